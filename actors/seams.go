@@ -1,0 +1,86 @@
+package actors
+
+import (
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster/muster/messages"
+)
+
+// Clock is the actors' only source of time.
+type Clock interface {
+	// Now is the wall time. Differences between two readings are monotonic.
+	Now() time.Time
+	// After calls fire once d has passed, on any goroutine, unless stop is called first.
+	After(d time.Duration, fire func()) (stop func())
+}
+
+// Store is an ordered key-value store with atomic batches.
+type Store interface {
+	// View calls read with a consistent snapshot of what is committed.
+	View(read func(View) error) error
+	// Commit never blocks. Batches are committed in the order of the calls, and done is called, on any
+	// goroutine, once the batch is durable and visible. After an error the batch may or may not have
+	// been committed. An empty batch is a barrier: it succeeds only while batch.Term leads, and only
+	// once the fate of every earlier batch is settled.
+	Commit(batch *messages.Batch, done func(error))
+}
+
+// View is a snapshot of a [Store]. The bytes that it gives are valid only while it is being read.
+type View interface {
+	// Get gives nil for a key that is absent.
+	Get(key []byte) []byte
+	// Scan visits the keys from from up to but not including to, in order, while visit returns true.
+	Scan(from, to []byte, visit func(key, value []byte) bool)
+}
+
+// Link connects a worker to the leader. Each end of a connection is an [actor.Process]: frames sent
+// to its PID reach the other side in order and at most once, and stopping it closes the connection.
+type Link interface {
+	// Dial never blocks. It sends the worker a [*LinkUp], a [*Received] for each frame and then a
+	// [*LinkDown]; or, if no leader was reached, only the [*LinkDown]. The leader's end sends the last
+	// two to [Leader.PID].
+	Dial(worker *actor.PID)
+}
+
+// LinkUp tells a worker that it is connected.
+type LinkUp struct {
+	Peer *actor.PID
+}
+
+// Received carries a frame: a [*messages.WorkerFrame] to the leader, a [*messages.LeaderFrame] to a worker.
+type Received struct {
+	Peer  *actor.PID
+	Frame proto.Message
+}
+
+// LinkDown says that a connection has closed or, with no Peer, that none was made.
+type LinkDown struct {
+	Peer *actor.PID
+	// Err is the cause, if one is known. A [*messages.Refusal] that denies the worker ends it.
+	Err error
+}
+
+// Executor runs attempts and detectors on one machine. No method blocks, and any goroutine may report.
+type Executor interface {
+	// Start runs an attempt. It reports any number of [*messages.Checkpoint] and then, once nothing of
+	// the attempt is left, one [*messages.Result]. An exclusive attempt is stopped when its lease
+	// ends, even if the worker is frozen, and its outcome is then lost.
+	Start(assignment *messages.Assignment, lease time.Time, report func(proto.Message)) Execution
+	// Check runs a detector and reports its verdict, unless the detector hangs.
+	Check(check *messages.Check, report func(*messages.Verdict))
+	// Quality is from 0 to 1: how much of the machine other programs leave free.
+	Quality() float64
+}
+
+// Execution is a running attempt.
+type Execution interface {
+	// Stop asks the attempt to end, and forces it after its kill_after where that is possible.
+	Stop(outcome messages.Outcome, reason string)
+	// Renew moves the end of an exclusive attempt's lease.
+	Renew(lease time.Time)
+	// Saved says that the checkpoints up to this one are committed.
+	Saved(sequence uint64)
+}

@@ -1,0 +1,37 @@
+package messages
+
+// Every limit that users can meet. Past one comes a refusal that names it.
+const (
+	// MaxJobs is the most jobs in a workflow.
+	MaxJobs = 10_000_000
+	// MaxSteps is the most steps in a workflow.
+	MaxSteps = 100_000
+	// MaxCandidates is the most candidates of a step.
+	MaxCandidates = 16
+	// MaxRetries is the most retries of a job.
+	MaxRetries = 1000
+	// MaxRestarts is how often a job starts again after losing its worker.
+	MaxRestarts = 5
+	// MaxName is the most bytes in a name, key, label or submitter.
+	MaxName = 256
+	// MaxReason is the most bytes kept of a reason or an error.
+	MaxReason = 2 << 10
+	// MaxStderrTail is how many bytes of a failed attempt's standard error are committed.
+	MaxStderrTail = 2 << 10
+	// MaxPackedValue is the most bytes in an input, result or checkpoint once compressed.
+	MaxPackedValue = 4 << 20
+	// MaxValue is the most bytes in such a value before compression, and in what a step gathers.
+	MaxValue = 64 << 20
+	// MaxCommand is the most bytes in a command with its item filled in, and its environment.
+	MaxCommand = 2 << 20
+	// MaxItemBytes is the most bytes in a list of items.
+	MaxItemBytes = 1 << 30
+	// MaxRequest is the most bytes in one API request.
+	MaxRequest = 64 << 20
+	// MaxWorkerFrame is the most bytes in a frame from a worker.
+	MaxWorkerFrame = 16 << 20
+	// MaxLeaderFrame is the most bytes in a frame from the leader.
+	MaxLeaderFrame = MaxValue + 32<<20
+	// MaxSlots is the most jobs that a worker runs at once.
+	MaxSlots = 65_536
+)

@@ -1,0 +1,108 @@
+package messages
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/klauspost/compress/zstd"
+	"google.golang.org/protobuf/encoding/protowire"
+)
+
+// ValueKind is how an input, result or checkpoint is encoded. An encoded value is JSON text as it
+// stands, or starts with a byte that JSON never starts with: its kind, or the mark of compression.
+type ValueKind byte
+
+// The kinds of value.
+const (
+	ValueJSON  ValueKind = 0
+	ValueProto ValueKind = 1
+	// ValueList is encoded values, each after its length as a varint.
+	ValueList  ValueKind = 2
+	ValueBytes ValueKind = 3
+
+	compressedMark = 4
+	compressFrom   = 1 << 10
+)
+
+// With whole buffers and no streams, neither codec starts a goroutine or has state to share.
+var (
+	compressor = sync.OnceValues(func() (*zstd.Encoder, error) {
+		return zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20))
+	})
+	decompressor = sync.OnceValues(func() (*zstd.Decoder, error) {
+		return zstd.NewReader(nil, zstd.WithDecoderMaxMemory(MaxValue+1))
+	})
+)
+
+// PackValue encodes a value, compressing a large one. It refuses one that is over [MaxValue], or over
+// limit once compressed.
+func PackValue(kind ValueKind, data []byte, limit int) ([]byte, error) {
+	if len(data) > MaxValue {
+		return nil, fmt.Errorf("%d bytes is over the limit of %d MiB for one value", len(data), MaxValue>>20)
+	}
+	if kind != ValueJSON {
+		data = append([]byte{byte(kind)}, data...)
+	}
+	if len(data) >= compressFrom {
+		encoder, err := compressor()
+		if err != nil {
+			return nil, err
+		}
+		if packed := encoder.EncodeAll(data, []byte{compressedMark}); len(packed) < len(data) {
+			data = packed
+		}
+	}
+	if len(data) > limit {
+		return nil, fmt.Errorf("%d bytes once compressed is over the limit of %d MiB for one value", len(data), limit>>20)
+	}
+	return data, nil
+}
+
+// UnpackValue undoes [PackValue].
+func UnpackValue(value []byte) (ValueKind, []byte, error) {
+	if len(value) > 0 && value[0] == compressedMark {
+		decoder, err := decompressor()
+		if err == nil {
+			value, err = decoder.DecodeAll(value[1:], nil)
+		}
+		if err != nil {
+			return 0, nil, fmt.Errorf("the value is damaged, or over the limit of %d MiB: %w", MaxValue>>20, err)
+		}
+	}
+	if len(value) > 0 && value[0] >= byte(ValueProto) && value[0] <= byte(ValueBytes) {
+		return ValueKind(value[0]), value[1:], nil
+	}
+	return ValueJSON, value, nil
+}
+
+// SplitValue gives the encoded elements of an encoded list or JSON array.
+func SplitValue(value []byte) ([][]byte, error) {
+	kind, data, err := UnpackValue(value)
+	if err != nil {
+		return nil, err
+	}
+	var elements [][]byte
+	switch kind {
+	case ValueList:
+		for len(data) > 0 {
+			element, size := protowire.ConsumeBytes(data)
+			if size < 0 {
+				return nil, protowire.ParseError(size)
+			}
+			elements, data = append(elements, element), data[size:]
+		}
+	case ValueJSON:
+		var raw []json.RawMessage
+		if err := json.Unmarshal(data, &raw); err != nil {
+			return nil, fmt.Errorf("the value is not a list: %w", err)
+		}
+		for _, element := range raw {
+			elements = append(elements, element)
+		}
+	default:
+		return nil, errors.New("the value is not a list")
+	}
+	return elements, nil
+}
