@@ -1,0 +1,160 @@
+// Package process runs commands so that nothing they start outlives them.
+//
+// On Unix each running command has a helper: a second copy of the host program, kept for the next command when this
+// one ends. The helper starts the command, relays its output, enforces its lease and ends whatever it leaves behind.
+// Being a process of its own, it does so even when the host is frozen or killed. On Linux it is a subreaper and finds
+// every descendant; on other Unix systems it covers the command's process group. Windows has no helpers: a job object
+// holds the command's processes.
+//
+// The host calls [Main] first, then starts commands with a [Runner].
+package process
+
+import (
+	"io"
+	"sync"
+	"time"
+)
+
+// Spec describes a command. Its slices must not change until the command is done.
+type Spec struct {
+	// Args are the program and its arguments: any bytes but NUL. A program named without a slash is looked up in the
+	// command's own PATH. Relative paths start at Dir.
+	Args []string
+	// Dir is the working directory; empty means the host's.
+	Dir string
+	// Env holds NAME=value entries that add to, and override, the Runner's base environment.
+	Env []string
+	// Stdin is the command's input; empty means the null device.
+	Stdin []byte
+	// Stdout and Stderr receive the output as it comes, and are never called concurrently. A writer that blocks holds
+	// up the command's output, but not its stopping. One that is nil, or has returned an error, discards.
+	Stdout, Stderr io.Writer
+	// KillAfter is the time from TERM to KILL.
+	KillAfter time.Duration
+	// Lease, unless zero, is when the command is stopped if it has not been renewed, even if the host is frozen.
+	Lease time.Time
+}
+
+// Exit tells how a command ended.
+type Exit struct {
+	// Code is the main process's exit status: 128+n after signal n, 127 if the program was not found, and 126 if it
+	// could not be started for another reason.
+	Code int
+	// Signal names the signal that ended the main process, as in "SIGKILL", or is empty. A command that was stopped
+	// before it could start reports the signal that it would have been sent.
+	Signal string
+	// Err says why the command could not start, or that its helper died.
+	Err error
+	// LeaseEnded reports that the command was stopped because its lease ran out.
+	LeaseEnded bool
+	// PeakMemory is the peak resident size, in bytes, of the command's largest process. It is 0 when unknown, as for
+	// a small command that ends within milliseconds.
+	PeakMemory int64
+	// CPUTime is the user and system time of the command and its descendants.
+	CPUTime time.Duration
+}
+
+// Exit statuses as a shell gives them.
+const (
+	codeCannotRun = 126
+	codeNotFound  = 127
+	codeSignalled = 128
+)
+
+var (
+	exitKilled     = Exit{Code: codeSignalled + 9, Signal: "SIGKILL"}
+	exitTerminated = Exit{Code: codeSignalled + 15, Signal: "SIGTERM"}
+)
+
+func cannotRun(err error) Exit { return Exit{Code: codeCannotRun, Err: err} }
+
+// orders is everything that the host wants of a command. Being a state and not a sequence of events, it needs no queue.
+type orders struct {
+	stop, kill bool
+	lease      time.Time
+}
+
+// forbid returns the exit of a command that these orders do not allow to start.
+func (o orders) forbid() (Exit, bool) {
+	switch {
+	case o.kill:
+		return exitKilled, true
+	case o.stop:
+		return exitTerminated, true
+	case !o.lease.IsZero() && time.Until(o.lease) <= 0:
+		exit := exitTerminated
+		exit.LeaseEnded = true
+		return exit, true
+	}
+	return Exit{}, false
+}
+
+// Process steers a started command. Its methods never block, and do nothing once the command is done.
+type Process struct {
+	mu         sync.Mutex
+	orders     orders
+	unsent     bool
+	send       func(orders) // nil unless the command is running; may block
+	forwarding bool
+	forwarder  sync.WaitGroup
+}
+
+// Stop sends TERM and CONT to everything that the command started, and KILL after the Spec's KillAfter.
+func (p *Process) Stop() { p.order(func(o *orders) { o.stop = true }) }
+
+// Kill sends KILL to everything that the command started.
+func (p *Process) Kill() { p.order(func(o *orders) { o.kill = true }) }
+
+// Renew replaces the lease; the zero time removes it. It cannot save a command whose lease has already ended.
+func (p *Process) Renew(lease time.Time) { p.order(func(o *orders) { o.lease = lease }) }
+
+func (p *Process) order(change func(*orders)) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	change(&p.orders)
+	p.unsent = true
+	p.startForwarding()
+}
+
+func (p *Process) currentOrders() orders {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.orders
+}
+
+// attach passes changes of orders to send, one call at a time, beginning with any made so far.
+func (p *Process) attach(send func(orders)) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.send = send
+	p.startForwarding()
+}
+
+// detach returns once send will not be called again, so that a late order cannot reach a helper's next command.
+func (p *Process) detach() {
+	p.mu.Lock()
+	p.send = nil
+	p.mu.Unlock()
+	p.forwarder.Wait()
+}
+
+// startForwarding is called with mu held.
+func (p *Process) startForwarding() {
+	if p.send != nil && p.unsent && !p.forwarding {
+		p.forwarding = true
+		p.forwarder.Go(p.forward)
+	}
+}
+
+func (p *Process) forward() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for p.send != nil && p.unsent {
+		send, latest := p.send, p.orders
+		p.unsent = false
+		p.mu.Unlock()
+		send(latest)
+		p.mu.Lock()
+	}
+	p.forwarding = false
+}

@@ -1,0 +1,63 @@
+//go:build unix && !linux
+
+package process
+
+import (
+	"errors"
+	"os"
+	"runtime"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Without a subreaper, a command's process group is all that can be found of it.
+const findsDescendants = false
+
+const descriptorDir = "/dev/fd"
+
+func ownExecutable() (string, error) { return os.Executable() }
+
+func becomeReaper() error { return nil }
+
+func commandAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
+
+// resetThreadSignals has no portable way to reach the signal mask without cgo.
+func resetThreadSignals() {}
+
+func pollBriefly(set []unix.PollFd, timeout time.Duration) error { return poll(set, timeout) }
+
+func openExitDescriptor(int) (int, error) { return -1, errors.ErrUnsupported }
+
+// pipeClosedOnExec need not be atomic, because a helper forks on this thread only.
+func pipeClosedOnExec(fds []int) error {
+	if err := unix.Pipe(fds); err != nil {
+		return err
+	}
+	unix.CloseOnExec(fds[0])
+	unix.CloseOnExec(fds[1])
+	return nil
+}
+
+func namelessFile() (*os.File, error) { return unlinkedTempFile() }
+
+func findTargets(commandGroup int) []int { return []int{-commandGroup} }
+
+func killAbandoned(_, commandGroup int) {
+	if commandGroup > 0 {
+		_ = unix.Kill(-commandGroup, unix.SIGKILL)
+	}
+}
+
+// memoryGauge trusts the figure that wait gives.
+type memoryGauge struct{}
+
+func (*memoryGauge) sample(int) int64 { return 0 }
+
+func (*memoryGauge) fromUsage(maxRSS int64) int64 {
+	if runtime.GOOS == "darwin" {
+		return maxRSS
+	}
+	return maxRSS << 10
+}
