@@ -1,0 +1,129 @@
+// Package template fills a step's command with the values of an item.
+//
+// A command is compiled once, by [Args] or [Shell], which is where every mistake is found, and is
+// then expanded for each job. In both, columns has one entry for each value of an item: its column
+// name, or "" for an unnamed source. With no columns the step has no source, and its command stays
+// as typed.
+package template
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Command is a compiled command. It is immutable, and safe for concurrent use.
+type Command struct {
+	words  []word
+	values int
+}
+
+// A word is one argument: literal[0], holes[0], literal[1], and so on.
+type word struct {
+	literal []string // one more than holes
+	holes   []placeholder
+}
+
+func literalWord(text string) word { return word{literal: []string{text}} }
+
+// alone reports whether the word is a placeholder and nothing else.
+func (w word) alone() bool {
+	return len(w.holes) == 1 && w.literal[0] == "" && w.literal[1] == ""
+}
+
+// Args compiles an argument list. Values are put in byte for byte, as no shell reads them.
+func Args(run []string, columns []string) (*Command, error) {
+	if len(run) == 0 {
+		return nil, errors.New("the command is empty; name a program to run")
+	}
+	scanner := newScanner(columns)
+	command := &Command{values: len(columns)}
+	placeholders := 0
+	for _, text := range run {
+		w, err := scanner.scan(text)
+		if err != nil {
+			return nil, err
+		}
+		placeholders += len(w.holes)
+		command.addArgument(w)
+	}
+	if placeholders == 0 && len(columns) > 0 {
+		command.addArgument(word{literal: []string{"", ""}, holes: []placeholder{wholeItem}})
+	}
+	return command, nil
+}
+
+// addArgument appends w, or one word for each value if w is just a placeholder for them all.
+func (c *Command) addArgument(w word) {
+	if !w.alone() || w.holes[0].value != everyValue {
+		c.words = append(c.words, w)
+		return
+	}
+	for value := range c.values {
+		hole := w.holes[0]
+		hole.value = value
+		c.words = append(c.words, word{literal: w.literal, holes: []placeholder{hole}})
+	}
+}
+
+// Expand gives the argument list of one job, which the caller owns. There must be one value for each
+// column. The index is what {#} stands for.
+func (c *Command) Expand(values []string, index int64) []string {
+	args := make([]string, len(c.words))
+	for i, w := range c.words {
+		args[i] = w.expand(values, index)
+	}
+	return args
+}
+
+func (w word) expand(values []string, index int64) string {
+	if len(w.holes) == 0 {
+		return w.literal[0]
+	}
+	if hole := w.holes[0]; w.alone() && hole.value >= 0 && hole.quoting == verbatim {
+		return hole.part.of(values[hole.value])
+	}
+	// Most words fit on the stack, so that the result is the only allocation.
+	text := append(make([]byte, 0, 512), w.literal[0]...)
+	for i, hole := range w.holes {
+		text = append(hole.appendTo(text, values, index), w.literal[i+1]...)
+	}
+	return string(text)
+}
+
+func (p placeholder) appendTo(text []byte, values []string, index int64) []byte {
+	marks := quoteMarks[p.quoting]
+	text = append(text, marks.open...)
+	switch p.value {
+	case jobIndex:
+		return append(strconv.AppendInt(text, index, 10), marks.close...)
+	case everyValue:
+	default:
+		values = values[p.value : p.value+1]
+	}
+	for i, value := range values {
+		if i > 0 {
+			text = append(text, marks.between...)
+		}
+		if p.quoting == verbatim {
+			text = append(text, p.part.of(value)...)
+		} else {
+			text = appendSingleQuoted(text, p.part.of(value))
+		}
+	}
+	return append(text, marks.close...)
+}
+
+// appendSingleQuoted writes value for a shell that is reading between single quotes.
+func appendSingleQuoted(text []byte, value string) []byte {
+	text = slices.Grow(text, len(value))
+	for {
+		before, after, found := strings.Cut(value, "'")
+		text = append(text, before...)
+		if !found {
+			return text
+		}
+		text, value = append(text, `'\''`...), after
+	}
+}

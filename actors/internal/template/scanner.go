@@ -1,0 +1,127 @@
+package template
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// A placeholder says which value goes in a hole, and how it is written there.
+type placeholder struct {
+	typed   string // with its braces
+	value   int    // a position among the item's values, from 0, or everyValue or jobIndex
+	part    part
+	quoting quoting
+}
+
+const (
+	everyValue = -1
+	jobIndex   = -2
+)
+
+// wholeItem is what is appended to a command that has no placeholder.
+var wholeItem = placeholder{typed: "{}", value: everyValue}
+
+var (
+	innermostBraces = regexp.MustCompile(`\{[^{}]*\}`)
+	position        = regexp.MustCompile(`^-?[0-9]+$`)
+)
+
+// A scanner tells placeholders from other braces.
+type scanner struct {
+	values  int
+	columns columnNames
+}
+
+func newScanner(columns []string) scanner {
+	return scanner{values: len(columns), columns: newColumnNames(columns)}
+}
+
+// scan splits text at its placeholders, and undoes the doubling of braces.
+func (s scanner) scan(text string) (word, error) {
+	if s.values == 0 {
+		return literalWord(text), nil
+	}
+	var w word
+	var literal strings.Builder
+	done := 0
+	for _, span := range innermostBraces.FindAllStringIndex(text, -1) {
+		start, end := span[0], span[1]
+		typed := text[start:end]
+		doubled := strings.HasSuffix(text[:start], "{") && strings.HasPrefix(text[end:], "}")
+		if doubled {
+			start, end = start-1, end+1
+		}
+		if strings.HasSuffix(text[:start], "$") && namesParameter(typed) {
+			continue
+		}
+		hole, ok, err := s.resolve(typed)
+		if !ok && err == nil {
+			continue
+		}
+		literal.WriteString(text[done:start])
+		done = end
+		switch {
+		case doubled:
+			literal.WriteString(typed)
+		case err != nil:
+			return word{}, fmt.Errorf("%w; to keep %s as typed, double its braces: {%[2]s}", err, typed)
+		default:
+			w.literal, w.holes = append(w.literal, literal.String()), append(w.holes, hole)
+			literal.Reset()
+		}
+	}
+	w.literal = append(w.literal, literal.String()+text[done:])
+	return w, nil
+}
+
+// namesParameter reports whether typed could be a shell's parameter when it follows a dollar sign,
+// as {x}, {1} and {#} could, and {} and {.} could not.
+func namesParameter(typed string) bool {
+	name, _ := cutSuffix(typed[1 : len(typed)-1])
+	return name != ""
+}
+
+// resolve reads one pair of braces. It gives an error for what seems meant as a placeholder but is
+// none, and false for braces that belong to the command.
+func (s scanner) resolve(typed string) (placeholder, bool, error) {
+	body := typed[1 : len(typed)-1]
+	if body == "#" {
+		return placeholder{typed: typed, value: jobIndex}, true, nil
+	}
+	name, part := cutSuffix(body)
+	if name == "" {
+		return placeholder{typed: typed, value: everyValue, part: part}, true, nil
+	}
+	// Names come before suffixes and positions, since a column may be called "No." or "2024".
+	if value, ok, err := s.columns.find(body); ok {
+		return placeholder{typed: typed, value: value}, true, err
+	}
+	if value, ok, err := s.columns.find(name); ok {
+		return placeholder{typed: typed, value: value, part: part}, true, err
+	}
+	if position.MatchString(name) {
+		value, err := s.valueAt(name)
+		return placeholder{typed: typed, value: value, part: part}, true, err
+	}
+	if column, ok := s.columns.nearest(name); ok {
+		return placeholder{}, false, fmt.Errorf("%s names no column: did you mean {%s%s}", typed, column, body[len(name):])
+	}
+	return placeholder{}, false, nil
+}
+
+// valueAt reads a position, which counts from the end if it is negative.
+func (s scanner) valueAt(digits string) (int, error) {
+	n, err := strconv.Atoi(digits)
+	if n < 0 {
+		n += s.values + 1
+	}
+	switch {
+	case err == nil && n >= 1 && n <= s.values:
+		return n - 1, nil
+	case s.values == 1:
+		return 0, fmt.Errorf("there is no value {%s}: an item has only {1}", digits)
+	}
+	return 0, fmt.Errorf("there is no value {%s}: an item has {1} to {%d}", digits, s.values)
+}

@@ -1,0 +1,153 @@
+package template
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// maxScript is the longest argument that Linux passes to a program. It also bounds how deep the
+// parser recurses.
+const maxScript = 128 << 10
+
+// quoting is how a value is written so that it arrives unchanged.
+type quoting uint8
+
+const (
+	verbatim quoting = iota // no shell reads it
+	ownWord                 // a whole unquoted argument, where each value becomes a word
+	inWord
+	inSingleQuotes
+	inDoubleQuotes
+)
+
+// In a script a value always ends up between single quotes, where nothing else is special. Even a
+// plain word does, since it could be taken for a keyword, an assignment or a file descriptor.
+var quoteMarks = [...]struct{ open, between, close string }{
+	verbatim:       {``, ` `, ``},
+	ownWord:        {`'`, `' '`, `'`},
+	inWord:         {`'`, ` `, `'`},
+	inSingleQuotes: {``, ` `, ``},
+	inDoubleQuotes: {`"'`, ` `, `'"`},
+}
+
+// Shell compiles a script for sh. Each value reaches its command byte for byte and is never read as
+// code; a placeholder in a place where that cannot be ensured is an error.
+func Shell(script string, columns []string) (*Command, error) {
+	switch {
+	case strings.TrimSpace(script) == "":
+		return nil, errors.New("the shell command is empty; give a command to run")
+	case strings.Contains(script, "\x00"):
+		return nil, errors.New("the shell command has a NUL byte, which no command can hold; remove it")
+	case len(script) >= maxScript:
+		return nil, fmt.Errorf("the shell command is over the limit of %d KiB; put it in a file and run that", maxScript>>10)
+	}
+	w, err := newScanner(columns).scan(script)
+	if err != nil {
+		return nil, err
+	}
+	switch {
+	case len(w.holes) > 0:
+		err = quoteHoles(w)
+	case len(columns) > 0:
+		w, err = appendItem(w.literal[0])
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &Command{words: []word{literalWord("sh"), literalWord("-c"), w}}, nil
+}
+
+// quoteHoles sets the quoting of each hole. A worker's sh may be a plain POSIX shell or bash, so
+// both must read the script alike.
+func quoteHoles(w word) error {
+	outline := newOutline(w)
+	posix, err := outline.places(syntax.LangPOSIX)
+	if err != nil {
+		return err
+	}
+	bash, err := outline.places(syntax.LangBash)
+	if err != nil {
+		return err
+	}
+	for i := range w.holes {
+		hole, at := &w.holes[i], bash[i]
+		if at.hazard == "" && at != posix[i] {
+			at.hazard = posix[i].hazard
+			if at.hazard == "" {
+				at.hazard = afterAmbiguity
+			}
+		}
+		if hazard := prefixHazard(w.literal[i], at.quoting); hazard != "" {
+			return fmt.Errorf("%s %s", hole.typed, hazard)
+		}
+		switch {
+		case at.hazard == "":
+			hole.quoting = at.quoting
+		case hole.value == jobIndex:
+			// Digits are harmless anywhere, and arithmetic needs them bare.
+			hole.quoting = verbatim
+		default:
+			return fmt.Errorf("%s %s", hole.typed, strings.ReplaceAll(string(at.hazard), "<>", hole.typed))
+		}
+	}
+	return nil
+}
+
+// prefixHazard looks at the text just before a hole for what would change the value's opening quote.
+func prefixHazard(before string, q quoting) hazard {
+	if q == inSingleQuotes {
+		return ""
+	}
+	for strings.HasSuffix(before, "\n") && endsInEscape(before[:len(before)-1]) {
+		before = before[:len(before)-2]
+	}
+	if endsInEscape(before) {
+		return afterBackslash
+	}
+	if rest, ok := strings.CutSuffix(before, "$"); ok && !endsInEscape(rest) {
+		return afterDollar
+	}
+	return ""
+}
+
+func endsInEscape(text string) bool {
+	return (len(text)-len(strings.TrimRight(text, `\`)))%2 == 1
+}
+
+// appendItem makes the item the last argument of the script's last command, which is not the end of
+// the text if a comment, a newline or a here-document follows.
+func appendItem(script string) (word, error) {
+	file, err := newOutline(literalWord(script)).parse(syntax.LangPOSIX)
+	if err != nil {
+		return word{}, err
+	}
+	const advice = "write {} where the item belongs, or start with `: {};` to ignore it"
+	call := lastCall(file.Stmts)
+	if call == nil || len(call.Args) == 0 {
+		return word{}, errors.New("the shell command has no placeholder and does not end in a plain command; " + advice)
+	}
+	end := min(int(call.End().Offset()), len(script))
+	w := word{literal: []string{script[:end] + " ", script[end:]}, holes: []placeholder{wholeItem}}
+	if err := quoteHoles(w); err != nil {
+		return word{}, fmt.Errorf("the shell command has no placeholder, so {} is appended, but %w", err)
+	}
+	if w.holes[0].quoting != ownWord {
+		return word{}, errors.New("the shell command has no placeholder and ends in the middle of a word; " + advice)
+	}
+	return w, nil
+}
+
+func lastCall(statements []*syntax.Stmt) *syntax.CallExpr {
+	if len(statements) == 0 {
+		return nil
+	}
+	last := statements[len(statements)-1].Cmd
+	if pair, ok := last.(*syntax.BinaryCmd); ok {
+		return lastCall([]*syntax.Stmt{pair.Y})
+	}
+	call, _ := last.(*syntax.CallExpr)
+	return call
+}
