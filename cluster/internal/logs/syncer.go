@@ -1,0 +1,70 @@
+package logs
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/muster/muster/cluster/internal/state/disk"
+)
+
+// syncDelay is about how much output a power loss can take.
+const syncDelay = time.Second
+
+// syncer syncs files soon after they are written. It opens them by name, so that it holds up no
+// append and pins no descriptor. It runs no goroutine while nothing is dirty.
+type syncer struct {
+	logger hclog.Logger
+	// running is held during a sync. It comes before mu.
+	running sync.Mutex
+
+	mu    sync.Mutex
+	dirty map[string]struct{}
+	timer *time.Timer
+}
+
+func (y *syncer) mark(path string) {
+	y.mu.Lock()
+	defer y.mu.Unlock()
+	if y.dirty == nil {
+		y.dirty = map[string]struct{}{}
+		y.timer = time.AfterFunc(syncDelay, func() {
+			if err := y.sync(); err != nil {
+				y.logger.Warn("cannot sync job output", "error", err)
+			}
+		})
+	}
+	y.dirty[path] = struct{}{}
+}
+
+// sync returns once all that was marked before it has been synced.
+func (y *syncer) sync() (err error) {
+	y.running.Lock()
+	defer y.running.Unlock()
+	y.mu.Lock()
+	dirty := y.dirty
+	y.dirty = nil
+	if y.timer != nil {
+		y.timer.Stop()
+	}
+	y.mu.Unlock()
+
+	var dir string
+	for path := range dirty {
+		file, openErr := os.OpenFile(path, os.O_WRONLY, 0)
+		if openErr == nil {
+			dir = filepath.Dir(path)
+			err = errors.Join(err, disk.SyncData(file), file.Close())
+		} else if !errors.Is(openErr, os.ErrNotExist) {
+			err = errors.Join(err, openErr)
+		}
+	}
+	if dir != "" {
+		err = errors.Join(err, disk.SyncDir(dir))
+	}
+	return err
+}

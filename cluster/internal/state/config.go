@@ -1,0 +1,91 @@
+package state
+
+import (
+	"cmp"
+	"errors"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+
+	"github.com/muster/muster/cluster/internal/state/disk"
+	"github.com/muster/muster/cluster/internal/state/table"
+)
+
+// MaxBatch is the most bytes in an encoded batch.
+const MaxBatch = table.MaxValue
+
+// Errors to test for with [errors.Is]. The errors that wrap them name the directory or the file.
+var (
+	// ErrLocked means that another store has the directory open.
+	ErrLocked = errors.New("in use")
+	// ErrNoState means that no node has ever run in the directory.
+	ErrNoState = errors.New("no Muster state")
+	// ErrNewerFormat means that a later version of Muster wrote the directory.
+	ErrNewerFormat = errors.New("written by a newer Muster")
+	// ErrClustered refuses to open, as a private node, a directory that has other servers.
+	ErrClustered = errors.New("belongs to a cluster of several servers")
+	// ErrDamaged means that a file is lost or damaged, and cannot be rebuilt from the others.
+	ErrDamaged = disk.ErrDamaged
+	// ErrNotLeader means that this server does not lead, or not in the batch's term.
+	ErrNotLeader = errors.New("this server is not the leader")
+	// ErrClosed is the answer of a store that has been closed.
+	ErrClosed = table.ErrClosed
+)
+
+// Config says how to open a [Store]. Only Dir is needed.
+type Config struct {
+	// Dir is the data directory. It is created if need be, and may hold other files.
+	Dir    string
+	Logger hclog.Logger
+	// Transport reaches the other servers, and its LocalAddr is this server's address. Closing the
+	// store closes it; a failed Open does not. Nil makes a private single voter that opens no port.
+	Transport raft.Transport
+	// Bootstrap starts a new cluster if the directory holds none. Without it, a new server waits for
+	// a leader's [Store.AddServer]. A private store always bootstraps.
+	Bootstrap bool
+	// ElectionTimeout is how long a leader may be silent, 500 ms by default. A new one is elected
+	// within one to three times that. A lone voter never waits for it.
+	ElectionTimeout time.Duration
+	// SnapshotBytes is the least growth of the log between snapshots, 32 MiB by default. Log segments
+	// and flushes are a quarter of it.
+	SnapshotBytes int64
+}
+
+func (c Config) withDefaults() Config {
+	if c.Logger == nil {
+		c.Logger = hclog.NewNullLogger()
+	}
+	c.ElectionTimeout = cmp.Or(c.ElectionTimeout, 500*time.Millisecond)
+	c.SnapshotBytes = cmp.Or(c.SnapshotBytes, 32<<20)
+	return c
+}
+
+func (c Config) raft(id string) *raft.Config {
+	r := raft.DefaultConfig()
+	r.LocalID = raft.ServerID(id)
+	r.Logger = newRaftLogger(c.Logger.Named("raft"))
+	// The extra nanosecond is what electNow takes away.
+	r.HeartbeatTimeout = c.ElectionTimeout + 1
+	r.ElectionTimeout = c.ElectionTimeout + 1
+	r.LeaderLeaseTimeout = c.ElectionTimeout
+	r.CommitTimeout = max(c.ElectionTimeout/10, time.Millisecond)
+	r.BatchApplyCh = true
+	r.MaxAppendEntries = 32
+	r.ShutdownOnRemove = false
+	r.NoLegacyTelemetry = true
+	// The store restores and takes snapshots itself, and the log decides how much of it trails them.
+	r.NoSnapshotRestoreOnStart = true
+	r.SnapshotInterval = time.Hour
+	r.SnapshotThreshold = 1 << 63
+	r.TrailingLogs = 0
+	return r
+}
+
+// electNow starts an election without the wait for a leader that a lone voter cannot have. raft looks
+// at its timer at once whenever the heartbeat timeout is lowered.
+func electNow(r *raft.Raft) error {
+	settings := r.ReloadableConfig()
+	settings.HeartbeatTimeout--
+	return r.ReloadConfig(settings)
+}

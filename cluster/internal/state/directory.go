@@ -1,0 +1,179 @@
+package state
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/muster/muster/cluster/internal/state/disk"
+	"github.com/muster/muster/cluster/internal/state/raftlog"
+)
+
+const (
+	formatVersion = 1
+	formatText    = "muster format %d\nserver %s\n"
+
+	folderName  = "muster-state"
+	formatName  = "format"
+	lockName    = "lock"
+	draftSuffix = ".tmp"
+
+	// readerWait is how long a node that is starting waits for commands that only read.
+	readerWait = 5 * time.Second
+)
+
+// directory is the locked folder that holds the store's files.
+type directory struct {
+	root, path string
+	lock       *flock.Flock
+	serverID   string
+}
+
+func newDirectory(root string, flag int) *directory {
+	d := &directory{root: root, path: filepath.Join(root, folderName)}
+	d.lock = flock.New(d.file(lockName), flock.SetFlag(flag), flock.SetPermissions(disk.FileMode))
+	return d
+}
+
+func (d *directory) file(name string) string { return filepath.Join(d.path, name) }
+
+func openDirectory(root string) (*directory, error) {
+	if root == "" {
+		return nil, errors.New("no data directory was given")
+	}
+	d := newDirectory(root, os.O_CREATE|os.O_RDWR)
+	if err := disk.MakeDir(d.path); err != nil {
+		return nil, fmt.Errorf("cannot use %s as a data directory: %w", root, err)
+	}
+	// A folder that is not ours is refused before a lock file is put in it.
+	if _, err := os.Stat(d.file(lockName)); err != nil {
+		if err := d.readFormat(); err != nil && !errors.Is(err, ErrNoState) {
+			return nil, err
+		}
+	}
+	if err := d.lockToWrite(); err != nil {
+		return nil, err
+	}
+	err := d.readFormat()
+	if errors.Is(err, ErrNoState) {
+		err = d.create()
+	}
+	if err != nil {
+		return nil, errors.Join(err, d.close())
+	}
+	// The id is only for the message that others get, so a full disk need not stop us.
+	_ = os.WriteFile(d.file(lockName), fmt.Appendln(nil, os.Getpid()), disk.FileMode)
+	return d, nil
+}
+
+func openDirectoryReadOnly(root string) (*directory, error) {
+	d := newDirectory(root, os.O_RDONLY)
+	// Where there is no lock file, nobody holds it.
+	if locked, err := d.lock.TryRLock(); err != nil && !isAbsent(err) {
+		return nil, err
+	} else if err == nil && !locked {
+		return nil, d.lockedError()
+	}
+	if err := d.readFormat(); err != nil {
+		return nil, errors.Join(err, d.close())
+	}
+	return d, nil
+}
+
+func isAbsent(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+}
+
+// lockToWrite takes a lock that ends with the process, on a descriptor that closes on exec.
+func (d *directory) lockToWrite() error {
+	for start := time.Now(); time.Since(start) < readerWait; time.Sleep(10 * time.Millisecond) {
+		if locked, err := d.lock.TryLock(); err != nil {
+			return fmt.Errorf("cannot lock %s: %w", d.root, err)
+		} else if locked {
+			return nil
+		}
+		if onlyReaders, _ := d.lock.TryRLock(); !onlyReaders {
+			return d.lockedError()
+		}
+		if err := d.lock.Unlock(); err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("%s is %w by a command that is reading it; try again when that ends", d.root, ErrLocked)
+}
+
+func (d *directory) lockedError() error {
+	holder := "another Muster process"
+	text, _ := os.ReadFile(d.file(lockName))
+	if pid, err := strconv.Atoi(strings.TrimSpace(string(text))); err == nil {
+		holder = fmt.Sprintf("Muster process %d", pid)
+	}
+	return fmt.Errorf("%s is %w by %s; stop it or use another directory", d.root, ErrLocked, holder)
+}
+
+func (d *directory) readFormat() error {
+	text, err := os.ReadFile(d.file(formatName))
+	if isAbsent(err) {
+		return d.explainMissingFormat()
+	} else if err != nil {
+		return err
+	}
+	var version int
+	_, err = fmt.Sscanf(string(text), formatText, &version, &d.serverID)
+	if version > formatVersion {
+		return fmt.Errorf("%s was %w (format %d; this one reads up to %d); upgrade Muster to open it",
+			d.root, ErrNewerFormat, version, formatVersion)
+	}
+	if err != nil || version < 1 {
+		return disk.Damaged(d.file(formatName), errors.New("not a format line"))
+	}
+	return nil
+}
+
+// explainMissingFormat gives [ErrNoState] only if the folder holds no more than a first start that
+// was interrupted can leave.
+func (d *directory) explainMissingFormat() error {
+	files, err := os.ReadDir(d.path)
+	if err != nil && !isAbsent(err) {
+		return err
+	}
+	for _, file := range files {
+		name := file.Name()
+		if name != lockName && name != formatName+draftSuffix && !raftlog.IsUnused(d.file(name)) {
+			return disk.Damaged(d.file(formatName), fmt.Errorf("its folder holds %q, so it is either broken or not Muster's", name))
+		}
+	}
+	return fmt.Errorf("there is %w in %s", ErrNoState, d.root)
+}
+
+func (d *directory) create() error {
+	if err := raftlog.Create(d.path); err != nil {
+		return err
+	}
+	d.serverID = strings.ToLower(rand.Text())
+	draft := d.file(formatName + draftSuffix)
+	if err := disk.WriteFile(draft, fmt.Appendf(nil, formatText, formatVersion, d.serverID)); err != nil {
+		return err
+	}
+	return disk.Rename(draft, d.file(formatName))
+}
+
+func (d *directory) close() error { return d.lock.Unlock() }
+
+// withWayOut adds to an [ErrDamaged] what the user can do about it.
+func withWayOut(root string, err error) error {
+	if !errors.Is(err, ErrDamaged) {
+		return err
+	}
+	return fmt.Errorf("%w; move %s away, then restore a backup, join the cluster again or start afresh",
+		err, filepath.Join(root, folderName))
+}

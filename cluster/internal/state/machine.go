@@ -1,0 +1,109 @@
+package state
+
+import (
+	"errors"
+	"io"
+	"sync/atomic"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/muster/muster/cluster/internal/state/raftlog"
+	"github.com/muster/muster/cluster/internal/state/table"
+)
+
+// entryWeight is added to each entry's bytes, so that many small entries also lead to a snapshot.
+const entryWeight = 512
+
+// machine is raft's FSM.
+type machine struct {
+	store *Store
+	// seen is the last entry that raft handed over. After a restart raft starts again from the
+	// snapshot, and the table is ahead of it.
+	seen uint64
+	// grown is the weight of the log since the last snapshot.
+	grown atomic.Int64
+}
+
+func (m *machine) Apply(entry *raft.Log) any {
+	s := m.store
+	m.seen = entry.Index
+	var err error
+	if entry.Index > s.table.Applied() {
+		err = s.apply(entry)
+	}
+	grown := m.grown.Add(int64(len(entry.Data)) + entryWeight)
+	if grown >= max(s.cfg.SnapshotBytes, s.snapshots.latest().Size) && m.caughtUp() {
+		s.requestSnapshot()
+	}
+	return err
+}
+
+func (m *machine) caughtUp() bool { return m.seen >= m.store.table.Applied() }
+
+func (m *machine) StoreConfiguration(uint64, raft.Configuration) { m.store.changes.notify() }
+
+func (m *machine) Snapshot() (raft.FSMSnapshot, error) {
+	if !m.caughtUp() {
+		return nil, errors.New("the log is still being replayed")
+	}
+	view, err := m.store.table.View()
+	if err != nil {
+		return nil, err
+	}
+	m.grown.Store(0)
+	return frozenView{view}, nil
+}
+
+func (m *machine) Restore(source io.ReadCloser) error {
+	s := m.store
+	stream, err := table.NewStream(source)
+	if err != nil {
+		return err
+	}
+	if stream.Index > s.table.Applied() {
+		err := s.table.Restore(stream, func() error {
+			if s.log.Holds(stream.Index, stream.Term) {
+				return nil
+			}
+			return s.log.Restart(stream.Index, stream.Term)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	m.seen = stream.Index
+	m.grown.Store(0)
+	wake(s.restored)
+	return nil
+}
+
+type frozenView struct{ view *table.View }
+
+func (f frozenView) Persist(sink raft.SnapshotSink) error {
+	meta := sink.(*snapshotSink).meta
+	return f.view.WriteStream(sink, table.Position{Index: meta.Index, Term: meta.Term})
+}
+
+func (f frozenView) Release() { f.view.Close() }
+
+// logStore is raft's LogStore.
+type logStore struct {
+	*raftlog.Log
+	store *Store
+}
+
+// StoreLogs remembers a failure, because raft steps down on it and then says only that it does not lead.
+func (l logStore) StoreLogs(entries []*raft.Log) error {
+	err := l.Log.StoreLogs(entries)
+	l.store.appendErr.Store(&err)
+	return err
+}
+
+// DeleteRange tells raft's two uses apart by the first entry, which is committed and so is never part
+// of a conflict. Compaction spares what the table would need after a restart.
+func (l logStore) DeleteRange(from, to uint64) error {
+	if first, _ := l.Bounds(); from > first {
+		return l.DropFrom(from)
+	}
+	return l.Compact(min(to, l.store.table.Flushed()))
+}

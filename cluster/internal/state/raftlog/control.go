@@ -1,0 +1,181 @@
+package raftlog
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"os"
+	"sync"
+
+	"github.com/muster/muster/cluster/internal/state/disk"
+)
+
+const (
+	controlName = "control"
+	controlSize = 512
+	voteOffset  = 50
+)
+
+var (
+	order      = binary.LittleEndian
+	castagnoli = crc32.MakeTable(crc32.Castagnoli)
+)
+
+type controlData struct {
+	salt                      uint32
+	term, voteTerm            uint64
+	vote                      string
+	firstSegment, lastSegment uint64
+	reached                   uint64
+}
+
+func (d controlData) encode() []byte {
+	b := make([]byte, 4, controlSize)
+	b = order.AppendUint32(b, d.salt)
+	for _, n := range []uint64{d.term, d.voteTerm, d.firstSegment, d.lastSegment, d.reached} {
+		b = order.AppendUint64(b, n)
+	}
+	b = order.AppendUint16(b, uint16(len(d.vote)))
+	b = append(b, d.vote...)[:controlSize]
+	order.PutUint32(b, crc32.Checksum(b[4:], castagnoli))
+	return b
+}
+
+func readControl(path string) (controlData, error) {
+	b, err := os.ReadFile(path)
+	if errors.Is(err, os.ErrNotExist) {
+		return controlData{}, disk.Damaged(path, os.ErrNotExist)
+	} else if err != nil {
+		return controlData{}, err
+	}
+	if len(b) != controlSize || order.Uint32(b) != crc32.Checksum(b[4:], castagnoli) {
+		return controlData{}, disk.Damaged(path, errors.New("wrong checksum"))
+	}
+	return controlData{
+		salt:         order.Uint32(b[4:]),
+		term:         order.Uint64(b[8:]),
+		voteTerm:     order.Uint64(b[16:]),
+		firstSegment: order.Uint64(b[24:]),
+		lastSegment:  order.Uint64(b[32:]),
+		reached:      order.Uint64(b[40:]),
+		vote:         string(b[voteOffset:][:order.Uint16(b[48:])]),
+	}, nil
+}
+
+// control is the control file, and raft's StableStore.
+type control struct {
+	mu   sync.Mutex
+	file *os.File // nil when read-only
+	data controlData
+	// unsure is set while the file may differ from data.
+	unsure bool
+	// nextVoteTerm waits for the candidate that raft sets next, so that a vote is one atomic write.
+	nextVoteTerm uint64
+}
+
+func (c *control) read() controlData {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.data
+}
+
+// update makes a change durable. After an error the change is forgotten.
+func (c *control) update(change func(*controlData)) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	next := c.data
+	change(&next)
+	if next == c.data && !c.unsure {
+		return nil
+	}
+	c.unsure = true
+	if _, err := c.file.WriteAt(next.encode(), 0); err != nil {
+		return err
+	}
+	if err := disk.SyncData(c.file); err != nil {
+		return err
+	}
+	c.data, c.unsure = next, false
+	return nil
+}
+
+// settle makes sure that the file matches what raft was told.
+func (c *control) settle() error { return c.update(func(*controlData) {}) }
+
+func (c *control) close() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.file == nil {
+		return nil
+	}
+	return c.file.Close()
+}
+
+// The keys that raft uses.
+const (
+	keyTerm     = "CurrentTerm"
+	keyVoteTerm = "LastVoteTerm"
+	keyVote     = "LastVoteCand"
+)
+
+// SetUint64 records the current term, or the term of the vote that [Log.Set] is about to record.
+func (c *control) SetUint64(key []byte, value uint64) error {
+	switch string(key) {
+	case keyTerm:
+		// raft panics on an error here. Holding the term in memory is safe, because no vote is cast
+		// and no entry is stored until it has been written.
+		if c.update(func(d *controlData) { d.term = value }) != nil {
+			c.mu.Lock()
+			c.data.term, c.unsure = value, true
+			c.mu.Unlock()
+		}
+	case keyVoteTerm:
+		c.mu.Lock()
+		c.nextVoteTerm = value
+		c.mu.Unlock()
+	default:
+		return unknownKey(key)
+	}
+	return nil
+}
+
+// Set records a vote.
+func (c *control) Set(key, value []byte) error {
+	if string(key) != keyVote {
+		return unknownKey(key)
+	}
+	if len(value) > controlSize-voteOffset {
+		return fmt.Errorf("the address %q is longer than %d bytes", value, controlSize-voteOffset)
+	}
+	return c.update(func(d *controlData) { d.voteTerm, d.vote = c.nextVoteTerm, string(value) })
+}
+
+// GetUint64 gives the current term or the term of the last vote.
+func (c *control) GetUint64(key []byte) (uint64, error) {
+	switch string(key) {
+	case keyTerm:
+		return c.read().term, nil
+	case keyVoteTerm:
+		return c.read().voteTerm, nil
+	}
+	return 0, unknownKey(key)
+}
+
+// Get gives the last vote, or nil.
+func (c *control) Get(key []byte) ([]byte, error) {
+	if string(key) != keyVote {
+		return nil, unknownKey(key)
+	}
+	if vote := c.read().vote; vote != "" {
+		return []byte(vote), nil
+	}
+	return nil, nil
+}
+
+func unknownKey(key []byte) error { return fmt.Errorf("the control file has no place for %q", key) }
+
+// RaiseTerm makes the current term at least term.
+func (c *control) RaiseTerm(term uint64) error {
+	return c.update(func(d *controlData) { d.term = max(d.term, term) })
+}

@@ -1,0 +1,265 @@
+package state
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/muster/muster/actors"
+)
+
+const (
+	// privateAddress is the address of a server that has never had a port.
+	privateAddress = "private"
+	// closeGrace is how long Close waits for raft to answer what it has been given.
+	closeGrace    = 3 * time.Second
+	snapshotRetry = time.Second
+)
+
+// Store is one server's copy of the state.
+type Store struct {
+	*files
+	cfg       Config
+	transport raft.Transport
+	raft      *raft.Raft
+	appendErr atomic.Pointer[error]
+
+	commits      commitQueue
+	terms        chan Term
+	changes      broadcast
+	wantSnapshot chan struct{}
+	restored     chan struct{}
+
+	// callsMu orders additions to calls before the end of closing.
+	callsMu sync.Mutex
+	calls   sync.WaitGroup
+	// closing is closed when no more may be asked of raft, and stopped when raft answers no more.
+	closing, stopped chan struct{}
+	background       sync.WaitGroup
+	closeOnce        func() error
+}
+
+var _ actors.Store = (*Store)(nil)
+
+// Open locks the directory and starts the server. It does not wait for a leader: see [Store.Terms].
+// A lone server's views are complete at once; another's catch up as it hears from the leader.
+func Open(cfg Config) (*Store, error) {
+	cfg = cfg.withDefaults()
+	dir, err := openDirectory(cfg.Dir)
+	if err != nil {
+		return nil, withWayOut(cfg.Dir, err)
+	}
+	f, err := openFiles(dir, cfg, false)
+	if err != nil {
+		return nil, withWayOut(cfg.Dir, err)
+	}
+	s := &Store{
+		files:        f,
+		cfg:          cfg,
+		transport:    cfg.Transport,
+		commits:      commitQueue{ready: make(chan struct{}, 1)},
+		terms:        make(chan Term),
+		wantSnapshot: make(chan struct{}, 1),
+		restored:     make(chan struct{}, 1),
+		closing:      make(chan struct{}),
+		stopped:      make(chan struct{}),
+	}
+	s.closeOnce = sync.OnceValue(s.shutDown)
+	if err := s.start(); err != nil {
+		return nil, errors.Join(withWayOut(cfg.Dir, err), f.close())
+	}
+	return s, nil
+}
+
+func (s *Store) private() bool { return s.cfg.Transport == nil }
+
+func (s *Store) start() (err error) {
+	if s.private() {
+		_, s.transport = raft.NewInmemTransport(privateAddress)
+	}
+	servers := s.serversAtOpen
+	if _, last := s.log.Bounds(); last == 0 && (s.private() || s.cfg.Bootstrap) {
+		servers = []raft.Server{{ID: raft.ServerID(s.ID()), Address: s.transport.LocalAddr()}}
+		if err := s.bootstrap(servers); err != nil {
+			return err
+		}
+	}
+	lone := len(servers) == 1 && string(servers[0].ID) == s.ID()
+	if s.private() && !lone {
+		return fmt.Errorf("%s %w; start it with `muster node`, or use another directory", s.cfg.Dir, ErrClustered)
+	}
+	if lone {
+		// Nobody can overrule a lone voter's log.
+		if err := s.replayAll(); err != nil {
+			return err
+		}
+	}
+
+	s.snapshots.spoiled = s.requestSnapshot
+	fsm := &machine{store: s, seen: s.snapshots.latest().Index}
+	s.raft, err = raft.NewRaft(s.cfg.raft(s.ID()), fsm, logStore{s.log, s}, s.log, s.snapshots, s.transport)
+	if err != nil {
+		return err
+	}
+	s.raft.RegisterObserver(raft.NewObserver(nil, false, s.observe))
+	if lone {
+		if err := electNow(s.raft); err != nil {
+			return errors.Join(err, s.raft.Shutdown().Error())
+		}
+	}
+	submitted := make(chan submission, maxInFlight)
+	s.background.Go(func() { s.submitCommits(submitted) })
+	s.background.Go(func() { s.completeCommits(submitted) })
+	s.background.Go(s.followLeadership)
+	s.background.Go(s.takeSnapshots)
+	s.background.Go(s.announceRestores)
+	return nil
+}
+
+// bootstrap does what [raft.BootstrapCluster] does, but can be repeated after a kill between its two
+// writes.
+func (s *Store) bootstrap(servers []raft.Server) error {
+	if err := s.log.RaiseTerm(1); err != nil {
+		return err
+	}
+	data := raft.EncodeConfiguration(raft.Configuration{Servers: servers})
+	return s.log.StoreLog(&raft.Log{Index: 1, Term: 1, Type: raft.LogConfiguration, Data: data})
+}
+
+// wake leaves a signal in a channel with room for one.
+func wake(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+func (s *Store) requestSnapshot() { wake(s.wantSnapshot) }
+
+func (s *Store) takeSnapshots() {
+	for {
+		select {
+		case <-s.wantSnapshot:
+		case <-s.closing:
+			return
+		}
+		err := s.await(s.call(func() raft.Future { return s.raft.Snapshot() }))
+		if err == nil {
+			// What was asked for before the snapshot began has been done.
+			select {
+			case <-s.wantSnapshot:
+			default:
+			}
+			continue
+		}
+		select {
+		case <-time.After(snapshotRetry):
+			s.requestSnapshot()
+		case <-s.closing:
+			return
+		}
+	}
+}
+
+// call asks something of raft and gives the channel that its answer arrives on. raft never answers a
+// future that is in one of its queues when it shuts down, so Close first waits for all calls.
+func (s *Store) call(ask func() raft.Future) <-chan error {
+	answer := make(chan error, 1)
+	s.callsMu.Lock()
+	select {
+	case <-s.closing:
+		s.callsMu.Unlock()
+		answer <- ErrClosed
+		return answer
+	default:
+		s.calls.Add(1)
+		s.callsMu.Unlock()
+	}
+	future := ask()
+	go func() {
+		defer s.calls.Done()
+		err := future.Error()
+		if applied, ok := future.(raft.ApplyFuture); ok && err == nil {
+			err, _ = applied.Response().(error)
+		}
+		answer <- s.translate(err)
+	}()
+	return answer
+}
+
+func (s *Store) await(answer <-chan error) error {
+	select {
+	case err := <-answer:
+		return err
+	case <-s.stopped:
+	}
+	select {
+	case err := <-answer:
+		return err
+	default:
+		return ErrClosed
+	}
+}
+
+func (s *Store) translate(err error) error {
+	switch {
+	case errors.Is(err, raft.ErrRaftShutdown):
+		return ErrClosed
+	case errors.Is(err, raft.ErrNotLeader), errors.Is(err, raft.ErrLeadershipLost):
+		return s.notLeader()
+	}
+	return err
+}
+
+func (s *Store) notLeader() error {
+	if err := s.DiskError(); err != nil {
+		return fmt.Errorf("%w: %w", ErrNotLeader, err)
+	}
+	return ErrNotLeader
+}
+
+// DiskError says why this server cannot store batches, such as a full disk, or is nil. The store keeps
+// trying, and recovers by itself.
+func (s *Store) DiskError() error {
+	if err := s.appendErr.Load(); err != nil && *err != nil {
+		return *err
+	}
+	return s.table.Stalled()
+}
+
+// Close ends the term, fails the commits that raft has not yet been given, and returns once every
+// done has been called and every view has ended. It may be called more than once, but not from
+// inside either of those.
+func (s *Store) Close() error { return s.closeOnce() }
+
+func (s *Store) shutDown() error {
+	s.callsMu.Lock()
+	close(s.closing)
+	s.callsMu.Unlock()
+	s.snapshots.closing.Store(true)
+	s.table.StopFlushing()
+
+	answered := make(chan struct{})
+	go func() {
+		s.calls.Wait()
+		close(answered)
+	}()
+	select {
+	case <-answered:
+	case <-time.After(closeGrace):
+	}
+	shutdown := s.raft.Shutdown()
+	// raft would close the transport only after its own goroutines, which may be waiting on a peer.
+	if transport, ok := s.transport.(raft.WithClose); ok {
+		_ = transport.Close()
+	}
+	err := shutdown.Error()
+	close(s.stopped)
+	s.background.Wait()
+	s.changes.notify()
+	return errors.Join(err, s.close())
+}

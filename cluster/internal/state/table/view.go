@@ -1,0 +1,142 @@
+package table
+
+import (
+	"bytes"
+
+	"github.com/tidwall/btree"
+	"go.etcd.io/bbolt"
+)
+
+// change is a key's latest value in an overlay. A nil value hides the key in the layers below.
+type change struct{ key, value []byte }
+
+// size is roughly the memory that the change takes.
+func (c change) size() int64 { return int64(len(c.key)+len(c.value)) + 80 }
+
+type overlay = btree.BTreeG[change]
+
+// newOverlay has no locks: one goroutine writes it, and readers get copies.
+func newOverlay() *overlay {
+	less := func(a, b change) bool { return bytes.Compare(a.key, b.key) < 0 }
+	return btree.NewBTreeGOptions(less, btree.Options{NoLocks: true, Degree: 16})
+}
+
+// layers is the table at one index. It never changes once it is published.
+type layers struct {
+	// recent hides flushing, which hides file.
+	recent, flushing *overlay
+	file             *bbolt.DB // nil until the first flush
+	// generation grows when changes leave the overlays, so a transaction that began later than that
+	// may hold more than these layers hide.
+	generation uint64
+	applied    uint64
+}
+
+// View is the table at one index, for one goroutine.
+type View struct {
+	*layers
+	data *bbolt.Bucket
+}
+
+// Get gives nil only for a key that is absent.
+func (v *View) Get(key []byte) []byte {
+	if c, ok := v.recent.Get(change{key: key}); ok {
+		return c.value
+	}
+	if c, ok := v.flushing.Get(change{key: key}); ok {
+		return c.value
+	}
+	if v.data == nil {
+		return nil
+	}
+	return v.data.Get(key)
+}
+
+// Scan visits from <= key < to in order, while visit returns true.
+func (v *View) Scan(from, to []byte, visit func(key, value []byte) bool) {
+	if len(to) > 0 {
+		v.scan(from, to, visit)
+	}
+}
+
+// scan merges the layers. A nil to means no end.
+func (v *View) scan(from, to []byte, visit func(key, value []byte) bool) {
+	recent, flushing := v.recent.Iter(), v.flushing.Iter()
+	var cursor *bbolt.Cursor
+	// heads holds the next change of each layer, the newest layer first, with a nil key at its end.
+	var heads [3]change
+	if recent.Seek(change{key: from}) {
+		heads[0] = recent.Item()
+	}
+	if flushing.Seek(change{key: from}) {
+		heads[1] = flushing.Item()
+	}
+	if v.data != nil {
+		cursor = v.data.Cursor()
+		heads[2].key, heads[2].value = cursor.Seek(from)
+	}
+	for {
+		var least change
+		for _, head := range heads {
+			if head.key != nil && (least.key == nil || bytes.Compare(head.key, least.key) < 0) {
+				least = head
+			}
+		}
+		if least.key == nil || to != nil && bytes.Compare(least.key, to) >= 0 {
+			return
+		}
+		if least.value != nil && !visit(least.key, least.value) {
+			return
+		}
+		if bytes.Equal(heads[0].key, least.key) {
+			heads[0] = step(&recent)
+		}
+		if bytes.Equal(heads[1].key, least.key) {
+			heads[1] = step(&flushing)
+		}
+		if bytes.Equal(heads[2].key, least.key) {
+			heads[2].key, heads[2].value = cursor.Next()
+		}
+	}
+}
+
+func step(iter *btree.IterG[change]) change {
+	if iter.Next() {
+		return iter.Item()
+	}
+	return change{}
+}
+
+// Applied is the index of the last entry that the view reflects.
+func (v *View) Applied() uint64 { return v.applied }
+
+// Close ends the view and all that it gave. Until then the file cannot reuse pages, nor be closed.
+func (v *View) Close() {
+	if v.data != nil {
+		_ = v.data.Tx().Rollback()
+	}
+	*v = View{}
+}
+
+// View takes no lock of the table's, so views may nest and never hold up a commit.
+func (t *Table) View() (*View, error) {
+	for {
+		l := t.published.Load()
+		if l == nil {
+			return nil, ErrClosed
+		}
+		if l.file == nil {
+			return &View{layers: l}, nil
+		}
+		tx, err := l.file.Begin(false)
+		now := t.published.Load()
+		switch current := now != nil && now.generation == l.generation; {
+		case current && err == nil:
+			return &View{layers: l, data: tx.Bucket(dataBucket)}, nil
+		case current:
+			return nil, err
+		case err == nil:
+			_ = tx.Rollback()
+		}
+	}
+}
