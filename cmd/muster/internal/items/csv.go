@@ -1,0 +1,188 @@
+package items
+
+import (
+	"encoding/csv"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/messages"
+)
+
+// CSV reads a table whose header names the columns, with one item in each row that is not blank.
+// It works out the separator, and skips what spreadsheets put around a table. A column may lack a
+// name only if a later one has one.
+func CSV(r io.Reader, name string) (*messages.Source, error) {
+	return readTable(newLineScanner(r, name, standardLimits))
+}
+
+func readTable(lines *scanner) (*messages.Source, error) {
+	head, err := readHead(lines)
+	if err != nil {
+		return nil, err
+	}
+	layout, err := findLayout(head, lines)
+	if err != nil {
+		return nil, err
+	}
+	// The lines above the header are blanked, not dropped, so that the parser's line numbers hold.
+	clear(head[:layout.headerLine-1])
+	t := table{feed: feed{head: head, lines: lines}}
+	t.parser = csv.NewReader(&t.feed)
+	t.parser.Comma, t.parser.TrimLeadingSpace = layout.separator, layout.spaced
+	t.parser.FieldsPerRecord, t.parser.ReuseRecord = -1, true
+	return t.read()
+}
+
+// A feed hands the parser one line at a time, each ending in LF.
+type feed struct {
+	head     []string // lines that were scanned ahead
+	lines    *scanner
+	buffer   []byte
+	unread   []byte
+	fed      int // lines so far
+	rowLine  int // where the row being parsed starts
+	rowBytes int
+}
+
+var errLongRow = errors.New("row too long")
+
+func (f *feed) Read(p []byte) (int, error) {
+	if len(f.unread) == 0 {
+		switch {
+		case len(f.head) > 0:
+			f.buffer, f.head = append(f.buffer[:0], f.head[0]...), f.head[1:]
+		case f.lines.scan():
+			f.buffer = append(f.buffer[:0], f.lines.Bytes()...)
+		case f.lines.err != nil:
+			return 0, f.lines.err
+		default:
+			return 0, io.EOF
+		}
+		if f.fed++; f.rowBytes == 0 {
+			f.rowLine = f.fed
+		}
+		if f.rowBytes += len(f.buffer); f.rowBytes > f.lines.limits.line {
+			return 0, errLongRow
+		}
+		f.buffer = append(f.buffer, '\n')
+		f.unread = f.buffer
+	}
+	n := copy(p, f.unread)
+	f.unread = f.unread[n:]
+	return n, nil
+}
+
+type table struct {
+	feed
+	parser *csv.Reader
+}
+
+func (t *table) read() (*messages.Source, error) {
+	source := &messages.Source{}
+	headerLine := 0
+	for rows := 0; ; {
+		cells, line, err := t.next()
+		switch width := len(source.Columns); {
+		case err == io.EOF:
+			dropEmptyColumns(source)
+			return source, nil
+		case err != nil:
+			return nil, err
+		case width == 0:
+			headerLine = line
+			if source.Columns, err = t.columns(cells, line); err != nil {
+				return nil, err
+			}
+		case len(cells) < width:
+			return nil, t.lines.errorAt(line, "the row has values for %d of the %d columns named on line %d; "+
+				"add the rest, even if empty", len(cells), width, headerLine)
+		case filled(cells) > width:
+			return nil, t.lines.errorAt(line, "the row has %d values, but the header on line %d names %d; "+
+				"quote a value that holds a %q, name every column, or delete line %[2]d if it is a title",
+				filled(cells), headerLine, width, string(t.parser.Comma))
+		case rows == t.lines.limits.items:
+			return nil, t.lines.limits.tooMany(t.lines.name)
+		default:
+			source.Values = append(source.Values, cells[:width]...)
+			rows++
+		}
+	}
+}
+
+// next gives the next row that is not blank, and the line where it starts.
+func (t *table) next() ([]string, int, error) {
+	for {
+		t.rowBytes = 0
+		cells, err := t.parser.Read()
+		if err != nil {
+			return nil, 0, t.explain(err)
+		}
+		if filled(cells) > 0 {
+			line, _ := t.parser.FieldPos(0)
+			return cells, line, nil
+		}
+	}
+}
+
+func (t *table) explain(err error) error {
+	wrong, ok := errors.AsType[*csv.ParseError](err)
+	switch {
+	case errors.Is(err, errLongRow):
+		return t.lines.errorAt(t.rowLine, "the row is over the limit of %s for a command; is a quote left open?",
+			size(t.lines.limits.line))
+	case !ok:
+		return err
+	case errors.Is(err, csv.ErrBareQuote):
+		return t.lines.errorAt(wrong.Line, `a value has a quote inside; put the whole value in quotes and double that one: "5"" disk"`)
+	}
+	return t.lines.errorAt(wrong.StartLine, `a quote is not closed where its value ends; close it, and write a quote inside a value as ""`)
+}
+
+func (t *table) columns(header []string, line int) ([]string, error) {
+	columns := make([]string, filled(header))
+	seen := map[string]int{}
+	for i := range columns {
+		columns[i] = strings.TrimSpace(header[i])
+		key := strings.ToLower(columns[i])
+		if first, ok := seen[key]; ok && key != "" {
+			return nil, t.lines.errorAt(line, "columns %d and %d are both called %q, ignoring letter case; "+
+				"rename one, or add a header if this line is data", first+1, i+1, columns[i])
+		}
+		seen[key] = i
+	}
+	return columns, nil
+}
+
+// filled counts the cells up to the last one that is not blank.
+func filled(cells []string) int {
+	n := len(cells)
+	for n > 0 && strings.Trim(cells[n-1], " \t") == "" {
+		n--
+	}
+	return n
+}
+
+// dropEmptyColumns removes the columns with no name and no values, as left of a table that starts in B2.
+func dropEmptyColumns(source *messages.Source) {
+	if !slices.Contains(source.Columns, "") {
+		return
+	}
+	width := len(source.Columns)
+	used := make([]bool, width)
+	for _, cells := range [][]string{source.Columns, source.Values} {
+		for i, cell := range cells {
+			used[i%width] = used[i%width] || cell != ""
+		}
+	}
+	for _, cells := range []*[]string{&source.Columns, &source.Values} {
+		kept := (*cells)[:0]
+		for i, cell := range *cells {
+			if used[i%width] {
+				kept = append(kept, cell)
+			}
+		}
+		*cells = kept
+	}
+}

@@ -1,0 +1,88 @@
+package items
+
+import (
+	"io"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestEveryFormOfATableGivesTheSameItems(t *testing.T) {
+	for name, table := range map[string]string{
+		"commas":            "file,seed\n\"a,é\",1\nb;c,\n",
+		"semicolons":        "file;seed\na,é;1\n\"b;c\";\n",
+		"tabs":              "file\tseed\na,é\t1\nb;c\t\n",
+		"all quoted":        "\"file\";\"seed\"\n\"a,é\";\"1\"\n\"b;c\";\"\"\n",
+		"stated separator":  "sep=:\nfile:seed\na,é:1\nb;c:\n",
+		"spaces":            "file , seed\n\"a,é\", \"1\"\nb;c, \n",
+		"blank rows":        ",,,\nfile,seed\n,\n\"a,é\",1\nb;c,\n,,,\n",
+		"empty columns":     ",file,seed,,\n,\"a,é\",1,,\n,b;c,\n",
+		"title":             "The \"May\" run\nfile,seed\n\"a,é\",1\nb;c,\n",
+		"padded title":      "Runs;\nby Ann;\n;\nfile;seed\na,é;1\n\"b;c\";\n",
+		"title with commas": "Runs, May\n\nfile\tseed\na,é\t1\nb;c\t\n",
+	} {
+		for form, text := range savedForms(t, table) {
+			source, err := CSV(strings.NewReader(text), "t.csv")
+			require.NoError(t, err, "%s, %s", name, form)
+			assert.Equal(t, []string{"file", "seed"}, source.Columns, "%s, %s", name, form)
+			assert.Equal(t, []string{"a,é", "1", "b;c", ""}, source.Values, "%s, %s", name, form)
+		}
+	}
+}
+
+func TestValuesStayAsTheyAre(t *testing.T) {
+	for text, want := range map[string][2][]string{
+		"a,b\n x ,\"1\n\n\"\"2\"\n\xff,007\n": {{"a", "b"}, {" x ", "1\n\n\"2", "\xff", "007"}},
+		"a;b\n1,5;2,5\n3,5;4,5\n":             {{"a", "b"}, {"1,5", "2,5", "3,5", "4,5"}},
+		",a\n0,x\n":                           {{"", "a"}, {"0", "x"}},
+		"a\nx;y\nz\n":                         {{"a"}, {"x;y", "z"}},
+		"a,b\n":                               {{"a", "b"}, nil},
+		"sep=;\n":                             {nil, nil},
+	} {
+		source, err := CSV(strings.NewReader(text), "t.csv")
+		require.NoError(t, err, text)
+		assert.Equal(t, want, [2][]string{source.Columns, source.Values}, text)
+	}
+}
+
+func TestFaultsInATableNameTheLine(t *testing.T) {
+	for text, want := range map[string]string{
+		"a,b\r\n\r\n1,2\r\n3\r\n":  "t.csv:4: the row has values for 1 of the 2 columns named on line 1",
+		"sep=;\na;b\n1;2;3\n":      "t.csv:3: the row has 3 values, but the header on line 2 names 2",
+		"a,b\n\nx,y,z\nu,v,w\n":    "t.csv:3: the row has 3 values",
+		"a\n\nx,y\n":               "t.csv:3: the row has 2 values",
+		"Runs\na,b\nx,y\n":         "delete line 1 if it is a title",
+		"Runs\na;b\nx;y\n":         "t.csv:1: this line names one column",
+		"a,b;c\n1,2;3\n":           "first line such as sep=;",
+		"File,b,file \n":           `t.csv:1: columns 1 and 3 are both called "file"`,
+		"a,b\n1,2\n\"3,4\n5,6\n":   "t.csv:3: a quote is not closed",
+		"a,b\n5\" disk,2\n":        "t.csv:2: a value has a quote inside",
+		"a\x00,\x00b\x00\n\x00":    "t.csv:1: found a NUL byte",
+		"a,b\n\"1\n2\",3\n4,5,6\n": "t.csv:4:",
+	} {
+		_, err := CSV(strings.NewReader(text), "t.csv")
+		assert.ErrorContains(t, err, want, text)
+	}
+}
+
+func TestAnOpenQuoteDoesNotSwallowAnEndlessStream(t *testing.T) {
+	stream := io.MultiReader(strings.NewReader("a,b\n1,2\n\n\""), endless("3,4\n"))
+	_, err := readTable(newLineScanner(stream, "-", smallLimits))
+	assert.ErrorContains(t, err, "-:4: the row is over the limit of 200B for a command; is a quote left open?")
+}
+
+func FuzzCSV(f *testing.F) {
+	for _, seed := range []string{"a,b\n1,2\n", "sep=;\nT;\n;\n;a;b\n;\"1\n\";2", "a\tb\r1\t2\t\t", "a, b\n\"", "\"\n\n\","} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		source, err := CSV(strings.NewReader(text), "t.csv")
+		if err != nil {
+			require.Regexp(t, `^t\.csv:[1-9][0-9]*: `, err.Error())
+		} else if len(source.Values) > 0 {
+			require.Zero(t, len(source.Values)%len(source.Columns))
+		}
+	})
+}
