@@ -3,7 +3,7 @@ package state
 import (
 	"errors"
 	"io"
-	"sync/atomic"
+	"time"
 
 	"github.com/hashicorp/raft"
 
@@ -14,14 +14,14 @@ import (
 // entryWeight is added to each entry's bytes, so that many small entries also lead to a snapshot.
 const entryWeight = 512
 
-// machine is raft's FSM.
+// machine is raft's FSM. raft calls it from one goroutine.
 type machine struct {
 	store *Store
 	// seen is the last entry that raft handed over. After a restart raft starts again from the
 	// snapshot, and the table is ahead of it.
 	seen uint64
 	// grown is the weight of the log since the last snapshot.
-	grown atomic.Int64
+	grown int64
 }
 
 func (m *machine) Apply(entry *raft.Log) any {
@@ -31,8 +31,8 @@ func (m *machine) Apply(entry *raft.Log) any {
 	if entry.Index > s.table.Applied() {
 		err = s.apply(entry)
 	}
-	grown := m.grown.Add(int64(len(entry.Data)) + entryWeight)
-	if grown >= max(s.cfg.SnapshotBytes, s.snapshots.latest().Size) && m.caughtUp() {
+	m.grown += int64(len(entry.Data)) + entryWeight
+	if m.grown >= max(s.cfg.SnapshotBytes, s.snapshots.latest().Size) && m.caughtUp() {
 		s.requestSnapshot()
 	}
 	return err
@@ -50,7 +50,7 @@ func (m *machine) Snapshot() (raft.FSMSnapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	m.grown.Store(0)
+	m.grown = 0
 	return frozenView{view}, nil
 }
 
@@ -72,7 +72,7 @@ func (m *machine) Restore(source io.ReadCloser) error {
 		}
 	}
 	m.seen = stream.Index
-	m.grown.Store(0)
+	m.grown = 0
 	wake(s.restored)
 	return nil
 }
@@ -85,6 +85,35 @@ func (f frozenView) Persist(sink raft.SnapshotSink) error {
 }
 
 func (f frozenView) Release() { f.view.Close() }
+
+func (s *Store) requestSnapshot() { wake(s.wantSnapshot) }
+
+// takeSnapshots backs off after a failure, because each try on a disk that is nearly full takes room
+// from commits. raft logs the cause.
+func (s *Store) takeSnapshots() {
+	for pause := time.Second; ; {
+		select {
+		case <-s.wantSnapshot:
+		case <-s.closing:
+			return
+		}
+		if s.await(s.call(func() raft.Future { return s.raft.Snapshot() })) == nil {
+			pause = time.Second
+			select {
+			case <-s.wantSnapshot: // It was asked for again before it began.
+			default:
+			}
+			continue
+		}
+		select {
+		case <-time.After(pause):
+			pause = min(2*pause, time.Minute)
+			s.requestSnapshot()
+		case <-s.closing:
+			return
+		}
+	}
+}
 
 // logStore is raft's LogStore.
 type logStore struct {

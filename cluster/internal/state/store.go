@@ -16,8 +16,7 @@ const (
 	// privateAddress is the address of a server that has never had a port.
 	privateAddress = "private"
 	// closeGrace is how long Close waits for raft to answer what it has been given.
-	closeGrace    = 3 * time.Second
-	snapshotRetry = time.Second
+	closeGrace = 3 * time.Second
 )
 
 // Store is one server's copy of the state.
@@ -135,33 +134,6 @@ func wake(c chan<- struct{}) {
 	select {
 	case c <- struct{}{}:
 	default:
-	}
-}
-
-func (s *Store) requestSnapshot() { wake(s.wantSnapshot) }
-
-func (s *Store) takeSnapshots() {
-	for {
-		select {
-		case <-s.wantSnapshot:
-		case <-s.closing:
-			return
-		}
-		err := s.await(s.call(func() raft.Future { return s.raft.Snapshot() }))
-		if err == nil {
-			// What was asked for before the snapshot began has been done.
-			select {
-			case <-s.wantSnapshot:
-			default:
-			}
-			continue
-		}
-		select {
-		case <-time.After(snapshotRetry):
-			s.requestSnapshot()
-		case <-s.closing:
-			return
-		}
 	}
 }
 

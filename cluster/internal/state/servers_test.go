@@ -1,0 +1,199 @@
+package state
+
+import (
+	"maps"
+	"os"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/hashicorp/raft"
+	"github.com/stretchr/testify/require"
+)
+
+func newTransport(address string) *raft.InmemTransport {
+	_, transport := raft.NewInmemTransportWithTimeout(raft.ServerAddress(address), 300*time.Millisecond)
+	return transport
+}
+
+// network is a set of servers that can reach each other.
+type network struct {
+	t          *testing.T
+	dirs       map[string]string
+	stores     map[string]*Store
+	transports map[string]*raft.InmemTransport
+}
+
+func newNetwork(t *testing.T) *network {
+	t.Parallel()
+	return &network{t, map[string]string{}, map[string]*Store{}, map[string]*raft.InmemTransport{}}
+}
+
+func (n *network) start(address string) *Store {
+	if n.dirs[address] == "" {
+		n.dirs[address] = n.t.TempDir()
+	}
+	n.transports[address] = newTransport(address)
+	n.connect(address)
+	n.stores[address] = open(n.t, Config{
+		Dir: n.dirs[address], Transport: n.transports[address], Bootstrap: address == "a", SnapshotBytes: tiny,
+	})
+	return n.stores[address]
+}
+
+func (n *network) connect(address string) {
+	own := n.transports[address]
+	for _, other := range n.transports {
+		own.Connect(other.LocalAddr(), other)
+		other.Connect(own.LocalAddr(), own)
+	}
+}
+
+func (n *network) cutOff(address string) {
+	n.transports[address].DisconnectAll()
+	for _, other := range n.transports {
+		other.Disconnect(raft.ServerAddress(address))
+	}
+}
+
+func (n *network) stop(address string) {
+	n.cutOff(address)
+	require.NoError(n.t, n.stores[address].Close())
+}
+
+func (n *network) join(l leader, address string) {
+	s := n.start(address)
+	require.NoError(n.t, l.AddServer(n.t.Context(), s.ID(), address))
+	for changed := s.Changed(); !s.IsVoter(); changed = s.Changed() {
+		<-changed
+	}
+}
+
+func (n *network) three() leader {
+	l := awaitTerm(n.t, n.start("a"))
+	n.join(l, "b")
+	n.join(l, "c")
+	return l
+}
+
+func (n *network) awaitContents(address string, want map[string]string) {
+	require.Eventually(n.t, func() bool { return maps.Equal(want, contents(n.t, n.stores[address])) }, patience, poll)
+}
+
+func TestALeaderThatIsCutOffIsReplacedAndFenced(t *testing.T) {
+	n := newNetwork(t)
+	old := n.three()
+	require.NoError(t, old.commit(put("kept", "1")))
+
+	n.cutOff("a")
+	require.ErrorIs(t, old.commit(put("lost", "1")), ErrNotLeader)
+	<-old.term.Context.Done()
+	var next leader
+	select {
+	case term := <-n.stores["b"].Terms():
+		next = leader{n.stores["b"], term}
+	case term := <-n.stores["c"].Terms():
+		next = leader{n.stores["c"], term}
+	}
+	require.Equal(t, map[string]string{"kept": "1"}, contents(t, next))
+	require.ErrorIs(t, leader{next.Store, old.term}.commit(put("stale", "1")), ErrNotLeader)
+	require.NoError(t, next.commit(put("new", "1")))
+
+	n.connect("a")
+	for address := range n.stores {
+		n.awaitContents(address, map[string]string{"kept": "1", "new": "1"})
+	}
+	require.Equal(t, next.Leader(), old.Leader())
+}
+
+func TestServersCatchUpBySnapshot(t *testing.T) {
+	n := newNetwork(t)
+	l := awaitTerm(t, n.start("a"))
+	want := l.fillUntilCompacted(t)
+	n.join(l, "b")
+	n.join(l, "c")
+	n.awaitContents("c", want)
+
+	n.stop("c")
+	_, behind := l.log.Bounds()
+	require.NoError(t, l.commit(put("missed", "1")))
+	for first := behind; first <= behind+1; first, _ = l.log.Bounds() {
+		want = l.fillUntilCompacted(t)
+	}
+	n.start("c")
+	n.awaitContents("c", want)
+
+	n.stop("c")
+	r, err := OpenReadOnly(n.dirs["c"])
+	require.NoError(t, err)
+	require.Equal(t, want, contents(t, r))
+	require.NoError(t, r.Close())
+	_, err = Open(Config{Dir: n.dirs["c"]})
+	require.ErrorIs(t, err, ErrClustered)
+}
+
+func TestAStopWhileInstallingASnapshotIsFinishedOnStart(t *testing.T) {
+	n := newNetwork(t)
+	l := n.three()
+	n.stop("c")
+	want := l.fillUntilCompacted(t)
+	n.stop("a")
+	n.stop("b")
+	for _, path := range stateFiles(t, n.dirs["a"], "snapshot-*") {
+		require.NoError(t, os.Link(path, n.dirs["c"]+path[len(n.dirs["a"]):]))
+	}
+	require.Equal(t, want, contents(t, n.start("c")))
+}
+
+func TestADamagedSnapshotIsReplacedWhenItIsNeeded(t *testing.T) {
+	n := newNetwork(t)
+	l := awaitTerm(t, n.start("a"))
+	want := l.fillUntilCompacted(t)
+	require.NoError(t, os.Truncate(l.dir.file(l.snapshots.latest().ID), 1000))
+	n.join(l, "b")
+	n.awaitContents("b", want)
+}
+
+func TestAPrivateDirectoryCanBeServedAndMoved(t *testing.T) {
+	n := newNetwork(t)
+	dir := t.TempDir()
+	private := lead(t, Config{Dir: dir})
+	want := private.fill(t, 3)
+	require.NoError(t, private.Close())
+
+	n.dirs["here"], n.dirs["there"] = dir, dir
+	awaitTerm(t, n.start("here"))
+	n.stop("here")
+	l := awaitTerm(t, n.start("there"))
+	require.Equal(t, []Server{{ID: private.ID(), Address: "there", Voter: true, Leader: true}}, l.Servers())
+	n.join(l, "b")
+	n.awaitContents("b", want)
+}
+
+func TestAServerThatCannotJoinChangesNothing(t *testing.T) {
+	n := newNetwork(t)
+	l := awaitTerm(t, n.start("a"))
+	n.dirs["used"] = t.TempDir()
+	require.NoError(t, lead(t, Config{Dir: n.dirs["used"]}).Close())
+
+	require.ErrorContains(t, l.AddServer(t.Context(), n.start("used").ID(), "used"), "already holds state")
+	require.ErrorContains(t, l.AddServer(t.Context(), "id", "nowhere"), "cannot reach nowhere")
+	require.ErrorContains(t, l.AddServer(t.Context(), "id", "a"), "own address")
+	require.ErrorContains(t, l.RemoveServer(t.Context(), l.ID()), "only voting server")
+	require.Len(t, l.Servers(), 1)
+}
+
+func TestAWipedServerReplacesItsFormerSelfAndCanBeRemoved(t *testing.T) {
+	n := newNetwork(t)
+	l := n.three()
+	former := n.stores["c"].ID()
+	n.stop("c")
+	delete(n.dirs, "c")
+	n.join(l, "c")
+	require.Len(t, l.Servers(), 3)
+	require.False(t, slices.ContainsFunc(l.Servers(), func(s Server) bool { return s.ID == former }))
+
+	require.ErrorIs(t, n.stores["b"].RemoveServer(t.Context(), l.ID()), ErrNotLeader)
+	require.NoError(t, l.RemoveServer(t.Context(), n.stores["c"].ID()))
+	require.Len(t, l.Servers(), 2)
+}
