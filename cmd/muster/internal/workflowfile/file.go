@@ -1,0 +1,97 @@
+// Package workflowfile reads a workflow from YAML or JSON.
+//
+// It checks the file's form: keys, types and units. Whether the steps make a sound graph is for the
+// cluster to say, and [File.Locate] leads its refusal back to a line.
+package workflowfile
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/muster/muster/messages"
+)
+
+// File is a workflow, and where in its file each part was written.
+type File struct {
+	Workflow *messages.Workflow
+
+	path  string
+	top   position
+	steps []position
+}
+
+// A position is the line of a mapping and of each of its keys.
+type position struct {
+	line int
+	keys []keyLine
+}
+
+type keyLine struct {
+	key  string
+	line int
+}
+
+func (p position) of(key string) (line int, ok bool) {
+	for _, k := range p.keys {
+		if k.key == key {
+			return k.line, true
+		}
+	}
+	return p.line, false
+}
+
+// Load reads the file at path, and the lists, tables and patterns that it names. Paths in the result
+// are absolute. An error in the file starts with path and the line.
+func Load(path string) (*File, error) {
+	dir, err := filepath.Abs(filepath.Dir(path))
+	if err != nil {
+		return nil, fmt.Errorf("cannot find the folder of %s: %w", path, err)
+	}
+	source, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the workflow file: %w", err)
+	}
+	defer func() { _ = source.Close() }()
+
+	d := &decoder{path: path, dir: dir}
+	root := d.document(source)
+	if d.err != nil {
+		return nil, d.err
+	}
+	file := d.file(root)
+	if d.err != nil {
+		return nil, d.err
+	}
+	return file, nil
+}
+
+// defaultName is the file's name less its extension, unless that would read as an id or as "last".
+func defaultName(path string) string {
+	base := filepath.Base(path)
+	name := strings.TrimSuffix(base, filepath.Ext(base))
+	if strings.Trim(name, "+-0123456789") == "" || name == "last" {
+		return base
+	}
+	return name
+}
+
+// Locate puts the file and line before a [*messages.Refusal] that names a step or a field, and keeps
+// it in the chain. Any other error, or nil, comes back as it is.
+func (f *File) Locate(err error) error {
+	refusal, _ := errors.AsType[*messages.Refusal](err)
+	step, field := int(refusal.GetStep()), refusal.GetField()
+	if step == 0 && field == "" {
+		return err
+	}
+	line, atTop := f.top.of(field)
+	if step >= 1 && step <= len(f.steps) {
+		own, written := f.steps[step-1].of(field)
+		if inherited := atTop && (field == "cwd" || field == "env"); written || !inherited {
+			line = own
+		}
+	}
+	return fmt.Errorf("%s:%d: %w", f.path, line, err)
+}

@@ -1,0 +1,101 @@
+package workflowfile
+
+import (
+	"math"
+
+	"github.com/muster/muster/cmd/muster/internal/units"
+	"github.com/muster/muster/messages"
+)
+
+// A step is an entry of steps while it is read.
+type step struct {
+	*messages.Step
+	// own is the step's command and needs, which are the keys of a candidate.
+	own *messages.Candidate
+	// each is read last, since what a pattern gives depends on cwd.
+	each field
+}
+
+var candidateKeys = keys[*messages.Candidate]{
+	"run":    func(d *decoder, c *messages.Candidate, f field) { c.Run = d.arguments(f) },
+	"shell":  func(d *decoder, c *messages.Candidate, f field) { c.Shell = d.text(f) },
+	"cpus":   func(d *decoder, c *messages.Candidate, f field) { needsOf(c).Cpus = d.amount(f) },
+	"memory": func(d *decoder, c *messages.Candidate, f field) { needsOf(c).Memory = d.size(f) },
+	"gpus":   func(d *decoder, c *messages.Candidate, f field) { needsOf(c).Gpus = d.amount(f) },
+	"where":  func(d *decoder, c *messages.Candidate, f field) { needsOf(c).Where = d.textMap(f) },
+}
+
+var stepKeys = withCandidateKeys(keys[*step]{
+	"name":         func(d *decoder, s *step, f field) { s.Name = d.text(f) },
+	"each":         func(_ *decoder, s *step, f field) { s.each = f },
+	"after":        func(d *decoder, s *step, f field) { s.After = d.stepNames(f) },
+	"after_any":    func(d *decoder, s *step, f field) { s.AfterAny = d.stepNames(f) },
+	"gather":       func(d *decoder, s *step, f field) { s.Gather = d.stepNames(f) },
+	"candidates":   func(d *decoder, s *step, f field) { s.Candidates = d.candidates(f) },
+	"retries":      func(d *decoder, s *step, f field) { s.Retries = d.integer(f, 0) },
+	"timeout":      func(d *decoder, s *step, f field) { s.Timeout = d.duration(f) },
+	"kill_after":   func(d *decoder, s *step, f field) { s.KillAfter = d.duration(f) },
+	"max_fails":    func(d *decoder, s *step, f field) { s.MaxFails, s.MaxFailsPercent = d.maxFails(f) },
+	"exclusive":    func(d *decoder, s *step, f field) { s.Exclusive = d.boolean(f) },
+	"max_parallel": func(d *decoder, s *step, f field) { s.MaxParallel = d.integer(f, 0) },
+	"cwd":          func(d *decoder, s *step, f field) { s.Cwd = d.absolutePath(f) },
+	"env":          func(d *decoder, s *step, f field) { s.Env = d.textMap(f) },
+	"priority":     func(d *decoder, s *step, f field) { s.Priority = d.integer(f, math.MinInt32) },
+	"estimate":     func(d *decoder, s *step, f field) { s.Estimate = d.duration(f) },
+})
+
+func withCandidateKeys(k keys[*step]) keys[*step] {
+	for key, set := range candidateKeys {
+		k[key] = func(d *decoder, s *step, f field) { set(d, s.own, f) }
+	}
+	return k
+}
+
+func needsOf(c *messages.Candidate) *messages.Needs {
+	if c.Needs == nil {
+		c.Needs = &messages.Needs{}
+	}
+	return c.Needs
+}
+
+func (d *decoder) step(f field, defaults *workflow) (*messages.Step, position) {
+	fields := d.mapping(f, "a mapping, like {name: hello, run: [echo, hello]}")
+	s := &step{Step: &messages.Step{Cwd: defaults.cwd}, own: &messages.Candidate{}}
+	stepKeys.apply(d, s, "a step", fields)
+	s.Run, s.Shell, s.Needs = s.own.Run, s.own.Shell, s.own.Needs
+	if s.Name == "" {
+		d.failAt(f.line, "the step has no name; give it one with the key name")
+	}
+	if s.each.Node != nil {
+		s.Each = d.each(s.each, s.Cwd)
+	}
+	if s.Env == nil && len(defaults.env) > 0 {
+		s.Env = make(map[string]string, len(defaults.env))
+	}
+	for name, value := range defaults.env {
+		if _, own := s.Env[name]; !own {
+			s.Env[name] = value
+			d.expanded += 2*nodeWeight + len(name) + len(value)
+		}
+	}
+	if d.expanded > maxExpanded {
+		d.failExpanded(f.Node)
+	}
+	return s.Step, positionOf(f.line, fields)
+}
+
+func (d *decoder) candidates(f field) []*messages.Candidate {
+	var candidates []*messages.Candidate
+	for _, entry := range d.list(f, "a list, like [{gpus: 1}, {cpus: 8}]") {
+		candidate := &messages.Candidate{}
+		candidateKeys.apply(d, candidate, "a candidate", d.mapping(entry, "a mapping, like {cpus: 8}"))
+		candidates = append(candidates, candidate)
+	}
+	return candidates
+}
+
+func (d *decoder) maxFails(f field) (count int64, percent float64) {
+	count, percent, err := units.ParseMaxFails(d.scalar(f, "a number like 3, or a share like 10%"))
+	d.check(f, err)
+	return count, percent
+}
