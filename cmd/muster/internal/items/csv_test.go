@@ -38,6 +38,7 @@ func TestValuesStayAsTheyAre(t *testing.T) {
 		"a;b\n1,5;2,5\n3,5;4,5\n":             {{"a", "b"}, {"1,5", "2,5", "3,5", "4,5"}},
 		",a\n0,x\n":                           {{"", "a"}, {"0", "x"}},
 		"a\nx;y\nz\n":                         {{"a"}, {"x;y", "z"}},
+		"a\n\nx\ny\n":                         {{"a"}, {"x", "y"}},
 		"a,b\n":                               {{"a", "b"}, nil},
 		"sep=;\n":                             {nil, nil},
 	} {
@@ -48,6 +49,7 @@ func TestValuesStayAsTheyAre(t *testing.T) {
 }
 
 func TestFaultsInATableNameTheLine(t *testing.T) {
+	onlyBlank := strings.Repeat("\n", maxHead)
 	for text, want := range map[string]string{
 		"a,b\r\n\r\n1,2\r\n3\r\n":  "t.csv:4: the row has values for 1 of the 2 columns named on line 1",
 		"sep=;\na;b\n1;2;3\n":      "t.csv:3: the row has 3 values, but the header on line 2 names 2",
@@ -55,6 +57,10 @@ func TestFaultsInATableNameTheLine(t *testing.T) {
 		"a\n\nx,y\n":               "t.csv:3: the row has 2 values",
 		"Runs\na,b\nx,y\n":         "delete line 1 if it is a title",
 		"Runs\na;b\nx;y\n":         "t.csv:1: this line names one column",
+		"May runs\n\nfile\nx\n":    "t.csv:1: this line could be the header, or a title above a header on line 3",
+		"Runs, May\n\na,b\nx,1\n":  "t.csv:1: this line could be the header",
+		"# From: Ann\nfile\nx\n":   "t.csv:1: this line looks like a comment",
+		onlyBlank:                  "no header within the limit",
 		"a,b;c\n1,2;3\n":           "first line such as sep=;",
 		"File,b,file \n":           `t.csv:1: columns 1 and 3 are both called "file"`,
 		"a,b\n1,2\n\"3,4\n5,6\n":   "t.csv:3: a quote is not closed",
@@ -63,7 +69,7 @@ func TestFaultsInATableNameTheLine(t *testing.T) {
 		"a,b\n\"1\n2\",3\n4,5,6\n": "t.csv:4:",
 	} {
 		_, err := CSV(strings.NewReader(text), "t.csv")
-		assert.ErrorContains(t, err, want, text)
+		assert.ErrorContains(t, err, want, "%.40q", text)
 	}
 }
 

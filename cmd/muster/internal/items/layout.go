@@ -16,8 +16,10 @@ type layout struct {
 
 const (
 	separators = ",;\t|"
-	// headLines is how many lines that are not empty are enough to tell a table's layout.
+	// headLines is how many lines that are not blank are enough to tell a table's layout.
 	headLines = 50
+	// maxHead is the most lines, blank ones included, that are held to find them.
+	maxHead = 10_000
 	// maxTitleRows is the most rows, blank ones aside, that are skipped above a header.
 	maxTitleRows = 5
 )
@@ -30,11 +32,15 @@ var (
 
 func readHead(lines *scanner) ([]string, error) {
 	var head []string
-	for n := 0; n < headLines && lines.scan(); {
+	n := 0
+	for n < headLines && len(head) < maxHead && lines.scan() {
 		head = append(head, lines.Text())
-		if len(lines.Bytes()) > 0 {
+		if !isBlank(lines.Bytes()) {
 			n++
 		}
+	}
+	if n == 0 && len(head) == maxHead {
+		return nil, lines.errorAt(maxHead, "no header within the limit of %d blank lines; remove them", maxHead)
 	}
 	return head, lines.err
 }
@@ -65,11 +71,16 @@ func findLayout(head []string, lines *scanner) (layout, error) {
 		return layout{}, lines.errorAt(tables[0].headerLine, "the columns could be separated by %q or by %q; "+
 			"say which in a first line such as sep=%[2]s", string(tables[0].separator), string(tables[1].separator))
 	}
-	return tables[0].layout, nil
+	return tables[0].accept(lines)
 }
 
-// singleColumn accepts a header with no separator, unless what follows looks like a table of its own.
+// singleColumn accepts a header with no separator, unless it looks like a comment or what follows
+// looks like a table of its own.
 func singleColumn(readings []reading, lines *scanner) (layout, error) {
+	if r := readings[0]; len(r.rows) > 0 && strings.HasPrefix(r.rows[0].cells[0], "# ") {
+		return layout{}, lines.errorAt(r.headerLine, "this line looks like a comment, which CSV does not have; "+
+			"delete it, or remove the # if it is the header")
+	}
 	for _, r := range readings[1:] {
 		if len(r.rows) > 2 && !slices.ContainsFunc(r.rows[1:], func(row row) bool {
 			return len(row.cells) == 1 || len(row.cells) != len(r.rows[1].cells)
@@ -78,7 +89,23 @@ func singleColumn(readings []reading, lines *scanner) (layout, error) {
 				"delete the line if it is a title, or else quote the values", string(r.separator))
 		}
 	}
-	return readings[0].layout, nil
+	return readings[0].accept(lines)
+}
+
+// accept gives the reading's layout, unless its header may be a title as wide as the table: one that
+// a blank line sets apart, and that is a phrase or stands above what looks like another header.
+func (r reading) accept(lines *scanner) (layout, error) {
+	gap := 1 + slices.IndexFunc(r.rows[min(1, len(r.rows)):], func(row row) bool { return row.afterBlank })
+	if gap == 0 || gap > 2 || gap+1 >= len(r.rows) || r.rows[gap+1].afterBlank {
+		return r.layout, nil
+	}
+	isPhrase := func(row row) bool { return filled(row.cells) == 1 && len(strings.Fields(row.cells[0])) > 1 }
+	phrases := !slices.ContainsFunc(r.rows[:gap], func(row row) bool { return !isPhrase(row) }) && !isPhrase(r.rows[gap])
+	if phrases || gap == 1 && !r.rows[gap].hasNumber() && r.rows[gap+1].hasNumber() {
+		return layout{}, lines.errorAt(r.headerLine, "this line could be the header, or a title above a header on line %d; "+
+			"delete the title, or else the blank line", r.rows[gap].line)
+	}
+	return r.layout, nil
 }
 
 // A reading is the first rows as they look with one separator.
@@ -94,6 +121,8 @@ type row struct {
 	line       int
 	afterBlank bool
 }
+
+func (r row) hasNumber() bool { return slices.ContainsFunc(r.cells, number.MatchString) }
 
 // newReading splits the lines of head from the given index on.
 func newReading(head []string, from int, separator rune) reading {
@@ -135,7 +164,7 @@ func (r reading) compare(other reading) int {
 // When in doubt the answer is none, so that the row is reported as ragged and no job is lost silently.
 func titleRows(rows []row) int {
 	i := slices.IndexFunc(rows, func(r row) bool { return filled(r.cells) > filled(rows[0].cells) })
-	if i < 0 || i > maxTitleRows || i == len(rows)-1 || slices.ContainsFunc(rows[i].cells, number.MatchString) {
+	if i < 0 || i > maxTitleRows || i == len(rows)-1 || rows[i].hasNumber() {
 		return 0
 	}
 	header, data := rows[i], rows[i+1:]
@@ -144,7 +173,7 @@ func titleRows(rows []row) int {
 	}
 	// Any two of these will do.
 	oneCell := !slices.ContainsFunc(rows[0].cells[:filled(rows[0].cells)-1], func(cell string) bool { return cell != "" })
-	aboveNumbers := slices.ContainsFunc(data[0].cells, number.MatchString)
+	aboveNumbers := data[0].hasNumber()
 	if oneCell && (header.afterBlank || aboveNumbers) || header.afterBlank && aboveNumbers {
 		return i
 	}

@@ -161,7 +161,8 @@ func (d *decoder) integer(f field, least int32) int32 {
 	if least == 0 {
 		want += ", 0 or more"
 	}
-	n, err := strconv.ParseInt(d.scalar(f, want), 10, 32)
+	// Programs that write JSON may spell 2 as 2.0.
+	n, err := strconv.ParseInt(strings.TrimSuffix(d.scalar(f, want), ".0"), 10, 32)
 	if err != nil || int32(n) < least {
 		d.failType(f, want)
 	}

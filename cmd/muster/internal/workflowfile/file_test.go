@@ -52,7 +52,7 @@ steps:
     timeout: 1d
     kill_after: 0
     max_fails: 10%
-    max_parallel: 4
+    max_parallel: 4.0
     exclusive: true
     candidates:
       - {gpus: 0.5, where: {gpu: a100}, shell: "./cuda.sh {}"}
