@@ -1030,7 +1030,7 @@ func (x *Actions) GetChecks() []*Check {
 	return nil
 }
 
-// Lease lets exclusive attempts run for a heartbeat timeout from when a heartbeat was sent.
+// Lease lets exclusive attempts run for their lease_nanos from when a heartbeat was sent.
 type Lease struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	SentNanos     int64                  `protobuf:"varint,1,opt,name=sent_nanos,json=sentNanos" json:"sent_nanos,omitempty"`
@@ -1169,8 +1169,9 @@ type Assignment struct {
 	Input      []byte `protobuf:"bytes,14,opt,name=input" json:"input,omitempty"`
 	Checkpoint []byte `protobuf:"bytes,15,opt,name=checkpoint" json:"checkpoint,omitempty"`
 	// The standard output is the result.
-	Capture        bool  `protobuf:"varint,16,opt,name=capture" json:"capture,omitempty"`
-	Exclusive      bool  `protobuf:"varint,17,opt,name=exclusive" json:"exclusive,omitempty"`
+	Capture bool `protobuf:"varint,16,opt,name=capture" json:"capture,omitempty"`
+	// Not zero for an exclusive attempt, which runs only under a lease of this length.
+	LeaseNanos     int64 `protobuf:"varint,17,opt,name=lease_nanos,json=leaseNanos" json:"lease_nanos,omitempty"`
 	TimeoutNanos   int64 `protobuf:"varint,18,opt,name=timeout_nanos,json=timeoutNanos" json:"timeout_nanos,omitempty"`
 	KillAfterNanos int64 `protobuf:"varint,19,opt,name=kill_after_nanos,json=killAfterNanos" json:"kill_after_nanos,omitempty"`
 	// The idempotency key of the workflow.
@@ -1323,11 +1324,11 @@ func (x *Assignment) GetCapture() bool {
 	return false
 }
 
-func (x *Assignment) GetExclusive() bool {
+func (x *Assignment) GetLeaseNanos() int64 {
 	if x != nil {
-		return x.Exclusive
+		return x.LeaseNanos
 	}
-	return false
+	return 0
 }
 
 func (x *Assignment) GetTimeoutNanos() int64 {
@@ -1586,7 +1587,7 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\x05Abort\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12,\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x12.muster.v1.OutcomeR\aoutcome\x12\x16\n" +
-	"\x06reason\x18\x03 \x01(\tR\x06reason\"\xca\x04\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"\xcd\x04\n" +
 	"\n" +
 	"Assignment\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12\x1a\n" +
@@ -1607,8 +1608,9 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\n" +
 	"checkpoint\x18\x0f \x01(\fR\n" +
 	"checkpoint\x12\x18\n" +
-	"\acapture\x18\x10 \x01(\bR\acapture\x12\x1c\n" +
-	"\texclusive\x18\x11 \x01(\bR\texclusive\x12#\n" +
+	"\acapture\x18\x10 \x01(\bR\acapture\x12\x1f\n" +
+	"\vlease_nanos\x18\x11 \x01(\x03R\n" +
+	"leaseNanos\x12#\n" +
 	"\rtimeout_nanos\x18\x12 \x01(\x03R\ftimeoutNanos\x12(\n" +
 	"\x10kill_after_nanos\x18\x13 \x01(\x03R\x0ekillAfterNanos\x12\x10\n" +
 	"\x03key\x18\x14 \x01(\tR\x03key\x12%\n" +

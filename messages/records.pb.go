@@ -557,7 +557,9 @@ type Placement struct {
 	// It was sent ahead, and is not known to have started.
 	Ahead bool `protobuf:"varint,4,opt,name=ahead" json:"ahead,omitempty"`
 	// It has the worker to itself.
-	Alone         bool `protobuf:"varint,5,opt,name=alone" json:"alone,omitempty"`
+	Alone bool `protobuf:"varint,5,opt,name=alone" json:"alone,omitempty"`
+	// How long each lease of an exclusive attempt is. It is fixed here, as the settings may change.
+	LeaseNanos    int64 `protobuf:"varint,6,opt,name=lease_nanos,json=leaseNanos" json:"lease_nanos,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -625,6 +627,13 @@ func (x *Placement) GetAlone() bool {
 		return x.Alone
 	}
 	return false
+}
+
+func (x *Placement) GetLeaseNanos() int64 {
+	if x != nil {
+		return x.LeaseNanos
+	}
+	return 0
 }
 
 // FinishedRecord lists the jobs that one change of a workflow finished, so that a watch can go on from any version.
@@ -856,13 +865,15 @@ const file_muster_v1_records_proto_rawDesc = "" +
 	"\x05round\x18\x05 \x01(\x05R\x05round\x12\x1a\n" +
 	"\bfailures\x18\x06 \x01(\x05R\bfailures\x12\x16\n" +
 	"\x06losses\x18\a \x01(\x05R\x06losses\x122\n" +
-	"\tplacement\x18\b \x01(\v2\x14.muster.v1.PlacementR\tplacement\"\x9b\x01\n" +
+	"\tplacement\x18\b \x01(\v2\x14.muster.v1.PlacementR\tplacement\"\xbc\x01\n" +
 	"\tPlacement\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\x04R\binstance\x122\n" +
 	"\tresources\x18\x02 \x01(\v2\x14.muster.v1.ResourcesR\tresources\x12\x12\n" +
 	"\x04slot\x18\x03 \x01(\x04R\x04slot\x12\x14\n" +
 	"\x05ahead\x18\x04 \x01(\bR\x05ahead\x12\x14\n" +
-	"\x05alone\x18\x05 \x01(\bR\x05alone\"@\n" +
+	"\x05alone\x18\x05 \x01(\bR\x05alone\x12\x1f\n" +
+	"\vlease_nanos\x18\x06 \x01(\x03R\n" +
+	"leaseNanos\"@\n" +
 	"\x0eFinishedRecord\x12\x14\n" +
 	"\x05steps\x18\x01 \x03(\x05R\x05steps\x12\x18\n" +
 	"\aindexes\x18\x02 \x03(\x03R\aindexes\"A\n" +

@@ -1,0 +1,110 @@
+package actors
+
+import (
+	"fmt"
+	"iter"
+	"strconv"
+	"strings"
+
+	"github.com/muster/muster/actors/internal/plan"
+	"github.com/muster/muster/actors/internal/progress"
+	"github.com/muster/muster/actors/internal/records"
+	"github.com/muster/muster/messages"
+)
+
+// newAssignment spells an attempt out, so that the worker needs to know nothing of its workflow.
+func newAssignment(attempt *progress.Attempt, item []string, worker *messages.WorkerInfo) (*messages.Assignment, error) {
+	step, place := attempt.Step, attempt.Placement
+	a := &messages.Assignment{
+		Attempt: attempt.ID, Workflow: attempt.Workflow, Step: step.Name, Index: attempt.Index, Number: attempt.Number,
+		Resources: place.Resources, Slot: place.Slot, LeaseNanos: place.LeaseNanos, Function: step.Spec.Function,
+		TimeoutNanos: int64(step.Spec.Timeout.AsDuration()), KillAfterNanos: int64(step.KillAfter),
+		EstimateNanos: int64(step.Spec.Estimate.AsDuration()),
+	}
+	if step.IsFunction() {
+		if a.Key, a.Input = attempt.Key, []byte(step.Spec.Input); len(item) > 0 {
+			a.Input = []byte(item[0])
+		}
+		return a, nil
+	}
+	a.Args = step.Candidates[attempt.Candidate].Command.Expand(item, attempt.Index)
+	a.Cwd, a.Params, a.Capture = step.Spec.Cwd, item, step.Read
+	a.Env = append(append(make([]string, 0, len(step.Env)+6), step.Env...),
+		"MUSTER_WORKFLOW="+strconv.FormatInt(attempt.Workflow, 10), "MUSTER_STEP="+step.Name,
+		"MUSTER_INDEX="+strconv.FormatInt(attempt.Index, 10), "MUSTER_ATTEMPT="+strconv.Itoa(int(attempt.Number)),
+		"MUSTER_WORKER="+attempt.Worker)
+	if len(worker.GetCapacity().GetGpuIds()) > 0 {
+		a.Env = append(a.Env, "CUDA_VISIBLE_DEVICES="+strings.Join(place.Resources.GetGpuIds(), ","))
+	}
+	if size := totalLength(a.Args) + totalLength(a.Env); size > messages.MaxCommand {
+		return nil, fmt.Errorf("the command and its environment take %d bytes, over the limit of %d MiB", size, messages.MaxCommand>>20)
+	}
+	if totalLength(item) > messages.MaxCommand {
+		a.Params = nil
+	}
+	return a, nil
+}
+
+func totalLength(texts []string) (total int) {
+	for _, text := range texts {
+		total += len(text) + 2
+	}
+	return total
+}
+
+// assignmentSize is near enough to the encoded size, and much cheaper.
+func assignmentSize(a *messages.Assignment) int {
+	return 128 + len(a.Input) + len(a.Checkpoint) + len(a.Cwd) + totalLength(a.Args) + totalLength(a.Env) + totalLength(a.Params)
+}
+
+// gatheredInput saves building the same input for each job of a step.
+type gatheredInput struct {
+	step  *plan.Step
+	value []byte
+}
+
+func (g *gatheredInput) of(view View, attempt *progress.Attempt) ([]byte, error) {
+	if g.step != attempt.Step {
+		value, err := records.Gathered(view, attempt.Workflow, attempt.Step)
+		if err != nil {
+			return nil, err
+		}
+		g.step, g.value = attempt.Step, value
+	}
+	return g.value, nil
+}
+
+// Preview checks a workflow as a leader would, and yields each job's step, index and command, with a
+// step's first candidate. A step whose items are not at hand yields one job, with an index of 0 and
+// its command as typed.
+func Preview(workflow *messages.Workflow) (iter.Seq[*messages.Assignment], error) {
+	p, err := plan.Compile(workflow)
+	if err != nil {
+		return nil, err
+	}
+	return func(yield func(*messages.Assignment) bool) {
+		for _, step := range p.Steps {
+			blank := func() *messages.Assignment {
+				return &messages.Assignment{Step: step.Name, Cwd: step.Spec.Cwd, Function: step.Spec.Function}
+			}
+			if step.From != nil || len(step.Uploads()) > 0 {
+				a := blank()
+				if a.Args = step.Candidates[0].Typed; !yield(a) {
+					return
+				}
+				continue
+			}
+			for index := int64(1); index <= step.Jobs; index++ {
+				a := blank()
+				a.Index = index
+				// With no upload to read, finding the item cannot fail.
+				if a.Params, _ = step.Item(index, nil); !step.IsFunction() {
+					a.Args = step.Candidates[0].Command.Expand(a.Params, index)
+				}
+				if !yield(a) {
+					return
+				}
+			}
+		}
+	}, nil
+}

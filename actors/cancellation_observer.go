@@ -1,0 +1,149 @@
+package actors
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"github.com/asynkron/protoactor-go/router"
+
+	"github.com/muster/muster/messages"
+)
+
+const (
+	defaultPollInterval = time.Second
+	// hungPolls is how many polls may pass with no verdict before that is logged.
+	hungPolls = 10
+)
+
+type (
+	subscribe struct {
+		workflow   int64
+		subscriber *actor.PID
+		// owner marks the Workflow, which commits what a detector finds.
+		owner bool
+	}
+	unsubscribe struct {
+		workflow   int64
+		subscriber *actor.PID
+	}
+	// publish carries a cancellation that is committed.
+	publish struct{ cancelled *messages.Cancelled }
+	poll    struct{}
+)
+
+// cancellationObserver is a CancellationObserver. It polls a workflow's detector while anyone is
+// subscribed, and tells each subscriber once of a cancellation.
+type cancellationObserver struct {
+	tree     *tree
+	workflow int64
+	detector *messages.Detector
+	// since is when the deadline started to run.
+	since       time.Time
+	owner       *actor.PID
+	subscribers []*actor.PID
+	cancelled   *messages.Cancelled
+	poll        timer
+	unanswered  int
+	lastError   string
+}
+
+func (o *cancellationObserver) Receive(ctx actor.Context) {
+	switch message := ctx.Message().(type) {
+	case subscribe:
+		o.add(ctx, message)
+	case unsubscribe:
+		ctx.Unwatch(message.subscriber)
+		o.drop(message.subscriber)
+	case *actor.Terminated:
+		o.drop(message.Who)
+		ctx.Send(ctx.Parent(), unsubscribe{o.workflow, message.Who})
+	case publish:
+		o.cancelled = message.cancelled
+		o.poll.cancel()
+		o.broadcast(ctx, o.subscribers...)
+	case poll:
+		o.check(ctx)
+	case *messages.Verdict:
+		o.weigh(ctx, message)
+	case *actor.Stopped:
+		o.poll.cancel()
+		for _, subscriber := range o.subscribers {
+			ctx.Unwatch(subscriber)
+		}
+	}
+}
+
+func (o *cancellationObserver) add(ctx actor.Context, s subscribe) {
+	if slices.ContainsFunc(o.subscribers, s.subscriber.Equal) {
+		return
+	}
+	o.subscribers = append(o.subscribers, s.subscriber)
+	if ctx.Watch(s.subscriber); s.owner {
+		o.owner = s.subscriber
+	}
+	if o.cancelled != nil {
+		o.broadcast(ctx, s.subscriber)
+	} else if s.owner || !o.poll.isSet() {
+		o.check(ctx)
+	}
+}
+
+func (o *cancellationObserver) drop(subscriber *actor.PID) {
+	if o.subscribers = slices.DeleteFunc(o.subscribers, subscriber.Equal); len(o.subscribers) == 0 {
+		o.poll.cancel()
+	}
+}
+
+// broadcast makes a router for one message, because editing a router's group races with its sends.
+func (o *cancellationObserver) broadcast(ctx actor.Context, subscribers ...*actor.PID) {
+	root := ctx.ActorSystem().Root
+	group := root.Spawn(router.NewBroadcastGroup(subscribers...))
+	root.Send(group, o.cancelled)
+	root.Stop(group)
+	for _, subscriber := range subscribers {
+		if !subscriber.Equal(cmp.Or(o.owner, ctx.Self())) {
+			ctx.Send(ctx.Parent(), subscriberTold{o.workflow, subscriber})
+		}
+	}
+}
+
+func (o *cancellationObserver) check(ctx actor.Context) {
+	d, next := o.detector, defaultPollInterval
+	if d.GetInterval() != nil {
+		next = d.Interval.AsDuration()
+	}
+	asks := d.GetFile() != "" || d.GetFunction() != ""
+	if next <= 0 || !asks && d.GetDeadline() == nil || o.cancelled != nil || len(o.subscribers) == 0 {
+		return
+	}
+	if d.Deadline != nil {
+		deadline := d.Deadline.AsDuration()
+		if left := o.since.Add(deadline).Sub(o.tree.Clock.Now()); left > 0 {
+			next = min(next, left)
+		} else {
+			o.weigh(ctx, &messages.Verdict{Cancel: true, Reason: fmt.Sprintf("the deadline of %s passed", deadline)})
+		}
+	}
+	if d.File != "" {
+		ctx.Send(ctx.Parent(), &messages.Check{Workflow: o.workflow, File: d.File})
+	}
+	if d.Function != "" {
+		ctx.Send(ctx.Parent(), &messages.Check{Workflow: o.workflow, Function: d.Function, Input: d.Input})
+	}
+	if o.unanswered++; asks && o.unanswered == hungPolls {
+		o.tree.Logger.Warn("the cancellation detector hangs, or no node or worker has it; taken as not cancelled", "workflow", o.workflow)
+	}
+	o.poll.set(o.tree.Runtime, next, ctx.Self(), poll{})
+}
+
+func (o *cancellationObserver) weigh(ctx actor.Context, verdict *messages.Verdict) {
+	if verdict.Error != "" && verdict.Error != o.lastError {
+		o.tree.Logger.Warn("the cancellation detector failed; taken as not cancelled", "workflow", o.workflow, "error", verdict.Error)
+	}
+	if o.unanswered, o.lastError = 0, verdict.Error; verdict.Cancel && verdict.Error == "" && o.owner != nil {
+		ctx.Send(o.owner, cancelWanted{cmp.Or(verdict.Reason, "its cancellation detector said so")})
+	}
+}

@@ -1,0 +1,17 @@
+// Package actors is Muster's actors: on the leader a LifecycleManager and its children, and on each
+// machine a Worker.
+//
+//	LifecycleManager            one for each term of leadership
+//	├─ Slave                    one for each worker          ◄── link ──►  Worker
+//	├─ Workflow                 one for each live workflow
+//	├─ Job                      one for each placed job
+//	├─ CancellationObserver     one for each live workflow
+//	├─ Prorater                 the scheduler
+//	└─ Journal                  groups changes into commits
+//
+// They reach the world only through a [Clock], a [Store], a [Link] and an [Executor], and start no
+// goroutine, so the testkit can run them on one thread from a seed.
+//
+// Programs use package cluster or package testkit, which call [SpawnLeader] and [SpawnWorker] with
+// real or simulated seams.
+package actors

@@ -1,0 +1,100 @@
+package placement
+
+import (
+	"slices"
+	"time"
+
+	"github.com/muster/muster/messages"
+)
+
+// A short job spends longer waiting for its commit than running. So while one step has the queue to
+// itself, its next jobs are sent ahead, to wait behind a running one and take over its slot. They
+// are recalled as soon as anything else waits, or a worker has nothing to do.
+const (
+	shortJob = 100 * time.Millisecond
+	// aheadSpan is how much work may wait in a slot.
+	aheadSpan = 40 * time.Millisecond
+	maxAhead  = 32
+)
+
+type aheadState struct {
+	// hungry holds the slots that may have room for more.
+	hungry []*slot
+	// flows holds the workflows that have sent jobs ahead, and total counts those jobs.
+	flows []*flow
+	total int
+	// unsettled says that a worker has stopped taking work.
+	unsettled bool
+}
+
+func (a *aheadState) count(f *flow, by int) {
+	if f.ahead == 0 {
+		a.flows = append(a.flows, f)
+	}
+	if a.total, f.ahead = a.total+by, f.ahead+by; f.ahead == 0 {
+		a.flows, f.recalled = slices.DeleteFunc(a.flows, func(other *flow) bool { return other == f }), false
+	}
+}
+
+// depth is how many jobs of the step may wait in one slot.
+func (s *step) depth() int {
+	spec := s.Spec
+	if s.mean == 0 || s.mean > shortJob || spec.Exclusive || spec.MaxFails > 0 || spec.MaxFailsPercent > 0 {
+		return 0
+	}
+	return min(maxAhead, int(1+aheadSpan/s.mean))
+}
+
+// monopoly gives the step's untried jobs if nothing else waits.
+func (p *Pool) monopoly(st *step) *entry {
+	if p.entries == 1 && len(st.entries) == 1 && st.entries[0].Index == 0 {
+		return st.entries[0]
+	}
+	return nil
+}
+
+func (p *Pool) sendAhead(round *Round, idleWorker bool) {
+	for _, s := range p.ahead.hungry {
+		e, w := p.monopoly(s.step), s.worker
+		if e == nil || s.attempts == 0 || s.grant.Round != e.Round || s.grant.Placement.Alone || s.step.flow.recalled ||
+			s.grant.Placement.Resources.MilliCpus == 0 || s.grant.Placement.Instance != w.Info.Instance {
+			continue
+		}
+		// Topping up in halves makes fewer, larger commits. The last jobs stay in the queue, for whichever slot is free first.
+		depth := s.step.depth()
+		if s.attempts > depth/2+1 {
+			continue
+		}
+		for s.attempts <= depth && e.Count > int64(s.step.slots+p.ahead.total) && p.available(w) {
+			p.lastAttempt++
+			grant, first := s.grant, s.grant.Placement
+			grant.Attempt, grant.Index = p.lastAttempt, 0
+			grant.Placement = &messages.Placement{Instance: first.Instance, Resources: first.Resources, Slot: s.id, Ahead: true}
+			p.book(s, grant.Attempt, true)
+			p.take(e, 1)
+			round.Grants = append(round.Grants, grant)
+		}
+	}
+	clear(p.ahead.hungry)
+	p.ahead.hungry = p.ahead.hungry[:0]
+
+	for _, f := range p.ahead.flows {
+		if !f.recalled && (p.ahead.unsettled || p.entries == 0 && idleWorker || p.contested(f)) {
+			f.recalled, round.Recalls = true, append(round.Recalls, f.id)
+		}
+	}
+	p.ahead.unsettled = false
+}
+
+// contested reports whether anything waits but more of what the flow has sent ahead.
+func (p *Pool) contested(f *flow) bool {
+	if p.entries != 1 {
+		return p.entries > 1
+	}
+	if len(p.active) == 0 {
+		// It is parked, so it could not start anyway.
+		return false
+	}
+	e := p.active[0].top()
+	return e.step.flow != f || e.step.depth() == 0 || e.step.slots == 0
+}

@@ -1,0 +1,170 @@
+package placement
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/muster/muster/actors/internal/plan"
+	"github.com/muster/muster/messages"
+)
+
+// Impossible says why no known worker could ever run a step, or nothing if one could. It uses the
+// same tests as a round.
+func (p *Pool) Impossible(st *plan.Step) string {
+	known := slices.DeleteFunc(slices.Clone(p.roster), func(w *worker) bool { return w.gone || w.Info == nil })
+	if len(known) == 0 {
+		return "needs a worker, and none has joined"
+	}
+	if slices.ContainsFunc(known, func(w *worker) bool { return w.couldRun(st.Candidates) }) {
+		return ""
+	}
+	reasons := make([]string, len(st.Candidates))
+	for i, candidate := range st.Candidates {
+		reasons[i] = shortfall(candidate.Need, slices.Clone(known))
+	}
+	return strings.Join(reasons, "; or ")
+}
+
+// shortfall narrows the workers down, and names the first need that none of those left can meet.
+func shortfall(need plan.Need, workers []*worker) string {
+	all := count(len(workers), "worker")
+	if workers = slices.DeleteFunc(workers, func(w *worker) bool { return !w.able(need) }); len(workers) == 0 {
+		if need.Function == "" {
+			return fmt.Sprintf("is a command, and no worker runs commands (%s known)", all)
+		}
+		return fmt.Sprintf("needs the function %q, which no worker has (%s known)", need.Function, all)
+	}
+	if workers = slices.DeleteFunc(workers, func(w *worker) bool { return !w.labelled(need) }); len(workers) == 0 {
+		labels := make([]string, len(need.Where))
+		for i, label := range need.Where {
+			labels[i] = label.Key + "=" + label.Value
+		}
+		return fmt.Sprintf("needs %s, which no worker has (%s known)", strings.Join(labels, " and "), all)
+	}
+	for _, d := range dimensions {
+		wanted, largest := d.of(need.Resources), int64(0)
+		for _, w := range workers {
+			largest = max(largest, d.capacity(w))
+		}
+		if wanted > largest && len(workers) == 1 {
+			return fmt.Sprintf("needs %s; the only worker has %s", d.describe(wanted), d.format(largest))
+		} else if wanted > largest {
+			return fmt.Sprintf("needs %s; the largest of %d workers has %s", d.describe(wanted), len(workers), d.format(largest))
+		}
+	}
+	return fmt.Sprintf("needs %s together, which no one worker has (%s known)", describe(need.Resources), all)
+}
+
+// Explain says what a ready step's waiting jobs wait for.
+func (p *Pool) Explain(workflow int64, planned *plan.Step) (reason string, impossible bool) {
+	if reason := p.Impossible(planned); reason != "" {
+		return reason, true
+	}
+	var st *step
+	if f := p.flows[workflow]; f != nil {
+		st = f.steps[planned.Number]
+	}
+	if st == nil || len(st.entries) == 0 {
+		return "is about to start", false
+	}
+	if st.saturated() {
+		return fmt.Sprintf("runs at most %s at once", count(st.slots, "job")), false
+	}
+	e := st.entries[0]
+	c := p.classes[classKey{e.Step.Class, e.Avoid, e.Alone}]
+	var states []string
+	tally, suited := map[string]int{}, 0
+	for _, w := range p.roster {
+		if !w.gone && w.couldRun(planned.Candidates) {
+			state := p.obstacle(w, c)
+			if suited++; tally[state] == 0 {
+				states = append(states, state)
+			}
+			tally[state]++
+		}
+	}
+	for i, state := range states {
+		states[i] = fmt.Sprintf("%d %s", tally[state], state)
+	}
+	needs := make([]string, len(planned.Candidates))
+	for i, candidate := range planned.Candidates {
+		needs[i] = describe(candidate.Need.Resources)
+	}
+	if e.Alone {
+		needs = []string{"a worker to itself, having lost several"}
+	}
+	return fmt.Sprintf("needs %s; of %s that could run it: %s", strings.Join(needs, " or "), count(suited, "worker"), strings.Join(states, ", ")), false
+}
+
+func (p *Pool) obstacle(w *worker, c *class) string {
+	switch {
+	case !w.Online:
+		return "offline"
+	case !w.Linked:
+		return "not connected"
+	case w.Draining:
+		return "draining"
+	case !w.Accepting:
+		return "shutting down"
+	case w.quality() < p.settings.MinQuality:
+		return fmt.Sprintf("below the minimum quality of %g", p.settings.MinQuality)
+	case w.resting:
+		return fmt.Sprintf("in the assignment wait of %s", p.settings.AssignmentWait)
+	case w.held != nil && w.held == c:
+		return "busy and being held for it"
+	case w.held != nil:
+		return "held for a larger job"
+	case w.health.onProbation:
+		return "taking one job at a time after failures"
+	case !p.canTransfer(w):
+		return "yet to confirm earlier assignments"
+	}
+	return "busy"
+}
+
+type dimension struct {
+	unit   string
+	of     func(*messages.Resources) int64
+	format func(int64) string
+}
+
+var dimensions = []dimension{
+	{"cpu", (*messages.Resources).GetMilliCpus, formatThousandths},
+	{"of memory", (*messages.Resources).GetMemory, func(n int64) string { return humanize.IBytes(uint64(n)) }},
+	{"gpu", (*messages.Resources).GetMilliGpus, formatThousandths},
+}
+
+func formatThousandths(n int64) string { return strconv.FormatFloat(float64(n)/1000, 'f', -1, 64) }
+
+func (d dimension) capacity(w *worker) int64 { return d.of((&Usage{}).Free(w.Info)) }
+
+func (d dimension) describe(n int64) string {
+	if n == 1000 || strings.Contains(d.unit, " ") {
+		return d.format(n) + " " + d.unit
+	}
+	return d.format(n) + " " + d.unit + "s"
+}
+
+func describe(r *messages.Resources) string {
+	var parts []string
+	for _, d := range dimensions {
+		if n := d.of(r); n > 0 {
+			parts = append(parts, d.describe(n))
+		}
+	}
+	if len(parts) == 0 {
+		return "a slot"
+	}
+	return strings.Join(parts, " and ")
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

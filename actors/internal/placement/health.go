@@ -1,0 +1,144 @@
+package placement
+
+import (
+	"slices"
+	"time"
+
+	"github.com/muster/muster/messages"
+)
+
+const (
+	// A failure that no other worker shares takes this part of a worker's health.
+	failureCost = 0.3
+	// recoveryTime is how long health takes to come back from nothing. It doubles with each relapse.
+	recoveryTime = 2 * time.Minute
+	maxRelapses  = 6
+	// A worker that fell below the minimum gets one job at a time until one succeeds or it is this healthy.
+	trusted = 0.6
+	// graceFailures in a row cost nothing while no other worker has tried the program.
+	graceFailures = 3
+)
+
+// health is the part of a worker's quality that its failures decide. The zero value is perfect.
+type health struct {
+	damage      float64
+	streak      int
+	relapses    int
+	onProbation bool
+}
+
+func (h *health) level() float64 { return 1 - h.damage }
+
+func (h *health) recover(elapsed time.Duration) {
+	h.damage = max(0, h.damage-float64(elapsed)/float64(recoveryTime<<h.relapses))
+	h.onProbation = h.onProbation && h.level() < trusted
+}
+
+func (h *health) blame(share, minQuality float64) {
+	before := h.level()
+	h.damage = 1 - max(before*(1-failureCost*share), min(before, minQuality*2/3))
+	if before >= minQuality && h.level() < minQuality {
+		if h.onProbation {
+			h.relapses = min(h.relapses+1, maxRelapses)
+		}
+		h.onProbation = true
+	}
+}
+
+// program is how one command or function has lately fared, kept while any step runs it.
+type program struct {
+	name    string
+	steps   int
+	records map[*worker]*trackRecord
+	// good counts the workers that run it or ran it well, and bad those on which it last failed.
+	good, bad int
+	blamed    []*worker
+}
+
+type trackRecord struct {
+	running           int
+	succeeded, failed bool
+}
+
+func (r *trackRecord) votes() (good, bad int) {
+	switch {
+	case r.failed:
+		return 0, 1
+	case r.running > 0 || r.succeeded:
+		return 1, 0
+	}
+	return 0, 0
+}
+
+func (g *program) on(w *worker, change func(*trackRecord)) {
+	r := g.records[w]
+	if r == nil {
+		r = &trackRecord{}
+		g.records[w] = r
+	}
+	wasGood, wasBad := r.votes()
+	change(r)
+	good, bad := r.votes()
+	g.good, g.bad = g.good+good-wasGood, g.bad+bad-wasBad
+}
+
+func (p *Pool) program(name string) *program {
+	g := p.programs[name]
+	if g == nil {
+		g = &program{name: name, records: map[*worker]*trackRecord{}}
+		p.programs[name] = g
+	}
+	g.steps++
+	return g
+}
+
+func (p *Pool) dropProgram(g *program) {
+	if g.steps--; g.steps == 0 {
+		delete(p.programs, g.name)
+	}
+}
+
+// learn draws from an outcome what it says of the step and of the worker.
+func (p *Pool) learn(w *worker, st *step, release Release) {
+	switch g := st.program; release.Outcome {
+	case messages.Outcome_OUTCOME_SUCCEEDED:
+		if ran := max(release.Ran, time.Microsecond); st.mean == 0 {
+			st.mean = ran
+		} else {
+			st.mean += (ran - st.mean) / 8
+		}
+		g.on(w, func(r *trackRecord) { r.succeeded, r.failed = true, false })
+		w.health = health{damage: w.health.damage / 2}
+	case messages.Outcome_OUTCOME_FAILED, messages.Outcome_OUTCOME_TIMED_OUT:
+		g.on(w, func(r *trackRecord) { r.failed = true })
+		w.health.streak++
+		p.apportion(w, st)
+	}
+}
+
+// apportion blames a worker for a failure as far as the others do not share it.
+func (p *Pool) apportion(w *worker, st *step) {
+	g, share := st.program, 0.0
+	switch othersBad := g.bad - 1; {
+	case g.good > 0:
+		share = float64(g.good) / float64(g.good+othersBad)
+		share *= share
+	case othersBad > 0:
+		// It fails wherever it has been tried, so the fault is the program's.
+		for _, blamed := range g.blamed {
+			blamed.health = health{}
+			p.stir(blamed)
+		}
+		g.blamed = nil
+	case w.health.streak > graceFailures && slices.ContainsFunc(p.roster, func(other *worker) bool {
+		return other != w && other.open() && other.couldRun(st.Candidates)
+	}):
+		// The others are too busy to try. Slow down until they have.
+		share = 0.5
+	}
+	if share > 0 {
+		if w.health.blame(share, p.settings.MinQuality); !slices.Contains(g.blamed, w) {
+			g.blamed = append(g.blamed, w)
+		}
+	}
+}

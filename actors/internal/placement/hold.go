@@ -1,0 +1,140 @@
+package placement
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/muster/muster/messages"
+)
+
+// Small jobs take room as it appears, so a large one might never see enough. Each time that this
+// happens it earns a grievance, and at a threshold one worker's capacity is held for it.
+const (
+	holdThreshold = 256
+	// passedOver is earned when it should have gone first. One that merely belongs to a workflow
+	// with more than its share earns 1, so it too starts in the end.
+	passedOver = 64
+	// firstPatience is how long a hold stays on a worker that frees nothing. It doubles with each move.
+	firstPatience = time.Minute
+)
+
+type hold struct {
+	grievance int
+	worker    *worker
+	need      *messages.Resources
+	// ready is when the estimates say that the job will fit; zero if they do not say.
+	ready time.Time
+	// review is when the hold moves on, unless worker.freed has changed from freed.
+	review   time.Time
+	patience time.Duration
+	freed    uint64
+}
+
+// notePassedOver credits the classes that would have needed what e is about to take on w.
+func (p *Pool) notePassedOver(now time.Time, w *worker, e *entry, taken *messages.Resources) {
+	for _, c := range p.active {
+		if c == e.lane.class || c.hold.worker != nil || w.roomFor(c) >= 0 {
+			continue
+		}
+		ever := w.fit(c.candidates, &Usage{})
+		if ever < 0 || !c.alone && !w.competes(c.candidates[ever].Need.Resources, taken) {
+			continue
+		}
+		switch waiting := c.top(); {
+		case waiting.step.flow == e.step.flow && waiting.urgency(e) <= 0, waiting.outranks(e):
+			c.hold.grievance += passedOver
+		case waiting.step.flow != e.step.flow && !p.settings.FIFO:
+			c.hold.grievance++
+		}
+		if c.hold.grievance >= holdThreshold {
+			c.hold.patience = firstPatience
+			p.startHold(now, c, p.nearest(c))
+		}
+	}
+}
+
+// competes reports whether taking these resources keeps need from fitting on w any sooner. While it
+// waits for a GPU it has no claim on cores: they would stand idle for as long as the GPU is busy.
+func (w *worker) competes(need, taken *messages.Resources) bool {
+	if need.MilliGpus > 0 && taken.MilliGpus > 0 {
+		return true
+	}
+	if _, found := w.used.chooseGPUs(w.Info, need.MilliGpus); !found {
+		return false
+	}
+	capacity := w.Info.Capacity
+	return taken.MilliCpus > 0 && need.MilliCpus > 0 && w.used.cpus+taken.MilliCpus+need.MilliCpus > capacity.GetMilliCpus() ||
+		taken.Memory > 0 && need.Memory > 0 && w.used.memory+taken.Memory+need.Memory > capacity.GetMemory() ||
+		w.used.jobs+2 > w.Info.Slots
+}
+
+// delays reports whether starting a job of e on a held worker would put off the job that it is held for.
+func (p *Pool) delays(now time.Time, w *worker, e *entry, candidate int) bool {
+	h := &w.held.hold
+	if estimate := e.Step.Spec.Estimate; estimate != nil && !now.Add(estimate.AsDuration()).After(h.ready) {
+		return false
+	}
+	return w.held.alone || w.competes(h.need, e.Step.Candidates[candidate].Need.Resources)
+}
+
+func (p *Pool) holdable(w *worker, c *class) bool {
+	return w.held == nil && w.open() && w.quality() >= p.settings.MinQuality && w.couldRun(c.candidates)
+}
+
+// nearest gives the worker with the fewest jobs in the way, or nil.
+func (p *Pool) nearest(c *class) (best *worker) {
+	for _, w := range p.roster {
+		if p.holdable(w, c) && (best == nil || w.used.jobs < best.used.jobs) {
+			best = w
+		}
+	}
+	return best
+}
+
+func (p *Pool) startHold(now time.Time, c *class, w *worker) {
+	if w == nil {
+		return
+	}
+	h := &c.hold
+	w.held, h.worker, h.need = c, w, c.candidates[w.fit(c.candidates, &Usage{})].Need.Resources
+	h.review, h.freed, h.ready = now.Add(h.patience), w.freed, time.Time{}
+
+	left := w.used
+	left.gpus = maps.Clone(left.gpus)
+	for _, s := range slices.SortedStableFunc(slices.Values(w.slots), func(a, b *slot) int { return a.due.Compare(b.due) }) {
+		if left.Add(s.grant.Placement.Resources, -1); left.hasRoom(w.Info, h.need) && (!c.alone || left.jobs == 0) {
+			h.ready = s.due
+			return
+		}
+	}
+}
+
+func (p *Pool) endHold(c *class) {
+	if w := c.hold.worker; w != nil {
+		w.held = nil
+		p.stir(w)
+	}
+	c.hold = hold{}
+}
+
+// reviewHold moves a hold off a worker whose jobs show no sign of ending, to the next in name.
+func (p *Pool) reviewHold(now time.Time, c *class) {
+	h := &c.hold
+	w := h.worker
+	if w == nil || now.Before(h.review) || now.Before(h.ready) {
+		return
+	}
+	moving := w.freed == h.freed
+	if h.review, h.freed = now.Add(h.patience), w.freed; !moving {
+		return
+	}
+	at, _ := p.find(w.name)
+	for i := range p.roster {
+		if next := p.roster[(at+i)%len(p.roster)]; p.holdable(next, c) {
+			w.held, h.patience = nil, min(2*h.patience, 365*24*time.Hour)
+			p.startHold(now, c, next)
+			return
+		}
+	}
+}

@@ -1,0 +1,228 @@
+// Package placement decides which job runs where. It knows how many jobs of each step wait, not
+// which, and has no clock or I/O: the Prorater feeds it and carries out what it grants.
+package placement
+
+import (
+	"math/rand/v2"
+	"time"
+
+	"github.com/muster/muster/actors/internal/plan"
+	"github.com/muster/muster/messages"
+)
+
+// Settings are the rules of placement that users set.
+type Settings struct {
+	MaxTransfers   int
+	MinQuality     float64
+	AssignmentWait time.Duration
+	FIFO           bool
+	// Heartbeat is how long a worker may leave an assignment unconfirmed before it counts as silent.
+	Heartbeat time.Duration
+	// Lease is the length of an exclusive attempt's lease.
+	Lease time.Duration
+}
+
+// Update is what one workflow has to say. Its parts apply in the order of the fields.
+type Update struct {
+	Workflow int64
+	Releases []Release
+	// Withdrawn lists steps whose jobs no longer wait.
+	Withdrawn []int
+	Offers    []Offer
+}
+
+// Empty reports whether there is nothing to say.
+func (u *Update) Empty() bool { return len(u.Releases)+len(u.Withdrawn)+len(u.Offers) == 0 }
+
+// Offer is jobs of one step that have become ready.
+type Offer struct {
+	Step  *plan.Step
+	Round int32
+	Count int64
+	// Index is set for one job that is tried again, which may Avoid a worker or need one Alone.
+	Index int64
+	Avoid string
+	Alone bool
+}
+
+// Release frees an attempt's place. It has no Outcome if it never started.
+type Release struct {
+	Attempt uint64
+	Outcome messages.Outcome
+	Ran     time.Duration
+}
+
+// Grant is a place for one job of an offer.
+type Grant struct {
+	Attempt   uint64
+	Workflow  int64
+	Step      int
+	Round     int32
+	Index     int64
+	Candidate int32
+	Worker    string
+	Placement *messages.Placement
+}
+
+// Pool is the workers, what runs on them and what waits for them.
+type Pool struct {
+	settings    Settings
+	random      *rand.Rand
+	lastAttempt uint64
+	// turn orders events within the pool.
+	turn uint64
+
+	workers map[string]*worker
+	// roster is sorted by name.
+	roster []*worker
+	// open counts the workers that take work.
+	open int
+	// A round looks only at the workers that are stirred, or at all if everyone is set.
+	stirred  []*worker
+	everyone bool
+	// resting holds the workers in their assignment wait, the first to wake first.
+	resting []*worker
+	// transfers counts the unconfirmed assignments of workers that are not silent.
+	transfers int
+
+	flows    map[int64]*flow
+	classes  map[classKey]*class
+	active   []*class
+	entries  int
+	slots    map[uint64]*slot
+	attempts map[uint64]booking
+	programs map[string]*program
+	ahead    aheadState
+	lastTick time.Time
+}
+
+// slot is resources held on a worker, for one attempt or for several in a row.
+type slot struct {
+	id       uint64
+	worker   *worker
+	step     *step
+	grant    Grant
+	attempts int
+	// due is when it is expected to be free; zero if nobody knows.
+	due time.Time
+	// at is its place in worker.slots.
+	at int
+}
+
+type booking struct {
+	slot        *slot
+	unconfirmed bool
+}
+
+// New makes an empty pool. Attempt ids count up from lastAttempt.
+func New(settings Settings, random *rand.Rand, lastAttempt uint64) *Pool {
+	return &Pool{
+		settings: settings, random: random, lastAttempt: lastAttempt,
+		workers: map[string]*worker{}, flows: map[int64]*flow{}, classes: map[classKey]*class{},
+		slots: map[uint64]*slot{}, attempts: map[uint64]booking{}, programs: map[string]*program{},
+	}
+}
+
+// Apply takes in a workflow's update.
+func (p *Pool) Apply(update Update) {
+	for _, release := range update.Releases {
+		p.release(release)
+	}
+	for _, number := range update.Withdrawn {
+		p.withdraw(update.Workflow, number)
+	}
+	for _, offer := range update.Offers {
+		p.enqueue(update.Workflow, offer)
+	}
+}
+
+// Adopt books an attempt that was placed before this pool was made.
+func (p *Pool) Adopt(planned *plan.Step, grant Grant) {
+	s := p.slots[grant.Placement.Slot]
+	if s == nil {
+		s = p.occupy(p.worker(grant.Worker), p.step(grant.Workflow, planned), grant)
+	}
+	p.book(s, grant.Attempt, false)
+}
+
+// Confirm notes that a worker has received these attempts.
+func (p *Pool) Confirm(attempts []uint64) {
+	for _, id := range attempts {
+		if b := p.attempts[id]; b.unconfirmed {
+			p.attempts[id] = booking{slot: b.slot}
+			p.confirm(b.slot.worker)
+		}
+	}
+}
+
+// Tick lets time do its work, and has the next round look at every worker.
+func (p *Pool) Tick(now time.Time) {
+	for _, w := range p.roster {
+		if !p.lastTick.IsZero() {
+			w.health.recover(now.Sub(p.lastTick))
+		}
+		p.watchSilence(now, w)
+	}
+	for _, c := range p.active {
+		p.reviewHold(now, c)
+	}
+	p.lastTick, p.everyone = now, true
+}
+
+func (p *Pool) occupy(w *worker, st *step, grant Grant) *slot {
+	s := &slot{id: grant.Placement.Slot, worker: w, step: st, grant: grant, at: len(w.slots)}
+	p.slots[s.id], w.slots = s, append(w.slots, s)
+	w.use(grant.Placement, 1)
+	st.slots++
+	st.program.on(w, func(r *trackRecord) { r.running++ })
+	p.reweigh(st.flow, weight(grant.Placement.Resources))
+	return s
+}
+
+func (p *Pool) book(s *slot, attempt uint64, unconfirmed bool) {
+	p.attempts[attempt] = booking{s, unconfirmed}
+	if s.attempts++; s.attempts > 1 {
+		p.ahead.count(s.step.flow, 1)
+	}
+	if unconfirmed {
+		if s.worker.unconfirmed++; !s.worker.silent {
+			p.transfers++
+		}
+	}
+}
+
+func (p *Pool) release(release Release) {
+	b, known := p.attempts[release.Attempt]
+	if !known {
+		return
+	}
+	delete(p.attempts, release.Attempt)
+	s, w, st := b.slot, b.slot.worker, b.slot.step
+	if b.unconfirmed {
+		p.confirm(w)
+	}
+	p.learn(w, st, release)
+	if s.attempts--; s.attempts > 0 {
+		p.ahead.count(st.flow, -1)
+		if release.Outcome != 0 {
+			p.ahead.hungry = append(p.ahead.hungry, s)
+		}
+		return
+	}
+	last := w.slots[len(w.slots)-1]
+	w.slots[s.at], last.at = last, s.at
+	w.slots = w.slots[:len(w.slots)-1]
+	delete(p.slots, s.id)
+	w.use(s.grant.Placement, -1)
+	w.freed++
+	st.slots--
+	st.program.on(w, func(r *trackRecord) { r.running-- })
+	p.reweigh(st.flow, -weight(s.grant.Placement.Resources))
+	p.unpark(st)
+	p.stir(w)
+	p.dropIfIdle(st)
+	p.dropIfGone(w)
+}
+
+// weight is what a job holds, for fair sharing. A job that asks for nothing still counts.
+func weight(r *messages.Resources) int64 { return 1 + r.MilliCpus + r.MilliGpus }

@@ -1,0 +1,252 @@
+package placement
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/muster/muster/actors/internal/plan"
+)
+
+// The queue is arranged so that a worker finds its job without looking at the others. Waiting jobs
+// with the same needs form a class. A class ranks its lanes, one for each workflow, and a lane ranks
+// its entries, one for each offer. So a choice compares only the tops of the classes that fit.
+
+// flow is a workflow that has jobs waiting or placed.
+type flow struct {
+	id    int64
+	steps map[int]*step
+	lanes []*lane
+	held  int64
+	// Flows rank by these two: under fair sharing what it holds and when it last had a turn, else
+	// when its oldest waiting job came.
+	major int64
+	minor uint64
+	// arrivals is its entries, oldest first. Only first-come sharing keeps it.
+	arrivals []*entry
+	// ahead counts its attempts that queue behind another in a slot.
+	ahead    int
+	recalled bool
+}
+
+func (f *flow) compare(other *flow) int {
+	return cmp.Or(cmp.Compare(f.major, other.major), cmp.Compare(f.minor, other.minor), cmp.Compare(f.id, other.id))
+}
+
+// step is a step that has jobs waiting or placed.
+type step struct {
+	*plan.Step
+	flow    *flow
+	program *program
+	slots   int
+	entries []*entry
+	// parked holds the entries that are out of their lanes because the step is at max_parallel.
+	parked []*entry
+	// mean is how long its jobs have lately taken; zero until one has succeeded.
+	mean time.Duration
+}
+
+func (s *step) saturated() bool { return s.Spec.MaxParallel > 0 && s.slots >= int(s.Spec.MaxParallel) }
+
+// entry is what is left of an offer.
+type entry struct {
+	Offer
+	step  *step
+	since uint64
+	// lane is nil while it is parked.
+	lane *lane
+	// at is its place in the lane, and inStep its place in step.entries.
+	at, inStep int
+}
+
+// urgency compares entries of one workflow by what users asked for: the more urgent is less.
+func (e *entry) urgency(other *entry) int {
+	return cmp.Or(cmp.Compare(other.Step.Spec.Priority, e.Step.Spec.Priority), cmp.Compare(other.Step.Path, e.Step.Path))
+}
+
+// before puts a job that is tried again ahead of its step's untried ones.
+func (e *entry) before(other *entry) bool {
+	return cmp.Or(e.urgency(other), cmp.Compare(e.Step.Number, other.Step.Number),
+		cmp.Compare(uint64(e.Index-1), uint64(other.Index-1))) < 0
+}
+
+func (e *entry) place() *int { return &e.at }
+
+type lane struct {
+	flow    *flow
+	class   *class
+	entries ranking[*entry]
+	at      int
+}
+
+func (l *lane) before(other *lane) bool { return l.flow.compare(other.flow) < 0 }
+func (l *lane) place() *int             { return &l.at }
+
+type classKey struct {
+	needs, avoid string
+	alone        bool
+}
+
+type class struct {
+	classKey
+	candidates []plan.Candidate
+	lanes      ranking[*lane]
+	hold       hold
+}
+
+func (c *class) top() *entry { return c.lanes.top().entries.top() }
+
+// outranks is tier two: first the workflow, then the job.
+func (e *entry) outranks(other *entry) bool {
+	if e.step.flow != other.step.flow {
+		return e.step.flow.compare(other.step.flow) < 0
+	}
+	return e.before(other)
+}
+
+func (p *Pool) step(workflow int64, planned *plan.Step) *step {
+	f := p.flows[workflow]
+	if f == nil {
+		f = &flow{id: workflow, steps: map[int]*step{}}
+		p.flows[workflow] = f
+		p.reweigh(f, 0)
+	}
+	st := f.steps[planned.Number]
+	if st == nil {
+		st = &step{flow: f, program: p.program(planned.Program)}
+		f.steps[planned.Number] = st
+	}
+	st.Step = planned
+	return st
+}
+
+func (p *Pool) dropIfIdle(st *step) {
+	if st.slots > 0 || len(st.entries) > 0 {
+		return
+	}
+	p.dropProgram(st.program)
+	if delete(st.flow.steps, st.Number); len(st.flow.steps) == 0 {
+		delete(p.flows, st.flow.id)
+	}
+}
+
+// reweigh changes what a flow holds, and ranks it anew.
+func (p *Pool) reweigh(f *flow, by int64) {
+	f.held += by
+	if p.settings.FIFO {
+		for len(f.arrivals) > 0 && f.arrivals[0].Count == 0 {
+			f.arrivals = f.arrivals[1:]
+		}
+		if len(f.arrivals) == 0 || f.arrivals[0].since == f.minor {
+			return
+		}
+		f.minor = f.arrivals[0].since
+	} else {
+		p.turn++
+		f.major, f.minor = f.held, p.turn
+	}
+	for _, l := range f.lanes {
+		l.class.lanes.reorder(l)
+	}
+}
+
+func (p *Pool) enqueue(workflow int64, offer Offer) {
+	st := p.step(workflow, offer.Step)
+	p.turn++
+	e := &entry{Offer: offer, step: st, since: p.turn, inStep: len(st.entries)}
+	st.entries = append(st.entries, e)
+	if p.entries++; p.settings.FIFO {
+		st.flow.arrivals = append(st.flow.arrivals, e)
+		p.reweigh(st.flow, 0)
+	}
+	if st.saturated() {
+		st.parked = append(st.parked, e)
+	} else {
+		p.enter(e)
+	}
+}
+
+func (p *Pool) enter(e *entry) {
+	key, f := classKey{e.Step.Class, e.Avoid, e.Alone}, e.step.flow
+	c := p.classes[key]
+	if c == nil {
+		c = &class{classKey: key, candidates: e.Step.Candidates}
+		p.classes[key], p.active, p.everyone = c, append(p.active, c), true
+	}
+	at := slices.IndexFunc(f.lanes, func(l *lane) bool { return l.class == c })
+	if at < 0 {
+		at, f.lanes = len(f.lanes), append(f.lanes, &lane{flow: f, class: c})
+		c.lanes.add(f.lanes[at])
+	}
+	e.lane = f.lanes[at]
+	e.lane.entries.add(e)
+}
+
+func (p *Pool) leave(e *entry) {
+	l := e.lane
+	if l == nil {
+		return
+	}
+	e.lane = nil
+	if l.entries.remove(e); len(l.entries) > 0 {
+		return
+	}
+	c := l.class
+	l.flow.lanes = slices.DeleteFunc(l.flow.lanes, func(other *lane) bool { return other == l })
+	if c.lanes.remove(l); len(c.lanes) == 0 {
+		p.endHold(c)
+		delete(p.classes, c.classKey)
+		p.active = slices.DeleteFunc(p.active, func(other *class) bool { return other == c })
+	}
+}
+
+// take counts jobs of an entry as gone from the queue.
+func (p *Pool) take(e *entry, n int64) {
+	if e.Count -= n; e.Count > 0 {
+		return
+	}
+	p.leave(e)
+	st, last := e.step, e.step.entries[len(e.step.entries)-1]
+	st.entries[e.inStep], last.inStep = last, e.inStep
+	st.entries = st.entries[:len(st.entries)-1]
+	if p.entries--; p.settings.FIFO {
+		p.reweigh(st.flow, 0)
+	}
+}
+
+// parkSaturated clears the top of every class of steps that may run no more. It is done when they
+// come to the top, so that a step with many entries pays for one at a time.
+func (p *Pool) parkSaturated() {
+	for i := 0; i < len(p.active); {
+		if e := p.active[i].top(); e.step.saturated() {
+			p.leave(e)
+			e.step.parked = append(e.step.parked, e)
+		} else {
+			i++
+		}
+	}
+}
+
+// unpark brings back one entry, for the one job that the step may now start.
+func (p *Pool) unpark(st *step) {
+	for len(st.parked) > 0 {
+		e := st.parked[len(st.parked)-1]
+		if st.parked = st.parked[:len(st.parked)-1]; e.Count > 0 {
+			p.enter(e)
+			return
+		}
+	}
+}
+
+func (p *Pool) withdraw(workflow int64, number int) {
+	f := p.flows[workflow]
+	if f == nil || f.steps[number] == nil {
+		return
+	}
+	st := f.steps[number]
+	for len(st.entries) > 0 {
+		p.take(st.entries[0], st.entries[0].Count)
+	}
+	st.parked = nil
+	p.dropIfIdle(st)
+}

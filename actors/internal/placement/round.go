@@ -1,0 +1,162 @@
+package placement
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/muster/muster/messages"
+)
+
+// Round is what one round decided.
+type Round struct {
+	Grants []Grant
+	// Recalls lists the workflows that are to take back what they sent ahead.
+	Recalls []int64
+	// Wake is when the next worker's assignment wait ends, if one does.
+	Wake time.Time
+}
+
+// Round places all that fits. It costs in proportion to what it places, times the number of
+// different needs that wait.
+func (p *Pool) Round(now time.Time) Round {
+	var round Round
+	order := p.order(now)
+	idle := len(p.active) == 0 && slices.ContainsFunc(order, p.available)
+	for placed := len(p.active) > 0; placed; {
+		placed = false
+		var next []*worker
+		for _, w := range order {
+			e, candidate, deferred := p.choose(now, w, order)
+			if e != nil {
+				round.Grants, placed = append(round.Grants, p.place(now, w, e, candidate)), true
+			}
+			if e != nil || deferred {
+				next = append(next, w)
+			}
+		}
+		order = next
+	}
+	p.sendAhead(&round, idle)
+	if len(p.resting) > 0 {
+		round.Wake = p.resting[0].restUntil
+	}
+	return round
+}
+
+// available reports whether a worker may be given a job now, whatever the job.
+func (p *Pool) available(w *worker) bool {
+	return w.open() && !w.resting && p.canTransfer(w) && w.quality() >= p.settings.MinQuality &&
+		(!w.health.onProbation || len(w.slots) == 0)
+}
+
+// order is tier one: the eligible workers, best first, shuffled within groups.
+func (p *Pool) order(now time.Time) []*worker {
+	for len(p.resting) > 0 && !now.Before(p.resting[0].restUntil) {
+		p.resting[0].resting = false
+		p.stir(p.resting[0])
+		p.resting = p.resting[1:]
+	}
+	eligible := p.stirred
+	for _, w := range eligible {
+		w.stirred = false
+	}
+	if p.parkSaturated(); p.everyone && len(p.active) > 0 {
+		eligible = slices.Clone(p.roster)
+	}
+	if p.stirred, p.everyone = nil, false; len(p.active) == 0 {
+		return eligible
+	}
+	eligible = slices.DeleteFunc(eligible, func(w *worker) bool {
+		return !p.available(w) || !slices.ContainsFunc(p.active, func(c *class) bool { return w.roomFor(c) >= 0 })
+	})
+	// Shuffling first keeps workers of equal quality from always falling into the same group.
+	p.shuffle(eligible)
+	slices.SortStableFunc(eligible, func(a, b *worker) int { return cmp.Compare(b.quality(), a.quality()) })
+	for group := range slices.Chunk(eligible, groupSize(len(eligible))) {
+		p.shuffle(group)
+	}
+	return eligible
+}
+
+func (p *Pool) shuffle(workers []*worker) {
+	p.random.Shuffle(len(workers), func(i, j int) { workers[i], workers[j] = workers[j], workers[i] })
+}
+
+func groupSize(workers int) int {
+	groups := min(max((workers+2)/3, 1), 5)
+	return max((workers+groups-1)/groups, 1)
+}
+
+// choose is tier two: the best job that can run on w. It reports deferred if it left a retry that
+// failed here to one of the others, which may yet take something else.
+func (p *Pool) choose(now time.Time, w *worker, others []*worker) (best *entry, candidate int, deferred bool) {
+	if p.parkSaturated(); !p.available(w) {
+		return nil, 0, false
+	}
+	for _, c := range p.active {
+		e := c.top()
+		if c != w.held && best != nil && !e.outranks(best) {
+			continue
+		}
+		fits := w.roomFor(c)
+		switch {
+		case fits < 0:
+		case c == w.held:
+			return e, fits, false
+		case w.held != nil && p.delays(now, w, e, fits):
+		case c.avoid == w.name && p.betterElsewhere(now, w, c, others):
+			deferred = true
+		default:
+			best, candidate = e, fits
+		}
+	}
+	return best, candidate, deferred
+}
+
+// betterElsewhere reports whether a retry should pass over the worker on which it failed: another
+// has room now, or this one keeps failing and another will have room.
+func (p *Pool) betterElsewhere(now time.Time, w *worker, c *class, others []*worker) bool {
+	if w.health.streak > 1 && slices.ContainsFunc(p.roster, func(other *worker) bool {
+		return other != w && other.open() && other.health.streak == 0 && other.couldRun(c.candidates)
+	}) && w.health.level() < 1 {
+		return true
+	}
+	return slices.ContainsFunc(others, func(other *worker) bool {
+		fits := other.roomFor(c)
+		return other != w && fits >= 0 && p.available(other) && (other.held == nil || !p.delays(now, other, c.top(), fits))
+	})
+}
+
+func (p *Pool) place(now time.Time, w *worker, e *entry, candidate int) Grant {
+	c, resources := e.lane.class, e.Step.Candidates[candidate].Need.Resources
+	if ids, _ := w.used.chooseGPUs(w.Info, resources.MilliGpus); ids != nil {
+		resources = &messages.Resources{MilliCpus: resources.MilliCpus, Memory: resources.Memory, MilliGpus: resources.MilliGpus, GpuIds: ids}
+	}
+	p.lastAttempt++
+	grant := Grant{
+		Attempt: p.lastAttempt, Workflow: e.step.flow.id, Step: e.Step.Number, Round: e.Round, Index: e.Index,
+		Candidate: int32(candidate), Worker: w.name,
+		Placement: &messages.Placement{Instance: w.Info.Instance, Resources: resources, Slot: p.lastAttempt, Alone: e.Alone},
+	}
+	if e.Step.Spec.Exclusive {
+		grant.Placement.LeaseNanos = int64(p.settings.Lease)
+	}
+	p.notePassedOver(now, w, e, resources)
+	p.endHold(c)
+	s := p.occupy(w, e.step, grant)
+	p.book(s, grant.Attempt, true)
+	p.take(e, 1)
+	if estimate := e.Step.Spec.Estimate; estimate != nil {
+		s.due = now.Add(estimate.AsDuration())
+	}
+	if wait := p.settings.AssignmentWait; wait > 0 {
+		w.resting, w.restUntil, p.resting = true, now.Add(wait), append(p.resting, w)
+	} else if e.step.depth() > 0 {
+		p.ahead.hungry = append(p.ahead.hungry, s)
+	}
+	return grant
+}
+
+// Restless reports whether something has happened that a further round could use.
+func (p *Pool) Restless() bool { return len(p.stirred) > 0 && len(p.active) > 0 }

@@ -1,0 +1,246 @@
+package placement
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/muster/muster/actors/internal/plan"
+	"github.com/muster/muster/messages"
+)
+
+const wholeGPU = 1000
+
+// Presence is a worker as its Slave knows it.
+type Presence struct {
+	Info *messages.WorkerInfo
+	// Online lasts until its heartbeats time out, and Linked only until its link closes.
+	Online, Linked      bool
+	Accepting, Draining bool
+	// Quality is what other programs leave of the machine.
+	Quality float64
+	// Strays is what attempts that the leader has given up still hold.
+	Strays []*messages.Resources
+}
+
+func (p *Presence) open() bool { return p.Online && p.Linked && p.Accepting && !p.Draining }
+
+type worker struct {
+	Presence
+	name  string
+	slots []*slot
+	used  Usage
+	// alone counts the attempts that have it to themselves.
+	alone int
+	// freed counts the slots that have ended.
+	freed  uint64
+	health health
+	// held is the class for which its capacity is being held.
+	held *class
+
+	unconfirmed int
+	// quietSince is when a tick first found assignments unconfirmed, with none confirmed since.
+	quietSince time.Time
+	silent     bool
+	restUntil  time.Time
+	resting    bool
+	stirred    bool
+	gone       bool
+}
+
+// Usage is how much of a worker is taken. The zero value is nothing.
+type Usage struct {
+	cpus, memory int64
+	jobs         int32
+	gpus         map[string]int64
+}
+
+// Add takes resources, or with a sign of -1 gives them back.
+func (u *Usage) Add(r *messages.Resources, sign int64) {
+	u.cpus, u.memory, u.jobs = u.cpus+sign*r.GetMilliCpus(), u.memory+sign*r.GetMemory(), u.jobs+int32(sign)
+	for _, id := range r.GetGpuIds() {
+		if u.gpus == nil {
+			u.gpus = map[string]int64{}
+		}
+		u.gpus[id] += sign * min(r.MilliGpus, wholeGPU)
+	}
+}
+
+// Admits reports whether a worker has room for resources, on the very GPUs that they name.
+func (u *Usage) Admits(info *messages.WorkerInfo, r *messages.Resources) bool {
+	return u.jobs < info.GetSlots() &&
+		u.cpus+r.GetMilliCpus() <= info.Capacity.GetMilliCpus() && u.memory+r.GetMemory() <= info.Capacity.GetMemory() &&
+		!slices.ContainsFunc(r.GetGpuIds(), func(id string) bool { return u.gpus[id]+min(r.MilliGpus, wholeGPU) > wholeGPU })
+}
+
+// Idle reports whether nothing is taken.
+func (u *Usage) Idle() bool { return u.jobs == 0 }
+
+// Free is what is left of a worker.
+func (u *Usage) Free(info *messages.WorkerInfo) *messages.Resources {
+	free := &messages.Resources{MilliCpus: info.GetCapacity().GetMilliCpus() - u.cpus, Memory: info.GetCapacity().GetMemory() - u.memory}
+	for _, id := range info.GetCapacity().GetGpuIds() {
+		free.MilliGpus += wholeGPU - u.gpus[id]
+	}
+	return free
+}
+
+// chooseGPUs gives a fraction the fullest GPU that has room, so that whole ones stay whole.
+func (u *Usage) chooseGPUs(info *messages.WorkerInfo, milli int64) (ids []string, found bool) {
+	if milli == 0 {
+		return nil, true
+	}
+	for _, id := range info.Capacity.GetGpuIds() {
+		switch used := u.gpus[id]; {
+		case used+min(milli, wholeGPU) > wholeGPU:
+		case milli >= wholeGPU || ids == nil:
+			if ids = append(ids, id); int64(len(ids))*wholeGPU == milli {
+				return ids, true
+			}
+		case used > u.gpus[ids[0]]:
+			ids[0] = id
+		}
+	}
+	return ids, milli < wholeGPU && ids != nil
+}
+
+func (u *Usage) hasRoom(info *messages.WorkerInfo, need *messages.Resources) bool {
+	if !u.Admits(info, need) {
+		return false
+	}
+	_, found := u.chooseGPUs(info, need.MilliGpus)
+	return found
+}
+
+func (w *worker) use(place *messages.Placement, sign int64) {
+	if w.used.Add(place.Resources, sign); place.Alone {
+		w.alone += int(sign)
+	}
+}
+
+// able reports whether the worker can run this kind of job at all.
+func (w *worker) able(need plan.Need) bool {
+	if need.Function == "" {
+		return w.Info.GetCommands()
+	}
+	return slices.Contains(w.Info.GetFunctions(), need.Function)
+}
+
+func (w *worker) labelled(need plan.Need) bool {
+	for _, label := range need.Where {
+		if value, has := w.Info.GetLabels()[label.Key]; !has || value != label.Value {
+			return false
+		}
+	}
+	return true
+}
+
+// fit gives the first candidate that the worker could run with this much of it taken, or -1.
+func (w *worker) fit(candidates []plan.Candidate, taken *Usage) int {
+	return slices.IndexFunc(candidates, func(c plan.Candidate) bool { return w.suits(c.Need, taken) })
+}
+
+func (w *worker) suits(need plan.Need, taken *Usage) bool {
+	return taken.hasRoom(w.Info, need.Resources) && w.able(need) && w.labelled(need)
+}
+
+// couldRun reports whether one of the candidates would fit if the worker were empty.
+func (w *worker) couldRun(candidates []plan.Candidate) bool { return w.fit(candidates, &Usage{}) >= 0 }
+
+// roomFor gives the first candidate of the class that fits now, or -1.
+func (w *worker) roomFor(c *class) int {
+	if w.alone > 0 || c.alone && w.used.jobs > 0 {
+		return -1
+	}
+	return w.fit(c.candidates, &w.used)
+}
+
+func (w *worker) quality() float64 { return w.Quality * w.health.level() }
+
+func (p *Pool) find(name string) (int, bool) {
+	return slices.BinarySearchFunc(p.roster, name, func(w *worker, name string) int { return cmp.Compare(w.name, name) })
+}
+
+func (p *Pool) worker(name string) *worker {
+	w := p.workers[name]
+	if w == nil {
+		w = &worker{name: name}
+		at, _ := p.find(name)
+		p.workers[name], p.roster = w, slices.Insert(p.roster, at, w)
+	}
+	return w
+}
+
+// SetWorker adds a worker, or notes how it has changed.
+func (p *Pool) SetWorker(presence Presence) {
+	w := p.worker(presence.Info.Name)
+	for _, stray := range w.Strays {
+		w.used.Add(stray, -1)
+	}
+	for _, stray := range presence.Strays {
+		w.used.Add(stray, 1)
+	}
+	if w.open() {
+		p.open--
+		p.ahead.unsettled = p.ahead.unsettled || !presence.open()
+	}
+	if w.Presence, w.gone = presence, false; w.open() {
+		p.open++
+	}
+	if w.held != nil && (!w.open() || !w.couldRun(w.held.candidates)) {
+		p.endHold(w.held)
+	}
+	p.stir(w)
+}
+
+// RemoveWorker forgets a worker, once what is booked on it has been released.
+func (p *Pool) RemoveWorker(name string) {
+	if w := p.workers[name]; w != nil {
+		p.SetWorker(Presence{Info: w.Info})
+		w.gone = true
+		p.dropIfGone(w)
+	}
+}
+
+func (p *Pool) dropIfGone(w *worker) {
+	if w.gone && len(w.slots) == 0 {
+		at, _ := p.find(w.name)
+		p.roster = slices.Delete(p.roster, at, at+1)
+		delete(p.workers, w.name)
+	}
+}
+
+// Workers describes at most limit workers, by name, starting at from.
+func (p *Pool) Workers(from string, limit int) (statuses []*messages.WorkerStatus) {
+	at, _ := p.find(from)
+	for _, w := range p.roster[at:] {
+		if len(statuses) == limit {
+			break
+		}
+		if w.gone || w.Info == nil {
+			continue
+		}
+		state := messages.WorkerState_WORKER_STATE_IDLE
+		if !w.Online {
+			state = messages.WorkerState_WORKER_STATE_OFFLINE
+		} else if w.used.jobs > 0 {
+			state = messages.WorkerState_WORKER_STATE_CALCULATING
+		}
+		used := &messages.Resources{MilliCpus: w.used.cpus, Memory: w.used.memory}
+		for _, id := range w.Info.Capacity.GetGpuIds() {
+			if milli := w.used.gpus[id]; milli > 0 {
+				used.MilliGpus, used.GpuIds = used.MilliGpus+milli, append(used.GpuIds, id)
+			}
+		}
+		statuses = append(statuses, &messages.WorkerStatus{
+			Info: w.Info, State: state, Accepting: w.open(), Draining: w.Draining, Quality: w.quality(), Used: used, Running: w.used.jobs,
+		})
+	}
+	return statuses
+}
+
+func (p *Pool) stir(w *worker) {
+	if !w.stirred {
+		w.stirred, p.stirred = true, append(p.stirred, w)
+	}
+}

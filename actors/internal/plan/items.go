@@ -1,0 +1,141 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/muster/muster/messages"
+)
+
+// maxColumns bounds the values in one item.
+const maxColumns = 16_384
+
+// source is one of a step's sources. Job i, from 0, takes its row i / period % rows.
+type source struct {
+	spec         *messages.Source
+	rows, period int64
+	width        int
+}
+
+// Rows gives a row, from 0, of an uploaded table.
+type Rows func(upload string, row int64, width int) ([]string, error)
+
+// Upload is an uploaded table as a step describes it.
+type Upload struct {
+	ID      string
+	Rows    int64
+	Columns int
+}
+
+// Uploads lists the uploaded tables that the step uses.
+func (s *Step) Uploads() []Upload {
+	var uploads []Upload
+	for _, source := range s.sources {
+		if table := source.spec.Upload; table != nil {
+			uploads = append(uploads, Upload{table.Id, table.Rows, source.width})
+		}
+	}
+	return uploads
+}
+
+// Item gives the values of the job with this index, from 1. It is not for a step with From.
+func (s *Step) Item(index int64, uploaded Rows) ([]string, error) {
+	item := make([]string, 0, len(s.Columns))
+	for _, source := range s.sources {
+		row := (index - 1) / source.period % source.rows
+		switch spec := source.spec; {
+		case spec.Range != nil:
+			number := spec.Range.First + row*stride(spec.Range)
+			if spec.Range.Width == 0 {
+				item = append(item, strconv.FormatInt(number, 10))
+			} else {
+				item = append(item, fmt.Sprintf("%0*d", spec.Range.Width, number))
+			}
+		case spec.Upload != nil:
+			values, err := uploaded(spec.Upload.Id, row, source.width)
+			if err != nil {
+				return nil, err
+			}
+			item = append(item, values...)
+		default:
+			item = append(item, spec.Values[int(row)*source.width:][:source.width]...)
+		}
+	}
+	return item, nil
+}
+
+func (s *Step) compileItems() error {
+	each := s.Spec.Each
+	if each.GetFrom() != "" {
+		if len(each.Sources) > 0 {
+			return s.invalid("each", "each takes from or a list of items, not both")
+		}
+		s.Columns = []string{""}
+		return nil
+	}
+	for i, spec := range each.GetSources() {
+		next, err := s.compileSource(spec)
+		if err != nil {
+			return s.invalid("each", "%v", err)
+		}
+		if spec.Zip && i == 0 {
+			return s.invalid("each", "the first source has none before it to be paired with")
+		}
+		if spec.Zip && next.rows != s.sources[i-1].rows {
+			return s.invalid("each", "paired sources must be equally long, but source %d has %d items and source %d has %d",
+				i, s.sources[i-1].rows, i+1, next.rows)
+		}
+		s.sources = append(s.sources, next)
+		if s.Columns = append(s.Columns, spec.Columns...); len(spec.Columns) == 0 {
+			s.Columns = append(s.Columns, "")
+		}
+	}
+	if len(s.Columns) > maxColumns {
+		return s.invalid("each", "an item has %d values, over the limit of %d", len(s.Columns), maxColumns)
+	}
+	if s.IsFunction() && len(s.Columns) > 1 {
+		return s.invalid("each", "a function has one argument, but an item has %d values", len(s.Columns))
+	}
+	s.Jobs = 1
+	for i := len(s.sources) - 1; i >= 0; i-- {
+		if s.sources[i].period = s.Jobs; !s.sources[i].spec.Zip {
+			s.Jobs = min(s.Jobs*s.sources[i].rows, messages.MaxJobs+1)
+		}
+	}
+	return nil
+}
+
+func (s *Step) compileSource(spec *messages.Source) (source, error) {
+	if spec == nil {
+		return source{}, errors.New("a source is empty")
+	}
+	compiled := source{spec: spec, width: max(1, len(spec.Columns))}
+	switch r := spec.Range; {
+	case r != nil && (spec.Upload != nil || compiled.width > 1), len(spec.Values) > 0 && (r != nil || spec.Upload != nil):
+		return compiled, errors.New("a source is one of a range, values and an upload")
+	case r != nil:
+		if r.Last < r.First || r.Stride < 0 || r.Width < 0 || r.Width > 20 {
+			return compiled, fmt.Errorf("the range from %d to %d must run upwards, and be at most 20 digits wide", r.First, r.Last)
+		}
+		compiled.rows = int64(min(uint64(r.Last-r.First)/uint64(stride(r)), messages.MaxJobs)) + 1
+	case spec.Upload != nil:
+		compiled.rows = min(max(0, spec.Upload.Rows), messages.MaxJobs+1)
+	case len(spec.Values)%compiled.width != 0:
+		return compiled, fmt.Errorf("%d values do not fill rows of %d columns", len(spec.Values), compiled.width)
+	default:
+		compiled.rows = int64(len(spec.Values) / compiled.width)
+	}
+	for i, value := range spec.Values {
+		if len(value) > messages.MaxPackedValue {
+			return compiled, fmt.Errorf("item %d is over the limit of %d MiB", i/compiled.width+1, messages.MaxPackedValue>>20)
+		}
+		if !s.IsFunction() && strings.ContainsRune(value, 0) {
+			return compiled, fmt.Errorf("item %d holds a NUL byte, which no program can be given", i/compiled.width+1)
+		}
+	}
+	return compiled, nil
+}
+
+func stride(r *messages.Range) int64 { return max(1, r.Stride) }

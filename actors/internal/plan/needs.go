@@ -1,0 +1,140 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster/muster/actors/internal/template"
+	"github.com/muster/muster/messages"
+)
+
+// Bounds that keep the sums of needs far from overflowing.
+const (
+	maxCount  = 1e6
+	maxMemory = 1 << 56
+)
+
+// Candidate is one way to run a step.
+type Candidate struct {
+	Need Need
+	// Command is nil for a function.
+	Command *template.Command
+	// Typed is the command with no placeholder filled in.
+	Typed []string
+}
+
+// Need is what a job asks of a worker, in whole numbers.
+type Need struct {
+	// Resources names no GPU: which ones is for placement to say.
+	Resources *messages.Resources
+	Where     []Label
+	// Function is empty for a command.
+	Function string
+}
+
+// Label is a key and its value.
+type Label struct{ Key, Value string }
+
+// Override gives base with what over sets. Labels add up.
+func Override(base, over *messages.Needs) *messages.Needs {
+	merged := &messages.Needs{}
+	proto.Merge(merged, base)
+	proto.Merge(merged, over)
+	return merged
+}
+
+func (s *Step) compileCandidates() error {
+	candidates := s.Spec.Candidates
+	if len(candidates) > messages.MaxCandidates {
+		return s.invalid("candidates", "%d candidates is over the limit of %d", len(candidates), messages.MaxCandidates)
+	}
+	if len(candidates) == 0 {
+		candidates = []*messages.Candidate{nil}
+	}
+	for _, spec := range candidates {
+		need, field, err := compileNeed(Override(s.Spec.Needs, spec.GetNeeds()))
+		var candidate Candidate
+		if err == nil {
+			candidate, field, err = s.compileCommand(spec)
+		}
+		if err != nil {
+			if spec != nil {
+				field = "candidates"
+			}
+			return s.invalid(field, "%v", err)
+		}
+		need.Function = s.Spec.Function
+		candidate.Need = need
+		s.Candidates = append(s.Candidates, candidate)
+		r := need.Resources
+		s.Class += fmt.Sprintf("%d %d %d %q %q;", r.MilliCpus, r.Memory, r.MilliGpus, need.Where, need.Function)
+	}
+	return nil
+}
+
+func (s *Step) compileCommand(candidate *messages.Candidate) (compiled Candidate, field string, err error) {
+	run, shell := s.Spec.Run, s.Spec.Shell
+	if len(candidate.GetRun()) > 0 || candidate.GetShell() != "" {
+		run, shell = candidate.Run, candidate.Shell
+	}
+	s.Program = s.Spec.Function + program(run, shell)
+	text := shell + strings.Join(run, " ")
+	if field = "run"; shell != "" {
+		field = "shell"
+	}
+	switch {
+	case s.IsFunction() && text != "", len(run) > 0 && shell != "":
+		err = errors.New("give only one of run, shell and function")
+	case s.IsFunction():
+	case s.Program == "":
+		err = errors.New("there is no command; give run or shell")
+	case len(text) > messages.MaxCommand:
+		err = fmt.Errorf("the command is over the limit of %d MiB", messages.MaxCommand>>20)
+	case strings.ContainsRune(text, 0):
+		err = errors.New("the command holds a NUL byte, which no program can be given")
+	case shell != "":
+		compiled.Typed = []string{"sh", "-c", shell}
+		compiled.Command, err = template.Shell(shell, s.Columns)
+	default:
+		compiled.Typed = run
+		compiled.Command, err = template.Args(run, s.Columns)
+	}
+	return compiled, field, err
+}
+
+func compileNeed(needs *messages.Needs) (need Need, field string, err error) {
+	cpus, gpus := 1.0, needs.GetGpus()
+	if needs.Cpus != nil {
+		cpus = *needs.Cpus
+	}
+	switch {
+	case !(cpus >= 0 && cpus <= maxCount):
+		return need, "cpus", fmt.Errorf("cpus is %v; it must be from 0 to a million", cpus)
+	case !(gpus >= 0 && gpus <= maxCount) || gpus > 1 && gpus != math.Trunc(gpus):
+		return need, "gpus", fmt.Errorf("gpus is %v; it must be a whole number, or a fraction of one GPU", gpus)
+	case needs.GetMemory() < 0 || needs.GetMemory() > maxMemory:
+		return need, "memory", fmt.Errorf("memory is %d bytes, which no machine has", needs.GetMemory())
+	}
+	need.Resources = &messages.Resources{MilliCpus: thousandths(cpus), Memory: needs.GetMemory(), MilliGpus: thousandths(gpus)}
+	for _, key := range slices.Sorted(maps.Keys(needs.Where)) {
+		if err := errors.Join(CheckName(key), CheckName(needs.Where[key])); err != nil {
+			return need, "where", fmt.Errorf("a label %w", err)
+		}
+		need.Where = append(need.Where, Label{key, needs.Where[key]})
+	}
+	return need, "", nil
+}
+
+// thousandths rounds down, so that six jobs of a sixth fit in one, but never to nothing.
+func thousandths(amount float64) int64 {
+	if amount == 0 {
+		return 0
+	}
+	return max(1, int64(amount*1000+1e-6))
+}

@@ -1,0 +1,151 @@
+// Package plan checks a submitted workflow and works out all that follows from it alone: the graph,
+// each step's needs and commands, and which item a job's index stands for. A Plan never changes, so
+// actors share it freely.
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/muster/muster/messages"
+)
+
+const defaultKillAfter = 10 * time.Second
+
+// Plan is a valid workflow.
+type Plan struct {
+	Spec   *messages.Workflow
+	Steps  []*Step
+	byName map[string]*Step
+}
+
+// Step is a valid step.
+type Step struct {
+	Spec *messages.Step
+	// Number is its place in the workflow, from 0.
+	Number int
+	Name   string
+	// Parents must end before it starts. Children are the edges the other way.
+	Parents, Children []Edge
+	From              *Step
+	Gather            []*Step
+	// Read says that another step reads its results.
+	Read bool
+	// Jobs is zero for a step with From, whose items are not known yet.
+	Jobs       int64
+	Columns    []string
+	Candidates []Candidate
+	// Class is equal for steps with equal needs.
+	Class string
+	// Program is equal for steps that run the same thing.
+	Program string
+	// Path is how long the longest chain of steps that starts with this one is expected to take.
+	Path      time.Duration
+	Env       []string
+	KillAfter time.Duration
+
+	sources []source
+}
+
+// Edge leads to a parent or a child.
+type Edge struct {
+	Step *Step
+	// Any says that the child runs however the parent ended.
+	Any bool
+}
+
+// Compile checks a workflow. Its error is a refusal that names the step and field at fault.
+func Compile(spec *messages.Workflow) (*Plan, error) {
+	if err := checkWorkflow(spec); err != nil {
+		return nil, err
+	}
+	p := &Plan{Spec: spec, Steps: make([]*Step, len(spec.Steps)), byName: make(map[string]*Step, len(spec.Steps))}
+	var jobs int64
+	for number, stepSpec := range spec.Steps {
+		step := &Step{Spec: stepSpec, Number: number, Name: cmp.Or(stepSpec.GetName(), defaultName(stepSpec))}
+		if err := step.compile(); err != nil {
+			return nil, err
+		}
+		if first := p.byName[step.Name]; first != nil {
+			return nil, step.invalid("name", "step %d has this name too; give each step its own", first.Number+1)
+		}
+		if jobs += step.Jobs; jobs > messages.MaxJobs {
+			return nil, step.invalid("each", "the workflow has more than the limit of %d jobs", messages.MaxJobs)
+		}
+		p.Steps[number], p.byName[step.Name] = step, step
+	}
+	if err := p.link(); err != nil {
+		return nil, err
+	}
+	return p, p.measurePaths()
+}
+
+// Step finds a step by name, or gives nil.
+func (p *Plan) Step(name string) *Step { return p.byName[name] }
+
+// Name is the workflow's own name, or else that of its first step.
+func (p *Plan) Name() string { return cmp.Or(p.Spec.Name, p.Steps[0].Name) }
+
+// IsFunction reports whether the step runs a Go function.
+func (s *Step) IsFunction() bool { return s.Spec.Function != "" }
+
+// TooManyFailed reports whether this many failures among so many jobs stop the step.
+func (s *Step) TooManyFailed(failed, jobs int64) bool {
+	count, percent := s.Spec.MaxFails, s.Spec.MaxFailsPercent
+	return count > 0 && failed >= count || percent > 0 && float64(failed)*100 >= percent*float64(jobs)
+}
+
+func (s *Step) compile() error {
+	if err := s.checkSettings(); err != nil {
+		return err
+	}
+	if err := s.compileItems(); err != nil {
+		return err
+	}
+	s.KillAfter = defaultKillAfter
+	if s.Spec.KillAfter != nil {
+		s.KillAfter = s.Spec.KillAfter.AsDuration()
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Spec.Env)) {
+		s.Env = append(s.Env, name+"="+s.Spec.Env[name])
+	}
+	return s.compileCandidates()
+}
+
+func (s *Step) invalid(field, format string, args ...any) error {
+	refusal := invalid(field, "step %q: %s", s.Name, fmt.Sprintf(format, args...))
+	refusal.Step = int32(s.Number + 1)
+	return refusal
+}
+
+func invalid(field, format string, args ...any) *messages.Refusal {
+	refusal := messages.Refuse(messages.Refusal_CODE_INVALID, format, args...)
+	refusal.Field = field
+	return refusal
+}
+
+func defaultName(spec *messages.Step) string {
+	if spec.GetFunction() != "" {
+		return spec.Function
+	}
+	name := path.Base(program(spec.GetRun(), spec.GetShell()))
+	if name == "." || CheckName(name) != nil || strings.ContainsAny(name, "{}") {
+		return "command"
+	}
+	return name
+}
+
+func program(run []string, shell string) string {
+	if len(run) > 0 {
+		return run[0]
+	}
+	for word := range strings.FieldsSeq(shell) {
+		return word
+	}
+	return ""
+}

@@ -1,0 +1,275 @@
+package progress
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster/muster/actors/internal/placement"
+	"github.com/muster/muster/actors/internal/plan"
+	"github.com/muster/muster/actors/internal/records"
+	"github.com/muster/muster/messages"
+)
+
+// Attempt is a running attempt as other actors see it. It never changes.
+type Attempt struct {
+	ID        uint64
+	Workflow  int64
+	Key       string
+	Step      *plan.Step
+	Index     int64
+	Number    int32
+	Candidate int32
+	Worker    string
+	Placement *messages.Placement
+}
+
+// job is a job that runs or waits to be tried again.
+type job struct {
+	id      records.JobID
+	record  *messages.JobRecord
+	attempt *Attempt
+	// wasDone says that a record of an earlier round is stored among the finished.
+	wasDone bool
+	// mayHaveCheckpoint errs towards true.
+	mayHaveCheckpoint bool
+	dirty             bool
+}
+
+func (j *job) last() *messages.Attempt { return j.record.Attempts[len(j.record.Attempts)-1] }
+
+func (s *step) waitingAgain() []*job {
+	return slices.SortedFunc(maps.Values(s.again), func(a, b *job) int { return cmp.Compare(a.id.Index, b.id.Index) })
+}
+
+// Running lists the attempts that run, oldest first.
+func (w *Workflow) Running() []*Attempt {
+	attempts := make([]*Attempt, 0, len(w.attempts))
+	for _, id := range slices.Sorted(maps.Keys(w.attempts)) {
+		attempts = append(attempts, w.attempts[id].attempt)
+	}
+	return attempts
+}
+
+func (w *Workflow) loadOpenJobs(view records.View) error {
+	err := records.Each(view, records.OpenJobs(w.ID()), func(key []byte, record *messages.JobRecord) {
+		j := &job{id: records.JobOf(key), record: record, mayHaveCheckpoint: true}
+		if w.open[j.id] = j; record.Placement == nil {
+			w.steps[j.id.Step].keep(j)
+		} else {
+			w.register(j)
+		}
+	})
+	for _, attempt := range w.Running() {
+		w.queueIfAhead(w.attempts[attempt.ID])
+	}
+	return err
+}
+
+func (s *step) keep(j *job) {
+	if s.again == nil {
+		s.again = map[int64]*job{}
+	}
+	s.again[j.id.Index] = j
+}
+
+func (w *Workflow) register(j *job) {
+	last := j.last()
+	j.attempt = &Attempt{
+		ID: last.Id, Workflow: w.ID(), Key: w.status.Key, Step: w.steps[j.id.Step].Step, Index: j.id.Index,
+		Number: last.Number, Candidate: last.Candidate, Worker: last.Worker, Placement: j.record.Placement,
+	}
+	w.attempts[last.Id] = j
+}
+
+func (w *Workflow) queueIfAhead(j *job) bool {
+	place := j.record.Placement
+	if place.Ahead {
+		w.behind[place.Slot] = append(w.behind[place.Slot], j)
+		w.steps[j.id.Step].ahead++
+	}
+	return place.Ahead
+}
+
+// Place starts an attempt where the Prorater found room, or gives the room back if the job no longer waits.
+func (w *Workflow) Place(view records.View, now time.Time, grant placement.Grant) error {
+	s := &w.steps[grant.Step]
+	if !s.offered || s.record.Round != grant.Round {
+		w.change.Queue.Releases = append(w.change.Queue.Releases, placement.Release{Attempt: grant.Attempt})
+		return nil
+	}
+	j := s.again[grant.Index]
+	delete(s.again, grant.Index)
+	if j == nil {
+		var err error
+		if j, err = w.nextWaiting(view, s); err != nil {
+			return err
+		}
+	}
+	j.record.State, j.record.Placement = running, grant.Placement
+	j.record.Attempts = append(j.record.Attempts, &messages.Attempt{
+		Id: grant.Attempt, Number: int32(len(j.record.Attempts) + 1), Worker: grant.Worker, Candidate: grant.Candidate,
+		Outcome: messages.Outcome_OUTCOME_RUNNING, StartedUnixNano: now.UnixNano(),
+	})
+	w.register(j)
+	if w.touch(s); w.queueIfAhead(j) {
+		j.record.State = waiting
+	} else {
+		w.move(s, waiting, running, 1)
+	}
+	w.touchJob(j)
+	w.change.Started = append(w.change.Started, j.attempt)
+	return nil
+}
+
+// nextWaiting opens the job with the lowest index among those that wait in ranges.
+func (w *Workflow) nextWaiting(view records.View, s *step) (*job, error) {
+	j := &job{id: records.JobID{Step: s.Number}, record: &messages.JobRecord{}}
+	if len(s.revived) == 0 {
+		s.record.Tried++
+		j.id.Index = s.record.Tried
+	} else {
+		j.id.Index = s.revived[0].first
+		if s.revived[0].first++; j.id.Index == s.revived[0].last {
+			s.revived = s.revived[1:]
+		}
+		earlier, err := records.Get[messages.JobRecord](view, records.DoneJob(w.ID(), j.id))
+		if err != nil {
+			return nil, err
+		}
+		j.record.Attempts, j.wasDone, j.mayHaveCheckpoint = earlier.GetAttempts(), true, true
+	}
+	w.open[j.id] = j
+	return j, nil
+}
+
+// End accepts the outcome of an attempt, and gives the attempt; or nil, if it has had its outcome.
+func (w *Workflow) End(now time.Time, result *messages.Result) *Attempt {
+	j := w.attempts[result.Attempt]
+	if j == nil {
+		return nil
+	}
+	attempt, s, place := j.attempt, &w.steps[j.id.Step], j.record.Placement
+	delete(w.attempts, attempt.ID)
+	lost := result.Outcome == messages.Outcome_OUTCOME_LOST
+	unstarted := result.Unstarted || place.Ahead && lost
+	if place.Ahead {
+		w.promote(j)
+	}
+	j.attempt, j.record.Placement = nil, nil
+
+	release, state := placement.Release{Attempt: attempt.ID}, waiting
+	if unstarted {
+		j.record.Attempts = j.record.Attempts[:len(j.record.Attempts)-1]
+	} else {
+		release.Outcome, release.Ran = result.Outcome, time.Duration(result.RunningNanos)
+		noteResult(j.last(), result, now)
+		state = judge(j.record, s.Spec.Retries, result)
+		if next := w.behind[place.Slot]; len(next) > 0 && !lost {
+			next[0].last().StartedUnixNano = j.last().EndedUnixNano
+			w.promote(next[0])
+		}
+	}
+	w.change.Queue.Releases = append(w.change.Queue.Releases, release)
+	if state == waiting && s.record.Rest != 0 {
+		state = s.record.Rest
+	}
+	w.move(s, running, state, 1)
+	w.settle(s, j, state, result)
+	return attempt
+}
+
+// promote counts a job that was sent ahead as running.
+func (w *Workflow) promote(j *job) {
+	s, place := &w.steps[j.id.Step], proto.CloneOf(j.record.Placement)
+	if w.behind[place.Slot] = slices.DeleteFunc(w.behind[place.Slot], func(other *job) bool { return other == j }); len(w.behind[place.Slot]) == 0 {
+		delete(w.behind, place.Slot)
+	}
+	place.Ahead, j.record.Placement, j.record.State = false, place, running
+	s.ahead--
+	w.move(s, waiting, running, 1)
+	w.touchJob(j)
+}
+
+// Ahead lists the attempts that were sent ahead and are not known to have started.
+func (w *Workflow) Ahead() []*Attempt {
+	return slices.DeleteFunc(w.Running(), func(a *Attempt) bool { return !w.attempts[a.ID].record.Placement.Ahead })
+}
+
+func (w *Workflow) settle(s *step, j *job, state messages.State, result *messages.Result) {
+	if state == waiting {
+		j.record.State = waiting
+		w.touchJob(j)
+		if s.keep(j); s.offered {
+			w.offerAgain(s, j)
+		}
+		return
+	}
+	w.close(j, state)
+	if state == failed {
+		s.noteFailure(Clip(cmp.Or(result.Cause, j.record.Error)), j.id.Index)
+		if counts := s.record.Counts; s.TooManyFailed(counts.Failed, counts.Total()) && s.record.Rest == 0 && counts.Waiting > 0 {
+			s.record.Reason = "it reached max_fails, so the jobs that waited were skipped"
+			w.stop(s, skipped)
+		}
+	}
+	w.advance(w.finishIfDone(s)...)
+}
+
+func (w *Workflow) offerAgain(s *step, j *job) {
+	w.change.Queue.Offers = append(w.change.Queue.Offers, placement.Offer{
+		Step: s.Step, Round: s.record.Round, Count: 1, Index: j.id.Index,
+		Avoid: failedOn(j.record), Alone: j.record.Losses >= aloneAfter,
+	})
+}
+
+func (w *Workflow) close(j *job, state messages.State) {
+	j.record.State, j.record.Round = state, w.steps[j.id.Step].record.Round
+	delete(w.open, j.id)
+	w.touchJob(j)
+}
+
+// Checkpoint keeps a value for the job's next attempt, and gives the attempt; or nil, if it has ended.
+func (w *Workflow) Checkpoint(checkpoint *messages.Checkpoint) *Attempt {
+	j := w.attempts[checkpoint.Attempt]
+	if j == nil {
+		return nil
+	}
+	j.mayHaveCheckpoint = true
+	w.change.Writes.Set(records.Checkpoint(w.ID(), j.id), checkpoint.Value)
+	return j.attempt
+}
+
+func (w *Workflow) touchJob(j *job) {
+	if w.dirty = true; !j.dirty {
+		j.dirty, w.dirtyJobs = true, append(w.dirtyJobs, j)
+	}
+}
+
+func (w *Workflow) flushJobs() {
+	id, writes, finished := w.ID(), &w.change.Writes, &messages.FinishedRecord{}
+	for _, j := range w.dirtyJobs {
+		if j.dirty = false; !j.record.State.Final() {
+			writes.Put(records.OpenJob(id, j.id), j.record)
+			if j.wasDone {
+				writes.Delete(records.DoneJob(id, j.id))
+			}
+			j.wasDone = false
+			continue
+		}
+		writes.Delete(records.OpenJob(id, j.id))
+		writes.Put(records.DoneJob(id, j.id), j.record)
+		if j.mayHaveCheckpoint && j.record.State == succeeded {
+			writes.Delete(records.Checkpoint(id, j.id))
+		}
+		finished.Steps, finished.Indexes = append(finished.Steps, int32(j.id.Step)), append(finished.Indexes, j.id.Index)
+	}
+	if len(finished.Steps) > 0 {
+		writes.Put(records.Finished(id, w.status.Version), finished)
+	}
+	clear(w.dirtyJobs)
+	w.dirtyJobs = w.dirtyJobs[:0]
+}

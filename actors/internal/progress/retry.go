@@ -1,0 +1,107 @@
+package progress
+
+import (
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/muster/muster/actors/internal/plan"
+	"github.com/muster/muster/actors/internal/records"
+	"github.com/muster/muster/messages"
+)
+
+// Retry makes the failed, cancelled and skipped jobs wait again, and says how many. It rewrites no
+// job's record: a step's new round is enough to revive them. The workflow is running or has ended,
+// but is not in between.
+func (w *Workflow) Retry(now time.Time, needs *messages.Needs) (int64, error) {
+	if w.status.State == succeeded {
+		return 0, nil
+	}
+	changed, err := w.changeNeeds(needs)
+	if err != nil {
+		return 0, err
+	}
+	if w.status.State != running {
+		w.status.State, w.status.Reason, w.status.EndedAt, w.status.CancelledAt = running, "", nil, nil
+		w.status.RetriedAt, w.dirty = timestamppb.New(now), true
+		w.change.Writes.Set(records.Live(w.ID()), nil)
+	}
+	before := w.status.Counts.Waiting
+	for i := range w.steps {
+		if s := &w.steps[i]; s.record.Rest != 0 || s.record.Counts.Failed+s.record.Counts.Cancelled > 0 || changed[i] {
+			w.revive(s)
+		}
+	}
+	revived := w.status.Counts.Waiting - before
+	if w.countParents(); w.begun {
+		w.Begin()
+	}
+	return revived, nil
+}
+
+func (w *Workflow) revive(s *step) {
+	r := s.record
+	if r.State == succeeded {
+		return
+	}
+	w.withdraw(s)
+	r.Round, r.Rest, r.Reason, r.Failures = r.Round+1, 0, "", nil
+	for _, state := range [...]messages.State{failed, cancelled, skipped} {
+		w.move(s, state, waiting, *countOf(r.Counts, state))
+	}
+	if r.State == running {
+		w.reopen(s)
+	} else {
+		r.State = waiting
+	}
+}
+
+// changeNeeds overrides the needs of the steps with failed or cancelled jobs or, if there is none,
+// of the steps that are ready.
+func (w *Workflow) changeNeeds(needs *messages.Needs) (changed []bool, err error) {
+	changed = make([]bool, len(w.steps))
+	if proto.Size(needs) == 0 {
+		return changed, nil
+	}
+	hurt := func(s step) bool { return s.record.Counts.Failed+s.record.Counts.Cancelled > 0 }
+	anyHurt := slices.ContainsFunc(w.steps, hurt)
+	spec := proto.CloneOf(w.plan.Spec)
+	for i, s := range w.steps {
+		if changed[i] = hurt(s) || !anyHurt && s.record.State == running; changed[i] {
+			spec.Steps[i].Needs = plan.Override(spec.Steps[i].Needs, needs)
+			for _, candidate := range spec.Steps[i].Candidates {
+				candidate.Needs = plan.Override(candidate.Needs, needs)
+			}
+		}
+	}
+	compiled, err := plan.Compile(spec)
+	if err != nil {
+		return nil, err
+	}
+	w.plan = compiled
+	for i := range w.steps {
+		w.steps[i].Step = compiled.Steps[i]
+	}
+	w.change.Writes.Put(records.Spec(w.ID()), spec)
+	return changed, nil
+}
+
+// findRevived lists the jobs that finished badly in an earlier round. One that has finished since is
+// stored with this round, or is still stored as open.
+func (w *Workflow) findRevived(view records.View, s *step) error {
+	s.revived = nil
+	from, to := records.JobID{Step: s.Number}, records.JobID{Step: s.Number + 1}
+	return records.Scan(view, records.DoneJob(w.ID(), from), records.DoneJob(w.ID(), to), func(key []byte, record *messages.JobRecord) bool {
+		id, n := records.JobOf(key), len(s.revived)
+		switch {
+		case !records.Revived(record, s.record):
+		case n > 0 && s.revived[n-1].last == id.Index-1:
+			s.revived[n-1].last++
+		default:
+			s.revived = append(s.revived, indexRun{id.Index, id.Index})
+		}
+		return true
+	})
+}

@@ -1,0 +1,257 @@
+package progress
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/muster/muster/actors/internal/placement"
+	"github.com/muster/muster/actors/internal/plan"
+	"github.com/muster/muster/actors/internal/records"
+	"github.com/muster/muster/messages"
+)
+
+// step is a step in progress. Its waiting jobs are those after record.Tried, those in revived, and
+// its open jobs that have no attempt running.
+type step struct {
+	*plan.Step
+	record *messages.StepRecord
+	// parents counts those that have not ended.
+	parents int
+	revived []indexRun
+	// again holds the open jobs that wait, by index.
+	again map[int64]*job
+	// ahead counts the jobs that are placed but still counted as waiting.
+	ahead int64
+	// offered says that the Prorater knows of its waiting jobs.
+	offered bool
+	dirty   bool
+}
+
+type indexRun struct{ first, last int64 }
+
+// Chore is a step that must read what is committed before its jobs can be offered.
+type Chore struct {
+	Step  int
+	Round int32
+}
+
+func (w *Workflow) touch(s *step) {
+	if w.dirty = true; !s.dirty {
+		s.dirty, w.dirtySteps = true, append(w.dirtySteps, s)
+	}
+}
+
+// move counts n jobs of a step as being in another state.
+func (w *Workflow) move(s *step, from, to messages.State, n int64) {
+	for _, counts := range [...]*messages.Counts{s.record.Counts, w.status.Counts} {
+		*countOf(counts, from) -= n
+		*countOf(counts, to) += n
+	}
+	w.touch(s)
+}
+
+func countOf(c *messages.Counts, state messages.State) *int64 {
+	return [...]*int64{
+		waiting: &c.Waiting, running: &c.Running, succeeded: &c.Succeeded,
+		failed: &c.Failed, cancelled: &c.Cancelled, skipped: &c.Skipped,
+	}[state]
+}
+
+func (w *Workflow) countParents() {
+	w.unfinished = 0
+	for i := range w.steps {
+		s := &w.steps[i]
+		if !s.record.State.Final() {
+			w.unfinished++
+		}
+		s.parents = 0
+		for _, edge := range s.Parents {
+			if !w.steps[edge.Step.Number].record.State.Final() {
+				s.parents++
+			}
+		}
+	}
+}
+
+// advance starts or skips steps whose parents have all ended, and then those that this frees. A step
+// is skipped no sooner than that, so that what runs after any outcome never overlaps an ancestor.
+func (w *Workflow) advance(ready ...*step) {
+	for i := 0; i < len(ready); i++ {
+		s := ready[i]
+		if cause := w.failedParent(s); cause != "" {
+			s.record.Reason = cause
+			w.stop(s, skipped)
+		} else {
+			s.record.State = running
+			w.reopen(s)
+		}
+		ready = append(ready, w.finishIfDone(s)...)
+	}
+}
+
+func (w *Workflow) failedParent(s *step) (cause string) {
+	for _, edge := range s.Parents {
+		if parent := &w.steps[edge.Step.Number]; !edge.Any && parent.record.State != succeeded {
+			return parent.cause()
+		}
+	}
+	return ""
+}
+
+// cause says why a step did not succeed. A skipped step passes on the first cause.
+func (s *step) cause() string {
+	switch r := s.record; {
+	case r.State == skipped:
+		return r.Reason
+	case r.Reason != "":
+		return fmt.Sprintf("step %q failed: %s", s.Name, r.Reason)
+	case len(r.Failures) == 0:
+		return fmt.Sprintf("step %q was cancelled", s.Name)
+	case r.Counts.Total() == 1:
+		return fmt.Sprintf("step %q failed: %s", s.Name, r.Failures[0].Cause)
+	default:
+		return fmt.Sprintf("step %q failed: %d of its %d jobs failed, the first with: %s",
+			s.Name, r.Counts.Failed, r.Counts.Total(), r.Failures[0].Cause)
+	}
+}
+
+// reopen offers the jobs of a ready step, now or once it has been prepared.
+func (w *Workflow) reopen(s *step) {
+	w.touch(s)
+	if s.unexpanded() || s.hasRevived() {
+		w.change.Chores = append(w.change.Chores, Chore{s.Number, s.record.Round})
+	} else {
+		w.offer(s)
+	}
+}
+
+func (s *step) unexpanded() bool { return s.From != nil && !s.record.Expanded }
+func (s *step) hasRevived() bool { return s.record.Round > 0 && s.record.Tried > 0 }
+
+// Prepare does a chore. The view must hold the change that asked for it.
+func (w *Workflow) Prepare(view records.View, chore Chore) error {
+	s := &w.steps[chore.Step]
+	if s.record.State != running || s.record.Round != chore.Round || s.record.Rest != 0 {
+		return nil
+	}
+	var err error
+	if s.unexpanded() {
+		err = w.expand(view, s)
+	} else if s.hasRevived() {
+		err = w.findRevived(view, s)
+	}
+	if err != nil {
+		return err
+	}
+	if s.record.Rest == 0 {
+		w.offer(s)
+	}
+	w.advance(w.finishIfDone(s)...)
+	return nil
+}
+
+// expand makes the items of a step from its parent's accepted results, so a parent that ran twice
+// still gives them once.
+func (w *Workflow) expand(view records.View, s *step) error {
+	items, err := records.FromItems(view, w.ID(), s.Step, messages.MaxJobs-w.status.Counts.Total())
+	if messages.CodeOf(err) == messages.Refusal_CODE_DATA_LOSS {
+		return err
+	}
+	if w.touch(s); err != nil {
+		s.record.Reason = Clip(err.Error())
+		w.stop(s, failed)
+		return nil
+	}
+	var rows records.Writes
+	rows.PutRows(records.FromTable(w.ID(), s.Number), 0, 1, items)
+	w.change.Rows = slices.AppendSeq(w.change.Rows, slices.Chunk(rows, 1))
+	s.record.Expanded = true
+	s.record.Counts.Waiting += int64(len(items))
+	w.status.Counts.Waiting += int64(len(items))
+	return nil
+}
+
+func (w *Workflow) offer(s *step) {
+	s.offered = true
+	for _, j := range s.waitingAgain() {
+		w.offerAgain(s, j)
+	}
+	if fresh := s.record.Counts.Waiting - s.ahead - int64(len(s.again)); fresh > 0 {
+		w.change.Queue.Offers = append(w.change.Queue.Offers, placement.Offer{Step: s.Step, Round: s.record.Round, Count: fresh})
+	}
+}
+
+func (w *Workflow) withdraw(s *step) {
+	if s.offered {
+		w.change.Queue.Withdrawn = append(w.change.Queue.Withdrawn, s.Number)
+	}
+	s.offered, s.revived = false, nil
+}
+
+// dropStaleOffers leaves out what was offered and then withdrawn within one change.
+func (w *Workflow) dropStaleOffers() {
+	w.change.Queue.Offers = slices.DeleteFunc(w.change.Queue.Offers, func(offer placement.Offer) bool {
+		s := &w.steps[offer.Step.Number]
+		return !s.offered || s.record.Round != offer.Round
+	})
+}
+
+// stop starts no more jobs of a step. Those that wait go to the state rest, at a cost that does not
+// depend on how many they are.
+func (w *Workflow) stop(s *step, rest messages.State) {
+	if s.record.Rest != 0 {
+		return
+	}
+	s.record.Rest = rest
+	w.withdraw(s)
+	for _, j := range s.waitingAgain() {
+		w.close(j, rest)
+	}
+	s.again = nil
+	w.move(s, waiting, rest, s.record.Counts.Waiting-s.ahead)
+}
+
+// finishIfDone ends a step that has no job left, and gives the children that waited only for it.
+func (w *Workflow) finishIfDone(s *step) (ready []*step) {
+	r := s.record
+	if r.State.Final() || r.Counts.Waiting+r.Counts.Running > 0 || s.unexpanded() && r.Rest == 0 {
+		return nil
+	}
+	switch {
+	case r.State == waiting || s.unexpanded():
+		r.State = r.Rest
+	case r.Counts.Failed > 0:
+		r.State = failed
+	case r.Counts.Cancelled > 0:
+		r.State = cancelled
+	default:
+		r.State = succeeded
+	}
+	s.offered = false
+	w.touch(s)
+	w.unfinished--
+	for _, edge := range s.Children {
+		child := &w.steps[edge.Step.Number]
+		if child.parents--; child.parents == 0 && child.record.State == waiting && w.status.State == running && w.begun {
+			ready = append(ready, child)
+		}
+	}
+	return ready
+}
+
+// noteFailure counts a failed job under its cause.
+func (s *step) noteFailure(cause string, index int64) {
+	const groups, examples, others = 16, 3, "other causes"
+	find := func(g *messages.FailureGroup) bool { return g.Cause == cause }
+	if len(s.record.Failures) >= groups && !slices.ContainsFunc(s.record.Failures, find) {
+		cause = others
+	}
+	at := slices.IndexFunc(s.record.Failures, find)
+	if at < 0 {
+		at, s.record.Failures = len(s.record.Failures), append(s.record.Failures, &messages.FailureGroup{Cause: cause})
+	}
+	group := s.record.Failures[at]
+	if group.Count++; len(group.Examples) < examples {
+		group.Examples = append(group.Examples, index)
+	}
+}

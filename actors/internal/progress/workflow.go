@@ -1,0 +1,221 @@
+// Package progress is the state of one live workflow: which steps are ready, which jobs wait or run,
+// and what an outcome leads to. It has no clock, and only reads the store. Each call notes what it
+// changed, and Flush hands that over to be committed.
+package progress
+
+import (
+	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/muster/muster/actors/internal/placement"
+	"github.com/muster/muster/actors/internal/plan"
+	"github.com/muster/muster/actors/internal/records"
+	"github.com/muster/muster/messages"
+)
+
+const (
+	waiting   = messages.State_STATE_WAITING
+	running   = messages.State_STATE_RUNNING
+	succeeded = messages.State_STATE_SUCCEEDED
+	failed    = messages.State_STATE_FAILED
+	cancelled = messages.State_STATE_CANCELLED
+	skipped   = messages.State_STATE_SKIPPED
+)
+
+// Workflow is a workflow in progress.
+type Workflow struct {
+	plan   *plan.Plan
+	status *messages.WorkflowStatus
+	steps  []step
+	// unfinished counts the steps that have not ended.
+	unfinished int
+	// begun says that the workflows which this one is after have succeeded.
+	begun    bool
+	open     map[records.JobID]*job
+	attempts map[uint64]*job
+	// behind holds, by slot, the jobs that were sent ahead, in order.
+	behind map[uint64][]*job
+
+	change     Change
+	dirty      bool
+	dirtySteps []*step
+	dirtyJobs  []*job
+}
+
+// Change is what has happened since the last Flush.
+type Change struct {
+	// Rows are pieces of a list of items, which may be too large for one commit. They go before
+	// Writes, and nothing reads them until Writes is committed.
+	Rows   []records.Writes
+	Writes records.Writes
+	// Queue is for the Prorater, which may be told before the writes are committed.
+	Queue placement.Update
+	// The rest must wait for the commit. Status is nil if nothing was changed.
+	Status  *messages.WorkflowStatus
+	Started []*Attempt
+	Chores  []Chore
+}
+
+// New starts a workflow that has just been submitted. It completes status, and keeps it.
+func New(p *plan.Plan, status *messages.WorkflowStatus) *Workflow {
+	w := blank(p, status)
+	status.State, status.Counts = running, &messages.Counts{}
+	for i := range w.steps {
+		w.steps[i].record = records.Untouched(p.Steps[i])
+		status.Counts.Waiting += p.Steps[i].Jobs
+	}
+	w.countParents()
+	w.dirty = true
+	return w
+}
+
+// Load reads a workflow as it was committed.
+func Load(view records.View, id int64) (*Workflow, error) {
+	status, err := records.StatusOf(view, id)
+	if err != nil {
+		return nil, err
+	}
+	p, err := records.PlanOf(view, id)
+	if err != nil {
+		return nil, err
+	}
+	w := blank(p, status)
+	for i := range w.steps {
+		if w.steps[i].record, err = records.StepRecordOf(view, id, p.Steps[i]); err != nil {
+			return nil, err
+		}
+	}
+	w.countParents()
+	if err := w.loadOpenJobs(view); err != nil {
+		return nil, err
+	}
+	for i := range w.steps {
+		if s := &w.steps[i]; s.record.State == running {
+			if err := w.Prepare(view, Chore{i, s.record.Round}); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return w, nil
+}
+
+func blank(p *plan.Plan, status *messages.WorkflowStatus) *Workflow {
+	w := &Workflow{
+		plan: p, status: status, steps: make([]step, len(p.Steps)),
+		open: map[records.JobID]*job{}, attempts: map[uint64]*job{}, behind: map[uint64][]*job{},
+	}
+	for i := range w.steps {
+		w.steps[i].Step = p.Steps[i]
+	}
+	return w
+}
+
+// ID is the workflow's id.
+func (w *Workflow) ID() int64 { return w.status.Id }
+
+// Plan is the workflow as it now runs: a retry may have changed its needs.
+func (w *Workflow) Plan() *plan.Plan { return w.plan }
+
+// Status gives a copy of the status, committed or not.
+func (w *Workflow) Status() *messages.WorkflowStatus { return proto.CloneOf(w.status) }
+
+// Over reports whether the workflow has ended, or has been stopped and is about to.
+func (w *Workflow) Over() bool { return w.status.State != running || w.unfinished == 0 }
+
+// Begin lets the steps start.
+func (w *Workflow) Begin() {
+	w.begun = true
+	var ready []*step
+	for i := range w.steps {
+		if s := &w.steps[i]; s.record.State == waiting && s.parents == 0 {
+			ready = append(ready, s)
+		}
+	}
+	w.advance(ready...)
+}
+
+// Skip fails a workflow that has not begun, and skips all of it.
+func (w *Workflow) Skip(reason string) { w.halt(failed, skipped, reason) }
+
+// Cancel starts no more jobs. The workflow ends when those that run have ended. It reports whether
+// it was in time.
+func (w *Workflow) Cancel(now time.Time, reason string) bool {
+	if w.Over() {
+		return false
+	}
+	w.status.CancelledAt = timestamppb.New(now)
+	w.halt(cancelled, cancelled, reason)
+	return true
+}
+
+// Abandon fails the workflow at once, giving up the attempts that run.
+func (w *Workflow) Abandon(now time.Time, reason string) {
+	w.halt(failed, cancelled, reason)
+	for _, attempt := range w.Running() {
+		w.End(now, &messages.Result{Attempt: attempt.ID, Outcome: messages.Outcome_OUTCOME_CANCELLED, Error: reason})
+	}
+}
+
+func (w *Workflow) halt(state, rest messages.State, reason string) {
+	if w.Over() {
+		return
+	}
+	w.status.State, w.status.Reason, w.dirty = state, Clip(reason), true
+	for i := range w.steps {
+		if s := &w.steps[i]; !s.record.State.Final() {
+			if w.stop(s, rest); rest == skipped {
+				s.record.Reason = w.status.Reason
+			}
+			w.finishIfDone(s)
+		}
+	}
+}
+
+// Flush gives what has changed, as writes and as what is to follow from them.
+func (w *Workflow) Flush(now time.Time) Change {
+	if w.unfinished == 0 && w.status.EndedAt == nil {
+		w.conclude(now)
+	}
+	id, writes := w.ID(), &w.change.Writes
+	if w.dirty {
+		w.status.Version++
+		w.flushJobs()
+		for _, s := range w.dirtySteps {
+			writes.Put(records.Step(id, s.Number), s.record)
+			s.dirty = false
+		}
+		writes.Put(records.Status(id), w.status)
+		w.change.Status = w.Status()
+	}
+	w.dropStaleOffers()
+	change := w.change
+	change.Queue.Workflow = id
+	w.change, w.dirty, w.dirtySteps = Change{}, false, w.dirtySteps[:0]
+	return change
+}
+
+func (w *Workflow) conclude(now time.Time) {
+	w.status.EndedAt, w.dirty = timestamppb.New(now), true
+	w.change.Writes.Delete(records.Live(w.ID()))
+	if w.status.State != running {
+		return
+	}
+	w.status.State = succeeded
+	for i := range w.steps {
+		if s := &w.steps[i]; s.record.State == failed {
+			w.status.State, w.status.Reason = failed, s.cause()
+			return
+		}
+	}
+}
+
+// Clip cuts a reason or an error to its limit.
+func Clip(text string) string {
+	if len(text) <= messages.MaxReason {
+		return text
+	}
+	return fmt.Sprintf("%s... (%d more bytes)", text[:messages.MaxReason-32], len(text)-messages.MaxReason+32)
+}

@@ -1,0 +1,175 @@
+// Package query answers the requests that only read. It needs no actor, so a slow reader holds up
+// nothing, and a directory can be read while its node is not running.
+package query
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/muster/muster/actors/internal/plan"
+	"github.com/muster/muster/actors/internal/records"
+	"github.com/muster/muster/messages"
+)
+
+const (
+	defaultPage = 1000
+	// pageBytes ends a page early.
+	pageBytes = 4 << 20
+)
+
+// PageSize gives how many entries a page may have.
+func PageSize(asked int32, most int) int {
+	if asked <= 0 {
+		return defaultPage
+	}
+	return min(int(asked), most)
+}
+
+func badToken(token string) error {
+	return messages.Refuse(messages.Refusal_CODE_INVALID, "%.40q is not a page token of this list", token)
+}
+
+// Workflow answers GetWorkflow.
+func Workflow(view records.View, request *messages.GetWorkflowRequest) (*messages.GetWorkflowResponse, error) {
+	status, err := records.Find(view, request.Workflow)
+	response := &messages.GetWorkflowResponse{Status: status}
+	if err != nil || !request.WithSteps && !request.WithSpec {
+		return response, err
+	}
+	p, err := records.PlanOf(view, status.Id)
+	if err != nil {
+		return nil, err
+	}
+	if request.WithSpec {
+		response.Spec = p.Spec
+	}
+	for i := 0; i < len(p.Steps) && request.WithSteps; i++ {
+		r, err := records.StepRecordOf(view, status.Id, p.Steps[i])
+		if err != nil {
+			return nil, err
+		}
+		response.Steps = append(response.Steps, &messages.StepStatus{
+			Name: p.Steps[i].Name, State: r.State, Reason: r.Reason, Counts: r.Counts, Failures: r.Failures,
+		})
+	}
+	return response, nil
+}
+
+// Workflows answers ListWorkflows. The store scans only forwards, so it reads windows of ids, newest first.
+func Workflows(view records.View, request *messages.ListWorkflowsRequest) (*messages.ListWorkflowsResponse, error) {
+	cluster, err := records.Get[messages.ClusterRecord](view, records.Cluster())
+	if err != nil {
+		return nil, err
+	}
+	below, key := cluster.GetLastWorkflow()+1, records.Status
+	if token := request.PageToken; token != "" {
+		if below, err = strconv.ParseInt(token, 10, 64); err != nil || below < 1 {
+			return nil, badToken(token)
+		}
+	}
+	if request.Live {
+		key = records.Live
+	}
+	size, response := PageSize(request.PageSize, defaultPage), &messages.ListWorkflowsResponse{}
+	for window := int64(size) + 1; below > 1; window = min(window*2, 1<<40) {
+		from := max(1, below-window)
+		var ids []int64
+		view.Scan(key(from), key(below), func(key, _ []byte) bool {
+			ids = append(ids, records.LastID(key))
+			return true
+		})
+		for i := len(ids) - 1; i >= 0; i-- {
+			if len(response.Workflows) == size {
+				response.NextPageToken = strconv.FormatInt(ids[i]+1, 10)
+				return response, nil
+			}
+			status, err := records.StatusOf(view, ids[i])
+			if err != nil {
+				return nil, err
+			}
+			response.Workflows = append(response.Workflows, status)
+		}
+		below = from
+	}
+	return response, nil
+}
+
+// Workers answers ListWorkers with no leader, when none is online.
+func Workers(view records.View, request *messages.ListWorkersRequest) (*messages.ListWorkersResponse, error) {
+	response := &messages.ListWorkersResponse{}
+	err := records.Scan(view, records.Worker(request.PageToken), records.Workers().End(), func(_ []byte, r *messages.WorkerRecord) bool {
+		if len(response.Workers) == PageSize(request.PageSize, defaultPage) {
+			response.NextPageToken = r.Info.GetName()
+			return false
+		}
+		response.Workers = append(response.Workers, &messages.WorkerStatus{
+			Info: r.Info, State: messages.WorkerState_WORKER_STATE_OFFLINE, Draining: r.Draining,
+		})
+		return true
+	})
+	return response, err
+}
+
+// Waits is the answer to Why, in the making.
+type Waits struct {
+	Workflow int64
+	Response *messages.WhyResponse
+	// Ready are the steps of the first waits, whose reasons only the Prorater knows.
+	Ready []*plan.Step
+}
+
+// Why says what each step waits for, as far as the store knows.
+func Why(view records.View, request *messages.WhyRequest) (Waits, error) {
+	status, err := records.Find(view, request.Workflow)
+	waits := Waits{Workflow: status.GetId(), Response: &messages.WhyResponse{}}
+	if err != nil || status.State != messages.State_STATE_RUNNING {
+		return waits, err
+	}
+	p, err := records.PlanOf(view, status.Id)
+	if err != nil {
+		return waits, err
+	}
+	steps := make([]*messages.StepRecord, len(p.Steps))
+	for i, step := range p.Steps {
+		if steps[i], err = records.StepRecordOf(view, status.Id, step); err != nil {
+			return waits, err
+		}
+	}
+	add := func(step *plan.Step, reason string) {
+		waits.Response.Waits = append(waits.Response.Waits, &messages.Wait{Step: step.Name, Jobs: steps[step.Number].Counts.GetWaiting(), Reason: reason})
+	}
+	for i, step := range p.Steps {
+		if steps[i].State == messages.State_STATE_RUNNING && steps[i].Counts.GetWaiting() > 0 && len(waits.Ready) < defaultPage {
+			waits.Ready = append(waits.Ready, step)
+			add(step, "is ready, but no node is running")
+		}
+	}
+	first := "is about to start"
+	for _, id := range p.Spec.After {
+		if view.Get(records.Live(id)) != nil {
+			first = fmt.Sprintf("waits for workflow %d", id)
+		}
+	}
+	for i, step := range p.Steps {
+		if steps[i].State == messages.State_STATE_WAITING && len(waits.Response.Waits) < defaultPage {
+			add(step, blockedBy(step, steps, first))
+		}
+	}
+	return waits, nil
+}
+
+func blockedBy(step *plan.Step, steps []*messages.StepRecord, otherwise string) string {
+	var names []string
+	for _, edge := range step.Parents {
+		if !steps[edge.Step.Number].State.Final() {
+			names = append(names, edge.Step.Name)
+		}
+	}
+	switch len(names) {
+	case 0:
+		return otherwise
+	case 1:
+		return fmt.Sprintf("waits for step %q", names[0])
+	}
+	return fmt.Sprintf("waits for step %q and %d more", names[0], len(names)-1)
+}

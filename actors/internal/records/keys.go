@@ -1,0 +1,99 @@
+// Package records lays Muster's state out in the key-value store.
+//
+// A key is one letter and then big-endian numbers, so that what is written together lies together
+// and new keys mostly come last in their range. The values are protobuf messages.
+//
+//	c                          ClusterRecord
+//	h name                     WorkerRecord
+//	w workflow                 WorkflowStatus
+//	d workflow                 Workflow, as submitted
+//	l workflow                 empty; the workflow has not ended
+//	s workflow step            StepRecord
+//	o workflow step index      JobRecord of a job that runs, or waits to be tried again
+//	j workflow step index      JobRecord of a job that has finished
+//	p workflow step index      the job's checkpoint
+//	f workflow version         FinishedRecord
+//	k key                      the digest, then the id, of the workflow with this idempotency key
+//	n name 0 ^workflow         empty; the latest comes first
+//	b submitter 0 ^workflow    likewise
+//	u upload                   UploadRecord
+//	r table 0 last row         RowsRecord
+package records
+
+import (
+	"encoding/binary"
+	"slices"
+)
+
+// Key is a key or the prefix of a range of keys.
+type Key []byte
+
+func key(letter byte) Key { return append(make(Key, 0, 17), letter) }
+
+func (k Key) id(id int64) Key    { return binary.BigEndian.AppendUint64(k, uint64(id)) }
+func (k Key) small(n int64) Key  { return binary.BigEndian.AppendUint32(k, uint32(n)) }
+func (k Key) text(s string) Key  { return append(k, s...) }
+func (k Key) label(s string) Key { return append(k.text(s), 0) }
+
+// End is the first key after all that start with k.
+func (k Key) End() Key {
+	end := slices.Clone(k)
+	for end[len(end)-1] == 0xff {
+		end = end[:len(end)-1]
+	}
+	end[len(end)-1]++
+	return end
+}
+
+// LastID reads the workflow id, version or row with which a key ends.
+func LastID(key []byte) int64 { return int64(binary.BigEndian.Uint64(key[len(key)-8:])) }
+
+// JobID names a job within its workflow.
+type JobID struct {
+	Step  int
+	Index int64
+}
+
+// JobOf reads the job from a key made by [OpenJob] or [DoneJob].
+func JobOf(key []byte) JobID {
+	return JobID{StepOf(key), int64(binary.BigEndian.Uint32(key[13:]))}
+}
+
+// StepOf reads the step from a key made by [Step].
+func StepOf(key []byte) int { return int(binary.BigEndian.Uint32(key[9:])) }
+
+func (k Key) job(job JobID) Key { return k.small(int64(job.Step)).small(job.Index) }
+
+// The keys, and their prefixes, in the order of the table above.
+
+func Cluster() Key                       { return key('c') }
+func Workers() Key                       { return key('h') }
+func Worker(name string) Key             { return Workers().text(name) }
+func Statuses() Key                      { return key('w') }
+func Status(id int64) Key                { return Statuses().id(id) }
+func Spec(id int64) Key                  { return key('d').id(id) }
+func Lives() Key                         { return key('l') }
+func Live(id int64) Key                  { return Lives().id(id) }
+func Steps(id int64) Key                 { return key('s').id(id) }
+func Step(id int64, step int) Key        { return Steps(id).small(int64(step)) }
+func OpenJobs(id int64) Key              { return key('o').id(id) }
+func OpenJob(id int64, job JobID) Key    { return OpenJobs(id).job(job) }
+func DoneJobs(id int64) Key              { return key('j').id(id) }
+func DoneJob(id int64, job JobID) Key    { return DoneJobs(id).job(job) }
+func Checkpoints(id int64) Key           { return key('p').id(id) }
+func Checkpoint(id int64, job JobID) Key { return Checkpoints(id).job(job) }
+func Finishes(id int64) Key              { return key('f').id(id) }
+func Finished(id, version int64) Key     { return Finishes(id).id(version) }
+func Idempotent(k string) Key            { return key('k').text(k) }
+func AllNamed(name string) Key           { return key('n').label(name) }
+func Named(name string, id int64) Key    { return AllNamed(name).id(^id) }
+func AllBy(submitter string) Key         { return key('b').label(submitter) }
+func By(submitter string, id int64) Key  { return AllBy(submitter).id(^id) }
+func Uploads() Key                       { return key('u') }
+func Upload(id string) Key               { return Uploads().text(id) }
+func Table(table string) Key             { return key('r').label(table) }
+func piece(table string, last int64) Key { return Table(table).id(last) }
+
+// FromTable names the table that holds the items of a step with each.from. No upload can have such
+// a name, as it starts with a control character.
+func FromTable(id int64, step int) string { return string(key(1).id(id).small(int64(step))) }

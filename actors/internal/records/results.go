@@ -1,0 +1,147 @@
+package records
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/muster/muster/actors/internal/plan"
+	"github.com/muster/muster/messages"
+)
+
+// eachResult visits the encoded results of a step's jobs, in item order.
+func eachResult(view View, workflow int64, step *plan.Step, visit func(value []byte) error) error {
+	var failure error
+	from, to := DoneJob(workflow, JobID{step.Number, 0}), DoneJob(workflow, JobID{step.Number + 1, 0})
+	err := Scan(view, from, to, func(_ []byte, job *messages.JobRecord) bool {
+		failure = visit(job.Result)
+		return failure == nil
+	})
+	if failure != nil {
+		return fmt.Errorf("reading the results of step %q: %w", step.Name, failure)
+	}
+	return err
+}
+
+// FromItems gives the items of a step with each.from: the lines that a command printed, the elements
+// that one call of a function returned, or the results of many calls. There may be at most limit.
+func FromItems(view View, workflow int64, step *plan.Step, limit int64) ([]string, error) {
+	var items []string
+	size := 0
+	add := func(value []byte, encoded bool) (err error) {
+		switch {
+		case step.IsFunction() && !encoded:
+			value, err = messages.PackValue(messages.ValueBytes, value, messages.MaxPackedValue)
+		case !step.IsFunction() && encoded:
+			value, err = asText(value)
+		}
+		items = append(items, string(value))
+		if size += len(value); size > messages.MaxItemBytes {
+			return fmt.Errorf("they are over the limit of %d GiB for a list of items", messages.MaxItemBytes>>30)
+		}
+		if int64(len(items)) > limit {
+			return fmt.Errorf("they take the workflow past the limit of %d jobs", messages.MaxJobs)
+		}
+		return err
+	}
+	err := eachResult(view, workflow, step.From, func(result []byte) error {
+		switch {
+		case !step.From.IsFunction():
+			return eachLine(result, func(line []byte) error { return add(line, false) })
+		case step.From.Columns != nil:
+			return add(result, true)
+		}
+		elements, err := messages.SplitValue(result)
+		for i := 0; i < len(elements) && err == nil; i++ {
+			err = add(elements[i], true)
+		}
+		return err
+	})
+	return items, err
+}
+
+// eachLine reads output as a file of items is read: a byte order mark, line ends and blank lines do not count.
+func eachLine(result []byte, visit func(line []byte) error) error {
+	_, output, err := messages.UnpackValue(result)
+	if err != nil {
+		return err
+	}
+	for line := range bytes.Lines(bytes.TrimPrefix(output, []byte("\uFEFF"))) {
+		if line = bytes.TrimRight(line, "\r\n"); len(bytes.TrimSpace(line)) > 0 {
+			if err := visit(line); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// asText gives a function's value as a command is to see it: a string as itself, the rest as JSON.
+func asText(value []byte) ([]byte, error) {
+	kind, data, err := messages.UnpackValue(value)
+	var text string
+	if kind == messages.ValueJSON && bytes.HasPrefix(data, []byte(`"`)) && json.Unmarshal(data, &text) == nil {
+		return []byte(text), nil
+	}
+	return data, err
+}
+
+// Gathered gives the encoded input of a step with gather. A command gets all output, joined, with a
+// line for each function's value. A function gets one value for each step that it gathers.
+func Gathered(view View, workflow int64, step *plan.Step) ([]byte, error) {
+	var all []byte
+	for _, parent := range step.Gather {
+		asList := step.IsFunction() && parent.IsFunction()
+		var data, last []byte
+		err := eachResult(view, workflow, parent, func(result []byte) (err error) {
+			var text []byte
+			switch last = result; {
+			case asList:
+				data = protowire.AppendBytes(data, result)
+			case parent.IsFunction():
+				text, err = asText(result)
+				data = append(append(data, text...), '\n')
+			default:
+				_, text, err = messages.UnpackValue(result)
+				data = append(data, text...)
+			}
+			if len(all)+len(data) > messages.MaxValue {
+				return fmt.Errorf("they are over the limit of %d MiB for what a step gathers; pass file names instead", messages.MaxValue>>20)
+			}
+			return err
+		})
+		switch {
+		case err != nil:
+			return nil, err
+		case !step.IsFunction():
+			all = append(all, data...)
+			continue
+		case !asList:
+			last = append([]byte{byte(messages.ValueBytes)}, data...)
+		case parent.Columns != nil:
+			last = append([]byte{byte(messages.ValueList)}, data...)
+		}
+		if len(step.Gather) == 1 {
+			return last, nil
+		}
+		all = protowire.AppendBytes(all, last)
+	}
+	kind := messages.ValueBytes
+	if step.IsFunction() {
+		kind = messages.ValueList
+	}
+	return messages.PackValue(kind, all, messages.MaxValue+1)
+}
+
+// Readable gives a function's encoded argument as a list of jobs shows it.
+func Readable(value string) string {
+	const longest = 1 << 10
+	if len(value) < longest {
+		if kind, data, err := messages.UnpackValue([]byte(value)); err == nil && len(data) < longest && (kind == messages.ValueJSON || kind == messages.ValueBytes) {
+			return string(data)
+		}
+	}
+	return fmt.Sprintf("(%d bytes)", len(value))
+}

@@ -1,0 +1,67 @@
+package records
+
+import (
+	"github.com/muster/muster/actors/internal/plan"
+	"github.com/muster/muster/messages"
+)
+
+// A piece of a table is small, because one job's item costs the reading of a whole piece.
+const (
+	pieceRows  = 256
+	pieceBytes = 32 << 10
+)
+
+// PutRows writes rows of a table, the first of them being row first.
+func (w *Writes) PutRows(table string, first int64, width int, values []string) {
+	for len(values) > 0 {
+		rows, size := 0, 0
+		for ; rows*width < len(values) && rows < pieceRows && size < pieceBytes; rows++ {
+			for _, value := range values[rows*width:][:width] {
+				size += len(value)
+			}
+		}
+		w.Put(piece(table, first+int64(rows)-1), &messages.RowsRecord{FirstRow: first, Values: values[:rows*width]})
+		first, values = first+int64(rows), values[rows*width:]
+	}
+}
+
+// Items finds the items of jobs. It keeps the last piece that it read of a few tables, since jobs
+// mostly come in order. The zero value is ready to use.
+type Items struct {
+	pieces map[string]*messages.RowsRecord
+}
+
+// Of gives the values of a job's item.
+func (c *Items) Of(view View, workflow int64, step *plan.Step, index int64) ([]string, error) {
+	if step.From != nil {
+		return c.row(view, FromTable(workflow, step.Number), index-1, 1)
+	}
+	return step.Item(index, func(upload string, row int64, width int) ([]string, error) {
+		return c.row(view, upload, row, width)
+	})
+}
+
+func (c *Items) row(view View, table string, row int64, width int) ([]string, error) {
+	holds := func(rows *messages.RowsRecord) bool {
+		return rows != nil && row >= rows.FirstRow && row < rows.FirstRow+int64(len(rows.Values)/width)
+	}
+	rows := c.pieces[table]
+	if !holds(rows) {
+		err := Scan(view, piece(table, row), Table(table).End(), func(_ []byte, found *messages.RowsRecord) bool {
+			rows = found
+			return false
+		})
+		if err != nil {
+			return nil, err
+		}
+		if !holds(rows) {
+			return nil, Damaged(piece(table, row), "a piece of the list of items is missing")
+		}
+		const tables = 4
+		if c.pieces == nil || c.pieces[table] == nil && len(c.pieces) == tables {
+			c.pieces = map[string]*messages.RowsRecord{}
+		}
+		c.pieces[table] = rows
+	}
+	return rows.Values[int(row-rows.FirstRow)*width:][:width:width], nil
+}

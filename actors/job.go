@@ -1,0 +1,77 @@
+package actors
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/muster/muster/actors/internal/progress"
+	"github.com/muster/muster/messages"
+)
+
+// stopMargin is how long after its KILL an attempt is taken to be gone, or never to go.
+const stopMargin = time.Second
+
+type (
+	// stillRunning is a heartbeat's word on an attempt that has a timeout or was told to stop.
+	stillRunning struct {
+		slave    *actor.PID
+		running  time.Duration
+		stopping bool
+	}
+	// leasedLoss is the loss of an exclusive attempt that may still be running.
+	leasedLoss struct {
+		result   *messages.Result
+		leaseEnd time.Time
+	}
+)
+
+// job is a Job. It lives from an attempt's placement to its outcome, and lets exactly one through.
+//
+// The worker stops an attempt at its timeout, as it may be cut off by then. The Job decides when to
+// wait no longer for one that will not stop, and goes by the running times that the worker reports:
+// the leader's own clock cannot tell a late job from a late result.
+type job struct {
+	tree     *tree
+	attempt  *progress.Attempt
+	workflow *actor.PID
+	// stopSeen is its running time when it was first seen to be stopping.
+	stopSeen time.Duration
+	lease    timer
+}
+
+func (j *job) Receive(ctx actor.Context) {
+	switch message := ctx.Message().(type) {
+	case *messages.Result:
+		ctx.Send(j.workflow, message)
+		ctx.Stop(ctx.Self())
+	case stillRunning:
+		j.checkOverdue(ctx, message)
+	case leasedLoss:
+		gone := message.leaseEnd.Add(j.attempt.Step.KillAfter + stopMargin)
+		j.lease.set(j.tree.Runtime, gone.Sub(j.tree.Clock.Now()), ctx.Self(), message.result)
+	case *actor.Stopped:
+		j.lease.cancel()
+	}
+}
+
+func (j *job) checkOverdue(ctx actor.Context, seen stillRunning) {
+	step := j.attempt.Step
+	if seen.stopping && j.stopSeen == 0 {
+		j.stopSeen = seen.running
+	}
+	result := &messages.Result{Attempt: j.attempt.ID, RunningNanos: int64(seen.running)}
+	switch timeout, patience := step.Spec.Timeout.AsDuration(), step.KillAfter+stopMargin; {
+	case step.Spec.Exclusive:
+		// Giving it up would let the next attempt overlap it.
+		return
+	case seen.stopping && seen.running > j.stopSeen+patience:
+		result.Outcome, result.Error = messages.Outcome_OUTCOME_CANCELLED, "it was told to stop, and has not"
+	case timeout > 0 && seen.running > timeout+patience:
+		result.Outcome, result.Error = messages.Outcome_OUTCOME_TIMED_OUT, fmt.Sprintf("timed out after %s, and has not stopped", timeout)
+	default:
+		return
+	}
+	ctx.Send(seen.slave, writeOff{result: result})
+}

@@ -1,0 +1,143 @@
+package actors
+
+import (
+	"errors"
+	"sync"
+	"sync/atomic"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster/muster/messages"
+)
+
+// LeaderConfig is what a leader runs on.
+type LeaderConfig struct {
+	Store Store
+	// Executor runs detectors: the one for files, and the Go ones named in Detectors.
+	Executor  Executor
+	Detectors []string
+	// Term fences this leader's commits and frames.
+	Term uint64
+	// What Settings sets is merged into the stored settings.
+	Settings *messages.Settings
+	// Private says that the node's own worker is the only one there can be. Others are taken to be
+	// gone without waiting for them, and no quality is too low.
+	Private bool
+}
+
+// Leader is a LifecycleManager, for one term, as seen from outside the actors.
+type Leader struct {
+	rt      Runtime
+	config  LeaderConfig
+	pid     *actor.PID
+	reader  reader
+	stopped chan struct{}
+
+	mu       sync.Mutex
+	calls    map[*call]struct{}
+	stopping bool
+}
+
+// SpawnLeader starts a LifecycleManager, which builds its children from what the store holds.
+func SpawnLeader(rt Runtime, config LeaderConfig) *Leader {
+	l := &Leader{rt: rt, config: config, stopped: make(chan struct{}), calls: map[*call]struct{}{}}
+	l.reader.view = config.Store.View
+	kept := newTenure(config.Settings)
+	l.pid = rt.spawnRoot("leader", func() actor.Actor { return &lifecycleManager{leader: l, tenure: kept} })
+	return l
+}
+
+// PID is where the leader's end of each link sends.
+func (l *Leader) PID() *actor.PID { return l.pid }
+
+// Stop ends the term. The channel closes when all its actors have stopped.
+func (l *Leader) Stop() <-chan struct{} {
+	l.mu.Lock()
+	again := l.stopping
+	l.stopping = true
+	l.mu.Unlock()
+	if !again {
+		l.failCalls(errNotLeader)
+		l.rt.System.Root.Stop(l.pid)
+	}
+	return l.stopped
+}
+
+func (l *Leader) isStopping() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.stopping
+}
+
+// Subscribe has a [*messages.Cancelled] sent to subscriber, once, when the workflow is cancelled, or
+// now if it has been. The subscription lasts until the workflow, the subscriber or the term ends.
+func (l *Leader) Subscribe(workflow int64, subscriber *actor.PID) (stop func(), err error) {
+	if subscriber == nil {
+		return nil, errors.New("the subscriber is nil")
+	}
+	root := l.rt.System.Root
+	root.Send(l.pid, subscribe{workflow: workflow, subscriber: subscriber})
+	return func() { root.Send(l.pid, unsubscribe{workflow, subscriber}) }, nil
+}
+
+var errNotLeader = errors.New("this server has stopped leading")
+
+// Wait blocks until done is closed, or gives the reason why it will wait no longer.
+type Wait func(done <-chan struct{}) error
+
+// call is a request on its way through the actors. Whoever finishes it first answers it.
+type call struct {
+	request any
+	// workflow is the one that the request is about, if it is about one.
+	workflow int64
+
+	finished atomic.Bool
+	done     chan struct{}
+	response proto.Message
+	err      error
+}
+
+func (c *call) isFinished() bool { return c.finished.Load() }
+
+func (c *call) finish(response proto.Message, err error) {
+	if c.finished.CompareAndSwap(false, true) {
+		c.response, c.err = response, err
+		close(c.done)
+	}
+}
+
+// ask hands a request to the LifecycleManager and waits for the answer.
+func (l *Leader) ask(workflow int64, request any, wait Wait) (proto.Message, error) {
+	c := &call{request: request, workflow: workflow, done: make(chan struct{})}
+	l.mu.Lock()
+	stopping := l.stopping
+	l.calls[c] = struct{}{}
+	l.mu.Unlock()
+	if stopping {
+		c.finish(nil, unavailable(errNotLeader))
+	} else {
+		l.rt.System.Root.Send(l.pid, c)
+	}
+	if err := wait(c.done); err != nil {
+		c.finish(nil, err)
+	}
+	<-c.done
+	l.mu.Lock()
+	delete(l.calls, c)
+	l.mu.Unlock()
+	return c.response, c.err
+}
+
+// failCalls answers all calls, as the actors that held them are gone.
+func (l *Leader) failCalls(cause error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for c := range l.calls {
+		c.finish(nil, unavailable(cause))
+	}
+}
+
+func unavailable(cause error) error {
+	return messages.Refuse(messages.Refusal_CODE_UNAVAILABLE, "%v", cause)
+}

@@ -1,0 +1,239 @@
+package actors
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/muster/muster/actors/internal/placement"
+	"github.com/muster/muster/actors/internal/progress"
+	"github.com/muster/muster/actors/internal/records"
+	"github.com/muster/muster/messages"
+)
+
+// incarnationShift leaves room for a million million attempts between two rebuilds.
+const incarnationShift = 40
+
+// tree is what the children of one build share. It does not change once they run.
+type tree struct {
+	Runtime
+	LeaderConfig
+	epoch                      uint64
+	settings                   settings
+	manager, journal, prorater *actor.PID
+}
+
+// mustRead panics if the store cannot be read, which is for the supervisor to deal with.
+func (t *tree) mustRead(read func(View) error) {
+	if err := t.Store.View(read); err != nil {
+		panic(err)
+	}
+}
+
+// children is the LifecycleManager's own knowledge of one build.
+type children struct {
+	*tree
+	cluster   *messages.ClusterRecord
+	workflows map[int64]*liveWorkflow
+	members   map[string]*member
+	// submitting holds the submits that are not committed yet, by key.
+	submitting map[string]*submitted
+	// Jobs share one Props, whose producer hands out nextJob.
+	jobProps *actor.Props
+	nextJob  *job
+
+	lastPulse, graceUntil time.Time
+}
+
+type liveWorkflow struct {
+	pid, observer *actor.PID
+	jobName       string
+	// downstream holds the workflows that are after this one.
+	downstream []*actor.PID
+}
+
+type workflowRetired struct{ status *messages.WorkflowStatus }
+
+// childName starts the name of a child, so that its panic can be laid at its workflow's door.
+func childName(kind string, workflow int64) string {
+	return kind + "-" + strconv.FormatInt(workflow, 10) + "-"
+}
+
+func parseChildName(name string) (kind string, workflow int64) {
+	kind, rest, _ := strings.Cut(name, "-")
+	number, _, _ := strings.Cut(rest, "-")
+	workflow, _ = strconv.ParseInt(number, 10, 64)
+	return kind, workflow
+}
+
+func spawnChild(ctx actor.Context, t *tree, name string, child actor.Actor, options ...actor.PropsOption) *actor.PID {
+	return ctx.SpawnPrefix(t.props(func() actor.Actor { return child }, options...), name)
+}
+
+// build spawns every child from a view that holds all that was ever committed.
+func (m *lifecycleManager) build(ctx actor.Context, view View) error {
+	cluster, err := m.loadCluster(view)
+	if err != nil {
+		return err
+	}
+	var workers []*messages.WorkerRecord
+	if err := records.Each(view, records.Workers(), func(_ []byte, r *messages.WorkerRecord) { workers = append(workers, r) }); err != nil {
+		return err
+	}
+	t := &tree{Runtime: m.leader.rt, LeaderConfig: m.leader.config, epoch: cluster.Epoch, settings: resolveSettings(cluster.Settings), manager: ctx.Self()}
+	if t.Private {
+		t.settings.placement.MinQuality = 0
+	}
+	first := &change{}
+	first.writes.Put(records.Cluster(), cluster)
+	live := m.loadWorkflows(view, &first.writes)
+
+	pool := placement.New(t.settings.placement, rand.New(rand.NewPCG(t.Seed, cluster.Incarnation)), cluster.Incarnation<<incarnationShift)
+	running := make([][]*progress.Attempt, len(live))
+	for i, w := range live {
+		running[i] = w.Running()
+		for _, a := range running[i] {
+			pool.Adopt(a.Step, placement.Grant{
+				Attempt: a.ID, Workflow: a.Workflow, Step: a.Step.Number, Round: -1, Worker: a.Worker, Placement: a.Placement,
+			})
+		}
+	}
+	t.journal = spawnChild(ctx, t, "journal-", &journal{tree: t})
+	ctx.Send(t.journal, first)
+	t.prorater = spawnChild(ctx, t, "prorater-", &prorater{tree: t, pool: pool, workflows: map[int64]*actor.PID{}})
+
+	c := &children{
+		tree: t, cluster: cluster, lastPulse: t.Clock.Now(),
+		workflows: map[int64]*liveWorkflow{}, members: map[string]*member{}, submitting: map[string]*submitted{},
+	}
+	c.jobProps, m.children = t.props(func() actor.Actor { return c.nextJob }), c
+	for _, record := range workers {
+		m.spawnSlave(ctx, record)
+	}
+	for i, w := range live {
+		adopted := &orders{reason: w.Status().Reason}
+		if adopted.add(orderAdopt, running[i]...); w.Over() {
+			adopted.add(orderAbort, running[i]...)
+		}
+		adopted.workflow = m.spawnWorkflow(ctx, view, w).pid
+		m.forward(ctx, adopted)
+	}
+	return nil
+}
+
+func (m *lifecycleManager) loadCluster(view View) (*messages.ClusterRecord, error) {
+	cluster, err := records.Get[messages.ClusterRecord](view, records.Cluster())
+	if err != nil {
+		return nil, err
+	}
+	if cluster == nil {
+		cluster = &messages.ClusterRecord{Epoch: 1}
+	}
+	cluster.Incarnation++
+	if merged, err := MergeSettings(cluster.Settings, m.settings); err != nil {
+		m.leader.rt.Logger.Error("keeping the stored settings", "error", err)
+	} else {
+		cluster.Settings = merged
+	}
+	return cluster, nil
+}
+
+// loadWorkflows fails, with writes, a workflow that cannot be read or that keeps panicking.
+func (m *lifecycleManager) loadWorkflows(view View, writes *records.Writes) (live []*progress.Workflow) {
+	rt := m.leader.rt
+	view.Scan(records.Lives(), records.Lives().End(), func(key, _ []byte) bool {
+		id := records.LastID(key)
+		err := contain(func() error {
+			w, err := progress.Load(view, id)
+			if err != nil {
+				return err
+			}
+			if history := m.panics[id]; history != nil && history.count >= maxPanics {
+				w.Abandon(rt.Clock.Now(), fmt.Sprintf("its actors panicked %d times, last with: %s", history.count, history.reason))
+				*writes = append(*writes, w.Flush(rt.Clock.Now()).Writes...)
+				delete(m.panics, id)
+			} else {
+				live = append(live, w)
+			}
+			return nil
+		})
+		if err != nil {
+			rt.Logger.Error("failing a workflow that cannot be loaded", "workflow", id, "error", err)
+			status := &messages.WorkflowStatus{Id: id}
+			if stored, err := records.StatusOf(view, id); err == nil {
+				status = stored
+			}
+			status.State, status.Reason = messages.State_STATE_FAILED, progress.Clip(err.Error())
+			status.Version, status.EndedAt = status.Version+1, timestamppb.New(rt.Clock.Now())
+			writes.Put(records.Status(id), status)
+			writes.Delete(records.Live(id))
+		}
+		return true
+	})
+	return live
+}
+
+// contain turns a panic into an error, where one workflow's data is handled by an actor that serves all.
+func contain(f func() error) (err error) {
+	defer func() {
+		if reason := recover(); reason != nil {
+			err = fmt.Errorf("internal error: %v", reason)
+		}
+	}()
+	return f()
+}
+
+// spawnWorkflow hands w over to its actors. Workflows are spawned in the order of their ids, so any
+// that it is after is either among the children or ended in view.
+func (m *lifecycleManager) spawnWorkflow(ctx actor.Context, view View, w *progress.Workflow, replies ...func(*messages.WorkflowStatus)) *liveWorkflow {
+	c, id, spec, status := m.children, w.ID(), w.Plan().Spec, w.Status()
+	since := status.SubmittedAt
+	if status.RetriedAt != nil {
+		since = status.RetriedAt
+	}
+	after := slices.Compact(slices.Sorted(slices.Values(spec.After)))
+	if status.Counts.Running+status.Counts.Succeeded > 0 {
+		after = nil
+	}
+	live := &liveWorkflow{jobName: childName("job", id)}
+	live.observer = spawnChild(ctx, c.tree, childName("observer", id), &cancellationObserver{
+		tree: c.tree, workflow: id, detector: spec.CancelWhen, since: since.AsTime(),
+	})
+	for _, subscriber := range m.subscribers[id] {
+		ctx.Send(live.observer, subscribe{subscriber: subscriber})
+	}
+	live.pid = spawnChild(ctx, c.tree, childName("workflow", id), &workflow{
+		tree: c.tree, progress: w, observer: live.observer, upstream: len(after), next: committed{replies: replies},
+	})
+	c.workflows[id] = live
+	for _, upstream := range after {
+		if other := c.workflows[upstream]; other != nil {
+			other.downstream = append(other.downstream, live.pid)
+			continue
+		}
+		ended, err := records.StatusOf(view, upstream)
+		if err != nil {
+			ended = &messages.WorkflowStatus{Id: upstream, State: messages.State_STATE_FAILED, Reason: err.Error()}
+		}
+		ctx.Send(live.pid, upstreamEnded{ended})
+	}
+	return live
+}
+
+func (m *lifecycleManager) retire(ctx actor.Context, status *messages.WorkflowStatus) {
+	live := m.children.workflows[status.Id]
+	delete(m.children.workflows, status.Id)
+	delete(m.subscribers, status.Id)
+	delete(m.panics, status.Id)
+	ctx.Poison(live.observer)
+	ctx.Poison(live.pid)
+	for _, pid := range live.downstream {
+		ctx.Send(pid, upstreamEnded{status})
+	}
+}

@@ -1,0 +1,263 @@
+package actors
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/muster/muster/messages"
+)
+
+const (
+	// A workflow fails when its actors have panicked maxPanics times, each within panicMemory of the last.
+	maxPanics   = 3
+	panicMemory = time.Minute
+	// Rebuilds that follow each other closely wait from firstBackoff up to lastBackoff.
+	firstBackoff = 10 * time.Millisecond
+	lastBackoff  = time.Second
+)
+
+// tenure is what outlives a rebuild, and a panic of the LifecycleManager itself.
+type tenure struct {
+	// settings is what is yet to be merged into the stored ones.
+	settings *messages.Settings
+	links    map[string]*link
+	// subscribers holds, by workflow, those who have not been told of its cancellation.
+	subscribers map[int64][]*actor.PID
+	// checking holds the detectors that are running on this node.
+	checking map[checkKey]bool
+	panics   map[int64]*panicHistory
+	// backoff is how long the last rebuild waited, and lastRebuild when it began.
+	backoff     time.Duration
+	lastRebuild time.Time
+}
+
+type panicHistory struct {
+	count  int
+	last   time.Time
+	reason string
+}
+
+func newTenure(settings *messages.Settings) *tenure {
+	return &tenure{
+		settings: settings, links: map[string]*link{}, subscribers: map[int64][]*actor.PID{},
+		checking: map[checkKey]bool{}, panics: map[int64]*panicHistory{},
+	}
+}
+
+type (
+	// askBarrier and barrierDone belong to the rebuild that they name.
+	askBarrier  struct{ rebuild *rebuild }
+	barrierDone struct {
+		rebuild *rebuild
+		err     error
+	}
+)
+
+// rebuild is the time between two trees of children.
+type rebuild struct {
+	// stopping says that old children are left.
+	stopping bool
+	delay    timer
+}
+
+// lifecycleManager is the LifecycleManager: parent and supervisor of the leader's actors, and the
+// way in for requests and frames.
+//
+// It has one answer to anything that goes wrong, a child's panic or a failed commit alike: stop all
+// children, and build them again from what is committed. That is what a new leader does, so it is
+// well worn; workers say hello again and their jobs run on. Restarting one child alone would lose
+// the messages that were on their way between it and its siblings.
+type lifecycleManager struct {
+	leader *Leader
+	*tenure
+	// Either children or rebuild is set.
+	children *children
+	rebuild  *rebuild
+	// stash holds the requests that came during a rebuild.
+	stash []any
+	pulse timer
+	// ending says that the manager itself is stopping or restarting.
+	ending bool
+}
+
+func (m *lifecycleManager) Receive(ctx actor.Context) {
+	switch message := ctx.Message().(type) {
+	case *actor.Started:
+		m.start(ctx)
+	case *actor.Restarting, *actor.Stopping:
+		m.end()
+	case *actor.Stopped:
+		close(m.leader.stopped)
+	case *actor.Terminated:
+		m.settleIfAlone(ctx)
+	case askBarrier:
+		m.askBarrier(ctx, message.rebuild)
+	case barrierDone:
+		m.finishRebuild(ctx, message)
+	case commitFailed:
+		if m.owns(message.tree) {
+			m.startRebuild(ctx, fmt.Errorf("a commit failed: %w", message.err))
+		}
+	case *Received:
+		m.route(ctx, message)
+	case *LinkDown:
+		m.dropLink(ctx, message)
+	case detected:
+		delete(m.checking, message.key)
+		m.dispatch(ctx, message.verdict)
+	case unsubscribe:
+		m.unsubscribe(ctx, message)
+	case subscriberTold:
+		m.forgetSubscriber(message.workflow, message.subscriber)
+	case *call, subscribe:
+		if m.children == nil {
+			m.stash = append(m.stash, message)
+		}
+		m.dispatch(ctx, message)
+	default:
+		m.dispatch(ctx, message)
+	}
+}
+
+// dispatch handles what needs children. A rebuild waits for a message of its own after the last old
+// child has stopped, so nothing that those sent reaches the new ones.
+func (m *lifecycleManager) dispatch(ctx actor.Context, message any) {
+	if m.children == nil {
+		return
+	}
+	switch message := message.(type) {
+	case *call:
+		m.serve(ctx, message)
+	case *submitted:
+		m.acknowledge(ctx, message)
+	case answer:
+		message.call.finish(message.response, nil)
+	case settingsChanged:
+		message.call.finish(message.response, nil)
+		m.startRebuild(ctx, errSettingsChanged)
+	case subscribe:
+		m.subscribe(ctx, message)
+	case *orders:
+		m.forward(ctx, message)
+	case workflowRetired:
+		m.retire(ctx, message.status)
+	case *messages.Check:
+		m.check(ctx, message)
+	case *messages.Verdict:
+		if w := m.children.workflows[message.Workflow]; w != nil {
+			ctx.Send(w.observer, message)
+		}
+	case memberChanged:
+		m.noteMember(ctx, message)
+	case released:
+		ctx.Stop(message.peer)
+	case pulse:
+		m.feelPulse(ctx)
+	case silent:
+		m.judgeSilence(ctx, message)
+	}
+}
+
+var errSettingsChanged = errors.New("the settings have changed")
+
+func (m *lifecycleManager) owns(t *tree) bool { return m.children != nil && m.children.tree == t }
+
+func (m *lifecycleManager) start(ctx actor.Context) {
+	if m.leader.isStopping() {
+		// A panic has overtaken the stop.
+		ctx.Stop(ctx.Self())
+	} else if m.lastRebuild.IsZero() {
+		m.startRebuild(ctx, nil)
+	} else {
+		m.startRebuild(ctx, errors.New("the LifecycleManager panicked"))
+	}
+}
+
+func (m *lifecycleManager) end() {
+	m.ending, m.children = true, nil
+	if m.pulse.cancel(); m.rebuild != nil {
+		m.rebuild.delay.cancel()
+	}
+}
+
+// HandleFailure makes the LifecycleManager its children's supervisor.
+func (m *lifecycleManager) HandleFailure(_ *actor.ActorSystem, supervisor actor.Supervisor, child *actor.PID, _ *actor.RestartStatistics, reason, _ any) {
+	ctx := supervisor.(actor.Context)
+	kind, workflow := parseChildName(strings.TrimPrefix(child.Id, ctx.Self().Id+"/"))
+	if m.children == nil {
+		return
+	}
+	if now := m.leader.rt.Clock.Now(); workflow != 0 {
+		history := m.panics[workflow]
+		if history == nil || now.Sub(history.last) > panicMemory {
+			history = &panicHistory{}
+			m.panics[workflow] = history
+		}
+		history.count, history.last, history.reason = history.count+1, now, fmt.Sprint(reason)
+	}
+	m.startRebuild(ctx, fmt.Errorf("the %s actor panicked: %v", kind, reason))
+}
+
+func (m *lifecycleManager) startRebuild(ctx actor.Context, cause error) {
+	rt := m.leader.rt
+	if cause != nil {
+		if !errors.Is(cause, errSettingsChanged) && !m.leader.isStopping() {
+			rt.Logger.Error("rebuilding the leader's actors from what is committed", "cause", cause)
+		}
+		m.leader.failCalls(cause)
+	}
+	if now := rt.Clock.Now(); cause != nil && now.Sub(m.lastRebuild) < 2*lastBackoff {
+		m.backoff, m.lastRebuild = min(max(2*m.backoff, firstBackoff), lastBackoff), now
+	} else {
+		m.backoff, m.lastRebuild = 0, now
+	}
+	m.pulse.cancel()
+	m.children, m.stash, m.rebuild = nil, nil, &rebuild{stopping: true}
+	for _, child := range ctx.Children() {
+		ctx.Stop(child)
+	}
+	m.settleIfAlone(ctx)
+}
+
+func (m *lifecycleManager) settleIfAlone(ctx actor.Context) {
+	if r := m.rebuild; r != nil && r.stopping && !m.ending && len(ctx.Children()) == 0 {
+		if r.stopping = false; m.backoff == 0 {
+			m.askBarrier(ctx, r)
+		} else {
+			r.delay.set(m.leader.rt, m.backoff, ctx.Self(), askBarrier{r})
+		}
+	}
+}
+
+// askBarrier waits out whatever the old Journal left with the store.
+func (m *lifecycleManager) askBarrier(ctx actor.Context, r *rebuild) {
+	if r == m.rebuild && !m.ending {
+		root, self := ctx.ActorSystem().Root, ctx.Self()
+		m.leader.config.Store.Commit(&messages.Batch{Term: m.leader.config.Term}, func(err error) { root.Send(self, barrierDone{r, err}) })
+	}
+}
+
+func (m *lifecycleManager) finishRebuild(ctx actor.Context, done barrierDone) {
+	if done.rebuild != m.rebuild || m.ending {
+		return
+	}
+	err := done.err
+	if err == nil {
+		err = m.leader.config.Store.View(func(view View) error { return m.build(ctx, view) })
+	}
+	if err != nil {
+		m.startRebuild(ctx, fmt.Errorf("the store is not usable: %w", err))
+		return
+	}
+	stash := m.stash
+	m.rebuild, m.stash = nil, nil
+	m.feelPulse(ctx)
+	m.resumeLinks(ctx)
+	for _, message := range stash {
+		m.dispatch(ctx, message)
+	}
+}

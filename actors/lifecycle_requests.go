@@ -1,0 +1,167 @@
+package actors
+
+import (
+	"slices"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster/muster/actors/internal/progress"
+	"github.com/muster/muster/actors/internal/query"
+	"github.com/muster/muster/actors/internal/records"
+	"github.com/muster/muster/messages"
+)
+
+type (
+	// answer finishes a call. Sent through the Journal, it does so after a commit.
+	answer struct {
+		call     *call
+		response proto.Message
+	}
+	settingsChanged answer
+	subscriberTold  struct {
+		workflow   int64
+		subscriber *actor.PID
+	}
+	checkKey struct {
+		workflow int64
+		function string
+	}
+	// detected is the verdict of a detector that ran on this node.
+	detected struct {
+		key     checkKey
+		verdict *messages.Verdict
+	}
+)
+
+func (m *lifecycleManager) serve(ctx actor.Context, c *call) {
+	if c.isFinished() {
+		return
+	}
+	if live := m.children.workflows[c.workflow]; live != nil {
+		ctx.Send(live.pid, c)
+		return
+	}
+	switch request := c.request.(type) {
+	case query.Waits, *messages.ListWorkersRequest:
+		ctx.Send(m.children.prorater, c)
+	case *messages.DrainRequest:
+		if member := m.children.members[request.Worker]; member != nil {
+			ctx.Send(member.slave, drain{call: c, on: !request.Undo})
+		} else {
+			c.finish(nil, messages.Refuse(messages.Refusal_CODE_NOT_FOUND, "no worker is named %q", request.Worker))
+		}
+	case awaitChange:
+		// The workflow has ended, though a rebuild that failed it may not have committed that yet.
+		m.answerAfter(ctx, nil, answer{call: c})
+	default:
+		if err := m.children.Store.View(func(view View) error { return m.serveFromStore(ctx, view, c) }); err != nil {
+			c.finish(nil, err)
+		}
+	}
+}
+
+func (m *lifecycleManager) serveFromStore(ctx actor.Context, view View, c *call) error {
+	switch request := c.request.(type) {
+	case *submission:
+		return m.submit(ctx, view, c, request)
+	case *upload:
+		return m.upload(ctx, view, c, request)
+	case *messages.Settings:
+		return m.changeSettings(ctx, c, request)
+	case *messages.CancelRequest:
+		status, err := records.StatusOf(view, c.workflow)
+		c.finish(&messages.CancelResponse{Status: status}, err)
+	case *messages.RetryRequest:
+		return contain(func() error { return m.revive(ctx, view, c, request) })
+	}
+	return nil
+}
+
+func (m *lifecycleManager) answerAfter(ctx actor.Context, writes records.Writes, then any) {
+	ctx.Send(m.children.journal, &change{writes: writes, to: ctx.Self(), then: then})
+}
+
+// revive brings back a workflow that has ended.
+func (m *lifecycleManager) revive(ctx actor.Context, view View, c *call, request *messages.RetryRequest) error {
+	w, err := progress.Load(view, c.workflow)
+	if err != nil {
+		return err
+	}
+	if w.Status().EndedAt == nil || len(w.Running()) > 0 {
+		return messages.Refuse(messages.Refusal_CODE_UNAVAILABLE, "workflow %d is being given up after an internal error", c.workflow)
+	}
+	switch reply := retry(w, m.children.Clock.Now(), c, request); {
+	case reply == nil:
+	case w.Status().EndedAt != nil:
+		reply(w.Status())
+	default:
+		m.spawnWorkflow(ctx, view, w, reply)
+	}
+	return nil
+}
+
+func (m *lifecycleManager) changeSettings(ctx actor.Context, c *call, given *messages.Settings) error {
+	cluster := m.children.cluster
+	merged, err := MergeSettings(cluster.Settings, given)
+	if err != nil {
+		return err
+	}
+	if proto.Equal(merged, cluster.Settings) {
+		m.answerAfter(ctx, nil, answer{c, merged})
+		return nil
+	}
+	var writes records.Writes
+	cluster.Settings, m.settings = merged, nil
+	writes.Put(records.Cluster(), cluster)
+	m.answerAfter(ctx, writes, settingsChanged{c, merged})
+	return nil
+}
+
+func (m *lifecycleManager) subscribe(ctx actor.Context, s subscribe) {
+	if live := m.children.workflows[s.workflow]; live != nil {
+		if !slices.ContainsFunc(m.subscribers[s.workflow], s.subscriber.Equal) {
+			m.subscribers[s.workflow] = append(m.subscribers[s.workflow], s.subscriber)
+		}
+		ctx.Send(live.observer, s)
+		return
+	}
+	if status, _ := read(m.children.Store.View, records.StatusOf, s.workflow); status.GetCancelledAt() != nil {
+		ctx.Send(s.subscriber, &messages.Cancelled{Workflow: s.workflow, At: status.CancelledAt, Reason: status.Reason})
+	}
+}
+
+func (m *lifecycleManager) unsubscribe(ctx actor.Context, u unsubscribe) {
+	m.forgetSubscriber(u.workflow, u.subscriber)
+	if m.children == nil {
+		m.stash = slices.DeleteFunc(m.stash, func(message any) bool {
+			s, is := message.(subscribe)
+			return is && s.workflow == u.workflow && s.subscriber.Equal(u.subscriber)
+		})
+	} else if live := m.children.workflows[u.workflow]; live != nil {
+		ctx.Send(live.observer, u)
+	}
+}
+
+func (m *lifecycleManager) forgetSubscriber(workflow int64, subscriber *actor.PID) {
+	if m.subscribers[workflow] = slices.DeleteFunc(m.subscribers[workflow], subscriber.Equal); len(m.subscribers[workflow]) == 0 {
+		delete(m.subscribers, workflow)
+	}
+}
+
+// check runs a detector here, unless its last run has not ended, or else on a worker that has it.
+func (m *lifecycleManager) check(ctx actor.Context, check *messages.Check) {
+	c, key := m.children, checkKey{check.Workflow, check.Function}
+	if check.Function != "" && !slices.Contains(c.Detectors, check.Function) {
+		if slave := m.slaveWithDetector(check.Function); slave != nil {
+			ctx.Send(slave, runCheck{check: check})
+		}
+	} else if !m.checking[key] {
+		m.checking[key] = true
+		root, self := ctx.ActorSystem().Root, ctx.Self()
+		c.Executor.Check(check, func(verdict *messages.Verdict) {
+			verdict.Workflow = check.Workflow
+			root.Send(self, detected{key, verdict})
+		})
+	}
+}

@@ -1,0 +1,262 @@
+package actors
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/muster/muster/actors/internal/plan"
+	"github.com/muster/muster/actors/internal/progress"
+	"github.com/muster/muster/messages"
+)
+
+// protocol is the version of the frames. A leader takes workers of its own version and older.
+const protocol = 1
+
+// link is a connection from a worker.
+type link struct {
+	peer    *actor.PID
+	session uint64
+	// name is what it first said hello as. It can speak for no other.
+	name string
+	// slave is nil until it has said hello to this build.
+	slave *actor.PID
+	// hello is one that came during a rebuild.
+	hello *Received
+}
+
+// member is a worker that has a Slave.
+type member struct {
+	slave *actor.PID
+	// detectors is empty while it is not connected.
+	detectors []string
+}
+
+type (
+	memberChanged struct {
+		name      string
+		detectors []string
+		// gone says that the Slave has nothing left to do.
+		gone bool
+	}
+	pulse struct{}
+	// silent is a Slave's receive timeout. The LifecycleManager has the last word, because every
+	// frame passes through it: its answer cannot overtake one.
+	silent struct{ slave *actor.PID }
+)
+
+type orderKind int
+
+const (
+	orderLaunch orderKind = iota
+	// orderAdopt is for an attempt that was launched before this build.
+	orderAdopt
+	orderAcknowledge
+	orderAbort
+	orderRecall
+	orderSaved
+)
+
+type order struct {
+	kind    orderKind
+	attempt *progress.Attempt
+	// job is the attempt's new Job, and sequence the checkpoint that was saved.
+	job      *actor.PID
+	sequence uint64
+}
+
+// orders is what a commit of one workflow means for its workers.
+type orders struct {
+	internal
+	workflow *actor.PID
+	list     []order
+	// reason goes with aborts.
+	reason string
+}
+
+func (o *orders) add(kind orderKind, attempts ...*progress.Attempt) {
+	for _, attempt := range attempts {
+		o.list = append(o.list, order{kind: kind, attempt: attempt})
+	}
+}
+
+// forward spawns the Jobs that orders call for, and hands each Slave its share.
+func (m *lifecycleManager) forward(ctx actor.Context, all *orders) {
+	c := m.children
+	var byWorker groups[string, order]
+	for _, o := range all.list {
+		if o.kind == orderLaunch || o.kind == orderAdopt {
+			c.nextJob = &job{tree: c.tree, attempt: o.attempt, workflow: all.workflow}
+			o.job = ctx.SpawnPrefix(c.jobProps, c.workflows[o.attempt.Workflow].jobName)
+		}
+		byWorker.add(o.attempt.Worker, o)
+	}
+	for name, list := range byWorker.all {
+		if member := c.members[name]; member != nil {
+			ctx.Send(member.slave, &orders{workflow: all.workflow, list: list, reason: all.reason})
+			continue
+		}
+		for _, o := range list {
+			if o.job != nil {
+				ctx.Send(o.job, unstarted(o.attempt.ID))
+			}
+		}
+	}
+}
+
+func unstarted(attempt uint64) *messages.Result {
+	return &messages.Result{Attempt: attempt, Outcome: messages.Outcome_OUTCOME_HANDED_BACK, Unstarted: true}
+}
+
+func (m *lifecycleManager) spawnSlave(ctx actor.Context, record *messages.WorkerRecord) *member {
+	c, name := m.children, record.Info.GetName()
+	c.members[name] = &member{slave: spawnChild(ctx, c.tree, "slave-0-"+name, newSlave(c.tree, record), withReceiveTimeout(c.Clock))}
+	return c.members[name]
+}
+
+func (m *lifecycleManager) noteMember(ctx actor.Context, changed memberChanged) {
+	member := m.children.members[changed.name]
+	if member.detectors = changed.detectors; changed.gone {
+		delete(m.children.members, changed.name)
+		ctx.Poison(member.slave)
+	}
+}
+
+func (m *lifecycleManager) slaveWithDetector(name string) (slave *actor.PID) {
+	first := ""
+	for worker, member := range m.children.members {
+		if slices.Contains(member.detectors, name) && (slave == nil || worker < first) {
+			first, slave = worker, member.slave
+		}
+	}
+	return slave
+}
+
+// route takes a frame to its worker's own Slave.
+func (m *lifecycleManager) route(ctx actor.Context, received *Received) {
+	frame, _ := received.Frame.(*messages.WorkerFrame)
+	l := m.links[received.Peer.Id]
+	if l == nil {
+		l = &link{peer: received.Peer}
+		m.links[received.Peer.Id] = l
+	}
+	l.session = max(l.session, frame.GetSession())
+	c, hello := m.children, frame.GetHello()
+	switch {
+	case c == nil:
+		if hello != nil {
+			l.hello = received
+		}
+	case frame.GetBody() == nil || newer(frame.Epoch, frame.Term, c.epoch, c.Term):
+		ctx.Stop(l.peer)
+	case hello != nil:
+		m.admit(ctx, l, received, hello)
+	case l.slave == nil:
+		m.askHello(ctx, l)
+	default:
+		ctx.Send(l.slave, received)
+	}
+}
+
+// newer reports whether the first epoch and term come after the second.
+func newer(epoch, term, thanEpoch, thanTerm uint64) bool {
+	return epoch > thanEpoch || epoch == thanEpoch && term > thanTerm
+}
+
+func (m *lifecycleManager) admit(ctx actor.Context, l *link, received *Received, hello *messages.Hello) {
+	c := m.children
+	if err := checkHello(hello, l.name); err != nil {
+		ctx.Send(l.peer, c.rejection(l.session, err.Error()))
+		return
+	}
+	l.name = hello.Info.Name
+	member := c.members[l.name]
+	if member == nil {
+		member = m.spawnSlave(ctx, &messages.WorkerRecord{Info: &messages.WorkerInfo{Name: l.name}, Offline: true})
+	}
+	l.slave = member.slave
+	ctx.Send(l.slave, received)
+	if c.Private {
+		for _, name := range slices.Sorted(maps.Keys(c.members)) {
+			if name != l.name {
+				ctx.Send(c.members[name].slave, dismiss{})
+			}
+		}
+	}
+}
+
+func checkHello(hello *messages.Hello, earlierName string) error {
+	switch info := hello.Info; {
+	case hello.Protocol > protocol:
+		return fmt.Errorf("the worker speaks protocol %d and the leader only %d; upgrade the servers first", hello.Protocol, protocol)
+	case info.GetName() == "" || plan.CheckName(info.Name) != nil:
+		return fmt.Errorf("a worker needs a name of up to %d printable bytes", messages.MaxName)
+	case earlierName != "" && info.Name != earlierName:
+		return errors.New("a worker cannot change its name")
+	case info.Slots < 1 || info.Slots > messages.MaxSlots:
+		return fmt.Errorf("a worker has from 1 to %d slots, not %d", messages.MaxSlots, info.Slots)
+	case len(slices.Compact(slices.Sorted(slices.Values(info.Capacity.GetGpuIds())))) != len(info.Capacity.GetGpuIds()):
+		return errors.New("the worker names a GPU twice")
+	}
+	return nil
+}
+
+func (t *tree) frame(session uint64) *messages.LeaderFrame {
+	return &messages.LeaderFrame{Epoch: t.epoch, Term: t.Term, Session: session}
+}
+
+func (t *tree) actions(session uint64, actions *messages.Actions) *messages.LeaderFrame {
+	frame := t.frame(session)
+	frame.Body = &messages.LeaderFrame_Actions{Actions: actions}
+	return frame
+}
+
+func (t *tree) rejection(session uint64, reason string) *messages.LeaderFrame {
+	frame := t.frame(session)
+	frame.Body = &messages.LeaderFrame_Rejection{Rejection: &messages.Rejection{Reason: reason}}
+	return frame
+}
+
+func (m *lifecycleManager) askHello(ctx actor.Context, l *link) {
+	ctx.Send(l.peer, m.children.actions(l.session, &messages.Actions{SayHello: true}))
+}
+
+func (m *lifecycleManager) resumeLinks(ctx actor.Context) {
+	for _, id := range slices.Sorted(maps.Keys(m.links)) {
+		l := m.links[id]
+		hello := l.hello
+		if l.slave, l.hello = nil, nil; hello != nil {
+			m.route(ctx, hello)
+		} else {
+			m.askHello(ctx, l)
+		}
+	}
+}
+
+func (m *lifecycleManager) dropLink(ctx actor.Context, down *LinkDown) {
+	if l := m.links[down.Peer.GetId()]; l != nil {
+		if delete(m.links, l.peer.Id); l.slave != nil && m.children != nil {
+			ctx.Send(l.slave, unlinked{peer: l.peer})
+		}
+	}
+}
+
+// feelPulse notices that this process has been paused or starved: workers may then have left, or
+// their heartbeats be unread, through no fault of theirs.
+func (m *lifecycleManager) feelPulse(ctx actor.Context) {
+	c := m.children
+	now := c.Clock.Now()
+	if now.Sub(c.lastPulse) > c.settings.interval {
+		c.graceUntil = now.Add(c.settings.timeout)
+	}
+	c.lastPulse = now
+	m.pulse.set(c.Runtime, c.settings.interval/2, ctx.Self(), pulse{})
+}
+
+func (m *lifecycleManager) judgeSilence(ctx actor.Context, s silent) {
+	m.feelPulse(ctx)
+	ctx.Send(s.slave, silenceJudged{grace: m.children.graceUntil.Sub(m.children.lastPulse)})
+}

@@ -1,0 +1,149 @@
+package actors
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/muster/muster/actors/internal/placement"
+	"github.com/muster/muster/actors/internal/plan"
+	"github.com/muster/muster/actors/internal/query"
+	"github.com/muster/muster/messages"
+)
+
+type (
+	// queueUpdate comes from a Workflow, just after a lazy change. The Prorater sees to it that
+	// another change follows.
+	queueUpdate struct {
+		placement.Update
+		from *actor.PID
+	}
+	// farewell is sent back to a Workflow that has ended, behind the last grants made to it.
+	farewell struct {
+		workflow int64
+		from     *actor.PID
+	}
+	confirmed  struct{ attempts []uint64 }
+	workerGone struct{ name string }
+	// vet asks for the warnings of a submit to be added, and the submit to be answered.
+	vet struct {
+		call     *call
+		plan     *plan.Plan
+		response *messages.SubmitResponse
+	}
+	proraterTick struct{}
+	runRound     struct{}
+)
+
+// prorater is the Prorater: the one scheduler. It runs a round after each burst of news, and on its tick.
+type prorater struct {
+	tree      *tree
+	pool      *placement.Pool
+	workflows map[int64]*actor.PID
+	// roundDue says that runRound is in the mailbox, and changeDue that the Journal waits for a change.
+	roundDue, changeDue bool
+	tick, wake          timer
+	wakeAt              time.Time
+}
+
+func (p *prorater) Receive(ctx actor.Context) {
+	switch message := ctx.Message().(type) {
+	case *actor.Started, proraterTick:
+		p.pool.Tick(p.tree.Clock.Now())
+		p.tick.set(p.tree.Runtime, p.tree.settings.tick, ctx.Self(), proraterTick{})
+		p.wantRound(ctx)
+	case *actor.Stopped:
+		p.tick.cancel()
+		p.wake.cancel()
+	case *queueUpdate:
+		p.workflows[message.Workflow], p.changeDue = message.from, true
+		p.pool.Apply(message.Update)
+		p.wantRound(ctx)
+	case farewell:
+		delete(p.workflows, message.workflow)
+		ctx.Send(message.from, message)
+	case placement.Presence:
+		p.pool.SetWorker(message)
+		p.wantRound(ctx)
+	case workerGone:
+		p.pool.RemoveWorker(message.name)
+	case confirmed:
+		p.pool.Confirm(message.attempts)
+		p.wantRound(ctx)
+	case runRound:
+		p.round(ctx)
+	case *vet:
+		p.warn(message)
+	case *call:
+		p.answer(message)
+	}
+}
+
+func (p *prorater) wantRound(ctx actor.Context) {
+	if !p.roundDue {
+		p.roundDue = true
+		ctx.Send(ctx.Self(), runRound{})
+	}
+}
+
+func (p *prorater) round(ctx actor.Context) {
+	now := p.tree.Clock.Now()
+	round := p.pool.Round(now)
+	var granted groups[int64, placement.Grant]
+	for _, grant := range round.Grants {
+		granted.add(grant.Workflow, grant)
+	}
+	for workflow, grants := range granted.all {
+		ctx.Send(p.workflows[workflow], grantsMade{grants})
+	}
+	for _, workflow := range round.Recalls {
+		if pid := p.workflows[workflow]; pid != nil {
+			ctx.Send(pid, recallAhead{})
+		}
+	}
+	if p.changeDue && len(round.Grants) == 0 {
+		ctx.Send(p.tree.journal, &change{})
+	}
+	if p.roundDue, p.changeDue = false, false; p.pool.Restless() {
+		p.wantRound(ctx)
+	}
+	if !round.Wake.IsZero() && !round.Wake.Equal(p.wakeAt) {
+		p.wakeAt = round.Wake
+		p.wake.set(p.tree.Runtime, round.Wake.Sub(now), ctx.Self(), runRound{})
+	}
+}
+
+func (p *prorater) warn(v *vet) {
+	const most = 10
+	reasons := map[string]string{}
+	for _, step := range v.plan.Steps {
+		reason, known := reasons[step.Class]
+		if !known {
+			reason = p.pool.Impossible(step)
+			reasons[step.Class] = reason
+		}
+		if reason != "" && (step.Jobs > 0 || step.From != nil) && len(v.response.Warnings) < most {
+			v.response.Warnings = append(v.response.Warnings, fmt.Sprintf("step %q %s", step.Name, reason))
+		}
+	}
+	v.call.finish(v.response, nil)
+}
+
+func (p *prorater) answer(c *call) {
+	switch request := c.request.(type) {
+	case query.Waits:
+		for i, step := range request.Ready {
+			wait := request.Response.Waits[i]
+			wait.Reason, wait.Impossible = p.pool.Explain(request.Workflow, step)
+		}
+		c.finish(request.Response, nil)
+	case *messages.ListWorkersRequest:
+		size := query.PageSize(request.PageSize, 1000)
+		response := &messages.ListWorkersResponse{Workers: p.pool.Workers(request.PageToken, size+1)}
+		if len(response.Workers) > size {
+			response.Workers, response.NextPageToken = response.Workers[:size], response.Workers[size].Info.Name
+		}
+		c.finish(response, nil)
+	}
+}

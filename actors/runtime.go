@@ -1,0 +1,99 @@
+package actors
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"github.com/hashicorp/go-hclog"
+)
+
+// Runtime is what actors run on.
+type Runtime struct {
+	System *actor.ActorSystem
+	Clock  Clock
+	Logger hclog.Logger
+	// Seed decides every choice that is left to chance.
+	Seed uint64
+	// Mailbox is nil except in a simulation, which delivers messages itself.
+	Mailbox actor.MailboxProducer
+}
+
+// Options makes an actor run on this runtime: with its mailbox, and with receive timeouts on its clock.
+func (rt Runtime) Options() []actor.PropsOption {
+	return []actor.PropsOption{rt.mailbox(), withReceiveTimeout(rt.Clock)}
+}
+
+func (rt Runtime) mailbox() actor.PropsOption {
+	if rt.Mailbox == nil {
+		return actor.WithMailbox(actor.UnboundedLockfree())
+	}
+	return actor.WithMailbox(rt.Mailbox)
+}
+
+// props makes every Props of this package, as children inherit no options.
+func (rt Runtime) props(produce actor.Producer, options ...actor.PropsOption) *actor.Props {
+	return actor.PropsFromProducer(produce, append(options, rt.mailbox())...)
+}
+
+// spawnRoot starts an actor that is restarted however often it panics.
+func (rt Runtime) spawnRoot(name string, produce actor.Producer) *actor.PID {
+	return rt.System.Root.SpawnPrefix(rt.props(produce, actor.WithGuardian(actor.RestartingSupervisorStrategy())), name)
+}
+
+// timer is a message that an actor has asked to be sent later. The zero value is not set.
+type timer struct{ stop func() }
+
+// set replaces the message. One that has already been sent still arrives.
+func (t *timer) set(rt Runtime, d time.Duration, to *actor.PID, message any) {
+	t.cancel()
+	t.stop = rt.Clock.After(d, func() { rt.System.Root.Send(to, message) })
+}
+
+func (t *timer) isSet() bool { return t.stop != nil }
+
+func (t *timer) cancel() {
+	if t.stop != nil {
+		t.stop()
+		t.stop = nil
+	}
+}
+
+// NewSystem makes an actor system that logs to logger and opens nothing.
+func NewSystem(logger hclog.Logger) *actor.ActorSystem {
+	return actor.NewActorSystem(
+		actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(logBridge{logger}) }),
+		// Dead letters are logged with their payloads. The throttle's goroutine lives for its interval.
+		actor.WithDeadLetterThrottleCount(0),
+		actor.WithDeadLetterThrottleInterval(time.Millisecond),
+	)
+}
+
+// logBridge passes Proto.Actor's log on. What it calls information is detail to us.
+type logBridge struct{ logger hclog.Logger }
+
+func (b logBridge) Enabled(_ context.Context, level slog.Level) bool {
+	return level >= slog.LevelWarn || b.logger.IsTrace()
+}
+
+func (b logBridge) Handle(_ context.Context, record slog.Record) error {
+	level, logger := hclog.Trace, b.logger
+	if record.Level >= slog.LevelWarn {
+		level = hclog.Warn
+	}
+	for attr := range record.Attrs {
+		logger = logger.With(attr.Key, attr.Value)
+	}
+	logger.Log(level, record.Message)
+	return nil
+}
+
+func (b logBridge) WithAttrs(attrs []slog.Attr) slog.Handler {
+	for _, attr := range attrs {
+		b.logger = b.logger.With(attr.Key, attr.Value)
+	}
+	return b
+}
+
+func (b logBridge) WithGroup(name string) slog.Handler { return logBridge{b.logger.Named(name)} }

@@ -1,0 +1,318 @@
+package actors
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/muster/muster/actors/internal/placement"
+	"github.com/muster/muster/actors/internal/records"
+	"github.com/muster/muster/messages"
+)
+
+// internal marks a message that is not from the worker, and so does not reset its Slave's timeout.
+type internal struct{}
+
+func (internal) NotInfluenceReceiveTimeout() {}
+
+type (
+	unlinked struct {
+		internal
+		peer *actor.PID
+	}
+	// admitted follows the commit of a hello.
+	admitted struct {
+		internal
+		peer    *actor.PID
+		session uint64
+	}
+	// released tells the LifecycleManager to close the link of a worker that is now committed as offline.
+	released      struct{ peer *actor.PID }
+	silenceJudged struct {
+		internal
+		// grace, if above zero, is how much longer the worker has.
+		grace time.Duration
+	}
+	// dismiss says that the worker will never be back.
+	dismiss struct{ internal }
+	drain   struct {
+		internal
+		call *call
+		on   bool
+	}
+	runCheck struct {
+		internal
+		check *messages.Check
+	}
+)
+
+// challenge is another process saying hello under the name of a worker that seems connected.
+type challenge struct {
+	hello *Received
+	since time.Time
+	// closed says that the link of that hello has closed.
+	closed bool
+}
+
+// slave is a Slave: it stands for one worker on the leader. This file has the worker's membership,
+// and slave_attempts.go what the worker holds.
+type slave struct {
+	tree   *tree
+	record *messages.WorkerRecord
+	// peer is nil while there is no link. The worker is given work once it is welcomed.
+	peer     *actor.PID
+	session  uint64
+	welcomed bool
+	// suspected says that the timeout has run out, and nothing has come since.
+	suspected  bool
+	challenger *challenge
+	accepting  bool
+	quality    float64
+	gone       bool
+
+	holdings
+}
+
+func newSlave(t *tree, record *messages.WorkerRecord) *slave {
+	return &slave{tree: t, record: record, quality: 1, holdings: holdings{attempts: map[uint64]*holding{}}}
+}
+
+func (s *slave) Receive(ctx actor.Context) {
+	switch message := ctx.Message().(type) {
+	case *actor.Started:
+		if s.record.Info.Slots > 0 && !s.tree.Private {
+			s.announce(ctx)
+		}
+		ctx.SetReceiveTimeout(s.tree.settings.timeout)
+	case *actor.Stopped:
+		s.confirmTimer.cancel()
+	case *Received:
+		s.receiveFrame(ctx, message)
+	case admitted:
+		s.welcome(ctx, message)
+	case unlinked:
+		s.linkClosed(ctx, message.peer)
+	case *actor.ReceiveTimeout:
+		s.suspected = true
+		ctx.Send(ctx.Parent(), silent{ctx.Self()})
+	case silenceJudged:
+		s.timeOut(ctx, message.grace)
+	case dismiss:
+		s.record.Info = &messages.WorkerInfo{Name: s.name(), Ephemeral: true}
+		s.goOffline(ctx, "its node stopped")
+	case drain:
+		s.drain(ctx, message)
+	case runCheck:
+		s.pending.Checks = append(s.pending.Checks, message.check)
+	case *orders:
+		s.obey(ctx, message)
+	case writeOff:
+		s.writeOff(ctx, message.result)
+	case confirmDue:
+		s.expireUnconfirmed(ctx)
+	case leaseGranted:
+		if message.session == s.session {
+			s.pending.Lease = message.lease
+		}
+	}
+	s.send(ctx)
+}
+
+func (s *slave) name() string { return s.record.Info.Name }
+
+func (s *slave) linkedTo(peer *actor.PID) bool { return s.peer != nil && s.peer.Equal(peer) }
+
+func (s *slave) receiveFrame(ctx actor.Context, received *Received) {
+	frame := received.Frame.(*messages.WorkerFrame)
+	if s.gone {
+		// Its next hello finds a new Slave.
+		ctx.Stop(received.Peer)
+		return
+	}
+	if frame.GetHello() != nil {
+		s.greet(ctx, received)
+	}
+	if !s.linkedTo(received.Peer) || frame.Session != s.session {
+		return
+	}
+	s.suspected = false
+	ctx.SetReceiveTimeout(s.tree.settings.timeout)
+	switch body := frame.Body.(type) {
+	case *messages.WorkerFrame_Heartbeat:
+		if c := s.challenger; c != nil && body.Heartbeat.GetProbed() {
+			s.challenger = nil
+			ctx.Send(c.hello.Peer, s.tree.rejection(c.hello.Frame.(*messages.WorkerFrame).Session,
+				fmt.Sprintf("a worker named %q is already running; give this one another name", s.name())))
+		}
+		s.heartbeat(ctx, body.Heartbeat)
+	case *messages.WorkerFrame_Report:
+		s.report(ctx, body.Report)
+	case *messages.WorkerFrame_Goodbye:
+		s.goOffline(ctx, "it shut down")
+	}
+}
+
+func (s *slave) greet(ctx actor.Context, received *Received) {
+	frame := received.Frame.(*messages.WorkerFrame)
+	hello := frame.GetHello()
+	same := hello.Info.Instance == s.record.Info.Instance
+	switch {
+	case same && frame.Session <= s.session:
+		if frame.Session == s.session && s.welcomed {
+			s.sendWelcome(ctx)
+		}
+		return
+	case !same && s.peer != nil && !s.outlasted(received):
+		return
+	}
+	if s.peer != nil && !s.linkedTo(received.Peer) {
+		ctx.Stop(s.peer)
+	}
+	changed := s.record.Offline || !proto.Equal(hello.Info, s.record.Info)
+	s.peer, s.session, s.welcomed, s.challenger = received.Peer, frame.Session, false, nil
+	s.record.Info, s.record.Offline = hello.Info, false
+	s.resynchronise(ctx, hello.Heartbeat)
+	if then := (admitted{peer: s.peer, session: s.session}); changed {
+		s.tree.Logger.Info("a worker joined", "worker", s.name())
+		s.commit(ctx, ctx.Self(), then)
+	} else {
+		s.welcome(ctx, then)
+	}
+}
+
+// outlasted tells a restarted worker from a second one of the same name, by probing the first. It
+// reports whether that has failed to answer for long enough.
+func (s *slave) outlasted(hello *Received) bool {
+	instance := func(r *Received) uint64 { return r.Frame.(*messages.WorkerFrame).GetHello().Info.Instance }
+	now := s.tree.Clock.Now()
+	if s.challenger == nil || instance(s.challenger.hello) != instance(hello) {
+		s.challenger = &challenge{since: now}
+	}
+	s.challenger.hello, s.challenger.closed, s.pending.Probe = hello, false, true
+	return now.Sub(s.challenger.since) >= max(s.tree.settings.interval, s.tree.settings.timeout/8)
+}
+
+func (s *slave) commit(ctx actor.Context, to *actor.PID, then any) {
+	c := &change{to: to, then: then}
+	if s.gone {
+		c.writes.Delete(records.Worker(s.name()))
+	} else {
+		c.writes.Put(records.Worker(s.name()), s.record)
+	}
+	ctx.Send(s.tree.journal, c)
+}
+
+func (s *slave) welcome(ctx actor.Context, a admitted) {
+	if s.linkedTo(a.peer) && a.session == s.session {
+		s.welcomed = true
+		s.announce(ctx)
+		s.sendWelcome(ctx)
+		ctx.Send(ctx.Parent(), memberChanged{name: s.name(), detectors: s.record.Info.Detectors})
+	}
+}
+
+func (s *slave) sendWelcome(ctx actor.Context) {
+	frame := s.tree.frame(s.session)
+	frame.Body = &messages.LeaderFrame_Welcome{Welcome: &messages.Welcome{
+		HeartbeatInterval: durationpb.New(s.tree.settings.interval), HeartbeatTimeout: durationpb.New(s.tree.settings.timeout),
+	}}
+	ctx.Send(s.peer, frame)
+}
+
+// announce tells the Prorater how the worker stands.
+func (s *slave) announce(ctx actor.Context) {
+	presence := placement.Presence{
+		Info: s.record.Info, Online: !s.record.Offline, Linked: s.welcomed,
+		Accepting: s.accepting, Draining: s.record.Draining && !s.tree.Private, Quality: s.quality,
+	}
+	for _, id := range slices.Sorted(maps.Keys(s.strays)) {
+		presence.Strays = append(presence.Strays, s.strays[id])
+	}
+	ctx.Send(s.tree.prorater, presence)
+}
+
+// noteCondition takes in what a heartbeat says of the machine, and reports whether that is news.
+func (s *slave) noteCondition(heartbeat *messages.Heartbeat) (changed bool) {
+	quality := 0.0
+	if q := heartbeat.GetQuality(); q > 0 {
+		quality = math.Round(min(q, 1)*100) / 100
+	}
+	changed = quality != s.quality || heartbeat.GetAccepting() != s.accepting
+	s.quality, s.accepting = quality, heartbeat.GetAccepting()
+	return changed
+}
+
+func (s *slave) linkClosed(ctx actor.Context, peer *actor.PID) {
+	c := s.challenger
+	if c != nil && c.hello.Peer.Equal(peer) {
+		// It dials again, and its wait goes on.
+		c.closed = true
+	}
+	if !s.linkedTo(peer) {
+		return
+	}
+	s.peer, s.welcomed, s.challenger = nil, false, nil
+	s.announce(ctx)
+	s.returnUnsent(ctx)
+	ctx.Send(ctx.Parent(), memberChanged{name: s.name()})
+	if c != nil && !c.closed {
+		s.receiveFrame(ctx, c.hello)
+	}
+}
+
+func (s *slave) timeOut(ctx actor.Context, grace time.Duration) {
+	switch {
+	case !s.suspected:
+	case grace > 0:
+		ctx.SetReceiveTimeout(grace)
+	default:
+		s.goOffline(ctx, fmt.Sprintf("it sent nothing for %s", s.tree.settings.timeout))
+	}
+}
+
+func (s *slave) goOffline(ctx actor.Context, cause string) {
+	if s.gone {
+		return
+	}
+	ctx.CancelReceiveTimeout()
+	was, peer := s.record.Offline, s.peer
+	s.record.Offline, s.peer, s.welcomed, s.suspected, s.strays = true, nil, false, false, nil
+	if s.record.Info.Slots > 0 {
+		s.announce(ctx)
+	}
+	s.returnUnsent(ctx)
+	for _, h := range s.live() {
+		s.lose(ctx, h, fmt.Sprintf("worker %q went offline: %s", s.name(), cause))
+	}
+	// An exclusive attempt may outlive its worker's record, and its next leader must wait for its lease too.
+	s.gone = s.record.Info.Ephemeral && !s.holdsLease()
+	if !was {
+		s.tree.Logger.Info("a worker went offline", "worker", s.name(), "cause", cause)
+	}
+	switch {
+	case peer != nil:
+		s.commit(ctx, ctx.Parent(), released{peer: peer})
+	case !was || s.gone:
+		s.commit(ctx, nil, nil)
+	}
+	if s.gone {
+		ctx.Send(s.tree.prorater, workerGone{s.name()})
+	}
+	ctx.Send(ctx.Parent(), memberChanged{name: s.name(), gone: s.gone})
+}
+
+func (s *slave) drain(ctx actor.Context, d drain) {
+	if s.gone {
+		ctx.Send(ctx.Parent(), d.call)
+		return
+	}
+	s.record.Draining = d.on
+	s.announce(ctx)
+	s.commit(ctx, ctx.Parent(), answer{d.call, &messages.DrainResponse{}})
+}

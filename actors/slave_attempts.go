@@ -1,0 +1,268 @@
+package actors
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/muster/muster/actors/internal/progress"
+	"github.com/muster/muster/messages"
+)
+
+type (
+	// writeOff is a Job giving up an attempt that will not stop. The attempt keeps its room on the worker.
+	writeOff struct {
+		internal
+		result *messages.Result
+	}
+	// leaseGranted has been through the Journal, which proves that this node led after the heartbeat came.
+	leaseGranted struct {
+		internal
+		session uint64
+		lease   *messages.Lease
+	}
+)
+
+type phase int
+
+const (
+	// unsent: it waits in the outbox, and the worker has never had it.
+	unsent phase = iota
+	// unconfirmed: it has been sent.
+	unconfirmed
+	// adopted: it was placed before this build, and the worker has not said hello yet.
+	adopted
+	held
+	// ended: its outcome is on the way to being committed. Until then the worker hears nothing of it.
+	ended
+)
+
+// holding is an attempt that is placed on this worker.
+type holding struct {
+	*progress.Attempt
+	job, workflow *actor.PID
+	phase         phase
+	// sent says that the worker may have it.
+	sent bool
+	// sequence numbers it within the session; it is zero if the worker had it before.
+	sequence uint64
+	size     int
+	// beats counts the heartbeat intervals for which it has been unconfirmed.
+	beats    int
+	abort    *messages.Abort
+	leaseEnd time.Time
+}
+
+// holdings is what a Slave's worker holds, or is about to.
+type holdings struct {
+	attempts map[uint64]*holding
+	// strays is what the worker still runs of attempts that have had their outcome.
+	strays map[uint64]*messages.Resources
+	outbox
+}
+
+func (s *slave) live() []*holding {
+	live := slices.DeleteFunc(slices.Collect(maps.Values(s.attempts)), func(h *holding) bool { return h.phase == ended })
+	slices.SortFunc(live, func(a, b *holding) int { return cmp.Compare(a.ID, b.ID) })
+	return live
+}
+
+func (s *slave) holdsLease() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(s.attempts)), func(h *holding) bool { return !h.leaseEnd.IsZero() })
+}
+
+func (s *slave) obey(ctx actor.Context, orders *orders) {
+	for _, o := range orders.list {
+		id := o.attempt.ID
+		switch h := s.attempts[id]; {
+		case o.kind == orderLaunch || o.kind == orderAdopt:
+			s.take(ctx, &holding{Attempt: o.attempt, job: o.job, workflow: orders.workflow}, o.kind == orderAdopt)
+		case h == nil:
+		case o.kind == orderAcknowledge:
+			if delete(s.attempts, id); h.sent {
+				s.pending.Acknowledged = append(s.pending.Acknowledged, id)
+			}
+			if s.record.Offline && s.record.Info.Ephemeral && !s.holdsLease() {
+				s.goOffline(ctx, "")
+			}
+		case h.phase == ended:
+		case o.kind == orderSaved:
+			s.pending.Saved = append(s.pending.Saved, &messages.Checkpoint{Attempt: id, Sequence: o.sequence})
+		case h.phase == unsent:
+			s.end(ctx, h, unstarted(id))
+		case o.kind == orderRecall:
+			s.pending.Recalls = append(s.pending.Recalls, id)
+		case h.abort == nil:
+			h.abort = &messages.Abort{Attempt: id, Outcome: messages.Outcome_OUTCOME_CANCELLED, Reason: orders.reason}
+			s.pending.Aborts = append(s.pending.Aborts, h.abort)
+		}
+	}
+}
+
+func (s *slave) take(ctx actor.Context, h *holding, adopt bool) {
+	s.attempts[h.ID] = h
+	switch {
+	case adopt:
+		if h.phase, h.sent = adopted, true; h.Placement.LeaseNanos > 0 {
+			h.leaseEnd = s.tree.Clock.Now().Add(time.Duration(h.Placement.LeaseNanos))
+		}
+	case s.peer == nil || h.Placement.Instance != s.record.Info.Instance:
+		s.end(ctx, h, unstarted(h.ID))
+	default:
+		s.queue = append(s.queue, h)
+	}
+}
+
+func (s *slave) end(ctx actor.Context, h *holding, result *messages.Result) {
+	h.phase = ended
+	ctx.Send(h.job, result)
+}
+
+// lose ends an attempt that may, for all that is known, still be running.
+func (s *slave) lose(ctx actor.Context, h *holding, cause string) {
+	result := &messages.Result{Attempt: h.ID, Outcome: messages.Outcome_OUTCOME_LOST, Error: cause}
+	if h.leaseEnd.IsZero() {
+		s.end(ctx, h, result)
+		return
+	}
+	h.phase = ended
+	ctx.Send(h.job, leasedLoss{result, h.leaseEnd})
+}
+
+func (s *slave) writeOff(ctx actor.Context, result *messages.Result) {
+	if h := s.attempts[result.Attempt]; h != nil && h.phase != ended {
+		if s.strays == nil {
+			s.strays = map[uint64]*messages.Resources{}
+		}
+		s.strays[h.ID] = h.Placement.Resources
+		s.announce(ctx)
+		s.end(ctx, h, result)
+	}
+}
+
+// resynchronise starts a session from what the worker says it holds. A worker keeps an attempt until
+// its outcome is acknowledged, so one that it lacks and never confirmed has not started, and is sent again.
+func (s *slave) resynchronise(ctx actor.Context, heartbeat *messages.Heartbeat) {
+	s.outbox.reset()
+	has := map[uint64]bool{}
+	for _, entry := range heartbeat.GetHeld() {
+		has[entry.GetAttempt()] = true
+	}
+	var arrived []uint64
+	for _, h := range s.live() {
+		switch same := h.Placement.Instance == s.record.Info.Instance; {
+		case h.phase == unsent && !same:
+			s.end(ctx, h, unstarted(h.ID))
+		case !same:
+			s.lose(ctx, h, fmt.Sprintf("worker %q restarted", s.name()))
+		case has[h.ID] || h.phase == held:
+			h.phase, h.sequence, arrived = held, 0, append(arrived, h.ID)
+		case h.abort != nil:
+			s.end(ctx, h, unstarted(h.ID))
+		default:
+			h.phase, s.queue = unsent, append(s.queue, h)
+		}
+	}
+	if len(arrived) > 0 {
+		ctx.Send(s.tree.prorater, confirmed{arrived})
+	}
+	s.heartbeat(ctx, &messages.Heartbeat{
+		SentNanos: heartbeat.GetSentNanos(), Quality: heartbeat.GetQuality(), Accepting: heartbeat.GetAccepting(), Held: heartbeat.GetHeld(),
+	})
+}
+
+// heartbeat squares what the worker holds with what it should. It writes nothing unless they differ.
+func (s *slave) heartbeat(ctx actor.Context, heartbeat *messages.Heartbeat) {
+	s.confirm(ctx, heartbeat.GetSeen())
+	s.replyDue = true
+	var strays map[uint64]*messages.Resources
+	has, lease := make(map[uint64]bool, len(heartbeat.GetHeld())), &messages.Lease{SentNanos: heartbeat.GetSentNanos()}
+	for _, entry := range heartbeat.GetHeld() {
+		id, h := entry.GetAttempt(), s.attempts[entry.GetAttempt()]
+		if h != nil && h.phase != ended {
+			has[id] = true
+			s.noteRunning(ctx, h, entry, lease)
+			continue
+		}
+		if h == nil {
+			s.pending.Aborts = append(s.pending.Aborts, &messages.Abort{
+				Attempt: id, Outcome: messages.Outcome_OUTCOME_LOST, Reason: "the leader has given this attempt up",
+			})
+		}
+		if entry.GetResources() != nil {
+			if strays == nil {
+				strays = map[uint64]*messages.Resources{}
+			}
+			strays[id] = entry.Resources
+		}
+	}
+	sameStrays := maps.EqualFunc(strays, s.strays, func(_, _ *messages.Resources) bool { return true })
+	if s.strays = strays; (s.noteCondition(heartbeat) || !sameStrays) && s.welcomed {
+		s.announce(ctx)
+	}
+	if len(has) < len(s.attempts) {
+		for _, h := range s.live() {
+			if h.phase == held && h.sequence <= heartbeat.GetSeen() && !has[h.ID] {
+				h.leaseEnd = time.Time{}
+				s.lose(ctx, h, fmt.Sprintf("it vanished from worker %q", s.name()))
+			}
+		}
+	}
+	if len(lease.Attempts) > 0 {
+		ctx.Send(s.tree.journal, &change{to: ctx.Self(), then: leaseGranted{session: s.session, lease: lease}})
+	}
+}
+
+func (s *slave) noteRunning(ctx actor.Context, h *holding, entry *messages.Held, lease *messages.Lease) {
+	if h.abort != nil {
+		s.pending.Aborts = append(s.pending.Aborts, h.abort)
+	} else if length := h.Placement.LeaseNanos; length > 0 {
+		h.leaseEnd, lease.Attempts = s.tree.Clock.Now().Add(time.Duration(length)), append(lease.Attempts, h.ID)
+	}
+	if entry.Resources != nil && (h.abort != nil || h.Step.Spec.Timeout != nil) {
+		ctx.Send(h.job, stillRunning{ctx.Self(), time.Duration(entry.RunningNanos), h.abort != nil})
+	}
+}
+
+// report passes on what the worker says of its own attempts. What it says of others is refused.
+func (s *slave) report(ctx actor.Context, report *messages.Report) {
+	s.confirm(ctx, report.GetSeen())
+	for _, checkpoint := range report.GetCheckpoints() {
+		if h := s.attempts[checkpoint.GetAttempt()]; h != nil && h.phase != ended && len(checkpoint.Value) <= messages.MaxPackedValue {
+			ctx.Send(h.workflow, checkpoint)
+		}
+	}
+	strays := len(s.strays)
+	for _, result := range report.GetResults() {
+		delete(s.strays, result.GetAttempt())
+		if h := s.attempts[result.GetAttempt()]; h == nil {
+			s.pending.Acknowledged = append(s.pending.Acknowledged, result.GetAttempt())
+		} else if h.phase != ended && h.phase != unsent {
+			s.end(ctx, h, checkResult(result))
+		}
+	}
+	if len(s.strays) != strays {
+		s.announce(ctx)
+	}
+	for _, verdict := range report.GetVerdicts() {
+		if verdict != nil && len(s.record.Info.Detectors) > 0 {
+			ctx.Send(ctx.Parent(), verdict)
+		}
+	}
+}
+
+// checkResult turns a result that no worker should send into a failure that says so.
+func checkResult(result *messages.Result) *messages.Result {
+	known := result.Outcome > messages.Outcome_OUTCOME_RUNNING && result.Outcome <= messages.Outcome_OUTCOME_CANCELLED
+	if known && len(result.Value) <= messages.MaxPackedValue {
+		return result
+	}
+	return &messages.Result{
+		Attempt: result.Attempt, Outcome: messages.Outcome_OUTCOME_FAILED,
+		Error: fmt.Sprintf("the worker reported outcome %d with a value of %d bytes, which is not valid", result.Outcome, len(result.Value)),
+	}
+}

@@ -1,0 +1,154 @@
+package actors
+
+import (
+	"fmt"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/muster/muster/actors/internal/progress"
+	"github.com/muster/muster/actors/internal/records"
+	"github.com/muster/muster/messages"
+)
+
+const (
+	// windowBytes bounds what is on its way over a link, in each direction. One large value may pass it.
+	windowBytes = 4 << 20
+	// confirmBeats is how many heartbeat intervals a worker has to confirm an assignment.
+	confirmBeats = 5
+)
+
+type confirmDue struct{ internal }
+
+// outbox is what a Slave has to send. An attempt's item and input are read only as the window lets
+// it out, so memory does not follow what is placed.
+type outbox struct {
+	// pending goes out at the end of each message, in one frame.
+	pending messages.Actions
+	// replyDue sends a frame even if it is empty, as a sign of life.
+	replyDue bool
+	queue    []*holding
+	// inFlight holds what is unconfirmed, by sequence, and bytes its size.
+	inFlight     []*holding
+	bytes        int
+	sequence     uint64
+	confirmTimer timer
+
+	items records.Items
+	// gathered is the input last built for a step with gather, kept while more is queued.
+	gathered gatheredInput
+}
+
+func (o *outbox) reset() {
+	o.pending.Reset()
+	o.queue, o.inFlight, o.bytes, o.sequence = nil, nil, 0, 0
+}
+
+// returnUnsent gives back, at no charge, what the worker never had.
+func (s *slave) returnUnsent(ctx actor.Context) {
+	for _, h := range s.queue {
+		if h.phase == unsent {
+			s.end(ctx, h, unstarted(h.ID))
+		}
+	}
+	s.queue = nil
+}
+
+func (s *slave) send(ctx actor.Context) {
+	p := &s.pending
+	if !s.welcomed {
+		if s.peer == nil {
+			// The next hello sets all this right.
+			p.Reset()
+		}
+		return
+	}
+	if len(s.queue) > 0 && s.bytes < windowBytes {
+		s.tree.mustRead(func(view View) error {
+			s.fillWindow(ctx, view)
+			return nil
+		})
+	}
+	if s.replyDue || p.Probe || p.Lease != nil || len(p.Assignments)+len(p.Aborts)+len(p.Acknowledged)+len(p.Recalls)+len(p.Saved)+len(p.Checks) > 0 {
+		ctx.Send(s.peer, s.tree.actions(s.session, &messages.Actions{
+			Probe: p.Probe, Lease: p.Lease, Assignments: p.Assignments, Aborts: p.Aborts,
+			Acknowledged: p.Acknowledged, Recalls: p.Recalls, Saved: p.Saved, Checks: p.Checks,
+		}))
+		p.Reset()
+		s.replyDue = false
+	}
+	if len(s.inFlight) > 0 && !s.confirmTimer.isSet() {
+		s.confirmTimer.set(s.tree.Runtime, s.tree.settings.interval, ctx.Self(), confirmDue{})
+	}
+}
+
+func (s *slave) fillWindow(ctx actor.Context, view View) {
+	for ; len(s.queue) > 0 && s.bytes < windowBytes; s.queue = s.queue[1:] {
+		h := s.queue[0]
+		if h.phase != unsent {
+			continue
+		}
+		var assignment *messages.Assignment
+		if err := contain(func() (err error) {
+			assignment, err = s.assignment(view, h.Attempt)
+			return err
+		}); err != nil {
+			s.end(ctx, h, &messages.Result{Attempt: h.ID, Outcome: messages.Outcome_OUTCOME_FAILED, Error: err.Error(), Permanent: true})
+			continue
+		}
+		s.sequence++
+		h.phase, h.sent, h.sequence, h.beats, h.size = unconfirmed, true, s.sequence, 0, assignmentSize(assignment)
+		assignment.Sequence, s.bytes = s.sequence, s.bytes+h.size
+		s.inFlight, s.pending.Assignments = append(s.inFlight, h), append(s.pending.Assignments, assignment)
+	}
+	if len(s.queue) == 0 {
+		s.queue, s.gathered = nil, gatheredInput{}
+	}
+}
+
+func (s *slave) assignment(view View, attempt *progress.Attempt) (*messages.Assignment, error) {
+	step := attempt.Step
+	item, err := s.items.Of(view, attempt.Workflow, step, attempt.Index)
+	if err != nil {
+		return nil, err
+	}
+	assignment, err := newAssignment(attempt, item, s.record.Info)
+	if err == nil && len(step.Gather) > 0 {
+		assignment.Input, err = s.gathered.of(view, attempt)
+	}
+	if err == nil && step.IsFunction() && attempt.Number > 1 {
+		key := records.Checkpoint(attempt.Workflow, records.JobID{Step: step.Number, Index: attempt.Index})
+		assignment.Checkpoint = append(assignment.Checkpoint, view.Get(key)...)
+	}
+	return assignment, err
+}
+
+// confirm takes note that the worker has seen the assignments up to this one.
+func (s *slave) confirm(ctx actor.Context, seen uint64) {
+	var arrived []uint64
+	for ; len(s.inFlight) > 0 && s.inFlight[0].sequence <= seen; s.inFlight = s.inFlight[1:] {
+		h := s.inFlight[0]
+		if s.bytes -= h.size; h.phase == unconfirmed {
+			h.phase, arrived = held, append(arrived, h.ID)
+		}
+	}
+	if len(arrived) > 0 {
+		ctx.Send(s.tree.prorater, confirmed{arrived})
+	}
+}
+
+// expireUnconfirmed counts ticks, not time, so that a pause of the leader loses nothing.
+func (s *slave) expireUnconfirmed(ctx actor.Context) {
+	s.confirmTimer.cancel()
+	for _, h := range s.inFlight {
+		h.beats++
+	}
+	for ; len(s.inFlight) > 0 && s.inFlight[0].beats > confirmBeats; s.inFlight = s.inFlight[1:] {
+		h := s.inFlight[0]
+		if s.bytes -= h.size; h.phase == unconfirmed {
+			s.lose(ctx, h, fmt.Sprintf("worker %q did not confirm it within %d heartbeats", s.name(), confirmBeats))
+		}
+	}
+	if len(s.inFlight) > 0 {
+		s.confirmTimer.set(s.tree.Runtime, s.tree.settings.interval, ctx.Self(), confirmDue{})
+	}
+}

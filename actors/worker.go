@@ -1,0 +1,343 @@
+package actors
+
+import (
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster/muster/messages"
+)
+
+const (
+	firstRedial = 20 * time.Millisecond
+	// leaveMargin is how long a leaving worker waits for the leader, and for functions to return.
+	leaveMargin = 3 * time.Second
+)
+
+// WorkerConfig is what a worker runs on.
+type WorkerConfig struct {
+	Info     *messages.WorkerInfo
+	Link     Link
+	Executor Executor
+}
+
+// Worker is a Worker actor as seen from outside.
+type Worker struct {
+	root        *actor.RootContext
+	pid         *actor.PID
+	ready, done chan struct{}
+	err         error
+	// These wishes are kept here too, as a message can be lost to a panic.
+	leaving, stopping atomic.Bool
+
+	mu    sync.Mutex
+	inbox []news
+}
+
+// news is a report of the executor, and when it was made.
+type news struct {
+	attempt uint64
+	message proto.Message
+	at      time.Time
+}
+
+// SpawnWorker starts a Worker, which dials until it reaches a leader.
+func SpawnWorker(rt Runtime, config WorkerConfig) *Worker {
+	handle := &Worker{root: rt.System.Root, ready: make(chan struct{}), done: make(chan struct{})}
+	w := &worker{
+		Runtime: rt, WorkerConfig: config, handle: handle, born: rt.Clock.Now(),
+		interval: defaultHeartbeatInterval, timeout: defaultHeartbeatTimeout, tasks: newTasks(),
+	}
+	// A restart keeps the state: only this Worker knows of the jobs that run, and they should run on.
+	handle.pid = rt.spawnRoot("worker-"+config.Info.GetName(), func() actor.Actor { return w })
+	return handle
+}
+
+// Ready closes when a leader has first welcomed the worker.
+func (w *Worker) Ready() <-chan struct{} { return w.ready }
+
+// Done closes when the worker has ended.
+func (w *Worker) Done() <-chan struct{} { return w.done }
+
+// Err says, once Done is closed, why the worker was turned away, if it was.
+func (w *Worker) Err() error { return w.err }
+
+// Leave stops the worker's jobs, hands them back at no charge to them, and ends the worker. It waits
+// only a few seconds for a leader.
+func (w *Worker) Leave() {
+	w.leaving.Store(true)
+	w.root.Send(w.pid, leave{})
+}
+
+// Stop ends the worker now. Its jobs are told to stop, and not waited for.
+func (w *Worker) Stop() {
+	w.stopping.Store(true)
+	w.root.Stop(w.pid)
+}
+
+type (
+	leave       struct{}
+	leaveAnyway struct{}
+	redial      struct{}
+	beat        struct{}
+	readInbox   struct{}
+)
+
+// worker is the Worker. This file has its link and its heartbeats, and worker_tasks.go its attempts.
+type worker struct {
+	Runtime
+	WorkerConfig
+	handle *Worker
+	born   time.Time
+
+	// peer is nil while there is no link.
+	peer              *actor.PID
+	epoch, term       uint64
+	session           uint64
+	welcomed, wasEver bool
+	interval, timeout time.Duration
+	// unanswered counts the beats since the leader was last heard.
+	unanswered int
+	backoff    time.Duration
+	lastCause  string
+
+	// windingUp says that a leaving worker has only results left to deliver.
+	leaving, windingUp, saidGoodbye bool
+	beatTimer, dialTimer, giveUp    timer
+
+	tasks
+}
+
+func (w *worker) Receive(ctx actor.Context) {
+	switch message := ctx.Message().(type) {
+	case *actor.Started:
+		w.start(ctx)
+	case *actor.Stopped:
+		w.stop(ctx)
+	case redial:
+		w.Link.Dial(ctx.Self())
+	case *LinkUp:
+		w.hangUp(ctx)
+		w.peer, w.unanswered = message.Peer, 0
+		w.sayHello(ctx)
+	case *LinkDown:
+		w.linkDown(ctx, message)
+	case *Received:
+		w.receiveFrame(ctx, message)
+	case beat:
+		w.beat(ctx)
+	case readInbox:
+		w.readInbox(ctx)
+	case reportDue:
+		w.reportTimer.cancel()
+		w.report(ctx)
+	case timedOut:
+		w.timeOut(message.attempt)
+	case leave:
+		w.leave(ctx)
+	case leaveAnyway:
+		ctx.Stop(ctx.Self())
+	}
+}
+
+// start also runs after a panic, which may have cost any one message. So it sets every timer anew,
+// and starts a new session.
+func (w *worker) start(ctx actor.Context) {
+	if w.handle.stopping.Load() {
+		ctx.Stop(ctx.Self())
+		return
+	}
+	w.hangUp(ctx)
+	w.dialTimer.cancel()
+	w.reportTimer.cancel()
+	w.Link.Dial(ctx.Self())
+	w.beatTimer.set(w.Runtime, w.interval, ctx.Self(), beat{})
+	w.readInbox(ctx)
+	for _, t := range w.all() {
+		w.watchTimeout(ctx, t)
+	}
+	if w.leaving = false; w.handle.leaving.Load() {
+		w.leave(ctx)
+	}
+}
+
+func (w *worker) stop(ctx actor.Context) {
+	w.hangUp(ctx)
+	for _, t := range []*timer{&w.beatTimer, &w.dialTimer, &w.giveUp, &w.reportTimer} {
+		t.cancel()
+	}
+	for _, t := range w.all() {
+		t.timeout.cancel()
+		t.stop(messages.Outcome_OUTCOME_LOST, "the worker stopped")
+	}
+	close(w.handle.done)
+}
+
+func (w *worker) hangUp(ctx actor.Context) {
+	if w.peer != nil {
+		ctx.Stop(w.peer)
+	}
+	w.peer, w.welcomed = nil, false
+}
+
+func (w *worker) linkDown(ctx actor.Context, down *LinkDown) {
+	current := down.Peer == nil && w.peer == nil || down.Peer != nil && w.peer != nil && w.peer.Equal(down.Peer)
+	switch {
+	case !current:
+	case messages.CodeOf(down.Err) == messages.Refusal_CODE_DENIED:
+		w.quit(ctx, down.Err)
+	default:
+		w.reconnect(ctx, down.Err)
+	}
+}
+
+func (w *worker) reconnect(ctx actor.Context, cause error) {
+	if w.hangUp(ctx); w.leaving && len(w.byID) == 0 {
+		ctx.Stop(ctx.Self())
+		return
+	}
+	if cause != nil && cause.Error() != w.lastCause {
+		w.lastCause = cause.Error()
+		w.Logger.Warn("no link to a leader; trying again", "worker", w.Info.Name, "cause", cause)
+	}
+	w.dialTimer.set(w.Runtime, w.backoff, ctx.Self(), redial{})
+	// Short steps while an election is likely to end soon, then at least one try a heartbeat.
+	w.backoff = min(w.backoff+w.backoff/5+firstRedial, w.interval)
+}
+
+func (w *worker) quit(ctx actor.Context, cause error) {
+	w.handle.err = cause
+	w.handle.stopping.Store(true)
+	ctx.Stop(ctx.Self())
+}
+
+func (w *worker) frame() *messages.WorkerFrame {
+	return &messages.WorkerFrame{Epoch: w.epoch, Term: w.term, Session: w.session}
+}
+
+func (w *worker) sayHello(ctx actor.Context) {
+	w.session, w.welcomed, w.saidGoodbye, w.seen, w.confirmed = w.session+1, false, false, 0, 0
+	w.sendHeartbeat(ctx, false)
+}
+
+// sendHeartbeat repeats the hello instead, while that is unanswered.
+func (w *worker) sendHeartbeat(ctx actor.Context, probed bool) {
+	if w.peer == nil {
+		return
+	}
+	now, frame := w.Clock.Now(), w.frame()
+	heartbeat := &messages.Heartbeat{
+		SentNanos: int64(now.Sub(w.born)), Free: w.used.Free(w.Info), Quality: w.Executor.Quality(),
+		Accepting: !w.leaving, Held: w.held(now), Seen: w.seen, Probed: probed,
+	}
+	if w.confirmed = w.seen; w.welcomed {
+		frame.Body = &messages.WorkerFrame_Heartbeat{Heartbeat: heartbeat}
+	} else {
+		frame.Body = &messages.WorkerFrame_Hello{Hello: &messages.Hello{Info: w.Info, Heartbeat: heartbeat, Protocol: protocol}}
+	}
+	ctx.Send(w.peer, frame)
+}
+
+// beat leaves a leader that has not answered for a third of the timeout, so that there is time to
+// find the next. It counts beats, not time, so the worker's own pause is not held against the leader.
+func (w *worker) beat(ctx actor.Context) {
+	w.beatTimer.set(w.Runtime, w.interval, ctx.Self(), beat{})
+	if w.peer == nil {
+		return
+	}
+	if w.unanswered++; w.unanswered > max(1, int(w.timeout/3/w.interval)) {
+		w.reconnect(ctx, errors.New("the leader has stopped answering"))
+		return
+	}
+	w.sendHeartbeat(ctx, false)
+	w.resendStale(ctx)
+}
+
+func (w *worker) receiveFrame(ctx actor.Context, received *Received) {
+	frame, _ := received.Frame.(*messages.LeaderFrame)
+	switch {
+	case w.peer == nil || !w.peer.Equal(received.Peer):
+		ctx.Stop(received.Peer)
+		return
+	case newer(w.epoch, w.term, frame.GetEpoch(), frame.GetTerm()):
+		w.reconnect(ctx, errors.New("the server no longer leads"))
+		return
+	case frame.GetSession() != w.session:
+		return
+	}
+	w.epoch, w.term, w.unanswered = frame.Epoch, frame.Term, 0
+	switch body := frame.Body.(type) {
+	case *messages.LeaderFrame_Rejection:
+		w.quit(ctx, messages.Refuse(messages.Refusal_CODE_DENIED, "the leader refused this worker: %s", body.Rejection.GetReason()))
+	case *messages.LeaderFrame_Welcome:
+		w.welcome(ctx, body.Welcome)
+	case *messages.LeaderFrame_Actions:
+		if body.Actions.GetSayHello() {
+			w.sayHello(ctx)
+		} else if w.welcomed {
+			w.obey(ctx, body.Actions)
+		}
+	}
+}
+
+func (w *worker) welcome(ctx actor.Context, welcome *messages.Welcome) {
+	if w.welcomed {
+		return
+	}
+	w.welcomed, w.backoff, w.lastCause = true, 0, ""
+	w.timeout = welcome.GetHeartbeatTimeout().AsDuration()
+	if interval := welcome.GetHeartbeatInterval().AsDuration(); interval > 0 && interval != w.interval {
+		w.interval = interval
+		w.beatTimer.set(w.Runtime, interval, ctx.Self(), beat{})
+	}
+	w.Logger.Info("connected to the leader", "worker", w.Info.Name, "term", w.term)
+	if !w.wasEver {
+		w.wasEver = true
+		close(w.handle.ready)
+	}
+	if w.leaving {
+		w.sendHeartbeat(ctx, false)
+	}
+	w.startWaiting(ctx)
+	w.resendAll(ctx)
+}
+
+func (w *worker) leave(ctx actor.Context) {
+	if w.leaving {
+		return
+	}
+	w.leaving = true
+	w.sendHeartbeat(ctx, false)
+	var longest time.Duration
+	for _, t := range w.all() {
+		if t.execution != nil && t.Function == "" {
+			longest = max(longest, time.Duration(t.KillAfterNanos))
+		}
+		w.abort(t, messages.Outcome_OUTCOME_HANDED_BACK, "the worker is shutting down")
+	}
+	w.giveUp.set(w.Runtime, longest+leaveMargin, ctx.Self(), leaveAnyway{})
+	w.report(ctx)
+	w.leaveIfDone(ctx)
+}
+
+// leaveIfDone says goodbye, which the leader answers by closing the link.
+func (w *worker) leaveIfDone(ctx actor.Context) {
+	switch {
+	case !w.leaving:
+	case len(w.byID) > 0:
+		if w.used.Idle() && !w.windingUp {
+			w.windingUp = true
+			w.giveUp.set(w.Runtime, leaveMargin, ctx.Self(), leaveAnyway{})
+		}
+	case !w.welcomed:
+		ctx.Stop(ctx.Self())
+	case !w.saidGoodbye:
+		frame := w.frame()
+		frame.Body, w.saidGoodbye = &messages.WorkerFrame_Goodbye{Goodbye: &messages.Goodbye{}}, true
+		ctx.Send(w.peer, frame)
+	}
+}

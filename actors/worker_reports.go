@@ -1,0 +1,154 @@
+package actors
+
+import (
+	"path"
+	"regexp"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster/muster/messages"
+)
+
+const (
+	// reportDelay is how long a report that nobody is waiting for collects more.
+	reportDelay = 10 * time.Millisecond
+	// resendBeats is how many heartbeats a result may go unacknowledged before it is sent again.
+	resendBeats = 2
+)
+
+type reportDue struct{}
+
+// delivery is how far a task's result, or else its checkpoint, has come.
+type delivery struct {
+	queued, wasSent, forgotten bool
+	// size is not zero while it is on its way, and beats is then its age.
+	size, beats int
+}
+
+// reports is what a worker has to tell the leader.
+type reports struct {
+	unsent   []*task
+	verdicts []*messages.Verdict
+	// bytes is the size of what is on its way.
+	bytes       int
+	urgent      bool
+	reportTimer timer
+}
+
+func (r *reports) enqueue(t *task, urgent bool) {
+	r.delivered(t)
+	if r.urgent = r.urgent || urgent; !t.queued {
+		t.queued, r.unsent = true, append(r.unsent, t)
+	}
+}
+
+func (r *reports) delivered(t *task) { r.bytes, t.size = r.bytes-t.size, 0 }
+
+func (w *worker) reportSoon(ctx actor.Context) {
+	switch {
+	case w.urgent:
+		w.report(ctx)
+	case (len(w.unsent) > 0 || w.seen > w.confirmed) && w.welcomed && !w.reportTimer.isSet():
+		w.reportTimer.set(w.Runtime, reportDelay, ctx.Self(), reportDue{})
+	}
+}
+
+func (w *worker) report(ctx actor.Context) {
+	if !w.welcomed {
+		return
+	}
+	now, report := w.Clock.Now(), &messages.Report{Seen: w.seen, Verdicts: w.verdicts}
+	for ; len(w.unsent) > 0 && w.bytes < windowBytes; w.unsent = w.unsent[1:] {
+		t := w.unsent[0]
+		switch t.queued = false; {
+		case t.forgotten:
+		case t.result != nil:
+			if t.wasSent {
+				// The leader may still be reading the one that was sent.
+				t.result = proto.CloneOf(t.result)
+			}
+			t.result.AgeNanos, t.wasSent = int64(now.Sub(t.ended)), true
+			report.Results, t.size = append(report.Results, t.result), 64+len(t.result.Value)+len(t.result.StderrTail)+2*len(t.result.Error)
+		case t.checkpoint != nil:
+			report.Checkpoints, t.size = append(report.Checkpoints, t.checkpoint), 32+len(t.checkpoint.Value)
+		}
+		w.bytes, t.beats = w.bytes+t.size, 0
+	}
+	if w.seen > w.confirmed || len(report.Results)+len(report.Checkpoints)+len(report.Verdicts) > 0 {
+		frame := w.frame()
+		frame.Body = &messages.WorkerFrame_Report{Report: report}
+		ctx.Send(w.peer, frame)
+	}
+	w.confirmed, w.verdicts, w.urgent = w.seen, nil, len(w.unsent) > 0
+}
+
+// resendAll starts a session: nothing that was sent in an earlier one is known to have arrived.
+func (w *worker) resendAll(ctx actor.Context) {
+	for _, t := range w.all() {
+		if t.size > 0 {
+			w.enqueue(t, true)
+		}
+	}
+	w.report(ctx)
+	w.leaveIfDone(ctx)
+}
+
+func (w *worker) resendStale(ctx actor.Context) {
+	for _, t := range w.all() {
+		if t.beats++; t.size > 0 && t.beats > resendBeats {
+			w.enqueue(t, true)
+		}
+	}
+	w.saidGoodbye = false
+	w.report(ctx)
+	w.leaveIfDone(ctx)
+}
+
+// longNumber matches process ids, addresses and the like.
+var longNumber = regexp.MustCompile(`\d{4,}|0x[[:xdigit:]]+`)
+
+// cause is a failure with what is particular to its job taken out, so that like failures are equal.
+func cause(result *messages.Result, item []string) string {
+	const longest = 200
+	text, _, _ := strings.Cut(result.Error, "\n")
+	prefix := ""
+	if result.Outcome != messages.Outcome_OUTCOME_FAILED {
+		return text
+	}
+	if tail := strings.TrimSpace(result.StderrTail); result.ExitCode != nil && tail != "" {
+		prefix, text = text+": ", strings.TrimSpace(tail[strings.LastIndexAny(tail, "\r\n")+1:])
+	} else if strings.HasPrefix(text, "exit status") {
+		return text
+	}
+	for _, value := range item {
+		text = replaceWord(replaceWord(text, value, "{}"), path.Base(value), "{/}")
+	}
+	text = longNumber.ReplaceAllString(text, "N")
+	return prefix + text[:min(len(text), longest)]
+}
+
+// replaceWord replaces word where it is not part of a longer one.
+func replaceWord(text, word, with string) string {
+	inWord := func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
+	if !strings.ContainsFunc(word, inWord) {
+		return text
+	}
+	var out strings.Builder
+	for {
+		before, after, found := strings.Cut(text, word)
+		if out.WriteString(before); !found {
+			return out.String()
+		}
+		done := out.String()
+		if done != "" && inWord(rune(done[len(done)-1])) || after != "" && inWord(rune(after[0])) {
+			out.WriteString(word)
+		} else {
+			out.WriteString(with)
+		}
+		text = after
+	}
+}

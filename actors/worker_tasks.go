@@ -1,0 +1,266 @@
+package actors
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster/muster/actors/internal/placement"
+	"github.com/muster/muster/messages"
+)
+
+type timedOut struct{ attempt uint64 }
+
+// task is an attempt on the worker. It waits, then has an execution, then a result; and it is kept
+// until the leader has acknowledged that.
+type task struct {
+	*messages.Assignment
+	execution      Execution
+	result         *messages.Result
+	started, ended time.Time
+	stopping       bool
+	timeout        timer
+	lease          time.Time
+	// checkpoint is the latest that is not known to be saved.
+	checkpoint *messages.Checkpoint
+	delivery
+}
+
+func (t *task) stop(outcome messages.Outcome, reason string) {
+	if t.execution != nil && !t.stopping {
+		t.stopping = true
+		t.execution.Stop(outcome, reason)
+	}
+}
+
+// tasks is what a worker holds. The worker keeps its own account of its room, so that it never runs
+// more than fits even while attempts that the leader has given up are still stopping.
+type tasks struct {
+	byID map[uint64]*task
+	// waiting holds those that have not started, in the order in which they came.
+	waiting []*task
+	used    placement.Usage
+	// busy holds the slots in which something runs.
+	busy map[uint64]bool
+	// seen is the sequence number of the last assignment, and confirmed the last that the leader was told.
+	seen, confirmed uint64
+	checking        map[int64]bool
+	reports
+}
+
+func newTasks() tasks {
+	return tasks{byID: map[uint64]*task{}, busy: map[uint64]bool{}, checking: map[int64]bool{}}
+}
+
+func (ts *tasks) all() []*task {
+	return slices.SortedFunc(maps.Values(ts.byID), func(a, b *task) int { return cmp.Compare(a.Attempt, b.Attempt) })
+}
+
+func (ts *tasks) held(now time.Time) []*messages.Held {
+	held := make([]*messages.Held, 0, len(ts.byID))
+	for _, t := range ts.all() {
+		entry := &messages.Held{Attempt: t.Attempt}
+		if t.execution != nil {
+			entry.RunningNanos, entry.Resources = int64(now.Sub(t.started)), cmp.Or(t.Resources, &messages.Resources{})
+		}
+		held = append(held, entry)
+	}
+	return held
+}
+
+func (w *worker) obey(ctx actor.Context, actions *messages.Actions) {
+	needsLease := false
+	for _, a := range actions.GetAssignments() {
+		if a.GetSequence() > w.seen {
+			w.seen, needsLease = a.Sequence, needsLease || a.LeaseNanos > 0
+			w.accept(a)
+		}
+	}
+	for _, id := range actions.GetAcknowledged() {
+		if t := w.byID[id]; t != nil && t.result != nil {
+			w.forget(t)
+		} else if t != nil {
+			w.abort(t, messages.Outcome_OUTCOME_LOST, "the leader has given this attempt up")
+		}
+	}
+	for _, abort := range actions.GetAborts() {
+		if t := w.byID[abort.GetAttempt()]; t != nil {
+			if w.abort(t, abort.Outcome, abort.Reason); t.result != nil && abort.Outcome == messages.Outcome_OUTCOME_LOST {
+				w.forget(t)
+			}
+		}
+	}
+	for _, id := range actions.GetRecalls() {
+		if t := w.byID[id]; t != nil && t.execution == nil {
+			w.abort(t, 0, "")
+		}
+	}
+	for _, saved := range actions.GetSaved() {
+		if t := w.byID[saved.GetAttempt()]; t != nil && t.execution != nil {
+			if t.execution.Saved(saved.Sequence); saved.Sequence >= t.checkpoint.GetSequence() {
+				t.checkpoint = nil
+				w.delivered(t)
+			}
+		}
+	}
+	w.renew(actions.GetLease())
+	for _, check := range actions.GetChecks() {
+		w.check(ctx, check)
+	}
+	if w.startWaiting(ctx); needsLease || actions.GetProbe() {
+		w.sendHeartbeat(ctx, actions.GetProbe())
+	}
+	w.reportSoon(ctx)
+	w.leaveIfDone(ctx)
+}
+
+func (w *worker) accept(a *messages.Assignment) {
+	if w.byID[a.Attempt] != nil {
+		return
+	}
+	t := &task{Assignment: a}
+	if w.byID[a.Attempt], w.waiting = t, append(w.waiting, t); w.leaving {
+		w.abort(t, 0, "")
+	}
+}
+
+// abort stops a task that runs, and gives back one that has not started.
+func (w *worker) abort(t *task, outcome messages.Outcome, reason string) {
+	if t.stop(outcome, reason); t.execution == nil && t.result == nil {
+		t.result, t.ended = unstarted(t.Attempt), w.Clock.Now()
+		w.enqueue(t, true)
+	}
+}
+
+func (w *worker) forget(t *task) {
+	delete(w.byID, t.Attempt)
+	w.delivered(t)
+	t.forgotten = true
+}
+
+func (w *worker) renew(lease *messages.Lease) {
+	for _, id := range lease.GetAttempts() {
+		t := w.byID[id]
+		if t == nil {
+			continue
+		}
+		if end := w.born.Add(time.Duration(lease.SentNanos + t.LeaseNanos)); end.After(t.lease) {
+			if t.lease = end; t.execution != nil {
+				t.execution.Renew(end)
+			}
+		}
+	}
+}
+
+// startWaiting starts nothing while the worker is cut off: the job may have been cancelled, or given to another.
+func (w *worker) startWaiting(ctx actor.Context) {
+	now := w.Clock.Now()
+	w.waiting = slices.DeleteFunc(w.waiting, func(t *task) bool {
+		if t.result != nil {
+			return true
+		}
+		if !w.welcomed || w.busy[t.Slot] || t.LeaseNanos > 0 && !t.lease.After(now) || !w.used.Admits(w.Info, t.Resources) {
+			return false
+		}
+		w.busy[t.Slot], t.started = true, now
+		w.used.Add(t.Resources, 1)
+		t.execution = w.Executor.Start(t.Assignment, t.lease, w.reporter(ctx, t.Attempt))
+		w.watchTimeout(ctx, t)
+		return true
+	})
+}
+
+func (w *worker) watchTimeout(ctx actor.Context, t *task) {
+	if t.TimeoutNanos > 0 && t.execution != nil {
+		t.timeout.set(w.Runtime, t.started.Add(time.Duration(t.TimeoutNanos)).Sub(w.Clock.Now()), ctx.Self(), timedOut{t.Attempt})
+	}
+}
+
+func (w *worker) timeOut(attempt uint64) {
+	if t := w.byID[attempt]; t != nil {
+		t.stop(messages.Outcome_OUTCOME_TIMED_OUT, fmt.Sprintf("timed out after %s", time.Duration(t.TimeoutNanos)))
+	}
+}
+
+func (w *worker) check(ctx actor.Context, check *messages.Check) {
+	if id := check.GetWorkflow(); !w.checking[id] {
+		w.checking[id] = true
+		report := w.reporter(ctx, 0)
+		w.Executor.Check(check, func(verdict *messages.Verdict) {
+			verdict.Workflow = id
+			report(verdict)
+		})
+	}
+}
+
+// reporter collects the executor's reports outside the mailbox, so that many cost one message and a
+// panic loses none.
+func (w *worker) reporter(ctx actor.Context, attempt uint64) func(proto.Message) {
+	handle, clock, self := w.handle, w.Clock, ctx.Self()
+	return func(message proto.Message) {
+		at := clock.Now()
+		handle.mu.Lock()
+		handle.inbox = append(handle.inbox, news{attempt, message, at})
+		first := len(handle.inbox) == 1
+		handle.mu.Unlock()
+		if first {
+			handle.root.Send(self, readInbox{})
+		}
+	}
+}
+
+func (w *worker) readInbox(ctx actor.Context) {
+	w.handle.mu.Lock()
+	inbox := w.handle.inbox
+	w.handle.inbox = nil
+	w.handle.mu.Unlock()
+	for _, n := range inbox {
+		switch message := n.message.(type) {
+		case *messages.Result:
+			w.finish(w.byID[n.attempt], message, n.at)
+		case *messages.Checkpoint:
+			if t := w.byID[n.attempt]; t != nil && t.execution != nil && message.Sequence > t.checkpoint.GetSequence() {
+				message.Attempt, t.checkpoint = n.attempt, message
+				w.enqueue(t, true)
+			}
+		case *messages.Verdict:
+			delete(w.checking, message.Workflow)
+			w.verdicts, w.urgent = append(w.verdicts, message), true
+		}
+	}
+	w.startWaiting(ctx)
+	w.reportSoon(ctx)
+	w.leaveIfDone(ctx)
+}
+
+func (w *worker) finish(t *task, result *messages.Result, at time.Time) {
+	t.timeout.cancel()
+	delete(w.busy, t.Slot)
+	w.used.Add(t.Resources, -1)
+	result.Attempt, result.RunningNanos = t.Attempt, max(1, int64(at.Sub(t.started)))
+	succeeded := result.Outcome == messages.Outcome_OUTCOME_SUCCEEDED
+	if !succeeded {
+		result.Cause = cause(result, t.Params)
+	}
+	t.execution, t.checkpoint, t.result, t.ended = nil, nil, result, at
+	w.enqueue(t, !succeeded || !w.wellStocked(t.Slot))
+}
+
+// wellStocked reports whether enough waits in a slot that the leader need not hear of a result at once.
+func (w *worker) wellStocked(slot uint64) bool {
+	const enough = 8
+	behind := 0
+	for _, t := range w.waiting {
+		if t.Slot == slot {
+			if behind++; behind == enough {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,293 @@
+package actors
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/muster/muster/actors/internal/placement"
+	"github.com/muster/muster/actors/internal/progress"
+	"github.com/muster/muster/messages"
+)
+
+const (
+	// A change is cut off at this many results or bytes, which bounds one response of a watch.
+	changeResults = 4096
+	changeBytes   = 4 << 20
+	// progressPace is how often a watch that wants no jobs hears of a change.
+	progressPace = 50 * time.Millisecond
+)
+
+type (
+	grantsMade  struct{ grants []placement.Grant }
+	recallAhead struct{}
+	// upstreamEnded is news of a workflow that this one is after.
+	upstreamEnded struct{ status *messages.WorkflowStatus }
+	cancelWanted  struct{ reason string }
+	flushChange   struct{}
+	wakeWatches   struct{}
+	// committed is a change of this workflow, and what was waiting for its commit.
+	committed struct {
+		status  *messages.WorkflowStatus
+		chores  []progress.Chore
+		orders  orders
+		replies []func(*messages.WorkflowStatus)
+	}
+)
+
+// workflow is a Workflow: the only writer of a live workflow's records. It tells the Prorater of a
+// change at once, so that a result and the placement that it frees share a commit; everyone else
+// hears after the commit.
+type workflow struct {
+	tree     *tree
+	progress *progress.Workflow
+	observer *actor.PID
+	// upstream counts the workflows that it is after and has not heard of.
+	upstream int
+
+	// next collects what follows the next commit.
+	next           committed
+	results, bytes int
+	// flushDue says that flushChange is in the mailbox, and changeDue that the Journal waits for a change.
+	flushDue, changeDue bool
+	uncommitted         int
+	// status is as last committed.
+	status    *messages.WorkflowStatus
+	published bool
+
+	watches []*call
+	pace    timer
+	// deferred holds the requests that must wait for the end, and go back to the LifecycleManager then.
+	deferred         []*call
+	leaving, retired bool
+}
+
+func (w *workflow) Receive(ctx actor.Context) {
+	switch message := ctx.Message().(type) {
+	case *actor.Started:
+		w.start(ctx)
+	case *actor.Stopped:
+		w.pace.cancel()
+	case upstreamEnded:
+		w.heardUpstream(ctx, message.status)
+	case grantsMade:
+		w.place(ctx, message.grants)
+	case recallAhead:
+		w.next.orders.add(orderRecall, w.progress.Ahead()...)
+		w.wantFlush(ctx)
+	case *messages.Result:
+		w.accept(ctx, message)
+	case *messages.Checkpoint:
+		w.save(ctx, message)
+	case cancelWanted:
+		w.progress.Cancel(w.tree.Clock.Now(), message.reason)
+		w.wantFlush(ctx)
+	case *messages.Cancelled:
+		w.abortAll(ctx, message)
+	case *call:
+		w.serve(ctx, message)
+	case flushChange:
+		w.flushDue = false
+		w.flush(ctx)
+	case *committed:
+		w.act(ctx, message)
+	case wakeWatches:
+		w.pace.cancel()
+		w.wake(ctx, true)
+	case farewell:
+		w.retire(ctx)
+	}
+}
+
+func (w *workflow) start(ctx actor.Context) {
+	ctx.Send(w.observer, subscribe{subscriber: ctx.Self(), owner: true})
+	if w.upstream == 0 {
+		w.progress.Begin()
+	}
+	// Always send a change: that of the submit waits for it, and its commit brings w.status.
+	w.changeDue = true
+	w.next.replies = append(w.next.replies, func(*messages.WorkflowStatus) {})
+	w.flush(ctx)
+}
+
+func (w *workflow) heardUpstream(ctx actor.Context, status *messages.WorkflowStatus) {
+	if status.State != messages.State_STATE_SUCCEEDED {
+		w.progress.Skip(fmt.Sprintf("it is after workflow %d, which ended as %s: %s", status.Id, status.State.Word(), status.Reason))
+	} else if w.upstream--; w.upstream == 0 {
+		w.progress.Begin()
+	}
+	w.wantFlush(ctx)
+}
+
+func (w *workflow) place(ctx actor.Context, grants []placement.Grant) {
+	now := w.tree.Clock.Now()
+	w.tree.mustRead(func(view View) error {
+		for _, grant := range grants {
+			if err := w.progress.Place(view, now, grant); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	w.changeDue = true
+	w.flush(ctx)
+}
+
+func (w *workflow) accept(ctx actor.Context, result *messages.Result) {
+	if attempt := w.progress.End(w.tree.Clock.Now(), result); attempt != nil {
+		w.next.orders.add(orderAcknowledge, attempt)
+		w.grow(ctx, len(result.Value)+len(result.StderrTail))
+	}
+}
+
+func (w *workflow) save(ctx actor.Context, checkpoint *messages.Checkpoint) {
+	if attempt := w.progress.Checkpoint(checkpoint); attempt != nil {
+		w.next.orders.list = append(w.next.orders.list, order{kind: orderSaved, attempt: attempt, sequence: checkpoint.Sequence})
+		w.grow(ctx, len(checkpoint.Value))
+	}
+}
+
+func (w *workflow) grow(ctx actor.Context, bytes int) {
+	if w.results, w.bytes = w.results+1, w.bytes+bytes; w.results >= changeResults || w.bytes >= changeBytes {
+		w.flush(ctx)
+	} else {
+		w.wantFlush(ctx)
+	}
+}
+
+// abortAll goes through the Journal only to stay behind the launches that are still in it.
+func (w *workflow) abortAll(ctx actor.Context, cancelled *messages.Cancelled) {
+	w.next.orders.reason = cancelled.Reason
+	w.next.orders.add(orderAbort, w.progress.Running()...)
+	w.wantFlush(ctx)
+}
+
+func (w *workflow) serve(ctx actor.Context, c *call) {
+	if w.retired {
+		ctx.Send(w.tree.manager, c)
+		return
+	}
+	switch request := c.request.(type) {
+	case awaitChange:
+		if len(w.watches) == cap(w.watches) {
+			w.watches = slices.DeleteFunc(w.watches, (*call).isFinished)
+		}
+		w.watches = append(w.watches, c)
+		w.wake(ctx, false)
+	case *messages.CancelRequest:
+		w.progress.Cancel(w.tree.Clock.Now(), cmp.Or(request.Reason, "cancelled on request"))
+		w.reply(ctx, func(status *messages.WorkflowStatus) { c.finish(&messages.CancelResponse{Status: status}, nil) })
+	case *messages.RetryRequest:
+		if w.progress.Over() {
+			w.deferred = append(w.deferred, c)
+		} else if reply := retry(w.progress, w.tree.Clock.Now(), c, request); reply != nil {
+			w.reply(ctx, reply)
+		}
+	}
+}
+
+// retry revives what it can, and gives the reply to make once that is committed; or nil, having refused.
+func retry(w *progress.Workflow, now time.Time, c *call, request *messages.RetryRequest) func(*messages.WorkflowStatus) {
+	revived, err := w.Retry(now, request.Needs)
+	if err != nil {
+		c.finish(nil, err)
+		return nil
+	}
+	return func(status *messages.WorkflowStatus) {
+		c.finish(&messages.RetryResponse{Status: status, Revived: revived}, nil)
+	}
+}
+
+func (w *workflow) reply(ctx actor.Context, reply func(*messages.WorkflowStatus)) {
+	w.next.replies = append(w.next.replies, reply)
+	w.flush(ctx)
+}
+
+// wantFlush lets all that is in the mailbox join the change.
+func (w *workflow) wantFlush(ctx actor.Context) {
+	if !w.flushDue {
+		w.flushDue = true
+		ctx.Send(ctx.Self(), flushChange{})
+	}
+}
+
+func (w *workflow) flush(ctx actor.Context) {
+	made, then := w.progress.Flush(w.tree.Clock.Now()), w.next
+	then.status, then.chores = made.Status, made.Chores
+	then.orders.add(orderLaunch, made.Started...)
+	for _, rows := range made.Rows {
+		ctx.Send(w.tree.journal, &change{writes: rows, lazy: true})
+	}
+	c := &change{writes: made.Writes, lazy: !made.Queue.Empty()}
+	if len(made.Writes)+len(then.orders.list)+len(then.replies) > 0 {
+		if then.status == nil {
+			then.status = w.progress.Status()
+		}
+		c.to, c.then = ctx.Self(), &then
+		w.uncommitted++
+	}
+	if c.then != nil || w.changeDue {
+		ctx.Send(w.tree.journal, c)
+	}
+	if c.lazy {
+		ctx.Send(w.tree.prorater, &queueUpdate{made.Queue, ctx.Self()})
+	}
+	w.next, w.results, w.bytes, w.changeDue = committed{}, 0, 0, false
+}
+
+func (w *workflow) act(ctx actor.Context, done *committed) {
+	w.status = done.status
+	w.uncommitted--
+	if len(done.orders.list) > 0 {
+		done.orders.workflow = ctx.Self()
+		ctx.Send(w.tree.manager, &done.orders)
+	}
+	for _, chore := range done.chores {
+		w.tree.mustRead(func(view View) error { return w.progress.Prepare(view, chore) })
+		w.wantFlush(ctx)
+	}
+	if at := w.status.CancelledAt; at != nil && !w.published {
+		w.published = true
+		ctx.Send(w.observer, publish{&messages.Cancelled{Workflow: w.status.Id, At: at, Reason: w.status.Reason}})
+	}
+	for _, reply := range done.replies {
+		reply(w.status)
+	}
+	w.wake(ctx, w.status.EndedAt != nil)
+	if w.status.EndedAt != nil && w.uncommitted == 0 && !w.leaving {
+		w.leaving = true
+		ctx.Send(w.tree.prorater, farewell{w.status.Id, ctx.Self()})
+	}
+}
+
+// wake answers the watches that have something new to read.
+func (w *workflow) wake(ctx actor.Context, all bool) {
+	w.watches = slices.DeleteFunc(w.watches, func(c *call) bool {
+		switch await := c.request.(awaitChange); {
+		case await.version >= w.status.GetVersion():
+			return false
+		case all || await.urgent || w.status.EndedAt != nil:
+			c.finish(nil, nil)
+			return true
+		case !w.pace.isSet():
+			w.pace.set(w.tree.Runtime, progressPace, ctx.Self(), wakeWatches{})
+		}
+		return false
+	})
+}
+
+func (w *workflow) retire(ctx actor.Context) {
+	if w.uncommitted > 0 {
+		w.leaving = false
+		return
+	}
+	w.retired = true
+	ctx.Send(w.tree.manager, workflowRetired{w.status})
+	for _, c := range append(w.deferred, w.watches...) {
+		ctx.Send(w.tree.manager, c)
+	}
+	w.deferred, w.watches = nil, nil
+}
