@@ -100,7 +100,7 @@ func (s *Store) start() (err error) {
 
 	s.snapshots.spoiled = s.requestSnapshot
 	fsm := &machine{store: s, seen: s.snapshots.latest().Index}
-	s.raft, err = raft.NewRaft(s.cfg.raft(s.ID()), fsm, logStore{s.log, s}, s.log, s.snapshots, s.transport)
+	s.raft, err = raft.NewRaft(s.cfg.raft(s.ID()), fsm, logStore{s.log, s}, s.log.Votes(), s.snapshots, s.transport)
 	if err != nil {
 		return err
 	}

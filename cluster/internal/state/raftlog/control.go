@@ -8,6 +8,8 @@ import (
 	"os"
 	"sync"
 
+	"github.com/hashicorp/raft"
+
 	"github.com/muster/muster/cluster/internal/state/disk"
 )
 
@@ -119,7 +121,7 @@ const (
 	keyVote     = "LastVoteCand"
 )
 
-// SetUint64 records the current term, or the term of the vote that [Log.Set] is about to record.
+// SetUint64 records the current term, or the term of the vote that Set is about to record.
 func (c *control) SetUint64(key []byte, value uint64) error {
 	switch string(key) {
 	case keyTerm:
@@ -176,6 +178,9 @@ func (c *control) Get(key []byte) ([]byte, error) {
 func unknownKey(key []byte) error { return fmt.Errorf("the control file has no place for %q", key) }
 
 // RaiseTerm makes the current term at least term.
-func (c *control) RaiseTerm(term uint64) error {
-	return c.update(func(d *controlData) { d.term = max(d.term, term) })
+func (l *Log) RaiseTerm(term uint64) error {
+	return l.control.update(func(d *controlData) { d.term = max(d.term, term) })
 }
+
+// Votes gives the store of raft's term and vote.
+func (l *Log) Votes() raft.StableStore { return l.control }

@@ -12,10 +12,10 @@ import (
 	"github.com/muster/muster/cluster/internal/state/disk"
 )
 
-// Log is a run of entries with no gaps. It is a [raft.StableStore] and, but for DeleteRange, a
+// Log is a run of entries with no gaps. But for DeleteRange, it is a
 // [raft.LogStore]. Entries lose their Extensions and AppendedAt.
 type Log struct {
-	*control
+	control       *control
 	dir           string
 	options       Options
 	configuration uint64
@@ -85,7 +85,7 @@ func (l *Log) StoreLogs(entries []*raft.Log) error {
 	if entries[0].Index != last+1 {
 		return fmt.Errorf("entry %d does not follow entry %d", entries[0].Index, last)
 	}
-	if err := l.settle(); err != nil {
+	if err := l.control.settle(); err != nil {
 		return err
 	}
 	if err := l.tail().mend(); err != nil {
@@ -131,7 +131,7 @@ func (l *Log) startSegment(last uint64) error {
 	if err != nil {
 		return err
 	}
-	if err := l.update(func(d *controlData) { d.lastSegment, d.reached = s.number, last }); err != nil {
+	if err := l.control.update(func(d *controlData) { d.lastSegment, d.reached = s.number, last }); err != nil {
 		_ = s.file.Close() // The file stays, because the control file may name it.
 		return err
 	}
@@ -169,7 +169,7 @@ func (l *Log) detachBefore(index uint64) ([]*segment, error) {
 	if keep <= 0 {
 		return nil, nil
 	}
-	if err := l.update(func(d *controlData) { d.firstSegment = l.segments[keep].number }); err != nil {
+	if err := l.control.update(func(d *controlData) { d.firstSegment = l.segments[keep].number }); err != nil {
 		return nil, err
 	}
 	dropped := l.segments[:keep]
@@ -186,7 +186,7 @@ func (l *Log) DropFrom(index uint64) error {
 		return nil
 	}
 	s, dropped := l.segments[i], l.segments[i+1:]
-	err := l.update(func(d *controlData) { d.lastSegment, d.reached = s.number, min(d.reached, index-1) })
+	err := l.control.update(func(d *controlData) { d.lastSegment, d.reached = s.number, min(d.reached, index-1) })
 	if err != nil {
 		return err
 	}
@@ -214,7 +214,7 @@ func (l *Log) Restart(index, term uint64) error {
 		return err
 	}
 	if err = l.appendTo(s, []*raft.Log{{Index: index, Term: term, Type: raft.LogNoop}}); err == nil {
-		err = l.update(func(d *controlData) { d.firstSegment, d.lastSegment, d.reached = s.number, s.number, index })
+		err = l.control.update(func(d *controlData) { d.firstSegment, d.lastSegment, d.reached = s.number, s.number, index })
 	}
 	if err != nil {
 		_ = s.file.Close() // The file stays, because the control file may name it.

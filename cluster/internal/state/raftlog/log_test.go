@@ -99,11 +99,11 @@ func TestBothEndsCanBeDroppedAcrossSegments(t *testing.T) {
 
 func TestTheTermAndVoteSurviveACrash(t *testing.T) {
 	l := create(t, 1<<20)
-	require.NoError(t, l.SetUint64([]byte(keyTerm), 7))
-	require.NoError(t, l.SetUint64([]byte(keyVoteTerm), 6))
-	require.NoError(t, l.Set([]byte(keyVote), []byte("lab1:7460")))
+	require.NoError(t, l.Votes().SetUint64([]byte(keyTerm), 7))
+	require.NoError(t, l.Votes().SetUint64([]byte(keyVoteTerm), 6))
+	require.NoError(t, l.Votes().Set([]byte(keyVote), []byte("lab1:7460")))
 	l = crash(t, l)
-	got := l.read()
+	got := l.control.read()
 	require.Equal(t, []uint64{7, 6}, []uint64{got.term, got.voteTerm})
 	require.Equal(t, "lab1:7460", got.vote)
 	require.NoError(t, l.Close())
@@ -112,8 +112,8 @@ func TestTheTermAndVoteSurviveACrash(t *testing.T) {
 func TestATermThatCannotBeWrittenHoldsUpVotesAndEntries(t *testing.T) {
 	l := create(t, 1<<20)
 	require.NoError(t, l.control.file.Close())
-	require.NoError(t, l.SetUint64([]byte(keyTerm), 2))
-	require.Error(t, l.Set([]byte(keyVote), []byte("a")))
+	require.NoError(t, l.Votes().SetUint64([]byte(keyTerm), 2))
+	require.Error(t, l.Votes().Set([]byte(keyVote), []byte("a")))
 	require.Error(t, l.StoreLog(entry(1, 2)))
 	require.ErrorIs(t, l.Close(), os.ErrClosed)
 }
