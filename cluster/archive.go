@@ -1,0 +1,65 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster/muster/actors"
+	"github.com/muster/muster/cluster/internal/logs"
+	"github.com/muster/muster/cluster/internal/rpc"
+	"github.com/muster/muster/cluster/internal/server"
+	"github.com/muster/muster/cluster/internal/state"
+	"github.com/muster/muster/messages"
+)
+
+// Archive is the directory of a node that is not running. It is safe for concurrent use.
+type Archive struct {
+	dir    string
+	state  *state.ReadOnly
+	logs   *logs.Store
+	closed atomic.Bool
+}
+
+// Inspect opens a directory for reading, and keeps a node from starting there until Close. It fails with [ErrLocked] or
+// [ErrNoState]. One server of several may lag behind the others, and holds only the logs from when it led.
+func Inspect(dir string) (*Archive, error) {
+	stored, err := state.OpenReadOnly(dir)
+	if err != nil {
+		return nil, err
+	}
+	output, err := logs.OpenReadOnly(dir)
+	if err != nil {
+		return nil, errors.Join(err, stored.Close())
+	}
+	return &Archive{dir: dir, state: stored, logs: output}, nil
+}
+
+// Do implements [Client] for the requests that only read. A watch sends what there is and ends.
+func (a *Archive) Do(ctx context.Context, request proto.Message, receive func(response proto.Message) error) error {
+	if a.closed.Load() {
+		return ErrClosed
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if _, err := rpc.Streams(request); err != nil {
+		return err
+	}
+	switch request := request.(type) {
+	case *messages.ReadLogRequest:
+		return server.ReadStoredLog(ctx, a.logs, request, receive)
+	case *messages.GetWorkflowRequest, *messages.ListWorkflowsRequest, *messages.ListJobsRequest, *messages.WatchRequest,
+		*messages.WhyRequest, *messages.ListWorkersRequest:
+		return actors.Read(a.state.View, request, receive)
+	}
+	return messages.Refuse(messages.Refusal_CODE_CONFLICT, "no node is running in %s, so it can only be read; start one there first", a.dir)
+}
+
+// Close may be called again.
+func (a *Archive) Close() error {
+	a.closed.Store(true)
+	return errors.Join(a.logs.Close(), a.state.Close())
+}

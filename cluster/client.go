@@ -1,0 +1,50 @@
+package cluster
+
+import (
+	"context"
+
+	"github.com/muster/muster/cluster/internal/client"
+	"github.com/muster/muster/messages"
+)
+
+// maxResubmits is how often a watch submits its workflow again.
+const maxResubmits = 5
+
+// Client is a way to a cluster: a [*Node], a [*Remote], an [*Archive] or a simulated pool.
+type Client = messages.Client
+
+// Submit returns once the workflow is committed. It gives a request that has no key a random one, so that no retry makes
+// a second workflow, and sends large tables of items ahead in pieces. It does not change the request.
+func Submit(ctx context.Context, to Client, request *messages.SubmitRequest) (*messages.SubmitResponse, error) {
+	return client.Submit(ctx, to, request)
+}
+
+// Watch hands receive a workflow's status, now and after changes, until the workflow has ended or receive fails.
+//
+// A cluster that was restored from a backup may no longer know the workflow. If resubmit is not nil, Watch then submits
+// it, at most five times, and follows the new workflow from its start; the id in the status changes. A workflow that was
+// removed on purpose is not submitted again.
+func Watch(ctx context.Context, from Client, request *messages.WatchRequest, resubmit *messages.SubmitRequest, receive func(*messages.WatchResponse) error) error {
+	var key string
+	for resubmits := 0; ; resubmits++ {
+		var receiveErr error
+		err := messages.Stream(ctx, from, request, func(response *messages.WatchResponse) error {
+			key, receiveErr = response.GetStatus().GetKey(), receive(response)
+			return receiveErr
+		})
+		if resubmit == nil || receiveErr != nil || resubmits == maxResubmits || messages.CodeOf(err) != messages.Refusal_CODE_NOT_FOUND {
+			return err
+		}
+		if resubmit.GetKey() == "" {
+			// Others may be waiting for the same workflow, and should meet at one copy of it.
+			resubmit = client.ShallowCopy(resubmit)
+			resubmit.Key = key
+		}
+		submitted, err := Submit(ctx, from, resubmit)
+		if err != nil {
+			return err
+		}
+		request = client.ShallowCopy(request)
+		request.Workflow, request.AfterVersion = &messages.WorkflowRef{Id: submitted.GetId()}, 0
+	}
+}

@@ -1,0 +1,62 @@
+package cluster
+
+import (
+	"github.com/asynkron/protoactor-go/actor"
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/muster/muster/cluster/internal/credentials"
+	"github.com/muster/muster/cluster/internal/server"
+	"github.com/muster/muster/messages"
+)
+
+const defaultMaxLog = 1 << 30
+
+// Config describes a node. The zero value is a private node in a temporary directory.
+type Config struct {
+	// Dir holds the state and the logs, and is created if need be. If it is empty, a temporary directory is used, and
+	// removed by Close.
+	Dir string
+	// Logger is silent if nil.
+	Logger hclog.Logger
+	// System, if set, is the caller's own actor system, which the node runs in and does not shut down.
+	System *actor.ActorSystem
+
+	// Listen, as HOST:PORT, makes the node a server; port 0 picks a free one. Without it the node is private: it opens
+	// no port, and applies no minimum quality to its worker.
+	Listen string
+	// Advertise is the address at which others reach the server, with or without a port. The default is Listen, with
+	// this machine's name in place of a host that means all interfaces.
+	Advertise string
+	// Join is the text of a server.token of the cluster to join. It is needed only the first time.
+	Join string
+
+	// NoWorker leaves out the node's own worker, which Worker describes.
+	NoWorker bool
+	Worker   WorkerConfig
+
+	// Settings are the cluster's, not the node's: the fields that are set are stored once, as the node starts, and hold
+	// under every leader until another start changes them.
+	Settings *messages.Settings
+	// MaxLog is the most bytes that this node keeps of one attempt's output; the rest is cut with a marker. Zero means
+	// 1 GiB on a server and no limit on a private node. A negative number means no limit.
+	MaxLog int64
+}
+
+// server gives what follows from the configuration alone.
+func (c Config) server() (server.Config, error) {
+	config := server.Config{Dir: c.Dir, Listen: c.Listen, Advertise: c.Advertise, MaxLog: max(c.MaxLog, 0)}
+	if c.Listen == "" && (c.Join != "" || c.Advertise != "") {
+		return config, messages.Refuse(messages.Refusal_CODE_INVALID, "a node that joins a cluster or advertises an address needs one to listen on")
+	}
+	if c.Listen != "" && c.MaxLog == 0 {
+		config.MaxLog = defaultMaxLog
+	}
+	if c.Join != "" {
+		token, err := readToken(c.Join, credentials.Server)
+		if err != nil {
+			return config, err
+		}
+		config.Join = &token
+	}
+	return config, nil
+}

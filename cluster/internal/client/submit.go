@@ -1,0 +1,113 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"fmt"
+	"slices"
+
+	"github.com/muster/muster/messages"
+)
+
+const (
+	// uploadFrom depends on nothing but the table, so the same table always makes the same request.
+	uploadFrom = 256 << 10
+	pieceSize  = 1 << 20
+	// valueOverhead is about what a value costs on the wire beyond its bytes.
+	valueOverhead = 2
+)
+
+// Submit sends a workflow's large tables ahead in pieces, and then the workflow. It does not change the request.
+func Submit(ctx context.Context, to messages.Client, request *messages.SubmitRequest) (*messages.SubmitResponse, error) {
+	request = ShallowCopy(request)
+	request.Key = cmp.Or(request.Key, NewKey())
+	if slices.ContainsFunc(request.GetWorkflow().GetSteps(), hasLargeTable) {
+		workflow := ShallowCopy(request.Workflow)
+		workflow.Steps = slices.Clone(workflow.Steps)
+		for i, step := range workflow.Steps {
+			if !hasLargeTable(step) {
+				continue
+			}
+			var err error
+			if workflow.Steps[i], err = uploadTables(ctx, to, step, fmt.Sprintf("%q/%d", request.Key, i)); err != nil {
+				return nil, err
+			}
+		}
+		request.Workflow = workflow
+	}
+	return messages.Call(ctx, to, request)
+}
+
+func hasLargeTable(step *messages.Step) bool {
+	return slices.ContainsFunc(step.GetEach().GetSources(), isLarge)
+}
+
+// isLarge leaves a malformed source in place, for the cluster to say what is wrong with it.
+func isLarge(source *messages.Source) bool {
+	values := source.GetValues()
+	return source.GetUpload() == nil && len(values)%columnsOf(source) == 0 && wireSize(values) >= uploadFrom
+}
+
+func columnsOf(source *messages.Source) int { return max(len(source.GetColumns()), 1) }
+
+func wireSize(values []string) int {
+	size := valueOverhead * len(values)
+	for _, value := range values {
+		size += len(value)
+	}
+	return size
+}
+
+// uploadTables gives a step that names its large tables in place of holding them. No two steps have the same place.
+func uploadTables(ctx context.Context, to messages.Client, step *messages.Step, place string) (*messages.Step, error) {
+	step = ShallowCopy(step)
+	step.Each = ShallowCopy(step.Each)
+	step.Each.Sources = slices.Clone(step.Each.Sources)
+	for i, source := range step.Each.Sources {
+		if !isLarge(source) {
+			continue
+		}
+		table, err := upload(ctx, to, source, fmt.Sprintf("%s/%d", place, i))
+		if err != nil {
+			return nil, err
+		}
+		source = ShallowCopy(source)
+		source.Values, source.Upload = nil, table
+		step.Each.Sources[i] = source
+	}
+	return step, nil
+}
+
+func upload(ctx context.Context, to messages.Client, source *messages.Source, place string) (*messages.UploadedTable, error) {
+	values, columns := source.GetValues(), columnsOf(source)
+	if size := wireSize(values) - valueOverhead*len(values); size > messages.MaxItemBytes {
+		return nil, messages.Refuse(messages.Refusal_CODE_INVALID,
+			"the items take %d MiB, over the limit of %d MiB for one list; split them", size>>20, messages.MaxItemBytes>>20)
+	}
+	digest := digestOf(values)
+	id := sha256.Sum256(fmt.Appendf(nil, "%s/%d/%s", place, columns, digest))
+	table := &messages.UploadedTable{Id: hex.EncodeToString(id[:16]), Rows: int64(len(values) / columns), Digest: digest}
+	for start, end := 0, 0; start < len(values); start = end {
+		for size := 0; end < len(values) && size < pieceSize; end += columns {
+			size += wireSize(values[end : end+columns])
+		}
+		piece := &messages.UploadRequest{Id: table.Id, FirstRow: int64(start / columns), Columns: int32(columns), Values: values[start:end]}
+		if _, err := messages.Call(ctx, to, piece); err != nil {
+			return nil, err
+		}
+	}
+	return table, nil
+}
+
+func digestOf(values []string) string {
+	hash := sha256.New()
+	var buffer []byte
+	for _, value := range values {
+		buffer = append(binary.AppendUvarint(buffer[:0], uint64(len(value))), value...)
+		hash.Write(buffer)
+	}
+	return hex.EncodeToString(hash.Sum(nil))
+}

@@ -1,0 +1,102 @@
+package executor
+
+import (
+	"fmt"
+	"sync"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster/muster/cluster/internal/process"
+	"github.com/muster/muster/messages"
+)
+
+// command is a running attempt at a command.
+type command struct {
+	assignment *messages.Assignment
+	output     output
+
+	mu      sync.Mutex
+	process *process.Process
+	// verdict is the first reason for which the command was stopped. It outranks how the command then exits.
+	verdict *verdict
+}
+
+type verdict struct {
+	outcome   messages.Outcome
+	reason    string
+	permanent bool
+}
+
+func startCommand(runner *process.Runner, a *messages.Assignment, stdin []byte, lease time.Time, log Log, report func(proto.Message)) *command {
+	c := &command{assignment: a}
+	c.output = output{log: log, capture: a.GetCapture(), fail: c.stop}
+	spec := process.Spec{
+		Args: a.GetArgs(), Dir: a.GetCwd(), Env: a.GetEnv(), Stdin: stdin,
+		Stdout: stream{&c.output, false}, Stderr: stream{&c.output, true},
+		KillAfter: time.Duration(a.GetKillAfterNanos()), Lease: lease,
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.process = runner.Start(spec, func(exit process.Exit) { report(c.result(exit)) })
+	return c
+}
+
+func (c *command) Stop(outcome messages.Outcome, reason string) {
+	c.stop(verdict{outcome: outcome, reason: reason})
+}
+
+func (c *command) stop(v verdict) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.verdict == nil {
+		c.verdict = &v
+		c.process.Stop()
+	}
+}
+
+func (c *command) Renew(lease time.Time) { c.process.Renew(lease) }
+
+func (*command) Saved(uint64) {}
+
+func (c *command) result(exit process.Exit) *messages.Result {
+	c.mu.Lock()
+	v := c.verdict
+	c.mu.Unlock()
+	if v == nil {
+		v = verdictOf(exit)
+	}
+	result := &messages.Result{
+		Attempt: c.assignment.GetAttempt(), ExitCode: proto.Int32(int32(exit.Code)),
+		PeakMemory: exit.PeakMemory, LogBytes: c.output.log.Close(),
+	}
+	if v.outcome == messages.Outcome_OUTCOME_SUCCEEDED && c.output.capture {
+		var err error
+		if result.Value, err = messages.PackValue(messages.ValueBytes, c.output.captured, messages.MaxPackedValue); err != nil {
+			v = new(tooMuchOutput(err.Error()))
+		}
+	}
+	result.Outcome, result.Error, result.Permanent = v.outcome, v.reason[:min(len(v.reason), messages.MaxReason)], v.permanent
+	if v.outcome != messages.Outcome_OUTCOME_SUCCEEDED {
+		result.StderrTail = c.output.stderrTail()
+	}
+	return result
+}
+
+// verdictOf makes no failure permanent: a program or a folder that is missing here may be there on another worker.
+func verdictOf(exit process.Exit) *verdict {
+	v := &verdict{outcome: messages.Outcome_OUTCOME_FAILED}
+	switch {
+	case exit.LeaseEnded:
+		v.outcome, v.reason = messages.Outcome_OUTCOME_LOST, "its lease ended while the worker was cut off from the leader"
+	case exit.Err != nil:
+		v.reason = exit.Err.Error()
+	case exit.Signal != "":
+		v.reason = "killed by " + exit.Signal
+	case exit.Code != 0:
+		v.reason = fmt.Sprintf("exit status %d", exit.Code)
+	default:
+		v.outcome = messages.Outcome_OUTCOME_SUCCEEDED
+	}
+	return v
+}

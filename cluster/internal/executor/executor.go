@@ -1,0 +1,129 @@
+// Package executor runs attempts and detectors on this machine, for the actors.
+package executor
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster/muster/actors"
+	"github.com/muster/muster/cluster/internal/credentials"
+	"github.com/muster/muster/cluster/internal/machine"
+	"github.com/muster/muster/cluster/internal/process"
+	"github.com/muster/muster/messages"
+)
+
+const meterInterval = 2 * time.Second
+
+// Log takes one attempt's output. Its methods are never called concurrently.
+type Log interface {
+	// Write may block, and does not keep the data.
+	Write(stderr bool, data []byte) error
+	// Close gives the size of the log.
+	Close() int64
+}
+
+// Config says what an [Executor] can do. The zero value runs detectors only.
+type Config struct {
+	// Commands needs a program that has called [process.Main].
+	Commands bool
+	// Metered measures the machine's quality. Otherwise it is 1.
+	Metered bool
+	OpenLog func(*messages.Assignment) Log
+}
+
+// Executor implements [actors.Executor].
+type Executor struct {
+	config Config
+	runner *process.Runner // nil unless it runs commands
+	meter  *machine.Meter  // nil unless metered
+}
+
+// New makes an executor whose commands have this process's environment, less tokens.
+func New(config Config) (*Executor, error) {
+	e := &Executor{config: config}
+	if config.Commands {
+		var err error
+		if e.runner, err = process.NewRunner(withoutTokens(os.Environ())); err != nil {
+			return nil, err
+		}
+	}
+	if config.Metered {
+		e.meter = machine.NewMeter(meterInterval)
+	}
+	return e, nil
+}
+
+func withoutTokens(env []string) []string {
+	return slices.DeleteFunc(env, func(entry string) bool {
+		return strings.HasPrefix(entry, "MUSTER_TOKEN=") || credentials.HoldsToken(entry)
+	})
+}
+
+// Close kills what still runs, and returns once each attempt has reported.
+func (e *Executor) Close() error {
+	if e.meter != nil {
+		e.meter.Close()
+	}
+	if e.runner != nil {
+		return e.runner.Close()
+	}
+	return nil
+}
+
+// Start implements [actors.Executor].
+func (e *Executor) Start(assignment *messages.Assignment, lease time.Time, report func(proto.Message)) actors.Execution {
+	switch {
+	case assignment.GetFunction() != "":
+		return failAtOnce(report, false, "this worker has no function %q", assignment.GetFunction())
+	case e.runner == nil:
+		return failAtOnce(report, false, "this worker does not run commands")
+	}
+	_, stdin, err := messages.UnpackValue(assignment.GetInput())
+	if err != nil {
+		return failAtOnce(report, true, "the command's input cannot be read: %v", err)
+	}
+	return startCommand(e.runner, assignment, stdin, lease, e.config.OpenLog(assignment), report)
+}
+
+// ended is an attempt that has reported its result.
+type ended struct{}
+
+func (ended) Stop(messages.Outcome, string) {}
+func (ended) Renew(time.Time)               {}
+func (ended) Saved(uint64)                  {}
+
+func failAtOnce(report func(proto.Message), permanent bool, format string, args ...any) ended {
+	report(&messages.Result{Outcome: messages.Outcome_OUTCOME_FAILED, Error: fmt.Sprintf(format, args...), Permanent: permanent})
+	return ended{}
+}
+
+// Check implements [actors.Executor]. Nothing waits for its goroutine, which a dead file system can hold for ever.
+func (e *Executor) Check(check *messages.Check, report func(*messages.Verdict)) {
+	go func() {
+		verdict := &messages.Verdict{Workflow: check.GetWorkflow()}
+		if check.GetFunction() != "" {
+			verdict.Error = fmt.Sprintf("there is no detector %q here", check.GetFunction())
+		} else if _, err := os.Stat(check.GetFile()); err == nil {
+			verdict.Cancel, verdict.Reason = true, fmt.Sprintf("the file %s appeared", check.GetFile())
+		} else if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
+			verdict.Error = err.Error()
+		}
+		report(verdict)
+	}()
+}
+
+// Quality implements [actors.Executor].
+func (e *Executor) Quality() float64 {
+	if e.meter == nil {
+		return 1
+	}
+	return e.meter.Quality()
+}

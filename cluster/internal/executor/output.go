@@ -1,0 +1,74 @@
+package executor
+
+import (
+	"fmt"
+	"unicode/utf8"
+
+	"github.com/muster/muster/messages"
+)
+
+// output passes what a command writes to its log, and keeps what its result needs of it.
+type output struct {
+	log Log
+	// fail stops the command.
+	fail      func(verdict)
+	logFailed bool
+	// capture says that the standard output is the result.
+	capture  bool
+	captured []byte
+	tail     []byte
+	tailCut  bool
+}
+
+// stream is one of an output's two streams.
+type stream struct {
+	*output
+	stderr bool
+}
+
+// Write never fails, so that the end of the standard error is kept whatever becomes of the log.
+func (s stream) Write(data []byte) (int, error) {
+	if s.stderr {
+		s.keepTail(data)
+	} else if s.capture {
+		s.keepValue(data)
+	}
+	if s.logFailed {
+		return len(data), nil
+	}
+	if err := s.log.Write(s.stderr, data); err != nil {
+		s.logFailed = true
+		s.fail(verdict{outcome: messages.Outcome_OUTCOME_FAILED, reason: fmt.Sprintf("its output could not be stored: %v", err)})
+	}
+	return len(data), nil
+}
+
+func (o *output) keepTail(data []byte) {
+	o.tailCut = o.tailCut || len(o.tail)+len(data) > messages.MaxStderrTail
+	data = data[max(0, len(data)-messages.MaxStderrTail):]
+	kept := o.tail[max(0, len(o.tail)+len(data)-messages.MaxStderrTail):]
+	o.tail = append(append(o.tail[:0], kept...), data...)
+}
+
+// stderrTail does not start in the middle of a character.
+func (o *output) stderrTail() string {
+	tail := o.tail
+	for i := 1; o.tailCut && i < utf8.UTFMax && !utf8.RuneStart(tail[0]); i++ {
+		tail = tail[1:]
+	}
+	return string(tail)
+}
+
+func (o *output) keepValue(data []byte) {
+	if len(o.captured)+len(data) <= messages.MaxValue {
+		o.captured = append(o.captured, data...)
+		return
+	}
+	o.capture, o.captured = false, nil
+	o.fail(tooMuchOutput(fmt.Sprintf("it is over the limit of %d MiB for one value", messages.MaxValue>>20)))
+}
+
+func tooMuchOutput(limit string) verdict {
+	reason := fmt.Sprintf("its standard output is read by another step, and %s; write it to a file and print the name", limit)
+	return verdict{outcome: messages.Outcome_OUTCOME_FAILED, reason: reason, permanent: true}
+}

@@ -1,0 +1,91 @@
+package link
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"connectrpc.com/connect"
+	"github.com/asynkron/protoactor-go/actor"
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/muster/muster/cluster/internal/rpc"
+	"github.com/muster/muster/messages"
+)
+
+// Term is the leader's actors, for as long as this server leads.
+type Term struct {
+	// Life ends with the term.
+	Life context.Context
+	PID  *actor.PID
+	// Serve answers API requests.
+	Serve rpc.Serve
+}
+
+// Standing is where a server stands at one moment.
+type Standing struct {
+	Roster *messages.Roster
+	// Term is nil unless the server leads.
+	Term *Term
+	// Changed closes when there is a newer standing.
+	Changed <-chan struct{}
+}
+
+// Acceptor is the servers' side of the link.
+type Acceptor struct {
+	System   *actor.ActorSystem
+	Logger   hclog.Logger
+	Standing func() Standing
+	// StoreLog returns once the chunk can be read.
+	StoreLog func(*messages.LogChunk) error
+}
+
+// interrupts make a blocked call on a stream fail.
+type interrupts struct {
+	receive, send func()
+}
+
+type controllerKey struct{}
+
+// Handler serves [rpc.LinkPath].
+func (a *Acceptor) Handler() http.Handler {
+	open := func(ctx context.Context, stream *connect.BidiStream[messages.Uplink, messages.Downlink]) error {
+		controller, past := ctx.Value(controllerKey{}).(*http.ResponseController), time.Unix(1, 0)
+		return rpc.ToWire(a.accept(ctx, stream.Peer().Addr, stream, interrupts{
+			receive: func() { _ = controller.SetReadDeadline(past) },
+			send:    func() { _ = controller.SetWriteDeadline(past) },
+		}))
+	}
+	handler := connect.NewBidiStreamHandler(rpc.LinkPath, open, rpc.HandlerOptions(messages.MaxWorkerFrame+envelopeRoom))
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		ctx := context.WithValue(r.Context(), controllerKey{}, http.NewResponseController(w))
+		handler.ServeHTTP(w, r.WithContext(ctx))
+	})
+}
+
+// accept keeps a worker waiting, with the news, until this server leads. So whichever server wins an election has its
+// workers at once.
+func (a *Acceptor) accept(ctx context.Context, from string, s stream[messages.Uplink, messages.Downlink], interrupt interrupts) error {
+	patience := time.NewTimer(2 * dialTimeout)
+	defer patience.Stop()
+	for {
+		standing := a.Standing()
+		if err := s.Send(&messages.Downlink{Roster: standing.Roster, Accepted: standing.Term != nil}); err != nil {
+			return err
+		}
+		if standing.Term != nil {
+			return newLeaderEnd(ctx, a, standing, s, from).run(interrupt)
+		}
+		select {
+		case <-standing.Changed:
+		case <-patience.C:
+			return errNotLeading()
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func errNotLeading() error {
+	return messages.Refuse(messages.Refusal_CODE_UNAVAILABLE, "this server does not lead")
+}

@@ -1,0 +1,137 @@
+// Package link connects a worker's actor to the leader's, and carries the output of jobs beside their frames.
+//
+// A connection is one stream of [messages.Uplink] and [messages.Downlink], over Connect or within the process. Output
+// travels in a small window, so that a heartbeat never waits behind much of it. The worker's end holds a result back
+// until the leader has stored the attempt's output, which is why a log can be read once its job has ended.
+package link
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"google.golang.org/protobuf/proto"
+)
+
+const (
+	// batchSize is about the most that one write takes of the queued frames. A larger frame goes alone.
+	batchSize = 1 << 20
+	// envelopeRoom is what a write may hold beside its frames.
+	envelopeRoom = 2*logWindow + batchSize
+	// queuedFrames is how many frames of the largest size may wait. A peer that falls further behind is cut off.
+	queuedFrames = 4
+)
+
+var errStopped = errors.New("the link was closed at this end")
+
+// stream is one end of a connection.
+type stream[In, Out any] interface {
+	Receive() (*In, error)
+	Send(*Out) error
+}
+
+// end is the [actor.Process] of one end of a connection: a queue of frames for the goroutine that writes.
+type end[F proto.Message] struct {
+	system   *actor.ActorSystem
+	pid      *actor.PID
+	maxFrame int
+	// ctx ends, with the cause, when the connection does.
+	ctx  context.Context
+	fail context.CancelCauseFunc
+	// wake tells the writer that there may be something to do.
+	wake chan struct{}
+	// stopped closes when the actor wants the connection closed. Frames sent before then are still in the queue.
+	stopped chan struct{}
+	stop    func()
+	// observe, if set, sees each frame as it is queued.
+	observe func(F)
+
+	mu    sync.Mutex
+	queue []sized[F]
+	bytes int
+}
+
+type sized[F any] struct {
+	frame F
+	size  int
+}
+
+func newEnd[F proto.Message](ctx context.Context, system *actor.ActorSystem, maxFrame int) *end[F] {
+	e := &end[F]{system: system, maxFrame: maxFrame, wake: make(chan struct{}, 1), stopped: make(chan struct{})}
+	e.ctx, e.fail = context.WithCancelCause(ctx)
+	e.stop = sync.OnceFunc(func() { close(e.stopped) })
+	e.pid, _ = system.ProcessRegistry.Add(e, "link"+system.ProcessRegistry.NextId())
+	return e
+}
+
+func (e *end[F]) SendUserMessage(_ *actor.PID, message any) {
+	switch message := actor.UnwrapEnvelopeMessage(message).(type) {
+	case *actor.PoisonPill:
+		e.stop()
+	case F:
+		e.enqueue(message)
+	}
+}
+
+func (e *end[F]) SendSystemMessage(_ *actor.PID, message any) {
+	if _, ok := message.(*actor.Stop); ok {
+		e.stop()
+	}
+}
+
+func (e *end[F]) Stop(*actor.PID) { e.stop() }
+
+func (e *end[F]) enqueue(frame F) {
+	if e.observe != nil {
+		e.observe(frame)
+	}
+	size := proto.Size(frame)
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	switch {
+	case e.ctx.Err() != nil:
+	case size > e.maxFrame:
+		e.fail(fmt.Errorf("a frame of %d bytes is over the limit of %d MiB", size, e.maxFrame>>20))
+	case e.bytes+size > queuedFrames*e.maxFrame:
+		e.fail(fmt.Errorf("the other end has fallen over %d MiB behind", queuedFrames*e.maxFrame>>20))
+	default:
+		e.queue, e.bytes = append(e.queue, sized[F]{frame, size}), e.bytes+size
+		signal(e.wake)
+	}
+}
+
+// take gives the frames for one write.
+func (e *end[F]) take() []F {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	var frames []F
+	total := 0
+	for _, next := range e.queue {
+		if total += next.size; total > batchSize && len(frames) > 0 {
+			signal(e.wake)
+			break
+		}
+		frames, e.bytes = append(frames, next.frame), e.bytes-next.size
+	}
+	clear(e.queue[:len(frames)])
+	e.queue = e.queue[len(frames):]
+	return frames
+}
+
+// unregister frees the queue too, as a PID that an actor still holds keeps its process alive.
+func (e *end[F]) unregister() {
+	e.fail(errStopped)
+	e.system.ProcessRegistry.Remove(e.pid)
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.queue, e.bytes = nil, 0
+}
+
+func signal(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,96 @@
+package link
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster/muster/messages"
+)
+
+// holdback keeps results off one connection until their attempts' output is stored. It loses nothing with the
+// connection or the session, as the worker sends a result again until it is acknowledged.
+type holdback struct {
+	owes func(attempt uint64) bool
+	held map[uint64]heldResult
+	// latest is the last frame that went by. Released results go under its epoch, term and session.
+	latest *messages.WorkerFrame
+	seen   uint64
+}
+
+type heldResult struct {
+	result *messages.Result
+	since  time.Time
+}
+
+func newHoldback(owes func(attempt uint64) bool) *holdback {
+	return &holdback{owes: owes, held: map[uint64]heldResult{}}
+}
+
+// filter gives the frames without the results that must wait. It does not change them.
+func (h *holdback) filter(frames []*messages.WorkerFrame) []*messages.WorkerFrame {
+	passed := make([]*messages.WorkerFrame, 0, len(frames))
+	for _, frame := range frames {
+		if frame.GetSession() != h.latest.GetSession() {
+			h.seen = 0
+			clear(h.held)
+		}
+		h.latest, h.seen = frame, max(h.seen, frame.GetReport().GetSeen())
+		if frame.GetGoodbye() != nil {
+			for len(h.held) > 0 {
+				passed = append(passed, h.release(true))
+			}
+		}
+		passed = append(passed, h.strip(frame))
+	}
+	return passed
+}
+
+func (h *holdback) strip(frame *messages.WorkerFrame) *messages.WorkerFrame {
+	report := frame.GetReport()
+	var free []*messages.Result
+	for _, result := range report.GetResults() {
+		if result.GetLogBytes() > 0 && h.owes(result.GetAttempt()) {
+			h.held[result.GetAttempt()] = heldResult{result, time.Now()}
+		} else {
+			delete(h.held, result.GetAttempt())
+			free = append(free, result)
+		}
+	}
+	if len(free) == len(report.GetResults()) {
+		return frame
+	}
+	return h.frame(&messages.Report{
+		Seen: report.GetSeen(), Results: free, Checkpoints: report.GetCheckpoints(), Verdicts: report.GetVerdicts(),
+	})
+}
+
+// release gives a frame of results that need wait no longer, or nil. One frame may not hold them all.
+func (h *holdback) release(regardless bool) *messages.WorkerFrame {
+	report, size := &messages.Report{Seen: h.seen}, 0
+	for _, attempt := range slices.Sorted(maps.Keys(h.held)) {
+		if size >= batchSize {
+			break
+		}
+		if !regardless && h.owes(attempt) {
+			continue
+		}
+		result := proto.CloneOf(h.held[attempt].result)
+		result.AgeNanos += int64(time.Since(h.held[attempt].since))
+		report.Results, size = append(report.Results, result), size+proto.Size(result)
+		delete(h.held, attempt)
+	}
+	if len(report.Results) == 0 {
+		return nil
+	}
+	return h.frame(report)
+}
+
+func (h *holdback) frame(report *messages.Report) *messages.WorkerFrame {
+	return &messages.WorkerFrame{
+		Epoch: h.latest.GetEpoch(), Term: h.latest.GetTerm(), Session: h.latest.GetSession(),
+		Body: &messages.WorkerFrame_Report{Report: report},
+	}
+}

@@ -1,0 +1,164 @@
+package link
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync"
+	"time"
+
+	"connectrpc.com/connect"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster/muster/actors"
+	"github.com/muster/muster/messages"
+)
+
+const (
+	// farewell is how long the last frames of a connection may take to get out.
+	farewell = time.Second
+	// maxUnhandled is about how many bytes of one worker's frames may wait in the leader's mailbox.
+	maxUnhandled = messages.MaxWorkerFrame
+	// frameOverhead is about what an empty frame takes in memory.
+	frameOverhead = 256
+)
+
+// leaderEnd is the leader's end of one connection.
+type leaderEnd struct {
+	*end[*messages.LeaderFrame]
+	acceptor *Acceptor
+	standing Standing // the writer's own, apart from term
+	term     *Term
+	stream   stream[messages.Uplink, messages.Downlink]
+	from     string
+	claims   *claims
+	intake   *intake
+}
+
+func newLeaderEnd(ctx context.Context, a *Acceptor, standing Standing, s stream[messages.Uplink, messages.Downlink], from string) *leaderEnd {
+	l := &leaderEnd{acceptor: a, standing: standing, term: standing.Term, stream: s, from: from}
+	l.end = newEnd[*messages.LeaderFrame](ctx, a.System, messages.MaxLeaderFrame)
+	l.claims = newClaims(l.term.Serve)
+	l.intake = newIntake(a, l.claims, l.wake)
+	return l
+}
+
+// run returns, with what to tell the worker, once nothing uses the stream.
+func (l *leaderEnd) run(interrupt interrupts) error {
+	defer l.unregister()
+	defer context.AfterFunc(l.term.Life, func() { l.fail(errNotLeading()) })()
+	written := make(chan struct{})
+	var helpers sync.WaitGroup
+	helpers.Go(func() {
+		l.fail(l.read())
+		l.acceptor.System.Root.Send(l.term.PID, &actors.LinkDown{Peer: l.pid, Err: context.Cause(l.ctx)})
+	})
+	helpers.Go(func() { l.fail(l.intake.store(l.ctx)) })
+	helpers.Go(func() {
+		select {
+		case <-l.stopped:
+		case <-l.ctx.Done():
+			interrupt.receive()
+		}
+		select {
+		case <-written:
+		case <-time.After(farewell):
+			l.fail(errStopped)
+			interrupt.send()
+		}
+		interrupt.receive()
+	})
+	l.fail(l.write())
+	close(written)
+	helpers.Wait()
+
+	cause := context.Cause(l.ctx)
+	if errors.Is(cause, errStopped) || errors.Is(cause, io.EOF) {
+		return nil
+	}
+	if messages.CodeOf(cause) == messages.Refusal_CODE_INVALID {
+		l.acceptor.Logger.Warn("closed a worker's link", "from", l.from, "error", cause)
+	}
+	return cause
+}
+
+func (l *leaderEnd) read() error {
+	for unhandled := 0; ; {
+		uplink, err := l.stream.Receive()
+		if code := connect.CodeOf(err); code == connect.CodeInvalidArgument || code == connect.CodeResourceExhausted {
+			return badFrame("%v", err)
+		} else if err != nil {
+			return err
+		}
+		if len(uplink.GetFrames())+len(uplink.GetLogs()) == 0 {
+			return badFrame("it is of an unknown kind")
+		}
+		for _, frame := range uplink.GetFrames() {
+			size := proto.Size(frame)
+			if err := l.admit(frame, size); err != nil {
+				return err
+			}
+			l.acceptor.System.Root.Send(l.term.PID, &actors.Received{Peer: l.pid, Frame: frame})
+			unhandled += size + frameOverhead
+			if unhandled > maxUnhandled {
+				if err := l.awaitActors(); err != nil {
+					return err
+				}
+				unhandled = 0
+			}
+		}
+		if err := l.intake.add(uplink.GetLogs()); err != nil {
+			return err
+		}
+	}
+}
+
+func (l *leaderEnd) admit(frame *messages.WorkerFrame, size int) error {
+	switch {
+	case frame.GetBody() == nil:
+		return badFrame("it is of an unknown kind")
+	case size > messages.MaxWorkerFrame:
+		return badFrame("%d bytes is over the limit of %d MiB", size, messages.MaxWorkerFrame>>20)
+	case frame.GetHello() != nil:
+		return l.claims.introduce(frame.GetHello())
+	}
+	return nil
+}
+
+func badFrame(format string, args ...any) error {
+	return messages.Refuse(messages.Refusal_CODE_INVALID, "bad frame: "+format, args...)
+}
+
+// awaitActors bounds a mailbox that has no bound of its own: a request is answered only after what was sent before it.
+func (l *leaderEnd) awaitActors() error {
+	return l.term.Serve(l.ctx, &messages.ListWorkersRequest{PageSize: 1}, func(proto.Message) error { return nil })
+}
+
+func (l *leaderEnd) write() error {
+	for {
+		var roster *messages.Roster
+		select {
+		case <-l.wake:
+		case <-l.standing.Changed:
+			l.standing = l.acceptor.Standing()
+			roster = l.standing.Roster
+		case <-l.stopped:
+			for frames := l.take(); len(frames) > 0; frames = l.take() {
+				if err := l.stream.Send(&messages.Downlink{Frames: frames}); err != nil {
+					return err
+				}
+			}
+			return errStopped
+		case <-l.ctx.Done():
+			return nil
+		}
+		downlink := &messages.Downlink{Frames: l.take(), LogsStored: l.intake.takeStored(), Roster: roster}
+		if len(downlink.Frames) == 0 && downlink.LogsStored == 0 && roster == nil {
+			continue
+		}
+		l.claims.note(downlink.Frames)
+		if err := l.stream.Send(downlink); err != nil {
+			return err
+		}
+	}
+}

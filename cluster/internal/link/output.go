@@ -1,0 +1,67 @@
+package link
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"github.com/muster/muster/messages"
+)
+
+// Output is one attempt's way into a spool. It is not safe for concurrent use.
+type Output struct {
+	spool      *Spool
+	assignment *messages.Assignment
+	size       int64
+	// dropped is the bytes that no marker has told of yet.
+	dropped int64
+}
+
+// Open starts an attempt's output.
+func (s *Spool) Open(assignment *messages.Assignment) *Output {
+	return &Output{spool: s, assignment: assignment}
+}
+
+// Write waits for room while the worker is connected. While it is cut off and the spool is full, output is dropped, and
+// a marker takes its place. It never fails.
+func (o *Output) Write(stderr bool, data []byte) error {
+	for piece := range slices.Chunk(data, maxChunk) {
+		if !o.mark(false) || !o.add(stderr, bytes.Clone(piece), false) {
+			o.dropped += int64(len(piece))
+		}
+	}
+	return nil
+}
+
+// Close gives the size of the log, with its markers and without what they stand for.
+func (o *Output) Close() int64 {
+	if !o.mark(true) {
+		o.size += o.dropped // so that readers at least learn that a part is missing
+	}
+	return o.size
+}
+
+func (o *Output) mark(forced bool) bool {
+	if o.dropped == 0 {
+		return true
+	}
+	marker := fmt.Appendf(nil, "\n[muster: %d bytes of output were dropped while the worker was cut off]\n", o.dropped)
+	if !o.add(true, marker, forced) {
+		return false
+	}
+	o.dropped = 0
+	return true
+}
+
+func (o *Output) add(stderr bool, data []byte, forced bool) bool {
+	a := o.assignment
+	chunk := &messages.LogChunk{
+		Workflow: a.GetWorkflow(), Attempt: a.GetAttempt(), Step: a.GetStep(), Index: a.GetIndex(),
+		Offset: o.size, Stderr: stderr, Data: data,
+	}
+	if !o.spool.add(chunk, forced) {
+		return false
+	}
+	o.size += int64(len(data))
+	return true
+}

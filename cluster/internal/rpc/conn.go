@@ -1,0 +1,193 @@
+package rpc
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"connectrpc.com/connect"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/muster/muster/cluster/internal/credentials"
+	"github.com/muster/muster/messages"
+)
+
+const (
+	// A silent server is pinged after pingAfter, and given up pingTimeout later.
+	pingAfter   = 2 * time.Second
+	pingTimeout = 3 * time.Second
+
+	// A server that answers pings has callTimeout for a call with one response, and more time for a large request.
+	callTimeout      = 30 * time.Second
+	slowestBytesRate = 128 << 10
+
+	// origin stands for every server, as a Conn is bound to one already.
+	origin = "https://muster"
+)
+
+// Dialer opens connections to the servers of one cluster.
+type Dialer struct {
+	tls     *tls.Config
+	token   string
+	options connect.ClientOption
+}
+
+// TokenDialer makes a dialer that presents a token.
+func TokenDialer(token credentials.Token) *Dialer {
+	return &Dialer{tls: token.Authority.ClientTLS(), token: token.Text(), options: clientOptions()}
+}
+
+// ServerDialer makes a dialer that presents a server's certificate.
+func ServerDialer(config *tls.Config) *Dialer {
+	return &Dialer{tls: config, options: clientOptions()}
+}
+
+// Conn is one HTTP/2 connection to one server. It carries any number of calls at once.
+type Conn struct {
+	address string
+	dialer  *Dialer
+	socket  net.Conn
+	http    *http.ClientConn
+
+	mu      sync.Mutex
+	clients map[protoreflect.MethodDescriptor]*connect.Client[envelope, envelope]
+}
+
+// Dial connects to a server, and closes the connection if the server falls silent. The context bounds only the
+// dialling. An error is an [*Unreachable].
+func (d *Dialer) Dial(ctx context.Context, address string) (*Conn, error) {
+	return d.dial(ctx, address, &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: pingTimeout})
+}
+
+// DialQuiet is Dial without the pings, for a caller that has heartbeats of its own.
+func (d *Dialer) DialQuiet(ctx context.Context, address string) (*Conn, error) {
+	return d.dial(ctx, address, nil)
+}
+
+func (d *Dialer) dial(ctx context.Context, address string, pings *http.HTTP2Config) (*Conn, error) {
+	socket, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return nil, dialFailure(ctx, address, err)
+	}
+	transport := &http.Transport{
+		DialContext:        func(context.Context, string, string) (net.Conn, error) { return socket, nil },
+		TLSClientConfig:    d.tls.Clone(),
+		Protocols:          new(http.Protocols),
+		HTTP2:              pings,
+		DisableCompression: true,
+	}
+	transport.Protocols.SetHTTP2(true)
+	conn, err := transport.NewClientConn(ctx, "https", address)
+	if err != nil {
+		_ = socket.Close()
+		return nil, dialFailure(ctx, address, err)
+	}
+	clients := map[protoreflect.MethodDescriptor]*connect.Client[envelope, envelope]{}
+	return &Conn{address: address, dialer: d, socket: socket, http: conn, clients: clients}, nil
+}
+
+func dialFailure(ctx context.Context, address string, err error) error {
+	if ctx.Err() != nil {
+		return Silent(address)
+	}
+	return unreachable(address, err)
+}
+
+// Address is the address that was dialled.
+func (c *Conn) Address() string { return c.address }
+
+// LocalAddr is this end of the connection.
+func (c *Conn) LocalAddr() net.Addr { return c.socket.LocalAddr() }
+
+// Broken reports whether the connection can carry no more calls.
+func (c *Conn) Broken() bool { return c.http.Err() != nil }
+
+// Close ends every call on the connection at once, even if the server is frozen.
+func (c *Conn) Close() {
+	_ = c.socket.Close() // first, because closing TLS writes to the socket
+	_ = c.http.Close()
+}
+
+// sender is a Conn as the HTTP client that Connect wants.
+type sender struct{ *Conn }
+
+func (s sender) Do(request *http.Request) (*http.Response, error) {
+	if s.dialer.token != "" {
+		request.Header.Set("Authorization", "Bearer "+s.dialer.token)
+	}
+	return s.http.RoundTrip(request)
+}
+
+// OpenLink starts the stream of a worker's link.
+func (c *Conn) OpenLink(ctx context.Context, readLimit int) *connect.BidiStreamForClient[messages.Uplink, messages.Downlink] {
+	return connect.NewClient[messages.Uplink, messages.Downlink](
+		sender{c}, origin+LinkPath, c.dialer.options, connect.WithReadMaxBytes(readLimit)).CallBidiStream(ctx)
+}
+
+func (c *Conn) client(method protoreflect.MethodDescriptor) *connect.Client[envelope, envelope] {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.clients[method] == nil {
+		c.clients[method] = connect.NewClient[envelope, envelope](sender{c}, origin+pathOf(method),
+			c.dialer.options, connect.WithResponseInitializer(filledWith(method.Output())))
+	}
+	return c.clients[method]
+}
+
+// Do makes one try at a call. An error is the context's, receive's, a [*messages.Refusal] or an [*Unreachable].
+func (c *Conn) Do(ctx context.Context, request proto.Message, receive func(proto.Message) error) error {
+	method, err := methodOf(request)
+	if err != nil {
+		return err
+	}
+	size := proto.Size(request)
+	if size > messages.MaxRequest {
+		return messages.Refuse(messages.Refusal_CODE_INVALID,
+			"the request has %d MiB, over the limit of %d MiB; upload its tables first", size>>20, messages.MaxRequest>>20)
+	}
+	if method.IsStreamingServer() {
+		return c.stream(ctx, method, request, receive)
+	}
+	limit := callTimeout + time.Duration(size/slowestBytesRate)*time.Second
+	try, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	response, err := c.client(method).CallUnary(try, connect.NewRequest(&envelope{request}))
+	switch {
+	case err == nil:
+		return receive(response.Msg.Message)
+	case try.Err() != nil:
+		err = fmt.Errorf("no answer within %v", limit)
+	}
+	return c.failure(ctx, err)
+}
+
+func (c *Conn) stream(ctx context.Context, method protoreflect.MethodDescriptor, request proto.Message, receive func(proto.Message) error) error {
+	try, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stream, err := c.client(method).CallServerStream(try, connect.NewRequest(&envelope{request}))
+	if err != nil {
+		return c.failure(ctx, err)
+	}
+	defer func() {
+		cancel() // so that Close does not wait for the server
+		_ = stream.Close()
+	}()
+	for stream.Receive() {
+		if err := receive(stream.Msg().Message); err != nil {
+			return err
+		}
+	}
+	return c.failure(ctx, stream.Err())
+}
+
+func (c *Conn) failure(ctx context.Context, err error) error {
+	if err != nil && ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return FromWire(c.address, err)
+}

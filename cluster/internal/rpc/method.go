@@ -1,0 +1,72 @@
+// Package rpc carries Muster's services over Connect. Handlers and clients are built from the service descriptors,
+// and a call is named by the type of its request, so a new method needs no code here.
+package rpc
+
+import (
+	"fmt"
+
+	"connectrpc.com/connect"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
+
+	"github.com/muster/muster/cluster/internal/credentials"
+	"github.com/muster/muster/messages"
+)
+
+// LinkPath is the one bidirectional method, which package link serves and dials.
+const LinkPath = "/muster.v1.Link/Open"
+
+// service is a set of methods, and the kind of token that they need.
+type service struct {
+	methods protoreflect.MethodDescriptors
+	needs   credentials.Kind
+}
+
+func services() []service {
+	api, peer := messages.File_muster_v1_api_proto.Services(), messages.File_muster_v1_peer_proto.Services()
+	return []service{
+		{api.ByName("Muster").Methods(), credentials.Client},
+		{peer.ByName("Directory").Methods(), credentials.Client},
+		{peer.ByName("Peer").Methods(), credentials.Server},
+	}
+}
+
+// methodOf finds the method that takes a request.
+func methodOf(request proto.Message) (protoreflect.MethodDescriptor, error) {
+	if request != nil && request.ProtoReflect().IsValid() {
+		input := request.ProtoReflect().Descriptor()
+		for _, service := range services() {
+			for i := range service.methods.Len() {
+				if method := service.methods.Get(i); method.Input() == input {
+					return method, nil
+				}
+			}
+		}
+	}
+	return nil, messages.Refuse(messages.Refusal_CODE_INVALID, "this %T is not a request of the API", request)
+}
+
+// Streams reports whether a request may have many responses. It refuses what is not a request.
+func Streams(request proto.Message) (bool, error) {
+	method, err := methodOf(request)
+	return err == nil && method.IsStreamingServer(), err
+}
+
+func pathOf(method protoreflect.MethodDescriptor) string {
+	return fmt.Sprintf("/%s/%s", method.Parent().FullName(), method.Name())
+}
+
+// envelope lets one instance of Connect's generic types carry every message.
+type envelope struct{ proto.Message }
+
+// filledWith makes an initializer that puts an empty message into an envelope, for Connect to decode into.
+func filledWith(descriptor protoreflect.MessageDescriptor) func(connect.Spec, any) error {
+	messageType, err := protoregistry.GlobalTypes.FindMessageByName(descriptor.FullName())
+	return func(_ connect.Spec, target any) error {
+		if wrapper, ok := target.(*envelope); ok && err == nil {
+			wrapper.Message = messageType.New().Interface()
+		}
+		return err
+	}
+}

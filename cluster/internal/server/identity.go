@@ -1,0 +1,92 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster/muster/cluster/internal/client"
+	"github.com/muster/muster/cluster/internal/credentials"
+	"github.com/muster/muster/cluster/internal/rpc"
+	"github.com/muster/muster/cluster/internal/state"
+	"github.com/muster/muster/messages"
+)
+
+// enrolPatience is how long a new server tries to reach the cluster that it is to join.
+const enrolPatience = 30 * time.Second
+
+// openWithPort settles which cluster the directory belongs to, and opens the store. The port accepts nothing meanwhile,
+// so no other server can write to a directory that is about to be refused.
+func (s *Server) openWithPort(ctx context.Context) (err error) {
+	if s.port, err = listen(s.config.Listen, s.config.Advertise, s.logger); err != nil {
+		return err
+	}
+	keys, err := credentials.LoadKeys(s.config.Dir)
+	hadKeys, join := keys != nil, s.config.Join
+	switch {
+	case err != nil:
+	case hadKeys && join != nil && join.Authority != keys.Fingerprint():
+		err = messages.Refuse(messages.Refusal_CODE_DENIED,
+			"%s belongs to another cluster than the token; join with an empty directory", s.config.Dir)
+	case !hadKeys && join != nil:
+		keys, err = s.enrol(ctx, *join)
+	case !hadKeys:
+		keys, err = credentials.NewKeys()
+	}
+	if err != nil {
+		return err
+	}
+	s.keys.Store(keys)
+	hostname, _ := os.Hostname()
+	if s.port.listenTLS, s.port.dialTLS, err = keys.Issue(append(s.port.hosts, hostname)...); err != nil {
+		return err
+	}
+	s.peers = newPeers(rpc.ServerDialer(s.port.dialTLS))
+
+	transport := s.port.raftTransport()
+	s.store, err = state.Open(state.Config{Dir: s.config.Dir, Logger: s.logger, Transport: transport, Bootstrap: !hadKeys && join == nil})
+	if err != nil {
+		_ = transport.Close() // never fails
+		return err
+	}
+	if err := s.checkDirectory(hadKeys); err != nil {
+		return err
+	}
+	return keys.Save(s.config.Dir)
+}
+
+// checkDirectory refuses keys and state that do not belong together. Either would start a second cluster under the
+// name of the first.
+func (s *Server) checkDirectory(hadKeys bool) error {
+	dir, servers, joining := s.config.Dir, s.store.Servers(), s.config.Join != nil
+	switch {
+	case hadKeys && !joining && len(servers) == 0:
+		return fmt.Errorf("%s has a cluster's keys but none of its state; join the cluster with a server token, "+
+			"or remove %s to start a new one", dir, credentials.KeysPath(dir))
+	case !hadKeys && !joining && len(servers) > 1:
+		return fmt.Errorf("%s is missing; copy it from another server, or join again with a server token", credentials.KeysPath(dir))
+	case !hadKeys && joining && len(servers) == 1:
+		return fmt.Errorf("%s holds state of its own; join with an empty directory", dir)
+	}
+	return nil
+}
+
+func (s *Server) enrol(ctx context.Context, token credentials.Token) (keys *credentials.Keys, err error) {
+	book, err := rpc.NewBook(token.Addresses)
+	if err != nil {
+		return nil, err
+	}
+	cluster := client.NewRemote(rpc.TokenDialer(token), book, enrolPatience, s.logger)
+	defer cluster.Close()
+	err = cluster.Do(ctx, &messages.EnrolRequest{}, func(record proto.Message) (err error) {
+		keys, err = credentials.KeysFrom(record.(*messages.ClusterKeys))
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("cannot join the cluster: %w", err)
+	}
+	return keys, nil
+}

@@ -1,0 +1,195 @@
+package server
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/muster/muster/cluster/internal/credentials"
+)
+
+const (
+	// greetingTimeout bounds a TLS handshake, and the headers of a request.
+	greetingTimeout = 10 * time.Second
+	idleTimeout     = 2 * time.Minute
+	// A peer that sends nothing is pinged after stallTimeout, and dropped after as long again; so is one that reads nothing.
+	stallTimeout   = 15 * time.Second
+	maxHeaderBytes = 32 << 10
+	// maxCalls is the most calls at once on one connection. A follower forwards all its clients' watches on one.
+	maxCalls = 65_536
+)
+
+// port is a server's one TLS port. ALPN parts raft from HTTP, which carries everything else.
+type port struct {
+	listener net.Listener
+	// address is the advertised one, and hosts are the names that the port may be reached by.
+	address            string
+	hosts              []string
+	listenTLS, dialTLS *tls.Config
+	logger             hclog.Logger
+	raft               *raftLayer
+	http               *http.Server
+
+	mu     sync.Mutex
+	closed bool
+	// sockets are closed directly, as closing TLS writes to them and a frozen peer would hold that up.
+	sockets map[*socket]struct{}
+	busy    sync.WaitGroup
+}
+
+func listen(address, advertise string, logger hclog.Logger) (*port, error) {
+	host, _, err := net.SplitHostPort(address)
+	if err != nil {
+		return nil, fmt.Errorf("cannot listen on %q: write it as HOST:PORT, as in 127.0.0.1:7460", address)
+	}
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		if cause, ok := errors.AsType[*os.SyscallError](err); ok {
+			return nil, fmt.Errorf("cannot listen on %s: %w; stop what uses that address, or choose another", address, cause.Err)
+		}
+		return nil, fmt.Errorf("cannot listen on %s: %w", address, errors.Unwrap(err))
+	}
+	p := &port{listener: listener, logger: logger, sockets: map[*socket]struct{}{}}
+	if p.address, err = advertised(host, listener.Addr(), advertise); err != nil {
+		return nil, errors.Join(err, listener.Close())
+	}
+	advertisedHost, _, _ := net.SplitHostPort(p.address)
+	p.hosts = []string{host, advertisedHost}
+	return p, nil
+}
+
+// advertised fills in what advertise leaves out from what the server listens on.
+func advertised(listenHost string, bound net.Addr, advertise string) (string, error) {
+	_, port, _ := net.SplitHostPort(bound.String())
+	host := listenHost
+	if givenHost, givenPort, err := net.SplitHostPort(advertise); err == nil {
+		host, port = givenHost, givenPort
+	} else if advertise != "" {
+		host = strings.Trim(advertise, "[]")
+	}
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		var err error
+		if host, err = os.Hostname(); err != nil {
+			return "", fmt.Errorf("this machine has no name (%w); give the address to advertise", err)
+		}
+	}
+	address := net.JoinHostPort(host, port)
+	return address, credentials.CheckAddress(address)
+}
+
+// serve starts accepting connections.
+func (p *port) serve(handler http.Handler) {
+	p.http = &http.Server{
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if p.enter() {
+				defer p.busy.Done()
+				handler.ServeHTTP(w, r)
+			} else {
+				w.WriteHeader(http.StatusServiceUnavailable)
+			}
+		}),
+		TLSConfig:         p.listenTLS.Clone(),
+		TLSNextProto:      map[string]func(*http.Server, *tls.Conn, http.Handler){raftProtocol: p.raft.admit},
+		Protocols:         new(http.Protocols),
+		ReadHeaderTimeout: greetingTimeout,
+		IdleTimeout:       idleTimeout,
+		MaxHeaderBytes:    maxHeaderBytes,
+		HTTP2: &http.HTTP2Config{
+			MaxConcurrentStreams: maxCalls,
+			SendPingTimeout:      stallTimeout, PingTimeout: stallTimeout, WriteByteTimeout: 2 * stallTimeout,
+		},
+		// Port scans and lost connections are no news.
+		ErrorLog: p.logger.Named("http").StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Debug}),
+	}
+	p.http.Protocols.SetHTTP1(true)
+	p.http.Protocols.SetHTTP2(true)
+	p.http.TLSConfig.NextProtos = []string{"h2", "http/1.1", raftProtocol}
+	p.busy.Go(func() {
+		if err := p.http.ServeTLS(trackingListener{p.listener, p}, "", ""); !errors.Is(err, net.ErrClosed) && !errors.Is(err, http.ErrServerClosed) {
+			p.logger.Error("the port accepts no more connections", "error", err)
+		}
+	})
+}
+
+// enter adds to busy, unless the port is closed.
+func (p *port) enter() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.closed {
+		p.busy.Add(1)
+	}
+	return !p.closed
+}
+
+// close drops every connection, and returns once no request is being handled.
+func (p *port) close() {
+	p.mu.Lock()
+	p.closed = true
+	sockets := p.sockets
+	p.sockets = nil
+	p.mu.Unlock()
+	_ = p.listener.Close()
+	for socket := range sockets {
+		_ = socket.Close()
+	}
+	if p.http != nil {
+		_ = p.http.Close()
+	}
+	p.busy.Wait()
+}
+
+// socket is a connection that closes with its port.
+type socket struct {
+	net.Conn
+	port *port
+	// life ends when the socket is closed.
+	life context.Context
+	end  context.CancelFunc
+}
+
+func (p *port) track(conn net.Conn) (*socket, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed {
+		_ = conn.Close()
+		return nil, net.ErrClosed
+	}
+	s := &socket{Conn: conn, port: p}
+	s.life, s.end = context.WithCancel(context.Background())
+	p.sockets[s] = struct{}{}
+	return s, nil
+}
+
+func (s *socket) Close() error {
+	s.port.mu.Lock()
+	delete(s.port.sockets, s)
+	s.port.mu.Unlock()
+	s.end()
+	return s.Conn.Close()
+}
+
+type trackingListener struct {
+	net.Listener
+	port *port
+}
+
+func (l trackingListener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	socket, err := l.port.track(conn)
+	if err != nil {
+		return nil, err
+	}
+	return socket, nil
+}

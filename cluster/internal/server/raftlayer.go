@@ -1,0 +1,100 @@
+package server
+
+import (
+	"context"
+	"crypto/tls"
+	"io"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+
+	"github.com/muster/muster/cluster/internal/credentials"
+)
+
+const (
+	raftProtocol = "muster-raft"
+	// raftTimeout bounds one exchange with another server. raft scales it up for a snapshot.
+	raftTimeout = 10 * time.Second
+	// raftPool is how many idle connections are kept to each server.
+	raftPool = 3
+)
+
+// raftLayer is raft's share of a port. It implements [raft.StreamLayer].
+type raftLayer struct {
+	port     *port
+	accepted chan net.Conn
+	life     context.Context
+	end      context.CancelFunc
+}
+
+func (p *port) raftTransport() *raft.NetworkTransport {
+	p.raft = &raftLayer{port: p, accepted: make(chan net.Conn)}
+	p.raft.life, p.raft.end = context.WithCancel(context.Background())
+	// The transport calls every connection that ends an error. raft itself reports the servers that it cannot reach.
+	logger := hclog.New(&hclog.LoggerOptions{Output: io.Discard, Level: hclog.Off})
+	if p.logger.IsTrace() {
+		logger = p.logger.Named("raft")
+	}
+	return raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+		Stream: p.raft, MaxPool: raftPool, Timeout: raftTimeout, Logger: logger, MsgpackUseNewTimeFormat: true,
+	})
+}
+
+// admit hands raft a connection from another server. The HTTP server closes it when admit returns.
+func (l *raftLayer) admit(_ *http.Server, conn *tls.Conn, _ http.Handler) {
+	if !credentials.IsServer(new(conn.ConnectionState())) {
+		return
+	}
+	select {
+	case l.accepted <- conn:
+		<-conn.NetConn().(*socket).life.Done()
+	case <-l.life.Done():
+	}
+}
+
+func (l *raftLayer) Accept() (net.Conn, error) {
+	select {
+	case conn := <-l.accepted:
+		return conn, nil
+	case <-l.life.Done():
+		return nil, net.ErrClosed
+	}
+}
+
+func (l *raftLayer) Dial(address raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(l.life, timeout)
+	defer cancel()
+	raw, err := new(net.Dialer).DialContext(ctx, "tcp", string(address))
+	if err != nil {
+		return nil, err
+	}
+	socket, err := l.port.track(raw)
+	if err != nil {
+		return nil, err
+	}
+	config := l.port.dialTLS.Clone()
+	config.NextProtos = []string{raftProtocol}
+	conn := tls.Client(socket, config)
+	if err := conn.HandshakeContext(ctx); err != nil {
+		_ = socket.Close()
+		return nil, err
+	}
+	return conn, nil
+}
+
+// Close leaves the connections to the port.
+func (l *raftLayer) Close() error {
+	l.end()
+	return nil
+}
+
+func (l *raftLayer) Addr() net.Addr { return advertisedAddr(l.port.address) }
+
+// advertisedAddr keeps a host's name, which a [net.TCPAddr] would resolve.
+type advertisedAddr string
+
+func (advertisedAddr) Network() string  { return "tcp" }
+func (a advertisedAddr) String() string { return string(a) }

@@ -1,0 +1,155 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster/muster/cluster/internal/rpc"
+	"github.com/muster/muster/messages"
+)
+
+// leaderWait is how long a request waits for a leader. It outlasts an election.
+const leaderWait = 2 * time.Second
+
+func unavailable(format string, args ...any) error {
+	return messages.Refuse(messages.Refusal_CODE_UNAVAILABLE, format, args...)
+}
+
+// serve makes one try at any request, from the port or from this process.
+func (s *Server) serve(ctx context.Context, request proto.Message, send func(proto.Message) error) error {
+	if s.port == nil {
+		switch request.(type) {
+		case *messages.EnrolRequest, *messages.JoinRequest, *messages.RemoveServerRequest:
+			return messages.Refuse(messages.Refusal_CODE_CONFLICT, "a private node is the only server that it can have")
+		}
+	}
+	switch request := request.(type) {
+	case *messages.FollowRequest:
+		return s.follow(ctx, send)
+	case *messages.ProbeRequest:
+		return send(s.standing.Load().Roster)
+	case *messages.EnrolRequest:
+		return send(s.keys.Load().Record())
+	case *messages.ReadPiecesRequest:
+		return localPieces(s.logs)(ctx, request, func(piece *messages.LogPiece) error { return send(piece) })
+	case *messages.ReadLogRequest:
+		return readLog(ctx, s.logSources(), request, send)
+	case *messages.ListServersRequest:
+		// Who is down matters most when there is no leader to ask.
+		if err := s.throughLeader(ctx, request, send); !errors.Is(err, errNoQuorum) {
+			return err
+		}
+		return send(s.listServers(ctx))
+	}
+	return s.throughLeader(ctx, request, send)
+}
+
+func (s *Server) follow(ctx context.Context, send func(proto.Message) error) error {
+	for {
+		now := s.standing.Load()
+		if err := send(now.Roster); err != nil {
+			return err
+		}
+		select {
+		case <-now.Changed:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// throughLeader answers if this server leads, and otherwise forwards, once, to the one that does.
+func (s *Server) throughLeader(ctx context.Context, request proto.Message, send func(proto.Message) error) error {
+	var patience <-chan time.Time
+	for {
+		now := s.standing.Load()
+		switch leader := now.Roster.GetLeader(); {
+		case now.Term != nil:
+			return s.asLeader(ctx, now, request, send)
+		case s.port == nil || leader == s.Address():
+			// Its term is about to begin.
+		case rpc.FromServer(ctx):
+			return unavailable("the server at %s no longer leads", s.Address())
+		case leader != "":
+			if answered, err := s.forward(ctx, now, request, send); answered {
+				return err
+			}
+		}
+		if patience == nil {
+			patience = time.After(leaderWait)
+		}
+		select {
+		case <-now.Changed:
+		case <-patience:
+			return s.leaderless(now.Roster)
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-s.life.Done():
+			return unavailable("the server at %s is shutting down", s.Address())
+		}
+	}
+}
+
+func (s *Server) asLeader(ctx context.Context, now *standing, request proto.Message, send func(proto.Message) error) error {
+	switch request := request.(type) {
+	case *messages.ListServersRequest:
+		return send(s.listServers(ctx))
+	case *messages.RemoveServerRequest:
+		if err := s.removeServer(ctx, request.GetAddress()); err != nil {
+			return err
+		}
+		return send(&messages.RemoveServerResponse{})
+	case *messages.JoinRequest:
+		if err := s.addServer(ctx, request); err != nil {
+			return err
+		}
+		return send(&messages.JoinResponse{})
+	}
+	return now.Term.Serve(ctx, request, send)
+}
+
+// forward reports whether the request needs no other leader. It gives up on one as soon as raft has, frozen or not.
+func (s *Server) forward(caller context.Context, now *standing, request proto.Message, send func(proto.Message) error) (answered bool, err error) {
+	ctx, cancel := context.WithCancel(caller)
+	defer cancel()
+	defer context.AfterFunc(now.reign, cancel)()
+	var sendErr error
+	err = s.peers.call(ctx, now.Roster.GetLeader(), request, func(response proto.Message) error {
+		answered, sendErr = true, send(response)
+		return sendErr
+	})
+	lost := errors.Is(err, rpc.ErrUnreachable) || err != nil && ctx.Err() != nil
+	if !lost || sendErr != nil || caller.Err() != nil {
+		return true, err
+	}
+	return answered, unavailable("the leader at %s was lost", now.Roster.GetLeader())
+}
+
+var errNoQuorum = errors.New("no quorum")
+
+func (s *Server) leaderless(roster *messages.Roster) error {
+	var voters []string
+	for _, member := range roster.GetMembers() {
+		if member.GetVoter() {
+			voters = append(voters, member.GetAddress())
+		}
+	}
+	switch err := s.store.DiskError(); {
+	case err != nil:
+		return unavailable("the server cannot store its state: %v", err)
+	case s.port == nil || roster.GetLeader() == s.Address():
+		return unavailable("the leader is still starting")
+	case len(voters) == 0:
+		return unavailable("the server at %s has not joined its cluster yet", s.Address())
+	case roster.GetLeader() != "":
+		return unavailable("the server at %s cannot reach the leader at %s", s.Address(), roster.GetLeader())
+	}
+	return fmt.Errorf("%w: %w", errNoQuorum, unavailable(
+		"the server at %s has no leader, which takes %d of the %d servers (%s); start those that are down",
+		s.Address(), len(voters)/2+1, len(voters), strings.Join(voters, ", ")))
+}

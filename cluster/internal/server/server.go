@@ -1,0 +1,159 @@
+// Package server is a node without its worker: the state and the logs, the leader's actors while it leads, and, unless
+// it is private, the port through which clients, workers and other servers reach it.
+package server
+
+import (
+	"context"
+	"errors"
+	"net"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster/muster/actors"
+	"github.com/muster/muster/cluster/internal/client"
+	"github.com/muster/muster/cluster/internal/credentials"
+	"github.com/muster/muster/cluster/internal/link"
+	"github.com/muster/muster/cluster/internal/logs"
+	"github.com/muster/muster/cluster/internal/rpc"
+	"github.com/muster/muster/cluster/internal/state"
+)
+
+// handOverTimeout bounds the search for a successor, and the transfer to it.
+const handOverTimeout = time.Second
+
+// Config says how to open a [Server].
+type Config struct {
+	Dir string
+	// Listen is empty for a private server.
+	Listen, Advertise string
+	// Join is a server token of the cluster to join, or nil.
+	Join *credentials.Token
+	// MaxLog is the most output kept of one attempt, or zero for no limit.
+	MaxLog  int64
+	Runtime actors.Runtime
+	// Leader is the configuration of each term's actors, less what the server knows itself.
+	Leader actors.LeaderConfig
+}
+
+// Server is safe for concurrent use.
+type Server struct {
+	config   Config
+	logger   hclog.Logger
+	store    *state.Store
+	logs     *logs.Store
+	acceptor *link.Acceptor
+
+	// These are nil on a private server. Storing other keys replaces the tokens that are accepted.
+	port  *port
+	peers *peers
+	keys  atomic.Pointer[credentials.Keys]
+
+	standing atomic.Pointer[standing]
+	removed  chan struct{}
+
+	// life ends as soon as Close is called.
+	life       context.Context
+	end        context.CancelCauseFunc
+	background sync.WaitGroup
+}
+
+// Open starts a server, which takes part in its cluster only after [Server.Join].
+func Open(ctx context.Context, config Config) (*Server, error) {
+	s := &Server{config: config, logger: config.Runtime.Logger, removed: make(chan struct{})}
+	s.life, s.end = context.WithCancelCause(context.Background())
+	s.acceptor = &link.Acceptor{
+		System: config.Runtime.System, Logger: s.logger, StoreLog: s.storeLog,
+		Standing: func() link.Standing { return s.standing.Load().Standing },
+	}
+	var err error
+	if s.logs, err = logs.Open(config.Dir, logs.Config{MaxBytes: config.MaxLog, Logger: s.logger}); err != nil {
+		return nil, err
+	}
+	if config.Listen == "" {
+		s.store, err = state.Open(state.Config{Dir: config.Dir, Logger: s.logger})
+	} else {
+		err = s.openWithPort(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	s.announce(nil)
+	s.background.Go(s.followTerms)
+	if s.port != nil {
+		s.port.serve(rpc.NewHandler(s.authenticate, s.serve, s.acceptor.Handler()))
+	}
+	return s, nil
+}
+
+func (s *Server) authenticate(token string) (credentials.Kind, error) {
+	return s.keys.Load().Authenticate(token)
+}
+
+// Address is where others reach this server. It is empty for a private one.
+func (s *Server) Address() string {
+	if s.port == nil {
+		return ""
+	}
+	return s.port.address
+}
+
+// Do implements the client interface for the program that embeds the server.
+func (s *Server) Do(ctx context.Context, request proto.Message, receive func(proto.Message) error) error {
+	return client.Retrier{Life: s.life, Logger: s.logger}.Do(ctx, request, receive, s.serve)
+}
+
+// Route is how the server's own worker reaches the leader.
+func (s *Server) Route() (link.Route, error) {
+	route := link.Route{Local: s.acceptor, Self: s.Address(), Host: "127.0.0.1"}
+	if s.port == nil {
+		return route, nil
+	}
+	route.Host, _, _ = net.SplitHostPort(route.Self)
+	route.Dialer = s.peers.dialer
+	var err error
+	route.Book, err = rpc.NewBook(slices.Concat([]string{route.Self}, s.otherAddresses()))
+	return route, err
+}
+
+// Close fails the calls in progress, and has another server take over if this one leads. Call it once.
+func (s *Server) Close() (err error) {
+	s.end(client.ErrClosed)
+	s.background.Wait()
+	if s.store != nil {
+		s.handOver()
+	}
+	if s.peers != nil {
+		s.peers.close()
+	}
+	// The store holds the directory's lock, so it is closed after all that write there.
+	if s.port != nil {
+		s.port.close()
+	}
+	err = s.logs.Close()
+	if s.store != nil {
+		err = errors.Join(err, s.store.Close())
+	}
+	return err
+}
+
+// handOver spares the cluster the wait for an election. It asks only a server that answers.
+func (s *Server) handOver() {
+	if s.port == nil || s.store.Leader() != s.Address() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), handOverTimeout)
+	defer cancel()
+	for server, roster := range s.probeOthers(ctx) {
+		if roster != nil && server.Voter {
+			if err := s.store.TransferLeadership(ctx, server); err != nil {
+				s.logger.Debug("leadership was not transferred", "to", server.Address, "error", err)
+			}
+			return
+		}
+	}
+}

@@ -1,0 +1,122 @@
+package server
+
+import (
+	"context"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster/muster/actors"
+	"github.com/muster/muster/cluster/internal/link"
+	"github.com/muster/muster/cluster/internal/state"
+	"github.com/muster/muster/messages"
+)
+
+// standing is where the server stands at one moment. Only followTerms makes a new one.
+type standing struct {
+	link.Standing
+	replaced chan struct{}
+	// reign ends when the roster names another leader, or none.
+	reign    context.Context
+	endReign context.CancelFunc
+}
+
+// followTerms runs the leader's actors for each term that this server leads, and keeps its standing current.
+func (s *Server) followTerms() {
+	defer func() { s.standing.Load().endReign() }()
+	for s.life.Err() == nil {
+		changed := s.store.Changed()
+		s.announce(nil)
+		select {
+		case term := <-s.store.Terms():
+			s.lead(term)
+		case <-changed:
+		case <-s.life.Done():
+		}
+	}
+}
+
+// lead returns when the term is over and its actors have stopped.
+func (s *Server) lead(term state.Term) {
+	config := s.config.Leader
+	config.Store, config.Term, config.Private = s.store, term.Number, s.port == nil
+	leader := actors.SpawnLeader(s.config.Runtime, config)
+	life, end := context.WithCancel(term.Context)
+	defer context.AfterFunc(s.life, end)()
+	if s.port != nil {
+		s.logger.Info("this server leads", "term", term.Number)
+	}
+
+	current := &link.Term{Life: life, PID: leader.PID(), Serve: serveWith(leader)}
+	for life.Err() == nil {
+		changed := s.store.Changed()
+		s.announce(current)
+		select {
+		case <-changed:
+		case <-life.Done():
+		}
+	}
+	end()
+	s.announce(nil)
+	<-leader.Stop()
+}
+
+func serveWith(leader *actors.Leader) func(context.Context, proto.Message, func(proto.Message) error) error {
+	return func(ctx context.Context, request proto.Message, send func(proto.Message) error) error {
+		wait := func(done <-chan struct{}) error {
+			select {
+			case <-done:
+				return nil
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+		return leader.Serve(request, wait, func(response proto.Message) error {
+			// A watch that always has more to send never waits.
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			return send(response)
+		})
+	}
+}
+
+// announce replaces the standing, if anything in it has changed.
+func (s *Server) announce(term *link.Term) {
+	roster := &messages.Roster{Self: s.Address(), Leader: s.store.Leader()}
+	for _, server := range s.store.Servers() {
+		roster.Members = append(roster.Members, &messages.Member{Id: server.ID, Address: server.Address, Voter: server.Voter})
+	}
+	old := s.standing.Load()
+	if old != nil && old.Term == term && proto.Equal(old.Roster, roster) {
+		return
+	}
+	next := &standing{replaced: make(chan struct{})}
+	next.Standing = link.Standing{Roster: roster, Term: term, Changed: next.replaced}
+	sameLeader := old != nil && old.Roster.GetLeader() == roster.GetLeader()
+	if sameLeader {
+		next.reign, next.endReign = old.reign, old.endReign
+	} else {
+		next.reign, next.endReign = context.WithCancel(context.Background())
+	}
+	s.standing.Store(next)
+	if old != nil {
+		if close(old.replaced); !sameLeader {
+			old.endReign()
+		}
+	}
+}
+
+// await returns once a standing meets the condition.
+func (s *Server) await(ctx context.Context, met func(*standing) bool) error {
+	for {
+		now := s.standing.Load()
+		if met(now) {
+			return nil
+		}
+		select {
+		case <-now.Changed:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}

@@ -1,0 +1,104 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+
+	"github.com/muster/muster/actors"
+	"github.com/muster/muster/cluster/internal/credentials"
+	"github.com/muster/muster/cluster/internal/executor"
+	"github.com/muster/muster/cluster/internal/link"
+	"github.com/muster/muster/cluster/internal/process"
+	"github.com/muster/muster/messages"
+)
+
+// Main lets the program run commands. Call it first in main, or in TestMain.
+//
+// Muster runs each command under a helper, which ends all that the command started even if the program is killed. A
+// helper is the program's own executable, started again: there Main takes over and never returns. Otherwise it returns
+// at once.
+func Main() { process.Main() }
+
+// Work runs a worker until the context ends; it then stops its jobs, hands them back at no charge to them, and returns
+// nil. It keeps trying while no leader can be reached, and fails only if the configuration or the worker is refused.
+func Work(ctx context.Context, config WorkerConfig) error {
+	dialer, book, err := wayIn(config.Token, credentials.Worker, config.Servers)
+	if err != nil {
+		return err
+	}
+	rt, release := newRuntime(nil, config.Logger)
+	defer release()
+	w, err := newWorker(ctx, rt, config, nil)
+	if err != nil {
+		if ctx.Err() != nil {
+			return nil
+		}
+		return err
+	}
+	w.start(link.Route{Dialer: dialer, Book: book})
+	select {
+	case <-w.actor.Done():
+	case <-ctx.Done():
+	}
+	if err := w.close(); err != nil {
+		return err
+	}
+	return w.actor.Err()
+}
+
+// worker is a Worker actor and what it runs on.
+type worker struct {
+	rt       actors.Runtime
+	info     *messages.WorkerInfo
+	executor *executor.Executor
+	spool    *link.Spool // nil if output goes straight to a store
+	// These are nil until it starts.
+	link  *link.Dialer
+	actor *actors.Worker
+}
+
+// newWorker does all that can fail. Output goes over the link unless direct is given, as on a private node, which has no
+// use for the machine's quality either.
+func newWorker(ctx context.Context, rt actors.Runtime, config WorkerConfig, direct func(*messages.Assignment) executor.Log) (*worker, error) {
+	if config.Logger != nil {
+		rt.Logger = config.Logger
+	}
+	info, err := config.describe(ctx, rt.Logger)
+	if err != nil {
+		return nil, err
+	}
+	w := &worker{rt: rt, info: info}
+	abilities := executor.Config{Commands: config.Commands, Metered: direct == nil, OpenLog: direct}
+	if direct == nil {
+		if w.spool, err = link.NewSpool(config.Spool, rt.Logger); err != nil {
+			return nil, err
+		}
+		abilities.OpenLog = func(a *messages.Assignment) executor.Log { return w.spool.Open(a) }
+	}
+	if w.executor, err = executor.New(abilities); err != nil {
+		return nil, errors.Join(err, w.close())
+	}
+	return w, nil
+}
+
+func (w *worker) start(route link.Route) {
+	w.link = link.NewDialer(w.rt.System, route, w.spool)
+	w.actor = actors.SpawnWorker(w.rt, actors.WorkerConfig{Info: w.info, Link: w.link, Executor: w.executor})
+}
+
+// close hands the jobs back, and returns once nothing of them or of the worker is left.
+func (w *worker) close() (err error) {
+	if w.actor != nil {
+		w.actor.Leave()
+		<-w.actor.Done()
+		// With the link gone the spool holds up no job, so the executor can close.
+		w.link.Close()
+	}
+	if w.executor != nil {
+		err = w.executor.Close()
+	}
+	if w.spool != nil {
+		err = errors.Join(err, w.spool.Close())
+	}
+	return err
+}

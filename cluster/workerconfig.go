@@ -1,0 +1,108 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"math"
+	"math/rand/v2"
+	"os"
+	"slices"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/muster/muster/cluster/internal/machine"
+	"github.com/muster/muster/messages"
+)
+
+const (
+	defaultSlots = 2048
+	maxCPUs      = 1_000_000
+)
+
+// WorkerConfig describes a worker.
+type WorkerConfig struct {
+	// Token is the text of a worker.token or a server.token, and Servers replaces the addresses in it. A node's own
+	// worker needs neither.
+	Token   string
+	Servers []string
+
+	// Name must be unique among the running workers. One that restarts under its name has its old jobs requeued at once.
+	// If it is empty the worker gets a unique name, and the cluster forgets the worker when it has gone.
+	Name string
+	// CPUs, Memory (in bytes) and GPUIDs are detected, within a container's limits, where they are zero or nil. An empty
+	// GPUIDs that is not nil means no GPUs.
+	CPUs   float64
+	Memory int64
+	GPUIDs []string
+	// Slots is the most jobs that run at once, however little they need. The default is 2,048.
+	Slots  int
+	Labels map[string]string
+	// Commands lets the worker run commands, as this process's user. The program must have called [Main].
+	Commands bool
+
+	// Address is the host at which other workers reach this one. The default is its own end of its link to the leader.
+	Address string
+	// Spool is a directory for up to 1 GiB of output while the worker is cut off, beyond the 32 MiB kept in memory. More
+	// than that is dropped, and the log says so.
+	Spool string
+	// Logger defaults to the node's, or to silence.
+	Logger hclog.Logger
+}
+
+func (c WorkerConfig) check() error {
+	invalid := func(format string, args ...any) error {
+		return messages.Refuse(messages.Refusal_CODE_INVALID, format, args...)
+	}
+	switch {
+	case c.CPUs != 0 && !(c.CPUs >= 0.001 && c.CPUs <= maxCPUs):
+		return invalid("a worker has from 0.001 to %d cpus, not %v", maxCPUs, c.CPUs)
+	case c.Memory < 0:
+		return invalid("a worker's memory cannot be negative")
+	case c.Slots < 0 || c.Slots > messages.MaxSlots:
+		return invalid("a worker has from 1 to %d slots, not %d", messages.MaxSlots, c.Slots)
+	case len(c.Name) > messages.MaxName:
+		return invalid("a worker's name has at most %d bytes", messages.MaxName)
+	case slices.Contains(c.GPUIDs, ""):
+		return invalid("a GPU's id cannot be empty")
+	}
+	for key, value := range c.Labels {
+		if key == "" || max(len(key), len(value)) > messages.MaxName {
+			return invalid("the label %.40q needs a key, and has at most %d bytes in its key and in its value", key+"="+value, messages.MaxName)
+		}
+	}
+	return nil
+}
+
+// describe is what the worker will say of itself.
+func (c WorkerConfig) describe(ctx context.Context, logger hclog.Logger) (*messages.WorkerInfo, error) {
+	if err := c.check(); err != nil {
+		return nil, err
+	}
+	if c.CPUs == 0 || c.Memory == 0 || c.GPUIDs == nil {
+		found, err := machine.Detect(ctx)
+		if err != nil {
+			return nil, err
+		}
+		c.CPUs, c.Memory = cmp.Or(c.CPUs, found.CPUs), cmp.Or(c.Memory, found.Memory)
+		if c.GPUIDs == nil {
+			if c.GPUIDs = found.GPUs; found.GPUWarning != "" {
+				logger.Warn("GPUs may be missing", "cause", found.GPUWarning)
+			}
+		}
+	}
+	return &messages.WorkerInfo{
+		Name: cmp.Or(c.Name, uniqueName()), Ephemeral: c.Name == "", Instance: rand.Uint64() | 1,
+		Capacity: &messages.Resources{
+			MilliCpus: int64(math.Round(c.CPUs * 1000)), Memory: c.Memory,
+			MilliGpus: 1000 * int64(len(c.GPUIDs)), GpuIds: slices.Clone(c.GPUIDs),
+		},
+		Slots: int32(cmp.Or(c.Slots, defaultSlots)), Labels: maps.Clone(c.Labels), Commands: c.Commands, Address: c.Address,
+	}, nil
+}
+
+func uniqueName() string {
+	host, _ := os.Hostname()
+	return fmt.Sprintf("%.200s-%010x", cmp.Or(host, "worker"), rand.Uint64()>>24)
+}
