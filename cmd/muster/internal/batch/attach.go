@@ -1,0 +1,177 @@
+package batch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"sync"
+	"sync/atomic"
+
+	"github.com/muster/muster/cluster"
+	"github.com/muster/muster/cmd/muster/internal/exit"
+	"github.com/muster/muster/cmd/muster/internal/output"
+	"github.com/muster/muster/cmd/muster/internal/report"
+	"github.com/muster/muster/cmd/muster/internal/submission"
+	"github.com/muster/muster/cmd/muster/internal/terminal"
+	"github.com/muster/muster/messages"
+)
+
+var errInterrupted = errors.New("interrupted")
+
+// attachment is a run's hold on its workflow.
+type attachment struct {
+	*Batch
+	client messages.Client
+	// id changes if a restored cluster has lost the workflow, and it is submitted again.
+	id       atomic.Int64
+	progress *terminal.Progress
+	status   *messages.WorkflowStatus
+	// unwritable takes the error that ended the output, which is also kept in writeErr.
+	unwritable chan error
+	writeErr   error
+}
+
+// attach prints output and progress until the workflow has ended and its jobs have stopped.
+func (b *Batch) attach(ctx context.Context, client messages.Client, from start) error {
+	printer := &output.Printer{Client: client, Workflow: from.id, Console: b.Console}
+	if b.Tag && len(b.Submission.Workflow.Steps) > 1 {
+		printer.Tags = output.StepAndItemTags
+	} else if b.Tag {
+		printer.Tags = output.ItemTags
+	}
+	b.sequence.Printer, b.sequence.InOrder = printer, b.InOrder
+	a := &attachment{Batch: b, client: client, unwritable: make(chan error, 1)}
+	a.id.Store(from.id)
+
+	err := a.watch(ctx, from)
+	if err != nil && b.shared {
+		return fmt.Errorf("%w\nWorkflow %d may still be running; to wait for it: %s", err, a.id.Load(), a.suggest("wait"))
+	} else if err != nil {
+		return err
+	}
+	return a.conclude(ctx)
+}
+
+func (a *attachment) watch(interrupted context.Context, from start) error {
+	ctx, stop := context.WithCancelCause(context.WithoutCancel(interrupted))
+	// Cancelling has a goroutine of its own, because printing may be held up by a reader.
+	var canceller sync.WaitGroup
+	canceller.Go(func() {
+		if err := a.cancelWhenAsked(ctx, interrupted.Done()); err != nil {
+			stop(fmt.Errorf("cannot cancel the workflow: %w", err))
+		}
+	})
+	a.progress = terminal.StartProgress(a.Console)
+	defer canceller.Wait()
+	defer stop(nil)
+	defer a.progress.Stop()
+
+	request := &messages.WatchRequest{Workflow: &messages.WorkflowRef{Id: from.id}, WithJobs: true, AfterVersion: from.version}
+	err := cluster.Watch(ctx, a.client, request, from.request, func(change *messages.WatchResponse) error {
+		a.note(change.Status)
+		return a.print(func() error {
+			for _, job := range change.Jobs {
+				if err := a.sequence.Add(ctx, job); err != nil {
+					return err
+				}
+			}
+			return a.sequence.Printer.Flush()
+		})
+	})
+	if err == nil {
+		return a.print(func() error { return a.sequence.Finish(ctx) })
+	}
+	if cause := context.Cause(ctx); cause != nil {
+		return cause
+	}
+	return err
+}
+
+func (a *attachment) note(status *messages.WorkflowStatus) {
+	if lost := a.id.Swap(status.Id); lost != status.Id {
+		a.Console.Say("the cluster has lost workflow %d, so it runs again as workflow %d", lost, status.Id)
+		a.sequence.Printer.Workflow = status.Id
+		a.sequence.Restart()
+	}
+	a.status = status
+	a.progress.Update(status.Counts)
+}
+
+// print calls write unless the output has failed. That failure cancels the workflow, and the watch goes
+// on until the jobs have stopped.
+func (a *attachment) print(write func() error) error {
+	if a.writeErr != nil {
+		return nil
+	}
+	err := write()
+	if !errors.Is(err, output.ErrWrite) {
+		return err
+	}
+	a.writeErr = err
+	a.unwritable <- err
+	return nil
+}
+
+func (a *attachment) cancelWhenAsked(ctx context.Context, interrupted <-chan struct{}) error {
+	reason := errInterrupted
+	select {
+	case <-ctx.Done():
+		return nil
+	case <-interrupted:
+		a.Console.Say("stopping the jobs; interrupt again to exit at once")
+	case reason = <-a.unwritable:
+	}
+	_, err := messages.Call(ctx, a.client, &messages.CancelRequest{Workflow: &messages.WorkflowRef{Id: a.id.Load()}, Reason: reason.Error()})
+	return err
+}
+
+// conclude says how the workflow ended and how to go on, and gives the exit status.
+func (a *attachment) conclude(interrupted context.Context) error {
+	state := a.status.State
+	switch {
+	case a.writeErr != nil && !output.ReaderLeft(a.writeErr):
+		return a.writeErr
+	case a.writeErr != nil && a.status.Counts.GetFailed() == 0:
+		// As in `| head`: the reader has what it wanted.
+	case state == messages.State_STATE_SUCCEEDED && a.status.Counts.Total() == 0:
+		a.Console.Say("%s", submission.NoItems)
+	default:
+		if err := report.Summary(context.WithoutCancel(interrupted), a.client, a.Console, a.status); err != nil {
+			a.Console.Say("cannot list the failures: %v", err)
+		}
+		a.sayHowToGoOn()
+	}
+	switch {
+	case interrupted.Err() != nil:
+		return exit.Interrupted
+	case state == messages.State_STATE_SUCCEEDED:
+		return a.sequence.Printer.Err()
+	}
+	return exit.ForState(state)
+}
+
+func (a *attachment) sayHowToGoOn() {
+	counts := a.status.Counts
+	switch {
+	case a.status.State == messages.State_STATE_SUCCEEDED:
+		return
+	case !a.kept && counts.GetSucceeded() > 0:
+		a.Console.Say("nothing was kept; with --dir DIR, a later --resume runs only the jobs that did not succeed")
+		return
+	case !a.kept:
+		return
+	}
+	if counts.GetFailed() > 0 {
+		a.Console.Say("to list the failed jobs: %s", a.suggest("jobs", "--failed"))
+	}
+	if a.shared {
+		a.Console.Say("to run the jobs that did not succeed: %s", a.suggest("retry"))
+	} else {
+		a.Console.Say("to run the jobs that did not succeed, repeat the command with --resume")
+	}
+}
+
+func (a *attachment) suggest(command string, flags ...string) string {
+	return a.Where.Suggest(append([]string{command, strconv.FormatInt(a.id.Load(), 10)}, flags...)...)
+}

@@ -1,0 +1,161 @@
+// Package batch is `muster run`: it starts or resumes a workflow, on a cluster or on a private node, and
+// stays with it to the end.
+package batch
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/muster/muster/cmd/muster/internal/output"
+	"github.com/muster/muster/cmd/muster/internal/pages"
+	"github.com/muster/muster/cmd/muster/internal/report"
+	"github.com/muster/muster/cmd/muster/internal/resume"
+	"github.com/muster/muster/cmd/muster/internal/submission"
+	"github.com/muster/muster/cmd/muster/internal/target"
+	"github.com/muster/muster/cmd/muster/internal/terminal"
+	"github.com/muster/muster/messages"
+)
+
+// abortPatience is how long an interrupted submit is given to be taken back.
+const abortPatience = 3 * time.Second
+
+// Batch is one run. The end of the context given to its methods cancels the workflow.
+type Batch struct {
+	Submission *submission.Submission
+	Console    *terminal.Console
+	// Where is the flags that later commands need to find this run.
+	Where *target.Flags
+	// Jobs is the value of -j, or zero.
+	Jobs                 int32
+	Resume, InOrder, Tag bool
+
+	// kept says that the workflow outlives this process, and shared that it is on a cluster.
+	kept, shared bool
+	sequence     output.Sequence
+}
+
+// start is where to begin watching a workflow.
+type start struct {
+	id, version int64
+	// request is nil for a workflow that this run did not submit.
+	request *messages.SubmitRequest
+}
+
+// OnCluster runs the batch on the cluster that t leads to.
+func (b *Batch) OnCluster(ctx context.Context, t *target.Target) error {
+	b.kept, b.shared = true, true
+	if err := b.Submission.LimitParallel(b.Jobs); err != nil {
+		return err
+	}
+	// The first calls give up soon. Once there is work to lose, the run waits for the servers to return.
+	first, err := t.Connect(ctx)
+	if err != nil {
+		return fmt.Errorf("%w\nTo run on this machine alone, add --local", err)
+	}
+	earlier, err := b.findEarlier(ctx, first, &messages.WorkflowRef{Submitter: target.Submitter()})
+	if first.Close(); err != nil || b.nothingLeft(earlier) {
+		return err
+	}
+	session, err := t.Attach(ctx)
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	from, warnings, err := b.begin(ctx, session, earlier)
+	if err != nil {
+		return err
+	}
+	b.Console.Say("running as workflow %d on the cluster of %s", from.id, terminal.Text(t.Origin))
+	for _, warning := range warnings {
+		b.Console.Say("warning: %s", terminal.Text(warning))
+	}
+	return b.attach(ctx, session, from)
+}
+
+// findEarlier gives the workflow to resume, or nil: the one with the key or else the name that was
+// given, or else the latest.
+func (b *Batch) findEarlier(ctx context.Context, client messages.Client, latest *messages.WorkflowRef) (*resume.Earlier, error) {
+	if !b.Resume {
+		return nil, nil
+	}
+	ref := latest
+	if key := b.Submission.Key; key != "" {
+		ref = &messages.WorkflowRef{Key: key}
+	} else if name := b.Submission.Workflow.Name; name != "" {
+		ref = &messages.WorkflowRef{Name: name}
+	}
+	earlier, err := resume.Find(ctx, client, ref, b.Submission.Workflow)
+	if err != nil || earlier == nil || !b.InOrder || len(earlier.Remaining) == 0 {
+		return earlier, err
+	}
+	done := &messages.ListJobsRequest{
+		Workflow: &messages.WorkflowRef{Id: earlier.Status.Id}, States: []messages.State{messages.State_STATE_SUCCEEDED}, Brief: true, PageSize: 10_000,
+	}
+	for job, err := range pages.Jobs(ctx, client, done) {
+		if err != nil {
+			return nil, err
+		}
+		b.sequence.Skip(job)
+	}
+	return earlier, nil
+}
+
+// nothingLeft reports, also to the user, whether the workflow to resume has already succeeded.
+func (b *Batch) nothingLeft(earlier *resume.Earlier) bool {
+	if earlier == nil || earlier.Status.State != messages.State_STATE_SUCCEEDED {
+		return false
+	}
+	b.Console.Say("nothing to resume: %s is already done (%s)", resume.Title(earlier.Status), report.Counts(earlier.Status.Counts))
+	return true
+}
+
+// begin revives earlier or, if that is nil, submits. It also gives the needs that no worker can meet.
+func (b *Batch) begin(ctx context.Context, client messages.Client, earlier *resume.Earlier) (start, []string, error) {
+	if earlier != nil {
+		return b.revive(ctx, client, earlier)
+	}
+	request, response, err := b.Submission.Submit(ctx, client)
+	if err != nil && request != nil && ctx.Err() != nil {
+		takeBack(ctx, client, &messages.WorkflowRef{Key: request.Key})
+	}
+	if err != nil {
+		return start{}, nil, err
+	}
+	if response.Existing {
+		b.Console.Say("the key %q is known, so this is workflow %d again", request.Key, response.Id)
+	}
+	return start{id: response.Id, request: request}, response.Warnings, nil
+}
+
+func (b *Batch) revive(ctx context.Context, client messages.Client, earlier *resume.Earlier) (start, []string, error) {
+	status := earlier.Status
+	b.Console.Say("resuming %s: %d of %s already succeeded", resume.Title(status),
+		status.Counts.GetSucceeded(), terminal.Count(status.Counts.Total(), "job"))
+	for _, note := range earlier.Notes {
+		b.Console.Say("warning: %s", note)
+	}
+	ref := &messages.WorkflowRef{Id: status.Id}
+	_, err := messages.Call(ctx, client, &messages.RetryRequest{Workflow: ref, Needs: earlier.Needs})
+	var why *messages.WhyResponse
+	if err == nil {
+		why, err = messages.Call(ctx, client, &messages.WhyRequest{Workflow: ref})
+	}
+	if err != nil && ctx.Err() != nil {
+		takeBack(ctx, client, ref)
+	}
+	var warnings []string
+	for _, wait := range why.GetWaits() {
+		if wait.Impossible {
+			warnings = append(warnings, fmt.Sprintf("step %q %s", wait.Step, wait.Reason))
+		}
+	}
+	return start{id: status.Id, version: status.Version}, warnings, err
+}
+
+// takeBack cancels a workflow that an interrupted call may or may not have started.
+func takeBack(ctx context.Context, client messages.Client, ref *messages.WorkflowRef) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortPatience)
+	defer cancel()
+	_, _ = messages.Call(ctx, client, &messages.CancelRequest{Workflow: ref, Reason: errInterrupted.Error()})
+}

@@ -1,0 +1,103 @@
+package batch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"runtime"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster/muster/cluster"
+	"github.com/muster/muster/cmd/muster/internal/exit"
+	"github.com/muster/muster/cmd/muster/internal/target"
+	"github.com/muster/muster/messages"
+)
+
+// workerFor configures the private worker. With -j it has exactly that many slots, and claims the cores
+// to fill them, unless some job needs more than the machine has.
+//
+// The limit is the worker's and not the step's, so that a resumed run can have another.
+func workerFor(steps []*messages.Step, jobs int32) cluster.WorkerConfig {
+	worker := cluster.WorkerConfig{Commands: true, Slots: int(jobs)}
+	var widest float64
+	for _, step := range steps {
+		fitting := slices.DeleteFunc(cpusOf(step), func(cpus float64) bool { return cpus > float64(runtime.NumCPU()) })
+		if len(fitting) == 0 {
+			return worker
+		}
+		widest = max(widest, slices.Max(fitting))
+	}
+	if jobs > 0 {
+		worker.CPUs = max(float64(jobs)*widest, float64(runtime.NumCPU()))
+	}
+	return worker
+}
+
+// cpusOf gives the cores that each candidate of a step needs.
+func cpusOf(step *messages.Step) []float64 {
+	own := func(needs *messages.Needs, otherwise float64) float64 {
+		if needs == nil || needs.Cpus == nil {
+			return otherwise
+		}
+		return *needs.Cpus
+	}
+	cpus := []float64{own(step.Needs, 1)}
+	for _, candidate := range step.Candidates {
+		cpus = append(cpus, own(candidate.Needs, cpus[0]))
+	}
+	return cpus[min(1, len(step.Candidates)):]
+}
+
+// checkNeeds refuses needs that the private worker could never meet. Only a leader can tell, and only of a
+// workflow that it has accepted, so it is asked on a throwaway node about stand-ins that never start.
+// That way no other step begins, and the run's own directory is left as it was.
+func checkNeeds(ctx context.Context, config cluster.Config, steps []*messages.Step) (err error) {
+	standIns := standInsFor(steps)
+	if len(standIns) == 0 {
+		return nil
+	}
+	config.Dir, config.Worker.Name = "", target.Host()
+	node, err := cluster.Open(ctx, config)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, node.Close()) }()
+	if _, err := messages.Call(ctx, node, &messages.DrainRequest{Worker: config.Worker.Name}); err != nil {
+		return err
+	}
+	response, err := cluster.Submit(ctx, node, &messages.SubmitRequest{Workflow: &messages.Workflow{Steps: standIns}})
+	if len(response.GetWarnings()) > 0 {
+		return tooMuch(response.Warnings)
+	}
+	return err
+}
+
+// standInsFor keeps the names and needs of the steps that state any.
+func standInsFor(steps []*messages.Step) []*messages.Step {
+	var standIns []*messages.Step
+	for _, step := range steps {
+		if proto.Size(step.Needs) == 0 && len(step.Candidates) == 0 {
+			continue
+		}
+		// Naming a step is left to the leader, which names it after its program.
+		standIn := &messages.Step{Name: step.Name, Needs: step.Needs, Run: []string{programOf(step)}}
+		for _, candidate := range step.Candidates {
+			standIn.Candidates = append(standIn.Candidates, &messages.Candidate{Needs: candidate.Needs})
+		}
+		standIns = append(standIns, standIn)
+	}
+	return standIns
+}
+
+func programOf(step *messages.Step) string {
+	words := append(slices.Clone(step.Run), strings.Fields(step.Shell)...)
+	return cmp.Or(append(words, "command")...)
+}
+
+func tooMuch(warnings []string) error {
+	return exit.Usage.Errorf("this machine cannot run the workflow: %s\nAsk for less, or run it on a cluster that has such a worker",
+		strings.Join(warnings, "; and "))
+}

@@ -1,0 +1,140 @@
+package batch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/muster/muster/cluster"
+	"github.com/muster/muster/cmd/muster/internal/exit"
+	"github.com/muster/muster/cmd/muster/internal/interrupt"
+	"github.com/muster/muster/cmd/muster/internal/report"
+	"github.com/muster/muster/cmd/muster/internal/resume"
+	"github.com/muster/muster/messages"
+)
+
+// Privately runs the batch on a node of its own, with its state in dir or, if that is empty, in a
+// temporary directory. Whatever can be refused is refused before the node starts.
+func (b *Batch) Privately(ctx context.Context, dir string) error {
+	b.kept = dir != ""
+	if b.Resume && !b.kept {
+		return exit.Usage.Errorf("--resume needs the --dir of the earlier run; a run without one keeps nothing")
+	}
+	earlier, err := b.inspect(ctx, dir)
+	if err != nil || b.nothingLeft(earlier) {
+		return err
+	}
+	steps := b.Submission.Workflow.Steps
+	if earlier != nil {
+		steps = earlier.Remaining
+	}
+	config := cluster.Config{Dir: dir, Logger: privateLogger(b.Console.Stderr), Worker: workerFor(steps, b.Jobs)}
+	if err := checkDirectories(steps); err != nil {
+		return err
+	}
+	if err := checkNeeds(ctx, config, steps); err != nil {
+		return err
+	}
+	if !b.kept {
+		// The node would make and remove one itself, but not when a second signal ends the program.
+		if config.Dir, err = os.MkdirTemp("", "muster-"); err != nil {
+			return fmt.Errorf("cannot make a temporary directory (%w); set TMPDIR or give --dir", err)
+		}
+		remove := func() { _ = os.RemoveAll(config.Dir) }
+		interrupt.BeforeForcedExit(ctx, remove)
+		defer remove()
+	}
+	return b.onNode(ctx, config, earlier)
+}
+
+func (b *Batch) onNode(ctx context.Context, config cluster.Config, earlier *resume.Earlier) (err error) {
+	node, err := cluster.Open(ctx, config)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		err = cmp.Or(node.Err(), err)
+		if closeErr := node.Close(); closeErr != nil && err == nil {
+			err = closeErr
+		} else if closeErr != nil {
+			b.Console.Say("%v", closeErr)
+		}
+	}()
+	from, warnings, err := b.begin(ctx, node, earlier)
+	if err != nil {
+		return err
+	}
+	if len(warnings) > 0 {
+		// Nobody else can join, so the workflow would wait for ever.
+		refusal := tooMuch(warnings)
+		_, err := messages.Call(ctx, node, &messages.CancelRequest{Workflow: &messages.WorkflowRef{Id: from.id}, Reason: refusal.Error()})
+		return errors.Join(refusal, err)
+	}
+	return b.attach(ctx, node, from)
+}
+
+// privateLogger passes on errors only, since stderr belongs to the jobs.
+func privateLogger(stderr io.Writer) hclog.Logger {
+	level := hclog.LevelFromString(os.Getenv("MUSTER_LOG_LEVEL"))
+	if level == hclog.NoLevel {
+		level = hclog.Error
+	}
+	return hclog.New(&hclog.LoggerOptions{Name: "muster", Level: level, Output: stderr})
+}
+
+// inspect gives the workflow to resume, if any, and refuses a directory that holds other unfinished work.
+func (b *Batch) inspect(ctx context.Context, dir string) (*resume.Earlier, error) {
+	if dir == "" {
+		return nil, nil
+	}
+	archive, err := cluster.Inspect(dir)
+	if errors.Is(err, cluster.ErrNoState) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer func() { _ = archive.Close() }()
+	latest, err := resume.Latest(ctx, archive)
+	if latest == nil {
+		return nil, err
+	}
+	earlier, err := b.findEarlier(ctx, archive, &messages.WorkflowRef{Id: latest.Id})
+	if err != nil {
+		return nil, err
+	}
+	var own int64
+	if earlier != nil {
+		own = earlier.Status.Id
+	}
+	other, err := resume.Unfinished(ctx, archive, own)
+	if other == nil {
+		return earlier, err
+	}
+	advice := "Repeat its command with --resume to go on with it"
+	if b.Resume {
+		advice = "This run would not resume that one. Repeat its command, with its own --name or --key"
+	}
+	return nil, exit.Usage.Errorf("%s holds unfinished work: %s, with %s\n%s; to start afresh, remove the directory or use another\nTo look at it: %s",
+		dir, resume.Title(other), report.Counts(other.Counts), advice, b.Where.Suggest("status", strconv.FormatInt(other.Id, 10)))
+}
+
+// checkDirectories refuses a working directory that is missing and that no earlier step could make.
+func checkDirectories(steps []*messages.Step) error {
+	if len(steps) != 1 || steps[0].Cwd == "" {
+		return nil
+	}
+	info, err := os.Stat(steps[0].Cwd)
+	if err == nil && !info.IsDir() {
+		err = fmt.Errorf("%s is not a directory", steps[0].Cwd)
+	}
+	if err != nil {
+		return exit.Usage.Errorf("the jobs cannot start in their working directory: %w", err)
+	}
+	return nil
+}

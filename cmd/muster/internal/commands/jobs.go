@@ -1,0 +1,57 @@
+package commands
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster/muster/cmd/muster/internal/pages"
+	"github.com/muster/muster/cmd/muster/internal/report"
+	"github.com/muster/muster/cmd/muster/internal/terminal"
+	"github.com/muster/muster/messages"
+)
+
+func jobsCommand(console *terminal.Console) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "jobs WORKFLOW",
+		Short: "List a workflow's jobs: item, state, worker, time, peak memory and exit code",
+		Example: `  muster jobs last --failed
+  muster jobs 7 --csv > results.csv
+  muster jobs 7 --json | jq -r 'select(.state == "failed") | .params.file'`,
+	}
+	failed := command.Flags().Bool("failed", false, "only the jobs that failed")
+	step := command.Flags().String("step", "", "only the jobs of the step `NAME`")
+	asCSV := command.Flags().Bool("csv", false, "print CSV, with a column for each parameter")
+	asJSON := jsonFlag(command)
+	onWorkflow(command, toRead, func(ctx context.Context, c client, status *messages.WorkflowStatus) error {
+		request := &messages.ListJobsRequest{Workflow: byID(status), Step: *step}
+		if *failed {
+			request.States = []messages.State{messages.State_STATE_FAILED}
+		}
+		defer c.noteIfStopped(console, status)
+		jobs := pages.Jobs(ctx, c, request)
+		switch {
+		case *asJSON:
+			return report.JSONLines(console.Stdout, jobs, report.ShapeJob)
+		case *asCSV:
+			workflow, err := messages.Call(ctx, c, &messages.GetWorkflowRequest{Workflow: byID(status), WithSpec: true})
+			if err != nil {
+				return err
+			}
+			return report.JobsCSV(console.Stdout, workflow.Spec.Steps, jobs, console.StdoutIsTerminal)
+		}
+		rows, err := report.Jobs(console.Stdout, jobs)
+		if err == nil && rows == 0 {
+			console.Say("there are no such jobs (%s)", report.Counts(status.Counts))
+		}
+		return err
+	})
+	command.Args = cobra.MatchAll(command.Args, func(*cobra.Command, []string) error {
+		if *asCSV && *asJSON {
+			return errors.New("give --csv or --json, not both")
+		}
+		return nil
+	})
+	return command
+}

@@ -1,0 +1,47 @@
+package commands
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster/muster/cmd/muster/internal/report"
+	"github.com/muster/muster/cmd/muster/internal/resume"
+	"github.com/muster/muster/cmd/muster/internal/submission"
+	"github.com/muster/muster/cmd/muster/internal/terminal"
+	"github.com/muster/muster/messages"
+)
+
+func retryCommand(console *terminal.Console) *cobra.Command {
+	needs := &messages.Needs{}
+	command := &cobra.Command{
+		Use:   "retry WORKFLOW",
+		Short: "Run a workflow's failed and cancelled jobs again",
+		Long: `Run a workflow's failed and cancelled jobs again, and revive the steps that were skipped
+for them. Needs given here replace those of the steps that have such jobs or, if there are
+none, of the steps that are ready.`,
+		Example: `  muster retry last && muster wait last
+  muster retry 7 --memory 16G`,
+	}
+	submission.RegisterNeeds(command.Flags(), needs)
+	onWorkflow(command, toSteer, func(ctx context.Context, c client, status *messages.WorkflowStatus) error {
+		response, err := messages.Call(ctx, c, &messages.RetryRequest{Workflow: byID(status), Needs: needs})
+		if err != nil {
+			return err
+		}
+		if response.Revived > 0 {
+			console.Say("%s of %s will run again", terminal.Count(response.Revived, "job"), resume.Title(status))
+		} else {
+			console.Say("%s has no failed or cancelled jobs (%s)", resume.Title(status), report.Counts(response.Status.GetCounts()))
+		}
+		// The retry is stored, so a failure to learn more is not the command's.
+		why, _ := messages.Call(ctx, c, &messages.WhyRequest{Workflow: byID(status)})
+		for _, wait := range why.GetWaits() {
+			if wait.Impossible {
+				console.Say("warning: step %q %s", wait.Step, terminal.Text(wait.Reason))
+			}
+		}
+		return nil
+	})
+	return command
+}

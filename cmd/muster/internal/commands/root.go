@@ -1,0 +1,88 @@
+// Package commands is Muster's command line. Each command is a function in a file of its own, and a line
+// in [newRoot]. The work behind a command is in the packages beside this one.
+package commands
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster/muster/cluster"
+	"github.com/muster/muster/cmd/muster/internal/exit"
+	"github.com/muster/muster/cmd/muster/internal/interrupt"
+	"github.com/muster/muster/cmd/muster/internal/target"
+	"github.com/muster/muster/cmd/muster/internal/terminal"
+)
+
+func newRoot(console *terminal.Console) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "muster",
+		Short: "Run batches and workflows on this machine, or on a pool of machines that may fail",
+		Example: `  muster run gzip -k {} ::: *.log                   # on all cores of this machine
+  muster run --dir state --resume -f pipeline.yaml  # goes on after a crash or Ctrl-C
+  muster node --listen lab1:7460                    # starts a cluster`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	cobra.EnableCommandSorting = false
+	group := func(title string, commands ...func(*terminal.Console) *cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, newCommand := range commands {
+			command := newCommand(console)
+			command.GroupID, command.Flags().SortFlags = title, false
+			root.AddCommand(command)
+		}
+	}
+	group("Running work", runCommand, submitCommand, waitCommand, cancelCommand, retryCommand)
+	group("Looking at work", statusCommand, jobsCommand, logsCommand, whyCommand)
+	group("Running a cluster", nodeCommand, workerCommand, workersCommand, drainCommand, undrainCommand, serversCommand)
+	root.AddCommand(versionCommand(console))
+	addCompletion(root)
+	return root
+}
+
+// Execute runs the command line, reports any error, and gives the exit status.
+func Execute(args []string) exit.Status {
+	console := terminal.NewConsole(os.Stdout, os.Stderr)
+	ctx, root := interrupt.Context(), newRoot(console)
+	root.SetArgs(args)
+	understood := false
+	root.PersistentPreRun = func(*cobra.Command, []string) { understood = true }
+
+	command, err := root.ExecuteContextC(ctx)
+	// A bare status is a verdict that has been reported already.
+	if status, silent := err.(exit.Status); silent || err == nil {
+		return status
+	}
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		return exit.Interrupted
+	}
+	console.Say("%s", target.Redact(strings.TrimSpace(err.Error())))
+	switch status := exit.Of(err); {
+	case !understood:
+		console.Print("See '" + command.CommandPath() + " --help'.\n")
+		return exit.Usage
+	case status == exit.Failure && errors.Is(err, cluster.ErrUnreachable):
+		return exit.Unreachable
+	default:
+		return status
+	}
+}
+
+// takes checks that a command has the arguments with these descriptions, and no more.
+func takes(wanted ...string) cobra.PositionalArgs {
+	return func(command *cobra.Command, args []string) error {
+		if len(args) < len(wanted) {
+			return fmt.Errorf("%s needs %s", command.Name(), wanted[len(args)])
+		}
+		if len(args) > len(wanted) {
+			return fmt.Errorf("%s does not expect the argument %q", command.Name(), args[len(wanted)])
+		}
+		return nil
+	}
+}

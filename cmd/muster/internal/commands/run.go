@@ -1,0 +1,93 @@
+package commands
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster/muster/cmd/muster/internal/batch"
+	"github.com/muster/muster/cmd/muster/internal/exit"
+	"github.com/muster/muster/cmd/muster/internal/interrupt"
+	"github.com/muster/muster/cmd/muster/internal/submission"
+	"github.com/muster/muster/cmd/muster/internal/target"
+	"github.com/muster/muster/cmd/muster/internal/terminal"
+)
+
+const itemsHelp = `Flags end at -- or at the first word of the command. After the command come its items:
+
+  ::: a b c     these values; several lists give every combination
+  :::+ x y z    values paired one by one with the list before
+  :::: FILE     the lines of a file, or of standard input for -; ::::+ pairs them
+
+In the command, {} is the item, {.} is it without its extension, {/} its file name,
+{//} its folder and {/.} its bare name. {1} and {2.} are the same for one list, {#} is
+the job's number, and {column} is a column of --csv. With no placeholder the item is
+appended. No shell reads the command unless you give --shell.`
+
+func runCommand(console *terminal.Console) *cobra.Command {
+	var (
+		flags submission.Flags
+		local bool
+		run   = batch.Batch{Console: console, Where: &target.Flags{}}
+	)
+	command := &cobra.Command{
+		Use:   "run [flags] COMMAND... [::: ITEM...]",
+		Short: "Run a command over items, or a workflow file, and print the output",
+		Long: `Run a command once for each item, or the workflow in a file. Each job's output is printed
+whole when the job ends, and failures are summed up by cause. Ctrl-C cancels the run.
+
+It runs on a cluster if it has a token or a node is running in the directory, and
+otherwise on this machine, with nothing to set up.
+
+` + itemsHelp,
+		Example: `  muster run gzip -k {} ::: *.log
+  find . -name '*.wav' | muster run -j 4 ffmpeg -i {} {.}.mp3 :::: -
+  muster run -k --shell 'wc -l < {}' ::: *.txt
+  muster run --dir state --resume --csv samples.csv ./fit {file} --seed {seed}
+  muster run -f pipeline.yaml`,
+		DisableFlagsInUseLine: true,
+		RunE: func(command *cobra.Command, words []string) (err error) {
+			ctx := command.Context()
+			if local && (run.Where.TokenFile != "" || len(run.Where.Servers) > 0) {
+				return exit.Usage.Errorf("--local uses no cluster, so it cannot be used with --token or --server")
+			}
+			if run.Submission, err = build(ctx, console, &flags, words); err != nil || flags.DryRun {
+				return err
+			}
+			interrupt.SurviveBrokenPipes()
+			if run.Jobs = flags.Jobs; !local {
+				found, err := run.Where.Find()
+				if err != nil && !errors.Is(err, target.ErrNoDefaultDir) {
+					return err
+				} else if err == nil && found.IsCluster() {
+					return run.OnCluster(ctx, found)
+				}
+			}
+			return run.Privately(ctx, run.Where.Dir)
+		},
+	}
+	flags.Register(command.Flags())
+	command.Flags().BoolVarP(&run.InOrder, "keep-order", "k", false, "print the output in the order of the items")
+	command.Flags().BoolVar(&run.Tag, "tag", false, "start each line of output with its item and a tab")
+	command.Flags().BoolVar(&run.Resume, "resume", false, "go on with the same workflow, running only the jobs that have not succeeded")
+	command.Flags().BoolVar(&local, "local", false, "run on this machine alone, even if there is a cluster")
+	run.Where.Register(command.Flags())
+	return command
+}
+
+// build makes the workflow of run or submit and, for --dry-run, prints it.
+func build(ctx context.Context, console *terminal.Console, flags *submission.Flags, words []string) (*submission.Submission, error) {
+	built, err := interrupt.Abandon(ctx, func() (*submission.Submission, error) { return flags.Build(words, os.Stdin) })
+	if err != nil {
+		return nil, err
+	}
+	if info, err := os.Stdin.Stat(); err == nil && info.Mode()&os.ModeNamedPipe != 0 && built.LacksItems() {
+		console.Say("warning: there are no items, so {} stays as it is; to read them from standard input, end the command with :::: -")
+	}
+	if flags.DryRun {
+		return built, built.PrintCommands(ctx, console)
+	}
+	return built, nil
+}

@@ -1,0 +1,99 @@
+package commands
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"strings"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/muster/muster/cluster"
+	"github.com/muster/muster/cmd/muster/internal/exit"
+	"github.com/muster/muster/cmd/muster/internal/flagtypes"
+	"github.com/muster/muster/cmd/muster/internal/interrupt"
+	"github.com/muster/muster/cmd/muster/internal/target"
+	"github.com/muster/muster/cmd/muster/internal/terminal"
+	"github.com/muster/muster/cmd/muster/internal/units"
+	"github.com/muster/muster/messages"
+)
+
+func workerCommand(console *terminal.Console) *cobra.Command {
+	var (
+		config cluster.WorkerConfig
+		join   string
+	)
+	command := &cobra.Command{
+		Use:   "worker --join FILE",
+		Short: "Run a cluster's jobs on this machine",
+		Long: `Run a cluster's jobs on this machine. The worker only dials out, so it needs no open port,
+and it reconnects by itself. On SIGTERM or Ctrl-C it stops its jobs and hands them back.`,
+		Example: `  muster worker --join worker.token
+  muster worker --join worker.token --cpus 8 --gpu-ids 0,1 --label gpu=a100`,
+		Args: takes(),
+	}
+	flags := command.Flags()
+	flagtypes.Define(flags, "join", "", "the `FILE` worker.token, from a server's directory (default: $MUSTER_TOKEN)", flagtypes.Word, flagtypes.Into(&join))
+	flags.StringSliceVar(&config.Servers, "server", nil, "use these `ADDR,...` in place of the token's addresses")
+	registerWorker(flags, &config, "the host's")
+	newLogger := registerLogging(flags, console)
+
+	command.RunE = func(command *cobra.Command, _ []string) (err error) {
+		if join != "" {
+			config.Token, err = target.ReadToken("--join", join)
+		} else if config.Token = os.Getenv(target.TokenVariable); config.Token == "" {
+			err = exit.Usage.Errorf("a worker needs --join FILE; copy worker.token from a server's directory")
+		}
+		if err != nil {
+			return err
+		}
+		config.Name, config.Logger = cmp.Or(config.Name, target.Host()), newLogger()
+		interrupt.SurviveBrokenPipes()
+		if err = cluster.Work(command.Context(), config); errors.Is(err, context.Canceled) {
+			return nil
+		}
+		return err
+	}
+	return command
+}
+
+// registerWorker adds the flags that a worker and a node share.
+func registerWorker(flags *pflag.FlagSet, config *cluster.WorkerConfig, defaultName string) {
+	config.Commands = true
+	flagtypes.Define(flags, "name", "", "the worker's `NAME` (default: "+defaultName+")", flagtypes.Word, flagtypes.Into(&config.Name))
+	flagtypes.Define(flags, "cpus", "", "offer `N` cores (default: all)", aboveZero(flagtypes.Amount), flagtypes.Into(&config.CPUs))
+	flagtypes.Define(flags, "memory", "", "offer `SIZE` of memory (default: all)", aboveZero(units.ParseSize), flagtypes.Into(&config.Memory))
+	flags.Func("gpu-ids", "offer the GPUs with these `ID,...`, or none for '' (default: all)", func(text string) error {
+		config.GPUIDs = append([]string{}, strings.Fields(strings.ReplaceAll(text, ",", " "))...)
+		return nil
+	})
+	flagtypes.Define(flags, "slots", "", "run at most `N` jobs at once, however little they need", flagtypes.Whole(1, messages.MaxSlots), flagtypes.Into(&config.Slots))
+	flagtypes.Define(flags, "label", "", "a `KEY=VALUE` for --where to match; may be repeated", flagtypes.Label, flagtypes.IntoMap(&config.Labels))
+	flagtypes.Define(flags, "spool", "", "keep output in `DIR` until the leader has it", flagtypes.Word, flagtypes.Into(&config.Spool))
+}
+
+// aboveZero refuses the zero that would mean "detect it".
+func aboveZero[T int64 | float64](parse func(string) (T, error)) func(string) (T, error) {
+	return func(text string) (T, error) {
+		amount, err := parse(text)
+		if err == nil && amount == 0 {
+			err = errors.New("it must be above zero")
+		}
+		return amount, err
+	}
+}
+
+// registerLogging adds the flags of a command that keeps a log, and gives the way to make its logger.
+func registerLogging(flags *pflag.FlagSet, console *terminal.Console) func() hclog.Logger {
+	options := hclog.LoggerOptions{Level: hclog.Info, Output: console.Stderr}
+	flags.Func("log-level", "log from this `LEVEL` up: trace, debug, info, warn, error or off (default info)", func(text string) error {
+		if options.Level = hclog.LevelFromString(text); options.Level == hclog.NoLevel {
+			return errors.New("it must be trace, debug, info, warn, error or off")
+		}
+		return nil
+	})
+	return func() hclog.Logger { return hclog.New(&options) }
+}

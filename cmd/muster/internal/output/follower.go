@@ -1,0 +1,225 @@
+package output
+
+import (
+	"bytes"
+	"context"
+	"sync"
+	"time"
+
+	"github.com/muster/muster/cluster"
+	"github.com/muster/muster/cmd/muster/internal/pages"
+	"github.com/muster/muster/messages"
+)
+
+const (
+	pollEvery = 250 * time.Millisecond
+	// longestLine is how much of an unfinished line is held back to keep other jobs' output out of it.
+	longestLine = 16 << 10
+)
+
+// Selection says whose output is wanted. Zero fields select everything, and each job's last attempt.
+type Selection struct {
+	Step    string
+	Index   int64
+	Attempt int32
+	Failed  bool
+}
+
+func (s Selection) request(workflow int64, states ...messages.State) *messages.ListJobsRequest {
+	if s.Failed {
+		states = []messages.State{messages.State_STATE_FAILED}
+	}
+	return &messages.ListJobsRequest{Workflow: &messages.WorkflowRef{Id: workflow}, Step: s.Step, Index: s.Index, States: states}
+}
+
+// attemptOf gives nil if the job is not selected or has no such attempt.
+func (s Selection) attemptOf(job *messages.Job) *messages.Attempt {
+	if s.Step != "" && job.Step != s.Step || s.Index != 0 && job.Index != s.Index ||
+		s.Failed && job.State != messages.State_STATE_FAILED {
+		return nil
+	}
+	if s.Attempt == 0 {
+		return LastAttempt(job)
+	}
+	for _, attempt := range job.Attempts {
+		if attempt.Number == s.Attempt {
+			return attempt
+		}
+	}
+	return nil
+}
+
+// PrintAll prints the selected output as it stands, in order, and says how many attempts that was.
+func (p *Printer) PrintAll(ctx context.Context, selection Selection) (attempts int64, err error) {
+	for job, err := range pages.Jobs(ctx, p.Client, selection.request(p.Workflow)) {
+		if err != nil {
+			return attempts, err
+		}
+		if attempt := selection.attemptOf(job); attempt != nil {
+			attempts++
+			if err := p.Print(ctx, job, attempt); err != nil {
+				return attempts, err
+			}
+		}
+	}
+	return attempts, p.Flush()
+}
+
+// Follow prints the output of the jobs that have finished, in order, and then that of the others as it
+// is written, until the workflow ends. version is one that the workflow had before the call.
+func (p *Printer) Follow(ctx context.Context, selection Selection, version int64) error {
+	f := &follower{printer: p, selection: selection, tails: map[jobKey]*tail{}}
+	for job, err := range pages.Jobs(ctx, p.Client, selection.request(p.Workflow)) {
+		if err == nil {
+			err = f.finish(ctx, job)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	ended := make(chan struct{})
+	var poller sync.WaitGroup
+	if !selection.Failed {
+		poller.Go(func() {
+			if err := f.pollUntil(ctx, ended); err != nil {
+				stop(err)
+			}
+		})
+	}
+	request := &messages.WatchRequest{Workflow: &messages.WorkflowRef{Id: p.Workflow}, WithJobs: true, AfterVersion: version}
+	err := cluster.Watch(ctx, p.Client, request, nil, func(change *messages.WatchResponse) error {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		for _, job := range change.Jobs {
+			if err := f.finish(ctx, job); err != nil {
+				return err
+			}
+		}
+		return p.Flush()
+	})
+	if err != nil {
+		stop(err)
+	}
+	close(ended)
+	poller.Wait()
+	return context.Cause(ctx)
+}
+
+// follower joins two sources: a watch says which jobs have finished, and a poll reads those that run.
+type follower struct {
+	printer   *Printer
+	selection Selection
+
+	// mu is held for a whole poll, so a job that the poll lists as running is not yet printed as finished.
+	mu    sync.Mutex
+	seen  Sequence
+	tails map[jobKey]*tail
+}
+
+// tail is the log of a running attempt.
+type tail struct {
+	*log
+	// partial is each stream's unfinished line.
+	partial [2][]byte
+}
+
+func (f *follower) finish(ctx context.Context, job *messages.Job) error {
+	_, isNew := f.seen.note(job)
+	if !job.State.Final() {
+		return nil
+	}
+	attempt := f.selection.attemptOf(job)
+	if t := f.tails[jobKey{job.Step, job.Index}]; t != nil {
+		if isNew = t.attempt != attempt.GetId(); !isNew {
+			t.size = attempt.LogBytes
+		}
+		if err := f.closeTail(ctx, t); err != nil {
+			return err
+		}
+	}
+	if !isNew {
+		return nil
+	}
+	return f.printer.Print(ctx, job, attempt)
+}
+
+func (f *follower) closeTail(ctx context.Context, t *tail) error {
+	delete(f.tails, jobKey{t.step, t.index})
+	if err := f.writePartial(t); err != nil {
+		return err
+	}
+	return f.printer.printWhole(ctx, t.log)
+}
+
+func (f *follower) pollUntil(ctx context.Context, ended <-chan struct{}) error {
+	for {
+		started := time.Now()
+		if err := f.poll(ctx); err != nil {
+			return err
+		}
+		// A wide workflow is polled less often, so that following it never takes much of the leader's time.
+		select {
+		case <-ended:
+			return nil
+		case <-time.After(max(pollEvery, 3*time.Since(started))):
+		}
+	}
+}
+
+func (f *follower) poll(ctx context.Context) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	var running []*tail
+	for job, err := range pages.Jobs(ctx, f.printer.Client, f.selection.request(f.printer.Workflow, messages.State_STATE_RUNNING)) {
+		if err != nil {
+			return err
+		}
+		attempt, key := f.selection.attemptOf(job), jobKey{job.Step, job.Index}
+		if attempt == nil {
+			continue
+		}
+		if old := f.tails[key]; old != nil && old.attempt != attempt.Id {
+			if err := f.closeTail(ctx, old); err != nil {
+				return err
+			}
+		}
+		if f.tails[key] == nil {
+			f.tails[key] = &tail{log: f.printer.logOf(job, attempt)}
+		}
+		running = append(running, f.tails[key])
+	}
+	for _, t := range running {
+		err := f.printer.read(ctx, t.log, func(stderr bool, data []byte) error { return f.writeLines(t, stderr, data) })
+		if err == nil && len(f.tails) == 1 {
+			err = f.writePartial(t)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return f.printer.Flush()
+}
+
+// writeLines writes the whole lines of a running attempt, and keeps the rest.
+func (f *follower) writeLines(t *tail, stderr bool, data []byte) error {
+	partial := &t.partial[streamNumber(stderr)]
+	data = append(*partial, data...)
+	end := bytes.LastIndexByte(data, '\n') + 1
+	if len(data)-end > longestLine {
+		end = len(data)
+	}
+	*partial = bytes.Clone(data[end:])
+	return f.printer.write(t.log, stderr, data[:end])
+}
+
+func (f *follower) writePartial(t *tail) error {
+	for stream, data := range t.partial {
+		if err := f.printer.write(t.log, stream == 1, data); err != nil {
+			return err
+		}
+		t.partial[stream] = nil
+	}
+	return nil
+}

@@ -1,0 +1,204 @@
+// Package output prints what jobs wrote, byte for byte and in bounded memory.
+package output
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/muster/muster/cmd/muster/internal/terminal"
+	"github.com/muster/muster/messages"
+)
+
+const bufferSize = 64 << 10
+
+// ErrWrite marks an error in writing to stdout or stderr, as opposed to reading a log.
+var ErrWrite = errors.New("cannot write the output")
+
+// Tags says what is put before each line.
+type Tags int
+
+// The kinds of tag.
+const (
+	NoTags Tags = iota
+	ItemTags
+	StepAndItemTags
+)
+
+// Printer copies logs to the console. It buffers until [Printer.Flush].
+type Printer struct {
+	Client   messages.Client
+	Workflow int64
+	Console  *terminal.Console
+	Tags     Tags
+
+	// One buffer serves both streams, which keeps their order when they lead to the same place.
+	buffer   *bufio.Writer
+	toStderr bool
+	missing  int
+}
+
+// log is an attempt's output, and how much of it has been printed.
+type log struct {
+	step    string
+	index   int64
+	attempt uint64
+	tag     string
+	// size is zero while the attempt runs, and if its worker was lost.
+	size, offset int64
+	// midLine is by stream, stdout first.
+	midLine [2]bool
+}
+
+// LastAttempt gives nil for a job that was never tried.
+func LastAttempt(job *messages.Job) *messages.Attempt {
+	if len(job.Attempts) == 0 {
+		return nil
+	}
+	return job.Attempts[len(job.Attempts)-1]
+}
+
+// silent reports whether an attempt is known to have written nothing, so that asking would be a waste.
+func silent(attempt *messages.Attempt) bool {
+	switch attempt.GetOutcome() {
+	case messages.Outcome_OUTCOME_RUNNING, messages.Outcome_OUTCOME_LOST:
+		return false
+	}
+	return attempt.GetLogBytes() == 0
+}
+
+// Print prints all that an attempt has written. A nil attempt wrote nothing.
+func (p *Printer) Print(ctx context.Context, job *messages.Job, attempt *messages.Attempt) error {
+	if silent(attempt) {
+		return nil
+	}
+	return p.printWhole(ctx, p.logOf(job, attempt))
+}
+
+// Flush writes what is buffered.
+func (p *Printer) Flush() error {
+	if p.buffer == nil {
+		return nil
+	}
+	return writeError(p.buffer.Flush())
+}
+
+// Err reports whether any output could not be read. The console has been told of each at the time.
+func (p *Printer) Err() error {
+	if p.missing == 0 {
+		return nil
+	}
+	return fmt.Errorf("the output of %s is missing or incomplete", terminal.Count(int64(p.missing), "job"))
+}
+
+func (p *Printer) logOf(job *messages.Job, attempt *messages.Attempt) *log {
+	l := &log{step: job.Step, index: job.Index, attempt: attempt.Id, size: attempt.LogBytes}
+	if p.Tags != NoTags {
+		var words []string
+		if p.Tags == StepAndItemTags || len(job.Params) == 0 {
+			words = append(words, job.Step)
+		}
+		for _, param := range job.Params {
+			words = append(words, param.Value)
+		}
+		l.tag = terminal.Text(strings.Join(words, " ")) + "\t"
+	}
+	return l
+}
+
+func (p *Printer) printWhole(ctx context.Context, l *log) error {
+	err := p.read(ctx, l, func(stderr bool, data []byte) error { return p.write(l, stderr, data) })
+	if err != nil {
+		return err
+	}
+	return p.endLines(l)
+}
+
+// read hands over the rest of a log. One that the cluster cannot give is reported and counted,
+// so that it does not cost the user the output of every later job.
+func (p *Printer) read(ctx context.Context, l *log, receive func(stderr bool, data []byte) error) error {
+	request := &messages.ReadLogRequest{Workflow: p.Workflow, Attempt: l.attempt, Offset: l.offset, Size: l.size}
+	err := messages.Stream(ctx, p.Client, request, func(piece *messages.ReadLogResponse) error {
+		l.offset = piece.NextOffset
+		return receive(piece.Stderr, piece.Data)
+	})
+	if messages.CodeOf(err) != messages.Refusal_CODE_DATA_LOSS {
+		return err
+	}
+	if err := p.Flush(); err != nil {
+		return err
+	}
+	const mostReported = 10
+	if p.missing++; p.missing <= mostReported {
+		p.Console.Say("job %d of %s: %v", l.index, terminal.Text(l.step), err)
+	}
+	return nil
+}
+
+func (p *Printer) write(l *log, stderr bool, data []byte) error {
+	if err := p.switchTo(stderr); err != nil {
+		return err
+	}
+	if l.tag == "" {
+		_, err := p.buffer.Write(data)
+		return writeError(err)
+	}
+	midLine := &l.midLine[streamNumber(stderr)]
+	for line := range bytes.Lines(data) {
+		if !*midLine {
+			_, _ = p.buffer.WriteString(l.tag) // The next write repeats an error.
+		}
+		if _, err := p.buffer.Write(line); err != nil {
+			return writeError(err)
+		}
+		*midLine = line[len(line)-1] != '\n'
+	}
+	return nil
+}
+
+// endLines ends the tagged lines that a job left open, so that the next tag starts a line.
+func (p *Printer) endLines(l *log) error {
+	for stream, open := range l.midLine {
+		if open {
+			if err := p.write(l, stream == 1, []byte("\n")); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (p *Printer) switchTo(stderr bool) error {
+	if p.buffer == nil {
+		p.buffer = bufio.NewWriterSize(p.Console.Stdout, bufferSize)
+	}
+	if stderr == p.toStderr {
+		return nil
+	}
+	if err := p.Flush(); err != nil {
+		return err
+	}
+	if p.toStderr = stderr; stderr {
+		p.buffer.Reset(p.Console.Stderr)
+	} else {
+		p.buffer.Reset(p.Console.Stdout)
+	}
+	return nil
+}
+
+func streamNumber(stderr bool) int {
+	if stderr {
+		return 1
+	}
+	return 0
+}
+
+func writeError(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w: %w", ErrWrite, err)
+}

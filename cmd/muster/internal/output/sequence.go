@@ -1,0 +1,162 @@
+package output
+
+import (
+	"context"
+
+	"github.com/muster/muster/cmd/muster/internal/pages"
+	"github.com/muster/muster/messages"
+)
+
+// mostHeldBytes bounds what is remembered of jobs that wait for their turn. The rest are looked up
+// again when it comes.
+const mostHeldBytes = 4 << 20
+
+// Sequence prints the output of finished jobs, each once, at a cost of one byte a job. The exception
+// is a job that failed and then succeeds after a retry: its new output is printed too.
+type Sequence struct {
+	Printer *Printer
+	// InOrder holds a job's output back until that of the earlier items of its step is printed.
+	InOrder bool
+
+	steps     []*stepMarks
+	byName    map[string]*stepMarks
+	held      map[jobKey]*log
+	heldBytes int
+}
+
+type jobKey struct {
+	step  string
+	index int64
+}
+
+type mark byte
+
+const (
+	finished mark = 1 << iota
+	succeeded
+	// owed is output that waits for its turn.
+	owed
+)
+
+type stepMarks struct {
+	name string
+	// marks is by index, from 0. All before turn are printed.
+	marks []mark
+	turn  int
+}
+
+// Skip notes a job whose output is not wanted, so that later jobs do not wait for it.
+func (s *Sequence) Skip(job *messages.Job) { s.note(job) }
+
+// Add takes a job that a watch reported, and prints whatever is now due.
+func (s *Sequence) Add(ctx context.Context, job *messages.Job) error {
+	step, isNew := s.note(job)
+	if !isNew {
+		return nil
+	}
+	attempt := LastAttempt(job)
+	if !s.InOrder || job.Index <= int64(step.turn) {
+		return s.Printer.Print(ctx, job, attempt)
+	}
+	if !silent(attempt) {
+		step.marks[job.Index-1] |= owed
+		s.hold(s.Printer.logOf(job, attempt))
+	}
+	return s.advance(ctx, step, false)
+}
+
+// Finish prints what was waiting behind jobs that never ran.
+func (s *Sequence) Finish(ctx context.Context) error {
+	for _, step := range s.steps {
+		if err := s.advance(ctx, step, true); err != nil {
+			return err
+		}
+	}
+	return s.Printer.Flush()
+}
+
+// Restart forgets the output that is owed by a workflow that was lost, since its jobs will run again.
+func (s *Sequence) Restart() {
+	for _, step := range s.steps {
+		for i, m := range step.marks {
+			if m&owed != 0 {
+				step.marks[i] = 0
+			}
+		}
+	}
+	s.held, s.heldBytes = nil, 0
+}
+
+// note marks a job, and reports whether it has finished with output that was not seen before.
+func (s *Sequence) note(job *messages.Job) (*stepMarks, bool) {
+	if !job.State.Final() || job.Index < 1 || job.Index > messages.MaxJobs {
+		return nil, false
+	}
+	step := s.byName[job.Step]
+	if step == nil {
+		if step = (&stepMarks{name: job.Step}); s.byName == nil {
+			s.byName = map[string]*stepMarks{}
+		}
+		s.steps, s.byName[job.Step] = append(s.steps, step), step
+	}
+	if short := int(job.Index) - len(step.marks); short > 0 {
+		step.marks = append(step.marks, make([]mark, short)...)
+	}
+	now := finished
+	if job.State == messages.State_STATE_SUCCEEDED {
+		now |= succeeded
+	}
+	before := step.marks[job.Index-1]
+	step.marks[job.Index-1] |= now
+	return step, now&^before != 0
+}
+
+func (s *Sequence) advance(ctx context.Context, step *stepMarks, overGaps bool) error {
+	for ; step.turn < len(step.marks) && (overGaps || step.marks[step.turn]&finished != 0); step.turn++ {
+		if step.marks[step.turn]&owed == 0 {
+			continue
+		}
+		step.marks[step.turn] &^= owed
+		if err := s.printOwed(ctx, jobKey{step.name, int64(step.turn) + 1}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Sequence) printOwed(ctx context.Context, key jobKey) error {
+	if l := s.release(key); l != nil {
+		return s.Printer.printWhole(ctx, l)
+	}
+	job, err := pages.Job(ctx, s.Printer.Client, s.Printer.Workflow, key.step, key.index)
+	if err != nil {
+		return err
+	}
+	return s.Printer.Print(ctx, job, LastAttempt(job))
+}
+
+func (s *Sequence) hold(l *log) {
+	key := jobKey{l.step, l.index}
+	if s.release(key); s.heldBytes >= mostHeldBytes {
+		return
+	}
+	if s.held == nil {
+		s.held = map[jobKey]*log{}
+	}
+	s.held[key] = l
+	s.heldBytes += l.footprint()
+}
+
+func (s *Sequence) release(key jobKey) *log {
+	l := s.held[key]
+	if l != nil {
+		delete(s.held, key)
+		s.heldBytes -= l.footprint()
+	}
+	return l
+}
+
+func (l *log) footprint() int {
+	const overhead = 128
+	return overhead + len(l.step) + len(l.tag)
+}

@@ -1,0 +1,66 @@
+// Package pages turns the API's paged lists into sequences that hold one page at a time.
+package pages
+
+import (
+	"context"
+	"iter"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster/muster/messages"
+)
+
+// Jobs lists the jobs that request selects. An error ends the sequence.
+func Jobs(ctx context.Context, client messages.Client, request *messages.ListJobsRequest) iter.Seq2[*messages.Job, error] {
+	return all(func(token string) ([]*messages.Job, string, error) {
+		next := proto.CloneOf(request)
+		next.PageToken = token
+		page, err := messages.Call(ctx, client, next)
+		return page.GetJobs(), page.GetNextPageToken(), err
+	})
+}
+
+// Job reads one job. With no step, it is the first with that index.
+func Job(ctx context.Context, client messages.Client, workflow int64, step string, index int64) (*messages.Job, error) {
+	request := &messages.ListJobsRequest{Workflow: &messages.WorkflowRef{Id: workflow}, Step: step, Index: index}
+	for job, err := range Jobs(ctx, client, request) {
+		return job, err
+	}
+	return nil, messages.Refuse(messages.Refusal_CODE_NOT_FOUND, "workflow %d has no such job with the index %d", workflow, index)
+}
+
+// Workflows lists all workflows, or those that have not ended, newest first. An error ends the sequence.
+func Workflows(ctx context.Context, client messages.Client, live bool) iter.Seq2[*messages.WorkflowStatus, error] {
+	return all(func(token string) ([]*messages.WorkflowStatus, string, error) {
+		page, err := messages.Call(ctx, client, &messages.ListWorkflowsRequest{PageToken: token, Live: live})
+		return page.GetWorkflows(), page.GetNextPageToken(), err
+	})
+}
+
+// Workers lists the pool by name. An error ends the sequence.
+func Workers(ctx context.Context, client messages.Client) iter.Seq2[*messages.WorkerStatus, error] {
+	return all(func(token string) ([]*messages.WorkerStatus, string, error) {
+		page, err := messages.Call(ctx, client, &messages.ListWorkersRequest{PageToken: token})
+		return page.GetWorkers(), page.GetNextPageToken(), err
+	})
+}
+
+func all[T any](fetch func(token string) (page []*T, next string, err error)) iter.Seq2[*T, error] {
+	return func(yield func(*T, error) bool) {
+		for token := ""; ; {
+			page, next, err := fetch(token)
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			for _, element := range page {
+				if !yield(element, nil) {
+					return
+				}
+			}
+			if token = next; token == "" {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,205 @@
+package report
+
+import (
+	"bufio"
+	"encoding/json"
+	"io"
+	"iter"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/muster/muster/messages"
+)
+
+// The types below are what --json prints. Scripts rely on them, so fields are only ever added.
+
+// JSONLines writes each element, in its shape, on a line of its own.
+func JSONLines[T, Shape any](out io.Writer, list iter.Seq2[T, error], shape func(T) Shape) error {
+	buffer := bufio.NewWriter(out)
+	encoder := json.NewEncoder(buffer)
+	encoder.SetEscapeHTML(false)
+	for element, err := range list {
+		if err == nil {
+			err = encoder.Encode(shape(element))
+		}
+		if err != nil {
+			_ = buffer.Flush() // ends the last line
+			return err
+		}
+	}
+	return buffer.Flush()
+}
+
+// WorkflowJSON is a workflow. It has steps only when one workflow is asked for.
+type WorkflowJSON struct {
+	ID          int64      `json:"id"`
+	Name        string     `json:"name"`
+	State       string     `json:"state"`
+	Reason      string     `json:"reason"`
+	Counts      countsJSON `json:"counts"`
+	Submitter   string     `json:"submitter"`
+	SubmittedAt time.Time  `json:"submitted_at"`
+	EndedAt     time.Time  `json:"ended_at,omitzero"`
+	CancelledAt time.Time  `json:"cancelled_at,omitzero"`
+	Steps       []stepJSON `json:"steps,omitzero"`
+}
+
+type countsJSON struct {
+	Waiting   int64 `json:"waiting"`
+	Running   int64 `json:"running"`
+	Succeeded int64 `json:"succeeded"`
+	Failed    int64 `json:"failed"`
+	Cancelled int64 `json:"cancelled"`
+	Skipped   int64 `json:"skipped"`
+}
+
+type stepJSON struct {
+	Name     string        `json:"name"`
+	State    string        `json:"state"`
+	Reason   string        `json:"reason"`
+	Counts   countsJSON    `json:"counts"`
+	Failures []failureJSON `json:"failures"`
+}
+
+type failureJSON struct {
+	Cause    string  `json:"cause"`
+	Count    int64   `json:"count"`
+	Examples []int64 `json:"examples"`
+}
+
+// ShapeStatus shapes a workflow without its steps.
+func ShapeStatus(w *messages.WorkflowStatus) WorkflowJSON {
+	return WorkflowJSON{
+		ID: w.Id, Name: w.Name, State: w.State.Word(), Reason: w.Reason, Counts: shapeCounts(w.Counts), Submitter: w.Submitter,
+		SubmittedAt: fromTimestamp(w.SubmittedAt), EndedAt: fromTimestamp(w.EndedAt), CancelledAt: fromTimestamp(w.CancelledAt),
+	}
+}
+
+// ShapeWorkflow shapes a workflow with its steps.
+func ShapeWorkflow(workflow *messages.GetWorkflowResponse) WorkflowJSON {
+	shaped := ShapeStatus(workflow.Status)
+	for _, step := range workflow.Steps {
+		failures := make([]failureJSON, len(step.Failures))
+		for i, group := range step.Failures {
+			failures[i] = failureJSON{group.Cause, group.Count, append([]int64{}, group.Examples...)}
+		}
+		shaped.Steps = append(shaped.Steps, stepJSON{step.Name, step.State.Word(), step.Reason, shapeCounts(step.Counts), failures})
+	}
+	return shaped
+}
+
+func shapeCounts(c *messages.Counts) countsJSON {
+	return countsJSON{c.GetWaiting(), c.GetRunning(), c.GetSucceeded(), c.GetFailed(), c.GetCancelled(), c.GetSkipped()}
+}
+
+// JobJSON is a job.
+type JobJSON struct {
+	Step     string            `json:"step"`
+	Index    int64             `json:"index"`
+	State    string            `json:"state"`
+	Params   map[string]string `json:"params"`
+	Attempts []attemptJSON     `json:"attempts"`
+	Error    string            `json:"error,omitzero"`
+}
+
+type attemptJSON struct {
+	Number     int32     `json:"number"`
+	Worker     string    `json:"worker"`
+	Outcome    string    `json:"outcome"`
+	ExitCode   *int32    `json:"exit_code"`
+	StartedAt  time.Time `json:"started_at,omitzero"`
+	EndedAt    time.Time `json:"ended_at,omitzero"`
+	PeakMemory int64     `json:"peak_memory"`
+	LogBytes   int64     `json:"log_bytes"`
+	Candidate  int32     `json:"candidate"`
+	Error      string    `json:"error,omitzero"`
+	StderrTail string    `json:"stderr_tail,omitzero"`
+}
+
+// ShapeJob shapes a job with all its attempts.
+func ShapeJob(job *messages.Job) JobJSON {
+	shaped := JobJSON{job.Step, job.Index, job.State.Word(), map[string]string{}, make([]attemptJSON, len(job.Attempts)), job.Error}
+	for i, name := range parameterNames(job) {
+		shaped.Params[name] = job.Params[i].Value
+	}
+	for i, a := range job.Attempts {
+		shaped.Attempts[i] = attemptJSON{
+			Number: a.Number, Worker: a.Worker, Outcome: a.Outcome.Word(), ExitCode: a.ExitCode,
+			StartedAt: fromUnixNano(a.StartedUnixNano), EndedAt: fromUnixNano(a.EndedUnixNano),
+			PeakMemory: a.PeakMemory, LogBytes: a.LogBytes, Candidate: a.Candidate, Error: a.Error, StderrTail: a.StderrTail,
+		}
+	}
+	return shaped
+}
+
+// WorkerJSON is a worker.
+type WorkerJSON struct {
+	Name      string            `json:"name"`
+	State     string            `json:"state"`
+	Accepting bool              `json:"accepting"`
+	Quality   float64           `json:"quality"`
+	Draining  bool              `json:"draining"`
+	Running   int32             `json:"running"`
+	Capacity  resourcesJSON     `json:"capacity"`
+	Used      resourcesJSON     `json:"used"`
+	Labels    map[string]string `json:"labels"`
+}
+
+type resourcesJSON struct {
+	CPUs   float64 `json:"cpus"`
+	Memory int64   `json:"memory"`
+	GPUs   float64 `json:"gpus"`
+}
+
+// ShapeWorker shapes a worker.
+func ShapeWorker(w *messages.WorkerStatus) WorkerJSON {
+	has, labels := w.Info.GetCapacity(), w.Info.GetLabels()
+	if labels == nil {
+		labels = map[string]string{}
+	}
+	return WorkerJSON{
+		Name: w.Info.GetName(), State: w.State.Word(), Accepting: w.Accepting, Quality: w.Quality, Draining: w.Draining, Running: w.Running,
+		Capacity: resourcesJSON{fromMilli(has.GetMilliCpus()), has.GetMemory(), float64(len(has.GetGpuIds()))},
+		Used:     resourcesJSON{fromMilli(w.Used.GetMilliCpus()), w.Used.GetMemory(), fromMilli(w.Used.GetMilliGpus())},
+		Labels:   labels,
+	}
+}
+
+// ServerJSON is a server.
+type ServerJSON struct {
+	Address   string `json:"address"`
+	Leader    bool   `json:"leader"`
+	Voter     bool   `json:"voter"`
+	Reachable bool   `json:"reachable"`
+}
+
+// ShapeServer shapes a server.
+func ShapeServer(s *messages.Server) ServerJSON {
+	return ServerJSON{s.Address, s.Leader, s.Voter, s.Reachable}
+}
+
+// WaitJSON is what a step waits for.
+type WaitJSON struct {
+	Step       string `json:"step"`
+	Jobs       int64  `json:"jobs"`
+	Reason     string `json:"reason"`
+	Impossible bool   `json:"impossible"`
+}
+
+// ShapeWait shapes a wait.
+func ShapeWait(w *messages.Wait) WaitJSON { return WaitJSON{w.Step, w.Jobs, w.Reason, w.Impossible} }
+
+func fromTimestamp(t *timestamppb.Timestamp) time.Time {
+	if t == nil {
+		return time.Time{}
+	}
+	return t.AsTime()
+}
+
+func fromUnixNano(nanos int64) time.Time {
+	if nanos == 0 {
+		return time.Time{}
+	}
+	return time.Unix(0, nanos).UTC()
+}

@@ -1,0 +1,62 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/cmd/muster/internal/units"
+	"github.com/muster/muster/messages"
+)
+
+func fromMilli(n int64) float64 { return float64(n) / 1000 }
+
+// Workers writes a table of workers, and says how many there were.
+func Workers(out io.Writer, list iter.Seq2[*messages.WorkerStatus, error]) (int, error) {
+	header := []string{"NAME", "STATE", "ACCEPTING", "JOBS", "CPUS", "MEMORY", "GPUS", "QUALITY", "LABELS"}
+	return table(out, list, header, func(w *messages.WorkerStatus) []string {
+		has, accepting, gpus, quality := w.Info.GetCapacity(), yesOrNo(w.Accepting), "", ""
+		if w.Draining {
+			accepting = "no (drained)"
+		}
+		if n := len(has.GetGpuIds()); n > 0 {
+			gpus = fmt.Sprintf("%g/%d", fromMilli(w.Used.GetMilliGpus()), n)
+		}
+		if w.State != messages.WorkerState_WORKER_STATE_OFFLINE {
+			quality = fmt.Sprintf("%.2f", w.Quality)
+		}
+		var labels []string
+		for _, key := range slices.Sorted(maps.Keys(w.Info.GetLabels())) {
+			labels = append(labels, key+"="+w.Info.Labels[key])
+		}
+		return []string{
+			w.Info.GetName(), w.State.Word(), accepting, number(int64(w.Running)),
+			fmt.Sprintf("%g/%g", fromMilli(w.Used.GetMilliCpus()), fromMilli(has.GetMilliCpus())),
+			units.FormatSize(w.Used.GetMemory()) + "/" + units.FormatSize(has.GetMemory()), gpus, quality, strings.Join(labels, ","),
+		}
+	})
+}
+
+// Servers writes a table of servers.
+func Servers(out io.Writer, servers []*messages.Server) error {
+	_, err := table(out, Each(servers), []string{"ADDRESS", "ROLE", "REACHABLE"}, func(server *messages.Server) []string {
+		role := "catching up"
+		if server.Leader {
+			role = "leader"
+		} else if server.Voter {
+			role = "follower"
+		}
+		return []string{server.Address, role, yesOrNo(server.Reachable)}
+	})
+	return err
+}
+
+func yesOrNo(yes bool) string {
+	if yes {
+		return "yes"
+	}
+	return "no"
+}

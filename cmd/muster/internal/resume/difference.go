@@ -1,0 +1,134 @@
+package resume
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster/muster/cluster"
+	"github.com/muster/muster/cmd/muster/internal/terminal"
+	"github.com/muster/muster/messages"
+)
+
+// longestQuote is how much of a command or an item a difference shows.
+const longestQuote = 200
+
+// asStored gives a workflow as a cluster would store it, with digests in place of its large tables.
+func asStored(ctx context.Context, workflow *messages.Workflow) (*messages.Workflow, error) {
+	var sink submitSink
+	_, err := cluster.Submit(ctx, &sink, &messages.SubmitRequest{Workflow: workflow})
+	return sink.workflow, err
+}
+
+// submitSink is a cluster that accepts a submit and its uploads, and keeps only the workflow.
+type submitSink struct{ workflow *messages.Workflow }
+
+func (s *submitSink) Do(_ context.Context, request proto.Message, receive func(proto.Message) error) error {
+	if submit, ok := request.(*messages.SubmitRequest); ok {
+		s.workflow = submit.Workflow
+		return receive(&messages.SubmitResponse{})
+	}
+	return receive(&messages.UploadResponse{})
+}
+
+// difference names the first way in which two workflows run different jobs, or is empty.
+func difference(was, now *messages.Workflow) string {
+	if len(was.Steps) != len(now.Steps) {
+		return fmt.Sprintf("it had %s, and now has %d", terminal.Count(int64(len(was.Steps)), "step"), len(now.Steps))
+	}
+	for i, step := range was.Steps {
+		if found := stepDifference(step, now.Steps[i]); found != "" && len(was.Steps) > 1 {
+			return fmt.Sprintf("in step %q, %s", step.Name, found)
+		} else if found != "" {
+			return found
+		}
+	}
+	return ""
+}
+
+func stepDifference(was, now *messages.Step) string {
+	switch {
+	case was.Name != now.Name:
+		return changed("the step's name", strconv.Quote(was.Name), strconv.Quote(now.Name))
+	case commands(was) != commands(now):
+		return changed("the command", commands(was), commands(now))
+	case parents(was) != parents(now):
+		return changed("what it follows", parents(was), parents(now))
+	case len(was.Each.GetSources()) != len(now.Each.GetSources()):
+		return changed("the number of lists of items", strconv.Itoa(len(was.Each.GetSources())), strconv.Itoa(len(now.Each.GetSources())))
+	}
+	for i, source := range was.Each.GetSources() {
+		if found := sourceDifference(source, now.Each.Sources[i]); found != "" && len(was.Each.Sources) > 1 {
+			return fmt.Sprintf("the items differ in list %d: %s", i+1, found)
+		} else if found != "" {
+			return "the items differ: " + found
+		}
+	}
+	return ""
+}
+
+func commands(step *messages.Step) string {
+	spell := func(run []string, shell string) string {
+		if shell != "" {
+			return "--shell " + terminal.ShellWord(shell)
+		}
+		return terminal.ShellLine(run...)
+	}
+	all := []string{step.Function + spell(step.Run, step.Shell)}
+	for _, candidate := range step.Candidates {
+		all = append(all, spell(candidate.Run, candidate.Shell))
+	}
+	return strings.Join(slices.DeleteFunc(all, func(command string) bool { return command == "" }), " or ")
+}
+
+func parents(step *messages.Step) string {
+	return fmt.Sprintf("{after: %q, after_any: %q, gather: %q, from: %q}", step.After, step.AfterAny, step.Gather, step.Each.GetFrom())
+}
+
+func sourceDifference(was, now *messages.Source) string {
+	switch {
+	case was.Zip != now.Zip:
+		return "only one is paired with the list before it"
+	case !slices.Equal(was.Columns, now.Columns):
+		return changed("the header", fmt.Sprintf("%q", was.Columns), fmt.Sprintf("%q", now.Columns))
+	case outline(was) != outline(now):
+		return changed("the list", outline(was), outline(now))
+	case was.Upload.GetDigest() != now.Upload.GetDigest():
+		return fmt.Sprintf("both lists have %s, but not the same ones in the same order", outline(was))
+	}
+	for i := range min(len(was.Values), len(now.Values)) {
+		if was.Values[i] != now.Values[i] {
+			return changed(fmt.Sprintf("item %d", i/max(1, len(was.Columns))+1), strconv.Quote(was.Values[i]), strconv.Quote(now.Values[i]))
+		}
+	}
+	return ""
+}
+
+// outline is a whole range, or the length of a table.
+func outline(source *messages.Source) string {
+	if r := source.Range; r != nil {
+		text := fmt.Sprintf("%0*d-%0*d", r.Width, r.First, r.Width, r.Last)
+		if r.Stride > 1 {
+			text += fmt.Sprintf(":%d", r.Stride)
+		}
+		return text
+	}
+	return terminal.Count(source.Upload.GetRows()+int64(len(source.Values)/max(1, len(source.Columns))), "item")
+}
+
+// changed shows two long texts from a little before where they part.
+func changed(what, was, now string) string {
+	common := 0
+	for common < min(len(was), len(now)) && was[common] == now[common] {
+		common++
+	}
+	if cut := common - longestQuote/4; common > longestQuote/2 {
+		was, now = "..."+was[cut:], "..."+now[cut:]
+	}
+	show := func(text string) string { return terminal.Text(terminal.Shorten(text, longestQuote)) }
+	return fmt.Sprintf("%s was %s, and is now %s", what, show(was), show(now))
+}

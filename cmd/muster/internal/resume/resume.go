@@ -1,0 +1,83 @@
+// Package resume decides whether a run goes on with an earlier workflow. It only reads, so it can
+// look at a directory before a node starts the jobs that wait there.
+package resume
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/muster/muster/cmd/muster/internal/exit"
+	"github.com/muster/muster/cmd/muster/internal/pages"
+	"github.com/muster/muster/messages"
+)
+
+// Earlier is a workflow that runs the same jobs as the one given.
+type Earlier struct {
+	Status *messages.WorkflowStatus
+	// Needs is the override to retry it with, or nil.
+	Needs *messages.Needs
+	// Remaining is its steps that have not succeeded, by name and with the needs that they will have.
+	Remaining []*messages.Step
+	// Notes name the settings that were given anew and will not take effect.
+	Notes []string
+}
+
+// Find gives the workflow that ref names, or nil if there is none. It refuses one whose commands or
+// items differ from those given.
+func Find(ctx context.Context, client messages.Client, ref *messages.WorkflowRef, given *messages.Workflow) (*Earlier, error) {
+	stored, err := messages.Call(ctx, client, &messages.GetWorkflowRequest{Workflow: ref, WithSteps: true, WithSpec: true})
+	if messages.CodeOf(err) == messages.Refusal_CODE_NOT_FOUND {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	if given, err = asStored(ctx, given); err != nil {
+		return nil, err
+	}
+	if found := difference(stored.Spec, given); found != "" {
+		return nil, exit.Usage.Errorf("cannot resume %s: %s\nRepeat it as it was, or start afresh without --resume", Title(stored.Status), found)
+	}
+	earlier := &Earlier{Status: stored.Status, Needs: changeNeeds(stored.Spec, given, stored.Steps)}
+	earlier.Notes = ignoredSettings(stored.Spec, given, stored.Steps)
+	for i, step := range stored.Spec.Steps {
+		if stored.Steps[i].State != messages.State_STATE_SUCCEEDED {
+			step.Name = stored.Steps[i].Name
+			earlier.Remaining = append(earlier.Remaining, step)
+		}
+	}
+	return earlier, nil
+}
+
+// Title is `workflow 7 ("fit")`.
+func Title(status *messages.WorkflowStatus) string {
+	return fmt.Sprintf("workflow %d (%q)", status.Id, status.Name)
+}
+
+// Latest gives the newest workflow, or nil.
+func Latest(ctx context.Context, client messages.Client) (*messages.WorkflowStatus, error) {
+	for status, err := range pages.Workflows(ctx, client, false) {
+		return status, err
+	}
+	return nil, nil
+}
+
+// Unfinished gives a workflow, other than the one with the id except, that a new run must not
+// disturb or bury: one that has not ended, or the latest if it stopped short of some jobs. A workflow
+// whose jobs have all had their turn is finished, even if some failed.
+func Unfinished(ctx context.Context, client messages.Client, except int64) (*messages.WorkflowStatus, error) {
+	for status, err := range pages.Workflows(ctx, client, true) {
+		if err != nil || status.Id != except {
+			return status, err
+		}
+	}
+	if except != 0 {
+		return nil, nil
+	}
+	latest, err := Latest(ctx, client)
+	stoppedShort := latest.GetState() == messages.State_STATE_CANCELLED ||
+		latest.GetState() == messages.State_STATE_FAILED && latest.Counts.GetCancelled()+latest.Counts.GetSkipped() > 0
+	if err != nil || !stoppedShort {
+		return nil, err
+	}
+	return latest, nil
+}

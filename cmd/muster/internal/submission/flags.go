@@ -1,0 +1,122 @@
+// Package submission turns the command line of run and submit into a workflow.
+package submission
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/muster/muster/cmd/muster/internal/flagtypes"
+	"github.com/muster/muster/cmd/muster/internal/items"
+	"github.com/muster/muster/cmd/muster/internal/target"
+	"github.com/muster/muster/cmd/muster/internal/units"
+	"github.com/muster/muster/messages"
+)
+
+// Flags are the flags that run and submit share.
+type Flags struct {
+	DryRun bool
+	// Jobs is the value of -j, or zero.
+	Jobs int32
+
+	file, name, key string
+	after           []string
+	cancelWhen      messages.Detector
+
+	// stepFlags are those that describe the one step of a command line, and have no meaning with a file.
+	stepFlags *pflag.FlagSet
+	step      messages.Step
+	needs     messages.Needs
+	sources   []flagSource
+	shell     bool
+	nul       bool
+}
+
+// flagSource is --array, already read, or the path of --csv.
+type flagSource struct {
+	array *messages.Source
+	csv   string
+}
+
+// Register adds the flags to a command, and makes them end at the first word of the user's command.
+func (f *Flags) Register(flags *pflag.FlagSet) {
+	flags.SetInterspersed(false)
+	flagtypes.Define(flags, "file", "f", "run the workflow in `FILE`, YAML or JSON, in place of a command", flagtypes.Word, flagtypes.Into(&f.file))
+	flagtypes.Define(flags, "jobs", "j", "run at most `N` jobs at once", flagtypes.Whole[int32](1, messages.MaxSlots), flagtypes.Into(&f.Jobs))
+	f.stepFlags = pflag.NewFlagSet("step", pflag.ContinueOnError)
+	f.stepFlags.SortFlags = false
+	f.registerStep(f.stepFlags)
+	flags.AddFlagSet(f.stepFlags)
+
+	flagtypes.Define(flags, "name", "", "a `NAME` for the workflow (default: its program's)", workflowName, flagtypes.Into(&f.name))
+	flagtypes.Define(flags, "after", "", "start once workflow `ID` has succeeded; may be repeated", flagtypes.Word,
+		func(word string) { f.after = append(f.after, word) })
+	flagtypes.Define(flags, "key", "", "submitting again with this `KEY` gives the same workflow", flagtypes.Word, flagtypes.Into(&f.key))
+	flagtypes.Define(flags, "cancel-file", "", "cancel the workflow when `PATH` appears", absolute, flagtypes.Into(&f.cancelWhen.File))
+	flagtypes.Define(flags, "deadline", "", "cancel the workflow after `DURATION`", flagtypes.PositiveDuration, flagtypes.Into(&f.cancelWhen.Deadline))
+	flags.BoolVar(&f.DryRun, "dry-run", false, "print the commands, and run nothing")
+}
+
+func (f *Flags) registerStep(flags *pflag.FlagSet) {
+	step := &f.step
+	flagtypes.Define(flags, "array", "", "one job for each number in `RANGE`, as in 1-100 or 0-99:5", items.Array,
+		func(source *messages.Source) { f.sources = append(f.sources, flagSource{array: source}) })
+	flagtypes.Define(flags, "csv", "", "one job for each row of `FILE`, whose header names the placeholders", flagtypes.Word,
+		func(path string) { f.sources = append(f.sources, flagSource{csv: path}) })
+	flags.BoolVarP(&f.nul, "null", "0", false, "items in :::: files end with a NUL byte, not a newline")
+	flags.BoolVar(&f.shell, "shell", false, "the command is a string for sh, and values are quoted into it")
+	RegisterNeeds(flags, &f.needs)
+	flagtypes.Define(flags, "retries", "", "try a failed job `N` more times", flagtypes.Whole[int32](0, messages.MaxRetries), flagtypes.Into(&step.Retries))
+	flagtypes.Define(flags, "timeout", "", "stop an attempt after `DURATION`", flagtypes.Duration, flagtypes.Into(&step.Timeout))
+	flags.Func("max-fails", "start no more jobs once `N` or N% of them have failed", func(text string) (err error) {
+		step.MaxFails, step.MaxFailsPercent, err = units.ParseMaxFails(text)
+		return err
+	})
+	flags.BoolVar(&step.Exclusive, "exclusive", false, "never let two attempts of a job overlap, even if a worker is cut off")
+	flagtypes.Define(flags, "kill-after", "", "the `DURATION` from TERM to KILL (default 10s)", flagtypes.Duration, flagtypes.Into(&step.KillAfter))
+	flagtypes.Define(flags, "cwd", "", "run the jobs in `DIR` (default: the current one)", absolute, flagtypes.Into(&step.Cwd))
+	flagtypes.Define(flags, "env", "", "set `NAME[=VALUE]` for the jobs, by default to its value here; may be repeated", variable, flagtypes.IntoMap(&step.Env))
+}
+
+// RegisterNeeds adds the flags that say what a job needs. Each sets its field only if it is given.
+func RegisterNeeds(flags *pflag.FlagSet, needs *messages.Needs) {
+	flagtypes.Define(flags, "cpus", "", "each job needs `N` cores, or a fraction of one; 1 if never set", flagtypes.Amount, flagtypes.IntoOptional(&needs.Cpus))
+	flagtypes.Define(flags, "memory", "", "each job needs `SIZE` of memory, as in 4G", units.ParseSize, flagtypes.IntoOptional(&needs.Memory))
+	flagtypes.Define(flags, "gpus", "", "each job needs `N` GPUs, or a fraction of one", flagtypes.Amount, flagtypes.IntoOptional(&needs.Gpus))
+	flagtypes.Define(flags, "where", "", "only on workers with the label `KEY=VALUE`; may be repeated", flagtypes.Label, flagtypes.IntoMap(&needs.Where))
+}
+
+func workflowName(text string) (string, error) {
+	if ref, err := target.Reference(text); err != nil || ref.Name == "" {
+		return "", fmt.Errorf("a name cannot be empty, a number or %q, since commands would not find the workflow by it", target.Last)
+	}
+	return text, nil
+}
+
+func variable(text string) (flagtypes.Pair, error) {
+	name, value, given := strings.Cut(text, "=")
+	if name == "" {
+		return flagtypes.Pair{}, errors.New("write it as NAME or NAME=VALUE")
+	}
+	if !given {
+		if value, given = os.LookupEnv(name); !given {
+			return flagtypes.Pair{}, fmt.Errorf("it is not set here; export it, or write %s=VALUE", name)
+		}
+	}
+	if target.HoldsToken(value) {
+		return flagtypes.Pair{}, errors.New("it holds a token, which would be stored with the workflow; give the job the path of a token file")
+	}
+	return flagtypes.Pair{Key: name, Value: value}, nil
+}
+
+// absolute fixes a path here, since it is used by a process with another working directory.
+func absolute(path string) (string, error) {
+	if _, err := flagtypes.Word(path); err != nil {
+		return "", err
+	}
+	return filepath.Abs(path)
+}

@@ -1,0 +1,166 @@
+package submission
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster/muster/actors"
+	"github.com/muster/muster/cluster"
+	"github.com/muster/muster/cmd/muster/internal/exit"
+	"github.com/muster/muster/cmd/muster/internal/target"
+	"github.com/muster/muster/cmd/muster/internal/workflowfile"
+	"github.com/muster/muster/messages"
+)
+
+// Submission is a workflow that has passed every check that needs no cluster.
+type Submission struct {
+	Workflow *messages.Workflow
+	// Key is the user's idempotency key, or empty.
+	Key string
+	// After names the workflows to wait for, as typed.
+	After []string
+
+	file    *workflowfile.File
+	preview iter.Seq[*messages.Assignment]
+}
+
+// Build reads the items or the workflow file that the flags and the words after them name.
+func (f *Flags) Build(words []string, stdin io.Reader) (*Submission, error) {
+	s := &Submission{Key: f.key, After: f.after}
+	var err error
+	if f.file == "" {
+		s.Workflow, err = f.oneStep(words, stdin)
+	} else if s.file, err = f.loadFile(words); err == nil {
+		s.Workflow = s.file.Workflow
+	}
+	if err != nil {
+		return nil, exit.Usage.Wrap(err)
+	}
+	s.Workflow.Name = cmp.Or(f.name, s.Workflow.Name)
+	if proto.Size(&f.cancelWhen) > 0 {
+		detector := cmp.Or(s.Workflow.CancelWhen, &messages.Detector{})
+		detector.File, detector.Deadline = cmp.Or(f.cancelWhen.File, detector.File), cmp.Or(f.cancelWhen.Deadline, detector.Deadline)
+		s.Workflow.CancelWhen = detector
+	}
+	if s.preview, err = actors.Preview(s.Workflow); err != nil {
+		return nil, exit.Usage.Wrap(s.locate(err))
+	}
+	return s, nil
+}
+
+func (f *Flags) loadFile(words []string) (*workflowfile.File, error) {
+	if len(words) > 0 {
+		return nil, fmt.Errorf("-f takes the commands and items from %s, so %q cannot follow it", f.file, words[0])
+	}
+	var ignored []string
+	f.stepFlags.VisitAll(func(flag *pflag.Flag) {
+		if flag.Changed {
+			ignored = append(ignored, "--"+flag.Name)
+		}
+	})
+	if len(ignored) > 0 {
+		return nil, fmt.Errorf("%s cannot be used with -f; each step has its own settings in %s", strings.Join(ignored, " and "), f.file)
+	}
+	return workflowfile.Load(f.file)
+}
+
+func (f *Flags) oneStep(words []string, stdin io.Reader) (*messages.Workflow, error) {
+	command, lists := cutAtSeparator(words)
+	if len(command) == 0 {
+		return nil, errors.New("there is no command; give one, as in: gzip -k {} ::: *.log, or a workflow file with -f")
+	}
+	if f.nul && !slices.Contains(lists, filesFollow) && !slices.Contains(lists, filesFollow+"+") {
+		return nil, errors.New("-0 says how the files after :::: are read, and there is none; add :::: - to read standard input")
+	}
+	reader := sourceReader{stdin: stdin, nul: f.nul}
+	if err := reader.addFlags(f.sources); err != nil {
+		return nil, err
+	}
+	if err := reader.addWords(lists); err != nil {
+		return nil, err
+	}
+	step := proto.CloneOf(&f.step)
+	if len(reader.sources) > 0 {
+		step.Each = &messages.Each{Sources: reader.sources}
+	}
+	if f.shell {
+		step.Shell = strings.Join(command, " ")
+	} else {
+		step.Run = command
+	}
+	if proto.Size(&f.needs) > 0 {
+		step.Needs = proto.CloneOf(&f.needs)
+	}
+	if step.Cwd == "" {
+		var err error
+		if step.Cwd, err = os.Getwd(); err != nil {
+			return nil, fmt.Errorf("cannot tell the current directory (%w); give --cwd", err)
+		}
+	}
+	return &messages.Workflow{Steps: []*messages.Step{step}}, nil
+}
+
+// LimitParallel applies -j for a cluster, where it can only limit a step.
+func (s *Submission) LimitParallel(jobs int32) error {
+	if jobs == 0 {
+		return nil
+	}
+	if s.file != nil {
+		return exit.Usage.Errorf("on a cluster -j cannot be used with -f; set max_parallel on the steps in the file")
+	}
+	s.Workflow.Steps[0].MaxParallel = jobs
+	return nil
+}
+
+// IsEmpty reports whether the workflow has no jobs.
+func (s *Submission) IsEmpty() bool {
+	for range s.preview {
+		return false
+	}
+	return true
+}
+
+// LacksItems reports whether the command has the commonest placeholder, but nothing to fill it with.
+func (s *Submission) LacksItems() bool {
+	step := s.Workflow.Steps[0]
+	return s.file == nil && step.Each == nil && (slices.Contains(step.Run, "{}") || strings.Contains(step.Shell, " {}"))
+}
+
+// Submit sends the workflow. It also gives the request, with which a watch can submit it again.
+func (s *Submission) Submit(ctx context.Context, client messages.Client) (*messages.SubmitRequest, *messages.SubmitResponse, error) {
+	for _, word := range s.After {
+		ref, err := target.Reference(word)
+		if err != nil {
+			return nil, nil, fmt.Errorf("--after: %w", err)
+		}
+		earlier, err := messages.Call(ctx, client, &messages.GetWorkflowRequest{Workflow: ref})
+		if err != nil {
+			return nil, nil, fmt.Errorf("--after: %w", err)
+		}
+		s.Workflow.After = append(s.Workflow.After, earlier.Status.Id)
+	}
+	request := &messages.SubmitRequest{Workflow: s.Workflow, Key: cmp.Or(s.Key, rand.Text()), Submitter: target.Submitter()}
+	response, err := cluster.Submit(ctx, client, request)
+	if messages.CodeOf(err) == messages.Refusal_CODE_CONFLICT {
+		err = exit.Usage.Wrap(err)
+	}
+	return request, response, s.locate(err)
+}
+
+func (s *Submission) locate(err error) error {
+	if s.file == nil {
+		return err
+	}
+	return s.file.Locate(err)
+}

@@ -1,0 +1,208 @@
+// Package target finds the cluster, or the directory, that a command is about.
+package target
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/muster/muster/cluster"
+	"github.com/muster/muster/cmd/muster/internal/exit"
+	"github.com/muster/muster/cmd/muster/internal/flagtypes"
+	"github.com/muster/muster/cmd/muster/internal/terminal"
+	"github.com/muster/muster/messages"
+)
+
+// The environment variables that stand in for flags.
+const (
+	TokenVariable = "MUSTER_TOKEN"
+	DirVariable   = "MUSTER_DIR"
+)
+
+// shortPatience outlasts an election, and still tells a person soon that nothing answers.
+const shortPatience = 4 * time.Second
+
+// ErrNoDefaultDir says that nothing named a directory, and the user has no home.
+var ErrNoDefaultDir = errors.New("there is no default directory")
+
+// Flags are the flags of every client command.
+type Flags struct {
+	TokenFile, Dir string
+	Servers        []string
+}
+
+// Register adds the flags to a command.
+func (f *Flags) Register(flags *pflag.FlagSet) {
+	flagtypes.Define(flags, "token", "", "reach the cluster whose client token is in `FILE`", flagtypes.Word, flagtypes.Into(&f.TokenFile))
+	flagtypes.Define(flags, "dir", "", "the `DIR` that holds the state", flagtypes.Word, flagtypes.Into(&f.Dir))
+	flags.StringSliceVar(&f.Servers, "server", nil, "use these `ADDR,...` in place of the token's addresses")
+}
+
+// Words gives the flags again, for a command that is suggested to the user.
+func (f *Flags) Words() []string {
+	var words []string
+	if f.TokenFile != "" {
+		words = append(words, "--token", f.TokenFile)
+	} else if f.Dir != "" {
+		words = append(words, "--dir", f.Dir)
+	}
+	for _, server := range f.Servers {
+		words = append(words, "--server", server)
+	}
+	return words
+}
+
+// Suggest spells out a command that finds the same cluster.
+func (f *Flags) Suggest(words ...string) string {
+	return terminal.Text(terminal.ShellLine(append(append([]string{"muster"}, words...), f.Words()...)...))
+}
+
+// DefaultDir is the directory to use when no flag names one.
+func DefaultDir() (string, error) {
+	if dir := os.Getenv(DirVariable); dir != "" {
+		return dir, nil
+	}
+	if state := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(state) {
+		return filepath.Join(state, "muster"), nil
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return "", exit.Usage.Errorf("%w, since %w; give --dir", ErrNoDefaultDir, err)
+	}
+	return filepath.Join(home, ".local", "state", "muster"), nil
+}
+
+// Target is a token, or a directory that may hold one.
+type Target struct {
+	// Dir is empty if a token was given.
+	Dir string
+	// Origin says where the token comes from, for people.
+	Origin string
+
+	token   string
+	servers []string
+}
+
+// Find applies the order of precedence: --token, --dir, MUSTER_TOKEN, MUSTER_DIR, the default directory.
+func (f *Flags) Find() (*Target, error) {
+	t := &Target{servers: f.Servers}
+	var err error
+	switch variable := os.Getenv(TokenVariable); {
+	case f.TokenFile != "":
+		t.token, err = ReadToken("--token", f.TokenFile)
+		t.Origin = f.TokenFile
+		return t, err
+	case f.Dir != "":
+		t.Dir = f.Dir
+	case variable != "":
+		t.token, t.Origin = variable, TokenVariable
+		return t, nil
+	default:
+		if t.Dir, err = DefaultDir(); err != nil {
+			return nil, err
+		}
+	}
+	t.Origin = filepath.Join(t.Dir, "client.token")
+	if _, err = os.Stat(t.Origin); err != nil {
+		return t, nil
+	}
+	t.token, err = ReadToken("the directory's token", t.Origin)
+	return t, err
+}
+
+// IsCluster reports whether a token was given, or a node is running in the directory. A token file that a
+// stopped node left behind does not count.
+func (t *Target) IsCluster() bool {
+	if t.Dir == "" || len(t.servers) > 0 {
+		return true
+	}
+	if t.token == "" {
+		return false
+	}
+	archive, err := cluster.Inspect(t.Dir)
+	if err == nil {
+		_ = archive.Close()
+	}
+	return errors.Is(err, cluster.ErrLocked)
+}
+
+// Session is an open way to a cluster's state.
+type Session struct {
+	messages.Client
+	// StoppedDir is set if the state is read from a directory whose node is not running.
+	StoppedDir string
+
+	close func() error
+}
+
+// Close may be called again. It has nothing to report: a session holds no data that is not yet stored.
+func (s *Session) Close() { _ = s.close() }
+
+// Read opens the cluster or, if no node is running in the directory, the directory itself.
+func (t *Target) Read(ctx context.Context) (*Session, error) {
+	if t.Dir == "" || len(t.servers) > 0 {
+		return t.Connect(ctx)
+	}
+	archive, err := cluster.Inspect(t.Dir)
+	switch {
+	case err == nil:
+		return &Session{Client: archive, StoppedDir: t.Dir, close: sync.OnceValue(archive.Close)}, nil
+	case errors.Is(err, cluster.ErrLocked), errors.Is(err, cluster.ErrNoState):
+		return t.Connect(ctx)
+	}
+	return nil, err
+}
+
+// Connect opens the cluster for calls that give up within seconds.
+func (t *Target) Connect(ctx context.Context) (*Session, error) {
+	return t.connect(ctx, shortPatience)
+}
+
+// Attach opens the cluster for calls that wait minutes for its servers to come back.
+func (t *Target) Attach(ctx context.Context) (*Session, error) { return t.connect(ctx, 0) }
+
+func (t *Target) connect(ctx context.Context, patience time.Duration) (*Session, error) {
+	if t.token == "" {
+		return nil, t.explainNoToken()
+	}
+	remote, err := cluster.Connect(ctx, t.token, cluster.Servers(t.servers...), cluster.Patience(patience))
+	switch {
+	case err == nil:
+		return &Session{Client: remote, close: sync.OnceValue(remote.Close)}, nil
+	case errors.Is(err, cluster.ErrUnreachable) && t.Dir != "" && !t.IsCluster():
+		return nil, fmt.Errorf("no node is running in %s, and %w; start it with: %s",
+			t.Dir, err, terminal.ShellLine("muster", "node", "--dir", t.Dir))
+	case errors.Is(err, cluster.ErrUnreachable):
+		return nil, fmt.Errorf("%w; check that the cluster of %s is running, or give its address with --server", err, t.Origin)
+	}
+	return nil, fmt.Errorf("%s: %w", t.Origin, err)
+}
+
+func (t *Target) explainNoToken() error {
+	archive, err := cluster.Inspect(t.Dir)
+	switch {
+	case len(t.servers) > 0:
+		err = exit.Usage.Errorf("--server needs a token, and %s holds none; give --token FILE or set %s", t.Dir, TokenVariable)
+	case errors.Is(err, cluster.ErrLocked):
+		err = fmt.Errorf("%s is held by a private `muster run`, which opens no port, or by a node that is still starting; "+
+			"try again when the run has ended", t.Dir)
+	case errors.Is(err, cluster.ErrNoState):
+		err = exit.Unreachable.Errorf("there is no cluster and no earlier run in %s; "+
+			"give --dir or --token, or start a cluster with `muster node`", t.Dir)
+	default:
+		err = cmp.Or(err, exit.Unreachable.Errorf("no node is running in %s; "+
+			"go on with its work by repeating `muster run` with --resume, or serve it with: %s",
+			t.Dir, terminal.ShellLine("muster", "node", "--dir", t.Dir)))
+	}
+	if archive != nil {
+		_ = archive.Close()
+	}
+	return err
+}
