@@ -3,6 +3,8 @@
 package process
 
 import (
+	"errors"
+	"os"
 	"slices"
 	"sync"
 	"time"
@@ -44,7 +46,7 @@ func (l *launcher) run(spec Spec, p *Process) Exit {
 			// The helper died before it had the request, so the command can safely be offered to another.
 			l.forget(h)
 			cause := h.bury()
-			if fresh {
+			if fresh && !errors.Is(err, os.ErrClosed) {
 				return cannotRun(cause)
 			}
 			continue
