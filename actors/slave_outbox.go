@@ -145,6 +145,11 @@ func (s *slave) expireUnconfirmed(ctx actor.Context) {
 	for ; len(s.inFlight) > 0 && s.inFlight[0].beats > confirmBeats; s.inFlight = s.inFlight[1:] {
 		h := s.inFlight[0]
 		if s.bytes -= h.size; h.phase == unconfirmed {
+			if s.accepting {
+				// Until its next heartbeat, or the job could come straight back and be lost twice.
+				s.accepting = false
+				s.announce(ctx)
+			}
 			s.lose(ctx, h, fmt.Sprintf("worker %q did not confirm it within %d heartbeats", s.name(), confirmBeats))
 		}
 	}

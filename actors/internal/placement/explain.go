@@ -109,7 +109,7 @@ func (p *Pool) obstacle(w *worker, c *class) string {
 	case w.Draining:
 		return "draining"
 	case !w.Accepting:
-		return "shutting down"
+		return "shutting down or not answering"
 	case w.quality() < p.settings.MinQuality:
 		return fmt.Sprintf("below the minimum quality of %g", p.settings.MinQuality)
 	case w.resting:

@@ -115,11 +115,11 @@ func (p *Pool) choose(now time.Time, w *worker, others []*worker) (best *entry, 
 }
 
 // betterElsewhere reports whether a retry should pass over the worker on which it failed: another
-// has room now, or this one keeps failing and another will have room.
+// has room now, or this one is still under blame and another will have room.
 func (p *Pool) betterElsewhere(now time.Time, w *worker, c *class, others []*worker) bool {
-	if w.health.streak > 1 && slices.ContainsFunc(p.roster, func(other *worker) bool {
+	if w.health.streak > 0 && w.health.level() < 1 && slices.ContainsFunc(p.roster, func(other *worker) bool {
 		return other != w && other.open() && other.health.streak == 0 && other.couldRun(c.candidates)
-	}) && w.health.level() < 1 {
+	}) {
 		return true
 	}
 	return slices.ContainsFunc(others, func(other *worker) bool {

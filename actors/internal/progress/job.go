@@ -90,6 +90,8 @@ func (w *Workflow) queueIfAhead(j *job) bool {
 	if place.Ahead {
 		w.behind[place.Slot] = append(w.behind[place.Slot], j)
 		w.steps[j.id.Step].ahead++
+	} else {
+		w.leading[place.Slot] = true
 	}
 	return place.Ahead
 }
@@ -121,6 +123,7 @@ func (w *Workflow) Place(view records.View, now time.Time, grant placement.Grant
 		w.move(s, waiting, running, 1)
 	}
 	w.touchJob(j)
+	w.moveUp(grant.Placement.Slot, now.UnixNano())
 	w.change.Started = append(w.change.Started, j.attempt)
 	return nil
 }
@@ -158,6 +161,12 @@ func (w *Workflow) End(now time.Time, result *messages.Result) *Attempt {
 	unstarted := result.Unstarted || place.Ahead && lost
 	if place.Ahead {
 		w.promote(j)
+	} else {
+		delete(w.leading, place.Slot)
+	}
+	if !lost {
+		// With a lost worker, those behind are lost too, and are taken never to have started.
+		w.moveUp(place.Slot, now.UnixNano()-result.AgeNanos)
 	}
 	j.attempt, j.record.Placement = nil, nil
 
@@ -168,10 +177,6 @@ func (w *Workflow) End(now time.Time, result *messages.Result) *Attempt {
 		release.Outcome, release.Ran = result.Outcome, time.Duration(result.RunningNanos)
 		noteResult(j.last(), result, now)
 		state = judge(j.record, s.Spec.Retries, result)
-		if next := w.behind[place.Slot]; len(next) > 0 && !lost {
-			next[0].last().StartedUnixNano = j.last().EndedUnixNano
-			w.promote(next[0])
-		}
 	}
 	w.change.Queue.Releases = append(w.change.Queue.Releases, release)
 	if state == waiting && s.record.Rest != 0 {
@@ -180,6 +185,14 @@ func (w *Workflow) End(now time.Time, result *messages.Result) *Attempt {
 	w.move(s, running, state, 1)
 	w.settle(s, j, state, result)
 	return attempt
+}
+
+// moveUp starts the first job that waits in a slot, if nothing runs there.
+func (w *Workflow) moveUp(slot uint64, unixNano int64) {
+	if next := w.behind[slot]; len(next) > 0 && !w.leading[slot] {
+		next[0].last().StartedUnixNano, w.leading[slot] = unixNano, true
+		w.promote(next[0])
+	}
 }
 
 // promote counts a job that was sent ahead as running.

@@ -36,8 +36,9 @@ type Workflow struct {
 	begun    bool
 	open     map[records.JobID]*job
 	attempts map[uint64]*job
-	// behind holds, by slot, the jobs that were sent ahead, in order.
-	behind map[uint64][]*job
+	// behind holds, by slot, the jobs that were sent ahead, in order, and leading the slots in which one runs.
+	behind  map[uint64][]*job
+	leading map[uint64]bool
 
 	change     Change
 	dirty      bool
@@ -105,7 +106,7 @@ func Load(view records.View, id int64) (*Workflow, error) {
 func blank(p *plan.Plan, status *messages.WorkflowStatus) *Workflow {
 	w := &Workflow{
 		plan: p, status: status, steps: make([]step, len(p.Steps)),
-		open: map[records.JobID]*job{}, attempts: map[uint64]*job{}, behind: map[uint64][]*job{},
+		open: map[records.JobID]*job{}, attempts: map[uint64]*job{}, behind: map[uint64][]*job{}, leading: map[uint64]bool{},
 	}
 	for i := range w.steps {
 		w.steps[i].Step = p.Steps[i]

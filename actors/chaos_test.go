@@ -1,0 +1,179 @@
+package actors_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster/muster/messages"
+	"github.com/muster/muster/testkit"
+)
+
+func randomMachines(r *rand.Rand) (machines []testkit.Machine) {
+	for range 1 + r.IntN(4) {
+		machines = append(machines, testkit.Machine{
+			CPUs: float64(int(1) << r.IntN(4)), Memory: int64(1+r.IntN(8)) << 30, GPUs: r.IntN(3), Labels: map[string]string{"rack": fmt.Sprint(r.IntN(2))},
+		})
+	}
+	return machines
+}
+
+// randomNeeds gives needs that one of the machines can meet.
+func randomNeeds(r *rand.Rand, machines []testkit.Machine) *messages.Needs {
+	m := machines[r.IntN(len(machines))]
+	n := cpus([]float64{0, 0.5, 1, 1, 1, m.CPUs}[r.IntN(6)])
+	if r.IntN(3) == 0 {
+		n.Memory = proto.Int64(r.Int64N(m.Memory + 1))
+	}
+	if m.GPUs > 0 && r.IntN(3) == 0 {
+		n.Gpus = proto.Float64([]float64{0.25, 0.5, 1, float64(m.GPUs)}[r.IntN(4)])
+	}
+	if r.IntN(5) == 0 {
+		n.Where = m.Labels
+	}
+	return n
+}
+
+func randomWorkflow(r *rand.Rand, machines []testkit.Machine) *messages.Workflow {
+	w := &messages.Workflow{}
+	for i := range 1 + r.IntN(6) {
+		takes := []time.Duration{time.Millisecond, 5 * time.Millisecond, time.Second, 8 * time.Second, 30 * time.Second}[r.IntN(5)]
+		jobs := int64(1 + r.IntN(6))
+		if takes < time.Second && r.IntN(2) == 0 {
+			jobs = 80
+		}
+		step := batch(fmt.Sprint("s", i), jobs, takes, needs(randomNeeds(r, machines)), retries(r.Int32N(3)))
+		step.Priority, step.Exclusive, step.MaxParallel = r.Int32N(3), r.IntN(8) == 0, r.Int32N(4)*r.Int32N(2)
+		if r.IntN(8) == 0 {
+			step.MaxFails = 1 + r.Int64N(2)
+		}
+		if r.IntN(8) == 0 {
+			step.Timeout = dur(5 * time.Second)
+		}
+		if r.IntN(6) == 0 {
+			step.Candidates = []*messages.Candidate{{Needs: cpus(99)}, {}}
+		}
+		for j := range i {
+			switch parent := fmt.Sprint("s", j); r.IntN(10) {
+			case 0, 1:
+				step.After = append(step.After, parent)
+			case 2:
+				step.AfterAny = append(step.AfterAny, parent)
+			case 3:
+				step.Gather = append(step.Gather, parent)
+			case 4:
+				if takes < time.Second {
+					step.Each = &messages.Each{From: parent}
+				}
+			}
+		}
+		w.Steps = append(w.Steps, step)
+	}
+	return w
+}
+
+// mixedScenario runs random graphs on a random pool, with cancels and retries, under chaos. The
+// testkit checks the promises; this adds that no job starts before what it is after has ended.
+func mixedScenario(sim *testkit.Sim) {
+	r := sim.Rand()
+	machines := randomMachines(r)
+	settings := &messages.Settings{Share: messages.Share(r.IntN(3)), MaxTransfers: []int32{0, 0, 1, 5}[r.IntN(4)]}
+	specs, retried := map[int64]*messages.Workflow{}, map[int64]bool{}
+	s := newScene(sim, testkit.Machines(machines...), testkit.Settings(settings))
+	failing := r.Float64() * r.Float64() / 2
+	s.behave = func(c testkit.Command) testkit.Exit {
+		exit := testkit.Exit{Stdout: []string{"", "a\n", "a\nb\n"}[r.IntN(3)], IgnoresTerm: r.IntN(4) == 0}
+		if r.Float64() < failing {
+			exit.Code = 1
+		}
+		return exit
+	}
+	if r.IntN(8) > 0 {
+		s.Chaos(2 * time.Minute)
+	}
+	for range 1 + r.IntN(8) {
+		switch id := 1 + r.Int64N(int64(max(1, len(specs)))); {
+		case len(specs) == 0 || r.IntN(2) == 0:
+			w := randomWorkflow(r, machines)
+			if len(specs) > 0 && r.IntN(5) == 0 {
+				w.After = []int64{id}
+			}
+			specs[s.submitWorkflow(w)] = w
+		case r.IntN(2) == 0:
+			s.cancel(id)
+		default:
+			retried[id] = true
+			s.retry(id)
+		}
+		s.Advance(time.Duration(r.ExpFloat64() * r.Float64() * float64(15*time.Second)))
+	}
+	for id := int64(1); id <= int64(len(specs)); id++ {
+		if s.wait(id); !retried[id] {
+			checkOrder(s, id, specs[id])
+		}
+	}
+}
+
+func checkOrder(s *scene, id int64, spec *messages.Workflow) {
+	ended, steps := map[string]int64{}, s.steps(id)
+	for _, job := range s.jobs(id) {
+		for _, attempt := range job.Attempts {
+			ended[job.Step] = max(ended[job.Step], attempt.EndedUnixNano)
+		}
+	}
+	start := s.Now().Add(-s.Elapsed())
+	for _, step := range spec.Steps {
+		required := append(append([]string{step.Each.GetFrom()}, step.After...), step.Gather...)
+		for _, run := range s.runsOf(step.Name) {
+			for i, parent := range append(required, step.AfterAny...) {
+				if run.Workflow == id && parent != "" {
+					require.GreaterOrEqual(s, start.Add(run.at).UnixNano(), ended[parent], "%s started before %s ended", step.Name, parent)
+					require.True(s, i >= len(required) || steps[parent].State == succeeded, "%s ran though %s did not succeed", step.Name, parent)
+				}
+			}
+		}
+	}
+}
+
+func TestRandomWorkKeepsThePromisesUnderChaos(t *testing.T) {
+	testkit.Explore(t, 300, mixedScenario)
+}
+
+func TestOneSeedGivesOneTrace(t *testing.T) {
+	trace := func(seed uint64) (hash string) {
+		require.NoError(t, testkit.Run(seed, func(sim *testkit.Sim) {
+			s := newScene(sim, testkit.Workers(3))
+			s.Chaos(20 * time.Second)
+			doomed := s.submit(batch("doomed", 9, 4*time.Second))
+			id := s.submit(batch("first", 12, time.Second), batch("second", 40, time.Millisecond, after("first")))
+			s.Advance(5 * time.Second)
+			s.cancel(doomed)
+			s.wait(id)
+			hash = s.TraceHash()
+		}))
+		return hash
+	}
+	first, others := trace(1), map[string]bool{}
+	for range 100 {
+		require.Equal(t, first, trace(1))
+	}
+	for seed := range uint64(10) {
+		others[trace(seed+1)] = true
+	}
+	require.Len(t, others, 10)
+}
+
+func TestRandomWorkReplaysFromItsSeed(t *testing.T) {
+	var hashes [2][]string
+	for i := range hashes {
+		testkit.Explore(t, 30, func(sim *testkit.Sim) {
+			mixedScenario(sim)
+			hashes[i] = append(hashes[i], sim.TraceHash())
+		})
+	}
+	require.Equal(t, hashes[0], hashes[1])
+}

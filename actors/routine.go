@@ -1,0 +1,91 @@
+package actors
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/muster/muster/actors/internal/plan"
+	"github.com/muster/muster/messages"
+)
+
+// Routine is Go code that an [Executor] can run: a function, which has Run, or a detector, which
+// has Check. Neither panics, and each is given a context with a [Host].
+type Routine struct {
+	Name  string
+	Run   func(ctx context.Context, assignment *messages.Assignment) *messages.Result
+	Check func(ctx context.Context, check *messages.Check) *messages.Verdict
+}
+
+// Library is the routines of one worker, by name.
+type Library map[string]Routine
+
+// Add refuses a routine whose name is taken or cannot be one.
+func (l Library) Add(routine Routine) error {
+	if routine.Name == "" {
+		return errors.New("a function or detector has no name")
+	}
+	if err := plan.CheckName(routine.Name); err != nil {
+		return fmt.Errorf("the name of the function %.40q %w", routine.Name, err)
+	}
+	if _, taken := l[routine.Name]; taken {
+		return fmt.Errorf("two functions or detectors are named %q; each needs its own name", routine.Name)
+	}
+	l[routine.Name] = routine
+	return nil
+}
+
+// Names lists the functions and the detectors.
+func (l Library) Names() (functions, detectors []string) {
+	for _, name := range slices.Sorted(maps.Keys(l)) {
+		if l[name].Run != nil {
+			functions = append(functions, name)
+		} else {
+			detectors = append(detectors, name)
+		}
+	}
+	return functions, detectors
+}
+
+// Host is the world as Go code that Muster runs sees it, real or simulated. It travels in the context.
+type Host interface {
+	// Sleep returns when d has passed, or with the cause if ctx ends first.
+	Sleep(ctx context.Context, d time.Duration) error
+	// Go runs f in the background.
+	Go(f func())
+	// Log is the attempt's log.
+	Log() io.Writer
+	// Save returns once an encoded checkpoint of the attempt is committed.
+	Save(ctx context.Context, value []byte) error
+}
+
+type hostKey struct{}
+
+// WithHost gives a context that carries host.
+func WithHost(ctx context.Context, host Host) context.Context {
+	return context.WithValue(ctx, hostKey{}, host)
+}
+
+// HostOf gives the host that ctx carries, or nil.
+func HostOf(ctx context.Context) Host {
+	host, _ := ctx.Value(hostKey{}).(Host)
+	return host
+}
+
+// Interruption is the cause with which the context of a function that is stopped ends.
+type Interruption struct {
+	Outcome messages.Outcome
+	Reason  string
+}
+
+func (i Interruption) Error() string { return i.Reason }
+
+// Is matches an interruption with the same outcome, whatever its reason.
+func (i Interruption) Is(target error) bool {
+	other, is := target.(Interruption)
+	return is && other.Outcome == i.Outcome
+}

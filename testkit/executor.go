@@ -1,0 +1,161 @@
+package testkit
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster/muster/actors"
+	"github.com/muster/muster/messages"
+)
+
+// executor runs what one process is given.
+type executor struct {
+	pool *Pool
+	node *node
+	// worker is nil on a leader, which only runs detectors.
+	worker  *Worker
+	library actors.Library
+	running map[uint64]*execution
+}
+
+// execution is an attempt that is running.
+type execution struct {
+	*messages.Assignment
+	executor *executor
+	report   func(proto.Message)
+	// stopped is set once it has been told to stop.
+	stopped            *messages.Result
+	ignoresTerm, ended bool
+	// These cancel its timers.
+	cancelEnd, cancelKill, cancelLease func()
+	functionState
+}
+
+func (x *executor) Quality() float64 { return 1 - x.worker.load }
+
+func (x *executor) Check(check *messages.Check, report func(*messages.Verdict)) {
+	if check.Function != "" {
+		x.detect(check, report)
+		return
+	}
+	report(&messages.Verdict{Cancel: x.pool.files[check.File], Reason: fmt.Sprintf("the file %s appeared", check.File)})
+}
+
+func (x *executor) Start(a *messages.Assignment, lease time.Time, report func(proto.Message)) actors.Execution {
+	nothing := func() {}
+	e := &execution{Assignment: a, executor: x, report: report, cancelEnd: nothing, cancelKill: nothing, cancelLease: nothing}
+	x.running[a.Attempt] = e
+	x.pool.promises.started(e)
+	x.pool.sim.noteProgress()
+	if a.LeaseNanos > 0 {
+		e.Renew(lease)
+	}
+	takes := cmp.Or(time.Duration(a.EstimateNanos), x.pool.takes)
+	if a.Function != "" {
+		e.startFunction(takes)
+	} else {
+		e.startCommand(takes)
+	}
+	return e
+}
+
+func (e *execution) startCommand(takes time.Duration) {
+	p := e.executor.pool
+	var exit Exit
+	if p.commands != nil {
+		_, stdin, err := messages.UnpackValue(e.Input)
+		if err != nil {
+			p.sim.Errorf("the standard input of a command is damaged: %v", err)
+		}
+		exit = p.commands(Command{
+			Args: e.Args, Stdin: stdin, Env: e.Env, Workflow: e.Workflow, Step: e.Step, Index: e.Index, Attempt: int(e.Number), Worker: e.executor.worker,
+		})
+	}
+	if e.ignoresTerm = exit.IgnoresTerm; e.ended {
+		// The command has crashed its own worker.
+		return
+	}
+	e.cancelEnd = p.sim.After(cmp.Or(exit.After, takes), func() {
+		e.log(false, []byte(exit.Stdout))
+		e.log(true, []byte(exit.Stderr))
+		e.end(cmp.Or(e.stopped, e.commandResult(exit)))
+	})
+}
+
+func (e *execution) commandResult(exit Exit) *messages.Result {
+	result := &messages.Result{Outcome: messages.Outcome_OUTCOME_SUCCEEDED, ExitCode: proto.Int32(int32(exit.Code))}
+	var err error
+	if exit.Code != 0 {
+		err, result.StderrTail = fmt.Errorf("exit status %d", exit.Code), exit.Stderr
+	} else if e.Capture {
+		result.Value, err = messages.PackValue(messages.ValueBytes, []byte(exit.Stdout), messages.MaxPackedValue)
+		result.Permanent = err != nil
+	}
+	if err != nil {
+		result.Outcome, result.Error = messages.Outcome_OUTCOME_FAILED, err.Error()
+	}
+	return result
+}
+
+func (e *execution) logged() int64 {
+	if pieces := e.executor.pool.logs[e.Attempt]; len(pieces) > 0 {
+		return pieces[len(pieces)-1].NextOffset
+	}
+	return 0
+}
+
+func (e *execution) log(stderr bool, data []byte) {
+	if p := e.executor.pool; len(data) > 0 {
+		piece := &messages.ReadLogResponse{Stderr: stderr, Data: slices.Clone(data), NextOffset: e.logged() + int64(len(data))}
+		p.logs[e.Attempt] = append(p.logs[e.Attempt], piece)
+	}
+}
+
+func (e *execution) Stop(outcome messages.Outcome, reason string) {
+	if e.ended || e.stopped != nil {
+		return
+	}
+	if e.stopped = (&messages.Result{Outcome: outcome, Error: reason}); e.Function != "" {
+		e.stopFunction()
+		return
+	}
+	var delay time.Duration
+	if e.ignoresTerm {
+		delay = time.Duration(e.KillAfterNanos)
+	}
+	e.cancelKill = e.executor.pool.sim.After(delay, func() { e.end(e.stopped) })
+}
+
+func (e *execution) Renew(lease time.Time) {
+	if sim := e.executor.pool.sim; !e.ended {
+		e.cancelLease()
+		e.cancelLease = sim.clock.after(lease.Sub(sim.Now()), false, func() { e.Stop(messages.Outcome_OUTCOME_LOST, "its lease ran out") })
+	}
+}
+
+// end reports the result, unless that is nil because the worker has died.
+func (e *execution) end(result *messages.Result) {
+	if e.ended {
+		return
+	}
+	e.ended = true
+	e.cancelEnd()
+	e.cancelKill()
+	e.cancelLease()
+	delete(e.executor.running, e.Attempt)
+	if e.executor.pool.promises.ended(e, result); result != nil {
+		result.LogBytes = e.logged()
+		e.executor.node.do(func() { e.report(result) })
+	}
+}
+
+func (x *executor) killAll() {
+	for _, id := range slices.Sorted(maps.Keys(x.running)) {
+		x.running[id].end(nil)
+	}
+}

@@ -1,0 +1,104 @@
+package testkit
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/muster/muster/actors"
+)
+
+// node is a simulated process: actors that are paused together and die together.
+type node struct {
+	sim          *Sim
+	name         string
+	paused, dead bool
+	mailboxes    map[*mailbox]struct{}
+	// processes holds what it has registered that is not an actor.
+	processes map[*actor.PID]struct{}
+	// frozen holds what came due while it was paused.
+	frozen []func()
+	// doomed holds the kinds of actor that are to panic at their next message.
+	doomed []ActorKind
+	// onPanic hears of each panic.
+	onPanic func(box *mailbox, reason any)
+}
+
+func (s *Sim) newNode(name string) *node {
+	n := &node{sim: s, name: name, mailboxes: map[*mailbox]struct{}{}, processes: map[*actor.PID]struct{}{}}
+	s.nodes = append(s.nodes, n)
+	return n
+}
+
+func (n *node) runtime() actors.Runtime {
+	return actors.Runtime{
+		System: n.sim.system, Clock: n, Seed: n.sim.random.Uint64(), Logger: n.logger(),
+		Mailbox: func() actor.Mailbox { return n.newMailbox() },
+	}
+}
+
+// logger writes into the trace.
+func (n *node) logger() hclog.Logger {
+	return hclog.New(&hclog.LoggerOptions{Name: n.name, Level: hclog.Info, DisableTime: true, Output: traceWriter{n.sim}})
+}
+
+func (n *node) Now() time.Time { return n.sim.clock.Now() }
+
+// After only ever posts a message, which a paused or dead mailbox deals with.
+func (n *node) After(d time.Duration, fire func()) (stop func()) {
+	return n.sim.clock.after(d, d > routine, fire)
+}
+
+// do runs f as the process would: now, when it is resumed, or never.
+func (n *node) do(f func()) {
+	switch {
+	case n.dead:
+	case n.paused:
+		n.frozen = append(n.frozen, f)
+	default:
+		f()
+	}
+}
+
+func (n *node) pause(paused bool) {
+	n.paused = paused
+	for _, box := range slices.SortedFunc(maps.Keys(n.mailboxes), func(a, b *mailbox) int { return cmp.Compare(a.number, b.number) }) {
+		box.schedule()
+	}
+	frozen := n.frozen
+	n.frozen = nil
+	for _, f := range frozen {
+		n.do(f)
+	}
+}
+
+// kill ends the process as SIGKILL does: no actor hears of it.
+func (n *node) kill() {
+	n.dead, n.frozen = true, nil
+	n.pause(false)
+	for box := range n.mailboxes {
+		n.sim.system.ProcessRegistry.Remove(box.owner.Self())
+	}
+	for pid := range n.processes {
+		n.sim.system.ProcessRegistry.Remove(pid)
+	}
+	clear(n.mailboxes)
+	clear(n.processes)
+}
+
+func (n *node) register(process actor.Process) *actor.PID {
+	n.sim.mailboxes++
+	pid, _ := n.sim.system.ProcessRegistry.Add(process, fmt.Sprintf("testkit-%012d", n.sim.mailboxes))
+	n.processes[pid] = struct{}{}
+	return pid
+}
+
+func (n *node) unregister(pid *actor.PID) {
+	n.sim.system.ProcessRegistry.Remove(pid)
+	delete(n.processes, pid)
+}

@@ -1,0 +1,90 @@
+package testkit
+
+import (
+	"time"
+
+	"github.com/muster/muster/cluster"
+	"github.com/muster/muster/messages"
+)
+
+// Option sets up a [Pool].
+type Option func(*setup)
+
+type setup struct {
+	workers       int
+	machine       Machine
+	machines      []Machine
+	takes         time.Duration
+	commands      func(Command) Exit
+	settings      *messages.Settings
+	latency, disk time.Duration
+	onAttempt     func(*messages.JobEvent)
+	handlers      []cluster.Handler
+}
+
+// Machine is a simulated worker's machine.
+type Machine struct {
+	// Name defaults to w1, w2 and so on.
+	Name string
+	// CPUs defaults to 1, and Memory, in bytes, to 64 GiB.
+	CPUs   float64
+	Memory int64
+	GPUs   int
+	Labels map[string]string
+	// Slots is the most jobs that it runs at once. It defaults to 2,048.
+	Slots int
+	// Funcs are what this worker has beyond the pool's [Funcs].
+	Funcs []cluster.Handler
+}
+
+// Command is an attempt of a command that a simulated worker is about to run.
+type Command struct {
+	Args  []string
+	Stdin []byte
+	// Env is what Muster adds to the worker's environment, as NAME=VALUE.
+	Env      []string
+	Workflow int64
+	Step     string
+	Index    int64
+	Attempt  int
+	Worker   *Worker
+}
+
+// Exit is what a simulated command does.
+type Exit struct {
+	// After is how long it runs. Zero means as long as [JobsTake] says; see also [Forever].
+	After          time.Duration
+	Code           int
+	Stdout, Stderr string
+	// IgnoresTerm makes it run on, when it is stopped, until its kill_after has passed.
+	IgnoresTerm bool
+}
+
+// Workers gives the pool n workers, with one CPU each unless [Like] says otherwise. With neither
+// this nor [Machines], a pool has one.
+func Workers(n int) Option { return func(s *setup) { s.workers = n } }
+
+// Like describes the machine of each of the [Workers].
+func Like(machine Machine) Option { return func(s *setup) { s.machine = machine } }
+
+// Machines gives the pool one worker for each machine.
+func Machines(machines ...Machine) Option {
+	return func(s *setup) { s.machines = append(s.machines, machines...) }
+}
+
+// JobsTake is how long a job runs whose step has no estimate. A function is called at the end of that time.
+func JobsTake(d time.Duration) Option { return func(s *setup) { s.takes = d } }
+
+// Commands decides what each command does, as none is really run. By default all succeed and print nothing.
+func Commands(run func(Command) Exit) Option { return func(s *setup) { s.commands = run } }
+
+// Settings sets what the flags of "muster node" set.
+func Settings(settings *messages.Settings) Option { return func(s *setup) { s.settings = settings } }
+
+// Latency is how long a frame and a commit take on average. The defaults are 1 ms and 2 ms.
+func Latency(network, disk time.Duration) Option {
+	return func(s *setup) { s.latency, s.disk = network, disk }
+}
+
+// OnAttempt calls f as the start or the end of each attempt is committed.
+func OnAttempt(f func(*messages.JobEvent)) Option { return func(s *setup) { s.onAttempt = f } }

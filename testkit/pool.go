@@ -1,0 +1,196 @@
+package testkit
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"github.com/tidwall/btree"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster/muster/actors"
+	"github.com/muster/muster/messages"
+)
+
+// retryPause is how long a call waits before it tries a leader again.
+const retryPause = 100 * time.Millisecond
+
+// Pool is a simulated cluster: Muster's own leader and workers, on a simulated store, network and
+// executor. It is a cluster.Client, and waiting in one of its calls moves the simulation on.
+type Pool struct {
+	sim *Sim
+	setup
+	data                  data
+	leader                *leader
+	deposed               []*leader
+	term                  uint64
+	workers               []*Worker
+	promises              promises
+	files                 map[string]bool
+	logs                  map[uint64][]*messages.ReadLogResponse
+	keys, commits, panics int
+
+	network      Network
+	commitFaults []commitFault
+	// healings counts the calls of Heal, each of which ends the chaos that came before it.
+	healings int
+}
+
+// leader is a server in one term of leadership.
+type leader struct {
+	node   *node
+	store  *store
+	actors *actors.Leader
+	ends   []*end
+}
+
+// Cluster starts a pool. When it returns, the workers have joined.
+func (s *Sim) Cluster(options ...Option) *Pool {
+	p := &Pool{
+		sim: s, setup: setup{workers: -1, latency: time.Millisecond, disk: 2 * time.Millisecond},
+		data: data{new(btree.Map[string, []byte])}, files: map[string]bool{}, logs: map[uint64][]*messages.ReadLogResponse{},
+	}
+	for _, option := range options {
+		option(&p.setup)
+	}
+	if _, err := actors.MergeSettings(nil, p.settings); err != nil {
+		s.Fatalf("%v", err)
+	}
+	s.horizon += p.settings.GetAssignmentWait().AsDuration()
+	p.promises, s.pools = newPromises(p), append(s.pools, p)
+	p.StartLeader()
+	if p.setup.workers < 0 && len(p.machines) == 0 {
+		p.setup.workers = 1
+	}
+	for range p.setup.workers {
+		p.AddWorker(p.machine)
+	}
+	for _, machine := range p.machines {
+		p.AddWorker(machine)
+	}
+	for _, w := range p.workers {
+		s.Await("worker "+w.Name()+" to join", func() bool { return closed(w.actors.Ready()) })
+	}
+	return p
+}
+
+func closed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
+// Worker gives the i-th worker that was added, from 0.
+func (p *Pool) Worker(i int) *Worker { return p.workers[i] }
+
+// Workers gives all workers, in the order in which they were added.
+func (p *Pool) Workers() []*Worker { return p.workers[:len(p.workers):len(p.workers)] }
+
+// Commits counts the commits so far that wrote anything.
+func (p *Pool) Commits() int { return p.commits }
+
+// Panics counts the injected panics that have happened.
+func (p *Pool) Panics() int { return p.panics }
+
+// Touch makes a file appear on the leader's file system, for a workflow's cancel_when to find.
+func (p *Pool) Touch(path string) {
+	p.sim.Logf("the file %s appears", path)
+	p.files[path] = true
+}
+
+// Subscribe subscribes an actor to a workflow's cancellation on the present leader, as
+// [actors.Leader.Subscribe] does.
+func (p *Pool) Subscribe(workflow int64, subscriber *actor.PID) (stop func(), err error) {
+	p.sim.Await("a leader", func() bool { return p.leader != nil })
+	return p.leader.actors.Subscribe(workflow, subscriber)
+}
+
+// Do implements cluster.Client. Like a real client, it tries again until a leader answers.
+func (p *Pool) Do(ctx context.Context, request proto.Message, receive func(proto.Message) error) error {
+	request = p.prepare(request)
+	what := fmt.Sprintf("the answer to %s{%v}", proto.MessageName(request).Name(), brief(request))
+	for {
+		p.sim.Await("a leader, for "+what, func() bool { return ctx.Err() != nil || p.leader != nil && !p.leader.node.paused })
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if read, is := request.(*messages.ReadLogRequest); is {
+			return p.readLog(read, receive)
+		}
+		l := p.leader
+		wait := func(done <-chan struct{}) error {
+			switch p.sim.Await(what, func() bool { return closed(done) || p.leader != l || ctx.Err() != nil }); {
+			case closed(done):
+				return nil
+			case ctx.Err() != nil:
+				return context.Cause(ctx)
+			}
+			return messages.Refuse(messages.Refusal_CODE_UNAVAILABLE, "the leader is gone")
+		}
+		var stopped error
+		err := l.actors.Serve(request, wait, func(response proto.Message) error {
+			p.promises.answered(response)
+			if watch, is := response.(*messages.WatchResponse); is {
+				again := proto.CloneOf(request.(*messages.WatchRequest))
+				again.Workflow, again.AfterVersion = &messages.WorkflowRef{Id: watch.Status.Id}, watch.Version
+				request = again
+			}
+			stopped = receive(response)
+			return stopped
+		})
+		if stopped != nil || messages.CodeOf(err) != messages.Refusal_CODE_UNAVAILABLE {
+			return err
+		}
+		until := p.sim.Elapsed() + retryPause
+		p.sim.clock.after(retryPause, false, func() {})
+		p.sim.Await(what, func() bool { return p.sim.Elapsed() >= until })
+	}
+}
+
+// prepare gives a submit the key that makes it safe to send again.
+func (p *Pool) prepare(request proto.Message) proto.Message {
+	switch r := request.(type) {
+	case *messages.SubmitRequest:
+		p.sim.horizon = max(p.sim.horizon, idleHorizon+r.Workflow.GetCancelWhen().GetDeadline().AsDuration())
+		if p.keys++; r.Key == "" {
+			return &messages.SubmitRequest{Workflow: r.Workflow, Submitter: r.Submitter, Key: fmt.Sprintf("testkit-%d", p.keys)}
+		}
+	case *messages.RetryRequest:
+		p.promises.retryAsked = true
+	}
+	return request
+}
+
+func brief(request proto.Message) string {
+	if r, is := request.(interface{ GetWorkflow() *messages.WorkflowRef }); is && r.GetWorkflow().GetId() != 0 {
+		return fmt.Sprintf("workflow %d", r.GetWorkflow().Id)
+	}
+	return ""
+}
+
+func (p *Pool) readLog(request *messages.ReadLogRequest, receive func(proto.Message) error) error {
+	for _, piece := range p.logs[request.Attempt] {
+		if left := piece.NextOffset - request.Offset; left > 0 {
+			data := piece.Data[max(0, int64(len(piece.Data))-left):]
+			if err := receive(&messages.ReadLogResponse{Stderr: piece.Stderr, Data: data, NextOffset: piece.NextOffset}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// committedAnswer reads what is committed, whether or not there is a leader.
+func committedAnswer[R proto.Message](p *Pool, request messages.Request[R]) (response R) {
+	if err := actors.Read(p.data.view, request, func(message proto.Message) error {
+		response = message.(R)
+		return nil
+	}); err != nil {
+		p.sim.Fatalf("the store cannot be read: %v", err)
+	}
+	return response
+}

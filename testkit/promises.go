@@ -1,0 +1,301 @@
+package testkit
+
+import (
+	"encoding/binary"
+	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster/muster/messages"
+)
+
+// promises checks what Muster promises against three things that it watches: what is committed, what
+// the leader says, and what really runs. It shares no code with the actors, and reads their records
+// by the stored format.
+type promises struct {
+	pool       *Pool
+	workflows  map[int64]*workflowFacts
+	jobs       map[jobKey]*jobFacts
+	attempts   map[uint64]*attemptFacts
+	instances  map[uint64]*instance
+	workers    map[string][]*Worker
+	retryAsked bool
+}
+
+type workflowFacts struct {
+	status *messages.WorkflowStatus
+	spec   *messages.Workflow
+}
+
+type jobKey struct {
+	workflow    int64
+	step, index uint32
+}
+
+type jobFacts struct {
+	key   jobKey
+	state messages.State
+	// current is the attempt that is committed as running, and running counts those that really are.
+	current *attemptFacts
+	running int
+}
+
+type attemptFacts struct {
+	job       *jobFacts
+	worker    string
+	placement *messages.Placement
+	placedAt  time.Duration
+	// outcome is as committed, and actual as it really ended.
+	outcome, actual messages.Outcome
+	started         bool
+}
+
+// instance is one process of a worker, with what is committed to it and what really runs on it.
+type instance struct {
+	info         *messages.WorkerInfo
+	booked, used load
+	slots        map[uint64]int
+}
+
+type load struct {
+	cpus, memory, jobs int64
+	gpus               map[string]int64
+}
+
+// add reports whether the load still fits.
+func (l *load) add(info *messages.WorkerInfo, r *messages.Resources, sign int64) bool {
+	l.cpus, l.memory, l.jobs = l.cpus+sign*r.GetMilliCpus(), l.memory+sign*r.GetMemory(), l.jobs+sign
+	fits := l.cpus <= info.Capacity.MilliCpus && l.memory <= info.Capacity.Memory && l.jobs <= int64(info.Slots)
+	for _, id := range r.GetGpuIds() {
+		if l.gpus == nil {
+			l.gpus = map[string]int64{}
+		}
+		l.gpus[id] += sign * r.MilliGpus / int64(len(r.GpuIds))
+		fits = fits && l.gpus[id] <= 1000
+	}
+	return fits
+}
+
+func newPromises(pool *Pool) promises {
+	return promises{
+		pool: pool, workflows: map[int64]*workflowFacts{}, jobs: map[jobKey]*jobFacts{}, attempts: map[uint64]*attemptFacts{},
+		instances: map[uint64]*instance{}, workers: map[string][]*Worker{},
+	}
+}
+
+func (c *promises) broken(format string, args ...any) {
+	c.pool.sim.Errorf("a promise is broken: "+format, args...)
+}
+
+func (k jobKey) String() string {
+	return fmt.Sprintf("job %d of step %d of workflow %d", k.index, k.step+1, k.workflow)
+}
+
+func decode[T any, P interface {
+	*T
+	proto.Message
+}](c *promises, write *messages.Write) P {
+	record := P(new(T))
+	if err := proto.Unmarshal(write.Value, record); err != nil {
+		c.broken("the record %q cannot be read: %v", write.Key, err)
+	}
+	return record
+}
+
+func (c *promises) workflow(key []byte) *workflowFacts {
+	id := int64(binary.BigEndian.Uint64(key[1:]))
+	if c.workflows[id] == nil {
+		c.workflows[id] = &workflowFacts{}
+	}
+	return c.workflows[id]
+}
+
+func (c *promises) committed(batch *messages.Batch) {
+	var placed []*attemptFacts
+	for _, write := range batch.Writes {
+		switch key := write.Key; {
+		case write.Delete:
+		case key[0] == 'd':
+			c.workflow(key).spec = decode[messages.Workflow](c, write)
+		case key[0] == 'w':
+			c.statusCommitted(c.workflow(key), decode[messages.WorkflowStatus](c, write))
+		case key[0] == 'o' || key[0] == 'j':
+			job := jobKey{int64(binary.BigEndian.Uint64(key[1:])), binary.BigEndian.Uint32(key[9:]), binary.BigEndian.Uint32(key[13:])}
+			placed = append(placed, c.jobCommitted(job, decode[messages.JobRecord](c, write))...)
+		}
+	}
+	for _, a := range placed {
+		if in := c.instances[a.placement.Instance]; !in.booked.add(in.info, nil, 0) {
+			c.broken("more is placed on %s than it has room for", a.worker)
+		}
+	}
+}
+
+func (c *promises) statusCommitted(w *workflowFacts, status *messages.WorkflowStatus) {
+	if was := w.status; was != nil && was.State.Final() && status.State != was.State && !c.retryAsked {
+		c.broken("workflow %d was %s and is now %s", status.Id, was.State.Word(), status.State.Word())
+	}
+	if w.status.GetState() != status.State {
+		c.pool.sim.Logf("workflow %d: %s %s", status.Id, status.State.Word(), status.Reason)
+	}
+	if status.EndedAt != nil && status.Counts.GetWaiting()+status.Counts.GetRunning() != 0 {
+		c.broken("workflow %d has ended with jobs left: %v", status.Id, status.Counts)
+	}
+	w.status = status
+}
+
+func (c *promises) jobCommitted(key jobKey, record *messages.JobRecord) (placed []*attemptFacts) {
+	job := c.jobs[key]
+	if job == nil {
+		job = &jobFacts{key: key}
+		c.jobs[key] = job
+	}
+	if job.state == messages.State_STATE_SUCCEEDED || job.state.Final() && !c.retryAsked {
+		c.broken("%v had %s, and was changed", key, job.state.Word())
+	}
+	job.state = record.State
+	was := job.current
+	job.current = nil
+	for _, attempt := range record.Attempts {
+		a := c.attempts[attempt.Id]
+		if a == nil {
+			a = c.place(job, attempt, record)
+			placed = append(placed, a)
+		}
+		if attempt.Outcome == messages.Outcome_OUTCOME_RUNNING && job.current == nil {
+			job.current = a
+		}
+		if a.job != job || attempt.Outcome == messages.Outcome_OUTCOME_RUNNING && job.current != a {
+			c.broken("%v has two attempts running, or shares one", key)
+		}
+		if a.outcome != attempt.Outcome {
+			c.accept(a, attempt, record.State)
+		}
+	}
+	if was != nil && was != job.current && was.outcome == messages.Outcome_OUTCOME_RUNNING {
+		// It was taken back as never started.
+		if was.outcome = messages.Outcome_OUTCOME_HANDED_BACK; was.started && !was.placement.Ahead {
+			c.broken("an attempt of %v started, and was not recorded", key)
+		}
+		c.book(was, -1)
+	}
+	return placed
+}
+
+func (c *promises) place(job *jobFacts, attempt *messages.Attempt, record *messages.JobRecord) *attemptFacts {
+	a := &attemptFacts{job: job, worker: attempt.Worker, placement: record.Placement, placedAt: c.pool.sim.Elapsed(), outcome: messages.Outcome_OUTCOME_RUNNING}
+	c.attempts[attempt.Id] = a
+	if a.placement == nil {
+		c.broken("an attempt of %v has an outcome, but was never placed", job.key)
+		c.pool.sim.FailNow()
+	}
+	c.book(a, 1)
+	c.tell(job.key, attempt, record.State)
+	return a
+}
+
+func (c *promises) book(a *attemptFacts, sign int) {
+	in, slot := c.instances[a.placement.Instance], a.placement.Slot
+	if in.slots == nil {
+		in.slots = map[uint64]int{}
+	}
+	if in.slots[slot] += sign; in.slots[slot] == max(sign, 0) {
+		in.booked.add(in.info, a.placement.Resources, int64(sign))
+	}
+	if in.slots[slot] == 0 {
+		delete(in.slots, slot)
+	}
+}
+
+func (c *promises) accept(a *attemptFacts, attempt *messages.Attempt, state messages.State) {
+	key := a.job.key
+	c.tell(key, attempt, state)
+	switch outcome := attempt.Outcome; {
+	case a.outcome != messages.Outcome_OUTCOME_RUNNING:
+		c.broken("attempt %d of %v had the outcome %s, and now has %s", attempt.Number, key, a.outcome.Word(), outcome.Word())
+		return
+	case outcome == messages.Outcome_OUTCOME_SUCCEEDED && a.actual != outcome:
+		c.broken("attempt %d of %v is recorded as a success that it did not have", attempt.Number, key)
+	case outcome == messages.Outcome_OUTCOME_LOST && a.placement.LeaseNanos == 0 && !c.troubled(a):
+		c.broken("attempt %d of %v was lost (%s), though nothing was wrong with its worker", attempt.Number, key, attempt.Error)
+	}
+	a.outcome = attempt.Outcome
+	c.book(a, -1)
+}
+
+// troubled reports whether a worker had a fault during the attempt, or so shortly before that the
+// leader may not have known.
+func (c *promises) troubled(a *attemptFacts) bool {
+	timeout := max(c.pool.settings.GetHeartbeatTimeout().AsDuration(), 15*time.Second)
+	for _, w := range c.workers[a.worker] {
+		if w.info.Instance != a.placement.Instance || w.troubledSince(max(0, a.placedAt-timeout)) {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *promises) tell(key jobKey, attempt *messages.Attempt, state messages.State) {
+	c.pool.sim.Logf("committed: %v, attempt %d on %s: %s %s", key, attempt.Number, attempt.Worker, attempt.Outcome.Word(), attempt.Error)
+	if f := c.pool.onAttempt; f != nil {
+		f(&messages.JobEvent{
+			Workflow: key.workflow, Step: c.workflows[key.workflow].spec.Steps[key.step].Name, Index: int64(key.index), State: state, Attempt: attempt,
+		})
+	}
+}
+
+// sent checks a frame as the leader sends it.
+func (c *promises) sent(to *Worker, frame *messages.LeaderFrame) {
+	actions := frame.GetActions()
+	for _, assignment := range actions.GetAssignments() {
+		if c.attempts[assignment.Attempt] == nil {
+			c.broken("job %d of step %q was sent to %s before its placement was committed", assignment.Index, assignment.Step, to.Name())
+		}
+	}
+	for _, id := range actions.GetAcknowledged() {
+		if a := c.attempts[id]; a != nil && a.outcome == messages.Outcome_OUTCOME_RUNNING && a.worker == to.Name() && frame.Term == c.pool.term {
+			c.broken("the result of %v was acknowledged before it was committed", a.job.key)
+		}
+	}
+}
+
+// answered checks what a client is told.
+func (c *promises) answered(response proto.Message) {
+	switch r := response.(type) {
+	case *messages.SubmitResponse:
+		if c.workflows[r.Id] == nil {
+			c.broken("workflow %d was acknowledged before it was committed", r.Id)
+		}
+	case interface {
+		GetStatus() *messages.WorkflowStatus
+	}:
+		if told := r.GetStatus(); c.workflows[told.Id] == nil || c.workflows[told.Id].status.Version < told.Version {
+			c.broken("a client was told that workflow %d is %s before that was committed", told.Id, told.State.Word())
+		}
+	}
+}
+
+func (c *promises) started(e *execution) {
+	w, a := e.executor.worker, c.attempts[e.Attempt]
+	if in := c.instances[w.info.Instance]; !in.used.add(in.info, e.Resources, 1) {
+		c.broken("%s runs more than it has room for", w.Name())
+	}
+	if a == nil {
+		return
+	}
+	if a.job.running++; a.started {
+		c.broken("attempt %d of %v started twice", e.Number, a.job.key)
+	}
+	if a.started = true; e.LeaseNanos > 0 && a.job.running > 1 {
+		c.broken("two attempts of %v, which is exclusive, run at once", a.job.key)
+	}
+}
+
+func (c *promises) ended(e *execution, result *messages.Result) {
+	in := c.instances[e.executor.worker.info.Instance]
+	in.used.add(in.info, e.Resources, -1)
+	if a := c.attempts[e.Attempt]; a != nil {
+		a.actual, a.job.running = result.GetOutcome(), a.job.running-1
+	}
+}

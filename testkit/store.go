@@ -1,0 +1,117 @@
+package testkit
+
+import (
+	"errors"
+	"time"
+
+	"github.com/tidwall/btree"
+
+	"github.com/muster/muster/actors"
+	"github.com/muster/muster/messages"
+)
+
+// data is what is committed. It stands for the whole raft group, and outlives every leader.
+type data struct{ tree *btree.Map[string, []byte] }
+
+func (d data) view(read func(actors.View) error) error { return read(d) }
+
+func (d data) Get(key []byte) []byte {
+	value, _ := d.tree.Get(string(key))
+	return value
+}
+
+func (d data) Scan(from, to []byte, visit func(key, value []byte) bool) {
+	d.tree.Ascend(string(from), func(key string, value []byte) bool { return key < string(to) && visit([]byte(key), value) })
+}
+
+func (d data) apply(batch *messages.Batch) {
+	for _, write := range batch.Writes {
+		if write.Delete {
+			d.tree.Delete(string(write.Key))
+		} else {
+			d.tree.Set(string(write.Key), append([]byte{}, write.Value...))
+		}
+	}
+}
+
+// store is one leader's way to the data.
+type store struct {
+	pool *Pool
+	node *node
+	// data stays behind once the leader is deposed.
+	data    data
+	deposed bool
+	pending []pendingCommit
+	// free is when the last commit will be done.
+	free time.Duration
+}
+
+type pendingCommit struct {
+	batch *messages.Batch
+	done  func(error)
+}
+
+type commitFault int
+
+const (
+	commitFails commitFault = iota + 1
+	crashBefore
+	crashAfter
+)
+
+var (
+	errDeposed = errors.New("another server leads")
+	errCommit  = errors.New("a commit failure injected by the testkit")
+)
+
+func (s *store) View(read func(actors.View) error) error { return s.data.view(read) }
+
+func (s *store) Commit(batch *messages.Batch, done func(error)) {
+	sim := s.pool.sim
+	s.pending = append(s.pending, pendingCommit{batch, done})
+	s.free = max(s.free, sim.Elapsed()+sim.jitter(s.pool.disk))
+	sim.clock.after(s.free-sim.Elapsed(), false, func() { s.node.do(s.finishOne) })
+}
+
+func (s *store) finishOne() {
+	p, commit := s.pool, s.pending[0]
+	if s.pending = s.pending[1:]; s.deposed {
+		commit.done(errDeposed)
+		return
+	}
+	var fault commitFault
+	if len(p.commitFaults) > 0 && len(commit.batch.Writes) > 0 {
+		fault, p.commitFaults = p.commitFaults[0], p.commitFaults[1:]
+	}
+	if fault == 0 || fault == crashAfter || fault == commitFails && p.sim.chance(0.5) {
+		s.apply(commit.batch)
+	}
+	switch fault {
+	case 0:
+		commit.done(nil)
+	case commitFails:
+		p.sim.Logf("a commit fails")
+		commit.done(errCommit)
+	default:
+		s.pending = nil
+		p.sim.Logf("at a commit, with it stored: %t", fault == crashAfter)
+		p.RestartLeader()
+	}
+}
+
+func (s *store) apply(batch *messages.Batch) {
+	if len(batch.Writes) > 0 {
+		s.data.apply(batch)
+		s.pool.commits++
+		s.pool.promises.committed(batch)
+		s.pool.sim.noteProgress()
+	}
+}
+
+// depose settles the commits that are under way: some of the first reach the next leader.
+func (s *store) depose() {
+	for _, commit := range s.pending[:s.pool.sim.random.IntN(len(s.pending)+1)] {
+		s.apply(commit.batch)
+	}
+	s.deposed, s.data = true, data{s.data.tree.Copy()}
+}
