@@ -42,6 +42,14 @@ func (a *Archive) Do(ctx context.Context, request proto.Message, receive func(re
 	if a.closed.Load() {
 		return ErrClosed
 	}
+	err := a.read(ctx, request, receive)
+	if errors.Is(err, state.ErrClosed) || errors.Is(err, logs.ErrClosed) {
+		return ErrClosed
+	}
+	return err
+}
+
+func (a *Archive) read(ctx context.Context, request proto.Message, receive func(proto.Message) error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -55,7 +63,8 @@ func (a *Archive) Do(ctx context.Context, request proto.Message, receive func(re
 		*messages.WhyRequest, *messages.ListWorkersRequest:
 		return actors.Read(a.state.View, request, receive)
 	}
-	return messages.Refuse(messages.Refusal_CODE_CONFLICT, "no node is running in %s, so it can only be read; start one there first", a.dir)
+	return messages.Refuse(messages.Refusal_CODE_CONFLICT,
+		"no node is running in %s, and without one only workflows, logs and workers can be read; start one there", a.dir)
 }
 
 // Close may be called again.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"strings"
+	"time"
 
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/proto"
@@ -108,5 +109,7 @@ func (h *Handler) bearer(r *http.Request) (credentials.Kind, error) {
 }
 
 func (h *Handler) refuse(w http.ResponseWriter, r *http.Request, code connect.Code, refusal *messages.Refusal) {
+	// HTTP/1 reads on into an unread body, which would let anyone hold a connection by never sending it.
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(time.Second))
 	_ = h.errors.Write(w, r, withDetail(code, refusal)) // fails only if the caller has gone
 }

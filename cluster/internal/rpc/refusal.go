@@ -3,6 +3,7 @@ package rpc
 import (
 	"context"
 	"errors"
+	"io"
 
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/proto"
@@ -77,7 +78,9 @@ func FromWire(address string, err error) error {
 	case connect.IsWireError(err) && (code == connect.CodeInvalidArgument || code == connect.CodeResourceExhausted):
 		return messages.Refuse(messages.Refusal_CODE_INVALID, "%s", wire.Message())
 	}
-	if cause := wire.Unwrap(); cause != nil {
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		err = errors.New("the connection was lost")
+	} else if cause := wire.Unwrap(); cause != nil {
 		err = cause
 	}
 	return unreachable(address, err)

@@ -73,6 +73,8 @@ func (s *Server) throughLeader(ctx context.Context, request proto.Message, send 
 			return s.asLeader(ctx, now, request, send)
 		case s.port == nil || leader == s.Address():
 			// Its term is about to begin.
+		case s.memberIn(now.Roster) == nil:
+			return unavailable("the server at %s is not one of the cluster's: it has yet to join, or was removed", s.Address())
 		case rpc.FromServer(ctx):
 			return unavailable("the server at %s no longer leads", s.Address())
 		case leader != "":
@@ -144,8 +146,6 @@ func (s *Server) leaderless(roster *messages.Roster) error {
 		return unavailable("the server cannot store its state: %v", err)
 	case s.port == nil || roster.GetLeader() == s.Address():
 		return unavailable("the leader is still starting")
-	case len(voters) == 0:
-		return unavailable("the server at %s has not joined its cluster yet", s.Address())
 	case roster.GetLeader() != "":
 		return unavailable("the server at %s cannot reach the leader at %s", s.Address(), roster.GetLeader())
 	}

@@ -1,0 +1,315 @@
+package link
+
+import (
+	"context"
+	"net/http/httptest"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"github.com/hashicorp/go-hclog"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster/muster/actors"
+	"github.com/muster/muster/cluster/internal/credentials"
+	"github.com/muster/muster/cluster/internal/rpc"
+	"github.com/muster/muster/messages"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// probe is an actor that a test reads the messages of.
+type probe struct {
+	pid      *actor.PID
+	messages chan any
+}
+
+func newProbe(system *actor.ActorSystem) probe {
+	p := probe{messages: make(chan any, 1<<16)}
+	p.pid = system.Root.Spawn(actor.PropsFromFunc(func(ctx actor.Context) {
+		if _, started := ctx.Message().(*actor.Started); !started {
+			p.messages <- ctx.Message()
+		}
+	}))
+	return p
+}
+
+func expect[M any](t testing.TB, p probe) M {
+	t.Helper()
+	select {
+	case message := <-p.messages:
+		require.IsType(t, *new(M), message)
+		return message.(M)
+	case <-time.After(time.Minute):
+		require.FailNow(t, "no message came")
+		panic("unreachable")
+	}
+}
+
+// bench is a leader's end of the link, with probes for actors. Attempt 7 is worker w's, by the leader's records.
+type bench struct {
+	system         *actor.ActorSystem
+	leader, worker probe
+	endTerm        func()
+	// stored takes each chunk that the leader stores, so a test that does not read it is a stalled disk.
+	stored           chan *messages.LogChunk
+	local, networked Route
+}
+
+func newBench(t testing.TB) *bench {
+	b := &bench{system: actors.NewSystem(hclog.NewNullLogger()), stored: make(chan *messages.LogChunk)}
+	b.leader, b.worker = newProbe(b.system), newProbe(b.system)
+	term := &Term{PID: b.leader.pid, Serve: func(_ context.Context, request proto.Message, send func(proto.Message) error) error {
+		attempts := []*messages.Attempt{{Id: 7, Worker: "w"}, {Id: 8, Worker: "other"}}
+		return send(&messages.ListJobsResponse{Jobs: []*messages.Job{{State: messages.State_STATE_RUNNING, Attempts: attempts}}})
+	}}
+	term.Life, b.endTerm = context.WithCancel(t.Context())
+	acceptor := &Acceptor{
+		System: b.system, Logger: hclog.NewNullLogger(),
+		Standing: func() Standing { return Standing{Term: term} },
+		StoreLog: func(chunk *messages.LogChunk) error {
+			select {
+			case b.stored <- chunk:
+			case <-term.Life.Done():
+			}
+			return nil
+		},
+	}
+
+	keys, err := credentials.NewKeys()
+	require.NoError(t, err)
+	server := httptest.NewUnstartedServer(acceptor.Handler())
+	server.EnableHTTP2 = true
+	server.TLS, _, err = keys.Issue()
+	require.NoError(t, err)
+	server.StartTLS()
+	t.Cleanup(server.Close)
+	book, err := rpc.NewBook([]string{server.Listener.Addr().String()})
+	require.NoError(t, err)
+	b.local = Route{Local: acceptor, Host: "127.0.0.1"}
+	b.networked = Route{Dialer: rpc.TokenDialer(keys.Token(credentials.Worker, nil)), Book: book}
+	return b
+}
+
+// overBoth runs a test over the network and within the process.
+func overBoth(t *testing.T, test func(*testing.T, *bench, Route)) {
+	t.Run("network", func(t *testing.T) {
+		b := newBench(t)
+		test(t, b, b.networked)
+	})
+	t.Run("local", func(t *testing.T) {
+		b := newBench(t)
+		test(t, b, b.local)
+	})
+}
+
+func hello(name string, held ...*messages.Held) *messages.WorkerFrame {
+	return &messages.WorkerFrame{Body: &messages.WorkerFrame_Hello{Hello: &messages.Hello{
+		Info: &messages.WorkerInfo{Name: name}, Heartbeat: &messages.Heartbeat{Held: held},
+	}}}
+}
+
+func heartbeat() *messages.WorkerFrame {
+	return &messages.WorkerFrame{Body: &messages.WorkerFrame_Heartbeat{Heartbeat: &messages.Heartbeat{}}}
+}
+
+func report(results ...*messages.Result) *messages.WorkerFrame {
+	return &messages.WorkerFrame{Body: &messages.WorkerFrame_Report{Report: &messages.Report{Results: results}}}
+}
+
+func actions(a *messages.Actions) *messages.LeaderFrame {
+	return &messages.LeaderFrame{Body: &messages.LeaderFrame_Actions{Actions: a}}
+}
+
+func (b *bench) nextFrame(t testing.TB) *messages.WorkerFrame {
+	t.Helper()
+	return expect[*actors.Received](t, b.leader).Frame.(*messages.WorkerFrame)
+}
+
+// connect gives both ends of a link on which worker w has been welcomed.
+func (b *bench) connect(t testing.TB, route Route, spool *Spool, held ...*messages.Held) (toLeader, toWorker *actor.PID) {
+	dialer := NewDialer(b.system, route, spool)
+	t.Cleanup(dialer.Close)
+	dialer.Dial(b.worker.pid)
+	toLeader = expect[*actors.LinkUp](t, b.worker).Peer
+	b.system.Root.Send(toLeader, hello("w", held...))
+	greeting := expect[*actors.Received](t, b.leader)
+	require.Equal(t, "127.0.0.1", greeting.Frame.(*messages.WorkerFrame).GetHello().Info.Address)
+	b.system.Root.Send(greeting.Peer, &messages.LeaderFrame{Body: &messages.LeaderFrame_Welcome{Welcome: &messages.Welcome{}}})
+	expect[*actors.Received](t, b.worker)
+	return toLeader, greeting.Peer
+}
+
+func TestFramesSentBeforeAStopArriveInOrder(t *testing.T) {
+	overBoth(t, func(t *testing.T, b *bench, route Route) {
+		_, toWorker := b.connect(t, route, nil)
+		for i := range uint64(1000) {
+			b.system.Root.Send(toWorker, actions(&messages.Actions{Acknowledged: []uint64{i}}))
+		}
+		b.system.Root.Stop(toWorker)
+		for i := range uint64(1000) {
+			frame := expect[*actors.Received](t, b.worker).Frame.(*messages.LeaderFrame)
+			require.Equal(t, []uint64{i}, frame.GetActions().Acknowledged)
+		}
+		expect[*actors.LinkDown](t, b.worker)
+		assert.Equal(t, toWorker, expect[*actors.LinkDown](t, b.leader).Peer)
+	})
+}
+
+func TestAGoodbyeGetsOutBeforeTheLinkCloses(t *testing.T) {
+	overBoth(t, func(t *testing.T, b *bench, route Route) {
+		toLeader, _ := b.connect(t, route, nil)
+		b.system.Root.Send(toLeader, &messages.WorkerFrame{Body: &messages.WorkerFrame_Goodbye{Goodbye: &messages.Goodbye{}}})
+		b.system.Root.Stop(toLeader)
+		assert.NotNil(t, b.nextFrame(t).GetGoodbye())
+		expect[*actors.LinkDown](t, b.leader)
+	})
+}
+
+func TestLinksCloseWithTheTerm(t *testing.T) {
+	overBoth(t, func(t *testing.T, b *bench, route Route) {
+		b.connect(t, route, nil)
+		b.endTerm()
+		assert.Equal(t, messages.Refusal_CODE_UNAVAILABLE, messages.CodeOf(expect[*actors.LinkDown](t, b.worker).Err))
+	})
+}
+
+func TestAResultWaitsForItsLogAndNothingElseDoes(t *testing.T) {
+	overBoth(t, func(t *testing.T, b *bench, route Route) {
+		spool := testSpool(t, "")
+		toLeader, _ := b.connect(t, route, spool)
+		output := spool.Open(&messages.Assignment{Attempt: 7})
+		require.NoError(t, output.Write(false, []byte("hello")))
+		b.system.Root.Send(toLeader, report(&messages.Result{Attempt: 7, LogBytes: output.Close()}, &messages.Result{Attempt: 9}))
+		b.system.Root.Send(toLeader, heartbeat())
+
+		early := b.nextFrame(t).GetReport().Results
+		require.Len(t, early, 1)
+		assert.EqualValues(t, 9, early[0].Attempt)
+		assert.NotNil(t, b.nextFrame(t).GetHeartbeat())
+		assert.Equal(t, "hello", string((<-b.stored).Data))
+		assert.EqualValues(t, 7, b.nextFrame(t).GetReport().Results[0].Attempt)
+	})
+}
+
+func TestAConnectedWorkerHoldsAJobUpAndDropsNothing(t *testing.T) {
+	overBoth(t, func(t *testing.T, b *bench, route Route) {
+		spool := testSpool(t, "")
+		spool.maxMemory = maxBacklog
+		b.connect(t, route, spool)
+		output := spool.Open(&messages.Assignment{Attempt: 7})
+		require.NoError(t, output.Write(false, []byte{0}))
+		<-b.stored
+
+		const size = 4 * maxBacklog
+		var job sync.WaitGroup
+		job.Go(func() { assert.NoError(t, output.Write(false, make([]byte, size))) })
+		for next := int64(1); next <= size; {
+			chunk := <-b.stored
+			require.False(t, chunk.Stderr)
+			require.Equal(t, next, chunk.Offset)
+			next += int64(len(chunk.Data))
+		}
+		job.Wait()
+	})
+}
+
+func TestOnlyTheLogsOfAWorkersOwnAttemptsAreStored(t *testing.T) {
+	b, spool := newBench(t), testSpool(t, "")
+	_, toWorker := b.connect(t, b.networked, spool, &messages.Held{Attempt: 8})
+	b.system.Root.Send(toWorker, actions(&messages.Actions{Assignments: []*messages.Assignment{{Attempt: 5, Workflow: 1}}}))
+	expect[*actors.Received](t, b.worker)
+	for _, a := range []*messages.Assignment{
+		{Attempt: 8, Step: "another worker's"}, {Attempt: 6, Step: "nobody's"}, {Attempt: 5, Workflow: 2, Step: "another workflow's"},
+		{Attempt: 7, Step: "adopted"}, {Attempt: 5, Workflow: 1, Step: "assigned"},
+	} {
+		require.NoError(t, spool.Open(a).Write(false, []byte("output")))
+	}
+	assert.Equal(t, "adopted", (<-b.stored).Step)
+	assert.Equal(t, "assigned", (<-b.stored).Step)
+}
+
+func TestABadFrameClosesItsOwnLinkOnly(t *testing.T) {
+	raw := func(wire string) *messages.Uplink {
+		uplink := &messages.Uplink{}
+		uplink.ProtoReflect().SetUnknown([]byte(wire))
+		return uplink
+	}
+	frames := func(frames ...*messages.WorkerFrame) *messages.Uplink { return &messages.Uplink{Frames: frames} }
+	sized := func(size int) *messages.Uplink { return frames(report(&messages.Result{Value: make([]byte, size)})) }
+	logs := func(chunk *messages.LogChunk) *messages.Uplink {
+		return &messages.Uplink{Logs: []*messages.LogChunk{chunk}}
+	}
+
+	b := newBench(t)
+	toLeader, _ := b.connect(t, b.networked, nil)
+	for words, uplink := range map[string]*messages.Uplink{
+		"unmarshal":           raw("\x0a\x7fcut short"),
+		"unknown kind":        raw("\x7a\x00"),
+		"of an unknown":       frames(&messages.WorkerFrame{Term: 1}),
+		"limit of 16 MiB":     sized(messages.MaxWorkerFrame),
+		"after decompression": sized(2 * messages.MaxWorkerFrame),
+		"changed its name":    frames(hello("one"), hello("two")),
+		"before the worker":   logs(&messages.LogChunk{Attempt: 7}),
+		"offset -1":           logs(&messages.LogChunk{Offset: -1}),
+		"unacknowledged":      logs(&messages.LogChunk{Data: make([]byte, logWindow)}),
+	} {
+		c, err := overNetwork(t.Context(), b.networked.Dialer, b.networked.Book, b.networked.Book.Addresses()[0])
+		require.NoError(t, err)
+		require.NoError(t, c.await(t.Context(), "", nil))
+		require.NoError(t, c.Send(uplink))
+		_, err = c.Receive()
+		c.Close()
+		assert.ErrorContains(t, err, words)
+		assert.Equal(t, messages.Refusal_CODE_INVALID, messages.CodeOf(err), words)
+		if len(uplink.Frames) > 1 {
+			b.nextFrame(t)
+		}
+		expect[*actors.LinkDown](t, b.leader)
+	}
+	b.system.Root.Send(toLeader, heartbeat())
+	assert.NotNil(t, b.nextFrame(t).GetHeartbeat())
+}
+
+func TestAPeerThatFallsTooFarBehindIsCutOff(t *testing.T) {
+	system := actors.NewSystem(hclog.NewNullLogger())
+	e := newEnd[*messages.WorkerFrame](t.Context(), system, 1<<20)
+	defer e.unregister()
+	frame := report(&messages.Result{Value: make([]byte, 1<<20-100)})
+	for range queuedFrames {
+		system.Root.Send(e.pid, frame)
+	}
+	require.NoError(t, e.ctx.Err())
+	system.Root.Send(e.pid, frame)
+	assert.ErrorContains(t, context.Cause(e.ctx), "4 MiB behind")
+}
+
+// BenchmarkJobs sends assignments down a link in frames of a hundred, and their results back.
+func BenchmarkJobs(t *testing.B) {
+	const frameSize, inFlight = 100, 20
+	b := newBench(t)
+	toLeader, toWorker := b.connect(t, b.networked, nil)
+	down, up := &messages.Actions{}, report()
+	for i := range uint64(frameSize) {
+		down.Assignments = append(down.Assignments, &messages.Assignment{Attempt: i, Workflow: 1, Step: "step", Function: "square", Input: []byte("7")})
+		down.Acknowledged = append(down.Acknowledged, i)
+		up.GetReport().Results = append(up.GetReport().Results, &messages.Result{Attempt: i, Value: []byte("49"), RunningNanos: 1000})
+	}
+	for t.Loop() {
+		for range inFlight {
+			b.system.Root.Send(toWorker, actions(down))
+		}
+		for range inFlight {
+			<-b.worker.messages
+			b.system.Root.Send(toLeader, up)
+		}
+		for range inFlight {
+			<-b.leader.messages
+		}
+	}
+	t.ReportMetric(float64(t.N*frameSize*inFlight)/t.Elapsed().Seconds(), "jobs/s")
+}
