@@ -4,9 +4,11 @@ package batch
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
+	"github.com/muster/muster/cluster"
 	"github.com/muster/muster/cmd/muster/internal/output"
 	"github.com/muster/muster/cmd/muster/internal/pages"
 	"github.com/muster/muster/cmd/muster/internal/report"
@@ -50,8 +52,10 @@ func (b *Batch) OnCluster(ctx context.Context, t *target.Target) error {
 	}
 	// The first calls give up soon. Once there is work to lose, the run waits for the servers to return.
 	first, err := t.Connect(ctx)
-	if err != nil {
+	if errors.Is(err, cluster.ErrUnreachable) {
 		return fmt.Errorf("%w\nTo run on this machine alone, add --local", err)
+	} else if err != nil {
+		return err
 	}
 	earlier, err := b.findEarlier(ctx, first, &messages.WorkflowRef{Submitter: target.Submitter()})
 	if first.Close(); err != nil || b.nothingLeft(earlier) {

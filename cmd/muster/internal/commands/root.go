@@ -50,6 +50,7 @@ func newRoot(console *terminal.Console) *cobra.Command {
 func Execute(args []string) exit.Status {
 	console := terminal.NewConsole(os.Stdout, os.Stderr)
 	ctx, root := interrupt.Context(), newRoot(console)
+	interrupt.BeforeForcedExit(ctx, console.Leave)
 	root.SetArgs(args)
 	understood := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { understood = true }

@@ -83,7 +83,7 @@ func build(ctx context.Context, console *terminal.Console, flags *submission.Fla
 	if err != nil {
 		return nil, err
 	}
-	if info, err := os.Stdin.Stat(); err == nil && info.Mode()&os.ModeNamedPipe != 0 && built.LacksItems() {
+	if info, err := os.Stdin.Stat(); err == nil && info.Mode()&os.ModeNamedPipe != 0 && console.Interactive && built.LacksItems() {
 		console.Say("warning: there are no items, so {} stays as it is; to read them from standard input, end the command with :::: -")
 	}
 	if flags.DryRun {

@@ -3,6 +3,7 @@ package resume
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -56,6 +57,8 @@ func stepDifference(was, now *messages.Step) string {
 		return changed("the step's name", strconv.Quote(was.Name), strconv.Quote(now.Name))
 	case commands(was) != commands(now):
 		return changed("the command", commands(was), commands(now))
+	case !sameDirectory(was.Cwd, now.Cwd):
+		return changed("the working directory", was.Cwd, now.Cwd)
 	case parents(was) != parents(now):
 		return changed("what it follows", parents(was), parents(now))
 	case len(was.Each.GetSources()) != len(now.Each.GetSources()):
@@ -69,6 +72,16 @@ func stepDifference(was, now *messages.Step) string {
 		}
 	}
 	return ""
+}
+
+// sameDirectory matters because relative commands and items mean other files elsewhere.
+func sameDirectory(a, b string) bool {
+	if a == b {
+		return true
+	}
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
 
 func commands(step *messages.Step) string {

@@ -82,7 +82,7 @@ func differingFields(stored, given *messages.Step) []string {
 	var names []string
 	given.ProtoReflect().Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
 		switch name := string(field.Name()); {
-		case name == "each", name == "needs" && !changes(stored.Needs, given.Needs):
+		case name == "each", name == "cwd", name == "needs" && !changes(stored.Needs, given.Needs):
 		case !value.Equal(stored.ProtoReflect().Get(field)):
 			names = append(names, name)
 		}

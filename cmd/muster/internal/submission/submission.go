@@ -19,6 +19,7 @@ import (
 	"github.com/muster/muster/cluster"
 	"github.com/muster/muster/cmd/muster/internal/exit"
 	"github.com/muster/muster/cmd/muster/internal/target"
+	"github.com/muster/muster/cmd/muster/internal/terminal"
 	"github.com/muster/muster/cmd/muster/internal/workflowfile"
 	"github.com/muster/muster/messages"
 )
@@ -152,8 +153,11 @@ func (s *Submission) Submit(ctx context.Context, client messages.Client) (*messa
 	}
 	request := &messages.SubmitRequest{Workflow: s.Workflow, Key: cmp.Or(s.Key, rand.Text()), Submitter: target.Submitter()}
 	response, err := cluster.Submit(ctx, client, request)
-	if messages.CodeOf(err) == messages.Refusal_CODE_CONFLICT {
+	if code := messages.CodeOf(err); code == messages.Refusal_CODE_CONFLICT {
 		err = exit.Usage.Wrap(err)
+	} else if code == messages.Refusal_CODE_UNAVAILABLE || errors.Is(err, cluster.ErrUnreachable) {
+		err = fmt.Errorf("%w\nThe workflow may have been stored all the same; to be sure of only one, submit it again with --key %s",
+			err, terminal.ShellWord(request.Key))
 	}
 	return request, response, s.locate(err)
 }

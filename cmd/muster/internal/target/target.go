@@ -179,6 +179,8 @@ func (t *Target) connect(ctx context.Context, patience time.Duration) (*Session,
 	case errors.Is(err, cluster.ErrUnreachable) && t.Dir != "" && !t.IsCluster():
 		return nil, fmt.Errorf("no node is running in %s, and %w; start it with: %s",
 			t.Dir, err, terminal.ShellLine("muster", "node", "--dir", t.Dir))
+	case errors.Is(err, cluster.ErrUnreachable) && t.Dir != "" && len(t.servers) == 0:
+		return nil, fmt.Errorf("%w; %s is held by a node that does not answer there, or by a private `muster run`, which opens no port", err, t.Dir)
 	case errors.Is(err, cluster.ErrUnreachable):
 		return nil, fmt.Errorf("%w; check that the cluster of %s is running, or give its address with --server", err, t.Origin)
 	}

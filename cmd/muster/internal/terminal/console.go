@@ -136,6 +136,13 @@ func (c *Console) HideStatus() {
 	c.erase()
 }
 
+// Leave removes the status line for good, as the program exits. It does not wait for a write that is stuck.
+func (c *Console) Leave() {
+	if c.mu.TryLock() {
+		c.erase()
+	}
+}
+
 func (c *Console) erase() {
 	if c.drawn {
 		c.write(eraseLine)
