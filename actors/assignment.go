@@ -19,7 +19,7 @@ func newAssignment(attempt *progress.Attempt, item []string, worker *messages.Wo
 		Attempt: attempt.ID, Workflow: attempt.Workflow, Step: step.Name, Index: attempt.Index, Number: attempt.Number,
 		Resources: place.Resources, Slot: place.Slot, LeaseNanos: place.LeaseNanos, Function: step.Spec.Function,
 		TimeoutNanos: int64(step.Spec.Timeout.AsDuration()), KillAfterNanos: int64(step.KillAfter),
-		EstimateNanos: int64(step.Spec.Estimate.AsDuration()),
+		EstimateNanos: int64(step.Spec.Estimate.AsDuration()), Membership: place.Membership,
 	}
 	if step.IsFunction() {
 		if a.Key, a.Input = attempt.Key, []byte(step.Spec.Input); len(item) > 0 {
@@ -33,6 +33,11 @@ func newAssignment(attempt *progress.Attempt, item []string, worker *messages.Wo
 		"MUSTER_WORKFLOW="+strconv.FormatInt(attempt.Workflow, 10), "MUSTER_STEP="+step.Name,
 		"MUSTER_INDEX="+strconv.FormatInt(attempt.Index, 10), "MUSTER_ATTEMPT="+strconv.Itoa(int(attempt.Number)),
 		"MUSTER_WORKER="+attempt.Worker)
+	if m := place.Membership; m != nil {
+		a.Env = append(a.Env, fmt.Sprint("RANK=", m.Rank), fmt.Sprint("WORLD_SIZE=", m.Size),
+			fmt.Sprint("LOCAL_RANK=", m.LocalRank), fmt.Sprint("LOCAL_WORLD_SIZE=", m.LocalSize),
+			"MASTER_ADDR="+m.MasterAddress, fmt.Sprint("MASTER_PORT=", m.MasterPort), fmt.Sprint("MUSTER_GENERATION=", m.Generation))
+	}
 	if len(worker.GetCapacity().GetGpuIds()) > 0 {
 		a.Env = append(a.Env, "CUDA_VISIBLE_DEVICES="+strings.Join(place.Resources.GetGpuIds(), ","))
 	}
@@ -96,10 +101,13 @@ func Preview(workflow *messages.Workflow) (iter.Seq[*messages.Assignment], error
 			}
 			for index := int64(1); index <= step.Jobs; index++ {
 				a := blank()
-				a.Index = index
+				candidate := step.Candidates[0]
+				if a.Index = index; step.IsGang() {
+					candidate = step.Candidates[plan.CandidateOf(int(index-1))]
+				}
 				// With no upload to read, finding the item cannot fail.
 				if a.Params, _ = step.Item(index, nil); !step.IsFunction() {
-					a.Args = step.Candidates[0].Command.Expand(a.Params, index)
+					a.Args = candidate.Command.Expand(a.Params, index)
 				}
 				if !yield(a) {
 					return

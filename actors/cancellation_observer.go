@@ -19,16 +19,8 @@ const (
 )
 
 type (
-	subscribe struct {
-		workflow   int64
-		subscriber *actor.PID
-		// owner marks the Workflow, which commits what a detector finds.
-		owner bool
-	}
-	unsubscribe struct {
-		workflow   int64
-		subscriber *actor.PID
-	}
+	subscribe   struct{ subscriber *actor.PID }
+	unsubscribe struct{ subscriber *actor.PID }
 	// publish carries a cancellation that is committed.
 	publish struct{ cancelled *messages.Cancelled }
 	poll    struct{}
@@ -36,13 +28,17 @@ type (
 
 // cancellationObserver is a CancellationObserver. It polls a workflow's detector while anyone is
 // subscribed, and tells each subscriber once of a cancellation.
+//
+// On the leader its subscriber is the Workflow, which also commits what the detector finds. Users'
+// actors subscribe to one on their own node (see [Subscriptions]), which outlives changes of leader.
 type cancellationObserver struct {
-	tree     *tree
+	Runtime
 	workflow int64
 	detector *messages.Detector
 	// since is when the deadline started to run.
-	since       time.Time
-	owner       *actor.PID
+	since time.Time
+	// died, if set, hears of each subscriber that has stopped.
+	died        func(*actor.PID)
 	subscribers []*actor.PID
 	cancelled   *messages.Cancelled
 	poll        timer
@@ -58,8 +54,9 @@ func (o *cancellationObserver) Receive(ctx actor.Context) {
 		ctx.Unwatch(message.subscriber)
 		o.drop(message.subscriber)
 	case *actor.Terminated:
-		o.drop(message.Who)
-		ctx.Send(ctx.Parent(), unsubscribe{o.workflow, message.Who})
+		if o.drop(message.Who); o.died != nil {
+			o.died(message.Who)
+		}
 	case publish:
 		o.cancelled = message.cancelled
 		o.poll.cancel()
@@ -81,12 +78,9 @@ func (o *cancellationObserver) add(ctx actor.Context, s subscribe) {
 		return
 	}
 	o.subscribers = append(o.subscribers, s.subscriber)
-	if ctx.Watch(s.subscriber); s.owner {
-		o.owner = s.subscriber
-	}
-	if o.cancelled != nil {
+	if ctx.Watch(s.subscriber); o.cancelled != nil {
 		o.broadcast(ctx, s.subscriber)
-	} else if s.owner || !o.poll.isSet() {
+	} else if !o.poll.isSet() {
 		o.check(ctx)
 	}
 }
@@ -103,11 +97,6 @@ func (o *cancellationObserver) broadcast(ctx actor.Context, subscribers ...*acto
 	group := root.Spawn(router.NewBroadcastGroup(subscribers...))
 	root.Send(group, o.cancelled)
 	root.Stop(group)
-	for _, subscriber := range subscribers {
-		if !subscriber.Equal(cmp.Or(o.owner, ctx.Self())) {
-			ctx.Send(ctx.Parent(), subscriberTold{o.workflow, subscriber})
-		}
-	}
 }
 
 func (o *cancellationObserver) check(ctx actor.Context) {
@@ -121,7 +110,7 @@ func (o *cancellationObserver) check(ctx actor.Context) {
 	}
 	if d.Deadline != nil {
 		deadline := d.Deadline.AsDuration()
-		if left := o.since.Add(deadline).Sub(o.tree.Clock.Now()); left > 0 {
+		if left := o.since.Add(deadline).Sub(o.Clock.Now()); left > 0 {
 			next = min(next, left)
 		} else {
 			o.weigh(ctx, &messages.Verdict{Cancel: true, Reason: fmt.Sprintf("the deadline of %s passed", deadline)})
@@ -134,16 +123,16 @@ func (o *cancellationObserver) check(ctx actor.Context) {
 		ctx.Send(ctx.Parent(), &messages.Check{Workflow: o.workflow, Function: d.Function, Input: d.Input})
 	}
 	if o.unanswered++; asks && o.unanswered == hungPolls {
-		o.tree.Logger.Warn("the cancellation detector hangs, or no node or worker has it; taken as not cancelled", "workflow", o.workflow)
+		o.Logger.Warn("the cancellation detector hangs, or no node or worker has it; taken as not cancelled", "workflow", o.workflow)
 	}
-	o.poll.set(o.tree.Runtime, next, ctx.Self(), poll{})
+	o.poll.set(o.Runtime, next, ctx.Self(), poll{})
 }
 
 func (o *cancellationObserver) weigh(ctx actor.Context, verdict *messages.Verdict) {
 	if verdict.Error != "" && verdict.Error != o.lastError {
-		o.tree.Logger.Warn("the cancellation detector failed; taken as not cancelled", "workflow", o.workflow, "error", verdict.Error)
+		o.Logger.Warn("the cancellation detector failed; taken as not cancelled", "workflow", o.workflow, "error", verdict.Error)
 	}
-	if o.unanswered, o.lastError = 0, verdict.Error; verdict.Cancel && verdict.Error == "" && o.owner != nil {
-		ctx.Send(o.owner, cancelWanted{cmp.Or(verdict.Reason, "its cancellation detector said so")})
+	if o.unanswered, o.lastError = 0, verdict.Error; verdict.Cancel && verdict.Error == "" && len(o.subscribers) > 0 {
+		ctx.Send(o.subscribers[0], cancelWanted{cmp.Or(verdict.Reason, "its cancellation detector said so")})
 	}
 }

@@ -12,7 +12,7 @@ import (
 
 func (s *scene) subscriber(id int64) (*testkit.Probe[*messages.Cancelled], func()) {
 	probe := testkit.NewProbe[*messages.Cancelled](s.Sim)
-	stop, err := s.Subscribe(id, probe.PID())
+	stop, err := s.SubscribeCancellation(id, probe.PID())
 	require.NoError(s, err)
 	return probe, stop
 }
@@ -22,16 +22,16 @@ func TestEachSubscriberHearsOfACancellationOnce(t *testing.T) {
 		s.behave = func(testkit.Command) testkit.Exit { return testkit.Exit{IgnoresTerm: true} }
 		id := s.submit(batch("job", 1, time.Hour))
 		twice, _ := s.subscriber(id)
-		_, err := s.Subscribe(id, twice.PID())
+		_, err := s.SubscribeCancellation(id, twice.PID())
 		require.NoError(s, err)
 		left, unsubscribe := s.subscriber(id)
 		dead, _ := s.subscriber(id)
-		_, err = s.Subscribe(id, nil)
+		_, err = s.SubscribeCancellation(id, nil)
 		require.Error(s, err)
 		unsubscribe()
 		s.Stop(dead.PID())
 		s.Advance(time.Second)
-		s.Panic(testkit.Prorater)
+		s.RestartLeader()
 		s.Advance(2 * time.Second)
 
 		status := s.cancel(id)

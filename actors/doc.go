@@ -5,6 +5,7 @@
 //	├─ Slave                    one for each worker          ◄── link ──►  Worker
 //	├─ Workflow                 one for each live workflow
 //	├─ Job                      one for each placed job
+//	├─ Gang                     one for each live gang
 //	├─ CancellationObserver     one for each live workflow
 //	├─ Prorater                 the scheduler
 //	└─ Journal                  groups changes into commits

@@ -33,9 +33,10 @@ type (
 // wait no longer for one that will not stop, and goes by the running times that the worker reports:
 // the leader's own clock cannot tell a late job from a late result.
 type job struct {
-	tree     *tree
-	attempt  *progress.Attempt
-	workflow *actor.PID
+	tree    *tree
+	attempt *progress.Attempt
+	// owner is its Workflow, or its Gang if it has one.
+	owner *actor.PID
 	// stopSeen is its running time when it was first seen to be stopping.
 	stopSeen time.Duration
 	lease    timer
@@ -44,7 +45,7 @@ type job struct {
 func (j *job) Receive(ctx actor.Context) {
 	switch message := ctx.Message().(type) {
 	case *messages.Result:
-		ctx.Send(j.workflow, message)
+		ctx.Send(j.owner, message)
 		ctx.Stop(ctx.Self())
 	case stillRunning:
 		j.checkOverdue(ctx, message)

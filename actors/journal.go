@@ -17,6 +17,8 @@ type change struct {
 	// after earlier changes, and only if this node still leads.
 	to   *actor.PID
 	then any
+	// event, if set, is then told to those who listen.
+	event *messages.WorkerEvent
 	// lazy promises that another change follows at once, with which it should share a commit.
 	lazy bool
 }
@@ -80,6 +82,9 @@ func (j *journal) finish(ctx actor.Context, err error) {
 		return
 	}
 	for _, c := range j.group {
+		if c.event != nil {
+			j.tree.listeners.tell(0, &messages.EventsResponse{Workers: []*messages.WorkerEvent{c.event}})
+		}
 		if c.then != nil {
 			ctx.Send(c.to, c.then)
 		}

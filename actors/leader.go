@@ -28,11 +28,12 @@ type LeaderConfig struct {
 
 // Leader is a LifecycleManager, for one term, as seen from outside the actors.
 type Leader struct {
-	rt      Runtime
-	config  LeaderConfig
-	pid     *actor.PID
-	reader  reader
-	stopped chan struct{}
+	rt        Runtime
+	config    LeaderConfig
+	pid       *actor.PID
+	reader    reader
+	listeners listeners
+	stopped   chan struct{}
 
 	mu       sync.Mutex
 	calls    map[*call]struct{}
@@ -59,6 +60,7 @@ func (l *Leader) Stop() <-chan struct{} {
 	l.mu.Unlock()
 	if !again {
 		l.failCalls(errNotLeader)
+		l.listeners.wakeAll()
 		l.rt.System.Root.Stop(l.pid)
 	}
 	return l.stopped
@@ -68,17 +70,6 @@ func (l *Leader) isStopping() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.stopping
-}
-
-// Subscribe has a [*messages.Cancelled] sent to subscriber, once, when the workflow is cancelled, or
-// now if it has been. The subscription lasts until the workflow, the subscriber or the term ends.
-func (l *Leader) Subscribe(workflow int64, subscriber *actor.PID) (stop func(), err error) {
-	if subscriber == nil {
-		return nil, errors.New("the subscriber is nil")
-	}
-	root := l.rt.System.Root
-	root.Send(l.pid, subscribe{workflow: workflow, subscriber: subscriber})
-	return func() { root.Send(l.pid, unsubscribe{workflow, subscriber}) }, nil
 }
 
 var errNotLeader = errors.New("this server has stopped leading")

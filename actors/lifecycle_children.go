@@ -2,6 +2,7 @@ package actors
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -12,6 +13,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/muster/muster/actors/internal/placement"
+	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/progress"
 	"github.com/muster/muster/actors/internal/records"
 	"github.com/muster/muster/messages"
@@ -26,6 +28,7 @@ type tree struct {
 	LeaderConfig
 	epoch                      uint64
 	settings                   settings
+	listeners                  *listeners
 	manager, journal, prorater *actor.PID
 }
 
@@ -54,6 +57,9 @@ type children struct {
 type liveWorkflow struct {
 	pid, observer *actor.PID
 	jobName       string
+	plan          *plan.Plan
+	// gangs holds the Gangs by step.
+	gangs map[int]*actor.PID
 	// downstream holds the workflows that are after this one.
 	downstream []*actor.PID
 }
@@ -86,7 +92,7 @@ func (m *lifecycleManager) build(ctx actor.Context, view View) error {
 	if err := records.Each(view, records.Workers(), func(_ []byte, r *messages.WorkerRecord) { workers = append(workers, r) }); err != nil {
 		return err
 	}
-	t := &tree{Runtime: m.leader.rt, LeaderConfig: m.leader.config, epoch: cluster.Epoch, settings: resolveSettings(cluster.Settings), manager: ctx.Self()}
+	t := &tree{Runtime: m.leader.rt, LeaderConfig: m.leader.config, epoch: cluster.Epoch, settings: resolveSettings(cluster.Settings), manager: ctx.Self(), listeners: &m.leader.listeners}
 	if t.Private {
 		t.settings.placement.MinQuality = 0
 	}
@@ -100,7 +106,7 @@ func (m *lifecycleManager) build(ctx actor.Context, view View) error {
 		running[i] = w.Running()
 		for _, a := range running[i] {
 			pool.Adopt(a.Step, placement.Grant{
-				Attempt: a.ID, Workflow: a.Workflow, Step: a.Step.Number, Round: -1, Worker: a.Worker, Placement: a.Placement,
+				Attempt: a.ID, Workflow: a.Workflow, Step: a.Step.Number, Round: -1, Index: a.Index, Worker: a.Worker, Placement: a.Placement,
 			})
 		}
 	}
@@ -117,11 +123,11 @@ func (m *lifecycleManager) build(ctx actor.Context, view View) error {
 		m.spawnSlave(ctx, record)
 	}
 	for i, w := range live {
-		adopted := &orders{reason: w.Status().Reason}
+		adopted := &orders{workflow: w.ID(), gangs: w.TakeGangs()}
 		if adopted.add(orderAdopt, running[i]...); w.Over() {
-			adopted.add(orderAbort, running[i]...)
+			adopted.abort(messages.Outcome_OUTCOME_CANCELLED, w.Status().Reason, running[i])
 		}
-		adopted.workflow = m.spawnWorkflow(ctx, view, w).pid
+		m.spawnWorkflow(ctx, view, w)
 		m.forward(ctx, adopted)
 	}
 	return nil
@@ -191,7 +197,7 @@ func contain(f func() error) (err error) {
 
 // spawnWorkflow hands w over to its actors. Workflows are spawned in the order of their ids, so any
 // that it is after is either among the children or ended in view.
-func (m *lifecycleManager) spawnWorkflow(ctx actor.Context, view View, w *progress.Workflow, replies ...func(*messages.WorkflowStatus)) *liveWorkflow {
+func (m *lifecycleManager) spawnWorkflow(ctx actor.Context, view View, w *progress.Workflow, replies ...func(*messages.WorkflowStatus)) {
 	c, id, spec, status := m.children, w.ID(), w.Plan().Spec, w.Status()
 	since := status.SubmittedAt
 	if status.RetriedAt != nil {
@@ -201,13 +207,10 @@ func (m *lifecycleManager) spawnWorkflow(ctx actor.Context, view View, w *progre
 	if status.Counts.Running+status.Counts.Succeeded > 0 {
 		after = nil
 	}
-	live := &liveWorkflow{jobName: childName("job", id)}
+	live := &liveWorkflow{jobName: childName("job", id), plan: w.Plan()}
 	live.observer = spawnChild(ctx, c.tree, childName("observer", id), &cancellationObserver{
-		tree: c.tree, workflow: id, detector: spec.CancelWhen, since: since.AsTime(),
+		Runtime: c.Runtime, workflow: id, detector: spec.CancelWhen, since: since.AsTime(),
 	})
-	for _, subscriber := range m.subscribers[id] {
-		ctx.Send(live.observer, subscribe{subscriber: subscriber})
-	}
 	live.pid = spawnChild(ctx, c.tree, childName("workflow", id), &workflow{
 		tree: c.tree, progress: w, observer: live.observer, upstream: len(after), next: committed{replies: replies},
 	})
@@ -223,16 +226,17 @@ func (m *lifecycleManager) spawnWorkflow(ctx actor.Context, view View, w *progre
 		}
 		ctx.Send(live.pid, upstreamEnded{ended})
 	}
-	return live
 }
 
 func (m *lifecycleManager) retire(ctx actor.Context, status *messages.WorkflowStatus) {
 	live := m.children.workflows[status.Id]
 	delete(m.children.workflows, status.Id)
-	delete(m.subscribers, status.Id)
 	delete(m.panics, status.Id)
 	ctx.Poison(live.observer)
 	ctx.Poison(live.pid)
+	for _, step := range slices.Sorted(maps.Keys(live.gangs)) {
+		ctx.Poison(live.gangs[step])
+	}
 	for _, pid := range live.downstream {
 		ctx.Send(pid, upstreamEnded{status})
 	}

@@ -25,8 +25,6 @@ type tenure struct {
 	// settings is what is yet to be merged into the stored ones.
 	settings *messages.Settings
 	links    map[string]*link
-	// subscribers holds, by workflow, those who have not been told of its cancellation.
-	subscribers map[int64][]*actor.PID
 	// checking holds the detectors that are running on this node.
 	checking map[checkKey]bool
 	panics   map[int64]*panicHistory
@@ -43,7 +41,7 @@ type panicHistory struct {
 
 func newTenure(settings *messages.Settings) *tenure {
 	return &tenure{
-		settings: settings, links: map[string]*link{}, subscribers: map[int64][]*actor.PID{},
+		settings: settings, links: map[string]*link{},
 		checking: map[checkKey]bool{}, panics: map[int64]*panicHistory{},
 	}
 }
@@ -78,7 +76,7 @@ type lifecycleManager struct {
 	children *children
 	rebuild  *rebuild
 	// stash holds the requests that came during a rebuild.
-	stash []any
+	stash []*call
 	pulse timer
 	// ending says that the manager itself is stopping or restarting.
 	ending bool
@@ -109,11 +107,7 @@ func (m *lifecycleManager) Receive(ctx actor.Context) {
 	case detected:
 		delete(m.checking, message.key)
 		m.dispatch(ctx, message.verdict)
-	case unsubscribe:
-		m.unsubscribe(ctx, message)
-	case subscriberTold:
-		m.forgetSubscriber(message.workflow, message.subscriber)
-	case *call, subscribe:
+	case *call:
 		if m.children == nil {
 			m.stash = append(m.stash, message)
 		}
@@ -139,8 +133,16 @@ func (m *lifecycleManager) dispatch(ctx actor.Context, message any) {
 	case settingsChanged:
 		message.call.finish(message.response, nil)
 		m.startRebuild(ctx, errSettingsChanged)
-	case subscribe:
-		m.subscribe(ctx, message)
+	case forGang:
+		m.sendGang(ctx, message.gang, message.message)
+	case mailFrom:
+		m.takeMail(ctx, message)
+	case mailTo:
+		if member := m.children.members[message.worker]; member != nil {
+			ctx.Send(member.slave, message)
+		}
+	case gangEnded:
+		m.dropGang(ctx, message)
 	case *orders:
 		m.forward(ctx, message)
 	case workflowRetired:

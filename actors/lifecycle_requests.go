@@ -19,11 +19,7 @@ type (
 		response proto.Message
 	}
 	settingsChanged answer
-	subscriberTold  struct {
-		workflow   int64
-		subscriber *actor.PID
-	}
-	checkKey struct {
+	checkKey        struct {
 		workflow int64
 		function string
 	}
@@ -116,37 +112,6 @@ func (m *lifecycleManager) changeSettings(ctx actor.Context, c *call, given *mes
 	writes.Put(records.Cluster(), cluster)
 	m.answerAfter(ctx, writes, settingsChanged{c, merged})
 	return nil
-}
-
-func (m *lifecycleManager) subscribe(ctx actor.Context, s subscribe) {
-	if live := m.children.workflows[s.workflow]; live != nil {
-		if !slices.ContainsFunc(m.subscribers[s.workflow], s.subscriber.Equal) {
-			m.subscribers[s.workflow] = append(m.subscribers[s.workflow], s.subscriber)
-		}
-		ctx.Send(live.observer, s)
-		return
-	}
-	if status, _ := read(m.children.Store.View, records.StatusOf, s.workflow); status.GetCancelledAt() != nil {
-		ctx.Send(s.subscriber, &messages.Cancelled{Workflow: s.workflow, At: status.CancelledAt, Reason: status.Reason})
-	}
-}
-
-func (m *lifecycleManager) unsubscribe(ctx actor.Context, u unsubscribe) {
-	m.forgetSubscriber(u.workflow, u.subscriber)
-	if m.children == nil {
-		m.stash = slices.DeleteFunc(m.stash, func(message any) bool {
-			s, is := message.(subscribe)
-			return is && s.workflow == u.workflow && s.subscriber.Equal(u.subscriber)
-		})
-	} else if live := m.children.workflows[u.workflow]; live != nil {
-		ctx.Send(live.observer, u)
-	}
-}
-
-func (m *lifecycleManager) forgetSubscriber(workflow int64, subscriber *actor.PID) {
-	if m.subscribers[workflow] = slices.DeleteFunc(m.subscribers[workflow], subscriber.Equal); len(m.subscribers[workflow]) == 0 {
-		delete(m.subscribers, workflow)
-	}
 }
 
 // check runs a detector here, unless its last run has not ended, or else on a worker that has it.

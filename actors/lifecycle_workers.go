@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -63,18 +64,26 @@ const (
 type order struct {
 	kind    orderKind
 	attempt *progress.Attempt
-	// job is the attempt's new Job, and sequence the checkpoint that was saved.
+	// These go with some kinds: the attempt's new Job, the checkpoint that was saved, the abort.
 	job      *actor.PID
 	sequence uint64
+	abort    *messages.Abort
 }
 
 // orders is what a commit of one workflow means for its workers.
 type orders struct {
 	internal
-	workflow *actor.PID
+	workflow int64
 	list     []order
-	// reason goes with aborts.
-	reason string
+	gangs    []progress.Gang
+	// pid is the Workflow's, which the LifecycleManager fills in.
+	pid *actor.PID
+}
+
+func (o *orders) abort(outcome messages.Outcome, reason string, attempts []*progress.Attempt) {
+	for _, attempt := range attempts {
+		o.list = append(o.list, order{kind: orderAbort, attempt: attempt, abort: &messages.Abort{Attempt: attempt.ID, Outcome: outcome, Reason: reason}})
+	}
 }
 
 func (o *orders) add(kind orderKind, attempts ...*progress.Attempt) {
@@ -83,20 +92,23 @@ func (o *orders) add(kind orderKind, attempts ...*progress.Attempt) {
 	}
 }
 
-// forward spawns the Jobs that orders call for, and hands each Slave its share.
+// forward spawns the Gangs and Jobs that orders call for, and hands each Slave its share.
 func (m *lifecycleManager) forward(ctx actor.Context, all *orders) {
-	c := m.children
+	c, live := m.children, m.children.workflows[all.workflow]
+	for _, formed := range all.gangs {
+		m.spawnGang(ctx, all.workflow, formed)
+	}
 	var byWorker groups[string, order]
 	for _, o := range all.list {
 		if o.kind == orderLaunch || o.kind == orderAdopt {
-			c.nextJob = &job{tree: c.tree, attempt: o.attempt, workflow: all.workflow}
-			o.job = ctx.SpawnPrefix(c.jobProps, c.workflows[o.attempt.Workflow].jobName)
+			c.nextJob = &job{tree: c.tree, attempt: o.attempt, owner: cmp.Or(live.gangs[o.attempt.Step.Number], live.pid)}
+			o.job = ctx.SpawnPrefix(c.jobProps, live.jobName)
 		}
 		byWorker.add(o.attempt.Worker, o)
 	}
 	for name, list := range byWorker.all {
 		if member := c.members[name]; member != nil {
-			ctx.Send(member.slave, &orders{workflow: all.workflow, list: list, reason: all.reason})
+			ctx.Send(member.slave, &orders{list: list, pid: live.pid})
 			continue
 		}
 		for _, o := range list {

@@ -97,6 +97,9 @@ func (p *prorater) round(ctx actor.Context) {
 	for workflow, grants := range granted.all {
 		ctx.Send(p.workflows[workflow], grantsMade{grants})
 	}
+	for _, gang := range round.Evictions {
+		ctx.Send(ctx.Parent(), forGang{gangKey{gang.Workflow, gang.Step}, evict{}})
+	}
 	for _, workflow := range round.Recalls {
 		if pid := p.workflows[workflow]; pid != nil {
 			ctx.Send(pid, recallAhead{})

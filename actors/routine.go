@@ -14,10 +14,10 @@ import (
 )
 
 // Routine is Go code that an [Executor] can run: a function, which has Run, or a detector, which
-// has Check. Neither panics, and each is given a context with a [Host].
+// has Check. Neither panics.
 type Routine struct {
 	Name  string
-	Run   func(ctx context.Context, assignment *messages.Assignment) *messages.Result
+	Run   func(ctx context.Context, assignment *messages.Assignment, post Post) *messages.Result
 	Check func(ctx context.Context, check *messages.Check) *messages.Verdict
 }
 
@@ -51,16 +51,27 @@ func (l Library) Names() (functions, detectors []string) {
 	return functions, detectors
 }
 
-// Host is the world as Go code that Muster runs sees it, real or simulated. It travels in the context.
+// Host is time and concurrency as Go code that Muster runs sees them, real or simulated. It travels
+// in the context. A call that waits returns the context's cause if that ends first.
 type Host interface {
-	// Sleep returns when d has passed, or with the cause if ctx ends first.
+	Now() time.Time
 	Sleep(ctx context.Context, d time.Duration) error
+	// Await returns when done is closed.
+	Await(ctx context.Context, done <-chan struct{}) error
 	// Go runs f in the background.
 	Go(f func())
-	// Log is the attempt's log.
-	Log() io.Writer
+}
+
+// Post is a running function's ways to the cluster.
+type Post interface {
+	// Write adds to the attempt's log.
+	io.Writer
 	// Save returns once an encoded checkpoint of the attempt is committed.
 	Save(ctx context.Context, value []byte) error
+	// Send passes mail to the attempt's gang.
+	Send(mail *messages.Mail)
+	// Receive gives the attempt's next mail, or nil if none came within patience.
+	Receive(ctx context.Context, patience time.Duration) (*messages.Mail, error)
 }
 
 type hostKey struct{}

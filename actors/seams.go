@@ -65,14 +65,16 @@ type LinkDown struct {
 
 // Executor runs attempts and detectors on one machine. No method blocks, and any goroutine may report.
 type Executor interface {
-	// Start runs an attempt. It reports any number of [*messages.Checkpoint] and then, once nothing of
-	// the attempt is left, one [*messages.Result]. An exclusive attempt is stopped when its lease
+	// Start runs an attempt. It reports any number of [*messages.Checkpoint] and [*messages.Mail] and
+	// then, once nothing of the attempt is left, one [*messages.Result]. An exclusive attempt is stopped when its lease
 	// ends, even if the worker is frozen, and its outcome is then lost.
 	Start(assignment *messages.Assignment, lease time.Time, report func(proto.Message)) Execution
 	// Check runs a detector and reports its verdict, unless the detector hangs.
 	Check(check *messages.Check, report func(*messages.Verdict))
 	// Quality is from 0 to 1: how much of the machine other programs leave free.
 	Quality() float64
+	// FreePort gives a TCP port that nothing on the machine listens on, or zero.
+	FreePort() int
 }
 
 // Execution is a running attempt.
@@ -83,4 +85,6 @@ type Execution interface {
 	Renew(lease time.Time)
 	// Saved says that the checkpoints up to this one are committed.
 	Saved(sequence uint64)
+	// Deliver hands a member of a gang its mail, which it must not change.
+	Deliver(mail *messages.Mail)
 }

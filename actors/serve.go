@@ -34,6 +34,8 @@ func (l *Leader) Serve(request proto.Message, wait Wait, send func(proto.Message
 			_, err := l.ask(workflow, await, wait)
 			return true, err
 		})
+	case *messages.EventsRequest:
+		return l.streamEvents(request, wait, send)
 	case *messages.SubmitRequest:
 		asked, err = newSubmission(request)
 	case *messages.UploadRequest:

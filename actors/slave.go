@@ -110,6 +110,10 @@ func (s *slave) Receive(ctx actor.Context) {
 		s.drain(ctx, message)
 	case runCheck:
 		s.pending.Checks = append(s.pending.Checks, message.check)
+	case mailTo:
+		if s.welcomed {
+			s.pending.Mail = append(s.pending.Mail, message.mail)
+		}
 	case *orders:
 		s.obey(ctx, message)
 	case writeOff:
@@ -200,6 +204,7 @@ func (s *slave) outlasted(hello *Received) bool {
 
 func (s *slave) commit(ctx actor.Context, to *actor.PID, then any) {
 	c := &change{to: to, then: then}
+	c.event = &messages.WorkerEvent{Name: s.name(), Online: !s.record.Offline, Draining: s.record.Draining}
 	if s.gone {
 		c.writes.Delete(records.Worker(s.name()))
 	} else {

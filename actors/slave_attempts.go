@@ -80,7 +80,7 @@ func (s *slave) obey(ctx actor.Context, orders *orders) {
 		id := o.attempt.ID
 		switch h := s.attempts[id]; {
 		case o.kind == orderLaunch || o.kind == orderAdopt:
-			s.take(ctx, &holding{Attempt: o.attempt, job: o.job, workflow: orders.workflow}, o.kind == orderAdopt)
+			s.take(ctx, &holding{Attempt: o.attempt, job: o.job, workflow: orders.pid}, o.kind == orderAdopt)
 		case h == nil:
 		case o.kind == orderAcknowledge:
 			if delete(s.attempts, id); h.sent {
@@ -97,7 +97,7 @@ func (s *slave) obey(ctx actor.Context, orders *orders) {
 		case o.kind == orderRecall:
 			s.pending.Recalls = append(s.pending.Recalls, id)
 		case h.abort == nil:
-			h.abort = &messages.Abort{Attempt: id, Outcome: messages.Outcome_OUTCOME_CANCELLED, Reason: orders.reason}
+			h.abort = o.abort
 			s.pending.Aborts = append(s.pending.Aborts, h.abort)
 		}
 	}
@@ -247,6 +247,11 @@ func (s *slave) report(ctx actor.Context, report *messages.Report) {
 	}
 	if len(s.strays) != strays {
 		s.announce(ctx)
+	}
+	for _, mail := range report.GetMail() {
+		if h := s.attempts[mail.GetFrom()]; h != nil && h.phase != ended && len(mail.Value) <= messages.MaxPackedValue || mail.GetKind() == messages.Mail_KIND_ROLL_CALL {
+			ctx.Send(ctx.Parent(), mailFrom{s.record.Info, mail})
+		}
 	}
 	for _, verdict := range report.GetVerdicts() {
 		if verdict != nil && len(s.record.Info.Detectors) > 0 {

@@ -115,6 +115,9 @@ func (w *worker) obey(ctx actor.Context, actions *messages.Actions) {
 	if w.startWaiting(ctx); needsLease || actions.GetProbe() {
 		w.sendHeartbeat(ctx, actions.GetProbe())
 	}
+	for _, mail := range actions.GetMail() {
+		w.deliver(ctx, mail)
+	}
 	w.reportSoon(ctx)
 	w.leaveIfDone(ctx)
 }
@@ -198,6 +201,26 @@ func (w *worker) check(ctx actor.Context, check *messages.Check) {
 	}
 }
 
+func (w *worker) deliver(ctx actor.Context, mail *messages.Mail) {
+	if mail.GetKind() == messages.Mail_KIND_ROLL_CALL {
+		w.post(ctx, &messages.Mail{Kind: mail.Kind, Workflow: mail.Workflow, Step: mail.Step, Round: mail.Round, Port: int32(w.Executor.FreePort())})
+		return
+	}
+	for _, id := range mail.GetTo() {
+		if t := w.byID[id]; t != nil && t.execution != nil {
+			t.execution.Deliver(mail)
+		}
+	}
+}
+
+// post sends mail in a frame of its own, or not at all: its sender will ask again.
+func (w *worker) post(ctx actor.Context, mail *messages.Mail) {
+	if frame := w.frame(); w.welcomed {
+		frame.Body = &messages.WorkerFrame_Report{Report: &messages.Report{Mail: []*messages.Mail{mail}}}
+		ctx.Send(w.peer, frame)
+	}
+}
+
 // reporter collects the executor's reports outside the mailbox, so that many cost one message and a
 // panic loses none.
 func (w *worker) reporter(ctx actor.Context, attempt uint64) func(proto.Message) {
@@ -227,6 +250,11 @@ func (w *worker) readInbox(ctx actor.Context) {
 			if t := w.byID[n.attempt]; t != nil && t.execution != nil && message.Sequence > t.checkpoint.GetSequence() {
 				message.Attempt, t.checkpoint = n.attempt, message
 				w.enqueue(t, true)
+			}
+		case *messages.Mail:
+			if t := w.byID[n.attempt]; t != nil {
+				message.Workflow, message.Step, message.From, message.Rank = t.Workflow, t.Step, t.Attempt, t.Membership.GetRank()
+				w.post(ctx, message)
 			}
 		case *messages.Verdict:
 			delete(w.checking, message.Workflow)

@@ -33,6 +33,7 @@ type (
 	committed struct {
 		status  *messages.WorkflowStatus
 		chores  []progress.Chore
+		events  []*messages.JobEvent
 		orders  orders
 		replies []func(*messages.WorkflowStatus)
 	}
@@ -80,6 +81,8 @@ func (w *workflow) Receive(ctx actor.Context) {
 		w.wantFlush(ctx)
 	case *messages.Result:
 		w.accept(ctx, message)
+	case progress.Move:
+		w.move(ctx, message)
 	case *messages.Checkpoint:
 		w.save(ctx, message)
 	case cancelWanted:
@@ -103,7 +106,7 @@ func (w *workflow) Receive(ctx actor.Context) {
 }
 
 func (w *workflow) start(ctx actor.Context) {
-	ctx.Send(w.observer, subscribe{subscriber: ctx.Self(), owner: true})
+	ctx.Send(w.observer, subscribe{ctx.Self()})
 	if w.upstream == 0 {
 		w.progress.Begin()
 	}
@@ -124,14 +127,22 @@ func (w *workflow) heardUpstream(ctx actor.Context, status *messages.WorkflowSta
 
 func (w *workflow) place(ctx actor.Context, grants []placement.Grant) {
 	now := w.tree.Clock.Now()
+	var gangs groups[int, placement.Grant]
 	w.tree.mustRead(func(view View) error {
 		for _, grant := range grants {
-			if err := w.progress.Place(view, now, grant); err != nil {
+			if w.progress.Plan().Steps[grant.Step].IsGang() {
+				gangs.add(grant.Step, grant)
+			} else if err := w.progress.Place(view, now, grant); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
+	for step, places := range gangs.all {
+		if w.progress.Reserve(places) {
+			ctx.Send(w.tree.manager, forGang{gangKey{w.progress.ID(), step}, grantsMade{places}})
+		}
+	}
 	w.changeDue = true
 	w.flush(ctx)
 }
@@ -141,6 +152,23 @@ func (w *workflow) accept(ctx actor.Context, result *messages.Result) {
 		w.next.orders.add(orderAcknowledge, attempt)
 		w.grow(ctx, len(result.Value)+len(result.StderrTail))
 	}
+}
+
+func (w *workflow) move(ctx actor.Context, move progress.Move) {
+	w.tree.mustRead(func(view View) error {
+		ended, stops, err := w.progress.Make(view, w.tree.Clock.Now(), move)
+		if ended != nil {
+			w.next.orders.add(orderAcknowledge, ended)
+		}
+		if move.Status.Phase == messages.GangStatus_PHASE_FINISHING {
+			w.next.orders.abort(messages.Outcome_OUTCOME_SUCCEEDED, "", stops)
+		} else {
+			w.next.orders.abort(messages.Outcome_OUTCOME_CANCELLED, "its gang is stopping: "+move.Status.Cause, stops)
+		}
+		return err
+	})
+	// The Prorater applies an update's parts in a fixed order, which need not be that of two moves.
+	w.flush(ctx)
 }
 
 func (w *workflow) save(ctx actor.Context, checkpoint *messages.Checkpoint) {
@@ -160,8 +188,7 @@ func (w *workflow) grow(ctx actor.Context, bytes int) {
 
 // abortAll goes through the Journal only to stay behind the launches that are still in it.
 func (w *workflow) abortAll(ctx actor.Context, cancelled *messages.Cancelled) {
-	w.next.orders.reason = cancelled.Reason
-	w.next.orders.add(orderAbort, w.progress.Running()...)
+	w.next.orders.abort(messages.Outcome_OUTCOME_CANCELLED, cancelled.Reason, w.progress.Running())
 	w.wantFlush(ctx)
 }
 
@@ -215,14 +242,15 @@ func (w *workflow) wantFlush(ctx actor.Context) {
 }
 
 func (w *workflow) flush(ctx actor.Context) {
+	w.progress.Eventful = w.tree.listeners.any()
 	made, then := w.progress.Flush(w.tree.Clock.Now()), w.next
-	then.status, then.chores = made.Status, made.Chores
+	then.status, then.chores, then.events, then.orders.gangs = made.Status, made.Chores, made.Events, made.Gangs
 	then.orders.add(orderLaunch, made.Started...)
 	for _, rows := range made.Rows {
 		ctx.Send(w.tree.journal, &change{writes: rows, lazy: true})
 	}
 	c := &change{writes: made.Writes, lazy: !made.Queue.Empty()}
-	if len(made.Writes)+len(then.orders.list)+len(then.replies) > 0 {
+	if len(made.Writes)+len(then.orders.list)+len(made.Gangs)+len(then.replies) > 0 {
 		if then.status == nil {
 			then.status = w.progress.Status()
 		}
@@ -241,8 +269,11 @@ func (w *workflow) flush(ctx actor.Context) {
 func (w *workflow) act(ctx actor.Context, done *committed) {
 	w.status = done.status
 	w.uncommitted--
-	if len(done.orders.list) > 0 {
-		done.orders.workflow = ctx.Self()
+	if len(done.events) > 0 {
+		w.tree.listeners.tell(w.status.Id, &messages.EventsResponse{Jobs: done.events})
+	}
+	if len(done.orders.list)+len(done.orders.gangs) > 0 {
+		done.orders.workflow = w.status.Id
 		ctx.Send(w.tree.manager, &done.orders)
 	}
 	for _, chore := range done.chores {

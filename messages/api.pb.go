@@ -88,7 +88,7 @@ func (x Refusal_Code) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Refusal_Code.Descriptor instead.
 func (Refusal_Code) EnumDescriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{31, 0}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{33, 0}
 }
 
 // WorkflowRef names a workflow by one of its fields.
@@ -1055,6 +1055,112 @@ func (x *ReadLogResponse) GetNextOffset() int64 {
 	return 0
 }
 
+type EventsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Only the jobs of this workflow, and no workers. Zero means everything.
+	Workflow      int64 `protobuf:"varint,1,opt,name=workflow" json:"workflow,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EventsRequest) Reset() {
+	*x = EventsRequest{}
+	mi := &file_muster_v1_api_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EventsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EventsRequest) ProtoMessage() {}
+
+func (x *EventsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_api_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EventsRequest.ProtoReflect.Descriptor instead.
+func (*EventsRequest) Descriptor() ([]byte, []int) {
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *EventsRequest) GetWorkflow() int64 {
+	if x != nil {
+		return x.Workflow
+	}
+	return 0
+}
+
+type EventsResponse struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Jobs    []*JobEvent            `protobuf:"bytes,1,rep,name=jobs" json:"jobs,omitempty"`
+	Workers []*WorkerEvent         `protobuf:"bytes,2,rep,name=workers" json:"workers,omitempty"`
+	// How many events were left out since the last response, because 65,536 were waiting to be read.
+	Dropped       int64 `protobuf:"varint,3,opt,name=dropped" json:"dropped,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EventsResponse) Reset() {
+	*x = EventsResponse{}
+	mi := &file_muster_v1_api_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EventsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EventsResponse) ProtoMessage() {}
+
+func (x *EventsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_api_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EventsResponse.ProtoReflect.Descriptor instead.
+func (*EventsResponse) Descriptor() ([]byte, []int) {
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *EventsResponse) GetJobs() []*JobEvent {
+	if x != nil {
+		return x.Jobs
+	}
+	return nil
+}
+
+func (x *EventsResponse) GetWorkers() []*WorkerEvent {
+	if x != nil {
+		return x.Workers
+	}
+	return nil
+}
+
+func (x *EventsResponse) GetDropped() int64 {
+	if x != nil {
+		return x.Dropped
+	}
+	return 0
+}
+
 type WhyRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Workflow      *WorkflowRef           `protobuf:"bytes,1,opt,name=workflow" json:"workflow,omitempty"`
@@ -1064,7 +1170,7 @@ type WhyRequest struct {
 
 func (x *WhyRequest) Reset() {
 	*x = WhyRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[15]
+	mi := &file_muster_v1_api_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1076,7 +1182,7 @@ func (x *WhyRequest) String() string {
 func (*WhyRequest) ProtoMessage() {}
 
 func (x *WhyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[15]
+	mi := &file_muster_v1_api_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1089,7 +1195,7 @@ func (x *WhyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WhyRequest.ProtoReflect.Descriptor instead.
 func (*WhyRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{15}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *WhyRequest) GetWorkflow() *WorkflowRef {
@@ -1109,7 +1215,7 @@ type WhyResponse struct {
 
 func (x *WhyResponse) Reset() {
 	*x = WhyResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[16]
+	mi := &file_muster_v1_api_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1121,7 +1227,7 @@ func (x *WhyResponse) String() string {
 func (*WhyResponse) ProtoMessage() {}
 
 func (x *WhyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[16]
+	mi := &file_muster_v1_api_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1134,7 +1240,7 @@ func (x *WhyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WhyResponse.ProtoReflect.Descriptor instead.
 func (*WhyResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{16}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *WhyResponse) GetWaits() []*Wait {
@@ -1158,7 +1264,7 @@ type Wait struct {
 
 func (x *Wait) Reset() {
 	*x = Wait{}
-	mi := &file_muster_v1_api_proto_msgTypes[17]
+	mi := &file_muster_v1_api_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1170,7 +1276,7 @@ func (x *Wait) String() string {
 func (*Wait) ProtoMessage() {}
 
 func (x *Wait) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[17]
+	mi := &file_muster_v1_api_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1183,7 +1289,7 @@ func (x *Wait) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Wait.ProtoReflect.Descriptor instead.
 func (*Wait) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{17}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Wait) GetStep() string {
@@ -1224,7 +1330,7 @@ type CancelRequest struct {
 
 func (x *CancelRequest) Reset() {
 	*x = CancelRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[18]
+	mi := &file_muster_v1_api_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1236,7 +1342,7 @@ func (x *CancelRequest) String() string {
 func (*CancelRequest) ProtoMessage() {}
 
 func (x *CancelRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[18]
+	mi := &file_muster_v1_api_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1249,7 +1355,7 @@ func (x *CancelRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRequest.ProtoReflect.Descriptor instead.
 func (*CancelRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{18}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *CancelRequest) GetWorkflow() *WorkflowRef {
@@ -1276,7 +1382,7 @@ type CancelResponse struct {
 
 func (x *CancelResponse) Reset() {
 	*x = CancelResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[19]
+	mi := &file_muster_v1_api_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1288,7 +1394,7 @@ func (x *CancelResponse) String() string {
 func (*CancelResponse) ProtoMessage() {}
 
 func (x *CancelResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[19]
+	mi := &file_muster_v1_api_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1301,7 +1407,7 @@ func (x *CancelResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelResponse.ProtoReflect.Descriptor instead.
 func (*CancelResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{19}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *CancelResponse) GetStatus() *WorkflowStatus {
@@ -1322,7 +1428,7 @@ type RetryRequest struct {
 
 func (x *RetryRequest) Reset() {
 	*x = RetryRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[20]
+	mi := &file_muster_v1_api_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1334,7 +1440,7 @@ func (x *RetryRequest) String() string {
 func (*RetryRequest) ProtoMessage() {}
 
 func (x *RetryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[20]
+	mi := &file_muster_v1_api_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1347,7 +1453,7 @@ func (x *RetryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryRequest.ProtoReflect.Descriptor instead.
 func (*RetryRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{20}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *RetryRequest) GetWorkflow() *WorkflowRef {
@@ -1375,7 +1481,7 @@ type RetryResponse struct {
 
 func (x *RetryResponse) Reset() {
 	*x = RetryResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[21]
+	mi := &file_muster_v1_api_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1387,7 +1493,7 @@ func (x *RetryResponse) String() string {
 func (*RetryResponse) ProtoMessage() {}
 
 func (x *RetryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[21]
+	mi := &file_muster_v1_api_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1400,7 +1506,7 @@ func (x *RetryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryResponse.ProtoReflect.Descriptor instead.
 func (*RetryResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{21}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *RetryResponse) GetStatus() *WorkflowStatus {
@@ -1428,7 +1534,7 @@ type ListWorkersRequest struct {
 
 func (x *ListWorkersRequest) Reset() {
 	*x = ListWorkersRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[22]
+	mi := &file_muster_v1_api_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1440,7 +1546,7 @@ func (x *ListWorkersRequest) String() string {
 func (*ListWorkersRequest) ProtoMessage() {}
 
 func (x *ListWorkersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[22]
+	mi := &file_muster_v1_api_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1453,7 +1559,7 @@ func (x *ListWorkersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWorkersRequest.ProtoReflect.Descriptor instead.
 func (*ListWorkersRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{22}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ListWorkersRequest) GetPageSize() int32 {
@@ -1481,7 +1587,7 @@ type ListWorkersResponse struct {
 
 func (x *ListWorkersResponse) Reset() {
 	*x = ListWorkersResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[23]
+	mi := &file_muster_v1_api_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1493,7 +1599,7 @@ func (x *ListWorkersResponse) String() string {
 func (*ListWorkersResponse) ProtoMessage() {}
 
 func (x *ListWorkersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[23]
+	mi := &file_muster_v1_api_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1506,7 +1612,7 @@ func (x *ListWorkersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWorkersResponse.ProtoReflect.Descriptor instead.
 func (*ListWorkersResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{23}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ListWorkersResponse) GetWorkers() []*WorkerStatus {
@@ -1534,7 +1640,7 @@ type DrainRequest struct {
 
 func (x *DrainRequest) Reset() {
 	*x = DrainRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[24]
+	mi := &file_muster_v1_api_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1546,7 +1652,7 @@ func (x *DrainRequest) String() string {
 func (*DrainRequest) ProtoMessage() {}
 
 func (x *DrainRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[24]
+	mi := &file_muster_v1_api_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1559,7 +1665,7 @@ func (x *DrainRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainRequest.ProtoReflect.Descriptor instead.
 func (*DrainRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{24}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *DrainRequest) GetWorker() string {
@@ -1584,7 +1690,7 @@ type DrainResponse struct {
 
 func (x *DrainResponse) Reset() {
 	*x = DrainResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[25]
+	mi := &file_muster_v1_api_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1596,7 +1702,7 @@ func (x *DrainResponse) String() string {
 func (*DrainResponse) ProtoMessage() {}
 
 func (x *DrainResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[25]
+	mi := &file_muster_v1_api_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1609,7 +1715,7 @@ func (x *DrainResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainResponse.ProtoReflect.Descriptor instead.
 func (*DrainResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{25}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{27}
 }
 
 type ListServersRequest struct {
@@ -1620,7 +1726,7 @@ type ListServersRequest struct {
 
 func (x *ListServersRequest) Reset() {
 	*x = ListServersRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[26]
+	mi := &file_muster_v1_api_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1632,7 +1738,7 @@ func (x *ListServersRequest) String() string {
 func (*ListServersRequest) ProtoMessage() {}
 
 func (x *ListServersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[26]
+	mi := &file_muster_v1_api_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1645,7 +1751,7 @@ func (x *ListServersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListServersRequest.ProtoReflect.Descriptor instead.
 func (*ListServersRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{26}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{28}
 }
 
 type ListServersResponse struct {
@@ -1657,7 +1763,7 @@ type ListServersResponse struct {
 
 func (x *ListServersResponse) Reset() {
 	*x = ListServersResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[27]
+	mi := &file_muster_v1_api_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1669,7 +1775,7 @@ func (x *ListServersResponse) String() string {
 func (*ListServersResponse) ProtoMessage() {}
 
 func (x *ListServersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[27]
+	mi := &file_muster_v1_api_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1682,7 +1788,7 @@ func (x *ListServersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListServersResponse.ProtoReflect.Descriptor instead.
 func (*ListServersResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{27}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ListServersResponse) GetServers() []*Server {
@@ -1706,7 +1812,7 @@ type Server struct {
 
 func (x *Server) Reset() {
 	*x = Server{}
-	mi := &file_muster_v1_api_proto_msgTypes[28]
+	mi := &file_muster_v1_api_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1718,7 +1824,7 @@ func (x *Server) String() string {
 func (*Server) ProtoMessage() {}
 
 func (x *Server) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[28]
+	mi := &file_muster_v1_api_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1731,7 +1837,7 @@ func (x *Server) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Server.ProtoReflect.Descriptor instead.
 func (*Server) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{28}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Server) GetAddress() string {
@@ -1771,7 +1877,7 @@ type RemoveServerRequest struct {
 
 func (x *RemoveServerRequest) Reset() {
 	*x = RemoveServerRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[29]
+	mi := &file_muster_v1_api_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1783,7 +1889,7 @@ func (x *RemoveServerRequest) String() string {
 func (*RemoveServerRequest) ProtoMessage() {}
 
 func (x *RemoveServerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[29]
+	mi := &file_muster_v1_api_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1796,7 +1902,7 @@ func (x *RemoveServerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveServerRequest.ProtoReflect.Descriptor instead.
 func (*RemoveServerRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{29}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *RemoveServerRequest) GetAddress() string {
@@ -1814,7 +1920,7 @@ type RemoveServerResponse struct {
 
 func (x *RemoveServerResponse) Reset() {
 	*x = RemoveServerResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[30]
+	mi := &file_muster_v1_api_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1826,7 +1932,7 @@ func (x *RemoveServerResponse) String() string {
 func (*RemoveServerResponse) ProtoMessage() {}
 
 func (x *RemoveServerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[30]
+	mi := &file_muster_v1_api_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1839,7 +1945,7 @@ func (x *RemoveServerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveServerResponse.ProtoReflect.Descriptor instead.
 func (*RemoveServerResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{30}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{32}
 }
 
 // Refusal is why a request was not carried out. Over the network it is a detail of the error.
@@ -1856,7 +1962,7 @@ type Refusal struct {
 
 func (x *Refusal) Reset() {
 	*x = Refusal{}
-	mi := &file_muster_v1_api_proto_msgTypes[31]
+	mi := &file_muster_v1_api_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1868,7 +1974,7 @@ func (x *Refusal) String() string {
 func (*Refusal) ProtoMessage() {}
 
 func (x *Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[31]
+	mi := &file_muster_v1_api_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1881,7 +1987,7 @@ func (x *Refusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Refusal.ProtoReflect.Descriptor instead.
 func (*Refusal) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{31}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Refusal) GetCode() Refusal_Code {
@@ -1916,7 +2022,7 @@ var File_muster_v1_api_proto protoreflect.FileDescriptor
 
 const file_muster_v1_api_proto_rawDesc = "" +
 	"\n" +
-	"\x13muster/v1/api.proto\x12\tmuster.v1\x1a\x16muster/v1/status.proto\x1a\x18muster/v1/workflow.proto\"a\n" +
+	"\x13muster/v1/api.proto\x12\tmuster.v1\x1a\x16muster/v1/events.proto\x1a\x16muster/v1/status.proto\x1a\x18muster/v1/workflow.proto\"a\n" +
 	"\vWorkflowRef\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x10\n" +
@@ -1985,7 +2091,13 @@ const file_muster_v1_api_proto_rawDesc = "" +
 	"\x06stderr\x18\x01 \x01(\bR\x06stderr\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\x12\x1f\n" +
 	"\vnext_offset\x18\x03 \x01(\x03R\n" +
-	"nextOffset\"@\n" +
+	"nextOffset\"+\n" +
+	"\rEventsRequest\x12\x1a\n" +
+	"\bworkflow\x18\x01 \x01(\x03R\bworkflow\"\x85\x01\n" +
+	"\x0eEventsResponse\x12'\n" +
+	"\x04jobs\x18\x01 \x03(\v2\x13.muster.v1.JobEventR\x04jobs\x120\n" +
+	"\aworkers\x18\x02 \x03(\v2\x16.muster.v1.WorkerEventR\aworkers\x12\x18\n" +
+	"\adropped\x18\x03 \x01(\x03R\adropped\"@\n" +
 	"\n" +
 	"WhyRequest\x122\n" +
 	"\bworkflow\x18\x01 \x01(\v2\x16.muster.v1.WorkflowRefR\bworkflow\"4\n" +
@@ -2044,7 +2156,7 @@ const file_muster_v1_api_proto_rawDesc = "" +
 	"\rCODE_CONFLICT\x10\x04\x12\x14\n" +
 	"\x10CODE_UNAVAILABLE\x10\x05\x12\x0f\n" +
 	"\vCODE_DENIED\x10\x06\x12\x12\n" +
-	"\x0eCODE_DATA_LOSS\x10\a2\xc9\a\n" +
+	"\x0eCODE_DATA_LOSS\x10\a2\x8a\b\n" +
 	"\x06Muster\x12=\n" +
 	"\x06Submit\x12\x18.muster.v1.SubmitRequest\x1a\x19.muster.v1.SubmitResponse\x12=\n" +
 	"\x06Upload\x12\x18.muster.v1.UploadRequest\x1a\x19.muster.v1.UploadResponse\x12L\n" +
@@ -2052,7 +2164,8 @@ const file_muster_v1_api_proto_rawDesc = "" +
 	"\rListWorkflows\x12\x1f.muster.v1.ListWorkflowsRequest\x1a .muster.v1.ListWorkflowsResponse\x12C\n" +
 	"\bListJobs\x12\x1a.muster.v1.ListJobsRequest\x1a\x1b.muster.v1.ListJobsResponse\x12<\n" +
 	"\x05Watch\x12\x17.muster.v1.WatchRequest\x1a\x18.muster.v1.WatchResponse0\x01\x12B\n" +
-	"\aReadLog\x12\x19.muster.v1.ReadLogRequest\x1a\x1a.muster.v1.ReadLogResponse0\x01\x124\n" +
+	"\aReadLog\x12\x19.muster.v1.ReadLogRequest\x1a\x1a.muster.v1.ReadLogResponse0\x01\x12?\n" +
+	"\x06Events\x12\x18.muster.v1.EventsRequest\x1a\x19.muster.v1.EventsResponse0\x01\x124\n" +
 	"\x03Why\x12\x15.muster.v1.WhyRequest\x1a\x16.muster.v1.WhyResponse\x12=\n" +
 	"\x06Cancel\x12\x18.muster.v1.CancelRequest\x1a\x19.muster.v1.CancelResponse\x12:\n" +
 	"\x05Retry\x12\x17.muster.v1.RetryRequest\x1a\x18.muster.v1.RetryResponse\x12L\n" +
@@ -2074,7 +2187,7 @@ func file_muster_v1_api_proto_rawDescGZIP() []byte {
 }
 
 var file_muster_v1_api_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_muster_v1_api_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
+var file_muster_v1_api_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
 var file_muster_v1_api_proto_goTypes = []any{
 	(Refusal_Code)(0),             // 0: muster.v1.Refusal.Code
 	(*WorkflowRef)(nil),           // 1: muster.v1.WorkflowRef
@@ -2092,87 +2205,95 @@ var file_muster_v1_api_proto_goTypes = []any{
 	(*WatchResponse)(nil),         // 13: muster.v1.WatchResponse
 	(*ReadLogRequest)(nil),        // 14: muster.v1.ReadLogRequest
 	(*ReadLogResponse)(nil),       // 15: muster.v1.ReadLogResponse
-	(*WhyRequest)(nil),            // 16: muster.v1.WhyRequest
-	(*WhyResponse)(nil),           // 17: muster.v1.WhyResponse
-	(*Wait)(nil),                  // 18: muster.v1.Wait
-	(*CancelRequest)(nil),         // 19: muster.v1.CancelRequest
-	(*CancelResponse)(nil),        // 20: muster.v1.CancelResponse
-	(*RetryRequest)(nil),          // 21: muster.v1.RetryRequest
-	(*RetryResponse)(nil),         // 22: muster.v1.RetryResponse
-	(*ListWorkersRequest)(nil),    // 23: muster.v1.ListWorkersRequest
-	(*ListWorkersResponse)(nil),   // 24: muster.v1.ListWorkersResponse
-	(*DrainRequest)(nil),          // 25: muster.v1.DrainRequest
-	(*DrainResponse)(nil),         // 26: muster.v1.DrainResponse
-	(*ListServersRequest)(nil),    // 27: muster.v1.ListServersRequest
-	(*ListServersResponse)(nil),   // 28: muster.v1.ListServersResponse
-	(*Server)(nil),                // 29: muster.v1.Server
-	(*RemoveServerRequest)(nil),   // 30: muster.v1.RemoveServerRequest
-	(*RemoveServerResponse)(nil),  // 31: muster.v1.RemoveServerResponse
-	(*Refusal)(nil),               // 32: muster.v1.Refusal
-	(*Workflow)(nil),              // 33: muster.v1.Workflow
-	(*WorkflowStatus)(nil),        // 34: muster.v1.WorkflowStatus
-	(*StepStatus)(nil),            // 35: muster.v1.StepStatus
-	(State)(0),                    // 36: muster.v1.State
-	(*Job)(nil),                   // 37: muster.v1.Job
-	(*Needs)(nil),                 // 38: muster.v1.Needs
-	(*WorkerStatus)(nil),          // 39: muster.v1.WorkerStatus
+	(*EventsRequest)(nil),         // 16: muster.v1.EventsRequest
+	(*EventsResponse)(nil),        // 17: muster.v1.EventsResponse
+	(*WhyRequest)(nil),            // 18: muster.v1.WhyRequest
+	(*WhyResponse)(nil),           // 19: muster.v1.WhyResponse
+	(*Wait)(nil),                  // 20: muster.v1.Wait
+	(*CancelRequest)(nil),         // 21: muster.v1.CancelRequest
+	(*CancelResponse)(nil),        // 22: muster.v1.CancelResponse
+	(*RetryRequest)(nil),          // 23: muster.v1.RetryRequest
+	(*RetryResponse)(nil),         // 24: muster.v1.RetryResponse
+	(*ListWorkersRequest)(nil),    // 25: muster.v1.ListWorkersRequest
+	(*ListWorkersResponse)(nil),   // 26: muster.v1.ListWorkersResponse
+	(*DrainRequest)(nil),          // 27: muster.v1.DrainRequest
+	(*DrainResponse)(nil),         // 28: muster.v1.DrainResponse
+	(*ListServersRequest)(nil),    // 29: muster.v1.ListServersRequest
+	(*ListServersResponse)(nil),   // 30: muster.v1.ListServersResponse
+	(*Server)(nil),                // 31: muster.v1.Server
+	(*RemoveServerRequest)(nil),   // 32: muster.v1.RemoveServerRequest
+	(*RemoveServerResponse)(nil),  // 33: muster.v1.RemoveServerResponse
+	(*Refusal)(nil),               // 34: muster.v1.Refusal
+	(*Workflow)(nil),              // 35: muster.v1.Workflow
+	(*WorkflowStatus)(nil),        // 36: muster.v1.WorkflowStatus
+	(*StepStatus)(nil),            // 37: muster.v1.StepStatus
+	(State)(0),                    // 38: muster.v1.State
+	(*Job)(nil),                   // 39: muster.v1.Job
+	(*JobEvent)(nil),              // 40: muster.v1.JobEvent
+	(*WorkerEvent)(nil),           // 41: muster.v1.WorkerEvent
+	(*Needs)(nil),                 // 42: muster.v1.Needs
+	(*WorkerStatus)(nil),          // 43: muster.v1.WorkerStatus
 }
 var file_muster_v1_api_proto_depIdxs = []int32{
-	33, // 0: muster.v1.SubmitRequest.workflow:type_name -> muster.v1.Workflow
+	35, // 0: muster.v1.SubmitRequest.workflow:type_name -> muster.v1.Workflow
 	1,  // 1: muster.v1.GetWorkflowRequest.workflow:type_name -> muster.v1.WorkflowRef
-	34, // 2: muster.v1.GetWorkflowResponse.status:type_name -> muster.v1.WorkflowStatus
-	35, // 3: muster.v1.GetWorkflowResponse.steps:type_name -> muster.v1.StepStatus
-	33, // 4: muster.v1.GetWorkflowResponse.spec:type_name -> muster.v1.Workflow
-	34, // 5: muster.v1.ListWorkflowsResponse.workflows:type_name -> muster.v1.WorkflowStatus
+	36, // 2: muster.v1.GetWorkflowResponse.status:type_name -> muster.v1.WorkflowStatus
+	37, // 3: muster.v1.GetWorkflowResponse.steps:type_name -> muster.v1.StepStatus
+	35, // 4: muster.v1.GetWorkflowResponse.spec:type_name -> muster.v1.Workflow
+	36, // 5: muster.v1.ListWorkflowsResponse.workflows:type_name -> muster.v1.WorkflowStatus
 	1,  // 6: muster.v1.ListJobsRequest.workflow:type_name -> muster.v1.WorkflowRef
-	36, // 7: muster.v1.ListJobsRequest.states:type_name -> muster.v1.State
-	37, // 8: muster.v1.ListJobsResponse.jobs:type_name -> muster.v1.Job
+	38, // 7: muster.v1.ListJobsRequest.states:type_name -> muster.v1.State
+	39, // 8: muster.v1.ListJobsResponse.jobs:type_name -> muster.v1.Job
 	1,  // 9: muster.v1.WatchRequest.workflow:type_name -> muster.v1.WorkflowRef
-	34, // 10: muster.v1.WatchResponse.status:type_name -> muster.v1.WorkflowStatus
-	37, // 11: muster.v1.WatchResponse.jobs:type_name -> muster.v1.Job
-	1,  // 12: muster.v1.WhyRequest.workflow:type_name -> muster.v1.WorkflowRef
-	18, // 13: muster.v1.WhyResponse.waits:type_name -> muster.v1.Wait
-	1,  // 14: muster.v1.CancelRequest.workflow:type_name -> muster.v1.WorkflowRef
-	34, // 15: muster.v1.CancelResponse.status:type_name -> muster.v1.WorkflowStatus
-	1,  // 16: muster.v1.RetryRequest.workflow:type_name -> muster.v1.WorkflowRef
-	38, // 17: muster.v1.RetryRequest.needs:type_name -> muster.v1.Needs
-	34, // 18: muster.v1.RetryResponse.status:type_name -> muster.v1.WorkflowStatus
-	39, // 19: muster.v1.ListWorkersResponse.workers:type_name -> muster.v1.WorkerStatus
-	29, // 20: muster.v1.ListServersResponse.servers:type_name -> muster.v1.Server
-	0,  // 21: muster.v1.Refusal.code:type_name -> muster.v1.Refusal.Code
-	2,  // 22: muster.v1.Muster.Submit:input_type -> muster.v1.SubmitRequest
-	4,  // 23: muster.v1.Muster.Upload:input_type -> muster.v1.UploadRequest
-	6,  // 24: muster.v1.Muster.GetWorkflow:input_type -> muster.v1.GetWorkflowRequest
-	8,  // 25: muster.v1.Muster.ListWorkflows:input_type -> muster.v1.ListWorkflowsRequest
-	10, // 26: muster.v1.Muster.ListJobs:input_type -> muster.v1.ListJobsRequest
-	12, // 27: muster.v1.Muster.Watch:input_type -> muster.v1.WatchRequest
-	14, // 28: muster.v1.Muster.ReadLog:input_type -> muster.v1.ReadLogRequest
-	16, // 29: muster.v1.Muster.Why:input_type -> muster.v1.WhyRequest
-	19, // 30: muster.v1.Muster.Cancel:input_type -> muster.v1.CancelRequest
-	21, // 31: muster.v1.Muster.Retry:input_type -> muster.v1.RetryRequest
-	23, // 32: muster.v1.Muster.ListWorkers:input_type -> muster.v1.ListWorkersRequest
-	25, // 33: muster.v1.Muster.Drain:input_type -> muster.v1.DrainRequest
-	27, // 34: muster.v1.Muster.ListServers:input_type -> muster.v1.ListServersRequest
-	30, // 35: muster.v1.Muster.RemoveServer:input_type -> muster.v1.RemoveServerRequest
-	3,  // 36: muster.v1.Muster.Submit:output_type -> muster.v1.SubmitResponse
-	5,  // 37: muster.v1.Muster.Upload:output_type -> muster.v1.UploadResponse
-	7,  // 38: muster.v1.Muster.GetWorkflow:output_type -> muster.v1.GetWorkflowResponse
-	9,  // 39: muster.v1.Muster.ListWorkflows:output_type -> muster.v1.ListWorkflowsResponse
-	11, // 40: muster.v1.Muster.ListJobs:output_type -> muster.v1.ListJobsResponse
-	13, // 41: muster.v1.Muster.Watch:output_type -> muster.v1.WatchResponse
-	15, // 42: muster.v1.Muster.ReadLog:output_type -> muster.v1.ReadLogResponse
-	17, // 43: muster.v1.Muster.Why:output_type -> muster.v1.WhyResponse
-	20, // 44: muster.v1.Muster.Cancel:output_type -> muster.v1.CancelResponse
-	22, // 45: muster.v1.Muster.Retry:output_type -> muster.v1.RetryResponse
-	24, // 46: muster.v1.Muster.ListWorkers:output_type -> muster.v1.ListWorkersResponse
-	26, // 47: muster.v1.Muster.Drain:output_type -> muster.v1.DrainResponse
-	28, // 48: muster.v1.Muster.ListServers:output_type -> muster.v1.ListServersResponse
-	31, // 49: muster.v1.Muster.RemoveServer:output_type -> muster.v1.RemoveServerResponse
-	36, // [36:50] is the sub-list for method output_type
-	22, // [22:36] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	36, // 10: muster.v1.WatchResponse.status:type_name -> muster.v1.WorkflowStatus
+	39, // 11: muster.v1.WatchResponse.jobs:type_name -> muster.v1.Job
+	40, // 12: muster.v1.EventsResponse.jobs:type_name -> muster.v1.JobEvent
+	41, // 13: muster.v1.EventsResponse.workers:type_name -> muster.v1.WorkerEvent
+	1,  // 14: muster.v1.WhyRequest.workflow:type_name -> muster.v1.WorkflowRef
+	20, // 15: muster.v1.WhyResponse.waits:type_name -> muster.v1.Wait
+	1,  // 16: muster.v1.CancelRequest.workflow:type_name -> muster.v1.WorkflowRef
+	36, // 17: muster.v1.CancelResponse.status:type_name -> muster.v1.WorkflowStatus
+	1,  // 18: muster.v1.RetryRequest.workflow:type_name -> muster.v1.WorkflowRef
+	42, // 19: muster.v1.RetryRequest.needs:type_name -> muster.v1.Needs
+	36, // 20: muster.v1.RetryResponse.status:type_name -> muster.v1.WorkflowStatus
+	43, // 21: muster.v1.ListWorkersResponse.workers:type_name -> muster.v1.WorkerStatus
+	31, // 22: muster.v1.ListServersResponse.servers:type_name -> muster.v1.Server
+	0,  // 23: muster.v1.Refusal.code:type_name -> muster.v1.Refusal.Code
+	2,  // 24: muster.v1.Muster.Submit:input_type -> muster.v1.SubmitRequest
+	4,  // 25: muster.v1.Muster.Upload:input_type -> muster.v1.UploadRequest
+	6,  // 26: muster.v1.Muster.GetWorkflow:input_type -> muster.v1.GetWorkflowRequest
+	8,  // 27: muster.v1.Muster.ListWorkflows:input_type -> muster.v1.ListWorkflowsRequest
+	10, // 28: muster.v1.Muster.ListJobs:input_type -> muster.v1.ListJobsRequest
+	12, // 29: muster.v1.Muster.Watch:input_type -> muster.v1.WatchRequest
+	14, // 30: muster.v1.Muster.ReadLog:input_type -> muster.v1.ReadLogRequest
+	16, // 31: muster.v1.Muster.Events:input_type -> muster.v1.EventsRequest
+	18, // 32: muster.v1.Muster.Why:input_type -> muster.v1.WhyRequest
+	21, // 33: muster.v1.Muster.Cancel:input_type -> muster.v1.CancelRequest
+	23, // 34: muster.v1.Muster.Retry:input_type -> muster.v1.RetryRequest
+	25, // 35: muster.v1.Muster.ListWorkers:input_type -> muster.v1.ListWorkersRequest
+	27, // 36: muster.v1.Muster.Drain:input_type -> muster.v1.DrainRequest
+	29, // 37: muster.v1.Muster.ListServers:input_type -> muster.v1.ListServersRequest
+	32, // 38: muster.v1.Muster.RemoveServer:input_type -> muster.v1.RemoveServerRequest
+	3,  // 39: muster.v1.Muster.Submit:output_type -> muster.v1.SubmitResponse
+	5,  // 40: muster.v1.Muster.Upload:output_type -> muster.v1.UploadResponse
+	7,  // 41: muster.v1.Muster.GetWorkflow:output_type -> muster.v1.GetWorkflowResponse
+	9,  // 42: muster.v1.Muster.ListWorkflows:output_type -> muster.v1.ListWorkflowsResponse
+	11, // 43: muster.v1.Muster.ListJobs:output_type -> muster.v1.ListJobsResponse
+	13, // 44: muster.v1.Muster.Watch:output_type -> muster.v1.WatchResponse
+	15, // 45: muster.v1.Muster.ReadLog:output_type -> muster.v1.ReadLogResponse
+	17, // 46: muster.v1.Muster.Events:output_type -> muster.v1.EventsResponse
+	19, // 47: muster.v1.Muster.Why:output_type -> muster.v1.WhyResponse
+	22, // 48: muster.v1.Muster.Cancel:output_type -> muster.v1.CancelResponse
+	24, // 49: muster.v1.Muster.Retry:output_type -> muster.v1.RetryResponse
+	26, // 50: muster.v1.Muster.ListWorkers:output_type -> muster.v1.ListWorkersResponse
+	28, // 51: muster.v1.Muster.Drain:output_type -> muster.v1.DrainResponse
+	30, // 52: muster.v1.Muster.ListServers:output_type -> muster.v1.ListServersResponse
+	33, // 53: muster.v1.Muster.RemoveServer:output_type -> muster.v1.RemoveServerResponse
+	39, // [39:54] is the sub-list for method output_type
+	24, // [24:39] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_api_proto_init() }
@@ -2180,6 +2301,7 @@ func file_muster_v1_api_proto_init() {
 	if File_muster_v1_api_proto != nil {
 		return
 	}
+	file_muster_v1_events_proto_init()
 	file_muster_v1_status_proto_init()
 	file_muster_v1_workflow_proto_init()
 	type x struct{}
@@ -2188,7 +2310,7 @@ func file_muster_v1_api_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_api_proto_rawDesc), len(file_muster_v1_api_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   32,
+			NumMessages:   34,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

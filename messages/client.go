@@ -56,3 +56,4 @@ func (*ListWorkersRequest) answeredBy(*ListWorkersResponse)     {}
 func (*DrainRequest) answeredBy(*DrainResponse)                 {}
 func (*ListServersRequest) answeredBy(*ListServersResponse)     {}
 func (*RemoveServerRequest) answeredBy(*RemoveServerResponse)   {}
+func (*EventsRequest) answeredBy(*EventsResponse)               {}

@@ -8,6 +8,8 @@ const (
 	MaxSteps = 100_000
 	// MaxCandidates is the most candidates of a step.
 	MaxCandidates = 16
+	// MaxGang is the most members of a gang.
+	MaxGang = 1024
 	// MaxRetries is the most retries of a job.
 	MaxRetries = 1000
 	// MaxRestarts is how often a job starts again after losing its worker.

@@ -22,6 +22,69 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type Mail_Kind int32
+
+const (
+	Mail_KIND_UNSPECIFIED Mail_Kind = 0
+	// To a worker, before a generation starts, and back.
+	Mail_KIND_ROLL_CALL Mail_Kind = 1
+	// From the master: map this model.
+	Mail_KIND_MODEL Mail_Kind = 2
+	// From the master: your output has not come.
+	Mail_KIND_REMINDER Mail_Kind = 3
+	// From a mapper.
+	Mail_KIND_OUTPUT Mail_Kind = 4
+	// From a mapper that is reminded of a round whose model it never got.
+	Mail_KIND_NO_MODEL Mail_Kind = 5
+)
+
+// Enum value maps for Mail_Kind.
+var (
+	Mail_Kind_name = map[int32]string{
+		0: "KIND_UNSPECIFIED",
+		1: "KIND_ROLL_CALL",
+		2: "KIND_MODEL",
+		3: "KIND_REMINDER",
+		4: "KIND_OUTPUT",
+		5: "KIND_NO_MODEL",
+	}
+	Mail_Kind_value = map[string]int32{
+		"KIND_UNSPECIFIED": 0,
+		"KIND_ROLL_CALL":   1,
+		"KIND_MODEL":       2,
+		"KIND_REMINDER":    3,
+		"KIND_OUTPUT":      4,
+		"KIND_NO_MODEL":    5,
+	}
+)
+
+func (x Mail_Kind) Enum() *Mail_Kind {
+	p := new(Mail_Kind)
+	*p = x
+	return p
+}
+
+func (x Mail_Kind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Mail_Kind) Descriptor() protoreflect.EnumDescriptor {
+	return file_muster_v1_link_proto_enumTypes[0].Descriptor()
+}
+
+func (Mail_Kind) Type() protoreflect.EnumType {
+	return &file_muster_v1_link_proto_enumTypes[0]
+}
+
+func (x Mail_Kind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Mail_Kind.Descriptor instead.
+func (Mail_Kind) EnumDescriptor() ([]byte, []int) {
+	return file_muster_v1_link_proto_rawDescGZIP(), []int{12, 0}
+}
+
 // WorkerFrame is what a worker sends to the leader.
 type WorkerFrame struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -647,6 +710,7 @@ type Report struct {
 	Results       []*Result              `protobuf:"bytes,2,rep,name=results" json:"results,omitempty"`
 	Checkpoints   []*Checkpoint          `protobuf:"bytes,3,rep,name=checkpoints" json:"checkpoints,omitempty"`
 	Verdicts      []*Verdict             `protobuf:"bytes,4,rep,name=verdicts" json:"verdicts,omitempty"`
+	Mail          []*Mail                `protobuf:"bytes,5,rep,name=mail" json:"mail,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -705,6 +769,13 @@ func (x *Report) GetCheckpoints() []*Checkpoint {
 func (x *Report) GetVerdicts() []*Verdict {
 	if x != nil {
 		return x.Verdicts
+	}
+	return nil
+}
+
+func (x *Report) GetMail() []*Mail {
+	if x != nil {
+		return x.Mail
 	}
 	return nil
 }
@@ -933,6 +1004,7 @@ type Actions struct {
 	// Checkpoints that are committed, without their values.
 	Saved         []*Checkpoint `protobuf:"bytes,8,rep,name=saved" json:"saved,omitempty"`
 	Checks        []*Check      `protobuf:"bytes,9,rep,name=checks" json:"checks,omitempty"`
+	Mail          []*Mail       `protobuf:"bytes,10,rep,name=mail" json:"mail,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1030,6 +1102,144 @@ func (x *Actions) GetChecks() []*Check {
 	return nil
 }
 
+func (x *Actions) GetMail() []*Mail {
+	if x != nil {
+		return x.Mail
+	}
+	return nil
+}
+
+// Mail passes within a gang, by way of its Gang actor. It is never stored and may be lost, so
+// whoever waits for an answer asks again.
+type Mail struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Kind     Mail_Kind              `protobuf:"varint,1,opt,name=kind,enum=muster.v1.Mail_Kind" json:"kind,omitempty"`
+	Workflow int64                  `protobuf:"varint,2,opt,name=workflow" json:"workflow,omitempty"`
+	Step     string                 `protobuf:"bytes,3,opt,name=step" json:"step,omitempty"`
+	// The sender's attempt, and its rank.
+	From uint64 `protobuf:"varint,4,opt,name=from" json:"from,omitempty"`
+	Rank int32  `protobuf:"varint,5,opt,name=rank" json:"rank,omitempty"`
+	// From the master: the ranks that it is for, or none for all. On the way to a worker: the attempts.
+	To []uint64 `protobuf:"varint,6,rep,packed,name=to" json:"to,omitempty"`
+	// A round is named by its number and the master's attempt. A roll call has a number only.
+	Round  uint64 `protobuf:"varint,7,opt,name=round" json:"round,omitempty"`
+	Master uint64 `protobuf:"varint,8,opt,name=master" json:"master,omitempty"`
+	// An encoded model or output.
+	Value []byte `protobuf:"bytes,9,opt,name=value" json:"value,omitempty"`
+	// In the answer to a roll call: a free port on the worker, and its address.
+	Port          int32  `protobuf:"varint,10,opt,name=port" json:"port,omitempty"`
+	Address       string `protobuf:"bytes,11,opt,name=address" json:"address,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Mail) Reset() {
+	*x = Mail{}
+	mi := &file_muster_v1_link_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Mail) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Mail) ProtoMessage() {}
+
+func (x *Mail) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_link_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Mail.ProtoReflect.Descriptor instead.
+func (*Mail) Descriptor() ([]byte, []int) {
+	return file_muster_v1_link_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Mail) GetKind() Mail_Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return Mail_KIND_UNSPECIFIED
+}
+
+func (x *Mail) GetWorkflow() int64 {
+	if x != nil {
+		return x.Workflow
+	}
+	return 0
+}
+
+func (x *Mail) GetStep() string {
+	if x != nil {
+		return x.Step
+	}
+	return ""
+}
+
+func (x *Mail) GetFrom() uint64 {
+	if x != nil {
+		return x.From
+	}
+	return 0
+}
+
+func (x *Mail) GetRank() int32 {
+	if x != nil {
+		return x.Rank
+	}
+	return 0
+}
+
+func (x *Mail) GetTo() []uint64 {
+	if x != nil {
+		return x.To
+	}
+	return nil
+}
+
+func (x *Mail) GetRound() uint64 {
+	if x != nil {
+		return x.Round
+	}
+	return 0
+}
+
+func (x *Mail) GetMaster() uint64 {
+	if x != nil {
+		return x.Master
+	}
+	return 0
+}
+
+func (x *Mail) GetValue() []byte {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
+func (x *Mail) GetPort() int32 {
+	if x != nil {
+		return x.Port
+	}
+	return 0
+}
+
+func (x *Mail) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
 // Lease lets exclusive attempts run for their lease_nanos from when a heartbeat was sent.
 type Lease struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1041,7 +1251,7 @@ type Lease struct {
 
 func (x *Lease) Reset() {
 	*x = Lease{}
-	mi := &file_muster_v1_link_proto_msgTypes[12]
+	mi := &file_muster_v1_link_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1053,7 +1263,7 @@ func (x *Lease) String() string {
 func (*Lease) ProtoMessage() {}
 
 func (x *Lease) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_link_proto_msgTypes[12]
+	mi := &file_muster_v1_link_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1066,7 +1276,7 @@ func (x *Lease) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lease.ProtoReflect.Descriptor instead.
 func (*Lease) Descriptor() ([]byte, []int) {
-	return file_muster_v1_link_proto_rawDescGZIP(), []int{12}
+	return file_muster_v1_link_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Lease) GetSentNanos() int64 {
@@ -1087,7 +1297,7 @@ func (x *Lease) GetAttempts() []uint64 {
 type Abort struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Attempt uint64                 `protobuf:"varint,1,opt,name=attempt" json:"attempt,omitempty"`
-	// Cancelled, or lost if the leader has given the attempt up.
+	// Cancelled; lost if the leader has given the attempt up; succeeded for a mapper whose gang is done.
 	Outcome       Outcome `protobuf:"varint,2,opt,name=outcome,enum=muster.v1.Outcome" json:"outcome,omitempty"`
 	Reason        string  `protobuf:"bytes,3,opt,name=reason" json:"reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1096,7 +1306,7 @@ type Abort struct {
 
 func (x *Abort) Reset() {
 	*x = Abort{}
-	mi := &file_muster_v1_link_proto_msgTypes[13]
+	mi := &file_muster_v1_link_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1108,7 +1318,7 @@ func (x *Abort) String() string {
 func (*Abort) ProtoMessage() {}
 
 func (x *Abort) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_link_proto_msgTypes[13]
+	mi := &file_muster_v1_link_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1121,7 +1331,7 @@ func (x *Abort) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Abort.ProtoReflect.Descriptor instead.
 func (*Abort) Descriptor() ([]byte, []int) {
-	return file_muster_v1_link_proto_rawDescGZIP(), []int{13}
+	return file_muster_v1_link_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Abort) GetAttempt() uint64 {
@@ -1177,14 +1387,15 @@ type Assignment struct {
 	// The idempotency key of the workflow.
 	Key string `protobuf:"bytes,20,opt,name=key" json:"key,omitempty"`
 	// The step's estimate, which is how long a simulated job takes.
-	EstimateNanos int64 `protobuf:"varint,21,opt,name=estimate_nanos,json=estimateNanos" json:"estimate_nanos,omitempty"`
+	EstimateNanos int64       `protobuf:"varint,21,opt,name=estimate_nanos,json=estimateNanos" json:"estimate_nanos,omitempty"`
+	Membership    *Membership `protobuf:"bytes,22,opt,name=membership" json:"membership,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Assignment) Reset() {
 	*x = Assignment{}
-	mi := &file_muster_v1_link_proto_msgTypes[14]
+	mi := &file_muster_v1_link_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1196,7 +1407,7 @@ func (x *Assignment) String() string {
 func (*Assignment) ProtoMessage() {}
 
 func (x *Assignment) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_link_proto_msgTypes[14]
+	mi := &file_muster_v1_link_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1209,7 +1420,7 @@ func (x *Assignment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Assignment.ProtoReflect.Descriptor instead.
 func (*Assignment) Descriptor() ([]byte, []int) {
-	return file_muster_v1_link_proto_rawDescGZIP(), []int{14}
+	return file_muster_v1_link_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Assignment) GetAttempt() uint64 {
@@ -1359,6 +1570,13 @@ func (x *Assignment) GetEstimateNanos() int64 {
 	return 0
 }
 
+func (x *Assignment) GetMembership() *Membership {
+	if x != nil {
+		return x.Membership
+	}
+	return nil
+}
+
 // Check asks a detector whether a workflow should be cancelled.
 type Check struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -1373,7 +1591,7 @@ type Check struct {
 
 func (x *Check) Reset() {
 	*x = Check{}
-	mi := &file_muster_v1_link_proto_msgTypes[15]
+	mi := &file_muster_v1_link_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1385,7 +1603,7 @@ func (x *Check) String() string {
 func (*Check) ProtoMessage() {}
 
 func (x *Check) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_link_proto_msgTypes[15]
+	mi := &file_muster_v1_link_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1398,7 +1616,7 @@ func (x *Check) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Check.ProtoReflect.Descriptor instead.
 func (*Check) Descriptor() ([]byte, []int) {
-	return file_muster_v1_link_proto_rawDescGZIP(), []int{15}
+	return file_muster_v1_link_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Check) GetWorkflow() int64 {
@@ -1442,7 +1660,7 @@ type Verdict struct {
 
 func (x *Verdict) Reset() {
 	*x = Verdict{}
-	mi := &file_muster_v1_link_proto_msgTypes[16]
+	mi := &file_muster_v1_link_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1454,7 +1672,7 @@ func (x *Verdict) String() string {
 func (*Verdict) ProtoMessage() {}
 
 func (x *Verdict) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_link_proto_msgTypes[16]
+	mi := &file_muster_v1_link_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1467,7 +1685,7 @@ func (x *Verdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verdict.ProtoReflect.Descriptor instead.
 func (*Verdict) Descriptor() ([]byte, []int) {
-	return file_muster_v1_link_proto_rawDescGZIP(), []int{16}
+	return file_muster_v1_link_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Verdict) GetWorkflow() int64 {
@@ -1542,12 +1760,13 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\x04Held\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12#\n" +
 	"\rrunning_nanos\x18\x02 \x01(\x03R\frunningNanos\x122\n" +
-	"\tresources\x18\x03 \x01(\v2\x14.muster.v1.ResourcesR\tresources\"\xb2\x01\n" +
+	"\tresources\x18\x03 \x01(\v2\x14.muster.v1.ResourcesR\tresources\"\xd7\x01\n" +
 	"\x06Report\x12\x12\n" +
 	"\x04seen\x18\x01 \x01(\x04R\x04seen\x12+\n" +
 	"\aresults\x18\x02 \x03(\v2\x11.muster.v1.ResultR\aresults\x127\n" +
 	"\vcheckpoints\x18\x03 \x03(\v2\x15.muster.v1.CheckpointR\vcheckpoints\x12.\n" +
-	"\bverdicts\x18\x04 \x03(\v2\x12.muster.v1.VerdictR\bverdicts\"\x93\x03\n" +
+	"\bverdicts\x18\x04 \x03(\v2\x12.muster.v1.VerdictR\bverdicts\x12#\n" +
+	"\x04mail\x18\x05 \x03(\v2\x0f.muster.v1.MailR\x04mail\"\x93\x03\n" +
 	"\x06Result\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12,\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x12.muster.v1.OutcomeR\aoutcome\x12\"\n" +
@@ -1569,7 +1788,7 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"Checkpoint\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x12\x14\n" +
-	"\x05value\x18\x03 \x01(\fR\x05value\"\xdc\x02\n" +
+	"\x05value\x18\x03 \x01(\fR\x05value\"\x81\x03\n" +
 	"\aActions\x12\x1b\n" +
 	"\tsay_hello\x18\x01 \x01(\bR\bsayHello\x12\x14\n" +
 	"\x05probe\x18\x02 \x01(\bR\x05probe\x127\n" +
@@ -1579,7 +1798,30 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\arecalls\x18\x06 \x03(\x04R\arecalls\x12&\n" +
 	"\x05lease\x18\a \x01(\v2\x10.muster.v1.LeaseR\x05lease\x12+\n" +
 	"\x05saved\x18\b \x03(\v2\x15.muster.v1.CheckpointR\x05saved\x12(\n" +
-	"\x06checks\x18\t \x03(\v2\x10.muster.v1.CheckR\x06checks\"B\n" +
+	"\x06checks\x18\t \x03(\v2\x10.muster.v1.CheckR\x06checks\x12#\n" +
+	"\x04mail\x18\n" +
+	" \x03(\v2\x0f.muster.v1.MailR\x04mail\"\x83\x03\n" +
+	"\x04Mail\x12(\n" +
+	"\x04kind\x18\x01 \x01(\x0e2\x14.muster.v1.Mail.KindR\x04kind\x12\x1a\n" +
+	"\bworkflow\x18\x02 \x01(\x03R\bworkflow\x12\x12\n" +
+	"\x04step\x18\x03 \x01(\tR\x04step\x12\x12\n" +
+	"\x04from\x18\x04 \x01(\x04R\x04from\x12\x12\n" +
+	"\x04rank\x18\x05 \x01(\x05R\x04rank\x12\x0e\n" +
+	"\x02to\x18\x06 \x03(\x04R\x02to\x12\x14\n" +
+	"\x05round\x18\a \x01(\x04R\x05round\x12\x16\n" +
+	"\x06master\x18\b \x01(\x04R\x06master\x12\x14\n" +
+	"\x05value\x18\t \x01(\fR\x05value\x12\x12\n" +
+	"\x04port\x18\n" +
+	" \x01(\x05R\x04port\x12\x18\n" +
+	"\aaddress\x18\v \x01(\tR\aaddress\"w\n" +
+	"\x04Kind\x12\x14\n" +
+	"\x10KIND_UNSPECIFIED\x10\x00\x12\x12\n" +
+	"\x0eKIND_ROLL_CALL\x10\x01\x12\x0e\n" +
+	"\n" +
+	"KIND_MODEL\x10\x02\x12\x11\n" +
+	"\rKIND_REMINDER\x10\x03\x12\x0f\n" +
+	"\vKIND_OUTPUT\x10\x04\x12\x11\n" +
+	"\rKIND_NO_MODEL\x10\x05\"B\n" +
 	"\x05Lease\x12\x1d\n" +
 	"\n" +
 	"sent_nanos\x18\x01 \x01(\x03R\tsentNanos\x12\x1a\n" +
@@ -1587,7 +1829,7 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\x05Abort\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12,\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x12.muster.v1.OutcomeR\aoutcome\x12\x16\n" +
-	"\x06reason\x18\x03 \x01(\tR\x06reason\"\xcd\x04\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"\x84\x05\n" +
 	"\n" +
 	"Assignment\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12\x1a\n" +
@@ -1614,7 +1856,10 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\rtimeout_nanos\x18\x12 \x01(\x03R\ftimeoutNanos\x12(\n" +
 	"\x10kill_after_nanos\x18\x13 \x01(\x03R\x0ekillAfterNanos\x12\x10\n" +
 	"\x03key\x18\x14 \x01(\tR\x03key\x12%\n" +
-	"\x0eestimate_nanos\x18\x15 \x01(\x03R\restimateNanos\"i\n" +
+	"\x0eestimate_nanos\x18\x15 \x01(\x03R\restimateNanos\x125\n" +
+	"\n" +
+	"membership\x18\x16 \x01(\v2\x15.muster.v1.MembershipR\n" +
+	"membership\"i\n" +
 	"\x05Check\x12\x1a\n" +
 	"\bworkflow\x18\x01 \x01(\x03R\bworkflow\x12\x12\n" +
 	"\x04file\x18\x02 \x01(\tR\x04file\x12\x1a\n" +
@@ -1638,61 +1883,69 @@ func file_muster_v1_link_proto_rawDescGZIP() []byte {
 	return file_muster_v1_link_proto_rawDescData
 }
 
-var file_muster_v1_link_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_muster_v1_link_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_muster_v1_link_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_muster_v1_link_proto_goTypes = []any{
-	(*WorkerFrame)(nil),         // 0: muster.v1.WorkerFrame
-	(*LeaderFrame)(nil),         // 1: muster.v1.LeaderFrame
-	(*Hello)(nil),               // 2: muster.v1.Hello
-	(*Welcome)(nil),             // 3: muster.v1.Welcome
-	(*Rejection)(nil),           // 4: muster.v1.Rejection
-	(*Goodbye)(nil),             // 5: muster.v1.Goodbye
-	(*Heartbeat)(nil),           // 6: muster.v1.Heartbeat
-	(*Held)(nil),                // 7: muster.v1.Held
-	(*Report)(nil),              // 8: muster.v1.Report
-	(*Result)(nil),              // 9: muster.v1.Result
-	(*Checkpoint)(nil),          // 10: muster.v1.Checkpoint
-	(*Actions)(nil),             // 11: muster.v1.Actions
-	(*Lease)(nil),               // 12: muster.v1.Lease
-	(*Abort)(nil),               // 13: muster.v1.Abort
-	(*Assignment)(nil),          // 14: muster.v1.Assignment
-	(*Check)(nil),               // 15: muster.v1.Check
-	(*Verdict)(nil),             // 16: muster.v1.Verdict
-	(*WorkerInfo)(nil),          // 17: muster.v1.WorkerInfo
-	(*durationpb.Duration)(nil), // 18: google.protobuf.Duration
-	(*Resources)(nil),           // 19: muster.v1.Resources
-	(Outcome)(0),                // 20: muster.v1.Outcome
+	(Mail_Kind)(0),              // 0: muster.v1.Mail.Kind
+	(*WorkerFrame)(nil),         // 1: muster.v1.WorkerFrame
+	(*LeaderFrame)(nil),         // 2: muster.v1.LeaderFrame
+	(*Hello)(nil),               // 3: muster.v1.Hello
+	(*Welcome)(nil),             // 4: muster.v1.Welcome
+	(*Rejection)(nil),           // 5: muster.v1.Rejection
+	(*Goodbye)(nil),             // 6: muster.v1.Goodbye
+	(*Heartbeat)(nil),           // 7: muster.v1.Heartbeat
+	(*Held)(nil),                // 8: muster.v1.Held
+	(*Report)(nil),              // 9: muster.v1.Report
+	(*Result)(nil),              // 10: muster.v1.Result
+	(*Checkpoint)(nil),          // 11: muster.v1.Checkpoint
+	(*Actions)(nil),             // 12: muster.v1.Actions
+	(*Mail)(nil),                // 13: muster.v1.Mail
+	(*Lease)(nil),               // 14: muster.v1.Lease
+	(*Abort)(nil),               // 15: muster.v1.Abort
+	(*Assignment)(nil),          // 16: muster.v1.Assignment
+	(*Check)(nil),               // 17: muster.v1.Check
+	(*Verdict)(nil),             // 18: muster.v1.Verdict
+	(*WorkerInfo)(nil),          // 19: muster.v1.WorkerInfo
+	(*durationpb.Duration)(nil), // 20: google.protobuf.Duration
+	(*Resources)(nil),           // 21: muster.v1.Resources
+	(Outcome)(0),                // 22: muster.v1.Outcome
+	(*Membership)(nil),          // 23: muster.v1.Membership
 }
 var file_muster_v1_link_proto_depIdxs = []int32{
-	2,  // 0: muster.v1.WorkerFrame.hello:type_name -> muster.v1.Hello
-	6,  // 1: muster.v1.WorkerFrame.heartbeat:type_name -> muster.v1.Heartbeat
-	8,  // 2: muster.v1.WorkerFrame.report:type_name -> muster.v1.Report
-	5,  // 3: muster.v1.WorkerFrame.goodbye:type_name -> muster.v1.Goodbye
-	3,  // 4: muster.v1.LeaderFrame.welcome:type_name -> muster.v1.Welcome
-	4,  // 5: muster.v1.LeaderFrame.rejection:type_name -> muster.v1.Rejection
-	11, // 6: muster.v1.LeaderFrame.actions:type_name -> muster.v1.Actions
-	17, // 7: muster.v1.Hello.info:type_name -> muster.v1.WorkerInfo
-	6,  // 8: muster.v1.Hello.heartbeat:type_name -> muster.v1.Heartbeat
-	18, // 9: muster.v1.Welcome.heartbeat_interval:type_name -> google.protobuf.Duration
-	18, // 10: muster.v1.Welcome.heartbeat_timeout:type_name -> google.protobuf.Duration
-	19, // 11: muster.v1.Heartbeat.free:type_name -> muster.v1.Resources
-	7,  // 12: muster.v1.Heartbeat.held:type_name -> muster.v1.Held
-	19, // 13: muster.v1.Held.resources:type_name -> muster.v1.Resources
-	9,  // 14: muster.v1.Report.results:type_name -> muster.v1.Result
-	10, // 15: muster.v1.Report.checkpoints:type_name -> muster.v1.Checkpoint
-	16, // 16: muster.v1.Report.verdicts:type_name -> muster.v1.Verdict
-	20, // 17: muster.v1.Result.outcome:type_name -> muster.v1.Outcome
-	14, // 18: muster.v1.Actions.assignments:type_name -> muster.v1.Assignment
-	13, // 19: muster.v1.Actions.aborts:type_name -> muster.v1.Abort
-	12, // 20: muster.v1.Actions.lease:type_name -> muster.v1.Lease
-	10, // 21: muster.v1.Actions.saved:type_name -> muster.v1.Checkpoint
-	15, // 22: muster.v1.Actions.checks:type_name -> muster.v1.Check
-	20, // 23: muster.v1.Abort.outcome:type_name -> muster.v1.Outcome
-	19, // 24: muster.v1.Assignment.resources:type_name -> muster.v1.Resources
-	25, // [25:25] is the sub-list for method output_type
-	25, // [25:25] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	3,  // 0: muster.v1.WorkerFrame.hello:type_name -> muster.v1.Hello
+	7,  // 1: muster.v1.WorkerFrame.heartbeat:type_name -> muster.v1.Heartbeat
+	9,  // 2: muster.v1.WorkerFrame.report:type_name -> muster.v1.Report
+	6,  // 3: muster.v1.WorkerFrame.goodbye:type_name -> muster.v1.Goodbye
+	4,  // 4: muster.v1.LeaderFrame.welcome:type_name -> muster.v1.Welcome
+	5,  // 5: muster.v1.LeaderFrame.rejection:type_name -> muster.v1.Rejection
+	12, // 6: muster.v1.LeaderFrame.actions:type_name -> muster.v1.Actions
+	19, // 7: muster.v1.Hello.info:type_name -> muster.v1.WorkerInfo
+	7,  // 8: muster.v1.Hello.heartbeat:type_name -> muster.v1.Heartbeat
+	20, // 9: muster.v1.Welcome.heartbeat_interval:type_name -> google.protobuf.Duration
+	20, // 10: muster.v1.Welcome.heartbeat_timeout:type_name -> google.protobuf.Duration
+	21, // 11: muster.v1.Heartbeat.free:type_name -> muster.v1.Resources
+	8,  // 12: muster.v1.Heartbeat.held:type_name -> muster.v1.Held
+	21, // 13: muster.v1.Held.resources:type_name -> muster.v1.Resources
+	10, // 14: muster.v1.Report.results:type_name -> muster.v1.Result
+	11, // 15: muster.v1.Report.checkpoints:type_name -> muster.v1.Checkpoint
+	18, // 16: muster.v1.Report.verdicts:type_name -> muster.v1.Verdict
+	13, // 17: muster.v1.Report.mail:type_name -> muster.v1.Mail
+	22, // 18: muster.v1.Result.outcome:type_name -> muster.v1.Outcome
+	16, // 19: muster.v1.Actions.assignments:type_name -> muster.v1.Assignment
+	15, // 20: muster.v1.Actions.aborts:type_name -> muster.v1.Abort
+	14, // 21: muster.v1.Actions.lease:type_name -> muster.v1.Lease
+	11, // 22: muster.v1.Actions.saved:type_name -> muster.v1.Checkpoint
+	17, // 23: muster.v1.Actions.checks:type_name -> muster.v1.Check
+	13, // 24: muster.v1.Actions.mail:type_name -> muster.v1.Mail
+	0,  // 25: muster.v1.Mail.kind:type_name -> muster.v1.Mail.Kind
+	22, // 26: muster.v1.Abort.outcome:type_name -> muster.v1.Outcome
+	21, // 27: muster.v1.Assignment.resources:type_name -> muster.v1.Resources
+	23, // 28: muster.v1.Assignment.membership:type_name -> muster.v1.Membership
+	29, // [29:29] is the sub-list for method output_type
+	29, // [29:29] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_link_proto_init() }
@@ -1717,13 +1970,14 @@ func file_muster_v1_link_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_link_proto_rawDesc), len(file_muster_v1_link_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   17,
+			NumEnums:      1,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_muster_v1_link_proto_goTypes,
 		DependencyIndexes: file_muster_v1_link_proto_depIdxs,
+		EnumInfos:         file_muster_v1_link_proto_enumTypes,
 		MessageInfos:      file_muster_v1_link_proto_msgTypes,
 	}.Build()
 	File_muster_v1_link_proto = out.File

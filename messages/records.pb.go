@@ -352,7 +352,8 @@ type StepRecord struct {
 	// Whether a step with each.from has its items.
 	Expanded bool `protobuf:"varint,7,opt,name=expanded" json:"expanded,omitempty"`
 	// What became of the jobs that were waiting when the step stopped: cancelled or skipped.
-	Rest          State `protobuf:"varint,8,opt,name=rest,enum=muster.v1.State" json:"rest,omitempty"`
+	Rest          State       `protobuf:"varint,8,opt,name=rest,enum=muster.v1.State" json:"rest,omitempty"`
+	Gang          *GangStatus `protobuf:"bytes,9,opt,name=gang" json:"gang,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -441,6 +442,13 @@ func (x *StepRecord) GetRest() State {
 		return x.Rest
 	}
 	return State_STATE_UNSPECIFIED
+}
+
+func (x *StepRecord) GetGang() *GangStatus {
+	if x != nil {
+		return x.Gang
+	}
+	return nil
 }
 
 // JobRecord is a job that has been placed at least once.
@@ -559,7 +567,8 @@ type Placement struct {
 	// It has the worker to itself.
 	Alone bool `protobuf:"varint,5,opt,name=alone" json:"alone,omitempty"`
 	// How long each lease of an exclusive attempt is. It is fixed here, as the settings may change.
-	LeaseNanos    int64 `protobuf:"varint,6,opt,name=lease_nanos,json=leaseNanos" json:"lease_nanos,omitempty"`
+	LeaseNanos    int64       `protobuf:"varint,6,opt,name=lease_nanos,json=leaseNanos" json:"lease_nanos,omitempty"`
+	Membership    *Membership `protobuf:"bytes,7,opt,name=membership" json:"membership,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -634,6 +643,13 @@ func (x *Placement) GetLeaseNanos() int64 {
 		return x.LeaseNanos
 	}
 	return 0
+}
+
+func (x *Placement) GetMembership() *Membership {
+	if x != nil {
+		return x.Membership
+	}
+	return nil
 }
 
 // FinishedRecord lists the jobs that one change of a workflow finished, so that a watch can go on from any version.
@@ -846,7 +862,7 @@ const file_muster_v1_records_proto_rawDesc = "" +
 	"\fWorkerRecord\x12)\n" +
 	"\x04info\x18\x01 \x01(\v2\x15.muster.v1.WorkerInfoR\x04info\x12\x1a\n" +
 	"\bdraining\x18\x02 \x01(\bR\bdraining\x12\x18\n" +
-	"\aoffline\x18\x03 \x01(\bR\aoffline\"\x9a\x02\n" +
+	"\aoffline\x18\x03 \x01(\bR\aoffline\"\xc5\x02\n" +
 	"\n" +
 	"StepRecord\x12&\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x10.muster.v1.StateR\x05state\x12\x16\n" +
@@ -856,7 +872,8 @@ const file_muster_v1_records_proto_rawDesc = "" +
 	"\x05tried\x18\x05 \x01(\x03R\x05tried\x12\x14\n" +
 	"\x05round\x18\x06 \x01(\x05R\x05round\x12\x1a\n" +
 	"\bexpanded\x18\a \x01(\bR\bexpanded\x12$\n" +
-	"\x04rest\x18\b \x01(\x0e2\x10.muster.v1.StateR\x04rest\"\x8f\x02\n" +
+	"\x04rest\x18\b \x01(\x0e2\x10.muster.v1.StateR\x04rest\x12)\n" +
+	"\x04gang\x18\t \x01(\v2\x15.muster.v1.GangStatusR\x04gang\"\x8f\x02\n" +
 	"\tJobRecord\x12&\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x10.muster.v1.StateR\x05state\x12.\n" +
 	"\battempts\x18\x02 \x03(\v2\x12.muster.v1.AttemptR\battempts\x12\x16\n" +
@@ -865,7 +882,7 @@ const file_muster_v1_records_proto_rawDesc = "" +
 	"\x05round\x18\x05 \x01(\x05R\x05round\x12\x1a\n" +
 	"\bfailures\x18\x06 \x01(\x05R\bfailures\x12\x16\n" +
 	"\x06losses\x18\a \x01(\x05R\x06losses\x122\n" +
-	"\tplacement\x18\b \x01(\v2\x14.muster.v1.PlacementR\tplacement\"\xbc\x01\n" +
+	"\tplacement\x18\b \x01(\v2\x14.muster.v1.PlacementR\tplacement\"\xf3\x01\n" +
 	"\tPlacement\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\x04R\binstance\x122\n" +
 	"\tresources\x18\x02 \x01(\v2\x14.muster.v1.ResourcesR\tresources\x12\x12\n" +
@@ -873,7 +890,10 @@ const file_muster_v1_records_proto_rawDesc = "" +
 	"\x05ahead\x18\x04 \x01(\bR\x05ahead\x12\x14\n" +
 	"\x05alone\x18\x05 \x01(\bR\x05alone\x12\x1f\n" +
 	"\vlease_nanos\x18\x06 \x01(\x03R\n" +
-	"leaseNanos\"@\n" +
+	"leaseNanos\x125\n" +
+	"\n" +
+	"membership\x18\a \x01(\v2\x15.muster.v1.MembershipR\n" +
+	"membership\"@\n" +
 	"\x0eFinishedRecord\x12\x14\n" +
 	"\x05steps\x18\x01 \x03(\x05R\x05steps\x12\x18\n" +
 	"\aindexes\x18\x02 \x03(\x03R\aindexes\"A\n" +
@@ -919,9 +939,11 @@ var file_muster_v1_records_proto_goTypes = []any{
 	(State)(0),                    // 13: muster.v1.State
 	(*Counts)(nil),                // 14: muster.v1.Counts
 	(*FailureGroup)(nil),          // 15: muster.v1.FailureGroup
-	(*Attempt)(nil),               // 16: muster.v1.Attempt
-	(*Resources)(nil),             // 17: muster.v1.Resources
-	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
+	(*GangStatus)(nil),            // 16: muster.v1.GangStatus
+	(*Attempt)(nil),               // 17: muster.v1.Attempt
+	(*Resources)(nil),             // 18: muster.v1.Resources
+	(*Membership)(nil),            // 19: muster.v1.Membership
+	(*timestamppb.Timestamp)(nil), // 20: google.protobuf.Timestamp
 }
 var file_muster_v1_records_proto_depIdxs = []int32{
 	1,  // 0: muster.v1.Batch.writes:type_name -> muster.v1.Write
@@ -932,16 +954,18 @@ var file_muster_v1_records_proto_depIdxs = []int32{
 	14, // 5: muster.v1.StepRecord.counts:type_name -> muster.v1.Counts
 	15, // 6: muster.v1.StepRecord.failures:type_name -> muster.v1.FailureGroup
 	13, // 7: muster.v1.StepRecord.rest:type_name -> muster.v1.State
-	13, // 8: muster.v1.JobRecord.state:type_name -> muster.v1.State
-	16, // 9: muster.v1.JobRecord.attempts:type_name -> muster.v1.Attempt
-	7,  // 10: muster.v1.JobRecord.placement:type_name -> muster.v1.Placement
-	17, // 11: muster.v1.Placement.resources:type_name -> muster.v1.Resources
-	18, // 12: muster.v1.UploadRecord.touched_at:type_name -> google.protobuf.Timestamp
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	16, // 8: muster.v1.StepRecord.gang:type_name -> muster.v1.GangStatus
+	13, // 9: muster.v1.JobRecord.state:type_name -> muster.v1.State
+	17, // 10: muster.v1.JobRecord.attempts:type_name -> muster.v1.Attempt
+	7,  // 11: muster.v1.JobRecord.placement:type_name -> muster.v1.Placement
+	18, // 12: muster.v1.Placement.resources:type_name -> muster.v1.Resources
+	19, // 13: muster.v1.Placement.membership:type_name -> muster.v1.Membership
+	20, // 14: muster.v1.UploadRecord.touched_at:type_name -> google.protobuf.Timestamp
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_records_proto_init() }

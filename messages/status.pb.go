@@ -254,6 +254,61 @@ func (Share) EnumDescriptor() ([]byte, []int) {
 	return file_muster_v1_status_proto_rawDescGZIP(), []int{3}
 }
 
+type GangStatus_Phase int32
+
+const (
+	// It waits for places.
+	GangStatus_PHASE_GATHERING GangStatus_Phase = 0
+	GangStatus_PHASE_RUNNING   GangStatus_Phase = 1
+	// Something went wrong, and its members are being stopped.
+	GangStatus_PHASE_STOPPING GangStatus_Phase = 2
+	// Its master has the result, and its mappers are being stopped.
+	GangStatus_PHASE_FINISHING GangStatus_Phase = 3
+)
+
+// Enum value maps for GangStatus_Phase.
+var (
+	GangStatus_Phase_name = map[int32]string{
+		0: "PHASE_GATHERING",
+		1: "PHASE_RUNNING",
+		2: "PHASE_STOPPING",
+		3: "PHASE_FINISHING",
+	}
+	GangStatus_Phase_value = map[string]int32{
+		"PHASE_GATHERING": 0,
+		"PHASE_RUNNING":   1,
+		"PHASE_STOPPING":  2,
+		"PHASE_FINISHING": 3,
+	}
+)
+
+func (x GangStatus_Phase) Enum() *GangStatus_Phase {
+	p := new(GangStatus_Phase)
+	*p = x
+	return p
+}
+
+func (x GangStatus_Phase) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (GangStatus_Phase) Descriptor() protoreflect.EnumDescriptor {
+	return file_muster_v1_status_proto_enumTypes[4].Descriptor()
+}
+
+func (GangStatus_Phase) Type() protoreflect.EnumType {
+	return &file_muster_v1_status_proto_enumTypes[4]
+}
+
+func (x GangStatus_Phase) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use GangStatus_Phase.Descriptor instead.
+func (GangStatus_Phase) EnumDescriptor() ([]byte, []int) {
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{3, 0}
+}
+
 // Counts is the number of jobs in each state.
 type Counts struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -485,6 +540,7 @@ type StepStatus struct {
 	Reason        string          `protobuf:"bytes,3,opt,name=reason" json:"reason,omitempty"`
 	Counts        *Counts         `protobuf:"bytes,4,opt,name=counts" json:"counts,omitempty"`
 	Failures      []*FailureGroup `protobuf:"bytes,5,rep,name=failures" json:"failures,omitempty"`
+	Gang          *GangStatus     `protobuf:"bytes,6,opt,name=gang" json:"gang,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -554,6 +610,239 @@ func (x *StepStatus) GetFailures() []*FailureGroup {
 	return nil
 }
 
+func (x *StepStatus) GetGang() *GangStatus {
+	if x != nil {
+		return x.Gang
+	}
+	return nil
+}
+
+// GangStatus is where a gang stands.
+type GangStatus struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Phase GangStatus_Phase       `protobuf:"varint,1,opt,name=phase,enum=muster.v1.GangStatus_Phase" json:"phase,omitempty"`
+	// From 1; zero until it has first started.
+	Generation int32 `protobuf:"varint,2,opt,name=generation" json:"generation,omitempty"`
+	// What it has used of its restarts, and of its step's retries.
+	Restarts int32 `protobuf:"varint,3,opt,name=restarts" json:"restarts,omitempty"`
+	Failures int32 `protobuf:"varint,4,opt,name=failures" json:"failures,omitempty"`
+	// The members lost since this generation started.
+	LostMappers int32 `protobuf:"varint,5,opt,name=lost_mappers,json=lostMappers" json:"lost_mappers,omitempty"`
+	LostMaster  bool  `protobuf:"varint,6,opt,name=lost_master,json=lostMaster" json:"lost_master,omitempty"`
+	// What first went wrong in the last generation that had trouble, and with which rank.
+	Cause     string `protobuf:"bytes,7,opt,name=cause" json:"cause,omitempty"`
+	CauseRank int32  `protobuf:"varint,8,opt,name=cause_rank,json=causeRank" json:"cause_rank,omitempty"`
+	// When a member of this generation first failed by itself, and whether trying again cannot help.
+	// The time is negative once a member has been handed back, which excuses the others' failures.
+	FailedUnixNano int64 `protobuf:"fixed64,9,opt,name=failed_unix_nano,json=failedUnixNano" json:"failed_unix_nano,omitempty"`
+	Permanent      bool  `protobuf:"varint,10,opt,name=permanent" json:"permanent,omitempty"`
+	// A restart has been used for the members lost since this generation started.
+	Charged       bool `protobuf:"varint,11,opt,name=charged" json:"charged,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GangStatus) Reset() {
+	*x = GangStatus{}
+	mi := &file_muster_v1_status_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GangStatus) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GangStatus) ProtoMessage() {}
+
+func (x *GangStatus) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_status_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GangStatus.ProtoReflect.Descriptor instead.
+func (*GangStatus) Descriptor() ([]byte, []int) {
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *GangStatus) GetPhase() GangStatus_Phase {
+	if x != nil {
+		return x.Phase
+	}
+	return GangStatus_PHASE_GATHERING
+}
+
+func (x *GangStatus) GetGeneration() int32 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
+func (x *GangStatus) GetRestarts() int32 {
+	if x != nil {
+		return x.Restarts
+	}
+	return 0
+}
+
+func (x *GangStatus) GetFailures() int32 {
+	if x != nil {
+		return x.Failures
+	}
+	return 0
+}
+
+func (x *GangStatus) GetLostMappers() int32 {
+	if x != nil {
+		return x.LostMappers
+	}
+	return 0
+}
+
+func (x *GangStatus) GetLostMaster() bool {
+	if x != nil {
+		return x.LostMaster
+	}
+	return false
+}
+
+func (x *GangStatus) GetCause() string {
+	if x != nil {
+		return x.Cause
+	}
+	return ""
+}
+
+func (x *GangStatus) GetCauseRank() int32 {
+	if x != nil {
+		return x.CauseRank
+	}
+	return 0
+}
+
+func (x *GangStatus) GetFailedUnixNano() int64 {
+	if x != nil {
+		return x.FailedUnixNano
+	}
+	return 0
+}
+
+func (x *GangStatus) GetPermanent() bool {
+	if x != nil {
+		return x.Permanent
+	}
+	return false
+}
+
+func (x *GangStatus) GetCharged() bool {
+	if x != nil {
+		return x.Charged
+	}
+	return false
+}
+
+// Membership is an attempt's place in a gang.
+type Membership struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Rank  int32                  `protobuf:"varint,1,opt,name=rank" json:"rank,omitempty"`
+	Size  int32                  `protobuf:"varint,2,opt,name=size" json:"size,omitempty"`
+	// Among the members on the same worker.
+	LocalRank     int32  `protobuf:"varint,3,opt,name=local_rank,json=localRank" json:"local_rank,omitempty"`
+	LocalSize     int32  `protobuf:"varint,4,opt,name=local_size,json=localSize" json:"local_size,omitempty"`
+	Generation    int32  `protobuf:"varint,5,opt,name=generation" json:"generation,omitempty"`
+	MasterAddress string `protobuf:"bytes,6,opt,name=master_address,json=masterAddress" json:"master_address,omitempty"`
+	MasterPort    int32  `protobuf:"varint,7,opt,name=master_port,json=masterPort" json:"master_port,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Membership) Reset() {
+	*x = Membership{}
+	mi := &file_muster_v1_status_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Membership) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Membership) ProtoMessage() {}
+
+func (x *Membership) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_status_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Membership.ProtoReflect.Descriptor instead.
+func (*Membership) Descriptor() ([]byte, []int) {
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Membership) GetRank() int32 {
+	if x != nil {
+		return x.Rank
+	}
+	return 0
+}
+
+func (x *Membership) GetSize() int32 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *Membership) GetLocalRank() int32 {
+	if x != nil {
+		return x.LocalRank
+	}
+	return 0
+}
+
+func (x *Membership) GetLocalSize() int32 {
+	if x != nil {
+		return x.LocalSize
+	}
+	return 0
+}
+
+func (x *Membership) GetGeneration() int32 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
+func (x *Membership) GetMasterAddress() string {
+	if x != nil {
+		return x.MasterAddress
+	}
+	return ""
+}
+
+func (x *Membership) GetMasterPort() int32 {
+	if x != nil {
+		return x.MasterPort
+	}
+	return 0
+}
+
 // FailureGroup is the failed jobs of a step that share a cause.
 type FailureGroup struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -567,7 +856,7 @@ type FailureGroup struct {
 
 func (x *FailureGroup) Reset() {
 	*x = FailureGroup{}
-	mi := &file_muster_v1_status_proto_msgTypes[3]
+	mi := &file_muster_v1_status_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -579,7 +868,7 @@ func (x *FailureGroup) String() string {
 func (*FailureGroup) ProtoMessage() {}
 
 func (x *FailureGroup) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[3]
+	mi := &file_muster_v1_status_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -592,7 +881,7 @@ func (x *FailureGroup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FailureGroup.ProtoReflect.Descriptor instead.
 func (*FailureGroup) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{3}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *FailureGroup) GetCause() string {
@@ -636,7 +925,7 @@ type Job struct {
 
 func (x *Job) Reset() {
 	*x = Job{}
-	mi := &file_muster_v1_status_proto_msgTypes[4]
+	mi := &file_muster_v1_status_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -648,7 +937,7 @@ func (x *Job) String() string {
 func (*Job) ProtoMessage() {}
 
 func (x *Job) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[4]
+	mi := &file_muster_v1_status_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -661,7 +950,7 @@ func (x *Job) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Job.ProtoReflect.Descriptor instead.
 func (*Job) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{4}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Job) GetStep() string {
@@ -724,7 +1013,7 @@ type Param struct {
 
 func (x *Param) Reset() {
 	*x = Param{}
-	mi := &file_muster_v1_status_proto_msgTypes[5]
+	mi := &file_muster_v1_status_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -736,7 +1025,7 @@ func (x *Param) String() string {
 func (*Param) ProtoMessage() {}
 
 func (x *Param) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[5]
+	mi := &file_muster_v1_status_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -749,7 +1038,7 @@ func (x *Param) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Param.ProtoReflect.Descriptor instead.
 func (*Param) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{5}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Param) GetName() string {
@@ -794,7 +1083,7 @@ type Attempt struct {
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_muster_v1_status_proto_msgTypes[6]
+	mi := &file_muster_v1_status_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -806,7 +1095,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[6]
+	mi := &file_muster_v1_status_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -819,7 +1108,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{6}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Attempt) GetId() uint64 {
@@ -920,7 +1209,7 @@ type Resources struct {
 
 func (x *Resources) Reset() {
 	*x = Resources{}
-	mi := &file_muster_v1_status_proto_msgTypes[7]
+	mi := &file_muster_v1_status_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -932,7 +1221,7 @@ func (x *Resources) String() string {
 func (*Resources) ProtoMessage() {}
 
 func (x *Resources) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[7]
+	mi := &file_muster_v1_status_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -945,7 +1234,7 @@ func (x *Resources) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resources.ProtoReflect.Descriptor instead.
 func (*Resources) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{7}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Resources) GetMilliCpus() int64 {
@@ -999,7 +1288,7 @@ type WorkerInfo struct {
 
 func (x *WorkerInfo) Reset() {
 	*x = WorkerInfo{}
-	mi := &file_muster_v1_status_proto_msgTypes[8]
+	mi := &file_muster_v1_status_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1011,7 +1300,7 @@ func (x *WorkerInfo) String() string {
 func (*WorkerInfo) ProtoMessage() {}
 
 func (x *WorkerInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[8]
+	mi := &file_muster_v1_status_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1024,7 +1313,7 @@ func (x *WorkerInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkerInfo.ProtoReflect.Descriptor instead.
 func (*WorkerInfo) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{8}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *WorkerInfo) GetName() string {
@@ -1113,7 +1402,7 @@ type WorkerStatus struct {
 
 func (x *WorkerStatus) Reset() {
 	*x = WorkerStatus{}
-	mi := &file_muster_v1_status_proto_msgTypes[9]
+	mi := &file_muster_v1_status_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1125,7 +1414,7 @@ func (x *WorkerStatus) String() string {
 func (*WorkerStatus) ProtoMessage() {}
 
 func (x *WorkerStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[9]
+	mi := &file_muster_v1_status_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1138,7 +1427,7 @@ func (x *WorkerStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkerStatus.ProtoReflect.Descriptor instead.
 func (*WorkerStatus) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{9}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *WorkerStatus) GetInfo() *WorkerInfo {
@@ -1208,7 +1497,7 @@ type Settings struct {
 
 func (x *Settings) Reset() {
 	*x = Settings{}
-	mi := &file_muster_v1_status_proto_msgTypes[10]
+	mi := &file_muster_v1_status_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1220,7 +1509,7 @@ func (x *Settings) String() string {
 func (*Settings) ProtoMessage() {}
 
 func (x *Settings) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[10]
+	mi := &file_muster_v1_status_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1233,7 +1522,7 @@ func (x *Settings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Settings.ProtoReflect.Descriptor instead.
 func (*Settings) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{10}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Settings) GetHeartbeatInterval() *durationpb.Duration {
@@ -1318,14 +1607,52 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	" \x01(\tR\x03key\x12\x1c\n" +
 	"\tsubmitter\x18\v \x01(\tR\tsubmitter\x129\n" +
 	"\n" +
-	"retried_at\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\tretriedAt\"\xc0\x01\n" +
+	"retried_at\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\tretriedAt\"\xeb\x01\n" +
 	"\n" +
 	"StepStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12&\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x10.muster.v1.StateR\x05state\x12\x16\n" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\x12)\n" +
 	"\x06counts\x18\x04 \x01(\v2\x11.muster.v1.CountsR\x06counts\x123\n" +
-	"\bfailures\x18\x05 \x03(\v2\x17.muster.v1.FailureGroupR\bfailures\"V\n" +
+	"\bfailures\x18\x05 \x03(\v2\x17.muster.v1.FailureGroupR\bfailures\x12)\n" +
+	"\x04gang\x18\x06 \x01(\v2\x15.muster.v1.GangStatusR\x04gang\"\xcc\x03\n" +
+	"\n" +
+	"GangStatus\x121\n" +
+	"\x05phase\x18\x01 \x01(\x0e2\x1b.muster.v1.GangStatus.PhaseR\x05phase\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x02 \x01(\x05R\n" +
+	"generation\x12\x1a\n" +
+	"\brestarts\x18\x03 \x01(\x05R\brestarts\x12\x1a\n" +
+	"\bfailures\x18\x04 \x01(\x05R\bfailures\x12!\n" +
+	"\flost_mappers\x18\x05 \x01(\x05R\vlostMappers\x12\x1f\n" +
+	"\vlost_master\x18\x06 \x01(\bR\n" +
+	"lostMaster\x12\x14\n" +
+	"\x05cause\x18\a \x01(\tR\x05cause\x12\x1d\n" +
+	"\n" +
+	"cause_rank\x18\b \x01(\x05R\tcauseRank\x12(\n" +
+	"\x10failed_unix_nano\x18\t \x01(\x10R\x0efailedUnixNano\x12\x1c\n" +
+	"\tpermanent\x18\n" +
+	" \x01(\bR\tpermanent\x12\x18\n" +
+	"\acharged\x18\v \x01(\bR\acharged\"X\n" +
+	"\x05Phase\x12\x13\n" +
+	"\x0fPHASE_GATHERING\x10\x00\x12\x11\n" +
+	"\rPHASE_RUNNING\x10\x01\x12\x12\n" +
+	"\x0ePHASE_STOPPING\x10\x02\x12\x13\n" +
+	"\x0fPHASE_FINISHING\x10\x03\"\xda\x01\n" +
+	"\n" +
+	"Membership\x12\x12\n" +
+	"\x04rank\x18\x01 \x01(\x05R\x04rank\x12\x12\n" +
+	"\x04size\x18\x02 \x01(\x05R\x04size\x12\x1d\n" +
+	"\n" +
+	"local_rank\x18\x03 \x01(\x05R\tlocalRank\x12\x1d\n" +
+	"\n" +
+	"local_size\x18\x04 \x01(\x05R\tlocalSize\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x05 \x01(\x05R\n" +
+	"generation\x12%\n" +
+	"\x0emaster_address\x18\x06 \x01(\tR\rmasterAddress\x12\x1f\n" +
+	"\vmaster_port\x18\a \x01(\x05R\n" +
+	"masterPort\"V\n" +
 	"\fFailureGroup\x12\x14\n" +
 	"\x05cause\x18\x01 \x01(\tR\x05cause\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x03R\x05count\x12\x1a\n" +
@@ -1439,58 +1766,63 @@ func file_muster_v1_status_proto_rawDescGZIP() []byte {
 	return file_muster_v1_status_proto_rawDescData
 }
 
-var file_muster_v1_status_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_muster_v1_status_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_muster_v1_status_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
+var file_muster_v1_status_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_muster_v1_status_proto_goTypes = []any{
 	(State)(0),                    // 0: muster.v1.State
 	(Outcome)(0),                  // 1: muster.v1.Outcome
 	(WorkerState)(0),              // 2: muster.v1.WorkerState
 	(Share)(0),                    // 3: muster.v1.Share
-	(*Counts)(nil),                // 4: muster.v1.Counts
-	(*WorkflowStatus)(nil),        // 5: muster.v1.WorkflowStatus
-	(*StepStatus)(nil),            // 6: muster.v1.StepStatus
-	(*FailureGroup)(nil),          // 7: muster.v1.FailureGroup
-	(*Job)(nil),                   // 8: muster.v1.Job
-	(*Param)(nil),                 // 9: muster.v1.Param
-	(*Attempt)(nil),               // 10: muster.v1.Attempt
-	(*Resources)(nil),             // 11: muster.v1.Resources
-	(*WorkerInfo)(nil),            // 12: muster.v1.WorkerInfo
-	(*WorkerStatus)(nil),          // 13: muster.v1.WorkerStatus
-	(*Settings)(nil),              // 14: muster.v1.Settings
-	nil,                           // 15: muster.v1.WorkerInfo.LabelsEntry
-	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 17: google.protobuf.Duration
+	(GangStatus_Phase)(0),         // 4: muster.v1.GangStatus.Phase
+	(*Counts)(nil),                // 5: muster.v1.Counts
+	(*WorkflowStatus)(nil),        // 6: muster.v1.WorkflowStatus
+	(*StepStatus)(nil),            // 7: muster.v1.StepStatus
+	(*GangStatus)(nil),            // 8: muster.v1.GangStatus
+	(*Membership)(nil),            // 9: muster.v1.Membership
+	(*FailureGroup)(nil),          // 10: muster.v1.FailureGroup
+	(*Job)(nil),                   // 11: muster.v1.Job
+	(*Param)(nil),                 // 12: muster.v1.Param
+	(*Attempt)(nil),               // 13: muster.v1.Attempt
+	(*Resources)(nil),             // 14: muster.v1.Resources
+	(*WorkerInfo)(nil),            // 15: muster.v1.WorkerInfo
+	(*WorkerStatus)(nil),          // 16: muster.v1.WorkerStatus
+	(*Settings)(nil),              // 17: muster.v1.Settings
+	nil,                           // 18: muster.v1.WorkerInfo.LabelsEntry
+	(*timestamppb.Timestamp)(nil), // 19: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 20: google.protobuf.Duration
 }
 var file_muster_v1_status_proto_depIdxs = []int32{
 	0,  // 0: muster.v1.WorkflowStatus.state:type_name -> muster.v1.State
-	4,  // 1: muster.v1.WorkflowStatus.counts:type_name -> muster.v1.Counts
-	16, // 2: muster.v1.WorkflowStatus.submitted_at:type_name -> google.protobuf.Timestamp
-	16, // 3: muster.v1.WorkflowStatus.ended_at:type_name -> google.protobuf.Timestamp
-	16, // 4: muster.v1.WorkflowStatus.cancelled_at:type_name -> google.protobuf.Timestamp
-	16, // 5: muster.v1.WorkflowStatus.retried_at:type_name -> google.protobuf.Timestamp
+	5,  // 1: muster.v1.WorkflowStatus.counts:type_name -> muster.v1.Counts
+	19, // 2: muster.v1.WorkflowStatus.submitted_at:type_name -> google.protobuf.Timestamp
+	19, // 3: muster.v1.WorkflowStatus.ended_at:type_name -> google.protobuf.Timestamp
+	19, // 4: muster.v1.WorkflowStatus.cancelled_at:type_name -> google.protobuf.Timestamp
+	19, // 5: muster.v1.WorkflowStatus.retried_at:type_name -> google.protobuf.Timestamp
 	0,  // 6: muster.v1.StepStatus.state:type_name -> muster.v1.State
-	4,  // 7: muster.v1.StepStatus.counts:type_name -> muster.v1.Counts
-	7,  // 8: muster.v1.StepStatus.failures:type_name -> muster.v1.FailureGroup
-	0,  // 9: muster.v1.Job.state:type_name -> muster.v1.State
-	9,  // 10: muster.v1.Job.params:type_name -> muster.v1.Param
-	10, // 11: muster.v1.Job.attempts:type_name -> muster.v1.Attempt
-	1,  // 12: muster.v1.Attempt.outcome:type_name -> muster.v1.Outcome
-	11, // 13: muster.v1.WorkerInfo.capacity:type_name -> muster.v1.Resources
-	15, // 14: muster.v1.WorkerInfo.labels:type_name -> muster.v1.WorkerInfo.LabelsEntry
-	12, // 15: muster.v1.WorkerStatus.info:type_name -> muster.v1.WorkerInfo
-	2,  // 16: muster.v1.WorkerStatus.state:type_name -> muster.v1.WorkerState
-	11, // 17: muster.v1.WorkerStatus.used:type_name -> muster.v1.Resources
-	17, // 18: muster.v1.Settings.heartbeat_interval:type_name -> google.protobuf.Duration
-	17, // 19: muster.v1.Settings.heartbeat_timeout:type_name -> google.protobuf.Duration
-	17, // 20: muster.v1.Settings.prorater_interval:type_name -> google.protobuf.Duration
-	17, // 21: muster.v1.Settings.assignment_wait:type_name -> google.protobuf.Duration
-	3,  // 22: muster.v1.Settings.share:type_name -> muster.v1.Share
-	17, // 23: muster.v1.Settings.keep:type_name -> google.protobuf.Duration
-	24, // [24:24] is the sub-list for method output_type
-	24, // [24:24] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	5,  // 7: muster.v1.StepStatus.counts:type_name -> muster.v1.Counts
+	10, // 8: muster.v1.StepStatus.failures:type_name -> muster.v1.FailureGroup
+	8,  // 9: muster.v1.StepStatus.gang:type_name -> muster.v1.GangStatus
+	4,  // 10: muster.v1.GangStatus.phase:type_name -> muster.v1.GangStatus.Phase
+	0,  // 11: muster.v1.Job.state:type_name -> muster.v1.State
+	12, // 12: muster.v1.Job.params:type_name -> muster.v1.Param
+	13, // 13: muster.v1.Job.attempts:type_name -> muster.v1.Attempt
+	1,  // 14: muster.v1.Attempt.outcome:type_name -> muster.v1.Outcome
+	14, // 15: muster.v1.WorkerInfo.capacity:type_name -> muster.v1.Resources
+	18, // 16: muster.v1.WorkerInfo.labels:type_name -> muster.v1.WorkerInfo.LabelsEntry
+	15, // 17: muster.v1.WorkerStatus.info:type_name -> muster.v1.WorkerInfo
+	2,  // 18: muster.v1.WorkerStatus.state:type_name -> muster.v1.WorkerState
+	14, // 19: muster.v1.WorkerStatus.used:type_name -> muster.v1.Resources
+	20, // 20: muster.v1.Settings.heartbeat_interval:type_name -> google.protobuf.Duration
+	20, // 21: muster.v1.Settings.heartbeat_timeout:type_name -> google.protobuf.Duration
+	20, // 22: muster.v1.Settings.prorater_interval:type_name -> google.protobuf.Duration
+	20, // 23: muster.v1.Settings.assignment_wait:type_name -> google.protobuf.Duration
+	3,  // 24: muster.v1.Settings.share:type_name -> muster.v1.Share
+	20, // 25: muster.v1.Settings.keep:type_name -> google.protobuf.Duration
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_status_proto_init() }
@@ -1503,8 +1835,8 @@ func file_muster_v1_status_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_status_proto_rawDesc), len(file_muster_v1_status_proto_rawDesc)),
-			NumEnums:      4,
-			NumMessages:   12,
+			NumEnums:      5,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -202,11 +202,15 @@ type Step struct {
 	// Attempts of one job never overlap.
 	Exclusive bool `protobuf:"varint,17,opt,name=exclusive" json:"exclusive,omitempty"`
 	// At most this many jobs run at once. Zero is no limit.
-	MaxParallel   int32                `protobuf:"varint,18,opt,name=max_parallel,json=maxParallel" json:"max_parallel,omitempty"`
-	Cwd           string               `protobuf:"bytes,19,opt,name=cwd" json:"cwd,omitempty"`
-	Env           map[string]string    `protobuf:"bytes,20,rep,name=env" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	Priority      int32                `protobuf:"varint,21,opt,name=priority" json:"priority,omitempty"`
-	Estimate      *durationpb.Duration `protobuf:"bytes,22,opt,name=estimate" json:"estimate,omitempty"`
+	MaxParallel int32                `protobuf:"varint,18,opt,name=max_parallel,json=maxParallel" json:"max_parallel,omitempty"`
+	Cwd         string               `protobuf:"bytes,19,opt,name=cwd" json:"cwd,omitempty"`
+	Env         map[string]string    `protobuf:"bytes,20,rep,name=env" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Priority    int32                `protobuf:"varint,21,opt,name=priority" json:"priority,omitempty"`
+	Estimate    *durationpb.Duration `protobuf:"bytes,22,opt,name=estimate" json:"estimate,omitempty"`
+	// Makes its jobs a gang: they run together or not at all.
+	Gang *Gang `protobuf:"bytes,23,opt,name=gang" json:"gang,omitempty"`
+	// Commits a command's standard output as its result even if no step reads it.
+	Capture       bool `protobuf:"varint,24,opt,name=capture" json:"capture,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -395,6 +399,102 @@ func (x *Step) GetEstimate() *durationpb.Duration {
 	return nil
 }
 
+func (x *Step) GetGang() *Gang {
+	if x != nil {
+		return x.Gang
+	}
+	return nil
+}
+
+func (x *Step) GetCapture() bool {
+	if x != nil {
+		return x.Capture
+	}
+	return false
+}
+
+// Gang is one master, of rank 0, and size - 1 mappers. The job with index i has rank i - 1. A gang of
+// functions has one item for each mapper, and its master is given the step's input.
+type Gang struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Size  int32                  `protobuf:"varint,1,opt,name=size" json:"size,omitempty"`
+	// Overrides what it sets of the step's needs and command, for rank 0.
+	Master *Candidate `protobuf:"bytes,2,opt,name=master" json:"master,omitempty"`
+	// How many members may be lost between two generations. Unset allows any number.
+	AllowedFailures *int32 `protobuf:"varint,3,opt,name=allowed_failures,json=allowedFailures" json:"allowed_failures,omitempty"`
+	// How often it recovers from lost members. Unset means ten.
+	Restarts *int32 `protobuf:"varint,4,opt,name=restarts" json:"restarts,omitempty"`
+	// No two members share a worker.
+	Spread        bool `protobuf:"varint,5,opt,name=spread" json:"spread,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Gang) Reset() {
+	*x = Gang{}
+	mi := &file_muster_v1_workflow_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Gang) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Gang) ProtoMessage() {}
+
+func (x *Gang) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_workflow_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Gang.ProtoReflect.Descriptor instead.
+func (*Gang) Descriptor() ([]byte, []int) {
+	return file_muster_v1_workflow_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Gang) GetSize() int32 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *Gang) GetMaster() *Candidate {
+	if x != nil {
+		return x.Master
+	}
+	return nil
+}
+
+func (x *Gang) GetAllowedFailures() int32 {
+	if x != nil && x.AllowedFailures != nil {
+		return *x.AllowedFailures
+	}
+	return 0
+}
+
+func (x *Gang) GetRestarts() int32 {
+	if x != nil && x.Restarts != nil {
+		return *x.Restarts
+	}
+	return 0
+}
+
+func (x *Gang) GetSpread() bool {
+	if x != nil {
+		return x.Spread
+	}
+	return false
+}
+
 // Needs is what one job asks of a worker.
 type Needs struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -412,7 +512,7 @@ type Needs struct {
 
 func (x *Needs) Reset() {
 	*x = Needs{}
-	mi := &file_muster_v1_workflow_proto_msgTypes[3]
+	mi := &file_muster_v1_workflow_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -424,7 +524,7 @@ func (x *Needs) String() string {
 func (*Needs) ProtoMessage() {}
 
 func (x *Needs) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_workflow_proto_msgTypes[3]
+	mi := &file_muster_v1_workflow_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -437,7 +537,7 @@ func (x *Needs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Needs.ProtoReflect.Descriptor instead.
 func (*Needs) Descriptor() ([]byte, []int) {
-	return file_muster_v1_workflow_proto_rawDescGZIP(), []int{3}
+	return file_muster_v1_workflow_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Needs) GetCpus() float64 {
@@ -480,7 +580,7 @@ type Candidate struct {
 
 func (x *Candidate) Reset() {
 	*x = Candidate{}
-	mi := &file_muster_v1_workflow_proto_msgTypes[4]
+	mi := &file_muster_v1_workflow_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -492,7 +592,7 @@ func (x *Candidate) String() string {
 func (*Candidate) ProtoMessage() {}
 
 func (x *Candidate) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_workflow_proto_msgTypes[4]
+	mi := &file_muster_v1_workflow_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -505,7 +605,7 @@ func (x *Candidate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Candidate.ProtoReflect.Descriptor instead.
 func (*Candidate) Descriptor() ([]byte, []int) {
-	return file_muster_v1_workflow_proto_rawDescGZIP(), []int{4}
+	return file_muster_v1_workflow_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Candidate) GetNeeds() *Needs {
@@ -542,7 +642,7 @@ type Each struct {
 
 func (x *Each) Reset() {
 	*x = Each{}
-	mi := &file_muster_v1_workflow_proto_msgTypes[5]
+	mi := &file_muster_v1_workflow_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -554,7 +654,7 @@ func (x *Each) String() string {
 func (*Each) ProtoMessage() {}
 
 func (x *Each) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_workflow_proto_msgTypes[5]
+	mi := &file_muster_v1_workflow_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -567,7 +667,7 @@ func (x *Each) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Each.ProtoReflect.Descriptor instead.
 func (*Each) Descriptor() ([]byte, []int) {
-	return file_muster_v1_workflow_proto_rawDescGZIP(), []int{5}
+	return file_muster_v1_workflow_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Each) GetSources() []*Source {
@@ -602,7 +702,7 @@ type Source struct {
 
 func (x *Source) Reset() {
 	*x = Source{}
-	mi := &file_muster_v1_workflow_proto_msgTypes[6]
+	mi := &file_muster_v1_workflow_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -614,7 +714,7 @@ func (x *Source) String() string {
 func (*Source) ProtoMessage() {}
 
 func (x *Source) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_workflow_proto_msgTypes[6]
+	mi := &file_muster_v1_workflow_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -627,7 +727,7 @@ func (x *Source) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Source.ProtoReflect.Descriptor instead.
 func (*Source) Descriptor() ([]byte, []int) {
-	return file_muster_v1_workflow_proto_rawDescGZIP(), []int{6}
+	return file_muster_v1_workflow_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Source) GetRange() *Range {
@@ -680,7 +780,7 @@ type Range struct {
 
 func (x *Range) Reset() {
 	*x = Range{}
-	mi := &file_muster_v1_workflow_proto_msgTypes[7]
+	mi := &file_muster_v1_workflow_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -692,7 +792,7 @@ func (x *Range) String() string {
 func (*Range) ProtoMessage() {}
 
 func (x *Range) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_workflow_proto_msgTypes[7]
+	mi := &file_muster_v1_workflow_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -705,7 +805,7 @@ func (x *Range) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Range.ProtoReflect.Descriptor instead.
 func (*Range) Descriptor() ([]byte, []int) {
-	return file_muster_v1_workflow_proto_rawDescGZIP(), []int{7}
+	return file_muster_v1_workflow_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Range) GetFirst() int64 {
@@ -749,7 +849,7 @@ type UploadedTable struct {
 
 func (x *UploadedTable) Reset() {
 	*x = UploadedTable{}
-	mi := &file_muster_v1_workflow_proto_msgTypes[8]
+	mi := &file_muster_v1_workflow_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -761,7 +861,7 @@ func (x *UploadedTable) String() string {
 func (*UploadedTable) ProtoMessage() {}
 
 func (x *UploadedTable) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_workflow_proto_msgTypes[8]
+	mi := &file_muster_v1_workflow_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -774,7 +874,7 @@ func (x *UploadedTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UploadedTable.ProtoReflect.Descriptor instead.
 func (*UploadedTable) Descriptor() ([]byte, []int) {
-	return file_muster_v1_workflow_proto_rawDescGZIP(), []int{8}
+	return file_muster_v1_workflow_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *UploadedTable) GetId() string {
@@ -814,7 +914,7 @@ const file_muster_v1_workflow_proto_rawDesc = "" +
 	"\bdeadline\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\bdeadline\x12\x1a\n" +
 	"\bfunction\x18\x03 \x01(\tR\bfunction\x12\x14\n" +
 	"\x05input\x18\x04 \x01(\tR\x05input\x125\n" +
-	"\binterval\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\binterval\"\x9e\x06\n" +
+	"\binterval\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\binterval\"\xdd\x06\n" +
 	"\x04Step\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03run\x18\x02 \x03(\tR\x03run\x12\x14\n" +
@@ -841,10 +941,18 @@ const file_muster_v1_workflow_proto_rawDesc = "" +
 	"\x03cwd\x18\x13 \x01(\tR\x03cwd\x12*\n" +
 	"\x03env\x18\x14 \x03(\v2\x18.muster.v1.Step.EnvEntryR\x03env\x12\x1a\n" +
 	"\bpriority\x18\x15 \x01(\x05R\bpriority\x125\n" +
-	"\bestimate\x18\x16 \x01(\v2\x19.google.protobuf.DurationR\bestimate\x1a6\n" +
+	"\bestimate\x18\x16 \x01(\v2\x19.google.protobuf.DurationR\bestimate\x12#\n" +
+	"\x04gang\x18\x17 \x01(\v2\x0f.muster.v1.GangR\x04gang\x12\x18\n" +
+	"\acapture\x18\x18 \x01(\bR\acapture\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc9\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb5\x01\n" +
+	"\x04Gang\x12\x12\n" +
+	"\x04size\x18\x01 \x01(\x05R\x04size\x12,\n" +
+	"\x06master\x18\x02 \x01(\v2\x14.muster.v1.CandidateR\x06master\x120\n" +
+	"\x10allowed_failures\x18\x03 \x01(\x05B\x05\xaa\x01\x02\b\x01R\x0fallowedFailures\x12!\n" +
+	"\brestarts\x18\x04 \x01(\x05B\x05\xaa\x01\x02\b\x01R\brestarts\x12\x16\n" +
+	"\x06spread\x18\x05 \x01(\bR\x06spread\"\xc9\x01\n" +
 	"\x05Needs\x12\x19\n" +
 	"\x04cpus\x18\x01 \x01(\x01B\x05\xaa\x01\x02\b\x01R\x04cpus\x12\x1d\n" +
 	"\x06memory\x18\x02 \x01(\x03B\x05\xaa\x01\x02\b\x01R\x06memory\x12\x19\n" +
@@ -889,43 +997,46 @@ func file_muster_v1_workflow_proto_rawDescGZIP() []byte {
 	return file_muster_v1_workflow_proto_rawDescData
 }
 
-var file_muster_v1_workflow_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_muster_v1_workflow_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_muster_v1_workflow_proto_goTypes = []any{
 	(*Workflow)(nil),            // 0: muster.v1.Workflow
 	(*Detector)(nil),            // 1: muster.v1.Detector
 	(*Step)(nil),                // 2: muster.v1.Step
-	(*Needs)(nil),               // 3: muster.v1.Needs
-	(*Candidate)(nil),           // 4: muster.v1.Candidate
-	(*Each)(nil),                // 5: muster.v1.Each
-	(*Source)(nil),              // 6: muster.v1.Source
-	(*Range)(nil),               // 7: muster.v1.Range
-	(*UploadedTable)(nil),       // 8: muster.v1.UploadedTable
-	nil,                         // 9: muster.v1.Step.EnvEntry
-	nil,                         // 10: muster.v1.Needs.WhereEntry
-	(*durationpb.Duration)(nil), // 11: google.protobuf.Duration
+	(*Gang)(nil),                // 3: muster.v1.Gang
+	(*Needs)(nil),               // 4: muster.v1.Needs
+	(*Candidate)(nil),           // 5: muster.v1.Candidate
+	(*Each)(nil),                // 6: muster.v1.Each
+	(*Source)(nil),              // 7: muster.v1.Source
+	(*Range)(nil),               // 8: muster.v1.Range
+	(*UploadedTable)(nil),       // 9: muster.v1.UploadedTable
+	nil,                         // 10: muster.v1.Step.EnvEntry
+	nil,                         // 11: muster.v1.Needs.WhereEntry
+	(*durationpb.Duration)(nil), // 12: google.protobuf.Duration
 }
 var file_muster_v1_workflow_proto_depIdxs = []int32{
 	2,  // 0: muster.v1.Workflow.steps:type_name -> muster.v1.Step
 	1,  // 1: muster.v1.Workflow.cancel_when:type_name -> muster.v1.Detector
-	11, // 2: muster.v1.Detector.deadline:type_name -> google.protobuf.Duration
-	11, // 3: muster.v1.Detector.interval:type_name -> google.protobuf.Duration
-	5,  // 4: muster.v1.Step.each:type_name -> muster.v1.Each
-	3,  // 5: muster.v1.Step.needs:type_name -> muster.v1.Needs
-	4,  // 6: muster.v1.Step.candidates:type_name -> muster.v1.Candidate
-	11, // 7: muster.v1.Step.timeout:type_name -> google.protobuf.Duration
-	11, // 8: muster.v1.Step.kill_after:type_name -> google.protobuf.Duration
-	9,  // 9: muster.v1.Step.env:type_name -> muster.v1.Step.EnvEntry
-	11, // 10: muster.v1.Step.estimate:type_name -> google.protobuf.Duration
-	10, // 11: muster.v1.Needs.where:type_name -> muster.v1.Needs.WhereEntry
-	3,  // 12: muster.v1.Candidate.needs:type_name -> muster.v1.Needs
-	6,  // 13: muster.v1.Each.sources:type_name -> muster.v1.Source
-	7,  // 14: muster.v1.Source.range:type_name -> muster.v1.Range
-	8,  // 15: muster.v1.Source.upload:type_name -> muster.v1.UploadedTable
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	12, // 2: muster.v1.Detector.deadline:type_name -> google.protobuf.Duration
+	12, // 3: muster.v1.Detector.interval:type_name -> google.protobuf.Duration
+	6,  // 4: muster.v1.Step.each:type_name -> muster.v1.Each
+	4,  // 5: muster.v1.Step.needs:type_name -> muster.v1.Needs
+	5,  // 6: muster.v1.Step.candidates:type_name -> muster.v1.Candidate
+	12, // 7: muster.v1.Step.timeout:type_name -> google.protobuf.Duration
+	12, // 8: muster.v1.Step.kill_after:type_name -> google.protobuf.Duration
+	10, // 9: muster.v1.Step.env:type_name -> muster.v1.Step.EnvEntry
+	12, // 10: muster.v1.Step.estimate:type_name -> google.protobuf.Duration
+	3,  // 11: muster.v1.Step.gang:type_name -> muster.v1.Gang
+	5,  // 12: muster.v1.Gang.master:type_name -> muster.v1.Candidate
+	11, // 13: muster.v1.Needs.where:type_name -> muster.v1.Needs.WhereEntry
+	4,  // 14: muster.v1.Candidate.needs:type_name -> muster.v1.Needs
+	7,  // 15: muster.v1.Each.sources:type_name -> muster.v1.Source
+	8,  // 16: muster.v1.Source.range:type_name -> muster.v1.Range
+	9,  // 17: muster.v1.Source.upload:type_name -> muster.v1.UploadedTable
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_workflow_proto_init() }
@@ -939,7 +1050,7 @@ func file_muster_v1_workflow_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_workflow_proto_rawDesc), len(file_muster_v1_workflow_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

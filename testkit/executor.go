@@ -38,6 +38,11 @@ type execution struct {
 
 func (x *executor) Quality() float64 { return 1 - x.worker.load }
 
+func (x *executor) FreePort() int {
+	x.pool.ports++
+	return 32768 + x.pool.ports%28000
+}
+
 func (x *executor) Check(check *messages.Check, report func(*messages.Verdict)) {
 	if check.Function != "" {
 		x.detect(check, report)

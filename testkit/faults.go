@@ -16,6 +16,7 @@ const (
 	Slave                ActorKind = "slave"
 	Workflow             ActorKind = "workflow"
 	Job                  ActorKind = "job"
+	Gang                 ActorKind = "gang"
 	CancellationObserver ActorKind = "observer"
 	Prorater             ActorKind = "prorater"
 	Journal              ActorKind = "journal"
@@ -207,7 +208,7 @@ func (p *Pool) Chaos(d time.Duration) {
 		},
 		func() {
 			// A third panic would rightly fail a workflow.
-			kinds := []ActorKind{LifecycleManager, Slave, Workflow, Job, CancellationObserver, Prorater, Journal}
+			kinds := []ActorKind{LifecycleManager, Slave, Workflow, Job, Gang, CancellationObserver, Prorater, Journal}
 			if panics++; panics <= 2 {
 				p.Panic(kinds[s.random.IntN(len(kinds))])
 			}

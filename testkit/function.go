@@ -3,9 +3,7 @@ package testkit
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"time"
 
 	"github.com/muster/muster/actors"
@@ -38,16 +36,17 @@ type functionState struct {
 	task *task
 	// asked numbers its checkpoints, and saved is the last that is committed.
 	asked, saved uint64
+	mail         []*messages.Mail
 }
 
 func (e *execution) startFunction(takes time.Duration) {
 	x, ctx := e.executor, newTaskContext()
-	h := host{x.pool.sim, e}
+	h := host{x.pool.sim}
 	var result *messages.Result
 	name := fmt.Sprintf("job %d of step %q on %s", e.Index, e.Step, x.worker.Name())
 	e.task = h.sim.startTask(x.node, name, ctx, func() {
-		if hosted := actors.WithHost(ctx, h); takes == 0 || h.Sleep(hosted, takes) == nil {
-			result = x.library[e.Function].Run(hosted, e.Assignment)
+		if hosted := actors.WithHost(ctx, h); takes == 0 || e.Membership != nil || h.Sleep(hosted, takes) == nil {
+			result = x.library[e.Function].Run(hosted, e.Assignment, e)
 		}
 	}, func() {
 		e.end(cmp.Or(e.stopped, result, &messages.Result{Outcome: messages.Outcome_OUTCOME_FAILED, Error: "the function called runtime.Goexit"}))
@@ -64,44 +63,60 @@ func (e *execution) Saved(sequence uint64) { e.saved = max(e.saved, sequence) }
 func (x *executor) detect(check *messages.Check, report func(*messages.Verdict)) {
 	sim, ctx, verdict := x.pool.sim, newTaskContext(), &messages.Verdict{}
 	sim.startTask(x.node, fmt.Sprintf("the detector %q", check.Function), ctx, func() {
-		verdict = x.library[check.Function].Check(actors.WithHost(ctx, host{sim: sim}), check)
+		verdict = x.library[check.Function].Check(actors.WithHost(ctx, host{sim}), check)
 	}, func() { report(verdict) })
 }
 
-// host is the simulated world. It has an execution only inside a function.
-type host struct {
-	sim       *Sim
-	execution *execution
+func (e *execution) Write(data []byte) (int, error) {
+	e.log(true, data)
+	return len(data), nil
 }
 
-func (h host) Go(f func()) { h.sim.Go(f) }
+func (e *execution) Save(ctx context.Context, value []byte) error {
+	e.asked++
+	sequence := e.asked
+	e.report(&messages.Checkpoint{Sequence: sequence, Value: value})
+	return e.executor.pool.sim.awaitIn(ctx, "its checkpoint to be committed", func() bool { return e.saved >= sequence })
+}
+
+func (e *execution) Send(mail *messages.Mail) {
+	if mail.Kind == messages.Mail_KIND_OUTPUT {
+		e.executor.pool.sim.noteProgress()
+	}
+	e.report(mail)
+}
+
+func (e *execution) Deliver(mail *messages.Mail) { e.mail = append(e.mail, mail) }
+
+func (e *execution) Receive(ctx context.Context, patience time.Duration) (mail *messages.Mail, err error) {
+	sim, over := e.executor.pool.sim, false
+	defer sim.clock.after(patience, false, func() { over = true })()
+	if err = sim.awaitIn(ctx, "mail from its gang", func() bool { return over || len(e.mail) > 0 }); len(e.mail) > 0 {
+		mail, e.mail = e.mail[0], e.mail[1:]
+	}
+	return mail, err
+}
+
+// host is the simulated world.
+type host struct{ sim *Sim }
+
+func (h host) Now() time.Time { return h.sim.Now() }
+func (h host) Go(f func())    { h.sim.Go(f) }
 
 func (h host) Sleep(ctx context.Context, d time.Duration) error {
 	over := false
 	defer h.sim.After(d, func() { over = true })()
-	h.sim.Await("its sleep to end", func() bool { return over || ctx.Err() != nil })
+	return h.sim.awaitIn(ctx, "its sleep to end", func() bool { return over })
+}
+
+func (h host) Await(ctx context.Context, done <-chan struct{}) error {
+	return h.sim.awaitIn(ctx, "the cluster", func() bool { return closed(done) })
+}
+
+// awaitIn gives the context's cause if that ends first.
+func (s *Sim) awaitIn(ctx context.Context, what string, done func() bool) error {
+	if s.Await(what, func() bool { return done() || ctx.Err() != nil }); done() {
+		return nil
+	}
 	return context.Cause(ctx)
-}
-
-func (h host) Log() io.Writer { return h }
-
-func (h host) Write(data []byte) (int, error) {
-	if h.execution != nil {
-		h.execution.log(true, data)
-	}
-	return len(data), nil
-}
-
-func (h host) Save(ctx context.Context, value []byte) error {
-	e := h.execution
-	if e == nil {
-		return errors.New("only a running function has a checkpoint")
-	}
-	e.asked++
-	sequence := e.asked
-	e.report(&messages.Checkpoint{Sequence: sequence, Value: value})
-	if h.sim.Await("its checkpoint to be committed", func() bool { return e.saved >= sequence || ctx.Err() != nil }); e.saved < sequence {
-		return context.Cause(ctx)
-	}
-	return nil
 }

@@ -21,15 +21,16 @@ const retryPause = 100 * time.Millisecond
 type Pool struct {
 	sim *Sim
 	setup
-	data                  data
-	leader                *leader
-	deposed               []*leader
-	term                  uint64
-	workers               []*Worker
-	promises              promises
-	files                 map[string]bool
-	logs                  map[uint64][]*messages.ReadLogResponse
-	keys, commits, panics int
+	data                         data
+	leader                       *leader
+	deposed                      []*leader
+	term                         uint64
+	workers                      []*Worker
+	promises                     promises
+	files                        map[string]bool
+	logs                         map[uint64][]*messages.ReadLogResponse
+	subscriptions                *actors.Subscriptions
+	keys, ports, commits, panics int
 
 	network      Network
 	commitFaults []commitFault
@@ -59,6 +60,7 @@ func (s *Sim) Cluster(options ...Option) *Pool {
 	}
 	s.horizon += p.settings.GetAssignmentWait().AsDuration()
 	p.promises, s.pools = newPromises(p), append(s.pools, p)
+	p.subscriptions = actors.NewSubscriptions(s.ctx, s.home.runtime(), p)
 	p.StartLeader()
 	if p.setup.workers < 0 && len(p.machines) == 0 {
 		p.setup.workers = 1
@@ -102,11 +104,14 @@ func (p *Pool) Touch(path string) {
 	p.files[path] = true
 }
 
-// Subscribe subscribes an actor to a workflow's cancellation on the present leader, as
-// [actors.Leader.Subscribe] does.
-func (p *Pool) Subscribe(workflow int64, subscriber *actor.PID) (stop func(), err error) {
-	p.sim.Await("a leader", func() bool { return p.leader != nil })
-	return p.leader.actors.Subscribe(workflow, subscriber)
+// SubscribeCancellation does what [cluster.Node.SubscribeCancellation] does.
+func (p *Pool) SubscribeCancellation(workflow int64, subscriber *actor.PID) (stop func(), err error) {
+	return p.subscriptions.Cancellation(workflow, subscriber)
+}
+
+// SubscribeEvents does what [cluster.Node.SubscribeEvents] does.
+func (p *Pool) SubscribeEvents(subscriber *actor.PID) (stop func(), err error) {
+	return p.subscriptions.Events(subscriber)
 }
 
 // Do implements cluster.Client. Like a real client, it tries again until a leader answers.

@@ -47,7 +47,7 @@ func (s *step) depth() int {
 
 // monopoly gives the step's untried jobs if nothing else waits.
 func (p *Pool) monopoly(st *step) *entry {
-	if p.entries == 1 && len(st.entries) == 1 && st.entries[0].Index == 0 {
+	if p.entries == 1 && !p.gangWaits() && len(st.entries) == 1 && st.entries[0].Index == 0 {
 		return st.entries[0]
 	}
 	return nil
@@ -79,7 +79,7 @@ func (p *Pool) sendAhead(round *Round, idleWorker bool) {
 	p.ahead.hungry = p.ahead.hungry[:0]
 
 	for _, f := range p.ahead.flows {
-		if !f.recalled && (p.ahead.unsettled || p.entries == 0 && idleWorker || p.contested(f)) {
+		if !f.recalled && (p.ahead.unsettled || p.gangWaits() || p.entries == 0 && idleWorker || p.contested(f)) {
 			f.recalled, round.Recalls = true, append(round.Recalls, f.id)
 		}
 	}

@@ -19,6 +19,9 @@ func (p *Pool) Impossible(st *plan.Step) string {
 	if len(known) == 0 {
 		return "needs a worker, and none has joined"
 	}
+	if st.IsGang() {
+		return gangShortfall(st, known)
+	}
 	if slices.ContainsFunc(known, func(w *worker) bool { return w.couldRun(st.Candidates) }) {
 		return ""
 	}
@@ -67,6 +70,9 @@ func (p *Pool) Explain(workflow int64, planned *plan.Step) (reason string, impos
 	var st *step
 	if f := p.flows[workflow]; f != nil {
 		st = f.steps[planned.Number]
+	}
+	if st != nil && st.gang != nil {
+		return p.explainGang(st.gang), false
 	}
 	if st == nil || len(st.entries) == 0 {
 		return "is about to start", false
@@ -117,7 +123,7 @@ func (p *Pool) obstacle(w *worker, c *class) string {
 	case w.held != nil && w.held == c:
 		return "busy and being held for it"
 	case w.held != nil:
-		return "held for a larger job"
+		return "held for a larger job or a gang"
 	case w.health.onProbation:
 		return "taking one job at a time after failures"
 	case !p.canTransfer(w):

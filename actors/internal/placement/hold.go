@@ -17,12 +17,15 @@ const (
 	passedOver = 64
 	// firstPatience is how long a hold stays on a worker that frees nothing. It doubles with each move.
 	firstPatience = time.Minute
+	maxPatience   = 365 * 24 * time.Hour
 )
 
 type hold struct {
 	grievance int
 	worker    *worker
 	need      *messages.Resources
+	// extra is how many jobs beyond one it is held for.
+	extra int32
 	// ready is when the estimates say that the job will fit; zero if they do not say.
 	ready time.Time
 	// review is when the hold moves on, unless worker.freed has changed from freed.
@@ -75,7 +78,7 @@ func (p *Pool) delays(now time.Time, w *worker, e *entry, candidate int) bool {
 	if estimate := e.Step.Spec.Estimate; estimate != nil && !now.Add(estimate.AsDuration()).After(h.ready) {
 		return false
 	}
-	return w.held.alone || w.competes(h.need, e.Step.Candidates[candidate].Need.Resources)
+	return w.held.alone || w.used.jobs+2+h.extra > w.Info.Slots || w.competes(h.need, e.Step.Candidates[candidate].Need.Resources)
 }
 
 func (p *Pool) holdable(w *worker, c *class) bool {
@@ -96,8 +99,12 @@ func (p *Pool) startHold(now time.Time, c *class, w *worker) {
 	if w == nil {
 		return
 	}
+	w.hold(now, c, c.candidates[w.fit(c.candidates, &Usage{})].Need.Resources)
+}
+
+func (w *worker) hold(now time.Time, c *class, need *messages.Resources) {
 	h := &c.hold
-	w.held, h.worker, h.need = c, w, c.candidates[w.fit(c.candidates, &Usage{})].Need.Resources
+	w.held, h.worker, h.need = c, w, need
 	h.review, h.freed, h.ready = now.Add(h.patience), w.freed, time.Time{}
 
 	left := w.used
@@ -132,7 +139,7 @@ func (p *Pool) reviewHold(now time.Time, c *class) {
 	at, _ := p.find(w.name)
 	for i := range p.roster {
 		if next := p.roster[(at+i)%len(p.roster)]; p.holdable(next, c) {
-			w.held, h.patience = nil, min(2*h.patience, 365*24*time.Hour)
+			w.held, h.patience = nil, min(2*h.patience, maxPatience)
 			p.startHold(now, c, next)
 			return
 		}

@@ -34,7 +34,7 @@ type Update struct {
 // Empty reports whether there is nothing to say.
 func (u *Update) Empty() bool { return len(u.Releases)+len(u.Withdrawn)+len(u.Offers) == 0 }
 
-// Offer is jobs of one step that have become ready.
+// Offer is jobs of one step that have become ready. For a gang it is all members that do not run.
 type Offer struct {
 	Step  *plan.Step
 	Round int32
@@ -50,6 +50,8 @@ type Release struct {
 	Attempt uint64
 	Outcome messages.Outcome
 	Ran     time.Duration
+	// Keep has the place kept for the same member of a gang, until that is offered or withdrawn.
+	Keep bool
 }
 
 // Grant is a place for one job of an offer.
@@ -62,6 +64,8 @@ type Grant struct {
 	Candidate int32
 	Worker    string
 	Placement *messages.Placement
+	// Kept says that the member of a gang had this place before.
+	Kept bool
 }
 
 // Pool is the workers, what runs on them and what waits for them.
@@ -93,6 +97,8 @@ type Pool struct {
 	attempts map[uint64]booking
 	programs map[string]*program
 	ahead    aheadState
+	// gangs holds those that wait for places, the oldest first.
+	gangs    []*gang
 	lastTick time.Time
 }
 
@@ -132,7 +138,11 @@ func (p *Pool) Apply(update Update) {
 		p.withdraw(update.Workflow, number)
 	}
 	for _, offer := range update.Offers {
-		p.enqueue(update.Workflow, offer)
+		if offer.Step.IsGang() {
+			p.enqueueGang(update.Workflow, offer)
+		} else {
+			p.enqueue(update.Workflow, offer)
+		}
 	}
 }
 
@@ -166,6 +176,7 @@ func (p *Pool) Tick(now time.Time) {
 	for _, c := range p.active {
 		p.reviewHold(now, c)
 	}
+	p.doubtGangs()
 	p.lastTick, p.everyone = now, true
 }
 
@@ -173,7 +184,9 @@ func (p *Pool) occupy(w *worker, st *step, grant Grant) *slot {
 	s := &slot{id: grant.Placement.Slot, worker: w, step: st, grant: grant, at: len(w.slots)}
 	p.slots[s.id], w.slots = s, append(w.slots, s)
 	w.use(grant.Placement, 1)
-	st.slots++
+	if st.slots++; st.gang != nil {
+		st.gang.places[grant.Index-1] = s
+	}
 	st.program.on(w, func(r *trackRecord) { r.running++ })
 	p.reweigh(st.flow, weight(grant.Placement.Resources))
 	return s
@@ -207,7 +220,16 @@ func (p *Pool) release(release Release) {
 		if release.Outcome != 0 {
 			p.ahead.hungry = append(p.ahead.hungry, s)
 		}
-		return
+	} else if !release.Keep {
+		p.vacate(s)
+	}
+}
+
+func (p *Pool) vacate(s *slot) {
+	w, st := s.worker, s.step
+	if st.gang != nil {
+		st.gang.places[s.grant.Index-1] = nil
+		p.doubtGangs()
 	}
 	last := w.slots[len(w.slots)-1]
 	w.slots[s.at], last.at = last, s.at

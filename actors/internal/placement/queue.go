@@ -44,6 +44,7 @@ type step struct {
 	parked []*entry
 	// mean is how long its jobs have lately taken; zero until one has succeeded.
 	mean time.Duration
+	gang *gang
 }
 
 func (s *step) saturated() bool { return s.Spec.MaxParallel > 0 && s.slots >= int(s.Spec.MaxParallel) }
@@ -114,14 +115,16 @@ func (p *Pool) step(workflow int64, planned *plan.Step) *step {
 	st := f.steps[planned.Number]
 	if st == nil {
 		st = &step{flow: f, program: p.program(planned.Program)}
-		f.steps[planned.Number] = st
+		if f.steps[planned.Number] = st; planned.IsGang() {
+			st.gang = &gang{step: st, places: make([]*slot, planned.Jobs)}
+		}
 	}
 	st.Step = planned
 	return st
 }
 
 func (p *Pool) dropIfIdle(st *step) {
-	if st.slots > 0 || len(st.entries) > 0 {
+	if st.slots > 0 || len(st.entries) > 0 || st.gang != nil && st.gang.waiting {
 		return
 	}
 	p.dropProgram(st.program)
@@ -244,6 +247,10 @@ func (p *Pool) withdraw(workflow int64, number int) {
 		return
 	}
 	st := f.steps[number]
+	if st.gang != nil {
+		p.withdrawGang(st.gang)
+		return
+	}
 	for len(st.entries) > 0 {
 		p.take(st.entries[0], st.entries[0].Count)
 	}

@@ -13,6 +13,8 @@ type Round struct {
 	Grants []Grant
 	// Recalls lists the workflows that are to take back what they sent ahead.
 	Recalls []int64
+	// Evictions lists the gangs that are to stop their surviving members, so that others can have the places.
+	Evictions []Eviction
 	// Wake is when the next worker's assignment wait ends, if one does.
 	Wake time.Time
 }
@@ -21,6 +23,12 @@ type Round struct {
 // different needs that wait.
 func (p *Pool) Round(now time.Time) Round {
 	var round Round
+	for len(p.resting) > 0 && !now.Before(p.resting[0].restUntil) {
+		p.resting[0].resting = false
+		p.stir(p.resting[0])
+		p.resting = p.resting[1:]
+	}
+	p.placeGangs(now, &round, true)
 	order := p.order(now)
 	idle := len(p.active) == 0 && slices.ContainsFunc(order, p.available)
 	for placed := len(p.active) > 0; placed; {
@@ -37,6 +45,7 @@ func (p *Pool) Round(now time.Time) Round {
 		}
 		order = next
 	}
+	p.placeGangs(now, &round, false)
 	p.sendAhead(&round, idle)
 	if len(p.resting) > 0 {
 		round.Wake = p.resting[0].restUntil
@@ -52,11 +61,6 @@ func (p *Pool) available(w *worker) bool {
 
 // order is tier one: the eligible workers, best first, shuffled within groups.
 func (p *Pool) order(now time.Time) []*worker {
-	for len(p.resting) > 0 && !now.Before(p.resting[0].restUntil) {
-		p.resting[0].resting = false
-		p.stir(p.resting[0])
-		p.resting = p.resting[1:]
-	}
 	eligible := p.stirred
 	for _, w := range eligible {
 		w.stirred = false
@@ -129,20 +133,9 @@ func (p *Pool) betterElsewhere(now time.Time, w *worker, c *class, others []*wor
 }
 
 func (p *Pool) place(now time.Time, w *worker, e *entry, candidate int) Grant {
-	c, resources := e.lane.class, e.Step.Candidates[candidate].Need.Resources
-	if ids, _ := w.used.chooseGPUs(w.Info, resources.MilliGpus); ids != nil {
-		resources = &messages.Resources{MilliCpus: resources.MilliCpus, Memory: resources.Memory, MilliGpus: resources.MilliGpus, GpuIds: ids}
-	}
-	p.lastAttempt++
-	grant := Grant{
-		Attempt: p.lastAttempt, Workflow: e.step.flow.id, Step: e.Step.Number, Round: e.Round, Index: e.Index,
-		Candidate: int32(candidate), Worker: w.name,
-		Placement: &messages.Placement{Instance: w.Info.Instance, Resources: resources, Slot: p.lastAttempt, Alone: e.Alone},
-	}
-	if e.Step.Spec.Exclusive {
-		grant.Placement.LeaseNanos = int64(p.settings.Lease)
-	}
-	p.notePassedOver(now, w, e, resources)
+	c, grant := e.lane.class, p.grant(w, e.step, e.Offer, candidate)
+	p.notePassedOver(now, w, e, grant.Placement.Resources)
+	p.noteGangPassedOver(e.step.flow)
 	p.endHold(c)
 	s := p.occupy(w, e.step, grant)
 	p.book(s, grant.Attempt, true)
@@ -150,13 +143,40 @@ func (p *Pool) place(now time.Time, w *worker, e *entry, candidate int) Grant {
 	if estimate := e.Step.Spec.Estimate; estimate != nil {
 		s.due = now.Add(estimate.AsDuration())
 	}
-	if wait := p.settings.AssignmentWait; wait > 0 {
-		w.resting, w.restUntil, p.resting = true, now.Add(wait), append(p.resting, w)
-	} else if e.step.depth() > 0 {
+	if p.rest(now, w); !w.resting && e.step.depth() > 0 {
 		p.ahead.hungry = append(p.ahead.hungry, s)
 	}
 	return grant
 }
 
+func (p *Pool) rest(now time.Time, w *worker) {
+	if wait := p.settings.AssignmentWait; wait > 0 && !w.resting {
+		w.resting, w.restUntil, p.resting = true, now.Add(wait), append(p.resting, w)
+	}
+}
+
+// on gives a need with the GPUs that it would get on a worker.
+func (u *Usage) on(info *messages.WorkerInfo, resources *messages.Resources) *messages.Resources {
+	if ids, _ := u.chooseGPUs(info, resources.MilliGpus); ids != nil {
+		return &messages.Resources{MilliCpus: resources.MilliCpus, Memory: resources.Memory, MilliGpus: resources.MilliGpus, GpuIds: ids}
+	}
+	return resources
+}
+
+// grant makes a new attempt in a new slot.
+func (p *Pool) grant(w *worker, st *step, offer Offer, candidate int) Grant {
+	p.lastAttempt++
+	place := &messages.Placement{
+		Instance: w.Info.Instance, Resources: w.used.on(w.Info, st.Candidates[candidate].Need.Resources), Slot: p.lastAttempt, Alone: offer.Alone,
+	}
+	if st.Spec.Exclusive {
+		place.LeaseNanos = int64(p.settings.Lease)
+	}
+	return Grant{
+		Attempt: p.lastAttempt, Workflow: st.flow.id, Step: st.Number, Round: offer.Round, Index: offer.Index,
+		Candidate: int32(candidate), Worker: w.name, Placement: place,
+	}
+}
+
 // Restless reports whether something has happened that a further round could use.
-func (p *Pool) Restless() bool { return len(p.stirred) > 0 && len(p.active) > 0 }
+func (p *Pool) Restless() bool { return len(p.stirred) > 0 && len(p.active)+len(p.gangs) > 0 }

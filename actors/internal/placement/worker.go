@@ -184,6 +184,9 @@ func (p *Pool) SetWorker(presence Presence) {
 		p.open--
 		p.ahead.unsettled = p.ahead.unsettled || !presence.open()
 	}
+	if w.open() != presence.open() || w.Info != presence.Info {
+		p.doubtGangs()
+	}
 	if w.Presence, w.gone = presence, false; w.open() {
 		p.open++
 	}

@@ -42,6 +42,12 @@ func (s *Step) Uploads() []Upload {
 
 // Item gives the values of the job with this index, from 1. It is not for a step with From.
 func (s *Step) Item(index int64, uploaded Rows) ([]string, error) {
+	if s.IsGang() {
+		// The items are the mappers'.
+		if index--; index == 0 {
+			return nil, nil
+		}
+	}
 	item := make([]string, 0, len(s.Columns))
 	for _, source := range s.sources {
 		row := (index - 1) / source.period % source.rows

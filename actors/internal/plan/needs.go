@@ -49,8 +49,8 @@ func Override(base, over *messages.Needs) *messages.Needs {
 	return merged
 }
 
-func (s *Step) compileCandidates() error {
-	candidates := s.Spec.Candidates
+// compileCandidates lays the faults of a candidate that is not nil at the door of the field named.
+func (s *Step) compileCandidates(candidates []*messages.Candidate, named string) error {
 	if len(candidates) > messages.MaxCandidates {
 		return s.invalid("candidates", "%d candidates is over the limit of %d", len(candidates), messages.MaxCandidates)
 	}
@@ -65,7 +65,7 @@ func (s *Step) compileCandidates() error {
 		}
 		if err != nil {
 			if spec != nil {
-				field = "candidates"
+				field = named
 			}
 			return s.invalid(field, "%v", err)
 		}

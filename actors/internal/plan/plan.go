@@ -37,8 +37,9 @@ type Step struct {
 	// Read says that another step reads its results.
 	Read bool
 	// Jobs is zero for a step with From, whose items are not known yet.
-	Jobs       int64
-	Columns    []string
+	Jobs    int64
+	Columns []string
+	// Candidates of a gang are that of its mappers and then that of its master.
 	Candidates []Candidate
 	// Class is equal for steps with equal needs.
 	Class string
@@ -94,6 +95,9 @@ func (p *Plan) Name() string { return cmp.Or(p.Spec.Name, p.Steps[0].Name) }
 // IsFunction reports whether the step runs a Go function.
 func (s *Step) IsFunction() bool { return s.Spec.Function != "" }
 
+// HasManyResults reports whether a function's results form a list, with one for each item.
+func (s *Step) HasManyResults() bool { return s.Columns != nil && !s.IsGang() }
+
 // TooManyFailed reports whether this many failures among so many jobs stop the step.
 func (s *Step) TooManyFailed(failed, jobs int64) bool {
 	count, percent := s.Spec.MaxFails, s.Spec.MaxFailsPercent
@@ -114,7 +118,11 @@ func (s *Step) compile() error {
 	for _, name := range slices.Sorted(maps.Keys(s.Spec.Env)) {
 		s.Env = append(s.Env, name+"="+s.Spec.Env[name])
 	}
-	return s.compileCandidates()
+	s.Read = s.Spec.Capture
+	if s.IsGang() {
+		return s.compileGang()
+	}
+	return s.compileCandidates(s.Spec.Candidates, "candidates")
 }
 
 func (s *Step) invalid(field, format string, args ...any) error {

@@ -151,6 +151,11 @@ func (w *Workflow) nextWaiting(view records.View, s *step) (*job, error) {
 
 // End accepts the outcome of an attempt, and gives the attempt; or nil, if it has had its outcome.
 func (w *Workflow) End(now time.Time, result *messages.Result) *Attempt {
+	return w.end(now, result, false)
+}
+
+// end can have a gang member's place kept for it.
+func (w *Workflow) end(now time.Time, result *messages.Result, keep bool) *Attempt {
 	j := w.attempts[result.Attempt]
 	if j == nil {
 		return nil
@@ -170,10 +175,15 @@ func (w *Workflow) End(now time.Time, result *messages.Result) *Attempt {
 	}
 	j.attempt, j.record.Placement = nil, nil
 
-	release, state := placement.Release{Attempt: attempt.ID}, waiting
-	if unstarted {
+	release, state := placement.Release{Attempt: attempt.ID, Keep: keep && s.offered}, waiting
+	switch {
+	case unstarted:
 		j.record.Attempts = j.record.Attempts[:len(j.record.Attempts)-1]
-	} else {
+	case s.IsGang():
+		// The gang as a whole succeeds or fails, and one member's failure says nothing of its worker.
+		noteResult(j.last(), result, now)
+		j.record.Result = result.Value
+	default:
 		release.Outcome, release.Ran = result.Outcome, time.Duration(result.RunningNanos)
 		noteResult(j.last(), result, now)
 		state = judge(j.record, s.Spec.Retries, result)
@@ -216,7 +226,7 @@ func (w *Workflow) settle(s *step, j *job, state messages.State, result *message
 	if state == waiting {
 		j.record.State = waiting
 		w.touchJob(j)
-		if s.keep(j); s.offered {
+		if s.keep(j); s.offered && !s.IsGang() {
 			w.offerAgain(s, j)
 		}
 		return
@@ -265,6 +275,11 @@ func (w *Workflow) touchJob(j *job) {
 func (w *Workflow) flushJobs() {
 	id, writes, finished := w.ID(), &w.change.Writes, &messages.FinishedRecord{}
 	for _, j := range w.dirtyJobs {
+		if w.Eventful && len(j.record.Attempts) > 0 && !j.record.Placement.GetAhead() {
+			w.change.Events = append(w.change.Events, &messages.JobEvent{
+				Workflow: id, Step: w.steps[j.id.Step].Name, Index: j.id.Index, State: j.record.State, Attempt: proto.CloneOf(j.last()),
+			})
+		}
 		if j.dirty = false; !j.record.State.Final() {
 			writes.Put(records.OpenJob(id, j.id), j.record)
 			if j.wasDone {

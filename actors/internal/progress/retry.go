@@ -51,6 +51,9 @@ func (w *Workflow) revive(s *step) {
 	for _, state := range [...]messages.State{failed, cancelled, skipped} {
 		w.move(s, state, waiting, *countOf(r.Counts, state))
 	}
+	if r.Gang != nil {
+		r.Gang = &messages.GangStatus{Generation: r.Gang.Generation}
+	}
 	if r.State == running {
 		w.reopen(s)
 	} else {
@@ -69,7 +72,7 @@ func (w *Workflow) changeNeeds(needs *messages.Needs) (changed []bool, err error
 	anyHurt := slices.ContainsFunc(w.steps, hurt)
 	spec := proto.CloneOf(w.plan.Spec)
 	for i, s := range w.steps {
-		if changed[i] = hurt(s) || !anyHurt && s.record.State == running; changed[i] {
+		if changed[i] = hurt(s) || !anyHurt && s.record.State == running && s.record.Gang.GetGeneration() == 0; changed[i] {
 			spec.Steps[i].Needs = plan.Override(spec.Steps[i].Needs, needs)
 			for _, candidate := range spec.Steps[i].Candidates {
 				candidate.Needs = plan.Override(candidate.Needs, needs)

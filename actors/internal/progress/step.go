@@ -24,6 +24,8 @@ type step struct {
 	ahead int64
 	// offered says that the Prorater knows of its waiting jobs.
 	offered bool
+	// granted holds the places of a gang that has yet to start on them.
+	granted []placement.Grant
 	dirty   bool
 }
 
@@ -118,7 +120,7 @@ func (s *step) cause() string {
 // reopen offers the jobs of a ready step, now or once it has been prepared.
 func (w *Workflow) reopen(s *step) {
 	w.touch(s)
-	if s.unexpanded() || s.hasRevived() {
+	if s.unexpanded() || s.hasRevived() || s.IsGang() {
 		w.change.Chores = append(w.change.Chores, Chore{s.Number, s.record.Round})
 	} else {
 		w.offer(s)
@@ -133,6 +135,9 @@ func (w *Workflow) Prepare(view records.View, chore Chore) error {
 	s := &w.steps[chore.Step]
 	if s.record.State != running || s.record.Round != chore.Round || s.record.Rest != 0 {
 		return nil
+	}
+	if s.IsGang() {
+		return w.formGang(view, s)
 	}
 	var err error
 	if s.unexpanded() {
@@ -185,6 +190,7 @@ func (w *Workflow) withdraw(s *step) {
 	if s.offered {
 		w.change.Queue.Withdrawn = append(w.change.Queue.Withdrawn, s.Number)
 	}
+	w.giveBack(s, false)
 	s.offered, s.revived = false, nil
 }
 

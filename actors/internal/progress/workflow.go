@@ -40,6 +40,9 @@ type Workflow struct {
 	behind  map[uint64][]*job
 	leading map[uint64]bool
 
+	// Eventful asks for the Events of each change.
+	Eventful bool
+
 	change     Change
 	dirty      bool
 	dirtySteps []*step
@@ -58,6 +61,8 @@ type Change struct {
 	Status  *messages.WorkflowStatus
 	Started []*Attempt
 	Chores  []Chore
+	Gangs   []Gang
+	Events  []*messages.JobEvent
 }
 
 // New starts a workflow that has just been submitted. It completes status, and keeps it.

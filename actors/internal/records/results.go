@@ -15,6 +15,10 @@ import (
 func eachResult(view View, workflow int64, step *plan.Step, visit func(value []byte) error) error {
 	var failure error
 	from, to := DoneJob(workflow, JobID{step.Number, 0}), DoneJob(workflow, JobID{step.Number + 1, 0})
+	if step.IsGang() && step.IsFunction() {
+		// Only the master has one.
+		to = DoneJob(workflow, JobID{step.Number, 2})
+	}
 	err := Scan(view, from, to, func(_ []byte, job *messages.JobRecord) bool {
 		failure = visit(job.Result)
 		return failure == nil
@@ -50,7 +54,7 @@ func FromItems(view View, workflow int64, step *plan.Step, limit int64) ([]strin
 		switch {
 		case !step.From.IsFunction():
 			return eachLine(result, func(line []byte) error { return add(line, false) })
-		case step.From.Columns != nil:
+		case step.From.HasManyResults():
 			return add(result, true)
 		}
 		elements, err := messages.SplitValue(result)
@@ -120,7 +124,7 @@ func Gathered(view View, workflow int64, step *plan.Step) ([]byte, error) {
 			continue
 		case !asList:
 			last = append([]byte{byte(messages.ValueBytes)}, data...)
-		case parent.Columns != nil:
+		case parent.HasManyResults():
 			last = append([]byte{byte(messages.ValueList)}, data...)
 		}
 		if len(step.Gather) == 1 {

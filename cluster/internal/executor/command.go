@@ -57,7 +57,8 @@ func (c *command) stop(v verdict) {
 
 func (c *command) Renew(lease time.Time) { c.process.Renew(lease) }
 
-func (*command) Saved(uint64) {}
+func (*command) Saved(uint64)           {}
+func (*command) Deliver(*messages.Mail) {}
 
 func (c *command) result(exit process.Exit) *messages.Result {
 	c.mu.Lock()

@@ -2,6 +2,7 @@
 package executor
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -37,6 +38,7 @@ type Config struct {
 	// Metered measures the machine's quality. Otherwise it is 1.
 	Metered bool
 	OpenLog func(*messages.Assignment) Log
+	Library actors.Library
 }
 
 // Executor implements [actors.Executor].
@@ -44,11 +46,15 @@ type Executor struct {
 	config Config
 	runner *process.Runner // nil unless it runs commands
 	meter  *machine.Meter  // nil unless metered
+	// life is the context of detectors.
+	life context.Context
+	end  context.CancelFunc
 }
 
 // New makes an executor whose commands have this process's environment, less tokens.
 func New(config Config) (*Executor, error) {
 	e := &Executor{config: config}
+	e.life, e.end = context.WithCancel(context.Background())
 	if config.Commands {
 		var err error
 		if e.runner, err = process.NewRunner(withoutTokens(os.Environ())); err != nil {
@@ -67,9 +73,9 @@ func withoutTokens(env []string) []string {
 	})
 }
 
-// Close kills what still runs, and returns once each attempt has reported.
+// Close kills what still runs, and returns once each command has reported. Go code cannot be killed.
 func (e *Executor) Close() error {
-	if e.meter != nil {
+	if e.end(); e.meter != nil {
 		e.meter.Close()
 	}
 	if e.runner != nil {
@@ -80,7 +86,9 @@ func (e *Executor) Close() error {
 
 // Start implements [actors.Executor].
 func (e *Executor) Start(assignment *messages.Assignment, lease time.Time, report func(proto.Message)) actors.Execution {
-	switch {
+	switch routine := e.config.Library[assignment.GetFunction()]; {
+	case routine.Run != nil:
+		return e.startFunction(routine, assignment, report)
 	case assignment.GetFunction() != "":
 		return failAtOnce(report, false, "this worker has no function %q", assignment.GetFunction())
 	case e.runner == nil:
@@ -99,6 +107,7 @@ type ended struct{}
 func (ended) Stop(messages.Outcome, string) {}
 func (ended) Renew(time.Time)               {}
 func (ended) Saved(uint64)                  {}
+func (ended) Deliver(*messages.Mail)        {}
 
 func failAtOnce(report func(proto.Message), permanent bool, format string, args ...any) ended {
 	report(&messages.Result{Outcome: messages.Outcome_OUTCOME_FAILED, Error: fmt.Sprintf(format, args...), Permanent: permanent})
@@ -109,7 +118,9 @@ func failAtOnce(report func(proto.Message), permanent bool, format string, args 
 func (e *Executor) Check(check *messages.Check, report func(*messages.Verdict)) {
 	go func() {
 		verdict := &messages.Verdict{Workflow: check.GetWorkflow()}
-		if check.GetFunction() != "" {
+		if detect := e.config.Library[check.GetFunction()].Check; detect != nil {
+			verdict = detect(e.life, check)
+		} else if check.GetFunction() != "" {
 			verdict.Error = fmt.Sprintf("there is no detector %q here", check.GetFunction())
 		} else if _, err := os.Stat(check.GetFile()); err == nil {
 			verdict.Cancel, verdict.Reason = true, fmt.Sprintf("the file %s appeared", check.GetFile())

@@ -1,0 +1,227 @@
+package actors
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/muster/muster/actors/internal/gang"
+	"github.com/muster/muster/actors/internal/progress"
+	"github.com/muster/muster/messages"
+)
+
+// rollCalls is how many times workers are called before a gang gives their places back.
+const rollCalls = 3
+
+type (
+	gangKey struct {
+		workflow int64
+		step     int
+	}
+	// forGang goes by way of the LifecycleManager, which alone knows the Gangs.
+	forGang struct {
+		gang    gangKey
+		message any
+	}
+	gangEnded struct {
+		gang gangKey
+		pid  *actor.PID
+	}
+	mailFrom struct {
+		worker *messages.WorkerInfo
+		mail   *messages.Mail
+	}
+	mailTo struct {
+		internal
+		worker string
+		mail   *messages.Mail
+	}
+	evict     struct{}
+	callAgain struct{ number uint64 }
+)
+
+// rollCall precedes each generation. It finds the master a free port, and keeps the gang from
+// starting, and forgetting its losses, while another of its workers is dead but not yet missed.
+type rollCall struct {
+	number uint64
+	// absent holds the workers that have not answered.
+	absent  map[string]bool
+	master  string
+	address string
+	port    int32
+	calls   int
+	timer   timer
+}
+
+// gangActor is a Gang: it knows a gang's members and their failures, tells the Workflow what to
+// commit, and passes the members' mail between them.
+type gangActor struct {
+	tree     *tree
+	key      gangKey
+	workflow *actor.PID
+	formed   progress.Gang
+	gang     *gang.Gang
+	call     rollCall
+}
+
+func (g *gangActor) Receive(ctx actor.Context) {
+	switch message := ctx.Message().(type) {
+	case *actor.Started:
+		g.start(ctx)
+	case *actor.Stopped:
+		g.call.timer.cancel()
+	case grantsMade:
+		g.startRollCall(ctx, message)
+	case callAgain:
+		if message.number == g.call.number && g.gang.Calling() {
+			g.callRoll(ctx)
+		}
+	case *messages.Result:
+		g.end(ctx, message)
+	case evict:
+		g.make(ctx, g.gang.Evict())
+	case mailFrom:
+		if message.mail.Kind == messages.Mail_KIND_ROLL_CALL {
+			g.notePresent(ctx, message)
+		} else {
+			g.relay(ctx, message.mail)
+		}
+	}
+}
+
+func (g *gangActor) start(ctx actor.Context) {
+	taken, move, err := gang.New(g.formed)
+	if err != nil {
+		panic(err)
+	}
+	g.gang = taken
+	g.make(ctx, move)
+}
+
+func (g *gangActor) make(ctx actor.Context, move progress.Move) {
+	if ctx.Send(g.workflow, move); move.Verdict != 0 {
+		ctx.Send(ctx.Parent(), gangEnded{g.key, ctx.Self()})
+	}
+}
+
+func (g *gangActor) end(ctx actor.Context, result *messages.Result) {
+	move, err := g.gang.End(g.tree.Clock.Now(), result)
+	if err != nil {
+		panic(err)
+	}
+	g.make(ctx, move)
+}
+
+func (g *gangActor) startRollCall(ctx actor.Context, made grantsMade) {
+	workers, refusal := g.gang.Grant(made.grants)
+	if workers == nil {
+		g.make(ctx, refusal)
+		return
+	}
+	g.call.timer.cancel()
+	g.call = rollCall{number: made.grants[0].Attempt, absent: map[string]bool{}, master: workers[0]}
+	for _, worker := range workers {
+		g.call.absent[worker] = true
+	}
+	g.callRoll(ctx)
+}
+
+func (g *gangActor) callRoll(ctx actor.Context) {
+	if g.call.calls++; g.call.calls > rollCalls {
+		g.make(ctx, g.gang.GiveBack())
+		return
+	}
+	mail := &messages.Mail{Kind: messages.Mail_KIND_ROLL_CALL, Workflow: g.key.workflow, Step: g.formed.Step.Name, Round: g.call.number}
+	for _, worker := range slices.Sorted(maps.Keys(g.call.absent)) {
+		ctx.Send(ctx.Parent(), mailTo{worker: worker, mail: mail})
+	}
+	g.call.timer.set(g.tree.Runtime, g.tree.settings.interval, ctx.Self(), callAgain{g.call.number})
+}
+
+func (g *gangActor) notePresent(ctx actor.Context, answer mailFrom) {
+	call, name := &g.call, answer.worker.Name
+	if !g.gang.Calling() || answer.mail.Round != call.number {
+		return
+	}
+	if name == call.master {
+		if call.address, call.port = answer.worker.Address, answer.mail.Port; call.port == 0 && !g.formed.Step.IsFunction() {
+			return
+		}
+	}
+	if delete(call.absent, name); len(call.absent) > 0 {
+		return
+	}
+	call.timer.cancel()
+	move, err := g.gang.Start(call.address, call.port)
+	if err != nil {
+		g.tree.Logger.Warn("a gang's places were released", "workflow", g.key.workflow, "step", g.formed.Step.Name, "cause", err)
+	}
+	g.make(ctx, move)
+}
+
+// relay passes a mapper's mail to the master and the master's to the mappers, once to each worker.
+// It drops what comes from a former member, or between generations.
+func (g *gangActor) relay(ctx actor.Context, mail *messages.Mail) {
+	ledger := g.gang.Ledger()
+	rank, member := ledger.Rank(mail.From)
+	if !member || !g.gang.Running() {
+		return
+	}
+	var to groups[string, uint64]
+	add := func(member uint64) {
+		if member != 0 && member != mail.From {
+			to.add(g.gang.WorkerOf(member), member)
+		}
+	}
+	switch {
+	case rank != 0:
+		add(ledger.At(0))
+	case len(mail.To) == 0:
+		for _, member := range ledger.Members() {
+			add(member)
+		}
+	default:
+		for _, rank := range mail.To {
+			add(ledger.At(rank))
+		}
+	}
+	for worker, members := range to.all {
+		ctx.Send(ctx.Parent(), mailTo{worker: worker, mail: &messages.Mail{
+			Kind: mail.Kind, Rank: int32(rank), To: members, Round: mail.Round, Master: mail.Master, Value: mail.Value,
+		}})
+	}
+}
+
+func (m *lifecycleManager) spawnGang(ctx actor.Context, workflow int64, formed progress.Gang) {
+	c, key := m.children, gangKey{workflow, formed.Step.Number}
+	live := c.workflows[workflow]
+	if earlier := live.gangs[key.step]; earlier != nil {
+		ctx.Poison(earlier)
+	}
+	if live.gangs == nil {
+		live.gangs = map[int]*actor.PID{}
+	}
+	live.gangs[key.step] = spawnChild(ctx, c.tree, childName("gang", workflow), &gangActor{tree: c.tree, key: key, workflow: live.pid, formed: formed})
+}
+
+func (m *lifecycleManager) dropGang(ctx actor.Context, ended gangEnded) {
+	if live := m.children.workflows[ended.gang.workflow]; live != nil && live.gangs[ended.gang.step] == ended.pid {
+		delete(live.gangs, ended.gang.step)
+		ctx.Poison(ended.pid)
+	}
+}
+
+func (m *lifecycleManager) sendGang(ctx actor.Context, key gangKey, message any) {
+	if live := m.children.workflows[key.workflow]; live != nil && live.gangs[key.step] != nil {
+		ctx.Send(live.gangs[key.step], message)
+	}
+}
+
+func (m *lifecycleManager) takeMail(ctx actor.Context, from mailFrom) {
+	if live := m.children.workflows[from.mail.Workflow]; live != nil {
+		if step := live.plan.Step(from.mail.Step); step != nil {
+			m.sendGang(ctx, gangKey{from.mail.Workflow, step.Number}, from)
+		}
+	}
+}

@@ -1,0 +1,239 @@
+package gang
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster/muster/actors/internal/placement"
+	"github.com/muster/muster/actors/internal/plan"
+	"github.com/muster/muster/actors/internal/progress"
+	"github.com/muster/muster/messages"
+)
+
+const (
+	gathering = messages.GangStatus_PHASE_GATHERING
+	running   = messages.GangStatus_PHASE_RUNNING
+	stopping  = messages.GangStatus_PHASE_STOPPING
+	finishing = messages.GangStatus_PHASE_FINISHING
+)
+
+// Gang is a gang in progress. Each call gives the move that its workflow is to make.
+//
+// When a member fails, all are stopped, and the verdict comes once all have ended. Each has then
+// either been reported by its worker or been lost with it, so a loss is never mistaken for the
+// failures that it caused.
+//
+// When a member is lost, commands are stopped too, and keep their places. Functions are not: they
+// hold loaded data, and their rounds cannot go on until the next generation starts anyway.
+type Gang struct {
+	step    *plan.Step
+	round   int32
+	status  *messages.GangStatus
+	ledger  *Ledger
+	workers map[uint64]string
+	// granted holds the places on which the next generation may start.
+	granted []placement.Grant
+}
+
+// New takes up a gang as it was committed.
+func New(formed progress.Gang) (*Gang, progress.Move, error) {
+	status := formed.Status
+	g := &Gang{
+		step: formed.Step, round: formed.Round, status: status, workers: map[uint64]string{},
+		ledger: NewLedger(int(formed.Step.Jobs), int(status.LostMappers), status.LostMaster),
+	}
+	var err error
+	for _, attempt := range formed.Running {
+		err = errors.Join(err, g.ledger.Add(attempt.ID, int(attempt.Index-1)))
+		g.workers[attempt.ID] = attempt.Worker
+	}
+	move := &progress.Move{Offer: status.Phase == gathering}
+	if status.Phase == stopping || status.Phase == finishing {
+		g.stopAll(move, status.Phase)
+	}
+	return g, g.make(move), err
+}
+
+// Ledger is for reading.
+func (g *Gang) Ledger() *Ledger { return g.ledger }
+
+// WorkerOf names a member's worker.
+func (g *Gang) WorkerOf(member uint64) string { return g.workers[member] }
+
+// Running reports whether a generation is under way.
+func (g *Gang) Running() bool { return g.status.Phase == running }
+
+func (g *Gang) make(move *progress.Move) progress.Move {
+	g.status.LostMappers, g.status.LostMaster = int32(g.ledger.LostMappers()), g.ledger.LostMaster()
+	move.Step, move.Round, move.Status = g.step.Number, g.round, proto.CloneOf(g.status)
+	return *move
+}
+
+// Grant takes the places for a generation, and gives the workers that must answer a roll call
+// before it starts, the master's first. If it gives none, the move turns the places down.
+func (g *Gang) Grant(grants []placement.Grant) (workers []string, move progress.Move) {
+	if g.granted = grants; g.status.Phase != gathering || len(grants) != g.ledger.Missing() {
+		return nil, g.GiveBack()
+	}
+	workers = make([]string, g.step.Jobs)
+	for _, grant := range grants {
+		workers[grant.Index-1] = grant.Worker
+	}
+	for _, member := range g.ledger.Members() {
+		rank, _ := g.ledger.Rank(member)
+		workers[rank] = g.workers[member]
+	}
+	return workers, move
+}
+
+// Calling reports whether it holds places on which it has yet to start.
+func (g *Gang) Calling() bool { return g.granted != nil }
+
+// GiveBack turns the granted places down, and asks for others.
+func (g *Gang) GiveBack() progress.Move {
+	g.granted = nil
+	return g.make(&progress.Move{GiveBack: true, Offer: g.status.Phase == gathering})
+}
+
+// Start begins a generation on the granted places. A member that the ledger turns away ends the
+// try, and all the places are released.
+func (g *Gang) Start(address string, port int32) (progress.Move, error) {
+	for i, grant := range g.granted {
+		if err := g.ledger.Add(grant.Attempt, int(grant.Index-1)); err != nil {
+			for _, added := range g.granted[:i] {
+				err = errors.Join(err, g.ledger.Remove(added.Attempt))
+			}
+			return g.GiveBack(), fmt.Errorf("rank %d was turned away: %w", grant.Index-1, err)
+		}
+		g.workers[grant.Attempt] = grant.Worker
+	}
+	g.ledger.Reset()
+	s := g.status
+	s.Phase, s.Generation, s.FailedUnixNano, s.Permanent, s.Charged = running, s.Generation+1, 0, false, false
+
+	local, localRanks := map[string]int32{}, map[uint64]int32{}
+	for _, member := range g.ledger.Members() {
+		localRanks[member] = local[g.workers[member]]
+		local[g.workers[member]]++
+	}
+	move := &progress.Move{}
+	for _, grant := range g.granted {
+		grant.Placement = proto.CloneOf(grant.Placement)
+		grant.Placement.Membership = &messages.Membership{
+			Rank: int32(grant.Index - 1), Size: int32(g.step.Jobs), LocalRank: localRanks[grant.Attempt], LocalSize: local[grant.Worker],
+			Generation: s.Generation, MasterAddress: address, MasterPort: port,
+		}
+		move.Starts = append(move.Starts, grant)
+	}
+	g.granted = nil
+	return g.make(move), nil
+}
+
+// Evict stops the survivors of a gang that is waiting for places.
+func (g *Gang) Evict() progress.Move {
+	move := &progress.Move{}
+	if g.status.Phase == gathering && g.ledger.Placed() > 0 {
+		g.stopAll(move, stopping)
+	}
+	return g.make(move)
+}
+
+// End takes the outcome of a member.
+func (g *Gang) End(now time.Time, result *messages.Result) (progress.Move, error) {
+	rank, _ := g.ledger.Rank(result.Attempt)
+	s, outcome, remove := g.status, result.Outcome, g.ledger.Remove
+	lost := outcome == messages.Outcome_OUTCOME_LOST && s.Phase != finishing
+	if lost {
+		remove = g.ledger.Fail
+	}
+	if err := remove(result.Attempt); err != nil {
+		return progress.Move{}, err
+	}
+	delete(g.workers, result.Attempt)
+	succeeded := outcome == messages.Outcome_OUTCOME_SUCCEEDED
+	move := &progress.Move{End: result, Keep: !lost && !succeeded && s.Phase != finishing, GiveBack: g.granted != nil}
+	g.granted = nil
+	failed := outcome == messages.Outcome_OUTCOME_FAILED || outcome == messages.Outcome_OUTCOME_TIMED_OUT
+	g.noteCause(now, rank, result, lost, failed)
+
+	switch {
+	case s.Phase == finishing:
+	case succeeded && g.step.IsFunction() && rank == 0:
+		g.stopAll(move, finishing)
+	case s.Phase == stopping, succeeded && !g.step.IsFunction():
+	case g.step.IsFunction() && !failed && g.doom() == "":
+		s.Phase, move.Offer = gathering, true
+		g.charge()
+		return g.make(move), nil
+	default:
+		g.stopAll(move, stopping)
+	}
+	if g.ledger.Placed() == 0 {
+		g.conclude(move)
+	}
+	return g.make(move), nil
+}
+
+// noteCause keeps the first loss or, while there is none, the failure that came first.
+func (g *Gang) noteCause(now time.Time, rank int, result *messages.Result, lost, failed bool) {
+	s, at := g.status, now.UnixNano()-result.AgeNanos
+	switch {
+	case lost && g.ledger.Lost() == 1:
+		s.Cause = fmt.Sprintf("rank %d was lost: %s", rank, result.Error)
+	case result.Outcome == messages.Outcome_OUTCOME_HANDED_BACK && !result.Unstarted && g.ledger.Lost() == 0:
+		// The failures that follow from this are no more the program's than those after a loss.
+		s.Cause, s.FailedUnixNano = fmt.Sprintf("rank %d was handed back: %s", rank, result.Error), -1
+	case failed && s.Phase != finishing && g.ledger.Lost() == 0 && (s.FailedUnixNano == 0 || at < s.FailedUnixNano):
+		s.Cause, s.FailedUnixNano, s.Permanent = fmt.Sprintf("rank %d failed: %s", rank, result.Cause), at, result.Permanent
+	default:
+		return
+	}
+	s.Cause, s.CauseRank = progress.Clip(s.Cause), int32(rank)
+}
+
+func (g *Gang) stopAll(move *progress.Move, phase messages.GangStatus_Phase) {
+	g.status.Phase, move.Stops = phase, g.ledger.Members()
+	move.GiveBack, g.granted = move.GiveBack || g.granted != nil, nil
+}
+
+// doom says why the losses so far are the end of the gang, if they are.
+func (g *Gang) doom() string {
+	s, lost := g.status, g.ledger.Lost()
+	if allowed := g.step.Spec.Gang.AllowedFailures; allowed != nil && lost > int(*allowed) {
+		return fmt.Sprintf("the gang lost %d of its %d members, and allowed_failures is %d; %s", lost, g.step.Jobs, *allowed, s.Cause)
+	}
+	if lost > 0 && !s.Charged && s.Restarts >= g.step.GangRestarts() {
+		return fmt.Sprintf("the gang has used all %d of its restarts; %s", s.Restarts, s.Cause)
+	}
+	return ""
+}
+
+// charge takes one restart for all the losses between two generations.
+func (g *Gang) charge() {
+	if s := g.status; g.ledger.Lost() > 0 && !s.Charged {
+		s.Restarts, s.Charged = s.Restarts+1, true
+	}
+}
+
+// conclude gives the verdict on a generation whose members have all ended.
+func (g *Gang) conclude(move *progress.Move) {
+	s, failure := g.status, g.doom()
+	switch {
+	case s.Phase != stopping:
+		move.Verdict = messages.State_STATE_SUCCEEDED
+		return
+	case g.ledger.Lost() == 0 && s.FailedUnixNano > 0:
+		if s.Failures++; s.Failures > g.step.Spec.Retries || s.Permanent {
+			failure = s.Cause
+		}
+	}
+	if failure != "" {
+		move.Verdict, move.Failure = messages.State_STATE_FAILED, failure
+		return
+	}
+	g.charge()
+	s.Phase, s.FailedUnixNano, move.Offer = gathering, 0, true
+}

@@ -1,0 +1,268 @@
+package placement
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster/muster/actors/internal/plan"
+	"github.com/muster/muster/messages"
+)
+
+// A gang gets all the places that it lacks at once, or none, so two new gangs cannot deadlock. Only
+// a recovering gang holds places while it waits, and it lets go when an older gang needs them, or
+// when the pool has become too small for it and others are waiting.
+const (
+	// gangsTried is how many of the oldest gangs that could run a round tries to place.
+	gangsTried = 32
+	// gangPatience is how long a gang that no longer fits the pool keeps its places from others.
+	gangPatience = time.Minute
+)
+
+// Eviction names a gang.
+type Eviction struct {
+	Workflow int64
+	Step     int
+}
+
+type gang struct {
+	step *step
+	// places holds each rank's slot, or nil. A slot with no attempt is kept for its member.
+	places  []*slot
+	waiting bool
+	round   int32
+	// feasible says that the open workers could hold it if they ran nothing else. It is worked out
+	// again when it is not sure.
+	sure, feasible bool
+	// hopelessSince is when it was found not to be.
+	hopelessSince time.Time
+	evicted       bool
+
+	grievance int
+	// holds has one for each worker that is being held for it.
+	holds    []*class
+	review   time.Time
+	patience time.Duration
+}
+
+func (g *gang) compare(other *gang) int {
+	return cmp.Or(cmp.Compare(g.step.flow.id, other.step.flow.id), cmp.Compare(g.step.Number, other.step.Number))
+}
+
+func (p *Pool) enqueueGang(workflow int64, offer Offer) {
+	g := p.step(workflow, offer.Step).gang
+	if g.round, g.evicted = offer.Round, false; !g.waiting {
+		at, _ := slices.BinarySearchFunc(p.gangs, g, (*gang).compare)
+		g.waiting, g.hopelessSince, p.gangs = true, time.Time{}, slices.Insert(p.gangs, at, g)
+	}
+	p.doubtGangs()
+}
+
+func (p *Pool) dequeueGang(g *gang) {
+	p.endGangHolds(g)
+	g.waiting, g.grievance, g.patience = false, 0, 0
+	p.gangs = slices.DeleteFunc(p.gangs, func(other *gang) bool { return other == g })
+}
+
+func (p *Pool) withdrawGang(g *gang) {
+	p.dequeueGang(g)
+	if g.step.slots == 0 {
+		p.dropIfIdle(g.step)
+	}
+	p.vacateKept(g, func(*slot) bool { return true })
+}
+
+func (p *Pool) vacateKept(g *gang, which func(*slot) bool) {
+	for _, s := range g.places {
+		if s != nil && s.attempts == 0 && which(s) {
+			p.vacate(s)
+		}
+	}
+}
+
+func (p *Pool) doubtGangs() {
+	for _, g := range p.gangs {
+		g.sure = false
+	}
+}
+
+func (p *Pool) firstFeasibleGang() *gang {
+	for _, g := range p.gangs {
+		if g.feasible {
+			return g
+		}
+	}
+	return nil
+}
+
+func (p *Pool) gangWaits() bool { return p.firstFeasibleGang() != nil }
+
+func (p *Pool) noteGangPassedOver(by *flow) {
+	if g := p.firstFeasibleGang(); g != nil && g.step.flow.compare(by) <= 0 {
+		g.grievance += passedOver
+	} else if g != nil && !p.settings.FIFO {
+		g.grievance++
+	}
+}
+
+// placeGangs runs before a round's other jobs, for the gangs whose turn it is, and after them for the rest.
+func (p *Pool) placeGangs(now time.Time, round *Round, early bool) {
+	tried := 0
+	for _, g := range slices.Clone(p.gangs) {
+		if tried == gangsTried {
+			break
+		}
+		if p.assess(now, g, round); !g.feasible {
+			continue
+		}
+		outranked := slices.ContainsFunc(p.active, func(c *class) bool { return c.top().step.flow.compare(g.step.flow) < 0 })
+		if tried++; early && outranked && len(g.holds) == 0 && g.step.slots == 0 {
+			continue
+		}
+		if !p.placeGang(now, g, round) && !early && g == p.firstFeasibleGang() {
+			p.holdFor(now, g, round)
+		}
+	}
+}
+
+// assess drops the places that a gang cannot use, and finds out whether it could ever start.
+func (p *Pool) assess(now time.Time, g *gang, round *Round) {
+	if g.sure {
+		return
+	}
+	p.vacateKept(g, func(s *slot) bool { return !s.worker.open() || s.worker.Info.Instance != s.grant.Placement.Instance })
+	open := slices.DeleteFunc(slices.Clone(p.roster), func(w *worker) bool { return !w.open() })
+	g.feasible = pack(g.step.Step, g.places, open, keptBy(g)) != nil
+	if !g.feasible && g.step.slots > 0 && pack(g.step.Step, nil, open, keptBy()) != nil {
+		// It fits only if its members are laid out afresh.
+		p.letGo(g, round)
+		g.feasible = g.step.slots == 0
+	}
+	if g.sure = true; g.feasible {
+		g.hopelessSince = time.Time{}
+		return
+	}
+	if p.endGangHolds(g); g.hopelessSince.IsZero() {
+		g.hopelessSince = now
+	}
+	if now.Sub(g.hopelessSince) >= gangPatience && p.entries+len(p.gangs) > 1 {
+		p.letGo(g, round)
+	}
+}
+
+func (p *Pool) letGo(g *gang, round *Round) {
+	if p.vacateKept(g, func(*slot) bool { return true }); g.step.slots > 0 && !g.evicted {
+		g.evicted, round.Evictions = true, append(round.Evictions, Eviction{g.step.flow.id, g.step.Number})
+	}
+}
+
+func (p *Pool) placeGang(now time.Time, g *gang, round *Round) bool {
+	var order []*worker
+	for _, w := range p.roster {
+		if p.available(w) && w.alone == 0 && (w.held == nil || slices.Contains(g.holds, w.held)) {
+			order = append(order, w)
+		}
+	}
+	p.shuffle(order)
+	slices.SortStableFunc(order, func(a, b *worker) int { return cmp.Compare(b.quality(), a.quality()) })
+	chosen := pack(g.step.Step, g.places, order, func(w *worker) Usage { return w.used })
+	if chosen == nil || g.evicted {
+		return false
+	}
+	if g != p.firstFeasibleGang() {
+		p.noteGangPassedOver(g.step.flow)
+	}
+	for rank, s := range g.places {
+		offer := Offer{Round: g.round, Index: int64(rank) + 1}
+		var grant Grant
+		switch {
+		case s == nil:
+			grant = p.grant(chosen[rank], g.step, offer, plan.CandidateOf(rank))
+			s = p.occupy(chosen[rank], g.step, grant)
+			p.rest(now, s.worker)
+		case s.attempts == 0:
+			grant = p.grant(s.worker, g.step, offer, plan.CandidateOf(rank))
+			grant.Kept, grant.Placement.Slot, grant.Placement.Resources = true, s.id, s.grant.Placement.Resources
+		default:
+			continue
+		}
+		p.book(s, grant.Attempt, true)
+		round.Grants = append(round.Grants, grant)
+	}
+	p.dequeueGang(g)
+	return true
+}
+
+// holdFor makes way for the oldest gang: younger ones let go of what it needs, and once it has been
+// passed over enough, workers are held for it.
+func (p *Pool) holdFor(now time.Time, g *gang, round *Round) {
+	intact := len(g.holds) > 0 && !slices.ContainsFunc(g.holds, func(c *class) bool { return c.hold.worker == nil })
+	if intact && now.Before(g.review) {
+		return
+	}
+	blocked := slices.ContainsFunc(p.gangs, func(other *gang) bool { return other != g && other.step.slots > 0 })
+	if !blocked && g.grievance < holdThreshold {
+		return
+	}
+	// Workers that were held and are still not free enough have had their chance.
+	slow := func(w *worker) int32 {
+		if slices.Contains(g.holds, w.held) && !w.used.hasRoom(w.Info, w.held.hold.need) {
+			return messages.MaxSlots
+		}
+		return w.used.jobs
+	}
+	open := slices.DeleteFunc(slices.Clone(p.roster), func(w *worker) bool { return !w.open() })
+	slices.SortStableFunc(open, func(a, b *worker) int { return cmp.Compare(slow(a), slow(b)) })
+	targets := pack(g.step.Step, g.places, open, keptBy(p.gangs...))
+	if targets == nil {
+		for _, younger := range p.gangs {
+			if younger.compare(g) > 0 {
+				p.letGo(younger, round)
+			}
+		}
+		targets = pack(g.step.Step, g.places, open, keptBy(g))
+	} else if g.grievance < holdThreshold {
+		return
+	}
+	for _, other := range p.gangs {
+		p.endGangHolds(other)
+	}
+	g.patience = max(firstPatience, min(2*g.patience, maxPatience))
+	g.review = now.Add(g.patience)
+	p.holdWorkers(now, g, targets)
+}
+
+func (p *Pool) holdWorkers(now time.Time, g *gang, targets []*worker) {
+	for rank, w := range targets {
+		if w == nil {
+			continue
+		}
+		need := proto.CloneOf(g.step.Candidates[plan.CandidateOf(rank)].Need.Resources)
+		c := w.held
+		if slices.Contains(g.holds, c) {
+			sum := c.hold.need
+			need.MilliCpus, need.Memory = need.MilliCpus+sum.MilliCpus, need.Memory+sum.Memory
+			if need.MilliGpus += sum.MilliGpus; need.MilliGpus > wholeGPU {
+				need.MilliGpus = (need.MilliGpus + wholeGPU - 1) / wholeGPU * wholeGPU
+			}
+			c.hold.extra++
+		} else {
+			if c != nil {
+				p.endHold(c)
+			}
+			// A class that is in no queue, so that a round treats the worker as it does any that is held.
+			c = &class{candidates: g.step.Candidates}
+			g.holds = append(g.holds, c)
+		}
+		w.hold(now, c, need)
+	}
+}
+
+func (p *Pool) endGangHolds(g *gang) {
+	for _, c := range g.holds {
+		p.endHold(c)
+	}
+	g.holds = nil
+}

@@ -1,0 +1,153 @@
+package progress
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster/muster/actors/internal/placement"
+	"github.com/muster/muster/actors/internal/plan"
+	"github.com/muster/muster/actors/internal/records"
+	"github.com/muster/muster/messages"
+)
+
+// Gang is a gang that is ready, for an actor of its own to lead. Its members are open jobs of the
+// workflow until the verdict, so one that has succeeded early counts as waiting.
+type Gang struct {
+	Step    *plan.Step
+	Round   int32
+	Status  *messages.GangStatus
+	Running []*Attempt
+}
+
+// Move is what a gang has decided. Its parts apply in the order of the fields.
+type Move struct {
+	Step   int
+	Round  int32
+	Status *messages.GangStatus
+	// End is a member's outcome, and Keep says that the member keeps its place.
+	End  *messages.Result
+	Keep bool
+	// GiveBack turns the granted places down, and Starts takes them.
+	GiveBack bool
+	Starts   []placement.Grant
+	// Stops lists the members to stop.
+	Stops []uint64
+	// Offer asks for places for the members that do not run.
+	Offer bool
+	// Verdict ends the gang. Failure then says why it failed.
+	Verdict messages.State
+	Failure string
+}
+
+// formGang opens the jobs of all members, unless they are open.
+func (w *Workflow) formGang(view records.View, s *step) error {
+	formed := Gang{Step: s.Step, Round: s.record.Round, Status: cmp.Or(proto.CloneOf(s.record.Gang), &messages.GangStatus{})}
+	for index := int64(1); index <= s.Jobs; index++ {
+		id := records.JobID{Step: s.Number, Index: index}
+		if j := w.open[id]; j != nil {
+			if j.attempt != nil {
+				formed.Running = append(formed.Running, j.attempt)
+			}
+			continue
+		}
+		earlier, err := records.Get[messages.JobRecord](view, records.DoneJob(w.ID(), id))
+		if err != nil {
+			return err
+		}
+		j := &job{id: id, record: &messages.JobRecord{State: waiting, Attempts: earlier.GetAttempts()}, wasDone: earlier != nil, mayHaveCheckpoint: true}
+		w.open[id], s.record.Tried = j, s.Jobs
+		s.keep(j)
+		w.touchJob(j)
+		w.touch(s)
+	}
+	s.offered, w.change.Gangs = true, append(w.change.Gangs, formed)
+	return nil
+}
+
+// TakeGangs gives the gangs that a workflow had when it was loaded, which Flush then leaves out.
+func (w *Workflow) TakeGangs() []Gang {
+	gangs := w.change.Gangs
+	w.change.Gangs = nil
+	return gangs
+}
+
+// Reserve keeps the places granted to a gang until it moves, and reports whether it is still there to move.
+func (w *Workflow) Reserve(grants []placement.Grant) bool {
+	s := &w.steps[grants[0].Step]
+	wanted := s.offered && s.record.Round == grants[0].Round && s.granted == nil
+	if wanted {
+		s.granted = grants
+	} else {
+		w.release(grants, s.offered)
+	}
+	return wanted
+}
+
+func (w *Workflow) release(grants []placement.Grant, keep bool) {
+	for _, grant := range grants {
+		w.change.Queue.Releases = append(w.change.Queue.Releases, placement.Release{Attempt: grant.Attempt, Keep: keep && grant.Kept})
+	}
+}
+
+func (w *Workflow) giveBack(s *step, keep bool) {
+	w.release(s.granted, keep)
+	s.granted = nil
+}
+
+// Make carries a move out, and gives the attempt that it ended and those that it stops. A gang
+// whose step has been stopped can only end its members.
+func (w *Workflow) Make(view records.View, now time.Time, move Move) (ended *Attempt, stops []*Attempt, err error) {
+	s := &w.steps[move.Step]
+	if move.End != nil {
+		ended = w.end(now, move.End, move.Keep)
+	}
+	if !s.offered || s.record.Round != move.Round {
+		return ended, nil, nil
+	}
+	if !proto.Equal(s.record.Gang, move.Status) {
+		s.record.Gang = move.Status
+		w.touch(s)
+	}
+	if move.GiveBack {
+		w.giveBack(s, true)
+	}
+	for _, grant := range move.Starts {
+		if s.granted = nil; err == nil {
+			err = w.Place(view, now, grant)
+		}
+	}
+	for _, id := range move.Stops {
+		stops = append(stops, w.attempts[id].attempt)
+	}
+	if move.Offer {
+		w.change.Queue.Offers = append(w.change.Queue.Offers, placement.Offer{Step: s.Step, Round: s.record.Round})
+	}
+	if move.Verdict != 0 {
+		w.disband(s, move)
+	}
+	return ended, stops, err
+}
+
+// disband closes all members: as succeeded, or else the first cause as failed and the rest as cancelled.
+func (w *Workflow) disband(s *step, move Move) {
+	w.withdraw(s)
+	members := s.waitingAgain()
+	culprit := slices.IndexFunc(members, func(j *job) bool { return j.id.Index == int64(move.Status.CauseRank)+1 })
+	for i, j := range members {
+		state := move.Verdict
+		if state == failed && i == culprit {
+			j.record.Error = Clip(move.Failure)
+			s.record.Reason = j.record.Error
+			s.noteFailure(j.record.Error, j.id.Index)
+		} else if state == failed {
+			state = cancelled
+		}
+		w.close(j, state)
+		w.move(s, waiting, state, 1)
+	}
+	s.again = nil
+	w.advance(w.finishIfDone(s)...)
+}

@@ -1,0 +1,155 @@
+package actors
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/muster/muster/messages"
+)
+
+// Subscriptions brings a cluster's news to actors on one node, whichever server leads. Subscribing
+// twice counts once, and a subscriber that stops is dropped.
+type Subscriptions struct {
+	ctx    context.Context
+	rt     Runtime
+	client messages.Client
+
+	mu sync.Mutex
+	// feeds holds one for each workflow's cancellation, and one for each subscriber to events.
+	feeds map[feedKey]*feed
+}
+
+type feedKey struct {
+	workflow   int64
+	subscriber string
+}
+
+// feed is a stream from the cluster and a CancellationObserver, which keeps and watches its subscribers.
+type feed struct {
+	key         feedKey
+	observer    *actor.PID
+	subscribers map[string]bool
+	end         context.CancelFunc
+	// flowing closes when the first response has come, or the stream has ended with err.
+	flowing chan struct{}
+	err     error
+}
+
+// NewSubscriptions makes subscriptions that last until ctx, which carries a [Host], ends.
+func NewSubscriptions(ctx context.Context, rt Runtime, client messages.Client) *Subscriptions {
+	return &Subscriptions{ctx: ctx, rt: rt, client: client, feeds: map[feedKey]*feed{}}
+}
+
+// Cancellation has a [*messages.Cancelled] sent to subscriber, once, when the workflow is cancelled,
+// or at once if it has been. The subscription ends with the workflow.
+func (s *Subscriptions) Cancellation(workflow int64, subscriber *actor.PID) (stop func(), err error) {
+	return s.subscribe(feedKey{workflow: workflow}, subscriber, func(ctx context.Context, f *feed, flowing func()) error {
+		cancelled, err := AwaitCancellation(ctx, s.client, workflow, flowing)
+		if cancelled != nil {
+			s.rt.System.Root.Send(f.observer, publish{cancelled})
+		}
+		return err
+	})
+}
+
+// AwaitCancellation gives a workflow's cancellation, or nil if it ends without one. It calls
+// watching each time that it has looked.
+func AwaitCancellation(ctx context.Context, client messages.Client, workflow int64, watching func()) (cancelled *messages.Cancelled, err error) {
+	found := errors.New("found")
+	err = messages.Stream(ctx, client, &messages.WatchRequest{Workflow: &messages.WorkflowRef{Id: workflow}}, func(r *messages.WatchResponse) error {
+		if watching(); r.Status.GetCancelledAt() == nil {
+			return nil
+		}
+		cancelled = &messages.Cancelled{Workflow: workflow, At: r.Status.CancelledAt, Reason: r.Status.Reason}
+		return found
+	})
+	if cancelled != nil {
+		return cancelled, nil
+	}
+	return nil, err
+}
+
+// Events has each [*messages.JobEvent] and [*messages.WorkerEvent] from now on sent to subscriber.
+func (s *Subscriptions) Events(subscriber *actor.PID) (stop func(), err error) {
+	return s.subscribe(feedKey{subscriber: subscriber.GetId()}, subscriber, func(ctx context.Context, _ *feed, flowing func()) error {
+		return messages.Stream(ctx, s.client, &messages.EventsRequest{}, func(events *messages.EventsResponse) error {
+			flowing()
+			for _, event := range events.Workers {
+				s.rt.System.Root.Send(subscriber, event)
+			}
+			for _, event := range events.Jobs {
+				s.rt.System.Root.Send(subscriber, event)
+			}
+			return ctx.Err()
+		})
+	})
+}
+
+type stream func(ctx context.Context, f *feed, flowing func()) error
+
+func (s *Subscriptions) subscribe(key feedKey, subscriber *actor.PID, follow stream) (stop func(), err error) {
+	if subscriber == nil {
+		return nil, errors.New("the subscriber is nil")
+	}
+	if s.ctx.Err() != nil {
+		return nil, context.Cause(s.ctx)
+	}
+	s.mu.Lock()
+	f := s.feeds[key]
+	if f == nil {
+		f = s.open(key, follow)
+	}
+	f.subscribers[subscriber.Id] = true
+	s.rt.System.Root.Send(f.observer, subscribe{subscriber})
+	s.mu.Unlock()
+	if err := HostOf(s.ctx).Await(s.ctx, f.flowing); err != nil {
+		return nil, err
+	}
+	if f.err != nil {
+		return nil, f.err
+	}
+	return func() { s.drop(f, subscriber) }, nil
+}
+
+func (s *Subscriptions) open(key feedKey, follow stream) *feed {
+	ctx, end := context.WithCancel(s.ctx)
+	f := &feed{key: key, subscribers: map[string]bool{}, end: end, flowing: make(chan struct{})}
+	observer := &cancellationObserver{Runtime: s.rt, workflow: key.workflow, died: func(pid *actor.PID) { s.drop(f, pid) }}
+	f.observer, s.feeds[key] = s.rt.spawnRoot("observer", func() actor.Actor { return observer }), f
+	HostOf(ctx).Go(func() {
+		var once sync.Once
+		err := follow(ctx, f, func() { once.Do(func() { close(f.flowing) }) })
+		once.Do(func() {
+			f.err = err
+			close(f.flowing)
+		})
+		if err != nil && ctx.Err() == nil && f.err == nil {
+			s.rt.Logger.Warn("a subscription has ended", "workflow", key.workflow, "error", err)
+		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.close(f)
+		s.rt.System.Root.Poison(f.observer)
+	})
+	return f
+}
+
+func (s *Subscriptions) drop(f *feed, subscriber *actor.PID) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.feeds[f.key] == f {
+		s.rt.System.Root.Send(f.observer, unsubscribe{subscriber})
+		if delete(f.subscribers, subscriber.Id); len(f.subscribers) == 0 {
+			s.close(f)
+		}
+	}
+}
+
+func (s *Subscriptions) close(f *feed) {
+	if f.end(); s.feeds[f.key] == f {
+		delete(s.feeds, f.key)
+	}
+}

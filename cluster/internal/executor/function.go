@@ -1,0 +1,141 @@
+package executor
+
+import (
+	"context"
+	"net"
+	"sync"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster/muster/actors"
+	"github.com/muster/muster/messages"
+)
+
+// maxUnreadMail is above what a round brings a master. More is dropped, and asked for again.
+const maxUnreadMail = 2 * messages.MaxGang
+
+// function is a running attempt at a Go function, and its [actors.Post].
+type function struct {
+	assignment *messages.Assignment
+	report     func(proto.Message)
+	openLog    func(*messages.Assignment) Log
+	cancel     context.CancelCauseFunc
+	mail       chan *messages.Mail // nil outside a gang
+
+	logMu sync.Mutex
+	log   Log // nil until it is written to
+	ended bool
+
+	mu           sync.Mutex
+	asked, saved uint64
+	// savedMore closes when saved grows.
+	savedMore chan struct{}
+}
+
+func (e *Executor) startFunction(routine actors.Routine, a *messages.Assignment, report func(proto.Message)) *function {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	f := &function{assignment: a, report: report, openLog: e.config.OpenLog, cancel: cancel}
+	if a.Membership != nil {
+		f.mail = make(chan *messages.Mail, maxUnreadMail)
+	}
+	go func() {
+		result := &messages.Result{Outcome: messages.Outcome_OUTCOME_FAILED, Error: "the function called runtime.Goexit"}
+		defer func() { f.finish(ctx, result) }()
+		result = routine.Run(ctx, a, f)
+	}()
+	return f
+}
+
+// finish lets the reason for which the function was stopped outrank what it then returned.
+func (f *function) finish(ctx context.Context, result *messages.Result) {
+	if stop, stopped := context.Cause(ctx).(actors.Interruption); stopped {
+		result = &messages.Result{Outcome: stop.Outcome, Error: stop.Reason}
+	}
+	f.cancel(nil)
+	f.logMu.Lock()
+	if f.ended = true; f.log != nil {
+		result.LogBytes = f.log.Close()
+	}
+	f.logMu.Unlock()
+	f.report(result)
+}
+
+func (f *function) Stop(outcome messages.Outcome, reason string) {
+	f.cancel(actors.Interruption{Outcome: outcome, Reason: reason})
+}
+
+func (*function) Renew(time.Time) {}
+
+// Write drops what a goroutine writes after its function has returned.
+func (f *function) Write(data []byte) (int, error) {
+	f.logMu.Lock()
+	defer f.logMu.Unlock()
+	if f.ended {
+		return len(data), nil
+	}
+	if f.log == nil {
+		f.log = f.openLog(f.assignment)
+	}
+	return len(data), f.log.Write(true, data)
+}
+
+func (f *function) Save(ctx context.Context, value []byte) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.asked++
+	sequence := f.asked
+	f.report(&messages.Checkpoint{Sequence: sequence, Value: value})
+	for f.saved < sequence {
+		if f.savedMore == nil {
+			f.savedMore = make(chan struct{})
+		}
+		more := f.savedMore
+		f.mu.Unlock()
+		err := Host{}.Await(ctx, more)
+		if f.mu.Lock(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *function) Saved(sequence uint64) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.saved = max(f.saved, sequence); f.savedMore != nil {
+		close(f.savedMore)
+		f.savedMore = nil
+	}
+}
+
+func (f *function) Send(mail *messages.Mail) { f.report(mail) }
+
+func (f *function) Deliver(mail *messages.Mail) {
+	select {
+	case f.mail <- mail:
+	default:
+	}
+}
+
+func (f *function) Receive(ctx context.Context, patience time.Duration) (*messages.Mail, error) {
+	select {
+	case mail := <-f.mail:
+		return mail, nil
+	case <-time.After(patience):
+		return nil, nil
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+}
+
+// FreePort implements [actors.Executor]. It asks for a port that is free on every interface, as a
+// gang's master is likely to listen on all, and closes it before anyone can connect.
+func (*Executor) FreePort() int {
+	listener, err := net.ListenTCP("tcp", nil)
+	if err != nil {
+		return 0
+	}
+	defer func() { _ = listener.Close() }()
+	return listener.Addr().(*net.TCPAddr).Port
+}
