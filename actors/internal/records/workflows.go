@@ -87,7 +87,11 @@ func PlanOf(view View, id int64) (*plan.Plan, error) {
 
 // Untouched is the record of a step that has none stored.
 func Untouched(step *plan.Step) *messages.StepRecord {
-	return &messages.StepRecord{State: messages.State_STATE_WAITING, Counts: &messages.Counts{Waiting: step.Jobs}}
+	record := &messages.StepRecord{State: messages.State_STATE_WAITING, Counts: &messages.Counts{Waiting: step.Jobs}}
+	if step.IsGang() {
+		record.Gang = &messages.GangStatus{}
+	}
+	return record
 }
 
 // StepRecordOf reads the progress of a step.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"runtime"
 	"slices"
 	"strings"
@@ -25,7 +26,8 @@ func workerFor(steps []*messages.Step, jobs int32) cluster.WorkerConfig {
 	var widest float64
 	for _, step := range steps {
 		fitting := slices.DeleteFunc(cpusOf(step), func(cpus float64) bool { return cpus > float64(runtime.NumCPU()) })
-		if len(fitting) == 0 {
+		// One candidate that fits will do, but a gang needs its master as well as its mappers.
+		if len(fitting) == 0 || step.Gang != nil && len(fitting) < len(cpusOf(step)) {
 			return worker
 		}
 		widest = max(widest, slices.Max(fitting))
@@ -36,7 +38,7 @@ func workerFor(steps []*messages.Step, jobs int32) cluster.WorkerConfig {
 	return worker
 }
 
-// cpusOf gives the cores that each candidate of a step needs.
+// cpusOf gives the cores that each candidate of a step needs, or each kind of member of a gang.
 func cpusOf(step *messages.Step) []float64 {
 	own := func(needs *messages.Needs, otherwise float64) float64 {
 		if needs == nil || needs.Cpus == nil {
@@ -45,6 +47,9 @@ func cpusOf(step *messages.Step) []float64 {
 		return *needs.Cpus
 	}
 	cpus := []float64{own(step.Needs, 1)}
+	if gang := step.Gang; gang != nil {
+		return append([]float64{own(gang.Master.GetNeeds(), cpus[0])}, cpus...)[:min(2, gang.Size)]
+	}
 	for _, candidate := range step.Candidates {
 		cpus = append(cpus, own(candidate.Needs, cpus[0]))
 	}
@@ -70,7 +75,7 @@ func checkNeeds(ctx context.Context, config cluster.Config, steps []*messages.St
 	}
 	response, err := cluster.Submit(ctx, node, &messages.SubmitRequest{Workflow: &messages.Workflow{Steps: standIns}})
 	if len(response.GetWarnings()) > 0 {
-		return tooMuch(response.Warnings)
+		return tooMuch(response.Warnings, steps)
 	}
 	return err
 }
@@ -79,13 +84,16 @@ func checkNeeds(ctx context.Context, config cluster.Config, steps []*messages.St
 func standInsFor(steps []*messages.Step) []*messages.Step {
 	var standIns []*messages.Step
 	for _, step := range steps {
-		if proto.Size(step.Needs) == 0 && len(step.Candidates) == 0 {
+		if proto.Size(step.Needs) == 0 && len(step.Candidates) == 0 && step.Gang == nil {
 			continue
 		}
 		// Naming a step is left to the leader, which names it after its program.
 		standIn := &messages.Step{Name: step.Name, Needs: step.Needs, Run: []string{programOf(step)}}
 		for _, candidate := range step.Candidates {
 			standIn.Candidates = append(standIn.Candidates, &messages.Candidate{Needs: candidate.Needs})
+		}
+		if gang := step.Gang; gang != nil {
+			standIn.Gang = &messages.Gang{Size: gang.Size, Spread: gang.Spread, Master: &messages.Candidate{Needs: gang.Master.GetNeeds()}}
 		}
 		standIns = append(standIns, standIn)
 	}
@@ -97,7 +105,14 @@ func programOf(step *messages.Step) string {
 	return cmp.Or(append(words, "command")...)
 }
 
-func tooMuch(warnings []string) error {
-	return exit.Usage.Errorf("this machine cannot run the workflow: %s\nAsk for less, or run it on a cluster that has such a worker",
-		strings.Join(warnings, "; and "))
+func tooMuch(warnings []string, steps []*messages.Step) error {
+	advice := "Ask for less, or run it on a cluster that has such a worker"
+	var members int32
+	for _, step := range steps {
+		members = max(members, step.Gang.GetSize())
+	}
+	if members > 1 {
+		advice += fmt.Sprintf("\nIf only cores or slots are short, -j %d lets a gang of that size share them", members)
+	}
+	return exit.Usage.Errorf("this machine cannot run the workflow: %s\n%s", strings.Join(warnings, "; and "), advice)
 }

@@ -72,7 +72,7 @@ func (b *Batch) onNode(ctx context.Context, config cluster.Config, earlier *resu
 	}
 	if len(warnings) > 0 {
 		// Nobody else can join, so the workflow would wait for ever.
-		refusal := tooMuch(warnings)
+		refusal := tooMuch(warnings, b.Submission.Workflow.Steps)
 		_, err := messages.Call(ctx, node, &messages.CancelRequest{Workflow: &messages.WorkflowRef{Id: from.id}, Reason: refusal.Error()})
 		return errors.Join(refusal, err)
 	}

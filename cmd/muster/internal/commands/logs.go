@@ -23,7 +23,8 @@ func logsCommand(console *terminal.Console) *cobra.Command {
 		Use:   "logs WORKFLOW",
 		Short: "Print what a workflow's jobs wrote",
 		Long: `Print what a workflow's jobs wrote, byte for byte: their stdout to stdout and their stderr
-to stderr. By default that is each job's last attempt, in the order of steps and items.`,
+to stderr. By default that is each job's last attempt, in the order of steps and items.
+Each line of a gang starts with its member's rank, unless --index picks one member.`,
 		Example: `  muster logs last
   muster logs 7 --failed --tag
   muster logs 7 --step align --index 12 --attempt 1
@@ -41,6 +42,11 @@ to stderr. By default that is each job's last attempt, in the order of steps and
 		printer := &output.Printer{Client: c, Workflow: status.Id, Console: console}
 		if *tag {
 			printer.Tags = output.StepAndItemTags
+		}
+		if *tag || selection.Index == 0 {
+			if err := printer.TagRanks(ctx); err != nil {
+				return err
+			}
 		}
 		if *follow && status.EndedAt == nil {
 			session, err := c.attach(ctx)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/netip"
 	"os"
 	"strings"
 
@@ -72,7 +73,16 @@ func registerWorker(flags *pflag.FlagSet, config *cluster.WorkerConfig, defaultN
 	})
 	flagtypes.Define(flags, "slots", "", "run at most `N` jobs at once, however little they need", flagtypes.Whole(1, messages.MaxSlots), flagtypes.Into(&config.Slots))
 	flagtypes.Define(flags, "label", "", "a `KEY=VALUE` for --where to match; may be repeated", flagtypes.Label, flagtypes.IntoMap(&config.Labels))
+	flagtypes.Define(flags, "address", "", "the `HOST` at which a gang's members reach this machine (default: its end of the link)", hostAlone, flagtypes.Into(&config.Address))
 	flagtypes.Define(flags, "spool", "", "keep output in `DIR` until the leader has it", flagtypes.Word, flagtypes.Into(&config.Spool))
+}
+
+// hostAlone takes a name or an IP address. The port is chosen anew for each generation of a gang.
+func hostAlone(text string) (string, error) {
+	if _, err := netip.ParseAddr(text); err != nil && (text == "" || len(text) > messages.MaxName || strings.ContainsAny(text, ":/[] \t\n")) {
+		return "", errors.New("give a host name or an IP address, with no port")
+	}
+	return text, nil
 }
 
 // aboveZero refuses the zero that would mean "detect it".

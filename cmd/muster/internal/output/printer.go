@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/muster/muster/cmd/muster/internal/terminal"
 	"github.com/muster/muster/messages"
@@ -18,16 +17,6 @@ const bufferSize = 64 << 10
 // ErrWrite marks an error in writing to stdout or stderr, as opposed to reading a log.
 var ErrWrite = errors.New("cannot write the output")
 
-// Tags says what is put before each line.
-type Tags int
-
-// The kinds of tag.
-const (
-	NoTags Tags = iota
-	ItemTags
-	StepAndItemTags
-)
-
 // Printer copies logs to the console. It buffers until [Printer.Flush].
 type Printer struct {
 	Client   messages.Client
@@ -35,6 +24,8 @@ type Printer struct {
 	Console  *terminal.Console
 	Tags     Tags
 
+	// gangs holds the steps whose lines are tagged by rank, even with NoTags.
+	gangs map[string]bool
 	// One buffer serves both streams, which keeps their order when they lead to the same place.
 	buffer   *bufio.Writer
 	toStderr bool
@@ -95,18 +86,7 @@ func (p *Printer) Err() error {
 }
 
 func (p *Printer) logOf(job *messages.Job, attempt *messages.Attempt) *log {
-	l := &log{step: job.Step, index: job.Index, attempt: attempt.Id, size: attempt.LogBytes}
-	if p.Tags != NoTags {
-		var words []string
-		if p.Tags == StepAndItemTags || len(job.Params) == 0 {
-			words = append(words, job.Step)
-		}
-		for _, param := range job.Params {
-			words = append(words, param.Value)
-		}
-		l.tag = terminal.Text(strings.Join(words, " ")) + "\t"
-	}
-	return l
+	return &log{step: job.Step, index: job.Index, attempt: attempt.Id, size: attempt.LogBytes, tag: p.tagOf(job)}
 }
 
 func (p *Printer) printWhole(ctx context.Context, l *log) error {

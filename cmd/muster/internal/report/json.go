@@ -60,6 +60,7 @@ type stepJSON struct {
 	Reason   string        `json:"reason"`
 	Counts   countsJSON    `json:"counts"`
 	Failures []failureJSON `json:"failures"`
+	Gang     *gangJSON     `json:"gang,omitzero"`
 }
 
 type failureJSON struct {
@@ -84,7 +85,7 @@ func ShapeWorkflow(workflow *messages.GetWorkflowResponse) WorkflowJSON {
 		for i, group := range step.Failures {
 			failures[i] = failureJSON{group.Cause, group.Count, append([]int64{}, group.Examples...)}
 		}
-		shaped.Steps = append(shaped.Steps, stepJSON{step.Name, step.State.Word(), step.Reason, shapeCounts(step.Counts), failures})
+		shaped.Steps = append(shaped.Steps, stepJSON{step.Name, step.State.Word(), step.Reason, shapeCounts(step.Counts), failures, shapeGang(step)})
 	}
 	return shaped
 }

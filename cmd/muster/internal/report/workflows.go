@@ -85,6 +85,9 @@ func Workflow(ctx context.Context, client messages.Client, out io.Writer, workfl
 	if err != nil {
 		return err
 	}
+	if _, err := io.WriteString(out, gangs(workflow.Steps)); err != nil {
+		return err
+	}
 	failures, err := Failures(ctx, client, workflow)
 	if err == nil && failures != "" {
 		_, err = io.WriteString(out, "\n"+failures)

@@ -55,6 +55,8 @@ func stepDifference(was, now *messages.Step) string {
 	switch {
 	case was.Name != now.Name:
 		return changed("the step's name", strconv.Quote(was.Name), strconv.Quote(now.Name))
+	case was.Gang.GetSize() != now.Gang.GetSize():
+		return changed("the step", formation(was), formation(now))
 	case commands(was) != commands(now):
 		return changed("the command", commands(was), commands(now))
 	case !sameDirectory(was.Cwd, now.Cwd):
@@ -95,7 +97,17 @@ func commands(step *messages.Step) string {
 	for _, candidate := range step.Candidates {
 		all = append(all, spell(candidate.Run, candidate.Shell))
 	}
+	if master := spell(step.Gang.GetMaster().GetRun(), step.Gang.GetMaster().GetShell()); master != "" {
+		all = append(all, master+" for the master")
+	}
 	return strings.Join(slices.DeleteFunc(all, func(command string) bool { return command == "" }), " or ")
+}
+
+func formation(step *messages.Step) string {
+	if step.Gang == nil {
+		return "no gang"
+	}
+	return fmt.Sprintf("a gang of %d", step.Gang.Size)
 }
 
 func parents(step *messages.Step) string {

@@ -69,6 +69,8 @@ func (f *Flags) registerStep(flags *pflag.FlagSet) {
 		func(path string) { f.sources = append(f.sources, flagSource{csv: path}) })
 	flags.BoolVarP(&f.nul, "null", "0", false, "items in :::: files end with a NUL byte, not a newline")
 	flags.BoolVar(&f.shell, "shell", false, "the command is a string for sh, and values are quoted into it")
+	flagtypes.Define(flags, "gang", "", "run `SIZE` copies together or not at all, each with its RANK", flagtypes.Whole[int32](1, messages.MaxGang),
+		func(size int32) { step.Gang = &messages.Gang{Size: size} })
 	RegisterNeeds(flags, &f.needs)
 	flagtypes.Define(flags, "retries", "", "try a failed job `N` more times", flagtypes.Whole[int32](0, messages.MaxRetries), flagtypes.Into(&step.Retries))
 	flagtypes.Define(flags, "timeout", "", "stop an attempt after `DURATION`", flagtypes.Duration, flagtypes.Into(&step.Timeout))

@@ -120,6 +120,9 @@ func (s *Submission) LimitParallel(jobs int32) error {
 	if s.file != nil {
 		return exit.Usage.Errorf("on a cluster -j cannot be used with -f; set max_parallel on the steps in the file")
 	}
+	if size := s.Workflow.Steps[0].Gang.GetSize(); jobs < size {
+		return exit.Usage.Errorf("a gang of %d runs all at once, so -j cannot be %d", size, jobs)
+	}
 	s.Workflow.Steps[0].MaxParallel = jobs
 	return nil
 }

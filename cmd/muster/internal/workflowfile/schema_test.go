@@ -31,5 +31,6 @@ func TestTheSchemaHasTheParsersKeys(t *testing.T) {
 	assertSameKeys(t, detectorKeys, top.Definitions["cancel_when"])
 	assertSameKeys(t, stepKeys, top.Definitions["step"])
 	assertSameKeys(t, eachKeys, top.Definitions["each"])
+	assertSameKeys(t, gangKeys, top.Definitions["gang"])
 	assertSameKeys(t, candidateKeys, top.Definitions["candidate"])
 }

@@ -32,6 +32,7 @@ var stepKeys = withCandidateKeys(keys[*step]{
 	"after_any":    func(d *decoder, s *step, f field) { s.AfterAny = d.stepNames(f) },
 	"gather":       func(d *decoder, s *step, f field) { s.Gather = d.stepNames(f) },
 	"candidates":   func(d *decoder, s *step, f field) { s.Candidates = d.candidates(f) },
+	"gang":         func(d *decoder, s *step, f field) { s.Gang = d.gang(f) },
 	"retries":      func(d *decoder, s *step, f field) { s.Retries = d.integer(f, 0) },
 	"timeout":      func(d *decoder, s *step, f field) { s.Timeout = d.duration(f) },
 	"kill_after":   func(d *decoder, s *step, f field) { s.KillAfter = d.duration(f) },
@@ -87,11 +88,15 @@ func (d *decoder) step(f field, defaults *workflow) (*messages.Step, position) {
 func (d *decoder) candidates(f field) []*messages.Candidate {
 	var candidates []*messages.Candidate
 	for _, entry := range d.list(f, "a list, like [{gpus: 1}, {cpus: 8}]") {
-		candidate := &messages.Candidate{}
-		candidateKeys.apply(d, candidate, "a candidate", d.mapping(entry, "a mapping, like {cpus: 8}"))
-		candidates = append(candidates, candidate)
+		candidates = append(candidates, d.candidate(entry, "a candidate"))
 	}
 	return candidates
+}
+
+func (d *decoder) candidate(f field, owner string) *messages.Candidate {
+	candidate := &messages.Candidate{}
+	candidateKeys.apply(d, candidate, owner, d.mapping(f, "a mapping, like {cpus: 8}"))
+	return candidate
 }
 
 func (d *decoder) maxFails(f field) (count int64, percent float64) {
