@@ -13,7 +13,7 @@ const maxResubmits = 5
 // Client is a way to a cluster: a [*Node], a [*Remote], an [*Archive] or a simulated pool.
 type Client = messages.Client
 
-// Submit returns once the workflow is committed. It gives a request that has no key a random one, so that no retry makes
+// Submit returns once the workflow is committed. A request that has no key is given a random one, so that no retry makes
 // a second workflow, and sends large tables of items ahead in pieces. It does not change the request.
 func Submit(ctx context.Context, to Client, request *messages.SubmitRequest) (*messages.SubmitResponse, error) {
 	return client.Submit(ctx, to, request)

@@ -30,6 +30,8 @@ type Config struct {
 	// Join is the text of a server.token of the cluster to join. It is needed only the first time.
 	Join string
 
+	// Funcs are the functions and detectors that the node runs, beside those in Worker.
+	Funcs []Handler
 	// NoWorker leaves out the node's own worker, which Worker describes.
 	NoWorker bool
 	Worker   WorkerConfig

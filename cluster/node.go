@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"sync"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -24,6 +25,8 @@ type Node struct {
 	temporary     string // the directory, if it is to be removed
 	server        *server.Server
 	worker        *worker // nil if it has none
+	detectors     *executor.Executor
+	subscriptions *actors.Subscriptions
 
 	// life ends, with ErrClosed or with what went wrong, when the node begins to shut down.
 	life       context.Context
@@ -45,6 +48,7 @@ func Open(ctx context.Context, config Config) (*Node, error) {
 	n := &Node{done: make(chan struct{})}
 	n.life, n.end = context.WithCancelCause(context.Background())
 	n.rt, n.releaseSystem = newRuntime(config.System, config.Logger)
+	n.subscriptions = actors.NewSubscriptions(actors.WithHost(n.life, executor.Host{Background: &n.background}), n.rt, n)
 	if err = n.assemble(ctx, config, serverConfig); err == nil {
 		err = n.start(ctx, config.Settings)
 	}
@@ -60,6 +64,11 @@ func Open(ctx context.Context, config Config) (*Node, error) {
 }
 
 func (n *Node) assemble(ctx context.Context, config Config, serverConfig server.Config) (err error) {
+	config.Worker.Funcs = slices.Concat(config.Funcs, config.Worker.Funcs)
+	library, err := libraryOf(config.Worker.Funcs)
+	if err != nil {
+		return err
+	}
 	if !config.NoWorker {
 		var direct func(*messages.Assignment) executor.Log
 		if config.Listen == "" {
@@ -76,9 +85,11 @@ func (n *Node) assemble(ctx context.Context, config Config, serverConfig server.
 		serverConfig.Dir = n.temporary
 	}
 	serverConfig.Runtime = n.rt
-	if serverConfig.Leader.Executor, err = executor.New(executor.Config{}); err != nil {
+	if n.detectors, err = executor.New(executor.Config{Library: library}); err != nil {
 		return err
 	}
+	serverConfig.Leader.Executor = n.detectors
+	_, serverConfig.Leader.Detectors = library.Names()
 	n.server, err = server.Open(ctx, serverConfig)
 	return err
 }
@@ -148,6 +159,9 @@ func (n *Node) shutDown() (err error) {
 	}
 	if n.server != nil {
 		err = errors.Join(err, n.server.Close())
+	}
+	if n.detectors != nil {
+		err = errors.Join(err, n.detectors.Close())
 	}
 	n.releaseSystem()
 	if n.temporary != "" {

@@ -63,12 +63,17 @@ func newWorker(ctx context.Context, rt actors.Runtime, config WorkerConfig, dire
 	if config.Logger != nil {
 		rt.Logger = config.Logger
 	}
+	library, err := libraryOf(config.Funcs)
+	if err != nil {
+		return nil, err
+	}
 	info, err := config.describe(ctx, rt.Logger)
 	if err != nil {
 		return nil, err
 	}
+	info.Functions, info.Detectors = library.Names()
 	w := &worker{rt: rt, info: info}
-	abilities := executor.Config{Commands: config.Commands, Metered: direct == nil, OpenLog: direct}
+	abilities := executor.Config{Commands: config.Commands, Metered: direct == nil, OpenLog: direct, Library: library}
 	if direct == nil {
 		if w.spool, err = link.NewSpool(config.Spool, rt.Logger); err != nil {
 			return nil, err

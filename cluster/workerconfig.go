@@ -39,6 +39,8 @@ type WorkerConfig struct {
 	// Slots is the most jobs that run at once, however little they need. The default is 2,048.
 	Slots  int
 	Labels map[string]string
+	// Funcs are the functions and detectors that it runs. No two may have the same name.
+	Funcs []Handler
 	// Commands lets the worker run commands, as this process's user. The program must have called [Main].
 	Commands bool
 
@@ -52,9 +54,6 @@ type WorkerConfig struct {
 }
 
 func (c WorkerConfig) check() error {
-	invalid := func(format string, args ...any) error {
-		return messages.Refuse(messages.Refusal_CODE_INVALID, format, args...)
-	}
 	switch {
 	case c.CPUs != 0 && !(c.CPUs >= 0.001 && c.CPUs <= maxCPUs):
 		return invalid("a worker has from 0.001 to %d cpus, not %v", maxCPUs, c.CPUs)
@@ -85,7 +84,8 @@ func (c WorkerConfig) describe(ctx context.Context, logger hclog.Logger) (*messa
 		if err != nil {
 			return nil, err
 		}
-		c.CPUs, c.Memory = cmp.Or(c.CPUs, found.CPUs), cmp.Or(c.Memory, found.Memory)
+		// Under a quota of less than a core, a job with the default needs must still run.
+		c.CPUs, c.Memory = cmp.Or(c.CPUs, max(1, found.CPUs)), cmp.Or(c.Memory, found.Memory)
 		if c.GPUIDs == nil {
 			if c.GPUIDs = found.GPUs; found.GPUWarning != "" {
 				logger.Warn("GPUs may be missing", "cause", found.GPUWarning)

@@ -1,9 +1,11 @@
 package messages
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"sync"
 
 	"github.com/klauspost/compress/zstd"
@@ -105,4 +107,15 @@ func SplitValue(value []byte) ([][]byte, error) {
 		return nil, errors.New("the value is not a list")
 	}
 	return elements, nil
+}
+
+// Lines yields what a command printed as items: a byte order mark, line ends and blank lines do not count.
+func Lines(output []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for line := range bytes.Lines(bytes.TrimPrefix(output, []byte("\uFEFF"))) {
+			if line = bytes.TrimRight(line, "\r\n"); len(bytes.TrimSpace(line)) > 0 && !yield(line) {
+				return
+			}
+		}
+	}
 }

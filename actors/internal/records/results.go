@@ -66,17 +66,14 @@ func FromItems(view View, workflow int64, step *plan.Step, limit int64) ([]strin
 	return items, err
 }
 
-// eachLine reads output as a file of items is read: a byte order mark, line ends and blank lines do not count.
 func eachLine(result []byte, visit func(line []byte) error) error {
 	_, output, err := messages.UnpackValue(result)
 	if err != nil {
 		return err
 	}
-	for line := range bytes.Lines(bytes.TrimPrefix(output, []byte("\uFEFF"))) {
-		if line = bytes.TrimRight(line, "\r\n"); len(bytes.TrimSpace(line)) > 0 {
-			if err := visit(line); err != nil {
-				return err
-			}
+	for line := range messages.Lines(output) {
+		if err := visit(line); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -23,8 +23,9 @@ const (
 // Submit sends a workflow's large tables ahead in pieces, and then the workflow. It does not change the request.
 func Submit(ctx context.Context, to messages.Client, request *messages.SubmitRequest) (*messages.SubmitResponse, error) {
 	request = ShallowCopy(request)
-	request.Key = cmp.Or(request.Key, NewKey())
 	if slices.ContainsFunc(request.GetWorkflow().GetSteps(), hasLargeTable) {
+		// Otherwise the key is left to the client, which in a simulation must not draw it at random.
+		request.Key = cmp.Or(request.Key, NewKey())
 		workflow := ShallowCopy(request.Workflow)
 		workflow.Steps = slices.Clone(workflow.Steps)
 		for i, step := range workflow.Steps {

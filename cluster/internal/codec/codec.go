@@ -1,0 +1,134 @@
+// Package codec turns Go values into Muster's encoded values and back.
+package codec
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"unicode/utf8"
+
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster/muster/messages"
+)
+
+var messageType = reflect.TypeFor[proto.Message]()
+
+// Encode gives a message as protobuf, a slice of messages as a list of those, and the rest as JSON,
+// except bytes and strings that JSON would change.
+func Encode[T any](value T) ([]byte, error) {
+	kind, data, err := marshal(value)
+	if err != nil {
+		return nil, fmt.Errorf("a %T cannot be encoded: %w", value, err)
+	}
+	return messages.PackValue(kind, data, messages.MaxPackedValue)
+}
+
+func marshal(value any) (messages.ValueKind, []byte, error) {
+	switch value := value.(type) {
+	case proto.Message:
+		data, err := proto.MarshalOptions{Deterministic: true}.Marshal(value)
+		return messages.ValueProto, data, err
+	case []byte:
+		return messages.ValueBytes, value, nil
+	case string:
+		if !utf8.ValidString(value) {
+			return messages.ValueBytes, []byte(value), nil
+		}
+	}
+	list := reflect.ValueOf(value)
+	if list.Kind() != reflect.Slice || !needsList(list) {
+		data, err := json.Marshal(value)
+		return messages.ValueJSON, data, err
+	}
+	var data []byte
+	for i := range list.Len() {
+		element, err := Encode(list.Index(i).Interface())
+		if err != nil {
+			return 0, nil, err
+		}
+		data = protowire.AppendBytes(data, element)
+	}
+	return messages.ValueList, data, nil
+}
+
+// needsList reports whether the elements of a slice must be encoded one by one, as a step may run over them.
+func needsList(list reflect.Value) bool {
+	if texts, is := list.Interface().([]string); is {
+		for _, text := range texts {
+			if !utf8.ValidString(text) {
+				return true
+			}
+		}
+	}
+	return list.Type().Elem().Implements(messageType)
+}
+
+// Decode undoes [Encode]. It also reads what a command printed: as a string, as bytes, as a slice of
+// its lines, or else as JSON.
+func Decode[T any](value []byte) (decoded T, err error) {
+	if err = decodeInto(value, &decoded); err != nil {
+		err = fmt.Errorf("the value is not a %v: %w", reflect.TypeFor[T](), err)
+	}
+	return decoded, err
+}
+
+func decodeInto(value []byte, pointer any) error {
+	kind, data, err := messages.UnpackValue(value)
+	if err != nil || len(value) == 0 {
+		return err
+	}
+	if kind == messages.ValueBytes && decodeBytes(data, pointer) {
+		return nil
+	}
+	switch target := reflect.ValueOf(pointer).Elem(); {
+	case kind == messages.ValueList:
+		return decodeList(value, target)
+	case target.Kind() == reflect.Pointer && target.Type().Implements(messageType):
+		target.Set(reflect.New(target.Type().Elem()))
+		if kind == messages.ValueProto {
+			return proto.Unmarshal(data, target.Interface().(proto.Message))
+		}
+		return protojson.Unmarshal(data, target.Interface().(proto.Message))
+	case kind == messages.ValueProto:
+		return errors.New("it is a protobuf message")
+	}
+	return json.Unmarshal(data, pointer)
+}
+
+func decodeBytes(data []byte, pointer any) bool {
+	switch target := pointer.(type) {
+	case *string:
+		*target = string(data)
+	case *[]byte:
+		*target = bytes.Clone(data)
+	case *[]string:
+		for line := range messages.Lines(data) {
+			*target = append(*target, string(line))
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+func decodeList(value []byte, target reflect.Value) error {
+	elements, err := messages.SplitValue(value)
+	if err != nil {
+		return err
+	}
+	if target.Kind() != reflect.Slice {
+		return fmt.Errorf("it is a list of %d", len(elements))
+	}
+	target.Set(reflect.MakeSlice(target.Type(), len(elements), len(elements)))
+	for i, element := range elements {
+		if err := decodeInto(element, target.Index(i).Addr().Interface()); err != nil {
+			return err
+		}
+	}
+	return nil
+}

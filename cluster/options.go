@@ -1,0 +1,216 @@
+package cluster
+
+import (
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/muster/muster/messages"
+)
+
+// Option sets up a step or a workflow. [Function.Submit] and [Function.Map] make both at once, and
+// take either kind. A later option overrides an earlier one, and those of [Func] come first.
+type Option struct {
+	name     string
+	step     func(*messages.Step)
+	workflow func(*messages.SubmitRequest)
+	// uses lists the other steps that it names.
+	uses []AnyStep
+	err  error
+}
+
+func stepOption(name string, set func(*messages.Step)) Option { return Option{name: name, step: set} }
+
+func needOption(name string, set func(*messages.Needs)) Option {
+	return stepOption(name, func(s *messages.Step) { set(ensure(&s.Needs)) })
+}
+
+func gangOption(name string, set func(*messages.Gang)) Option {
+	return stepOption(name, func(s *messages.Step) { set(ensure(&s.Gang)) })
+}
+
+func detectorOption(name string, set func(*messages.Detector)) Option {
+	return Option{name: name, workflow: func(r *messages.SubmitRequest) { set(ensure(&r.Workflow.CancelWhen)) }}
+}
+
+func ensure[T any](field **T) *T {
+	if *field == nil {
+		*field = new(T)
+	}
+	return *field
+}
+
+func put(table *map[string]string, key, value string) {
+	if *table == nil {
+		*table = map[string]string{}
+	}
+	(*table)[key] = value
+}
+
+// Name names a workflow, or a step of one. The default is the name of the function or program.
+func Name(name string) Option {
+	return Option{step: func(s *messages.Step) { s.Name = name }, workflow: func(r *messages.SubmitRequest) { r.Workflow.Name = name }}
+}
+
+// Key makes a submit idempotent. With a key that is known, it gives the workflow that was submitted
+// first, also after a restart; if that had other steps, options or input, it is an error.
+func Key(key string) Option {
+	return Option{name: "Key", workflow: func(r *messages.SubmitRequest) { r.Key = key }}
+}
+
+// AfterWorkflows starts a workflow only when the workflows with these ids have succeeded.
+func AfterWorkflows(ids ...int64) Option {
+	return Option{name: "AfterWorkflows", workflow: func(r *messages.SubmitRequest) { r.Workflow.After = append(r.Workflow.After, ids...) }}
+}
+
+// Deadline cancels a workflow that has not ended this long after its submit.
+func Deadline(d time.Duration) Option {
+	return detectorOption("Deadline", func(x *messages.Detector) { x.Deadline = durationpb.New(d) })
+}
+
+// CancelFile cancels a workflow when a file appears on the leader's file system.
+func CancelFile(path string) Option {
+	return detectorOption("CancelFile", func(x *messages.Detector) { x.File = path })
+}
+
+// PollEvery is how often a workflow's deadline, file and detector are checked. The default is a second.
+func PollEvery(d time.Duration) Option {
+	return detectorOption("PollEvery", func(x *messages.Detector) { x.Interval = durationpb.New(d) })
+}
+
+// CPUs is how many cores a job takes. The default is one. A function that mostly waits takes 0, and
+// a worker then runs up to its Slots of them at once.
+func CPUs(n float64) Option { return needOption("CPUs", func(x *messages.Needs) { x.Cpus = &n }) }
+
+// Memory is how many bytes of a worker's memory are set aside for a job.
+func Memory(bytes int64) Option {
+	return needOption("Memory", func(x *messages.Needs) { x.Memory = &bytes })
+}
+
+// GPUs is how many GPUs a job takes: a whole number, or a fraction of one.
+func GPUs(n float64) Option { return needOption("GPUs", func(x *messages.Needs) { x.Gpus = &n }) }
+
+// Where runs a job only on a worker with this label.
+func Where(key, value string) Option {
+	return needOption("Where", func(x *messages.Needs) { put(&x.Where, key, value) })
+}
+
+// Retries is how often a job that fails is tried again. Losing its worker uses none of them.
+func Retries(n int) Option {
+	return stepOption("Retries", func(s *messages.Step) { s.Retries = small(n) })
+}
+
+// Timeout stops an attempt that has run this long, as a failure.
+func Timeout(d time.Duration) Option {
+	return stepOption("Timeout", func(s *messages.Step) { s.Timeout = durationpb.New(d) })
+}
+
+// KillAfter is how long a command has from TERM to KILL, and how long a function that is told to
+// stop is waited for. The default is ten seconds.
+func KillAfter(d time.Duration) Option {
+	return stepOption("KillAfter", func(s *messages.Step) { s.KillAfter = durationpb.New(d) })
+}
+
+// MaxFails starts no more jobs of a step once this many have failed.
+func MaxFails(n int) Option {
+	return stepOption("MaxFails", func(s *messages.Step) { s.MaxFails = int64(n) })
+}
+
+// MaxParallel runs at most this many jobs of a step at once.
+func MaxParallel(n int) Option {
+	return stepOption("MaxParallel", func(s *messages.Step) { s.MaxParallel = small(n) })
+}
+
+// Priority puts a step before those of its workflow with a lower one.
+func Priority(n int) Option {
+	return stepOption("Priority", func(s *messages.Step) { s.Priority = small(n) })
+}
+
+// Estimate is how long a job is expected to take. Placement goes by it, and so does the testkit.
+func Estimate(d time.Duration) Option {
+	return stepOption("Estimate", func(s *messages.Step) { s.Estimate = durationpb.New(d) })
+}
+
+// Exclusive keeps two attempts of one command from ever running at once.
+func Exclusive() Option {
+	return stepOption("Exclusive", func(s *messages.Step) { s.Exclusive = true })
+}
+
+// Dir is a command's working directory on its worker. The default is the worker's own.
+func Dir(path string) Option { return stepOption("Dir", func(s *messages.Step) { s.Cwd = path }) }
+
+// Env adds a variable to a command's environment.
+func Env(name, value string) Option {
+	return stepOption("Env", func(s *messages.Step) { put(&s.Env, name, value) })
+}
+
+// Items runs a command once for each value, with the placeholders of "muster run". Several give their product.
+func Items(values ...string) Option {
+	return stepOption("Items", func(s *messages.Step) {
+		ensure(&s.Each).Sources = append(s.Each.GetSources(), &messages.Source{Values: values})
+	})
+}
+
+// ForEach runs a command once for each element of another step's result.
+func ForEach[T any](items Step[[]T]) Option {
+	return linkOption("ForEach", []AnyStep{items}, func(s *messages.Step, name string) { ensure(&s.Each).From = name })
+}
+
+// Stdin gives a command the results of other steps as its standard input.
+func Stdin(steps ...AnyStep) Option {
+	return linkOption("Stdin", steps, func(s *messages.Step, name string) { s.Gather = append(s.Gather, name) })
+}
+
+// After starts a step when these have succeeded. It is skipped if one of them does not.
+func After(steps ...AnyStep) Option {
+	return linkOption("After", steps, func(s *messages.Step, name string) { s.After = append(s.After, name) })
+}
+
+// AfterAny starts a step when these have ended, however they did.
+func AfterAny(steps ...AnyStep) Option {
+	return linkOption("AfterAny", steps, func(s *messages.Step, name string) { s.AfterAny = append(s.AfterAny, name) })
+}
+
+func linkOption(name string, steps []AnyStep, link func(*messages.Step, string)) Option {
+	return Option{name: name, uses: steps, step: func(s *messages.Step) {
+		for _, step := range steps {
+			link(s, step.Name())
+		}
+	}}
+}
+
+// Gang runs a command as a gang of this size, with RANK, WORLD_SIZE and MASTER_ADDR set.
+func Gang(size int) Option {
+	return gangOption("Gang", func(g *messages.Gang) { g.Size = small(size) })
+}
+
+// Master gives a gang's master needs of its own, from [CPUs], [Memory], [GPUs] and [Where].
+func Master(needs ...Option) Option {
+	var master messages.Step
+	for _, need := range needs {
+		if need.step != nil && need.uses == nil {
+			need.step(&master)
+		}
+		if !proto.Equal(&master, &messages.Step{Needs: master.Needs}) || master.Needs == nil || need.step == nil {
+			return Option{err: invalid("Master takes only CPUs, Memory, GPUs and Where")}
+		}
+	}
+	return gangOption("Master", func(g *messages.Gang) { g.Master = &messages.Candidate{Needs: master.Needs} })
+}
+
+// AllowedFailures fails a gang that loses more than n members at once. By default any number may be lost.
+func AllowedFailures(n int) Option {
+	return gangOption("AllowedFailures", func(g *messages.Gang) { g.AllowedFailures = new(small(n)) })
+}
+
+// Restarts is how often a gang recovers from lost members. The default is ten.
+func Restarts(n int) Option {
+	return gangOption("Restarts", func(g *messages.Gang) { g.Restarts = new(small(n)) })
+}
+
+// Spread gives each member of a gang a worker of its own.
+func Spread() Option { return gangOption("Spread", func(g *messages.Gang) { g.Spread = true }) }
+
+// small keeps a number that is out of range out of range.
+func small(n int) int32 { return int32(min(max(n, -1<<31), 1<<31-1)) }

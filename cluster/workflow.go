@@ -1,0 +1,195 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/muster/muster/cluster/internal/codec"
+	"github.com/muster/muster/messages"
+)
+
+// Workflow is a graph of steps in the making. Functions add themselves with [Function.Step],
+// [Function.Over], [Function.Each] and [Function.After], and commands with [Workflow.Command]. A
+// mistake is kept, and reported by [Workflow.Submit]. It is not safe for concurrent use.
+type Workflow struct {
+	name  string
+	steps []*messages.Step
+	// named counts the steps that would have each default name.
+	named map[string]int
+	err   error
+}
+
+// NewWorkflow starts a workflow with no steps.
+func NewWorkflow(name string) *Workflow { return &Workflow{name: name, named: map[string]int{}} }
+
+// AnyStep is a step of a workflow, whatever its result.
+type AnyStep interface {
+	// Name is the step's name in its workflow.
+	Name() string
+	owner() *Workflow
+}
+
+type stepRef struct {
+	workflow *Workflow
+	spec     *messages.Step
+}
+
+// Name is the step's name in its workflow.
+func (r stepRef) Name() string     { return r.spec.GetName() }
+func (r stepRef) owner() *Workflow { return r.workflow }
+
+// Step is a step of a workflow whose result is a T.
+type Step[T any] struct{ stepRef }
+
+// Command is a step of a workflow that runs a program, on a worker that runs commands.
+type Command struct{ stepRef }
+
+// Command adds a program and its arguments, which no shell reads.
+func (w *Workflow) Command(args []string, options ...Option) Command {
+	return Command{w.add(&messages.Step{Run: slices.Clone(args)}, nil, nil, options)}
+}
+
+// Shell adds a script for sh. What is put in for a placeholder is quoted.
+func (w *Workflow) Shell(script string, options ...Option) Command {
+	return Command{w.add(&messages.Step{Shell: script}, nil, nil, options)}
+}
+
+// Output is what the command's jobs print, in item order. Call it before the workflow is submitted.
+func (c Command) Output() Step[string] {
+	c.spec.Capture = true
+	return Step[string](c)
+}
+
+// Lines is the lines that the command's jobs print, less the blank ones. Call it before the workflow is submitted.
+func (c Command) Lines() Step[[]string] {
+	c.spec.Capture = true
+	return Step[[]string](c)
+}
+
+func (w *Workflow) add(step *messages.Step, err error, defaults, options []Option) stepRef {
+	for _, option := range slices.Concat(defaults, options) {
+		switch {
+		case option.err != nil:
+			err = cmp.Or(err, option.err)
+		case option.step == nil:
+			err = cmp.Or(err, invalid("%s is an option of a workflow, not of one of its steps", cmp.Or(option.name, "that")))
+		case slices.ContainsFunc(option.uses, func(used AnyStep) bool { return used == nil || used.owner() != w }):
+			err = cmp.Or(err, invalid("%s names a step of another workflow", option.name))
+		default:
+			option.step(step)
+		}
+	}
+	if step.Name == "" {
+		words := append(slices.Concat(step.Run, strings.Fields(step.Shell)), "command")
+		step.Name = cmp.Or(step.Function, path.Base(words[0]))
+		if w.named[step.Name]++; w.named[step.Name] > 1 {
+			step.Name = fmt.Sprintf("%s-%d", step.Name, w.named[step.Name])
+		}
+	}
+	w.steps, w.err = append(w.steps, step), cmp.Or(w.err, err)
+	return stepRef{w, step}
+}
+
+// Submit hands the workflow over, whole or not at all, and returns when it is committed. A workflow
+// can be submitted any number of times.
+func (w *Workflow) Submit(ctx context.Context, to Client, options ...Option) (*Run, error) {
+	request, err := &messages.SubmitRequest{Workflow: &messages.Workflow{Name: w.name, Steps: slices.Clip(w.steps)}}, w.err
+	for _, option := range options {
+		if option.err != nil || option.workflow == nil {
+			err = cmp.Or(err, option.err, invalid("%s is an option of a step, not of a whole workflow", cmp.Or(option.name, "that")))
+		} else {
+			option.workflow(request)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	response, err := Submit(ctx, to, request)
+	if err != nil {
+		return nil, err
+	}
+	run := &Run{client: to, request: request}
+	run.id.Store(response.Id)
+	return run, nil
+}
+
+// submitAlone submits a workflow of one step, giving each option to the one that it is for.
+func submitAlone(ctx context.Context, to Client, step *messages.Step, err error, defaults, options []Option) (*Run, error) {
+	var ofStep, ofWorkflow []Option
+	for _, option := range slices.Concat(defaults, options) {
+		if option.workflow != nil {
+			ofWorkflow = append(ofWorkflow, option)
+		} else {
+			ofStep = append(ofStep, option)
+		}
+	}
+	w := NewWorkflow("")
+	w.add(step, err, nil, ofStep)
+	return w.Submit(ctx, to, ofWorkflow...)
+}
+
+// Result waits for a run of the step's workflow to end, and gives the step's result. If the step
+// did not succeed, the error is a [*Failure].
+func (s Step[T]) Result(ctx context.Context, run *Run) (result T, err error) {
+	if !slices.Contains(run.request.Workflow.Steps, s.spec) {
+		return result, invalid("step %q is not part of workflow %d", s.Name(), run.ID())
+	}
+	status, err := run.watch(ctx, nil)
+	if err != nil {
+		return result, err
+	}
+	ref := &messages.WorkflowRef{Id: status.Id}
+	if status.State != messages.State_STATE_SUCCEEDED {
+		detail, err := messages.Call(ctx, run.client, &messages.GetWorkflowRequest{Workflow: ref, WithSteps: true})
+		if err != nil {
+			return result, err
+		}
+		if !slices.ContainsFunc(detail.Steps, func(step *messages.StepStatus) bool {
+			return step.Name == s.Name() && step.State == messages.State_STATE_SUCCEEDED
+		}) {
+			return result, failureOf(status)
+		}
+	}
+	var values [][]byte
+	for request := (&messages.ListJobsRequest{Workflow: ref, Step: s.Name(), WithResults: true, Brief: true, PageSize: 10_000}); ; {
+		page, err := messages.Call(ctx, run.client, request)
+		if err != nil {
+			return result, err
+		}
+		for _, job := range page.Jobs {
+			values = append(values, job.Result)
+		}
+		if request.PageToken = page.NextPageToken; request.PageToken == "" {
+			return joinResults[T](s.spec, values)
+		}
+	}
+}
+
+// joinResults makes one value of the results of a step's jobs.
+func joinResults[T any](spec *messages.Step, values [][]byte) (result T, err error) {
+	if spec.Function != "" && (spec.Each == nil || spec.Gang != nil) {
+		return codec.Decode[T](values[0])
+	}
+	joined := []byte{byte(messages.ValueList)}
+	if spec.Function == "" {
+		joined[0] = byte(messages.ValueBytes)
+	}
+	for _, value := range values {
+		if spec.Function != "" {
+			joined = protowire.AppendBytes(joined, value)
+			continue
+		}
+		_, output, err := messages.UnpackValue(value)
+		if err != nil {
+			return result, err
+		}
+		joined = append(joined, output...)
+	}
+	return codec.Decode[T](joined)
+}
