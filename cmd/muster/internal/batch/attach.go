@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -34,11 +35,18 @@ type attachment struct {
 
 // attach prints output and progress until the workflow has ended and its jobs have stopped.
 func (b *Batch) attach(ctx context.Context, client messages.Client, from start) error {
+	defer b.Accompany(ctx, client, from.id)()
 	printer := &output.Printer{Client: client, Workflow: from.id, Console: b.Console}
 	if b.Tag && len(b.Submission.Workflow.Steps) > 1 {
 		printer.Tags = output.StepAndItemTags
 	} else if b.Tag {
 		printer.Tags = output.ItemTags
+	}
+	if slices.ContainsFunc(b.Submission.Workflow.Steps, func(step *messages.Step) bool { return step.Gang != nil }) {
+		// An interrupt must get as far as the watch, which cancels the workflow.
+		if err := printer.TagRanks(context.WithoutCancel(ctx)); err != nil {
+			return err
+		}
 	}
 	b.sequence.Printer, b.sequence.InOrder = printer, b.InOrder
 	a := &attachment{Batch: b, client: client, unwritable: make(chan error, 1)}

@@ -31,6 +31,8 @@ type Batch struct {
 	// Jobs is the value of -j, or zero.
 	Jobs                 int32
 	Resume, InOrder, Tag bool
+	// Accompany is called once the workflow exists, and what it returns is called before the client is closed.
+	Accompany func(ctx context.Context, client messages.Client, workflow int64) (leave func())
 
 	// kept says that the workflow outlives this process, and shared that it is on a cluster.
 	kept, shared bool

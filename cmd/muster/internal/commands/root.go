@@ -39,7 +39,7 @@ func newRoot(console *terminal.Console) *cobra.Command {
 		}
 	}
 	group("Running work", runCommand, submitCommand, waitCommand, cancelCommand, retryCommand)
-	group("Looking at work", statusCommand, jobsCommand, logsCommand, whyCommand)
+	group("Looking at work", statusCommand, jobsCommand, logsCommand, whyCommand, dashboardCommand)
 	group("Running a cluster", nodeCommand, workerCommand, workersCommand, drainCommand, undrainCommand, serversCommand)
 	root.AddCommand(versionCommand(console))
 	addCompletion(root)

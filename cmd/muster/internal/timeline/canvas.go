@@ -184,7 +184,7 @@ func (c canvas) legend(rows []*row, y float64) {
 			c.printf(`<path class="mark %s" d="%s"/>`, mark, shape(mark, x+18, y))
 		}
 		c.printf(`<text x="%.0f" y="%.0f">%s</text>`, x+28, y+4, label)
-		x += 44 + 6.4*float64(len(label))
+		x += 44 + 7*float64(len(label))
 	}
 	c.printf("\n<g>")
 	if areas {

@@ -1,0 +1,125 @@
+package dashboard
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/muster/muster/cmd/muster/internal/target"
+	"github.com/muster/muster/cmd/muster/internal/terminal"
+	"github.com/muster/muster/messages"
+)
+
+// patience bounds a request, as the client of a run would wait minutes for its servers.
+const patience = 10 * time.Second
+
+// api answers the page. The types of its replies are repeated for the page in assets/types.js.
+type api struct {
+	source   Source
+	paces    paces
+	outlines outlines
+}
+
+func (a *api) register(mux *http.ServeMux) {
+	mux.Handle("GET /api/workflows", answer(a.source, a.workflows))
+	mux.Handle("GET /api/workflows/{id}", answer(a.source, a.workflow))
+	mux.Handle("GET /api/workflows/{id}/overview", answer(a.source, a.overview))
+	mux.Handle("GET /api/workflows/{id}/jobs", answer(a.source, listJobs))
+	mux.Handle("GET /api/workflows/{id}/job", answer(a.source, showJob))
+	mux.Handle("GET /api/workflows/{id}/log", answer(a.source, tailLog))
+	mux.HandleFunc("GET /api/workflows/{id}/download", a.downloadLog)
+	mux.Handle("GET /api/workflows/{id}/timeline", answer(a.source, workflowTimeline))
+	mux.Handle("GET /api/timeline", answer(a.source, poolTimeline))
+	mux.Handle("GET /api/pool", answer(a.source, showPool))
+	mux.Handle("POST /api/workflows/{id}/cancel", answer(a.source, cancel))
+	mux.Handle("POST /api/workflows/{id}/retry", answer(a.source, retry))
+	mux.Handle("POST /api/drain", answer(a.source, drain))
+}
+
+// call is one request of the page, with its way to the cluster.
+type call struct {
+	messages.Client
+	stopped bool
+	// id is that of the workflow in the path, if there is one.
+	id    int64
+	query url.Values
+}
+
+func newCall(r *http.Request, client messages.Client, stopped bool) call {
+	id, _ := strconv.ParseInt(r.PathValue("id"), 10, 64)
+	return call{Client: client, stopped: stopped, id: id, query: r.URL.Query()}
+}
+
+func (c call) ref() *messages.WorkflowRef { return &messages.WorkflowRef{Id: c.id} }
+
+// number is zero for a parameter that is missing, negative or no number.
+func (c call) number(parameter string) int64 {
+	n, err := strconv.ParseInt(c.query.Get(parameter), 10, 64)
+	if err != nil {
+		return 0
+	}
+	return max(n, 0)
+}
+
+// key spells a name or a page token so that it survives JSON and JavaScript, whatever its bytes.
+func key(name string) string { return url.PathEscape(name) }
+
+// keyed reads a parameter that was made by [key].
+func (c call) keyed(parameter string) string {
+	name, err := url.PathUnescape(c.query.Get(parameter))
+	if err != nil {
+		return c.query.Get(parameter)
+	}
+	return name
+}
+
+// reply is the body of every answer.
+type reply[T any] struct {
+	Data    *T     `json:"data,omitempty"`
+	Stopped bool   `json:"stopped"`
+	Error   string `json:"error,omitempty"`
+}
+
+func answer[T any](source Source, view func(context.Context, call) (*T, error)) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithTimeout(r.Context(), patience)
+		defer cancel()
+		var body reply[T]
+		err := source(ctx, func(client messages.Client, stopped bool) (err error) {
+			body.Stopped = stopped
+			body.Data, err = view(ctx, newCall(r, client, stopped))
+			return err
+		})
+		w.Header().Set("Content-Type", "application/json")
+		if err != nil {
+			body.Data, body.Error = nil, explain(err)
+			w.WriteHeader(statusOf(err))
+		}
+		_ = json.NewEncoder(w).Encode(body)
+	})
+}
+
+func explain(err error) string {
+	if errors.Is(err, context.DeadlineExceeded) {
+		return "no answer came within " + patience.String()
+	}
+	return terminal.Lines(target.Redact(err.Error()))
+}
+
+func statusOf(err error) int {
+	switch messages.CodeOf(err) {
+	case messages.Refusal_CODE_INVALID:
+		return http.StatusBadRequest
+	case messages.Refusal_CODE_NOT_FOUND, messages.Refusal_CODE_FORGOTTEN:
+		return http.StatusNotFound
+	case messages.Refusal_CODE_CONFLICT:
+		return http.StatusConflict
+	case messages.Refusal_CODE_DATA_LOSS:
+		return http.StatusInternalServerError
+	}
+	return http.StatusBadGateway
+}

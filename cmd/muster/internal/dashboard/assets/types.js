@@ -1,0 +1,38 @@
+// @ts-check
+// The replies of the Go side, field for field. Durations are in seconds. A `key` is a name in a form that can be sent back.
+
+/**
+ * @typedef {Record<'waiting' | 'running' | 'succeeded' | 'failed' | 'cancelled' | 'skipped', number>} Counts
+ * @typedef {{id: number, name: string, state: string, reason: string, submitter: string, submitted: string, ended: boolean,
+ *   counts: Counts, elapsed: number, rate: number, left: number}} Workflow
+ * @typedef {{workflows: Workflow[], next: string}} WorkflowPage
+ *
+ * @typedef {{key: string, name: string, state: string, reason: string, command: string, counts: Counts}} Step
+ * @typedef {{key: string, name: string, state: string, counts: Counts, column: number, row: number}} GraphNode
+ * @typedef {{cause: string, count: number, examples: {key: string, step: string, index: number}[]}} Cause
+ * @typedef {{step: string, jobs: number, reason: string, impossible: boolean}} Wait
+ * @typedef {{nodes: GraphNode[], edges: [number, number][], causes: Cause[], moreCauses: number, waits: Wait[],
+ *   moreWaits: boolean, steps: Step[], matches: number, allSteps: number, next: number}} Overview
+ *
+ * @typedef {{id: string, number: number, worker: string, outcome: string, exitCode: number | null, error: string,
+ *   started?: string, seconds: number, peakMemory: number, logBytes: number}} Attempt
+ * @typedef {{key: string, step: string, index: number, state: string, error: string, item: string, tries: number,
+ *   params?: {name: string, value: string}[], attempts: Attempt[]}} Job
+ * @typedef {{jobs: Job[], next: string}} JobPage
+ * @typedef {{from: number, next: number, pieces: {stderr: boolean, data: string}[], trouble: string}} LogTail
+ *
+ * @typedef {{svg: string, since?: string, crowded: boolean}} Drawing
+ *
+ * @typedef {[used: number, capacity: number]} Share
+ * @typedef {{jobs: number, cpus: Share, memory: Share, gpus: Share}} Load
+ * @typedef {{key: string, name: string, state: string, draining: boolean, quality: number, labels: string[], load: Load}} Worker
+ * @typedef {{address: string, leader: boolean, voter: boolean, reachable: boolean}} Server
+ * @typedef {{servers: Server[], workers: Worker[], next: number, online: number, offline: number, load: Load}} Pool
+ */
+
+/**
+ * A view's content at one moment. `shown` runs once the content is in the document.
+ * @typedef {{title: string, content: import('./dom.js').Child, shown?: () => void}} Frame
+ */
+
+export {};

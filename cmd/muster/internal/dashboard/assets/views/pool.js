@@ -1,0 +1,85 @@
+// @ts-check
+// The workers, with their load and quality, and the servers.
+
+import {ask} from '../api.js';
+import {h, s} from '../dom.js';
+import {bytes, none, number} from '../format.js';
+import {encode} from '../route.js';
+import {action, badge, card, empty, figure, pager, search, table} from '../widgets.js';
+
+/** @typedef {import('../types.js').Pool} Pool */
+/** @typedef {import('../types.js').Share} Share */
+/** @typedef {import('../route.js').Route} Route */
+
+/** @param {Route} route @returns {Promise<import('../types.js').Frame>} */
+export async function poolView(route) {
+  /** @type {Pool} */
+  const pool = await ask('pool', route.query);
+  const {load} = pool;
+  return {
+    title: 'Workers',
+    content: [
+      h('div', {class: 'heading'}, h('h1', {}, 'Workers and servers')),
+      h('dl', {class: 'card figures totals'},
+        figure('Workers online', outOf([pool.online, pool.online + pool.offline], number)),
+        figure('Jobs running', number(load.jobs)),
+        figure('CPUs reserved', outOf(load.cpus, number)),
+        figure('Memory reserved', outOf(load.memory, bytes)),
+        load.gpus[1] > 0 && figure('GPUs reserved', outOf(load.gpus, number))),
+      workers(route, pool),
+      pool.servers.some((server) => server.address) && servers(pool),
+    ],
+  };
+}
+
+/** @param {Share} share @param {(n: number) => string} format */
+const outOf = ([used, capacity], format) => `${format(used)} of ${format(capacity)}`;
+
+/** @param {number} fraction @param {string} tone @param {string} label */
+function meter(fraction, tone, label) {
+  return h('div', {class: 'tally'},
+    s('svg', {class: 'progress', 'aria-hidden': 'true'},
+      s('rect', {class: 'tone-waiting', width: '100%', height: '100%'}), s('rect', {class: `tone-${tone}`, width: `${100 * fraction}%`, height: '100%'})),
+    h('span', {}, label));
+}
+
+/** @param {Share} share @param {(n: number) => string} format */
+const usage = (share, format) => (share[1] ? meter(share[0] / share[1], 'running', outOf(share, format)) : none);
+
+/** @param {import('../types.js').Worker} worker */
+function workerRow({key, name, state, draining, quality, labels, load}) {
+  const online = state !== 'offline';
+  return {
+    key,
+    cells: [
+      [h('span', {class: 'subject', title: name}, name), labels.length > 0 && h('small', {}, labels.join(' · '))],
+      online && draining ? badge('draining', load.jobs ? 'draining' : 'drained') : badge(state === 'calculating' ? 'running' : state, state),
+      online ? number(load.jobs) : none, usage(load.cpus, number), usage(load.memory, bytes), usage(load.gpus, number),
+      online ? meter(quality, quality < 0.5 ? 'lost' : 'succeeded', quality.toFixed(2)) : none,
+      action(draining ? 'Undrain' : 'Drain', `drain${encode({worker: key, undo: draining ? 'yes' : ''})}`, {'aria-label': `${draining ? 'Undrain' : 'Drain'} ${name}`}),
+    ],
+  };
+}
+
+/** @param {Route} route @param {Pool} pool */
+function workers(route, pool) {
+  const known = pool.online + pool.offline;
+  if (known === 0) return card('Workers', null, empty('No workers yet', 'Jobs wait until one joins. On each machine, run:', 'muster worker --join worker.token'));
+  return card('Workers', known > 10 && search(route, 'find', 'Find a worker'),
+    pool.workers.length === 0 ? empty('No worker matches', 'Try another name.') : table(
+      [['Worker', 'wide'], ['State', 'state'], ['Jobs', 'number'], ['CPUs', 'gauge'], ['Memory', 'gauge'], ['GPUs', 'gauge'], ['Quality', 'gauge'], ['Action', 'number fixed']],
+      pool.workers.map(workerRow)),
+    pager(route, pool.next));
+}
+
+/** @param {Pool} pool */
+function servers(pool) {
+  return card('Servers', null, table([['Address', 'wide'], ['Role', 'state'], ['State', 'state']], pool.servers.map((server) => ({
+    key: server.address,
+    cells: [
+      h('span', {class: 'mono'}, server.address),
+      server.leader ? h('b', {}, 'Leader') : server.voter ? 'Follower' : 'Catching up',
+      server.reachable ? badge('succeeded', 'reachable') : badge('failed', 'unreachable'),
+    ],
+  }))));
+}

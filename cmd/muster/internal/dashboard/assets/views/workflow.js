@@ -1,0 +1,68 @@
+// @ts-check
+// One workflow: its headline and buttons, above one of its tabs.
+
+import {ask} from '../api.js';
+import {h} from '../dom.js';
+import {duration, moment, none, number, rate, titleOf} from '../format.js';
+import {link} from '../route.js';
+import {action, badge, figure, progress, states} from '../widgets.js';
+import {jobView} from './job.js';
+import {jobsTab} from './jobs.js';
+import {overviewTab} from './overview.js';
+import {timelineCard} from './timeline.js';
+
+/** @typedef {import('../types.js').Workflow} Workflow */
+/** @typedef {import('../route.js').Route} Route */
+
+/** @param {Route} route @returns {Promise<import('../types.js').Frame>} */
+export async function workflowView(route) {
+  const path = `workflows/${route.id}`;
+  /** @type {Promise<Workflow>} */
+  const headline = ask(path);
+  if (route.tab === 'job') return jobView(route, await headline);
+
+  const [workflow, tab] = await Promise.all([headline, loadTab(route)]);
+  return {
+    title: titleOf(workflow),
+    content: [
+      h('nav', {class: 'crumbs', 'aria-label': 'Breadcrumb'}, h('a', {href: link('workflows')}, 'Workflows'), h('span', {}, `#${workflow.id}`)),
+      h('div', {class: 'heading'}, h('h1', {}, titleOf(workflow)), badge(workflow.state), buttons(workflow)),
+      summary(workflow),
+      h('nav', {class: 'tabs', 'aria-label': 'Views of this workflow'}, [['', 'Overview'], ['jobs', 'Jobs'], ['timeline', 'Timeline']].map(
+        ([name, label]) => h('a', {href: link(name ? `${path}/${name}` : path), 'aria-current': route.tab === name && 'page'}, label))),
+      h('div', {}, tab),
+    ],
+  };
+}
+
+/** @param {Route} route @returns {Promise<import('../dom.js').Child>} */
+function loadTab(route) {
+  if (route.tab === 'jobs') return jobsTab(route);
+  if (route.tab === 'timeline') return timelineCard(route, `workflows/${route.id}/timeline`, 'Hatching is time in which a worker ran nothing of this workflow.');
+  return overviewTab(route);
+}
+
+/** @param {Workflow} workflow */
+function buttons(workflow) {
+  const {id, state, counts} = workflow;
+  const retriable = counts.failed + counts.cancelled > 0 || state === 'failed' || state === 'cancelled';
+  return h('div', {class: 'tools'},
+    retriable && action(state === 'running' ? 'Retry failed jobs' : 'Retry', `workflows/${id}/retry`, {'data-key': 'retry'}),
+    state === 'running' && action('Cancel…', `workflows/${id}/cancel`, {'data-key': 'cancel', class: 'danger', 'data-question': `Cancel ${titleOf(workflow)}?`}));
+}
+
+/** @param {Workflow} workflow */
+function summary(workflow) {
+  const {id, counts} = workflow;
+  return h('section', {class: 'card summary'},
+    h('div', {},
+      progress(counts),
+      h('div', {class: 'legend'}, states.filter((state) => counts[state]).map((state) =>
+        h('a', {class: `tone-${state}`, href: link(`workflows/${id}/jobs`, {state})}, h('b', {}, number(counts[state])), ` ${state}`))),
+      workflow.reason && h('p', {class: 'reason'}, workflow.reason)),
+    h('dl', {class: 'figures'},
+      figure('Rate', rate(workflow.rate)),
+      !workflow.ended && figure('Time left', workflow.left ? `~ ${duration(Math.ceil(workflow.left))}` : none),
+      figure(workflow.ended ? 'Took' : 'Elapsed', duration(workflow.elapsed)),
+      figure('Submitted', moment(workflow.submitted))));
+}

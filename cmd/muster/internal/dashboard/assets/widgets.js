@@ -1,0 +1,106 @@
+// @ts-check
+// The pieces that several views are made of.
+
+import {cluster} from './api.js';
+import {h, s} from './dom.js';
+import {finished, number, total} from './format.js';
+import {vary} from './route.js';
+
+/** @typedef {import('./dom.js').Child} Child */
+/** @typedef {import('./route.js').Route} Route */
+
+/** In the order in which a bar shows them. */
+export const states = /** @type {const} */ (['succeeded', 'failed', 'cancelled', 'skipped', 'running', 'waiting']);
+
+const cross = 'M4 4l6 6M10 4l-6 6';
+const ring = 'M7 2.5a4.5 4.5 0 1 0 .01 0';
+
+/** Each state has a shape as well as a colour. @type {Record<string, string>} */
+const glyphs = {
+  succeeded: 'M3 7.5l2.7 2.7L11 4.5', failed: cross, timed_out: cross, lost: 'M7 3v5M7 11v.1', running: 'M4.5 3.5l6 3.5-6 3.5z',
+  cancelled: 'M4 4h6v6H4z', skipped: 'M3 4l3 3-3 3M8 4l3 3-3 3', offline: 'M3.5 7h7', draining: 'M5 4v6M9 4v6',
+};
+
+/** A state's sign, in a box of 14 by 14. @param {string} state */
+export const glyph = (state) => s('path', {class: 'glyph', d: glyphs[state] ?? ring});
+
+/** @param {string} state @param {string} label */
+export function badge(state, label = state.replace('_', ' ')) {
+  return h('span', {class: `badge tone-${state}`}, s('svg', {width: 14, height: 14, 'aria-hidden': 'true'}, glyph(state)), label);
+}
+
+/**
+ * A bar of jobs by state. It is SVG because the content policy allows no style attribute.
+ * @param {import('./types.js').Counts} counts @param {import('./dom.js').Attributes} place
+ */
+export function progress(counts, place = {}) {
+  // A single failure among a million jobs still gets a sliver.
+  const shares = states.map((state) => counts[state] && Math.max(counts[state] / total(counts), 0.008));
+  const scale = 100 / (shares.reduce((sum, share) => sum + share) || 1);
+  let x = 0;
+  const parts = states.map((state, i) => {
+    x += shares[i] * scale;
+    return s('rect', {class: `tone-${state}`, x: `${x - shares[i] * scale}%`, width: `${shares[i] * scale}%`, height: '100%'});
+  });
+  const label = states.filter((state) => counts[state]).map((state) => `${number(counts[state])} ${state}`).join(', ') || 'no jobs yet';
+  return s('svg', {class: 'progress', role: 'img', ...place}, s('title', {}, label), s('rect', {class: 'tone-waiting', width: '100%', height: '100%'}), parts);
+}
+
+/** A bar with its numbers, for a table. @param {import('./types.js').Counts} counts */
+export function tally(counts) {
+  return h('div', {class: 'tally'}, progress(counts),
+    h('span', {}, total(counts) ? `${number(finished(counts))} of ${number(total(counts))}` : 'no jobs yet'),
+    counts.failed > 0 && h('span', {class: 'bad'}, `${number(counts.failed)} failed`));
+}
+
+/** @param {Child} title @param {Child} tools @param {Child[]} body */
+export function card(title, tools, ...body) {
+  return h('section', {class: 'card'}, h('header', {}, h('h2', {}, title), h('div', {class: 'tools'}, tools)), ...body);
+}
+
+/** @param {string} label @param {Child} value */
+export const figure = (label, value) => h('div', {class: 'figure'}, h('dt', {}, label), h('dd', {}, value));
+
+/**
+ * A column is its heading and the class of its cells.
+ * @param {[string, string?][]} columns @param {{key: string, cells: Child[], current?: boolean}[]} rows
+ */
+export function table(columns, rows) {
+  return h('div', {class: 'scroll'}, h('table', {},
+    h('thead', {}, h('tr', {}, columns.map(([heading, kind]) => h('th', {class: kind, scope: 'col'}, heading)))),
+    h('tbody', {}, rows.map(({key, cells, current}) =>
+      h('tr', {'data-key': key, 'aria-current': current && 'true'}, cells.map((cell, i) => h('td', {class: columns[i][1]}, cell)))))));
+}
+
+/** @param {string} title @param {string} advice @param {string} [command] */
+export function empty(title, advice, command) {
+  return h('div', {class: 'empty'}, h('h3', {}, title), h('p', {}, advice), command && h('code', {}, command));
+}
+
+/** @param {Route} route @param {string | number} next */
+export function pager(route, next) {
+  return Boolean(route.query.page || next) && h('nav', {class: 'pager', 'aria-label': 'Pages'},
+    h('a', {class: 'button', href: Boolean(route.query.page) && vary(route, {})}, 'First page'),
+    h('a', {class: 'button', href: Boolean(next) && vary(route, {page: next})}, 'Next page'));
+}
+
+/** Links that set one parameter of the route. @param {Route} route @param {string} name @param {[string, string][]} options values and labels */
+export function choice(route, name, options) {
+  return h('nav', {class: 'choice', 'aria-label': `Filter by ${name}`}, options.map(([value, label]) =>
+    h('a', {href: vary(route, {[name]: value}), 'aria-current': (route.query[name] ?? '') === value && 'true'}, label)));
+}
+
+/** @param {Route} route @param {readonly string[]} offered */
+export function stateChoice(route, offered) {
+  return choice(route, 'state', [['', 'all'], ...offered.map((state) => /** @type {[string, string]} */ ([state, state]))]);
+}
+
+/** A field that sets one parameter of the route as it is typed. @param {Route} route @param {string} name @param {string} label */
+export function search(route, name, label) {
+  return h('input', {type: 'search', name, value: route.query[name] ?? '', placeholder: label, 'aria-label': label, 'aria-keyshortcuts': '/'});
+}
+
+/** A button that posts to `path`; see actions.js. @param {string} label @param {string} path @param {import('./dom.js').Attributes} more */
+export function action(label, path, more = {}) {
+  return h('button', {type: 'button', 'data-post': path, disabled: cluster.stopped, ...more}, label);
+}

@@ -1,0 +1,122 @@
+package dashboard
+
+import (
+	"context"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/muster/muster/cmd/muster/internal/pages"
+	"github.com/muster/muster/cmd/muster/internal/terminal"
+	"github.com/muster/muster/messages"
+)
+
+const (
+	// maxScans is how many of the API's pages are read to fill a table whose filter passes few jobs.
+	maxScans  = 4
+	maxParams = 100
+	maxValue  = 2000
+)
+
+type job struct {
+	Key      string    `json:"key"`
+	Step     string    `json:"step"`
+	Index    int64     `json:"index"`
+	State    string    `json:"state"`
+	Error    string    `json:"error"`
+	Item     string    `json:"item"`
+	Tries    int       `json:"tries"`
+	Params   []param   `json:"params,omitempty"`
+	Attempts []attempt `json:"attempts"`
+}
+
+type param struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
+}
+
+type attempt struct {
+	// ID is a string since it is too large for a JavaScript number.
+	ID         uint64    `json:"id,string"`
+	Number     int32     `json:"number"`
+	Worker     string    `json:"worker"`
+	Outcome    string    `json:"outcome"`
+	ExitCode   *int32    `json:"exitCode"`
+	Error      string    `json:"error"`
+	Started    time.Time `json:"started,omitzero"`
+	Seconds    float64   `json:"seconds"`
+	PeakMemory int64     `json:"peakMemory"`
+	LogBytes   int64     `json:"logBytes"`
+}
+
+// describeJob gives a job with the last few of its attempts.
+func describeJob(c call, from *messages.Job, attempts int) *job {
+	j := &job{
+		Key: key(from.Step), Step: terminal.Text(from.Step), Index: from.Index, State: from.State.Word(),
+		Error: terminal.Lines(from.Error), Tries: len(from.Attempts), Attempts: []attempt{},
+	}
+	words := make([]string, len(from.Params))
+	for i, p := range from.Params {
+		if words[i] = p.Value; p.Name != strconv.Itoa(i+1) {
+			words[i] = p.Name + "=" + p.Value
+		}
+	}
+	j.Item = cell(strings.Join(words, " "))
+	for _, a := range from.Attempts[max(0, len(from.Attempts)-attempts):] {
+		described := attempt{
+			ID: a.Id, Number: a.Number, Worker: terminal.Text(a.Worker), Outcome: a.Outcome.Word(), ExitCode: a.ExitCode,
+			Error: terminal.Lines(a.Error), PeakMemory: a.PeakMemory, LogBytes: a.LogBytes,
+		}
+		if a.StartedUnixNano != 0 {
+			described.Started = time.Unix(0, a.StartedUnixNano)
+			if a.EndedUnixNano != 0 {
+				described.Seconds = time.Duration(a.EndedUnixNano - a.StartedUnixNano).Seconds()
+			} else if !c.stopped {
+				described.Seconds = time.Since(described.Started).Seconds()
+			}
+		}
+		j.Attempts = append(j.Attempts, described)
+	}
+	return j
+}
+
+type jobPage struct {
+	Jobs []*job `json:"jobs"`
+	// Next may be set on a page that is short or empty.
+	Next string `json:"next"`
+}
+
+func listJobs(ctx context.Context, c call) (*jobPage, error) {
+	request := &messages.ListJobsRequest{Workflow: c.ref(), Step: c.keyed("step"), Index: c.number("index"), PageToken: c.keyed("page")}
+	if state := messages.State_value["STATE_"+strings.ToUpper(c.query.Get("state"))]; state != 0 {
+		request.States = []messages.State{messages.State(state)}
+	}
+	page := &jobPage{Jobs: []*job{}}
+	for range maxScans {
+		request.PageSize = int32(pageSize - len(page.Jobs))
+		response, err := messages.Call(ctx, c, request)
+		if err != nil {
+			return nil, err
+		}
+		for _, listed := range response.Jobs {
+			page.Jobs = append(page.Jobs, describeJob(c, listed, 1))
+		}
+		request.PageToken, page.Next = response.NextPageToken, key(response.NextPageToken)
+		if page.Next == "" || len(page.Jobs) >= pageSize {
+			break
+		}
+	}
+	return page, nil
+}
+
+func showJob(ctx context.Context, c call) (*job, error) {
+	found, err := pages.Job(ctx, c, c.id, c.keyed("step"), max(1, c.number("index")))
+	if err != nil {
+		return nil, err
+	}
+	j := describeJob(c, found, pageSize)
+	for _, p := range found.Params[:min(len(found.Params), maxParams)] {
+		j.Params = append(j.Params, param{cell(p.Name), terminal.Lines(terminal.Shorten(p.Value, maxValue))})
+	}
+	return j, nil
+}

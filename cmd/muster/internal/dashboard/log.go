@@ -1,0 +1,108 @@
+package dashboard
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+
+	"github.com/muster/muster/messages"
+)
+
+// logWindow is about how far behind the end of a log a reader may be before it skips ahead, in bytes.
+const logWindow = 128 << 10
+
+// errEnough ends a stream early.
+var errEnough = errors.New("enough")
+
+// logTail is the bytes of a log from From up to Next. From is past the offset asked for if something was skipped.
+type logTail struct {
+	From   int64      `json:"from"`
+	Next   int64      `json:"next"`
+	Pieces []logPiece `json:"pieces"`
+	// Trouble says that a part is missing.
+	Trouble string `json:"trouble"`
+}
+
+type logPiece struct {
+	Stderr bool `json:"stderr"`
+	// Data is left for the page to decode, as a character may be split between two replies.
+	Data []byte `json:"data"`
+}
+
+func (c call) logRequest(offset, size int64) *messages.ReadLogRequest {
+	attempt, _ := strconv.ParseUint(c.query.Get("attempt"), 10, 64)
+	return &messages.ReadLogRequest{Workflow: c.id, Attempt: attempt, Offset: offset, Size: size}
+}
+
+func tailLog(ctx context.Context, c call) (*logTail, error) {
+	from, err := nearEnd(ctx, c, c.number("offset"))
+	if err != nil {
+		return nil, err
+	}
+	tail := &logTail{From: from, Next: from, Pieces: []logPiece{}}
+	err = messages.Stream(ctx, c, c.logRequest(from, c.number("size")), func(piece *messages.ReadLogResponse) error {
+		if last := len(tail.Pieces) - 1; last < 0 || tail.Pieces[last].Stderr != piece.Stderr {
+			tail.Pieces = append(tail.Pieces, logPiece{Stderr: piece.Stderr, Data: []byte{}})
+		}
+		last := &tail.Pieces[len(tail.Pieces)-1]
+		last.Data, tail.Next = append(last.Data, piece.Data...), piece.NextOffset
+		if tail.Next-from > 2*logWindow {
+			return errEnough
+		}
+		return nil
+	})
+	if messages.CodeOf(err) == messages.Refusal_CODE_DATA_LOSS {
+		tail.Trouble = explain(err)
+	} else if err != nil && !errors.Is(err, errEnough) {
+		return nil, err
+	}
+	return tail, nil
+}
+
+// nearEnd gives offset or, if the log goes on far beyond it, an offset one or two windows before the end. Nothing states
+// the length of a log that is growing or was cut, so it is searched for.
+func nearEnd(ctx context.Context, c call, offset int64) (int64, error) {
+	low, rising := offset, true
+	for stride := int64(logWindow); stride >= logWindow; {
+		err := messages.Stream(ctx, c, c.logRequest(low+stride, 0), func(*messages.ReadLogResponse) error { return errEnough })
+		switch {
+		case errors.Is(err, errEnough):
+			low += stride
+		case err == nil || messages.CodeOf(err) == messages.Refusal_CODE_DATA_LOSS:
+			rising = false
+		default:
+			return 0, err
+		}
+		if rising {
+			stride *= 2
+		} else {
+			stride /= 2
+		}
+	}
+	return max(offset, low-logWindow), nil
+}
+
+// downloadLog sends both streams, byte for byte, as a file.
+func (a *api) downloadLog(w http.ResponseWriter, r *http.Request) {
+	started := false
+	err := a.source(r.Context(), func(client messages.Client, stopped bool) error {
+		c := newCall(r, client, stopped)
+		request := c.logRequest(0, c.number("size"))
+		w.Header().Set("Content-Type", "application/octet-stream")
+		w.Header().Set("Content-Disposition", fmt.Sprintf(`attachment; filename="workflow-%d-attempt-%d.log"`, c.id, request.Attempt))
+		return messages.Stream(r.Context(), c, request, func(piece *messages.ReadLogResponse) error {
+			started = true
+			_, err := w.Write(piece.Data)
+			return err
+		})
+	})
+	if err != nil && started {
+		// A broken connection is the only way left to say that the file is not whole.
+		panic(http.ErrAbortHandler)
+	} else if err != nil {
+		w.Header().Del("Content-Disposition")
+		http.Error(w, explain(err), statusOf(err))
+	}
+}

@@ -1,0 +1,50 @@
+package dashboard
+
+import (
+	"maps"
+	"sync"
+	"time"
+)
+
+// paceWindow is how far back a rate looks. A workflow that nobody has asked about for as long is forgotten.
+const paceWindow = time.Minute
+
+// paces measures how fast workflows finish jobs, from what the pages' polls have seen. The zero value is ready.
+type paces struct {
+	mu      sync.Mutex
+	samples map[int64][]sample
+}
+
+type sample struct {
+	at       time.Time
+	finished int64
+}
+
+// rate notes a sample, and gives the recent jobs a second. It reports false until it has seen enough to say.
+func (p *paces) rate(workflow int64, now sample) (float64, bool) {
+	const enoughTime, enoughJobs = 3 * time.Second, 5
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.samples == nil {
+		p.samples = map[int64][]sample{}
+	}
+	maps.DeleteFunc(p.samples, func(_ int64, samples []sample) bool { return now.at.Sub(samples[len(samples)-1].at) > paceWindow })
+
+	samples := p.samples[workflow]
+	switch last := len(samples) - 1; {
+	case last < 0 || now.finished < samples[last].finished: // a retry takes finished jobs back
+		samples = []sample{now}
+	case now.at.Sub(samples[last].at) >= time.Second:
+		samples = append(samples, now)
+	}
+	for now.at.Sub(samples[0].at) > paceWindow {
+		samples = samples[1:]
+	}
+	p.samples[workflow] = samples
+
+	elapsed, finished := now.at.Sub(samples[0].at), now.finished-samples[0].finished
+	if elapsed < enoughTime || finished < enoughJobs {
+		return 0, false
+	}
+	return float64(finished) / elapsed.Seconds(), true
+}

@@ -1,0 +1,103 @@
+package dashboard
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/cmd/muster/internal/pages"
+	"github.com/muster/muster/cmd/muster/internal/terminal"
+	"github.com/muster/muster/messages"
+)
+
+// pool is the servers, the sums over all workers, and a page of the workers.
+type pool struct {
+	Servers []server `json:"servers"`
+	Workers []worker `json:"workers"`
+	Next    int64    `json:"next"`
+
+	Online  int `json:"online"`
+	Offline int `json:"offline"`
+	// Load is over the workers that are online.
+	Load load `json:"load"`
+}
+
+type server struct {
+	Address   string `json:"address"`
+	Leader    bool   `json:"leader"`
+	Voter     bool   `json:"voter"`
+	Reachable bool   `json:"reachable"`
+}
+
+type worker struct {
+	Key      string   `json:"key"`
+	Name     string   `json:"name"`
+	State    string   `json:"state"`
+	Draining bool     `json:"draining"`
+	Quality  float64  `json:"quality"`
+	Labels   []string `json:"labels"`
+	Load     load     `json:"load"`
+}
+
+// load is what jobs have reserved. Each pair is the amount in use and the capacity.
+type load struct {
+	Jobs   int64      `json:"jobs"`
+	CPUs   [2]float64 `json:"cpus"`
+	Memory [2]float64 `json:"memory"`
+	GPUs   [2]float64 `json:"gpus"`
+}
+
+func (l load) plus(w *messages.WorkerStatus) load {
+	l.Jobs += int64(w.Running)
+	for i, amount := range []*messages.Resources{w.Used, w.Info.GetCapacity()} {
+		l.CPUs[i] += float64(amount.GetMilliCpus()) / 1000
+		l.Memory[i] += float64(amount.GetMemory())
+		l.GPUs[i] += float64(amount.GetMilliGpus()) / 1000
+	}
+	return l
+}
+
+func showPool(ctx context.Context, c call) (*pool, error) {
+	p := &pool{Servers: []server{}, Workers: []worker{}}
+	find, skip, matches := strings.ToLower(c.query.Get("find")), c.number("page"), int64(0)
+	for w, err := range pages.Workers(ctx, c) {
+		if err != nil {
+			return nil, err
+		}
+		if w.State == messages.WorkerState_WORKER_STATE_OFFLINE {
+			p.Offline++
+		} else {
+			p.Online, p.Load = p.Online+1, p.Load.plus(w)
+		}
+		if !strings.Contains(strings.ToLower(w.Info.GetName()), find) {
+			continue
+		}
+		switch matches++; {
+		case matches <= skip:
+		case len(p.Workers) < pageSize:
+			p.Workers = append(p.Workers, describeWorker(w))
+		default:
+			p.Next = skip + pageSize
+		}
+	}
+	if c.stopped {
+		return p, nil
+	}
+	response, err := messages.Call(ctx, c, &messages.ListServersRequest{})
+	for _, s := range response.GetServers() {
+		p.Servers = append(p.Servers, server{terminal.Text(s.Address), s.Leader, s.Voter, s.Reachable})
+	}
+	return p, err
+}
+
+func describeWorker(w *messages.WorkerStatus) worker {
+	described := worker{
+		Key: key(w.Info.GetName()), Name: terminal.Text(w.Info.GetName()), State: w.State.Word(), Draining: w.Draining,
+		Quality: w.Quality, Labels: []string{}, Load: load{}.plus(w),
+	}
+	for _, name := range slices.Sorted(maps.Keys(w.Info.GetLabels())) {
+		described.Labels = append(described.Labels, cell(name+"="+w.Info.Labels[name]))
+	}
+	return described
+}
