@@ -19,65 +19,74 @@ func Fixed(client messages.Client) Source {
 }
 
 // Tracker follows a cluster or a directory as its node stops and starts. It keeps a connection, but holds a directory only
-// during a request, since that keeps a node from starting there.
+// while requests use it, since that keeps a node from starting there.
 type Tracker struct {
 	flags *target.Flags
 
-	// turn is held to read or replace connected. It is a channel so that a request can give up waiting.
-	turn      chan struct{}
-	connected *target.Session
+	// turn guards current and its users. It is a channel so that a request can give up waiting for a slow open.
+	turn    chan struct{}
+	current *loan
+}
+
+// loan is a session that requests share. Once it is no longer current, the last of them closes it.
+type loan struct {
+	*target.Session
+	users int
 }
 
 // Track opens nothing yet.
 func Track(flags *target.Flags) *Tracker { return &Tracker{flags: flags, turn: make(chan struct{}, 1)} }
 
 // Lend is a [Source].
-func (t *Tracker) Lend(ctx context.Context, use func(client messages.Client, stopped bool) error) error {
-	session, err := t.open(ctx)
+func (t *Tracker) Lend(ctx context.Context, use func(client messages.Client, stopped bool) error) (err error) {
+	l, err := t.borrow(ctx)
 	if err != nil {
 		return err
 	}
-	if session.StoppedDir != "" {
-		defer session.Close()
-		return use(session, true)
-	}
-	if err = use(session, false); errors.Is(err, cluster.ErrUnreachable) {
-		t.drop(session)
-	}
-	return err
+	defer func() { t.giveBack(l, l.StoppedDir != "" || errors.Is(err, cluster.ErrUnreachable)) }()
+	return use(l, l.StoppedDir != "")
 }
 
-func (t *Tracker) open(ctx context.Context) (*target.Session, error) {
+func (t *Tracker) borrow(ctx context.Context) (*loan, error) {
 	select {
 	case t.turn <- struct{}{}:
 		defer func() { <-t.turn }()
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	if t.connected != nil {
-		return t.connected, nil
+	if t.current == nil {
+		// The token is read anew, since a node that has started since may have written another.
+		found, err := t.flags.Find()
+		if err != nil {
+			return nil, err
+		}
+		session, err := found.Read(ctx)
+		if err != nil {
+			return nil, err
+		}
+		t.current = &loan{Session: session}
 	}
-	// The token is read anew, since a node that has started since may have written another.
-	found, err := t.flags.Find()
-	if err != nil {
-		return nil, err
-	}
-	session, err := found.Read(ctx)
-	if err == nil && session.StoppedDir == "" {
-		t.connected = session
-	}
-	return session, err
+	t.current.users++
+	return t.current, nil
 }
 
-// drop closes the connection if it is session, or if session is nil.
-func (t *Tracker) drop(session *target.Session) {
+func (t *Tracker) giveBack(l *loan, retire bool) {
 	t.turn <- struct{}{}
 	defer func() { <-t.turn }()
-	if t.connected != nil && (session == nil || session == t.connected) {
-		t.connected.Close()
-		t.connected = nil
+	if retire && l == t.current {
+		t.current = nil
+	}
+	if l.users--; l.users == 0 && l != t.current {
+		l.Close()
 	}
 }
 
 // Close ends the connection, if there is one.
-func (t *Tracker) Close() { t.drop(nil) }
+func (t *Tracker) Close() {
+	t.turn <- struct{}{}
+	defer func() { <-t.turn }()
+	if t.current != nil {
+		t.current.Close()
+		t.current = nil
+	}
+}

@@ -32,7 +32,7 @@ func workflowTimeline(ctx context.Context, c call) (*drawing, error) {
 	if err != nil {
 		return nil, err
 	}
-	var r recent
+	r := recent{asked: time.Now()}
 	if err := r.add(ctx, c, response.Status, timelineJobs); err != nil {
 		return nil, err
 	}
@@ -55,7 +55,7 @@ func poolTimeline(ctx context.Context, c call) (*drawing, error) {
 		return now
 	}
 	slices.SortStableFunc(statuses, func(a, b *messages.WorkflowStatus) int { return lastActive(b).Compare(lastActive(a)) })
-	var r recent
+	r := recent{asked: now}
 	for i, status := range statuses {
 		switch {
 		case lastActive(status).Before(r.since):
@@ -86,7 +86,7 @@ func (r *recent) draw(ctx context.Context, c call, live bool) (*drawing, error) 
 	}
 	if live && !c.stopped {
 		// The cluster's clock may be ahead of this machine's.
-		last = slices.MaxFunc([]time.Time{last, time.Now()}, time.Time.Compare)
+		last = slices.MaxFunc([]time.Time{last, r.asked}, time.Time.Compare)
 		for w, err := range pages.Workers(ctx, c) {
 			if err != nil {
 				return nil, err

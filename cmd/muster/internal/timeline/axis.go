@@ -88,7 +88,10 @@ func (a axis) ticks() []tick {
 	}
 	var ticks []tick
 	for t := first; !t.After(a.to) && len(ticks) <= maxWidth/tickSpacing; t = t.Add(step) {
-		ticks = append(ticks, tick{a.x(t), a.label(t, step)})
+		// A long label at the very end would run into the heading of the right margin.
+		if x, label := a.x(t), a.label(t, step); x+3.5*float64(len(label)) < a.right+rightMargin/3 {
+			ticks = append(ticks, tick{x, label})
+		}
 	}
 	return ticks
 }

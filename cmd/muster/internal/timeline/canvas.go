@@ -172,7 +172,7 @@ func (c canvas) marks(r *row, top float64, wanted string) {
 func (c canvas) legend(rows []*row, y float64) {
 	counts, areas, bars := map[string]int{}, false, false
 	for _, r := range rows {
-		areas, bars = areas || r.lanes == 0, bars || r.lanes > 0
+		areas, bars = areas || r.lanes == 0, bars || r.lanes > 0 && len(r.bars) > 0
 		for _, b := range r.bars {
 			counts[look(b.attempt.Outcome)]++
 		}

@@ -30,7 +30,7 @@ export async function ask(path, query = {}, method = 'GET') {
   } catch {
     throw new Refusal(0, 'the dashboard has stopped');
   }
-  if (reply.error) throw new Refusal(response.status, reply.error);
   cluster.stopped = reply.stopped;
+  if (reply.error) throw new Refusal(response.status, reply.error);
   return reply.data;
 }

@@ -33,6 +33,11 @@ function showConnection(state, headline = '', detail = '') {
   update(the('#banner'), headline && h('p', {}, h('strong', {}, headline), ' ', detail));
 }
 
+function showAnswered() {
+  if (!cluster.stopped) showConnection('live');
+  else showConnection('stopped', 'No node is running in this directory.', 'This is its state as it was left. The page goes live when a node starts there.');
+}
+
 /** @param {string} path @param {import('./types.js').Frame} frame */
 function show(path, frame) {
   const moved = shownPath !== undefined && path !== shownPath;
@@ -56,7 +61,7 @@ function showFailure(path, error) {
   } else if (error.status === 502) {
     showConnection('down', 'The cluster does not answer.', `Trying again.${stale} Cause: ${error.message}`);
   } else {
-    showConnection('live');
+    showAnswered();
     show(path, {title: 'Not found', content: h('section', {class: 'card'}, empty('This cannot be shown', error.message))});
     return;
   }
@@ -75,8 +80,7 @@ async function refresh() {
   try {
     const frame = await load(route);
     if (mine !== turn) return;
-    if (cluster.stopped) showConnection('stopped', 'No node is running in this directory.', 'This is its state as it was left. The page goes live when a node starts there.');
-    else showConnection('live');
+    showAnswered();
     show(route.path, frame);
   } catch (error) {
     if (mine === turn) showFailure(route.path, error);

@@ -9,6 +9,7 @@ import {badge, card, empty, pager, search, stateChoice, table} from '../widgets.
 
 /** @param {import('../route.js').Route} route */
 export async function jobsTab(route) {
+  const asked = location.hash;
   /** @type {import('../types.js').JobPage} */
   const page = await ask(`workflows/${route.id}/jobs`, route.query);
   const rows = page.jobs.map((job) => {
@@ -27,7 +28,10 @@ export async function jobsTab(route) {
     stateChoice(route, ['running', 'failed', 'waiting', 'succeeded', 'cancelled', 'skipped']),
     search(route, 'index', 'Job number'),
   ];
-  const nothing = page.next ? empty('None so far', 'The search goes on from here on the next page.') : empty('No job matches', 'Try another state, step or number.');
+  const nothing = page.next ? empty('Searching…', 'Few of this workflow’s jobs match.')
+    : empty(route.query.page ? 'No further job matches' : 'No job matches', 'Try another state, step or number.');
+  // A reply looks at a bounded number of jobs, so the search goes on from where it stopped, unless the user has moved on.
+  if (rows.length === 0 && page.next && location.hash === asked) location.replace(vary(route, {page: page.next}));
   return card('Jobs', filters,
     rows.length ? table([['Job', 'name'], ['Item', 'wide'], ['State', 'state'], ['Worker', 'worker'], ['Attempts', 'number'], ['Time', 'number'], ['Peak memory', 'number']], rows) : nothing,
     pager(route, page.next));

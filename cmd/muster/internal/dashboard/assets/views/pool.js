@@ -20,7 +20,7 @@ export async function poolView(route) {
     title: 'Workers',
     content: [
       h('div', {class: 'heading'}, h('h1', {}, 'Workers and servers')),
-      h('dl', {class: 'card figures totals'},
+      pool.online > 0 && h('dl', {class: 'card figures totals'},
         figure('Workers online', outOf([pool.online, pool.online + pool.offline], number)),
         figure('Jobs running', number(load.jobs)),
         figure('CPUs reserved', outOf(load.cpus, number)),
