@@ -71,6 +71,13 @@ func randomWorkflow(r *rand.Rand, machines []testkit.Machine) *messages.Workflow
 				}
 			}
 		}
+		if r.IntN(5) == 0 {
+			step.Each, step.Candidates, step.MaxFails, step.MaxParallel, step.Needs = nil, nil, 0, 0, cpus(0.5)
+			step.Gang = &messages.Gang{Size: 1 + r.Int32N(int32(len(machines))), Spread: r.IntN(2) == 0}
+			if r.IntN(2) == 0 {
+				step.Gang.AllowedFailures = proto.Int32(r.Int32N(2))
+			}
+		}
 		w.Steps = append(w.Steps, step)
 	}
 	return w

@@ -99,8 +99,9 @@ func (p *Pool) firstFeasibleGang() *gang {
 
 func (p *Pool) gangWaits() bool { return p.firstFeasibleGang() != nil }
 
+// noteGangPassedOver does not hold a recovering gang's places against it: they stand idle while it waits.
 func (p *Pool) noteGangPassedOver(by *flow) {
-	if g := p.firstFeasibleGang(); g != nil && g.step.flow.compare(by) <= 0 {
+	if g := p.firstFeasibleGang(); g != nil && (g.step.slots > 0 || g.step.flow.compare(by) <= 0) {
 		g.grievance += passedOver
 	} else if g != nil && !p.settings.FIFO {
 		g.grievance++
