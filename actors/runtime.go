@@ -18,6 +18,8 @@ type Runtime struct {
 	Seed uint64
 	// Mailbox is nil except in a simulation, which delivers messages itself.
 	Mailbox actor.MailboxProducer
+	// Dispatcher is Proto.Actor's default if nil.
+	Dispatcher actor.Dispatcher
 }
 
 // Options makes an actor run on this runtime: with its mailbox, and with receive timeouts on its clock.
@@ -34,7 +36,7 @@ func (rt Runtime) mailbox() actor.PropsOption {
 
 // props makes every Props of this package, as children inherit no options.
 func (rt Runtime) props(produce actor.Producer, options ...actor.PropsOption) *actor.Props {
-	return actor.PropsFromProducer(produce, append(options, rt.mailbox())...)
+	return actor.PropsFromProducer(produce, append([]actor.PropsOption{rt.mailbox(), actor.WithDispatcher(rt.Dispatcher)}, options...)...)
 }
 
 // spawnRoot starts an actor that is restarted however often it panics.

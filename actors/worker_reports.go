@@ -16,6 +16,9 @@ import (
 const (
 	// reportDelay is how long a report that nobody is waiting for collects more.
 	reportDelay = 10 * time.Millisecond
+	// While the leader has busyLeader results to commit, more are held until it has, or until fullReport have come.
+	busyLeader = 64
+	fullReport = 512
 	// resendBeats is how many heartbeats a result may go unacknowledged before it is sent again.
 	resendBeats = 2
 )
@@ -33,10 +36,10 @@ type delivery struct {
 type reports struct {
 	unsent   []*task
 	verdicts []*messages.Verdict
-	// bytes is the size of what is on its way.
-	bytes       int
-	urgent      bool
-	reportTimer timer
+	// count and bytes measure what is on its way.
+	count, bytes int
+	urgent       bool
+	reportTimer  timer
 }
 
 func (r *reports) enqueue(t *task, urgent bool) {
@@ -46,13 +49,17 @@ func (r *reports) enqueue(t *task, urgent bool) {
 	}
 }
 
-func (r *reports) delivered(t *task) { r.bytes, t.size = r.bytes-t.size, 0 }
+func (r *reports) delivered(t *task) {
+	if t.size > 0 {
+		r.count, r.bytes, t.size = r.count-1, r.bytes-t.size, 0
+	}
+}
 
 func (w *worker) reportSoon(ctx actor.Context) {
 	switch {
-	case w.urgent:
+	case w.urgent && (w.count < busyLeader || len(w.unsent) >= fullReport):
 		w.report(ctx)
-	case (len(w.unsent) > 0 || w.seen > w.confirmed) && w.welcomed && !w.reportTimer.isSet():
+	case (len(w.unsent)+len(w.verdicts) > 0 || w.seen > w.confirmed) && w.welcomed && !w.reportTimer.isSet():
 		w.reportTimer.set(w.Runtime, reportDelay, ctx.Self(), reportDue{})
 	}
 }
@@ -76,7 +83,9 @@ func (w *worker) report(ctx actor.Context) {
 		case t.checkpoint != nil:
 			report.Checkpoints, t.size = append(report.Checkpoints, t.checkpoint), 32+len(t.checkpoint.Value)
 		}
-		w.bytes, t.beats = w.bytes+t.size, 0
+		if t.size > 0 {
+			w.count, w.bytes, t.beats = w.count+1, w.bytes+t.size, 0
+		}
 	}
 	if w.seen > w.confirmed || len(report.Results)+len(report.Checkpoints)+len(report.Verdicts) > 0 {
 		frame := w.frame()

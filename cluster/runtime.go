@@ -8,17 +8,29 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/muster/muster/actors"
+	"github.com/muster/muster/cluster/internal/crew"
 )
 
 // newRuntime makes a system unless it is given one. release shuts down only a system that it made.
 func newRuntime(system *actor.ActorSystem, logger hclog.Logger) (rt actors.Runtime, release func()) {
-	rt = actors.Runtime{System: system, Clock: systemClock{}, Logger: orSilent(logger), Seed: rand.Uint64()}
+	d := &dispatcher{}
+	rt = actors.Runtime{System: system, Clock: systemClock{}, Logger: orSilent(logger), Seed: rand.Uint64(), Dispatcher: d}
 	if system != nil {
-		return rt, func() {}
+		return rt, d.Close
 	}
 	rt.System = actors.NewSystem(rt.Logger)
-	return rt, rt.System.Shutdown
+	return rt, func() {
+		rt.System.Shutdown()
+		d.Close()
+	}
 }
+
+type dispatcher struct{ crew.Crew }
+
+func (d *dispatcher) Schedule(f func()) { d.Go(f) }
+
+// Throughput is how many messages an actor handles before it yields.
+func (*dispatcher) Throughput() int { return 4096 }
 
 func orSilent(logger hclog.Logger) hclog.Logger {
 	if logger == nil {

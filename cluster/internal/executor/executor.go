@@ -16,6 +16,7 @@ import (
 
 	"github.com/muster/muster/actors"
 	"github.com/muster/muster/cluster/internal/credentials"
+	"github.com/muster/muster/cluster/internal/crew"
 	"github.com/muster/muster/cluster/internal/machine"
 	"github.com/muster/muster/cluster/internal/process"
 	"github.com/muster/muster/messages"
@@ -46,6 +47,7 @@ type Executor struct {
 	config Config
 	runner *process.Runner // nil unless it runs commands
 	meter  *machine.Meter  // nil unless metered
+	crew   crew.Crew
 	// life is the context of detectors.
 	life context.Context
 	end  context.CancelFunc
@@ -75,6 +77,7 @@ func withoutTokens(env []string) []string {
 
 // Close kills what still runs, and returns once each command has reported. Go code cannot be killed.
 func (e *Executor) Close() error {
+	e.crew.Close()
 	if e.end(); e.meter != nil {
 		e.meter.Close()
 	}

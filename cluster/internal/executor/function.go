@@ -39,11 +39,11 @@ func (e *Executor) startFunction(routine actors.Routine, a *messages.Assignment,
 	if a.Membership != nil {
 		f.mail = make(chan *messages.Mail, maxUnreadMail)
 	}
-	go func() {
+	e.crew.Go(func() {
 		result := &messages.Result{Outcome: messages.Outcome_OUTCOME_FAILED, Error: "the function called runtime.Goexit"}
 		defer func() { f.finish(ctx, result) }()
 		result = routine.Run(ctx, a, f)
-	}()
+	})
 	return f
 }
 
@@ -129,10 +129,9 @@ func (f *function) Receive(ctx context.Context, patience time.Duration) (*messag
 	}
 }
 
-// FreePort implements [actors.Executor]. It asks for a port that is free on every interface, as a
-// gang's master is likely to listen on all, and closes it before anyone can connect.
+// FreePort implements [actors.Executor]. Loopback shows the ports that are taken on all interfaces too.
 func (*Executor) FreePort() int {
-	listener, err := net.ListenTCP("tcp", nil)
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	if err != nil {
 		return 0
 	}

@@ -1,0 +1,31 @@
+package crew
+
+import (
+	"runtime"
+	"sync"
+	"testing"
+
+	"go.uber.org/goleak"
+)
+
+func TestFunctionsThatWaitForEachOtherAllRun(t *testing.T) {
+	defer goleak.VerifyNone(t)
+	var c Crew
+	defer c.Close()
+	for range 20 {
+		const n = 10 * maxIdle
+		var started, ended sync.WaitGroup
+		started.Add(n)
+		ended.Add(n)
+		for i := range n {
+			c.Go(func() {
+				defer ended.Done()
+				started.Done()
+				if started.Wait(); i%7 == 0 {
+					runtime.Goexit()
+				}
+			})
+		}
+		ended.Wait()
+	}
+}
