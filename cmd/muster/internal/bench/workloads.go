@@ -1,0 +1,100 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/muster/muster/cluster"
+	"github.com/muster/muster/messages"
+)
+
+// A workload runs n jobs and checks every result.
+var workloads = map[string]func(ctx context.Context, client cluster.Client, n int) error{
+	"commands": commands, "functions": functions, "chain": chain, "rounds": rounds,
+}
+
+// Workloads lists what can be measured.
+func Workloads() []string { return slices.Sorted(maps.Keys(workloads)) }
+
+var next = cluster.Func("next", func(_ context.Context, n int) (int, error) { return n + 1, nil }, cluster.CPUs(0))
+
+var countDown = cluster.Iterate("count-down", cluster.Iteration[int, int, int, int, int]{
+	Load:   func(_ context.Context, part int) (int, error) { return part, nil },
+	Map:    func(_ context.Context, part, _ int) (int, error) { return part, nil },
+	Reduce: func(a, b int) int { return a + b },
+	Update: func(_ context.Context, left, sum int) (int, *int, error) {
+		if left == 1 || sum != 6 {
+			return 0, &sum, nil
+		}
+		return left - 1, nil, nil
+	},
+}, cluster.CPUs(0), cluster.Spread())
+
+func check(what string, got, want int, err error) error {
+	if err == nil && got != want {
+		return fmt.Errorf("%s is %d, not %d", what, got, want)
+	}
+	return err
+}
+
+func commands(ctx context.Context, client cluster.Client, n int) error {
+	submitted, err := cluster.Submit(ctx, client, &messages.SubmitRequest{Workflow: &messages.Workflow{Steps: []*messages.Step{{
+		Run: []string{"true"}, Each: &messages.Each{Sources: []*messages.Source{{Range: &messages.Range{First: 1, Last: int64(n)}}}},
+	}}}})
+	if err != nil {
+		return err
+	}
+	succeeded, request := 0, &messages.WatchRequest{Workflow: &messages.WorkflowRef{Id: submitted.Id}, WithJobs: true}
+	err = cluster.Watch(ctx, client, request, nil, func(response *messages.WatchResponse) error {
+		for _, job := range response.Jobs {
+			if job.State != messages.State_STATE_SUCCEEDED {
+				return fmt.Errorf("command %d %s: %s", job.Index, job.State.Word(), job.Error)
+			}
+			succeeded++
+		}
+		return nil
+	})
+	return check("the number of commands that succeeded", succeeded, n, err)
+}
+
+func functions(ctx context.Context, client cluster.Client, n int) error {
+	inputs := make([]int, n)
+	for i := range inputs {
+		inputs[i] = i
+	}
+	batch, err := next.Map(ctx, client, inputs)
+	if err != nil {
+		return err
+	}
+	results, err := batch.Wait(ctx)
+	for i := 0; i < n && err == nil; i++ {
+		err = check("a result", results[i], i+1, nil)
+	}
+	return err
+}
+
+// chain hands each result to the next job, so the last one checks them all.
+func chain(ctx context.Context, client cluster.Client, n int) error {
+	w := cluster.NewWorkflow("chain")
+	last := next.Step(w, 0)
+	for range n - 1 {
+		last = next.After(w, last)
+	}
+	run, err := w.Submit(ctx, client)
+	if err != nil {
+		return err
+	}
+	result, err := last.Result(ctx, run)
+	return check("the last result", result, n, err)
+}
+
+func rounds(ctx context.Context, client cluster.Client, n int) error {
+	future, err := countDown.Submit(ctx, client, n, []int{1, 2, 3})
+	if err != nil {
+		return err
+	}
+	sum, err := future.Wait(ctx)
+	return check("the sum of a round", sum, 6, err)
+}
