@@ -63,15 +63,15 @@ const day = 24 * time.Hour
 func roundStep(least time.Duration) time.Duration {
 	for _, scale := range []struct {
 		unit      time.Duration
-		multiples []time.Duration
+		multiples []int
 	}{
-		{time.Millisecond, []time.Duration{1, 2, 5, 10, 20, 50, 100, 200, 500}},
-		{time.Second, []time.Duration{1, 2, 5, 10, 15, 30}},
-		{time.Minute, []time.Duration{1, 2, 5, 10, 15, 30}},
-		{time.Hour, []time.Duration{1, 2, 3, 6, 12}},
+		{time.Millisecond, []int{1, 2, 5, 10, 20, 50, 100, 200, 500}},
+		{time.Second, []int{1, 2, 5, 10, 15, 30}},
+		{time.Minute, []int{1, 2, 5, 10, 15, 30}},
+		{time.Hour, []int{1, 2, 3, 6, 12}},
 	} {
 		for _, multiple := range scale.multiples {
-			if step := multiple * scale.unit; step >= least {
+			if step := time.Duration(multiple) * scale.unit; step >= least {
 				return step
 			}
 		}
