@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"time"
 
@@ -14,6 +15,9 @@ const (
 	catchUpPoll = 20 * time.Millisecond
 	// changeWait is how long a change of servers waits for the one before it to commit.
 	changeWait = 10 * time.Second
+	// probeTries exceeds the idle connections that a transport keeps. Those to an earlier process at the same address
+	// are dead, and each fails one try.
+	probeTries = 8
 )
 
 // Server is a member of the cluster.
@@ -126,8 +130,12 @@ func (s *Store) change(ctx context.Context, ask func() raft.Future) error {
 func (s *Store) probe(peer raft.Server) (uint64, error) {
 	request := raft.AppendEntriesRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax}}
 	var response raft.AppendEntriesResponse
-	err := s.transport.AppendEntries(peer.ID, peer.Address, &request, &response)
-	return response.LastLog, err
+	for try := 1; ; try++ {
+		err := s.transport.AppendEntries(peer.ID, peer.Address, &request, &response)
+		if failure, _ := errors.AsType[net.Error](err); err == nil || try == probeTries || failure != nil && failure.Timeout() {
+			return response.LastLog, err
+		}
+	}
 }
 
 // awaitCatchUp returns once the peer holds all that the leader held one election timeout ago at most,
