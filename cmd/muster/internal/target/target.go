@@ -145,10 +145,16 @@ type Session struct {
 // Close may be called again. It has nothing to report: a session holds no data that is not yet stored.
 func (s *Session) Close() { _ = s.close() }
 
-// Read opens the cluster or, if no node is running in the directory, the directory itself.
+// Read opens the cluster or, if no node is running in the directory, the directory itself. A stopped server's
+// copy is the last resort while its cluster has others, since they may have gone on without it.
 func (t *Target) Read(ctx context.Context) (*Session, error) {
 	if t.Dir == "" || len(t.servers) > 0 {
 		return t.Connect(ctx)
+	}
+	if namesSeveralServers(t.token) && !t.IsCluster() {
+		if session := t.others(ctx); session != nil {
+			return session, nil
+		}
 	}
 	archive, err := cluster.Inspect(t.Dir)
 	switch {
@@ -158,6 +164,19 @@ func (t *Target) Read(ctx context.Context) (*Session, error) {
 		return t.Connect(ctx)
 	}
 	return nil, err
+}
+
+// others gives nil unless the servers that are running have a leader.
+func (t *Target) others(ctx context.Context) *Session {
+	session, err := t.Connect(ctx)
+	if err != nil {
+		return nil
+	}
+	if _, err := messages.Call(ctx, session, &messages.ListWorkflowsRequest{PageSize: 1}); err != nil {
+		session.Close()
+		return nil
+	}
+	return session
 }
 
 // Connect opens the cluster for calls that give up within seconds.

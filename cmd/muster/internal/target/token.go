@@ -25,6 +25,9 @@ func HoldsToken(text string) bool {
 	return strings.Contains(text, tokenPrefix) && tokenPattern().MatchString(text)
 }
 
+// namesSeveralServers relies on a comma standing nowhere in a token but between its addresses.
+func namesSeveralServers(token string) bool { return strings.Contains(token, ",") }
+
 // Redact takes the tokens out of a message that may quote the command line.
 func Redact(message string) string {
 	if !HoldsToken(message) {
