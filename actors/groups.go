@@ -1,5 +1,7 @@
 package actors
 
+import "iter"
+
 // groups collects values by key. Unlike a map, it gives them back in an order that a seed can replay.
 type groups[K comparable, V any] struct {
 	keys   []K
@@ -23,5 +25,24 @@ func (g *groups[K, V]) all(yield func(K, []V) bool) {
 		if !yield(key, g.values[key]) {
 			return
 		}
+	}
+}
+
+// groupBy yields values by key, as groups does. Most often all have one key, and nothing is copied.
+func groupBy[K comparable, V any](values []V, key func(*V) K) iter.Seq2[K, []V] {
+	return func(yield func(K, []V) bool) {
+		same := 0
+		for same < len(values) && key(&values[same]) == key(&values[0]) {
+			same++
+		}
+		if same == len(values) && same > 0 {
+			yield(key(&values[0]), values)
+			return
+		}
+		var g groups[K, V]
+		for i := range values {
+			g.add(key(&values[i]), values[i])
+		}
+		g.all(yield)
 	}
 }

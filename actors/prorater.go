@@ -90,11 +90,7 @@ func (p *prorater) wantRound(ctx actor.Context) {
 func (p *prorater) round(ctx actor.Context) {
 	now := p.tree.Clock.Now()
 	round := p.pool.Round(now)
-	var granted groups[int64, placement.Grant]
-	for _, grant := range round.Grants {
-		granted.add(grant.Workflow, grant)
-	}
-	for workflow, grants := range granted.all {
+	for workflow, grants := range groupBy(round.Grants, func(g *placement.Grant) int64 { return g.Workflow }) {
 		ctx.Send(p.workflows[workflow], grantsMade{grants})
 	}
 	for _, gang := range round.Evictions {

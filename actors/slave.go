@@ -75,12 +75,14 @@ type slave struct {
 	accepting  bool
 	quality    float64
 	gone       bool
+	// asked holds the workflows for which it has been asked to run a detector. It has no say on others.
+	asked map[int64]bool
 
 	holdings
 }
 
 func newSlave(t *tree, record *messages.WorkerRecord) *slave {
-	return &slave{tree: t, record: record, quality: 1, holdings: holdings{attempts: map[uint64]*holding{}}}
+	return &slave{tree: t, record: record, quality: 1, asked: map[int64]bool{}, holdings: holdings{attempts: map[uint64]*holding{}}}
 }
 
 func (s *slave) Receive(ctx actor.Context) {
@@ -109,7 +111,7 @@ func (s *slave) Receive(ctx actor.Context) {
 	case drain:
 		s.drain(ctx, message)
 	case runCheck:
-		s.pending.Checks = append(s.pending.Checks, message.check)
+		s.pending.Checks, s.asked[message.check.Workflow] = append(s.pending.Checks, message.check), true
 	case mailTo:
 		if s.welcomed {
 			s.pending.Mail = append(s.pending.Mail, message.mail)
@@ -181,6 +183,7 @@ func (s *slave) greet(ctx actor.Context, received *Received) {
 	changed := s.record.Offline || !proto.Equal(hello.Info, s.record.Info)
 	s.peer, s.session, s.welcomed, s.challenger = received.Peer, frame.Session, false, nil
 	s.record.Info, s.record.Offline = hello.Info, false
+	clear(s.asked)
 	s.resynchronise(ctx, hello.Heartbeat)
 	if then := (admitted{peer: s.peer, session: s.session}); changed {
 		s.tree.Logger.Info("a worker joined", "worker", s.name())

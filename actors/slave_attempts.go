@@ -254,7 +254,8 @@ func (s *slave) report(ctx actor.Context, report *messages.Report) {
 		}
 	}
 	for _, verdict := range report.GetVerdicts() {
-		if verdict != nil && len(s.record.Info.Detectors) > 0 {
+		if s.asked[verdict.GetWorkflow()] {
+			delete(s.asked, verdict.Workflow)
 			ctx.Send(ctx.Parent(), verdict)
 		}
 	}

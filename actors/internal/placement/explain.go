@@ -15,15 +15,15 @@ import (
 // Impossible says why no known worker could ever run a step, or nothing if one could. It uses the
 // same tests as a round.
 func (p *Pool) Impossible(st *plan.Step) string {
+	if !st.IsGang() && slices.ContainsFunc(p.roster, func(w *worker) bool { return !w.gone && w.couldRun(st.Candidates) }) {
+		return ""
+	}
 	known := slices.DeleteFunc(slices.Clone(p.roster), func(w *worker) bool { return w.gone || w.Info == nil })
 	if len(known) == 0 {
 		return "needs a worker, and none has joined"
 	}
 	if st.IsGang() {
 		return gangShortfall(st, known)
-	}
-	if slices.ContainsFunc(known, func(w *worker) bool { return w.couldRun(st.Candidates) }) {
-		return ""
 	}
 	reasons := make([]string, len(st.Candidates))
 	for i, candidate := range st.Candidates {

@@ -92,6 +92,7 @@ type Pool struct {
 	flows    map[int64]*flow
 	classes  map[classKey]*class
 	active   []*class
+	lanes    map[laneKey]*lane
 	entries  int
 	slots    map[uint64]*slot
 	attempts map[uint64]booking
@@ -124,7 +125,7 @@ type booking struct {
 func New(settings Settings, random *rand.Rand, lastAttempt uint64) *Pool {
 	return &Pool{
 		settings: settings, random: random, lastAttempt: lastAttempt,
-		workers: map[string]*worker{}, flows: map[int64]*flow{}, classes: map[classKey]*class{},
+		workers: map[string]*worker{}, flows: map[int64]*flow{}, classes: map[classKey]*class{}, lanes: map[laneKey]*lane{},
 		slots: map[uint64]*slot{}, attempts: map[uint64]booking{}, programs: map[string]*program{},
 	}
 }
@@ -231,9 +232,7 @@ func (p *Pool) vacate(s *slot) {
 		st.gang.places[s.grant.Index-1] = nil
 		p.doubtGangs()
 	}
-	last := w.slots[len(w.slots)-1]
-	w.slots[s.at], last.at = last, s.at
-	w.slots = w.slots[:len(w.slots)-1]
+	w.slots = without(w.slots, s.at, func(s *slot) *int { return &s.at })
 	delete(p.slots, s.id)
 	w.use(s.grant.Placement, -1)
 	w.freed++

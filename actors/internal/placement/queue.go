@@ -2,7 +2,6 @@ package placement
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"github.com/muster/muster/actors/internal/plan"
@@ -77,7 +76,21 @@ type lane struct {
 	flow    *flow
 	class   *class
 	entries ranking[*entry]
-	at      int
+	// at is its place in the class, and inFlow its place in flow.lanes.
+	at, inFlow int
+}
+
+type laneKey struct {
+	flow  *flow
+	class *class
+}
+
+// without removes an element that knows its place from a list whose order does not matter.
+func without[T any](list []T, at int, place func(T) *int) []T {
+	last := len(list) - 1
+	list[at], *place(list[last]) = list[last], at
+	clear(list[last:])
+	return list[:last]
 }
 
 func (l *lane) before(other *lane) bool { return l.flow.compare(other.flow) < 0 }
@@ -93,6 +106,8 @@ type class struct {
 	candidates []plan.Candidate
 	lanes      ranking[*lane]
 	hold       hold
+	// at is its place in Pool.active.
+	at int
 }
 
 func (c *class) top() *entry { return c.lanes.top().entries.top() }
@@ -148,8 +163,10 @@ func (p *Pool) reweigh(f *flow, by int64) {
 		p.turn++
 		f.major, f.minor = f.held, p.turn
 	}
-	for _, l := range f.lanes {
-		l.class.lanes.reorder(l)
+	if len(p.flows) > 1 {
+		for _, l := range f.lanes {
+			l.class.lanes.reorder(l)
+		}
 	}
 }
 
@@ -173,15 +190,14 @@ func (p *Pool) enter(e *entry) {
 	key, f := classKey{e.Step.Class, e.Avoid, e.Alone}, e.step.flow
 	c := p.classes[key]
 	if c == nil {
-		c = &class{classKey: key, candidates: e.Step.Candidates}
+		c = &class{classKey: key, candidates: e.Step.Candidates, at: len(p.active)}
 		p.classes[key], p.active, p.everyone = c, append(p.active, c), true
 	}
-	at := slices.IndexFunc(f.lanes, func(l *lane) bool { return l.class == c })
-	if at < 0 {
-		at, f.lanes = len(f.lanes), append(f.lanes, &lane{flow: f, class: c})
-		c.lanes.add(f.lanes[at])
+	if e.lane = p.lanes[laneKey{f, c}]; e.lane == nil {
+		e.lane = &lane{flow: f, class: c, inFlow: len(f.lanes)}
+		p.lanes[laneKey{f, c}], f.lanes = e.lane, append(f.lanes, e.lane)
+		c.lanes.add(e.lane)
 	}
-	e.lane = f.lanes[at]
 	e.lane.entries.add(e)
 }
 
@@ -195,11 +211,12 @@ func (p *Pool) leave(e *entry) {
 		return
 	}
 	c := l.class
-	l.flow.lanes = slices.DeleteFunc(l.flow.lanes, func(other *lane) bool { return other == l })
+	l.flow.lanes = without(l.flow.lanes, l.inFlow, func(l *lane) *int { return &l.inFlow })
+	delete(p.lanes, laneKey{l.flow, c})
 	if c.lanes.remove(l); len(c.lanes) == 0 {
 		p.endHold(c)
 		delete(p.classes, c.classKey)
-		p.active = slices.DeleteFunc(p.active, func(other *class) bool { return other == c })
+		p.active = without(p.active, c.at, func(c *class) *int { return &c.at })
 	}
 }
 
@@ -209,9 +226,8 @@ func (p *Pool) take(e *entry, n int64) {
 		return
 	}
 	p.leave(e)
-	st, last := e.step, e.step.entries[len(e.step.entries)-1]
-	st.entries[e.inStep], last.inStep = last, e.inStep
-	st.entries = st.entries[:len(st.entries)-1]
+	st := e.step
+	st.entries = without(st.entries, e.inStep, func(e *entry) *int { return &e.inStep })
 	if p.entries--; p.settings.FIFO {
 		p.reweigh(st.flow, 0)
 	}

@@ -141,7 +141,7 @@ func (w *worker) fit(candidates []plan.Candidate, taken *Usage) int {
 }
 
 func (w *worker) suits(need plan.Need, taken *Usage) bool {
-	return taken.hasRoom(w.Info, need.Resources) && w.able(need) && w.labelled(need)
+	return w.Info != nil && taken.hasRoom(w.Info, need.Resources) && w.able(need) && w.labelled(need)
 }
 
 // couldRun reports whether one of the candidates would fit if the worker were empty.

@@ -272,28 +272,32 @@ func (w *Workflow) touchJob(j *job) {
 	}
 }
 
+// flushJobs writes the open jobs and then the finished ones, because the store is faster with keys in runs.
 func (w *Workflow) flushJobs() {
 	id, writes, finished := w.ID(), &w.change.Writes, &messages.FinishedRecord{}
+	*writes = slices.Grow(*writes, 2*len(w.dirtyJobs)+3)
 	for _, j := range w.dirtyJobs {
 		if w.Eventful && len(j.record.Attempts) > 0 && !j.record.Placement.GetAhead() {
 			w.change.Events = append(w.change.Events, &messages.JobEvent{
 				Workflow: id, Step: w.steps[j.id.Step].Name, Index: j.id.Index, State: j.record.State, Attempt: proto.CloneOf(j.last()),
 			})
 		}
-		if j.dirty = false; !j.record.State.Final() {
+		if j.record.State.Final() {
+			writes.Delete(records.OpenJob(id, j.id))
+		} else {
 			writes.Put(records.OpenJob(id, j.id), j.record)
-			if j.wasDone {
-				writes.Delete(records.DoneJob(id, j.id))
-			}
-			j.wasDone = false
-			continue
 		}
-		writes.Delete(records.OpenJob(id, j.id))
-		writes.Put(records.DoneJob(id, j.id), j.record)
-		if j.mayHaveCheckpoint && j.record.State == succeeded {
+	}
+	for _, j := range w.dirtyJobs {
+		if j.record.State.Final() {
+			writes.Put(records.DoneJob(id, j.id), j.record)
+			finished.Steps, finished.Indexes = append(finished.Steps, int32(j.id.Step)), append(finished.Indexes, j.id.Index)
+		} else if j.wasDone {
+			writes.Delete(records.DoneJob(id, j.id))
+		}
+		if j.dirty, j.wasDone = false, false; j.mayHaveCheckpoint && j.record.State == succeeded {
 			writes.Delete(records.Checkpoint(id, j.id))
 		}
-		finished.Steps, finished.Indexes = append(finished.Steps, int32(j.id.Step)), append(finished.Indexes, j.id.Index)
 	}
 	if len(finished.Steps) > 0 {
 		writes.Put(records.Finished(id, w.status.Version), finished)
