@@ -33,6 +33,7 @@ type Leader struct {
 	pid       *actor.PID
 	reader    reader
 	listeners listeners
+	tally     tally
 	stopped   chan struct{}
 
 	mu       sync.Mutex

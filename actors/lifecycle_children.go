@@ -3,6 +3,7 @@ package actors
 import (
 	"fmt"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -19,8 +20,12 @@ import (
 	"github.com/muster/muster/messages"
 )
 
-// incarnationShift leaves room for a million million attempts between two rebuilds.
-const incarnationShift = 40
+// incarnationShift divides an attempt's id between the incarnation, which a restore sets by the
+// clock, and a count. The actors are built again when they have used half of the count.
+const (
+	incarnationShift = 30
+	halfOfAttempts   = 1 << (incarnationShift - 1)
+)
 
 // tree is what the children of one build share. It does not change once they run.
 type tree struct {
@@ -29,6 +34,7 @@ type tree struct {
 	epoch                      uint64
 	settings                   settings
 	listeners                  *listeners
+	tally                      *tally
 	manager, journal, prorater *actor.PID
 }
 
@@ -50,8 +56,11 @@ type children struct {
 	// Jobs share one Props, whose producer hands out nextJob.
 	jobProps *actor.Props
 	nextJob  *job
+	// idsRunLow says that an attempt has been launched from the second half of this incarnation's ids.
+	idsRunLow bool
 
 	lastPulse, graceUntil time.Time
+	keeper                housekeeping
 }
 
 type liveWorkflow struct {
@@ -95,7 +104,10 @@ func (m *lifecycleManager) build(ctx actor.Context, view View) error {
 	t := &tree{Runtime: m.leader.rt, LeaderConfig: m.leader.config, epoch: cluster.Epoch, settings: resolveSettings(cluster.Settings), manager: ctx.Self(), listeners: &m.leader.listeners}
 	if t.Private {
 		t.settings.placement.MinQuality = 0
+		t.settings.keep = cluster.Settings.GetKeep().AsDuration()
 	}
+	t.tally = &m.leader.tally
+	t.tally.startBuild()
 	first := &change{}
 	first.writes.Put(records.Cluster(), cluster)
 	live := m.loadWorkflows(view, &first.writes)
@@ -118,7 +130,8 @@ func (m *lifecycleManager) build(ctx actor.Context, view View) error {
 		tree: t, cluster: cluster, lastPulse: t.Clock.Now(),
 		workflows: map[int64]*liveWorkflow{}, members: map[string]*member{}, submitting: map[string]*submitted{},
 	}
-	c.jobProps, m.children = t.props(func() actor.Actor { return c.nextJob }), c
+	// A Job does so little with a message that it does it on its sender's goroutine.
+	c.jobProps, m.children = t.props(func() actor.Actor { return c.nextJob }, actor.WithDispatcher(actor.NewSynchronizedDispatcher(math.MaxInt))), c
 	for _, record := range workers {
 		m.spawnSlave(ctx, record)
 	}
@@ -178,7 +191,7 @@ func (m *lifecycleManager) loadWorkflows(view View, writes *records.Writes) (liv
 			status.State, status.Reason = messages.State_STATE_FAILED, progress.Clip(err.Error())
 			status.Version, status.EndedAt = status.Version+1, timestamppb.New(rt.Clock.Now())
 			writes.Put(records.Status(id), status)
-			writes.Delete(records.Live(id))
+			writes.End(status)
 		}
 		return true
 	})
@@ -204,15 +217,16 @@ func (m *lifecycleManager) spawnWorkflow(ctx actor.Context, view View, w *progre
 		since = status.RetriedAt
 	}
 	after := slices.Compact(slices.Sorted(slices.Values(spec.After)))
-	if status.Counts.Running+status.Counts.Succeeded > 0 {
+	if w.Tried() {
 		after = nil
 	}
+	c.tally.adopt(status.Counts)
 	live := &liveWorkflow{jobName: childName("job", id), plan: w.Plan()}
 	live.observer = spawnChild(ctx, c.tree, childName("observer", id), &cancellationObserver{
 		Runtime: c.Runtime, workflow: id, detector: spec.CancelWhen, since: since.AsTime(),
 	})
 	live.pid = spawnChild(ctx, c.tree, childName("workflow", id), &workflow{
-		tree: c.tree, progress: w, observer: live.observer, upstream: len(after), next: committed{replies: replies},
+		tree: c.tree, progress: w, observer: live.observer, upstream: len(after), next: committed{replies: replies}, counted: status.Counts,
 	})
 	c.workflows[id] = live
 	for _, upstream := range after {
@@ -232,6 +246,7 @@ func (m *lifecycleManager) retire(ctx actor.Context, status *messages.WorkflowSt
 	live := m.children.workflows[status.Id]
 	delete(m.children.workflows, status.Id)
 	delete(m.panics, status.Id)
+	m.children.tally.retire(status.State)
 	ctx.Poison(live.observer)
 	ctx.Poison(live.pid)
 	for _, step := range slices.Sorted(maps.Keys(live.gangs)) {

@@ -144,7 +144,9 @@ func (m *lifecycleManager) dispatch(ctx actor.Context, message any) {
 	case gangEnded:
 		m.dropGang(ctx, message)
 	case *orders:
-		m.forward(ctx, message)
+		if m.forward(ctx, message); m.children.idsRunLow {
+			m.startRebuild(ctx, errIDsRunLow)
+		}
 	case workflowRetired:
 		m.retire(ctx, message.status)
 	case *messages.Check:
@@ -159,12 +161,21 @@ func (m *lifecycleManager) dispatch(ctx actor.Context, message any) {
 		ctx.Stop(message.peer)
 	case pulse:
 		m.feelPulse(ctx)
+		m.sweep(ctx)
+	case sweepDue:
+		m.sweep(ctx)
+	case removed:
+		m.finishRemoval(ctx, message)
 	case silent:
 		m.judgeSilence(ctx, message)
 	}
 }
 
-var errSettingsChanged = errors.New("the settings have changed")
+// These causes of a rebuild are no failures.
+var (
+	errSettingsChanged = errors.New("the settings have changed")
+	errIDsRunLow       = errors.New("the leader is taking a new range of attempt ids")
+)
 
 func (m *lifecycleManager) owns(t *tree) bool { return m.children != nil && m.children.tree == t }
 
@@ -207,7 +218,7 @@ func (m *lifecycleManager) HandleFailure(_ *actor.ActorSystem, supervisor actor.
 func (m *lifecycleManager) startRebuild(ctx actor.Context, cause error) {
 	rt := m.leader.rt
 	if cause != nil {
-		if !errors.Is(cause, errSettingsChanged) && !m.leader.isStopping() {
+		if !errors.Is(cause, errSettingsChanged) && !errors.Is(cause, errIDsRunLow) && !m.leader.isStopping() {
 			rt.Logger.Error("rebuilding the leader's actors from what is committed", "cause", cause)
 		}
 		m.leader.failCalls(cause)

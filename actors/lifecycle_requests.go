@@ -51,6 +51,9 @@ func (m *lifecycleManager) serve(ctx actor.Context, c *call) {
 		// The workflow has ended, though a rebuild that failed it may not have committed that yet.
 		m.answerAfter(ctx, nil, answer{call: c})
 	default:
+		if m.children.keeper.hold(c) {
+			return
+		}
 		if err := m.children.Store.View(func(view View) error { return m.serveFromStore(ctx, view, c) }); err != nil {
 			c.finish(nil, err)
 		}
@@ -68,6 +71,8 @@ func (m *lifecycleManager) serveFromStore(ctx actor.Context, view View, c *call)
 	case *messages.CancelRequest:
 		status, err := records.StatusOf(view, c.workflow)
 		c.finish(&messages.CancelResponse{Status: status}, err)
+	case *messages.ForgetRequest:
+		return m.forget(ctx, view, c)
 	case *messages.RetryRequest:
 		return contain(func() error { return m.revive(ctx, view, c, request) })
 	}

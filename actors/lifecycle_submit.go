@@ -120,6 +120,8 @@ func claimUploads(view View, p *plan.Plan, id int64) (writes records.Writes, err
 			}
 			record.Workflow = id
 			writes.Put(records.Upload(table.ID), record)
+			writes.Delete(records.Owned(records.Nobody, table.ID))
+			writes.Set(records.Owned(id, table.ID), nil)
 		}
 	}
 	return writes, nil
@@ -160,6 +162,8 @@ func (m *lifecycleManager) upload(ctx actor.Context, view View, c *call, u *uplo
 	switch {
 	case err != nil:
 		return err
+	case view.Get(records.Doomed(records.Table(u.id))) != nil:
+		return messages.Refuse(messages.Refusal_CODE_UNAVAILABLE, "an earlier upload with this id is still being deleted")
 	case record != nil && u.first+u.rows <= record.Rows:
 		c.finish(&messages.UploadResponse{}, nil)
 		return nil
@@ -173,6 +177,7 @@ func (m *lifecycleManager) upload(ctx actor.Context, view View, c *call, u *uplo
 	u.writes.Put(records.Upload(u.id), &messages.UploadRecord{
 		Rows: u.first + u.rows, Bytes: record.GetBytes() + u.bytes, Columns: u.columns, TouchedAt: timestamppb.New(m.children.Clock.Now()),
 	})
+	u.writes.Set(records.Owned(records.Nobody, u.id), nil)
 	m.answerAfter(ctx, u.writes, answer{c, &messages.UploadResponse{}})
 	return nil
 }

@@ -87,6 +87,7 @@ func (o *orders) abort(outcome messages.Outcome, reason string, attempts []*prog
 }
 
 func (o *orders) add(kind orderKind, attempts ...*progress.Attempt) {
+	o.list = slices.Grow(o.list, len(attempts))
 	for _, attempt := range attempts {
 		o.list = append(o.list, order{kind: kind, attempt: attempt})
 	}
@@ -98,15 +99,14 @@ func (m *lifecycleManager) forward(ctx actor.Context, all *orders) {
 	for _, formed := range all.gangs {
 		m.spawnGang(ctx, all.workflow, formed)
 	}
-	var byWorker groups[string, order]
-	for _, o := range all.list {
+	for i, o := range all.list {
 		if o.kind == orderLaunch || o.kind == orderAdopt {
 			c.nextJob = &job{tree: c.tree, attempt: o.attempt, owner: cmp.Or(live.gangs[o.attempt.Step.Number], live.pid)}
-			o.job = ctx.SpawnPrefix(c.jobProps, live.jobName)
+			all.list[i].job = ctx.SpawnPrefix(c.jobProps, live.jobName)
 		}
-		byWorker.add(o.attempt.Worker, o)
+		c.idsRunLow = c.idsRunLow || o.kind == orderLaunch && o.attempt.ID&halfOfAttempts != 0
 	}
-	for name, list := range byWorker.all {
+	for name, list := range groupBy(all.list, func(o *order) string { return o.attempt.Worker }) {
 		if member := c.members[name]; member != nil {
 			ctx.Send(member.slave, &orders{list: list, pid: live.pid})
 			continue

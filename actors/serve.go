@@ -17,7 +17,8 @@ type awaitChange struct {
 }
 
 // Serve answers an API request, on the caller's goroutine, handing each response to send. Logs and
-// servers are not its business. It also takes a [*messages.Settings], which it merges and commits.
+// servers are not its business. It also takes a [*messages.Settings], which it merges and commits,
+// and answers an empty [*messages.Tally] with its own.
 // After a refusal with the code for unavailable, the request may be sent again.
 func (l *Leader) Serve(request proto.Message, wait Wait, send func(proto.Message) error) error {
 	if l.isStopping() {
@@ -46,6 +47,10 @@ func (l *Leader) Serve(request proto.Message, wait Wait, send func(proto.Message
 		workflow, err = read(l.reader.view, records.Resolve, request.Workflow)
 	case *messages.RetryRequest:
 		workflow, err = read(l.reader.view, records.Resolve, request.Workflow)
+	case *messages.ForgetRequest:
+		workflow = request.Id
+	case *messages.Tally:
+		return send(l.tally.read())
 	case *messages.ListWorkersRequest, *messages.DrainRequest, *messages.Settings:
 	default:
 		return l.reader.serve(request, send)

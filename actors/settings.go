@@ -17,12 +17,15 @@ const (
 	defaultMaxTransfers      = 8192
 	defaultProraterInterval  = time.Second
 	defaultMinQuality        = 0.3
+	defaultKeep              = 30 * 24 * time.Hour
 )
 
 // settings is the stored settings with their defaults filled in.
 type settings struct {
 	interval, timeout, tick time.Duration
-	placement               placement.Settings
+	// keep is zero if workflows are kept for good.
+	keep      time.Duration
+	placement placement.Settings
 }
 
 func resolveSettings(stored *messages.Settings) settings {
@@ -30,6 +33,9 @@ func resolveSettings(stored *messages.Settings) settings {
 		interval: cmp.Or(stored.GetHeartbeatInterval().AsDuration(), defaultHeartbeatInterval),
 		timeout:  cmp.Or(stored.GetHeartbeatTimeout().AsDuration(), defaultHeartbeatTimeout),
 		tick:     cmp.Or(stored.GetProraterInterval().AsDuration(), defaultProraterInterval),
+	}
+	if s.keep = stored.GetKeep().AsDuration(); stored.GetKeep() == nil {
+		s.keep = defaultKeep
 	}
 	if stored.GetHeartbeatInterval() == nil {
 		s.interval = min(s.interval, s.timeout/3)

@@ -58,6 +58,8 @@ type workflow struct {
 	// status is as last committed.
 	status    *messages.WorkflowStatus
 	published bool
+	// counted is the jobs as the tally has them.
+	counted *messages.Counts
 
 	watches []*call
 	pace    timer
@@ -207,6 +209,12 @@ func (w *workflow) serve(ctx actor.Context, c *call) {
 	case *messages.CancelRequest:
 		w.progress.Cancel(w.tree.Clock.Now(), cmp.Or(request.Reason, "cancelled on request"))
 		w.reply(ctx, func(status *messages.WorkflowStatus) { c.finish(&messages.CancelResponse{Status: status}, nil) })
+	case *messages.ForgetRequest:
+		if w.progress.Status().EndedAt != nil {
+			w.deferred = append(w.deferred, c)
+		} else {
+			refuseForget(c, w.progress.ID())
+		}
 	case *messages.RetryRequest:
 		if w.progress.Over() {
 			w.deferred = append(w.deferred, c)
@@ -267,7 +275,8 @@ func (w *workflow) flush(ctx actor.Context) {
 }
 
 func (w *workflow) act(ctx actor.Context, done *committed) {
-	w.status = done.status
+	w.tree.tally.move(w.counted, done.status.Counts)
+	w.status, w.counted = done.status, done.status.Counts
 	w.uncommitted--
 	if len(done.events) > 0 {
 		w.tree.listeners.tell(w.status.Id, &messages.EventsResponse{Jobs: done.events})

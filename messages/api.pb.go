@@ -88,7 +88,7 @@ func (x Refusal_Code) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Refusal_Code.Descriptor instead.
 func (Refusal_Code) EnumDescriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{33, 0}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{39, 0}
 }
 
 // WorkflowRef names a workflow by one of its fields.
@@ -931,7 +931,10 @@ type ReadLogRequest struct {
 	// Skips this many bytes, counted over both streams.
 	Offset int64 `protobuf:"varint,3,opt,name=offset" json:"offset,omitempty"`
 	// The attempt's log_bytes, if it has ended, so that a missing part can be told from none.
-	Size          int64 `protobuf:"varint,4,opt,name=size" json:"size,omitempty"`
+	Size int64 `protobuf:"varint,4,opt,name=size" json:"size,omitempty"`
+	// For an attempt whose size nobody knows, because it runs or was lost: a server that cannot be asked
+	// counts as a missing part.
+	AskAll        bool `protobuf:"varint,5,opt,name=ask_all,json=askAll" json:"ask_all,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -992,6 +995,13 @@ func (x *ReadLogRequest) GetSize() int64 {
 		return x.Size
 	}
 	return 0
+}
+
+func (x *ReadLogRequest) GetAskAll() bool {
+	if x != nil {
+		return x.AskAll
+	}
+	return false
 }
 
 type ReadLogResponse struct {
@@ -1523,6 +1533,87 @@ func (x *RetryResponse) GetRevived() int64 {
 	return 0
 }
 
+type ForgetRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Only an id will do: once a workflow is gone, its name means an earlier one.
+	Id            int64 `protobuf:"varint,1,opt,name=id" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ForgetRequest) Reset() {
+	*x = ForgetRequest{}
+	mi := &file_muster_v1_api_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ForgetRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ForgetRequest) ProtoMessage() {}
+
+func (x *ForgetRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_api_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ForgetRequest.ProtoReflect.Descriptor instead.
+func (*ForgetRequest) Descriptor() ([]byte, []int) {
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *ForgetRequest) GetId() int64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+type ForgetResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ForgetResponse) Reset() {
+	*x = ForgetResponse{}
+	mi := &file_muster_v1_api_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ForgetResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ForgetResponse) ProtoMessage() {}
+
+func (x *ForgetResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_api_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ForgetResponse.ProtoReflect.Descriptor instead.
+func (*ForgetResponse) Descriptor() ([]byte, []int) {
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{25}
+}
+
 type ListWorkersRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// At most 1,000, which is also the default.
@@ -1534,7 +1625,7 @@ type ListWorkersRequest struct {
 
 func (x *ListWorkersRequest) Reset() {
 	*x = ListWorkersRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[24]
+	mi := &file_muster_v1_api_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1546,7 +1637,7 @@ func (x *ListWorkersRequest) String() string {
 func (*ListWorkersRequest) ProtoMessage() {}
 
 func (x *ListWorkersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[24]
+	mi := &file_muster_v1_api_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1559,7 +1650,7 @@ func (x *ListWorkersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWorkersRequest.ProtoReflect.Descriptor instead.
 func (*ListWorkersRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{24}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ListWorkersRequest) GetPageSize() int32 {
@@ -1587,7 +1678,7 @@ type ListWorkersResponse struct {
 
 func (x *ListWorkersResponse) Reset() {
 	*x = ListWorkersResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[25]
+	mi := &file_muster_v1_api_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1599,7 +1690,7 @@ func (x *ListWorkersResponse) String() string {
 func (*ListWorkersResponse) ProtoMessage() {}
 
 func (x *ListWorkersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[25]
+	mi := &file_muster_v1_api_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1612,7 +1703,7 @@ func (x *ListWorkersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWorkersResponse.ProtoReflect.Descriptor instead.
 func (*ListWorkersResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{25}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ListWorkersResponse) GetWorkers() []*WorkerStatus {
@@ -1640,7 +1731,7 @@ type DrainRequest struct {
 
 func (x *DrainRequest) Reset() {
 	*x = DrainRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[26]
+	mi := &file_muster_v1_api_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1652,7 +1743,7 @@ func (x *DrainRequest) String() string {
 func (*DrainRequest) ProtoMessage() {}
 
 func (x *DrainRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[26]
+	mi := &file_muster_v1_api_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1665,7 +1756,7 @@ func (x *DrainRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainRequest.ProtoReflect.Descriptor instead.
 func (*DrainRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{26}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *DrainRequest) GetWorker() string {
@@ -1690,7 +1781,7 @@ type DrainResponse struct {
 
 func (x *DrainResponse) Reset() {
 	*x = DrainResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[27]
+	mi := &file_muster_v1_api_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1702,7 +1793,7 @@ func (x *DrainResponse) String() string {
 func (*DrainResponse) ProtoMessage() {}
 
 func (x *DrainResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[27]
+	mi := &file_muster_v1_api_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1715,7 +1806,7 @@ func (x *DrainResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainResponse.ProtoReflect.Descriptor instead.
 func (*DrainResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{27}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{29}
 }
 
 type ListServersRequest struct {
@@ -1726,7 +1817,7 @@ type ListServersRequest struct {
 
 func (x *ListServersRequest) Reset() {
 	*x = ListServersRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[28]
+	mi := &file_muster_v1_api_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1738,7 +1829,7 @@ func (x *ListServersRequest) String() string {
 func (*ListServersRequest) ProtoMessage() {}
 
 func (x *ListServersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[28]
+	mi := &file_muster_v1_api_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1751,7 +1842,7 @@ func (x *ListServersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListServersRequest.ProtoReflect.Descriptor instead.
 func (*ListServersRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{28}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{30}
 }
 
 type ListServersResponse struct {
@@ -1763,7 +1854,7 @@ type ListServersResponse struct {
 
 func (x *ListServersResponse) Reset() {
 	*x = ListServersResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[29]
+	mi := &file_muster_v1_api_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1775,7 +1866,7 @@ func (x *ListServersResponse) String() string {
 func (*ListServersResponse) ProtoMessage() {}
 
 func (x *ListServersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[29]
+	mi := &file_muster_v1_api_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1788,7 +1879,7 @@ func (x *ListServersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListServersResponse.ProtoReflect.Descriptor instead.
 func (*ListServersResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{29}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ListServersResponse) GetServers() []*Server {
@@ -1812,7 +1903,7 @@ type Server struct {
 
 func (x *Server) Reset() {
 	*x = Server{}
-	mi := &file_muster_v1_api_proto_msgTypes[30]
+	mi := &file_muster_v1_api_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1824,7 +1915,7 @@ func (x *Server) String() string {
 func (*Server) ProtoMessage() {}
 
 func (x *Server) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[30]
+	mi := &file_muster_v1_api_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1837,7 +1928,7 @@ func (x *Server) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Server.ProtoReflect.Descriptor instead.
 func (*Server) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{30}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Server) GetAddress() string {
@@ -1877,7 +1968,7 @@ type RemoveServerRequest struct {
 
 func (x *RemoveServerRequest) Reset() {
 	*x = RemoveServerRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[31]
+	mi := &file_muster_v1_api_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1889,7 +1980,7 @@ func (x *RemoveServerRequest) String() string {
 func (*RemoveServerRequest) ProtoMessage() {}
 
 func (x *RemoveServerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[31]
+	mi := &file_muster_v1_api_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1902,7 +1993,7 @@ func (x *RemoveServerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveServerRequest.ProtoReflect.Descriptor instead.
 func (*RemoveServerRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{31}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *RemoveServerRequest) GetAddress() string {
@@ -1920,7 +2011,7 @@ type RemoveServerResponse struct {
 
 func (x *RemoveServerResponse) Reset() {
 	*x = RemoveServerResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[32]
+	mi := &file_muster_v1_api_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1932,7 +2023,7 @@ func (x *RemoveServerResponse) String() string {
 func (*RemoveServerResponse) ProtoMessage() {}
 
 func (x *RemoveServerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[32]
+	mi := &file_muster_v1_api_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1945,7 +2036,204 @@ func (x *RemoveServerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveServerResponse.ProtoReflect.Descriptor instead.
 func (*RemoveServerResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{32}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{34}
+}
+
+type BackupRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Leaves out the cluster's keys. They are always left out for a client token.
+	WithoutKeys   bool `protobuf:"varint,1,opt,name=without_keys,json=withoutKeys" json:"without_keys,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BackupRequest) Reset() {
+	*x = BackupRequest{}
+	mi := &file_muster_v1_api_proto_msgTypes[35]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BackupRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BackupRequest) ProtoMessage() {}
+
+func (x *BackupRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_api_proto_msgTypes[35]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BackupRequest.ProtoReflect.Descriptor instead.
+func (*BackupRequest) Descriptor() ([]byte, []int) {
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{35}
+}
+
+func (x *BackupRequest) GetWithoutKeys() bool {
+	if x != nil {
+		return x.WithoutKeys
+	}
+	return false
+}
+
+type BackupResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Where data goes in the file. It is zero again when a call that was cut off starts over.
+	Offset        int64  `protobuf:"varint,1,opt,name=offset" json:"offset,omitempty"`
+	Data          []byte `protobuf:"bytes,2,opt,name=data" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BackupResponse) Reset() {
+	*x = BackupResponse{}
+	mi := &file_muster_v1_api_proto_msgTypes[36]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BackupResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BackupResponse) ProtoMessage() {}
+
+func (x *BackupResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_api_proto_msgTypes[36]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BackupResponse.ProtoReflect.Descriptor instead.
+func (*BackupResponse) Descriptor() ([]byte, []int) {
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{36}
+}
+
+func (x *BackupResponse) GetOffset() int64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+func (x *BackupResponse) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+type RotateTokenRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "client", "worker" or "server".
+	Kind          string `protobuf:"bytes,1,opt,name=kind" json:"kind,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RotateTokenRequest) Reset() {
+	*x = RotateTokenRequest{}
+	mi := &file_muster_v1_api_proto_msgTypes[37]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RotateTokenRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RotateTokenRequest) ProtoMessage() {}
+
+func (x *RotateTokenRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_api_proto_msgTypes[37]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RotateTokenRequest.ProtoReflect.Descriptor instead.
+func (*RotateTokenRequest) Descriptor() ([]byte, []int) {
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{37}
+}
+
+func (x *RotateTokenRequest) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+type RotateTokenResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The text of the new token.
+	Token string `protobuf:"bytes,1,opt,name=token" json:"token,omitempty"`
+	// The addresses of the servers that did not answer. They learn of it when they are back.
+	Unreached     []string `protobuf:"bytes,2,rep,name=unreached" json:"unreached,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RotateTokenResponse) Reset() {
+	*x = RotateTokenResponse{}
+	mi := &file_muster_v1_api_proto_msgTypes[38]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RotateTokenResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RotateTokenResponse) ProtoMessage() {}
+
+func (x *RotateTokenResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_api_proto_msgTypes[38]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RotateTokenResponse.ProtoReflect.Descriptor instead.
+func (*RotateTokenResponse) Descriptor() ([]byte, []int) {
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{38}
+}
+
+func (x *RotateTokenResponse) GetToken() string {
+	if x != nil {
+		return x.Token
+	}
+	return ""
+}
+
+func (x *RotateTokenResponse) GetUnreached() []string {
+	if x != nil {
+		return x.Unreached
+	}
+	return nil
 }
 
 // Refusal is why a request was not carried out. Over the network it is a detail of the error.
@@ -1962,7 +2250,7 @@ type Refusal struct {
 
 func (x *Refusal) Reset() {
 	*x = Refusal{}
-	mi := &file_muster_v1_api_proto_msgTypes[33]
+	mi := &file_muster_v1_api_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1974,7 +2262,7 @@ func (x *Refusal) String() string {
 func (*Refusal) ProtoMessage() {}
 
 func (x *Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[33]
+	mi := &file_muster_v1_api_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1987,7 +2275,7 @@ func (x *Refusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Refusal.ProtoReflect.Descriptor instead.
 func (*Refusal) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{33}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Refusal) GetCode() Refusal_Code {
@@ -2081,12 +2369,13 @@ const file_muster_v1_api_proto_rawDesc = "" +
 	"\rWatchResponse\x121\n" +
 	"\x06status\x18\x01 \x01(\v2\x19.muster.v1.WorkflowStatusR\x06status\x12\"\n" +
 	"\x04jobs\x18\x02 \x03(\v2\x0e.muster.v1.JobR\x04jobs\x12\x18\n" +
-	"\aversion\x18\x03 \x01(\x03R\aversion\"r\n" +
+	"\aversion\x18\x03 \x01(\x03R\aversion\"\x8b\x01\n" +
 	"\x0eReadLogRequest\x12\x1a\n" +
 	"\bworkflow\x18\x01 \x01(\x03R\bworkflow\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x04R\aattempt\x12\x16\n" +
 	"\x06offset\x18\x03 \x01(\x03R\x06offset\x12\x12\n" +
-	"\x04size\x18\x04 \x01(\x03R\x04size\"^\n" +
+	"\x04size\x18\x04 \x01(\x03R\x04size\x12\x17\n" +
+	"\aask_all\x18\x05 \x01(\bR\x06askAll\"^\n" +
 	"\x0fReadLogResponse\x12\x16\n" +
 	"\x06stderr\x18\x01 \x01(\bR\x06stderr\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\x12\x1f\n" +
@@ -2120,7 +2409,10 @@ const file_muster_v1_api_proto_rawDesc = "" +
 	"\x05needs\x18\x02 \x01(\v2\x10.muster.v1.NeedsR\x05needs\"\\\n" +
 	"\rRetryResponse\x121\n" +
 	"\x06status\x18\x01 \x01(\v2\x19.muster.v1.WorkflowStatusR\x06status\x12\x18\n" +
-	"\arevived\x18\x02 \x01(\x03R\arevived\"P\n" +
+	"\arevived\x18\x02 \x01(\x03R\arevived\"\x1f\n" +
+	"\rForgetRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x03R\x02id\"\x10\n" +
+	"\x0eForgetResponse\"P\n" +
 	"\x12ListWorkersRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
@@ -2142,7 +2434,17 @@ const file_muster_v1_api_proto_rawDesc = "" +
 	"\treachable\x18\x04 \x01(\bR\treachable\"/\n" +
 	"\x13RemoveServerRequest\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\"\x16\n" +
-	"\x14RemoveServerResponse\"\xa1\x02\n" +
+	"\x14RemoveServerResponse\"2\n" +
+	"\rBackupRequest\x12!\n" +
+	"\fwithout_keys\x18\x01 \x01(\bR\vwithoutKeys\"<\n" +
+	"\x0eBackupResponse\x12\x16\n" +
+	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\x12\n" +
+	"\x04data\x18\x02 \x01(\fR\x04data\"(\n" +
+	"\x12RotateTokenRequest\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\tR\x04kind\"I\n" +
+	"\x13RotateTokenResponse\x12\x14\n" +
+	"\x05token\x18\x01 \x01(\tR\x05token\x12\x1c\n" +
+	"\tunreached\x18\x02 \x03(\tR\tunreached\"\xa1\x02\n" +
 	"\aRefusal\x12+\n" +
 	"\x04code\x18\x01 \x01(\x0e2\x17.muster.v1.Refusal.CodeR\x04code\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x12\n" +
@@ -2156,7 +2458,7 @@ const file_muster_v1_api_proto_rawDesc = "" +
 	"\rCODE_CONFLICT\x10\x04\x12\x14\n" +
 	"\x10CODE_UNAVAILABLE\x10\x05\x12\x0f\n" +
 	"\vCODE_DENIED\x10\x06\x12\x12\n" +
-	"\x0eCODE_DATA_LOSS\x10\a2\x8a\b\n" +
+	"\x0eCODE_DATA_LOSS\x10\a2\xd8\t\n" +
 	"\x06Muster\x12=\n" +
 	"\x06Submit\x12\x18.muster.v1.SubmitRequest\x1a\x19.muster.v1.SubmitResponse\x12=\n" +
 	"\x06Upload\x12\x18.muster.v1.UploadRequest\x1a\x19.muster.v1.UploadResponse\x12L\n" +
@@ -2168,11 +2470,14 @@ const file_muster_v1_api_proto_rawDesc = "" +
 	"\x06Events\x12\x18.muster.v1.EventsRequest\x1a\x19.muster.v1.EventsResponse0\x01\x124\n" +
 	"\x03Why\x12\x15.muster.v1.WhyRequest\x1a\x16.muster.v1.WhyResponse\x12=\n" +
 	"\x06Cancel\x12\x18.muster.v1.CancelRequest\x1a\x19.muster.v1.CancelResponse\x12:\n" +
-	"\x05Retry\x12\x17.muster.v1.RetryRequest\x1a\x18.muster.v1.RetryResponse\x12L\n" +
+	"\x05Retry\x12\x17.muster.v1.RetryRequest\x1a\x18.muster.v1.RetryResponse\x12=\n" +
+	"\x06Forget\x12\x18.muster.v1.ForgetRequest\x1a\x19.muster.v1.ForgetResponse\x12L\n" +
 	"\vListWorkers\x12\x1d.muster.v1.ListWorkersRequest\x1a\x1e.muster.v1.ListWorkersResponse\x12:\n" +
 	"\x05Drain\x12\x17.muster.v1.DrainRequest\x1a\x18.muster.v1.DrainResponse\x12L\n" +
 	"\vListServers\x12\x1d.muster.v1.ListServersRequest\x1a\x1e.muster.v1.ListServersResponse\x12O\n" +
-	"\fRemoveServer\x12\x1e.muster.v1.RemoveServerRequest\x1a\x1f.muster.v1.RemoveServerResponseB1Z(github.com/muster/muster/messages\x92\x03\x04\b\x02 \x03b\beditionsp\xe8\a"
+	"\fRemoveServer\x12\x1e.muster.v1.RemoveServerRequest\x1a\x1f.muster.v1.RemoveServerResponse\x12?\n" +
+	"\x06Backup\x12\x18.muster.v1.BackupRequest\x1a\x19.muster.v1.BackupResponse0\x01\x12L\n" +
+	"\vRotateToken\x12\x1d.muster.v1.RotateTokenRequest\x1a\x1e.muster.v1.RotateTokenResponseB1Z(github.com/muster/muster/messages\x92\x03\x04\b\x02 \x03b\beditionsp\xe8\a"
 
 var (
 	file_muster_v1_api_proto_rawDescOnce sync.Once
@@ -2187,7 +2492,7 @@ func file_muster_v1_api_proto_rawDescGZIP() []byte {
 }
 
 var file_muster_v1_api_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_muster_v1_api_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
+var file_muster_v1_api_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
 var file_muster_v1_api_proto_goTypes = []any{
 	(Refusal_Code)(0),             // 0: muster.v1.Refusal.Code
 	(*WorkflowRef)(nil),           // 1: muster.v1.WorkflowRef
@@ -2214,50 +2519,56 @@ var file_muster_v1_api_proto_goTypes = []any{
 	(*CancelResponse)(nil),        // 22: muster.v1.CancelResponse
 	(*RetryRequest)(nil),          // 23: muster.v1.RetryRequest
 	(*RetryResponse)(nil),         // 24: muster.v1.RetryResponse
-	(*ListWorkersRequest)(nil),    // 25: muster.v1.ListWorkersRequest
-	(*ListWorkersResponse)(nil),   // 26: muster.v1.ListWorkersResponse
-	(*DrainRequest)(nil),          // 27: muster.v1.DrainRequest
-	(*DrainResponse)(nil),         // 28: muster.v1.DrainResponse
-	(*ListServersRequest)(nil),    // 29: muster.v1.ListServersRequest
-	(*ListServersResponse)(nil),   // 30: muster.v1.ListServersResponse
-	(*Server)(nil),                // 31: muster.v1.Server
-	(*RemoveServerRequest)(nil),   // 32: muster.v1.RemoveServerRequest
-	(*RemoveServerResponse)(nil),  // 33: muster.v1.RemoveServerResponse
-	(*Refusal)(nil),               // 34: muster.v1.Refusal
-	(*Workflow)(nil),              // 35: muster.v1.Workflow
-	(*WorkflowStatus)(nil),        // 36: muster.v1.WorkflowStatus
-	(*StepStatus)(nil),            // 37: muster.v1.StepStatus
-	(State)(0),                    // 38: muster.v1.State
-	(*Job)(nil),                   // 39: muster.v1.Job
-	(*JobEvent)(nil),              // 40: muster.v1.JobEvent
-	(*WorkerEvent)(nil),           // 41: muster.v1.WorkerEvent
-	(*Needs)(nil),                 // 42: muster.v1.Needs
-	(*WorkerStatus)(nil),          // 43: muster.v1.WorkerStatus
+	(*ForgetRequest)(nil),         // 25: muster.v1.ForgetRequest
+	(*ForgetResponse)(nil),        // 26: muster.v1.ForgetResponse
+	(*ListWorkersRequest)(nil),    // 27: muster.v1.ListWorkersRequest
+	(*ListWorkersResponse)(nil),   // 28: muster.v1.ListWorkersResponse
+	(*DrainRequest)(nil),          // 29: muster.v1.DrainRequest
+	(*DrainResponse)(nil),         // 30: muster.v1.DrainResponse
+	(*ListServersRequest)(nil),    // 31: muster.v1.ListServersRequest
+	(*ListServersResponse)(nil),   // 32: muster.v1.ListServersResponse
+	(*Server)(nil),                // 33: muster.v1.Server
+	(*RemoveServerRequest)(nil),   // 34: muster.v1.RemoveServerRequest
+	(*RemoveServerResponse)(nil),  // 35: muster.v1.RemoveServerResponse
+	(*BackupRequest)(nil),         // 36: muster.v1.BackupRequest
+	(*BackupResponse)(nil),        // 37: muster.v1.BackupResponse
+	(*RotateTokenRequest)(nil),    // 38: muster.v1.RotateTokenRequest
+	(*RotateTokenResponse)(nil),   // 39: muster.v1.RotateTokenResponse
+	(*Refusal)(nil),               // 40: muster.v1.Refusal
+	(*Workflow)(nil),              // 41: muster.v1.Workflow
+	(*WorkflowStatus)(nil),        // 42: muster.v1.WorkflowStatus
+	(*StepStatus)(nil),            // 43: muster.v1.StepStatus
+	(State)(0),                    // 44: muster.v1.State
+	(*Job)(nil),                   // 45: muster.v1.Job
+	(*JobEvent)(nil),              // 46: muster.v1.JobEvent
+	(*WorkerEvent)(nil),           // 47: muster.v1.WorkerEvent
+	(*Needs)(nil),                 // 48: muster.v1.Needs
+	(*WorkerStatus)(nil),          // 49: muster.v1.WorkerStatus
 }
 var file_muster_v1_api_proto_depIdxs = []int32{
-	35, // 0: muster.v1.SubmitRequest.workflow:type_name -> muster.v1.Workflow
+	41, // 0: muster.v1.SubmitRequest.workflow:type_name -> muster.v1.Workflow
 	1,  // 1: muster.v1.GetWorkflowRequest.workflow:type_name -> muster.v1.WorkflowRef
-	36, // 2: muster.v1.GetWorkflowResponse.status:type_name -> muster.v1.WorkflowStatus
-	37, // 3: muster.v1.GetWorkflowResponse.steps:type_name -> muster.v1.StepStatus
-	35, // 4: muster.v1.GetWorkflowResponse.spec:type_name -> muster.v1.Workflow
-	36, // 5: muster.v1.ListWorkflowsResponse.workflows:type_name -> muster.v1.WorkflowStatus
+	42, // 2: muster.v1.GetWorkflowResponse.status:type_name -> muster.v1.WorkflowStatus
+	43, // 3: muster.v1.GetWorkflowResponse.steps:type_name -> muster.v1.StepStatus
+	41, // 4: muster.v1.GetWorkflowResponse.spec:type_name -> muster.v1.Workflow
+	42, // 5: muster.v1.ListWorkflowsResponse.workflows:type_name -> muster.v1.WorkflowStatus
 	1,  // 6: muster.v1.ListJobsRequest.workflow:type_name -> muster.v1.WorkflowRef
-	38, // 7: muster.v1.ListJobsRequest.states:type_name -> muster.v1.State
-	39, // 8: muster.v1.ListJobsResponse.jobs:type_name -> muster.v1.Job
+	44, // 7: muster.v1.ListJobsRequest.states:type_name -> muster.v1.State
+	45, // 8: muster.v1.ListJobsResponse.jobs:type_name -> muster.v1.Job
 	1,  // 9: muster.v1.WatchRequest.workflow:type_name -> muster.v1.WorkflowRef
-	36, // 10: muster.v1.WatchResponse.status:type_name -> muster.v1.WorkflowStatus
-	39, // 11: muster.v1.WatchResponse.jobs:type_name -> muster.v1.Job
-	40, // 12: muster.v1.EventsResponse.jobs:type_name -> muster.v1.JobEvent
-	41, // 13: muster.v1.EventsResponse.workers:type_name -> muster.v1.WorkerEvent
+	42, // 10: muster.v1.WatchResponse.status:type_name -> muster.v1.WorkflowStatus
+	45, // 11: muster.v1.WatchResponse.jobs:type_name -> muster.v1.Job
+	46, // 12: muster.v1.EventsResponse.jobs:type_name -> muster.v1.JobEvent
+	47, // 13: muster.v1.EventsResponse.workers:type_name -> muster.v1.WorkerEvent
 	1,  // 14: muster.v1.WhyRequest.workflow:type_name -> muster.v1.WorkflowRef
 	20, // 15: muster.v1.WhyResponse.waits:type_name -> muster.v1.Wait
 	1,  // 16: muster.v1.CancelRequest.workflow:type_name -> muster.v1.WorkflowRef
-	36, // 17: muster.v1.CancelResponse.status:type_name -> muster.v1.WorkflowStatus
+	42, // 17: muster.v1.CancelResponse.status:type_name -> muster.v1.WorkflowStatus
 	1,  // 18: muster.v1.RetryRequest.workflow:type_name -> muster.v1.WorkflowRef
-	42, // 19: muster.v1.RetryRequest.needs:type_name -> muster.v1.Needs
-	36, // 20: muster.v1.RetryResponse.status:type_name -> muster.v1.WorkflowStatus
-	43, // 21: muster.v1.ListWorkersResponse.workers:type_name -> muster.v1.WorkerStatus
-	31, // 22: muster.v1.ListServersResponse.servers:type_name -> muster.v1.Server
+	48, // 19: muster.v1.RetryRequest.needs:type_name -> muster.v1.Needs
+	42, // 20: muster.v1.RetryResponse.status:type_name -> muster.v1.WorkflowStatus
+	49, // 21: muster.v1.ListWorkersResponse.workers:type_name -> muster.v1.WorkerStatus
+	33, // 22: muster.v1.ListServersResponse.servers:type_name -> muster.v1.Server
 	0,  // 23: muster.v1.Refusal.code:type_name -> muster.v1.Refusal.Code
 	2,  // 24: muster.v1.Muster.Submit:input_type -> muster.v1.SubmitRequest
 	4,  // 25: muster.v1.Muster.Upload:input_type -> muster.v1.UploadRequest
@@ -2270,27 +2581,33 @@ var file_muster_v1_api_proto_depIdxs = []int32{
 	18, // 32: muster.v1.Muster.Why:input_type -> muster.v1.WhyRequest
 	21, // 33: muster.v1.Muster.Cancel:input_type -> muster.v1.CancelRequest
 	23, // 34: muster.v1.Muster.Retry:input_type -> muster.v1.RetryRequest
-	25, // 35: muster.v1.Muster.ListWorkers:input_type -> muster.v1.ListWorkersRequest
-	27, // 36: muster.v1.Muster.Drain:input_type -> muster.v1.DrainRequest
-	29, // 37: muster.v1.Muster.ListServers:input_type -> muster.v1.ListServersRequest
-	32, // 38: muster.v1.Muster.RemoveServer:input_type -> muster.v1.RemoveServerRequest
-	3,  // 39: muster.v1.Muster.Submit:output_type -> muster.v1.SubmitResponse
-	5,  // 40: muster.v1.Muster.Upload:output_type -> muster.v1.UploadResponse
-	7,  // 41: muster.v1.Muster.GetWorkflow:output_type -> muster.v1.GetWorkflowResponse
-	9,  // 42: muster.v1.Muster.ListWorkflows:output_type -> muster.v1.ListWorkflowsResponse
-	11, // 43: muster.v1.Muster.ListJobs:output_type -> muster.v1.ListJobsResponse
-	13, // 44: muster.v1.Muster.Watch:output_type -> muster.v1.WatchResponse
-	15, // 45: muster.v1.Muster.ReadLog:output_type -> muster.v1.ReadLogResponse
-	17, // 46: muster.v1.Muster.Events:output_type -> muster.v1.EventsResponse
-	19, // 47: muster.v1.Muster.Why:output_type -> muster.v1.WhyResponse
-	22, // 48: muster.v1.Muster.Cancel:output_type -> muster.v1.CancelResponse
-	24, // 49: muster.v1.Muster.Retry:output_type -> muster.v1.RetryResponse
-	26, // 50: muster.v1.Muster.ListWorkers:output_type -> muster.v1.ListWorkersResponse
-	28, // 51: muster.v1.Muster.Drain:output_type -> muster.v1.DrainResponse
-	30, // 52: muster.v1.Muster.ListServers:output_type -> muster.v1.ListServersResponse
-	33, // 53: muster.v1.Muster.RemoveServer:output_type -> muster.v1.RemoveServerResponse
-	39, // [39:54] is the sub-list for method output_type
-	24, // [24:39] is the sub-list for method input_type
+	25, // 35: muster.v1.Muster.Forget:input_type -> muster.v1.ForgetRequest
+	27, // 36: muster.v1.Muster.ListWorkers:input_type -> muster.v1.ListWorkersRequest
+	29, // 37: muster.v1.Muster.Drain:input_type -> muster.v1.DrainRequest
+	31, // 38: muster.v1.Muster.ListServers:input_type -> muster.v1.ListServersRequest
+	34, // 39: muster.v1.Muster.RemoveServer:input_type -> muster.v1.RemoveServerRequest
+	36, // 40: muster.v1.Muster.Backup:input_type -> muster.v1.BackupRequest
+	38, // 41: muster.v1.Muster.RotateToken:input_type -> muster.v1.RotateTokenRequest
+	3,  // 42: muster.v1.Muster.Submit:output_type -> muster.v1.SubmitResponse
+	5,  // 43: muster.v1.Muster.Upload:output_type -> muster.v1.UploadResponse
+	7,  // 44: muster.v1.Muster.GetWorkflow:output_type -> muster.v1.GetWorkflowResponse
+	9,  // 45: muster.v1.Muster.ListWorkflows:output_type -> muster.v1.ListWorkflowsResponse
+	11, // 46: muster.v1.Muster.ListJobs:output_type -> muster.v1.ListJobsResponse
+	13, // 47: muster.v1.Muster.Watch:output_type -> muster.v1.WatchResponse
+	15, // 48: muster.v1.Muster.ReadLog:output_type -> muster.v1.ReadLogResponse
+	17, // 49: muster.v1.Muster.Events:output_type -> muster.v1.EventsResponse
+	19, // 50: muster.v1.Muster.Why:output_type -> muster.v1.WhyResponse
+	22, // 51: muster.v1.Muster.Cancel:output_type -> muster.v1.CancelResponse
+	24, // 52: muster.v1.Muster.Retry:output_type -> muster.v1.RetryResponse
+	26, // 53: muster.v1.Muster.Forget:output_type -> muster.v1.ForgetResponse
+	28, // 54: muster.v1.Muster.ListWorkers:output_type -> muster.v1.ListWorkersResponse
+	30, // 55: muster.v1.Muster.Drain:output_type -> muster.v1.DrainResponse
+	32, // 56: muster.v1.Muster.ListServers:output_type -> muster.v1.ListServersResponse
+	35, // 57: muster.v1.Muster.RemoveServer:output_type -> muster.v1.RemoveServerResponse
+	37, // 58: muster.v1.Muster.Backup:output_type -> muster.v1.BackupResponse
+	39, // 59: muster.v1.Muster.RotateToken:output_type -> muster.v1.RotateTokenResponse
+	42, // [42:60] is the sub-list for method output_type
+	24, // [24:42] is the sub-list for method input_type
 	24, // [24:24] is the sub-list for extension type_name
 	24, // [24:24] is the sub-list for extension extendee
 	0,  // [0:24] is the sub-list for field type_name
@@ -2310,7 +2627,7 @@ func file_muster_v1_api_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_api_proto_rawDesc), len(file_muster_v1_api_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   34,
+			NumMessages:   40,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

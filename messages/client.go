@@ -56,4 +56,7 @@ func (*ListWorkersRequest) answeredBy(*ListWorkersResponse)     {}
 func (*DrainRequest) answeredBy(*DrainResponse)                 {}
 func (*ListServersRequest) answeredBy(*ListServersResponse)     {}
 func (*RemoveServerRequest) answeredBy(*RemoveServerResponse)   {}
+func (*ForgetRequest) answeredBy(*ForgetResponse)               {}
+func (*BackupRequest) answeredBy(*BackupResponse)               {}
+func (*RotateTokenRequest) answeredBy(*RotateTokenResponse)     {}
 func (*EventsRequest) answeredBy(*EventsResponse)               {}

@@ -64,7 +64,9 @@ type Roster struct {
 	// The address of the server that speaks.
 	Self string `protobuf:"bytes,2,opt,name=self" json:"self,omitempty"`
 	// The address of the leader, if it knows one.
-	Leader        string `protobuf:"bytes,3,opt,name=leader" json:"leader,omitempty"`
+	Leader string `protobuf:"bytes,3,opt,name=leader" json:"leader,omitempty"`
+	// Only in the answer to a probe.
+	Rotations     *Rotations `protobuf:"bytes,4,opt,name=rotations" json:"rotations,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -118,6 +120,13 @@ func (x *Roster) GetLeader() string {
 		return x.Leader
 	}
 	return ""
+}
+
+func (x *Roster) GetRotations() *Rotations {
+	if x != nil {
+		return x.Rotations
+	}
+	return nil
 }
 
 // Member is a server in the raft configuration.
@@ -441,13 +450,14 @@ func (*EnrolRequest) Descriptor() ([]byte, []int) {
 type ClusterKeys struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The certificate authority, in DER and PKCS #8.
-	Certificate  []byte `protobuf:"bytes,1,opt,name=certificate" json:"certificate,omitempty"`
-	PrivateKey   []byte `protobuf:"bytes,2,opt,name=private_key,json=privateKey" json:"private_key,omitempty"`
-	ClientSecret []byte `protobuf:"bytes,3,opt,name=client_secret,json=clientSecret" json:"client_secret,omitempty"`
-	WorkerSecret []byte `protobuf:"bytes,4,opt,name=worker_secret,json=workerSecret" json:"worker_secret,omitempty"`
-	ServerSecret []byte `protobuf:"bytes,5,opt,name=server_secret,json=serverSecret" json:"server_secret,omitempty"`
-	// Grows when a secret is replaced.
-	Generation    uint64 `protobuf:"varint,6,opt,name=generation" json:"generation,omitempty"`
+	Certificate  []byte     `protobuf:"bytes,1,opt,name=certificate" json:"certificate,omitempty"`
+	PrivateKey   []byte     `protobuf:"bytes,2,opt,name=private_key,json=privateKey" json:"private_key,omitempty"`
+	ClientSecret []byte     `protobuf:"bytes,3,opt,name=client_secret,json=clientSecret" json:"client_secret,omitempty"`
+	WorkerSecret []byte     `protobuf:"bytes,4,opt,name=worker_secret,json=workerSecret" json:"worker_secret,omitempty"`
+	ServerSecret []byte     `protobuf:"bytes,5,opt,name=server_secret,json=serverSecret" json:"server_secret,omitempty"`
+	Rotations    *Rotations `protobuf:"bytes,6,opt,name=rotations" json:"rotations,omitempty"`
+	// The epoch of the restore that these servers come from, or zero. Servers of different ones do not talk.
+	RestoredEpoch uint64 `protobuf:"varint,7,opt,name=restored_epoch,json=restoredEpoch" json:"restored_epoch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -517,9 +527,78 @@ func (x *ClusterKeys) GetServerSecret() []byte {
 	return nil
 }
 
-func (x *ClusterKeys) GetGeneration() uint64 {
+func (x *ClusterKeys) GetRotations() *Rotations {
 	if x != nil {
-		return x.Generation
+		return x.Rotations
+	}
+	return nil
+}
+
+func (x *ClusterKeys) GetRestoredEpoch() uint64 {
+	if x != nil {
+		return x.RestoredEpoch
+	}
+	return 0
+}
+
+// Rotations says which token of each kind is current: zero for the first, and a higher number for
+// each later one. A secret follows from its number and the authority's key, so the numbers are public.
+type Rotations struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Client        uint64                 `protobuf:"varint,1,opt,name=client" json:"client,omitempty"`
+	Worker        uint64                 `protobuf:"varint,2,opt,name=worker" json:"worker,omitempty"`
+	Server        uint64                 `protobuf:"varint,3,opt,name=server" json:"server,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Rotations) Reset() {
+	*x = Rotations{}
+	mi := &file_muster_v1_peer_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Rotations) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Rotations) ProtoMessage() {}
+
+func (x *Rotations) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_peer_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Rotations.ProtoReflect.Descriptor instead.
+func (*Rotations) Descriptor() ([]byte, []int) {
+	return file_muster_v1_peer_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Rotations) GetClient() uint64 {
+	if x != nil {
+		return x.Client
+	}
+	return 0
+}
+
+func (x *Rotations) GetWorker() uint64 {
+	if x != nil {
+		return x.Worker
+	}
+	return 0
+}
+
+func (x *Rotations) GetServer() uint64 {
+	if x != nil {
+		return x.Server
 	}
 	return 0
 }
@@ -534,7 +613,7 @@ type JoinRequest struct {
 
 func (x *JoinRequest) Reset() {
 	*x = JoinRequest{}
-	mi := &file_muster_v1_peer_proto_msgTypes[8]
+	mi := &file_muster_v1_peer_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -546,7 +625,7 @@ func (x *JoinRequest) String() string {
 func (*JoinRequest) ProtoMessage() {}
 
 func (x *JoinRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_peer_proto_msgTypes[8]
+	mi := &file_muster_v1_peer_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -559,7 +638,7 @@ func (x *JoinRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinRequest.ProtoReflect.Descriptor instead.
 func (*JoinRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_peer_proto_rawDescGZIP(), []int{8}
+	return file_muster_v1_peer_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *JoinRequest) GetId() string {
@@ -584,7 +663,7 @@ type JoinResponse struct {
 
 func (x *JoinResponse) Reset() {
 	*x = JoinResponse{}
-	mi := &file_muster_v1_peer_proto_msgTypes[9]
+	mi := &file_muster_v1_peer_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -596,7 +675,7 @@ func (x *JoinResponse) String() string {
 func (*JoinResponse) ProtoMessage() {}
 
 func (x *JoinResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_peer_proto_msgTypes[9]
+	mi := &file_muster_v1_peer_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -609,7 +688,7 @@ func (x *JoinResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinResponse.ProtoReflect.Descriptor instead.
 func (*JoinResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_peer_proto_rawDescGZIP(), []int{9}
+	return file_muster_v1_peer_proto_rawDescGZIP(), []int{10}
 }
 
 type ProbeRequest struct {
@@ -620,7 +699,7 @@ type ProbeRequest struct {
 
 func (x *ProbeRequest) Reset() {
 	*x = ProbeRequest{}
-	mi := &file_muster_v1_peer_proto_msgTypes[10]
+	mi := &file_muster_v1_peer_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -632,7 +711,7 @@ func (x *ProbeRequest) String() string {
 func (*ProbeRequest) ProtoMessage() {}
 
 func (x *ProbeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_peer_proto_msgTypes[10]
+	mi := &file_muster_v1_peer_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -645,7 +724,7 @@ func (x *ProbeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProbeRequest.ProtoReflect.Descriptor instead.
 func (*ProbeRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_peer_proto_rawDescGZIP(), []int{10}
+	return file_muster_v1_peer_proto_rawDescGZIP(), []int{11}
 }
 
 type ReadPiecesRequest struct {
@@ -659,7 +738,7 @@ type ReadPiecesRequest struct {
 
 func (x *ReadPiecesRequest) Reset() {
 	*x = ReadPiecesRequest{}
-	mi := &file_muster_v1_peer_proto_msgTypes[11]
+	mi := &file_muster_v1_peer_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -671,7 +750,7 @@ func (x *ReadPiecesRequest) String() string {
 func (*ReadPiecesRequest) ProtoMessage() {}
 
 func (x *ReadPiecesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_peer_proto_msgTypes[11]
+	mi := &file_muster_v1_peer_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -684,7 +763,7 @@ func (x *ReadPiecesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadPiecesRequest.ProtoReflect.Descriptor instead.
 func (*ReadPiecesRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_peer_proto_rawDescGZIP(), []int{11}
+	return file_muster_v1_peer_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ReadPiecesRequest) GetWorkflow() int64 {
@@ -722,7 +801,7 @@ type LogPiece struct {
 
 func (x *LogPiece) Reset() {
 	*x = LogPiece{}
-	mi := &file_muster_v1_peer_proto_msgTypes[12]
+	mi := &file_muster_v1_peer_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -734,7 +813,7 @@ func (x *LogPiece) String() string {
 func (*LogPiece) ProtoMessage() {}
 
 func (x *LogPiece) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_peer_proto_msgTypes[12]
+	mi := &file_muster_v1_peer_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -747,7 +826,7 @@ func (x *LogPiece) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogPiece.ProtoReflect.Descriptor instead.
 func (*LogPiece) Descriptor() ([]byte, []int) {
-	return file_muster_v1_peer_proto_rawDescGZIP(), []int{12}
+	return file_muster_v1_peer_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *LogPiece) GetOffset() int64 {
@@ -783,11 +862,12 @@ var File_muster_v1_peer_proto protoreflect.FileDescriptor
 const file_muster_v1_peer_proto_rawDesc = "" +
 	"\n" +
 	"\x14muster/v1/peer.proto\x12\tmuster.v1\x1a\x14muster/v1/link.proto\x1a\x16muster/v1/status.proto\"\x0f\n" +
-	"\rFollowRequest\"a\n" +
+	"\rFollowRequest\"\x95\x01\n" +
 	"\x06Roster\x12+\n" +
 	"\amembers\x18\x01 \x03(\v2\x11.muster.v1.MemberR\amembers\x12\x12\n" +
 	"\x04self\x18\x02 \x01(\tR\x04self\x12\x16\n" +
-	"\x06leader\x18\x03 \x01(\tR\x06leader\"H\n" +
+	"\x06leader\x18\x03 \x01(\tR\x06leader\x122\n" +
+	"\trotations\x18\x04 \x01(\v2\x14.muster.v1.RotationsR\trotations\"H\n" +
 	"\x06Member\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x14\n" +
@@ -809,17 +889,20 @@ const file_muster_v1_peer_proto_rawDesc = "" +
 	"\x04data\x18\x05 \x01(\fR\x04data\x12\x12\n" +
 	"\x04step\x18\x06 \x01(\tR\x04step\x12\x14\n" +
 	"\x05index\x18\a \x01(\x03R\x05index\"\x0e\n" +
-	"\fEnrolRequest\"\xdf\x01\n" +
+	"\fEnrolRequest\"\x9a\x02\n" +
 	"\vClusterKeys\x12 \n" +
 	"\vcertificate\x18\x01 \x01(\fR\vcertificate\x12\x1f\n" +
 	"\vprivate_key\x18\x02 \x01(\fR\n" +
 	"privateKey\x12#\n" +
 	"\rclient_secret\x18\x03 \x01(\fR\fclientSecret\x12#\n" +
 	"\rworker_secret\x18\x04 \x01(\fR\fworkerSecret\x12#\n" +
-	"\rserver_secret\x18\x05 \x01(\fR\fserverSecret\x12\x1e\n" +
-	"\n" +
-	"generation\x18\x06 \x01(\x04R\n" +
-	"generation\"7\n" +
+	"\rserver_secret\x18\x05 \x01(\fR\fserverSecret\x122\n" +
+	"\trotations\x18\x06 \x01(\v2\x14.muster.v1.RotationsR\trotations\x12%\n" +
+	"\x0erestored_epoch\x18\a \x01(\x04R\rrestoredEpoch\"S\n" +
+	"\tRotations\x12\x16\n" +
+	"\x06client\x18\x01 \x01(\x04R\x06client\x12\x16\n" +
+	"\x06worker\x18\x02 \x01(\x04R\x06worker\x12\x16\n" +
+	"\x06server\x18\x03 \x01(\x04R\x06server\"7\n" +
 	"\vJoinRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\"\x0e\n" +
@@ -858,7 +941,7 @@ func file_muster_v1_peer_proto_rawDescGZIP() []byte {
 	return file_muster_v1_peer_proto_rawDescData
 }
 
-var file_muster_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_muster_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_muster_v1_peer_proto_goTypes = []any{
 	(*FollowRequest)(nil),     // 0: muster.v1.FollowRequest
 	(*Roster)(nil),            // 1: muster.v1.Roster
@@ -868,40 +951,43 @@ var file_muster_v1_peer_proto_goTypes = []any{
 	(*LogChunk)(nil),          // 5: muster.v1.LogChunk
 	(*EnrolRequest)(nil),      // 6: muster.v1.EnrolRequest
 	(*ClusterKeys)(nil),       // 7: muster.v1.ClusterKeys
-	(*JoinRequest)(nil),       // 8: muster.v1.JoinRequest
-	(*JoinResponse)(nil),      // 9: muster.v1.JoinResponse
-	(*ProbeRequest)(nil),      // 10: muster.v1.ProbeRequest
-	(*ReadPiecesRequest)(nil), // 11: muster.v1.ReadPiecesRequest
-	(*LogPiece)(nil),          // 12: muster.v1.LogPiece
-	(*WorkerFrame)(nil),       // 13: muster.v1.WorkerFrame
-	(*LeaderFrame)(nil),       // 14: muster.v1.LeaderFrame
-	(*Settings)(nil),          // 15: muster.v1.Settings
+	(*Rotations)(nil),         // 8: muster.v1.Rotations
+	(*JoinRequest)(nil),       // 9: muster.v1.JoinRequest
+	(*JoinResponse)(nil),      // 10: muster.v1.JoinResponse
+	(*ProbeRequest)(nil),      // 11: muster.v1.ProbeRequest
+	(*ReadPiecesRequest)(nil), // 12: muster.v1.ReadPiecesRequest
+	(*LogPiece)(nil),          // 13: muster.v1.LogPiece
+	(*WorkerFrame)(nil),       // 14: muster.v1.WorkerFrame
+	(*LeaderFrame)(nil),       // 15: muster.v1.LeaderFrame
+	(*Settings)(nil),          // 16: muster.v1.Settings
 }
 var file_muster_v1_peer_proto_depIdxs = []int32{
 	2,  // 0: muster.v1.Roster.members:type_name -> muster.v1.Member
-	13, // 1: muster.v1.Uplink.frames:type_name -> muster.v1.WorkerFrame
-	5,  // 2: muster.v1.Uplink.logs:type_name -> muster.v1.LogChunk
-	14, // 3: muster.v1.Downlink.frames:type_name -> muster.v1.LeaderFrame
-	1,  // 4: muster.v1.Downlink.roster:type_name -> muster.v1.Roster
-	0,  // 5: muster.v1.Directory.Follow:input_type -> muster.v1.FollowRequest
-	3,  // 6: muster.v1.Link.Open:input_type -> muster.v1.Uplink
-	6,  // 7: muster.v1.Peer.Enrol:input_type -> muster.v1.EnrolRequest
-	8,  // 8: muster.v1.Peer.Join:input_type -> muster.v1.JoinRequest
-	10, // 9: muster.v1.Peer.Probe:input_type -> muster.v1.ProbeRequest
-	15, // 10: muster.v1.Peer.Configure:input_type -> muster.v1.Settings
-	11, // 11: muster.v1.Peer.ReadPieces:input_type -> muster.v1.ReadPiecesRequest
-	1,  // 12: muster.v1.Directory.Follow:output_type -> muster.v1.Roster
-	4,  // 13: muster.v1.Link.Open:output_type -> muster.v1.Downlink
-	7,  // 14: muster.v1.Peer.Enrol:output_type -> muster.v1.ClusterKeys
-	9,  // 15: muster.v1.Peer.Join:output_type -> muster.v1.JoinResponse
-	1,  // 16: muster.v1.Peer.Probe:output_type -> muster.v1.Roster
-	15, // 17: muster.v1.Peer.Configure:output_type -> muster.v1.Settings
-	12, // 18: muster.v1.Peer.ReadPieces:output_type -> muster.v1.LogPiece
-	12, // [12:19] is the sub-list for method output_type
-	5,  // [5:12] is the sub-list for method input_type
-	5,  // [5:5] is the sub-list for extension type_name
-	5,  // [5:5] is the sub-list for extension extendee
-	0,  // [0:5] is the sub-list for field type_name
+	8,  // 1: muster.v1.Roster.rotations:type_name -> muster.v1.Rotations
+	14, // 2: muster.v1.Uplink.frames:type_name -> muster.v1.WorkerFrame
+	5,  // 3: muster.v1.Uplink.logs:type_name -> muster.v1.LogChunk
+	15, // 4: muster.v1.Downlink.frames:type_name -> muster.v1.LeaderFrame
+	1,  // 5: muster.v1.Downlink.roster:type_name -> muster.v1.Roster
+	8,  // 6: muster.v1.ClusterKeys.rotations:type_name -> muster.v1.Rotations
+	0,  // 7: muster.v1.Directory.Follow:input_type -> muster.v1.FollowRequest
+	3,  // 8: muster.v1.Link.Open:input_type -> muster.v1.Uplink
+	6,  // 9: muster.v1.Peer.Enrol:input_type -> muster.v1.EnrolRequest
+	9,  // 10: muster.v1.Peer.Join:input_type -> muster.v1.JoinRequest
+	11, // 11: muster.v1.Peer.Probe:input_type -> muster.v1.ProbeRequest
+	16, // 12: muster.v1.Peer.Configure:input_type -> muster.v1.Settings
+	12, // 13: muster.v1.Peer.ReadPieces:input_type -> muster.v1.ReadPiecesRequest
+	1,  // 14: muster.v1.Directory.Follow:output_type -> muster.v1.Roster
+	4,  // 15: muster.v1.Link.Open:output_type -> muster.v1.Downlink
+	7,  // 16: muster.v1.Peer.Enrol:output_type -> muster.v1.ClusterKeys
+	10, // 17: muster.v1.Peer.Join:output_type -> muster.v1.JoinResponse
+	1,  // 18: muster.v1.Peer.Probe:output_type -> muster.v1.Roster
+	16, // 19: muster.v1.Peer.Configure:output_type -> muster.v1.Settings
+	13, // 20: muster.v1.Peer.ReadPieces:output_type -> muster.v1.LogPiece
+	14, // [14:21] is the sub-list for method output_type
+	7,  // [7:14] is the sub-list for method input_type
+	7,  // [7:7] is the sub-list for extension type_name
+	7,  // [7:7] is the sub-list for extension extendee
+	0,  // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_peer_proto_init() }
@@ -917,7 +1003,7 @@ func file_muster_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_peer_proto_rawDesc), len(file_muster_v1_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   3,
 		},

@@ -1489,7 +1489,8 @@ type Settings struct {
 	MinQuality        *float64               `protobuf:"fixed64,5,opt,name=min_quality,json=minQuality" json:"min_quality,omitempty"`
 	AssignmentWait    *durationpb.Duration   `protobuf:"bytes,6,opt,name=assignment_wait,json=assignmentWait" json:"assignment_wait,omitempty"`
 	Share             Share                  `protobuf:"varint,7,opt,name=share,enum=muster.v1.Share" json:"share,omitempty"`
-	// How long a finished workflow is kept. Zero keeps it for good.
+	// How long a finished workflow is kept. Zero keeps it for good. The default is 30 days, and
+	// for good on a private node.
 	Keep          *durationpb.Duration `protobuf:"bytes,8,opt,name=keep" json:"keep,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

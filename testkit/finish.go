@@ -31,6 +31,7 @@ func (p *Pool) finish() {
 			})
 		})
 	})
+	p.checkForgotten()
 }
 
 // excused reports whether a workflow rightly waits, for a worker that the pool does not have.
@@ -51,7 +52,7 @@ func (p *Pool) excused(id int64) bool {
 
 func (p *Pool) checkCounts(id int64) {
 	const worthListing = 100_000
-	if p.promises.workflows[id].status.Counts.Total() > worthListing {
+	if w := p.promises.workflows[id]; w.forgotten || w.status.Counts.Total() > worthListing {
 		return
 	}
 	counted := map[messages.State]int64{}

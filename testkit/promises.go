@@ -26,6 +26,8 @@ type promises struct {
 type workflowFacts struct {
 	status *messages.WorkflowStatus
 	spec   *messages.Workflow
+	// forgotten says that its status has been deleted.
+	forgotten bool
 }
 
 type jobKey struct {
@@ -49,6 +51,8 @@ type attemptFacts struct {
 	// outcome is as committed, and actual as it really ended.
 	outcome, actual messages.Outcome
 	started         bool
+	// execution is kept for an exclusive attempt.
+	execution *execution
 }
 
 // instance is one process of a worker, with what is committed to it and what really runs on it.
@@ -107,6 +111,8 @@ func (c *promises) workflow(key []byte) *workflowFacts {
 	id := int64(binary.BigEndian.Uint64(key[1:]))
 	if c.workflows[id] == nil {
 		c.workflows[id] = &workflowFacts{}
+	} else if c.workflows[id].forgotten {
+		c.broken("workflow %d was forgotten, and its record %q was written", id, key)
 	}
 	return c.workflows[id]
 }
@@ -116,6 +122,7 @@ func (c *promises) committed(batch *messages.Batch) {
 	for _, write := range batch.Writes {
 		switch key := write.Key; {
 		case write.Delete:
+			c.deleted(key)
 		case key[0] == 'd':
 			c.workflow(key).spec = decode[messages.Workflow](c, write)
 		case key[0] == 'w':
@@ -130,6 +137,17 @@ func (c *promises) committed(batch *messages.Batch) {
 			c.broken("more is placed on %s than it has room for", a.worker)
 		}
 	}
+}
+
+func (c *promises) deleted(key []byte) {
+	if key[0] != 'w' {
+		return
+	}
+	w := c.workflow(key)
+	if w.forgotten = true; w.status.GetEndedAt() == nil {
+		c.broken("workflow %d was forgotten before it had ended", w.status.GetId())
+	}
+	c.pool.sim.Logf("workflow %d: forgotten", w.status.GetId())
 }
 
 func (c *promises) statusCommitted(w *workflowFacts, status *messages.WorkflowStatus) {
@@ -219,6 +237,8 @@ func (c *promises) accept(a *attemptFacts, attempt *messages.Attempt, state mess
 		c.broken("attempt %d of %v is recorded as a success that it did not have", attempt.Number, key)
 	case outcome == messages.Outcome_OUTCOME_LOST && a.placement.LeaseNanos == 0 && !c.troubled(a):
 		c.broken("attempt %d of %v was lost (%s), though nothing was wrong with its worker", attempt.Number, key, attempt.Error)
+	case outcome == messages.Outcome_OUTCOME_LOST:
+		c.checkLeaseWaited(a)
 	}
 	a.outcome = attempt.Outcome
 	c.book(a, -1)
@@ -227,9 +247,8 @@ func (c *promises) accept(a *attemptFacts, attempt *messages.Attempt, state mess
 // troubled reports whether a worker had a fault during the attempt, or so shortly before that the
 // leader may not have known.
 func (c *promises) troubled(a *attemptFacts) bool {
-	timeout := max(c.pool.settings.GetHeartbeatTimeout().AsDuration(), 15*time.Second)
 	for _, w := range c.workers[a.worker] {
-		if w.info.Instance != a.placement.Instance || w.troubledSince(max(0, a.placedAt-timeout)) {
+		if w.info.Instance != a.placement.Instance || w.troubledSince(max(0, a.placedAt-c.timeout())) {
 			return true
 		}
 	}
@@ -287,6 +306,9 @@ func (c *promises) started(e *execution) {
 	if a.job.running++; a.started {
 		c.broken("attempt %d of %v started twice", e.Number, a.job.key)
 	}
+	if e.LeaseNanos > 0 {
+		a.execution = e
+	}
 	if a.started = true; e.LeaseNanos > 0 && a.job.running > 1 {
 		c.broken("two attempts of %v, which is exclusive, run at once", a.job.key)
 	}
@@ -297,5 +319,6 @@ func (c *promises) ended(e *execution, result *messages.Result) {
 	in.used.add(in.info, e.Resources, -1)
 	if a := c.attempts[e.Attempt]; a != nil {
 		a.actual, a.job.running = result.GetOutcome(), a.job.running-1
+		c.checkStopped(e, result)
 	}
 }

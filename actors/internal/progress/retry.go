@@ -24,9 +24,9 @@ func (w *Workflow) Retry(now time.Time, needs *messages.Needs) (int64, error) {
 		return 0, err
 	}
 	if w.status.State != running {
+		w.change.Writes.Reopen(w.status)
 		w.status.State, w.status.Reason, w.status.EndedAt, w.status.CancelledAt = running, "", nil, nil
 		w.status.RetriedAt, w.dirty = timestamppb.New(now), true
-		w.change.Writes.Set(records.Live(w.ID()), nil)
 	}
 	before := w.status.Counts.Waiting
 	for i := range w.steps {

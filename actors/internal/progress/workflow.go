@@ -5,6 +5,7 @@ package progress
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -131,6 +132,11 @@ func (w *Workflow) Status() *messages.WorkflowStatus { return proto.CloneOf(w.st
 // Over reports whether the workflow has ended, or has been stopped and is about to.
 func (w *Workflow) Over() bool { return w.status.State != running || w.unfinished == 0 }
 
+// Tried reports whether any job has ever been placed, so that what the workflow is after had succeeded.
+func (w *Workflow) Tried() bool {
+	return slices.ContainsFunc(w.steps, func(s step) bool { return s.record.Tried > 0 })
+}
+
 // Begin lets the steps start.
 func (w *Workflow) Begin() {
 	w.begun = true
@@ -205,7 +211,7 @@ func (w *Workflow) Flush(now time.Time) Change {
 
 func (w *Workflow) conclude(now time.Time) {
 	w.status.EndedAt, w.dirty = timestamppb.New(now), true
-	w.change.Writes.Delete(records.Live(w.ID()))
+	w.change.Writes.End(w.status)
 	if w.status.State != running {
 		return
 	}

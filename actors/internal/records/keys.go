@@ -18,11 +18,17 @@
 //	b submitter 0 ^workflow    likewise
 //	u upload                   UploadRecord
 //	r table 0 last row         RowsRecord
+//	t workflow upload          empty; the workflow has claimed the upload, or for 0 none has
+//	e time workflow            empty; the workflow ended at this time
+//	x prefix                   empty; the keys that start with prefix are being deleted
+//
+// Capital letters are left to the server that the actors run in.
 package records
 
 import (
 	"encoding/binary"
 	"slices"
+	"time"
 )
 
 // Key is a key or the prefix of a range of keys.
@@ -93,7 +99,18 @@ func Uploads() Key                       { return key('u') }
 func Upload(id string) Key               { return Uploads().text(id) }
 func Table(table string) Key             { return key('r').label(table) }
 func piece(table string, last int64) Key { return Table(table).id(last) }
+func allOwned(id int64) Key              { return key('t').id(id) }
+func Owned(id int64, upload string) Key  { return allOwned(id).text(upload) }
+func AllEnded() Key                      { return key('e') }
+func Ended(at time.Time, id int64) Key   { return AllEnded().id(max(0, at.UnixMilli())).id(id) }
+func Doomed(prefix Key) Key              { return append(key('x'), prefix...) }
+
+// Nobody owns the uploads that no workflow has claimed.
+const Nobody = 0
 
 // FromTable names the table that holds the items of a step with each.from. No upload can have such
 // a name, as it starts with a control character.
 func FromTable(id int64, step int) string { return string(key(1).id(id).small(int64(step))) }
+
+// fromTables is the prefix of the rows of all that [FromTable] names for a workflow.
+func fromTables(id int64) Key { return append(key('r'), key(1).id(id)...) }

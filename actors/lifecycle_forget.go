@@ -1,0 +1,191 @@
+package actors
+
+import (
+	"slices"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/muster/muster/actors/internal/plan"
+	"github.com/muster/muster/actors/internal/records"
+	"github.com/muster/muster/messages"
+)
+
+const (
+	// One sweep forgets at most sweepWorkflows and deletes about sweepKeys, so that it is a small
+	// commit. The next comes sweepPause after that commit.
+	sweepWorkflows = 128
+	sweepKeys      = 2048
+	sweepPause     = 10 * time.Millisecond
+	// uploadLife is how long an upload that no workflow has claimed outlives its last piece.
+	uploadLife = 24 * time.Hour
+)
+
+// housekeeping is the LifecycleManager's part in removing workflows. What is left to do is all in
+// the store, so the next leader goes on with it.
+type housekeeping struct {
+	sweeper records.Sweeper
+	// sweeping says that a sweep is in the Journal.
+	sweeping bool
+	// forgetting says that the store still shows something whose removal is in the Journal. Requests
+	// that would be decided from the store are held meanwhile.
+	forgetting bool
+	held       []*call
+	pause      timer
+}
+
+type (
+	sweepDue struct{}
+	// removed is a commit of housekeeping: a sweep, or else the answer to call.
+	removed struct {
+		call      *call
+		workflows int64
+		// holding says that requests wait for it.
+		holding bool
+	}
+)
+
+// hold reports whether a request must wait, and then keeps it.
+func (h *housekeeping) hold(c *call) bool {
+	if h.forgetting {
+		h.held = append(h.held, c)
+	}
+	return h.forgetting
+}
+
+// forget is for a workflow that has no actors.
+func (m *lifecycleManager) forget(ctx actor.Context, view View, call *call) error {
+	c := m.children
+	status, err := records.StatusOf(view, call.workflow)
+	switch {
+	case messages.CodeOf(err) == messages.Refusal_CODE_FORGOTTEN:
+		call.finish(&messages.ForgetResponse{}, nil)
+		return nil
+	case err != nil:
+		return err
+	case status.EndedAt == nil:
+		return messages.Refuse(messages.Refusal_CODE_UNAVAILABLE, "workflow %d is being given up after an internal error", status.Id)
+	}
+	if follower := c.workflows[c.followers()[status.Id]]; follower != nil {
+		// Only it knows whether it has just ended.
+		ctx.Send(follower.pid, call)
+		return nil
+	}
+	var writes records.Writes
+	writes.Forget(view, status)
+	c.keeper.forgetting = true
+	m.answerAfter(ctx, writes, removed{call: call, workflows: 1, holding: true})
+	return nil
+}
+
+// refuseForget answers a request to forget the live workflow, or one that it is after.
+func refuseForget(c *call, live int64) {
+	if c.workflow == live {
+		c.finish(nil, messages.Refuse(messages.Refusal_CODE_CONFLICT, "workflow %d has not ended; cancel it, and wait for its jobs to stop", live))
+	} else {
+		c.finish(nil, messages.Refuse(messages.Refusal_CODE_CONFLICT,
+			"workflow %d is after workflow %d and has not ended; wait for it or cancel it first", live, c.workflow))
+	}
+}
+
+// followers gives, for each workflow that live ones are after, the latest of them.
+func (c *children) followers() map[int64]int64 {
+	followers := map[int64]int64{}
+	for id, live := range c.workflows {
+		for _, upstream := range live.plan.Spec.After {
+			followers[upstream] = max(followers[upstream], id)
+		}
+	}
+	return followers
+}
+
+// sweep runs on every pulse, and again after each sweep that found something.
+func (m *lifecycleManager) sweep(ctx actor.Context) {
+	c := m.children
+	h := &c.keeper
+	if h.sweeping || h.forgetting {
+		return
+	}
+	var writes records.Writes
+	var done removed
+	c.mustRead(func(view View) error {
+		done.workflows = c.expireWorkflows(view, &writes)
+		c.expireUploads(view, &writes)
+		done.holding = len(writes) > 0
+		writes = append(writes, h.sweeper.Step(view, sweepKeys)...)
+		return nil
+	})
+	if len(writes) > 0 {
+		h.sweeping, h.forgetting = true, done.holding
+		m.answerAfter(ctx, writes, done)
+	}
+}
+
+func (m *lifecycleManager) finishRemoval(ctx actor.Context, done removed) {
+	c := m.children
+	h := &c.keeper
+	c.tally.forgot(done.workflows)
+	if done.call == nil {
+		h.sweeping = false
+	} else {
+		done.call.finish(&messages.ForgetResponse{}, nil)
+	}
+	h.pause.set(c.Runtime, sweepPause, ctx.Self(), sweepDue{})
+	if done.holding {
+		held := h.held
+		h.forgetting, h.held = false, nil
+		for _, call := range held {
+			m.serve(ctx, call)
+		}
+	}
+}
+
+func (c *children) expireWorkflows(view View, writes *records.Writes) (expired int64) {
+	if c.settings.keep == 0 {
+		return 0
+	}
+	var followers map[int64]int64
+	view.Scan(records.AllEnded(), records.Ended(c.Clock.Now().Add(-c.settings.keep), 0), func(key, _ []byte) bool {
+		if followers == nil {
+			followers = c.followers()
+		}
+		// A retry's workflow has actors before the store shows that it runs again.
+		id := records.LastID(key)
+		if c.workflows[id] != nil || followers[id] != 0 {
+			return true
+		}
+		if status, err := records.StatusOf(view, id); err != nil {
+			c.Logger.Error("a workflow that has expired cannot be read, and stays", "workflow", id, "error", err)
+			writes.Delete(slices.Clone(key))
+		} else if status.EndedAt == nil || !slices.Equal(records.Ended(status.EndedAt.AsTime(), id), key) {
+			writes.Delete(slices.Clone(key))
+		} else {
+			writes.Forget(view, status)
+			expired++
+		}
+		return expired < sweepWorkflows
+	})
+	return expired
+}
+
+func (c *children) expireUploads(view View, writes *records.Writes) {
+	for _, id := range records.UploadsOf(view, records.Nobody) {
+		// A damaged record has no time, and so goes too.
+		record, _ := records.Get[messages.UploadRecord](view, records.Upload(id))
+		if len(*writes) < sweepKeys && c.Clock.Now().Sub(record.GetTouchedAt().AsTime()) > uploadLife && !c.claims(id) {
+			writes.DiscardUpload(records.Nobody, id)
+		}
+	}
+}
+
+// claims reports whether a live workflow has the upload, though the store may not show that yet.
+func (c *children) claims(upload string) bool {
+	for _, live := range c.workflows {
+		for _, step := range live.plan.Steps {
+			if slices.ContainsFunc(step.Uploads(), func(table plan.Upload) bool { return table.ID == upload }) {
+				return true
+			}
+		}
+	}
+	return false
+}

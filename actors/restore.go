@@ -1,0 +1,55 @@
+package actors
+
+import (
+	"errors"
+	"time"
+
+	"github.com/muster/muster/actors/internal/records"
+	"github.com/muster/muster/messages"
+)
+
+// A backup knows nothing of what followed it, which may include other restores. Only the clock does.
+// So a restore sets each counter by the clock, at a rate that no cluster keeps up.
+const (
+	// jumpOrigin is the start of 2025, in Unix milliseconds. Counting from there keeps ids short.
+	jumpOrigin = 1_735_689_600_000
+	// A hundred thousand workflows a second keeps ids exact in JSON for millennia.
+	workflowsPerMilli = 100
+	// Rebuilds that go on settle at one in lastBackoff.
+	millisPerIncarnation = 250
+)
+
+// Restore gives the batch that turns a backup's records into those of a new epoch, in which no id
+// is one that the cluster may have handed out before now. No leader may run on the result until a
+// second after now, or a restore that follows at once could catch up with it.
+func Restore(view View, now time.Time) (*messages.Batch, error) {
+	cluster, err := records.Get[messages.ClusterRecord](view, records.Cluster())
+	if err != nil {
+		return nil, err
+	}
+	if cluster == nil {
+		cluster = &messages.ClusterRecord{Epoch: 1}
+	}
+	millis := now.UnixMilli() - jumpOrigin
+	if millis <= 0 {
+		return nil, errors.New("this machine's clock is years behind; set it, as new ids are made from it")
+	}
+	floor := millis * workflowsPerMilli
+	lost := &messages.IndexRun{First: cluster.LastWorkflow + 1, Last: max(cluster.LastWorkflow+1, floor)}
+	cluster.Epoch = max(cluster.Epoch+1, uint64(millis))
+	cluster.Incarnation = max(cluster.Incarnation+1, uint64(millis/millisPerIncarnation))
+	cluster.LastWorkflow, cluster.LostWorkflows = lost.Last, append(cluster.LostWorkflows, lost)
+
+	var writes records.Writes
+	writes.Put(records.Cluster(), cluster)
+	view.Scan(records.Lives(), records.Lives().End(), func(key, _ []byte) bool {
+		// A watch goes on from a version that it saw in the lost time, and must miss nothing new.
+		// The leader fails a workflow that cannot be read.
+		if status, err := records.StatusOf(view, records.LastID(key)); err == nil {
+			status.Version = max(status.Version, floor)
+			writes.Put(records.Status(status.Id), status)
+		}
+		return true
+	})
+	return &messages.Batch{Epoch: cluster.Epoch, Writes: writes}, nil
+}

@@ -1,0 +1,76 @@
+package actors
+
+import (
+	"sync"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster/muster/messages"
+)
+
+// tally counts for the metrics as changes are committed, so that reading them costs the same
+// however much work there is.
+type tally struct {
+	mu                  sync.Mutex
+	jobs, workflows     messages.Counts
+	forgotten, rebuilds int64
+	built               bool
+}
+
+// startBuild drops what is live, which the new actors report again.
+func (t *tally) startBuild() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.built {
+		t.rebuilds++
+	}
+	t.built, t.jobs.Waiting, t.jobs.Running, t.workflows.Running = true, 0, 0, 0
+}
+
+// adopt notes a workflow that has got actors, with the jobs that it has then.
+func (t *tally) adopt(counts *messages.Counts) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.workflows.Running++
+	t.jobs.Waiting += counts.GetWaiting()
+	t.jobs.Running += counts.GetRunning()
+}
+
+// move notes a change in a workflow's jobs. A retry takes nothing from those that have finished.
+func (t *tally) move(from, to *messages.Counts) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.jobs.Waiting += to.GetWaiting() - from.GetWaiting()
+	t.jobs.Running += to.GetRunning() - from.GetRunning()
+	t.jobs.Succeeded += max(0, to.GetSucceeded()-from.GetSucceeded())
+	t.jobs.Failed += max(0, to.GetFailed()-from.GetFailed())
+	t.jobs.Cancelled += max(0, to.GetCancelled()-from.GetCancelled())
+	t.jobs.Skipped += max(0, to.GetSkipped()-from.GetSkipped())
+}
+
+func (t *tally) retire(state messages.State) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch t.workflows.Running--; state {
+	case messages.State_STATE_SUCCEEDED:
+		t.workflows.Succeeded++
+	case messages.State_STATE_CANCELLED:
+		t.workflows.Cancelled++
+	default:
+		t.workflows.Failed++
+	}
+}
+
+func (t *tally) forgot(workflows int64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.forgotten += workflows
+}
+
+func (t *tally) read() *messages.Tally {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return &messages.Tally{
+		Jobs: proto.CloneOf(&t.jobs), Workflows: proto.CloneOf(&t.workflows), ForgottenWorkflows: t.forgotten, Rebuilds: t.rebuilds,
+	}
+}
