@@ -1,0 +1,111 @@
+package campaign
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/muster/muster/cluster"
+	"github.com/muster/muster/messages"
+)
+
+const heartbeatTimeout = 6 * time.Second
+
+func TestThePromisesHoldUnderRealFaults(t *testing.T) {
+	if os.Getenv("MUSTER_FAULTS") == "" {
+		t.Skip("set MUSTER_FAULTS to the number of faults; it needs root")
+	}
+	count, err := strconv.Atoi(os.Getenv("MUSTER_FAULTS"))
+	require.NoError(t, err)
+	seed, err := strconv.ParseUint(cmp.Or(os.Getenv("MUSTER_SEED"), "1"), 10, 64)
+	require.NoError(t, err)
+	dir := os.Getenv("MUSTER_CAMPAIGN_DIR")
+	if dir == "" {
+		runIsolated(t)
+		return
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), time.Duration(count)*10*time.Second+5*time.Minute)
+	defer cancel()
+	n := startCluster(t, dir)
+	client, err := cluster.Connect(ctx, awaitToken(t, dir, "s3", "client"), cluster.Patience(2*time.Minute))
+	require.NoError(t, err)
+	defer func() { require.NoError(t, client.Close()) }()
+
+	stop := load(ctx, client, seed, dir)
+	c := &checker{T: t, ctx: ctx, client: client, outcomes: map[string]int{}}
+	c.faults = inject(ctx, n, client, rand.New(rand.NewPCG(seed, 0)), count)
+	all := stop()
+	assert.Eventually(t, func() bool { return leftovers(dir) == 0 }, time.Minute, 100*time.Millisecond, "something that a job started has outlived it")
+
+	c.readDiary(dir)
+	for _, told := range all {
+		c.checkWorkflow(told)
+	}
+	assert.Empty(t, c.deeds, "jobs ran that no client submitted")
+	_, err = messages.Call(ctx, client, &messages.GetWorkflowRequest{Workflow: &messages.WorkflowRef{Id: int64(len(all)) + 1}})
+	assert.Error(t, err, "a submit made two workflows")
+	c.checkGuards(awaitToken(t, dir, "s1", "worker"))
+
+	kinds, story := map[string]int{}, ""
+	for _, f := range c.faults {
+		kinds[f.kind]++
+		story += fmt.Sprintln(f.start.Format(time.StampMilli), f.end.Format(time.StampMilli), f.kind, f.host.name, f.troubles)
+	}
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "faults.log"), []byte(story), 0o600))
+	t.Logf("%d faults %v; %d workflows; attempts %v", len(c.faults), kinds, len(all), c.outcomes)
+	assert.NotZero(t, c.outcomes["succeeded"])
+}
+
+// runIsolated runs the test again in a network namespace of its own, and keeps the files of one that fails.
+func runIsolated(t *testing.T) {
+	dir, err := os.MkdirTemp("", "muster-campaign-")
+	require.NoError(t, err)
+	require.NoError(t, os.Mkdir(filepath.Join(dir, "locks"), 0o700))
+	output, err := exec.Command("go", "build", "-o", filepath.Join(dir, "muster"), "../..").CombinedOutput()
+	require.NoError(t, err, "%s", output)
+	command := exec.Command(os.Args[0], "-test.v", "-test.run", "^"+t.Name()+"$")
+	command.Env, command.SysProcAttr = append(os.Environ(), "MUSTER_CAMPAIGN_DIR="+dir), &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET}
+	output, err = command.CombinedOutput()
+	t.Logf("%s", output)
+	require.NoError(t, err, "the logs, the faults and the jobs' diary are in %s", dir)
+	require.NoError(t, os.RemoveAll(dir))
+}
+
+func awaitToken(t *testing.T, dir, server, kind string) string {
+	var token []byte
+	require.Eventually(t, func() bool {
+		token, _ = os.ReadFile(filepath.Join(dir, server, kind+".token"))
+		return token != nil
+	}, time.Minute, 20*time.Millisecond)
+	return string(token)
+}
+
+func startCluster(t *testing.T, dir string) *network {
+	n := newNetwork(t, dir, filepath.Join(dir, "muster"))
+	for _, name := range []string{"s1", "s2", "s3"} {
+		args := []string{"node", "--no-worker", "--dir", filepath.Join(dir, name)}
+		if name == "s1" {
+			args = append(args, "--heartbeat-interval", "500ms", "--heartbeat-timeout", heartbeatTimeout.String(), "--min-quality", "0")
+		} else {
+			args = append(args, "--join", filepath.Join(dir, "s1", "server.token"))
+		}
+		n.add(name, true, args...)
+		awaitToken(t, dir, name, "server")
+	}
+	awaitToken(t, dir, "s3", "worker")
+	for _, name := range []string{"w1", "w2", "w3", "w4"} {
+		n.add(name, false, "worker", "--name", name, "--cpus", strconv.Itoa(cpusEach), "--join", filepath.Join(dir, "s3", "worker.token"))
+	}
+	return n
+}

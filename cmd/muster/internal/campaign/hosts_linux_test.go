@@ -1,0 +1,113 @@
+package campaign
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// host is a network namespace with one muster process in it.
+type host struct {
+	name, namespace, ip string
+	server              bool
+	args                []string
+	log                 *os.File
+	process             *exec.Cmd
+	exited              chan struct{}
+	// busy says that a fault of its own is in progress.
+	busy bool
+}
+
+type network struct {
+	t      *testing.T
+	dir    string
+	binary string
+	hosts  []*host
+}
+
+func (n *network) run(stdin string, args ...string) {
+	command := exec.Command(args[0], args[1:]...)
+	command.Stdin = strings.NewReader(stdin)
+	output, err := command.CombinedOutput()
+	require.NoError(n.t, err, "%v: %s", args, output)
+}
+
+// newNetwork makes a bridge in this process's namespace, which must be one of its own.
+func newNetwork(t *testing.T, dir, binary string) *network {
+	n := &network{t: t, dir: dir, binary: binary}
+	n.run("link set lo up\nlink add hub type bridge\naddr add 10.77.0.1/24 dev hub\nlink set hub up\n", "ip", "-batch", "-")
+	return n
+}
+
+func (n *network) add(name string, server bool, args ...string) *host {
+	h := &host{name: name, server: server, namespace: fmt.Sprintf("muster-%d-%s", os.Getpid(), name), ip: fmt.Sprint("10.77.0.", len(n.hosts)+2), args: args}
+	if server {
+		h.args = append(h.args, "--listen", h.ip+":7460")
+	}
+	n.run("", "ip", "netns", "add", h.namespace)
+	n.t.Cleanup(func() {
+		h.kill()
+		n.run("", "ip", "netns", "delete", h.namespace)
+	})
+	n.run(fmt.Sprintf("link add %s type veth peer name eth0 netns %s\nlink set %[1]s master hub up\n", name, h.namespace), "ip", "-batch", "-")
+	n.run(fmt.Sprintf("link set lo up\naddr add %s/24 dev eth0\nlink set eth0 up\n", h.ip), "ip", "-n", h.namespace, "-batch", "-")
+	var err error
+	h.log, err = os.Create(filepath.Join(n.dir, name+".log"))
+	require.NoError(n.t, err)
+	n.hosts = append(n.hosts, h)
+	n.start(h)
+	return h
+}
+
+func (n *network) start(h *host) {
+	h.process = exec.Command("ip", append([]string{"netns", "exec", h.namespace, n.binary}, h.args...)...)
+	h.process.Stdout, h.process.Stderr = h.log, h.log
+	require.NoError(n.t, h.process.Start())
+	process, exited := h.process, make(chan struct{})
+	h.exited = exited
+	go func() {
+		_ = process.Wait()
+		close(exited)
+	}()
+}
+
+func (h *host) signal(signal syscall.Signal) { _ = h.process.Process.Signal(signal) }
+
+func (h *host) kill() {
+	if h.process != nil {
+		h.signal(syscall.SIGKILL)
+		<-h.exited
+	}
+}
+
+func (h *host) alive() bool {
+	select {
+	case <-h.exited:
+		return false
+	default:
+		return true
+	}
+}
+
+// drop silently loses the packets that h gets from the others, or sends to them, or both, until heal is called.
+func (n *network) drop(h *host, others []*host, in, out bool) (heal func()) {
+	var ips []string
+	for _, other := range others {
+		ips = append(ips, other.ip)
+	}
+	rules := "table ip cut {\n"
+	if in {
+		rules += fmt.Sprintf("chain in { type filter hook input priority 0; ip saddr { %s } drop; }\n", strings.Join(ips, ", "))
+	}
+	if out {
+		rules += fmt.Sprintf("chain out { type filter hook postrouting priority 0; ip daddr { %s } drop; }\n", strings.Join(ips, ", "))
+	}
+	n.run(rules+"}\n", "ip", "netns", "exec", h.namespace, "nft", "-f", "-")
+	return func() { n.run("", "ip", "netns", "exec", h.namespace, "nft", "delete", "table", "ip", "cut") }
+}
