@@ -77,7 +77,7 @@ type logReader struct {
 }
 
 // readLog sends what there is, and then says what is missing. Without a size only a gap can be seen to be missing, so
-// following a job that runs is not disturbed by a server that is down.
+// a server that is down is an error only if the request says to ask all.
 func readLog(ctx context.Context, sources []logSource, request *messages.ReadLogRequest, send func(proto.Message) error) error {
 	if request.GetOffset() < 0 || request.GetSize() < 0 {
 		return messages.Refuse(messages.Refusal_CODE_INVALID, "the offset and the size of a log cannot be negative")
@@ -108,6 +108,8 @@ func readLog(ctx context.Context, sources []logSource, request *messages.ReadLog
 		r.missing += max(0, request.GetSize()-r.next)
 	}
 	switch {
+	case r.missing == 0 && request.GetAskAll() && len(troubles) > 0 && !r.complete():
+		return messages.Refuse(messages.Refusal_CODE_DATA_LOSS, "the log may go on after %d bytes: %s", r.next, strings.Join(troubles, "; "))
 	case r.missing == 0:
 		return nil
 	case len(troubles) > 0:

@@ -35,6 +35,7 @@ func TestALogIsPutTogetherFromEveryServer(t *testing.T) {
 	for name, test := range map[string]struct {
 		sources      []logSource
 		offset, size int64
+		askAll       bool
 		text, error  string
 	}{
 		"interleaved":           {sources: []logSource{holding(2, 4, 8, 10), holding(0, 2, 6, 8), holding(4, 6)}, size: 10, text: alphabet},
@@ -42,13 +43,15 @@ func TestALogIsPutTogetherFromEveryServer(t *testing.T) {
 		"from an offset":        {sources: []logSource{holding(0, 6), holding(6, 10)}, offset: 5, text: "fghij"},
 		"whole despite a loss":  {sources: []logSource{down, holding(0, 10)}, size: 10, text: alphabet},
 		"running, one down":     {sources: []logSource{holding(0, 4), down}, text: "abcd"},
+		"lost, one down":        {sources: []logSource{holding(0, 4), down}, askAll: true, text: "abcd", error: "may go on after 4 bytes: lab2 is down"},
+		"lost, none down":       {sources: []logSource{holding(0, 4), holding()}, askAll: true, text: "abcd"},
 		"its start is down":     {sources: []logSource{holding(4, 10), down}, text: "efghij", error: "4 bytes of the log cannot be read: lab2 is down"},
 		"its end is down":       {sources: []logSource{holding(0, 4), down}, size: 10, text: "abcd", error: "lab2 is down"},
 		"its middle is nowhere": {sources: []logSource{holding(7, 10), holding(0, 4)}, size: 10, text: "abcdhij", error: "3 bytes of the log were lost"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			text := ""
-			err := readLog(t.Context(), test.sources, &messages.ReadLogRequest{Offset: test.offset, Size: test.size}, func(m proto.Message) error {
+			err := readLog(t.Context(), test.sources, &messages.ReadLogRequest{Offset: test.offset, Size: test.size, AskAll: test.askAll}, func(m proto.Message) error {
 				piece := m.(*messages.ReadLogResponse)
 				text += string(piece.Data)
 				assert.Equal(t, alphabet[piece.NextOffset-1], text[len(text)-1])

@@ -123,6 +123,7 @@ type tail struct {
 	*log
 	// partial is each stream's unfinished line.
 	partial [2][]byte
+	polled  bool
 }
 
 func (f *follower) finish(ctx context.Context, job *messages.Job) error {
@@ -132,10 +133,8 @@ func (f *follower) finish(ctx context.Context, job *messages.Job) error {
 	}
 	attempt := f.selection.attemptOf(job)
 	if t := f.tails[jobKey{job.Step, job.Index}]; t != nil {
-		if isNew = t.attempt != attempt.GetId(); !isNew {
-			t.size = attempt.LogBytes
-		}
-		if err := f.closeTail(ctx, t); err != nil {
+		isNew = t.attempt != attempt.GetId()
+		if err := f.closeTail(ctx, t, job); err != nil {
 			return err
 		}
 	}
@@ -145,7 +144,13 @@ func (f *follower) finish(ctx context.Context, job *messages.Job) error {
 	return f.printer.Print(ctx, job, attempt)
 }
 
-func (f *follower) closeTail(ctx context.Context, t *tail) error {
+// closeTail prints the rest of an attempt that has ended.
+func (f *follower) closeTail(ctx context.Context, t *tail, job *messages.Job) error {
+	for _, attempt := range job.Attempts {
+		if attempt.Id == t.attempt {
+			t.size, t.unsized = attempt.LogBytes, unsized(attempt)
+		}
+	}
 	delete(f.tails, jobKey{t.step, t.index})
 	if err := f.writePartial(t); err != nil {
 		return err
@@ -181,7 +186,7 @@ func (f *follower) poll(ctx context.Context) error {
 			continue
 		}
 		if old := f.tails[key]; old != nil && old.attempt != attempt.Id {
-			if err := f.closeTail(ctx, old); err != nil {
+			if err := f.closeTail(ctx, old, job); err != nil {
 				return err
 			}
 		}
@@ -191,7 +196,7 @@ func (f *follower) poll(ctx context.Context) error {
 		running = append(running, f.tails[key])
 	}
 	for _, t := range running {
-		err := f.printer.read(ctx, t.log, func(stderr bool, data []byte) error { return f.writeLines(t, stderr, data) })
+		err := f.readTail(ctx, t)
 		if err == nil && len(f.tails) == 1 {
 			err = f.writePartial(t)
 		}
@@ -200,6 +205,22 @@ func (f *follower) poll(ctx context.Context) error {
 		}
 	}
 	return f.printer.Flush()
+}
+
+// readTail writes what is new of a running attempt. A server that is down earns one warning, at the start: whether it
+// held anything shows only when later output, or the attempt's size, does.
+func (f *follower) readTail(ctx context.Context, t *tail) error {
+	write := func(stderr bool, data []byte) error { return f.writeLines(t, stderr, data) }
+	again := t.polled
+	t.polled = true
+	if err := f.printer.read(ctx, t.log, false, write); err != nil || again {
+		return f.printer.noteLoss(t.log, err)
+	}
+	err := f.printer.read(ctx, t.log, true, write)
+	if messages.CodeOf(err) == messages.Refusal_CODE_DATA_LOSS {
+		return f.printer.warn(t.log, err)
+	}
+	return err
 }
 
 // writeLines writes the whole lines of a running attempt, and keeps the rest.

@@ -27,9 +27,9 @@ type Printer struct {
 	// gangs holds the steps whose lines are tagged by rank, even with NoTags.
 	gangs map[string]bool
 	// One buffer serves both streams, which keeps their order when they lead to the same place.
-	buffer   *bufio.Writer
-	toStderr bool
-	missing  int
+	buffer            *bufio.Writer
+	toStderr          bool
+	missing, warnings int
 }
 
 // log is an attempt's output, and how much of it has been printed.
@@ -38,8 +38,11 @@ type log struct {
 	index   int64
 	attempt uint64
 	tag     string
-	// size is zero while the attempt runs, and if its worker was lost.
+	// size is zero, and unsized is set, while the attempt runs and if its worker was lost.
 	size, offset int64
+	unsized      bool
+	// counted says that it is among the missing.
+	counted bool
 	// midLine is by stream, stdout first.
 	midLine [2]bool
 }
@@ -53,12 +56,12 @@ func LastAttempt(job *messages.Job) *messages.Attempt {
 }
 
 // silent reports whether an attempt is known to have written nothing, so that asking would be a waste.
-func silent(attempt *messages.Attempt) bool {
-	switch attempt.GetOutcome() {
-	case messages.Outcome_OUTCOME_RUNNING, messages.Outcome_OUTCOME_LOST:
-		return false
-	}
-	return attempt.GetLogBytes() == 0
+func silent(attempt *messages.Attempt) bool { return !unsized(attempt) && attempt.GetLogBytes() == 0 }
+
+// unsized reports whether no worker has said how much an attempt wrote.
+func unsized(attempt *messages.Attempt) bool {
+	outcome := attempt.GetOutcome()
+	return outcome == messages.Outcome_OUTCOME_RUNNING || outcome == messages.Outcome_OUTCOME_LOST && attempt.LogBytes == 0
 }
 
 // Print prints all that an attempt has written. A nil attempt wrote nothing.
@@ -82,38 +85,50 @@ func (p *Printer) Err() error {
 	if p.missing == 0 {
 		return nil
 	}
-	return fmt.Errorf("the output of %s is missing or incomplete", terminal.Count(int64(p.missing), "job"))
+	return fmt.Errorf("the output of %s is missing or may be incomplete", terminal.Count(int64(p.missing), "job"))
 }
 
 func (p *Printer) logOf(job *messages.Job, attempt *messages.Attempt) *log {
-	return &log{step: job.Step, index: job.Index, attempt: attempt.Id, size: attempt.LogBytes, tag: p.tagOf(job)}
+	return &log{step: job.Step, index: job.Index, attempt: attempt.Id, size: attempt.LogBytes, unsized: unsized(attempt), tag: p.tagOf(job)}
 }
 
 func (p *Printer) printWhole(ctx context.Context, l *log) error {
-	err := p.read(ctx, l, func(stderr bool, data []byte) error { return p.write(l, stderr, data) })
-	if err != nil {
+	err := p.read(ctx, l, l.unsized, func(stderr bool, data []byte) error { return p.write(l, stderr, data) })
+	if err = p.noteLoss(l, err); err != nil {
 		return err
 	}
 	return p.endLines(l)
 }
 
-// read hands over the rest of a log. One that the cluster cannot give is reported and counted,
-// so that it does not cost the user the output of every later job.
-func (p *Printer) read(ctx context.Context, l *log, receive func(stderr bool, data []byte) error) error {
-	request := &messages.ReadLogRequest{Workflow: p.Workflow, Attempt: l.attempt, Offset: l.offset, Size: l.size}
-	err := messages.Stream(ctx, p.Client, request, func(piece *messages.ReadLogResponse) error {
+// read hands over the rest of a log.
+func (p *Printer) read(ctx context.Context, l *log, askAll bool, receive func(stderr bool, data []byte) error) error {
+	request := &messages.ReadLogRequest{Workflow: p.Workflow, Attempt: l.attempt, Offset: l.offset, Size: l.size, AskAll: askAll}
+	return messages.Stream(ctx, p.Client, request, func(piece *messages.ReadLogResponse) error {
 		l.offset = piece.NextOffset
 		return receive(piece.Stderr, piece.Data)
 	})
+}
+
+// noteLoss reports and counts a log that the cluster cannot give, so that it does not cost the user the output of
+// every later job. Any other error comes back.
+func (p *Printer) noteLoss(l *log, err error) error {
 	if messages.CodeOf(err) != messages.Refusal_CODE_DATA_LOSS {
 		return err
 	}
+	if !l.counted {
+		l.counted = true
+		p.missing++
+	}
+	return p.warn(l, err)
+}
+
+func (p *Printer) warn(l *log, loss error) error {
 	if err := p.Flush(); err != nil {
 		return err
 	}
-	const mostReported = 10
-	if p.missing++; p.missing <= mostReported {
-		p.Console.Say("job %d of %s: %v", l.index, terminal.Text(l.step), err)
+	const mostWarnings = 10
+	if p.warnings++; p.warnings <= mostWarnings {
+		p.Console.Say("job %d of %s: %v", l.index, terminal.Text(l.step), loss)
 	}
 	return nil
 }
