@@ -8,6 +8,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/actors"
+	"github.com/muster/muster/cluster/internal/backup"
+	"github.com/muster/muster/cluster/internal/credentials"
 	"github.com/muster/muster/cluster/internal/logs"
 	"github.com/muster/muster/cluster/internal/rpc"
 	"github.com/muster/muster/cluster/internal/server"
@@ -57,7 +59,21 @@ func (a *Archive) read(ctx context.Context, request proto.Message, receive func(
 		return err
 	}
 	switch request := request.(type) {
+	case *messages.BackupRequest:
+		keys, err := credentials.LoadKeys(a.dir)
+		if err != nil {
+			return err
+		}
+		return backup.Send(a.state, keys, !request.GetWithoutKeys(), func(piece proto.Message) error {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			return receive(piece)
+		})
 	case *messages.ReadLogRequest:
+		if err := server.RefuseForgotten(a.state.View, request.GetWorkflow()); err != nil {
+			return err
+		}
 		return server.ReadStoredLog(ctx, a.logs, request, receive)
 	case *messages.GetWorkflowRequest, *messages.ListWorkflowsRequest, *messages.ListJobsRequest, *messages.WatchRequest,
 		*messages.WhyRequest, *messages.ListWorkersRequest:

@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"slices"
+
 	"github.com/asynkron/protoactor-go/actor"
 	"github.com/hashicorp/go-hclog"
 
@@ -29,10 +31,16 @@ type Config struct {
 	Advertise string
 	// Join is the text of a server.token of the cluster to join. It is needed only the first time.
 	Join string
+	// Restore is a file that [Backup] wrote. The node starts from it as its cluster's only server, in a directory that has
+	// no state. It is ignored once the directory has come from that backup or that path, so it may stay set.
+	Restore string
+	// MetricsListen, as HOST:PORT, serves /metrics, /healthz and /readyz over plain HTTP, with no token.
+	MetricsListen string
 
 	// Funcs are the functions and detectors that the node runs, beside those in Worker.
 	Funcs []Handler
-	// NoWorker leaves out the node's own worker, which Worker describes.
+	// NoWorker leaves out the node's own worker, which Worker describes. A server that has detectors then still lists
+	// a worker, which takes no job, so that they run while another server leads.
 	NoWorker bool
 	Worker   WorkerConfig
 
@@ -44,11 +52,23 @@ type Config struct {
 	MaxLog int64
 }
 
+// watcher gives the worker by which a server with none of its own offers its detectors, or nil.
+func (c Config) watcher() *WorkerConfig {
+	detectors := slices.DeleteFunc(slices.Clone(c.Worker.Funcs), func(h Handler) bool { return h.Routine().Check == nil })
+	if !c.NoWorker || c.Listen == "" || len(detectors) == 0 {
+		return nil
+	}
+	return &WorkerConfig{Funcs: detectors, CPUs: 0.001, Memory: 1, GPUIDs: []string{}, Slots: 1}
+}
+
 // server gives what follows from the configuration alone.
 func (c Config) server() (server.Config, error) {
 	config := server.Config{Dir: c.Dir, Listen: c.Listen, Advertise: c.Advertise, MaxLog: max(c.MaxLog, 0)}
 	if c.Listen == "" && (c.Join != "" || c.Advertise != "") {
 		return config, messages.Refuse(messages.Refusal_CODE_INVALID, "a node that joins a cluster or advertises an address needs one to listen on")
+	}
+	if config.Restore, config.MetricsListen = c.Restore, c.MetricsListen; c.Restore != "" && c.Join != "" {
+		return config, messages.Refuse(messages.Refusal_CODE_INVALID, "a node cannot both restore a backup and join a cluster; restore one, and join the others to it")
 	}
 	if c.Listen != "" && c.MaxLog == 0 {
 		config.MaxLog = defaultMaxLog

@@ -27,6 +27,8 @@ type Node struct {
 	worker        *worker // nil if it has none
 	detectors     *executor.Executor
 	subscriptions *actors.Subscriptions
+	// subscribing keeps a subscription from adding to background while that is waited for.
+	subscribing sync.RWMutex
 
 	// life ends, with ErrClosed or with what went wrong, when the node begins to shut down.
 	life       context.Context
@@ -68,6 +70,9 @@ func (n *Node) assemble(ctx context.Context, config Config, serverConfig server.
 	library, err := libraryOf(config.Worker.Funcs)
 	if err != nil {
 		return err
+	}
+	if watcher := config.watcher(); watcher != nil {
+		config.NoWorker, config.Worker = false, *watcher
 	}
 	if !config.NoWorker {
 		var direct func(*messages.Assignment) executor.Log
@@ -153,7 +158,9 @@ func (n *Node) run() {
 }
 
 func (n *Node) shutDown() (err error) {
+	n.subscribing.Lock()
 	n.background.Wait()
+	n.subscribing.Unlock()
 	if n.worker != nil {
 		err = n.worker.close()
 	}
@@ -198,6 +205,9 @@ func (n *Node) Err() error {
 
 // Addr is the address at which others reach the node. It is empty for a private one.
 func (n *Node) Addr() string { return n.server.Address() }
+
+// MetricsAddr is where the node serves its metrics, or empty if it does not.
+func (n *Node) MetricsAddr() string { return n.server.MetricsAddress() }
 
 // ActorSystem is the system in which the node's actors run.
 func (n *Node) ActorSystem() *actor.ActorSystem { return n.rt.System }

@@ -90,6 +90,9 @@ func (k *Keys) Record() *messages.ClusterKeys { return proto.CloneOf(k.record) }
 func (k *Keys) Fingerprint() Fingerprint { return k.fingerprint }
 
 func (k *Keys) secret(kind Kind) []byte {
+	if number := numberOf(k.Rotations(), kind); number != 0 {
+		return k.derive(kind, number)
+	}
 	switch kind {
 	case Client:
 		return k.record.GetClientSecret()

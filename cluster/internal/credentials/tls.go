@@ -10,6 +10,7 @@ import (
 	"errors"
 	"net"
 	"slices"
+	"strconv"
 )
 
 // ErrForeign is the failure of a handshake with a server that the token's authority did not certify.
@@ -45,6 +46,8 @@ func (k *Keys) Issue(hosts ...string) (listen, dial *tls.Config, err error) {
 		return nil, nil, err
 	}
 	template := newCertificate("Muster server")
+	epoch := strconv.FormatUint(k.record.GetRestoredEpoch(), 10)
+	template.Subject.SerialNumber = epoch
 	template.KeyUsage = x509.KeyUsageDigitalSignature
 	template.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth}
 	hosts = slices.Concat(hosts, []string{"localhost", "127.0.0.1", "::1"})
@@ -68,6 +71,13 @@ func (k *Keys) Issue(hosts ...string) (listen, dial *tls.Config, err error) {
 		Certificates: certificates,
 		ClientAuth:   tls.VerifyClientCertIfGiven,
 		ClientCAs:    roots,
+		// raft would take the servers from before a restore, if they came back, for its own.
+		VerifyConnection: func(state tls.ConnectionState) error {
+			if len(state.PeerCertificates) > 0 && state.PeerCertificates[0].Subject.SerialNumber != epoch {
+				return errors.New("a restore has parted this server from that one")
+			}
+			return nil
+		},
 	}
 	dial = k.fingerprint.ClientTLS()
 	dial.Certificates = certificates

@@ -1,6 +1,7 @@
 package rpc
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"fmt"
@@ -117,8 +118,8 @@ func (c *Conn) Close() {
 type sender struct{ *Conn }
 
 func (s sender) Do(request *http.Request) (*http.Response, error) {
-	if s.dialer.token != "" {
-		request.Header.Set("Authorization", "Bearer "+s.dialer.token)
+	if token := cmp.Or(s.dialer.token, callerOf(request.Context()).token); token != "" {
+		request.Header.Set("Authorization", "Bearer "+token)
 	}
 	return s.http.RoundTrip(request)
 }

@@ -18,16 +18,21 @@ import (
 // Serve answers one request, with any number of responses for a stream and one otherwise.
 type Serve func(ctx context.Context, request proto.Message, send func(proto.Message) error) error
 
+// Admit checks a token.
+type Admit func(ctx context.Context, token string) (credentials.Pass, error)
+
 // Handler serves every method, to those whose token allows it.
 type Handler struct {
-	authenticate func(token string) (credentials.Kind, error)
-	routes       map[string]route
-	errors       *connect.ErrorWriter
+	admit  Admit
+	routes map[string]route
+	errors *connect.ErrorWriter
 }
 
 type route struct {
 	needs   credentials.Kind
 	handler http.Handler
+	// streams says that a call may last, and so must end with its token.
+	streams bool
 }
 
 type fromServerKey struct{}
@@ -36,17 +41,17 @@ type fromServerKey struct{}
 func FromServer(ctx context.Context) bool { return ctx.Value(fromServerKey{}) != nil }
 
 // NewHandler hands [LinkPath] to link, and every other method to serve.
-func NewHandler(authenticate func(token string) (credentials.Kind, error), serve Serve, link http.Handler) *Handler {
+func NewHandler(admit Admit, serve Serve, link http.Handler) *Handler {
 	h := &Handler{
-		authenticate: authenticate,
-		routes:       map[string]route{LinkPath: {credentials.Worker, link}},
-		errors:       connect.NewErrorWriter(),
+		admit:  admit,
+		routes: map[string]route{LinkPath: {credentials.Worker, link, true}},
+		errors: connect.NewErrorWriter(),
 	}
 	options := HandlerOptions(messages.MaxRequest)
 	for _, service := range services() {
 		for i := range service.methods.Len() {
 			method := service.methods.Get(i)
-			h.routes[pathOf(method)] = route{service.needs, methodHandler(method, serve, options)}
+			h.routes[pathOf(method)] = route{service.needs, methodHandler(method, serve, options), method.IsStreamingServer()}
 		}
 	}
 	return h
@@ -57,9 +62,12 @@ func methodHandler(method protoreflect.MethodDescriptor, serve Serve, options co
 	if method.IsStreamingServer() {
 		return connect.NewServerStreamHandlerSimple(pathOf(method),
 			func(ctx context.Context, request *envelope, stream *connect.ServerStream[envelope]) error {
-				return ToWire(serve(ctx, request.Message, func(response proto.Message) error {
+				return ToWire(explainEnd(ctx, serve(ctx, request.Message, func(response proto.Message) error {
+					if err := ctx.Err(); err != nil {
+						return err
+					}
 					return stream.Send(&envelope{response})
-				}))
+				})))
 			}, options, initializer)
 	}
 	return connect.NewUnaryHandlerSimple(pathOf(method), func(ctx context.Context, request *envelope) (*envelope, error) {
@@ -81,31 +89,45 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.Header.Get("Content-Type") == "application/x-www-form-urlencoded" {
 		r.Header.Set("Content-Type", "application/json")
 	}
-	kind, err := credentials.Server, error(nil)
-	if credentials.IsServer(r.TLS) {
-		r = r.WithContext(context.WithValue(r.Context(), fromServerKey{}, true))
-	} else if kind, err = h.bearer(r); err != nil {
-		w.Header().Set("WWW-Authenticate", "Bearer")
-		h.refuse(w, r, connect.CodeUnauthenticated, messages.Refuse(messages.Refusal_CODE_DENIED, "%v", err))
-		return
-	}
 	route, known := h.routes[r.URL.Path]
+	ctx, kind, fromServer := r.Context(), credentials.Server, credentials.IsServer(r.TLS)
+	if fromServer {
+		ctx = context.WithValue(ctx, fromServerKey{}, true)
+	}
+	// A server that passes a request on sends its caller's token along.
+	if header := r.Header.Get("Authorization"); !fromServer || header != "" {
+		token, pass, err := h.bearer(ctx, header)
+		if err != nil {
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			h.refuse(w, r, connect.CodeUnauthenticated, messages.Refuse(messages.Refusal_CODE_DENIED, "%v", err))
+			return
+		}
+		if ctx = OnBehalfOf(ctx, token, pass.Kind); !fromServer {
+			kind = pass.Kind
+		}
+		if route.streams {
+			var release func()
+			ctx, release = untilReplaced(ctx, pass)
+			defer release()
+		}
+	}
 	if !known {
 		h.refuse(w, r, connect.CodeUnimplemented, messages.Refuse(messages.Refusal_CODE_INVALID,
 			"this server has no such method: it may be older than the client; a path looks like /muster.v1.Muster/ListWorkflows"))
 	} else if err := kind.Permit(route.needs); err != nil {
 		h.refuse(w, r, connect.CodePermissionDenied, messages.Refuse(messages.Refusal_CODE_DENIED, "%v", err))
 	} else {
-		route.handler.ServeHTTP(w, r)
+		route.handler.ServeHTTP(w, r.WithContext(ctx))
 	}
 }
 
-func (h *Handler) bearer(r *http.Request) (credentials.Kind, error) {
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+func (h *Handler) bearer(ctx context.Context, header string) (token string, pass credentials.Pass, err error) {
+	scheme, token, _ := strings.Cut(header, " ")
 	if !strings.EqualFold(scheme, "Bearer") {
-		return "", errors.New(`no token was given; send the content of client.token as "Authorization: Bearer TOKEN"`)
+		return "", pass, errors.New(`no token was given; send the content of client.token as "Authorization: Bearer TOKEN"`)
 	}
-	return h.authenticate(token)
+	pass, err = h.admit(ctx, token)
+	return token, pass, err
 }
 
 func (h *Handler) refuse(w http.ResponseWriter, r *http.Request, code connect.Code, refusal *messages.Refusal) {

@@ -39,7 +39,7 @@ func (s *Server) openWithPort(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	s.keys.Store(keys)
+	s.ring = credentials.NewRing(keys)
 	hostname, _ := os.Hostname()
 	if s.port.listenTLS, s.port.dialTLS, err = keys.Issue(append(s.port.hosts, hostname)...); err != nil {
 		return err

@@ -42,7 +42,7 @@ func (s *Server) askOthers(ctx context.Context, request proto.Message) error {
 	if err != nil {
 		return err
 	}
-	cluster := client.NewRemote(rpc.TokenDialer(s.keys.Load().Token(credentials.Server, addresses)), book, 0, s.logger)
+	cluster := client.NewRemote(rpc.TokenDialer(s.ring.Keys().Token(credentials.Server, addresses)), book, 0, s.logger)
 	defer cluster.Close()
 	return cluster.Do(ctx, request, func(proto.Message) error { return nil })
 }
@@ -82,8 +82,18 @@ func (s *Server) memberIn(roster *messages.Roster) *messages.Member {
 	return nil
 }
 
-// publish writes tokens that name every voter.
+// publish writes the keys, and tokens that name every voter.
 func (s *Server) publish(roster *messages.Roster) error {
+	s.publishing.Lock()
+	defer s.publishing.Unlock()
+	keys := s.ring.Keys()
+	if err := keys.Save(s.config.Dir); err != nil {
+		return err
+	}
+	return keys.Publish(s.config.Dir, s.tokenAddresses(roster))
+}
+
+func (s *Server) tokenAddresses(roster *messages.Roster) []string {
 	var addresses []string
 	for _, member := range roster.GetMembers() {
 		if member.GetId() == s.store.ID() {
@@ -92,14 +102,13 @@ func (s *Server) publish(roster *messages.Roster) error {
 			addresses = append(addresses, member.GetAddress())
 		}
 	}
-	addresses = slices.DeleteFunc(addresses, func(address string) bool { return credentials.CheckAddress(address) != nil })
-	return s.keys.Load().Publish(s.config.Dir, addresses)
+	return slices.DeleteFunc(addresses, func(address string) bool { return credentials.CheckAddress(address) != nil })
 }
 
 func (s *Server) keepTokens() {
 	const retryAfter = time.Minute
 	for s.life.Err() == nil {
-		now := s.standing.Load()
+		now, rotated := s.standing.Load(), s.ring.Changed()
 		var retry <-chan time.Time
 		if err := s.publish(now.Roster); err != nil {
 			s.logger.Warn("the token files are out of date", "error", err)
@@ -107,6 +116,7 @@ func (s *Server) keepTokens() {
 		}
 		select {
 		case <-now.Changed:
+		case <-rotated:
 		case <-retry:
 		case <-s.life.Done():
 		}

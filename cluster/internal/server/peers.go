@@ -122,6 +122,7 @@ func (s *Server) probeOthers(ctx context.Context) iter.Seq2[state.Server, *messa
 				a := answer{server: server}
 				_ = s.peers.call(ctx, server.Address, &messages.ProbeRequest{}, func(roster proto.Message) error {
 					a.roster = roster.(*messages.Roster)
+					s.ring.Learn(a.roster.GetRotations())
 					return nil
 				})
 				answers <- a

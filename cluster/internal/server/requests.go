@@ -9,6 +9,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster/muster/cluster/internal/backup"
+	"github.com/muster/muster/cluster/internal/credentials"
 	"github.com/muster/muster/cluster/internal/rpc"
 	"github.com/muster/muster/messages"
 )
@@ -24,20 +26,25 @@ func unavailable(format string, args ...any) error {
 func (s *Server) serve(ctx context.Context, request proto.Message, send func(proto.Message) error) error {
 	if s.port == nil {
 		switch request.(type) {
-		case *messages.EnrolRequest, *messages.JoinRequest, *messages.RemoveServerRequest:
+		case *messages.EnrolRequest, *messages.JoinRequest, *messages.RemoveServerRequest, *messages.ProbeRequest:
 			return messages.Refuse(messages.Refusal_CODE_CONFLICT, "a private node is the only server that it can have")
+		case *messages.RotateTokenRequest:
+			return messages.Refuse(messages.Refusal_CODE_CONFLICT, "a private node has no tokens")
 		}
 	}
 	switch request := request.(type) {
 	case *messages.FollowRequest:
 		return s.follow(ctx, send)
 	case *messages.ProbeRequest:
-		return send(s.standing.Load().Roster)
-	case *messages.EnrolRequest:
-		return send(s.keys.Load().Record())
+		roster := proto.CloneOf(s.standing.Load().Roster)
+		roster.Rotations = s.ring.Keys().Rotations()
+		return send(roster)
 	case *messages.ReadPiecesRequest:
 		return localPieces(s.logs)(ctx, request, func(piece *messages.LogPiece) error { return send(piece) })
 	case *messages.ReadLogRequest:
+		if err := RefuseForgotten(s.store.View, request.GetWorkflow()); err != nil {
+			return err
+		}
 		return readLog(ctx, s.logSources(), request, send)
 	case *messages.ListServersRequest:
 		// Who is down matters most when there is no leader to ask.
@@ -106,6 +113,16 @@ func (s *Server) asLeader(ctx context.Context, now *standing, request proto.Mess
 			return err
 		}
 		return send(&messages.RemoveServerResponse{})
+	case *messages.BackupRequest:
+		return s.backUp(ctx, request, send)
+	case *messages.RotateTokenRequest:
+		response, err := s.rotate(ctx, request)
+		if err != nil {
+			return err
+		}
+		return send(response)
+	case *messages.EnrolRequest:
+		return send(s.ring.Keys().Record())
 	case *messages.JoinRequest:
 		if err := s.addServer(ctx, request); err != nil {
 			return err
@@ -113,6 +130,24 @@ func (s *Server) asLeader(ctx context.Context, now *standing, request proto.Mess
 		return send(&messages.JoinResponse{})
 	}
 	return now.Term.Serve(ctx, request, send)
+}
+
+// backUp first makes sure that this server still leads, and so has all that was acknowledged.
+func (s *Server) backUp(ctx context.Context, request *messages.BackupRequest, send func(proto.Message) error) error {
+	if err := s.commit(ctx); err != nil {
+		return err
+	}
+	var keys *credentials.Keys
+	if s.ring != nil {
+		keys = s.ring.Keys()
+	}
+	withKeys := !request.GetWithoutKeys() && rpc.CallerKind(ctx) == credentials.Server
+	return backup.Send(s.store, keys, withKeys, func(piece proto.Message) error {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		return send(piece)
+	})
 }
 
 // forward reports whether the request needs no other leader. It gives up on one as soon as raft has, frozen or not.

@@ -15,10 +15,12 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/actors"
+	"github.com/muster/muster/cluster/internal/backup"
 	"github.com/muster/muster/cluster/internal/client"
 	"github.com/muster/muster/cluster/internal/credentials"
 	"github.com/muster/muster/cluster/internal/link"
 	"github.com/muster/muster/cluster/internal/logs"
+	"github.com/muster/muster/cluster/internal/metrics"
 	"github.com/muster/muster/cluster/internal/rpc"
 	"github.com/muster/muster/cluster/internal/state"
 )
@@ -33,6 +35,8 @@ type Config struct {
 	Listen, Advertise string
 	// Join is a server token of the cluster to join, or nil.
 	Join *credentials.Token
+	// Restore is a backup to start from, and MetricsListen the address of the metrics. Either may be empty.
+	Restore, MetricsListen string
 	// MaxLog is the most output kept of one attempt, or zero for no limit.
 	MaxLog  int64
 	Runtime actors.Runtime
@@ -48,10 +52,17 @@ type Server struct {
 	logs     *logs.Store
 	acceptor *link.Acceptor
 
-	// These are nil on a private server. Storing other keys replaces the tokens that are accepted.
+	// These are nil on a private server.
 	port  *port
 	peers *peers
-	keys  atomic.Pointer[credentials.Keys]
+	ring  *credentials.Ring
+	// tokensKnown closes once tokens may be judged.
+	tokensKnown          chan struct{}
+	rotating, publishing sync.Mutex
+
+	metrics *metrics.Endpoint // nil unless asked for
+	// term is the latest that this server has led.
+	term atomic.Uint64
 
 	standing atomic.Pointer[standing]
 	removed  chan struct{}
@@ -64,7 +75,7 @@ type Server struct {
 
 // Open starts a server, which takes part in its cluster only after [Server.Join].
 func Open(ctx context.Context, config Config) (*Server, error) {
-	s := &Server{config: config, logger: config.Runtime.Logger, removed: make(chan struct{})}
+	s := &Server{config: config, logger: config.Runtime.Logger, removed: make(chan struct{}), tokensKnown: make(chan struct{})}
 	s.life, s.end = context.WithCancelCause(context.Background())
 	s.acceptor = &link.Acceptor{
 		System: config.Runtime.System, Logger: s.logger, StoreLog: s.storeLog,
@@ -74,24 +85,40 @@ func Open(ctx context.Context, config Config) (*Server, error) {
 	if s.logs, err = logs.Open(config.Dir, logs.Config{MaxBytes: config.MaxLog, Logger: s.logger}); err != nil {
 		return nil, err
 	}
-	if config.Listen == "" {
-		s.store, err = state.Open(state.Config{Dir: config.Dir, Logger: s.logger})
-	} else {
-		err = s.openWithPort(ctx)
-	}
-	if err != nil {
+	if err = s.open(ctx); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	s.announce(nil)
 	s.background.Go(s.followTerms)
+	s.background.Go(s.sweepLogs)
 	if s.port != nil {
-		s.port.serve(rpc.NewHandler(s.authenticate, s.serve, s.acceptor.Handler()))
+		s.readRotations()
+		s.background.Go(s.followRotations)
+		s.port.serve(rpc.NewHandler(s.admit, s.serve, s.acceptor.Handler()))
+	}
+	if s.metrics != nil {
+		s.metrics.Serve(metrics.Source{Read: s.reading, Healthy: s.healthy, Ready: s.ready}, s.logger)
 	}
 	return s, nil
 }
 
-func (s *Server) authenticate(token string) (credentials.Kind, error) {
-	return s.keys.Load().Authenticate(token)
+func (s *Server) open(ctx context.Context) (err error) {
+	config := s.config
+	if config.MetricsListen != "" {
+		if s.metrics, err = metrics.Listen(config.MetricsListen); err != nil {
+			return err
+		}
+	}
+	if config.Restore != "" {
+		if err := backup.Restore(ctx, config.Restore, config.Dir, s.logger); err != nil {
+			return err
+		}
+	}
+	if config.Listen != "" {
+		return s.openWithPort(ctx)
+	}
+	s.store, err = state.Open(state.Config{Dir: config.Dir, Logger: s.logger})
+	return err
 }
 
 // Address is where others reach this server. It is empty for a private one.
@@ -126,6 +153,9 @@ func (s *Server) Close() (err error) {
 	s.background.Wait()
 	if s.store != nil {
 		s.handOver()
+	}
+	if s.metrics != nil {
+		s.metrics.Close()
 	}
 	if s.peers != nil {
 		s.peers.close()

@@ -39,6 +39,11 @@ func (s *Server) followTerms() {
 func (s *Server) lead(term state.Term) {
 	config := s.config.Leader
 	config.Store, config.Term, config.Private = s.store, term.Number, s.port == nil
+	if s.metrics != nil {
+		config.Store = s.metrics.Timed(s.store)
+	}
+	s.term.Store(term.Number)
+	s.readRotations()
 	leader := actors.SpawnLeader(s.config.Runtime, config)
 	life, end := context.WithCancel(term.Context)
 	defer context.AfterFunc(s.life, end)()

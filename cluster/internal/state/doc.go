@@ -11,6 +11,7 @@
 // All of it lies in the folder "muster-state" of the data directory, which may hold anything else.
 //
 //	format          the lines "muster format VERSION" and "server ID"; written last on first start
+//	origin          which backup the store was loaded from, if any
 //	lock            locked while in use; holds the process id of the writer
 //	control, log-N  raft's term, vote and entries: see package raftlog
 //	snapshot-INDEX  everything up to the entry INDEX

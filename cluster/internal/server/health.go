@@ -1,0 +1,81 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster/muster/cluster/internal/metrics"
+	"github.com/muster/muster/cluster/internal/rpc"
+	"github.com/muster/muster/messages"
+)
+
+// MetricsAddress is empty if the server serves no metrics.
+func (s *Server) MetricsAddress() string {
+	if s.metrics == nil {
+		return ""
+	}
+	return s.metrics.Address()
+}
+
+// healthy asks nothing of other servers, as restarting this one would not bring them back.
+func (s *Server) healthy() error {
+	if err := s.store.DiskError(); err != nil {
+		return fmt.Errorf("the server cannot store its state: %w", err)
+	}
+	return nil
+}
+
+// ready says why a request that came now would not reach a leader.
+func (s *Server) ready() error {
+	switch now := s.standing.Load(); {
+	case s.life.Err() != nil:
+		return errors.New("the server is shutting down")
+	case !s.memberIn(now.Roster).GetVoter():
+		return errors.New("the server is not a voter: it has yet to catch up, or was removed")
+	case now.Term == nil && (now.Roster.GetLeader() == "" || now.Roster.GetLeader() == s.Address()):
+		return errors.New("the server has no leader")
+	}
+	return s.healthy()
+}
+
+func (s *Server) reading(ctx context.Context) metrics.Reading {
+	now := s.standing.Load()
+	r := metrics.Reading{
+		Leads: now.Term != nil, HasLeader: now.Roster.GetLeader() != "", AppliedIndex: s.store.Applied(), StateBytes: s.store.DiskBytes(),
+	}
+	for _, member := range now.Roster.GetMembers() {
+		if member.GetVoter() {
+			r.Voters++
+		}
+	}
+	if r.Leads {
+		// A term that has just ended has no tally.
+		_ = now.Term.Serve(ctx, &messages.Tally{}, func(tally proto.Message) error {
+			r.Tally = tally.(*messages.Tally)
+			return nil
+		})
+		r.Pool = sumWorkers(ctx, now.Term.Serve)
+	}
+	return r
+}
+
+func sumWorkers(ctx context.Context, serve rpc.Serve) *metrics.Pool {
+	pool, next := &metrics.Pool{}, ""
+	for more := true; more; more = next != "" {
+		err := serve(ctx, &messages.ListWorkersRequest{PageToken: next}, func(response proto.Message) error {
+			page := response.(*messages.ListWorkersResponse)
+			for _, worker := range page.GetWorkers() {
+				pool.Add(worker)
+			}
+			next = page.GetNextPageToken()
+			return nil
+		})
+		if err != nil {
+			return nil
+		}
+	}
+	return pool
+}
