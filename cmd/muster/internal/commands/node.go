@@ -9,9 +9,11 @@ import (
 	"math"
 	"net"
 	"path/filepath"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/muster/muster/cluster"
 	"github.com/muster/muster/cmd/muster/internal/exit"
@@ -48,6 +50,8 @@ it the same --dir and --listen. Settings are stored in the cluster, and stay unt
 	flagtypes.Define(flags, "listen", "", "listen on `HOST:PORT` (default "+defaultListen+")", hostAndPort, flagtypes.Into(&config.Listen))
 	flagtypes.Define(flags, "advertise", "", "the `HOST:PORT` at which others reach this server", hostAndPort, flagtypes.Into(&config.Advertise))
 	flagtypes.Define(flags, "join", "", "join the cluster whose server.token is `FILE`", flagtypes.Word, flagtypes.Into(&join))
+	flagtypes.Define(flags, "restore", "", "start from the backup `FILE`, in a directory with no state", flagtypes.Word, flagtypes.Into(&config.Restore))
+	flagtypes.Define(flags, "metrics-listen", "", "serve /metrics, /healthz and /readyz on `HOST:PORT`, over plain HTTP", hostAndPort, flagtypes.Into(&config.MetricsListen))
 	flags.BoolVar(&config.NoWorker, "no-worker", false, "run no jobs here")
 	flagtypes.Define(flags, "max-log", "", "cut an attempt's output after `SIZE`; 0 never does (default 1G)", units.ParseSize,
 		func(size int64) { config.MaxLog = cmp.Or(size, noMaxLog) })
@@ -56,9 +60,10 @@ it the same --dir and --listen. Settings are stored in the cluster, and stay unt
 	workerFlags.SortFlags = false
 	registerWorker(workerFlags, &config.Worker, "the host's, with a mark of the directory")
 	flags.AddFlagSet(workerFlags)
-	newLogger := registerLogging(flags, console)
+	log := registerLogging(flags, console)
 
 	command.RunE = func(command *cobra.Command, _ []string) (err error) {
+		defer func() { err = log.report(err) }()
 		workerFlags.VisitAll(func(flag *pflag.Flag) {
 			if flag.Changed && config.NoWorker {
 				err = exit.Usage.Errorf("--%s is for the node's worker, and --no-worker says that there is none", flag.Name)
@@ -73,22 +78,26 @@ it the same --dir and --listen. Settings are stored in the cluster, and stay unt
 		if err != nil {
 			return err
 		}
-		config.Worker.Name, config.Logger = cmp.Or(config.Worker.Name, nodeWorkerName(config.Dir)), newLogger()
+		config.Worker.Name, config.Logger = cmp.Or(config.Worker.Name, nodeWorkerName(config.Dir)), log.logger()
 		interrupt.SurviveBrokenPipes()
-		return serve(command.Context(), console, config)
+		return serve(command.Context(), console, config, log.options.JSONFormat)
 	}
 	return command
 }
 
-func serve(ctx context.Context, console *terminal.Console, config cluster.Config) error {
+func serve(ctx context.Context, console *terminal.Console, config cluster.Config, asJSON bool) error {
 	node, err := cluster.Open(ctx, config)
 	if err != nil && ctx.Err() != nil {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	console.Say("serving on %s; to join a worker, copy the token file to its machine and run:\n  %s", node.Addr(),
-		terminal.ShellLine("muster", "worker", "--join", filepath.Join(config.Dir, "worker.token")))
+	join := terminal.ShellLine("muster", "worker", "--join", filepath.Join(config.Dir, "worker.token"))
+	if asJSON {
+		config.Logger.Info("serving", "address", node.Addr(), "join_a_worker", join)
+	} else {
+		console.Say("serving on %s; to join a worker, copy the token file to its machine and run:\n  %s", node.Addr(), join)
+	}
 	select {
 	case <-ctx.Done():
 		return node.Close()
@@ -115,6 +124,19 @@ func registerSettings(flags *pflag.FlagSet, s *messages.Settings) {
 	flagtypes.Define(flags, "min-quality", "", "skip workers whose quality, from 0 to 1, is below `Q` (at first 0.3)", quality, flagtypes.IntoOptional(&s.MinQuality))
 	flagtypes.Define(flags, "assignment-wait", "", "skip a worker for `DURATION` after giving it a job (at first 0)", flagtypes.Duration, flagtypes.Into(&s.AssignmentWait))
 	flagtypes.Define(flags, "share", "", "how workflows divide the pool: `fair|fifo` (at first fair)", share, flagtypes.Into(&s.Share))
+	flagtypes.Define(flags, "keep", "", "forget a workflow `DURATION` after it ends, or keep all 'forever' (at first 30d)", keep, flagtypes.Into(&s.Keep))
+}
+
+// keep refuses zero, which could mean either extreme.
+func keep(text string) (*durationpb.Duration, error) {
+	if text == "forever" {
+		return durationpb.New(0), nil
+	}
+	d, err := flagtypes.Duration(text)
+	if err != nil || d.AsDuration() < time.Second {
+		return nil, errors.New("it must be a duration of at least 1s, such as 12h or 30d, or the word forever")
+	}
+	return d, nil
 }
 
 func quality(text string) (float64, error) {

@@ -38,10 +38,10 @@ func newRoot(console *terminal.Console) *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
-	group("Running work", runCommand, submitCommand, waitCommand, cancelCommand, retryCommand)
-	group("Looking at work", statusCommand, jobsCommand, logsCommand, whyCommand, dashboardCommand)
-	group("Running a cluster", nodeCommand, workerCommand, workersCommand, drainCommand, undrainCommand, serversCommand)
-	root.AddCommand(versionCommand(console))
+	group("Running work", runCommand, submitCommand, waitCommand, cancelCommand, retryCommand, forgetCommand)
+	group("Looking at work", statusCommand, jobsCommand, logsCommand, whyCommand, dashboardCommand, simulateCommand)
+	group("Running a cluster", nodeCommand, workerCommand, workersCommand, drainCommand, undrainCommand, serversCommand, backupCommand, tokensCommand)
+	root.AddCommand(benchCommand(console), versionCommand(console))
 	addCompletion(root)
 	return root
 }

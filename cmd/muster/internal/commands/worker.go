@@ -8,7 +8,6 @@ import (
 	"os"
 	"strings"
 
-	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -40,9 +39,10 @@ and it reconnects by itself. On SIGTERM or Ctrl-C it stops its jobs and hands th
 	flagtypes.Define(flags, "join", "", "the `FILE` worker.token, from a server's directory (default: $MUSTER_TOKEN)", flagtypes.Word, flagtypes.Into(&join))
 	flags.StringSliceVar(&config.Servers, "server", nil, "use these `ADDR,...` in place of the token's addresses")
 	registerWorker(flags, &config, "the host's")
-	newLogger := registerLogging(flags, console)
+	log := registerLogging(flags, console)
 
 	command.RunE = func(command *cobra.Command, _ []string) (err error) {
+		defer func() { err = log.report(err) }()
 		if join != "" {
 			config.Token, err = target.ReadToken("--join", join)
 		} else if config.Token = os.Getenv(target.TokenVariable); config.Token == "" {
@@ -51,7 +51,7 @@ and it reconnects by itself. On SIGTERM or Ctrl-C it stops its jobs and hands th
 		if err != nil {
 			return err
 		}
-		config.Name, config.Logger = cmp.Or(config.Name, target.Host()), newLogger()
+		config.Name, config.Logger = cmp.Or(config.Name, target.Host()), log.logger()
 		interrupt.SurviveBrokenPipes()
 		if err = cluster.Work(command.Context(), config); errors.Is(err, context.Canceled) {
 			return nil
@@ -94,16 +94,4 @@ func aboveZero[T int64 | float64](parse func(string) (T, error)) func(string) (T
 		}
 		return amount, err
 	}
-}
-
-// registerLogging adds the flags of a command that keeps a log, and gives the way to make its logger.
-func registerLogging(flags *pflag.FlagSet, console *terminal.Console) func() hclog.Logger {
-	options := hclog.LoggerOptions{Level: hclog.Info, Output: console.Stderr}
-	flags.Func("log-level", "log from this `LEVEL` up: trace, debug, info, warn, error or off (default info)", func(text string) error {
-		if options.Level = hclog.LevelFromString(text); options.Level == hclog.NoLevel {
-			return errors.New("it must be trace, debug, info, warn, error or off")
-		}
-		return nil
-	})
-	return func() hclog.Logger { return hclog.New(&options) }
 }

@@ -1,0 +1,49 @@
+package commands
+
+import (
+	"errors"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/spf13/pflag"
+
+	"github.com/muster/muster/cluster"
+	"github.com/muster/muster/cmd/muster/internal/exit"
+	"github.com/muster/muster/cmd/muster/internal/target"
+	"github.com/muster/muster/cmd/muster/internal/terminal"
+)
+
+// logging is how a command that keeps a log was asked to write it.
+type logging struct{ options hclog.LoggerOptions }
+
+func registerLogging(flags *pflag.FlagSet, console *terminal.Console) *logging {
+	l := &logging{hclog.LoggerOptions{Level: hclog.Info, Output: console.Stderr}}
+	flags.Func("log-level", "log from this `LEVEL` up: trace, debug, info, warn, error or off (default info)", func(text string) error {
+		if l.options.Level = hclog.LevelFromString(text); l.options.Level == hclog.NoLevel {
+			return errors.New("it must be trace, debug, info, warn, error or off")
+		}
+		return nil
+	})
+	flags.Func("log-format", "log as `text|json` (default text)", func(text string) error {
+		if l.options.JSONFormat = text == "json"; text != "json" && text != "text" {
+			return errors.New("it must be text or json")
+		}
+		return nil
+	})
+	return l
+}
+
+func (l *logging) logger() hclog.Logger { return hclog.New(&l.options) }
+
+// report keeps a log in JSON so to its last line: it logs the error that ends the command, and leaves only its status.
+func (l *logging) report(err error) error {
+	if err == nil || !l.options.JSONFormat {
+		return err
+	}
+	options := l.options
+	options.Level = hclog.Error
+	hclog.New(&options).Error("exiting", "error", target.Redact(err.Error()))
+	if errors.Is(err, cluster.ErrUnreachable) {
+		return exit.Unreachable
+	}
+	return exit.Of(err)
+}
