@@ -1,0 +1,3 @@
+// Package scenarios has only tests. They run clusters of real muster processes on loopback, and kill, freeze and cut
+// off their members.
+package scenarios
