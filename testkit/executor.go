@@ -31,6 +31,8 @@ type execution struct {
 	// stopped is set once it has been told to stop.
 	stopped            *messages.Result
 	ignoresTerm, ended bool
+	endedAt            time.Duration
+	lease              time.Time
 	// These cancel its timers.
 	cancelEnd, cancelKill, cancelLease func()
 	functionState
@@ -139,6 +141,7 @@ func (e *execution) Stop(outcome messages.Outcome, reason string) {
 func (e *execution) Renew(lease time.Time) {
 	if sim := e.executor.pool.sim; !e.ended {
 		e.cancelLease()
+		e.lease = lease
 		e.cancelLease = sim.clock.after(lease.Sub(sim.Now()), false, func() { e.Stop(messages.Outcome_OUTCOME_LOST, "its lease ran out") })
 	}
 }
@@ -148,7 +151,7 @@ func (e *execution) end(result *messages.Result) {
 	if e.ended {
 		return
 	}
-	e.ended = true
+	e.ended, e.endedAt = true, e.executor.pool.sim.Elapsed()
 	e.cancelEnd()
 	e.cancelKill()
 	e.cancelLease()

@@ -38,7 +38,7 @@ func (p *Pool) StartLeader() {
 	l.actors = actors.SpawnLeader(n.runtime(), actors.LeaderConfig{
 		Store: l.store, Executor: &executor{pool: p, node: n}, Term: p.term, Settings: p.settings,
 	})
-	p.leader = l
+	p.leader, p.disturbed = l, p.sim.Elapsed()
 	p.sim.Logf("%s starts", n.name)
 }
 
@@ -46,6 +46,7 @@ func (p *Pool) StartLeader() {
 func (p *Pool) newNode(name string) *node {
 	n := p.sim.newNode(name)
 	n.onPanic = func(box *mailbox, reason any) {
+		p.disturbed = p.sim.Elapsed()
 		if p.panics++; reason != injected {
 			p.sim.Errorf("%s panicked: %v\n%s", box.name(), reason, box.stack)
 		}
@@ -101,6 +102,7 @@ func (p *Pool) ResumeLeader() {
 	for _, l := range append(p.deposed, p.leader) {
 		if l != nil && l.node.paused {
 			p.sim.Logf("%s resumes", l.node.name)
+			p.disturbed = p.sim.Elapsed()
 			l.node.pause(false)
 		}
 	}
@@ -198,6 +200,12 @@ func (p *Pool) Chaos(d time.Duration) {
 		func() { p.CrashLeader(); awhile(p.StartLeader) },
 		func() { p.PauseLeader(); awhile(p.ResumeLeader) },
 		func() { p.PauseLeader(); later(s.jitter(2*time.Second), p.ReplaceLeader); awhile(p.ResumeLeader) },
+		func() {
+			// With no link yet, no heartbeats are waiting to excuse the workers when it wakes.
+			p.RestartLeader()
+			later(s.jitter(p.latency+p.disk)<<s.random.IntN(4), p.PauseLeader)
+			later(s.jitter(2*p.promises.timeout()), p.ResumeLeader)
+		},
 		p.ReplaceLeader,
 		p.CrashBeforeCommit,
 		p.CrashAfterCommit,

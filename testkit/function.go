@@ -41,7 +41,7 @@ type functionState struct {
 
 func (e *execution) startFunction(takes time.Duration) {
 	x, ctx := e.executor, newTaskContext()
-	h := host{x.pool.sim}
+	h := &host{sim: x.pool.sim}
 	var result *messages.Result
 	name := fmt.Sprintf("job %d of step %q on %s", e.Index, e.Step, x.worker.Name())
 	e.task = h.sim.startTask(x.node, name, ctx, func() {
@@ -51,6 +51,7 @@ func (e *execution) startFunction(takes time.Duration) {
 	}, func() {
 		e.end(cmp.Or(e.stopped, result, &messages.Result{Outcome: messages.Outcome_OUTCOME_FAILED, Error: "the function called runtime.Goexit"}))
 	})
+	h.task = e.task
 }
 
 func (e *execution) stopFunction() {
@@ -61,18 +62,20 @@ func (e *execution) stopFunction() {
 func (e *execution) Saved(sequence uint64) { e.saved = max(e.saved, sequence) }
 
 func (x *executor) detect(check *messages.Check, report func(*messages.Verdict)) {
-	sim, ctx, verdict := x.pool.sim, newTaskContext(), &messages.Verdict{}
-	sim.startTask(x.node, fmt.Sprintf("the detector %q", check.Function), ctx, func() {
-		verdict = x.library[check.Function].Check(actors.WithHost(ctx, host{sim}), check)
+	h, ctx, verdict := &host{sim: x.pool.sim}, newTaskContext(), &messages.Verdict{}
+	h.task = h.sim.startTask(x.node, fmt.Sprintf("the detector %q", check.Function), ctx, func() {
+		verdict = x.library[check.Function].Check(actors.WithHost(ctx, h), check)
 	}, func() { report(verdict) })
 }
 
 func (e *execution) Write(data []byte) (int, error) {
+	e.task.checkTurn()
 	e.log(true, data)
 	return len(data), nil
 }
 
 func (e *execution) Save(ctx context.Context, value []byte) error {
+	e.task.checkTurn()
 	e.asked++
 	sequence := e.asked
 	e.report(&messages.Checkpoint{Sequence: sequence, Value: value})
@@ -80,6 +83,7 @@ func (e *execution) Save(ctx context.Context, value []byte) error {
 }
 
 func (e *execution) Send(mail *messages.Mail) {
+	e.task.checkTurn()
 	if mail.Kind == messages.Mail_KIND_OUTPUT {
 		e.executor.pool.sim.noteProgress()
 	}
@@ -98,18 +102,31 @@ func (e *execution) Receive(ctx context.Context, patience time.Duration) (mail *
 }
 
 // host is the simulated world.
-type host struct{ sim *Sim }
+type host struct {
+	sim *Sim
+	// task is the function or detector whose context carries the host, if it is one's.
+	task *task
+}
 
-func (h host) Now() time.Time { return h.sim.Now() }
-func (h host) Go(f func())    { h.sim.Go(f) }
+func (h *host) Now() time.Time {
+	h.task.checkTurn()
+	return h.sim.Now()
+}
 
-func (h host) Sleep(ctx context.Context, d time.Duration) error {
+func (h *host) Go(f func()) {
+	h.task.checkTurn()
+	h.sim.Go(f)
+}
+
+func (h *host) Sleep(ctx context.Context, d time.Duration) error {
+	h.task.checkTurn()
 	over := false
 	defer h.sim.After(d, func() { over = true })()
 	return h.sim.awaitIn(ctx, "its sleep to end", func() bool { return over })
 }
 
-func (h host) Await(ctx context.Context, done <-chan struct{}) error {
+func (h *host) Await(ctx context.Context, done <-chan struct{}) error {
+	h.task.checkTurn()
 	return h.sim.awaitIn(ctx, "the cluster", func() bool { return closed(done) })
 }
 

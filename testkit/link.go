@@ -87,6 +87,10 @@ func (e *end) SendUserMessage(_ *actor.PID, message any) {
 	if e.worker.cutOff || p.sim.chance(p.network.Drop) {
 		return
 	}
+	if e.node == e.worker.node {
+		p.promises.checkGivenUp(e.worker)
+		e.worker.lastSent = p.sim.Elapsed()
+	}
 	deliver := func() {
 		if to := e.other; !to.closed && !e.worker.cutOff {
 			p.sim.Send(to.owner, &actors.Received{Peer: to.pid, Frame: frame})

@@ -21,8 +21,8 @@ type mailbox struct {
 	system   queue
 	user     queue
 	// place is its index in sim.ready, or -1.
-	place     int
-	suspended bool
+	place              int
+	suspended, blocked bool
 	// stack is that of the actor's last panic.
 	stack []byte
 }
@@ -79,7 +79,7 @@ func (m *mailbox) PostSystemMessage(message any) {
 // schedule keeps the mailbox among the ready ones exactly while it has something to deliver.
 func (m *mailbox) schedule() {
 	s := m.node.sim
-	ready := !m.node.dead && !m.node.paused && (m.system.len() > 0 || m.user.len() > 0 && !m.suspended)
+	ready := !m.node.dead && !m.node.paused && !m.blocked && (m.system.len() > 0 || m.user.len() > 0 && !m.suspended)
 	if ready && m.place < 0 {
 		m.place, s.ready = len(s.ready), append(s.ready, m)
 	} else if !ready && m.place >= 0 {
@@ -89,13 +89,22 @@ func (m *mailbox) schedule() {
 	}
 }
 
+// block keeps messages from an actor that is waiting in a call.
+func (m *mailbox) block() (unblock func()) {
+	m.blocked, m.node.sim.delivering = true, nil
+	m.schedule()
+	return func() { m.blocked, m.node.sim.delivering = false, m }
+}
+
 func (m *mailbox) deliver() {
 	s, from := m.node.sim, &m.user
 	if m.system.len() > 0 {
 		from = &m.system
 	}
 	message := from.pop()
+	s.delivering = m
 	defer func() {
+		s.delivering = nil
 		if reason := recover(); reason == (stopRun{}) {
 			panic(reason)
 		} else if reason != nil {

@@ -51,7 +51,7 @@ func (n *node) Now() time.Time { return n.sim.clock.Now() }
 
 // After only ever posts a message, which a paused or dead mailbox deals with.
 func (n *node) After(d time.Duration, fire func()) (stop func()) {
-	return n.sim.clock.after(d, d > routine, fire)
+	return n.sim.clock.after(d, d > n.sim.routine, fire)
 }
 
 // do runs f as the process would: now, when it is resumed, or never.

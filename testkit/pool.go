@@ -1,7 +1,9 @@
 package testkit
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -36,6 +38,8 @@ type Pool struct {
 	commitFaults []commitFault
 	// healings counts the calls of Heal, each of which ends the chaos that came before it.
 	healings int
+	// disturbed is the latest time at which something was wrong with the leader.
+	disturbed time.Duration
 }
 
 // leader is a server in one term of leadership.
@@ -58,6 +62,8 @@ func (s *Sim) Cluster(options ...Option) *Pool {
 	if _, err := actors.MergeSettings(nil, p.settings); err != nil {
 		s.Fatalf("%v", err)
 	}
+	s.routine = max(s.routine, p.settings.GetHeartbeatTimeout().AsDuration(), p.settings.GetProraterInterval().AsDuration())
+	s.horizon = max(s.horizon, 4*s.routine)
 	s.horizon += p.settings.GetAssignmentWait().AsDuration()
 	p.promises, s.pools = newPromises(p), append(s.pools, p)
 	p.subscriptions = actors.NewSubscriptions(s.ctx, s.home.runtime(), p)
@@ -116,8 +122,16 @@ func (p *Pool) SubscribeEvents(subscriber *actor.PID) (stop func(), err error) {
 
 // Do implements cluster.Client. Like a real client, it tries again until a leader answers.
 func (p *Pool) Do(ctx context.Context, request proto.Message, receive func(proto.Message) error) error {
+	if h, simulated := actors.HostOf(ctx).(*host); simulated {
+		h.task.checkTurn()
+	} else if actors.HostOf(ctx) != nil {
+		return errors.New("a simulated pool cannot be called from a real goroutine; pass Sim.Context() or a context made from it")
+	}
 	request = p.prepare(request)
 	what := fmt.Sprintf("the answer to %s{%v}", proto.MessageName(request).Name(), brief(request))
+	if _, is := request.(*messages.WatchRequest); is {
+		what = cmp.Or(brief(request), "a workflow") + " to end"
+	}
 	for {
 		p.sim.Await("a leader, for "+what, func() bool { return ctx.Err() != nil || p.leader != nil && !p.leader.node.paused })
 		if ctx.Err() != nil {

@@ -38,7 +38,11 @@ type Sim struct {
 	// lastProgress is when something last happened that could end a wait, and horizon how long to wait after that.
 	lastProgress time.Duration
 	horizon      time.Duration
-	stepsAtOnce  int
+	// routine is the longest timer of an actor that counts as a heartbeat or a tick.
+	routine     time.Duration
+	stepsAtOnce int
+	// delivering is the mailbox whose actor is handling a message.
+	delivering *mailbox
 
 	trace    trace
 	failures []string
@@ -131,6 +135,10 @@ func (s *Sim) Await(what string, done func() bool) {
 	if task := s.tasks.current; task != nil {
 		task.park(what, done)
 		return
+	}
+	if box := s.delivering; box != nil {
+		// An actor that waits in a call gets no other message meanwhile.
+		defer box.block()()
 	}
 	s.noteProgress()
 	for !done() {

@@ -91,6 +91,7 @@ func (s *store) finishOne() {
 		commit.done(nil)
 	case commitFails:
 		p.sim.Logf("a commit fails")
+		p.disturbed = p.sim.Elapsed()
 		commit.done(errCommit)
 	default:
 		s.pending = nil

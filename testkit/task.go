@@ -8,14 +8,6 @@ import (
 	"runtime/debug"
 	"slices"
 	"sync/atomic"
-	"time"
-)
-
-const (
-	// watchdog is how long, in real time, user code may be blocked on something that the simulation does not know.
-	watchdog = 2 * time.Second
-	// firstLook is how soon, in real time, code that has not come back is looked at.
-	firstLook = 100 * time.Microsecond
 )
 
 // task is user code that runs as a coroutine: on a goroutine of its own, but only while the
@@ -24,15 +16,19 @@ type task struct {
 	sim  *Sim
 	node *node
 	name string
-	// The simulation sends on turn to let it run, and the task on yielded when it parks or ends.
-	turn, yielded chan struct{}
-	goroutine     []byte
+	// The simulation sends on turn to let it run, and the task on yielded whether it has ended or only parked.
+	turn      chan struct{}
+	yielded   chan bool
+	goroutine []byte
 	// waitsFor and until say what it is parked on.
 	waitsFor string
 	until    func() bool
 	// ctx is the context that it may block on for real, and onContext says that it has.
 	ctx       *taskContext
 	onContext bool
+	// away is set while the simulation goes on without it, and blockedAt is where it was left.
+	away      atomic.Bool
+	blockedAt []byte
 	// then runs on the simulation's goroutine when the task has returned.
 	then          func()
 	ended, killed bool
@@ -49,7 +45,7 @@ type tasks struct {
 func (s *Sim) Go(f func()) { s.startTask(s.home, "a function passed to Go", nil, f, func() {}) }
 
 func (s *Sim) startTask(n *node, name string, ctx *taskContext, body, then func()) *task {
-	t := &task{sim: s, node: n, name: name, ctx: ctx, then: then, turn: make(chan struct{}), yielded: make(chan struct{}, 1)}
+	t := &task{sim: s, node: n, name: name, ctx: ctx, then: then, turn: make(chan struct{}), yielded: make(chan bool, 1)}
 	if s.tasks.all == nil {
 		s.tasks.all = map[*task]struct{}{}
 	}
@@ -63,8 +59,7 @@ func (s *Sim) startTask(n *node, name string, ctx *taskContext, body, then func(
 			if reason := recover(); reason != nil && reason != (stopRun{}) {
 				s.Errorf("panic in %s: %v\n%s", name, reason, debug.Stack())
 			}
-			t.ended = true
-			t.yielded <- struct{}{}
+			t.yielded <- true
 		}()
 		if <-t.turn; !t.killed {
 			body()
@@ -82,7 +77,7 @@ func (t *task) park(what string, until func() bool) {
 	}
 	for !until() {
 		t.waitsFor, t.until = what, until
-		t.yielded <- struct{}{}
+		t.yielded <- false
 		if <-t.turn; t.killed {
 			runtime.Goexit()
 		}
@@ -114,7 +109,12 @@ func (s *Sim) resume(index int) {
 		t.node.do(func() { ts.runnable = append(ts.runnable, t) })
 		return
 	}
+	if t.onContext && len(t.yielded) > 0 {
+		delete(ts.all, t)
+		s.Fatalf("%s was woken by something outside the simulation, such as a real timer. %s. It had blocked at:\n%s", t.name, howToWait, t.blockedAt)
+	}
 	s.trace.mixText(t.name)
+	t.away.Store(false)
 	if ts.current = t; t.ctx != nil {
 		t.ctx.deliver()
 	}
@@ -125,58 +125,17 @@ func (s *Sim) resume(index int) {
 	stack := t.awaitYield()
 	switch ts.current = nil; {
 	case stack != nil && t.onContext:
-		t.waitsFor = "its context to be cancelled, at:\n" + string(stack)
+		t.leaveAlone(stack)
+		ts.parked = append(ts.parked, t)
 	case stack != nil:
 		delete(ts.all, t)
-		s.Fatalf("%s has blocked on something outside the simulation, where time does not pass. "+
-			"Wait with cluster.Sleep, Muster's own calls or ctx.Done():\n%s", t.name, stack)
+		t.away.Store(true)
+		s.Fatalf("%s has blocked on something outside the simulation, where time does not pass. %s:\n%s", t.name, howToWait, stack)
 	case t.ended:
 		delete(ts.all, t)
 		t.then()
 	default:
 		ts.parked = append(ts.parked, t)
-	}
-}
-
-// awaitYield gives nil when the task has parked or ended, and its stack if it has blocked instead.
-// Only the runtime knows whether a goroutine that took ctx.Done() has gone on to block on it.
-func (t *task) awaitYield() []byte {
-	var blocked time.Duration
-	for pause := firstLook; ; pause = min(2*pause, watchdog/8) {
-		if t.ctx == nil || !t.ctx.watched.Load() {
-			pause = max(pause, 5*time.Millisecond)
-		}
-		select {
-		case <-t.yielded:
-			return nil
-		case <-time.After(pause):
-		}
-		state, stack := t.look()
-		if len(t.yielded) > 0 || bytes.HasPrefix(state, []byte("run")) {
-			blocked = 0
-			continue
-		}
-		onChannel := bytes.HasPrefix(state, []byte("chan receive")) || bytes.HasPrefix(state, []byte("select"))
-		if t.onContext = onChannel && t.ctx != nil && t.ctx.watched.Load() && t.ctx.Context.Err() == nil; t.onContext {
-			return stack
-		}
-		if blocked += pause; blocked >= watchdog {
-			return stack
-		}
-	}
-}
-
-func (t *task) look() (state, stack []byte) {
-	for size := 64 << 10; ; size *= 4 {
-		all := make([]byte, size)
-		if n := runtime.Stack(all, true); n < size {
-			for stack := range bytes.SplitSeq(all[:n], []byte("\n\n")) {
-				if state, found := bytes.CutPrefix(stack, t.goroutine); found {
-					return state[1:], stack
-				}
-			}
-			return []byte("running"), nil
-		}
 	}
 }
 

@@ -25,6 +25,8 @@ type Worker struct {
 	load            float64
 	// disturbed is the latest time at which something was wrong with it or with its frames.
 	disturbed time.Duration
+	// lastSent is when it last sent a frame that may have arrived.
+	lastSent time.Duration
 }
 
 // AddWorker starts one more worker, which joins as the simulation moves on.

@@ -1,0 +1,58 @@
+package testkit
+
+import (
+	"time"
+
+	"github.com/muster/muster/messages"
+)
+
+// These are the promises about when an attempt must have stopped, and when it may be given up.
+
+// checkLeaseWaited is for an exclusive attempt that is committed as lost. It asks what the leader could
+// know, not whether the attempt happened to stop early, so a leader that guessed fails on every seed.
+func (c *promises) checkLeaseWaited(a *attemptFacts) {
+	e := a.execution
+	if e == nil || e.ended && e.executor.worker.lastSent >= e.endedAt {
+		return
+	}
+	if early := e.lease.Add(time.Duration(e.KillAfterNanos)).Sub(c.pool.sim.Now()); early > 0 {
+		c.broken("%v is exclusive, and was given up %s before its lease and kill_after had passed", a.job.key, early)
+	}
+}
+
+// checkStopped is for an attempt that ends by itself, which one of a cancelled workflow may do only
+// while the news can still be on its way.
+func (c *promises) checkStopped(e *execution, result *messages.Result) {
+	p, cancelled := c.pool, c.workflows[e.Workflow].status.GetCancelledAt()
+	if cancelled == nil || result == nil || e.stopped != nil || p.leader == nil || p.leader.node.paused {
+		return
+	}
+	patience := c.timeout() + 10*(p.latency+p.disk)
+	since := p.sim.Elapsed() - patience
+	if p.sim.Now().Sub(cancelled.AsTime()) > patience && p.disturbed < since && !e.executor.worker.troubledSince(since) {
+		c.broken("job %d of step %q was never told that workflow %d is cancelled", e.Index, e.Step, e.Workflow)
+	}
+}
+
+// checkGivenUp is for a worker that sends a frame. If it was silent for long, its jobs must have
+// been taken from it. Healing brings every worker back, so finishing alone would not show this.
+func (c *promises) checkGivenUp(w *Worker) {
+	p := c.pool
+	since := p.sim.Elapsed() - 2*c.timeout() - 10*(p.latency+p.disk) - p.network.Delay
+	if w.lastSent >= since || p.disturbed >= since || p.leader == nil || p.leader.node.paused || len(c.workers[w.Name()]) > 1 {
+		return
+	}
+	kept := 0
+	for _, a := range c.attempts {
+		if a.worker == w.Name() && a.outcome == messages.Outcome_OUTCOME_RUNNING && a.placement.LeaseNanos == 0 && a.placement.Membership == nil {
+			kept++
+		}
+	}
+	if kept > 0 {
+		c.broken("%s has been silent for %s, and still has %d jobs", w.Name(), p.sim.Elapsed()-w.lastSent, kept)
+	}
+}
+
+func (c *promises) timeout() time.Duration {
+	return max(c.pool.settings.GetHeartbeatTimeout().AsDuration(), 15*time.Second)
+}
