@@ -18,8 +18,9 @@ type CancelDetector[In any] struct {
 // Detector names a check, which cancels its workflow by returning a reason that is not empty. To
 // run, it must be in the Funcs of a node or a worker.
 //
-// It is called every second, or as [PollEvery] says, and never while its last call for the same
-// workflow is still running. One that fails, panics or hangs is logged, and cancels nothing.
+// It is called every second, or as [PollEvery] says, but not while its last call for the same
+// workflow is still running, unless the leader or the workers have changed since. Its context ends only
+// when its node or worker closes. One that fails, panics or hangs is logged, and cancels nothing.
 func Detector[In any](name string, check func(ctx context.Context, input In) (reason string, err error)) *CancelDetector[In] {
 	return &CancelDetector[In]{name, check}
 }

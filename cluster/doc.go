@@ -1,20 +1,68 @@
-// Package cluster runs Muster inside a Go program, or connects a program to a cluster.
+// Package cluster runs Go functions and commands as durable jobs: inside your program, with no database,
+// or on a pool of machines that may fail.
 //
-// [Open] starts a node. With an empty [Config] it is private: it opens no port, keeps its state in a temporary directory
-// and runs jobs on a worker of its own. A program whose worker is to run commands calls [Main] first:
+// # A first job
 //
-//	func main() {
-//		cluster.Main()
-//		node, err := cluster.Open(ctx, cluster.Config{Worker: cluster.WorkerConfig{Commands: true}})
-//		...
-//		defer node.Close()
-//	}
+// Name a function with [Func], [Open] a node that has it, and submit:
 //
-// A node is a [Client]. [Submit] hands it a workflow and [Watch] follows that to its end; [messages.Call] and
-// [messages.Stream] send any other request of the API.
+//	var Square = cluster.Func("square", func(ctx context.Context, n int) (int, error) {
+//		return n * n, nil
+//	}, cluster.Retries(2))
 //
-// With [Config.Listen] the node is a server. It writes tokens into its directory, with which other programs [Connect]
-// as clients, [Work] as workers, or [Open] further servers. [Inspect] reads the directory of a node that is not running.
+//	node, err := cluster.Open(ctx, cluster.Config{Dir: "data", Funcs: []cluster.Handler{Square}})
+//	defer node.Close()
 //
-// When the cluster says no, the error is a [*messages.Refusal]; [messages.CodeOf] gives its kind.
+//	future, err := Square.Submit(ctx, node, 7)
+//	n, err := future.Wait(ctx) // 49
+//
+//	batch, err := Square.Map(ctx, node, []int{1, 2, 3}, cluster.Key("first-batch"))
+//	squares, err := batch.Wait(ctx) // [1 4 9]
+//
+// What is submitted is on disk. If the program is killed and submits the same [Key] again, it gets the same
+// batch, and only the jobs with no committed result run. So a job may run more than once, but has one outcome.
+//
+// # Inside a function
+//
+// Its context gives it [Attempt], with a key that is the same for each try; [Log]; and [Checkpoint] and
+// [Restore], to go on where the last try stopped. An error or a panic fails the attempt, and a [Permanent]
+// error the job. When it should stop, its context ends, and [context.Cause] says why.
+//
+// # Workflows
+//
+// Steps are typed, and one can fan out over what another returns:
+//
+//	w := cluster.NewWorkflow("words")
+//	files := List.Step(w, "books") // Step[[]string]
+//	counts := Count.Each(w, files) // Step[[]int]
+//	total := Sum.After(w, counts)  // Step[int]
+//	run, err := w.Submit(ctx, node)
+//	n, err := total.Result(ctx, run)
+//
+// [Workflow.Command] adds a program, for a worker that has [WorkerConfig.Commands] in a process that has
+// called [Main]. [Iterate] runs map-reduce-update rounds as a gang.
+//
+// # More machines
+//
+// With [Config.Listen] the node is a server, and writes tokens into its directory. With those, other
+// programs [Work] as workers, [Open] further servers, or [Connect] as clients:
+//
+//	err = cluster.Work(ctx, cluster.WorkerConfig{Token: workerToken, Funcs: []cluster.Handler{Square}})
+//
+//	client, err := cluster.Connect(ctx, clientToken)
+//	future, err := Square.Submit(ctx, client, 7)
+//
+// Every call takes any [Client]: a node, a remote client, or a simulated pool of package testkit.
+//
+// # Cancelling and listening
+//
+// [Run.Cancel], a [Deadline], a [CancelFile] or a [Detector] cancels a workflow. [OnCancel] and [OnEvents]
+// call a function with the news; [Node.SubscribeCancellation] and [Node.SubscribeEvents] send it to your own
+// actors, in [Node.ActorSystem] or in a [Config.System] that you supply.
+//
+// # Errors, and the rest of the API
+//
+// A workflow that does not succeed gives a [*Failure]. When the cluster says no, the error is a
+// [*messages.Refusal], and [messages.CodeOf] gives its kind. [Submit] and [Watch] take a workflow as a message,
+// and [messages.Call] and [messages.Stream] send any other request. [Inspect] reads the directory of a node
+// that is not running.
 package cluster

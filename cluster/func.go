@@ -83,12 +83,12 @@ func (f *Function[In, Out]) Over(w *Workflow, inputs []In, options ...Option) St
 
 // Each adds a call for each element of another step's result, however many that turns out to have.
 func (f *Function[In, Out]) Each(w *Workflow, inputs Step[[]In], options ...Option) Step[[]Out] {
-	return Step[[]Out]{w.add(&messages.Step{Function: f.name}, nil, f.options, append([]Option{ForEach(inputs)}, options...))}
+	return Step[[]Out]{w.add(&messages.Step{Function: f.name}, nil, f.options, append([]Option{eachOf("Each", inputs)}, options...))}
 }
 
 // After adds one call, with another step's result as its input. That may be up to 64 MiB.
 func (f *Function[In, Out]) After(w *Workflow, input Step[In], options ...Option) Step[Out] {
-	return Step[Out]{w.add(&messages.Step{Function: f.name}, nil, f.options, append([]Option{Stdin(input)}, options...))}
+	return Step[Out]{w.add(&messages.Step{Function: f.name}, nil, f.options, append([]Option{gather("After", input)}, options...))}
 }
 
 func (f *Function[In, Out]) once(input In) (*messages.Step, error) {

@@ -15,6 +15,8 @@ type Run struct {
 	client  Client
 	request *messages.SubmitRequest
 	id      atomic.Int64
+	// origin is the workflow of which request holds a copy.
+	origin *Workflow
 }
 
 // ID is the workflow's id, as the command line knows it. It changes if a cluster that was restored

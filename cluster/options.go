@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -17,10 +18,17 @@ type Option struct {
 	workflow func(*messages.SubmitRequest)
 	// uses lists the other steps that it names.
 	uses []AnyStep
-	err  error
+	// commandOnly says that it means nothing to a function.
+	commandOnly bool
+	err         error
 }
 
 func stepOption(name string, set func(*messages.Step)) Option { return Option{name: name, step: set} }
+
+func forCommands(o Option) Option {
+	o.commandOnly = true
+	return o
+}
 
 func needOption(name string, set func(*messages.Needs)) Option {
 	return stepOption(name, func(s *messages.Step) { set(ensure(&s.Needs)) })
@@ -138,28 +146,35 @@ func Exclusive() Option {
 }
 
 // Dir is a command's working directory on its worker. The default is the worker's own.
-func Dir(path string) Option { return stepOption("Dir", func(s *messages.Step) { s.Cwd = path }) }
+func Dir(path string) Option {
+	return forCommands(stepOption("Dir", func(s *messages.Step) { s.Cwd = path }))
+}
 
 // Env adds a variable to a command's environment.
 func Env(name, value string) Option {
-	return stepOption("Env", func(s *messages.Step) { put(&s.Env, name, value) })
+	return forCommands(stepOption("Env", func(s *messages.Step) { put(&s.Env, name, value) }))
 }
 
 // Items runs a command once for each value, with the placeholders of "muster run". Several give their product.
 func Items(values ...string) Option {
-	return stepOption("Items", func(s *messages.Step) {
+	values = slices.Clone(values)
+	return forCommands(stepOption("Items", func(s *messages.Step) {
 		ensure(&s.Each).Sources = append(s.Each.GetSources(), &messages.Source{Values: values})
-	})
+	}))
 }
 
 // ForEach runs a command once for each element of another step's result.
-func ForEach[T any](items Step[[]T]) Option {
-	return linkOption("ForEach", []AnyStep{items}, func(s *messages.Step, name string) { ensure(&s.Each).From = name })
+func ForEach[T any](items Step[[]T]) Option { return forCommands(eachOf("ForEach", items)) }
+
+func eachOf(option string, items AnyStep) Option {
+	return linkOption(option, []AnyStep{items}, func(s *messages.Step, name string) { ensure(&s.Each).From = name })
 }
 
 // Stdin gives a command the results of other steps as its standard input.
-func Stdin(steps ...AnyStep) Option {
-	return linkOption("Stdin", steps, func(s *messages.Step, name string) { s.Gather = append(s.Gather, name) })
+func Stdin(steps ...AnyStep) Option { return forCommands(gather("Stdin", steps...)) }
+
+func gather(option string, steps ...AnyStep) Option {
+	return linkOption(option, steps, func(s *messages.Step, name string) { s.Gather = append(s.Gather, name) })
 }
 
 // After starts a step when these have succeeded. It is skipped if one of them does not.
@@ -182,7 +197,7 @@ func linkOption(name string, steps []AnyStep, link func(*messages.Step, string))
 
 // Gang runs a command as a gang of this size, with RANK, WORLD_SIZE and MASTER_ADDR set.
 func Gang(size int) Option {
-	return gangOption("Gang", func(g *messages.Gang) { g.Size = small(size) })
+	return forCommands(gangOption("Gang", func(g *messages.Gang) { g.Size = small(size) }))
 }
 
 // Master gives a gang's master needs of its own, from [CPUs], [Memory], [GPUs] and [Where].

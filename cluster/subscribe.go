@@ -14,6 +14,8 @@ import (
 // a workflow's cancellation is committed, or at once if it has been. Subscribing twice counts once.
 // The subscription outlives changes of leader, and ends with stop, the actor, the workflow or the node.
 func (n *Node) SubscribeCancellation(workflow int64, subscriber *actor.PID) (stop func(), err error) {
+	n.subscribing.RLock()
+	defer n.subscribing.RUnlock()
 	return n.subscriptions.Cancellation(workflow, subscriber)
 }
 
@@ -21,6 +23,8 @@ func (n *Node) SubscribeCancellation(workflow int64, subscriber *actor.PID) (sto
 // start or end is committed, and a [*messages.WorkerEvent] as workers come and go. Events are news,
 // not a record: those during a change of leader may be missed.
 func (n *Node) SubscribeEvents(subscriber *actor.PID) (stop func(), err error) {
+	n.subscribing.RLock()
+	defer n.subscribing.RUnlock()
 	return n.subscriptions.Events(subscriber)
 }
 
@@ -54,6 +58,7 @@ func OnEvents(ctx context.Context, from Client, f func(*messages.EventsResponse)
 func follow(parent context.Context, stream func(ctx context.Context, flowing func()) error) (stop func(), err error) {
 	ctx, stop := context.WithCancel(parent)
 	host, flowing := hostOf(ctx), make(chan struct{})
+	ctx = actors.WithHost(ctx, host)
 	var once sync.Once
 	var early error
 	host.Go(func() {

@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/muster/muster/cluster/internal/client"
 	"github.com/muster/muster/cluster/internal/codec"
 	"github.com/muster/muster/messages"
 )
@@ -38,6 +39,8 @@ type AnyStep interface {
 type stepRef struct {
 	workflow *Workflow
 	spec     *messages.Step
+	// place is its index among the workflow's steps.
+	place int
 }
 
 // Name is the step's name in its workflow.
@@ -79,6 +82,8 @@ func (w *Workflow) add(step *messages.Step, err error, defaults, options []Optio
 			err = cmp.Or(err, option.err)
 		case option.step == nil:
 			err = cmp.Or(err, invalid("%s is an option of a workflow, not of one of its steps", cmp.Or(option.name, "that")))
+		case option.commandOnly && step.Function != "":
+			err = cmp.Or(err, invalid("%s is an option of a command, not of the function %s", option.name, step.Function))
 		case slices.ContainsFunc(option.uses, func(used AnyStep) bool { return used == nil || used.owner() != w }):
 			err = cmp.Or(err, invalid("%s names a step of another workflow", option.name))
 		default:
@@ -93,13 +98,17 @@ func (w *Workflow) add(step *messages.Step, err error, defaults, options []Optio
 		}
 	}
 	w.steps, w.err = append(w.steps, step), cmp.Or(w.err, err)
-	return stepRef{w, step}
+	return stepRef{w, step, len(w.steps) - 1}
 }
 
 // Submit hands the workflow over, whole or not at all, and returns when it is committed. A workflow
 // can be submitted any number of times.
 func (w *Workflow) Submit(ctx context.Context, to Client, options ...Option) (*Run, error) {
-	request, err := &messages.SubmitRequest{Workflow: &messages.Workflow{Name: w.name, Steps: slices.Clip(w.steps)}}, w.err
+	request, err := &messages.SubmitRequest{Workflow: &messages.Workflow{Name: w.name}}, w.err
+	for _, step := range w.steps {
+		// Output and Lines may yet change the step, while the cluster still reads the request.
+		request.Workflow.Steps = append(request.Workflow.Steps, client.ShallowCopy(step))
+	}
 	for _, option := range options {
 		if option.err != nil || option.workflow == nil {
 			err = cmp.Or(err, option.err, invalid("%s is an option of a step, not of a whole workflow", cmp.Or(option.name, "that")))
@@ -114,7 +123,7 @@ func (w *Workflow) Submit(ctx context.Context, to Client, options ...Option) (*R
 	if err != nil {
 		return nil, err
 	}
-	run := &Run{client: to, request: request}
+	run := &Run{client: to, request: request, origin: w}
 	run.id.Store(response.Id)
 	return run, nil
 }
@@ -137,8 +146,12 @@ func submitAlone(ctx context.Context, to Client, step *messages.Step, err error,
 // Result waits for a run of the step's workflow to end, and gives the step's result. If the step
 // did not succeed, the error is a [*Failure].
 func (s Step[T]) Result(ctx context.Context, run *Run) (result T, err error) {
-	if !slices.Contains(run.request.Workflow.Steps, s.spec) {
+	submitted := run.request.Workflow.Steps
+	if s.workflow != run.origin || s.place >= len(submitted) {
 		return result, invalid("step %q is not part of workflow %d", s.Name(), run.ID())
+	}
+	if spec := submitted[s.place]; spec.Function == "" && !spec.Capture {
+		return result, invalid("the output of step %q was not kept; call Output or Lines before Submit", s.Name())
 	}
 	status, err := run.watch(ctx, nil)
 	if err != nil {

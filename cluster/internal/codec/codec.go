@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"unicode/utf8"
 
 	"google.golang.org/protobuf/encoding/protojson"
@@ -21,15 +22,20 @@ var messageType = reflect.TypeFor[proto.Message]()
 // Encode gives a message as protobuf, a slice of messages as a list of those, and the rest as JSON,
 // except bytes and strings that JSON would change.
 func Encode[T any](value T) ([]byte, error) {
+	return encode(reflect.ValueOf(&value).Elem())
+}
+
+// encode takes a value that has an address, so that a MarshalJSON with a pointer receiver is found, as its twin will be.
+func encode(value reflect.Value) ([]byte, error) {
 	kind, data, err := marshal(value)
 	if err != nil {
-		return nil, fmt.Errorf("a %T cannot be encoded: %w", value, err)
+		return nil, fmt.Errorf("a %v cannot be encoded: %w", value.Type(), err)
 	}
 	return messages.PackValue(kind, data, messages.MaxPackedValue)
 }
 
-func marshal(value any) (messages.ValueKind, []byte, error) {
-	switch value := value.(type) {
+func marshal(value reflect.Value) (messages.ValueKind, []byte, error) {
+	switch value := value.Interface().(type) {
 	case proto.Message:
 		data, err := proto.MarshalOptions{Deterministic: true}.Marshal(value)
 		return messages.ValueProto, data, err
@@ -40,14 +46,13 @@ func marshal(value any) (messages.ValueKind, []byte, error) {
 			return messages.ValueBytes, []byte(value), nil
 		}
 	}
-	list := reflect.ValueOf(value)
-	if list.Kind() != reflect.Slice || !needsList(list) {
-		data, err := json.Marshal(value)
+	if value.Kind() != reflect.Slice || !needsList(value) {
+		data, err := json.Marshal(value.Addr().Interface())
 		return messages.ValueJSON, data, err
 	}
 	var data []byte
-	for i := range list.Len() {
-		element, err := Encode(list.Index(i).Interface())
+	for i := range value.Len() {
+		element, err := encode(value.Index(i))
 		if err != nil {
 			return 0, nil, err
 		}
@@ -59,13 +64,15 @@ func marshal(value any) (messages.ValueKind, []byte, error) {
 // needsList reports whether the elements of a slice must be encoded one by one, as a step may run over them.
 func needsList(list reflect.Value) bool {
 	if texts, is := list.Interface().([]string); is {
-		for _, text := range texts {
-			if !utf8.ValidString(text) {
-				return true
-			}
+		return slices.ContainsFunc(texts, func(text string) bool { return !utf8.ValidString(text) })
+	}
+	element := list.Type().Elem()
+	for i := 0; element.Kind() == reflect.Slice && i < list.Len(); i++ {
+		if needsList(list.Index(i)) {
+			return true
 		}
 	}
-	return list.Type().Elem().Implements(messageType)
+	return element.Implements(messageType)
 }
 
 // Decode undoes [Encode]. It also reads what a command printed: as a string, as bytes, as a slice of
