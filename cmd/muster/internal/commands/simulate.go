@@ -1,0 +1,148 @@
+package commands
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/muster/muster/cmd/muster/internal/exit"
+	"github.com/muster/muster/cmd/muster/internal/flagtypes"
+	"github.com/muster/muster/cmd/muster/internal/interrupt"
+	"github.com/muster/muster/cmd/muster/internal/report"
+	"github.com/muster/muster/cmd/muster/internal/simulation"
+	"github.com/muster/muster/cmd/muster/internal/terminal"
+	"github.com/muster/muster/cmd/muster/internal/timeline"
+	"github.com/muster/muster/cmd/muster/internal/units"
+	"github.com/muster/muster/testkit"
+)
+
+func simulateCommand(console *terminal.Console) *cobra.Command {
+	var (
+		pool    = simulation.Pool{Workers: 1, Machine: testkit.Machine{CPUs: 1}, Seed: 1, DownFor: time.Minute}
+		guesses = simulation.Guesses{Widths: map[string]int64{}}
+		drawing string
+	)
+	command := &cobra.Command{
+		Use:   "simulate FILE",
+		Short: "Say how long a workflow would take on a pool, without running it",
+		Long: `Say how long a workflow would take on a pool, by running Muster's own scheduler in virtual time.
+FILE is a workflow file with estimates, or a WfCommons trace. Each job takes its step's estimate, and succeeds.`,
+		Example: `  muster simulate pipeline.yaml --workers 4 --cpus 8 --width align=200
+  muster simulate trace.json --workers 10 --fail-every 10m --timeline run.svg`,
+		Args: takes("a workflow file or a trace"),
+	}
+	flags := command.Flags()
+	registerPool(flags, &pool)
+	flagtypes.Define(flags, "estimate", "", "the `DURATION` of a job whose step has no estimate", flagtypes.Duration, flagtypes.Into(&guesses.Estimate))
+	flags.Func("width", "`STEP=N` gives N jobs to a step with each.from; may be repeated", func(text string) (err error) {
+		at := strings.LastIndexByte(text, '=')
+		if at < 1 {
+			return errors.New("write it as STEP=N")
+		}
+		guesses.Widths[text[:at]], err = flagtypes.Whole[int64](0, simulation.MaxJobs)(text[at+1:])
+		return err
+	})
+	flagtypes.Define(flags, "timeline", "", "draw the attempts by worker into `FILE`, as SVG", flagtypes.Word, flagtypes.Into(&drawing))
+	asJSON := jsonFlag(command)
+
+	command.RunE = func(command *cobra.Command, args []string) error {
+		work, err := simulation.Load(args[0], guesses)
+		if err != nil {
+			return exit.Usage.Wrap(err)
+		}
+		outcome, err := interrupt.Abandon(command.Context(), func() (*simulation.Outcome, error) { return pool.Run(work, drawing != "") })
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			err = printSimulationJSON(console.Stdout, outcome)
+		} else {
+			err = printSimulation(console.Stdout, outcome)
+		}
+		if err == nil && drawing != "" {
+			err = drawSimulation(drawing, work.Name(), outcome)
+		}
+		if err != nil {
+			return err
+		}
+		return exit.ForState(outcome.Status.State)
+	}
+	return command
+}
+
+func registerPool(flags *pflag.FlagSet, pool *simulation.Pool) {
+	cores := func(text string) (float64, error) {
+		n, err := flagtypes.Amount(text)
+		if err == nil && (n < 0.001 || n > 1e6) {
+			err = errors.New("it must be from 0.001 to a million")
+		}
+		return n, err
+	}
+	between := func(least, most time.Duration) func(string) (time.Duration, error) {
+		return func(text string) (time.Duration, error) {
+			d, err := units.ParseDuration(text)
+			if err == nil && (d < least || d > most) {
+				err = fmt.Errorf("it must be from %s to %s", units.FormatDuration(least), units.FormatDuration(most))
+			}
+			return d, err
+		}
+	}
+	const year = 365 * 24 * time.Hour
+	flagtypes.Define(flags, "workers", "", "the pool has `N` workers (default 1)", flagtypes.Whole(1, 10_000), flagtypes.Into(&pool.Workers))
+	flagtypes.Define(flags, "cpus", "", "each has `N` cores (default 1)", cores, flagtypes.Into(&pool.Machine.CPUs))
+	flagtypes.Define(flags, "memory", "", "each has `SIZE` of memory (default: no limit)", aboveZero(units.ParseSize), flagtypes.Into(&pool.Machine.Memory))
+	flagtypes.Define(flags, "gpus", "", "each has `N` GPUs (default 0)", flagtypes.Whole(0, 64), flagtypes.Into(&pool.Machine.GPUs))
+	flagtypes.Define(flags, "label", "", "each has this `KEY=VALUE`; may be repeated", flagtypes.Label, flagtypes.IntoMap(&pool.Machine.Labels))
+	flagtypes.Define(flags, "seed", "", "the same `N` gives the same run (default 1)", flagtypes.Whole[int64](0, math.MaxInt64), func(n int64) { pool.Seed = uint64(n) })
+	flagtypes.Define(flags, "fail-every", "", "the mean `DURATION` between crashes of workers in the pool (default: none)", between(time.Second, year), flagtypes.Into(&pool.FailEvery))
+	flagtypes.Define(flags, "down-for", "", "a crashed worker is back after `DURATION` (default 1m)", between(0, year), flagtypes.Into(&pool.DownFor))
+	flagtypes.Define(flags, "network-latency", "", "a message takes `DURATION` on average (default 0s)", between(0, time.Second), flagtypes.Into(&pool.Network))
+	flagtypes.Define(flags, "disk-latency", "", "a commit takes `DURATION` on average (default 0s)", between(0, time.Second), flagtypes.Into(&pool.Disk))
+}
+
+func printSimulationJSON(out io.Writer, o *simulation.Outcome) error {
+	return json.NewEncoder(out).Encode(struct {
+		Jobs       int64   `json:"jobs"`
+		Attempts   int64   `json:"attempts"`
+		Makespan   float64 `json:"makespan_seconds"`
+		LowerBound float64 `json:"lower_bound_seconds"`
+		TraceHash  string  `json:"trace_hash"`
+		Crashes    int64   `json:"crashes"`
+		State      string  `json:"state"`
+		Reason     string  `json:"reason"`
+	}{
+		o.Status.Counts.Total(), o.Attempts, float64(o.Makespan) / 1e9, float64(o.LowerBound) / 1e9, o.TraceHash,
+		o.Crashes, o.Status.State.Word(), o.Status.Reason,
+	})
+}
+
+func printSimulation(out io.Writer, o *simulation.Outcome) error {
+	state := o.Status.State.Word()
+	if o.Status.Reason != "" {
+		state += ": " + terminal.Text(o.Status.Reason)
+	}
+	_, err := fmt.Fprintf(out, "state        %s\njobs         %s\nattempts     %d\ncrashes      %d\nmakespan     %s\nlower bound  %s\n",
+		state, report.Counts(o.Status.Counts), o.Attempts, o.Crashes, units.FormatDuration(o.Makespan), units.FormatDuration(o.LowerBound))
+	return err
+}
+
+func drawSimulation(path, title string, o *simulation.Outcome) error {
+	var svg bytes.Buffer
+	err := timeline.Draw(&svg, o.Timeline, timeline.Options{Title: title, Workers: o.Workers})
+	if err == nil {
+		err = os.WriteFile(path, svg.Bytes(), 0o666)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot write the timeline: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,90 @@
+package simulation
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/muster/muster/messages"
+)
+
+// amounts is cores, memory and GPUs.
+type amounts [3]float64
+
+// lowerBound is a time that no schedule beats: the longest chain of steps, or else the work divided by
+// the pool's cores, memory or GPUs.
+func (p Pool) lowerBound(workflow *messages.Workflow) time.Duration {
+	steps, ends := map[string]*messages.Step{}, map[string]float64{}
+	for _, step := range workflow.Steps {
+		steps[step.Name] = step
+	}
+	var end func(step *messages.Step) float64
+	end = func(step *messages.Step) float64 {
+		at, known := ends[step.Name]
+		if !known {
+			for _, parent := range slices.Concat(step.After, step.AfterAny, step.Gather) {
+				at = max(at, end(steps[parent]))
+			}
+			at += waves(step) * step.Estimate.AsDuration().Seconds()
+			ends[step.Name] = at
+		}
+		return at
+	}
+	var (
+		bound float64
+		work  amounts
+	)
+	for _, step := range workflow.Steps {
+		bound = max(bound, end(step))
+		for i, amount := range demand(step) {
+			work[i] += amount * step.Estimate.AsDuration().Seconds()
+		}
+	}
+	for i, has := range (amounts{p.Machine.CPUs, float64(p.Machine.Memory), float64(p.Machine.GPUs)}) {
+		if has > 0 {
+			bound = max(bound, work[i]/has/float64(p.Workers))
+		}
+	}
+	return time.Duration(bound * float64(time.Second)).Round(time.Microsecond)
+}
+
+// waves is how many of a step's jobs must run one after another, however large the pool.
+func waves(step *messages.Step) float64 {
+	return math.Ceil(float64(jobsOf(step)) / float64(cmp.Or(step.MaxParallel, math.MaxInt32)))
+}
+
+// demand is the least that all jobs of a step take together, whichever candidates are chosen.
+func demand(step *messages.Step) (total amounts) {
+	jobs, own := float64(jobsOf(step)), override(amounts{1, 0, 0}, step.Needs)
+	if step.Gang != nil {
+		total, jobs = override(own, step.Gang.Master.GetNeeds()), jobs-1
+	}
+	for i, least := range own {
+		for j, candidate := range step.Candidates {
+			if amount := override(own, candidate.Needs)[i]; j == 0 || amount < least {
+				least = amount
+			}
+		}
+		total[i] += jobs * least
+	}
+	return total
+}
+
+func override(base amounts, needs *messages.Needs) amounts {
+	// Placement counts in whole thousandths, and rounds down.
+	thousandths := func(amount float64) float64 { return math.Floor(amount*1000+1e-6) / 1000 }
+	if needs == nil {
+		return base
+	}
+	if needs.Cpus != nil {
+		base[0] = thousandths(*needs.Cpus)
+	}
+	if needs.Memory != nil {
+		base[1] = float64(*needs.Memory)
+	}
+	if needs.Gpus != nil {
+		base[2] = thousandths(*needs.Gpus)
+	}
+	return base
+}

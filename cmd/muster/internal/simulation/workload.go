@@ -1,0 +1,112 @@
+package simulation
+
+import (
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/muster/muster/actors"
+	"github.com/muster/muster/cmd/muster/internal/workflowfile"
+	"github.com/muster/muster/messages"
+)
+
+// MaxJobs is the most jobs in a simulation, which keeps the record of each in memory.
+const MaxJobs = 1_000_000
+
+// Workload is a valid workflow in which every step has an estimate and a known number of jobs.
+type Workload struct {
+	workflow *messages.Workflow
+	// locate says where in the file an error is.
+	locate func(error) error
+}
+
+// Guesses stand in for what only a real run would tell.
+type Guesses struct {
+	// Estimate, if set, is for the steps that have none.
+	Estimate *durationpb.Duration
+	// Widths gives the number of jobs of each step that takes its items from another.
+	Widths map[string]int64
+}
+
+// Load reads a workflow file, or a WfCommons trace if the name ends in .json and the content is one.
+func Load(path string, guesses Guesses) (*Workload, error) {
+	w := &Workload{locate: func(err error) error { return fmt.Errorf("%s: %w", path, err) }}
+	if strings.EqualFold(filepath.Ext(path), ".json") {
+		var err error
+		if w.workflow, err = readTrace(path); err != nil {
+			return nil, w.locate(err)
+		}
+	}
+	if w.workflow == nil {
+		file, err := workflowfile.Load(path)
+		if err != nil {
+			return nil, err
+		}
+		w.workflow, w.locate = file.Workflow, file.Locate
+	}
+	if _, err := actors.Preview(w.workflow); err != nil {
+		return nil, w.locate(err)
+	}
+	if err := guesses.fill(w.workflow); err != nil {
+		return nil, w.locate(err)
+	}
+	return w, nil
+}
+
+// Name is the workflow's name.
+func (w *Workload) Name() string { return w.workflow.Name }
+
+func (g Guesses) fill(workflow *messages.Workflow) error {
+	unused := maps.Clone(g.Widths)
+	var jobs int64
+	for i, step := range workflow.Steps {
+		refuse := func(field, format string, args ...any) error {
+			refusal := messages.Refuse(messages.Refusal_CODE_INVALID, "step %q %s", step.Name, fmt.Sprintf(format, args...))
+			refusal.Step, refusal.Field = int32(i+1), field
+			return refusal
+		}
+		if step.Estimate == nil {
+			if step.Estimate = g.Estimate; step.Estimate == nil {
+				return refuse("estimate", "has no estimate, so its time is unknown; give it one, as in estimate: 10m, or give all such steps one with --estimate")
+			}
+		}
+		if from := step.Each.GetFrom(); from != "" {
+			width, known := g.Widths[step.Name]
+			if !known {
+				return refuse("each", "has a job for each line that %q prints, which only a real run can tell; say how many with --width %s=N", from, step.Name)
+			}
+			delete(unused, step.Name)
+			source := &messages.Source{}
+			if width > 0 {
+				source.Range = &messages.Range{First: 1, Last: width}
+			}
+			step.Each, step.After = &messages.Each{Sources: []*messages.Source{source}}, append(step.After, from)
+		}
+		if jobs += jobsOf(step); jobs > MaxJobs {
+			return refuse("each", "takes the workflow over the limit of %d jobs in a simulation; scale it and the pool down", MaxJobs)
+		}
+	}
+	if len(unused) > 0 {
+		return fmt.Errorf("--width names %q, which is not a step with each.from", slices.Min(slices.Collect(maps.Keys(unused))))
+	}
+	return nil
+}
+
+// jobsOf counts the jobs of a valid step from a file, which has at most one source.
+func jobsOf(step *messages.Step) int64 {
+	switch sources := step.Each.GetSources(); {
+	case step.Gang != nil:
+		return int64(step.Gang.Size)
+	case len(sources) == 0:
+		return 1
+	case sources[0].Range != nil:
+		r := sources[0].Range
+		return int64(uint64(r.Last-r.First)/uint64(max(1, r.Stride))) + 1
+	default:
+		return int64(len(sources[0].Values) / max(1, len(sources[0].Columns)))
+	}
+}
