@@ -53,6 +53,8 @@ type children struct {
 	members   map[string]*member
 	// submitting holds the submits that are not committed yet, by key.
 	submitting map[string]*submitted
+	// claiming holds their uploads, with the workflow of each.
+	claiming map[string]int64
 	// Jobs share one Props, whose producer hands out nextJob.
 	jobProps *actor.Props
 	nextJob  *job
@@ -128,7 +130,7 @@ func (m *lifecycleManager) build(ctx actor.Context, view View) error {
 
 	c := &children{
 		tree: t, cluster: cluster, lastPulse: t.Clock.Now(),
-		workflows: map[int64]*liveWorkflow{}, members: map[string]*member{}, submitting: map[string]*submitted{},
+		workflows: map[int64]*liveWorkflow{}, members: map[string]*member{}, submitting: map[string]*submitted{}, claiming: map[string]int64{},
 	}
 	// A Job does so little with a message that it does it on its sender's goroutine.
 	c.jobProps, m.children = t.props(func() actor.Actor { return c.nextJob }, actor.WithDispatcher(actor.NewSynchronizedDispatcher(math.MaxInt))), c

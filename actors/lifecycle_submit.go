@@ -66,11 +66,14 @@ func (m *lifecycleManager) submit(ctx actor.Context, view View, call *call, s *s
 		}
 	}
 	id := c.cluster.LastWorkflow + 1
-	writes, err := claimUploads(view, s.plan, id)
+	writes, err := c.claimUploads(view, s.plan, id)
 	if err != nil {
 		return err
 	}
 	c.cluster.LastWorkflow = id
+	for upload := range s.uploads {
+		c.claiming[upload] = id
+	}
 	status := &messages.WorkflowStatus{
 		Id: id, Name: s.plan.Name(), Key: s.key, Submitter: s.submitter, SubmittedAt: timestamppb.New(c.Clock.Now()),
 	}
@@ -93,6 +96,16 @@ func (m *lifecycleManager) submit(ctx actor.Context, view View, call *call, s *s
 	return nil
 }
 
+func (s *submission) uploads(yield func(id string) bool) {
+	for _, step := range s.plan.Steps {
+		for _, table := range step.Uploads() {
+			if !yield(table.ID) {
+				return
+			}
+		}
+	}
+}
+
 func (c *children) known(view View, key string) (id int64, digest []byte) {
 	if pending := c.submitting[key]; pending != nil {
 		return pending.id, pending.digest
@@ -102,10 +115,13 @@ func (c *children) known(view View, key string) (id int64, digest []byte) {
 
 func (m *lifecycleManager) acknowledge(ctx actor.Context, s *submitted) {
 	delete(m.children.submitting, s.key)
+	for upload := range s.uploads {
+		delete(m.children.claiming, upload)
+	}
 	ctx.Send(m.children.prorater, &vet{s.call, s.plan, &messages.SubmitResponse{Id: s.id, Existing: s.existing}})
 }
 
-func claimUploads(view View, p *plan.Plan, id int64) (writes records.Writes, err error) {
+func (c *children) claimUploads(view View, p *plan.Plan, id int64) (writes records.Writes, err error) {
 	for _, step := range p.Steps {
 		for _, table := range step.Uploads() {
 			record, err := records.Get[messages.UploadRecord](view, records.Upload(table.ID))
@@ -115,8 +131,8 @@ func claimUploads(view View, p *plan.Plan, id int64) (writes records.Writes, err
 			case record == nil || record.Rows != table.Rows || int(record.Columns) != table.Columns:
 				return nil, invalid("step %q names an upload of %d rows and %d columns, but %d rows of %d columns have arrived",
 					step.Name, table.Rows, table.Columns, record.GetRows(), record.GetColumns())
-			case record.Workflow != 0:
-				return nil, invalid("step %q names an upload that belongs to workflow %d", step.Name, record.Workflow)
+			case record.Workflow != 0 || c.claiming[table.ID] != 0:
+				return nil, invalid("step %q names an upload that belongs to workflow %d", step.Name, max(record.Workflow, c.claiming[table.ID]))
 			}
 			record.Workflow = id
 			writes.Put(records.Upload(table.ID), record)

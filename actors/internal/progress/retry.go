@@ -74,8 +74,10 @@ func (w *Workflow) changeNeeds(needs *messages.Needs) (changed []bool, err error
 	for i, s := range w.steps {
 		if changed[i] = hurt(s) || !anyHurt && s.record.State == running && s.record.Gang.GetGeneration() == 0; changed[i] {
 			spec.Steps[i].Needs = plan.Override(spec.Steps[i].Needs, needs)
-			for _, candidate := range spec.Steps[i].Candidates {
-				candidate.Needs = plan.Override(candidate.Needs, needs)
+			for _, candidate := range append(slices.Clip(spec.Steps[i].Candidates), spec.Steps[i].Gang.GetMaster()) {
+				if candidate != nil {
+					candidate.Needs = plan.Override(candidate.Needs, needs)
+				}
 			}
 		}
 	}

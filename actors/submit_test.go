@@ -1,0 +1,69 @@
+package actors_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/muster/muster/messages"
+	"github.com/muster/muster/testkit"
+)
+
+func TestOnlyOneOfTwoRacingSubmitsGetsAnUpload(t *testing.T) {
+	explore(t, func(s *scene) {
+		call(s, &messages.UploadRequest{Id: "u", Values: []string{"a"}})
+		step := &messages.Step{Run: []string{"echo"}, Each: &messages.Each{Sources: []*messages.Source{{Upload: &messages.UploadedTable{Id: "u", Rows: 1}}}}}
+		var errs []error
+		for range 2 {
+			s.Go(func() {
+				_, err := messages.Call(s.Context(), s.Pool, &messages.SubmitRequest{Workflow: &messages.Workflow{Steps: []*messages.Step{step}}})
+				errs = append(errs, err)
+			})
+		}
+		s.Await("both submits", func() bool { return len(errs) == 2 })
+		require.ErrorContains(s, errs[0], "belongs to workflow 1")
+		require.NoError(s, errs[1])
+	})
+}
+
+func TestRetryChangesTheNeedsOfAGangsMasterToo(t *testing.T) {
+	explore(t, func(s *scene) {
+		id := s.submit(gang("job", 2, time.Second, func(step *messages.Step) { step.Gang.Master = &messages.Candidate{Needs: cpus(64)} }))
+		s.Advance(time.Second)
+		call(s, &messages.RetryRequest{Workflow: ref(id), Needs: cpus(1)})
+		s.succeeds(id)
+	}, testkit.Workers(2))
+}
+
+func TestLimitsHoldExactly(t *testing.T) {
+	steps := func(n int) (all []*messages.Step) {
+		for range n {
+			all = append(all, &messages.Step{Name: string(rune(0x10000 + len(all))), Function: "absent"})
+		}
+		return all
+	}
+	limits := map[string]func(over int) []*messages.Step{
+		"100000": func(over int) []*messages.Step { return steps(messages.MaxSteps + over) },
+		"10000000 jobs": func(over int) []*messages.Step {
+			return []*messages.Step{batch("a", messages.MaxJobs-2, time.Hour), batch("b", int64(2+over), time.Hour)}
+		},
+		"1000": func(over int) []*messages.Step {
+			return []*messages.Step{batch("a", 1, 0, retries(int32(messages.MaxRetries+over)))}
+		},
+		"4 MiB": func(over int) []*messages.Step {
+			return []*messages.Step{{Function: "absent", Input: string(make([]byte, messages.MaxPackedValue+over))}}
+		},
+		"16": func(over int) []*messages.Step {
+			return []*messages.Step{{Run: []string{"a"}, Candidates: make([]*messages.Candidate, messages.MaxCandidates+over)}}
+		},
+	}
+	require.NoError(t, testkit.Run(1, func(sim *testkit.Sim) {
+		s := newScene(sim)
+		for limit, steps := range limits {
+			s.cancel(s.submit(steps(0)...))
+			_, err := messages.Call(s.Context(), s.Pool, &messages.SubmitRequest{Workflow: &messages.Workflow{Steps: steps(1)}})
+			require.ErrorContains(s, err, "limit of "+limit)
+		}
+	}))
+}
