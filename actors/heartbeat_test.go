@@ -305,3 +305,10 @@ func TestSettingsOutliveTheLeader(t *testing.T) {
 		require.Equal(s, "offline", s.worker("w1").State.Word())
 	})
 }
+
+func TestASlowDiskMakesNoWorkerLookDead(t *testing.T) {
+	explore(t, func(s *scene) {
+		s.succeeds(s.submit(batch("job", 12, time.Second)))
+		require.Len(s, s.ran, 12)
+	}, testkit.Workers(3), testkit.Latency(time.Millisecond, 40*time.Second))
+}
