@@ -40,14 +40,17 @@ type functionState struct {
 }
 
 func (e *execution) startFunction(takes time.Duration) {
+	if takes > 0 && e.Membership == nil {
+		// A timer is much cheaper than a coroutine that sleeps.
+		e.cancelEnd = e.executor.pool.sim.After(takes, func() { e.startFunction(0) })
+		return
+	}
 	x, ctx := e.executor, newTaskContext()
 	h := &host{sim: x.pool.sim}
 	var result *messages.Result
 	name := fmt.Sprintf("job %d of step %q on %s", e.Index, e.Step, x.worker.Name())
 	e.task = h.sim.startTask(x.node, name, ctx, func() {
-		if hosted := actors.WithHost(ctx, h); takes == 0 || e.Membership != nil || h.Sleep(hosted, takes) == nil {
-			result = x.library[e.Function].Run(hosted, e.Assignment, e)
-		}
+		result = x.library[e.Function].Run(actors.WithHost(ctx, h), e.Assignment, e)
 	}, func() {
 		e.end(cmp.Or(e.stopped, result, &messages.Result{Outcome: messages.Outcome_OUTCOME_FAILED, Error: "the function called runtime.Goexit"}))
 	})
@@ -55,6 +58,11 @@ func (e *execution) startFunction(takes time.Duration) {
 }
 
 func (e *execution) stopFunction() {
+	if e.task == nil {
+		e.cancelEnd()
+		e.cancelKill = e.executor.pool.sim.After(0, func() { e.end(e.stopped) })
+		return
+	}
 	e.task.ctx.stop(actors.Interruption{Outcome: e.stopped.Outcome, Reason: e.stopped.Error})
 	e.task.wake()
 }

@@ -37,16 +37,20 @@ func (p Pool) lowerBound(workflow *messages.Workflow) time.Duration {
 	)
 	for _, step := range workflow.Steps {
 		bound = max(bound, end(step))
-		for i, amount := range demand(step) {
+		for i, amount := range p.demand(step) {
 			work[i] += amount * step.Estimate.AsDuration().Seconds()
 		}
 	}
-	for i, has := range (amounts{p.Machine.CPUs, float64(p.Machine.Memory), float64(p.Machine.GPUs)}) {
+	for i, has := range p.capacity() {
 		if has > 0 {
 			bound = max(bound, work[i]/has/float64(p.Workers))
 		}
 	}
 	return time.Duration(bound * float64(time.Second)).Round(time.Microsecond)
+}
+
+func (p Pool) capacity() amounts {
+	return amounts{p.Machine.CPUs, float64(p.Machine.Memory), float64(p.Machine.GPUs)}
 }
 
 // waves is how many of a step's jobs must run one after another, however large the pool.
@@ -55,13 +59,17 @@ func waves(step *messages.Step) float64 {
 }
 
 // demand is the least that all jobs of a step take together, whichever candidates are chosen.
-func demand(step *messages.Step) (total amounts) {
+func (p Pool) demand(step *messages.Step) (total amounts) {
 	jobs, own := float64(jobsOf(step)), override(amounts{1, 0, 0}, step.Needs)
 	if step.Gang != nil {
 		total, jobs = override(own, step.Gang.Master.GetNeeds()), jobs-1
 	}
+	fitting := slices.DeleteFunc(slices.Clone(step.Candidates), func(c *messages.Candidate) bool {
+		need, has := override(own, c.Needs), p.capacity()
+		return need[0] > has[0] || need[1] > has[1] || need[2] > has[2]
+	})
 	for i, least := range own {
-		for j, candidate := range step.Candidates {
+		for j, candidate := range fitting {
 			if amount := override(own, candidate.Needs)[i]; j == 0 || amount < least {
 				least = amount
 			}

@@ -6,8 +6,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/muster/muster/cluster"
 	"github.com/muster/muster/cmd/muster/internal/exit"
@@ -60,7 +63,8 @@ func (p Pool) Run(work *Workload, withTimeline bool) (*Outcome, error) {
 	}
 	var refused error
 	err := testkit.Run(p.Seed, func(sim *testkit.Sim) {
-		pool := sim.Cluster(testkit.Workers(p.Workers), testkit.Like(p.Machine), testkit.Latency(p.Network, p.Disk), testkit.OnAttempt(note))
+		pool := sim.Cluster(testkit.Workers(p.Workers), testkit.Like(p.Machine), testkit.Latency(p.Network, p.Disk),
+			testkit.Settings(p.settings(work)), testkit.OnAttempt(note))
 		for _, worker := range pool.Workers() {
 			outcome.Workers = append(outcome.Workers, worker.Name())
 		}
@@ -70,6 +74,15 @@ func (p Pool) Run(work *Workload, withTimeline bool) (*Outcome, error) {
 		return nil, err
 	}
 	return outcome, nil
+}
+
+// settings makes heartbeats rare where they decide nothing, as they are most of the cost of a long
+// simulation. They tell of crashes, and a gang waits for them before it judges a member's exit.
+func (p Pool) settings(work *Workload) *messages.Settings {
+	if p.FailEvery > 0 || slices.ContainsFunc(work.workflow.Steps, func(step *messages.Step) bool { return step.Gang != nil }) {
+		return nil
+	}
+	return &messages.Settings{HeartbeatInterval: durationpb.New(10 * time.Minute), HeartbeatTimeout: durationpb.New(time.Hour)}
 }
 
 func (p Pool) play(sim *testkit.Sim, pool *testkit.Pool, work *Workload, outcome *Outcome) error {
