@@ -64,6 +64,8 @@ func (p *process) exits(status int) *process {
 	p.t.Helper()
 	_ = p.Wait()
 	require.Equal(p.t, status, p.ProcessState.ExitCode(), "%q wrote to stderr:\n%s", p.Args, &p.stderr)
+	// Supervision hides a panic from everything but the log.
+	require.NotContains(p.t, p.stderr.String(), "panicked", p.Args)
 	return p
 }
 

@@ -172,8 +172,10 @@ func (p *Pool) worker(name string) *worker {
 }
 
 // SetWorker adds a worker, or notes how it has changed.
-func (p *Pool) SetWorker(presence Presence) {
-	w := p.worker(presence.Info.Name)
+func (p *Pool) SetWorker(presence Presence) { p.setPresence(p.worker(presence.Info.Name), presence) }
+
+// setPresence takes a presence with no Info too: a worker that is known only from adopted attempts has none.
+func (p *Pool) setPresence(w *worker, presence Presence) {
 	for _, stray := range w.Strays {
 		w.used.Add(stray, -1)
 	}
@@ -199,7 +201,7 @@ func (p *Pool) SetWorker(presence Presence) {
 // RemoveWorker forgets a worker, once what is booked on it has been released.
 func (p *Pool) RemoveWorker(name string) {
 	if w := p.workers[name]; w != nil {
-		p.SetWorker(Presence{Info: w.Info})
+		p.setPresence(w, Presence{Info: w.Info})
 		w.gone = true
 		p.dropIfGone(w)
 	}
