@@ -175,7 +175,7 @@ func TestClientsAndWorkersAreToldWhyTheirTokenWillNotDo(t *testing.T) {
 		return err
 	}
 	const denied = messages.Refusal_CODE_DENIED
-	requireRefusal(t, connectWith(""), denied, "no token")
+	requireRefusal(t, connectWith(""), messages.Refusal_CODE_INVALID, "no token")
 	requireRefusal(t, connectWith(other.token(t, "client")), denied, "another cluster")
 	requireRefusal(t, connectWith(server.token(t, "worker")), denied, "use client.token")
 	requireRefusal(t, connectWith(damaged("client")), denied, "secret is wrong")

@@ -76,10 +76,10 @@ func (r *Remote) Close() error {
 // readToken refuses what any server would, without the wait for one.
 func readToken(text string, needed credentials.Kind) (credentials.Token, error) {
 	token, err := credentials.ParseToken(text)
-	if err == nil {
-		err = token.Kind.Permit(needed)
-	}
 	if err != nil {
+		return token, messages.Refuse(messages.Refusal_CODE_INVALID, "%v", err)
+	}
+	if err := token.Kind.Permit(needed); err != nil {
 		return token, messages.Refuse(messages.Refusal_CODE_DENIED, "%v", err)
 	}
 	return token, nil

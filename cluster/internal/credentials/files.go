@@ -69,6 +69,15 @@ func (k *Keys) Publish(dir string, addresses []string) error {
 	return nil
 }
 
+// Withdraw removes the client's token, by which commands tell that a server answers for the directory. The next
+// [Keys.Publish] writes the same one again.
+func Withdraw(dir string) error {
+	if err := os.Remove(filepath.Join(dir, string(Client)+".token")); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
 // replaceFile leaves the old content or the new, even after a power loss, readable by the owner alone.
 func replaceFile(path string, data []byte) error {
 	if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, data) {

@@ -117,8 +117,11 @@ func (s *Server) open(ctx context.Context) (err error) {
 	if config.Listen != "" {
 		return s.openWithPort(ctx)
 	}
-	s.store, err = state.Open(state.Config{Dir: config.Dir, Logger: s.logger})
-	return err
+	if s.store, err = state.Open(state.Config{Dir: config.Dir, Logger: s.logger}); err != nil {
+		return err
+	}
+	// A token left by a server would send commands to a port that nobody listens on.
+	return credentials.Withdraw(config.Dir)
 }
 
 // Address is where others reach this server. It is empty for a private one.

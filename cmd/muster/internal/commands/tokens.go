@@ -2,6 +2,8 @@ package commands
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -36,7 +38,12 @@ out. For that, take 'muster backup --no-keys' and restore it into an empty direc
 		Example: `  muster tokens rotate client --dir a
   muster tokens rotate worker --token server.token`,
 		ValidArgs: []string{"client", "worker", "server"},
-		Args:      cobra.MatchAll(takes("the kind of token: client, worker or server"), cobra.OnlyValidArgs),
+		Args: cobra.MatchAll(takes("the kind of token: client, worker or server"), func(command *cobra.Command, args []string) error {
+			if !slices.Contains(command.ValidArgs, args[0]) {
+				return fmt.Errorf("%q is not a kind of token; give client, worker or server", args[0])
+			}
+			return nil
+		}),
 	}
 	open := func(t *target.Target, ctx context.Context) (*target.Session, error) { return t.AsServer().Connect(ctx) }
 	asClient(command, open, func(ctx context.Context, c client, args []string) error {
