@@ -61,7 +61,15 @@ func (p *program) locate(searchPath string) error {
 	if info, err := os.Stat(p.absolute(p.name)); err == nil && info.Mode().IsRegular() {
 		return fmt.Errorf("%q: %w in PATH; for the file in the working directory, write %q", p.name, errNotFound, "./"+p.name)
 	}
-	return fmt.Errorf("%.200q: %w in PATH", p.name, errNotFound)
+	return fmt.Errorf("%.200q: %w in PATH%s", p.name, errNotFound, p.advice())
+}
+
+// advice is for a whole command line that was given as one word, as GNU parallel allows.
+func (p *program) advice() string {
+	if strings.Contains(p.name, " ") {
+		return "; no shell reads the command, so give its words separately or use --shell (shell: in a workflow file)"
+	}
+	return ""
 }
 
 func (p *program) absolute(path string) string {
@@ -92,7 +100,7 @@ func (p *program) explain(cause error) error {
 	info, err := os.Stat(file)
 	switch {
 	case errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR):
-		return fmt.Errorf("%q: %w (no such file)", p.name, errNotFound)
+		return fmt.Errorf("%q: %w (no such file)%s", p.name, errNotFound, p.advice())
 	case err != nil:
 		return fmt.Errorf("%.200q: %w", p.name, cause)
 	case info.IsDir():

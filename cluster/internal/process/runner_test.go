@@ -100,6 +100,8 @@ func TestFailureToStartNamesTheCause(t *testing.T) {
 		want string
 	}{
 		{Spec{Args: []string{"no-such-program"}}, 127, `"no-such-program": program not found in PATH`},
+		{Spec{Args: []string{"gzip a"}}, 127, "--shell"},
+		{Spec{Args: []string{"gzip logs/a"}}, 127, "--shell"},
 		{Spec{Args: []string{"orphan"}}, 127, `write "./orphan"`},
 		{Spec{Args: []string{"./missing"}}, 127, "no such file"},
 		{Spec{Args: []string{"./plain"}}, 126, "not executable"},

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/muster/muster/cluster"
 	"github.com/muster/muster/cmd/muster/internal/output"
 	"github.com/muster/muster/cmd/muster/internal/pages"
@@ -136,8 +138,8 @@ func (b *Batch) begin(ctx context.Context, client messages.Client, earlier *resu
 
 func (b *Batch) revive(ctx context.Context, client messages.Client, earlier *resume.Earlier) (start, []string, error) {
 	status := earlier.Status
-	b.Console.Say("resuming %s: %d of %s already succeeded", resume.Title(status),
-		status.Counts.GetSucceeded(), terminal.Count(status.Counts.Total(), "job"))
+	b.Console.Say("resuming %s: %s of %s already succeeded", resume.Title(status),
+		humanize.Comma(status.Counts.GetSucceeded()), terminal.Count(status.Counts.Total(), "job"))
 	for _, note := range earlier.Notes {
 		b.Console.Say("warning: %s", note)
 	}

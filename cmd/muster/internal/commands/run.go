@@ -87,6 +87,9 @@ func build(ctx context.Context, console *terminal.Console, flags *submission.Fla
 	if info, err := os.Stdin.Stat(); err == nil && info.Mode()&os.ModeNamedPipe != 0 && console.Interactive && built.LacksItems() {
 		console.Say("warning: there are no items, so {} stays as it is; to read them from standard input, end the command with :::: -")
 	}
+	for _, doubt := range built.Doubts() {
+		console.Say("warning: %s", doubt)
+	}
 	if flags.DryRun {
 		return built, built.PrintCommands(ctx, console)
 	}

@@ -34,6 +34,7 @@ type Submission struct {
 
 	file    *workflowfile.File
 	preview iter.Seq[*messages.Assignment]
+	doubts  []string
 }
 
 // Build reads the items or the workflow file that the flags and the words after them name.
@@ -41,6 +42,8 @@ func (f *Flags) Build(words []string, stdin io.Reader) (*Submission, error) {
 	s := &Submission{Key: f.key, After: f.after}
 	var err error
 	if f.file == "" {
+		_, lists := cutAtSeparator(words)
+		s.doubts = unexpanded(lists)
 		s.Workflow, err = f.oneStep(words, stdin)
 	} else if s.file, err = f.loadFile(words); err == nil {
 		s.Workflow = s.file.Workflow
