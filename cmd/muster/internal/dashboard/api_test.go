@@ -64,6 +64,18 @@ func TestFailuresAreGroupedAcrossStepsAndRetried(t *testing.T) {
 	require.Empty(t, get[overview](s, "workflows/1/overview").Causes)
 }
 
+func TestAGangShowsItsGenerationAndFirstCause(t *testing.T) {
+	s := newSite(t)
+	s.wait(s.submit("",
+		&messages.Step{Name: "plain", Run: []string{"true"}},
+		&messages.Step{Name: "train", Shell: `test "$MUSTER_GENERATION" = 2`, Retries: 1, Gang: &messages.Gang{Size: 1}}))
+	o := get[overview](s, "workflows/1/overview")
+	require.Nil(t, o.Steps[0].Gang)
+	require.Contains(t, o.Steps[1].Gang.Standing, "generation 2")
+	require.Contains(t, o.Steps[1].Gang.Cause, "rank 0")
+	require.Equal(t, o.Steps[1].Gang, o.Nodes[1].Gang)
+}
+
 func TestALargeWorkflowComesInPages(t *testing.T) {
 	s := newSite(t)
 	require.Equal(t, http.StatusOK, s.post("drain?worker="+url.QueryEscape(key(hostile))).status)

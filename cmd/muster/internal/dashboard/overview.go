@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/cmd/muster/internal/dashboard/graph"
+	"github.com/muster/muster/cmd/muster/internal/report"
 	"github.com/muster/muster/cmd/muster/internal/terminal"
 	"github.com/muster/muster/messages"
 )
@@ -41,6 +42,21 @@ type step struct {
 	Reason  string `json:"reason"`
 	Command string `json:"command"`
 	Counts  counts `json:"counts"`
+	Gang    *gang  `json:"gang,omitzero"`
+}
+
+type gang struct {
+	Generation int32  `json:"generation"`
+	Standing   string `json:"standing"`
+	Cause      string `json:"cause"`
+}
+
+// gangOf gives nil for a step that is no gang.
+func gangOf(s *messages.StepStatus) *gang {
+	if s.Gang == nil {
+		return nil
+	}
+	return &gang{s.Gang.Generation, report.GangStanding(s), cell(s.Gang.Cause)}
 }
 
 // node is a box of the graph. One that stands for several steps has no key, and the state of the most urgent.
@@ -51,6 +67,7 @@ type node struct {
 	Counts counts `json:"counts"`
 	Column int    `json:"column"`
 	Row    int    `json:"row"`
+	Gang   *gang  `json:"gang,omitzero"`
 }
 
 // cause is the failures, in any step, that share a reason.
@@ -117,6 +134,8 @@ func (o *overview) addGraph(outline *outline) {
 		n := node{Key: key(first.Name), Name: terminal.Text(first.Name), State: stateOf(first).Word(), Column: box.Column, Row: box.Row}
 		if len(box.Steps) > 1 {
 			n.Key, n.Name = "", terminal.Count(int64(len(box.Steps)), "more step")
+		} else {
+			n.Gang = gangOf(first)
 		}
 		for _, i := range box.Steps {
 			n.Counts = n.Counts.plus(outline.steps[i].Counts)
@@ -174,7 +193,7 @@ func (o *overview) addSteps(outline *outline, find, state string, skip int64) {
 		case int64(o.Matches) <= skip:
 		case len(o.Steps) < pageSize:
 			o.Steps = append(o.Steps, step{
-				key(s.Name), terminal.Text(s.Name), stateOf(s).Word(), cell(s.Reason), outline.commands[i], counts{}.plus(s.Counts),
+				key(s.Name), terminal.Text(s.Name), stateOf(s).Word(), cell(s.Reason), outline.commands[i], counts{}.plus(s.Counts), gangOf(s),
 			})
 		default:
 			o.Next = int(skip) + pageSize

@@ -37,24 +37,29 @@ func shapeGang(step *messages.StepStatus) *gangJSON {
 func gangs(steps []*messages.StepStatus) string {
 	var lines []string
 	for _, step := range steps {
-		g := shapeGang(step)
-		if g == nil {
+		if step.Gang == nil {
 			continue
 		}
-		facts := []string{terminal.Count(g.Size, "member"), "not started"}
-		if g.Generation > 0 {
-			facts[1] = fmt.Sprintf("generation %d", g.Generation)
-		}
-		if g.Restarts > 0 {
-			facts = append(facts, terminal.Count(int64(g.Restarts), "restart")+" used")
-		}
-		if g.Phase != "" {
-			facts = append(facts, g.Phase)
-		}
-		lines = append(lines, "", fmt.Sprintf("Gang %s: %s", step.Name, strings.Join(facts, ", ")))
-		if g.Cause != "" {
-			lines = append(lines, "  first cause: "+g.Cause)
+		lines = append(lines, "", fmt.Sprintf("Gang %s: %s", step.Name, GangStanding(step)))
+		if step.Gang.Cause != "" {
+			lines = append(lines, "  first cause: "+step.Gang.Cause)
 		}
 	}
 	return asText(lines)
+}
+
+// GangStanding sums up a step that is a gang, as in "4 members, generation 2, 1 restart used, running".
+func GangStanding(step *messages.StepStatus) string {
+	g := shapeGang(step)
+	facts := []string{terminal.Count(g.Size, "member"), "not started"}
+	if g.Generation > 0 {
+		facts[1] = fmt.Sprintf("generation %d", g.Generation)
+	}
+	if g.Restarts > 0 {
+		facts = append(facts, terminal.Count(int64(g.Restarts), "restart")+" used")
+	}
+	if g.Phase != "" {
+		facts = append(facts, g.Phase)
+	}
+	return strings.Join(facts, ", ")
 }

@@ -7,8 +7,9 @@
  *   counts: Counts, elapsed: number, rate: number, left: number}} Workflow
  * @typedef {{workflows: Workflow[], next: string}} WorkflowPage
  *
- * @typedef {{key: string, name: string, state: string, reason: string, command: string, counts: Counts}} Step
- * @typedef {{key: string, name: string, state: string, counts: Counts, column: number, row: number}} GraphNode
+ * @typedef {{generation: number, standing: string, cause: string}} Gang
+ * @typedef {{key: string, name: string, state: string, reason: string, command: string, counts: Counts, gang?: Gang}} Step
+ * @typedef {{key: string, name: string, state: string, counts: Counts, column: number, row: number, gang?: Gang}} GraphNode
  * @typedef {{cause: string, count: number, examples: {key: string, step: string, index: number}[]}} Cause
  * @typedef {{step: string, jobs: number, reason: string, impossible: boolean}} Wait
  * @typedef {{nodes: GraphNode[], edges: [number, number][], causes: Cause[], moreCauses: number, waits: Wait[],

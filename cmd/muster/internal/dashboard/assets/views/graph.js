@@ -37,6 +37,9 @@ function edge(from, to) {
   return `M${x1} ${y1}${way}H${x2}m-4 -4l4 4l-4 4`;
 }
 
+/** @param {number} members @param {number} generation */
+const gangTally = (members, generation) => (generation > 1 ? `generation ${generation}` : `gang of ${number(members)}`);
+
 /** @param {string} id @param {GraphNode} node */
 function drawNode(id, node) {
   const {x, y} = corner(node);
@@ -48,11 +51,11 @@ function drawNode(id, node) {
     class: `node tone-${node.state}${node.key ? '' : ' folded'}`, transform: `translate(${x} ${y})`,
     href: Boolean(node.key) && link(`workflows/${id}/jobs`, {step: node.key}),
   },
-  s('title', {}, `${node.name}: ${node.state}`),
+  s('title', {}, `${node.name}: ${node.state}`, node.gang && ` (a gang of ${node.gang.standing})`),
   s('rect', {class: 'box', ...box, rx: 9}),
   s('g', {transform: 'translate(10 11)'}, glyph(node.state)),
   s('text', {class: 'name', x: 29, y: 22.5}, letters.length > longestName ? `${letters.slice(0, longestName - 1).join('')}…` : node.name),
-  s('text', {x: 12, y: 42}, jobs ? tally : 'no jobs yet'),
+  s('text', {x: 12, y: 42}, node.gang ? gangTally(jobs, node.gang.generation) : jobs ? tally : 'no jobs yet'),
   s('text', {x: box.width - 12, y: 42, 'text-anchor': 'end', class: node.counts.failed > 0 && 'bad'}, note),
   progress(node.counts, {class: 'inset', x: 12, y: 50, width: box.width - 24, height: 4}));
 }

@@ -20,6 +20,7 @@ export async function overviewTab(route) {
     card('Graph', h('small', {}, count(overview.allSteps, 'step'), folded && ', folded around those that failed or are running'),
       h('div', {class: 'scroll canvas'}, drawGraph(route.id, overview))),
     h('div', {class: 'columns'}, overview.causes.length > 0 && failures(route.id, overview), overview.waits.length > 0 && waits(overview)),
+    gangs(overview),
     steps(route, overview),
   ];
 }
@@ -43,6 +44,14 @@ function waits({waits, moreWaits}) {
       h('p', {}, h('b', {}, step), ' ', reason),
       impossible ? badge('lost', 'no worker fits') : jobs > 0 && badge('waiting', count(jobs, 'job')))),
     moreWaits && h('li', {}, h('small', {}, 'More steps wait; “muster why” lists them.'))));
+}
+
+/** The gangs among the steps that are listed below. @param {Overview} overview */
+function gangs({steps}) {
+  const rows = steps.flatMap(({name, state, gang}) => (gang ? [h('li', {},
+    h('div', {}, h('p', {}, h('b', {}, name), ' ', gang.standing), gang.cause && h('p', {class: 'mono'}, `first cause: ${gang.cause}`)),
+    badge(state))] : []));
+  return rows.length > 0 && card('Gangs', null, h('ul', {class: 'findings'}, rows));
 }
 
 /** @param {Route} route @param {Overview} overview */
