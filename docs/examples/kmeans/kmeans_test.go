@@ -51,7 +51,7 @@ func write(t *testing.T, text string) string {
 }
 
 func TestItFindsPlainClustersHoweverTheFileIsSaved(t *testing.T) {
-	for _, text := range []string{"x,y\n0,0\n0,2\n10,0\n10,2\n10,4\n", "\uFEFFx;y\r\n0;0\r\n;\r\n0;2\r\n10;0\r\n10;2\r\n10;4", "0\t0\n0\t2\n10\t0\n10\t2\n10\t4\n"} {
+	for _, text := range []string{"x,y,\r0,0,\r0,2,\r10,0,\r10,2,\r10,4,\r", "x,y\n0,0\n0,2\n10,0\n10,2\n10,4\n", "\uFEFFx;y\r\n0;0\r\n;\r\n0;2\r\n10;0\r\n10;2\r\n10;4", "0\t0\n0\t2\n10\t0\n10\t2\n10\t4\n"} {
 		var out strings.Builder
 		require.NoError(t, run(t.Context(), &out, "", write(t, text), 2, 3))
 		require.Equal(t, "sizes [2 3]\nsum of squared distances 10.000000000\ncentres [[0.0000 1.0000] [10.0000 2.0000]]\n", out.String())

@@ -24,12 +24,12 @@ func readPoints(path string) (points []point, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	table := csv.NewReader(strings.NewReader(text))
+	table := csv.NewReader(strings.NewReader(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)))
 	table.FieldsPerRecord = -1
 	if at := strings.IndexAny(text, "\t;"); at >= 0 {
 		table.Comma = rune(text[at])
 	}
-	for hadHeader := false; ; {
+	for hadHeader, trailing := false, false; ; {
 		row, err := table.Read()
 		if err == io.EOF && len(points) > 0 {
 			return points, nil
@@ -39,6 +39,10 @@ func readPoints(path string) (points []point, err error) {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
 		line, _ := table.FieldPos(0)
+		// If the first row ends in a separator, the others may too.
+		if last := len(row) - 1; row[last] == "" && last > 0 && (trailing || points == nil && !hadHeader) {
+			row, trailing = row[:last], true
+		}
 		switch p, bad := parsePoint(row); {
 		case strings.TrimSpace(strings.Join(row, "")) == "":
 		case len(p) == 0 && points == nil && !hadHeader:
