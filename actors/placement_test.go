@@ -308,3 +308,29 @@ func TestShortJobsAreSentAheadAndTakenBackFromBehindALongOne(t *testing.T) {
 		}
 	}, testkit.Workers(2))
 }
+
+func TestJobsSentAheadAreTakenBackThoughTheFirstRecallIsLost(t *testing.T) {
+	for name, disturb := range map[string]func(*scene){
+		"link":   func(s *scene) { s.Worker(0).Partition() },
+		"leader": func(s *scene) { s.Worker(0).Partition(); s.ReplaceLeader() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			explore(t, func(s *scene) {
+				s.behave = func(c testkit.Command) testkit.Exit {
+					if c.Index == 300 {
+						return testkit.Exit{After: time.Hour}
+					}
+					return testkit.Exit{}
+				}
+				id := s.submit(batch("job", 1000, time.Millisecond))
+				s.Advance(2 * time.Second)
+				disturb(s)
+				s.AddWorker(testkit.Machine{})
+				s.Advance(5 * time.Second)
+				s.Worker(0).Reconnect()
+				s.Advance(10 * time.Second)
+				require.EqualValues(s, 999, s.status(id).Counts.Succeeded)
+			}, testkit.Workers(1))
+		})
+	}
+}

@@ -147,7 +147,7 @@ func (s *slave) writeOff(ctx actor.Context, result *messages.Result) {
 // resynchronise starts a session from what the worker says it holds. A worker keeps an attempt until
 // its outcome is acknowledged, so one that it lacks and never confirmed has not started, and is sent again.
 func (s *slave) resynchronise(ctx actor.Context, heartbeat *messages.Heartbeat) {
-	s.outbox.reset()
+	s.resetOutbox()
 	has := map[uint64]bool{}
 	for _, entry := range heartbeat.GetHeld() {
 		has[entry.GetAttempt()] = true

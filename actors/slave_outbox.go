@@ -38,7 +38,7 @@ type outbox struct {
 	gathered gatheredInput
 }
 
-func (o *outbox) reset() {
+func (o *outbox) resetOutbox() {
 	o.pending.Reset()
 	o.queue, o.inFlight, o.bytes, o.sequence = nil, nil, 0, 0
 }

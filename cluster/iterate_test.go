@@ -141,3 +141,26 @@ func TestCompetingIterationsGiveTheSameResultUnderChaos(t *testing.T) {
 		}
 	})
 }
+
+func TestTheYoungerOfTwoRecoveringIterationsLetsGoAtOnce(t *testing.T) {
+	testkit.Explore(t, 5, func(sim *testkit.Sim) {
+		it := new(drifting).iteration()
+		pool := sim.Cluster(testkit.Workers(8), testkit.Funcs(it))
+		var futures []*cluster.Future[float64]
+		for range 2 {
+			future, err := it.Submit(sim.Context(), pool, drift{Value: 1}, driftParts)
+			require.NoError(sim, err)
+			futures = append(futures, future)
+		}
+		sim.Advance(10 * time.Second)
+		for _, future := range futures {
+			workerOf(sim, pool, future.ID(), 1).Crash()
+		}
+		for i, future := range futures {
+			result, err := future.Wait(sim.Context())
+			require.NoError(sim, err)
+			require.Equal(sim, driftResult(), result)
+			require.Less(sim, sim.Elapsed(), time.Duration(i+1)*80*time.Second)
+		}
+	})
+}

@@ -25,6 +25,8 @@ type aheadState struct {
 	total int
 	// unsettled says that a worker has stopped taking work.
 	unsettled bool
+	// remind has recalls repeated, as one is lost with its link.
+	remind bool
 }
 
 func (a *aheadState) count(f *flow, by int) {
@@ -79,11 +81,11 @@ func (p *Pool) sendAhead(round *Round, idleWorker bool) {
 	p.ahead.hungry = p.ahead.hungry[:0]
 
 	for _, f := range p.ahead.flows {
-		if !f.recalled && (p.ahead.unsettled || p.gangWaits() || p.entries == 0 && idleWorker || p.contested(f)) {
+		if f.recalled && p.ahead.remind || !f.recalled && (p.ahead.unsettled || p.gangWaits() || p.entries == 0 && idleWorker || p.contested(f)) {
 			f.recalled, round.Recalls = true, append(round.Recalls, f.id)
 		}
 	}
-	p.ahead.unsettled = false
+	p.ahead.unsettled, p.ahead.remind = false, false
 }
 
 // contested reports whether anything waits but more of what the flow has sent ahead.

@@ -32,8 +32,9 @@ type gang struct {
 	// places holds each rank's slot, or nil. A slot with no attempt is kept for its member.
 	places  []*slot
 	waiting bool
-	round   int32
-	// feasible says that the open workers could hold it if they ran nothing else. It is worked out
+	// entry stands for it where it is ranked against waiting jobs. It is in no lane.
+	entry *entry
+	// feasible says that the usable workers could hold it if they ran nothing else. It is worked out
 	// again when it is not sure.
 	sure, feasible bool
 	// hopelessSince is when it was found not to be.
@@ -51,24 +52,40 @@ func (g *gang) compare(other *gang) int {
 	return cmp.Or(cmp.Compare(g.step.flow.id, other.step.flow.id), cmp.Compare(g.step.Number, other.step.Number))
 }
 
+func (g *gang) hasPlaces() bool { return g.step.slots > 0 }
+
 func (p *Pool) enqueueGang(workflow int64, offer Offer) {
 	g := p.step(workflow, offer.Step).gang
-	if g.round, g.evicted = offer.Round, false; !g.waiting {
+	if !g.waiting {
 		at, _ := slices.BinarySearchFunc(p.gangs, g, (*gang).compare)
 		g.waiting, g.hopelessSince, p.gangs = true, time.Time{}, slices.Insert(p.gangs, at, g)
+		g.entry = &entry{step: g.step}
+		g.entry.Count = 1
+		p.arrive(g.entry)
+	}
+	g.entry.Step, g.entry.Round, g.evicted = offer.Step, offer.Round, false
+	if first := p.firstFeasibleGang(); first != nil && g.hasPlaces() {
+		// Its places may be on workers that are held, and will no longer come free by themselves.
+		first.review, first.patience = time.Time{}, first.patience/2
 	}
 	p.doubtGangs()
 }
 
 func (p *Pool) dequeueGang(g *gang) {
+	if !g.waiting {
+		return
+	}
 	p.endGangHolds(g)
 	g.waiting, g.grievance, g.patience = false, 0, 0
+	if g.entry.Count = 0; p.settings.FIFO {
+		p.reweigh(g.step.flow, 0)
+	}
 	p.gangs = slices.DeleteFunc(p.gangs, func(other *gang) bool { return other == g })
 }
 
 func (p *Pool) withdrawGang(g *gang) {
 	p.dequeueGang(g)
-	if g.step.slots == 0 {
+	if !g.hasPlaces() {
 		p.dropIfIdle(g.step)
 	}
 	p.vacateKept(g, func(*slot) bool { return true })
@@ -101,7 +118,7 @@ func (p *Pool) gangWaits() bool { return p.firstFeasibleGang() != nil }
 
 // noteGangPassedOver does not hold a recovering gang's places against it: they stand idle while it waits.
 func (p *Pool) noteGangPassedOver(by *flow) {
-	if g := p.firstFeasibleGang(); g != nil && (g.step.slots > 0 || g.step.flow.compare(by) <= 0) {
+	if g := p.firstFeasibleGang(); g != nil && (g.hasPlaces() || g.step.flow.compare(by) <= 0) {
 		g.grievance += passedOver
 	} else if g != nil && !p.settings.FIFO {
 		g.grievance++
@@ -119,13 +136,25 @@ func (p *Pool) placeGangs(now time.Time, round *Round, early bool) {
 			continue
 		}
 		outranked := slices.ContainsFunc(p.active, func(c *class) bool { return c.top().step.flow.compare(g.step.flow) < 0 })
-		if tried++; early && outranked && len(g.holds) == 0 && g.step.slots == 0 {
+		if tried++; early && outranked && len(g.holds) == 0 && !g.hasPlaces() {
 			continue
 		}
-		if !p.placeGang(now, g, round) && !early && g == p.firstFeasibleGang() {
+		if p.placeGang(now, g, round) || early {
+			continue
+		}
+		if g.hasPlaces() {
+			p.untangle(g, round)
+		}
+		if g == p.firstFeasibleGang() {
 			p.holdFor(now, g, round)
 		}
 	}
+}
+
+// usable lists the workers on which a gang can count. One below the minimum quality may stay so for
+// good, and nothing is to be held meanwhile.
+func (p *Pool) usable() []*worker {
+	return slices.DeleteFunc(slices.Clone(p.roster), func(w *worker) bool { return !w.open() || w.quality() < p.settings.MinQuality })
 }
 
 // assess drops the places that a gang cannot use, and finds out whether it could ever start.
@@ -134,12 +163,12 @@ func (p *Pool) assess(now time.Time, g *gang, round *Round) {
 		return
 	}
 	p.vacateKept(g, func(s *slot) bool { return !s.worker.open() || s.worker.Info.Instance != s.grant.Placement.Instance })
-	open := slices.DeleteFunc(slices.Clone(p.roster), func(w *worker) bool { return !w.open() })
-	g.feasible = pack(g.step.Step, g.places, open, keptBy(g)) != nil
-	if !g.feasible && g.step.slots > 0 && pack(g.step.Step, nil, open, keptBy()) != nil {
+	usable := p.usable()
+	g.feasible = pack(g.step.Step, g.places, usable, keptBy(g)) != nil
+	if !g.feasible && g.hasPlaces() && pack(g.step.Step, nil, usable, keptBy()) != nil {
 		// It fits only if its members are laid out afresh.
 		p.letGo(g, round)
-		g.feasible = g.step.slots == 0
+		g.feasible = !g.hasPlaces()
 	}
 	if g.sure = true; g.feasible {
 		g.hopelessSince = time.Time{}
@@ -154,18 +183,38 @@ func (p *Pool) assess(now time.Time, g *gang, round *Round) {
 }
 
 func (p *Pool) letGo(g *gang, round *Round) {
-	if p.vacateKept(g, func(*slot) bool { return true }); g.step.slots > 0 && !g.evicted {
+	if p.vacateKept(g, func(*slot) bool { return true }); g.hasPlaces() && !g.evicted {
 		g.evicted, round.Evictions = true, append(round.Evictions, Eviction{g.step.flow.id, g.step.Number})
 	}
 }
 
-func (p *Pool) placeGang(now time.Time, g *gang, round *Round) bool {
-	var order []*worker
-	for _, w := range p.roster {
-		if p.available(w) && w.alone == 0 && (w.held == nil || slices.Contains(g.holds, w.held)) {
-			order = append(order, w)
+// untangle has younger gangs let go if this one could then start at once, or else never could.
+func (p *Pool) untangle(g *gang, round *Round) {
+	at, _ := slices.BinarySearchFunc(p.gangs, g, (*gang).compare)
+	younger := p.gangs[at+1:]
+	if !slices.ContainsFunc(younger, (*gang).hasPlaces) {
+		return
+	}
+	if pack(g.step.Step, g.places, p.openTo(g), usedWithoutYounger(g)) != nil || pack(g.step.Step, g.places, p.usable(), keptBy(p.gangs...)) == nil {
+		for _, other := range younger {
+			p.letGo(other, round)
 		}
 	}
+}
+
+// openTo lists the workers that may be given a gang's members now. A recovering gang passes a job's
+// hold, as the job may be waiting for the very places that the gang keeps.
+func (p *Pool) openTo(g *gang) (workers []*worker) {
+	for _, w := range p.roster {
+		if p.available(w) && w.alone == 0 && (w.held == nil || slices.Contains(g.holds, w.held) || g.hasPlaces() && w.held.queued()) {
+			workers = append(workers, w)
+		}
+	}
+	return workers
+}
+
+func (p *Pool) placeGang(now time.Time, g *gang, round *Round) bool {
+	order := slices.DeleteFunc(p.openTo(g), func(w *worker) bool { return w.fit(g.step.Candidates, &w.used) < 0 })
 	p.shuffle(order)
 	slices.SortStableFunc(order, func(a, b *worker) int { return cmp.Compare(b.quality(), a.quality()) })
 	chosen := pack(g.step.Step, g.places, order, func(w *worker) Usage { return w.used })
@@ -176,11 +225,12 @@ func (p *Pool) placeGang(now time.Time, g *gang, round *Round) bool {
 		p.noteGangPassedOver(g.step.flow)
 	}
 	for rank, s := range g.places {
-		offer := Offer{Round: g.round, Index: int64(rank) + 1}
+		offer := Offer{Round: g.entry.Round, Index: int64(rank) + 1}
 		var grant Grant
 		switch {
 		case s == nil:
 			grant = p.grant(chosen[rank], g.step, offer, plan.CandidateOf(rank))
+			p.notePassedOver(now, chosen[rank], g.entry, grant.Placement.Resources)
 			s = p.occupy(chosen[rank], g.step, grant)
 			p.rest(now, s.worker)
 		case s.attempts == 0:
@@ -203,7 +253,7 @@ func (p *Pool) holdFor(now time.Time, g *gang, round *Round) {
 	if intact && now.Before(g.review) {
 		return
 	}
-	blocked := slices.ContainsFunc(p.gangs, func(other *gang) bool { return other != g && other.step.slots > 0 })
+	blocked := slices.ContainsFunc(p.gangs, func(other *gang) bool { return other != g && other.hasPlaces() })
 	if !blocked && g.grievance < holdThreshold {
 		return
 	}
@@ -214,17 +264,16 @@ func (p *Pool) holdFor(now time.Time, g *gang, round *Round) {
 		}
 		return w.used.jobs
 	}
-	open := slices.DeleteFunc(slices.Clone(p.roster), func(w *worker) bool { return !w.open() })
-	slices.SortStableFunc(open, func(a, b *worker) int { return cmp.Compare(slow(a), slow(b)) })
-	targets := pack(g.step.Step, g.places, open, keptBy(p.gangs...))
-	if targets == nil {
-		for _, younger := range p.gangs {
-			if younger.compare(g) > 0 {
-				p.letGo(younger, round)
-			}
-		}
-		targets = pack(g.step.Step, g.places, open, keptBy(g))
-	} else if g.grievance < holdThreshold {
+	usable := p.usable()
+	slices.SortStableFunc(usable, func(a, b *worker) int { return cmp.Compare(slow(a), slow(b)) })
+	targets := pack(g.step.Step, g.places, usable, keptBy(p.gangs...))
+	switch {
+	case targets == nil:
+		p.untangle(g, round)
+		targets = pack(g.step.Step, g.places, usable, keptBy(g))
+	case g.grievance < holdThreshold:
+		return
+	case !blocked && !g.hasPlaces() && slices.ContainsFunc(targets, func(w *worker) bool { return w.held != nil && w.held.hold.displaced }):
 		return
 	}
 	for _, other := range p.gangs {
@@ -252,6 +301,7 @@ func (p *Pool) holdWorkers(now time.Time, g *gang, targets []*worker) {
 		} else {
 			if c != nil {
 				p.endHold(c)
+				c.hold.grievance, c.hold.displaced = holdThreshold, true
 			}
 			// A class that is in no queue, so that a round treats the worker as it does any that is held.
 			c = &class{candidates: g.step.Candidates}

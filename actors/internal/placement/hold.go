@@ -32,12 +32,14 @@ type hold struct {
 	review   time.Time
 	patience time.Duration
 	freed    uint64
+	// displaced says that a gang has taken its worker. That happens once, or a stream of gangs would starve it.
+	displaced bool
 }
 
 // notePassedOver credits the classes that would have needed what e is about to take on w.
 func (p *Pool) notePassedOver(now time.Time, w *worker, e *entry, taken *messages.Resources) {
 	for _, c := range p.active {
-		if c == e.lane.class || c.hold.worker != nil || w.roomFor(c) >= 0 {
+		if e.lane != nil && c == e.lane.class || c.hold.worker != nil || w.roomFor(c) >= 0 {
 			continue
 		}
 		ever := w.fit(c.candidates, &Usage{})

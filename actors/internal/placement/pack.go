@@ -87,6 +87,20 @@ func keptBy(gangs ...*gang) func(*worker) Usage {
 	return func(w *worker) Usage { return usage[w] }
 }
 
+// usedWithoutYounger gives what workers would have taken if the waiting gangs that are younger than this one let go.
+func usedWithoutYounger(older *gang) func(*worker) Usage {
+	return func(w *worker) Usage {
+		used := w.used
+		used.gpus = maps.Clone(used.gpus)
+		for _, s := range w.slots {
+			if g := s.step.gang; g != nil && g.waiting && g.compare(older) > 0 {
+				used.Add(s.grant.Placement.Resources, -1)
+			}
+		}
+		return used
+	}
+}
+
 // gangShortfall says why these workers could never hold a gang, or nothing if they could.
 func gangShortfall(st *plan.Step, workers []*worker) string {
 	if pack(st, nil, workers, keptBy()) != nil {
@@ -126,7 +140,7 @@ func (p *Pool) explainGang(g *gang) string {
 	}
 	text := fmt.Sprintf("is a gang of %d that needs %s; %d of %d places are held", st.Jobs, describeMember(st.Step), held, st.Jobs)
 	if !g.feasible {
-		return fmt.Sprintf("%s, and the %s taking work cannot hold the rest", text, count(p.open, "worker"))
+		return fmt.Sprintf("%s, and the %s taking work cannot hold the rest", text, count(len(p.usable()), "worker"))
 	}
 	return text + ", and it starts when all are free at once"
 }

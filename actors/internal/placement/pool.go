@@ -50,7 +50,7 @@ type Release struct {
 	Attempt uint64
 	Outcome messages.Outcome
 	Ran     time.Duration
-	// Keep has the place kept for the same member of a gang, until that is offered or withdrawn.
+	// Keep has the place kept for the same member of a gang, until the gang starts, lets go or is withdrawn.
 	Keep bool
 }
 
@@ -178,7 +178,7 @@ func (p *Pool) Tick(now time.Time) {
 		p.reviewHold(now, c)
 	}
 	p.doubtGangs()
-	p.lastTick, p.everyone = now, true
+	p.lastTick, p.everyone, p.ahead.remind = now, true, true
 }
 
 func (p *Pool) occupy(w *worker, st *step, grant Grant) *slot {
@@ -221,7 +221,7 @@ func (p *Pool) release(release Release) {
 		if release.Outcome != 0 {
 			p.ahead.hungry = append(p.ahead.hungry, s)
 		}
-	} else if !release.Keep {
+	} else if !release.Keep || st.gang.evicted {
 		p.vacate(s)
 	}
 }

@@ -112,6 +112,9 @@ type class struct {
 
 func (c *class) top() *entry { return c.lanes.top().entries.top() }
 
+// queued tells a class of waiting jobs from one that only holds a worker for a gang.
+func (c *class) queued() bool { return len(c.lanes) > 0 }
+
 // outranks is tier two: first the workflow, then the job.
 func (e *entry) outranks(other *entry) bool {
 	if e.step.flow != other.step.flow {
@@ -172,17 +175,22 @@ func (p *Pool) reweigh(f *flow, by int64) {
 
 func (p *Pool) enqueue(workflow int64, offer Offer) {
 	st := p.step(workflow, offer.Step)
-	p.turn++
-	e := &entry{Offer: offer, step: st, since: p.turn, inStep: len(st.entries)}
+	e := &entry{Offer: offer, step: st, inStep: len(st.entries)}
 	st.entries = append(st.entries, e)
-	if p.entries++; p.settings.FIFO {
-		st.flow.arrivals = append(st.flow.arrivals, e)
-		p.reweigh(st.flow, 0)
-	}
-	if st.saturated() {
+	p.entries++
+	if p.arrive(e); st.saturated() {
 		st.parked = append(st.parked, e)
 	} else {
 		p.enter(e)
+	}
+}
+
+// arrive dates an entry, for first-come sharing.
+func (p *Pool) arrive(e *entry) {
+	if f := e.step.flow; p.settings.FIFO {
+		p.turn++
+		e.since, f.arrivals = p.turn, append(f.arrivals, e)
+		p.reweigh(f, 0)
 	}
 }
 
