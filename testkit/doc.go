@@ -1,5 +1,5 @@
 // Package testkit runs actors, and whole Muster clusters, on one thread in virtual time. A seed decides
-// every order and every fault, so a failure replays exactly, and an hour passes in under a second.
+// every order and every fault, so a failure replays exactly, and hours pass in seconds.
 //
 // # A cluster
 //

@@ -34,7 +34,7 @@ func (t *task) awaitYield() []byte {
 			continue
 		}
 		onChannel := bytes.HasPrefix(state, []byte("chan receive")) || bytes.HasPrefix(state, []byte("select"))
-		if t.onContext = onChannel && t.ctx != nil && t.ctx.watched.Load() && t.ctx.Context.Err() == nil; t.onContext {
+		if t.onContext = onChannel && t.ctx != nil && t.ctx.watched.Load() && t.ctx.Err() == nil; t.onContext {
 			return stack
 		}
 		if blocked += pause; blocked >= watchdog {
