@@ -105,3 +105,23 @@ func FuzzWorkerFrames(f *testing.F) {
 		<-leader.Stop()
 	})
 }
+
+// listening is a world whose peer keeps the last frame.
+type listening struct {
+	instant
+	last *messages.LeaderFrame
+}
+
+func (w *listening) SendUserMessage(_ *actor.PID, frame any) { w.last = frame.(*messages.LeaderFrame) }
+
+func TestAWorkerOfANewerProtocolIsRefused(t *testing.T) {
+	world := &listening{}
+	system := actors.NewSystem(hclog.NewNullLogger())
+	rt := actors.Runtime{System: system, Clock: world, Logger: hclog.NewNullLogger(), Dispatcher: actor.NewSynchronizedDispatcher(300)}
+	leader := actors.SpawnLeader(rt, actors.LeaderConfig{Store: world, Term: 1})
+	peer, _ := system.ProcessRegistry.Add(world, "peer")
+	hello := &messages.Hello{Info: &messages.WorkerInfo{Name: "w", Slots: 1}, Protocol: 2}
+	system.Root.Send(leader.PID(), &actors.Received{Peer: peer, Frame: &messages.WorkerFrame{Session: 1, Body: &messages.WorkerFrame_Hello{Hello: hello}}})
+	require.Contains(t, world.last.GetRejection().GetReason(), "upgrade the servers first")
+	<-leader.Stop()
+}

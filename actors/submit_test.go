@@ -67,3 +67,16 @@ func TestLimitsHoldExactly(t *testing.T) {
 		}
 	}))
 }
+
+func TestRetryCanMendTheNeedsOfAGangThatHasRun(t *testing.T) {
+	explore(t, func(s *scene) {
+		s.behave = failing("job")
+		id := s.submit(gang("job", 2, time.Second))
+		s.wait(id)
+		s.behave = nil
+		call(s, &messages.RetryRequest{Workflow: ref(id), Needs: cpus(64)})
+		s.Advance(time.Duration(s.Rand().IntN(10)) * time.Millisecond)
+		call(s, &messages.RetryRequest{Workflow: ref(id), Needs: cpus(1)})
+		s.succeeds(id)
+	}, testkit.Workers(2))
+}

@@ -62,7 +62,7 @@ func (w *Workflow) revive(s *step) {
 }
 
 // changeNeeds overrides the needs of the steps with failed or cancelled jobs or, if there is none,
-// of the steps that are ready.
+// of the steps that are ready; but not of a gang with members running, whose places are laid out.
 func (w *Workflow) changeNeeds(needs *messages.Needs) (changed []bool, err error) {
 	changed = make([]bool, len(w.steps))
 	if proto.Size(needs) == 0 {
@@ -72,7 +72,7 @@ func (w *Workflow) changeNeeds(needs *messages.Needs) (changed []bool, err error
 	anyHurt := slices.ContainsFunc(w.steps, hurt)
 	spec := proto.CloneOf(w.plan.Spec)
 	for i, s := range w.steps {
-		if changed[i] = hurt(s) || !anyHurt && s.record.State == running && s.record.Gang.GetGeneration() == 0; changed[i] {
+		if changed[i] = hurt(s) || !anyHurt && s.record.State == running && !(s.IsGang() && s.record.Counts.Running > 0); changed[i] {
 			spec.Steps[i].Needs = plan.Override(spec.Steps[i].Needs, needs)
 			for _, candidate := range append(slices.Clip(spec.Steps[i].Candidates), spec.Steps[i].Gang.GetMaster()) {
 				if candidate != nil {
