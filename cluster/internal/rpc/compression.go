@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// compressFrom leaves heartbeats and most frames as they are.
-	compressFrom = 32 << 10
+	// compressFrom leaves batches of small jobs as they are. A large value is compressed by itself.
+	compressFrom = 256 << 10
 	// maxMessage is above the limit of every method. Responses, which have no limit of their own, are held to it.
 	maxMessage = 4 * messages.MaxValue
 
