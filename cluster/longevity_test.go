@@ -20,7 +20,7 @@ import (
 	"github.com/muster/muster/messages"
 )
 
-// These benchmarks give the figures in docs/operations.md. Run them with -benchtime 1x.
+// These benchmarks give the figures in docs/performance.md. Run them with -benchtime 1x.
 
 var echo = cluster.Func("echo", func(_ context.Context, n int) (int, error) { return n, nil }, cluster.CPUs(0))
 
