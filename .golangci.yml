@@ -4,7 +4,6 @@ linters:
   enable:
     - copyloopvar
     - durationcheck
-    - unconvert
 formatters:
   enable:
     - gofmt

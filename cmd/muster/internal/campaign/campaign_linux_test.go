@@ -1,6 +1,7 @@
 package campaign
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -57,6 +58,11 @@ func TestThePromisesHoldUnderRealFaults(t *testing.T) {
 	assert.Error(t, err, "a submit made two workflows")
 	c.checkGuards(awaitToken(t, dir, "s1", "worker"))
 
+	for _, h := range n.hosts {
+		log, err := os.ReadFile(h.log.Name())
+		require.NoError(t, err)
+		assert.False(t, bytes.Contains(log, []byte("panic")), "supervision hid a panic on %s", h.name)
+	}
 	kinds, story := map[string]int{}, ""
 	for _, f := range c.faults {
 		kinds[f.kind]++
