@@ -24,7 +24,7 @@ type Store interface {
 	// Commit never blocks. Batches are committed in the order of the calls, and done is called, on any
 	// goroutine, once the batch is durable and visible. After an error the batch may or may not have
 	// been committed. An empty batch is a barrier: it succeeds only while batch.Term leads, and only
-	// once the fate of every earlier batch is settled.
+	// once the fate of every earlier batch is settled. The store may keep the batch's bytes.
 	Commit(batch *messages.Batch, done func(error))
 }
 

@@ -554,6 +554,75 @@ func (x *JobRecord) GetPlacement() *Placement {
 	return nil
 }
 
+// BriefJobRecord reads a JobRecord without its attempts. It is never stored.
+type BriefJobRecord struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	State         State                  `protobuf:"varint,1,opt,name=state,enum=muster.v1.State" json:"state,omitempty"`
+	Result        []byte                 `protobuf:"bytes,3,opt,name=result" json:"result,omitempty"`
+	Error         string                 `protobuf:"bytes,4,opt,name=error" json:"error,omitempty"`
+	Round         int32                  `protobuf:"varint,5,opt,name=round" json:"round,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BriefJobRecord) Reset() {
+	*x = BriefJobRecord{}
+	mi := &file_muster_v1_records_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BriefJobRecord) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BriefJobRecord) ProtoMessage() {}
+
+func (x *BriefJobRecord) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_records_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BriefJobRecord.ProtoReflect.Descriptor instead.
+func (*BriefJobRecord) Descriptor() ([]byte, []int) {
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *BriefJobRecord) GetState() State {
+	if x != nil {
+		return x.State
+	}
+	return State_STATE_UNSPECIFIED
+}
+
+func (x *BriefJobRecord) GetResult() []byte {
+	if x != nil {
+		return x.Result
+	}
+	return nil
+}
+
+func (x *BriefJobRecord) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
+func (x *BriefJobRecord) GetRound() int32 {
+	if x != nil {
+		return x.Round
+	}
+	return 0
+}
+
 // Placement is the place of a running attempt.
 type Placement struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -575,7 +644,7 @@ type Placement struct {
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_muster_v1_records_proto_msgTypes[7]
+	mi := &file_muster_v1_records_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -587,7 +656,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_records_proto_msgTypes[7]
+	mi := &file_muster_v1_records_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -600,7 +669,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_muster_v1_records_proto_rawDescGZIP(), []int{7}
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Placement) GetInstance() uint64 {
@@ -664,7 +733,7 @@ type FinishedRecord struct {
 
 func (x *FinishedRecord) Reset() {
 	*x = FinishedRecord{}
-	mi := &file_muster_v1_records_proto_msgTypes[8]
+	mi := &file_muster_v1_records_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -676,7 +745,7 @@ func (x *FinishedRecord) String() string {
 func (*FinishedRecord) ProtoMessage() {}
 
 func (x *FinishedRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_records_proto_msgTypes[8]
+	mi := &file_muster_v1_records_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -689,7 +758,7 @@ func (x *FinishedRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishedRecord.ProtoReflect.Descriptor instead.
 func (*FinishedRecord) Descriptor() ([]byte, []int) {
-	return file_muster_v1_records_proto_rawDescGZIP(), []int{8}
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *FinishedRecord) GetSteps() []int32 {
@@ -718,7 +787,7 @@ type RowsRecord struct {
 
 func (x *RowsRecord) Reset() {
 	*x = RowsRecord{}
-	mi := &file_muster_v1_records_proto_msgTypes[9]
+	mi := &file_muster_v1_records_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -730,7 +799,7 @@ func (x *RowsRecord) String() string {
 func (*RowsRecord) ProtoMessage() {}
 
 func (x *RowsRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_records_proto_msgTypes[9]
+	mi := &file_muster_v1_records_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -743,7 +812,7 @@ func (x *RowsRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RowsRecord.ProtoReflect.Descriptor instead.
 func (*RowsRecord) Descriptor() ([]byte, []int) {
-	return file_muster_v1_records_proto_rawDescGZIP(), []int{9}
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *RowsRecord) GetFirstRow() int64 {
@@ -774,7 +843,7 @@ type UploadRecord struct {
 
 func (x *UploadRecord) Reset() {
 	*x = UploadRecord{}
-	mi := &file_muster_v1_records_proto_msgTypes[10]
+	mi := &file_muster_v1_records_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -786,7 +855,7 @@ func (x *UploadRecord) String() string {
 func (*UploadRecord) ProtoMessage() {}
 
 func (x *UploadRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_records_proto_msgTypes[10]
+	mi := &file_muster_v1_records_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -799,7 +868,7 @@ func (x *UploadRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UploadRecord.ProtoReflect.Descriptor instead.
 func (*UploadRecord) Descriptor() ([]byte, []int) {
-	return file_muster_v1_records_proto_rawDescGZIP(), []int{10}
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *UploadRecord) GetRows() int64 {
@@ -882,7 +951,12 @@ const file_muster_v1_records_proto_rawDesc = "" +
 	"\x05round\x18\x05 \x01(\x05R\x05round\x12\x1a\n" +
 	"\bfailures\x18\x06 \x01(\x05R\bfailures\x12\x16\n" +
 	"\x06losses\x18\a \x01(\x05R\x06losses\x122\n" +
-	"\tplacement\x18\b \x01(\v2\x14.muster.v1.PlacementR\tplacement\"\xf3\x01\n" +
+	"\tplacement\x18\b \x01(\v2\x14.muster.v1.PlacementR\tplacement\"|\n" +
+	"\x0eBriefJobRecord\x12&\n" +
+	"\x05state\x18\x01 \x01(\x0e2\x10.muster.v1.StateR\x05state\x12\x16\n" +
+	"\x06result\x18\x03 \x01(\fR\x06result\x12\x14\n" +
+	"\x05error\x18\x04 \x01(\tR\x05error\x12\x14\n" +
+	"\x05round\x18\x05 \x01(\x05R\x05round\"\xf3\x01\n" +
 	"\tPlacement\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\x04R\binstance\x122\n" +
 	"\tresources\x18\x02 \x01(\v2\x14.muster.v1.ResourcesR\tresources\x12\x12\n" +
@@ -921,7 +995,7 @@ func file_muster_v1_records_proto_rawDescGZIP() []byte {
 	return file_muster_v1_records_proto_rawDescData
 }
 
-var file_muster_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_muster_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_muster_v1_records_proto_goTypes = []any{
 	(*Batch)(nil),                 // 0: muster.v1.Batch
 	(*Write)(nil),                 // 1: muster.v1.Write
@@ -930,42 +1004,44 @@ var file_muster_v1_records_proto_goTypes = []any{
 	(*WorkerRecord)(nil),          // 4: muster.v1.WorkerRecord
 	(*StepRecord)(nil),            // 5: muster.v1.StepRecord
 	(*JobRecord)(nil),             // 6: muster.v1.JobRecord
-	(*Placement)(nil),             // 7: muster.v1.Placement
-	(*FinishedRecord)(nil),        // 8: muster.v1.FinishedRecord
-	(*RowsRecord)(nil),            // 9: muster.v1.RowsRecord
-	(*UploadRecord)(nil),          // 10: muster.v1.UploadRecord
-	(*Settings)(nil),              // 11: muster.v1.Settings
-	(*WorkerInfo)(nil),            // 12: muster.v1.WorkerInfo
-	(State)(0),                    // 13: muster.v1.State
-	(*Counts)(nil),                // 14: muster.v1.Counts
-	(*FailureGroup)(nil),          // 15: muster.v1.FailureGroup
-	(*GangStatus)(nil),            // 16: muster.v1.GangStatus
-	(*Attempt)(nil),               // 17: muster.v1.Attempt
-	(*Resources)(nil),             // 18: muster.v1.Resources
-	(*Membership)(nil),            // 19: muster.v1.Membership
-	(*timestamppb.Timestamp)(nil), // 20: google.protobuf.Timestamp
+	(*BriefJobRecord)(nil),        // 7: muster.v1.BriefJobRecord
+	(*Placement)(nil),             // 8: muster.v1.Placement
+	(*FinishedRecord)(nil),        // 9: muster.v1.FinishedRecord
+	(*RowsRecord)(nil),            // 10: muster.v1.RowsRecord
+	(*UploadRecord)(nil),          // 11: muster.v1.UploadRecord
+	(*Settings)(nil),              // 12: muster.v1.Settings
+	(*WorkerInfo)(nil),            // 13: muster.v1.WorkerInfo
+	(State)(0),                    // 14: muster.v1.State
+	(*Counts)(nil),                // 15: muster.v1.Counts
+	(*FailureGroup)(nil),          // 16: muster.v1.FailureGroup
+	(*GangStatus)(nil),            // 17: muster.v1.GangStatus
+	(*Attempt)(nil),               // 18: muster.v1.Attempt
+	(*Resources)(nil),             // 19: muster.v1.Resources
+	(*Membership)(nil),            // 20: muster.v1.Membership
+	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
 }
 var file_muster_v1_records_proto_depIdxs = []int32{
 	1,  // 0: muster.v1.Batch.writes:type_name -> muster.v1.Write
-	11, // 1: muster.v1.ClusterRecord.settings:type_name -> muster.v1.Settings
+	12, // 1: muster.v1.ClusterRecord.settings:type_name -> muster.v1.Settings
 	3,  // 2: muster.v1.ClusterRecord.lost_workflows:type_name -> muster.v1.IndexRun
-	12, // 3: muster.v1.WorkerRecord.info:type_name -> muster.v1.WorkerInfo
-	13, // 4: muster.v1.StepRecord.state:type_name -> muster.v1.State
-	14, // 5: muster.v1.StepRecord.counts:type_name -> muster.v1.Counts
-	15, // 6: muster.v1.StepRecord.failures:type_name -> muster.v1.FailureGroup
-	13, // 7: muster.v1.StepRecord.rest:type_name -> muster.v1.State
-	16, // 8: muster.v1.StepRecord.gang:type_name -> muster.v1.GangStatus
-	13, // 9: muster.v1.JobRecord.state:type_name -> muster.v1.State
-	17, // 10: muster.v1.JobRecord.attempts:type_name -> muster.v1.Attempt
-	7,  // 11: muster.v1.JobRecord.placement:type_name -> muster.v1.Placement
-	18, // 12: muster.v1.Placement.resources:type_name -> muster.v1.Resources
-	19, // 13: muster.v1.Placement.membership:type_name -> muster.v1.Membership
-	20, // 14: muster.v1.UploadRecord.touched_at:type_name -> google.protobuf.Timestamp
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	13, // 3: muster.v1.WorkerRecord.info:type_name -> muster.v1.WorkerInfo
+	14, // 4: muster.v1.StepRecord.state:type_name -> muster.v1.State
+	15, // 5: muster.v1.StepRecord.counts:type_name -> muster.v1.Counts
+	16, // 6: muster.v1.StepRecord.failures:type_name -> muster.v1.FailureGroup
+	14, // 7: muster.v1.StepRecord.rest:type_name -> muster.v1.State
+	17, // 8: muster.v1.StepRecord.gang:type_name -> muster.v1.GangStatus
+	14, // 9: muster.v1.JobRecord.state:type_name -> muster.v1.State
+	18, // 10: muster.v1.JobRecord.attempts:type_name -> muster.v1.Attempt
+	8,  // 11: muster.v1.JobRecord.placement:type_name -> muster.v1.Placement
+	14, // 12: muster.v1.BriefJobRecord.state:type_name -> muster.v1.State
+	19, // 13: muster.v1.Placement.resources:type_name -> muster.v1.Resources
+	20, // 14: muster.v1.Placement.membership:type_name -> muster.v1.Membership
+	21, // 15: muster.v1.UploadRecord.touched_at:type_name -> google.protobuf.Timestamp
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_records_proto_init() }
@@ -980,7 +1056,7 @@ func file_muster_v1_records_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_records_proto_rawDesc), len(file_muster_v1_records_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -14,7 +14,7 @@ import (
 // ballastBytes is a floor under the garbage collector's goal. A busy node keeps little and allocates
 // fast, and would spend a fifth of its time collecting. Unlike a higher GOGC, a floor does not multiply
 // a large heap; and as nothing touches it, it takes no memory itself.
-const ballastBytes = 48 << 20
+const ballastBytes = 64 << 20
 
 func main() {
 	cluster.Main()

@@ -101,6 +101,8 @@ type Pool struct {
 	// gangs holds those that wait for places, the oldest first.
 	gangs    []*gang
 	lastTick time.Time
+	// lastGrants is how many the last round made that made any, as a guess at the next.
+	lastGrants int
 }
 
 // slot is resources held on a worker, for one attempt or for several in a row.

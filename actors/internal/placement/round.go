@@ -31,22 +31,27 @@ func (p *Pool) Round(now time.Time) Round {
 	p.placeGangs(now, &round, true)
 	order := p.order(now)
 	idle := len(p.active) == 0 && slices.ContainsFunc(order, p.available)
+	var next []*worker
 	for placed := len(p.active) > 0; placed; {
 		placed = false
-		var next []*worker
+		next = next[:0]
 		for _, w := range order {
 			e, candidate, deferred := p.choose(now, w, order)
 			if e != nil {
+				if round.Grants == nil {
+					round.Grants = make([]Grant, 0, p.lastGrants)
+				}
 				round.Grants, placed = append(round.Grants, p.place(now, w, e, candidate)), true
 			}
 			if e != nil || deferred {
 				next = append(next, w)
 			}
 		}
-		order = next
+		order, next = next, order
 	}
 	p.placeGangs(now, &round, false)
 	p.sendAhead(&round, idle)
+	p.lastGrants = cmp.Or(len(round.Grants), p.lastGrants)
 	if len(p.resting) > 0 {
 		round.Wake = p.resting[0].restUntil
 	}

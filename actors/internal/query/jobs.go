@@ -45,7 +45,7 @@ func (j *Jobs) describe(view records.View, step *plan.Step, progress *messages.S
 		if value == nil {
 			return nil, 0, records.Damaged(key, "it is missing")
 		}
-		record, err := records.Decode[messages.JobRecord](key, value)
+		record, err := records.DecodeJob(key, value, want.GetBrief())
 		if err != nil {
 			return nil, 0, err
 		}
@@ -58,9 +58,6 @@ func (j *Jobs) describe(view records.View, step *plan.Step, progress *messages.S
 		if size += len(value) - len(record.Result); want.GetWithResults() {
 			job.Result, size = record.Result, size+len(record.Result)
 		}
-	}
-	if want.GetBrief() {
-		job.Attempts = nil
 	}
 	return job, size, nil
 }

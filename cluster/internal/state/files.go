@@ -1,9 +1,11 @@
 package state
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
+	"sync/atomic"
 
 	"github.com/hashicorp/raft"
 	"google.golang.org/protobuf/proto"
@@ -23,6 +25,7 @@ type files struct {
 	table     *table.Table
 	// serversAtOpen is the latest configuration, committed or not.
 	serversAtOpen []raft.Server
+	lastEncoded   atomic.Pointer[encoded]
 }
 
 // openFiles takes over dir, and leaves the table at the snapshot or later.
@@ -125,19 +128,33 @@ func (f *files) replayAll() error {
 // apply gives the reason if the entry changes nothing. That depends on the entry alone, so every
 // server agrees.
 func (f *files) apply(entry *raft.Log) error {
-	var batch messages.Batch
-	err := proto.Unmarshal(entry.Data, &batch)
+	batch, err := f.decode(entry.Data)
 	if err == nil && batch.Term != entry.Term {
 		err = fmt.Errorf("%w in term %d", ErrNotLeader, batch.Term)
 	}
 	if err == nil {
-		err = checkKeys(&batch)
+		err = checkKeys(batch)
 	}
 	if err != nil {
-		batch.Writes = nil
+		batch = nil
 	}
-	f.table.Apply(entry.Index, batch.Writes)
+	f.table.Apply(entry.Index, batch.GetWrites())
 	return err
+}
+
+// encoded is a batch beside its encoding.
+type encoded struct {
+	batch *messages.Batch
+	data  []byte
+}
+
+// decode spares the leader decoding what it has just encoded.
+func (f *files) decode(data []byte) (*messages.Batch, error) {
+	if last := f.lastEncoded.Swap(nil); last != nil && bytes.Equal(last.data, data) {
+		return last.batch, nil
+	}
+	batch := &messages.Batch{}
+	return batch, proto.Unmarshal(data, batch)
 }
 
 func checkKeys(batch *messages.Batch) error {

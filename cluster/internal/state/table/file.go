@@ -126,10 +126,15 @@ func writeFile(db *bbolt.DB, applied uint64, changes func(yield func(change) boo
 		}
 		data.FillPercent = 0.9 // Keys mostly arrive in order, so a split page seldom grows again.
 		cursor := data.Cursor()
+		// The changes below the key that a seek finds are all new, and need no seek of their own.
+		var key, old []byte
+		sought := false
 		for c := range changes {
-			key, old := cursor.Seek(c.key)
+			if !sought || key != nil && bytes.Compare(c.key, key) >= 0 {
+				key, old = cursor.Seek(c.key)
+			}
 			present := bytes.Equal(key, c.key)
-			if present {
+			if sought = true; present {
 				digest -= hashPair(key, old)
 			}
 			if c.value != nil {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"os/exec"
+	"path/filepath"
 	"slices"
 
 	"github.com/muster/muster/cluster"
@@ -40,8 +42,14 @@ func check(what string, got, want int, err error) error {
 }
 
 func commands(ctx context.Context, client cluster.Client, n int) error {
+	program, err := exec.LookPath("true")
+	if err != nil {
+		return err
+	}
 	submitted, err := cluster.Submit(ctx, client, &messages.SubmitRequest{Workflow: &messages.Workflow{Steps: []*messages.Step{{
-		Run: []string{"true"}, Each: &messages.Each{Sources: []*messages.Source{{Range: &messages.Range{First: 1, Last: int64(n)}}}},
+		Run: []string{program}, Each: &messages.Each{Sources: []*messages.Source{{Range: &messages.Range{First: 1, Last: int64(n)}}}},
+		// GNU's true, given one argument, spends a third of its life loading any other locale.
+		Env: map[string]string{"LC_ALL": "C"}, Cwd: filepath.Dir(program),
 	}}}})
 	if err != nil {
 		return err
