@@ -16,20 +16,23 @@ var origin = time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 // clock is virtual time, and its timers in the order of their time, then of their making.
 type clock struct {
-	elapsed  time.Duration
-	timers   timerHeap
-	sequence uint64
+	elapsed time.Duration
+	// A large pool sets thousands of timers for the same time, so the heap holds times, not timers.
+	moments momentHeap
+	byTime  map[time.Duration]*moment
 	// work counts the timers that may end a wait.
 	work int
 }
 
+type moment struct {
+	at     time.Duration
+	timers []*timer
+}
+
+// timer has no fire once it has fired or been stopped.
 type timer struct {
-	at       time.Duration
-	sequence uint64
-	work     bool
-	fire     func()
-	// place is its index in the heap, or -1.
-	place int
+	work bool
+	fire func()
 }
 
 func (c *clock) Now() time.Time { return origin.Add(c.elapsed) }
@@ -38,61 +41,67 @@ func (c *clock) after(d time.Duration, work bool, fire func()) (stop func()) {
 	if d >= Forever-c.elapsed {
 		return func() {}
 	}
-	c.sequence++
-	t := &timer{at: c.elapsed + max(d, 0), sequence: c.sequence, work: work, fire: fire}
-	if heap.Push(&c.timers, t); work {
+	at, t := c.elapsed+max(d, 0), &timer{work, fire}
+	m := c.byTime[at]
+	if m == nil {
+		if m = (&moment{at: at}); c.byTime == nil {
+			c.byTime = map[time.Duration]*moment{}
+		}
+		c.byTime[at] = m
+		heap.Push(&c.moments, m)
+	}
+	if m.timers = append(m.timers, t); work {
 		c.work++
 	}
-	return func() { c.remove(t) }
+	return func() { c.disarm(t) }
 }
 
-func (c *clock) remove(t *timer) {
-	if t.place >= 0 {
-		if heap.Remove(&c.timers, t.place); t.work {
-			c.work--
-		}
+func (c *clock) disarm(t *timer) {
+	if t.fire != nil && t.work {
+		c.work--
 	}
+	t.fire = nil
 }
 
+// next gives the time of the first timer, having dropped those before it that are spent.
 func (c *clock) next() (time.Duration, bool) {
-	if len(c.timers) == 0 {
-		return 0, false
+	for len(c.moments) > 0 {
+		m := c.moments[0]
+		for ; len(m.timers) > 0; m.timers = m.timers[1:] {
+			if m.timers[0].fire != nil {
+				return m.at, true
+			}
+		}
+		delete(c.byTime, m.at)
+		heap.Pop(&c.moments)
 	}
-	return c.timers[0].at, true
+	return 0, false
 }
 
-func (c *clock) due() bool { return len(c.timers) > 0 && c.timers[0].at <= c.elapsed }
+func (c *clock) due() bool {
+	at, pending := c.next()
+	return pending && at <= c.elapsed
+}
 
-// fire fires the first timer, and reports whether it was work.
+// fire fires the timer that is due, and reports whether it was work.
 func (c *clock) fire() bool {
-	t := c.timers[0]
-	c.remove(t)
-	t.fire()
+	t := c.moments[0].timers[0]
+	fire := t.fire
+	c.disarm(t)
+	fire()
 	return t.work
 }
 
-type timerHeap []*timer
+type momentHeap []*moment
 
-func (h timerHeap) Len() int { return len(h) }
+func (h momentHeap) Len() int           { return len(h) }
+func (h momentHeap) Less(i, j int) bool { return h[i].at < h[j].at }
+func (h momentHeap) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
+func (h *momentHeap) Push(m any)        { *h = append(*h, m.(*moment)) }
 
-func (h timerHeap) Less(i, j int) bool {
-	return h[i].at < h[j].at || h[i].at == h[j].at && h[i].sequence < h[j].sequence
-}
-
-func (h timerHeap) Swap(i, j int) {
-	h[i], h[j] = h[j], h[i]
-	h[i].place, h[j].place = i, j
-}
-
-func (h *timerHeap) Push(t any) {
-	t.(*timer).place = len(*h)
-	*h = append(*h, t.(*timer))
-}
-
-func (h *timerHeap) Pop() any {
+func (h *momentHeap) Pop() any {
 	last := len(*h) - 1
-	t := (*h)[last]
-	(*h)[last], t.place = nil, -1
-	*h = (*h)[:last]
-	return t
+	m := (*h)[last]
+	(*h)[last], *h = nil, (*h)[:last]
+	return m
 }

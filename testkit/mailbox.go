@@ -140,7 +140,7 @@ func (m *mailbox) invokeSystem(message any) {
 func (m *mailbox) invokeUser(message any) {
 	n := m.node
 	at := slices.IndexFunc(n.doomed, func(kind ActorKind) bool { return strings.HasPrefix(m.name(), string(kind)) })
-	if _, alive := n.mailboxes[m]; at < 0 || !alive {
+	if at < 0 || !n.holds(m) {
 		m.owner.InvokeUserMessage(message)
 		return
 	}

@@ -54,6 +54,11 @@ func (n *node) After(d time.Duration, fire func()) (stop func()) {
 	return n.sim.clock.after(d, d > n.sim.routine, fire)
 }
 
+func (n *node) holds(box *mailbox) bool {
+	_, held := n.mailboxes[box]
+	return held
+}
+
 // do runs f as the process would: now, when it is resumed, or never.
 func (n *node) do(f func()) {
 	switch {

@@ -88,6 +88,8 @@ type Pool struct {
 	resting []*worker
 	// transfers counts the unconfirmed assignments of workers that are not silent.
 	transfers int
+	// starved holds the workers that may have room, but found the allowance for transfers used up.
+	starved []*worker
 
 	flows    map[int64]*flow
 	classes  map[classKey]*class
@@ -99,8 +101,9 @@ type Pool struct {
 	programs map[string]*program
 	ahead    aheadState
 	// gangs holds those that wait for places, the oldest first.
-	gangs    []*gang
-	lastTick time.Time
+	gangs []*gang
+	// visited is where in the roster the last tick ended.
+	visited int
 	// lastGrants is how many the last round made that made any, as a guess at the next.
 	lastGrants int
 }
@@ -168,19 +171,26 @@ func (p *Pool) Confirm(attempts []uint64) {
 	}
 }
 
-// Tick lets time do its work, and has the next round look at every worker.
+// tickWorkers is how many workers a tick visits. A larger pool takes several ticks to go round.
+const tickWorkers = 512
+
+// Tick lets time do its work on the workers, and has the next round look at them.
 func (p *Pool) Tick(now time.Time) {
-	for _, w := range p.roster {
-		if !p.lastTick.IsZero() {
-			w.health.recover(now.Sub(p.lastTick))
+	for range min(tickWorkers, len(p.roster)) {
+		p.visited = (p.visited + 1) % len(p.roster)
+		w := p.roster[p.visited]
+		if !w.lastTick.IsZero() {
+			w.health.recover(now.Sub(w.lastTick))
 		}
+		w.lastTick = now
 		p.watchSilence(now, w)
+		p.stir(w)
 	}
 	for _, c := range p.active {
 		p.reviewHold(now, c)
 	}
 	p.doubtGangs()
-	p.lastTick, p.everyone, p.ahead.remind = now, true, true
+	p.ahead.remind = true
 }
 
 func (p *Pool) occupy(w *worker, st *step, grant Grant) *slot {

@@ -47,6 +47,10 @@ func (p *Pool) Round(now time.Time) Round {
 				next = append(next, w)
 			}
 		}
+		if !p.transfersLeft() {
+			p.starve(order)
+			break
+		}
 		order, next = next, order
 	}
 	p.placeGangs(now, &round, false)
@@ -66,6 +70,10 @@ func (p *Pool) available(w *worker) bool {
 
 // order is tier one: the eligible workers, best first, shuffled within groups.
 func (p *Pool) order(now time.Time) []*worker {
+	if !p.transfersLeft() {
+		return nil
+	}
+	p.feedStarved()
 	eligible := p.stirred
 	for _, w := range eligible {
 		w.stirred = false
@@ -184,4 +192,6 @@ func (p *Pool) grant(w *worker, st *step, offer Offer, candidate int) Grant {
 }
 
 // Restless reports whether something has happened that a further round could use.
-func (p *Pool) Restless() bool { return len(p.stirred) > 0 && len(p.active)+len(p.gangs) > 0 }
+func (p *Pool) Restless() bool {
+	return p.transfersLeft() && len(p.stirred)+len(p.starved) > 0 && len(p.active)+len(p.gangs) > 0
+}

@@ -5,14 +5,30 @@ import "time"
 // canTransfer reports whether one more assignment may be on its way to a worker. While there are
 // others, no worker gets more than half of the allowance, and what a silent one has does not count.
 func (p *Pool) canTransfer(w *worker) bool {
-	limit := p.settings.MaxTransfers
-	return !w.silent && p.transfers < limit && (p.open == 1 || w.unconfirmed < max(1, limit/2))
+	return !w.silent && p.transfersLeft() && (p.open == 1 || w.unconfirmed < max(1, p.settings.MaxTransfers/2))
 }
 
-func (p *Pool) confirm(w *worker) {
-	if p.transfers >= p.settings.MaxTransfers {
-		p.everyone = true
+// starve remembers the workers of a round that had to stop because the allowance was used up.
+func (p *Pool) starve(workers []*worker) {
+	for _, w := range workers {
+		if !w.starved {
+			w.starved, p.starved = true, append(p.starved, w)
+		}
 	}
+}
+
+// feedStarved has a round look at as many of them as the allowance can serve.
+func (p *Pool) feedStarved() {
+	for left := p.settings.MaxTransfers - p.transfers; left > 0 && len(p.starved) > 0; left-- {
+		p.starved[0].starved = false
+		p.stir(p.starved[0])
+		p.starved = p.starved[1:]
+	}
+}
+
+func (p *Pool) transfersLeft() bool { return p.transfers < p.settings.MaxTransfers }
+
+func (p *Pool) confirm(w *worker) {
 	if w.unconfirmed--; !w.silent {
 		p.transfers--
 	}

@@ -33,8 +33,9 @@ type worker struct {
 	// alone counts the attempts that have it to themselves.
 	alone int
 	// freed counts the slots that have ended.
-	freed  uint64
-	health health
+	freed    uint64
+	health   health
+	lastTick time.Time
 	// held is the class for which its capacity is being held.
 	held *class
 
@@ -45,6 +46,7 @@ type worker struct {
 	restUntil  time.Time
 	resting    bool
 	stirred    bool
+	starved    bool
 	gone       bool
 }
 
