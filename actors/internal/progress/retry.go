@@ -72,7 +72,8 @@ func (w *Workflow) changeNeeds(needs *messages.Needs) (changed []bool, err error
 	anyHurt := slices.ContainsFunc(w.steps, hurt)
 	spec := proto.CloneOf(w.plan.Spec)
 	for i, s := range w.steps {
-		if changed[i] = hurt(s) || !anyHurt && s.record.State == running && !(s.IsGang() && s.record.Counts.Running > 0); changed[i] {
+		laidOut := s.IsGang() && s.record.Counts.Running > 0
+		if changed[i] = hurt(s) || !anyHurt && s.record.State == running && !laidOut; changed[i] {
 			spec.Steps[i].Needs = plan.Override(spec.Steps[i].Needs, needs)
 			for _, candidate := range append(slices.Clip(spec.Steps[i].Candidates), spec.Steps[i].Gang.GetMaster()) {
 				if candidate != nil {
