@@ -40,8 +40,8 @@ func newRoot(console *terminal.Console) *cobra.Command {
 	}
 	group("Running work", runCommand, submitCommand, waitCommand, cancelCommand, retryCommand, forgetCommand)
 	group("Looking at work", statusCommand, jobsCommand, logsCommand, whyCommand, dashboardCommand, simulateCommand)
-	group("Running a cluster", nodeCommand, workerCommand, workersCommand, drainCommand, undrainCommand, serversCommand, backupCommand, tokensCommand)
-	root.AddCommand(benchCommand(console), versionCommand(console))
+	group("Running a cluster", withBallast(nodeCommand), workerCommand, workersCommand, drainCommand, undrainCommand, serversCommand, backupCommand, tokensCommand)
+	root.AddCommand(withBallast(benchCommand)(console), versionCommand(console))
 	addCompletion(root)
 	return root
 }
