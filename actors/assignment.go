@@ -10,12 +10,13 @@ import (
 	"github.com/muster/muster/actors/internal/progress"
 	"github.com/muster/muster/actors/internal/records"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // newAssignment spells an attempt out, so that the worker needs to know nothing of its workflow.
-func newAssignment(attempt *progress.Attempt, item []string, worker *messages.WorkerInfo) (*messages.Assignment, error) {
+func newAssignment(attempt *progress.Attempt, item []string, worker *messages.WorkerInfo) (*wire.Assignment, error) {
 	step, place := attempt.Step, attempt.Placement
-	a := &messages.Assignment{
+	a := &wire.Assignment{
 		Attempt: attempt.ID, Workflow: attempt.Workflow, Step: step.Name, Index: attempt.Index, Number: attempt.Number,
 		Resources: place.Resources, Slot: place.Slot, LeaseNanos: place.LeaseNanos, Function: step.Spec.Function,
 		TimeoutNanos: int64(step.Spec.Timeout.AsDuration()), KillAfterNanos: int64(step.KillAfter),
@@ -58,7 +59,7 @@ func totalLength(texts []string) (total int) {
 }
 
 // assignmentSize is near enough to the encoded size, and much cheaper.
-func assignmentSize(a *messages.Assignment) int {
+func assignmentSize(a *wire.Assignment) int {
 	return 128 + len(a.Input) + len(a.Checkpoint) + len(a.Cwd) + totalLength(a.Args) + totalLength(a.Env) + totalLength(a.Params)
 }
 
@@ -82,15 +83,15 @@ func (g *gatheredInput) of(view View, attempt *progress.Attempt) ([]byte, error)
 // Preview checks a workflow as a leader would, and yields each job's step, index and command, with a
 // step's first candidate. A step whose items are not at hand yields one job, with an index of 0 and
 // its command as typed.
-func Preview(workflow *messages.Workflow) (iter.Seq[*messages.Assignment], error) {
+func Preview(workflow *messages.Workflow) (iter.Seq[*wire.Assignment], error) {
 	p, err := plan.Compile(workflow)
 	if err != nil {
 		return nil, err
 	}
-	return func(yield func(*messages.Assignment) bool) {
+	return func(yield func(*wire.Assignment) bool) {
 		for _, step := range p.Steps {
-			blank := func() *messages.Assignment {
-				return &messages.Assignment{Step: step.Name, Cwd: step.Spec.Cwd, Function: step.Spec.Function}
+			blank := func() *wire.Assignment {
+				return &wire.Assignment{Step: step.Name, Cwd: step.Spec.Cwd, Function: step.Spec.Function}
 			}
 			if step.From != nil || len(step.Uploads()) > 0 {
 				a := blank()

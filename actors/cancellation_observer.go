@@ -10,6 +10,7 @@ import (
 	"github.com/asynkron/protoactor-go/router"
 
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 const (
@@ -63,7 +64,7 @@ func (o *cancellationObserver) Receive(ctx actor.Context) {
 		o.broadcast(ctx, o.subscribers...)
 	case poll:
 		o.check(ctx)
-	case *messages.Verdict:
+	case *wire.Verdict:
 		o.weigh(ctx, message)
 	case *actor.Stopped:
 		o.poll.cancel()
@@ -113,14 +114,14 @@ func (o *cancellationObserver) check(ctx actor.Context) {
 		if left := o.since.Add(deadline).Sub(o.Clock.Now()); left > 0 {
 			next = min(next, left)
 		} else {
-			o.weigh(ctx, &messages.Verdict{Cancel: true, Reason: fmt.Sprintf("the deadline of %s passed", deadline)})
+			o.weigh(ctx, &wire.Verdict{Cancel: true, Reason: fmt.Sprintf("the deadline of %s passed", deadline)})
 		}
 	}
 	if d.File != "" {
-		ctx.Send(ctx.Parent(), &messages.Check{Workflow: o.workflow, File: d.File})
+		ctx.Send(ctx.Parent(), &wire.Check{Workflow: o.workflow, File: d.File})
 	}
 	if d.Function != "" {
-		ctx.Send(ctx.Parent(), &messages.Check{Workflow: o.workflow, Function: d.Function, Input: d.Input})
+		ctx.Send(ctx.Parent(), &wire.Check{Workflow: o.workflow, Function: d.Function, Input: d.Input})
 	}
 	if o.unanswered++; asks && o.unanswered == hungPolls {
 		o.Logger.Warn("the cancellation detector hangs, or no node or worker has it; taken as not cancelled", "workflow", o.workflow)
@@ -128,7 +129,7 @@ func (o *cancellationObserver) check(ctx actor.Context) {
 	o.poll.set(o.Runtime, next, ctx.Self(), poll{})
 }
 
-func (o *cancellationObserver) weigh(ctx actor.Context, verdict *messages.Verdict) {
+func (o *cancellationObserver) weigh(ctx actor.Context, verdict *wire.Verdict) {
 	if verdict.Error != "" && verdict.Error != o.lastError {
 		o.Logger.Warn("the cancellation detector failed; taken as not cancelled", "workflow", o.workflow, "error", verdict.Error)
 	}

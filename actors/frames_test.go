@@ -14,6 +14,7 @@ import (
 
 	"github.com/muster/muster/actors"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // instant is a world in which time stands still and commits take none, and a peer that hears nothing.
@@ -35,7 +36,7 @@ func (w *instant) Scan(from, to []byte, visit func(key, value []byte) bool) {
 	w.Ascend(string(from), func(key string, value []byte) bool { return key < string(to) && visit([]byte(key), value) })
 }
 
-func (w *instant) Commit(batch *messages.Batch, done func(error)) {
+func (w *instant) Commit(batch *wire.Batch, done func(error)) {
 	for _, write := range batch.Writes {
 		if w.Set(string(write.Key), append([]byte{}, write.Value...)); write.Delete {
 			w.Delete(string(write.Key))
@@ -44,7 +45,7 @@ func (w *instant) Commit(batch *messages.Batch, done func(error)) {
 	done(nil)
 }
 
-func joinFrames(frames ...*messages.WorkerFrame) (joined []byte) {
+func joinFrames(frames ...*wire.WorkerFrame) (joined []byte) {
 	for _, frame := range frames {
 		frame.Session = max(frame.Session, 1)
 		data, _ := proto.Marshal(frame)
@@ -56,21 +57,21 @@ func joinFrames(frames ...*messages.WorkerFrame) (joined []byte) {
 // FuzzWorkerFrames gives a leader with work to hand out whatever a worker might send. No actor may panic.
 func FuzzWorkerFrames(f *testing.F) {
 	const first = 1<<40 + 1
-	beat := &messages.Heartbeat{Quality: 1, Accepting: true}
+	beat := &wire.Heartbeat{Quality: 1, Accepting: true}
 	info := &messages.WorkerInfo{Name: "w", Instance: 1, Slots: 9, Commands: true, Functions: []string{"f"}, Capacity: &messages.Resources{MilliCpus: 9000, GpuIds: []string{"0"}}}
-	hello := &messages.WorkerFrame{Body: &messages.WorkerFrame_Hello{Hello: &messages.Hello{Info: info, Heartbeat: beat}}}
-	report := func(r *messages.Report) *messages.WorkerFrame {
-		return &messages.WorkerFrame{Body: &messages.WorkerFrame_Report{Report: r}}
+	hello := &wire.WorkerFrame{Body: &wire.WorkerFrame_Hello{Hello: &wire.Hello{Info: info, Heartbeat: beat}}}
+	report := func(r *wire.Report) *wire.WorkerFrame {
+		return &wire.WorkerFrame{Body: &wire.WorkerFrame_Report{Report: r}}
 	}
-	present := report(&messages.Report{Mail: []*messages.Mail{{Kind: messages.Mail_KIND_ROLL_CALL, Workflow: 1, Step: "gang", Round: first + 3, Port: 1}}})
+	present := report(&wire.Report{Mail: []*wire.Mail{{Kind: wire.Mail_KIND_ROLL_CALL, Workflow: 1, Step: "gang", Round: first + 3, Port: 1}}})
 	for id := uint64(first); id < first+6; id++ {
-		f.Add(joinFrames(hello, present, report(&messages.Report{
-			Seen: 9, Results: []*messages.Result{{Attempt: id, Outcome: messages.Outcome(id % 8), Value: []byte("\x03a\nb")}, {}},
-			Checkpoints: []*messages.Checkpoint{{Attempt: id}}, Verdicts: []*messages.Verdict{{Workflow: 1, Cancel: true}},
-			Mail: []*messages.Mail{{From: id, Workflow: 1, Step: "gang", Kind: messages.Mail_KIND_MODEL, To: []uint64{7}}},
-		}), &messages.WorkerFrame{Body: &messages.WorkerFrame_Heartbeat{Heartbeat: &messages.Heartbeat{Seen: 9, Held: []*messages.Held{{Attempt: id + 1, Resources: info.Capacity, RunningNanos: 1e12}}}}},
-			&messages.WorkerFrame{Session: 2, Body: &messages.WorkerFrame_Hello{Hello: &messages.Hello{Info: &messages.WorkerInfo{Name: "w", Slots: 1, Ephemeral: true}}}},
-			&messages.WorkerFrame{Body: &messages.WorkerFrame_Goodbye{}}))
+		f.Add(joinFrames(hello, present, report(&wire.Report{
+			Seen: 9, Results: []*wire.Result{{Attempt: id, Outcome: messages.Outcome(id % 8), Value: []byte("\x03a\nb")}, {}},
+			Checkpoints: []*wire.Checkpoint{{Attempt: id}}, Verdicts: []*wire.Verdict{{Workflow: 1, Cancel: true}},
+			Mail: []*wire.Mail{{From: id, Workflow: 1, Step: "gang", Kind: wire.Mail_KIND_MODEL, To: []uint64{7}}},
+		}), &wire.WorkerFrame{Body: &wire.WorkerFrame_Heartbeat{Heartbeat: &wire.Heartbeat{Seen: 9, Held: []*wire.Held{{Attempt: id + 1, Resources: info.Capacity, RunningNanos: 1e12}}}}},
+			&wire.WorkerFrame{Session: 2, Body: &wire.WorkerFrame_Hello{Hello: &wire.Hello{Info: &messages.WorkerInfo{Name: "w", Slots: 1, Ephemeral: true}}}},
+			&wire.WorkerFrame{Body: &wire.WorkerFrame_Goodbye{}}))
 	}
 	system := actors.NewSystem(hclog.NewNullLogger())
 	f.Fuzz(func(t *testing.T, data []byte) {
@@ -89,7 +90,7 @@ func FuzzWorkerFrames(f *testing.F) {
 		}}}, ignore)
 		for {
 			encoded, size := protowire.ConsumeBytes(data)
-			frame := &messages.WorkerFrame{}
+			frame := &wire.WorkerFrame{}
 			if size < 0 || proto.Unmarshal(encoded, frame) != nil {
 				break
 			}
@@ -109,10 +110,10 @@ func FuzzWorkerFrames(f *testing.F) {
 // listening is a world whose peer keeps the last frame.
 type listening struct {
 	instant
-	last *messages.LeaderFrame
+	last *wire.LeaderFrame
 }
 
-func (w *listening) SendUserMessage(_ *actor.PID, frame any) { w.last = frame.(*messages.LeaderFrame) }
+func (w *listening) SendUserMessage(_ *actor.PID, frame any) { w.last = frame.(*wire.LeaderFrame) }
 
 func TestAWorkerOfANewerProtocolIsRefused(t *testing.T) {
 	world := &listening{}
@@ -120,8 +121,8 @@ func TestAWorkerOfANewerProtocolIsRefused(t *testing.T) {
 	rt := actors.Runtime{System: system, Clock: world, Logger: hclog.NewNullLogger(), Dispatcher: actor.NewSynchronizedDispatcher(300)}
 	leader := actors.SpawnLeader(rt, actors.LeaderConfig{Store: world, Term: 1})
 	peer, _ := system.ProcessRegistry.Add(world, "peer")
-	hello := &messages.Hello{Info: &messages.WorkerInfo{Name: "w", Slots: 1}, Protocol: 2}
-	system.Root.Send(leader.PID(), &actors.Received{Peer: peer, Frame: &messages.WorkerFrame{Session: 1, Body: &messages.WorkerFrame_Hello{Hello: hello}}})
+	hello := &wire.Hello{Info: &messages.WorkerInfo{Name: "w", Slots: 1}, Protocol: 2}
+	system.Root.Send(leader.PID(), &actors.Received{Peer: peer, Frame: &wire.WorkerFrame{Session: 1, Body: &wire.WorkerFrame_Hello{Hello: hello}}})
 	require.Contains(t, world.last.GetRejection().GetReason(), "upgrade the servers first")
 	<-leader.Stop()
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/muster/muster/actors/internal/gang"
 	"github.com/muster/muster/actors/internal/progress"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // rollCalls is how many times workers are called before a gang gives their places back.
@@ -30,12 +31,12 @@ type (
 	}
 	mailFrom struct {
 		worker *messages.WorkerInfo
-		mail   *messages.Mail
+		mail   *wire.Mail
 	}
 	mailTo struct {
 		internal
 		worker string
-		mail   *messages.Mail
+		mail   *wire.Mail
 	}
 	evict     struct{}
 	callAgain struct{ number uint64 }
@@ -77,12 +78,12 @@ func (g *gangActor) Receive(ctx actor.Context) {
 		if message.number == g.call.number && g.gang.Calling() {
 			g.callRoll(ctx)
 		}
-	case *messages.Result:
+	case *wire.Result:
 		g.end(ctx, message)
 	case evict:
 		g.make(ctx, g.gang.Evict())
 	case mailFrom:
-		if message.mail.Kind == messages.Mail_KIND_ROLL_CALL {
+		if message.mail.Kind == wire.Mail_KIND_ROLL_CALL {
 			g.notePresent(ctx, message)
 		} else {
 			g.relay(ctx, message.mail)
@@ -105,7 +106,7 @@ func (g *gangActor) make(ctx actor.Context, move progress.Move) {
 	}
 }
 
-func (g *gangActor) end(ctx actor.Context, result *messages.Result) {
+func (g *gangActor) end(ctx actor.Context, result *wire.Result) {
 	move, err := g.gang.End(g.tree.Clock.Now(), result)
 	if err != nil {
 		panic(err)
@@ -132,7 +133,7 @@ func (g *gangActor) callRoll(ctx actor.Context) {
 		g.make(ctx, g.gang.GiveBack())
 		return
 	}
-	mail := &messages.Mail{Kind: messages.Mail_KIND_ROLL_CALL, Workflow: g.key.workflow, Step: g.formed.Step.Name, Round: g.call.number}
+	mail := &wire.Mail{Kind: wire.Mail_KIND_ROLL_CALL, Workflow: g.key.workflow, Step: g.formed.Step.Name, Round: g.call.number}
 	for _, worker := range slices.Sorted(maps.Keys(g.call.absent)) {
 		ctx.Send(ctx.Parent(), mailTo{worker: worker, mail: mail})
 	}
@@ -162,7 +163,7 @@ func (g *gangActor) notePresent(ctx actor.Context, answer mailFrom) {
 
 // relay passes a mapper's mail to the master and the master's to the mappers, once to each worker.
 // It drops what comes from a former member, or between generations.
-func (g *gangActor) relay(ctx actor.Context, mail *messages.Mail) {
+func (g *gangActor) relay(ctx actor.Context, mail *wire.Mail) {
 	ledger := g.gang.Ledger()
 	rank, member := ledger.Rank(mail.From)
 	if !member || !g.gang.Running() {
@@ -187,7 +188,7 @@ func (g *gangActor) relay(ctx actor.Context, mail *messages.Mail) {
 		}
 	}
 	for worker, members := range to.all {
-		ctx.Send(ctx.Parent(), mailTo{worker: worker, mail: &messages.Mail{
+		ctx.Send(ctx.Parent(), mailTo{worker: worker, mail: &wire.Mail{
 			Kind: mail.Kind, Rank: int32(rank), To: members, Round: mail.Round, Master: mail.Master, Value: mail.Value,
 		}})
 	}

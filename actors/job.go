@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster/muster/actors/internal/progress"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // stopMargin is how long after its KILL an attempt is taken to be gone, or never to go.
@@ -22,7 +23,7 @@ type (
 	}
 	// leasedLoss is the loss of an exclusive attempt that may still be running.
 	leasedLoss struct {
-		result   *messages.Result
+		result   *wire.Result
 		leaseEnd time.Time
 	}
 )
@@ -44,7 +45,7 @@ type job struct {
 
 func (j *job) Receive(ctx actor.Context) {
 	switch message := ctx.Message().(type) {
-	case *messages.Result:
+	case *wire.Result:
 		ctx.Send(j.owner, message)
 		ctx.Stop(ctx.Self())
 	case stillRunning:
@@ -62,7 +63,7 @@ func (j *job) checkOverdue(ctx actor.Context, seen stillRunning) {
 	if seen.stopping && j.stopSeen == 0 {
 		j.stopSeen = seen.running
 	}
-	result := &messages.Result{Attempt: j.attempt.ID, RunningNanos: int64(seen.running)}
+	result := &wire.Result{Attempt: j.attempt.ID, RunningNanos: int64(seen.running)}
 	switch timeout, patience := step.Spec.Timeout.AsDuration(), step.KillAfter+stopMargin; {
 	case step.Spec.Exclusive:
 		// Giving it up would let the next attempt overlap it.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/muster/muster/actors/internal/records"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // groupBytes ends a group. A single change may be larger.
@@ -63,7 +64,7 @@ func (j *journal) commit(ctx actor.Context) {
 	if j.group != nil || len(j.waiting) == 0 {
 		return
 	}
-	batch, taken := &messages.Batch{Epoch: j.tree.epoch, Term: j.tree.Term}, 0
+	batch, taken := &wire.Batch{Epoch: j.tree.epoch, Term: j.tree.Term}, 0
 	for size := 0; taken < len(j.waiting) && size < groupBytes; taken++ {
 		writes := j.waiting[taken].writes
 		batch.Writes, size = append(batch.Writes, writes...), size+writes.Size()

@@ -18,6 +18,7 @@ import (
 	"github.com/muster/muster/actors/internal/progress"
 	"github.com/muster/muster/actors/internal/records"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // incarnationShift divides an attempt's id between the incarnation, which a restore sets by the
@@ -48,7 +49,7 @@ func (t *tree) mustRead(read func(View) error) {
 // children is the LifecycleManager's own knowledge of one build.
 type children struct {
 	*tree
-	cluster   *messages.ClusterRecord
+	cluster   *wire.ClusterRecord
 	workflows map[int64]*liveWorkflow
 	members   map[string]*member
 	// submitting holds the submits that are not committed yet, by key.
@@ -99,8 +100,8 @@ func (m *lifecycleManager) build(ctx actor.Context, view View) error {
 	if err != nil {
 		return err
 	}
-	var workers []*messages.WorkerRecord
-	if err := records.Each(view, records.Workers(), func(_ []byte, r *messages.WorkerRecord) { workers = append(workers, r) }); err != nil {
+	var workers []*wire.WorkerRecord
+	if err := records.Each(view, records.Workers(), func(_ []byte, r *wire.WorkerRecord) { workers = append(workers, r) }); err != nil {
 		return err
 	}
 	t := &tree{Runtime: m.leader.rt, LeaderConfig: m.leader.config, epoch: cluster.Epoch, settings: resolveSettings(cluster.Settings), manager: ctx.Self(), listeners: &m.leader.listeners}
@@ -148,13 +149,13 @@ func (m *lifecycleManager) build(ctx actor.Context, view View) error {
 	return nil
 }
 
-func (m *lifecycleManager) loadCluster(view View) (*messages.ClusterRecord, error) {
-	cluster, err := records.Get[messages.ClusterRecord](view, records.Cluster())
+func (m *lifecycleManager) loadCluster(view View) (*wire.ClusterRecord, error) {
+	cluster, err := records.Get[wire.ClusterRecord](view, records.Cluster())
 	if err != nil {
 		return nil, err
 	}
 	if cluster == nil {
-		cluster = &messages.ClusterRecord{Epoch: 1}
+		cluster = &wire.ClusterRecord{Epoch: 1}
 	}
 	cluster.Incarnation++
 	if merged, err := MergeSettings(cluster.Settings, m.settings); err != nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/records"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 const (
@@ -171,7 +172,7 @@ func (c *children) expireWorkflows(view View, writes *records.Writes) (expired i
 func (c *children) expireUploads(view View, writes *records.Writes) {
 	for _, id := range records.UploadsOf(view, records.Nobody) {
 		// A damaged record has no time, and so goes too.
-		record, _ := records.Get[messages.UploadRecord](view, records.Upload(id))
+		record, _ := records.Get[wire.UploadRecord](view, records.Upload(id))
 		if len(*writes) < sweepKeys && c.Clock.Now().Sub(record.GetTouchedAt().AsTime()) > uploadLife && !c.claims(id) {
 			writes.DiscardUpload(records.Nobody, id)
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 const (
@@ -149,9 +150,9 @@ func (m *lifecycleManager) dispatch(ctx actor.Context, message any) {
 		}
 	case workflowRetired:
 		m.retire(ctx, message.status)
-	case *messages.Check:
+	case *wire.Check:
 		m.check(ctx, message)
-	case *messages.Verdict:
+	case *wire.Verdict:
 		if w := m.children.workflows[message.Workflow]; w != nil {
 			ctx.Send(w.observer, message)
 		}
@@ -250,7 +251,7 @@ func (m *lifecycleManager) settleIfAlone(ctx actor.Context) {
 func (m *lifecycleManager) askBarrier(ctx actor.Context, r *rebuild) {
 	if r == m.rebuild && !m.ending {
 		root, self := ctx.ActorSystem().Root, ctx.Self()
-		m.leader.config.Store.Commit(&messages.Batch{Term: m.leader.config.Term}, func(err error) { root.Send(self, barrierDone{r, err}) })
+		m.leader.config.Store.Commit(&wire.Batch{Term: m.leader.config.Term}, func(err error) { root.Send(self, barrierDone{r, err}) })
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/muster/muster/actors/internal/query"
 	"github.com/muster/muster/actors/internal/records"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 type (
@@ -26,7 +27,7 @@ type (
 	// detected is the verdict of a detector that ran on this node.
 	detected struct {
 		key     checkKey
-		verdict *messages.Verdict
+		verdict *wire.Verdict
 	}
 )
 
@@ -120,7 +121,7 @@ func (m *lifecycleManager) changeSettings(ctx actor.Context, c *call, given *mes
 }
 
 // check runs a detector here, unless its last run has not ended, or else on a worker that has it.
-func (m *lifecycleManager) check(ctx actor.Context, check *messages.Check) {
+func (m *lifecycleManager) check(ctx actor.Context, check *wire.Check) {
 	c, key := m.children, checkKey{check.Workflow, check.Function}
 	if check.Function != "" && !slices.Contains(c.Detectors, check.Function) {
 		if slave := m.slaveWithDetector(check.Function); slave != nil {
@@ -129,7 +130,7 @@ func (m *lifecycleManager) check(ctx actor.Context, check *messages.Check) {
 	} else if !m.checking[key] {
 		m.checking[key] = true
 		root, self := ctx.ActorSystem().Root, ctx.Self()
-		c.Executor.Check(check, func(verdict *messages.Verdict) {
+		c.Executor.Check(check, func(verdict *wire.Verdict) {
 			verdict.Workflow = check.Workflow
 			root.Send(self, detected{key, verdict})
 		})

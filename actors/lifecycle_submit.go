@@ -13,6 +13,7 @@ import (
 	"github.com/muster/muster/actors/internal/progress"
 	"github.com/muster/muster/actors/internal/records"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // submission is a submit that has been checked and encoded, on the caller's goroutine, so that a
@@ -124,7 +125,7 @@ func (m *lifecycleManager) acknowledge(ctx actor.Context, s *submitted) {
 func (c *children) claimUploads(view View, p *plan.Plan, id int64) (writes records.Writes, err error) {
 	for _, step := range p.Steps {
 		for _, table := range step.Uploads() {
-			record, err := records.Get[messages.UploadRecord](view, records.Upload(table.ID))
+			record, err := records.Get[wire.UploadRecord](view, records.Upload(table.ID))
 			switch {
 			case err != nil:
 				return nil, err
@@ -174,7 +175,7 @@ func newUpload(request *messages.UploadRequest) (*upload, error) {
 }
 
 func (m *lifecycleManager) upload(ctx actor.Context, view View, c *call, u *upload) error {
-	record, err := records.Get[messages.UploadRecord](view, records.Upload(u.id))
+	record, err := records.Get[wire.UploadRecord](view, records.Upload(u.id))
 	switch {
 	case err != nil:
 		return err
@@ -190,7 +191,7 @@ func (m *lifecycleManager) upload(ctx actor.Context, view View, c *call, u *uplo
 	case record.GetBytes()+u.bytes > messages.MaxItemBytes:
 		return invalid("the list of items is over the limit of %d GiB", messages.MaxItemBytes>>30)
 	}
-	u.writes.Put(records.Upload(u.id), &messages.UploadRecord{
+	u.writes.Put(records.Upload(u.id), &wire.UploadRecord{
 		Rows: u.first + u.rows, Bytes: record.GetBytes() + u.bytes, Columns: u.columns, TouchedAt: timestamppb.New(m.children.Clock.Now()),
 	})
 	u.writes.Set(records.Owned(records.Nobody, u.id), nil)

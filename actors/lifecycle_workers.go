@@ -12,6 +12,7 @@ import (
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/progress"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // protocol is the version of the frames. A leader takes workers of its own version and older.
@@ -67,7 +68,7 @@ type order struct {
 	// These go with some kinds: the attempt's new Job, the checkpoint that was saved, the abort.
 	job      *actor.PID
 	sequence uint64
-	abort    *messages.Abort
+	abort    *wire.Abort
 }
 
 // orders is what a commit of one workflow means for its workers.
@@ -82,7 +83,7 @@ type orders struct {
 
 func (o *orders) abort(outcome messages.Outcome, reason string, attempts []*progress.Attempt) {
 	for _, attempt := range attempts {
-		o.list = append(o.list, order{kind: orderAbort, attempt: attempt, abort: &messages.Abort{Attempt: attempt.ID, Outcome: outcome, Reason: reason}})
+		o.list = append(o.list, order{kind: orderAbort, attempt: attempt, abort: &wire.Abort{Attempt: attempt.ID, Outcome: outcome, Reason: reason}})
 	}
 }
 
@@ -119,11 +120,11 @@ func (m *lifecycleManager) forward(ctx actor.Context, all *orders) {
 	}
 }
 
-func unstarted(attempt uint64) *messages.Result {
-	return &messages.Result{Attempt: attempt, Outcome: messages.Outcome_OUTCOME_HANDED_BACK, Unstarted: true}
+func unstarted(attempt uint64) *wire.Result {
+	return &wire.Result{Attempt: attempt, Outcome: messages.Outcome_OUTCOME_HANDED_BACK, Unstarted: true}
 }
 
-func (m *lifecycleManager) spawnSlave(ctx actor.Context, record *messages.WorkerRecord) *member {
+func (m *lifecycleManager) spawnSlave(ctx actor.Context, record *wire.WorkerRecord) *member {
 	c, name := m.children, record.Info.GetName()
 	c.members[name] = &member{slave: spawnChild(ctx, c.tree, "slave-0-"+name, newSlave(c.tree, record), withReceiveTimeout(c.Clock))}
 	return c.members[name]
@@ -149,7 +150,7 @@ func (m *lifecycleManager) slaveWithDetector(name string) (slave *actor.PID) {
 
 // route takes a frame to its worker's own Slave.
 func (m *lifecycleManager) route(ctx actor.Context, received *Received) {
-	frame, _ := received.Frame.(*messages.WorkerFrame)
+	frame, _ := received.Frame.(*wire.WorkerFrame)
 	l := m.links[received.Peer.Id]
 	if l == nil {
 		l = &link{peer: received.Peer}
@@ -178,7 +179,7 @@ func newer(epoch, term, thanEpoch, thanTerm uint64) bool {
 	return epoch > thanEpoch || epoch == thanEpoch && term > thanTerm
 }
 
-func (m *lifecycleManager) admit(ctx actor.Context, l *link, received *Received, hello *messages.Hello) {
+func (m *lifecycleManager) admit(ctx actor.Context, l *link, received *Received, hello *wire.Hello) {
 	c := m.children
 	if err := checkHello(hello, l.name); err != nil {
 		ctx.Send(l.peer, c.rejection(l.session, err.Error()))
@@ -187,7 +188,7 @@ func (m *lifecycleManager) admit(ctx actor.Context, l *link, received *Received,
 	l.name = hello.Info.Name
 	member := c.members[l.name]
 	if member == nil {
-		member = m.spawnSlave(ctx, &messages.WorkerRecord{Info: &messages.WorkerInfo{Name: l.name}, Offline: true})
+		member = m.spawnSlave(ctx, &wire.WorkerRecord{Info: &messages.WorkerInfo{Name: l.name}, Offline: true})
 	}
 	l.slave = member.slave
 	ctx.Send(l.slave, received)
@@ -200,7 +201,7 @@ func (m *lifecycleManager) admit(ctx actor.Context, l *link, received *Received,
 	}
 }
 
-func checkHello(hello *messages.Hello, earlierName string) error {
+func checkHello(hello *wire.Hello, earlierName string) error {
 	switch info := hello.Info; {
 	case hello.Protocol > protocol:
 		return fmt.Errorf("the worker speaks protocol %d and the leader only %d; upgrade the servers first", hello.Protocol, protocol)
@@ -216,24 +217,24 @@ func checkHello(hello *messages.Hello, earlierName string) error {
 	return nil
 }
 
-func (t *tree) frame(session uint64) *messages.LeaderFrame {
-	return &messages.LeaderFrame{Epoch: t.epoch, Term: t.Term, Session: session}
+func (t *tree) frame(session uint64) *wire.LeaderFrame {
+	return &wire.LeaderFrame{Epoch: t.epoch, Term: t.Term, Session: session}
 }
 
-func (t *tree) actions(session uint64, actions *messages.Actions) *messages.LeaderFrame {
+func (t *tree) actions(session uint64, actions *wire.Actions) *wire.LeaderFrame {
 	frame := t.frame(session)
-	frame.Body = &messages.LeaderFrame_Actions{Actions: actions}
+	frame.Body = &wire.LeaderFrame_Actions{Actions: actions}
 	return frame
 }
 
-func (t *tree) rejection(session uint64, reason string) *messages.LeaderFrame {
+func (t *tree) rejection(session uint64, reason string) *wire.LeaderFrame {
 	frame := t.frame(session)
-	frame.Body = &messages.LeaderFrame_Rejection{Rejection: &messages.Rejection{Reason: reason}}
+	frame.Body = &wire.LeaderFrame_Rejection{Rejection: &wire.Rejection{Reason: reason}}
 	return frame
 }
 
 func (m *lifecycleManager) askHello(ctx actor.Context, l *link) {
-	ctx.Send(l.peer, m.children.actions(l.session, &messages.Actions{SayHello: true}))
+	ctx.Send(l.peer, m.children.actions(l.session, &wire.Actions{SayHello: true}))
 }
 
 func (m *lifecycleManager) resumeLinks(ctx actor.Context) {

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/actors/internal/records"
-	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // A backup knows nothing of what followed it, which may include other restores. Only the clock does.
@@ -22,20 +22,20 @@ const (
 // Restore gives the batch that turns a backup's records into those of a new epoch, in which no id
 // is one that the cluster may have handed out before now. No leader may run on the result until a
 // second after now, or a restore that follows at once could catch up with it.
-func Restore(view View, now time.Time) (*messages.Batch, error) {
-	cluster, err := records.Get[messages.ClusterRecord](view, records.Cluster())
+func Restore(view View, now time.Time) (*wire.Batch, error) {
+	cluster, err := records.Get[wire.ClusterRecord](view, records.Cluster())
 	if err != nil {
 		return nil, err
 	}
 	if cluster == nil {
-		cluster = &messages.ClusterRecord{Epoch: 1}
+		cluster = &wire.ClusterRecord{Epoch: 1}
 	}
 	millis := now.UnixMilli() - jumpOrigin
 	if millis <= 0 {
 		return nil, errors.New("this machine's clock is years behind; set it, as new ids are made from it")
 	}
 	floor := millis * workflowsPerMilli
-	lost := &messages.IndexRun{First: cluster.LastWorkflow + 1, Last: max(cluster.LastWorkflow+1, floor)}
+	lost := &wire.IndexRun{First: cluster.LastWorkflow + 1, Last: max(cluster.LastWorkflow+1, floor)}
 	cluster.Epoch = max(cluster.Epoch+1, uint64(millis))
 	cluster.Incarnation = max(cluster.Incarnation+1, uint64(millis/millisPerIncarnation))
 	cluster.LastWorkflow, cluster.LostWorkflows = lost.Last, append(cluster.LostWorkflows, lost)
@@ -51,5 +51,5 @@ func Restore(view View, now time.Time) (*messages.Batch, error) {
 		}
 		return true
 	})
-	return &messages.Batch{Epoch: cluster.Epoch, Writes: writes}, nil
+	return &wire.Batch{Epoch: cluster.Epoch, Writes: writes}, nil
 }

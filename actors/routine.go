@@ -11,14 +11,15 @@ import (
 
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // Routine is Go code that an [Executor] can run: a function, which has Run, or a detector, which
 // has Check. Neither panics.
 type Routine struct {
 	Name  string
-	Run   func(ctx context.Context, assignment *messages.Assignment, post Post) *messages.Result
-	Check func(ctx context.Context, check *messages.Check) *messages.Verdict
+	Run   func(ctx context.Context, assignment *wire.Assignment, post Post) *wire.Result
+	Check func(ctx context.Context, check *wire.Check) *wire.Verdict
 }
 
 // Library is the routines of one worker, by name.
@@ -69,9 +70,9 @@ type Post interface {
 	// Save returns once an encoded checkpoint of the attempt is committed.
 	Save(ctx context.Context, value []byte) error
 	// Send passes mail to the attempt's gang.
-	Send(mail *messages.Mail)
+	Send(mail *wire.Mail)
 	// Receive gives the attempt's next mail, or nil if none came within patience.
-	Receive(ctx context.Context, patience time.Duration) (*messages.Mail, error)
+	Receive(ctx context.Context, patience time.Duration) (*wire.Mail, error)
 }
 
 type hostKey struct{}

@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // Clock is the actors' only source of time.
@@ -25,7 +26,7 @@ type Store interface {
 	// goroutine, once the batch is durable and visible. After an error the batch may or may not have
 	// been committed. An empty batch is a barrier: it succeeds only while batch.Term leads, and only
 	// once the fate of every earlier batch is settled. The store may keep the batch's bytes.
-	Commit(batch *messages.Batch, done func(error))
+	Commit(batch *wire.Batch, done func(error))
 }
 
 // View is a snapshot of a [Store]. The bytes that it gives are valid only while it is being read.
@@ -50,7 +51,7 @@ type LinkUp struct {
 	Peer *actor.PID
 }
 
-// Received carries a frame: a [*messages.WorkerFrame] to the leader, a [*messages.LeaderFrame] to a worker.
+// Received carries a frame: a [*wire.WorkerFrame] to the leader, a [*wire.LeaderFrame] to a worker.
 type Received struct {
 	Peer  *actor.PID
 	Frame proto.Message
@@ -65,12 +66,12 @@ type LinkDown struct {
 
 // Executor runs attempts and detectors on one machine. No method blocks, and any goroutine may report.
 type Executor interface {
-	// Start runs an attempt. It reports any number of [*messages.Checkpoint] and [*messages.Mail] and
-	// then, once nothing of the attempt is left, one [*messages.Result]. An exclusive attempt is stopped when its lease
+	// Start runs an attempt. It reports any number of [*wire.Checkpoint] and [*wire.Mail] and
+	// then, once nothing of the attempt is left, one [*wire.Result]. An exclusive attempt is stopped when its lease
 	// ends, even if the worker is frozen, and its outcome is then lost.
-	Start(assignment *messages.Assignment, lease time.Time, report func(proto.Message)) Execution
+	Start(assignment *wire.Assignment, lease time.Time, report func(proto.Message)) Execution
 	// Check runs a detector and reports its verdict, unless the detector hangs.
-	Check(check *messages.Check, report func(*messages.Verdict))
+	Check(check *wire.Check, report func(*wire.Verdict))
 	// Quality is from 0 to 1: how much of the machine other programs leave free.
 	Quality() float64
 	// FreePort gives a TCP port that nothing on the machine listens on, or zero.
@@ -86,5 +87,5 @@ type Execution interface {
 	// Saved says that the checkpoints up to this one are committed.
 	Saved(sequence uint64)
 	// Deliver hands a member of a gang its mail, which it must not change.
-	Deliver(mail *messages.Mail)
+	Deliver(mail *wire.Mail)
 }

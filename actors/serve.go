@@ -8,6 +8,7 @@ import (
 	"github.com/muster/muster/actors/internal/query"
 	"github.com/muster/muster/actors/internal/records"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // awaitChange is answered once a workflow's committed version is above version.
@@ -18,7 +19,7 @@ type awaitChange struct {
 
 // Serve answers an API request, on the caller's goroutine, handing each response to send. Logs and
 // servers are not its business. It also takes a [*messages.Settings], which it merges and commits,
-// and answers an empty [*messages.Tally] with its own.
+// and answers an empty [*wire.Tally] with its own.
 // After a refusal with the code for unavailable, the request may be sent again.
 func (l *Leader) Serve(request proto.Message, wait Wait, send func(proto.Message) error) error {
 	if l.isStopping() {
@@ -49,7 +50,7 @@ func (l *Leader) Serve(request proto.Message, wait Wait, send func(proto.Message
 		workflow, err = read(l.reader.view, records.Resolve, request.Workflow)
 	case *messages.ForgetRequest:
 		workflow = request.Id
-	case *messages.Tally:
+	case *wire.Tally:
 		return send(l.tally.read())
 	case *messages.ListWorkersRequest, *messages.DrainRequest, *messages.Settings:
 	default:

@@ -14,6 +14,7 @@ import (
 	"github.com/muster/muster/actors/internal/placement"
 	"github.com/muster/muster/actors/internal/records"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // internal marks a message that is not from the worker, and so does not reset its Slave's timeout.
@@ -48,7 +49,7 @@ type (
 	}
 	runCheck struct {
 		internal
-		check *messages.Check
+		check *wire.Check
 	}
 )
 
@@ -64,7 +65,7 @@ type challenge struct {
 // and slave_attempts.go what the worker holds.
 type slave struct {
 	tree   *tree
-	record *messages.WorkerRecord
+	record *wire.WorkerRecord
 	// peer is nil while there is no link. The worker is given work once it is welcomed.
 	peer     *actor.PID
 	session  uint64
@@ -81,7 +82,7 @@ type slave struct {
 	holdings
 }
 
-func newSlave(t *tree, record *messages.WorkerRecord) *slave {
+func newSlave(t *tree, record *wire.WorkerRecord) *slave {
 	return &slave{tree: t, record: record, quality: 1, asked: map[int64]bool{}, holdings: holdings{attempts: map[uint64]*holding{}}}
 }
 
@@ -135,7 +136,7 @@ func (s *slave) name() string { return s.record.Info.Name }
 func (s *slave) linkedTo(peer *actor.PID) bool { return s.peer != nil && s.peer.Equal(peer) }
 
 func (s *slave) receiveFrame(ctx actor.Context, received *Received) {
-	frame := received.Frame.(*messages.WorkerFrame)
+	frame := received.Frame.(*wire.WorkerFrame)
 	if s.gone {
 		// Its next hello finds a new Slave.
 		ctx.Stop(received.Peer)
@@ -150,22 +151,22 @@ func (s *slave) receiveFrame(ctx actor.Context, received *Received) {
 	s.suspected = false
 	ctx.SetReceiveTimeout(s.tree.settings.timeout)
 	switch body := frame.Body.(type) {
-	case *messages.WorkerFrame_Heartbeat:
+	case *wire.WorkerFrame_Heartbeat:
 		if c := s.challenger; c != nil && body.Heartbeat.GetProbed() {
 			s.challenger = nil
-			ctx.Send(c.hello.Peer, s.tree.rejection(c.hello.Frame.(*messages.WorkerFrame).Session,
+			ctx.Send(c.hello.Peer, s.tree.rejection(c.hello.Frame.(*wire.WorkerFrame).Session,
 				fmt.Sprintf("a worker named %q is already running; give this one another name", s.name())))
 		}
 		s.heartbeat(ctx, body.Heartbeat)
-	case *messages.WorkerFrame_Report:
+	case *wire.WorkerFrame_Report:
 		s.report(ctx, body.Report)
-	case *messages.WorkerFrame_Goodbye:
+	case *wire.WorkerFrame_Goodbye:
 		s.goOffline(ctx, "it shut down")
 	}
 }
 
 func (s *slave) greet(ctx actor.Context, received *Received) {
-	frame := received.Frame.(*messages.WorkerFrame)
+	frame := received.Frame.(*wire.WorkerFrame)
 	hello := frame.GetHello()
 	same := hello.Info.Instance == s.record.Info.Instance
 	switch {
@@ -196,7 +197,7 @@ func (s *slave) greet(ctx actor.Context, received *Received) {
 // outlasted tells a restarted worker from a second one of the same name, by probing the first. It
 // reports whether that has failed to answer for long enough.
 func (s *slave) outlasted(hello *Received) bool {
-	instance := func(r *Received) uint64 { return r.Frame.(*messages.WorkerFrame).GetHello().Info.Instance }
+	instance := func(r *Received) uint64 { return r.Frame.(*wire.WorkerFrame).GetHello().Info.Instance }
 	now := s.tree.Clock.Now()
 	if s.challenger == nil || instance(s.challenger.hello) != instance(hello) {
 		s.challenger = &challenge{since: now}
@@ -227,7 +228,7 @@ func (s *slave) welcome(ctx actor.Context, a admitted) {
 
 func (s *slave) sendWelcome(ctx actor.Context) {
 	frame := s.tree.frame(s.session)
-	frame.Body = &messages.LeaderFrame_Welcome{Welcome: &messages.Welcome{
+	frame.Body = &wire.LeaderFrame_Welcome{Welcome: &wire.Welcome{
 		HeartbeatInterval: durationpb.New(s.tree.settings.interval), HeartbeatTimeout: durationpb.New(s.tree.settings.timeout),
 	}}
 	ctx.Send(s.peer, frame)
@@ -246,7 +247,7 @@ func (s *slave) announce(ctx actor.Context) {
 }
 
 // noteCondition takes in what a heartbeat says of the machine, and reports whether that is news.
-func (s *slave) noteCondition(heartbeat *messages.Heartbeat) (changed bool) {
+func (s *slave) noteCondition(heartbeat *wire.Heartbeat) (changed bool) {
 	quality := 0.0
 	if q := heartbeat.GetQuality(); q > 0 {
 		quality = math.Round(min(q, 1)*100) / 100

@@ -11,19 +11,20 @@ import (
 
 	"github.com/muster/muster/actors/internal/progress"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 type (
 	// writeOff is a Job giving up an attempt that will not stop. The attempt keeps its room on the worker.
 	writeOff struct {
 		internal
-		result *messages.Result
+		result *wire.Result
 	}
 	// leaseGranted has been through the Journal, which proves that this node led after the heartbeat came.
 	leaseGranted struct {
 		internal
 		session uint64
-		lease   *messages.Lease
+		lease   *wire.Lease
 	}
 )
 
@@ -53,7 +54,7 @@ type holding struct {
 	size     int
 	// beats counts the heartbeat intervals for which it has been unconfirmed.
 	beats    int
-	abort    *messages.Abort
+	abort    *wire.Abort
 	leaseEnd time.Time
 }
 
@@ -91,7 +92,7 @@ func (s *slave) obey(ctx actor.Context, orders *orders) {
 			}
 		case h.phase == ended:
 		case o.kind == orderSaved:
-			s.pending.Saved = append(s.pending.Saved, &messages.Checkpoint{Attempt: id, Sequence: o.sequence})
+			s.pending.Saved = append(s.pending.Saved, &wire.Checkpoint{Attempt: id, Sequence: o.sequence})
 		case h.phase == unsent:
 			s.end(ctx, h, unstarted(id))
 		case o.kind == orderRecall:
@@ -117,14 +118,14 @@ func (s *slave) take(ctx actor.Context, h *holding, adopt bool) {
 	}
 }
 
-func (s *slave) end(ctx actor.Context, h *holding, result *messages.Result) {
+func (s *slave) end(ctx actor.Context, h *holding, result *wire.Result) {
 	h.phase = ended
 	ctx.Send(h.job, result)
 }
 
 // lose ends an attempt that may, for all that is known, still be running.
 func (s *slave) lose(ctx actor.Context, h *holding, cause string) {
-	result := &messages.Result{Attempt: h.ID, Outcome: messages.Outcome_OUTCOME_LOST, Error: cause}
+	result := &wire.Result{Attempt: h.ID, Outcome: messages.Outcome_OUTCOME_LOST, Error: cause}
 	if h.leaseEnd.IsZero() {
 		s.end(ctx, h, result)
 		return
@@ -133,7 +134,7 @@ func (s *slave) lose(ctx actor.Context, h *holding, cause string) {
 	ctx.Send(h.job, leasedLoss{result, h.leaseEnd})
 }
 
-func (s *slave) writeOff(ctx actor.Context, result *messages.Result) {
+func (s *slave) writeOff(ctx actor.Context, result *wire.Result) {
 	if h := s.attempts[result.Attempt]; h != nil && h.phase != ended {
 		if s.strays == nil {
 			s.strays = map[uint64]*messages.Resources{}
@@ -146,7 +147,7 @@ func (s *slave) writeOff(ctx actor.Context, result *messages.Result) {
 
 // resynchronise starts a session from what the worker says it holds. A worker keeps an attempt until
 // its outcome is acknowledged, so one that it lacks and never confirmed has not started, and is sent again.
-func (s *slave) resynchronise(ctx actor.Context, heartbeat *messages.Heartbeat) {
+func (s *slave) resynchronise(ctx actor.Context, heartbeat *wire.Heartbeat) {
 	s.resetOutbox()
 	has := map[uint64]bool{}
 	for _, entry := range heartbeat.GetHeld() {
@@ -170,17 +171,17 @@ func (s *slave) resynchronise(ctx actor.Context, heartbeat *messages.Heartbeat) 
 	if len(arrived) > 0 {
 		ctx.Send(s.tree.prorater, confirmed{arrived})
 	}
-	s.heartbeat(ctx, &messages.Heartbeat{
+	s.heartbeat(ctx, &wire.Heartbeat{
 		SentNanos: heartbeat.GetSentNanos(), Quality: heartbeat.GetQuality(), Accepting: heartbeat.GetAccepting(), Held: heartbeat.GetHeld(),
 	})
 }
 
 // heartbeat squares what the worker holds with what it should. It writes nothing unless they differ.
-func (s *slave) heartbeat(ctx actor.Context, heartbeat *messages.Heartbeat) {
+func (s *slave) heartbeat(ctx actor.Context, heartbeat *wire.Heartbeat) {
 	s.confirm(ctx, heartbeat.GetSeen())
 	s.replyDue = true
 	var strays map[uint64]*messages.Resources
-	has, lease := make(map[uint64]bool, len(heartbeat.GetHeld())), &messages.Lease{SentNanos: heartbeat.GetSentNanos()}
+	has, lease := make(map[uint64]bool, len(heartbeat.GetHeld())), &wire.Lease{SentNanos: heartbeat.GetSentNanos()}
 	for _, entry := range heartbeat.GetHeld() {
 		id, h := entry.GetAttempt(), s.attempts[entry.GetAttempt()]
 		if h != nil && h.phase != ended {
@@ -189,7 +190,7 @@ func (s *slave) heartbeat(ctx actor.Context, heartbeat *messages.Heartbeat) {
 			continue
 		}
 		if h == nil {
-			s.pending.Aborts = append(s.pending.Aborts, &messages.Abort{
+			s.pending.Aborts = append(s.pending.Aborts, &wire.Abort{
 				Attempt: id, Outcome: messages.Outcome_OUTCOME_LOST, Reason: "the leader has given this attempt up",
 			})
 		}
@@ -217,7 +218,7 @@ func (s *slave) heartbeat(ctx actor.Context, heartbeat *messages.Heartbeat) {
 	}
 }
 
-func (s *slave) noteRunning(ctx actor.Context, h *holding, entry *messages.Held, lease *messages.Lease) {
+func (s *slave) noteRunning(ctx actor.Context, h *holding, entry *wire.Held, lease *wire.Lease) {
 	if h.abort != nil {
 		s.pending.Aborts = append(s.pending.Aborts, h.abort)
 	} else if length := h.Placement.LeaseNanos; length > 0 {
@@ -229,7 +230,7 @@ func (s *slave) noteRunning(ctx actor.Context, h *holding, entry *messages.Held,
 }
 
 // report passes on what the worker says of its own attempts. What it says of others is refused.
-func (s *slave) report(ctx actor.Context, report *messages.Report) {
+func (s *slave) report(ctx actor.Context, report *wire.Report) {
 	s.confirm(ctx, report.GetSeen())
 	for _, checkpoint := range report.GetCheckpoints() {
 		if h := s.attempts[checkpoint.GetAttempt()]; h != nil && h.phase != ended && len(checkpoint.Value) <= messages.MaxPackedValue {
@@ -249,7 +250,7 @@ func (s *slave) report(ctx actor.Context, report *messages.Report) {
 		s.announce(ctx)
 	}
 	for _, mail := range report.GetMail() {
-		if h := s.attempts[mail.GetFrom()]; h != nil && h.phase != ended && len(mail.Value) <= messages.MaxPackedValue || mail.GetKind() == messages.Mail_KIND_ROLL_CALL {
+		if h := s.attempts[mail.GetFrom()]; h != nil && h.phase != ended && len(mail.Value) <= messages.MaxPackedValue || mail.GetKind() == wire.Mail_KIND_ROLL_CALL {
 			ctx.Send(ctx.Parent(), mailFrom{s.record.Info, mail})
 		}
 	}
@@ -262,12 +263,12 @@ func (s *slave) report(ctx actor.Context, report *messages.Report) {
 }
 
 // checkResult turns a result that no worker should send into a failure that says so.
-func checkResult(result *messages.Result) *messages.Result {
+func checkResult(result *wire.Result) *wire.Result {
 	known := result.Outcome > messages.Outcome_OUTCOME_RUNNING && result.Outcome <= messages.Outcome_OUTCOME_CANCELLED
 	if known && len(result.Value) <= messages.MaxPackedValue {
 		return result
 	}
-	return &messages.Result{
+	return &wire.Result{
 		Attempt: result.Attempt, Outcome: messages.Outcome_OUTCOME_FAILED,
 		Error: fmt.Sprintf("the worker reported outcome %d with a value of %d bytes, which is not valid", result.Outcome, len(result.Value)),
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/muster/muster/actors/internal/progress"
 	"github.com/muster/muster/actors/internal/records"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 const (
@@ -23,7 +24,7 @@ type confirmDue struct{ internal }
 // it out, so memory does not follow what is placed.
 type outbox struct {
 	// pending goes out at the end of each message, in one frame.
-	pending messages.Actions
+	pending wire.Actions
 	// replyDue sends a frame even if it is empty, as a sign of life.
 	replyDue bool
 	queue    []*holding
@@ -69,7 +70,7 @@ func (s *slave) send(ctx actor.Context) {
 		})
 	}
 	if s.replyDue || p.Probe || p.Lease != nil || len(p.Assignments)+len(p.Aborts)+len(p.Acknowledged)+len(p.Recalls)+len(p.Saved)+len(p.Checks)+len(p.Mail) > 0 {
-		ctx.Send(s.peer, s.tree.actions(s.session, &messages.Actions{
+		ctx.Send(s.peer, s.tree.actions(s.session, &wire.Actions{
 			Probe: p.Probe, Lease: p.Lease, Assignments: p.Assignments, Aborts: p.Aborts,
 			Acknowledged: p.Acknowledged, Recalls: p.Recalls, Saved: p.Saved, Checks: p.Checks, Mail: p.Mail,
 		}))
@@ -87,12 +88,12 @@ func (s *slave) fillWindow(ctx actor.Context, view View) {
 		if h.phase != unsent {
 			continue
 		}
-		var assignment *messages.Assignment
+		var assignment *wire.Assignment
 		if err := contain(func() (err error) {
 			assignment, err = s.assignment(view, h.Attempt)
 			return err
 		}); err != nil {
-			s.end(ctx, h, &messages.Result{Attempt: h.ID, Outcome: messages.Outcome_OUTCOME_FAILED, Error: err.Error(), Permanent: true})
+			s.end(ctx, h, &wire.Result{Attempt: h.ID, Outcome: messages.Outcome_OUTCOME_FAILED, Error: err.Error(), Permanent: true})
 			continue
 		}
 		s.sequence++
@@ -105,7 +106,7 @@ func (s *slave) fillWindow(ctx actor.Context, view View) {
 	}
 }
 
-func (s *slave) assignment(view View, attempt *progress.Attempt) (*messages.Assignment, error) {
+func (s *slave) assignment(view View, attempt *progress.Attempt) (*wire.Assignment, error) {
 	step := attempt.Step
 	item, err := s.items.Of(view, attempt.Workflow, step, attempt.Index)
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // tally counts for the metrics as changes are committed, so that reading them costs the same
@@ -67,10 +68,10 @@ func (t *tally) forgot(workflows int64) {
 	t.forgotten += workflows
 }
 
-func (t *tally) read() *messages.Tally {
+func (t *tally) read() *wire.Tally {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return &messages.Tally{
+	return &wire.Tally{
 		Jobs: proto.CloneOf(&t.jobs), Workflows: proto.CloneOf(&t.workflows), ForgottenWorkflows: t.forgotten, Rebuilds: t.rebuilds,
 	}
 }

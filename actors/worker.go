@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 const (
@@ -215,8 +216,8 @@ func (w *worker) quit(ctx actor.Context, cause error) {
 	ctx.Stop(ctx.Self())
 }
 
-func (w *worker) frame() *messages.WorkerFrame {
-	return &messages.WorkerFrame{Epoch: w.epoch, Term: w.term, Session: w.session}
+func (w *worker) frame() *wire.WorkerFrame {
+	return &wire.WorkerFrame{Epoch: w.epoch, Term: w.term, Session: w.session}
 }
 
 func (w *worker) sayHello(ctx actor.Context) {
@@ -230,14 +231,14 @@ func (w *worker) sendHeartbeat(ctx actor.Context, probed bool) {
 		return
 	}
 	now, frame := w.Clock.Now(), w.frame()
-	heartbeat := &messages.Heartbeat{
+	heartbeat := &wire.Heartbeat{
 		SentNanos: int64(now.Sub(w.born)), Free: w.used.Free(w.Info), Quality: w.Executor.Quality(),
 		Accepting: !w.leaving, Held: w.held(now), Seen: w.seen, Probed: probed,
 	}
 	if w.confirmed = w.seen; w.welcomed {
-		frame.Body = &messages.WorkerFrame_Heartbeat{Heartbeat: heartbeat}
+		frame.Body = &wire.WorkerFrame_Heartbeat{Heartbeat: heartbeat}
 	} else {
-		frame.Body = &messages.WorkerFrame_Hello{Hello: &messages.Hello{Info: w.Info, Heartbeat: heartbeat, Protocol: protocol}}
+		frame.Body = &wire.WorkerFrame_Hello{Hello: &wire.Hello{Info: w.Info, Heartbeat: heartbeat, Protocol: protocol}}
 	}
 	ctx.Send(w.peer, frame)
 }
@@ -258,7 +259,7 @@ func (w *worker) beat(ctx actor.Context) {
 }
 
 func (w *worker) receiveFrame(ctx actor.Context, received *Received) {
-	frame, _ := received.Frame.(*messages.LeaderFrame)
+	frame, _ := received.Frame.(*wire.LeaderFrame)
 	switch {
 	case w.peer == nil || !w.peer.Equal(received.Peer):
 		ctx.Stop(received.Peer)
@@ -271,11 +272,11 @@ func (w *worker) receiveFrame(ctx actor.Context, received *Received) {
 	}
 	w.epoch, w.term, w.unanswered = frame.Epoch, frame.Term, 0
 	switch body := frame.Body.(type) {
-	case *messages.LeaderFrame_Rejection:
+	case *wire.LeaderFrame_Rejection:
 		w.quit(ctx, messages.Refuse(messages.Refusal_CODE_DENIED, "the leader refused this worker: %s", body.Rejection.GetReason()))
-	case *messages.LeaderFrame_Welcome:
+	case *wire.LeaderFrame_Welcome:
 		w.welcome(ctx, body.Welcome)
-	case *messages.LeaderFrame_Actions:
+	case *wire.LeaderFrame_Actions:
 		if body.Actions.GetSayHello() {
 			w.sayHello(ctx)
 		} else if w.welcomed {
@@ -284,7 +285,7 @@ func (w *worker) receiveFrame(ctx actor.Context, received *Received) {
 	}
 }
 
-func (w *worker) welcome(ctx actor.Context, welcome *messages.Welcome) {
+func (w *worker) welcome(ctx actor.Context, welcome *wire.Welcome) {
 	if w.welcomed {
 		return
 	}
@@ -337,7 +338,7 @@ func (w *worker) leaveIfDone(ctx actor.Context) {
 		ctx.Stop(ctx.Self())
 	case !w.saidGoodbye:
 		frame := w.frame()
-		frame.Body, w.saidGoodbye = &messages.WorkerFrame_Goodbye{Goodbye: &messages.Goodbye{}}, true
+		frame.Body, w.saidGoodbye = &wire.WorkerFrame_Goodbye{Goodbye: &wire.Goodbye{}}, true
 		ctx.Send(w.peer, frame)
 	}
 }

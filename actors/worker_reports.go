@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 const (
@@ -35,7 +36,7 @@ type delivery struct {
 // reports is what a worker has to tell the leader.
 type reports struct {
 	unsent   []*task
-	verdicts []*messages.Verdict
+	verdicts []*wire.Verdict
 	// count and bytes measure what is on its way.
 	count, bytes int
 	urgent       bool
@@ -68,7 +69,7 @@ func (w *worker) report(ctx actor.Context) {
 	if !w.welcomed {
 		return
 	}
-	now, report := w.Clock.Now(), &messages.Report{Seen: w.seen, Verdicts: w.verdicts}
+	now, report := w.Clock.Now(), &wire.Report{Seen: w.seen, Verdicts: w.verdicts}
 	for ; len(w.unsent) > 0 && w.bytes < windowBytes; w.unsent = w.unsent[1:] {
 		t := w.unsent[0]
 		switch t.queued = false; {
@@ -89,7 +90,7 @@ func (w *worker) report(ctx actor.Context) {
 	}
 	if w.seen > w.confirmed || len(report.Results)+len(report.Checkpoints)+len(report.Verdicts) > 0 {
 		frame := w.frame()
-		frame.Body = &messages.WorkerFrame_Report{Report: report}
+		frame.Body = &wire.WorkerFrame_Report{Report: report}
 		ctx.Send(w.peer, frame)
 	}
 	w.confirmed, w.verdicts, w.urgent = w.seen, nil, len(w.unsent) > 0
@@ -121,7 +122,7 @@ func (w *worker) resendStale(ctx actor.Context) {
 var longNumber = regexp.MustCompile(`\d{4,}|0x[[:xdigit:]]+`)
 
 // cause is a failure with what is particular to its job taken out, so that like failures are equal.
-func cause(result *messages.Result, item []string) string {
+func cause(result *wire.Result, item []string) string {
 	const longest = 200
 	text, _, _ := strings.Cut(result.Error, "\n")
 	prefix := ""

@@ -12,6 +12,7 @@ import (
 
 	"github.com/muster/muster/actors/internal/placement"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 type timedOut struct{ attempt uint64 }
@@ -19,15 +20,15 @@ type timedOut struct{ attempt uint64 }
 // task is an attempt on the worker. It waits, then has an execution, then a result; and it is kept
 // until the leader has acknowledged that.
 type task struct {
-	*messages.Assignment
+	*wire.Assignment
 	execution      Execution
-	result         *messages.Result
+	result         *wire.Result
 	started, ended time.Time
 	stopping       bool
 	timeout        timer
 	lease          time.Time
 	// checkpoint is the latest that is not known to be saved.
-	checkpoint *messages.Checkpoint
+	checkpoint *wire.Checkpoint
 	delivery
 }
 
@@ -61,10 +62,10 @@ func (ts *tasks) all() []*task {
 	return slices.SortedFunc(maps.Values(ts.byID), func(a, b *task) int { return cmp.Compare(a.Attempt, b.Attempt) })
 }
 
-func (ts *tasks) held(now time.Time) []*messages.Held {
-	held := make([]*messages.Held, 0, len(ts.byID))
+func (ts *tasks) held(now time.Time) []*wire.Held {
+	held := make([]*wire.Held, 0, len(ts.byID))
 	for _, t := range ts.all() {
-		entry := &messages.Held{Attempt: t.Attempt}
+		entry := &wire.Held{Attempt: t.Attempt}
 		if t.execution != nil {
 			entry.RunningNanos, entry.Resources = int64(now.Sub(t.started)), cmp.Or(t.Resources, &messages.Resources{})
 		}
@@ -73,7 +74,7 @@ func (ts *tasks) held(now time.Time) []*messages.Held {
 	return held
 }
 
-func (w *worker) obey(ctx actor.Context, actions *messages.Actions) {
+func (w *worker) obey(ctx actor.Context, actions *wire.Actions) {
 	needsLease := false
 	for _, a := range actions.GetAssignments() {
 		if a.GetSequence() > w.seen {
@@ -122,7 +123,7 @@ func (w *worker) obey(ctx actor.Context, actions *messages.Actions) {
 	w.leaveIfDone(ctx)
 }
 
-func (w *worker) accept(a *messages.Assignment) {
+func (w *worker) accept(a *wire.Assignment) {
 	if w.byID[a.Attempt] != nil {
 		return
 	}
@@ -146,7 +147,7 @@ func (w *worker) forget(t *task) {
 	t.forgotten = true
 }
 
-func (w *worker) renew(lease *messages.Lease) {
+func (w *worker) renew(lease *wire.Lease) {
 	for _, id := range lease.GetAttempts() {
 		t := w.byID[id]
 		if t == nil {
@@ -190,20 +191,20 @@ func (w *worker) timeOut(attempt uint64) {
 	}
 }
 
-func (w *worker) check(ctx actor.Context, check *messages.Check) {
+func (w *worker) check(ctx actor.Context, check *wire.Check) {
 	if id := check.GetWorkflow(); !w.checking[id] {
 		w.checking[id] = true
 		report := w.reporter(ctx, 0)
-		w.Executor.Check(check, func(verdict *messages.Verdict) {
+		w.Executor.Check(check, func(verdict *wire.Verdict) {
 			verdict.Workflow = id
 			report(verdict)
 		})
 	}
 }
 
-func (w *worker) deliver(ctx actor.Context, mail *messages.Mail) {
-	if mail.GetKind() == messages.Mail_KIND_ROLL_CALL {
-		w.post(ctx, &messages.Mail{Kind: mail.Kind, Workflow: mail.Workflow, Step: mail.Step, Round: mail.Round, Port: int32(w.Executor.FreePort())})
+func (w *worker) deliver(ctx actor.Context, mail *wire.Mail) {
+	if mail.GetKind() == wire.Mail_KIND_ROLL_CALL {
+		w.post(ctx, &wire.Mail{Kind: mail.Kind, Workflow: mail.Workflow, Step: mail.Step, Round: mail.Round, Port: int32(w.Executor.FreePort())})
 		return
 	}
 	for _, id := range mail.GetTo() {
@@ -214,9 +215,9 @@ func (w *worker) deliver(ctx actor.Context, mail *messages.Mail) {
 }
 
 // post sends mail in a frame of its own, or not at all: its sender will ask again.
-func (w *worker) post(ctx actor.Context, mail *messages.Mail) {
+func (w *worker) post(ctx actor.Context, mail *wire.Mail) {
 	if frame := w.frame(); w.welcomed {
-		frame.Body = &messages.WorkerFrame_Report{Report: &messages.Report{Mail: []*messages.Mail{mail}}}
+		frame.Body = &wire.WorkerFrame_Report{Report: &wire.Report{Mail: []*wire.Mail{mail}}}
 		ctx.Send(w.peer, frame)
 	}
 }
@@ -244,19 +245,19 @@ func (w *worker) readInbox(ctx actor.Context) {
 	w.handle.mu.Unlock()
 	for _, n := range inbox {
 		switch message := n.message.(type) {
-		case *messages.Result:
+		case *wire.Result:
 			w.finish(w.byID[n.attempt], message, n.at)
-		case *messages.Checkpoint:
+		case *wire.Checkpoint:
 			if t := w.byID[n.attempt]; t != nil && t.execution != nil && message.Sequence > t.checkpoint.GetSequence() {
 				message.Attempt, t.checkpoint = n.attempt, message
 				w.enqueue(t, true)
 			}
-		case *messages.Mail:
+		case *wire.Mail:
 			if t := w.byID[n.attempt]; t != nil {
 				message.Workflow, message.Step, message.From, message.Rank = t.Workflow, t.Step, t.Attempt, t.Membership.GetRank()
 				w.post(ctx, message)
 			}
-		case *messages.Verdict:
+		case *wire.Verdict:
 			delete(w.checking, message.Workflow)
 			w.verdicts, w.urgent = append(w.verdicts, message), true
 		}
@@ -266,7 +267,7 @@ func (w *worker) readInbox(ctx actor.Context) {
 	w.leaveIfDone(ctx)
 }
 
-func (w *worker) finish(t *task, result *messages.Result, at time.Time) {
+func (w *worker) finish(t *task, result *wire.Result, at time.Time) {
 	t.timeout.cancel()
 	delete(w.busy, t.Slot)
 	w.used.Add(t.Resources, -1)

@@ -11,6 +11,7 @@ import (
 	"github.com/muster/muster/actors/internal/placement"
 	"github.com/muster/muster/actors/internal/progress"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 const (
@@ -81,11 +82,11 @@ func (w *workflow) Receive(ctx actor.Context) {
 	case recallAhead:
 		w.next.orders.add(orderRecall, w.progress.Ahead()...)
 		w.wantFlush(ctx)
-	case *messages.Result:
+	case *wire.Result:
 		w.accept(ctx, message)
 	case progress.Move:
 		w.move(ctx, message)
-	case *messages.Checkpoint:
+	case *wire.Checkpoint:
 		w.save(ctx, message)
 	case cancelWanted:
 		w.progress.Cancel(w.tree.Clock.Now(), message.reason)
@@ -153,7 +154,7 @@ func (w *workflow) place(ctx actor.Context, grants []placement.Grant) {
 	w.flush(ctx)
 }
 
-func (w *workflow) accept(ctx actor.Context, result *messages.Result) {
+func (w *workflow) accept(ctx actor.Context, result *wire.Result) {
 	if attempt := w.progress.End(w.tree.Clock.Now(), result); attempt != nil {
 		w.next.orders.add(orderAcknowledge, attempt)
 		w.grow(ctx, len(result.Value)+len(result.StderrTail))
@@ -166,10 +167,10 @@ func (w *workflow) move(ctx actor.Context, move progress.Move) {
 		if ended != nil {
 			w.next.orders.add(orderAcknowledge, ended)
 		}
-		if move.Status.Phase == messages.GangStatus_PHASE_FINISHING {
+		if move.Record.Status.Phase == messages.GangStatus_PHASE_FINISHING {
 			w.next.orders.abort(messages.Outcome_OUTCOME_SUCCEEDED, "", stops)
 		} else {
-			w.next.orders.abort(messages.Outcome_OUTCOME_CANCELLED, "its gang is stopping: "+move.Status.Cause, stops)
+			w.next.orders.abort(messages.Outcome_OUTCOME_CANCELLED, "its gang is stopping: "+move.Record.Status.Cause, stops)
 		}
 		return err
 	})
@@ -177,7 +178,7 @@ func (w *workflow) move(ctx actor.Context, move progress.Move) {
 	w.flush(ctx)
 }
 
-func (w *workflow) save(ctx actor.Context, checkpoint *messages.Checkpoint) {
+func (w *workflow) save(ctx actor.Context, checkpoint *wire.Checkpoint) {
 	if attempt := w.progress.Checkpoint(checkpoint); attempt != nil {
 		w.next.orders.list = append(w.next.orders.list, order{kind: orderSaved, attempt: attempt, sequence: checkpoint.Sequence})
 		w.grow(ctx, len(checkpoint.Value))

@@ -14,6 +14,7 @@ import (
 	"github.com/muster/muster/cluster/internal/codec"
 	"github.com/muster/muster/cluster/internal/executor"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // Why a function's context has ended, to test for with errors.Is(context.Cause(ctx), ...). The cause's
@@ -33,7 +34,7 @@ var errNoAttempt = errors.New("the context is not that of a running function")
 
 // attempt is a running function, as its context carries it.
 type attempt struct {
-	*messages.Assignment
+	*wire.Assignment
 	post   actors.Post
 	once   sync.Once
 	logger hclog.Logger
@@ -55,8 +56,8 @@ func hostOf(ctx context.Context) actors.Host {
 
 // routine turns the errors and panics of run into results.
 func routine(name string, run func(context.Context, *attempt) ([]byte, error)) actors.Routine {
-	return actors.Routine{Name: name, Run: func(ctx context.Context, assignment *messages.Assignment, post actors.Post) (result *messages.Result) {
-		result = &messages.Result{Outcome: messages.Outcome_OUTCOME_FAILED}
+	return actors.Routine{Name: name, Run: func(ctx context.Context, assignment *wire.Assignment, post actors.Post) (result *wire.Result) {
+		result = &wire.Result{Outcome: messages.Outcome_OUTCOME_FAILED}
 		defer func() {
 			if reason := recover(); reason != nil {
 				result.Error = clip(fmt.Sprint("panic: ", reason), messages.MaxReason)

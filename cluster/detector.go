@@ -7,6 +7,7 @@ import (
 	"github.com/muster/muster/actors"
 	"github.com/muster/muster/cluster/internal/codec"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // CancelDetector is Go code that says when a workflow should be cancelled.
@@ -36,8 +37,8 @@ func (d *CancelDetector[In]) With(input In) Option {
 
 // Routine implements [Handler].
 func (d *CancelDetector[In]) Routine() actors.Routine {
-	return actors.Routine{Name: d.name, Check: func(ctx context.Context, check *messages.Check) (verdict *messages.Verdict) {
-		verdict = &messages.Verdict{}
+	return actors.Routine{Name: d.name, Check: func(ctx context.Context, check *wire.Check) (verdict *wire.Verdict) {
+		verdict = &wire.Verdict{}
 		defer func() {
 			if reason := recover(); reason != nil {
 				verdict.Error = clip(fmt.Sprint("panic: ", reason), messages.MaxReason)

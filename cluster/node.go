@@ -16,6 +16,7 @@ import (
 	"github.com/muster/muster/cluster/internal/executor"
 	"github.com/muster/muster/cluster/internal/server"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // Node is a running node. It is safe for concurrent use.
@@ -75,9 +76,9 @@ func (n *Node) assemble(ctx context.Context, config Config, serverConfig server.
 		config.NoWorker, config.Worker = false, *watcher
 	}
 	if !config.NoWorker {
-		var direct func(*messages.Assignment) executor.Log
+		var direct func(*wire.Assignment) executor.Log
 		if config.Listen == "" {
-			direct = func(a *messages.Assignment) executor.Log { return n.server.OpenLog(a) }
+			direct = func(a *wire.Assignment) executor.Log { return n.server.OpenLog(a) }
 		}
 		if n.worker, err = newWorker(ctx, n.rt, config.Worker, direct); err != nil {
 			return err

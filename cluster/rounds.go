@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/cluster/internal/codec"
-	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // Mail can be lost, and a mapper can be replaced, so a master reminds those whose output has not
@@ -74,10 +74,10 @@ func (it Iteration[Part, Data, Model, Output, Result]) fold(outputs [][]byte) (r
 
 // collect runs one round, and gives the mappers' outputs by rank.
 func collect(ctx context.Context, a *attempt, round uint64, model []byte) ([][]byte, error) {
-	send := func(kind messages.Mail_Kind, value []byte, to ...uint64) {
-		a.post.Send(&messages.Mail{Kind: kind, Round: round, Master: a.Attempt, Value: value, To: to})
+	send := func(kind wire.Mail_Kind, value []byte, to ...uint64) {
+		a.post.Send(&wire.Mail{Kind: kind, Round: round, Master: a.Attempt, Value: value, To: to})
 	}
-	send(messages.Mail_KIND_MODEL, model)
+	send(wire.Mail_KIND_MODEL, model)
 	outputs := make([][]byte, a.Membership.Size-1)
 	for missing, patience := len(outputs), firstReminder; missing > 0; {
 		switch mail, err := a.post.Receive(ctx, patience); {
@@ -90,11 +90,11 @@ func collect(ctx context.Context, a *attempt, round uint64, model []byte) ([][]b
 					late = append(late, uint64(i+1))
 				}
 			}
-			send(messages.Mail_KIND_REMINDER, nil, late...)
+			send(wire.Mail_KIND_REMINDER, nil, late...)
 			patience = min(2*patience, lastReminder)
 		case mail.Round != round || mail.Master != a.Attempt || outputs[mail.Rank-1] != nil:
-		case mail.Kind == messages.Mail_KIND_NO_MODEL:
-			send(messages.Mail_KIND_MODEL, model, uint64(mail.Rank))
+		case mail.Kind == wire.Mail_KIND_NO_MODEL:
+			send(wire.Mail_KIND_MODEL, model, uint64(mail.Rank))
 		case len(mail.Value) > 0:
 			outputs[mail.Rank-1], missing = mail.Value, missing-1
 		}
@@ -113,7 +113,7 @@ func (it Iteration[Part, Data, Model, Output, Result]) serve(ctx context.Context
 		return fmt.Errorf("load: %w", err)
 	}
 	// done is the last round that it has mapped.
-	done, host, answered := &messages.Mail{}, hostOf(ctx), time.Time{}
+	done, host, answered := &wire.Mail{}, hostOf(ctx), time.Time{}
 	for {
 		mail, err := a.post.Receive(ctx, time.Minute)
 		if err != nil {
@@ -122,18 +122,18 @@ func (it Iteration[Part, Data, Model, Output, Result]) serve(ctx context.Context
 		if mail == nil || mail.Master == done.Master && mail.Round < done.Round {
 			continue
 		}
-		reply := &messages.Mail{Kind: messages.Mail_KIND_OUTPUT, Round: mail.Round, Master: mail.Master, Value: done.Value}
+		reply := &wire.Mail{Kind: wire.Mail_KIND_OUTPUT, Round: mail.Round, Master: mail.Master, Value: done.Value}
 		switch known := mail.Master == done.Master && mail.Round == done.Round; {
-		case !known && mail.Kind == messages.Mail_KIND_MODEL:
+		case !known && mail.Kind == wire.Mail_KIND_MODEL:
 			if reply.Value, err = it.mapOnce(ctx, data, mail.Value); err != nil {
 				return err
 			}
-			done = &messages.Mail{Round: mail.Round, Master: mail.Master, Value: reply.Value}
+			done = &wire.Mail{Round: mail.Round, Master: mail.Master, Value: reply.Value}
 		case host.Now().Sub(answered) < lastReminder/2:
 			// Reminders pile up while it works, and one answer does for them all.
 			continue
 		case !known:
-			reply.Kind, reply.Value = messages.Mail_KIND_NO_MODEL, nil
+			reply.Kind, reply.Value = wire.Mail_KIND_NO_MODEL, nil
 		}
 		a.post.Send(reply)
 		answered = host.Now()

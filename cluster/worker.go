@@ -10,6 +10,7 @@ import (
 	"github.com/muster/muster/cluster/internal/link"
 	"github.com/muster/muster/cluster/internal/process"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // Main lets the program run commands. Call it first in main, or in TestMain.
@@ -59,7 +60,7 @@ type worker struct {
 
 // newWorker does all that can fail. Output goes over the link unless direct is given, as on a private node, which has no
 // use for the machine's quality either.
-func newWorker(ctx context.Context, rt actors.Runtime, config WorkerConfig, direct func(*messages.Assignment) executor.Log) (*worker, error) {
+func newWorker(ctx context.Context, rt actors.Runtime, config WorkerConfig, direct func(*wire.Assignment) executor.Log) (*worker, error) {
 	if config.Logger != nil {
 		rt.Logger = config.Logger
 	}
@@ -78,7 +79,7 @@ func newWorker(ctx context.Context, rt actors.Runtime, config WorkerConfig, dire
 		if w.spool, err = link.NewSpool(config.Spool, rt.Logger); err != nil {
 			return nil, err
 		}
-		abilities.OpenLog = func(a *messages.Assignment) executor.Log { return w.spool.Open(a) }
+		abilities.OpenLog = func(a *wire.Assignment) executor.Log { return w.spool.Open(a) }
 	}
 	if w.executor, err = executor.New(abilities); err != nil {
 		return nil, errors.Join(err, w.close())

@@ -13,6 +13,7 @@ import (
 	"github.com/muster/muster/cluster/internal/client"
 	"github.com/muster/muster/cluster/internal/codec"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // Workflow is a graph of steps in the making. Functions add themselves with [Function.Step],
@@ -189,16 +190,16 @@ func joinResults[T any](spec *messages.Step, values [][]byte) (result T, err err
 	if spec.Function != "" && (spec.Each == nil || spec.Gang != nil) {
 		return codec.Decode[T](values[0])
 	}
-	joined := []byte{byte(messages.ValueList)}
+	joined := []byte{byte(wire.ValueList)}
 	if spec.Function == "" {
-		joined[0] = byte(messages.ValueBytes)
+		joined[0] = byte(wire.ValueBytes)
 	}
 	for _, value := range values {
 		if spec.Function != "" {
 			joined = protowire.AppendBytes(joined, value)
 			continue
 		}
-		_, output, err := messages.UnpackValue(value)
+		_, output, err := wire.UnpackValue(value)
 		if err != nil {
 			return result, err
 		}

@@ -1,8 +1,5 @@
-// Package messages holds Muster's protobuf messages, and the few rules that both ends of them share.
+// Package messages is Muster's API as protobuf: workflows, their status, events, and the requests
+// that steer a cluster. Build a request and send it with [Call] or [Stream]. The limits are here too.
 //
-// The workflow, status, event and API messages are for users: build a request and send it with
-// [Call] or [Stream]. The link frames and stored records are Muster's own. They stay readable by
-// later releases, but programs have no use for them.
+// All of it is for programs to use. Later releases add fields, enum values and requests, and remove none.
 package messages
-
-//go:generate buf generate

@@ -630,14 +630,8 @@ type GangStatus struct {
 	LostMappers int32 `protobuf:"varint,5,opt,name=lost_mappers,json=lostMappers" json:"lost_mappers,omitempty"`
 	LostMaster  bool  `protobuf:"varint,6,opt,name=lost_master,json=lostMaster" json:"lost_master,omitempty"`
 	// What first went wrong in the last generation that had trouble, and with which rank.
-	Cause     string `protobuf:"bytes,7,opt,name=cause" json:"cause,omitempty"`
-	CauseRank int32  `protobuf:"varint,8,opt,name=cause_rank,json=causeRank" json:"cause_rank,omitempty"`
-	// When a member of this generation first failed by itself, and whether trying again cannot help.
-	// The time is negative once a member has been handed back, which excuses the others' failures.
-	FailedUnixNano int64 `protobuf:"fixed64,9,opt,name=failed_unix_nano,json=failedUnixNano" json:"failed_unix_nano,omitempty"`
-	Permanent      bool  `protobuf:"varint,10,opt,name=permanent" json:"permanent,omitempty"`
-	// A restart has been used for the members lost since this generation started.
-	Charged       bool `protobuf:"varint,11,opt,name=charged" json:"charged,omitempty"`
+	Cause         string `protobuf:"bytes,7,opt,name=cause" json:"cause,omitempty"`
+	CauseRank     int32  `protobuf:"varint,8,opt,name=cause_rank,json=causeRank" json:"cause_rank,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -728,121 +722,6 @@ func (x *GangStatus) GetCauseRank() int32 {
 	return 0
 }
 
-func (x *GangStatus) GetFailedUnixNano() int64 {
-	if x != nil {
-		return x.FailedUnixNano
-	}
-	return 0
-}
-
-func (x *GangStatus) GetPermanent() bool {
-	if x != nil {
-		return x.Permanent
-	}
-	return false
-}
-
-func (x *GangStatus) GetCharged() bool {
-	if x != nil {
-		return x.Charged
-	}
-	return false
-}
-
-// Membership is an attempt's place in a gang.
-type Membership struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	Rank  int32                  `protobuf:"varint,1,opt,name=rank" json:"rank,omitempty"`
-	Size  int32                  `protobuf:"varint,2,opt,name=size" json:"size,omitempty"`
-	// Among the members on the same worker.
-	LocalRank     int32  `protobuf:"varint,3,opt,name=local_rank,json=localRank" json:"local_rank,omitempty"`
-	LocalSize     int32  `protobuf:"varint,4,opt,name=local_size,json=localSize" json:"local_size,omitempty"`
-	Generation    int32  `protobuf:"varint,5,opt,name=generation" json:"generation,omitempty"`
-	MasterAddress string `protobuf:"bytes,6,opt,name=master_address,json=masterAddress" json:"master_address,omitempty"`
-	MasterPort    int32  `protobuf:"varint,7,opt,name=master_port,json=masterPort" json:"master_port,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Membership) Reset() {
-	*x = Membership{}
-	mi := &file_muster_v1_status_proto_msgTypes[4]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Membership) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Membership) ProtoMessage() {}
-
-func (x *Membership) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[4]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Membership.ProtoReflect.Descriptor instead.
-func (*Membership) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{4}
-}
-
-func (x *Membership) GetRank() int32 {
-	if x != nil {
-		return x.Rank
-	}
-	return 0
-}
-
-func (x *Membership) GetSize() int32 {
-	if x != nil {
-		return x.Size
-	}
-	return 0
-}
-
-func (x *Membership) GetLocalRank() int32 {
-	if x != nil {
-		return x.LocalRank
-	}
-	return 0
-}
-
-func (x *Membership) GetLocalSize() int32 {
-	if x != nil {
-		return x.LocalSize
-	}
-	return 0
-}
-
-func (x *Membership) GetGeneration() int32 {
-	if x != nil {
-		return x.Generation
-	}
-	return 0
-}
-
-func (x *Membership) GetMasterAddress() string {
-	if x != nil {
-		return x.MasterAddress
-	}
-	return ""
-}
-
-func (x *Membership) GetMasterPort() int32 {
-	if x != nil {
-		return x.MasterPort
-	}
-	return 0
-}
-
 // FailureGroup is the failed jobs of a step that share a cause.
 type FailureGroup struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -856,7 +735,7 @@ type FailureGroup struct {
 
 func (x *FailureGroup) Reset() {
 	*x = FailureGroup{}
-	mi := &file_muster_v1_status_proto_msgTypes[5]
+	mi := &file_muster_v1_status_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -868,7 +747,7 @@ func (x *FailureGroup) String() string {
 func (*FailureGroup) ProtoMessage() {}
 
 func (x *FailureGroup) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[5]
+	mi := &file_muster_v1_status_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -881,7 +760,7 @@ func (x *FailureGroup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FailureGroup.ProtoReflect.Descriptor instead.
 func (*FailureGroup) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{5}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *FailureGroup) GetCause() string {
@@ -925,7 +804,7 @@ type Job struct {
 
 func (x *Job) Reset() {
 	*x = Job{}
-	mi := &file_muster_v1_status_proto_msgTypes[6]
+	mi := &file_muster_v1_status_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -937,7 +816,7 @@ func (x *Job) String() string {
 func (*Job) ProtoMessage() {}
 
 func (x *Job) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[6]
+	mi := &file_muster_v1_status_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -950,7 +829,7 @@ func (x *Job) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Job.ProtoReflect.Descriptor instead.
 func (*Job) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{6}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Job) GetStep() string {
@@ -1013,7 +892,7 @@ type Param struct {
 
 func (x *Param) Reset() {
 	*x = Param{}
-	mi := &file_muster_v1_status_proto_msgTypes[7]
+	mi := &file_muster_v1_status_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1025,7 +904,7 @@ func (x *Param) String() string {
 func (*Param) ProtoMessage() {}
 
 func (x *Param) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[7]
+	mi := &file_muster_v1_status_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1038,7 +917,7 @@ func (x *Param) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Param.ProtoReflect.Descriptor instead.
 func (*Param) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{7}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Param) GetName() string {
@@ -1083,7 +962,7 @@ type Attempt struct {
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_muster_v1_status_proto_msgTypes[8]
+	mi := &file_muster_v1_status_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1095,7 +974,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[8]
+	mi := &file_muster_v1_status_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1108,7 +987,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{8}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Attempt) GetId() uint64 {
@@ -1209,7 +1088,7 @@ type Resources struct {
 
 func (x *Resources) Reset() {
 	*x = Resources{}
-	mi := &file_muster_v1_status_proto_msgTypes[9]
+	mi := &file_muster_v1_status_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1221,7 +1100,7 @@ func (x *Resources) String() string {
 func (*Resources) ProtoMessage() {}
 
 func (x *Resources) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[9]
+	mi := &file_muster_v1_status_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1234,7 +1113,7 @@ func (x *Resources) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resources.ProtoReflect.Descriptor instead.
 func (*Resources) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{9}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Resources) GetMilliCpus() int64 {
@@ -1288,7 +1167,7 @@ type WorkerInfo struct {
 
 func (x *WorkerInfo) Reset() {
 	*x = WorkerInfo{}
-	mi := &file_muster_v1_status_proto_msgTypes[10]
+	mi := &file_muster_v1_status_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1300,7 +1179,7 @@ func (x *WorkerInfo) String() string {
 func (*WorkerInfo) ProtoMessage() {}
 
 func (x *WorkerInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[10]
+	mi := &file_muster_v1_status_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1313,7 +1192,7 @@ func (x *WorkerInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkerInfo.ProtoReflect.Descriptor instead.
 func (*WorkerInfo) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{10}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *WorkerInfo) GetName() string {
@@ -1402,7 +1281,7 @@ type WorkerStatus struct {
 
 func (x *WorkerStatus) Reset() {
 	*x = WorkerStatus{}
-	mi := &file_muster_v1_status_proto_msgTypes[11]
+	mi := &file_muster_v1_status_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1414,7 +1293,7 @@ func (x *WorkerStatus) String() string {
 func (*WorkerStatus) ProtoMessage() {}
 
 func (x *WorkerStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[11]
+	mi := &file_muster_v1_status_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1427,7 +1306,7 @@ func (x *WorkerStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkerStatus.ProtoReflect.Descriptor instead.
 func (*WorkerStatus) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{11}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *WorkerStatus) GetInfo() *WorkerInfo {
@@ -1498,7 +1377,7 @@ type Settings struct {
 
 func (x *Settings) Reset() {
 	*x = Settings{}
-	mi := &file_muster_v1_status_proto_msgTypes[12]
+	mi := &file_muster_v1_status_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1510,7 +1389,7 @@ func (x *Settings) String() string {
 func (*Settings) ProtoMessage() {}
 
 func (x *Settings) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[12]
+	mi := &file_muster_v1_status_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1523,7 +1402,7 @@ func (x *Settings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Settings.ProtoReflect.Descriptor instead.
 func (*Settings) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{12}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Settings) GetHeartbeatInterval() *durationpb.Duration {
@@ -1616,7 +1495,7 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\x12)\n" +
 	"\x06counts\x18\x04 \x01(\v2\x11.muster.v1.CountsR\x06counts\x123\n" +
 	"\bfailures\x18\x05 \x03(\v2\x17.muster.v1.FailureGroupR\bfailures\x12)\n" +
-	"\x04gang\x18\x06 \x01(\v2\x15.muster.v1.GangStatusR\x04gang\"\xcc\x03\n" +
+	"\x04gang\x18\x06 \x01(\v2\x15.muster.v1.GangStatusR\x04gang\"\xea\x02\n" +
 	"\n" +
 	"GangStatus\x121\n" +
 	"\x05phase\x18\x01 \x01(\x0e2\x1b.muster.v1.GangStatus.PhaseR\x05phase\x12\x1e\n" +
@@ -1630,30 +1509,12 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"lostMaster\x12\x14\n" +
 	"\x05cause\x18\a \x01(\tR\x05cause\x12\x1d\n" +
 	"\n" +
-	"cause_rank\x18\b \x01(\x05R\tcauseRank\x12(\n" +
-	"\x10failed_unix_nano\x18\t \x01(\x10R\x0efailedUnixNano\x12\x1c\n" +
-	"\tpermanent\x18\n" +
-	" \x01(\bR\tpermanent\x12\x18\n" +
-	"\acharged\x18\v \x01(\bR\acharged\"X\n" +
+	"cause_rank\x18\b \x01(\x05R\tcauseRank\"X\n" +
 	"\x05Phase\x12\x13\n" +
 	"\x0fPHASE_GATHERING\x10\x00\x12\x11\n" +
 	"\rPHASE_RUNNING\x10\x01\x12\x12\n" +
 	"\x0ePHASE_STOPPING\x10\x02\x12\x13\n" +
-	"\x0fPHASE_FINISHING\x10\x03\"\xda\x01\n" +
-	"\n" +
-	"Membership\x12\x12\n" +
-	"\x04rank\x18\x01 \x01(\x05R\x04rank\x12\x12\n" +
-	"\x04size\x18\x02 \x01(\x05R\x04size\x12\x1d\n" +
-	"\n" +
-	"local_rank\x18\x03 \x01(\x05R\tlocalRank\x12\x1d\n" +
-	"\n" +
-	"local_size\x18\x04 \x01(\x05R\tlocalSize\x12\x1e\n" +
-	"\n" +
-	"generation\x18\x05 \x01(\x05R\n" +
-	"generation\x12%\n" +
-	"\x0emaster_address\x18\x06 \x01(\tR\rmasterAddress\x12\x1f\n" +
-	"\vmaster_port\x18\a \x01(\x05R\n" +
-	"masterPort\"V\n" +
+	"\x0fPHASE_FINISHING\x10\x03\"V\n" +
 	"\fFailureGroup\x12\x14\n" +
 	"\x05cause\x18\x01 \x01(\tR\x05cause\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x03R\x05count\x12\x1a\n" +
@@ -1768,7 +1629,7 @@ func file_muster_v1_status_proto_rawDescGZIP() []byte {
 }
 
 var file_muster_v1_status_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_muster_v1_status_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_muster_v1_status_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_muster_v1_status_proto_goTypes = []any{
 	(State)(0),                    // 0: muster.v1.State
 	(Outcome)(0),                  // 1: muster.v1.Outcome
@@ -1779,46 +1640,45 @@ var file_muster_v1_status_proto_goTypes = []any{
 	(*WorkflowStatus)(nil),        // 6: muster.v1.WorkflowStatus
 	(*StepStatus)(nil),            // 7: muster.v1.StepStatus
 	(*GangStatus)(nil),            // 8: muster.v1.GangStatus
-	(*Membership)(nil),            // 9: muster.v1.Membership
-	(*FailureGroup)(nil),          // 10: muster.v1.FailureGroup
-	(*Job)(nil),                   // 11: muster.v1.Job
-	(*Param)(nil),                 // 12: muster.v1.Param
-	(*Attempt)(nil),               // 13: muster.v1.Attempt
-	(*Resources)(nil),             // 14: muster.v1.Resources
-	(*WorkerInfo)(nil),            // 15: muster.v1.WorkerInfo
-	(*WorkerStatus)(nil),          // 16: muster.v1.WorkerStatus
-	(*Settings)(nil),              // 17: muster.v1.Settings
-	nil,                           // 18: muster.v1.WorkerInfo.LabelsEntry
-	(*timestamppb.Timestamp)(nil), // 19: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 20: google.protobuf.Duration
+	(*FailureGroup)(nil),          // 9: muster.v1.FailureGroup
+	(*Job)(nil),                   // 10: muster.v1.Job
+	(*Param)(nil),                 // 11: muster.v1.Param
+	(*Attempt)(nil),               // 12: muster.v1.Attempt
+	(*Resources)(nil),             // 13: muster.v1.Resources
+	(*WorkerInfo)(nil),            // 14: muster.v1.WorkerInfo
+	(*WorkerStatus)(nil),          // 15: muster.v1.WorkerStatus
+	(*Settings)(nil),              // 16: muster.v1.Settings
+	nil,                           // 17: muster.v1.WorkerInfo.LabelsEntry
+	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 19: google.protobuf.Duration
 }
 var file_muster_v1_status_proto_depIdxs = []int32{
 	0,  // 0: muster.v1.WorkflowStatus.state:type_name -> muster.v1.State
 	5,  // 1: muster.v1.WorkflowStatus.counts:type_name -> muster.v1.Counts
-	19, // 2: muster.v1.WorkflowStatus.submitted_at:type_name -> google.protobuf.Timestamp
-	19, // 3: muster.v1.WorkflowStatus.ended_at:type_name -> google.protobuf.Timestamp
-	19, // 4: muster.v1.WorkflowStatus.cancelled_at:type_name -> google.protobuf.Timestamp
-	19, // 5: muster.v1.WorkflowStatus.retried_at:type_name -> google.protobuf.Timestamp
+	18, // 2: muster.v1.WorkflowStatus.submitted_at:type_name -> google.protobuf.Timestamp
+	18, // 3: muster.v1.WorkflowStatus.ended_at:type_name -> google.protobuf.Timestamp
+	18, // 4: muster.v1.WorkflowStatus.cancelled_at:type_name -> google.protobuf.Timestamp
+	18, // 5: muster.v1.WorkflowStatus.retried_at:type_name -> google.protobuf.Timestamp
 	0,  // 6: muster.v1.StepStatus.state:type_name -> muster.v1.State
 	5,  // 7: muster.v1.StepStatus.counts:type_name -> muster.v1.Counts
-	10, // 8: muster.v1.StepStatus.failures:type_name -> muster.v1.FailureGroup
+	9,  // 8: muster.v1.StepStatus.failures:type_name -> muster.v1.FailureGroup
 	8,  // 9: muster.v1.StepStatus.gang:type_name -> muster.v1.GangStatus
 	4,  // 10: muster.v1.GangStatus.phase:type_name -> muster.v1.GangStatus.Phase
 	0,  // 11: muster.v1.Job.state:type_name -> muster.v1.State
-	12, // 12: muster.v1.Job.params:type_name -> muster.v1.Param
-	13, // 13: muster.v1.Job.attempts:type_name -> muster.v1.Attempt
+	11, // 12: muster.v1.Job.params:type_name -> muster.v1.Param
+	12, // 13: muster.v1.Job.attempts:type_name -> muster.v1.Attempt
 	1,  // 14: muster.v1.Attempt.outcome:type_name -> muster.v1.Outcome
-	14, // 15: muster.v1.WorkerInfo.capacity:type_name -> muster.v1.Resources
-	18, // 16: muster.v1.WorkerInfo.labels:type_name -> muster.v1.WorkerInfo.LabelsEntry
-	15, // 17: muster.v1.WorkerStatus.info:type_name -> muster.v1.WorkerInfo
+	13, // 15: muster.v1.WorkerInfo.capacity:type_name -> muster.v1.Resources
+	17, // 16: muster.v1.WorkerInfo.labels:type_name -> muster.v1.WorkerInfo.LabelsEntry
+	14, // 17: muster.v1.WorkerStatus.info:type_name -> muster.v1.WorkerInfo
 	2,  // 18: muster.v1.WorkerStatus.state:type_name -> muster.v1.WorkerState
-	14, // 19: muster.v1.WorkerStatus.used:type_name -> muster.v1.Resources
-	20, // 20: muster.v1.Settings.heartbeat_interval:type_name -> google.protobuf.Duration
-	20, // 21: muster.v1.Settings.heartbeat_timeout:type_name -> google.protobuf.Duration
-	20, // 22: muster.v1.Settings.prorater_interval:type_name -> google.protobuf.Duration
-	20, // 23: muster.v1.Settings.assignment_wait:type_name -> google.protobuf.Duration
+	13, // 19: muster.v1.WorkerStatus.used:type_name -> muster.v1.Resources
+	19, // 20: muster.v1.Settings.heartbeat_interval:type_name -> google.protobuf.Duration
+	19, // 21: muster.v1.Settings.heartbeat_timeout:type_name -> google.protobuf.Duration
+	19, // 22: muster.v1.Settings.prorater_interval:type_name -> google.protobuf.Duration
+	19, // 23: muster.v1.Settings.assignment_wait:type_name -> google.protobuf.Duration
 	3,  // 24: muster.v1.Settings.share:type_name -> muster.v1.Share
-	20, // 25: muster.v1.Settings.keep:type_name -> google.protobuf.Duration
+	19, // 25: muster.v1.Settings.keep:type_name -> google.protobuf.Duration
 	26, // [26:26] is the sub-list for method output_type
 	26, // [26:26] is the sub-list for method input_type
 	26, // [26:26] is the sub-list for extension type_name
@@ -1837,7 +1697,7 @@ func file_muster_v1_status_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_status_proto_rawDesc), len(file_muster_v1_status_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   14,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -11,6 +11,7 @@ import (
 
 	"github.com/muster/muster/actors"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // executor runs what one process is given.
@@ -25,11 +26,11 @@ type executor struct {
 
 // execution is an attempt that is running.
 type execution struct {
-	*messages.Assignment
+	*wire.Assignment
 	executor *executor
 	report   func(proto.Message)
 	// stopped is set once it has been told to stop.
-	stopped            *messages.Result
+	stopped            *wire.Result
 	ignoresTerm, ended bool
 	endedAt            time.Duration
 	lease              time.Time
@@ -45,15 +46,15 @@ func (x *executor) FreePort() int {
 	return 32768 + x.pool.ports%28000
 }
 
-func (x *executor) Check(check *messages.Check, report func(*messages.Verdict)) {
+func (x *executor) Check(check *wire.Check, report func(*wire.Verdict)) {
 	if check.Function != "" {
 		x.detect(check, report)
 		return
 	}
-	report(&messages.Verdict{Cancel: x.pool.files[check.File], Reason: fmt.Sprintf("the file %s appeared", check.File)})
+	report(&wire.Verdict{Cancel: x.pool.files[check.File], Reason: fmt.Sprintf("the file %s appeared", check.File)})
 }
 
-func (x *executor) Start(a *messages.Assignment, lease time.Time, report func(proto.Message)) actors.Execution {
+func (x *executor) Start(a *wire.Assignment, lease time.Time, report func(proto.Message)) actors.Execution {
 	nothing := func() {}
 	e := &execution{Assignment: a, executor: x, report: report, cancelEnd: nothing, cancelKill: nothing, cancelLease: nothing}
 	x.running[a.Attempt] = e
@@ -75,7 +76,7 @@ func (e *execution) startCommand(takes time.Duration) {
 	p := e.executor.pool
 	var exit Exit
 	if p.commands != nil {
-		_, stdin, err := messages.UnpackValue(e.Input)
+		_, stdin, err := wire.UnpackValue(e.Input)
 		if err != nil {
 			p.sim.Errorf("the standard input of a command is damaged: %v", err)
 		}
@@ -94,13 +95,13 @@ func (e *execution) startCommand(takes time.Duration) {
 	})
 }
 
-func (e *execution) commandResult(exit Exit) *messages.Result {
-	result := &messages.Result{Outcome: messages.Outcome_OUTCOME_SUCCEEDED, ExitCode: proto.Int32(int32(exit.Code))}
+func (e *execution) commandResult(exit Exit) *wire.Result {
+	result := &wire.Result{Outcome: messages.Outcome_OUTCOME_SUCCEEDED, ExitCode: proto.Int32(int32(exit.Code))}
 	var err error
 	if exit.Code != 0 {
 		err, result.StderrTail = fmt.Errorf("exit status %d", exit.Code), exit.Stderr
 	} else if e.Capture {
-		result.Value, err = messages.PackValue(messages.ValueBytes, []byte(exit.Stdout), messages.MaxPackedValue)
+		result.Value, err = wire.PackValue(wire.ValueBytes, []byte(exit.Stdout), messages.MaxPackedValue)
 		result.Permanent = err != nil
 	}
 	if err != nil {
@@ -127,7 +128,7 @@ func (e *execution) Stop(outcome messages.Outcome, reason string) {
 	if e.ended || e.stopped != nil {
 		return
 	}
-	if e.stopped = (&messages.Result{Outcome: outcome, Error: reason}); e.Function != "" {
+	if e.stopped = (&wire.Result{Outcome: outcome, Error: reason}); e.Function != "" {
 		e.stopFunction()
 		return
 	}
@@ -147,7 +148,7 @@ func (e *execution) Renew(lease time.Time) {
 }
 
 // end reports the result, unless that is nil because the worker has died.
-func (e *execution) end(result *messages.Result) {
+func (e *execution) end(result *wire.Result) {
 	if e.ended {
 		return
 	}

@@ -9,7 +9,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // checkForgotten demands that the deleting ends, and that it leaves no record of a forgotten workflow.
@@ -50,7 +50,7 @@ func (d data) owner(key, value []byte) (id int64, known bool) {
 	case letter == 'k':
 		return number(value[len(value)-8:]), true
 	case letter == 'u':
-		var upload messages.UploadRecord
+		var upload wire.UploadRecord
 		err := proto.Unmarshal(value, &upload)
 		return upload.Workflow, err == nil
 	case letter == 'r' && key[1] == 1:

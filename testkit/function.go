@@ -9,6 +9,7 @@ import (
 	"github.com/muster/muster/actors"
 	"github.com/muster/muster/cluster"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // Funcs registers functions and detectors with every worker. They really run, as coroutines that
@@ -36,7 +37,7 @@ type functionState struct {
 	task *task
 	// asked numbers its checkpoints, and saved is the last that is committed.
 	asked, saved uint64
-	mail         []*messages.Mail
+	mail         []*wire.Mail
 }
 
 func (e *execution) startFunction(takes time.Duration) {
@@ -47,12 +48,12 @@ func (e *execution) startFunction(takes time.Duration) {
 	}
 	x, ctx := e.executor, newTaskContext()
 	h := &host{sim: x.pool.sim}
-	var result *messages.Result
+	var result *wire.Result
 	name := fmt.Sprintf("job %d of step %q on %s", e.Index, e.Step, x.worker.Name())
 	e.task = h.sim.startTask(x.node, name, ctx, func() {
 		result = x.library[e.Function].Run(actors.WithHost(ctx, h), e.Assignment, e)
 	}, func() {
-		e.end(cmp.Or(e.stopped, result, &messages.Result{Outcome: messages.Outcome_OUTCOME_FAILED, Error: "the function called runtime.Goexit"}))
+		e.end(cmp.Or(e.stopped, result, &wire.Result{Outcome: messages.Outcome_OUTCOME_FAILED, Error: "the function called runtime.Goexit"}))
 	})
 	h.task = e.task
 }
@@ -69,8 +70,8 @@ func (e *execution) stopFunction() {
 
 func (e *execution) Saved(sequence uint64) { e.saved = max(e.saved, sequence) }
 
-func (x *executor) detect(check *messages.Check, report func(*messages.Verdict)) {
-	h, ctx, verdict := &host{sim: x.pool.sim}, newTaskContext(), &messages.Verdict{}
+func (x *executor) detect(check *wire.Check, report func(*wire.Verdict)) {
+	h, ctx, verdict := &host{sim: x.pool.sim}, newTaskContext(), &wire.Verdict{}
 	h.task = h.sim.startTask(x.node, fmt.Sprintf("the detector %q", check.Function), ctx, func() {
 		verdict = x.library[check.Function].Check(actors.WithHost(ctx, h), check)
 	}, func() { report(verdict) })
@@ -86,21 +87,21 @@ func (e *execution) Save(ctx context.Context, value []byte) error {
 	e.task.checkTurn()
 	e.asked++
 	sequence := e.asked
-	e.report(&messages.Checkpoint{Sequence: sequence, Value: value})
+	e.report(&wire.Checkpoint{Sequence: sequence, Value: value})
 	return e.executor.pool.sim.awaitIn(ctx, "its checkpoint to be committed", func() bool { return e.saved >= sequence })
 }
 
-func (e *execution) Send(mail *messages.Mail) {
+func (e *execution) Send(mail *wire.Mail) {
 	e.task.checkTurn()
-	if mail.Kind == messages.Mail_KIND_OUTPUT {
+	if mail.Kind == wire.Mail_KIND_OUTPUT {
 		e.executor.pool.sim.noteProgress()
 	}
 	e.report(mail)
 }
 
-func (e *execution) Deliver(mail *messages.Mail) { e.mail = append(e.mail, mail) }
+func (e *execution) Deliver(mail *wire.Mail) { e.mail = append(e.mail, mail) }
 
-func (e *execution) Receive(ctx context.Context, patience time.Duration) (mail *messages.Mail, err error) {
+func (e *execution) Receive(ctx context.Context, patience time.Duration) (mail *wire.Mail, err error) {
 	sim, over := e.executor.pool.sim, false
 	defer sim.clock.after(patience, false, func() { over = true })()
 	if err = sim.awaitIn(ctx, "mail from its gang", func() bool { return over || len(e.mail) > 0 }); len(e.mail) > 0 {

@@ -8,7 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/actors"
-	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // dialTimeout is how long a dial to a server that does not answer takes to fail.
@@ -81,7 +81,7 @@ func (e *end) SendUserMessage(_ *actor.PID, message any) {
 	if e.closed {
 		return
 	}
-	if frame, fromLeader := frame.(*messages.LeaderFrame); fromLeader {
+	if frame, fromLeader := frame.(*wire.LeaderFrame); fromLeader {
 		p.promises.sent(e.worker, frame)
 	}
 	if e.worker.cutOff || p.sim.chance(p.network.Drop) {

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // promises checks what Muster promises against three things that it watches: what is committed, what
@@ -46,7 +47,7 @@ type jobFacts struct {
 type attemptFacts struct {
 	job       *jobFacts
 	worker    string
-	placement *messages.Placement
+	placement *wire.Placement
 	placedAt  time.Duration
 	// outcome is as committed, and actual as it really ended.
 	outcome, actual messages.Outcome
@@ -99,7 +100,7 @@ func (k jobKey) String() string {
 func decode[T any, P interface {
 	*T
 	proto.Message
-}](c *promises, write *messages.Write) P {
+}](c *promises, write *wire.Write) P {
 	record := P(new(T))
 	if err := proto.Unmarshal(write.Value, record); err != nil {
 		c.broken("the record %q cannot be read: %v", write.Key, err)
@@ -117,7 +118,7 @@ func (c *promises) workflow(key []byte) *workflowFacts {
 	return c.workflows[id]
 }
 
-func (c *promises) committed(batch *messages.Batch) {
+func (c *promises) committed(batch *wire.Batch) {
 	var placed []*attemptFacts
 	for _, write := range batch.Writes {
 		switch key := write.Key; {
@@ -129,7 +130,7 @@ func (c *promises) committed(batch *messages.Batch) {
 			c.statusCommitted(c.workflow(key), decode[messages.WorkflowStatus](c, write))
 		case key[0] == 'o' || key[0] == 'j':
 			job := jobKey{int64(binary.BigEndian.Uint64(key[1:])), binary.BigEndian.Uint32(key[9:]), binary.BigEndian.Uint32(key[13:])}
-			placed = append(placed, c.jobCommitted(job, decode[messages.JobRecord](c, write))...)
+			placed = append(placed, c.jobCommitted(job, decode[wire.JobRecord](c, write))...)
 		}
 	}
 	for _, a := range placed {
@@ -163,7 +164,7 @@ func (c *promises) statusCommitted(w *workflowFacts, status *messages.WorkflowSt
 	w.status = status
 }
 
-func (c *promises) jobCommitted(key jobKey, record *messages.JobRecord) (placed []*attemptFacts) {
+func (c *promises) jobCommitted(key jobKey, record *wire.JobRecord) (placed []*attemptFacts) {
 	job := c.jobs[key]
 	if job == nil {
 		job = &jobFacts{key: key}
@@ -201,7 +202,7 @@ func (c *promises) jobCommitted(key jobKey, record *messages.JobRecord) (placed 
 	return placed
 }
 
-func (c *promises) place(job *jobFacts, attempt *messages.Attempt, record *messages.JobRecord) *attemptFacts {
+func (c *promises) place(job *jobFacts, attempt *messages.Attempt, record *wire.JobRecord) *attemptFacts {
 	a := &attemptFacts{job: job, worker: attempt.Worker, placement: record.Placement, placedAt: c.pool.sim.Elapsed(), outcome: messages.Outcome_OUTCOME_RUNNING}
 	c.attempts[attempt.Id] = a
 	if a.placement == nil {
@@ -265,7 +266,7 @@ func (c *promises) tell(key jobKey, attempt *messages.Attempt, state messages.St
 }
 
 // sent checks a frame as the leader sends it.
-func (c *promises) sent(to *Worker, frame *messages.LeaderFrame) {
+func (c *promises) sent(to *Worker, frame *wire.LeaderFrame) {
 	actions := frame.GetActions()
 	for _, assignment := range actions.GetAssignments() {
 		if c.attempts[assignment.Attempt] == nil {
@@ -314,7 +315,7 @@ func (c *promises) started(e *execution) {
 	}
 }
 
-func (c *promises) ended(e *execution, result *messages.Result) {
+func (c *promises) ended(e *execution, result *wire.Result) {
 	in := c.instances[e.executor.worker.info.Instance]
 	in.used.add(in.info, e.Resources, -1)
 	if a := c.attempts[e.Attempt]; a != nil {

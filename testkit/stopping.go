@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // These are the promises about when an attempt must have stopped, and when it may be given up.
@@ -22,7 +23,7 @@ func (c *promises) checkLeaseWaited(a *attemptFacts) {
 
 // checkStopped is for an attempt that ends by itself, which one of a cancelled workflow may do only
 // while the news can still be on its way.
-func (c *promises) checkStopped(e *execution, result *messages.Result) {
+func (c *promises) checkStopped(e *execution, result *wire.Result) {
 	p, cancelled := c.pool, c.workflows[e.Workflow].status.GetCancelledAt()
 	if cancelled == nil || result == nil || e.stopped != nil || p.leader == nil || p.leader.node.paused {
 		return

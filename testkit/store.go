@@ -7,7 +7,7 @@ import (
 	"github.com/tidwall/btree"
 
 	"github.com/muster/muster/actors"
-	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // data is what is committed. It stands for the whole raft group, and outlives every leader.
@@ -24,7 +24,7 @@ func (d data) Scan(from, to []byte, visit func(key, value []byte) bool) {
 	d.tree.Ascend(string(from), func(key string, value []byte) bool { return key < string(to) && visit([]byte(key), value) })
 }
 
-func (d data) apply(batch *messages.Batch) {
+func (d data) apply(batch *wire.Batch) {
 	for _, write := range batch.Writes {
 		if write.Delete {
 			d.tree.Delete(string(write.Key))
@@ -47,7 +47,7 @@ type store struct {
 }
 
 type pendingCommit struct {
-	batch *messages.Batch
+	batch *wire.Batch
 	done  func(error)
 }
 
@@ -66,7 +66,7 @@ var (
 
 func (s *store) View(read func(actors.View) error) error { return s.data.view(read) }
 
-func (s *store) Commit(batch *messages.Batch, done func(error)) {
+func (s *store) Commit(batch *wire.Batch, done func(error)) {
 	sim := s.pool.sim
 	s.pending = append(s.pending, pendingCommit{batch, done})
 	s.free = max(s.free, sim.Elapsed()+sim.jitter(s.pool.disk))
@@ -100,7 +100,7 @@ func (s *store) finishOne() {
 	}
 }
 
-func (s *store) apply(batch *messages.Batch) {
+func (s *store) apply(batch *wire.Batch) {
 	if len(batch.Writes) > 0 {
 		s.data.apply(batch)
 		s.pool.commits++

@@ -11,6 +11,7 @@ import (
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/progress"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 const (
@@ -31,7 +32,7 @@ const (
 type Gang struct {
 	step    *plan.Step
 	round   int32
-	status  *messages.GangStatus
+	record  *wire.GangRecord
 	ledger  *Ledger
 	workers map[uint64]string
 	// granted holds the places on which the next generation may start.
@@ -40,9 +41,9 @@ type Gang struct {
 
 // New takes up a gang as it was committed.
 func New(formed progress.Gang) (*Gang, progress.Move, error) {
-	status := formed.Status
+	status := formed.Record.Status
 	g := &Gang{
-		step: formed.Step, round: formed.Round, status: status, workers: map[uint64]string{},
+		step: formed.Step, round: formed.Round, record: formed.Record, workers: map[uint64]string{},
 		ledger: NewLedger(int(formed.Step.Jobs), int(status.LostMappers), status.LostMaster),
 	}
 	var err error
@@ -64,18 +65,18 @@ func (g *Gang) Ledger() *Ledger { return g.ledger }
 func (g *Gang) WorkerOf(member uint64) string { return g.workers[member] }
 
 // Running reports whether a generation is under way.
-func (g *Gang) Running() bool { return g.status.Phase == running }
+func (g *Gang) Running() bool { return g.record.Status.Phase == running }
 
 func (g *Gang) make(move *progress.Move) progress.Move {
-	g.status.LostMappers, g.status.LostMaster = int32(g.ledger.LostMappers()), g.ledger.LostMaster()
-	move.Step, move.Round, move.Status = g.step.Number, g.round, proto.CloneOf(g.status)
+	g.record.Status.LostMappers, g.record.Status.LostMaster = int32(g.ledger.LostMappers()), g.ledger.LostMaster()
+	move.Step, move.Round, move.Record = g.step.Number, g.round, proto.CloneOf(g.record)
 	return *move
 }
 
 // Grant takes the places for a generation, and gives the workers that must answer a roll call
 // before it starts, the master's first. If it gives none, the move turns the places down.
 func (g *Gang) Grant(grants []placement.Grant) (workers []string, move progress.Move) {
-	if g.granted = grants; g.status.Phase != gathering || len(grants) != g.ledger.Missing() {
+	if g.granted = grants; g.record.Status.Phase != gathering || len(grants) != g.ledger.Missing() {
 		return nil, g.GiveBack()
 	}
 	workers = make([]string, g.step.Jobs)
@@ -95,7 +96,7 @@ func (g *Gang) Calling() bool { return g.granted != nil }
 // GiveBack turns the granted places down, and asks for others.
 func (g *Gang) GiveBack() progress.Move {
 	g.granted = nil
-	return g.make(&progress.Move{GiveBack: true, Offer: g.status.Phase == gathering})
+	return g.make(&progress.Move{GiveBack: true, Offer: g.record.Status.Phase == gathering})
 }
 
 // Start begins a generation on the granted places. A member that the ledger turns away ends the
@@ -111,8 +112,8 @@ func (g *Gang) Start(address string, port int32) (progress.Move, error) {
 		g.workers[grant.Attempt] = grant.Worker
 	}
 	g.ledger.Reset()
-	s := g.status
-	s.Phase, s.Generation, s.FailedUnixNano, s.Permanent, s.Charged = running, s.Generation+1, 0, false, false
+	s := g.record.Status
+	s.Phase, s.Generation, g.record = running, s.Generation+1, &wire.GangRecord{Status: s}
 
 	local, localRanks := map[string]int32{}, map[uint64]int32{}
 	for _, member := range g.ledger.Members() {
@@ -122,7 +123,7 @@ func (g *Gang) Start(address string, port int32) (progress.Move, error) {
 	move := &progress.Move{}
 	for _, grant := range g.granted {
 		grant.Placement = proto.CloneOf(grant.Placement)
-		grant.Placement.Membership = &messages.Membership{
+		grant.Placement.Membership = &wire.Membership{
 			Rank: int32(grant.Index - 1), Size: int32(g.step.Jobs), LocalRank: localRanks[grant.Attempt], LocalSize: local[grant.Worker],
 			Generation: s.Generation, MasterAddress: address, MasterPort: port,
 		}
@@ -135,16 +136,16 @@ func (g *Gang) Start(address string, port int32) (progress.Move, error) {
 // Evict stops the survivors of a gang that is waiting for places.
 func (g *Gang) Evict() progress.Move {
 	move := &progress.Move{}
-	if g.status.Phase == gathering && g.ledger.Placed() > 0 {
+	if g.record.Status.Phase == gathering && g.ledger.Placed() > 0 {
 		g.stopAll(move, stopping)
 	}
 	return g.make(move)
 }
 
 // End takes the outcome of a member.
-func (g *Gang) End(now time.Time, result *messages.Result) (progress.Move, error) {
+func (g *Gang) End(now time.Time, result *wire.Result) (progress.Move, error) {
 	rank, _ := g.ledger.Rank(result.Attempt)
-	s, outcome, remove := g.status, result.Outcome, g.ledger.Remove
+	s, outcome, remove := g.record.Status, result.Outcome, g.ledger.Remove
 	lost := outcome == messages.Outcome_OUTCOME_LOST && s.Phase != finishing
 	if lost {
 		remove = g.ledger.Fail
@@ -178,16 +179,16 @@ func (g *Gang) End(now time.Time, result *messages.Result) (progress.Move, error
 }
 
 // noteCause keeps the first loss or, while there is none, the failure that came first.
-func (g *Gang) noteCause(now time.Time, rank int, result *messages.Result, lost, failed bool) {
-	s, at := g.status, now.UnixNano()-result.AgeNanos
+func (g *Gang) noteCause(now time.Time, rank int, result *wire.Result, lost, failed bool) {
+	s, at := g.record.Status, now.UnixNano()-result.AgeNanos
 	switch {
 	case lost && g.ledger.Lost() == 1:
 		s.Cause = fmt.Sprintf("rank %d was lost: %s", rank, result.Error)
 	case result.Outcome == messages.Outcome_OUTCOME_HANDED_BACK && !result.Unstarted && g.ledger.Lost() == 0:
 		// The failures that follow from this are no more the program's than those after a loss.
-		s.Cause, s.FailedUnixNano = fmt.Sprintf("rank %d was handed back: %s", rank, result.Error), -1
-	case failed && s.Phase != finishing && g.ledger.Lost() == 0 && (s.FailedUnixNano == 0 || at < s.FailedUnixNano):
-		s.Cause, s.FailedUnixNano, s.Permanent = fmt.Sprintf("rank %d failed: %s", rank, result.Cause), at, result.Permanent
+		s.Cause, g.record.FailedUnixNano = fmt.Sprintf("rank %d was handed back: %s", rank, result.Error), -1
+	case failed && s.Phase != finishing && g.ledger.Lost() == 0 && (g.record.FailedUnixNano == 0 || at < g.record.FailedUnixNano):
+		s.Cause, g.record.FailedUnixNano, g.record.Permanent = fmt.Sprintf("rank %d failed: %s", rank, result.Cause), at, result.Permanent
 	default:
 		return
 	}
@@ -195,17 +196,17 @@ func (g *Gang) noteCause(now time.Time, rank int, result *messages.Result, lost,
 }
 
 func (g *Gang) stopAll(move *progress.Move, phase messages.GangStatus_Phase) {
-	g.status.Phase, move.Stops = phase, g.ledger.Members()
+	g.record.Status.Phase, move.Stops = phase, g.ledger.Members()
 	move.GiveBack, g.granted = move.GiveBack || g.granted != nil, nil
 }
 
 // doom says why the losses so far are the end of the gang, if they are.
 func (g *Gang) doom() string {
-	s, lost := g.status, g.ledger.Lost()
+	s, lost := g.record.Status, g.ledger.Lost()
 	if allowed := g.step.Spec.Gang.AllowedFailures; allowed != nil && lost > int(*allowed) {
 		return fmt.Sprintf("the gang lost %d of its %d members, and allowed_failures is %d; %s", lost, g.step.Jobs, *allowed, s.Cause)
 	}
-	if lost > 0 && !s.Charged && s.Restarts >= g.step.GangRestarts() {
+	if lost > 0 && !g.record.Charged && s.Restarts >= g.step.GangRestarts() {
 		return fmt.Sprintf("the gang has used all %d of its restarts; %s", s.Restarts, s.Cause)
 	}
 	return ""
@@ -213,20 +214,20 @@ func (g *Gang) doom() string {
 
 // charge takes one restart for all the losses between two generations.
 func (g *Gang) charge() {
-	if s := g.status; g.ledger.Lost() > 0 && !s.Charged {
-		s.Restarts, s.Charged = s.Restarts+1, true
+	if s := g.record.Status; g.ledger.Lost() > 0 && !g.record.Charged {
+		s.Restarts, g.record.Charged = s.Restarts+1, true
 	}
 }
 
 // conclude gives the verdict on a generation whose members have all ended.
 func (g *Gang) conclude(move *progress.Move) {
-	s, failure := g.status, g.doom()
+	s, failure := g.record.Status, g.doom()
 	switch {
 	case s.Phase != stopping:
 		move.Verdict = messages.State_STATE_SUCCEEDED
 		return
-	case g.ledger.Lost() == 0 && s.FailedUnixNano > 0:
-		if s.Failures++; s.Failures > g.step.Spec.Retries || s.Permanent {
+	case g.ledger.Lost() == 0 && g.record.FailedUnixNano > 0:
+		if s.Failures++; s.Failures > g.step.Spec.Retries || g.record.Permanent {
 			failure = s.Cause
 		}
 	}
@@ -235,5 +236,5 @@ func (g *Gang) conclude(move *progress.Move) {
 		return
 	}
 	g.charge()
-	s.Phase, s.FailedUnixNano, move.Offer = gathering, 0, true
+	s.Phase, g.record.FailedUnixNano, move.Offer = gathering, 0, true
 }

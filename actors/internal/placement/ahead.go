@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // A short job spends longer waiting for its commit than running. So while one step has the queue to
@@ -71,7 +71,7 @@ func (p *Pool) sendAhead(round *Round, idleWorker bool) {
 			p.lastAttempt++
 			grant, first := s.grant, s.grant.Placement
 			grant.Attempt, grant.Index = p.lastAttempt, 0
-			grant.Placement = &messages.Placement{Instance: first.Instance, Resources: first.Resources, Slot: s.id, Ahead: true}
+			grant.Placement = &wire.Placement{Instance: first.Instance, Resources: first.Resources, Slot: s.id, Ahead: true}
 			p.book(s, grant.Attempt, true)
 			p.take(e, 1)
 			round.Grants = append(round.Grants, grant)

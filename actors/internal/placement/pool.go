@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // Settings are the rules of placement that users set.
@@ -63,7 +64,7 @@ type Grant struct {
 	Index     int64
 	Candidate int32
 	Worker    string
-	Placement *messages.Placement
+	Placement *wire.Placement
 	// Kept says that the member of a gang had this place before.
 	Kept bool
 }

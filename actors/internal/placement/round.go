@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // Round is what one round decided.
@@ -179,7 +180,7 @@ func (u *Usage) on(info *messages.WorkerInfo, resources *messages.Resources) *me
 // grant makes a new attempt in a new slot.
 func (p *Pool) grant(w *worker, st *step, offer Offer, candidate int) Grant {
 	p.lastAttempt++
-	place := &messages.Placement{
+	place := &wire.Placement{
 		Instance: w.Info.Instance, Resources: w.used.on(w.Info, st.Candidates[candidate].Need.Resources), Slot: p.lastAttempt, Alone: offer.Alone,
 	}
 	if st.Spec.Exclusive {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 const wholeGPU = 1000
@@ -114,7 +115,7 @@ func (u *Usage) hasRoom(info *messages.WorkerInfo, need *messages.Resources) boo
 	return found
 }
 
-func (w *worker) use(place *messages.Placement, sign int64) {
+func (w *worker) use(place *wire.Placement, sign int64) {
 	if w.used.Add(place.Resources, sign); place.Alone {
 		w.alone += int(sign)
 	}

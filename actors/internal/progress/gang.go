@@ -1,7 +1,6 @@
 package progress
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -11,6 +10,7 @@ import (
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/records"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // Gang is a gang that is ready, for an actor of its own to lead. Its members are open jobs of the
@@ -18,7 +18,7 @@ import (
 type Gang struct {
 	Step    *plan.Step
 	Round   int32
-	Status  *messages.GangStatus
+	Record  *wire.GangRecord
 	Running []*Attempt
 }
 
@@ -26,9 +26,9 @@ type Gang struct {
 type Move struct {
 	Step   int
 	Round  int32
-	Status *messages.GangStatus
+	Record *wire.GangRecord
 	// End is a member's outcome, and Keep says that the member keeps its place.
-	End  *messages.Result
+	End  *wire.Result
 	Keep bool
 	// GiveBack turns the granted places down, and Starts takes them.
 	GiveBack bool
@@ -44,7 +44,7 @@ type Move struct {
 
 // formGang opens the jobs of all members, unless they are open.
 func (w *Workflow) formGang(view records.View, s *step) error {
-	formed := Gang{Step: s.Step, Round: s.record.Round, Status: cmp.Or(proto.CloneOf(s.record.Gang), &messages.GangStatus{})}
+	formed := Gang{Step: s.Step, Round: s.record.Round, Record: proto.CloneOf(s.record.Gang)}
 	for index := int64(1); index <= s.Jobs; index++ {
 		id := records.JobID{Step: s.Number, Index: index}
 		if j := w.open[id]; j != nil {
@@ -53,11 +53,11 @@ func (w *Workflow) formGang(view records.View, s *step) error {
 			}
 			continue
 		}
-		earlier, err := records.Get[messages.JobRecord](view, records.DoneJob(w.ID(), id))
+		earlier, err := records.Get[wire.JobRecord](view, records.DoneJob(w.ID(), id))
 		if err != nil {
 			return err
 		}
-		j := &job{id: id, record: &messages.JobRecord{State: waiting, Attempts: earlier.GetAttempts()}, wasDone: earlier != nil, mayHaveCheckpoint: true}
+		j := &job{id: id, record: &wire.JobRecord{State: waiting, Attempts: earlier.GetAttempts()}, wasDone: earlier != nil, mayHaveCheckpoint: true}
 		w.open[id], s.record.Tried = j, s.Jobs
 		s.keep(j)
 		w.touchJob(j)
@@ -107,8 +107,8 @@ func (w *Workflow) Make(view records.View, now time.Time, move Move) (ended *Att
 	if !s.offered || s.record.Round != move.Round {
 		return ended, nil, nil
 	}
-	if !proto.Equal(s.record.Gang, move.Status) {
-		s.record.Gang = move.Status
+	if !proto.Equal(s.record.Gang, move.Record) {
+		s.record.Gang = move.Record
 		w.touch(s)
 	}
 	if move.GiveBack {
@@ -135,7 +135,7 @@ func (w *Workflow) Make(view records.View, now time.Time, move Move) (ended *Att
 func (w *Workflow) disband(s *step, move Move) {
 	w.withdraw(s)
 	members := s.waitingAgain()
-	culprit := slices.IndexFunc(members, func(j *job) bool { return j.id.Index == int64(move.Status.CauseRank)+1 })
+	culprit := slices.IndexFunc(members, func(j *job) bool { return j.id.Index == int64(move.Record.Status.CauseRank)+1 })
 	for i, j := range members {
 		state := move.Verdict
 		if state == failed && i == culprit {

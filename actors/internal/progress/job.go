@@ -12,6 +12,7 @@ import (
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/records"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // Attempt is a running attempt as other actors see it. It never changes.
@@ -24,13 +25,13 @@ type Attempt struct {
 	Number    int32
 	Candidate int32
 	Worker    string
-	Placement *messages.Placement
+	Placement *wire.Placement
 }
 
 // job is a job that runs or waits to be tried again.
 type job struct {
 	id      records.JobID
-	record  *messages.JobRecord
+	record  *wire.JobRecord
 	attempt *Attempt
 	// wasDone says that a record of an earlier round is stored among the finished.
 	wasDone bool
@@ -55,7 +56,7 @@ func (w *Workflow) Running() []*Attempt {
 }
 
 func (w *Workflow) loadOpenJobs(view records.View) error {
-	err := records.Each(view, records.OpenJobs(w.ID()), func(key []byte, record *messages.JobRecord) {
+	err := records.Each(view, records.OpenJobs(w.ID()), func(key []byte, record *wire.JobRecord) {
 		j := &job{id: records.JobOf(key), record: record, mayHaveCheckpoint: true}
 		if w.open[j.id] = j; record.Placement == nil {
 			w.steps[j.id.Step].keep(j)
@@ -130,7 +131,7 @@ func (w *Workflow) Place(view records.View, now time.Time, grant placement.Grant
 
 // nextWaiting opens the job with the lowest index among those that wait in ranges.
 func (w *Workflow) nextWaiting(view records.View, s *step) (*job, error) {
-	j := &job{id: records.JobID{Step: s.Number}, record: &messages.JobRecord{}}
+	j := &job{id: records.JobID{Step: s.Number}, record: &wire.JobRecord{}}
 	if len(s.revived) == 0 {
 		s.record.Tried++
 		j.id.Index = s.record.Tried
@@ -139,7 +140,7 @@ func (w *Workflow) nextWaiting(view records.View, s *step) (*job, error) {
 		if s.revived[0].first++; j.id.Index == s.revived[0].last {
 			s.revived = s.revived[1:]
 		}
-		earlier, err := records.Get[messages.JobRecord](view, records.DoneJob(w.ID(), j.id))
+		earlier, err := records.Get[wire.JobRecord](view, records.DoneJob(w.ID(), j.id))
 		if err != nil {
 			return nil, err
 		}
@@ -150,12 +151,12 @@ func (w *Workflow) nextWaiting(view records.View, s *step) (*job, error) {
 }
 
 // End accepts the outcome of an attempt, and gives the attempt; or nil, if it has had its outcome.
-func (w *Workflow) End(now time.Time, result *messages.Result) *Attempt {
+func (w *Workflow) End(now time.Time, result *wire.Result) *Attempt {
 	return w.end(now, result, false)
 }
 
 // end can have a gang member's place kept for it.
-func (w *Workflow) end(now time.Time, result *messages.Result, keep bool) *Attempt {
+func (w *Workflow) end(now time.Time, result *wire.Result, keep bool) *Attempt {
 	j := w.attempts[result.Attempt]
 	if j == nil {
 		return nil
@@ -222,7 +223,7 @@ func (w *Workflow) Ahead() []*Attempt {
 	return slices.DeleteFunc(w.Running(), func(a *Attempt) bool { return !w.attempts[a.ID].record.Placement.Ahead })
 }
 
-func (w *Workflow) settle(s *step, j *job, state messages.State, result *messages.Result) {
+func (w *Workflow) settle(s *step, j *job, state messages.State, result *wire.Result) {
 	if state == waiting {
 		j.record.State = waiting
 		w.touchJob(j)
@@ -256,7 +257,7 @@ func (w *Workflow) close(j *job, state messages.State) {
 }
 
 // Checkpoint keeps a value for the job's next attempt, and gives the attempt; or nil, if it has ended.
-func (w *Workflow) Checkpoint(checkpoint *messages.Checkpoint) *Attempt {
+func (w *Workflow) Checkpoint(checkpoint *wire.Checkpoint) *Attempt {
 	j := w.attempts[checkpoint.Attempt]
 	if j == nil {
 		return nil
@@ -274,7 +275,7 @@ func (w *Workflow) touchJob(j *job) {
 
 // flushJobs writes the open jobs and then the finished ones, because the store is faster with keys in runs.
 func (w *Workflow) flushJobs() {
-	id, writes, finished := w.ID(), &w.change.Writes, &messages.FinishedRecord{}
+	id, writes, finished := w.ID(), &w.change.Writes, &wire.FinishedRecord{}
 	*writes = slices.Grow(*writes, 2*len(w.dirtyJobs)+3)
 	for _, j := range w.dirtyJobs {
 		if w.Eventful && len(j.record.Attempts) > 0 && !j.record.Placement.GetAhead() {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // aloneAfter is how many lost workers make a job run with a worker to itself. Nobody can tell which
@@ -13,7 +14,7 @@ import (
 const aloneAfter = messages.MaxRestarts - 1
 
 // judge charges an outcome to the job's budgets, and says what becomes of the job.
-func judge(job *messages.JobRecord, retries int32, result *messages.Result) messages.State {
+func judge(job *wire.JobRecord, retries int32, result *wire.Result) messages.State {
 	switch result.Outcome {
 	case messages.Outcome_OUTCOME_SUCCEEDED:
 		job.Result = result.Value
@@ -36,7 +37,7 @@ func judge(job *messages.JobRecord, retries int32, result *messages.Result) mess
 }
 
 // failedOn names the worker on which the job has just failed, if it has.
-func failedOn(job *messages.JobRecord) string {
+func failedOn(job *wire.JobRecord) string {
 	if n := len(job.Attempts); n > 0 {
 		last := job.Attempts[n-1]
 		if last.Outcome == messages.Outcome_OUTCOME_FAILED || last.Outcome == messages.Outcome_OUTCOME_TIMED_OUT {
@@ -47,7 +48,7 @@ func failedOn(job *messages.JobRecord) string {
 }
 
 // noteResult dates the attempt by the leader's clock alone, as workers' clocks may be set to anything.
-func noteResult(attempt *messages.Attempt, result *messages.Result, now time.Time) {
+func noteResult(attempt *messages.Attempt, result *wire.Result, now time.Time) {
 	attempt.Outcome, attempt.ExitCode, attempt.Error = result.Outcome, result.ExitCode, Clip(result.Error)
 	attempt.StderrTail = result.StderrTail[max(0, len(result.StderrTail)-messages.MaxStderrTail):]
 	attempt.PeakMemory, attempt.LogBytes = result.PeakMemory, result.LogBytes

@@ -10,6 +10,7 @@ import (
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/records"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // Retry makes the failed, cancelled and skipped jobs wait again, and says how many. It rewrites no
@@ -52,7 +53,7 @@ func (w *Workflow) revive(s *step) {
 		w.move(s, state, waiting, *countOf(r.Counts, state))
 	}
 	if r.Gang != nil {
-		r.Gang = &messages.GangStatus{Generation: r.Gang.Generation}
+		r.Gang = &wire.GangRecord{Status: &messages.GangStatus{Generation: r.Gang.Status.Generation}}
 	}
 	if r.State == running {
 		w.reopen(s)
@@ -99,7 +100,7 @@ func (w *Workflow) changeNeeds(needs *messages.Needs) (changed []bool, err error
 func (w *Workflow) findRevived(view records.View, s *step) error {
 	s.revived = nil
 	from, to := records.JobID{Step: s.Number}, records.JobID{Step: s.Number + 1}
-	return records.Scan(view, records.DoneJob(w.ID(), from), records.DoneJob(w.ID(), to), func(key []byte, record *messages.JobRecord) bool {
+	return records.Scan(view, records.DoneJob(w.ID(), from), records.DoneJob(w.ID(), to), func(key []byte, record *wire.JobRecord) bool {
 		id, n := records.JobOf(key), len(s.revived)
 		switch {
 		case !records.Revived(record, s.record):

@@ -8,13 +8,14 @@ import (
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/records"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // step is a step in progress. Its waiting jobs are those after record.Tried, those in revived, and
 // its open jobs that have no attempt running.
 type step struct {
 	*plan.Step
-	record *messages.StepRecord
+	record *wire.StepRecord
 	// parents counts those that have not ended.
 	parents int
 	revived []indexRun

@@ -15,6 +15,7 @@ import (
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/records"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 const (
@@ -167,7 +168,7 @@ func (w *Workflow) Cancel(now time.Time, reason string) bool {
 func (w *Workflow) Abandon(now time.Time, reason string) {
 	w.halt(failed, cancelled, reason)
 	for _, attempt := range w.Running() {
-		w.End(now, &messages.Result{Attempt: attempt.ID, Outcome: messages.Outcome_OUTCOME_CANCELLED, Error: reason})
+		w.End(now, &wire.Result{Attempt: attempt.ID, Outcome: messages.Outcome_OUTCOME_CANCELLED, Error: reason})
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/records"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 const (
@@ -32,7 +33,7 @@ type detail interface {
 }
 
 // describe also gives about how many bytes the job takes.
-func (j *Jobs) describe(view records.View, step *plan.Step, progress *messages.StepRecord, index int64, want detail) (*messages.Job, int, error) {
+func (j *Jobs) describe(view records.View, step *plan.Step, progress *wire.StepRecord, index int64, want detail) (*messages.Job, int, error) {
 	job := &messages.Job{Step: step.Name, Index: index, State: cmp.Or(progress.Rest, messages.State_STATE_WAITING)}
 	size := len(step.Name) + 16
 	if index <= progress.Tried {
@@ -133,7 +134,7 @@ func (j *Jobs) List(view records.View, request *messages.ListJobsRequest) (*mess
 }
 
 // lastWanted gives an index after which the step has no job in a wanted state.
-func lastWanted(progress *messages.StepRecord, wanted func(messages.State) bool) int64 {
+func lastWanted(progress *wire.StepRecord, wanted func(messages.State) bool) int64 {
 	c := progress.Counts
 	if wanted(cmp.Or(progress.Rest, messages.State_STATE_WAITING)) && c.Total() > progress.Tried {
 		return c.Total()
@@ -165,7 +166,7 @@ func (j *Jobs) Changes(view records.View, request *messages.WatchRequest, after 
 	size := 0
 	var failure error
 	from := records.Finished(j.ID, min(max(after, 0), status.Version)+1)
-	err = records.Scan(view, from, records.Finishes(j.ID).End(), func(key []byte, finished *messages.FinishedRecord) bool {
+	err = records.Scan(view, from, records.Finishes(j.ID).End(), func(key []byte, finished *wire.FinishedRecord) bool {
 		if size > pageBytes || len(response.Jobs) >= maxJobsPage {
 			response.Version, status.EndedAt = records.LastID(key)-1, nil
 			return false
@@ -178,8 +179,8 @@ func (j *Jobs) Changes(view records.View, request *messages.WatchRequest, after 
 	return response, cmp.Or(err, failure)
 }
 
-func (j *Jobs) addFinished(view records.View, finished *messages.FinishedRecord, want detail, to *messages.WatchResponse) (size int, err error) {
-	var progress *messages.StepRecord
+func (j *Jobs) addFinished(view records.View, finished *wire.FinishedRecord, want detail, to *messages.WatchResponse) (size int, err error) {
+	var progress *wire.StepRecord
 	for i, number := range finished.Steps {
 		step := j.Plan.Steps[number]
 		if i == 0 || number != finished.Steps[i-1] {

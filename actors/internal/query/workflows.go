@@ -9,6 +9,7 @@ import (
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/records"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 const (
@@ -49,7 +50,7 @@ func Workflow(view records.View, request *messages.GetWorkflowRequest) (*message
 			return nil, err
 		}
 		response.Steps = append(response.Steps, &messages.StepStatus{
-			Name: p.Steps[i].Name, State: r.State, Reason: r.Reason, Counts: r.Counts, Failures: r.Failures, Gang: r.Gang,
+			Name: p.Steps[i].Name, State: r.State, Reason: r.Reason, Counts: r.Counts, Failures: r.Failures, Gang: r.Gang.GetStatus(),
 		})
 	}
 	return response, nil
@@ -57,7 +58,7 @@ func Workflow(view records.View, request *messages.GetWorkflowRequest) (*message
 
 // Workflows answers ListWorkflows. The store scans only forwards, so it reads windows of ids, newest first.
 func Workflows(view records.View, request *messages.ListWorkflowsRequest) (*messages.ListWorkflowsResponse, error) {
-	cluster, err := records.Get[messages.ClusterRecord](view, records.Cluster())
+	cluster, err := records.Get[wire.ClusterRecord](view, records.Cluster())
 	if err != nil {
 		return nil, err
 	}
@@ -97,7 +98,7 @@ func Workflows(view records.View, request *messages.ListWorkflowsRequest) (*mess
 // Workers answers ListWorkers with no leader, when none is online.
 func Workers(view records.View, request *messages.ListWorkersRequest) (*messages.ListWorkersResponse, error) {
 	response := &messages.ListWorkersResponse{}
-	err := records.Scan(view, records.Worker(request.PageToken), records.Workers().End(), func(_ []byte, r *messages.WorkerRecord) bool {
+	err := records.Scan(view, records.Worker(request.PageToken), records.Workers().End(), func(_ []byte, r *wire.WorkerRecord) bool {
 		if len(response.Workers) == PageSize(request.PageSize, defaultPage) {
 			response.NextPageToken = r.Info.GetName()
 			return false
@@ -129,7 +130,7 @@ func Why(view records.View, request *messages.WhyRequest) (Waits, error) {
 	if err != nil {
 		return waits, err
 	}
-	steps := make([]*messages.StepRecord, len(p.Steps))
+	steps := make([]*wire.StepRecord, len(p.Steps))
 	for i, step := range p.Steps {
 		if steps[i], err = records.StepRecordOf(view, status.Id, step); err != nil {
 			return waits, err
@@ -158,7 +159,7 @@ func Why(view records.View, request *messages.WhyRequest) (Waits, error) {
 	return waits, nil
 }
 
-func blockedBy(step *plan.Step, steps []*messages.StepRecord, otherwise string) string {
+func blockedBy(step *plan.Step, steps []*wire.StepRecord, otherwise string) string {
 	var names []string
 	for _, edge := range step.Parents {
 		if !steps[edge.Step.Number].State.Final() {

@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // View is a snapshot of the store.
@@ -40,15 +41,15 @@ func Decode[T any, R record[T]](key, value []byte) (R, error) {
 }
 
 // DecodeJob reads a job's record, without its attempts and its place if brief.
-func DecodeJob(key, value []byte, brief bool) (*messages.JobRecord, error) {
+func DecodeJob(key, value []byte, brief bool) (*wire.JobRecord, error) {
 	if !brief {
-		return Decode[messages.JobRecord](key, value)
+		return Decode[wire.JobRecord](key, value)
 	}
-	var r messages.BriefJobRecord
+	var r wire.BriefJobRecord
 	if err := (proto.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(value, &r); err != nil {
 		return nil, Damaged(key, err.Error())
 	}
-	return &messages.JobRecord{State: r.State, Result: r.Result, Error: r.Error, Round: r.Round}, nil
+	return &wire.JobRecord{State: r.State, Result: r.Result, Error: r.Error, Round: r.Round}, nil
 }
 
 // Scan visits the records from from up to but not including to, while visit returns true.
@@ -75,7 +76,7 @@ func Damaged(key []byte, cause string) error {
 }
 
 // Writes is a change to the store, in the making.
-type Writes []*messages.Write
+type Writes []*wire.Write
 
 // Put writes a record as it is now.
 func (w *Writes) Put(key Key, record proto.Message) {
@@ -89,7 +90,7 @@ func (w *Writes) Put(key Key, record proto.Message) {
 
 // Set writes a value as it stands.
 func (w *Writes) Set(key Key, value []byte) {
-	*w = append(*w, &messages.Write{Key: key, Value: value})
+	*w = append(*w, &wire.Write{Key: key, Value: value})
 }
 
 // SetKeyed notes which workflow was submitted with an idempotency key, and its digest.
@@ -98,7 +99,7 @@ func (w *Writes) SetKeyed(key string, digest []byte, id int64) {
 }
 
 // Delete removes a key.
-func (w *Writes) Delete(key Key) { *w = append(*w, &messages.Write{Key: key, Delete: true}) }
+func (w *Writes) Delete(key Key) { *w = append(*w, &wire.Write{Key: key, Delete: true}) }
 
 // Size is about how many bytes the writes take.
 func (w Writes) Size() int {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // eachResult visits the encoded results of a step's jobs, in item order.
@@ -19,7 +20,7 @@ func eachResult(view View, workflow int64, step *plan.Step, visit func(value []b
 		// Only the master has one.
 		to = DoneJob(workflow, JobID{step.Number, 2})
 	}
-	err := Scan(view, from, to, func(_ []byte, job *messages.JobRecord) bool {
+	err := Scan(view, from, to, func(_ []byte, job *wire.JobRecord) bool {
 		failure = visit(job.Result)
 		return failure == nil
 	})
@@ -37,7 +38,7 @@ func FromItems(view View, workflow int64, step *plan.Step, limit int64) ([]strin
 	add := func(value []byte, encoded bool) (err error) {
 		switch {
 		case step.IsFunction() && !encoded:
-			value, err = messages.PackValue(messages.ValueBytes, value, messages.MaxPackedValue)
+			value, err = wire.PackValue(wire.ValueBytes, value, messages.MaxPackedValue)
 		case !step.IsFunction() && encoded:
 			value, err = asText(value)
 		}
@@ -57,7 +58,7 @@ func FromItems(view View, workflow int64, step *plan.Step, limit int64) ([]strin
 		case step.From.HasManyResults():
 			return add(result, true)
 		}
-		elements, err := messages.SplitValue(result)
+		elements, err := wire.SplitValue(result)
 		for i := 0; i < len(elements) && err == nil; i++ {
 			err = add(elements[i], true)
 		}
@@ -67,11 +68,11 @@ func FromItems(view View, workflow int64, step *plan.Step, limit int64) ([]strin
 }
 
 func eachLine(result []byte, visit func(line []byte) error) error {
-	_, output, err := messages.UnpackValue(result)
+	_, output, err := wire.UnpackValue(result)
 	if err != nil {
 		return err
 	}
-	for line := range messages.Lines(output) {
+	for line := range wire.Lines(output) {
 		if err := visit(line); err != nil {
 			return err
 		}
@@ -81,9 +82,9 @@ func eachLine(result []byte, visit func(line []byte) error) error {
 
 // asText gives a function's value as a command is to see it: a string as itself, the rest as JSON.
 func asText(value []byte) ([]byte, error) {
-	kind, data, err := messages.UnpackValue(value)
+	kind, data, err := wire.UnpackValue(value)
 	var text string
-	if kind == messages.ValueJSON && bytes.HasPrefix(data, []byte(`"`)) && json.Unmarshal(data, &text) == nil {
+	if kind == wire.ValueJSON && bytes.HasPrefix(data, []byte(`"`)) && json.Unmarshal(data, &text) == nil {
 		return []byte(text), nil
 	}
 	return data, err
@@ -105,7 +106,7 @@ func Gathered(view View, workflow int64, step *plan.Step) ([]byte, error) {
 				text, err = asText(result)
 				data = append(append(data, text...), '\n')
 			default:
-				_, text, err = messages.UnpackValue(result)
+				_, text, err = wire.UnpackValue(result)
 				data = append(data, text...)
 			}
 			if len(all)+len(data) > messages.MaxValue {
@@ -120,27 +121,27 @@ func Gathered(view View, workflow int64, step *plan.Step) ([]byte, error) {
 			all = append(all, data...)
 			continue
 		case !asList:
-			last = append([]byte{byte(messages.ValueBytes)}, data...)
+			last = append([]byte{byte(wire.ValueBytes)}, data...)
 		case parent.HasManyResults():
-			last = append([]byte{byte(messages.ValueList)}, data...)
+			last = append([]byte{byte(wire.ValueList)}, data...)
 		}
 		if len(step.Gather) == 1 {
 			return last, nil
 		}
 		all = protowire.AppendBytes(all, last)
 	}
-	kind := messages.ValueBytes
+	kind := wire.ValueBytes
 	if step.IsFunction() {
-		kind = messages.ValueList
+		kind = wire.ValueList
 	}
-	return messages.PackValue(kind, all, messages.MaxValue+1)
+	return wire.PackValue(kind, all, messages.MaxValue+1)
 }
 
 // Readable gives a function's encoded argument as a list of jobs shows it.
 func Readable(value string) string {
 	const longest = 1 << 10
 	if len(value) < longest {
-		if kind, data, err := messages.UnpackValue([]byte(value)); err == nil && len(data) < longest && (kind == messages.ValueJSON || kind == messages.ValueBytes) {
+		if kind, data, err := wire.UnpackValue([]byte(value)); err == nil && len(data) < longest && (kind == wire.ValueJSON || kind == wire.ValueBytes) {
 			return string(data)
 		}
 	}

@@ -2,7 +2,7 @@ package records
 
 import (
 	"github.com/muster/muster/actors/internal/plan"
-	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // A piece of a table is small, because one job's item costs the reading of a whole piece.
@@ -20,7 +20,7 @@ func (w *Writes) PutRows(table string, first int64, width int, values []string) 
 				size += len(value)
 			}
 		}
-		w.Put(piece(table, first+int64(rows)-1), &messages.RowsRecord{FirstRow: first, Values: values[:rows*width]})
+		w.Put(piece(table, first+int64(rows)-1), &wire.RowsRecord{FirstRow: first, Values: values[:rows*width]})
 		first, values = first+int64(rows), values[rows*width:]
 	}
 }
@@ -28,7 +28,7 @@ func (w *Writes) PutRows(table string, first int64, width int, values []string) 
 // Items finds the items of jobs. It keeps the last piece that it read of a few tables, since jobs
 // mostly come in order. The zero value is ready to use.
 type Items struct {
-	pieces map[string]*messages.RowsRecord
+	pieces map[string]*wire.RowsRecord
 }
 
 // Of gives the values of a job's item.
@@ -42,12 +42,12 @@ func (c *Items) Of(view View, workflow int64, step *plan.Step, index int64) ([]s
 }
 
 func (c *Items) row(view View, table string, row int64, width int) ([]string, error) {
-	holds := func(rows *messages.RowsRecord) bool {
+	holds := func(rows *wire.RowsRecord) bool {
 		return rows != nil && row >= rows.FirstRow && row < rows.FirstRow+int64(len(rows.Values)/width)
 	}
 	rows := c.pieces[table]
 	if !holds(rows) {
-		err := Scan(view, piece(table, row), Table(table).End(), func(_ []byte, found *messages.RowsRecord) bool {
+		err := Scan(view, piece(table, row), Table(table).End(), func(_ []byte, found *wire.RowsRecord) bool {
 			rows = found
 			return false
 		})
@@ -59,7 +59,7 @@ func (c *Items) row(view View, table string, row int64, width int) ([]string, er
 		}
 		const tables = 4
 		if c.pieces == nil || c.pieces[table] == nil && len(c.pieces) == tables {
-			c.pieces = map[string]*messages.RowsRecord{}
+			c.pieces = map[string]*wire.RowsRecord{}
 		}
 		c.pieces[table] = rows
 	}

@@ -3,6 +3,7 @@ package records
 import (
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // Resolve gives the id of the workflow that ref names. An id is taken on trust.
@@ -58,7 +59,7 @@ func StatusOf(view View, id int64) (*messages.WorkflowStatus, error) {
 	if status != nil || err != nil {
 		return status, err
 	}
-	cluster, err := Get[messages.ClusterRecord](view, Cluster())
+	cluster, err := Get[wire.ClusterRecord](view, Cluster())
 	if err != nil {
 		return nil, err
 	}
@@ -86,17 +87,17 @@ func PlanOf(view View, id int64) (*plan.Plan, error) {
 }
 
 // Untouched is the record of a step that has none stored.
-func Untouched(step *plan.Step) *messages.StepRecord {
-	record := &messages.StepRecord{State: messages.State_STATE_WAITING, Counts: &messages.Counts{Waiting: step.Jobs}}
+func Untouched(step *plan.Step) *wire.StepRecord {
+	record := &wire.StepRecord{State: messages.State_STATE_WAITING, Counts: &messages.Counts{Waiting: step.Jobs}}
 	if step.IsGang() {
-		record.Gang = &messages.GangStatus{}
+		record.Gang = &wire.GangRecord{Status: &messages.GangStatus{}}
 	}
 	return record
 }
 
 // StepRecordOf reads the progress of a step.
-func StepRecordOf(view View, id int64, step *plan.Step) (*messages.StepRecord, error) {
-	record, err := Get[messages.StepRecord](view, Step(id, step.Number))
+func StepRecordOf(view View, id int64, step *plan.Step) (*wire.StepRecord, error) {
+	record, err := Get[wire.StepRecord](view, Step(id, step.Number))
 	if record == nil && err == nil {
 		return Untouched(step), nil
 	}
@@ -104,6 +105,6 @@ func StepRecordOf(view View, id int64, step *plan.Step) (*messages.StepRecord, e
 }
 
 // Revived reports whether a retry has made a finished job wait again.
-func Revived(job *messages.JobRecord, step *messages.StepRecord) bool {
+func Revived(job *wire.JobRecord, step *wire.StepRecord) bool {
 	return job.State != messages.State_STATE_SUCCEEDED && job.Round < step.Round
 }

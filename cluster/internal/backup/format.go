@@ -2,7 +2,7 @@
 //
 // # Format
 //
-// A backup is the line "muster backup VERSION"; the length of a [messages.BackupHeader], in 4 little-endian bytes, and
+// A backup is the line "muster backup VERSION"; the length of a [protocol.BackupHeader], in 4 little-endian bytes, and
 // the header; a stream as package table writes it, compressed with zstd; and the SHA-256 of all that.
 package backup
 
@@ -23,6 +23,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/muster/muster/cluster/internal/credentials"
+	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/messages"
 )
 
@@ -42,7 +43,7 @@ type Source interface {
 
 // Send answers a request for a backup. The keys are nil for a private node.
 func Send(source Source, keys *credentials.Keys, withKeys bool, send func(proto.Message) error) error {
-	header := &messages.BackupHeader{Id: rand.Text(), TakenAt: timestamppb.Now()}
+	header := &protocol.BackupHeader{Id: rand.Text(), TakenAt: timestamppb.Now()}
 	if keys != nil {
 		header.Authority = new(keys.Fingerprint())[:]
 		if withKeys {
@@ -87,7 +88,7 @@ func (s *sender) Write(data []byte) (int, error) {
 // reader is a backup whose header has been read, but cannot be trusted before verify.
 type reader struct {
 	file   *os.File
-	header *messages.BackupHeader
+	header *protocol.BackupHeader
 	// The compressed stream lies from start to end.
 	start, end int64
 }
@@ -125,7 +126,7 @@ func newReader(file *os.File) (*reader, error) {
 		return nil, damaged(file)
 	}
 	encoded := rest[4:][:binary.LittleEndian.Uint32(rest)]
-	r := &reader{file: file, header: &messages.BackupHeader{}, start: int64(len(line) + 1 + 4 + len(encoded)), end: info.Size() - sha256.Size}
+	r := &reader{file: file, header: &protocol.BackupHeader{}, start: int64(len(line) + 1 + 4 + len(encoded)), end: info.Size() - sha256.Size}
 	if proto.Unmarshal(encoded, r.header) != nil || r.end < r.start {
 		return nil, damaged(file)
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/muster/muster/actors"
 	"github.com/muster/muster/cluster/internal/credentials"
 	"github.com/muster/muster/cluster/internal/state"
-	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 const (
@@ -85,7 +85,7 @@ func (r *reader) restore(ctx context.Context, dir string, logger hclog.Logger) e
 	}
 	defer stream.Close()
 	var safe <-chan time.Time
-	err = state.Load(ctx, dir, stream, r.header.GetId()+"\n"+r.file.Name(), func(view actors.View) (*messages.Batch, error) {
+	err = state.Load(ctx, dir, stream, r.header.GetId()+"\n"+r.file.Name(), func(view actors.View) (*wire.Batch, error) {
 		batch, err := actors.Restore(view, time.Now())
 		if err != nil {
 			return nil, err

@@ -8,12 +8,13 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/cluster/internal/state/disk"
 	"github.com/muster/muster/messages"
 )
 
 // Save asks for a backup, and puts it at path once it is whole, checked and on disk.
-func Save(ctx context.Context, from messages.Client, request *messages.BackupRequest, path string) (*messages.BackupHeader, error) {
+func Save(ctx context.Context, from messages.Client, request *messages.BackupRequest, path string) (*protocol.BackupHeader, error) {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return nil, invalid("%s is not a plain file; give the name of the file to write", path)
 	}
@@ -37,7 +38,7 @@ func Save(ctx context.Context, from messages.Client, request *messages.BackupReq
 	return header, nil
 }
 
-func receive(ctx context.Context, from messages.Client, request *messages.BackupRequest, draft *os.File) (*messages.BackupHeader, error) {
+func receive(ctx context.Context, from messages.Client, request *messages.BackupRequest, draft *os.File) (*protocol.BackupHeader, error) {
 	var size int64
 	err := messages.Stream(ctx, from, request, func(piece *messages.BackupResponse) error {
 		n, err := draft.WriteAt(piece.GetData(), piece.GetOffset())

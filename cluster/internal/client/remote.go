@@ -8,8 +8,8 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/cluster/internal/rpc"
-	"github.com/muster/muster/messages"
 )
 
 const (
@@ -178,8 +178,8 @@ func (r *Remote) greet(ctx context.Context, address string, _ func(string)) (*se
 	greet := sync.OnceFunc(func() { close(greeted) })
 	go func() {
 		defer close(s.ended)
-		s.err = conn.Do(context.Background(), &messages.FollowRequest{}, func(roster proto.Message) error {
-			r.book.Learn(address, roster.(*messages.Roster))
+		s.err = conn.Do(context.Background(), &protocol.FollowRequest{}, func(roster proto.Message) error {
+			r.book.Learn(address, roster.(*protocol.Roster))
 			greet()
 			return nil
 		})

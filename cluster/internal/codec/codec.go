@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 var messageType = reflect.TypeFor[proto.Message]()
@@ -31,24 +32,24 @@ func encode(value reflect.Value) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("a %v cannot be encoded: %w", value.Type(), err)
 	}
-	return messages.PackValue(kind, data, messages.MaxPackedValue)
+	return wire.PackValue(kind, data, messages.MaxPackedValue)
 }
 
-func marshal(value reflect.Value) (messages.ValueKind, []byte, error) {
+func marshal(value reflect.Value) (wire.ValueKind, []byte, error) {
 	switch value := value.Interface().(type) {
 	case proto.Message:
 		data, err := proto.MarshalOptions{Deterministic: true}.Marshal(value)
-		return messages.ValueProto, data, err
+		return wire.ValueProto, data, err
 	case []byte:
-		return messages.ValueBytes, value, nil
+		return wire.ValueBytes, value, nil
 	case string:
 		if !utf8.ValidString(value) {
-			return messages.ValueBytes, []byte(value), nil
+			return wire.ValueBytes, []byte(value), nil
 		}
 	}
 	if value.Kind() != reflect.Slice || !needsList(value) {
 		data, err := json.Marshal(value.Addr().Interface())
-		return messages.ValueJSON, data, err
+		return wire.ValueJSON, data, err
 	}
 	var data []byte
 	for i := range value.Len() {
@@ -58,7 +59,7 @@ func marshal(value reflect.Value) (messages.ValueKind, []byte, error) {
 		}
 		data = protowire.AppendBytes(data, element)
 	}
-	return messages.ValueList, data, nil
+	return wire.ValueList, data, nil
 }
 
 // needsList reports whether the elements of a slice must be encoded one by one, as a step may run over them.
@@ -85,23 +86,23 @@ func Decode[T any](value []byte) (decoded T, err error) {
 }
 
 func decodeInto(value []byte, pointer any) error {
-	kind, data, err := messages.UnpackValue(value)
+	kind, data, err := wire.UnpackValue(value)
 	if err != nil || len(value) == 0 {
 		return err
 	}
-	if kind == messages.ValueBytes && decodeBytes(data, pointer) {
+	if kind == wire.ValueBytes && decodeBytes(data, pointer) {
 		return nil
 	}
 	switch target := reflect.ValueOf(pointer).Elem(); {
-	case kind == messages.ValueList:
+	case kind == wire.ValueList:
 		return decodeList(value, target)
 	case target.Kind() == reflect.Pointer && target.Type().Implements(messageType):
 		target.Set(reflect.New(target.Type().Elem()))
-		if kind == messages.ValueProto {
+		if kind == wire.ValueProto {
 			return proto.Unmarshal(data, target.Interface().(proto.Message))
 		}
 		return protojson.Unmarshal(data, target.Interface().(proto.Message))
-	case kind == messages.ValueProto:
+	case kind == wire.ValueProto:
 		return errors.New("it is a protobuf message")
 	}
 	return json.Unmarshal(data, pointer)
@@ -114,7 +115,7 @@ func decodeBytes(data []byte, pointer any) bool {
 	case *[]byte:
 		*target = bytes.Clone(data)
 	case *[]string:
-		for line := range messages.Lines(data) {
+		for line := range wire.Lines(data) {
 			*target = append(*target, string(line))
 		}
 	default:
@@ -124,7 +125,7 @@ func decodeBytes(data []byte, pointer any) bool {
 }
 
 func decodeList(value []byte, target reflect.Value) error {
-	elements, err := messages.SplitValue(value)
+	elements, err := wire.SplitValue(value)
 	if err != nil {
 		return err
 	}

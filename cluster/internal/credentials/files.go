@@ -12,7 +12,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/muster/muster/messages"
+	"github.com/muster/muster/cluster/internal/protocol"
 )
 
 const (
@@ -33,7 +33,7 @@ func LoadKeys(dir string) (*Keys, error) {
 		return nil, err
 	}
 	var keys *Keys
-	record := &messages.ClusterKeys{}
+	record := &protocol.ClusterKeys{}
 	if err = proto.Unmarshal(data, record); err == nil {
 		keys, err = KeysFrom(record)
 	}

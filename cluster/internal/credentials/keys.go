@@ -14,12 +14,12 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/muster/muster/messages"
+	"github.com/muster/muster/cluster/internal/protocol"
 )
 
 // Keys are a cluster's authority and secrets. They never change; replacing a secret makes new Keys.
 type Keys struct {
-	record      *messages.ClusterKeys
+	record      *protocol.ClusterKeys
 	authority   *x509.Certificate
 	signer      *ecdsa.PrivateKey
 	fingerprint Fingerprint
@@ -34,7 +34,7 @@ func NewKeys() (*Keys, error) {
 	template := newCertificate("Muster cluster " + rand.Text()[:8])
 	template.KeyUsage = x509.KeyUsageCertSign
 	template.IsCA, template.MaxPathLenZero = true, true
-	record := &messages.ClusterKeys{ClientSecret: newSecret(), WorkerSecret: newSecret(), ServerSecret: newSecret()}
+	record := &protocol.ClusterKeys{ClientSecret: newSecret(), WorkerSecret: newSecret(), ServerSecret: newSecret()}
 	if record.Certificate, err = x509.CreateCertificate(rand.Reader, template, template, signer.Public(), signer); err != nil {
 		return nil, err
 	}
@@ -61,7 +61,7 @@ func newSecret() []byte {
 }
 
 // KeysFrom undoes [Keys.Record].
-func KeysFrom(record *messages.ClusterKeys) (*Keys, error) {
+func KeysFrom(record *protocol.ClusterKeys) (*Keys, error) {
 	authority, err := x509.ParseCertificate(record.GetCertificate())
 	if err != nil {
 		return nil, fmt.Errorf("the authority's certificate: %w", err)
@@ -84,7 +84,7 @@ func KeysFrom(record *messages.ClusterKeys) (*Keys, error) {
 }
 
 // Record is the keys as they are stored and handed to a new server.
-func (k *Keys) Record() *messages.ClusterKeys { return proto.CloneOf(k.record) }
+func (k *Keys) Record() *protocol.ClusterKeys { return proto.CloneOf(k.record) }
 
 // Fingerprint identifies the cluster.
 func (k *Keys) Fingerprint() Fingerprint { return k.fingerprint }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/messages"
 )
 
@@ -56,7 +57,7 @@ func (r *Ring) Changed() <-chan struct{} {
 }
 
 // Learn replaces the tokens that rotations has later ones for.
-func (r *Ring) Learn(rotations *messages.Rotations) {
+func (r *Ring) Learn(rotations *protocol.Rotations) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	old := r.keys

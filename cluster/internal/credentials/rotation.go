@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/muster/muster/messages"
+	"github.com/muster/muster/cluster/internal/protocol"
 )
 
 // A secret that has replaced the first is its number, and then a MAC of that number under the authority's key. So the
@@ -24,7 +24,7 @@ func ParseKind(name string) (Kind, error) {
 	return Kind(name), nil
 }
 
-func numberOf(rotations *messages.Rotations, kind Kind) uint64 {
+func numberOf(rotations *protocol.Rotations, kind Kind) uint64 {
 	switch kind {
 	case Client:
 		return rotations.GetClient()
@@ -35,14 +35,14 @@ func numberOf(rotations *messages.Rotations, kind Kind) uint64 {
 	}
 }
 
-func rotationOf(kind Kind, number uint64) *messages.Rotations {
+func rotationOf(kind Kind, number uint64) *protocol.Rotations {
 	switch kind {
 	case Client:
-		return &messages.Rotations{Client: number}
+		return &protocol.Rotations{Client: number}
 	case Worker:
-		return &messages.Rotations{Worker: number}
+		return &protocol.Rotations{Worker: number}
 	default:
-		return &messages.Rotations{Server: number}
+		return &protocol.Rotations{Server: number}
 	}
 }
 
@@ -54,17 +54,17 @@ func (k *Keys) derive(kind Kind, number uint64) []byte {
 }
 
 // Rotations says which tokens are current. The caller must not change it.
-func (k *Keys) Rotations() *messages.Rotations { return k.record.GetRotations() }
+func (k *Keys) Rotations() *protocol.Rotations { return k.record.GetRotations() }
 
 // With gives the keys that have the later token of each kind: k itself, if none in rotations is later.
-func (k *Keys) With(rotations *messages.Rotations) *Keys {
+func (k *Keys) With(rotations *protocol.Rotations) *Keys {
 	known := k.Rotations()
 	if !slices.ContainsFunc(kinds(), func(kind Kind) bool { return numberOf(rotations, kind) > numberOf(known, kind) }) {
 		return k
 	}
 	next := *k
 	next.record = k.Record()
-	next.record.Rotations = &messages.Rotations{
+	next.record.Rotations = &protocol.Rotations{
 		Client: max(known.GetClient(), rotations.GetClient()),
 		Worker: max(known.GetWorker(), rotations.GetWorker()),
 		Server: max(known.GetServer(), rotations.GetServer()),
@@ -79,7 +79,7 @@ func (k *Keys) Rotate(kind Kind, now time.Time) *Keys {
 }
 
 // ProvedBy gives the rotation that made a token, if this cluster did make it; and otherwise nil.
-func (k *Keys) ProvedBy(text string) *messages.Rotations {
+func (k *Keys) ProvedBy(text string) *protocol.Rotations {
 	token, err := ParseToken(text)
 	number := binary.BigEndian.Uint64(token.secret[:numberSize])
 	if err != nil || !hmac.Equal(token.secret[:], k.derive(token.Kind, number)) {

@@ -9,11 +9,12 @@ import (
 
 	"github.com/muster/muster/cluster/internal/process"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // command is a running attempt at a command.
 type command struct {
-	assignment *messages.Assignment
+	assignment *wire.Assignment
 	output     output
 
 	mu      sync.Mutex
@@ -28,7 +29,7 @@ type verdict struct {
 	permanent bool
 }
 
-func startCommand(runner *process.Runner, a *messages.Assignment, stdin []byte, lease time.Time, log Log, report func(proto.Message)) *command {
+func startCommand(runner *process.Runner, a *wire.Assignment, stdin []byte, lease time.Time, log Log, report func(proto.Message)) *command {
 	c := &command{assignment: a}
 	c.output = output{log: log, capture: a.GetCapture(), fail: c.stop}
 	spec := process.Spec{
@@ -57,23 +58,23 @@ func (c *command) stop(v verdict) {
 
 func (c *command) Renew(lease time.Time) { c.process.Renew(lease) }
 
-func (*command) Saved(uint64)           {}
-func (*command) Deliver(*messages.Mail) {}
+func (*command) Saved(uint64)       {}
+func (*command) Deliver(*wire.Mail) {}
 
-func (c *command) result(exit process.Exit) *messages.Result {
+func (c *command) result(exit process.Exit) *wire.Result {
 	c.mu.Lock()
 	v := c.verdict
 	c.mu.Unlock()
 	if v == nil {
 		v = verdictOf(exit)
 	}
-	result := &messages.Result{
+	result := &wire.Result{
 		Attempt: c.assignment.GetAttempt(), ExitCode: proto.Int32(int32(exit.Code)),
 		PeakMemory: exit.PeakMemory, LogBytes: c.output.log.Close(),
 	}
 	if v.outcome == messages.Outcome_OUTCOME_SUCCEEDED && c.output.capture {
 		var err error
-		if result.Value, err = messages.PackValue(messages.ValueBytes, c.output.captured, messages.MaxPackedValue); err != nil {
+		if result.Value, err = wire.PackValue(wire.ValueBytes, c.output.captured, messages.MaxPackedValue); err != nil {
 			v = new(tooMuchOutput(err.Error()))
 		}
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/muster/muster/cluster/internal/machine"
 	"github.com/muster/muster/cluster/internal/process"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 const meterInterval = 2 * time.Second
@@ -38,7 +39,7 @@ type Config struct {
 	Commands bool
 	// Metered measures the machine's quality. Otherwise it is 1.
 	Metered bool
-	OpenLog func(*messages.Assignment) Log
+	OpenLog func(*wire.Assignment) Log
 	Library actors.Library
 }
 
@@ -88,7 +89,7 @@ func (e *Executor) Close() error {
 }
 
 // Start implements [actors.Executor].
-func (e *Executor) Start(assignment *messages.Assignment, lease time.Time, report func(proto.Message)) actors.Execution {
+func (e *Executor) Start(assignment *wire.Assignment, lease time.Time, report func(proto.Message)) actors.Execution {
 	switch routine := e.config.Library[assignment.GetFunction()]; {
 	case routine.Run != nil:
 		return e.startFunction(routine, assignment, report)
@@ -97,7 +98,7 @@ func (e *Executor) Start(assignment *messages.Assignment, lease time.Time, repor
 	case e.runner == nil:
 		return failAtOnce(report, false, "this worker does not run commands")
 	}
-	_, stdin, err := messages.UnpackValue(assignment.GetInput())
+	_, stdin, err := wire.UnpackValue(assignment.GetInput())
 	if err != nil {
 		return failAtOnce(report, true, "the command's input cannot be read: %v", err)
 	}
@@ -110,17 +111,17 @@ type ended struct{}
 func (ended) Stop(messages.Outcome, string) {}
 func (ended) Renew(time.Time)               {}
 func (ended) Saved(uint64)                  {}
-func (ended) Deliver(*messages.Mail)        {}
+func (ended) Deliver(*wire.Mail)            {}
 
 func failAtOnce(report func(proto.Message), permanent bool, format string, args ...any) ended {
-	report(&messages.Result{Outcome: messages.Outcome_OUTCOME_FAILED, Error: fmt.Sprintf(format, args...), Permanent: permanent})
+	report(&wire.Result{Outcome: messages.Outcome_OUTCOME_FAILED, Error: fmt.Sprintf(format, args...), Permanent: permanent})
 	return ended{}
 }
 
 // Check implements [actors.Executor]. Nothing waits for its goroutine, which a dead file system can hold for ever.
-func (e *Executor) Check(check *messages.Check, report func(*messages.Verdict)) {
+func (e *Executor) Check(check *wire.Check, report func(*wire.Verdict)) {
 	go func() {
-		verdict := &messages.Verdict{Workflow: check.GetWorkflow()}
+		verdict := &wire.Verdict{Workflow: check.GetWorkflow()}
 		if detect := e.config.Library[check.GetFunction()].Check; detect != nil {
 			verdict = detect(e.life, check)
 		} else if check.GetFunction() != "" {

@@ -16,6 +16,7 @@ import (
 	"github.com/muster/muster/actors"
 	"github.com/muster/muster/cluster/internal/process"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 func TestMain(m *testing.M) {
@@ -43,36 +44,36 @@ func (l *countingLog) Close() int64 { return l.size }
 type attempt struct {
 	actors.Execution
 	log    *countingLog
-	result chan *messages.Result
+	result chan *wire.Result
 }
 
-func start(t *testing.T, assignment *messages.Assignment, lease time.Time, logErr error) attempt {
-	a := attempt{log: &countingLog{written: make(chan struct{}), err: logErr}, result: make(chan *messages.Result, 1)}
-	e, err := New(Config{Commands: true, OpenLog: func(*messages.Assignment) Log { return a.log }})
+func start(t *testing.T, assignment *wire.Assignment, lease time.Time, logErr error) attempt {
+	a := attempt{log: &countingLog{written: make(chan struct{}), err: logErr}, result: make(chan *wire.Result, 1)}
+	e, err := New(Config{Commands: true, OpenLog: func(*wire.Assignment) Log { return a.log }})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, e.Close()) })
 	assignment.KillAfterNanos = int64(time.Minute)
-	a.Execution = e.Start(assignment, lease, func(m proto.Message) { a.result <- m.(*messages.Result) })
+	a.Execution = e.Start(assignment, lease, func(m proto.Message) { a.result <- m.(*wire.Result) })
 	return a
 }
 
-func shell(script string) *messages.Assignment {
-	return &messages.Assignment{Args: []string{"sh", "-c", script}}
+func shell(script string) *wire.Assignment {
+	return &wire.Assignment{Args: []string{"sh", "-c", script}}
 }
 
-func run(t *testing.T, assignment *messages.Assignment) *messages.Result {
+func run(t *testing.T, assignment *wire.Assignment) *wire.Result {
 	return <-start(t, assignment, time.Time{}, nil).result
 }
 
 func TestAFailureSaysHowTheCommandEnded(t *testing.T) {
 	for _, test := range []struct {
-		assignment *messages.Assignment
+		assignment *wire.Assignment
 		code       int32
 		words      string
 	}{
 		{shell("exit 3"), 3, "exit status 3"},
 		{shell("kill -KILL $$"), 137, "killed by SIGKILL"},
-		{&messages.Assignment{Args: []string{"no-such-program"}}, 127, "no-such-program"},
+		{&wire.Assignment{Args: []string{"no-such-program"}}, 127, "no-such-program"},
 	} {
 		result := run(t, test.assignment)
 		assert.Equal(t, messages.Outcome_OUTCOME_FAILED, result.Outcome)
@@ -117,7 +118,7 @@ func TestALogThatCannotBeWrittenFailsTheAttempt(t *testing.T) {
 func TestInputAndCapturedOutputAreValues(t *testing.T) {
 	assignment := shell("cat; echo aside >&2")
 	var err error
-	assignment.Input, err = messages.PackValue(messages.ValueBytes, []byte(strings.Repeat("\xff\x00", 4096)), messages.MaxPackedValue)
+	assignment.Input, err = wire.PackValue(wire.ValueBytes, []byte(strings.Repeat("\xff\x00", 4096)), messages.MaxPackedValue)
 	require.NoError(t, err)
 	assignment.Capture = true
 	assert.Equal(t, assignment.Input, run(t, assignment).Value)
@@ -138,14 +139,14 @@ func TestCapturingTooMuchFailsForGoodAndNamesTheLimit(t *testing.T) {
 func TestOnlyAFileThatIsThereCancels(t *testing.T) {
 	e, err := New(Config{})
 	require.NoError(t, err)
-	check := func(file string) *messages.Verdict {
-		verdict := make(chan *messages.Verdict)
-		e.Check(&messages.Check{Workflow: 7, File: file}, func(v *messages.Verdict) { verdict <- v })
+	check := func(file string) *wire.Verdict {
+		verdict := make(chan *wire.Verdict)
+		e.Check(&wire.Check{Workflow: 7, File: file}, func(v *wire.Verdict) { verdict <- v })
 		return <-verdict
 	}
 	dir := t.TempDir()
 	assert.True(t, check(dir).Cancel)
-	assert.True(t, proto.Equal(&messages.Verdict{Workflow: 7}, check(dir+"/absent")))
+	assert.True(t, proto.Equal(&wire.Verdict{Workflow: 7}, check(dir+"/absent")))
 	failed := check("\x00")
 	assert.False(t, failed.Cancel)
 	assert.NotEmpty(t, failed.Error)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster/muster/actors"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // maxUnreadMail is above what a round brings a master. More is dropped, and asked for again.
@@ -17,11 +18,11 @@ const maxUnreadMail = 2 * messages.MaxGang
 
 // function is a running attempt at a Go function, and its [actors.Post].
 type function struct {
-	assignment *messages.Assignment
+	assignment *wire.Assignment
 	report     func(proto.Message)
-	openLog    func(*messages.Assignment) Log
+	openLog    func(*wire.Assignment) Log
 	cancel     context.CancelCauseFunc
-	mail       chan *messages.Mail // nil outside a gang
+	mail       chan *wire.Mail // nil outside a gang
 
 	logMu sync.Mutex
 	log   Log // nil until it is written to
@@ -33,14 +34,14 @@ type function struct {
 	savedMore chan struct{}
 }
 
-func (e *Executor) startFunction(routine actors.Routine, a *messages.Assignment, report func(proto.Message)) *function {
+func (e *Executor) startFunction(routine actors.Routine, a *wire.Assignment, report func(proto.Message)) *function {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	f := &function{assignment: a, report: report, openLog: e.config.OpenLog, cancel: cancel}
 	if a.Membership != nil {
-		f.mail = make(chan *messages.Mail, maxUnreadMail)
+		f.mail = make(chan *wire.Mail, maxUnreadMail)
 	}
 	e.crew.Go(func() {
-		result := &messages.Result{Outcome: messages.Outcome_OUTCOME_FAILED, Error: "the function called runtime.Goexit"}
+		result := &wire.Result{Outcome: messages.Outcome_OUTCOME_FAILED, Error: "the function called runtime.Goexit"}
 		defer func() { f.finish(ctx, result) }()
 		result = routine.Run(ctx, a, f)
 	})
@@ -48,9 +49,9 @@ func (e *Executor) startFunction(routine actors.Routine, a *messages.Assignment,
 }
 
 // finish lets the reason for which the function was stopped outrank what it then returned.
-func (f *function) finish(ctx context.Context, result *messages.Result) {
+func (f *function) finish(ctx context.Context, result *wire.Result) {
 	if stop, stopped := context.Cause(ctx).(actors.Interruption); stopped {
-		result = &messages.Result{Outcome: stop.Outcome, Error: stop.Reason}
+		result = &wire.Result{Outcome: stop.Outcome, Error: stop.Reason}
 	}
 	f.cancel(nil)
 	f.logMu.Lock()
@@ -85,7 +86,7 @@ func (f *function) Save(ctx context.Context, value []byte) error {
 	defer f.mu.Unlock()
 	f.asked++
 	sequence := f.asked
-	f.report(&messages.Checkpoint{Sequence: sequence, Value: value})
+	f.report(&wire.Checkpoint{Sequence: sequence, Value: value})
 	for f.saved < sequence {
 		if f.savedMore == nil {
 			f.savedMore = make(chan struct{})
@@ -109,16 +110,16 @@ func (f *function) Saved(sequence uint64) {
 	}
 }
 
-func (f *function) Send(mail *messages.Mail) { f.report(mail) }
+func (f *function) Send(mail *wire.Mail) { f.report(mail) }
 
-func (f *function) Deliver(mail *messages.Mail) {
+func (f *function) Deliver(mail *wire.Mail) {
 	select {
 	case f.mail <- mail:
 	default:
 	}
 }
 
-func (f *function) Receive(ctx context.Context, patience time.Duration) (*messages.Mail, error) {
+func (f *function) Receive(ctx context.Context, patience time.Duration) (*wire.Mail, error) {
 	select {
 	case mail := <-f.mail:
 		return mail, nil

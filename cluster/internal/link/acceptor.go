@@ -9,6 +9,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/cluster/internal/rpc"
 	"github.com/muster/muster/messages"
 )
@@ -24,7 +25,7 @@ type Term struct {
 
 // Standing is where a server stands at one moment.
 type Standing struct {
-	Roster *messages.Roster
+	Roster *protocol.Roster
 	// Term is nil unless the server leads.
 	Term *Term
 	// Changed closes when there is a newer standing.
@@ -37,7 +38,7 @@ type Acceptor struct {
 	Logger   hclog.Logger
 	Standing func() Standing
 	// StoreLog returns once the chunk can be read.
-	StoreLog func(*messages.LogChunk) error
+	StoreLog func(*protocol.LogChunk) error
 }
 
 // interrupts make a blocked call on a stream fail.
@@ -49,7 +50,7 @@ type controllerKey struct{}
 
 // Handler serves [rpc.LinkPath].
 func (a *Acceptor) Handler() http.Handler {
-	open := func(ctx context.Context, stream *connect.BidiStream[messages.Uplink, messages.Downlink]) error {
+	open := func(ctx context.Context, stream *connect.BidiStream[protocol.Uplink, protocol.Downlink]) error {
 		controller, past := ctx.Value(controllerKey{}).(*http.ResponseController), time.Unix(1, 0)
 		return rpc.ToWire(a.accept(ctx, stream.Peer().Addr, stream, interrupts{
 			receive: func() { _ = controller.SetReadDeadline(past) },
@@ -65,12 +66,12 @@ func (a *Acceptor) Handler() http.Handler {
 
 // accept keeps a worker waiting, with the news, until this server leads. So whichever server wins an election has its
 // workers at once.
-func (a *Acceptor) accept(ctx context.Context, from string, s stream[messages.Uplink, messages.Downlink], interrupt interrupts) error {
+func (a *Acceptor) accept(ctx context.Context, from string, s stream[protocol.Uplink, protocol.Downlink], interrupt interrupts) error {
 	patience := time.NewTimer(2 * dialTimeout)
 	defer patience.Stop()
 	for {
 		standing := a.Standing()
-		if err := s.Send(&messages.Downlink{Roster: standing.Roster, Accepted: standing.Term != nil}); err != nil {
+		if err := s.Send(&protocol.Downlink{Roster: standing.Roster, Accepted: standing.Term != nil}); err != nil {
 			return err
 		}
 		if standing.Term != nil {

@@ -6,8 +6,10 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/cluster/internal/rpc"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // maxClaims is above what any worker holds. Claims can be looked up again, so a full table is simply emptied.
@@ -31,7 +33,7 @@ func newClaims(serve rpc.Serve) *claims {
 }
 
 // introduce notes what a hello says.
-func (c *claims) introduce(hello *messages.Hello) error {
+func (c *claims) introduce(hello *wire.Hello) error {
 	name := hello.GetInfo().GetName()
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -46,7 +48,7 @@ func (c *claims) introduce(hello *messages.Hello) error {
 }
 
 // note reads the frames that are about to go to the worker.
-func (c *claims) note(frames []*messages.LeaderFrame) {
+func (c *claims) note(frames []*wire.LeaderFrame) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, frame := range frames {
@@ -77,7 +79,7 @@ func (c *claims) grant(attempt uint64, workflow int64) {
 
 // allow reports whether the chunk is of an attempt that was assigned to this worker. One that was assigned over an
 // earlier connection is looked up among its job's attempts.
-func (c *claims) allow(ctx context.Context, chunk *messages.LogChunk) (bool, error) {
+func (c *claims) allow(ctx context.Context, chunk *protocol.LogChunk) (bool, error) {
 	c.mu.Lock()
 	name, welcomed, held := c.name, c.welcomed, c.held[chunk.GetAttempt()]
 	workflow, known := c.workflows[chunk.GetAttempt()]

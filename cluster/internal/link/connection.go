@@ -6,29 +6,30 @@ import (
 	"io"
 	"net"
 
+	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/cluster/internal/rpc"
 	"github.com/muster/muster/messages"
 )
 
 // connection is a worker's stream to one server.
 type connection struct {
-	stream[messages.Downlink, messages.Uplink]
+	stream[protocol.Downlink, protocol.Uplink]
 	// host is where the server sees this worker.
 	host string
 	// learn, if set, takes each roster and gives the address of the leader that it names.
-	learn func(*messages.Roster) string
+	learn func(*protocol.Roster) string
 	// finish says that nothing more will be sent, and abort makes blocked calls fail.
 	finish, abort func()
 	explain       func(error) error
 }
 
 // Receive gives the next write, having learnt from its roster.
-func (c *connection) Receive() (*messages.Downlink, error) {
+func (c *connection) Receive() (*protocol.Downlink, error) {
 	downlink, _, err := c.next()
 	return downlink, err
 }
 
-func (c *connection) next() (downlink *messages.Downlink, leader string, err error) {
+func (c *connection) next() (downlink *protocol.Downlink, leader string, err error) {
 	if downlink, err = c.stream.Receive(); err != nil {
 		return nil, "", c.explain(err)
 	}
@@ -77,7 +78,7 @@ func overNetwork(ctx context.Context, dialer *rpc.Dialer, book *rpc.Book, addres
 	return &connection{
 		stream: stream,
 		host:   host,
-		learn:  func(roster *messages.Roster) string { return book.Learn(address, roster) },
+		learn:  func(roster *protocol.Roster) string { return book.Learn(address, roster) },
 		finish: func() { _ = stream.CloseRequest() },
 		abort: func() {
 			cancel()
@@ -96,7 +97,7 @@ func overNetwork(ctx context.Context, dialer *rpc.Dialer, book *rpc.Book, addres
 // inProcess gives a connection to this process's own server, which has yet to be accepted.
 func inProcess(acceptor *Acceptor, host string) *connection {
 	life, end := context.WithCancelCause(context.Background())
-	mine, theirs := newPipe[messages.Downlink, messages.Uplink](life)
+	mine, theirs := newPipe[protocol.Downlink, protocol.Uplink](life)
 	hangUp := func() { end(io.EOF) }
 	served := make(chan struct{})
 	go func() {

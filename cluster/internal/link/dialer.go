@@ -9,8 +9,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/actors"
+	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/cluster/internal/rpc"
-	"github.com/muster/muster/messages"
 )
 
 // dialTimeout bounds one try over all the servers.
@@ -99,18 +99,18 @@ func (d *Dialer) try(ctx context.Context, address string, suggest func(string)) 
 			return nil, err
 		}
 	} else if c = inProcess(route.Local, route.Host); route.Book != nil {
-		c.learn = func(roster *messages.Roster) string { return route.Book.Learn(address, roster) }
+		c.learn = func(roster *protocol.Roster) string { return route.Book.Learn(address, roster) }
 	}
 	return c, c.await(ctx, address, suggest)
 }
 
 // addressed fills in the address of a worker that was given none, which only the link can know.
 type addressed struct {
-	stream[messages.Downlink, messages.Uplink]
+	stream[protocol.Downlink, protocol.Uplink]
 	host string
 }
 
-func (a addressed) Send(uplink *messages.Uplink) error {
+func (a addressed) Send(uplink *protocol.Uplink) error {
 	for i, frame := range uplink.GetFrames() {
 		if info := frame.GetHello().GetInfo(); info != nil && info.GetAddress() == "" {
 			uplink.Frames[i] = proto.CloneOf(frame)

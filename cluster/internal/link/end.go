@@ -1,6 +1,6 @@
 // Package link connects a worker's actor to the leader's, and carries the output of jobs beside their frames.
 //
-// A connection is one stream of [messages.Uplink] and [messages.Downlink], over Connect or within the process. Output
+// A connection is one stream of [protocol.Uplink] and [protocol.Downlink], over Connect or within the process. Output
 // travels in a small window, so that a heartbeat never waits behind much of it. The worker's end holds a result back
 // until the leader has stored the attempt's output, which is why a log can be read once its job has ended.
 package link

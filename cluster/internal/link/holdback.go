@@ -7,7 +7,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // holdback keeps results off one connection until their attempts' output is stored. It loses nothing with the
@@ -16,12 +16,12 @@ type holdback struct {
 	owes func(attempt uint64) bool
 	held map[uint64]heldResult
 	// latest is the last frame that went by. Released results go under its epoch, term and session.
-	latest *messages.WorkerFrame
+	latest *wire.WorkerFrame
 	seen   uint64
 }
 
 type heldResult struct {
-	result *messages.Result
+	result *wire.Result
 	since  time.Time
 }
 
@@ -30,8 +30,8 @@ func newHoldback(owes func(attempt uint64) bool) *holdback {
 }
 
 // filter gives the frames without the results that must wait. It does not change them.
-func (h *holdback) filter(frames []*messages.WorkerFrame) []*messages.WorkerFrame {
-	passed := make([]*messages.WorkerFrame, 0, len(frames))
+func (h *holdback) filter(frames []*wire.WorkerFrame) []*wire.WorkerFrame {
+	passed := make([]*wire.WorkerFrame, 0, len(frames))
 	for _, frame := range frames {
 		if frame.GetSession() != h.latest.GetSession() {
 			h.seen = 0
@@ -48,9 +48,9 @@ func (h *holdback) filter(frames []*messages.WorkerFrame) []*messages.WorkerFram
 	return passed
 }
 
-func (h *holdback) strip(frame *messages.WorkerFrame) *messages.WorkerFrame {
+func (h *holdback) strip(frame *wire.WorkerFrame) *wire.WorkerFrame {
 	report := frame.GetReport()
-	var free []*messages.Result
+	var free []*wire.Result
 	for _, result := range report.GetResults() {
 		if result.GetLogBytes() > 0 && h.owes(result.GetAttempt()) {
 			h.held[result.GetAttempt()] = heldResult{result, time.Now()}
@@ -62,14 +62,14 @@ func (h *holdback) strip(frame *messages.WorkerFrame) *messages.WorkerFrame {
 	if len(free) == len(report.GetResults()) {
 		return frame
 	}
-	return h.frame(&messages.Report{
+	return h.frame(&wire.Report{
 		Seen: report.GetSeen(), Results: free, Checkpoints: report.GetCheckpoints(), Verdicts: report.GetVerdicts(),
 	})
 }
 
 // release gives a frame of results that need wait no longer, or nil. One frame may not hold them all.
-func (h *holdback) release(regardless bool) *messages.WorkerFrame {
-	report, size := &messages.Report{Seen: h.seen}, 0
+func (h *holdback) release(regardless bool) *wire.WorkerFrame {
+	report, size := &wire.Report{Seen: h.seen}, 0
 	for _, attempt := range slices.Sorted(maps.Keys(h.held)) {
 		if size >= batchSize {
 			break
@@ -88,9 +88,9 @@ func (h *holdback) release(regardless bool) *messages.WorkerFrame {
 	return h.frame(report)
 }
 
-func (h *holdback) frame(report *messages.Report) *messages.WorkerFrame {
-	return &messages.WorkerFrame{
+func (h *holdback) frame(report *wire.Report) *wire.WorkerFrame {
+	return &wire.WorkerFrame{
 		Epoch: h.latest.GetEpoch(), Term: h.latest.GetTerm(), Session: h.latest.GetSession(),
-		Body: &messages.WorkerFrame_Report{Report: report},
+		Body: &wire.WorkerFrame_Report{Report: report},
 	}
 }

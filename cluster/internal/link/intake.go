@@ -6,7 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/muster/muster/messages"
+	"github.com/muster/muster/cluster/internal/protocol"
 )
 
 // intake stores one worker's output on a goroutine of its own, so that a slow disk delays no heartbeat.
@@ -18,7 +18,7 @@ type intake struct {
 	stored          atomic.Uint32
 
 	mu     sync.Mutex
-	chunks []*messages.LogChunk
+	chunks []*protocol.LogChunk
 	// bytes counts the chunks that are being stored too.
 	bytes int
 }
@@ -27,7 +27,7 @@ func newIntake(acceptor *Acceptor, claims *claims, writer chan struct{}) *intake
 	return &intake{acceptor: acceptor, claims: claims, arrived: make(chan struct{}, 1), writer: writer}
 }
 
-func (i *intake) add(chunks []*messages.LogChunk) error {
+func (i *intake) add(chunks []*protocol.LogChunk) error {
 	if len(chunks) == 0 {
 		return nil
 	}

@@ -11,7 +11,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/actors"
+	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 const (
@@ -25,19 +27,19 @@ const (
 
 // leaderEnd is the leader's end of one connection.
 type leaderEnd struct {
-	*end[*messages.LeaderFrame]
+	*end[*wire.LeaderFrame]
 	acceptor *Acceptor
 	standing Standing // the writer's own, apart from term
 	term     *Term
-	stream   stream[messages.Uplink, messages.Downlink]
+	stream   stream[protocol.Uplink, protocol.Downlink]
 	from     string
 	claims   *claims
 	intake   *intake
 }
 
-func newLeaderEnd(ctx context.Context, a *Acceptor, standing Standing, s stream[messages.Uplink, messages.Downlink], from string) *leaderEnd {
+func newLeaderEnd(ctx context.Context, a *Acceptor, standing Standing, s stream[protocol.Uplink, protocol.Downlink], from string) *leaderEnd {
 	l := &leaderEnd{acceptor: a, standing: standing, term: standing.Term, stream: s, from: from}
-	l.end = newEnd[*messages.LeaderFrame](ctx, a.System, messages.MaxLeaderFrame)
+	l.end = newEnd[*wire.LeaderFrame](ctx, a.System, messages.MaxLeaderFrame)
 	l.claims = newClaims(l.term.Serve)
 	l.intake = newIntake(a, l.claims, l.wake)
 	return l
@@ -113,7 +115,7 @@ func (l *leaderEnd) read() error {
 	}
 }
 
-func (l *leaderEnd) admit(frame *messages.WorkerFrame, size int) error {
+func (l *leaderEnd) admit(frame *wire.WorkerFrame, size int) error {
 	switch {
 	case frame.GetBody() == nil:
 		return badFrame("it is of an unknown kind")
@@ -136,7 +138,7 @@ func (l *leaderEnd) awaitActors() error {
 
 func (l *leaderEnd) write() error {
 	for {
-		var roster *messages.Roster
+		var roster *protocol.Roster
 		select {
 		case <-l.wake:
 		case <-l.standing.Changed:
@@ -144,7 +146,7 @@ func (l *leaderEnd) write() error {
 			roster = l.standing.Roster
 		case <-l.stopped:
 			for frames := l.take(); len(frames) > 0; frames = l.take() {
-				if err := l.stream.Send(&messages.Downlink{Frames: frames}); err != nil {
+				if err := l.stream.Send(&protocol.Downlink{Frames: frames}); err != nil {
 					return err
 				}
 			}
@@ -152,7 +154,7 @@ func (l *leaderEnd) write() error {
 		case <-l.ctx.Done():
 			return nil
 		}
-		downlink := &messages.Downlink{Frames: l.take(), LogsStored: l.intake.takeStored(), Roster: roster}
+		downlink := &protocol.Downlink{Frames: l.take(), LogsStored: l.intake.takeStored(), Roster: roster}
 		if len(downlink.Frames) == 0 && downlink.LogsStored == 0 && roster == nil {
 			continue
 		}

@@ -16,8 +16,10 @@ import (
 
 	"github.com/muster/muster/actors"
 	"github.com/muster/muster/cluster/internal/credentials"
+	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/cluster/internal/rpc"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -56,12 +58,12 @@ type bench struct {
 	leader, worker probe
 	endTerm        func()
 	// stored takes each chunk that the leader stores, so a test that does not read it is a stalled disk.
-	stored           chan *messages.LogChunk
+	stored           chan *protocol.LogChunk
 	local, networked Route
 }
 
 func newBench(t testing.TB) *bench {
-	b := &bench{system: actors.NewSystem(hclog.NewNullLogger()), stored: make(chan *messages.LogChunk)}
+	b := &bench{system: actors.NewSystem(hclog.NewNullLogger()), stored: make(chan *protocol.LogChunk)}
 	b.leader, b.worker = newProbe(b.system), newProbe(b.system)
 	term := &Term{PID: b.leader.pid, Serve: func(_ context.Context, request proto.Message, send func(proto.Message) error) error {
 		attempts := []*messages.Attempt{{Id: 7, Worker: "w"}, {Id: 8, Worker: "other"}}
@@ -71,7 +73,7 @@ func newBench(t testing.TB) *bench {
 	acceptor := &Acceptor{
 		System: b.system, Logger: hclog.NewNullLogger(),
 		Standing: func() Standing { return Standing{Term: term} },
-		StoreLog: func(chunk *messages.LogChunk) error {
+		StoreLog: func(chunk *protocol.LogChunk) error {
 			select {
 			case b.stored <- chunk:
 			case <-term.Life.Done():
@@ -107,39 +109,39 @@ func overBoth(t *testing.T, test func(*testing.T, *bench, Route)) {
 	})
 }
 
-func hello(name string, held ...*messages.Held) *messages.WorkerFrame {
-	return &messages.WorkerFrame{Body: &messages.WorkerFrame_Hello{Hello: &messages.Hello{
-		Info: &messages.WorkerInfo{Name: name}, Heartbeat: &messages.Heartbeat{Held: held},
+func hello(name string, held ...*wire.Held) *wire.WorkerFrame {
+	return &wire.WorkerFrame{Body: &wire.WorkerFrame_Hello{Hello: &wire.Hello{
+		Info: &messages.WorkerInfo{Name: name}, Heartbeat: &wire.Heartbeat{Held: held},
 	}}}
 }
 
-func heartbeat() *messages.WorkerFrame {
-	return &messages.WorkerFrame{Body: &messages.WorkerFrame_Heartbeat{Heartbeat: &messages.Heartbeat{}}}
+func heartbeat() *wire.WorkerFrame {
+	return &wire.WorkerFrame{Body: &wire.WorkerFrame_Heartbeat{Heartbeat: &wire.Heartbeat{}}}
 }
 
-func report(results ...*messages.Result) *messages.WorkerFrame {
-	return &messages.WorkerFrame{Body: &messages.WorkerFrame_Report{Report: &messages.Report{Results: results}}}
+func report(results ...*wire.Result) *wire.WorkerFrame {
+	return &wire.WorkerFrame{Body: &wire.WorkerFrame_Report{Report: &wire.Report{Results: results}}}
 }
 
-func actions(a *messages.Actions) *messages.LeaderFrame {
-	return &messages.LeaderFrame{Body: &messages.LeaderFrame_Actions{Actions: a}}
+func actions(a *wire.Actions) *wire.LeaderFrame {
+	return &wire.LeaderFrame{Body: &wire.LeaderFrame_Actions{Actions: a}}
 }
 
-func (b *bench) nextFrame(t testing.TB) *messages.WorkerFrame {
+func (b *bench) nextFrame(t testing.TB) *wire.WorkerFrame {
 	t.Helper()
-	return expect[*actors.Received](t, b.leader).Frame.(*messages.WorkerFrame)
+	return expect[*actors.Received](t, b.leader).Frame.(*wire.WorkerFrame)
 }
 
 // connect gives both ends of a link on which worker w has been welcomed.
-func (b *bench) connect(t testing.TB, route Route, spool *Spool, held ...*messages.Held) (toLeader, toWorker *actor.PID) {
+func (b *bench) connect(t testing.TB, route Route, spool *Spool, held ...*wire.Held) (toLeader, toWorker *actor.PID) {
 	dialer := NewDialer(b.system, route, spool)
 	t.Cleanup(dialer.Close)
 	dialer.Dial(b.worker.pid)
 	toLeader = expect[*actors.LinkUp](t, b.worker).Peer
 	b.system.Root.Send(toLeader, hello("w", held...))
 	greeting := expect[*actors.Received](t, b.leader)
-	require.Equal(t, "127.0.0.1", greeting.Frame.(*messages.WorkerFrame).GetHello().Info.Address)
-	b.system.Root.Send(greeting.Peer, &messages.LeaderFrame{Body: &messages.LeaderFrame_Welcome{Welcome: &messages.Welcome{}}})
+	require.Equal(t, "127.0.0.1", greeting.Frame.(*wire.WorkerFrame).GetHello().Info.Address)
+	b.system.Root.Send(greeting.Peer, &wire.LeaderFrame{Body: &wire.LeaderFrame_Welcome{Welcome: &wire.Welcome{}}})
 	expect[*actors.Received](t, b.worker)
 	return toLeader, greeting.Peer
 }
@@ -148,11 +150,11 @@ func TestFramesSentBeforeAStopArriveInOrder(t *testing.T) {
 	overBoth(t, func(t *testing.T, b *bench, route Route) {
 		_, toWorker := b.connect(t, route, nil)
 		for i := range uint64(1000) {
-			b.system.Root.Send(toWorker, actions(&messages.Actions{Acknowledged: []uint64{i}}))
+			b.system.Root.Send(toWorker, actions(&wire.Actions{Acknowledged: []uint64{i}}))
 		}
 		b.system.Root.Stop(toWorker)
 		for i := range uint64(1000) {
-			frame := expect[*actors.Received](t, b.worker).Frame.(*messages.LeaderFrame)
+			frame := expect[*actors.Received](t, b.worker).Frame.(*wire.LeaderFrame)
 			require.Equal(t, []uint64{i}, frame.GetActions().Acknowledged)
 		}
 		expect[*actors.LinkDown](t, b.worker)
@@ -163,7 +165,7 @@ func TestFramesSentBeforeAStopArriveInOrder(t *testing.T) {
 func TestAGoodbyeGetsOutBeforeTheLinkCloses(t *testing.T) {
 	overBoth(t, func(t *testing.T, b *bench, route Route) {
 		toLeader, _ := b.connect(t, route, nil)
-		b.system.Root.Send(toLeader, &messages.WorkerFrame{Body: &messages.WorkerFrame_Goodbye{Goodbye: &messages.Goodbye{}}})
+		b.system.Root.Send(toLeader, &wire.WorkerFrame{Body: &wire.WorkerFrame_Goodbye{Goodbye: &wire.Goodbye{}}})
 		b.system.Root.Stop(toLeader)
 		assert.NotNil(t, b.nextFrame(t).GetGoodbye())
 		expect[*actors.LinkDown](t, b.leader)
@@ -182,9 +184,9 @@ func TestAResultWaitsForItsLogAndNothingElseDoes(t *testing.T) {
 	overBoth(t, func(t *testing.T, b *bench, route Route) {
 		spool := testSpool(t, "")
 		toLeader, _ := b.connect(t, route, spool)
-		output := spool.Open(&messages.Assignment{Attempt: 7})
+		output := spool.Open(&wire.Assignment{Attempt: 7})
 		require.NoError(t, output.Write(false, []byte("hello")))
-		b.system.Root.Send(toLeader, report(&messages.Result{Attempt: 7, LogBytes: output.Close()}, &messages.Result{Attempt: 9}))
+		b.system.Root.Send(toLeader, report(&wire.Result{Attempt: 7, LogBytes: output.Close()}, &wire.Result{Attempt: 9}))
 		b.system.Root.Send(toLeader, heartbeat())
 
 		early := b.nextFrame(t).GetReport().Results
@@ -201,7 +203,7 @@ func TestAConnectedWorkerHoldsAJobUpAndDropsNothing(t *testing.T) {
 		spool := testSpool(t, "")
 		spool.maxMemory = maxBacklog
 		b.connect(t, route, spool)
-		output := spool.Open(&messages.Assignment{Attempt: 7})
+		output := spool.Open(&wire.Assignment{Attempt: 7})
 		require.NoError(t, output.Write(false, []byte{0}))
 		<-b.stored
 
@@ -220,10 +222,10 @@ func TestAConnectedWorkerHoldsAJobUpAndDropsNothing(t *testing.T) {
 
 func TestOnlyTheLogsOfAWorkersOwnAttemptsAreStored(t *testing.T) {
 	b, spool := newBench(t), testSpool(t, "")
-	_, toWorker := b.connect(t, b.networked, spool, &messages.Held{Attempt: 8})
-	b.system.Root.Send(toWorker, actions(&messages.Actions{Assignments: []*messages.Assignment{{Attempt: 5, Workflow: 1}}}))
+	_, toWorker := b.connect(t, b.networked, spool, &wire.Held{Attempt: 8})
+	b.system.Root.Send(toWorker, actions(&wire.Actions{Assignments: []*wire.Assignment{{Attempt: 5, Workflow: 1}}}))
 	expect[*actors.Received](t, b.worker)
-	for _, a := range []*messages.Assignment{
+	for _, a := range []*wire.Assignment{
 		{Attempt: 8, Step: "another worker's"}, {Attempt: 6, Step: "nobody's"}, {Attempt: 5, Workflow: 2, Step: "another workflow's"},
 		{Attempt: 7, Step: "adopted"}, {Attempt: 5, Workflow: 1, Step: "assigned"},
 	} {
@@ -234,29 +236,29 @@ func TestOnlyTheLogsOfAWorkersOwnAttemptsAreStored(t *testing.T) {
 }
 
 func TestABadFrameClosesItsOwnLinkOnly(t *testing.T) {
-	raw := func(wire string) *messages.Uplink {
-		uplink := &messages.Uplink{}
-		uplink.ProtoReflect().SetUnknown([]byte(wire))
+	raw := func(encoded string) *protocol.Uplink {
+		uplink := &protocol.Uplink{}
+		uplink.ProtoReflect().SetUnknown([]byte(encoded))
 		return uplink
 	}
-	frames := func(frames ...*messages.WorkerFrame) *messages.Uplink { return &messages.Uplink{Frames: frames} }
-	sized := func(size int) *messages.Uplink { return frames(report(&messages.Result{Value: make([]byte, size)})) }
-	logs := func(chunk *messages.LogChunk) *messages.Uplink {
-		return &messages.Uplink{Logs: []*messages.LogChunk{chunk}}
+	frames := func(frames ...*wire.WorkerFrame) *protocol.Uplink { return &protocol.Uplink{Frames: frames} }
+	sized := func(size int) *protocol.Uplink { return frames(report(&wire.Result{Value: make([]byte, size)})) }
+	logs := func(chunk *protocol.LogChunk) *protocol.Uplink {
+		return &protocol.Uplink{Logs: []*protocol.LogChunk{chunk}}
 	}
 
 	b := newBench(t)
 	toLeader, _ := b.connect(t, b.networked, nil)
-	for words, uplink := range map[string]*messages.Uplink{
+	for words, uplink := range map[string]*protocol.Uplink{
 		"unmarshal":           raw("\x0a\x7fcut short"),
 		"unknown kind":        raw("\x7a\x00"),
-		"of an unknown":       frames(&messages.WorkerFrame{Term: 1}),
+		"of an unknown":       frames(&wire.WorkerFrame{Term: 1}),
 		"limit of 16 MiB":     sized(messages.MaxWorkerFrame),
 		"after decompression": sized(2 * messages.MaxWorkerFrame),
 		"changed its name":    frames(hello("one"), hello("two")),
-		"before the worker":   logs(&messages.LogChunk{Attempt: 7}),
-		"offset -1":           logs(&messages.LogChunk{Offset: -1}),
-		"unacknowledged":      logs(&messages.LogChunk{Data: make([]byte, logWindow)}),
+		"before the worker":   logs(&protocol.LogChunk{Attempt: 7}),
+		"offset -1":           logs(&protocol.LogChunk{Offset: -1}),
+		"unacknowledged":      logs(&protocol.LogChunk{Data: make([]byte, logWindow)}),
 	} {
 		c, err := overNetwork(t.Context(), b.networked.Dialer, b.networked.Book, b.networked.Book.Addresses()[0])
 		require.NoError(t, err)
@@ -277,9 +279,9 @@ func TestABadFrameClosesItsOwnLinkOnly(t *testing.T) {
 
 func TestAPeerThatFallsTooFarBehindIsCutOff(t *testing.T) {
 	system := actors.NewSystem(hclog.NewNullLogger())
-	e := newEnd[*messages.WorkerFrame](t.Context(), system, 1<<20)
+	e := newEnd[*wire.WorkerFrame](t.Context(), system, 1<<20)
 	defer e.unregister()
-	frame := report(&messages.Result{Value: make([]byte, 1<<20-100)})
+	frame := report(&wire.Result{Value: make([]byte, 1<<20-100)})
 	for range queuedFrames {
 		system.Root.Send(e.pid, frame)
 	}
@@ -293,11 +295,11 @@ func BenchmarkJobs(t *testing.B) {
 	const frameSize, inFlight = 100, 20
 	b := newBench(t)
 	toLeader, toWorker := b.connect(t, b.networked, nil)
-	down, up := &messages.Actions{}, report()
+	down, up := &wire.Actions{}, report()
 	for i := range uint64(frameSize) {
-		down.Assignments = append(down.Assignments, &messages.Assignment{Attempt: i, Workflow: 1, Step: "step", Function: "square", Input: []byte("7")})
+		down.Assignments = append(down.Assignments, &wire.Assignment{Attempt: i, Workflow: 1, Step: "step", Function: "square", Input: []byte("7")})
 		down.Acknowledged = append(down.Acknowledged, i)
-		up.GetReport().Results = append(up.GetReport().Results, &messages.Result{Attempt: i, Value: []byte("49"), RunningNanos: 1000})
+		up.GetReport().Results = append(up.GetReport().Results, &wire.Result{Attempt: i, Value: []byte("49"), RunningNanos: 1000})
 	}
 	for t.Loop() {
 		for range inFlight {

@@ -5,20 +5,21 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/muster/muster/messages"
+	"github.com/muster/muster/cluster/internal/protocol"
+	"github.com/muster/muster/messages/wire"
 )
 
 // Output is one attempt's way into a spool. It is not safe for concurrent use.
 type Output struct {
 	spool      *Spool
-	assignment *messages.Assignment
+	assignment *wire.Assignment
 	size       int64
 	// dropped is the bytes that no marker has told of yet.
 	dropped int64
 }
 
 // Open starts an attempt's output.
-func (s *Spool) Open(assignment *messages.Assignment) *Output {
+func (s *Spool) Open(assignment *wire.Assignment) *Output {
 	return &Output{spool: s, assignment: assignment}
 }
 
@@ -55,7 +56,7 @@ func (o *Output) mark(forced bool) bool {
 
 func (o *Output) add(stderr bool, data []byte, forced bool) bool {
 	a := o.assignment
-	chunk := &messages.LogChunk{
+	chunk := &protocol.LogChunk{
 		Workflow: a.GetWorkflow(), Attempt: a.GetAttempt(), Step: a.GetStep(), Index: a.GetIndex(),
 		Offset: o.size, Stderr: stderr, Data: data,
 	}

@@ -7,7 +7,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/muster/muster/messages"
+	"github.com/muster/muster/cluster/internal/protocol"
 )
 
 const lengthSize = 4
@@ -37,7 +37,7 @@ func (o *overflow) holds() bool { return o != nil && o.head < o.tail }
 
 func (o *overflow) size() int64 { return o.tail }
 
-func (o *overflow) push(chunk *messages.LogChunk) error {
+func (o *overflow) push(chunk *protocol.LogChunk) error {
 	record, err := proto.MarshalOptions{}.MarshalAppend(make([]byte, lengthSize, weight(chunk)), chunk)
 	if err != nil {
 		return err
@@ -50,7 +50,7 @@ func (o *overflow) push(chunk *messages.LogChunk) error {
 	return nil
 }
 
-func (o *overflow) pop() (*messages.LogChunk, error) {
+func (o *overflow) pop() (*protocol.LogChunk, error) {
 	var length [lengthSize]byte
 	if _, err := o.file.ReadAt(length[:], o.head); err != nil {
 		return nil, err
@@ -62,7 +62,7 @@ func (o *overflow) pop() (*messages.LogChunk, error) {
 	if o.head += lengthSize + int64(len(record)); o.head >= o.tail {
 		o.empty()
 	}
-	chunk := &messages.LogChunk{}
+	chunk := &protocol.LogChunk{}
 	return chunk, proto.Unmarshal(record, chunk)
 }
 

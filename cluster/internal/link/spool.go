@@ -6,7 +6,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/muster/muster/messages"
+	"github.com/muster/muster/cluster/internal/protocol"
 )
 
 const (
@@ -23,7 +23,7 @@ const (
 	maxSpoolDisk   = 1 << 30
 )
 
-func weight(chunk *messages.LogChunk) int {
+func weight(chunk *protocol.LogChunk) int {
 	return len(chunk.GetData()) + len(chunk.GetStep()) + chunkOverhead
 }
 
@@ -39,7 +39,7 @@ type Spool struct {
 	room      sync.Cond
 	connected bool
 	// queue is the oldest output. The first sent of its chunks, of weight inFlight, are on their way.
-	queue          []*messages.LogChunk
+	queue          []*protocol.LogChunk
 	bytes          int
 	sent, inFlight int
 	// shared is how many chunks at the front some connection may still be reading.
@@ -74,7 +74,7 @@ func (s *Spool) Close() error {
 
 // add takes a chunk whose data it may keep. It waits for room while the worker is connected, and otherwise reports
 // whether there was any. A forced chunk, which must be small, goes over the bounds.
-func (s *Spool) add(chunk *messages.LogChunk, forced bool) bool {
+func (s *Spool) add(chunk *protocol.LogChunk, forced bool) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for s.connected && !forced && (s.bytes >= maxBacklog || s.overflow.holds()) {
@@ -96,7 +96,7 @@ func (s *Spool) add(chunk *messages.LogChunk, forced bool) bool {
 }
 
 // extendLast spares a job that writes line by line a chunk for each line.
-func (s *Spool) extendLast(chunk *messages.LogChunk) bool {
+func (s *Spool) extendLast(chunk *protocol.LogChunk) bool {
 	if len(s.queue) <= s.shared {
 		return false
 	}
@@ -118,7 +118,7 @@ func (s *Spool) setConnected(connected bool) {
 }
 
 // advance forgets the chunks that the leader has stored, and gives those that now fit the window.
-func (s *Spool) advance(stored int) ([]*messages.LogChunk, error) {
+func (s *Spool) advance(stored int) ([]*protocol.LogChunk, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if stored > s.sent {
@@ -174,7 +174,7 @@ func (d *debts) add(attempt uint64, chunks int) {
 	}
 }
 
-func (d *debts) reset(chunks []*messages.LogChunk) {
+func (d *debts) reset(chunks []*protocol.LogChunk) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	clear(d.chunks)

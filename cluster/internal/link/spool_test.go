@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 func testSpool(t testing.TB, dir string) *Spool {
@@ -40,7 +40,7 @@ func block(letter string) string { return strings.Repeat(letter, maxChunk) }
 func TestACutOffWorkerFillsMemoryThenDiskThenDropsWithAMarker(t *testing.T) {
 	spool := testSpool(t, t.TempDir())
 	spool.maxMemory, spool.maxOnDisk = maxChunk, 2*maxChunk
-	output := spool.Open(&messages.Assignment{Attempt: 1})
+	output := spool.Open(&wire.Assignment{Attempt: 1})
 	for _, letter := range []string{"a", "b", "c", "d", "e"} {
 		require.NoError(t, output.Write(false, []byte(block(letter))))
 	}
@@ -58,7 +58,7 @@ func TestACutOffWorkerFillsMemoryThenDiskThenDropsWithAMarker(t *testing.T) {
 func TestTheMarkerStandsWhereTheOutputWasDropped(t *testing.T) {
 	spool := testSpool(t, "")
 	spool.maxMemory = maxChunk
-	output := spool.Open(&messages.Assignment{Attempt: 1})
+	output := spool.Open(&wire.Assignment{Attempt: 1})
 	require.NoError(t, output.Write(false, []byte(block("a")+"lost")))
 	require.Equal(t, block("a"), deliver(t, spool, 0))
 	require.NoError(t, output.Write(false, []byte("later")))
@@ -67,7 +67,7 @@ func TestTheMarkerStandsWhereTheOutputWasDropped(t *testing.T) {
 
 func TestWhatWasNotAcknowledgedIsSentAgain(t *testing.T) {
 	spool := testSpool(t, "")
-	output := spool.Open(&messages.Assignment{Attempt: 1})
+	output := spool.Open(&wire.Assignment{Attempt: 1})
 	require.NoError(t, output.Write(false, []byte("one")))
 	require.NoError(t, output.Write(true, []byte("two")))
 	sent, err := spool.advance(0)

@@ -11,12 +11,14 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/muster/muster/actors"
+	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // workerEnd is the worker's end of one connection.
 type workerEnd struct {
-	*end[*messages.WorkerFrame]
+	*end[*wire.WorkerFrame]
 	connection *connection
 	worker     *actor.PID
 	spool      *Spool // nil if output goes elsewhere
@@ -27,19 +29,19 @@ type workerEnd struct {
 	stored       atomic.Uint32
 	acknowledged chan struct{}
 	// chunks passes output to the writer. An empty batch makes it look at the results that it holds back.
-	chunks chan []*messages.LogChunk
+	chunks chan []*protocol.LogChunk
 	// leaving is set once a goodbye is queued.
 	leaving atomic.Bool
 }
 
 func newWorkerEnd(system *actor.ActorSystem, c *connection, worker *actor.PID, spool *Spool) *workerEnd {
 	w := &workerEnd{
-		end:        newEnd[*messages.WorkerFrame](context.Background(), system, messages.MaxWorkerFrame),
+		end:        newEnd[*wire.WorkerFrame](context.Background(), system, messages.MaxWorkerFrame),
 		connection: c, worker: worker, spool: spool,
-		welcomed: make(chan struct{}), acknowledged: make(chan struct{}, 1), chunks: make(chan []*messages.LogChunk),
+		welcomed: make(chan struct{}), acknowledged: make(chan struct{}, 1), chunks: make(chan []*protocol.LogChunk),
 	}
 	w.holdback = newHoldback(func(attempt uint64) bool { return spool != nil && spool.debts.owes(attempt) })
-	w.observe = func(frame *messages.WorkerFrame) {
+	w.observe = func(frame *wire.WorkerFrame) {
 		if frame.GetGoodbye() != nil {
 			w.leaving.Store(true)
 		}
@@ -82,7 +84,7 @@ func (w *workerEnd) read() error {
 		if err != nil {
 			return err
 		}
-		if slices.ContainsFunc(downlink.GetFrames(), func(f *messages.LeaderFrame) bool { return f.GetBody() == nil }) {
+		if slices.ContainsFunc(downlink.GetFrames(), func(f *wire.LeaderFrame) bool { return f.GetBody() == nil }) {
 			return errors.New("the leader sent a frame of an unknown kind; upgrade this worker")
 		}
 		for _, frame := range downlink.GetFrames() {
@@ -101,7 +103,7 @@ func (w *workerEnd) read() error {
 // write leaves it to the reader to say why a write failed.
 func (w *workerEnd) write() {
 	for {
-		uplink := &messages.Uplink{}
+		uplink := &protocol.Uplink{}
 		select {
 		case <-w.wake:
 		case uplink.Logs = <-w.chunks:
@@ -110,7 +112,7 @@ func (w *workerEnd) write() {
 			}
 		case <-w.stopped:
 			for frames := w.take(); len(frames) > 0 && w.leaving.Load(); frames = w.take() {
-				if w.connection.Send(&messages.Uplink{Frames: w.holdback.filter(frames)}) != nil {
+				if w.connection.Send(&protocol.Uplink{Frames: w.holdback.filter(frames)}) != nil {
 					return
 				}
 			}
@@ -128,7 +130,7 @@ func (w *workerEnd) write() {
 
 func (w *workerEnd) sendReleased() bool {
 	for frame := w.holdback.release(false); frame != nil; frame = w.holdback.release(false) {
-		if w.connection.Send(&messages.Uplink{Frames: []*messages.WorkerFrame{frame}}) != nil {
+		if w.connection.Send(&protocol.Uplink{Frames: []*wire.WorkerFrame{frame}}) != nil {
 			return false
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // Reading is a server at one moment.
@@ -15,7 +16,7 @@ type Reading struct {
 	AppliedIndex     uint64
 	StateBytes       int64
 	// Tally is nil unless the server leads, and Pool also if its actors did not answer in time.
-	Tally *messages.Tally
+	Tally *wire.Tally
 	Pool  *Pool
 }
 
@@ -99,7 +100,7 @@ func (o output) byState(kind prometheus.ValueType, name, help string, values map
 	}
 }
 
-func (o output) tally(t *messages.Tally) {
+func (o output) tally(t *wire.Tally) {
 	jobs, workflows := t.GetJobs(), t.GetWorkflows()
 	o.byState(prometheus.GaugeValue, "jobs", "Jobs that have not finished.",
 		map[string]int64{"waiting": jobs.GetWaiting(), "running": jobs.GetRunning()})

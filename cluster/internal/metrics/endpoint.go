@@ -17,7 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/muster/muster/actors"
-	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 const (
@@ -112,7 +112,7 @@ type timedStore struct {
 	seconds prometheus.Observer
 }
 
-func (s timedStore) Commit(batch *messages.Batch, done func(error)) {
+func (s timedStore) Commit(batch *wire.Batch, done func(error)) {
 	start := time.Now()
 	s.Store.Commit(batch, func(err error) {
 		s.seconds.Observe(time.Since(start).Seconds())

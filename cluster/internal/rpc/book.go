@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/muster/muster/cluster/internal/credentials"
+	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/messages"
 )
 
@@ -45,7 +46,7 @@ func (b *Book) Addresses() []string {
 }
 
 // Learn notes the roster of the server that was reached at an address, and gives the leader's address if it names one.
-func (b *Book) Learn(reachedAt string, roster *messages.Roster) (leader string) {
+func (b *Book) Learn(reachedAt string, roster *protocol.Roster) (leader string) {
 	if len(roster.GetMembers()) == 0 {
 		return ""
 	}

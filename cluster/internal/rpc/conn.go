@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/muster/muster/cluster/internal/credentials"
+	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/messages"
 )
 
@@ -125,8 +126,8 @@ func (s sender) Do(request *http.Request) (*http.Response, error) {
 }
 
 // OpenLink starts the stream of a worker's link.
-func (c *Conn) OpenLink(ctx context.Context, readLimit int) *connect.BidiStreamForClient[messages.Uplink, messages.Downlink] {
-	return connect.NewClient[messages.Uplink, messages.Downlink](
+func (c *Conn) OpenLink(ctx context.Context, readLimit int) *connect.BidiStreamForClient[protocol.Uplink, protocol.Downlink] {
+	return connect.NewClient[protocol.Uplink, protocol.Downlink](
 		sender{c}, origin+LinkPath, c.dialer.options, connect.WithReadMaxBytes(readLimit)).CallBidiStream(ctx)
 }
 

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 
 	"github.com/muster/muster/cluster/internal/credentials"
+	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/messages"
 )
 
@@ -24,7 +25,7 @@ type service struct {
 }
 
 func services() []service {
-	api, peer := messages.File_muster_v1_api_proto.Services(), messages.File_muster_v1_peer_proto.Services()
+	api, peer := messages.File_muster_v1_api_proto.Services(), protocol.File_muster_v1_peer_proto.Services()
 	return []service{
 		{api.ByName("Muster").Methods(), credentials.Client},
 		{peer.ByName("Directory").Methods(), credentials.Client},

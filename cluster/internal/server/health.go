@@ -10,6 +10,7 @@ import (
 	"github.com/muster/muster/cluster/internal/metrics"
 	"github.com/muster/muster/cluster/internal/rpc"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // MetricsAddress is empty if the server serves no metrics.
@@ -53,8 +54,8 @@ func (s *Server) reading(ctx context.Context) metrics.Reading {
 	}
 	if r.Leads {
 		// A term that has just ended has no tally.
-		_ = now.Term.Serve(ctx, &messages.Tally{}, func(tally proto.Message) error {
-			r.Tally = tally.(*messages.Tally)
+		_ = now.Term.Serve(ctx, &wire.Tally{}, func(tally proto.Message) error {
+			r.Tally = tally.(*wire.Tally)
 			return nil
 		})
 		r.Pool = sumWorkers(ctx, now.Term.Serve)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster/muster/cluster/internal/client"
 	"github.com/muster/muster/cluster/internal/credentials"
+	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/cluster/internal/rpc"
 	"github.com/muster/muster/cluster/internal/state"
 	"github.com/muster/muster/messages"
@@ -81,8 +82,8 @@ func (s *Server) enrol(ctx context.Context, token credentials.Token) (keys *cred
 	}
 	cluster := client.NewRemote(rpc.TokenDialer(token), book, enrolPatience, s.logger)
 	defer cluster.Close()
-	err = cluster.Do(ctx, &messages.EnrolRequest{}, func(record proto.Message) (err error) {
-		keys, err = credentials.KeysFrom(record.(*messages.ClusterKeys))
+	err = cluster.Do(ctx, &protocol.EnrolRequest{}, func(record proto.Message) (err error) {
+		keys, err = credentials.KeysFrom(record.(*protocol.ClusterKeys))
 		return err
 	})
 	if err != nil {

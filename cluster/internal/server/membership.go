@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster/muster/cluster/internal/client"
 	"github.com/muster/muster/cluster/internal/credentials"
+	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/cluster/internal/rpc"
 	"github.com/muster/muster/messages"
 )
@@ -48,7 +49,7 @@ func (s *Server) askOthers(ctx context.Context, request proto.Message) error {
 }
 
 func (s *Server) askToJoin(ctx context.Context) error {
-	return s.askOthers(ctx, &messages.JoinRequest{Id: s.store.ID(), Address: s.Address()})
+	return s.askOthers(ctx, &protocol.JoinRequest{Id: s.store.ID(), Address: s.Address()})
 }
 
 // Join returns once the server is a voter and has written its tokens. A lone server also leads by then.
@@ -73,7 +74,7 @@ func (s *Server) Join(ctx context.Context) error {
 }
 
 // memberIn gives nil if the roster lacks this server.
-func (s *Server) memberIn(roster *messages.Roster) *messages.Member {
+func (s *Server) memberIn(roster *protocol.Roster) *protocol.Member {
 	for _, member := range roster.GetMembers() {
 		if member.GetId() == s.store.ID() {
 			return member
@@ -83,7 +84,7 @@ func (s *Server) memberIn(roster *messages.Roster) *messages.Member {
 }
 
 // publish writes the keys, and tokens that name every voter.
-func (s *Server) publish(roster *messages.Roster) error {
+func (s *Server) publish(roster *protocol.Roster) error {
 	s.publishing.Lock()
 	defer s.publishing.Unlock()
 	keys := s.ring.Keys()
@@ -93,7 +94,7 @@ func (s *Server) publish(roster *messages.Roster) error {
 	return keys.Publish(s.config.Dir, s.tokenAddresses(roster))
 }
 
-func (s *Server) tokenAddresses(roster *messages.Roster) []string {
+func (s *Server) tokenAddresses(roster *protocol.Roster) []string {
 	var addresses []string
 	for _, member := range roster.GetMembers() {
 		if member.GetId() == s.store.ID() {
@@ -150,7 +151,7 @@ func (s *Server) outOfTouch(now *standing) bool {
 }
 
 // leadersRoster gives nil if no server that answers leads.
-func (s *Server) leadersRoster() *messages.Roster {
+func (s *Server) leadersRoster() *protocol.Roster {
 	for _, roster := range s.probeOthers(s.life) {
 		if roster != nil && roster.GetLeader() == roster.GetSelf() {
 			return roster

@@ -8,9 +8,9 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/cluster/internal/rpc"
 	"github.com/muster/muster/cluster/internal/state"
-	"github.com/muster/muster/messages"
 )
 
 // peerTimeout bounds dialling another server, and a probe of it. One that let it pass is not dialled for as long again,
@@ -105,12 +105,12 @@ func (p *peers) close() {
 }
 
 // probeOthers asks all the other servers at once. It yields each with its roster as it answers, or with nil.
-func (s *Server) probeOthers(ctx context.Context) iter.Seq2[state.Server, *messages.Roster] {
+func (s *Server) probeOthers(ctx context.Context) iter.Seq2[state.Server, *protocol.Roster] {
 	type answer struct {
 		server state.Server
-		roster *messages.Roster
+		roster *protocol.Roster
 	}
-	return func(yield func(state.Server, *messages.Roster) bool) {
+	return func(yield func(state.Server, *protocol.Roster) bool) {
 		var probes sync.WaitGroup
 		defer probes.Wait()
 		ctx, cancel := context.WithTimeout(ctx, peerTimeout)
@@ -120,8 +120,8 @@ func (s *Server) probeOthers(ctx context.Context) iter.Seq2[state.Server, *messa
 		for _, server := range others {
 			probes.Go(func() {
 				a := answer{server: server}
-				_ = s.peers.call(ctx, server.Address, &messages.ProbeRequest{}, func(roster proto.Message) error {
-					a.roster = roster.(*messages.Roster)
+				_ = s.peers.call(ctx, server.Address, &protocol.ProbeRequest{}, func(roster proto.Message) error {
+					a.roster = roster.(*protocol.Roster)
 					s.ring.Learn(a.roster.GetRotations())
 					return nil
 				})

@@ -10,20 +10,21 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/cluster/internal/logs"
+	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/cluster/internal/rpc"
 	"github.com/muster/muster/messages"
 )
 
 // logSource visits, in order, the pieces of a log that one server holds.
-type logSource func(ctx context.Context, request *messages.ReadPiecesRequest, visit func(*messages.LogPiece) error) error
+type logSource func(ctx context.Context, request *protocol.ReadPiecesRequest, visit func(*protocol.LogPiece) error) error
 
 func localPieces(store *logs.Store) logSource {
-	return func(ctx context.Context, request *messages.ReadPiecesRequest, visit func(*messages.LogPiece) error) error {
+	return func(ctx context.Context, request *protocol.ReadPiecesRequest, visit func(*protocol.LogPiece) error) error {
 		return store.Read(request.GetWorkflow(), request.GetAttempt(), request.GetOffset(), func(piece logs.Piece) error {
 			if err := ctx.Err(); err != nil {
 				return err
 			}
-			return visit(&messages.LogPiece{Offset: piece.Offset, Stderr: piece.Stderr, Data: piece.Data, Cut: piece.Cut})
+			return visit(&protocol.LogPiece{Offset: piece.Offset, Stderr: piece.Stderr, Data: piece.Data, Cut: piece.Cut})
 		})
 	}
 }
@@ -44,8 +45,8 @@ func (s *Server) logSources() []logSource {
 }
 
 func (s *Server) remotePieces(address string) logSource {
-	return func(ctx context.Context, request *messages.ReadPiecesRequest, visit func(*messages.LogPiece) error) error {
-		err := s.peers.call(ctx, address, request, func(piece proto.Message) error { return visit(piece.(*messages.LogPiece)) })
+	return func(ctx context.Context, request *protocol.ReadPiecesRequest, visit func(*protocol.LogPiece) error) error {
+		err := s.peers.call(ctx, address, request, func(piece proto.Message) error { return visit(piece.(*protocol.LogPiece)) })
 		if errors.Is(err, rpc.ErrUnreachable) {
 			return fmt.Errorf("the server at %s is down", address)
 		} else if err != nil {
@@ -129,8 +130,8 @@ func (r *logReader) drain(ctx context.Context, source logSource) (resumesAt int6
 		return resumesAt, nil
 	}
 	// The byte before tells whether the log was cut there.
-	from := &messages.ReadPiecesRequest{Workflow: r.request.GetWorkflow(), Attempt: r.request.GetAttempt(), Offset: max(r.next-1, 0)}
-	err = source(ctx, from, func(piece *messages.LogPiece) error {
+	from := &protocol.ReadPiecesRequest{Workflow: r.request.GetWorkflow(), Attempt: r.request.GetAttempt(), Offset: max(r.next-1, 0)}
+	err = source(ctx, from, func(piece *protocol.LogPiece) error {
 		if piece.GetOffset() > r.next {
 			resumesAt = piece.GetOffset()
 			return errStop

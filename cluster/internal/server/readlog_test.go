@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/messages"
 )
 
@@ -15,10 +16,10 @@ const alphabet = "abcdefghij"
 
 // holding is a server with these runs of the alphabet, each given as its start and its end.
 func holding(bounds ...int64) logSource {
-	return func(_ context.Context, request *messages.ReadPiecesRequest, visit func(*messages.LogPiece) error) error {
+	return func(_ context.Context, request *protocol.ReadPiecesRequest, visit func(*protocol.LogPiece) error) error {
 		for i := 0; i < len(bounds); i += 2 {
 			if start, end := max(bounds[i], request.Offset), bounds[i+1]; start < end {
-				if err := visit(&messages.LogPiece{Offset: start, Data: []byte(alphabet[start:end])}); err != nil {
+				if err := visit(&protocol.LogPiece{Offset: start, Data: []byte(alphabet[start:end])}); err != nil {
 					return err
 				}
 			}
@@ -27,7 +28,7 @@ func holding(bounds ...int64) logSource {
 	}
 }
 
-func down(context.Context, *messages.ReadPiecesRequest, func(*messages.LogPiece) error) error {
+func down(context.Context, *protocol.ReadPiecesRequest, func(*protocol.LogPiece) error) error {
 	return errors.New("lab2 is down")
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/muster/muster/cluster/internal/backup"
 	"github.com/muster/muster/cluster/internal/credentials"
+	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/cluster/internal/rpc"
 	"github.com/muster/muster/messages"
 )
@@ -26,21 +27,21 @@ func unavailable(format string, args ...any) error {
 func (s *Server) serve(ctx context.Context, request proto.Message, send func(proto.Message) error) error {
 	if s.port == nil {
 		switch request.(type) {
-		case *messages.EnrolRequest, *messages.JoinRequest, *messages.RemoveServerRequest, *messages.ProbeRequest:
+		case *protocol.EnrolRequest, *protocol.JoinRequest, *messages.RemoveServerRequest, *protocol.ProbeRequest:
 			return messages.Refuse(messages.Refusal_CODE_CONFLICT, "a private node is the only server that it can have")
 		case *messages.RotateTokenRequest:
 			return messages.Refuse(messages.Refusal_CODE_CONFLICT, "a private node has no tokens")
 		}
 	}
 	switch request := request.(type) {
-	case *messages.FollowRequest:
+	case *protocol.FollowRequest:
 		return s.follow(ctx, send)
-	case *messages.ProbeRequest:
+	case *protocol.ProbeRequest:
 		roster := proto.CloneOf(s.standing.Load().Roster)
 		roster.Rotations = s.ring.Keys().Rotations()
 		return send(roster)
-	case *messages.ReadPiecesRequest:
-		return localPieces(s.logs)(ctx, request, func(piece *messages.LogPiece) error { return send(piece) })
+	case *protocol.ReadPiecesRequest:
+		return localPieces(s.logs)(ctx, request, func(piece *protocol.LogPiece) error { return send(piece) })
 	case *messages.ReadLogRequest:
 		if err := RefuseForgotten(s.store.View, request.GetWorkflow()); err != nil {
 			return err
@@ -121,13 +122,13 @@ func (s *Server) asLeader(ctx context.Context, now *standing, request proto.Mess
 			return err
 		}
 		return send(response)
-	case *messages.EnrolRequest:
+	case *protocol.EnrolRequest:
 		return send(s.ring.Keys().Record())
-	case *messages.JoinRequest:
+	case *protocol.JoinRequest:
 		if err := s.addServer(ctx, request); err != nil {
 			return err
 		}
-		return send(&messages.JoinResponse{})
+		return send(&protocol.JoinResponse{})
 	}
 	return now.Term.Serve(ctx, request, send)
 }
@@ -169,7 +170,7 @@ func (s *Server) forward(caller context.Context, now *standing, request proto.Me
 
 var errNoQuorum = errors.New("no quorum")
 
-func (s *Server) leaderless(roster *messages.Roster) error {
+func (s *Server) leaderless(roster *protocol.Roster) error {
 	var voters []string
 	for _, member := range roster.GetMembers() {
 		if member.GetVoter() {

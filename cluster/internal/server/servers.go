@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/cluster/internal/credentials"
+	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/cluster/internal/state"
 	"github.com/muster/muster/messages"
 )
@@ -49,7 +50,7 @@ func (s *Server) listServers(ctx context.Context) *messages.ListServersResponse 
 	return response
 }
 
-func (s *Server) addServer(ctx context.Context, request *messages.JoinRequest) error {
+func (s *Server) addServer(ctx context.Context, request *protocol.JoinRequest) error {
 	if err := credentials.CheckAddress(request.GetAddress()); err != nil {
 		return messages.Refuse(messages.Refusal_CODE_INVALID, "%v", err)
 	}

@@ -7,8 +7,8 @@ import (
 
 	"github.com/muster/muster/actors"
 	"github.com/muster/muster/cluster/internal/link"
+	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/cluster/internal/state"
-	"github.com/muster/muster/messages"
 )
 
 // standing is where the server stands at one moment. Only followTerms makes a new one.
@@ -87,9 +87,9 @@ func serveWith(leader *actors.Leader) func(context.Context, proto.Message, func(
 
 // announce replaces the standing, if anything in it has changed.
 func (s *Server) announce(term *link.Term) {
-	roster := &messages.Roster{Self: s.Address(), Leader: s.store.Leader()}
+	roster := &protocol.Roster{Self: s.Address(), Leader: s.store.Leader()}
 	for _, server := range s.store.Servers() {
-		roster.Members = append(roster.Members, &messages.Member{Id: server.ID, Address: server.Address, Voter: server.Voter})
+		roster.Members = append(roster.Members, &protocol.Member{Id: server.ID, Address: server.Address, Voter: server.Voter})
 	}
 	old := s.standing.Load()
 	if old != nil && old.Term == term && proto.Equal(old.Roster, roster) {

@@ -2,22 +2,23 @@ package server
 
 import (
 	"github.com/muster/muster/cluster/internal/logs"
-	"github.com/muster/muster/messages"
+	"github.com/muster/muster/cluster/internal/protocol"
+	"github.com/muster/muster/messages/wire"
 )
 
-func (s *Server) storeLog(chunk *messages.LogChunk) error {
+func (s *Server) storeLog(chunk *protocol.LogChunk) error {
 	return s.logs.Append(chunk.GetWorkflow(), chunk.GetAttempt(), chunk.GetOffset(), chunk.GetStderr(), chunk.GetData())
 }
 
 // DirectLog writes one attempt's output straight to the store, for a worker whose leader can only be this server.
 type DirectLog struct {
 	store      *logs.Store
-	assignment *messages.Assignment
+	assignment *wire.Assignment
 	size       int64
 }
 
 // OpenLog starts an attempt's output.
-func (s *Server) OpenLog(assignment *messages.Assignment) *DirectLog {
+func (s *Server) OpenLog(assignment *wire.Assignment) *DirectLog {
 	return &DirectLog{store: s.logs, assignment: assignment}
 }
 

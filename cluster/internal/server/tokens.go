@@ -9,11 +9,13 @@ import (
 
 	"github.com/muster/muster/actors"
 	"github.com/muster/muster/cluster/internal/credentials"
+	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/cluster/internal/rpc"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
-// rotationsKey holds the [messages.Rotations] in the store, beside the actors' records.
+// rotationsKey holds the [protocol.Rotations] in the store, beside the actors' records.
 const rotationsKey = "T"
 
 // admit waits, after a start, until the server has asked the others which tokens were replaced while it was down.
@@ -52,7 +54,7 @@ func (s *Server) readRotations() {
 	if s.ring == nil {
 		return
 	}
-	stored := &messages.Rotations{}
+	stored := &protocol.Rotations{}
 	if err := s.store.View(func(view actors.View) error { return proto.Unmarshal(view.Get([]byte(rotationsKey)), stored) }); err != nil {
 		s.logger.Error("cannot read which tokens are current", "error", err)
 	}
@@ -77,7 +79,7 @@ func (s *Server) rotate(ctx context.Context, request *messages.RotateTokenReques
 	if err != nil {
 		return nil, err
 	}
-	if err := s.commit(ctx, &messages.Write{Key: []byte(rotationsKey), Value: value}); err != nil {
+	if err := s.commit(ctx, &wire.Write{Key: []byte(rotationsKey), Value: value}); err != nil {
 		return nil, err
 	}
 	s.ring.Learn(keys.Rotations())
@@ -98,9 +100,9 @@ func (s *Server) rotate(ctx context.Context, request *messages.RotateTokenReques
 }
 
 // commit stores writes of the server's own in the term that it leads. With none, it shows that the server still leads.
-func (s *Server) commit(ctx context.Context, writes ...*messages.Write) error {
+func (s *Server) commit(ctx context.Context, writes ...*wire.Write) error {
 	done := make(chan error, 1)
-	s.store.Commit(&messages.Batch{Term: s.term.Load(), Writes: writes}, func(err error) { done <- err })
+	s.store.Commit(&wire.Batch{Term: s.term.Load(), Writes: writes}, func(err error) { done <- err })
 	select {
 	case err := <-done:
 		if err != nil {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 func BenchmarkPrivateNodeLifetime(b *testing.B) {
@@ -19,10 +19,10 @@ func BenchmarkPrivateNodeLifetime(b *testing.B) {
 }
 
 func (l leader) commitRecords(b *testing.B, first, count int) {
-	writes := make([]*messages.Write, count)
+	writes := make([]*wire.Write, count)
 	for i := range writes {
 		key := binary.BigEndian.AppendUint64([]byte("job/0000"), uint64(first+i))
-		writes[i] = &messages.Write{Key: key, Value: make([]byte, 100)}
+		writes[i] = &wire.Write{Key: key, Value: make([]byte, 100)}
 	}
 	require.NoError(b, l.commit(writes...))
 }

@@ -7,14 +7,14 @@ import (
 	"github.com/hashicorp/raft"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // maxInFlight is the most batches that raft holds at once. Those that wait together share a sync.
 const maxInFlight = 64
 
 type commit struct {
-	batch *messages.Batch
+	batch *wire.Batch
 	done  func(error)
 }
 
@@ -56,7 +56,7 @@ func (q *commitQueue) take(last bool) []commit {
 // After an error the batch may or may not have been committed, and so may those that follow it. An
 // empty batch is a barrier: it succeeds only if this server leads in batch.Term, and after that no
 // earlier batch can take effect that has not already.
-func (s *Store) Commit(batch *messages.Batch, done func(error)) {
+func (s *Store) Commit(batch *wire.Batch, done func(error)) {
 	if !s.commits.push(commit{batch, done}) {
 		go done(ErrClosed)
 	}
@@ -82,7 +82,7 @@ func (s *Store) completeCommits(submitted <-chan submission) {
 	}
 }
 
-func (s *Store) submit(batch *messages.Batch) <-chan error {
+func (s *Store) submit(batch *wire.Batch) <-chan error {
 	data, err := s.encode(batch)
 	if err != nil {
 		refusal := make(chan error, 1)
@@ -93,7 +93,7 @@ func (s *Store) submit(batch *messages.Batch) <-chan error {
 	return s.call(func() raft.Future { return s.raft.Apply(data, 0) })
 }
 
-func (s *Store) encode(batch *messages.Batch) ([]byte, error) {
+func (s *Store) encode(batch *wire.Batch) ([]byte, error) {
 	if err := s.table.Stalled(); err != nil && len(batch.GetWrites()) > 0 {
 		return nil, fmt.Errorf("cannot write the state file: %w", err)
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster/muster/actors"
-	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 const childDirVariable = "MUSTER_STATE_TEST_DIR"
@@ -31,8 +31,8 @@ func commitUntilKilled(dir string) {
 	inFlight := make(chan struct{}, 4)
 	for n := count + 1; ; n++ {
 		inFlight <- struct{}{}
-		writes := []*messages.Write{put("count", strconv.Itoa(n)), put("n/"+strconv.Itoa(n), fmt.Sprintf("%300d", n))}
-		s.Commit(&messages.Batch{Term: term.Number, Writes: writes}, func(err error) {
+		writes := []*wire.Write{put("count", strconv.Itoa(n)), put("n/"+strconv.Itoa(n), fmt.Sprintf("%300d", n))}
+		s.Commit(&wire.Batch{Term: term.Number, Writes: writes}, func(err error) {
 			if err != nil {
 				panic(err)
 			}

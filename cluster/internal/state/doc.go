@@ -20,5 +20,5 @@
 //
 // A snapshot is the length and the CRC-32C of a header (4 little-endian bytes each), the header, which
 // is raft's SnapshotMeta as JSON, and a stream as package table writes it. The data of a raft entry is
-// a [messages.Batch].
+// a [wire.Batch].
 package state

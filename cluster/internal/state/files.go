@@ -14,7 +14,7 @@ import (
 	"github.com/muster/muster/cluster/internal/state/disk"
 	"github.com/muster/muster/cluster/internal/state/raftlog"
 	"github.com/muster/muster/cluster/internal/state/table"
-	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // files are the log, the snapshot and the table of one directory, brought into agreement.
@@ -144,20 +144,20 @@ func (f *files) apply(entry *raft.Log) error {
 
 // encoded is a batch beside its encoding.
 type encoded struct {
-	batch *messages.Batch
+	batch *wire.Batch
 	data  []byte
 }
 
 // decode spares the leader decoding what it has just encoded.
-func (f *files) decode(data []byte) (*messages.Batch, error) {
+func (f *files) decode(data []byte) (*wire.Batch, error) {
 	if last := f.lastEncoded.Swap(nil); last != nil && bytes.Equal(last.data, data) {
 		return last.batch, nil
 	}
-	batch := &messages.Batch{}
+	batch := &wire.Batch{}
 	return batch, proto.Unmarshal(data, batch)
 }
 
-func checkKeys(batch *messages.Batch) error {
+func checkKeys(batch *wire.Batch) error {
 	for _, w := range batch.Writes {
 		if n := len(w.GetKey()); n == 0 || n > table.MaxKey {
 			return fmt.Errorf("a key has %d bytes; it must have 1 to %d", n, table.MaxKey)

@@ -6,7 +6,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // Term is one spell of this server's leadership.
@@ -43,7 +43,7 @@ func (s *Store) followLeadership() {
 func (s *Store) lead(number uint64) bool {
 	ctx, end := context.WithCancelCause(context.Background())
 	var offer chan<- Term
-	if s.await(s.submit(&messages.Batch{Term: number})) == nil {
+	if s.await(s.submit(&wire.Batch{Term: number})) == nil {
 		s.recordOwnAddress()
 		s.cfg.Logger.Debug("leading", "term", number)
 		offer = s.terms

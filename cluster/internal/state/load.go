@@ -13,7 +13,7 @@ import (
 	"github.com/muster/muster/actors"
 	"github.com/muster/muster/cluster/internal/state/disk"
 	"github.com/muster/muster/cluster/internal/state/table"
-	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 const (
@@ -41,7 +41,7 @@ func Origin(dir string) string {
 
 // Load makes the store of a lone server from what WriteSnapshot wrote, and then commits the batch that amend makes of
 // it. The store appears in dir, which must have none, whole and with its origin or not at all.
-func Load(ctx context.Context, dir string, snapshot io.Reader, origin string, amend func(actors.View) (*messages.Batch, error)) error {
+func Load(ctx context.Context, dir string, snapshot io.Reader, origin string, amend func(actors.View) (*wire.Batch, error)) error {
 	staging := filepath.Join(dir, stagingName)
 	if err := disk.MakeDir(staging); err != nil {
 		return err
@@ -77,7 +77,7 @@ func Load(ctx context.Context, dir string, snapshot io.Reader, origin string, am
 	return disk.Rename(draft, final)
 }
 
-func (s *Store) load(ctx context.Context, snapshot io.Reader, amend func(actors.View) (*messages.Batch, error)) error {
+func (s *Store) load(ctx context.Context, snapshot io.Reader, amend func(actors.View) (*wire.Batch, error)) error {
 	stream, err := table.NewStream(snapshot)
 	if err != nil {
 		return err
@@ -88,11 +88,11 @@ func (s *Store) load(ctx context.Context, snapshot io.Reader, amend func(actors.
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	commit := func(batch *messages.Batch) error {
+	commit := func(batch *wire.Batch) error {
 		batch.Term = term.Number
 		return errors.Join(s.await(s.submit(batch)), ctx.Err())
 	}
-	batch, size := &messages.Batch{}, 0
+	batch, size := &wire.Batch{}, 0
 	for {
 		key, value, err := stream.Next()
 		if err == io.EOF {
@@ -100,12 +100,12 @@ func (s *Store) load(ctx context.Context, snapshot io.Reader, amend func(actors.
 		} else if err != nil {
 			return err
 		}
-		batch.Writes = append(batch.Writes, &messages.Write{Key: key, Value: value})
+		batch.Writes = append(batch.Writes, &wire.Write{Key: key, Value: value})
 		if size += len(key) + len(value); size >= loadBatchBytes {
 			if err := commit(batch); err != nil {
 				return err
 			}
-			batch, size = &messages.Batch{}, 0
+			batch, size = &wire.Batch{}, 0
 		}
 	}
 	if err := commit(batch); err != nil {

@@ -11,7 +11,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/muster/muster/actors"
-	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 const (
@@ -54,14 +54,14 @@ func open(t testing.TB, cfg Config) *Store {
 
 func lead(t testing.TB, cfg Config) leader { return awaitTerm(t, open(t, cfg)) }
 
-func (l leader) commit(writes ...*messages.Write) error {
+func (l leader) commit(writes ...*wire.Write) error {
 	done := make(chan error, 1)
-	l.Commit(&messages.Batch{Term: l.term.Number, Writes: writes}, func(err error) { done <- err })
+	l.Commit(&wire.Batch{Term: l.term.Number, Writes: writes}, func(err error) { done <- err })
 	return <-done
 }
 
-func put(key, value string) *messages.Write {
-	return &messages.Write{Key: []byte(key), Value: []byte(value)}
+func put(key, value string) *wire.Write {
+	return &wire.Write{Key: []byte(key), Value: []byte(value)}
 }
 
 // fill commits n batches of about 2 KiB, and gives all that the store then holds.

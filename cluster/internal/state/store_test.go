@@ -18,7 +18,7 @@ import (
 
 	"github.com/muster/muster/actors"
 	"github.com/muster/muster/cluster/internal/state/table"
-	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 func TestBehavesLikeAMap(t *testing.T) {
@@ -37,10 +37,10 @@ func TestBehavesLikeAMap(t *testing.T) {
 
 		t.Repeat(map[string]func(*rapid.T){
 			"commit": func(t *rapid.T) {
-				var writes []*messages.Write
+				var writes []*wire.Write
 				for _, key := range rapid.SliceOfN(keys, 0, 20).Draw(t, "keys") {
 					if size := rapid.IntRange(-3, 6).Draw(t, "size"); size < 0 {
-						writes = append(writes, &messages.Write{Key: []byte(key), Delete: true})
+						writes = append(writes, &wire.Write{Key: []byte(key), Delete: true})
 						delete(model, key)
 					} else {
 						model[key] = strings.Repeat(key, size*size*size)
@@ -94,8 +94,8 @@ func TestCommitsCompleteInOrderAndViewsSeeWholeBatches(t *testing.T) {
 	finished := make(chan struct{})
 	for i := range batches {
 		value := strconv.Itoa(i)
-		writes := []*messages.Write{put("first", value), put("key/"+value, ""), put("last", value)}
-		l.Commit(&messages.Batch{Term: l.term.Number, Writes: writes}, func(err error) {
+		writes := []*wire.Write{put("first", value), put("key/"+value, ""), put("last", value)}
+		l.Commit(&wire.Batch{Term: l.term.Number, Writes: writes}, func(err error) {
 			assert.NoError(t, err)
 			if completed = append(completed, i); len(completed) == batches {
 				close(finished)
@@ -147,7 +147,7 @@ func TestCloseAnswersEveryCommitAndEndsTheTerm(t *testing.T) {
 	var pending sync.WaitGroup
 	for i := range 500 {
 		pending.Add(1)
-		batch := &messages.Batch{Term: l.term.Number, Writes: []*messages.Write{put(strconv.Itoa(i), "")}}
+		batch := &wire.Batch{Term: l.term.Number, Writes: []*wire.Write{put(strconv.Itoa(i), "")}}
 		l.Commit(batch, func(error) { pending.Done() })
 	}
 	require.NoError(t, l.Close())

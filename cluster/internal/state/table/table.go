@@ -13,7 +13,7 @@ import (
 	"github.com/tidwall/btree"
 
 	"github.com/muster/muster/cluster/internal/state/disk"
-	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 const (
@@ -133,7 +133,7 @@ func (t *Table) Flushed() uint64 { return t.flushed.Load() }
 
 // Apply makes the writes of the entry at index visible at once, and keeps their bytes. It waits while
 // the flush is far behind, unless the flush is failing: see [Table.Stalled].
-func (t *Table) Apply(index uint64, writes []*messages.Write) {
+func (t *Table) Apply(index uint64, writes []*wire.Write) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for t.overfull() && t.flushErr == nil && !t.stopped() {

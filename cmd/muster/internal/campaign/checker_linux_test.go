@@ -16,6 +16,7 @@ import (
 
 	"github.com/muster/muster/cluster"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // deed is what one attempt wrote in the diary.
@@ -111,7 +112,7 @@ func (c *checker) checkJob(t *told, step *messages.Step, name string, job *messa
 			d := c.deeds[name][attempt.Number]
 			assert.True(c, d != nil && !d.at["end"].IsZero(), "job %s has a success that it did not have", name)
 			if last && job.State == messages.State_STATE_SUCCEEDED {
-				_, printed, _ := messages.UnpackValue(job.Result)
+				_, printed, _ := wire.UnpackValue(job.Result)
 				assert.Equal(c, fmt.Sprintln(name, attempt.Number, attempt.Worker), string(printed), "the result is not that of the accepted attempt")
 			}
 		case messages.Outcome_OUTCOME_LOST:

@@ -22,6 +22,7 @@ import (
 	"github.com/muster/muster/cmd/muster/internal/terminal"
 	"github.com/muster/muster/cmd/muster/internal/workflowfile"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // Submission is a workflow that has passed every check that needs no cluster.
@@ -33,7 +34,7 @@ type Submission struct {
 	After []string
 
 	file    *workflowfile.File
-	preview iter.Seq[*messages.Assignment]
+	preview iter.Seq[*wire.Assignment]
 	doubts  []string
 }
 

@@ -4,9 +4,10 @@
 // 	protoc        (unknown)
 // source: muster/v1/records.proto
 
-package messages
+package wire
 
 import (
+	messages "github.com/muster/muster/messages"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
@@ -150,9 +151,9 @@ type ClusterRecord struct {
 	// Grows with each restore from a backup.
 	Epoch uint64 `protobuf:"varint,1,opt,name=epoch" json:"epoch,omitempty"`
 	// Grows each time that a leader builds its actors. Attempt ids start with it.
-	Incarnation  uint64    `protobuf:"varint,2,opt,name=incarnation" json:"incarnation,omitempty"`
-	LastWorkflow int64     `protobuf:"varint,3,opt,name=last_workflow,json=lastWorkflow" json:"last_workflow,omitempty"`
-	Settings     *Settings `protobuf:"bytes,4,opt,name=settings" json:"settings,omitempty"`
+	Incarnation  uint64             `protobuf:"varint,2,opt,name=incarnation" json:"incarnation,omitempty"`
+	LastWorkflow int64              `protobuf:"varint,3,opt,name=last_workflow,json=lastWorkflow" json:"last_workflow,omitempty"`
+	Settings     *messages.Settings `protobuf:"bytes,4,opt,name=settings" json:"settings,omitempty"`
 	// Workflow ids that a restore jumped over.
 	LostWorkflows []*IndexRun `protobuf:"bytes,5,rep,name=lost_workflows,json=lostWorkflows" json:"lost_workflows,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -210,7 +211,7 @@ func (x *ClusterRecord) GetLastWorkflow() int64 {
 	return 0
 }
 
-func (x *ClusterRecord) GetSettings() *Settings {
+func (x *ClusterRecord) GetSettings() *messages.Settings {
 	if x != nil {
 		return x.Settings
 	}
@@ -280,7 +281,7 @@ func (x *IndexRun) GetLast() int64 {
 // WorkerRecord is a member of the pool.
 type WorkerRecord struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Info          *WorkerInfo            `protobuf:"bytes,1,opt,name=info" json:"info,omitempty"`
+	Info          *messages.WorkerInfo   `protobuf:"bytes,1,opt,name=info" json:"info,omitempty"`
 	Draining      bool                   `protobuf:"varint,2,opt,name=draining" json:"draining,omitempty"`
 	Offline       bool                   `protobuf:"varint,3,opt,name=offline" json:"offline,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -317,7 +318,7 @@ func (*WorkerRecord) Descriptor() ([]byte, []int) {
 	return file_muster_v1_records_proto_rawDescGZIP(), []int{4}
 }
 
-func (x *WorkerRecord) GetInfo() *WorkerInfo {
+func (x *WorkerRecord) GetInfo() *messages.WorkerInfo {
 	if x != nil {
 		return x.Info
 	}
@@ -340,11 +341,11 @@ func (x *WorkerRecord) GetOffline() bool {
 
 // StepRecord is the progress of a step. A step that has none is waiting for others.
 type StepRecord struct {
-	state    protoimpl.MessageState `protogen:"open.v1"`
-	State    State                  `protobuf:"varint,1,opt,name=state,enum=muster.v1.State" json:"state,omitempty"`
-	Reason   string                 `protobuf:"bytes,2,opt,name=reason" json:"reason,omitempty"`
-	Counts   *Counts                `protobuf:"bytes,3,opt,name=counts" json:"counts,omitempty"`
-	Failures []*FailureGroup        `protobuf:"bytes,4,rep,name=failures" json:"failures,omitempty"`
+	state    protoimpl.MessageState   `protogen:"open.v1"`
+	State    messages.State           `protobuf:"varint,1,opt,name=state,enum=muster.v1.State" json:"state,omitempty"`
+	Reason   string                   `protobuf:"bytes,2,opt,name=reason" json:"reason,omitempty"`
+	Counts   *messages.Counts         `protobuf:"bytes,3,opt,name=counts" json:"counts,omitempty"`
+	Failures []*messages.FailureGroup `protobuf:"bytes,4,rep,name=failures" json:"failures,omitempty"`
 	// Jobs up to this index have a record; the rest have not been tried.
 	Tried int64 `protobuf:"varint,5,opt,name=tried" json:"tried,omitempty"`
 	// Grows with each retry. A job that failed or was cancelled in an earlier round waits again.
@@ -352,8 +353,8 @@ type StepRecord struct {
 	// Whether a step with each.from has its items.
 	Expanded bool `protobuf:"varint,7,opt,name=expanded" json:"expanded,omitempty"`
 	// What became of the jobs that were waiting when the step stopped: cancelled or skipped.
-	Rest          State       `protobuf:"varint,8,opt,name=rest,enum=muster.v1.State" json:"rest,omitempty"`
-	Gang          *GangStatus `protobuf:"bytes,9,opt,name=gang" json:"gang,omitempty"`
+	Rest          messages.State `protobuf:"varint,8,opt,name=rest,enum=muster.v1.State" json:"rest,omitempty"`
+	Gang          *GangRecord    `protobuf:"bytes,9,opt,name=gang" json:"gang,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -388,11 +389,11 @@ func (*StepRecord) Descriptor() ([]byte, []int) {
 	return file_muster_v1_records_proto_rawDescGZIP(), []int{5}
 }
 
-func (x *StepRecord) GetState() State {
+func (x *StepRecord) GetState() messages.State {
 	if x != nil {
 		return x.State
 	}
-	return State_STATE_UNSPECIFIED
+	return messages.State(0)
 }
 
 func (x *StepRecord) GetReason() string {
@@ -402,14 +403,14 @@ func (x *StepRecord) GetReason() string {
 	return ""
 }
 
-func (x *StepRecord) GetCounts() *Counts {
+func (x *StepRecord) GetCounts() *messages.Counts {
 	if x != nil {
 		return x.Counts
 	}
 	return nil
 }
 
-func (x *StepRecord) GetFailures() []*FailureGroup {
+func (x *StepRecord) GetFailures() []*messages.FailureGroup {
 	if x != nil {
 		return x.Failures
 	}
@@ -437,25 +438,97 @@ func (x *StepRecord) GetExpanded() bool {
 	return false
 }
 
-func (x *StepRecord) GetRest() State {
+func (x *StepRecord) GetRest() messages.State {
 	if x != nil {
 		return x.Rest
 	}
-	return State_STATE_UNSPECIFIED
+	return messages.State(0)
 }
 
-func (x *StepRecord) GetGang() *GangStatus {
+func (x *StepRecord) GetGang() *GangRecord {
 	if x != nil {
 		return x.Gang
 	}
 	return nil
 }
 
+// GangRecord is the progress of a gang.
+type GangRecord struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Status *messages.GangStatus   `protobuf:"bytes,1,opt,name=status" json:"status,omitempty"`
+	// When a member of this generation first failed by itself, and whether trying again cannot help.
+	// The time is negative once a member has been handed back, which excuses the others' failures.
+	FailedUnixNano int64 `protobuf:"fixed64,2,opt,name=failed_unix_nano,json=failedUnixNano" json:"failed_unix_nano,omitempty"`
+	Permanent      bool  `protobuf:"varint,3,opt,name=permanent" json:"permanent,omitempty"`
+	// A restart has been used for the members lost since this generation started.
+	Charged       bool `protobuf:"varint,4,opt,name=charged" json:"charged,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GangRecord) Reset() {
+	*x = GangRecord{}
+	mi := &file_muster_v1_records_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GangRecord) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GangRecord) ProtoMessage() {}
+
+func (x *GangRecord) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_records_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GangRecord.ProtoReflect.Descriptor instead.
+func (*GangRecord) Descriptor() ([]byte, []int) {
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *GangRecord) GetStatus() *messages.GangStatus {
+	if x != nil {
+		return x.Status
+	}
+	return nil
+}
+
+func (x *GangRecord) GetFailedUnixNano() int64 {
+	if x != nil {
+		return x.FailedUnixNano
+	}
+	return 0
+}
+
+func (x *GangRecord) GetPermanent() bool {
+	if x != nil {
+		return x.Permanent
+	}
+	return false
+}
+
+func (x *GangRecord) GetCharged() bool {
+	if x != nil {
+		return x.Charged
+	}
+	return false
+}
+
 // JobRecord is a job that has been placed at least once.
 type JobRecord struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
-	State    State                  `protobuf:"varint,1,opt,name=state,enum=muster.v1.State" json:"state,omitempty"`
-	Attempts []*Attempt             `protobuf:"bytes,2,rep,name=attempts" json:"attempts,omitempty"`
+	State    messages.State         `protobuf:"varint,1,opt,name=state,enum=muster.v1.State" json:"state,omitempty"`
+	Attempts []*messages.Attempt    `protobuf:"bytes,2,rep,name=attempts" json:"attempts,omitempty"`
 	Result   []byte                 `protobuf:"bytes,3,opt,name=result" json:"result,omitempty"`
 	Error    string                 `protobuf:"bytes,4,opt,name=error" json:"error,omitempty"`
 	Round    int32                  `protobuf:"varint,5,opt,name=round" json:"round,omitempty"`
@@ -470,7 +543,7 @@ type JobRecord struct {
 
 func (x *JobRecord) Reset() {
 	*x = JobRecord{}
-	mi := &file_muster_v1_records_proto_msgTypes[6]
+	mi := &file_muster_v1_records_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -482,7 +555,7 @@ func (x *JobRecord) String() string {
 func (*JobRecord) ProtoMessage() {}
 
 func (x *JobRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_records_proto_msgTypes[6]
+	mi := &file_muster_v1_records_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -495,17 +568,17 @@ func (x *JobRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobRecord.ProtoReflect.Descriptor instead.
 func (*JobRecord) Descriptor() ([]byte, []int) {
-	return file_muster_v1_records_proto_rawDescGZIP(), []int{6}
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{7}
 }
 
-func (x *JobRecord) GetState() State {
+func (x *JobRecord) GetState() messages.State {
 	if x != nil {
 		return x.State
 	}
-	return State_STATE_UNSPECIFIED
+	return messages.State(0)
 }
 
-func (x *JobRecord) GetAttempts() []*Attempt {
+func (x *JobRecord) GetAttempts() []*messages.Attempt {
 	if x != nil {
 		return x.Attempts
 	}
@@ -557,7 +630,7 @@ func (x *JobRecord) GetPlacement() *Placement {
 // BriefJobRecord reads a JobRecord without its attempts. It is never stored.
 type BriefJobRecord struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	State         State                  `protobuf:"varint,1,opt,name=state,enum=muster.v1.State" json:"state,omitempty"`
+	State         messages.State         `protobuf:"varint,1,opt,name=state,enum=muster.v1.State" json:"state,omitempty"`
 	Result        []byte                 `protobuf:"bytes,3,opt,name=result" json:"result,omitempty"`
 	Error         string                 `protobuf:"bytes,4,opt,name=error" json:"error,omitempty"`
 	Round         int32                  `protobuf:"varint,5,opt,name=round" json:"round,omitempty"`
@@ -567,7 +640,7 @@ type BriefJobRecord struct {
 
 func (x *BriefJobRecord) Reset() {
 	*x = BriefJobRecord{}
-	mi := &file_muster_v1_records_proto_msgTypes[7]
+	mi := &file_muster_v1_records_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -579,7 +652,7 @@ func (x *BriefJobRecord) String() string {
 func (*BriefJobRecord) ProtoMessage() {}
 
 func (x *BriefJobRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_records_proto_msgTypes[7]
+	mi := &file_muster_v1_records_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -592,14 +665,14 @@ func (x *BriefJobRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BriefJobRecord.ProtoReflect.Descriptor instead.
 func (*BriefJobRecord) Descriptor() ([]byte, []int) {
-	return file_muster_v1_records_proto_rawDescGZIP(), []int{7}
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{8}
 }
 
-func (x *BriefJobRecord) GetState() State {
+func (x *BriefJobRecord) GetState() messages.State {
 	if x != nil {
 		return x.State
 	}
-	return State_STATE_UNSPECIFIED
+	return messages.State(0)
 }
 
 func (x *BriefJobRecord) GetResult() []byte {
@@ -627,8 +700,8 @@ func (x *BriefJobRecord) GetRound() int32 {
 type Placement struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The instance of the worker.
-	Instance  uint64     `protobuf:"varint,1,opt,name=instance" json:"instance,omitempty"`
-	Resources *Resources `protobuf:"bytes,2,opt,name=resources" json:"resources,omitempty"`
+	Instance  uint64              `protobuf:"varint,1,opt,name=instance" json:"instance,omitempty"`
+	Resources *messages.Resources `protobuf:"bytes,2,opt,name=resources" json:"resources,omitempty"`
 	// Attempts with the same slot share its resources, one after another.
 	Slot uint64 `protobuf:"varint,3,opt,name=slot" json:"slot,omitempty"`
 	// It was sent ahead, and is not known to have started.
@@ -644,7 +717,7 @@ type Placement struct {
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_muster_v1_records_proto_msgTypes[8]
+	mi := &file_muster_v1_records_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -656,7 +729,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_records_proto_msgTypes[8]
+	mi := &file_muster_v1_records_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -669,7 +742,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_muster_v1_records_proto_rawDescGZIP(), []int{8}
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Placement) GetInstance() uint64 {
@@ -679,7 +752,7 @@ func (x *Placement) GetInstance() uint64 {
 	return 0
 }
 
-func (x *Placement) GetResources() *Resources {
+func (x *Placement) GetResources() *messages.Resources {
 	if x != nil {
 		return x.Resources
 	}
@@ -733,7 +806,7 @@ type FinishedRecord struct {
 
 func (x *FinishedRecord) Reset() {
 	*x = FinishedRecord{}
-	mi := &file_muster_v1_records_proto_msgTypes[9]
+	mi := &file_muster_v1_records_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -745,7 +818,7 @@ func (x *FinishedRecord) String() string {
 func (*FinishedRecord) ProtoMessage() {}
 
 func (x *FinishedRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_records_proto_msgTypes[9]
+	mi := &file_muster_v1_records_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -758,7 +831,7 @@ func (x *FinishedRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishedRecord.ProtoReflect.Descriptor instead.
 func (*FinishedRecord) Descriptor() ([]byte, []int) {
-	return file_muster_v1_records_proto_rawDescGZIP(), []int{9}
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *FinishedRecord) GetSteps() []int32 {
@@ -787,7 +860,7 @@ type RowsRecord struct {
 
 func (x *RowsRecord) Reset() {
 	*x = RowsRecord{}
-	mi := &file_muster_v1_records_proto_msgTypes[10]
+	mi := &file_muster_v1_records_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -799,7 +872,7 @@ func (x *RowsRecord) String() string {
 func (*RowsRecord) ProtoMessage() {}
 
 func (x *RowsRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_records_proto_msgTypes[10]
+	mi := &file_muster_v1_records_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -812,7 +885,7 @@ func (x *RowsRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RowsRecord.ProtoReflect.Descriptor instead.
 func (*RowsRecord) Descriptor() ([]byte, []int) {
-	return file_muster_v1_records_proto_rawDescGZIP(), []int{10}
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *RowsRecord) GetFirstRow() int64 {
@@ -843,7 +916,7 @@ type UploadRecord struct {
 
 func (x *UploadRecord) Reset() {
 	*x = UploadRecord{}
-	mi := &file_muster_v1_records_proto_msgTypes[11]
+	mi := &file_muster_v1_records_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -855,7 +928,7 @@ func (x *UploadRecord) String() string {
 func (*UploadRecord) ProtoMessage() {}
 
 func (x *UploadRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_records_proto_msgTypes[11]
+	mi := &file_muster_v1_records_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -868,7 +941,7 @@ func (x *UploadRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UploadRecord.ProtoReflect.Descriptor instead.
 func (*UploadRecord) Descriptor() ([]byte, []int) {
-	return file_muster_v1_records_proto_rawDescGZIP(), []int{11}
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *UploadRecord) GetRows() int64 {
@@ -910,7 +983,7 @@ var File_muster_v1_records_proto protoreflect.FileDescriptor
 
 const file_muster_v1_records_proto_rawDesc = "" +
 	"\n" +
-	"\x17muster/v1/records.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16muster/v1/status.proto\"[\n" +
+	"\x17muster/v1/records.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14muster/v1/link.proto\x1a\x16muster/v1/status.proto\"[\n" +
 	"\x05Batch\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12(\n" +
@@ -942,7 +1015,13 @@ const file_muster_v1_records_proto_rawDesc = "" +
 	"\x05round\x18\x06 \x01(\x05R\x05round\x12\x1a\n" +
 	"\bexpanded\x18\a \x01(\bR\bexpanded\x12$\n" +
 	"\x04rest\x18\b \x01(\x0e2\x10.muster.v1.StateR\x04rest\x12)\n" +
-	"\x04gang\x18\t \x01(\v2\x15.muster.v1.GangStatusR\x04gang\"\x8f\x02\n" +
+	"\x04gang\x18\t \x01(\v2\x15.muster.v1.GangRecordR\x04gang\"\x9d\x01\n" +
+	"\n" +
+	"GangRecord\x12-\n" +
+	"\x06status\x18\x01 \x01(\v2\x15.muster.v1.GangStatusR\x06status\x12(\n" +
+	"\x10failed_unix_nano\x18\x02 \x01(\x10R\x0efailedUnixNano\x12\x1c\n" +
+	"\tpermanent\x18\x03 \x01(\bR\tpermanent\x12\x18\n" +
+	"\acharged\x18\x04 \x01(\bR\acharged\"\x8f\x02\n" +
 	"\tJobRecord\x12&\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x10.muster.v1.StateR\x05state\x12.\n" +
 	"\battempts\x18\x02 \x03(\v2\x12.muster.v1.AttemptR\battempts\x12\x16\n" +
@@ -981,7 +1060,7 @@ const file_muster_v1_records_proto_rawDesc = "" +
 	"\acolumns\x18\x03 \x01(\x05R\acolumns\x129\n" +
 	"\n" +
 	"touched_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\ttouchedAt\x12\x1a\n" +
-	"\bworkflow\x18\x05 \x01(\x03R\bworkflowB1Z(github.com/muster/muster/messages\x92\x03\x04\b\x02 \x03b\beditionsp\xe8\a"
+	"\bworkflow\x18\x05 \x01(\x03R\bworkflowB6Z-github.com/muster/muster/messages/wire\x92\x03\x04\b\x02 \x03b\beditionsp\xe8\a"
 
 var (
 	file_muster_v1_records_proto_rawDescOnce sync.Once
@@ -995,7 +1074,7 @@ func file_muster_v1_records_proto_rawDescGZIP() []byte {
 	return file_muster_v1_records_proto_rawDescData
 }
 
-var file_muster_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_muster_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_muster_v1_records_proto_goTypes = []any{
 	(*Batch)(nil),                 // 0: muster.v1.Batch
 	(*Write)(nil),                 // 1: muster.v1.Write
@@ -1003,45 +1082,47 @@ var file_muster_v1_records_proto_goTypes = []any{
 	(*IndexRun)(nil),              // 3: muster.v1.IndexRun
 	(*WorkerRecord)(nil),          // 4: muster.v1.WorkerRecord
 	(*StepRecord)(nil),            // 5: muster.v1.StepRecord
-	(*JobRecord)(nil),             // 6: muster.v1.JobRecord
-	(*BriefJobRecord)(nil),        // 7: muster.v1.BriefJobRecord
-	(*Placement)(nil),             // 8: muster.v1.Placement
-	(*FinishedRecord)(nil),        // 9: muster.v1.FinishedRecord
-	(*RowsRecord)(nil),            // 10: muster.v1.RowsRecord
-	(*UploadRecord)(nil),          // 11: muster.v1.UploadRecord
-	(*Settings)(nil),              // 12: muster.v1.Settings
-	(*WorkerInfo)(nil),            // 13: muster.v1.WorkerInfo
-	(State)(0),                    // 14: muster.v1.State
-	(*Counts)(nil),                // 15: muster.v1.Counts
-	(*FailureGroup)(nil),          // 16: muster.v1.FailureGroup
-	(*GangStatus)(nil),            // 17: muster.v1.GangStatus
-	(*Attempt)(nil),               // 18: muster.v1.Attempt
-	(*Resources)(nil),             // 19: muster.v1.Resources
-	(*Membership)(nil),            // 20: muster.v1.Membership
-	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
+	(*GangRecord)(nil),            // 6: muster.v1.GangRecord
+	(*JobRecord)(nil),             // 7: muster.v1.JobRecord
+	(*BriefJobRecord)(nil),        // 8: muster.v1.BriefJobRecord
+	(*Placement)(nil),             // 9: muster.v1.Placement
+	(*FinishedRecord)(nil),        // 10: muster.v1.FinishedRecord
+	(*RowsRecord)(nil),            // 11: muster.v1.RowsRecord
+	(*UploadRecord)(nil),          // 12: muster.v1.UploadRecord
+	(*messages.Settings)(nil),     // 13: muster.v1.Settings
+	(*messages.WorkerInfo)(nil),   // 14: muster.v1.WorkerInfo
+	(messages.State)(0),           // 15: muster.v1.State
+	(*messages.Counts)(nil),       // 16: muster.v1.Counts
+	(*messages.FailureGroup)(nil), // 17: muster.v1.FailureGroup
+	(*messages.GangStatus)(nil),   // 18: muster.v1.GangStatus
+	(*messages.Attempt)(nil),      // 19: muster.v1.Attempt
+	(*messages.Resources)(nil),    // 20: muster.v1.Resources
+	(*Membership)(nil),            // 21: muster.v1.Membership
+	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
 }
 var file_muster_v1_records_proto_depIdxs = []int32{
 	1,  // 0: muster.v1.Batch.writes:type_name -> muster.v1.Write
-	12, // 1: muster.v1.ClusterRecord.settings:type_name -> muster.v1.Settings
+	13, // 1: muster.v1.ClusterRecord.settings:type_name -> muster.v1.Settings
 	3,  // 2: muster.v1.ClusterRecord.lost_workflows:type_name -> muster.v1.IndexRun
-	13, // 3: muster.v1.WorkerRecord.info:type_name -> muster.v1.WorkerInfo
-	14, // 4: muster.v1.StepRecord.state:type_name -> muster.v1.State
-	15, // 5: muster.v1.StepRecord.counts:type_name -> muster.v1.Counts
-	16, // 6: muster.v1.StepRecord.failures:type_name -> muster.v1.FailureGroup
-	14, // 7: muster.v1.StepRecord.rest:type_name -> muster.v1.State
-	17, // 8: muster.v1.StepRecord.gang:type_name -> muster.v1.GangStatus
-	14, // 9: muster.v1.JobRecord.state:type_name -> muster.v1.State
-	18, // 10: muster.v1.JobRecord.attempts:type_name -> muster.v1.Attempt
-	8,  // 11: muster.v1.JobRecord.placement:type_name -> muster.v1.Placement
-	14, // 12: muster.v1.BriefJobRecord.state:type_name -> muster.v1.State
-	19, // 13: muster.v1.Placement.resources:type_name -> muster.v1.Resources
-	20, // 14: muster.v1.Placement.membership:type_name -> muster.v1.Membership
-	21, // 15: muster.v1.UploadRecord.touched_at:type_name -> google.protobuf.Timestamp
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	14, // 3: muster.v1.WorkerRecord.info:type_name -> muster.v1.WorkerInfo
+	15, // 4: muster.v1.StepRecord.state:type_name -> muster.v1.State
+	16, // 5: muster.v1.StepRecord.counts:type_name -> muster.v1.Counts
+	17, // 6: muster.v1.StepRecord.failures:type_name -> muster.v1.FailureGroup
+	15, // 7: muster.v1.StepRecord.rest:type_name -> muster.v1.State
+	6,  // 8: muster.v1.StepRecord.gang:type_name -> muster.v1.GangRecord
+	18, // 9: muster.v1.GangRecord.status:type_name -> muster.v1.GangStatus
+	15, // 10: muster.v1.JobRecord.state:type_name -> muster.v1.State
+	19, // 11: muster.v1.JobRecord.attempts:type_name -> muster.v1.Attempt
+	9,  // 12: muster.v1.JobRecord.placement:type_name -> muster.v1.Placement
+	15, // 13: muster.v1.BriefJobRecord.state:type_name -> muster.v1.State
+	20, // 14: muster.v1.Placement.resources:type_name -> muster.v1.Resources
+	21, // 15: muster.v1.Placement.membership:type_name -> muster.v1.Membership
+	22, // 16: muster.v1.UploadRecord.touched_at:type_name -> google.protobuf.Timestamp
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_records_proto_init() }
@@ -1049,14 +1130,14 @@ func file_muster_v1_records_proto_init() {
 	if File_muster_v1_records_proto != nil {
 		return
 	}
-	file_muster_v1_status_proto_init()
+	file_muster_v1_link_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_records_proto_rawDesc), len(file_muster_v1_records_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

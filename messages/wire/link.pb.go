@@ -4,9 +4,10 @@
 // 	protoc        (unknown)
 // source: muster/v1/link.proto
 
-package messages
+package wire
 
 import (
+	messages "github.com/muster/muster/messages"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
@@ -352,7 +353,7 @@ func (*LeaderFrame_Actions) isLeaderFrame_Body() {}
 // Hello registers a worker. It is repeated until it is answered.
 type Hello struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Info          *WorkerInfo            `protobuf:"bytes,1,opt,name=info" json:"info,omitempty"`
+	Info          *messages.WorkerInfo   `protobuf:"bytes,1,opt,name=info" json:"info,omitempty"`
 	Heartbeat     *Heartbeat             `protobuf:"bytes,2,opt,name=heartbeat" json:"heartbeat,omitempty"`
 	Protocol      uint32                 `protobuf:"varint,3,opt,name=protocol" json:"protocol,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -389,7 +390,7 @@ func (*Hello) Descriptor() ([]byte, []int) {
 	return file_muster_v1_link_proto_rawDescGZIP(), []int{2}
 }
 
-func (x *Hello) GetInfo() *WorkerInfo {
+func (x *Hello) GetInfo() *messages.WorkerInfo {
 	if x != nil {
 		return x.Info
 	}
@@ -549,11 +550,11 @@ func (*Goodbye) Descriptor() ([]byte, []int) {
 type Heartbeat struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// When it was sent, on the worker's own monotonic clock.
-	SentNanos int64      `protobuf:"varint,1,opt,name=sent_nanos,json=sentNanos" json:"sent_nanos,omitempty"`
-	Free      *Resources `protobuf:"bytes,2,opt,name=free" json:"free,omitempty"`
-	Quality   float64    `protobuf:"fixed64,3,opt,name=quality" json:"quality,omitempty"`
-	Accepting bool       `protobuf:"varint,4,opt,name=accepting" json:"accepting,omitempty"`
-	Held      []*Held    `protobuf:"bytes,5,rep,name=held" json:"held,omitempty"`
+	SentNanos int64               `protobuf:"varint,1,opt,name=sent_nanos,json=sentNanos" json:"sent_nanos,omitempty"`
+	Free      *messages.Resources `protobuf:"bytes,2,opt,name=free" json:"free,omitempty"`
+	Quality   float64             `protobuf:"fixed64,3,opt,name=quality" json:"quality,omitempty"`
+	Accepting bool                `protobuf:"varint,4,opt,name=accepting" json:"accepting,omitempty"`
+	Held      []*Held             `protobuf:"bytes,5,rep,name=held" json:"held,omitempty"`
 	// The sequence number of the last assignment seen in this session.
 	Seen uint64 `protobuf:"varint,6,opt,name=seen" json:"seen,omitempty"`
 	// It answers a probe.
@@ -599,7 +600,7 @@ func (x *Heartbeat) GetSentNanos() int64 {
 	return 0
 }
 
-func (x *Heartbeat) GetFree() *Resources {
+func (x *Heartbeat) GetFree() *messages.Resources {
 	if x != nil {
 		return x.Free
 	}
@@ -647,7 +648,7 @@ type Held struct {
 	Attempt      uint64                 `protobuf:"varint,1,opt,name=attempt" json:"attempt,omitempty"`
 	RunningNanos int64                  `protobuf:"varint,2,opt,name=running_nanos,json=runningNanos" json:"running_nanos,omitempty"`
 	// Set while it runs.
-	Resources     *Resources `protobuf:"bytes,3,opt,name=resources" json:"resources,omitempty"`
+	Resources     *messages.Resources `protobuf:"bytes,3,opt,name=resources" json:"resources,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -696,7 +697,7 @@ func (x *Held) GetRunningNanos() int64 {
 	return 0
 }
 
-func (x *Held) GetResources() *Resources {
+func (x *Held) GetResources() *messages.Resources {
 	if x != nil {
 		return x.Resources
 	}
@@ -784,7 +785,7 @@ func (x *Report) GetMail() []*Mail {
 type Result struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Attempt    uint64                 `protobuf:"varint,1,opt,name=attempt" json:"attempt,omitempty"`
-	Outcome    Outcome                `protobuf:"varint,2,opt,name=outcome,enum=muster.v1.Outcome" json:"outcome,omitempty"`
+	Outcome    messages.Outcome       `protobuf:"varint,2,opt,name=outcome,enum=muster.v1.Outcome" json:"outcome,omitempty"`
 	ExitCode   *int32                 `protobuf:"varint,3,opt,name=exit_code,json=exitCode" json:"exit_code,omitempty"`
 	Error      string                 `protobuf:"bytes,4,opt,name=error" json:"error,omitempty"`
 	StderrTail string                 `protobuf:"bytes,5,opt,name=stderr_tail,json=stderrTail" json:"stderr_tail,omitempty"`
@@ -841,11 +842,11 @@ func (x *Result) GetAttempt() uint64 {
 	return 0
 }
 
-func (x *Result) GetOutcome() Outcome {
+func (x *Result) GetOutcome() messages.Outcome {
 	if x != nil {
 		return x.Outcome
 	}
-	return Outcome_OUTCOME_UNSPECIFIED
+	return messages.Outcome(0)
 }
 
 func (x *Result) GetExitCode() int32 {
@@ -1298,8 +1299,8 @@ type Abort struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Attempt uint64                 `protobuf:"varint,1,opt,name=attempt" json:"attempt,omitempty"`
 	// Cancelled; lost if the leader has given the attempt up; succeeded for a mapper whose gang is done.
-	Outcome       Outcome `protobuf:"varint,2,opt,name=outcome,enum=muster.v1.Outcome" json:"outcome,omitempty"`
-	Reason        string  `protobuf:"bytes,3,opt,name=reason" json:"reason,omitempty"`
+	Outcome       messages.Outcome `protobuf:"varint,2,opt,name=outcome,enum=muster.v1.Outcome" json:"outcome,omitempty"`
+	Reason        string           `protobuf:"bytes,3,opt,name=reason" json:"reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1341,11 +1342,11 @@ func (x *Abort) GetAttempt() uint64 {
 	return 0
 }
 
-func (x *Abort) GetOutcome() Outcome {
+func (x *Abort) GetOutcome() messages.Outcome {
 	if x != nil {
 		return x.Outcome
 	}
-	return Outcome_OUTCOME_UNSPECIFIED
+	return messages.Outcome(0)
 }
 
 func (x *Abort) GetReason() string {
@@ -1360,12 +1361,12 @@ type Assignment struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Attempt uint64                 `protobuf:"varint,1,opt,name=attempt" json:"attempt,omitempty"`
 	// Grows within a session.
-	Sequence  uint64     `protobuf:"varint,2,opt,name=sequence" json:"sequence,omitempty"`
-	Workflow  int64      `protobuf:"varint,3,opt,name=workflow" json:"workflow,omitempty"`
-	Step      string     `protobuf:"bytes,4,opt,name=step" json:"step,omitempty"`
-	Index     int64      `protobuf:"varint,5,opt,name=index" json:"index,omitempty"`
-	Number    int32      `protobuf:"varint,6,opt,name=number" json:"number,omitempty"`
-	Resources *Resources `protobuf:"bytes,7,opt,name=resources" json:"resources,omitempty"`
+	Sequence  uint64              `protobuf:"varint,2,opt,name=sequence" json:"sequence,omitempty"`
+	Workflow  int64               `protobuf:"varint,3,opt,name=workflow" json:"workflow,omitempty"`
+	Step      string              `protobuf:"bytes,4,opt,name=step" json:"step,omitempty"`
+	Index     int64               `protobuf:"varint,5,opt,name=index" json:"index,omitempty"`
+	Number    int32               `protobuf:"varint,6,opt,name=number" json:"number,omitempty"`
+	Resources *messages.Resources `protobuf:"bytes,7,opt,name=resources" json:"resources,omitempty"`
 	// Attempts with the same slot share its resources, one after another.
 	Slot uint64   `protobuf:"varint,8,opt,name=slot" json:"slot,omitempty"`
 	Args []string `protobuf:"bytes,9,rep,name=args" json:"args,omitempty"`
@@ -1465,7 +1466,7 @@ func (x *Assignment) GetNumber() int32 {
 	return 0
 }
 
-func (x *Assignment) GetResources() *Resources {
+func (x *Assignment) GetResources() *messages.Resources {
 	if x != nil {
 		return x.Resources
 	}
@@ -1716,6 +1717,100 @@ func (x *Verdict) GetError() string {
 	return ""
 }
 
+// Membership is an attempt's place in a gang.
+type Membership struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Rank  int32                  `protobuf:"varint,1,opt,name=rank" json:"rank,omitempty"`
+	Size  int32                  `protobuf:"varint,2,opt,name=size" json:"size,omitempty"`
+	// Among the members on the same worker.
+	LocalRank     int32  `protobuf:"varint,3,opt,name=local_rank,json=localRank" json:"local_rank,omitempty"`
+	LocalSize     int32  `protobuf:"varint,4,opt,name=local_size,json=localSize" json:"local_size,omitempty"`
+	Generation    int32  `protobuf:"varint,5,opt,name=generation" json:"generation,omitempty"`
+	MasterAddress string `protobuf:"bytes,6,opt,name=master_address,json=masterAddress" json:"master_address,omitempty"`
+	MasterPort    int32  `protobuf:"varint,7,opt,name=master_port,json=masterPort" json:"master_port,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Membership) Reset() {
+	*x = Membership{}
+	mi := &file_muster_v1_link_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Membership) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Membership) ProtoMessage() {}
+
+func (x *Membership) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_link_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Membership.ProtoReflect.Descriptor instead.
+func (*Membership) Descriptor() ([]byte, []int) {
+	return file_muster_v1_link_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *Membership) GetRank() int32 {
+	if x != nil {
+		return x.Rank
+	}
+	return 0
+}
+
+func (x *Membership) GetSize() int32 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *Membership) GetLocalRank() int32 {
+	if x != nil {
+		return x.LocalRank
+	}
+	return 0
+}
+
+func (x *Membership) GetLocalSize() int32 {
+	if x != nil {
+		return x.LocalSize
+	}
+	return 0
+}
+
+func (x *Membership) GetGeneration() int32 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
+func (x *Membership) GetMasterAddress() string {
+	if x != nil {
+		return x.MasterAddress
+	}
+	return ""
+}
+
+func (x *Membership) GetMasterPort() int32 {
+	if x != nil {
+		return x.MasterPort
+	}
+	return 0
+}
+
 var File_muster_v1_link_proto protoreflect.FileDescriptor
 
 const file_muster_v1_link_proto_rawDesc = "" +
@@ -1869,7 +1964,21 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\bworkflow\x18\x01 \x01(\x03R\bworkflow\x12\x16\n" +
 	"\x06cancel\x18\x02 \x01(\bR\x06cancel\x12\x16\n" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x14\n" +
-	"\x05error\x18\x04 \x01(\tR\x05errorB1Z(github.com/muster/muster/messages\x92\x03\x04\b\x02 \x03b\beditionsp\xe8\a"
+	"\x05error\x18\x04 \x01(\tR\x05error\"\xda\x01\n" +
+	"\n" +
+	"Membership\x12\x12\n" +
+	"\x04rank\x18\x01 \x01(\x05R\x04rank\x12\x12\n" +
+	"\x04size\x18\x02 \x01(\x05R\x04size\x12\x1d\n" +
+	"\n" +
+	"local_rank\x18\x03 \x01(\x05R\tlocalRank\x12\x1d\n" +
+	"\n" +
+	"local_size\x18\x04 \x01(\x05R\tlocalSize\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x05 \x01(\x05R\n" +
+	"generation\x12%\n" +
+	"\x0emaster_address\x18\x06 \x01(\tR\rmasterAddress\x12\x1f\n" +
+	"\vmaster_port\x18\a \x01(\x05R\n" +
+	"masterPortB6Z-github.com/muster/muster/messages/wire\x92\x03\x04\b\x02 \x03b\beditionsp\xe8\a"
 
 var (
 	file_muster_v1_link_proto_rawDescOnce sync.Once
@@ -1884,7 +1993,7 @@ func file_muster_v1_link_proto_rawDescGZIP() []byte {
 }
 
 var file_muster_v1_link_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_muster_v1_link_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_muster_v1_link_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_muster_v1_link_proto_goTypes = []any{
 	(Mail_Kind)(0),              // 0: muster.v1.Mail.Kind
 	(*WorkerFrame)(nil),         // 1: muster.v1.WorkerFrame
@@ -1905,11 +2014,11 @@ var file_muster_v1_link_proto_goTypes = []any{
 	(*Assignment)(nil),          // 16: muster.v1.Assignment
 	(*Check)(nil),               // 17: muster.v1.Check
 	(*Verdict)(nil),             // 18: muster.v1.Verdict
-	(*WorkerInfo)(nil),          // 19: muster.v1.WorkerInfo
-	(*durationpb.Duration)(nil), // 20: google.protobuf.Duration
-	(*Resources)(nil),           // 21: muster.v1.Resources
-	(Outcome)(0),                // 22: muster.v1.Outcome
-	(*Membership)(nil),          // 23: muster.v1.Membership
+	(*Membership)(nil),          // 19: muster.v1.Membership
+	(*messages.WorkerInfo)(nil), // 20: muster.v1.WorkerInfo
+	(*durationpb.Duration)(nil), // 21: google.protobuf.Duration
+	(*messages.Resources)(nil),  // 22: muster.v1.Resources
+	(messages.Outcome)(0),       // 23: muster.v1.Outcome
 }
 var file_muster_v1_link_proto_depIdxs = []int32{
 	3,  // 0: muster.v1.WorkerFrame.hello:type_name -> muster.v1.Hello
@@ -1919,18 +2028,18 @@ var file_muster_v1_link_proto_depIdxs = []int32{
 	4,  // 4: muster.v1.LeaderFrame.welcome:type_name -> muster.v1.Welcome
 	5,  // 5: muster.v1.LeaderFrame.rejection:type_name -> muster.v1.Rejection
 	12, // 6: muster.v1.LeaderFrame.actions:type_name -> muster.v1.Actions
-	19, // 7: muster.v1.Hello.info:type_name -> muster.v1.WorkerInfo
+	20, // 7: muster.v1.Hello.info:type_name -> muster.v1.WorkerInfo
 	7,  // 8: muster.v1.Hello.heartbeat:type_name -> muster.v1.Heartbeat
-	20, // 9: muster.v1.Welcome.heartbeat_interval:type_name -> google.protobuf.Duration
-	20, // 10: muster.v1.Welcome.heartbeat_timeout:type_name -> google.protobuf.Duration
-	21, // 11: muster.v1.Heartbeat.free:type_name -> muster.v1.Resources
+	21, // 9: muster.v1.Welcome.heartbeat_interval:type_name -> google.protobuf.Duration
+	21, // 10: muster.v1.Welcome.heartbeat_timeout:type_name -> google.protobuf.Duration
+	22, // 11: muster.v1.Heartbeat.free:type_name -> muster.v1.Resources
 	8,  // 12: muster.v1.Heartbeat.held:type_name -> muster.v1.Held
-	21, // 13: muster.v1.Held.resources:type_name -> muster.v1.Resources
+	22, // 13: muster.v1.Held.resources:type_name -> muster.v1.Resources
 	10, // 14: muster.v1.Report.results:type_name -> muster.v1.Result
 	11, // 15: muster.v1.Report.checkpoints:type_name -> muster.v1.Checkpoint
 	18, // 16: muster.v1.Report.verdicts:type_name -> muster.v1.Verdict
 	13, // 17: muster.v1.Report.mail:type_name -> muster.v1.Mail
-	22, // 18: muster.v1.Result.outcome:type_name -> muster.v1.Outcome
+	23, // 18: muster.v1.Result.outcome:type_name -> muster.v1.Outcome
 	16, // 19: muster.v1.Actions.assignments:type_name -> muster.v1.Assignment
 	15, // 20: muster.v1.Actions.aborts:type_name -> muster.v1.Abort
 	14, // 21: muster.v1.Actions.lease:type_name -> muster.v1.Lease
@@ -1938,9 +2047,9 @@ var file_muster_v1_link_proto_depIdxs = []int32{
 	17, // 23: muster.v1.Actions.checks:type_name -> muster.v1.Check
 	13, // 24: muster.v1.Actions.mail:type_name -> muster.v1.Mail
 	0,  // 25: muster.v1.Mail.kind:type_name -> muster.v1.Mail.Kind
-	22, // 26: muster.v1.Abort.outcome:type_name -> muster.v1.Outcome
-	21, // 27: muster.v1.Assignment.resources:type_name -> muster.v1.Resources
-	23, // 28: muster.v1.Assignment.membership:type_name -> muster.v1.Membership
+	23, // 26: muster.v1.Abort.outcome:type_name -> muster.v1.Outcome
+	22, // 27: muster.v1.Assignment.resources:type_name -> muster.v1.Resources
+	19, // 28: muster.v1.Assignment.membership:type_name -> muster.v1.Membership
 	29, // [29:29] is the sub-list for method output_type
 	29, // [29:29] is the sub-list for method input_type
 	29, // [29:29] is the sub-list for extension type_name
@@ -1953,7 +2062,6 @@ func file_muster_v1_link_proto_init() {
 	if File_muster_v1_link_proto != nil {
 		return
 	}
-	file_muster_v1_status_proto_init()
 	file_muster_v1_link_proto_msgTypes[0].OneofWrappers = []any{
 		(*WorkerFrame_Hello)(nil),
 		(*WorkerFrame_Heartbeat)(nil),
@@ -1971,7 +2079,7 @@ func file_muster_v1_link_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_link_proto_rawDesc), len(file_muster_v1_link_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   18,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

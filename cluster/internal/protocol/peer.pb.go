@@ -4,11 +4,14 @@
 // 	protoc        (unknown)
 // source: muster/v1/peer.proto
 
-package messages
+package protocol
 
 import (
+	messages "github.com/muster/muster/messages"
+	wire "github.com/muster/muster/messages/wire"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -194,7 +197,7 @@ func (x *Member) GetVoter() bool {
 // Uplink is one write from a worker.
 type Uplink struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Frames        []*WorkerFrame         `protobuf:"bytes,1,rep,name=frames" json:"frames,omitempty"`
+	Frames        []*wire.WorkerFrame    `protobuf:"bytes,1,rep,name=frames" json:"frames,omitempty"`
 	Logs          []*LogChunk            `protobuf:"bytes,2,rep,name=logs" json:"logs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -230,7 +233,7 @@ func (*Uplink) Descriptor() ([]byte, []int) {
 	return file_muster_v1_peer_proto_rawDescGZIP(), []int{3}
 }
 
-func (x *Uplink) GetFrames() []*WorkerFrame {
+func (x *Uplink) GetFrames() []*wire.WorkerFrame {
 	if x != nil {
 		return x.Frames
 	}
@@ -247,7 +250,7 @@ func (x *Uplink) GetLogs() []*LogChunk {
 // Downlink is one write to a worker.
 type Downlink struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
-	Frames []*LeaderFrame         `protobuf:"bytes,1,rep,name=frames" json:"frames,omitempty"`
+	Frames []*wire.LeaderFrame    `protobuf:"bytes,1,rep,name=frames" json:"frames,omitempty"`
 	// How many more chunks the worker may forget, counted in the order in which they were sent.
 	LogsStored uint32  `protobuf:"varint,2,opt,name=logs_stored,json=logsStored" json:"logs_stored,omitempty"`
 	Roster     *Roster `protobuf:"bytes,3,opt,name=roster" json:"roster,omitempty"`
@@ -287,7 +290,7 @@ func (*Downlink) Descriptor() ([]byte, []int) {
 	return file_muster_v1_peer_proto_rawDescGZIP(), []int{4}
 }
 
-func (x *Downlink) GetFrames() []*LeaderFrame {
+func (x *Downlink) GetFrames() []*wire.LeaderFrame {
 	if x != nil {
 		return x.Frames
 	}
@@ -857,11 +860,83 @@ func (x *LogPiece) GetCut() bool {
 	return false
 }
 
+// BackupHeader describes a backup file.
+type BackupHeader struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Random, so that one backup can be told from another.
+	Id      string                 `protobuf:"bytes,1,opt,name=id" json:"id,omitempty"`
+	TakenAt *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=taken_at,json=takenAt" json:"taken_at,omitempty"`
+	// The fingerprint of the cluster's authority. A private node has none.
+	Authority []byte `protobuf:"bytes,3,opt,name=authority" json:"authority,omitempty"`
+	// Unset unless whoever took the backup had a server's powers.
+	Keys          *ClusterKeys `protobuf:"bytes,4,opt,name=keys" json:"keys,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BackupHeader) Reset() {
+	*x = BackupHeader{}
+	mi := &file_muster_v1_peer_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BackupHeader) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BackupHeader) ProtoMessage() {}
+
+func (x *BackupHeader) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_peer_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BackupHeader.ProtoReflect.Descriptor instead.
+func (*BackupHeader) Descriptor() ([]byte, []int) {
+	return file_muster_v1_peer_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *BackupHeader) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *BackupHeader) GetTakenAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.TakenAt
+	}
+	return nil
+}
+
+func (x *BackupHeader) GetAuthority() []byte {
+	if x != nil {
+		return x.Authority
+	}
+	return nil
+}
+
+func (x *BackupHeader) GetKeys() *ClusterKeys {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
 var File_muster_v1_peer_proto protoreflect.FileDescriptor
 
 const file_muster_v1_peer_proto_rawDesc = "" +
 	"\n" +
-	"\x14muster/v1/peer.proto\x12\tmuster.v1\x1a\x14muster/v1/link.proto\x1a\x16muster/v1/status.proto\"\x0f\n" +
+	"\x14muster/v1/peer.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14muster/v1/link.proto\x1a\x16muster/v1/status.proto\"\x0f\n" +
 	"\rFollowRequest\"\x95\x01\n" +
 	"\x06Roster\x12+\n" +
 	"\amembers\x18\x01 \x03(\v2\x11.muster.v1.MemberR\amembers\x12\x12\n" +
@@ -916,7 +991,12 @@ const file_muster_v1_peer_proto_rawDesc = "" +
 	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\x16\n" +
 	"\x06stderr\x18\x02 \x01(\bR\x06stderr\x12\x12\n" +
 	"\x04data\x18\x03 \x01(\fR\x04data\x12\x10\n" +
-	"\x03cut\x18\x04 \x01(\bR\x03cut2D\n" +
+	"\x03cut\x18\x04 \x01(\bR\x03cut\"\x9f\x01\n" +
+	"\fBackupHeader\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x125\n" +
+	"\btaken_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\atakenAt\x12\x1c\n" +
+	"\tauthority\x18\x03 \x01(\fR\tauthority\x12*\n" +
+	"\x04keys\x18\x04 \x01(\v2\x16.muster.v1.ClusterKeysR\x04keys2D\n" +
 	"\tDirectory\x127\n" +
 	"\x06Follow\x12\x18.muster.v1.FollowRequest\x1a\x11.muster.v1.Roster0\x012:\n" +
 	"\x04Link\x122\n" +
@@ -927,7 +1007,7 @@ const file_muster_v1_peer_proto_rawDesc = "" +
 	"\x05Probe\x12\x17.muster.v1.ProbeRequest\x1a\x11.muster.v1.Roster\x125\n" +
 	"\tConfigure\x12\x13.muster.v1.Settings\x1a\x13.muster.v1.Settings\x12A\n" +
 	"\n" +
-	"ReadPieces\x12\x1c.muster.v1.ReadPiecesRequest\x1a\x13.muster.v1.LogPiece0\x01B1Z(github.com/muster/muster/messages\x92\x03\x04\b\x02 \x03b\beditionsp\xe8\a"
+	"ReadPieces\x12\x1c.muster.v1.ReadPiecesRequest\x1a\x13.muster.v1.LogPiece0\x01BBZ9github.com/muster/muster/cluster/internal/protocol\x92\x03\x04\b\x02 \x03b\beditionsp\xe8\a"
 
 var (
 	file_muster_v1_peer_proto_rawDescOnce sync.Once
@@ -941,53 +1021,57 @@ func file_muster_v1_peer_proto_rawDescGZIP() []byte {
 	return file_muster_v1_peer_proto_rawDescData
 }
 
-var file_muster_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_muster_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_muster_v1_peer_proto_goTypes = []any{
-	(*FollowRequest)(nil),     // 0: muster.v1.FollowRequest
-	(*Roster)(nil),            // 1: muster.v1.Roster
-	(*Member)(nil),            // 2: muster.v1.Member
-	(*Uplink)(nil),            // 3: muster.v1.Uplink
-	(*Downlink)(nil),          // 4: muster.v1.Downlink
-	(*LogChunk)(nil),          // 5: muster.v1.LogChunk
-	(*EnrolRequest)(nil),      // 6: muster.v1.EnrolRequest
-	(*ClusterKeys)(nil),       // 7: muster.v1.ClusterKeys
-	(*Rotations)(nil),         // 8: muster.v1.Rotations
-	(*JoinRequest)(nil),       // 9: muster.v1.JoinRequest
-	(*JoinResponse)(nil),      // 10: muster.v1.JoinResponse
-	(*ProbeRequest)(nil),      // 11: muster.v1.ProbeRequest
-	(*ReadPiecesRequest)(nil), // 12: muster.v1.ReadPiecesRequest
-	(*LogPiece)(nil),          // 13: muster.v1.LogPiece
-	(*WorkerFrame)(nil),       // 14: muster.v1.WorkerFrame
-	(*LeaderFrame)(nil),       // 15: muster.v1.LeaderFrame
-	(*Settings)(nil),          // 16: muster.v1.Settings
+	(*FollowRequest)(nil),         // 0: muster.v1.FollowRequest
+	(*Roster)(nil),                // 1: muster.v1.Roster
+	(*Member)(nil),                // 2: muster.v1.Member
+	(*Uplink)(nil),                // 3: muster.v1.Uplink
+	(*Downlink)(nil),              // 4: muster.v1.Downlink
+	(*LogChunk)(nil),              // 5: muster.v1.LogChunk
+	(*EnrolRequest)(nil),          // 6: muster.v1.EnrolRequest
+	(*ClusterKeys)(nil),           // 7: muster.v1.ClusterKeys
+	(*Rotations)(nil),             // 8: muster.v1.Rotations
+	(*JoinRequest)(nil),           // 9: muster.v1.JoinRequest
+	(*JoinResponse)(nil),          // 10: muster.v1.JoinResponse
+	(*ProbeRequest)(nil),          // 11: muster.v1.ProbeRequest
+	(*ReadPiecesRequest)(nil),     // 12: muster.v1.ReadPiecesRequest
+	(*LogPiece)(nil),              // 13: muster.v1.LogPiece
+	(*BackupHeader)(nil),          // 14: muster.v1.BackupHeader
+	(*wire.WorkerFrame)(nil),      // 15: muster.v1.WorkerFrame
+	(*wire.LeaderFrame)(nil),      // 16: muster.v1.LeaderFrame
+	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
+	(*messages.Settings)(nil),     // 18: muster.v1.Settings
 }
 var file_muster_v1_peer_proto_depIdxs = []int32{
 	2,  // 0: muster.v1.Roster.members:type_name -> muster.v1.Member
 	8,  // 1: muster.v1.Roster.rotations:type_name -> muster.v1.Rotations
-	14, // 2: muster.v1.Uplink.frames:type_name -> muster.v1.WorkerFrame
+	15, // 2: muster.v1.Uplink.frames:type_name -> muster.v1.WorkerFrame
 	5,  // 3: muster.v1.Uplink.logs:type_name -> muster.v1.LogChunk
-	15, // 4: muster.v1.Downlink.frames:type_name -> muster.v1.LeaderFrame
+	16, // 4: muster.v1.Downlink.frames:type_name -> muster.v1.LeaderFrame
 	1,  // 5: muster.v1.Downlink.roster:type_name -> muster.v1.Roster
 	8,  // 6: muster.v1.ClusterKeys.rotations:type_name -> muster.v1.Rotations
-	0,  // 7: muster.v1.Directory.Follow:input_type -> muster.v1.FollowRequest
-	3,  // 8: muster.v1.Link.Open:input_type -> muster.v1.Uplink
-	6,  // 9: muster.v1.Peer.Enrol:input_type -> muster.v1.EnrolRequest
-	9,  // 10: muster.v1.Peer.Join:input_type -> muster.v1.JoinRequest
-	11, // 11: muster.v1.Peer.Probe:input_type -> muster.v1.ProbeRequest
-	16, // 12: muster.v1.Peer.Configure:input_type -> muster.v1.Settings
-	12, // 13: muster.v1.Peer.ReadPieces:input_type -> muster.v1.ReadPiecesRequest
-	1,  // 14: muster.v1.Directory.Follow:output_type -> muster.v1.Roster
-	4,  // 15: muster.v1.Link.Open:output_type -> muster.v1.Downlink
-	7,  // 16: muster.v1.Peer.Enrol:output_type -> muster.v1.ClusterKeys
-	10, // 17: muster.v1.Peer.Join:output_type -> muster.v1.JoinResponse
-	1,  // 18: muster.v1.Peer.Probe:output_type -> muster.v1.Roster
-	16, // 19: muster.v1.Peer.Configure:output_type -> muster.v1.Settings
-	13, // 20: muster.v1.Peer.ReadPieces:output_type -> muster.v1.LogPiece
-	14, // [14:21] is the sub-list for method output_type
-	7,  // [7:14] is the sub-list for method input_type
-	7,  // [7:7] is the sub-list for extension type_name
-	7,  // [7:7] is the sub-list for extension extendee
-	0,  // [0:7] is the sub-list for field type_name
+	17, // 7: muster.v1.BackupHeader.taken_at:type_name -> google.protobuf.Timestamp
+	7,  // 8: muster.v1.BackupHeader.keys:type_name -> muster.v1.ClusterKeys
+	0,  // 9: muster.v1.Directory.Follow:input_type -> muster.v1.FollowRequest
+	3,  // 10: muster.v1.Link.Open:input_type -> muster.v1.Uplink
+	6,  // 11: muster.v1.Peer.Enrol:input_type -> muster.v1.EnrolRequest
+	9,  // 12: muster.v1.Peer.Join:input_type -> muster.v1.JoinRequest
+	11, // 13: muster.v1.Peer.Probe:input_type -> muster.v1.ProbeRequest
+	18, // 14: muster.v1.Peer.Configure:input_type -> muster.v1.Settings
+	12, // 15: muster.v1.Peer.ReadPieces:input_type -> muster.v1.ReadPiecesRequest
+	1,  // 16: muster.v1.Directory.Follow:output_type -> muster.v1.Roster
+	4,  // 17: muster.v1.Link.Open:output_type -> muster.v1.Downlink
+	7,  // 18: muster.v1.Peer.Enrol:output_type -> muster.v1.ClusterKeys
+	10, // 19: muster.v1.Peer.Join:output_type -> muster.v1.JoinResponse
+	1,  // 20: muster.v1.Peer.Probe:output_type -> muster.v1.Roster
+	18, // 21: muster.v1.Peer.Configure:output_type -> muster.v1.Settings
+	13, // 22: muster.v1.Peer.ReadPieces:output_type -> muster.v1.LogPiece
+	16, // [16:23] is the sub-list for method output_type
+	9,  // [9:16] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_peer_proto_init() }
@@ -995,15 +1079,13 @@ func file_muster_v1_peer_proto_init() {
 	if File_muster_v1_peer_proto != nil {
 		return
 	}
-	file_muster_v1_link_proto_init()
-	file_muster_v1_status_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_peer_proto_rawDesc), len(file_muster_v1_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   3,
 		},

@@ -1,4 +1,4 @@
-package messages
+package wire
 
 import (
 	"bytes"
@@ -10,6 +10,8 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/muster/muster/messages"
 )
 
 // ValueKind is how an input, result or checkpoint is encoded. An encoded value is JSON text as it
@@ -34,15 +36,15 @@ var (
 		return zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20))
 	})
 	decompressor = sync.OnceValues(func() (*zstd.Decoder, error) {
-		return zstd.NewReader(nil, zstd.WithDecoderMaxMemory(MaxValue+1))
+		return zstd.NewReader(nil, zstd.WithDecoderMaxMemory(messages.MaxValue+1))
 	})
 )
 
-// PackValue encodes a value, compressing a large one. It refuses one that is over [MaxValue], or over
+// PackValue encodes a value, compressing a large one. It refuses one that is over [messages.MaxValue], or over
 // limit once compressed.
 func PackValue(kind ValueKind, data []byte, limit int) ([]byte, error) {
-	if len(data) > MaxValue {
-		return nil, fmt.Errorf("%d bytes is over the limit of %d MiB for one value", len(data), MaxValue>>20)
+	if len(data) > messages.MaxValue {
+		return nil, fmt.Errorf("%d bytes is over the limit of %d MiB for one value", len(data), messages.MaxValue>>20)
 	}
 	if kind != ValueJSON {
 		data = append([]byte{byte(kind)}, data...)
@@ -70,7 +72,7 @@ func UnpackValue(value []byte) (ValueKind, []byte, error) {
 			value, err = decoder.DecodeAll(value[1:], nil)
 		}
 		if err != nil {
-			return 0, nil, fmt.Errorf("the value is damaged, or over the limit of %d MiB: %w", MaxValue>>20, err)
+			return 0, nil, fmt.Errorf("the value is damaged, or over the limit of %d MiB: %w", messages.MaxValue>>20, err)
 		}
 	}
 	if len(value) > 0 && value[0] >= byte(ValueProto) && value[0] <= byte(ValueBytes) {
