@@ -78,13 +78,13 @@ func (s *Server) throughLeader(ctx context.Context, request proto.Message, send 
 		now := s.standing.Load()
 		switch leader := now.Roster.GetLeader(); {
 		case now.Term != nil:
-			return s.asLeader(ctx, now, request, send)
+			return s.blameDisk(s.asLeader(ctx, now, request, send))
 		case s.port == nil || leader == s.Address():
 			// Its term is about to begin.
 		case s.memberIn(now.Roster) == nil:
 			return unavailable("the server at %s is not one of the cluster's: it has yet to join, or was removed", s.Address())
 		case rpc.FromServer(ctx):
-			return unavailable("the server at %s no longer leads", s.Address())
+			return s.blameDisk(unavailable("the server at %s no longer leads", s.Address()))
 		case leader != "":
 			if answered, err := s.forward(ctx, now, request, send); answered {
 				return err
@@ -96,7 +96,7 @@ func (s *Server) throughLeader(ctx context.Context, request proto.Message, send 
 		select {
 		case <-now.Changed:
 		case <-patience:
-			return s.leaderless(now.Roster)
+			return s.blameDisk(s.leaderless(now.Roster))
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-s.life.Done():
@@ -177,9 +177,7 @@ func (s *Server) leaderless(roster *protocol.Roster) error {
 			voters = append(voters, member.GetAddress())
 		}
 	}
-	switch err := s.store.DiskError(); {
-	case err != nil:
-		return unavailable("the server cannot store its state: %v", err)
+	switch {
 	case s.port == nil || roster.GetLeader() == s.Address():
 		return unavailable("the leader is still starting")
 	case roster.GetLeader() != "":

@@ -3,6 +3,7 @@
 package state
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"syscall"
@@ -25,10 +26,13 @@ func TestAFullLogRefusesCommitsAndRecovers(t *testing.T) {
 	free := disktest.Fill(t)
 	require.ErrorIs(t, l.commit(put("refused", strings.Repeat("x", 100<<10))), syscall.EFBIG)
 	<-l.term.Context.Done()
+	require.ErrorIs(t, context.Cause(l.term.Context), syscall.EFBIG)
+	l = awaitTerm(t, l.Store)
+	require.NoError(t, l.commit())
+	require.ErrorIs(t, l.DiskError(), syscall.EFBIG, "what is small enough to fit does not show that there is room")
 	free()
 
-	l = awaitTerm(t, l.Store)
-	require.NoError(t, l.DiskError())
+	require.Eventually(t, func() bool { return l.DiskError() == nil }, patience, poll, "room is noticed with no commit")
 	require.NoError(t, l.commit(put("after", "2")))
 	require.NoError(t, l.Close())
 	require.Equal(t, map[string]string{"before": "1", "after": "2"}, contents(t, lead(t, cfg)))

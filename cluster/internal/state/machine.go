@@ -121,13 +121,6 @@ type logStore struct {
 	store *Store
 }
 
-// StoreLogs remembers a failure, because raft steps down on it and then says only that it does not lead.
-func (l logStore) StoreLogs(entries []*raft.Log) error {
-	err := l.Log.StoreLogs(entries)
-	l.store.appendErr.Store(&err)
-	return err
-}
-
 // DeleteRange tells raft's two uses apart by the first entry, which is committed and so is never part
 // of a conflict. Compaction spares what the table would need after a restart.
 func (l logStore) DeleteRange(from, to uint64) error {

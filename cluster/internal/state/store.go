@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -25,7 +24,6 @@ type Store struct {
 	cfg       Config
 	transport raft.Transport
 	raft      *raft.Raft
-	appendErr atomic.Pointer[error]
 
 	commits      commitQueue
 	terms        chan Term
@@ -116,6 +114,7 @@ func (s *Store) start() (err error) {
 	s.background.Go(s.followLeadership)
 	s.background.Go(s.takeSnapshots)
 	s.background.Go(s.announceRestores)
+	s.background.Go(s.watchDisk)
 	return nil
 }
 
@@ -192,15 +191,6 @@ func (s *Store) notLeader() error {
 		return fmt.Errorf("%w: %w", ErrNotLeader, err)
 	}
 	return ErrNotLeader
-}
-
-// DiskError says why this server cannot store batches, such as a full disk, or is nil. The store keeps
-// trying, and recovers by itself.
-func (s *Store) DiskError() error {
-	if err := s.appendErr.Load(); err != nil && *err != nil {
-		return *err
-	}
-	return s.table.Stalled()
 }
 
 // Close ends the term, fails the commits that raft has not yet been given, and returns once every

@@ -7,6 +7,7 @@ import (
 	"hash/crc32"
 	"os"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/raft"
 
@@ -70,8 +71,8 @@ type control struct {
 	mu   sync.Mutex
 	file *os.File // nil when read-only
 	data controlData
-	// unsure is set while the file may differ from data.
-	unsure bool
+	// failure is set while the file may differ from data. It is read without mu, which is held across a sync.
+	failure atomic.Pointer[error]
 	// nextVoteTerm waits for the candidate that raft sets next, so that a vote is one atomic write.
 	nextVoteTerm uint64
 }
@@ -88,17 +89,19 @@ func (c *control) update(change func(*controlData)) error {
 	defer c.mu.Unlock()
 	next := c.data
 	change(&next)
-	if next == c.data && !c.unsure {
+	if next == c.data && c.failure.Load() == nil {
 		return nil
 	}
-	c.unsure = true
-	if _, err := c.file.WriteAt(next.encode(), 0); err != nil {
+	_, err := c.file.WriteAt(next.encode(), 0)
+	if err == nil {
+		err = disk.SyncData(c.file)
+	}
+	if err != nil {
+		c.failure.Store(&err)
 		return err
 	}
-	if err := disk.SyncData(c.file); err != nil {
-		return err
-	}
-	c.data, c.unsure = next, false
+	c.data = next
+	c.failure.Store(nil)
 	return nil
 }
 
@@ -127,9 +130,10 @@ func (c *control) SetUint64(key []byte, value uint64) error {
 	case keyTerm:
 		// raft panics on an error here. Holding the term in memory is safe, because no vote is cast
 		// and no entry is stored until it has been written.
-		if c.update(func(d *controlData) { d.term = value }) != nil {
+		if err := c.update(func(d *controlData) { d.term = value }); err != nil {
 			c.mu.Lock()
-			c.data.term, c.unsure = value, true
+			c.data.term = value
+			c.failure.Store(&err)
 			c.mu.Unlock()
 		}
 	case keyVoteTerm:

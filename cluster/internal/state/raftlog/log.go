@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sort"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/raft"
 
@@ -25,6 +26,8 @@ type Log struct {
 	writing  sync.Mutex
 	mu       sync.RWMutex
 	segments []*segment // Only the last may be empty.
+
+	shortage atomic.Pointer[shortage] // changed only under writing
 }
 
 func (l *Log) tail() *segment { return l.segments[len(l.segments)-1] }
@@ -85,18 +88,26 @@ func (l *Log) StoreLogs(entries []*raft.Log) error {
 	if entries[0].Index != last+1 {
 		return fmt.Errorf("entry %d does not follow entry %d", entries[0].Index, last)
 	}
+	err := l.readyTail()
+	if err == nil {
+		err = l.appendTo(l.tail(), entries)
+	}
+	if err != nil {
+		l.noteShortage(entries, err)
+	}
+	return err
+}
+
+// readyTail does what must come before an append.
+func (l *Log) readyTail() error {
 	if err := l.control.settle(); err != nil {
 		return err
 	}
-	if err := l.tail().mend(); err != nil {
+	if err := l.tail().mend(); err != nil || l.tail().end < l.options.SegmentBytes {
 		return err
 	}
-	if l.tail().end >= l.options.SegmentBytes {
-		if err := l.startSegment(last); err != nil {
-			return err
-		}
-	}
-	return l.appendTo(l.tail(), entries)
+	_, last := l.Bounds()
+	return l.startSegment(last)
 }
 
 func (l *Log) appendTo(s *segment, entries []*raft.Log) error {

@@ -106,6 +106,17 @@ func (s *segment) write(entries []*raft.Log) (offsets []int64, end int64, err er
 	return offsets, end, err
 }
 
+// reserve makes sure of zeros for that many bytes after end. It keeps those that it could write.
+func (s *segment) reserve(bytes int64) error {
+	for s.size = max(s.size, s.end); s.size < s.end+bytes; {
+		n, err := s.file.WriteAt(zeros[:min(zerosAhead, s.end+bytes-s.size)], s.size)
+		if s.size += int64(n); err != nil {
+			return err
+		}
+	}
+	return disk.SyncData(s.file)
+}
+
 // mend durably cuts off a torn tail, so that no part of it can be read after later records.
 func (s *segment) mend() error {
 	if !s.torn {

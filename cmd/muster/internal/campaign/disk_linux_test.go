@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -77,7 +78,7 @@ func TestAFullDiskRefusesClearlyAndRecovers(t *testing.T) {
 	require.NoError(t, os.WriteFile(items, []byte(strings.Repeat(strings.Repeat("x", 100_000)+"\n", 150)), 0o600))
 	output, err := l.try("submit", "--name", "during", "true", "::::", items)
 	require.Error(t, err)
-	require.Contains(t, output, "no space left")
+	require.Regexp(t, regexp.QuoteMeta(l.dir)+`/muster-state/\S+: no space left`, output)
 
 	require.NoError(t, os.Remove(filler))
 	require.NoError(t, os.WriteFile(gate, []byte("kept"), 0o600))

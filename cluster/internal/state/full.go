@@ -1,0 +1,38 @@
+package state
+
+import "time"
+
+// diskPoll is how often a store that could not write tries again.
+const diskPoll = 250 * time.Millisecond
+
+// DiskError says why this server cannot store batches, such as a full disk, or is nil. It names the file. It is set
+// before a commit fails or a term ends for that reason, and lasts until there is room for what failed.
+func (s *Store) DiskError() error {
+	if err := s.log.Err(); err != nil {
+		return err
+	}
+	return s.table.Stalled()
+}
+
+// watchDisk notices room even while nothing is committed.
+func (s *Store) watchDisk() {
+	ticker := time.NewTicker(diskPoll)
+	defer ticker.Stop()
+	for failing := false; ; {
+		select {
+		case <-ticker.C:
+		case <-s.closing:
+			return
+		}
+		if s.log.Err() != nil {
+			_ = s.log.Recover() // Err goes on saying why.
+		}
+		err := s.DiskError()
+		if err != nil && !failing {
+			s.cfg.Logger.Error("this server cannot store its state; will keep trying", "error", err)
+		} else if err == nil && failing {
+			s.cfg.Logger.Info("this server can store its state again")
+		}
+		failing = err != nil
+	}
+}
