@@ -18,6 +18,7 @@ import (
 	"github.com/muster/muster/cluster/internal/client"
 	"github.com/muster/muster/cluster/internal/state/disk/disktest"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // stoppedClock fires no timer, so the actors commit only what they are asked to.
@@ -63,7 +64,7 @@ func TestATermThatAFullDiskEndsRefusesItsRequestsByThatCause(t *testing.T) {
 	// The commit is not the actors', so all that they learn is that the term is over.
 	watch := &messages.WatchRequest{Workflow: &messages.WorkflowRef{Id: waiting.Id}}
 	requireDiskNamed(t, s, s.serve(t.Context(), watch, func(proto.Message) error {
-		require.Error(t, s.commit(t.Context(), &messages.Write{Key: []byte("large"), Value: []byte(large)}))
+		require.Error(t, s.commit(t.Context(), &wire.Write{Key: []byte("large"), Value: []byte(large)}))
 		return nil
 	}))
 
