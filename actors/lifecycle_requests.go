@@ -48,6 +48,12 @@ func (m *lifecycleManager) serve(ctx actor.Context, c *call) {
 		} else {
 			c.finish(nil, messages.Refuse(messages.Refusal_CODE_NOT_FOUND, "no worker is named %q", request.Worker))
 		}
+	case *messages.WorkerInfo:
+		if member := m.children.members[request.Name]; member != nil {
+			ctx.Send(member.slave, catchUp{call: c})
+		} else {
+			ctx.Send(m.children.prorater, c)
+		}
 	case awaitChange:
 		// The workflow has ended, though a rebuild that failed it may not have committed that yet.
 		m.answerAfter(ctx, nil, answer{call: c})

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/asynkron/protoactor-go/actor"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/progress"
@@ -17,6 +18,9 @@ import (
 
 // protocol is the version of the frames. A leader takes workers of its own version and older.
 const protocol = 1
+
+// maxWorkerInfo is the most bytes in what a worker says of itself, which is stored and listed.
+const maxWorkerInfo = 1 << 20
 
 // link is a connection from a worker.
 type link struct {
@@ -209,6 +213,8 @@ func checkHello(hello *wire.Hello, earlierName string) error {
 		return fmt.Errorf("a worker needs a name of up to %d printable bytes", messages.MaxName)
 	case earlierName != "" && info.Name != earlierName:
 		return errors.New("a worker cannot change its name")
+	case proto.Size(info) > maxWorkerInfo:
+		return fmt.Errorf("the worker's labels, functions and GPUs are over the limit of %d MiB", maxWorkerInfo>>20)
 	case info.Slots < 1 || info.Slots > messages.MaxSlots:
 		return fmt.Errorf("a worker has from 1 to %d slots, not %d", messages.MaxSlots, info.Slots)
 	case len(slices.Compact(slices.Sorted(slices.Values(info.Capacity.GetGpuIds())))) != len(info.Capacity.GetGpuIds()):

@@ -137,6 +137,8 @@ func (p *prorater) answer(c *call) {
 			wait.Reason, wait.Impossible = p.pool.Explain(request.Workflow, step)
 		}
 		c.finish(request.Response, nil)
+	case *messages.WorkerInfo:
+		c.finish(request, nil)
 	case *messages.ListWorkersRequest:
 		size := query.PageSize(request.PageSize, 1000)
 		response := &messages.ListWorkersResponse{Workers: p.pool.Workers(request.PageToken, size+1)}

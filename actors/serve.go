@@ -19,7 +19,8 @@ type awaitChange struct {
 
 // Serve answers an API request, on the caller's goroutine, handing each response to send. Logs and
 // servers are not its business. It also takes a [*messages.Settings], which it merges and commits,
-// and answers an empty [*wire.Tally] with its own.
+// and answers an empty [*wire.Tally] with its own. A [*messages.WorkerInfo] comes back once the frames that
+// the worker of that name has sent so far are handled, which is how a link bounds the mailboxes.
 // After a refusal with the code for unavailable, the request may be sent again.
 func (l *Leader) Serve(request proto.Message, wait Wait, send func(proto.Message) error) error {
 	if l.isStopping() {
@@ -52,7 +53,7 @@ func (l *Leader) Serve(request proto.Message, wait Wait, send func(proto.Message
 		workflow = request.Id
 	case *wire.Tally:
 		return send(l.tally.read())
-	case *messages.ListWorkersRequest, *messages.DrainRequest, *messages.Settings:
+	case *messages.ListWorkersRequest, *messages.DrainRequest, *messages.Settings, *messages.WorkerInfo:
 	default:
 		return l.reader.serve(request, send)
 	}

@@ -47,6 +47,11 @@ type (
 		call *call
 		on   bool
 	}
+	// catchUp follows the worker's frames, and then what those made the Slave tell the Prorater.
+	catchUp struct {
+		internal
+		call *call
+	}
 	runCheck struct {
 		internal
 		check *wire.Check
@@ -111,6 +116,8 @@ func (s *slave) Receive(ctx actor.Context) {
 		s.goOffline(ctx, "its node stopped")
 	case drain:
 		s.drain(ctx, message)
+	case catchUp:
+		ctx.Send(s.tree.prorater, message.call)
 	case runCheck:
 		s.pending.Checks, s.asked[message.check.Workflow] = append(s.pending.Checks, message.check), true
 	case mailTo:

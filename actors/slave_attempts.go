@@ -56,6 +56,18 @@ type holding struct {
 	beats    int
 	abort    *wire.Abort
 	leaseEnd time.Time
+	// saving says that a checkpoint is on its way to the store. Only the latest waits behind it, as unsaved.
+	saving  bool
+	unsaved *wire.Checkpoint
+}
+
+func (h *holding) save(ctx actor.Context, checkpoint *wire.Checkpoint) {
+	if h.saving {
+		h.unsaved = checkpoint
+	} else {
+		h.saving = true
+		ctx.Send(h.workflow, checkpoint)
+	}
 }
 
 // holdings is what a Slave's worker holds, or is about to.
@@ -93,6 +105,10 @@ func (s *slave) obey(ctx actor.Context, orders *orders) {
 		case h.phase == ended:
 		case o.kind == orderSaved:
 			s.pending.Saved = append(s.pending.Saved, &wire.Checkpoint{Attempt: id, Sequence: o.sequence})
+			next := h.unsaved
+			if h.saving, h.unsaved = false, nil; next.GetSequence() > o.sequence {
+				h.save(ctx, next)
+			}
 		case h.phase == unsent:
 			s.end(ctx, h, unstarted(id))
 		case o.kind == orderRecall:
@@ -234,7 +250,7 @@ func (s *slave) report(ctx actor.Context, report *wire.Report) {
 	s.confirm(ctx, report.GetSeen())
 	for _, checkpoint := range report.GetCheckpoints() {
 		if h := s.attempts[checkpoint.GetAttempt()]; h != nil && h.phase != ended && len(checkpoint.Value) <= messages.MaxPackedValue {
-			ctx.Send(h.workflow, checkpoint)
+			h.save(ctx, checkpoint)
 		}
 	}
 	strays := len(s.strays)

@@ -30,6 +30,8 @@ const (
 	MaxItemBytes = 1 << 30
 	// MaxRequest is the most bytes in one API request.
 	MaxRequest = 64 << 20
+	// MaxRequestMemory is about the most memory that one takes once decoded, where an empty step is hundreds of bytes.
+	MaxRequestMemory = 256 << 20
 	// MaxWorkerFrame is the most bytes in a frame from a worker.
 	MaxWorkerFrame = 16 << 20
 	// MaxLeaderFrame is the most bytes in a frame from the leader.

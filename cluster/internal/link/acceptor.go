@@ -57,7 +57,7 @@ func (a *Acceptor) Handler() http.Handler {
 			send:    func() { _ = controller.SetWriteDeadline(past) },
 		}))
 	}
-	handler := connect.NewBidiStreamHandler(rpc.LinkPath, open, rpc.HandlerOptions(messages.MaxWorkerFrame+envelopeRoom))
+	handler := connect.NewBidiStreamHandler(rpc.LinkPath, open, rpc.HandlerOptions(messages.MaxWorkerFrame+envelopeRoom, maxUplinkMemory))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		ctx := context.WithValue(r.Context(), controllerKey{}, http.NewResponseController(w))
 		handler.ServeHTTP(w, r.WithContext(ctx))

@@ -47,6 +47,13 @@ func (c *claims) introduce(hello *wire.Hello) error {
 	return nil
 }
 
+// worker gives the name in the hello, if there has been one.
+func (c *claims) worker() string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.name
+}
+
 // note reads the frames that are about to go to the worker.
 func (c *claims) note(frames []*wire.LeaderFrame) {
 	c.mu.Lock()

@@ -13,6 +13,8 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/muster/muster/messages"
 )
 
 const (
@@ -20,6 +22,8 @@ const (
 	batchSize = 1 << 20
 	// envelopeRoom is what a write may hold beside its frames.
 	envelopeRoom = 2*logWindow + batchSize
+	// maxUplinkMemory is the most that one write of a worker may take once decoded.
+	maxUplinkMemory = 4 * messages.MaxWorkerFrame
 	// queuedFrames is how many frames of the largest size may wait. A peer that falls further behind is cut off.
 	queuedFrames = 4
 )
@@ -94,7 +98,7 @@ func (e *end[F]) enqueue(frame F) {
 	case e.ctx.Err() != nil:
 	case size > e.maxFrame:
 		e.fail(fmt.Errorf("a frame of %d bytes is over the limit of %d MiB", size, e.maxFrame>>20))
-	case e.bytes+size > queuedFrames*e.maxFrame:
+	case e.bytes+size+len(e.queue)*frameOverhead > queuedFrames*e.maxFrame:
 		e.fail(fmt.Errorf("the other end has fallen over %d MiB behind", queuedFrames*e.maxFrame>>20))
 	default:
 		e.queue, e.bytes = append(e.queue, sized[F]{frame, size}), e.bytes+size

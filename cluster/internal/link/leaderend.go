@@ -3,6 +3,7 @@ package link
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"sync"
 	"time"
@@ -12,18 +13,13 @@ import (
 
 	"github.com/muster/muster/actors"
 	"github.com/muster/muster/cluster/internal/protocol"
+	"github.com/muster/muster/cluster/internal/rpc"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
 
-const (
-	// farewell is how long the last frames of a connection may take to get out.
-	farewell = time.Second
-	// maxUnhandled is about how many bytes of one worker's frames may wait in the leader's mailbox.
-	maxUnhandled = messages.MaxWorkerFrame
-	// frameOverhead is about what an empty frame takes in memory.
-	frameOverhead = 256
-)
+// farewell is how long the last frames of a connection may take to get out.
+const farewell = time.Second
 
 // leaderEnd is the leader's end of one connection.
 type leaderEnd struct {
@@ -35,10 +31,11 @@ type leaderEnd struct {
 	from     string
 	claims   *claims
 	intake   *intake
+	backlog  *backlog
 }
 
 func newLeaderEnd(ctx context.Context, a *Acceptor, standing Standing, s stream[protocol.Uplink, protocol.Downlink], from string) *leaderEnd {
-	l := &leaderEnd{acceptor: a, standing: standing, term: standing.Term, stream: s, from: from}
+	l := &leaderEnd{acceptor: a, standing: standing, term: standing.Term, stream: s, from: from, backlog: newBacklog()}
 	l.end = newEnd[*wire.LeaderFrame](ctx, a.System, messages.MaxLeaderFrame)
 	l.claims = newClaims(l.term.Serve)
 	l.intake = newIntake(a, l.claims, l.wake)
@@ -56,6 +53,7 @@ func (l *leaderEnd) run(interrupt interrupts) error {
 		l.acceptor.System.Root.Send(l.term.PID, &actors.LinkDown{Peer: l.pid, Err: context.Cause(l.ctx)})
 	})
 	helpers.Go(func() { l.fail(l.intake.store(l.ctx)) })
+	helpers.Go(func() { l.fail(l.backlog.drain(l.ctx, l.awaitActors)) })
 	helpers.Go(func() {
 		select {
 		case <-l.stopped:
@@ -85,7 +83,7 @@ func (l *leaderEnd) run(interrupt interrupts) error {
 }
 
 func (l *leaderEnd) read() error {
-	for unhandled := 0; ; {
+	for {
 		uplink, err := l.stream.Receive()
 		if code := connect.CodeOf(err); code == connect.CodeInvalidArgument || code == connect.CodeResourceExhausted {
 			return badFrame("%v", err)
@@ -101,12 +99,8 @@ func (l *leaderEnd) read() error {
 				return err
 			}
 			l.acceptor.System.Root.Send(l.term.PID, &actors.Received{Peer: l.pid, Frame: frame})
-			unhandled += size + frameOverhead
-			if unhandled > maxUnhandled {
-				if err := l.awaitActors(); err != nil {
-					return err
-				}
-				unhandled = 0
+			if err := l.backlog.add(l.ctx, frame, size); err != nil {
+				return err
 			}
 		}
 		if err := l.intake.add(uplink.GetLogs()); err != nil {
@@ -131,9 +125,9 @@ func badFrame(format string, args ...any) error {
 	return messages.Refuse(messages.Refusal_CODE_INVALID, "bad frame: "+format, args...)
 }
 
-// awaitActors bounds a mailbox that has no bound of its own: a request is answered only after what was sent before it.
+// awaitActors returns once the frames that were read before it have been handled.
 func (l *leaderEnd) awaitActors() error {
-	return l.term.Serve(l.ctx, &messages.ListWorkersRequest{PageSize: 1}, func(proto.Message) error { return nil })
+	return l.term.Serve(l.ctx, &messages.WorkerInfo{Name: l.claims.worker()}, func(proto.Message) error { return nil })
 }
 
 func (l *leaderEnd) write() error {
@@ -146,7 +140,7 @@ func (l *leaderEnd) write() error {
 			roster = l.standing.Roster
 		case <-l.stopped:
 			for frames := l.take(); len(frames) > 0; frames = l.take() {
-				if err := l.stream.Send(&protocol.Downlink{Frames: frames}); err != nil {
+				if err := l.send(&protocol.Downlink{Frames: frames}); err != nil {
 					return err
 				}
 			}
@@ -159,8 +153,18 @@ func (l *leaderEnd) write() error {
 			continue
 		}
 		l.claims.note(downlink.Frames)
-		if err := l.stream.Send(downlink); err != nil {
+		if err := l.send(downlink); err != nil {
 			return err
 		}
 	}
+}
+
+// send cuts off a worker that has stopped reading. If its heartbeats go on, nothing else would.
+func (l *leaderEnd) send(downlink *protocol.Downlink) error {
+	allowed := rpc.Allowance(proto.Size(downlink))
+	stalled := time.AfterFunc(allowed, func() {
+		l.fail(fmt.Errorf("the worker is over the limit of %v to read what it was sent", allowed))
+	})
+	defer stalled.Stop()
+	return l.stream.Send(downlink)
 }

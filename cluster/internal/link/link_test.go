@@ -255,6 +255,7 @@ func TestABadFrameClosesItsOwnLinkOnly(t *testing.T) {
 		"of an unknown":       frames(&wire.WorkerFrame{Term: 1}),
 		"limit of 16 MiB":     sized(messages.MaxWorkerFrame),
 		"after decompression": sized(2 * messages.MaxWorkerFrame),
+		"once decoded":        frames(report(make([]*wire.Result, 1<<20)...)),
 		"changed its name":    frames(hello("one"), hello("two")),
 		"before the worker":   logs(&protocol.LogChunk{Attempt: 7}),
 		"offset -1":           logs(&protocol.LogChunk{Offset: -1}),
@@ -281,7 +282,7 @@ func TestAPeerThatFallsTooFarBehindIsCutOff(t *testing.T) {
 	system := actors.NewSystem(hclog.NewNullLogger())
 	e := newEnd[*wire.WorkerFrame](t.Context(), system, 1<<20)
 	defer e.unregister()
-	frame := report(&wire.Result{Value: make([]byte, 1<<20-100)})
+	frame := report(&wire.Result{Value: make([]byte, 1<<20-2*frameOverhead)})
 	for range queuedFrames {
 		system.Root.Send(e.pid, frame)
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/muster/muster/actors"
+	"github.com/muster/muster/cluster/internal/lobby"
 	"github.com/muster/muster/messages/wire"
 )
 
@@ -27,6 +28,7 @@ const (
 	requestTimeout = 10 * time.Second
 	idleTimeout    = 2 * time.Minute
 	maxScrapes     = 4
+	maxConnections = 256
 	maxHeaderBytes = 16 << 10
 )
 
@@ -73,8 +75,17 @@ func (e *Endpoint) Serve(source Source, logger hclog.Logger) {
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes}))
 	mux.Handle("GET /healthz", check(source.Healthy))
 	mux.Handle("GET /readyz", check(source.Ready))
+	callers := lobby.New(maxConnections)
 	e.server = &http.Server{
 		Handler: mux, ReadTimeout: requestTimeout, WriteTimeout: requestTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
+		ConnState: func(conn net.Conn, state http.ConnState) {
+			switch state {
+			case http.StateNew:
+				callers.Enter(conn)
+			case http.StateClosed:
+				callers.Leave(conn)
+			}
+		},
 		ErrorLog: logger.Named("metrics").StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Debug}),
 	}
 	e.serving.Go(func() {

@@ -20,15 +20,17 @@ const (
 	maxZstdWindow = 8 << 20
 )
 
-// HandlerOptions are the codecs and compression of a handler. Options hold pools, so handlers should share them.
-func HandlerOptions(readLimit int) connect.HandlerOption {
+// HandlerOptions are the codecs and compression of a handler, with the most bytes in a message before and after it is
+// decoded. Options hold pools, so handlers should share them.
+func HandlerOptions(readLimit, maxMemory int) connect.HandlerOption {
 	return connect.WithHandlerOptions(
 		connect.WithReadMaxBytes(readLimit),
 		connect.WithCompressMinBytes(compressFrom),
 		connect.WithCompression("gzip", bounded(readLimit, newGzipReader), newGzipWriter),
 		connect.WithCompression(zstdName, bounded(readLimit, newZstdReader), newZstdWriter),
-		connect.WithCodec(jsonCodec{"json"}),
-		connect.WithCodec(jsonCodec{"json; charset=utf-8"}),
+		connect.WithCodec(binaryCodec{maxMemory}),
+		connect.WithCodec(jsonCodec{"json", maxMemory}),
+		connect.WithCodec(jsonCodec{"json; charset=utf-8", maxMemory}),
 	)
 }
 

@@ -24,10 +24,6 @@ const (
 	pingAfter   = 2 * time.Second
 	pingTimeout = 3 * time.Second
 
-	// A server that answers pings has callTimeout for a call with one response, and more time for a large request.
-	callTimeout      = 30 * time.Second
-	slowestBytesRate = 128 << 10
-
 	// origin stands for every server, as a Conn is bound to one already.
 	origin = "https://muster"
 )
@@ -155,7 +151,7 @@ func (c *Conn) Do(ctx context.Context, request proto.Message, receive func(proto
 	if method.IsStreamingServer() {
 		return c.stream(ctx, method, request, receive)
 	}
-	limit := callTimeout + time.Duration(size/slowestBytesRate)*time.Second
+	limit := Allowance(size)
 	try, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	response, err := c.client(method).CallUnary(try, connect.NewRequest(&envelope{request}))

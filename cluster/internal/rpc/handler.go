@@ -47,14 +47,26 @@ func NewHandler(admit Admit, serve Serve, link http.Handler) *Handler {
 		routes: map[string]route{LinkPath: {credentials.Worker, link, true}},
 		errors: connect.NewErrorWriter(),
 	}
-	options := HandlerOptions(messages.MaxRequest)
+	options := HandlerOptions(messages.MaxRequest, messages.MaxRequestMemory)
 	for _, service := range services() {
 		for i := range service.methods.Len() {
 			method := service.methods.Get(i)
-			h.routes[pathOf(method)] = route{service.needs, methodHandler(method, serve, options), method.IsStreamingServer()}
+			h.routes[pathOf(method)] = route{service.needs, paced(methodHandler(method, serve, options)), method.IsStreamingServer()}
 		}
 	}
 	return h
+}
+
+// paced leaves it to a server that passes a call on to keep its own caller to the pace.
+func paced(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !FromServer(r.Context()) {
+			p := &pace{http.NewResponseController(w)}
+			r = r.WithContext(context.WithValue(r.Context(), paceKey{}, p))
+			r.Body = p.hold(r)
+		}
+		next.ServeHTTP(w, r)
+	})
 }
 
 func methodHandler(method protoreflect.MethodDescriptor, serve Serve, options connect.HandlerOption) http.Handler {
@@ -62,10 +74,18 @@ func methodHandler(method protoreflect.MethodDescriptor, serve Serve, options co
 	if method.IsStreamingServer() {
 		return connect.NewServerStreamHandlerSimple(pathOf(method),
 			func(ctx context.Context, request *envelope, stream *connect.ServerStream[envelope]) error {
+				pace := paceOf(ctx)
+				defer pace.expectRead(0)
+				if _, events := request.Message.(*messages.EventsRequest); events {
+					// Its reader is told how many it has missed, which a new stream could not say.
+					pace = nil
+				}
 				return ToWire(explainEnd(ctx, serve(ctx, request.Message, func(response proto.Message) error {
 					if err := ctx.Err(); err != nil {
 						return err
 					}
+					pace.expectRead(proto.Size(response))
+					defer pace.relax()
 					return stream.Send(&envelope{response})
 				})))
 			}, options, initializer)
@@ -79,6 +99,7 @@ func methodHandler(method protoreflect.MethodDescriptor, serve Serve, options co
 		if err == nil && only.Message == nil {
 			err = errors.New("the request was not answered")
 		}
+		paceOf(ctx).expectRead(proto.Size(only.Message))
 		return &only, ToWire(err)
 	}, options, initializer)
 }
@@ -98,7 +119,9 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if header := r.Header.Get("Authorization"); !fromServer || header != "" {
 		token, pass, err := h.bearer(ctx, header)
 		if err != nil {
-			w.Header().Set("WWW-Authenticate", "Bearer")
+			if w.Header().Set("WWW-Authenticate", "Bearer"); !fromServer {
+				w.Header().Set("Connection", "close")
+			}
 			h.refuse(w, r, connect.CodeUnauthenticated, messages.Refuse(messages.Refusal_CODE_DENIED, "%v", err))
 			return
 		}
@@ -132,6 +155,8 @@ func (h *Handler) bearer(ctx context.Context, header string) (token string, pass
 
 func (h *Handler) refuse(w http.ResponseWriter, r *http.Request, code connect.Code, refusal *messages.Refusal) {
 	// HTTP/1 reads on into an unread body, which would let anyone hold a connection by never sending it.
-	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(time.Second))
+	p := pace{http.NewResponseController(w)}
+	_ = p.controller.SetReadDeadline(time.Now().Add(time.Second))
+	p.expectRead(0)
 	_ = h.errors.Write(w, r, withDetail(code, refusal)) // fails only if the caller has gone
 }

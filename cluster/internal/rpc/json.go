@@ -11,7 +11,10 @@ import (
 
 // jsonCodec differs from Connect's own in what suits a person with curl: zero values are present, a misspelt field is
 // an error, an empty body is an empty request, and bytes that are not UTF-8 do not fail a response.
-type jsonCodec struct{ name string }
+type jsonCodec struct {
+	name      string
+	maxMemory int
+}
 
 func (c jsonCodec) Name() string { return c.name }
 
@@ -29,9 +32,12 @@ func (jsonCodec) Marshal(value any) ([]byte, error) {
 	return options.Marshal(message)
 }
 
-func (jsonCodec) Unmarshal(text []byte, value any) error {
+func (c jsonCodec) Unmarshal(text []byte, value any) error {
 	message, err := unwrap(value)
 	if err != nil || len(text) == 0 {
+		return err
+	}
+	if err := checkMemory(text, c.maxMemory, jsonOverhead); err != nil {
 		return err
 	}
 	return protojson.Unmarshal(text, message)

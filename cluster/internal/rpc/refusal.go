@@ -11,6 +11,9 @@ import (
 	"github.com/muster/muster/messages"
 )
 
+// maxRefusal is about the most bytes in the message of a refusal, which may quote a request.
+const maxRefusal = 4 * messages.MaxReason
+
 // ToWire turns an error into one with a Connect code, and a refusal also into its detail.
 func ToWire(err error) error {
 	if err == nil || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
@@ -24,7 +27,9 @@ func ToWire(err error) error {
 		refusal = &messages.Refusal{}
 	}
 	refusal = proto.CloneOf(refusal)
-	refusal.Message = err.Error()
+	if refusal.Message = err.Error(); len(refusal.Message) > maxRefusal {
+		refusal.Message = refusal.Message[:maxRefusal/2] + "..." + refusal.Message[len(refusal.Message)-maxRefusal/2:]
+	}
 	return withDetail(wireCode(refusal.GetCode()), refusal)
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/muster/muster/cluster/internal/credentials"
+	"github.com/muster/muster/cluster/internal/lobby"
 )
 
 const (
@@ -26,6 +27,8 @@ const (
 	maxHeaderBytes = 32 << 10
 	// maxCalls is the most calls at once on one connection. A follower forwards all its clients' watches on one.
 	maxCalls = 65_536
+	// maxStrangers is the most connections that have yet to show a token or a server's certificate.
+	maxStrangers = 4096
 )
 
 // port is a server's one TLS port. ALPN parts raft from HTTP, which carries everything else.
@@ -38,6 +41,7 @@ type port struct {
 	logger             hclog.Logger
 	raft               *raftLayer
 	http               *http.Server
+	strangers          *lobby.Lobby
 
 	mu     sync.Mutex
 	closed bool
@@ -58,7 +62,7 @@ func listen(address, advertise string, logger hclog.Logger) (*port, error) {
 		}
 		return nil, fmt.Errorf("cannot listen on %s: %w", address, errors.Unwrap(err))
 	}
-	p := &port{listener: listener, logger: logger, sockets: map[*socket]struct{}{}}
+	p := &port{listener: listener, logger: logger, strangers: lobby.New(maxStrangers), sockets: map[*socket]struct{}{}}
 	if p.address, err = advertised(host, listener.Addr(), advertise); err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
@@ -92,11 +96,17 @@ func (p *port) serve(handler http.Handler) {
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if p.enter() {
 				defer p.busy.Done()
+				if credentials.IsServer(r.TLS) {
+					recognise(r.Context())
+				}
 				handler.ServeHTTP(w, r)
 			} else {
 				w.WriteHeader(http.StatusServiceUnavailable)
 			}
 		}),
+		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			return context.WithValue(ctx, socketKey{}, conn.(*tls.Conn).NetConn())
+		},
 		TLSConfig:         p.listenTLS.Clone(),
 		TLSNextProto:      map[string]func(*http.Server, *tls.Conn, http.Handler){raftProtocol: p.raft.admit},
 		Protocols:         new(http.Protocols),
@@ -145,51 +155,4 @@ func (p *port) close() {
 		_ = p.http.Close()
 	}
 	p.busy.Wait()
-}
-
-// socket is a connection that closes with its port.
-type socket struct {
-	net.Conn
-	port *port
-	// life ends when the socket is closed.
-	life context.Context
-	end  context.CancelFunc
-}
-
-func (p *port) track(conn net.Conn) (*socket, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.closed {
-		_ = conn.Close()
-		return nil, net.ErrClosed
-	}
-	s := &socket{Conn: conn, port: p}
-	s.life, s.end = context.WithCancel(context.Background())
-	p.sockets[s] = struct{}{}
-	return s, nil
-}
-
-func (s *socket) Close() error {
-	s.port.mu.Lock()
-	delete(s.port.sockets, s)
-	s.port.mu.Unlock()
-	s.end()
-	return s.Conn.Close()
-}
-
-type trackingListener struct {
-	net.Listener
-	port *port
-}
-
-func (l trackingListener) Accept() (net.Conn, error) {
-	conn, err := l.Listener.Accept()
-	if err != nil {
-		return nil, err
-	}
-	socket, err := l.port.track(conn)
-	if err != nil {
-		return nil, err
-	}
-	return socket, nil
 }

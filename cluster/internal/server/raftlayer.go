@@ -48,6 +48,7 @@ func (l *raftLayer) admit(_ *http.Server, conn *tls.Conn, _ http.Handler) {
 	if !credentials.IsServer(new(conn.ConnectionState())) {
 		return
 	}
+	l.port.strangers.Leave(conn.NetConn())
 	select {
 	case l.accepted <- conn:
 		<-conn.NetConn().(*socket).life.Done()

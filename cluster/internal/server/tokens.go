@@ -23,7 +23,11 @@ func (s *Server) admit(ctx context.Context, token string) (credentials.Pass, err
 	if !rpc.FromServer(ctx) {
 		<-s.tokensKnown
 	}
-	return s.ring.Admit(token)
+	pass, err := s.ring.Admit(token)
+	if err == nil {
+		recognise(ctx)
+	}
+	return pass, err
 }
 
 // followRotations keeps the tokens current. The leader tells of a rotation at once; this is for a server that missed it.

@@ -1,0 +1,68 @@
+package link
+
+import (
+	"context"
+	"sync/atomic"
+
+	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
+)
+
+const (
+	// maxBacklogged is about how much memory one worker's frames may take in the leader's mailboxes. A worker keeps
+	// less than half of that on its way, so only one that floods the link, or a leader that is stuck, stops the reading.
+	maxBacklogged = messages.MaxWorkerFrame
+	// frameOverhead is about what an empty frame takes in memory, and entryOverhead an empty entry of one of its lists.
+	frameOverhead = 256
+	entryOverhead = 128
+)
+
+// backlog bounds what one link has put into mailboxes, which have no bound of their own.
+type backlog struct {
+	bytes atomic.Int64
+	// grown wakes drain, and shrunk the reader.
+	grown, shrunk chan struct{}
+}
+
+func newBacklog() *backlog {
+	return &backlog{grown: make(chan struct{}, 1), shrunk: make(chan struct{}, 1)}
+}
+
+// add counts a frame of this size that has been sent to the actors, and returns once there is room for another.
+func (b *backlog) add(ctx context.Context, frame *wire.WorkerFrame, size int) error {
+	if b.bytes.Add(int64(size+frameOverhead+entries(frame)*entryOverhead)) > maxBacklogged/2 {
+		signal(b.grown)
+	}
+	for b.bytes.Load() > maxBacklogged {
+		select {
+		case <-b.shrunk:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+	return nil
+}
+
+// drain runs beside the reader, so that heartbeats pass while it waits. catchUp returns once the actors have handled
+// all that was sent before the call.
+func (b *backlog) drain(ctx context.Context, catchUp func() error) error {
+	for {
+		select {
+		case <-b.grown:
+		case <-ctx.Done():
+			return nil
+		}
+		sent := b.bytes.Load()
+		if err := catchUp(); err != nil {
+			return err
+		}
+		b.bytes.Add(-sent)
+		signal(b.shrunk)
+	}
+}
+
+func entries(frame *wire.WorkerFrame) int {
+	report := frame.GetReport()
+	return len(frame.GetHello().GetHeartbeat().GetHeld()) + len(frame.GetHeartbeat().GetHeld()) +
+		len(report.GetResults()) + len(report.GetCheckpoints()) + len(report.GetVerdicts()) + len(report.GetMail())
+}

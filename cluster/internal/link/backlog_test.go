@@ -1,0 +1,109 @@
+package link
+
+import (
+	"context"
+	"testing"
+	"testing/synctest"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"github.com/hashicorp/go-hclog"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster/muster/actors"
+	"github.com/muster/muster/cluster/internal/protocol"
+	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
+)
+
+// rawLink is a link to a leader whose actors handle nothing until the test says so. It is for a synctest bubble.
+type rawLink struct {
+	pipe[protocol.Downlink, protocol.Uplink]
+	caughtUp chan struct{}
+	ended    chan error
+	// toWorker is the leader's end.
+	toWorker *actor.PID
+}
+
+func (*rawLink) SendSystemMessage(*actor.PID, any) {}
+func (*rawLink) Stop(*actor.PID)                   {}
+
+func (r *rawLink) SendUserMessage(_ *actor.PID, message any) {
+	if received, ok := message.(*actors.Received); ok {
+		r.toWorker = received.Peer
+	}
+}
+
+func newRawLink(t *testing.T, system *actor.ActorSystem) *rawLink {
+	life, hangUp := context.WithCancel(t.Context())
+	mine, theirs := newPipe[protocol.Downlink, protocol.Uplink](life)
+	r := &rawLink{pipe: mine, caughtUp: make(chan struct{}), ended: make(chan error, 1)}
+	term := &Term{Life: life, Serve: func(ctx context.Context, request proto.Message, _ func(proto.Message) error) error {
+		assert.Equal(t, "w", request.(*messages.WorkerInfo).GetName())
+		select {
+		case <-r.caughtUp:
+		case <-ctx.Done():
+		}
+		return ctx.Err()
+	}}
+	term.PID, _ = system.ProcessRegistry.Add(r, system.ProcessRegistry.NextId())
+	acceptor := &Acceptor{System: system, Logger: hclog.NewNullLogger(), Standing: func() Standing { return Standing{Term: term} }}
+	go func() { r.ended <- acceptor.accept(life, "a test", theirs, interrupts{hangUp, hangUp}) }()
+	_, err := r.Receive()
+	require.NoError(t, err)
+	require.True(t, r.offer(hello("w")))
+	return r
+}
+
+// offer reports whether the leader's end reads the frame.
+func (r *rawLink) offer(frame *wire.WorkerFrame) bool {
+	defer synctest.Wait()
+	synctest.Wait()
+	select {
+	case r.out <- &protocol.Uplink{Frames: []*wire.WorkerFrame{frame}}:
+		return true
+	default:
+		return false
+	}
+}
+
+func TestALinkIsNotReadWhileItsFramesFillTheMailboxes(t *testing.T) {
+	system := actors.NewSystem(hclog.NewNullLogger())
+	for name, mebibyte := range map[string]*wire.WorkerFrame{
+		"a value":       report(&wire.Result{Value: make([]byte, 1<<20)}),
+		"empty entries": report(make([]*wire.Result, 1<<20/entryOverhead)...),
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			link, read := newRawLink(t, system), 0
+			for ; read < 100 && link.offer(mebibyte); read++ {
+				if read < maxBacklogged>>20-1 {
+					require.True(t, link.offer(heartbeat()), "a heartbeat waits for no actor")
+				}
+			}
+			assert.Equal(t, maxBacklogged>>20, read, name)
+			link.caughtUp <- struct{}{}
+			assert.True(t, link.offer(heartbeat()), name)
+		})
+	}
+}
+
+func TestAWorkerThatStopsReadingIsCutOff(t *testing.T) {
+	system := actors.NewSystem(hclog.NewNullLogger())
+	synctest.Test(t, func(t *testing.T) {
+		link := newRawLink(t, system)
+		system.Root.Send(link.toWorker, actions(&wire.Actions{}))
+		assert.True(t, link.offer(heartbeat()))
+		assert.ErrorContains(t, <-link.ended, "limit of 30s to read")
+	})
+}
+
+func TestSmallFramesCountTowardsFallingBehind(t *testing.T) {
+	system := actors.NewSystem(hclog.NewNullLogger())
+	e := newEnd[*wire.WorkerFrame](t.Context(), system, 1<<20)
+	defer e.unregister()
+	for range queuedFrames << 20 / frameOverhead {
+		system.Root.Send(e.pid, heartbeat())
+	}
+	assert.ErrorContains(t, context.Cause(e.ctx), "4 MiB behind")
+}

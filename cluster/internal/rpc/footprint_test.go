@@ -1,0 +1,131 @@
+package rpc
+
+import (
+	"bytes"
+	"runtime"
+	"strings"
+	"testing"
+
+	"connectrpc.com/connect"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/muster/muster/cluster/internal/protocol"
+	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
+)
+
+func liveHeap() int {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int(stats.HeapAlloc)
+}
+
+func TestTheEstimateOfMemoryIsNearTheTruth(t *testing.T) {
+	const n = 50_000
+	env := map[string]string{}
+	for i := range n {
+		env[string(rune(0x10000+i))] = ""
+	}
+	for name, message := range map[string]proto.Message{
+		"steps":   &messages.SubmitRequest{Workflow: &messages.Workflow{Steps: make([]*messages.Step, n)}},
+		"strings": &messages.UploadRequest{Values: make([]string, n)},
+		"numbers": &messages.Workflow{After: make([]int64, n)},
+		"a map":   &messages.Step{Env: env},
+		"results": &wire.WorkerFrame{Body: &wire.WorkerFrame_Report{Report: &wire.Report{Results: make([]*wire.Result, n)}}},
+	} {
+		encoded, err := proto.Marshal(message)
+		require.NoError(t, err)
+		estimate := len(encoded) + layoutOf(message.ProtoReflect().Descriptor()).overhead(encoded, 1<<30)
+		decoded, before := message.ProtoReflect().New().Interface(), liveHeap()
+		require.NoError(t, proto.Unmarshal(encoded, decoded))
+		assert.InEpsilon(t, estimate, liveHeap()-before, 0.5, name)
+		runtime.KeepAlive([]proto.Message{message, decoded})
+		runtime.KeepAlive(encoded)
+	}
+}
+
+func TestNoValueOfARequestIsLargerThanAssumed(t *testing.T) {
+	var check func(layout)
+	check = func(fields layout) {
+		for _, field := range fields {
+			assert.LessOrEqual(t, field.size, largestValue)
+			check(field.inner)
+		}
+	}
+	for _, input := range inputs() {
+		check(layoutOf(input.ProtoReflect().Descriptor()))
+	}
+}
+
+// inputs gives an empty message of each type that a server decodes.
+func inputs() []proto.Message {
+	all := []proto.Message{&protocol.Uplink{}}
+	for _, service := range services() {
+		for i := range service.methods.Len() {
+			all = append(all, emptyOf(service.methods.Get(i).Input()))
+		}
+	}
+	return all
+}
+
+func emptyOf(descriptor protoreflect.MessageDescriptor) proto.Message {
+	var wrapper envelope
+	_ = filledWith(descriptor)(connect.Spec{}, &wrapper)
+	return wrapper.Message
+}
+
+func emptySteps(n int) []byte {
+	return protowire.AppendBytes([]byte{0x0a}, bytes.Repeat([]byte{0x12, 0}, n))
+}
+
+func TestARequestOfTooManyValuesIsRefusedBeforeItIsDecoded(t *testing.T) {
+	binary, text := binaryCodec{messages.MaxRequestMemory}, jsonCodec{"json", messages.MaxRequestMemory}
+	request := &messages.SubmitRequest{}
+	assert.ErrorContains(t, binary.Unmarshal(emptySteps(1<<20), request), "limit of 256 MiB once decoded")
+	assert.ErrorContains(t, text.Unmarshal([]byte(`{"workflow":{"steps":[`+strings.Repeat("{},", 1<<20)+`{}]}}`), request), "limit of 256 MiB")
+	assert.Nil(t, request.Workflow)
+
+	assert.NoError(t, binary.Unmarshal(emptySteps(3*messages.MaxSteps), request), "so that the limit of steps is the one named")
+	assert.NoError(t, text.Unmarshal([]byte(`{"key":"\"`+strings.Repeat("{", 1<<20)+`"}`), request))
+}
+
+// FuzzDecoding gives both codecs anything, as any message. What they let through must be near the limit.
+func FuzzDecoding(f *testing.F) {
+	const limit = 8 << 10
+	types := inputs()
+	for kind := range types {
+		f.Add(uint8(kind), emptySteps(4*kind))
+		f.Add(uint8(kind), []byte(`{"workflow":{"steps":[{"run":["\"{"],"env":{"a":"b"}},{}]}}`))
+	}
+	var values func(protoreflect.Message) int
+	values = func(message protoreflect.Message) (size int) {
+		for field, value := range message.Range {
+			switch {
+			case field.IsMap():
+				size += value.Map().Len() * stringSize
+			case field.IsList():
+				for i := range value.List().Len() {
+					if size += pointerSize; field.Message() != nil {
+						size += values(value.List().Get(i).Message())
+					}
+				}
+			case field.Message() != nil:
+				size += values(value.Message())
+			}
+		}
+		return size + structSize(message.Descriptor())
+	}
+	f.Fuzz(func(t *testing.T, kind uint8, data []byte) {
+		for _, decode := range []func([]byte, any) error{binaryCodec{limit}.Unmarshal, jsonCodec{"json", limit}.Unmarshal} {
+			message := types[int(kind)%len(types)].ProtoReflect().New()
+			// What is decoded before an error takes memory too.
+			_ = decode(data, message.Interface())
+			require.LessOrEqual(t, values(message), 2*limit)
+		}
+	})
+}

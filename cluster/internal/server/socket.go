@@ -1,0 +1,64 @@
+package server
+
+import (
+	"context"
+	"net"
+)
+
+// socket is a connection that closes with its port.
+type socket struct {
+	net.Conn
+	port *port
+	// life ends when the socket is closed.
+	life context.Context
+	end  context.CancelFunc
+}
+
+func (p *port) track(conn net.Conn) (*socket, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed {
+		_ = conn.Close()
+		return nil, net.ErrClosed
+	}
+	s := &socket{Conn: conn, port: p}
+	s.life, s.end = context.WithCancel(context.Background())
+	p.sockets[s] = struct{}{}
+	return s, nil
+}
+
+func (s *socket) Close() error {
+	s.port.mu.Lock()
+	delete(s.port.sockets, s)
+	s.port.mu.Unlock()
+	s.port.strangers.Leave(s)
+	s.end()
+	return s.Conn.Close()
+}
+
+type socketKey struct{}
+
+// recognise lets the connection of the request being served stay, however many strangers come.
+func recognise(ctx context.Context) {
+	if s, ok := ctx.Value(socketKey{}).(*socket); ok {
+		s.port.strangers.Leave(s)
+	}
+}
+
+type trackingListener struct {
+	net.Listener
+	port *port
+}
+
+func (l trackingListener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	socket, err := l.port.track(conn)
+	if err != nil {
+		return nil, err
+	}
+	l.port.strangers.Enter(socket)
+	return socket, nil
+}
