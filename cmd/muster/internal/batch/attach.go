@@ -145,9 +145,7 @@ func (a *attachment) conclude(interrupted context.Context) error {
 	case state == messages.State_STATE_SUCCEEDED && a.status.Counts.Total() == 0:
 		a.Console.Say("%s", submission.NoItems)
 	default:
-		if err := report.Summary(context.WithoutCancel(interrupted), a.client, a.Console, a.status); err != nil {
-			a.Console.Say("cannot list the failures: %v", err)
-		}
+		report.Summary(context.WithoutCancel(interrupted), a.client, a.Console, a.status)
 		a.sayHowToGoOn()
 	}
 	switch {

@@ -75,9 +75,7 @@ func (b *Batch) OnCluster(ctx context.Context, t *target.Target) error {
 		return err
 	}
 	b.Console.Say("running as workflow %d on the cluster of %s", from.id, terminal.Text(t.Origin))
-	for _, warning := range warnings {
-		b.Console.Say("warning: %s", terminal.Text(warning))
-	}
+	b.Console.Warn(warnings...)
 	return b.attach(ctx, session, from)
 }
 
@@ -114,7 +112,7 @@ func (b *Batch) nothingLeft(earlier *resume.Earlier) bool {
 	if earlier == nil || earlier.Status.State != messages.State_STATE_SUCCEEDED {
 		return false
 	}
-	b.Console.Say("nothing to resume: %s is already done (%s)", resume.Title(earlier.Status), report.Counts(earlier.Status.Counts))
+	b.Console.Say("nothing to resume: %s is already done (%s)", report.Title(earlier.Status), report.Counts(earlier.Status.Counts))
 	return true
 }
 
@@ -138,11 +136,9 @@ func (b *Batch) begin(ctx context.Context, client messages.Client, earlier *resu
 
 func (b *Batch) revive(ctx context.Context, client messages.Client, earlier *resume.Earlier) (start, []string, error) {
 	status := earlier.Status
-	b.Console.Say("resuming %s: %s of %s already succeeded", resume.Title(status),
+	b.Console.Say("resuming %s: %s of %s already succeeded", report.Title(status),
 		humanize.Comma(status.Counts.GetSucceeded()), terminal.Count(status.Counts.Total(), "job"))
-	for _, note := range earlier.Notes {
-		b.Console.Say("warning: %s", note)
-	}
+	b.Console.Warn(earlier.Notes...)
 	ref := &messages.WorkflowRef{Id: status.Id}
 	_, err := messages.Call(ctx, client, &messages.RetryRequest{Workflow: ref, Needs: earlier.Needs})
 	var why *messages.WhyResponse
@@ -152,13 +148,7 @@ func (b *Batch) revive(ctx context.Context, client messages.Client, earlier *res
 	if err != nil && ctx.Err() != nil {
 		takeBack(ctx, client, ref)
 	}
-	var warnings []string
-	for _, wait := range why.GetWaits() {
-		if wait.Impossible {
-			warnings = append(warnings, fmt.Sprintf("step %q %s", wait.Step, wait.Reason))
-		}
-	}
-	return start{id: status.Id, version: status.Version}, warnings, err
+	return start{id: status.Id, version: status.Version}, report.Impossible(why.GetWaits()), err
 }
 
 // takeBack cancels a workflow that an interrupted call may or may not have started.

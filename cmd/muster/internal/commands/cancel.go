@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster/cmd/muster/internal/resume"
+	"github.com/muster/muster/cmd/muster/internal/report"
 	"github.com/muster/muster/cmd/muster/internal/target"
 	"github.com/muster/muster/cmd/muster/internal/terminal"
 	"github.com/muster/muster/messages"
@@ -30,9 +30,9 @@ func cancelCommand(console *terminal.Console) *cobra.Command {
 			return err
 		}
 		if after := response.Status; before.State.Final() || after.State != messages.State_STATE_CANCELLED {
-			console.Say("%s had already ended: %s", resume.Title(after), after.State.Word())
+			console.Say("%s had already ended: %s", report.Title(after), after.State.Word())
 		} else {
-			console.Say("cancelled %s", resume.Title(after))
+			console.Say("cancelled %s", report.Title(after))
 		}
 		return nil
 	})

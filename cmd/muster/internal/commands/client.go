@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster/cmd/muster/internal/resume"
+	"github.com/muster/muster/cmd/muster/internal/report"
 	"github.com/muster/muster/cmd/muster/internal/target"
 	"github.com/muster/muster/cmd/muster/internal/terminal"
 	"github.com/muster/muster/messages"
@@ -88,7 +88,7 @@ func (c client) attach(ctx context.Context) (*target.Session, error) {
 // noteIfStopped explains why a workflow that has not ended makes no progress.
 func (c client) noteIfStopped(console *terminal.Console, status *messages.WorkflowStatus) {
 	if c.StoppedDir != "" && status.EndedAt == nil {
-		console.Say("no node is running in %s, so this is %s as it was left", c.StoppedDir, resume.Title(status))
+		console.Say("no node is running in %s, so this is %s as it was left", c.StoppedDir, report.Title(status))
 	}
 }
 

@@ -60,7 +60,7 @@ func offerDashboard(command *cobra.Command, run *batch.Batch) {
 		}
 		server, err := dashboard.Listen(dashboard.DefaultAddress)
 		if err != nil {
-			run.Console.Say("warning: %v", err)
+			run.Console.Warn(err.Error())
 			return func() {}
 		}
 		server.Start(dashboard.Fixed(client))

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster/cmd/muster/internal/resume"
+	"github.com/muster/muster/cmd/muster/internal/report"
 	"github.com/muster/muster/cmd/muster/internal/terminal"
 	"github.com/muster/muster/messages"
 )
@@ -23,7 +23,7 @@ A node does the same by itself to workflows that ended longer ago than its --kee
 	onWorkflow(command, toSteer, func(ctx context.Context, c client, status *messages.WorkflowStatus) error {
 		_, err := messages.Call(ctx, c, &messages.ForgetRequest{Id: status.Id})
 		if err == nil {
-			console.Say("forgot %s", resume.Title(status))
+			console.Say("forgot %s", report.Title(status))
 		}
 		return err
 	})

@@ -6,7 +6,6 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/pflag"
 
-	"github.com/muster/muster/cluster"
 	"github.com/muster/muster/cmd/muster/internal/exit"
 	"github.com/muster/muster/cmd/muster/internal/target"
 	"github.com/muster/muster/cmd/muster/internal/terminal"
@@ -42,8 +41,5 @@ func (l *logging) report(err error) error {
 	options := l.options
 	options.Level = hclog.Error
 	hclog.New(&options).Error("exiting", "error", target.Redact(err.Error()))
-	if errors.Is(err, cluster.ErrUnreachable) {
-		return exit.Unreachable
-	}
 	return exit.Of(err)
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/muster/muster/cmd/muster/internal/output"
 	"github.com/muster/muster/cmd/muster/internal/pages"
 	"github.com/muster/muster/cmd/muster/internal/report"
-	"github.com/muster/muster/cmd/muster/internal/resume"
 	"github.com/muster/muster/cmd/muster/internal/terminal"
 	"github.com/muster/muster/messages"
 )
@@ -74,7 +73,7 @@ func explainNoOutput(ctx context.Context, c client, console *terminal.Console, s
 		}
 	}
 	if selection.Attempt > 0 && !selection.Failed {
-		return exit.Usage.Errorf("no such job of %s has had an attempt %d", resume.Title(status), selection.Attempt)
+		return exit.Usage.Errorf("no such job of %s has had an attempt %d", report.Title(status), selection.Attempt)
 	}
 	if console.Interactive {
 		console.Say("no such job has run (%s)", report.Counts(status.Counts))

@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/cmd/muster/internal/report"
-	"github.com/muster/muster/cmd/muster/internal/resume"
 	"github.com/muster/muster/cmd/muster/internal/submission"
 	"github.com/muster/muster/cmd/muster/internal/terminal"
 	"github.com/muster/muster/messages"
@@ -30,17 +29,13 @@ none, of the steps that are ready.`,
 			return err
 		}
 		if response.Revived > 0 {
-			console.Say("%s of %s will run again", terminal.Count(response.Revived, "job"), resume.Title(status))
+			console.Say("%s of %s will run again", terminal.Count(response.Revived, "job"), report.Title(status))
 		} else {
-			console.Say("%s has no failed or cancelled jobs (%s)", resume.Title(status), report.Counts(response.Status.GetCounts()))
+			console.Say("%s has no failed or cancelled jobs (%s)", report.Title(status), report.Counts(response.Status.GetCounts()))
 		}
 		// The retry is stored, so a failure to learn more is not the command's.
 		why, _ := messages.Call(ctx, c, &messages.WhyRequest{Workflow: byID(status)})
-		for _, wait := range why.GetWaits() {
-			if wait.Impossible {
-				console.Say("warning: step %q %s", wait.Step, terminal.Text(wait.Reason))
-			}
-		}
+		console.Warn(report.Impossible(why.GetWaits())...)
 		return nil
 	})
 	return command

@@ -11,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster/cluster"
 	"github.com/muster/muster/cmd/muster/internal/exit"
 	"github.com/muster/muster/cmd/muster/internal/interrupt"
 	"github.com/muster/muster/cmd/muster/internal/target"
@@ -64,15 +63,11 @@ func Execute(args []string) exit.Status {
 		return exit.Interrupted
 	}
 	console.Say("%s", target.Redact(strings.TrimSpace(err.Error())))
-	switch status := exit.Of(err); {
-	case !understood:
+	if !understood {
 		console.Print("See '" + command.CommandPath() + " --help'.\n")
 		return exit.Usage
-	case status == exit.Failure && errors.Is(err, cluster.ErrUnreachable):
-		return exit.Unreachable
-	default:
-		return status
 	}
+	return exit.Of(err)
 }
 
 // takes checks that a command has the arguments with these descriptions, and no more.

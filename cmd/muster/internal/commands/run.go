@@ -1,9 +1,7 @@
 package commands
 
 import (
-	"context"
 	"errors"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -14,17 +12,6 @@ import (
 	"github.com/muster/muster/cmd/muster/internal/target"
 	"github.com/muster/muster/cmd/muster/internal/terminal"
 )
-
-const itemsHelp = `Flags end at -- or at the first word of the command. After the command come its items:
-
-  ::: a b c     these values; several lists give every combination
-  :::+ x y z    values paired one by one with the list before
-  :::: FILE     the lines of a file, or of standard input for -; ::::+ pairs them
-
-In the command, {} is the item, {.} is it without its extension, {/} its file name,
-{//} its folder and {/.} its bare name. {1} and {2.} are the same for one list, {#} is
-the job's number, and {column} is a column of --csv. With no placeholder the item is
-appended. No shell reads the command unless you give --shell.`
 
 func runCommand(console *terminal.Console) *cobra.Command {
 	var (
@@ -76,22 +63,4 @@ otherwise on this machine, with nothing to set up.
 	offerDashboard(command, &run)
 	run.Where.Register(command.Flags())
 	return command
-}
-
-// build makes the workflow of run or submit and, for --dry-run, prints it.
-func build(ctx context.Context, console *terminal.Console, flags *submission.Flags, words []string) (*submission.Submission, error) {
-	built, err := interrupt.Abandon(ctx, func() (*submission.Submission, error) { return flags.Build(words, os.Stdin) })
-	if err != nil {
-		return nil, err
-	}
-	if info, err := os.Stdin.Stat(); err == nil && info.Mode()&os.ModeNamedPipe != 0 && console.Interactive && built.LacksItems() {
-		console.Say("warning: there are no items, so {} stays as it is; to read them from standard input, end the command with :::: -")
-	}
-	for _, doubt := range built.Doubts() {
-		console.Say("warning: %s", doubt)
-	}
-	if flags.DryRun {
-		return built, built.PrintCommands(ctx, console)
-	}
-	return built, nil
 }

@@ -1,13 +1,9 @@
 package commands
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"math"
-	"os"
 	"strings"
 	"time"
 
@@ -17,10 +13,8 @@ import (
 	"github.com/muster/muster/cmd/muster/internal/exit"
 	"github.com/muster/muster/cmd/muster/internal/flagtypes"
 	"github.com/muster/muster/cmd/muster/internal/interrupt"
-	"github.com/muster/muster/cmd/muster/internal/report"
 	"github.com/muster/muster/cmd/muster/internal/simulation"
 	"github.com/muster/muster/cmd/muster/internal/terminal"
-	"github.com/muster/muster/cmd/muster/internal/timeline"
 	"github.com/muster/muster/cmd/muster/internal/units"
 	"github.com/muster/muster/testkit"
 )
@@ -64,12 +58,12 @@ FILE is a workflow file with estimates, or a WfCommons trace. Each job takes its
 			return err
 		}
 		if *asJSON {
-			err = printSimulationJSON(console.Stdout, outcome)
+			err = outcome.PrintJSON(console.Stdout)
 		} else {
-			err = printSimulation(console.Stdout, outcome)
+			err = outcome.Print(console.Stdout)
 		}
 		if err == nil && drawing != "" {
-			err = drawSimulation(drawing, work.Name(), outcome)
+			err = outcome.Draw(drawing, work.Name())
 		}
 		if err != nil {
 			return err
@@ -107,42 +101,4 @@ func registerPool(flags *pflag.FlagSet, pool *simulation.Pool) {
 	flagtypes.Define(flags, "down-for", "", "a crashed worker is back after `DURATION` (default 1m)", between(0, year), flagtypes.Into(&pool.DownFor))
 	flagtypes.Define(flags, "network-latency", "", "a message takes `DURATION` on average (default 0s)", between(0, time.Second), flagtypes.Into(&pool.Network))
 	flagtypes.Define(flags, "disk-latency", "", "a commit takes `DURATION` on average (default 0s)", between(0, time.Second), flagtypes.Into(&pool.Disk))
-}
-
-func printSimulationJSON(out io.Writer, o *simulation.Outcome) error {
-	return json.NewEncoder(out).Encode(struct {
-		Jobs       int64   `json:"jobs"`
-		Attempts   int64   `json:"attempts"`
-		Makespan   float64 `json:"makespan_seconds"`
-		LowerBound float64 `json:"lower_bound_seconds"`
-		TraceHash  string  `json:"trace_hash"`
-		Crashes    int64   `json:"crashes"`
-		State      string  `json:"state"`
-		Reason     string  `json:"reason"`
-	}{
-		o.Status.Counts.Total(), o.Attempts, float64(o.Makespan) / 1e9, float64(o.LowerBound) / 1e9, o.TraceHash,
-		o.Crashes, o.Status.State.Word(), o.Status.Reason,
-	})
-}
-
-func printSimulation(out io.Writer, o *simulation.Outcome) error {
-	state := o.Status.State.Word()
-	if o.Status.Reason != "" {
-		state += ": " + terminal.Text(o.Status.Reason)
-	}
-	_, err := fmt.Fprintf(out, "state        %s\njobs         %s\nattempts     %d\ncrashes      %d\nmakespan     %s\nlower bound  %s\n",
-		state, report.Counts(o.Status.Counts), o.Attempts, o.Crashes, units.FormatDuration(o.Makespan), units.FormatDuration(o.LowerBound))
-	return err
-}
-
-func drawSimulation(path, title string, o *simulation.Outcome) error {
-	var svg bytes.Buffer
-	err := timeline.Draw(&svg, o.Timeline, timeline.Options{Title: title, Workers: o.Workers})
-	if err == nil {
-		err = os.WriteFile(path, svg.Bytes(), 0o666)
-	}
-	if err != nil {
-		return fmt.Errorf("cannot write the timeline: %w", err)
-	}
-	return nil
 }

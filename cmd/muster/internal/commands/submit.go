@@ -50,9 +50,7 @@ func submitCommand(console *terminal.Console) *cobra.Command {
 			} else if work.IsEmpty() {
 				console.Say("%s", submission.NoItems)
 			}
-			for _, warning := range response.Warnings {
-				console.Say("warning: %s", terminal.Text(warning))
-			}
+			console.Warn(response.Warnings...)
 			_, err = fmt.Fprintln(console.Stdout, response.Id)
 			return err
 		},

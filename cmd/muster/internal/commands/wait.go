@@ -11,7 +11,6 @@ import (
 	"github.com/muster/muster/cmd/muster/internal/exit"
 	"github.com/muster/muster/cmd/muster/internal/flagtypes"
 	"github.com/muster/muster/cmd/muster/internal/report"
-	"github.com/muster/muster/cmd/muster/internal/resume"
 	"github.com/muster/muster/cmd/muster/internal/terminal"
 	"github.com/muster/muster/cmd/muster/internal/units"
 	"github.com/muster/muster/messages"
@@ -48,11 +47,11 @@ not the workflow.`,
 		case err == nil:
 			return conclude(ctx, session, console, status)
 		case ctx.Err() != nil:
-			console.Say("no longer waiting; %s goes on", resume.Title(status))
+			console.Say("no longer waiting; %s goes on", report.Title(status))
 			return exit.Interrupted
 		case errors.Is(limited.Err(), context.DeadlineExceeded):
 			return exit.TimedOut.Errorf("%s has not ended within %s (%s)",
-				resume.Title(status), units.FormatDuration(timeout.AsDuration()), report.Counts(status.Counts))
+				report.Title(status), units.FormatDuration(timeout.AsDuration()), report.Counts(status.Counts))
 		}
 		return err
 	})
@@ -72,8 +71,6 @@ func awaitEnd(ctx context.Context, c messages.Client, console *terminal.Console,
 }
 
 func conclude(ctx context.Context, c messages.Client, console *terminal.Console, status *messages.WorkflowStatus) error {
-	if err := report.Summary(ctx, c, console, status); err != nil {
-		console.Say("cannot list the failures: %v", err)
-	}
+	report.Summary(ctx, c, console, status)
 	return exit.ForState(status.State)
 }

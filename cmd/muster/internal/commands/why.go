@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/cmd/muster/internal/report"
-	"github.com/muster/muster/cmd/muster/internal/resume"
 	"github.com/muster/muster/cmd/muster/internal/terminal"
 	"github.com/muster/muster/messages"
 )
@@ -28,7 +27,7 @@ func whyCommand(console *terminal.Console) *cobra.Command {
 		}
 		rows, err := report.Waits(console.Stdout, why.Waits)
 		if rows == 0 {
-			console.Say("nothing of %s is waiting (%s)", resume.Title(status), report.Counts(status.Counts))
+			console.Say("nothing of %s is waiting (%s)", report.Title(status), report.Counts(status.Counts))
 		}
 		return err
 	})

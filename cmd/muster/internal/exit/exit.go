@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/muster/muster/cluster"
 	"github.com/muster/muster/messages"
 )
 
@@ -50,6 +51,9 @@ func Of(err error) Status {
 	}
 	if status, ok := errors.AsType[Status](err); ok {
 		return status
+	}
+	if errors.Is(err, cluster.ErrUnreachable) {
+		return Unreachable
 	}
 	switch messages.CodeOf(err) {
 	case messages.Refusal_CODE_INVALID, messages.Refusal_CODE_NOT_FOUND, messages.Refusal_CODE_FORGOTTEN:

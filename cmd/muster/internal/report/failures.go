@@ -10,7 +10,6 @@ import (
 	"github.com/muster/muster/cmd/muster/internal/output"
 	"github.com/muster/muster/cmd/muster/internal/pages"
 	"github.com/muster/muster/cmd/muster/internal/terminal"
-	"github.com/muster/muster/cmd/muster/internal/units"
 	"github.com/muster/muster/messages"
 )
 
@@ -89,34 +88,4 @@ func asText(lines []string) string {
 		text.WriteString(terminal.Text(line) + "\n")
 	}
 	return text.String()
-}
-
-// Summary tells the user how a workflow ended, and why. Success is told only to a terminal.
-func Summary(ctx context.Context, client messages.Client, console *terminal.Console, status *messages.WorkflowStatus) error {
-	took := units.FormatDuration(age(status))
-	if status.State == messages.State_STATE_SUCCEEDED {
-		if console.Interactive {
-			console.Print(console.Paint(terminal.Green, Counts(status.Counts)) + " in " + took + "\n")
-		}
-		return nil
-	}
-	workflow, err := messages.Call(ctx, client, &messages.GetWorkflowRequest{Workflow: &messages.WorkflowRef{Id: status.Id}, WithSteps: true})
-	if err != nil {
-		return err
-	}
-	failures, err := Failures(ctx, client, workflow)
-	if err != nil {
-		return err
-	}
-	colour, reason := terminal.Red, ""
-	if status.State == messages.State_STATE_CANCELLED {
-		colour = terminal.Yellow
-	}
-	// Where every job had its turn, the groups are the reason.
-	if c := status.Counts; status.Reason != "" && (colour == terminal.Yellow || failures == "" || c.Cancelled+c.Skipped > 0) {
-		reason = ": " + terminal.Text(status.Reason)
-	}
-	console.Print(fmt.Sprintf("%smuster: %s after %s%s\nmuster: %s\n",
-		failures, console.Paint(colour, status.State.Word()), took, reason, Counts(status.Counts)))
-	return nil
 }

@@ -15,6 +15,11 @@ import (
 // longestCell keeps one long value from pushing a table off the screen. JSON and CSV have it whole.
 const longestCell = 120
 
+// Title is `workflow 7 ("fit")`.
+func Title(status *messages.WorkflowStatus) string {
+	return fmt.Sprintf("workflow %d (%q)", status.Id, status.Name)
+}
+
 // Counts gives "10 jobs: 7 succeeded, 3 failed", or "10 jobs succeeded" when all are in one state.
 func Counts(c *messages.Counts) string {
 	total := terminal.Count(c.Total(), "job")

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"strconv"
 
 	"github.com/muster/muster/cmd/muster/internal/terminal"
 	"github.com/muster/muster/cmd/muster/internal/units"
@@ -13,36 +12,6 @@ import (
 )
 
 const timeLayout = "2006-01-02 15:04:05"
-
-// table writes a row for each element as it comes, and says how many there were. With none it writes nothing.
-func table[T any](out io.Writer, list iter.Seq2[T, error], header []string, row func(T) []string) (rows int, err error) {
-	t := terminal.NewTable(out, header...)
-	for element, err := range list {
-		if err == nil {
-			err = t.Row(row(element)...)
-		}
-		if rows++; err != nil {
-			return rows, err
-		}
-	}
-	if rows == 0 {
-		return 0, nil
-	}
-	return rows, t.Flush()
-}
-
-// Each makes a list that is at hand look like one that is paged.
-func Each[T any](list []T) iter.Seq2[T, error] {
-	return func(yield func(T, error) bool) {
-		for _, element := range list {
-			if !yield(element, nil) {
-				return
-			}
-		}
-	}
-}
-
-func number(n int64) string { return strconv.FormatInt(n, 10) }
 
 // Workflows writes a table of workflows, and says how many there were.
 func Workflows(out io.Writer, list iter.Seq2[*messages.WorkflowStatus, error]) (int, error) {
@@ -93,11 +62,4 @@ func Workflow(ctx context.Context, client messages.Client, out io.Writer, workfl
 		_, err = io.WriteString(out, "\n"+failures)
 	}
 	return err
-}
-
-// Waits writes a table of what steps wait for, and says how many there were.
-func Waits(out io.Writer, waits []*messages.Wait) (int, error) {
-	return table(out, Each(waits), []string{"STEP", "WAITING", "WHY"}, func(wait *messages.Wait) []string {
-		return []string{wait.Step, number(wait.Jobs), wait.Reason}
-	})
 }

@@ -4,10 +4,10 @@ package resume
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/muster/muster/cmd/muster/internal/exit"
 	"github.com/muster/muster/cmd/muster/internal/pages"
+	"github.com/muster/muster/cmd/muster/internal/report"
 	"github.com/muster/muster/messages"
 )
 
@@ -35,7 +35,7 @@ func Find(ctx context.Context, client messages.Client, ref *messages.WorkflowRef
 		return nil, err
 	}
 	if found := difference(stored.Spec, given); found != "" {
-		return nil, exit.Usage.Errorf("cannot resume %s: %s\nRepeat it as it was, or start afresh without --resume", Title(stored.Status), found)
+		return nil, exit.Usage.Errorf("cannot resume %s: %s\nRepeat it as it was, or start afresh without --resume", report.Title(stored.Status), found)
 	}
 	earlier := &Earlier{Status: stored.Status, Needs: changeNeeds(stored.Spec, given, stored.Steps)}
 	earlier.Notes = ignoredSettings(stored.Spec, given, stored.Steps)
@@ -46,11 +46,6 @@ func Find(ctx context.Context, client messages.Client, ref *messages.WorkflowRef
 		}
 	}
 	return earlier, nil
-}
-
-// Title is `workflow 7 ("fit")`.
-func Title(status *messages.WorkflowStatus) string {
-	return fmt.Sprintf("workflow %d (%q)", status.Id, status.Name)
 }
 
 // Latest gives the newest workflow, or nil.

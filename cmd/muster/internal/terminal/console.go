@@ -152,3 +152,10 @@ func (c *Console) erase() {
 
 // write drops the error, since stderr is where it would be reported.
 func (c *Console) write(text string) { _, _ = c.stderr.WriteString(text) }
+
+// Warn says each warning on a line of its own. They may quote names and items.
+func (c *Console) Warn(warnings ...string) {
+	for _, warning := range warnings {
+		c.Say("warning: %s", Text(warning))
+	}
+}

@@ -1,0 +1,55 @@
+package commands
+
+import (
+	"errors"
+	"math"
+	"time"
+
+	"github.com/spf13/pflag"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/muster/muster/cmd/muster/internal/flagtypes"
+	"github.com/muster/muster/messages"
+)
+
+// registerSettings sets only what is given, so that the rest stays as the cluster has it.
+func registerSettings(flags *pflag.FlagSet, s *messages.Settings) {
+	flagtypes.Define(flags, "heartbeat-interval", "", "workers report every `DURATION` (at first 2s)", flagtypes.PositiveDuration, flagtypes.Into(&s.HeartbeatInterval))
+	flagtypes.Define(flags, "heartbeat-timeout", "", "a worker silent for `DURATION` is offline (at first 15s)", flagtypes.PositiveDuration, flagtypes.Into(&s.HeartbeatTimeout))
+	flagtypes.Define(flags, "max-transfers", "", "at most `N` assignments are sent but unconfirmed (at first 8192)", flagtypes.Whole[int32](1, math.MaxInt32), flagtypes.Into(&s.MaxTransfers))
+	flagtypes.Define(flags, "prorater-interval", "", "look for work to place at least every `DURATION` (at first 1s)", flagtypes.PositiveDuration, flagtypes.Into(&s.ProraterInterval))
+	flagtypes.Define(flags, "min-quality", "", "skip workers whose quality, from 0 to 1, is below `Q` (at first 0.3)", quality, flagtypes.IntoOptional(&s.MinQuality))
+	flagtypes.Define(flags, "assignment-wait", "", "skip a worker for `DURATION` after giving it a job (at first 0)", flagtypes.Duration, flagtypes.Into(&s.AssignmentWait))
+	flagtypes.Define(flags, "share", "", "how workflows divide the pool: `fair|fifo` (at first fair)", share, flagtypes.Into(&s.Share))
+	flagtypes.Define(flags, "keep", "", "forget a workflow `DURATION` after it ends, or keep all 'forever' (at first 30d)", keep, flagtypes.Into(&s.Keep))
+}
+
+// keep refuses zero, which could mean either extreme.
+func keep(text string) (*durationpb.Duration, error) {
+	if text == "forever" {
+		return durationpb.New(0), nil
+	}
+	d, err := flagtypes.Duration(text)
+	if err != nil || d.AsDuration() < time.Second {
+		return nil, errors.New("it must be a duration of at least 1s, such as 12h or 30d, or the word forever")
+	}
+	return d, nil
+}
+
+func quality(text string) (float64, error) {
+	q, err := flagtypes.Amount(text)
+	if err != nil || q > 1 {
+		return 0, errors.New("it must be a number from 0 to 1")
+	}
+	return q, nil
+}
+
+func share(text string) (messages.Share, error) {
+	switch text {
+	case "fair":
+		return messages.Share_SHARE_FAIR, nil
+	case "fifo":
+		return messages.Share_SHARE_FIFO, nil
+	}
+	return 0, errors.New("it must be fair or fifo")
+}

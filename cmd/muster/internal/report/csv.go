@@ -1,0 +1,122 @@
+package report
+
+import (
+	"encoding/csv"
+	"io"
+	"iter"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/muster/muster/cmd/muster/internal/output"
+	"github.com/muster/muster/cmd/muster/internal/terminal"
+	"github.com/muster/muster/messages"
+)
+
+// The columns of the CSV that come before the parameters, and after them.
+var (
+	leadingColumns  = []string{"step", "index"}
+	trailingColumns = []string{"state", "attempts", "worker", "started_at", "seconds", "peak_memory", "exit_code", "error"}
+)
+
+// JobsCSV writes jobs of these steps as CSV, with a column for each parameter. forTerminal spells out
+// what a terminal would act on.
+func JobsCSV(out io.Writer, steps []*messages.Step, list iter.Seq2[*messages.Job, error], forTerminal bool) error {
+	writer := csv.NewWriter(out)
+	write := func(cells []string) error {
+		for i, cell := range cells {
+			if cells[i] = inert(cell); forTerminal {
+				cells[i] = terminal.Text(cells[i])
+			}
+		}
+		return writer.Write(cells)
+	}
+	columns, titles := parameterColumns(steps)
+	if err := write(slices.Concat(leadingColumns, titles, trailingColumns)); err != nil {
+		return err
+	}
+	for job, err := range list {
+		if err != nil {
+			return err
+		}
+		values := make([]string, len(titles))
+		for i, name := range parameterNames(job) {
+			if column, known := columns[name]; known {
+				values[column] = job.Params[i].Value
+			}
+		}
+		if err := write(slices.Concat([]string{job.Step, number(job.Index)}, values, outcomeCells(job))); err != nil {
+			return err
+		}
+	}
+	writer.Flush()
+	return writer.Error()
+}
+
+func outcomeCells(job *messages.Job) []string {
+	attempt, startedAt, seconds, memory := output.LastAttempt(job), "", "", ""
+	if d, started := runTime(attempt); started {
+		startedAt, seconds = fromUnixNano(attempt.StartedUnixNano).Format(time.RFC3339), strconv.FormatFloat(d.Seconds(), 'f', 3, 64)
+	}
+	if attempt.GetPeakMemory() > 0 {
+		memory = number(attempt.PeakMemory)
+	}
+	return []string{job.State.Word(), strconv.Itoa(len(job.Attempts)), attempt.GetWorker(), startedAt, seconds, memory, exitCode(attempt), job.Error}
+}
+
+// parameterColumns numbers the parameters of all steps, and titles each unlike any other column.
+func parameterColumns(steps []*messages.Step) (columns map[string]int, titles []string) {
+	columns = map[string]int{}
+	taken := map[string]bool{}
+	for _, title := range slices.Concat(leadingColumns, trailingColumns) {
+		taken[title] = true
+	}
+	folded := func(title string) string { return strings.ToLower(strings.TrimSpace(title)) }
+	for _, step := range steps {
+		for _, name := range stepParameters(step) {
+			if _, known := columns[name]; known {
+				continue
+			}
+			title := name
+			for taken[folded(title)] {
+				title = "param_" + title
+			}
+			columns[name], taken[folded(title)] = len(titles), true
+			titles = append(titles, title)
+		}
+	}
+	return columns, titles
+}
+
+// stepParameters gives what [parameterNames] will give for the step's jobs.
+func stepParameters(step *messages.Step) []string {
+	var names []string
+	if step.Each.GetFrom() != "" {
+		names = append(names, "")
+	}
+	for _, source := range step.Each.GetSources() {
+		if names = append(names, source.Columns...); len(source.Columns) == 0 {
+			names = append(names, "")
+		}
+	}
+	for i, name := range names {
+		if name == "" {
+			names[i] = strconv.Itoa(i + 1)
+		}
+	}
+	return distinct(names)
+}
+
+// inert keeps a spreadsheet from taking a cell for a formula. A signed number is left a number.
+func inert(cell string) string {
+	start := strings.TrimLeftFunc(cell, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })
+	if strings.IndexAny(start, "=+-@＝＋－＠") != 0 {
+		return cell
+	}
+	if _, err := strconv.ParseFloat(cell, 64); err == nil && strings.Trim(cell, "+-.0123456789eE") == "" {
+		return cell
+	}
+	return "'" + cell
+}
