@@ -3,7 +3,10 @@
 package main
 
 import (
+	"io"
+	"net/http"
 	"os"
+	"regexp"
 	"runtime"
 	"strconv"
 	"strings"
@@ -172,4 +175,41 @@ func TestRunOutlastsARestartOfTheServer(t *testing.T) {
 	require.Equal(t, "done\n", run.exits(0).stdout.String())
 	node.signal(syscall.SIGTERM).exits(0)
 	require.Contains(t, b.start("run", "--token", "node/client.token", "true").exits(4).stderr.String(), address)
+}
+
+func TestResumingSaysWhyAnExclusiveJobWaits(t *testing.T) {
+	b := newBench(t)
+	args := []string{"run", "--dir", "state", "--resume", "--exclusive", "--shell", lingering}
+	first := b.start(args...)
+	b.pids(2)
+	first.signal(syscall.SIGKILL).exits(-1)
+	second := b.startLogged("run.log", args...)
+	b.until("it explains", func() bool {
+		return strings.Contains(b.read("run.log"), "1 exclusive job cannot start again until the lease")
+	})
+	second.signal(syscall.SIGKILL).exits(-1)
+}
+
+func TestRunShowsItselfInADashboardWhileItLasts(t *testing.T) {
+	b := newBench(t)
+	run := b.startLogged("run.log", "run", "--dashboard", "--name", "shown", "--shell", lingering)
+	b.pids(2)
+	var link []string
+	b.until("it gives the address", func() bool {
+		link = regexp.MustCompile(`dashboard: (http://127\.0\.0\.1:\d+/\w+/)#/workflows/1\n`).FindStringSubmatch(b.read("run.log"))
+		return link != nil
+	})
+	get := func(path string) string {
+		request, err := http.NewRequestWithContext(b.Context(), http.MethodGet, link[1]+path, nil)
+		require.NoError(t, err)
+		response, err := http.DefaultClient.Do(request)
+		require.NoError(t, err)
+		defer func() { require.NoError(t, response.Body.Close()) }()
+		body, err := io.ReadAll(response.Body)
+		require.NoError(t, err)
+		return string(body)
+	}
+	require.Contains(t, get(""), "main.js")
+	require.Regexp(t, `"name":"shown".*"state":"running"`, get("api/workflows/1"))
+	run.signal(syscall.SIGINT).exits(130)
 }

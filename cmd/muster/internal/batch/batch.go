@@ -139,6 +139,10 @@ func (b *Batch) revive(ctx context.Context, client messages.Client, earlier *res
 	b.Console.Say("resuming %s: %s of %s already succeeded", report.Title(status),
 		humanize.Comma(status.Counts.GetSucceeded()), terminal.Count(status.Counts.Total(), "job"))
 	b.Console.Warn(earlier.Notes...)
+	if earlier.Leased > 0 && !b.shared {
+		b.Console.Say("%s cannot start again until the lease from before the crash and --kill-after have run out, by default after 26s",
+			terminal.Count(earlier.Leased, "exclusive job"))
+	}
 	ref := &messages.WorkflowRef{Id: status.Id}
 	_, err := messages.Call(ctx, client, &messages.RetryRequest{Workflow: ref, Needs: earlier.Needs})
 	var why *messages.WhyResponse

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strconv"
 
@@ -21,7 +20,7 @@ import (
 
 // Privately runs the batch on a node of its own, with its state in dir or, if that is empty, in a
 // temporary directory. Whatever can be refused is refused before the node starts.
-func (b *Batch) Privately(ctx context.Context, dir string) error {
+func (b *Batch) Privately(ctx context.Context, dir string, logger hclog.Logger) error {
 	b.kept = dir != ""
 	if b.Resume && !b.kept {
 		return exit.Usage.Errorf("--resume needs the --dir of the earlier run; a run without one keeps nothing")
@@ -34,7 +33,7 @@ func (b *Batch) Privately(ctx context.Context, dir string) error {
 	if earlier != nil {
 		steps = earlier.Remaining
 	}
-	config := cluster.Config{Dir: dir, Logger: privateLogger(b.Console.Stderr), Worker: workerFor(steps, b.Jobs)}
+	config := cluster.Config{Dir: dir, Logger: logger, Worker: workerFor(steps, b.Jobs)}
 	if err := checkDirectories(steps); err != nil {
 		return err
 	}
@@ -77,15 +76,6 @@ func (b *Batch) onNode(ctx context.Context, config cluster.Config, earlier *resu
 		return errors.Join(refusal, err)
 	}
 	return b.attach(ctx, node, from)
-}
-
-// privateLogger passes on errors only, since stderr belongs to the jobs.
-func privateLogger(stderr io.Writer) hclog.Logger {
-	level := hclog.LevelFromString(os.Getenv("MUSTER_LOG_LEVEL"))
-	if level == hclog.NoLevel {
-		level = hclog.Error
-	}
-	return hclog.New(&hclog.LoggerOptions{Name: "muster", Level: level, Output: stderr})
 }
 
 // inspect gives the workflow to resume, if any, and refuses a directory that holds other unfinished work.

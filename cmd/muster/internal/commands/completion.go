@@ -34,7 +34,14 @@ func addCompletion(root *cobra.Command) {
 	root.InitDefaultHelpCmd()
 	root.InitDefaultCompletionCmd()
 	for _, command := range root.Commands() {
-		if command.Name() == "completion" {
+		switch command.Name() {
+		case "help":
+			// Cobra would answer an unknown command with success.
+			command.Args = func(help *cobra.Command, args []string) error {
+				_, _, err := help.Root().Find(args)
+				return err
+			}
+		case "completion":
 			// Without a body, cobra answers an unknown shell with help on stdout, which the user would source.
 			command.RunE = func(command *cobra.Command, _ []string) error { return command.Help() }
 		}

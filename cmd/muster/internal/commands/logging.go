@@ -1,7 +1,9 @@
 package commands
 
 import (
+	"cmp"
 	"errors"
+	"os"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/pflag"
@@ -11,12 +13,24 @@ import (
 	"github.com/muster/muster/cmd/muster/internal/terminal"
 )
 
+// levelVariable stands in for --log-level, and is the only way to see the log of a private node.
+const levelVariable = "MUSTER_LOG_LEVEL"
+
+func defaultLevel(otherwise hclog.Level) hclog.Level {
+	return cmp.Or(hclog.LevelFromString(os.Getenv(levelVariable)), otherwise)
+}
+
+// privateLogger passes on errors only, since stderr belongs to the jobs.
+func privateLogger(console *terminal.Console) hclog.Logger {
+	return hclog.New(&hclog.LoggerOptions{Name: "muster", Level: defaultLevel(hclog.Error), Output: console.Stderr})
+}
+
 // logging is how a command that keeps a log was asked to write it.
 type logging struct{ options hclog.LoggerOptions }
 
 func registerLogging(flags *pflag.FlagSet, console *terminal.Console) *logging {
-	l := &logging{hclog.LoggerOptions{Level: hclog.Info, Output: console.Stderr}}
-	flags.Func("log-level", "log from this `LEVEL` up: trace, debug, info, warn, error or off (default info)", func(text string) error {
+	l := &logging{hclog.LoggerOptions{Level: defaultLevel(hclog.Info), Output: console.Stderr}}
+	flags.Func("log-level", "log from this `LEVEL` up: trace, debug, info, warn, error or off (default: $"+levelVariable+", or info)", func(text string) error {
 		if l.options.Level = hclog.LevelFromString(text); l.options.Level == hclog.NoLevel {
 			return errors.New("it must be trace, debug, info, warn, error or off")
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/cmd/muster/internal/report"
 	"github.com/muster/muster/cmd/muster/internal/submission"
@@ -28,10 +29,13 @@ none, of the steps that are ready.`,
 		if err != nil {
 			return err
 		}
-		if response.Revived > 0 {
-			console.Say("%s of %s will run again", terminal.Count(response.Revived, "job"), report.Title(status))
-		} else {
-			console.Say("%s has no failed or cancelled jobs (%s)", report.Title(status), report.Counts(response.Status.GetCounts()))
+		switch title := report.Title(status); {
+		case response.Revived > 0:
+			console.Say("%s of %s will run again", terminal.Count(response.Revived, "job"), title)
+		case proto.Size(needs) > 0 && !status.State.Final():
+			console.Say("%s has no failed or cancelled jobs, so the new needs are for its steps that are ready", title)
+		default:
+			console.Say("%s has no failed or cancelled jobs (%s)", title, report.Counts(response.Status.GetCounts()))
 		}
 		// The retry is stored, so a failure to learn more is not the command's.
 		why, _ := messages.Call(ctx, c, &messages.WhyRequest{Workflow: byID(status)})

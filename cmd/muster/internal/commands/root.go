@@ -28,6 +28,8 @@ func newRoot(console *terminal.Console) *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	// Left to cobra, this would also take -v, which users expect to mean verbose.
+	root.Flags().Bool("version", false, "print the version")
 	cobra.EnableCommandSorting = false
 	group := func(title string, commands ...func(*terminal.Console) *cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})

@@ -52,7 +52,7 @@ otherwise on this machine, with nothing to set up.
 					return run.OnCluster(ctx, found)
 				}
 			}
-			return run.Privately(ctx, run.Where.Dir)
+			return run.Privately(ctx, run.Where.Dir, privateLogger(console))
 		},
 	}
 	flags.Register(command.Flags())

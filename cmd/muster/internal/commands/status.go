@@ -18,7 +18,9 @@ func statusCommand(console *terminal.Console) *cobra.Command {
 		Example: `  muster status
   muster status last --dir state
   muster status 7 --json | jq .counts.failed`,
-		Args: cobra.MaximumNArgs(1),
+		Args: func(command *cobra.Command, args []string) error {
+			return takes()(command, args[min(1, len(args)):])
+		},
 	}
 	asJSON := jsonFlag(command)
 	flags := asClient(command, toRead, func(ctx context.Context, c client, args []string) error {

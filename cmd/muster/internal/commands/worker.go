@@ -71,10 +71,10 @@ func registerWorker(flags *pflag.FlagSet, config *cluster.WorkerConfig, defaultN
 		config.GPUIDs = append([]string{}, strings.Fields(strings.ReplaceAll(text, ",", " "))...)
 		return nil
 	})
-	flagtypes.Define(flags, "slots", "", "run at most `N` jobs at once, however little they need", flagtypes.Whole(1, messages.MaxSlots), flagtypes.Into(&config.Slots))
+	flagtypes.Define(flags, "slots", "", "run at most `N` jobs at once, however little they need (default 2048)", flagtypes.Whole(1, messages.MaxSlots), flagtypes.Into(&config.Slots))
 	flagtypes.Define(flags, "label", "", "a `KEY=VALUE` for --where to match; may be repeated", flagtypes.Label, flagtypes.IntoMap(&config.Labels))
-	flagtypes.Define(flags, "address", "", "the `HOST` at which a gang's members reach this machine (default: its end of the link)", hostAlone, flagtypes.Into(&config.Address))
-	flagtypes.Define(flags, "spool", "", "keep output in `DIR` until the leader has it", flagtypes.Word, flagtypes.Into(&config.Spool))
+	flagtypes.Define(flags, "gang-address", "", "the `HOST` at which a gang's members reach this machine (default: its end of the link)", hostAlone, flagtypes.Into(&config.Address))
+	flagtypes.Define(flags, "spool", "", "while cut off, keep the output that memory cannot hold in `DIR` (default: drop it)", flagtypes.Word, flagtypes.Into(&config.Spool))
 }
 
 // hostAlone takes a name or an IP address. The port is chosen anew for each generation of a gang.

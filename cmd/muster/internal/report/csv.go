@@ -18,7 +18,7 @@ import (
 // The columns of the CSV that come before the parameters, and after them.
 var (
 	leadingColumns  = []string{"step", "index"}
-	trailingColumns = []string{"state", "attempts", "worker", "started_at", "seconds", "peak_memory", "exit_code", "error"}
+	trailingColumns = []string{"state", "attempts", "worker", "outcome", "started_at", "ended_at", "seconds", "peak_memory_bytes", "exit_code", "error"}
 )
 
 // JobsCSV writes jobs of these steps as CSV, with a column for each parameter. forTerminal spells out
@@ -56,14 +56,27 @@ func JobsCSV(out io.Writer, steps []*messages.Step, list iter.Seq2[*messages.Job
 }
 
 func outcomeCells(job *messages.Job) []string {
-	attempt, startedAt, seconds, memory := output.LastAttempt(job), "", "", ""
+	attempt, outcome, seconds, memory := output.LastAttempt(job), "", "", ""
+	if attempt != nil {
+		outcome = attempt.Outcome.Word()
+	}
 	if d, started := runTime(attempt); started {
-		startedAt, seconds = fromUnixNano(attempt.StartedUnixNano).Format(time.RFC3339), strconv.FormatFloat(d.Seconds(), 'f', 3, 64)
+		seconds = strconv.FormatFloat(d.Seconds(), 'f', 3, 64)
 	}
 	if attempt.GetPeakMemory() > 0 {
 		memory = number(attempt.PeakMemory)
 	}
-	return []string{job.State.Word(), strconv.Itoa(len(job.Attempts)), attempt.GetWorker(), startedAt, seconds, memory, exitCode(attempt), job.Error}
+	return []string{
+		job.State.Word(), strconv.Itoa(len(job.Attempts)), attempt.GetWorker(), outcome,
+		timeCell(attempt.GetStartedUnixNano()), timeCell(attempt.GetEndedUnixNano()), seconds, memory, exitCode(attempt), job.Error,
+	}
+}
+
+func timeCell(unixNano int64) string {
+	if unixNano == 0 {
+		return ""
+	}
+	return fromUnixNano(unixNano).Format(time.RFC3339)
 }
 
 // parameterColumns numbers the parameters of all steps, and titles each unlike any other column.

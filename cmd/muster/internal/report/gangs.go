@@ -10,7 +10,7 @@ import (
 
 type gangJSON struct {
 	Size       int64  `json:"size"`
-	Phase      string `json:"phase,omitzero"`
+	Phase      string `json:"phase"`
 	Generation int32  `json:"generation"`
 	Restarts   int32  `json:"restarts"`
 	Cause      string `json:"cause"`

@@ -13,6 +13,7 @@ import (
 )
 
 // The types below are what --json prints. Scripts rely on them, so fields are only ever added.
+// Text that does not apply is empty, a number that is unknown is null, and a time that has not come is left out.
 
 // JSONLines writes each element, in its shape, on a line of its own.
 func JSONLines[T, Shape any](out io.Writer, list iter.Seq2[T, error], shape func(T) Shape) error {
@@ -101,7 +102,7 @@ type JobJSON struct {
 	State    string            `json:"state"`
 	Params   map[string]string `json:"params"`
 	Attempts []attemptJSON     `json:"attempts"`
-	Error    string            `json:"error,omitzero"`
+	Error    string            `json:"error"`
 }
 
 type attemptJSON struct {
@@ -111,11 +112,11 @@ type attemptJSON struct {
 	ExitCode   *int32    `json:"exit_code"`
 	StartedAt  time.Time `json:"started_at,omitzero"`
 	EndedAt    time.Time `json:"ended_at,omitzero"`
-	PeakMemory int64     `json:"peak_memory"`
-	LogBytes   int64     `json:"log_bytes"`
+	PeakMemory *int64    `json:"peak_memory_bytes"`
+	LogBytes   *int64    `json:"log_bytes"`
 	Candidate  int32     `json:"candidate"`
-	Error      string    `json:"error,omitzero"`
-	StderrTail string    `json:"stderr_tail,omitzero"`
+	Error      string    `json:"error"`
+	StderrTail string    `json:"stderr_tail"`
 }
 
 // ShapeJob shapes a job with all its attempts.
@@ -128,7 +129,13 @@ func ShapeJob(job *messages.Job) JobJSON {
 		shaped.Attempts[i] = attemptJSON{
 			Number: a.Number, Worker: a.Worker, Outcome: a.Outcome.Word(), ExitCode: a.ExitCode,
 			StartedAt: fromUnixNano(a.StartedUnixNano), EndedAt: fromUnixNano(a.EndedUnixNano),
-			PeakMemory: a.PeakMemory, LogBytes: a.LogBytes, Candidate: a.Candidate, Error: a.Error, StderrTail: a.StderrTail,
+			Candidate: a.Candidate, Error: a.Error, StderrTail: a.StderrTail,
+		}
+		if a.PeakMemory > 0 {
+			shaped.Attempts[i].PeakMemory = &a.PeakMemory
+		}
+		if a.LogBytes > 0 || a.Outcome != messages.Outcome_OUTCOME_RUNNING && a.Outcome != messages.Outcome_OUTCOME_LOST {
+			shaped.Attempts[i].LogBytes = &a.LogBytes
 		}
 	}
 	return shaped
@@ -149,7 +156,7 @@ type WorkerJSON struct {
 
 type resourcesJSON struct {
 	CPUs   float64 `json:"cpus"`
-	Memory int64   `json:"memory"`
+	Memory int64   `json:"memory_bytes"`
 	GPUs   float64 `json:"gpus"`
 }
 

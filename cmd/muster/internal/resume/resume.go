@@ -20,6 +20,8 @@ type Earlier struct {
 	Remaining []*messages.Step
 	// Notes name the settings that were given anew and will not take effect.
 	Notes []string
+	// Leased counts the exclusive jobs that are recorded as running.
+	Leased int64
 }
 
 // Find gives the workflow that ref names, or nil if there is none. It refuses one whose commands or
@@ -40,6 +42,9 @@ func Find(ctx context.Context, client messages.Client, ref *messages.WorkflowRef
 	earlier := &Earlier{Status: stored.Status, Needs: changeNeeds(stored.Spec, given, stored.Steps)}
 	earlier.Notes = ignoredSettings(stored.Spec, given, stored.Steps)
 	for i, step := range stored.Spec.Steps {
+		if step.Exclusive {
+			earlier.Leased += stored.Steps[i].Counts.GetRunning()
+		}
 		if stored.Steps[i].State != messages.State_STATE_SUCCEEDED {
 			step.Name = stored.Steps[i].Name
 			earlier.Remaining = append(earlier.Remaining, step)

@@ -29,11 +29,11 @@ func loseAMember(l lab, rank int) {
 	l.startServer("a", quickTimeout...)
 	workers := map[string]*process{}
 	for _, name := range []string{"w1", "w2", "w3"} {
-		workers[name] = l.startWorker(name, "1", "--address", "localhost")
+		workers[name] = l.startWorker(name, "1", "--gang-address", "localhost")
 	}
 	id := l.submit("--gang", "3", "member")
 	l.until("the members have met", func() bool { return strings.Count(l.muster("logs", id), "met at localhost\n") == 3 })
-	l.startWorker("spare", "1", "--address", "localhost")
+	l.startWorker("spare", "1", "--gang-address", "localhost")
 
 	workers[l.jobs(id)[rank].Attempts[0].Worker].kill()
 	l.muster("wait", id)

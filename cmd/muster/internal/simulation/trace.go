@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -8,9 +9,12 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"time"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/muster/muster/messages"
@@ -20,6 +24,9 @@ const (
 	maxTraceBytes = 1 << 30
 	maxRuntime    = 365 * 24 * time.Hour
 )
+
+// workflowKey tells a damaged trace from a workflow file, which may be looser than JSON.
+var workflowKey = regexp.MustCompile(`"workflow"\s*:\s*\{`)
 
 // trace is what is used of the workflow in a WfFormat 1.5 file.
 type trace struct {
@@ -47,16 +54,20 @@ func readTrace(path string) (*messages.Workflow, error) {
 		return nil, errors.Unwrap(err)
 	}
 	defer func() { _ = file.Close() }()
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxTraceBytes+1))
+	if err != nil {
+		return nil, err
+	} else if len(text) > maxTraceBytes {
+		return nil, fmt.Errorf("the file is over the limit of %d GiB", maxTraceBytes>>30)
+	}
 	var top struct {
 		Workflow *trace `json:"workflow"`
 	}
-	limited := &io.LimitedReader{R: file, N: maxTraceBytes}
-	err = json.NewDecoder(limited).Decode(&top)
+	err = json.Unmarshal(text, &top)
+	syntax, _ := errors.AsType[*json.SyntaxError](err)
 	switch mismatch, _ := errors.AsType[*json.UnmarshalTypeError](err); {
-	case limited.N == 0:
-		return nil, fmt.Errorf("the file is over the limit of %d GiB", maxTraceBytes>>30)
-	case errors.Is(err, io.ErrUnexpectedEOF):
-		return nil, errors.New("the JSON is cut short")
+	case syntax != nil && workflowKey.Match(text):
+		return nil, fmt.Errorf("line %d is not valid JSON: %w", 1+bytes.Count(text[:max(0, syntax.Offset-1)], []byte("\n")), err)
 	case top.Workflow == nil:
 		// The reader of workflow files says what is wrong, and on which line.
 		return nil, nil

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/cmd/muster/internal/items"
 	"github.com/muster/muster/messages"
 )
 
@@ -16,6 +17,9 @@ func (s *Submission) Doubts() []string {
 	// A name in single braces that is not a shell's ${name}, with any suffix of a placeholder.
 	named := regexp.MustCompile(`(?:^|[^${])(\{(\pL[\pL\d_]*)(?:\.|/|//|/\.)?\})`)
 	for _, step := range s.Workflow.Steps {
+		for _, source := range step.Each.GetSources() {
+			doubts = append(doubts, items.Doubts(source, step.Cwd)...)
+		}
 		columns := columnsOf(step)
 		if len(columns) == 0 {
 			continue

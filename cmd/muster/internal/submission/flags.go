@@ -45,15 +45,15 @@ type flagSource struct {
 // Register adds the flags to a command, and makes them end at the first word of the user's command.
 func (f *Flags) Register(flags *pflag.FlagSet) {
 	flags.SetInterspersed(false)
-	flagtypes.Define(flags, "file", "f", "run the workflow in `FILE`, YAML or JSON, in place of a command", flagtypes.Word, flagtypes.Into(&f.file))
+	flagtypes.Define(flags, "file", "f", "run the workflow in `FILE`, YAML or JSON, in place of a command; - is standard input", flagtypes.Word, flagtypes.Into(&f.file))
 	flagtypes.Define(flags, "jobs", "j", "run at most `N` jobs at once", flagtypes.Whole[int32](1, messages.MaxSlots), flagtypes.Into(&f.Jobs))
 	f.stepFlags = pflag.NewFlagSet("step", pflag.ContinueOnError)
 	f.stepFlags.SortFlags = false
 	f.registerStep(f.stepFlags)
 	flags.AddFlagSet(f.stepFlags)
 
-	flagtypes.Define(flags, "name", "", "a `NAME` for the workflow (default: its program's)", workflowName, flagtypes.Into(&f.name))
-	flagtypes.Define(flags, "after", "", "start once workflow `ID` has succeeded; may be repeated", flagtypes.Word,
+	flagtypes.Define(flags, "name", "", "a `NAME` for the workflow (default: its program's or its file's)", workflowName, flagtypes.Into(&f.name))
+	flagtypes.Define(flags, "after", "", "start once `WORKFLOW` has succeeded; may be repeated", flagtypes.Word,
 		func(word string) { f.after = append(f.after, word) })
 	flagtypes.Define(flags, "key", "", "submitting again with this `KEY` gives the same workflow", flagtypes.Word, flagtypes.Into(&f.key))
 	flagtypes.Define(flags, "cancel-file", "", "cancel the workflow when `PATH` appears", absolute, flagtypes.Into(&f.cancelWhen.File))

@@ -46,7 +46,7 @@ func (f *Flags) Build(words []string, stdin io.Reader) (*Submission, error) {
 		_, lists := cutAtSeparator(words)
 		s.doubts = unexpanded(lists)
 		s.Workflow, err = f.oneStep(words, stdin)
-	} else if s.file, err = f.loadFile(words); err == nil {
+	} else if s.file, err = f.loadFile(words, stdin); err == nil {
 		s.Workflow = s.file.Workflow
 	}
 	if err != nil {
@@ -64,7 +64,7 @@ func (f *Flags) Build(words []string, stdin io.Reader) (*Submission, error) {
 	return s, nil
 }
 
-func (f *Flags) loadFile(words []string) (*workflowfile.File, error) {
+func (f *Flags) loadFile(words []string, stdin io.Reader) (*workflowfile.File, error) {
 	if len(words) > 0 {
 		return nil, fmt.Errorf("-f takes the commands and items from %s, so %q cannot follow it", f.file, words[0])
 	}
@@ -76,6 +76,9 @@ func (f *Flags) loadFile(words []string) (*workflowfile.File, error) {
 	})
 	if len(ignored) > 0 {
 		return nil, fmt.Errorf("%s cannot be used with -f; each step has its own settings in %s", strings.Join(ignored, " and "), f.file)
+	}
+	if f.file == "-" {
+		return workflowfile.Read(stdin, "standard input")
 	}
 	return workflowfile.Load(f.file)
 }

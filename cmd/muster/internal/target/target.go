@@ -132,7 +132,8 @@ func (t *Target) explainNoToken() error {
 	default:
 		err = cmp.Or(err, exit.Unreachable.Errorf("no node is running in %s; "+
 			"go on with its work by repeating `muster run` with --resume, or serve it with: %s",
-			t.Dir, terminal.ShellLine("muster", "node", "--dir", t.Dir)))
+			// A private node keeps everything, and a server would at once forget what is over 30 days old.
+			t.Dir, terminal.ShellLine("muster", "node", "--dir", t.Dir, "--keep", "forever")))
 	}
 	if archive != nil {
 		_ = archive.Close()

@@ -18,6 +18,7 @@ import (
 type decoder struct {
 	path string // as the user gave it
 	dir  string // the file's folder, absolute
+	name string // of the workflow, unless the file gives one
 	err  error
 
 	// Running totals, held to their limits.
@@ -146,7 +147,7 @@ func (d *decoder) textMap(f field) map[string]string {
 func (d *decoder) absolutePath(f field) string {
 	path := d.scalar(f, "a path")
 	switch {
-	case path == "" || isPlain(f.Node) && path == "null":
+	case path == "":
 		d.failType(f, "a path")
 	case path == "~" || strings.HasPrefix(path, "~/"):
 		d.failAt(f.line, "%s starts with ~, which only a shell expands; write the path in full", f.key)

@@ -7,8 +7,10 @@ package workflowfile
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/muster/muster/messages"
@@ -46,17 +48,28 @@ func (p position) of(key string) (line int, ok bool) {
 // Load reads the file at path, and the lists, tables and patterns that it names. Paths in the result
 // are absolute. An error in the file starts with path and the line.
 func Load(path string) (*File, error) {
-	dir, err := filepath.Abs(filepath.Dir(path))
-	if err != nil {
-		return nil, fmt.Errorf("cannot find the folder of %s: %w", path, err)
-	}
 	source, err := os.Open(path)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the workflow file: %w", err)
 	}
 	defer func() { _ = source.Close() }()
+	// As for /dev/stdin, or a shell's <(...).
+	if slices.Contains([]string{"/dev", "/dev/fd", "/proc/self/fd"}, filepath.Dir(path)) {
+		return Read(source, path)
+	}
+	return decode(source, &decoder{path: path, dir: filepath.Dir(path), name: defaultName(path)})
+}
 
-	d := &decoder{path: path, dir: dir}
+// Read is [Load] for a stream, which errors call by this title. It has no folder and no name, so relative paths start
+// at the current directory, and the workflow is by default named as a command would be.
+func Read(source io.Reader, title string) (*File, error) {
+	return decode(source, &decoder{path: title, dir: "."})
+}
+
+func decode(source io.Reader, d *decoder) (_ *File, err error) {
+	if d.dir, err = filepath.Abs(d.dir); err != nil {
+		return nil, fmt.Errorf("cannot find the folder of %s: %w", d.path, err)
+	}
 	root := d.document(source)
 	if d.err != nil {
 		return nil, d.err

@@ -54,6 +54,10 @@ func (k keys[T]) apply(d *decoder, target T, owner string, fields []field) {
 			return
 		}
 		if set, ok := k[f.key]; ok {
+			// Programs write null for what is unset. As text it would be a command or a name.
+			if isPlain(f.Node) && f.Value == "null" {
+				d.failAt(f.line, "%s is null; leave the key out, or put the word in quotes", f.key)
+			}
 			set(d, target, f)
 			continue
 		}

@@ -38,7 +38,7 @@ func (d *decoder) file(root *yaml.Node) *File {
 	fields := d.mapping(field{"a workflow file", root.Line, root}, "a mapping with the key steps")
 	// As in Compose, keys that start with x- are a place to define anchors.
 	fields = slices.DeleteFunc(fields, func(f field) bool { return strings.HasPrefix(f.key, "x-") })
-	w := &workflow{Workflow: &messages.Workflow{Name: defaultName(d.path)}, cwd: d.dir}
+	w := &workflow{Workflow: &messages.Workflow{Name: d.name}, cwd: d.dir}
 	workflowKeys.apply(d, w, "a workflow", fields)
 
 	file := &File{Workflow: w.Workflow, path: d.path, top: positionOf(root.Line, fields)}
