@@ -13,6 +13,6 @@
 // They reach the world only through a [Clock], a [Store], a [Link] and an [Executor], and start no
 // goroutine, so the testkit can run them on one thread from a seed.
 //
-// Programs use package cluster or package testkit, which call [SpawnLeader] and [SpawnWorker] with
-// real or simulated seams.
+// Programs use package cluster or package testkit, and of this package need only [NewSystem]. The
+// rest is exported so that those two can start the actors on real or simulated seams.
 package actors

@@ -90,7 +90,7 @@ func (ls *listeners) take(l *listener) (*messages.EventsResponse, <-chan struct{
 	return taken, nil
 }
 
-func (l *Leader) streamEvents(request *messages.EventsRequest, wait Wait, send func(proto.Message) error) error {
+func (l *Leader) streamEvents(request *messages.EventsRequest, wait waiter, send func(proto.Message) error) error {
 	me := &listener{workflow: request.Workflow, news: make(chan struct{})}
 	defer l.listeners.add(me)()
 	err := send(&messages.EventsResponse{})

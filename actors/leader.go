@@ -75,8 +75,8 @@ func (l *Leader) isStopping() bool {
 
 var errNotLeader = errors.New("this server has stopped leading")
 
-// Wait blocks until done is closed, or gives the reason why it will wait no longer.
-type Wait func(done <-chan struct{}) error
+// waiter blocks until done is closed, or gives the reason why it will wait no longer.
+type waiter func(done <-chan struct{}) error
 
 // call is a request on its way through the actors. Whoever finishes it first answers it.
 type call struct {
@@ -100,7 +100,7 @@ func (c *call) finish(response proto.Message, err error) {
 }
 
 // ask hands a request to the LifecycleManager and waits for the answer.
-func (l *Leader) ask(workflow int64, request any, wait Wait) (proto.Message, error) {
+func (l *Leader) ask(workflow int64, request any, wait waiter) (proto.Message, error) {
 	c := &call{request: request, workflow: workflow, done: make(chan struct{})}
 	l.mu.Lock()
 	stopping := l.stopping

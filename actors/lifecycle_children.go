@@ -158,7 +158,7 @@ func (m *lifecycleManager) loadCluster(view View) (*wire.ClusterRecord, error) {
 		cluster = &wire.ClusterRecord{Epoch: 1}
 	}
 	cluster.Incarnation++
-	if merged, err := MergeSettings(cluster.Settings, m.settings); err != nil {
+	if merged, err := mergeSettings(cluster.Settings, m.settings); err != nil {
 		m.leader.rt.Logger.Error("keeping the stored settings", "error", err)
 	} else {
 		cluster.Settings = merged

@@ -111,7 +111,7 @@ func (m *lifecycleManager) revive(ctx actor.Context, view View, c *call, request
 
 func (m *lifecycleManager) changeSettings(ctx actor.Context, c *call, given *messages.Settings) error {
 	cluster := m.children.cluster
-	merged, err := MergeSettings(cluster.Settings, given)
+	merged, err := mergeSettings(cluster.Settings, given)
 	if err != nil {
 		return err
 	}

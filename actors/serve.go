@@ -17,12 +17,14 @@ type awaitChange struct {
 	urgent  bool
 }
 
-// Serve answers an API request, on the caller's goroutine, handing each response to send. Logs and
-// servers are not its business. It also takes a [*messages.Settings], which it merges and commits,
-// and answers an empty [*wire.Tally] with its own. A [*messages.WorkerInfo] comes back once the frames that
+// Serve answers an API request, on the caller's goroutine, handing each response to send. It blocks
+// only in wait, which returns when done is closed or gives the reason why it will wait no longer.
+//
+// Logs and servers are not its business. It also takes a [*messages.Settings], which it merges and
+// commits, and answers an empty [*wire.Tally] with its own. A [*messages.WorkerInfo] comes back once the frames that
 // the worker of that name has sent so far are handled, which is how a link bounds the mailboxes.
 // After a refusal with the code for unavailable, the request may be sent again.
-func (l *Leader) Serve(request proto.Message, wait Wait, send func(proto.Message) error) error {
+func (l *Leader) Serve(request proto.Message, wait func(done <-chan struct{}) error, send func(proto.Message) error) error {
 	if l.isStopping() {
 		return unavailable(errNotLeader)
 	}

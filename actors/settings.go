@@ -51,8 +51,14 @@ func resolveSettings(stored *messages.Settings) settings {
 	return s
 }
 
-// MergeSettings gives stored with what given sets, or refuses settings that cannot work.
-func MergeSettings(stored, given *messages.Settings) (*messages.Settings, error) {
+// CheckSettings refuses settings with which a new cluster cannot work.
+func CheckSettings(settings *messages.Settings) error {
+	_, err := mergeSettings(nil, settings)
+	return err
+}
+
+// mergeSettings gives stored with what given sets, or refuses settings that cannot work.
+func mergeSettings(stored, given *messages.Settings) (*messages.Settings, error) {
 	// Unlike proto.Merge, this replaces a duration whole.
 	pick := func(get func(*messages.Settings) *durationpb.Duration) *durationpb.Duration {
 		return cmp.Or(get(given), get(stored))

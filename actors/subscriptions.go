@@ -33,9 +33,7 @@ type feed struct {
 	observer    *actor.PID
 	subscribers map[string]bool
 	end         context.CancelFunc
-	// flowing closes when the first response has come, or the stream has ended with err.
-	flowing chan struct{}
-	err     error
+	flow        *flow
 }
 
 // NewSubscriptions makes subscriptions that last until ctx, which carries a [Host], ends.
@@ -46,51 +44,28 @@ func NewSubscriptions(ctx context.Context, rt Runtime, client messages.Client) *
 // Cancellation has a [*messages.Cancelled] sent to subscriber, once, when the workflow is cancelled,
 // or at once if it has been. The subscription ends with the workflow.
 func (s *Subscriptions) Cancellation(workflow int64, subscriber *actor.PID) (stop func(), err error) {
-	return s.subscribe(feedKey{workflow: workflow}, subscriber, func(ctx context.Context, f *feed, flowing func()) error {
-		cancelled, err := AwaitCancellation(ctx, s.client, workflow, flowing)
-		if cancelled != nil {
-			s.rt.System.Root.Send(f.observer, publish{cancelled})
-		}
-		return err
+	return s.subscribe(feedKey{workflow: workflow}, subscriber, func(observer *actor.PID) stream {
+		return cancellationOf(s.client, workflow, func(cancelled *messages.Cancelled) {
+			s.rt.System.Root.Send(observer, publish{cancelled})
+		})
 	})
-}
-
-// AwaitCancellation gives a workflow's cancellation, or nil if it ends without one. It calls
-// watching each time that it has looked.
-func AwaitCancellation(ctx context.Context, client messages.Client, workflow int64, watching func()) (cancelled *messages.Cancelled, err error) {
-	found := errors.New("found")
-	err = messages.Stream(ctx, client, &messages.WatchRequest{Workflow: &messages.WorkflowRef{Id: workflow}}, func(r *messages.WatchResponse) error {
-		if watching(); r.Status.GetCancelledAt() == nil {
-			return nil
-		}
-		cancelled = &messages.Cancelled{Workflow: workflow, At: r.Status.CancelledAt, Reason: r.Status.Reason}
-		return found
-	})
-	if cancelled != nil {
-		return cancelled, nil
-	}
-	return nil, err
 }
 
 // Events has each [*messages.JobEvent] and [*messages.WorkerEvent] from now on sent to subscriber.
 func (s *Subscriptions) Events(subscriber *actor.PID) (stop func(), err error) {
-	return s.subscribe(feedKey{subscriber: subscriber.GetId()}, subscriber, func(ctx context.Context, _ *feed, flowing func()) error {
-		return messages.Stream(ctx, s.client, &messages.EventsRequest{}, func(events *messages.EventsResponse) error {
-			flowing()
+	return s.subscribe(feedKey{subscriber: subscriber.GetId()}, subscriber, func(*actor.PID) stream {
+		return eventsOf(s.client, func(events *messages.EventsResponse) {
 			for _, event := range events.Workers {
 				s.rt.System.Root.Send(subscriber, event)
 			}
 			for _, event := range events.Jobs {
 				s.rt.System.Root.Send(subscriber, event)
 			}
-			return ctx.Err()
 		})
 	})
 }
 
-type stream func(ctx context.Context, f *feed, flowing func()) error
-
-func (s *Subscriptions) subscribe(key feedKey, subscriber *actor.PID, follow stream) (stop func(), err error) {
+func (s *Subscriptions) subscribe(key feedKey, subscriber *actor.PID, streamFor func(observer *actor.PID) stream) (stop func(), err error) {
 	if subscriber == nil {
 		return nil, errors.New("the subscriber is nil")
 	}
@@ -100,33 +75,24 @@ func (s *Subscriptions) subscribe(key feedKey, subscriber *actor.PID, follow str
 	s.mu.Lock()
 	f := s.feeds[key]
 	if f == nil {
-		f = s.open(key, follow)
+		f = s.open(key, streamFor)
 	}
 	f.subscribers[subscriber.Id] = true
 	s.rt.System.Root.Send(f.observer, subscribe{subscriber})
 	s.mu.Unlock()
-	if err := HostOf(s.ctx).Await(s.ctx, f.flowing); err != nil {
+	if err := f.flow.await(s.ctx); err != nil {
 		return nil, err
-	}
-	if f.err != nil {
-		return nil, f.err
 	}
 	return func() { s.drop(f, subscriber) }, nil
 }
 
-func (s *Subscriptions) open(key feedKey, follow stream) *feed {
+func (s *Subscriptions) open(key feedKey, streamFor func(observer *actor.PID) stream) *feed {
 	ctx, end := context.WithCancel(s.ctx)
-	f := &feed{key: key, subscribers: map[string]bool{}, end: end, flowing: make(chan struct{})}
+	f := &feed{key: key, subscribers: map[string]bool{}, end: end}
 	observer := &cancellationObserver{Runtime: s.rt, workflow: key.workflow, died: func(pid *actor.PID) { s.drop(f, pid) }}
 	f.observer, s.feeds[key] = s.rt.spawnRoot("observer", func() actor.Actor { return observer }), f
-	HostOf(ctx).Go(func() {
-		var once sync.Once
-		err := follow(ctx, f, func() { once.Do(func() { close(f.flowing) }) })
-		once.Do(func() {
-			f.err = err
-			close(f.flowing)
-		})
-		if err != nil && ctx.Err() == nil && f.err == nil {
+	f.flow = streamFor(f.observer).start(ctx, func(err error) {
+		if err != nil && ctx.Err() == nil {
 			s.rt.Logger.Warn("a subscription has ended", "workflow", key.workflow, "error", err)
 		}
 		s.mu.Lock()

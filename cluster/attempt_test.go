@@ -74,6 +74,13 @@ func TestInsideAFunction(t *testing.T) {
 			require.NoError(w, future.Retry(w.ctx))
 			require.Equal(w, 3, resultOf(w, future)[2].Number)
 		},
+		"a retry by hand can change the needs": func(w world) {
+			future := started(w, halve, 8, cluster.CPUs(64))
+			require.NoError(w, future.Cancel(w.ctx, "too large"))
+			w.refused(future.Retry(w.ctx, cluster.Retries(1)), messages.Refusal_CODE_INVALID, "Retry takes only CPUs")
+			require.NoError(w, future.Retry(w.ctx, cluster.CPUs(2)))
+			require.Equal(w, 4, resultOf(w, future))
+		},
 		"a permanent error uses no retries": func(w world) {
 			for how, words := range map[string]string{"permanent": "wrapped: hopeless", "checkpoint": "cannot be encoded"} {
 				future := started(w, misbehave, how, cluster.Retries(5))

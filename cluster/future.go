@@ -38,9 +38,13 @@ func (r *Run) Cancel(ctx context.Context, reason string) error {
 	return err
 }
 
-// Retry runs the failed and cancelled jobs again, and what was skipped for them. Wait again for the outcome.
-func (r *Run) Retry(ctx context.Context) error {
-	_, err := messages.Call(ctx, r.client, &messages.RetryRequest{Workflow: r.ref()})
+// Retry runs the failed and cancelled jobs again, and what was skipped for them. [CPUs], [Memory],
+// [GPUs] and [Where] change the needs of their steps. Wait again for the outcome.
+func (r *Run) Retry(ctx context.Context, needs ...Option) error {
+	changed, err := needsOf("Retry", needs)
+	if err == nil {
+		_, err = messages.Call(ctx, r.client, &messages.RetryRequest{Workflow: r.ref(), Needs: changed})
+	}
 	return err
 }
 

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/muster/muster/messages"
@@ -20,6 +19,7 @@ type Option struct {
 	uses []AnyStep
 	// commandOnly says that it means nothing to a function.
 	commandOnly bool
+	isNeed      bool
 	err         error
 }
 
@@ -31,7 +31,7 @@ func forCommands(o Option) Option {
 }
 
 func needOption(name string, set func(*messages.Needs)) Option {
-	return stepOption(name, func(s *messages.Step) { set(ensure(&s.Needs)) })
+	return Option{name: name, isNeed: true, step: func(s *messages.Step) { set(ensure(&s.Needs)) }}
 }
 
 func gangOption(name string, set func(*messages.Gang)) Option {
@@ -202,16 +202,23 @@ func Gang(size int) Option {
 
 // Master gives a gang's master needs of its own, from [CPUs], [Memory], [GPUs] and [Where].
 func Master(needs ...Option) Option {
-	var master messages.Step
-	for _, need := range needs {
-		if need.step != nil && need.uses == nil {
-			need.step(&master)
-		}
-		if !proto.Equal(&master, &messages.Step{Needs: master.Needs}) || master.Needs == nil || need.step == nil {
-			return Option{err: invalid("Master takes only CPUs, Memory, GPUs and Where")}
-		}
+	master, err := needsOf("Master", needs)
+	if err != nil {
+		return Option{err: err}
 	}
-	return gangOption("Master", func(g *messages.Gang) { g.Master = &messages.Candidate{Needs: master.Needs} })
+	return gangOption("Master", func(g *messages.Gang) { g.Master = &messages.Candidate{Needs: master} })
+}
+
+// needsOf refuses, in the name of taker, an option that sets anything but needs.
+func needsOf(taker string, options []Option) (*messages.Needs, error) {
+	var step messages.Step
+	for _, option := range options {
+		if !option.isNeed {
+			return nil, invalid("%s takes only CPUs, Memory, GPUs and Where", taker)
+		}
+		option.step(&step)
+	}
+	return step.Needs, nil
 }
 
 // AllowedFailures fails a gang that loses more than n members at once. By default any number may be lost.

@@ -59,7 +59,7 @@ func (s *Sim) Cluster(options ...Option) *Pool {
 	for _, option := range options {
 		option(&p.setup)
 	}
-	if _, err := actors.MergeSettings(nil, p.settings); err != nil {
+	if err := actors.CheckSettings(p.settings); err != nil {
 		s.Fatalf("%v", err)
 	}
 	s.routine = max(s.routine, p.settings.GetHeartbeatTimeout().AsDuration(), p.settings.GetProraterInterval().AsDuration())

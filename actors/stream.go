@@ -1,0 +1,90 @@
+package actors
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/muster/muster/messages"
+)
+
+// OnCancel calls f in the background when a workflow is cancelled, or at once if it has been. The
+// context carries a [Host].
+func OnCancel(ctx context.Context, from messages.Client, workflow int64, f func(*messages.Cancelled)) (stop func(), err error) {
+	return cancellationOf(from, workflow, f).follow(ctx)
+}
+
+// OnEvents calls f in the background with each batch of events from now on. The context carries a [Host].
+func OnEvents(ctx context.Context, from messages.Client, f func(*messages.EventsResponse)) (stop func(), err error) {
+	return eventsOf(from, f).follow(ctx)
+}
+
+// stream brings news from the cluster. It calls flowing at each response.
+type stream func(ctx context.Context, flowing func()) error
+
+func cancellationOf(client messages.Client, workflow int64, f func(*messages.Cancelled)) stream {
+	return func(ctx context.Context, flowing func()) error {
+		var status *messages.WorkflowStatus
+		err := messages.Stream(ctx, client, &messages.WatchRequest{Workflow: &messages.WorkflowRef{Id: workflow}}, func(r *messages.WatchResponse) error {
+			flowing()
+			if status = r.Status; status.GetCancelledAt() != nil {
+				return errors.New("nothing more is needed")
+			}
+			return nil
+		})
+		if status.GetCancelledAt() == nil || ctx.Err() != nil {
+			return err
+		}
+		f(&messages.Cancelled{Workflow: workflow, At: status.CancelledAt, Reason: status.Reason})
+		return nil
+	}
+}
+
+func eventsOf(client messages.Client, f func(*messages.EventsResponse)) stream {
+	return func(ctx context.Context, flowing func()) error {
+		return messages.Stream(ctx, client, &messages.EventsRequest{}, func(events *messages.EventsResponse) error {
+			if flowing(); len(events.Jobs)+len(events.Workers) > 0 && ctx.Err() == nil {
+				f(events)
+			}
+			return ctx.Err()
+		})
+	}
+}
+
+// follow runs the stream in the background until stop, and returns once it is flowing or has failed.
+func (s stream) follow(parent context.Context) (stop func(), err error) {
+	ctx, stop := context.WithCancel(parent)
+	if err := s.start(ctx, func(error) { stop() }).await(parent); err != nil {
+		return nil, err
+	}
+	return stop, nil
+}
+
+// flow is a stream that has been started.
+type flow struct {
+	// flowing closes when the first response has come, or the stream has ended before that with err.
+	flowing chan struct{}
+	err     error
+}
+
+// start runs the stream in the background. ended is given an error that came too late for the flow.
+func (s stream) start(ctx context.Context, ended func(late error)) *flow {
+	f := &flow{flowing: make(chan struct{})}
+	HostOf(ctx).Go(func() {
+		var once sync.Once
+		err := s(ctx, func() { once.Do(func() { close(f.flowing) }) })
+		once.Do(func() {
+			f.err, err = err, nil
+			close(f.flowing)
+		})
+		ended(err)
+	})
+	return f
+}
+
+func (f *flow) await(ctx context.Context) error {
+	if err := HostOf(ctx).Await(ctx, f.flowing); err != nil {
+		return err
+	}
+	return f.err
+}
