@@ -38,8 +38,11 @@ type directory struct {
 	serverID   string
 }
 
+// Path is the folder of a data directory that holds the store's files.
+func Path(root string) string { return filepath.Join(root, folderName) }
+
 func newDirectory(root string, flag int) *directory {
-	d := &directory{root: root, path: filepath.Join(root, folderName)}
+	d := &directory{root: root, path: Path(root)}
 	d.lock = flock.New(d.file(lockName), flock.SetFlag(flag), flock.SetPermissions(disk.FileMode))
 	return d
 }
@@ -133,7 +136,7 @@ func (d *directory) readFormat() error {
 		return fmt.Errorf("%s was %w (format %d; this one reads up to %d); upgrade Muster to open it",
 			d.root, ErrNewerFormat, version, formatVersion)
 	}
-	if err != nil || version < 1 {
+	if err != nil || version < 1 || !strings.HasSuffix(string(text), "\n") {
 		return disk.Damaged(d.file(formatName), errors.New("not a format line"))
 	}
 	return nil
@@ -175,5 +178,5 @@ func withWayOut(root string, err error) error {
 		return err
 	}
 	return fmt.Errorf("%w; move %s away, then restore a backup, join the cluster again or start afresh",
-		err, filepath.Join(root, folderName))
+		err, Path(root))
 }

@@ -14,7 +14,7 @@ func (s *Store) DiskError() error {
 	return s.table.Stalled()
 }
 
-// watchDisk notices room even while nothing is committed.
+// watchDisk notices room even while nothing is committed, and keeps the log's note of its end current.
 func (s *Store) watchDisk() {
 	ticker := time.NewTicker(diskPoll)
 	defer ticker.Stop()
@@ -24,7 +24,7 @@ func (s *Store) watchDisk() {
 		case <-s.closing:
 			return
 		}
-		if s.log.Err() != nil {
+		if s.log.NoteEnd(); s.log.Err() != nil {
 			_ = s.log.Recover() // Err goes on saying why.
 		}
 		err := s.DiskError()

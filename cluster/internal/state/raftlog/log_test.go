@@ -117,3 +117,20 @@ func TestATermThatCannotBeWrittenHoldsUpVotesAndEntries(t *testing.T) {
 	require.Error(t, l.StoreLog(entry(1, 2)))
 	require.ErrorIs(t, l.Close(), os.ErrClosed)
 }
+
+func TestALastSegmentThatIsCutShortAfterACrashIsRefused(t *testing.T) {
+	l := create(t, 1<<20)
+	require.NoError(t, l.StoreLog(entry(1, 1)))
+	require.NoError(t, l.StoreLog(entry(2, 1)))
+	l.NoteEnd()
+	require.NoError(t, l.DropFrom(2))
+	l = crash(t, l)
+	requireBounds(t, l, 1, 1)
+
+	require.NoError(t, l.StoreLog(entry(2, 2)))
+	l.NoteEnd()
+	require.NoError(t, l.tail().file.Truncate(l.tail().offsets[1]))
+	require.NoError(t, l.closeFiles())
+	_, err := Open(l.dir, l.options)
+	require.ErrorIs(t, err, disk.ErrDamaged)
+}

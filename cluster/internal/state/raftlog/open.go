@@ -137,6 +137,23 @@ func (l *Log) prepareToWrite() (err error) {
 	return nil
 }
 
+// NoteEnd records how far the log reaches, so that a last segment that is found cut short after a crash is not taken
+// for a torn append. The entries are safe without the note, so it is not synced, and a failure is ignored.
+func (l *Log) NoteEnd() {
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	_, last := l.Bounds()
+	c := l.control
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if next := c.data; next.reached < last && c.failure.Load() == nil {
+		next.reached = last
+		if _, err := c.file.WriteAt(next.encode(), 0); err == nil {
+			c.data = next
+		}
+	}
+}
+
 // Close notes how far the log reaches, so that even the loss of its last entry would be noticed.
 func (l *Log) Close() error {
 	l.writing.Lock()
