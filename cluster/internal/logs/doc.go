@@ -1,6 +1,8 @@
 // Package logs keeps the output of jobs on one server's disk. It is not replicated, so after a change
 // of leader a server may hold only parts of an attempt's output.
 //
+// Output never takes the last of the disk, which is left to the state.
+//
 // # Format
 //
 // The folder "logs" of the data directory appears with the first output. It may hold other files.

@@ -8,6 +8,8 @@ import (
 	"os"
 	"slices"
 
+	"github.com/hashicorp/go-hclog"
+
 	"github.com/muster/muster/cluster/internal/state/disk"
 )
 
@@ -25,7 +27,7 @@ type logFile struct {
 	size  int64
 }
 
-func openLogFile(path, indexPath string, flag int) (*logFile, error) {
+func openLogFile(path, indexPath string, flag int, logger hclog.Logger) (*logFile, error) {
 	file, err := os.OpenFile(path, flag, disk.FileMode)
 	if err != nil {
 		return nil, err
@@ -37,7 +39,8 @@ func openLogFile(path, indexPath string, flag int) (*logFile, error) {
 		err = f.scan(info.Size())
 	}
 	if err == nil && f.size < info.Size() && !f.index.readOnly {
-		err = file.Truncate(f.size) // The tail was torn.
+		logger.Warn("dropping the end of a log, which is torn or damaged", "file", path, "from", f.size, "bytes", info.Size()-f.size)
+		err = file.Truncate(f.size)
 	}
 	if err != nil {
 		return nil, errors.Join(err, f.index.close(), file.Close())

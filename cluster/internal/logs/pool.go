@@ -146,5 +146,5 @@ func (s *Store) openFile(workflow int64, create bool) (*logFile, error) {
 			return nil, err
 		}
 	}
-	return openLogFile(s.path(workflow, logSuffix), s.path(workflow, indexSuffix), flag)
+	return openLogFile(s.path(workflow, logSuffix), s.path(workflow, indexSuffix), flag, s.logger)
 }

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/hashicorp/go-hclog"
+
+	"github.com/muster/muster/cluster/internal/state/disk"
 )
 
 const (
@@ -44,6 +46,8 @@ type Store struct {
 	logger   hclog.Logger
 	pool     pool
 	syncer   syncer
+	room     room
+	refusals refusals
 }
 
 // Open gives the store in the folder "logs" of the data directory dir, and touches no file. The caller
@@ -61,6 +65,7 @@ func Open(dir string, cfg Config) (*Store, error) {
 	}
 	s.pool.slots = map[int64]*slot{}
 	s.syncer.logger = s.logger
+	s.room.space = func() (disk.Space, bool) { return disk.SpaceOf(dir) }
 	return s, nil
 }
 
@@ -72,6 +77,9 @@ func OpenReadOnly(dir string) (*Store, error) {
 	}
 	return s, err
 }
+
+// Path is the folder that holds the store's files.
+func (s *Store) Path() string { return s.dir }
 
 func fileName(workflow int64, suffix string) string {
 	return filePrefix + strconv.FormatInt(workflow, 10) + suffix
@@ -93,9 +101,23 @@ func (s *Store) Append(workflow int64, attempt uint64, offset int64, stderr bool
 	case len(data) == 0:
 		return nil
 	}
+	err := s.append(workflow, attempt, Piece{Offset: offset, Stderr: stderr, Data: data})
+	if err != nil {
+		s.refusals.note(attempt, err)
+	}
+	return err
+}
+
+func (s *Store) append(workflow int64, attempt uint64, piece Piece) error {
+	// What lies past the limit is dropped, and needs no room.
+	if piece.Offset < s.limit {
+		if err := s.room.take(len(piece.Data)); err != nil {
+			return &os.PathError{Op: "write", Path: s.path(workflow, logSuffix), Err: err}
+		}
+	}
 	return s.use(workflow, true, func(f *logFile) error {
 		size := f.size
-		err := f.add(attempt, Piece{Offset: offset, Stderr: stderr, Data: data}, s.limit)
+		err := f.add(attempt, piece, s.limit)
 		if f.size != size {
 			s.syncer.mark(f.file.Name())
 		}

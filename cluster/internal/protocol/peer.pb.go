@@ -69,7 +69,9 @@ type Roster struct {
 	// The address of the leader, if it knows one.
 	Leader string `protobuf:"bytes,3,opt,name=leader" json:"leader,omitempty"`
 	// Only in the answer to a probe.
-	Rotations     *Rotations `protobuf:"bytes,4,opt,name=rotations" json:"rotations,omitempty"`
+	Rotations *Rotations `protobuf:"bytes,4,opt,name=rotations" json:"rotations,omitempty"`
+	// Why the server that speaks cannot store its state, if it cannot. Only in the answer to a probe.
+	DiskError     string `protobuf:"bytes,5,opt,name=disk_error,json=diskError" json:"disk_error,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -130,6 +132,13 @@ func (x *Roster) GetRotations() *Rotations {
 		return x.Rotations
 	}
 	return nil
+}
+
+func (x *Roster) GetDiskError() string {
+	if x != nil {
+		return x.DiskError
+	}
+	return ""
 }
 
 // Member is a server in the raft configuration.
@@ -937,12 +946,14 @@ var File_muster_v1_peer_proto protoreflect.FileDescriptor
 const file_muster_v1_peer_proto_rawDesc = "" +
 	"\n" +
 	"\x14muster/v1/peer.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14muster/v1/link.proto\x1a\x16muster/v1/status.proto\"\x0f\n" +
-	"\rFollowRequest\"\x95\x01\n" +
+	"\rFollowRequest\"\xb4\x01\n" +
 	"\x06Roster\x12+\n" +
 	"\amembers\x18\x01 \x03(\v2\x11.muster.v1.MemberR\amembers\x12\x12\n" +
 	"\x04self\x18\x02 \x01(\tR\x04self\x12\x16\n" +
 	"\x06leader\x18\x03 \x01(\tR\x06leader\x122\n" +
-	"\trotations\x18\x04 \x01(\v2\x14.muster.v1.RotationsR\trotations\"H\n" +
+	"\trotations\x18\x04 \x01(\v2\x14.muster.v1.RotationsR\trotations\x12\x1d\n" +
+	"\n" +
+	"disk_error\x18\x05 \x01(\tR\tdiskError\"H\n" +
 	"\x06Member\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x14\n" +

@@ -27,15 +27,17 @@ type stoppedClock struct{}
 func (stoppedClock) Now() time.Time                     { return time.Now() }
 func (stoppedClock) After(time.Duration, func()) func() { return func() {} }
 
-func openPrivate(t *testing.T) *Server {
+func privateConfig(t *testing.T) Config {
 	logger := hclog.NewNullLogger()
 	rt := actors.Runtime{System: actors.NewSystem(logger), Clock: stoppedClock{}, Logger: logger}
-	s, err := Open(t.Context(), Config{Dir: t.TempDir(), Runtime: rt})
+	t.Cleanup(rt.System.Shutdown)
+	return Config{Dir: t.TempDir(), Runtime: rt}
+}
+
+func openPrivate(t *testing.T) *Server {
+	s, err := Open(t.Context(), privateConfig(t))
 	require.NoError(t, err)
-	t.Cleanup(func() {
-		require.NoError(t, s.Close())
-		rt.System.Shutdown()
-	})
+	t.Cleanup(func() { require.NoError(t, s.Close()) })
 	return s
 }
 

@@ -75,6 +75,20 @@ func (s *Server) checkDirectory(hadKeys bool) error {
 	return nil
 }
 
+// checkLogs refuses to start a new cluster beside an earlier one's logs. It would use their ids again, and show their
+// output as that of its own jobs.
+func (s *Server) checkLogs() error {
+	dir := s.config.Dir
+	if s.config.Join != nil || state.CheckEmpty(dir) != nil {
+		return nil
+	}
+	if workflows, _ := s.logs.Workflows(); len(workflows) > 0 {
+		return fmt.Errorf("%s is missing, though jobs have run there; restore a backup, join the cluster with a server token, "+
+			"or move %s away to start afresh", state.Path(dir), s.logs.Path())
+	}
+	return nil
+}
+
 func (s *Server) enrol(ctx context.Context, token credentials.Token) (keys *credentials.Keys, err error) {
 	book, err := rpc.NewBook(token.Addresses)
 	if err != nil {

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,12 +21,13 @@ type logSource func(ctx context.Context, request *protocol.ReadPiecesRequest, vi
 
 func localPieces(store *logs.Store) logSource {
 	return func(ctx context.Context, request *protocol.ReadPiecesRequest, visit func(*protocol.LogPiece) error) error {
-		return store.Read(request.GetWorkflow(), request.GetAttempt(), request.GetOffset(), func(piece logs.Piece) error {
+		err := store.Read(request.GetWorkflow(), request.GetAttempt(), request.GetOffset(), func(piece logs.Piece) error {
 			if err := ctx.Err(); err != nil {
 				return err
 			}
 			return visit(&protocol.LogPiece{Offset: piece.Offset, Stderr: piece.Stderr, Data: piece.Data, Cut: piece.Cut})
 		})
+		return cmp.Or(err, store.Refused(request.GetAttempt()))
 	}
 }
 

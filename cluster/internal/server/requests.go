@@ -39,6 +39,9 @@ func (s *Server) serve(ctx context.Context, request proto.Message, send func(pro
 	case *protocol.ProbeRequest:
 		roster := proto.CloneOf(s.standing.Load().Roster)
 		roster.Rotations = s.ring.Keys().Rotations()
+		if err := s.store.DiskError(); err != nil {
+			roster.DiskError = err.Error()
+		}
 		return send(roster)
 	case *protocol.ReadPiecesRequest:
 		return localPieces(s.logs)(ctx, request, func(piece *protocol.LogPiece) error { return send(piece) })

@@ -66,6 +66,7 @@ type Server struct {
 
 	standing atomic.Pointer[standing]
 	removed  chan struct{}
+	disks    atomic.Pointer[diskVerdict]
 
 	// life ends as soon as Close is called.
 	life       context.Context
@@ -89,11 +90,13 @@ func Open(ctx context.Context, config Config) (*Server, error) {
 		return nil, errors.Join(err, s.Close())
 	}
 	s.announce(nil)
+	s.judgeDisks(nil)
 	s.background.Go(s.followTerms)
 	s.background.Go(s.sweepLogs)
 	if s.port != nil {
 		s.readRotations()
 		s.background.Go(s.followRotations)
+		s.background.Go(s.watchDisks)
 		s.port.serve(rpc.NewHandler(s.admit, s.serve, s.acceptor.Handler()))
 	}
 	if s.metrics != nil {
@@ -113,6 +116,9 @@ func (s *Server) open(ctx context.Context) (err error) {
 		if err := backup.Restore(ctx, config.Restore, config.Dir, s.logger); err != nil {
 			return err
 		}
+	}
+	if err := s.checkLogs(); err != nil {
+		return err
 	}
 	if config.Listen != "" {
 		return s.openWithPort(ctx)
@@ -174,7 +180,7 @@ func (s *Server) Close() (err error) {
 	return err
 }
 
-// handOver spares the cluster the wait for an election. It asks only a server that answers.
+// handOver spares the cluster the wait for an election. It asks only a server that answers and has room.
 func (s *Server) handOver() {
 	if s.port == nil || s.store.Leader() != s.Address() {
 		return
@@ -182,7 +188,7 @@ func (s *Server) handOver() {
 	ctx, cancel := context.WithTimeout(context.Background(), handOverTimeout)
 	defer cancel()
 	for server, roster := range s.probeOthers(ctx) {
-		if roster != nil && server.Voter {
+		if roster != nil && server.Voter && roster.GetDiskError() == "" {
 			if err := s.store.TransferLeadership(ctx, server); err != nil {
 				s.logger.Debug("leadership was not transferred", "to", server.Address, "error", err)
 			}

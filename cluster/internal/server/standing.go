@@ -51,7 +51,7 @@ func (s *Server) lead(term state.Term) {
 		s.logger.Info("this server leads", "term", term.Number)
 	}
 
-	current := &link.Term{Life: life, PID: leader.PID(), Serve: serveWith(leader)}
+	current := &link.Term{Life: life, PID: leader.PID(), Serve: s.serveWith(leader)}
 	for life.Err() == nil {
 		changed := s.store.Changed()
 		s.announce(current)
@@ -65,12 +65,15 @@ func (s *Server) lead(term state.Term) {
 	<-leader.Stop()
 }
 
-func serveWith(leader *actors.Leader) func(context.Context, proto.Message, func(proto.Message) error) error {
+func (s *Server) serveWith(leader *actors.Leader) func(context.Context, proto.Message, func(proto.Message) error) error {
 	return func(ctx context.Context, request proto.Message, send func(proto.Message) error) error {
 		wait := func(done <-chan struct{}) error {
+			disks := s.disks.Load().waits
 			select {
 			case <-done:
 				return nil
+			case <-disks.Done():
+				return context.Cause(disks)
 			case <-ctx.Done():
 				return ctx.Err()
 			}

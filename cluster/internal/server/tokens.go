@@ -105,7 +105,7 @@ func (s *Server) rotate(ctx context.Context, request *messages.RotateTokenReques
 
 // commit stores writes of the server's own in the term that it leads. With none, it shows that the server still leads.
 func (s *Server) commit(ctx context.Context, writes ...*wire.Write) error {
-	done := make(chan error, 1)
+	done, disks := make(chan error, 1), s.disks.Load().waits
 	s.store.Commit(&wire.Batch{Term: s.term.Load(), Writes: writes}, func(err error) { done <- err })
 	select {
 	case err := <-done:
@@ -113,6 +113,8 @@ func (s *Server) commit(ctx context.Context, writes ...*wire.Write) error {
 			return unavailable("%v", err)
 		}
 		return nil
+	case <-disks.Done():
+		return context.Cause(disks)
 	case <-ctx.Done():
 		return ctx.Err()
 	}

@@ -1,0 +1,24 @@
+//go:build linux || darwin
+
+package disk
+
+import (
+	"os"
+	"syscall"
+)
+
+// SpaceOf measures the file system that holds path, if it can.
+func SpaceOf(path string) (space Space, known bool) {
+	var stat syscall.Statfs_t
+	if syscall.Statfs(path, &stat) != nil {
+		return Space{}, false
+	}
+	free := stat.Bavail
+	if os.Geteuid() == 0 {
+		free = stat.Bfree
+	}
+	block := uint64(stat.Bsize)
+	space = Space{Free: int64(free * block), Total: int64(stat.Blocks * block)}
+	// Some file systems have no size, and give zero or the largest number.
+	return space, space.Total > 0 && space.Free >= 0
+}
