@@ -78,11 +78,10 @@ func runIsolated(t *testing.T) {
 	dir, err := os.MkdirTemp("", "muster-campaign-")
 	require.NoError(t, err)
 	require.NoError(t, os.Mkdir(filepath.Join(dir, "locks"), 0o700))
-	output, err := exec.Command("go", "build", "-o", filepath.Join(dir, "muster"), "../..").CombinedOutput()
-	require.NoError(t, err, "%s", output)
+	require.NoError(t, os.Link(binary, filepath.Join(dir, "muster")))
 	command := exec.Command(os.Args[0], "-test.v", "-test.run", "^"+t.Name()+"$")
 	command.Env, command.SysProcAttr = append(os.Environ(), "MUSTER_CAMPAIGN_DIR="+dir), &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET}
-	output, err = command.CombinedOutput()
+	output, err := command.CombinedOutput()
 	t.Logf("%s", output)
 	require.NoError(t, err, "the logs, the faults and the jobs' diary are in %s", dir)
 	require.NoError(t, os.RemoveAll(dir))

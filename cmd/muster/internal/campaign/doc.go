@@ -1,8 +1,9 @@
-// Package campaign has only a test, which runs a cluster of real processes in network namespaces,
-// under load and random faults, and then checks what clients were told and what jobs really did
-// against Muster's promises. It needs Linux, root, iproute2, nftables and flock:
+// Package campaign has only tests, all of real processes. The main one runs a cluster in network
+// namespaces, under load and random faults, and then checks what clients were told and what jobs really
+// did against Muster's promises. The others fill disks, saturate the CPU, and kill a node as it starts.
+// They need Linux, root, iproute2, nftables and flock:
 //
 //	MUSTER_FAULTS=500 MUSTER_SEED=1 go test ./cmd/muster/internal/campaign -v -timeout 0
 //
-// Without MUSTER_FAULTS it is skipped. The seed repeats the faults and the load, though not the timing.
+// Without MUSTER_FAULTS they are skipped. The seed repeats the faults and the load, though not the timing.
 package campaign
