@@ -4,9 +4,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/asynkron/protoactor-go/actor"
+	"github.com/hashicorp/go-hclog"
 	"github.com/stretchr/testify/require"
 
+	"github.com/muster/muster/actors"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 	"github.com/muster/muster/testkit"
 )
 
@@ -132,4 +136,35 @@ func TestDetectorsCancelAndSurviveTheLeader(t *testing.T) {
 		s.Advance(9 * time.Minute)
 		require.Equal(s, running, s.status(byDeadline).State, "a retry starts the deadline anew")
 	}, testkit.Workers(3))
+}
+
+func TestPollingRunsFromTheFirstSubscriberToTheLast(t *testing.T) {
+	testkit.Explore(t, 5, func(sim *testkit.Sim) {
+		var observer *actor.PID
+		checks := 0
+		sim.Spawn(actor.PropsFromFunc(func(ctx actor.Context) {
+			switch ctx.Message().(type) {
+			case *actor.Started:
+				rt := actors.Runtime{System: sim.System(), Clock: sim, Logger: hclog.NewNullLogger()}
+				observer = ctx.Spawn(actor.PropsFromProducer(func() actor.Actor { return actors.NewObserver(rt, &messages.Detector{File: "/STOP"}) }))
+			case *wire.Check:
+				checks++
+			}
+		}))
+		polls := func() int {
+			sim.Settle()
+			checks = 0
+			sim.Advance(10 * time.Second)
+			return checks
+		}
+		require.Zero(sim, polls())
+		first, second := testkit.NewProbe[*messages.Cancelled](sim).PID(), testkit.NewProbe[*messages.Cancelled](sim).PID()
+		sim.Send(observer, actors.Subscribe(first))
+		sim.Send(observer, actors.Subscribe(second))
+		require.Equal(sim, 10, polls())
+		sim.Send(observer, actors.Unsubscribe(first))
+		require.Equal(sim, 10, polls())
+		sim.Stop(second)
+		require.Zero(sim, polls())
+	})
 }

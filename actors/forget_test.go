@@ -200,3 +200,26 @@ func actAtRandom(s *scene) {
 		require.NotContains(s, []messages.Refusal_Code{messages.Refusal_CODE_UNSPECIFIED, messages.Refusal_CODE_DATA_LOSS}, messages.CodeOf(err), "%v", err)
 	}
 }
+
+func TestAWorkerIsForgottenAfterThirtyDaysOffline(t *testing.T) {
+	const day = 24 * time.Hour
+	explore(t, func(s *scene) {
+		call(s, &messages.DrainRequest{Worker: "w1"})
+		s.Worker(0).Crash()
+		s.Worker(1).Shutdown()
+		s.Advance(20 * day)
+		s.RestartLeader()
+		s.Worker(1).Start()
+		s.Advance(day)
+		s.Worker(1).Crash()
+		s.Advance(8 * day)
+		require.NotNil(s, s.worker("w1"))
+		s.Advance(2 * day)
+		require.Nil(s, s.worker("w1"))
+		s.RestartLeader()
+		require.Nil(s, s.worker("w1"))
+		require.NotNil(s, s.worker("w2"), "its days count from when it last left")
+		s.Worker(0).Start()
+		s.succeeds(s.submit(batch("job", 1, time.Second)))
+	}, testkit.Workers(2), testkit.Settings(&messages.Settings{HeartbeatTimeout: dur(3 * time.Hour), HeartbeatInterval: dur(time.Hour), ProraterInterval: dur(time.Hour)}))
+}

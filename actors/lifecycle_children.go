@@ -130,7 +130,7 @@ func (m *lifecycleManager) build(ctx actor.Context, view View) error {
 	t.prorater = spawnChild(ctx, t, "prorater-", &prorater{tree: t, pool: pool, workflows: map[int64]*actor.PID{}})
 
 	c := &children{
-		tree: t, cluster: cluster, lastPulse: t.Clock.Now(),
+		tree: t, cluster: cluster, lastPulse: t.Clock.Now(), keeper: housekeeping{absent: map[string]time.Time{}},
 		workflows: map[int64]*liveWorkflow{}, members: map[string]*member{}, submitting: map[string]*submitted{}, claiming: map[string]int64{},
 	}
 	// A Job does so little with a message that it does it on its sender's goroutine.

@@ -22,7 +22,7 @@ const (
 	uploadLife = 24 * time.Hour
 )
 
-// housekeeping is the LifecycleManager's part in removing workflows. What is left to do is all in
+// housekeeping is the LifecycleManager's part in removing workflows and workers. What is left to do is all in
 // the store, so the next leader goes on with it.
 type housekeeping struct {
 	sweeper records.Sweeper
@@ -33,6 +33,8 @@ type housekeeping struct {
 	forgetting bool
 	held       []*call
 	pause      timer
+	// absent holds the workers that are offline, and until when each is remembered.
+	absent map[string]time.Time
 }
 
 type (
@@ -104,6 +106,7 @@ func (c *children) followers() map[int64]int64 {
 func (m *lifecycleManager) sweep(ctx actor.Context) {
 	c := m.children
 	h := &c.keeper
+	c.expireWorkers(ctx)
 	if h.sweeping || h.forgetting {
 		return
 	}
@@ -167,6 +170,21 @@ func (c *children) expireWorkflows(view View, writes *records.Writes) (expired i
 		return expired < sweepWorkflows
 	})
 	return expired
+}
+
+func (c *children) expireWorkers(ctx actor.Context) {
+	var names []string
+	now := c.Clock.Now()
+	for name, until := range c.keeper.absent {
+		if !now.Before(until) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	for _, name := range names {
+		delete(c.keeper.absent, name)
+		ctx.Send(c.members[name].slave, overdue{})
+	}
 }
 
 func (c *children) expireUploads(view View, writes *records.Writes) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 	"google.golang.org/protobuf/proto"
@@ -47,6 +48,8 @@ type (
 		detectors []string
 		// gone says that the Slave has nothing left to do.
 		gone bool
+		// keepUntil is set while the worker is offline.
+		keepUntil time.Time
 	}
 	pulse struct{}
 	// silent is a Slave's receive timeout. The LifecycleManager has the last word, because every
@@ -136,6 +139,9 @@ func (m *lifecycleManager) spawnSlave(ctx actor.Context, record *wire.WorkerReco
 
 func (m *lifecycleManager) noteMember(ctx actor.Context, changed memberChanged) {
 	member := m.children.members[changed.name]
+	if delete(m.children.keeper.absent, changed.name); !changed.keepUntil.IsZero() && !changed.gone {
+		m.children.keeper.absent[changed.name] = changed.keepUntil
+	}
 	if member.detectors = changed.detectors; changed.gone {
 		delete(m.children.members, changed.name)
 		ctx.Poison(member.slave)

@@ -52,7 +52,7 @@ func (l Library) Names() (functions, detectors []string) {
 	return functions, detectors
 }
 
-// Host is time and concurrency as Go code that Muster runs sees them, real or simulated. It travels
+// Host is time, chance and concurrency as Go code that Muster runs sees them, real or simulated. It travels
 // in the context. A call that waits returns the context's cause if that ends first.
 type Host interface {
 	Now() time.Time
@@ -61,6 +61,8 @@ type Host interface {
 	Await(ctx context.Context, done <-chan struct{}) error
 	// Go runs f in the background.
 	Go(f func())
+	// NewKey makes an idempotency key that nobody has used.
+	NewKey() string
 }
 
 // Post is a running function's ways to the cluster.

@@ -10,12 +10,16 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/muster/muster/actors/internal/placement"
 	"github.com/muster/muster/actors/internal/records"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
+
+// absenceLimit is how long a worker that is offline is remembered.
+const absenceLimit = 30 * 24 * time.Hour
 
 // internal marks a message that is not from the worker, and so does not reset its Slave's timeout.
 type internal struct{}
@@ -42,6 +46,8 @@ type (
 	}
 	// dismiss says that the worker will never be back.
 	dismiss struct{ internal }
+	// overdue says that the worker has been offline for absenceLimit, unless it has come back since.
+	overdue struct{ internal }
 	drain   struct {
 		internal
 		call *call
@@ -114,6 +120,10 @@ func (s *slave) Receive(ctx actor.Context) {
 	case dismiss:
 		s.record.Info = &messages.WorkerInfo{Name: s.name(), Ephemeral: true}
 		s.goOffline(ctx, "its node stopped")
+	case overdue:
+		if s.record.Offline {
+			s.goOffline(ctx, "it stayed away")
+		}
 	case drain:
 		s.drain(ctx, message)
 	case catchUp:
@@ -299,6 +309,10 @@ func (s *slave) goOffline(ctx actor.Context, cause string) {
 	ctx.CancelReceiveTimeout()
 	was, peer := s.record.Offline, s.peer
 	s.record.Offline, s.peer, s.welcomed, s.suspected, s.strays = true, nil, false, false, nil
+	now := s.tree.Clock.Now()
+	if !was {
+		s.record.OfflineAt = timestamppb.New(now)
+	}
 	if s.record.Info.Slots > 0 {
 		s.announce(ctx)
 	}
@@ -306,8 +320,9 @@ func (s *slave) goOffline(ctx actor.Context, cause string) {
 	for _, h := range s.live() {
 		s.lose(ctx, h, fmt.Sprintf("worker %q went offline: %s", s.name(), cause))
 	}
+	until := s.record.OfflineAt.AsTime().Add(absenceLimit)
 	// An exclusive attempt may outlive its worker's record, and its next leader must wait for its lease too.
-	s.gone = s.record.Info.Ephemeral && !s.holdsLease()
+	s.gone = (s.record.Info.Ephemeral || !now.Before(until)) && !s.holdsLease()
 	if !was {
 		s.tree.Logger.Info("a worker went offline", "worker", s.name(), "cause", cause)
 	}
@@ -320,7 +335,7 @@ func (s *slave) goOffline(ctx actor.Context, cause string) {
 	if s.gone {
 		ctx.Send(s.tree.prorater, workerGone{s.name()})
 	}
-	ctx.Send(ctx.Parent(), memberChanged{name: s.name(), gone: s.gone})
+	ctx.Send(ctx.Parent(), memberChanged{name: s.name(), gone: s.gone, keepUntil: until})
 }
 
 func (s *slave) drain(ctx actor.Context, d drain) {

@@ -16,7 +16,7 @@ type Client = messages.Client
 // Submit returns once the workflow is committed. A request that has no key is given a random one, so that no retry makes
 // a second workflow, and sends large tables of items ahead in pieces. It does not change the request.
 func Submit(ctx context.Context, to Client, request *messages.SubmitRequest) (*messages.SubmitResponse, error) {
-	return client.Submit(ctx, to, request)
+	return client.Submit(ctx, to, request, hostOf(ctx).NewKey)
 }
 
 // Watch hands receive a workflow's status, now and after changes, until the workflow has ended or receive fails.

@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/big"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -15,6 +16,7 @@ import (
 
 	"github.com/muster/muster/cluster"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/testkit"
 )
 
 var (
@@ -159,4 +161,18 @@ func TestBadFuncsAreRefused(t *testing.T) {
 		err = cluster.Work(testContext(t), cluster.WorkerConfig{Token: server.token(t, "worker"), Funcs: funcs})
 		requireRefusal(t, err, messages.Refusal_CODE_INVALID, words)
 	}
+}
+
+func TestASimulatedSubmitOfManyInputsDrawsNoRandomKey(t *testing.T) {
+	echo, keys := identity[string]("echo"), map[string]bool{}
+	for range 2 {
+		require.NoError(t, testkit.Run(1, func(sim *testkit.Sim) {
+			batch, err := echo.Map(sim.Context(), sim.Cluster(), slices.Repeat([]string{strings.Repeat("x", 500)}, 1000))
+			require.NoError(sim, err)
+			status, err := batch.Status(sim.Context())
+			require.NoError(sim, err)
+			keys[status.Key] = true
+		}))
+	}
+	require.Len(t, keys, 1)
 }

@@ -122,6 +122,11 @@ func (h *host) Now() time.Time {
 	return h.sim.Now()
 }
 
+func (h *host) NewKey() string {
+	h.task.checkTurn()
+	return h.sim.newKey()
+}
+
 func (h *host) Go(f func()) {
 	h.task.checkTurn()
 	h.sim.Go(f)

@@ -23,16 +23,16 @@ const retryPause = 100 * time.Millisecond
 type Pool struct {
 	sim *Sim
 	setup
-	data                         data
-	leader                       *leader
-	deposed                      []*leader
-	term                         uint64
-	workers                      []*Worker
-	promises                     promises
-	files                        map[string]bool
-	logs                         map[uint64][]*messages.ReadLogResponse
-	subscriptions                *actors.Subscriptions
-	keys, ports, commits, panics int
+	data                   data
+	leader                 *leader
+	deposed                []*leader
+	term                   uint64
+	workers                []*Worker
+	promises               promises
+	files                  map[string]bool
+	logs                   map[uint64][]*messages.ReadLogResponse
+	subscriptions          *actors.Subscriptions
+	ports, commits, panics int
 
 	network      Network
 	commitFaults []commitFault
@@ -175,8 +175,8 @@ func (p *Pool) prepare(request proto.Message) proto.Message {
 	switch r := request.(type) {
 	case *messages.SubmitRequest:
 		p.sim.horizon = max(p.sim.horizon, idleHorizon+r.Workflow.GetCancelWhen().GetDeadline().AsDuration())
-		if p.keys++; r.Key == "" {
-			return &messages.SubmitRequest{Workflow: r.Workflow, Submitter: r.Submitter, Key: fmt.Sprintf("testkit-%d", p.keys)}
+		if r.Key == "" {
+			return &messages.SubmitRequest{Workflow: r.Workflow, Submitter: r.Submitter, Key: p.sim.newKey()}
 		}
 	case *messages.RetryRequest:
 		p.promises.retryAsked = true

@@ -34,6 +34,7 @@ type Sim struct {
 
 	ready     []*mailbox
 	mailboxes int
+	keys      int
 	tasks     tasks
 	// lastProgress is when something last happened that could end a wait, and horizon how long to wait after that.
 	lastProgress time.Duration
@@ -169,6 +170,11 @@ func (s *Sim) jitter(d time.Duration) time.Duration {
 		return 0
 	}
 	return d/2 + time.Duration(s.random.Int64N(int64(d)+1))
+}
+
+func (s *Sim) newKey() string {
+	s.keys++
+	return fmt.Sprint("testkit-", s.keys)
 }
 
 func (s *Sim) chance(p float64) bool { return p > 0 && s.random.Float64() < p }

@@ -280,10 +280,12 @@ func (x *IndexRun) GetLast() int64 {
 
 // WorkerRecord is a member of the pool.
 type WorkerRecord struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Info          *messages.WorkerInfo   `protobuf:"bytes,1,opt,name=info" json:"info,omitempty"`
-	Draining      bool                   `protobuf:"varint,2,opt,name=draining" json:"draining,omitempty"`
-	Offline       bool                   `protobuf:"varint,3,opt,name=offline" json:"offline,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Info     *messages.WorkerInfo   `protobuf:"bytes,1,opt,name=info" json:"info,omitempty"`
+	Draining bool                   `protobuf:"varint,2,opt,name=draining" json:"draining,omitempty"`
+	Offline  bool                   `protobuf:"varint,3,opt,name=offline" json:"offline,omitempty"`
+	// When it last went offline.
+	OfflineAt     *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=offline_at,json=offlineAt" json:"offline_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -337,6 +339,13 @@ func (x *WorkerRecord) GetOffline() bool {
 		return x.Offline
 	}
 	return false
+}
+
+func (x *WorkerRecord) GetOfflineAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.OfflineAt
+	}
+	return nil
 }
 
 // StepRecord is the progress of a step. A step that has none is waiting for others.
@@ -1000,11 +1009,13 @@ const file_muster_v1_records_proto_rawDesc = "" +
 	"\x0elost_workflows\x18\x05 \x03(\v2\x13.muster.v1.IndexRunR\rlostWorkflows\"4\n" +
 	"\bIndexRun\x12\x14\n" +
 	"\x05first\x18\x01 \x01(\x03R\x05first\x12\x12\n" +
-	"\x04last\x18\x02 \x01(\x03R\x04last\"o\n" +
+	"\x04last\x18\x02 \x01(\x03R\x04last\"\xaa\x01\n" +
 	"\fWorkerRecord\x12)\n" +
 	"\x04info\x18\x01 \x01(\v2\x15.muster.v1.WorkerInfoR\x04info\x12\x1a\n" +
 	"\bdraining\x18\x02 \x01(\bR\bdraining\x12\x18\n" +
-	"\aoffline\x18\x03 \x01(\bR\aoffline\"\xc5\x02\n" +
+	"\aoffline\x18\x03 \x01(\bR\aoffline\x129\n" +
+	"\n" +
+	"offline_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tofflineAt\"\xc5\x02\n" +
 	"\n" +
 	"StepRecord\x12&\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x10.muster.v1.StateR\x05state\x12\x16\n" +
@@ -1091,38 +1102,39 @@ var file_muster_v1_records_proto_goTypes = []any{
 	(*UploadRecord)(nil),          // 12: muster.v1.UploadRecord
 	(*messages.Settings)(nil),     // 13: muster.v1.Settings
 	(*messages.WorkerInfo)(nil),   // 14: muster.v1.WorkerInfo
-	(messages.State)(0),           // 15: muster.v1.State
-	(*messages.Counts)(nil),       // 16: muster.v1.Counts
-	(*messages.FailureGroup)(nil), // 17: muster.v1.FailureGroup
-	(*messages.GangStatus)(nil),   // 18: muster.v1.GangStatus
-	(*messages.Attempt)(nil),      // 19: muster.v1.Attempt
-	(*messages.Resources)(nil),    // 20: muster.v1.Resources
-	(*Membership)(nil),            // 21: muster.v1.Membership
-	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
+	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
+	(messages.State)(0),           // 16: muster.v1.State
+	(*messages.Counts)(nil),       // 17: muster.v1.Counts
+	(*messages.FailureGroup)(nil), // 18: muster.v1.FailureGroup
+	(*messages.GangStatus)(nil),   // 19: muster.v1.GangStatus
+	(*messages.Attempt)(nil),      // 20: muster.v1.Attempt
+	(*messages.Resources)(nil),    // 21: muster.v1.Resources
+	(*Membership)(nil),            // 22: muster.v1.Membership
 }
 var file_muster_v1_records_proto_depIdxs = []int32{
 	1,  // 0: muster.v1.Batch.writes:type_name -> muster.v1.Write
 	13, // 1: muster.v1.ClusterRecord.settings:type_name -> muster.v1.Settings
 	3,  // 2: muster.v1.ClusterRecord.lost_workflows:type_name -> muster.v1.IndexRun
 	14, // 3: muster.v1.WorkerRecord.info:type_name -> muster.v1.WorkerInfo
-	15, // 4: muster.v1.StepRecord.state:type_name -> muster.v1.State
-	16, // 5: muster.v1.StepRecord.counts:type_name -> muster.v1.Counts
-	17, // 6: muster.v1.StepRecord.failures:type_name -> muster.v1.FailureGroup
-	15, // 7: muster.v1.StepRecord.rest:type_name -> muster.v1.State
-	6,  // 8: muster.v1.StepRecord.gang:type_name -> muster.v1.GangRecord
-	18, // 9: muster.v1.GangRecord.status:type_name -> muster.v1.GangStatus
-	15, // 10: muster.v1.JobRecord.state:type_name -> muster.v1.State
-	19, // 11: muster.v1.JobRecord.attempts:type_name -> muster.v1.Attempt
-	9,  // 12: muster.v1.JobRecord.placement:type_name -> muster.v1.Placement
-	15, // 13: muster.v1.BriefJobRecord.state:type_name -> muster.v1.State
-	20, // 14: muster.v1.Placement.resources:type_name -> muster.v1.Resources
-	21, // 15: muster.v1.Placement.membership:type_name -> muster.v1.Membership
-	22, // 16: muster.v1.UploadRecord.touched_at:type_name -> google.protobuf.Timestamp
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	15, // 4: muster.v1.WorkerRecord.offline_at:type_name -> google.protobuf.Timestamp
+	16, // 5: muster.v1.StepRecord.state:type_name -> muster.v1.State
+	17, // 6: muster.v1.StepRecord.counts:type_name -> muster.v1.Counts
+	18, // 7: muster.v1.StepRecord.failures:type_name -> muster.v1.FailureGroup
+	16, // 8: muster.v1.StepRecord.rest:type_name -> muster.v1.State
+	6,  // 9: muster.v1.StepRecord.gang:type_name -> muster.v1.GangRecord
+	19, // 10: muster.v1.GangRecord.status:type_name -> muster.v1.GangStatus
+	16, // 11: muster.v1.JobRecord.state:type_name -> muster.v1.State
+	20, // 12: muster.v1.JobRecord.attempts:type_name -> muster.v1.Attempt
+	9,  // 13: muster.v1.JobRecord.placement:type_name -> muster.v1.Placement
+	16, // 14: muster.v1.BriefJobRecord.state:type_name -> muster.v1.State
+	21, // 15: muster.v1.Placement.resources:type_name -> muster.v1.Resources
+	22, // 16: muster.v1.Placement.membership:type_name -> muster.v1.Membership
+	15, // 17: muster.v1.UploadRecord.touched_at:type_name -> google.protobuf.Timestamp
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_records_proto_init() }

@@ -37,14 +37,11 @@ func (b *bookmark) advance(response proto.Message) {
 func keyed(request proto.Message) proto.Message {
 	if submit, ok := request.(*messages.SubmitRequest); ok && submit.GetKey() == "" {
 		submit = ShallowCopy(submit)
-		submit.Key = NewKey()
+		submit.Key = rand.Text()
 		return submit
 	}
 	return request
 }
-
-// NewKey makes an idempotency key.
-func NewKey() string { return rand.Text() }
 
 // ShallowCopy makes a message that shares the values of another's fields, however large they are.
 func ShallowCopy[M proto.Message](message M) M {

@@ -1,7 +1,6 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
@@ -21,11 +20,12 @@ const (
 )
 
 // Submit sends a workflow's large tables ahead in pieces, and then the workflow. It does not change the request.
-func Submit(ctx context.Context, to messages.Client, request *messages.SubmitRequest) (*messages.SubmitResponse, error) {
+func Submit(ctx context.Context, to messages.Client, request *messages.SubmitRequest, newKey func() string) (*messages.SubmitResponse, error) {
 	request = ShallowCopy(request)
+	if request.Key == "" {
+		request.Key = newKey()
+	}
 	if slices.ContainsFunc(request.GetWorkflow().GetSteps(), hasLargeTable) {
-		// Otherwise the key is left to the client, which in a simulation must not draw it at random.
-		request.Key = cmp.Or(request.Key, NewKey())
 		workflow := ShallowCopy(request.Workflow)
 		workflow.Steps = slices.Clone(workflow.Steps)
 		for i, step := range workflow.Steps {

@@ -2,6 +2,7 @@ package executor
 
 import (
 	"context"
+	"crypto/rand"
 	"sync"
 	"time"
 )
@@ -14,6 +15,9 @@ type Host struct {
 
 // Now is the time.
 func (Host) Now() time.Time { return time.Now() }
+
+// NewKey makes a random key.
+func (Host) NewKey() string { return rand.Text() }
 
 // Sleep returns when d has passed, or with the cause if ctx ends first.
 func (Host) Sleep(ctx context.Context, d time.Duration) error { return await(ctx, time.After(d)) }
