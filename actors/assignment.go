@@ -42,8 +42,8 @@ func newAssignment(attempt *progress.Attempt, item []string, worker *messages.Wo
 	if len(worker.GetCapacity().GetGpuIds()) > 0 {
 		a.Env = append(a.Env, "CUDA_VISIBLE_DEVICES="+strings.Join(place.Resources.GetGpuIds(), ","))
 	}
-	if size := totalLength(a.Args) + totalLength(a.Env); size > messages.MaxCommand {
-		return nil, fmt.Errorf("the command and its environment take %d bytes, over the limit of %d MiB", size, messages.MaxCommand>>20)
+	if totalLength(a.Args)+totalLength(a.Env) > messages.MaxCommand {
+		return nil, fmt.Errorf("the command and its environment are over the limit of %d MiB; pass large inputs as files", messages.MaxCommand>>20)
 	}
 	if totalLength(item) > messages.MaxCommand {
 		a.Params = nil

@@ -156,13 +156,16 @@ func newUpload(request *messages.UploadRequest) (*upload, error) {
 	u := &upload{id: request.Id, first: request.FirstRow, columns: max(1, request.Columns)}
 	u.rows = int64(len(request.Values)) / int64(u.columns)
 	for _, value := range request.Values {
-		if u.bytes += int64(len(value)); len(value) > messages.MaxPackedValue {
+		// An empty value is not free to store.
+		if u.bytes += int64(max(1, len(value))); len(value) > messages.MaxPackedValue {
 			return nil, invalid("an item is over the limit of %d MiB", messages.MaxPackedValue>>20)
 		}
 	}
 	switch {
 	case u.id == "" || plan.CheckName(u.id) != nil:
 		return nil, invalid("an upload needs an id of up to %d printable bytes", messages.MaxName)
+	case u.columns > plan.MaxColumns:
+		return nil, invalid("an item has %d values, over the limit of %d", u.columns, plan.MaxColumns)
 	case u.rows*int64(u.columns) != int64(len(request.Values)):
 		return nil, invalid("%d values do not fill rows of %d columns", len(request.Values), u.columns)
 	case u.first < 0 || u.first > messages.MaxJobs-u.rows:

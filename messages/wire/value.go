@@ -81,32 +81,59 @@ func UnpackValue(value []byte) (ValueKind, []byte, error) {
 	return ValueJSON, value, nil
 }
 
-// SplitValue gives the encoded elements of an encoded list or JSON array.
+// SplitValue gives the encoded elements of an encoded list or JSON array, of which there may be [messages.MaxJobs].
 func SplitValue(value []byte) ([][]byte, error) {
 	kind, data, err := UnpackValue(value)
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, err
+	case kind == ValueList:
+		return splitList(data)
+	case kind == ValueJSON:
+		return splitArray(data)
 	}
-	var elements [][]byte
-	switch kind {
-	case ValueList:
-		for len(data) > 0 {
-			element, size := protowire.ConsumeBytes(data)
-			if size < 0 {
-				return nil, protowire.ParseError(size)
-			}
-			elements, data = append(elements, element), data[size:]
+	return nil, errors.New("the value is not a list")
+}
+
+// An element takes many times its bytes in memory, so a list is counted before it is split.
+var errLongList = fmt.Errorf("the list is over the limit of %d elements", messages.MaxJobs)
+
+func splitList(data []byte) ([][]byte, error) {
+	count := 0
+	for rest := data; len(rest) > 0; count++ {
+		_, size := protowire.ConsumeBytes(rest)
+		if size < 0 {
+			return nil, protowire.ParseError(size)
+		} else if count == messages.MaxJobs {
+			return nil, errLongList
 		}
-	case ValueJSON:
-		var raw []json.RawMessage
-		if err := json.Unmarshal(data, &raw); err != nil {
-			return nil, fmt.Errorf("the value is not a list: %w", err)
-		}
-		for _, element := range raw {
-			elements = append(elements, element)
-		}
-	default:
-		return nil, errors.New("the value is not a list")
+		rest = rest[size:]
+	}
+	elements := make([][]byte, count)
+	for i := range elements {
+		element, size := protowire.ConsumeBytes(data)
+		elements[i], data = element, data[size:]
+	}
+	return elements, nil
+}
+
+// skipped is a JSON value that takes no memory.
+type skipped struct{}
+
+func (*skipped) UnmarshalJSON([]byte) error { return nil }
+
+func splitArray(data []byte) ([][]byte, error) {
+	var counted []skipped
+	if bytes.Count(data, []byte(",")) >= messages.MaxJobs && json.Unmarshal(data, &counted) == nil && len(counted) > messages.MaxJobs {
+		return nil, errLongList
+	}
+	raw := make([]json.RawMessage, 0, len(counted))
+	if err := json.Unmarshal(data, &raw); err != nil {
+		return nil, fmt.Errorf("the value is not a list: %w", err)
+	}
+	elements := make([][]byte, len(raw))
+	for i, element := range raw {
+		elements[i] = element
 	}
 	return elements, nil
 }

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/agnivade/levenshtein"
+
+	"github.com/muster/muster/messages"
 )
 
 // unestimated is the length of a step with no estimate, so that paths are then measured in steps.
@@ -29,7 +31,7 @@ func (p *Plan) link() error {
 			for _, name := range list.names {
 				parent := p.byName[name]
 				if parent == nil {
-					return step.invalid(list.field, "%s names %q, which is not a step%s", list.field, name, p.suggest(name))
+					return step.invalid(list.field, "%s names %.*q, which is not a step%s", list.field, messages.MaxName, name, p.suggest(name))
 				}
 				step.follow(parent, list.field)
 			}
@@ -53,11 +55,11 @@ func (s *Step) follow(parent *Step, field string) {
 }
 
 func (p *Plan) suggest(name string) string {
-	if CheckName(name) != nil {
-		return ""
-	}
+	// Comparing two names takes quadratic time.
+	const longest = 64
 	for _, step := range p.Steps {
-		if levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(step.Name)) <= min(2, len(name)/3) {
+		if max(len(name), len(step.Name)) <= longest &&
+			levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(step.Name)) <= min(2, len(name)/3) {
 			return fmt.Sprintf("; did you mean %q?", step.Name)
 		}
 	}

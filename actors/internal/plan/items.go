@@ -9,8 +9,8 @@ import (
 	"github.com/muster/muster/messages"
 )
 
-// maxColumns bounds the values in one item.
-const maxColumns = 16_384
+// MaxColumns bounds the values in one item.
+const MaxColumns = 16_384
 
 // source is one of a step's sources. Job i, from 0, takes its row i / period % rows.
 type source struct {
@@ -98,8 +98,8 @@ func (s *Step) compileItems() error {
 			s.Columns = append(s.Columns, "")
 		}
 	}
-	if len(s.Columns) > maxColumns {
-		return s.invalid("each", "an item has %d values, over the limit of %d", len(s.Columns), maxColumns)
+	if len(s.Columns) > MaxColumns {
+		return s.invalid("each", "an item has %d values, over the limit of %d", len(s.Columns), MaxColumns)
 	}
 	if s.IsFunction() && len(s.Columns) > 1 {
 		return s.invalid("each", "a function has one argument, but an item has %d values", len(s.Columns))

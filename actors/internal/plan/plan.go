@@ -126,7 +126,7 @@ func (s *Step) compile() error {
 }
 
 func (s *Step) invalid(field, format string, args ...any) error {
-	refusal := invalid(field, "step %q: %s", s.Name, fmt.Sprintf(format, args...))
+	refusal := invalid(field, "step %.*q: %s", messages.MaxName, s.Name, fmt.Sprintf(format, args...))
 	refusal.Step = int32(s.Number + 1)
 	return refusal
 }

@@ -11,18 +11,21 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/muster/muster/messages"
 )
 
 // Command is a compiled command. It is immutable, and safe for concurrent use.
 type Command struct {
-	words  []word
-	values int
+	words []word
 }
 
 // A word is one argument: literal[0], holes[0], literal[1], and so on.
 type word struct {
 	literal []string // one more than holes
 	holes   []placeholder
+	// spreads makes it one argument for each value instead.
+	spreads bool
 }
 
 func literalWord(text string) word { return word{literal: []string{text}} }
@@ -38,7 +41,7 @@ func Args(run []string, columns []string) (*Command, error) {
 		return nil, errors.New("the command is empty; name a program to run")
 	}
 	scanner := newScanner(columns)
-	command := &Command{values: len(columns)}
+	command := &Command{}
 	placeholders := 0
 	for _, text := range run {
 		w, err := scanner.scan(text)
@@ -54,25 +57,32 @@ func Args(run []string, columns []string) (*Command, error) {
 	return command, nil
 }
 
-// addArgument appends w, or one word for each value if w is just a placeholder for them all.
+// addArgument appends w, which is one argument for each value if it is just a placeholder for them all.
 func (c *Command) addArgument(w word) {
-	if !w.alone() || w.holes[0].value != everyValue {
-		c.words = append(c.words, w)
-		return
-	}
-	for value := range c.values {
-		hole := w.holes[0]
-		hole.value = value
-		c.words = append(c.words, word{literal: w.literal, holes: []placeholder{hole}})
-	}
+	w.spreads = w.alone() && w.holes[0].value == everyValue
+	c.words = append(c.words, w)
 }
 
 // Expand gives the argument list of one job, which the caller owns. There must be one value for each
-// column. The index is what {#} stands for.
+// column. The index is what {#} stands for. A list that is over [messages.MaxCommand], with a byte for
+// the end of each argument, is cut short somewhere past that.
 func (c *Command) Expand(values []string, index int64) []string {
-	args := make([]string, len(c.words))
-	for i, w := range c.words {
-		args[i] = w.expand(values, index)
+	args, size := make([]string, 0, len(c.words)+max(0, len(values)-1)), 0
+	for _, w := range c.words {
+		done := len(args)
+		if w.spreads {
+			for _, value := range values {
+				args = append(args, w.holes[0].part.of(value))
+			}
+		} else {
+			args = append(args, w.expand(values, index))
+		}
+		for _, arg := range args[done:] {
+			size += len(arg) + 1
+		}
+		if size > messages.MaxCommand {
+			break
+		}
 	}
 	return args
 }
@@ -87,7 +97,9 @@ func (w word) expand(values []string, index int64) string {
 	// Most words fit on the stack, so that the result is the only allocation.
 	text := append(make([]byte, 0, 512), w.literal[0]...)
 	for i, hole := range w.holes {
-		text = append(hole.appendTo(text, values, index), w.literal[i+1]...)
+		if text = append(hole.appendTo(text, values, index), w.literal[i+1]...); len(text) > messages.MaxCommand {
+			break
+		}
 	}
 	return string(text)
 }

@@ -3,6 +3,7 @@ package items
 import (
 	"encoding/csv"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -104,6 +105,8 @@ func (t *table) read() (*messages.Source, error) {
 				filled(cells), headerLine, width, string(t.parser.Comma))
 		case rows == t.lines.limits.items:
 			return nil, t.lines.limits.tooMany(t.lines.name)
+		case len(source.Values)+width > t.lines.limits.cells:
+			return nil, fmt.Errorf("%s has more than the limit of %d values for a table; split it, or drop columns", t.lines.name, t.lines.limits.cells)
 		default:
 			source.Values = append(source.Values, cells[:width]...)
 			rows++

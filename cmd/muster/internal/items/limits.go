@@ -11,6 +11,7 @@ import (
 type limits struct {
 	items int
 	lines int // stops an endless stream of blank lines, which add no items and few bytes
+	cells int // of a table: each takes 16 bytes of memory, however short it is
 	bytes int
 	line  int // bytes in one line or row
 }
@@ -18,6 +19,7 @@ type limits struct {
 var standardLimits = limits{
 	items: messages.MaxJobs,
 	lines: 4 * messages.MaxJobs,
+	cells: 10 * messages.MaxJobs,
 	bytes: messages.MaxItemBytes,
 	line:  messages.MaxCommand,
 }

@@ -33,7 +33,7 @@ type endless string
 
 func (e endless) Read(p []byte) (int, error) { return copy(p, e), nil }
 
-var smallLimits = limits{items: 100, lines: 400, bytes: 5000, line: 200}
+var smallLimits = limits{items: 100, lines: 400, cells: 1000, bytes: 5000, line: 200}
 
 func TestEveryFormOfAListGivesTheSameItems(t *testing.T) {
 	want := []string{"a b", " é ", `"$(x)",{}`}

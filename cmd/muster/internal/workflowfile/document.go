@@ -23,6 +23,8 @@ const (
 	// take unbounded time or memory. Each node counts as its text and nodeWeight more.
 	maxExpanded = 2 * maxFile
 	nodeWeight  = 8
+	// maxValues bounds what the parser builds, as each value takes some 200 bytes before any can be looked at.
+	maxValues = 5_000_000
 )
 
 // document parses the one document in r into nodes, which keep every scalar as it was typed.
@@ -35,6 +37,11 @@ func (d *decoder) document(r io.Reader) *yaml.Node {
 	if len(text) > maxFile {
 		d.err = fmt.Errorf("%s is over the limit of %d MiB for a workflow file; move long lists to files, with each: {lines: FILE}",
 			d.path, maxFile>>20)
+		return nil
+	}
+	if countValues(text) > maxValues {
+		d.err = fmt.Errorf("%s is over the limit of %d values for a workflow file; move long lists to files, with each: {lines: FILE}",
+			d.path, maxValues)
 		return nil
 	}
 	text = joinSurrogates(text)
@@ -55,6 +62,14 @@ func (d *decoder) document(r io.Reader) *yaml.Node {
 		return first.Content[0]
 	}
 	return nil
+}
+
+// countValues counts the marks that a value or a pair needs before it, within quotes too.
+func countValues(text []byte) (count int) {
+	for _, mark := range []string{",", ":", "[", "{", "?", "- ", "-\t", "-\r", "-\n"} {
+		count += bytes.Count(text, []byte(mark))
+	}
+	return count
 }
 
 var backslashOrSurrogates = regexp.MustCompile(`\\\\|\\u[dD][89abAB]..\\u[dD][c-fC-F]..`)
