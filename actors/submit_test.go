@@ -1,6 +1,7 @@
 package actors_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -54,6 +55,19 @@ func TestLimitsHoldExactly(t *testing.T) {
 		"4 MiB": func(over int) []*messages.Step {
 			return []*messages.Step{{Function: "absent", Input: string(make([]byte, messages.MaxPackedValue+over))}}
 		},
+		"1024 members": func(over int) []*messages.Step {
+			return []*messages.Step{{Run: []string{"a"}, Gang: &messages.Gang{Size: int32(messages.MaxGang + over)}}}
+		},
+		"256": func(over int) []*messages.Step {
+			return []*messages.Step{{Name: strings.Repeat("n", messages.MaxName+over), Function: "absent"}}
+		},
+		"2 MiB": func(over int) []*messages.Step {
+			return []*messages.Step{{Name: "a", Run: []string{strings.Repeat("c", messages.MaxCommand+over)}}}
+		},
+		"16384": func(over int) []*messages.Step {
+			wide := &messages.Source{Columns: make([]string, 16_384+over), Values: make([]string, 16_384+over)}
+			return []*messages.Step{{Run: []string{"a"}, Each: &messages.Each{Sources: []*messages.Source{wide}}}}
+		},
 		"16": func(over int) []*messages.Step {
 			return []*messages.Step{{Run: []string{"a"}, Candidates: make([]*messages.Candidate, messages.MaxCandidates+over)}}
 		},
@@ -63,6 +77,27 @@ func TestLimitsHoldExactly(t *testing.T) {
 		for limit, steps := range limits {
 			s.cancel(s.submit(steps(0)...))
 			_, err := messages.Call(s.Context(), s.Pool, &messages.SubmitRequest{Workflow: &messages.Workflow{Steps: steps(1)}})
+			require.ErrorContains(s, err, "limit of "+limit)
+		}
+	}))
+}
+
+func TestLimitsOfAnUploadHoldExactly(t *testing.T) {
+	limits := map[string]func(over int) *messages.UploadRequest{
+		"4 MiB": func(over int) *messages.UploadRequest {
+			return &messages.UploadRequest{Values: []string{strings.Repeat("i", messages.MaxPackedValue+over)}}
+		},
+		"16384": func(over int) *messages.UploadRequest {
+			return &messages.UploadRequest{Columns: int32(16_384 + over), Values: make([]string, 16_384+over)}
+		},
+	}
+	require.NoError(t, testkit.Run(1, func(sim *testkit.Sim) {
+		s := newScene(sim)
+		for limit, piece := range limits {
+			fits, over := piece(0), piece(1)
+			fits.Id, over.Id = limit, "over"
+			call(s, fits)
+			_, err := messages.Call(s.Context(), s.Pool, over)
 			require.ErrorContains(s, err, "limit of "+limit)
 		}
 	}))

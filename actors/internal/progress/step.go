@@ -159,7 +159,7 @@ func (w *Workflow) Prepare(view records.View, chore Chore) error {
 // expand makes the items of a step from its parent's accepted results, so a parent that ran twice
 // still gives them once.
 func (w *Workflow) expand(view records.View, s *step) error {
-	items, err := records.FromItems(view, w.ID(), s.Step, messages.MaxJobs-w.status.Counts.Total())
+	rows, count, err := records.FromItems(view, w.ID(), s.Step, messages.MaxJobs-w.status.Counts.Total())
 	if messages.CodeOf(err) == messages.Refusal_CODE_DATA_LOSS {
 		return err
 	}
@@ -168,12 +168,10 @@ func (w *Workflow) expand(view records.View, s *step) error {
 		w.stop(s, failed)
 		return nil
 	}
-	var rows records.Writes
-	rows.PutRows(records.FromTable(w.ID(), s.Number), 0, 1, items)
 	w.change.Rows = slices.AppendSeq(w.change.Rows, slices.Chunk(rows, 1))
 	s.record.Expanded = true
-	s.record.Counts.Waiting += int64(len(items))
-	w.status.Counts.Waiting += int64(len(items))
+	s.record.Counts.Waiting += count
+	w.status.Counts.Waiting += count
 	return nil
 }
 

@@ -30,11 +30,16 @@ func eachResult(view View, workflow int64, step *plan.Step, visit func(value []b
 	return err
 }
 
-// FromItems gives the items of a step with each.from: the lines that a command printed, the elements
-// that one call of a function returned, or the results of many calls. There may be at most limit.
-func FromItems(view View, workflow int64, step *plan.Step, limit int64) ([]string, error) {
+// FromItems gives the table of a step with each.from, and its number of items: the lines that a command printed, the
+// elements that one call of a function returned, or the results of many calls. There may be at most limit.
+func FromItems(view View, workflow int64, step *plan.Step, limit int64) (table Writes, count int64, err error) {
+	// Items are encoded as they come, as a string takes many times a short item's bytes.
 	var items []string
-	size := 0
+	size, written := 0, 0
+	flush := func() {
+		table.PutRows(FromTable(workflow, step.Number), count-int64(len(items)), 1, items)
+		items, written = items[:0], size
+	}
 	add := func(value []byte, encoded bool) (err error) {
 		switch {
 		case step.IsFunction() && !encoded:
@@ -42,16 +47,19 @@ func FromItems(view View, workflow int64, step *plan.Step, limit int64) ([]strin
 		case !step.IsFunction() && encoded:
 			value, err = asText(value)
 		}
-		items = append(items, string(value))
+		items, count = append(items, string(value)), count+1
 		if size += len(value); size > messages.MaxItemBytes {
 			return fmt.Errorf("they are over the limit of %d GiB for a list of items", messages.MaxItemBytes>>30)
 		}
-		if int64(len(items)) > limit {
+		if count > limit {
 			return fmt.Errorf("they take the workflow past the limit of %d jobs", messages.MaxJobs)
+		}
+		if len(items) == pieceRows || size-written >= pieceBytes {
+			flush()
 		}
 		return err
 	}
-	err := eachResult(view, workflow, step.From, func(result []byte) error {
+	err = eachResult(view, workflow, step.From, func(result []byte) error {
 		switch {
 		case !step.From.IsFunction():
 			return eachLine(result, func(line []byte) error { return add(line, false) })
@@ -64,7 +72,8 @@ func FromItems(view View, workflow int64, step *plan.Step, limit int64) ([]strin
 		}
 		return err
 	})
-	return items, err
+	flush()
+	return table, count, err
 }
 
 func eachLine(result []byte, visit func(line []byte) error) error {

@@ -1,11 +1,14 @@
 package template
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/muster/muster/messages"
 )
 
 func expandArgs(t *testing.T, run, columns, values []string) []string {
@@ -103,6 +106,15 @@ func TestExpandAllocatesOnlyItsResult(t *testing.T) {
 	require.NoError(t, err)
 	values := []string{"a.wav"}
 	assert.LessOrEqual(t, testing.AllocsPerRun(10, func() { command.Expand(values, 1000) }), 2.0)
+}
+
+func TestACommandFarOverTheLimitIsNotBuilt(t *testing.T) {
+	for name, args := range map[string][]string{
+		"holes":   expandArgs(t, []string{strings.Repeat("{}", 1000)}, []string{""}, []string{strings.Repeat("a", 100_000)}),
+		"columns": expandArgs(t, slices.Repeat([]string{"{}"}, 1000), make([]string, 1000), slices.Repeat([]string{"ten letters"}, 1000)),
+	} {
+		assert.InDelta(t, messages.MaxCommand+100_000, len(strings.Join(args, " ")), 99_999, name)
+	}
 }
 
 func FuzzArgs(f *testing.F) {

@@ -79,6 +79,12 @@ func TestAnOpenQuoteDoesNotSwallowAnEndlessStream(t *testing.T) {
 	assert.ErrorContains(t, err, "-:4: the row is over the limit of 200B for a command; is a quote left open?")
 }
 
+func TestAWideTableIsHeldToALimitOfValues(t *testing.T) {
+	stream := io.MultiReader(strings.NewReader("a,b,c,d,e,f,g,h,i,j,k,l\n"), endless("1,,,,,,,,,,,\n"))
+	_, err := readTable(newLineScanner(stream, "-", smallLimits))
+	assert.ErrorContains(t, err, "more than the limit of 1000 values")
+}
+
 func FuzzCSV(f *testing.F) {
 	for _, seed := range []string{"a,b\n1,2\n", "sep=;\nT;\n;\n;a;b\n;\"1\n\";2", "a\tb\r1\t2\t\t", "a, b\n\"", "\"\n\n\","} {
 		f.Add(seed)

@@ -67,21 +67,22 @@ func TestMistakesInAStepNameTheLine(t *testing.T) {
 func TestMistakesInTheWholeFileNameTheLine(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for text, want := range map[string]string{
-		"":                              "flow.yaml:1: the file is empty",
-		"# soon\n---\n":                 "flow.yaml:1: the file is empty",
-		"- name: a":                     "flow.yaml:1: a workflow file takes a mapping with the key steps",
-		"name: a\nsteps: []":            "flow.yaml:2: the workflow has no steps",
-		"name: a\njobs: []":             "flow.yaml:2: a workflow has no key \"jobs\"; did you mean steps?",
-		"steps:\n  a: {}":               "flow.yaml:1: steps takes a list",
-		"steps:\n- run: [a]":            "flow.yaml:2: the step has no name",
-		"name: a\n---\nname: b":         "flow.yaml:2: a second document",
-		"steps:\n\t- name: a":           "flow.yaml:2: not valid YAML",
-		"\nname: 'a\n\n":                "from line 2",
-		"cancel_when: {interval: 1s}":   "flow.yaml:1: cancel_when has nothing to watch",
-		"x-a: &a\n  <<: *a":             "flow.yaml:2: the alias *a is inside its own anchor",
-		strings.Repeat("[", 100_000):    "flow.yaml:1: not valid YAML or JSON: exceeded max depth",
-		strings.Repeat("- ", 100_000):   "flow.yaml:1: not valid YAML or JSON: exceeded max depth",
-		"steps: " + manyAliases(100001): "over the limit of 100000",
+		"":                                    "flow.yaml:1: the file is empty",
+		"# soon\n---\n":                       "flow.yaml:1: the file is empty",
+		"- name: a":                           "flow.yaml:1: a workflow file takes a mapping with the key steps",
+		"name: a\nsteps: []":                  "flow.yaml:2: the workflow has no steps",
+		"name: a\njobs: []":                   "flow.yaml:2: a workflow has no key \"jobs\"; did you mean steps?",
+		"steps:\n  a: {}":                     "flow.yaml:1: steps takes a list",
+		"steps:\n- run: [a]":                  "flow.yaml:2: the step has no name",
+		"name: a\n---\nname: b":               "flow.yaml:2: a second document",
+		"steps:\n\t- name: a":                 "flow.yaml:2: not valid YAML",
+		"\nname: 'a\n\n":                      "from line 2",
+		"cancel_when: {interval: 1s}":         "flow.yaml:1: cancel_when has nothing to watch",
+		"x-a: &a\n  <<: *a":                   "flow.yaml:2: the alias *a is inside its own anchor",
+		strings.Repeat("[", 100_000):          "flow.yaml:1: not valid YAML or JSON: exceeded max depth",
+		strings.Repeat("- ", 100_000):         "flow.yaml:1: not valid YAML or JSON: exceeded max depth",
+		"[" + strings.Repeat("a,", maxValues): "over the limit of 5000000 values",
+		"steps: " + manyAliases(100001):       "over the limit of 100000",
 	} {
 		_, err := load(t, text)
 		assert.ErrorContains(t, err, want, "%.40s", text)
