@@ -209,3 +209,10 @@ func TestSecretsAreReadableByTheOwnerAlone(t *testing.T) {
 		assert.Equal(t, os.FileMode(0o600), info.Mode().Perm(), name)
 	}
 }
+
+func TestARequestOfTooManyValuesIsRefused(t *testing.T) {
+	t.Parallel()
+	server := open(t, serverConfig())
+	_, err := messages.Call(testContext(t), server.connect(t), workflowOf(make([]*messages.Step, 1<<20)...))
+	requireRefusal(t, err, messages.Refusal_CODE_INVALID, "limit of 256 MiB once decoded")
+}
