@@ -1,7 +1,6 @@
 package actors_test
 
 import (
-	"strings"
 	"testing"
 	"time"
 
@@ -95,10 +94,13 @@ func FuzzLeaderFrames(f *testing.F) {
 		}
 		f.Add(joined)
 	}
-	var log strings.Builder
-	system := actors.NewSystem(hclog.New(&hclog.LoggerOptions{Output: &log, Level: hclog.Trace}))
+	system := actors.NewSystem(hclog.NewNullLogger())
 	f.Fuzz(func(t *testing.T, data []byte) {
-		log.Reset()
+		defer system.EventStream.Unsubscribe(system.EventStream.Subscribe(func(event any) {
+			if failure, ok := event.(*actor.SupervisorEvent); ok {
+				t.Errorf("the Worker panicked: %v", failure.Reason)
+			}
+		}))
 		world := &puppet{}
 		rt := actors.Runtime{System: system, Clock: world, Logger: hclog.NewNullLogger(), Dispatcher: actor.NewSynchronizedDispatcher(300)}
 		info := &messages.WorkerInfo{Name: "w", Slots: slots, Capacity: &messages.Resources{MilliCpus: 2000, GpuIds: []string{"0"}}}
@@ -123,6 +125,5 @@ func FuzzLeaderFrames(f *testing.F) {
 		world.passTime()
 		worker.Stop()
 		<-worker.Done()
-		require.NotContains(t, log.String(), "Recovering")
 	})
 }

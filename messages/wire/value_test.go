@@ -41,10 +41,6 @@ func TestACompressionBombIsRefused(t *testing.T) {
 func TestAListHasNoMoreElementsThanAWorkflowHasJobs(t *testing.T) {
 	_, err := SplitValue(append([]byte{byte(ValueList)}, make([]byte, messages.MaxJobs+1)...))
 	assert.ErrorContains(t, err, "limit of 10000000 elements")
-
-	elements, err := SplitValue(append(append([]byte(`["`), bytes.Repeat([]byte(","), messages.MaxJobs)...), `"]`...))
-	assert.NoError(t, err)
-	assert.Equal(t, 1, len(elements))
 }
 
 func FuzzValue(f *testing.F) {

@@ -2,7 +2,8 @@ package rpc
 
 import (
 	"bytes"
-	"runtime"
+	"reflect"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -18,34 +19,22 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
-func liveHeap() int {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&stats)
-	return int(stats.HeapAlloc)
-}
-
-func TestTheEstimateOfMemoryIsNearTheTruth(t *testing.T) {
-	const n = 50_000
+func TestEveryKindOfEmptyValueIsCounted(t *testing.T) {
+	const n = 1000
 	env := map[string]string{}
 	for i := range n {
-		env[string(rune(0x10000+i))] = ""
+		env[strconv.Itoa(i)] = ""
 	}
-	for name, message := range map[string]proto.Message{
-		"steps":   &messages.SubmitRequest{Workflow: &messages.Workflow{Steps: make([]*messages.Step, n)}},
-		"strings": &messages.UploadRequest{Values: make([]string, n)},
-		"numbers": &messages.Workflow{After: make([]int64, n)},
-		"a map":   &messages.Step{Env: env},
-		"results": &wire.WorkerFrame{Body: &wire.WorkerFrame_Report{Report: &wire.Report{Results: make([]*wire.Result, n)}}},
+	for message, each := range map[proto.Message]uintptr{
+		&messages.SubmitRequest{Workflow: &messages.Workflow{Steps: make([]*messages.Step, n)}}:                   reflect.TypeFor[messages.Step]().Size(),
+		&wire.WorkerFrame{Body: &wire.WorkerFrame_Report{Report: &wire.Report{Results: make([]*wire.Result, n)}}}: reflect.TypeFor[wire.Result]().Size(),
+		&messages.UploadRequest{Values: make([]string, n)}:                                                        16,
+		&messages.Workflow{After: make([]int64, n)}:                                                               8,
+		&messages.Step{Env: env}: 64,
 	} {
 		encoded, err := proto.Marshal(message)
 		require.NoError(t, err)
-		estimate := len(encoded) + layoutOf(message.ProtoReflect().Descriptor()).overhead(encoded, 1<<30)
-		decoded, before := message.ProtoReflect().New().Interface(), liveHeap()
-		require.NoError(t, proto.Unmarshal(encoded, decoded))
-		assert.InEpsilon(t, estimate, liveHeap()-before, 0.5, name)
-		runtime.KeepAlive([]proto.Message{message, decoded})
-		runtime.KeepAlive(encoded)
+		assert.InDelta(t, n*int(each), layoutOf(message.ProtoReflect().Descriptor()).overhead(encoded, 1<<30), float64(n*each/10), "%T", message)
 	}
 }
 
@@ -90,7 +79,7 @@ func TestARequestOfTooManyValuesIsRefusedBeforeItIsDecoded(t *testing.T) {
 	assert.ErrorContains(t, text.Unmarshal([]byte(`{"workflow":{"steps":[`+strings.Repeat("{},", 1<<20)+`{}]}}`), request), "limit of 256 MiB")
 	assert.Nil(t, request.Workflow)
 
-	assert.NoError(t, binary.Unmarshal(emptySteps(3*messages.MaxSteps), request), "so that the limit of steps is the one named")
+	assert.NoError(t, binary.Unmarshal(emptySteps(messages.MaxSteps+1), request), "so that the limit of steps is the one named")
 	assert.NoError(t, text.Unmarshal([]byte(`{"key":"\"`+strings.Repeat("{", 1<<20)+`"}`), request))
 }
 

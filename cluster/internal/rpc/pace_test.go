@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync"
 	"testing"
@@ -92,7 +93,7 @@ func (p post) stream(method string) io.ReadCloser {
 	return p(method, "application/connect+proto", bytes.NewReader(make([]byte, prefixSize))).Body
 }
 
-// drip gives so many spaces, and then waits, without end.
+// drip gives so many spaces after each pause, without end.
 type drip struct {
 	bytes int
 	pause time.Duration
@@ -116,10 +117,18 @@ func TestARequestThatTricklesIsRefusedAndALargeOneHasTime(t *testing.T) {
 	})
 }
 
-func TestAnEndlessRequestIsRefused(t *testing.T) {
-	overBothVersions(t, func(t *testing.T, serve func(Serve) post) {
-		assert.Contains(t, serve(answer).unary(t, "Submit", drip{bytes: 1 << 20}), "limit of 64 MiB")
-	})
+// endless gives whatever is in the buffer.
+type endless struct{}
+
+func (endless) Read(p []byte) (int, error) { return len(p), nil }
+
+func TestNoMoreOfARequestIsReadThanItsLimit(t *testing.T) {
+	for declared, read := range map[int64]int{-1: messages.MaxRequest, 2 * messages.MaxRequest: 0} {
+		request := &http.Request{Body: io.NopCloser(endless{}), ContentLength: declared}
+		n, err := io.Copy(io.Discard, (&pace{http.NewResponseController(httptest.NewRecorder())}).hold(request))
+		assert.ErrorContains(t, err, "limit of 64 MiB")
+		assert.InDelta(t, read, n, 1<<20)
+	}
 }
 
 func TestAStreamThatIsNotReadEnds(t *testing.T) {
