@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/muster/muster/cmd/muster/internal/flagtypes"
 	"github.com/muster/muster/cmd/muster/internal/pages"
 	"github.com/muster/muster/cmd/muster/internal/report"
 	"github.com/muster/muster/cmd/muster/internal/terminal"
@@ -21,11 +22,12 @@ func jobsCommand(console *terminal.Console) *cobra.Command {
   muster jobs 7 --json | jq -r 'select(.state == "failed") | .params.file'`,
 	}
 	failed := command.Flags().Bool("failed", false, "only the jobs that failed")
-	step := command.Flags().String("step", "", "only the jobs of the step `NAME`")
+	var step string
+	stepFlag(command, &step)
 	asCSV := command.Flags().Bool("csv", false, "print CSV, with a column for each parameter")
 	asJSON := jsonFlag(command)
 	onWorkflow(command, toRead, func(ctx context.Context, c client, status *messages.WorkflowStatus) error {
-		request := &messages.ListJobsRequest{Workflow: byID(status), Step: *step}
+		request := &messages.ListJobsRequest{Workflow: byID(status), Step: step}
 		if *failed {
 			request.States = []messages.State{messages.State_STATE_FAILED}
 		}
@@ -54,4 +56,8 @@ func jobsCommand(console *terminal.Console) *cobra.Command {
 		return nil
 	})
 	return command
+}
+
+func stepFlag(command *cobra.Command, step *string) {
+	flagtypes.Define(command.Flags(), "step", "", "only the jobs of the step `NAME`", flagtypes.Word, flagtypes.Into(step))
 }

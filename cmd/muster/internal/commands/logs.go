@@ -30,7 +30,7 @@ Each line of a gang starts with its member's rank, unless --index picks one memb
   muster logs 7 -f`,
 	}
 	flags := command.Flags()
-	flags.StringVar(&selection.Step, "step", "", "only the jobs of the step `NAME`")
+	stepFlag(command, &selection.Step)
 	flagtypes.Define(flags, "index", "", "only job `N` of a step, from 1", flagtypes.Whole[int64](1, messages.MaxJobs), flagtypes.Into(&selection.Index))
 	flagtypes.Define(flags, "attempt", "", "attempt `N`, from 1, in place of the last", flagtypes.Whole[int32](1, math.MaxInt32), flagtypes.Into(&selection.Attempt))
 	flags.BoolVar(&selection.Failed, "failed", false, "only the jobs that failed")

@@ -37,7 +37,7 @@ and it reconnects by itself. On SIGTERM or Ctrl-C it stops its jobs and hands th
 	}
 	flags := command.Flags()
 	flagtypes.Define(flags, "join", "", "the `FILE` worker.token, from a server's directory (default: $MUSTER_TOKEN)", flagtypes.Word, flagtypes.Into(&join))
-	flags.StringSliceVar(&config.Servers, "server", nil, "use these `ADDR,...` in place of the token's addresses")
+	target.RegisterServers(flags, &config.Servers)
 	registerWorker(flags, &config, "the host's")
 	log := registerLogging(flags, console)
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -31,7 +32,13 @@ type Flags struct {
 func (f *Flags) Register(flags *pflag.FlagSet) {
 	flagtypes.Define(flags, "token", "", "reach the cluster whose client token is in `FILE`", flagtypes.Word, flagtypes.Into(&f.TokenFile))
 	flagtypes.Define(flags, "dir", "", "the `DIR` that holds the state", flagtypes.Word, flagtypes.Into(&f.Dir))
-	flags.StringSliceVar(&f.Servers, "server", nil, "use these `ADDR,...` in place of the token's addresses")
+	RegisterServers(flags, &f.Servers)
+}
+
+// RegisterServers adds --server, which a worker has too.
+func RegisterServers(flags *pflag.FlagSet, servers *[]string) {
+	flagtypes.Define(flags, "server", "", "use these `ADDR,...` in place of the token's addresses", flagtypes.Word,
+		func(list string) { *servers = append(*servers, strings.Split(list, ",")...) })
 }
 
 // Words gives the flags again, for a command that is suggested to the user.
