@@ -181,8 +181,9 @@ func TestResumingSaysWhyAnExclusiveJobWaits(t *testing.T) {
 	b := newBench(t)
 	args := []string{"run", "--dir", "state", "--resume", "--exclusive", "--shell", lingering}
 	first := b.start(args...)
-	b.pids(2)
+	pids := b.pids(2)
 	first.signal(syscall.SIGKILL).exits(-1)
+	b.until("the job's processes have ended", func() bool { return !anyAlive(pids) })
 	second := b.startLogged("run.log", args...)
 	b.until("it explains", func() bool {
 		return strings.Contains(b.read("run.log"), "1 exclusive job cannot start again until the lease")

@@ -148,7 +148,7 @@ func (f *follower) finish(ctx context.Context, job *messages.Job) error {
 func (f *follower) closeTail(ctx context.Context, t *tail, job *messages.Job) error {
 	for _, attempt := range job.Attempts {
 		if attempt.Id == t.attempt {
-			t.size, t.unsized = attempt.LogBytes, unsized(attempt)
+			t.size, t.unsized = attempt.LogBytes, Unsized(attempt)
 		}
 	}
 	delete(f.tails, jobKey{t.step, t.index})

@@ -56,10 +56,10 @@ func LastAttempt(job *messages.Job) *messages.Attempt {
 }
 
 // silent reports whether an attempt is known to have written nothing, so that asking would be a waste.
-func silent(attempt *messages.Attempt) bool { return !unsized(attempt) && attempt.GetLogBytes() == 0 }
+func silent(attempt *messages.Attempt) bool { return !Unsized(attempt) && attempt.GetLogBytes() == 0 }
 
-// unsized reports whether no worker has said how much an attempt wrote.
-func unsized(attempt *messages.Attempt) bool {
+// Unsized reports whether no worker has said how much an attempt wrote.
+func Unsized(attempt *messages.Attempt) bool {
 	outcome := attempt.GetOutcome()
 	return outcome == messages.Outcome_OUTCOME_RUNNING || outcome == messages.Outcome_OUTCOME_LOST && attempt.LogBytes == 0
 }
@@ -89,7 +89,7 @@ func (p *Printer) Err() error {
 }
 
 func (p *Printer) logOf(job *messages.Job, attempt *messages.Attempt) *log {
-	return &log{step: job.Step, index: job.Index, attempt: attempt.Id, size: attempt.LogBytes, unsized: unsized(attempt), tag: p.tagOf(job)}
+	return &log{step: job.Step, index: job.Index, attempt: attempt.Id, size: attempt.LogBytes, unsized: Unsized(attempt), tag: p.tagOf(job)}
 }
 
 func (p *Printer) printWhole(ctx context.Context, l *log) error {

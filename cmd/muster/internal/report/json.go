@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/muster/muster/cmd/muster/internal/output"
 	"github.com/muster/muster/messages"
 )
 
@@ -134,7 +135,7 @@ func ShapeJob(job *messages.Job) JobJSON {
 		if a.PeakMemory > 0 {
 			shaped.Attempts[i].PeakMemory = &a.PeakMemory
 		}
-		if a.LogBytes > 0 || a.Outcome != messages.Outcome_OUTCOME_RUNNING && a.Outcome != messages.Outcome_OUTCOME_LOST {
+		if !output.Unsized(a) {
 			shaped.Attempts[i].LogBytes = &a.LogBytes
 		}
 	}
