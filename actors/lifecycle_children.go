@@ -226,7 +226,7 @@ func (m *lifecycleManager) spawnWorkflow(ctx actor.Context, view View, w *progre
 	c.tally.adopt(status.Counts)
 	live := &liveWorkflow{jobName: childName("job", id), plan: w.Plan()}
 	live.observer = spawnChild(ctx, c.tree, childName("observer", id), &cancellationObserver{
-		Runtime: c.Runtime, workflow: id, detector: spec.CancelWhen, since: since.AsTime(),
+		Runtime: c.Runtime, workflow: id, detector: spec.CancelWhen, since: anchored(since.AsTime(), c.Clock.Now()),
 	})
 	live.pid = spawnChild(ctx, c.tree, childName("workflow", id), &workflow{
 		tree: c.tree, progress: w, observer: live.observer, upstream: len(after), next: committed{replies: replies}, counted: status.Counts,

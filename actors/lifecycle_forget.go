@@ -20,6 +20,8 @@ const (
 	sweepPause     = 10 * time.Millisecond
 	// uploadLife is how long an upload that no workflow has claimed outlives its last piece.
 	uploadLife = 24 * time.Hour
+	// lostLife is the least time for which what a restore lost counts as unknown, so that clients submit it again.
+	lostLife = 24 * time.Hour
 )
 
 // housekeeping is the LifecycleManager's part in removing workflows and workers. What is left to do is all in
@@ -102,19 +104,26 @@ func (c *children) followers() map[int64]int64 {
 	return followers
 }
 
+func (m *lifecycleManager) observeWallClock() {
+	m.wall.observe(m.children.Clock.Now(), max(m.children.settings.keep, uploadLife, lostLife))
+}
+
 // sweep runs on every pulse, and again after each sweep that found something.
 func (m *lifecycleManager) sweep(ctx actor.Context) {
 	c := m.children
 	h := &c.keeper
 	c.expireWorkers(ctx)
-	if h.sweeping || h.forgetting {
+	if m.observeWallClock(); h.sweeping || h.forgetting {
 		return
 	}
 	var writes records.Writes
 	var done removed
 	c.mustRead(func(view View) error {
-		done.workflows = c.expireWorkflows(view, &writes)
-		c.expireUploads(view, &writes)
+		done.workflows = c.expireWorkflows(view, m.wall.ago(c.settings.keep), &writes)
+		c.expireUploads(view, m.wall.ago(uploadLife), &writes)
+		if c.settings.keep > 0 && forgetLost(c.cluster, m.wall.ago(max(c.settings.keep, lostLife))) {
+			writes.Put(records.Cluster(), c.cluster)
+		}
 		done.holding = len(writes) > 0
 		writes = append(writes, h.sweeper.Step(view, sweepKeys)...)
 		return nil
@@ -144,12 +153,12 @@ func (m *lifecycleManager) finishRemoval(ctx actor.Context, done removed) {
 	}
 }
 
-func (c *children) expireWorkflows(view View, writes *records.Writes) (expired int64) {
+func (c *children) expireWorkflows(view View, endedBefore time.Time, writes *records.Writes) (expired int64) {
 	if c.settings.keep == 0 {
 		return 0
 	}
 	var followers map[int64]int64
-	view.Scan(records.AllEnded(), records.Ended(c.Clock.Now().Add(-c.settings.keep), 0), func(key, _ []byte) bool {
+	view.Scan(records.AllEnded(), records.Ended(endedBefore, 0), func(key, _ []byte) bool {
 		if followers == nil {
 			followers = c.followers()
 		}
@@ -187,11 +196,11 @@ func (c *children) expireWorkers(ctx actor.Context) {
 	}
 }
 
-func (c *children) expireUploads(view View, writes *records.Writes) {
+func (c *children) expireUploads(view View, touchedBefore time.Time, writes *records.Writes) {
 	for _, id := range records.UploadsOf(view, records.Nobody) {
 		// A damaged record has no time, and so goes too.
 		record, _ := records.Get[wire.UploadRecord](view, records.Upload(id))
-		if len(*writes) < sweepKeys && c.Clock.Now().Sub(record.GetTouchedAt().AsTime()) > uploadLife && !c.claims(id) {
+		if len(*writes) < sweepKeys && record.GetTouchedAt().AsTime().Before(touchedBefore) && !c.claims(id) {
 			writes.DiscardUpload(records.Nobody, id)
 		}
 	}

@@ -32,6 +32,7 @@ type tenure struct {
 	// backoff is how long the last rebuild waited, and lastRebuild when it began.
 	backoff     time.Duration
 	lastRebuild time.Time
+	wall        wallClock
 }
 
 type panicHistory struct {
@@ -270,6 +271,7 @@ func (m *lifecycleManager) finishRebuild(ctx actor.Context, done barrierDone) {
 	stash := m.stash
 	m.rebuild, m.stash = nil, nil
 	m.feelPulse(ctx)
+	m.observeWallClock()
 	m.resumeLinks(ctx)
 	for _, message := range stash {
 		m.dispatch(ctx, message)

@@ -2,6 +2,7 @@ package actors
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/muster/muster/actors/internal/records"
@@ -52,4 +53,12 @@ func Restore(view View, now time.Time) (*wire.Batch, error) {
 		return true
 	})
 	return &wire.Batch{Epoch: cluster.Epoch, Writes: writes}, nil
+}
+
+// forgetLost makes the ids that were lost by restores before a time count as forgotten, so that the servers delete any
+// logs that they have of them. It reports whether there were any.
+func forgetLost(cluster *wire.ClusterRecord, before time.Time) bool {
+	count, floor := len(cluster.LostWorkflows), (before.UnixMilli()-jumpOrigin)*workflowsPerMilli
+	cluster.LostWorkflows = slices.DeleteFunc(cluster.LostWorkflows, func(lost *wire.IndexRun) bool { return lost.Last < floor })
+	return len(cluster.LostWorkflows) < count
 }

@@ -16,6 +16,7 @@ var origin = time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 // clock is virtual time, and its timers in the order of their time, then of their making.
 type clock struct {
+	origin  time.Time
 	elapsed time.Duration
 	// A large pool sets thousands of timers for the same time, so the heap holds times, not timers.
 	moments momentHeap
@@ -35,7 +36,7 @@ type timer struct {
 	fire func()
 }
 
-func (c *clock) Now() time.Time { return origin.Add(c.elapsed) }
+func (c *clock) Now() time.Time { return c.origin.Add(c.elapsed) }
 
 func (c *clock) after(d time.Duration, work bool, fire func()) (stop func()) {
 	if d >= Forever-c.elapsed {

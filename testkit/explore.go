@@ -75,7 +75,7 @@ func Run(seed uint64, scenario func(sim *Sim)) error {
 
 func run(system *actor.ActorSystem, seed uint64, scenario func(*Sim)) (err error) {
 	ctx, cancel := context.WithCancel(context.Background())
-	s := &Sim{seed: seed, random: rand.New(rand.NewPCG(seed, 0)), system: system, horizon: idleHorizon, routine: routine}
+	s := &Sim{seed: seed, random: rand.New(rand.NewPCG(seed, 0)), system: system, clock: clock{origin: origin}, horizon: idleHorizon, routine: routine}
 	s.ctx, s.home = actors.WithHost(ctx, &host{sim: s}), s.newNode("test")
 	defer func() {
 		if reason := recover(); reason != nil && reason != (stopRun{}) {

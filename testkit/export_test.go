@@ -1,0 +1,36 @@
+package testkit
+
+import (
+	"time"
+	"unsafe"
+
+	"github.com/muster/muster/actors"
+)
+
+// PartClocks gives the clock a monotonic reading beside the wall time. It must come before any time is read.
+func (s *Sim) PartClocks() {
+	now := time.Now()
+	s.clock.origin = now.Add(origin.Sub(now))
+}
+
+// JumpWallClock moves the wall clock and leaves the monotonic one. Package time has no way to, so this reaches into a
+// Time, and checks the result.
+func (s *Sim) JumpWallClock(by time.Duration) {
+	before := s.Now()
+	s.clock.origin = s.clock.origin.Add(by)
+	(*struct{ wall, monotonic int64 })(unsafe.Pointer(&s.clock.origin)).monotonic -= int64(by)
+	if after := s.Now(); after.Sub(before) != 0 || after.Round(0).Sub(before) != by {
+		s.Fatalf("time.Time has changed, and the wall clock cannot be moved")
+	}
+}
+
+// RestoreInPlace restarts the leader on a backup of this moment.
+func (p *Pool) RestoreInPlace() {
+	p.CrashLeader()
+	batch, err := actors.Restore(p.data, p.sim.Now())
+	if err != nil {
+		p.sim.Fatalf("%v", err)
+	}
+	p.data.apply(batch)
+	p.StartLeader()
+}
