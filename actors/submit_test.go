@@ -82,6 +82,15 @@ func TestLimitsHoldExactly(t *testing.T) {
 	}))
 }
 
+func TestCandidatesCannotMultiplyACommandWithoutLimit(t *testing.T) {
+	step := &messages.Step{Shell: strings.Repeat("{}", 600_000), Candidates: make([]*messages.Candidate, messages.MaxCandidates)}
+	require.NoError(t, testkit.Run(1, func(sim *testkit.Sim) {
+		s := newScene(sim)
+		_, err := messages.Call(s.Context(), s.Pool, &messages.SubmitRequest{Workflow: &messages.Workflow{Steps: []*messages.Step{step}}})
+		require.ErrorContains(s, err, "limit of 512 MiB")
+	}))
+}
+
 func TestLimitsOfAnUploadHoldExactly(t *testing.T) {
 	limits := map[string]func(over int) *messages.UploadRequest{
 		"4 MiB": func(over int) *messages.UploadRequest {

@@ -46,7 +46,7 @@ func checkWorkflow(spec *messages.Workflow) error {
 	if len(spec.CancelWhen.GetInput()) > messages.MaxPackedValue {
 		return invalid("cancel_when", "the detector's input is over the limit of %d MiB", messages.MaxPackedValue>>20)
 	}
-	return nil
+	return checkSize(spec.Steps)
 }
 
 func inRange(d *durationpb.Duration) bool {

@@ -48,7 +48,7 @@ func (s *Step) compileGang() error {
 		return s.invalid("each", "a gang of functions needs a list of one item for each of its mappers, and at least one")
 	}
 	s.Jobs = int64(gang.Size)
-	err := s.compileCandidates([]*messages.Candidate{nil, gang.Master}, "gang")
+	err := s.compileCandidates("gang")
 	s.Class += fmt.Sprint("gang", gang.Size, gang.Spread)
 	return err
 }

@@ -49,13 +49,22 @@ func Override(base, over *messages.Needs) *messages.Needs {
 	return merged
 }
 
+// candidatesOf has nil for a candidate that is the step as it stands.
+func candidatesOf(step *messages.Step) []*messages.Candidate {
+	switch {
+	case step.GetGang() != nil:
+		return []*messages.Candidate{nil, step.Gang.Master}
+	case len(step.GetCandidates()) == 0:
+		return []*messages.Candidate{nil}
+	}
+	return step.Candidates
+}
+
 // compileCandidates lays the faults of a candidate that is not nil at the door of the field named.
-func (s *Step) compileCandidates(candidates []*messages.Candidate, named string) error {
+func (s *Step) compileCandidates(named string) error {
+	candidates := candidatesOf(s.Spec)
 	if len(candidates) > messages.MaxCandidates {
 		return s.invalid("candidates", "%d candidates is over the limit of %d", len(candidates), messages.MaxCandidates)
-	}
-	if len(candidates) == 0 {
-		candidates = []*messages.Candidate{nil}
 	}
 	for _, spec := range candidates {
 		need, field, err := compileNeed(Override(s.Spec.Needs, spec.GetNeeds()))

@@ -122,7 +122,7 @@ func (s *Step) compile() error {
 	if s.IsGang() {
 		return s.compileGang()
 	}
-	return s.compileCandidates(s.Spec.Candidates, "candidates")
+	return s.compileCandidates("candidates")
 }
 
 func (s *Step) invalid(field, format string, args ...any) error {
