@@ -38,7 +38,7 @@ func LoadKeys(dir string) (*Keys, error) {
 		keys, err = KeysFrom(record)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s is damaged (%w); copy it from another server of the cluster", path, err)
+		return nil, fmt.Errorf("%s is damaged (%w); copy it from another server of the cluster or, if there is none, remove it to get new tokens", path, err)
 	}
 	return keys, nil
 }

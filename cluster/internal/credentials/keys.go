@@ -66,6 +66,9 @@ func KeysFrom(record *protocol.ClusterKeys) (*Keys, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the authority's certificate: %w", err)
 	}
+	if err := authority.CheckSignatureFrom(authority); err != nil {
+		return nil, fmt.Errorf("the authority's certificate: %w", err)
+	}
 	key, err := x509.ParsePKCS8PrivateKey(record.GetPrivateKey())
 	if err != nil {
 		return nil, fmt.Errorf("the authority's key: %w", err)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -55,6 +56,9 @@ func (s *Server) openWithPort(ctx context.Context) (err error) {
 	}
 	if err := s.checkDirectory(hadKeys); err != nil {
 		return err
+	}
+	if _, err := os.Stat(filepath.Join(s.config.Dir, "server.token")); err == nil && !hadKeys && join == nil {
+		s.logger.Warn("the cluster's keys were missing, so all tokens are new; hand them out again", "file", credentials.KeysPath(s.config.Dir))
 	}
 	return keys.Save(s.config.Dir)
 }

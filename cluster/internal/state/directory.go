@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+	"github.com/hashicorp/raft"
 
 	"github.com/muster/muster/cluster/internal/state/disk"
 	"github.com/muster/muster/cluster/internal/state/raftlog"
@@ -26,6 +27,9 @@ const (
 	formatName  = "format"
 	lockName    = "lock"
 	draftSuffix = ".tmp"
+
+	// nearlySameID is how many of their 26 characters no two ids have in common.
+	nearlySameID = 16
 
 	// readerWait is how long a node that is starting waits for commands that only read.
 	readerWait = 5 * time.Second
@@ -138,6 +142,22 @@ func (d *directory) readFormat() error {
 	}
 	if err != nil || version < 1 || !strings.HasSuffix(string(text), "\n") {
 		return disk.Damaged(d.file(formatName), errors.New("not a format line"))
+	}
+	return nil
+}
+
+// checkID stands in for a checksum of the format file. Ids are random, so one that is nearly a server's was that one.
+func (d *directory) checkID(servers []raft.Server) error {
+	for _, server := range servers {
+		same := 0
+		for i := range min(len(server.ID), len(d.serverID)) {
+			if server.ID[i] == d.serverID[i] {
+				same++
+			}
+		}
+		if string(server.ID) != d.serverID && same >= nearlySameID {
+			return disk.Damaged(d.file(formatName), fmt.Errorf("it should name the server %s", server.ID))
+		}
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -53,6 +54,20 @@ func TestANewerFormatIsRefused(t *testing.T) {
 	require.ErrorIs(t, err, ErrNewerFormat)
 	_, err = OpenReadOnly(dir)
 	require.ErrorIs(t, err, ErrNewerFormat)
+}
+
+func TestADamagedServerIDIsRefusedByName(t *testing.T) {
+	dir := t.TempDir()
+	s := open(t, Config{Dir: dir})
+	require.NoError(t, s.Close())
+	path := filepath.Join(dir, folderName, formatName)
+	whole := tree(t, dir)[path]
+	for _, text := range []string{strings.Replace(whole, s.ID(), "?"+s.ID()[1:], 1), whole[:len(whole)-20]} {
+		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+		_, err := Open(Config{Dir: dir})
+		require.ErrorIs(t, err, ErrDamaged)
+		require.ErrorContains(t, err, path)
+	}
 }
 
 func TestOurFilesArePrivateAndTheUsersAreLeftAlone(t *testing.T) {

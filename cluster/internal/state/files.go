@@ -73,6 +73,9 @@ func (f *files) open(cfg Config, readOnly bool) (err error) {
 		}
 		f.serversAtOpen = raft.DecodeConfiguration(entry.Data).Servers
 	}
+	if err := f.dir.checkID(f.serversAtOpen); err != nil {
+		return err
+	}
 	if !readOnly {
 		f.snapshots.remove(snapshot.Index, true)
 	}
