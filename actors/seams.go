@@ -39,6 +39,7 @@ type View interface {
 
 // Link connects a worker to the leader. Each end of a connection is an [actor.Process]: frames sent
 // to its PID reach the other side in order and at most once, and stopping it closes the connection.
+// Only a frame of nothing but a round's [wire.Mail] may be overtaken, or lost while the connection lasts.
 type Link interface {
 	// Dial never blocks. It sends the worker a [*LinkUp], a [*Received] for each frame and then a
 	// [*LinkDown]; or, if no leader was reached, only the [*LinkDown]. The leader's end sends the last

@@ -3,7 +3,9 @@ package cluster_test
 import (
 	"context"
 	"crypto/rand"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -88,4 +90,48 @@ func TestAListOfMoreElementsThanJobsFailsItsStep(t *testing.T) {
 	run, err := w.Submit(testContext(t), server)
 	require.NoError(t, err)
 	assert.ErrorContains(t, run.Wait(testContext(t)), "limit of 10000000")
+}
+
+func TestAGangWithTheLargestOutputsFinishesOnOneLink(t *testing.T) {
+	slowTest(t)
+	const mappers = 128
+	output := blob{messages.MaxPackedValue - 1, true}.bytes()
+	compare := cluster.Iterate("compare", cluster.Iteration[int, int, []byte, []byte, int]{
+		Load:   func(context.Context, int) (int, error) { return 0, nil },
+		Map:    func(_ context.Context, _ int, model []byte) ([]byte, error) { return model, nil },
+		Reduce: func(a, _ []byte) []byte { return a },
+		Update: func(_ context.Context, _, reduced []byte) ([]byte, *int, error) { return nil, new(len(reduced)), nil },
+	}, cluster.CPUs(0))
+	server, worker := open(t, serverConfig()), smallWorker("w")
+	worker.Funcs = []cluster.Handler{compare}
+	server.work(t, worker)
+	ctx := testContext(t)
+	size, err := await[int](ctx)(compare.Submit(ctx, server, output, make([]int, mappers)))
+	require.NoError(t, err)
+	assert.Equal(t, len(output), size)
+}
+
+func TestAWorkerRunsAsManyJobsAsItMayHaveSlots(t *testing.T) {
+	slowTest(t)
+	var running atomic.Int32
+	all := make(chan struct{})
+	meet := cluster.Func("meet", func(ctx context.Context, _ int) (int, error) {
+		if running.Add(1) == messages.MaxSlots {
+			// Heartbeats then list them all.
+			time.AfterFunc(5*time.Second, func() { close(all) })
+		}
+		select {
+		case <-all:
+		case <-ctx.Done():
+		}
+		return 0, ctx.Err()
+	}, cluster.CPUs(0))
+	server, worker := open(t, serverConfig()), smallWorker("w")
+	worker.Funcs, worker.Slots = []cluster.Handler{meet}, messages.MaxSlots
+	server.work(t, worker)
+	batch, err := meet.Map(testContext(t), server, make([]int, messages.MaxSlots))
+	require.NoError(t, err)
+	_, err = batch.Wait(testContext(t))
+	require.NoError(t, err)
+	assert.EqualValues(t, messages.MaxSlots, running.Load())
 }

@@ -55,6 +55,7 @@ type end[F proto.Message] struct {
 	mu    sync.Mutex
 	queue []sized[F]
 	bytes int
+	mail  mailbag[F]
 }
 
 type sized[F any] struct {
@@ -92,12 +93,16 @@ func (e *end[F]) enqueue(frame F) {
 		e.observe(frame)
 	}
 	size := proto.Size(frame)
+	subject, isMail := subjectOf(frame)
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	switch {
 	case e.ctx.Err() != nil:
 	case size > e.maxFrame:
 		e.fail(fmt.Errorf("a frame of %d bytes is over the limit of %d MiB", size, e.maxFrame>>20))
+	case isMail:
+		e.mail.put(subject, sized[F]{frame, size})
+		signal(e.wake)
 	case e.bytes+size+len(e.queue)*frameOverhead > queuedFrames*e.maxFrame:
 		e.fail(fmt.Errorf("the other end has fallen over %d MiB behind", queuedFrames*e.maxFrame>>20))
 	default:
@@ -113,14 +118,21 @@ func (e *end[F]) take() []F {
 	var frames []F
 	total := 0
 	for _, next := range e.queue {
-		if total += next.size; total > batchSize && len(frames) > 0 {
-			signal(e.wake)
+		if total+next.size > batchSize && len(frames) > 0 {
 			break
 		}
-		frames, e.bytes = append(frames, next.frame), e.bytes-next.size
+		frames, total, e.bytes = append(frames, next.frame), total+next.size, e.bytes-next.size
 	}
 	clear(e.queue[:len(frames)])
 	e.queue = e.queue[len(frames):]
+	// Mail may concern an assignment, so it overtakes none.
+	for len(e.queue) == 0 && e.mail.holds() && total < batchSize {
+		next := e.mail.pop()
+		frames, total = append(frames, next.frame), total+next.size
+	}
+	if len(e.queue) > 0 || e.mail.holds() {
+		signal(e.wake)
+	}
 	return frames
 }
 
@@ -130,7 +142,7 @@ func (e *end[F]) unregister() {
 	e.system.ProcessRegistry.Remove(e.pid)
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.queue, e.bytes = nil, 0
+	e.queue, e.bytes, e.mail = nil, 0, mailbag[F]{}
 }
 
 func signal(wake chan<- struct{}) {

@@ -33,6 +33,11 @@ func newHoldback(owes func(attempt uint64) bool) *holdback {
 func (h *holdback) filter(frames []*wire.WorkerFrame) []*wire.WorkerFrame {
 	passed := make([]*wire.WorkerFrame, 0, len(frames))
 	for _, frame := range frames {
+		if _, isMail := subjectOf(frame); isMail {
+			// It may have been overtaken by a new session.
+			passed = append(passed, frame)
+			continue
+		}
 		if frame.GetSession() != h.latest.GetSession() {
 			h.seen = 0
 			clear(h.held)

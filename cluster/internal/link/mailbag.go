@@ -1,0 +1,78 @@
+package link
+
+import (
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster/muster/messages/wire"
+)
+
+// maxQueuedMail is about the most bytes of mail that wait at one end.
+const maxQueuedMail = 256 << 20
+
+// mailbag queues the frames of gangs' rounds, which no window bounds: every mapper answers at once, and again when it is
+// reminded. They yield to all other frames. Mail may be lost, so a full bag drops it and the link stays up.
+type mailbag[F proto.Message] struct {
+	order  []subject
+	frames map[subject]sized[F]
+	bytes  int
+}
+
+// subject is equal for two pieces of mail if the later makes the earlier needless.
+type subject struct {
+	kind   wire.Mail_Kind
+	master uint64
+	rank   int32
+	// A model is sent to all, or again to one.
+	readers int
+	reader  uint64
+}
+
+// subjectOf reports whether a frame is one piece of a round's mail and nothing else.
+func subjectOf(frame proto.Message) (subject, bool) {
+	var whole, mailAlone proto.Message
+	var all []*wire.Mail
+	switch frame := frame.(type) {
+	case *wire.WorkerFrame:
+		if all = frame.GetReport().GetMail(); len(all) == 1 {
+			whole, mailAlone = frame.GetReport(), &wire.Report{Mail: all}
+		}
+	case *wire.LeaderFrame:
+		if all = frame.GetActions().GetMail(); len(all) == 1 {
+			whole, mailAlone = frame.GetActions(), &wire.Actions{Mail: all}
+		}
+	}
+	if whole == nil || all[0].GetKind() == wire.Mail_KIND_ROLL_CALL || proto.Size(whole) != proto.Size(mailAlone) {
+		return subject{}, false
+	}
+	mail := all[0]
+	s := subject{kind: mail.GetKind(), master: mail.GetMaster(), rank: mail.GetRank()}
+	if to := mail.GetTo(); s.kind == wire.Mail_KIND_MODEL && len(to) > 0 {
+		s.readers, s.reader = len(to), to[0]
+	}
+	return s, true
+}
+
+// put gives a frame the place of the one that it makes needless, or else the last.
+func (b *mailbag[F]) put(s subject, next sized[F]) {
+	old, queued := b.frames[s]
+	if b.bytes+next.size-old.size+len(b.order)*frameOverhead > maxQueuedMail {
+		return
+	}
+	if b.frames == nil {
+		b.frames = map[subject]sized[F]{}
+	}
+	if !queued {
+		b.order = append(b.order, s)
+	}
+	b.frames[s], b.bytes = next, b.bytes+next.size-old.size
+}
+
+func (b *mailbag[F]) holds() bool { return len(b.order) > 0 }
+
+// pop is for a bag that holds something.
+func (b *mailbag[F]) pop() sized[F] {
+	first := b.frames[b.order[0]]
+	delete(b.frames, b.order[0])
+	b.order, b.bytes = b.order[1:], b.bytes-first.size
+	return first
+}
