@@ -61,9 +61,9 @@ func NewHandler(admit Admit, serve Serve, link http.Handler) *Handler {
 func paced(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !FromServer(r.Context()) {
-			p := &pace{http.NewResponseController(w)}
+			p := &pace{controller: http.NewResponseController(w)}
 			r = r.WithContext(context.WithValue(r.Context(), paceKey{}, p))
-			r.Body = p.hold(r)
+			w, r.Body = pacedWriter{w, p}, p.hold(r)
 		}
 		next.ServeHTTP(w, r)
 	})
@@ -155,7 +155,7 @@ func (h *Handler) bearer(ctx context.Context, header string) (token string, pass
 
 func (h *Handler) refuse(w http.ResponseWriter, r *http.Request, code connect.Code, refusal *messages.Refusal) {
 	// HTTP/1 reads on into an unread body, which would let anyone hold a connection by never sending it.
-	p := pace{http.NewResponseController(w)}
+	p := pace{controller: http.NewResponseController(w)}
 	_ = p.controller.SetReadDeadline(time.Now().Add(time.Second))
 	p.expectRead(0)
 	_ = h.errors.Write(w, r, withDetail(code, refusal)) // fails only if the caller has gone

@@ -18,6 +18,8 @@ const (
 	// A message has callTimeout to get across, and a large one as much more as it takes at slowestBytesRate.
 	callTimeout      = 30 * time.Second
 	slowestBytesRate = 128 << 10
+	// stride is how much of a response must be read to earn it callTimeout anew.
+	stride = 64 << 10
 	// prefixSize is what a stream puts before each message.
 	prefixSize = 5
 )
@@ -31,6 +33,8 @@ func Allowance(size int) time.Duration {
 // lively while this call stands still, and holds a request's bytes or a view of the store.
 type pace struct {
 	controller *http.ResponseController
+	// due is when the response that is being written must have been read, or zero.
+	due time.Time
 }
 
 type paceKey struct{}
@@ -41,19 +45,48 @@ func paceOf(ctx context.Context) *pace {
 	return p
 }
 
-// expectRead gives the caller the time to read a response of this size. It fails only if the caller has gone.
+// expectRead gives the caller the time to read a response of this size.
 func (p *pace) expectRead(size int) {
 	if p != nil {
-		_ = p.controller.SetWriteDeadline(time.Now().Add(Allowance(size)))
+		p.setDue(time.Now().Add(Allowance(size)))
 	}
 }
 
 // relax is for while a stream has nothing to send.
 func (p *pace) relax() {
 	if p != nil {
-		_ = p.controller.SetWriteDeadline(time.Time{})
+		p.setDue(time.Time{})
 	}
 }
+
+func (p *pace) setDue(due time.Time) {
+	p.due = due
+	_ = p.controller.SetWriteDeadline(due) // fails only if the caller has gone
+}
+
+// pacedWriter keeps a large message going for as long as it moves. Calls share a connection, so each of many may get only
+// a trickle; if those were cut off, they would all start again and none would ever end.
+type pacedWriter struct {
+	http.ResponseWriter
+	pace *pace
+}
+
+func (r pacedWriter) Write(data []byte) (written int, err error) {
+	for len(data)-written > stride {
+		n, err := r.ResponseWriter.Write(data[written:][:stride])
+		if written += n; err != nil {
+			return written, err
+		}
+		if later := time.Now().Add(callTimeout); !r.pace.due.IsZero() && later.After(r.pace.due) {
+			r.pace.setDue(later)
+		}
+	}
+	n, err := r.ResponseWriter.Write(data[written:])
+	return written + n, err
+}
+
+// Flush leaves an error to the next write.
+func (r pacedWriter) Flush() { _ = r.pace.controller.Flush() }
 
 // body is that of a request, held to its pace and its limit. Connect alone would read all of an endless one, to report
 // its size.

@@ -125,7 +125,7 @@ func (endless) Read(p []byte) (int, error) { return len(p), nil }
 func TestNoMoreOfARequestIsReadThanItsLimit(t *testing.T) {
 	for declared, read := range map[int64]int{-1: messages.MaxRequest, 2 * messages.MaxRequest: 0} {
 		request := &http.Request{Body: io.NopCloser(endless{}), ContentLength: declared}
-		n, err := io.Copy(io.Discard, (&pace{http.NewResponseController(httptest.NewRecorder())}).hold(request))
+		n, err := io.Copy(io.Discard, (&pace{controller: http.NewResponseController(httptest.NewRecorder())}).hold(request))
 		assert.ErrorContains(t, err, "limit of 64 MiB")
 		assert.InDelta(t, read, n, 1<<20)
 	}
@@ -144,6 +144,24 @@ func TestAStreamThatIsNotReadEnds(t *testing.T) {
 		start, unread := time.Now(), call.stream("Backup")
 		assert.Equal(t, callTimeout, (<-ended).Sub(start))
 		_ = unread.Close()
+	})
+}
+
+func TestALargeResponseHasTimeForAsLongAsItMoves(t *testing.T) {
+	overBothVersions(t, func(t *testing.T, serve func(Serve) post) {
+		const size = 8 << 20
+		watch := serve(func(_ context.Context, _ proto.Message, send func(proto.Message) error) error {
+			return send(&messages.WatchResponse{Jobs: []*messages.Job{{Result: make([]byte, size)}}})
+		}).stream("Watch")
+		// This is one call's share when a hundred wait for their results behind 10 Mbit/s.
+		const eachSecond = 12 << 10
+		for read := 0; read < size-eachSecond; read += eachSecond {
+			<-time.After(time.Second)
+			_, err := io.CopyN(io.Discard, watch, eachSecond)
+			require.NoError(t, err, "after %d bytes", read)
+		}
+		_, err := io.ReadAll(watch)
+		require.NoError(t, errors.Join(err, watch.Close()))
 	})
 }
 
