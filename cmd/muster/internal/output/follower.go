@@ -13,6 +13,8 @@ import (
 
 const (
 	pollEvery = 250 * time.Millisecond
+	// longestRest is for after a poll that was long for another reason than its width, such as a pager or an election.
+	longestRest = 5 * time.Second
 	// longestLine is how much of an unfinished line is held back to keep other jobs' output out of it.
 	longestLine = 16 << 10
 )
@@ -168,7 +170,7 @@ func (f *follower) pollUntil(ctx context.Context, ended <-chan struct{}) error {
 		select {
 		case <-ended:
 			return nil
-		case <-time.After(max(pollEvery, 3*time.Since(started))):
+		case <-time.After(min(max(pollEvery, 3*time.Since(started)), longestRest)):
 		}
 	}
 }
