@@ -35,7 +35,7 @@ func TestAFullDiskGivesAnErrorAndRecovers(t *testing.T) {
 }
 
 func TestOutputLeavesTheLastOfTheDiskToTheState(t *testing.T) {
-	for total, kept := range map[int64]int64{1 << 40: 64 << 20, 80 << 20: 10 << 20} {
+	for total, kept := range map[int64]int64{1 << 40: 64 << 20, 80 << 20: 10 << 20, 4 << 20: 512 << 10} {
 		s, free := open(t, t.TempDir(), 0), kept+100
 		s.room.space = func() (disk.Space, bool) { return disk.Space{Free: free, Total: total}, true }
 		require.NoError(t, s.Append(1, 1, 0, false, make([]byte, 100)))
@@ -44,6 +44,7 @@ func TestOutputLeavesTheLastOfTheDiskToTheState(t *testing.T) {
 		err := s.Append(1, 1, 100, false, []byte("x"))
 		require.ErrorIs(t, err, syscall.ENOSPC)
 		require.ErrorContains(t, err, s.path(1, logSuffix))
+		require.NotContains(t, err.Error(), " 0 MiB")
 
 		free++
 		require.NoError(t, s.Append(1, 1, 100, false, []byte("x")))

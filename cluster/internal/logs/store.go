@@ -78,8 +78,8 @@ func OpenReadOnly(dir string) (*Store, error) {
 	return s, err
 }
 
-// Path is the folder that holds the store's files.
-func (s *Store) Path() string { return s.dir }
+// Pattern is how a shell names the store's files, and none of the others that their folder may hold.
+func (s *Store) Pattern() string { return filepath.Join(s.dir, filePrefix+"*.muster*") }
 
 func fileName(workflow int64, suffix string) string {
 	return filePrefix + strconv.FormatInt(workflow, 10) + suffix

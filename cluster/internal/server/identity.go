@@ -88,7 +88,7 @@ func (s *Server) checkLogs() error {
 	}
 	if workflows, _ := s.logs.Workflows(); len(workflows) > 0 {
 		return fmt.Errorf("%s is missing, though jobs have run there; restore a backup, join the cluster with a server token, "+
-			"or move %s away to start afresh", state.Path(dir), s.logs.Path())
+			"or remove %s to start afresh", state.Path(dir), s.logs.Pattern())
 	}
 	return nil
 }

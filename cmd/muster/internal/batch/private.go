@@ -110,7 +110,7 @@ func (b *Batch) inspect(ctx context.Context, dir string) (*resume.Earlier, error
 	if b.Resume {
 		advice = "This run would not resume that one. Repeat its command, with its own --name or --key"
 	}
-	return nil, exit.Usage.Errorf("%s holds unfinished work: %s, with %s\n%s; to start afresh, remove the directory or use another\nTo look at it: %s",
+	return nil, exit.Usage.Errorf("%s holds unfinished work: %s, with %s\n%s; to start afresh, use another directory\nTo look at it: %s",
 		dir, report.Title(other), report.Counts(other.Counts), advice, b.Where.Suggest("status", strconv.FormatInt(other.Id, 10)))
 }
 
