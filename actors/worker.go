@@ -133,6 +133,9 @@ func (w *worker) Receive(ctx actor.Context) {
 		w.beat(ctx)
 	case readInbox:
 		w.readInbox(ctx)
+	case aheadDue:
+		w.aheadTimer.cancel()
+		w.readInbox(ctx)
 	case reportDue:
 		w.reportTimer.cancel()
 		w.report(ctx)
@@ -155,6 +158,7 @@ func (w *worker) start(ctx actor.Context) {
 	w.hangUp(ctx)
 	w.dialTimer.cancel()
 	w.reportTimer.cancel()
+	w.aheadTimer.cancel()
 	w.Link.Dial(ctx.Self())
 	w.beatTimer.set(w.Runtime, w.interval, ctx.Self(), beat{})
 	w.readInbox(ctx)
@@ -168,7 +172,7 @@ func (w *worker) start(ctx actor.Context) {
 
 func (w *worker) stop(ctx actor.Context) {
 	w.hangUp(ctx)
-	for _, t := range []*timer{&w.beatTimer, &w.dialTimer, &w.giveUp, &w.reportTimer} {
+	for _, t := range []*timer{&w.beatTimer, &w.dialTimer, &w.giveUp, &w.reportTimer, &w.aheadTimer} {
 		t.cancel()
 	}
 	for _, t := range w.all() {
@@ -222,6 +226,7 @@ func (w *worker) frame() *wire.WorkerFrame {
 
 func (w *worker) sayHello(ctx actor.Context) {
 	w.session, w.welcomed, w.saidGoodbye, w.seen, w.confirmed = w.session+1, false, false, 0, 0
+	w.giveBackAhead()
 	w.sendHeartbeat(ctx, false)
 }
 

@@ -15,7 +15,14 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
-type timedOut struct{ attempt uint64 }
+// aheadLife is how long a job that was sent ahead may wait for its slot before it is given back. The
+// slot's job has turned out long by then, and a recall or a cancellation may have failed to arrive.
+const aheadLife = time.Second
+
+type (
+	timedOut struct{ attempt uint64 }
+	aheadDue struct{}
+)
 
 // task is an attempt on the worker. It waits, then has an execution, then a result; and it is kept
 // until the leader has acknowledged that.
@@ -24,9 +31,11 @@ type task struct {
 	execution      Execution
 	result         *wire.Result
 	started, ended time.Time
-	stopping       bool
-	timeout        timer
-	lease          time.Time
+	// startBy is set if it was sent ahead.
+	startBy  time.Time
+	stopping bool
+	timeout  timer
+	lease    time.Time
 	// checkpoint is the latest that is not known to be saved.
 	checkpoint *wire.Checkpoint
 	delivery
@@ -47,7 +56,8 @@ type tasks struct {
 	waiting []*task
 	used    placement.Usage
 	// busy holds the slots in which something runs.
-	busy map[uint64]bool
+	busy       map[uint64]bool
+	aheadTimer timer
 	// seen is the sequence number of the last assignment, and confirmed the last that the leader was told.
 	seen, confirmed uint64
 	checking        map[int64]bool
@@ -128,6 +138,9 @@ func (w *worker) accept(a *wire.Assignment) {
 		return
 	}
 	t := &task{Assignment: a}
+	if a.Slot != a.Attempt && a.Membership == nil {
+		t.startBy = w.Clock.Now().Add(aheadLife)
+	}
 	if w.byID[a.Attempt], w.waiting = t, append(w.waiting, t); w.leaving {
 		w.abort(t, 0, "")
 	}
@@ -138,6 +151,15 @@ func (w *worker) abort(t *task, outcome messages.Outcome, reason string) {
 	if t.stop(outcome, reason); t.execution == nil && t.result == nil {
 		t.result, t.ended = unstarted(t.Attempt), w.Clock.Now()
 		w.enqueue(t, true)
+	}
+}
+
+// giveBackAhead is for the start of a session, as what the last one had to say of these jobs is lost.
+func (w *worker) giveBackAhead() {
+	for _, t := range w.waiting {
+		if !t.startBy.IsZero() {
+			w.abort(t, 0, "")
+		}
 	}
 }
 
@@ -165,10 +187,17 @@ func (w *worker) renew(lease *wire.Lease) {
 func (w *worker) startWaiting(ctx actor.Context) {
 	now := w.Clock.Now()
 	w.waiting = slices.DeleteFunc(w.waiting, func(t *task) bool {
+		ahead := !t.startBy.IsZero()
+		if ahead && !now.Before(t.startBy) {
+			w.abort(t, 0, "")
+		}
 		if t.result != nil {
 			return true
 		}
 		if !w.welcomed || w.busy[t.Slot] || t.LeaseNanos > 0 && !t.lease.After(now) || !w.used.Admits(w.Info, t.Resources) {
+			if ahead && !w.aheadTimer.isSet() {
+				w.aheadTimer.set(w.Runtime, t.startBy.Sub(now), ctx.Self(), aheadDue{})
+			}
 			return false
 		}
 		w.busy[t.Slot], t.started = true, now

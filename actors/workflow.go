@@ -113,10 +113,6 @@ func (w *workflow) start(ctx actor.Context) {
 	if w.upstream == 0 {
 		w.progress.Begin()
 	}
-	if len(w.progress.Ahead()) > 0 {
-		// The Prorater learns from an update where to send a recall, and there may be nothing to offer.
-		ctx.Send(w.tree.prorater, &queueUpdate{placement.Update{Workflow: w.progress.ID()}, ctx.Self()})
-	}
 	// Always send a change: that of the submit waits for it, and its commit brings w.status.
 	w.changeDue = true
 	w.next.replies = append(w.next.replies, func(*messages.WorkflowStatus) {})

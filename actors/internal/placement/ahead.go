@@ -9,7 +9,8 @@ import (
 
 // A short job spends longer waiting for its commit than running. So while one step has the queue to
 // itself, its next jobs are sent ahead, to wait behind a running one and take over its slot. They
-// are recalled as soon as anything else waits, or a worker has nothing to do.
+// are recalled as soon as anything else waits, or a worker has nothing to do. A recall that is lost
+// is not repeated: the worker gives back by itself what has waited long, or has outlived its link.
 const (
 	shortJob = 100 * time.Millisecond
 	// aheadSpan is how much work may wait in a slot.
@@ -25,8 +26,6 @@ type aheadState struct {
 	total int
 	// unsettled says that a worker has stopped taking work.
 	unsettled bool
-	// remind has recalls repeated, as one is lost with its link.
-	remind bool
 }
 
 func (a *aheadState) count(f *flow, by int) {
@@ -81,11 +80,11 @@ func (p *Pool) sendAhead(round *Round, idleWorker bool) {
 	p.ahead.hungry = p.ahead.hungry[:0]
 
 	for _, f := range p.ahead.flows {
-		if f.recalled && p.ahead.remind || !f.recalled && (p.ahead.unsettled || p.gangWaits() || p.entries == 0 && idleWorker || p.contested(f)) {
+		if !f.recalled && (p.ahead.unsettled || p.gangWaits() || p.entries == 0 && idleWorker || p.contested(f)) {
 			f.recalled, round.Recalls = true, append(round.Recalls, f.id)
 		}
 	}
-	p.ahead.unsettled, p.ahead.remind = false, false
+	p.ahead.unsettled = false
 }
 
 // contested reports whether anything waits but more of what the flow has sent ahead.

@@ -191,7 +191,6 @@ func (p *Pool) Tick(now time.Time) {
 		p.reviewHold(now, c)
 	}
 	p.doubtGangs()
-	p.ahead.remind = true
 }
 
 func (p *Pool) occupy(w *worker, st *step, grant Grant) *slot {

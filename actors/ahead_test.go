@@ -1,0 +1,164 @@
+package actors_test
+
+import (
+	"context"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/muster/muster/cluster"
+	"github.com/muster/muster/messages"
+	"github.com/muster/muster/testkit"
+)
+
+// stall submits n short jobs, and returns when the 300th, which takes long, has others waiting behind it.
+func (s *scene) stall(n int64, long time.Duration, edits ...func(*messages.Step)) (id int64, stalled *testkit.Worker) {
+	s.behave = func(c testkit.Command) testkit.Exit {
+		if c.Step == "job" && c.Index == 300 && stalled == nil {
+			stalled = c.Worker
+			return testkit.Exit{After: long}
+		}
+		return testkit.Exit{}
+	}
+	id = s.submit(batch("job", n, time.Millisecond, edits...))
+	s.Await("the long job to start", func() bool { return stalled != nil })
+	s.Advance(30 * time.Millisecond)
+	return id, stalled
+}
+
+// extraAttempts gives the outcomes of the jobs that did anything but succeed at once, by index.
+func (s *scene) extraAttempts(id int64) map[int][]string {
+	extra := map[int][]string{}
+	for i, outcomes := range s.outcomes(id) {
+		if !slices.Equal(outcomes, []string{"succeeded"}) {
+			extra[i+1] = outcomes
+		}
+	}
+	return extra
+}
+
+func TestJobsSentAheadAreNotAttemptsUntilTheyStart(t *testing.T) {
+	for name, c := range map[string]struct {
+		disturb func(*scene, *testkit.Worker)
+		want    map[int][]string
+	}{
+		"crash":    {func(_ *scene, w *testkit.Worker) { w.Crash() }, map[int][]string{300: {"lost", "succeeded"}}},
+		"restart":  {func(_ *scene, w *testkit.Worker) { w.Restart() }, map[int][]string{300: {"lost", "succeeded"}}},
+		"shutdown": {func(_ *scene, w *testkit.Worker) { w.Shutdown() }, map[int][]string{300: {"handed_back", "succeeded"}}},
+		"leader":   {func(s *scene, _ *testkit.Worker) { s.RestartLeader() }, map[int][]string{}},
+		"both":     {func(s *scene, w *testkit.Worker) { w.Crash(); s.RestartLeader() }, map[int][]string{300: {"lost", "succeeded"}}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			explore(t, func(s *scene) {
+				id, stalled := s.stall(500, time.Hour)
+				c.disturb(s, stalled)
+				s.succeeds(id)
+				require.Equal(s, c.want, s.extraAttempts(id))
+			}, testkit.Workers(2))
+		})
+	}
+}
+
+func TestATimeoutCountsFromTheStartOfAJobSentAhead(t *testing.T) {
+	explore(t, func(s *scene) {
+		s.succeeds(s.submit(batch("job", 300, time.Millisecond, func(step *messages.Step) { step.Timeout = dur(2 * time.Millisecond) })))
+	})
+}
+
+func TestOtherWorkGoesBeforeJobsSentAhead(t *testing.T) {
+	explore(t, func(s *scene) {
+		s.stall(1000, 200*time.Millisecond)
+		before := len(s.ran)
+		s.submit(batch("other", 1, time.Second))
+		require.Equal(s, "other", s.started(before+1).Step)
+	})
+	explore(t, func(s *scene) {
+		s.succeeds(s.submit(
+			batch("job", 1000, time.Millisecond), batch("gate", 1, 200*time.Millisecond, priority(1), needs(cpus(0))),
+			batch("urgent", 1, time.Second, priority(1), after("gate")),
+		))
+		require.Less(s, s.runsOf("urgent")[0].at-s.runsOf("gate")[0].at, 250*time.Millisecond)
+	})
+}
+
+func TestNoJobSentAheadStartsOnADrainedWorker(t *testing.T) {
+	for name, then := range map[string]func(*scene){"plain": func(*scene) {}, "leader": func(s *scene) { s.RestartLeader() }} {
+		t.Run(name, func(t *testing.T) {
+			explore(t, func(s *scene) {
+				id, stalled := s.stall(1000, 500*time.Millisecond)
+				before := len(s.ran)
+				call(s, &messages.DrainRequest{Worker: stalled.Name()})
+				then(s)
+				s.Advance(time.Minute)
+				require.Equal(s, before, len(s.ran))
+				s.cancel(id)
+			})
+		})
+	}
+}
+
+func TestNoJobSentAheadStartsAfterItsCancellation(t *testing.T) {
+	for name, c := range map[string]struct {
+		long          time.Duration
+		before, after func(*scene)
+	}{
+		"connected": {long: 200 * time.Millisecond, before: func(*scene) {}, after: func(*scene) {}},
+		"cut off":   {3 * time.Second, func(s *scene) { s.Worker(0).Partition() }, func(s *scene) { s.Advance(time.Minute) }},
+		"back":      {30 * time.Second, func(s *scene) { s.Worker(0).Partition() }, func(s *scene) { s.Advance(time.Minute) }},
+		"new leader": {50 * time.Millisecond, func(s *scene) {
+			s.CrashLeader()
+			s.Advance(200 * time.Millisecond)
+			s.Worker(0).Pause()
+			s.StartLeader()
+		}, func(s *scene) { s.Advance(50 * time.Millisecond) }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			explore(t, func(s *scene) {
+				id, _ := s.stall(1000, c.long)
+				before := len(s.ran)
+				c.before(s)
+				s.cancel(id)
+				c.after(s)
+				s.Heal()
+				s.Advance(time.Minute)
+				require.Equal(s, before, len(s.ran))
+				require.Equal(s, cancelled, s.wait(id).State)
+			})
+		})
+	}
+}
+
+func TestJobsSentAheadLeaveAFunctionThatWillNotStop(t *testing.T) {
+	deaf := cluster.Func("deaf", func(ctx context.Context, n int) (int, error) {
+		if n == 300 {
+			return 0, cluster.Sleep(context.WithoutCancel(ctx), time.Hour)
+		}
+		return n, nil
+	}, cluster.Timeout(100*time.Millisecond), cluster.KillAfter(time.Millisecond))
+	explore(t, func(s *scene) {
+		inputs := make([]int, 5000)
+		for i := range inputs {
+			inputs[i] = i
+		}
+		_, err := deaf.Map(s.Context(), s.Pool, inputs)
+		require.NoError(s, err)
+		s.Advance(time.Minute)
+		require.EqualValues(s, 4999, s.status(1).Counts.Succeeded)
+	}, testkit.Workers(2), testkit.Funcs(deaf), testkit.JobsTake(time.Millisecond))
+}
+
+func TestJobsSentAheadShareTheGPUOfTheirSlot(t *testing.T) {
+	explore(t, func(s *scene) {
+		busy := map[string]time.Duration{}
+		s.behave = func(c testkit.Command) testkit.Exit {
+			gpu := c.Env[len(c.Env)-1]
+			require.GreaterOrEqual(s, s.Elapsed(), busy[gpu])
+			busy[gpu] = s.Elapsed() + time.Millisecond
+			return testkit.Exit{}
+		}
+		s.succeeds(s.submit(batch("job", 500, time.Millisecond, needs(gpus(1)))))
+		require.Len(s, busy, 2)
+	}, testkit.Like(testkit.Machine{CPUs: 8, GPUs: 2}))
+}
