@@ -149,6 +149,18 @@ func TestJobsSentAheadLeaveAFunctionThatWillNotStop(t *testing.T) {
 	}, testkit.Workers(2), testkit.Funcs(deaf), testkit.JobsTake(time.Millisecond))
 }
 
+func TestJobsTakenBackKeepTheirTurnUnderFirstComeSharing(t *testing.T) {
+	explore(t, func(s *scene) {
+		id, stalled := s.stall(500, time.Hour)
+		stalled.Pause()
+		s.submit(batch("later", 10, time.Second))
+		s.Advance(5 * time.Second)
+		stalled.Resume()
+		s.Advance(2 * time.Second)
+		require.EqualValues(s, 499, s.status(id).Counts.Succeeded)
+	}, testkit.Workers(2), testkit.Settings(&messages.Settings{Share: messages.Share_SHARE_FIFO}))
+}
+
 func TestJobsSentAheadShareTheGPUOfTheirSlot(t *testing.T) {
 	explore(t, func(s *scene) {
 		busy := map[string]time.Duration{}

@@ -71,6 +71,7 @@ func (p *Pool) sendAhead(round *Round, idleWorker bool) {
 			grant, first := s.grant, s.grant.Placement
 			grant.Attempt, grant.Index = p.lastAttempt, 0
 			grant.Placement = &wire.Placement{Instance: first.Instance, Resources: first.Resources, Slot: s.id, Ahead: true}
+			s.since = e.since
 			p.book(s, grant.Attempt, true)
 			p.take(e, 1)
 			round.Grants = append(round.Grants, grant)

@@ -44,6 +44,10 @@ type Offer struct {
 	Index int64
 	Avoid string
 	Alone bool
+	// Unstarted is the attempt that the job was given and never began, if this update releases one.
+	Unstarted uint64
+	// since dates it, for first-come sharing.
+	since uint64
 }
 
 // Release frees an attempt's place. It has no Outcome if it never started.
@@ -116,6 +120,8 @@ type slot struct {
 	step     *step
 	grant    Grant
 	attempts int
+	// since is the date of the offer that it was last filled from.
+	since uint64
 	// due is when it is expected to be free; zero if nobody knows.
 	due time.Time
 	// at is its place in worker.slots.
@@ -138,6 +144,11 @@ func New(settings Settings, random *rand.Rand, lastAttempt uint64) *Pool {
 
 // Apply takes in a workflow's update.
 func (p *Pool) Apply(update Update) {
+	for i, offer := range update.Offers {
+		if b, known := p.attempts[offer.Unstarted]; known {
+			update.Offers[i].since = b.slot.since
+		}
+	}
 	for _, release := range update.Releases {
 		p.release(release)
 	}
@@ -158,6 +169,8 @@ func (p *Pool) Adopt(planned *plan.Step, grant Grant) {
 	s := p.slots[grant.Placement.Slot]
 	if s == nil {
 		s = p.occupy(p.worker(grant.Worker), p.step(grant.Workflow, planned), grant)
+		p.turn++
+		s.since = p.turn
 	}
 	p.book(s, grant.Attempt, false)
 }

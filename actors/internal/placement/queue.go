@@ -2,6 +2,8 @@ package placement
 
 import (
 	"cmp"
+	"slices"
+	"sort"
 	"time"
 
 	"github.com/muster/muster/actors/internal/plan"
@@ -51,8 +53,7 @@ func (s *step) saturated() bool { return s.Spec.MaxParallel > 0 && s.slots >= in
 // entry is what is left of an offer.
 type entry struct {
 	Offer
-	step  *step
-	since uint64
+	step *step
 	// lane is nil while it is parked.
 	lane *lane
 	// at is its place in the lane, and inStep its place in step.entries.
@@ -185,11 +186,13 @@ func (p *Pool) enqueue(workflow int64, offer Offer) {
 	}
 }
 
-// arrive dates an entry, for first-come sharing.
+// arrive dates an entry, for first-come sharing. A job that was taken back keeps its date.
 func (p *Pool) arrive(e *entry) {
 	if f := e.step.flow; p.settings.FIFO {
 		p.turn++
-		e.since, f.arrivals = p.turn, append(f.arrivals, e)
+		e.since = cmp.Or(e.since, p.turn)
+		at := sort.Search(len(f.arrivals), func(i int) bool { return f.arrivals[i].since > e.since })
+		f.arrivals = slices.Insert(f.arrivals, at, e)
 		p.reweigh(f, 0)
 	}
 }

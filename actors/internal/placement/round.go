@@ -152,6 +152,7 @@ func (p *Pool) place(now time.Time, w *worker, e *entry, candidate int) Grant {
 	p.noteGangPassedOver(e.step.flow)
 	p.endHold(c)
 	s := p.occupy(w, e.step, grant)
+	s.since = e.since
 	p.book(s, grant.Attempt, true)
 	p.take(e, 1)
 	if estimate := e.Step.Spec.Estimate; estimate != nil {

@@ -164,7 +164,10 @@ func (w *Workflow) end(now time.Time, result *wire.Result, keep bool) *Attempt {
 	attempt, s, place := j.attempt, &w.steps[j.id.Step], j.record.Placement
 	delete(w.attempts, attempt.ID)
 	lost := result.Outcome == messages.Outcome_OUTCOME_LOST
-	unstarted := result.Unstarted || place.Ahead && lost
+	var unstarted uint64
+	if result.Unstarted || place.Ahead && lost {
+		unstarted = attempt.ID
+	}
 	if place.Ahead {
 		w.promote(j)
 	} else {
@@ -178,7 +181,7 @@ func (w *Workflow) end(now time.Time, result *wire.Result, keep bool) *Attempt {
 
 	release, state := placement.Release{Attempt: attempt.ID, Keep: keep && s.offered}, waiting
 	switch {
-	case unstarted:
+	case unstarted != 0:
 		j.record.Attempts = j.record.Attempts[:len(j.record.Attempts)-1]
 	case s.IsGang():
 		// The gang as a whole succeeds or fails, and one member's failure says nothing of its worker.
@@ -194,7 +197,7 @@ func (w *Workflow) end(now time.Time, result *wire.Result, keep bool) *Attempt {
 		state = s.record.Rest
 	}
 	w.move(s, running, state, 1)
-	w.settle(s, j, state, result)
+	w.settle(s, j, state, result, unstarted)
 	return attempt
 }
 
@@ -223,12 +226,13 @@ func (w *Workflow) Ahead() []*Attempt {
 	return slices.DeleteFunc(w.Running(), func(a *Attempt) bool { return !w.attempts[a.ID].record.Placement.Ahead })
 }
 
-func (w *Workflow) settle(s *step, j *job, state messages.State, result *wire.Result) {
+// settle takes the id of the attempt as unstarted if it never began.
+func (w *Workflow) settle(s *step, j *job, state messages.State, result *wire.Result, unstarted uint64) {
 	if state == waiting {
 		j.record.State = waiting
 		w.touchJob(j)
 		if s.keep(j); s.offered && !s.IsGang() {
-			w.offerAgain(s, j)
+			w.offerAgain(s, j, unstarted)
 		}
 		return
 	}
@@ -243,10 +247,10 @@ func (w *Workflow) settle(s *step, j *job, state messages.State, result *wire.Re
 	w.advance(w.finishIfDone(s)...)
 }
 
-func (w *Workflow) offerAgain(s *step, j *job) {
+func (w *Workflow) offerAgain(s *step, j *job, unstarted uint64) {
 	w.change.Queue.Offers = append(w.change.Queue.Offers, placement.Offer{
 		Step: s.Step, Round: s.record.Round, Count: 1, Index: j.id.Index,
-		Avoid: failedOn(j.record), Alone: j.record.Losses >= aloneAfter,
+		Avoid: failedOn(j.record), Alone: j.record.Losses >= aloneAfter, Unstarted: unstarted,
 	})
 }
 

@@ -178,7 +178,7 @@ func (w *Workflow) expand(view records.View, s *step) error {
 func (w *Workflow) offer(s *step) {
 	s.offered = true
 	for _, j := range s.waitingAgain() {
-		w.offerAgain(s, j)
+		w.offerAgain(s, j, 0)
 	}
 	if fresh := s.record.Counts.Waiting - s.ahead - int64(len(s.again)); fresh > 0 {
 		w.change.Queue.Offers = append(w.change.Queue.Offers, placement.Offer{Step: s.Step, Round: s.record.Round, Count: fresh})
