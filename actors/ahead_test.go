@@ -161,6 +161,21 @@ func TestJobsTakenBackKeepTheirTurnUnderFirstComeSharing(t *testing.T) {
 	}, testkit.Workers(2), testkit.Settings(&messages.Settings{Share: messages.Share_SHARE_FIFO}))
 }
 
+func TestAMachineThatFailsEverythingIsSentNothingAhead(t *testing.T) {
+	explore(t, func(s *scene) {
+		s.behave = func(c testkit.Command) testkit.Exit {
+			if c.Worker.Name() == "broken" {
+				return testkit.Exit{Code: 1}
+			}
+			return testkit.Exit{}
+		}
+		id := s.submit(batch("job", 1000, time.Millisecond))
+		s.started(100)
+		s.AddWorker(testkit.Machine{Name: "broken", CPUs: 4})
+		require.LessOrEqual(s, s.wait(id).Counts.Failed, int64(20))
+	})
+}
+
 func TestJobsSentAheadShareTheGPUOfTheirSlot(t *testing.T) {
 	explore(t, func(s *scene) {
 		busy := map[string]time.Duration{}

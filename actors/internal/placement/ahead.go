@@ -61,6 +61,10 @@ func (p *Pool) sendAhead(round *Round, idleWorker bool) {
 			s.grant.Placement.Resources.MilliCpus == 0 || s.grant.Placement.Instance != w.Info.Instance {
 			continue
 		}
+		// A machine that fails every job would fail all that wait there before it lost any quality.
+		if r := s.step.program.records[w]; !r.succeeded || r.failed {
+			continue
+		}
 		// Topping up in halves makes fewer, larger commits. The last jobs stay in the queue, for whichever slot is free first.
 		depth := s.step.depth()
 		if s.attempts > depth/2+1 {
