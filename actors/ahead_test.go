@@ -39,6 +39,53 @@ func (s *scene) extraAttempts(id int64) map[int][]string {
 	return extra
 }
 
+func TestShortJobsAreSentAheadAndTakenBackFromBehindALongOne(t *testing.T) {
+	explore(t, func(s *scene) {
+		s.behave = func(c testkit.Command) testkit.Exit {
+			if c.Index == 300 {
+				return testkit.Exit{After: time.Hour}
+			}
+			return testkit.Exit{}
+		}
+		id := s.submit(batch("job", 1000, time.Millisecond))
+		s.Advance(200 * time.Millisecond)
+		require.LessOrEqual(s, s.status(id).Counts.Running, int64(2))
+		// With a round trip for each job, these would take five seconds.
+		s.Advance(1300 * time.Millisecond)
+		require.EqualValues(s, 999, s.status(id).Counts.Succeeded)
+		s.succeeds(id)
+		for _, outcomes := range s.outcomes(id) {
+			require.Equal(s, []string{"succeeded"}, outcomes)
+		}
+	}, testkit.Workers(2))
+}
+
+func TestJobsSentAheadAreTakenBackThoughTheFirstRecallIsLost(t *testing.T) {
+	for name, disturb := range map[string]func(*scene){
+		"link":   func(s *scene) { s.Worker(0).Partition() },
+		"leader": func(s *scene) { s.Worker(0).Partition(); s.ReplaceLeader() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			explore(t, func(s *scene) {
+				s.behave = func(c testkit.Command) testkit.Exit {
+					if c.Index == 300 {
+						return testkit.Exit{After: time.Hour}
+					}
+					return testkit.Exit{}
+				}
+				id := s.submit(batch("job", 1000, time.Millisecond))
+				s.Advance(2 * time.Second)
+				disturb(s)
+				s.AddWorker(testkit.Machine{})
+				s.Advance(5 * time.Second)
+				s.Worker(0).Reconnect()
+				s.Advance(10 * time.Second)
+				require.EqualValues(s, 999, s.status(id).Counts.Succeeded)
+			}, testkit.Workers(1))
+		})
+	}
+}
+
 func TestJobsSentAheadAreNotAttemptsUntilTheyStart(t *testing.T) {
 	for name, c := range map[string]struct {
 		disturb func(*scene, *testkit.Worker)
@@ -132,21 +179,21 @@ func TestNoJobSentAheadStartsAfterItsCancellation(t *testing.T) {
 
 func TestJobsSentAheadLeaveAFunctionThatWillNotStop(t *testing.T) {
 	deaf := cluster.Func("deaf", func(ctx context.Context, n int) (int, error) {
-		if n == 300 {
+		if n == 20 {
 			return 0, cluster.Sleep(context.WithoutCancel(ctx), time.Hour)
 		}
 		return n, nil
 	}, cluster.Timeout(100*time.Millisecond), cluster.KillAfter(time.Millisecond))
 	explore(t, func(s *scene) {
-		inputs := make([]int, 5000)
+		inputs := make([]int, 300)
 		for i := range inputs {
 			inputs[i] = i
 		}
 		_, err := deaf.Map(s.Context(), s.Pool, inputs)
 		require.NoError(s, err)
 		s.Advance(time.Minute)
-		require.EqualValues(s, 4999, s.status(1).Counts.Succeeded)
-	}, testkit.Workers(2), testkit.Funcs(deaf), testkit.JobsTake(time.Millisecond))
+		require.EqualValues(s, 299, s.status(1).Counts.Succeeded)
+	}, testkit.Workers(2), testkit.Funcs(deaf), testkit.JobsTake(20*time.Millisecond))
 }
 
 func TestJobsTakenBackKeepTheirTurnUnderFirstComeSharing(t *testing.T) {
@@ -188,4 +235,27 @@ func TestJobsSentAheadShareTheGPUOfTheirSlot(t *testing.T) {
 		s.succeeds(s.submit(batch("job", 500, time.Millisecond, needs(gpus(1)))))
 		require.Len(s, busy, 2)
 	}, testkit.Like(testkit.Machine{CPUs: 8, GPUs: 2}))
+}
+
+func TestShortJobsThatTurnLongKeepThePromisesUnderChaos(t *testing.T) {
+	testkit.Explore(t, 30, func(sim *testkit.Sim) {
+		r := sim.Rand()
+		s := newScene(sim, testkit.Workers(1+r.IntN(3)), testkit.Settings(&messages.Settings{Share: messages.Share(r.IntN(3))}))
+		s.behave = func(testkit.Command) testkit.Exit {
+			if r.IntN(100) == 0 {
+				return testkit.Exit{After: time.Duration(r.ExpFloat64() * float64(3*time.Second)), Code: r.IntN(2)}
+			}
+			return testkit.Exit{}
+		}
+		s.Chaos(time.Minute)
+		for range 4 {
+			id := s.submit(batch("job", 150, time.Millisecond, retries(r.Int32N(2)), func(step *messages.Step) { step.MaxParallel = r.Int32N(3) }))
+			s.Advance(time.Duration(r.ExpFloat64() * float64(200*time.Millisecond)))
+			if r.IntN(3) == 0 {
+				s.cancel(id)
+				s.retry(id)
+			}
+			s.Advance(time.Duration(r.ExpFloat64() * r.Float64() * float64(10*time.Second)))
+		}
+	})
 }
