@@ -114,7 +114,9 @@ func mixedScenario(sim *testkit.Sim) {
 			s.cancel(id)
 		default:
 			retried[id] = true
-			s.retry(id)
+			if _, err := messages.Call(s.Context(), s.Pool, &messages.RetryRequest{Workflow: ref(id)}); err != nil {
+				require.ErrorContains(s, err, "retry that one first")
+			}
 		}
 		s.Advance(time.Duration(r.ExpFloat64() * r.Float64() * float64(15*time.Second)))
 	}

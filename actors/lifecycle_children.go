@@ -219,10 +219,7 @@ func (m *lifecycleManager) spawnWorkflow(ctx actor.Context, view View, w *progre
 	if status.RetriedAt != nil {
 		since = status.RetriedAt
 	}
-	after := slices.Compact(slices.Sorted(slices.Values(spec.After)))
-	if w.Tried() {
-		after = nil
-	}
+	after := w.Upstream()
 	c.tally.adopt(status.Counts)
 	live := &liveWorkflow{jobName: childName("job", id), plan: w.Plan()}
 	live.observer = spawnChild(ctx, c.tree, childName("observer", id), &cancellationObserver{

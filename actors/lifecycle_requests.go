@@ -99,12 +99,35 @@ func (m *lifecycleManager) revive(ctx actor.Context, view View, c *call, request
 	if w.Status().EndedAt == nil || len(w.Running()) > 0 {
 		return messages.Refuse(messages.Refusal_CODE_UNAVAILABLE, "workflow %d is being given up after an internal error", c.workflow)
 	}
+	if err := checkUpstream(view, w); err != nil {
+		return err
+	}
 	switch reply := retry(w, m.children.Clock.Now(), c, request); {
 	case reply == nil:
 	case w.Status().EndedAt != nil:
 		reply(w.Status())
 	default:
 		m.spawnWorkflow(ctx, view, w, reply)
+	}
+	return nil
+}
+
+// checkUpstream refuses to revive a workflow that would be skipped again at once.
+func checkUpstream(view View, w *progress.Workflow) error {
+	if w.Status().State == messages.State_STATE_SUCCEEDED {
+		return nil
+	}
+	for _, id := range w.Upstream() {
+		switch status, err := records.StatusOf(view, id); {
+		case messages.CodeOf(err) == messages.Refusal_CODE_FORGOTTEN:
+			return messages.Refuse(messages.Refusal_CODE_CONFLICT,
+				"workflow %d is after workflow %d, which has been forgotten; submit it again without that", w.ID(), id)
+		case err != nil:
+			return err
+		case status.State.Final() && status.State != messages.State_STATE_SUCCEEDED:
+			return messages.Refuse(messages.Refusal_CODE_CONFLICT,
+				"workflow %d is after workflow %d, which ended as %s; retry that one first", w.ID(), id, status.State.Word())
+		}
 	}
 	return nil
 }

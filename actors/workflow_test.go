@@ -175,6 +175,34 @@ func TestAWorkflowWaitsForThoseItIsAfter(t *testing.T) {
 	}, testkit.Workers(3))
 }
 
+func TestARetryIsRefusedUntilWhatItIsAfterCanSucceed(t *testing.T) {
+	explore(t, func(s *scene) {
+		s.behave = failing("first")
+		first := s.submit(batch("first", 1, time.Minute))
+		follow := func() int64 {
+			return s.submitWorkflow(&messages.Workflow{After: []int64{first}, Steps: []*messages.Step{batch("next", 1, 0)}})
+		}
+		second, third := follow(), follow()
+		refused := func(id int64, message string) {
+			before := s.wait(id)
+			_, err := messages.Call(s.Context(), s.Pool, &messages.RetryRequest{Workflow: ref(id)})
+			require.Equal(s, messages.Refusal_CODE_CONFLICT, messages.CodeOf(err))
+			require.EqualError(s, err, message)
+			require.Equal(s, before.Version, s.status(id).Version)
+		}
+		refused(second, "workflow 2 is after workflow 1, which ended as failed; retry that one first")
+
+		s.behave = nil
+		s.retry(first)
+		require.EqualValues(s, 1, s.retry(second))
+		require.Equal(s, "waits for workflow 1", s.why(second))
+		s.succeeds(second)
+
+		require.NoError(s, s.forget(first))
+		refused(third, "workflow 3 is after workflow 1, which has been forgotten; submit it again without that")
+	})
+}
+
 func TestAKeyMakesOneWorkflow(t *testing.T) {
 	explore(t, func(s *scene) {
 		request := func(jobs int64) *messages.SubmitRequest {

@@ -133,9 +133,12 @@ func (w *Workflow) Status() *messages.WorkflowStatus { return proto.CloneOf(w.st
 // Over reports whether the workflow has ended, or has been stopped and is about to.
 func (w *Workflow) Over() bool { return w.status.State != running || w.unfinished == 0 }
 
-// Tried reports whether any job has ever been placed, so that what the workflow is after had succeeded.
-func (w *Workflow) Tried() bool {
-	return slices.ContainsFunc(w.steps, func(s step) bool { return s.record.Tried > 0 })
+// Upstream lists the workflows that must succeed before this one begins. Once it has placed a job, they all have.
+func (w *Workflow) Upstream() []int64 {
+	if slices.ContainsFunc(w.steps, func(s step) bool { return s.record.Tried > 0 }) {
+		return nil
+	}
+	return slices.Compact(slices.Sorted(slices.Values(w.plan.Spec.After)))
 }
 
 // Begin lets the steps start.
