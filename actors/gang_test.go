@@ -48,6 +48,7 @@ func TestAGangStartsOnlyWhenAllItsMembersArePlaced(t *testing.T) {
 		}
 		require.Equal(s, []string{"master 0/3 0/1", "mapper 1/3 0/2", "mapper 2/3 1/2"}, seen)
 		s.succeeds(id)
+		require.Zero(s, s.jobs(id)[0].Attempts[0].Candidate, "a gang has no candidates")
 	}, testkit.Workers(2), testkit.Like(testkit.Machine{CPUs: 2}))
 }
 

@@ -83,6 +83,9 @@ func (w *Workflow) register(j *job) {
 		ID: last.Id, Workflow: w.ID(), Key: w.status.Key, Step: w.steps[j.id.Step].Step, Index: j.id.Index,
 		Number: last.Number, Candidate: last.Candidate, Worker: last.Worker, Placement: j.record.Placement,
 	}
+	if j.attempt.Step.IsGang() {
+		j.attempt.Candidate = int32(plan.CandidateOf(int(j.id.Index - 1)))
+	}
 	w.attempts[last.Id] = j
 }
 
@@ -111,6 +114,10 @@ func (w *Workflow) Place(view records.View, now time.Time, grant placement.Grant
 		if j, err = w.nextWaiting(view, s); err != nil {
 			return err
 		}
+	}
+	if s.IsGang() {
+		// To users a gang has no candidates. A member's rank tells its kind.
+		grant.Candidate = 0
 	}
 	j.record.State, j.record.Placement = running, grant.Placement
 	j.record.Attempts = append(j.record.Attempts, &messages.Attempt{
