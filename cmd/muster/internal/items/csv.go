@@ -82,11 +82,13 @@ type table struct {
 
 func (t *table) read() (*messages.Source, error) {
 	source := &messages.Source{}
+	var values packed
 	headerLine := 0
 	for rows := 0; ; {
 		cells, line, err := t.next()
 		switch width := len(source.Columns); {
 		case err == io.EOF:
+			source.Values = values.values()
 			dropEmptyColumns(source)
 			return source, nil
 		case err != nil:
@@ -105,10 +107,12 @@ func (t *table) read() (*messages.Source, error) {
 				filled(cells), headerLine, width, string(t.parser.Comma))
 		case rows == t.lines.limits.items:
 			return nil, t.lines.limits.tooMany(t.lines.name)
-		case len(source.Values)+width > t.lines.limits.cells:
+		case values.count+width > t.lines.limits.cells:
 			return nil, fmt.Errorf("%s has more than the limit of %d values for a table; split it, or drop columns", t.lines.name, t.lines.limits.cells)
 		default:
-			source.Values = append(source.Values, cells[:width]...)
+			for _, cell := range cells[:width] {
+				values.add(cell)
+			}
 			rows++
 		}
 	}

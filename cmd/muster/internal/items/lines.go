@@ -29,19 +29,19 @@ func NulSeparated(r io.Reader, name string) (*messages.Source, error) {
 }
 
 func list(s *scanner, skip func([]byte) bool) (*messages.Source, error) {
-	source := &messages.Source{}
+	var items packed
 	for s.scan() {
 		if item := s.Bytes(); !skip(item) {
-			if len(source.Values) == s.limits.items {
+			if items.count == s.limits.items {
 				return nil, s.limits.tooMany(s.name)
 			}
-			source.Values = append(source.Values, string(item))
+			items.add(string(item))
 		}
 	}
 	if s.err != nil {
 		return nil, s.err
 	}
-	return source, nil
+	return &messages.Source{Values: items.values()}, nil
 }
 
 func isBlank(line []byte) bool { return len(bytes.Trim(line, " \t")) == 0 }
