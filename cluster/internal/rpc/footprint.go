@@ -1,6 +1,7 @@
 package rpc
 
 import (
+	"cmp"
 	"reflect"
 	"sync"
 
@@ -14,9 +15,14 @@ const (
 	pointerSize  = 8
 	stringSize   = 16
 	mapEntrySize = 64
+	// mapSize is that of a map with its first few entries.
+	mapSize = 336
 	// largestValue is above what any one value takes.
 	largestValue = 512
 )
+
+// deepest is more brackets than any request has open at once, so the decoder stops before it gets that far.
+const deepest = 64
 
 // layout is what the fields of one type of message take in memory.
 type layout map[protowire.Number]fieldLayout
@@ -84,19 +90,59 @@ func (l layout) overhead(encoded []byte, limit int) (total int) {
 	return total
 }
 
-// jsonOverhead is [layout.overhead] for JSON. It knows no types, so it takes every object for the largest.
-func jsonOverhead(text []byte, limit int) (total int) {
-	for i, quoted := 0, false; i < len(text) && total <= limit; i++ {
+// objectSizes is what a JSON object within one type of message takes in memory, by the key that it or its list has.
+type objectSizes map[string]int
+
+var allObjectSizes sync.Map // by descriptor
+
+func objectSizesOf(message protoreflect.MessageDescriptor) objectSizes {
+	if known, ok := allObjectSizes.Load(message); ok {
+		return known.(objectSizes)
+	}
+	made := objectSizes{}
+	note := func(key string, size int) { made[key] = max(made[key], size) }
+	for i := range message.Fields().Len() {
+		field, size := message.Fields().Get(i), mapSize
+		if field.Message() == nil {
+			continue
+		}
+		if !field.IsMap() {
+			size = pointerSize + structSize(field.Message())
+			for key, inner := range objectSizesOf(field.Message()) {
+				note(key, inner)
+			}
+		}
+		note(field.JSONName(), size)
+		note(field.TextName(), size)
+	}
+	allObjectSizes.Store(message, made)
+	return made
+}
+
+// overhead is [layout.overhead] for JSON. It takes an object whose key it does not know for the largest.
+func (s objectSizes) overhead(text []byte, limit int) (total int) {
+	// size is that of an object that opens here. open has what it was at each bracket that has yet to close.
+	size, open := largestValue, make([]int, 0, deepest)
+	var key []byte
+	for i, quoteAt := 0, -1; i < len(text) && total <= limit && len(open) < deepest; i++ {
 		switch c := text[i]; {
+		case c == '"' && quoteAt < 0:
+			quoteAt = i
 		case c == '"':
-			quoted = !quoted
+			key, quoteAt = text[quoteAt+1:i], -1
 		case c == '\\':
 			i++
-		case quoted:
-		case c == '{':
-			total += largestValue
-		case c == ',', c == ':':
+		case quoteAt >= 0:
+		case c == ':':
+			total, size = total+stringSize, cmp.Or(s[string(key)], largestValue)
+		case c == ',':
 			total += stringSize
+		case c == '{':
+			total, open = total+size, append(open, size)
+		case c == '[':
+			open = append(open, size)
+		case (c == '}' || c == ']') && len(open) > 0:
+			size, open = open[len(open)-1], open[:len(open)-1]
 		}
 	}
 	return total

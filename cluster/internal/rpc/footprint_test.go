@@ -83,6 +83,19 @@ func TestARequestOfTooManyValuesIsRefusedBeforeItIsDecoded(t *testing.T) {
 	assert.NoError(t, text.Unmarshal([]byte(`{"key":"\"`+strings.Repeat("{", 1<<20)+`"}`), request))
 }
 
+func TestTheMostStepsFitInJSONWithTheirUsualSettings(t *testing.T) {
+	const step = `{"name":"s","run":["echo","{}"],"needs":{"cpus":1,"where":{"a":"b"}},"env":{"A":"b"},"each":{"sources":[{"values":["a"]}]}},`
+	sizes := objectSizesOf((&messages.SubmitRequest{}).ProtoReflect().Descriptor())
+	text := []byte(`{"workflow":{"steps":[` + strings.Repeat(step, messages.MaxSteps) + `{}]}}`)
+	assert.NoError(t, checkMemory(text, messages.MaxRequestMemory, sizes.overhead))
+
+	// A step is not taken for what the one before it ended with, nor for less because its key is spelt oddly.
+	for _, key := range []string{"steps", `\u0073teps`} {
+		text = []byte(`{"workflow":{"` + key + `":[` + strings.Repeat(`{"each":{}},`, 1000) + `{}]}}`)
+		assert.Greater(t, sizes.overhead(text, 1<<30), 1000*int(reflect.TypeFor[messages.Step]().Size()), key)
+	}
+}
+
 // FuzzDecoding gives both codecs anything, as any message. What they let through must be near the limit.
 func FuzzDecoding(f *testing.F) {
 	const limit = 8 << 10

@@ -37,7 +37,7 @@ func (c jsonCodec) Unmarshal(text []byte, value any) error {
 	if err != nil || len(text) == 0 {
 		return err
 	}
-	if err := checkMemory(text, c.maxMemory, jsonOverhead); err != nil {
+	if err := checkMemory(text, c.maxMemory, objectSizesOf(message.ProtoReflect().Descriptor()).overhead); err != nil {
 		return err
 	}
 	return protojson.Unmarshal(text, message)
