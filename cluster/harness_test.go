@@ -79,7 +79,13 @@ func serverConfig() cluster.Config {
 
 func openServers(t *testing.T, count int) []node {
 	t.Helper()
-	servers := []node{open(t, serverConfig())}
+	return open(t, serverConfig()).growTo(t, count)
+}
+
+// growTo gives a lone server and those that have joined it.
+func (n node) growTo(t *testing.T, count int) []node {
+	t.Helper()
+	servers := []node{n}
 	for len(servers) < count {
 		servers = append(servers, open(t, cluster.Config{Listen: "127.0.0.1:0", NoWorker: true, Join: servers[0].token(t, "server")}))
 	}

@@ -20,10 +20,12 @@ const denied = messages.Refusal_CODE_DENIED
 
 func TestAServerThatWasDownDeletesTheLogsOfWhatWasForgotten(t *testing.T) {
 	t.Parallel()
-	servers := leaderFirst(t, openServers(t, 3))
-	servers[0].work(t, smallWorker("w"))
-	gone, attempt := run(t, servers[0], shell("echo gone"))
-	kept, _ := run(t, servers[0], shell("echo kept"))
+	// The jobs run while it is alone, so that no election can put their logs elsewhere.
+	first := open(t, serverConfig())
+	first.work(t, smallWorker("w"))
+	gone, attempt := run(t, first, shell("echo gone"))
+	kept, _ := run(t, first, shell("echo kept"))
+	servers := first.growTo(t, 3)
 	logOf := func(id int64) string {
 		return filepath.Join(servers[0].config.Dir, "logs", fmt.Sprintf("workflow-%d.musterlog", id))
 	}

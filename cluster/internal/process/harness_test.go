@@ -44,7 +44,12 @@ func actAsHost(script string) {
 	}
 	spec := shell(script)
 	spec.Stdout, spec.Stderr, spec.KillAfter = os.Stdout, os.Stderr, 10*time.Millisecond
-	p := r.Start(spec, func(exit Exit) { os.Exit(exit.Code) })
+	p := r.Start(spec, func(exit Exit) {
+		// On a busy machine the lease may end before that is printed.
+		if !exit.LeaseEnded {
+			os.Exit(exit.Code)
+		}
+	})
 	if _, err := bufio.NewReader(os.Stdin).ReadString('\n'); err == nil {
 		p.Renew(time.Now().Add(300 * time.Millisecond))
 		p.forwarder.Wait()

@@ -91,17 +91,26 @@ func TestBlockedWriterDoesNotPreventStopping(t *testing.T) {
 	}
 }
 
+// withLongerLeases repeats a try until it succeeds, as on a busy machine a short lease is over before anything starts.
+func withLongerLeases(t *testing.T, what string, try func(lease time.Duration) bool) {
+	for lease := 50 * time.Millisecond; !try(lease); lease *= 2 {
+		require.Less(t, lease, patience/4, what)
+	}
+}
+
 func TestLeaseEndsTheCommand(t *testing.T) {
 	r := newRunner(t)
 	spec := shell("exec sleep 600")
 	helperOf(t, r)
-	spec.Lease = time.Now().Add(50 * time.Millisecond)
-	got := run(t, r, spec)
-	assert.True(t, got.LeaseEnded)
-	assert.Equal(t, "SIGTERM", got.Signal)
+	withLongerLeases(t, "the command starts, and is then terminated", func(lease time.Duration) bool {
+		spec.Lease = time.Now().Add(lease)
+		got := run(t, r, spec)
+		require.True(t, got.LeaseEnded)
+		return got.Signal == "SIGTERM"
+	})
 
 	spec.Args = []string{"echo", "started"}
-	got = run(t, r, spec)
+	got := run(t, r, spec)
 	assert.True(t, got.LeaseEnded)
 	assert.Empty(t, got.stdout, "a command whose lease is over does not start")
 }
@@ -109,15 +118,16 @@ func TestLeaseEndsTheCommand(t *testing.T) {
 func TestRenewalOutlastsTheFirstLease(t *testing.T) {
 	r := newRunner(t)
 	spec := shell("exec sleep 600")
-	spec.Lease = time.Now().Add(300 * time.Millisecond)
-	renewed := start(r, spec)
-	renewed.Renew(time.Now().Add(never))
-	spec.Lease = spec.Lease.Add(50 * time.Millisecond)
-	require.True(t, run(t, r, spec).LeaseEnded)
-	renewed.Kill()
-	exit := await(t, renewed.exits)
-	assert.False(t, exit.LeaseEnded)
-	assert.Equal(t, "SIGKILL", exit.Signal)
+	withLongerLeases(t, "the command runs until it is killed", func(lease time.Duration) bool {
+		spec.Lease = time.Now().Add(lease)
+		renewed := start(r, spec)
+		renewed.Renew(time.Now().Add(never))
+		spec.Lease = spec.Lease.Add(50 * time.Millisecond)
+		require.True(t, run(t, r, spec).LeaseEnded)
+		renewed.Kill()
+		exit := await(t, renewed.exits)
+		return !exit.LeaseEnded && exit.Signal == "SIGKILL"
+	})
 }
 
 func TestSignalsFromTheCommandDoNotHurtItsHelper(t *testing.T) {

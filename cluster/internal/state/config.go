@@ -69,7 +69,7 @@ func (c Config) raft(id string) *raft.Config {
 	r.HeartbeatTimeout = c.ElectionTimeout + 1
 	r.ElectionTimeout = c.ElectionTimeout + 1
 	r.LeaderLeaseTimeout = c.ElectionTimeout
-	r.CommitTimeout = max(c.ElectionTimeout/10, time.Millisecond)
+	r.CommitTimeout = min(max(c.ElectionTimeout/10, time.Millisecond), r.CommitTimeout)
 	r.BatchApplyCh = true
 	r.MaxAppendEntries = 32
 	r.ShutdownOnRemove = false

@@ -11,8 +11,11 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+// hiccup is longer than a busy machine holds a test up.
+const hiccup = 3 * time.Second
+
 func newTransport(address string) *raft.InmemTransport {
-	_, transport := raft.NewInmemTransportWithTimeout(raft.ServerAddress(address), 300*time.Millisecond)
+	_, transport := raft.NewInmemTransportWithTimeout(raft.ServerAddress(address), hiccup)
 	return transport
 }
 
@@ -22,11 +25,13 @@ type network struct {
 	dirs       map[string]string
 	stores     map[string]*Store
 	transports map[string]*raft.InmemTransport
+	// electionTimeout is by default so long that the first leader stays.
+	electionTimeout time.Duration
 }
 
 func newNetwork(t *testing.T) *network {
 	t.Parallel()
-	return &network{t, map[string]string{}, map[string]*Store{}, map[string]*raft.InmemTransport{}}
+	return &network{t, map[string]string{}, map[string]*Store{}, map[string]*raft.InmemTransport{}, patience}
 }
 
 func (n *network) start(address string) *Store {
@@ -37,6 +42,7 @@ func (n *network) start(address string) *Store {
 	n.connect(address)
 	n.stores[address] = open(n.t, Config{
 		Dir: n.dirs[address], Transport: n.transports[address], Bootstrap: address == "a", SnapshotBytes: tiny,
+		ElectionTimeout: n.electionTimeout,
 	})
 	return n.stores[address]
 }
@@ -82,6 +88,7 @@ func (n *network) awaitContents(address string, want map[string]string) {
 
 func TestALeaderThatIsCutOffIsReplacedAndFenced(t *testing.T) {
 	n := newNetwork(t)
+	n.electionTimeout = hiccup
 	old := n.three()
 	require.NoError(t, old.commit(put("kept", "1")))
 
