@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"connectrpc.com/connect"
+	"github.com/klauspost/compress/zstd"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -116,14 +117,17 @@ func TestGRPC(t *testing.T) {
 func TestTheLimitOfARequestHoldsAfterDecompression(t *testing.T) {
 	t.Parallel()
 	server := open(t, serverConfig())
+	blanks := bytes.Repeat([]byte(" "), 1<<20)
 	var member bytes.Buffer
 	packer := gzip.NewWriter(&member)
-	_, _ = packer.Write(bytes.Repeat([]byte(" "), 1<<20))
+	_, _ = packer.Write(blanks)
 	require.NoError(t, packer.Close())
-	tooMuch := strings.Repeat(member.String(), 2*messages.MaxRequest>>20)
-	status, answer := newOutsider(t, server, server.token(t, "client"), true).post(t, service+"Submit", tooMuch, "Content-Encoding", "gzip")
-	assert.Equal(t, http.StatusTooManyRequests, status)
-	assert.Contains(t, answer, "64 MiB")
+	for encoding, mebibyte := range map[string][]byte{"gzip": member.Bytes(), "zstd": zstd.EncodeTo(nil, blanks)} {
+		bomb := strings.Repeat(string(mebibyte), 4096)
+		status, answer := newOutsider(t, server, server.token(t, "client"), true).post(t, service+"Submit", bomb, "Content-Encoding", encoding)
+		assert.Equal(t, http.StatusTooManyRequests, status, encoding)
+		assert.Contains(t, answer, "64 MiB", encoding)
+	}
 }
 
 func TestTheServerRefusesEachWrongTokenAndSaysWhy(t *testing.T) {

@@ -13,11 +13,15 @@ func SpaceOf(path string) (space Space, known bool) {
 	if syscall.Statfs(path, &stat) != nil {
 		return Space{}, false
 	}
+	return spaceIn(&stat)
+}
+
+func spaceIn(stat *syscall.Statfs_t) (space Space, known bool) {
 	free := stat.Bavail
 	if os.Geteuid() == 0 {
 		free = stat.Bfree
 	}
-	block := uint64(stat.Bsize)
+	block := unitOf(stat)
 	space = Space{Free: int64(free * block), Total: int64(stat.Blocks * block)}
 	// Some file systems have no size, and give zero or the largest number.
 	return space, space.Total > 0 && space.Free >= 0
