@@ -312,3 +312,10 @@ func TestASlowDiskMakesNoWorkerLookDead(t *testing.T) {
 		require.Len(s, s.ran, 12)
 	}, testkit.Workers(3), testkit.Latency(time.Millisecond, 40*time.Second))
 }
+
+func TestANewLeadersFirstAnswerListsEveryKnownWorker(t *testing.T) {
+	exploreSeeds(t, 30, func(s *scene) {
+		s.RestartLeader()
+		require.Len(s, call(s, &messages.ListWorkersRequest{}).Workers, 8)
+	}, testkit.Workers(8))
+}

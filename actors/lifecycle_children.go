@@ -125,6 +125,12 @@ func (m *lifecycleManager) build(ctx actor.Context, view View) error {
 			})
 		}
 	}
+	// The Prorater may be asked about the pool before any Slave has started.
+	for _, record := range workers {
+		if record.Info.Slots > 0 && !t.Private {
+			pool.SetWorker(newSlave(t, record).presence())
+		}
+	}
 	t.journal = spawnChild(ctx, t, "journal-", &journal{tree: t})
 	ctx.Send(t.journal, first)
 	t.prorater = spawnChild(ctx, t, "prorater-", &prorater{tree: t, pool: pool, workflows: map[int64]*actor.PID{}})

@@ -100,9 +100,6 @@ func newSlave(t *tree, record *wire.WorkerRecord) *slave {
 func (s *slave) Receive(ctx actor.Context) {
 	switch message := ctx.Message().(type) {
 	case *actor.Started:
-		if s.record.Info.Slots > 0 && !s.tree.Private {
-			s.announce(ctx)
-		}
 		ctx.SetReceiveTimeout(s.tree.settings.timeout)
 	case *actor.Stopped:
 		s.confirmTimer.cancel()
@@ -252,7 +249,9 @@ func (s *slave) sendWelcome(ctx actor.Context) {
 }
 
 // announce tells the Prorater how the worker stands.
-func (s *slave) announce(ctx actor.Context) {
+func (s *slave) announce(ctx actor.Context) { ctx.Send(s.tree.prorater, s.presence()) }
+
+func (s *slave) presence() placement.Presence {
 	presence := placement.Presence{
 		Info: s.record.Info, Online: !s.record.Offline, Linked: s.welcomed,
 		Accepting: s.accepting, Draining: s.record.Draining && !s.tree.Private, Quality: s.quality,
@@ -260,7 +259,7 @@ func (s *slave) announce(ctx actor.Context) {
 	for _, id := range slices.Sorted(maps.Keys(s.strays)) {
 		presence.Strays = append(presence.Strays, s.strays[id])
 	}
-	ctx.Send(s.tree.prorater, presence)
+	return presence
 }
 
 // noteCondition takes in what a heartbeat says of the machine, and reports whether that is news.
