@@ -126,3 +126,30 @@ func TestAWorkerOfANewerProtocolIsRefused(t *testing.T) {
 	require.Contains(t, world.last.GetRejection().GetReason(), "upgrade the servers first")
 	<-leader.Stop()
 }
+
+// unlinked is a world with no leader, at a given time, which notes when each timer is due.
+type unlinked struct {
+	now time.Time
+	due []time.Time
+}
+
+func (w *unlinked) Now() time.Time { return w.now }
+func (*unlinked) Dial(*actor.PID)  {}
+
+func (w *unlinked) After(d time.Duration, _ func()) func() {
+	w.due = append(w.due, w.now.Add(d))
+	return func() {}
+}
+
+func TestWorkersThatStartAtAboutOneTimeBeatTogether(t *testing.T) {
+	at := func(ms int) time.Time { return time.Unix(1e9, int64(ms)*1e6) }
+	for late, due := range map[int]int{0: 2000, 7: 2000, 49: 2000, 50: 2050, 1234: 3200} {
+		world := &unlinked{now: at(late)}
+		logger := hclog.NewNullLogger()
+		rt := actors.Runtime{System: actors.NewSystem(logger), Clock: world, Logger: logger, Dispatcher: actor.NewSynchronizedDispatcher(300)}
+		worker := actors.SpawnWorker(rt, actors.WorkerConfig{Info: &messages.WorkerInfo{Name: "w", Slots: 1}, Link: world})
+		require.Equal(t, []time.Time{at(due)}, world.due)
+		worker.Stop()
+		<-worker.Done()
+	}
+}

@@ -160,7 +160,7 @@ func (w *worker) start(ctx actor.Context) {
 	w.reportTimer.cancel()
 	w.aheadTimer.cancel()
 	w.Link.Dial(ctx.Self())
-	w.beatTimer.set(w.Runtime, w.interval, ctx.Self(), beat{})
+	w.planBeat(ctx)
 	w.readInbox(ctx)
 	for _, t := range w.all() {
 		w.watchTimeout(ctx, t)
@@ -250,8 +250,18 @@ func (w *worker) sendHeartbeat(ctx actor.Context, probed bool) {
 
 // beat leaves a leader that has not answered for a third of the timeout, so that there is time to
 // find the next. It counts beats, not time, so the worker's own pause is not held against the leader.
+// beatPhases is at how many moments of an interval the workers of a pool send their heartbeats.
+const beatPhases = 40
+
+// planBeat brings the next heartbeat forward to one of the moments that all workers with the right time share. An idle
+// leader spends more on waking than on a heartbeat, so it had better wake for many at once.
+func (w *worker) planBeat(ctx actor.Context) {
+	now := w.Clock.Now()
+	w.beatTimer.set(w.Runtime, w.interval-now.Sub(now.Truncate(w.interval/beatPhases)), ctx.Self(), beat{})
+}
+
 func (w *worker) beat(ctx actor.Context) {
-	w.beatTimer.set(w.Runtime, w.interval, ctx.Self(), beat{})
+	w.planBeat(ctx)
 	if w.peer == nil {
 		return
 	}
@@ -298,7 +308,7 @@ func (w *worker) welcome(ctx actor.Context, welcome *wire.Welcome) {
 	w.timeout = welcome.GetHeartbeatTimeout().AsDuration()
 	if interval := welcome.GetHeartbeatInterval().AsDuration(); interval > 0 && interval != w.interval {
 		w.interval = interval
-		w.beatTimer.set(w.Runtime, interval, ctx.Self(), beat{})
+		w.planBeat(ctx)
 	}
 	w.Logger.Info("connected to the leader", "worker", w.Info.Name, "term", w.term)
 	if !w.wasEver {
