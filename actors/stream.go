@@ -53,11 +53,11 @@ func eventsOf(client messages.Client, f func(*messages.EventsResponse)) stream {
 
 // follow runs the stream in the background until stop, and returns once it is flowing or has failed.
 func (s stream) follow(parent context.Context) (stop func(), err error) {
-	ctx, stop := context.WithCancel(parent)
-	if err := s.start(ctx, func(error) { stop() }).await(parent); err != nil {
+	ctx, cancel := context.WithCancel(parent)
+	if err := s.start(ctx, func(error) { cancel() }).await(parent); err != nil {
 		return nil, err
 	}
-	return stop, nil
+	return cancel, nil
 }
 
 // flow is a stream that has been started.
