@@ -39,14 +39,16 @@ func (s *scene) extraAttempts(id int64) map[int][]string {
 	return extra
 }
 
+func job300TakesAnHour(c testkit.Command) testkit.Exit {
+	if c.Index == 300 {
+		return testkit.Exit{After: time.Hour}
+	}
+	return testkit.Exit{}
+}
+
 func TestShortJobsAreSentAheadAndTakenBackFromBehindALongOne(t *testing.T) {
 	explore(t, func(s *scene) {
-		s.behave = func(c testkit.Command) testkit.Exit {
-			if c.Index == 300 {
-				return testkit.Exit{After: time.Hour}
-			}
-			return testkit.Exit{}
-		}
+		s.behave = job300TakesAnHour
 		id := s.submit(batch("job", 1000, time.Millisecond))
 		s.Advance(200 * time.Millisecond)
 		require.LessOrEqual(s, s.status(id).Counts.Running, int64(2))
@@ -67,12 +69,7 @@ func TestJobsSentAheadAreTakenBackThoughTheFirstRecallIsLost(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			explore(t, func(s *scene) {
-				s.behave = func(c testkit.Command) testkit.Exit {
-					if c.Index == 300 {
-						return testkit.Exit{After: time.Hour}
-					}
-					return testkit.Exit{}
-				}
+				s.behave = job300TakesAnHour
 				id := s.submit(batch("job", 1000, time.Millisecond))
 				s.Advance(2 * time.Second)
 				disturb(s)

@@ -248,8 +248,6 @@ func (w *worker) sendHeartbeat(ctx actor.Context, probed bool) {
 	ctx.Send(w.peer, frame)
 }
 
-// beat leaves a leader that has not answered for a third of the timeout, so that there is time to
-// find the next. It counts beats, not time, so the worker's own pause is not held against the leader.
 // beatPhases is at how many moments of an interval the workers of a pool send their heartbeats.
 const beatPhases = 40
 
@@ -260,6 +258,8 @@ func (w *worker) planBeat(ctx actor.Context) {
 	w.beatTimer.set(w.Runtime, w.interval-now.Sub(now.Truncate(w.interval/beatPhases)), ctx.Self(), beat{})
 }
 
+// beat leaves a leader that has not answered for a third of the timeout, so that there is time to
+// find the next. It counts beats, not time, so the worker's own pause is not held against the leader.
 func (w *worker) beat(ctx actor.Context) {
 	w.planBeat(ctx)
 	if w.peer == nil {
