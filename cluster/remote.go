@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster/muster/cluster/internal/client"
 	"github.com/muster/muster/cluster/internal/credentials"
+	"github.com/muster/muster/cluster/internal/platform"
 	"github.com/muster/muster/cluster/internal/rpc"
 	"github.com/muster/muster/messages"
 )
@@ -50,7 +51,7 @@ func Connect(ctx context.Context, token string, options ...ConnectOption) (*Remo
 	for _, option := range options {
 		option(&config)
 	}
-	dialer, book, err := wayIn(token, credentials.Client, config.servers)
+	dialer, book, err := wayIn(ctx, token, credentials.Client, config.servers)
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +86,7 @@ func readToken(text string, needed credentials.Kind) (credentials.Token, error) 
 	return token, nil
 }
 
-func wayIn(text string, needed credentials.Kind, servers []string) (*rpc.Dialer, *rpc.Book, error) {
+func wayIn(ctx context.Context, text string, needed credentials.Kind, servers []string) (*rpc.Dialer, *rpc.Book, error) {
 	token, err := readToken(text, needed)
 	if err != nil {
 		return nil, nil, err
@@ -94,5 +95,5 @@ func wayIn(text string, needed credentials.Kind, servers []string) (*rpc.Dialer,
 		servers = token.Addresses
 	}
 	book, err := rpc.NewBook(servers)
-	return rpc.TokenDialer(token), book, err
+	return rpc.TokenDialer(token).Over(platform.Of(ctx).Network), book, err
 }

@@ -23,7 +23,7 @@ func Main() { process.Main() }
 // Work runs a worker until the context ends; it then stops its jobs, hands them back at no charge to them, and returns
 // nil. It keeps trying while no leader can be reached, and fails only if the configuration or the worker is refused.
 func Work(ctx context.Context, config WorkerConfig) error {
-	dialer, book, err := wayIn(config.Token, credentials.Worker, config.Servers)
+	dialer, book, err := wayIn(ctx, config.Token, credentials.Worker, config.Servers)
 	if err != nil {
 		return err
 	}

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/muster/muster/cluster/internal/credentials"
+	"github.com/muster/muster/cluster/internal/network"
 	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/messages"
 )
@@ -30,6 +31,7 @@ const (
 
 // Dialer opens connections to the servers of one cluster.
 type Dialer struct {
+	network network.Network
 	tls     *tls.Config
 	token   string
 	options connect.ClientOption
@@ -37,12 +39,19 @@ type Dialer struct {
 
 // TokenDialer makes a dialer that presents a token.
 func TokenDialer(token credentials.Token) *Dialer {
-	return &Dialer{tls: token.Authority.ClientTLS(), token: token.Text(), options: clientOptions()}
+	return &Dialer{network: network.TCP{}, tls: token.Authority.ClientTLS(), token: token.Text(), options: clientOptions()}
 }
 
 // ServerDialer makes a dialer that presents a server's certificate.
 func ServerDialer(config *tls.Config) *Dialer {
-	return &Dialer{tls: config, options: clientOptions()}
+	return &Dialer{network: network.TCP{}, tls: config, options: clientOptions()}
+}
+
+// Over gives a dialer like this one that uses another network.
+func (d *Dialer) Over(other network.Network) *Dialer {
+	copied := *d
+	copied.network = other
+	return &copied
 }
 
 // Conn is one HTTP/2 connection to one server. It carries any number of calls at once.
@@ -68,7 +77,7 @@ func (d *Dialer) DialQuiet(ctx context.Context, address string) (*Conn, error) {
 }
 
 func (d *Dialer) dial(ctx context.Context, address string, pings *http.HTTP2Config) (*Conn, error) {
-	socket, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	socket, err := d.network.Dial(ctx, address)
 	if err != nil {
 		return nil, dialFailure(ctx, address, err)
 	}

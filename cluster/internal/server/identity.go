@@ -23,7 +23,7 @@ const enrolPatience = 30 * time.Second
 // openWithPort settles which cluster the directory belongs to, and opens the store. The port accepts nothing meanwhile,
 // so no other server can write to a directory that is about to be refused.
 func (s *Server) openWithPort(ctx context.Context) (err error) {
-	if s.port, err = listen(s.config.Listen, s.config.Advertise, s.logger); err != nil {
+	if s.port, err = listen(s.platform.Network, s.config.Listen, s.config.Advertise, s.logger); err != nil {
 		return err
 	}
 	keys, err := credentials.LoadKeys(s.config.Dir)
@@ -46,10 +46,13 @@ func (s *Server) openWithPort(ctx context.Context) (err error) {
 	if s.port.listenTLS, s.port.dialTLS, err = keys.Issue(append(s.port.hosts, hostname)...); err != nil {
 		return err
 	}
-	s.peers = newPeers(rpc.ServerDialer(s.port.dialTLS))
+	s.peers = newPeers(rpc.ServerDialer(s.port.dialTLS).Over(s.platform.Network))
 
 	transport := s.port.raftTransport()
-	s.store, err = state.Open(state.Config{Dir: s.config.Dir, Logger: s.logger, Transport: transport, Bootstrap: !hadKeys && join == nil})
+	config := s.storeConfig()
+	config.Transport = transport
+	config.Bootstrap = !hadKeys && join == nil
+	s.store, err = state.Open(config)
 	if err != nil {
 		_ = transport.Close() // never fails
 		return err
@@ -98,7 +101,7 @@ func (s *Server) enrol(ctx context.Context, token credentials.Token) (keys *cred
 	if err != nil {
 		return nil, err
 	}
-	cluster := client.NewRemote(rpc.TokenDialer(token), book, enrolPatience, s.logger)
+	cluster := client.NewRemote(rpc.TokenDialer(token).Over(s.platform.Network), book, enrolPatience, s.logger)
 	defer cluster.Close()
 	err = cluster.Do(ctx, &protocol.EnrolRequest{}, func(record proto.Message) (err error) {
 		keys, err = credentials.KeysFrom(record.(*protocol.ClusterKeys))

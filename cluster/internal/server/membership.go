@@ -43,7 +43,8 @@ func (s *Server) askOthers(ctx context.Context, request proto.Message) error {
 	if err != nil {
 		return err
 	}
-	cluster := client.NewRemote(rpc.TokenDialer(s.ring.Keys().Token(credentials.Server, addresses)), book, 0, s.logger)
+	dialer := rpc.TokenDialer(s.ring.Keys().Token(credentials.Server, addresses)).Over(s.platform.Network)
+	cluster := client.NewRemote(dialer, book, 0, s.logger)
 	defer cluster.Close()
 	return cluster.Do(ctx, request, func(proto.Message) error { return nil })
 }

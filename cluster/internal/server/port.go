@@ -16,6 +16,7 @@ import (
 
 	"github.com/muster/muster/cluster/internal/credentials"
 	"github.com/muster/muster/cluster/internal/lobby"
+	"github.com/muster/muster/cluster/internal/network"
 )
 
 const (
@@ -33,6 +34,7 @@ const (
 
 // port is a server's one TLS port. ALPN parts raft from HTTP, which carries everything else.
 type port struct {
+	network  network.Network
 	listener net.Listener
 	// address is the advertised one, and hosts are the names that the port may be reached by.
 	address            string
@@ -50,19 +52,19 @@ type port struct {
 	busy    sync.WaitGroup
 }
 
-func listen(address, advertise string, logger hclog.Logger) (*port, error) {
+func listen(over network.Network, address, advertise string, logger hclog.Logger) (*port, error) {
 	host, _, err := net.SplitHostPort(address)
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen on %q: write it as HOST:PORT, as in 127.0.0.1:7460", address)
 	}
-	listener, err := net.Listen("tcp", address)
+	listener, err := over.Listen(address)
 	if err != nil {
 		if cause, ok := errors.AsType[*os.SyscallError](err); ok {
 			return nil, fmt.Errorf("cannot listen on %s: %w; stop what uses that address, or choose another", address, cause.Err)
 		}
 		return nil, fmt.Errorf("cannot listen on %s: %w", address, errors.Unwrap(err))
 	}
-	p := &port{listener: listener, logger: logger, strangers: lobby.New(maxStrangers), sockets: map[*socket]struct{}{}}
+	p := &port{network: over, listener: listener, logger: logger, strangers: lobby.New(maxStrangers), sockets: map[*socket]struct{}{}}
 	if p.address, err = advertised(host, listener.Addr(), advertise); err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}

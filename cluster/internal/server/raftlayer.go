@@ -68,7 +68,7 @@ func (l *raftLayer) Accept() (net.Conn, error) {
 func (l *raftLayer) Dial(address raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(l.life, timeout)
 	defer cancel()
-	raw, err := new(net.Dialer).DialContext(ctx, "tcp", string(address))
+	raw, err := l.port.network.Dial(ctx, string(address))
 	if err != nil {
 		return nil, err
 	}

@@ -21,6 +21,7 @@ import (
 	"github.com/muster/muster/cluster/internal/link"
 	"github.com/muster/muster/cluster/internal/logs"
 	"github.com/muster/muster/cluster/internal/metrics"
+	"github.com/muster/muster/cluster/internal/platform"
 	"github.com/muster/muster/cluster/internal/rpc"
 	"github.com/muster/muster/cluster/internal/state"
 )
@@ -47,6 +48,7 @@ type Config struct {
 // Server is safe for concurrent use.
 type Server struct {
 	config   Config
+	platform platform.Platform
 	logger   hclog.Logger
 	store    *state.Store
 	logs     *logs.Store
@@ -77,6 +79,7 @@ type Server struct {
 // Open starts a server, which takes part in its cluster only after [Server.Join].
 func Open(ctx context.Context, config Config) (*Server, error) {
 	s := &Server{config: config, logger: config.Runtime.Logger, removed: make(chan struct{}), tokensKnown: make(chan struct{})}
+	s.platform = platform.Of(ctx)
 	s.life, s.end = context.WithCancelCause(context.Background())
 	s.acceptor = &link.Acceptor{
 		System: config.Runtime.System, Logger: s.logger, StoreLog: s.storeLog,
@@ -123,11 +126,15 @@ func (s *Server) open(ctx context.Context) (err error) {
 	if config.Listen != "" {
 		return s.openWithPort(ctx)
 	}
-	if s.store, err = state.Open(state.Config{Dir: config.Dir, Logger: s.logger}); err != nil {
+	if s.store, err = state.Open(s.storeConfig()); err != nil {
 		return err
 	}
 	// A token left by a server would send commands to a port that nobody listens on.
 	return credentials.Withdraw(config.Dir)
+}
+
+func (s *Server) storeConfig() state.Config {
+	return state.Config{Dir: s.config.Dir, Logger: s.logger, Drive: s.platform.Drive, SnapshotBytes: s.platform.SnapshotBytes}
 }
 
 // Address is where others reach this server. It is empty for a private one.

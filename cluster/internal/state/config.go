@@ -50,11 +50,16 @@ type Config struct {
 	// SnapshotBytes is the least growth of the log between snapshots, 32 MiB by default. Log segments
 	// and flushes are a quarter of it.
 	SnapshotBytes int64
+	// Drive is the real disk by default.
+	Drive disk.Drive
 }
 
 func (c Config) withDefaults() Config {
 	if c.Logger == nil {
 		c.Logger = hclog.NewNullLogger()
+	}
+	if c.Drive == nil {
+		c.Drive = disk.Real{}
 	}
 	c.ElectionTimeout = cmp.Or(c.ElectionTimeout, 500*time.Millisecond)
 	c.SnapshotBytes = cmp.Or(c.SnapshotBytes, 32<<20)

@@ -38,13 +38,13 @@ func openFiles(dir *directory, cfg Config, readOnly bool) (*files, error) {
 }
 
 func (f *files) open(cfg Config, readOnly bool) (err error) {
-	f.log, err = raftlog.Open(f.dir.path, raftlog.Options{SegmentBytes: cfg.SnapshotBytes / 4, ReadOnly: readOnly})
+	f.log, err = raftlog.Open(f.dir.path, raftlog.Options{SegmentBytes: cfg.SnapshotBytes / 4, ReadOnly: readOnly, Drive: cfg.Drive})
 	if err != nil {
 		return err
 	}
 	first, last := f.log.Bounds()
 	// A log that goes back to the start needs no snapshot.
-	if f.snapshots, err = openSnapshots(f.dir.path); err != nil && (first != 1 || !errors.Is(err, ErrDamaged)) {
+	if f.snapshots, err = openSnapshots(f.dir.path, cfg.Drive); err != nil && (first != 1 || !errors.Is(err, ErrDamaged)) {
 		return err
 	}
 	snapshot := f.snapshots.latest()
@@ -80,7 +80,7 @@ func (f *files) open(cfg Config, readOnly bool) (err error) {
 		f.snapshots.remove(snapshot.Index, true)
 	}
 
-	options := table.Options{FlushBytes: cfg.SnapshotBytes / 4, ReadOnly: readOnly, Logger: cfg.Logger}
+	options := table.Options{FlushBytes: cfg.SnapshotBytes / 4, ReadOnly: readOnly, Logger: cfg.Logger, Drive: cfg.Drive}
 	if f.table, err = table.Open(f.dir.path, oldest, options); err != nil {
 		return err
 	}

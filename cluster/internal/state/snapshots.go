@@ -32,7 +32,8 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 // snapshots is a [raft.SnapshotStore] that keeps the newest snapshot. Unlike raft's own, it makes
 // private files, can be read without writing, and checks what a leader sent before it drops the old.
 type snapshots struct {
-	dir string
+	dir   string
+	drive disk.Drive
 	// closing makes a snapshot that is being written fail.
 	closing atomic.Bool
 	// spoiled is called when the newest snapshot turns out to be damaged.
@@ -44,8 +45,8 @@ type snapshots struct {
 
 // openSnapshots finds the newest snapshot. If its header is damaged, it gives a store without one
 // along with the error.
-func openSnapshots(dir string) (*snapshots, error) {
-	s := &snapshots{dir: dir, spoiled: func() {}}
+func openSnapshots(dir string, drive disk.Drive) (*snapshots, error) {
+	s := &snapshots{dir: dir, drive: drive, spoiled: func() {}}
 	files, err := os.ReadDir(dir)
 	if err != nil {
 		return nil, err
@@ -180,7 +181,7 @@ func (s *snapshots) Create(version raft.SnapshotVersion, index, term uint64, ser
 	sink := &snapshotSink{store: s, meta: meta, file: file, sum: table.NewChecksum()}
 	frame := binary.LittleEndian.AppendUint32(nil, uint32(len(header)))
 	frame = binary.LittleEndian.AppendUint32(frame, crc32.Checksum(header, castagnoli))
-	if _, err := file.Write(append(frame, header...)); err != nil {
+	if _, err := sink.append(append(frame, header...)); err != nil {
 		return nil, errors.Join(err, sink.Cancel())
 	}
 	return sink, nil
@@ -192,18 +193,27 @@ type snapshotSink struct {
 	file   *os.File
 	sum    table.Checksum
 	synced int64
+	// end is the size of the file, with its header.
+	end int64
 }
 
 func (k *snapshotSink) ID() string { return k.meta.ID }
+
+func (k *snapshotSink) append(p []byte) (int, error) {
+	n, err := k.store.drive.WriteAt(k.file, p, k.end)
+	k.end += int64(n)
+	return n, err
+}
 
 func (k *snapshotSink) Write(p []byte) (int, error) {
 	if k.store.closing.Load() {
 		return 0, ErrClosed
 	}
-	n, err := io.MultiWriter(k.file, k.sum).Write(p)
+	n, err := k.append(p)
+	_, _ = k.sum.Write(p[:n]) // A checksum takes everything.
 	k.meta.Size += int64(n)
 	if err == nil && k.meta.Size-k.synced >= snapshotSyncBytes {
-		k.synced, err = k.meta.Size, disk.SyncData(k.file)
+		k.synced, err = k.meta.Size, k.store.drive.Sync(k.file)
 	}
 	return n, err
 }
@@ -214,7 +224,7 @@ func (k *snapshotSink) Cancel() error {
 
 func (k *snapshotSink) Close() error {
 	s := k.store
-	err := errors.Join(k.sum.Check(), disk.SyncData(k.file), k.file.Close())
+	err := errors.Join(k.sum.Check(), k.store.drive.Sync(k.file), k.file.Close())
 	if err == nil {
 		err = disk.Rename(k.file.Name(), filepath.Join(s.dir, k.meta.ID))
 	}

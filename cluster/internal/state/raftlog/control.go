@@ -68,9 +68,10 @@ func readControl(path string) (controlData, error) {
 
 // control is the control file, and raft's StableStore.
 type control struct {
-	mu   sync.Mutex
-	file *os.File // nil when read-only
-	data controlData
+	drive disk.Drive
+	mu    sync.Mutex
+	file  *os.File // nil when read-only
+	data  controlData
 	// failure is set while the file may differ from data. It is read without mu, which is held across a sync.
 	failure atomic.Pointer[error]
 	// nextVoteTerm waits for the candidate that raft sets next, so that a vote is one atomic write.
@@ -92,9 +93,9 @@ func (c *control) update(change func(*controlData)) error {
 	if next == c.data && c.failure.Load() == nil {
 		return nil
 	}
-	_, err := c.file.WriteAt(next.encode(), 0)
+	_, err := c.drive.WriteAt(c.file, next.encode(), 0)
 	if err == nil {
-		err = disk.SyncData(c.file)
+		err = c.drive.Sync(c.file)
 	}
 	if err != nil {
 		c.failure.Store(&err)

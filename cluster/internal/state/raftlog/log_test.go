@@ -12,7 +12,7 @@ import (
 )
 
 func open(t *testing.T, dir string, segmentBytes int64) *Log {
-	l, err := Open(dir, Options{SegmentBytes: segmentBytes})
+	l, err := Open(dir, Options{SegmentBytes: segmentBytes, Drive: disk.Real{}})
 	require.NoError(t, err)
 	return l
 }

@@ -21,6 +21,7 @@ type Options struct {
 	// SegmentBytes is the size past which a new segment starts.
 	SegmentBytes int64
 	ReadOnly     bool
+	Drive        disk.Drive
 }
 
 func segmentPath(dir string, number uint64) string {
@@ -55,7 +56,7 @@ func Open(dir string, options Options) (*Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Log{dir: dir, options: options, control: &control{data: data}}
+	l := &Log{dir: dir, options: options, control: &control{drive: options.Drive, data: data}}
 	if err = l.load(); err == nil && !options.ReadOnly {
 		err = l.prepareToWrite()
 	}
@@ -110,7 +111,7 @@ func (l *Log) openSegment(number uint64, flag int) (*segment, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &segment{number: number, file: file, seed: l.control.read().salt + uint32(number)<<16}, nil
+	return &segment{number: number, drive: l.options.Drive, file: file, seed: l.control.read().salt + uint32(number)<<16}, nil
 }
 
 func (l *Log) prepareToWrite() (err error) {
@@ -119,7 +120,7 @@ func (l *Log) prepareToWrite() (err error) {
 	}
 	// A process that was killed may have written what it had not yet synced.
 	if tail := l.tail(); tail.size > 0 {
-		if err := errors.Join(disk.SyncData(tail.file), disk.SyncData(l.control.file)); err != nil {
+		if err := errors.Join(l.options.Drive.Sync(tail.file), l.options.Drive.Sync(l.control.file)); err != nil {
 			return err
 		}
 	}
@@ -148,7 +149,7 @@ func (l *Log) NoteEnd() {
 	defer c.mu.Unlock()
 	if next := c.data; next.reached < last && c.failure.Load() == nil {
 		next.reached = last
-		if _, err := c.file.WriteAt(next.encode(), 0); err == nil {
+		if _, err := c.drive.WriteAt(c.file, next.encode(), 0); err == nil {
 			c.data = next
 		}
 	}

@@ -27,6 +27,7 @@ var zeros [zerosAhead]byte
 
 type segment struct {
 	number uint64
+	drive  disk.Drive
 	file   *os.File
 	seed   uint32
 	// first is the index of the entry at offsets[0].
@@ -91,13 +92,13 @@ func (s *segment) write(entries []*raft.Log) (offsets []int64, end int64, err er
 		order.PutUint32(b, s.headerSum(b, offsets[i]))
 		copy(b[headerSize:], e.Data)
 	}
-	if _, err = s.file.WriteAt(records, s.end); err == nil {
+	if _, err = s.drive.WriteAt(s.file, records, s.end); err == nil {
 		if end > s.size && len(records) <= smallAppend {
 			// The zeros only buy speed, so a disk without room for them is no error.
-			n, _ := s.file.WriteAt(zeros[:], end)
+			n, _ := s.drive.WriteAt(s.file, zeros[:], end)
 			s.size = end + int64(n)
 		}
-		err = disk.SyncData(s.file)
+		err = s.drive.Sync(s.file)
 	}
 	if err != nil {
 		s.torn = true
@@ -109,12 +110,12 @@ func (s *segment) write(entries []*raft.Log) (offsets []int64, end int64, err er
 // reserve makes sure of zeros for that many bytes after end. It keeps those that it could write.
 func (s *segment) reserve(bytes int64) error {
 	for s.size = max(s.size, s.end); s.size < s.end+bytes; {
-		n, err := s.file.WriteAt(zeros[:min(zerosAhead, s.end+bytes-s.size)], s.size)
+		n, err := s.drive.WriteAt(s.file, zeros[:min(zerosAhead, s.end+bytes-s.size)], s.size)
 		if s.size += int64(n); err != nil {
 			return err
 		}
 	}
-	return disk.SyncData(s.file)
+	return s.drive.Sync(s.file)
 }
 
 // mend durably cuts off a torn tail, so that no part of it can be read after later records.
@@ -126,7 +127,7 @@ func (s *segment) mend() error {
 		return err
 	}
 	s.size = s.end
-	err := disk.SyncData(s.file)
+	err := s.drive.Sync(s.file)
 	s.torn = err != nil
 	return err
 }

@@ -42,7 +42,9 @@ func (t *Table) flush() error {
 	t.fileMu.Lock()
 	defer t.fileMu.Unlock()
 	l, upTo := t.freeze()
-	write := func(db *bbolt.DB) error { return writeFile(db, upTo, l.flushing.Scan) }
+	write := func(db *bbolt.DB) error {
+		return t.options.Drive.Delegate(t.path, func() error { return writeFile(db, upTo, l.flushing.Scan) })
+	}
 	var err error
 	file := l.file
 	if file == nil {

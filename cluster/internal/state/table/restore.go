@@ -30,7 +30,7 @@ func (t *Table) Restore(stream *Stream, ready func() error) error {
 	} else {
 		next.file, err = buildFile(path, func(db *bbolt.DB) error {
 			return t.readChunks(stream, func(chunk []change) error {
-				return writeFile(db, stream.Index, slices.Values(chunk))
+				return t.options.Drive.Delegate(path, func() error { return writeFile(db, stream.Index, slices.Values(chunk)) })
 			})
 		})
 	}

@@ -35,6 +35,7 @@ type Options struct {
 	// ReadOnly leaves the disk alone: whatever is applied or restored stays in memory.
 	ReadOnly bool
 	Logger   hclog.Logger
+	Drive    disk.Drive
 }
 
 // Table is an ordered map. Apply and Restore are for one goroutine, and the rest for any.

@@ -1,0 +1,31 @@
+// Package platform lets a test say what a node, a worker or a client runs on. The choice travels in the context that
+// opens it, so that the code under test is the code that users call, and their configuration has no field for it.
+package platform
+
+import (
+	"context"
+
+	"github.com/muster/muster/cluster/internal/network"
+	"github.com/muster/muster/cluster/internal/state/disk"
+)
+
+// Platform is one machine's network and disk.
+type Platform struct {
+	Network network.Network
+	Drive   disk.Drive
+	// SnapshotBytes, unless it is zero, replaces the growth of the raft log that leads to a snapshot.
+	SnapshotBytes int64
+}
+
+type key struct{}
+
+// With gives a context in which things are opened on p.
+func With(ctx context.Context, p Platform) context.Context { return context.WithValue(ctx, key{}, p) }
+
+// Of gives the real machine, unless the context names another.
+func Of(ctx context.Context) Platform {
+	if p, ok := ctx.Value(key{}).(Platform); ok {
+		return p
+	}
+	return Platform{Network: network.TCP{}, Drive: disk.Real{}}
+}
