@@ -2242,8 +2242,11 @@ type Refusal struct {
 	Code    Refusal_Code           `protobuf:"varint,1,opt,name=code,enum=muster.v1.Refusal_Code" json:"code,omitempty"`
 	Message string                 `protobuf:"bytes,2,opt,name=message" json:"message,omitempty"`
 	// For a workflow that is invalid: the step at fault, from 1, and its field, spelled as in a workflow file.
-	Step          int32  `protobuf:"varint,3,opt,name=step" json:"step,omitempty"`
-	Field         string `protobuf:"bytes,4,opt,name=field" json:"field,omitempty"`
+	Step  int32  `protobuf:"varint,3,opt,name=step" json:"step,omitempty"`
+	Field string `protobuf:"bytes,4,opt,name=field" json:"field,omitempty"`
+	// For a log of which a part cannot be read: the addresses of the servers that could not be asked for now. Unless
+	// it is empty, the part may be there later.
+	Unreached     []string `protobuf:"bytes,5,rep,name=unreached" json:"unreached,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2304,6 +2307,13 @@ func (x *Refusal) GetField() string {
 		return x.Field
 	}
 	return ""
+}
+
+func (x *Refusal) GetUnreached() []string {
+	if x != nil {
+		return x.Unreached
+	}
+	return nil
 }
 
 var File_muster_v1_api_proto protoreflect.FileDescriptor
@@ -2444,12 +2454,13 @@ const file_muster_v1_api_proto_rawDesc = "" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\"I\n" +
 	"\x13RotateTokenResponse\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\tR\x05token\x12\x1c\n" +
-	"\tunreached\x18\x02 \x03(\tR\tunreached\"\xa1\x02\n" +
+	"\tunreached\x18\x02 \x03(\tR\tunreached\"\xbf\x02\n" +
 	"\aRefusal\x12+\n" +
 	"\x04code\x18\x01 \x01(\x0e2\x17.muster.v1.Refusal.CodeR\x04code\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x12\n" +
 	"\x04step\x18\x03 \x01(\x05R\x04step\x12\x14\n" +
-	"\x05field\x18\x04 \x01(\tR\x05field\"\xa4\x01\n" +
+	"\x05field\x18\x04 \x01(\tR\x05field\x12\x1c\n" +
+	"\tunreached\x18\x05 \x03(\tR\tunreached\"\xa4\x01\n" +
 	"\x04Code\x12\x14\n" +
 	"\x10CODE_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fCODE_INVALID\x10\x01\x12\x12\n" +
