@@ -23,6 +23,61 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type Result_Obstacle int32
+
+const (
+	Result_OBSTACLE_UNSPECIFIED Result_Obstacle = 0
+	// The working directory is missing, or cannot be entered.
+	Result_OBSTACLE_DIRECTORY Result_Obstacle = 1
+	// The program or its interpreter is missing, or cannot be executed.
+	Result_OBSTACLE_PROGRAM Result_Obstacle = 2
+	// Something else was wrong with the machine, perhaps only for a moment.
+	Result_OBSTACLE_OTHER Result_Obstacle = 3
+)
+
+// Enum value maps for Result_Obstacle.
+var (
+	Result_Obstacle_name = map[int32]string{
+		0: "OBSTACLE_UNSPECIFIED",
+		1: "OBSTACLE_DIRECTORY",
+		2: "OBSTACLE_PROGRAM",
+		3: "OBSTACLE_OTHER",
+	}
+	Result_Obstacle_value = map[string]int32{
+		"OBSTACLE_UNSPECIFIED": 0,
+		"OBSTACLE_DIRECTORY":   1,
+		"OBSTACLE_PROGRAM":     2,
+		"OBSTACLE_OTHER":       3,
+	}
+)
+
+func (x Result_Obstacle) Enum() *Result_Obstacle {
+	p := new(Result_Obstacle)
+	*p = x
+	return p
+}
+
+func (x Result_Obstacle) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Result_Obstacle) Descriptor() protoreflect.EnumDescriptor {
+	return file_muster_v1_link_proto_enumTypes[0].Descriptor()
+}
+
+func (Result_Obstacle) Type() protoreflect.EnumType {
+	return &file_muster_v1_link_proto_enumTypes[0]
+}
+
+func (x Result_Obstacle) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Result_Obstacle.Descriptor instead.
+func (Result_Obstacle) EnumDescriptor() ([]byte, []int) {
+	return file_muster_v1_link_proto_rawDescGZIP(), []int{9, 0}
+}
+
 type Mail_Kind int32
 
 const (
@@ -70,11 +125,11 @@ func (x Mail_Kind) String() string {
 }
 
 func (Mail_Kind) Descriptor() protoreflect.EnumDescriptor {
-	return file_muster_v1_link_proto_enumTypes[0].Descriptor()
+	return file_muster_v1_link_proto_enumTypes[1].Descriptor()
 }
 
 func (Mail_Kind) Type() protoreflect.EnumType {
-	return &file_muster_v1_link_proto_enumTypes[0]
+	return &file_muster_v1_link_proto_enumTypes[1]
 }
 
 func (x Mail_Kind) Number() protoreflect.EnumNumber {
@@ -800,7 +855,9 @@ type Result struct {
 	PeakMemory int64 `protobuf:"varint,11,opt,name=peak_memory,json=peakMemory" json:"peak_memory,omitempty"`
 	LogBytes   int64 `protobuf:"varint,12,opt,name=log_bytes,json=logBytes" json:"log_bytes,omitempty"`
 	// It never started, and does not count as an attempt.
-	Unstarted     bool `protobuf:"varint,13,opt,name=unstarted" json:"unstarted,omitempty"`
+	Unstarted bool `protobuf:"varint,13,opt,name=unstarted" json:"unstarted,omitempty"`
+	// Set for a command that failed without starting, and might start on another machine.
+	Obstacle      Result_Obstacle `protobuf:"varint,20,opt,name=obstacle,enum=muster.v1.Result_Obstacle" json:"obstacle,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -924,6 +981,13 @@ func (x *Result) GetUnstarted() bool {
 		return x.Unstarted
 	}
 	return false
+}
+
+func (x *Result) GetObstacle() Result_Obstacle {
+	if x != nil {
+		return x.Obstacle
+	}
+	return Result_OBSTACLE_UNSPECIFIED
 }
 
 // Checkpoint is a value for the job's next attempt.
@@ -1861,7 +1925,7 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\aresults\x18\x02 \x03(\v2\x11.muster.v1.ResultR\aresults\x127\n" +
 	"\vcheckpoints\x18\x03 \x03(\v2\x15.muster.v1.CheckpointR\vcheckpoints\x12.\n" +
 	"\bverdicts\x18\x04 \x03(\v2\x12.muster.v1.VerdictR\bverdicts\x12#\n" +
-	"\x04mail\x18\x05 \x03(\v2\x0f.muster.v1.MailR\x04mail\"\x93\x03\n" +
+	"\x04mail\x18\x05 \x03(\v2\x0f.muster.v1.MailR\x04mail\"\xb3\x04\n" +
 	"\x06Result\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12,\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x12.muster.v1.OutcomeR\aoutcome\x12\"\n" +
@@ -1878,7 +1942,13 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\vpeak_memory\x18\v \x01(\x03R\n" +
 	"peakMemory\x12\x1b\n" +
 	"\tlog_bytes\x18\f \x01(\x03R\blogBytes\x12\x1c\n" +
-	"\tunstarted\x18\r \x01(\bR\tunstarted\"X\n" +
+	"\tunstarted\x18\r \x01(\bR\tunstarted\x126\n" +
+	"\bobstacle\x18\x14 \x01(\x0e2\x1a.muster.v1.Result.ObstacleR\bobstacle\"f\n" +
+	"\bObstacle\x12\x18\n" +
+	"\x14OBSTACLE_UNSPECIFIED\x10\x00\x12\x16\n" +
+	"\x12OBSTACLE_DIRECTORY\x10\x01\x12\x14\n" +
+	"\x10OBSTACLE_PROGRAM\x10\x02\x12\x12\n" +
+	"\x0eOBSTACLE_OTHER\x10\x03\"X\n" +
 	"\n" +
 	"Checkpoint\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12\x1a\n" +
@@ -1992,69 +2062,71 @@ func file_muster_v1_link_proto_rawDescGZIP() []byte {
 	return file_muster_v1_link_proto_rawDescData
 }
 
-var file_muster_v1_link_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_muster_v1_link_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
 var file_muster_v1_link_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_muster_v1_link_proto_goTypes = []any{
-	(Mail_Kind)(0),              // 0: muster.v1.Mail.Kind
-	(*WorkerFrame)(nil),         // 1: muster.v1.WorkerFrame
-	(*LeaderFrame)(nil),         // 2: muster.v1.LeaderFrame
-	(*Hello)(nil),               // 3: muster.v1.Hello
-	(*Welcome)(nil),             // 4: muster.v1.Welcome
-	(*Rejection)(nil),           // 5: muster.v1.Rejection
-	(*Goodbye)(nil),             // 6: muster.v1.Goodbye
-	(*Heartbeat)(nil),           // 7: muster.v1.Heartbeat
-	(*Held)(nil),                // 8: muster.v1.Held
-	(*Report)(nil),              // 9: muster.v1.Report
-	(*Result)(nil),              // 10: muster.v1.Result
-	(*Checkpoint)(nil),          // 11: muster.v1.Checkpoint
-	(*Actions)(nil),             // 12: muster.v1.Actions
-	(*Mail)(nil),                // 13: muster.v1.Mail
-	(*Lease)(nil),               // 14: muster.v1.Lease
-	(*Abort)(nil),               // 15: muster.v1.Abort
-	(*Assignment)(nil),          // 16: muster.v1.Assignment
-	(*Check)(nil),               // 17: muster.v1.Check
-	(*Verdict)(nil),             // 18: muster.v1.Verdict
-	(*Membership)(nil),          // 19: muster.v1.Membership
-	(*messages.WorkerInfo)(nil), // 20: muster.v1.WorkerInfo
-	(*durationpb.Duration)(nil), // 21: google.protobuf.Duration
-	(*messages.Resources)(nil),  // 22: muster.v1.Resources
-	(messages.Outcome)(0),       // 23: muster.v1.Outcome
+	(Result_Obstacle)(0),        // 0: muster.v1.Result.Obstacle
+	(Mail_Kind)(0),              // 1: muster.v1.Mail.Kind
+	(*WorkerFrame)(nil),         // 2: muster.v1.WorkerFrame
+	(*LeaderFrame)(nil),         // 3: muster.v1.LeaderFrame
+	(*Hello)(nil),               // 4: muster.v1.Hello
+	(*Welcome)(nil),             // 5: muster.v1.Welcome
+	(*Rejection)(nil),           // 6: muster.v1.Rejection
+	(*Goodbye)(nil),             // 7: muster.v1.Goodbye
+	(*Heartbeat)(nil),           // 8: muster.v1.Heartbeat
+	(*Held)(nil),                // 9: muster.v1.Held
+	(*Report)(nil),              // 10: muster.v1.Report
+	(*Result)(nil),              // 11: muster.v1.Result
+	(*Checkpoint)(nil),          // 12: muster.v1.Checkpoint
+	(*Actions)(nil),             // 13: muster.v1.Actions
+	(*Mail)(nil),                // 14: muster.v1.Mail
+	(*Lease)(nil),               // 15: muster.v1.Lease
+	(*Abort)(nil),               // 16: muster.v1.Abort
+	(*Assignment)(nil),          // 17: muster.v1.Assignment
+	(*Check)(nil),               // 18: muster.v1.Check
+	(*Verdict)(nil),             // 19: muster.v1.Verdict
+	(*Membership)(nil),          // 20: muster.v1.Membership
+	(*messages.WorkerInfo)(nil), // 21: muster.v1.WorkerInfo
+	(*durationpb.Duration)(nil), // 22: google.protobuf.Duration
+	(*messages.Resources)(nil),  // 23: muster.v1.Resources
+	(messages.Outcome)(0),       // 24: muster.v1.Outcome
 }
 var file_muster_v1_link_proto_depIdxs = []int32{
-	3,  // 0: muster.v1.WorkerFrame.hello:type_name -> muster.v1.Hello
-	7,  // 1: muster.v1.WorkerFrame.heartbeat:type_name -> muster.v1.Heartbeat
-	9,  // 2: muster.v1.WorkerFrame.report:type_name -> muster.v1.Report
-	6,  // 3: muster.v1.WorkerFrame.goodbye:type_name -> muster.v1.Goodbye
-	4,  // 4: muster.v1.LeaderFrame.welcome:type_name -> muster.v1.Welcome
-	5,  // 5: muster.v1.LeaderFrame.rejection:type_name -> muster.v1.Rejection
-	12, // 6: muster.v1.LeaderFrame.actions:type_name -> muster.v1.Actions
-	20, // 7: muster.v1.Hello.info:type_name -> muster.v1.WorkerInfo
-	7,  // 8: muster.v1.Hello.heartbeat:type_name -> muster.v1.Heartbeat
-	21, // 9: muster.v1.Welcome.heartbeat_interval:type_name -> google.protobuf.Duration
-	21, // 10: muster.v1.Welcome.heartbeat_timeout:type_name -> google.protobuf.Duration
-	22, // 11: muster.v1.Heartbeat.free:type_name -> muster.v1.Resources
-	8,  // 12: muster.v1.Heartbeat.held:type_name -> muster.v1.Held
-	22, // 13: muster.v1.Held.resources:type_name -> muster.v1.Resources
-	10, // 14: muster.v1.Report.results:type_name -> muster.v1.Result
-	11, // 15: muster.v1.Report.checkpoints:type_name -> muster.v1.Checkpoint
-	18, // 16: muster.v1.Report.verdicts:type_name -> muster.v1.Verdict
-	13, // 17: muster.v1.Report.mail:type_name -> muster.v1.Mail
-	23, // 18: muster.v1.Result.outcome:type_name -> muster.v1.Outcome
-	16, // 19: muster.v1.Actions.assignments:type_name -> muster.v1.Assignment
-	15, // 20: muster.v1.Actions.aborts:type_name -> muster.v1.Abort
-	14, // 21: muster.v1.Actions.lease:type_name -> muster.v1.Lease
-	11, // 22: muster.v1.Actions.saved:type_name -> muster.v1.Checkpoint
-	17, // 23: muster.v1.Actions.checks:type_name -> muster.v1.Check
-	13, // 24: muster.v1.Actions.mail:type_name -> muster.v1.Mail
-	0,  // 25: muster.v1.Mail.kind:type_name -> muster.v1.Mail.Kind
-	23, // 26: muster.v1.Abort.outcome:type_name -> muster.v1.Outcome
-	22, // 27: muster.v1.Assignment.resources:type_name -> muster.v1.Resources
-	19, // 28: muster.v1.Assignment.membership:type_name -> muster.v1.Membership
-	29, // [29:29] is the sub-list for method output_type
-	29, // [29:29] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	4,  // 0: muster.v1.WorkerFrame.hello:type_name -> muster.v1.Hello
+	8,  // 1: muster.v1.WorkerFrame.heartbeat:type_name -> muster.v1.Heartbeat
+	10, // 2: muster.v1.WorkerFrame.report:type_name -> muster.v1.Report
+	7,  // 3: muster.v1.WorkerFrame.goodbye:type_name -> muster.v1.Goodbye
+	5,  // 4: muster.v1.LeaderFrame.welcome:type_name -> muster.v1.Welcome
+	6,  // 5: muster.v1.LeaderFrame.rejection:type_name -> muster.v1.Rejection
+	13, // 6: muster.v1.LeaderFrame.actions:type_name -> muster.v1.Actions
+	21, // 7: muster.v1.Hello.info:type_name -> muster.v1.WorkerInfo
+	8,  // 8: muster.v1.Hello.heartbeat:type_name -> muster.v1.Heartbeat
+	22, // 9: muster.v1.Welcome.heartbeat_interval:type_name -> google.protobuf.Duration
+	22, // 10: muster.v1.Welcome.heartbeat_timeout:type_name -> google.protobuf.Duration
+	23, // 11: muster.v1.Heartbeat.free:type_name -> muster.v1.Resources
+	9,  // 12: muster.v1.Heartbeat.held:type_name -> muster.v1.Held
+	23, // 13: muster.v1.Held.resources:type_name -> muster.v1.Resources
+	11, // 14: muster.v1.Report.results:type_name -> muster.v1.Result
+	12, // 15: muster.v1.Report.checkpoints:type_name -> muster.v1.Checkpoint
+	19, // 16: muster.v1.Report.verdicts:type_name -> muster.v1.Verdict
+	14, // 17: muster.v1.Report.mail:type_name -> muster.v1.Mail
+	24, // 18: muster.v1.Result.outcome:type_name -> muster.v1.Outcome
+	0,  // 19: muster.v1.Result.obstacle:type_name -> muster.v1.Result.Obstacle
+	17, // 20: muster.v1.Actions.assignments:type_name -> muster.v1.Assignment
+	16, // 21: muster.v1.Actions.aborts:type_name -> muster.v1.Abort
+	15, // 22: muster.v1.Actions.lease:type_name -> muster.v1.Lease
+	12, // 23: muster.v1.Actions.saved:type_name -> muster.v1.Checkpoint
+	18, // 24: muster.v1.Actions.checks:type_name -> muster.v1.Check
+	14, // 25: muster.v1.Actions.mail:type_name -> muster.v1.Mail
+	1,  // 26: muster.v1.Mail.kind:type_name -> muster.v1.Mail.Kind
+	24, // 27: muster.v1.Abort.outcome:type_name -> muster.v1.Outcome
+	23, // 28: muster.v1.Assignment.resources:type_name -> muster.v1.Resources
+	20, // 29: muster.v1.Assignment.membership:type_name -> muster.v1.Membership
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_link_proto_init() }
@@ -2078,7 +2150,7 @@ func file_muster_v1_link_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_link_proto_rawDesc), len(file_muster_v1_link_proto_rawDesc)),
-			NumEnums:      1,
+			NumEnums:      2,
 			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,

@@ -535,17 +535,20 @@ func (x *GangRecord) GetCharged() bool {
 
 // JobRecord is a job that has been placed at least once.
 type JobRecord struct {
-	state    protoimpl.MessageState `protogen:"open.v1"`
-	State    messages.State         `protobuf:"varint,1,opt,name=state,enum=muster.v1.State" json:"state,omitempty"`
-	Attempts []*messages.Attempt    `protobuf:"bytes,2,rep,name=attempts" json:"attempts,omitempty"`
-	Result   []byte                 `protobuf:"bytes,3,opt,name=result" json:"result,omitempty"`
-	Error    string                 `protobuf:"bytes,4,opt,name=error" json:"error,omitempty"`
-	Round    int32                  `protobuf:"varint,5,opt,name=round" json:"round,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	State messages.State         `protobuf:"varint,1,opt,name=state,enum=muster.v1.State" json:"state,omitempty"`
+	// An empty one stands for an attempt that is stored under a key of its own.
+	Attempts []*messages.Attempt `protobuf:"bytes,2,rep,name=attempts" json:"attempts,omitempty"`
+	Result   []byte              `protobuf:"bytes,3,opt,name=result" json:"result,omitempty"`
+	Error    string              `protobuf:"bytes,4,opt,name=error" json:"error,omitempty"`
+	Round    int32               `protobuf:"varint,5,opt,name=round" json:"round,omitempty"`
 	// What it has used of its retries, and of its restarts after a lost worker.
 	Failures int32 `protobuf:"varint,6,opt,name=failures" json:"failures,omitempty"`
 	Losses   int32 `protobuf:"varint,7,opt,name=losses" json:"losses,omitempty"`
 	// Set while its last attempt runs.
-	Placement     *Placement `protobuf:"bytes,8,opt,name=placement" json:"placement,omitempty"`
+	Placement *Placement `protobuf:"bytes,8,opt,name=placement" json:"placement,omitempty"`
+	// The workers that could not start this job, though they may start others of its step.
+	Bars          []*BarRecord `protobuf:"bytes,9,rep,name=bars" json:"bars,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -636,6 +639,91 @@ func (x *JobRecord) GetPlacement() *Placement {
 	return nil
 }
 
+func (x *JobRecord) GetBars() []*BarRecord {
+	if x != nil {
+		return x.Bars
+	}
+	return nil
+}
+
+// BarRecord says that one process of a worker could not start one candidate of a step.
+type BarRecord struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Worker    string                 `protobuf:"bytes,1,opt,name=worker" json:"worker,omitempty"`
+	Instance  uint64                 `protobuf:"varint,2,opt,name=instance" json:"instance,omitempty"`
+	Candidate int32                  `protobuf:"varint,3,opt,name=candidate" json:"candidate,omitempty"`
+	// The round of the step. A bar of an earlier round is void.
+	Round         int32  `protobuf:"varint,4,opt,name=round" json:"round,omitempty"`
+	Reason        string `protobuf:"bytes,5,opt,name=reason" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BarRecord) Reset() {
+	*x = BarRecord{}
+	mi := &file_muster_v1_records_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BarRecord) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BarRecord) ProtoMessage() {}
+
+func (x *BarRecord) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_records_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BarRecord.ProtoReflect.Descriptor instead.
+func (*BarRecord) Descriptor() ([]byte, []int) {
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *BarRecord) GetWorker() string {
+	if x != nil {
+		return x.Worker
+	}
+	return ""
+}
+
+func (x *BarRecord) GetInstance() uint64 {
+	if x != nil {
+		return x.Instance
+	}
+	return 0
+}
+
+func (x *BarRecord) GetCandidate() int32 {
+	if x != nil {
+		return x.Candidate
+	}
+	return 0
+}
+
+func (x *BarRecord) GetRound() int32 {
+	if x != nil {
+		return x.Round
+	}
+	return 0
+}
+
+func (x *BarRecord) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 // BriefJobRecord reads a JobRecord without its attempts. It is never stored.
 type BriefJobRecord struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -649,7 +737,7 @@ type BriefJobRecord struct {
 
 func (x *BriefJobRecord) Reset() {
 	*x = BriefJobRecord{}
-	mi := &file_muster_v1_records_proto_msgTypes[8]
+	mi := &file_muster_v1_records_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -661,7 +749,7 @@ func (x *BriefJobRecord) String() string {
 func (*BriefJobRecord) ProtoMessage() {}
 
 func (x *BriefJobRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_records_proto_msgTypes[8]
+	mi := &file_muster_v1_records_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -674,7 +762,7 @@ func (x *BriefJobRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BriefJobRecord.ProtoReflect.Descriptor instead.
 func (*BriefJobRecord) Descriptor() ([]byte, []int) {
-	return file_muster_v1_records_proto_rawDescGZIP(), []int{8}
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *BriefJobRecord) GetState() messages.State {
@@ -718,15 +806,17 @@ type Placement struct {
 	// It has the worker to itself.
 	Alone bool `protobuf:"varint,5,opt,name=alone" json:"alone,omitempty"`
 	// How long each lease of an exclusive attempt is. It is fixed here, as the settings may change.
-	LeaseNanos    int64       `protobuf:"varint,6,opt,name=lease_nanos,json=leaseNanos" json:"lease_nanos,omitempty"`
-	Membership    *Membership `protobuf:"bytes,7,opt,name=membership" json:"membership,omitempty"`
+	LeaseNanos int64       `protobuf:"varint,6,opt,name=lease_nanos,json=leaseNanos" json:"lease_nanos,omitempty"`
+	Membership *Membership `protobuf:"bytes,7,opt,name=membership" json:"membership,omitempty"`
+	// No other suitable worker was left to try, so a failure to start counts as the job's own.
+	LastResort    bool `protobuf:"varint,8,opt,name=last_resort,json=lastResort" json:"last_resort,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_muster_v1_records_proto_msgTypes[9]
+	mi := &file_muster_v1_records_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -738,7 +828,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_records_proto_msgTypes[9]
+	mi := &file_muster_v1_records_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -751,7 +841,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_muster_v1_records_proto_rawDescGZIP(), []int{9}
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Placement) GetInstance() uint64 {
@@ -803,6 +893,13 @@ func (x *Placement) GetMembership() *Membership {
 	return nil
 }
 
+func (x *Placement) GetLastResort() bool {
+	if x != nil {
+		return x.LastResort
+	}
+	return false
+}
+
 // FinishedRecord lists the jobs that one change of a workflow finished, so that a watch can go on from any version.
 type FinishedRecord struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -815,7 +912,7 @@ type FinishedRecord struct {
 
 func (x *FinishedRecord) Reset() {
 	*x = FinishedRecord{}
-	mi := &file_muster_v1_records_proto_msgTypes[10]
+	mi := &file_muster_v1_records_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -827,7 +924,7 @@ func (x *FinishedRecord) String() string {
 func (*FinishedRecord) ProtoMessage() {}
 
 func (x *FinishedRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_records_proto_msgTypes[10]
+	mi := &file_muster_v1_records_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -840,7 +937,7 @@ func (x *FinishedRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishedRecord.ProtoReflect.Descriptor instead.
 func (*FinishedRecord) Descriptor() ([]byte, []int) {
-	return file_muster_v1_records_proto_rawDescGZIP(), []int{10}
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *FinishedRecord) GetSteps() []int32 {
@@ -869,7 +966,7 @@ type RowsRecord struct {
 
 func (x *RowsRecord) Reset() {
 	*x = RowsRecord{}
-	mi := &file_muster_v1_records_proto_msgTypes[11]
+	mi := &file_muster_v1_records_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -881,7 +978,7 @@ func (x *RowsRecord) String() string {
 func (*RowsRecord) ProtoMessage() {}
 
 func (x *RowsRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_records_proto_msgTypes[11]
+	mi := &file_muster_v1_records_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -894,7 +991,7 @@ func (x *RowsRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RowsRecord.ProtoReflect.Descriptor instead.
 func (*RowsRecord) Descriptor() ([]byte, []int) {
-	return file_muster_v1_records_proto_rawDescGZIP(), []int{11}
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *RowsRecord) GetFirstRow() int64 {
@@ -925,7 +1022,7 @@ type UploadRecord struct {
 
 func (x *UploadRecord) Reset() {
 	*x = UploadRecord{}
-	mi := &file_muster_v1_records_proto_msgTypes[12]
+	mi := &file_muster_v1_records_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -937,7 +1034,7 @@ func (x *UploadRecord) String() string {
 func (*UploadRecord) ProtoMessage() {}
 
 func (x *UploadRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_records_proto_msgTypes[12]
+	mi := &file_muster_v1_records_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -950,7 +1047,7 @@ func (x *UploadRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UploadRecord.ProtoReflect.Descriptor instead.
 func (*UploadRecord) Descriptor() ([]byte, []int) {
-	return file_muster_v1_records_proto_rawDescGZIP(), []int{12}
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *UploadRecord) GetRows() int64 {
@@ -1032,7 +1129,7 @@ const file_muster_v1_records_proto_rawDesc = "" +
 	"\x06status\x18\x01 \x01(\v2\x15.muster.v1.GangStatusR\x06status\x12(\n" +
 	"\x10failed_unix_nano\x18\x02 \x01(\x10R\x0efailedUnixNano\x12\x1c\n" +
 	"\tpermanent\x18\x03 \x01(\bR\tpermanent\x12\x18\n" +
-	"\acharged\x18\x04 \x01(\bR\acharged\"\x8f\x02\n" +
+	"\acharged\x18\x04 \x01(\bR\acharged\"\xb9\x02\n" +
 	"\tJobRecord\x12&\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x10.muster.v1.StateR\x05state\x12.\n" +
 	"\battempts\x18\x02 \x03(\v2\x12.muster.v1.AttemptR\battempts\x12\x16\n" +
@@ -1041,12 +1138,19 @@ const file_muster_v1_records_proto_rawDesc = "" +
 	"\x05round\x18\x05 \x01(\x05R\x05round\x12\x1a\n" +
 	"\bfailures\x18\x06 \x01(\x05R\bfailures\x12\x16\n" +
 	"\x06losses\x18\a \x01(\x05R\x06losses\x122\n" +
-	"\tplacement\x18\b \x01(\v2\x14.muster.v1.PlacementR\tplacement\"|\n" +
+	"\tplacement\x18\b \x01(\v2\x14.muster.v1.PlacementR\tplacement\x12(\n" +
+	"\x04bars\x18\t \x03(\v2\x14.muster.v1.BarRecordR\x04bars\"\x8b\x01\n" +
+	"\tBarRecord\x12\x16\n" +
+	"\x06worker\x18\x01 \x01(\tR\x06worker\x12\x1a\n" +
+	"\binstance\x18\x02 \x01(\x04R\binstance\x12\x1c\n" +
+	"\tcandidate\x18\x03 \x01(\x05R\tcandidate\x12\x14\n" +
+	"\x05round\x18\x04 \x01(\x05R\x05round\x12\x16\n" +
+	"\x06reason\x18\x05 \x01(\tR\x06reason\"|\n" +
 	"\x0eBriefJobRecord\x12&\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x10.muster.v1.StateR\x05state\x12\x16\n" +
 	"\x06result\x18\x03 \x01(\fR\x06result\x12\x14\n" +
 	"\x05error\x18\x04 \x01(\tR\x05error\x12\x14\n" +
-	"\x05round\x18\x05 \x01(\x05R\x05round\"\xf3\x01\n" +
+	"\x05round\x18\x05 \x01(\x05R\x05round\"\x94\x02\n" +
 	"\tPlacement\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\x04R\binstance\x122\n" +
 	"\tresources\x18\x02 \x01(\v2\x14.muster.v1.ResourcesR\tresources\x12\x12\n" +
@@ -1057,7 +1161,9 @@ const file_muster_v1_records_proto_rawDesc = "" +
 	"leaseNanos\x125\n" +
 	"\n" +
 	"membership\x18\a \x01(\v2\x15.muster.v1.MembershipR\n" +
-	"membership\"@\n" +
+	"membership\x12\x1f\n" +
+	"\vlast_resort\x18\b \x01(\bR\n" +
+	"lastResort\"@\n" +
 	"\x0eFinishedRecord\x12\x14\n" +
 	"\x05steps\x18\x01 \x03(\x05R\x05steps\x12\x18\n" +
 	"\aindexes\x18\x02 \x03(\x03R\aindexes\"A\n" +
@@ -1085,7 +1191,7 @@ func file_muster_v1_records_proto_rawDescGZIP() []byte {
 	return file_muster_v1_records_proto_rawDescData
 }
 
-var file_muster_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_muster_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_muster_v1_records_proto_goTypes = []any{
 	(*Batch)(nil),                 // 0: muster.v1.Batch
 	(*Write)(nil),                 // 1: muster.v1.Write
@@ -1095,46 +1201,48 @@ var file_muster_v1_records_proto_goTypes = []any{
 	(*StepRecord)(nil),            // 5: muster.v1.StepRecord
 	(*GangRecord)(nil),            // 6: muster.v1.GangRecord
 	(*JobRecord)(nil),             // 7: muster.v1.JobRecord
-	(*BriefJobRecord)(nil),        // 8: muster.v1.BriefJobRecord
-	(*Placement)(nil),             // 9: muster.v1.Placement
-	(*FinishedRecord)(nil),        // 10: muster.v1.FinishedRecord
-	(*RowsRecord)(nil),            // 11: muster.v1.RowsRecord
-	(*UploadRecord)(nil),          // 12: muster.v1.UploadRecord
-	(*messages.Settings)(nil),     // 13: muster.v1.Settings
-	(*messages.WorkerInfo)(nil),   // 14: muster.v1.WorkerInfo
-	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
-	(messages.State)(0),           // 16: muster.v1.State
-	(*messages.Counts)(nil),       // 17: muster.v1.Counts
-	(*messages.FailureGroup)(nil), // 18: muster.v1.FailureGroup
-	(*messages.GangStatus)(nil),   // 19: muster.v1.GangStatus
-	(*messages.Attempt)(nil),      // 20: muster.v1.Attempt
-	(*messages.Resources)(nil),    // 21: muster.v1.Resources
-	(*Membership)(nil),            // 22: muster.v1.Membership
+	(*BarRecord)(nil),             // 8: muster.v1.BarRecord
+	(*BriefJobRecord)(nil),        // 9: muster.v1.BriefJobRecord
+	(*Placement)(nil),             // 10: muster.v1.Placement
+	(*FinishedRecord)(nil),        // 11: muster.v1.FinishedRecord
+	(*RowsRecord)(nil),            // 12: muster.v1.RowsRecord
+	(*UploadRecord)(nil),          // 13: muster.v1.UploadRecord
+	(*messages.Settings)(nil),     // 14: muster.v1.Settings
+	(*messages.WorkerInfo)(nil),   // 15: muster.v1.WorkerInfo
+	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
+	(messages.State)(0),           // 17: muster.v1.State
+	(*messages.Counts)(nil),       // 18: muster.v1.Counts
+	(*messages.FailureGroup)(nil), // 19: muster.v1.FailureGroup
+	(*messages.GangStatus)(nil),   // 20: muster.v1.GangStatus
+	(*messages.Attempt)(nil),      // 21: muster.v1.Attempt
+	(*messages.Resources)(nil),    // 22: muster.v1.Resources
+	(*Membership)(nil),            // 23: muster.v1.Membership
 }
 var file_muster_v1_records_proto_depIdxs = []int32{
 	1,  // 0: muster.v1.Batch.writes:type_name -> muster.v1.Write
-	13, // 1: muster.v1.ClusterRecord.settings:type_name -> muster.v1.Settings
+	14, // 1: muster.v1.ClusterRecord.settings:type_name -> muster.v1.Settings
 	3,  // 2: muster.v1.ClusterRecord.lost_workflows:type_name -> muster.v1.IndexRun
-	14, // 3: muster.v1.WorkerRecord.info:type_name -> muster.v1.WorkerInfo
-	15, // 4: muster.v1.WorkerRecord.offline_at:type_name -> google.protobuf.Timestamp
-	16, // 5: muster.v1.StepRecord.state:type_name -> muster.v1.State
-	17, // 6: muster.v1.StepRecord.counts:type_name -> muster.v1.Counts
-	18, // 7: muster.v1.StepRecord.failures:type_name -> muster.v1.FailureGroup
-	16, // 8: muster.v1.StepRecord.rest:type_name -> muster.v1.State
+	15, // 3: muster.v1.WorkerRecord.info:type_name -> muster.v1.WorkerInfo
+	16, // 4: muster.v1.WorkerRecord.offline_at:type_name -> google.protobuf.Timestamp
+	17, // 5: muster.v1.StepRecord.state:type_name -> muster.v1.State
+	18, // 6: muster.v1.StepRecord.counts:type_name -> muster.v1.Counts
+	19, // 7: muster.v1.StepRecord.failures:type_name -> muster.v1.FailureGroup
+	17, // 8: muster.v1.StepRecord.rest:type_name -> muster.v1.State
 	6,  // 9: muster.v1.StepRecord.gang:type_name -> muster.v1.GangRecord
-	19, // 10: muster.v1.GangRecord.status:type_name -> muster.v1.GangStatus
-	16, // 11: muster.v1.JobRecord.state:type_name -> muster.v1.State
-	20, // 12: muster.v1.JobRecord.attempts:type_name -> muster.v1.Attempt
-	9,  // 13: muster.v1.JobRecord.placement:type_name -> muster.v1.Placement
-	16, // 14: muster.v1.BriefJobRecord.state:type_name -> muster.v1.State
-	21, // 15: muster.v1.Placement.resources:type_name -> muster.v1.Resources
-	22, // 16: muster.v1.Placement.membership:type_name -> muster.v1.Membership
-	15, // 17: muster.v1.UploadRecord.touched_at:type_name -> google.protobuf.Timestamp
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	20, // 10: muster.v1.GangRecord.status:type_name -> muster.v1.GangStatus
+	17, // 11: muster.v1.JobRecord.state:type_name -> muster.v1.State
+	21, // 12: muster.v1.JobRecord.attempts:type_name -> muster.v1.Attempt
+	10, // 13: muster.v1.JobRecord.placement:type_name -> muster.v1.Placement
+	8,  // 14: muster.v1.JobRecord.bars:type_name -> muster.v1.BarRecord
+	17, // 15: muster.v1.BriefJobRecord.state:type_name -> muster.v1.State
+	22, // 16: muster.v1.Placement.resources:type_name -> muster.v1.Resources
+	23, // 17: muster.v1.Placement.membership:type_name -> muster.v1.Membership
+	16, // 18: muster.v1.UploadRecord.touched_at:type_name -> google.protobuf.Timestamp
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_records_proto_init() }
@@ -1149,7 +1257,7 @@ func file_muster_v1_records_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_records_proto_rawDesc), len(file_muster_v1_records_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -27,6 +27,13 @@ type verdict struct {
 	outcome   messages.Outcome
 	reason    string
 	permanent bool
+	obstacle  wire.Result_Obstacle
+}
+
+var obstacles = map[process.Obstacle]wire.Result_Obstacle{
+	process.BadDirectory: wire.Result_OBSTACLE_DIRECTORY,
+	process.BadProgram:   wire.Result_OBSTACLE_PROGRAM,
+	process.BadMachine:   wire.Result_OBSTACLE_OTHER,
 }
 
 func startCommand(runner *process.Runner, a *wire.Assignment, stdin []byte, lease time.Time, log Log, report func(proto.Message)) *command {
@@ -70,7 +77,7 @@ func (c *command) result(exit process.Exit) *wire.Result {
 	}
 	result := &wire.Result{
 		Attempt: c.assignment.GetAttempt(), ExitCode: proto.Int32(int32(exit.Code)),
-		PeakMemory: exit.PeakMemory, LogBytes: c.output.log.Close(),
+		PeakMemory: exit.PeakMemory, LogBytes: c.output.log.Close(), Obstacle: v.obstacle,
 	}
 	if v.outcome == messages.Outcome_OUTCOME_SUCCEEDED && c.output.capture {
 		var err error
@@ -93,6 +100,7 @@ func verdictOf(exit process.Exit) *verdict {
 		v.outcome, v.reason = messages.Outcome_OUTCOME_LOST, "its lease ended while the worker was cut off from the leader"
 	case exit.Err != nil:
 		v.reason = exit.Err.Error()
+		v.obstacle = obstacles[exit.Obstacle]
 	case exit.Signal != "":
 		v.reason = "killed by " + exit.Signal
 	case exit.Code != 0:

@@ -33,12 +33,12 @@ func (l *launcher) close() { close(l.closing) }
 
 func (l *launcher) run(spec Spec, p *Process) Exit {
 	if info, err := os.Stat(spec.Dir); err != nil || !info.IsDir() {
-		return cannotRun(fmt.Errorf("working directory %q does not exist", spec.Dir))
+		return cannotRun(obstructed{fmt.Errorf("working directory %q does not exist", spec.Dir), BadDirectory})
 	}
 	env := slices.Concat(l.env, spec.Env)
 	path, found := locate(spec.Args[0], spec.Dir, env)
 	if !found {
-		return Exit{Code: codeNotFound, Err: fmt.Errorf("%q: program not found", spec.Args[0])}
+		return Exit{Code: codeNotFound, Err: fmt.Errorf("%q: program not found", spec.Args[0]), Obstacle: BadProgram}
 	}
 	var writing sync.Mutex
 	cmd := &exec.Cmd{
@@ -75,7 +75,7 @@ func (l *launcher) run(spec Spec, p *Process) Exit {
 	<-exited
 	_ = windows.TerminateJobObject(job, uint32(exitKilled.Code))
 	if err := cmd.Wait(); cmd.ProcessState == nil {
-		return cannotRun(err)
+		return cannotRun(obstructed{err, NoObstacle})
 	}
 	if exit.Signal == "" {
 		exit.Code = cmd.ProcessState.ExitCode()

@@ -45,6 +45,8 @@ type Exit struct {
 	Signal string
 	// Err says why the command could not start, or that its helper died.
 	Err error
+	// Obstacle is set if the command could not start, and might on another machine.
+	Obstacle Obstacle
 	// LeaseEnded reports that the command was stopped because its lease ran out.
 	LeaseEnded bool
 	// PeakMemory is the peak resident size, in bytes, of the command's largest process. It is 0 when unknown, as for
@@ -66,7 +68,9 @@ var (
 	exitTerminated = Exit{Code: codeSignalled + 15, Signal: "SIGTERM"}
 )
 
-func cannotRun(err error) Exit { return Exit{Code: codeCannotRun, Err: err} }
+func cannotRun(err error) Exit {
+	return Exit{Code: codeCannotRun, Err: err, Obstacle: obstacleOf(err)}
+}
 
 // orders is everything that the host wants of a command. Being a state and not a sequence of events, it needs no queue.
 type orders struct {

@@ -123,6 +123,18 @@ func (p *program) explain(cause error) error {
 	return fmt.Errorf("%q: %w", p.path, cause)
 }
 
+// obstacle says what exec's error number is about.
+func (p *program) obstacle(cause error) Obstacle {
+	if p.checkDir() != nil {
+		return BadDirectory
+	}
+	switch cause {
+	case unix.ENOENT, unix.ENOTDIR, unix.EISDIR, unix.ELOOP, unix.ENAMETOOLONG, unix.EACCES, unix.EPERM, unix.ENOEXEC:
+		return BadProgram
+	}
+	return BadMachine
+}
+
 // isText tells a script with no #! line from a binary for another machine, the way shells do.
 func (p *program) isText() bool { return bytes.IndexByte(p.firstLine(), 0) < 0 }
 

@@ -69,13 +69,13 @@ func (r *Runner) Start(spec Spec, done func(Exit)) *Process {
 
 func (r *Runner) run(spec Spec, p *Process) Exit {
 	if err := spec.check(); err != nil {
-		return cannotRun(err)
+		return cannotRun(obstructed{err, NoObstacle})
 	}
 	if !filepath.IsAbs(spec.Dir) {
 		// A helper stays in the directory where the host was when it started.
 		dir, err := filepath.Abs(spec.Dir)
 		if err != nil {
-			return cannotRun(fmt.Errorf("the working directory is gone: %w", err))
+			return cannotRun(obstructed{fmt.Errorf("the working directory is gone: %w", err), BadDirectory})
 		}
 		spec.Dir = dir
 	}

@@ -35,7 +35,7 @@ func (s *spawner) spawn(spec Spec) (child, error) {
 	env := s.base.with(append([]string{"PWD=" + spec.Dir}, spec.Env...))
 	program := program{name: spec.Args[0], dir: spec.Dir}
 	if err := program.locate(searchPath(env)); err != nil {
-		return child{}, err
+		return child{}, obstructed{err, program.obstacle(unix.ENOENT)}
 	}
 	stdin, err := s.input.descriptor(s.null)
 	if err != nil {
@@ -61,9 +61,9 @@ func (s *spawner) spawn(spec Spec) (child, error) {
 	}
 	c.closePipes()
 	if err == syscall.E2BIG {
-		return child{}, tooLong(program.name, stringBytes(spec.Args)+stringBytes(env))
+		return child{}, obstructed{tooLong(program.name, stringBytes(spec.Args)+stringBytes(env)), NoObstacle}
 	}
-	return child{}, program.explain(err)
+	return child{}, obstructed{program.explain(err), program.obstacle(err)}
 }
 
 func (c *child) openPipes() (err error) {

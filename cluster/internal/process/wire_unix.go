@@ -168,11 +168,13 @@ func appendExit(b []byte, e Exit) []byte {
 	b = binary.AppendVarint(b, e.PeakMemory)
 	b = binary.AppendVarint(b, int64(e.CPUTime))
 	b = appendBool(b, e.LeaseEnded)
+	b = binary.AppendVarint(b, int64(e.Obstacle))
 	return appendStrings(b, e.Signal, message)
 }
 
 func (f *fields) exit() Exit {
 	e := Exit{Code: int(f.int()), PeakMemory: f.int(), CPUTime: time.Duration(f.int()), LeaseEnded: f.bool()}
+	e.Obstacle = Obstacle(f.int())
 	texts := f.strings()
 	e.Signal = texts[0]
 	if texts[1] != "" {
