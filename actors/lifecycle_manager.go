@@ -104,6 +104,8 @@ func (m *lifecycleManager) Receive(ctx actor.Context) {
 		}
 	case *Received:
 		m.route(ctx, message)
+	case *LinkMoving:
+		m.routeMovement(ctx, message)
 	case *LinkDown:
 		m.dropLink(ctx, message)
 	case detected:

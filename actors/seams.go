@@ -39,7 +39,8 @@ type View interface {
 
 // Link connects a worker to the leader. Each end of a connection is an [actor.Process]: frames sent
 // to its PID reach the other side in order and at most once, and stopping it closes the connection.
-// Only a frame of nothing but a round's [wire.Mail] may be overtaken, or lost while the connection lasts.
+// Only a frame of nothing but a round's [wire.Mail] may be lost while the connection lasts. It may be overtaken, and so
+// may assignments, results and checkpoints that wait for a slow link, though not by an order about the same attempt.
 type Link interface {
 	// Dial never blocks. It sends the worker a [*LinkUp], a [*Received] for each frame and then a
 	// [*LinkDown]; or, if no leader was reached, only the [*LinkDown]. The leader's end sends the last
@@ -56,6 +57,14 @@ type LinkUp struct {
 type Received struct {
 	Peer  *actor.PID
 	Frame proto.Message
+}
+
+// LinkMoving tells the actor at either end that a transfer which takes time is moving, and so that the other end is
+// alive. It is repeated for as long as that holds. A link that delivers at once need never send it.
+type LinkMoving struct {
+	Peer *actor.PID
+	// Sending says that frames of this actor are still on their way out, so it is too early to miss their answers.
+	Sending bool
 }
 
 // LinkDown says that a connection has closed or, with no Peer, that none was made.

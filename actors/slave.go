@@ -105,6 +105,8 @@ func (s *slave) Receive(ctx actor.Context) {
 		s.confirmTimer.cancel()
 	case *Received:
 		s.receiveFrame(ctx, message)
+	case *LinkMoving:
+		s.noteMovement(ctx, message)
 	case admitted:
 		s.welcome(ctx, message)
 	case unlinked:

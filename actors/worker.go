@@ -129,6 +129,8 @@ func (w *worker) Receive(ctx actor.Context) {
 		w.linkDown(ctx, message)
 	case *Received:
 		w.receiveFrame(ctx, message)
+	case *LinkMoving:
+		w.noteMovement(ctx, message)
 	case beat:
 		w.beat(ctx)
 	case readInbox:

@@ -205,9 +205,11 @@ func (x *Member) GetVoter() bool {
 
 // Uplink is one write from a worker.
 type Uplink struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Frames        []*wire.WorkerFrame    `protobuf:"bytes,1,rep,name=frames" json:"frames,omitempty"`
-	Logs          []*LogChunk            `protobuf:"bytes,2,rep,name=logs" json:"logs,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Frames []*wire.WorkerFrame    `protobuf:"bytes,1,rep,name=frames" json:"frames,omitempty"`
+	Logs   []*LogChunk            `protobuf:"bytes,2,rep,name=logs" json:"logs,omitempty"`
+	// Set in every write of a worker that takes up the leader's offer to pace the link.
+	Pacing        *Pacing `protobuf:"bytes,3,opt,name=pacing" json:"pacing,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -256,6 +258,13 @@ func (x *Uplink) GetLogs() []*LogChunk {
 	return nil
 }
 
+func (x *Uplink) GetPacing() *Pacing {
+	if x != nil {
+		return x.Pacing
+	}
+	return nil
+}
+
 // Downlink is one write to a worker.
 type Downlink struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -264,7 +273,9 @@ type Downlink struct {
 	LogsStored uint32  `protobuf:"varint,2,opt,name=logs_stored,json=logsStored" json:"logs_stored,omitempty"`
 	Roster     *Roster `protobuf:"bytes,3,opt,name=roster" json:"roster,omitempty"`
 	// This server leads, and frames may follow.
-	Accepted      bool `protobuf:"varint,4,opt,name=accepted" json:"accepted,omitempty"`
+	Accepted bool `protobuf:"varint,4,opt,name=accepted" json:"accepted,omitempty"`
+	// Beside accepted, it offers to pace the link. After that it is set only if the worker has taken up the offer.
+	Pacing        *Pacing `protobuf:"bytes,5,opt,name=pacing" json:"pacing,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -327,6 +338,94 @@ func (x *Downlink) GetAccepted() bool {
 	return false
 }
 
+func (x *Downlink) GetPacing() *Pacing {
+	if x != nil {
+		return x.Pacing
+	}
+	return nil
+}
+
+// Pacing lets each end of a link keep only as much on its way as the link carries in a moment.
+type Pacing struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many bytes the sender has counted against its window, with this write. Zero if this one does not count.
+	Sent uint64 `protobuf:"varint,1,opt,name=sent" json:"sent,omitempty"`
+	// The highest value of sent that has come from the other end.
+	Received uint64 `protobuf:"varint,2,opt,name=received" json:"received,omitempty"`
+	// Asks for a write with received at once. Otherwise the next write will do.
+	WantsReceipt bool `protobuf:"varint,3,opt,name=wants_receipt,json=wantsReceipt" json:"wants_receipt,omitempty"`
+	// A part of a write that was too large for the window. Joined in order, the parts are its encoding, in zstd.
+	Piece         []byte `protobuf:"bytes,4,opt,name=piece" json:"piece,omitempty"`
+	LastPiece     bool   `protobuf:"varint,5,opt,name=last_piece,json=lastPiece" json:"last_piece,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Pacing) Reset() {
+	*x = Pacing{}
+	mi := &file_muster_v1_peer_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Pacing) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Pacing) ProtoMessage() {}
+
+func (x *Pacing) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_peer_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Pacing.ProtoReflect.Descriptor instead.
+func (*Pacing) Descriptor() ([]byte, []int) {
+	return file_muster_v1_peer_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Pacing) GetSent() uint64 {
+	if x != nil {
+		return x.Sent
+	}
+	return 0
+}
+
+func (x *Pacing) GetReceived() uint64 {
+	if x != nil {
+		return x.Received
+	}
+	return 0
+}
+
+func (x *Pacing) GetWantsReceipt() bool {
+	if x != nil {
+		return x.WantsReceipt
+	}
+	return false
+}
+
+func (x *Pacing) GetPiece() []byte {
+	if x != nil {
+		return x.Piece
+	}
+	return nil
+}
+
+func (x *Pacing) GetLastPiece() bool {
+	if x != nil {
+		return x.LastPiece
+	}
+	return false
+}
+
 // LogChunk is a piece of an attempt's output.
 type LogChunk struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -345,7 +444,7 @@ type LogChunk struct {
 
 func (x *LogChunk) Reset() {
 	*x = LogChunk{}
-	mi := &file_muster_v1_peer_proto_msgTypes[5]
+	mi := &file_muster_v1_peer_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -357,7 +456,7 @@ func (x *LogChunk) String() string {
 func (*LogChunk) ProtoMessage() {}
 
 func (x *LogChunk) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_peer_proto_msgTypes[5]
+	mi := &file_muster_v1_peer_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -370,7 +469,7 @@ func (x *LogChunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogChunk.ProtoReflect.Descriptor instead.
 func (*LogChunk) Descriptor() ([]byte, []int) {
-	return file_muster_v1_peer_proto_rawDescGZIP(), []int{5}
+	return file_muster_v1_peer_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *LogChunk) GetWorkflow() int64 {
@@ -430,7 +529,7 @@ type EnrolRequest struct {
 
 func (x *EnrolRequest) Reset() {
 	*x = EnrolRequest{}
-	mi := &file_muster_v1_peer_proto_msgTypes[6]
+	mi := &file_muster_v1_peer_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -442,7 +541,7 @@ func (x *EnrolRequest) String() string {
 func (*EnrolRequest) ProtoMessage() {}
 
 func (x *EnrolRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_peer_proto_msgTypes[6]
+	mi := &file_muster_v1_peer_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -455,7 +554,7 @@ func (x *EnrolRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EnrolRequest.ProtoReflect.Descriptor instead.
 func (*EnrolRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_peer_proto_rawDescGZIP(), []int{6}
+	return file_muster_v1_peer_proto_rawDescGZIP(), []int{7}
 }
 
 // ClusterKeys is every secret of a cluster. Each server keeps a copy.
@@ -476,7 +575,7 @@ type ClusterKeys struct {
 
 func (x *ClusterKeys) Reset() {
 	*x = ClusterKeys{}
-	mi := &file_muster_v1_peer_proto_msgTypes[7]
+	mi := &file_muster_v1_peer_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -488,7 +587,7 @@ func (x *ClusterKeys) String() string {
 func (*ClusterKeys) ProtoMessage() {}
 
 func (x *ClusterKeys) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_peer_proto_msgTypes[7]
+	mi := &file_muster_v1_peer_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -501,7 +600,7 @@ func (x *ClusterKeys) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterKeys.ProtoReflect.Descriptor instead.
 func (*ClusterKeys) Descriptor() ([]byte, []int) {
-	return file_muster_v1_peer_proto_rawDescGZIP(), []int{7}
+	return file_muster_v1_peer_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ClusterKeys) GetCertificate() []byte {
@@ -566,7 +665,7 @@ type Rotations struct {
 
 func (x *Rotations) Reset() {
 	*x = Rotations{}
-	mi := &file_muster_v1_peer_proto_msgTypes[8]
+	mi := &file_muster_v1_peer_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -578,7 +677,7 @@ func (x *Rotations) String() string {
 func (*Rotations) ProtoMessage() {}
 
 func (x *Rotations) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_peer_proto_msgTypes[8]
+	mi := &file_muster_v1_peer_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -591,7 +690,7 @@ func (x *Rotations) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rotations.ProtoReflect.Descriptor instead.
 func (*Rotations) Descriptor() ([]byte, []int) {
-	return file_muster_v1_peer_proto_rawDescGZIP(), []int{8}
+	return file_muster_v1_peer_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Rotations) GetClient() uint64 {
@@ -625,7 +724,7 @@ type JoinRequest struct {
 
 func (x *JoinRequest) Reset() {
 	*x = JoinRequest{}
-	mi := &file_muster_v1_peer_proto_msgTypes[9]
+	mi := &file_muster_v1_peer_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -637,7 +736,7 @@ func (x *JoinRequest) String() string {
 func (*JoinRequest) ProtoMessage() {}
 
 func (x *JoinRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_peer_proto_msgTypes[9]
+	mi := &file_muster_v1_peer_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -650,7 +749,7 @@ func (x *JoinRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinRequest.ProtoReflect.Descriptor instead.
 func (*JoinRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_peer_proto_rawDescGZIP(), []int{9}
+	return file_muster_v1_peer_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *JoinRequest) GetId() string {
@@ -675,7 +774,7 @@ type JoinResponse struct {
 
 func (x *JoinResponse) Reset() {
 	*x = JoinResponse{}
-	mi := &file_muster_v1_peer_proto_msgTypes[10]
+	mi := &file_muster_v1_peer_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -687,7 +786,7 @@ func (x *JoinResponse) String() string {
 func (*JoinResponse) ProtoMessage() {}
 
 func (x *JoinResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_peer_proto_msgTypes[10]
+	mi := &file_muster_v1_peer_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -700,7 +799,7 @@ func (x *JoinResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinResponse.ProtoReflect.Descriptor instead.
 func (*JoinResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_peer_proto_rawDescGZIP(), []int{10}
+	return file_muster_v1_peer_proto_rawDescGZIP(), []int{11}
 }
 
 type ProbeRequest struct {
@@ -711,7 +810,7 @@ type ProbeRequest struct {
 
 func (x *ProbeRequest) Reset() {
 	*x = ProbeRequest{}
-	mi := &file_muster_v1_peer_proto_msgTypes[11]
+	mi := &file_muster_v1_peer_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -723,7 +822,7 @@ func (x *ProbeRequest) String() string {
 func (*ProbeRequest) ProtoMessage() {}
 
 func (x *ProbeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_peer_proto_msgTypes[11]
+	mi := &file_muster_v1_peer_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -736,7 +835,7 @@ func (x *ProbeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProbeRequest.ProtoReflect.Descriptor instead.
 func (*ProbeRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_peer_proto_rawDescGZIP(), []int{11}
+	return file_muster_v1_peer_proto_rawDescGZIP(), []int{12}
 }
 
 type ReadPiecesRequest struct {
@@ -750,7 +849,7 @@ type ReadPiecesRequest struct {
 
 func (x *ReadPiecesRequest) Reset() {
 	*x = ReadPiecesRequest{}
-	mi := &file_muster_v1_peer_proto_msgTypes[12]
+	mi := &file_muster_v1_peer_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -762,7 +861,7 @@ func (x *ReadPiecesRequest) String() string {
 func (*ReadPiecesRequest) ProtoMessage() {}
 
 func (x *ReadPiecesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_peer_proto_msgTypes[12]
+	mi := &file_muster_v1_peer_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -775,7 +874,7 @@ func (x *ReadPiecesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadPiecesRequest.ProtoReflect.Descriptor instead.
 func (*ReadPiecesRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_peer_proto_rawDescGZIP(), []int{12}
+	return file_muster_v1_peer_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ReadPiecesRequest) GetWorkflow() int64 {
@@ -813,7 +912,7 @@ type LogPiece struct {
 
 func (x *LogPiece) Reset() {
 	*x = LogPiece{}
-	mi := &file_muster_v1_peer_proto_msgTypes[13]
+	mi := &file_muster_v1_peer_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -825,7 +924,7 @@ func (x *LogPiece) String() string {
 func (*LogPiece) ProtoMessage() {}
 
 func (x *LogPiece) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_peer_proto_msgTypes[13]
+	mi := &file_muster_v1_peer_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -838,7 +937,7 @@ func (x *LogPiece) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogPiece.ProtoReflect.Descriptor instead.
 func (*LogPiece) Descriptor() ([]byte, []int) {
-	return file_muster_v1_peer_proto_rawDescGZIP(), []int{13}
+	return file_muster_v1_peer_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *LogPiece) GetOffset() int64 {
@@ -885,7 +984,7 @@ type BackupHeader struct {
 
 func (x *BackupHeader) Reset() {
 	*x = BackupHeader{}
-	mi := &file_muster_v1_peer_proto_msgTypes[14]
+	mi := &file_muster_v1_peer_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -897,7 +996,7 @@ func (x *BackupHeader) String() string {
 func (*BackupHeader) ProtoMessage() {}
 
 func (x *BackupHeader) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_peer_proto_msgTypes[14]
+	mi := &file_muster_v1_peer_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -910,7 +1009,7 @@ func (x *BackupHeader) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupHeader.ProtoReflect.Descriptor instead.
 func (*BackupHeader) Descriptor() ([]byte, []int) {
-	return file_muster_v1_peer_proto_rawDescGZIP(), []int{14}
+	return file_muster_v1_peer_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *BackupHeader) GetId() string {
@@ -957,16 +1056,25 @@ const file_muster_v1_peer_proto_rawDesc = "" +
 	"\x06Member\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x14\n" +
-	"\x05voter\x18\x03 \x01(\bR\x05voter\"a\n" +
+	"\x05voter\x18\x03 \x01(\bR\x05voter\"\x8c\x01\n" +
 	"\x06Uplink\x12.\n" +
 	"\x06frames\x18\x01 \x03(\v2\x16.muster.v1.WorkerFrameR\x06frames\x12'\n" +
-	"\x04logs\x18\x02 \x03(\v2\x13.muster.v1.LogChunkR\x04logs\"\xa2\x01\n" +
+	"\x04logs\x18\x02 \x03(\v2\x13.muster.v1.LogChunkR\x04logs\x12)\n" +
+	"\x06pacing\x18\x03 \x01(\v2\x11.muster.v1.PacingR\x06pacing\"\xcd\x01\n" +
 	"\bDownlink\x12.\n" +
 	"\x06frames\x18\x01 \x03(\v2\x16.muster.v1.LeaderFrameR\x06frames\x12\x1f\n" +
 	"\vlogs_stored\x18\x02 \x01(\rR\n" +
 	"logsStored\x12)\n" +
 	"\x06roster\x18\x03 \x01(\v2\x11.muster.v1.RosterR\x06roster\x12\x1a\n" +
-	"\baccepted\x18\x04 \x01(\bR\baccepted\"\xae\x01\n" +
+	"\baccepted\x18\x04 \x01(\bR\baccepted\x12)\n" +
+	"\x06pacing\x18\x05 \x01(\v2\x11.muster.v1.PacingR\x06pacing\"\x92\x01\n" +
+	"\x06Pacing\x12\x12\n" +
+	"\x04sent\x18\x01 \x01(\x04R\x04sent\x12\x1a\n" +
+	"\breceived\x18\x02 \x01(\x04R\breceived\x12#\n" +
+	"\rwants_receipt\x18\x03 \x01(\bR\fwantsReceipt\x12\x14\n" +
+	"\x05piece\x18\x04 \x01(\fR\x05piece\x12\x1d\n" +
+	"\n" +
+	"last_piece\x18\x05 \x01(\bR\tlastPiece\"\xae\x01\n" +
 	"\bLogChunk\x12\x1a\n" +
 	"\bworkflow\x18\x01 \x01(\x03R\bworkflow\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x04R\aattempt\x12\x16\n" +
@@ -1032,57 +1140,60 @@ func file_muster_v1_peer_proto_rawDescGZIP() []byte {
 	return file_muster_v1_peer_proto_rawDescData
 }
 
-var file_muster_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_muster_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_muster_v1_peer_proto_goTypes = []any{
 	(*FollowRequest)(nil),         // 0: muster.v1.FollowRequest
 	(*Roster)(nil),                // 1: muster.v1.Roster
 	(*Member)(nil),                // 2: muster.v1.Member
 	(*Uplink)(nil),                // 3: muster.v1.Uplink
 	(*Downlink)(nil),              // 4: muster.v1.Downlink
-	(*LogChunk)(nil),              // 5: muster.v1.LogChunk
-	(*EnrolRequest)(nil),          // 6: muster.v1.EnrolRequest
-	(*ClusterKeys)(nil),           // 7: muster.v1.ClusterKeys
-	(*Rotations)(nil),             // 8: muster.v1.Rotations
-	(*JoinRequest)(nil),           // 9: muster.v1.JoinRequest
-	(*JoinResponse)(nil),          // 10: muster.v1.JoinResponse
-	(*ProbeRequest)(nil),          // 11: muster.v1.ProbeRequest
-	(*ReadPiecesRequest)(nil),     // 12: muster.v1.ReadPiecesRequest
-	(*LogPiece)(nil),              // 13: muster.v1.LogPiece
-	(*BackupHeader)(nil),          // 14: muster.v1.BackupHeader
-	(*wire.WorkerFrame)(nil),      // 15: muster.v1.WorkerFrame
-	(*wire.LeaderFrame)(nil),      // 16: muster.v1.LeaderFrame
-	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
-	(*messages.Settings)(nil),     // 18: muster.v1.Settings
+	(*Pacing)(nil),                // 5: muster.v1.Pacing
+	(*LogChunk)(nil),              // 6: muster.v1.LogChunk
+	(*EnrolRequest)(nil),          // 7: muster.v1.EnrolRequest
+	(*ClusterKeys)(nil),           // 8: muster.v1.ClusterKeys
+	(*Rotations)(nil),             // 9: muster.v1.Rotations
+	(*JoinRequest)(nil),           // 10: muster.v1.JoinRequest
+	(*JoinResponse)(nil),          // 11: muster.v1.JoinResponse
+	(*ProbeRequest)(nil),          // 12: muster.v1.ProbeRequest
+	(*ReadPiecesRequest)(nil),     // 13: muster.v1.ReadPiecesRequest
+	(*LogPiece)(nil),              // 14: muster.v1.LogPiece
+	(*BackupHeader)(nil),          // 15: muster.v1.BackupHeader
+	(*wire.WorkerFrame)(nil),      // 16: muster.v1.WorkerFrame
+	(*wire.LeaderFrame)(nil),      // 17: muster.v1.LeaderFrame
+	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
+	(*messages.Settings)(nil),     // 19: muster.v1.Settings
 }
 var file_muster_v1_peer_proto_depIdxs = []int32{
 	2,  // 0: muster.v1.Roster.members:type_name -> muster.v1.Member
-	8,  // 1: muster.v1.Roster.rotations:type_name -> muster.v1.Rotations
-	15, // 2: muster.v1.Uplink.frames:type_name -> muster.v1.WorkerFrame
-	5,  // 3: muster.v1.Uplink.logs:type_name -> muster.v1.LogChunk
-	16, // 4: muster.v1.Downlink.frames:type_name -> muster.v1.LeaderFrame
-	1,  // 5: muster.v1.Downlink.roster:type_name -> muster.v1.Roster
-	8,  // 6: muster.v1.ClusterKeys.rotations:type_name -> muster.v1.Rotations
-	17, // 7: muster.v1.BackupHeader.taken_at:type_name -> google.protobuf.Timestamp
-	7,  // 8: muster.v1.BackupHeader.keys:type_name -> muster.v1.ClusterKeys
-	0,  // 9: muster.v1.Directory.Follow:input_type -> muster.v1.FollowRequest
-	3,  // 10: muster.v1.Link.Open:input_type -> muster.v1.Uplink
-	6,  // 11: muster.v1.Peer.Enrol:input_type -> muster.v1.EnrolRequest
-	9,  // 12: muster.v1.Peer.Join:input_type -> muster.v1.JoinRequest
-	11, // 13: muster.v1.Peer.Probe:input_type -> muster.v1.ProbeRequest
-	18, // 14: muster.v1.Peer.Configure:input_type -> muster.v1.Settings
-	12, // 15: muster.v1.Peer.ReadPieces:input_type -> muster.v1.ReadPiecesRequest
-	1,  // 16: muster.v1.Directory.Follow:output_type -> muster.v1.Roster
-	4,  // 17: muster.v1.Link.Open:output_type -> muster.v1.Downlink
-	7,  // 18: muster.v1.Peer.Enrol:output_type -> muster.v1.ClusterKeys
-	10, // 19: muster.v1.Peer.Join:output_type -> muster.v1.JoinResponse
-	1,  // 20: muster.v1.Peer.Probe:output_type -> muster.v1.Roster
-	18, // 21: muster.v1.Peer.Configure:output_type -> muster.v1.Settings
-	13, // 22: muster.v1.Peer.ReadPieces:output_type -> muster.v1.LogPiece
-	16, // [16:23] is the sub-list for method output_type
-	9,  // [9:16] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	9,  // 1: muster.v1.Roster.rotations:type_name -> muster.v1.Rotations
+	16, // 2: muster.v1.Uplink.frames:type_name -> muster.v1.WorkerFrame
+	6,  // 3: muster.v1.Uplink.logs:type_name -> muster.v1.LogChunk
+	5,  // 4: muster.v1.Uplink.pacing:type_name -> muster.v1.Pacing
+	17, // 5: muster.v1.Downlink.frames:type_name -> muster.v1.LeaderFrame
+	1,  // 6: muster.v1.Downlink.roster:type_name -> muster.v1.Roster
+	5,  // 7: muster.v1.Downlink.pacing:type_name -> muster.v1.Pacing
+	9,  // 8: muster.v1.ClusterKeys.rotations:type_name -> muster.v1.Rotations
+	18, // 9: muster.v1.BackupHeader.taken_at:type_name -> google.protobuf.Timestamp
+	8,  // 10: muster.v1.BackupHeader.keys:type_name -> muster.v1.ClusterKeys
+	0,  // 11: muster.v1.Directory.Follow:input_type -> muster.v1.FollowRequest
+	3,  // 12: muster.v1.Link.Open:input_type -> muster.v1.Uplink
+	7,  // 13: muster.v1.Peer.Enrol:input_type -> muster.v1.EnrolRequest
+	10, // 14: muster.v1.Peer.Join:input_type -> muster.v1.JoinRequest
+	12, // 15: muster.v1.Peer.Probe:input_type -> muster.v1.ProbeRequest
+	19, // 16: muster.v1.Peer.Configure:input_type -> muster.v1.Settings
+	13, // 17: muster.v1.Peer.ReadPieces:input_type -> muster.v1.ReadPiecesRequest
+	1,  // 18: muster.v1.Directory.Follow:output_type -> muster.v1.Roster
+	4,  // 19: muster.v1.Link.Open:output_type -> muster.v1.Downlink
+	8,  // 20: muster.v1.Peer.Enrol:output_type -> muster.v1.ClusterKeys
+	11, // 21: muster.v1.Peer.Join:output_type -> muster.v1.JoinResponse
+	1,  // 22: muster.v1.Peer.Probe:output_type -> muster.v1.Roster
+	19, // 23: muster.v1.Peer.Configure:output_type -> muster.v1.Settings
+	14, // 24: muster.v1.Peer.ReadPieces:output_type -> muster.v1.LogPiece
+	18, // [18:25] is the sub-list for method output_type
+	11, // [11:18] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_peer_proto_init() }
@@ -1096,7 +1207,7 @@ func file_muster_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_peer_proto_rawDesc), len(file_muster_v1_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   15,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   3,
 		},
