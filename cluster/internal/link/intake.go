@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/muster/muster/cluster/internal/protocol"
+	"github.com/muster/muster/messages"
 )
 
 // intake stores one worker's output on a goroutine of its own, so that a slow disk delays no heartbeat.
@@ -72,6 +73,10 @@ func (i *intake) store(ctx context.Context) error {
 				continue
 			}
 			err := i.acceptor.StoreLog(chunk)
+			if messages.CodeOf(err) == messages.Refusal_CODE_UNAVAILABLE {
+				// With no acknowledgement the worker keeps the output for the next leader.
+				return err
+			}
 			if err != nil && !failing {
 				i.acceptor.Logger.Error("the output of jobs is being lost", "error", err)
 			}

@@ -35,7 +35,9 @@ func openLogFile(path, indexPath string, flag int, logger hclog.Logger) (*logFil
 	f := &logFile{file: file, index: newIndex(indexPath, flag == os.O_RDONLY)}
 	info, err := file.Stat()
 	if err == nil {
-		f.index.load(info.Size())
+		err = f.index.load(info.Size())
+	}
+	if err == nil {
 		err = f.scan(info.Size())
 	}
 	if err == nil && f.size < info.Size() && !f.index.readOnly {

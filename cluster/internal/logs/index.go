@@ -12,6 +12,7 @@ import (
 	"github.com/tidwall/btree"
 	"go.etcd.io/bbolt"
 
+	"github.com/muster/muster/cluster/internal/descriptors"
 	"github.com/muster/muster/cluster/internal/state/disk"
 )
 
@@ -45,10 +46,11 @@ func (x *index) openFile() (err error) {
 	return err
 }
 
-// load opens the file if there is one, and drops it unless it fits a log of this size.
-func (x *index) load(logSize int64) {
+// load opens the file if there is one, and drops it unless it fits a log of this size. It fails only for
+// lack of a descriptor, which says nothing against the file.
+func (x *index) load(logSize int64) error {
 	if _, err := os.Stat(x.path); err != nil {
-		return
+		return nil
 	}
 	err := disk.Guard(x.path, func() error {
 		if err := x.openFile(); err != nil {
@@ -61,9 +63,13 @@ func (x *index) load(logSize int64) {
 			return nil
 		})
 	})
+	if descriptors.Short(err) {
+		return err
+	}
 	if err != nil || x.covered <= 0 || x.covered > logSize {
 		x.drop()
 	}
+	return nil
 }
 
 // drop forgets everything, so that the log is scanned again.

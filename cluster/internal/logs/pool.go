@@ -7,11 +7,15 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/muster/muster/cluster/internal/descriptors"
 	"github.com/muster/muster/cluster/internal/state/disk"
 )
 
 // maxOpen is the most workflows that are open at once, with two descriptors each.
 const maxOpen = 64
+
+// roomToOpen leaves the state half of the descriptors that are kept for files.
+func roomToOpen() int { return max(1, min(maxOpen, descriptors.Kept()/4)) }
 
 // slot is a workflow's place in the pool.
 type slot struct {
@@ -57,7 +61,7 @@ func (p *pool) choose(workflow int64) (*slot, error) {
 		return nil, ErrClosed
 	}
 	s := p.slots[workflow]
-	if s == nil && len(p.slots) < maxOpen {
+	if s == nil && len(p.slots) < roomToOpen() {
 		s = &slot{workflow: workflow}
 		p.slots[workflow] = s
 	}
@@ -108,9 +112,32 @@ func (p *pool) close() (err error) {
 	return err
 }
 
-// use runs work with the workflow's log to itself, and once more on a new index if it met a damaged
-// one. Without create, it does nothing for a workflow that has no log.
+// shed closes every log that is not in use, to free its descriptors.
+func (p *pool) shed() {
+	p.mu.Lock()
+	slots := slices.Collect(maps.Values(p.slots))
+	p.mu.Unlock()
+	for _, s := range slots {
+		if s.mu.TryLock() {
+			_ = p.vacate(s, true) // Its trouble shows when it is synced.
+			s.mu.Unlock()
+		}
+	}
+}
+
+// use runs work with the workflow's log to itself. If descriptors are short, it frees its own and runs
+// work again. Without create, it does nothing for a workflow that has no log.
 func (s *Store) use(workflow int64, create bool, work func(*logFile) error) error {
+	err := s.useOnce(workflow, create, work)
+	if descriptors.Short(err) {
+		s.pool.shed()
+		err = s.useOnce(workflow, create, work)
+	}
+	return err
+}
+
+// useOnce repeats work only on a new index, if it met a damaged one.
+func (s *Store) useOnce(workflow int64, create bool, work func(*logFile) error) error {
 	slot, err := s.pool.acquire(workflow)
 	if err != nil {
 		return err

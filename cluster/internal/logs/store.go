@@ -12,6 +12,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/muster/muster/cluster/internal/descriptors"
 	"github.com/muster/muster/cluster/internal/state/disk"
 )
 
@@ -102,7 +103,8 @@ func (s *Store) Append(workflow int64, attempt uint64, offset int64, stderr bool
 		return nil
 	}
 	err := s.append(workflow, attempt, Piece{Offset: offset, Stderr: stderr, Data: data})
-	if err != nil {
+	// A lack of descriptors passes, and the caller is to try again.
+	if err != nil && !descriptors.Short(err) {
 		s.refusals.note(attempt, err)
 	}
 	return err
@@ -198,4 +200,4 @@ func (s *Store) Workflows() ([]int64, error) {
 }
 
 // Close syncs all output. It may be called more than once.
-func (s *Store) Close() error { return errors.Join(s.pool.close(), s.syncer.sync()) }
+func (s *Store) Close() error { return errors.Join(s.pool.close(), s.syncer.sync(nil)) }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/muster/muster/cluster/internal/descriptors"
 	"github.com/muster/muster/cluster/internal/state/disk"
 )
 
@@ -33,7 +34,7 @@ func (y *syncer) mark(path string) {
 	if y.dirty == nil {
 		y.dirty = map[string]struct{}{}
 		y.timer = time.AfterFunc(syncDelay, func() {
-			if err := y.sync(); err != nil {
+			if err := y.sync(y.mark); err != nil {
 				y.logger.Warn("cannot sync job output", "error", err)
 			}
 		})
@@ -41,8 +42,9 @@ func (y *syncer) mark(path string) {
 	y.dirty[path] = struct{}{}
 }
 
-// sync returns once all that was marked before it has been synced.
-func (y *syncer) sync() (err error) {
+// sync returns once all that was marked before it has been synced. If descriptors were short for that,
+// it hands each file to postpone, unless that is nil.
+func (y *syncer) sync(postpone func(path string)) (err error) {
 	y.running.Lock()
 	defer y.running.Unlock()
 	y.mu.Lock()
@@ -65,6 +67,11 @@ func (y *syncer) sync() (err error) {
 	}
 	if dir != "" {
 		err = errors.Join(err, disk.SyncDir(dir))
+	}
+	if postpone != nil && descriptors.Short(err) {
+		for path := range dirty {
+			postpone(path)
+		}
 	}
 	return err
 }

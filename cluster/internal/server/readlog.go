@@ -7,14 +7,52 @@ import (
 	"fmt"
 	"math"
 	"strings"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster/muster/cluster/internal/descriptors"
+	"github.com/muster/muster/cluster/internal/logread"
 	"github.com/muster/muster/cluster/internal/logs"
 	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/cluster/internal/rpc"
 	"github.com/muster/muster/messages"
 )
+
+// restartGrace is how long a server waits for another that may hold a part of a log. It outlasts a quick restart, so
+// that a caller which does no waiting of its own rides that out too.
+const restartGrace = 5 * time.Second
+
+// outOfReach is the failure of a source that may answer later.
+type outOfReach struct{ address, why string }
+
+func (o *outOfReach) Error() string { return fmt.Sprintf("the server at %s %s", o.address, o.why) }
+
+// serveLog answers ReadLog.
+func (s *Server) serveLog(ctx context.Context, request *messages.ReadLogRequest, send func(proto.Message) error) error {
+	if err := RefuseForgotten(s.store.View, request.GetWorkflow()); err != nil {
+		return err
+	}
+	try := func(ctx context.Context, request *messages.ReadLogRequest, receive func(*messages.ReadLogResponse) error) error {
+		roster := s.standing.Load().Roster
+		if s.port != nil && len(roster.GetMembers()) == 0 {
+			// It knows of nobody to ask, and would take every log for lost.
+			return unavailable("the server at %s has yet to join its cluster", s.Address())
+		}
+		return readLog(ctx, s.logSources(roster), request, func(piece proto.Message) error { return receive(piece.(*messages.ReadLogResponse)) })
+	}
+	reader := logread.Reader{Patience: restartGrace, Outages: &s.outages}
+	return reader.Read(ctx, try, request, func(piece *messages.ReadLogResponse) error { return send(piece) })
+}
+
+// servePieces answers ReadPieces.
+func (s *Server) servePieces(ctx context.Context, request *protocol.ReadPiecesRequest, send func(proto.Message) error) error {
+	err := localPieces(s.logs)(ctx, request, func(piece *protocol.LogPiece) error { return send(piece) })
+	if descriptors.Short(err) {
+		return unavailable("file descriptors are short")
+	}
+	return err
+}
 
 // logSource visits, in order, the pieces of a log that one server holds.
 type logSource func(ctx context.Context, request *protocol.ReadPiecesRequest, visit func(*protocol.LogPiece) error) error
@@ -32,8 +70,8 @@ func localPieces(store *logs.Store) logSource {
 }
 
 // logSources lists this server and then the leader first, as most logs lie whole on one of them.
-func (s *Server) logSources() []logSource {
-	sources, roster := []logSource{localPieces(s.logs)}, s.standing.Load().Roster
+func (s *Server) logSources(roster *protocol.Roster) []logSource {
+	sources := []logSource{s.ownPieces}
 	for _, member := range roster.GetMembers() {
 		if member.GetId() == s.store.ID() {
 			continue
@@ -46,14 +84,29 @@ func (s *Server) logSources() []logSource {
 	return sources
 }
 
+func (s *Server) ownPieces(ctx context.Context, request *protocol.ReadPiecesRequest, visit func(*protocol.LogPiece) error) error {
+	err := localPieces(s.logs)(ctx, request, visit)
+	switch {
+	case descriptors.Short(err):
+		return &outOfReach{cmp.Or(s.Address(), s.config.Dir), "is short of file descriptors"}
+	case errors.Is(err, logs.ErrClosed):
+		return &outOfReach{cmp.Or(s.Address(), s.config.Dir), "is shutting down"}
+	}
+	return err
+}
+
 func (s *Server) remotePieces(address string) logSource {
 	return func(ctx context.Context, request *protocol.ReadPiecesRequest, visit func(*protocol.LogPiece) error) error {
 		err := s.peers.call(ctx, address, request, func(piece proto.Message) error { return visit(piece.(*protocol.LogPiece)) })
-		if errors.Is(err, rpc.ErrUnreachable) {
-			return fmt.Errorf("the server at %s is down", address)
-		} else if err != nil {
+		switch {
+		case errors.Is(err, rpc.ErrUnreachable):
+			return &outOfReach{address, "is down"}
+		case messages.CodeOf(err) == messages.Refusal_CODE_UNAVAILABLE:
+			return &outOfReach{address, fmt.Sprintf("cannot answer now (%v)", err)}
+		case err != nil:
 			return fmt.Errorf("on the server at %s, %w", address, err)
 		}
+		s.outages.End(address)
 		return nil
 	}
 }
@@ -86,7 +139,7 @@ func readLog(ctx context.Context, sources []logSource, request *messages.ReadLog
 		return messages.Refuse(messages.Refusal_CODE_INVALID, "the offset and the size of a log cannot be negative")
 	}
 	r := &logReader{request: request, send: send, next: request.GetOffset()}
-	var troubles []string
+	var troubles []error
 	for len(sources) > 0 && !r.complete() {
 		start, nearest := r.next, int64(noGap)
 		var unfinished []logSource
@@ -98,7 +151,7 @@ func readLog(ctx context.Context, sources []logSource, request *messages.ReadLog
 			case ctx.Err() != nil:
 				return ctx.Err()
 			case err != nil:
-				troubles = append(troubles, err.Error())
+				troubles = append(troubles, err)
 			case resumesAt != noGap:
 				nearest, unfinished = min(nearest, resumesAt), append(unfinished, source)
 			}
@@ -112,13 +165,27 @@ func readLog(ctx context.Context, sources []logSource, request *messages.ReadLog
 	}
 	switch {
 	case r.missing == 0 && request.GetAskAll() && len(troubles) > 0 && !r.complete():
-		return messages.Refuse(messages.Refusal_CODE_DATA_LOSS, "the log may go on after %d bytes: %s", r.next, strings.Join(troubles, "; "))
+		return refuseLog(fmt.Sprintf("the log may go on after %d bytes", r.next), troubles)
 	case r.missing == 0:
 		return nil
 	case len(troubles) > 0:
-		return messages.Refuse(messages.Refusal_CODE_DATA_LOSS, "%d bytes of the log cannot be read: %s", r.missing, strings.Join(troubles, "; "))
+		return refuseLog(fmt.Sprintf("%d bytes of the log cannot be read", r.missing), troubles)
 	}
 	return messages.Refuse(messages.Refusal_CODE_DATA_LOSS, "%d bytes of the log were lost: no server that was asked holds them", r.missing)
+}
+
+// refuseLog says what is missing and why, and lists the servers that are worth waiting for.
+func refuseLog(what string, troubles []error) error {
+	var causes, unreached []string
+	for _, trouble := range troubles {
+		causes = append(causes, trouble.Error())
+		if absent, ok := errors.AsType[*outOfReach](trouble); ok {
+			unreached = append(unreached, absent.address)
+		}
+	}
+	refusal := messages.Refuse(messages.Refusal_CODE_DATA_LOSS, "%s: %s", what, strings.Join(causes, "; "))
+	refusal.Unreached = unreached
+	return refusal
 }
 
 func (r *logReader) complete() bool {

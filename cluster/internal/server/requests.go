@@ -44,12 +44,9 @@ func (s *Server) serve(ctx context.Context, request proto.Message, send func(pro
 		}
 		return send(roster)
 	case *protocol.ReadPiecesRequest:
-		return localPieces(s.logs)(ctx, request, func(piece *protocol.LogPiece) error { return send(piece) })
+		return s.servePieces(ctx, request, send)
 	case *messages.ReadLogRequest:
-		if err := RefuseForgotten(s.store.View, request.GetWorkflow()); err != nil {
-			return err
-		}
-		return readLog(ctx, s.logSources(), request, send)
+		return s.serveLog(ctx, request, send)
 	case *messages.ListServersRequest:
 		// Who is down matters most when there is no leader to ask.
 		if err := s.throughLeader(ctx, request, send); !errors.Is(err, errNoQuorum) {

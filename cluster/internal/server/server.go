@@ -19,6 +19,7 @@ import (
 	"github.com/muster/muster/cluster/internal/client"
 	"github.com/muster/muster/cluster/internal/credentials"
 	"github.com/muster/muster/cluster/internal/link"
+	"github.com/muster/muster/cluster/internal/logread"
 	"github.com/muster/muster/cluster/internal/logs"
 	"github.com/muster/muster/cluster/internal/metrics"
 	"github.com/muster/muster/cluster/internal/platform"
@@ -53,6 +54,9 @@ type Server struct {
 	store    *state.Store
 	logs     *logs.Store
 	acceptor *link.Acceptor
+	// outages are of the servers that reads of logs have missed, and shortage warns of a lack of descriptors.
+	outages  logread.Outages
+	shortage sync.Once
 
 	// These are nil on a private server.
 	port  *port

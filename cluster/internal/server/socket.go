@@ -3,6 +3,8 @@ package server
 import (
 	"context"
 	"net"
+
+	"github.com/muster/muster/cluster/internal/descriptors"
 )
 
 // socket is a connection that closes with its port.
@@ -51,7 +53,7 @@ type trackingListener struct {
 }
 
 func (l trackingListener) Accept() (net.Conn, error) {
-	conn, err := l.Listener.Accept()
+	conn, err := l.acceptWithinShare()
 	if err != nil {
 		return nil, err
 	}
@@ -61,4 +63,18 @@ func (l trackingListener) Accept() (net.Conn, error) {
 	}
 	l.port.strangers.Enter(socket)
 	return socket, nil
+}
+
+// acceptWithinShare turns away the callers that would leave the state and the logs no descriptor to open a file with.
+func (l trackingListener) acceptWithinShare() (net.Conn, error) {
+	for warned := false; ; warned = true {
+		conn, err := l.Listener.Accept()
+		if err != nil || !descriptors.Encroaches(conn) {
+			return conn, err
+		}
+		_ = conn.Close()
+		if !warned {
+			l.port.logger.Warn("turning connections away, as file descriptors are short; raise ulimit -n", "kept_for_files", descriptors.Kept())
+		}
+	}
 }

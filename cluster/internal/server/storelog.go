@@ -1,30 +1,68 @@
 package server
 
 import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/muster/muster/cluster/internal/descriptors"
 	"github.com/muster/muster/cluster/internal/logs"
 	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/messages/wire"
 )
 
+// descriptorPause is the time between tries to store output while descriptors are short.
+const descriptorPause = 50 * time.Millisecond
+
+// storeLog refuses as unavailable what this server will not store but the next leader can. The worker still has that,
+// and must not be told that it may drop it.
 func (s *Server) storeLog(chunk *protocol.LogChunk) error {
-	return s.logs.Append(chunk.GetWorkflow(), chunk.GetAttempt(), chunk.GetOffset(), chunk.GetStderr(), chunk.GetData())
+	term := s.standing.Load().Term
+	if term == nil {
+		return unavailable("the server at %s no longer leads", s.Address())
+	}
+	err := s.appendLog(term.Life, chunk)
+	if descriptors.Short(err) || errors.Is(err, logs.ErrClosed) {
+		return unavailable("the server at %s no longer leads", s.Address())
+	}
+	return err
+}
+
+// appendLog waits for a descriptor until the context ends. That holds the job up, which is better than losing its output.
+func (s *Server) appendLog(ctx context.Context, chunk *protocol.LogChunk) error {
+	for tries := 0; ; tries++ {
+		err := s.logs.Append(chunk.GetWorkflow(), chunk.GetAttempt(), chunk.GetOffset(), chunk.GetStderr(), chunk.GetData())
+		if !descriptors.Short(err) {
+			return err
+		}
+		if tries == 0 {
+			s.shortage.Do(func() { s.logger.Warn("output is waiting for a file descriptor; raise ulimit -n", "error", err) })
+		}
+		select {
+		case <-time.After(descriptorPause):
+		case <-ctx.Done():
+			return err
+		}
+	}
 }
 
 // DirectLog writes one attempt's output straight to the store, for a worker whose leader can only be this server.
 type DirectLog struct {
-	store      *logs.Store
+	server     *Server
 	assignment *wire.Assignment
 	size       int64
 }
 
 // OpenLog starts an attempt's output.
 func (s *Server) OpenLog(assignment *wire.Assignment) *DirectLog {
-	return &DirectLog{store: s.logs, assignment: assignment}
+	return &DirectLog{server: s, assignment: assignment}
 }
 
 // Write returns once the data can be read.
 func (l *DirectLog) Write(stderr bool, data []byte) error {
-	err := l.store.Append(l.assignment.GetWorkflow(), l.assignment.GetAttempt(), l.size, stderr, data)
+	err := l.server.appendLog(l.server.life, &protocol.LogChunk{
+		Workflow: l.assignment.GetWorkflow(), Attempt: l.assignment.GetAttempt(), Offset: l.size, Stderr: stderr, Data: data,
+	})
 	if err == nil {
 		l.size += int64(len(data))
 	}

@@ -1,0 +1,33 @@
+// Package descriptors shares out a server's file descriptors, so that its callers cannot take those that its files need.
+package descriptors
+
+import (
+	"errors"
+	"net"
+	"syscall"
+)
+
+const (
+	// Connections leave one keptShare-th of the descriptors to files, up to mostKept.
+	keptShare = 4
+	mostKept  = 256
+)
+
+// Short reports whether err came of a lack of descriptors, in the process or in the system. That passes.
+func Short(err error) bool { return errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) }
+
+// Kept is how many descriptors are kept for files.
+func Kept() int { return keptOf(limit()) }
+
+func keptOf(limit int) int { return min(limit/keptShare, mostKept) }
+
+// Encroaches reports whether a new connection has taken one of the descriptors that are kept for files. A system gives
+// out the lowest number that is free, so the kept ones are simply the highest.
+func Encroaches(conn net.Conn) bool {
+	number, known := numberOf(conn)
+	if !known {
+		return false
+	}
+	most := limit()
+	return number >= most-keptOf(most)
+}
