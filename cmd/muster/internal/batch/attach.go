@@ -36,7 +36,7 @@ type attachment struct {
 // attach prints output and progress until the workflow has ended and its jobs have stopped.
 func (b *Batch) attach(ctx context.Context, client messages.Client, from start) error {
 	defer b.Accompany(ctx, client, from.id)()
-	printer := &output.Printer{Client: client, Workflow: from.id, Console: b.Console}
+	printer := &output.Printer{Client: client, Workflow: from.id, Console: b.Console, Patience: b.OutputWait, Hurry: ctx.Done()}
 	if b.Tag && len(b.Submission.Workflow.Steps) > 1 {
 		printer.Tags = output.StepAndItemTags
 	} else if b.Tag {
@@ -76,16 +76,17 @@ func (a *attachment) watch(interrupted context.Context, from start) error {
 	defer a.progress.Stop()
 
 	request := &messages.WatchRequest{Workflow: &messages.WorkflowRef{Id: from.id}, WithJobs: true, AfterVersion: from.version}
-	err := cluster.Watch(ctx, a.client, request, from.request, func(change *messages.WatchResponse) error {
-		a.note(change.Status)
-		return a.print(func() error {
-			for _, job := range change.Jobs {
-				if err := a.sequence.Add(ctx, job); err != nil {
-					return err
-				}
-			}
-			return a.sequence.Printer.Flush()
+	watch := func(ctx context.Context, receive func(*messages.WatchResponse) error) error {
+		return cluster.Watch(ctx, a.client, request, from.request, func(change *messages.WatchResponse) error {
+			// These do not wait for the printing: an interrupt must cancel the workflow that is running now.
+			a.id.Store(change.Status.Id)
+			a.progress.Update(change.Status.Counts)
+			return receive(change)
 		})
+	}
+	err := output.InBatches(ctx, watch, func(changes []*messages.WatchResponse) error {
+		a.status = changes[len(changes)-1].Status
+		return a.print(func() error { return a.printChanges(ctx, changes) })
 	})
 	if err == nil {
 		return a.print(func() error { return a.sequence.Finish(ctx) })
@@ -96,14 +97,24 @@ func (a *attachment) watch(interrupted context.Context, from start) error {
 	return err
 }
 
-func (a *attachment) note(status *messages.WorkflowStatus) {
-	if lost := a.id.Swap(status.Id); lost != status.Id {
-		a.Console.Say("the cluster has lost workflow %d, so it runs again as workflow %d", lost, status.Id)
-		a.sequence.Printer.Workflow = status.Id
-		a.sequence.Restart()
+func (a *attachment) printChanges(ctx context.Context, changes []*messages.WatchResponse) error {
+	printer := a.sequence.Printer
+	for _, change := range changes {
+		if id := change.Status.Id; id != printer.Workflow {
+			if err := printer.Flush(); err != nil {
+				return err
+			}
+			a.Console.Say("the cluster has lost workflow %d, so it runs again as workflow %d", printer.Workflow, id)
+			printer.Workflow = id
+			a.sequence.Restart()
+		}
+		for _, job := range change.Jobs {
+			if err := a.sequence.Add(ctx, job); err != nil {
+				return err
+			}
+		}
 	}
-	a.status = status
-	a.progress.Update(status.Counts)
+	return printer.Flush()
 }
 
 // print calls write unless the output has failed. That failure cancels the workflow, and the watch goes

@@ -33,6 +33,8 @@ type Batch struct {
 	// Jobs is the value of -j, or zero.
 	Jobs                 int32
 	Resume, InOrder, Tag bool
+	// OutputWait is how long to wait for output whose server is down.
+	OutputWait time.Duration
 	// Accompany is called once the workflow exists, and what it returns is called before the client is closed.
 	Accompany func(ctx context.Context, client messages.Client, workflow int64) (leave func())
 

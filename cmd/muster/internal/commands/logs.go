@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"time"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/muster/muster/cmd/muster/internal/exit"
 	"github.com/muster/muster/cmd/muster/internal/flagtypes"
@@ -36,9 +38,14 @@ Each line of a gang starts with its member's rank, unless --index picks one memb
 	flags.BoolVar(&selection.Failed, "failed", false, "only the jobs that failed")
 	follow := flags.BoolP("follow", "f", false, "go on printing as jobs write, until the workflow ends")
 	tag := flags.Bool("tag", false, "start each line with its step, its item and a tab")
+	patience := output.BriefPatience
+	outputWaitFlag(command, &patience, "15s, or 3m with -f")
 
 	onWorkflow(command, toRead, func(ctx context.Context, c client, status *messages.WorkflowStatus) error {
-		printer := &output.Printer{Client: c, Workflow: status.Id, Console: console}
+		if *follow && !flags.Changed("output-wait") {
+			patience = output.AttachedPatience
+		}
+		printer := &output.Printer{Client: c, Workflow: status.Id, Console: console, Patience: patience}
 		if *tag {
 			printer.Tags = output.StepAndItemTags
 		}
@@ -63,6 +70,11 @@ Each line of a gang starts with its member's rank, unless --index picks one memb
 		return cmp.Or(err, printer.Err())
 	})
 	return command
+}
+
+func outputWaitFlag(command *cobra.Command, patience *time.Duration, byDefault string) {
+	usage := "wait up to `DURATION` for output whose server is down (default " + byDefault + ")"
+	flagtypes.Define(command.Flags(), "output-wait", "", usage, flagtypes.Duration, func(d *durationpb.Duration) { *patience = d.AsDuration() })
 }
 
 // explainNoOutput refuses an index or an attempt that does not exist. Jobs that have yet to run are no error.

@@ -8,6 +8,7 @@ import (
 	"github.com/muster/muster/cmd/muster/internal/batch"
 	"github.com/muster/muster/cmd/muster/internal/exit"
 	"github.com/muster/muster/cmd/muster/internal/interrupt"
+	"github.com/muster/muster/cmd/muster/internal/output"
 	"github.com/muster/muster/cmd/muster/internal/submission"
 	"github.com/muster/muster/cmd/muster/internal/target"
 	"github.com/muster/muster/cmd/muster/internal/terminal"
@@ -17,7 +18,7 @@ func runCommand(console *terminal.Console) *cobra.Command {
 	var (
 		flags submission.Flags
 		local bool
-		run   = batch.Batch{Console: console, Where: &target.Flags{}}
+		run   = batch.Batch{Console: console, Where: &target.Flags{}, OutputWait: output.AttachedPatience}
 	)
 	command := &cobra.Command{
 		Use:   "run [flags] COMMAND... [::: ITEM...]",
@@ -60,6 +61,7 @@ otherwise on this machine, with nothing to set up.
 	command.Flags().BoolVar(&run.Tag, "tag", false, "start each line of output with its item and a tab")
 	command.Flags().BoolVar(&run.Resume, "resume", false, "go on with the same workflow, running only the jobs that have not succeeded")
 	command.Flags().BoolVar(&local, "local", false, "run on this machine alone, even if there is a cluster")
+	outputWaitFlag(command, &run.OutputWait, "3m")
 	offerDashboard(command, &run)
 	run.Where.Register(command.Flags())
 	return command

@@ -3,6 +3,7 @@ package output
 import (
 	"bytes"
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -17,6 +18,8 @@ const (
 	longestRest = 5 * time.Second
 	// longestLine is how much of an unfinished line is held back to keep other jobs' output out of it.
 	longestLine = 16 << 10
+	// pageSize is the most that a server gives, as each page costs a round trip.
+	pageSize = 10_000
 )
 
 // Selection says whose output is wanted. Zero fields select everything, and each job's last attempt.
@@ -31,7 +34,7 @@ func (s Selection) request(workflow int64, states ...messages.State) *messages.L
 	if s.Failed {
 		states = []messages.State{messages.State_STATE_FAILED}
 	}
-	return &messages.ListJobsRequest{Workflow: &messages.WorkflowRef{Id: workflow}, Step: s.Step, Index: s.Index, States: states}
+	return &messages.ListJobsRequest{Workflow: &messages.WorkflowRef{Id: workflow}, Step: s.Step, Index: s.Index, States: states, PageSize: pageSize}
 }
 
 // attemptOf gives nil if the job is not selected or has no such attempt.
@@ -79,6 +82,9 @@ func (p *Printer) Follow(ctx context.Context, selection Selection, version int64
 			return err
 		}
 	}
+	if err := p.Flush(); err != nil {
+		return err
+	}
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	ended := make(chan struct{})
@@ -91,12 +97,17 @@ func (p *Printer) Follow(ctx context.Context, selection Selection, version int64
 		})
 	}
 	request := &messages.WatchRequest{Workflow: &messages.WorkflowRef{Id: p.Workflow}, WithJobs: true, AfterVersion: version}
-	err := cluster.Watch(ctx, p.Client, request, nil, func(change *messages.WatchResponse) error {
+	watch := func(ctx context.Context, receive func(*messages.WatchResponse) error) error {
+		return cluster.Watch(ctx, p.Client, request, nil, receive)
+	}
+	err := InBatches(ctx, watch, func(changes []*messages.WatchResponse) error {
 		f.mu.Lock()
 		defer f.mu.Unlock()
-		for _, job := range change.Jobs {
-			if err := f.finish(ctx, job); err != nil {
-				return err
+		for _, change := range changes {
+			for _, job := range change.Jobs {
+				if err := f.finish(ctx, job); err != nil {
+					return err
+				}
 			}
 		}
 		return p.Flush()
@@ -118,6 +129,8 @@ type follower struct {
 	mu    sync.Mutex
 	seen  Sequence
 	tails map[jobKey]*tail
+	// warned says that the user has been told, if need be, of servers that were down at the start.
+	warned bool
 }
 
 // tail is the log of a running attempt.
@@ -125,7 +138,6 @@ type tail struct {
 	*log
 	// partial is each stream's unfinished line.
 	partial [2][]byte
-	polled  bool
 }
 
 func (f *follower) finish(ctx context.Context, job *messages.Job) error {
@@ -154,10 +166,13 @@ func (f *follower) closeTail(ctx context.Context, t *tail, job *messages.Job) er
 		}
 	}
 	delete(f.tails, jobKey{t.step, t.index})
-	if err := f.writePartial(t); err != nil {
-		return err
-	}
-	return f.printer.printWhole(ctx, t.log)
+	t.followed = false
+	return f.printer.enqueue(ctx, t.log, func(read reader) error {
+		if err := f.writePartial(t); err != nil {
+			return err
+		}
+		return f.printer.writeRest(t.log, read)
+	})
 }
 
 func (f *follower) pollUntil(ctx context.Context, ended <-chan struct{}) error {
@@ -194,36 +209,50 @@ func (f *follower) poll(ctx context.Context) error {
 		}
 		if f.tails[key] == nil {
 			f.tails[key] = &tail{log: f.printer.logOf(job, attempt)}
+			f.tails[key].followed = true
 		}
 		running = append(running, f.tails[key])
 	}
 	for _, t := range running {
-		err := f.readTail(ctx, t)
-		if err == nil && len(f.tails) == 1 {
-			err = f.writePartial(t)
-		}
-		if err != nil {
+		if err := f.printer.enqueue(ctx, t.log, func(read reader) error { return f.writeTail(t, read) }); err != nil {
 			return err
 		}
 	}
-	return f.printer.Flush()
+	if err := f.printer.Flush(); err != nil || f.warned || len(running) == 0 {
+		return err
+	}
+	f.warned = true
+	return f.warnOfAbsentServers(ctx, running[0])
 }
 
-// readTail writes what is new of a running attempt. A server that is down earns one warning, at the start: whether it
-// held anything shows only when later output, or the attempt's size, does.
-func (f *follower) readTail(ctx context.Context, t *tail) error {
-	write := func(stderr bool, data []byte) error { return f.writeLines(t, stderr, data) }
-	again := t.polled
-	t.polled = true
-	if err := f.printer.read(ctx, t.log, false, write); err != nil || again {
-		return f.printer.noteLoss(t.log, err)
+// writeTail writes what is new of a running attempt.
+func (f *follower) writeTail(t *tail, read reader) error {
+	start := t.offset
+	err := read(func(stderr bool, data []byte) error { return f.writeLines(t, stderr, data) })
+	t.chatty = t.offset-start > unsizedAhead
+	if err = f.printer.noteLoss(t.log, err); err != nil || len(f.tails) > 1 {
+		return err
 	}
-	err := f.printer.read(ctx, t.log, true, write)
-	if messages.CodeOf(err) == messages.Refusal_CODE_DATA_LOSS {
+	return f.writePartial(t)
+}
+
+// warnOfAbsentServers explains why a running job may seem to have written less than it has. Whether a server that is down
+// holds anything shows only when later output, or the attempt's size, does.
+func (f *follower) warnOfAbsentServers(ctx context.Context, t *tail) error {
+	request := t.request()
+	request.AskAll = true
+	err := messages.Stream(ctx, f.printer.Client, request, func(*messages.ReadLogResponse) error { return errGoesOn })
+	switch {
+	case errors.Is(err, errGoesOn):
+		return nil
+	case messages.CodeOf(err) == messages.Refusal_CODE_DATA_LOSS:
 		return f.printer.warn(t.log, err)
 	}
 	return err
 }
+
+// errGoesOn ends a look at a log that has more, which the next poll reads.
+var errGoesOn = errors.New("the log goes on")
 
 // writeLines writes the whole lines of a running attempt, and keeps the rest.
 func (f *follower) writeLines(t *tail, stderr bool, data []byte) error {

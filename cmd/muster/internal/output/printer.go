@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/muster/muster/cmd/muster/internal/terminal"
 	"github.com/muster/muster/messages"
@@ -17,51 +18,24 @@ const bufferSize = 64 << 10
 // ErrWrite marks an error in writing to stdout or stderr, as opposed to reading a log.
 var ErrWrite = errors.New("cannot write the output")
 
-// Printer copies logs to the console. It buffers until [Printer.Flush].
+// Printer copies logs to the console. It reads them ahead and buffers them, until [Printer.Flush].
 type Printer struct {
 	Client   messages.Client
 	Workflow int64
 	Console  *terminal.Console
 	Tags     Tags
+	// Patience is how long to wait for output whose server is down. Once Hurry is closed, none is waited for.
+	Patience time.Duration
+	Hurry    <-chan struct{}
 
+	window window
+	waiter waiter
 	// gangs holds the steps whose lines are tagged by rank, even with NoTags.
 	gangs map[string]bool
 	// One buffer serves both streams, which keeps their order when they lead to the same place.
 	buffer            *bufio.Writer
 	toStderr          bool
 	missing, warnings int
-}
-
-// log is an attempt's output, and how much of it has been printed.
-type log struct {
-	step    string
-	index   int64
-	attempt uint64
-	tag     string
-	// size is zero, and unsized is set, while the attempt runs and if its worker was lost.
-	size, offset int64
-	unsized      bool
-	// counted says that it is among the missing.
-	counted bool
-	// midLine is by stream, stdout first.
-	midLine [2]bool
-}
-
-// LastAttempt gives nil for a job that was never tried.
-func LastAttempt(job *messages.Job) *messages.Attempt {
-	if len(job.Attempts) == 0 {
-		return nil
-	}
-	return job.Attempts[len(job.Attempts)-1]
-}
-
-// silent reports whether an attempt is known to have written nothing, so that asking would be a waste.
-func silent(attempt *messages.Attempt) bool { return !Unsized(attempt) && attempt.GetLogBytes() == 0 }
-
-// Unsized reports whether no worker has said how much an attempt wrote.
-func Unsized(attempt *messages.Attempt) bool {
-	outcome := attempt.GetOutcome()
-	return outcome == messages.Outcome_OUTCOME_RUNNING || outcome == messages.Outcome_OUTCOME_LOST && attempt.LogBytes == 0
 }
 
 // Print prints all that an attempt has written. A nil attempt wrote nothing.
@@ -72,8 +46,17 @@ func (p *Printer) Print(ctx context.Context, job *messages.Job, attempt *message
 	return p.printWhole(ctx, p.logOf(job, attempt))
 }
 
-// Flush writes what is buffered.
+// Flush writes all that was given to be printed.
 func (p *Printer) Flush() error {
+	for len(p.window.turns) > 0 {
+		if err := p.printOldest(); err != nil {
+			return err
+		}
+	}
+	return p.flushBuffer()
+}
+
+func (p *Printer) flushBuffer() error {
 	if p.buffer == nil {
 		return nil
 	}
@@ -89,24 +72,22 @@ func (p *Printer) Err() error {
 }
 
 func (p *Printer) logOf(job *messages.Job, attempt *messages.Attempt) *log {
-	return &log{step: job.Step, index: job.Index, attempt: attempt.Id, size: attempt.LogBytes, unsized: Unsized(attempt), tag: p.tagOf(job)}
+	return &log{
+		workflow: p.Workflow, step: job.Step, index: job.Index, attempt: attempt.Id,
+		size: attempt.LogBytes, unsized: Unsized(attempt), tag: p.tagOf(job),
+	}
 }
 
 func (p *Printer) printWhole(ctx context.Context, l *log) error {
-	err := p.read(ctx, l, l.unsized, func(stderr bool, data []byte) error { return p.write(l, stderr, data) })
+	return p.enqueue(ctx, l, func(read reader) error { return p.writeRest(l, read) })
+}
+
+func (p *Printer) writeRest(l *log, read reader) error {
+	err := read(func(stderr bool, data []byte) error { return p.write(l, stderr, data) })
 	if err = p.noteLoss(l, err); err != nil {
 		return err
 	}
 	return p.endLines(l)
-}
-
-// read hands over the rest of a log.
-func (p *Printer) read(ctx context.Context, l *log, askAll bool, receive func(stderr bool, data []byte) error) error {
-	request := &messages.ReadLogRequest{Workflow: p.Workflow, Attempt: l.attempt, Offset: l.offset, Size: l.size, AskAll: askAll}
-	return messages.Stream(ctx, p.Client, request, func(piece *messages.ReadLogResponse) error {
-		l.offset = piece.NextOffset
-		return receive(piece.Stderr, piece.Data)
-	})
 }
 
 // noteLoss reports and counts a log that the cluster cannot give, so that it does not cost the user the output of
@@ -123,7 +104,7 @@ func (p *Printer) noteLoss(l *log, err error) error {
 }
 
 func (p *Printer) warn(l *log, loss error) error {
-	if err := p.Flush(); err != nil {
+	if err := p.flushBuffer(); err != nil {
 		return err
 	}
 	const mostWarnings = 10
@@ -173,7 +154,7 @@ func (p *Printer) switchTo(stderr bool) error {
 	if stderr == p.toStderr {
 		return nil
 	}
-	if err := p.Flush(); err != nil {
+	if err := p.flushBuffer(); err != nil {
 		return err
 	}
 	if p.toStderr = stderr; stderr {

@@ -1,7 +1,9 @@
 package output
 
 import (
+	"cmp"
 	"context"
+	"sync"
 
 	"github.com/muster/muster/cmd/muster/internal/pages"
 	"github.com/muster/muster/messages"
@@ -10,6 +12,9 @@ import (
 // mostHeldBytes bounds what is remembered of jobs that wait for their turn. The rest are looked up
 // again when it comes.
 const mostHeldBytes = 4 << 20
+
+// mostLookups is how many of those are looked up at once.
+const mostLookups = 1024
 
 // Sequence prints the output of finished jobs, each once, at a cost of one byte a job. The exception
 // is a job that failed and then succeeds after a retry: its new output is printed too.
@@ -60,7 +65,10 @@ func (s *Sequence) Add(ctx context.Context, job *messages.Job) error {
 	}
 	if !silent(attempt) {
 		step.marks[job.Index-1] |= owed
-		s.hold(s.Printer.logOf(job, attempt))
+		s.release(jobKey{job.Step, job.Index})
+		if s.heldBytes < mostHeldBytes {
+			s.hold(s.Printer.logOf(job, attempt))
+		}
 	}
 	return s.advance(ctx, step, false)
 }
@@ -116,34 +124,61 @@ func (s *Sequence) advance(ctx context.Context, step *stepMarks, overGaps bool) 
 		if step.marks[step.turn]&owed == 0 {
 			continue
 		}
+		key := jobKey{step.name, int64(step.turn) + 1}
+		if s.held[key] == nil {
+			if err := s.lookUpDue(ctx, step, overGaps); err != nil {
+				return err
+			}
+		}
 		step.marks[step.turn] &^= owed
-		if err := s.printOwed(ctx, jobKey{step.name, int64(step.turn) + 1}); err != nil {
-			return err
+		if l := s.release(key); l != nil {
+			if err := s.Printer.printWhole(ctx, l); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
 }
 
-func (s *Sequence) printOwed(ctx context.Context, key jobKey) error {
-	if l := s.release(key); l != nil {
-		return s.Printer.printWhole(ctx, l)
+// lookUpDue fetches, all at once, the next jobs that are due and were not held.
+func (s *Sequence) lookUpDue(ctx context.Context, step *stepMarks, overGaps bool) error {
+	var indexes []int64
+	for i := step.turn; i < len(step.marks) && len(indexes) < mostLookups && (overGaps || step.marks[i]&finished != 0); i++ {
+		if index := int64(i) + 1; step.marks[i]&owed != 0 && s.held[jobKey{step.name, index}] == nil {
+			indexes = append(indexes, index)
+		}
 	}
-	job, err := pages.Job(ctx, s.Printer.Client, s.Printer.Workflow, key.step, key.index)
-	if err != nil {
+	logs, errs := make([]*log, len(indexes)), make([]error, len(indexes))
+	var lookups sync.WaitGroup
+	for i, index := range indexes {
+		lookups.Go(func() {
+			job, err := pages.Job(ctx, s.Printer.Client, s.Printer.Workflow, step.name, index)
+			if err != nil {
+				errs[i] = err
+			} else if attempt := LastAttempt(job); !silent(attempt) {
+				logs[i] = s.Printer.logOf(job, attempt)
+			}
+		})
+	}
+	lookups.Wait()
+	if err := cmp.Or(errs...); err != nil {
 		return err
 	}
-	return s.Printer.Print(ctx, job, LastAttempt(job))
+	for i, l := range logs {
+		if l != nil {
+			s.hold(l)
+		} else {
+			step.marks[indexes[i]-1] &^= owed
+		}
+	}
+	return nil
 }
 
 func (s *Sequence) hold(l *log) {
-	key := jobKey{l.step, l.index}
-	if s.release(key); s.heldBytes >= mostHeldBytes {
-		return
-	}
 	if s.held == nil {
 		s.held = map[jobKey]*log{}
 	}
-	s.held[key] = l
+	s.held[jobKey{l.step, l.index}] = l
 	s.heldBytes += l.footprint()
 }
 
@@ -154,9 +189,4 @@ func (s *Sequence) release(key jobKey) *log {
 		s.heldBytes -= l.footprint()
 	}
 	return l
-}
-
-func (l *log) footprint() int {
-	const overhead = 128
-	return overhead + len(l.step) + len(l.tag)
 }

@@ -1,0 +1,63 @@
+package output
+
+import "github.com/muster/muster/messages"
+
+// log is an attempt's output, and how much of it has been printed.
+type log struct {
+	workflow int64
+	step     string
+	index    int64
+	attempt  uint64
+	tag      string
+	// size is zero, and unsized is set, while the attempt runs and if its worker was lost.
+	size, offset int64
+	unsized      bool
+	// followed says that it is read again and again, so a server that is down need not be waited for until later output,
+	// or the attempt's size, shows that something is missing.
+	followed bool
+	// chatty says that the last read of it was too long to be made ahead of its turn.
+	chatty bool
+	// counted says that it is among the missing.
+	counted bool
+	// midLine is by stream, stdout first.
+	midLine [2]bool
+}
+
+// request asks for the rest.
+func (l *log) request() *messages.ReadLogRequest {
+	return &messages.ReadLogRequest{Workflow: l.workflow, Attempt: l.attempt, Offset: l.offset, Size: l.size, AskAll: l.unsized && !l.followed}
+}
+
+// roomAhead is how many bytes to set aside for reading the rest ahead of its turn, or zero not to.
+func (l *log) roomAhead() int {
+	rest := l.size - l.offset
+	switch {
+	case l.size == 0 && !l.chatty:
+		return unsizedAhead
+	case l.size == 0 || rest > longestAhead:
+		return 0
+	}
+	return int(max(rest, 1))
+}
+
+func (l *log) footprint() int {
+	const overhead = 160
+	return overhead + len(l.step) + len(l.tag)
+}
+
+// LastAttempt gives nil for a job that was never tried.
+func LastAttempt(job *messages.Job) *messages.Attempt {
+	if len(job.Attempts) == 0 {
+		return nil
+	}
+	return job.Attempts[len(job.Attempts)-1]
+}
+
+// silent reports whether an attempt is known to have written nothing, so that asking would be a waste.
+func silent(attempt *messages.Attempt) bool { return !Unsized(attempt) && attempt.GetLogBytes() == 0 }
+
+// Unsized reports whether no worker has said how much an attempt wrote.
+func Unsized(attempt *messages.Attempt) bool {
+	outcome := attempt.GetOutcome()
+	return outcome == messages.Outcome_OUTCOME_RUNNING || outcome == messages.Outcome_OUTCOME_LOST && attempt.LogBytes == 0
+}
