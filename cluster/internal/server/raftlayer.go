@@ -12,15 +12,10 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/muster/muster/cluster/internal/credentials"
+	"github.com/muster/muster/cluster/internal/state/replication"
 )
 
-const (
-	raftProtocol = "muster-raft"
-	// raftTimeout bounds one exchange with another server. raft scales it up for a snapshot.
-	raftTimeout = 10 * time.Second
-	// raftPool is how many idle connections are kept to each server.
-	raftPool = 3
-)
+const raftProtocol = "muster-raft"
 
 // raftLayer is raft's share of a port. It implements [raft.StreamLayer].
 type raftLayer struct {
@@ -30,7 +25,7 @@ type raftLayer struct {
 	end      context.CancelFunc
 }
 
-func (p *port) raftTransport() *raft.NetworkTransport {
+func (p *port) raftTransport() *replication.Network {
 	p.raft = &raftLayer{port: p, accepted: make(chan net.Conn)}
 	p.raft.life, p.raft.end = context.WithCancel(context.Background())
 	// The transport calls every connection that ends an error. raft itself reports the servers that it cannot reach.
@@ -38,9 +33,7 @@ func (p *port) raftTransport() *raft.NetworkTransport {
 	if p.logger.IsTrace() {
 		logger = p.logger.Named("raft")
 	}
-	return raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
-		Stream: p.raft, MaxPool: raftPool, Timeout: raftTimeout, Logger: logger, MsgpackUseNewTimeFormat: true,
-	})
+	return replication.NewNetwork(p.raft, logger)
 }
 
 // admit hands raft a connection from another server. The HTTP server closes it when admit returns.

@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/muster/muster/cluster/internal/state/disk"
+	"github.com/muster/muster/cluster/internal/state/replication"
 	"github.com/muster/muster/cluster/internal/state/table"
 )
 
@@ -39,13 +40,14 @@ type Config struct {
 	Dir    string
 	Logger hclog.Logger
 	// Transport reaches the other servers, and its LocalAddr is this server's address. Closing the
-	// store closes it; a failed Open does not. Nil makes a private single voter that opens no port.
-	Transport raft.Transport
+	// store closes it. Nil makes a private single voter that opens no port.
+	Transport replication.Carrier
 	// Bootstrap starts a new cluster if the directory holds none. Without it, a new server waits for
 	// a leader's [Store.AddServer]. A private store always bootstraps.
 	Bootstrap bool
 	// ElectionTimeout is how long a leader may be silent, 500 ms by default. A new one is elected
-	// within one to three times that. A lone voter never waits for it.
+	// within one to three times that. A lone voter never waits for it, and servers that are far
+	// apart wait longer: see [Store.Patience].
 	ElectionTimeout time.Duration
 	// SnapshotBytes is the least growth of the log between snapshots, 32 MiB by default. Log segments
 	// and flushes are a quarter of it.
@@ -76,7 +78,8 @@ func (c Config) raft(id string) *raft.Config {
 	r.LeaderLeaseTimeout = c.ElectionTimeout
 	r.CommitTimeout = min(max(c.ElectionTimeout/10, time.Millisecond), r.CommitTimeout)
 	r.BatchApplyCh = true
-	r.MaxAppendEntries = 32
+	// This is only how many raft reads for a request. The transport then makes the batch larger or smaller.
+	r.MaxAppendEntries = 8
 	r.ShutdownOnRemove = false
 	r.NoLegacyTelemetry = true
 	// The store restores and takes snapshots itself, and the log decides how much of it trails them.

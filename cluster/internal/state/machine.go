@@ -7,7 +7,6 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/muster/muster/cluster/internal/state/raftlog"
 	"github.com/muster/muster/cluster/internal/state/table"
 )
 
@@ -61,12 +60,7 @@ func (m *machine) Restore(source io.ReadCloser) error {
 		return err
 	}
 	if stream.Index > s.table.Applied() {
-		err := s.table.Restore(stream, func() error {
-			if s.log.Holds(stream.Index, stream.Term) {
-				return nil
-			}
-			return s.log.Restart(stream.Index, stream.Term)
-		})
+		err := s.table.Restore(stream, func() error { return s.entries.supersede(stream.Index, stream.Term) })
 		if err != nil {
 			return err
 		}
@@ -113,19 +107,4 @@ func (s *Store) takeSnapshots() {
 			return
 		}
 	}
-}
-
-// logStore is raft's LogStore.
-type logStore struct {
-	*raftlog.Log
-	store *Store
-}
-
-// DeleteRange tells raft's two uses apart by the first entry, which is committed and so is never part
-// of a conflict. Compaction spares what the table would need after a restart.
-func (l logStore) DeleteRange(from, to uint64) error {
-	if first, _ := l.Bounds(); from > first {
-		return l.DropFrom(from)
-	}
-	return l.Compact(min(to, l.store.table.Flushed()))
 }

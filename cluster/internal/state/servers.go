@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"slices"
 	"time"
 
@@ -15,9 +14,6 @@ const (
 	catchUpPoll = 20 * time.Millisecond
 	// changeWait is how long a change of servers waits for the one before it to commit.
 	changeWait = 10 * time.Second
-	// probeTries exceeds the idle connections that a transport keeps. Those to an earlier process at the same address
-	// are dead, and each fails one try.
-	probeTries = 8
 )
 
 // Server is a member of the cluster.
@@ -125,17 +121,13 @@ func (s *Store) change(ctx context.Context, ask func() raft.Future) error {
 	}
 }
 
-// probe gives the last index that a peer holds. raft does not tell a leader how far its followers
-// are, but a follower says so when it turns down a request from term 0.
+// probe gives the last index that a peer holds. raft has no request for that, but any
+// server says so when it turns down a request from term 0.
 func (s *Store) probe(peer raft.Server) (uint64, error) {
 	request := raft.AppendEntriesRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax}}
 	var response raft.AppendEntriesResponse
-	for try := 1; ; try++ {
-		err := s.transport.AppendEntries(peer.ID, peer.Address, &request, &response)
-		if failure, _ := errors.AsType[net.Error](err); err == nil || try == probeTries || failure != nil && failure.Timeout() {
-			return response.LastLog, err
-		}
-	}
+	err := s.transport.Carrier.AppendEntries(peer.ID, peer.Address, &request, &response)
+	return response.LastLog, err
 }
 
 // awaitCatchUp returns once the peer holds all that the leader held one election timeout ago at most,
@@ -146,7 +138,7 @@ func (s *Store) awaitCatchUp(ctx context.Context, peer raft.Server) error {
 		// A peer that is installing a snapshot may not answer.
 		reached, err := s.probe(peer)
 		if err == nil && reached >= goal {
-			if time.Since(since) <= s.cfg.ElectionTimeout || reached >= s.raft.LastIndex() {
+			if time.Since(since) <= s.Patience() || reached >= s.raft.LastIndex() {
 				return nil
 			}
 			goal, since = s.raft.LastIndex(), time.Now()

@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/muster/muster/actors"
+	"github.com/muster/muster/cluster/internal/state/replication"
 )
 
 const (
@@ -22,8 +23,12 @@ const (
 type Store struct {
 	*files
 	cfg       Config
-	transport raft.Transport
+	entries   *logStore
+	transport *replication.Transport
 	raft      *raft.Raft
+	// started closes once raft is set, which is after its goroutines have begun.
+	started chan struct{}
+	lags    lags
 
 	commits      commitQueue
 	terms        chan Term
@@ -34,10 +39,11 @@ type Store struct {
 	// callsMu orders additions to calls before the end of closing.
 	callsMu sync.Mutex
 	calls   sync.WaitGroup
-	// closing is closed when no more may be asked of raft, and stopped when raft answers no more.
-	closing, stopped chan struct{}
-	background       sync.WaitGroup
-	closeOnce        func() error
+	// closing is closed when no more may be asked of raft, stopping when raft has been told to shut down, and stopped
+	// when it answers no more.
+	closing, stopping, stopped chan struct{}
+	background                 sync.WaitGroup
+	closeOnce                  func() error
 }
 
 var _ actors.Store = (*Store)(nil)
@@ -57,17 +63,24 @@ func Open(cfg Config) (*Store, error) {
 	s := &Store{
 		files:        f,
 		cfg:          cfg,
-		transport:    cfg.Transport,
+		started:      make(chan struct{}),
 		commits:      commitQueue{ready: make(chan struct{}, 1)},
 		terms:        make(chan Term),
 		wantSnapshot: make(chan struct{}, 1),
 		restored:     make(chan struct{}, 1),
 		closing:      make(chan struct{}),
+		stopping:     make(chan struct{}),
 		stopped:      make(chan struct{}),
 	}
 	s.closeOnce = sync.OnceValue(s.shutDown)
+	s.entries = &logStore{Log: f.log, store: s}
+	carrier := cfg.Transport
+	if s.private() {
+		_, carrier = raft.NewInmemTransport(privateAddress)
+	}
+	s.transport = replication.NewTransport(carrier, local{s}, cfg.ElectionTimeout)
 	if err := s.start(); err != nil {
-		return nil, errors.Join(withWayOut(cfg.Dir, err), f.close())
+		return nil, errors.Join(withWayOut(cfg.Dir, err), s.transport.Close(), f.close())
 	}
 	return s, nil
 }
@@ -75,9 +88,6 @@ func Open(cfg Config) (*Store, error) {
 func (s *Store) private() bool { return s.cfg.Transport == nil }
 
 func (s *Store) start() (err error) {
-	if s.private() {
-		_, s.transport = raft.NewInmemTransport(privateAddress)
-	}
 	servers := s.serversAtOpen
 	if _, last := s.log.Bounds(); last == 0 && (s.private() || s.cfg.Bootstrap) {
 		servers = []raft.Server{{ID: raft.ServerID(s.ID()), Address: s.transport.LocalAddr()}}
@@ -98,10 +108,11 @@ func (s *Store) start() (err error) {
 
 	s.snapshots.spoiled = s.requestSnapshot
 	fsm := &machine{store: s, seen: s.snapshots.latest().Index}
-	s.raft, err = raft.NewRaft(s.cfg.raft(s.ID()), fsm, logStore{s.log, s}, s.log.Votes(), s.snapshots, s.transport)
+	s.raft, err = raft.NewRaft(s.cfg.raft(s.ID()), fsm, s.entries, s.log.Votes(), s.snapshots, s.transport)
 	if err != nil {
 		return err
 	}
+	close(s.started)
 	s.raft.RegisterObserver(raft.NewObserver(nil, false, s.observe))
 	if lone {
 		if err := electNow(s.raft); err != nil {
@@ -115,6 +126,10 @@ func (s *Store) start() (err error) {
 	s.background.Go(s.takeSnapshots)
 	s.background.Go(s.announceRestores)
 	s.background.Go(s.watchDisk)
+	if !s.private() {
+		s.background.Go(s.watchPeers)
+		s.background.Go(s.followLeader)
+	}
 	return nil
 }
 
@@ -215,10 +230,9 @@ func (s *Store) shutDown() error {
 	case <-time.After(closeGrace):
 	}
 	shutdown := s.raft.Shutdown()
+	close(s.stopping)
 	// raft would close the transport only after its own goroutines, which may be waiting on a peer.
-	if transport, ok := s.transport.(raft.WithClose); ok {
-		_ = transport.Close()
-	}
+	_ = s.transport.Close()
 	err := shutdown.Error()
 	close(s.stopped)
 	s.background.Wait()

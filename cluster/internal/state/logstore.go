@@ -1,0 +1,96 @@
+package state
+
+import (
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/muster/muster/cluster/internal/state/raftlog"
+)
+
+// logStore is raft's LogStore. raft remembers where the log ends, and corrects that only after an append has succeeded.
+// So this type also covers the two cases in which the log gets shorter.
+type logStore struct {
+	*raftlog.Log
+	store *Store
+	// dropped is set from when raft drops conflicting entries until it stores those that replace them. Both calls come
+	// from its main goroutine.
+	dropped bool
+	// supersededEnd is where the log ended before a leader's snapshot replaced it, until the next append.
+	supersededEnd atomic.Uint64
+}
+
+// DeleteRange tells raft's two uses apart by the first entry, which is committed and so is never part
+// of a conflict. Compaction spares what the table would need after a restart.
+func (l *logStore) DeleteRange(from, to uint64) error {
+	if first, _ := l.Bounds(); from <= first {
+		return l.Compact(min(to, l.store.table.Flushed()))
+	}
+	l.dropped = true
+	return l.insist(func() error { return l.DropFrom(from) })
+}
+
+func (l *logStore) StoreLog(entry *raft.Log) error { return l.StoreLogs([]*raft.Log{entry}) }
+
+func (l *logStore) StoreLogs(entries []*raft.Log) (err error) {
+	if l.dropped {
+		l.dropped = false
+		err = l.insist(func() error { return l.Log.StoreLogs(entries) })
+	} else {
+		err = l.Log.StoreLogs(entries)
+	}
+	if err == nil {
+		l.supersededEnd.Store(0)
+	}
+	return err
+}
+
+// insist repeats a write until it succeeds or raft has been shut down. After a failure halfway through replacing
+// entries, raft would go on to vote, compare and commit by entries that are gone. A slow disk is a case that it handles.
+func (l *logStore) insist(write func() error) error {
+	err := write()
+	if err == nil {
+		return nil
+	}
+	resume := l.store.transport.Refuse(err)
+	defer resume()
+	for err != nil {
+		select {
+		case <-time.After(diskPoll):
+			err = write()
+		case <-l.store.stopping:
+			return err
+		}
+	}
+	return nil
+}
+
+// supersede starts the log again from a leader's snapshot, unless it holds the snapshot's last entry.
+func (l *logStore) supersede(index, term uint64) error {
+	if l.Holds(index, term) {
+		return nil
+	}
+	_, last := l.Bounds()
+	err := l.Restart(index, term)
+	if err == nil {
+		l.supersededEnd.Store(max(last, l.supersededEnd.Load()))
+	}
+	return err
+}
+
+// GetLog shows the superseded entries past the snapshot, which raft still believes in, as being of no term. raft then
+// replaces them as it does any conflict, where it would give up on an entry that is missing. They contradict what was
+// committed, so they are never applied, and this server cannot be elected while they last.
+func (l *logStore) GetLog(index uint64, entry *raft.Log) error {
+	err := l.Log.GetLog(index, entry)
+	if !errors.Is(err, raft.ErrLogNotFound) {
+		return err
+	}
+	if _, last := l.Bounds(); last < index && index <= l.supersededEnd.Load() {
+		*entry = raft.Log{Index: index, Type: raft.LogNoop}
+		return nil
+	}
+	return err
+}

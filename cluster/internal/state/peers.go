@@ -1,0 +1,72 @@
+package state
+
+import (
+	"slices"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+// peerPoll is how often the store looks at how far away and how far behind the other servers are.
+const peerPoll = 250 * time.Millisecond
+
+// local shows the store to its transport.
+type local struct{ *Store }
+
+func (l local) Replicates(to raft.ServerID, term uint64) bool {
+	<-l.started
+	isTarget := func(server Server) bool { return server.ID == string(to) }
+	return l.raft.State() == raft.Leader && l.raft.CurrentTerm() == term && slices.ContainsFunc(l.Servers(), isTarget)
+}
+
+func (l local) Entry(index, term uint64) *raft.Log {
+	<-l.started
+	entry := new(raft.Log)
+	if index > l.raft.LastIndex() || l.log.GetLog(index, entry) != nil {
+		return nil
+	}
+	// Entries are replaced only after a later term has begun, so this check after the read shows that it was the leader's.
+	if l.raft.CurrentTerm() != term {
+		return nil
+	}
+	return entry
+}
+
+// Patience is how long this server waits for a leader before it stands for election. It grows with the time that
+// messages between the servers take.
+func (s *Store) Patience() time.Duration { return s.transport.Patience() }
+
+func (s *Store) watchPeers() {
+	ticker := time.NewTicker(peerPoll)
+	defer ticker.Stop()
+	for {
+		changed := s.Changed()
+		s.adaptTimeouts()
+		s.watchFollowers()
+		select {
+		case <-ticker.C:
+		case <-changed:
+		case <-s.closing:
+			return
+		}
+	}
+}
+
+func (s *Store) adaptTimeouts() {
+	current := s.raft.ReloadableConfig()
+	wanted := current
+	wanted.ElectionTimeout = s.Patience()
+	wanted.HeartbeatTimeout = wanted.ElectionTimeout
+	if s.raft.State() == raft.Leader {
+		// A leader beats ten times in this timeout, and its near followers expect no fewer for the sake of a far one.
+		wanted.HeartbeatTimeout = s.cfg.ElectionTimeout
+	}
+	// The nanosecond that electNow takes away is no reason to make raft look at its timer.
+	if wanted.ElectionTimeout == current.ElectionTimeout.Truncate(time.Microsecond) &&
+		wanted.HeartbeatTimeout == current.HeartbeatTimeout.Truncate(time.Microsecond) {
+		return
+	}
+	if err := s.raft.ReloadConfig(wanted); err != nil {
+		s.cfg.Logger.Error("cannot adapt the election timeout", "error", err)
+	}
+}
