@@ -151,6 +151,8 @@ func (n *Node) run() {
 	case <-n.life.Done():
 	case <-workerDone:
 		n.end(n.worker.actor.Err())
+	case err := <-n.server.Lost():
+		n.end(err)
 	case <-n.server.Removed():
 		n.end(errors.New("this server was removed from its cluster; to come back, join with an empty directory"))
 	}
@@ -195,8 +197,8 @@ func (n *Node) Close() error {
 // Done closes once the node has shut down, by Close or by itself.
 func (n *Node) Done() <-chan struct{} { return n.done }
 
-// Err says why the node ended by itself: it was removed from its cluster, or its worker or settings were refused. It is
-// nil while the node runs, and after Close.
+// Err says why the node ended by itself: it was removed from its cluster, its directory was deleted, or its worker or
+// settings were refused. It is nil while the node runs, and after Close.
 func (n *Node) Err() error {
 	if cause := context.Cause(n.life); !errors.Is(cause, ErrClosed) {
 		return cause

@@ -1895,8 +1895,16 @@ type Server struct {
 	Address string                 `protobuf:"bytes,1,opt,name=address" json:"address,omitempty"`
 	Leader  bool                   `protobuf:"varint,2,opt,name=leader" json:"leader,omitempty"`
 	// False while it catches up.
-	Voter         bool `protobuf:"varint,3,opt,name=voter" json:"voter,omitempty"`
-	Reachable     bool `protobuf:"varint,4,opt,name=reachable" json:"reachable,omitempty"`
+	Voter     bool `protobuf:"varint,3,opt,name=voter" json:"voter,omitempty"`
+	Reachable bool `protobuf:"varint,4,opt,name=reachable" json:"reachable,omitempty"`
+	// How many committed entries of the log it lacks. Unset if no leader knows.
+	Lag *uint64 `protobuf:"varint,5,opt,name=lag" json:"lag,omitempty"`
+	// Why it cannot store its state, such as a full disk, if it cannot.
+	DiskError string `protobuf:"bytes,6,opt,name=disk_error,json=diskError" json:"disk_error,omitempty"`
+	// It answers, votes, keeps up with the leader and has room. Unset if the leader is too old a release to say.
+	Ready *bool `protobuf:"varint,7,opt,name=ready" json:"ready,omitempty"`
+	// Why it is not ready.
+	Problem       string `protobuf:"bytes,8,opt,name=problem" json:"problem,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1957,6 +1965,34 @@ func (x *Server) GetReachable() bool {
 		return x.Reachable
 	}
 	return false
+}
+
+func (x *Server) GetLag() uint64 {
+	if x != nil && x.Lag != nil {
+		return *x.Lag
+	}
+	return 0
+}
+
+func (x *Server) GetDiskError() string {
+	if x != nil {
+		return x.DiskError
+	}
+	return ""
+}
+
+func (x *Server) GetReady() bool {
+	if x != nil && x.Ready != nil {
+		return *x.Ready
+	}
+	return false
+}
+
+func (x *Server) GetProblem() string {
+	if x != nil {
+		return x.Problem
+	}
+	return ""
 }
 
 type RemoveServerRequest struct {
@@ -2436,12 +2472,17 @@ const file_muster_v1_api_proto_rawDesc = "" +
 	"\rDrainResponse\"\x14\n" +
 	"\x12ListServersRequest\"B\n" +
 	"\x13ListServersResponse\x12+\n" +
-	"\aservers\x18\x01 \x03(\v2\x11.muster.v1.ServerR\aservers\"n\n" +
+	"\aservers\x18\x01 \x03(\v2\x11.muster.v1.ServerR\aservers\"\xdd\x01\n" +
 	"\x06Server\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x16\n" +
 	"\x06leader\x18\x02 \x01(\bR\x06leader\x12\x14\n" +
 	"\x05voter\x18\x03 \x01(\bR\x05voter\x12\x1c\n" +
-	"\treachable\x18\x04 \x01(\bR\treachable\"/\n" +
+	"\treachable\x18\x04 \x01(\bR\treachable\x12\x17\n" +
+	"\x03lag\x18\x05 \x01(\x04B\x05\xaa\x01\x02\b\x01R\x03lag\x12\x1d\n" +
+	"\n" +
+	"disk_error\x18\x06 \x01(\tR\tdiskError\x12\x1b\n" +
+	"\x05ready\x18\a \x01(\bB\x05\xaa\x01\x02\b\x01R\x05ready\x12\x18\n" +
+	"\aproblem\x18\b \x01(\tR\aproblem\"/\n" +
 	"\x13RemoveServerRequest\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\"\x16\n" +
 	"\x14RemoveServerResponse\"2\n" +

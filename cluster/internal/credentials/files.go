@@ -32,15 +32,22 @@ func LoadKeys(dir string) (*Keys, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	var keys *Keys
-	record := &protocol.ClusterKeys{}
-	if err = proto.Unmarshal(data, record); err == nil {
-		keys, err = KeysFrom(record)
-	}
+	keys, err := parseKeys(data)
 	if err != nil {
 		return nil, fmt.Errorf("%s is damaged (%w); copy it from another server of the cluster or, if there is none, remove it to get new tokens", path, err)
 	}
 	return keys, nil
+}
+
+func parseKeys(file []byte) (*Keys, error) {
+	if err := verifyChecksum(file); err != nil {
+		return nil, err
+	}
+	record := &protocol.ClusterKeys{}
+	if err := proto.Unmarshal(file, record); err != nil {
+		return nil, err
+	}
+	return KeysFrom(record)
 }
 
 // Save stores the keys in a server's directory. They are not part of the replicated state, because a server needs
@@ -50,7 +57,7 @@ func (k *Keys) Save(dir string) error {
 	if err != nil {
 		return err
 	}
-	return replaceFile(KeysPath(dir), data)
+	return replaceFile(KeysPath(dir), withChecksum(data))
 }
 
 // Publish writes the authority's certificate and the three tokens, where they have changed. The client's token comes

@@ -71,7 +71,9 @@ type Roster struct {
 	// Only in the answer to a probe.
 	Rotations *Rotations `protobuf:"bytes,4,opt,name=rotations" json:"rotations,omitempty"`
 	// Why the server that speaks cannot store its state, if it cannot. Only in the answer to a probe.
-	DiskError     string `protobuf:"bytes,5,opt,name=disk_error,json=diskError" json:"disk_error,omitempty"`
+	DiskError string `protobuf:"bytes,5,opt,name=disk_error,json=diskError" json:"disk_error,omitempty"`
+	// Why the server that speaks is not ready, as /readyz would say. Only in the answer to a probe.
+	NotReady      string `protobuf:"bytes,6,opt,name=not_ready,json=notReady" json:"not_ready,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -137,6 +139,13 @@ func (x *Roster) GetRotations() *Rotations {
 func (x *Roster) GetDiskError() string {
 	if x != nil {
 		return x.DiskError
+	}
+	return ""
+}
+
+func (x *Roster) GetNotReady() string {
+	if x != nil {
+		return x.NotReady
 	}
 	return ""
 }
@@ -1045,14 +1054,15 @@ var File_muster_v1_peer_proto protoreflect.FileDescriptor
 const file_muster_v1_peer_proto_rawDesc = "" +
 	"\n" +
 	"\x14muster/v1/peer.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14muster/v1/link.proto\x1a\x16muster/v1/status.proto\"\x0f\n" +
-	"\rFollowRequest\"\xb4\x01\n" +
+	"\rFollowRequest\"\xd1\x01\n" +
 	"\x06Roster\x12+\n" +
 	"\amembers\x18\x01 \x03(\v2\x11.muster.v1.MemberR\amembers\x12\x12\n" +
 	"\x04self\x18\x02 \x01(\tR\x04self\x12\x16\n" +
 	"\x06leader\x18\x03 \x01(\tR\x06leader\x122\n" +
 	"\trotations\x18\x04 \x01(\v2\x14.muster.v1.RotationsR\trotations\x12\x1d\n" +
 	"\n" +
-	"disk_error\x18\x05 \x01(\tR\tdiskError\"H\n" +
+	"disk_error\x18\x05 \x01(\tR\tdiskError\x12\x1b\n" +
+	"\tnot_ready\x18\x06 \x01(\tR\bnotReady\"H\n" +
 	"\x06Member\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x14\n" +

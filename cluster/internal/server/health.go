@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/cluster/internal/metrics"
+	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/cluster/internal/rpc"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
@@ -29,7 +31,7 @@ func (s *Server) healthy() error {
 	return nil
 }
 
-// ready says why a request that came now would not reach a leader.
+// ready says why a request that came now would not reach a leader, or why this server could not stand in for another.
 func (s *Server) ready() error {
 	switch now := s.standing.Load(); {
 	case s.life.Err() != nil:
@@ -39,7 +41,22 @@ func (s *Server) ready() error {
 	case now.Term == nil && (now.Roster.GetLeader() == "" || now.Roster.GetLeader() == s.Address()):
 		return errors.New("the server has no leader")
 	}
-	return s.healthy()
+	return cmp.Or(s.healthy(), s.store.CheckCurrent())
+}
+
+// report is the answer to a probe.
+func (s *Server) report() *protocol.Roster {
+	roster := proto.CloneOf(s.standing.Load().Roster)
+	if s.ring != nil {
+		roster.Rotations = s.ring.Keys().Rotations()
+	}
+	if err := s.store.DiskError(); err != nil {
+		roster.DiskError = err.Error()
+	}
+	if err := s.ready(); err != nil {
+		roster.NotReady = err.Error()
+	}
+	return roster
 }
 
 func (s *Server) reading(ctx context.Context) metrics.Reading {

@@ -2,9 +2,12 @@ package server
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -63,7 +66,26 @@ func (s *Server) openWithPort(ctx context.Context) (err error) {
 	if _, err := os.Stat(filepath.Join(s.config.Dir, "server.token")); err == nil && !hadKeys && join == nil {
 		s.logger.Warn("the cluster's keys were missing, so all tokens are new; hand them out again", "file", credentials.KeysPath(s.config.Dir))
 	}
+	if config.Bootstrap {
+		s.logger.Info("this server starts a new cluster; if it is to replace a server of another, stop it and join with an empty directory",
+			"dir", s.config.Dir)
+	}
+	s.warnOfFormerPeers()
 	return keys.Save(s.config.Dir)
+}
+
+// warnOfFormerPeers tells a lone server that others take it for one of them, as they do when a cluster's first server,
+// which was never given a token to join with, has lost its disk. Their handshakes fail, so only the greeting shows it.
+func (s *Server) warnOfFormerPeers() {
+	var warned atomic.Bool
+	s.port.listenTLS.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+		if slices.Contains(hello.SupportedProtos, raftProtocol) && len(s.store.Servers()) == 1 && !warned.Swap(true) {
+			s.logger.Warn("a server that is not of this cluster takes this address for one of its own; "+
+				"if this server's disk was replaced, stop it and join that cluster with a server token and an empty directory",
+				"caller", hello.Conn.RemoteAddr())
+		}
+		return nil, nil
+	}
 }
 
 // checkDirectory refuses keys and state that do not belong together. Either would start a second cluster under the

@@ -25,6 +25,9 @@ func (s *Server) Restarted() bool { return s.store.IsVoter() && len(s.others()) 
 // Removed closes when the server learns that it is no longer one of its cluster.
 func (s *Server) Removed() <-chan struct{} { return s.removed }
 
+// Lost gives one error if the server's state is deleted under it.
+func (s *Server) Lost() <-chan error { return s.store.Lost() }
+
 // Configure merges settings into the cluster's. It works before [Server.Join] too.
 func (s *Server) Configure(ctx context.Context, settings *messages.Settings) error {
 	if s.store.IsVoter() {

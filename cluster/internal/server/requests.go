@@ -37,12 +37,7 @@ func (s *Server) serve(ctx context.Context, request proto.Message, send func(pro
 	case *protocol.FollowRequest:
 		return s.follow(ctx, send)
 	case *protocol.ProbeRequest:
-		roster := proto.CloneOf(s.standing.Load().Roster)
-		roster.Rotations = s.ring.Keys().Rotations()
-		if err := s.store.DiskError(); err != nil {
-			roster.DiskError = err.Error()
-		}
-		return send(roster)
+		return send(s.report())
 	case *protocol.ReadPiecesRequest:
 		return s.servePieces(ctx, request, send)
 	case *messages.ReadLogRequest:
@@ -183,7 +178,13 @@ func (s *Server) leaderless(roster *protocol.Roster) error {
 	case roster.GetLeader() != "":
 		return unavailable("the server at %s cannot reach the leader at %s", s.Address(), roster.GetLeader())
 	}
+	advice := "start those that are down"
+	if recorded := s.memberIn(roster).GetAddress(); recorded != "" && recorded != s.Address() {
+		advice = fmt.Sprintf("it has moved from %s, and only a majority at their old addresses can record that: "+
+			"start them there and move one at a time or, if those addresses are gone, stop all servers, "+
+			"take 'muster backup --dir' of one and start a new cluster with --restore", recorded)
+	}
 	return fmt.Errorf("%w: %w", errNoQuorum, unavailable(
-		"the server at %s has no leader, which takes %d of the %d servers (%s); start those that are down",
-		s.Address(), len(voters)/2+1, len(voters), strings.Join(voters, ", ")))
+		"the server at %s has no leader, which takes %d of the %d servers (%s); %s",
+		s.Address(), len(voters)/2+1, len(voters), strings.Join(voters, ", "), advice))
 }

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/hashicorp/go-hclog"
 	"google.golang.org/protobuf/proto"
@@ -26,9 +25,6 @@ import (
 	"github.com/muster/muster/cluster/internal/rpc"
 	"github.com/muster/muster/cluster/internal/state"
 )
-
-// handOverTimeout bounds the search for a successor, and the transfer to it.
-const handOverTimeout = time.Second
 
 // Config says how to open a [Server].
 type Config struct {
@@ -191,15 +187,15 @@ func (s *Server) Close() (err error) {
 	return err
 }
 
-// handOver spares the cluster the wait for an election. It asks only a server that answers and has room.
+// handOver spares the cluster the wait for an election. It asks only a server that answers, has room and keeps up.
 func (s *Server) handOver() {
 	if s.port == nil || s.store.Leader() != s.Address() {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), handOverTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), 2*s.store.Patience())
 	defer cancel()
 	for server, roster := range s.probeOthers(ctx) {
-		if roster != nil && server.Voter && roster.GetDiskError() == "" {
+		if roster != nil && server.Voter && roster.GetDiskError() == "" && !s.store.Follower(server.ID).Behind {
 			if err := s.store.TransferLeadership(ctx, server); err != nil {
 				s.logger.Debug("leadership was not transferred", "to", server.Address, "error", err)
 			}

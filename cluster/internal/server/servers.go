@@ -31,23 +31,43 @@ func (s *Server) otherAddresses() []string {
 	})
 }
 
-// reachable holds the ids of the servers that answer, this one included.
-func (s *Server) reachable(ctx context.Context) map[string]bool {
-	ids := map[string]bool{s.store.ID(): true}
+// reports holds what the servers that answer say of themselves, this one included, by their ids.
+func (s *Server) reports(ctx context.Context) map[string]*protocol.Roster {
+	reports := map[string]*protocol.Roster{s.store.ID(): s.report()}
 	for server, roster := range s.probeOthers(ctx) {
-		ids[server.ID] = roster != nil
+		reports[server.ID] = roster
 	}
-	return ids
+	return reports
 }
 
 func (s *Server) listServers(ctx context.Context) *messages.ListServersResponse {
-	response, reachable := &messages.ListServersResponse{}, s.reachable(ctx)
+	response, reports := &messages.ListServersResponse{}, s.reports(ctx)
 	for _, server := range s.store.Servers() {
-		response.Servers = append(response.Servers, &messages.Server{
-			Address: server.Address, Leader: server.Leader, Voter: server.Voter, Reachable: reachable[server.ID],
-		})
+		response.Servers = append(response.Servers, describe(server, reports[server.ID], s.store.Follower(server.ID)))
 	}
 	return response
+}
+
+// describe combines what a server says, which is nil if it does not answer, with what its leader sees. A server of the
+// first release says nothing of its readiness.
+func describe(server state.Server, says *protocol.Roster, seen state.Follower) *messages.Server {
+	var problem string
+	switch {
+	case says == nil:
+		problem = "the server does not answer"
+	case says.GetDiskError() != "":
+		problem = "the server cannot store its state: " + says.GetDiskError()
+	case says.GetNotReady() != "":
+		problem = says.GetNotReady()
+	case says.GetLeader() == "":
+		problem = "the server has no leader"
+	case seen.Behind || seen.Lag == nil || !server.Voter:
+		problem = "the server is behind the leader"
+	}
+	return &messages.Server{
+		Address: server.Address, Leader: server.Leader, Voter: server.Voter, Reachable: says != nil,
+		Lag: seen.Lag, DiskError: says.GetDiskError(), Ready: new(problem == ""), Problem: problem,
+	}
 }
 
 func (s *Server) addServer(ctx context.Context, request *protocol.JoinRequest) error {
@@ -68,12 +88,12 @@ func (s *Server) addServer(ctx context.Context, request *protocol.JoinRequest) e
 func (s *Server) removeServer(ctx context.Context, address string) error {
 	var target *state.Server
 	var addresses []string
-	voters, up, reachable := 0, 0, s.reachable(ctx)
+	voters, up, reports := 0, 0, s.reports(ctx)
 	for _, server := range s.store.Servers() {
 		if addresses = append(addresses, server.Address); server.Address == address {
 			target = &server
 		} else if server.Voter {
-			if voters++; reachable[server.ID] {
+			if voters++; reports[server.ID] != nil {
 				up++
 			}
 		}

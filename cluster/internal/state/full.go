@@ -1,6 +1,9 @@
 package state
 
-import "time"
+import (
+	"fmt"
+	"time"
+)
 
 // diskPoll is how often a store that could not write tries again.
 const diskPoll = 250 * time.Millisecond
@@ -14,6 +17,9 @@ func (s *Store) DiskError() error {
 	return s.table.Stalled()
 }
 
+// Lost gives one error if the store's files are deleted or moved. From then on every commit fails.
+func (s *Store) Lost() <-chan error { return s.lost }
+
 // watchDisk notices room even while nothing is committed, and keeps the log's note of its end current.
 func (s *Store) watchDisk() {
 	ticker := time.NewTicker(diskPoll)
@@ -24,7 +30,12 @@ func (s *Store) watchDisk() {
 		case <-s.closing:
 			return
 		}
-		if s.log.NoteEnd(); s.log.Err() != nil {
+		if err := s.log.CheckPresent(); err != nil {
+			s.lost <- fmt.Errorf("%w, so nothing more can be stored; put it back, restore a backup or join the cluster again", err)
+			return
+		}
+		s.log.NoteEnd()
+		if s.log.Err() != nil {
 			_ = s.log.Recover() // Err goes on saying why.
 		}
 		err := s.DiskError()

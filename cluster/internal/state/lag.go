@@ -167,7 +167,11 @@ func (s *Store) awaitApplied(index uint64, changed <-chan struct{}) bool {
 func (s *Store) noteCurrent(at time.Time) {
 	s.lags.mu.Lock()
 	defer s.lags.mu.Unlock()
-	if s.lags.ownCurrentAt.IsZero() {
+	if s.tooLate(at) {
+		// It took so long that it has yet to catch up with what came meanwhile.
+		return
+	}
+	if s.tooLate(s.lags.ownCurrentAt) {
 		s.cfg.Logger.Info("this server has caught up with the leader")
 	}
 	s.lags.ownCurrentAt = at

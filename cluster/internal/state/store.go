@@ -35,6 +35,7 @@ type Store struct {
 	changes      broadcast
 	wantSnapshot chan struct{}
 	restored     chan struct{}
+	lost         chan error
 
 	// callsMu orders additions to calls before the end of closing.
 	callsMu sync.Mutex
@@ -68,6 +69,7 @@ func Open(cfg Config) (*Store, error) {
 		terms:        make(chan Term),
 		wantSnapshot: make(chan struct{}, 1),
 		restored:     make(chan struct{}, 1),
+		lost:         make(chan error, 1),
 		closing:      make(chan struct{}),
 		stopping:     make(chan struct{}),
 		stopped:      make(chan struct{}),

@@ -126,6 +126,10 @@ func (l *Log) appendTo(s *segment, entries []*raft.Log) error {
 
 // createSegment makes the file after the tail, which counts only once the control file names it.
 func (l *Log) createSegment() (*segment, error) {
+	// The folder may by now be another node's.
+	if err := l.tail().checkPresent(); err != nil {
+		return nil, err
+	}
 	s, err := l.openSegment(l.tail().number+1, os.O_RDWR|os.O_CREATE|os.O_TRUNC)
 	if err != nil {
 		return nil, err

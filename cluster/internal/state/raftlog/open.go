@@ -107,11 +107,17 @@ func (l *Log) load() error {
 }
 
 func (l *Log) openSegment(number uint64, flag int) (*segment, error) {
-	file, err := os.OpenFile(segmentPath(l.dir, number), flag, disk.FileMode)
+	path := segmentPath(l.dir, number)
+	absolute, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err
 	}
-	return &segment{number: number, drive: l.options.Drive, file: file, seed: l.control.read().salt + uint32(number)<<16}, nil
+	file, err := os.OpenFile(path, flag, disk.FileMode)
+	if err != nil {
+		return nil, err
+	}
+	seed := l.control.read().salt + uint32(number)<<16
+	return &segment{number: number, drive: l.options.Drive, file: file, seed: seed, absolutePath: absolute}, nil
 }
 
 func (l *Log) prepareToWrite() (err error) {

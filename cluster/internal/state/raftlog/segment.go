@@ -30,6 +30,8 @@ type segment struct {
 	drive  disk.Drive
 	file   *os.File
 	seed   uint32
+	// absolutePath stays right if the program changes its working directory.
+	absolutePath string
 	// first is the index of the entry at offsets[0].
 	first   uint64
 	offsets []int64
@@ -99,6 +101,9 @@ func (s *segment) write(entries []*raft.Log) (offsets []int64, end int64, err er
 			s.size = end + int64(n)
 		}
 		err = s.drive.Sync(s.file)
+	}
+	if err == nil {
+		err = s.checkPresent()
 	}
 	if err != nil {
 		s.torn = true

@@ -13,7 +13,7 @@ import (
 func serversCommand(console *terminal.Console) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "servers",
-		Short: "List the servers, and say which one leads",
+		Short: "List the servers, and say which one leads and which are ready",
 		Example: `  muster servers
   muster servers remove lab3:7460`,
 		Args: takes(),

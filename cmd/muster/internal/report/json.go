@@ -177,15 +177,19 @@ func ShapeWorker(w *messages.WorkerStatus) WorkerJSON {
 
 // ServerJSON is a server.
 type ServerJSON struct {
-	Address   string `json:"address"`
-	Leader    bool   `json:"leader"`
-	Voter     bool   `json:"voter"`
-	Reachable bool   `json:"reachable"`
+	Address   string  `json:"address"`
+	Leader    bool    `json:"leader"`
+	Voter     bool    `json:"voter"`
+	Reachable bool    `json:"reachable"`
+	Lag       *uint64 `json:"lag"`
+	DiskError string  `json:"disk_error,omitempty"`
+	Ready     *bool   `json:"ready"`
+	Problem   string  `json:"problem,omitempty"`
 }
 
 // ShapeServer shapes a server.
 func ShapeServer(s *messages.Server) ServerJSON {
-	return ServerJSON{s.Address, s.Leader, s.Voter, s.Reachable}
+	return ServerJSON{s.Address, s.Leader, s.Voter, s.Reachable, s.Lag, s.DiskError, s.Ready, s.Problem}
 }
 
 // WaitJSON is what a step waits for.

@@ -42,14 +42,24 @@ func Workers(out io.Writer, list iter.Seq2[*messages.WorkerStatus, error]) (int,
 
 // Servers writes a table of servers.
 func Servers(out io.Writer, servers []*messages.Server) error {
-	_, err := table(out, Each(servers), []string{"ADDRESS", "ROLE", "REACHABLE"}, func(server *messages.Server) []string {
+	header := []string{"ADDRESS", "ROLE", "REACHABLE", "LAG", "READY"}
+	_, err := table(out, Each(servers), header, func(server *messages.Server) []string {
 		role := "catching up"
 		if server.Leader {
 			role = "leader"
 		} else if server.Voter {
 			role = "follower"
 		}
-		return []string{server.Address, role, yesOrNo(server.Reachable)}
+		lag, ready := "?", "?"
+		if server.Lag != nil {
+			lag = number(int64(server.GetLag()))
+		}
+		if server.GetReady() {
+			ready = "yes"
+		} else if server.Ready != nil {
+			ready = "no: " + server.Problem
+		}
+		return []string{server.Address, role, yesOrNo(server.Reachable), lag, ready}
 	})
 	return err
 }
