@@ -109,7 +109,7 @@ func (m *measured) work(count, slots int) {
 		require.NoError(m, err)
 		w.spool, err = link.NewSpool("", rt.Logger)
 		require.NoError(m, err)
-		dialer, book, err := wayIn(m.token, credentials.Worker, nil)
+		dialer, book, err := wayIn(context.Background(), m.token, credentials.Worker, nil)
 		require.NoError(m, err)
 		w.start(link.Route{Dialer: dialer, Book: book})
 		m.Cleanup(func() { require.NoError(m, w.close()) })
