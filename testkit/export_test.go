@@ -34,3 +34,6 @@ func (p *Pool) RestoreInPlace() {
 	p.data.apply(batch)
 	p.StartLeader()
 }
+
+// Written counts the bytes that have been committed.
+func (p *Pool) Written() int { return p.promises.written }

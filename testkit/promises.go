@@ -22,6 +22,8 @@ type promises struct {
 	instances  map[uint64]*instance
 	workers    map[string][]*Worker
 	retryAsked bool
+	// written counts the bytes of all keys and values that were committed.
+	written int
 }
 
 type workflowFacts struct {
@@ -42,6 +44,8 @@ type jobFacts struct {
 	// current is the attempt that is committed as running, and running counts those that really are.
 	current *attemptFacts
 	running int
+	// movedOut counts the attempts that have been found under keys of their own.
+	movedOut int
 }
 
 type attemptFacts struct {
@@ -121,6 +125,7 @@ func (c *promises) workflow(key []byte) *workflowFacts {
 func (c *promises) committed(batch *wire.Batch) {
 	var placed []*attemptFacts
 	for _, write := range batch.Writes {
+		c.written += len(write.Key) + len(write.Value)
 		switch key := write.Key; {
 		case write.Delete:
 			c.deleted(key)
@@ -176,7 +181,14 @@ func (c *promises) jobCommitted(key jobKey, record *wire.JobRecord) (placed []*a
 	job.state = record.State
 	was := job.current
 	job.current = nil
-	for _, attempt := range record.Attempts {
+	for i, attempt := range record.Attempts {
+		if attempt.Id == 0 && i < job.movedOut {
+			continue
+		}
+		if attempt.Id == 0 {
+			attempt = c.pastAttempt(key, i+1)
+			job.movedOut = i + 1
+		}
 		a := c.attempts[attempt.Id]
 		if a == nil {
 			a = c.place(job, attempt, record)
@@ -200,6 +212,20 @@ func (c *promises) jobCommitted(key jobKey, record *wire.JobRecord) (placed []*a
 		c.book(was, -1)
 	}
 	return placed
+}
+
+// pastAttempt reads an attempt that has moved out of its job's record, which must be in the same commit at the latest.
+func (c *promises) pastAttempt(job jobKey, number int) *messages.Attempt {
+	key := binary.BigEndian.AppendUint64([]byte{'p'}, uint64(job.workflow))
+	for _, part := range []uint32{job.step, job.index, uint32(number)} {
+		key = binary.BigEndian.AppendUint32(key, part)
+	}
+	attempt := decode[messages.Attempt](c, &wire.Write{Key: key, Value: c.pool.data.Get(key)})
+	if int(attempt.Number) != number {
+		c.broken("attempt %d of %v is no longer on record", number, job)
+		c.pool.sim.FailNow()
+	}
+	return attempt
 }
 
 func (c *promises) place(job *jobFacts, attempt *messages.Attempt, record *wire.JobRecord) *attemptFacts {

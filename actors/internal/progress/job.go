@@ -294,6 +294,7 @@ func (w *Workflow) flushJobs() {
 				Workflow: id, Step: w.steps[j.id.Step].Name, Index: j.id.Index, State: j.record.State, Attempt: proto.CloneOf(j.last()),
 			})
 		}
+		writes.MoveAttemptsOut(id, j.id, j.record)
 		if j.record.State.Final() {
 			writes.Delete(records.OpenJob(id, j.id))
 		} else {

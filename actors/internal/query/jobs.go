@@ -50,6 +50,11 @@ func (j *Jobs) describe(view records.View, step *plan.Step, progress *wire.StepR
 		if err != nil {
 			return nil, 0, err
 		}
+		filled, err := records.FillAttempts(view, j.ID, id, record)
+		if err != nil {
+			return nil, 0, err
+		}
+		size += filled
 		if !record.State.Final() || !records.Revived(record, progress) {
 			job.State, job.Error = record.State, record.Error
 		}

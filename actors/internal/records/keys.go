@@ -12,6 +12,8 @@
 //	o workflow step index      JobRecord of a job that runs, or waits to be tried again
 //	j workflow step index      JobRecord of a job that has finished
 //	p workflow step index      the job's checkpoint
+//	p workflow step index n    Attempt n of the job, once its JobRecord no longer holds it
+//	p workflow step 0 c name   BarRecord of candidate c on the named worker
 //	f workflow version         FinishedRecord
 //	k key                      the digest, then the id, of the workflow with this idempotency key
 //	n name 0 ^workflow         empty; the latest comes first
@@ -21,6 +23,9 @@
 //	t workflow upload          empty; the workflow has claimed the upload, or for 0 none has
 //	e time workflow            empty; the workflow ended at this time
 //	x prefix                   empty; the keys that start with prefix are being deleted
+//
+// Attempts and bars lie among the checkpoints because a leader of the first release deletes that
+// range when it forgets a workflow, and reads it only by whole keys.
 //
 // Capital letters are left to the server that the actors run in.
 package records
@@ -104,6 +109,18 @@ func Owned(id int64, upload string) Key  { return allOwned(id).text(upload) }
 func AllEnded() Key                      { return key('e') }
 func Ended(at time.Time, id int64) Key   { return AllEnded().id(max(0, at.UnixMilli())).id(id) }
 func Doomed(prefix Key) Key              { return append(key('x'), prefix...) }
+
+func pastAttempt(id int64, job JobID, number int) Key {
+	return Checkpoint(id, job).small(int64(number))
+}
+
+// Bars is the prefix of a step's bars. No job has the index 0.
+func Bars(id int64, step int) Key { return Checkpoint(id, JobID{Step: step}) }
+
+// Bar is the key of one of them.
+func Bar(id int64, step int, candidate int32, worker string) Key {
+	return Bars(id, step).small(int64(candidate)).text(worker)
+}
 
 // Nobody owns the uploads that no workflow has claimed.
 const Nobody = 0
