@@ -51,6 +51,9 @@ func randomWorkflow(r *rand.Rand, machines []testkit.Machine) *messages.Workflow
 		if r.IntN(8) == 0 {
 			step.MaxFails = 1 + r.Int64N(2)
 		}
+		if jobs > 1 && r.IntN(6) == 0 {
+			step.Run = []string{"./{}"}
+		}
 		if r.IntN(8) == 0 {
 			step.Timeout = dur(5 * time.Second)
 		}
@@ -73,6 +76,7 @@ func randomWorkflow(r *rand.Rand, machines []testkit.Machine) *messages.Workflow
 		}
 		if r.IntN(5) == 0 {
 			step.Each, step.Candidates, step.MaxFails, step.MaxParallel, step.Needs = nil, nil, 0, 0, cpus(0.5)
+			step.Run = []string{step.Name}
 			step.Gang = &messages.Gang{Size: 1 + r.Int32N(int32(len(machines))), Spread: r.IntN(2) == 0}
 			if r.IntN(2) == 0 {
 				step.Gang.AllowedFailures = proto.Int32(r.Int32N(2))
@@ -92,11 +96,22 @@ func mixedScenario(sim *testkit.Sim) {
 	specs, retried := map[int64]*messages.Workflow{}, map[int64]bool{}
 	s := newScene(sim, testkit.Machines(machines...), testkit.Settings(settings))
 	failing := r.Float64() * r.Float64() / 2
+	// A machine that lacks a step's directory or a program does so for the whole run, or until it is mended.
+	lacking, lacks := []float64{0, 0, 0.2, 0.7}[r.IntN(4)], map[string]bool{}
+	machineLacks := func(c testkit.Command, what string) bool {
+		key := c.Worker.Name() + " " + what
+		if _, known := lacks[key]; !known || r.IntN(50) == 0 {
+			lacks[key] = r.Float64() < lacking/2
+		}
+		return lacks[key]
+	}
 	s.behave = func(c testkit.Command) testkit.Exit {
 		exit := testkit.Exit{Stdout: []string{"", "a\n", "a\nb\n"}[r.IntN(3)], IgnoresTerm: r.IntN(4) == 0}
 		if r.Float64() < failing {
 			exit.Code = 1
 		}
+		exit.NoDirectory = machineLacks(c, "the directory of "+c.Step)
+		exit.NoProgram = machineLacks(c, c.Args[0])
 		return exit
 	}
 	if r.IntN(8) > 0 {

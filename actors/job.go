@@ -46,7 +46,7 @@ type job struct {
 func (j *job) Receive(ctx actor.Context) {
 	switch message := ctx.Message().(type) {
 	case *wire.Result:
-		ctx.Send(j.owner, message)
+		ctx.Send(j.owner, j.attempt.Excuse(message))
 		ctx.Stop(ctx.Self())
 	case stillRunning:
 		j.checkOverdue(ctx, message)

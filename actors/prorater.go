@@ -62,6 +62,7 @@ func (p *prorater) Receive(ctx actor.Context) {
 		p.wantRound(ctx)
 	case farewell:
 		delete(p.workflows, message.workflow)
+		p.pool.Forget(message.workflow)
 		ctx.Send(message.from, message)
 	case placement.Presence:
 		p.pool.SetWorker(message)

@@ -255,6 +255,10 @@ func (w *workflow) flush(ctx actor.Context) {
 	made, then := w.progress.Flush(w.tree.Clock.Now()), w.next
 	then.status, then.chores, then.events, then.orders.gangs = made.Status, made.Chores, made.Events, made.Gangs
 	then.orders.add(orderLaunch, made.Started...)
+	for _, bar := range made.Bars {
+		w.tree.Logger.Warn("a worker cannot start the jobs of a step, which go to others",
+			"worker", bar.Worker, "workflow", w.progress.ID(), "step", bar.Step, "cause", bar.Reason)
+	}
 	for _, rows := range made.Rows {
 		ctx.Send(w.tree.journal, &change{writes: rows, lazy: true})
 	}

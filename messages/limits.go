@@ -14,6 +14,8 @@ const (
 	MaxRetries = 1000
 	// MaxRestarts is how often a job starts again after losing its worker.
 	MaxRestarts = 5
+	// MaxJobBars is how many workers a job passes over for reasons that need not hold for the rest of its step.
+	MaxJobBars = 16
 	// MaxName is the most bytes in a name, key, label or submitter.
 	MaxName = 256
 	// MaxReason is the most bytes kept of a reason or an error.

@@ -88,11 +88,32 @@ func (e *execution) startCommand(takes time.Duration) {
 		// The command has crashed its own worker.
 		return
 	}
+	if result := e.failureToStart(exit); result != nil {
+		e.cancelEnd = p.sim.After(0, func() { e.end(cmp.Or(e.stopped, result)) })
+		return
+	}
 	e.cancelEnd = p.sim.After(cmp.Or(exit.After, takes), func() {
 		e.log(false, []byte(exit.Stdout))
 		e.log(true, []byte(exit.Stderr))
 		e.end(cmp.Or(e.stopped, e.commandResult(exit)))
 	})
+}
+
+// failureToStart gives nil for a command that starts.
+func (e *execution) failureToStart(exit Exit) *wire.Result {
+	switch {
+	case exit.NoDirectory:
+		return &wire.Result{
+			Outcome: messages.Outcome_OUTCOME_FAILED, Obstacle: wire.Result_OBSTACLE_DIRECTORY, ExitCode: proto.Int32(126),
+			Error: fmt.Sprintf("working directory %q does not exist", e.Cwd),
+		}
+	case exit.NoProgram:
+		return &wire.Result{
+			Outcome: messages.Outcome_OUTCOME_FAILED, Obstacle: wire.Result_OBSTACLE_PROGRAM, ExitCode: proto.Int32(127),
+			Error: fmt.Sprintf("%q: program not found in PATH", e.Args[0]),
+		}
+	}
+	return nil
 }
 
 func (e *execution) commandResult(exit Exit) *wire.Result {

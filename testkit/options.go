@@ -58,6 +58,9 @@ type Exit struct {
 	Stdout, Stderr string
 	// IgnoresTerm makes it run on, when it is stopped, until its kill_after has passed.
 	IgnoresTerm bool
+	// NoDirectory and NoProgram make it fail at once without starting, as on a machine that lacks its
+	// working directory or its program. The other fields are then ignored.
+	NoDirectory, NoProgram bool
 }
 
 // Workers gives the pool n workers, with one CPU each unless [Like] says otherwise. With neither

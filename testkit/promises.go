@@ -22,6 +22,11 @@ type promises struct {
 	instances  map[uint64]*instance
 	workers    map[string][]*Worker
 	retryAsked bool
+	// bars holds those of steps that are committed, by key.
+	bars map[string]barFacts
+	// members holds the workers as last committed, and obstructed where jobs have really failed to start.
+	members    map[string]memberFacts
+	obstructed map[stepOnWorker]bool
 	// written counts the bytes of all keys and values that were committed.
 	written int
 }
@@ -56,6 +61,8 @@ type attemptFacts struct {
 	// outcome is as committed, and actual as it really ended.
 	outcome, actual messages.Outcome
 	started         bool
+	// obstacle is what of its machine really kept it from starting.
+	obstacle wire.Result_Obstacle
 	// execution is kept for an exclusive attempt.
 	execution *execution
 }
@@ -90,6 +97,7 @@ func newPromises(pool *Pool) promises {
 	return promises{
 		pool: pool, workflows: map[int64]*workflowFacts{}, jobs: map[jobKey]*jobFacts{}, attempts: map[uint64]*attemptFacts{},
 		instances: map[uint64]*instance{}, workers: map[string][]*Worker{},
+		bars: map[string]barFacts{}, members: map[string]memberFacts{}, obstructed: map[stepOnWorker]bool{},
 	}
 }
 
@@ -129,6 +137,10 @@ func (c *promises) committed(batch *wire.Batch) {
 		switch key := write.Key; {
 		case write.Delete:
 			c.deleted(key)
+		case isBar(key):
+			c.barCommitted(key, decode[wire.BarRecord](c, write))
+		case key[0] == 'h':
+			c.members[string(key[1:])] = memberFacts{decode[wire.WorkerRecord](c, write), c.pool.sim.Elapsed()}
 		case key[0] == 'd':
 			c.workflow(key).spec = decode[messages.Workflow](c, write)
 		case key[0] == 'w':
@@ -146,6 +158,12 @@ func (c *promises) committed(batch *wire.Batch) {
 }
 
 func (c *promises) deleted(key []byte) {
+	if isBar(key) {
+		delete(c.bars, string(key))
+	}
+	if key[0] == 'h' {
+		delete(c.members, string(key[1:]))
+	}
 	if key[0] != 'w' {
 		return
 	}
@@ -216,10 +234,7 @@ func (c *promises) jobCommitted(key jobKey, record *wire.JobRecord) (placed []*a
 
 // pastAttempt reads an attempt that has moved out of its job's record, which must be in the same commit at the latest.
 func (c *promises) pastAttempt(job jobKey, number int) *messages.Attempt {
-	key := binary.BigEndian.AppendUint64([]byte{'p'}, uint64(job.workflow))
-	for _, part := range []uint32{job.step, job.index, uint32(number)} {
-		key = binary.BigEndian.AppendUint32(key, part)
-	}
+	key := job.checkpointKey(job.index, uint32(number))
 	attempt := decode[messages.Attempt](c, &wire.Write{Key: key, Value: c.pool.data.Get(key)})
 	if int(attempt.Number) != number {
 		c.broken("attempt %d of %v is no longer on record", number, job)
@@ -235,6 +250,7 @@ func (c *promises) place(job *jobFacts, attempt *messages.Attempt, record *wire.
 		c.broken("an attempt of %v has an outcome, but was never placed", job.key)
 		c.pool.sim.FailNow()
 	}
+	c.checkUnbarred(a, attempt)
 	c.book(a, 1)
 	c.tell(job.key, attempt, record.State)
 	return a
@@ -267,6 +283,7 @@ func (c *promises) accept(a *attemptFacts, attempt *messages.Attempt, state mess
 	case outcome == messages.Outcome_OUTCOME_LOST:
 		c.checkLeaseWaited(a)
 	}
+	c.checkObstructed(a, attempt)
 	a.outcome = attempt.Outcome
 	c.book(a, -1)
 }
@@ -346,6 +363,7 @@ func (c *promises) ended(e *execution, result *wire.Result) {
 	in.used.add(in.info, e.Resources, -1)
 	if a := c.attempts[e.Attempt]; a != nil {
 		a.actual, a.job.running = result.GetOutcome(), a.job.running-1
+		c.noteObstacle(a, result)
 		c.checkStopped(e, result)
 	}
 }

@@ -62,7 +62,7 @@ func (p *Pool) sendAhead(round *Round, idleWorker bool) {
 			continue
 		}
 		// A machine that fails every job would fail all that wait there before it lost any quality.
-		if r := s.step.program.records[w]; !r.succeeded || r.failed {
+		if r := s.step.program.records[w]; !r.succeeded || r.failed || w.barredFrom(e.Step.Candidates[s.grant.Candidate].Need) {
 			continue
 		}
 		// Topping up in halves makes fewer, larger commits. The last jobs stay in the queue, for whichever slot is free first.
@@ -75,6 +75,7 @@ func (p *Pool) sendAhead(round *Round, idleWorker bool) {
 			grant, first := s.grant, s.grant.Placement
 			grant.Attempt, grant.Index = p.lastAttempt, 0
 			grant.Placement = &wire.Placement{Instance: first.Instance, Resources: first.Resources, Slot: s.id, Ahead: true}
+			grant.Placement.LastResort = p.route(s.step, nil).lastResort(w)
 			s.since = e.since
 			p.book(s, grant.Attempt, true)
 			p.take(e, 1)

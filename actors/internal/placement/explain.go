@@ -72,7 +72,7 @@ func (p *Pool) Explain(workflow int64, planned *plan.Step) (reason string, impos
 		st = f.steps[planned.Number]
 	}
 	if st != nil && st.gang != nil {
-		return p.explainGang(st.gang), false
+		return p.explainGang(st.gang) + p.explainBars(st, nil), false
 	}
 	if st == nil || len(st.entries) == 0 {
 		return "is about to start", false
@@ -86,7 +86,10 @@ func (p *Pool) Explain(workflow int64, planned *plan.Step) (reason string, impos
 	tally, suited := map[string]int{}, 0
 	for _, w := range p.roster {
 		if !w.gone && w.couldRun(planned.Candidates) {
-			state := p.obstacle(w, c)
+			state := "unable to start it"
+			if w.couldRun(e.Step.Candidates) {
+				state = p.obstacle(w, c)
+			}
 			if suited++; tally[state] == 0 {
 				states = append(states, state)
 			}
@@ -103,7 +106,8 @@ func (p *Pool) Explain(workflow int64, planned *plan.Step) (reason string, impos
 	if e.Alone {
 		needs = []string{"a worker to itself, having lost several"}
 	}
-	return fmt.Sprintf("needs %s; of %s that could run it: %s", strings.Join(needs, " or "), count(suited, "worker"), strings.Join(states, ", ")), false
+	reason = fmt.Sprintf("needs %s; of %s that could run it: %s", strings.Join(needs, " or "), count(suited, "worker"), strings.Join(states, ", "))
+	return reason + p.explainBars(st, e.Bars), false
 }
 
 func (p *Pool) obstacle(w *worker, c *class) string {

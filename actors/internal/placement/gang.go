@@ -162,7 +162,10 @@ func (p *Pool) assess(now time.Time, g *gang, round *Round) {
 	if g.sure {
 		return
 	}
-	p.vacateKept(g, func(s *slot) bool { return !s.worker.open() || s.worker.Info.Instance != s.grant.Placement.Instance })
+	p.vacateKept(g, func(s *slot) bool {
+		w, need := s.worker, g.step.Candidates[plan.CandidateOf(int(s.grant.Index-1))].Need
+		return !w.open() || w.Info.Instance != s.grant.Placement.Instance || w.barredFrom(need)
+	})
 	usable := p.usable()
 	g.feasible = pack(g.step.Step, g.places, usable, keptBy(g)) != nil
 	if !g.feasible && g.hasPlaces() && pack(g.step.Step, nil, usable, keptBy()) != nil {

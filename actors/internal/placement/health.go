@@ -111,8 +111,10 @@ func (p *Pool) learn(w *worker, st *step, release Release) {
 		w.health = health{damage: w.health.damage / 2}
 	case messages.Outcome_OUTCOME_FAILED, messages.Outcome_OUTCOME_TIMED_OUT:
 		g.on(w, func(r *trackRecord) { r.failed = true })
-		w.health.streak++
-		p.apportion(w, st)
+		if !release.Barred {
+			w.health.streak++
+			p.apportion(w, st)
+		}
 	}
 }
 

@@ -26,6 +26,7 @@ type Settings struct {
 // Update is what one workflow has to say. Its parts apply in the order of the fields.
 type Update struct {
 	Workflow int64
+	Bars     []StepBars
 	Releases []Release
 	// Withdrawn lists steps whose jobs no longer wait.
 	Withdrawn []int
@@ -33,7 +34,7 @@ type Update struct {
 }
 
 // Empty reports whether there is nothing to say.
-func (u *Update) Empty() bool { return len(u.Releases)+len(u.Withdrawn)+len(u.Offers) == 0 }
+func (u *Update) Empty() bool { return len(u.Bars)+len(u.Releases)+len(u.Withdrawn)+len(u.Offers) == 0 }
 
 // Offer is jobs of one step that have become ready. For a gang it is all members that do not run.
 type Offer struct {
@@ -44,6 +45,8 @@ type Offer struct {
 	Index int64
 	Avoid string
 	Alone bool
+	// Bars are those of that job alone.
+	Bars []*wire.BarRecord
 	// Unstarted is the attempt that the job was given and never began, if this update releases one.
 	Unstarted uint64
 	// since dates it, for first-come sharing.
@@ -55,6 +58,8 @@ type Release struct {
 	Attempt uint64
 	Outcome messages.Outcome
 	Ran     time.Duration
+	// Barred says that the failure has barred the worker from the step, and is to cost it no health as well.
+	Barred bool
 	// Keep has the place kept for the same member of a gang, until the gang starts, lets go or is withdrawn.
 	Keep bool
 }
@@ -105,6 +110,7 @@ type Pool struct {
 	attempts map[uint64]booking
 	programs map[string]*program
 	ahead    aheadState
+	routing  routing
 	// gangs holds those that wait for places, the oldest first.
 	gangs []*gang
 	// visited is where in the roster the last tick ended.
@@ -139,6 +145,7 @@ func New(settings Settings, random *rand.Rand, lastAttempt uint64) *Pool {
 		settings: settings, random: random, lastAttempt: lastAttempt,
 		workers: map[string]*worker{}, flows: map[int64]*flow{}, classes: map[classKey]*class{}, lanes: map[laneKey]*lane{},
 		slots: map[uint64]*slot{}, attempts: map[uint64]booking{}, programs: map[string]*program{},
+		routing: routing{bars: map[int64]map[int][]*wire.BarRecord{}},
 	}
 }
 
@@ -148,6 +155,9 @@ func (p *Pool) Apply(update Update) {
 		if b, known := p.attempts[offer.Unstarted]; known {
 			update.Offers[i].since = b.slot.since
 		}
+	}
+	for _, changed := range update.Bars {
+		p.setBars(update.Workflow, changed)
 	}
 	for _, release := range update.Releases {
 		p.release(release)
@@ -195,6 +205,7 @@ func (p *Pool) Tick(now time.Time) {
 		w := p.roster[p.visited]
 		if !w.lastTick.IsZero() {
 			w.health.recover(now.Sub(w.lastTick))
+			p.noteTimeAway(w, now.Sub(w.lastTick))
 		}
 		w.lastTick = now
 		p.watchSilence(now, w)

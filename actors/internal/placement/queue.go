@@ -36,7 +36,9 @@ func (f *flow) compare(other *flow) int {
 
 // step is a step that has jobs waiting or placed.
 type step struct {
+	// Step is as planned, or a copy with the bars that are in force.
 	*plan.Step
+	routing stepRouting
 	flow    *flow
 	program *program
 	slots   int
@@ -137,8 +139,18 @@ func (p *Pool) step(workflow int64, planned *plan.Step) *step {
 		if f.steps[planned.Number] = st; planned.IsGang() {
 			st.gang = &gang{step: st, places: make([]*slot, planned.Jobs)}
 		}
+		if bars := p.routing.bars[workflow][planned.Number]; len(bars) > 0 {
+			p.loadBars(st, bars)
+		}
 	}
-	st.Step = planned
+	if st.routing.planned != planned {
+		st.routing.planned = planned
+		st.routing.routes = nil
+		st.Step = planned
+		if st.routing.listed {
+			p.routing.version++
+		}
+	}
 	return st
 }
 
@@ -177,6 +189,12 @@ func (p *Pool) reweigh(f *flow, by int64) {
 func (p *Pool) enqueue(workflow int64, offer Offer) {
 	st := p.step(workflow, offer.Step)
 	e := &entry{Offer: offer, step: st, inStep: len(st.entries)}
+	if len(offer.Bars) > 0 {
+		p.listAsBarred(st)
+	}
+	if st.routing.listed {
+		e.Step = p.route(st, offer.Bars).step
+	}
 	st.entries = append(st.entries, e)
 	p.entries++
 	if p.arrive(e); st.saturated() {

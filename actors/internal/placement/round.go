@@ -29,6 +29,7 @@ func (p *Pool) Round(now time.Time) Round {
 		p.stir(p.resting[0])
 		p.resting = p.resting[1:]
 	}
+	p.followRoutes()
 	p.placeGangs(now, &round, true)
 	order := p.order(now)
 	idle := len(p.active) == 0 && slices.ContainsFunc(order, p.available)
@@ -183,6 +184,7 @@ func (p *Pool) grant(w *worker, st *step, offer Offer, candidate int) Grant {
 	p.lastAttempt++
 	place := &wire.Placement{
 		Instance: w.Info.Instance, Resources: w.used.on(w.Info, st.Candidates[candidate].Need.Resources), Slot: p.lastAttempt, Alone: offer.Alone,
+		LastResort: p.route(st, offer.Bars).lastResort(w),
 	}
 	if st.Spec.Exclusive {
 		place.LeaseNanos = int64(p.settings.Lease)

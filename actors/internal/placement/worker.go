@@ -37,6 +37,8 @@ type worker struct {
 	freed    uint64
 	health   health
 	lastTick time.Time
+	// away is how long it has been offline or draining, up to about awayGrace.
+	away time.Duration
 	// held is the class for which its capacity is being held.
 	held *class
 
@@ -144,7 +146,7 @@ func (w *worker) fit(candidates []plan.Candidate, taken *Usage) int {
 }
 
 func (w *worker) suits(need plan.Need, taken *Usage) bool {
-	return w.Info != nil && taken.hasRoom(w.Info, need.Resources) && w.able(need) && w.labelled(need)
+	return w.Info != nil && taken.hasRoom(w.Info, need.Resources) && w.able(need) && w.labelled(need) && !w.barredFrom(need)
 }
 
 // couldRun reports whether one of the candidates would fit if the worker were empty.
@@ -192,6 +194,12 @@ func (p *Pool) setPresence(w *worker, presence Presence) {
 	if w.open() != presence.open() || w.Info != presence.Info {
 		p.doubtGangs()
 	}
+	if w.present() != presence.present() || w.Info != presence.Info {
+		p.routing.version++
+	}
+	if presence.present() {
+		w.away = 0
+	}
 	if w.Presence, w.gone = presence, false; w.open() {
 		p.open++
 	}
@@ -206,6 +214,7 @@ func (p *Pool) RemoveWorker(name string) {
 	if w := p.workers[name]; w != nil {
 		p.setPresence(w, Presence{Info: w.Info})
 		w.gone = true
+		p.routing.version++
 		p.dropIfGone(w)
 	}
 }

@@ -36,6 +36,8 @@ type Need struct {
 	Where     []Label
 	// Function is empty for a command.
 	Function string
+	// Barred is nil in a plan. Placement sets it in its own copy, to keep a job from the workers that could not start it.
+	Barred func(*messages.WorkerInfo) bool
 }
 
 // Label is a key and its value.

@@ -139,7 +139,7 @@ func (w *Workflow) disband(s *step, move Move) {
 	for i, j := range members {
 		state := move.Verdict
 		if state == failed && i == culprit {
-			j.record.Error = Clip(move.Failure)
+			j.record.Error = Clip(move.Failure + s.triedForGang(j))
 			s.record.Reason = j.record.Error
 			s.noteFailure(j.record.Error, j.id.Index)
 		} else if state == failed {

@@ -187,6 +187,7 @@ func (w *Workflow) end(now time.Time, result *wire.Result, keep bool) *Attempt {
 	j.attempt, j.record.Placement = nil, nil
 
 	release, state := placement.Release{Attempt: attempt.ID, Keep: keep && s.offered}, waiting
+	release.Barred = w.updateBars(s, j, attempt, result)
 	switch {
 	case unstarted != 0:
 		j.record.Attempts = j.record.Attempts[:len(j.record.Attempts)-1]
@@ -198,13 +199,23 @@ func (w *Workflow) end(now time.Time, result *wire.Result, keep bool) *Attempt {
 		release.Outcome, release.Ran = result.Outcome, time.Duration(result.RunningNanos)
 		noteResult(j.last(), result, now)
 		state = judge(j.record, s.Spec.Retries, result)
+		if attempt.obstructed(result) {
+			// The job may be excused, but to placement the worker has failed at it.
+			release.Outcome = messages.Outcome_OUTCOME_FAILED
+		}
 	}
 	w.change.Queue.Releases = append(w.change.Queue.Releases, release)
 	if state == waiting && s.record.Rest != 0 {
 		state = s.record.Rest
 	}
 	w.move(s, running, state, 1)
-	w.settle(s, j, state, result, unstarted)
+	cause := cmp.Or(result.Cause, j.record.Error)
+	if state == failed && attempt.obstructed(result) {
+		tried := s.tried(j)
+		j.record.Error = Clip(j.record.Error + tried)
+		cause += tried
+	}
+	w.settle(s, j, state, cause, unstarted)
 	return attempt
 }
 
@@ -233,8 +244,8 @@ func (w *Workflow) Ahead() []*Attempt {
 	return slices.DeleteFunc(w.Running(), func(a *Attempt) bool { return !w.attempts[a.ID].record.Placement.Ahead })
 }
 
-// settle takes the id of the attempt as unstarted if it never began.
-func (w *Workflow) settle(s *step, j *job, state messages.State, result *wire.Result, unstarted uint64) {
+// settle takes the id of the attempt as unstarted if it never began, and counts a failure under cause.
+func (w *Workflow) settle(s *step, j *job, state messages.State, cause string, unstarted uint64) {
 	if state == waiting {
 		j.record.State = waiting
 		w.touchJob(j)
@@ -245,7 +256,7 @@ func (w *Workflow) settle(s *step, j *job, state messages.State, result *wire.Re
 	}
 	w.close(j, state)
 	if state == failed {
-		s.noteFailure(Clip(cmp.Or(result.Cause, j.record.Error)), j.id.Index)
+		s.noteFailure(Clip(cause), j.id.Index)
 		if counts := s.record.Counts; s.TooManyFailed(counts.Failed, counts.Total()) && s.record.Rest == 0 && counts.Waiting > 0 {
 			s.record.Reason = "it reached max_fails, so the jobs that waited were skipped"
 			w.stop(s, skipped)
@@ -257,12 +268,13 @@ func (w *Workflow) settle(s *step, j *job, state messages.State, result *wire.Re
 func (w *Workflow) offerAgain(s *step, j *job, unstarted uint64) {
 	w.change.Queue.Offers = append(w.change.Queue.Offers, placement.Offer{
 		Step: s.Step, Round: s.record.Round, Count: 1, Index: j.id.Index,
-		Avoid: failedOn(j.record), Alone: j.record.Losses >= aloneAfter, Unstarted: unstarted,
+		Avoid: failedOn(j.record), Alone: j.record.Losses >= aloneAfter, Bars: j.record.Bars, Unstarted: unstarted,
 	})
 }
 
 func (w *Workflow) close(j *job, state messages.State) {
 	j.record.State, j.record.Round = state, w.steps[j.id.Step].record.Round
+	j.record.Bars = nil
 	delete(w.open, j.id)
 	w.touchJob(j)
 }

@@ -14,7 +14,7 @@ import (
 )
 
 // Retry makes the failed, cancelled and skipped jobs wait again, and says how many. It rewrites no
-// job's record: a step's new round is enough to revive them. The workflow is running or has ended,
+// finished job's record: a step's new round is enough to revive them. The workflow is running or has ended,
 // but is not in between.
 func (w *Workflow) Retry(now time.Time, needs *messages.Needs) (int64, error) {
 	if w.status.State == succeeded {
@@ -31,7 +31,9 @@ func (w *Workflow) Retry(now time.Time, needs *messages.Needs) (int64, error) {
 	}
 	before := w.status.Counts.Waiting
 	for i := range w.steps {
-		if s := &w.steps[i]; s.record.Rest != 0 || s.record.Counts.Failed+s.record.Counts.Cancelled > 0 || changed[i] {
+		s := &w.steps[i]
+		unbarred := w.liftBars(s)
+		if s.record.Rest != 0 || s.record.Counts.Failed+s.record.Counts.Cancelled > 0 || changed[i] || unbarred {
 			w.revive(s)
 		}
 	}

@@ -27,7 +27,9 @@ type step struct {
 	offered bool
 	// granted holds the places of a gang that has yet to start on them.
 	granted []placement.Grant
-	dirty   bool
+	// bars are the workers that could not start its jobs. The list is replaced, never changed.
+	bars  []*wire.BarRecord
+	dirty bool
 }
 
 type indexRun struct{ first, last int64 }

@@ -59,6 +59,8 @@ type Change struct {
 	Writes records.Writes
 	// Queue is for the Prorater, which may be told before the writes are committed.
 	Queue placement.Update
+	// Bars are for the log.
+	Bars []Bar
 	// The rest must wait for the commit. Status is nil if nothing was changed.
 	Status  *messages.WorkflowStatus
 	Started []*Attempt
@@ -93,6 +95,9 @@ func Load(view records.View, id int64) (*Workflow, error) {
 	w := blank(p, status)
 	for i := range w.steps {
 		if w.steps[i].record, err = records.StepRecordOf(view, id, p.Steps[i]); err != nil {
+			return nil, err
+		}
+		if err := w.loadBars(view, &w.steps[i]); err != nil {
 			return nil, err
 		}
 	}

@@ -63,6 +63,9 @@ func (c *Command) addArgument(w word) {
 	c.words = append(c.words, w)
 }
 
+// ProgramVaries reports whether jobs may differ in the program that they start.
+func (c *Command) ProgramVaries() bool { return len(c.words[0].holes) > 0 }
+
 // Expand gives the argument list of one job, which the caller owns. There must be one value for each
 // column. The index is what {#} stands for. A list that is over [messages.MaxCommand], with a byte for
 // the end of each argument, is cut short somewhere past that.
