@@ -31,6 +31,10 @@ type network struct {
 
 func newNetwork(t *testing.T) *network {
 	t.Parallel()
+	return networkOf(t)
+}
+
+func networkOf(t *testing.T) *network {
 	return &network{t, map[string]string{}, map[string]*Store{}, map[string]*raft.InmemTransport{}, patience}
 }
 
@@ -82,6 +86,16 @@ func (n *network) three() leader {
 	return l
 }
 
+// successor waits for one of the first leader's followers to lead.
+func (n *network) successor() leader {
+	select {
+	case term := <-n.stores["b"].Terms():
+		return leader{n.stores["b"], term}
+	case term := <-n.stores["c"].Terms():
+		return leader{n.stores["c"], term}
+	}
+}
+
 func (n *network) awaitContents(address string, want map[string]string) {
 	require.Eventually(n.t, func() bool { return maps.Equal(want, contents(n.t, n.stores[address])) }, patience, poll)
 }
@@ -95,13 +109,7 @@ func TestALeaderThatIsCutOffIsReplacedAndFenced(t *testing.T) {
 	n.cutOff("a")
 	require.ErrorIs(t, old.commit(put("lost", "1")), ErrNotLeader)
 	<-old.term.Context.Done()
-	var next leader
-	select {
-	case term := <-n.stores["b"].Terms():
-		next = leader{n.stores["b"], term}
-	case term := <-n.stores["c"].Terms():
-		next = leader{n.stores["c"], term}
-	}
+	next := n.successor()
 	require.Equal(t, map[string]string{"kept": "1"}, contents(t, next))
 	require.ErrorIs(t, leader{next.Store, old.term}.commit(put("stale", "1")), ErrNotLeader)
 	require.NoError(t, next.commit(put("new", "1")))
