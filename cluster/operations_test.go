@@ -132,7 +132,11 @@ func TestMetricsCountTheWorkInAFixedNumberOfSeries(t *testing.T) {
 	}
 	assert.Equal(t, strings.Count(idle, "\n"), strings.Count(busy, "\n"))
 	for line := range strings.Lines(busy) {
-		assert.Regexp(t, `^(# \w+ )?muster_`, line)
+		assert.Regexp(t, `^(# \w+ )?(muster|go|process)_`, line)
+	}
+	for _, name := range []string{"go_goroutines", "go_memstats_heap_inuse_bytes", "process_cpu_seconds_total", "process_open_fds"} {
+		assert.Contains(t, busy, "\n"+name+" ")
+		assert.Contains(t, busy, "\nmuster_"+name+" ")
 	}
 }
 

@@ -67,10 +67,12 @@ func (e *Endpoint) Address() string { return e.listener.Addr().String() }
 // Serve starts answering.
 func (e *Endpoint) Serve(source Source, logger hclog.Logger) {
 	registry := prometheus.NewRegistry()
-	prometheus.WrapRegistererWithPrefix(prefix, registry).MustRegister(
-		collector{source.Read}, e.commits,
-		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
-	)
+	prefixed := prometheus.WrapRegistererWithPrefix(prefix, registry)
+	prefixed.MustRegister(collector{source.Read}, e.commits)
+	// Ready-made dashboards look for the standard names, and those made for the first release for the prefixed ones.
+	for _, names := range []prometheus.Registerer{registry, prefixed} {
+		names.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	}
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes}))
 	mux.Handle("GET /healthz", check(source.Healthy))
