@@ -8,9 +8,11 @@ import (
 )
 
 const (
-	// Connections leave one keptShare-th of the descriptors to files, up to mostKept.
-	keptShare = 4
-	mostKept  = 256
+	// Connections leave one keptShare-th of the descriptors to files, within these bounds. It is half of what a node's
+	// own worker leaves, so that a busy one does not keep the callers out.
+	keptShare  = 8
+	fewestKept = 16
+	mostKept   = 256
 )
 
 // Short reports whether err came of a lack of descriptors, in the process or in the system. That passes.
@@ -19,7 +21,7 @@ func Short(err error) bool { return errors.Is(err, syscall.EMFILE) || errors.Is(
 // Kept is how many descriptors are kept for files.
 func Kept() int { return keptOf(limit()) }
 
-func keptOf(limit int) int { return min(limit/keptShare, mostKept) }
+func keptOf(limit int) int { return min(max(limit/keptShare, fewestKept), mostKept) }
 
 // Encroaches reports whether a new connection has taken one of the descriptors that are kept for files. A system gives
 // out the lowest number that is free, so the kept ones are simply the highest.

@@ -29,6 +29,12 @@ func (p *port) track(conn net.Conn) (*socket, error) {
 	return s, nil
 }
 
+func (p *port) connections() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.sockets)
+}
+
 func (s *socket) Close() error {
 	s.port.mu.Lock()
 	delete(s.port.sockets, s)
@@ -66,10 +72,11 @@ func (l trackingListener) Accept() (net.Conn, error) {
 }
 
 // acceptWithinShare turns away the callers that would leave the state and the logs no descriptor to open a file with.
+// A few are always let in, so that the server can be steered even if something else has taken the descriptors.
 func (l trackingListener) acceptWithinShare() (net.Conn, error) {
 	for warned := false; ; warned = true {
 		conn, err := l.Listener.Accept()
-		if err != nil || !descriptors.Encroaches(conn) {
+		if err != nil || !descriptors.Encroaches(conn) || l.port.connections() < descriptors.Kept()/2 {
 			return conn, err
 		}
 		_ = conn.Close()
