@@ -46,6 +46,9 @@ func (r Reader) Read(ctx context.Context, try Try, request *messages.ReadLogRequ
 	for {
 		before, inGap := c.next, c.next < c.gapEnd
 		err := c.advance(ctx)
+		if current != nil && c.next > before {
+			current.start = time.Now()
+		}
 		switch {
 		case c.receiveErr != nil:
 			return c.receiveErr
@@ -58,9 +61,6 @@ func (r Reader) Read(ctx context.Context, try Try, request *messages.ReadLogRequ
 		servers := unreached(err)
 		if current != nil {
 			r.Outages.endAllBut(current.servers, servers)
-		}
-		if c.next > before || len(servers) == 0 {
-			current = nil
 		}
 		if len(servers) > 0 {
 			if current == nil {
@@ -75,6 +75,7 @@ func (r Reader) Read(ctx context.Context, try Try, request *messages.ReadLogRequ
 			}
 		}
 
+		current = nil
 		lost.add(err)
 		if !inGap {
 			return lost.err()
