@@ -6,12 +6,17 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
+	"time"
 
+	"github.com/muster/muster/cluster"
 	"github.com/muster/muster/messages"
 )
 
 // logWindow is about how far behind the end of a log a reader may be before it skips ahead, in bytes.
 const logWindow = 128 << 10
+
+// downloadPatience is how long a download waits for a server that holds a part of it. A browser waits for longer.
+const downloadPatience = 30 * time.Second
 
 // errEnough ends a stream early.
 var errEnough = errors.New("enough")
@@ -23,12 +28,22 @@ type logTail struct {
 	Pieces []logPiece `json:"pieces"`
 	// Trouble says that a part is missing.
 	Trouble string `json:"trouble"`
+	// Again says that the part may yet come, as its server is down, so the page should read the log anew.
+	Again bool `json:"again"`
 }
 
 type logPiece struct {
 	Stderr bool `json:"stderr"`
 	// Data is left for the page to decode, as a character may be split between two replies.
 	Data []byte `json:"data"`
+}
+
+func (t *logTail) add(stderr bool, data []byte) {
+	if last := len(t.Pieces) - 1; last < 0 || t.Pieces[last].Stderr != stderr {
+		t.Pieces = append(t.Pieces, logPiece{Stderr: stderr, Data: []byte{}})
+	}
+	last := &t.Pieces[len(t.Pieces)-1]
+	last.Data = append(last.Data, data...)
 }
 
 func (c call) logRequest(offset, size int64) *messages.ReadLogRequest {
@@ -43,18 +58,20 @@ func tailLog(ctx context.Context, c call) (*logTail, error) {
 	}
 	tail := &logTail{From: from, Next: from, Pieces: []logPiece{}}
 	err = messages.Stream(ctx, c, c.logRequest(from, c.number("size")), func(piece *messages.ReadLogResponse) error {
-		if last := len(tail.Pieces) - 1; last < 0 || tail.Pieces[last].Stderr != piece.Stderr {
-			tail.Pieces = append(tail.Pieces, logPiece{Stderr: piece.Stderr, Data: []byte{}})
+		if missing := piece.NextOffset - int64(len(piece.Data)) - tail.Next; missing > 0 {
+			// The page shows Trouble only until its next request, and this for as long as it shows the hole.
+			tail.add(true, fmt.Appendf(nil, "\n[muster: %d bytes cannot be read here]\n", missing))
 		}
-		last := &tail.Pieces[len(tail.Pieces)-1]
-		last.Data, tail.Next = append(last.Data, piece.Data...), piece.NextOffset
+		tail.add(piece.Stderr, piece.Data)
+		tail.Next = piece.NextOffset
 		if tail.Next-from > 2*logWindow {
 			return errEnough
 		}
 		return nil
 	})
-	if messages.CodeOf(err) == messages.Refusal_CODE_DATA_LOSS {
+	if refusal, _ := errors.AsType[*messages.Refusal](err); refusal.GetCode() == messages.Refusal_CODE_DATA_LOSS {
 		tail.Trouble = explain(err)
+		tail.Again = len(refusal.GetUnreached()) > 0
 	} else if err != nil && !errors.Is(err, errEnough) {
 		return nil, err
 	}
@@ -92,7 +109,8 @@ func (a *api) downloadLog(w http.ResponseWriter, r *http.Request) {
 		request := c.logRequest(0, c.number("size"))
 		w.Header().Set("Content-Type", "application/octet-stream")
 		w.Header().Set("Content-Disposition", fmt.Sprintf(`attachment; filename="workflow-%d-attempt-%d.log"`, c.id, request.Attempt))
-		return messages.Stream(r.Context(), c, request, func(piece *messages.ReadLogResponse) error {
+		logs := &cluster.LogReader{Patience: downloadPatience}
+		return logs.Read(r.Context(), c, request, func(piece *messages.ReadLogResponse) error {
 			started = true
 			_, err := w.Write(piece.Data)
 			return err

@@ -20,7 +20,7 @@
  * @typedef {{key: string, step: string, index: number, state: string, error: string, item: string, tries: number,
  *   params?: {name: string, value: string}[], attempts: Attempt[]}} Job
  * @typedef {{jobs: Job[], next: string}} JobPage
- * @typedef {{from: number, next: number, pieces: {stderr: boolean, data: string}[], trouble: string}} LogTail
+ * @typedef {{from: number, next: number, pieces: {stderr: boolean, data: string}[], trouble: string, again: boolean}} LogTail
  *
  * @typedef {{svg: string, since?: string, crowded: boolean}} Drawing
  *

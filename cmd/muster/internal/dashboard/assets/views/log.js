@@ -61,6 +61,8 @@ export async function followLog(path, attempt) {
   const reader = latest = latest.attempt === attempt.id ? latest : new Reader(attempt.id);
   /** @type {import('../types.js').LogTail} */
   const tail = await ask(`${path}/log`, {attempt: attempt.id, offset: reader.offset, size: attempt.logBytes});
+  // What is missing for now lies behind this reader, so the next refresh starts with a new one.
+  if (tail.again) latest = new Reader('');
   const shortened = reader.shortened || tail.from > reader.offset;
   const notes = [
     tail.trouble,
