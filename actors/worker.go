@@ -111,6 +111,7 @@ type worker struct {
 	beatTimer, dialTimer, giveUp    timer
 
 	tasks
+	rationing
 }
 
 func (w *worker) Receive(ctx actor.Context) {
@@ -240,7 +241,7 @@ func (w *worker) sendHeartbeat(ctx actor.Context, probed bool) {
 	now, frame := w.Clock.Now(), w.frame()
 	heartbeat := &wire.Heartbeat{
 		SentNanos: int64(now.Sub(w.born)), Free: w.used.Free(w.Info), Quality: w.Executor.Quality(),
-		Accepting: !w.leaving, Held: w.held(now), Seen: w.seen, Probed: probed,
+		Accepting: !w.leaving && !w.full, Held: w.held(now), Seen: w.seen, Probed: probed,
 	}
 	if w.confirmed = w.seen; w.welcomed {
 		frame.Body = &wire.WorkerFrame_Heartbeat{Heartbeat: heartbeat}
@@ -264,6 +265,7 @@ func (w *worker) planBeat(ctx actor.Context) {
 // find the next. It counts beats, not time, so the worker's own pause is not held against the leader.
 func (w *worker) beat(ctx actor.Context) {
 	w.planBeat(ctx)
+	w.followRation(ctx)
 	if w.peer == nil {
 		return
 	}

@@ -188,7 +188,7 @@ func (w *worker) startWaiting(ctx actor.Context) {
 	now := w.Clock.Now()
 	w.waiting = slices.DeleteFunc(w.waiting, func(t *task) bool {
 		ahead := !t.startBy.IsZero()
-		if ahead && !now.Before(t.startBy) {
+		if ahead && !now.Before(t.startBy) || w.overRation(t) {
 			w.abort(t, 0, "")
 		}
 		if t.result != nil {
@@ -291,6 +291,7 @@ func (w *worker) readInbox(ctx actor.Context) {
 			w.verdicts, w.urgent = append(w.verdicts, message), true
 		}
 	}
+	w.followRation(ctx)
 	w.startWaiting(ctx)
 	w.reportSoon(ctx)
 	w.leaveIfDone(ctx)

@@ -143,9 +143,13 @@ func (n *Node) configureEventually(settings *messages.Settings) {
 
 // run shuts the node down when it is closed, or cannot go on.
 func (n *Node) run() {
-	var workerDone <-chan struct{}
+	var workerDone, workerStuck <-chan struct{}
 	if n.worker != nil {
 		workerDone = n.worker.actor.Done()
+		// A server has other uses, and other workers, when its own can start nothing.
+		if n.Addr() == "" {
+			workerStuck = n.worker.executor.Stuck().Done()
+		}
 	}
 	select {
 	case <-n.life.Done():
@@ -153,6 +157,8 @@ func (n *Node) run() {
 		n.end(n.worker.actor.Err())
 	case err := <-n.server.Lost():
 		n.end(err)
+	case <-workerStuck:
+		n.end(context.Cause(n.worker.executor.Stuck()))
 	case <-n.server.Removed():
 		n.end(errors.New("this server was removed from its cluster; to come back, join with an empty directory"))
 	}
@@ -197,8 +203,9 @@ func (n *Node) Close() error {
 // Done closes once the node has shut down, by Close or by itself.
 func (n *Node) Done() <-chan struct{} { return n.done }
 
-// Err says why the node ended by itself: it was removed from its cluster, its directory was deleted, or its worker or
-// settings were refused. It is nil while the node runs, and after Close.
+// Err says why the node ended by itself: it was removed from its cluster, its directory was deleted, its worker or
+// settings were refused, or it is private and its machine cannot start even one command. It is nil while the node runs,
+// and after Close.
 func (n *Node) Err() error {
 	if cause := context.Cause(n.life); !errors.Is(cause, ErrClosed) {
 		return cause

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -21,7 +22,8 @@ import (
 func Main() { process.Main() }
 
 // Work runs a worker until the context ends; it then stops its jobs, hands them back at no charge to them, and returns
-// nil. It keeps trying while no leader can be reached, and fails only if the configuration or the worker is refused.
+// nil. It keeps trying while no leader can be reached, and fails only if the configuration or the worker is refused,
+// or if the machine is too short of descriptors, processes or memory ever to start a command.
 func Work(ctx context.Context, config WorkerConfig) error {
 	dialer, book, err := wayIn(ctx, config.Token, credentials.Worker, config.Servers)
 	if err != nil {
@@ -37,14 +39,16 @@ func Work(ctx context.Context, config WorkerConfig) error {
 		return err
 	}
 	w.start(link.Route{Dialer: dialer, Book: book})
+	stuck := w.executor.Stuck()
 	select {
 	case <-w.actor.Done():
+	case <-stuck.Done():
 	case <-ctx.Done():
 	}
 	if err := w.close(); err != nil {
 		return err
 	}
-	return w.actor.Err()
+	return cmp.Or(w.actor.Err(), context.Cause(stuck))
 }
 
 // worker is a Worker actor and what it runs on.
@@ -74,7 +78,10 @@ func newWorker(ctx context.Context, rt actors.Runtime, config WorkerConfig, dire
 	}
 	info.Functions, info.Detectors = library.Names()
 	w := &worker{rt: rt, info: info}
-	abilities := executor.Config{Commands: config.Commands, Metered: direct == nil, OpenLog: direct, Library: library}
+	abilities := executor.Config{
+		Commands: config.Commands, Metered: direct == nil, OpenLog: direct, Library: library,
+		Slots: int(info.Slots), Alone: direct != nil, Logger: rt.Logger,
+	}
 	if direct == nil {
 		if w.spool, err = link.NewSpool(config.Spool, rt.Logger); err != nil {
 			return nil, err
@@ -84,6 +91,7 @@ func newWorker(ctx context.Context, rt actors.Runtime, config WorkerConfig, dire
 	if w.executor, err = executor.New(abilities); err != nil {
 		return nil, errors.Join(err, w.close())
 	}
+	info.Slots = int32(w.executor.Slots())
 	return w, nil
 }
 

@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -36,7 +37,7 @@ var obstacles = map[process.Obstacle]wire.Result_Obstacle{
 	process.BadMachine:   wire.Result_OBSTACLE_OTHER,
 }
 
-func startCommand(runner *process.Runner, a *wire.Assignment, stdin []byte, lease time.Time, log Log, report func(proto.Message)) *command {
+func (e *Executor) startCommand(a *wire.Assignment, stdin []byte, lease time.Time, log Log, report func(proto.Message)) *command {
 	c := &command{assignment: a}
 	c.output = output{log: log, capture: a.GetCapture(), fail: c.stop}
 	spec := process.Spec{
@@ -46,7 +47,17 @@ func startCommand(runner *process.Runner, a *wire.Assignment, stdin []byte, leas
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.process = runner.Start(spec, func(exit process.Exit) { report(c.result(exit)) })
+	e.throttle.begin()
+	c.process = e.runner.Start(spec, func(exit process.Exit) {
+		shortage, short := errors.AsType[*process.Shortage](exit.Err)
+		// The worker reads its slots when it hears of the result, so they change first.
+		e.throttle.end(shortage)
+		if short {
+			report(c.handBack())
+		} else {
+			report(c.result(exit))
+		}
+	})
 	return c
 }
 
@@ -67,6 +78,12 @@ func (c *command) Renew(lease time.Time) { c.process.Renew(lease) }
 
 func (*command) Saved(uint64)       {}
 func (*command) Deliver(*wire.Mail) {}
+
+// handBack is the result of a command that the machine was too short to start. It does not count as an attempt.
+func (c *command) handBack() *wire.Result {
+	c.output.log.Close()
+	return &wire.Result{Attempt: c.assignment.GetAttempt(), Outcome: messages.Outcome_OUTCOME_HANDED_BACK, Unstarted: true}
+}
 
 func (c *command) result(exit process.Exit) *wire.Result {
 	c.mu.Lock()

@@ -9,9 +9,11 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
+	"github.com/hashicorp/go-hclog"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/actors"
@@ -41,14 +43,22 @@ type Config struct {
 	Metered bool
 	OpenLog func(*wire.Assignment) Log
 	Library actors.Library
+	// Slots is the most jobs that run at once, if the machine is short of nothing.
+	Slots int
+	// Alone says that no other worker could take the jobs, as on a private node.
+	Alone bool
+	// Logger is told of shortages.
+	Logger hclog.Logger
 }
 
 // Executor implements [actors.Executor].
 type Executor struct {
-	config Config
-	runner *process.Runner // nil unless it runs commands
-	meter  *machine.Meter  // nil unless metered
-	crew   crew.Crew
+	config   Config
+	runner   *process.Runner // nil unless it runs commands
+	meter    *machine.Meter  // nil unless metered
+	throttle *throttle       // nil unless it runs commands
+	watching sync.WaitGroup
+	crew     crew.Crew
 	// life is the context of detectors.
 	life context.Context
 	end  context.CancelFunc
@@ -63,6 +73,8 @@ func New(config Config) (*Executor, error) {
 		if e.runner, err = process.NewRunner(withoutTokens(os.Environ())); err != nil {
 			return nil, err
 		}
+		e.throttle = newThrottle(config, e.runner.Room())
+		e.watching.Go(func() { e.throttle.watch(e.life, e.runner.Room) })
 	}
 	if config.Metered {
 		e.meter = machine.NewMeter(meterInterval)
@@ -82,6 +94,7 @@ func (e *Executor) Close() error {
 	if e.end(); e.meter != nil {
 		e.meter.Close()
 	}
+	e.watching.Wait()
 	if e.runner != nil {
 		return e.runner.Close()
 	}
@@ -102,7 +115,23 @@ func (e *Executor) Start(assignment *wire.Assignment, lease time.Time, report fu
 	if err != nil {
 		return failAtOnce(report, true, "the command's input cannot be read: %v", err)
 	}
-	return startCommand(e.runner, assignment, stdin, lease, e.config.OpenLog(assignment), report)
+	return e.startCommand(assignment, stdin, lease, e.config.OpenLog(assignment), report)
+}
+
+// Slots is how many jobs can run at once for now. The Worker actor follows it.
+func (e *Executor) Slots() int {
+	if e.throttle == nil {
+		return e.config.Slots
+	}
+	return e.throttle.slots()
+}
+
+// Stuck ends, with the reason as its cause, when the machine has kept failing to start even one command.
+func (e *Executor) Stuck() context.Context {
+	if e.throttle == nil {
+		return context.Background()
+	}
+	return e.throttle.stuck
 }
 
 // ended is an attempt that has reported its result.

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hashicorp/go-hclog"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
@@ -49,7 +50,7 @@ type attempt struct {
 
 func start(t *testing.T, assignment *wire.Assignment, lease time.Time, logErr error) attempt {
 	a := attempt{log: &countingLog{written: make(chan struct{}), err: logErr}, result: make(chan *wire.Result, 1)}
-	e, err := New(Config{Commands: true, OpenLog: func(*wire.Assignment) Log { return a.log }})
+	e, err := New(Config{Commands: true, Slots: 1, Logger: hclog.NewNullLogger(), OpenLog: func(*wire.Assignment) Log { return a.log }})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, e.Close()) })
 	assignment.KillAfterNanos = int64(time.Minute)

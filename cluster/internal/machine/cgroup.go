@@ -14,7 +14,7 @@ const unified = ""
 // withinControlGroups lowers c to the tightest limits of the process's control groups and their ancestors. What cannot
 // be read is no limit.
 func withinControlGroups(c Capacity, root fs.FS) Capacity {
-	g := controlGroups{root: root, memberships: readText(root, "proc/self/cgroup"), mounts: readText(root, "proc/self/mountinfo")}
+	g := findControlGroups(root)
 	limitCPUs := func(quota, period string) {
 		if q, p := positive(quota), positive(period); q > 0 && p > 0 {
 			c.CPUs = min(c.CPUs, float64(q)/float64(p))
@@ -48,6 +48,10 @@ func withinControlGroups(c Capacity, root fs.FS) Capacity {
 type controlGroups struct {
 	root                fs.FS
 	memberships, mounts string
+}
+
+func findControlGroups(root fs.FS) controlGroups {
+	return controlGroups{root: root, memberships: readText(root, "proc/self/cgroup"), mounts: readText(root, "proc/self/mountinfo")}
 }
 
 // lineage returns the directory of the process's group for a controller, and those of its visible ancestors.

@@ -22,6 +22,8 @@ const (
 
 	requestFD = 3
 	reportFD  = 4
+	// hostStderrFD becomes the standard error once the helper is ready.
+	hostStderrFD = 5
 
 	// briskTime is how long after a command's start or end the helper expects the next event. Meanwhile it waits
 	// without involving Go's scheduler, and holds back small output so that a short command wakes the host only once.
@@ -71,6 +73,9 @@ func serveIfHelper() {
 
 func (h *helper) serve() error {
 	if err := h.prepare(); err != nil {
+		return err
+	}
+	if err := announceReady(); err != nil {
 		return err
 	}
 	for !h.finished() {

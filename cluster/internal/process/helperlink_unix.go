@@ -21,6 +21,9 @@ type helperLink struct {
 	request   []byte // kept between commands to save allocating it
 	group     int    // of the running command, if the helper has named it
 	idleSince time.Time
+	ready     bool
+	// bootWords is what it has written while it was not yet ready.
+	bootWords []byte
 }
 
 func startHelper(env []string) (*helperLink, error) {
@@ -55,8 +58,8 @@ func (h *helperLink) spawn() error {
 		Path:       program,
 		Args:       []string{helperName},
 		Env:        append(os.Environ(), helperVariable+"=1", "GOMAXPROCS=1"),
-		Stderr:     os.Stderr,
-		ExtraFiles: []*os.File{theirRequests, theirReports},
+		Stderr:     theirReports,
+		ExtraFiles: []*os.File{theirRequests, theirReports, os.Stderr},
 		// In a session of its own it is out of reach of the terminal, and of signals to the host's group.
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
@@ -70,6 +73,9 @@ func (h *helperLink) spawn() error {
 // begin asks for a command. If it fails, the command has not started.
 func (h *helperLink) begin(spec Spec, p *Process) error {
 	h.group = 0
+	if err := h.awaitReady(); err != nil {
+		return err
+	}
 	for piece := range slices.Chunk(spec.Stdin, chunkSize) {
 		h.request = appendFrame(h.request, frameStdin, piece)
 		if err := h.flush(); err != nil {
@@ -147,7 +153,11 @@ func (h *helperLink) bury() error {
 	// Until the helper is reaped its id, which is also its session's, cannot pass to a stranger.
 	killAbandoned(h.cmd.Process.Pid, h.group)
 	h.end()
-	return fmt.Errorf("the command's helper process died (%s)", h.cmd.ProcessState)
+	death := fmt.Errorf("the command's helper process died (%s)", h.cmd.ProcessState)
+	if !h.ready {
+		return explainBoot(death, h.bootWords)
+	}
+	return death
 }
 
 // closeFiles is for files with nothing to flush, where a failure to close loses nothing.

@@ -4,14 +4,19 @@ package process
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"sync"
 	"time"
 )
 
-// idleLife is how long a surplus helper waits for another command. It ends within twice that.
-const idleLife = 20 * time.Second
+const (
+	// idleLife is how long a surplus helper waits for another command. It ends within twice that.
+	idleLife = 20 * time.Second
+	// roomLife is how long one measure of the room for helpers is good for.
+	roomLife = 250 * time.Millisecond
+)
 
 // launcher runs each command on a helper from its pool.
 type launcher struct {
@@ -19,24 +24,45 @@ type launcher struct {
 	closing chan struct{}
 	trimmer sync.WaitGroup
 
-	mu     sync.Mutex
-	idle   []*helperLink // most recently used last
-	busy   map[*helperLink]struct{}
-	closed bool
+	// starting is held to start a helper, which takes a thread and more descriptors for a moment than it keeps. It
+	// guards the last measure, and comes before mu.
+	starting   sync.Mutex
+	bound      Shortage
+	measuredAt time.Time
+
+	mu sync.Mutex
+	// mostKept is the number of helpers beyond which one that has finished its command ends.
+	mostKept int
+	idle     []*helperLink // most recently used last
+	busy     map[*helperLink]struct{}
+	closed   bool
 }
 
 func newLauncher(env []string) (*launcher, error) {
+	l := &launcher{env: env, closing: make(chan struct{}), busy: map[*helperLink]struct{}{}}
 	// The first helper boots while the host does, instead of delaying the first command.
-	first, err := startHelper(env)
+	first, _, err := l.acquire()
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("this machine cannot start even one job: %w", explainRefusal(err, 0))
 	}
-	l := &launcher{env: env, closing: make(chan struct{}), idle: []*helperLink{first}, busy: map[*helperLink]struct{}{}}
+	l.release(first)
 	l.trimmer.Go(l.trimUntilClosed)
 	return l, nil
 }
 
 func (l *launcher) run(spec Spec, p *Process) Exit {
+	exit := l.runOnHelper(spec, p)
+	if exit.Err == nil {
+		return exit
+	}
+	exit.Err = explainRefusal(exit.Err, l.running())
+	if shortage, short := errors.AsType[*Shortage](exit.Err); short {
+		l.keepAtMost(shortage.Room)
+	}
+	return exit
+}
+
+func (l *launcher) runOnHelper(spec Spec, p *Process) Exit {
 	for {
 		h, fresh, err := l.acquire()
 		if err != nil {
@@ -58,7 +84,7 @@ func (l *launcher) run(spec Spec, p *Process) Exit {
 			l.forget(h)
 			exit = exitKilled
 			exit.Err = h.bury()
-		} else if !reusable || !l.release(h) {
+		} else if !reusable || shortageErrno(exit.Err) != 0 || !l.release(h) {
 			l.forget(h)
 			h.end()
 		}
@@ -66,25 +92,31 @@ func (l *launcher) run(spec Spec, p *Process) Exit {
 	}
 }
 
+// acquire gives an idle helper, or else a fresh one if there is room for it.
 func (l *launcher) acquire() (h *helperLink, fresh bool, err error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.closed {
-		return nil, false, errClosed
+	h, err = l.takeIdle()
+	if h != nil || err != nil {
+		return h, false, err
 	}
-	if last := len(l.idle) - 1; last >= 0 {
-		h = l.idle[last]
-		l.idle = slices.Delete(l.idle, last, last+1)
-		l.busy[h] = struct{}{}
-		return h, false, nil
+	l.starting.Lock()
+	defer l.starting.Unlock()
+	// A command may have ended during the wait.
+	h, err = l.takeIdle()
+	if h != nil || err != nil {
+		return h, false, err
 	}
-
-	l.mu.Unlock()
+	if time.Since(l.measuredAt) > roomLife {
+		l.remeasure()
+	}
+	if bound := l.bound; l.running() >= bound.Room {
+		return nil, false, &bound
+	}
 	h, err = startHelper(l.env)
-	l.mu.Lock()
 	if err != nil {
 		return nil, false, err
 	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	if l.closed {
 		h.end()
 		return nil, false, errClosed
@@ -93,11 +125,57 @@ func (l *launcher) acquire() (h *helperLink, fresh bool, err error) {
 	return h, true, nil
 }
 
-// release puts a helper back, unless the pool is closed.
-func (l *launcher) release(h *helperLink) bool {
+// takeIdle gives nil if no helper is idle.
+func (l *launcher) takeIdle() (*helperLink, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.closed {
+		return nil, errClosed
+	}
+	last := len(l.idle) - 1
+	if last < 0 {
+		return nil, nil
+	}
+	h := l.idle[last]
+	l.idle = slices.Delete(l.idle, last, last+1)
+	l.busy[h] = struct{}{}
+	return h, nil
+}
+
+func (l *launcher) running() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.busy)
+}
+
+func (l *launcher) measure() Shortage {
+	l.starting.Lock()
+	defer l.starting.Unlock()
+	l.remeasure()
+	return l.bound
+}
+
+// remeasure is called with starting held.
+func (l *launcher) remeasure() {
+	l.mu.Lock()
+	helpers := len(l.busy) + len(l.idle)
+	l.mu.Unlock()
+	l.bound = measureRoom(helpers)
+	l.measuredAt = time.Now()
+	l.keepAtMost(l.bound.Room)
+}
+
+func (l *launcher) keepAtMost(helpers int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.mostKept = max(helpers, 1)
+}
+
+// release puts a helper back, unless the pool is closed or has more than there is room for.
+func (l *launcher) release(h *helperLink) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed || len(l.busy)+len(l.idle) > l.mostKept {
 		return false
 	}
 	delete(l.busy, h)

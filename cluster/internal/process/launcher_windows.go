@@ -2,14 +2,17 @@ package process
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 	"unsafe"
 
@@ -23,6 +26,7 @@ func serveIfHelper() {}
 type launcher struct {
 	env     []string
 	closing chan struct{}
+	running atomic.Int32
 }
 
 func newLauncher(env []string) (*launcher, error) {
@@ -31,7 +35,24 @@ func newLauncher(env []string) (*launcher, error) {
 
 func (l *launcher) close() { close(l.closing) }
 
+// measure finds no limit, as Windows sets none that is known beforehand.
+func (l *launcher) measure() Shortage { return Shortage{Room: math.MaxInt32} }
+
 func (l *launcher) run(spec Spec, p *Process) Exit {
+	l.running.Add(1)
+	exit := l.runInJobObject(spec, p)
+	others := int(l.running.Add(-1))
+	switch errno, _ := errors.AsType[windows.Errno](exit.Err); errno {
+	case windows.ERROR_NOT_ENOUGH_MEMORY, windows.ERROR_OUTOFMEMORY, windows.ERROR_COMMITMENT_LIMIT, windows.ERROR_NO_SYSTEM_RESOURCES:
+		exit.Err = &Shortage{
+			Resource: Memory, Room: roomAfterRefusal(others),
+			Detail: "the system has none for another process; free some, or enlarge the paging file",
+		}
+	}
+	return exit
+}
+
+func (l *launcher) runInJobObject(spec Spec, p *Process) Exit {
 	if info, err := os.Stat(spec.Dir); err != nil || !info.IsDir() {
 		return cannotRun(obstructed{fmt.Errorf("working directory %q does not exist", spec.Dir), BadDirectory})
 	}

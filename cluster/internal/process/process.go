@@ -43,7 +43,7 @@ type Exit struct {
 	// Signal names the signal that ended the main process, as in "SIGKILL", or is empty. A command that was stopped
 	// before it could start reports the signal that it would have been sent.
 	Signal string
-	// Err says why the command could not start, or that its helper died.
+	// Err says why the command could not start, or that its helper died. It may be a [*Shortage].
 	Err error
 	// Obstacle is set if the command could not start, and might on another machine.
 	Obstacle Obstacle

@@ -85,6 +85,9 @@ func (r *Runner) run(spec Spec, p *Process) Exit {
 	return r.launcher.run(spec, p)
 }
 
+// Room measures how many commands the system's limits let run at once, and says which limit that is.
+func (r *Runner) Room() Shortage { return r.launcher.measure() }
+
 // Close kills what still runs and ends the helpers. It returns after every done has, so it waits for blocked writers
 // and must not be called from done. It may be called again.
 func (r *Runner) Close() error {

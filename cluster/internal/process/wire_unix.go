@@ -169,15 +169,19 @@ func appendExit(b []byte, e Exit) []byte {
 	b = binary.AppendVarint(b, int64(e.CPUTime))
 	b = appendBool(b, e.LeaseEnded)
 	b = binary.AppendVarint(b, int64(e.Obstacle))
+	b = binary.AppendVarint(b, int64(shortageErrno(e.Err)))
 	return appendStrings(b, e.Signal, message)
 }
 
 func (f *fields) exit() Exit {
 	e := Exit{Code: int(f.int()), PeakMemory: f.int(), CPUTime: time.Duration(f.int()), LeaseEnded: f.bool()}
 	e.Obstacle = Obstacle(f.int())
+	shortOf := unix.Errno(f.int())
 	texts := f.strings()
 	e.Signal = texts[0]
-	if texts[1] != "" {
+	if shortOf != 0 {
+		e.Err = shortOf
+	} else if texts[1] != "" {
 		e.Err = errors.New(texts[1])
 	}
 	return e

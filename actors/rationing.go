@@ -1,0 +1,51 @@
+package actors
+
+import (
+	"github.com/asynkron/protoactor-go/actor"
+	"google.golang.org/protobuf/proto"
+)
+
+// rationer is an [Executor] whose machine may be unable to start as many jobs as the worker has slots. It reports an
+// attempt that it could not start for that reason as unstarted, which costs the job nothing.
+type rationer interface {
+	// Slots is how many jobs it can run at once for now. It may be zero.
+	Slots() int
+}
+
+// rationing is what a worker has told the leader of its executor's shortage.
+type rationing struct {
+	// rationed says that the slots have changed, so the leader may have sent more than now fits.
+	rationed bool
+	// full says that not even one job can start. A worker always has a slot, so it stops accepting work instead.
+	full bool
+}
+
+// followRation tells the leader when the executor's slots have changed. They travel in a new hello, which a leader
+// of any release takes as the worker's new size.
+func (w *worker) followRation(ctx actor.Context) {
+	executor, rations := w.Executor.(rationer)
+	if !rations {
+		return
+	}
+	slots, wasFull := int32(executor.Slots()), w.full
+	w.full = slots == 0
+	slots = max(slots, 1)
+	switch {
+	case slots != w.Info.Slots:
+		// The leader may still be reading the one that was sent.
+		w.Info = proto.CloneOf(w.Info)
+		w.Info.Slots = slots
+		w.rationed = true
+		if w.peer != nil {
+			w.sayHello(ctx)
+		}
+	case w.full != wasFull:
+		w.sendHeartbeat(ctx, false)
+	}
+}
+
+// overRation reports whether a waiting task should go back to the leader, where another worker may take it.
+func (w *worker) overRation(t *task) bool {
+	// What was sent ahead waits for a slot on purpose, and goes back by itself.
+	return w.full || w.rationed && t.startBy.IsZero() && len(w.busy) >= int(w.Info.Slots)
+}
