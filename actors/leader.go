@@ -24,6 +24,9 @@ type LeaderConfig struct {
 	// Private says that the node's own worker is the only one there can be. Others are taken to be
 	// gone without waiting for them, and no quality is too low.
 	Private bool
+	// GaveUp, if set, is told when panics of no known cause have ended the leader's work for this term.
+	// It must not block.
+	GaveUp func(error)
 }
 
 // Leader is a LifecycleManager, for one term, as seen from outside the actors.

@@ -13,6 +13,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/muster/muster/actors/internal/blame"
 	"github.com/muster/muster/actors/internal/placement"
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/progress"
@@ -37,6 +38,8 @@ type tree struct {
 	listeners                  *listeners
 	tally                      *tally
 	manager, journal, prorater *actor.PID
+	// trial is nil unless the leader is looking for the cause of a panic.
+	trial *blame.Trial
 }
 
 // mustRead panics if the store cannot be read, which is for the supervisor to deal with.
@@ -114,10 +117,16 @@ func (m *lifecycleManager) build(ctx actor.Context, view View) error {
 	first := &change{}
 	first.writes.Put(records.Cluster(), cluster)
 	live := m.loadWorkflows(view, &first.writes)
+	ids := make([]int64, len(live))
+	for i, w := range live {
+		ids[i] = w.ID()
+	}
+	t.trial = m.panics.Begin(t.Clock.Now(), ids)
 
 	pool := placement.New(t.settings.placement, rand.New(rand.NewPCG(t.Seed, cluster.Incarnation)), cluster.Incarnation<<incarnationShift)
 	running := make([][]*progress.Attempt, len(live))
 	for i, w := range live {
+		m.building = blame.Culprit{Workflow: w.ID()}
 		running[i] = w.Running()
 		for _, a := range running[i] {
 			pool.Adopt(a.Step, placement.Grant{
@@ -127,10 +136,13 @@ func (m *lifecycleManager) build(ctx actor.Context, view View) error {
 	}
 	// The Prorater may be asked about the pool before any Slave has started.
 	for _, record := range workers {
+		m.building = blame.Culprit{Worker: record.Info.GetName()}
+		m.disown(record)
 		if record.Info.Slots > 0 && !t.Private {
 			pool.SetWorker(newSlave(t, record).presence())
 		}
 	}
+	m.building = blame.Culprit{}
 	t.journal = spawnChild(ctx, t, "journal-", &journal{tree: t})
 	ctx.Send(t.journal, first)
 	t.prorater = spawnChild(ctx, t, "prorater-", &prorater{tree: t, pool: pool, workflows: map[int64]*actor.PID{}})
@@ -145,6 +157,7 @@ func (m *lifecycleManager) build(ctx actor.Context, view View) error {
 		m.spawnSlave(ctx, record)
 	}
 	for i, w := range live {
+		m.building = blame.Culprit{Workflow: w.ID()}
 		adopted := &orders{workflow: w.ID(), gangs: w.TakeGangs()}
 		if adopted.add(orderAdopt, running[i]...); w.Over() {
 			adopted.abort(messages.Outcome_OUTCOME_CANCELLED, w.Status().Reason, running[i])
@@ -152,6 +165,7 @@ func (m *lifecycleManager) build(ctx actor.Context, view View) error {
 		m.spawnWorkflow(ctx, view, w)
 		m.forward(ctx, adopted)
 	}
+	m.building = blame.Culprit{}
 	return nil
 }
 
@@ -182,10 +196,11 @@ func (m *lifecycleManager) loadWorkflows(view View, writes *records.Writes) (liv
 			if err != nil {
 				return err
 			}
-			if history := m.panics[id]; history != nil && history.count >= maxPanics {
-				w.Abandon(rt.Clock.Now(), fmt.Sprintf("its actors panicked %d times, last with: %s", history.count, history.reason))
+			if verdict := m.verdict(blame.Culprit{Workflow: id}); verdict != "" {
+				rt.Logger.Error("failing a workflow that keeps causing panics", "workflow", id)
+				w.Abandon(rt.Clock.Now(), "its actors "+verdict)
 				*writes = append(*writes, w.Flush(rt.Clock.Now()).Writes...)
-				delete(m.panics, id)
+				m.panics.Pardon(blame.Culprit{Workflow: id})
 			} else {
 				live = append(live, w)
 			}
@@ -251,7 +266,7 @@ func (m *lifecycleManager) spawnWorkflow(ctx actor.Context, view View, w *progre
 func (m *lifecycleManager) retire(ctx actor.Context, status *messages.WorkflowStatus) {
 	live := m.children.workflows[status.Id]
 	delete(m.children.workflows, status.Id)
-	delete(m.panics, status.Id)
+	m.panics.Pardon(blame.Culprit{Workflow: status.Id})
 	m.children.tally.retire(status.State)
 	ctx.Poison(live.observer)
 	ctx.Poison(live.pid)

@@ -3,19 +3,16 @@ package actors
 import (
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/muster/muster/actors/internal/blame"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
 
 const (
-	// A workflow fails when its actors have panicked maxPanics times, each within panicMemory of the last.
-	maxPanics   = 3
-	panicMemory = time.Minute
 	// Rebuilds that follow each other closely wait from firstBackoff up to lastBackoff.
 	firstBackoff = 10 * time.Millisecond
 	lastBackoff  = time.Second
@@ -28,24 +25,17 @@ type tenure struct {
 	links    map[string]*link
 	// checking holds the detectors that are running on this node.
 	checking map[checkKey]bool
-	panics   map[int64]*panicHistory
+	panics   blame.Ledger
+	// ownPanicCharged says that the panic after which the LifecycleManager is restarting is in the ledger.
+	ownPanicCharged bool
 	// backoff is how long the last rebuild waited, and lastRebuild when it began.
 	backoff     time.Duration
 	lastRebuild time.Time
 	wall        wallClock
 }
 
-type panicHistory struct {
-	count  int
-	last   time.Time
-	reason string
-}
-
 func newTenure(settings *messages.Settings) *tenure {
-	return &tenure{
-		settings: settings, links: map[string]*link{},
-		checking: map[checkKey]bool{}, panics: map[int64]*panicHistory{},
-	}
+	return &tenure{settings: settings, links: map[string]*link{}, checking: map[checkKey]bool{}}
 }
 
 type (
@@ -74,7 +64,7 @@ type rebuild struct {
 type lifecycleManager struct {
 	leader *Leader
 	*tenure
-	// Either children or rebuild is set.
+	// Either children or rebuild is set, until it has given up.
 	children *children
 	rebuild  *rebuild
 	// stash holds the requests that came during a rebuild.
@@ -82,9 +72,12 @@ type lifecycleManager struct {
 	pulse timer
 	// ending says that the manager itself is stopping or restarting.
 	ending bool
+	// building is what a build is busy with, should it panic.
+	building blame.Culprit
 }
 
 func (m *lifecycleManager) Receive(ctx actor.Context) {
+	defer m.chargeOwnPanic(ctx.Message())
 	switch message := ctx.Message().(type) {
 	case *actor.Started:
 		m.start(ctx)
@@ -112,12 +105,19 @@ func (m *lifecycleManager) Receive(ctx actor.Context) {
 		delete(m.checking, message.key)
 		m.dispatch(ctx, message.verdict)
 	case *call:
-		if m.children == nil {
-			m.stash = append(m.stash, message)
-		}
-		m.dispatch(ctx, message)
+		m.accept(ctx, message)
 	default:
 		m.dispatch(ctx, message)
+	}
+}
+
+func (m *lifecycleManager) accept(ctx actor.Context, c *call) {
+	if err := m.refusalOf(c); err != nil {
+		c.finish(nil, err)
+	} else if m.children == nil {
+		m.stash = append(m.stash, c)
+	} else {
+		m.serve(ctx, c)
 	}
 }
 
@@ -128,8 +128,6 @@ func (m *lifecycleManager) dispatch(ctx actor.Context, message any) {
 		return
 	}
 	switch message := message.(type) {
-	case *call:
-		m.serve(ctx, message)
 	case *submitted:
 		m.acknowledge(ctx, message)
 	case answer:
@@ -166,6 +164,9 @@ func (m *lifecycleManager) dispatch(ctx actor.Context, message any) {
 	case pulse:
 		m.feelPulse(ctx)
 		m.sweep(ctx)
+		if m.panics.Passed(m.children.Clock.Now()) {
+			m.startRebuild(ctx, errTrialPassed)
+		}
 	case sweepDue:
 		m.sweep(ctx)
 	case removed:
@@ -190,7 +191,7 @@ func (m *lifecycleManager) start(ctx actor.Context) {
 	} else if m.lastRebuild.IsZero() {
 		m.startRebuild(ctx, nil)
 	} else {
-		m.startRebuild(ctx, errors.New("the LifecycleManager panicked"))
+		m.restartAfterPanic(ctx)
 	}
 }
 
@@ -199,24 +200,6 @@ func (m *lifecycleManager) end() {
 	if m.pulse.cancel(); m.rebuild != nil {
 		m.rebuild.delay.cancel()
 	}
-}
-
-// HandleFailure makes the LifecycleManager its children's supervisor.
-func (m *lifecycleManager) HandleFailure(_ *actor.ActorSystem, supervisor actor.Supervisor, child *actor.PID, _ *actor.RestartStatistics, reason, _ any) {
-	ctx := supervisor.(actor.Context)
-	kind, workflow := parseChildName(strings.TrimPrefix(child.Id, ctx.Self().Id+"/"))
-	if m.children == nil {
-		return
-	}
-	if now := m.leader.rt.Clock.Now(); workflow != 0 {
-		history := m.panics[workflow]
-		if history == nil || now.Sub(history.last) > panicMemory {
-			history = &panicHistory{}
-			m.panics[workflow] = history
-		}
-		history.count, history.last, history.reason = history.count+1, now, fmt.Sprint(reason)
-	}
-	m.startRebuild(ctx, fmt.Errorf("the %s actor panicked: %v", kind, reason))
 }
 
 func (m *lifecycleManager) startRebuild(ctx actor.Context, cause error) {
@@ -236,6 +219,10 @@ func (m *lifecycleManager) startRebuild(ctx actor.Context, cause error) {
 	m.children, m.stash, m.rebuild = nil, nil, &rebuild{stopping: true}
 	for _, child := range ctx.Children() {
 		ctx.Stop(child)
+	}
+	if err := m.panics.GaveUp(); err != nil {
+		m.rebuild = nil
+		m.giveUp(err)
 	}
 	m.settleIfAlone(ctx)
 }
@@ -275,7 +262,9 @@ func (m *lifecycleManager) finishRebuild(ctx actor.Context, done barrierDone) {
 	m.feelPulse(ctx)
 	m.observeWallClock()
 	m.resumeLinks(ctx)
-	for _, message := range stash {
-		m.dispatch(ctx, message)
+	for _, c := range stash {
+		m.building = c.culprit()
+		m.serve(ctx, c)
 	}
+	m.building = blame.Culprit{}
 }

@@ -116,7 +116,7 @@ func (m *lifecycleManager) forward(ctx actor.Context, all *orders) {
 	}
 	for name, list := range groupBy(all.list, func(o *order) string { return o.attempt.Worker }) {
 		if member := c.members[name]; member != nil {
-			ctx.Send(member.slave, &orders{list: list, pid: live.pid})
+			ctx.Send(member.slave, &orders{workflow: all.workflow, list: list, pid: live.pid})
 			continue
 		}
 		for _, o := range list {
@@ -191,7 +191,7 @@ func newer(epoch, term, thanEpoch, thanTerm uint64) bool {
 
 func (m *lifecycleManager) admit(ctx actor.Context, l *link, received *Received, hello *wire.Hello) {
 	c := m.children
-	if err := checkHello(hello, l.name); err != nil {
+	if err := cmp.Or(m.rejectionOf(hello.Info.GetName()), checkHello(hello, l.name)); err != nil {
 		ctx.Send(l.peer, c.rejection(l.session, err.Error()))
 		return
 	}

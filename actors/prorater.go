@@ -75,7 +75,7 @@ func (p *prorater) Receive(ctx actor.Context) {
 	case runRound:
 		p.round(ctx)
 	case *vet:
-		p.warn(message)
+		p.acknowledge(message)
 	case *call:
 		p.answer(message)
 	}
@@ -114,6 +114,18 @@ func (p *prorater) round(ctx actor.Context) {
 	}
 }
 
+// acknowledge answers a submit even if its warnings cannot be worked out, as it is committed by now.
+func (p *prorater) acknowledge(v *vet) {
+	err := contain(func() error {
+		p.warn(v)
+		return nil
+	})
+	if err != nil {
+		p.tree.Logger.Error("a submit is answered without its warnings", "workflow", v.response.Id, "error", err)
+	}
+	v.call.finish(v.response, nil)
+}
+
 func (p *prorater) warn(v *vet) {
 	const most = 10
 	reasons := map[string]string{}
@@ -127,7 +139,13 @@ func (p *prorater) warn(v *vet) {
 			v.response.Warnings = append(v.response.Warnings, fmt.Sprintf("step %q %s", step.Name, reason))
 		}
 	}
-	v.call.finish(v.response, nil)
+}
+
+func (p *prorater) explain(workflow int64, step *plan.Step) (reason string, impossible bool) {
+	if p.tree.trial.HoldsBack(workflow) {
+		return "is held back for a moment, while the leader looks for the cause of a panic", false
+	}
+	return p.pool.Explain(workflow, step)
 }
 
 func (p *prorater) answer(c *call) {
@@ -135,7 +153,7 @@ func (p *prorater) answer(c *call) {
 	case query.Waits:
 		for i, step := range request.Ready {
 			wait := request.Response.Waits[i]
-			wait.Reason, wait.Impossible = p.pool.Explain(request.Workflow, step)
+			wait.Reason, wait.Impossible = p.explain(request.Workflow, step)
 		}
 		c.finish(request.Response, nil)
 	case *messages.WorkerInfo:

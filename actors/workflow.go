@@ -262,6 +262,10 @@ func (w *workflow) flush(ctx actor.Context) {
 	for _, rows := range made.Rows {
 		ctx.Send(w.tree.journal, &change{writes: rows, lazy: true})
 	}
+	if w.tree.trial.HoldsBack(w.progress.ID()) {
+		// The build after the trial offers them again.
+		made.Queue.Offers = nil
+	}
 	c := &change{writes: made.Writes, lazy: !made.Queue.Empty()}
 	if len(made.Writes)+len(then.orders.list)+len(made.Gangs)+len(then.replies) > 0 {
 		if then.status == nil {

@@ -2,6 +2,8 @@ package testkit
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/muster/muster/actors"
@@ -34,9 +36,11 @@ func (p *Pool) StartLeader() {
 	}
 	p.term++
 	n := p.newNode(fmt.Sprintf("leader %d", p.term))
+	n.triggersBug = p.triggersBug
 	l := &leader{node: n, store: &store{pool: p, node: n, data: p.data}}
 	l.actors = actors.SpawnLeader(n.runtime(), actors.LeaderConfig{
 		Store: l.store, Executor: &executor{pool: p, node: n}, Term: p.term, Settings: p.settings,
+		GaveUp: func(error) { l.gaveUp = true },
 	})
 	p.leader, p.disturbed = l, p.sim.Elapsed()
 	p.sim.Logf("%s starts", n.name)
@@ -141,6 +145,22 @@ func (p *Pool) Panic(kind ActorKind) {
 	}
 }
 
+// PanicWhen makes actors of this kind panic at every message for which when returns true, under every
+// leader, until [Pool.Heal]. The messages are Muster's own, and their types may change.
+func (p *Pool) PanicWhen(kind ActorKind, when func(message any) bool) {
+	p.bugs = append(p.bugs, bug{kind, when})
+}
+
+// bug is a panic that repeats.
+type bug struct {
+	kind ActorKind
+	when func(message any) bool
+}
+
+func (p *Pool) triggersBug(box *mailbox, message any) bool {
+	return slices.ContainsFunc(p.bugs, func(b bug) bool { return strings.HasPrefix(box.name(), string(b.kind)) && b.when(message) })
+}
+
 // SetNetwork sets what goes wrong with frames from now on.
 func (p *Pool) SetNetwork(network Network) {
 	p.sim.Logf("the network: %+v", network)
@@ -155,7 +175,11 @@ func (p *Pool) SetNetwork(network Network) {
 // Heal ends every fault and all chaos: what crashed starts again, and what was paused or cut off goes on.
 func (p *Pool) Heal() {
 	p.healings, p.commitFaults = p.healings+1, nil
+	p.bugs = nil
 	p.SetNetwork(Network{})
+	if p.leader != nil && p.leader.gaveUp {
+		p.CrashLeader()
+	}
 	p.StartLeader()
 	p.ResumeLeader()
 	p.leader.node.doomed = nil

@@ -139,6 +139,9 @@ func (m *mailbox) invokeSystem(message any) {
 
 func (m *mailbox) invokeUser(message any) {
 	n := m.node
+	if n.triggersBug != nil && n.triggersBug(m, message) {
+		panic(injected)
+	}
 	at := slices.IndexFunc(n.doomed, func(kind ActorKind) bool { return strings.HasPrefix(m.name(), string(kind)) })
 	if at < 0 || !n.holds(m) {
 		m.owner.InvokeUserMessage(message)

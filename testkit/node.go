@@ -25,6 +25,8 @@ type node struct {
 	frozen []func()
 	// doomed holds the kinds of actor that are to panic at their next message.
 	doomed []ActorKind
+	// triggersBug, if set, says whether an actor is to panic at a message instead of handling it.
+	triggersBug func(box *mailbox, message any) bool
 	// onPanic hears of each panic.
 	onPanic func(box *mailbox, reason any)
 }

@@ -36,6 +36,7 @@ type Pool struct {
 
 	network      Network
 	commitFaults []commitFault
+	bugs         []bug
 	// healings counts the calls of Heal, each of which ends the chaos that came before it.
 	healings int
 	// disturbed is the latest time at which something was wrong with the leader.
@@ -48,6 +49,8 @@ type leader struct {
 	store  *store
 	actors *actors.Leader
 	ends   []*end
+	// gaveUp says that it has stopped rebuilding its actors, and needs a restart.
+	gaveUp bool
 }
 
 // Cluster starts a pool. When it returns, the workers have joined.

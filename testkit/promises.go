@@ -310,6 +310,9 @@ func (c *promises) tell(key jobKey, attempt *messages.Attempt, state messages.St
 
 // sent checks a frame as the leader sends it.
 func (c *promises) sent(to *Worker, frame *wire.LeaderFrame) {
+	if frame.GetRejection() != nil {
+		to.fault("is turned away")
+	}
 	actions := frame.GetActions()
 	for _, assignment := range actions.GetAssignments() {
 		if c.attempts[assignment.Attempt] == nil {

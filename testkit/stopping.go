@@ -25,7 +25,7 @@ func (c *promises) checkLeaseWaited(a *attemptFacts) {
 // while the news can still be on its way.
 func (c *promises) checkStopped(e *execution, result *wire.Result) {
 	p, cancelled := c.pool, c.workflows[e.Workflow].status.GetCancelledAt()
-	if cancelled == nil || result == nil || e.stopped != nil || p.leader == nil || p.leader.node.paused {
+	if cancelled == nil || result == nil || e.stopped != nil || p.leader == nil || p.leader.node.paused || p.leader.gaveUp {
 		return
 	}
 	patience := c.timeout() + 10*(p.latency+p.disk)
@@ -40,7 +40,7 @@ func (c *promises) checkStopped(e *execution, result *wire.Result) {
 func (c *promises) checkGivenUp(w *Worker) {
 	p := c.pool
 	since := p.sim.Elapsed() - 2*c.timeout() - 10*(p.latency+p.disk) - p.network.Delay
-	if w.lastSent >= since || p.disturbed >= since || p.leader == nil || p.leader.node.paused || len(c.workers[w.Name()]) > 1 {
+	if w.lastSent >= since || p.disturbed >= since || p.leader == nil || p.leader.node.paused || p.leader.gaveUp || len(c.workers[w.Name()]) > 1 {
 		return
 	}
 	kept := 0

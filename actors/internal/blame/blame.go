@@ -1,0 +1,123 @@
+// Package blame decides what becomes of panics that repeat. A rebuild cures a panic that was chance.
+// One that comes back has a cause, which must be taken away, or the leader would rebuild for ever.
+//
+// Where the cause is known, its third panic in a row convicts it. Where it is not, a search finds out
+// by trial whether it is a workflow, and which. If it is none, the leader gives up.
+package blame
+
+import (
+	"fmt"
+	"maps"
+	"time"
+)
+
+const (
+	// A culprit is convicted by maxPanics panics, each within memory of the last.
+	maxPanics = 3
+	memory    = time.Minute
+	// Sentence is how long a conviction lasts.
+	Sentence = 10 * time.Minute
+	// maxUnexplained is how many panics in a row may go with no culprit found. It leaves room for a
+	// search among millions of workflows.
+	maxUnexplained = 60
+)
+
+// Culprit is one thing that can cause a panic, and has one field set. The zero value is an unknown cause.
+type Culprit struct {
+	Workflow int64
+	Worker   string
+	// Request is equal for requests that ask the same.
+	Request string
+}
+
+// streak is panics that followed each other closely.
+type streak struct {
+	count  int
+	last   time.Time
+	reason string
+}
+
+func (s streak) extended(now time.Time, reason string) streak {
+	if now.Sub(s.last) > memory {
+		s.count = 0
+	}
+	return streak{s.count + 1, now, reason}
+}
+
+// Ledger is the panics of one term. The zero value has none.
+type Ledger struct {
+	known       map[Culprit]streak
+	unexplained streak
+	// search is nil unless one is under way.
+	search *search
+	gaveUp error
+}
+
+// Charge notes a panic.
+func (l *Ledger) Charge(now time.Time, culprit Culprit, reason string) {
+	maps.DeleteFunc(l.known, func(_ Culprit, s streak) bool { return now.Sub(s.last) >= Sentence })
+	// Panics that go on after a conviction show that it did not take their cause away.
+	if culprit != (Culprit{}) && l.Verdict(now, culprit) == "" {
+		l.strike(now, culprit, reason)
+		return
+	}
+	l.unexplained = l.unexplained.extended(now, reason)
+	if l.search == nil {
+		if l.unexplained.count >= maxPanics {
+			l.search = &search{}
+		}
+	} else if suspect := l.search.notePanic(); suspect != 0 && l.strike(now, Culprit{Workflow: suspect}, reason) {
+		l.search = nil
+		l.unexplained = streak{}
+	}
+	if l.unexplained.count >= maxUnexplained || l.search != nil && l.search.hopeless() {
+		l.gaveUp = fmt.Errorf("the leader has given up, as its actors panicked %d times for no cause that it could find, last with: %s; "+
+			"this is a bug in Muster, and restarting the server may help", l.unexplained.count, reason)
+	}
+}
+
+func (l *Ledger) strike(now time.Time, culprit Culprit, reason string) (convicted bool) {
+	if l.known == nil {
+		l.known = map[Culprit]streak{}
+	}
+	l.known[culprit] = l.known[culprit].extended(now, reason)
+	return l.known[culprit].count >= maxPanics
+}
+
+// Clean reports whether nothing has been charged with a panic, which saves working out a culprit.
+func (l *Ledger) Clean() bool { return len(l.known) == 0 }
+
+// Verdict says why a culprit stands convicted, or nothing if it does not.
+func (l *Ledger) Verdict(now time.Time, culprit Culprit) string {
+	s := l.known[culprit]
+	if s.count < maxPanics || now.Sub(s.last) >= Sentence {
+		return ""
+	}
+	return fmt.Sprintf("panicked %d times, last with: %s", s.count, s.reason)
+}
+
+// Pardon forgets a culprit's panics.
+func (l *Ledger) Pardon(culprit Culprit) { delete(l.known, culprit) }
+
+// GaveUp is not nil once another rebuild is of no use.
+func (l *Ledger) GaveUp() error { return l.gaveUp }
+
+// Begin notes that the actors have been built for these workflows. It gives the trial that they are to
+// run, or nil if there is no search.
+func (l *Ledger) Begin(now time.Time, live []int64) *Trial {
+	if l.search == nil {
+		return nil
+	}
+	return l.search.begin(now, live)
+}
+
+// Passed reports whether a trial has now run its time without a panic. The actors must then be built again.
+func (l *Ledger) Passed(now time.Time) bool {
+	if l.search == nil || now.Sub(l.search.began) < trialTime {
+		return false
+	}
+	if !l.search.notePass() {
+		l.search = nil
+	}
+	return true
+}

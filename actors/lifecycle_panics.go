@@ -1,0 +1,177 @@
+package actors
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/muster/muster/actors/internal/blame"
+	"github.com/muster/muster/actors/internal/placement"
+	"github.com/muster/muster/actors/internal/query"
+	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
+)
+
+// This file has the LifecycleManager as a supervisor: what it charges a panic to, and what it does to a
+// culprit. Package blame decides when.
+
+var errTrialPassed = errors.New("the leader is looking for the cause of a panic")
+
+// HandleFailure makes the LifecycleManager its children's supervisor.
+func (m *lifecycleManager) HandleFailure(_ *actor.ActorSystem, supervisor actor.Supervisor, child *actor.PID, _ *actor.RestartStatistics, reason, message any) {
+	if m.children == nil {
+		return
+	}
+	// An actor that serves one workflow answers for it. The others serve many, so their message says more.
+	culprit := m.ownerOf(child)
+	if culprit.Workflow == 0 {
+		culprit = cmp.Or(m.culpritOf(actor.UnwrapEnvelopeMessage(message)), culprit)
+	}
+	m.panics.Charge(m.leader.rt.Clock.Now(), culprit, fmt.Sprint(reason))
+	kind, _ := parseChildName(strings.TrimPrefix(child.Id, m.children.manager.Id+"/"))
+	m.startRebuild(supervisor.(actor.Context), fmt.Errorf("the %s actor panicked: %v", kind, reason))
+}
+
+// chargeOwnPanic is deferred around each message, since the LifecycleManager's guardian tells it nothing.
+func (m *lifecycleManager) chargeOwnPanic(message any) {
+	reason := recover()
+	if reason == nil {
+		return
+	}
+	m.panics.Charge(m.leader.rt.Clock.Now(), cmp.Or(m.building, m.culpritOf(message)), fmt.Sprint(reason))
+	m.ownPanicCharged = true
+	panic(reason)
+}
+
+// restartAfterPanic also charges a panic that came from outside Receive.
+func (m *lifecycleManager) restartAfterPanic(ctx actor.Context) {
+	cause := errors.New("the LifecycleManager panicked")
+	if !m.ownPanicCharged {
+		m.panics.Charge(m.leader.rt.Clock.Now(), blame.Culprit{}, cause.Error())
+	}
+	m.ownPanicCharged = false
+	m.startRebuild(ctx, cause)
+}
+
+// ownerOf gives the workflow or the worker that a child stands for, if it stands for one.
+func (m *lifecycleManager) ownerOf(child *actor.PID) blame.Culprit {
+	if m.children == nil || child == nil {
+		return blame.Culprit{}
+	}
+	for name, member := range m.children.members {
+		if member.slave.Equal(child) {
+			return blame.Culprit{Worker: name}
+		}
+	}
+	_, workflow := parseChildName(strings.TrimPrefix(child.Id, m.children.manager.Id+"/"))
+	return blame.Culprit{Workflow: workflow}
+}
+
+// culpritOf gives the workflow, the worker or the request that a message is about, if it is about one.
+func (m *lifecycleManager) culpritOf(message any) (culprit blame.Culprit) {
+	switch message := message.(type) {
+	case *queueUpdate:
+		culprit.Workflow = message.Workflow
+	case farewell:
+		culprit.Workflow = message.workflow
+	case *orders:
+		culprit.Workflow = message.workflow
+	case forGang:
+		culprit.Workflow = message.gang.workflow
+	case gangEnded:
+		culprit.Workflow = message.gang.workflow
+	case *wire.Check:
+		culprit.Workflow = message.Workflow
+	case runCheck:
+		culprit.Workflow = message.check.Workflow
+	case placement.Presence:
+		culprit.Worker = message.Info.GetName()
+	case memberChanged:
+		culprit.Worker = message.name
+	case mailFrom:
+		culprit.Worker = message.worker.GetName()
+	case *Received:
+		culprit.Worker = m.senderOf(message)
+	case *call:
+		culprit = message.culprit()
+	case answer:
+		culprit = message.call.culprit()
+	case *submitted:
+		culprit = message.call.culprit()
+	case drain:
+		culprit = message.call.culprit()
+	case *change:
+		culprit = cmp.Or(m.culpritOf(message.then), m.ownerOf(message.to), blame.Culprit{Worker: message.event.GetName()})
+	}
+	return culprit
+}
+
+func (m *lifecycleManager) senderOf(received *Received) string {
+	if l := m.links[received.Peer.GetId()]; l != nil && l.name != "" {
+		return l.name
+	}
+	frame, _ := received.Frame.(*wire.WorkerFrame)
+	return frame.GetHello().GetInfo().GetName()
+}
+
+// culprit is the same for a request and for its client's next try.
+func (c *call) culprit() blame.Culprit {
+	subject := fmt.Sprint(c.workflow)
+	switch request := c.request.(type) {
+	case *submission:
+		subject = string(request.digest)
+	case *upload:
+		subject = request.id
+	case query.Waits:
+		subject = fmt.Sprint(request.Workflow)
+	case *messages.DrainRequest:
+		subject = request.Worker
+	case *messages.WorkerInfo:
+		return blame.Culprit{Worker: request.Name}
+	}
+	return blame.Culprit{Request: fmt.Sprintf("%T %s", c.request, subject)}
+}
+
+func (m *lifecycleManager) verdict(culprit blame.Culprit) string {
+	return m.panics.Verdict(m.leader.rt.Clock.Now(), culprit)
+}
+
+// refusalOf says why a request must not reach the actors, or gives nil. The error is of no kind that clients try again.
+func (m *lifecycleManager) refusalOf(c *call) error {
+	if err := m.panics.GaveUp(); err != nil || m.panics.Clean() {
+		return err
+	}
+	culprit := c.culprit()
+	if verdict := m.verdict(culprit); verdict != "" && culprit.Request != "" {
+		return fmt.Errorf("internal error: this request is refused for %s, as over it the leader's actors %s", blame.Sentence, verdict)
+	}
+	return nil
+}
+
+// rejectionOf says why a worker may not join, or gives nil.
+func (m *lifecycleManager) rejectionOf(name string) error {
+	if verdict := m.verdict(blame.Culprit{Worker: name}); verdict != "" {
+		return fmt.Errorf("internal error: worker %q is turned away for %s, as over it the leader's actors %s", name, blame.Sentence, verdict)
+	}
+	return nil
+}
+
+// disown takes all but the name from the record of a convicted worker, as what it said of itself may be
+// the cause. Its Slave then times out, gives up its jobs with the usual care, and deletes the record.
+func (m *lifecycleManager) disown(record *wire.WorkerRecord) {
+	if err := m.rejectionOf(record.Info.GetName()); err != nil {
+		m.leader.rt.Logger.Error("turning a worker away", "cause", err)
+		record.Info = &messages.WorkerInfo{Name: record.Info.GetName(), Ephemeral: true}
+	}
+}
+
+// giveUp leaves the term without children. Reads need none, and workers keep their jobs running.
+func (m *lifecycleManager) giveUp(err error) {
+	m.leader.rt.Logger.Error("not rebuilding the leader's actors again", "cause", err)
+	if tell := m.leader.config.GaveUp; tell != nil {
+		tell(err)
+	}
+}
