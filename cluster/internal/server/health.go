@@ -25,6 +25,9 @@ func (s *Server) MetricsAddress() string {
 
 // healthy asks nothing of other servers, as restarting this one would not bring them back.
 func (s *Server) healthy() error {
+	if cause := s.gaveUp.Load(); cause != nil {
+		return *cause
+	}
 	if err := s.store.DiskError(); err != nil {
 		return fmt.Errorf("the server cannot store its state: %w", err)
 	}

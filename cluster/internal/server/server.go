@@ -69,6 +69,8 @@ type Server struct {
 	standing atomic.Pointer[standing]
 	removed  chan struct{}
 	disks    atomic.Pointer[diskVerdict]
+	// gaveUp is why a leader on this server stopped rebuilding its actors, if one has.
+	gaveUp atomic.Pointer[error]
 
 	// life ends as soon as Close is called.
 	life       context.Context

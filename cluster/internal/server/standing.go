@@ -39,6 +39,7 @@ func (s *Server) followTerms() {
 func (s *Server) lead(term state.Term) {
 	config := s.config.Leader
 	config.Store, config.Term, config.Private = s.store, term.Number, s.port == nil
+	config.GaveUp = func(cause error) { s.gaveUp.Store(&cause) }
 	if s.metrics != nil {
 		config.Store = s.metrics.Timed(s.store)
 	}
