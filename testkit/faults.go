@@ -37,11 +37,12 @@ func (p *Pool) StartLeader() {
 	p.term++
 	n := p.newNode(fmt.Sprintf("leader %d", p.term))
 	n.triggersBug = p.triggersBug
-	l := &leader{node: n, store: &store{pool: p, node: n, data: p.data}}
+	l := &leader{node: n, store: p.newStore(n)}
 	l.actors = actors.SpawnLeader(n.runtime(), actors.LeaderConfig{
 		Store: l.store, Executor: &executor{pool: p, node: n}, Term: p.term, Settings: p.settings,
 		GaveUp: func(error) { l.gaveUp = true },
 	})
+	l.pid = l.actors.PID()
 	p.leader, p.disturbed = l, p.sim.Elapsed()
 	p.sim.Logf("%s starts", n.name)
 }

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/actors"
+	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
 
@@ -40,7 +41,7 @@ func (d dialer) Dial(pid *actor.PID) {
 	case l == nil:
 		fail(p.sim.jitter(p.latency), "no server leads")
 	default:
-		near, far := &end{worker: w, node: d.node, owner: pid}, &end{worker: w, node: l.node, owner: l.actors.PID()}
+		near, far := &end{worker: w, node: d.node, owner: pid}, &end{worker: w, node: l.node, owner: l.pid}
 		near.other, far.other = far, near
 		near.pid, far.pid = d.node.register(near), l.node.register(far)
 		w.ends, l.ends = append(openEnds(w.ends), near), appendPruned(l.ends, far)
@@ -77,8 +78,25 @@ func appendPruned(ends []*end, e *end) []*end {
 }
 
 func (e *end) SendUserMessage(_ *actor.PID, message any) {
-	p, frame := e.worker.pool, message.(proto.Message)
+	switch message := actor.UnwrapEnvelopeMessage(message).(type) {
+	case *actor.PoisonPill:
+		e.Stop(nil)
+	case *wire.WorkerFrame:
+		e.send(message, message.GetBody() != nil && proto.Size(message) <= messages.MaxWorkerFrame)
+	case *wire.LeaderFrame:
+		e.send(message, message.GetBody() != nil && proto.Size(message) <= messages.MaxLeaderFrame)
+	}
+}
+
+// send closes the connection at a frame that is not valid, as the real link does.
+func (e *end) send(frame proto.Message, valid bool) {
+	p := e.worker.pool
 	if e.closed {
+		return
+	}
+	if !valid {
+		p.sim.Logf("the link of %s closes at a frame that is too large, or of no known kind", e.worker.Name())
+		e.Stop(nil)
 		return
 	}
 	if frame, fromLeader := frame.(*wire.LeaderFrame); fromLeader {

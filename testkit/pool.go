@@ -48,9 +48,11 @@ type leader struct {
 	node   *node
 	store  *store
 	actors *actors.Leader
-	ends   []*end
 	// gaveUp says that it has stopped rebuilding its actors, and needs a restart.
 	gaveUp bool
+	// pid hears from its ends of the links.
+	pid  *actor.PID
+	ends []*end
 }
 
 // Cluster starts a pool. When it returns, the workers have joined.

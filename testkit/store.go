@@ -2,6 +2,8 @@ package testkit
 
 import (
 	"errors"
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tidwall/btree"
@@ -38,13 +40,19 @@ func (d data) apply(batch *wire.Batch) {
 type store struct {
 	pool *Pool
 	node *node
+	term uint64
 	// data stays behind once the leader is deposed.
 	data    data
 	deposed bool
 	pending []pendingCommit
+	// views are being read. A reader may run the simulation on, so they get a copy before the data changes.
+	views []*data
 	// free is when the last commit will be done.
 	free time.Duration
 }
+
+// newStore makes the store of the leader of the present term.
+func (p *Pool) newStore(n *node) *store { return &store{pool: p, node: n, term: p.term, data: p.data} }
 
 type pendingCommit struct {
 	batch *wire.Batch
@@ -64,7 +72,36 @@ var (
 	errCommit  = errors.New("a commit failure injected by the testkit")
 )
 
-func (s *store) View(read func(actors.View) error) error { return s.data.view(read) }
+func (s *store) View(read func(actors.View) error) error {
+	view := new(s.data)
+	s.views = append(s.views, view)
+	defer func() { s.views = slices.DeleteFunc(s.views, func(other *data) bool { return other == view }) }()
+	return read(view)
+}
+
+// freezeViews keeps what is being read as it is. A copy slows the writes that follow it, so none is made without need.
+func (s *store) freezeViews() {
+	for _, view := range s.views {
+		view.tree = view.tree.Copy()
+	}
+	s.views = nil
+}
+
+// maxKey is the most bytes in a key of the real store.
+const maxKey = 32 << 10
+
+// check gives the reason for which the real store would refuse a batch, if it would.
+func (s *store) check(batch *wire.Batch) error {
+	if batch.Term != s.term {
+		return fmt.Errorf("this server does not lead in term %d", batch.Term)
+	}
+	for _, write := range batch.Writes {
+		if len(write.Key) == 0 || len(write.Key) > maxKey {
+			return fmt.Errorf("a key of %d bytes is not valid", len(write.Key))
+		}
+	}
+	return nil
+}
 
 func (s *store) Commit(batch *wire.Batch, done func(error)) {
 	sim := s.pool.sim
@@ -77,6 +114,10 @@ func (s *store) finishOne() {
 	p, commit := s.pool, s.pending[0]
 	if s.pending = s.pending[1:]; s.deposed {
 		commit.done(errDeposed)
+		return
+	}
+	if err := s.check(commit.batch); err != nil {
+		commit.done(err)
 		return
 	}
 	var fault commitFault
@@ -102,6 +143,7 @@ func (s *store) finishOne() {
 
 func (s *store) apply(batch *wire.Batch) {
 	if len(batch.Writes) > 0 {
+		s.freezeViews()
 		s.data.apply(batch)
 		s.pool.commits++
 		s.pool.promises.committed(batch)
@@ -112,7 +154,10 @@ func (s *store) apply(batch *wire.Batch) {
 // depose settles the commits that are under way: some of the first reach the next leader.
 func (s *store) depose() {
 	for _, commit := range s.pending[:s.pool.sim.random.IntN(len(s.pending)+1)] {
-		s.apply(commit.batch)
+		if s.check(commit.batch) == nil {
+			s.apply(commit.batch)
+		}
 	}
+	s.freezeViews()
 	s.deposed, s.data = true, data{s.data.tree.Copy()}
 }
