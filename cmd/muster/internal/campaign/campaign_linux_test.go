@@ -45,8 +45,11 @@ func TestThePromisesHoldUnderRealFaults(t *testing.T) {
 
 	stop := load(ctx, client, seed, dir)
 	c := &checker{T: t, ctx: ctx, client: client, outcomes: map[string]int{}}
-	c.faults = inject(ctx, n, client, rand.New(rand.NewPCG(seed, 0)), count)
+	bulk := &bulkLoad{t: t, client: client}
+	c.faults = inject(ctx, n, client, bulk, rand.New(rand.NewPCG(seed, 0)), count)
+	kinds := recordFaults(t, dir, c.faults)
 	all := stop()
+	bulk.running.Wait()
 	assert.Eventually(t, func() bool { return leftovers(dir) == 0 }, time.Minute, 100*time.Millisecond, "something that a job started has outlived it")
 
 	c.readDiary(dir)
@@ -54,33 +57,39 @@ func TestThePromisesHoldUnderRealFaults(t *testing.T) {
 		c.checkWorkflow(told)
 	}
 	assert.Empty(t, c.deeds, "jobs ran that no client submitted")
-	_, err = messages.Call(ctx, client, &messages.GetWorkflowRequest{Workflow: &messages.WorkflowRef{Id: int64(len(all)) + 1}})
+	_, err = messages.Call(ctx, client, &messages.GetWorkflowRequest{Workflow: &messages.WorkflowRef{Id: int64(len(all)+bulk.count) + 1}})
 	assert.Error(t, err, "a submit made two workflows")
 	c.checkGuards(awaitToken(t, dir, "s1", "worker"))
+	c.checkRecovery(n)
 
 	for _, h := range n.hosts {
 		log, err := os.ReadFile(h.log.Name())
 		require.NoError(t, err)
 		assert.False(t, bytes.Contains(log, []byte("panic")), "supervision hid a panic on %s", h.name)
 	}
-	kinds, story := map[string]int{}, ""
-	for _, f := range c.faults {
-		kinds[f.kind]++
-		story += fmt.Sprintln(f.start.Format(time.StampMilli), f.end.Format(time.StampMilli), f.kind, f.host.name, f.troubles)
-	}
-	require.NoError(t, os.WriteFile(filepath.Join(dir, "faults.log"), []byte(story), 0o600))
 	t.Logf("%d faults %v; %d workflows; attempts %v", len(c.faults), kinds, len(all), c.outcomes)
 	assert.NotZero(t, c.outcomes["succeeded"])
 }
 
-// runIsolated runs the test again in a network namespace of its own, and keeps the files of one that fails.
+// recordFaults writes them to a file, and counts them by kind.
+func recordFaults(t *testing.T, dir string, faults []*fault) (kinds map[string]int) {
+	kinds, story := map[string]int{}, ""
+	for _, f := range faults {
+		kinds[f.kind]++
+		story += fmt.Sprintln(f.start.Format(time.StampMilli), f.end.Format(time.StampMilli), f.kind, f.host.name, f.troubles)
+	}
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "faults.log"), []byte(story), 0o600))
+	return kinds
+}
+
+// runIsolated runs the test again with a network and mounts of its own, and keeps the files of one that fails.
 func runIsolated(t *testing.T) {
 	dir, err := os.MkdirTemp("", "muster-campaign-")
 	require.NoError(t, err)
 	require.NoError(t, os.Mkdir(filepath.Join(dir, "locks"), 0o700))
 	require.NoError(t, os.Link(binary, filepath.Join(dir, "muster")))
 	command := exec.Command(os.Args[0], "-test.v", "-test.run", "^"+t.Name()+"$")
-	command.Env, command.SysProcAttr = append(os.Environ(), "MUSTER_CAMPAIGN_DIR="+dir), &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET}
+	command.Env, command.SysProcAttr = append(os.Environ(), "MUSTER_CAMPAIGN_DIR="+dir), &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET, Unshareflags: syscall.CLONE_NEWNS}
 	output, err := command.CombinedOutput()
 	t.Logf("%s", output)
 	require.NoError(t, err, "the logs, the faults and the jobs' diary are in %s", dir)
@@ -105,6 +114,7 @@ func startCluster(t *testing.T, dir string) *network {
 		} else {
 			args = append(args, "--join", filepath.Join(dir, "s1", "server.token"))
 		}
+		n.mountDisk(name)
 		n.add(name, true, args...)
 		awaitToken(t, dir, name, "server")
 	}

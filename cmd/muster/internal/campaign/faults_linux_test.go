@@ -18,11 +18,13 @@ type fault struct {
 	start, end time.Time
 	// troubles names the workers that may rightly lose jobs by it.
 	troubles []string
-	heal     func()
+	// wantsBulk says that it bites only if much data is on the move.
+	wantsBulk bool
+	heal      func()
 }
 
 // inject causes count faults, which overlap, and heals them all.
-func inject(ctx context.Context, n *network, client cluster.Client, random *rand.Rand, count int) (faults []*fault) {
+func inject(ctx context.Context, n *network, client cluster.Client, bulk *bulkLoad, random *rand.Rand, count int) (faults []*fault) {
 	var open []*fault
 	healDue := func(now time.Time) {
 		open = slices.DeleteFunc(open, func(f *fault) bool {
@@ -48,6 +50,11 @@ func inject(ctx context.Context, n *network, client cluster.Client, random *rand
 		f := strike(n, h, random)
 		// Outages run from shorter than an election to longer than the heartbeat timeout.
 		f.end = f.start.Add(time.Duration(float64(150*time.Millisecond<<random.IntN(7)) * (0.5 + random.Float64()/2)))
+		if f.wantsBulk {
+			bulk.add(ctx, random)
+			// It lasts until the data has met it.
+			f.end = f.end.Add(time.Second)
+		}
 		faults, open, next = append(faults, f), append(open, f), time.Now().Add(time.Duration(random.ExpFloat64()*float64(time.Second)))
 	}
 	return faults
@@ -83,7 +90,11 @@ func strike(n *network, h *host, random *rand.Rand) *fault {
 	if h.busy = true; !h.server {
 		f.troubles = []string{h.name}
 	}
-	switch kind := random.IntN(7); kind {
+	kinds := 9
+	if h.server {
+		kinds = 11
+	}
+	switch kind := random.IntN(kinds); kind {
 	case 0, 1:
 		h.kill()
 		f.kind, f.heal = "kill", func() { n.start(h) }
@@ -96,6 +107,16 @@ func strike(n *network, h *host, random *rand.Rand) *fault {
 	case 3:
 		h.signal(syscall.SIGSTOP)
 		f.kind, f.heal = "freeze", func() { h.signal(syscall.SIGCONT) }
+	case 7, 8:
+		// Nothing that is moving may time out, so this is no excuse for a lost job.
+		f.kind, f.troubles, f.wantsBulk = "slow", nil, true
+		f.heal = n.slowDown(h, shapes[random.IntN(len(shapes))])
+	case 9:
+		f.kind, f.wantsBulk = "file size limit", true
+		f.heal = n.limitFileSize(h)
+	case 10:
+		f.kind, f.wantsBulk = "full disk", true
+		f.heal = n.fillDisk(h)
 	default:
 		others := slices.DeleteFunc(slices.Clone(n.hosts), func(other *host) bool { return other == h })
 		if random.IntN(2) == 0 {

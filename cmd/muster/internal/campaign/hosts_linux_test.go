@@ -2,6 +2,7 @@ package campaign
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -38,10 +39,11 @@ func (n *network) run(stdin string, args ...string) {
 	require.NoError(n.t, err, "%v: %s", args, output)
 }
 
-// newNetwork makes a bridge in this process's namespace, which must be one of its own.
+// newNetwork makes a bridge in this process's namespace, which must be one of its own. The bridge has a fixed address,
+// or it would take another as ports come and go.
 func newNetwork(t *testing.T, dir, binary string) *network {
 	n := &network{t: t, dir: dir, binary: binary}
-	n.run("link set lo up\nlink add hub type bridge\naddr add 10.77.0.1/24 dev hub\nlink set hub up\n", "ip", "-batch", "-")
+	n.run("link set lo up\nlink add hub address 02:00:00:00:77:01 type bridge\naddr add 10.77.0.1/24 dev hub\nlink set hub up\n", "ip", "-batch", "-")
 	return n
 }
 
@@ -67,7 +69,12 @@ func (n *network) add(name string, server bool, args ...string) *host {
 
 func (n *network) start(h *host) {
 	h.process = exec.Command("ip", append([]string{"netns", "exec", h.namespace, n.binary}, h.args...)...)
-	h.process.Stdout, h.process.Stderr = h.log, h.log
+	var log io.Writer = h.log
+	if h.server {
+		// Anything but a file gets a pipe, which a limit on the size of the server's files does not stop.
+		log = io.MultiWriter(h.log)
+	}
+	h.process.Stdout, h.process.Stderr = log, log
 	require.NoError(n.t, h.process.Start())
 	process, exited := h.process, make(chan struct{})
 	h.exited = exited
