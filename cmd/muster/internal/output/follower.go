@@ -73,7 +73,7 @@ func (p *Printer) PrintAll(ctx context.Context, selection Selection) (attempts i
 // Follow prints the output of the jobs that have finished, in order, and then that of the others as it
 // is written, until the workflow ends. version is one that the workflow had before the call.
 func (p *Printer) Follow(ctx context.Context, selection Selection, version int64) error {
-	f := &follower{printer: p, selection: selection, tails: map[jobKey]*tail{}}
+	f := &follower{printer: p, selection: selection, turn: make(chan struct{}, 1), tails: map[jobKey]*tail{}}
 	for job, err := range pages.Jobs(ctx, p.Client, selection.request(p.Workflow)) {
 		if err == nil {
 			err = f.finish(ctx, job)
@@ -101,8 +101,7 @@ func (p *Printer) Follow(ctx context.Context, selection Selection, version int64
 		return cluster.Watch(ctx, p.Client, request, nil, receive)
 	}
 	err := InBatches(ctx, watch, func(changes []*messages.WatchResponse) error {
-		f.mu.Lock()
-		defer f.mu.Unlock()
+		defer f.takeTurn()()
 		for _, change := range changes {
 			for _, job := range change.Jobs {
 				if err := f.finish(ctx, job); err != nil {
@@ -125,8 +124,9 @@ type follower struct {
 	printer   *Printer
 	selection Selection
 
-	// mu is held for a whole poll, so a job that the poll lists as running is not yet printed as finished.
-	mu    sync.Mutex
+	// turn is held for a whole poll, so a job that the poll lists as running is not yet printed as finished. It is a
+	// channel because virtual time stands still while a goroutine waits for a mutex.
+	turn  chan struct{}
 	seen  Sequence
 	tails map[jobKey]*tail
 	// warned says that the user has been told, if need be, of servers that were down at the start.
@@ -138,6 +138,11 @@ type tail struct {
 	*log
 	// partial is each stream's unfinished line.
 	partial [2][]byte
+}
+
+func (f *follower) takeTurn() (release func()) {
+	f.turn <- struct{}{}
+	return func() { <-f.turn }
 }
 
 func (f *follower) finish(ctx context.Context, job *messages.Job) error {
@@ -191,8 +196,7 @@ func (f *follower) pollUntil(ctx context.Context, ended <-chan struct{}) error {
 }
 
 func (f *follower) poll(ctx context.Context) error {
-	f.mu.Lock()
-	defer f.mu.Unlock()
+	defer f.takeTurn()()
 	var running []*tail
 	for job, err := range pages.Jobs(ctx, f.printer.Client, f.selection.request(f.printer.Workflow, messages.State_STATE_RUNNING)) {
 		if err != nil {

@@ -90,7 +90,9 @@ func (l lab) leaderOf(servers []*server) *server {
 	l.until("one of the servers leads", func() bool {
 		listed := list[report.ServerJSON](l, "servers")
 		at = slices.IndexFunc(servers, func(s *server) bool {
-			return slices.Contains(listed, report.ServerJSON{Address: s.address, Leader: true, Voter: true, Reachable: true})
+			return slices.ContainsFunc(listed, func(entry report.ServerJSON) bool {
+				return entry.Address == s.address && entry.Leader && entry.Voter && entry.Reachable
+			})
 		})
 		return at >= 0
 	})

@@ -138,15 +138,15 @@ func TestLogsSaysWhenTheServerThatHoldsOneIsDown(t *testing.T) {
 	holder.kill()
 	l.leaderOf(slices.DeleteFunc(servers, func(s *server) bool { return s == holder }))
 	isDown := "the server at " + holder.address + " is down"
-	require.Contains(t, l.start("logs", ended).exits(1).stderr(), isDown)
-	require.Contains(t, l.start("logs", id).exits(1).stderr(), isDown, "of a running attempt")
+	require.Contains(t, l.start("logs", ended, "--output-wait", "0").exits(1).stderr(), isDown)
+	require.Contains(t, l.start("logs", id, "--output-wait", "0").exits(1).stderr(), isDown, "of a running attempt")
 	follow := l.start("logs", "-f", id).says(isDown)
 	require.Equal(t, 1, strings.Count(follow.signal(syscall.SIGINT).exits(130).stderr(), isDown))
 
 	worker.kill()
 	l.startWorker("w", "1")
 	l.awaitStarts("gate", 2)
-	require.Contains(t, l.start("logs", id, "--attempt", "1").exits(1).stderr(), isDown, "of a lost attempt")
+	require.Contains(t, l.start("logs", id, "--attempt", "1", "--output-wait", "0").exits(1).stderr(), isDown, "of a lost attempt")
 
 	holder.restart()
 	l.until("the log can be read again", func() bool {
