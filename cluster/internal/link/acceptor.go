@@ -39,6 +39,8 @@ type Acceptor struct {
 	Standing func() Standing
 	// StoreLog returns once the chunk can be read.
 	StoreLog func(*protocol.LogChunk) error
+
+	packer rpc.Packer
 }
 
 // interrupts make a blocked call on a stream fail.
@@ -57,7 +59,7 @@ func (a *Acceptor) Handler() http.Handler {
 			send:    func() { _ = controller.SetWriteDeadline(past) },
 		}))
 	}
-	handler := connect.NewBidiStreamHandler(rpc.LinkPath, open, rpc.HandlerOptions(messages.MaxWorkerFrame+envelopeRoom, maxUplinkMemory))
+	handler := connect.NewBidiStreamHandler(rpc.LinkPath, open, rpc.HandlerOptions(maxUplink, maxUplinkMemory))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		ctx := context.WithValue(r.Context(), controllerKey{}, http.NewResponseController(w))
 		handler.ServeHTTP(w, r.WithContext(ctx))
@@ -71,7 +73,11 @@ func (a *Acceptor) accept(ctx context.Context, from string, s stream[protocol.Up
 	defer patience.Stop()
 	for {
 		standing := a.Standing()
-		if err := s.Send(&protocol.Downlink{Roster: standing.Roster, Accepted: standing.Term != nil}); err != nil {
+		news := &protocol.Downlink{Roster: standing.Roster, Accepted: standing.Term != nil}
+		if news.Accepted {
+			news.Pacing = &protocol.Pacing{}
+		}
+		if err := s.Send(news); err != nil {
 			return err
 		}
 		if standing.Term != nil {

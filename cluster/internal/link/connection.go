@@ -16,6 +16,8 @@ type connection struct {
 	stream[protocol.Downlink, protocol.Uplink]
 	// host is where the server sees this worker.
 	host string
+	// remote says that it is over a network, and paced that the server has also offered to pace it.
+	remote, paced bool
 	// learn, if set, takes each roster and gives the address of the leader that it names.
 	learn func(*protocol.Roster) string
 	// finish says that nothing more will be sent, and abort makes blocked calls fail.
@@ -47,6 +49,7 @@ func (c *connection) await(ctx context.Context, address string, suggest func(str
 	for answered := false; ; answered = true {
 		downlink, leader, err := c.next()
 		if downlink.GetAccepted() && stop() {
+			c.paced = c.remote && downlink.GetPacing() != nil
 			return nil
 		}
 		if err == nil && ctx.Err() == nil {
@@ -72,12 +75,13 @@ func overNetwork(ctx context.Context, dialer *rpc.Dialer, book *rpc.Book, addres
 		return nil, err
 	}
 	life, cancel := context.WithCancel(context.Background())
-	stream := conn.OpenLink(life, messages.MaxLeaderFrame+envelopeRoom)
+	stream := conn.OpenLink(life, maxDownlink)
 	_ = stream.Send(nil) // sends the headers; a failure shows in Receive
 	host, _, _ := net.SplitHostPort(conn.LocalAddr().String())
 	return &connection{
 		stream: stream,
 		host:   host,
+		remote: true,
 		learn:  func(roster *protocol.Roster) string { return book.Learn(address, roster) },
 		finish: func() { _ = stream.CloseRequest() },
 		abort: func() {

@@ -32,6 +32,7 @@ type Dialer struct {
 	system *actor.ActorSystem
 	route  Route
 	spool  *Spool
+	packer rpc.Packer
 	life   context.Context
 	end    context.CancelFunc
 	dials  sync.WaitGroup
@@ -79,7 +80,7 @@ func (d *Dialer) serve(worker *actor.PID) *actors.LinkDown {
 		return &actors.LinkDown{Err: err}
 	}
 	c.stream = addressed{c.stream, c.host}
-	end := newWorkerEnd(d.system, c, worker, d.spool)
+	end := newWorkerEnd(d.system, c, worker, d.spool, &d.packer)
 	return &actors.LinkDown{Peer: end.pid, Err: end.run(d.life)}
 }
 

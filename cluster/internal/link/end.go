@@ -1,8 +1,9 @@
 // Package link connects a worker's actor to the leader's, and carries the output of jobs beside their frames.
 //
-// A connection is one stream of [protocol.Uplink] and [protocol.Downlink], over Connect or within the process. Output
-// travels in a small window, so that a heartbeat never waits behind much of it. The worker's end holds a result back
-// until the leader has stored the attempt's output, which is why a log can be read once its job has ended.
+// A connection is one stream of [protocol.Uplink] and [protocol.Downlink], over Connect or within the process. Over
+// Connect each end keeps only as much on its way as the link carries in a moment, and sends what is larger in pieces.
+// Heartbeats and their answers pass between those. The worker's end holds a result back until the leader has stored the
+// attempt's output, which is why a log can be read once its job has ended.
 package link
 
 import (
@@ -22,6 +23,9 @@ const (
 	batchSize = 1 << 20
 	// envelopeRoom is what a write may hold beside its frames.
 	envelopeRoom = 2*logWindow + batchSize
+	// maxUplink and maxDownlink are the most bytes in one write.
+	maxUplink   = messages.MaxWorkerFrame + envelopeRoom
+	maxDownlink = messages.MaxLeaderFrame + envelopeRoom
 	// maxUplinkMemory is the most that one write of a worker may take once decoded.
 	maxUplinkMemory = 4 * messages.MaxWorkerFrame
 	// queuedFrames is how many frames of the largest size may wait. A peer that falls further behind is cut off.
@@ -51,11 +55,16 @@ type end[F proto.Message] struct {
 	stop    func()
 	// observe, if set, sees each frame as it is queued.
 	observe func(F)
+	// positions are those of the end's pacer. Only an end that sends in pieces needs them.
+	positions func() (sent, received uint64)
 
 	mu    sync.Mutex
 	queue []sized[F]
 	bytes int
-	mail  mailbag[F]
+	// divided is how many frames at the front of the queue are known to hold nothing urgent.
+	divided int
+	mail    mailbag[F]
+	repeats repeats
 }
 
 type sized[F any] struct {
@@ -93,15 +102,16 @@ func (e *end[F]) enqueue(frame F) {
 		e.observe(frame)
 	}
 	size := proto.Size(frame)
-	subject, isMail := subjectOf(frame)
+	letter, isMail := letterOf(frame)
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	switch {
 	case e.ctx.Err() != nil:
 	case size > e.maxFrame:
 		e.fail(fmt.Errorf("a frame of %d bytes is over the limit of %d MiB", size, e.maxFrame>>20))
+	case isMail && e.isRepeat(letter):
 	case isMail:
-		e.mail.put(subject, sized[F]{frame, size})
+		e.mail.put(letter.subject, sized[F]{frame, size})
 		signal(e.wake)
 	case e.bytes+size+len(e.queue)*frameOverhead > queuedFrames*e.maxFrame:
 		e.fail(fmt.Errorf("the other end has fallen over %d MiB behind", queuedFrames*e.maxFrame>>20))
@@ -109,6 +119,58 @@ func (e *end[F]) enqueue(frame F) {
 		e.queue, e.bytes = append(e.queue, sized[F]{frame, size}), e.bytes+size
 		signal(e.wake)
 	}
+}
+
+// isRepeat is called with mu held.
+func (e *end[F]) isRepeat(l letter) bool {
+	if len(e.repeats.until) == 0 {
+		return false
+	}
+	_, received := e.positions()
+	return e.repeats.isOnItsWay(l, received)
+}
+
+// withoutRepeats calls send, which sends the frames slowly, and drops repeats of their mail until that has arrived.
+func (e *end[F]) withoutRepeats(frames []F, send func() error) error {
+	note := func(position uint64) {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		_, received := e.positions()
+		e.repeats.forgetArrived(received)
+		for _, frame := range frames {
+			if letter, isMail := letterOf(frame); isMail {
+				e.repeats.note(letter, position)
+			}
+		}
+	}
+	note(leaving)
+	err := send()
+	sent, _ := e.positions()
+	note(sent)
+	return err
+}
+
+// takeUrgent takes out of the queue what may overtake the write that is being sent, and the frames that wait behind that.
+func (e *end[F]) takeUrgent(divide divider[F]) (urgent []F) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	kept := e.queue[:e.divided]
+	for _, next := range e.queue[e.divided:] {
+		first, rest := divide(next.frame)
+		if exists(first) {
+			urgent = append(urgent, first)
+		}
+		e.bytes -= next.size
+		if exists(rest) {
+			size := proto.Size(rest)
+			kept = append(kept, sized[F]{rest, size})
+			e.bytes += size
+		}
+	}
+	clear(e.queue[len(kept):])
+	e.queue = kept
+	e.divided = len(kept)
+	return urgent
 }
 
 // take gives the frames for one write.
@@ -125,6 +187,8 @@ func (e *end[F]) take() []F {
 	}
 	clear(e.queue[:len(frames)])
 	e.queue = e.queue[len(frames):]
+	// The next write has a divider of its own, which must see all that waits.
+	e.divided = 0
 	// Mail may concern an assignment, so it overtakes none.
 	for len(e.queue) == 0 && e.mail.holds() && total < batchSize {
 		next := e.mail.pop()

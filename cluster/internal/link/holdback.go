@@ -33,7 +33,7 @@ func newHoldback(owes func(attempt uint64) bool) *holdback {
 func (h *holdback) filter(frames []*wire.WorkerFrame) []*wire.WorkerFrame {
 	passed := make([]*wire.WorkerFrame, 0, len(frames))
 	for _, frame := range frames {
-		if _, isMail := subjectOf(frame); isMail {
+		if _, isMail := letterOf(frame); isMail {
 			// It may have been overtaken by a new session.
 			passed = append(passed, frame)
 			continue

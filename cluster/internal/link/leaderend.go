@@ -27,7 +27,7 @@ type leaderEnd struct {
 	acceptor *Acceptor
 	standing Standing // the writer's own, apart from term
 	term     *Term
-	stream   stream[protocol.Uplink, protocol.Downlink]
+	pacer    *pacer[*protocol.Uplink, *protocol.Downlink]
 	from     string
 	claims   *claims
 	intake   *intake
@@ -35,11 +35,28 @@ type leaderEnd struct {
 }
 
 func newLeaderEnd(ctx context.Context, a *Acceptor, standing Standing, s stream[protocol.Uplink, protocol.Downlink], from string) *leaderEnd {
-	l := &leaderEnd{acceptor: a, standing: standing, term: standing.Term, stream: s, from: from, backlog: newBacklog()}
+	l := &leaderEnd{acceptor: a, standing: standing, term: standing.Term, from: from, backlog: newBacklog()}
 	l.end = newEnd[*wire.LeaderFrame](ctx, a.System, messages.MaxLeaderFrame)
 	l.claims = newClaims(l.term.Serve)
 	l.intake = newIntake(a, l.claims, l.wake)
+	l.pacer = &pacer[*protocol.Uplink, *protocol.Downlink]{
+		stream: impatient{s, l.fail}, packer: &a.packer, maxPacked: maxUplink, wake: l.wake, stamp: stampDownlink,
+		unpack: func(packed []byte) (*protocol.Uplink, error) {
+			uplink := &protocol.Uplink{}
+			return uplink, a.packer.Unpack(packed, uplink, maxUplink, maxUplinkMemory)
+		},
+		notify: func(sending bool) { a.System.Root.Send(l.term.PID, &actors.LinkMoving{Peer: l.pid, Sending: sending}) },
+	}
+	l.positions = l.pacer.positions
 	return l
+}
+
+func stampDownlink(downlink *protocol.Downlink, pacing *protocol.Pacing) *protocol.Downlink {
+	if downlink == nil {
+		downlink = &protocol.Downlink{}
+	}
+	downlink.Pacing = pacing
+	return downlink
 }
 
 // run returns, with what to tell the worker, once nothing uses the stream.
@@ -84,13 +101,13 @@ func (l *leaderEnd) run(interrupt interrupts) error {
 
 func (l *leaderEnd) read() error {
 	for {
-		uplink, err := l.stream.Receive()
+		uplink, err := l.pacer.receive()
 		if code := connect.CodeOf(err); code == connect.CodeInvalidArgument || code == connect.CodeResourceExhausted {
 			return badFrame("%v", err)
 		} else if err != nil {
 			return err
 		}
-		if len(uplink.GetFrames())+len(uplink.GetLogs()) == 0 {
+		if len(uplink.GetFrames())+len(uplink.GetLogs()) == 0 && uplink.GetPacing() == nil {
 			return badFrame("it is of an unknown kind")
 		}
 		for _, frame := range uplink.GetFrames() {
@@ -149,22 +166,46 @@ func (l *leaderEnd) write() error {
 			return nil
 		}
 		downlink := &protocol.Downlink{Frames: l.take(), LogsStored: l.intake.takeStored(), Roster: roster}
-		if len(downlink.Frames) == 0 && downlink.LogsStored == 0 && roster == nil {
-			continue
-		}
-		l.claims.note(downlink.Frames)
 		if err := l.send(downlink); err != nil {
 			return err
 		}
 	}
 }
 
-// send cuts off a worker that has stopped reading. If its heartbeats go on, nothing else would.
 func (l *leaderEnd) send(downlink *protocol.Downlink) error {
+	if len(downlink.Frames) == 0 && downlink.LogsStored == 0 && downlink.Roster == nil {
+		return l.pacer.sendUrgent(downlink)
+	}
+	l.claims.note(downlink.Frames)
+	if sent, err := l.pacer.sendIfRoom(downlink); sent {
+		return err
+	}
+	divide := divider[*wire.LeaderFrame](waitingAttempts{}.divide)
+	var rest []*wire.LeaderFrame
+	downlink.Frames, rest = divide.all(downlink.Frames)
+	if err := l.pacer.sendUrgent(downlink); err != nil || len(rest) == 0 {
+		return err
+	}
+	return l.withoutRepeats(rest, func() error {
+		return l.pacer.sendInPieces(l.ctx, &protocol.Downlink{Frames: rest}, func() *protocol.Downlink {
+			frames := l.takeUrgent(divide)
+			l.claims.note(frames)
+			return &protocol.Downlink{Frames: frames, LogsStored: l.intake.takeStored()}
+		})
+	})
+}
+
+// impatient cuts off a worker that has stopped reading. If its heartbeats go on, nothing else would.
+type impatient struct {
+	stream[protocol.Uplink, protocol.Downlink]
+	fail context.CancelCauseFunc
+}
+
+func (i impatient) Send(downlink *protocol.Downlink) error {
 	allowed := rpc.Allowance(proto.Size(downlink))
 	stalled := time.AfterFunc(allowed, func() {
-		l.fail(fmt.Errorf("the worker is over the limit of %v to read what it was sent", allowed))
+		i.fail(fmt.Errorf("the worker is over the limit of %v to read what it was sent", allowed))
 	})
 	defer stalled.Stop()
-	return l.stream.Send(downlink)
+	return i.stream.Send(downlink)
 }

@@ -33,8 +33,10 @@ type probe struct {
 func newProbe(system *actor.ActorSystem) probe {
 	p := probe{messages: make(chan any, 1<<16)}
 	p.pid = system.Root.Spawn(actor.PropsFromFunc(func(ctx actor.Context) {
-		if _, started := ctx.Message().(*actor.Started); !started {
-			p.messages <- ctx.Message()
+		switch message := ctx.Message().(type) {
+		case *actor.Started, *actors.LinkMoving:
+		default:
+			p.messages <- message
 		}
 	}))
 	return p

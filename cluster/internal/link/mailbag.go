@@ -27,8 +27,8 @@ type subject struct {
 	reader  uint64
 }
 
-// subjectOf reports whether a frame is one piece of a round's mail and nothing else.
-func subjectOf(frame proto.Message) (subject, bool) {
+// letterOf reports whether a frame is one piece of a round's mail and nothing else.
+func letterOf(frame proto.Message) (letter, bool) {
 	var whole, mailAlone proto.Message
 	var all []*wire.Mail
 	switch frame := frame.(type) {
@@ -41,15 +41,15 @@ func subjectOf(frame proto.Message) (subject, bool) {
 			whole, mailAlone = frame.GetActions(), &wire.Actions{Mail: all}
 		}
 	}
-	if whole == nil || all[0].GetKind() == wire.Mail_KIND_ROLL_CALL || proto.Size(whole) != proto.Size(mailAlone) {
-		return subject{}, false
+	if whole == nil || !isOfRound(all[0]) || proto.Size(whole) != proto.Size(mailAlone) {
+		return letter{}, false
 	}
 	mail := all[0]
 	s := subject{kind: mail.GetKind(), master: mail.GetMaster(), rank: mail.GetRank()}
 	if to := mail.GetTo(); s.kind == wire.Mail_KIND_MODEL && len(to) > 0 {
 		s.readers, s.reader = len(to), to[0]
 	}
-	return s, true
+	return letter{s, mail.GetRound()}, true
 }
 
 // put gives a frame the place of the one that it makes needless, or else the last.

@@ -49,7 +49,7 @@ func TestOnlyAFrameOfNothingButARoundsMailMayBeDropped(t *testing.T) {
 		actions(&wire.Actions{Mail: []*wire.Mail{{Kind: wire.Mail_KIND_ROLL_CALL}}}): false,
 		actions(&wire.Actions{}):                                                     false,
 	} {
-		_, isMail := subjectOf(frame)
+		_, isMail := letterOf(frame)
 		assert.Equal(t, droppable, isMail, "%v", frame)
 	}
 }

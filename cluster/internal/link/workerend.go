@@ -3,6 +3,7 @@ package link
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/muster/muster/actors"
 	"github.com/muster/muster/cluster/internal/protocol"
+	"github.com/muster/muster/cluster/internal/rpc"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
@@ -20,6 +22,7 @@ import (
 type workerEnd struct {
 	*end[*wire.WorkerFrame]
 	connection *connection
+	pacer      *pacer[*protocol.Downlink, *protocol.Uplink]
 	worker     *actor.PID
 	spool      *Spool // nil if output goes elsewhere
 	holdback   *holdback
@@ -34,7 +37,7 @@ type workerEnd struct {
 	leaving atomic.Bool
 }
 
-func newWorkerEnd(system *actor.ActorSystem, c *connection, worker *actor.PID, spool *Spool) *workerEnd {
+func newWorkerEnd(system *actor.ActorSystem, c *connection, worker *actor.PID, spool *Spool, packer *rpc.Packer) *workerEnd {
 	w := &workerEnd{
 		end:        newEnd[*wire.WorkerFrame](context.Background(), system, messages.MaxWorkerFrame),
 		connection: c, worker: worker, spool: spool,
@@ -46,7 +49,24 @@ func newWorkerEnd(system *actor.ActorSystem, c *connection, worker *actor.PID, s
 			w.leaving.Store(true)
 		}
 	}
+	w.pacer = &pacer[*protocol.Downlink, *protocol.Uplink]{
+		stream: c, enabled: c.paced, packer: packer, maxPacked: maxDownlink, wake: w.wake, stamp: stampUplink,
+		unpack: func(packed []byte) (*protocol.Downlink, error) {
+			downlink := &protocol.Downlink{}
+			return downlink, packer.Unpack(packed, downlink, maxDownlink, math.MaxInt)
+		},
+		notify: func(sending bool) { system.Root.Send(worker, &actors.LinkMoving{Peer: w.pid, Sending: sending}) },
+	}
+	w.positions = w.pacer.positions
 	return w
+}
+
+func stampUplink(uplink *protocol.Uplink, pacing *protocol.Pacing) *protocol.Uplink {
+	if uplink == nil {
+		uplink = &protocol.Uplink{}
+	}
+	uplink.Pacing = pacing
+	return uplink
 }
 
 // run returns why the connection ended, once nothing uses it. When life ends it closes as if the actor had asked.
@@ -56,7 +76,12 @@ func (w *workerEnd) run(life context.Context) error {
 	w.system.Root.Send(w.worker, &actors.LinkUp{Peer: w.pid})
 	var helpers sync.WaitGroup
 	helpers.Go(func() { w.fail(w.read()) })
-	helpers.Go(w.write)
+	helpers.Go(func() {
+		// The reader knows better why any other write failed.
+		if err := w.write(); errors.Is(err, errStalled) {
+			w.fail(err)
+		}
+	})
 	if w.spool != nil {
 		helpers.Go(func() { w.fail(w.pump()) })
 	}
@@ -80,7 +105,7 @@ func (w *workerEnd) run(life context.Context) error {
 func (w *workerEnd) read() error {
 	welcome := sync.OnceFunc(func() { close(w.welcomed) })
 	for {
-		downlink, err := w.connection.Receive()
+		downlink, err := w.pacer.receive()
 		if err != nil {
 			return err
 		}
@@ -100,41 +125,74 @@ func (w *workerEnd) read() error {
 	}
 }
 
-// write leaves it to the reader to say why a write failed.
-func (w *workerEnd) write() {
+// write sends output a portion at a time, so that the frames of other jobs wait behind little of it.
+func (w *workerEnd) write() error {
+	var logs []*protocol.LogChunk
 	for {
-		uplink := &protocol.Uplink{}
 		select {
 		case <-w.wake:
-		case uplink.Logs = <-w.chunks:
-			if !w.sendReleased() {
-				return
+		case chunks := <-w.chunks:
+			logs = append(logs, chunks...)
+			if err := w.sendReleased(); err != nil {
+				return err
 			}
 		case <-w.stopped:
 			for frames := w.take(); len(frames) > 0 && w.leaving.Load(); frames = w.take() {
-				if w.connection.Send(&protocol.Uplink{Frames: w.holdback.filter(frames)}) != nil {
-					return
+				if err := w.send(w.holdback.filter(frames), nil); err != nil {
+					return err
 				}
 			}
 			w.connection.finish()
-			return
+			return nil
 		case <-w.ctx.Done():
-			return
+			return nil
 		}
-		uplink.Frames = w.holdback.filter(w.take())
-		if len(uplink.Frames)+len(uplink.Logs) > 0 && w.connection.Send(uplink) != nil {
-			return
+		count := chunksWithin(logs, w.pacer.portion())
+		if err := w.send(w.holdback.filter(w.take()), logs[:count]); err != nil {
+			return err
+		}
+		logs = logs[count:]
+		if len(logs) > 0 {
+			signal(w.wake)
+		} else {
+			logs = nil
 		}
 	}
 }
 
-func (w *workerEnd) sendReleased() bool {
+// chunksWithin counts the first chunks that together have that many bytes, and the one that passes it.
+func chunksWithin(chunks []*protocol.LogChunk, bytes int) (count int) {
+	for ; count < len(chunks) && bytes > 0; count++ {
+		bytes -= weight(chunks[count])
+	}
+	return count
+}
+
+func (w *workerEnd) sendReleased() error {
 	for frame := w.holdback.release(false); frame != nil; frame = w.holdback.release(false) {
-		if w.connection.Send(&protocol.Uplink{Frames: []*wire.WorkerFrame{frame}}) != nil {
-			return false
+		if err := w.send([]*wire.WorkerFrame{frame}, nil); err != nil {
+			return err
 		}
 	}
-	return true
+	return nil
+}
+
+func (w *workerEnd) send(frames []*wire.WorkerFrame, logs []*protocol.LogChunk) error {
+	if len(frames)+len(logs) == 0 {
+		return w.pacer.sendUrgent(nil)
+	}
+	if sent, err := w.pacer.sendIfRoom(&protocol.Uplink{Frames: frames, Logs: logs}); sent {
+		return err
+	}
+	urgent, rest := divider[*wire.WorkerFrame](divideWorkerFrame).all(frames)
+	if err := w.pacer.sendUrgent(&protocol.Uplink{Frames: urgent}); err != nil || len(rest)+len(logs) == 0 {
+		return err
+	}
+	return w.withoutRepeats(rest, func() error {
+		return w.pacer.sendInPieces(w.ctx, &protocol.Uplink{Frames: rest, Logs: logs}, func() *protocol.Uplink {
+			return &protocol.Uplink{Frames: w.takeUrgent(divideWorkerFrame)}
+		})
+	})
 }
 
 // pump moves output from the spool to the writer, from when the leader knows whose it is.

@@ -1,0 +1,58 @@
+package rpc
+
+import (
+	"bytes"
+	"io"
+	"sync"
+
+	"connectrpc.com/connect"
+	"google.golang.org/protobuf/proto"
+)
+
+// Packer encodes and compresses a message that travels in pieces, and holds one that has arrived to the limits that a
+// handler would. The zero value is ready, and safe for concurrent use. It pools its codecs, so links should share one.
+type Packer struct {
+	writers, readers sync.Pool
+}
+
+// Pack gives the message's encoding in zstd.
+func (p *Packer) Pack(message proto.Message) ([]byte, error) {
+	encoded, err := proto.Marshal(message)
+	if err != nil {
+		return nil, err
+	}
+	writer, pooled := p.writers.Get().(connect.Compressor)
+	if !pooled {
+		writer = newZstdWriter()
+	}
+	var packed bytes.Buffer
+	writer.Reset(&packed)
+	if _, err := writer.Write(encoded); err != nil {
+		return nil, err
+	}
+	if err := writer.Close(); err != nil {
+		return nil, err
+	}
+	writer.Reset(io.Discard) // so that the pool does not keep the bytes alive
+	p.writers.Put(writer)
+	return packed.Bytes(), nil
+}
+
+// Unpack is the reverse of Pack, with the most bytes in the message before and after it is decoded.
+func (p *Packer) Unpack(packed []byte, into proto.Message, readLimit, maxMemory int) error {
+	reader, pooled := p.readers.Get().(inflater)
+	if !pooled {
+		reader = newZstdReader()
+	}
+	source := bytes.NewReader(packed)
+	if err := reader.Reset(source); err != nil {
+		return err
+	}
+	encoded, err := io.ReadAll(&boundedInflater{inflater: reader, limit: readLimit})
+	if err != nil {
+		return err
+	}
+	source.Reset(nil) // so that the pool does not keep the bytes alive
+	p.readers.Put(reader)
+	return binaryCodec{maxMemory}.Unmarshal(encoded, into)
+}
