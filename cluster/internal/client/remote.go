@@ -12,6 +12,7 @@ import (
 	"github.com/muster/muster/cluster/internal/rpc"
 )
 
+// These bound each step of a dial, not the whole: that takes three round trips.
 const (
 	shortestDial = time.Second
 	longestDial  = 5 * time.Second
@@ -125,7 +126,7 @@ func (r *Remote) retire(l *lease) {
 
 // keep dials, and then holds the connection for as long as it lasts.
 func (r *Remote) keep(l *lease) {
-	ctx, cancel := context.WithTimeout(r.retrier.Life, r.dialTimeout)
+	ctx, cancel := rpc.WhileMoving(r.retrier.Life, r.dialTimeout)
 	session, err := rpc.Race(ctx, r.book, r.greet)
 	cancel()
 

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 	"google.golang.org/protobuf/proto"
@@ -123,30 +124,32 @@ func (e *end[F]) enqueue(frame F) {
 
 // isRepeat is called with mu held.
 func (e *end[F]) isRepeat(l letter) bool {
-	if len(e.repeats.until) == 0 {
+	earlier, known := e.repeats.letters[l]
+	if !known {
 		return false
 	}
 	_, received := e.positions()
-	return e.repeats.isOnItsWay(l, received)
+	return !earlier.isOver(received, time.Now())
 }
 
 // withoutRepeats calls send, which sends the frames slowly, and drops repeats of their mail until that has arrived.
 func (e *end[F]) withoutRepeats(frames []F, send func() error) error {
-	note := func(position uint64) {
+	note := func(p passage) {
 		e.mu.Lock()
 		defer e.mu.Unlock()
 		_, received := e.positions()
-		e.repeats.forgetArrived(received)
+		e.repeats.forgetPast(received, time.Now())
 		for _, frame := range frames {
 			if letter, isMail := letterOf(frame); isMail {
-				e.repeats.note(letter, position)
+				e.repeats.note(letter, p)
 			}
 		}
 	}
 	note(leaving)
+	started := time.Now()
 	err := send()
 	sent, _ := e.positions()
-	note(sent)
+	note(left(sent, started, time.Now()))
 	return err
 }
 

@@ -248,6 +248,11 @@ func TestABadFrameClosesItsOwnLinkOnly(t *testing.T) {
 	logs := func(chunk *protocol.LogChunk) *protocol.Uplink {
 		return &protocol.Uplink{Logs: []*protocol.LogChunk{chunk}}
 	}
+	packed := func(uplink *protocol.Uplink) *protocol.Uplink {
+		piece, err := new(rpc.Packer).Pack(uplink)
+		require.NoError(t, err)
+		return &protocol.Uplink{Pacing: &protocol.Pacing{Piece: piece, LastPiece: true}}
+	}
 
 	b := newBench(t)
 	toLeader, _ := b.connect(t, b.networked, nil)
@@ -260,6 +265,10 @@ func TestABadFrameClosesItsOwnLinkOnly(t *testing.T) {
 		"once decoded":        frames(report(make([]*wire.Result, 1<<20)...)),
 		"changed its name":    frames(hello("one"), hello("two")),
 		"before the worker":   logs(&protocol.LogChunk{Attempt: 7}),
+		"were not sent":       {Pacing: &protocol.Pacing{Received: 1}},
+		"magic number":        {Pacing: &protocol.Pacing{Piece: []byte("not zstd"), LastPiece: true}},
+		"decompression too":   packed(sized(2 * messages.MaxWorkerFrame)),
+		"so many values":      packed(frames(report(make([]*wire.Result, 1<<20)...))),
 		"offset -1":           logs(&protocol.LogChunk{Offset: -1}),
 		"unacknowledged":      logs(&protocol.LogChunk{Data: make([]byte, logWindow)}),
 	} {

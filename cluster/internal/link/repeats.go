@@ -3,13 +3,17 @@ package link
 import (
 	"maps"
 	"math"
+	"time"
 )
 
-// repeats remembers the mail that a slow link is carrying. A mapper answers each reminder with its whole output, so
-// without this a round would be sent again for as long as it took to send.
+// onwardShare is how many times as long as a letter took on this link it is given to get over its reader's link too.
+const onwardShare = 2
+
+// repeats remembers the mail that a slow link has carried lately. A mapper answers each reminder with its whole output,
+// so without this a round would be sent again for as long as it took to send. Mail that was really lost is held back
+// for a time that follows from how slow the link is, which on a fast one is next to nothing.
 type repeats struct {
-	// until has the position at which each has arrived.
-	until map[letter]uint64
+	letters map[letter]passage
 }
 
 // letter is equal for two pieces of mail that say the same.
@@ -18,19 +22,31 @@ type letter struct {
 	round uint64
 }
 
-// leaving is the position of mail whose last piece has yet to leave.
-const leaving = math.MaxUint64
+// passage is over once the link's position has been received, and the time has come.
+type passage struct {
+	position uint64
+	until    time.Time
+}
 
-// note remembers that a letter has arrived once the position is received.
-func (r *repeats) note(l letter, position uint64) {
-	if r.until == nil {
-		r.until = map[letter]uint64{}
+// leaving is the passage of mail whose last piece has yet to leave.
+var leaving = passage{position: math.MaxUint64}
+
+// left gives the passage of mail whose last piece has just left, and ends at this position.
+func left(position uint64, started, now time.Time) passage {
+	return passage{position, now.Add(onwardShare * now.Sub(started))}
+}
+
+func (p passage) isOver(received uint64, now time.Time) bool {
+	return received >= p.position && !now.Before(p.until)
+}
+
+func (r *repeats) note(l letter, p passage) {
+	if r.letters == nil {
+		r.letters = map[letter]passage{}
 	}
-	r.until[l] = position
+	r.letters[l] = p
 }
 
-func (r *repeats) forgetArrived(received uint64) {
-	maps.DeleteFunc(r.until, func(_ letter, position uint64) bool { return position <= received })
+func (r *repeats) forgetPast(received uint64, now time.Time) {
+	maps.DeleteFunc(r.letters, func(_ letter, p passage) bool { return p.isOver(received, now) })
 }
-
-func (r *repeats) isOnItsWay(l letter, received uint64) bool { return r.until[l] > received }

@@ -52,12 +52,17 @@ func (w *window) inFlight() int { return int(w.sent - w.received) }
 
 func (w *window) isClear() bool { return w.inFlight() < minPiece }
 
-func (w *window) limit(now time.Time) int {
-	horizon := min(w.roundTrip*3/2+queueTime, maxHorizon)
-	for len(w.receipts) > 0 && now.Sub(w.receipts[0].at) > horizon {
+func (w *window) horizon() time.Duration { return min(w.roundTrip*3/2+queueTime, maxHorizon) }
+
+func (w *window) forgetReceiptsBefore(t time.Time) {
+	for len(w.receipts) > 0 && w.receipts[0].at.Before(t) {
 		w.recent -= w.receipts[0].bytes
 		w.receipts = w.receipts[1:]
 	}
+}
+
+func (w *window) limit(now time.Time) int {
+	w.forgetReceiptsBefore(now.Add(-w.horizon()))
 	return min(minWindow+w.recent, maxWindow)
 }
 
@@ -72,7 +77,11 @@ func (w *window) fits(now time.Time, size int) bool {
 func (w *window) nextPiece(now time.Time) int {
 	limit := w.limit(now)
 	room := limit - w.inFlight()
-	if room < minPiece || now.Sub(w.measuredAt) > remeasureAfter && !w.isClear() {
+	switch {
+	case w.isClear():
+		// This piece measures the round trip, which a larger one would lengthen.
+		return minPiece
+	case room < minPiece || now.Sub(w.measuredAt) > remeasureAfter:
 		return 0
 	}
 	return min(room, max(limit/8, minPiece), maxPiece)
@@ -90,6 +99,8 @@ func (w *window) sendPiece(now time.Time, size int) {
 	measures := w.isClear()
 	if measures {
 		w.measuredAt = now
+		// All that the window allows now leaves at once and waits in the buffers, where otherwise a part is under way.
+		w.forgetReceiptsBefore(now.Add(w.roundTrip - w.horizon()))
 	}
 	w.sent += uint64(size)
 	w.flights = append(w.flights, flight{end: w.sent, left: now, measures: measures})

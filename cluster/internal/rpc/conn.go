@@ -21,13 +21,14 @@ import (
 )
 
 const (
-	// A silent server is pinged after pingAfter, and given up pingTimeout later.
-	pingAfter   = 2 * time.Second
-	pingTimeout = 3 * time.Second
+	// maxExcuses is how often a call that stands still gets its time again because its connection is busy with others.
+	maxExcuses = 10
 
 	// origin stands for every server, as a Conn is bound to one already.
 	origin = "https://muster"
 )
+
+var silentServer = Silence{PingAfter: 2 * time.Second, GiveUpAfter: 3 * time.Second}
 
 // Dialer opens connections to the servers of one cluster.
 type Dialer struct {
@@ -58,7 +59,7 @@ func (d *Dialer) Over(other network.Network) *Dialer {
 type Conn struct {
 	address string
 	dialer  *Dialer
-	socket  net.Conn
+	socket  *WatchedConn
 	http    *http.ClientConn
 
 	mu      sync.Mutex
@@ -68,7 +69,11 @@ type Conn struct {
 // Dial connects to a server, and closes the connection if the server falls silent. The context bounds only the
 // dialling. An error is an [*Unreachable].
 func (d *Dialer) Dial(ctx context.Context, address string) (*Conn, error) {
-	return d.dial(ctx, address, &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: pingTimeout})
+	conn, err := d.dial(ctx, address, silentServer.HTTP2())
+	if err == nil {
+		conn.socket.CloseOn(silentServer)
+	}
+	return conn, err
 }
 
 // DialQuiet is Dial without the pings, for a caller that has heartbeats of its own.
@@ -77,10 +82,12 @@ func (d *Dialer) DialQuiet(ctx context.Context, address string) (*Conn, error) {
 }
 
 func (d *Dialer) dial(ctx context.Context, address string, pings *http.HTTP2Config) (*Conn, error) {
-	socket, err := d.network.Dial(ctx, address)
+	raw, err := d.network.Dial(ctx, address)
 	if err != nil {
 		return nil, dialFailure(ctx, address, err)
 	}
+	noteMovement(ctx)
+	socket := Watch(raw)
 	transport := &http.Transport{
 		DialContext:        func(context.Context, string, string) (net.Conn, error) { return socket, nil },
 		TLSClientConfig:    d.tls.Clone(),
@@ -94,6 +101,7 @@ func (d *Dialer) dial(ctx context.Context, address string, pings *http.HTTP2Conf
 		_ = socket.Close()
 		return nil, dialFailure(ctx, address, err)
 	}
+	noteMovement(ctx)
 	clients := map[protoreflect.MethodDescriptor]*connect.Client[envelope, envelope]{}
 	return &Conn{address: address, dialer: d, socket: socket, http: conn, clients: clients}, nil
 }
@@ -126,6 +134,9 @@ type sender struct{ *Conn }
 func (s sender) Do(request *http.Request) (*http.Response, error) {
 	if token := cmp.Or(s.dialer.token, callerOf(request.Context()).token); token != "" {
 		request.Header.Set("Authorization", "Bearer "+token)
+	}
+	if observer := observerOf(request.Context()); observer != nil {
+		return observedRoundTrip(s.http, request, observer)
 	}
 	return s.http.RoundTrip(request)
 }
@@ -160,8 +171,9 @@ func (c *Conn) Do(ctx context.Context, request proto.Message, receive func(proto
 	if method.IsStreamingServer() {
 		return c.stream(ctx, method, request, receive)
 	}
+	// A large request that has left may still have to be passed on and replicated, which cannot be seen from here.
 	limit := Allowance(size)
-	try, cancel := context.WithTimeout(ctx, limit)
+	try, cancel := whileMoving(ctx, limit, c.crowded())
 	defer cancel()
 	response, err := c.client(method).CallUnary(try, connect.NewRequest(&envelope{request}))
 	switch {
@@ -171,6 +183,18 @@ func (c *Conn) Do(ctx context.Context, request proto.Message, receive func(proto
 		err = fmt.Errorf("no answer within %v", limit)
 	}
 	return c.failure(ctx, err)
+}
+
+// crowded gives a function that reports whether the connection has been busy since it was last asked, so that a call
+// may have been waiting for its turn. It does so only maxExcuses times, or a call that hangs might never fail.
+func (c *Conn) crowded() func() bool {
+	carried, excuses := c.socket.carried.Load(), 0
+	return func() bool {
+		before := carried
+		carried = c.socket.carried.Load()
+		excuses++
+		return excuses <= maxExcuses && transferTime(int(carried-before)) >= callTimeout/2
+	}
 }
 
 func (c *Conn) stream(ctx context.Context, method protoreflect.MethodDescriptor, request proto.Message, receive func(proto.Message) error) error {

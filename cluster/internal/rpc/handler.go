@@ -51,7 +51,11 @@ func NewHandler(admit Admit, serve Serve, link http.Handler) *Handler {
 	for _, service := range services() {
 		for i := range service.methods.Len() {
 			method := service.methods.Get(i)
-			h.routes[pathOf(method)] = route{service.needs, paced(methodHandler(method, serve, options)), method.IsStreamingServer()}
+			handler := paced(methodHandler(method, serve, options))
+			if !method.IsStreamingServer() {
+				handler = reportingMovement(handler)
+			}
+			h.routes[pathOf(method)] = route{service.needs, handler, method.IsStreamingServer()}
 		}
 	}
 	return h
@@ -75,7 +79,7 @@ func methodHandler(method protoreflect.MethodDescriptor, serve Serve, options co
 		return connect.NewServerStreamHandlerSimple(pathOf(method),
 			func(ctx context.Context, request *envelope, stream *connect.ServerStream[envelope]) error {
 				pace := paceOf(ctx)
-				defer pace.expectRead(0)
+				defer pace.expectRead()
 				if _, events := request.Message.(*messages.EventsRequest); events {
 					// Its reader is told how many it has missed, which a new stream could not say.
 					pace = nil
@@ -84,7 +88,7 @@ func methodHandler(method protoreflect.MethodDescriptor, serve Serve, options co
 					if err := ctx.Err(); err != nil {
 						return err
 					}
-					pace.expectRead(proto.Size(response))
+					pace.expectRead()
 					defer pace.relax()
 					return stream.Send(&envelope{response})
 				})))
@@ -96,10 +100,11 @@ func methodHandler(method protoreflect.MethodDescriptor, serve Serve, options co
 			only.Message = response
 			return nil
 		})
+		endReports(ctx)
 		if err == nil && only.Message == nil {
 			err = errors.New("the request was not answered")
 		}
-		paceOf(ctx).expectRead(proto.Size(only.Message))
+		paceOf(ctx).expectRead()
 		return &only, ToWire(err)
 	}, options, initializer)
 }
@@ -157,6 +162,6 @@ func (h *Handler) refuse(w http.ResponseWriter, r *http.Request, code connect.Co
 	// HTTP/1 reads on into an unread body, which would let anyone hold a connection by never sending it.
 	p := pace{controller: http.NewResponseController(w)}
 	_ = p.controller.SetReadDeadline(time.Now().Add(time.Second))
-	p.expectRead(0)
+	p.expectRead()
 	_ = h.errors.Write(w, r, withDetail(code, refusal)) // fails only if the caller has gone
 }

@@ -15,19 +15,20 @@ import (
 )
 
 const (
-	// A message has callTimeout to get across, and a large one as much more as it takes at slowestBytesRate.
-	callTimeout      = 30 * time.Second
-	slowestBytesRate = 128 << 10
-	// stride is how much of a response must be read to earn it callTimeout anew.
-	stride = 64 << 10
+	// A message has callTimeout to move by a stride, however large it is.
+	callTimeout = 30 * time.Second
+	stride      = FrameSize
+	// unseenRate is the bytes a second that are expected of a transfer whose progress cannot be seen. It leaves room
+	// for a link of 100 kB/s to be crossed three times, or shared by three.
+	unseenRate = 32 << 10
 	// prefixSize is what a stream puts before each message.
 	prefixSize = 5
 )
 
-// Allowance is how long a message of this size may take to get across.
-func Allowance(size int) time.Duration {
-	return callTimeout + time.Duration(size/slowestBytesRate)*time.Second
-}
+// Allowance is how long a message of this size may take to get across, where its progress cannot be seen.
+func Allowance(size int) time.Duration { return callTimeout + transferTime(size) }
+
+func transferTime(size int) time.Duration { return time.Duration(size/unseenRate) * time.Second }
 
 // pace cuts off the caller of one call if it sends or reads too slowly. Pings cannot tell: its connection may be
 // lively while this call stands still, and holds a request's bytes or a view of the store.
@@ -45,10 +46,10 @@ func paceOf(ctx context.Context) *pace {
 	return p
 }
 
-// expectRead gives the caller the time to read a response of this size.
-func (p *pace) expectRead(size int) {
+// expectRead gives the caller the time to read a stride of a response.
+func (p *pace) expectRead() {
 	if p != nil {
-		p.setDue(time.Now().Add(Allowance(size)))
+		p.setDue(time.Now().Add(callTimeout))
 	}
 }
 
@@ -77,8 +78,8 @@ func (r pacedWriter) Write(data []byte) (written int, err error) {
 		if written += n; err != nil {
 			return written, err
 		}
-		if later := time.Now().Add(callTimeout); !r.pace.due.IsZero() && later.After(r.pace.due) {
-			r.pace.setDue(later)
+		if !r.pace.due.IsZero() {
+			r.pace.expectRead()
 		}
 	}
 	n, err := r.ResponseWriter.Write(data[written:])
@@ -93,18 +94,17 @@ func (r pacedWriter) Flush() { _ = r.pace.controller.Flush() }
 type body struct {
 	io.ReadCloser
 	pace            *pace
-	start           time.Time
 	declared, taken int64
 }
 
 func (p *pace) hold(r *http.Request) *body {
-	b := &body{ReadCloser: r.Body, pace: p, start: time.Now(), declared: r.ContentLength}
+	b := &body{ReadCloser: r.Body, pace: p, declared: r.ContentLength}
 	b.extend()
 	return b
 }
 
 func (b *body) extend() {
-	_ = b.pace.controller.SetReadDeadline(b.start.Add(Allowance(int(b.taken))))
+	_ = b.pace.controller.SetReadDeadline(time.Now().Add(callTimeout))
 }
 
 func (b *body) Read(p []byte) (int, error) {
@@ -117,15 +117,15 @@ func (b *body) Read(p []byte) (int, error) {
 	case err == io.EOF:
 		_ = b.pace.controller.SetReadDeadline(time.Time{})
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		err = b.refuse(connect.CodeDeadlineExceeded, fmt.Errorf("the request is over the limit of %v to arrive, and a second more for each %d KiB",
-			callTimeout, slowestBytesRate>>10))
-	case b.taken/slowestBytesRate > before/slowestBytesRate:
+		err = b.refuse(connect.CodeDeadlineExceeded, fmt.Errorf("the request is over the limit of %v to arrive, which starts anew with each %d KiB",
+			callTimeout, stride>>10))
+	case b.taken/stride > before/stride:
 		b.extend()
 	}
 	return n, err
 }
 
 func (b *body) refuse(code connect.Code, cause error) error {
-	b.pace.expectRead(0)
+	b.pace.expectRead()
 	return connect.NewError(code, cause)
 }

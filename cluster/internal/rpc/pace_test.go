@@ -112,7 +112,7 @@ func TestARequestThatTricklesIsRefusedAndALargeOneHasTime(t *testing.T) {
 	overBothVersions(t, func(t *testing.T, serve func(Serve) post) {
 		call := serve(answer)
 		assert.Contains(t, call.unary(t, "Submit", drip{1, 7 * time.Second}), "limit of 30s to arrive")
-		steady := io.LimitReader(drip{16 << 10, 250 * time.Millisecond}, 3<<20)
+		steady := io.LimitReader(drip{512, 250 * time.Millisecond}, 1<<20)
 		assert.Contains(t, call.unary(t, "Submit", io.MultiReader(steady, strings.NewReader("{}"))), `"7"`)
 	})
 }

@@ -13,18 +13,24 @@ import (
 	"github.com/muster/muster/cluster/internal/state"
 )
 
-// peerTimeout bounds dialling another server, and a probe of it. One that let it pass is not dialled for as long again,
-// so that a frozen server does not cost every call the wait.
+// peerTimeout bounds each step of dialling another server, and the answer to a probe. A server that let it pass is not
+// dialled for as long again, so that a frozen one does not cost every call the wait.
 const peerTimeout = 2 * time.Second
 
-// peers keeps one connection to each of the other servers that this one calls.
+// peers keeps connections to the other servers that this one calls.
 type peers struct {
 	dialer *rpc.Dialer
 	life   context.Context
 	end    context.CancelFunc
 
 	mu    sync.Mutex
-	dials map[string]*dial
+	dials map[line]*dial
+}
+
+// line names a connection. Probes have one of their own, since behind a large call they would wait past their timeout.
+type line struct {
+	address string
+	probes  bool
 }
 
 // dial's other fields are set before done closes.
@@ -36,14 +42,15 @@ type dial struct {
 }
 
 func newPeers(dialer *rpc.Dialer) *peers {
-	p := &peers{dialer: dialer, dials: map[string]*dial{}}
+	p := &peers{dialer: dialer, dials: map[line]*dial{}}
 	p.life, p.end = context.WithCancel(context.Background())
 	return p
 }
 
 // call makes one try, with the errors of [rpc.Conn.Do].
 func (p *peers) call(ctx context.Context, address string, request proto.Message, receive func(proto.Message) error) error {
-	d := p.dial(address)
+	_, isProbe := request.(*protocol.ProbeRequest)
+	d := p.dial(line{address, isProbe})
 	if d == nil {
 		return rpc.Silent(address)
 	}
@@ -55,26 +62,31 @@ func (p *peers) call(ctx context.Context, address string, request proto.Message,
 	if d.err != nil {
 		return d.err
 	}
+	if isProbe {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, peerTimeout)
+		defer cancel()
+	}
 	return d.conn.Do(ctx, request, receive)
 }
 
 // dial gives nil after close.
-func (p *peers) dial(address string) *dial {
+func (p *peers) dial(to line) *dial {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.life.Err() != nil {
 		return nil
 	}
-	if d := p.dials[address]; d != nil && !d.spent() {
+	if d := p.dials[to]; d != nil && !d.spent() {
 		return d
 	}
 	d := &dial{done: make(chan struct{})}
-	p.dials[address] = d
+	p.dials[to] = d
 	go func() {
 		defer close(d.done)
-		ctx, cancel := context.WithTimeout(p.life, peerTimeout)
+		ctx, cancel := rpc.WhileMoving(p.life, peerTimeout)
 		defer cancel()
-		if d.conn, d.err = p.dialer.Dial(ctx, address); ctx.Err() != nil {
+		if d.conn, d.err = p.dialer.Dial(ctx, to.address); ctx.Err() != nil {
 			d.retryAt = time.Now().Add(peerTimeout)
 		}
 	}()
@@ -113,7 +125,7 @@ func (s *Server) probeOthers(ctx context.Context) iter.Seq2[state.Server, *proto
 	return func(yield func(state.Server, *protocol.Roster) bool) {
 		var probes sync.WaitGroup
 		defer probes.Wait()
-		ctx, cancel := context.WithTimeout(ctx, peerTimeout)
+		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		others := s.others()
 		answers := make(chan answer, len(others))

@@ -17,6 +17,7 @@ import (
 	"github.com/muster/muster/cluster/internal/credentials"
 	"github.com/muster/muster/cluster/internal/lobby"
 	"github.com/muster/muster/cluster/internal/network"
+	"github.com/muster/muster/cluster/internal/rpc"
 )
 
 const (
@@ -31,6 +32,8 @@ const (
 	// maxStrangers is the most connections that have yet to show a token or a server's certificate.
 	maxStrangers = 4096
 )
+
+var silentPeer = rpc.Silence{PingAfter: stallTimeout, GiveUpAfter: stallTimeout, QuietReader: true}
 
 // port is a server's one TLS port. ALPN parts raft from HTTP, which carries everything else.
 type port struct {
@@ -115,13 +118,13 @@ func (p *port) serve(handler http.Handler) {
 		ReadHeaderTimeout: greetingTimeout,
 		IdleTimeout:       idleTimeout,
 		MaxHeaderBytes:    maxHeaderBytes,
-		HTTP2: &http.HTTP2Config{
-			MaxConcurrentStreams: maxCalls,
-			SendPingTimeout:      stallTimeout, PingTimeout: stallTimeout, WriteByteTimeout: 2 * stallTimeout,
-		},
+		HTTP2:             silentPeer.HTTP2(),
+		ConnState:         watchForSilence,
 		// Port scans and lost connections are no news.
 		ErrorLog: p.logger.Named("http").StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Debug}),
 	}
+	p.http.HTTP2.MaxConcurrentStreams = maxCalls
+	p.http.HTTP2.WriteByteTimeout = 2 * stallTimeout
 	p.http.Protocols.SetHTTP1(true)
 	p.http.Protocols.SetHTTP2(true)
 	p.http.TLSConfig.NextProtos = []string{"h2", "http/1.1", raftProtocol}

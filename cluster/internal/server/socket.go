@@ -2,14 +2,17 @@ package server
 
 import (
 	"context"
+	"crypto/tls"
 	"net"
+	"net/http"
 
 	"github.com/muster/muster/cluster/internal/descriptors"
+	"github.com/muster/muster/cluster/internal/rpc"
 )
 
 // socket is a connection that closes with its port.
 type socket struct {
-	net.Conn
+	*rpc.WatchedConn
 	port *port
 	// life ends when the socket is closed.
 	life context.Context
@@ -23,7 +26,7 @@ func (p *port) track(conn net.Conn) (*socket, error) {
 		_ = conn.Close()
 		return nil, net.ErrClosed
 	}
-	s := &socket{Conn: conn, port: p}
+	s := &socket{WatchedConn: rpc.Watch(conn), port: p}
 	s.life, s.end = context.WithCancel(context.Background())
 	p.sockets[s] = struct{}{}
 	return s, nil
@@ -41,7 +44,14 @@ func (s *socket) Close() error {
 	s.port.mu.Unlock()
 	s.port.strangers.Leave(s)
 	s.end()
-	return s.Conn.Close()
+	return s.WatchedConn.Close()
+}
+
+// watchForSilence is for HTTP/2 alone, as the other protocols of the port have no pings to keep a live peer talking.
+func watchForSilence(conn net.Conn, state http.ConnState) {
+	if secure := conn.(*tls.Conn); state == http.StateActive && secure.ConnectionState().NegotiatedProtocol == "h2" {
+		secure.NetConn().(*socket).CloseOn(silentPeer)
+	}
 }
 
 type socketKey struct{}

@@ -1,0 +1,136 @@
+package rpc
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// FrameSize is the largest HTTP/2 frame that either end takes, and the least that the protocol allows. A receiver
+// answers whole frames only, so with large ones a slow link would seem silent to the sender.
+const FrameSize = 16 << 10
+
+// Silence says when a peer is taken for frozen or cut off. Any byte from it is a sign of life. HTTP/2's own rule wants
+// the answer to one ping in time, which on a slow link waits behind all the data that is queued.
+type Silence struct {
+	// A silent peer is pinged after PingAfter, and given up GiveUpAfter later.
+	PingAfter, GiveUpAfter time.Duration
+	// QuietReader gives the peer time to read what was written since it was last heard. That is for the HTTP clients
+	// of others, some of which read megabytes without a word.
+	QuietReader bool
+}
+
+// HTTP2 gives settings under which HTTP/2 sends the pings, and leaves the verdict to a [WatchedConn].
+func (s Silence) HTTP2() *http.HTTP2Config {
+	const never = 365 * 24 * time.Hour
+	return &http.HTTP2Config{SendPingTimeout: s.PingAfter, PingTimeout: never, MaxReadFrameSize: FrameSize}
+}
+
+// WatchedConn is a socket that knows when its peer was last heard, and how much it has carried.
+type WatchedConn struct {
+	net.Conn
+	opened time.Time
+	// heard is counted from opened. unanswered is the bytes written since then.
+	heard, unanswered, carried atomic.Int64
+
+	mu      sync.Mutex
+	timer   *time.Timer
+	silence Silence
+	// pingedSince is the start of the last silence that was long enough for a ping.
+	pingedSince time.Duration
+	// closed is why the socket was closed, or nil.
+	closed error
+}
+
+// Watch wraps a socket. It is closed for silence only after [WatchedConn.CloseOn].
+func Watch(socket net.Conn) *WatchedConn { return &WatchedConn{Conn: socket, opened: time.Now()} }
+
+func (c *WatchedConn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	if n > 0 {
+		c.heard.Store(int64(time.Since(c.opened)))
+		c.unanswered.Store(0)
+		c.carried.Add(int64(n))
+	}
+	return n, c.explain(err)
+}
+
+func (c *WatchedConn) Write(p []byte) (int, error) {
+	n, err := c.Conn.Write(p)
+	c.unanswered.Add(int64(n))
+	c.carried.Add(int64(n))
+	return n, c.explain(err)
+}
+
+func (c *WatchedConn) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed != nil {
+		return c.closed
+	}
+	return err
+}
+
+// Close ends the watch too.
+func (c *WatchedConn) Close() error { return c.close(net.ErrClosed) }
+
+func (c *WatchedConn) close(cause error) error {
+	c.mu.Lock()
+	if c.closed == nil {
+		c.closed = cause
+	}
+	if c.timer != nil {
+		c.timer.Stop()
+	}
+	c.mu.Unlock()
+	return c.Conn.Close()
+}
+
+// CloseOn closes the socket if the peer falls silent. Only the first call counts.
+func (c *WatchedConn) CloseOn(silence Silence) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.timer != nil || c.closed != nil {
+		return
+	}
+	c.silence = silence
+	c.pingedSince = -1
+	c.timer = time.AfterFunc(silence.PingAfter, func() {
+		if err := c.judge(); err != nil {
+			_ = c.close(err) // Its readers and writers get the cause.
+		}
+	})
+}
+
+// judge fails if the peer has been silent for too long, and otherwise sets the timer for the next look.
+func (c *WatchedConn) judge() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	heard := time.Duration(c.heard.Load())
+	silent := time.Since(c.opened) - heard
+	pingAfter, limit := c.silence.PingAfter, c.silence.PingAfter+c.silence.GiveUpAfter
+	var toRead time.Duration
+	if c.silence.QuietReader {
+		toRead = transferTime(int(c.unanswered.Load()))
+	}
+	switch {
+	case c.closed != nil:
+	case silent < pingAfter:
+		c.timer.Reset(pingAfter - silent)
+	case c.pingedSince != heard:
+		// The peer always gets time to answer, so that a pause of this process is not held against it.
+		c.pingedSince = heard
+		c.timer.Reset(max(limit-silent, pingAfter))
+	case silent < limit+toRead:
+		c.timer.Reset(min(limit+toRead-silent, pingAfter))
+	default:
+		return fmt.Errorf("it was silent for %v", limit)
+	}
+	return nil
+}
