@@ -177,7 +177,7 @@ func (x *Detector) GetInterval() *durationpb.Duration {
 type Step struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name" json:"name,omitempty"`
-	// One of run, shell and function is set, here or in every candidate.
+	// One of run, shell, bash and function is set, here or in every candidate.
 	Run      []string `protobuf:"bytes,2,rep,name=run" json:"run,omitempty"`
 	Shell    string   `protobuf:"bytes,3,opt,name=shell" json:"shell,omitempty"`
 	Function string   `protobuf:"bytes,4,opt,name=function" json:"function,omitempty"`
@@ -210,7 +210,15 @@ type Step struct {
 	// Makes its jobs a gang: they run together or not at all.
 	Gang *Gang `protobuf:"bytes,23,opt,name=gang" json:"gang,omitempty"`
 	// Commits a command's standard output as its result even if no step reads it.
-	Capture       bool `protobuf:"varint,24,opt,name=capture" json:"capture,omitempty"`
+	Capture bool `protobuf:"varint,24,opt,name=capture" json:"capture,omitempty"`
+	// A script for bash, which runs under "set -euo pipefail".
+	Bash string `protobuf:"bytes,25,opt,name=bash" json:"bash,omitempty"`
+	// How long what a command leaves running is given to finish. Unset means two seconds.
+	Linger *durationpb.Duration `protobuf:"bytes,26,opt,name=linger" json:"linger,omitempty"`
+	// How many items one job of a command takes. Zero means one.
+	ItemsPerJob int32 `protobuf:"varint,27,opt,name=items_per_job,json=itemsPerJob" json:"items_per_job,omitempty"`
+	// Like env, but the worker replaces $NAME and ${NAME} in each value from its own environment.
+	ExpandedEnv   map[string]string `protobuf:"bytes,28,rep,name=expanded_env,json=expandedEnv" json:"expanded_env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -413,6 +421,34 @@ func (x *Step) GetCapture() bool {
 	return false
 }
 
+func (x *Step) GetBash() string {
+	if x != nil {
+		return x.Bash
+	}
+	return ""
+}
+
+func (x *Step) GetLinger() *durationpb.Duration {
+	if x != nil {
+		return x.Linger
+	}
+	return nil
+}
+
+func (x *Step) GetItemsPerJob() int32 {
+	if x != nil {
+		return x.ItemsPerJob
+	}
+	return 0
+}
+
+func (x *Step) GetExpandedEnv() map[string]string {
+	if x != nil {
+		return x.ExpandedEnv
+	}
+	return nil
+}
+
 // Gang is one master, of rank 0, and size - 1 mappers. The job with index i has rank i - 1. A gang of
 // functions has one item for each mapper, and its master is given the step's input.
 type Gang struct {
@@ -425,7 +461,9 @@ type Gang struct {
 	// How often it recovers from lost members. Unset means ten.
 	Restarts *int32 `protobuf:"varint,4,opt,name=restarts" json:"restarts,omitempty"`
 	// No two members share a worker.
-	Spread        bool `protobuf:"varint,5,opt,name=spread" json:"spread,omitempty"`
+	Spread bool `protobuf:"varint,5,opt,name=spread" json:"spread,omitempty"`
+	// Gives each member the environment that torchrun would, and all of the gang's GPUs on its worker.
+	Torchrun      bool `protobuf:"varint,6,opt,name=torchrun" json:"torchrun,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -491,6 +529,13 @@ func (x *Gang) GetRestarts() int32 {
 func (x *Gang) GetSpread() bool {
 	if x != nil {
 		return x.Spread
+	}
+	return false
+}
+
+func (x *Gang) GetTorchrun() bool {
+	if x != nil {
+		return x.Torchrun
 	}
 	return false
 }
@@ -574,6 +619,7 @@ type Candidate struct {
 	Needs         *Needs                 `protobuf:"bytes,1,opt,name=needs" json:"needs,omitempty"`
 	Run           []string               `protobuf:"bytes,2,rep,name=run" json:"run,omitempty"`
 	Shell         string                 `protobuf:"bytes,3,opt,name=shell" json:"shell,omitempty"`
+	Bash          string                 `protobuf:"bytes,4,opt,name=bash" json:"bash,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -625,6 +671,13 @@ func (x *Candidate) GetRun() []string {
 func (x *Candidate) GetShell() string {
 	if x != nil {
 		return x.Shell
+	}
+	return ""
+}
+
+func (x *Candidate) GetBash() string {
+	if x != nil {
+		return x.Bash
 	}
 	return ""
 }
@@ -914,7 +967,7 @@ const file_muster_v1_workflow_proto_rawDesc = "" +
 	"\bdeadline\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\bdeadline\x12\x1a\n" +
 	"\bfunction\x18\x03 \x01(\tR\bfunction\x12\x14\n" +
 	"\x05input\x18\x04 \x01(\tR\x05input\x125\n" +
-	"\binterval\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\binterval\"\xdd\x06\n" +
+	"\binterval\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\binterval\"\xcd\b\n" +
 	"\x04Step\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03run\x18\x02 \x03(\tR\x03run\x12\x14\n" +
@@ -943,16 +996,24 @@ const file_muster_v1_workflow_proto_rawDesc = "" +
 	"\bpriority\x18\x15 \x01(\x05R\bpriority\x125\n" +
 	"\bestimate\x18\x16 \x01(\v2\x19.google.protobuf.DurationR\bestimate\x12#\n" +
 	"\x04gang\x18\x17 \x01(\v2\x0f.muster.v1.GangR\x04gang\x12\x18\n" +
-	"\acapture\x18\x18 \x01(\bR\acapture\x1a6\n" +
+	"\acapture\x18\x18 \x01(\bR\acapture\x12\x12\n" +
+	"\x04bash\x18\x19 \x01(\tR\x04bash\x121\n" +
+	"\x06linger\x18\x1a \x01(\v2\x19.google.protobuf.DurationR\x06linger\x12\"\n" +
+	"\ritems_per_job\x18\x1b \x01(\x05R\vitemsPerJob\x12C\n" +
+	"\fexpanded_env\x18\x1c \x03(\v2 .muster.v1.Step.ExpandedEnvEntryR\vexpandedEnv\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb5\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
+	"\x10ExpandedEnvEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd1\x01\n" +
 	"\x04Gang\x12\x12\n" +
 	"\x04size\x18\x01 \x01(\x05R\x04size\x12,\n" +
 	"\x06master\x18\x02 \x01(\v2\x14.muster.v1.CandidateR\x06master\x120\n" +
 	"\x10allowed_failures\x18\x03 \x01(\x05B\x05\xaa\x01\x02\b\x01R\x0fallowedFailures\x12!\n" +
 	"\brestarts\x18\x04 \x01(\x05B\x05\xaa\x01\x02\b\x01R\brestarts\x12\x16\n" +
-	"\x06spread\x18\x05 \x01(\bR\x06spread\"\xc9\x01\n" +
+	"\x06spread\x18\x05 \x01(\bR\x06spread\x12\x1a\n" +
+	"\btorchrun\x18\x06 \x01(\bR\btorchrun\"\xc9\x01\n" +
 	"\x05Needs\x12\x19\n" +
 	"\x04cpus\x18\x01 \x01(\x01B\x05\xaa\x01\x02\b\x01R\x04cpus\x12\x1d\n" +
 	"\x06memory\x18\x02 \x01(\x03B\x05\xaa\x01\x02\b\x01R\x06memory\x12\x19\n" +
@@ -961,11 +1022,12 @@ const file_muster_v1_workflow_proto_rawDesc = "" +
 	"\n" +
 	"WhereEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"[\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"o\n" +
 	"\tCandidate\x12&\n" +
 	"\x05needs\x18\x01 \x01(\v2\x10.muster.v1.NeedsR\x05needs\x12\x10\n" +
 	"\x03run\x18\x02 \x03(\tR\x03run\x12\x14\n" +
-	"\x05shell\x18\x03 \x01(\tR\x05shell\"G\n" +
+	"\x05shell\x18\x03 \x01(\tR\x05shell\x12\x12\n" +
+	"\x04bash\x18\x04 \x01(\tR\x04bash\"G\n" +
 	"\x04Each\x12+\n" +
 	"\asources\x18\x01 \x03(\v2\x11.muster.v1.SourceR\asources\x12\x12\n" +
 	"\x04from\x18\x02 \x01(\tR\x04from\"\xa6\x01\n" +
@@ -997,7 +1059,7 @@ func file_muster_v1_workflow_proto_rawDescGZIP() []byte {
 	return file_muster_v1_workflow_proto_rawDescData
 }
 
-var file_muster_v1_workflow_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_muster_v1_workflow_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_muster_v1_workflow_proto_goTypes = []any{
 	(*Workflow)(nil),            // 0: muster.v1.Workflow
 	(*Detector)(nil),            // 1: muster.v1.Detector
@@ -1010,33 +1072,36 @@ var file_muster_v1_workflow_proto_goTypes = []any{
 	(*Range)(nil),               // 8: muster.v1.Range
 	(*UploadedTable)(nil),       // 9: muster.v1.UploadedTable
 	nil,                         // 10: muster.v1.Step.EnvEntry
-	nil,                         // 11: muster.v1.Needs.WhereEntry
-	(*durationpb.Duration)(nil), // 12: google.protobuf.Duration
+	nil,                         // 11: muster.v1.Step.ExpandedEnvEntry
+	nil,                         // 12: muster.v1.Needs.WhereEntry
+	(*durationpb.Duration)(nil), // 13: google.protobuf.Duration
 }
 var file_muster_v1_workflow_proto_depIdxs = []int32{
 	2,  // 0: muster.v1.Workflow.steps:type_name -> muster.v1.Step
 	1,  // 1: muster.v1.Workflow.cancel_when:type_name -> muster.v1.Detector
-	12, // 2: muster.v1.Detector.deadline:type_name -> google.protobuf.Duration
-	12, // 3: muster.v1.Detector.interval:type_name -> google.protobuf.Duration
+	13, // 2: muster.v1.Detector.deadline:type_name -> google.protobuf.Duration
+	13, // 3: muster.v1.Detector.interval:type_name -> google.protobuf.Duration
 	6,  // 4: muster.v1.Step.each:type_name -> muster.v1.Each
 	4,  // 5: muster.v1.Step.needs:type_name -> muster.v1.Needs
 	5,  // 6: muster.v1.Step.candidates:type_name -> muster.v1.Candidate
-	12, // 7: muster.v1.Step.timeout:type_name -> google.protobuf.Duration
-	12, // 8: muster.v1.Step.kill_after:type_name -> google.protobuf.Duration
+	13, // 7: muster.v1.Step.timeout:type_name -> google.protobuf.Duration
+	13, // 8: muster.v1.Step.kill_after:type_name -> google.protobuf.Duration
 	10, // 9: muster.v1.Step.env:type_name -> muster.v1.Step.EnvEntry
-	12, // 10: muster.v1.Step.estimate:type_name -> google.protobuf.Duration
+	13, // 10: muster.v1.Step.estimate:type_name -> google.protobuf.Duration
 	3,  // 11: muster.v1.Step.gang:type_name -> muster.v1.Gang
-	5,  // 12: muster.v1.Gang.master:type_name -> muster.v1.Candidate
-	11, // 13: muster.v1.Needs.where:type_name -> muster.v1.Needs.WhereEntry
-	4,  // 14: muster.v1.Candidate.needs:type_name -> muster.v1.Needs
-	7,  // 15: muster.v1.Each.sources:type_name -> muster.v1.Source
-	8,  // 16: muster.v1.Source.range:type_name -> muster.v1.Range
-	9,  // 17: muster.v1.Source.upload:type_name -> muster.v1.UploadedTable
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	13, // 12: muster.v1.Step.linger:type_name -> google.protobuf.Duration
+	11, // 13: muster.v1.Step.expanded_env:type_name -> muster.v1.Step.ExpandedEnvEntry
+	5,  // 14: muster.v1.Gang.master:type_name -> muster.v1.Candidate
+	12, // 15: muster.v1.Needs.where:type_name -> muster.v1.Needs.WhereEntry
+	4,  // 16: muster.v1.Candidate.needs:type_name -> muster.v1.Needs
+	7,  // 17: muster.v1.Each.sources:type_name -> muster.v1.Source
+	8,  // 18: muster.v1.Source.range:type_name -> muster.v1.Range
+	9,  // 19: muster.v1.Source.upload:type_name -> muster.v1.UploadedTable
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_workflow_proto_init() }
@@ -1050,7 +1115,7 @@ func file_muster_v1_workflow_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_workflow_proto_rawDesc), len(file_muster_v1_workflow_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -29,7 +29,7 @@ func build(ctx context.Context, console *terminal.Console, flags *submission.Fla
 	if info, err := os.Stdin.Stat(); err == nil && info.Mode()&os.ModeNamedPipe != 0 && console.Interactive && built.LacksItems() {
 		console.Warn("there are no items, so {} stays as it is; to read them from standard input, end the command with :::: -")
 	}
-	console.Warn(built.Doubts()...)
+	console.Warn(built.Warnings()...)
 	if flags.DryRun {
 		return built, built.PrintCommands(ctx, console)
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/muster/muster/cmd/muster/internal/exit"
 	"github.com/muster/muster/cmd/muster/internal/target"
 	"github.com/muster/muster/cmd/muster/internal/terminal"
+	"github.com/muster/muster/cmd/muster/internal/warnings"
 	"github.com/muster/muster/cmd/muster/internal/workflowfile"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
@@ -35,7 +36,7 @@ type Submission struct {
 
 	file    *workflowfile.File
 	preview iter.Seq[*wire.Assignment]
-	doubts  []string
+	subject warnings.Subject
 }
 
 // Build reads the items or the workflow file that the flags and the words after them name.
@@ -43,8 +44,7 @@ func (f *Flags) Build(words []string, stdin io.Reader) (*Submission, error) {
 	s := &Submission{Key: f.key, After: f.after}
 	var err error
 	if f.file == "" {
-		_, lists := cutAtSeparator(words)
-		s.doubts = unexpanded(lists)
+		s.subject.Command, s.subject.Lists = cutAtSeparator(words)
 		s.Workflow, err = f.oneStep(words, stdin)
 	} else if s.file, err = f.loadFile(words, stdin); err == nil {
 		s.Workflow = s.file.Workflow

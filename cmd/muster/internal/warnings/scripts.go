@@ -1,0 +1,3 @@
+package warnings
+
+var scriptRules = []rule{}

@@ -1,0 +1,44 @@
+// Package warnings finds what is allowed, and runs as typed, but was probably meant otherwise.
+//
+// A warning is one line that names the cause and what to type. No rule may speak of an ordinary correct command, since
+// people stop reading warnings that are often wrong.
+package warnings
+
+import (
+	"slices"
+
+	"github.com/muster/muster/messages"
+)
+
+// Subject is what the rules look at.
+type Subject struct {
+	Workflow *messages.Workflow
+	// Command is the words of the command as they were typed, and Lists the words from the first ::: or :::: on. Both are
+	// empty for a workflow file.
+	Command, Lists []string
+}
+
+// rule gives its warning, or nothing. So each speaks at most once a run.
+type rule func(*Subject) string
+
+// Check gives the warnings of all the rules.
+func Check(subject *Subject) (found []string) {
+	for _, check := range slices.Concat(scriptRules, placeholderRules, itemRules, fileRules, environmentRules) {
+		if warning := check(subject); warning != "" {
+			found = append(found, warning)
+		}
+	}
+	return found
+}
+
+// eachStep makes a rule that speaks of the first step at fault.
+func eachStep(check func(*messages.Step) string) rule {
+	return func(subject *Subject) string {
+		for _, step := range subject.Workflow.GetSteps() {
+			if warning := check(step); warning != "" {
+				return warning
+			}
+		}
+		return ""
+	}
+}
