@@ -17,7 +17,7 @@ func TestRoomLeavesTheHostItsShare(t *testing.T) {
 	assert.Equal(t, 256, roomInDescriptors(machine.Limit{Most: 1024, Used: 12}, 0, 128))
 	assert.Equal(t, 256, roomInDescriptors(machine.Limit{Most: 1024, Used: 12 + 3*256}, 256, 128))
 	assert.Equal(t, 130, roomInDescriptors(machine.Limit{Most: 1024, Used: 500 + 3*50}, 50, 128), "the host holds more than was kept")
-	assert.Equal(t, 20, roomInTasks(machine.Limit{Most: 200, Used: 10}, 0, 2))
+	assert.Equal(t, 18, roomInTasks(machine.Limit{Most: 200, Used: 10}, 0, 2))
 	assert.Less(t, roomInTasks(machine.Limit{Most: 200, Used: 195}, 20, 2), 20, "the commands have grown")
 }
 

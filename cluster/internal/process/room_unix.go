@@ -24,12 +24,12 @@ const (
 	spareDescriptors = 4
 
 	// helperThreads is what Go's runtime makes of a helper, and commandTasks is allowed for what each command may yet start.
-	helperThreads = 6
+	helperThreads = 7
 	commandTasks  = 3
 	// keptThreads, and one for each core, are left to the host, since Go ends a program that is refused a thread.
 	keptThreads = 8
 	// fewestTasks is the least with which one command is tried. With fewer, its helper would take the host's last threads.
-	fewestTasks = helperThreads + 6
+	fewestTasks = helperThreads + 5
 )
 
 // measureRoom gives the limit that allows the fewest helpers, counting those that exist.
