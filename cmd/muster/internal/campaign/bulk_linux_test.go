@@ -9,12 +9,14 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/cluster"
 	"github.com/muster/muster/messages"
 )
 
-// bulkLoad is workflows of megabytes. The main load is too light to fill a slow link, or the room that a log sets aside.
+// bulkLoad is heavy workflows, each of which must succeed. The main load is too light to fill a slow link or the room that
+// a log sets aside, or to keep several commits on their way.
 type bulkLoad struct {
 	t       *testing.T
 	client  cluster.Client
@@ -22,8 +24,8 @@ type bulkLoad struct {
 	running sync.WaitGroup
 }
 
-// add starts one, which must succeed. Its items do not compress, and go to every server and some workers.
-func (b *bulkLoad) add(ctx context.Context, random *rand.Rand) {
+// addLargeItems starts a workflow of megabytes that do not compress, which go to every server and some workers.
+func (b *bulkLoad) addLargeItems(ctx context.Context, random *rand.Rand) {
 	noise := rand.NewChaCha8([32]byte{byte(b.count)})
 	items := make([]string, 10+random.IntN(30))
 	for i := range items {
@@ -31,9 +33,22 @@ func (b *bulkLoad) add(ctx context.Context, random *rand.Rand) {
 		_, _ = noise.Read(data)
 		items[i] = base64.StdEncoding.EncodeToString(data)
 	}
+	b.add(ctx, &messages.Source{Values: items})
+}
+
+// addShortJobs starts a workflow that commits as fast as the servers can.
+func (b *bulkLoad) addShortJobs(ctx context.Context) {
+	b.add(ctx, &messages.Source{Range: &messages.Range{First: 1, Last: 2000}})
+}
+
+func (b *bulkLoad) add(ctx context.Context, source *messages.Source) {
 	b.count++
 	key := fmt.Sprint("bulk-", b.count)
-	step := &messages.Step{Run: []string{"true", "{}"}, Each: &messages.Each{Sources: []*messages.Source{{Values: items}}}}
+	// Its jobs need no core, so that they do not wait for those of the main load.
+	step := &messages.Step{
+		Run: []string{"true", "{}"}, Needs: &messages.Needs{Cpus: proto.Float64(0)}, MaxParallel: 16,
+		Each: &messages.Each{Sources: []*messages.Source{source}},
+	}
 	b.running.Go(func() {
 		id, err := runToSuccess(ctx, b.client, key, step)
 		if assert.NoError(b.t, err, key) {

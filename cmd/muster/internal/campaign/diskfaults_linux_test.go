@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 	"syscall"
 	"time"
 
@@ -39,17 +40,23 @@ func (n *network) fillDisk(h *host) (heal func()) {
 	return func() { require.NoError(n.t, resize(ampleDisk)) }
 }
 
-// limitFileSize fails every write of a server, even into room that it has set aside, until heal is called. The server is
-// frozen for a moment first, so that it has several requests to answer when its writes begin to fail.
+// limitFileSize fails every write of a server, even into room that it has set aside, until heal is called. It begins once
+// new load has had a moment to start, and with a short freeze, so that the server has several requests to answer when
+// its writes begin to fail.
 func (n *network) limitFileSize(h *host) (heal func()) {
 	pid := h.process.Process.Pid
 	var usual unix.Rlimit
 	require.NoError(n.t, unix.Prlimit(pid, unix.RLIMIT_FSIZE, nil, &usual))
-	h.signal(syscall.SIGSTOP)
-	require.NoError(n.t, unix.Prlimit(pid, unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: 1024, Max: usual.Max}, nil))
-	process := h.process.Process
-	time.AfterFunc(150*time.Millisecond, func() { _ = process.Signal(syscall.SIGCONT) })
+	var beginning sync.WaitGroup
+	beginning.Go(func() {
+		time.Sleep(500 * time.Millisecond)
+		h.signal(syscall.SIGSTOP)
+		assert.NoError(n.t, unix.Prlimit(pid, unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: 1024, Max: usual.Max}, nil))
+		time.Sleep(150 * time.Millisecond)
+		h.signal(syscall.SIGCONT)
+	})
 	return func() {
+		beginning.Wait()
 		require.True(n.t, h.alive(), "%s has exited because it could not write; see its log", h.name)
 		require.NoError(n.t, unix.Prlimit(pid, unix.RLIMIT_FSIZE, &usual, nil))
 	}

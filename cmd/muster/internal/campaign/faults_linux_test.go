@@ -18,9 +18,9 @@ type fault struct {
 	start, end time.Time
 	// troubles names the workers that may rightly lose jobs by it.
 	troubles []string
-	// wantsBulk says that it bites only if much data is on the move.
-	wantsBulk bool
-	heal      func()
+	// largeItems and shortJobs say what load it needs, to bite.
+	largeItems, shortJobs bool
+	heal                  func()
 }
 
 // inject causes count faults, which overlap, and heals them all.
@@ -50,9 +50,14 @@ func inject(ctx context.Context, n *network, client cluster.Client, bulk *bulkLo
 		f := strike(n, h, random)
 		// Outages run from shorter than an election to longer than the heartbeat timeout.
 		f.end = f.start.Add(time.Duration(float64(150*time.Millisecond<<random.IntN(7)) * (0.5 + random.Float64()/2)))
-		if f.wantsBulk {
-			bulk.add(ctx, random)
-			// It lasts until the data has met it.
+		if f.largeItems {
+			bulk.addLargeItems(ctx, random)
+		}
+		if f.shortJobs {
+			bulk.addShortJobs(ctx)
+		}
+		if f.largeItems || f.shortJobs {
+			// It lasts until the load has met it.
 			f.end = f.end.Add(time.Second)
 		}
 		faults, open, next = append(faults, f), append(open, f), time.Now().Add(time.Duration(random.ExpFloat64()*float64(time.Second)))
@@ -109,13 +114,13 @@ func strike(n *network, h *host, random *rand.Rand) *fault {
 		f.kind, f.heal = "freeze", func() { h.signal(syscall.SIGCONT) }
 	case 7, 8:
 		// Nothing that is moving may time out, so this is no excuse for a lost job.
-		f.kind, f.troubles, f.wantsBulk = "slow", nil, true
+		f.kind, f.troubles, f.largeItems = "slow", nil, true
 		f.heal = n.slowDown(h, shapes[random.IntN(len(shapes))])
 	case 9:
-		f.kind, f.wantsBulk = "file size limit", true
+		f.kind, f.shortJobs = "file size limit", true
 		f.heal = n.limitFileSize(h)
 	case 10:
-		f.kind, f.wantsBulk = "full disk", true
+		f.kind, f.largeItems = "full disk", true
 		f.heal = n.fillDisk(h)
 	default:
 		others := slices.DeleteFunc(slices.Clone(n.hosts), func(other *host) bool { return other == h })
