@@ -112,7 +112,7 @@ func tooMuch(warnings []string, steps []*messages.Step) error {
 		members = max(members, step.Gang.GetSize())
 	}
 	if members > 1 {
-		advice += fmt.Sprintf("\nIf only cores or slots are short, -j %d lets a gang of that size share them", members)
+		advice += fmt.Sprintf("\nIf only cores or slots are short, -j %d lets a gang of that size share them, if `ulimit -n` allows four descriptors a member", members)
 	}
 	return exit.Usage.Errorf("this machine cannot run the workflow: %s\n%s", strings.Join(warnings, "; and "), advice)
 }

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -31,12 +32,17 @@ func TestThePromisesHoldUnderRealFaults(t *testing.T) {
 	require.NoError(t, err)
 	seed, err := strconv.ParseUint(cmp.Or(os.Getenv("MUSTER_SEED"), "1"), 10, 64)
 	require.NoError(t, err)
+	wanted := allKinds
+	if list := os.Getenv("MUSTER_KINDS"); list != "" {
+		wanted = strings.Split(list, ",")
+		require.Subset(t, allKinds, wanted)
+	}
 	dir := os.Getenv("MUSTER_CAMPAIGN_DIR")
 	if dir == "" {
 		runIsolated(t)
 		return
 	}
-	ctx, cancel := context.WithTimeout(t.Context(), time.Duration(count)*10*time.Second+5*time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Duration(count)*15*time.Second+5*time.Minute)
 	defer cancel()
 	n := startCluster(t, dir)
 	client, err := cluster.Connect(ctx, awaitToken(t, dir, "s3", "client"), cluster.Patience(2*time.Minute))
@@ -46,7 +52,7 @@ func TestThePromisesHoldUnderRealFaults(t *testing.T) {
 	stop := load(ctx, client, seed, dir)
 	c := &checker{T: t, ctx: ctx, client: client, outcomes: map[string]int{}}
 	bulk := &bulkLoad{t: t, client: client}
-	c.faults = inject(ctx, n, client, bulk, rand.New(rand.NewPCG(seed, 0)), count)
+	c.faults = inject(ctx, n, client, bulk, rand.New(rand.NewPCG(seed, 0)), wanted, count)
 	kinds := recordFaults(t, dir, c.faults)
 	all := stop()
 	bulk.running.Wait()

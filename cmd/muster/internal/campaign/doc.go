@@ -7,4 +7,5 @@
 //	MUSTER_FAULTS=500 MUSTER_SEED=1 go test ./cmd/muster/internal/campaign -v -timeout 0
 //
 // Without MUSTER_FAULTS they are skipped. The seed repeats the faults and the load, though not the timing.
+// MUSTER_KINDS="slow,full disk" keeps to some kinds of fault, so that no restart hides what they leave behind.
 package campaign

@@ -20,11 +20,19 @@ type fault struct {
 	troubles []string
 	// largeItems and shortJobs say what load it needs, to bite.
 	largeItems, shortJobs bool
-	heal                  func()
+	// atLeast is how long it takes to bite.
+	atLeast time.Duration
+	heal    func()
 }
 
-// inject causes count faults, which overlap, and heals them all.
-func inject(ctx context.Context, n *network, client cluster.Client, bulk *bulkLoad, random *rand.Rand, count int) (faults []*fault) {
+var (
+	diskKinds = []string{"file size limit", "full disk"}
+	// allKinds has some twice, to make them likelier. Those of the disk need a server, so they are often passed over.
+	allKinds = slices.Concat([]string{"kill", "kill", "shut down", "freeze", "partition", "deaf", "mute", "slow", "slow"}, diskKinds, diskKinds)
+)
+
+// inject causes count faults of these kinds, which overlap, and heals them all.
+func inject(ctx context.Context, n *network, client cluster.Client, bulk *bulkLoad, random *rand.Rand, kinds []string, count int) (faults []*fault) {
 	var open []*fault
 	healDue := func(now time.Time) {
 		open = slices.DeleteFunc(open, func(f *fault) bool {
@@ -42,23 +50,20 @@ func inject(ctx context.Context, n *network, client cluster.Client, bulk *bulkLo
 		if healDue(time.Now()); len(faults) == count || time.Now().Before(next) {
 			continue
 		}
+		kind := kinds[random.IntN(len(kinds))]
 		// In every other stretch only servers suffer, so that any lost job shows.
-		h := pick(ctx, n, client, random, len(faults)/25%2 == 1)
+		h := pick(ctx, n, client, random, len(faults)/25%2 == 1 || slices.Contains(diskKinds, kind))
 		if h == nil {
 			continue
 		}
-		f := strike(n, h, random)
+		f := strike(n, h, kind, random)
 		// Outages run from shorter than an election to longer than the heartbeat timeout.
-		f.end = f.start.Add(time.Duration(float64(150*time.Millisecond<<random.IntN(7)) * (0.5 + random.Float64()/2)))
+		f.end = f.start.Add(f.atLeast + time.Duration(float64(150*time.Millisecond<<random.IntN(7))*(0.5+random.Float64()/2)))
 		if f.largeItems {
 			bulk.addLargeItems(ctx, random)
 		}
 		if f.shortJobs {
 			bulk.addShortJobs(ctx)
-		}
-		if f.largeItems || f.shortJobs {
-			// It lasts until the load has met it.
-			f.end = f.end.Add(time.Second)
 		}
 		faults, open, next = append(faults, f), append(open, f), time.Now().Add(time.Duration(random.ExpFloat64()*float64(time.Second)))
 	}
@@ -90,37 +95,37 @@ func pick(ctx context.Context, n *network, client cluster.Client, random *rand.R
 	return h
 }
 
-func strike(n *network, h *host, random *rand.Rand) *fault {
-	f := &fault{host: h, start: time.Now()}
+func strike(n *network, h *host, kind string, random *rand.Rand) *fault {
+	f := &fault{kind: kind, host: h, start: time.Now()}
 	if h.busy = true; !h.server {
 		f.troubles = []string{h.name}
 	}
-	kinds := 9
-	if h.server {
-		kinds = 11
-	}
-	switch kind := random.IntN(kinds); kind {
-	case 0, 1:
+	switch kind {
+	case "kill":
 		h.kill()
-		f.kind, f.heal = "kill", func() { n.start(h) }
-	case 2:
+		f.heal = func() { n.start(h) }
+	case "shut down":
 		h.signal(syscall.SIGTERM)
-		f.kind, f.heal = "shut down", func() {
+		f.heal = func() {
 			h.kill()
 			n.start(h)
 		}
-	case 3:
+	case "freeze":
 		h.signal(syscall.SIGSTOP)
-		f.kind, f.heal = "freeze", func() { h.signal(syscall.SIGCONT) }
-	case 7, 8:
+		f.heal = func() { h.signal(syscall.SIGCONT) }
+	case "slow":
 		// Nothing that is moving may time out, so this is no excuse for a lost job.
-		f.kind, f.troubles, f.largeItems = "slow", nil, true
+		f.troubles = nil
+		f.largeItems = true
+		f.atLeast = heartbeatTimeout + time.Second
 		f.heal = n.slowDown(h, shapes[random.IntN(len(shapes))])
-	case 9:
-		f.kind, f.shortJobs = "file size limit", true
+	case "file size limit":
+		f.shortJobs = true
+		f.atLeast = time.Second
 		f.heal = n.limitFileSize(h)
-	case 10:
-		f.kind, f.largeItems = "full disk", true
+	case "full disk":
+		f.largeItems = true
+		f.atLeast = time.Second
 		f.heal = n.fillDisk(h)
 	default:
 		others := slices.DeleteFunc(slices.Clone(n.hosts), func(other *host) bool { return other == h })
@@ -134,7 +139,7 @@ func strike(n *network, h *host, random *rand.Rand) *fault {
 				}
 			}
 		}
-		f.kind, f.heal = []string{"partition", "deaf", "mute"}[kind-4], n.drop(h, others, kind != 6, kind != 5)
+		f.heal = n.drop(h, others, kind != "mute", kind != "deaf")
 	}
 	return f
 }
