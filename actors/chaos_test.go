@@ -57,6 +57,9 @@ func randomWorkflow(r *rand.Rand, machines []testkit.Machine) *messages.Workflow
 		if r.IntN(8) == 0 {
 			step.Timeout = dur(5 * time.Second)
 		}
+		if r.IntN(4) == 0 {
+			step.Linger = dur(time.Second)
+		}
 		if r.IntN(6) == 0 {
 			step.Candidates = []*messages.Candidate{{Needs: cpus(99)}, {}}
 		}
@@ -95,6 +98,9 @@ func mixedScenario(sim *testkit.Sim) {
 	settings := &messages.Settings{Share: messages.Share(r.IntN(3)), MaxTransfers: []int32{0, 0, 1, 5}[r.IntN(4)]}
 	specs, retried := map[int64]*messages.Workflow{}, map[int64]bool{}
 	s := newScene(sim, testkit.Machines(machines...), testkit.Settings(settings))
+	if r.IntN(3) == 0 {
+		s.AddWorker(oldMachine)
+	}
 	failing := r.Float64() * r.Float64() / 2
 	// A machine that lacks a step's directory or a program does so for the whole run, or until it is mended.
 	lacking, lacks := []float64{0, 0, 0.2, 0.7}[r.IntN(4)], map[string]bool{}

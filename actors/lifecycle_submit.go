@@ -13,6 +13,7 @@ import (
 	"github.com/muster/muster/actors/internal/progress"
 	"github.com/muster/muster/actors/internal/records"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/feature"
 	"github.com/muster/muster/messages/wire"
 )
 
@@ -22,6 +23,7 @@ type submission struct {
 	key, submitter string
 	plan           *plan.Plan
 	spec, digest   []byte
+	features       []string
 }
 
 // submitted is a submit on its way through the Journal.
@@ -49,7 +51,7 @@ func newSubmission(request *messages.SubmitRequest) (*submission, error) {
 	}
 	compiled, err := plan.Compile(proto.CloneOf(request.Workflow))
 	digest := sha256.Sum256(spec)
-	return &submission{request.Key, request.Submitter, compiled, spec, digest[:]}, err
+	return &submission{request.Key, request.Submitter, compiled, spec, digest[:], feature.UsedBy(request.Workflow)}, err
 }
 
 func (m *lifecycleManager) submit(ctx actor.Context, view View, call *call, s *submission) error {
@@ -84,6 +86,9 @@ func (m *lifecycleManager) submit(ctx actor.Context, view View, call *call, s *s
 	writes.Put(records.Status(id), status)
 	writes.Set(records.Live(id), nil)
 	writes.Set(records.Named(status.Name, id), nil)
+	for _, name := range s.features {
+		writes.Set(records.Key(feature.KeyPrefix+name), nil)
+	}
 	if s.submitter != "" {
 		writes.Set(records.By(s.submitter, id), nil)
 	}

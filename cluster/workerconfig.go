@@ -14,6 +14,7 @@ import (
 
 	"github.com/muster/muster/cluster/internal/machine"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/feature"
 )
 
 const (
@@ -99,6 +100,7 @@ func (c WorkerConfig) describe(ctx context.Context, logger hclog.Logger) (*messa
 			MilliGpus: 1000 * int64(len(c.GPUIDs)), GpuIds: slices.Clone(c.GPUIDs),
 		},
 		Slots: int32(cmp.Or(c.Slots, defaultSlots)), Labels: maps.Clone(c.Labels), Commands: c.Commands, Address: c.Address,
+		Features: feature.OfWorker(),
 	}, nil
 }
 

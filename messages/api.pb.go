@@ -88,7 +88,7 @@ func (x Refusal_Code) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Refusal_Code.Descriptor instead.
 func (Refusal_Code) EnumDescriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{39, 0}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{40, 0}
 }
 
 // WorkflowRef names a workflow by one of its fields.
@@ -224,6 +224,60 @@ func (x *SubmitRequest) GetSubmitter() string {
 	return ""
 }
 
+type SubmitWithFeaturesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Unset only checks the features, and the response is then empty.
+	Submit *SubmitRequest `protobuf:"bytes,1,opt,name=submit" json:"submit,omitempty"`
+	// Every server must have these, as well as those that the cluster finds in the workflow.
+	Features      []string `protobuf:"bytes,2,rep,name=features" json:"features,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SubmitWithFeaturesRequest) Reset() {
+	*x = SubmitWithFeaturesRequest{}
+	mi := &file_muster_v1_api_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SubmitWithFeaturesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SubmitWithFeaturesRequest) ProtoMessage() {}
+
+func (x *SubmitWithFeaturesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_api_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SubmitWithFeaturesRequest.ProtoReflect.Descriptor instead.
+func (*SubmitWithFeaturesRequest) Descriptor() ([]byte, []int) {
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *SubmitWithFeaturesRequest) GetSubmit() *SubmitRequest {
+	if x != nil {
+		return x.Submit
+	}
+	return nil
+}
+
+func (x *SubmitWithFeaturesRequest) GetFeatures() []string {
+	if x != nil {
+		return x.Features
+	}
+	return nil
+}
+
 type SubmitResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    int64                  `protobuf:"varint,1,opt,name=id" json:"id,omitempty"`
@@ -237,7 +291,7 @@ type SubmitResponse struct {
 
 func (x *SubmitResponse) Reset() {
 	*x = SubmitResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[2]
+	mi := &file_muster_v1_api_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -249,7 +303,7 @@ func (x *SubmitResponse) String() string {
 func (*SubmitResponse) ProtoMessage() {}
 
 func (x *SubmitResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[2]
+	mi := &file_muster_v1_api_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -262,7 +316,7 @@ func (x *SubmitResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitResponse.ProtoReflect.Descriptor instead.
 func (*SubmitResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{2}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *SubmitResponse) GetId() int64 {
@@ -300,7 +354,7 @@ type UploadRequest struct {
 
 func (x *UploadRequest) Reset() {
 	*x = UploadRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[3]
+	mi := &file_muster_v1_api_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -312,7 +366,7 @@ func (x *UploadRequest) String() string {
 func (*UploadRequest) ProtoMessage() {}
 
 func (x *UploadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[3]
+	mi := &file_muster_v1_api_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -325,7 +379,7 @@ func (x *UploadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UploadRequest.ProtoReflect.Descriptor instead.
 func (*UploadRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{3}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *UploadRequest) GetId() string {
@@ -364,7 +418,7 @@ type UploadResponse struct {
 
 func (x *UploadResponse) Reset() {
 	*x = UploadResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[4]
+	mi := &file_muster_v1_api_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -376,7 +430,7 @@ func (x *UploadResponse) String() string {
 func (*UploadResponse) ProtoMessage() {}
 
 func (x *UploadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[4]
+	mi := &file_muster_v1_api_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -389,7 +443,7 @@ func (x *UploadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UploadResponse.ProtoReflect.Descriptor instead.
 func (*UploadResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{4}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{5}
 }
 
 type GetWorkflowRequest struct {
@@ -403,7 +457,7 @@ type GetWorkflowRequest struct {
 
 func (x *GetWorkflowRequest) Reset() {
 	*x = GetWorkflowRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[5]
+	mi := &file_muster_v1_api_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -415,7 +469,7 @@ func (x *GetWorkflowRequest) String() string {
 func (*GetWorkflowRequest) ProtoMessage() {}
 
 func (x *GetWorkflowRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[5]
+	mi := &file_muster_v1_api_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -428,7 +482,7 @@ func (x *GetWorkflowRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetWorkflowRequest.ProtoReflect.Descriptor instead.
 func (*GetWorkflowRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{5}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *GetWorkflowRequest) GetWorkflow() *WorkflowRef {
@@ -463,7 +517,7 @@ type GetWorkflowResponse struct {
 
 func (x *GetWorkflowResponse) Reset() {
 	*x = GetWorkflowResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[6]
+	mi := &file_muster_v1_api_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -475,7 +529,7 @@ func (x *GetWorkflowResponse) String() string {
 func (*GetWorkflowResponse) ProtoMessage() {}
 
 func (x *GetWorkflowResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[6]
+	mi := &file_muster_v1_api_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -488,7 +542,7 @@ func (x *GetWorkflowResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetWorkflowResponse.ProtoReflect.Descriptor instead.
 func (*GetWorkflowResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{6}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *GetWorkflowResponse) GetStatus() *WorkflowStatus {
@@ -525,7 +579,7 @@ type ListWorkflowsRequest struct {
 
 func (x *ListWorkflowsRequest) Reset() {
 	*x = ListWorkflowsRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[7]
+	mi := &file_muster_v1_api_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -537,7 +591,7 @@ func (x *ListWorkflowsRequest) String() string {
 func (*ListWorkflowsRequest) ProtoMessage() {}
 
 func (x *ListWorkflowsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[7]
+	mi := &file_muster_v1_api_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -550,7 +604,7 @@ func (x *ListWorkflowsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWorkflowsRequest.ProtoReflect.Descriptor instead.
 func (*ListWorkflowsRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{7}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ListWorkflowsRequest) GetPageSize() int32 {
@@ -585,7 +639,7 @@ type ListWorkflowsResponse struct {
 
 func (x *ListWorkflowsResponse) Reset() {
 	*x = ListWorkflowsResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[8]
+	mi := &file_muster_v1_api_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -597,7 +651,7 @@ func (x *ListWorkflowsResponse) String() string {
 func (*ListWorkflowsResponse) ProtoMessage() {}
 
 func (x *ListWorkflowsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[8]
+	mi := &file_muster_v1_api_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -610,7 +664,7 @@ func (x *ListWorkflowsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWorkflowsResponse.ProtoReflect.Descriptor instead.
 func (*ListWorkflowsResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{8}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ListWorkflowsResponse) GetWorkflows() []*WorkflowStatus {
@@ -646,7 +700,7 @@ type ListJobsRequest struct {
 
 func (x *ListJobsRequest) Reset() {
 	*x = ListJobsRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[9]
+	mi := &file_muster_v1_api_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -658,7 +712,7 @@ func (x *ListJobsRequest) String() string {
 func (*ListJobsRequest) ProtoMessage() {}
 
 func (x *ListJobsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[9]
+	mi := &file_muster_v1_api_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -671,7 +725,7 @@ func (x *ListJobsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobsRequest.ProtoReflect.Descriptor instead.
 func (*ListJobsRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{9}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ListJobsRequest) GetWorkflow() *WorkflowRef {
@@ -741,7 +795,7 @@ type ListJobsResponse struct {
 
 func (x *ListJobsResponse) Reset() {
 	*x = ListJobsResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[10]
+	mi := &file_muster_v1_api_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -753,7 +807,7 @@ func (x *ListJobsResponse) String() string {
 func (*ListJobsResponse) ProtoMessage() {}
 
 func (x *ListJobsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[10]
+	mi := &file_muster_v1_api_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -766,7 +820,7 @@ func (x *ListJobsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobsResponse.ProtoReflect.Descriptor instead.
 func (*ListJobsResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{10}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ListJobsResponse) GetJobs() []*Job {
@@ -798,7 +852,7 @@ type WatchRequest struct {
 
 func (x *WatchRequest) Reset() {
 	*x = WatchRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[11]
+	mi := &file_muster_v1_api_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -810,7 +864,7 @@ func (x *WatchRequest) String() string {
 func (*WatchRequest) ProtoMessage() {}
 
 func (x *WatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[11]
+	mi := &file_muster_v1_api_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -823,7 +877,7 @@ func (x *WatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRequest.ProtoReflect.Descriptor instead.
 func (*WatchRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{11}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *WatchRequest) GetWorkflow() *WorkflowRef {
@@ -874,7 +928,7 @@ type WatchResponse struct {
 
 func (x *WatchResponse) Reset() {
 	*x = WatchResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[12]
+	mi := &file_muster_v1_api_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -886,7 +940,7 @@ func (x *WatchResponse) String() string {
 func (*WatchResponse) ProtoMessage() {}
 
 func (x *WatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[12]
+	mi := &file_muster_v1_api_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -899,7 +953,7 @@ func (x *WatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchResponse.ProtoReflect.Descriptor instead.
 func (*WatchResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{12}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *WatchResponse) GetStatus() *WorkflowStatus {
@@ -941,7 +995,7 @@ type ReadLogRequest struct {
 
 func (x *ReadLogRequest) Reset() {
 	*x = ReadLogRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[13]
+	mi := &file_muster_v1_api_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -953,7 +1007,7 @@ func (x *ReadLogRequest) String() string {
 func (*ReadLogRequest) ProtoMessage() {}
 
 func (x *ReadLogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[13]
+	mi := &file_muster_v1_api_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -966,7 +1020,7 @@ func (x *ReadLogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLogRequest.ProtoReflect.Descriptor instead.
 func (*ReadLogRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{13}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ReadLogRequest) GetWorkflow() int64 {
@@ -1016,7 +1070,7 @@ type ReadLogResponse struct {
 
 func (x *ReadLogResponse) Reset() {
 	*x = ReadLogResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[14]
+	mi := &file_muster_v1_api_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1028,7 +1082,7 @@ func (x *ReadLogResponse) String() string {
 func (*ReadLogResponse) ProtoMessage() {}
 
 func (x *ReadLogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[14]
+	mi := &file_muster_v1_api_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1041,7 +1095,7 @@ func (x *ReadLogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLogResponse.ProtoReflect.Descriptor instead.
 func (*ReadLogResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{14}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ReadLogResponse) GetStderr() bool {
@@ -1075,7 +1129,7 @@ type EventsRequest struct {
 
 func (x *EventsRequest) Reset() {
 	*x = EventsRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[15]
+	mi := &file_muster_v1_api_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1087,7 +1141,7 @@ func (x *EventsRequest) String() string {
 func (*EventsRequest) ProtoMessage() {}
 
 func (x *EventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[15]
+	mi := &file_muster_v1_api_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1100,7 +1154,7 @@ func (x *EventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EventsRequest.ProtoReflect.Descriptor instead.
 func (*EventsRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{15}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *EventsRequest) GetWorkflow() int64 {
@@ -1122,7 +1176,7 @@ type EventsResponse struct {
 
 func (x *EventsResponse) Reset() {
 	*x = EventsResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[16]
+	mi := &file_muster_v1_api_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1134,7 +1188,7 @@ func (x *EventsResponse) String() string {
 func (*EventsResponse) ProtoMessage() {}
 
 func (x *EventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[16]
+	mi := &file_muster_v1_api_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1147,7 +1201,7 @@ func (x *EventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EventsResponse.ProtoReflect.Descriptor instead.
 func (*EventsResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{16}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *EventsResponse) GetJobs() []*JobEvent {
@@ -1180,7 +1234,7 @@ type WhyRequest struct {
 
 func (x *WhyRequest) Reset() {
 	*x = WhyRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[17]
+	mi := &file_muster_v1_api_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1192,7 +1246,7 @@ func (x *WhyRequest) String() string {
 func (*WhyRequest) ProtoMessage() {}
 
 func (x *WhyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[17]
+	mi := &file_muster_v1_api_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1205,7 +1259,7 @@ func (x *WhyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WhyRequest.ProtoReflect.Descriptor instead.
 func (*WhyRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{17}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *WhyRequest) GetWorkflow() *WorkflowRef {
@@ -1225,7 +1279,7 @@ type WhyResponse struct {
 
 func (x *WhyResponse) Reset() {
 	*x = WhyResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[18]
+	mi := &file_muster_v1_api_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1237,7 +1291,7 @@ func (x *WhyResponse) String() string {
 func (*WhyResponse) ProtoMessage() {}
 
 func (x *WhyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[18]
+	mi := &file_muster_v1_api_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1250,7 +1304,7 @@ func (x *WhyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WhyResponse.ProtoReflect.Descriptor instead.
 func (*WhyResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{18}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *WhyResponse) GetWaits() []*Wait {
@@ -1274,7 +1328,7 @@ type Wait struct {
 
 func (x *Wait) Reset() {
 	*x = Wait{}
-	mi := &file_muster_v1_api_proto_msgTypes[19]
+	mi := &file_muster_v1_api_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1286,7 +1340,7 @@ func (x *Wait) String() string {
 func (*Wait) ProtoMessage() {}
 
 func (x *Wait) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[19]
+	mi := &file_muster_v1_api_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1299,7 +1353,7 @@ func (x *Wait) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Wait.ProtoReflect.Descriptor instead.
 func (*Wait) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{19}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Wait) GetStep() string {
@@ -1340,7 +1394,7 @@ type CancelRequest struct {
 
 func (x *CancelRequest) Reset() {
 	*x = CancelRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[20]
+	mi := &file_muster_v1_api_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1352,7 +1406,7 @@ func (x *CancelRequest) String() string {
 func (*CancelRequest) ProtoMessage() {}
 
 func (x *CancelRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[20]
+	mi := &file_muster_v1_api_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1365,7 +1419,7 @@ func (x *CancelRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRequest.ProtoReflect.Descriptor instead.
 func (*CancelRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{20}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *CancelRequest) GetWorkflow() *WorkflowRef {
@@ -1392,7 +1446,7 @@ type CancelResponse struct {
 
 func (x *CancelResponse) Reset() {
 	*x = CancelResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[21]
+	mi := &file_muster_v1_api_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1404,7 +1458,7 @@ func (x *CancelResponse) String() string {
 func (*CancelResponse) ProtoMessage() {}
 
 func (x *CancelResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[21]
+	mi := &file_muster_v1_api_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1417,7 +1471,7 @@ func (x *CancelResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelResponse.ProtoReflect.Descriptor instead.
 func (*CancelResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{21}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *CancelResponse) GetStatus() *WorkflowStatus {
@@ -1438,7 +1492,7 @@ type RetryRequest struct {
 
 func (x *RetryRequest) Reset() {
 	*x = RetryRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[22]
+	mi := &file_muster_v1_api_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1450,7 +1504,7 @@ func (x *RetryRequest) String() string {
 func (*RetryRequest) ProtoMessage() {}
 
 func (x *RetryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[22]
+	mi := &file_muster_v1_api_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1463,7 +1517,7 @@ func (x *RetryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryRequest.ProtoReflect.Descriptor instead.
 func (*RetryRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{22}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *RetryRequest) GetWorkflow() *WorkflowRef {
@@ -1491,7 +1545,7 @@ type RetryResponse struct {
 
 func (x *RetryResponse) Reset() {
 	*x = RetryResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[23]
+	mi := &file_muster_v1_api_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1503,7 +1557,7 @@ func (x *RetryResponse) String() string {
 func (*RetryResponse) ProtoMessage() {}
 
 func (x *RetryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[23]
+	mi := &file_muster_v1_api_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1516,7 +1570,7 @@ func (x *RetryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryResponse.ProtoReflect.Descriptor instead.
 func (*RetryResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{23}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *RetryResponse) GetStatus() *WorkflowStatus {
@@ -1543,7 +1597,7 @@ type ForgetRequest struct {
 
 func (x *ForgetRequest) Reset() {
 	*x = ForgetRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[24]
+	mi := &file_muster_v1_api_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1555,7 +1609,7 @@ func (x *ForgetRequest) String() string {
 func (*ForgetRequest) ProtoMessage() {}
 
 func (x *ForgetRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[24]
+	mi := &file_muster_v1_api_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1568,7 +1622,7 @@ func (x *ForgetRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgetRequest.ProtoReflect.Descriptor instead.
 func (*ForgetRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{24}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ForgetRequest) GetId() int64 {
@@ -1586,7 +1640,7 @@ type ForgetResponse struct {
 
 func (x *ForgetResponse) Reset() {
 	*x = ForgetResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[25]
+	mi := &file_muster_v1_api_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1598,7 +1652,7 @@ func (x *ForgetResponse) String() string {
 func (*ForgetResponse) ProtoMessage() {}
 
 func (x *ForgetResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[25]
+	mi := &file_muster_v1_api_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1611,7 +1665,7 @@ func (x *ForgetResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgetResponse.ProtoReflect.Descriptor instead.
 func (*ForgetResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{25}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{26}
 }
 
 type ListWorkersRequest struct {
@@ -1625,7 +1679,7 @@ type ListWorkersRequest struct {
 
 func (x *ListWorkersRequest) Reset() {
 	*x = ListWorkersRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[26]
+	mi := &file_muster_v1_api_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1637,7 +1691,7 @@ func (x *ListWorkersRequest) String() string {
 func (*ListWorkersRequest) ProtoMessage() {}
 
 func (x *ListWorkersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[26]
+	mi := &file_muster_v1_api_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1650,7 +1704,7 @@ func (x *ListWorkersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWorkersRequest.ProtoReflect.Descriptor instead.
 func (*ListWorkersRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{26}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ListWorkersRequest) GetPageSize() int32 {
@@ -1678,7 +1732,7 @@ type ListWorkersResponse struct {
 
 func (x *ListWorkersResponse) Reset() {
 	*x = ListWorkersResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[27]
+	mi := &file_muster_v1_api_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1690,7 +1744,7 @@ func (x *ListWorkersResponse) String() string {
 func (*ListWorkersResponse) ProtoMessage() {}
 
 func (x *ListWorkersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[27]
+	mi := &file_muster_v1_api_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1703,7 +1757,7 @@ func (x *ListWorkersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWorkersResponse.ProtoReflect.Descriptor instead.
 func (*ListWorkersResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{27}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ListWorkersResponse) GetWorkers() []*WorkerStatus {
@@ -1731,7 +1785,7 @@ type DrainRequest struct {
 
 func (x *DrainRequest) Reset() {
 	*x = DrainRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[28]
+	mi := &file_muster_v1_api_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1743,7 +1797,7 @@ func (x *DrainRequest) String() string {
 func (*DrainRequest) ProtoMessage() {}
 
 func (x *DrainRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[28]
+	mi := &file_muster_v1_api_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1756,7 +1810,7 @@ func (x *DrainRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainRequest.ProtoReflect.Descriptor instead.
 func (*DrainRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{28}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *DrainRequest) GetWorker() string {
@@ -1781,7 +1835,7 @@ type DrainResponse struct {
 
 func (x *DrainResponse) Reset() {
 	*x = DrainResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[29]
+	mi := &file_muster_v1_api_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1793,7 +1847,7 @@ func (x *DrainResponse) String() string {
 func (*DrainResponse) ProtoMessage() {}
 
 func (x *DrainResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[29]
+	mi := &file_muster_v1_api_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1806,7 +1860,7 @@ func (x *DrainResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainResponse.ProtoReflect.Descriptor instead.
 func (*DrainResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{29}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{30}
 }
 
 type ListServersRequest struct {
@@ -1817,7 +1871,7 @@ type ListServersRequest struct {
 
 func (x *ListServersRequest) Reset() {
 	*x = ListServersRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[30]
+	mi := &file_muster_v1_api_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1829,7 +1883,7 @@ func (x *ListServersRequest) String() string {
 func (*ListServersRequest) ProtoMessage() {}
 
 func (x *ListServersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[30]
+	mi := &file_muster_v1_api_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1842,7 +1896,7 @@ func (x *ListServersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListServersRequest.ProtoReflect.Descriptor instead.
 func (*ListServersRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{30}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{31}
 }
 
 type ListServersResponse struct {
@@ -1854,7 +1908,7 @@ type ListServersResponse struct {
 
 func (x *ListServersResponse) Reset() {
 	*x = ListServersResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[31]
+	mi := &file_muster_v1_api_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1866,7 +1920,7 @@ func (x *ListServersResponse) String() string {
 func (*ListServersResponse) ProtoMessage() {}
 
 func (x *ListServersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[31]
+	mi := &file_muster_v1_api_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1879,7 +1933,7 @@ func (x *ListServersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListServersResponse.ProtoReflect.Descriptor instead.
 func (*ListServersResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{31}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ListServersResponse) GetServers() []*Server {
@@ -1904,14 +1958,16 @@ type Server struct {
 	// It answers, votes, keeps up with the leader and has room. Unset if the leader is too old a release to say.
 	Ready *bool `protobuf:"varint,7,opt,name=ready" json:"ready,omitempty"`
 	// Why it is not ready.
-	Problem       string `protobuf:"bytes,8,opt,name=problem" json:"problem,omitempty"`
+	Problem string `protobuf:"bytes,8,opt,name=problem" json:"problem,omitempty"`
+	// What it understands beyond the first release. For one that is down, what it last announced.
+	Features      []string `protobuf:"bytes,9,rep,name=features" json:"features,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Server) Reset() {
 	*x = Server{}
-	mi := &file_muster_v1_api_proto_msgTypes[32]
+	mi := &file_muster_v1_api_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1923,7 +1979,7 @@ func (x *Server) String() string {
 func (*Server) ProtoMessage() {}
 
 func (x *Server) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[32]
+	mi := &file_muster_v1_api_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1936,7 +1992,7 @@ func (x *Server) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Server.ProtoReflect.Descriptor instead.
 func (*Server) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{32}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Server) GetAddress() string {
@@ -1995,6 +2051,13 @@ func (x *Server) GetProblem() string {
 	return ""
 }
 
+func (x *Server) GetFeatures() []string {
+	if x != nil {
+		return x.Features
+	}
+	return nil
+}
+
 type RemoveServerRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Address       string                 `protobuf:"bytes,1,opt,name=address" json:"address,omitempty"`
@@ -2004,7 +2067,7 @@ type RemoveServerRequest struct {
 
 func (x *RemoveServerRequest) Reset() {
 	*x = RemoveServerRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[33]
+	mi := &file_muster_v1_api_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2016,7 +2079,7 @@ func (x *RemoveServerRequest) String() string {
 func (*RemoveServerRequest) ProtoMessage() {}
 
 func (x *RemoveServerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[33]
+	mi := &file_muster_v1_api_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2029,7 +2092,7 @@ func (x *RemoveServerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveServerRequest.ProtoReflect.Descriptor instead.
 func (*RemoveServerRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{33}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *RemoveServerRequest) GetAddress() string {
@@ -2047,7 +2110,7 @@ type RemoveServerResponse struct {
 
 func (x *RemoveServerResponse) Reset() {
 	*x = RemoveServerResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[34]
+	mi := &file_muster_v1_api_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2059,7 +2122,7 @@ func (x *RemoveServerResponse) String() string {
 func (*RemoveServerResponse) ProtoMessage() {}
 
 func (x *RemoveServerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[34]
+	mi := &file_muster_v1_api_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2072,7 +2135,7 @@ func (x *RemoveServerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveServerResponse.ProtoReflect.Descriptor instead.
 func (*RemoveServerResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{34}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{35}
 }
 
 type BackupRequest struct {
@@ -2085,7 +2148,7 @@ type BackupRequest struct {
 
 func (x *BackupRequest) Reset() {
 	*x = BackupRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[35]
+	mi := &file_muster_v1_api_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2097,7 +2160,7 @@ func (x *BackupRequest) String() string {
 func (*BackupRequest) ProtoMessage() {}
 
 func (x *BackupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[35]
+	mi := &file_muster_v1_api_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2110,7 +2173,7 @@ func (x *BackupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupRequest.ProtoReflect.Descriptor instead.
 func (*BackupRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{35}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *BackupRequest) GetWithoutKeys() bool {
@@ -2131,7 +2194,7 @@ type BackupResponse struct {
 
 func (x *BackupResponse) Reset() {
 	*x = BackupResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[36]
+	mi := &file_muster_v1_api_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2143,7 +2206,7 @@ func (x *BackupResponse) String() string {
 func (*BackupResponse) ProtoMessage() {}
 
 func (x *BackupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[36]
+	mi := &file_muster_v1_api_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2156,7 +2219,7 @@ func (x *BackupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupResponse.ProtoReflect.Descriptor instead.
 func (*BackupResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{36}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *BackupResponse) GetOffset() int64 {
@@ -2183,7 +2246,7 @@ type RotateTokenRequest struct {
 
 func (x *RotateTokenRequest) Reset() {
 	*x = RotateTokenRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[37]
+	mi := &file_muster_v1_api_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2195,7 +2258,7 @@ func (x *RotateTokenRequest) String() string {
 func (*RotateTokenRequest) ProtoMessage() {}
 
 func (x *RotateTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[37]
+	mi := &file_muster_v1_api_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2208,7 +2271,7 @@ func (x *RotateTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RotateTokenRequest.ProtoReflect.Descriptor instead.
 func (*RotateTokenRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{37}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *RotateTokenRequest) GetKind() string {
@@ -2230,7 +2293,7 @@ type RotateTokenResponse struct {
 
 func (x *RotateTokenResponse) Reset() {
 	*x = RotateTokenResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[38]
+	mi := &file_muster_v1_api_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2242,7 +2305,7 @@ func (x *RotateTokenResponse) String() string {
 func (*RotateTokenResponse) ProtoMessage() {}
 
 func (x *RotateTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[38]
+	mi := &file_muster_v1_api_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2255,7 +2318,7 @@ func (x *RotateTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RotateTokenResponse.ProtoReflect.Descriptor instead.
 func (*RotateTokenResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{38}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *RotateTokenResponse) GetToken() string {
@@ -2289,7 +2352,7 @@ type Refusal struct {
 
 func (x *Refusal) Reset() {
 	*x = Refusal{}
-	mi := &file_muster_v1_api_proto_msgTypes[39]
+	mi := &file_muster_v1_api_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2301,7 +2364,7 @@ func (x *Refusal) String() string {
 func (*Refusal) ProtoMessage() {}
 
 func (x *Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[39]
+	mi := &file_muster_v1_api_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2314,7 +2377,7 @@ func (x *Refusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Refusal.ProtoReflect.Descriptor instead.
 func (*Refusal) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{39}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *Refusal) GetCode() Refusal_Code {
@@ -2365,7 +2428,10 @@ const file_muster_v1_api_proto_rawDesc = "" +
 	"\rSubmitRequest\x12/\n" +
 	"\bworkflow\x18\x01 \x01(\v2\x13.muster.v1.WorkflowR\bworkflow\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12\x1c\n" +
-	"\tsubmitter\x18\x03 \x01(\tR\tsubmitter\"X\n" +
+	"\tsubmitter\x18\x03 \x01(\tR\tsubmitter\"i\n" +
+	"\x19SubmitWithFeaturesRequest\x120\n" +
+	"\x06submit\x18\x01 \x01(\v2\x18.muster.v1.SubmitRequestR\x06submit\x12\x1a\n" +
+	"\bfeatures\x18\x02 \x03(\tR\bfeatures\"X\n" +
 	"\x0eSubmitResponse\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x1a\n" +
 	"\bexisting\x18\x02 \x01(\bR\bexisting\x12\x1a\n" +
@@ -2472,7 +2538,7 @@ const file_muster_v1_api_proto_rawDesc = "" +
 	"\rDrainResponse\"\x14\n" +
 	"\x12ListServersRequest\"B\n" +
 	"\x13ListServersResponse\x12+\n" +
-	"\aservers\x18\x01 \x03(\v2\x11.muster.v1.ServerR\aservers\"\xdd\x01\n" +
+	"\aservers\x18\x01 \x03(\v2\x11.muster.v1.ServerR\aservers\"\xf9\x01\n" +
 	"\x06Server\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x16\n" +
 	"\x06leader\x18\x02 \x01(\bR\x06leader\x12\x14\n" +
@@ -2482,7 +2548,8 @@ const file_muster_v1_api_proto_rawDesc = "" +
 	"\n" +
 	"disk_error\x18\x06 \x01(\tR\tdiskError\x12\x1b\n" +
 	"\x05ready\x18\a \x01(\bB\x05\xaa\x01\x02\b\x01R\x05ready\x12\x18\n" +
-	"\aproblem\x18\b \x01(\tR\aproblem\"/\n" +
+	"\aproblem\x18\b \x01(\tR\aproblem\x12\x1a\n" +
+	"\bfeatures\x18\t \x03(\tR\bfeatures\"/\n" +
 	"\x13RemoveServerRequest\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\"\x16\n" +
 	"\x14RemoveServerResponse\"2\n" +
@@ -2510,9 +2577,11 @@ const file_muster_v1_api_proto_rawDesc = "" +
 	"\rCODE_CONFLICT\x10\x04\x12\x14\n" +
 	"\x10CODE_UNAVAILABLE\x10\x05\x12\x0f\n" +
 	"\vCODE_DENIED\x10\x06\x12\x12\n" +
-	"\x0eCODE_DATA_LOSS\x10\a2\xd8\t\n" +
+	"\x0eCODE_DATA_LOSS\x10\a2\xaf\n" +
+	"\n" +
 	"\x06Muster\x12=\n" +
-	"\x06Submit\x12\x18.muster.v1.SubmitRequest\x1a\x19.muster.v1.SubmitResponse\x12=\n" +
+	"\x06Submit\x12\x18.muster.v1.SubmitRequest\x1a\x19.muster.v1.SubmitResponse\x12U\n" +
+	"\x12SubmitWithFeatures\x12$.muster.v1.SubmitWithFeaturesRequest\x1a\x19.muster.v1.SubmitResponse\x12=\n" +
 	"\x06Upload\x12\x18.muster.v1.UploadRequest\x1a\x19.muster.v1.UploadResponse\x12L\n" +
 	"\vGetWorkflow\x12\x1d.muster.v1.GetWorkflowRequest\x1a\x1e.muster.v1.GetWorkflowResponse\x12R\n" +
 	"\rListWorkflows\x12\x1f.muster.v1.ListWorkflowsRequest\x1a .muster.v1.ListWorkflowsResponse\x12C\n" +
@@ -2544,125 +2613,129 @@ func file_muster_v1_api_proto_rawDescGZIP() []byte {
 }
 
 var file_muster_v1_api_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_muster_v1_api_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
+var file_muster_v1_api_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
 var file_muster_v1_api_proto_goTypes = []any{
-	(Refusal_Code)(0),             // 0: muster.v1.Refusal.Code
-	(*WorkflowRef)(nil),           // 1: muster.v1.WorkflowRef
-	(*SubmitRequest)(nil),         // 2: muster.v1.SubmitRequest
-	(*SubmitResponse)(nil),        // 3: muster.v1.SubmitResponse
-	(*UploadRequest)(nil),         // 4: muster.v1.UploadRequest
-	(*UploadResponse)(nil),        // 5: muster.v1.UploadResponse
-	(*GetWorkflowRequest)(nil),    // 6: muster.v1.GetWorkflowRequest
-	(*GetWorkflowResponse)(nil),   // 7: muster.v1.GetWorkflowResponse
-	(*ListWorkflowsRequest)(nil),  // 8: muster.v1.ListWorkflowsRequest
-	(*ListWorkflowsResponse)(nil), // 9: muster.v1.ListWorkflowsResponse
-	(*ListJobsRequest)(nil),       // 10: muster.v1.ListJobsRequest
-	(*ListJobsResponse)(nil),      // 11: muster.v1.ListJobsResponse
-	(*WatchRequest)(nil),          // 12: muster.v1.WatchRequest
-	(*WatchResponse)(nil),         // 13: muster.v1.WatchResponse
-	(*ReadLogRequest)(nil),        // 14: muster.v1.ReadLogRequest
-	(*ReadLogResponse)(nil),       // 15: muster.v1.ReadLogResponse
-	(*EventsRequest)(nil),         // 16: muster.v1.EventsRequest
-	(*EventsResponse)(nil),        // 17: muster.v1.EventsResponse
-	(*WhyRequest)(nil),            // 18: muster.v1.WhyRequest
-	(*WhyResponse)(nil),           // 19: muster.v1.WhyResponse
-	(*Wait)(nil),                  // 20: muster.v1.Wait
-	(*CancelRequest)(nil),         // 21: muster.v1.CancelRequest
-	(*CancelResponse)(nil),        // 22: muster.v1.CancelResponse
-	(*RetryRequest)(nil),          // 23: muster.v1.RetryRequest
-	(*RetryResponse)(nil),         // 24: muster.v1.RetryResponse
-	(*ForgetRequest)(nil),         // 25: muster.v1.ForgetRequest
-	(*ForgetResponse)(nil),        // 26: muster.v1.ForgetResponse
-	(*ListWorkersRequest)(nil),    // 27: muster.v1.ListWorkersRequest
-	(*ListWorkersResponse)(nil),   // 28: muster.v1.ListWorkersResponse
-	(*DrainRequest)(nil),          // 29: muster.v1.DrainRequest
-	(*DrainResponse)(nil),         // 30: muster.v1.DrainResponse
-	(*ListServersRequest)(nil),    // 31: muster.v1.ListServersRequest
-	(*ListServersResponse)(nil),   // 32: muster.v1.ListServersResponse
-	(*Server)(nil),                // 33: muster.v1.Server
-	(*RemoveServerRequest)(nil),   // 34: muster.v1.RemoveServerRequest
-	(*RemoveServerResponse)(nil),  // 35: muster.v1.RemoveServerResponse
-	(*BackupRequest)(nil),         // 36: muster.v1.BackupRequest
-	(*BackupResponse)(nil),        // 37: muster.v1.BackupResponse
-	(*RotateTokenRequest)(nil),    // 38: muster.v1.RotateTokenRequest
-	(*RotateTokenResponse)(nil),   // 39: muster.v1.RotateTokenResponse
-	(*Refusal)(nil),               // 40: muster.v1.Refusal
-	(*Workflow)(nil),              // 41: muster.v1.Workflow
-	(*WorkflowStatus)(nil),        // 42: muster.v1.WorkflowStatus
-	(*StepStatus)(nil),            // 43: muster.v1.StepStatus
-	(State)(0),                    // 44: muster.v1.State
-	(*Job)(nil),                   // 45: muster.v1.Job
-	(*JobEvent)(nil),              // 46: muster.v1.JobEvent
-	(*WorkerEvent)(nil),           // 47: muster.v1.WorkerEvent
-	(*Needs)(nil),                 // 48: muster.v1.Needs
-	(*WorkerStatus)(nil),          // 49: muster.v1.WorkerStatus
+	(Refusal_Code)(0),                 // 0: muster.v1.Refusal.Code
+	(*WorkflowRef)(nil),               // 1: muster.v1.WorkflowRef
+	(*SubmitRequest)(nil),             // 2: muster.v1.SubmitRequest
+	(*SubmitWithFeaturesRequest)(nil), // 3: muster.v1.SubmitWithFeaturesRequest
+	(*SubmitResponse)(nil),            // 4: muster.v1.SubmitResponse
+	(*UploadRequest)(nil),             // 5: muster.v1.UploadRequest
+	(*UploadResponse)(nil),            // 6: muster.v1.UploadResponse
+	(*GetWorkflowRequest)(nil),        // 7: muster.v1.GetWorkflowRequest
+	(*GetWorkflowResponse)(nil),       // 8: muster.v1.GetWorkflowResponse
+	(*ListWorkflowsRequest)(nil),      // 9: muster.v1.ListWorkflowsRequest
+	(*ListWorkflowsResponse)(nil),     // 10: muster.v1.ListWorkflowsResponse
+	(*ListJobsRequest)(nil),           // 11: muster.v1.ListJobsRequest
+	(*ListJobsResponse)(nil),          // 12: muster.v1.ListJobsResponse
+	(*WatchRequest)(nil),              // 13: muster.v1.WatchRequest
+	(*WatchResponse)(nil),             // 14: muster.v1.WatchResponse
+	(*ReadLogRequest)(nil),            // 15: muster.v1.ReadLogRequest
+	(*ReadLogResponse)(nil),           // 16: muster.v1.ReadLogResponse
+	(*EventsRequest)(nil),             // 17: muster.v1.EventsRequest
+	(*EventsResponse)(nil),            // 18: muster.v1.EventsResponse
+	(*WhyRequest)(nil),                // 19: muster.v1.WhyRequest
+	(*WhyResponse)(nil),               // 20: muster.v1.WhyResponse
+	(*Wait)(nil),                      // 21: muster.v1.Wait
+	(*CancelRequest)(nil),             // 22: muster.v1.CancelRequest
+	(*CancelResponse)(nil),            // 23: muster.v1.CancelResponse
+	(*RetryRequest)(nil),              // 24: muster.v1.RetryRequest
+	(*RetryResponse)(nil),             // 25: muster.v1.RetryResponse
+	(*ForgetRequest)(nil),             // 26: muster.v1.ForgetRequest
+	(*ForgetResponse)(nil),            // 27: muster.v1.ForgetResponse
+	(*ListWorkersRequest)(nil),        // 28: muster.v1.ListWorkersRequest
+	(*ListWorkersResponse)(nil),       // 29: muster.v1.ListWorkersResponse
+	(*DrainRequest)(nil),              // 30: muster.v1.DrainRequest
+	(*DrainResponse)(nil),             // 31: muster.v1.DrainResponse
+	(*ListServersRequest)(nil),        // 32: muster.v1.ListServersRequest
+	(*ListServersResponse)(nil),       // 33: muster.v1.ListServersResponse
+	(*Server)(nil),                    // 34: muster.v1.Server
+	(*RemoveServerRequest)(nil),       // 35: muster.v1.RemoveServerRequest
+	(*RemoveServerResponse)(nil),      // 36: muster.v1.RemoveServerResponse
+	(*BackupRequest)(nil),             // 37: muster.v1.BackupRequest
+	(*BackupResponse)(nil),            // 38: muster.v1.BackupResponse
+	(*RotateTokenRequest)(nil),        // 39: muster.v1.RotateTokenRequest
+	(*RotateTokenResponse)(nil),       // 40: muster.v1.RotateTokenResponse
+	(*Refusal)(nil),                   // 41: muster.v1.Refusal
+	(*Workflow)(nil),                  // 42: muster.v1.Workflow
+	(*WorkflowStatus)(nil),            // 43: muster.v1.WorkflowStatus
+	(*StepStatus)(nil),                // 44: muster.v1.StepStatus
+	(State)(0),                        // 45: muster.v1.State
+	(*Job)(nil),                       // 46: muster.v1.Job
+	(*JobEvent)(nil),                  // 47: muster.v1.JobEvent
+	(*WorkerEvent)(nil),               // 48: muster.v1.WorkerEvent
+	(*Needs)(nil),                     // 49: muster.v1.Needs
+	(*WorkerStatus)(nil),              // 50: muster.v1.WorkerStatus
 }
 var file_muster_v1_api_proto_depIdxs = []int32{
-	41, // 0: muster.v1.SubmitRequest.workflow:type_name -> muster.v1.Workflow
-	1,  // 1: muster.v1.GetWorkflowRequest.workflow:type_name -> muster.v1.WorkflowRef
-	42, // 2: muster.v1.GetWorkflowResponse.status:type_name -> muster.v1.WorkflowStatus
-	43, // 3: muster.v1.GetWorkflowResponse.steps:type_name -> muster.v1.StepStatus
-	41, // 4: muster.v1.GetWorkflowResponse.spec:type_name -> muster.v1.Workflow
-	42, // 5: muster.v1.ListWorkflowsResponse.workflows:type_name -> muster.v1.WorkflowStatus
-	1,  // 6: muster.v1.ListJobsRequest.workflow:type_name -> muster.v1.WorkflowRef
-	44, // 7: muster.v1.ListJobsRequest.states:type_name -> muster.v1.State
-	45, // 8: muster.v1.ListJobsResponse.jobs:type_name -> muster.v1.Job
-	1,  // 9: muster.v1.WatchRequest.workflow:type_name -> muster.v1.WorkflowRef
-	42, // 10: muster.v1.WatchResponse.status:type_name -> muster.v1.WorkflowStatus
-	45, // 11: muster.v1.WatchResponse.jobs:type_name -> muster.v1.Job
-	46, // 12: muster.v1.EventsResponse.jobs:type_name -> muster.v1.JobEvent
-	47, // 13: muster.v1.EventsResponse.workers:type_name -> muster.v1.WorkerEvent
-	1,  // 14: muster.v1.WhyRequest.workflow:type_name -> muster.v1.WorkflowRef
-	20, // 15: muster.v1.WhyResponse.waits:type_name -> muster.v1.Wait
-	1,  // 16: muster.v1.CancelRequest.workflow:type_name -> muster.v1.WorkflowRef
-	42, // 17: muster.v1.CancelResponse.status:type_name -> muster.v1.WorkflowStatus
-	1,  // 18: muster.v1.RetryRequest.workflow:type_name -> muster.v1.WorkflowRef
-	48, // 19: muster.v1.RetryRequest.needs:type_name -> muster.v1.Needs
-	42, // 20: muster.v1.RetryResponse.status:type_name -> muster.v1.WorkflowStatus
-	49, // 21: muster.v1.ListWorkersResponse.workers:type_name -> muster.v1.WorkerStatus
-	33, // 22: muster.v1.ListServersResponse.servers:type_name -> muster.v1.Server
-	0,  // 23: muster.v1.Refusal.code:type_name -> muster.v1.Refusal.Code
-	2,  // 24: muster.v1.Muster.Submit:input_type -> muster.v1.SubmitRequest
-	4,  // 25: muster.v1.Muster.Upload:input_type -> muster.v1.UploadRequest
-	6,  // 26: muster.v1.Muster.GetWorkflow:input_type -> muster.v1.GetWorkflowRequest
-	8,  // 27: muster.v1.Muster.ListWorkflows:input_type -> muster.v1.ListWorkflowsRequest
-	10, // 28: muster.v1.Muster.ListJobs:input_type -> muster.v1.ListJobsRequest
-	12, // 29: muster.v1.Muster.Watch:input_type -> muster.v1.WatchRequest
-	14, // 30: muster.v1.Muster.ReadLog:input_type -> muster.v1.ReadLogRequest
-	16, // 31: muster.v1.Muster.Events:input_type -> muster.v1.EventsRequest
-	18, // 32: muster.v1.Muster.Why:input_type -> muster.v1.WhyRequest
-	21, // 33: muster.v1.Muster.Cancel:input_type -> muster.v1.CancelRequest
-	23, // 34: muster.v1.Muster.Retry:input_type -> muster.v1.RetryRequest
-	25, // 35: muster.v1.Muster.Forget:input_type -> muster.v1.ForgetRequest
-	27, // 36: muster.v1.Muster.ListWorkers:input_type -> muster.v1.ListWorkersRequest
-	29, // 37: muster.v1.Muster.Drain:input_type -> muster.v1.DrainRequest
-	31, // 38: muster.v1.Muster.ListServers:input_type -> muster.v1.ListServersRequest
-	34, // 39: muster.v1.Muster.RemoveServer:input_type -> muster.v1.RemoveServerRequest
-	36, // 40: muster.v1.Muster.Backup:input_type -> muster.v1.BackupRequest
-	38, // 41: muster.v1.Muster.RotateToken:input_type -> muster.v1.RotateTokenRequest
-	3,  // 42: muster.v1.Muster.Submit:output_type -> muster.v1.SubmitResponse
-	5,  // 43: muster.v1.Muster.Upload:output_type -> muster.v1.UploadResponse
-	7,  // 44: muster.v1.Muster.GetWorkflow:output_type -> muster.v1.GetWorkflowResponse
-	9,  // 45: muster.v1.Muster.ListWorkflows:output_type -> muster.v1.ListWorkflowsResponse
-	11, // 46: muster.v1.Muster.ListJobs:output_type -> muster.v1.ListJobsResponse
-	13, // 47: muster.v1.Muster.Watch:output_type -> muster.v1.WatchResponse
-	15, // 48: muster.v1.Muster.ReadLog:output_type -> muster.v1.ReadLogResponse
-	17, // 49: muster.v1.Muster.Events:output_type -> muster.v1.EventsResponse
-	19, // 50: muster.v1.Muster.Why:output_type -> muster.v1.WhyResponse
-	22, // 51: muster.v1.Muster.Cancel:output_type -> muster.v1.CancelResponse
-	24, // 52: muster.v1.Muster.Retry:output_type -> muster.v1.RetryResponse
-	26, // 53: muster.v1.Muster.Forget:output_type -> muster.v1.ForgetResponse
-	28, // 54: muster.v1.Muster.ListWorkers:output_type -> muster.v1.ListWorkersResponse
-	30, // 55: muster.v1.Muster.Drain:output_type -> muster.v1.DrainResponse
-	32, // 56: muster.v1.Muster.ListServers:output_type -> muster.v1.ListServersResponse
-	35, // 57: muster.v1.Muster.RemoveServer:output_type -> muster.v1.RemoveServerResponse
-	37, // 58: muster.v1.Muster.Backup:output_type -> muster.v1.BackupResponse
-	39, // 59: muster.v1.Muster.RotateToken:output_type -> muster.v1.RotateTokenResponse
-	42, // [42:60] is the sub-list for method output_type
-	24, // [24:42] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	42, // 0: muster.v1.SubmitRequest.workflow:type_name -> muster.v1.Workflow
+	2,  // 1: muster.v1.SubmitWithFeaturesRequest.submit:type_name -> muster.v1.SubmitRequest
+	1,  // 2: muster.v1.GetWorkflowRequest.workflow:type_name -> muster.v1.WorkflowRef
+	43, // 3: muster.v1.GetWorkflowResponse.status:type_name -> muster.v1.WorkflowStatus
+	44, // 4: muster.v1.GetWorkflowResponse.steps:type_name -> muster.v1.StepStatus
+	42, // 5: muster.v1.GetWorkflowResponse.spec:type_name -> muster.v1.Workflow
+	43, // 6: muster.v1.ListWorkflowsResponse.workflows:type_name -> muster.v1.WorkflowStatus
+	1,  // 7: muster.v1.ListJobsRequest.workflow:type_name -> muster.v1.WorkflowRef
+	45, // 8: muster.v1.ListJobsRequest.states:type_name -> muster.v1.State
+	46, // 9: muster.v1.ListJobsResponse.jobs:type_name -> muster.v1.Job
+	1,  // 10: muster.v1.WatchRequest.workflow:type_name -> muster.v1.WorkflowRef
+	43, // 11: muster.v1.WatchResponse.status:type_name -> muster.v1.WorkflowStatus
+	46, // 12: muster.v1.WatchResponse.jobs:type_name -> muster.v1.Job
+	47, // 13: muster.v1.EventsResponse.jobs:type_name -> muster.v1.JobEvent
+	48, // 14: muster.v1.EventsResponse.workers:type_name -> muster.v1.WorkerEvent
+	1,  // 15: muster.v1.WhyRequest.workflow:type_name -> muster.v1.WorkflowRef
+	21, // 16: muster.v1.WhyResponse.waits:type_name -> muster.v1.Wait
+	1,  // 17: muster.v1.CancelRequest.workflow:type_name -> muster.v1.WorkflowRef
+	43, // 18: muster.v1.CancelResponse.status:type_name -> muster.v1.WorkflowStatus
+	1,  // 19: muster.v1.RetryRequest.workflow:type_name -> muster.v1.WorkflowRef
+	49, // 20: muster.v1.RetryRequest.needs:type_name -> muster.v1.Needs
+	43, // 21: muster.v1.RetryResponse.status:type_name -> muster.v1.WorkflowStatus
+	50, // 22: muster.v1.ListWorkersResponse.workers:type_name -> muster.v1.WorkerStatus
+	34, // 23: muster.v1.ListServersResponse.servers:type_name -> muster.v1.Server
+	0,  // 24: muster.v1.Refusal.code:type_name -> muster.v1.Refusal.Code
+	2,  // 25: muster.v1.Muster.Submit:input_type -> muster.v1.SubmitRequest
+	3,  // 26: muster.v1.Muster.SubmitWithFeatures:input_type -> muster.v1.SubmitWithFeaturesRequest
+	5,  // 27: muster.v1.Muster.Upload:input_type -> muster.v1.UploadRequest
+	7,  // 28: muster.v1.Muster.GetWorkflow:input_type -> muster.v1.GetWorkflowRequest
+	9,  // 29: muster.v1.Muster.ListWorkflows:input_type -> muster.v1.ListWorkflowsRequest
+	11, // 30: muster.v1.Muster.ListJobs:input_type -> muster.v1.ListJobsRequest
+	13, // 31: muster.v1.Muster.Watch:input_type -> muster.v1.WatchRequest
+	15, // 32: muster.v1.Muster.ReadLog:input_type -> muster.v1.ReadLogRequest
+	17, // 33: muster.v1.Muster.Events:input_type -> muster.v1.EventsRequest
+	19, // 34: muster.v1.Muster.Why:input_type -> muster.v1.WhyRequest
+	22, // 35: muster.v1.Muster.Cancel:input_type -> muster.v1.CancelRequest
+	24, // 36: muster.v1.Muster.Retry:input_type -> muster.v1.RetryRequest
+	26, // 37: muster.v1.Muster.Forget:input_type -> muster.v1.ForgetRequest
+	28, // 38: muster.v1.Muster.ListWorkers:input_type -> muster.v1.ListWorkersRequest
+	30, // 39: muster.v1.Muster.Drain:input_type -> muster.v1.DrainRequest
+	32, // 40: muster.v1.Muster.ListServers:input_type -> muster.v1.ListServersRequest
+	35, // 41: muster.v1.Muster.RemoveServer:input_type -> muster.v1.RemoveServerRequest
+	37, // 42: muster.v1.Muster.Backup:input_type -> muster.v1.BackupRequest
+	39, // 43: muster.v1.Muster.RotateToken:input_type -> muster.v1.RotateTokenRequest
+	4,  // 44: muster.v1.Muster.Submit:output_type -> muster.v1.SubmitResponse
+	4,  // 45: muster.v1.Muster.SubmitWithFeatures:output_type -> muster.v1.SubmitResponse
+	6,  // 46: muster.v1.Muster.Upload:output_type -> muster.v1.UploadResponse
+	8,  // 47: muster.v1.Muster.GetWorkflow:output_type -> muster.v1.GetWorkflowResponse
+	10, // 48: muster.v1.Muster.ListWorkflows:output_type -> muster.v1.ListWorkflowsResponse
+	12, // 49: muster.v1.Muster.ListJobs:output_type -> muster.v1.ListJobsResponse
+	14, // 50: muster.v1.Muster.Watch:output_type -> muster.v1.WatchResponse
+	16, // 51: muster.v1.Muster.ReadLog:output_type -> muster.v1.ReadLogResponse
+	18, // 52: muster.v1.Muster.Events:output_type -> muster.v1.EventsResponse
+	20, // 53: muster.v1.Muster.Why:output_type -> muster.v1.WhyResponse
+	23, // 54: muster.v1.Muster.Cancel:output_type -> muster.v1.CancelResponse
+	25, // 55: muster.v1.Muster.Retry:output_type -> muster.v1.RetryResponse
+	27, // 56: muster.v1.Muster.Forget:output_type -> muster.v1.ForgetResponse
+	29, // 57: muster.v1.Muster.ListWorkers:output_type -> muster.v1.ListWorkersResponse
+	31, // 58: muster.v1.Muster.Drain:output_type -> muster.v1.DrainResponse
+	33, // 59: muster.v1.Muster.ListServers:output_type -> muster.v1.ListServersResponse
+	36, // 60: muster.v1.Muster.RemoveServer:output_type -> muster.v1.RemoveServerResponse
+	38, // 61: muster.v1.Muster.Backup:output_type -> muster.v1.BackupResponse
+	40, // 62: muster.v1.Muster.RotateToken:output_type -> muster.v1.RotateTokenResponse
+	44, // [44:63] is the sub-list for method output_type
+	25, // [25:44] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_api_proto_init() }
@@ -2679,7 +2752,7 @@ func file_muster_v1_api_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_api_proto_rawDesc), len(file_muster_v1_api_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   40,
+			NumMessages:   41,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -1160,7 +1160,9 @@ type WorkerInfo struct {
 	// Its name is not used again, so the cluster forgets it once it is gone.
 	Ephemeral bool `protobuf:"varint,9,opt,name=ephemeral" json:"ephemeral,omitempty"`
 	// Where other workers reach it.
-	Address       string `protobuf:"bytes,10,opt,name=address" json:"address,omitempty"`
+	Address string `protobuf:"bytes,10,opt,name=address" json:"address,omitempty"`
+	// What it understands beyond the first release. It gets no job that needs another.
+	Features      []string `protobuf:"bytes,11,rep,name=features" json:"features,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1263,6 +1265,13 @@ func (x *WorkerInfo) GetAddress() string {
 		return x.Address
 	}
 	return ""
+}
+
+func (x *WorkerInfo) GetFeatures() []string {
+	if x != nil {
+		return x.Features
+	}
+	return nil
 }
 
 // WorkerStatus is a worker as the leader sees it now.
@@ -1552,7 +1561,7 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\x06memory\x18\x02 \x01(\x03R\x06memory\x12\x1d\n" +
 	"\n" +
 	"milli_gpus\x18\x03 \x01(\x03R\tmilliGpus\x12\x17\n" +
-	"\agpu_ids\x18\x04 \x03(\tR\x06gpuIds\"\x8a\x03\n" +
+	"\agpu_ids\x18\x04 \x03(\tR\x06gpuIds\"\xa6\x03\n" +
 	"\n" +
 	"WorkerInfo\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
@@ -1565,7 +1574,8 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\tdetectors\x18\b \x03(\tR\tdetectors\x12\x1c\n" +
 	"\tephemeral\x18\t \x01(\bR\tephemeral\x12\x18\n" +
 	"\aaddress\x18\n" +
-	" \x01(\tR\aaddress\x1a9\n" +
+	" \x01(\tR\aaddress\x12\x1a\n" +
+	"\bfeatures\x18\v \x03(\tR\bfeatures\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xff\x01\n" +

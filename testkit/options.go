@@ -35,6 +35,8 @@ type Machine struct {
 	Slots int
 	// Funcs are what this worker has beyond the pool's [Funcs].
 	Funcs []cluster.Handler
+	// Lacks makes it a worker of an older release. It names the features, such as "linger", that it does not announce.
+	Lacks []string
 }
 
 // Command is an attempt of a command that a simulated worker is about to run.

@@ -143,6 +143,7 @@ func (c *promises) committed(batch *wire.Batch) {
 			c.members[string(key[1:])] = memberFacts{decode[wire.WorkerRecord](c, write), c.pool.sim.Elapsed()}
 		case key[0] == 'd':
 			c.workflow(key).spec = decode[messages.Workflow](c, write)
+			c.checkFeaturesMarked(c.workflow(key))
 		case key[0] == 'w':
 			c.statusCommitted(c.workflow(key), decode[messages.WorkflowStatus](c, write))
 		case key[0] == 'o' || key[0] == 'j':
@@ -251,6 +252,7 @@ func (c *promises) place(job *jobFacts, attempt *messages.Attempt, record *wire.
 		c.pool.sim.FailNow()
 	}
 	c.checkUnbarred(a, attempt)
+	c.checkFeatures(a)
 	c.book(a, 1)
 	c.tell(job.key, attempt, record.State)
 	return a

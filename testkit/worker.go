@@ -74,7 +74,7 @@ func (w *Worker) Start() {
 	w.info = &messages.WorkerInfo{
 		Name: m.Name, Instance: p.sim.random.Uint64(), Slots: int32(cmp.Or(m.Slots, 2048)), Labels: m.Labels, Commands: true,
 		Capacity: &messages.Resources{MilliCpus: int64(cmp.Or(m.CPUs, 1) * 1000), Memory: cmp.Or(m.Memory, 64<<30), MilliGpus: int64(m.GPUs) * 1000},
-		Address:  m.Name,
+		Address:  m.Name, Features: m.features(),
 	}
 	for id := range m.GPUs {
 		w.info.Capacity.GpuIds = append(w.info.Capacity.GpuIds, strconv.Itoa(id))

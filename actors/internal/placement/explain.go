@@ -34,6 +34,9 @@ func (p *Pool) Impossible(st *plan.Step) string {
 
 // shortfall narrows the workers down, and names the first need that none of those left can meet.
 func shortfall(need plan.Need, workers []*worker) string {
+	if reason := featureShortfall(need, workers); reason != "" {
+		return reason
+	}
 	all := count(len(workers), "worker")
 	if workers = slices.DeleteFunc(workers, func(w *worker) bool { return !w.able(need) }); len(workers) == 0 {
 		if need.Function == "" {
@@ -72,7 +75,7 @@ func (p *Pool) Explain(workflow int64, planned *plan.Step) (reason string, impos
 		st = f.steps[planned.Number]
 	}
 	if st != nil && st.gang != nil {
-		return p.explainGang(st.gang) + p.explainBars(st, nil), false
+		return p.explainGang(st.gang) + p.explainBars(st, nil) + explainOutdated(planned, p.roster), false
 	}
 	if st == nil || len(st.entries) == 0 {
 		return "is about to start", false
@@ -107,7 +110,7 @@ func (p *Pool) Explain(workflow int64, planned *plan.Step) (reason string, impos
 		needs = []string{"a worker to itself, having lost several"}
 	}
 	reason = fmt.Sprintf("needs %s; of %s that could run it: %s", strings.Join(needs, " or "), count(suited, "worker"), strings.Join(states, ", "))
-	return reason + p.explainBars(st, e.Bars), false
+	return reason + p.explainBars(st, e.Bars) + explainOutdated(planned, p.roster), false
 }
 
 func (p *Pool) obstacle(w *worker, c *class) string {

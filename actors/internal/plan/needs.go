@@ -12,6 +12,7 @@ import (
 
 	"github.com/muster/muster/actors/internal/template"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/feature"
 )
 
 // Bounds that keep the sums of needs far from overflowing.
@@ -36,6 +37,8 @@ type Need struct {
 	Where     []Label
 	// Function is empty for a command.
 	Function string
+	// Features must all have been announced by the worker.
+	Features []string
 	// Barred is nil in a plan. Placement sets it in its own copy, to keep a job from the workers that could not start it.
 	Barred func(*messages.WorkerInfo) bool
 }
@@ -81,10 +84,11 @@ func (s *Step) compileCandidates(named string) error {
 			return s.invalid(field, "%v", err)
 		}
 		need.Function = s.Spec.Function
+		need.Features = feature.NeededOnWorker(s.Spec)
 		candidate.Need = need
 		s.Candidates = append(s.Candidates, candidate)
 		r := need.Resources
-		s.Class += fmt.Sprintf("%d %d %d %q %q;", r.MilliCpus, r.Memory, r.MilliGpus, need.Where, need.Function)
+		s.Class += fmt.Sprintf("%d %d %d %q %q %q;", r.MilliCpus, r.Memory, r.MilliGpus, need.Where, need.Function, need.Features)
 	}
 	return nil
 }

@@ -23,6 +23,7 @@
 //	t workflow upload          empty; the workflow has claimed the upload, or for 0 none has
 //	e time workflow            empty; the workflow ended at this time
 //	x prefix                   empty; the keys that start with prefix are being deleted
+//	m ":feature:" name         empty; a workflow that uses the feature has been stored
 //
 // Attempts and bars lie among the checkpoints because a leader of the first release deletes that
 // range when it forgets a workflow, and reads it only by whole keys.

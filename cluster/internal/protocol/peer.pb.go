@@ -73,7 +73,9 @@ type Roster struct {
 	// Why the server that speaks cannot store its state, if it cannot. Only in the answer to a probe.
 	DiskError string `protobuf:"bytes,5,opt,name=disk_error,json=diskError" json:"disk_error,omitempty"`
 	// Why the server that speaks is not ready, as /readyz would say. Only in the answer to a probe.
-	NotReady      string `protobuf:"bytes,6,opt,name=not_ready,json=notReady" json:"not_ready,omitempty"`
+	NotReady string `protobuf:"bytes,6,opt,name=not_ready,json=notReady" json:"not_ready,omitempty"`
+	// The features of the server that speaks. Only in the answer to a probe.
+	Features      []string `protobuf:"bytes,7,rep,name=features" json:"features,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -150,6 +152,103 @@ func (x *Roster) GetNotReady() string {
 	return ""
 }
 
+func (x *Roster) GetFeatures() []string {
+	if x != nil {
+		return x.Features
+	}
+	return nil
+}
+
+// Announcements is what the servers last said of their features, as it is stored.
+type Announcements struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// By the server's id.
+	Servers       map[string]*Announcement `protobuf:"bytes,1,rep,name=servers" json:"servers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Announcements) Reset() {
+	*x = Announcements{}
+	mi := &file_muster_v1_peer_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Announcements) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Announcements) ProtoMessage() {}
+
+func (x *Announcements) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_peer_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Announcements.ProtoReflect.Descriptor instead.
+func (*Announcements) Descriptor() ([]byte, []int) {
+	return file_muster_v1_peer_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Announcements) GetServers() map[string]*Announcement {
+	if x != nil {
+		return x.Servers
+	}
+	return nil
+}
+
+type Announcement struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Features      []string               `protobuf:"bytes,1,rep,name=features" json:"features,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Announcement) Reset() {
+	*x = Announcement{}
+	mi := &file_muster_v1_peer_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Announcement) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Announcement) ProtoMessage() {}
+
+func (x *Announcement) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_peer_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Announcement.ProtoReflect.Descriptor instead.
+func (*Announcement) Descriptor() ([]byte, []int) {
+	return file_muster_v1_peer_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Announcement) GetFeatures() []string {
+	if x != nil {
+		return x.Features
+	}
+	return nil
+}
+
 // Member is a server in the raft configuration.
 type Member struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -163,7 +262,7 @@ type Member struct {
 
 func (x *Member) Reset() {
 	*x = Member{}
-	mi := &file_muster_v1_peer_proto_msgTypes[2]
+	mi := &file_muster_v1_peer_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -175,7 +274,7 @@ func (x *Member) String() string {
 func (*Member) ProtoMessage() {}
 
 func (x *Member) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_peer_proto_msgTypes[2]
+	mi := &file_muster_v1_peer_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -188,7 +287,7 @@ func (x *Member) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Member.ProtoReflect.Descriptor instead.
 func (*Member) Descriptor() ([]byte, []int) {
-	return file_muster_v1_peer_proto_rawDescGZIP(), []int{2}
+	return file_muster_v1_peer_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Member) GetId() string {
@@ -225,7 +324,7 @@ type Uplink struct {
 
 func (x *Uplink) Reset() {
 	*x = Uplink{}
-	mi := &file_muster_v1_peer_proto_msgTypes[3]
+	mi := &file_muster_v1_peer_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -237,7 +336,7 @@ func (x *Uplink) String() string {
 func (*Uplink) ProtoMessage() {}
 
 func (x *Uplink) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_peer_proto_msgTypes[3]
+	mi := &file_muster_v1_peer_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -250,7 +349,7 @@ func (x *Uplink) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Uplink.ProtoReflect.Descriptor instead.
 func (*Uplink) Descriptor() ([]byte, []int) {
-	return file_muster_v1_peer_proto_rawDescGZIP(), []int{3}
+	return file_muster_v1_peer_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Uplink) GetFrames() []*wire.WorkerFrame {
@@ -291,7 +390,7 @@ type Downlink struct {
 
 func (x *Downlink) Reset() {
 	*x = Downlink{}
-	mi := &file_muster_v1_peer_proto_msgTypes[4]
+	mi := &file_muster_v1_peer_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -303,7 +402,7 @@ func (x *Downlink) String() string {
 func (*Downlink) ProtoMessage() {}
 
 func (x *Downlink) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_peer_proto_msgTypes[4]
+	mi := &file_muster_v1_peer_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -316,7 +415,7 @@ func (x *Downlink) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Downlink.ProtoReflect.Descriptor instead.
 func (*Downlink) Descriptor() ([]byte, []int) {
-	return file_muster_v1_peer_proto_rawDescGZIP(), []int{4}
+	return file_muster_v1_peer_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Downlink) GetFrames() []*wire.LeaderFrame {
@@ -372,7 +471,7 @@ type Pacing struct {
 
 func (x *Pacing) Reset() {
 	*x = Pacing{}
-	mi := &file_muster_v1_peer_proto_msgTypes[5]
+	mi := &file_muster_v1_peer_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -384,7 +483,7 @@ func (x *Pacing) String() string {
 func (*Pacing) ProtoMessage() {}
 
 func (x *Pacing) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_peer_proto_msgTypes[5]
+	mi := &file_muster_v1_peer_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -397,7 +496,7 @@ func (x *Pacing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pacing.ProtoReflect.Descriptor instead.
 func (*Pacing) Descriptor() ([]byte, []int) {
-	return file_muster_v1_peer_proto_rawDescGZIP(), []int{5}
+	return file_muster_v1_peer_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Pacing) GetSent() uint64 {
@@ -453,7 +552,7 @@ type LogChunk struct {
 
 func (x *LogChunk) Reset() {
 	*x = LogChunk{}
-	mi := &file_muster_v1_peer_proto_msgTypes[6]
+	mi := &file_muster_v1_peer_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -465,7 +564,7 @@ func (x *LogChunk) String() string {
 func (*LogChunk) ProtoMessage() {}
 
 func (x *LogChunk) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_peer_proto_msgTypes[6]
+	mi := &file_muster_v1_peer_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -478,7 +577,7 @@ func (x *LogChunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogChunk.ProtoReflect.Descriptor instead.
 func (*LogChunk) Descriptor() ([]byte, []int) {
-	return file_muster_v1_peer_proto_rawDescGZIP(), []int{6}
+	return file_muster_v1_peer_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *LogChunk) GetWorkflow() int64 {
@@ -538,7 +637,7 @@ type EnrolRequest struct {
 
 func (x *EnrolRequest) Reset() {
 	*x = EnrolRequest{}
-	mi := &file_muster_v1_peer_proto_msgTypes[7]
+	mi := &file_muster_v1_peer_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -550,7 +649,7 @@ func (x *EnrolRequest) String() string {
 func (*EnrolRequest) ProtoMessage() {}
 
 func (x *EnrolRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_peer_proto_msgTypes[7]
+	mi := &file_muster_v1_peer_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -563,7 +662,7 @@ func (x *EnrolRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EnrolRequest.ProtoReflect.Descriptor instead.
 func (*EnrolRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_peer_proto_rawDescGZIP(), []int{7}
+	return file_muster_v1_peer_proto_rawDescGZIP(), []int{9}
 }
 
 // ClusterKeys is every secret of a cluster. Each server keeps a copy.
@@ -584,7 +683,7 @@ type ClusterKeys struct {
 
 func (x *ClusterKeys) Reset() {
 	*x = ClusterKeys{}
-	mi := &file_muster_v1_peer_proto_msgTypes[8]
+	mi := &file_muster_v1_peer_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -596,7 +695,7 @@ func (x *ClusterKeys) String() string {
 func (*ClusterKeys) ProtoMessage() {}
 
 func (x *ClusterKeys) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_peer_proto_msgTypes[8]
+	mi := &file_muster_v1_peer_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -609,7 +708,7 @@ func (x *ClusterKeys) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterKeys.ProtoReflect.Descriptor instead.
 func (*ClusterKeys) Descriptor() ([]byte, []int) {
-	return file_muster_v1_peer_proto_rawDescGZIP(), []int{8}
+	return file_muster_v1_peer_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ClusterKeys) GetCertificate() []byte {
@@ -674,7 +773,7 @@ type Rotations struct {
 
 func (x *Rotations) Reset() {
 	*x = Rotations{}
-	mi := &file_muster_v1_peer_proto_msgTypes[9]
+	mi := &file_muster_v1_peer_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -686,7 +785,7 @@ func (x *Rotations) String() string {
 func (*Rotations) ProtoMessage() {}
 
 func (x *Rotations) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_peer_proto_msgTypes[9]
+	mi := &file_muster_v1_peer_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -699,7 +798,7 @@ func (x *Rotations) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rotations.ProtoReflect.Descriptor instead.
 func (*Rotations) Descriptor() ([]byte, []int) {
-	return file_muster_v1_peer_proto_rawDescGZIP(), []int{9}
+	return file_muster_v1_peer_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Rotations) GetClient() uint64 {
@@ -727,13 +826,14 @@ type JoinRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            string                 `protobuf:"bytes,1,opt,name=id" json:"id,omitempty"`
 	Address       string                 `protobuf:"bytes,2,opt,name=address" json:"address,omitempty"`
+	Features      []string               `protobuf:"bytes,3,rep,name=features" json:"features,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *JoinRequest) Reset() {
 	*x = JoinRequest{}
-	mi := &file_muster_v1_peer_proto_msgTypes[10]
+	mi := &file_muster_v1_peer_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -745,7 +845,7 @@ func (x *JoinRequest) String() string {
 func (*JoinRequest) ProtoMessage() {}
 
 func (x *JoinRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_peer_proto_msgTypes[10]
+	mi := &file_muster_v1_peer_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -758,7 +858,7 @@ func (x *JoinRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinRequest.ProtoReflect.Descriptor instead.
 func (*JoinRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_peer_proto_rawDescGZIP(), []int{10}
+	return file_muster_v1_peer_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *JoinRequest) GetId() string {
@@ -775,6 +875,13 @@ func (x *JoinRequest) GetAddress() string {
 	return ""
 }
 
+func (x *JoinRequest) GetFeatures() []string {
+	if x != nil {
+		return x.Features
+	}
+	return nil
+}
+
 type JoinResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -783,7 +890,7 @@ type JoinResponse struct {
 
 func (x *JoinResponse) Reset() {
 	*x = JoinResponse{}
-	mi := &file_muster_v1_peer_proto_msgTypes[11]
+	mi := &file_muster_v1_peer_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -795,7 +902,7 @@ func (x *JoinResponse) String() string {
 func (*JoinResponse) ProtoMessage() {}
 
 func (x *JoinResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_peer_proto_msgTypes[11]
+	mi := &file_muster_v1_peer_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -808,7 +915,7 @@ func (x *JoinResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinResponse.ProtoReflect.Descriptor instead.
 func (*JoinResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_peer_proto_rawDescGZIP(), []int{11}
+	return file_muster_v1_peer_proto_rawDescGZIP(), []int{13}
 }
 
 type ProbeRequest struct {
@@ -819,7 +926,7 @@ type ProbeRequest struct {
 
 func (x *ProbeRequest) Reset() {
 	*x = ProbeRequest{}
-	mi := &file_muster_v1_peer_proto_msgTypes[12]
+	mi := &file_muster_v1_peer_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -831,7 +938,7 @@ func (x *ProbeRequest) String() string {
 func (*ProbeRequest) ProtoMessage() {}
 
 func (x *ProbeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_peer_proto_msgTypes[12]
+	mi := &file_muster_v1_peer_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -844,7 +951,7 @@ func (x *ProbeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProbeRequest.ProtoReflect.Descriptor instead.
 func (*ProbeRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_peer_proto_rawDescGZIP(), []int{12}
+	return file_muster_v1_peer_proto_rawDescGZIP(), []int{14}
 }
 
 type ReadPiecesRequest struct {
@@ -858,7 +965,7 @@ type ReadPiecesRequest struct {
 
 func (x *ReadPiecesRequest) Reset() {
 	*x = ReadPiecesRequest{}
-	mi := &file_muster_v1_peer_proto_msgTypes[13]
+	mi := &file_muster_v1_peer_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -870,7 +977,7 @@ func (x *ReadPiecesRequest) String() string {
 func (*ReadPiecesRequest) ProtoMessage() {}
 
 func (x *ReadPiecesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_peer_proto_msgTypes[13]
+	mi := &file_muster_v1_peer_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -883,7 +990,7 @@ func (x *ReadPiecesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadPiecesRequest.ProtoReflect.Descriptor instead.
 func (*ReadPiecesRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_peer_proto_rawDescGZIP(), []int{13}
+	return file_muster_v1_peer_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ReadPiecesRequest) GetWorkflow() int64 {
@@ -921,7 +1028,7 @@ type LogPiece struct {
 
 func (x *LogPiece) Reset() {
 	*x = LogPiece{}
-	mi := &file_muster_v1_peer_proto_msgTypes[14]
+	mi := &file_muster_v1_peer_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -933,7 +1040,7 @@ func (x *LogPiece) String() string {
 func (*LogPiece) ProtoMessage() {}
 
 func (x *LogPiece) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_peer_proto_msgTypes[14]
+	mi := &file_muster_v1_peer_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -946,7 +1053,7 @@ func (x *LogPiece) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogPiece.ProtoReflect.Descriptor instead.
 func (*LogPiece) Descriptor() ([]byte, []int) {
-	return file_muster_v1_peer_proto_rawDescGZIP(), []int{14}
+	return file_muster_v1_peer_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *LogPiece) GetOffset() int64 {
@@ -993,7 +1100,7 @@ type BackupHeader struct {
 
 func (x *BackupHeader) Reset() {
 	*x = BackupHeader{}
-	mi := &file_muster_v1_peer_proto_msgTypes[15]
+	mi := &file_muster_v1_peer_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1005,7 +1112,7 @@ func (x *BackupHeader) String() string {
 func (*BackupHeader) ProtoMessage() {}
 
 func (x *BackupHeader) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_peer_proto_msgTypes[15]
+	mi := &file_muster_v1_peer_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1018,7 +1125,7 @@ func (x *BackupHeader) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupHeader.ProtoReflect.Descriptor instead.
 func (*BackupHeader) Descriptor() ([]byte, []int) {
-	return file_muster_v1_peer_proto_rawDescGZIP(), []int{15}
+	return file_muster_v1_peer_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *BackupHeader) GetId() string {
@@ -1054,7 +1161,7 @@ var File_muster_v1_peer_proto protoreflect.FileDescriptor
 const file_muster_v1_peer_proto_rawDesc = "" +
 	"\n" +
 	"\x14muster/v1/peer.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14muster/v1/link.proto\x1a\x16muster/v1/status.proto\"\x0f\n" +
-	"\rFollowRequest\"\xd1\x01\n" +
+	"\rFollowRequest\"\xed\x01\n" +
 	"\x06Roster\x12+\n" +
 	"\amembers\x18\x01 \x03(\v2\x11.muster.v1.MemberR\amembers\x12\x12\n" +
 	"\x04self\x18\x02 \x01(\tR\x04self\x12\x16\n" +
@@ -1062,7 +1169,15 @@ const file_muster_v1_peer_proto_rawDesc = "" +
 	"\trotations\x18\x04 \x01(\v2\x14.muster.v1.RotationsR\trotations\x12\x1d\n" +
 	"\n" +
 	"disk_error\x18\x05 \x01(\tR\tdiskError\x12\x1b\n" +
-	"\tnot_ready\x18\x06 \x01(\tR\bnotReady\"H\n" +
+	"\tnot_ready\x18\x06 \x01(\tR\bnotReady\x12\x1a\n" +
+	"\bfeatures\x18\a \x03(\tR\bfeatures\"\xa5\x01\n" +
+	"\rAnnouncements\x12?\n" +
+	"\aservers\x18\x01 \x03(\v2%.muster.v1.Announcements.ServersEntryR\aservers\x1aS\n" +
+	"\fServersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12-\n" +
+	"\x05value\x18\x02 \x01(\v2\x17.muster.v1.AnnouncementR\x05value:\x028\x01\"*\n" +
+	"\fAnnouncement\x12\x1a\n" +
+	"\bfeatures\x18\x01 \x03(\tR\bfeatures\"H\n" +
 	"\x06Member\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x14\n" +
@@ -1106,10 +1221,11 @@ const file_muster_v1_peer_proto_rawDesc = "" +
 	"\tRotations\x12\x16\n" +
 	"\x06client\x18\x01 \x01(\x04R\x06client\x12\x16\n" +
 	"\x06worker\x18\x02 \x01(\x04R\x06worker\x12\x16\n" +
-	"\x06server\x18\x03 \x01(\x04R\x06server\"7\n" +
+	"\x06server\x18\x03 \x01(\x04R\x06server\"S\n" +
 	"\vJoinRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
-	"\aaddress\x18\x02 \x01(\tR\aaddress\"\x0e\n" +
+	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x1a\n" +
+	"\bfeatures\x18\x03 \x03(\tR\bfeatures\"\x0e\n" +
 	"\fJoinResponse\"\x0e\n" +
 	"\fProbeRequest\"a\n" +
 	"\x11ReadPiecesRequest\x12\x1a\n" +
@@ -1150,60 +1266,65 @@ func file_muster_v1_peer_proto_rawDescGZIP() []byte {
 	return file_muster_v1_peer_proto_rawDescData
 }
 
-var file_muster_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_muster_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_muster_v1_peer_proto_goTypes = []any{
 	(*FollowRequest)(nil),         // 0: muster.v1.FollowRequest
 	(*Roster)(nil),                // 1: muster.v1.Roster
-	(*Member)(nil),                // 2: muster.v1.Member
-	(*Uplink)(nil),                // 3: muster.v1.Uplink
-	(*Downlink)(nil),              // 4: muster.v1.Downlink
-	(*Pacing)(nil),                // 5: muster.v1.Pacing
-	(*LogChunk)(nil),              // 6: muster.v1.LogChunk
-	(*EnrolRequest)(nil),          // 7: muster.v1.EnrolRequest
-	(*ClusterKeys)(nil),           // 8: muster.v1.ClusterKeys
-	(*Rotations)(nil),             // 9: muster.v1.Rotations
-	(*JoinRequest)(nil),           // 10: muster.v1.JoinRequest
-	(*JoinResponse)(nil),          // 11: muster.v1.JoinResponse
-	(*ProbeRequest)(nil),          // 12: muster.v1.ProbeRequest
-	(*ReadPiecesRequest)(nil),     // 13: muster.v1.ReadPiecesRequest
-	(*LogPiece)(nil),              // 14: muster.v1.LogPiece
-	(*BackupHeader)(nil),          // 15: muster.v1.BackupHeader
-	(*wire.WorkerFrame)(nil),      // 16: muster.v1.WorkerFrame
-	(*wire.LeaderFrame)(nil),      // 17: muster.v1.LeaderFrame
-	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
-	(*messages.Settings)(nil),     // 19: muster.v1.Settings
+	(*Announcements)(nil),         // 2: muster.v1.Announcements
+	(*Announcement)(nil),          // 3: muster.v1.Announcement
+	(*Member)(nil),                // 4: muster.v1.Member
+	(*Uplink)(nil),                // 5: muster.v1.Uplink
+	(*Downlink)(nil),              // 6: muster.v1.Downlink
+	(*Pacing)(nil),                // 7: muster.v1.Pacing
+	(*LogChunk)(nil),              // 8: muster.v1.LogChunk
+	(*EnrolRequest)(nil),          // 9: muster.v1.EnrolRequest
+	(*ClusterKeys)(nil),           // 10: muster.v1.ClusterKeys
+	(*Rotations)(nil),             // 11: muster.v1.Rotations
+	(*JoinRequest)(nil),           // 12: muster.v1.JoinRequest
+	(*JoinResponse)(nil),          // 13: muster.v1.JoinResponse
+	(*ProbeRequest)(nil),          // 14: muster.v1.ProbeRequest
+	(*ReadPiecesRequest)(nil),     // 15: muster.v1.ReadPiecesRequest
+	(*LogPiece)(nil),              // 16: muster.v1.LogPiece
+	(*BackupHeader)(nil),          // 17: muster.v1.BackupHeader
+	nil,                           // 18: muster.v1.Announcements.ServersEntry
+	(*wire.WorkerFrame)(nil),      // 19: muster.v1.WorkerFrame
+	(*wire.LeaderFrame)(nil),      // 20: muster.v1.LeaderFrame
+	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
+	(*messages.Settings)(nil),     // 22: muster.v1.Settings
 }
 var file_muster_v1_peer_proto_depIdxs = []int32{
-	2,  // 0: muster.v1.Roster.members:type_name -> muster.v1.Member
-	9,  // 1: muster.v1.Roster.rotations:type_name -> muster.v1.Rotations
-	16, // 2: muster.v1.Uplink.frames:type_name -> muster.v1.WorkerFrame
-	6,  // 3: muster.v1.Uplink.logs:type_name -> muster.v1.LogChunk
-	5,  // 4: muster.v1.Uplink.pacing:type_name -> muster.v1.Pacing
-	17, // 5: muster.v1.Downlink.frames:type_name -> muster.v1.LeaderFrame
-	1,  // 6: muster.v1.Downlink.roster:type_name -> muster.v1.Roster
-	5,  // 7: muster.v1.Downlink.pacing:type_name -> muster.v1.Pacing
-	9,  // 8: muster.v1.ClusterKeys.rotations:type_name -> muster.v1.Rotations
-	18, // 9: muster.v1.BackupHeader.taken_at:type_name -> google.protobuf.Timestamp
-	8,  // 10: muster.v1.BackupHeader.keys:type_name -> muster.v1.ClusterKeys
-	0,  // 11: muster.v1.Directory.Follow:input_type -> muster.v1.FollowRequest
-	3,  // 12: muster.v1.Link.Open:input_type -> muster.v1.Uplink
-	7,  // 13: muster.v1.Peer.Enrol:input_type -> muster.v1.EnrolRequest
-	10, // 14: muster.v1.Peer.Join:input_type -> muster.v1.JoinRequest
-	12, // 15: muster.v1.Peer.Probe:input_type -> muster.v1.ProbeRequest
-	19, // 16: muster.v1.Peer.Configure:input_type -> muster.v1.Settings
-	13, // 17: muster.v1.Peer.ReadPieces:input_type -> muster.v1.ReadPiecesRequest
-	1,  // 18: muster.v1.Directory.Follow:output_type -> muster.v1.Roster
-	4,  // 19: muster.v1.Link.Open:output_type -> muster.v1.Downlink
-	8,  // 20: muster.v1.Peer.Enrol:output_type -> muster.v1.ClusterKeys
-	11, // 21: muster.v1.Peer.Join:output_type -> muster.v1.JoinResponse
-	1,  // 22: muster.v1.Peer.Probe:output_type -> muster.v1.Roster
-	19, // 23: muster.v1.Peer.Configure:output_type -> muster.v1.Settings
-	14, // 24: muster.v1.Peer.ReadPieces:output_type -> muster.v1.LogPiece
-	18, // [18:25] is the sub-list for method output_type
-	11, // [11:18] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	4,  // 0: muster.v1.Roster.members:type_name -> muster.v1.Member
+	11, // 1: muster.v1.Roster.rotations:type_name -> muster.v1.Rotations
+	18, // 2: muster.v1.Announcements.servers:type_name -> muster.v1.Announcements.ServersEntry
+	19, // 3: muster.v1.Uplink.frames:type_name -> muster.v1.WorkerFrame
+	8,  // 4: muster.v1.Uplink.logs:type_name -> muster.v1.LogChunk
+	7,  // 5: muster.v1.Uplink.pacing:type_name -> muster.v1.Pacing
+	20, // 6: muster.v1.Downlink.frames:type_name -> muster.v1.LeaderFrame
+	1,  // 7: muster.v1.Downlink.roster:type_name -> muster.v1.Roster
+	7,  // 8: muster.v1.Downlink.pacing:type_name -> muster.v1.Pacing
+	11, // 9: muster.v1.ClusterKeys.rotations:type_name -> muster.v1.Rotations
+	21, // 10: muster.v1.BackupHeader.taken_at:type_name -> google.protobuf.Timestamp
+	10, // 11: muster.v1.BackupHeader.keys:type_name -> muster.v1.ClusterKeys
+	3,  // 12: muster.v1.Announcements.ServersEntry.value:type_name -> muster.v1.Announcement
+	0,  // 13: muster.v1.Directory.Follow:input_type -> muster.v1.FollowRequest
+	5,  // 14: muster.v1.Link.Open:input_type -> muster.v1.Uplink
+	9,  // 15: muster.v1.Peer.Enrol:input_type -> muster.v1.EnrolRequest
+	12, // 16: muster.v1.Peer.Join:input_type -> muster.v1.JoinRequest
+	14, // 17: muster.v1.Peer.Probe:input_type -> muster.v1.ProbeRequest
+	22, // 18: muster.v1.Peer.Configure:input_type -> muster.v1.Settings
+	15, // 19: muster.v1.Peer.ReadPieces:input_type -> muster.v1.ReadPiecesRequest
+	1,  // 20: muster.v1.Directory.Follow:output_type -> muster.v1.Roster
+	6,  // 21: muster.v1.Link.Open:output_type -> muster.v1.Downlink
+	10, // 22: muster.v1.Peer.Enrol:output_type -> muster.v1.ClusterKeys
+	13, // 23: muster.v1.Peer.Join:output_type -> muster.v1.JoinResponse
+	1,  // 24: muster.v1.Peer.Probe:output_type -> muster.v1.Roster
+	22, // 25: muster.v1.Peer.Configure:output_type -> muster.v1.Settings
+	16, // 26: muster.v1.Peer.ReadPieces:output_type -> muster.v1.LogPiece
+	20, // [20:27] is the sub-list for method output_type
+	13, // [13:20] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_peer_proto_init() }
@@ -1217,7 +1338,7 @@ func file_muster_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_peer_proto_rawDesc), len(file_muster_v1_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   16,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   3,
 		},

@@ -153,6 +153,7 @@ type WorkerJSON struct {
 	Capacity  resourcesJSON     `json:"capacity"`
 	Used      resourcesJSON     `json:"used"`
 	Labels    map[string]string `json:"labels"`
+	Features  []string          `json:"features"`
 }
 
 type resourcesJSON struct {
@@ -172,24 +173,26 @@ func ShapeWorker(w *messages.WorkerStatus) WorkerJSON {
 		Capacity: resourcesJSON{fromMilli(has.GetMilliCpus()), has.GetMemory(), float64(len(has.GetGpuIds()))},
 		Used:     resourcesJSON{fromMilli(w.Used.GetMilliCpus()), w.Used.GetMemory(), fromMilli(w.Used.GetMilliGpus())},
 		Labels:   labels,
+		Features: append([]string{}, w.Info.GetFeatures()...),
 	}
 }
 
 // ServerJSON is a server.
 type ServerJSON struct {
-	Address   string  `json:"address"`
-	Leader    bool    `json:"leader"`
-	Voter     bool    `json:"voter"`
-	Reachable bool    `json:"reachable"`
-	Lag       *uint64 `json:"lag"`
-	DiskError string  `json:"disk_error,omitempty"`
-	Ready     *bool   `json:"ready"`
-	Problem   string  `json:"problem,omitempty"`
+	Address   string   `json:"address"`
+	Leader    bool     `json:"leader"`
+	Voter     bool     `json:"voter"`
+	Reachable bool     `json:"reachable"`
+	Lag       *uint64  `json:"lag"`
+	DiskError string   `json:"disk_error,omitempty"`
+	Ready     *bool    `json:"ready"`
+	Problem   string   `json:"problem,omitempty"`
+	Features  []string `json:"features"`
 }
 
 // ShapeServer shapes a server.
 func ShapeServer(s *messages.Server) ServerJSON {
-	return ServerJSON{s.Address, s.Leader, s.Voter, s.Reachable, s.Lag, s.DiskError, s.Ready, s.Problem}
+	return ServerJSON{s.Address, s.Leader, s.Voter, s.Reachable, s.Lag, s.DiskError, s.Ready, s.Problem, append([]string{}, s.Features...)}
 }
 
 // WaitJSON is what a step waits for.

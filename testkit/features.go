@@ -1,0 +1,26 @@
+package testkit
+
+import "github.com/muster/muster/messages/feature"
+
+// These are the promises about the features that a workflow uses.
+
+// features is what a worker on the machine announces.
+func (m Machine) features() []string { return feature.Missing(feature.OfWorker(), m.Lacks) }
+
+// checkFeatures is for a new placement.
+func (c *promises) checkFeatures(a *attemptFacts) {
+	key := a.job.key
+	needed := feature.NeededOnWorker(c.workflows[key.workflow].spec.Steps[key.step])
+	if missing := feature.Missing(needed, c.instances[a.placement.Instance].info.Features); len(missing) > 0 {
+		c.broken("%v was placed on %s, which lacks %s", key, a.worker, feature.Phrase(missing))
+	}
+}
+
+// checkFeaturesMarked is for a workflow that is committed. A server goes by the marks to tell whether it could lead.
+func (c *promises) checkFeaturesMarked(w *workflowFacts) {
+	for _, name := range feature.UsedBy(w.spec) {
+		if c.pool.data.Get([]byte(feature.KeyPrefix+name)) == nil {
+			c.broken("a workflow that uses %s is stored, and the store does not say so", name)
+		}
+	}
+}
