@@ -2,7 +2,6 @@ package rpc
 
 import (
 	"context"
-	"errors"
 	"io"
 	"net/http"
 	"net/http/httptrace"
@@ -17,9 +16,6 @@ const (
 	movementHeader = "Muster-Report-Movement"
 	reportInterval = 5 * time.Second
 )
-
-// errStill is the cause of a context that ended because nothing moved.
-var errStill = errors.New("nothing has moved in time")
 
 type observerKey struct{}
 
@@ -42,7 +38,7 @@ func WhileMoving(ctx context.Context, patience time.Duration) (context.Context, 
 
 // whileMoving asks excused when the time is up, and grants it again if that returns true.
 func whileMoving(parent context.Context, patience time.Duration, excused func() bool) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancelCause(parent)
+	ctx, cancel := context.WithCancel(parent)
 	var mu sync.Mutex
 	var timer *time.Timer
 	mu.Lock()
@@ -53,7 +49,7 @@ func whileMoving(parent context.Context, patience time.Duration, excused func() 
 		if ctx.Err() == nil && excused() {
 			timer.Reset(patience)
 		} else {
-			cancel(errStill)
+			cancel()
 		}
 	})
 	observer := func() {
@@ -63,7 +59,7 @@ func whileMoving(parent context.Context, patience time.Duration, excused func() 
 		}
 	}
 	return context.WithValue(ctx, observerKey{}, observer), func() {
-		cancel(nil)
+		cancel()
 		timer.Stop()
 	}
 }
