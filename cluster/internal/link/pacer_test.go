@@ -158,5 +158,5 @@ func TestAReleasedLeaderIsSentNoPieces(t *testing.T) {
 	require.NoError(t, err)
 	assert.True(t, proto.Equal(&protocol.Uplink{Frames: []*wire.WorkerFrame{frame}}, uplink))
 	hangUp()
-	<-ended
+	assert.Error(t, <-ended)
 }
