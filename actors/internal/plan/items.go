@@ -9,10 +9,10 @@ import (
 	"github.com/muster/muster/messages"
 )
 
-// MaxColumns bounds the values in one item.
+// MaxColumns bounds the values in one item, and in all the items of one job.
 const MaxColumns = 16_384
 
-// source is one of a step's sources. Job i, from 0, takes its row i / period % rows.
+// source is one of a step's sources. Item i, from 0, takes its row i / period % rows.
 type source struct {
 	spec         *messages.Source
 	rows, period int64
@@ -40,7 +40,13 @@ func (s *Step) Uploads() []Upload {
 	return uploads
 }
 
-// Item gives the values of the job with this index, from 1. It is not for a step with From.
+// ItemsPerJob is how many items each job takes, though the last may have fewer.
+func (s *Step) ItemsPerJob() int64 { return int64(max(1, s.Spec.ItemsPerJob)) }
+
+// JobsFor gives how many jobs it takes to run this many items.
+func (s *Step) JobsFor(items int64) int64 { return (items + s.ItemsPerJob() - 1) / s.ItemsPerJob() }
+
+// Item gives the values of the job with this index, from 1: those of each of its items in turn. It is not for a step with From.
 func (s *Step) Item(index int64, uploaded Rows) ([]string, error) {
 	if s.IsGang() {
 		// The items are the mappers'.
@@ -48,9 +54,23 @@ func (s *Step) Item(index int64, uploaded Rows) ([]string, error) {
 			return nil, nil
 		}
 	}
-	item := make([]string, 0, len(s.Columns))
+	first := (index - 1) * s.ItemsPerJob()
+	count := max(0, min(s.ItemsPerJob(), s.items-first))
+	values := make([]string, 0, int(count)*len(s.Columns))
+	for number := first; number < first+count; number++ {
+		var err error
+		values, err = s.appendItem(values, number, uploaded)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return values, nil
+}
+
+// appendItem adds the values of the item with this number, from 0.
+func (s *Step) appendItem(item []string, number int64, uploaded Rows) ([]string, error) {
 	for _, source := range s.sources {
-		row := (index - 1) / source.period % source.rows
+		row := number / source.period % source.rows
 		switch spec := source.spec; {
 		case spec.Range != nil:
 			number := spec.Range.First + row*stride(spec.Range)
@@ -110,6 +130,31 @@ func (s *Step) compileItems() error {
 			s.Jobs = min(s.Jobs*s.sources[i].rows, messages.MaxJobs+1)
 		}
 	}
+	return nil
+}
+
+// compileItemsPerJob shares out the items, which compileItems has counted as one job each.
+func (s *Step) compileItemsPerJob() error {
+	const field = "items_per_job"
+	s.items = s.Jobs
+	switch perJob := int64(s.Spec.ItemsPerJob); {
+	case perJob == 0:
+		return nil
+	case perJob < 0:
+		return s.invalid(field, "items_per_job cannot be negative")
+	case s.IsFunction():
+		return s.invalid(field, "a function has one argument, so it takes one item a job; make each item a list")
+	case s.IsGang():
+		return s.invalid(field, "a gang takes no items, so -n (items_per_job) has no meaning for it")
+	case len(s.Columns) == 0:
+		return s.invalid(field, "-n (items_per_job) shares out items, and there are none; give them with :::, "+
+			"with :::: - for standard input, or with each in a workflow file")
+	case perJob*int64(len(s.Columns)) > MaxColumns:
+		return s.invalid(field, "with %d items a job has %d values, over the limit of %d", perJob, perJob*int64(len(s.Columns)), MaxColumns)
+	case s.items > messages.MaxJobs:
+		return s.invalid("each", "the step has more than the limit of %d items", messages.MaxJobs)
+	}
+	s.Jobs = s.JobsFor(s.items)
 	return nil
 }
 

@@ -94,34 +94,53 @@ func (s *Step) compileCandidates(named string) error {
 }
 
 func (s *Step) compileCommand(candidate *messages.Candidate) (compiled Candidate, field string, err error) {
-	run, shell := s.Spec.Run, s.Spec.Shell
-	if len(candidate.GetRun()) > 0 || candidate.GetShell() != "" {
-		run, shell = candidate.Run, candidate.Shell
+	run, shell, bash := s.Spec.Run, s.Spec.Shell, s.Spec.Bash
+	if len(candidate.GetRun()) > 0 || scriptOf(candidate) != "" {
+		run, shell, bash = candidate.Run, candidate.Shell, candidate.Bash
 	}
-	s.Program = s.Spec.Function + program(run, shell)
-	text := shell + strings.Join(run, " ")
-	if field = "run"; shell != "" {
-		field = "shell"
-	}
+	script := shell + bash
+	s.Program = s.Spec.Function + program(run, script)
+	text := script + strings.Join(run, " ")
 	switch {
-	case s.IsFunction() && text != "", len(run) > 0 && shell != "":
-		err = errors.New("give only one of run, shell and function")
+	case bash != "":
+		field = "bash"
+	case shell != "":
+		field = "shell"
+	default:
+		field = "run"
+	}
+	items := template.Items{Columns: s.Columns, PerJob: int(s.ItemsPerJob())}
+	switch {
+	case s.IsFunction() && text != "", len(run) > 0 && script != "", shell != "" && bash != "":
+		err = errors.New("give only one of run, shell, bash and function")
 	case s.IsFunction():
 	case s.Program == "":
-		err = errors.New("there is no command; give run or shell")
+		err = errors.New("there is no command; give run, bash or shell")
 	case len(text) > messages.MaxCommand:
 		err = fmt.Errorf("the command is over the limit of %d MiB", messages.MaxCommand>>20)
 	case strings.ContainsRune(text, 0):
 		err = errors.New("the command holds a NUL byte, which no program can be given")
+	case bash != "":
+		compiled.Typed = template.BashArgs(bash)
+		compiled.Command, err = template.Bash(bash, items)
 	case shell != "":
 		compiled.Typed = []string{"sh", "-c", shell}
-		compiled.Command, err = template.Shell(shell, s.Columns)
+		compiled.Command, err = template.Shell(shell, items)
 	default:
 		compiled.Typed = run
-		compiled.Command, err = template.Args(run, s.Columns)
+		compiled.Command, err = template.Args(run, items)
 	}
 	return compiled, field, err
 }
+
+// scripted is a step or a candidate.
+type scripted interface {
+	GetShell() string
+	GetBash() string
+}
+
+// scriptOf gives the script, for whichever shell it is.
+func scriptOf(command scripted) string { return command.GetShell() + command.GetBash() }
 
 func compileNeed(needs *messages.Needs) (need Need, field string, err error) {
 	cpus, gpus := 1.0, needs.GetGpus()

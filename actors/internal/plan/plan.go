@@ -51,6 +51,8 @@ type Step struct {
 	KillAfter time.Duration
 
 	sources []source
+	// items counts the combinations of the sources' rows.
+	items int64
 }
 
 // Edge leads to a parent or a child.
@@ -111,6 +113,9 @@ func (s *Step) compile() error {
 	if err := s.compileItems(); err != nil {
 		return err
 	}
+	if err := s.compileItemsPerJob(); err != nil {
+		return err
+	}
 	s.KillAfter = defaultKillAfter
 	if s.Spec.KillAfter != nil {
 		s.KillAfter = s.Spec.KillAfter.AsDuration()
@@ -141,7 +146,7 @@ func defaultName(spec *messages.Step) string {
 	if spec.GetFunction() != "" {
 		return spec.Function
 	}
-	name := path.Base(program(spec.GetRun(), spec.GetShell()))
+	name := path.Base(program(spec.GetRun(), scriptOf(spec)))
 	if name == "." || CheckName(name) != nil || strings.ContainsAny(name, "{}") {
 		return "command"
 	}

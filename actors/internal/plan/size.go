@@ -18,11 +18,11 @@ const (
 func checkSize(steps []*messages.Step) error {
 	total := 0
 	for _, step := range steps {
-		command, labels := commandSize(step.GetRun(), step.GetShell()), labelsSize(step.GetNeeds())
+		command, labels := commandSize(step.GetRun(), scriptOf(step)), labelsSize(step.GetNeeds())
 		// Too many candidates are refused as that.
 		candidates := candidatesOf(step)
 		for _, candidate := range candidates[:min(len(candidates), messages.MaxCandidates)] {
-			total += cmp.Or(commandSize(candidate.GetRun(), candidate.GetShell()), command) + labels + labelsSize(candidate.GetNeeds())
+			total += cmp.Or(commandSize(candidate.GetRun(), scriptOf(candidate)), command) + labels + labelsSize(candidate.GetNeeds())
 		}
 		if total > maxCompiled {
 			return invalid("steps", "the commands and labels, written out for each candidate, are over the limit of %d MiB; "+

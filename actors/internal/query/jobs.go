@@ -77,8 +77,13 @@ func (j *Jobs) addParams(view records.View, step *plan.Step, job *messages.Job, 
 		if step.IsFunction() {
 			value = records.Readable(value)
 		}
-		job.Params = append(job.Params, &messages.Param{Name: cmp.Or(step.Columns[i], strconv.Itoa(i+1)), Value: value})
-		size += len(step.Columns[i]) + len(value) + 8
+		if i >= len(step.Columns) && size > 2*messages.MaxCommand {
+			// No command can hold so much, and a job of many large items must still fit in an answer.
+			break
+		}
+		column := step.Columns[i%len(step.Columns)]
+		job.Params = append(job.Params, &messages.Param{Name: cmp.Or(column, strconv.Itoa(i+1)), Value: value})
+		size += len(column) + len(value) + 8
 	}
 	return size, err
 }

@@ -30,8 +30,8 @@ func eachResult(view View, workflow int64, step *plan.Step, visit func(value []b
 	return err
 }
 
-// FromItems gives the table of a step with each.from, and its number of items: the lines that a command printed, the
-// elements that one call of a function returned, or the results of many calls. There may be at most limit.
+// FromItems gives the table of a step with each.from, and its number of jobs. The items are the lines that a command printed, the
+// elements that one call of a function returned, or the results of many calls. There may be at most limit items.
 func FromItems(view View, workflow int64, step *plan.Step, limit int64) (table Writes, count int64, err error) {
 	// Items are encoded as they come, as a string takes many times a short item's bytes.
 	var items []string
@@ -73,7 +73,7 @@ func FromItems(view View, workflow int64, step *plan.Step, limit int64) (table W
 		return err
 	})
 	flush()
-	return table, count, err
+	return table, step.JobsFor(count), err
 }
 
 func eachLine(result []byte, visit func(line []byte) error) error {

@@ -31,14 +31,40 @@ type Items struct {
 	pieces map[string]*wire.RowsRecord
 }
 
-// Of gives the values of a job's item.
+// Of gives the values of a job's items.
 func (c *Items) Of(view View, workflow int64, step *plan.Step, index int64) ([]string, error) {
 	if step.From != nil {
-		return c.row(view, FromTable(workflow, step.Number), index-1, 1)
+		return c.lines(view, FromTable(workflow, step.Number), (index-1)*step.ItemsPerJob(), step.ItemsPerJob())
 	}
 	return step.Item(index, func(upload string, row int64, width int) ([]string, error) {
 		return c.row(view, upload, row, width)
 	})
+}
+
+// lines gives count rows of a table with one column, or fewer if it ends first. It must have the first of them.
+func (c *Items) lines(view View, table string, first, count int64) ([]string, error) {
+	var lines []string
+	for row := first; row < first+count; row++ {
+		values, err := c.row(view, table, row, 1)
+		if err != nil && row > first && endsBefore(view, table, row) {
+			break
+		}
+		if err != nil {
+			return nil, err
+		}
+		lines = append(lines, values...)
+	}
+	return lines, nil
+}
+
+// endsBefore relies on a piece's key, which holds its last row.
+func endsBefore(view View, table string, row int64) bool {
+	ends := true
+	view.Scan(piece(table, row), Table(table).End(), func(_, _ []byte) bool {
+		ends = false
+		return false
+	})
+	return ends
 }
 
 func (c *Items) row(view View, table string, row int64, width int) ([]string, error) {

@@ -1,9 +1,7 @@
 // Package template fills a step's command with the values of an item.
 //
-// A command is compiled once, by [Args] or [Shell], which is where every mistake is found, and is
-// then expanded for each job. In both, columns has one entry for each value of an item: its column
-// name, or "" for an unnamed source. With no columns the step has no source, and its command stays
-// as typed.
+// A command is compiled once, by [Args], [Shell] or [Bash], which is where every mistake is found, and is
+// then expanded for each job.
 package template
 
 import (
@@ -15,9 +13,20 @@ import (
 	"github.com/muster/muster/messages"
 )
 
+// Items describes the values that a job is given.
+type Items struct {
+	// Columns has one entry for each value of an item: its column name, or "" for an unnamed source. With no columns
+	// the step has no source, and its command stays as typed.
+	Columns []string
+	// PerJob is the most items that one job takes. Zero means one.
+	PerJob int
+}
+
 // Command is a compiled command. It is immutable, and safe for concurrent use.
 type Command struct {
 	words []word
+	// evaluated are the placeholders of a bash script whose values bash may evaluate on the way through a variable or a program.
+	evaluated []placeholder
 }
 
 // A word is one argument: literal[0], holes[0], literal[1], and so on.
@@ -36,11 +45,11 @@ func (w word) alone() bool {
 }
 
 // Args compiles an argument list. Values are put in byte for byte, as no shell reads them.
-func Args(run []string, columns []string) (*Command, error) {
+func Args(run []string, items Items) (*Command, error) {
 	if len(run) == 0 {
 		return nil, errors.New("the command is empty; name a program to run")
 	}
-	scanner := newScanner(columns)
+	scanner := newScanner(items)
 	command := &Command{}
 	placeholders := 0
 	for _, text := range run {
@@ -51,30 +60,37 @@ func Args(run []string, columns []string) (*Command, error) {
 		placeholders += len(w.holes)
 		command.addArgument(w)
 	}
-	if placeholders == 0 && len(columns) > 0 {
+	if placeholders == 0 && len(items.Columns) > 0 {
 		command.addArgument(word{literal: []string{"", ""}, holes: []placeholder{wholeItem}})
 	}
 	return command, nil
 }
 
-// addArgument appends w, which is one argument for each value if it is just a placeholder for them all.
+// addArgument appends w, which is one argument for each value if it is just a placeholder. A position that
+// a short job lacks then gives no argument, except as the program, whose place the next word must not take.
 func (c *Command) addArgument(w word) {
-	w.spreads = w.alone() && w.holes[0].value == everyValue
+	if w.alone() {
+		hole := w.holes[0]
+		w.spreads = hole.value == everyValue || hole.stride > 0 || hole.value >= 0 && len(c.words) > 0
+	}
 	c.words = append(c.words, w)
 }
 
 // ProgramVaries reports whether jobs may differ in the program that they start.
 func (c *Command) ProgramVaries() bool { return len(c.words[0].holes) > 0 }
 
-// Expand gives the argument list of one job, which the caller owns. There must be one value for each
-// column. The index is what {#} stands for. A list that is over [messages.MaxCommand], with a byte for
+// Expand gives the argument list of one job, which the caller owns. The values are those of the job's
+// items, one item after another. The index is what {#} stands for. A list that is over [messages.MaxCommand], with a byte for
 // the end of each argument, is cut short somewhere past that.
 func (c *Command) Expand(values []string, index int64) []string {
+	if refusal := c.refuseCode(values); refusal != nil {
+		return refusal
+	}
 	args, size := make([]string, 0, len(c.words)+max(0, len(values)-1)), 0
 	for _, w := range c.words {
 		done := len(args)
 		if w.spreads {
-			for _, value := range values {
+			for _, value := range w.holes[0].pick(values) {
 				args = append(args, w.holes[0].part.of(value))
 			}
 		} else {
@@ -94,9 +110,6 @@ func (w word) expand(values []string, index int64) string {
 	if len(w.holes) == 0 {
 		return w.literal[0]
 	}
-	if hole := w.holes[0]; w.alone() && hole.value >= 0 && hole.quoting == verbatim {
-		return hole.part.of(values[hole.value])
-	}
 	// Most words fit on the stack, so that the result is the only allocation.
 	text := append(make([]byte, 0, 512), w.literal[0]...)
 	for i, hole := range w.holes {
@@ -109,14 +122,15 @@ func (w word) expand(values []string, index int64) string {
 
 func (p placeholder) appendTo(text []byte, values []string, index int64) []byte {
 	marks := quoteMarks[p.quoting]
-	text = append(text, marks.open...)
-	switch p.value {
-	case jobIndex:
+	if p.value == jobIndex {
+		text = append(text, marks.open...)
 		return append(strconv.AppendInt(text, index, 10), marks.close...)
-	case everyValue:
-	default:
-		values = values[p.value : p.value+1]
 	}
+	values = p.pick(values)
+	if len(values) == 0 && p.quoting == ownWord {
+		return text
+	}
+	text = append(text, marks.open...)
 	for i, value := range values {
 		if i > 0 {
 			text = append(text, marks.between...)
@@ -128,6 +142,27 @@ func (p placeholder) appendTo(text []byte, values []string, index int64) []byte 
 		}
 	}
 	return append(text, marks.close...)
+}
+
+// pick gives the values that p stands for. There are none for a position that a step's last, short job lacks.
+func (p placeholder) pick(values []string) []string {
+	at := p.value
+	if p.fromEnd {
+		at = len(values) - 1 - p.value
+	}
+	switch {
+	case p.value == everyValue:
+		return values
+	case p.value == jobIndex, at < 0, at >= len(values):
+		return nil
+	case p.stride == 0:
+		return values[at : at+1]
+	}
+	var column []string
+	for ; at < len(values); at += p.stride {
+		column = append(column, values[at])
+	}
+	return column
 }
 
 // appendSingleQuoted writes value for a shell that is reading between single quotes.

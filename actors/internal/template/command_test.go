@@ -13,7 +13,7 @@ import (
 
 func expandArgs(t *testing.T, run, columns, values []string) []string {
 	t.Helper()
-	command, err := Args(run, columns)
+	command, err := Args(run, Items{Columns: columns})
 	require.NoError(t, err)
 	return command.Expand(values, 7)
 }
@@ -94,15 +94,15 @@ func TestMistakesAreExplained(t *testing.T) {
 		"{99999999999999999999}": "no value",
 		"{n}":                    "write {3} or {4}",
 	} {
-		_, err := Args([]string{text}, []string{"file", "Sample ID", "n", "N"})
+		_, err := Args([]string{text}, Items{Columns: []string{"file", "Sample ID", "n", "N"}})
 		assert.ErrorContains(t, err, want)
 	}
-	_, err := Args(nil, nil)
+	_, err := Args(nil, Items{})
 	assert.ErrorContains(t, err, "empty")
 }
 
 func TestExpandAllocatesOnlyItsResult(t *testing.T) {
-	command, err := Args([]string{"ffmpeg", "-i", "{}", "{.}-{#}.mp3"}, []string{""})
+	command, err := Args([]string{"ffmpeg", "-i", "{}", "{.}-{#}.mp3"}, Items{Columns: []string{""}})
 	require.NoError(t, err)
 	values := []string{"a.wav"}
 	assert.LessOrEqual(t, testing.AllocsPerRun(10, func() { command.Expand(values, 1000) }), 2.0)
@@ -122,7 +122,7 @@ func FuzzArgs(f *testing.F) {
 		f.Add(seed, "file", "a/b.c")
 	}
 	f.Fuzz(func(t *testing.T, text, column, value string) {
-		command, err := Args([]string{text}, []string{column})
+		command, err := Args([]string{text}, Items{Columns: []string{column}})
 		if err != nil {
 			return
 		}

@@ -1,6 +1,7 @@
 package template
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -46,14 +47,23 @@ func (o outline) parse(language syntax.LangVariant) (*syntax.File, error) {
 	parser := syntax.NewParser(syntax.Variant(language), syntax.KeepComments(true))
 	file, err := parser.Parse(strings.NewReader(o.text), "")
 	if foreign, ok := errors.AsType[syntax.LangError](err); ok {
-		return nil, fmt.Errorf("line %d of the shell command uses %s, which sh may not have; "+
-			`for bash, write bash -c 'COMMAND "$1"' bash {}`, foreign.Pos.Line(), foreign.Feature)
+		if language == syntax.LangBash {
+			return nil, fmt.Errorf("line %d of the shell command uses %s, which bash does not have", foreign.Pos.Line(), foreign.Feature)
+		}
+		return nil, fmt.Errorf("line %d of the shell command uses %s, which sh may not have; %s", foreign.Pos.Line(), foreign.Feature, useBash)
 	}
-	if wrong, ok := errors.AsType[syntax.ParseError](err); ok {
-		return nil, fmt.Errorf("line %d of the shell command is not valid sh: %s",
-			wrong.Pos.Line(), marker.ReplaceAllString(wrong.Text, "{}"))
+	wrong, ok := errors.AsType[syntax.ParseError](err)
+	if !ok {
+		return file, err
 	}
-	return file, err
+	problem := marker.ReplaceAllString(wrong.Text, "{}")
+	if language == syntax.LangBash {
+		return nil, fmt.Errorf("line %d of the shell command is not valid bash: %s", wrong.Pos.Line(), problem)
+	}
+	if _, err := o.parse(syntax.LangBash); err == nil {
+		problem += "; it is valid bash, so " + useBash
+	}
+	return nil, fmt.Errorf("line %d of the shell command is not valid sh: %s", wrong.Pos.Line(), problem)
 }
 
 // A place is what surrounds a hole.
@@ -68,8 +78,14 @@ func (o outline) places(language syntax.LangVariant) ([]place, error) {
 	if err != nil {
 		return nil, err
 	}
+	return o.survey(file, nil), nil
+}
+
+// survey finds the place of each hole in the parsed outline. The reading is nil unless the shell is known to be bash.
+func (o outline) survey(file *syntax.File, reading *bashReading) []place {
 	s := survey{
 		outline: o,
+		bash:    reading,
 		found:   make([][]place, len(o.offsets)),
 		risks:   map[syntax.Node]hazard{},
 		whole:   map[syntax.Node]bool{},
@@ -86,12 +102,13 @@ func (o outline) places(language syntax.LangVariant) ([]place, error) {
 			places[i].hazard = afterAmbiguity
 		}
 	}
-	return places, nil
+	return places
 }
 
 // A survey walks a syntax tree and notes where it meets each marker.
 type survey struct {
 	outline
+	bash    *bashReading
 	found   [][]place
 	risks   map[syntax.Node]hazard // what a node's parent knows against it
 	whole   map[syntax.Node]bool   // arguments that are just a marker
@@ -108,11 +125,10 @@ func (s *survey) visit(node syntax.Node) bool {
 	if s.ambiguous(node, at) {
 		s.certain = min(s.certain, int(node.Pos().Offset()))
 	}
-	if at.hazard == "" {
-		at.hazard = s.risks[node]
-	}
-	if at.hazard == "" {
-		at.hazard = hazardWithin(node)
+	if s.bash != nil {
+		at.hazard = s.bash.hazardAt(node, at.hazard, s.risks[node])
+	} else {
+		at.hazard = cmp.Or(at.hazard, s.risks[node], hazardWithin(node))
 	}
 	switch node := node.(type) {
 	case *syntax.Lit:
@@ -128,6 +144,10 @@ func (s *survey) visit(node syntax.Node) bool {
 		at.quoting = inDoubleQuotes
 	case *syntax.CmdSubst:
 		at.quoting = inWord
+	case *syntax.ArrayElem:
+		if node.Index == nil && node.Value != nil {
+			s.markWhole([]*syntax.Word{node.Value})
+		}
 	default:
 		s.markChildren(node)
 	}
@@ -218,7 +238,13 @@ func (s *survey) ambiguous(node syntax.Node, at place) bool {
 	switch node := node.(type) {
 	case *syntax.ParamExp:
 		return at.quoting == inDoubleQuotes && strings.Contains(s.source(node), "'")
+	case *syntax.ExtGlob:
+		// The parser only counts the parentheses of a pattern, where bash also follows its quotes.
+		return s.bash != nil && strings.ContainsAny(s.source(node), "'\"`\\#<")
 	case *syntax.ArithmExp:
+		if s.bash != nil {
+			return strings.Contains(s.source(node), "'")
+		}
 		return strings.ContainsAny(s.source(node), `'"`)
 	case *syntax.CmdSubst:
 		return node.Backquotes && (strings.Count(s.source(node), "`") != 2 || strings.Contains(s.source(node), "<<"))

@@ -9,8 +9,12 @@ import (
 
 // A placeholder says which value goes in a hole, and how it is written there.
 type placeholder struct {
-	typed   string // with its braces
-	value   int    // a position among the item's values, from 0, or everyValue or jobIndex
+	typed string // with its braces
+	value int    // a position among the job's values, from 0, or everyValue or jobIndex
+	// fromEnd counts the position back from the last value, since a step's last job may have fewer than the others.
+	fromEnd bool
+	// stride is set for a column of a job with several items, and is the distance to that column in the next item.
+	stride  int
 	part    part
 	quoting quoting
 }
@@ -30,12 +34,18 @@ var (
 
 // A scanner tells placeholders from other braces.
 type scanner struct {
-	values  int
+	values  int // the most that a job has
+	stride  int
 	columns columnNames
 }
 
-func newScanner(columns []string) scanner {
-	return scanner{values: len(columns), columns: newColumnNames(columns)}
+func newScanner(items Items) scanner {
+	s := scanner{values: len(items.Columns), columns: newColumnNames(items.Columns)}
+	if items.PerJob > 1 {
+		s.stride = len(items.Columns)
+		s.values *= items.PerJob
+	}
+	return s
 }
 
 // scan splits text at its placeholders, and undoes the doubling of braces.
@@ -96,14 +106,14 @@ func (s scanner) resolve(typed string) (placeholder, bool, error) {
 	}
 	// Names come before suffixes and positions, since a column may be called "No." or "2024".
 	if value, ok, err := s.columns.find(body); ok {
-		return placeholder{typed: typed, value: value}, true, err
+		return placeholder{typed: typed, value: value, stride: s.stride}, true, err
 	}
 	if value, ok, err := s.columns.find(name); ok {
-		return placeholder{typed: typed, value: value, part: part}, true, err
+		return placeholder{typed: typed, value: value, stride: s.stride, part: part}, true, err
 	}
 	if position.MatchString(name) {
 		value, err := s.valueAt(name)
-		return placeholder{typed: typed, value: value, part: part}, true, err
+		return placeholder{typed: typed, value: value, fromEnd: name[0] == '-', part: part}, true, err
 	}
 	if column, ok := s.columns.nearest(name); ok {
 		return placeholder{}, false, fmt.Errorf("%s names no column: did you mean {%s%s}", typed, column, body[len(name):])
@@ -111,15 +121,15 @@ func (s scanner) resolve(typed string) (placeholder, bool, error) {
 	return placeholder{}, false, nil
 }
 
-// valueAt reads a position, which counts from the end if it is negative.
+// valueAt reads a position, and gives its distance from the first value or, if it is negative, from the last.
 func (s scanner) valueAt(digits string) (int, error) {
 	n, err := strconv.Atoi(digits)
-	if n < 0 {
-		n += s.values + 1
-	}
+	n = max(n, -n)
 	switch {
 	case err == nil && n >= 1 && n <= s.values:
 		return n - 1, nil
+	case s.stride > 0:
+		return 0, fmt.Errorf("there is no value {%s}: a job has {1} to {%d}", digits, s.values)
 	case s.values == 1:
 		return 0, fmt.Errorf("there is no value {%s}: an item has only {1}", digits)
 	}

@@ -1,6 +1,7 @@
 package template
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -35,51 +36,67 @@ var quoteMarks = [...]struct{ open, between, close string }{
 
 // Shell compiles a script for sh. Each value reaches its command byte for byte and is never read as
 // code; a placeholder in a place where that cannot be ensured is an error.
-func Shell(script string, columns []string) (*Command, error) {
-	switch {
-	case strings.TrimSpace(script) == "":
-		return nil, errors.New("the shell command is empty; give a command to run")
-	case strings.Contains(script, "\x00"):
-		return nil, errors.New("the shell command has a NUL byte, which no command can hold; remove it")
-	case len(script) >= maxScript:
-		return nil, fmt.Errorf("the shell command is over the limit of %d KiB; put it in a file and run that", maxScript>>10)
-	}
-	w, err := newScanner(columns).scan(script)
-	if err != nil {
-		return nil, err
-	}
-	switch {
-	case len(w.holes) > 0:
-		err = quoteHoles(w)
-	case len(columns) > 0:
-		w, err = appendItem(w.literal[0])
-	}
+func Shell(script string, items Items) (*Command, error) {
+	w, err := compileScript(script, items, syntax.LangPOSIX)
 	if err != nil {
 		return nil, err
 	}
 	return &Command{words: []word{literalWord("sh"), literalWord("-c"), w}}, nil
 }
 
-// quoteHoles sets the quoting of each hole. A worker's sh may be a plain POSIX shell or bash, so
+func compileScript(script string, items Items, language syntax.LangVariant) (word, error) {
+	switch {
+	case strings.TrimSpace(script) == "":
+		return word{}, errors.New("the shell command is empty; give a command to run")
+	case strings.Contains(script, "\x00"):
+		return word{}, errors.New("the shell command has a NUL byte, which no command can hold; remove it")
+	case len(script) >= maxScript:
+		return word{}, fmt.Errorf("the shell command is over the limit of %d KiB; put it in a file and run that", maxScript>>10)
+	}
+	w, err := newScanner(items).scan(script)
+	switch {
+	case err != nil:
+		return word{}, err
+	case len(w.holes) > 0:
+		return w, quoteHoles(w, language)
+	case len(items.Columns) > 0:
+		return appendItem(w.literal[0], language)
+	}
+	return w, nil
+}
+
+// placesInSh gives the place of each hole in a script for sh. A worker's sh may be a plain POSIX shell or bash, so
 // both must read the script alike.
-func quoteHoles(w word) error {
+func placesInSh(w word) ([]place, error) {
 	outline := newOutline(w)
 	posix, err := outline.places(syntax.LangPOSIX)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	bash, err := outline.places(syntax.LangBash)
+	places, err := outline.places(syntax.LangBash)
+	if err != nil {
+		return nil, err
+	}
+	for i, at := range places {
+		if at.hazard == "" && at != posix[i] {
+			places[i].hazard = cmp.Or(posix[i].hazard, afterAmbiguity)
+		}
+	}
+	return places, nil
+}
+
+// quoteHoles sets the quoting of each hole.
+func quoteHoles(w word, language syntax.LangVariant) error {
+	findPlaces := placesInSh
+	if language == syntax.LangBash {
+		findPlaces = placesInBash
+	}
+	places, err := findPlaces(w)
 	if err != nil {
 		return err
 	}
-	for i := range w.holes {
-		hole, at := &w.holes[i], bash[i]
-		if at.hazard == "" && at != posix[i] {
-			at.hazard = posix[i].hazard
-			if at.hazard == "" {
-				at.hazard = afterAmbiguity
-			}
-		}
+	for i, at := range places {
+		hole := &w.holes[i]
 		if hazard := prefixHazard(w.literal[i], at.quoting); hazard != "" {
 			return fmt.Errorf("%s %s", hole.typed, hazard)
 		}
@@ -119,8 +136,8 @@ func endsInEscape(text string) bool {
 
 // appendItem makes the item the last argument of the script's last command, which is not the end of
 // the text if a comment, a newline or a here-document follows.
-func appendItem(script string) (word, error) {
-	file, err := newOutline(literalWord(script)).parse(syntax.LangPOSIX)
+func appendItem(script string, language syntax.LangVariant) (word, error) {
+	file, err := newOutline(literalWord(script)).parse(language)
 	if err != nil {
 		return word{}, err
 	}
@@ -131,7 +148,7 @@ func appendItem(script string) (word, error) {
 	}
 	end := min(int(call.End().Offset()), len(script))
 	w := word{literal: []string{script[:end] + " ", script[end:]}, holes: []placeholder{wholeItem}}
-	if err := quoteHoles(w); err != nil {
+	if err := quoteHoles(w, language); err != nil {
 		return word{}, fmt.Errorf("the shell command has no placeholder, so {} is appended, but %w", err)
 	}
 	if w.holes[0].quoting != ownWord {

@@ -69,7 +69,7 @@ func TestValuesReachTheCommandUnchanged(t *testing.T) {
 	eachShell(t, func(t *testing.T, shell string) {
 		random, dir := rand.New(rand.NewPCG(1, 2)), t.TempDir()
 		for _, c := range cases {
-			command, err := Shell(c.script, []string{"", ""})
+			command, err := Shell(c.script, Items{Columns: []string{"", ""}})
 			require.NoError(t, err, c.script)
 			for range 20 {
 				a, b := randomText(random, valuePieces, 6), randomText(random, valuePieces, 6)
@@ -97,7 +97,7 @@ func TestNoScriptThatIsAcceptedRunsItsValue(t *testing.T) {
 		random, dir := rand.New(rand.NewPCG(3, 4)), t.TempDir()
 		for accepted := 0; accepted < 40; {
 			script := ": " + randomText(random, scriptPieces, 9) + "{}" + randomText(random, scriptPieces, 4)
-			command, err := Shell(script, []string{""})
+			command, err := Shell(script, Items{Columns: []string{""}})
 			if err != nil {
 				continue
 			}
@@ -145,7 +145,7 @@ func TestUnsafePlacesAreRefusedWithTheReason(t *testing.T) {
 		"timeout 5 ssh -p 22 host ls {}":     "xargs -0",
 		"echo rm {} | sh":                    "piped into a shell",
 		"echo '{}":                           "line 1 of the shell command is not valid sh",
-		"a=({})":                             "for bash, write",
+		"a=({})":                             "run it with --bash (bash: in a workflow file)",
 		"if true; then echo; fi":             "does not end in a plain command",
 		"x=1":                                "does not end in a plain command",
 		"# nothing":                          "does not end in a plain command",
@@ -154,7 +154,7 @@ func TestUnsafePlacesAreRefusedWithTheReason(t *testing.T) {
 		"echo \x00":                          "NUL",
 		strings.Repeat("(", maxScript) + "x": "128 KiB",
 	} {
-		_, err := Shell(script, []string{""})
+		_, err := Shell(script, Items{Columns: []string{""}})
 		assert.ErrorContains(t, err, want, "%.80s", script)
 	}
 }
@@ -165,13 +165,13 @@ func TestSafeSpellingsAreAccepted(t *testing.T) {
 		"ssh -i key {} uptime", "sh ./script.sh -c {}", "echo {} | sh ./script.sh", "grep ssh {}", "v={}; cat <<E\n$v {#}\nE",
 		"awk '{print $1}' {} > {.}.out", ": {}; if true; then echo; fi", "echo `date` ${HOME:-/} {}", "env {}=1 true",
 	} {
-		_, err := Shell(script, []string{""})
+		_, err := Shell(script, Items{Columns: []string{""}})
 		assert.NoError(t, err, script)
 	}
 }
 
 func TestAScriptWithNoSourceIsNotRead(t *testing.T) {
-	command, err := Shell("a=({}) # {{}}", nil)
+	command, err := Shell("a=({}) # {{}}", Items{})
 	require.NoError(t, err)
 	assert.Equal(t, []string{"sh", "-c", "a=({}) # {{}}"}, command.Expand(nil, 1))
 }
@@ -182,7 +182,7 @@ func FuzzShell(f *testing.F) {
 		f.Add(seed, "'; $(x) \"\n`y`")
 	}
 	f.Fuzz(func(t *testing.T, script, value string) {
-		command, err := Shell(script, []string{""})
+		command, err := Shell(script, Items{Columns: []string{""}})
 		if err != nil || strings.Contains(value, "\x00") {
 			return
 		}
