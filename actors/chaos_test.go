@@ -85,6 +85,12 @@ func randomWorkflow(r *rand.Rand, machines []testkit.Machine) *messages.Workflow
 				step.Gang.AllowedFailures = proto.Int32(r.Int32N(2))
 			}
 		}
+		if step.Each != nil && r.IntN(5) == 0 {
+			step.ItemsPerJob = 2 + r.Int32N(2)
+		}
+		if r.IntN(8) == 0 {
+			step.Bash, step.Run = step.Run[0], nil
+		}
 		w.Steps = append(w.Steps, step)
 	}
 	return w
@@ -145,6 +151,7 @@ func mixedScenario(sim *testkit.Sim) {
 		if s.wait(id); !retried[id] {
 			checkOrder(s, id, specs[id])
 		}
+		checkSharing(s, id, specs[id])
 	}
 }
 

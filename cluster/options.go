@@ -163,6 +163,11 @@ func Items(values ...string) Option {
 	}))
 }
 
+// ItemsPerJob gives each job of a command n of its items, and the last job what is left.
+func ItemsPerJob(n int) Option {
+	return forCommands(stepOption("ItemsPerJob", func(s *messages.Step) { s.ItemsPerJob = small(n) }))
+}
+
 // ForEach runs a command once for each element of another step's result.
 func ForEach[T any](items Step[[]T]) Option { return forCommands(eachOf("ForEach", items)) }
 

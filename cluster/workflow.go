@@ -64,6 +64,11 @@ func (w *Workflow) Shell(script string, options ...Option) Command {
 	return Command{w.add(&messages.Step{Shell: script}, nil, nil, options)}
 }
 
+// Bash adds a script for bash, which runs under "set -euo pipefail". What is put in for a placeholder is quoted.
+func (w *Workflow) Bash(script string, options ...Option) Command {
+	return Command{w.add(&messages.Step{Bash: script}, nil, nil, options)}
+}
+
 // Output is what the command's jobs print, in item order. Call it before the workflow is submitted.
 func (c Command) Output() Step[string] {
 	c.spec.Capture = true
@@ -92,7 +97,7 @@ func (w *Workflow) add(step *messages.Step, err error, defaults, options []Optio
 		}
 	}
 	if step.Name == "" {
-		words := append(slices.Concat(step.Run, strings.Fields(step.Shell)), "command")
+		words := append(slices.Concat(step.Run, strings.Fields(step.Shell+step.Bash)), "command")
 		step.Name = cmp.Or(step.Function, path.Base(words[0]))
 		if w.named[step.Name]++; w.named[step.Name] > 1 {
 			step.Name = fmt.Sprintf("%s-%d", step.Name, w.named[step.Name])

@@ -101,7 +101,7 @@ func standInsFor(steps []*messages.Step) []*messages.Step {
 }
 
 func programOf(step *messages.Step) string {
-	words := append(slices.Clone(step.Run), strings.Fields(step.Shell)...)
+	words := append(slices.Clone(step.Run), strings.Fields(step.Shell+step.Bash)...)
 	return cmp.Or(append(words, "command")...)
 }
 

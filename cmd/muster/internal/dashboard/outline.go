@@ -67,9 +67,9 @@ func (o *outline) readSpec(spec *messages.Workflow) {
 }
 
 func command(step *messages.Step) string {
-	text := cmp.Or(step.Shell, step.Function, terminal.ShellLine(step.Run...))
+	text := cmp.Or(step.Shell, step.Bash, step.Function, terminal.ShellLine(step.Run...))
 	if text == "" && len(step.Candidates) > 0 {
-		text = cmp.Or(step.Candidates[0].Shell, terminal.ShellLine(step.Candidates[0].Run...))
+		text = cmp.Or(step.Candidates[0].Shell, step.Candidates[0].Bash, terminal.ShellLine(step.Candidates[0].Run...))
 	}
 	return cell(text)
 }

@@ -114,6 +114,7 @@ func stepParameters(step *messages.Step) []string {
 			names = append(names, "")
 		}
 	}
+	names = slices.Repeat(names, int(max(1, step.ItemsPerJob)))
 	for i, name := range names {
 		if name == "" {
 			names[i] = strconv.Itoa(i + 1)

@@ -73,6 +73,7 @@ func example(job *messages.Job, group *messages.FailureGroup) []string {
 	if !strings.Contains(group.Cause, job.Error) {
 		lines = append(lines, "    "+terminal.Shorten(job.Error, longestLine))
 	}
+	lines = append(lines, explainClosedPipe(output.LastAttempt(job))...)
 	var tail []string
 	for line := range strings.Lines(output.LastAttempt(job).GetStderrTail()) {
 		if line = strings.TrimRight(line, " \r\n"); line != "" {

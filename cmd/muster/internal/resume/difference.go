@@ -59,6 +59,8 @@ func stepDifference(was, now *messages.Step) string {
 		return changed("the step", formation(was), formation(now))
 	case commands(was) != commands(now):
 		return changed("the command", commands(was), commands(now))
+	case max(1, was.ItemsPerJob) != max(1, now.ItemsPerJob):
+		return changed("the number of items a job", fmt.Sprint(max(1, was.ItemsPerJob)), fmt.Sprint(max(1, now.ItemsPerJob)))
 	case !sameDirectory(was.Cwd, now.Cwd):
 		return changed("the working directory", was.Cwd, now.Cwd)
 	case parents(was) != parents(now):
@@ -87,17 +89,20 @@ func sameDirectory(a, b string) bool {
 }
 
 func commands(step *messages.Step) string {
-	spell := func(run []string, shell string) string {
+	spell := func(run []string, shell, bash string) string {
+		if bash != "" {
+			return "--bash " + terminal.ShellWord(bash)
+		}
 		if shell != "" {
 			return "--shell " + terminal.ShellWord(shell)
 		}
 		return terminal.ShellLine(run...)
 	}
-	all := []string{step.Function + spell(step.Run, step.Shell)}
+	all := []string{step.Function + spell(step.Run, step.Shell, step.Bash)}
 	for _, candidate := range step.Candidates {
-		all = append(all, spell(candidate.Run, candidate.Shell))
+		all = append(all, spell(candidate.Run, candidate.Shell, candidate.Bash))
 	}
-	if master := spell(step.Gang.GetMaster().GetRun(), step.Gang.GetMaster().GetShell()); master != "" {
+	if master := spell(step.Gang.GetMaster().GetRun(), step.Gang.GetMaster().GetShell(), step.Gang.GetMaster().GetBash()); master != "" {
 		all = append(all, master+" for the master")
 	}
 	return strings.Join(slices.DeleteFunc(all, func(command string) bool { return command == "" }), " or ")

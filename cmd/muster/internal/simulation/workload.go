@@ -98,6 +98,11 @@ func (g Guesses) fill(workflow *messages.Workflow) error {
 
 // jobsOf counts the jobs of a valid step from a file, which has at most one source.
 func jobsOf(step *messages.Step) int64 {
+	perJob := int64(max(1, step.ItemsPerJob))
+	return (itemsOf(step) + perJob - 1) / perJob
+}
+
+func itemsOf(step *messages.Step) int64 {
 	switch sources := step.Each.GetSources(); {
 	case step.Gang != nil:
 		return int64(step.Gang.Size)

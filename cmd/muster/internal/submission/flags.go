@@ -33,6 +33,7 @@ type Flags struct {
 	needs     messages.Needs
 	sources   []flagSource
 	shell     bool
+	bash      bool
 	nul       bool
 }
 
@@ -68,6 +69,8 @@ func (f *Flags) registerStep(flags *pflag.FlagSet) {
 	flagtypes.Define(flags, "csv", "", "one job for each row of `FILE`, whose header names the placeholders", flagtypes.Word,
 		func(path string) { f.sources = append(f.sources, flagSource{csv: path}) })
 	flags.BoolVarP(&f.nul, "null", "0", false, "items in :::: files end with a NUL byte, not a newline")
+	flagtypes.Define(flags, "max-args", "n", "give each job `N` items, and the last job what is left", flagtypes.Whole[int32](1, messages.MaxJobs), flagtypes.Into(&step.ItemsPerJob))
+	flags.BoolVar(&f.bash, "bash", false, "the command is a string for bash, under set -euo pipefail, and values are quoted into it")
 	flags.BoolVar(&f.shell, "shell", false, "the command is a string for sh, and values are quoted into it")
 	flagtypes.Define(flags, "gang", "", "run `SIZE` copies together or not at all, each with its RANK", flagtypes.Whole[int32](1, messages.MaxGang),
 		func(size int32) { step.Gang = &messages.Gang{Size: size} })

@@ -88,6 +88,9 @@ func (f *Flags) oneStep(words []string, stdin io.Reader) (*messages.Workflow, er
 	if len(command) == 0 {
 		return nil, errors.New("there is no command; give one, as in: gzip -k {} ::: *.log, or a workflow file with -f")
 	}
+	if f.bash && f.shell {
+		return nil, errors.New("--bash and --shell each name the shell that reads the command; give only one")
+	}
 	if f.nul && !slices.Contains(lists, filesFollow) && !slices.Contains(lists, filesFollow+"+") {
 		return nil, errors.New("-0 says how the files after :::: are read, and there is none; add :::: - to read standard input")
 	}
@@ -102,9 +105,12 @@ func (f *Flags) oneStep(words []string, stdin io.Reader) (*messages.Workflow, er
 	if len(reader.sources) > 0 {
 		step.Each = &messages.Each{Sources: reader.sources}
 	}
-	if f.shell {
+	switch {
+	case f.bash:
+		step.Bash = strings.Join(command, " ")
+	case f.shell:
 		step.Shell = strings.Join(command, " ")
-	} else {
+	default:
 		step.Run = command
 	}
 	if proto.Size(&f.needs) > 0 {

@@ -19,6 +19,7 @@ type step struct {
 var candidateKeys = keys[*messages.Candidate]{
 	"run":    func(d *decoder, c *messages.Candidate, f field) { c.Run = d.arguments(f) },
 	"shell":  func(d *decoder, c *messages.Candidate, f field) { c.Shell = d.text(f) },
+	"bash":   func(d *decoder, c *messages.Candidate, f field) { c.Bash = d.text(f) },
 	"cpus":   func(d *decoder, c *messages.Candidate, f field) { needsOf(c).Cpus = d.amount(f) },
 	"memory": func(d *decoder, c *messages.Candidate, f field) { needsOf(c).Memory = d.size(f) },
 	"gpus":   func(d *decoder, c *messages.Candidate, f field) { needsOf(c).Gpus = d.amount(f) },
@@ -43,6 +44,8 @@ var stepKeys = withCandidateKeys(keys[*step]{
 	"env":          func(d *decoder, s *step, f field) { s.Env = d.textMap(f) },
 	"priority":     func(d *decoder, s *step, f field) { s.Priority = d.integer(f, math.MinInt32) },
 	"estimate":     func(d *decoder, s *step, f field) { s.Estimate = d.duration(f) },
+
+	"items_per_job": func(d *decoder, s *step, f field) { s.ItemsPerJob = d.integer(f, 1) },
 })
 
 func withCandidateKeys(k keys[*step]) keys[*step] {
@@ -63,7 +66,7 @@ func (d *decoder) step(f field, defaults *workflow) (*messages.Step, position) {
 	fields := d.mapping(f, "a mapping, like {name: hello, run: [echo, hello]}")
 	s := &step{Step: &messages.Step{Cwd: defaults.cwd}, own: &messages.Candidate{}}
 	stepKeys.apply(d, s, "a step", fields)
-	s.Run, s.Shell, s.Needs = s.own.Run, s.own.Shell, s.own.Needs
+	s.Run, s.Shell, s.Bash, s.Needs = s.own.Run, s.own.Shell, s.own.Bash, s.own.Needs
 	if s.Name == "" {
 		d.failAt(f.line, "the step has no name; give it one with the key name")
 	}
