@@ -76,7 +76,21 @@ func (l *raftLayer) Dial(address raft.ServerAddress, timeout time.Duration) (net
 		_ = socket.Close()
 		return nil, err
 	}
-	return conn, nil
+	return dialed{conn, socket}, nil
+}
+
+// dialed is a connection to another server.
+type dialed struct {
+	*tls.Conn
+	socket *socket
+}
+
+// Abort closes the connection, and drops what it has yet to send.
+func (d dialed) Abort() {
+	if raw, ok := d.socket.Conn.(interface{ SetLinger(seconds int) error }); ok {
+		_ = raw.SetLinger(0) // It fails only if the connection has ended anyway.
+	}
+	_ = d.socket.Close()
 }
 
 // Close leaves the connections to the port.

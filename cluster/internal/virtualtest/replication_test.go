@@ -148,6 +148,26 @@ func TestALargeCommitGetsOverSlowAndFarLinksWithoutAnElection(t *testing.T) {
 	})
 }
 
+func TestABatchOfATermThatIsOverLeavesTheLinkToTheNext(t *testing.T) {
+	const size, rate = 1 << 20, 20_000
+	Run(t, func(w *World) {
+		w.Cluster(3)
+		leader, followers := w.Leader()
+		w.SetServers(virtual.Path{Rate: rate})
+		stored := make(chan error, 1)
+		go func() { stored <- tryToStore(w.Ctx, leader.Node, size) }()
+		time.Sleep(2 * time.Second)
+		w.SetServers(virtual.Path{Cut: true})
+		time.Sleep(3 * time.Second)
+
+		// The followers stay apart, so the same server leads the next term and sends the same entry again.
+		before := w.Net.Carried(leader.Host, followers[0].Host)
+		w.SetHost(leader.Host, virtual.Path{Rate: rate})
+		require.NoError(t, <-stored)
+		require.Less(t, w.Net.Carried(leader.Host, followers[0].Host)-before, int64(size*3/2))
+	})
+}
+
 func TestFarServersFormAClusterAndReplaceTheirLeader(t *testing.T) {
 	Run(t, func(w *World) {
 		far := virtual.Path{Rate: 100_000, Delay: 300 * time.Millisecond}

@@ -22,6 +22,7 @@ type conn struct {
 	ended         bool
 	closed        bool
 	broken        bool
+	abortive      bool
 	readDeadline  time.Time
 	writeDeadline time.Time
 	alarm         *time.Timer
@@ -92,6 +93,14 @@ func (c *conn) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+// SetLinger is that of a [net.TCPConn]: after a call with zero, Close drops what has yet to be sent.
+func (c *conn) SetLinger(seconds int) error {
+	c.network.mu.Lock()
+	defer c.network.mu.Unlock()
+	c.abortive = seconds == 0
+	return nil
+}
+
 // Close lets what was written arrive, and then the end.
 func (c *conn) Close() error {
 	c.network.mu.Lock()
@@ -106,6 +115,9 @@ func (c *conn) Close() error {
 func (c *conn) close() {
 	c.closed = true
 	delete(c.network.conns, c)
+	if c.abortive {
+		c.out.unsent.Reset()
+	}
 	c.out.send(nil, true)
 	c.changed.Broadcast()
 }

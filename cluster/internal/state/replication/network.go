@@ -2,6 +2,7 @@ package replication
 
 import (
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -15,28 +16,58 @@ const idleConnections = 3
 type Network struct {
 	*raft.NetworkTransport
 	streams *streams
+
+	mu sync.Mutex
+	// batches holds the requests with entries that have yet to be answered, and where each is going.
+	batches map[*raft.AppendEntriesRequest]raft.ServerAddress
 }
 
 // NewNetwork starts to accept connections from the layer.
 func NewNetwork(layer raft.StreamLayer, logger hclog.Logger) *Network {
 	streams := newStreams(layer)
-	return &Network{streams: streams, NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+	transport := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream: streams, MaxPool: idleConnections, Logger: logger, MsgpackUseNewTimeFormat: true,
-	})}
+	})
+	return &Network{NetworkTransport: transport, streams: streams, batches: map[*raft.AppendEntriesRequest]raft.ServerAddress{}}
 }
 
 // AppendEntries ends the transfers to a server once it fails a heartbeat. That is how a large one, whose own deadline is
-// far off, learns that nobody is there.
+// far off, learns that nobody is there. It also ends them when a heartbeat shows that the server has gone on to a later
+// term than a batch's. That batch would be turned down once it had arrived, and until then it would take the link from
+// the new leader. A snapshot is no such reason, as a server finishes one that it has begun to read.
 func (n *Network) AppendEntries(id raft.ServerID, at raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
 	call := func() error { return n.NetworkTransport.AppendEntries(id, at, request, response) }
 	if len(request.Entries) > 0 {
+		defer n.noteBatch(request, at)()
 		return call()
 	}
 	err := pastDeadConnections(call)
-	if err != nil && isHeartbeat(request) {
+	if isHeartbeat(request) && (err != nil || n.sendsBatchFromBefore(response.Term, at)) {
 		n.streams.interrupt(at)
 	}
 	return err
+}
+
+func (n *Network) noteBatch(batch *raft.AppendEntriesRequest, to raft.ServerAddress) (answered func()) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.batches[batch] = to
+	return func() {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		delete(n.batches, batch)
+	}
+}
+
+func (n *Network) sendsBatchFromBefore(term uint64, to raft.ServerAddress) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for batch, destination := range n.batches {
+		if destination == to && batch.Term < term {
+			return true
+		}
+	}
+	return false
 }
 
 // RequestVote implements [raft.Transport].

@@ -65,6 +65,10 @@ func (s *streams) interrupt(address raft.ServerAddress) {
 	}
 }
 
+// aborter is a connection that can end at once. One that is merely closed goes on sending what its buffers hold, which on
+// a slow link takes minutes.
+type aborter interface{ Abort() }
+
 // outbound carries one request at a time, and then its answer.
 type outbound struct {
 	net.Conn
@@ -108,9 +112,13 @@ func (c *outbound) Read(data []byte) (int, error) {
 func (c *outbound) interrupt() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !c.due.IsZero() {
-		c.interrupted = true
-		_ = c.SetDeadline(time.Now()) // It fails only if the connection has ended anyway.
+	if c.due.IsZero() {
+		return
+	}
+	c.interrupted = true
+	_ = c.SetDeadline(time.Now()) // It fails only if the connection has ended anyway.
+	if conn, ok := c.Conn.(aborter); ok {
+		conn.Abort()
 	}
 }
 
