@@ -20,6 +20,14 @@ func (s *Store) DiskError() error {
 // Lost gives one error if the store's files are deleted or moved. From then on every commit fails.
 func (s *Store) Lost() <-chan error { return s.lost }
 
+func (s *Store) explainLoss(cause error) error {
+	advice := "put it back, restore a backup or join the cluster again"
+	if s.private() {
+		advice = "put it back to resume, or else run the work again"
+	}
+	return fmt.Errorf("%w, so nothing more can be stored; %s", cause, advice)
+}
+
 // watchDisk notices room even while nothing is committed, and keeps the log's note of its end current.
 func (s *Store) watchDisk() {
 	ticker := time.NewTicker(diskPoll)
@@ -31,7 +39,7 @@ func (s *Store) watchDisk() {
 			return
 		}
 		if err := s.log.CheckPresent(); err != nil {
-			s.lost <- fmt.Errorf("%w, so nothing more can be stored; put it back, restore a backup or join the cluster again", err)
+			s.lost <- s.explainLoss(err)
 			return
 		}
 		s.log.NoteEnd()

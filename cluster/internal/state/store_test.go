@@ -198,3 +198,12 @@ func TestWriteSnapshotGivesACheckedCopy(t *testing.T) {
 	_, err = decode(backup.Bytes())
 	require.ErrorContains(t, err, "damaged")
 }
+
+func TestAPrivateStoreThatLosesItsDirectoryNamesNoCluster(t *testing.T) {
+	dir := t.TempDir()
+	l := lead(t, Config{Dir: dir})
+	require.NoError(t, os.RemoveAll(dir))
+	err := <-l.Lost()
+	require.ErrorContains(t, err, "run the work again")
+	require.NotContains(t, err.Error(), "cluster")
+}
