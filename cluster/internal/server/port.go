@@ -47,6 +47,8 @@ type port struct {
 	raft               *raftLayer
 	http               *http.Server
 	strangers          *lobby.Lobby
+	// warnedAt is when the goroutine that accepts connections last said that it turns some away.
+	warnedAt time.Time
 
 	mu     sync.Mutex
 	closed bool

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"net"
 	"net/http"
+	"time"
 
 	"github.com/muster/muster/cluster/internal/descriptors"
 	"github.com/muster/muster/cluster/internal/rpc"
@@ -63,6 +64,9 @@ func recognise(ctx context.Context) {
 	}
 }
 
+// warningInterval keeps callers that are turned away, and try again, from filling the log.
+const warningInterval = time.Minute
+
 type trackingListener struct {
 	net.Listener
 	port *port
@@ -84,13 +88,14 @@ func (l trackingListener) Accept() (net.Conn, error) {
 // acceptWithinShare turns away the callers that would leave the state and the logs no descriptor to open a file with.
 // A few are always let in, so that the server can be steered even if something else has taken the descriptors.
 func (l trackingListener) acceptWithinShare() (net.Conn, error) {
-	for warned := false; ; warned = true {
+	for {
 		conn, err := l.Listener.Accept()
 		if err != nil || !descriptors.Encroaches(conn) || l.port.connections() < descriptors.Kept()/2 {
 			return conn, err
 		}
 		_ = conn.Close()
-		if !warned {
+		if time.Since(l.port.warnedAt) >= warningInterval {
+			l.port.warnedAt = time.Now()
 			l.port.logger.Warn("turning connections away, as file descriptors are short; raise ulimit -n", "kept_for_files", descriptors.Kept())
 		}
 	}

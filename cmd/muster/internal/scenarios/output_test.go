@@ -55,12 +55,23 @@ func TestCallersCannotTakeTheDescriptorsThatOutputNeeds(t *testing.T) {
 	run := l.start("run", "--shell", "hold gate; echo kept")
 	l.awaitStarts("gate", 1)
 
-	for range callers {
-		conn, err := net.Dial("tcp", address)
-		require.NoError(t, err)
-		t.Cleanup(func() { _ = conn.Close() })
+	crowd := func() (conns []net.Conn) {
+		for range callers {
+			conn, err := net.Dial("tcp", address)
+			require.NoError(t, err)
+			t.Cleanup(func() { _ = conn.Close() })
+			conns = append(conns, conn)
+		}
+		_, err := conns[callers-1].Read(make([]byte, 1))
+		require.Error(t, err, "the last caller is turned away")
+		return conns
 	}
-	server.says("file descriptors are short")
+	for _, conn := range crowd() {
+		require.NoError(t, conn.Close())
+	}
+	l.start("workers").exits(0)
+	crowd()
 	l.open("gate")
 	require.Equal(t, "kept\n", run.exits(0).stdout())
+	require.Equal(t, 1, strings.Count(server.stderr(), "turning connections away"), "a later crowd is no news")
 }
