@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	// logWindow is the most output that is sent and unacknowledged. A heartbeat waits behind no more than this.
+	// logWindow is the most output that is sent and unacknowledged. On a link that is not paced, a heartbeat waits
+	// behind no more than this.
 	logWindow = 1 << 20
 	maxChunk  = 64 << 10
 	// chunkOverhead is about what an empty chunk takes in memory.
