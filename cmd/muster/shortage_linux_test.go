@@ -56,6 +56,7 @@ func TestAWorkerThatBecomesShortLeavesItsJobsToOthersAndTakesMoreAfterwards(t *t
 	join("other", "6")
 	b.until("the other worker is full too", func() bool { return startedOn("other") == 6 })
 	assert.Less(t, startedOn("short"), 18)
+	assert.Regexp(t, `"name":"short".*"slots":1?\d\b`, b.muster("workers", "--dir", "node", "--json"))
 	require.NoError(t, unix.Prlimit(short, unix.RLIMIT_NOFILE, &usual, nil))
 	b.until("all jobs run", func() bool { return startedOn("short") == 18 })
 

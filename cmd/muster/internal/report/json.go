@@ -154,6 +154,7 @@ type WorkerJSON struct {
 	Used      resourcesJSON     `json:"used"`
 	Labels    map[string]string `json:"labels"`
 	Features  []string          `json:"features"`
+	Slots     int32             `json:"slots"`
 }
 
 type resourcesJSON struct {
@@ -174,6 +175,7 @@ func ShapeWorker(w *messages.WorkerStatus) WorkerJSON {
 		Used:     resourcesJSON{fromMilli(w.Used.GetMilliCpus()), w.Used.GetMemory(), fromMilli(w.Used.GetMilliGpus())},
 		Labels:   labels,
 		Features: append([]string{}, w.Info.GetFeatures()...),
+		Slots:    w.Info.GetSlots(),
 	}
 }
 
