@@ -60,7 +60,7 @@ func offerDashboard(command *cobra.Command, run *batch.Batch) {
 		}
 		server, err := dashboard.Listen(dashboard.DefaultAddress)
 		if err != nil {
-			run.Console.Warn(err.Error())
+			run.Console.Say("the run goes on without a dashboard: %v", err)
 			return func() {}
 		}
 		server.Start(dashboard.Fixed(client))

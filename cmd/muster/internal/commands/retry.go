@@ -24,6 +24,7 @@ none, of the steps that are ready.`,
   muster retry 7 --memory 16G`,
 	}
 	submission.RegisterNeeds(command.Flags(), needs)
+	noWarningsFlag(command, console)
 	onWorkflow(command, toSteer, func(ctx context.Context, c client, status *messages.WorkflowStatus) error {
 		response, err := messages.Call(ctx, c, &messages.RetryRequest{Workflow: byID(status), Needs: needs})
 		if err != nil {

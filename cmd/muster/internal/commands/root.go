@@ -84,3 +84,8 @@ func takes(wanted ...string) cobra.PositionalArgs {
 		return nil
 	}
 }
+
+// noWarningsFlag is for the commands that give warnings.
+func noWarningsFlag(command *cobra.Command, console *terminal.Console) {
+	command.Flags().BoolVar(&console.NoWarnings, "no-warnings", false, "give no warnings; failures and lost output are still reported")
+}

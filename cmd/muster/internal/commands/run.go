@@ -61,6 +61,7 @@ otherwise on this machine, with nothing to set up.
 	command.Flags().BoolVar(&run.Tag, "tag", false, "start each line of output with its item and a tab")
 	command.Flags().BoolVar(&run.Resume, "resume", false, "go on with the same workflow, running only the jobs that have not succeeded")
 	command.Flags().BoolVar(&local, "local", false, "run on this machine alone, even if there is a cluster")
+	noWarningsFlag(command, console)
 	outputWaitFlag(command, &run.OutputWait, "3m")
 	offerDashboard(command, &run)
 	run.Where.Register(command.Flags())

@@ -25,6 +25,8 @@ type Console struct {
 	Interactive bool
 	// StdoutIsTerminal says that a person reads stdout.
 	StdoutIsTerminal bool
+	// NoWarnings silences [Console.Warn].
+	NoWarnings bool
 
 	stderr *os.File
 	colour bool
@@ -33,12 +35,14 @@ type Console struct {
 	drawn     bool
 	midLine   bool
 	holdUntil time.Time
+	warned    map[string]bool
 }
 
 // NewConsole wraps the process's streams.
 func NewConsole(stdout, stderr *os.File) *Console {
 	c := &Console{
 		stderr:           stderr,
+		warned:           map[string]bool{},
 		Interactive:      term.IsTerminal(int(stderr.Fd())) && os.Getenv("TERM") != "dumb",
 		StdoutIsTerminal: term.IsTerminal(int(stdout.Fd())),
 	}
@@ -153,9 +157,23 @@ func (c *Console) erase() {
 // write drops the error, since stderr is where it would be reported.
 func (c *Console) write(text string) { _, _ = c.stderr.WriteString(text) }
 
-// Warn says each warning on a line of its own. They may quote names and items.
+// Warn says each warning once, on a line of its own. They may quote names and items. The user can turn warnings off, so
+// a failure or a loss of output is told with [Console.Say].
 func (c *Console) Warn(warnings ...string) {
-	for _, warning := range warnings {
-		c.Say("warning: %s", Text(warning))
+	if c.NoWarnings {
+		return
 	}
+	for _, warning := range warnings {
+		if c.noteWarning(warning) {
+			c.Say("warning: %s", Text(warning))
+		}
+	}
+}
+
+func (c *Console) noteWarning(warning string) (isNew bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	isNew = !c.warned[warning]
+	c.warned[warning] = true
+	return isNew
 }

@@ -61,3 +61,15 @@ func TestTheStatusLineKeepsOutOfTheOutput(t *testing.T) {
 	const shownAndErased = "\rBAR\x1b[K" + eraseLine
 	require.Equal(t, shownAndErased+"half a line\n"+shownAndErased+"open\nmuster: done\n", string(screen))
 }
+
+func TestEachWarningComesOnce(t *testing.T) {
+	file, err := os.Create(filepath.Join(t.TempDir(), "screen"))
+	require.NoError(t, err)
+	c := NewConsole(file, file)
+	c.Warn("a", "b", "a")
+	c.Warn("b")
+	require.NoError(t, file.Close())
+	screen, err := os.ReadFile(file.Name())
+	require.NoError(t, err)
+	require.Equal(t, "muster: warning: a\nmuster: warning: b\n", string(screen))
+}
