@@ -43,6 +43,12 @@ func (l *Leader) Serve(request proto.Message, wait func(done <-chan struct{}) er
 		return l.streamEvents(request, wait, send)
 	case *messages.SubmitRequest:
 		asked, err = newSubmission(request)
+	case *messages.SubmitWithFeaturesRequest:
+		// Which features the servers have is for the caller to check, as it alone knows the servers.
+		if request.Submit == nil {
+			return send(&messages.SubmitResponse{})
+		}
+		asked, err = newSubmission(request.Submit)
 	case *messages.UploadRequest:
 		asked, err = newUpload(request)
 	case *messages.WhyRequest:

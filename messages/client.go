@@ -43,6 +43,7 @@ func Stream[R proto.Message](ctx context.Context, client Client, request Request
 }
 
 func (*SubmitRequest) answeredBy(*SubmitResponse)               {}
+func (*SubmitWithFeaturesRequest) answeredBy(*SubmitResponse)   {}
 func (*UploadRequest) answeredBy(*UploadResponse)               {}
 func (*GetWorkflowRequest) answeredBy(*GetWorkflowResponse)     {}
 func (*ListWorkflowsRequest) answeredBy(*ListWorkflowsResponse) {}

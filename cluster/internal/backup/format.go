@@ -28,7 +28,10 @@ import (
 )
 
 const (
-	version     = 1
+	// A backup has the first version, which every release restores, unless a workflow that uses a feature was stored.
+	firstVersion        = 1
+	versionWithFeatures = 2
+
 	firstWords  = "muster backup "
 	firstLine   = firstWords + "%d\n"
 	maxHeader   = 64 << 10
@@ -39,6 +42,14 @@ const (
 // Source is a store, running or not.
 type Source interface {
 	WriteSnapshot(w io.Writer) error
+	Features() []string
+}
+
+func versionOf(source Source) int {
+	if len(source.Features()) > 0 {
+		return versionWithFeatures
+	}
+	return firstVersion
 }
 
 // Send answers a request for a backup. The keys are nil for a private node.
@@ -54,6 +65,7 @@ func Send(source Source, keys *credentials.Keys, withKeys bool, send func(proto.
 	if err != nil {
 		return err
 	}
+	version := versionOf(source)
 	// out keeps its first error for Flush.
 	sum, out := sha256.New(), bufio.NewWriterSize(&sender{send: send}, pieceBytes)
 	summed := io.MultiWriter(sum, out)
@@ -67,6 +79,10 @@ func Send(source Source, keys *credentials.Keys, withKeys bool, send func(proto.
 	}
 	if err := packer.Close(); err != nil {
 		return err
+	}
+	if versionOf(source) != version {
+		// The snapshot may hold what the first line denies. The caller starts over.
+		return messages.Refuse(messages.Refusal_CODE_UNAVAILABLE, "the format of the state changed during the backup")
 	}
 	_, _ = out.Write(sum.Sum(nil))
 	return out.Flush()
@@ -119,9 +135,9 @@ func newReader(file *os.File) (*reader, error) {
 	switch {
 	case !strings.HasPrefix(string(line), firstWords):
 		return nil, invalid("%s is not a Muster backup; give a file that `muster backup` wrote", file.Name())
-	case found > version:
+	case found > versionWithFeatures:
 		return nil, invalid("%s was written by a newer Muster (format %d; this one reads up to %d); upgrade Muster to restore it",
-			file.Name(), found, version)
+			file.Name(), found, versionWithFeatures)
 	case err != nil || len(rest) < 4 || int64(binary.LittleEndian.Uint32(rest)) > int64(len(rest)-4):
 		return nil, damaged(file)
 	}

@@ -40,6 +40,11 @@ func keyed(request proto.Message) proto.Message {
 		submit.Key = rand.Text()
 		return submit
 	}
+	if outer, ok := request.(*messages.SubmitWithFeaturesRequest); ok && outer.GetSubmit() != nil {
+		outer = ShallowCopy(outer)
+		outer.Submit = keyed(outer.Submit).(*messages.SubmitRequest)
+		return outer
+	}
 	return request
 }
 

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/feature"
 )
 
 const (
@@ -26,6 +27,9 @@ func Submit(ctx context.Context, to messages.Client, request *messages.SubmitReq
 		request.Key = newKey()
 	}
 	if slices.ContainsFunc(request.GetWorkflow().GetSteps(), hasLargeTable) {
+		if err := checkFeatures(ctx, to, request.Workflow); err != nil {
+			return nil, err
+		}
 		workflow := ShallowCopy(request.Workflow)
 		workflow.Steps = slices.Clone(workflow.Steps)
 		for i, step := range workflow.Steps {
@@ -40,6 +44,16 @@ func Submit(ctx context.Context, to messages.Client, request *messages.SubmitReq
 		request.Workflow = workflow
 	}
 	return messages.Call(ctx, to, request)
+}
+
+// checkFeatures spares a cluster the tables of a workflow that it would refuse. The submit is checked again as it arrives.
+func checkFeatures(ctx context.Context, to messages.Client, workflow *messages.Workflow) error {
+	used := feature.UsedBy(workflow)
+	if len(used) == 0 {
+		return nil
+	}
+	_, err := messages.Call(ctx, to, &messages.SubmitWithFeaturesRequest{Features: used})
+	return err
 }
 
 func hasLargeTable(step *messages.Step) bool {

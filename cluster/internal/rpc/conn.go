@@ -159,6 +159,7 @@ func (c *Conn) client(method protoreflect.MethodDescriptor) *connect.Client[enve
 
 // Do makes one try at a call. An error is the context's, receive's, a [*messages.Refusal] or an [*Unreachable].
 func (c *Conn) Do(ctx context.Context, request proto.Message, receive func(proto.Message) error) error {
+	request = guarded(request)
 	method, err := methodOf(request)
 	if err != nil {
 		return err
@@ -179,6 +180,8 @@ func (c *Conn) Do(ctx context.Context, request proto.Message, receive func(proto
 	switch {
 	case err == nil:
 		return receive(response.Msg.Message)
+	case connect.CodeOf(err) == connect.CodeUnimplemented && len(FeaturesOf(request)) > 0:
+		return refuseFirstRelease(c.address, FeaturesOf(request))
 	case try.Err() != nil:
 		err = fmt.Errorf("no answer within %v", limit)
 	}

@@ -50,6 +50,7 @@ func (s *Server) ready() error {
 // report is the answer to a probe.
 func (s *Server) report() *protocol.Roster {
 	roster := proto.CloneOf(s.standing.Load().Roster)
+	roster.Features = s.features
 	if s.ring != nil {
 		roster.Rotations = s.ring.Keys().Rotations()
 	}

@@ -54,6 +54,8 @@ func (s *Server) openWithPort(ctx context.Context) (err error) {
 	transport := s.port.raftTransport()
 	config := s.storeConfig()
 	config.Transport = transport
+	config.OnFeatures = func() { s.port.raft.fenced.Store(true) }
+	s.port.raft.guarded = len(s.features) > 0
 	config.Bootstrap = !hadKeys && join == nil
 	s.store, err = state.Open(config)
 	if err != nil {

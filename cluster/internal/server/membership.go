@@ -25,7 +25,7 @@ func (s *Server) Restarted() bool { return s.store.IsVoter() && len(s.others()) 
 // Removed closes when the server learns that it is no longer one of its cluster.
 func (s *Server) Removed() <-chan struct{} { return s.removed }
 
-// Lost gives one error if the server's state is deleted under it.
+// Lost gives one error if the server's state is deleted under it, or comes to use a feature that it lacks.
 func (s *Server) Lost() <-chan error { return s.store.Lost() }
 
 // Configure merges settings into the cluster's. It works before [Server.Join] too.
@@ -53,7 +53,7 @@ func (s *Server) askOthers(ctx context.Context, request proto.Message) error {
 }
 
 func (s *Server) askToJoin(ctx context.Context) error {
-	return s.askOthers(ctx, &protocol.JoinRequest{Id: s.store.ID(), Address: s.Address()})
+	return s.askOthers(ctx, &protocol.JoinRequest{Id: s.store.ID(), Address: s.Address(), Features: s.features})
 }
 
 // Join returns once the server is a voter and has written its tokens. A lone server also leads by then.

@@ -115,7 +115,7 @@ func (p *port) serve(handler http.Handler) {
 			return context.WithValue(ctx, socketKey{}, conn.(*tls.Conn).NetConn())
 		},
 		TLSConfig:         p.listenTLS.Clone(),
-		TLSNextProto:      map[string]func(*http.Server, *tls.Conn, http.Handler){raftProtocol: p.raft.admit},
+		TLSNextProto:      map[string]func(*http.Server, *tls.Conn, http.Handler){raftProtocol: p.raft.admit, guardedRaftProtocol: p.raft.admit},
 		Protocols:         new(http.Protocols),
 		ReadHeaderTimeout: greetingTimeout,
 		IdleTimeout:       idleTimeout,
@@ -129,7 +129,7 @@ func (p *port) serve(handler http.Handler) {
 	p.http.HTTP2.WriteByteTimeout = 2 * stallTimeout
 	p.http.Protocols.SetHTTP1(true)
 	p.http.Protocols.SetHTTP2(true)
-	p.http.TLSConfig.NextProtos = []string{"h2", "http/1.1", raftProtocol}
+	p.http.TLSConfig.NextProtos = append([]string{"h2", "http/1.1"}, p.raft.protocols()...)
 	p.busy.Go(func() {
 		if err := p.http.ServeTLS(trackingListener{p.listener, p}, "", ""); !errors.Is(err, net.ErrClosed) && !errors.Is(err, http.ErrServerClosed) {
 			p.logger.Error("the port accepts no more connections", "error", err)

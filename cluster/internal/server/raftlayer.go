@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -23,6 +24,9 @@ type raftLayer struct {
 	accepted chan net.Conn
 	life     context.Context
 	end      context.CancelFunc
+	// guarded says that this server checks features, and fenced that it no longer writes to those that do not.
+	guarded bool
+	fenced  atomic.Bool
 }
 
 func (p *port) raftTransport() *replication.Network {
@@ -70,13 +74,24 @@ func (l *raftLayer) Dial(address raft.ServerAddress, timeout time.Duration) (net
 		return nil, err
 	}
 	config := l.port.dialTLS.Clone()
-	config.NextProtos = []string{raftProtocol}
+	config.NextProtos = l.protocols()
 	conn := tls.Client(socket, config)
 	if err := conn.HandshakeContext(ctx); err != nil {
 		_ = socket.Close()
 		return nil, err
 	}
-	return dialed{conn, socket}, nil
+	if conn.ConnectionState().NegotiatedProtocol == guardedRaftProtocol {
+		return dialed{conn, socket}, nil
+	}
+	return fencedConn{dialed{conn, socket}, &l.fenced}, nil
+}
+
+// protocols are in the order of preference.
+func (l *raftLayer) protocols() []string {
+	if l.guarded {
+		return []string{guardedRaftProtocol, raftProtocol}
+	}
+	return []string{raftProtocol}
 }
 
 // dialed is a connection to another server.

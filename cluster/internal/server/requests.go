@@ -25,6 +25,9 @@ func unavailable(format string, args ...any) error {
 
 // serve makes one try at any request, from the port or from this process.
 func (s *Server) serve(ctx context.Context, request proto.Message, send func(proto.Message) error) error {
+	if err := s.refuseMisread(request); err != nil {
+		return err
+	}
 	if s.port == nil {
 		switch request.(type) {
 		case *protocol.EnrolRequest, *protocol.JoinRequest, *messages.RemoveServerRequest, *protocol.ProbeRequest:
@@ -104,6 +107,10 @@ func (s *Server) asLeader(ctx context.Context, now *standing, request proto.Mess
 	switch request := request.(type) {
 	case *messages.ListServersRequest:
 		return send(s.listServers(ctx))
+	case *messages.SubmitRequest, *messages.SubmitWithFeaturesRequest:
+		if err := s.requireOfAll(ctx, rpc.FeaturesOf(request)); err != nil {
+			return err
+		}
 	case *messages.RemoveServerRequest:
 		if err := s.removeServer(ctx, request.GetAddress()); err != nil {
 			return err

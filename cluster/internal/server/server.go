@@ -24,6 +24,7 @@ import (
 	"github.com/muster/muster/cluster/internal/platform"
 	"github.com/muster/muster/cluster/internal/rpc"
 	"github.com/muster/muster/cluster/internal/state"
+	"github.com/muster/muster/messages/feature"
 )
 
 // Config says how to open a [Server].
@@ -50,6 +51,9 @@ type Server struct {
 	store    *state.Store
 	logs     *logs.Store
 	acceptor *link.Acceptor
+	// features are those that it announces, and recording is held while those of all servers are being stored.
+	features  []string
+	recording chan struct{}
 	// outages are of the servers that reads of logs have missed, and shortage warns of a lack of descriptors.
 	outages  logread.Outages
 	shortage sync.Once
@@ -82,6 +86,8 @@ type Server struct {
 func Open(ctx context.Context, config Config) (*Server, error) {
 	s := &Server{config: config, logger: config.Runtime.Logger, removed: make(chan struct{}), tokensKnown: make(chan struct{})}
 	s.platform = platform.Of(ctx)
+	s.features = slices.DeleteFunc(feature.OfServer(), func(name string) bool { return slices.Contains(s.platform.Lacks, name) })
+	s.recording = make(chan struct{}, 1)
 	s.life, s.end = context.WithCancelCause(context.Background())
 	s.acceptor = &link.Acceptor{
 		System: config.Runtime.System, Logger: s.logger, StoreLog: s.storeLog,
@@ -136,7 +142,9 @@ func (s *Server) open(ctx context.Context) (err error) {
 }
 
 func (s *Server) storeConfig() state.Config {
-	return state.Config{Dir: s.config.Dir, Logger: s.logger, Drive: s.platform.Drive, SnapshotBytes: s.platform.SnapshotBytes}
+	return state.Config{
+		Dir: s.config.Dir, Logger: s.logger, Drive: s.platform.Drive, SnapshotBytes: s.platform.SnapshotBytes, Features: s.features,
+	}
 }
 
 // Address is where others reach this server. It is empty for a private one.

@@ -42,8 +42,12 @@ func (s *Server) reports(ctx context.Context) map[string]*protocol.Roster {
 
 func (s *Server) listServers(ctx context.Context) *messages.ListServersResponse {
 	response, reports := &messages.ListServersResponse{}, s.reports(ctx)
+	// The list is of most use when something is broken, so it does without what cannot be read.
+	announced, _ := s.storedAnnouncements()
 	for _, server := range s.store.Servers() {
-		response.Servers = append(response.Servers, describe(server, reports[server.ID], s.store.Follower(server.ID)))
+		described := describe(server, reports[server.ID], s.store.Follower(server.ID))
+		s.describeFeatures(described, reports[server.ID], announced.GetServers()[server.ID])
+		response.Servers = append(response.Servers, described)
 	}
 	return response
 }
@@ -77,11 +81,15 @@ func (s *Server) addServer(ctx context.Context, request *protocol.JoinRequest) e
 	if id := request.GetId(); id == "" || len(id) > messages.MaxName {
 		return messages.Refuse(messages.Refusal_CODE_INVALID, "a server needs an id of up to %d bytes", messages.MaxName)
 	}
-	err := s.store.AddServer(ctx, request.GetId(), request.GetAddress())
-	if err == nil {
-		s.logger.Info("a server joined", "address", request.GetAddress())
+	if err := s.refuseOutdated(request); err != nil {
+		return err
 	}
-	return refuseChange(ctx, err)
+	if err := s.store.AddServer(ctx, request.GetId(), request.GetAddress()); err != nil {
+		return refuseChange(ctx, err)
+	}
+	s.logger.Info("a server joined", "address", request.GetAddress())
+	_, err := s.recordAnnouncements(ctx, map[string][]string{request.GetId(): request.GetFeatures()})
+	return err
 }
 
 // removeServer refuses a removal that would leave no quorum, as nothing but a restore could undo it.

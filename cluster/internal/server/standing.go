@@ -50,6 +50,7 @@ func (s *Server) lead(term state.Term) {
 	defer context.AfterFunc(s.life, end)()
 	if s.port != nil {
 		s.logger.Info("this server leads", "term", term.Number)
+		s.background.Go(func() { s.followAnnouncements(life) })
 	}
 
 	current := &link.Term{Life: life, PID: leader.PID(), Serve: s.serveWith(leader)}

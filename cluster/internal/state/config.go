@@ -11,6 +11,7 @@ import (
 	"github.com/muster/muster/cluster/internal/state/disk"
 	"github.com/muster/muster/cluster/internal/state/replication"
 	"github.com/muster/muster/cluster/internal/state/table"
+	"github.com/muster/muster/messages/feature"
 )
 
 // MaxBatch is the most bytes in an encoded batch.
@@ -54,6 +55,10 @@ type Config struct {
 	SnapshotBytes int64
 	// Drive is the real disk by default.
 	Drive disk.Drive
+	// Features are those that this server understands. Nil means all of this release.
+	Features []string
+	// OnFeatures is called before the store opens with, or takes in, state that uses a feature. It must not block.
+	OnFeatures func()
 }
 
 func (c Config) withDefaults() Config {
@@ -62,6 +67,12 @@ func (c Config) withDefaults() Config {
 	}
 	if c.Drive == nil {
 		c.Drive = disk.Real{}
+	}
+	if c.Features == nil {
+		c.Features = feature.OfServer()
+	}
+	if c.OnFeatures == nil {
+		c.OnFeatures = func() {}
 	}
 	c.ElectionTimeout = cmp.Or(c.ElectionTimeout, 500*time.Millisecond)
 	c.SnapshotBytes = cmp.Or(c.SnapshotBytes, 32<<20)

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -20,8 +21,11 @@ import (
 )
 
 const (
-	formatVersion = 1
-	formatText    = "muster format %d\nserver %s\n"
+	// A directory keeps the first format, which every release opens, until a workflow that uses a feature is stored.
+	firstFormat        = 1
+	formatWithFeatures = 2
+	formatText         = "muster format %d\nserver %s\n"
+	featuresWord       = "features "
 
 	folderName  = "muster-state"
 	formatName  = "format"
@@ -39,14 +43,19 @@ const (
 type directory struct {
 	root, path string
 	lock       *flock.Flock
+	readOnly   bool
 	serverID   string
+
+	// mu guards features, which are those that the format file lists.
+	mu       sync.Mutex
+	features []string
 }
 
 // Path is the folder of a data directory that holds the store's files.
 func Path(root string) string { return filepath.Join(root, folderName) }
 
 func newDirectory(root string, flag int) *directory {
-	d := &directory{root: root, path: Path(root)}
+	d := &directory{root: root, path: Path(root), readOnly: flag == os.O_RDONLY}
 	d.lock = flock.New(d.file(lockName), flock.SetFlag(flag), flock.SetPermissions(disk.FileMode))
 	return d
 }
@@ -136,11 +145,13 @@ func (d *directory) readFormat() error {
 	}
 	var version int
 	_, err = fmt.Sscanf(string(text), formatText, &version, &d.serverID)
-	if version > formatVersion {
+	if version > formatWithFeatures {
 		return fmt.Errorf("%s was %w (format %d; this one reads up to %d); upgrade Muster to open it",
-			d.root, ErrNewerFormat, version, formatVersion)
+			d.root, ErrNewerFormat, version, formatWithFeatures)
 	}
-	if err != nil || version < 1 || !strings.HasSuffix(string(text), "\n") {
+	d.features = featuresInFormat(string(text))
+	listsFeatures := len(d.features) > 0
+	if err != nil || version < firstFormat || listsFeatures != (version == formatWithFeatures) || !strings.HasSuffix(string(text), "\n") {
 		return disk.Damaged(d.file(formatName), errors.New("not a format line"))
 	}
 	return nil
@@ -183,8 +194,12 @@ func (d *directory) create() error {
 		return err
 	}
 	d.serverID = strings.ToLower(rand.Text())
+	return d.writeFormat(fmt.Sprintf(formatText, firstFormat, d.serverID))
+}
+
+func (d *directory) writeFormat(text string) error {
 	draft := d.file(formatName + draftSuffix)
-	if err := disk.WriteFile(draft, fmt.Appendf(nil, formatText, formatVersion, d.serverID)); err != nil {
+	if err := disk.WriteFile(draft, []byte(text)); err != nil {
 		return err
 	}
 	return disk.Rename(draft, d.file(formatName))

@@ -49,7 +49,7 @@ func TestADirectoryInUseIsLocked(t *testing.T) {
 func TestANewerFormatIsRefused(t *testing.T) {
 	dir := t.TempDir()
 	require.NoError(t, open(t, Config{Dir: dir}).Close())
-	require.NoError(t, os.WriteFile(filepath.Join(dir, folderName, formatName), []byte("muster format 2\nother things\n"), 0o600))
+	require.NoError(t, os.WriteFile(filepath.Join(dir, folderName, formatName), []byte("muster format 3\nother things\n"), 0o600))
 	_, err := Open(Config{Dir: dir})
 	require.ErrorIs(t, err, ErrNewerFormat)
 	_, err = OpenReadOnly(dir)

@@ -10,7 +10,8 @@
 //
 // All of it lies in the folder "muster-state" of the data directory, which may hold anything else.
 //
-//	format          the lines "muster format VERSION" and "server ID"; written last on first start
+//	format          the lines "muster format VERSION" and "server ID"; written last on first start. Version 2
+//	                adds "features NAME...", before the log first holds a workflow that uses one
 //	origin          which backup the store was loaded from, if any
 //	lock            locked while in use; holds the process id of the writer
 //	control, log-N  raft's term, vote and entries: see package raftlog

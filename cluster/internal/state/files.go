@@ -26,12 +26,22 @@ type files struct {
 	// serversAtOpen is the latest configuration, committed or not.
 	serversAtOpen []raft.Server
 	lastEncoded   atomic.Pointer[encoded]
+	// These are the Features and OnFeatures of the [Config].
+	understood []string
+	onFeatures func()
 }
 
 // openFiles takes over dir, and leaves the table at the snapshot or later.
 func openFiles(dir *directory, cfg Config, readOnly bool) (*files, error) {
-	f := &files{dir: dir}
-	if err := f.open(cfg, readOnly); err != nil {
+	f := &files{dir: dir, understood: cfg.Features, onFeatures: cfg.OnFeatures}
+	err := f.admitFeatures(dir.listedFeatures())
+	if err == nil {
+		err = f.open(cfg, readOnly)
+	}
+	if err == nil {
+		err = f.admitTable()
+	}
+	if err != nil {
 		return nil, errors.Join(err, f.close())
 	}
 	return f, nil

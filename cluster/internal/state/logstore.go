@@ -35,11 +35,17 @@ func (l *logStore) DeleteRange(from, to uint64) error {
 func (l *logStore) StoreLog(entry *raft.Log) error { return l.StoreLogs([]*raft.Log{entry}) }
 
 func (l *logStore) StoreLogs(entries []*raft.Log) (err error) {
+	write := func() error {
+		if err := l.store.admitEntries(entries); err != nil {
+			return l.store.endIfOutdated(err)
+		}
+		return l.Log.StoreLogs(entries)
+	}
 	if l.dropped {
 		l.dropped = false
-		err = l.insist(func() error { return l.Log.StoreLogs(entries) })
+		err = l.insist(write)
 	} else {
-		err = l.Log.StoreLogs(entries)
+		err = write()
 	}
 	if err == nil {
 		l.supersededEnd.Store(0)

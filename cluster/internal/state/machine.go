@@ -65,6 +65,9 @@ func (m *machine) Restore(source io.ReadCloser) error {
 			return err
 		}
 	}
+	if err := s.admitTable(); err != nil {
+		return s.endIfOutdated(err)
+	}
 	m.seen = stream.Index
 	m.grown = 0
 	wake(s.restored)

@@ -23,6 +23,8 @@ type Server struct {
 	Host   string
 	Config cluster.Config
 	Drive  disktest.Drive
+	// Lacks names the features that it does without from its next start.
+	Lacks []string
 
 	world *World
 }
@@ -41,7 +43,7 @@ func (s *Server) Address() string { return s.Host + port }
 
 // Open opens the node, and leaves a failure to the caller.
 func (s *Server) Open() (err error) {
-	s.Node, err = cluster.Open(s.world.on(s.Host, &s.Drive), s.Config)
+	s.Node, err = cluster.Open(s.world.on(s.Host, &s.Drive, s.Lacks), s.Config)
 	return err
 }
 

@@ -86,11 +86,11 @@ func (w *World) Logger(name string) hclog.Logger {
 }
 
 // On gives a context in which things are opened on the named host.
-func (w *World) On(host string) context.Context { return w.on(host, &disktest.Drive{}) }
+func (w *World) On(host string) context.Context { return w.on(host, &disktest.Drive{}, nil) }
 
-func (w *World) on(host string, drive *disktest.Drive) context.Context {
+func (w *World) on(host string, drive *disktest.Drive, lacks []string) context.Context {
 	w.hosts[host] = true
-	return platform.With(w.Ctx, platform.Platform{Network: w.Net.Host(host), Drive: drive, SnapshotBytes: w.SnapshotBytes})
+	return platform.With(w.Ctx, platform.Platform{Network: w.Net.Host(host), Drive: drive, SnapshotBytes: w.SnapshotBytes, Lacks: lacks})
 }
 
 // Hosts lists the hosts on which something has been opened.

@@ -1,0 +1,78 @@
+package rpc
+
+import (
+	"fmt"
+
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/muster/muster/cluster/internal/protocol"
+	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/feature"
+)
+
+// FeaturesOf lists the features that a request uses or names.
+func FeaturesOf(request proto.Message) []string {
+	switch request := request.(type) {
+	case *messages.SubmitRequest:
+		return feature.UsedBy(request.GetWorkflow())
+	case *messages.SubmitWithFeaturesRequest:
+		used := FeaturesOf(request.GetSubmit())
+		return append(used, feature.Missing(request.GetFeatures(), used)...)
+	}
+	return nil
+}
+
+// guarded moves a submit that uses features to a method which the first release refuses. The check is thus the submit
+// itself: it takes no round trip, and holds for whichever server the call reaches or is passed on to.
+func guarded(request proto.Message) proto.Message {
+	submit, isSubmit := request.(*messages.SubmitRequest)
+	if !isSubmit {
+		return request
+	}
+	if used := FeaturesOf(submit); len(used) > 0 {
+		return &messages.SubmitWithFeaturesRequest{Submit: submit, Features: used}
+	}
+	return request
+}
+
+func refuseFirstRelease(address string, features []string) error {
+	return messages.Refuse(messages.Refusal_CODE_CONFLICT,
+		"the workflow uses %s, which the server at %s does not know; upgrade Muster on every server", feature.Phrase(features), address)
+}
+
+// UnknownField describes a field of the request that this release does not know, or is empty if there is none. What
+// only servers send may have such fields, so that a later release can tell an earlier one more than it understands.
+func UnknownField(request proto.Message) string {
+	message := request.ProtoReflect()
+	if message.Descriptor().ParentFile() == protocol.File_muster_v1_peer_proto {
+		return ""
+	}
+	return unknownFieldIn(message)
+}
+
+func unknownFieldIn(message protoreflect.Message) (found string) {
+	if unknown := message.GetUnknown(); len(unknown) > 0 {
+		number, _, _ := protowire.ConsumeTag(unknown)
+		return fmt.Sprintf("field %d of %s", number, message.Descriptor().Name())
+	}
+	message.Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
+		switch {
+		case field.IsMap() && field.MapValue().Message() != nil:
+			value.Map().Range(func(_ protoreflect.MapKey, entry protoreflect.Value) bool {
+				found = unknownFieldIn(entry.Message())
+				return found == ""
+			})
+		case field.IsMap() || field.Message() == nil:
+		case field.IsList():
+			for i := 0; i < value.List().Len() && found == ""; i++ {
+				found = unknownFieldIn(value.List().Get(i).Message())
+			}
+		default:
+			found = unknownFieldIn(value.Message())
+		}
+		return found == ""
+	})
+	return found
+}
