@@ -22,7 +22,7 @@ appended. No shell reads the command unless you give --shell.`
 
 // build makes the workflow of run or submit and, for --dry-run, prints it.
 func build(ctx context.Context, console *terminal.Console, flags *submission.Flags, words []string) (*submission.Submission, error) {
-	built, err := interrupt.Abandon(ctx, func() (*submission.Submission, error) { return flags.Build(words, os.Stdin) })
+	built, err := interrupt.Abandon(ctx, func() (*submission.Submission, error) { return flags.Build(words, os.Stdin, console.Warn) })
 	if err != nil {
 		return nil, err
 	}

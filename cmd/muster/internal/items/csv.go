@@ -11,40 +11,43 @@ import (
 	"github.com/muster/muster/messages"
 )
 
-// CSV reads a table whose header names the columns, with one item in each row that is not blank.
-// It works out the separator, and skips what spreadsheets put around a table. A column may lack a
-// name only if a later one has one.
-func CSV(r io.Reader, name string) (*messages.Source, error) {
-	return readTable(newLineScanner(r, name, standardLimits))
-}
-
-func readTable(lines *scanner) (*messages.Source, error) {
+func readTable(lines *scanner, format Format) (*Sheet, error) {
 	head, err := readHead(lines)
 	if err != nil {
 		return nil, err
 	}
-	layout, err := findLayout(head, lines)
+	if hasSections(head) {
+		if head, err = dataSection(head, lines); err != nil {
+			return nil, err
+		}
+	}
+	layout, err := findLayout(head, lines, format)
 	if err != nil {
 		return nil, err
 	}
 	// The lines above the header are blanked, not dropped, so that the parser's line numbers hold.
 	clear(head[:layout.headerLine-1])
 	t := table{feed: feed{head: head, lines: lines}}
+	if layout.separator == '\t' || layout.oneColumn {
+		t.quotes = &quoteEscaper{separator: string(layout.separator)}
+	}
 	t.parser = csv.NewReader(&t.feed)
 	t.parser.Comma, t.parser.TrimLeadingSpace = layout.separator, layout.spaced
 	t.parser.FieldsPerRecord, t.parser.ReuseRecord = -1, true
-	return t.read()
+	return t.read(&Sheet{Source: &messages.Source{}, Name: lines.name, Format: format, Separator: layout.separator})
 }
 
 // A feed hands the parser one line at a time, each ending in LF.
 type feed struct {
 	head     []string // lines that were scanned ahead
 	lines    *scanner
+	quotes   *quoteEscaper // nil where a stray quote is an error
 	buffer   []byte
 	unread   []byte
 	fed      int // lines so far
 	rowLine  int // where the row being parsed starts
 	rowBytes int
+	rowHash  bool // the row starts with a #
 }
 
 var errLongRow = errors.New("row too long")
@@ -63,9 +66,13 @@ func (f *feed) Read(p []byte) (int, error) {
 		}
 		if f.fed++; f.rowBytes == 0 {
 			f.rowLine = f.fed
+			f.rowHash = startsWithHash(string(f.buffer))
 		}
 		if f.rowBytes += len(f.buffer); f.rowBytes > f.lines.limits.line {
 			return 0, errLongRow
+		}
+		if f.quotes != nil && slices.Contains(f.buffer, '"') {
+			f.buffer = []byte(f.quotes.escape(string(f.buffer)))
 		}
 		f.buffer = append(f.buffer, '\n')
 		f.unread = f.buffer
@@ -80,32 +87,31 @@ type table struct {
 	parser *csv.Reader
 }
 
-func (t *table) read() (*messages.Source, error) {
-	source := &messages.Source{}
+func (t *table) read(sheet *Sheet) (*Sheet, error) {
 	var values packed
-	headerLine := 0
-	for rows := 0; ; {
+	for {
 		cells, line, err := t.next()
-		switch width := len(source.Columns); {
+		if err == nil && sheet.Format == CSVWithoutHeader && sheet.Columns == nil {
+			sheet.Columns = make([]string, len(cells))
+		}
+		switch width := len(sheet.Columns); {
 		case err == io.EOF:
-			source.Values = values.values()
-			dropEmptyColumns(source)
-			return source, nil
+			sheet.Values = values.values()
+			// With no header a column is known only by its position, which must not shift.
+			if sheet.Format == CSV {
+				dropEmptyColumns(sheet.Source)
+			}
+			return sheet, nil
 		case err != nil:
 			return nil, err
 		case width == 0:
-			headerLine = line
-			if source.Columns, err = t.columns(cells, line); err != nil {
+			sheet.HeaderLine = line
+			if sheet.Columns, err = t.columns(cells, line); err != nil {
 				return nil, err
 			}
-		case len(cells) < width:
-			return nil, t.lines.errorAt(line, "the row has values for %d of the %d columns named on line %d; "+
-				"add the rest, even if empty", len(cells), width, headerLine)
-		case filled(cells) > width:
-			return nil, t.lines.errorAt(line, "the row has %d values, but the header on line %d names %d; "+
-				"quote a value that holds a %q, name every column, or delete line %[2]d if it is a title",
-				filled(cells), headerLine, width, string(t.parser.Comma))
-		case rows == t.lines.limits.items:
+		case len(cells) < width, filled(cells) > width:
+			return nil, t.explainRagged(sheet, cells, line)
+		case sheet.rows == t.lines.limits.items:
 			return nil, t.lines.limits.tooMany(t.lines.name)
 		case values.count+width > t.lines.limits.cells:
 			return nil, fmt.Errorf("%s has more than the limit of %d values for a table; split it, or drop columns", t.lines.name, t.lines.limits.cells)
@@ -113,9 +119,31 @@ func (t *table) read() (*messages.Source, error) {
 			for _, cell := range cells[:width] {
 				values.add(cell)
 			}
-			rows++
+			sheet.addRow(line, t.rowHash)
 		}
 	}
+}
+
+const commentAdvice = "this line looks like a comment, which CSV does not have; delete it"
+
+// explainRagged says why a row is not as wide as the table.
+func (t *table) explainRagged(sheet *Sheet, cells []string, line int) error {
+	width := len(sheet.Columns)
+	switch {
+	case t.rowHash:
+		return t.lines.errorAt(line, commentAdvice+", or give it %d values if it is a row", width)
+	case sheet.rows == 0 && startsWithHash(sheet.Columns[0]):
+		return t.lines.errorAt(sheet.HeaderLine, commentAdvice+", or make it as wide as line %d if it is the header", line)
+	case sheet.Format == CSVWithoutHeader:
+		return t.lines.errorAt(line, "the row has %d values, but the first, on line %d, has %d; give every row as many, even if empty, "+
+			"and delete any title or comment", len(cells), sheet.Line(0), width)
+	case len(cells) < width:
+		return t.lines.errorAt(line, "the row has values for %d of the %d columns named on line %d; "+
+			"add the rest, even if empty", len(cells), width, sheet.HeaderLine)
+	}
+	return t.lines.errorAt(line, "the row has %d values, but the header on line %d names %d; "+
+		"quote a value that holds a %q, name every column, or delete line %[2]d if it is a title",
+		filled(cells), sheet.HeaderLine, width, string(t.parser.Comma))
 }
 
 // next gives the next row that is not blank, and the line where it starts.
@@ -142,7 +170,8 @@ func (t *table) explain(err error) error {
 	case !ok:
 		return err
 	case errors.Is(err, csv.ErrBareQuote):
-		return t.lines.errorAt(wrong.Line, `a value has a quote inside; put the whole value in quotes and double that one: "5"" disk"`)
+		return t.lines.errorAt(wrong.Line, `a value has a quote inside; put the whole value in quotes and double that one: "5"" disk", `+
+			"and leave no space before an opening quote")
 	}
 	return t.lines.errorAt(wrong.StartLine, `a quote is not closed where its value ends; close it, and write a quote inside a value as ""`)
 }
@@ -155,7 +184,7 @@ func (t *table) columns(header []string, line int) ([]string, error) {
 		key := strings.ToLower(columns[i])
 		if first, ok := seen[key]; ok && key != "" {
 			return nil, t.lines.errorAt(line, "columns %d and %d are both called %q, ignoring letter case; "+
-				"rename one, or add a header if this line is data", first+1, i+1, columns[i])
+				"rename one or, if this line is data, add --no-header (no_header in a workflow file)", first+1, i+1, columns[i])
 		}
 		seen[key] = i
 	}

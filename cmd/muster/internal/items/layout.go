@@ -1,6 +1,7 @@
 package items
 
 import (
+	"cmp"
 	"encoding/csv"
 	"regexp"
 	"slices"
@@ -12,6 +13,7 @@ type layout struct {
 	separator  rune
 	headerLine int
 	spaced     bool // a space follows each separator, and is no part of the value
+	oneColumn  bool
 }
 
 const (
@@ -27,8 +29,13 @@ const (
 var (
 	// separatorLine is Excel's way to state the separator.
 	separatorLine = regexp.MustCompile(`(?i)^"?sep=([\t !#-/:-@\[-` + "`" + `{-~])"?[,;\t]*$`)
-	number        = regexp.MustCompile(`^ *[-+]?[0-9]+([.,][0-9]+)? *$`)
+	// comment leaves out a name such as #CHROM, with which many headers start.
+	comment = regexp.MustCompile(`^#([# ]|$)`)
+	number  = regexp.MustCompile(`^ *[-+]?[0-9]+([.,][0-9]+)? *$`)
 )
+
+// IsNumber reports whether a cell is a plain number, with a decimal point or comma.
+func IsNumber(cell string) bool { return number.MatchString(cell) }
 
 func readHead(lines *scanner) ([]string, error) {
 	var head []string
@@ -47,21 +54,24 @@ func readHead(lines *scanner) ([]string, error) {
 
 // findLayout tries each separator on the first lines, and takes the one under which most rows suit
 // the header.
-func findLayout(head []string, lines *scanner) (layout, error) {
+func findLayout(head []string, lines *scanner, format Format) (layout, error) {
 	first := slices.IndexFunc(head, func(line string) bool { return !isBlank([]byte(line)) })
 	if first < 0 {
 		return layout{separator: ',', headerLine: 1}, nil
 	}
 	if stated := separatorLine.FindStringSubmatch(head[first]); stated != nil {
-		return newReading(head, first+1, rune(stated[1][0])).layout, nil
+		return newReading(head, first+1, rune(stated[1][0]), format).layout, nil
 	}
 	var readings, tables []reading
 	for _, separator := range separators {
-		r := newReading(head, first, separator)
+		r := newReading(head, first, separator, format)
 		readings = append(readings, r)
 		if r.width > 1 {
 			tables = append(tables, r)
 		}
+	}
+	if len(tables) == 0 && format == CSVWithoutHeader {
+		return readings[0].layout, nil
 	}
 	if len(tables) == 0 {
 		return singleColumn(readings, lines)
@@ -71,6 +81,9 @@ func findLayout(head []string, lines *scanner) (layout, error) {
 		return layout{}, lines.errorAt(tables[0].headerLine, "the columns could be separated by %q or by %q; "+
 			"say which in a first line such as sep=%[2]s", string(tables[0].separator), string(tables[1].separator))
 	}
+	if format == CSVWithoutHeader {
+		return tables[0].layout, nil
+	}
 	return tables[0].accept(lines)
 }
 
@@ -78,8 +91,7 @@ func findLayout(head []string, lines *scanner) (layout, error) {
 // looks like a table of its own.
 func singleColumn(readings []reading, lines *scanner) (layout, error) {
 	if r := readings[0]; len(r.rows) > 0 && strings.HasPrefix(r.rows[0].cells[0], "# ") {
-		return layout{}, lines.errorAt(r.headerLine, "this line looks like a comment, which CSV does not have; "+
-			"delete it, or remove the # if it is the header")
+		return layout{}, lines.errorAt(r.headerLine, commentAdvice+", or remove the # if it is the header")
 	}
 	for _, r := range readings[1:] {
 		if len(r.rows) > 2 && !slices.ContainsFunc(r.rows[1:], func(row row) bool {
@@ -122,12 +134,19 @@ type row struct {
 	afterBlank bool
 }
 
-func (r row) hasNumber() bool { return slices.ContainsFunc(r.cells, number.MatchString) }
+func (r row) hasNumber() bool { return slices.ContainsFunc(r.cells, IsNumber) }
 
 // newReading splits the lines of head from the given index on.
-func newReading(head []string, from int, separator rune) reading {
+func newReading(head []string, from int, separator rune, format Format) reading {
 	r := reading{layout: layout{separator: separator, headerLine: from + 1}}
-	parser := csv.NewReader(strings.NewReader(strings.Join(head[from:], "\n")))
+	text := slices.Clone(head[from:])
+	if separator == '\t' {
+		quotes := quoteEscaper{separator: "\t"}
+		for i, line := range text {
+			text[i] = quotes.escape(line)
+		}
+	}
+	parser := csv.NewReader(strings.NewReader(strings.Join(text, "\n")))
 	// Faults in quoting are reported when the table is read for good.
 	parser.Comma, parser.FieldsPerRecord, parser.LazyQuotes = separator, -1, true
 	for cells, err := parser.Read(); err == nil; cells, err = parser.Read() {
@@ -141,9 +160,12 @@ func newReading(head []string, from int, separator rune) reading {
 	if len(r.rows) == 0 {
 		return r
 	}
-	r.rows = r.rows[titleRows(r.rows):]
+	if format == CSV {
+		r.rows = r.rows[cmp.Or(titleRows(r.rows), commentRows(r.rows)):]
+	}
 	header := r.rows[0].cells
 	r.headerLine, r.width = r.rows[0].line, len(header)
+	r.oneColumn = len(header) == 1
 	r.spaced = filled(header) > 1 && separator != '\t' &&
 		!slices.ContainsFunc(header[1:filled(header)], func(name string) bool { return !strings.HasPrefix(name, " ") })
 	for _, row := range r.rows[1:] {
@@ -157,6 +179,15 @@ func newReading(head []string, from int, separator rune) reading {
 // compare puts the likelier reading first.
 func (r reading) compare(other reading) int {
 	return slices.Compare([]int{other.fits, other.width}, []int{r.fits, r.width})
+}
+
+// commentRows counts the comments above the header, if each is too narrow to be the header itself.
+func commentRows(rows []row) int {
+	i := slices.IndexFunc(rows, func(r row) bool { return !comment.MatchString(r.cells[0]) })
+	if i < 0 || rows[i].hasNumber() || slices.ContainsFunc(rows[:i], func(r row) bool { return filled(r.cells) >= filled(rows[i].cells) }) {
+		return 0
+	}
+	return i
 }
 
 // titleRows counts the rows above the header, which is the first row wider than the top one, if

@@ -17,31 +17,37 @@ import (
 	"github.com/muster/muster/messages"
 )
 
-// Lines reads one item from each line that is not blank. Spaces around an item are part of it.
-func Lines(r io.Reader, name string) (*messages.Source, error) {
-	return list(newLineScanner(r, name, standardLimits), isBlank)
+// Read reads the items of a file. Of a table it works out the separator, and skips what spreadsheets put around it.
+func Read(r io.Reader, name string, format Format) (*Sheet, error) {
+	switch format {
+	case NulSeparated:
+		return readList(newScanner(r, name, standardLimits, "\x00"), format)
+	case Lines:
+		return readList(newLineScanner(r, name, standardLimits), format)
+	default:
+		return readTable(newLineScanner(r, name, standardLimits), format)
+	}
 }
 
-// NulSeparated reads items that each end in a NUL byte, which the last may lack. Nothing is decoded
-// or dropped, so two NULs in a row give an empty item.
-func NulSeparated(r io.Reader, name string) (*messages.Source, error) {
-	return list(newScanner(r, name, standardLimits, "\x00"), func([]byte) bool { return false })
-}
-
-func list(s *scanner, skip func([]byte) bool) (*messages.Source, error) {
+func readList(s *scanner, format Format) (*Sheet, error) {
+	sheet := &Sheet{Name: s.name, Format: format}
 	var items packed
 	for s.scan() {
-		if item := s.Bytes(); !skip(item) {
-			if items.count == s.limits.items {
-				return nil, s.limits.tooMany(s.name)
-			}
-			items.add(string(item))
+		if format == Lines && isBlank(s.Bytes()) {
+			continue
 		}
+		if items.count == s.limits.items {
+			return nil, s.limits.tooMany(s.name)
+		}
+		item := string(s.Bytes())
+		items.add(item)
+		sheet.addRow(s.line, format == Lines && startsWithHash(item))
 	}
 	if s.err != nil {
 		return nil, s.err
 	}
-	return &messages.Source{Values: items.values()}, nil
+	sheet.Source = &messages.Source{Values: items.values()}
+	return sheet, nil
 }
 
 func isBlank(line []byte) bool { return len(bytes.Trim(line, " \t")) == 0 }
@@ -72,7 +78,7 @@ func newScanner(r io.Reader, name string, limits limits, ends string) *scanner {
 }
 
 var errNul = errors.New("found a NUL byte, which no argument can hold; " +
-	"use -0 for a NUL-separated list, and save UTF-16 text with a byte-order mark or as UTF-8")
+	"use -0 for a NUL-separated list, save UTF-16 text with a byte-order mark or as UTF-8, and a spreadsheet as CSV")
 
 func (s *scanner) split(data []byte, atEOF bool) (advance int, line []byte, err error) {
 	end := len(data)

@@ -38,7 +38,7 @@ var smallLimits = limits{items: 100, lines: 400, cells: 1000, bytes: 5000, line:
 func TestEveryFormOfAListGivesTheSameItems(t *testing.T) {
 	want := []string{"a b", " é ", `"$(x)",{}`}
 	for form, text := range savedForms(t, strings.Join(want, "\n")+"\n") {
-		source, err := Lines(iotest.OneByteReader(strings.NewReader(text)), "list")
+		source, err := Read(iotest.OneByteReader(strings.NewReader(text)), "list", Lines)
 		require.NoError(t, err, form)
 		assert.Equal(t, want, source.Values, form)
 	}
@@ -46,7 +46,7 @@ func TestEveryFormOfAListGivesTheSameItems(t *testing.T) {
 
 func TestInvalidUTF8PassesThrough(t *testing.T) {
 	for _, start := range []string{"", "\ufeff"} {
-		source, err := Lines(strings.NewReader(start+"caf\xe9\n\xff\n"), "list")
+		source, err := Read(strings.NewReader(start+"caf\xe9\n\xff\n"), "list", Lines)
 		require.NoError(t, err)
 		assert.Equal(t, []string{"caf\xe9", "\xff"}, source.Values)
 	}
@@ -54,33 +54,33 @@ func TestInvalidUTF8PassesThrough(t *testing.T) {
 
 func TestNulSeparatedItemsAreExact(t *testing.T) {
 	for _, end := range []string{"", "\x00"} {
-		source, err := NulSeparated(strings.NewReader("\xff\xfea\r\nb\x00\x00 \x00\r"+end), "list")
+		source, err := Read(strings.NewReader("\xff\xfea\r\nb\x00\x00 \x00\r"+end), "list", NulSeparated)
 		require.NoError(t, err)
 		assert.Equal(t, []string{"\xff\xfea\r\nb", "", " ", "\r"}, source.Values)
 	}
 }
 
 func TestAnEmptySourceHasNoItems(t *testing.T) {
-	for _, read := range []func(io.Reader, string) (*messages.Source, error){Lines, NulSeparated, CSV} {
-		source, err := read(strings.NewReader(""), "list")
+	for _, format := range []Format{Lines, NulSeparated, CSV, CSVWithoutHeader} {
+		source, err := Read(strings.NewReader(""), "list", format)
 		require.NoError(t, err)
 		assert.Empty(t, source.Values)
 	}
 }
 
 func TestUnreadableListsAreExplained(t *testing.T) {
-	_, err := Lines(strings.NewReader("a\r\n\r\nb\x00c"), "list")
+	_, err := Read(strings.NewReader("a\r\n\r\nb\x00c"), "list", Lines)
 	assert.ErrorContains(t, err, "list:3: found a NUL byte, which no argument can hold; use -0")
-	_, err = Lines(io.MultiReader(strings.NewReader("a\nb"), iotest.ErrReader(errors.New("disk broke"))), "list")
+	_, err = Read(io.MultiReader(strings.NewReader("a\nb"), iotest.ErrReader(errors.New("disk broke"))), "list", Lines)
 	assert.EqualError(t, err, "cannot read list: disk broke")
 }
 
 func TestALineMayBeAsLongAsACommand(t *testing.T) {
 	longest := strings.Repeat("x", messages.MaxCommand)
-	source, err := Lines(strings.NewReader(longest+"\r\ny"), "list")
+	source, err := Read(strings.NewReader(longest+"\r\ny"), "list", Lines)
 	require.NoError(t, err)
 	assert.Len(t, source.Values, 2)
-	_, err = Lines(strings.NewReader("y\n"+longest+"x\n"), "list")
+	_, err = Read(strings.NewReader("y\n"+longest+"x\n"), "list", Lines)
 	assert.ErrorContains(t, err, "list:2: the item is over the limit of 2MiB")
 }
 
@@ -88,9 +88,9 @@ func TestAnEndlessStreamMeetsALimit(t *testing.T) {
 	for text, want := range map[string]string{
 		"y\n": "limit of 100 items", "\n": "limit of 400 lines", "y": "limit of 200B", strings.Repeat("y", 99) + "\n": "limit of 4.883KiB",
 	} {
-		_, err := list(newLineScanner(endless(text), "-", smallLimits), isBlank)
+		_, err := readList(newLineScanner(endless(text), "-", smallLimits), Lines)
 		assert.ErrorContains(t, err, want)
-		_, err = readTable(newLineScanner(endless(text), "-", smallLimits))
+		_, err = readTable(newLineScanner(endless(text), "-", smallLimits), CSV)
 		assert.ErrorContains(t, err, want)
 	}
 }
@@ -99,9 +99,9 @@ func FuzzLines(f *testing.F) {
 	f.Add("a\r\nb\r\r\n \nc")
 	f.Add("\xff\xfea\x00\n\x00")
 	f.Fuzz(func(t *testing.T, text string) {
-		whole, err := Lines(strings.NewReader(text), "list")
-		trickled, trickledErr := Lines(iotest.OneByteReader(strings.NewReader(text)), "list")
+		whole, err := Read(strings.NewReader(text), "list", Lines)
+		trickled, trickledErr := Read(iotest.OneByteReader(strings.NewReader(text)), "list", Lines)
 		require.Equal(t, err, trickledErr)
-		require.Equal(t, whole.GetValues(), trickled.GetValues())
+		require.Equal(t, whole, trickled)
 	})
 }

@@ -26,7 +26,7 @@ func TestATableOfTooManyValuesIsRefusedInLittleMemory(t *testing.T) {
 
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	_, err := readTable(newLineScanner(strings.NewReader(text), "wide.csv", small))
+	_, err := readTable(newLineScanner(strings.NewReader(text), "wide.csv", small), CSV)
 	runtime.ReadMemStats(&after)
 	require.ErrorContains(t, err, "limit of 1000000 values")
 	require.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(32*small.cells))

@@ -35,6 +35,7 @@ type Flags struct {
 	shell     bool
 	bash      bool
 	nul       bool
+	noHeader  bool
 }
 
 // flagSource is --array, already read, or the path of --csv.
@@ -68,6 +69,7 @@ func (f *Flags) registerStep(flags *pflag.FlagSet) {
 		func(source *messages.Source) { f.sources = append(f.sources, flagSource{array: source}) })
 	flagtypes.Define(flags, "csv", "", "one job for each row of `FILE`, whose header names the placeholders", flagtypes.Word,
 		func(path string) { f.sources = append(f.sources, flagSource{csv: path}) })
+	flags.BoolVar(&f.noHeader, "no-header", false, "the first row of --csv is a job too, and its columns are {1}, {2} and so on")
 	flags.BoolVarP(&f.nul, "null", "0", false, "items in :::: files end with a NUL byte, not a newline")
 	flagtypes.Define(flags, "max-args", "n", "give each job `N` items, and the last job what is left", flagtypes.Whole[int32](1, messages.MaxJobs), flagtypes.Into(&step.ItemsPerJob))
 	flags.BoolVar(&f.bash, "bash", false, "the command is a string for bash, under set -euo pipefail, and values are quoted into it")

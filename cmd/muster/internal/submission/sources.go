@@ -35,15 +35,25 @@ func cutAtSeparator(words []string) (before, rest []string) {
 type sourceReader struct {
 	stdin     io.Reader
 	nul       bool
+	noHeader  bool
+	patience  *patience
+	sheets    []*items.Sheet
 	sources   []*messages.Source
 	readStdin bool
 }
 
 func (r *sourceReader) addFlags(sources []flagSource) error {
+	format := items.CSV
+	if r.noHeader {
+		if !slices.ContainsFunc(sources, func(source flagSource) bool { return source.csv != "" }) {
+			return errors.New("--no-header says how the file of --csv is read, and there is none; add --csv FILE")
+		}
+		format = items.CSVWithoutHeader
+	}
 	for _, source := range sources {
 		if source.array != nil {
 			r.sources = append(r.sources, source.array)
-		} else if err := r.addFile(source.csv, items.CSV, false); err != nil {
+		} else if err := r.addFile(source.csv, format, false); err != nil {
 			return err
 		}
 	}
@@ -52,9 +62,9 @@ func (r *sourceReader) addFlags(sources []flagSource) error {
 
 // addWords reads words that start with a separator.
 func (r *sourceReader) addWords(words []string) error {
-	parse := items.Lines
+	format := items.Lines
 	if r.nul {
-		parse = items.NulSeparated
+		format = items.NulSeparated
 	}
 	for len(words) > 0 {
 		separator, zip := strings.CutSuffix(words[0], "+")
@@ -70,7 +80,7 @@ func (r *sourceReader) addWords(words []string) error {
 			return fmt.Errorf("%s needs a file of items after it, or - for standard input", filesFollow)
 		}
 		for _, path := range group {
-			if err := r.addFile(path, parse, zip); err != nil {
+			if err := r.addFile(path, format, zip); err != nil {
 				return err
 			}
 		}
@@ -78,7 +88,7 @@ func (r *sourceReader) addWords(words []string) error {
 	return nil
 }
 
-func (r *sourceReader) addFile(path string, parse func(io.Reader, string) (*messages.Source, error), zip bool) error {
+func (r *sourceReader) addFile(path string, format items.Format, zip bool) error {
 	from := r.stdin
 	if path != "-" {
 		file, err := os.Open(path)
@@ -92,11 +102,14 @@ func (r *sourceReader) addFile(path string, parse func(io.Reader, string) (*mess
 	} else {
 		path, r.readStdin = "standard input", true
 	}
-	source, err := parse(from, path)
+	stop := r.patience.watch(from, path)
+	sheet, err := items.Read(from, path, format)
+	stop()
 	if err != nil {
 		return err
 	}
-	source.Zip = zip
-	r.sources = append(r.sources, source)
+	sheet.Zip = zip
+	r.sources = append(r.sources, sheet.Source)
+	r.sheets = append(r.sheets, sheet)
 	return nil
 }

@@ -39,14 +39,16 @@ type Submission struct {
 	subject warnings.Subject
 }
 
-// Build reads the items or the workflow file that the flags and the words after them name.
-func (f *Flags) Build(words []string, stdin io.Reader) (*Submission, error) {
+// Build reads the items or the workflow file that the flags and the words after them name. It calls warn if a stream keeps it waiting.
+func (f *Flags) Build(words []string, stdin io.Reader, warn func(...string)) (*Submission, error) {
 	s := &Submission{Key: f.key, After: f.after}
+	reader := &sourceReader{stdin: stdin, nul: f.nul, noHeader: f.noHeader, patience: &patience{warn: warn}}
 	var err error
 	if f.file == "" {
 		s.subject.Command, s.subject.Lists = cutAtSeparator(words)
-		s.Workflow, err = f.oneStep(words, stdin)
-	} else if s.file, err = f.loadFile(words, stdin); err == nil {
+		s.Workflow, err = f.oneStep(words, reader)
+		s.subject.Sheets = reader.sheets
+	} else if s.file, err = f.loadFile(words, reader); err == nil {
 		s.Workflow = s.file.Workflow
 	}
 	if err != nil {
@@ -64,7 +66,7 @@ func (f *Flags) Build(words []string, stdin io.Reader) (*Submission, error) {
 	return s, nil
 }
 
-func (f *Flags) loadFile(words []string, stdin io.Reader) (*workflowfile.File, error) {
+func (f *Flags) loadFile(words []string, reader *sourceReader) (*workflowfile.File, error) {
 	if len(words) > 0 {
 		return nil, fmt.Errorf("-f takes the commands and items from %s, so %q cannot follow it", f.file, words[0])
 	}
@@ -78,12 +80,14 @@ func (f *Flags) loadFile(words []string, stdin io.Reader) (*workflowfile.File, e
 		return nil, fmt.Errorf("%s cannot be used with -f; each step has its own settings in %s", strings.Join(ignored, " and "), f.file)
 	}
 	if f.file == "-" {
-		return workflowfile.Read(stdin, "standard input")
+		stop := reader.patience.watch(reader.stdin, "standard input")
+		defer stop()
+		return workflowfile.Read(reader.stdin, "standard input")
 	}
 	return workflowfile.Load(f.file)
 }
 
-func (f *Flags) oneStep(words []string, stdin io.Reader) (*messages.Workflow, error) {
+func (f *Flags) oneStep(words []string, reader *sourceReader) (*messages.Workflow, error) {
 	command, lists := cutAtSeparator(words)
 	if len(command) == 0 {
 		return nil, errors.New("there is no command; give one, as in: gzip -k {} ::: *.log, or a workflow file with -f")
@@ -94,7 +98,6 @@ func (f *Flags) oneStep(words []string, stdin io.Reader) (*messages.Workflow, er
 	if f.nul && !slices.Contains(lists, filesFollow) && !slices.Contains(lists, filesFollow+"+") {
 		return nil, errors.New("-0 says how the files after :::: are read, and there is none; add :::: - to read standard input")
 	}
-	reader := sourceReader{stdin: stdin, nul: f.nul}
 	if err := reader.addFlags(f.sources); err != nil {
 		return nil, err
 	}

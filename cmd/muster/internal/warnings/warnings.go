@@ -7,6 +7,8 @@ package warnings
 import (
 	"slices"
 
+	"github.com/muster/muster/cmd/muster/internal/items"
+	"github.com/muster/muster/cmd/muster/internal/workflowfile"
 	"github.com/muster/muster/messages"
 )
 
@@ -16,6 +18,9 @@ type Subject struct {
 	// Command is the words of the command as they were typed, and Lists the words from the first ::: or :::: on. Both are
 	// empty for a workflow file.
 	Command, Lists []string
+	// Sheets are the lists and tables that were read from files, and Texts how the values of a workflow file were typed.
+	Sheets []*items.Sheet
+	Texts  [][]workflowfile.Text
 }
 
 // rule gives its warning, or nothing. So each speaks at most once a run.

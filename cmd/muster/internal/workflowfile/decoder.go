@@ -10,6 +10,7 @@ import (
 	"go.yaml.in/yaml/v4"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/muster/muster/cmd/muster/internal/items"
 	"github.com/muster/muster/cmd/muster/internal/units"
 )
 
@@ -21,8 +22,12 @@ type decoder struct {
 	name string // of the workflow, unless the file gives one
 	err  error
 
+	lines  []string // of the file, as typed
+	sheets []*items.Sheet
+	notes  [][]Text
+
 	// Running totals, held to their limits.
-	expanded, items, itemBytes int
+	expanded, items, itemBytes, noted int
 }
 
 // A field is a value, and the key that it stands under.
@@ -132,7 +137,13 @@ func (d *decoder) arguments(f field) []string {
 			args[i] = d.text(entry)
 		}
 	}
+	d.noteList(f, Argument, args)
 	return args
+}
+
+func (d *decoder) script(f field) string {
+	d.note(f, Script)
+	return d.text(f)
 }
 
 func (d *decoder) textMap(f field) map[string]string {
@@ -146,6 +157,7 @@ func (d *decoder) textMap(f field) map[string]string {
 // absolutePath gives a path that starts at the file's folder.
 func (d *decoder) absolutePath(f field) string {
 	path := d.scalar(f, "a path")
+	d.note(f, Path)
 	switch {
 	case path == "":
 		d.failType(f, "a path")

@@ -27,6 +27,11 @@ const (
 	maxValues = 5_000_000
 )
 
+var (
+	newerDirective = regexp.MustCompile(`\A((?:\s|#[^\r\n]*[\r\n])*%YAML[ \t]+)1\.2\b`)
+	lineEnds       = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+)
+
 // document parses the one document in r into nodes, which keep every scalar as it was typed.
 func (d *decoder) document(r io.Reader) *yaml.Node {
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxFile+1))
@@ -45,6 +50,9 @@ func (d *decoder) document(r io.Reader) *yaml.Node {
 		return nil
 	}
 	text = joinSurrogates(text)
+	// The parser knows only the directive of YAML 1.1. The versions differ in the types that they give to text, which stays as typed here.
+	text = newerDirective.ReplaceAll(text, []byte("${1}1.1"))
+	d.lines = strings.Split(lineEnds.Replace(string(text)), "\n")
 	parser := yaml.NewDecoder(bytes.NewReader(text))
 	var first, second yaml.Node
 	if err = parser.Decode(&first); err == nil {
@@ -108,8 +116,14 @@ func (d *decoder) failSyntax(err error, text []byte) {
 		problem += fmt.Sprintf(" (%s from line %d)", wrong.ContextMsg, from)
 	}
 	advice := "indent evenly, with spaces; close every quote and bracket; " + quotingAdvice
-	if strings.Contains(problem, "max depth") {
+	lacksStart := bytes.HasPrefix(text, []byte("%")) && !bytes.Contains(text, []byte("---"))
+	switch {
+	case strings.Contains(problem, "max depth"):
 		advice = "a workflow needs only a few levels"
+	case strings.Contains(problem, "incompatible YAML"), strings.Contains(problem, "directive"), lacksStart:
+		advice = "a file may start with the lines %YAML 1.2 and ---, and needs neither"
+	case strings.Contains(problem, "mapping values are not allowed"):
+		advice = `quote text that holds ": ", or put it on the lines below a |; indent the keys of one mapping alike`
 	}
 	d.failAt(max(wrong.Mark.Line, 1), "not valid YAML or JSON: %s; %s", problem, advice)
 }

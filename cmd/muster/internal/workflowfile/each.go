@@ -1,9 +1,11 @@
 package workflowfile
 
 import (
-	"io"
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/muster/muster/cmd/muster/internal/items"
 	"github.com/muster/muster/messages"
@@ -14,27 +16,45 @@ type each struct {
 	source *messages.Source
 	from   string
 	cwd    string // the step's
+	// table is the key csv, which is read once it is known whether the file has a header.
+	table    field
+	noHeader bool
 }
 
 var eachKeys = keys[*each]{
 	"items": func(d *decoder, e *each, f field) {
 		e.source = &messages.Source{Values: d.texts(f, "a list, like [a, b]")}
+		d.noteList(f, Item, e.source.Values)
 	},
-	"array": func(d *decoder, e *each, f field) { e.source = d.array(f) },
-	"glob":  func(d *decoder, e *each, f field) { e.source = d.glob(f, e.cwd) },
-	"csv":   func(d *decoder, e *each, f field) { e.source = d.readItems(f, items.CSV) },
-	"lines": func(d *decoder, e *each, f field) { e.source = d.readItems(f, items.Lines) },
-	"from":  func(d *decoder, e *each, f field) { e.from = d.scalar(f, "the name of one step") },
+	"array":     func(d *decoder, e *each, f field) { e.source = d.array(f) },
+	"glob":      func(d *decoder, e *each, f field) { e.source = d.glob(f, e.cwd) },
+	"csv":       func(_ *decoder, e *each, f field) { e.table = f },
+	"no_header": func(d *decoder, e *each, f field) { e.noHeader = d.boolean(f) },
+	"lines":     func(d *decoder, e *each, f field) { e.source = d.readItems(f, items.Lines) },
+	"from":      func(d *decoder, e *each, f field) { e.from = d.scalar(f, "the name of one step") },
 }
 
 func (d *decoder) each(f field, cwd string) *messages.Each {
 	const oneOf = "one of items, array, glob, csv, lines and from"
 	fields := d.mapping(f, "a mapping with "+oneOf+", like {items: [a, b]}")
-	if len(fields) != 1 {
-		d.failAt(f.line, "each takes exactly %s, but has %d keys", oneOf, len(fields))
+	sources := len(fields)
+	saysHeader := slices.ContainsFunc(fields, func(f field) bool { return f.key == "no_header" })
+	if saysHeader {
+		sources--
+	}
+	if sources != 1 {
+		d.failAt(f.line, "each takes exactly %s, but has %d keys; a table with no header is {csv: FILE, no_header: true}", oneOf, sources)
 	}
 	e := &each{cwd: cwd}
 	eachKeys.apply(d, e, f.key, fields)
+	switch {
+	case e.table.Node != nil && e.noHeader:
+		e.source = d.readItems(e.table, items.CSVWithoutHeader)
+	case e.table.Node != nil:
+		e.source = d.readItems(e.table, items.CSV)
+	case saysHeader:
+		d.failAt(f.line, "no_header goes only with csv; remove it")
+	}
 	if e.source == nil {
 		if e.from == "" {
 			d.failAt(f.line, "from is empty; name the step whose output gives the items")
@@ -69,7 +89,7 @@ func (d *decoder) array(f field) *messages.Source {
 func (d *decoder) glob(f field, cwd string) *messages.Source {
 	pattern := d.text(f)
 	source, err := items.Glob(d.dir, pattern)
-	d.check(f, err)
+	d.check(f, explainUnexpanded(pattern, err))
 	if filepath.Clean(cwd) != d.dir && !filepath.IsAbs(pattern) {
 		for i, path := range source.GetValues() {
 			// Not joined, since cleaning would change what .. means after a symbolic link.
@@ -79,18 +99,30 @@ func (d *decoder) glob(f field, cwd string) *messages.Source {
 	return source
 }
 
-func (d *decoder) readItems(f field, read func(io.Reader, string) (*messages.Source, error)) *messages.Source {
+func (d *decoder) readItems(f field, format items.Format) *messages.Source {
 	path := d.absolutePath(f)
 	if d.err != nil {
 		return nil
 	}
 	file, err := os.Open(path)
 	if err != nil {
-		d.check(f, err)
+		d.check(f, explainUnexpanded(f.Value, err))
 		return nil
 	}
 	defer func() { _ = file.Close() }()
-	source, err := read(file, path)
-	d.check(f, err)
-	return source
+	sheet, err := items.Read(file, path, format)
+	if err != nil {
+		d.check(f, err)
+		return nil
+	}
+	d.sheets = append(d.sheets, sheet)
+	return sheet.Source
+}
+
+// explainUnexpanded adds the likely cause to an error in finding a path that was written as for a shell.
+func explainUnexpanded(path string, err error) error {
+	if err != nil && (strings.HasPrefix(path, "~") || strings.Contains(path, "$")) {
+		return fmt.Errorf("%w; only a shell expands ~ and $NAME, so write the path in full or from this file's folder", err)
+	}
+	return err
 }

@@ -13,12 +13,18 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/cmd/muster/internal/items"
 	"github.com/muster/muster/messages"
 )
 
 // File is a workflow, and where in its file each part was written.
 type File struct {
 	Workflow *messages.Workflow
+	// Sheets are the lists and tables that the file names.
+	Sheets []*items.Sheet
+	// Texts says how the commands, variables, paths and items were typed. It has a list for each list, and a list of
+	// one for each other value.
+	Texts [][]Text
 
 	path  string
 	top   position
@@ -78,6 +84,8 @@ func decode(source io.Reader, d *decoder) (_ *File, err error) {
 	if d.err != nil {
 		return nil, d.err
 	}
+	file.Sheets = d.sheets
+	file.Texts = d.notes
 	return file, nil
 }
 

@@ -77,7 +77,8 @@ func TestEveryKeyIsReadHoweverTheFileWasSaved(t *testing.T) {
 	crlf := strings.ReplaceAll(pipeline, "\n", "\r\n")
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(crlf)
 	require.NoError(t, err)
-	for _, text := range []string{pipeline, "\ufeff" + pipeline, "---\n" + pipeline + "...\n", crlf, utf16} {
+	for _, text := range []string{pipeline, "\ufeff" + pipeline, "---\n" + pipeline + "...\n", crlf, utf16,
+		"%YAML 1.2\n---\n" + pipeline, "# Ann's\r\n\r\n%YAML 1.2\r\n---\r\n" + crlf} {
 		assertLoads(t, text, want)
 	}
 }
@@ -99,6 +100,21 @@ func TestScalarsStayAsTyped(t *testing.T) {
 		`name: "flow" steps {name: "007" cwd: "DIR"
 			run: ["no", "1.10", "007", "~", "null", "0x10", "2024-01-02", "", "{}", "{.}", "{1/}", "{Sample ID}"]
 			each {sources {values: ["1e3", "True", "~"]}} env {key: "ON" value: "off"} needs {where {key: "1.0" value: "null"}}}`)
+}
+
+func TestAStepReplacesAVariableWhetherOrNotEitherIsExpanded(t *testing.T) {
+	t.Chdir(t.TempDir())
+	assertLoads(t, `env: {A: {expand: $HOME/a}, B: b, C: {expand: $C}}
+steps: [{name: a, run: [env], env: {B: {expand: "/opt:$B"}, C: c}}]`,
+		`name: "flow" steps {name: "a" run: "env" cwd: "DIR" env {key: "C" value: "c"}
+			expanded_env {key: "A" value: "$HOME/a"} expanded_env {key: "B" value: "/opt:$B"}}`)
+}
+
+func TestATableMayHaveNoHeader(t *testing.T) {
+	t.Chdir(t.TempDir())
+	require.NoError(t, os.WriteFile("t.csv", []byte("a,1\nb,2\n"), 0o644))
+	assertLoads(t, "steps: [{name: a, run: [echo], each: {csv: t.csv, no_header: true}}]",
+		`name: "flow" steps {name: "a" run: "echo" cwd: "DIR" each {sources {columns: ["", ""] values: ["a", "1", "b", "2"]}}}`)
 }
 
 func TestAnchorsAndMergeKeysWork(t *testing.T) {

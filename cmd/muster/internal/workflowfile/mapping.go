@@ -21,7 +21,12 @@ func (d *decoder) appendFields(fields []field, f field, want string, taken map[s
 	}
 	var merged []field
 	lines := make(map[string]int)
+	var previous *yaml.Node
 	for pair := range slices.Chunk(f.Content, 2) {
+		if isEmpty(pair[1]) && onlyCommaBetween(previous, pair[0]) {
+			d.fail(previous, "in braces a comma ends a value, so %q is cut off from %q; put the whole value in quotes", pair[0].Value, previous.Value)
+		}
+		previous = pair[1]
 		key := field{"a key", pair[0].Line, resolve(pair[0])}
 		entry := field{d.scalar(key, "a name"), key.line, resolve(pair[1])}
 		if first, ok := lines[entry.key]; ok {

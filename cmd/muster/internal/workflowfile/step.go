@@ -14,12 +14,13 @@ type step struct {
 	own *messages.Candidate
 	// each is read last, since what a pattern gives depends on cwd.
 	each field
+	env  variables
 }
 
 var candidateKeys = keys[*messages.Candidate]{
 	"run":    func(d *decoder, c *messages.Candidate, f field) { c.Run = d.arguments(f) },
-	"shell":  func(d *decoder, c *messages.Candidate, f field) { c.Shell = d.text(f) },
-	"bash":   func(d *decoder, c *messages.Candidate, f field) { c.Bash = d.text(f) },
+	"shell":  func(d *decoder, c *messages.Candidate, f field) { c.Shell = d.script(f) },
+	"bash":   func(d *decoder, c *messages.Candidate, f field) { c.Bash = d.script(f) },
 	"cpus":   func(d *decoder, c *messages.Candidate, f field) { needsOf(c).Cpus = d.amount(f) },
 	"memory": func(d *decoder, c *messages.Candidate, f field) { needsOf(c).Memory = d.size(f) },
 	"gpus":   func(d *decoder, c *messages.Candidate, f field) { needsOf(c).Gpus = d.amount(f) },
@@ -41,7 +42,7 @@ var stepKeys = withCandidateKeys(keys[*step]{
 	"exclusive":    func(d *decoder, s *step, f field) { s.Exclusive = d.boolean(f) },
 	"max_parallel": func(d *decoder, s *step, f field) { s.MaxParallel = d.integer(f, 0) },
 	"cwd":          func(d *decoder, s *step, f field) { s.Cwd = d.absolutePath(f) },
-	"env":          func(d *decoder, s *step, f field) { s.Env = d.textMap(f) },
+	"env":          func(d *decoder, s *step, f field) { s.env = d.variables(f) },
 	"priority":     func(d *decoder, s *step, f field) { s.Priority = d.integer(f, math.MinInt32) },
 	"estimate":     func(d *decoder, s *step, f field) { s.Estimate = d.duration(f) },
 
@@ -73,15 +74,7 @@ func (d *decoder) step(f field, defaults *workflow) (*messages.Step, position) {
 	if s.each.Node != nil {
 		s.Each = d.each(s.each, s.Cwd)
 	}
-	if s.Env == nil && len(defaults.env) > 0 {
-		s.Env = make(map[string]string, len(defaults.env))
-	}
-	for name, value := range defaults.env {
-		if _, own := s.Env[name]; !own {
-			s.Env[name] = value
-			d.expanded += 2*nodeWeight + len(name) + len(value)
-		}
-	}
+	d.setEnv(s.Step, s.env, defaults.env)
 	if d.expanded > maxExpanded {
 		d.failExpanded(f.Node)
 	}

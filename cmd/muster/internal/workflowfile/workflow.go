@@ -14,7 +14,7 @@ type workflow struct {
 	*messages.Workflow
 	// Defaults for the steps, which are therefore read last.
 	cwd   string
-	env   map[string]string
+	env   variables
 	steps []field
 }
 
@@ -24,7 +24,7 @@ var workflowKeys = keys[*workflow]{
 	"name":        func(d *decoder, w *workflow, f field) { w.Name = d.text(f) },
 	"cancel_when": func(d *decoder, w *workflow, f field) { w.CancelWhen = d.detector(f) },
 	"cwd":         func(d *decoder, w *workflow, f field) { w.cwd = d.absolutePath(f) },
-	"env":         func(d *decoder, w *workflow, f field) { w.env = d.textMap(f) },
+	"env":         func(d *decoder, w *workflow, f field) { w.env = d.variables(f) },
 	"steps":       func(d *decoder, w *workflow, f field) { w.steps = d.list(f, "a list, each step starting with a dash") },
 }
 

@@ -1,0 +1,152 @@
+package warnings
+
+import (
+	"fmt"
+	"maps"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/cmd/muster/internal/workflowfile"
+	"github.com/muster/muster/messages"
+)
+
+var (
+	// variableUse leaves out a lower-case name within a word, as in a password, and the $1 and $ of other languages.
+	variableUse = regexp.MustCompile(`\$\{[A-Za-z_]\w*[^}]*\}|\$[A-Z_][A-Z0-9_]+\b|(?:^|[/:])(\$[A-Za-z_]\w*)(?:[/:]|$)`)
+	homeTilde   = regexp.MustCompile(`(^|[:=])~(/|$)`)
+	commandUse  = regexp.MustCompile(`\$\([a-z][^)]*\)`)
+	// readLater matches the variables whose dollar signs are for the program that reads them.
+	readLater = regexp.MustCompile(`^(PS[0-4]|PROMPT_COMMAND|BASH_ENV|ENV)$|(_CMD|_COMMAND|_TEMPLATE|_FORMAT|PASSWORD|SECRET|_HASH)$`)
+)
+
+// shellExpansion gives the first thing in text that a shell would replace, or nothing.
+func shellExpansion(text string) string {
+	if !strings.ContainsAny(text, "$~") {
+		return ""
+	}
+	if command := commandUse.FindString(text); command != "" {
+		return command
+	}
+	for _, use := range variableUse.FindAllString(text, -1) {
+		use = strings.Trim(use, "/:")
+		// The dynamic linker replaces this one itself.
+		if strings.Trim(use, "${}") != "ORIGIN" {
+			return use
+		}
+	}
+	if homeTilde.MatchString(text) {
+		return "~"
+	}
+	return ""
+}
+
+func unexpandedVariable(text workflowfile.Text) string {
+	isVariable := text.Role == workflowfile.Variable || text.Role == workflowfile.ExpandedVariable
+	if !isVariable || readLater.MatchString(text.Key) {
+		return ""
+	}
+	found := shellExpansion(text.Value)
+	if text.Role == workflowfile.ExpandedVariable && !strings.HasPrefix(found, "$(") {
+		found = shellExpansion(homeTilde.FindString(text.Value))
+	}
+	switch {
+	case found == "":
+		return ""
+	case strings.HasPrefix(found, "$("):
+		return warnOf(text, "%.40s in %s stays as typed, since no shell reads env; export the variable in the step's script", found, text.Key)
+	}
+	return warnOf(text, "%.40s in %s stays as typed; to expand it on the worker, write %[2]s: {expand: %.200q}",
+		found, text.Key, homeTilde.ReplaceAllString(text.Value, "${1}$$HOME${2}"))
+}
+
+func unexpandedPath(text workflowfile.Text) string {
+	found := ""
+	// An item may well be a price or a word, so only one that looks like a path counts.
+	if text.Role == workflowfile.Path || text.Role == workflowfile.Item && strings.Contains(text.Value, "/") && !strings.Contains(text.Value, " ") {
+		found = shellExpansion(text.Value)
+	}
+	if found == "" || existsIn(filepath.Dir(text.File), text.Value) {
+		return ""
+	}
+	return warnOf(text, "%.40s in %s stays as typed, since only a shell expands it; write the path in full, or from this file's folder", found, text.Key)
+}
+
+// interpreter matches the programs that give $, ~ or the shell's operators a meaning of their own, or pass them to a shell.
+var interpreter = regexp.MustCompile(`^((ba|da|z|k|c|tc|fi|pw|s)?sh|su|[gmn]?awk|perl|ruby|php|sed|jq|yq|make|envsubst|[ef]?grep|rg|` +
+	`tr|expr|test|\[|find|parallel|muster|watch|tmux|scp|rsync|-[a-z]?c|-e|--(wrap|command|eval))$`)
+
+// ownArguments gives the arguments of a run list up to the first program that may read the rest as code.
+func ownArguments(list []workflowfile.Text) []workflowfile.Text {
+	if len(list) == 0 || list[0].Role != workflowfile.Argument {
+		return nil
+	}
+	for i, argument := range list {
+		// A shell that is given a script's file passes the later arguments on untouched.
+		runsFile := i+1 < len(list) && filepath.Ext(list[i+1].Value) == ".sh"
+		if interpreter.MatchString(filepath.Base(argument.Value)) && !runsFile {
+			return list[:i+1]
+		}
+	}
+	return list
+}
+
+func unexpandedArgument(list []workflowfile.Text) string {
+	for _, argument := range ownArguments(list) {
+		if found := shellExpansion(argument.Value); found != "" {
+			return warnOf(argument, "%.40s in run stays as typed, since no shell reads the list to expand it; write the command after bash: instead", found)
+		}
+	}
+	return ""
+}
+
+var (
+	shellOperators = []string{"|", "||", "&&", ">", ">>", "<", "2>", "2>&1", "&>"}
+	// fileTools are programs that take names of files and never patterns.
+	fileTools = []string{"cat", "ls", "rm", "cp", "mv", "wc", "gzip", "gunzip", "head", "tail", "sort", "chmod", "touch", "du", "md5sum", "sha256sum"}
+)
+
+func shellSyntaxInRun(list []workflowfile.Text) string {
+	arguments := ownArguments(list)
+	for i := 1; i < len(arguments); i++ {
+		value, before := arguments[i].Value, arguments[i-1].Value
+		isOperator := slices.Contains(shellOperators, value) && !strings.HasPrefix(before, "-") && (i+1 < len(list) || value == "2>&1")
+		isPattern := slices.Contains(fileTools, filepath.Base(list[0].Value)) && filePattern.MatchString(value)
+		if isOperator || isPattern {
+			return warnOf(arguments[i], "%q in run is an argument like any other, since no shell reads the list; write the command after bash: instead", value)
+		}
+	}
+	return ""
+}
+
+// placeholderInSetting finds a placeholder in env or cwd, where none is filled in.
+func placeholderInSetting(subject *Subject) string {
+	return eachStep(func(step *messages.Step) string {
+		if step.Each == nil {
+			return ""
+		}
+		placeholders := []string{"{}", "{.}", "{/}", "{//}", "{/.}", "{#}"}
+		for _, source := range step.Each.Sources {
+			for _, column := range source.Columns {
+				placeholders = append(placeholders, "{"+strings.ToLower(column)+"}")
+			}
+		}
+		settings := map[string]string{"cwd": step.Cwd}
+		maps.Copy(settings, step.Env)
+		maps.Copy(settings, step.ExpandedEnv)
+		for _, name := range slices.Sorted(maps.Keys(settings)) {
+			value := strings.ToLower(settings[name])
+			// In JSON, {} is an empty object.
+			if !strings.Contains(value, "{") || strings.Contains(value, `":`) {
+				continue
+			}
+			for _, placeholder := range placeholders {
+				if strings.Contains(value, placeholder) && !strings.Contains(value, "$"+placeholder) {
+					return fmt.Sprintf("%s in %s stays as typed, since only a command has placeholders; start a script with cd %[1]s or export NAME=%[1]s", placeholder, name)
+				}
+			}
+		}
+		return ""
+	})(subject)
+}
