@@ -22,6 +22,8 @@ const (
 	MaxReason = 2 << 10
 	// MaxStderrTail is how many bytes of a failed attempt's standard error are committed.
 	MaxStderrTail = 2 << 10
+	// MaxLeftovers is the most programs that are named among those which commands left running.
+	MaxLeftovers = 8
 	// MaxPackedValue is the most bytes in an input, result or checkpoint once compressed.
 	MaxPackedValue = 4 << 20
 	// MaxValue is the most bytes in such a value before compression, and in what a step gathers.

@@ -306,7 +306,7 @@ func (x GangStatus_Phase) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use GangStatus_Phase.Descriptor instead.
 func (GangStatus_Phase) EnumDescriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{3, 0}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{4, 0}
 }
 
 // Counts is the number of jobs in each state.
@@ -412,7 +412,9 @@ type WorkflowStatus struct {
 	Key       string `protobuf:"bytes,10,opt,name=key" json:"key,omitempty"`
 	Submitter string `protobuf:"bytes,11,opt,name=submitter" json:"submitter,omitempty"`
 	// When a retry last revived it.
-	RetriedAt     *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=retried_at,json=retriedAt" json:"retried_at,omitempty"`
+	RetriedAt *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=retried_at,json=retriedAt" json:"retried_at,omitempty"`
+	// Set once an attempt has left processes behind that had to be ended.
+	Leftovers     *Leftovers `protobuf:"bytes,13,opt,name=leftovers" json:"leftovers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -531,6 +533,68 @@ func (x *WorkflowStatus) GetRetriedAt() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *WorkflowStatus) GetLeftovers() *Leftovers {
+	if x != nil {
+		return x.Leftovers
+	}
+	return nil
+}
+
+// Leftovers sums up the processes that were still running after their commands had exited, and had to be ended.
+type Leftovers struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many attempts left any.
+	Attempts int64 `protobuf:"varint,1,opt,name=attempts" json:"attempts,omitempty"`
+	// The names of the first few programs.
+	Programs      []string `protobuf:"bytes,2,rep,name=programs" json:"programs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Leftovers) Reset() {
+	*x = Leftovers{}
+	mi := &file_muster_v1_status_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Leftovers) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Leftovers) ProtoMessage() {}
+
+func (x *Leftovers) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_status_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Leftovers.ProtoReflect.Descriptor instead.
+func (*Leftovers) Descriptor() ([]byte, []int) {
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Leftovers) GetAttempts() int64 {
+	if x != nil {
+		return x.Attempts
+	}
+	return 0
+}
+
+func (x *Leftovers) GetPrograms() []string {
+	if x != nil {
+		return x.Programs
+	}
+	return nil
+}
+
 // StepStatus is a step as committed. Until a step with each.from has its items, it counts no jobs.
 type StepStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -547,7 +611,7 @@ type StepStatus struct {
 
 func (x *StepStatus) Reset() {
 	*x = StepStatus{}
-	mi := &file_muster_v1_status_proto_msgTypes[2]
+	mi := &file_muster_v1_status_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -559,7 +623,7 @@ func (x *StepStatus) String() string {
 func (*StepStatus) ProtoMessage() {}
 
 func (x *StepStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[2]
+	mi := &file_muster_v1_status_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -572,7 +636,7 @@ func (x *StepStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepStatus.ProtoReflect.Descriptor instead.
 func (*StepStatus) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{2}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *StepStatus) GetName() string {
@@ -638,7 +702,7 @@ type GangStatus struct {
 
 func (x *GangStatus) Reset() {
 	*x = GangStatus{}
-	mi := &file_muster_v1_status_proto_msgTypes[3]
+	mi := &file_muster_v1_status_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -650,7 +714,7 @@ func (x *GangStatus) String() string {
 func (*GangStatus) ProtoMessage() {}
 
 func (x *GangStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[3]
+	mi := &file_muster_v1_status_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -663,7 +727,7 @@ func (x *GangStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GangStatus.ProtoReflect.Descriptor instead.
 func (*GangStatus) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{3}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *GangStatus) GetPhase() GangStatus_Phase {
@@ -735,7 +799,7 @@ type FailureGroup struct {
 
 func (x *FailureGroup) Reset() {
 	*x = FailureGroup{}
-	mi := &file_muster_v1_status_proto_msgTypes[4]
+	mi := &file_muster_v1_status_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -747,7 +811,7 @@ func (x *FailureGroup) String() string {
 func (*FailureGroup) ProtoMessage() {}
 
 func (x *FailureGroup) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[4]
+	mi := &file_muster_v1_status_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -760,7 +824,7 @@ func (x *FailureGroup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FailureGroup.ProtoReflect.Descriptor instead.
 func (*FailureGroup) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{4}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *FailureGroup) GetCause() string {
@@ -804,7 +868,7 @@ type Job struct {
 
 func (x *Job) Reset() {
 	*x = Job{}
-	mi := &file_muster_v1_status_proto_msgTypes[5]
+	mi := &file_muster_v1_status_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -816,7 +880,7 @@ func (x *Job) String() string {
 func (*Job) ProtoMessage() {}
 
 func (x *Job) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[5]
+	mi := &file_muster_v1_status_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -829,7 +893,7 @@ func (x *Job) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Job.ProtoReflect.Descriptor instead.
 func (*Job) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{5}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Job) GetStep() string {
@@ -892,7 +956,7 @@ type Param struct {
 
 func (x *Param) Reset() {
 	*x = Param{}
-	mi := &file_muster_v1_status_proto_msgTypes[6]
+	mi := &file_muster_v1_status_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -904,7 +968,7 @@ func (x *Param) String() string {
 func (*Param) ProtoMessage() {}
 
 func (x *Param) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[6]
+	mi := &file_muster_v1_status_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -917,7 +981,7 @@ func (x *Param) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Param.ProtoReflect.Descriptor instead.
 func (*Param) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{6}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Param) GetName() string {
@@ -955,14 +1019,16 @@ type Attempt struct {
 	// Which of the step's candidates was chosen, from 0.
 	Candidate int32 `protobuf:"varint,11,opt,name=candidate" json:"candidate,omitempty"`
 	// The bytes that it wrote to both streams, where its worker reported them.
-	LogBytes      int64 `protobuf:"varint,12,opt,name=log_bytes,json=logBytes" json:"log_bytes,omitempty"`
+	LogBytes int64 `protobuf:"varint,12,opt,name=log_bytes,json=logBytes" json:"log_bytes,omitempty"`
+	// The programs that were still running after the command had exited, and had to be ended.
+	Leftovers     []string `protobuf:"bytes,13,rep,name=leftovers" json:"leftovers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_muster_v1_status_proto_msgTypes[7]
+	mi := &file_muster_v1_status_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -974,7 +1040,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[7]
+	mi := &file_muster_v1_status_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -987,7 +1053,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{7}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Attempt) GetId() uint64 {
@@ -1074,6 +1140,13 @@ func (x *Attempt) GetLogBytes() int64 {
 	return 0
 }
 
+func (x *Attempt) GetLeftovers() []string {
+	if x != nil {
+		return x.Leftovers
+	}
+	return nil
+}
+
 // Resources is an exact amount of a worker's capacity.
 type Resources struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -1088,7 +1161,7 @@ type Resources struct {
 
 func (x *Resources) Reset() {
 	*x = Resources{}
-	mi := &file_muster_v1_status_proto_msgTypes[8]
+	mi := &file_muster_v1_status_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1100,7 +1173,7 @@ func (x *Resources) String() string {
 func (*Resources) ProtoMessage() {}
 
 func (x *Resources) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[8]
+	mi := &file_muster_v1_status_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1113,7 +1186,7 @@ func (x *Resources) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resources.ProtoReflect.Descriptor instead.
 func (*Resources) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{8}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Resources) GetMilliCpus() int64 {
@@ -1169,7 +1242,7 @@ type WorkerInfo struct {
 
 func (x *WorkerInfo) Reset() {
 	*x = WorkerInfo{}
-	mi := &file_muster_v1_status_proto_msgTypes[9]
+	mi := &file_muster_v1_status_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1181,7 +1254,7 @@ func (x *WorkerInfo) String() string {
 func (*WorkerInfo) ProtoMessage() {}
 
 func (x *WorkerInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[9]
+	mi := &file_muster_v1_status_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1194,7 +1267,7 @@ func (x *WorkerInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkerInfo.ProtoReflect.Descriptor instead.
 func (*WorkerInfo) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{9}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *WorkerInfo) GetName() string {
@@ -1290,7 +1363,7 @@ type WorkerStatus struct {
 
 func (x *WorkerStatus) Reset() {
 	*x = WorkerStatus{}
-	mi := &file_muster_v1_status_proto_msgTypes[10]
+	mi := &file_muster_v1_status_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1302,7 +1375,7 @@ func (x *WorkerStatus) String() string {
 func (*WorkerStatus) ProtoMessage() {}
 
 func (x *WorkerStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[10]
+	mi := &file_muster_v1_status_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1315,7 +1388,7 @@ func (x *WorkerStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkerStatus.ProtoReflect.Descriptor instead.
 func (*WorkerStatus) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{10}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *WorkerStatus) GetInfo() *WorkerInfo {
@@ -1386,7 +1459,7 @@ type Settings struct {
 
 func (x *Settings) Reset() {
 	*x = Settings{}
-	mi := &file_muster_v1_status_proto_msgTypes[11]
+	mi := &file_muster_v1_status_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1398,7 +1471,7 @@ func (x *Settings) String() string {
 func (*Settings) ProtoMessage() {}
 
 func (x *Settings) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[11]
+	mi := &file_muster_v1_status_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1411,7 +1484,7 @@ func (x *Settings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Settings.ProtoReflect.Descriptor instead.
 func (*Settings) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{11}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Settings) GetHeartbeatInterval() *durationpb.Duration {
@@ -1481,7 +1554,7 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\tsucceeded\x18\x03 \x01(\x03R\tsucceeded\x12\x16\n" +
 	"\x06failed\x18\x04 \x01(\x03R\x06failed\x12\x1c\n" +
 	"\tcancelled\x18\x05 \x01(\x03R\tcancelled\x12\x18\n" +
-	"\askipped\x18\x06 \x01(\x03R\askipped\"\xd9\x03\n" +
+	"\askipped\x18\x06 \x01(\x03R\askipped\"\x8d\x04\n" +
 	"\x0eWorkflowStatus\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12&\n" +
@@ -1496,7 +1569,11 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	" \x01(\tR\x03key\x12\x1c\n" +
 	"\tsubmitter\x18\v \x01(\tR\tsubmitter\x129\n" +
 	"\n" +
-	"retried_at\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\tretriedAt\"\xeb\x01\n" +
+	"retried_at\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\tretriedAt\x122\n" +
+	"\tleftovers\x18\r \x01(\v2\x14.muster.v1.LeftoversR\tleftovers\"C\n" +
+	"\tLeftovers\x12\x1a\n" +
+	"\battempts\x18\x01 \x01(\x03R\battempts\x12\x1a\n" +
+	"\bprograms\x18\x02 \x03(\tR\bprograms\"\xeb\x01\n" +
 	"\n" +
 	"StepStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12&\n" +
@@ -1538,7 +1615,7 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\x05error\x18\a \x01(\tR\x05error\"1\n" +
 	"\x05Param\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value\"\x82\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value\"\xa0\x03\n" +
 	"\aAttempt\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x05R\x06number\x12\x16\n" +
@@ -1554,7 +1631,8 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	" \x01(\x03R\n" +
 	"peakMemory\x12\x1c\n" +
 	"\tcandidate\x18\v \x01(\x05R\tcandidate\x12\x1b\n" +
-	"\tlog_bytes\x18\f \x01(\x03R\blogBytes\"z\n" +
+	"\tlog_bytes\x18\f \x01(\x03R\blogBytes\x12\x1c\n" +
+	"\tleftovers\x18\r \x03(\tR\tleftovers\"z\n" +
 	"\tResources\x12\x1d\n" +
 	"\n" +
 	"milli_cpus\x18\x01 \x01(\x03R\tmilliCpus\x12\x16\n" +
@@ -1639,7 +1717,7 @@ func file_muster_v1_status_proto_rawDescGZIP() []byte {
 }
 
 var file_muster_v1_status_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_muster_v1_status_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_muster_v1_status_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_muster_v1_status_proto_goTypes = []any{
 	(State)(0),                    // 0: muster.v1.State
 	(Outcome)(0),                  // 1: muster.v1.Outcome
@@ -1648,52 +1726,54 @@ var file_muster_v1_status_proto_goTypes = []any{
 	(GangStatus_Phase)(0),         // 4: muster.v1.GangStatus.Phase
 	(*Counts)(nil),                // 5: muster.v1.Counts
 	(*WorkflowStatus)(nil),        // 6: muster.v1.WorkflowStatus
-	(*StepStatus)(nil),            // 7: muster.v1.StepStatus
-	(*GangStatus)(nil),            // 8: muster.v1.GangStatus
-	(*FailureGroup)(nil),          // 9: muster.v1.FailureGroup
-	(*Job)(nil),                   // 10: muster.v1.Job
-	(*Param)(nil),                 // 11: muster.v1.Param
-	(*Attempt)(nil),               // 12: muster.v1.Attempt
-	(*Resources)(nil),             // 13: muster.v1.Resources
-	(*WorkerInfo)(nil),            // 14: muster.v1.WorkerInfo
-	(*WorkerStatus)(nil),          // 15: muster.v1.WorkerStatus
-	(*Settings)(nil),              // 16: muster.v1.Settings
-	nil,                           // 17: muster.v1.WorkerInfo.LabelsEntry
-	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 19: google.protobuf.Duration
+	(*Leftovers)(nil),             // 7: muster.v1.Leftovers
+	(*StepStatus)(nil),            // 8: muster.v1.StepStatus
+	(*GangStatus)(nil),            // 9: muster.v1.GangStatus
+	(*FailureGroup)(nil),          // 10: muster.v1.FailureGroup
+	(*Job)(nil),                   // 11: muster.v1.Job
+	(*Param)(nil),                 // 12: muster.v1.Param
+	(*Attempt)(nil),               // 13: muster.v1.Attempt
+	(*Resources)(nil),             // 14: muster.v1.Resources
+	(*WorkerInfo)(nil),            // 15: muster.v1.WorkerInfo
+	(*WorkerStatus)(nil),          // 16: muster.v1.WorkerStatus
+	(*Settings)(nil),              // 17: muster.v1.Settings
+	nil,                           // 18: muster.v1.WorkerInfo.LabelsEntry
+	(*timestamppb.Timestamp)(nil), // 19: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 20: google.protobuf.Duration
 }
 var file_muster_v1_status_proto_depIdxs = []int32{
 	0,  // 0: muster.v1.WorkflowStatus.state:type_name -> muster.v1.State
 	5,  // 1: muster.v1.WorkflowStatus.counts:type_name -> muster.v1.Counts
-	18, // 2: muster.v1.WorkflowStatus.submitted_at:type_name -> google.protobuf.Timestamp
-	18, // 3: muster.v1.WorkflowStatus.ended_at:type_name -> google.protobuf.Timestamp
-	18, // 4: muster.v1.WorkflowStatus.cancelled_at:type_name -> google.protobuf.Timestamp
-	18, // 5: muster.v1.WorkflowStatus.retried_at:type_name -> google.protobuf.Timestamp
-	0,  // 6: muster.v1.StepStatus.state:type_name -> muster.v1.State
-	5,  // 7: muster.v1.StepStatus.counts:type_name -> muster.v1.Counts
-	9,  // 8: muster.v1.StepStatus.failures:type_name -> muster.v1.FailureGroup
-	8,  // 9: muster.v1.StepStatus.gang:type_name -> muster.v1.GangStatus
-	4,  // 10: muster.v1.GangStatus.phase:type_name -> muster.v1.GangStatus.Phase
-	0,  // 11: muster.v1.Job.state:type_name -> muster.v1.State
-	11, // 12: muster.v1.Job.params:type_name -> muster.v1.Param
-	12, // 13: muster.v1.Job.attempts:type_name -> muster.v1.Attempt
-	1,  // 14: muster.v1.Attempt.outcome:type_name -> muster.v1.Outcome
-	13, // 15: muster.v1.WorkerInfo.capacity:type_name -> muster.v1.Resources
-	17, // 16: muster.v1.WorkerInfo.labels:type_name -> muster.v1.WorkerInfo.LabelsEntry
-	14, // 17: muster.v1.WorkerStatus.info:type_name -> muster.v1.WorkerInfo
-	2,  // 18: muster.v1.WorkerStatus.state:type_name -> muster.v1.WorkerState
-	13, // 19: muster.v1.WorkerStatus.used:type_name -> muster.v1.Resources
-	19, // 20: muster.v1.Settings.heartbeat_interval:type_name -> google.protobuf.Duration
-	19, // 21: muster.v1.Settings.heartbeat_timeout:type_name -> google.protobuf.Duration
-	19, // 22: muster.v1.Settings.prorater_interval:type_name -> google.protobuf.Duration
-	19, // 23: muster.v1.Settings.assignment_wait:type_name -> google.protobuf.Duration
-	3,  // 24: muster.v1.Settings.share:type_name -> muster.v1.Share
-	19, // 25: muster.v1.Settings.keep:type_name -> google.protobuf.Duration
-	26, // [26:26] is the sub-list for method output_type
-	26, // [26:26] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	19, // 2: muster.v1.WorkflowStatus.submitted_at:type_name -> google.protobuf.Timestamp
+	19, // 3: muster.v1.WorkflowStatus.ended_at:type_name -> google.protobuf.Timestamp
+	19, // 4: muster.v1.WorkflowStatus.cancelled_at:type_name -> google.protobuf.Timestamp
+	19, // 5: muster.v1.WorkflowStatus.retried_at:type_name -> google.protobuf.Timestamp
+	7,  // 6: muster.v1.WorkflowStatus.leftovers:type_name -> muster.v1.Leftovers
+	0,  // 7: muster.v1.StepStatus.state:type_name -> muster.v1.State
+	5,  // 8: muster.v1.StepStatus.counts:type_name -> muster.v1.Counts
+	10, // 9: muster.v1.StepStatus.failures:type_name -> muster.v1.FailureGroup
+	9,  // 10: muster.v1.StepStatus.gang:type_name -> muster.v1.GangStatus
+	4,  // 11: muster.v1.GangStatus.phase:type_name -> muster.v1.GangStatus.Phase
+	0,  // 12: muster.v1.Job.state:type_name -> muster.v1.State
+	12, // 13: muster.v1.Job.params:type_name -> muster.v1.Param
+	13, // 14: muster.v1.Job.attempts:type_name -> muster.v1.Attempt
+	1,  // 15: muster.v1.Attempt.outcome:type_name -> muster.v1.Outcome
+	14, // 16: muster.v1.WorkerInfo.capacity:type_name -> muster.v1.Resources
+	18, // 17: muster.v1.WorkerInfo.labels:type_name -> muster.v1.WorkerInfo.LabelsEntry
+	15, // 18: muster.v1.WorkerStatus.info:type_name -> muster.v1.WorkerInfo
+	2,  // 19: muster.v1.WorkerStatus.state:type_name -> muster.v1.WorkerState
+	14, // 20: muster.v1.WorkerStatus.used:type_name -> muster.v1.Resources
+	20, // 21: muster.v1.Settings.heartbeat_interval:type_name -> google.protobuf.Duration
+	20, // 22: muster.v1.Settings.heartbeat_timeout:type_name -> google.protobuf.Duration
+	20, // 23: muster.v1.Settings.prorater_interval:type_name -> google.protobuf.Duration
+	20, // 24: muster.v1.Settings.assignment_wait:type_name -> google.protobuf.Duration
+	3,  // 25: muster.v1.Settings.share:type_name -> muster.v1.Share
+	20, // 26: muster.v1.Settings.keep:type_name -> google.protobuf.Duration
+	27, // [27:27] is the sub-list for method output_type
+	27, // [27:27] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_status_proto_init() }
@@ -1707,7 +1787,7 @@ func file_muster_v1_status_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_status_proto_rawDesc), len(file_muster_v1_status_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

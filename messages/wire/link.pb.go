@@ -699,9 +699,10 @@ func (x *Heartbeat) GetProbed() bool {
 
 // Held is an attempt that is queued, running, or finished with its result unacknowledged.
 type Held struct {
-	state        protoimpl.MessageState `protogen:"open.v1"`
-	Attempt      uint64                 `protobuf:"varint,1,opt,name=attempt" json:"attempt,omitempty"`
-	RunningNanos int64                  `protobuf:"varint,2,opt,name=running_nanos,json=runningNanos" json:"running_nanos,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Attempt uint64                 `protobuf:"varint,1,opt,name=attempt" json:"attempt,omitempty"`
+	// It leaves out the time for which the worker was frozen or the attempt suspended.
+	RunningNanos int64 `protobuf:"varint,2,opt,name=running_nanos,json=runningNanos" json:"running_nanos,omitempty"`
 	// Set while it runs.
 	Resources     *messages.Resources `protobuf:"bytes,3,opt,name=resources" json:"resources,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -857,7 +858,9 @@ type Result struct {
 	// It never started, and does not count as an attempt.
 	Unstarted bool `protobuf:"varint,13,opt,name=unstarted" json:"unstarted,omitempty"`
 	// Set for a command that failed without starting, and might start on another machine.
-	Obstacle      Result_Obstacle `protobuf:"varint,20,opt,name=obstacle,enum=muster.v1.Result_Obstacle" json:"obstacle,omitempty"`
+	Obstacle Result_Obstacle `protobuf:"varint,20,opt,name=obstacle,enum=muster.v1.Result_Obstacle" json:"obstacle,omitempty"`
+	// The programs that were still running after the command had exited, and had to be ended.
+	Leftovers     []string `protobuf:"bytes,14,rep,name=leftovers" json:"leftovers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -988,6 +991,13 @@ func (x *Result) GetObstacle() Result_Obstacle {
 		return x.Obstacle
 	}
 	return Result_OBSTACLE_UNSPECIFIED
+}
+
+func (x *Result) GetLeftovers() []string {
+	if x != nil {
+		return x.Leftovers
+	}
+	return nil
 }
 
 // Checkpoint is a value for the job's next attempt.
@@ -1454,6 +1464,8 @@ type Assignment struct {
 	// The step's estimate, which is how long a simulated job takes.
 	EstimateNanos int64       `protobuf:"varint,21,opt,name=estimate_nanos,json=estimateNanos" json:"estimate_nanos,omitempty"`
 	Membership    *Membership `protobuf:"bytes,22,opt,name=membership" json:"membership,omitempty"`
+	// How long what a command leaves running is given to finish. Unset means the default.
+	LingerNanos   *int64 `protobuf:"varint,30,opt,name=linger_nanos,json=lingerNanos" json:"linger_nanos,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1640,6 +1652,13 @@ func (x *Assignment) GetMembership() *Membership {
 		return x.Membership
 	}
 	return nil
+}
+
+func (x *Assignment) GetLingerNanos() int64 {
+	if x != nil && x.LingerNanos != nil {
+		return *x.LingerNanos
+	}
+	return 0
 }
 
 // Check asks a detector whether a workflow should be cancelled.
@@ -1925,7 +1944,7 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\aresults\x18\x02 \x03(\v2\x11.muster.v1.ResultR\aresults\x127\n" +
 	"\vcheckpoints\x18\x03 \x03(\v2\x15.muster.v1.CheckpointR\vcheckpoints\x12.\n" +
 	"\bverdicts\x18\x04 \x03(\v2\x12.muster.v1.VerdictR\bverdicts\x12#\n" +
-	"\x04mail\x18\x05 \x03(\v2\x0f.muster.v1.MailR\x04mail\"\xb3\x04\n" +
+	"\x04mail\x18\x05 \x03(\v2\x0f.muster.v1.MailR\x04mail\"\xd1\x04\n" +
 	"\x06Result\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12,\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x12.muster.v1.OutcomeR\aoutcome\x12\"\n" +
@@ -1943,7 +1962,8 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"peakMemory\x12\x1b\n" +
 	"\tlog_bytes\x18\f \x01(\x03R\blogBytes\x12\x1c\n" +
 	"\tunstarted\x18\r \x01(\bR\tunstarted\x126\n" +
-	"\bobstacle\x18\x14 \x01(\x0e2\x1a.muster.v1.Result.ObstacleR\bobstacle\"f\n" +
+	"\bobstacle\x18\x14 \x01(\x0e2\x1a.muster.v1.Result.ObstacleR\bobstacle\x12\x1c\n" +
+	"\tleftovers\x18\x0e \x03(\tR\tleftovers\"f\n" +
 	"\bObstacle\x12\x18\n" +
 	"\x14OBSTACLE_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12OBSTACLE_DIRECTORY\x10\x01\x12\x14\n" +
@@ -1994,7 +2014,7 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\x05Abort\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12,\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x12.muster.v1.OutcomeR\aoutcome\x12\x16\n" +
-	"\x06reason\x18\x03 \x01(\tR\x06reason\"\x84\x05\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"\xae\x05\n" +
 	"\n" +
 	"Assignment\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12\x1a\n" +
@@ -2024,7 +2044,8 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\x0eestimate_nanos\x18\x15 \x01(\x03R\restimateNanos\x125\n" +
 	"\n" +
 	"membership\x18\x16 \x01(\v2\x15.muster.v1.MembershipR\n" +
-	"membership\"i\n" +
+	"membership\x12(\n" +
+	"\flinger_nanos\x18\x1e \x01(\x03B\x05\xaa\x01\x02\b\x01R\vlingerNanos\"i\n" +
 	"\x05Check\x12\x1a\n" +
 	"\bworkflow\x18\x01 \x01(\x03R\bworkflow\x12\x12\n" +
 	"\x04file\x18\x02 \x01(\tR\x04file\x12\x1a\n" +

@@ -1,0 +1,14 @@
+package wire
+
+import "time"
+
+const defaultLinger = 2 * time.Second
+
+// Linger is how long what the command leaves running is given to finish. The default is the worker's to apply, so that
+// it also holds under a leader that knows nothing of lingering.
+func (a *Assignment) Linger() time.Duration {
+	if a.LingerNanos == nil {
+		return defaultLinger
+	}
+	return time.Duration(*a.LingerNanos)
+}
