@@ -3,9 +3,8 @@ package actors
 import (
 	"fmt"
 	"iter"
-	"strconv"
-	"strings"
 
+	"github.com/muster/muster/actors/internal/environment"
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/progress"
 	"github.com/muster/muster/actors/internal/records"
@@ -30,19 +29,8 @@ func newAssignment(attempt *progress.Attempt, item []string, worker *messages.Wo
 	}
 	a.Args = step.Candidates[attempt.Candidate].Command.Expand(item, attempt.Index)
 	a.Cwd, a.Params, a.Capture = step.Spec.Cwd, item, step.Read
-	a.Env = append(append(make([]string, 0, len(step.Env)+6), step.Env...),
-		"MUSTER_WORKFLOW="+strconv.FormatInt(attempt.Workflow, 10), "MUSTER_STEP="+step.Name,
-		"MUSTER_INDEX="+strconv.FormatInt(attempt.Index, 10), "MUSTER_ATTEMPT="+strconv.Itoa(int(attempt.Number)),
-		"MUSTER_WORKER="+attempt.Worker)
-	if m := place.Membership; m != nil {
-		a.Env = append(a.Env, fmt.Sprint("RANK=", m.Rank), fmt.Sprint("WORLD_SIZE=", m.Size),
-			fmt.Sprint("LOCAL_RANK=", m.LocalRank), fmt.Sprint("LOCAL_WORLD_SIZE=", m.LocalSize),
-			"MASTER_ADDR="+m.MasterAddress, fmt.Sprint("MASTER_PORT=", m.MasterPort), fmt.Sprint("MUSTER_GENERATION=", m.Generation))
-	}
-	if len(worker.GetCapacity().GetGpuIds()) > 0 {
-		a.Env = append(a.Env, "CUDA_VISIBLE_DEVICES="+strings.Join(place.Resources.GetGpuIds(), ","))
-	}
-	if totalLength(a.Args)+totalLength(a.Env) > messages.MaxCommand {
+	environment.Assign(a, attempt, worker)
+	if totalLength(a.Args)+totalLength(a.Env)+totalLength(a.ExpandedEnv) > messages.MaxCommand {
 		return nil, fmt.Errorf("the command and its environment are over the limit of %d MiB; pass large inputs as files", messages.MaxCommand>>20)
 	}
 	if totalLength(item) > messages.MaxCommand {
@@ -60,7 +48,8 @@ func totalLength(texts []string) (total int) {
 
 // assignmentSize is near enough to the encoded size, and much cheaper.
 func assignmentSize(a *wire.Assignment) int {
-	return 128 + len(a.Input) + len(a.Checkpoint) + len(a.Cwd) + totalLength(a.Args) + totalLength(a.Env) + totalLength(a.Params)
+	return 128 + len(a.Input) + len(a.Checkpoint) + len(a.Cwd) + totalLength(a.Args) + totalLength(a.Env) + totalLength(a.ExpandedEnv) +
+		totalLength(a.Params)
 }
 
 // gatheredInput saves building the same input for each job of a step.

@@ -10,6 +10,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster/muster/actors/internal/environment"
 	"github.com/muster/muster/actors/internal/placement"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
@@ -36,6 +37,8 @@ type task struct {
 	stopping bool
 	timeout  timer
 	lease    time.Time
+	// slotNumber is the MUSTER_SLOT of a command that has started.
+	slotNumber int
 	// checkpoint is the latest that is not known to be saved.
 	checkpoint *wire.Checkpoint
 	delivery
@@ -53,8 +56,9 @@ func (t *task) stop(outcome messages.Outcome, reason string) {
 type tasks struct {
 	byID map[uint64]*task
 	// waiting holds those that have not started, in the order in which they came.
-	waiting []*task
-	used    placement.Usage
+	waiting     []*task
+	used        placement.Usage
+	slotNumbers environment.SlotNumbers
 	// busy holds the slots in which something runs.
 	busy       map[uint64]bool
 	aheadTimer timer
@@ -202,7 +206,7 @@ func (w *worker) startWaiting(ctx actor.Context) {
 		}
 		w.busy[t.Slot], t.started = true, now
 		w.used.Add(t.Resources, 1)
-		t.execution = w.Executor.Start(t.Assignment, t.lease, w.reporter(ctx, t.Attempt))
+		t.execution = w.Executor.Start(w.withEnvironment(t), t.lease, w.reporter(ctx, t.Attempt))
 		w.watchTimeout(ctx, t)
 		return true
 	})
@@ -300,6 +304,7 @@ func (w *worker) readInbox(ctx actor.Context) {
 func (w *worker) finish(t *task, result *wire.Result, at time.Time) {
 	t.timeout.cancel()
 	delete(w.busy, t.Slot)
+	w.slotNumbers.Release(t.slotNumber)
 	w.used.Add(t.Resources, -1)
 	result.Attempt, result.RunningNanos = t.Attempt, max(1, int64(at.Sub(t.started)))
 	succeeded := result.Outcome == messages.Outcome_OUTCOME_SUCCEEDED

@@ -155,6 +155,12 @@ func Env(name, value string) Option {
 	return forCommands(stepOption("Env", func(s *messages.Step) { put(&s.Env, name, value) }))
 }
 
+// ExpandedEnv is like [Env], but the worker replaces $NAME, ${NAME}, ${NAME:-text} and ${NAME:+text} in the value from the
+// environment that the job would otherwise have. $$ is a dollar sign. The job does not start where $NAME is not set.
+func ExpandedEnv(name, value string) Option {
+	return forCommands(stepOption("ExpandedEnv", func(s *messages.Step) { put(&s.ExpandedEnv, name, value) }))
+}
+
 // Items runs a command once for each value, with the placeholders of "muster run". Several give their product.
 func Items(values ...string) Option {
 	values = slices.Clone(values)
@@ -203,6 +209,11 @@ func linkOption(name string, steps []AnyStep, link func(*messages.Step, string))
 // Gang runs a command as a gang of this size, with RANK, WORLD_SIZE and MASTER_ADDR set.
 func Gang(size int) Option {
 	return forCommands(gangOption("Gang", func(g *messages.Gang) { g.Size = small(size) }))
+}
+
+// Torchrun gives the members of a [Gang] the environment that torchrun would, and shows each all of the gang's GPUs on its worker.
+func Torchrun() Option {
+	return forCommands(gangOption("Torchrun", func(g *messages.Gang) { g.Torchrun = true }))
 }
 
 // Master gives a gang's master needs of its own, from [CPUs], [Memory], [GPUs] and [Where].

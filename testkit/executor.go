@@ -59,6 +59,7 @@ func (x *executor) Start(a *wire.Assignment, lease time.Time, report func(proto.
 	e := &execution{Assignment: a, executor: x, report: report, cancelEnd: nothing, cancelKill: nothing, cancelLease: nothing}
 	x.running[a.Attempt] = e
 	x.pool.promises.started(e)
+	x.pool.promises.checkGPUs(e)
 	x.pool.sim.noteProgress()
 	if a.LeaseNanos > 0 {
 		e.Renew(lease)
@@ -75,7 +76,7 @@ func (x *executor) Start(a *wire.Assignment, lease time.Time, report func(proto.
 func (e *execution) startCommand(takes time.Duration) {
 	p := e.executor.pool
 	var exit Exit
-	if p.commands != nil {
+	if p.commands != nil && e.EnvError == "" {
 		_, stdin, err := wire.UnpackValue(e.Input)
 		if err != nil {
 			p.sim.Errorf("the standard input of a command is damaged: %v", err)
@@ -102,6 +103,8 @@ func (e *execution) startCommand(takes time.Duration) {
 // failureToStart gives nil for a command that starts.
 func (e *execution) failureToStart(exit Exit) *wire.Result {
 	switch {
+	case e.EnvError != "":
+		return &wire.Result{Outcome: messages.Outcome_OUTCOME_FAILED, Obstacle: wire.Result_OBSTACLE_ENVIRONMENT, Error: e.EnvError}
 	case exit.NoDirectory:
 		return &wire.Result{
 			Outcome: messages.Outcome_OUTCOME_FAILED, Obstacle: wire.Result_OBSTACLE_DIRECTORY, ExitCode: proto.Int32(126),

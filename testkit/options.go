@@ -30,7 +30,11 @@ type Machine struct {
 	CPUs   float64
 	Memory int64
 	GPUs   int
-	Labels map[string]string
+	// MIGInstances is how many of the GPUs, from the first, are parts of a split card.
+	MIGInstances int
+	Labels       map[string]string
+	// Env is the worker's own environment, from which a step's expanded variables take their values.
+	Env map[string]string
 	// Slots is the most jobs that it runs at once. It defaults to 2,048.
 	Slots int
 	// Funcs are what this worker has beyond the pool's [Funcs].

@@ -77,12 +77,18 @@ func (w *Worker) Start() {
 		Address:  m.Name, Features: m.features(),
 	}
 	for id := range m.GPUs {
-		w.info.Capacity.GpuIds = append(w.info.Capacity.GpuIds, strconv.Itoa(id))
+		name := strconv.Itoa(id)
+		if id < m.MIGInstances {
+			name = migPrefix + name
+		}
+		w.info.Capacity.GpuIds = append(w.info.Capacity.GpuIds, name)
 	}
 	w.executor = &executor{pool: p, node: w.node, worker: w, library: p.library(m), running: map[uint64]*execution{}}
 	w.info.Functions, w.info.Detectors = w.executor.library.Names()
 	p.promises.instances[w.info.Instance] = &instance{info: w.info}
-	w.actors = actors.SpawnWorker(w.node.runtime(), actors.WorkerConfig{Info: w.info, Link: dialer{w, w.node}, Executor: w.executor})
+	w.actors = actors.SpawnWorker(w.node.runtime(), actors.WorkerConfig{
+		Info: w.info, Link: dialer{w, w.node}, Executor: w.executor, LookupEnv: m.lookupEnv,
+	})
 }
 
 // Crash kills the worker, and its jobs with it, until [Worker.Start].

@@ -33,6 +33,8 @@ const (
 	Result_OBSTACLE_PROGRAM Result_Obstacle = 2
 	// Something else was wrong with the machine, perhaps only for a moment.
 	Result_OBSTACLE_OTHER Result_Obstacle = 3
+	// A variable that the step's expanded_env uses is not set.
+	Result_OBSTACLE_ENVIRONMENT Result_Obstacle = 4
 )
 
 // Enum value maps for Result_Obstacle.
@@ -42,12 +44,14 @@ var (
 		1: "OBSTACLE_DIRECTORY",
 		2: "OBSTACLE_PROGRAM",
 		3: "OBSTACLE_OTHER",
+		4: "OBSTACLE_ENVIRONMENT",
 	}
 	Result_Obstacle_value = map[string]int32{
 		"OBSTACLE_UNSPECIFIED": 0,
 		"OBSTACLE_DIRECTORY":   1,
 		"OBSTACLE_PROGRAM":     2,
 		"OBSTACLE_OTHER":       3,
+		"OBSTACLE_ENVIRONMENT": 4,
 	}
 )
 
@@ -1465,7 +1469,13 @@ type Assignment struct {
 	EstimateNanos int64       `protobuf:"varint,21,opt,name=estimate_nanos,json=estimateNanos" json:"estimate_nanos,omitempty"`
 	Membership    *Membership `protobuf:"bytes,22,opt,name=membership" json:"membership,omitempty"`
 	// How long what a command leaves running is given to finish. Unset means the default.
-	LingerNanos   *int64 `protobuf:"varint,30,opt,name=linger_nanos,json=lingerNanos" json:"linger_nanos,omitempty"`
+	LingerNanos *int64 `protobuf:"varint,30,opt,name=linger_nanos,json=lingerNanos" json:"linger_nanos,omitempty"`
+	// As NAME=VALUE, for the worker to expand in this order.
+	ExpandedEnv []string `protobuf:"bytes,23,rep,name=expanded_env,json=expandedEnv" json:"expanded_env,omitempty"`
+	// The names in env for which the worker's own value, if it has one, is used instead.
+	WorkerOverrides []string `protobuf:"bytes,24,rep,name=worker_overrides,json=workerOverrides" json:"worker_overrides,omitempty"`
+	// Set by the worker for its executor: why the environment could not be made, so that the command must not start.
+	EnvError      string `protobuf:"bytes,25,opt,name=env_error,json=envError" json:"env_error,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1661,6 +1671,27 @@ func (x *Assignment) GetLingerNanos() int64 {
 	return 0
 }
 
+func (x *Assignment) GetExpandedEnv() []string {
+	if x != nil {
+		return x.ExpandedEnv
+	}
+	return nil
+}
+
+func (x *Assignment) GetWorkerOverrides() []string {
+	if x != nil {
+		return x.WorkerOverrides
+	}
+	return nil
+}
+
+func (x *Assignment) GetEnvError() string {
+	if x != nil {
+		return x.EnvError
+	}
+	return ""
+}
+
 // Check asks a detector whether a workflow should be cancelled.
 type Check struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -1811,6 +1842,11 @@ type Membership struct {
 	Generation    int32  `protobuf:"varint,5,opt,name=generation" json:"generation,omitempty"`
 	MasterAddress string `protobuf:"bytes,6,opt,name=master_address,json=masterAddress" json:"master_address,omitempty"`
 	MasterPort    int32  `protobuf:"varint,7,opt,name=master_port,json=masterPort" json:"master_port,omitempty"`
+	// A group is the members among which local_rank counts.
+	GroupRank  int32 `protobuf:"varint,8,opt,name=group_rank,json=groupRank" json:"group_rank,omitempty"`
+	GroupCount int32 `protobuf:"varint,9,opt,name=group_count,json=groupCount" json:"group_count,omitempty"`
+	// Under torchrun, the GPUs of the whole group in the order of its local ranks.
+	GpuIds        []string `protobuf:"bytes,10,rep,name=gpu_ids,json=gpuIds" json:"gpu_ids,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1894,6 +1930,27 @@ func (x *Membership) GetMasterPort() int32 {
 	return 0
 }
 
+func (x *Membership) GetGroupRank() int32 {
+	if x != nil {
+		return x.GroupRank
+	}
+	return 0
+}
+
+func (x *Membership) GetGroupCount() int32 {
+	if x != nil {
+		return x.GroupCount
+	}
+	return 0
+}
+
+func (x *Membership) GetGpuIds() []string {
+	if x != nil {
+		return x.GpuIds
+	}
+	return nil
+}
+
 var File_muster_v1_link_proto protoreflect.FileDescriptor
 
 const file_muster_v1_link_proto_rawDesc = "" +
@@ -1944,7 +2001,7 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\aresults\x18\x02 \x03(\v2\x11.muster.v1.ResultR\aresults\x127\n" +
 	"\vcheckpoints\x18\x03 \x03(\v2\x15.muster.v1.CheckpointR\vcheckpoints\x12.\n" +
 	"\bverdicts\x18\x04 \x03(\v2\x12.muster.v1.VerdictR\bverdicts\x12#\n" +
-	"\x04mail\x18\x05 \x03(\v2\x0f.muster.v1.MailR\x04mail\"\xd1\x04\n" +
+	"\x04mail\x18\x05 \x03(\v2\x0f.muster.v1.MailR\x04mail\"\xec\x04\n" +
 	"\x06Result\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12,\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x12.muster.v1.OutcomeR\aoutcome\x12\"\n" +
@@ -1963,12 +2020,13 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\tlog_bytes\x18\f \x01(\x03R\blogBytes\x12\x1c\n" +
 	"\tunstarted\x18\r \x01(\bR\tunstarted\x126\n" +
 	"\bobstacle\x18\x14 \x01(\x0e2\x1a.muster.v1.Result.ObstacleR\bobstacle\x12\x1c\n" +
-	"\tleftovers\x18\x0e \x03(\tR\tleftovers\"f\n" +
+	"\tleftovers\x18\x0e \x03(\tR\tleftovers\"\x80\x01\n" +
 	"\bObstacle\x12\x18\n" +
 	"\x14OBSTACLE_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12OBSTACLE_DIRECTORY\x10\x01\x12\x14\n" +
 	"\x10OBSTACLE_PROGRAM\x10\x02\x12\x12\n" +
-	"\x0eOBSTACLE_OTHER\x10\x03\"X\n" +
+	"\x0eOBSTACLE_OTHER\x10\x03\x12\x18\n" +
+	"\x14OBSTACLE_ENVIRONMENT\x10\x04\"X\n" +
 	"\n" +
 	"Checkpoint\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12\x1a\n" +
@@ -2014,7 +2072,7 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\x05Abort\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12,\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x12.muster.v1.OutcomeR\aoutcome\x12\x16\n" +
-	"\x06reason\x18\x03 \x01(\tR\x06reason\"\xae\x05\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"\x99\x06\n" +
 	"\n" +
 	"Assignment\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12\x1a\n" +
@@ -2045,7 +2103,10 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\n" +
 	"membership\x18\x16 \x01(\v2\x15.muster.v1.MembershipR\n" +
 	"membership\x12(\n" +
-	"\flinger_nanos\x18\x1e \x01(\x03B\x05\xaa\x01\x02\b\x01R\vlingerNanos\"i\n" +
+	"\flinger_nanos\x18\x1e \x01(\x03B\x05\xaa\x01\x02\b\x01R\vlingerNanos\x12!\n" +
+	"\fexpanded_env\x18\x17 \x03(\tR\vexpandedEnv\x12)\n" +
+	"\x10worker_overrides\x18\x18 \x03(\tR\x0fworkerOverrides\x12\x1b\n" +
+	"\tenv_error\x18\x19 \x01(\tR\benvError\"i\n" +
 	"\x05Check\x12\x1a\n" +
 	"\bworkflow\x18\x01 \x01(\x03R\bworkflow\x12\x12\n" +
 	"\x04file\x18\x02 \x01(\tR\x04file\x12\x1a\n" +
@@ -2055,7 +2116,7 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\bworkflow\x18\x01 \x01(\x03R\bworkflow\x12\x16\n" +
 	"\x06cancel\x18\x02 \x01(\bR\x06cancel\x12\x16\n" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x14\n" +
-	"\x05error\x18\x04 \x01(\tR\x05error\"\xda\x01\n" +
+	"\x05error\x18\x04 \x01(\tR\x05error\"\xb3\x02\n" +
 	"\n" +
 	"Membership\x12\x12\n" +
 	"\x04rank\x18\x01 \x01(\x05R\x04rank\x12\x12\n" +
@@ -2069,7 +2130,13 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"generation\x12%\n" +
 	"\x0emaster_address\x18\x06 \x01(\tR\rmasterAddress\x12\x1f\n" +
 	"\vmaster_port\x18\a \x01(\x05R\n" +
-	"masterPortB6Z-github.com/muster/muster/messages/wire\x92\x03\x04\b\x02 \x03b\beditionsp\xe8\a"
+	"masterPort\x12\x1d\n" +
+	"\n" +
+	"group_rank\x18\b \x01(\x05R\tgroupRank\x12\x1f\n" +
+	"\vgroup_count\x18\t \x01(\x05R\n" +
+	"groupCount\x12\x17\n" +
+	"\agpu_ids\x18\n" +
+	" \x03(\tR\x06gpuIdsB6Z-github.com/muster/muster/messages/wire\x92\x03\x04\b\x02 \x03b\beditionsp\xe8\a"
 
 var (
 	file_muster_v1_link_proto_rawDescOnce sync.Once

@@ -115,22 +115,29 @@ func (g *Gang) Start(address string, port int32) (progress.Move, error) {
 	s := g.record.Status
 	s.Phase, s.Generation, g.record = running, s.Generation+1, &wire.GangRecord{Status: s}
 
-	local, localRanks := map[string]int32{}, map[uint64]int32{}
-	for _, member := range g.ledger.Members() {
-		localRanks[member] = local[g.workers[member]]
-		local[g.workers[member]]++
-	}
+	members := memberships(g.seats(), g.step.Spec.Gang.Torchrun)
 	move := &progress.Move{}
 	for _, grant := range g.granted {
 		grant.Placement = proto.CloneOf(grant.Placement)
-		grant.Placement.Membership = &wire.Membership{
-			Rank: int32(grant.Index - 1), Size: int32(g.step.Jobs), LocalRank: localRanks[grant.Attempt], LocalSize: local[grant.Worker],
-			Generation: s.Generation, MasterAddress: address, MasterPort: port,
-		}
+		member := members[grant.Index-1]
+		member.Generation, member.MasterAddress, member.MasterPort = s.Generation, address, port
+		grant.Placement.Membership = member
 		move.Starts = append(move.Starts, grant)
 	}
 	g.granted = nil
 	return g.make(move), nil
+}
+
+// seats lists the members of a full ledger by rank. It lacks the resources only of functions that have survived a loss.
+func (g *Gang) seats() []seat {
+	seats := make([]seat, g.step.Jobs)
+	for rank, member := range g.ledger.Members() {
+		seats[rank].worker = g.workers[member]
+	}
+	for _, grant := range g.granted {
+		seats[grant.Index-1].resources = grant.Placement.GetResources()
+	}
+	return seats
 }
 
 // Evict stops the survivors of a gang that is waiting for places.

@@ -51,6 +51,9 @@ func shortfall(need plan.Need, workers []*worker) string {
 		}
 		return fmt.Sprintf("needs %s, which no worker has (%s known)", strings.Join(labels, " and "), all)
 	}
+	if reason := migShortfall(need.Resources, workers); reason != "" {
+		return reason
+	}
 	for _, d := range dimensions {
 		wanted, largest := d.of(need.Resources), int64(0)
 		for _, w := range workers {

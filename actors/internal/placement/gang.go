@@ -300,6 +300,8 @@ func (p *Pool) holdWorkers(now time.Time, g *gang, targets []*worker) {
 			if need.MilliGpus += sum.MilliGpus; need.MilliGpus > wholeGPU {
 				need.MilliGpus = (need.MilliGpus + wholeGPU - 1) / wholeGPU * wholeGPU
 			}
+			// A hold is tested as one job would be, so a need for several MIG instances would never seem met.
+			need.MilliGpus = min(need.MilliGpus, mostGPUsForOneJob(w.Info))
 			c.hold.extra++
 		} else {
 			if c != nil {

@@ -97,7 +97,7 @@ func (u *Usage) chooseGPUs(info *messages.WorkerInfo, milli int64) (ids []string
 	}
 	for _, id := range info.Capacity.GetGpuIds() {
 		switch used := u.gpus[id]; {
-		case used+min(milli, wholeGPU) > wholeGPU:
+		case used+min(milli, wholeGPU) > wholeGPU, milli > wholeGPU && IsMIGInstance(id):
 		case milli >= wholeGPU || ids == nil:
 			if ids = append(ids, id); int64(len(ids))*wholeGPU == milli {
 				return ids, true

@@ -42,6 +42,8 @@ func (s *Step) compileGang() error {
 		return s.invalid("max_parallel", "a gang of %d runs all at once, not %d at a time", gang.Size, spec.MaxParallel)
 	case spec.MaxFails > 0 || spec.MaxFailsPercent > 0:
 		return s.invalid("max_fails", "a gang fails as a whole, so it takes no max_fails")
+	case gang.Torchrun && s.IsFunction():
+		return s.invalid("gang", "torchrun sets the environment of commands, and a function has none")
 	case !s.IsFunction() && spec.Each != nil:
 		return s.invalid("each", "a gang takes no items; each member finds its share by RANK and WORLD_SIZE")
 	case s.IsFunction() && (spec.Each == nil || s.Jobs != int64(gang.Size)-1 || s.Jobs == 0):

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/muster/muster/actors/internal/expansion"
 	"github.com/muster/muster/messages"
 )
 
@@ -49,6 +50,8 @@ type Step struct {
 	Path      time.Duration
 	Env       []string
 	KillAfter time.Duration
+	// ExpandedEnv is in the order in which the worker expands it.
+	ExpandedEnv []string
 
 	sources []source
 	// items counts the combinations of the sources' rows.
@@ -122,6 +125,10 @@ func (s *Step) compile() error {
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Spec.Env)) {
 		s.Env = append(s.Env, name+"="+s.Spec.Env[name])
+	}
+	var err error
+	if s.ExpandedEnv, err = expansion.Order(s.Spec.ExpandedEnv, s.Spec.Env); err != nil {
+		return s.invalid("expanded_env", "%v", err)
 	}
 	s.Read = s.Spec.Capture
 	if s.IsGang() {

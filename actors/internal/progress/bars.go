@@ -31,7 +31,7 @@ func (a *Attempt) obstructed(result *wire.Result) bool {
 // barsStep reports whether an obstacle would stop every job of the step on that worker.
 func (a *Attempt) barsStep(obstacle wire.Result_Obstacle) bool {
 	switch {
-	case a.Step.IsGang(), obstacle == wire.Result_OBSTACLE_DIRECTORY:
+	case a.Step.IsGang(), obstacle == wire.Result_OBSTACLE_DIRECTORY, obstacle == wire.Result_OBSTACLE_ENVIRONMENT:
 		return true
 	case obstacle == wire.Result_OBSTACLE_PROGRAM:
 		return !a.Step.Candidates[a.Candidate].Command.ProgramVaries()

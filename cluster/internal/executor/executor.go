@@ -110,6 +110,8 @@ func (e *Executor) Start(assignment *wire.Assignment, lease time.Time, report fu
 		return failAtOnce(report, false, "this worker has no function %q", assignment.GetFunction())
 	case e.runner == nil:
 		return failAtOnce(report, false, "this worker does not run commands")
+	case assignment.GetEnvError() != "":
+		return failForEnvironment(assignment, report)
 	}
 	_, stdin, err := wire.UnpackValue(assignment.GetInput())
 	if err != nil {

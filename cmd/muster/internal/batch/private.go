@@ -75,6 +75,7 @@ func (b *Batch) onNode(ctx context.Context, config cluster.Config, earlier *resu
 		_, err := messages.Call(ctx, node, &messages.CancelRequest{Workflow: &messages.WorkflowRef{Id: from.id}, Reason: refusal.Error()})
 		return errors.Join(refusal, err)
 	}
+	b.warnOfHiddenGPUs(ctx, node)
 	return b.attach(ctx, node, from)
 }
 

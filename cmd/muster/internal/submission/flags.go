@@ -34,6 +34,7 @@ type Flags struct {
 	sources   []flagSource
 	shell     bool
 	bash      bool
+	torchrun  bool
 	nul       bool
 	noHeader  bool
 }
@@ -76,6 +77,7 @@ func (f *Flags) registerStep(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.shell, "shell", false, "the command is a string for sh, and values are quoted into it")
 	flagtypes.Define(flags, "gang", "", "run `SIZE` copies together or not at all, each with its RANK", flagtypes.Whole[int32](1, messages.MaxGang),
 		func(size int32) { step.Gang = &messages.Gang{Size: size} })
+	flags.BoolVar(&f.torchrun, "torchrun", false, "give a gang torchrun's environment, and each member all its GPUs on that worker")
 	RegisterNeeds(flags, &f.needs)
 	flagtypes.Define(flags, "retries", "", "try a failed job `N` more times", flagtypes.Whole[int32](0, messages.MaxRetries), flagtypes.Into(&step.Retries))
 	flagtypes.Define(flags, "timeout", "", "stop an attempt after `DURATION`", flagtypes.Duration, flagtypes.Into(&step.Timeout))

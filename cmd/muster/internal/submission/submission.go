@@ -105,6 +105,12 @@ func (f *Flags) oneStep(words []string, reader *sourceReader) (*messages.Workflo
 		return nil, err
 	}
 	step := proto.CloneOf(&f.step)
+	if f.torchrun {
+		if step.Gang == nil {
+			return nil, errors.New("--torchrun is for a gang; add --gang SIZE, the number of processes on all machines together")
+		}
+		step.Gang.Torchrun = true
+	}
 	if len(reader.sources) > 0 {
 		step.Each = &messages.Each{Sources: reader.sources}
 	}

@@ -13,6 +13,7 @@ var gangKeys = keys[*messages.Gang]{
 	"allowed_failures": func(d *decoder, g *messages.Gang, f field) { g.AllowedFailures = new(d.integer(f, 0)) },
 	"restarts":         func(d *decoder, g *messages.Gang, f field) { g.Restarts = new(d.integer(f, 0)) },
 	"spread":           func(d *decoder, g *messages.Gang, f field) { g.Spread = d.boolean(f) },
+	"torchrun":         func(d *decoder, g *messages.Gang, f field) { g.Torchrun = d.boolean(f) },
 }
 
 func (d *decoder) gang(f field) *messages.Gang {

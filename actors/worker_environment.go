@@ -1,0 +1,15 @@
+package actors
+
+import (
+	"github.com/muster/muster/actors/internal/environment"
+	"github.com/muster/muster/messages/wire"
+)
+
+// withEnvironment gives the assignment with which a task starts now. A command keeps its slot number until it has finished.
+func (w *worker) withEnvironment(t *task) *wire.Assignment {
+	if t.Function != "" {
+		return t.Assignment
+	}
+	t.slotNumber = w.slotNumbers.Take()
+	return environment.Complete(t.Assignment, t.slotNumber, w.LookupEnv)
+}

@@ -1,0 +1,26 @@
+package testkit
+
+import (
+	"slices"
+	"strings"
+)
+
+const migPrefix = "MIG-"
+
+func (m Machine) lookupEnv(name string) (string, bool) {
+	value, isSet := m.Env[name]
+	return value, isSet
+}
+
+// checkGPUs is for an attempt as it starts.
+func (c *promises) checkGPUs(e *execution) {
+	isInstance := func(id string) bool { return strings.HasPrefix(id, migPrefix) }
+	for _, ids := range [][]string{e.Resources.GetGpuIds(), e.Membership.GetGpuIds()} {
+		if len(ids) > 1 && slices.ContainsFunc(ids, isInstance) {
+			c.broken("attempt %d was given the GPUs %v, of which CUDA would show it one MIG instance", e.Attempt, ids)
+		}
+	}
+	if m := e.Membership; len(m.GetGpuIds()) > 0 && int(m.LocalRank) >= len(m.GpuIds) {
+		c.broken("attempt %d has the local rank %d, and only the GPUs %v", e.Attempt, m.LocalRank, m.GpuIds)
+	}
+}
