@@ -89,7 +89,7 @@ func (c WorkerConfig) describe(ctx context.Context, logger hclog.Logger) (*messa
 		c.CPUs, c.Memory = cmp.Or(c.CPUs, max(1, found.CPUs)), cmp.Or(c.Memory, found.Memory)
 		if c.GPUIDs == nil {
 			if c.GPUIDs = found.GPUs; found.GPUWarning != "" {
-				logger.Warn("GPUs may be missing", "cause", found.GPUWarning)
+				logger.Warn("GPUs may be missing, or not the ones meant", "cause", found.GPUWarning)
 			}
 		}
 	}

@@ -18,7 +18,7 @@ type Capacity struct {
 	Memory int64
 	// GPUs holds ids as CUDA_VISIBLE_DEVICES takes them.
 	GPUs []string
-	// GPUWarning says why GPUs may be missing, when nvidia-smi is installed but failed. It is not an error, because
+	// GPUWarning says why GPUs may be missing or not the ones meant, as when nvidia-smi failed. It is not an error, because
 	// a machine with a broken driver can still do other work.
 	GPUWarning string
 }

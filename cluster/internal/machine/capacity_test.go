@@ -69,6 +69,19 @@ func TestOwnVisibleDevicesAreHonoured(t *testing.T) {
 	}
 }
 
+func TestIndexesOfUnlikeCardsAreDoubtedUnlessTheirOrderIsStated(t *testing.T) {
+	warning := func(listing, visible, order string) string {
+		withGPUTool(t, listing)
+		t.Setenv("CUDA_VISIBLE_DEVICES", visible)
+		t.Setenv("CUDA_DEVICE_ORDER", order)
+		return detect(t).GPUWarning
+	}
+	assert.Contains(t, warning(threeCards, "1", ""), "CUDA_DEVICE_ORDER=PCI_BUS_ID")
+	assert.Empty(t, warning(threeCards, "1", "PCI_BUS_ID"))
+	assert.Empty(t, warning(threeCards, "GPU-bbbb", ""))
+	assert.Empty(t, warning("echo 'GPU 0: T4 (UUID: GPU-a1)'; echo 'GPU 1: T4 (UUID: GPU-b2)'", "1", ""))
+}
+
 func TestFailingGPUToolIsAWarningAndKeepsHealthyCards(t *testing.T) {
 	withGPUTool(t, "echo 'GPU 0: T4 (UUID: GPU-a1)'; echo 'Unable to determine the device handle for gpu 1'; exit 15")
 	c := detect(t)

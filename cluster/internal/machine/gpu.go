@@ -2,6 +2,7 @@ package machine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -17,6 +18,7 @@ const gpuTimeout = 20 * time.Second
 type gpu struct {
 	index, uuid string // the card's
 	instance    string // the instance's UUID
+	model       string
 }
 
 // detectGPUs may return some GPUs with an error, since nvidia-smi lists the healthy cards before it fails on a lost one.
@@ -32,6 +34,7 @@ func detectGPUs(ctx context.Context, timeout time.Duration) ([]string, error) {
 	listing, err := runListing(ctx, tool, timeout)
 	gpus := parseListing(listing)
 	if restricted {
+		err = errors.Join(err, checkOrder(gpus, visible))
 		gpus = selectVisible(gpus, visible)
 	}
 	var ids []string
@@ -43,6 +46,18 @@ func detectGPUs(ctx context.Context, timeout time.Duration) ([]string, error) {
 		}
 	}
 	return ids, err
+}
+
+// checkOrder objects to indexes that CUDA may have meant other cards by. It counts from the fastest card unless it is told
+// otherwise, and jobs are told to count as nvidia-smi does.
+func checkOrder(gpus []gpu, visible string) error {
+	unlike := slices.ContainsFunc(gpus, func(g gpu) bool { return g.model != gpus[0].model })
+	byIndex := !strings.Contains(visible, "-")
+	if !unlike || !byIndex || os.Getenv("CUDA_DEVICE_ORDER") == "PCI_BUS_ID" {
+		return nil
+	}
+	return fmt.Errorf("CUDA_VISIBLE_DEVICES=%.40s is read as nvidia-smi counts, and CUDA may count these unlike cards otherwise; "+
+		"set CUDA_DEVICE_ORDER=PCI_BUS_ID if that is meant, or give UUIDs", visible)
 }
 
 func runListing(ctx context.Context, tool string, timeout time.Duration) (string, error) {
@@ -88,12 +103,12 @@ func parseListing(listing string) []gpu {
 		last := len(gpus) - 1
 		switch {
 		case words[0] == "GPU":
-			gpus = append(gpus, gpu{index: strings.TrimSuffix(words[1], ":"), uuid: uuid})
+			gpus = append(gpus, gpu{index: strings.TrimSuffix(words[1], ":"), uuid: uuid, model: strings.Join(words[2:len(words)-2], " ")})
 		case words[0] != "MIG" || last < 0:
 		case gpus[last].instance == "":
 			gpus[last].instance = uuid
 		default:
-			gpus = append(gpus, gpu{index: gpus[last].index, uuid: gpus[last].uuid, instance: uuid})
+			gpus = append(gpus, gpu{index: gpus[last].index, uuid: gpus[last].uuid, model: gpus[last].model, instance: uuid})
 		}
 	}
 	return gpus
@@ -113,7 +128,7 @@ func selectVisible(gpus []gpu, visible string) []gpu {
 		}
 		g := gpus[i]
 		if entry != g.index {
-			// CUDA may number unlike cards differently from nvidia-smi, so an index could be another card.
+			// A UUID stays one, since it names the same card however a job counts them.
 			g.index = g.uuid
 		}
 		if !slices.ContainsFunc(selected, func(s gpu) bool { return s.uuid == g.uuid && s.instance == g.instance }) {
