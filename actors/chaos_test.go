@@ -3,6 +3,7 @@ package actors_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -18,6 +19,11 @@ func randomMachines(r *rand.Rand) (machines []testkit.Machine) {
 		machines = append(machines, testkit.Machine{
 			CPUs: float64(int(1) << r.IntN(4)), Memory: int64(1+r.IntN(8)) << 30, GPUs: r.IntN(3), Labels: map[string]string{"rack": fmt.Sprint(r.IntN(2))},
 		})
+		m := &machines[len(machines)-1]
+		m.MIGInstances = r.IntN(2) * r.IntN(m.GPUs+1)
+		if r.IntN(3) > 0 {
+			m.Env = map[string]string{"SITE": "/site"}
+		}
 	}
 	return machines
 }
@@ -30,7 +36,7 @@ func randomNeeds(r *rand.Rand, machines []testkit.Machine) *messages.Needs {
 		n.Memory = proto.Int64(r.Int64N(m.Memory + 1))
 	}
 	if m.GPUs > 0 && r.IntN(3) == 0 {
-		n.Gpus = proto.Float64([]float64{0.25, 0.5, 1, float64(m.GPUs)}[r.IntN(4)])
+		n.Gpus = proto.Float64([]float64{0.25, 0.5, 1, float64(max(1, m.GPUs-m.MIGInstances))}[r.IntN(4)])
 	}
 	if r.IntN(5) == 0 {
 		n.Where = m.Labels
@@ -80,7 +86,10 @@ func randomWorkflow(r *rand.Rand, machines []testkit.Machine) *messages.Workflow
 		if r.IntN(5) == 0 {
 			step.Each, step.Candidates, step.MaxFails, step.MaxParallel, step.Needs = nil, nil, 0, 0, cpus(0.5)
 			step.Run = []string{step.Name}
-			step.Gang = &messages.Gang{Size: 1 + r.Int32N(int32(len(machines))), Spread: r.IntN(2) == 0}
+			step.Gang = &messages.Gang{Size: 1 + r.Int32N(int32(len(machines))), Spread: r.IntN(2) == 0, Torchrun: r.IntN(2) == 0}
+			if !slices.ContainsFunc(machines, func(m testkit.Machine) bool { return m.GPUs == 0 }) {
+				step.Needs.Gpus = proto.Float64([]float64{0, 0.5, 1}[r.IntN(3)])
+			}
 			if r.IntN(2) == 0 {
 				step.Gang.AllowedFailures = proto.Int32(r.Int32N(2))
 			}
@@ -90,6 +99,9 @@ func randomWorkflow(r *rand.Rand, machines []testkit.Machine) *messages.Workflow
 		}
 		if r.IntN(8) == 0 {
 			step.Bash, step.Run = step.Run[0], nil
+		}
+		if r.IntN(8) == 0 {
+			step.ExpandedEnv = map[string]string{"OUT": "$SITE/$MUSTER_SLOT"}
 		}
 		w.Steps = append(w.Steps, step)
 	}

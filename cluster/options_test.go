@@ -18,7 +18,8 @@ func TestEachOptionReachesTheStoredWorkflow(t *testing.T) {
 		fit := w.Command([]string{"fit"}, cluster.Items("a", "b"), cluster.CPUs(0.5), cluster.Memory(1024), cluster.GPUs(2), cluster.Where("rack", "r1"),
 			cluster.Retries(3), cluster.Timeout(time.Minute), cluster.KillAfter(4*time.Second), cluster.MaxFails(5), cluster.MaxParallel(6),
 			cluster.Priority(7), cluster.Estimate(8*time.Second), cluster.Exclusive(), cluster.Dir("/data"), cluster.Env("A", "b"))
-		w.Shell("train", cluster.AfterAny(fit), cluster.Gang(3), cluster.Master(cluster.CPUs(2)), cluster.AllowedFailures(0), cluster.Restarts(9), cluster.Spread())
+		w.Shell("train", cluster.AfterAny(fit), cluster.Gang(3), cluster.Master(cluster.CPUs(2)), cluster.AllowedFailures(0), cluster.Restarts(9), cluster.Spread(),
+			cluster.Torchrun())
 		run, err := w.Submit(sim.Context(), pool, cluster.CancelFile("/STOP"), cluster.Deadline(time.Hour), cluster.PollEvery(time.Minute))
 		require.NoError(sim, err)
 		stored, err := messages.Call(sim.Context(), pool, &messages.GetWorkflowRequest{Workflow: ref(run.ID()), WithSpec: true})
@@ -29,7 +30,7 @@ func TestEachOptionReachesTheStoredWorkflow(t *testing.T) {
 			 "retries": 3, "timeout": "60s", "killAfter": "4s", "maxFails": "5", "maxParallel": 6,
 			 "priority": 7, "estimate": "8s", "exclusive": true, "cwd": "/data", "env": {"A": "b"}},
 			{"name": "train", "shell": "train", "afterAny": ["fit"],
-			 "gang": {"size": 3, "master": {"needs": {"cpus": 2}}, "allowedFailures": 0, "restarts": 9, "spread": true}}
+			 "gang": {"size": 3, "master": {"needs": {"cpus": 2}}, "allowedFailures": 0, "restarts": 9, "spread": true, "torchrun": true}}
 		]}`, protojson.Format(stored.Spec))
 	})
 }
