@@ -28,6 +28,9 @@ func newAssignment(attempt *progress.Attempt, item []string, worker *messages.Wo
 		return a, nil
 	}
 	a.Args = step.Candidates[attempt.Candidate].Command.Expand(item, attempt.Index)
+	if linger := step.Spec.Linger; linger != nil {
+		a.LingerNanos = new(int64(linger.AsDuration()))
+	}
 	a.Cwd, a.Params, a.Capture = step.Spec.Cwd, item, step.Read
 	environment.Assign(a, attempt, worker)
 	if totalLength(a.Args)+totalLength(a.Env)+totalLength(a.ExpandedEnv) > messages.MaxCommand {

@@ -32,7 +32,7 @@ type (
 //
 // The worker stops an attempt at its timeout, as it may be cut off by then. The Job decides when to
 // wait no longer for one that will not stop, and goes by the running times that the worker reports:
-// the leader's own clock cannot tell a late job from a late result.
+// the leader's own clock cannot tell a late job from a late result, or from a frozen worker.
 type job struct {
 	tree    *tree
 	attempt *progress.Attempt

@@ -90,12 +90,15 @@ type (
 	readInbox   struct{}
 )
 
-// worker is the Worker. This file has its link and its heartbeats, and worker_tasks.go its attempts.
+// worker is the Worker. This file has its link and its heartbeats, worker_tasks.go its attempts, and
+// worker_timeouts.go their clocks.
 type worker struct {
 	Runtime
 	WorkerConfig
 	handle *Worker
 	born   time.Time
+	// awakeAt is when it was last seen not to be frozen.
+	awakeAt time.Time
 
 	// peer is nil while there is no link.
 	peer              *actor.PID
@@ -241,6 +244,7 @@ func (w *worker) sendHeartbeat(ctx actor.Context, probed bool) {
 		return
 	}
 	now, frame := w.Clock.Now(), w.frame()
+	w.noteAwake(now)
 	heartbeat := &wire.Heartbeat{
 		SentNanos: int64(now.Sub(w.born)), Free: w.used.Free(w.Info), Quality: w.Executor.Quality(),
 		Accepting: !w.leaving && !w.full, Held: w.held(now), Seen: w.seen, Probed: probed,
@@ -260,6 +264,7 @@ const beatPhases = 40
 // leader spends more on waking than on a heartbeat, so it had better wake for many at once.
 func (w *worker) planBeat(ctx actor.Context) {
 	now := w.Clock.Now()
+	w.noteAwake(now)
 	w.beatTimer.set(w.Runtime, w.interval-now.Sub(now.Truncate(w.interval/beatPhases)), ctx.Self(), beat{})
 }
 

@@ -2,7 +2,6 @@ package actors
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -20,10 +19,7 @@ import (
 // slot's job has turned out long by then, and a recall or a cancellation may have failed to arrive.
 const aheadLife = time.Second
 
-type (
-	timedOut struct{ attempt uint64 }
-	aheadDue struct{}
-)
+type aheadDue struct{}
 
 // task is an attempt on the worker. It waits, then has an execution, then a result; and it is kept
 // until the leader has acknowledged that.
@@ -39,6 +35,8 @@ type task struct {
 	lease    time.Time
 	// slotNumber is the MUSTER_SLOT of a command that has started.
 	slotNumber int
+	// frozen is for how long the worker has been frozen since the task started.
+	frozen time.Duration
 	// checkpoint is the latest that is not known to be saved.
 	checkpoint *wire.Checkpoint
 	delivery
@@ -81,7 +79,7 @@ func (ts *tasks) held(now time.Time) []*wire.Held {
 	for _, t := range ts.all() {
 		entry := &wire.Held{Attempt: t.Attempt}
 		if t.execution != nil {
-			entry.RunningNanos, entry.Resources = int64(now.Sub(t.started)), cmp.Or(t.Resources, &messages.Resources{})
+			entry.RunningNanos, entry.Resources = int64(t.runningTime(now)), cmp.Or(t.Resources, &messages.Resources{})
 		}
 		held = append(held, entry)
 	}
@@ -210,18 +208,6 @@ func (w *worker) startWaiting(ctx actor.Context) {
 		w.watchTimeout(ctx, t)
 		return true
 	})
-}
-
-func (w *worker) watchTimeout(ctx actor.Context, t *task) {
-	if t.TimeoutNanos > 0 && t.execution != nil {
-		t.timeout.set(w.Runtime, t.started.Add(time.Duration(t.TimeoutNanos)).Sub(w.Clock.Now()), ctx.Self(), timedOut{t.Attempt})
-	}
-}
-
-func (w *worker) timeOut(attempt uint64) {
-	if t := w.byID[attempt]; t != nil {
-		t.stop(messages.Outcome_OUTCOME_TIMED_OUT, fmt.Sprintf("timed out after %s", time.Duration(t.TimeoutNanos)))
-	}
 }
 
 func (w *worker) check(ctx actor.Context, check *wire.Check) {

@@ -200,6 +200,15 @@ func (n *Node) Close() error {
 	return n.closeErr
 }
 
+// Suspend stops the processes of a private node's commands, with their timeouts, until resume is called. It is for a
+// program that is about to stop itself, as at Ctrl-Z. It does nothing on a server, on Windows, or to functions.
+func (n *Node) Suspend() (resume func()) {
+	if n.worker == nil {
+		return func() {}
+	}
+	return n.worker.executor.Suspend()
+}
+
 // Done closes once the node has shut down, by Close or by itself.
 func (n *Node) Done() <-chan struct{} { return n.done }
 

@@ -35,7 +35,11 @@ type execution struct {
 	endedAt            time.Duration
 	lease              time.Time
 	// These cancel its timers.
-	cancelEnd, cancelKill, cancelLease func()
+	cancelEnd, cancelKill, cancelLease, cancelTimeout func()
+	// leftover is set from when a command has exited until what it left running has finished.
+	leftover *Leftover
+	// exitResult is the command's own result, once it has exited.
+	exitResult *wire.Result
 	functionState
 }
 
@@ -56,7 +60,7 @@ func (x *executor) Check(check *wire.Check, report func(*wire.Verdict)) {
 
 func (x *executor) Start(a *wire.Assignment, lease time.Time, report func(proto.Message)) actors.Execution {
 	nothing := func() {}
-	e := &execution{Assignment: a, executor: x, report: report, cancelEnd: nothing, cancelKill: nothing, cancelLease: nothing}
+	e := &execution{Assignment: a, executor: x, report: report, cancelEnd: nothing, cancelKill: nothing, cancelLease: nothing, cancelTimeout: nothing}
 	x.running[a.Attempt] = e
 	x.pool.promises.started(e)
 	x.pool.promises.checkGPUs(e)
@@ -67,10 +71,24 @@ func (x *executor) Start(a *wire.Assignment, lease time.Time, report func(proto.
 	takes := cmp.Or(time.Duration(a.EstimateNanos), x.pool.takes)
 	if a.Function != "" {
 		e.startFunction(takes)
-	} else {
-		e.startCommand(takes)
+		return e
 	}
-	return e
+	e.startCommand(takes)
+	return command{e}
+}
+
+// command is an execution that enforces its own timeout, as a real one's helper does while the worker is frozen.
+type command struct{ *execution }
+
+func (command) Suspended() time.Duration { return 0 }
+
+// timeOut only cuts the linger short if the command itself has exited in time.
+func (e *execution) timeOut() {
+	if e.exitResult != nil {
+		e.endLeftover()
+	} else {
+		e.Stop(messages.Outcome_OUTCOME_TIMED_OUT, e.TimeoutReason())
+	}
 }
 
 func (e *execution) startCommand(takes time.Duration) {
@@ -96,8 +114,15 @@ func (e *execution) startCommand(takes time.Duration) {
 	e.cancelEnd = p.sim.After(cmp.Or(exit.After, takes), func() {
 		e.log(false, []byte(exit.Stdout))
 		e.log(true, []byte(exit.Stderr))
-		e.end(cmp.Or(e.stopped, e.commandResult(exit)))
+		if exit.Leftover != nil && e.stopped == nil {
+			e.linger(exit)
+		} else {
+			e.end(cmp.Or(e.stopped, e.commandResult(exit)))
+		}
 	})
+	if e.TimeoutNanos > 0 {
+		e.cancelTimeout = p.sim.clock.after(time.Duration(e.TimeoutNanos), false, e.timeOut)
+	}
 }
 
 // failureToStart gives nil for a command that starts.
@@ -180,6 +205,11 @@ func (e *execution) end(result *wire.Result) {
 	e.cancelEnd()
 	e.cancelKill()
 	e.cancelLease()
+	e.cancelTimeout()
+	if e.leftover != nil && result != nil {
+		result.Leftovers = []string{e.leftover.Program}
+		e.log(true, fmt.Appendf(nil, "muster: ended what was still running after the command had exited: %s\n", e.leftover.Program))
+	}
 	delete(e.executor.running, e.Attempt)
 	if e.executor.pool.promises.ended(e, result); result != nil {
 		result.LogBytes = e.logged()

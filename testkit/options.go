@@ -67,6 +67,17 @@ type Exit struct {
 	// NoDirectory and NoProgram make it fail at once without starting, as on a machine that lacks its
 	// working directory or its program. The other fields are then ignored.
 	NoDirectory, NoProgram bool
+	// Leftover, if set, is a process that it leaves running when it exits.
+	Leftover *Leftover
+}
+
+// Leftover is a process that outlasts its command. It is ended if it outlasts the step's linger or timeout too.
+type Leftover struct {
+	Program string
+	// After is how long it runs on once the command has exited; see also [Forever].
+	After time.Duration
+	// Stdout is what it prints if it gets to finish.
+	Stdout string
 }
 
 // Workers gives the pool n workers, with one CPU each unless [Like] says otherwise. With neither

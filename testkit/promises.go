@@ -63,6 +63,8 @@ type attemptFacts struct {
 	started         bool
 	// obstacle is what of its machine really kept it from starting.
 	obstacle wire.Result_Obstacle
+	// leftovers is what really had to be ended after its command.
+	leftovers []string
 	// execution is kept for an exclusive attempt.
 	execution *execution
 }
@@ -286,6 +288,8 @@ func (c *promises) accept(a *attemptFacts, attempt *messages.Attempt, state mess
 		c.checkLeaseWaited(a)
 	}
 	c.checkObstructed(a, attempt)
+	c.checkLeftovers(a, attempt)
+	c.checkTimedOut(a, attempt)
 	a.outcome = attempt.Outcome
 	c.book(a, -1)
 }
@@ -368,6 +372,7 @@ func (c *promises) ended(e *execution, result *wire.Result) {
 	in.used.add(in.info, e.Resources, -1)
 	if a := c.attempts[e.Attempt]; a != nil {
 		a.actual, a.job.running = result.GetOutcome(), a.job.running-1
+		a.leftovers = result.GetLeftovers()
 		c.noteObstacle(a, result)
 		c.checkStopped(e, result)
 	}

@@ -57,3 +57,14 @@ func (c *promises) checkGivenUp(w *Worker) {
 func (c *promises) timeout() time.Duration {
 	return max(c.pool.settings.GetHeartbeatTimeout().AsDuration(), 15*time.Second)
 }
+
+// checkTimedOut is for an attempt whose outcome is committed. Only a command is checked, because a function that is given
+// up may still have succeeded by then.
+func (c *promises) checkTimedOut(a *attemptFacts, attempt *messages.Attempt) {
+	key := a.job.key
+	isCommand := c.workflows[key.workflow].spec.Steps[key.step].Function == ""
+	inTime := a.actual == messages.Outcome_OUTCOME_SUCCEEDED || a.actual == messages.Outcome_OUTCOME_FAILED
+	if isCommand && inTime && attempt.Outcome == messages.Outcome_OUTCOME_TIMED_OUT {
+		c.broken("attempt %d of %v finished in time, and is recorded as timed out", attempt.Number, key)
+	}
+}

@@ -204,6 +204,7 @@ func (w *Workflow) end(now time.Time, result *wire.Result, keep bool) *Attempt {
 			release.Outcome = messages.Outcome_OUTCOME_FAILED
 		}
 	}
+	w.countLeftovers(result)
 	w.change.Queue.Releases = append(w.change.Queue.Releases, release)
 	if state == waiting && s.record.Rest != 0 {
 		state = s.record.Rest

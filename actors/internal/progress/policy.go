@@ -52,6 +52,7 @@ func noteResult(attempt *messages.Attempt, result *wire.Result, now time.Time) {
 	attempt.Outcome, attempt.ExitCode, attempt.Error = result.Outcome, result.ExitCode, Clip(result.Error)
 	attempt.StderrTail = result.StderrTail[max(0, len(result.StderrTail)-messages.MaxStderrTail):]
 	attempt.PeakMemory, attempt.LogBytes = result.PeakMemory, result.LogBytes
+	attempt.Leftovers = addPrograms(nil, result.Leftovers)
 	attempt.EndedUnixNano = now.UnixNano() - result.AgeNanos
 	if result.RunningNanos > 0 {
 		attempt.StartedUnixNano = attempt.EndedUnixNano - result.RunningNanos

@@ -3,8 +3,10 @@ package executor
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
+	"unicode"
 
 	"google.golang.org/protobuf/proto"
 
@@ -22,6 +24,8 @@ type command struct {
 	process *process.Process
 	// verdict is the first reason for which the command was stopped. It outranks how the command then exits.
 	verdict *verdict
+	// stopped closes when verdict is set.
+	stopped chan struct{}
 }
 
 type verdict struct {
@@ -38,13 +42,15 @@ var obstacles = map[process.Obstacle]wire.Result_Obstacle{
 }
 
 func (e *Executor) startCommand(a *wire.Assignment, stdin []byte, lease time.Time, log Log, report func(proto.Message)) *command {
-	c := &command{assignment: a}
+	c := &command{assignment: a, stopped: make(chan struct{})}
 	c.output = output{log: log, capture: a.GetCapture(), fail: c.stop}
 	spec := process.Spec{
 		Args: a.GetArgs(), Dir: a.GetCwd(), Env: a.GetEnv(), Stdin: stdin,
 		Stdout: stream{&c.output, false}, Stderr: stream{&c.output, true},
 		KillAfter: time.Duration(a.GetKillAfterNanos()), Lease: lease,
+		Timeout: time.Duration(a.GetTimeoutNanos()), Linger: a.Linger(),
 	}
+	started := time.Now()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	e.throttle.begin()
@@ -54,9 +60,10 @@ func (e *Executor) startCommand(a *wire.Assignment, stdin []byte, lease time.Tim
 		e.throttle.end(shortage)
 		if short {
 			report(c.handBack())
-		} else {
-			report(c.result(exit))
+			return
 		}
+		c.awaitStop(e.life, shutdownGrace(exit, time.Since(started), a.GetMembership() != nil))
+		report(c.result(exit))
 	})
 	return c
 }
@@ -70,11 +77,15 @@ func (c *command) stop(v verdict) {
 	defer c.mu.Unlock()
 	if c.verdict == nil {
 		c.verdict = &v
+		close(c.stopped)
 		c.process.Stop()
 	}
 }
 
 func (c *command) Renew(lease time.Time) { c.process.Renew(lease) }
+
+// Suspended tells the Worker that the command enforces its own timeout, and for how long that has stood still.
+func (c *command) Suspended() time.Duration { return c.process.Suspended() }
 
 func (*command) Saved(uint64)       {}
 func (*command) Deliver(*wire.Mail) {}
@@ -89,12 +100,19 @@ func (c *command) result(exit process.Exit) *wire.Result {
 	c.mu.Lock()
 	v := c.verdict
 	c.mu.Unlock()
-	if v == nil {
+	switch {
+	case exit.TimedOut:
+		// A command that had been told to stop would not have timed out, so this reason came first.
+		v = &verdict{outcome: messages.Outcome_OUTCOME_TIMED_OUT, reason: c.assignment.TimeoutReason()}
+	case v == nil:
 		v = verdictOf(exit)
+	}
+	if len(exit.Leftovers) > 0 {
+		c.output.note(leftoverNote(exit))
 	}
 	result := &wire.Result{
 		Attempt: c.assignment.GetAttempt(), ExitCode: proto.Int32(int32(exit.Code)),
-		PeakMemory: exit.PeakMemory, LogBytes: c.output.log.Close(), Obstacle: v.obstacle,
+		PeakMemory: exit.PeakMemory, LogBytes: c.output.log.Close(), Obstacle: v.obstacle, Leftovers: exit.Leftovers,
 	}
 	if v.outcome == messages.Outcome_OUTCOME_SUCCEEDED && c.output.capture {
 		var err error
@@ -107,6 +125,16 @@ func (c *command) result(exit process.Exit) *wire.Result {
 		result.StderrTail = c.output.stderrTail()
 	}
 	return result
+}
+
+func leftoverNote(exit process.Exit) string {
+	names := strings.Map(func(r rune) rune {
+		if unicode.IsPrint(r) {
+			return r
+		}
+		return '?'
+	}, strings.Join(exit.Leftovers, ", "))
+	return fmt.Sprintf("ended what was still running %s after the command had exited: %s", exit.Lingered.Round(100*time.Millisecond), names)
 }
 
 // verdictOf makes no failure permanent: a program or a folder that is missing here may be there on another worker.

@@ -120,6 +120,16 @@ func (e *Executor) Start(assignment *wire.Assignment, lease time.Time, report fu
 	return e.startCommand(assignment, stdin, lease, e.config.OpenLog(assignment), report)
 }
 
+// Suspend stops the commands' processes and their clocks until resume is called. It does nothing unless the executor is
+// alone, because a leader would go on to give their jobs to other workers.
+func (e *Executor) Suspend() (resume func()) {
+	if e.runner == nil || !e.config.Alone {
+		return func() {}
+	}
+	e.runner.Suspend()
+	return e.runner.Resume
+}
+
 // Slots is how many jobs can run at once for now. The Worker actor follows it.
 func (e *Executor) Slots() int {
 	if e.throttle == nil {

@@ -43,6 +43,19 @@ func (s stream) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
+// note adds a line of Muster's own to the log. It stays out of the tail, whose last line is taken for a failure's cause.
+func (o *output) note(text string) {
+	if o.logFailed {
+		return
+	}
+	line := "muster: " + text + "\n"
+	if len(o.tail) > 0 && o.tail[len(o.tail)-1] != '\n' {
+		line = "\n" + line
+	}
+	// The result says the same, so a note that cannot be stored is no reason to fail the job.
+	_ = o.log.Write(true, []byte(line))
+}
+
 func (o *output) keepTail(data []byte) {
 	o.tailCut = o.tailCut || len(o.tail)+len(data) > messages.MaxStderrTail
 	data = data[max(0, len(data)-messages.MaxStderrTail):]

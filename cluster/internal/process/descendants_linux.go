@@ -3,11 +3,15 @@ package process
 import (
 	"bytes"
 	"os"
+	"path"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/messages"
 )
 
 // findsDescendants says that a helper adopts its command's orphans, and that processes can be listed.
@@ -16,7 +20,7 @@ const findsDescendants = true
 // processEntry is one process's place among the others.
 type processEntry struct {
 	pid, parent, group, session int
-	zombie                      bool
+	zombie, stopped             bool
 }
 
 // findTargets returns the arguments to kill that together reach all of this helper's descendants and nobody else. A
@@ -37,6 +41,45 @@ func findTargets(commandGroup int) []int {
 	}
 	slices.Sort(targets)
 	return slices.Compact(targets)
+}
+
+// nameDescendants gives the first few programs that run below this helper, each once and parents first.
+func nameDescendants() []string {
+	self := os.Getpid()
+	var names []string
+	for _, p := range withDescendants(listProcesses(), func(p processEntry) bool { return p.parent == self }) {
+		if p.zombie || len(names) == messages.MaxLeftovers {
+			continue
+		}
+		if name := programName(p.pid); name != "" && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// programName gives nothing for a process that is gone.
+func programName(pid int) string {
+	// The kernel cuts the name to this length. The whole of it is usually among the arguments.
+	const cutLength = 15
+	dir := "/proc/" + strconv.Itoa(pid)
+	buffer := make([]byte, 1024)
+	name := strings.TrimSuffix(string(readHead(dir+"/comm", buffer)), "\n")
+	if len(name) < cutLength {
+		return name
+	}
+	for argument := range strings.SplitSeq(string(readHead(dir+"/cmdline", buffer)), "\x00") {
+		if whole := path.Base(argument); strings.HasPrefix(whole, name) && len(whole) <= messages.MaxName {
+			return whole
+		}
+	}
+	return name
+}
+
+// isStopped reports whether a signal has stopped the process.
+func isStopped(pid int) bool {
+	p, _ := parseStat(pid, readHead("/proc/"+strconv.Itoa(pid)+"/stat", make([]byte, 256)))
+	return p.stopped
 }
 
 // killAbandoned kills what is in a dead helper's session, or below something that is, and waits a little for it to go.
@@ -102,7 +145,7 @@ func parseStat(pid int, stat []byte) (processEntry, bool) {
 	if len(words) < 6 {
 		return processEntry{}, false
 	}
-	p := processEntry{pid: pid, zombie: string(words[1]) == "Z"}
+	p := processEntry{pid: pid, zombie: string(words[1]) == "Z", stopped: string(words[1]) == "T"}
 	p.parent, _ = strconv.Atoi(string(words[2]))
 	p.group, _ = strconv.Atoi(string(words[3]))
 	p.session, _ = strconv.Atoi(string(words[4]))

@@ -51,6 +51,8 @@ type helper struct {
 	exits   exitWatch
 	memory  memoryGauge
 	job     *job
+	signals signalWatch
+	host    hostWatch
 
 	briskUntil time.Time
 	hostGone   bool
@@ -94,7 +96,7 @@ func (h *helper) serve() error {
 		if ready[watchRequests] {
 			h.receive()
 		}
-		if h.job != nil && h.job.advance(time.Now()) {
+		if h.job != nil && h.advanceJob() {
 			h.finish()
 		}
 		if h.shouldSend() {
@@ -104,9 +106,18 @@ func (h *helper) serve() error {
 	return nil
 }
 
+func (h *helper) advanceJob() (over bool) {
+	now := time.Now()
+	return h.job.advance(now, h.host.holdsUp(h.backedUp(), now))
+}
+
+// backedUp reports whether the command's output has to wait for the host to take what came before.
+func (h *helper) backedUp() bool { return len(h.outbox) >= chunkSize }
+
 func (h *helper) prepare() error {
 	hideDescriptors()
 	catchSignals()
+	keepNiceness()
 	return errors.Join(
 		unix.SetNonblock(requestFD, true),
 		unix.SetNonblock(reportFD, true),
@@ -150,7 +161,9 @@ func (h *helper) wait() (ready [watchCount]bool, err error) {
 			set[watchExit].Fd = int32(h.exits.fd)
 		}
 		// Leaving the pipes unread is what passes the host's back pressure on to the command.
-		if len(h.outbox) < chunkSize {
+		if h.backedUp() {
+			timeout = min(timeout, h.host.patience(now))
+		} else {
 			set[watchStdout].Fd = int32(j.stdout.read)
 			set[watchStderr].Fd = int32(j.stderr.read)
 		}
@@ -216,8 +229,10 @@ func (h *helper) start(spec Spec, o orders) {
 		h.report(exit, true)
 		return
 	}
+	h.signals.begin()
 	c, err := h.spawner.spawn(spec)
 	if err != nil {
+		h.signals.end()
 		exit := cannotRun(err)
 		if errors.Is(err, errNotFound) {
 			exit.Code = codeNotFound
@@ -227,7 +242,8 @@ func (h *helper) start(spec Spec, o orders) {
 	}
 	now := time.Now()
 	h.briskUntil = now.Add(briskTime)
-	h.job = newJob(c, spec.KillAfter, o.lease, &h.memory, now)
+	h.job = newJob(c, spec, &h.memory, now)
+	h.job.obey(o, now)
 	h.exits.watch(c.pid)
 	if !findsDescendants {
 		h.outbox = appendFrame(h.outbox, frameGroup, binary.AppendVarint(nil, int64(c.pid)))
@@ -271,8 +287,10 @@ func (h *helper) finish() {
 		const note = "muster: this command left processes that run as another user and could not be ended\n"
 		h.outbox = appendFrame(h.outbox, frameStderr, []byte(note))
 	}
+	exit := j.result()
+	exit.HelperSignalled = h.signals.end()
 	// Survivors would be taken for the next command's children.
-	h.report(j.result(), !j.survivors)
+	h.report(exit, !j.survivors)
 	h.send()
 	j.closePipes()
 	h.exits.unwatch()

@@ -160,6 +160,12 @@ func (h *helperLink) bury() error {
 	return death
 }
 
+// wasAskedToEnd reports whether a buried helper died of a polite signal, as one can until it has booted.
+func (h *helperLink) wasAskedToEnd() bool {
+	status, _ := h.cmd.ProcessState.Sys().(syscall.WaitStatus)
+	return status.Signaled() && slices.Contains(endingSignals, os.Signal(status.Signal()))
+}
+
 // closeFiles is for files with nothing to flush, where a failure to close loses nothing.
 func closeFiles(files ...*os.File) {
 	for _, f := range files {

@@ -41,3 +41,21 @@ func catchSignals() {
 	signal.Notify(make(chan os.Signal, 1), caught...)
 	resetThreadSignals()
 }
+
+// signalWatch tells whether the helper was asked to end while a command ran. It costs no system call, because
+// catchSignals has installed the handlers for good.
+type signalWatch struct{ seen chan os.Signal }
+
+func (w *signalWatch) begin() {
+	w.seen = make(chan os.Signal, 1)
+	signal.Notify(w.seen, endingSignals...)
+}
+
+// end misses no signal that the helper has received, since Stop waits for those that are on their way to the channel.
+func (w *signalWatch) end() (signalled bool) {
+	signal.Stop(w.seen)
+	return len(w.seen) > 0
+}
+
+// endingSignals are those with which a service manager or a batch system asks processes to end.
+var endingSignals = []os.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM}

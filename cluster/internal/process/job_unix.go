@@ -10,18 +10,20 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A job looks at its processes at growing intervals: to sample memory and reap orphans while it runs, and to catch
-// newcomers while it is ending.
+// A job looks at its processes at growing intervals: to sample memory and reap orphans while it runs, to see its
+// leftovers go while it lingers, and to catch newcomers while it is ending.
 const (
-	longestRunningInterval = 2 * time.Second
-	firstEndingInterval    = time.Millisecond
-	longestEndingInterval  = 250 * time.Millisecond
+	longestRunningInterval   = 2 * time.Second
+	longestLingeringInterval = 25 * time.Millisecond
+	firstEndingInterval      = time.Millisecond
+	longestEndingInterval    = 250 * time.Millisecond
 )
 
 type phase int
 
 const (
 	running     phase = iota
+	lingering         // the main process has exited by itself, and others remain
 	terminating       // TERM was sent
 	killing           // KILL was sent
 )
@@ -29,8 +31,14 @@ const (
 // job is a helper's record of one command, from its start until the last of its processes is gone.
 type job struct {
 	child
-	killAfter time.Duration
-	memory    *memoryGauge
+	killAfter, timeout, linger time.Duration
+	memory                     *memoryGauge
+
+	// clock measures the timeout and the linger, and exitedAt is its reading when the lingering began.
+	clock    stopwatch
+	exitedAt time.Duration
+	// suspendedAt is set while its processes are stopped at the host's wish.
+	suspendedAt time.Time
 
 	phase    phase
 	lease    time.Time
@@ -46,33 +54,47 @@ type job struct {
 	reapedRSS int64
 }
 
-func newJob(c child, killAfter time.Duration, lease time.Time, memory *memoryGauge, now time.Time) *job {
-	return &job{child: c, killAfter: killAfter, memory: memory, lease: lease, interval: briskTime, checkAt: now.Add(briskTime)}
+func newJob(c child, spec Spec, memory *memoryGauge, now time.Time) *job {
+	return &job{
+		child: c, killAfter: spec.KillAfter, timeout: spec.Timeout, linger: spec.Linger, memory: memory,
+		clock: stopwatch{readAt: now}, interval: briskTime, checkAt: now.Add(briskTime),
+	}
 }
 
 func (j *job) obey(o orders, now time.Time) {
 	j.lease = o.lease
+	j.setSuspended(o.suspend && !o.kill, now)
 	switch {
 	case o.kill && j.phase < killing:
+		j.noteLeftovers()
 		j.enter(killing, now)
-	case o.stop && j.phase == running:
+	case o.stop && j.phase < terminating && !j.suspended():
 		j.terminate(now, now)
 	}
 }
 
-// advance does whatever is due, and reports whether the job is over.
-func (j *job) advance(now time.Time) bool {
-	if childless := j.reap(); j.exited && childless && (findsDescendants || unix.Kill(-j.pid, 0) != nil) {
+// advance does whatever is due, and reports whether the job is over. It looks for the exit first, so that a command
+// which has ended is never taken to be late. heldUp says that the command may be waiting for a stopped host.
+func (j *job) advance(now time.Time, heldUp bool) bool {
+	j.clock.advance(now, heldUp || j.suspended())
+	if j.gone() {
 		return true
 	}
+	if j.phase == running && j.exited {
+		j.phase = lingering
+		j.exitedAt = j.clock.elapsed
+		j.checkSoon(now)
+	}
+	left, limited := j.timeLeft()
 	switch {
-	case j.phase == running && j.exited:
-		j.terminate(now, now)
-	case j.phase == running && !j.lease.IsZero() && !now.Before(j.lease):
+	case j.leased() && !now.Before(j.lease):
 		j.exit.LeaseEnded = true
 		// Others count on the command being gone by the lease plus KillAfter, however late this runs.
 		j.terminate(j.lease, now)
-	case j.phase == terminating && !now.Before(j.killAt):
+	case limited && left <= 0 && !j.suspended():
+		j.exit.TimedOut = j.phase == running
+		j.terminate(now, now)
+	case j.phase == terminating && !j.suspended() && !now.Before(j.killAt):
 		j.enter(killing, now)
 	case !now.Before(j.checkAt):
 		j.check(now)
@@ -80,17 +102,67 @@ func (j *job) advance(now time.Time) bool {
 	return j.survivors
 }
 
-func (j *job) nextDeadline() time.Time {
-	switch {
-	case j.phase == running && !j.lease.IsZero() && j.lease.Before(j.checkAt):
-		return j.lease
-	case j.phase == terminating && j.killAt.Before(j.checkAt):
-		return j.killAt
+// gone reports whether none of the job's processes is left.
+func (j *job) gone() bool {
+	childless := j.reap()
+	return j.exited && childless && (findsDescendants || unix.Kill(-j.pid, 0) != nil)
+}
+
+// leased reports whether the end of the lease would stop the job.
+func (j *job) leased() bool { return j.phase < terminating && !j.lease.IsZero() && !j.suspended() }
+
+// timeLeft is how much more time may pass on the job's clock before it is stopped, if there is a limit.
+func (j *job) timeLeft() (left time.Duration, limited bool) {
+	limit := j.timeout
+	if j.phase == lingering && (limit == 0 || j.exitedAt+j.linger < limit) {
+		return j.exitedAt + j.linger - j.clock.elapsed, true
 	}
-	return j.checkAt
+	return limit - j.clock.elapsed, limit > 0 && j.phase < terminating
+}
+
+func (j *job) nextDeadline() time.Time {
+	next := j.checkAt
+	if j.suspended() {
+		return next
+	}
+	if j.leased() {
+		next = earlier(next, j.lease)
+	}
+	if left, limited := j.timeLeft(); limited && !j.clock.paused {
+		next = earlier(next, j.clock.readAt.Add(left))
+	}
+	if j.phase == terminating {
+		next = earlier(next, j.killAt)
+	}
+	return next
+}
+
+func earlier(a, b time.Time) time.Time {
+	if b.Before(a) {
+		return b
+	}
+	return a
+}
+
+// noteLeftovers is called before the job's processes are first signalled.
+func (j *job) noteLeftovers() {
+	if j.phase != lingering {
+		return
+	}
+	names := nameDescendants()
+	// The last of them may have ended during the search.
+	if j.gone() {
+		return
+	}
+	if len(names) == 0 {
+		names = []string{unknownProgram}
+	}
+	j.exit.Leftovers = names
+	j.exit.Lingered = j.clock.elapsed - j.exitedAt
 }
 
 func (j *job) terminate(from, now time.Time) {
+	j.noteLeftovers()
 	j.killAt = from.Add(j.killAfter)
 	j.terminated = map[int]bool{}
 	j.sendTERM(-j.pid)
@@ -100,12 +172,21 @@ func (j *job) terminate(from, now time.Time) {
 func (j *job) enter(p phase, now time.Time) {
 	j.phase = p
 	j.signal()
-	j.interval, j.checkAt = firstEndingInterval, now.Add(firstEndingInterval)
+	j.checkSoon(now)
+}
+
+func (j *job) checkSoon(now time.Time) {
+	j.interval = firstEndingInterval
+	j.checkAt = now.Add(firstEndingInterval)
 }
 
 func (j *job) check(now time.Time) {
 	longest := longestEndingInterval
 	switch {
+	case j.suspended():
+		longest = longestRunningInterval
+	case j.phase == lingering:
+		longest = longestLingeringInterval
 	case j.phase == running:
 		longest = longestRunningInterval
 		j.exit.PeakMemory = max(j.exit.PeakMemory, j.memory.sample(j.pid))

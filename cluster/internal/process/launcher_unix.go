@@ -73,7 +73,9 @@ func (l *launcher) runOnHelper(spec Spec, p *Process) Exit {
 			l.forget(h)
 			cause := h.bury()
 			if fresh && !errors.Is(err, os.ErrClosed) {
-				return cannotRun(cause)
+				exit := cannotRun(cause)
+				exit.HelperSignalled = h.wasAskedToEnd()
+				return exit
 			}
 			continue
 		}

@@ -91,7 +91,14 @@ func (l *launcher) runInJobObject(spec Spec, p *Process) Exit {
 		})
 	}()
 
-	exit := l.supervise(p, exited)
+	var timeout <-chan time.Time
+	if spec.Timeout > 0 {
+		timeout = time.After(spec.Timeout)
+	}
+	exit := l.supervise(p, exited, timeout)
+	if exit.Signal == "" {
+		exit = l.linger(job, spec.Linger, p, timeout)
+	}
 	_ = cmd.Process.Kill()
 	<-exited
 	_ = windows.TerminateJobObject(job, uint32(exitKilled.Code))
@@ -106,7 +113,7 @@ func (l *launcher) runInJobObject(spec Spec, p *Process) Exit {
 }
 
 // supervise returns the zero Exit when the command ends by itself, and otherwise the reason to end it.
-func (l *launcher) supervise(p *Process, exited <-chan struct{}) Exit {
+func (l *launcher) supervise(p *Process, exited <-chan struct{}, timeout <-chan time.Time) Exit {
 	changed := make(chan struct{}, 1)
 	p.attach(func(orders) {
 		select {
@@ -129,6 +136,16 @@ func (l *launcher) supervise(p *Process, exited <-chan struct{}) Exit {
 			return Exit{}
 		case <-l.closing:
 			return exitKilled
+		case <-timeout:
+			// Both are ready when the host wakes from a freeze.
+			select {
+			case <-exited:
+				return Exit{}
+			default:
+				exit := exitKilled
+				exit.TimedOut = true
+				return exit
+			}
 		case <-changed:
 		case <-leaseEnd:
 		}

@@ -1,10 +1,10 @@
 // Package process runs commands so that nothing they start outlives them.
 //
 // On Unix each running command has a helper: a second copy of the host program, kept for the next command when this
-// one ends. The helper starts the command, relays its output, enforces its lease and ends whatever it leaves behind.
-// Being a process of its own, it does so even when the host is frozen or killed. On Linux it is a subreaper and finds
-// every descendant; on other Unix systems it covers the command's process group. Windows has no helpers: a job object
-// holds the command's processes.
+// one ends. The helper starts the command, relays its output, enforces its timeout and its lease, and ends whatever it
+// leaves behind for too long. Being a process of its own, it does so even when the host is frozen or killed. On Linux it
+// is a subreaper and finds every descendant; on other Unix systems it covers the command's process group. Windows has no
+// helpers: a job object holds the command's processes.
 //
 // The host calls [Main] first, then starts commands with a [Runner].
 package process
@@ -31,6 +31,11 @@ type Spec struct {
 	Stdout, Stderr io.Writer
 	// KillAfter is the time from TERM to KILL.
 	KillAfter time.Duration
+	// Timeout, unless zero, is how long the command and what it leaves behind may run. The time for which it is
+	// suspended, or waits for a stopped host to take its output, does not count.
+	Timeout time.Duration
+	// Linger is how long the processes that remain when the main one has exited are given to finish, counted likewise.
+	Linger time.Duration
 	// Lease, unless zero, is when the command is stopped if it has not been renewed, even if the host is frozen.
 	Lease time.Time
 }
@@ -49,6 +54,15 @@ type Exit struct {
 	Obstacle Obstacle
 	// LeaseEnded reports that the command was stopped because its lease ran out.
 	LeaseEnded bool
+	// TimedOut reports that the main process was stopped because it still ran at the timeout.
+	TimedOut bool
+	// Leftovers names the first few programs that had to be ended after the main process had exited by itself.
+	Leftovers []string
+	// Lingered is how long they had been given by then.
+	Lingered time.Duration
+	// HelperSignalled reports that the command's helper got TERM, INT or HUP. Whoever sent that has most likely sent it
+	// to the command and to the host as well.
+	HelperSignalled bool
 	// PeakMemory is the peak resident size, in bytes, of the command's largest process. It is 0 when unknown, as for
 	// a small command that ends within milliseconds.
 	PeakMemory int64
@@ -63,6 +77,9 @@ const (
 	codeSignalled = 128
 )
 
+// unknownProgram stands for a leftover whose name cannot be found out.
+const unknownProgram = "an unknown program"
+
 var (
 	exitKilled     = Exit{Code: codeSignalled + 9, Signal: "SIGKILL"}
 	exitTerminated = Exit{Code: codeSignalled + 15, Signal: "SIGTERM"}
@@ -74,8 +91,8 @@ func cannotRun(err error) Exit {
 
 // orders is everything that the host wants of a command. Being a state and not a sequence of events, it needs no queue.
 type orders struct {
-	stop, kill bool
-	lease      time.Time
+	stop, kill, suspend bool
+	lease               time.Time
 }
 
 // forbid returns the exit of a command that these orders do not allow to start.
@@ -101,6 +118,7 @@ type Process struct {
 	send       func(orders) // nil unless the command is running; may block
 	forwarding bool
 	forwarder  sync.WaitGroup
+	suspension
 }
 
 // Stop sends TERM and CONT to everything that the command started, and KILL after the Spec's KillAfter.
@@ -110,7 +128,13 @@ func (p *Process) Stop() { p.order(func(o *orders) { o.stop = true }) }
 func (p *Process) Kill() { p.order(func(o *orders) { o.kill = true }) }
 
 // Renew replaces the lease; the zero time removes it. It cannot save a command whose lease has already ended.
-func (p *Process) Renew(lease time.Time) { p.order(func(o *orders) { o.lease = lease }) }
+func (p *Process) Renew(lease time.Time) {
+	p.order(func(o *orders) {
+		if lease.IsZero() || lease.After(p.leaseOnResume) {
+			o.lease = lease
+		}
+	})
+}
 
 func (p *Process) order(change func(*orders)) {
 	p.mu.Lock()

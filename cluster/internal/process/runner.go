@@ -35,6 +35,9 @@ type Runner struct {
 
 	mu     sync.Mutex
 	closed bool
+	// live holds the commands that have not ended.
+	live      map[*Process]struct{}
+	suspended bool
 }
 
 // NewRunner returns a Runner whose commands have env as their base environment. It fails unless [Main] was called,
@@ -50,7 +53,7 @@ func NewRunner(env []string) (*Runner, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Runner{launcher: l}, nil
+	return &Runner{launcher: l, live: map[*Process]struct{}{}}, nil
 }
 
 // Start runs a command, and never blocks. It calls done once, on another goroutine, after all output was written and
@@ -63,8 +66,22 @@ func (r *Runner) Start(spec Spec, done func(Exit)) *Process {
 		go done(cannotRun(errClosed))
 		return p
 	}
-	r.running.Go(func() { done(r.run(spec, p)) })
+	if r.suspended {
+		p.suspend()
+	}
+	r.live[p] = struct{}{}
+	r.running.Go(func() {
+		exit := r.run(spec, p)
+		r.forget(p)
+		done(exit)
+	})
 	return p
+}
+
+func (r *Runner) forget(p *Process) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.live, p)
 }
 
 func (r *Runner) run(spec Spec, p *Process) Exit {

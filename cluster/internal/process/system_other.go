@@ -44,6 +44,13 @@ func namelessFile() (*os.File, error) { return unlinkedTempFile() }
 
 func findTargets(commandGroup int) []int { return []int{-commandGroup} }
 
+func nameDescendants() []string { return nil }
+
+func isStopped(int) bool { return false }
+
+// keepNiceness has nothing to do, as a new session changes no priority here.
+func keepNiceness() {}
+
 func killAbandoned(_, commandGroup int) {
 	if commandGroup > 0 {
 		_ = unix.Kill(-commandGroup, unix.SIGKILL)

@@ -140,11 +140,14 @@ func systemClock() time.Duration {
 }
 
 func appendOrders(b []byte, o orders) []byte {
-	return appendLease(appendBool(appendBool(b, o.stop), o.kill), o.lease)
+	b = appendBool(b, o.stop)
+	b = appendBool(b, o.kill)
+	b = appendBool(b, o.suspend)
+	return appendLease(b, o.lease)
 }
 
 func (f *fields) orders() orders {
-	return orders{stop: f.bool(), kill: f.bool(), lease: f.lease()}
+	return orders{stop: f.bool(), kill: f.bool(), suspend: f.bool(), lease: f.lease()}
 }
 
 // appendSpec leaves out the streams, which have frames of their own, and the lease, which is among the orders.
@@ -152,11 +155,16 @@ func appendSpec(b []byte, s Spec) []byte {
 	b = appendStrings(b, s.Args...)
 	b = appendStrings(b, s.Env...)
 	b = appendStrings(b, s.Dir)
-	return binary.AppendVarint(b, int64(s.KillAfter))
+	b = binary.AppendVarint(b, int64(s.KillAfter))
+	b = binary.AppendVarint(b, int64(s.Timeout))
+	return binary.AppendVarint(b, int64(s.Linger))
 }
 
 func (f *fields) spec() Spec {
-	return Spec{Args: f.strings(), Env: f.strings(), Dir: f.strings()[0], KillAfter: time.Duration(f.int())}
+	return Spec{
+		Args: f.strings(), Env: f.strings(), Dir: f.strings()[0],
+		KillAfter: time.Duration(f.int()), Timeout: time.Duration(f.int()), Linger: time.Duration(f.int()),
+	}
 }
 
 func appendExit(b []byte, e Exit) []byte {
@@ -170,15 +178,22 @@ func appendExit(b []byte, e Exit) []byte {
 	b = appendBool(b, e.LeaseEnded)
 	b = binary.AppendVarint(b, int64(e.Obstacle))
 	b = binary.AppendVarint(b, int64(shortageErrno(e.Err)))
-	return appendStrings(b, e.Signal, message)
+	b = appendBool(b, e.TimedOut)
+	b = appendBool(b, e.HelperSignalled)
+	b = binary.AppendVarint(b, int64(e.Lingered))
+	return appendStrings(b, append([]string{e.Signal, message}, e.Leftovers...)...)
 }
 
 func (f *fields) exit() Exit {
 	e := Exit{Code: int(f.int()), PeakMemory: f.int(), CPUTime: time.Duration(f.int()), LeaseEnded: f.bool()}
 	e.Obstacle = Obstacle(f.int())
 	shortOf := unix.Errno(f.int())
+	e.TimedOut = f.bool()
+	e.HelperSignalled = f.bool()
+	e.Lingered = time.Duration(f.int())
 	texts := f.strings()
 	e.Signal = texts[0]
+	e.Leftovers = append(e.Leftovers, texts[2:]...)
 	if shortOf != 0 {
 		e.Err = shortOf
 	} else if texts[1] != "" {

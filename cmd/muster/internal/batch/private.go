@@ -65,6 +65,7 @@ func (b *Batch) onNode(ctx context.Context, config cluster.Config, earlier *resu
 			b.Console.Say("%v", closeErr)
 		}
 	}()
+	defer interrupt.OnSuspend(node.Suspend)()
 	from, warnings, err := b.begin(ctx, node, earlier)
 	if err != nil {
 		return err

@@ -1,6 +1,9 @@
 package wire
 
-import "time"
+import (
+	"fmt"
+	"time"
+)
 
 const defaultLinger = 2 * time.Second
 
@@ -11,4 +14,9 @@ func (a *Assignment) Linger() time.Duration {
 		return defaultLinger
 	}
 	return time.Duration(*a.LingerNanos)
+}
+
+// TimeoutReason is the error of an attempt that has run into its timeout.
+func (a *Assignment) TimeoutReason() string {
+	return fmt.Sprintf("timed out after %s", time.Duration(a.TimeoutNanos))
 }

@@ -1,0 +1,36 @@
+package interrupt
+
+import (
+	"runtime"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// action has room for the kernel's struct sigaction. It starts with the handler, and all zeros is the default action.
+type action [16]uintptr
+
+// swapAction sets what TSTP does unless next is nil, and gives what it did. Package os/signal cannot do either: it knows
+// nothing of a TSTP that was ignored from the start, and never brings back the default once TSTP has been caught.
+func swapAction(next *action) (previous action) {
+	const maskSize = 8
+	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(unix.SIGTSTP),
+		uintptr(unsafe.Pointer(next)), uintptr(unsafe.Pointer(&previous)), maskSize, 0, 0)
+	return previous
+}
+
+func ignoresSuspension() bool {
+	const ignore = 1 // SIG_IGN
+	return swapAction(nil)[0] == ignore
+}
+
+// stopSelf returns when the program is continued. It uses TSTP and not STOP, because the kernel drops that one where no
+// shell is left to continue the program.
+func stopSelf() {
+	// A signal to the calling thread takes effect before the call returns.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	caught := swapAction(&action{})
+	_ = unix.Tgkill(unix.Getpid(), unix.Gettid(), unix.SIGTSTP)
+	swapAction(&caught)
+}

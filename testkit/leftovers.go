@@ -1,0 +1,35 @@
+package testkit
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/muster/muster/messages"
+)
+
+// linger is for a command that has exited and left a process running.
+func (e *execution) linger(exit Exit) {
+	sim := e.executor.pool.sim
+	e.leftover = exit.Leftover
+	e.exitResult = e.commandResult(exit)
+	if exit.Leftover.After > e.Linger() {
+		e.cancelEnd = sim.After(e.Linger(), e.endLeftover)
+		return
+	}
+	e.cancelEnd = sim.After(exit.Leftover.After, func() {
+		e.leftover = nil
+		e.log(false, []byte(exit.Leftover.Stdout))
+		exit.Stdout += exit.Leftover.Stdout
+		e.end(cmp.Or(e.stopped, e.commandResult(exit)))
+	})
+}
+
+// endLeftover leaves the attempt with the command's own result.
+func (e *execution) endLeftover() { e.end(cmp.Or(e.stopped, e.exitResult)) }
+
+// checkLeftovers is for an attempt whose outcome is committed. No success may hide that a process had to be ended.
+func (c *promises) checkLeftovers(a *attemptFacts, attempt *messages.Attempt) {
+	if attempt.Outcome == messages.Outcome_OUTCOME_SUCCEEDED && !slices.Equal(attempt.Leftovers, a.leftovers) {
+		c.broken("attempt %d of %v left %q running, and is recorded with %q", attempt.Number, a.job.key, a.leftovers, attempt.Leftovers)
+	}
+}
