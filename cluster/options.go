@@ -120,6 +120,11 @@ func KillAfter(d time.Duration) Option {
 	return stepOption("KillAfter", func(s *messages.Step) { s.KillAfter = durationpb.New(d) })
 }
 
+// Linger is how long the processes that a command leaves running are given to finish. The default is two seconds.
+func Linger(d time.Duration) Option {
+	return forCommands(stepOption("Linger", func(s *messages.Step) { s.Linger = durationpb.New(d) }))
+}
+
 // MaxFails starts no more jobs of a step once this many have failed.
 func MaxFails(n int) Option {
 	return stepOption("MaxFails", func(s *messages.Step) { s.MaxFails = int64(n) })

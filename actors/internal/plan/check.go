@@ -72,6 +72,8 @@ func (s *Step) checkSettings() error {
 		return s.invalid("timeout", "the timeout must be from zero to ten years")
 	case !inRange(spec.KillAfter):
 		return s.invalid("kill_after", "kill_after must be from zero to ten years")
+	case !inRange(spec.Linger):
+		return s.invalid("linger", "linger must be from zero to ten years")
 	case !inRange(spec.Estimate):
 		return s.invalid("estimate", "the estimate must be from zero to ten years")
 	case spec.Exclusive && s.IsFunction():

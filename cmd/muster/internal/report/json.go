@@ -118,6 +118,7 @@ type attemptJSON struct {
 	Candidate  int32     `json:"candidate"`
 	Error      string    `json:"error"`
 	StderrTail string    `json:"stderr_tail"`
+	Leftovers  []string  `json:"leftovers"`
 }
 
 // ShapeJob shapes a job with all its attempts.
@@ -130,7 +131,7 @@ func ShapeJob(job *messages.Job) JobJSON {
 		shaped.Attempts[i] = attemptJSON{
 			Number: a.Number, Worker: a.Worker, Outcome: a.Outcome.Word(), ExitCode: a.ExitCode,
 			StartedAt: fromUnixNano(a.StartedUnixNano), EndedAt: fromUnixNano(a.EndedUnixNano),
-			Candidate: a.Candidate, Error: a.Error, StderrTail: a.StderrTail,
+			Candidate: a.Candidate, Error: a.Error, StderrTail: a.StderrTail, Leftovers: append([]string{}, a.Leftovers...),
 		}
 		if a.PeakMemory > 0 {
 			shaped.Attempts[i].PeakMemory = &a.PeakMemory

@@ -11,6 +11,7 @@ import (
 
 // Summary tells the user how a workflow ended, and why. Success is told only to a terminal.
 func Summary(ctx context.Context, client messages.Client, console *terminal.Console, status *messages.WorkflowStatus) {
+	sayLeftovers(console, status.Leftovers)
 	took := units.FormatDuration(age(status))
 	if status.State == messages.State_STATE_SUCCEEDED {
 		if console.Interactive {

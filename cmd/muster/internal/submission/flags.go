@@ -87,6 +87,7 @@ func (f *Flags) registerStep(flags *pflag.FlagSet) {
 	})
 	flags.BoolVar(&step.Exclusive, "exclusive", false, "never let two attempts of a job overlap, even if a worker is cut off")
 	flagtypes.Define(flags, "kill-after", "", "the `DURATION` from TERM to KILL (default 10s)", flagtypes.Duration, flagtypes.Into(&step.KillAfter))
+	flagtypes.Define(flags, "linger", "", "give what a command leaves running `DURATION` to finish (default 2s)", flagtypes.Duration, flagtypes.Into(&step.Linger))
 	flagtypes.Define(flags, "cwd", "", "run the jobs in `DIR` (default: the current one)", absolute, flagtypes.Into(&step.Cwd))
 	flagtypes.Define(flags, "env", "", "set `NAME[=VALUE]` for the jobs, by default to its value here; may be repeated", variable, flagtypes.IntoMap(&step.Env))
 }

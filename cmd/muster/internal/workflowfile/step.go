@@ -38,6 +38,7 @@ var stepKeys = withCandidateKeys(keys[*step]{
 	"retries":      func(d *decoder, s *step, f field) { s.Retries = d.integer(f, 0) },
 	"timeout":      func(d *decoder, s *step, f field) { s.Timeout = d.duration(f) },
 	"kill_after":   func(d *decoder, s *step, f field) { s.KillAfter = d.duration(f) },
+	"linger":       func(d *decoder, s *step, f field) { s.Linger = d.duration(f) },
 	"max_fails":    func(d *decoder, s *step, f field) { s.MaxFails, s.MaxFailsPercent = d.maxFails(f) },
 	"exclusive":    func(d *decoder, s *step, f field) { s.Exclusive = d.boolean(f) },
 	"max_parallel": func(d *decoder, s *step, f field) { s.MaxParallel = d.integer(f, 0) },
