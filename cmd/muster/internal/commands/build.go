@@ -18,16 +18,14 @@ const itemsHelp = `Flags end at -- or at the first word of the command. After th
 In the command, {} is the item, {.} is it without its extension, {/} its file name,
 {//} its folder and {/.} its bare name. {1} and {2.} are the same for one list, {#} is
 the job's number, and {column} is a column of --csv. With no placeholder the item is
-appended. No shell reads the command unless you give --shell.`
+appended. With -n, {} is all of a job's items, and {1} and {2} are each of them.
+No shell reads the command unless you give --bash, or --shell for plain sh.`
 
 // build makes the workflow of run or submit and, for --dry-run, prints it.
 func build(ctx context.Context, console *terminal.Console, flags *submission.Flags, words []string) (*submission.Submission, error) {
 	built, err := interrupt.Abandon(ctx, func() (*submission.Submission, error) { return flags.Build(words, os.Stdin, console.Warn) })
 	if err != nil {
 		return nil, err
-	}
-	if info, err := os.Stdin.Stat(); err == nil && info.Mode()&os.ModeNamedPipe != 0 && console.Interactive && built.LacksItems() {
-		console.Warn("there are no items, so {} stays as it is; to read them from standard input, end the command with :::: -")
 	}
 	console.Warn(built.Warnings()...)
 	if flags.DryRun {

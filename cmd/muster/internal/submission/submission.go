@@ -54,6 +54,9 @@ func (f *Flags) Build(words []string, stdin io.Reader, warn func(...string)) (*S
 	if err != nil {
 		return nil, exit.Usage.Wrap(err)
 	}
+	if file, ok := stdin.(*os.File); ok && s.file == nil && s.Workflow.Steps[0].Each == nil {
+		s.subject.Input = inputOf(file)
+	}
 	s.Workflow.Name = cmp.Or(f.name, s.Workflow.Name)
 	if proto.Size(&f.cancelWhen) > 0 {
 		detector := cmp.Or(s.Workflow.CancelWhen, &messages.Detector{})
@@ -155,12 +158,6 @@ func (s *Submission) IsEmpty() bool {
 		return false
 	}
 	return true
-}
-
-// LacksItems reports whether the command has the commonest placeholder, but nothing to fill it with.
-func (s *Submission) LacksItems() bool {
-	step := s.Workflow.Steps[0]
-	return s.file == nil && step.Each == nil && (slices.Contains(step.Run, "{}") || strings.Contains(step.Shell, " {}"))
 }
 
 // Submit sends the workflow. It also gives the request, with which a watch can submit it again.

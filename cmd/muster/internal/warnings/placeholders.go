@@ -10,22 +10,117 @@ import (
 )
 
 var placeholderRules = []rule{
+	missingItems,
 	eachStep(unknownColumn),
+	eachStep(nameWithoutColumns),
+	eachStep(parallelStrings),
+	eachStep(countTakenForPosition),
+	eachStep(joinedItems),
 }
 
-// namedPlaceholder is a name in single braces that is not a shell's ${name}, with any suffix of a placeholder.
-var namedPlaceholder = regexp.MustCompile(`(?:^|[^${])(\{(\pL[\pL\d_]*)(?:\.|/|//|/\.)?\})`)
+// Input is what is known of Muster's own standard input, which no job reads.
+type Input int
+
+const (
+	// NoInput is a terminal, something empty, or a file that another program has begun to read.
+	NoInput Input = iota
+	// OpenInput is a pipe with nothing in it yet, or one that a loop around Muster may be reading.
+	OpenInput
+	// WaitingInput has data that nobody is reading.
+	WaitingInput
+)
+
+const suffix = `(?:\.|/|//|/\.)?`
+
+var (
+	// namedPlaceholder is a name in single braces, with any suffix of a placeholder. It is not a shell's ${name}, curl's
+	// %{name}, git's @{name} or ^{name}, or a regular expression's \p{name}.
+	namedPlaceholder = regexp.MustCompile(`(?:^|[^${%@^])(\{(\pL[\pL\d_]*(?:\.\pL[\pL\d_]*)?)` + suffix + `\})`)
+	unicodeClass     = regexp.MustCompile(`\\[pPxN]\{`)
+	// unnamedPlaceholder leaves out a position after other text, which may be a count or git's @{1}.
+	unnamedPlaceholder = regexp.MustCompile(`\{(?:#|` + suffix + `)\}|(?:^|[/=_])\{[1-9]` + suffix + `\}`)
+)
+
+// missingItems tells of a command that seems to expect items, and has no source of them.
+func missingItems(subject *Subject) string {
+	if len(subject.Command) == 0 {
+		return eachStep(missingEach)(subject)
+	}
+	step := subject.Workflow.Steps[0]
+	if step.Each != nil {
+		return ""
+	}
+	typed := unfilledPlaceholder(step, subject.Input != NoInput)
+	switch {
+	case typed != "" && step.Gang != nil:
+		return fmt.Sprintf(gangHasNoItems, typed)
+	case typed != "" && subject.Input != NoInput:
+		return fmt.Sprintf("there are no items, so %s stays as it is; to read them from standard input, end the command with :::: -", typed)
+	case typed != "":
+		return fmt.Sprintf("there are no items, so %s stays as it is; give them after ::: or, in a file, after :::: (- is standard input)", typed)
+	case subject.Input == WaitingInput && step.Gang == nil:
+		return "there are no items, and no job reads what is on standard input; to take its lines as items, end the command with :::: -"
+	}
+	return ""
+}
+
+const gangHasNoItems = "a gang has no items, so %s stays as it is; each member finds its share by $RANK and $WORLD_SIZE"
+
+func missingEach(step *messages.Step) string {
+	if step.Each != nil {
+		return ""
+	}
+	switch typed := unfilledPlaceholder(step, false); {
+	case typed == "":
+		return ""
+	case step.Gang != nil:
+		return inStep(step, fmt.Sprintf(gangHasNoItems, typed))
+	default:
+		return inStep(step, fmt.Sprintf("%s stays as typed, since the step has no each and so no items; add one, as in each: {csv: FILE}", typed))
+	}
+}
+
+// unfilledPlaceholder gives the first placeholder of a step with no items. A lone {} may be the empty object of JSON,
+// so it counts only where a file would stand, unless something is piped in.
+func unfilledPlaceholder(step *messages.Step, isPiped bool) string {
+	for _, words := range callsWithBraces(step) {
+		for _, i := range words.fileWords() {
+			word := words[i]
+			isValue := i > 0 && strings.HasPrefix(words[i-1], "--") || words.runs("echo", "printf", "curl") || strings.HasSuffix(word, "={}")
+			if !isPiped && isValue && (word == "{}" || strings.HasSuffix(word, "={}") || strings.HasSuffix(word, ":{}")) {
+				continue
+			}
+			if match := namedPlaceholder.FindStringSubmatch(word); match != nil {
+				return match[1]
+			}
+			if typed := unnamedPlaceholder.FindString(word); typed != "" {
+				return strings.TrimLeft(typed, "/=_")
+			}
+		}
+		if isPiped && !words.runs(substituters...) && slices.ContainsFunc(words, holdsItem) {
+			return "{}"
+		}
+	}
+	return ""
+}
+
+// holdsItem finds the {} of sh -c 'gzip {}'.
+func holdsItem(word string) bool {
+	return strings.Contains(word, " {}") && !strings.Contains(word, `": {}`)
+}
 
 func unknownColumn(step *messages.Step) string {
 	columns := columnsOf(step)
 	if len(columns) == 0 {
 		return ""
 	}
-	for _, match := range namedPlaceholder.FindAllStringSubmatch(step.Shell+strings.Join(step.Run, " "), -1) {
-		isName := func(column string) bool { return strings.EqualFold(strings.TrimSpace(column), match[2]) }
-		// {print} is the commonest awk program.
-		if match[2] != "print" && !slices.ContainsFunc(columns, isName) {
-			return fmt.Sprintf("%s stays as typed, since no column has that name; the columns are %.200q", match[1], columns)
+	for _, variant := range variantsOf(step) {
+		for _, match := range namedPlaceholder.FindAllStringSubmatch(unicodeClass.ReplaceAllString(textOf(variant), ""), -1) {
+			isName := func(column string) bool { return strings.EqualFold(strings.TrimSpace(column), match[2]) }
+			// These are whole awk programs.
+			if !slices.Contains([]string{"print", "next", "exit", "getline"}, match[2]) && !slices.ContainsFunc(columns, isName) {
+				return fmt.Sprintf("%s stays as typed, since no column has that name; the columns are %.200q", match[1], columns)
+			}
 		}
 	}
 	return ""
@@ -36,4 +131,135 @@ func columnsOf(step *messages.Step) (columns []string) {
 		columns = append(columns, source.Columns...)
 	}
 	return columns
+}
+
+func nameWithoutColumns(step *messages.Step) string {
+	if step.Each == nil || slices.ContainsFunc(columnsOf(step), func(column string) bool { return column != "" }) {
+		return ""
+	}
+	for _, words := range callsWithBraces(step) {
+		for _, i := range words.fileWords() {
+			if match := namedPlaceholder.FindStringSubmatch(words[i]); match != nil {
+				return inStep(step, match[1]+" stays as typed, since only the columns of a CSV file have names; write {} for the item, or {1} and {2}")
+			}
+		}
+	}
+	return ""
+}
+
+var (
+	// parallelString matches the replacement strings of GNU parallel, with --plus, that are nothing else's syntax.
+	parallelString = regexp.MustCompile(`(?:^|[^${])(\{-?\d*(?:%|0[%#]|##|/?\.{2,3}|\+/|\+\.{1,3})\}|\{-?\d*=.*?=\})`)
+	// parallelEdit matches those in the style of bash's ${name%suffix}, which could also be sed's or Python's.
+	parallelEdit = regexp.MustCompile(`\{\d*(?:(?:%%?|##?|:-|\^\^?)[^{}%#]+|\^\^|:\d+(?::\d+)?|//?[^{}/]+/[^{}]*)\}`)
+)
+
+func parallelStrings(step *messages.Step) string {
+	var found []string
+	for _, words := range callsWithBraces(step) {
+		if words.runs("parallel", "sem") {
+			continue
+		}
+		// The matches of {%}{..} would overlap by the character before the second.
+		text := strings.ReplaceAll(strings.Join(words, " "), "}{", "} {")
+		for _, match := range parallelString.FindAllStringSubmatch(text, -1) {
+			found = append(found, match[1])
+		}
+		for _, i := range words.fileWords() {
+			if step.Each != nil {
+				found = append(found, parallelEdit.FindAllString(words[i], -1)...)
+			}
+		}
+	}
+	if len(found) == 0 {
+		return ""
+	}
+	slices.Sort(found)
+	found = slices.Compact(found)
+	var advice []string
+	isSlot := func(typed string) bool { return typed == "{%}" || typed == "{0%}" }
+	if slices.ContainsFunc(found, isSlot) {
+		advice = append(advice, "$MUSTER_SLOT for the slot")
+	}
+	if slices.Contains(found, "{0#}") {
+		advice = append(advice, "$(printf %03d {#}) for a padded number")
+	}
+	if slices.Contains(found, "{##}") {
+		advice = append(advice, "the number of jobs yourself")
+	}
+	if slices.ContainsFunc(found, func(typed string) bool { return !isSlot(typed) && typed != "{0#}" && typed != "{##}" }) {
+		advice = append(advice, `v={}; and then "${v%.*.*}" or the like to edit an item`)
+	}
+	return inStep(step, fmt.Sprintf("GNU parallel's %.120s will reach the command as typed; with --bash (bash:), write %s",
+		strings.Join(found, " and "), strings.Join(advice, ", and ")))
+}
+
+var (
+	// countAfterClass follows what is a regular expression in any command: [0-9], [[:digit:]], [ACGT] or \d.
+	countAfterClass = regexp.MustCompile(`(?:\[(?:\^[^\]]+|[^\]{]*(?:0-9|1-9|a-z|A-Z|a-f|A-F)[^\]]*|[ACGTN]{2,})\]|:\]\]|\\[dDwWsS])(\{\d+\})`)
+	// countAfterAtom is one only for a program that takes regular expressions.
+	countAfterAtom = regexp.MustCompile(`(?:[\])]|(?:^|[\^(/|])\.|^\^?[ACGTN]|[(/][ACGTN])(\{\d+\})`)
+	gitRevision    = regexp.MustCompile(`(?:(?:HEAD|stash)@|^@)(\{-?\d+\})|\w\^(\{\})`)
+)
+
+const takenForPlaceholder = "%s in %.60q is a placeholder, so a value of the item takes its place; " +
+	"to keep it as typed, double its braces: {%[1]s}"
+
+// countTakenForPosition tells of a number in braces that belongs to the command. One that is no position has been refused.
+func countTakenForPosition(step *messages.Step) string {
+	if step.Each == nil {
+		return ""
+	}
+	for _, words := range callsWithBraces(step) {
+		for _, word := range words {
+			if typed := commandsOwnBraces(words, word); typed != "" {
+				return inStep(step, fmt.Sprintf(takenForPlaceholder, typed, word))
+			}
+		}
+	}
+	// What follows =~ in [[ ]] is no program's argument.
+	for _, variant := range variantsOf(step) {
+		if match := countAfterClass.FindStringSubmatch(variant.GetBash()); match != nil {
+			return inStep(step, fmt.Sprintf(takenForPlaceholder, match[1], match[0]))
+		}
+	}
+	return ""
+}
+
+func commandsOwnBraces(words call, word string) string {
+	match := countAfterClass.FindStringSubmatch(word)
+	if match == nil && words.runs(regexPrograms...) {
+		match = countAfterAtom.FindStringSubmatch(word)
+	}
+	if match == nil && words.runs("git") {
+		match = gitRevision.FindStringSubmatch(word)
+	}
+	if match == nil {
+		return ""
+	}
+	return strings.Join(match[1:], "")
+}
+
+var allItems = regexp.MustCompile(`\{(\pL[\pL\d_]*)?` + suffix + `\}`)
+
+// joinedItems tells of {}.out with several items a job, which gives the one word "a b.out".
+func joinedItems(step *messages.Step) string {
+	if step.ItemsPerJob < 2 {
+		return ""
+	}
+	columns := columnsOf(step)
+	for _, words := range callsWithBraces(step) {
+		for _, i := range words.fileWords() {
+			match := allItems.FindStringSubmatch(words[i])
+			if match == nil || words[0] == "echo" || match[0] == words[i] {
+				continue
+			}
+			isName := func(column string) bool { return strings.EqualFold(strings.TrimSpace(column), match[1]) }
+			if match[1] == "" || slices.ContainsFunc(columns, isName) {
+				return inStep(step, fmt.Sprintf("with several items a job, %.60q is one argument with all of them in it, joined by spaces; "+
+					`write {1} or {#} for one name a job, or loop with --bash: for v in %s; do ... "$v"; done`, words[i], match[0]))
+			}
+		}
+	}
+	return ""
 }

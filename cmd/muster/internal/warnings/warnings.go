@@ -18,6 +18,8 @@ type Subject struct {
 	// Command is the words of the command as they were typed, and Lists the words from the first ::: or :::: on. Both are
 	// empty for a workflow file.
 	Command, Lists []string
+	// Input is looked at only for a command line with no source of items.
+	Input Input
 	// Sheets are the lists and tables that were read from files, and Texts how the values of a workflow file were typed.
 	Sheets []*items.Sheet
 	Texts  [][]workflowfile.Text
