@@ -32,7 +32,7 @@ otherwise on this machine, with nothing to set up.
 ` + itemsHelp,
 		Example: `  muster run gzip -k {} ::: *.log
   find . -name '*.wav' | muster run -j 4 ffmpeg -i {} {.}.mp3 :::: -
-  muster run -k --shell 'wc -l < {}' ::: *.txt
+  muster run -k --bash 'wc -l < {}' ::: *.txt
   muster run --dir state --resume --csv samples.csv ./fit {file} --seed {seed}
   muster run -f pipeline.yaml`,
 		DisableFlagsInUseLine: true,

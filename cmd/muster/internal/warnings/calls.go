@@ -111,7 +111,7 @@ var (
 	// codeOption is followed by text that a program fills in or evaluates itself.
 	codeOption = regexp.MustCompile(`(?i)^--?[\w-]*(format|fmt|template|pattern|prompt|query|jsonpath|expr)`)
 	// pathLike is a word with none of the spaces and marks that code has, outside its braces.
-	pathLike = regexp.MustCompile(`^(?:[\pL\d_./=:,+~*-]|\$_|\{[^{}\s"']*\})+$`)
+	pathLike = regexp.MustCompile(`^(?:[\pL\d_./=:,+~*@-]|\$_|\{[^{}\s"']*\})+$`)
 	// endsInExtension tells a file from the code of a program that takes both.
 	endsInExtension = regexp.MustCompile(`\}[\w.-]*\.\w+$`)
 )
@@ -129,7 +129,7 @@ func (c call) fileWords() (places []int) {
 		if c[0] == "echo" && !strings.ContainsAny(word, `"'`) {
 			word = strings.ReplaceAll(word, " ", "_")
 		}
-		if !isFilledIn && !couldBeCode && pathLike.MatchString(word) {
+		if !isFilledIn && !couldBeCode && pathLike.MatchString(word) && !otherBraces.MatchString(word) {
 			places = append(places, i)
 		}
 	}

@@ -34,9 +34,10 @@ const suffix = `(?:\.|/|//|/\.)?`
 
 var (
 	// namedPlaceholder is a name in single braces, with any suffix of a placeholder. It is not a shell's ${name}, curl's
-	// %{name}, git's @{name} or ^{name}, or a regular expression's \p{name}.
-	namedPlaceholder = regexp.MustCompile(`(?:^|[^${%@^])(\{(\pL[\pL\d_]*(?:\.\pL[\pL\d_]*)?)` + suffix + `\})`)
-	unicodeClass     = regexp.MustCompile(`\\[pPxN]\{`)
+	// %{name} or git's ^{name}.
+	namedPlaceholder = regexp.MustCompile(`(?:^|[^${%^])(\{(\pL[\pL\d_]*(?:\.\pL[\pL\d_]*)?)` + suffix + `\})`)
+	// otherBraces start a regular expression's \p{name}, and git's @{name}.
+	otherBraces = regexp.MustCompile(`\\[pPxN]\{|@\{(u|upstream|push|now|yesterday)\}`)
 	// unnamedPlaceholder leaves out a position after other text, which may be a count or git's @{1}.
 	unnamedPlaceholder = regexp.MustCompile(`\{(?:#|` + suffix + `)\}|(?:^|[/=_])\{[1-9]` + suffix + `\}`)
 )
@@ -115,7 +116,7 @@ func unknownColumn(step *messages.Step) string {
 		return ""
 	}
 	for _, variant := range variantsOf(step) {
-		for _, match := range namedPlaceholder.FindAllStringSubmatch(unicodeClass.ReplaceAllString(textOf(variant), ""), -1) {
+		for _, match := range namedPlaceholder.FindAllStringSubmatch(otherBraces.ReplaceAllString(textOf(variant), ""), -1) {
 			isName := func(column string) bool { return strings.EqualFold(strings.TrimSpace(column), match[2]) }
 			// These are whole awk programs.
 			if !slices.Contains([]string{"print", "next", "exit", "getline"}, match[2]) && !slices.ContainsFunc(columns, isName) {
@@ -156,14 +157,16 @@ var (
 
 func parallelStrings(step *messages.Step) string {
 	var found []string
-	for _, words := range callsWithBraces(step) {
-		if words.runs("parallel", "sem") {
-			continue
-		}
+	for _, variant := range variantsOf(step) {
 		// The matches of {%}{..} would overlap by the character before the second.
-		text := strings.ReplaceAll(strings.Join(words, " "), "}{", "} {")
+		text := strings.ReplaceAll(textOf(variant), "}{", "} {")
 		for _, match := range parallelString.FindAllStringSubmatch(text, -1) {
 			found = append(found, match[1])
+		}
+	}
+	for _, words := range callsWithBraces(step) {
+		if words.runs("parallel", "sem") {
+			return ""
 		}
 		for _, i := range words.fileWords() {
 			if step.Each != nil {

@@ -39,7 +39,7 @@ func TestAPlaceholderWithNoItemsIsToldOf(t *testing.T) {
 	for line, typed := range map[string]string{
 		"touch {sample}.done": "{sample}", "echo hi > out/{sample}.txt": "{sample}", "gzip -k {}": "{}", "mkdir run{#}": "{#}",
 		"python fit.py --out={sample}": "{sample}", `echo "doing {sample}"`: "{sample}", "awk '{print}' {sample}.tsv": "{sample}",
-		"cp {1} b": "{1}", "cat {wildcards.sample}.fq": "{wildcards.sample}", `cp a "$OUT/{.}"`: "{.}", "grep -c x {file}": "{file}",
+		"cp {1} b": "{1}", "ssh me@{host} uptime": "{host}", "cat {wildcards.sample}.fq": "{wildcards.sample}", `cp a "$OUT/{.}"`: "{.}", "grep -c x {file}": "{file}",
 	} {
 		assert.Contains(t, aboutLine(t, line, nil, NoInput), "no items, so "+typed, line)
 		assert.Contains(t, aboutSteps(&messages.Step{Name: "a", Bash: line}), `step "a": `+typed+" stays as typed, since the step has no each", line)
