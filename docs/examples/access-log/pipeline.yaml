@@ -11,8 +11,7 @@ cancel_when: {file: STOP, deadline: 1h}
 env: {LC_ALL: C}
 steps:
   - name: split
-    shell: |
-      set -e
+    bash: |
       rm -rf parts
       mkdir parts
       split -a 4 -l 5000 access.log parts/
@@ -26,8 +25,7 @@ steps:
 
   - name: merge
     gather: count
-    shell: |
-      set -e
+    bash: |
       awk -f merge.awk > parts/merged
       sort -k 2,2nr -k 1,1 parts/merged > parts/sorted
       mv parts/sorted report.tsv
