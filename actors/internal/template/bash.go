@@ -37,8 +37,8 @@ func Bash(script string, items Items) (*Command, error) {
 	return command, nil
 }
 
-// expansionMarks are what a value needs if it is to run a command when bash evaluates it.
-var expansionMarks = []string{"$", "`", "<(", ">("}
+// expansionMarks are what a value needs if it is to run a command when bash evaluates it. In a prompt, \044 is a dollar sign.
+var expansionMarks = []string{"$", "`", "<(", ">(", `\`}
 
 // refuseCode gives a command that fails with the reason, if bash could come to run one of the values. Refusing the
 // script instead would rule out n={}; echo $((n + 1)), which is harmless with every value that makes sense there.
@@ -48,7 +48,7 @@ func (c *Command) refuseCode(values []string) []string {
 			for _, mark := range expansionMarks {
 				if strings.Contains(hole.part.of(value), mark) {
 					reason := fmt.Sprintf("muster: the script was not run: the value of %s holds %s, "+
-						"and may reach arithmetic or a variable's name, where bash would run it as code", hole.typed, mark)
+						"and may reach arithmetic or a variable's name, where bash would run it as code; compare with [ ], or give a file as < %[1]s", hole.typed, mark)
 					return BashArgs("echo '" + string(appendSingleQuoted(nil, reason)) + "' >&2; exit 2")
 				}
 			}

@@ -17,12 +17,17 @@ const (
 	evaluation = "(evaluation)"
 	// options stands for the arguments of test and printf, where one of several values could be the -v that makes the next a name.
 	options = "(options)"
+	// input stands for all that is piped or redirected into any command, which read may then take.
+	input = "(input)"
 	// arguments stands for all of $1, $2 and $@, in the script and in its functions.
 	arguments = "@"
 )
 
 // evaluatedVariables are those of bash's own that it evaluates when they are set or used.
 var evaluatedVariables = []string{"RANDOM", "SRANDOM", "SECONDS", "OPTIND", "HISTCMD", "PS4", "BASH_ENV"}
+
+// ownArrays are those of bash's own that a script can assign to.
+var ownArrays = []string{"PIPESTATUS", "DIRSTACK", "COPROC", "MAPFILE", "BASH_REMATCH", "BASH_ALIASES", "BASH_CMDS"}
 
 var identifier = regexp.MustCompile(`[A-Za-z_]\w*`)
 
@@ -48,8 +53,13 @@ func evaluatedHoles(w word, items Items) ([]placeholder, error) {
 		return nil, err
 	}
 	f := flow{
-		sources:   map[string][]string{evaluation: slices.Clone(evaluatedVariables)},
+		sources: map[string][]string{
+			evaluation: slices.Clone(evaluatedVariables), "REPLY": {input}, "MAPFILE": {input}, "OPTARG": {arguments},
+		},
 		functions: map[string]bool{}, arrays: map[string]bool{}, tables: map[string]bool{}, budget: flowBudget,
+	}
+	for _, name := range ownArrays {
+		f.arrays[name] = true
 	}
 	for node := range syntax.Preorder(file) {
 		f.noteKinds(node)
@@ -101,9 +111,8 @@ func (f *flow) noteKinds(node syntax.Node) {
 			}
 		}
 	case *syntax.DeclClause:
-		flags, named := declared(node)
-		for _, assign := range named {
-			name := assign.Name.Value
+		flags, names := declared(node)
+		for _, name := range names {
 			f.arrays[name] = f.arrays[name] || strings.ContainsAny(flags, "aA")
 			f.tables[name] = f.tables[name] || strings.Contains(flags, "A")
 		}
@@ -111,15 +120,19 @@ func (f *flow) noteKinds(node syntax.Node) {
 }
 
 // declared splits a declare or the like into the letters of its options and the variables that it names.
-func declared(clause *syntax.DeclClause) (flags string, named []*syntax.Assign) {
+func declared(clause *syntax.DeclClause) (flags string, names []string) {
 	for _, assign := range clause.Args {
-		if assign.Name != nil {
-			named = append(named, assign)
-		} else if assign.Value != nil && strings.HasPrefix(unquoted(assign.Value), "-") {
+		switch {
+		case assign.Name != nil:
+			names = append(names, assign.Name.Value)
+		case assign.Value == nil:
+		case strings.HasPrefix(unquoted(assign.Value), "-"):
 			flags += unquoted(assign.Value)
+		default:
+			names = append(names, identifier.FindString(unquoted(assign.Value)))
 		}
 	}
-	return flags, named
+	return flags, names
 }
 
 func (f *flow) follow(node syntax.Node) {
@@ -129,6 +142,9 @@ func (f *flow) follow(node syntax.Node) {
 	case *syntax.BinaryTest:
 		if slices.Contains(numericTests, node.Op) {
 			f.evaluate(node)
+		}
+		if node.Op == syntax.TsReMatch {
+			f.add("BASH_REMATCH", node.X)
 		}
 	case *syntax.UnaryTest:
 		if node.Op == syntax.TsVarSet {
@@ -147,10 +163,17 @@ func (f *flow) follow(node syntax.Node) {
 		for _, item := range node.Items {
 			f.add(node.Name.Value, item)
 		}
-	case *syntax.Stmt:
-		if call, ok := node.Cmd.(*syntax.CallExpr); ok {
-			f.followCall(call, node.Redirs)
+	case *syntax.BinaryCmd:
+		if node.Op == syntax.Pipe || node.Op == syntax.PipeAll {
+			f.add(input, node.X)
 		}
+	case *syntax.Redirect:
+		f.add(input, node)
+		if node.Op == syntax.DplOut {
+			f.add(evaluation, node.Word)
+		}
+	case *syntax.CallExpr:
+		f.followCall(node)
 	}
 }
 
@@ -166,6 +189,9 @@ func (f *flow) followExpansion(expansion *syntax.ParamExp) {
 	isIndirect := expansion.Excl && expansion.Index == nil && expansion.Names == 0
 	operation := expansion.Exp
 	isPrompt := operation != nil && operation.Op == syntax.OtherParamOps && operation.Word != nil && operation.Word.Lit() == "P"
+	if operation != nil && operation.Word != nil && (operation.Op == syntax.AssignUnset || operation.Op == syntax.AssignUnsetOrNull) {
+		f.add(name, operation.Word)
+	}
 	if isIndirect || isPrompt {
 		f.sources[evaluation] = append(f.sources[evaluation], name)
 	}
@@ -178,6 +204,8 @@ func (f *flow) followAssignment(assign *syntax.Assign) {
 	name := assign.Name.Value
 	if assign.Value != nil {
 		f.add(name, assign.Value)
+		// A variable that holds another's name stands for that one in arithmetic.
+		f.sources[name] = append(f.sources[name], unquoted(assign.Value))
 	}
 	if !f.tables[name] {
 		f.evaluate(assign.Index)
@@ -196,11 +224,10 @@ func (f *flow) followAssignment(assign *syntax.Assign) {
 }
 
 func (f *flow) followDeclaration(clause *syntax.DeclClause) {
-	flags, _ := declared(clause)
+	if flags, names := declared(clause); strings.ContainsAny(flags, "in") {
+		f.sources[evaluation] = append(f.sources[evaluation], names...)
+	}
 	for _, assign := range clause.Args {
-		if assign.Name != nil && strings.ContainsAny(flags, "in") {
-			f.sources[evaluation] = append(f.sources[evaluation], assign.Name.Value)
-		}
 		// Text that is declared into an array is read as a list if it is in parentheses.
 		if assign.Value != nil && (assign.Name == nil || f.arrays[assign.Name.Value]) {
 			f.add(evaluation, assign.Value)
@@ -208,7 +235,10 @@ func (f *flow) followDeclaration(clause *syntax.DeclClause) {
 	}
 }
 
-func (f *flow) followCall(call *syntax.CallExpr, redirects []*syntax.Redirect) {
+func (f *flow) followCall(call *syntax.CallExpr) {
+	if len(call.Args) > 0 {
+		f.add("_", call.Args[len(call.Args)-1])
+	}
 	for _, word := range nameArguments(call) {
 		f.add(evaluation, word)
 	}
@@ -226,13 +256,8 @@ func (f *flow) followCall(call *syntax.CallExpr, redirects []*syntax.Redirect) {
 			f.add(options, arg)
 		}
 	case program == "read", program == "mapfile", program == "readarray":
-		for _, redirect := range redirects {
-			if redirect.Op != syntax.WordHdoc && !isProcessSubstitution(redirect.Word) {
-				continue
-			}
-			for _, arg := range args {
-				f.add(unquoted(arg), redirect.Word)
-			}
+		for _, arg := range args {
+			f.sources[unquoted(arg)] = append(f.sources[unquoted(arg)], input)
 		}
 	}
 }

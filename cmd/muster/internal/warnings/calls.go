@@ -11,12 +11,6 @@ import (
 	"github.com/muster/muster/messages"
 )
 
-// variantsOf gives each command that a step may run: its own, its candidates' and its master's.
-func variantsOf(step *messages.Step) []*messages.Candidate {
-	own := &messages.Candidate{Run: step.Run, Shell: step.Shell, Bash: step.Bash}
-	return slices.Concat([]*messages.Candidate{own, step.Gang.GetMaster()}, step.Candidates)
-}
-
 func textOf(variant *messages.Candidate) string {
 	return variant.GetShell() + variant.GetBash() + strings.Join(variant.GetRun(), " ")
 }
