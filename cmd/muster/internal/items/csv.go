@@ -130,6 +130,8 @@ const commentAdvice = "this line looks like a comment, which CSV does not have; 
 func (t *table) explainRagged(sheet *Sheet, cells []string, line int) error {
 	width := len(sheet.Columns)
 	switch {
+	case strings.HasPrefix(sheet.Columns[0], "```"), strings.HasPrefix(cells[0], "```"):
+		return t.lines.errorAt(line, "the table is in a Markdown fence; delete the lines with ```")
 	case t.rowHash:
 		return t.lines.errorAt(line, commentAdvice+", or give it %d values if it is a row", width)
 	case sheet.rows == 0 && startsWithHash(sheet.Columns[0]):

@@ -77,14 +77,15 @@ func TestFaultsInATableNameTheLine(t *testing.T) {
 		"[A_Data]\na,b\n[B_Data]\nc,d\n":  "the sections [A_Data], [B_Data]",
 		"[Header]\na,1\n[Data]\nb,c\nx\n": "t.csv:5: the row has values for 1 of the 2 columns named on line 4",
 		"[Header]\n" + strings.Repeat("a,1\n", maxSectionedLines): "over the limit of 100000 lines",
-		"x,1,1\n":                  "add --no-header",
-		onlyBlank:                  "no header within the limit",
-		"a,b;c\n1,2;3\n":           "first line such as sep=;",
-		"File,b,file \n":           `t.csv:1: columns 1 and 3 are both called "file"`,
-		"a,b\n1,2\n\"3,4\n5,6\n":   "t.csv:3: a quote is not closed",
-		"a,b\n5\" disk,2\n":        "t.csv:2: a value has a quote inside",
-		"a\x00,\x00b\x00\n\x00":    "t.csv:1: found a NUL byte",
-		"a,b\n\"1\n2\",3\n4,5,6\n": "t.csv:4:",
+		"```csv\na,b\nx,y\n```\n":                                 "a Markdown fence",
+		"x,1,1\n":                                                 "add --no-header",
+		onlyBlank:                                                 "no header within the limit",
+		"a,b;c\n1,2;3\n":                                          "first line such as sep=;",
+		"File,b,file \n":                                          `t.csv:1: columns 1 and 3 are both called "file"`,
+		"a,b\n1,2\n\"3,4\n5,6\n":                                  "t.csv:3: a quote is not closed",
+		"a,b\n5\" disk,2\n":                                       "t.csv:2: a value has a quote inside",
+		"a\x00,\x00b\x00\n\x00":                                   "t.csv:1: found a NUL byte",
+		"a,b\n\"1\n2\",3\n4,5,6\n":                                "t.csv:4:",
 	} {
 		_, err := Read(strings.NewReader(text), "t.csv", CSV)
 		assert.ErrorContains(t, err, want, "%.40q", text)

@@ -20,6 +20,7 @@ var fileRules = []rule{
 	eachText(unjoinedOptions),
 	eachText(accidentalEscape),
 	eachText(curlyQuotes),
+	eachText(noBreakSpace),
 	eachText(missingComma),
 	eachText(unexpandedVariable),
 	eachText(unexpandedPath),
@@ -222,6 +223,16 @@ func curlyQuotes(text workflowfile.Text) string {
 		return ""
 	}
 	return warnOf(text, `curly quotes are part of the value %.60s; type straight ones, as in "text"`, text.Value)
+}
+
+func noBreakSpace(text workflowfile.Text) string {
+	before, _, found := strings.Cut(text.Value, "\u00a0")
+	betweenWords := text.Role == workflowfile.Script && openQuote(before) == 0 && !strings.Contains(before, "#") && !strings.Contains(before, "<<")
+	startsValue := text.Style == 0 && before == ""
+	if !found || !betweenWords && !startsValue {
+		return ""
+	}
+	return warnOf(text, "%.60q has a no-break space, as text from a web page does, and that parts no words; type a plain one", text.Value)
 }
 
 var optionAndValue = regexp.MustCompile(`^--?\pL[\w-]* +\S`)

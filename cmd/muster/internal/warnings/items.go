@@ -19,6 +19,7 @@ var itemRules = []rule{
 	eachSheet(commentedRow),
 	eachSheet(unitsRow),
 	eachSheet(totalsRow),
+	eachSheet(markdownRow),
 	eachSheet(swallowedRows),
 	firstOf(eachSheet(paddedValue), paddedPath),
 	shiftedPairs,

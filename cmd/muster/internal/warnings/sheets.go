@@ -17,7 +17,8 @@ const sampledRows = 50
 // A sheet is a list or table from a file, and the step that runs over it.
 type sheet struct {
 	*items.Sheet
-	step *messages.Step
+	step           *messages.Step
+	inWorkflowFile bool
 }
 
 // eachSheet makes a rule that speaks of the first sheet at fault.
@@ -29,7 +30,7 @@ func eachSheet(check func(sheet) string) rule {
 				if sheets[source] == nil {
 					continue
 				}
-				if warning := check(sheet{sheets[source], step}); warning != "" {
+				if warning := check(sheet{Sheet: sheets[source], step: step, inWorkflowFile: len(subject.Command) == 0}); warning != "" {
 					return warning
 				}
 			}
@@ -111,10 +112,10 @@ func emptySheet(s sheet) string {
 		return ""
 	case s.HeaderLine > 0:
 		return s.warnAt(s.HeaderLine, "there is a header and no row, so it gives no jobs; if %s is data, add %s", quoteRow(s.Columns), noHeaderOption)
-	case s.Format == items.CSV, s.Format == items.CSVWithoutHeader:
+	case s.Format == items.CSV, s.Format == items.CSVWithoutHeader, s.inWorkflowFile:
 		return fmt.Sprintf("%s is empty, so it gives no jobs; check the path, and what wrote it", s.Name)
 	}
-	// An empty list is an ordinary answer of find or grep.
+	// An empty list is an ordinary answer of find or grep, and a command with no jobs says so itself.
 	return ""
 }
 
@@ -163,8 +164,11 @@ func paddedValue(s sheet) string {
 	return ""
 }
 
+// likeNumber also matches numbers that are spelled unusually, such as 1e-3.
+var likeNumber = regexp.MustCompile(`^ *[-+]?\.?\p{Nd}[\p{Nd}.,．eE+-]* *$`)
+
 func unitsRow(s sheet) string {
-	if s.HeaderLine == 0 || s.Rows() < 3 || slices.ContainsFunc(s.row(0), items.IsNumber) || headerIsComment(s) {
+	if s.HeaderLine == 0 || s.Rows() < 3 || slices.ContainsFunc(s.row(0), likeNumber.MatchString) || headerIsComment(s) {
 		return ""
 	}
 	isWord := func(value string) bool { return !items.IsNumber(value) }
@@ -188,6 +192,22 @@ func totalsRow(s sheet) string {
 		return ""
 	}
 	return fmt.Sprintf("the last row, %s, looks like totals and is a job all the same; if so, delete it", quoteRow(last))
+}
+
+var markdownMark = regexp.MustCompile("^ *(```\\w*|:?---+:?) *$")
+
+// markdownRow finds the fence around a pasted list or table, or the rule below a table's header.
+func markdownRow(s sheet) string {
+	if s.Rows() == 0 || s.Format == items.NulSeparated {
+		return ""
+	}
+	isData := func(cell string) bool { return !markdownMark.MatchString(cell) }
+	for _, row := range []int{0, s.Rows() - 1} {
+		if !slices.ContainsFunc(s.row(row), isData) {
+			return s.warnAt(s.Line(row), "%s looks like Markdown and is a job all the same; delete such lines", quoteRow(s.row(row)))
+		}
+	}
+	return ""
 }
 
 // swallowedRows finds a tab-separated cell that starts with a quote, such as a ditto mark, which a later row happened to close.

@@ -19,7 +19,7 @@ func overSheets(t *testing.T, command string, format items.Format, texts ...stri
 	for _, name := range []string{"here.wav", "odd.wav "} {
 		require.NoError(t, os.WriteFile(filepath.Join(step.Cwd, name), nil, 0o600))
 	}
-	subject := &Subject{Workflow: &messages.Workflow{Steps: []*messages.Step{step}}}
+	subject := &Subject{Command: step.Run, Workflow: &messages.Workflow{Steps: []*messages.Step{step}}}
 	for i, text := range texts {
 		read, err := items.Read(strings.NewReader(text), string(rune('a'+i)), format)
 		require.NoError(t, err, text)
@@ -64,6 +64,8 @@ func TestRowsThatAreProbablyNotItemsGetAWarning(t *testing.T) {
 		"file\nhere.wav \n":                      `a:2: the item "here.wav " keeps its spaces, so it does not name the file`,
 		"id,file\na,x\n b,y\n":                   `a:3: the item " b" keeps its spaces`,
 		"id,file\na,x\u00a0\n":                   "keeps its spaces",
+		"|id|file|\n|---|:---|\n|a|x|\n":         "looks like Markdown",
+		"file,rate\na,1e-3\nb,0.1\nc,0.2\n":      "",
 		"id,file,note\na,x,unused \n":            "",
 		"id, file\na, x\n":                       "",
 		"file\nodd.wav \n":                       "",
@@ -104,15 +106,22 @@ func TestAFirstRowOfDataThatIsTakenForTheHeaderGetsAWarning(t *testing.T) {
 
 func TestLinesThatAreProbablyNotAsMeantGetAWarning(t *testing.T) {
 	for list, want := range map[string]string{
-		"# to do\na\n": `a:1: "# to do" starts with #`,
-		"a\n\nb \r\n":  `a:3: the item "b " keeps its spaces`,
-		"a b\n\nc#d\n": "",
-		"":             "",
+		"# to do\na\n":  `a:1: "# to do" starts with #`,
+		"a\n\nb \r\n":   `a:3: the item "b " keeps its spaces`,
+		"```\na\n```\n": "looks like Markdown",
+		"a b\n\nc#d\n":  "",
+		"":              "",
 	} {
 		assertOnlyWarning(t, itemRules, overSheets(t, "echo", items.Lines, list), want, list)
 	}
 	assertOnlyWarning(t, itemRules, overSheets(t, "echo", items.NulSeparated, "#a\x00 b\x00"), "", "exact items")
 	assertOnlyWarning(t, itemRules, overSheets(t, "echo", items.NulSeparated, " here.wav"), "does not name the file", "a padded path")
+}
+
+func TestAnEmptyListInAWorkflowFileGetsAWarning(t *testing.T) {
+	subject := overSheets(t, "echo", items.Lines, "\n")
+	subject.Command = nil
+	assertOnlyWarning(t, itemRules, subject, "a is empty", "an empty list")
 }
 
 func TestListsThatArePairedAcrossBlankLinesGetAWarning(t *testing.T) {

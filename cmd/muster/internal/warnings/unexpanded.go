@@ -73,9 +73,13 @@ func unexpandedPath(text workflowfile.Text) string {
 	return warnOf(text, "%.40s in %s stays as typed, since only a shell expands it; write the path in full, or from this file's folder", found, text.Key)
 }
 
-// interpreter matches the programs that give $, ~ or the shell's operators a meaning of their own, or pass them to a shell.
-var interpreter = regexp.MustCompile(`^((ba|da|z|k|c|tc|fi|pw|s)?sh|su|[gmn]?awk|perl|ruby|php|sed|jq|yq|make|envsubst|[ef]?grep|rg|` +
-	`tr|expr|test|\[|find|parallel|muster|watch|tmux|scp|rsync|-[a-z]?c|-e|--(wrap|command|eval))$`)
+var (
+	// startsShell matches the programs that are shells, or may give their arguments to one.
+	startsShell = regexp.MustCompile(`^((ba|da|z|k|c|tc|fi|pw|s)?sh|su|parallel|muster|watch|tmux|--wrap)$`)
+	// takesCode matches the other programs and options that give $, ~ or the shell's operators a meaning of their own.
+	takesCode = regexp.MustCompile(`^([gmn]?awk|perl|ruby|php|sed|jq|yq|make|envsubst|[ef]?grep|rg|tr|expr|test|\[|find|scp|rsync|` +
+		`-[a-z]?c|-e|--command|--eval)$`)
+)
 
 // ownArguments gives the arguments of a run list up to the first program that may read the rest as code.
 func ownArguments(list []workflowfile.Text) []workflowfile.Text {
@@ -85,15 +89,27 @@ func ownArguments(list []workflowfile.Text) []workflowfile.Text {
 	for i, argument := range list {
 		// A shell that is given a script's file passes the later arguments on untouched.
 		runsFile := i+1 < len(list) && filepath.Ext(list[i+1].Value) == ".sh"
-		if interpreter.MatchString(filepath.Base(argument.Value)) && !runsFile {
+		name := filepath.Base(argument.Value)
+		if takesCode.MatchString(name) || startsShell.MatchString(name) && !runsFile {
 			return list[:i+1]
 		}
 	}
 	return list
 }
 
+// pathFromVariable matches an argument that is a path, and so no code, even if its program takes some.
+var pathFromVariable = regexp.MustCompile(`^(~|\$\{?[A-Z_]+\}?)/[\w./-]*$`)
+
 func unexpandedArgument(list []workflowfile.Text) string {
-	for _, argument := range ownArguments(list) {
+	own := len(ownArguments(list))
+	if own == 0 {
+		return ""
+	}
+	passesToShell := slices.ContainsFunc(list, func(argument workflowfile.Text) bool { return startsShell.MatchString(filepath.Base(argument.Value)) })
+	for i, argument := range list {
+		if i >= own && (passesToShell || !pathFromVariable.MatchString(argument.Value)) {
+			continue
+		}
 		if found := shellExpansion(argument.Value); found != "" {
 			return warnOf(argument, "%.40s in run stays as typed, since no shell reads the list to expand it; write the command after bash: instead", found)
 		}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -100,6 +101,12 @@ func joinSurrogates(text []byte) []byte {
 const quotingAdvice = `quote text that starts with a symbol, as in "*.csv", and list entries with braces or a lone dash, ` +
 	`as in [cat, "-", "{.}.txt"]`
 
+var (
+	markdownFence = regexp.MustCompile("^```")
+	noBreakSpace  = regexp.MustCompile(`(^ *-?|:)\x{a0}`)
+	tabIndent     = regexp.MustCompile(`^ *\t`)
+)
+
 func (d *decoder) failSyntax(err error, text []byte) {
 	wrong, ok := errors.AsType[*yaml.LoadError](err)
 	if !ok {
@@ -117,7 +124,16 @@ func (d *decoder) failSyntax(err error, text []byte) {
 	}
 	advice := "indent evenly, with spaces; close every quote and bracket; " + quotingAdvice
 	lacksStart := bytes.HasPrefix(text, []byte("%")) && !bytes.Contains(text, []byte("---"))
+	line := max(wrong.Mark.Line, 1)
+	// The parser often notices a fault only on the line after it.
+	nearby := d.lines[min(max(line-2, 0), len(d.lines)):min(line, len(d.lines))]
 	switch {
+	case slices.ContainsFunc(nearby, markdownFence.MatchString):
+		advice = "the workflow is in a Markdown fence; delete the lines with ```"
+	case slices.ContainsFunc(nearby, noBreakSpace.MatchString):
+		advice = "this line or the one before has a no-break space, as text from a web page does; type a plain one"
+	case slices.ContainsFunc(nearby, tabIndent.MatchString) && !bytes.HasPrefix(text, []byte("{")):
+		advice = "YAML takes no tab as indentation; indent with spaces"
 	case strings.Contains(problem, "max depth"):
 		advice = "a workflow needs only a few levels"
 	case strings.Contains(problem, "incompatible YAML"), strings.Contains(problem, "directive"), lacksStart:
@@ -125,7 +141,7 @@ func (d *decoder) failSyntax(err error, text []byte) {
 	case strings.Contains(problem, "mapping values are not allowed"):
 		advice = `quote text that holds ": ", or put it on the lines below a |; indent the keys of one mapping alike`
 	}
-	d.failAt(max(wrong.Mark.Line, 1), "not valid YAML or JSON: %s; %s", problem, advice)
+	d.failAt(line, "not valid YAML or JSON: %s; %s", problem, advice)
 }
 
 // weigh gives the size of n with its aliases expanded, without expanding them. An anchor comes before
