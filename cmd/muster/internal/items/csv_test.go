@@ -49,6 +49,7 @@ func TestValuesStayAsTheyAre(t *testing.T) {
 		"a\tb\n\"p\t\n\"\"q\"\t2\"\n\"\"\t{\"k\":1}\n": {{"a", "b"}, {"p\t\n\"q", `2"`, "", `{"k":1}`}},
 		"a\n2\" pipe\n":      {{"a"}, {`2" pipe`}},
 		"[a]\n[b]\n[Data]\n": {{"[a]"}, {"[b]", "[Data]"}},
+		"##a\nu;v\nw\n":      {{"##a"}, {"u;v", "w"}},
 		"# a,b\n#x,1\n":      {{"# a", "b"}, {"#x", "1"}},
 		"sep=;\n":            {nil, nil},
 	} {

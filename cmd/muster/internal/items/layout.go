@@ -184,7 +184,15 @@ func (r reading) compare(other reading) int {
 // commentRows counts the comments above the header, if each is too narrow to be the header itself.
 func commentRows(rows []row) int {
 	i := slices.IndexFunc(rows, func(r row) bool { return !comment.MatchString(r.cells[0]) })
-	if i < 0 || rows[i].hasNumber() || slices.ContainsFunc(rows[:i], func(r row) bool { return filled(r.cells) >= filled(rows[i].cells) }) {
+	if i < 0 || i == len(rows)-1 || rows[i].hasNumber() {
+		return 0
+	}
+	header := rows[i].cells
+	if slices.ContainsFunc(rows[:i], func(r row) bool { return filled(r.cells) >= filled(header) }) {
+		return 0
+	}
+	// Unless a regular table follows, this may be one column whose values hold the separator.
+	if slices.ContainsFunc(rows[i:], func(r row) bool { return len(r.cells) != len(header) }) {
 		return 0
 	}
 	return i
