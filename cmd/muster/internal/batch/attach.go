@@ -13,6 +13,7 @@ import (
 	"github.com/muster/muster/cmd/muster/internal/exit"
 	"github.com/muster/muster/cmd/muster/internal/output"
 	"github.com/muster/muster/cmd/muster/internal/report"
+	"github.com/muster/muster/cmd/muster/internal/stall"
 	"github.com/muster/muster/cmd/muster/internal/submission"
 	"github.com/muster/muster/cmd/muster/internal/terminal"
 	"github.com/muster/muster/messages"
@@ -28,6 +29,8 @@ type attachment struct {
 	id       atomic.Int64
 	progress *terminal.Progress
 	status   *messages.WorkflowStatus
+	// turn is held by whichever goroutine prints.
+	turn output.Turn
 	// unwritable takes the error that ended the output, which is also kept in writeErr.
 	unwritable chan error
 	writeErr   error
@@ -49,7 +52,7 @@ func (b *Batch) attach(ctx context.Context, client messages.Client, from start) 
 		}
 	}
 	b.sequence.Printer, b.sequence.InOrder = printer, b.InOrder
-	a := &attachment{Batch: b, client: client, unwritable: make(chan error, 1)}
+	a := &attachment{Batch: b, client: client, turn: output.NewTurn(), unwritable: make(chan error, 1)}
 	a.id.Store(from.id)
 
 	err := a.watch(ctx, from)
@@ -74,6 +77,8 @@ func (a *attachment) watch(interrupted context.Context, from start) error {
 	defer canceller.Wait()
 	defer stop(nil)
 	defer a.progress.Stop()
+	notice := stall.Start(ctx, a.client, a.Console, from.id)
+	defer notice.Stop()
 
 	request := &messages.WatchRequest{Workflow: &messages.WorkflowRef{Id: from.id}, WithJobs: true, AfterVersion: from.version}
 	watch := func(ctx context.Context, receive func(*messages.WatchResponse) error) error {
@@ -81,20 +86,33 @@ func (a *attachment) watch(interrupted context.Context, from start) error {
 			// These do not wait for the printing: an interrupt must cancel the workflow that is running now.
 			a.id.Store(change.Status.Id)
 			a.progress.Update(change.Status.Counts)
+			notice.Update(change.Status)
 			return receive(change)
 		})
 	}
+	stopPolling := a.printRunningJobs(ctx, stop)
 	err := output.InBatches(ctx, watch, func(changes []*messages.WatchResponse) error {
 		a.status = changes[len(changes)-1].Status
 		return a.print(func() error { return a.printChanges(ctx, changes) })
 	})
+	if err != nil {
+		stop(err)
+	}
+	stopPolling()
 	if err == nil {
 		return a.print(func() error { return a.sequence.Finish(ctx) })
 	}
-	if cause := context.Cause(ctx); cause != nil {
-		return cause
+	return context.Cause(ctx)
+}
+
+// printRunningJobs serves --line-buffer until stop is called. An error goes to fail.
+func (a *attachment) printRunningJobs(ctx context.Context, fail func(error)) (stop func()) {
+	if !a.LineBuffer {
+		return func() {}
 	}
-	return err
+	return output.StartPolling(ctx, fail, func() error {
+		return a.print(func() error { return a.sequence.PrintRunning(ctx) })
+	})
 }
 
 func (a *attachment) printChanges(ctx context.Context, changes []*messages.WatchResponse) error {
@@ -120,6 +138,7 @@ func (a *attachment) printChanges(ctx context.Context, changes []*messages.Watch
 // print calls write unless the output has failed. That failure cancels the workflow, and the watch goes
 // on until the jobs have stopped.
 func (a *attachment) print(write func() error) error {
+	defer a.turn.Take()()
 	if a.writeErr != nil {
 		return nil
 	}
@@ -157,6 +176,9 @@ func (a *attachment) conclude(interrupted context.Context) error {
 		a.Console.Say("%s", submission.NoItems)
 	default:
 		report.Summary(context.WithoutCancel(interrupted), a.client, a.Console, a.status)
+		if a.shared {
+			report.SuggestPath(context.WithoutCancel(interrupted), a.client, a.Console, a.status)
+		}
 		a.sayHowToGoOn()
 	}
 	switch {

@@ -6,11 +6,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/dustin/go-humanize"
 
 	"github.com/muster/muster/cluster"
+	"github.com/muster/muster/cmd/muster/internal/exit"
 	"github.com/muster/muster/cmd/muster/internal/output"
 	"github.com/muster/muster/cmd/muster/internal/pages"
 	"github.com/muster/muster/cmd/muster/internal/report"
@@ -31,8 +33,8 @@ type Batch struct {
 	// Where is the flags that later commands need to find this run.
 	Where *target.Flags
 	// Jobs is the value of -j, or zero.
-	Jobs                 int32
-	Resume, InOrder, Tag bool
+	Jobs                             int32
+	Resume, InOrder, Tag, LineBuffer bool
 	// OutputWait is how long to wait for output whose server is down.
 	OutputWait time.Duration
 	// Accompany is called once the workflow exists, and what it returns is called before the client is closed.
@@ -94,6 +96,10 @@ func (b *Batch) findEarlier(ctx context.Context, client messages.Client, latest 
 		ref = &messages.WorkflowRef{Name: name}
 	}
 	earlier, err := resume.Find(ctx, client, ref, b.Submission.Workflow)
+	if mismatch, ok := errors.AsType[*resume.MismatchError](err); ok {
+		return nil, exit.Usage.Errorf("%w\nTo list its jobs: %s\nRepeat it as it was, or %s",
+			err, b.Where.Suggest("jobs", strconv.FormatInt(mismatch.Status.Id, 10)), b.howToStartAfresh())
+	}
 	if err != nil || earlier == nil || !b.InOrder || len(earlier.Remaining) == 0 {
 		return earlier, err
 	}
@@ -107,6 +113,18 @@ func (b *Batch) findEarlier(ctx context.Context, client messages.Client, latest 
 		b.sequence.Skip(job)
 	}
 	return earlier, nil
+}
+
+// howToStartAfresh gives a way that is not refused in its turn. A directory refuses new work while it holds unfinished
+// work, and a key refuses any other work.
+func (b *Batch) howToStartAfresh() string {
+	switch {
+	case !b.shared:
+		return "start afresh with another directory as --dir"
+	case b.Submission.Key != "":
+		return "start afresh with another --key"
+	}
+	return "start afresh without --resume"
 }
 
 // nothingLeft reports, also to the user, whether the workflow to resume has already succeeded.

@@ -56,6 +56,7 @@ func submitCommand(console *terminal.Console) *cobra.Command {
 		},
 	}
 	flags.Register(command.Flags())
+	command.SetFlagErrorFunc(adviseOnForeignFlag)
 	noWarningsFlag(command, console)
 	where.Register(command.Flags())
 	return command

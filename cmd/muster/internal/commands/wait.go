@@ -11,6 +11,8 @@ import (
 	"github.com/muster/muster/cmd/muster/internal/exit"
 	"github.com/muster/muster/cmd/muster/internal/flagtypes"
 	"github.com/muster/muster/cmd/muster/internal/report"
+	"github.com/muster/muster/cmd/muster/internal/stall"
+	"github.com/muster/muster/cmd/muster/internal/target"
 	"github.com/muster/muster/cmd/muster/internal/terminal"
 	"github.com/muster/muster/cmd/muster/internal/units"
 	"github.com/muster/muster/messages"
@@ -30,7 +32,7 @@ not the workflow.`,
 	flagtypes.Define(command.Flags(), "timeout", "", "give up after `DURATION`; 0 only looks", flagtypes.Duration, flagtypes.Into(&timeout))
 	onWorkflow(command, toRead, func(ctx context.Context, c client, status *messages.WorkflowStatus) error {
 		if status.EndedAt != nil {
-			return conclude(ctx, c, console, status)
+			return conclude(ctx, c.Session, console, status)
 		}
 		limited := ctx
 		if timeout != nil {
@@ -62,15 +64,21 @@ not the workflow.`,
 func awaitEnd(ctx context.Context, c messages.Client, console *terminal.Console, status *messages.WorkflowStatus) (*messages.WorkflowStatus, error) {
 	progress := terminal.StartProgress(console)
 	defer progress.Stop()
+	notice := stall.Start(ctx, c, console, status.Id)
+	defer notice.Stop()
 	err := cluster.Watch(ctx, c, &messages.WatchRequest{Workflow: byID(status)}, nil, func(change *messages.WatchResponse) error {
 		status = change.Status
 		progress.Update(status.Counts)
+		notice.Update(status)
 		return nil
 	})
 	return status, err
 }
 
-func conclude(ctx context.Context, c messages.Client, console *terminal.Console, status *messages.WorkflowStatus) error {
+func conclude(ctx context.Context, c *target.Session, console *terminal.Console, status *messages.WorkflowStatus) error {
 	report.Summary(ctx, c, console, status)
+	if c.StoppedDir == "" {
+		report.SuggestPath(ctx, c, console, status)
+	}
 	return exit.ForState(status.State)
 }

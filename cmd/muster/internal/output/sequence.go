@@ -27,6 +27,8 @@ type Sequence struct {
 	byName    map[string]*stepMarks
 	held      map[jobKey]*log
 	heldBytes int
+	// tails is nil until [Sequence.PrintRunning] is called.
+	tails *tails
 }
 
 type jobKey struct {
@@ -56,10 +58,22 @@ func (s *Sequence) Skip(job *messages.Job) { s.note(job) }
 // Add takes a job that a watch reported, and prints whatever is now due.
 func (s *Sequence) Add(ctx context.Context, job *messages.Job) error {
 	step, isNew := s.note(job)
-	if !isNew {
+	if step == nil {
 		return nil
 	}
 	attempt := LastAttempt(job)
+	if t := s.tails.of(job); t != nil {
+		if err := s.tails.close(ctx, t, job); err != nil {
+			return err
+		}
+		if t.attempt == attempt.GetId() {
+			// All of its output has been printed, so it only has to pass on the turn.
+			attempt = nil
+		}
+	}
+	if !isNew {
+		return nil
+	}
 	if !s.InOrder || job.Index <= int64(step.turn) {
 		return s.Printer.Print(ctx, job, attempt)
 	}
@@ -71,6 +85,38 @@ func (s *Sequence) Add(ctx context.Context, job *messages.Job) error {
 		}
 	}
 	return s.advance(ctx, step, false)
+}
+
+// PrintRunning prints the whole lines that running jobs have written since its last call. In order, that is only for the
+// job of each step whose turn it is.
+func (s *Sequence) PrintRunning(ctx context.Context) error {
+	if s.tails == nil {
+		s.tails = newTails(s.Printer)
+	}
+	_, err := s.tails.poll(ctx, Selection{}, func(job *messages.Job) *messages.Attempt {
+		if s.InOrder && job.Index > s.firstUnfinished(job.Step) {
+			return nil
+		}
+		return LastAttempt(job)
+	})
+	if messages.CodeOf(err) == messages.Refusal_CODE_NOT_FOUND {
+		// A restored cluster has lost the workflow, and the watch is about to submit it again.
+		return nil
+	}
+	return err
+}
+
+// firstUnfinished gives the index of the job whose turn it is. It passes over the jobs that were skipped.
+func (s *Sequence) firstUnfinished(name string) int64 {
+	step := s.byName[name]
+	if step == nil {
+		return 1
+	}
+	turn := step.turn
+	for turn < len(step.marks) && step.marks[turn]&finished != 0 {
+		turn++
+	}
+	return int64(turn) + 1
 }
 
 // Finish prints what was waiting behind jobs that never ran.
@@ -92,7 +138,7 @@ func (s *Sequence) Restart() {
 			}
 		}
 	}
-	s.held, s.heldBytes = nil, 0
+	s.held, s.heldBytes, s.tails = nil, 0, nil
 }
 
 // note marks a job, and reports whether it has finished with output that was not seen before.

@@ -22,17 +22,7 @@ const (
 // Failures describes the failed jobs of a workflow, read with its steps, by cause. The commonest comes
 // first, and each has an example. The text is whole lines, or empty.
 func Failures(ctx context.Context, client messages.Client, workflow *messages.GetWorkflowResponse) (string, error) {
-	type stepGroup struct {
-		step string
-		*messages.FailureGroup
-	}
-	var groups []stepGroup
-	for _, step := range workflow.Steps {
-		for _, group := range step.Failures {
-			groups = append(groups, stepGroup{step.Name, group})
-		}
-	}
-	slices.SortStableFunc(groups, func(a, b stepGroup) int { return cmp.Compare(b.Count, a.Count) })
+	groups := commonestFirst(workflow)
 	var lines []string
 	for _, group := range groups[:min(len(groups), mostGroups)] {
 		jobs := terminal.Count(group.Count, "job")
@@ -53,6 +43,21 @@ func Failures(ctx context.Context, client messages.Client, workflow *messages.Ge
 		lines = append(lines, "and "+terminal.Count(int64(more), "rarer cause"))
 	}
 	return asText(lines), nil
+}
+
+type stepGroup struct {
+	step string
+	*messages.FailureGroup
+}
+
+func commonestFirst(workflow *messages.GetWorkflowResponse) (groups []stepGroup) {
+	for _, step := range workflow.Steps {
+		for _, group := range step.Failures {
+			groups = append(groups, stepGroup{step.Name, group})
+		}
+	}
+	slices.SortStableFunc(groups, func(a, b stepGroup) int { return cmp.Compare(b.Count, a.Count) })
+	return groups
 }
 
 func example(job *messages.Job, group *messages.FailureGroup) []string {

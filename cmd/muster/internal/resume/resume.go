@@ -4,8 +4,8 @@ package resume
 
 import (
 	"context"
+	"fmt"
 
-	"github.com/muster/muster/cmd/muster/internal/exit"
 	"github.com/muster/muster/cmd/muster/internal/pages"
 	"github.com/muster/muster/cmd/muster/internal/report"
 	"github.com/muster/muster/messages"
@@ -24,8 +24,18 @@ type Earlier struct {
 	Leased int64
 }
 
-// Find gives the workflow that ref names, or nil if there is none. It refuses one whose commands or
-// items differ from those given.
+// MismatchError says that the workflow to resume runs other jobs than the one given.
+type MismatchError struct {
+	Status     *messages.WorkflowStatus
+	difference string
+}
+
+func (e *MismatchError) Error() string {
+	return fmt.Sprintf("cannot resume %s: %s", report.Title(e.Status), e.difference)
+}
+
+// Find gives the workflow that ref names, or nil if there is none. One whose commands or items differ from
+// those given is a [*MismatchError].
 func Find(ctx context.Context, client messages.Client, ref *messages.WorkflowRef, given *messages.Workflow) (*Earlier, error) {
 	stored, err := messages.Call(ctx, client, &messages.GetWorkflowRequest{Workflow: ref, WithSteps: true, WithSpec: true})
 	if messages.CodeOf(err) == messages.Refusal_CODE_NOT_FOUND {
@@ -37,7 +47,7 @@ func Find(ctx context.Context, client messages.Client, ref *messages.WorkflowRef
 		return nil, err
 	}
 	if found := difference(stored.Spec, given); found != "" {
-		return nil, exit.Usage.Errorf("cannot resume %s: %s\nRepeat it as it was, or start afresh without --resume", report.Title(stored.Status), found)
+		return nil, &MismatchError{Status: stored.Status, difference: found}
 	}
 	earlier := &Earlier{Status: stored.Status, Needs: changeNeeds(stored.Spec, given, stored.Steps)}
 	earlier.Notes = ignoredSettings(stored.Spec, given, stored.Steps)

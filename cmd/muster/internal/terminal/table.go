@@ -4,7 +4,8 @@ import (
 	"bufio"
 	"io"
 	"strings"
-	"unicode/utf8"
+
+	"github.com/clipperhouse/displaywidth"
 )
 
 // tableBlock is how many rows are aligned at a time, so that a table of any length streams.
@@ -38,7 +39,7 @@ func (t *Table) add(cells []string) {
 		if row[i] = Text(cell); cell == "" {
 			row[i] = "-"
 		}
-		t.widths[i] = max(t.widths[i], utf8.RuneCountInString(row[i]))
+		t.widths[i] = max(t.widths[i], displaywidth.String(row[i]))
 	}
 	t.rows = append(t.rows, row)
 }
@@ -47,7 +48,7 @@ func (t *Table) add(cells []string) {
 func (t *Table) Flush() error {
 	for _, row := range t.rows {
 		for i, cell := range row[:len(row)-1] {
-			row[i] += strings.Repeat(" ", t.widths[i]-utf8.RuneCountInString(cell))
+			row[i] += strings.Repeat(" ", t.widths[i]-displaywidth.String(cell))
 		}
 		if _, err := t.out.WriteString(strings.Join(row, "  ") + "\n"); err != nil {
 			return err

@@ -3,6 +3,7 @@ package terminal
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -72,4 +73,14 @@ func TestEachWarningComesOnce(t *testing.T) {
 	screen, err := os.ReadFile(file.Name())
 	require.NoError(t, err)
 	require.Equal(t, "muster: warning: a\nmuster: warning: b\n", string(screen))
+}
+
+func TestTablesLineUpWideAndCombiningCharacters(t *testing.T) {
+	var out strings.Builder
+	table := NewTable(&out, "ITEM", "N")
+	for _, item := range []string{"日本語", "e\u0301", "🙂", "abc"} {
+		require.NoError(t, table.Row(item, "1"))
+	}
+	require.NoError(t, table.Flush())
+	require.Equal(t, "ITEM    N\n日本語  1\ne\u0301       1\n🙂      1\nabc     1\n", out.String())
 }

@@ -1,0 +1,103 @@
+// Package stall tells someone who waits for a workflow why nothing of it runs.
+package stall
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/muster/muster/cmd/muster/internal/terminal"
+	"github.com/muster/muster/messages"
+)
+
+const (
+	patience = 5 * time.Second
+	// mostSteps is how many waiting steps are named. Those that are ready come first, and the rest wait for them.
+	mostSteps = 3
+)
+
+// Notice gives the answer of `muster why`, once, when no job has run for five seconds.
+type Notice struct {
+	client  messages.Client
+	console *terminal.Console
+	timer   *time.Timer
+	stop    context.CancelFunc
+	teller  sync.WaitGroup
+
+	mu   sync.Mutex
+	last *messages.WorkflowStatus
+}
+
+// Start counts from now, until [Notice.Stop].
+func Start(ctx context.Context, client messages.Client, console *terminal.Console, workflow int64) *Notice {
+	n := &Notice{client: client, console: console, timer: time.NewTimer(patience), last: &messages.WorkflowStatus{Id: workflow}}
+	ctx, n.stop = context.WithCancel(ctx)
+	n.teller.Go(func() { n.await(ctx) })
+	return n
+}
+
+// Update takes each status that a watch gives, which must not change afterwards.
+func (n *Notice) Update(status *messages.WorkflowStatus) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if ranBetween(n.last, status) {
+		n.timer.Reset(patience)
+	}
+	n.last = status
+}
+
+// Stop returns once nothing more will be said.
+func (n *Notice) Stop() {
+	n.stop()
+	n.teller.Wait()
+}
+
+func ranBetween(before, after *messages.WorkflowStatus) bool {
+	was, now := before.GetCounts(), after.GetCounts()
+	return was.GetRunning() > 0 || now.GetRunning() > 0 || was.GetSucceeded()+was.GetFailed() != now.GetSucceeded()+now.GetFailed()
+}
+
+func (n *Notice) await(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-n.timer.C:
+		}
+		if waits := n.waits(ctx); len(waits) > 0 {
+			n.tell(waits)
+			return
+		}
+		n.timer.Reset(patience)
+	}
+}
+
+// waits is empty unless the workflow stands still. Errors are left for the watch to report.
+func (n *Notice) waits(ctx context.Context) []*messages.Wait {
+	n.mu.Lock()
+	last := n.last
+	n.mu.Unlock()
+	if last.Counts.GetRunning() > 0 {
+		return nil
+	}
+	ref := &messages.WorkflowRef{Id: last.Id}
+	why, err := messages.Call(ctx, n.client, &messages.WhyRequest{Workflow: ref})
+	if err != nil {
+		return nil
+	}
+	// The watch falls behind while its reader is slow or this process is suspended, so the leader has the last word.
+	fresh, err := messages.Call(ctx, n.client, &messages.GetWorkflowRequest{Workflow: ref})
+	if err != nil || ranBetween(last, fresh.Status) {
+		return nil
+	}
+	return why.Waits
+}
+
+func (n *Notice) tell(waits []*messages.Wait) {
+	for _, wait := range waits[:min(len(waits), mostSteps)] {
+		n.console.Say("nothing has run for %v: step %q %s", patience, wait.Step, terminal.Text(wait.Reason))
+	}
+	if more := len(waits) - mostSteps; more > 0 {
+		n.console.Say("muster why lists %s", terminal.Count(int64(more), "more waiting step"))
+	}
+}
