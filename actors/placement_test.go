@@ -72,8 +72,10 @@ func TestALoadedWorkerIsSkippedUntilItRecovers(t *testing.T) {
 		id := s.submit(batch("job", 1, time.Second))
 		s.Advance(time.Minute)
 		require.Equal(s, "needs 1 cpu; of 1 worker that could run it: 1 below the minimum quality of 0.3", s.why(id))
+		require.True(s, s.worker(s.Worker(0).Name()).BelowMinQuality)
 		s.Worker(0).SetLoad(0.6)
 		s.succeeds(id)
+		require.False(s, s.worker(s.Worker(0).Name()).BelowMinQuality)
 	})
 }
 

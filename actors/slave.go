@@ -85,6 +85,7 @@ type slave struct {
 	suspected  bool
 	challenger *challenge
 	accepting  bool
+	exhausted  bool
 	quality    float64
 	gone       bool
 	// asked holds the workflows for which it has been asked to run a detector. It has no say on others.
@@ -256,7 +257,7 @@ func (s *slave) announce(ctx actor.Context) { ctx.Send(s.tree.prorater, s.presen
 func (s *slave) presence() placement.Presence {
 	presence := placement.Presence{
 		Info: s.record.Info, Online: !s.record.Offline, Linked: s.welcomed,
-		Accepting: s.accepting, Draining: s.record.Draining && !s.tree.Private, Quality: s.quality,
+		Accepting: s.accepting, Exhausted: s.exhausted, Draining: s.record.Draining && !s.tree.Private, Quality: s.quality,
 	}
 	for _, id := range slices.Sorted(maps.Keys(s.strays)) {
 		presence.Strays = append(presence.Strays, s.strays[id])
@@ -270,7 +271,8 @@ func (s *slave) noteCondition(heartbeat *wire.Heartbeat) (changed bool) {
 	if q := heartbeat.GetQuality(); q > 0 {
 		quality = math.Round(min(q, 1)*100) / 100
 	}
-	changed = quality != s.quality || heartbeat.GetAccepting() != s.accepting
+	changed = quality != s.quality || heartbeat.GetAccepting() != s.accepting || heartbeat.GetExhausted() != s.exhausted
+	s.exhausted = heartbeat.GetExhausted()
 	s.quality, s.accepting = quality, heartbeat.GetAccepting()
 	return changed
 }

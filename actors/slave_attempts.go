@@ -189,6 +189,7 @@ func (s *slave) resynchronise(ctx actor.Context, heartbeat *wire.Heartbeat) {
 	}
 	s.heartbeat(ctx, &wire.Heartbeat{
 		SentNanos: heartbeat.GetSentNanos(), Quality: heartbeat.GetQuality(), Accepting: heartbeat.GetAccepting(), Held: heartbeat.GetHeld(),
+		Exhausted: heartbeat.GetExhausted(),
 	})
 }
 

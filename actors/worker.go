@@ -247,7 +247,7 @@ func (w *worker) sendHeartbeat(ctx actor.Context, probed bool) {
 	w.noteAwake(now)
 	heartbeat := &wire.Heartbeat{
 		SentNanos: int64(now.Sub(w.born)), Free: w.used.Free(w.Info), Quality: w.Executor.Quality(),
-		Accepting: !w.leaving && !w.full, Held: w.held(now), Seen: w.seen, Probed: probed,
+		Accepting: !w.leaving && !w.full, Exhausted: w.full && !w.leaving, Held: w.held(now), Seen: w.seen, Probed: probed,
 	}
 	if w.confirmed = w.seen; w.welcomed {
 		frame.Body = &wire.WorkerFrame_Heartbeat{Heartbeat: heartbeat}

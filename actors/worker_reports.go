@@ -1,16 +1,11 @@
 package actors
 
 import (
-	"path"
-	"regexp"
-	"strings"
 	"time"
-	"unicode"
 
 	"github.com/asynkron/protoactor-go/actor"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
 
@@ -116,49 +111,4 @@ func (w *worker) resendStale(ctx actor.Context) {
 	w.saidGoodbye = false
 	w.report(ctx)
 	w.leaveIfDone(ctx)
-}
-
-// longNumber matches process ids, addresses and the like.
-var longNumber = regexp.MustCompile(`\d{4,}|0x[[:xdigit:]]+`)
-
-// cause is a failure with what is particular to its job taken out, so that like failures are equal.
-func cause(result *wire.Result, item []string) string {
-	const longest = 200
-	text, _, _ := strings.Cut(result.Error, "\n")
-	prefix := ""
-	if result.Outcome != messages.Outcome_OUTCOME_FAILED {
-		return text
-	}
-	if tail := strings.TrimSpace(result.StderrTail); result.ExitCode != nil && tail != "" {
-		prefix, text = text+": ", strings.TrimSpace(tail[strings.LastIndexAny(tail, "\r\n")+1:])
-	} else if strings.HasPrefix(text, "exit status") {
-		return text
-	}
-	for _, value := range item {
-		text = replaceWord(replaceWord(text, value, "{}"), path.Base(value), "{/}")
-	}
-	text = longNumber.ReplaceAllString(text, "N")
-	return prefix + text[:min(len(text), longest)]
-}
-
-// replaceWord replaces word where it is not part of a longer one.
-func replaceWord(text, word, with string) string {
-	inWord := func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
-	if !strings.ContainsFunc(word, inWord) {
-		return text
-	}
-	var out strings.Builder
-	for {
-		before, after, found := strings.Cut(text, word)
-		if out.WriteString(before); !found {
-			return out.String()
-		}
-		done := out.String()
-		if done != "" && inWord(rune(done[len(done)-1])) || after != "" && inWord(rune(after[0])) {
-			out.WriteString(word)
-		} else {
-			out.WriteString(with)
-		}
-		text = after
-	}
 }

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/actors/internal/environment"
+	"github.com/muster/muster/actors/internal/failure"
 	"github.com/muster/muster/actors/internal/placement"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
@@ -295,7 +296,7 @@ func (w *worker) finish(t *task, result *wire.Result, at time.Time) {
 	result.Attempt, result.RunningNanos = t.Attempt, max(1, int64(at.Sub(t.started)))
 	succeeded := result.Outcome == messages.Outcome_OUTCOME_SUCCEEDED
 	if !succeeded {
-		result.Cause = cause(result, t.Params)
+		result.Cause = failure.Pattern(result, t.Assignment)
 	}
 	t.execution, t.checkpoint, t.result, t.ended = nil, nil, result, at
 	w.enqueue(t, !succeeded || !w.wellStocked(t.Slot))

@@ -789,10 +789,13 @@ func (x *GangStatus) GetCauseRank() int32 {
 // FailureGroup is the failed jobs of a step that share a cause.
 type FailureGroup struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	Cause string                 `protobuf:"bytes,1,opt,name=cause" json:"cause,omitempty"`
-	Count int64                  `protobuf:"varint,2,opt,name=count" json:"count,omitempty"`
+	// The message that they all have or, where they differ, what their messages have in common.
+	Cause string `protobuf:"bytes,1,opt,name=cause" json:"cause,omitempty"`
+	Count int64  `protobuf:"varint,2,opt,name=count" json:"count,omitempty"`
 	// The indexes of the first few.
-	Examples      []int64 `protobuf:"varint,3,rep,packed,name=examples" json:"examples,omitempty"`
+	Examples []int64 `protobuf:"varint,3,rep,packed,name=examples" json:"examples,omitempty"`
+	// What cause becomes once a job with a like message joins the group. Empty if it would stay the same.
+	Pattern       string `protobuf:"bytes,4,opt,name=pattern" json:"pattern,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -846,6 +849,13 @@ func (x *FailureGroup) GetExamples() []int64 {
 		return x.Examples
 	}
 	return nil
+}
+
+func (x *FailureGroup) GetPattern() string {
+	if x != nil {
+		return x.Pattern
+	}
+	return ""
 }
 
 // Job is one item of a step.
@@ -1349,14 +1359,18 @@ func (x *WorkerInfo) GetFeatures() []string {
 
 // WorkerStatus is a worker as the leader sees it now.
 type WorkerStatus struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Info          *WorkerInfo            `protobuf:"bytes,1,opt,name=info" json:"info,omitempty"`
-	State         WorkerState            `protobuf:"varint,2,opt,name=state,enum=muster.v1.WorkerState" json:"state,omitempty"`
-	Accepting     bool                   `protobuf:"varint,3,opt,name=accepting" json:"accepting,omitempty"`
-	Draining      bool                   `protobuf:"varint,4,opt,name=draining" json:"draining,omitempty"`
-	Quality       float64                `protobuf:"fixed64,5,opt,name=quality" json:"quality,omitempty"`
-	Used          *Resources             `protobuf:"bytes,6,opt,name=used" json:"used,omitempty"`
-	Running       int32                  `protobuf:"varint,7,opt,name=running" json:"running,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Info      *WorkerInfo            `protobuf:"bytes,1,opt,name=info" json:"info,omitempty"`
+	State     WorkerState            `protobuf:"varint,2,opt,name=state,enum=muster.v1.WorkerState" json:"state,omitempty"`
+	Accepting bool                   `protobuf:"varint,3,opt,name=accepting" json:"accepting,omitempty"`
+	Draining  bool                   `protobuf:"varint,4,opt,name=draining" json:"draining,omitempty"`
+	Quality   float64                `protobuf:"fixed64,5,opt,name=quality" json:"quality,omitempty"`
+	Used      *Resources             `protobuf:"bytes,6,opt,name=used" json:"used,omitempty"`
+	Running   int32                  `protobuf:"varint,7,opt,name=running" json:"running,omitempty"`
+	// It is online, and is given no work because its quality is below the cluster's minimum.
+	BelowMinQuality bool `protobuf:"varint,8,opt,name=below_min_quality,json=belowMinQuality" json:"below_min_quality,omitempty"`
+	// It is online, and accepts no work because it cannot start even one job.
+	Exhausted     bool `protobuf:"varint,9,opt,name=exhausted" json:"exhausted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1438,6 +1452,20 @@ func (x *WorkerStatus) GetRunning() int32 {
 		return x.Running
 	}
 	return 0
+}
+
+func (x *WorkerStatus) GetBelowMinQuality() bool {
+	if x != nil {
+		return x.BelowMinQuality
+	}
+	return false
+}
+
+func (x *WorkerStatus) GetExhausted() bool {
+	if x != nil {
+		return x.Exhausted
+	}
+	return false
 }
 
 // Settings are replicated, so they do not change with the leader. What is unset has its default.
@@ -1600,11 +1628,12 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\x0fPHASE_GATHERING\x10\x00\x12\x11\n" +
 	"\rPHASE_RUNNING\x10\x01\x12\x12\n" +
 	"\x0ePHASE_STOPPING\x10\x02\x12\x13\n" +
-	"\x0fPHASE_FINISHING\x10\x03\"V\n" +
+	"\x0fPHASE_FINISHING\x10\x03\"p\n" +
 	"\fFailureGroup\x12\x14\n" +
 	"\x05cause\x18\x01 \x01(\tR\x05cause\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x03R\x05count\x12\x1a\n" +
-	"\bexamples\x18\x03 \x03(\x03R\bexamples\"\xdf\x01\n" +
+	"\bexamples\x18\x03 \x03(\x03R\bexamples\x12\x18\n" +
+	"\apattern\x18\x04 \x01(\tR\apattern\"\xdf\x01\n" +
 	"\x03Job\x12\x12\n" +
 	"\x04step\x18\x01 \x01(\tR\x04step\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x03R\x05index\x12&\n" +
@@ -1656,7 +1685,7 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\bfeatures\x18\v \x03(\tR\bfeatures\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xff\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc9\x02\n" +
 	"\fWorkerStatus\x12)\n" +
 	"\x04info\x18\x01 \x01(\v2\x15.muster.v1.WorkerInfoR\x04info\x12,\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x16.muster.v1.WorkerStateR\x05state\x12\x1c\n" +
@@ -1664,7 +1693,9 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\bdraining\x18\x04 \x01(\bR\bdraining\x12\x18\n" +
 	"\aquality\x18\x05 \x01(\x01R\aquality\x12(\n" +
 	"\x04used\x18\x06 \x01(\v2\x14.muster.v1.ResourcesR\x04used\x12\x18\n" +
-	"\arunning\x18\a \x01(\x05R\arunning\"\xcc\x03\n" +
+	"\arunning\x18\a \x01(\x05R\arunning\x12*\n" +
+	"\x11below_min_quality\x18\b \x01(\bR\x0fbelowMinQuality\x12\x1c\n" +
+	"\texhausted\x18\t \x01(\bR\texhausted\"\xcc\x03\n" +
 	"\bSettings\x12H\n" +
 	"\x12heartbeat_interval\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x11heartbeatInterval\x12F\n" +
 	"\x11heartbeat_timeout\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x10heartbeatTimeout\x12#\n" +

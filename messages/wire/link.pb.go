@@ -617,7 +617,9 @@ type Heartbeat struct {
 	// The sequence number of the last assignment seen in this session.
 	Seen uint64 `protobuf:"varint,6,opt,name=seen" json:"seen,omitempty"`
 	// It answers a probe.
-	Probed        bool `protobuf:"varint,7,opt,name=probed" json:"probed,omitempty"`
+	Probed bool `protobuf:"varint,7,opt,name=probed" json:"probed,omitempty"`
+	// It does not accept work because it is too short of descriptors, processes or memory to start even one job.
+	Exhausted     bool `protobuf:"varint,8,opt,name=exhausted" json:"exhausted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -697,6 +699,13 @@ func (x *Heartbeat) GetSeen() uint64 {
 func (x *Heartbeat) GetProbed() bool {
 	if x != nil {
 		return x.Probed
+	}
+	return false
+}
+
+func (x *Heartbeat) GetExhausted() bool {
+	if x != nil {
+		return x.Exhausted
 	}
 	return false
 }
@@ -1982,7 +1991,7 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\x11heartbeat_timeout\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x10heartbeatTimeout\"#\n" +
 	"\tRejection\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\"\t\n" +
-	"\aGoodbye\"\xdd\x01\n" +
+	"\aGoodbye\"\xfb\x01\n" +
 	"\tHeartbeat\x12\x1d\n" +
 	"\n" +
 	"sent_nanos\x18\x01 \x01(\x03R\tsentNanos\x12(\n" +
@@ -1991,7 +2000,8 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\taccepting\x18\x04 \x01(\bR\taccepting\x12#\n" +
 	"\x04held\x18\x05 \x03(\v2\x0f.muster.v1.HeldR\x04held\x12\x12\n" +
 	"\x04seen\x18\x06 \x01(\x04R\x04seen\x12\x16\n" +
-	"\x06probed\x18\a \x01(\bR\x06probed\"y\n" +
+	"\x06probed\x18\a \x01(\bR\x06probed\x12\x1c\n" +
+	"\texhausted\x18\b \x01(\bR\texhausted\"y\n" +
 	"\x04Held\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12#\n" +
 	"\rrunning_nanos\x18\x02 \x01(\x03R\frunningNanos\x122\n" +

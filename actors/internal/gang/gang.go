@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster/muster/actors/internal/failure"
 	"github.com/muster/muster/actors/internal/placement"
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/progress"
@@ -195,7 +196,7 @@ func (g *Gang) noteCause(now time.Time, rank int, result *wire.Result, lost, fai
 		// The failures that follow from this are no more the program's than those after a loss.
 		s.Cause, g.record.FailedUnixNano = fmt.Sprintf("rank %d was handed back: %s", rank, result.Error), -1
 	case failed && s.Phase != finishing && g.ledger.Lost() == 0 && (g.record.FailedUnixNano == 0 || at < g.record.FailedUnixNano):
-		s.Cause, g.record.FailedUnixNano, g.record.Permanent = fmt.Sprintf("rank %d failed: %s", rank, result.Cause), at, result.Permanent
+		s.Cause, g.record.FailedUnixNano, g.record.Permanent = fmt.Sprintf("rank %d failed: %s", rank, failure.Message(result)), at, result.Permanent
 	default:
 		return
 	}

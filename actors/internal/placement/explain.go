@@ -124,6 +124,8 @@ func (p *Pool) obstacle(w *worker, c *class) string {
 		return "not connected"
 	case w.Draining:
 		return "draining"
+	case w.Exhausted:
+		return "too short of descriptors, processes or memory to start a job"
 	case !w.Accepting:
 		return "shutting down or not answering"
 	case w.quality() < p.settings.MinQuality:

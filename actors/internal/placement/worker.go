@@ -18,6 +18,8 @@ type Presence struct {
 	// Online lasts until its heartbeats time out, and Linked only until its link closes.
 	Online, Linked      bool
 	Accepting, Draining bool
+	// Exhausted says that it is not accepting because it cannot start even one job.
+	Exhausted bool
 	// Quality is what other programs leave of the machine.
 	Quality float64
 	// Strays is what attempts that the leader has given up still hold.
@@ -251,6 +253,7 @@ func (p *Pool) Workers(from string, limit int) (statuses []*messages.WorkerStatu
 		}
 		statuses = append(statuses, &messages.WorkerStatus{
 			Info: w.Info, State: state, Accepting: w.open(), Draining: w.Draining, Quality: w.quality(), Used: used, Running: w.used.jobs,
+			BelowMinQuality: w.Online && w.quality() < p.settings.MinQuality, Exhausted: w.Online && w.Exhausted,
 		})
 	}
 	return statuses

@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster/muster/actors/internal/failure"
 	"github.com/muster/muster/actors/internal/placement"
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/records"
@@ -141,7 +142,7 @@ func (w *Workflow) disband(s *step, move Move) {
 		if state == failed && i == culprit {
 			j.record.Error = Clip(move.Failure + s.triedForGang(j))
 			s.record.Reason = j.record.Error
-			s.noteFailure(j.record.Error, j.id.Index)
+			s.noteFailure(failure.Cause{Message: j.record.Error}, j.id.Index)
 		} else if state == failed {
 			state = cancelled
 		}

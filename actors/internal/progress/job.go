@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster/muster/actors/internal/failure"
 	"github.com/muster/muster/actors/internal/placement"
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/records"
@@ -210,11 +211,15 @@ func (w *Workflow) end(now time.Time, result *wire.Result, keep bool) *Attempt {
 		state = s.record.Rest
 	}
 	w.move(s, running, state, 1)
-	cause := cmp.Or(result.Cause, j.record.Error)
+	cause := failure.Cause{Message: j.record.Error, Pattern: j.record.Error}
+	if result.Cause != "" {
+		cause = failure.Cause{Message: failure.Message(result), Pattern: result.Cause}
+	}
 	if state == failed && attempt.obstructed(result) {
 		tried := s.tried(j)
 		j.record.Error = Clip(j.record.Error + tried)
-		cause += tried
+		cause.Message += tried
+		cause.Pattern += tried
 	}
 	w.settle(s, j, state, cause, unstarted)
 	return attempt
@@ -246,7 +251,7 @@ func (w *Workflow) Ahead() []*Attempt {
 }
 
 // settle takes the id of the attempt as unstarted if it never began, and counts a failure under cause.
-func (w *Workflow) settle(s *step, j *job, state messages.State, cause string, unstarted uint64) {
+func (w *Workflow) settle(s *step, j *job, state messages.State, cause failure.Cause, unstarted uint64) {
 	if state == waiting {
 		j.record.State = waiting
 		w.touchJob(j)
@@ -257,7 +262,7 @@ func (w *Workflow) settle(s *step, j *job, state messages.State, cause string, u
 	}
 	w.close(j, state)
 	if state == failed {
-		s.noteFailure(Clip(cause), j.id.Index)
+		s.noteFailure(cause, j.id.Index)
 		if counts := s.record.Counts; s.TooManyFailed(counts.Failed, counts.Total()) && s.record.Rest == 0 && counts.Waiting > 0 {
 			s.record.Reason = "it reached max_fails, so the jobs that waited were skipped"
 			w.stop(s, skipped)

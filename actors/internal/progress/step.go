@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/muster/muster/actors/internal/failure"
 	"github.com/muster/muster/actors/internal/placement"
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/records"
@@ -247,18 +248,6 @@ func (w *Workflow) finishIfDone(s *step) (ready []*step) {
 }
 
 // noteFailure counts a failed job under its cause.
-func (s *step) noteFailure(cause string, index int64) {
-	const groups, examples, others = 16, 3, "other causes"
-	find := func(g *messages.FailureGroup) bool { return g.Cause == cause }
-	if len(s.record.Failures) >= groups && !slices.ContainsFunc(s.record.Failures, find) {
-		cause = others
-	}
-	at := slices.IndexFunc(s.record.Failures, find)
-	if at < 0 {
-		at, s.record.Failures = len(s.record.Failures), append(s.record.Failures, &messages.FailureGroup{Cause: cause})
-	}
-	group := s.record.Failures[at]
-	if group.Count++; len(group.Examples) < examples {
-		group.Examples = append(group.Examples, index)
-	}
+func (s *step) noteFailure(cause failure.Cause, index int64) {
+	s.record.Failures = failure.Count(s.record.Failures, failure.Cause{Message: Clip(cause.Message), Pattern: Clip(cause.Pattern)}, index)
 }

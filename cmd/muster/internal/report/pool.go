@@ -18,10 +18,7 @@ func fromMilli(n int64) float64 { return float64(n) / 1000 }
 func Workers(out io.Writer, list iter.Seq2[*messages.WorkerStatus, error]) (int, error) {
 	header := []string{"NAME", "STATE", "ACCEPTING", "JOBS", "CPUS", "MEMORY", "GPUS", "QUALITY", "LABELS"}
 	return table(out, list, header, func(w *messages.WorkerStatus) []string {
-		has, accepting, gpus, quality := w.Info.GetCapacity(), yesOrNo(w.Accepting), "", ""
-		if w.Draining {
-			accepting = "no (drained)"
-		}
+		has, gpus, quality := w.Info.GetCapacity(), "", ""
 		if n := len(has.GetGpuIds()); n > 0 {
 			gpus = fmt.Sprintf("%g/%d", fromMilli(w.Used.GetMilliGpus()), n)
 		}
@@ -33,11 +30,23 @@ func Workers(out io.Writer, list iter.Seq2[*messages.WorkerStatus, error]) (int,
 			labels = append(labels, key+"="+w.Info.Labels[key])
 		}
 		return []string{
-			w.Info.GetName(), w.State.Word(), accepting, number(int64(w.Running)),
+			w.Info.GetName(), w.State.Word(), accepting(w), number(int64(w.Running)),
 			fmt.Sprintf("%g/%g", fromMilli(w.Used.GetMilliCpus()), fromMilli(has.GetMilliCpus())),
 			units.FormatSize(w.Used.GetMemory()) + "/" + units.FormatSize(has.GetMemory()), gpus, quality, strings.Join(labels, ","),
 		}
 	})
+}
+
+func accepting(w *messages.WorkerStatus) string {
+	switch {
+	case w.Draining:
+		return "no (drained)"
+	case w.Exhausted:
+		return "no (cannot start a job)"
+	case w.BelowMinQuality:
+		return "no (below the minimum quality)"
+	}
+	return yesOrNo(w.Accepting)
 }
 
 // Servers writes a table of servers.
