@@ -67,6 +67,9 @@ func (s *Server) requireOfAll(ctx context.Context, needed []string) error {
 
 // lacking has a clause for each other server that is not known to have all the features.
 func (s *Server) lacking(needed []string, known *protocol.Announcements) (faults []string) {
+	if len(needed) == 0 {
+		return nil
+	}
 	for _, server := range s.others() {
 		announced := known.GetServers()[server.ID]
 		if announced == nil {
@@ -151,6 +154,9 @@ func (s *Server) recordAnnouncements(ctx context.Context, heard map[string][]str
 	if err != nil {
 		return nil, err
 	}
+	for _, fault := range s.lacking(s.store.Features(), current) {
+		s.logger.Warn("a server cannot take part until Muster is upgraded on it", "cause", fault)
+	}
 	return current, s.commit(ctx, &wire.Write{Key: []byte(announcementsKey), Value: value})
 }
 
@@ -159,14 +165,17 @@ func (s *Server) recordAnnouncements(ctx context.Context, heard map[string][]str
 func (s *Server) followAnnouncements(term context.Context) {
 	for {
 		pause := upkeepInterval
+		var rolledBack <-chan struct{}
 		if len(s.others()) > 0 {
 			known, err := s.gatherAnnouncements(term)
 			if err == nil && len(s.lacking(s.features, known)) == 0 {
 				pause = settledInterval
+				rolledBack = s.port.raft.metUnguarded
 			}
 		}
 		select {
 		case <-time.After(pause):
+		case <-rolledBack:
 		case <-term.Done():
 			return
 		}

@@ -27,10 +27,12 @@ type raftLayer struct {
 	// guarded says that this server checks features, and fenced that it no longer writes to those that do not.
 	guarded bool
 	fenced  atomic.Bool
+	// metUnguarded holds a signal once it has dialled one of those.
+	metUnguarded chan struct{}
 }
 
 func (p *port) raftTransport() *replication.Network {
-	p.raft = &raftLayer{port: p, accepted: make(chan net.Conn)}
+	p.raft = &raftLayer{port: p, accepted: make(chan net.Conn), metUnguarded: make(chan struct{}, 1)}
 	p.raft.life, p.raft.end = context.WithCancel(context.Background())
 	// The transport calls every connection that ends an error. raft itself reports the servers that it cannot reach.
 	logger := hclog.New(&hclog.LoggerOptions{Output: io.Discard, Level: hclog.Off})
@@ -82,6 +84,10 @@ func (l *raftLayer) Dial(address raft.ServerAddress, timeout time.Duration) (net
 	}
 	if conn.ConnectionState().NegotiatedProtocol == guardedRaftProtocol {
 		return dialed{conn, socket}, nil
+	}
+	select {
+	case l.metUnguarded <- struct{}{}:
+	default:
 	}
 	return fencedConn{dialed{conn, socket}, &l.fenced}, nil
 }

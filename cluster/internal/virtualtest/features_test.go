@@ -113,10 +113,12 @@ func TestAServerThatWasRolledBackWhileDownIsGivenNoState(t *testing.T) {
 
 				// A server of the first release cannot tell that it should stop, so the others keep the state from it.
 				absent.restartWithout(feature.OfServer()...)
-				time.Sleep(20 * time.Second)
+				time.Sleep(5 * time.Second)
 				require.NoError(t, absent.Node.Err())
 				require.Empty(t, absent.Roster().Leader)
 				require.Contains(t, w.described(leader.Node, absent).Problem, "lacks the feature linger")
+				require.ErrorContains(t, w.submitLingering(leader.Node), "lacks linger")
+				require.Contains(t, w.Log(), "a server cannot take part until Muster is upgraded on it")
 
 				absent.restartWithout("linger")
 				<-absent.Node.Done()
