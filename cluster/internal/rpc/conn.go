@@ -86,7 +86,7 @@ func (d *Dialer) dial(ctx context.Context, address string, pings *http.HTTP2Conf
 	if err != nil {
 		return nil, dialFailure(ctx, address, err)
 	}
-	noteMovement(ctx)
+	NoteMovement(ctx)
 	socket := Watch(raw)
 	transport := &http.Transport{
 		DialContext:        func(context.Context, string, string) (net.Conn, error) { return socket, nil },
@@ -101,7 +101,7 @@ func (d *Dialer) dial(ctx context.Context, address string, pings *http.HTTP2Conf
 		_ = socket.Close()
 		return nil, dialFailure(ctx, address, err)
 	}
-	noteMovement(ctx)
+	NoteMovement(ctx)
 	clients := map[protoreflect.MethodDescriptor]*connect.Client[envelope, envelope]{}
 	return &Conn{address: address, dialer: d, socket: socket, http: conn, clients: clients}, nil
 }

@@ -25,7 +25,8 @@ func observerOf(ctx context.Context) func() {
 	return observer
 }
 
-func noteMovement(ctx context.Context) {
+// NoteMovement gives the call under a context, and whoever made it, its time anew.
+func NoteMovement(ctx context.Context) {
 	if observer := observerOf(ctx); observer != nil {
 		observer()
 	}
@@ -55,7 +56,7 @@ func whileMoving(parent context.Context, patience time.Duration, excused func() 
 	observer := func() {
 		if ctx.Err() == nil {
 			timer.Reset(patience)
-			noteMovement(parent)
+			NoteMovement(parent)
 		}
 	}
 	return context.WithValue(ctx, observerKey{}, observer), func() {

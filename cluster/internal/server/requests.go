@@ -93,6 +93,10 @@ func (s *Server) throughLeader(ctx context.Context, request proto.Message, send 
 		}
 		select {
 		case <-now.Changed:
+		case <-s.store.CommitMoving():
+			// This server's term begins once its followers have what an earlier term left unfinished.
+			rpc.NoteMovement(ctx)
+			patience = nil
 		case <-patience:
 			return s.blameDisk(s.leaderless(now.Roster))
 		case <-ctx.Done():

@@ -8,6 +8,7 @@ import (
 	"github.com/muster/muster/actors"
 	"github.com/muster/muster/cluster/internal/link"
 	"github.com/muster/muster/cluster/internal/protocol"
+	"github.com/muster/muster/cluster/internal/rpc"
 	"github.com/muster/muster/cluster/internal/state"
 )
 
@@ -69,17 +70,7 @@ func (s *Server) lead(term state.Term) {
 
 func (s *Server) serveWith(leader *actors.Leader) func(context.Context, proto.Message, func(proto.Message) error) error {
 	return func(ctx context.Context, request proto.Message, send func(proto.Message) error) error {
-		wait := func(done <-chan struct{}) error {
-			disks := s.disks.Load().waits
-			select {
-			case <-done:
-				return nil
-			case <-disks.Done():
-				return context.Cause(disks)
-			case <-ctx.Done():
-				return ctx.Err()
-			}
-		}
+		wait := func(done <-chan struct{}) error { return s.awaitCommit(ctx, done) }
 		return leader.Serve(request, wait, func(response proto.Message) error {
 			// A watch that always has more to send never waits.
 			if err := ctx.Err(); err != nil {
@@ -87,6 +78,23 @@ func (s *Server) serveWith(leader *actors.Leader) func(context.Context, proto.Me
 			}
 			return send(response)
 		})
+	}
+}
+
+// awaitCommit waits for something that may need a commit, for as long as commits can get anywhere.
+func (s *Server) awaitCommit(ctx context.Context, done <-chan struct{}) error {
+	disks := s.disks.Load().waits
+	for {
+		select {
+		case <-done:
+			return nil
+		case <-s.store.CommitMoving():
+			rpc.NoteMovement(ctx)
+		case <-disks.Done():
+			return context.Cause(disks)
+		case <-ctx.Done():
+			return ctx.Err()
+		}
 	}
 }
 

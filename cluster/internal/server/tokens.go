@@ -105,17 +105,17 @@ func (s *Server) rotate(ctx context.Context, request *messages.RotateTokenReques
 
 // commit stores writes of the server's own in the term that it leads. With none, it shows that the server still leads.
 func (s *Server) commit(ctx context.Context, writes ...*wire.Write) error {
-	done, disks := make(chan error, 1), s.disks.Load().waits
-	s.store.Commit(&wire.Batch{Term: s.term.Load(), Writes: writes}, func(err error) { done <- err })
-	select {
-	case err := <-done:
-		if err != nil {
-			return unavailable("%v", err)
-		}
-		return nil
-	case <-disks.Done():
-		return context.Cause(disks)
-	case <-ctx.Done():
-		return ctx.Err()
+	var failure error
+	done := make(chan struct{})
+	s.store.Commit(&wire.Batch{Term: s.term.Load(), Writes: writes}, func(err error) {
+		failure = err
+		close(done)
+	})
+	if err := s.awaitCommit(ctx, done); err != nil {
+		return err
 	}
+	if failure != nil {
+		return unavailable("%v", failure)
+	}
+	return nil
 }

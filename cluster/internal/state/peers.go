@@ -36,6 +36,10 @@ func (l local) Entry(index, term uint64) *raft.Log {
 // messages between the servers take.
 func (s *Store) Patience() time.Duration { return s.transport.Patience() }
 
+// CommitMoving gives a channel that closes when a commit is next seen to be on its way to the followers. Over a slow link
+// that can last for minutes, and those who wait for it should not be given up.
+func (s *Store) CommitMoving() <-chan struct{} { return s.moving.next() }
+
 func (s *Store) watchPeers() {
 	ticker := time.NewTicker(peerPoll)
 	defer ticker.Stop()
@@ -43,6 +47,9 @@ func (s *Store) watchPeers() {
 		changed := s.Changed()
 		s.adaptTimeouts()
 		s.watchFollowers()
+		if _, waiting := s.Committed(); waiting && s.transport.Sending() {
+			s.moving.notify()
+		}
 		select {
 		case <-ticker.C:
 		case <-changed:

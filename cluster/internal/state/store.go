@@ -33,6 +33,7 @@ type Store struct {
 	commits      commitQueue
 	terms        chan Term
 	changes      broadcast
+	moving       broadcast
 	wantSnapshot chan struct{}
 	restored     chan struct{}
 	lost         chan error

@@ -3,9 +3,11 @@ package virtualtest
 import (
 	"context"
 	"fmt"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster/muster/cluster"
@@ -217,5 +219,40 @@ func TestAFollowerVotesAgainWhenItsLeaderIsCutOffHalfwayThroughASnapshot(t *test
 		time.Sleep(20 * time.Second)
 		require.Equal(t, followers[1].Address(), followers[0].Roster().GetLeader())
 		w.store(followers[1].Node, 10)
+	})
+}
+
+func TestASmallWriteWaitsBehindALongCommitWithoutBeingGivenUp(t *testing.T) {
+	Run(t, func(w *World) {
+		w.Cluster(3)
+		leader, followers := w.Leader()
+		clients := []cluster.Client{
+			w.Connect("near-leader", cluster.Servers(leader.Address()), cluster.Patience(commandPatience)),
+			w.Connect("near-follower", cluster.Servers(followers[0].Address()), cluster.Patience(commandPatience)),
+		}
+		// No time has passed yet, so the connections for heartbeats have still to be made.
+		time.Sleep(time.Second)
+		w.SetServers(virtual.Path{Rate: 20_000})
+		w.requireNoElectionDuring(func() {
+			var writers sync.WaitGroup
+			writers.Go(func() { assert.NoError(t, tryToStore(w.Ctx, leader.Node, 2<<20)) })
+			time.Sleep(time.Second)
+			for _, client := range clients {
+				writers.Go(func() { assert.NoError(t, tryToStore(w.Ctx, client, 10)) })
+			}
+			writers.Wait()
+		})
+	})
+}
+
+func TestAWriteWaitsForANewLeaderThatHasALongCommitToFinish(t *testing.T) {
+	Run(t, func(w *World) {
+		w.Cluster(3)
+		leader, followers := w.Leader()
+		client := w.Connect("laptop", cluster.Servers(followers[1].Address()), cluster.Patience(commandPatience))
+		w.SetHost(followers[0].Host, virtual.Path{Rate: 40_000})
+		w.store(leader.Node, 2<<20)
+		leader.Stop()
+		w.store(client, 10)
 	})
 }

@@ -23,10 +23,15 @@ func (t *Transport) append(id raft.ServerID, at raft.ServerAddress, request *raf
 		return err
 	}
 	size := t.shape(id, request)
+	batches := min(1, len(request.Entries))
+	t.withPeer(id, func(p *peer) { p.sending += batches })
 	start := time.Now()
 	err := t.Carrier.AppendEntries(id, at, request, response)
 	took := time.Since(start)
-	t.withPeer(id, func(p *peer) { p.budget.adjust(size, took, err == nil && response.Success) })
+	t.withPeer(id, func(p *peer) {
+		p.sending -= batches
+		p.budget.adjust(size, took, err == nil && response.Success)
+	})
 	switch {
 	case err != nil || response.Term > request.Term:
 		return err

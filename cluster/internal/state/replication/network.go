@@ -15,7 +15,11 @@ const idleConnections = 3
 // Network is raft's own transport, on connections that set their own deadlines.
 type Network struct {
 	*raft.NetworkTransport
-	streams *streams
+	// heartbeats has connections of its own. Otherwise a transfer could take the only one, and the next heartbeat would
+	// have to wait for a handshake just when the link is busiest. Votes go over them too, so they are open by the time
+	// that the winner needs them.
+	heartbeats *raft.NetworkTransport
+	streams    *streams
 
 	mu sync.Mutex
 	// batches holds the requests with entries that have yet to be answered, and where each is going.
@@ -24,25 +28,37 @@ type Network struct {
 
 // NewNetwork starts to accept connections from the layer.
 func NewNetwork(layer raft.StreamLayer, logger hclog.Logger) *Network {
+	over := func(layer raft.StreamLayer) *raft.NetworkTransport {
+		return raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+			Stream: layer, MaxPool: idleConnections, Logger: logger, MsgpackUseNewTimeFormat: true,
+		})
+	}
 	streams := newStreams(layer)
-	transport := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
-		Stream: streams, MaxPool: idleConnections, Logger: logger, MsgpackUseNewTimeFormat: true,
-	})
-	return &Network{NetworkTransport: transport, streams: streams, batches: map[*raft.AppendEntriesRequest]raft.ServerAddress{}}
+	return &Network{
+		NetworkTransport: over(streams),
+		heartbeats:       over(dialOnly{streams, make(chan struct{})}),
+		streams:          streams,
+		batches:          map[*raft.AppendEntriesRequest]raft.ServerAddress{},
+	}
 }
+
+// Close closes the layer too.
+func (n *Network) Close() error { return errors.Join(n.heartbeats.Close(), n.NetworkTransport.Close()) }
 
 // AppendEntries ends the transfers to a server once it fails a heartbeat. That is how a large one, whose own deadline is
 // far off, learns that nobody is there. It also ends them when a heartbeat shows that the server has gone on to a later
 // term than a batch's. That batch would be turned down once it had arrived, and until then it would take the link from
 // the new leader. A snapshot is no such reason, as a server finishes one that it has begun to read.
 func (n *Network) AppendEntries(id raft.ServerID, at raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
-	call := func() error { return n.NetworkTransport.AppendEntries(id, at, request, response) }
 	if len(request.Entries) > 0 {
 		defer n.noteBatch(request, at)()
-		return call()
+		return n.NetworkTransport.AppendEntries(id, at, request, response)
 	}
-	err := pastDeadConnections(call)
-	if isHeartbeat(request) && (err != nil || n.sendsBatchFromBefore(response.Term, at)) {
+	if !isHeartbeat(request) {
+		return pastDeadConnections(func() error { return n.NetworkTransport.AppendEntries(id, at, request, response) })
+	}
+	err := pastDeadConnections(func() error { return n.heartbeats.AppendEntries(id, at, request, response) })
+	if err != nil || n.sendsBatchFromBefore(response.Term, at) {
 		n.streams.interrupt(at)
 	}
 	return err
@@ -72,12 +88,12 @@ func (n *Network) sendsBatchFromBefore(term uint64, to raft.ServerAddress) bool 
 
 // RequestVote implements [raft.Transport].
 func (n *Network) RequestVote(id raft.ServerID, at raft.ServerAddress, request *raft.RequestVoteRequest, response *raft.RequestVoteResponse) error {
-	return pastDeadConnections(func() error { return n.NetworkTransport.RequestVote(id, at, request, response) })
+	return pastDeadConnections(func() error { return n.heartbeats.RequestVote(id, at, request, response) })
 }
 
 // RequestPreVote implements [raft.WithPreVote].
 func (n *Network) RequestPreVote(id raft.ServerID, at raft.ServerAddress, request *raft.RequestPreVoteRequest, response *raft.RequestPreVoteResponse) error {
-	return pastDeadConnections(func() error { return n.NetworkTransport.RequestPreVote(id, at, request, response) })
+	return pastDeadConnections(func() error { return n.heartbeats.RequestPreVote(id, at, request, response) })
 }
 
 // pastDeadConnections repeats a call that is safe to repeat. The idle connections to an earlier process at the same

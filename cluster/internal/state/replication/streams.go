@@ -69,6 +69,22 @@ func (s *streams) interrupt(address raft.ServerAddress) {
 // a slow link takes minutes.
 type aborter interface{ Abort() }
 
+// dialOnly shares a layer with the transport that accepts its connections and closes it.
+type dialOnly struct {
+	raft.StreamLayer
+	closed chan struct{}
+}
+
+func (d dialOnly) Accept() (net.Conn, error) {
+	<-d.closed
+	return nil, net.ErrClosed
+}
+
+func (d dialOnly) Close() error {
+	close(d.closed)
+	return nil
+}
+
 // outbound carries one request at a time, and then its answer.
 type outbound struct {
 	net.Conn

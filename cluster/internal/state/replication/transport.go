@@ -53,6 +53,8 @@ type peer struct {
 	// beat is the heartbeat that raft has not waited for, if there is one.
 	beat   *beat
 	budget budget
+	// sending counts the batches that are on their way to it.
+	sending int
 	// In term, its log holds this server's up to reached. Unless that is confirmed, it may hold less.
 	term      uint64
 	reached   uint64
@@ -107,6 +109,18 @@ func (t *Transport) Reached(id raft.ServerID, term uint64) (index uint64, known 
 		}
 	})
 	return index, known
+}
+
+// Sending reports whether entries are on their way to a follower that answers its heartbeats.
+func (t *Transport) Sending() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, p := range t.peers {
+		if p.sending > 0 && !p.down {
+			return true
+		}
+	}
+	return false
 }
 
 // measure makes a small call, and learns the peer's distance from it.
