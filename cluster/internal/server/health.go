@@ -41,8 +41,10 @@ func (s *Server) ready() error {
 		return errors.New("the server is shutting down")
 	case !s.memberIn(now.Roster).GetVoter():
 		return errors.New("the server is not a voter: it has yet to catch up, or was removed")
-	case now.Term == nil && (now.Roster.GetLeader() == "" || now.Roster.GetLeader() == s.Address()):
+	case now.Term == nil && now.Roster.GetLeader() == "":
 		return errors.New("the server has no leader")
+	case now.Term == nil && now.Roster.GetLeader() == s.Address():
+		return errors.New("the server was elected, and has yet to commit what earlier leaders left")
 	}
 	return cmp.Or(s.healthy(), s.store.CheckCurrent())
 }

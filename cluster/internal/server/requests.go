@@ -46,13 +46,19 @@ func (s *Server) serve(ctx context.Context, request proto.Message, send func(pro
 	case *messages.ReadLogRequest:
 		return s.serveLog(ctx, request, send)
 	case *messages.ListServersRequest:
-		// Who is down matters most when there is no leader to ask.
-		if err := s.throughLeader(ctx, request, send); !errors.Is(err, errNoQuorum) {
+		// Who is down or behind matters most when there is no leader to ask.
+		if err := s.throughLeader(ctx, request, send); !errors.Is(err, errNoQuorum) && !errors.Is(err, errStarting) {
 			return err
 		}
 		return send(s.listServers(ctx))
 	}
-	return s.throughLeader(ctx, request, send)
+	for {
+		// A term begins once the entries of earlier ones are committed, which over a slow link can take minutes. A request
+		// waits for that as it would for a large commit within a term.
+		if err := s.throughLeader(ctx, request, send); !errors.Is(err, errStarting) || !s.store.Committing() {
+			return err
+		}
+	}
 }
 
 func (s *Server) follow(ctx context.Context, send func(proto.Message) error) error {
@@ -174,7 +180,10 @@ func (s *Server) forward(caller context.Context, now *standing, request proto.Me
 	return answered, unavailable("the leader at %s was lost", now.Roster.GetLeader())
 }
 
-var errNoQuorum = errors.New("no quorum")
+var (
+	errNoQuorum = errors.New("no quorum")
+	errStarting = unavailable("the leader is still starting")
+)
 
 func (s *Server) leaderless(roster *protocol.Roster) error {
 	var voters []string
@@ -185,7 +194,7 @@ func (s *Server) leaderless(roster *protocol.Roster) error {
 	}
 	switch {
 	case s.port == nil || roster.GetLeader() == s.Address():
-		return unavailable("the leader is still starting")
+		return errStarting
 	case roster.GetLeader() != "":
 		return unavailable("the server at %s cannot reach the leader at %s", s.Address(), roster.GetLeader())
 	}

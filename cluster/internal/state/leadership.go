@@ -64,6 +64,11 @@ func (s *Store) lead(number uint64) bool {
 	}
 }
 
+// Committing reports whether this server leads, and has entries that have yet to reach a majority.
+func (s *Store) Committing() bool {
+	return s.raft.State() == raft.Leader && s.raft.CommitIndex() < s.raft.LastIndex()
+}
+
 // Changed gives a channel that closes when the leader or the servers may next have changed, or the
 // store closes. Take it before reading them.
 func (s *Store) Changed() <-chan struct{} { return s.changes.next() }

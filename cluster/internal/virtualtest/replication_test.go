@@ -150,23 +150,44 @@ func TestALargeCommitGetsOverSlowAndFarLinksWithoutAnElection(t *testing.T) {
 	})
 }
 
-func TestABatchOfATermThatIsOverLeavesTheLinkToTheNext(t *testing.T) {
-	const size, rate = 1 << 20, 20_000
-	Run(t, func(w *World) {
-		w.Cluster(3)
-		leader, followers := w.Leader()
-		w.SetServers(virtual.Path{Rate: rate})
-		stored := make(chan error, 1)
-		go func() { stored <- tryToStore(w.Ctx, leader.Node, size) }()
-		time.Sleep(2 * time.Second)
-		w.SetServers(virtual.Path{Cut: true})
-		time.Sleep(3 * time.Second)
+// electAgainDuringACommit cuts a slow commit of that size for long enough to end the term. The followers then stay apart,
+// so the same server leads the next term, and has to send the same entry again before that term can begin.
+func (w *World) electAgainDuringACommit(size int) (leader, follower *Server, stored <-chan error) {
+	slow := virtual.Path{Rate: 20_000}
+	w.Cluster(3)
+	leader, followers := w.Leader()
+	w.SetServers(slow)
+	done := make(chan error, 1)
+	go func() { done <- tryToStore(w.Ctx, leader.Node, size) }()
+	time.Sleep(2 * time.Second)
+	w.SetServers(virtual.Path{Cut: true})
+	time.Sleep(3 * time.Second)
+	w.SetHost(leader.Host, slow)
+	return leader, followers[0], done
+}
 
-		// The followers stay apart, so the same server leads the next term and sends the same entry again.
-		before := w.Net.Carried(leader.Host, followers[0].Host)
-		w.SetHost(leader.Host, virtual.Path{Rate: rate})
+func TestABatchOfATermThatIsOverLeavesTheLinkToTheNext(t *testing.T) {
+	const size = 1 << 20
+	Run(t, func(w *World) {
+		leader, follower, stored := w.electAgainDuringACommit(size)
+		before := w.Net.Carried(leader.Host, follower.Host)
 		require.NoError(t, <-stored)
-		require.Less(t, w.Net.Carried(leader.Host, followers[0].Host)-before, int64(size*3/2))
+		require.Less(t, w.Net.Carried(leader.Host, follower.Host)-before, int64(size*3/2))
+	})
+}
+
+func TestANewLeaderThatInheritsASlowCommitListsTheServersAndRefusesNoCall(t *testing.T) {
+	Run(t, func(w *World) {
+		leader, follower, stored := w.electAgainDuringACommit(512 << 10)
+		time.Sleep(5 * time.Second)
+		listed := w.listed(follower)[leader.Address()]
+		require.True(t, listed.GetLeader())
+		require.Contains(t, listed.GetProblem(), "has yet to commit")
+
+		before := len(w.Log())
+		w.store(follower.Node, 10)
+		require.NoError(t, <-stored)
+		require.NotContains(t, w.Log()[before:], "still starting")
 	})
 }
 
