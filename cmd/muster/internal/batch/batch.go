@@ -13,6 +13,7 @@ import (
 
 	"github.com/muster/muster/cluster"
 	"github.com/muster/muster/cmd/muster/internal/exit"
+	"github.com/muster/muster/cmd/muster/internal/habits"
 	"github.com/muster/muster/cmd/muster/internal/output"
 	"github.com/muster/muster/cmd/muster/internal/pages"
 	"github.com/muster/muster/cmd/muster/internal/report"
@@ -32,8 +33,8 @@ type Batch struct {
 	Console    *terminal.Console
 	// Where is the flags that later commands need to find this run.
 	Where *target.Flags
-	// Jobs is the value of -j, or zero.
-	Jobs                             int32
+	// Jobs is the value of -j.
+	Jobs                             habits.Jobs
 	Resume, InOrder, Tag, LineBuffer bool
 	// OutputWait is how long to wait for output whose server is down.
 	OutputWait time.Duration

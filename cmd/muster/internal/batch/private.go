@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"strconv"
 
 	"github.com/hashicorp/go-hclog"
@@ -33,7 +34,7 @@ func (b *Batch) Privately(ctx context.Context, dir string, logger hclog.Logger) 
 	if earlier != nil {
 		steps = earlier.Remaining
 	}
-	config := cluster.Config{Dir: dir, Logger: logger, Worker: workerFor(steps, b.Jobs)}
+	config := cluster.Config{Dir: dir, Logger: logger, Worker: workerFor(steps, b.Jobs.OnMachine(runtime.NumCPU()))}
 	if err := checkDirectories(steps); err != nil {
 		return err
 	}

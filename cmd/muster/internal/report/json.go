@@ -156,6 +156,9 @@ type WorkerJSON struct {
 	Labels    map[string]string `json:"labels"`
 	Features  []string          `json:"features"`
 	Slots     int32             `json:"slots"`
+
+	BelowMinQuality bool `json:"below_min_quality"`
+	Exhausted       bool `json:"exhausted"`
 }
 
 type resourcesJSON struct {
@@ -177,6 +180,8 @@ func ShapeWorker(w *messages.WorkerStatus) WorkerJSON {
 		Labels:   labels,
 		Features: append([]string{}, w.Info.GetFeatures()...),
 		Slots:    w.Info.GetSlots(),
+
+		BelowMinQuality: w.BelowMinQuality, Exhausted: w.Exhausted,
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/muster/muster/cmd/muster/internal/flagtypes"
+	"github.com/muster/muster/cmd/muster/internal/habits"
 	"github.com/muster/muster/cmd/muster/internal/items"
 	"github.com/muster/muster/cmd/muster/internal/target"
 	"github.com/muster/muster/cmd/muster/internal/units"
@@ -20,11 +21,11 @@ import (
 // Flags are the flags that run and submit share.
 type Flags struct {
 	DryRun bool
-	// Jobs is the value of -j, or zero.
-	Jobs int32
+	Jobs   habits.Jobs
 
 	file, name, key string
 	after           []string
+	env             map[string]string
 	cancelWhen      messages.Detector
 
 	// stepFlags are those that describe the one step of a command line, and have no meaning with a file.
@@ -49,12 +50,13 @@ type flagSource struct {
 func (f *Flags) Register(flags *pflag.FlagSet) {
 	flags.SetInterspersed(false)
 	flagtypes.Define(flags, "file", "f", "run the workflow in `FILE`, YAML or JSON, in place of a command; - is standard input", flagtypes.Word, flagtypes.Into(&f.file))
-	flagtypes.Define(flags, "jobs", "j", "run at most `N` jobs at once", flagtypes.Whole[int32](1, messages.MaxSlots), flagtypes.Into(&f.Jobs))
+	flagtypes.Define(flags, "jobs", "j", "run at most `N` jobs at once; 50% is half the cores, and -1 all but one", habits.ParseJobs, flagtypes.Into(&f.Jobs))
 	f.stepFlags = pflag.NewFlagSet("step", pflag.ContinueOnError)
 	f.stepFlags.SortFlags = false
 	f.registerStep(f.stepFlags)
 	flags.AddFlagSet(f.stepFlags)
 
+	flagtypes.Define(flags, "env", "", "set `NAME[=VALUE]` for the jobs, by default to its value here; may be repeated", variable, flagtypes.IntoMap(&f.env))
 	flagtypes.Define(flags, "name", "", "a `NAME` for the workflow (default: its program's or its file's)", workflowName, flagtypes.Into(&f.name))
 	flagtypes.Define(flags, "after", "", "start once `WORKFLOW` has succeeded; may be repeated", flagtypes.Word,
 		func(word string) { f.after = append(f.after, word) })
@@ -89,7 +91,6 @@ func (f *Flags) registerStep(flags *pflag.FlagSet) {
 	flagtypes.Define(flags, "kill-after", "", "the `DURATION` from TERM to KILL (default 10s)", flagtypes.Duration, flagtypes.Into(&step.KillAfter))
 	flagtypes.Define(flags, "linger", "", "give what a command leaves running `DURATION` to finish (default 2s)", flagtypes.Duration, flagtypes.Into(&step.Linger))
 	flagtypes.Define(flags, "cwd", "", "run the jobs in `DIR` (default: the current one)", absolute, flagtypes.Into(&step.Cwd))
-	flagtypes.Define(flags, "env", "", "set `NAME[=VALUE]` for the jobs, by default to its value here; may be repeated", variable, flagtypes.IntoMap(&step.Env))
 }
 
 // RegisterNeeds adds the flags that say what a job needs. Each sets its field only if it is given.

@@ -18,6 +18,7 @@ import (
 	"github.com/muster/muster/actors"
 	"github.com/muster/muster/cluster"
 	"github.com/muster/muster/cmd/muster/internal/exit"
+	"github.com/muster/muster/cmd/muster/internal/habits"
 	"github.com/muster/muster/cmd/muster/internal/target"
 	"github.com/muster/muster/cmd/muster/internal/terminal"
 	"github.com/muster/muster/cmd/muster/internal/warnings"
@@ -57,6 +58,8 @@ func (f *Flags) Build(words []string, stdin io.Reader, warn func(...string)) (*S
 	if file, ok := stdin.(*os.File); ok && s.file == nil && s.Workflow.Steps[0].Each == nil {
 		s.subject.Input = inputOf(file)
 	}
+	s.subject.Jobs = f.Jobs
+	setEnv(s.Workflow, f.env)
 	s.Workflow.Name = cmp.Or(f.name, s.Workflow.Name)
 	if proto.Size(&f.cancelWhen) > 0 {
 		detector := cmp.Or(s.Workflow.CancelWhen, &messages.Detector{})
@@ -138,7 +141,11 @@ func (f *Flags) oneStep(words []string, reader *sourceReader) (*messages.Workflo
 }
 
 // LimitParallel applies -j for a cluster, where it can only limit a step.
-func (s *Submission) LimitParallel(jobs int32) error {
+func (s *Submission) LimitParallel(given habits.Jobs) error {
+	jobs, err := given.OnCluster()
+	if err != nil {
+		return exit.Usage.Wrap(err)
+	}
 	if jobs == 0 {
 		return nil
 	}

@@ -7,6 +7,7 @@ package warnings
 import (
 	"slices"
 
+	"github.com/muster/muster/cmd/muster/internal/habits"
 	"github.com/muster/muster/cmd/muster/internal/items"
 	"github.com/muster/muster/cmd/muster/internal/workflowfile"
 	"github.com/muster/muster/messages"
@@ -18,6 +19,7 @@ type Subject struct {
 	// Command is the words of the command as they were typed, and Lists the words from the first ::: or :::: on. Both are
 	// empty for a workflow file.
 	Command, Lists []string
+	Jobs           habits.Jobs
 	// Input is looked at only for a command line with no source of items.
 	Input Input
 	// Sheets are the lists and tables that were read from files, and Texts how the values of a workflow file were typed.
@@ -30,7 +32,7 @@ type rule func(*Subject) string
 
 // Check gives the warnings of all the rules.
 func Check(subject *Subject) (found []string) {
-	for _, check := range slices.Concat(scriptRules, placeholderRules, itemRules, fileRules, environmentRules) {
+	for _, check := range slices.Concat(scriptRules, placeholderRules, itemRules, fileRules, environmentRules, jobsRules) {
 		if warning := check(subject); warning != "" {
 			found = append(found, warning)
 		}
