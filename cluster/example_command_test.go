@@ -24,3 +24,16 @@ func ExampleWorkflow_Command() {
 	// IT IS 4
 	// IT IS 9
 }
+
+func ExampleWorkflow_Bash() {
+	ctx := context.Background()
+	node := must(cluster.Open(ctx, cluster.Config{Worker: cluster.WorkerConfig{Commands: true}}))
+	defer func() { _ = node.Close() }()
+
+	w := cluster.NewWorkflow("pairs")
+	said := w.Bash(`words=({}); echo "${#words[@]}: ${words[*]}"`, cluster.Items("a", "b c", "d"), cluster.ItemsPerJob(2)).Output()
+	fmt.Print(must(said.Result(ctx, must(w.Submit(ctx, node)))))
+	// Output:
+	// 2: a b c
+	// 1: d
+}
