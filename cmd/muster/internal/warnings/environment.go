@@ -14,7 +14,6 @@ const visibleDevices = "CUDA_VISIBLE_DEVICES"
 
 var environmentRules = []rule{
 	eachStep(chosenAndReservedGPUs),
-	eachStep(placeholderAsGPU),
 	eachStep(otherDeviceOrder),
 	eachStep(torchrunTwice),
 }
@@ -38,14 +37,6 @@ func chosenAndReservedGPUs(step *messages.Step) string {
 		return "the command sets " + visibleDevices + ", so it may use GPUs that are reserved for other jobs; leave that to --gpus (gpus:)"
 	}
 	return ""
-}
-
-func placeholderAsGPU(step *messages.Step) string {
-	value := step.Env[visibleDevices]
-	if !strings.Contains(value, "{") || strings.Contains(value, "$") || slices.ContainsFunc(allNeeds(step), asksForGPUs) {
-		return ""
-	}
-	return fmt.Sprintf("%s=%.40s stays as typed, and names no GPU; to give each job its own, write --gpus 1 (gpus: 1) instead", visibleDevices, value)
 }
 
 func otherDeviceOrder(step *messages.Step) string {

@@ -34,11 +34,6 @@ func TestChoosingGPUsAndAskingForThemDrawsAWarning(t *testing.T) {
 	}
 }
 
-func TestAPlaceholderInTheChoiceOfGPUsDrawsAWarning(t *testing.T) {
-	assert.Contains(t, placeholderAsGPU(&messages.Step{Env: map[string]string{visibleDevices: "{%}"}}), "--gpus 1")
-	assert.Empty(t, placeholderAsGPU(&messages.Step{Env: map[string]string{visibleDevices: "0,1"}}))
-}
-
 func TestAnotherOrderOfReservedGPUsDrawsAWarning(t *testing.T) {
 	ordered := func(order string, gpus float64) string {
 		return otherDeviceOrder(&messages.Step{Env: map[string]string{"CUDA_DEVICE_ORDER": order}, Needs: needingGPUs(gpus)})
@@ -73,7 +68,7 @@ func TestHiddenGPUsAreToldOfOnlyWhereTheyMayBeMissed(t *testing.T) {
 		{Bash: `echo "it's $(./score {})"`},
 		{Candidates: []*messages.Candidate{{Run: python.Run}}},
 	} {
-		assert.Contains(t, HiddenGPUs([]*messages.Step{step}, two), "2 GPUs are hidden", step)
+		assert.Contains(t, HiddenGPUs([]*messages.Step{step}, two), "hides the 2 GPUs", step)
 	}
 	for _, steps := range [][]*messages.Step{
 		{{Run: []string{"/bin/gzip", "-k", "cuda.log"}}},

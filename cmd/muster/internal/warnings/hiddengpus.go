@@ -23,11 +23,12 @@ func HiddenGPUs(steps []*messages.Step, countGPUs func() int) string {
 	if count == 0 {
 		return ""
 	}
-	gpus := "GPU is"
+	gpus := "GPU"
 	if count > 1 {
-		gpus = fmt.Sprint(count, " GPUs are")
+		gpus = fmt.Sprint(count, " GPUs")
 	}
-	return fmt.Sprintf("this machine's %s hidden from jobs that ask for none; add --gpus 1 (gpus: 1) to give each job one, or --gpus 0 if they need none", gpus)
+	return fmt.Sprintf("jobs that ask for no GPU get an empty %s, which hides the %s here; add --gpus 1 (gpus: 1), or --gpus 0 if they need none",
+		visibleDevices, gpus)
 }
 
 func decidesOnGPUs(step *messages.Step) bool {
