@@ -32,6 +32,7 @@ var table = []feature{
 	{"expanded_env", serversAndWorkers, func(s *messages.Step) bool { return len(s.GetExpandedEnv()) > 0 }},
 	{"items_per_job", servers, func(s *messages.Step) bool { return s.GetItemsPerJob() != 0 }},
 	{"linger", serversAndWorkers, func(s *messages.Step) bool { return s.GetLinger() != nil }},
+	{"slot_and_cpus", serversAndWorkers, readsWorkerVariables},
 	{"torchrun", servers, func(s *messages.Step) bool { return s.GetGang().GetTorchrun() }},
 }
 
