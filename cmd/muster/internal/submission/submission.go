@@ -182,6 +182,10 @@ func (s *Submission) Submit(ctx context.Context, client messages.Client) (*messa
 	}
 	request := &messages.SubmitRequest{Workflow: s.Workflow, Key: cmp.Or(s.Key, rand.Text()), Submitter: target.Submitter()}
 	response, err := cluster.Submit(ctx, client, request)
+	if err == nil && s.Key == "" {
+		// A key that was made up here is known only from an earlier try of this same submit.
+		response.Existing = false
+	}
 	if code := messages.CodeOf(err); code == messages.Refusal_CODE_CONFLICT {
 		err = exit.Usage.Wrap(err)
 	} else if code == messages.Refusal_CODE_UNAVAILABLE || errors.Is(err, cluster.ErrUnreachable) {
