@@ -32,7 +32,7 @@ type rule func(*Subject) string
 
 // Check gives the warnings of all the rules.
 func Check(subject *Subject) (found []string) {
-	for _, check := range slices.Concat(scriptRules, placeholderRules, itemRules, fileRules, environmentRules, jobsRules) {
+	for _, check := range slices.Concat(scriptRules, placeholderRules, itemRules, fileRules, environmentRules, flagRules) {
 		if warning := check(subject); warning != "" {
 			found = append(found, warning)
 		}
