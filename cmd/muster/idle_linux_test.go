@@ -4,7 +4,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 )
@@ -18,12 +17,16 @@ func TestRunAndWaitSayThatTheOnlyWorkerCannotStartAJob(t *testing.T) {
 	var usual unix.Rlimit
 	require.NoError(t, unix.Prlimit(worker, unix.RLIMIT_NOFILE, nil, &usual))
 	require.NoError(t, unix.Prlimit(worker, unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: 8, Max: usual.Max}, nil))
+	// The worker starts with one helper, which this job takes from it. It has no descriptors for another.
+	b.start("run", "--dir", "node", "--shell", "kill -9 $PPID").exits(1)
 
 	b.startLogged("run.log", "run", "--dir", "node", "true")
 	b.until("workers shows it", func() bool { return strings.Contains(b.muster("workers", "--dir", "node"), "no (cannot start a job)") })
-	b.startLogged("wait.log", "wait", "--dir", "node", "1")
+	b.startLogged("wait.log", "wait", "--dir", "node", "2")
+	b.until("why names it", func() bool {
+		return strings.Contains(b.muster("why", "--dir", "node", "2"), "1 too short of descriptors")
+	})
 	for _, log := range []string{"run.log", "wait.log"} {
-		b.until(log+" explains", func() bool { return strings.Contains(b.read(log), "nothing has run for 5s") })
-		assert.Contains(t, b.read(log), "1 too short of descriptors")
+		b.until(log+" explains", func() bool { return strings.Contains(b.read(log), `nothing has run for 5s: step "true" needs 1 cpu`) })
 	}
 }

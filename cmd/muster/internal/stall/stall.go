@@ -12,6 +12,9 @@ import (
 
 const (
 	patience = 5 * time.Second
+	// briefest is how long jobs must be counted as running to have run, if none of them finishes. A worker that cannot start
+	// a job takes one now and then to try again, and hands it straight back.
+	briefest = time.Second
 	// mostSteps is how many waiting steps are named. Those that are ready come first, and the rest wait for them.
 	mostSteps = 3
 )
@@ -26,11 +29,14 @@ type Notice struct {
 
 	mu   sync.Mutex
 	last *messages.WorkflowStatus
+	// ranAt is when a job was last known to have run, and runningSince when the count of running jobs last left zero.
+	ranAt, runningSince time.Time
 }
 
 // Start counts from now, until [Notice.Stop].
 func Start(ctx context.Context, client messages.Client, console *terminal.Console, workflow int64) *Notice {
 	n := &Notice{client: client, console: console, timer: time.NewTimer(patience), last: &messages.WorkflowStatus{Id: workflow}}
+	n.ranAt = time.Now()
 	ctx, n.stop = context.WithCancel(ctx)
 	n.teller.Go(func() { n.await(ctx) })
 	return n
@@ -40,10 +46,15 @@ func Start(ctx context.Context, client messages.Client, console *terminal.Consol
 func (n *Notice) Update(status *messages.WorkflowStatus) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if ranBetween(n.last, status) {
-		n.timer.Reset(patience)
+	wasRunning := n.last.Counts.GetRunning() > 0
+	if finished(n.last) != finished(status) || wasRunning && time.Since(n.runningSince) >= briefest {
+		n.ranAt = time.Now()
+	}
+	if !wasRunning {
+		n.runningSince = time.Now()
 	}
 	n.last = status
+	n.timer.Reset(patience - time.Since(n.ranAt))
 }
 
 // Stop returns once nothing more will be said.
@@ -52,9 +63,8 @@ func (n *Notice) Stop() {
 	n.teller.Wait()
 }
 
-func ranBetween(before, after *messages.WorkflowStatus) bool {
-	was, now := before.GetCounts(), after.GetCounts()
-	return was.GetRunning() > 0 || now.GetRunning() > 0 || was.GetSucceeded()+was.GetFailed() != now.GetSucceeded()+now.GetFailed()
+func finished(status *messages.WorkflowStatus) int64 {
+	return status.GetCounts().GetSucceeded() + status.GetCounts().GetFailed()
 }
 
 func (n *Notice) await(ctx context.Context) {
@@ -75,9 +85,9 @@ func (n *Notice) await(ctx context.Context) {
 // waits is empty unless the workflow stands still. Errors are left for the watch to report.
 func (n *Notice) waits(ctx context.Context) []*messages.Wait {
 	n.mu.Lock()
-	last := n.last
+	last, idle := n.last, time.Since(n.ranAt)
 	n.mu.Unlock()
-	if last.Counts.GetRunning() > 0 {
+	if last.Counts.GetRunning() > 0 || idle < patience {
 		return nil
 	}
 	ref := &messages.WorkflowRef{Id: last.Id}
@@ -87,7 +97,7 @@ func (n *Notice) waits(ctx context.Context) []*messages.Wait {
 	}
 	// The watch falls behind while its reader is slow or this process is suspended, so the leader has the last word.
 	fresh, err := messages.Call(ctx, n.client, &messages.GetWorkflowRequest{Workflow: ref})
-	if err != nil || ranBetween(last, fresh.Status) {
+	if err != nil || fresh.Status.GetCounts().GetRunning() > 0 || finished(fresh.Status) != finished(last) {
 		return nil
 	}
 	return why.Waits

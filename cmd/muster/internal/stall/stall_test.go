@@ -86,3 +86,15 @@ func TestAWatchThatHasFallenBehindIsNoStall(t *testing.T) {
 		require.Empty(s, s.saidAfter(time.Minute))
 	})
 }
+
+func TestAJobThatIsHandedStraightBackHasNotRun(t *testing.T) {
+	play(t, func(s *scene) {
+		for range 4 {
+			require.Empty(s, s.saidAfter(time.Second))
+			s.change(&messages.Counts{Waiting: 8, Running: 1})
+			require.Empty(s, s.saidAfter(10*time.Millisecond))
+			s.change(&messages.Counts{Waiting: 9})
+		}
+		require.Equal(s, told, s.saidAfter(time.Second))
+	})
+}
