@@ -121,7 +121,7 @@ func (e *execution) startCommand(takes time.Duration) {
 		}
 	})
 	if e.TimeoutNanos > 0 {
-		e.cancelTimeout = p.sim.clock.after(time.Duration(e.TimeoutNanos), false, e.timeOut)
+		e.cancelTimeout = p.sim.After(time.Duration(e.TimeoutNanos), e.timeOut)
 	}
 }
 
