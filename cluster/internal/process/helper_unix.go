@@ -65,7 +65,7 @@ func serveIfHelper() {
 	}
 	// Commands inherit the signal mask of the thread that starts them.
 	runtime.LockOSThread()
-	h := &helper{}
+	h := &helper{host: hostWatch{pid: os.Getppid()}}
 	if err := h.serve(); err != nil {
 		fmt.Fprintf(os.Stderr, "muster: helper process (%s is set): %v\n", helperVariable, err)
 		syscall.Exit(1)

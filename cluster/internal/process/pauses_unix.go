@@ -3,7 +3,6 @@
 package process
 
 import (
-	"os"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -39,6 +38,7 @@ func (s *stopwatch) advance(now time.Time, pause bool) {
 // hostWatch finds out whether output is backed up because the host is stopped. A host that is merely slow does not count,
 // or a command that prints without end would never time out.
 type hostWatch struct {
+	pid                 int
 	backedUpAt, checkAt time.Time
 	stopped             bool
 }
@@ -46,12 +46,12 @@ type hostWatch struct {
 func (w *hostWatch) holdsUp(backedUp bool, now time.Time) bool {
 	switch {
 	case !backedUp:
-		*w = hostWatch{}
+		*w = hostWatch{pid: w.pid}
 	case w.backedUpAt.IsZero():
 		w.backedUpAt = now
 		w.checkAt = now.Add(hostCheckInterval)
 	case !now.Before(w.checkAt):
-		w.stopped = isStopped(os.Getppid())
+		w.stopped = isStopped(w.pid)
 		w.checkAt = now.Add(min(now.Sub(w.backedUpAt), longestHostCheckInterval))
 	}
 	return w.stopped

@@ -12,6 +12,6 @@ func sayLeftovers(console *terminal.Console, leftovers *messages.Leftovers) {
 	if leftovers.GetAttempts() == 0 {
 		return
 	}
-	console.Say("ended what %s left running (%s), so its work may be cut short; end the script with `wait`, or allow more time, as with --linger 1m",
+	console.Say("ended what %s left running (%s), which may have cut work short; allow more time, as with --linger 1m, or have the command wait for it or kill it",
 		terminal.Count(leftovers.Attempts, "command"), terminal.Text(strings.Join(leftovers.Programs, ", ")))
 }
