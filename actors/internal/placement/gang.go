@@ -205,15 +205,24 @@ func (p *Pool) untangle(g *gang, round *Round) {
 	}
 }
 
-// openTo lists the workers that may be given a gang's members now. A recovering gang passes a job's
-// hold, as the job may be waiting for the very places that the gang keeps.
+// openTo lists the workers that may be given a gang's members now.
 func (p *Pool) openTo(g *gang) (workers []*worker) {
 	for _, w := range p.roster {
-		if p.available(w) && w.alone == 0 && (w.held == nil || slices.Contains(g.holds, w.held) || g.hasPlaces() && w.held.queued()) {
+		if p.available(w) && w.alone == 0 && p.mayPass(g, w.held) {
 			workers = append(workers, w)
 		}
 	}
 	return workers
+}
+
+// mayPass reports whether a gang may use a worker with that hold, or with none. A recovering gang passes the holds of jobs
+// and of younger gangs, as those may be waiting for the very places that it keeps.
+func (p *Pool) mayPass(g *gang, held *class) bool {
+	if held == nil || slices.Contains(g.holds, held) {
+		return true
+	}
+	isYoungerHolder := func(other *gang) bool { return other.compare(g) > 0 && slices.Contains(other.holds, held) }
+	return g.hasPlaces() && (held.queued() || slices.ContainsFunc(p.gangs, isYoungerHolder))
 }
 
 func (p *Pool) placeGang(now time.Time, g *gang, round *Round) bool {
