@@ -134,6 +134,9 @@ func mixedScenario(sim *testkit.Sim) {
 		if r.Float64() < failing {
 			exit.Code = 1
 		}
+		if r.IntN(10) == 0 {
+			exit.Leftover = &testkit.Leftover{Program: "daemon", After: []time.Duration{time.Millisecond, testkit.Forever}[r.IntN(2)]}
+		}
 		exit.NoDirectory = machineLacks(c, "the directory of "+c.Step)
 		exit.NoProgram = machineLacks(c, c.Args[0])
 		return exit

@@ -56,7 +56,8 @@ func randomWorkflow(random *rand.Rand, dir string) *messages.Workflow {
 	step := func(name string) *messages.Step {
 		s := &messages.Step{
 			Name: name, Run: []string{"sh", "-c", script}, Cwd: dir, Capture: true, Retries: 1, KillAfter: durationpb.New(time.Second),
-			Env: map[string]string{"TAKES": []string{"0.2", "0.5", "1", "4"}[random.IntN(4)]},
+			Linger: durationpb.New(100 * time.Millisecond),
+			Env:    map[string]string{"TAKES": []string{"0.2", "0.5", "1", "4"}[random.IntN(4)]},
 		}
 		switch random.IntN(8) {
 		case 0:
