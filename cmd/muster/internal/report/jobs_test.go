@@ -41,7 +41,7 @@ func TestWhatIsUnknownOfAnAttemptIsNullInJSON(t *testing.T) {
 	require.NoError(t, JSONLines(&out, Each([]*messages.Job{job}), ShapeJob))
 	require.JSONEq(t, `{"step":"fit","index":1,"state":"succeeded","params":{},"error":"","attempts":[
 		{"number":1,"worker":"w1","outcome":"lost","exit_code":null,"peak_memory_bytes":null,"log_bytes":null,
-			"candidate":0,"error":"offline","stderr_tail":""},
+			"candidate":0,"error":"offline","stderr_tail":"","leftovers":[]},
 		{"number":2,"worker":"w2","outcome":"succeeded","exit_code":0,"peak_memory_bytes":4096,"log_bytes":0,
-			"candidate":0,"error":"","stderr_tail":"","ended_at":"1970-01-01T00:00:01Z"}]}`, out.String())
+			"candidate":0,"error":"","stderr_tail":"","leftovers":[],"ended_at":"1970-01-01T00:00:01Z"}]}`, out.String())
 }
