@@ -49,5 +49,5 @@ func (d *distance) age(now time.Time) {
 func (d *distance) patience(now time.Time, least time.Duration) time.Duration {
 	d.age(now)
 	needed := min(roundsOfPatience*max(d.worst, d.worstBefore), exchangeTimeout)
-	return max(1, (needed+least-1)/least) * least
+	return max(least, (needed + least - 1).Truncate(least))
 }
