@@ -167,6 +167,8 @@ func (f *flow) follow(node syntax.Node) {
 		if node.Op == syntax.Pipe || node.Op == syntax.PipeAll {
 			f.add(input, node.X)
 		}
+	case *syntax.CoprocClause:
+		f.add(input, node.Stmt)
 	case *syntax.Redirect:
 		f.add(input, node)
 		if node.Op == syntax.DplOut {
@@ -207,9 +209,7 @@ func (f *flow) followAssignment(assign *syntax.Assign) {
 		// A variable that holds another's name stands for that one in arithmetic.
 		f.sources[name] = append(f.sources[name], unquoted(assign.Value))
 	}
-	if !f.tables[name] {
-		f.evaluate(assign.Index)
-	}
+	f.followSubscript(name, assign.Index)
 	if assign.Array == nil {
 		return
 	}
@@ -217,11 +217,22 @@ func (f *flow) followAssignment(assign *syntax.Assign) {
 		if element.Value != nil {
 			f.add(name, element.Value)
 		}
-		if !f.tables[name] {
-			f.evaluate(element.Index)
-		}
+		f.followSubscript(name, element.Index)
 	}
 }
+
+// followSubscript follows the subscript of an assignment, which may be nil. A table keeps it as a key, which ${!name[@]} gives back.
+func (f *flow) followSubscript(name string, index syntax.ArithmExpr) {
+	switch {
+	case index == nil:
+	case f.tables[name]:
+		f.add(keysOf(name), index)
+	default:
+		f.evaluate(index)
+	}
+}
+
+func keysOf(table string) string { return "!" + table }
 
 func (f *flow) followDeclaration(clause *syntax.DeclClause) {
 	if flags, names := declared(clause); strings.ContainsAny(flags, "in") {
@@ -238,6 +249,10 @@ func (f *flow) followDeclaration(clause *syntax.DeclClause) {
 func (f *flow) followCall(call *syntax.CallExpr) {
 	if len(call.Args) > 0 {
 		f.add("_", call.Args[len(call.Args)-1])
+	}
+	if len(f.functions) > 0 && len(call.Args) > 0 && call.Args[0].Lit() == "" {
+		// A name that comes from a variable may be any function's.
+		f.add(arguments, call)
 	}
 	for _, word := range nameArguments(call) {
 		f.add(evaluation, word)
@@ -290,6 +305,9 @@ func (f *flow) collect(name string, root syntax.Node, bare *regexp.Regexp) {
 				return false
 			}
 			found = []string{variableOf(node)}
+			if node.Excl && node.Index != nil {
+				found = append(found, keysOf(variableOf(node)))
+			}
 		case *syntax.CmdSubst:
 			if bare != marker {
 				// The words of a command are not arithmetic, but it may print them.
