@@ -34,6 +34,7 @@ func (b *Batch) Privately(ctx context.Context, dir string, logger hclog.Logger) 
 	if earlier != nil {
 		steps = earlier.Remaining
 	}
+	logger = b.showingGPUWarnings(logger, steps)
 	config := cluster.Config{Dir: dir, Logger: logger, Worker: workerFor(steps, b.Jobs.OnMachine(runtime.NumCPU()))}
 	if err := checkDirectories(steps); err != nil {
 		return err

@@ -27,7 +27,7 @@ var (
 )
 
 func chosenAndReservedGPUs(step *messages.Step) string {
-	if !slices.ContainsFunc(allNeeds(step), asksForGPUs) {
+	if !ReservesGPUs(step) {
 		return ""
 	}
 	if _, isSet := stepVariable(step, visibleDevices); isSet {
@@ -41,7 +41,7 @@ func chosenAndReservedGPUs(step *messages.Step) string {
 
 func otherDeviceOrder(step *messages.Step) string {
 	order, isSet := step.Env["CUDA_DEVICE_ORDER"]
-	if !isSet || order == "PCI_BUS_ID" || !slices.ContainsFunc(allNeeds(step), asksForGPUs) {
+	if !isSet || order == "PCI_BUS_ID" || !ReservesGPUs(step) {
 		return ""
 	}
 	return fmt.Sprintf("with CUDA_DEVICE_ORDER=%.40s a job may use another card than --gpus (gpus:) reserved; leave it out, or write PCI_BUS_ID", order)
@@ -66,6 +66,9 @@ func stepVariable(step *messages.Step, name string) (string, bool) {
 	value, isSet := step.Env[name]
 	return value, isSet
 }
+
+// ReservesGPUs reports whether a job of the step may be given GPUs.
+func ReservesGPUs(step *messages.Step) bool { return slices.ContainsFunc(allNeeds(step), asksForGPUs) }
 
 func asksForGPUs(needs *messages.Needs) bool { return needs.GetGpus() > 0 }
 
