@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// foreignFlags says what to do here in place of each flag of GNU parallel's or xargs's that Muster lacks.
+// foreignFlags says what to do here in place of each flag of GNU parallel's, xargs's or a scheduler's that Muster lacks.
 var foreignFlags = []struct{ spellings, advice string }{
 	// Items.
 	{"-a --arg-file", "end the command with :::: FILE"},
@@ -51,6 +51,17 @@ var foreignFlags = []struct{ spellings, advice string }{
 	{"--resume-failed --retry-failed", "use --dir DIR with --resume, which also runs the failed jobs again"},
 	{"--term-seq --termseq", "use --kill-after DURATION for the time from TERM to KILL"},
 
+	// Slurm's and Snakemake's.
+	{"-c --cpus-per-task --threads", "use --cpus N, which a job finds in MUSTER_CPUS"},
+	{"--cores --ntasks", "use -j N for independent jobs, or --gang N for processes that work together"},
+	{"--mem --mem-per-cpu", "use --memory SIZE to say what each job needs"},
+	{"--gres --gpus-per-task", "use --gpus N"},
+	{"--time", "use --timeout DURATION, as in 1h30m"},
+	{"--partition --constraint", "use --where KEY=VALUE, with muster worker --label KEY=VALUE"},
+	{"--dependency", "use --after WORKFLOW"},
+	{"--job-name", "use --name NAME"},
+	{"--wrap", "use --bash, with the command in one pair of quotes"},
+
 	// Output.
 	{"--results --res --files --output-as-files", "use --dir DIR, and afterwards: muster logs last --dir DIR --index N"},
 	{"-u --ungroup --lb --linebuffer --line-buffered --linebuffered --latest-line --ll", "use --line-buffer with muster run"},
@@ -63,7 +74,7 @@ var foreignFlags = []struct{ spellings, advice string }{
 	{"--will-cite --no-notice --citation --bibtex --gnu --plain -x --exit", "leave it out"},
 }
 
-// Advice says what to do in place of a flag of GNU parallel's or xargs's, given with its dashes. For any other it is empty.
+// Advice says what to do in place of another tool's flag, given with its dashes. For any other it is empty.
 func Advice(flag string) string {
 	for _, foreign := range foreignFlags {
 		if slices.Contains(strings.Fields(foreign.spellings), flag) {

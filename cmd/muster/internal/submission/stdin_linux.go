@@ -3,9 +3,13 @@ package submission
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -15,14 +19,29 @@ import (
 // writerHeadStart is how many milliseconds the program before Muster in a pipeline has to write its first bytes.
 const writerHeadStart = 100
 
+var (
+	shells = []string{"sh", "dash", "bash", "zsh", "ksh", "mksh", "fish", "busybox"}
+	// wrappers start a command and leave their input to it.
+	wrappers = []string{"timeout", "time", "sudo", "go", "flock", "strace", "coreutils"}
+	// readsInput matches what in a script would take its input.
+	readsInput = regexp.MustCompile(`\b(read|mapfile|readarray)\b|\$\(cat\)`)
+)
+
 func pipeInput(pipe *os.File, info os.FileInfo) warnings.Input {
-	if isParentShellsInput(info) {
+	caller := callerOf(process(os.Getppid()))
+	isShell := slices.Contains(shells, caller.program())
+	wait := 0
+	switch isShared := caller.hasInput(info); {
+	case isShared && (!isShell || caller.mayReadInput()):
 		return warnings.OpenInput
+	case isShell && !isShared:
+		// Only a shell's pipeline is worth the wait. Other programs leave a pipe open and empty for no reason.
+		wait = writerHeadStart
 	}
 	polled := []unix.PollFd{{Fd: int32(pipe.Fd()), Events: unix.POLLIN}}
-	_, err := unix.Poll(polled, writerHeadStart)
+	_, err := unix.Poll(polled, wait)
 	for errors.Is(err, unix.EINTR) {
-		_, err = unix.Poll(polled, writerHeadStart)
+		_, err = unix.Poll(polled, wait)
 	}
 	switch events := polled[0].Revents; {
 	case events&unix.POLLIN != 0:
@@ -33,13 +52,53 @@ func pipeInput(pipe *os.File, info os.FileInfo) warnings.Input {
 	return warnings.OpenInput
 }
 
-// isParentShellsInput reports whether the pipe leads to the shell that started Muster, which may be reading it in a loop.
-func isParentShellsInput(pipe os.FileInfo) bool {
-	parent := fmt.Sprintf("/proc/%d/", os.Getppid())
-	program, err := os.Readlink(parent + "exe")
-	if err != nil || !slices.Contains([]string{"sh", "dash", "bash", "zsh", "ksh", "mksh", "fish", "busybox"}, filepath.Base(program)) {
-		return false
+// A process is known by its id. Whatever cannot be read of it counts as empty.
+type process int
+
+func (p process) path(name string) string { return fmt.Sprintf("/proc/%d/%s", p, name) }
+
+func (p process) program() string {
+	program, _ := os.Readlink(p.path("exe"))
+	return filepath.Base(program)
+}
+
+// callerOf gives the first process that is no wrapper, from this one upwards.
+func callerOf(p process) process {
+	for slices.Contains(wrappers, p.program()) {
+		_, rest, _ := strings.Cut(startOf(p.path("status")), "\nPPid:\t")
+		line, _, _ := strings.Cut(rest, "\n")
+		parent, _ := strconv.Atoi(line)
+		p = process(parent)
 	}
-	theirs, err := os.Stat(parent + "fd/0")
+	return p
+}
+
+func (p process) hasInput(pipe os.FileInfo) bool {
+	theirs, err := os.Stat(p.path("fd/0"))
 	return err == nil && os.SameFile(pipe, theirs)
+}
+
+// mayReadInput reports whether a shell may be reading its input in a loop. Only its script can show that it is not.
+func (p process) mayReadInput() bool {
+	// Bash keeps its script open as descriptor 255, and dash as 10.
+	script := startOf(p.path("fd/255")) + startOf(p.path("fd/10"))
+	if _, given, found := strings.Cut(startOf(p.path("cmdline")), "\x00-c\x00"); found {
+		script = given
+	}
+	return script == "" || readsInput.MatchString(script)
+}
+
+// startOf gives the first megabyte of a plain file. Anything else may be a stream that is another's to read.
+func startOf(path string) string {
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer func() { _ = file.Close() }()
+	text, _ := io.ReadAll(io.LimitReader(file, 1<<20))
+	return string(text)
 }

@@ -59,6 +59,7 @@ func (f *Flags) Build(words []string, stdin io.Reader, warn func(...string)) (*S
 		s.subject.Input = inputOf(file)
 	}
 	s.subject.Jobs = f.Jobs
+	s.subject.Env = f.env
 	setEnv(s.Workflow, f.env)
 	s.Workflow.Name = cmp.Or(f.name, s.Workflow.Name)
 	if proto.Size(&f.cancelWhen) > 0 {

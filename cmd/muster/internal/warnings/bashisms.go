@@ -2,6 +2,7 @@ package warnings
 
 import (
 	"cmp"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,7 +12,7 @@ import (
 
 var (
 	bashBuiltins  = []string{"source", "shopt", "pushd", "popd", "mapfile", "readarray", "disown", "compgen"}
-	bashVariables = []string{"RANDOM", "SECONDS", "PIPESTATUS", "BASH_SOURCE", "BASH_REMATCH", "BASHPID", "FUNCNAME", "EPOCHSECONDS", "EUID", "OSTYPE"}
+	bashVariables = []string{"RANDOM", "SECONDS", "PIPESTATUS", "BASH_SOURCE", "BASH_REMATCH", "BASHPID", "FUNCNAME", "EPOCHSECONDS", "UID", "EUID", "HOSTNAME", "OSTYPE"}
 	bashRedirects = []syntax.RedirOperator{syntax.RdrAll, syntax.AppAll, syntax.WordHdoc}
 	caseOperators = []syntax.ParExpOperator{syntax.UpperFirst, syntax.UpperAll, syntax.LowerFirst, syntax.LowerAll, syntax.OtherParamOps}
 
@@ -60,6 +61,8 @@ func bashism(node syntax.Node) string {
 		return "an array"
 	case *syntax.ExtGlob:
 		return node.Op.String() + " )"
+	case *syntax.CmdSubst:
+		return named(len(node.Stmts) == 1 && node.Stmts[0].Cmd == nil, "$(< FILE)")
 	case *syntax.ProcSubst:
 		return node.Op.String() + " )"
 	case *syntax.ArithmExp:
@@ -97,8 +100,9 @@ func bashism(node syntax.Node) string {
 func bashExpansion(expansion *syntax.ParamExp) string {
 	switch {
 	case expansion.Param != nil && slices.Contains(bashVariables, expansion.Param.Value):
-		// ${RANDOM:-$$} is written for any shell.
-		return named(expansion.Exp == nil, "$"+expansion.Param.Value)
+		// ${RANDOM:-$$} is written for any shell, and a container exports HOSTNAME.
+		_, isExported := os.LookupEnv(expansion.Param.Value)
+		return named(expansion.Exp == nil && !isExported, "$"+expansion.Param.Value)
 	case expansion.Index != nil:
 		return "an array"
 	case expansion.Repl != nil:
@@ -134,7 +138,7 @@ func bashCall(words call) string {
 	case "echo":
 		return named(echoEscapes.MatchString(args[0]), "echo "+args[0])
 	case "printf":
-		return named(args[0] == "-v", "printf -v")
+		return cmp.Or(named(args[0] == "-v", "printf -v"), named(strings.Contains(args[0], "%q"), "printf %q"))
 	case "wait":
 		return named(args[0] == "-n", "wait -n")
 	case "read":

@@ -22,7 +22,7 @@ var fileRules = []rule{
 	eachText(curlyQuotes),
 	eachText(noBreakSpace),
 	eachText(missingComma),
-	eachText(unexpandedVariable),
+	unexpandedVariables,
 	eachText(unexpandedPath),
 	eachList(unexpandedArgument),
 	eachList(shellSyntaxInRun),

@@ -22,6 +22,7 @@ var itemRules = []rule{
 	eachSheet(markdownRow),
 	eachSheet(swallowedRows),
 	firstOf(eachSheet(paddedValue), paddedPath),
+	eachSheet(linesWithoutNUL),
 	shiftedPairs,
 }
 

@@ -1,9 +1,11 @@
 package warnings
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/muster/muster/messages"
@@ -13,6 +15,7 @@ var placeholderRules = []rule{
 	missingItems,
 	eachStep(unknownColumn),
 	eachStep(nameWithoutColumns),
+	eachStep(otherToolsPlaceholder),
 	eachStep(parallelStrings),
 	eachStep(countTakenForPosition),
 	eachStep(joinedItems),
@@ -127,21 +130,50 @@ func unknownColumn(step *messages.Step) string {
 	return ""
 }
 
+// columnsOf gives the names of those of a step's columns that have one.
 func columnsOf(step *messages.Step) (columns []string) {
 	for _, source := range step.Each.GetSources() {
 		columns = append(columns, source.Columns...)
 	}
-	return columns
+	return slices.DeleteFunc(columns, func(column string) bool { return column == "" })
 }
 
 func nameWithoutColumns(step *messages.Step) string {
-	if step.Each == nil || slices.ContainsFunc(columnsOf(step), func(column string) bool { return column != "" }) {
+	isEmpty := func(source *messages.Source) bool { return source.Range == nil && len(source.Values) == 0 }
+	if step.Each == nil || len(columnsOf(step)) > 0 || slices.ContainsFunc(step.Each.Sources, isEmpty) {
 		return ""
 	}
 	for _, words := range callsWithBraces(step) {
 		for _, i := range words.fileWords() {
 			if match := namedPlaceholder.FindStringSubmatch(words[i]); match != nil {
-				return inStep(step, match[1]+" stays as typed, since only the columns of a CSV file have names; write {} for the item, or {1} and {2}")
+				return inStep(step, match[1]+" stays as typed, since only the header of a CSV file gives names; write {} for the item, or {1} and {2}")
+			}
+		}
+	}
+	return ""
+}
+
+var (
+	// editedName is a name with what Python, Snakemake or GNU parallel would read as a format, an index or an edit.
+	editedName = regexp.MustCompile(`(?:^|[^${])(\{(\pL[\pL\d_]*)(?::[\d.<>]*[a-z]?|![rs]|\[\w+\]|/?\.{2,3}|[%#][\w./*%#-]+)\})`)
+	// jinjaItem is Ansible's and Argo's.
+	jinjaItem = regexp.MustCompile(`\{\{ ?item(\.\w+)? ?\}\}`)
+)
+
+func otherToolsPlaceholder(step *messages.Step) string {
+	names := append(columnsOf(step), "input", "output", "config")
+	for _, words := range callsWithBraces(step) {
+		if words.runs(regexPrograms...) || words.runs(otherLanguages...) || words.runs(substituters...) || words.runs("ansible") {
+			continue
+		}
+		for _, word := range words {
+			if typed := jinjaItem.FindString(word); typed != "" && step.Each != nil && !slices.Contains(names, "item") {
+				return inStep(step, typed+" stays as typed; write {} for the item, or {NAME} for a column of a CSV file")
+			}
+			match := editedName.FindStringSubmatch(word)
+			if match != nil && slices.Contains(names, match[2]) && pathLike.MatchString(word) {
+				return inStep(step, match[1]+" stays as typed, since a placeholder is only a column's name and one of . / // /. after it; "+
+					"edit a value with --bash (bash:), as in v={NAME}; echo \"${v%.*.*}\"")
 			}
 		}
 	}
@@ -202,6 +234,7 @@ var (
 	countAfterClass = regexp.MustCompile(`(?:\[(?:\^[^\]]+|[^\]{]*(?:0-9|1-9|a-z|A-Z|a-f|A-F)[^\]]*|[ACGTN]{2,})\]|:\]\]|\\[dDwWsS])(\{\d+\})`)
 	// countAfterAtom is one only for a program that takes regular expressions.
 	countAfterAtom = regexp.MustCompile(`(?:[\])]|(?:^|[\^(/|])\.|^\^?[ACGTN]|[(/][ACGTN])(\{\d+\})`)
+	pythonField    = regexp.MustCompile(`(\{\d*\})[^'"]*['"]\.format\(`)
 	gitRevision    = regexp.MustCompile(`(?:(?:HEAD|stash)@|^@)(\{-?\d+\})|\w\^(\{\})`)
 )
 
@@ -215,7 +248,7 @@ func countTakenForPosition(step *messages.Step) string {
 	}
 	for _, words := range callsWithBraces(step) {
 		for _, word := range words {
-			if typed := commandsOwnBraces(words, word); typed != "" {
+			if typed := cmp.Or(commandsOwnBraces(words, word), countAmongNames(step, words, word)); typed != "" {
 				return inStep(step, fmt.Sprintf(takenForPlaceholder, typed, word))
 			}
 		}
@@ -238,9 +271,39 @@ func commandsOwnBraces(words call, word string) string {
 		match = gitRevision.FindStringSubmatch(word)
 	}
 	if match == nil {
-		return ""
+		match = pythonField.FindStringSubmatch(word)
+	}
+	if match == nil {
+		return findsOwnBraces(words, word)
 	}
 	return strings.Join(match[1:], "")
+}
+
+// findsOwnBraces finds the second {} of find {} -exec rm {} +, which is then the whole folder and not what was found in it.
+func findsOwnBraces(words call, word string) string {
+	action := slices.IndexFunc(words, func(word string) bool { return word == "-exec" || word == "-execdir" })
+	if word != "{}" || action < 0 || !words[:action].runs("find") || slices.Contains(words, "{{}}") {
+		return ""
+	}
+	return named(slices.Contains(words[:action], word) && slices.Contains(words[action:], word), word)
+}
+
+var countAfterText = regexp.MustCompile(`([^\s{}$/]|[/|] )\{([1-9]\d?)\}`)
+
+// countAmongNames finds the x{4} of a command that calls its columns by name, and so would not call a named one by its place.
+func countAmongNames(step *messages.Step, words call, word string) string {
+	match := countAfterText.FindStringSubmatch(word)
+	if match == nil || !words.runs(regexPrograms...) && !strings.Contains("ACGTN", match[1]) {
+		return ""
+	}
+	sources := step.Each.Sources
+	position, _ := strconv.Atoi(match[2])
+	if len(sources) == 0 || position > len(sources[0].Columns) || sources[0].Columns[position-1] == "" {
+		return ""
+	}
+	text := strings.Join(commandTexts(step), " ")
+	usesNames := slices.ContainsFunc(columnsOf(step), func(name string) bool { return identifier.MatchString(name) && strings.Contains(text, "{"+name+"}") })
+	return named(usesNames, "{"+match[2]+"}")
 }
 
 var allItems = regexp.MustCompile(`\{(\pL[\pL\d_]*)?` + suffix + `\}`)

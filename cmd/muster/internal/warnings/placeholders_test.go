@@ -66,6 +66,7 @@ func TestACountThatTakesAValueIsNamed(t *testing.T) {
 		"sed -E 's/[0-9]{4}/YYYY/' {file}": "{{4}}", `grep -P '\d{2}' {file}`: "{{2}}", "grep -E '^.{3}$' {file}": "{{3}}",
 		"grep -E '(ab){2}' {file}": "{{2}}", "awk '/[[:digit:]]{3}/' {file}": "{{3}}", "./find.py '[A-Z]{2}' {file}": "{{2}}",
 		"grep -E '[abc]{2}' {file}": "{{2}}", "grep -E 'A{4}' {file}": "{{4}}", "git -C {file} diff HEAD@{1}": "{{1}}",
+		"grep -E 'x{4}' {file}": "{{4}}", "sed -E 's/ {2}/ /' {file}": "{{2}}", "sed -E 's/^-{3}//' {file}": "{{3}}", "cutadapt -a A{4} {file}": "{{4}}",
 	} {
 		assert.Contains(t, aboutLine(t, line, someRows, NoInput), "double its braces: "+doubled, line)
 		assert.Empty(t, aboutLine(t, strings.ReplaceAll(line, "{file}", "f"), nil, NoInput), line)

@@ -16,7 +16,8 @@ var scriptRules = []rule{
 	eachStep(ignoredInterpreter),
 	eachShScript(bashUnderSh),
 	eachShScript(ignoredFailures),
-	splitWord,
+	eachStep(variableForItem),
+	firstOf(redirectedPattern, splitWord),
 }
 
 const useBash = "use bash: in place of shell: (--bash for --shell), which runs bash under set -euo pipefail"
@@ -140,6 +141,21 @@ func splitWord(subject *Subject) string {
 		if !isScript && !isEchoed && !staysOneWord(word) {
 			return fmt.Sprintf("the words of the command are joined into a script, so %.60q loses its quotes and is not one argument as typed; "+
 				`put the whole command in one pair of quotes, as in "grep 'two words' {}"`, word)
+		}
+	}
+	return ""
+}
+
+// redirectedPattern finds grep -c '>' {} among words that are joined, which writes over the file that it was meant to read.
+func redirectedPattern(subject *Subject) string {
+	words := call(subject.Command)
+	if len(words) < 3 || len(subject.Workflow.Steps[0].Run) > 0 || !words[:1].runs("grep", "egrep", "fgrep", "zgrep", "rg") {
+		return ""
+	}
+	for i, word := range words {
+		if (word == ">" || word == "^>") && words.operandsBefore(i) == 0 {
+			return fmt.Sprintf("the words of the command are joined into a script, so %q loses its quotes and writes over the file after it; "+
+				`put the whole command in one pair of quotes, as in "grep '%s' {}"`, word, word)
 		}
 	}
 	return ""

@@ -13,7 +13,7 @@ import (
 // aboutCommands gives the warnings of the rules for scripts and placeholders, one a line.
 func aboutCommands(subject *Subject) string {
 	var found []string
-	for _, check := range slices.Concat(scriptRules, placeholderRules) {
+	for _, check := range slices.Concat(commandLineRules, scriptRules, placeholderRules) {
 		if warning := check(subject); warning != "" {
 			found = append(found, warning)
 		}
@@ -33,6 +33,7 @@ func TestBashSyntaxUnderShIsNamed(t *testing.T) {
 		`[ "$a" == b ]`: "== in [ ]", `echo -e 'a\tb'`: "echo -e", "echo $RANDOM": "$RANDOM", "echo ${a/b/c}": "${name/old/new}",
 		"echo ${a:1}": "${name:offset}", "echo ${a^^}": "${name^^}", `sort -t $'\t'`: "$'...'", "function f { :; }": "the word function",
 		"a+=b": "+=", "declare -A m": "declare", "read -r -a w": "read -a", "echo $(({#} ** 2))": "**", "pushd a": "pushd",
+		"n=$(<count); :": "$(< FILE)", "echo $UID": "$UID", "printf %q a": "printf %q",
 	} {
 		warning := aboutSteps(&messages.Step{Shell: script, Each: someItems})
 		assert.Contains(t, warning, want+" is bash's", script)

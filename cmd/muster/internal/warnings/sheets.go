@@ -119,6 +119,14 @@ func emptySheet(s sheet) string {
 	return ""
 }
 
+// linesWithoutNUL finds -0 after a find that lacks -print0.
+func linesWithoutNUL(s sheet) string {
+	if s.Format != items.NulSeparated || s.Rows() != 1 || !strings.HasSuffix(s.Values[0], "\n") {
+		return ""
+	}
+	return fmt.Sprintf("-0 makes all the lines of %s one item; leave -0 out, or end each item with a NUL byte, as find -print0 does", s.Name)
+}
+
 var hexColour = regexp.MustCompile(`^#([[:xdigit:]]{6}|[[:xdigit:]]{8}|[0-9a-fA-F]{3})$`)
 
 // commentedRow leaves alone colours, and a file in which every row is a tag such as #12 or #general.

@@ -42,6 +42,16 @@ func shellExpansion(text string) string {
 	return ""
 }
 
+// unexpandedVariables leaves out a value that --env has replaced.
+func unexpandedVariables(subject *Subject) string {
+	return eachText(func(text workflowfile.Text) string {
+		if _, isReplaced := subject.Env[text.Key]; isReplaced {
+			return ""
+		}
+		return unexpandedVariable(text)
+	})(subject)
+}
+
 func unexpandedVariable(text workflowfile.Text) string {
 	isVariable := text.Role == workflowfile.Variable || text.Role == workflowfile.ExpandedVariable
 	if !isVariable || readLater.MatchString(text.Key) {
@@ -86,15 +96,27 @@ func ownArguments(list []workflowfile.Text) []workflowfile.Text {
 	if len(list) == 0 || list[0].Role != workflowfile.Argument {
 		return nil
 	}
-	for i, argument := range list {
+	return list[:countOwnArguments(valuesOf(list))]
+}
+
+func countOwnArguments(words []string) int {
+	for i, word := range words {
 		// A shell that is given a script's file passes the later arguments on untouched.
-		runsFile := i+1 < len(list) && filepath.Ext(list[i+1].Value) == ".sh"
-		name := filepath.Base(argument.Value)
+		runsFile := i+1 < len(words) && filepath.Ext(words[i+1]) == ".sh"
+		name := filepath.Base(word)
 		if takesCode.MatchString(name) || startsShell.MatchString(name) && !runsFile {
-			return list[:i+1]
+			return i + 1
 		}
 	}
-	return list
+	return len(words)
+}
+
+func valuesOf(list []workflowfile.Text) []string {
+	values := make([]string, len(list))
+	for i, text := range list {
+		values[i] = text.Value
+	}
+	return values
 }
 
 // pathFromVariable matches an argument that is a path, and so no code, even if its program takes some.
@@ -118,19 +140,44 @@ func unexpandedArgument(list []workflowfile.Text) string {
 }
 
 var (
-	shellOperators = []string{"|", "||", "&&", ">", ">>", "<", "2>", "2>&1", "&>"}
+	shellOperators = []string{"|", "||", "&&", ">", ">>", "<", "2>", "2>&1", "&>", ";"}
 	// fileTools are programs that take names of files and never patterns.
 	fileTools = []string{"cat", "ls", "rm", "cp", "mv", "wc", "gzip", "gunzip", "head", "tail", "sort", "chmod", "touch", "du", "md5sum", "sha256sum"}
 )
 
 func shellSyntaxInRun(list []workflowfile.Text) string {
-	arguments := ownArguments(list)
-	for i := 1; i < len(arguments); i++ {
-		value, before := arguments[i].Value, arguments[i-1].Value
-		isOperator := slices.Contains(shellOperators, value) && !strings.HasPrefix(before, "-") && (i+1 < len(list) || value == "2>&1")
-		isPattern := slices.Contains(fileTools, filepath.Base(list[0].Value)) && filePattern.MatchString(value)
-		if isOperator || isPattern {
-			return warnOf(arguments[i], "%q in run is an argument like any other, since no shell reads the list; write the command after bash: instead", value)
+	if len(list) == 0 || list[0].Role != workflowfile.Argument {
+		return ""
+	}
+	words := valuesOf(list)
+	found := firstOperator(words)
+	if found == "" {
+		return ""
+	}
+	return warnOf(list[slices.Index(words, found)], "%.60q in run is an argument like any other, since no shell reads the list; write the command after bash: instead", found)
+}
+
+var (
+	// operatorAndMore is an operator in one argument with the file or the command after it, as in '> {.}.out' or '| wc -l'.
+	operatorAndMore = regexp.MustCompile(`^([12&]?>>? ?(/dev/null|[\w./-]*\{[\w./#]*\}[\w./{}-]*\.\w+)|(\|\|?|&&) [a-z][^|]*)$`)
+	// takesOperators are the programs whose own syntax has the shell's operators.
+	takesOperators = []string{"expr", "test", "[", "find", "tr"}
+)
+
+// firstOperator gives the first argument that only a shell would make sense of, or nothing.
+func firstOperator(words []string) string {
+	for i := 1; i < len(words); i++ {
+		word, before := words[i], words[i-1]
+		name := filepath.Base(before)
+		if slices.Contains(takesOperators, name) || startsShell.MatchString(name) && filepath.Ext(word) != ".sh" {
+			return ""
+		}
+		// An operator may be the value of an option, or the pattern that comes first.
+		isValue := strings.HasPrefix(before, "-") || takesCode.MatchString(name)
+		isOperator := slices.Contains(shellOperators, word) && (i+1 < len(words) || word == "2>&1") || operatorAndMore.MatchString(word)
+		isPattern := slices.Contains(fileTools, filepath.Base(words[0])) && filePattern.MatchString(word)
+		if isOperator && !isValue || isPattern {
+			return word
 		}
 	}
 	return ""

@@ -20,6 +20,8 @@ type Subject struct {
 	// empty for a workflow file.
 	Command, Lists []string
 	Jobs           habits.Jobs
+	// Env is what --env gave.
+	Env map[string]string
 	// Input is looked at only for a command line with no source of items.
 	Input Input
 	// Sheets are the lists and tables that were read from files, and Texts how the values of a workflow file were typed.
@@ -32,7 +34,7 @@ type rule func(*Subject) string
 
 // Check gives the warnings of all the rules.
 func Check(subject *Subject) (found []string) {
-	for _, check := range slices.Concat(scriptRules, placeholderRules, itemRules, fileRules, environmentRules, flagRules) {
+	for _, check := range slices.Concat(commandLineRules, scriptRules, placeholderRules, itemRules, fileRules, environmentRules, flagRules) {
 		if warning := check(subject); warning != "" {
 			found = append(found, warning)
 		}
