@@ -91,8 +91,9 @@ var (
 	scriptOption  = regexp.MustCompile(`^-[a-z]*c$`)
 	usesName      = regexp.MustCompile(`\$\{?0`)
 	usesArguments = regexp.MustCompile(`\$\{?[1-9@*]`)
-	shellMark     = regexp.MustCompile("[\\s$`'\"\\\\;&|<>()]")
 )
+
+func hasShellMark(value string) bool { return strings.ContainsAny(value, " \t\n$`'\"\\;&|<>()") }
 
 // itemInOwnShell finds the two ways in which sh -c SCRIPT, as it is typed for xargs, mistakes an item.
 func itemInOwnShell(step *messages.Step) string {
@@ -110,7 +111,7 @@ func itemInOwnShell(step *messages.Step) string {
 		return ""
 	}
 	for _, source := range step.Each.Sources {
-		if at := slices.IndexFunc(source.Values, shellMark.MatchString); at >= 0 {
+		if at := slices.IndexFunc(source.Values, hasShellMark); at >= 0 {
 			return inStep(step, fmt.Sprintf("%s -c reads the item %.60q as part of its script, unquoted; give the script to --bash (bash:), which quotes items",
 				path.Base(words[0]), source.Values[at]))
 		}
