@@ -2,6 +2,8 @@ package warnings
 
 import (
 	"fmt"
+	"maps"
+	"os"
 	"path"
 	"regexp"
 	"slices"
@@ -15,6 +17,8 @@ var commandLineRules = []rule{
 	mistypedSeparator,
 	flagAmongItems,
 	eachStep(itemInOwnShell),
+	eachStep(bashInOwnShell),
+	unexpandedEnvFlag,
 }
 
 const addBash = "add --bash, and put the whole command in one pair of quotes"
@@ -126,4 +130,31 @@ func readsOnlyArguments(script string) bool {
 		return false
 	}
 	return slices.ContainsFunc(unsetVariables(file), func(name string) bool { return usesArguments.MatchString("$" + name) })
+}
+
+func bashInOwnShell(step *messages.Step) string {
+	words := step.Run
+	if len(words) < 3 || path.Base(words[0]) != "sh" || !scriptOption.MatchString(words[1]) {
+		return ""
+	}
+	file := parseWithValues(words[2])
+	if file == nil {
+		return ""
+	}
+	if found := firstBashism(file); found != "" {
+		return inStep(step, found+" is bash's, and sh may refuse it or do something else; give the script to --bash (bash:) in place of sh -c")
+	}
+	return ""
+}
+
+// unexpandedEnvFlag leaves out a value that was copied from here, which nobody typed.
+func unexpandedEnvFlag(subject *Subject) string {
+	for _, name := range slices.Sorted(maps.Keys(subject.Env)) {
+		value := subject.Env[name]
+		if found := shellExpansion(value); found != "" && value != os.Getenv(name) && !readLater.MatchString(name) {
+			return fmt.Sprintf("%.40s in --env %s stays as typed; have your own shell expand it, in double quotes and with $HOME for ~, "+
+				"or export the variable in a script for --bash", found, name)
+		}
+	}
+	return ""
 }

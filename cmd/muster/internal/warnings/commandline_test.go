@@ -44,6 +44,7 @@ func TestWordsThatWereMeantForAShellAreToldOf(t *testing.T) {
 		`sh -c 'gzip "$1"' ::: a`:           "sh -c SCRIPT _ {}",
 		`bash -ec 'rm "$@"' {} ::: a`:       "bash -c SCRIPT _ {}",
 		"sh -c 'touch {}.done' ::: a 'b c'": `reads the item "b c"`,
+		"sh -c '[[ -e a ]] && ls'":          "[[ ]] is bash's",
 		"find {} -exec rm {} + ::: a":       "double its braces: {{}}",
 		"touch '{{ item }}.txt' ::: a":      "write {} for the item",
 		"cat {input[0]}":                    "{input[0]} stays as typed",
@@ -103,5 +104,19 @@ func TestAColumnWithAnotherToolsEditIsToldOf(t *testing.T) {
 func TestLinesThatAreReadAsOneItemAreToldOf(t *testing.T) {
 	for list, want := range map[string]string{"a\nb\n": "leave -0 out", "a\nb\x00": "", "a\n\x00b\x00": ""} {
 		assertOnlyWarning(t, itemRules, overSheets(t, "echo", items.NulSeparated, list), want, list)
+	}
+}
+
+func TestAValueOfEnvThatNothingFillsInIsToldOf(t *testing.T) {
+	t.Setenv("COPIED", "$HOME/x")
+	for entry, want := range map[string]string{
+		"PATH=/opt:$PATH": "$PATH in --env PATH", "OUT=~/x": "~ in --env OUT", "OUT=`pwd`/x": "`pwd` in --env OUT",
+		"CUDA_VISIBLE_DEVICES={%}": "$MUSTER_SLOT", "SEED={1}": "{1} in SEED", "COPIED=$HOME/x": "", "PRICE=$5": "", "YEAR=[0-9]{2}": "",
+	} {
+		name, value, _ := strings.Cut(entry, "=")
+		env := map[string]string{name: value}
+		step := &messages.Step{Run: []string{"ls"}, Each: someItems, Env: env}
+		subject := &Subject{Command: step.Run, Env: env, Workflow: &messages.Workflow{Steps: []*messages.Step{step}}}
+		assertOnlyWarning(t, slices.Concat(commandLineRules, fileRules), subject, want, entry)
 	}
 }

@@ -175,13 +175,16 @@ func paddedValue(s sheet) string {
 // likeNumber also matches numbers that are spelled unusually, such as 1e-3.
 var likeNumber = regexp.MustCompile(`^ *[-+]?\.?\p{Nd}[\p{Nd}.,．eE+-]* *$`)
 
+// noNumber matches what stands in a column of numbers where there is none.
+var noNumber = regexp.MustCompile(`^(|NA|N/A|n/a|na|[-.?]|(?i:nan|null|none|auto|default|inf|unknown))$`)
+
 func unitsRow(s sheet) string {
 	if s.HeaderLine == 0 || s.Rows() < 3 || slices.ContainsFunc(s.row(0), likeNumber.MatchString) || headerIsComment(s) {
 		return ""
 	}
 	isWord := func(value string) bool { return !items.IsNumber(value) }
 	for column, cell := range s.row(0) {
-		if cell != "" && !slices.ContainsFunc(s.sample(column, 1), isWord) {
+		if !noNumber.MatchString(cell) && !slices.ContainsFunc(s.sample(column, 1), isWord) {
 			return fmt.Sprintf("the first row, %s, looks like units and is a job all the same; if so, delete it", quoteRow(s.row(0)))
 		}
 	}

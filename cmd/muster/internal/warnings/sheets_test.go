@@ -50,6 +50,7 @@ func TestRowsThatAreProbablyNotItemsGetAWarning(t *testing.T) {
 	for table, want := range map[string]string{
 		"":                                       "a is empty, so it gives no jobs",
 		"\ufeff\r\n,,\r\n":                       "a is empty",
+		"file,mass\na,NA\nb,1\nc,2\n":            "",
 		"file,mass\n":                            "a:1: there is a header and no row",
 		"file,mass\n,kg\na,1\nb,2.5\n":           `the first row, ["" "kg"], looks like units`,
 		"file;mass\nname;[kg]\na;1,5\nb;2\n":     "looks like units",

@@ -16,14 +16,14 @@ var (
 	// variableUse leaves out a lower-case name within a word, as in a password, and the $1 and $ of other languages.
 	variableUse = regexp.MustCompile(`\$\{[A-Za-z_]\w*[^}]*\}|\$[A-Z_][A-Z0-9_]+\b|(?:^|[/:])(\$[A-Za-z_]\w*)(?:[/:]|$)`)
 	homeTilde   = regexp.MustCompile(`(^|[:=])~(/|$)`)
-	commandUse  = regexp.MustCompile(`\$\([a-z][^)]*\)`)
+	commandUse  = regexp.MustCompile(`\$\([a-z][^)]*\)|` + "^`(pwd|date|hostname|nproc|whoami)[^`]*`")
 	// readLater matches the variables whose dollar signs are for the program that reads them.
 	readLater = regexp.MustCompile(`^(PS[0-4]|PROMPT_COMMAND|BASH_ENV|ENV)$|(_CMD|_COMMAND|_TEMPLATE|_FORMAT|PASSWORD|SECRET|_HASH)$`)
 )
 
 // shellExpansion gives the first thing in text that a shell would replace, or nothing.
 func shellExpansion(text string) string {
-	if !strings.ContainsAny(text, "$~") {
+	if !strings.ContainsAny(text, "$~`") {
 		return ""
 	}
 	if command := commandUse.FindString(text); command != "" {
@@ -58,13 +58,14 @@ func unexpandedVariable(text workflowfile.Text) string {
 		return ""
 	}
 	found := shellExpansion(text.Value)
-	if text.Role == workflowfile.ExpandedVariable && !strings.HasPrefix(found, "$(") {
+	isCommand := commandUse.MatchString(found)
+	if text.Role == workflowfile.ExpandedVariable && !isCommand {
 		found = shellExpansion(homeTilde.FindString(text.Value))
 	}
 	switch {
 	case found == "":
 		return ""
-	case strings.HasPrefix(found, "$("):
+	case isCommand:
 		return warnOf(text, "%.40s in %s stays as typed, since no shell reads env; export the variable in the step's script", found, text.Key)
 	}
 	return warnOf(text, "%.40s in %s stays as typed; to expand it on the worker, write %[2]s: {expand: %.200q}",
@@ -189,7 +190,7 @@ func placeholderInSetting(subject *Subject) string {
 		if step.Each == nil {
 			return ""
 		}
-		placeholders := []string{"{}", "{.}", "{/}", "{//}", "{/.}", "{#}"}
+		placeholders := []string{"{}", "{.}", "{/}", "{//}", "{/.}", "{#}", "{1}", "{2}"}
 		for _, source := range step.Each.Sources {
 			for _, column := range source.Columns {
 				placeholders = append(placeholders, "{"+strings.ToLower(column)+"}")
@@ -204,8 +205,12 @@ func placeholderInSetting(subject *Subject) string {
 			if !strings.Contains(value, "{") || strings.Contains(value, `":`) {
 				continue
 			}
+			if strings.Contains(value, "{%}") {
+				return fmt.Sprintf("GNU parallel's {%%} in %s stays as typed; start a script with export %[1]s=$MUSTER_SLOT, which counts from 1, "+
+					"or for a GPU each use --gpus 1 (gpus: 1)", name)
+			}
 			for _, placeholder := range placeholders {
-				if strings.Contains(value, placeholder) && !strings.Contains(value, "$"+placeholder) {
+				if strings.Contains(value, placeholder) && !strings.Contains(value, "$"+placeholder) && !countAfterClass.MatchString(value) {
 					return fmt.Sprintf("%s in %s stays as typed, since only a command has placeholders; start a script with cd %[1]s or export NAME=%[1]s", placeholder, name)
 				}
 			}
