@@ -65,12 +65,16 @@ func (p process) program() string {
 // callerOf gives the first process that is no wrapper, from this one upwards.
 func callerOf(p process) process {
 	for slices.Contains(wrappers, p.program()) {
-		_, rest, _ := strings.Cut(startOf(p.path("status")), "\nPPid:\t")
-		line, _, _ := strings.Cut(rest, "\n")
-		parent, _ := strconv.Atoi(line)
-		p = process(parent)
+		p = p.parent()
 	}
 	return p
+}
+
+func (p process) parent() process {
+	_, rest, _ := strings.Cut(startOf(p.path("status")), "\nPPid:\t")
+	line, _, _ := strings.Cut(rest, "\n")
+	id, _ := strconv.Atoi(line)
+	return process(id)
 }
 
 func (p process) hasInput(pipe os.FileInfo) bool {
@@ -80,9 +84,14 @@ func (p process) hasInput(pipe os.FileInfo) bool {
 
 // mayReadInput reports whether a shell may be reading its input in a loop. Only its script can show that it is not.
 func (p process) mayReadInput() bool {
+	// A subshell has closed the script, and is known by having the command line of its parent.
+	commandLine := startOf(p.path("cmdline"))
+	for commandLine != "" && startOf(p.parent().path("cmdline")) == commandLine {
+		p = p.parent()
+	}
 	// Bash keeps its script open as descriptor 255, and dash as 10.
 	script := startOf(p.path("fd/255")) + startOf(p.path("fd/10"))
-	if _, given, found := strings.Cut(startOf(p.path("cmdline")), "\x00-c\x00"); found {
+	if _, given, found := strings.Cut(commandLine, "\x00-c\x00"); found {
 		script = given
 	}
 	return script == "" || readsInput.MatchString(script)
