@@ -58,6 +58,9 @@ func (s *Server) serve(ctx context.Context, request proto.Message, send func(pro
 		if err := s.throughLeader(ctx, request, send); !errors.Is(err, errStarting) || !s.store.Committing() {
 			return err
 		}
+		if s.store.Sending() {
+			rpc.NoteMovement(ctx)
+		}
 	}
 }
 
@@ -99,10 +102,6 @@ func (s *Server) throughLeader(ctx context.Context, request proto.Message, send 
 		}
 		select {
 		case <-now.Changed:
-		case <-s.store.CommitMoving():
-			// This server's term begins once its followers have what an earlier term left unfinished.
-			rpc.NoteMovement(ctx)
-			patience = nil
 		case <-patience:
 			return s.blameDisk(s.leaderless(now.Roster))
 		case <-ctx.Done():

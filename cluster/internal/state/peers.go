@@ -36,6 +36,9 @@ func (l local) Entry(index, term uint64) *raft.Log {
 // messages between the servers take.
 func (s *Store) Patience() time.Duration { return s.transport.Patience() }
 
+// Sending reports whether entries are on their way to a follower that answers.
+func (s *Store) Sending() bool { return s.transport.Sending() }
+
 // CommitMoving gives a channel that closes when a commit is next seen to be on its way to the followers. Over a slow link
 // that can last for minutes, and those who wait for it should not be given up.
 func (s *Store) CommitMoving() <-chan struct{} { return s.moving.next() }
@@ -47,7 +50,7 @@ func (s *Store) watchPeers() {
 		changed := s.Changed()
 		s.adaptTimeouts()
 		s.watchFollowers()
-		if _, waiting := s.Committed(); waiting && s.transport.Sending() {
+		if s.Committing() && s.Sending() {
 			s.moving.notify()
 		}
 		select {

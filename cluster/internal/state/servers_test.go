@@ -83,6 +83,8 @@ func (n *network) three() leader {
 	l := awaitTerm(n.t, n.start("a"))
 	n.join(l, "b")
 	n.join(l, "c")
+	// A majority is enough to make c a voter, and until b has heard of that it would refuse c its vote.
+	require.Eventually(n.t, func() bool { return n.stores["b"].raft.LastIndex() == l.raft.LastIndex() }, patience, poll)
 	return l
 }
 

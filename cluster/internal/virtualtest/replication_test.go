@@ -251,8 +251,6 @@ func TestASmallWriteWaitsBehindALongCommitWithoutBeingGivenUp(t *testing.T) {
 			w.Connect("near-leader", cluster.Servers(leader.Address()), cluster.Patience(commandPatience)),
 			w.Connect("near-follower", cluster.Servers(followers[0].Address()), cluster.Patience(commandPatience)),
 		}
-		// No time has passed yet, so the connections for heartbeats have still to be made.
-		time.Sleep(time.Second)
 		w.SetServers(virtual.Path{Rate: 20_000})
 		w.requireNoElectionDuring(func() {
 			var writers sync.WaitGroup

@@ -138,8 +138,10 @@ func (w *World) Cluster(count int) []*Server {
 		s.Start()
 		s.Config.Settings, s.Config.Join = nil, ""
 	}
-	w.Within(time.Minute, "the tokens name every server", func() bool {
-		return strings.Count(w.Servers[0].Token("client"), port) == len(w.Servers)
+	// On instant paths no time has passed yet, so not even the first heartbeat has been sent.
+	time.Sleep(time.Second)
+	w.Within(time.Minute, "every server's tokens name every server", func() bool {
+		return !slices.ContainsFunc(w.Servers, func(s *Server) bool { return strings.Count(s.Token("client"), port) < len(w.Servers) })
 	})
 	return w.Servers
 }
