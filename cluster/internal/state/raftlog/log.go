@@ -16,8 +16,10 @@ import (
 // Log is a run of entries with no gaps. But for DeleteRange, it is a
 // [raft.LogStore]. Entries lose their Extensions and AppendedAt.
 type Log struct {
-	control       *control
-	dir           string
+	control *control
+	dir     string
+	// absoluteDir stays right if the program changes its working directory.
+	absoluteDir   string
 	options       Options
 	configuration uint64
 
@@ -112,6 +114,11 @@ func (l *Log) readyTail() error {
 
 func (l *Log) appendTo(s *segment, entries []*raft.Log) error {
 	offsets, end, err := s.write(entries)
+	if err == nil {
+		err = l.checkFolder()
+		// If the folder is put back, these records must not be taken for acknowledged ones.
+		s.torn = err != nil
+	}
 	if err != nil {
 		return err
 	}
@@ -127,7 +134,7 @@ func (l *Log) appendTo(s *segment, entries []*raft.Log) error {
 // createSegment makes the file after the tail, which counts only once the control file names it.
 func (l *Log) createSegment() (*segment, error) {
 	// The folder may by now be another node's.
-	if err := l.tail().checkPresent(); err != nil {
+	if err := l.checkFolder(); err != nil {
 		return nil, err
 	}
 	s, err := l.openSegment(l.tail().number+1, os.O_RDWR|os.O_CREATE|os.O_TRUNC)

@@ -56,7 +56,11 @@ func Open(dir string, options Options) (*Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Log{dir: dir, options: options, control: &control{drive: options.Drive, data: data}}
+	absoluteDir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	l := &Log{dir: dir, absoluteDir: absoluteDir, options: options, control: &control{drive: options.Drive, data: data}}
 	if err = l.load(); err == nil && !options.ReadOnly {
 		err = l.prepareToWrite()
 	}
@@ -107,17 +111,12 @@ func (l *Log) load() error {
 }
 
 func (l *Log) openSegment(number uint64, flag int) (*segment, error) {
-	path := segmentPath(l.dir, number)
-	absolute, err := filepath.Abs(path)
-	if err != nil {
-		return nil, err
-	}
-	file, err := os.OpenFile(path, flag, disk.FileMode)
+	file, err := os.OpenFile(segmentPath(l.dir, number), flag, disk.FileMode)
 	if err != nil {
 		return nil, err
 	}
 	seed := l.control.read().salt + uint32(number)<<16
-	return &segment{number: number, drive: l.options.Drive, file: file, seed: seed, absolutePath: absolute}, nil
+	return &segment{number: number, drive: l.options.Drive, file: file, seed: seed}, nil
 }
 
 func (l *Log) prepareToWrite() (err error) {

@@ -30,8 +30,6 @@ type segment struct {
 	drive  disk.Drive
 	file   *os.File
 	seed   uint32
-	// absolutePath stays right if the program changes its working directory.
-	absolutePath string
 	// first is the index of the entry at offsets[0].
 	first   uint64
 	offsets []int64
@@ -101,9 +99,6 @@ func (s *segment) write(entries []*raft.Log) (offsets []int64, end int64, err er
 			s.size = end + int64(n)
 		}
 		err = s.drive.Sync(s.file)
-	}
-	if err == nil {
-		err = s.checkPresent()
 	}
 	if err != nil {
 		s.torn = true
