@@ -61,7 +61,7 @@ func startCluster(ctx context.Context, dir string, servers, workers int) (client
 		life, end := context.WithCancel(ctx)
 		ended := make(chan error, 1)
 		go func() {
-			ended <- cluster.Work(life, cluster.WorkerConfig{Token: string(token), Funcs: []cluster.Handler{next, countDown}})
+			ended <- cluster.Work(life, cluster.WorkerConfig{Token: string(token), Funcs: []cluster.Handler{next, request, countDown}})
 		}()
 		stops = append(stops, func() error { end(); return <-ended })
 	}

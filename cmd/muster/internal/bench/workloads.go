@@ -2,11 +2,13 @@ package bench
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"github.com/muster/muster/cluster"
 	"github.com/muster/muster/messages"
@@ -14,13 +16,22 @@ import (
 
 // A workload runs n jobs and checks every result.
 var workloads = map[string]func(ctx context.Context, client cluster.Client, n int) error{
-	"commands": commands, "functions": functions, "chain": chain, "rounds": rounds,
+	"commands": commands, "functions": functions, "submits": submits, "chain": chain, "rounds": rounds,
 }
 
 // Workloads lists what can be measured.
 func Workloads() []string { return slices.Sorted(maps.Keys(workloads)) }
 
-var next = cluster.Func("next", func(_ context.Context, n int) (int, error) { return n + 1, nil }, cluster.CPUs(0))
+func addOne(_ context.Context, n int) (int, error) { return n + 1, nil }
+
+var (
+	next = cluster.Func("next", addOne, cluster.CPUs(0))
+	// request has the default options, as a service's job would, so it takes a whole core.
+	request = cluster.Func("request", addOne)
+)
+
+// callers is how many submit at once in the workload submits.
+const callers = 64
 
 var countDown = cluster.Iterate("count-down", cluster.Iteration[int, int, int, int, int]{
 	Load:   func(_ context.Context, part int) (int, error) { return part, nil },
@@ -81,6 +92,35 @@ func functions(ctx context.Context, client cluster.Client, n int) error {
 		err = check("a result", results[i], i+1, nil)
 	}
 	return err
+}
+
+// submits has each caller submit its share one job at a time, and only then wait for the results.
+func submits(ctx context.Context, client cluster.Client, n int) error {
+	failures := make([]error, callers)
+	var running sync.WaitGroup
+	for caller := range callers {
+		running.Go(func() { failures[caller] = submitShare(ctx, client, caller, n) })
+	}
+	running.Wait()
+	return errors.Join(failures...)
+}
+
+func submitShare(ctx context.Context, client cluster.Client, caller, n int) error {
+	var futures []*cluster.Future[int]
+	for input := caller; input < n; input += callers {
+		future, err := request.Submit(ctx, client, input)
+		if err != nil {
+			return err
+		}
+		futures = append(futures, future)
+	}
+	for i, future := range futures {
+		result, err := future.Wait(ctx)
+		if err := check("a result", result, caller+i*callers+1, err); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // chain hands each result to the next job, so the last one checks them all.

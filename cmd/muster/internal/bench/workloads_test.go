@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os/exec"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -44,6 +45,25 @@ func TestOneBadResultFailsAMeasurement(t *testing.T) {
 			require.Equal(sim, 10, calls)
 		})
 	}
+}
+
+func TestEverySubmitRunsOnceAndHasItsResultChecked(t *testing.T) {
+	const wrong = 2 * callers
+	var calls atomic.Int64
+	standIn := cluster.Func("request", func(_ context.Context, n int) (int, error) {
+		calls.Add(1)
+		if n == wrong {
+			return 0, nil
+		}
+		return n + 1, nil
+	})
+	node, err := cluster.Open(t.Context(), cluster.Config{Funcs: []cluster.Handler{standIn}})
+	require.NoError(t, err)
+	defer func() { require.NoError(t, node.Close()) }()
+
+	require.NoError(t, submits(t.Context(), node, wrong))
+	require.EqualValues(t, wrong, calls.Load())
+	require.EqualError(t, submits(t.Context(), node, wrong+1), "a result is 0, not 129")
 }
 
 func TestAChainRunsOneJobAtATime(t *testing.T) {

@@ -16,13 +16,14 @@ import (
 func benchCommand(console *terminal.Console) *cobra.Command {
 	var n, servers int
 	command := &cobra.Command{
-		Use:   "bench commands|functions|chain|rounds N",
+		Use:   "bench commands|functions|submits|chain|rounds N",
 		Short: "Measure how fast this machine runs N jobs that do nothing",
 		Long: `Measure how fast this machine runs N jobs that do nothing, and print one line of JSON.
 
 commands runs "true" two at a time on a private node. functions runs Go functions, any number at a
-time, and chain runs each after the one before. rounds runs the empty rounds of a gang of four. The
-last three start their own servers on loopback. The state is kept under TMPDIR.`,
+time, submits has 64 callers submit them one by one, and chain runs each after the one before. rounds
+runs the empty rounds of a gang of four. All but commands start their own servers on loopback. The
+state is kept under TMPDIR.`,
 		Example:   "  muster bench functions 200000",
 		ValidArgs: bench.Workloads(),
 		Args: func(command *cobra.Command, args []string) error {
