@@ -22,7 +22,9 @@ func newAssignment(attempt *progress.Attempt, item []string, worker *messages.Wo
 		EstimateNanos: int64(step.Spec.Estimate.AsDuration()), Membership: place.Membership,
 	}
 	if step.IsFunction() {
-		if a.Key, a.Input = attempt.Key, []byte(step.Spec.Input); len(item) > 0 {
+		a.Key = attempt.Key
+		a.Input = []byte(step.Spec.Input)
+		if len(item) > 0 {
 			a.Input = []byte(item[0])
 		}
 		return a, nil
@@ -87,7 +89,8 @@ func Preview(workflow *messages.Workflow) (iter.Seq[*wire.Assignment], error) {
 			}
 			if step.From != nil || len(step.Uploads()) > 0 {
 				a := blank()
-				if a.Args = step.Candidates[0].Typed; !yield(a) {
+				a.Args = step.Candidates[0].Typed
+				if !yield(a) {
 					return
 				}
 				continue
@@ -95,11 +98,13 @@ func Preview(workflow *messages.Workflow) (iter.Seq[*wire.Assignment], error) {
 			for index := int64(1); index <= step.Jobs; index++ {
 				a := blank()
 				candidate := step.Candidates[0]
-				if a.Index = index; step.IsGang() {
+				a.Index = index
+				if step.IsGang() {
 					candidate = step.Candidates[plan.CandidateOf(int(index-1))]
 				}
 				// With no upload to read, finding the item cannot fail.
-				if a.Params, _ = step.Item(index, nil); !step.IsFunction() {
+				a.Params, _ = step.Item(index, nil)
+				if !step.IsFunction() {
 					a.Args = candidate.Command.Expand(a.Params, index)
 				}
 				if !yield(a) {

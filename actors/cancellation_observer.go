@@ -55,7 +55,8 @@ func (o *cancellationObserver) Receive(ctx actor.Context) {
 		ctx.Unwatch(message.subscriber)
 		o.drop(message.subscriber)
 	case *actor.Terminated:
-		if o.drop(message.Who); o.died != nil {
+		o.drop(message.Who)
+		if o.died != nil {
 			o.died(message.Who)
 		}
 	case publish:
@@ -79,7 +80,8 @@ func (o *cancellationObserver) add(ctx actor.Context, s subscribe) {
 		return
 	}
 	o.subscribers = append(o.subscribers, s.subscriber)
-	if ctx.Watch(s.subscriber); o.cancelled != nil {
+	ctx.Watch(s.subscriber)
+	if o.cancelled != nil {
 		o.broadcast(ctx, s.subscriber)
 	} else if !o.poll.isSet() {
 		o.check(ctx)
@@ -87,7 +89,8 @@ func (o *cancellationObserver) add(ctx actor.Context, s subscribe) {
 }
 
 func (o *cancellationObserver) drop(subscriber *actor.PID) {
-	if o.subscribers = slices.DeleteFunc(o.subscribers, subscriber.Equal); len(o.subscribers) == 0 {
+	o.subscribers = slices.DeleteFunc(o.subscribers, subscriber.Equal)
+	if len(o.subscribers) == 0 {
 		o.poll.cancel()
 	}
 }
@@ -123,7 +126,8 @@ func (o *cancellationObserver) check(ctx actor.Context) {
 	if d.Function != "" {
 		ctx.Send(ctx.Parent(), &wire.Check{Workflow: o.workflow, Function: d.Function, Input: d.Input})
 	}
-	if o.unanswered++; asks && o.unanswered == hungPolls {
+	o.unanswered++
+	if asks && o.unanswered == hungPolls {
 		o.Logger.Warn("the cancellation detector hangs, or no node or worker has it; taken as not cancelled", "workflow", o.workflow)
 	}
 	o.poll.set(o.Runtime, next, ctx.Self(), poll{})
@@ -133,7 +137,9 @@ func (o *cancellationObserver) weigh(ctx actor.Context, verdict *wire.Verdict) {
 	if verdict.Error != "" && verdict.Error != o.lastError {
 		o.Logger.Warn("the cancellation detector failed; taken as not cancelled", "workflow", o.workflow, "error", verdict.Error)
 	}
-	if o.unanswered, o.lastError = 0, verdict.Error; verdict.Cancel && verdict.Error == "" && len(o.subscribers) > 0 {
+	o.unanswered = 0
+	o.lastError = verdict.Error
+	if verdict.Cancel && verdict.Error == "" && len(o.subscribers) > 0 {
 		ctx.Send(o.subscribers[0], cancelWanted{cmp.Or(verdict.Reason, "its cancellation detector said so")})
 	}
 }

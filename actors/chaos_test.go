@@ -163,7 +163,8 @@ func mixedScenario(sim *testkit.Sim) {
 		s.Advance(time.Duration(r.ExpFloat64() * r.Float64() * float64(15*time.Second)))
 	}
 	for id := int64(1); id <= int64(len(specs)); id++ {
-		if s.wait(id); !retried[id] {
+		s.wait(id)
+		if !retried[id] {
 			checkOrder(s, id, specs[id])
 		}
 		checkSharing(s, id, specs[id])

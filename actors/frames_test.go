@@ -38,7 +38,8 @@ func (w *instant) Scan(from, to []byte, visit func(key, value []byte) bool) {
 
 func (w *instant) Commit(batch *wire.Batch, done func(error)) {
 	for _, write := range batch.Writes {
-		if w.Set(string(write.Key), append([]byte{}, write.Value...)); write.Delete {
+		w.Set(string(write.Key), append([]byte{}, write.Value...))
+		if write.Delete {
 			w.Delete(string(write.Key))
 		}
 	}

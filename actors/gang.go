@@ -101,7 +101,8 @@ func (g *gangActor) start(ctx actor.Context) {
 }
 
 func (g *gangActor) make(ctx actor.Context, move progress.Move) {
-	if ctx.Send(g.workflow, move); move.Verdict != 0 {
+	ctx.Send(g.workflow, move)
+	if move.Verdict != 0 {
 		ctx.Send(ctx.Parent(), gangEnded{g.key, ctx.Self()})
 	}
 }
@@ -129,7 +130,8 @@ func (g *gangActor) startRollCall(ctx actor.Context, made grantsMade) {
 }
 
 func (g *gangActor) callRoll(ctx actor.Context) {
-	if g.call.calls++; g.call.calls > rollCalls {
+	g.call.calls++
+	if g.call.calls > rollCalls {
 		g.make(ctx, g.gang.GiveBack())
 		return
 	}
@@ -146,11 +148,14 @@ func (g *gangActor) notePresent(ctx actor.Context, answer mailFrom) {
 		return
 	}
 	if name == call.master {
-		if call.address, call.port = answer.worker.Address, answer.mail.Port; call.port == 0 && !g.formed.Step.IsFunction() {
+		call.address = answer.worker.Address
+		call.port = answer.mail.Port
+		if call.port == 0 && !g.formed.Step.IsFunction() {
 			return
 		}
 	}
-	if delete(call.absent, name); len(call.absent) > 0 {
+	delete(call.absent, name)
+	if len(call.absent) > 0 {
 		return
 	}
 	call.timer.cancel()

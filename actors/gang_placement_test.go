@@ -125,7 +125,8 @@ func TestGangsAndLargeJobsAllFinishInATightPoolUnderChaos(t *testing.T) {
 			if r.IntN(3) > 0 {
 				step = gang("gang", int32(1+r.IntN(workers*4/each)), takes, needs(cpus(float64(each))))
 			}
-			switch ids = append(ids, s.submit(step)); r.IntN(6) {
+			ids = append(ids, s.submit(step))
+			switch r.IntN(6) {
 			case 0:
 				s.cancel(ids[r.IntN(len(ids))])
 			case 1:

@@ -50,7 +50,8 @@ func exploreSeeds(t *testing.T, seeds int, scenario func(*scene), options ...tes
 func newScene(sim *testkit.Sim, options ...testkit.Option) *scene {
 	s := &scene{Sim: sim}
 	s.Pool = sim.Cluster(append(options[:len(options):len(options)], testkit.Commands(func(c testkit.Command) testkit.Exit {
-		if s.ran = append(s.ran, run{c, sim.Elapsed()}); s.behave != nil {
+		s.ran = append(s.ran, run{c, sim.Elapsed()})
+		if s.behave != nil {
 			return s.behave(c)
 		}
 		return testkit.Exit{}

@@ -243,7 +243,8 @@ func TestLosingWorkersHasABudgetOfItsOwn(t *testing.T) {
 				s.started(i + 1).Worker.Restart()
 			}
 			status := s.wait(id)
-			if require.Equal(s, want, status.State); want == failed {
+			require.Equal(s, want, status.State)
+			if want == failed {
 				require.Contains(s, status.Reason, "lost its worker 6 times")
 			}
 		})

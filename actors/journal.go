@@ -69,7 +69,9 @@ func (j *journal) commit(ctx actor.Context) {
 		writes := j.waiting[taken].writes
 		batch.Writes, size = append(batch.Writes, writes...), size+writes.Size()
 	}
-	if j.group, j.waiting = j.waiting[:taken], j.waiting[taken:]; len(j.waiting) == 0 {
+	j.group = j.waiting[:taken]
+	j.waiting = j.waiting[taken:]
+	if len(j.waiting) == 0 {
 		j.waiting = nil
 	}
 	root, self := ctx.ActorSystem().Root, ctx.Self()

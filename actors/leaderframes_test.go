@@ -114,7 +114,8 @@ func FuzzLeaderFrames(f *testing.F) {
 			if size < 0 || proto.Unmarshal(encoded, frame) != nil {
 				break
 			}
-			if data = data[size:]; len(encoded) == 0 {
+			data = data[size:]
+			if len(encoded) == 0 {
 				world.passTime()
 			} else {
 				system.Root.Send(world.worker, &actors.Received{Peer: peer, Frame: frame})

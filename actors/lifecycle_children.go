@@ -159,7 +159,8 @@ func (m *lifecycleManager) build(ctx actor.Context, view View) error {
 	for i, w := range live {
 		m.building = blame.Culprit{Workflow: w.ID()}
 		adopted := &orders{workflow: w.ID(), gangs: w.TakeGangs()}
-		if adopted.add(orderAdopt, running[i]...); w.Over() {
+		adopted.add(orderAdopt, running[i]...)
+		if w.Over() {
 			adopted.abort(messages.Outcome_OUTCOME_CANCELLED, w.Status().Reason, running[i])
 		}
 		m.spawnWorkflow(ctx, view, w)

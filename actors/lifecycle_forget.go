@@ -113,7 +113,8 @@ func (m *lifecycleManager) sweep(ctx actor.Context) {
 	c := m.children
 	h := &c.keeper
 	c.expireWorkers(ctx)
-	if m.observeWallClock(); h.sweeping || h.forgetting {
+	m.observeWallClock()
+	if h.sweeping || h.forgetting {
 		return
 	}
 	var writes records.Writes

@@ -146,7 +146,8 @@ func (m *lifecycleManager) dispatch(ctx actor.Context, message any) {
 	case gangEnded:
 		m.dropGang(ctx, message)
 	case *orders:
-		if m.forward(ctx, message); m.children.idsRunLow {
+		m.forward(ctx, message)
+		if m.children.idsRunLow {
 			m.startRebuild(ctx, errIDsRunLow)
 		}
 	case workflowRetired:
@@ -197,7 +198,8 @@ func (m *lifecycleManager) start(ctx actor.Context) {
 
 func (m *lifecycleManager) end() {
 	m.ending, m.children = true, nil
-	if m.pulse.cancel(); m.rebuild != nil {
+	m.pulse.cancel()
+	if m.rebuild != nil {
 		m.rebuild.delay.cancel()
 	}
 }
@@ -229,7 +231,8 @@ func (m *lifecycleManager) startRebuild(ctx actor.Context, cause error) {
 
 func (m *lifecycleManager) settleIfAlone(ctx actor.Context) {
 	if r := m.rebuild; r != nil && r.stopping && !m.ending && len(ctx.Children()) == 0 {
-		if r.stopping = false; m.backoff == 0 {
+		r.stopping = false
+		if m.backoff == 0 {
 			m.askBarrier(ctx, r)
 		} else {
 			r.delay.set(m.leader.rt, m.backoff, ctx.Self(), askBarrier{r})

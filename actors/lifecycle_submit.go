@@ -162,7 +162,8 @@ func newUpload(request *messages.UploadRequest) (*upload, error) {
 	u.rows = int64(len(request.Values)) / int64(u.columns)
 	for _, value := range request.Values {
 		// An empty value is not free to store.
-		if u.bytes += int64(max(1, len(value))); len(value) > messages.MaxPackedValue {
+		u.bytes += int64(max(1, len(value)))
+		if len(value) > messages.MaxPackedValue {
 			return nil, invalid("an item is over the limit of %d MiB", messages.MaxPackedValue>>20)
 		}
 	}

@@ -139,10 +139,12 @@ func (m *lifecycleManager) spawnSlave(ctx actor.Context, record *wire.WorkerReco
 
 func (m *lifecycleManager) noteMember(ctx actor.Context, changed memberChanged) {
 	member := m.children.members[changed.name]
-	if delete(m.children.keeper.absent, changed.name); !changed.keepUntil.IsZero() && !changed.gone {
+	delete(m.children.keeper.absent, changed.name)
+	if !changed.keepUntil.IsZero() && !changed.gone {
 		m.children.keeper.absent[changed.name] = changed.keepUntil
 	}
-	if member.detectors = changed.detectors; changed.gone {
+	member.detectors = changed.detectors
+	if changed.gone {
 		delete(m.children.members, changed.name)
 		ctx.Poison(member.slave)
 	}
@@ -253,7 +255,9 @@ func (m *lifecycleManager) resumeLinks(ctx actor.Context) {
 	for _, id := range slices.Sorted(maps.Keys(m.links)) {
 		l := m.links[id]
 		hello := l.hello
-		if l.slave, l.hello = nil, nil; hello != nil {
+		l.slave = nil
+		l.hello = nil
+		if hello != nil {
 			m.route(ctx, hello)
 		} else {
 			m.askHello(ctx, l)
@@ -263,7 +267,8 @@ func (m *lifecycleManager) resumeLinks(ctx actor.Context) {
 
 func (m *lifecycleManager) dropLink(ctx actor.Context, down *LinkDown) {
 	if l := m.links[down.Peer.GetId()]; l != nil {
-		if delete(m.links, l.peer.Id); l.slave != nil && m.children != nil {
+		delete(m.links, l.peer.Id)
+		if l.slave != nil && m.children != nil {
 			ctx.Send(l.slave, unlinked{peer: l.peer})
 		}
 	}

@@ -105,7 +105,9 @@ func (p *prorater) round(ctx actor.Context) {
 	if p.changeDue && len(round.Grants) == 0 {
 		ctx.Send(p.tree.journal, &change{})
 	}
-	if p.roundDue, p.changeDue = false, false; p.pool.Restless() {
+	p.roundDue = false
+	p.changeDue = false
+	if p.pool.Restless() {
 		p.wantRound(ctx)
 	}
 	if !round.Wake.IsZero() && !round.Wake.Equal(p.wakeAt) {

@@ -36,7 +36,10 @@ func (c *timeoutContext) SetReceiveTimeout(d time.Duration) {
 	if c.check != nil {
 		c.check.stop()
 	}
-	if c.timeout, c.since, c.check = max(d, 0), c.clock.Now(), nil; d > 0 {
+	c.timeout = max(d, 0)
+	c.since = c.clock.Now()
+	c.check = nil
+	if d > 0 {
 		c.checkAfter(d)
 	}
 }

@@ -34,7 +34,8 @@ func resolveSettings(stored *messages.Settings) settings {
 		timeout:  cmp.Or(stored.GetHeartbeatTimeout().AsDuration(), defaultHeartbeatTimeout),
 		tick:     cmp.Or(stored.GetProraterInterval().AsDuration(), defaultProraterInterval),
 	}
-	if s.keep = stored.GetKeep().AsDuration(); stored.GetKeep() == nil {
+	s.keep = stored.GetKeep().AsDuration()
+	if stored.GetKeep() == nil {
 		s.keep = defaultKeep
 	}
 	if stored.GetHeartbeatInterval() == nil {

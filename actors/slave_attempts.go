@@ -96,7 +96,8 @@ func (s *slave) obey(ctx actor.Context, orders *orders) {
 			s.take(ctx, &holding{Attempt: o.attempt, job: o.job, workflow: orders.pid}, o.kind == orderAdopt)
 		case h == nil:
 		case o.kind == orderAcknowledge:
-			if delete(s.attempts, id); h.sent {
+			delete(s.attempts, id)
+			if h.sent {
 				s.pending.Acknowledged = append(s.pending.Acknowledged, id)
 			}
 			if s.record.Offline && s.record.Info.Ephemeral && !s.holdsLease() {
@@ -106,7 +107,9 @@ func (s *slave) obey(ctx actor.Context, orders *orders) {
 		case o.kind == orderSaved:
 			s.pending.Saved = append(s.pending.Saved, &wire.Checkpoint{Attempt: id, Sequence: o.sequence})
 			next := h.unsaved
-			if h.saving, h.unsaved = false, nil; next.GetSequence() > o.sequence {
+			h.saving = false
+			h.unsaved = nil
+			if next.GetSequence() > o.sequence {
 				h.save(ctx, next)
 			}
 		case h.phase == unsent:
@@ -124,7 +127,9 @@ func (s *slave) take(ctx actor.Context, h *holding, adopt bool) {
 	s.attempts[h.ID] = h
 	switch {
 	case adopt:
-		if h.phase, h.sent = adopted, true; h.Placement.LeaseNanos > 0 {
+		h.phase = adopted
+		h.sent = true
+		if h.Placement.LeaseNanos > 0 {
 			h.leaseEnd = s.tree.Clock.Now().Add(time.Duration(h.Placement.LeaseNanos))
 		}
 	case s.peer == nil || h.Placement.Instance != s.record.Info.Instance:
@@ -219,7 +224,8 @@ func (s *slave) heartbeat(ctx actor.Context, heartbeat *wire.Heartbeat) {
 		}
 	}
 	sameStrays := maps.EqualFunc(strays, s.strays, func(_, _ *messages.Resources) bool { return true })
-	if s.strays = strays; (s.noteCondition(heartbeat) || !sameStrays) && s.welcomed {
+	s.strays = strays
+	if (s.noteCondition(heartbeat) || !sameStrays) && s.welcomed {
 		s.announce(ctx)
 	}
 	if len(has) < len(s.attempts) {

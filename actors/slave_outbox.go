@@ -128,7 +128,8 @@ func (s *slave) confirm(ctx actor.Context, seen uint64) {
 	var arrived []uint64
 	for ; len(s.inFlight) > 0 && s.inFlight[0].sequence <= seen; s.inFlight = s.inFlight[1:] {
 		h := s.inFlight[0]
-		if s.bytes -= h.size; h.phase == unconfirmed {
+		s.bytes -= h.size
+		if h.phase == unconfirmed {
 			h.phase, arrived = held, append(arrived, h.ID)
 		}
 	}
@@ -145,7 +146,8 @@ func (s *slave) expireUnconfirmed(ctx actor.Context) {
 	}
 	for ; len(s.inFlight) > 0 && s.inFlight[0].beats > confirmBeats; s.inFlight = s.inFlight[1:] {
 		h := s.inFlight[0]
-		if s.bytes -= h.size; h.phase == unconfirmed {
+		s.bytes -= h.size
+		if h.phase == unconfirmed {
 			if s.accepting {
 				// Until its next heartbeat, or the job could come straight back and be lost twice.
 				s.accepting = false

@@ -27,7 +27,8 @@ func cancellationOf(client messages.Client, workflow int64, f func(*messages.Can
 		var status *messages.WorkflowStatus
 		err := messages.Stream(ctx, client, &messages.WatchRequest{Workflow: &messages.WorkflowRef{Id: workflow}}, func(r *messages.WatchResponse) error {
 			flowing()
-			if status = r.Status; status.GetCancelledAt() != nil {
+			status = r.Status
+			if status.GetCancelledAt() != nil {
 				return errors.New("nothing more is needed")
 			}
 			return nil
@@ -43,7 +44,8 @@ func cancellationOf(client messages.Client, workflow int64, f func(*messages.Can
 func eventsOf(client messages.Client, f func(*messages.EventsResponse)) stream {
 	return func(ctx context.Context, flowing func()) error {
 		return messages.Stream(ctx, client, &messages.EventsRequest{}, func(events *messages.EventsResponse) error {
-			if flowing(); len(events.Jobs)+len(events.Workers) > 0 && ctx.Err() == nil {
+			flowing()
+			if len(events.Jobs)+len(events.Workers) > 0 && ctx.Err() == nil {
 				f(events)
 			}
 			return ctx.Err()

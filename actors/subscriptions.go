@@ -108,14 +108,16 @@ func (s *Subscriptions) drop(f *feed, subscriber *actor.PID) {
 	defer s.mu.Unlock()
 	if s.feeds[f.key] == f {
 		s.rt.System.Root.Send(f.observer, unsubscribe{subscriber})
-		if delete(f.subscribers, subscriber.Id); len(f.subscribers) == 0 {
+		delete(f.subscribers, subscriber.Id)
+		if len(f.subscribers) == 0 {
 			s.close(f)
 		}
 	}
 }
 
 func (s *Subscriptions) close(f *feed) {
-	if f.end(); s.feeds[f.key] == f {
+	f.end()
+	if s.feeds[f.key] == f {
 		delete(s.feeds, f.key)
 	}
 }

@@ -52,7 +52,8 @@ func (t *tally) move(from, to *messages.Counts) {
 func (t *tally) retire(state messages.State) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	switch t.workflows.Running--; state {
+	t.workflows.Running--
+	switch state {
 	case messages.State_STATE_SUCCEEDED:
 		t.workflows.Succeeded++
 	case messages.State_STATE_CANCELLED:

@@ -173,7 +173,8 @@ func (w *worker) start(ctx actor.Context) {
 	for _, t := range w.all() {
 		w.watchTimeout(ctx, t)
 	}
-	if w.leaving = false; w.handle.leaving.Load() {
+	w.leaving = false
+	if w.handle.leaving.Load() {
 		w.leave(ctx)
 	}
 }
@@ -209,7 +210,8 @@ func (w *worker) linkDown(ctx actor.Context, down *LinkDown) {
 }
 
 func (w *worker) reconnect(ctx actor.Context, cause error) {
-	if w.hangUp(ctx); w.leaving && len(w.byID) == 0 {
+	w.hangUp(ctx)
+	if w.leaving && len(w.byID) == 0 {
 		ctx.Stop(ctx.Self())
 		return
 	}
@@ -249,7 +251,8 @@ func (w *worker) sendHeartbeat(ctx actor.Context, probed bool) {
 		SentNanos: int64(now.Sub(w.born)), Free: w.used.Free(w.Info), Quality: w.Executor.Quality(),
 		Accepting: !w.leaving && !w.full, Exhausted: w.full && !w.leaving, Held: w.held(now), Seen: w.seen, Probed: probed,
 	}
-	if w.confirmed = w.seen; w.welcomed {
+	w.confirmed = w.seen
+	if w.welcomed {
 		frame.Body = &wire.WorkerFrame_Heartbeat{Heartbeat: heartbeat}
 	} else {
 		frame.Body = &wire.WorkerFrame_Hello{Hello: &wire.Hello{Info: w.Info, Heartbeat: heartbeat, Protocol: protocol}}
@@ -276,7 +279,8 @@ func (w *worker) beat(ctx actor.Context) {
 	if w.peer == nil {
 		return
 	}
-	if w.unanswered++; w.unanswered > max(1, int(w.timeout/3/w.interval)) {
+	w.unanswered++
+	if w.unanswered > max(1, int(w.timeout/3/w.interval)) {
 		w.reconnect(ctx, errors.New("the leader has stopped answering"))
 		return
 	}

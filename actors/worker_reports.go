@@ -40,7 +40,8 @@ type reports struct {
 
 func (r *reports) enqueue(t *task, urgent bool) {
 	r.delivered(t)
-	if r.urgent = r.urgent || urgent; !t.queued {
+	r.urgent = r.urgent || urgent
+	if !t.queued {
 		t.queued, r.unsent = true, append(r.unsent, t)
 	}
 }
@@ -67,7 +68,8 @@ func (w *worker) report(ctx actor.Context) {
 	now, report := w.Clock.Now(), &wire.Report{Seen: w.seen, Verdicts: w.verdicts}
 	for ; len(w.unsent) > 0 && w.bytes < windowBytes; w.unsent = w.unsent[1:] {
 		t := w.unsent[0]
-		switch t.queued = false; {
+		t.queued = false
+		switch {
 		case t.forgotten:
 		case t.result != nil:
 			if t.wasSent {
@@ -104,7 +106,8 @@ func (w *worker) resendAll(ctx actor.Context) {
 
 func (w *worker) resendStale(ctx actor.Context) {
 	for _, t := range w.all() {
-		if t.beats++; t.size > 0 && t.beats > resendBeats {
+		t.beats++
+		if t.size > 0 && t.beats > resendBeats {
 			w.enqueue(t, true)
 		}
 	}

@@ -104,7 +104,8 @@ func (w *worker) obey(ctx actor.Context, actions *wire.Actions) {
 	}
 	for _, abort := range actions.GetAborts() {
 		if t := w.byID[abort.GetAttempt()]; t != nil {
-			if w.abort(t, abort.Outcome, abort.Reason); t.result != nil && abort.Outcome == messages.Outcome_OUTCOME_LOST {
+			w.abort(t, abort.Outcome, abort.Reason)
+			if t.result != nil && abort.Outcome == messages.Outcome_OUTCOME_LOST {
 				w.forget(t)
 			}
 		}
@@ -116,7 +117,8 @@ func (w *worker) obey(ctx actor.Context, actions *wire.Actions) {
 	}
 	for _, saved := range actions.GetSaved() {
 		if t := w.byID[saved.GetAttempt()]; t != nil && t.execution != nil {
-			if t.execution.Saved(saved.Sequence); saved.Sequence >= t.checkpoint.GetSequence() {
+			t.execution.Saved(saved.Sequence)
+			if saved.Sequence >= t.checkpoint.GetSequence() {
 				t.checkpoint = nil
 				w.delivered(t)
 			}
@@ -126,7 +128,8 @@ func (w *worker) obey(ctx actor.Context, actions *wire.Actions) {
 	for _, check := range actions.GetChecks() {
 		w.check(ctx, check)
 	}
-	if w.startWaiting(ctx); needsLease || actions.GetProbe() {
+	w.startWaiting(ctx)
+	if needsLease || actions.GetProbe() {
 		w.sendHeartbeat(ctx, actions.GetProbe())
 	}
 	for _, mail := range actions.GetMail() {
@@ -144,14 +147,17 @@ func (w *worker) accept(a *wire.Assignment) {
 	if a.Slot != a.Attempt && a.Membership == nil {
 		t.startBy = w.Clock.Now().Add(aheadLife)
 	}
-	if w.byID[a.Attempt], w.waiting = t, append(w.waiting, t); w.leaving {
+	w.byID[a.Attempt] = t
+	w.waiting = append(w.waiting, t)
+	if w.leaving {
 		w.abort(t, 0, "")
 	}
 }
 
 // abort stops a task that runs, and gives back one that has not started.
 func (w *worker) abort(t *task, outcome messages.Outcome, reason string) {
-	if t.stop(outcome, reason); t.execution == nil && t.result == nil {
+	t.stop(outcome, reason)
+	if t.execution == nil && t.result == nil {
 		t.result, t.ended = unstarted(t.Attempt), w.Clock.Now()
 		w.enqueue(t, true)
 	}
@@ -179,7 +185,8 @@ func (w *worker) renew(lease *wire.Lease) {
 			continue
 		}
 		if end := w.born.Add(time.Duration(lease.SentNanos + t.LeaseNanos)); end.After(t.lease) {
-			if t.lease = end; t.execution != nil {
+			t.lease = end
+			if t.execution != nil {
 				t.execution.Renew(end)
 			}
 		}
@@ -308,7 +315,8 @@ func (w *worker) wellStocked(slot uint64) bool {
 	behind := 0
 	for _, t := range w.waiting {
 		if t.Slot == slot {
-			if behind++; behind == enough {
+			behind++
+			if behind == enough {
 				return true
 			}
 		}

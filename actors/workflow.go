@@ -122,8 +122,11 @@ func (w *workflow) start(ctx actor.Context) {
 func (w *workflow) heardUpstream(ctx actor.Context, status *messages.WorkflowStatus) {
 	if status.State != messages.State_STATE_SUCCEEDED {
 		w.progress.Skip(fmt.Sprintf("it is after workflow %d, which ended as %s: %s", status.Id, status.State.Word(), status.Reason))
-	} else if w.upstream--; w.upstream == 0 {
-		w.progress.Begin()
+	} else {
+		w.upstream--
+		if w.upstream == 0 {
+			w.progress.Begin()
+		}
 	}
 	w.wantFlush(ctx)
 }
@@ -182,7 +185,9 @@ func (w *workflow) save(ctx actor.Context, checkpoint *wire.Checkpoint) {
 }
 
 func (w *workflow) grow(ctx actor.Context, bytes int) {
-	if w.results, w.bytes = w.results+1, w.bytes+bytes; w.results >= changeResults || w.bytes >= changeBytes {
+	w.results++
+	w.bytes += bytes
+	if w.results >= changeResults || w.bytes >= changeBytes {
 		w.flush(ctx)
 	} else {
 		w.wantFlush(ctx)

@@ -19,7 +19,8 @@ var (
 	// history fails until its third attempt, and gives what each attempt knew of itself.
 	history = cluster.Func("history", func(ctx context.Context, _ int) ([]cluster.AttemptInfo, error) {
 		seen, _, err := cluster.Restore[[]cluster.AttemptInfo](ctx)
-		if seen = append(seen, cluster.Attempt(ctx)); err != nil || len(seen) == 3 {
+		seen = append(seen, cluster.Attempt(ctx))
+		if err != nil || len(seen) == 3 {
 			return seen, err
 		}
 		cluster.Log(ctx).Info("not yet", "tries", len(seen))

@@ -67,7 +67,9 @@ func (c Config) server() (server.Config, error) {
 	if c.Listen == "" && (c.Join != "" || c.Advertise != "") {
 		return config, messages.Refuse(messages.Refusal_CODE_INVALID, "a node that joins a cluster or advertises an address needs one to listen on")
 	}
-	if config.Restore, config.MetricsListen = c.Restore, c.MetricsListen; c.Restore != "" && c.Join != "" {
+	config.Restore = c.Restore
+	config.MetricsListen = c.MetricsListen
+	if c.Restore != "" && c.Join != "" {
 		return config, messages.Refuse(messages.Refusal_CODE_INVALID, "a node cannot both restore a backup and join a cluster; restore one, and join the others to it")
 	}
 	if c.Listen != "" && c.MaxLog == 0 {

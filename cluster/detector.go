@@ -48,7 +48,9 @@ func (d *CancelDetector[In]) Routine() actors.Routine {
 		if err == nil {
 			verdict.Reason, err = d.check(ctx, input)
 		}
-		if verdict.Cancel, verdict.Reason = verdict.Reason != "", clip(verdict.Reason, messages.MaxReason); err != nil {
+		verdict.Cancel = verdict.Reason != ""
+		verdict.Reason = clip(verdict.Reason, messages.MaxReason)
+		if err != nil {
 			verdict.Error = clip(fmt.Sprintf("%s: %v", d.name, err), messages.MaxReason)
 		}
 		return verdict

@@ -158,7 +158,8 @@ func (b *Batch[T]) Each(ctx context.Context, f func(i int, result T, err error) 
 			return f(i, result, &Failure{b.ID(), job.State, reason})
 		}
 		result, err := codec.Decode[T](job.Result)
-		if succeeded[i] = true; err != nil {
+		succeeded[i] = true
+		if err != nil {
 			return fmt.Errorf("the result of job %d: %w", job.Index, err)
 		}
 		return f(i, result, nil)

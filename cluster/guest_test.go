@@ -96,7 +96,8 @@ func TestAKilledProgramRedoesNothingThatWasCommitted(t *testing.T) {
 			}
 		}), 0
 		t.Fatal(batch.Each(testContext(t), func(int, int, error) error {
-			if done++; done == doneSize {
+			done++
+			if done == doneSize {
 				fmt.Println("kill me")
 			}
 			return nil

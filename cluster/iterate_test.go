@@ -44,7 +44,8 @@ func (d *drifting) iteration() *cluster.Iterative[float64, drift, float64] {
 		},
 		Reduce: func(a, b float64) float64 { return a + b },
 		Update: func(_ context.Context, model drift, sum float64) (drift, *float64, error) {
-			if d.updates++; model.Round == driftRounds {
+			d.updates++
+			if model.Round == driftRounds {
 				return model, &sum, nil
 			}
 			return drift{model.Round + 1, sum + 1.7}, nil, nil

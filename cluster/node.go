@@ -118,7 +118,8 @@ func (n *Node) start(ctx context.Context, settings *messages.Settings) error {
 		if err != nil {
 			return err
 		}
-		if n.worker.start(route); !restarted {
+		n.worker.start(route)
+		if !restarted {
 			select {
 			case <-n.worker.actor.Ready():
 			case <-n.worker.actor.Done():

@@ -50,7 +50,8 @@ func TestAWatchLeavesAServerThatFreezes(t *testing.T) {
 	id := submit(t, remote, shell("true"))
 	var last *messages.WorkflowStatus
 	err := cluster.Watch(testContext(t), remote, &messages.WatchRequest{Workflow: ref(id)}, nil, func(r *messages.WatchResponse) error {
-		if last = r.Status; !first.mute.Swap(true) {
+		last = r.Status
+		if !first.mute.Swap(true) {
 			call(t, server, &messages.CancelRequest{Workflow: ref(id)})
 		}
 		return nil
@@ -84,7 +85,8 @@ func TestAResumedWatchKeepsToItsWorkflowAndRepeatsNoJob(t *testing.T) {
 	err := cluster.Watch(testContext(t), remote, watch, nil, func(r *messages.WatchResponse) error {
 		assert.Equal(t, id, r.Status.Id)
 		for _, job := range r.Jobs {
-			if steps = append(steps, job.Step); len(steps) == 1 {
+			steps = append(steps, job.Step)
+			if len(steps) == 1 {
 				call(t, server, request)
 				network.cut()
 				g.open(t)

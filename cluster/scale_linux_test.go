@@ -203,7 +203,8 @@ func BenchmarkScaleThousandWorkers(b *testing.B) {
 		for _, job := range page.Jobs {
 			lost += len(job.Attempts) - 1
 		}
-		if request.PageToken = page.NextPageToken; request.PageToken == "" {
+		request.PageToken = page.NextPageToken
+		if request.PageToken == "" {
 			break
 		}
 	}

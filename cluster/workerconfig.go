@@ -88,7 +88,8 @@ func (c WorkerConfig) describe(ctx context.Context, logger hclog.Logger) (*messa
 		// Under a quota of less than a core, a job with the default needs must still run.
 		c.CPUs, c.Memory = cmp.Or(c.CPUs, max(1, found.CPUs)), cmp.Or(c.Memory, found.Memory)
 		if c.GPUIDs == nil {
-			if c.GPUIDs = found.GPUs; found.GPUWarning != "" {
+			c.GPUIDs = found.GPUs
+			if found.GPUWarning != "" {
 				logger.Warn("GPUs may be missing, or not the ones meant", "cause", found.GPUWarning)
 			}
 		}

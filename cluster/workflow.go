@@ -99,7 +99,8 @@ func (w *Workflow) add(step *messages.Step, err error, defaults, options []Optio
 	if step.Name == "" {
 		words := append(slices.Concat(step.Run, strings.Fields(step.Shell+step.Bash)), "command")
 		step.Name = cmp.Or(step.Function, path.Base(words[0]))
-		if w.named[step.Name]++; w.named[step.Name] > 1 {
+		w.named[step.Name]++
+		if w.named[step.Name] > 1 {
 			step.Name = fmt.Sprintf("%s-%d", step.Name, w.named[step.Name])
 		}
 	}
@@ -184,7 +185,8 @@ func (s Step[T]) Result(ctx context.Context, run *Run) (result T, err error) {
 		for _, job := range page.Jobs {
 			values = append(values, job.Result)
 		}
-		if request.PageToken = page.NextPageToken; request.PageToken == "" {
+		request.PageToken = page.NextPageToken
+		if request.PageToken == "" {
 			return joinResults[T](s.spec, values)
 		}
 	}

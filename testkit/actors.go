@@ -67,7 +67,8 @@ func (o *oneForOne) HandleFailure(_ *actor.ActorSystem, supervisor actor.Supervi
 	for now-recent[0] > o.within {
 		recent = recent[1:]
 	}
-	if o.failures[child.Id] = recent; len(recent) > o.restarts {
+	o.failures[child.Id] = recent
+	if len(recent) > o.restarts {
 		supervisor.StopChildren(child)
 	} else {
 		supervisor.RestartChildren(child)

@@ -58,7 +58,8 @@ type tally struct{ sum int }
 
 func (t *tally) Receive(ctx actor.Context) {
 	if n, is := ctx.Message().(int); is {
-		if t.sum += n; n < 0 {
+		t.sum += n
+		if n < 0 {
 			panic("negative")
 		}
 		ctx.Respond(t.sum)

@@ -45,13 +45,15 @@ func (c *clock) after(d time.Duration, work bool, fire func()) (stop func()) {
 	at, t := c.elapsed+max(d, 0), &timer{work, fire}
 	m := c.byTime[at]
 	if m == nil {
-		if m = (&moment{at: at}); c.byTime == nil {
+		m = &moment{at: at}
+		if c.byTime == nil {
 			c.byTime = map[time.Duration]*moment{}
 		}
 		c.byTime[at] = m
 		heap.Push(&c.moments, m)
 	}
-	if m.timers = append(m.timers, t); work {
+	m.timers = append(m.timers, t)
+	if work {
 		c.work++
 	}
 	return func() { c.disarm(t) }

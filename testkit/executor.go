@@ -103,7 +103,8 @@ func (e *execution) startCommand(takes time.Duration) {
 			Args: e.Args, Stdin: stdin, Env: e.Env, Workflow: e.Workflow, Step: e.Step, Index: e.Index, Attempt: int(e.Number), Worker: e.executor.worker,
 		})
 	}
-	if e.ignoresTerm = exit.IgnoresTerm; e.ended {
+	e.ignoresTerm = exit.IgnoresTerm
+	if e.ended {
 		// The command has crashed its own worker.
 		return
 	}
@@ -177,7 +178,8 @@ func (e *execution) Stop(outcome messages.Outcome, reason string) {
 	if e.ended || e.stopped != nil {
 		return
 	}
-	if e.stopped = (&wire.Result{Outcome: outcome, Error: reason}); e.Function != "" {
+	e.stopped = &wire.Result{Outcome: outcome, Error: reason}
+	if e.Function != "" {
 		e.stopFunction()
 		return
 	}
@@ -211,7 +213,8 @@ func (e *execution) end(result *wire.Result) {
 		e.log(true, fmt.Appendf(nil, "muster: ended what was still running after the command had exited: %s\n", e.leftover.Program))
 	}
 	delete(e.executor.running, e.Attempt)
-	if e.executor.pool.promises.ended(e, result); result != nil {
+	e.executor.pool.promises.ended(e, result)
+	if result != nil {
 		result.LogBytes = e.logged()
 		e.executor.node.do(func() { e.report(result) })
 	}

@@ -38,7 +38,8 @@ func Explore(t TB, seeds int, scenario func(sim *Sim)) {
 		}
 		var errFirst, errLast error
 		first, errFirst = strconv.ParseUint(from, 10, 63)
-		if last, errLast = strconv.ParseUint(to, 10, 63); errFirst != nil || errLast != nil || last < first {
+		last, errLast = strconv.ParseUint(to, 10, 63)
+		if errFirst != nil || errLast != nil || last < first {
 			t.Fatal(fmt.Sprintf("MUSTER_SEED is %q; it must be a seed, such as 17, or a range, such as 1-1000", text))
 			return
 		}

@@ -52,7 +52,8 @@ func (p *Pool) newNode(name string) *node {
 	n := p.sim.newNode(name)
 	n.onPanic = func(box *mailbox, reason any) {
 		p.disturbed = p.sim.Elapsed()
-		if p.panics++; reason != injected {
+		p.panics++
+		if reason != injected {
 			p.sim.Errorf("%s panicked: %v\n%s", box.name(), reason, box.stack)
 		}
 	}
@@ -242,7 +243,8 @@ func (p *Pool) Chaos(d time.Duration) {
 		func() {
 			// A third panic would rightly fail a workflow.
 			kinds := []ActorKind{LifecycleManager, Slave, Workflow, Job, Gang, CancellationObserver, Prorater, Journal}
-			if panics++; panics <= 2 {
+			panics++
+			if panics <= 2 {
 				p.Panic(kinds[s.random.IntN(len(kinds))])
 			}
 		},

@@ -62,7 +62,8 @@ func (p *Pool) checkCounts(id int64) {
 		for _, job := range page.Jobs {
 			counted[job.State]++
 		}
-		if request.PageToken = page.NextPageToken; request.PageToken == "" {
+		request.PageToken = page.NextPageToken
+		if request.PageToken == "" {
 			break
 		}
 	}

@@ -104,7 +104,8 @@ func (e *execution) Deliver(mail *wire.Mail) { e.mail = append(e.mail, mail) }
 func (e *execution) Receive(ctx context.Context, patience time.Duration) (mail *wire.Mail, err error) {
 	sim, over := e.executor.pool.sim, false
 	defer sim.clock.after(patience, false, func() { over = true })()
-	if err = sim.awaitIn(ctx, "mail from its gang", func() bool { return over || len(e.mail) > 0 }); len(e.mail) > 0 {
+	err = sim.awaitIn(ctx, "mail from its gang", func() bool { return over || len(e.mail) > 0 })
+	if len(e.mail) > 0 {
 		mail, e.mail = e.mail[0], e.mail[1:]
 	}
 	return mail, err
@@ -146,7 +147,8 @@ func (h *host) Await(ctx context.Context, done <-chan struct{}) error {
 
 // awaitIn gives the context's cause if that ends first.
 func (s *Sim) awaitIn(ctx context.Context, what string, done func() bool) error {
-	if s.Await(what, func() bool { return done() || ctx.Err() != nil }); done() {
+	s.Await(what, func() bool { return done() || ctx.Err() != nil })
+	if done() {
 		return nil
 	}
 	return context.Cause(ctx)

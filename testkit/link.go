@@ -114,7 +114,8 @@ func (e *end) send(frame proto.Message, valid bool) {
 			p.sim.Send(to.owner, &actors.Received{Peer: to.pid, Frame: frame})
 		}
 	}
-	if e.transmit(deliver); p.sim.chance(p.network.Repeat) {
+	e.transmit(deliver)
+	if p.sim.chance(p.network.Repeat) {
 		e.transmit(deliver)
 	}
 }

@@ -42,7 +42,9 @@ func (q *queue) len() int { return len(q.items) - q.head }
 
 func (q *queue) pop() any {
 	item := q.items[q.head]
-	if q.items[q.head], q.head = nil, q.head+1; q.head*2 >= len(q.items) {
+	q.items[q.head] = nil
+	q.head++
+	if q.head*2 >= len(q.items) {
 		q.items, q.head = slices.Delete(q.items, 0, q.head), 0
 	}
 	return item
@@ -147,8 +149,9 @@ func (m *mailbox) invokeUser(message any) {
 		m.owner.InvokeUserMessage(message)
 		return
 	}
+	n.doomed = slices.Delete(n.doomed, at, at+1)
 	// The message is lost, or has had its whole effect.
-	if n.doomed = slices.Delete(n.doomed, at, at+1); n.sim.chance(0.5) {
+	if n.sim.chance(0.5) {
 		m.owner.InvokeUserMessage(message)
 	}
 	panic(injected)
@@ -156,7 +159,8 @@ func (m *mailbox) invokeUser(message any) {
 
 func (m *mailbox) escalate(reason, message any) {
 	m.stack = debug.Stack()
-	if m.node.sim.Logf("%s on %s panicked: %v", m.name(), m.node.name, reason); m.node.onPanic != nil {
+	m.node.sim.Logf("%s on %s panicked: %v", m.name(), m.node.name, reason)
+	if m.node.onPanic != nil {
 		m.node.onPanic(m, reason)
 	}
 	m.owner.EscalateFailure(reason, message)

@@ -147,7 +147,8 @@ func (p *Pool) Do(ctx context.Context, request proto.Message, receive func(proto
 		}
 		l := p.leader
 		wait := func(done <-chan struct{}) error {
-			switch p.sim.Await(what, func() bool { return closed(done) || p.leader != l || ctx.Err() != nil }); {
+			p.sim.Await(what, func() bool { return closed(done) || p.leader != l || ctx.Err() != nil })
+			switch {
 			case closed(done):
 				return nil
 			case ctx.Err() != nil:

@@ -171,7 +171,8 @@ func (c *promises) deleted(key []byte) {
 		return
 	}
 	w := c.workflow(key)
-	if w.forgotten = true; w.status.GetEndedAt() == nil {
+	w.forgotten = true
+	if w.status.GetEndedAt() == nil {
 		c.broken("workflow %d was forgotten before it had ended", w.status.GetId())
 	}
 	c.pool.sim.Logf("workflow %d: forgotten", w.status.GetId())
@@ -227,7 +228,8 @@ func (c *promises) jobCommitted(key jobKey, record *wire.JobRecord) (placed []*a
 	}
 	if was != nil && was != job.current && was.outcome == messages.Outcome_OUTCOME_RUNNING {
 		// It was taken back as never started.
-		if was.outcome = messages.Outcome_OUTCOME_HANDED_BACK; was.started && !was.placement.Ahead {
+		was.outcome = messages.Outcome_OUTCOME_HANDED_BACK
+		if was.started && !was.placement.Ahead {
 			c.broken("an attempt of %v started, and was not recorded", key)
 		}
 		c.book(was, -1)
@@ -265,7 +267,8 @@ func (c *promises) book(a *attemptFacts, sign int) {
 	if in.slots == nil {
 		in.slots = map[uint64]int{}
 	}
-	if in.slots[slot] += sign; in.slots[slot] == max(sign, 0) {
+	in.slots[slot] += sign
+	if in.slots[slot] == max(sign, 0) {
 		in.booked.add(in.info, a.placement.Resources, int64(sign))
 	}
 	if in.slots[slot] == 0 {
@@ -356,13 +359,15 @@ func (c *promises) started(e *execution) {
 	if a == nil {
 		return
 	}
-	if a.job.running++; a.started {
+	a.job.running++
+	if a.started {
 		c.broken("attempt %d of %v started twice", e.Number, a.job.key)
 	}
 	if e.LeaseNanos > 0 {
 		a.execution = e
 	}
-	if a.started = true; e.LeaseNanos > 0 && a.job.running > 1 {
+	a.started = true
+	if e.LeaseNanos > 0 && a.job.running > 1 {
 		c.broken("two attempts of %v, which is exclusive, run at once", a.job.key)
 	}
 }

@@ -81,7 +81,8 @@ func (s *Sim) Step() bool {
 	if choices == 0 {
 		return false
 	}
-	if s.stepsAtOnce++; s.stepsAtOnce > maxStepsAtOnce {
+	s.stepsAtOnce++
+	if s.stepsAtOnce > maxStepsAtOnce {
 		s.Fatalf("livelock: %d steps were taken while no time passed", maxStepsAtOnce)
 	}
 	switch choice := s.random.IntN(choices); {
@@ -99,7 +100,8 @@ func (s *Sim) Step() bool {
 			s.noteProgress()
 		}
 	}
-	if s.tasks.poll(); len(s.failures) > 0 {
+	s.tasks.poll()
+	if len(s.failures) > 0 {
 		s.FailNow()
 	}
 	return true
@@ -121,7 +123,8 @@ func (s *Sim) runUntil(done func() bool, limit time.Duration) bool {
 			continue
 		}
 		next, pending := s.clock.next()
-		if s.stepsAtOnce = 0; !pending || next > limit {
+		s.stepsAtOnce = 0
+		if !pending || next > limit {
 			s.clock.elapsed = max(s.clock.elapsed, limit)
 			return false
 		}
@@ -147,7 +150,8 @@ func (s *Sim) Await(what string, done func() bool) {
 			continue
 		}
 		next, pending := s.clock.next()
-		if s.stepsAtOnce = 0; !pending || s.clock.work == 0 && next > s.lastProgress+s.horizon {
+		s.stepsAtOnce = 0
+		if !pending || s.clock.work == 0 && next > s.lastProgress+s.horizon {
 			s.Fatalf("stuck waiting for %s%s", what, s.describeStuck())
 		}
 		s.clock.elapsed = next

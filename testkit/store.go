@@ -112,7 +112,8 @@ func (s *store) Commit(batch *wire.Batch, done func(error)) {
 
 func (s *store) finishOne() {
 	p, commit := s.pool, s.pending[0]
-	if s.pending = s.pending[1:]; s.deposed {
+	s.pending = s.pending[1:]
+	if s.deposed {
 		commit.done(errDeposed)
 		return
 	}

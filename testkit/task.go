@@ -61,7 +61,8 @@ func (s *Sim) startTask(n *node, name string, ctx *taskContext, body, then func(
 			}
 			t.yielded <- true
 		}()
-		if <-t.turn; !t.killed {
+		<-t.turn
+		if !t.killed {
 			body()
 		}
 	}()
@@ -78,7 +79,8 @@ func (t *task) park(what string, until func() bool) {
 	for !until() {
 		t.waitsFor, t.until = what, until
 		t.yielded <- false
-		if <-t.turn; t.killed {
+		<-t.turn
+		if t.killed {
 			runtime.Goexit()
 		}
 	}
@@ -105,7 +107,8 @@ func (ts *tasks) poll() {
 func (s *Sim) resume(index int) {
 	ts := &s.tasks
 	t := ts.runnable[index]
-	if ts.runnable = slices.Delete(ts.runnable, index, index+1); t.node.dead || t.node.paused {
+	ts.runnable = slices.Delete(ts.runnable, index, index+1)
+	if t.node.dead || t.node.paused {
 		t.node.do(func() { ts.runnable = append(ts.runnable, t) })
 		return
 	}
@@ -115,7 +118,8 @@ func (s *Sim) resume(index int) {
 	}
 	s.trace.mixText(t.name)
 	t.away.Store(false)
-	if ts.current = t; t.ctx != nil {
+	ts.current = t
+	if t.ctx != nil {
 		t.ctx.deliver()
 	}
 	if !t.onContext {
@@ -123,7 +127,8 @@ func (s *Sim) resume(index int) {
 	}
 	t.onContext = false
 	stack := t.awaitYield()
-	switch ts.current = nil; {
+	ts.current = nil
+	switch {
 	case stack != nil && t.onContext:
 		t.leaveAlone(stack)
 		ts.parked = append(ts.parked, t)
@@ -142,7 +147,9 @@ func (s *Sim) resume(index int) {
 // killAll ends the goroutines of a run that is over, one at a time.
 func (ts *tasks) killAll() {
 	for t := range ts.all {
-		if t.killed, ts.current = true, t; t.ctx != nil {
+		t.killed = true
+		ts.current = t
+		if t.ctx != nil {
 			t.ctx.stop(context.Canceled)
 			t.ctx.deliver()
 		}

@@ -48,7 +48,8 @@ func (t *trace) step(at time.Duration, to *mailbox, message any) {
 	step := tracedStep{at, to, reflect.TypeOf(actor.UnwrapEnvelopeMessage(message))}
 	t.last[t.steps%lastSteps], t.steps = step, t.steps+1
 	t.mix(uint64(at))
-	if t.mix(uint64(to.number)); step.message != nil {
+	t.mix(uint64(to.number))
+	if step.message != nil {
 		t.mixText(step.message.String())
 	}
 }

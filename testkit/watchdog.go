@@ -34,10 +34,12 @@ func (t *task) awaitYield() []byte {
 			continue
 		}
 		onChannel := bytes.HasPrefix(state, []byte("chan receive")) || bytes.HasPrefix(state, []byte("select"))
-		if t.onContext = onChannel && t.ctx != nil && t.ctx.watched.Load() && t.ctx.Err() == nil; t.onContext {
+		t.onContext = onChannel && t.ctx != nil && t.ctx.watched.Load() && t.ctx.Err() == nil
+		if t.onContext {
 			return stack
 		}
-		if blocked += pause; blocked >= watchdog {
+		blocked += pause
+		if blocked >= watchdog {
 			return stack
 		}
 	}

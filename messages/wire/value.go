@@ -142,7 +142,8 @@ func splitArray(data []byte) ([][]byte, error) {
 func Lines(output []byte) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		for line := range bytes.Lines(bytes.TrimPrefix(output, []byte("\uFEFF"))) {
-			if line = bytes.TrimRight(line, "\r\n"); len(bytes.TrimSpace(line)) > 0 && !yield(line) {
+			line = bytes.TrimRight(line, "\r\n")
+			if len(bytes.TrimSpace(line)) > 0 && !yield(line) {
 				return
 			}
 		}

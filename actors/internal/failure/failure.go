@@ -89,7 +89,8 @@ func replaceWord(text, word, with string) string {
 	var out strings.Builder
 	for {
 		before, after, found := strings.Cut(text, word)
-		if out.WriteString(before); !found {
+		out.WriteString(before)
+		if !found {
 			return out.String()
 		}
 		done := out.String()

@@ -77,7 +77,8 @@ func (g *Gang) make(move *progress.Move) progress.Move {
 // Grant takes the places for a generation, and gives the workers that must answer a roll call
 // before it starts, the master's first. If it gives none, the move turns the places down.
 func (g *Gang) Grant(grants []placement.Grant) (workers []string, move progress.Move) {
-	if g.granted = grants; g.record.Status.Phase != gathering || len(grants) != g.ledger.Missing() {
+	g.granted = grants
+	if g.record.Status.Phase != gathering || len(grants) != g.ledger.Missing() {
 		return nil, g.GiveBack()
 	}
 	workers = make([]string, g.step.Jobs)
@@ -235,7 +236,8 @@ func (g *Gang) conclude(move *progress.Move) {
 		move.Verdict = messages.State_STATE_SUCCEEDED
 		return
 	case g.ledger.Lost() == 0 && g.record.FailedUnixNano > 0:
-		if s.Failures++; s.Failures > g.step.Spec.Retries || g.record.Permanent {
+		s.Failures++
+		if s.Failures > g.step.Spec.Retries || g.record.Permanent {
 			failure = s.Cause
 		}
 	}

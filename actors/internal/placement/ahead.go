@@ -32,7 +32,9 @@ func (a *aheadState) count(f *flow, by int) {
 	if f.ahead == 0 {
 		a.flows = append(a.flows, f)
 	}
-	if a.total, f.ahead = a.total+by, f.ahead+by; f.ahead == 0 {
+	a.total += by
+	f.ahead += by
+	if f.ahead == 0 {
 		a.flows, f.recalled = slices.DeleteFunc(a.flows, func(other *flow) bool { return other == f }), false
 	}
 }

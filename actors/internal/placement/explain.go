@@ -38,13 +38,15 @@ func shortfall(need plan.Need, workers []*worker) string {
 		return reason
 	}
 	all := count(len(workers), "worker")
-	if workers = slices.DeleteFunc(workers, func(w *worker) bool { return !w.able(need) }); len(workers) == 0 {
+	workers = slices.DeleteFunc(workers, func(w *worker) bool { return !w.able(need) })
+	if len(workers) == 0 {
 		if need.Function == "" {
 			return fmt.Sprintf("is a command, and no worker runs commands (%s known)", all)
 		}
 		return fmt.Sprintf("needs the function %q, which no worker has (%s known)", need.Function, all)
 	}
-	if workers = slices.DeleteFunc(workers, func(w *worker) bool { return !w.labelled(need) }); len(workers) == 0 {
+	workers = slices.DeleteFunc(workers, func(w *worker) bool { return !w.labelled(need) })
+	if len(workers) == 0 {
 		labels := make([]string, len(need.Where))
 		for i, label := range need.Where {
 			labels[i] = label.Key + "=" + label.Value
@@ -96,7 +98,8 @@ func (p *Pool) Explain(workflow int64, planned *plan.Step) (reason string, impos
 			if w.couldRun(e.Step.Candidates) {
 				state = p.obstacle(w, c)
 			}
-			if suited++; tally[state] == 0 {
+			suited++
+			if tally[state] == 0 {
 				states = append(states, state)
 			}
 			tally[state]++

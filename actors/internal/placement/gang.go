@@ -77,7 +77,8 @@ func (p *Pool) dequeueGang(g *gang) {
 	}
 	p.endGangHolds(g)
 	g.waiting, g.grievance, g.patience = false, 0, 0
-	if g.entry.Count = 0; p.settings.FIFO {
+	g.entry.Count = 0
+	if p.settings.FIFO {
 		p.reweigh(g.step.flow, 0)
 	}
 	p.gangs = slices.DeleteFunc(p.gangs, func(other *gang) bool { return other == g })
@@ -132,11 +133,13 @@ func (p *Pool) placeGangs(now time.Time, round *Round, early bool) {
 		if tried == gangsTried {
 			break
 		}
-		if p.assess(now, g, round); !g.feasible {
+		p.assess(now, g, round)
+		if !g.feasible {
 			continue
 		}
 		outranked := slices.ContainsFunc(p.active, func(c *class) bool { return c.top().step.flow.compare(g.step.flow) < 0 })
-		if tried++; early && outranked && len(g.holds) == 0 && !g.hasPlaces() {
+		tried++
+		if early && outranked && len(g.holds) == 0 && !g.hasPlaces() {
 			continue
 		}
 		if p.placeGang(now, g, round) || early {
@@ -173,11 +176,13 @@ func (p *Pool) assess(now time.Time, g *gang, round *Round) {
 		p.letGo(g, round)
 		g.feasible = !g.hasPlaces()
 	}
-	if g.sure = true; g.feasible {
+	g.sure = true
+	if g.feasible {
 		g.hopelessSince = time.Time{}
 		return
 	}
-	if p.endGangHolds(g); g.hopelessSince.IsZero() {
+	p.endGangHolds(g)
+	if g.hopelessSince.IsZero() {
 		g.hopelessSince = now
 	}
 	if now.Sub(g.hopelessSince) >= gangPatience && p.entries+len(p.gangs) > 1 {
@@ -186,7 +191,8 @@ func (p *Pool) assess(now time.Time, g *gang, round *Round) {
 }
 
 func (p *Pool) letGo(g *gang, round *Round) {
-	if p.vacateKept(g, func(*slot) bool { return true }); g.hasPlaces() && !g.evicted {
+	p.vacateKept(g, func(*slot) bool { return true })
+	if g.hasPlaces() && !g.evicted {
 		g.evicted, round.Evictions = true, append(round.Evictions, Eviction{g.step.flow.id, g.step.Number})
 	}
 }
@@ -306,7 +312,8 @@ func (p *Pool) holdWorkers(now time.Time, g *gang, targets []*worker) {
 		if slices.Contains(g.holds, c) {
 			sum := c.hold.need
 			need.MilliCpus, need.Memory = need.MilliCpus+sum.MilliCpus, need.Memory+sum.Memory
-			if need.MilliGpus += sum.MilliGpus; need.MilliGpus > wholeGPU {
+			need.MilliGpus += sum.MilliGpus
+			if need.MilliGpus > wholeGPU {
 				need.MilliGpus = (need.MilliGpus + wholeGPU - 1) / wholeGPU * wholeGPU
 			}
 			// A hold is tested as one job would be, so a need for several MIG instances would never seem met.

@@ -93,7 +93,8 @@ func (p *Pool) program(name string) *program {
 }
 
 func (p *Pool) dropProgram(g *program) {
-	if g.steps--; g.steps == 0 {
+	g.steps--
+	if g.steps == 0 {
 		delete(p.programs, g.name)
 	}
 }
@@ -139,7 +140,8 @@ func (p *Pool) apportion(w *worker, st *step) {
 		share = 0.5
 	}
 	if share > 0 {
-		if w.health.blame(share, p.settings.MinQuality); !slices.Contains(g.blamed, w) {
+		w.health.blame(share, p.settings.MinQuality)
+		if !slices.Contains(g.blamed, w) {
 			g.blamed = append(g.blamed, w)
 		}
 	}

@@ -112,7 +112,8 @@ func (w *worker) hold(now time.Time, c *class, need *messages.Resources) {
 	left := w.used
 	left.gpus = maps.Clone(left.gpus)
 	for _, s := range slices.SortedStableFunc(slices.Values(w.slots), func(a, b *slot) int { return a.due.Compare(b.due) }) {
-		if left.Add(s.grant.Placement.Resources, -1); left.hasRoom(w.Info, h.need) && (!c.alone || left.jobs == 0) {
+		left.Add(s.grant.Placement.Resources, -1)
+		if left.hasRoom(w.Info, h.need) && (!c.alone || left.jobs == 0) {
 			h.ready = s.due
 			return
 		}
@@ -135,7 +136,9 @@ func (p *Pool) reviewHold(now time.Time, c *class) {
 		return
 	}
 	moving := w.freed == h.freed
-	if h.review, h.freed = now.Add(h.patience), w.freed; !moving {
+	h.review = now.Add(h.patience)
+	h.freed = w.freed
+	if !moving {
 		return
 	}
 	at, _ := p.find(w.name)

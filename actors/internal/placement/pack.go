@@ -26,7 +26,8 @@ func pack(st *plan.Step, places []*slot, workers []*worker, taken func(*worker) 
 	// room counts the mappers that fit on w, beside the master if that is to go there; -1 if it cannot.
 	room := func(w *worker, withMaster bool) (mappers int) {
 		used, members := taken(w), 0
-		if used.gpus = maps.Clone(used.gpus); occupied[w] {
+		used.gpus = maps.Clone(used.gpus)
+		if occupied[w] {
 			members = 1
 		}
 		add := func(need plan.Need) bool {

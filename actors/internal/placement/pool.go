@@ -221,7 +221,8 @@ func (p *Pool) occupy(w *worker, st *step, grant Grant) *slot {
 	s := &slot{id: grant.Placement.Slot, worker: w, step: st, grant: grant, at: len(w.slots)}
 	p.slots[s.id], w.slots = s, append(w.slots, s)
 	w.use(grant.Placement, 1)
-	if st.slots++; st.gang != nil {
+	st.slots++
+	if st.gang != nil {
 		st.gang.places[grant.Index-1] = s
 	}
 	st.program.on(w, func(r *trackRecord) { r.running++ })
@@ -231,11 +232,13 @@ func (p *Pool) occupy(w *worker, st *step, grant Grant) *slot {
 
 func (p *Pool) book(s *slot, attempt uint64, unconfirmed bool) {
 	p.attempts[attempt] = booking{s, unconfirmed}
-	if s.attempts++; s.attempts > 1 {
+	s.attempts++
+	if s.attempts > 1 {
 		p.ahead.count(s.step.flow, 1)
 	}
 	if unconfirmed {
-		if s.worker.unconfirmed++; !s.worker.silent {
+		s.worker.unconfirmed++
+		if !s.worker.silent {
 			p.transfers++
 		}
 	}
@@ -252,7 +255,8 @@ func (p *Pool) release(release Release) {
 		p.confirm(w)
 	}
 	p.learn(w, st, release)
-	if s.attempts--; s.attempts > 0 {
+	s.attempts--
+	if s.attempts > 0 {
 		p.ahead.count(st.flow, -1)
 		if release.Outcome != 0 {
 			p.ahead.hungry = append(p.ahead.hungry, s)

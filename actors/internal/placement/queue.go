@@ -136,7 +136,8 @@ func (p *Pool) step(workflow int64, planned *plan.Step) *step {
 	st := f.steps[planned.Number]
 	if st == nil {
 		st = &step{flow: f, program: p.program(planned.Program)}
-		if f.steps[planned.Number] = st; planned.IsGang() {
+		f.steps[planned.Number] = st
+		if planned.IsGang() {
 			st.gang = &gang{step: st, places: make([]*slot, planned.Jobs)}
 		}
 		if bars := p.routing.bars[workflow][planned.Number]; len(bars) > 0 {
@@ -159,7 +160,8 @@ func (p *Pool) dropIfIdle(st *step) {
 		return
 	}
 	p.dropProgram(st.program)
-	if delete(st.flow.steps, st.Number); len(st.flow.steps) == 0 {
+	delete(st.flow.steps, st.Number)
+	if len(st.flow.steps) == 0 {
 		delete(p.flows, st.flow.id)
 	}
 }
@@ -197,7 +199,8 @@ func (p *Pool) enqueue(workflow int64, offer Offer) {
 	}
 	st.entries = append(st.entries, e)
 	p.entries++
-	if p.arrive(e); st.saturated() {
+	p.arrive(e)
+	if st.saturated() {
 		st.parked = append(st.parked, e)
 	} else {
 		p.enter(e)
@@ -222,7 +225,8 @@ func (p *Pool) enter(e *entry) {
 		c = &class{classKey: key, candidates: e.Step.Candidates, at: len(p.active)}
 		p.classes[key], p.active, p.everyone = c, append(p.active, c), true
 	}
-	if e.lane = p.lanes[laneKey{f, c}]; e.lane == nil {
+	e.lane = p.lanes[laneKey{f, c}]
+	if e.lane == nil {
 		e.lane = &lane{flow: f, class: c, inFlow: len(f.lanes)}
 		p.lanes[laneKey{f, c}], f.lanes = e.lane, append(f.lanes, e.lane)
 		c.lanes.add(e.lane)
@@ -236,13 +240,15 @@ func (p *Pool) leave(e *entry) {
 		return
 	}
 	e.lane = nil
-	if l.entries.remove(e); len(l.entries) > 0 {
+	l.entries.remove(e)
+	if len(l.entries) > 0 {
 		return
 	}
 	c := l.class
 	l.flow.lanes = without(l.flow.lanes, l.inFlow, func(l *lane) *int { return &l.inFlow })
 	delete(p.lanes, laneKey{l.flow, c})
-	if c.lanes.remove(l); len(c.lanes) == 0 {
+	c.lanes.remove(l)
+	if len(c.lanes) == 0 {
 		p.endHold(c)
 		delete(p.classes, c.classKey)
 		p.active = without(p.active, c.at, func(c *class) *int { return &c.at })
@@ -251,13 +257,15 @@ func (p *Pool) leave(e *entry) {
 
 // take counts jobs of an entry as gone from the queue.
 func (p *Pool) take(e *entry, n int64) {
-	if e.Count -= n; e.Count > 0 {
+	e.Count -= n
+	if e.Count > 0 {
 		return
 	}
 	p.leave(e)
 	st := e.step
 	st.entries = without(st.entries, e.inStep, func(e *entry) *int { return &e.inStep })
-	if p.entries--; p.settings.FIFO {
+	p.entries--
+	if p.settings.FIFO {
 		p.reweigh(st.flow, 0)
 	}
 }
@@ -279,7 +287,8 @@ func (p *Pool) parkSaturated() {
 func (p *Pool) unpark(st *step) {
 	for len(st.parked) > 0 {
 		e := st.parked[len(st.parked)-1]
-		if st.parked = st.parked[:len(st.parked)-1]; e.Count > 0 {
+		st.parked = st.parked[:len(st.parked)-1]
+		if e.Count > 0 {
 			p.enter(e)
 			return
 		}

@@ -80,10 +80,13 @@ func (p *Pool) order(now time.Time) []*worker {
 	for _, w := range eligible {
 		w.stirred = false
 	}
-	if p.parkSaturated(); p.everyone && len(p.active) > 0 {
+	p.parkSaturated()
+	if p.everyone && len(p.active) > 0 {
 		eligible = slices.Clone(p.roster)
 	}
-	if p.stirred, p.everyone = nil, false; len(p.active) == 0 {
+	p.stirred = nil
+	p.everyone = false
+	if len(p.active) == 0 {
 		return eligible
 	}
 	eligible = slices.DeleteFunc(eligible, func(w *worker) bool {
@@ -110,7 +113,8 @@ func groupSize(workers int) int {
 // choose is tier two: the best job that can run on w. It reports deferred if it left a retry that
 // failed here to one of the others, which may yet take something else.
 func (p *Pool) choose(now time.Time, w *worker, others []*worker) (best *entry, candidate int, deferred bool) {
-	if p.parkSaturated(); !p.available(w) {
+	p.parkSaturated()
+	if !p.available(w) {
 		return nil, 0, false
 	}
 	for _, c := range p.active {
@@ -159,7 +163,8 @@ func (p *Pool) place(now time.Time, w *worker, e *entry, candidate int) Grant {
 	if estimate := e.Step.Spec.Estimate; estimate != nil {
 		s.due = now.Add(estimate.AsDuration())
 	}
-	if p.rest(now, w); !w.resting && e.step.depth() > 0 {
+	p.rest(now, w)
+	if !w.resting && e.step.depth() > 0 {
 		p.ahead.hungry = append(p.ahead.hungry, s)
 	}
 	return grant

@@ -29,7 +29,8 @@ func (p *Pool) feedStarved() {
 func (p *Pool) transfersLeft() bool { return p.transfers < p.settings.MaxTransfers }
 
 func (p *Pool) confirm(w *worker) {
-	if w.unconfirmed--; !w.silent {
+	w.unconfirmed--
+	if !w.silent {
 		p.transfers--
 	}
 	w.quietSince, w.silent = time.Time{}, w.silent && w.unconfirmed > 0

@@ -101,7 +101,8 @@ func (u *Usage) chooseGPUs(info *messages.WorkerInfo, milli int64) (ids []string
 		switch used := u.gpus[id]; {
 		case used+min(milli, wholeGPU) > wholeGPU, milli > wholeGPU && IsMIGInstance(id):
 		case milli >= wholeGPU || ids == nil:
-			if ids = append(ids, id); int64(len(ids))*wholeGPU == milli {
+			ids = append(ids, id)
+			if int64(len(ids))*wholeGPU == milli {
 				return ids, true
 			}
 		case used > u.gpus[ids[0]]:
@@ -120,7 +121,8 @@ func (u *Usage) hasRoom(info *messages.WorkerInfo, need *messages.Resources) boo
 }
 
 func (w *worker) use(place *wire.Placement, sign int64) {
-	if w.used.Add(place.Resources, sign); place.Alone {
+	w.used.Add(place.Resources, sign)
+	if place.Alone {
 		w.alone += int(sign)
 	}
 }
@@ -202,7 +204,9 @@ func (p *Pool) setPresence(w *worker, presence Presence) {
 	if presence.present() {
 		w.away = 0
 	}
-	if w.Presence, w.gone = presence, false; w.open() {
+	w.Presence = presence
+	w.gone = false
+	if w.open() {
 		p.open++
 	}
 	if w.held != nil && (!w.open() || !w.couldRun(w.held.candidates)) {

@@ -71,7 +71,8 @@ func (p *Plan) measurePaths() error {
 	unmeasured := make([]int, len(p.Steps))
 	var ready []*Step
 	for _, step := range p.Steps {
-		if unmeasured[step.Number] = len(step.Children); len(step.Children) == 0 {
+		unmeasured[step.Number] = len(step.Children)
+		if len(step.Children) == 0 {
 			ready = append(ready, step)
 		}
 	}
@@ -84,7 +85,8 @@ func (p *Plan) measurePaths() error {
 		for _, edge := range step.Parents {
 			parent := edge.Step
 			parent.Path = max(parent.Path, step.Path)
-			if unmeasured[parent.Number]--; unmeasured[parent.Number] == 0 {
+			unmeasured[parent.Number]--
+			if unmeasured[parent.Number] == 0 {
 				ready = append(ready, parent)
 			}
 		}

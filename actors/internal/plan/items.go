@@ -50,7 +50,8 @@ func (s *Step) JobsFor(items int64) int64 { return (items + s.ItemsPerJob() - 1)
 func (s *Step) Item(index int64, uploaded Rows) ([]string, error) {
 	if s.IsGang() {
 		// The items are the mappers'.
-		if index--; index == 0 {
+		index--
+		if index == 0 {
 			return nil, nil
 		}
 	}
@@ -114,7 +115,8 @@ func (s *Step) compileItems() error {
 				i, s.sources[i-1].rows, i+1, next.rows)
 		}
 		s.sources = append(s.sources, next)
-		if s.Columns = append(s.Columns, spec.Columns...); len(spec.Columns) == 0 {
+		s.Columns = append(s.Columns, spec.Columns...)
+		if len(spec.Columns) == 0 {
 			s.Columns = append(s.Columns, "")
 		}
 	}
@@ -126,7 +128,8 @@ func (s *Step) compileItems() error {
 	}
 	s.Jobs = 1
 	for i := len(s.sources) - 1; i >= 0; i-- {
-		if s.sources[i].period = s.Jobs; !s.sources[i].spec.Zip {
+		s.sources[i].period = s.Jobs
+		if !s.sources[i].spec.Zip {
 			s.Jobs = min(s.Jobs*s.sources[i].rows, messages.MaxJobs+1)
 		}
 	}

@@ -80,7 +80,8 @@ func Compile(spec *messages.Workflow) (*Plan, error) {
 		if first := p.byName[step.Name]; first != nil {
 			return nil, step.invalid("name", "step %d has this name too; give each step its own", first.Number+1)
 		}
-		if jobs += step.Jobs; jobs > messages.MaxJobs {
+		jobs += step.Jobs
+		if jobs > messages.MaxJobs {
 			return nil, step.invalid("each", "the workflow has more than the limit of %d jobs", messages.MaxJobs)
 		}
 		p.Steps[number], p.byName[step.Name] = step, step

@@ -116,7 +116,8 @@ func (w *Workflow) Make(view records.View, now time.Time, move Move) (ended *Att
 		w.giveBack(s, true)
 	}
 	for _, grant := range move.Starts {
-		if s.granted = nil; err == nil {
+		s.granted = nil
+		if err == nil {
 			err = w.Place(view, now, grant)
 		}
 	}

@@ -59,7 +59,8 @@ func (w *Workflow) Running() []*Attempt {
 func (w *Workflow) loadOpenJobs(view records.View) error {
 	err := records.Each(view, records.OpenJobs(w.ID()), func(key []byte, record *wire.JobRecord) {
 		j := &job{id: records.JobOf(key), record: record, mayHaveCheckpoint: true}
-		if w.open[j.id] = j; record.Placement == nil {
+		w.open[j.id] = j
+		if record.Placement == nil {
 			w.steps[j.id.Step].keep(j)
 		} else {
 			w.register(j)
@@ -126,7 +127,8 @@ func (w *Workflow) Place(view records.View, now time.Time, grant placement.Grant
 		Outcome: messages.Outcome_OUTCOME_RUNNING, StartedUnixNano: now.UnixNano(),
 	})
 	w.register(j)
-	if w.touch(s); w.queueIfAhead(j) {
+	w.touch(s)
+	if w.queueIfAhead(j) {
 		j.record.State = waiting
 	} else {
 		w.move(s, waiting, running, 1)
@@ -145,7 +147,8 @@ func (w *Workflow) nextWaiting(view records.View, s *step) (*job, error) {
 		j.id.Index = s.record.Tried
 	} else {
 		j.id.Index = s.revived[0].first
-		if s.revived[0].first++; j.id.Index == s.revived[0].last {
+		s.revived[0].first++
+		if j.id.Index == s.revived[0].last {
 			s.revived = s.revived[1:]
 		}
 		earlier, err := records.Get[wire.JobRecord](view, records.DoneJob(w.ID(), j.id))
@@ -236,7 +239,8 @@ func (w *Workflow) moveUp(slot uint64, unixNano int64) {
 // promote counts a job that was sent ahead as running.
 func (w *Workflow) promote(j *job) {
 	s, place := &w.steps[j.id.Step], proto.CloneOf(j.record.Placement)
-	if w.behind[place.Slot] = slices.DeleteFunc(w.behind[place.Slot], func(other *job) bool { return other == j }); len(w.behind[place.Slot]) == 0 {
+	w.behind[place.Slot] = slices.DeleteFunc(w.behind[place.Slot], func(other *job) bool { return other == j })
+	if len(w.behind[place.Slot]) == 0 {
 		delete(w.behind, place.Slot)
 	}
 	place.Ahead, j.record.Placement, j.record.State = false, place, running
@@ -255,7 +259,8 @@ func (w *Workflow) settle(s *step, j *job, state messages.State, cause failure.C
 	if state == waiting {
 		j.record.State = waiting
 		w.touchJob(j)
-		if s.keep(j); s.offered && !s.IsGang() {
+		s.keep(j)
+		if s.offered && !s.IsGang() {
 			w.offerAgain(s, j, unstarted)
 		}
 		return
@@ -297,7 +302,8 @@ func (w *Workflow) Checkpoint(checkpoint *wire.Checkpoint) *Attempt {
 }
 
 func (w *Workflow) touchJob(j *job) {
-	if w.dirty = true; !j.dirty {
+	w.dirty = true
+	if !j.dirty {
 		j.dirty, w.dirtyJobs = true, append(w.dirtyJobs, j)
 	}
 }
@@ -326,7 +332,9 @@ func (w *Workflow) flushJobs() {
 		} else if j.wasDone {
 			writes.Delete(records.DoneJob(id, j.id))
 		}
-		if j.dirty, j.wasDone = false, false; j.mayHaveCheckpoint && j.record.State == succeeded {
+		j.dirty = false
+		j.wasDone = false
+		if j.mayHaveCheckpoint && j.record.State == succeeded {
 			writes.Delete(records.Checkpoint(id, j.id))
 		}
 	}

@@ -23,12 +23,14 @@ func judge(job *wire.JobRecord, retries int32, result *wire.Result) messages.Sta
 		// A cancelled step does not let the job wait.
 		return waiting
 	case messages.Outcome_OUTCOME_LOST:
-		if job.Losses++; job.Losses <= messages.MaxRestarts {
+		job.Losses++
+		if job.Losses <= messages.MaxRestarts {
 			return waiting
 		}
 		job.Error = fmt.Sprintf("it lost its worker %d times, and a job restarts at most %d times", job.Losses, messages.MaxRestarts)
 	default:
-		if job.Failures++; job.Failures <= retries && !result.Permanent {
+		job.Failures++
+		if job.Failures <= retries && !result.Permanent {
 			return waiting
 		}
 		job.Error = Clip(result.Error)

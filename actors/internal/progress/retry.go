@@ -38,7 +38,8 @@ func (w *Workflow) Retry(now time.Time, needs *messages.Needs) (int64, error) {
 		}
 	}
 	revived := w.status.Counts.Waiting - before
-	if w.countParents(); w.begun {
+	w.countParents()
+	if w.begun {
 		w.Begin()
 	}
 	return revived, nil
@@ -76,7 +77,8 @@ func (w *Workflow) changeNeeds(needs *messages.Needs) (changed []bool, err error
 	spec := proto.CloneOf(w.plan.Spec)
 	for i, s := range w.steps {
 		laidOut := s.IsGang() && s.record.Counts.Running > 0
-		if changed[i] = hurt(s) || !anyHurt && s.record.State == running && !laidOut; changed[i] {
+		changed[i] = hurt(s) || !anyHurt && s.record.State == running && !laidOut
+		if changed[i] {
 			spec.Steps[i].Needs = plan.Override(spec.Steps[i].Needs, needs)
 			for _, candidate := range append(slices.Clip(spec.Steps[i].Candidates), spec.Steps[i].Gang.GetMaster()) {
 				if candidate != nil {

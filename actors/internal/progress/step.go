@@ -42,7 +42,8 @@ type Chore struct {
 }
 
 func (w *Workflow) touch(s *step) {
-	if w.dirty = true; !s.dirty {
+	w.dirty = true
+	if !s.dirty {
 		s.dirty, w.dirtySteps = true, append(w.dirtySteps, s)
 	}
 }
@@ -166,7 +167,8 @@ func (w *Workflow) expand(view records.View, s *step) error {
 	if messages.CodeOf(err) == messages.Refusal_CODE_DATA_LOSS {
 		return err
 	}
-	if w.touch(s); err != nil {
+	w.touch(s)
+	if err != nil {
 		s.record.Reason = Clip(err.Error())
 		w.stop(s, failed)
 		return nil
@@ -240,7 +242,8 @@ func (w *Workflow) finishIfDone(s *step) (ready []*step) {
 	w.unfinished--
 	for _, edge := range s.Children {
 		child := &w.steps[edge.Step.Number]
-		if child.parents--; child.parents == 0 && child.record.State == waiting && w.status.State == running && w.begun {
+		child.parents--
+		if child.parents == 0 && child.record.State == waiting && w.status.State == running && w.begun {
 			ready = append(ready, child)
 		}
 	}

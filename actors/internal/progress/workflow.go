@@ -187,7 +187,8 @@ func (w *Workflow) halt(state, rest messages.State, reason string) {
 	w.status.State, w.status.Reason, w.dirty = state, Clip(reason), true
 	for i := range w.steps {
 		if s := &w.steps[i]; !s.record.State.Final() {
-			if w.stop(s, rest); rest == skipped {
+			w.stop(s, rest)
+			if rest == skipped {
 				s.record.Reason = w.status.Reason
 			}
 			w.finishIfDone(s)

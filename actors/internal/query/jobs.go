@@ -58,10 +58,12 @@ func (j *Jobs) describe(view records.View, step *plan.Step, progress *wire.StepR
 		if !record.State.Final() || !records.Revived(record, progress) {
 			job.State, job.Error = record.State, record.Error
 		}
-		if job.Attempts = record.Attempts; record.Placement.GetAhead() {
+		job.Attempts = record.Attempts
+		if record.Placement.GetAhead() {
 			job.Attempts = job.Attempts[:len(job.Attempts)-1]
 		}
-		if size += len(value) - len(record.Result); want.GetWithResults() {
+		size += len(value) - len(record.Result)
+		if want.GetWithResults() {
 			job.Result, size = record.Result, size+len(record.Result)
 		}
 	}
@@ -119,11 +121,13 @@ func (j *Jobs) List(view records.View, request *messages.ListJobsRequest) (*mess
 		}
 		for ; at.Index <= last; at.Index++ {
 			if slices.Equal(request.States, []messages.State{messages.State_STATE_RUNNING}) {
-				if at.Index = j.nextOpen(view, at); at.Index > last {
+				at.Index = j.nextOpen(view, at)
+				if at.Index > last {
 					break
 				}
 			}
-			if effort++; effort > pageEffort || size > pageBytes || len(response.Jobs) == PageSize(request.PageSize, maxJobsPage) {
+			effort++
+			if effort > pageEffort || size > pageBytes || len(response.Jobs) == PageSize(request.PageSize, maxJobsPage) {
 				response.NextPageToken = fmt.Sprintf("%d.%d", at.Step, at.Index)
 				return response, nil
 			}

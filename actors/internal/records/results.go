@@ -48,7 +48,8 @@ func FromItems(view View, workflow int64, step *plan.Step, limit int64) (table W
 			value, err = asText(value)
 		}
 		items, count = append(items, string(value)), count+1
-		if size += len(value); size > messages.MaxItemBytes {
+		size += len(value)
+		if size > messages.MaxItemBytes {
 			return fmt.Errorf("they are over the limit of %d GiB for a list of items", messages.MaxItemBytes>>30)
 		}
 		if count > limit {
@@ -108,7 +109,8 @@ func Gathered(view View, workflow int64, step *plan.Step) ([]byte, error) {
 		var data, last []byte
 		err := eachResult(view, workflow, parent, func(result []byte) (err error) {
 			var text []byte
-			switch last = result; {
+			last = result
+			switch {
 			case asList:
 				data = protowire.AppendBytes(data, result)
 			case parent.IsFunction():

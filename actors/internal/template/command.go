@@ -113,7 +113,8 @@ func (w word) expand(values []string, index int64) string {
 	// Most words fit on the stack, so that the result is the only allocation.
 	text := append(make([]byte, 0, 512), w.literal[0]...)
 	for i, hole := range w.holes {
-		if text = append(hole.appendTo(text, values, index), w.literal[i+1]...); len(text) > messages.MaxCommand {
+		text = append(hole.appendTo(text, values, index), w.literal[i+1]...)
+		if len(text) > messages.MaxCommand {
 			break
 		}
 	}

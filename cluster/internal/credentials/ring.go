@@ -61,7 +61,8 @@ func (r *Ring) Learn(rotations *protocol.Rotations) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	old := r.keys
-	if r.keys = old.With(rotations); r.keys == old {
+	r.keys = old.With(rotations)
+	if r.keys == old {
 		return
 	}
 	for _, kind := range kinds() {

@@ -42,7 +42,8 @@ func (c *Crew) call() {
 func (c *Crew) work() {
 	wake := make(chan bool, 1)
 	for wasCalled := true; ; {
-		if c.mu.Lock(); wasCalled {
+		c.mu.Lock()
+		if wasCalled {
 			c.called = false
 		}
 		if c.next == len(c.queue) {
@@ -50,7 +51,8 @@ func (c *Crew) work() {
 			if stay {
 				c.idle = append(c.idle, wake)
 			}
-			if c.mu.Unlock(); !stay || !<-wake {
+			c.mu.Unlock()
+			if !stay || !<-wake {
 				return
 			}
 			wasCalled = true
@@ -66,7 +68,8 @@ func (c *Crew) work() {
 // take calls another goroutine for what is left, since f may block.
 func (c *Crew) take() (f func()) {
 	f, c.queue[c.next] = c.queue[c.next], nil
-	if c.next++; 2*c.next >= len(c.queue) {
+	c.next++
+	if 2*c.next >= len(c.queue) {
 		left := copy(c.queue, c.queue[c.next:])
 		clear(c.queue[left:])
 		c.queue, c.next = c.queue[:left], 0

@@ -21,7 +21,8 @@ func TestFunctionsThatWaitForEachOtherAllRun(t *testing.T) {
 			c.Go(func() {
 				defer ended.Done()
 				started.Done()
-				if started.Wait(); i%7 == 0 {
+				started.Wait()
+				if i%7 == 0 {
 					runtime.Goexit()
 				}
 			})

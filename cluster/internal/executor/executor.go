@@ -91,7 +91,8 @@ func withoutTokens(env []string) []string {
 // Close kills what still runs, and returns once each command has reported. Go code cannot be killed.
 func (e *Executor) Close() error {
 	e.crew.Close()
-	if e.end(); e.meter != nil {
+	e.end()
+	if e.meter != nil {
 		e.meter.Close()
 	}
 	e.watching.Wait()

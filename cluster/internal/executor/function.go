@@ -55,7 +55,8 @@ func (f *function) finish(ctx context.Context, result *wire.Result) {
 	}
 	f.cancel(nil)
 	f.logMu.Lock()
-	if f.ended = true; f.log != nil {
+	f.ended = true
+	if f.log != nil {
 		result.LogBytes = f.log.Close()
 	}
 	f.logMu.Unlock()
@@ -94,7 +95,8 @@ func (f *function) Save(ctx context.Context, value []byte) error {
 		more := f.savedMore
 		f.mu.Unlock()
 		err := Host{}.Await(ctx, more)
-		if f.mu.Lock(); err != nil {
+		f.mu.Lock()
+		if err != nil {
 			return err
 		}
 	}
@@ -104,7 +106,8 @@ func (f *function) Save(ctx context.Context, value []byte) error {
 func (f *function) Saved(sequence uint64) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.saved = max(f.saved, sequence); f.savedMore != nil {
+	f.saved = max(f.saved, sequence)
+	if f.savedMore != nil {
 		close(f.savedMore)
 		f.savedMore = nil
 	}

@@ -99,8 +99,11 @@ func (d *Dialer) try(ctx context.Context, address string, suggest func(string)) 
 		if c, err = overNetwork(ctx, route.Dialer, route.Book, address); err != nil {
 			return nil, err
 		}
-	} else if c = inProcess(route.Local, route.Host); route.Book != nil {
-		c.learn = func(roster *protocol.Roster) string { return route.Book.Learn(address, roster) }
+	} else {
+		c = inProcess(route.Local, route.Host)
+		if route.Book != nil {
+			c.learn = func(roster *protocol.Roster) string { return route.Book.Learn(address, roster) }
+		}
 	}
 	return c, c.await(ctx, address, suggest)
 }

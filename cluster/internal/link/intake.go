@@ -38,7 +38,8 @@ func (i *intake) add(chunks []*protocol.LogChunk) error {
 		if chunk.GetOffset() < 0 || chunk.GetOffset() > math.MaxInt64/2 {
 			return badFrame("output at offset %d", chunk.GetOffset())
 		}
-		if i.bytes += weight(chunk); i.bytes > logWindow {
+		i.bytes += weight(chunk)
+		if i.bytes > logWindow {
 			return badFrame("more output is unacknowledged than the limit of %d KiB", logWindow>>10)
 		}
 	}

@@ -33,11 +33,13 @@ func letterOf(frame proto.Message) (letter, bool) {
 	var all []*wire.Mail
 	switch frame := frame.(type) {
 	case *wire.WorkerFrame:
-		if all = frame.GetReport().GetMail(); len(all) == 1 {
+		all = frame.GetReport().GetMail()
+		if len(all) == 1 {
 			whole, mailAlone = frame.GetReport(), &wire.Report{Mail: all}
 		}
 	case *wire.LeaderFrame:
-		if all = frame.GetActions().GetMail(); len(all) == 1 {
+		all = frame.GetActions().GetMail()
+		if len(all) == 1 {
 			whole, mailAlone = frame.GetActions(), &wire.Actions{Mail: all}
 		}
 	}

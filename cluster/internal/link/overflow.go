@@ -59,7 +59,8 @@ func (o *overflow) pop() (*protocol.LogChunk, error) {
 	if _, err := o.file.ReadAt(record, o.head+lengthSize); err != nil {
 		return nil, err
 	}
-	if o.head += lengthSize + int64(len(record)); o.head >= o.tail {
+	o.head += lengthSize + int64(len(record))
+	if o.head >= o.tail {
 		o.empty()
 	}
 	chunk := &protocol.LogChunk{}

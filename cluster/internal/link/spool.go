@@ -170,7 +170,8 @@ func (d *debts) add(attempt uint64, chunks int) {
 	if d.chunks == nil {
 		d.chunks = map[uint64]int{}
 	}
-	if d.chunks[attempt] += chunks; d.chunks[attempt] == 0 {
+	d.chunks[attempt] += chunks
+	if d.chunks[attempt] == 0 {
 		delete(d.chunks, attempt)
 	}
 }

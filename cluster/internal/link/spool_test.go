@@ -25,7 +25,8 @@ func deliver(t *testing.T, spool *Spool, offset int64) string {
 	for stored := 0; ; {
 		chunks, err := spool.advance(stored)
 		require.NoError(t, err)
-		if stored = len(chunks); stored == 0 {
+		stored = len(chunks)
+		if stored == 0 {
 			return text.String()
 		}
 		for _, chunk := range chunks {

@@ -33,7 +33,8 @@ func (l *Lobby) Enter(conn net.Conn) {
 func (l *Lobby) makeRoom(conn net.Conn) (oldest net.Conn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.places[conn] = l.waiting.PushBack(conn); len(l.places) > l.size {
+	l.places[conn] = l.waiting.PushBack(conn)
+	if len(l.places) > l.size {
 		oldest = l.waiting.Remove(l.waiting.Front()).(net.Conn)
 		delete(l.places, oldest)
 	}

@@ -84,7 +84,8 @@ func (x *index) drop() {
 
 func (x *index) close() error {
 	file := x.file
-	if x.file = nil; file == nil {
+	x.file = nil
+	if file == nil {
 		return nil
 	}
 	return file.Close()

@@ -93,7 +93,8 @@ func (p *pool) vacate(s *slot, keep bool) error {
 
 func (s *slot) closeFile(keep bool) error {
 	file := s.file
-	if s.file = nil; file == nil {
+	s.file = nil
+	if file == nil {
 		return nil
 	}
 	return file.close(keep)

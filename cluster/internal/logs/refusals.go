@@ -24,7 +24,8 @@ func (r *refusals) note(attempt uint64, cause error) {
 		r.causes = map[uint64]error{}
 	}
 	r.causes[attempt] = fmt.Errorf("the output could not be stored: %w", cause)
-	if r.order = append(r.order, attempt); len(r.order) > maxRefusals {
+	r.order = append(r.order, attempt)
+	if len(r.order) > maxRefusals {
 		delete(r.causes, r.order[0])
 		r.order = r.order[1:]
 	}

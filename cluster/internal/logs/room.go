@@ -32,7 +32,8 @@ func (r *room) take(bytes int) error {
 		r.allowance = measureEvery
 		if space, known := r.space(); known {
 			kept := min(keptBytes, space.Total/keptShare)
-			if r.allowance = min(measureEvery, space.Free-kept); space.Free-kept < int64(bytes) {
+			r.allowance = min(measureEvery, space.Free-kept)
+			if space.Free-kept < int64(bytes) {
 				return fmt.Errorf("%w, but for up to %.3g MiB that are kept for the state", syscall.ENOSPC, float64(kept)/(1<<20))
 			}
 		}

@@ -79,7 +79,8 @@ func (l layout) overhead(encoded []byte, limit int) (total int) {
 			break
 		}
 		field := l[number]
-		if total += field.size; field.packed {
+		total += field.size
+		if field.packed {
 			total += field.size * min(size, limit/field.size)
 		} else if field.inner != nil && kind == protowire.BytesType {
 			content, _ := protowire.ConsumeBytes(encoded[tagSize:])

@@ -112,7 +112,8 @@ func FuzzDecoding(f *testing.F) {
 				size += value.Map().Len() * stringSize
 			case field.IsList():
 				for i := range value.List().Len() {
-					if size += pointerSize; field.Message() != nil {
+					size += pointerSize
+					if field.Message() != nil {
 						size += values(value.List().Get(i).Message())
 					}
 				}

@@ -124,13 +124,15 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if header := r.Header.Get("Authorization"); !fromServer || header != "" {
 		token, pass, err := h.bearer(ctx, header)
 		if err != nil {
-			if w.Header().Set("WWW-Authenticate", "Bearer"); !fromServer {
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			if !fromServer {
 				w.Header().Set("Connection", "close")
 			}
 			h.refuse(w, r, connect.CodeUnauthenticated, messages.Refuse(messages.Refusal_CODE_DENIED, "%v", err))
 			return
 		}
-		if ctx = OnBehalfOf(ctx, token, pass.Kind); !fromServer {
+		ctx = OnBehalfOf(ctx, token, pass.Kind)
+		if !fromServer {
 			kind = pass.Kind
 		}
 		if route.streams {

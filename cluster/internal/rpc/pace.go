@@ -75,7 +75,8 @@ type pacedWriter struct {
 func (r pacedWriter) Write(data []byte) (written int, err error) {
 	for len(data)-written > stride {
 		n, err := r.ResponseWriter.Write(data[written:][:stride])
-		if written += n; err != nil {
+		written += n
+		if err != nil {
 			return written, err
 		}
 		if !r.pace.due.IsZero() {
@@ -113,7 +114,8 @@ func (b *body) Read(p []byte) (int, error) {
 	}
 	n, err := b.ReadCloser.Read(p)
 	before := b.taken
-	switch b.taken += int64(n); {
+	b.taken += int64(n)
+	switch {
 	case err == io.EOF:
 		_ = b.pace.controller.SetReadDeadline(time.Time{})
 	case errors.Is(err, os.ErrDeadlineExceeded):

@@ -27,7 +27,8 @@ func ToWire(err error) error {
 		refusal = &messages.Refusal{}
 	}
 	refusal = proto.CloneOf(refusal)
-	if refusal.Message = err.Error(); len(refusal.Message) > maxRefusal {
+	refusal.Message = err.Error()
+	if len(refusal.Message) > maxRefusal {
 		refusal.Message = refusal.Message[:maxRefusal/2] + "..." + refusal.Message[len(refusal.Message)-maxRefusal/2:]
 	}
 	return withDetail(wireCode(refusal.GetCode()), refusal)

@@ -81,7 +81,8 @@ func (s *Server) countRoom() error {
 		if !server.Voter {
 			continue
 		}
-		if voters++; roster.GetDiskError() != "" {
+		voters++
+		if roster.GetDiskError() != "" {
 			full = append(full, cannotStore(server.Address, roster.GetDiskError()))
 		} else if roster != nil {
 			able++
@@ -103,7 +104,8 @@ func (s *Server) judgeDisks(refusal error) {
 		next.refusal = refusal
 		next.waits, next.refuse = context.WithCancelCause(context.Background())
 	}
-	if s.disks.Store(&next); refusal != nil {
+	s.disks.Store(&next)
+	if refusal != nil {
 		old.refuse(refusal)
 	}
 }

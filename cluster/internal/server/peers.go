@@ -86,7 +86,8 @@ func (p *peers) dial(to line) *dial {
 		defer close(d.done)
 		ctx, cancel := rpc.WhileMoving(p.life, peerTimeout)
 		defer cancel()
-		if d.conn, d.err = p.dialer.Dial(ctx, to.address); ctx.Err() != nil {
+		d.conn, d.err = p.dialer.Dial(ctx, to.address)
+		if ctx.Err() != nil {
 			d.retryAt = time.Now().Add(peerTimeout)
 		}
 	}()
@@ -110,7 +111,8 @@ func (p *peers) close() {
 	defer p.mu.Unlock()
 	p.end()
 	for _, d := range p.dials {
-		if <-d.done; d.conn != nil {
+		<-d.done
+		if d.conn != nil {
 			d.conn.Close()
 		}
 	}

@@ -156,7 +156,8 @@ func readLog(ctx context.Context, sources []logSource, request *messages.ReadLog
 				nearest, unfinished = min(nearest, resumesAt), append(unfinished, source)
 			}
 		}
-		if sources = unfinished; r.next == start && nearest != noGap {
+		sources = unfinished
+		if r.next == start && nearest != noGap {
 			r.missing, r.next = r.missing+nearest-r.next, nearest
 		}
 	}

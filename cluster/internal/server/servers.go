@@ -98,10 +98,12 @@ func (s *Server) removeServer(ctx context.Context, address string) error {
 	var addresses []string
 	voters, up, reports := 0, 0, s.reports(ctx)
 	for _, server := range s.store.Servers() {
-		if addresses = append(addresses, server.Address); server.Address == address {
+		addresses = append(addresses, server.Address)
+		if server.Address == address {
 			target = &server
 		} else if server.Voter {
-			if voters++; reports[server.ID] != nil {
+			voters++
+			if reports[server.ID] != nil {
 				up++
 			}
 		}

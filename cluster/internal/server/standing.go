@@ -118,7 +118,8 @@ func (s *Server) announce(term *link.Term) {
 	}
 	s.standing.Store(next)
 	if old != nil {
-		if close(old.replaced); !sameLeader {
+		close(old.replaced)
+		if !sameLeader {
 			old.endReign()
 		}
 	}

@@ -101,7 +101,8 @@ func (s *Store) load(ctx context.Context, snapshot io.Reader, amend func(actors.
 			return err
 		}
 		batch.Writes = append(batch.Writes, &wire.Write{Key: key, Value: value})
-		if size += len(key) + len(value); size >= loadBatchBytes {
+		size += len(key) + len(value)
+		if size >= loadBatchBytes {
 			if err := commit(batch); err != nil {
 				return err
 			}

@@ -97,14 +97,16 @@ func TestCommitsCompleteInOrderAndViewsSeeWholeBatches(t *testing.T) {
 		writes := []*wire.Write{put("first", value), put("key/"+value, ""), put("last", value)}
 		l.Commit(&wire.Batch{Term: l.term.Number, Writes: writes}, func(err error) {
 			assert.NoError(t, err)
-			if completed = append(completed, i); len(completed) == batches {
+			completed = append(completed, i)
+			if len(completed) == batches {
 				close(finished)
 			}
 		})
 	}
 	for seen := 0; seen < batches+2; {
 		all := contents(t, l)
-		if seen = len(all); seen > 0 {
+		seen = len(all)
+		if seen > 0 {
 			require.Equal(t, strconv.Itoa(seen-3), all["first"])
 			require.Equal(t, all["first"], all["last"])
 		}

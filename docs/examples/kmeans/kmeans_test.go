@@ -34,7 +34,8 @@ func TestMain(m *testing.M) {
 		return load(ctx, p)
 	}
 	gated.Update = func(ctx context.Context, centres []point, t tally) ([]point, *clustering, error) {
-		if rounds++; rounds == 3 && cluster.Attempt(ctx).Number == 1 {
+		rounds++
+		if rounds == 3 && cluster.Attempt(ctx).Number == 1 {
 			fmt.Println("halfway")
 			_, _ = os.Stdin.Read(make([]byte, 1))
 		}
@@ -74,7 +75,8 @@ func serial(t *testing.T, centres []point, parts []part) clustering {
 			}
 		}
 		var found *clustering
-		if centres, found, _ = recentre(t.Context(), centres, sum); found != nil {
+		centres, found, _ = recentre(t.Context(), centres, sum)
+		if found != nil {
 			require.Greater(t, rounds, 3)
 			return *found
 		}

@@ -111,7 +111,8 @@ func (s *segment) write(entries []*raft.Log) (offsets []int64, end int64, err er
 func (s *segment) reserve(bytes int64) error {
 	for s.size = max(s.size, s.end); s.size < s.end+bytes; {
 		n, err := s.drive.WriteAt(s.file, zeros[:min(zerosAhead, s.end+bytes-s.size)], s.size)
-		if s.size += int64(n); err != nil {
+		s.size += int64(n)
+		if err != nil {
 			return err
 		}
 	}

@@ -134,7 +134,8 @@ func writeFile(db *bbolt.DB, applied uint64, changes func(yield func(change) boo
 				key, old = cursor.Seek(c.key)
 			}
 			present := bytes.Equal(key, c.key)
-			if sought = true; present {
+			sought = true
+			if present {
 				digest -= hashPair(key, old)
 			}
 			if c.value != nil {

@@ -76,7 +76,8 @@ func (t *Table) readChunks(stream *Stream, store func([]change) error) error {
 		}
 		c := change{key, value}
 		chunk = append(chunk, c)
-		if size += c.size(); size >= restoreChunk {
+		size += c.size()
+		if size >= restoreChunk {
 			if err := store(chunk); err != nil {
 				return err
 			}

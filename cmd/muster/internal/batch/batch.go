@@ -67,7 +67,8 @@ func (b *Batch) OnCluster(ctx context.Context, t *target.Target) error {
 		return err
 	}
 	earlier, err := b.findEarlier(ctx, first, &messages.WorkflowRef{Submitter: target.Submitter()})
-	if first.Close(); err != nil || b.nothingLeft(earlier) {
+	first.Close()
+	if err != nil || b.nothingLeft(earlier) {
 		return err
 	}
 	session, err := t.Attach(ctx)

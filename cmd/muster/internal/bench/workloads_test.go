@@ -31,7 +31,8 @@ func TestOneBadResultFailsAMeasurement(t *testing.T) {
 		testkit.Explore(t, 1, func(sim *testkit.Sim) {
 			calls := 0
 			standIn := cluster.Func("next", func(_ context.Context, n int) (int, error) {
-				if calls++; n == 7 {
+				calls++
+				if n == 7 {
 					return c.result, c.err
 				}
 				return n + 1, nil

@@ -47,7 +47,8 @@ func inject(ctx context.Context, n *network, client cluster.Client, bulk *bulkLo
 	pace := time.NewTicker(50 * time.Millisecond)
 	defer pace.Stop()
 	for next := time.Now(); len(faults) < count || len(open) > 0; <-pace.C {
-		if healDue(time.Now()); len(faults) == count || time.Now().Before(next) {
+		healDue(time.Now())
+		if len(faults) == count || time.Now().Before(next) {
 			continue
 		}
 		kind := kinds[random.IntN(len(kinds))]
@@ -97,7 +98,8 @@ func pick(ctx context.Context, n *network, client cluster.Client, random *rand.R
 
 func strike(n *network, h *host, kind string, random *rand.Rand) *fault {
 	f := &fault{kind: kind, host: h, start: time.Now()}
-	if h.busy = true; !h.server {
+	h.busy = true
+	if !h.server {
 		f.troubles = []string{h.name}
 	}
 	switch kind {

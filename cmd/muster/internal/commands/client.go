@@ -74,7 +74,8 @@ func (c client) workflow(ctx context.Context, word string, request *messages.Get
 
 // attach trades the session for one that outlasts a restart of the servers. The caller closes it.
 func (c client) attach(ctx context.Context) (*target.Session, error) {
-	if c.Close(); c.StoppedDir != "" {
+	c.Close()
+	if c.StoppedDir != "" {
 		// Nothing has answered yet, so do not wait long for it.
 		first, err := c.target.Connect(ctx)
 		if err != nil {

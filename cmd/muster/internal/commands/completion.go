@@ -82,7 +82,8 @@ func completeWorkflows(flags *target.Flags) cobra.CompletionFunc {
 		page, _ := messages.Call(ctx, c, &messages.ListWorkflowsRequest{PageSize: recentWorkflows})
 		for _, w := range page.GetWorkflows() {
 			id := strconv.FormatInt(w.Id, 10)
-			if choices = append(choices, choice(id, w.Name+", "+w.State.Word())); !named[w.Name] {
+			choices = append(choices, choice(id, w.Name+", "+w.State.Word()))
+			if !named[w.Name] {
 				choices, named[w.Name] = append(choices, choice(w.Name, id+", "+w.State.Word())), true
 			}
 		}

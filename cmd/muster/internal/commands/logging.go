@@ -31,13 +31,15 @@ type logging struct{ options hclog.LoggerOptions }
 func registerLogging(flags *pflag.FlagSet, console *terminal.Console) *logging {
 	l := &logging{hclog.LoggerOptions{Level: defaultLevel(hclog.Info), Output: console.Stderr}}
 	flags.Func("log-level", "log from this `LEVEL` up: trace, debug, info, warn, error or off (default: $"+levelVariable+", or info)", func(text string) error {
-		if l.options.Level = hclog.LevelFromString(text); l.options.Level == hclog.NoLevel {
+		l.options.Level = hclog.LevelFromString(text)
+		if l.options.Level == hclog.NoLevel {
 			return errors.New("it must be trace, debug, info, warn, error or off")
 		}
 		return nil
 	})
 	flags.Func("log-format", "log as `text|json` (default text)", func(text string) error {
-		if l.options.JSONFormat = text == "json"; text != "json" && text != "text" {
+		l.options.JSONFormat = text == "json"
+		if text != "json" && text != "text" {
 			return errors.New("it must be text or json")
 		}
 		return nil

@@ -45,7 +45,8 @@ otherwise on this machine, with nothing to set up.
 				return err
 			}
 			interrupt.SurviveBrokenPipes()
-			if run.Jobs = flags.Jobs; !local {
+			run.Jobs = flags.Jobs
+			if !local {
 				found, err := run.Where.Find()
 				if err != nil && !errors.Is(err, target.ErrNoDefaultDir) {
 					return err

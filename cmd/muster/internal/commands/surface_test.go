@@ -68,7 +68,8 @@ func presentSurface(t *testing.T) surface {
 			if flag.Shorthand != "" {
 				words = append(words, "-"+flag.Shorthand)
 			}
-			if words = append(words, "--"+flag.Name); flag.NoOptDefVal == "" {
+			words = append(words, "--"+flag.Name)
+			if flag.NoOptDefVal == "" {
 				words[len(words)-1] += "="
 			}
 		})

@@ -45,8 +45,11 @@ and it reconnects by itself. On SIGTERM or Ctrl-C it stops its jobs and hands th
 		defer func() { err = log.report(err) }()
 		if join != "" {
 			config.Token, err = target.ReadToken("--join", join)
-		} else if config.Token = os.Getenv(target.TokenVariable); config.Token == "" {
-			err = exit.Usage.Errorf("a worker needs --join FILE; copy worker.token from a server's directory")
+		} else {
+			config.Token = os.Getenv(target.TokenVariable)
+			if config.Token == "" {
+				err = exit.Usage.Errorf("a worker needs --join FILE; copy worker.token from a server's directory")
+			}
 		}
 		if err != nil {
 			return err

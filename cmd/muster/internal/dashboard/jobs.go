@@ -57,7 +57,8 @@ func describeJob(c call, from *messages.Job, attempts int) *job {
 	}
 	words := make([]string, len(from.Params))
 	for i, p := range from.Params {
-		if words[i] = p.Value; p.Name != strconv.Itoa(i+1) {
+		words[i] = p.Value
+		if p.Name != strconv.Itoa(i+1) {
 			words[i] = p.Name + "=" + p.Value
 		}
 	}

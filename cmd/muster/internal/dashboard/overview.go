@@ -189,7 +189,8 @@ func (o *overview) addSteps(outline *outline, find, state string, skip int64) {
 		if !strings.Contains(strings.ToLower(s.Name), find) || state != "" && stateOf(s).Word() != state {
 			continue
 		}
-		switch o.Matches++; {
+		o.Matches++
+		switch {
 		case int64(o.Matches) <= skip:
 		case len(o.Steps) < pageSize:
 			o.Steps = append(o.Steps, step{

@@ -73,7 +73,8 @@ func showPool(ctx context.Context, c call) (*pool, error) {
 		if !strings.Contains(strings.ToLower(w.Info.GetName()), find) {
 			continue
 		}
-		switch matches++; {
+		matches++
+		switch {
 		case matches <= skip:
 		case len(p.Workers) < pageSize:
 			p.Workers = append(p.Workers, describeWorker(w))

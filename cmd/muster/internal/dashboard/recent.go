@@ -101,7 +101,8 @@ func lastFinished(ctx context.Context, client messages.Client, status *messages.
 		request := &messages.WatchRequest{Workflow: &messages.WorkflowRef{Id: status.Id}, WithJobs: true, AfterVersion: max(0, status.Version-back)}
 		jobs, all = nil, request.AfterVersion == 0
 		err := messages.Stream(ctx, client, request, func(response *messages.WatchResponse) error {
-			if jobs = append(jobs, response.Jobs...); len(jobs) > limit {
+			jobs = append(jobs, response.Jobs...)
+			if len(jobs) > limit {
 				jobs, all = jobs[len(jobs)-limit:], false
 			}
 			if response.Version >= min(status.Version, response.Status.GetVersion()) {

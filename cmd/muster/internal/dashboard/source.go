@@ -76,7 +76,8 @@ func (t *Tracker) giveBack(l *loan, retire bool) {
 	if retire && l == t.current {
 		t.current = nil
 	}
-	if l.users--; l.users == 0 && l != t.current {
+	l.users--
+	if l.users == 0 && l != t.current {
 		l.Close()
 	}
 }

@@ -26,7 +26,8 @@ func Array(text string) (*messages.Source, error) {
 		if err != nil {
 			return nil, fmt.Errorf("array %q: %w", text, err)
 		}
-		if total += min(steps(r), messages.MaxJobs) + 1; total > messages.MaxJobs {
+		total += min(steps(r), messages.MaxJobs) + 1
+		if total > messages.MaxJobs {
 			return nil, standardLimits.tooMany(fmt.Sprintf("array %q", text))
 		}
 		ranges = append(ranges, r)

@@ -64,11 +64,13 @@ func (f *feed) Read(p []byte) (int, error) {
 		default:
 			return 0, io.EOF
 		}
-		if f.fed++; f.rowBytes == 0 {
+		f.fed++
+		if f.rowBytes == 0 {
 			f.rowLine = f.fed
 			f.rowHash = startsWithHash(string(f.buffer))
 		}
-		if f.rowBytes += len(f.buffer); f.rowBytes > f.lines.limits.line {
+		f.rowBytes += len(f.buffer)
+		if f.rowBytes > f.lines.limits.line {
 			return 0, errLongRow
 		}
 		if f.quotes != nil && slices.Contains(f.buffer, '"') {

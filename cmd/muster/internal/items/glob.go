@@ -43,7 +43,8 @@ func Glob(dir, pattern string) (*messages.Source, error) {
 			return nil
 		}
 		paths = append(paths, prefix+path)
-		if bytes += len(prefix) + len(path); bytes > standardLimits.bytes {
+		bytes += len(prefix) + len(path)
+		if bytes > standardLimits.bytes {
 			return standardLimits.tooLarge("the result")
 		}
 		if len(paths) > standardLimits.items {

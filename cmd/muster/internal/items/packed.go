@@ -16,7 +16,8 @@ type packed struct {
 
 func (p *packed) add(value string) {
 	p.count++
-	if p.open = append(binary.AppendUvarint(p.open, uint64(len(value))), value...); len(p.open) >= pageSize {
+	p.open = append(binary.AppendUvarint(p.open, uint64(len(value))), value...)
+	if len(p.open) >= pageSize {
 		p.pages, p.open = append(p.pages, string(p.open)), p.open[:0]
 	}
 }

@@ -108,7 +108,8 @@ func (p *Printer) warn(l *log, loss error) error {
 		return err
 	}
 	const mostWarnings = 10
-	if p.warnings++; p.warnings <= mostWarnings {
+	p.warnings++
+	if p.warnings <= mostWarnings {
 		p.Console.Say("job %d of %s: %v", l.index, terminal.Text(l.step), loss)
 	}
 	return nil
@@ -157,7 +158,8 @@ func (p *Printer) switchTo(stderr bool) error {
 	if err := p.flushBuffer(); err != nil {
 		return err
 	}
-	if p.toStderr = stderr; stderr {
+	p.toStderr = stderr
+	if stderr {
 		p.buffer.Reset(p.Console.Stderr)
 	} else {
 		p.buffer.Reset(p.Console.Stdout)

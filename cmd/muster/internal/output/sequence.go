@@ -148,7 +148,8 @@ func (s *Sequence) note(job *messages.Job) (*stepMarks, bool) {
 	}
 	step := s.byName[job.Step]
 	if step == nil {
-		if step = (&stepMarks{name: job.Step}); s.byName == nil {
+		step = &stepMarks{name: job.Step}
+		if s.byName == nil {
 			s.byName = map[string]*stepMarks{}
 		}
 		s.steps, s.byName[job.Step] = append(s.steps, step), step

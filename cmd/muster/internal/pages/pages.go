@@ -58,7 +58,8 @@ func all[T any](fetch func(token string) (page []*T, next string, err error)) it
 					return
 				}
 			}
-			if token = next; token == "" {
+			token = next
+			if token == "" {
 				return
 			}
 		}

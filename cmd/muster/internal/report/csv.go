@@ -27,7 +27,8 @@ func JobsCSV(out io.Writer, steps []*messages.Step, list iter.Seq2[*messages.Job
 	writer := csv.NewWriter(out)
 	write := func(cells []string) error {
 		for i, cell := range cells {
-			if cells[i] = inert(cell); forTerminal {
+			cells[i] = inert(cell)
+			if forTerminal {
 				cells[i] = terminal.Text(cells[i])
 			}
 		}
@@ -110,7 +111,8 @@ func stepParameters(step *messages.Step) []string {
 		names = append(names, "")
 	}
 	for _, source := range step.Each.GetSources() {
-		if names = append(names, source.Columns...); len(source.Columns) == 0 {
+		names = append(names, source.Columns...)
+		if len(source.Columns) == 0 {
 			names = append(names, "")
 		}
 	}

@@ -81,7 +81,8 @@ func example(job *messages.Job, group *messages.FailureGroup) []string {
 	lines = append(lines, explainClosedPipe(output.LastAttempt(job))...)
 	var tail []string
 	for line := range strings.Lines(output.LastAttempt(job).GetStderrTail()) {
-		if line = strings.TrimRight(line, " \r\n"); line != "" {
+		line = strings.TrimRight(line, " \r\n")
+		if line != "" {
 			tail = append(tail, "    | "+terminal.Shorten(strings.ReplaceAll(line, "\t", "    "), longestLine))
 		}
 	}

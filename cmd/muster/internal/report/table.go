@@ -15,7 +15,8 @@ func table[T any](out io.Writer, list iter.Seq2[T, error], header []string, row 
 		if err == nil {
 			err = t.Row(row(element)...)
 		}
-		if rows++; err != nil {
+		rows++
+		if err != nil {
 			return rows, err
 		}
 	}

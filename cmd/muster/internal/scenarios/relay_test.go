@@ -47,7 +47,8 @@ func (l lab) newRelay(to *server, drops func() bool) *relay {
 func (r *relay) dial(near net.Conn, address string) net.Conn {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.dials.Add(1); !r.down {
+	r.dials.Add(1)
+	if !r.down {
 		if far, err := net.Dial("tcp", address); err == nil {
 			r.conns = append(r.conns, near, far)
 			return far

@@ -22,7 +22,8 @@ func (p Pool) crashWorkers(sim *testkit.Sim, pool *testkit.Pool, crashes *int64)
 		sim.After(time.Duration(min(random.ExpFloat64()*float64(p.FailEvery), float64(testkit.Forever/2))), strike)
 	}
 	strike = func() {
-		if strikes++; strikes > maxStrikes {
+		strikes++
+		if strikes > maxStrikes {
 			giveUp(errTooManyStrikes)
 			return
 		}

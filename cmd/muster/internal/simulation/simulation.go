@@ -56,7 +56,8 @@ func (p Pool) Run(work *Workload, withTimeline bool) (*Outcome, error) {
 		if event.Attempt.Outcome == messages.Outcome_OUTCOME_RUNNING {
 			return
 		}
-		if outcome.Attempts++; withTimeline {
+		outcome.Attempts++
+		if withTimeline {
 			job := &messages.Job{Step: event.Step, Index: event.Index, Attempts: []*messages.Attempt{event.Attempt}}
 			outcome.Timeline = append(outcome.Timeline, timeline.Attempts(job)...)
 		}

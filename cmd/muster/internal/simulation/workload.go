@@ -70,7 +70,8 @@ func (g Guesses) fill(workflow *messages.Workflow) error {
 			return refusal
 		}
 		if step.Estimate == nil {
-			if step.Estimate = g.Estimate; step.Estimate == nil {
+			step.Estimate = g.Estimate
+			if step.Estimate == nil {
 				return refuse("estimate", "has no estimate, so its time is unknown; give it one, as in estimate: 10m, or give all such steps one with --estimate")
 			}
 		}
@@ -86,7 +87,8 @@ func (g Guesses) fill(workflow *messages.Workflow) error {
 			}
 			step.Each, step.After = &messages.Each{Sources: []*messages.Source{source}}, append(step.After, from)
 		}
-		if jobs += jobsOf(step); jobs > MaxJobs {
+		jobs += jobsOf(step)
+		if jobs > MaxJobs {
 			return refuse("each", "takes the workflow over the limit of %d jobs in a simulation; scale it and the pool down", MaxJobs)
 		}
 	}

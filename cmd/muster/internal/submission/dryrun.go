@@ -27,7 +27,8 @@ func (s *Submission) PrintCommands(ctx context.Context, console *terminal.Consol
 		if _, err := out.WriteString(line + "\n"); err != nil {
 			return err
 		}
-		if jobs++; ctx.Err() != nil {
+		jobs++
+		if ctx.Err() != nil {
 			return ctx.Err()
 		}
 	}

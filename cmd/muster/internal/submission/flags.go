@@ -114,7 +114,8 @@ func variable(text string) (flagtypes.Pair, error) {
 		return flagtypes.Pair{}, errors.New("write it as NAME or NAME=VALUE")
 	}
 	if !given {
-		if value, given = os.LookupEnv(name); !given {
+		value, given = os.LookupEnv(name)
+		if !given {
 			return flagtypes.Pair{}, fmt.Errorf("it is not set here; export it, or write %s=VALUE", name)
 		}
 	}

@@ -72,7 +72,8 @@ func (r *sourceReader) addWords(words []string) error {
 			return fmt.Errorf("%s pairs its items with those of the list before it, and there is none; write %s", words[0], separator)
 		}
 		var group []string
-		if group, words = cutAtSeparator(words[1:]); separator == valuesFollow {
+		group, words = cutAtSeparator(words[1:])
+		if separator == valuesFollow {
 			r.sources = append(r.sources, &messages.Source{Values: group, Zip: zip})
 			continue
 		}

@@ -93,7 +93,8 @@ func (c *Console) Say(format string, args ...any) {
 func (c *Console) Print(lines string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.erase(); c.midLine {
+	c.erase()
+	if c.midLine {
 		lines, c.midLine = "\n"+lines, false
 	}
 	c.write(lines)

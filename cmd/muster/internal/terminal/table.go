@@ -27,7 +27,8 @@ func NewTable(out io.Writer, header ...string) *Table {
 
 // Row adds a row with as many cells as the header.
 func (t *Table) Row(cells ...string) error {
-	if t.add(cells); len(t.rows) < tableBlock {
+	t.add(cells)
+	if len(t.rows) < tableBlock {
 		return nil
 	}
 	return t.Flush()
@@ -36,7 +37,8 @@ func (t *Table) Row(cells ...string) error {
 func (t *Table) add(cells []string) {
 	row := make([]string, len(cells))
 	for i, cell := range cells {
-		if row[i] = Text(cell); cell == "" {
+		row[i] = Text(cell)
+		if cell == "" {
 			row[i] = "-"
 		}
 		t.widths[i] = max(t.widths[i], displaywidth.String(row[i]))

@@ -74,7 +74,8 @@ func Count(n int64, noun string) string {
 func ShellLine(words ...string) string {
 	quoted := make([]string, len(words))
 	for i, word := range words {
-		if quoted[i] = ShellWord(word); i == 0 && quoted[0] == word && notAProgram(word) {
+		quoted[i] = ShellWord(word)
+		if i == 0 && quoted[0] == word && notAProgram(word) {
 			quoted[0] = "'" + word + "'"
 		}
 	}

@@ -76,7 +76,8 @@ func (c canvas) row(r *row, top float64) {
 		escape(shorten(r.name(), 18)), escape(shorten(strings.Join(r.workers, ", "), 200)))
 	for _, gap := range r.idle(c.axis) {
 		width := gap.to - gap.from
-		if idle += width; width >= narrowestGap {
+		idle += width
+		if width >= narrowestGap {
 			c.printf(`<rect class="idle" fill="url(#idle-hatch)" x="%.1f" y="%.0f" width="%.1f" height="%.0f"><title>idle for %s</title></rect>`,
 				gap.from, top, width, height, brief(c.axis.duration(width)))
 		}

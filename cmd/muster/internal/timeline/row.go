@@ -72,7 +72,8 @@ func pack(bars []bar) int {
 	var ends []float64
 	for i := range bars {
 		b := &bars[i]
-		if b.lane = slices.IndexFunc(ends, func(end float64) bool { return end <= b.from+overlap }); b.lane < 0 {
+		b.lane = slices.IndexFunc(ends, func(end float64) bool { return end <= b.from+overlap })
+		if b.lane < 0 {
 			if len(ends) == maxLanes {
 				return 0
 			}

@@ -160,7 +160,8 @@ func (d *decoder) weigh(n *yaml.Node, anchors map[*yaml.Node]int) int {
 	}
 	weight := nodeWeight + len(n.Value)
 	for _, child := range n.Content {
-		if weight += d.weigh(child, anchors); weight > maxExpanded {
+		weight += d.weigh(child, anchors)
+		if weight > maxExpanded {
 			d.failExpanded(child)
 		}
 		if d.err != nil {
