@@ -58,7 +58,7 @@ type rollCall struct {
 // gangActor is a Gang: it knows a gang's members and their failures, tells the Workflow what to
 // commit, and passes the members' mail between them.
 type gangActor struct {
-	tree     *tree
+	deps     *dependencies
 	key      gangKey
 	workflow *actor.PID
 	formed   progress.Gang
@@ -108,7 +108,7 @@ func (g *gangActor) make(ctx actor.Context, move progress.Move) {
 }
 
 func (g *gangActor) end(ctx actor.Context, result *wire.Result) {
-	move, err := g.gang.End(g.tree.Clock.Now(), result)
+	move, err := g.gang.End(g.deps.Clock.Now(), result)
 	if err != nil {
 		panic(err)
 	}
@@ -139,7 +139,7 @@ func (g *gangActor) callRoll(ctx actor.Context) {
 	for _, worker := range slices.Sorted(maps.Keys(g.call.absent)) {
 		ctx.Send(ctx.Parent(), mailTo{worker: worker, mail: mail})
 	}
-	g.call.timer.set(g.tree.Runtime, g.tree.settings.interval, ctx.Self(), callAgain{g.call.number})
+	g.call.timer.set(g.deps.Runtime, g.deps.settings.interval, ctx.Self(), callAgain{g.call.number})
 }
 
 func (g *gangActor) notePresent(ctx actor.Context, answer mailFrom) {
@@ -161,7 +161,7 @@ func (g *gangActor) notePresent(ctx actor.Context, answer mailFrom) {
 	call.timer.cancel()
 	move, err := g.gang.Start(call.address, call.port)
 	if err != nil {
-		g.tree.Logger.Warn("a gang's places were released", "workflow", g.key.workflow, "step", g.formed.Step.Name, "cause", err)
+		g.deps.Logger.Warn("a gang's places were released", "workflow", g.key.workflow, "step", g.formed.Step.Name, "cause", err)
 	}
 	g.make(ctx, move)
 }
@@ -200,32 +200,32 @@ func (g *gangActor) relay(ctx actor.Context, mail *wire.Mail) {
 }
 
 func (m *lifecycleManager) spawnGang(ctx actor.Context, workflow int64, formed progress.Gang) {
-	c, key := m.children, gangKey{workflow, formed.Step.Number}
-	live := c.workflows[workflow]
+	reg, key := m.registry, gangKey{workflow, formed.Step.Number}
+	live := reg.workflows[workflow]
 	if earlier := live.gangs[key.step]; earlier != nil {
 		ctx.Poison(earlier)
 	}
 	if live.gangs == nil {
 		live.gangs = map[int]*actor.PID{}
 	}
-	live.gangs[key.step] = spawnChild(ctx, c.tree, childName("gang", workflow), &gangActor{tree: c.tree, key: key, workflow: live.pid, formed: formed})
+	live.gangs[key.step] = spawnChild(ctx, reg.dependencies, childName("gang", workflow), &gangActor{deps: reg.dependencies, key: key, workflow: live.pid, formed: formed})
 }
 
 func (m *lifecycleManager) dropGang(ctx actor.Context, ended gangEnded) {
-	if live := m.children.workflows[ended.gang.workflow]; live != nil && live.gangs[ended.gang.step] == ended.pid {
+	if live := m.registry.workflows[ended.gang.workflow]; live != nil && live.gangs[ended.gang.step] == ended.pid {
 		delete(live.gangs, ended.gang.step)
 		ctx.Poison(ended.pid)
 	}
 }
 
 func (m *lifecycleManager) sendGang(ctx actor.Context, key gangKey, message any) {
-	if live := m.children.workflows[key.workflow]; live != nil && live.gangs[key.step] != nil {
+	if live := m.registry.workflows[key.workflow]; live != nil && live.gangs[key.step] != nil {
 		ctx.Send(live.gangs[key.step], message)
 	}
 }
 
 func (m *lifecycleManager) takeMail(ctx actor.Context, from mailFrom) {
-	if live := m.children.workflows[from.mail.Workflow]; live != nil {
+	if live := m.registry.workflows[from.mail.Workflow]; live != nil {
 		if step := live.plan.Step(from.mail.Step); step != nil {
 			m.sendGang(ctx, gangKey{from.mail.Workflow, step.Number}, from)
 		}

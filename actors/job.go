@@ -34,7 +34,7 @@ type (
 // wait no longer for one that will not stop, and goes by the running times that the worker reports:
 // the leader's own clock cannot tell a late job from a late result, or from a frozen worker.
 type job struct {
-	tree    *tree
+	deps    *dependencies
 	attempt *progress.Attempt
 	// owner is its Workflow, or its Gang if it has one.
 	owner *actor.PID
@@ -52,7 +52,7 @@ func (j *job) Receive(ctx actor.Context) {
 		j.checkOverdue(ctx, message)
 	case leasedLoss:
 		gone := message.leaseEnd.Add(j.attempt.Step.KillAfter + stopMargin)
-		j.lease.set(j.tree.Runtime, gone.Sub(j.tree.Clock.Now()), ctx.Self(), message.result)
+		j.lease.set(j.deps.Runtime, gone.Sub(j.deps.Clock.Now()), ctx.Self(), message.result)
 	case *actor.Stopped:
 		j.lease.cancel()
 	}

@@ -29,7 +29,7 @@ type (
 	groupDone struct{ err error }
 	// commitFailed tells the LifecycleManager that memory may no longer match the store.
 	commitFailed struct {
-		tree *tree
+		deps *dependencies
 		err  error
 	}
 )
@@ -37,7 +37,7 @@ type (
 // journal is the Journal: it turns the changes that arrive during one commit into the next. With
 // one commit at a time, nothing is ever stored after something that was not.
 type journal struct {
-	tree    *tree
+	deps    *dependencies
 	waiting []*change
 	group   []*change
 }
@@ -64,7 +64,7 @@ func (j *journal) commit(ctx actor.Context) {
 	if j.group != nil || len(j.waiting) == 0 {
 		return
 	}
-	batch, taken := &wire.Batch{Epoch: j.tree.epoch, Term: j.tree.Term}, 0
+	batch, taken := &wire.Batch{Epoch: j.deps.epoch, Term: j.deps.Term}, 0
 	for size := 0; taken < len(j.waiting) && size < groupBytes; taken++ {
 		writes := j.waiting[taken].writes
 		batch.Writes, size = append(batch.Writes, writes...), size+writes.Size()
@@ -75,18 +75,18 @@ func (j *journal) commit(ctx actor.Context) {
 		j.waiting = nil
 	}
 	root, self := ctx.ActorSystem().Root, ctx.Self()
-	j.tree.Store.Commit(batch, func(err error) { root.Send(self, groupDone{err}) })
+	j.deps.Store.Commit(batch, func(err error) { root.Send(self, groupDone{err}) })
 }
 
 func (j *journal) finish(ctx actor.Context, err error) {
 	if err != nil {
 		// The group stays, so nothing more is committed.
-		ctx.Send(ctx.Parent(), commitFailed{j.tree, err})
+		ctx.Send(ctx.Parent(), commitFailed{j.deps, err})
 		return
 	}
 	for _, c := range j.group {
 		if c.event != nil {
-			j.tree.listeners.tell(0, &messages.EventsResponse{Workers: []*messages.WorkerEvent{c.event}})
+			j.deps.listeners.tell(0, &messages.EventsResponse{Workers: []*messages.WorkerEvent{c.event}})
 		}
 		if c.then != nil {
 			ctx.Send(c.to, c.then)

@@ -48,8 +48,8 @@ type Leader struct {
 func SpawnLeader(rt Runtime, config LeaderConfig) *Leader {
 	l := &Leader{rt: rt, config: config, stopped: make(chan struct{}), calls: map[*call]struct{}{}}
 	l.reader.view = config.Store.View
-	kept := newTenure(config.Settings)
-	l.pid = rt.spawnRoot("leader", func() actor.Actor { return &lifecycleManager{leader: l, tenure: kept} })
+	kept := newTermState(config.Settings)
+	l.pid = rt.spawnRoot("leader", func() actor.Actor { return &lifecycleManager{leader: l, termState: kept} })
 	return l
 }
 

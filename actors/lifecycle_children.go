@@ -29,8 +29,8 @@ const (
 	halfOfAttempts   = 1 << (incarnationShift - 1)
 )
 
-// tree is what the children of one build share. It does not change once they run.
-type tree struct {
+// dependencies is what the children of one build share. It does not change once they run.
+type dependencies struct {
 	Runtime
 	LeaderConfig
 	epoch                      uint64
@@ -43,15 +43,15 @@ type tree struct {
 }
 
 // mustRead panics if the store cannot be read, which is for the supervisor to deal with.
-func (t *tree) mustRead(read func(View) error) {
-	if err := t.Store.View(read); err != nil {
+func (deps *dependencies) mustRead(read func(View) error) {
+	if err := deps.Store.View(read); err != nil {
 		panic(err)
 	}
 }
 
-// children is the LifecycleManager's own knowledge of one build.
-type children struct {
-	*tree
+// registry is the LifecycleManager's own knowledge of one build.
+type registry struct {
+	*dependencies
 	cluster   *wire.ClusterRecord
 	workflows map[int64]*liveWorkflow
 	members   map[string]*member
@@ -93,8 +93,8 @@ func parseChildName(name string) (kind string, workflow int64) {
 	return kind, workflow
 }
 
-func spawnChild(ctx actor.Context, t *tree, name string, child actor.Actor, options ...actor.PropsOption) *actor.PID {
-	return ctx.SpawnPrefix(t.props(func() actor.Actor { return child }, options...), name)
+func spawnChild(ctx actor.Context, deps *dependencies, name string, child actor.Actor, options ...actor.PropsOption) *actor.PID {
+	return ctx.SpawnPrefix(deps.props(func() actor.Actor { return child }, options...), name)
 }
 
 // build spawns every child from a view that holds all that was ever committed.
@@ -107,13 +107,13 @@ func (m *lifecycleManager) build(ctx actor.Context, view View) error {
 	if err := records.Each(view, records.Workers(), func(_ []byte, r *wire.WorkerRecord) { workers = append(workers, r) }); err != nil {
 		return err
 	}
-	t := &tree{Runtime: m.leader.rt, LeaderConfig: m.leader.config, epoch: cluster.Epoch, settings: resolveSettings(cluster.Settings), manager: ctx.Self(), listeners: &m.leader.listeners}
-	if t.Private {
-		t.settings.placement.MinQuality = 0
-		t.settings.keep = cluster.Settings.GetKeep().AsDuration()
+	deps := &dependencies{Runtime: m.leader.rt, LeaderConfig: m.leader.config, epoch: cluster.Epoch, settings: resolveSettings(cluster.Settings), manager: ctx.Self(), listeners: &m.leader.listeners}
+	if deps.Private {
+		deps.settings.placement.MinQuality = 0
+		deps.settings.keep = cluster.Settings.GetKeep().AsDuration()
 	}
-	t.tally = &m.leader.tally
-	t.tally.startBuild()
+	deps.tally = &m.leader.tally
+	deps.tally.startBuild()
 	first := &change{}
 	first.writes.Put(records.Cluster(), cluster)
 	live := m.loadWorkflows(view, &first.writes)
@@ -121,9 +121,9 @@ func (m *lifecycleManager) build(ctx actor.Context, view View) error {
 	for i, w := range live {
 		ids[i] = w.ID()
 	}
-	t.trial = m.panics.Begin(t.Clock.Now(), ids)
+	deps.trial = m.panics.Begin(deps.Clock.Now(), ids)
 
-	pool := placement.New(t.settings.placement, rand.New(rand.NewPCG(t.Seed, cluster.Incarnation)), cluster.Incarnation<<incarnationShift)
+	pool := placement.New(deps.settings.placement, rand.New(rand.NewPCG(deps.Seed, cluster.Incarnation)), cluster.Incarnation<<incarnationShift)
 	running := make([][]*progress.Attempt, len(live))
 	for i, w := range live {
 		m.building = blame.Culprit{Workflow: w.ID()}
@@ -138,21 +138,21 @@ func (m *lifecycleManager) build(ctx actor.Context, view View) error {
 	for _, record := range workers {
 		m.building = blame.Culprit{Worker: record.Info.GetName()}
 		m.disown(record)
-		if record.Info.Slots > 0 && !t.Private {
-			pool.SetWorker(newSlave(t, record).presence())
+		if record.Info.Slots > 0 && !deps.Private {
+			pool.SetWorker(newSlave(deps, record).presence())
 		}
 	}
 	m.building = blame.Culprit{}
-	t.journal = spawnChild(ctx, t, "journal-", &journal{tree: t})
-	ctx.Send(t.journal, first)
-	t.prorater = spawnChild(ctx, t, "prorater-", &prorater{tree: t, pool: pool, workflows: map[int64]*actor.PID{}})
+	deps.journal = spawnChild(ctx, deps, "journal-", &journal{deps: deps})
+	ctx.Send(deps.journal, first)
+	deps.prorater = spawnChild(ctx, deps, "prorater-", &prorater{deps: deps, pool: pool, workflows: map[int64]*actor.PID{}})
 
-	c := &children{
-		tree: t, cluster: cluster, lastPulse: t.Clock.Now(), keeper: housekeeping{absent: map[string]time.Time{}},
+	reg := &registry{
+		dependencies: deps, cluster: cluster, lastPulse: deps.Clock.Now(), keeper: housekeeping{absent: map[string]time.Time{}},
 		workflows: map[int64]*liveWorkflow{}, members: map[string]*member{}, submitting: map[string]*submitted{}, claiming: map[string]int64{},
 	}
 	// A Job does so little with a message that it does it on its sender's goroutine.
-	c.jobProps, m.children = t.props(func() actor.Actor { return c.nextJob }, actor.WithDispatcher(actor.NewSynchronizedDispatcher(math.MaxInt))), c
+	reg.jobProps, m.registry = deps.props(func() actor.Actor { return reg.nextJob }, actor.WithDispatcher(actor.NewSynchronizedDispatcher(math.MaxInt))), reg
 	for _, record := range workers {
 		m.spawnSlave(ctx, record)
 	}
@@ -234,25 +234,25 @@ func contain(f func() error) (err error) {
 }
 
 // spawnWorkflow hands w over to its actors. Workflows are spawned in the order of their ids, so any
-// that it is after is either among the children or ended in view.
+// that it is after is either in the registry or ended in view.
 func (m *lifecycleManager) spawnWorkflow(ctx actor.Context, view View, w *progress.Workflow, replies ...func(*messages.WorkflowStatus)) {
-	c, id, spec, status := m.children, w.ID(), w.Plan().Spec, w.Status()
+	reg, id, spec, status := m.registry, w.ID(), w.Plan().Spec, w.Status()
 	since := status.SubmittedAt
 	if status.RetriedAt != nil {
 		since = status.RetriedAt
 	}
 	after := w.Upstream()
-	c.tally.adopt(status.Counts)
+	reg.tally.adopt(status.Counts)
 	live := &liveWorkflow{jobName: childName("job", id), plan: w.Plan()}
-	live.observer = spawnChild(ctx, c.tree, childName("observer", id), &cancellationObserver{
-		Runtime: c.Runtime, workflow: id, detector: spec.CancelWhen, since: anchored(since.AsTime(), c.Clock.Now()),
+	live.observer = spawnChild(ctx, reg.dependencies, childName("observer", id), &cancellationObserver{
+		Runtime: reg.Runtime, workflow: id, detector: spec.CancelWhen, since: anchored(since.AsTime(), reg.Clock.Now()),
 	})
-	live.pid = spawnChild(ctx, c.tree, childName("workflow", id), &workflow{
-		tree: c.tree, progress: w, observer: live.observer, upstream: len(after), next: committed{replies: replies}, counted: status.Counts,
+	live.pid = spawnChild(ctx, reg.dependencies, childName("workflow", id), &workflow{
+		deps: reg.dependencies, progress: w, observer: live.observer, upstream: len(after), next: committed{replies: replies}, counted: status.Counts,
 	})
-	c.workflows[id] = live
+	reg.workflows[id] = live
 	for _, upstream := range after {
-		if other := c.workflows[upstream]; other != nil {
+		if other := reg.workflows[upstream]; other != nil {
 			other.downstream = append(other.downstream, live.pid)
 			continue
 		}
@@ -265,10 +265,10 @@ func (m *lifecycleManager) spawnWorkflow(ctx actor.Context, view View, w *progre
 }
 
 func (m *lifecycleManager) retire(ctx actor.Context, status *messages.WorkflowStatus) {
-	live := m.children.workflows[status.Id]
-	delete(m.children.workflows, status.Id)
+	live := m.registry.workflows[status.Id]
+	delete(m.registry.workflows, status.Id)
 	m.panics.Pardon(blame.Culprit{Workflow: status.Id})
-	m.children.tally.retire(status.State)
+	m.registry.tally.retire(status.State)
 	ctx.Poison(live.observer)
 	ctx.Poison(live.pid)
 	for _, step := range slices.Sorted(maps.Keys(live.gangs)) {

@@ -60,7 +60,7 @@ func (h *housekeeping) hold(c *call) bool {
 
 // forget is for a workflow that has no actors.
 func (m *lifecycleManager) forget(ctx actor.Context, view View, call *call) error {
-	c := m.children
+	reg := m.registry
 	status, err := records.StatusOf(view, call.workflow)
 	switch {
 	case messages.CodeOf(err) == messages.Refusal_CODE_FORGOTTEN:
@@ -71,14 +71,14 @@ func (m *lifecycleManager) forget(ctx actor.Context, view View, call *call) erro
 	case status.EndedAt == nil:
 		return messages.Refuse(messages.Refusal_CODE_UNAVAILABLE, "workflow %d is being given up after an internal error", status.Id)
 	}
-	if follower := c.workflows[c.followers()[status.Id]]; follower != nil {
+	if follower := reg.workflows[reg.followers()[status.Id]]; follower != nil {
 		// Only it knows whether it has just ended.
 		ctx.Send(follower.pid, call)
 		return nil
 	}
 	var writes records.Writes
 	writes.Forget(view, status)
-	c.keeper.forgetting = true
+	reg.keeper.forgetting = true
 	m.answerAfter(ctx, writes, removed{call: call, workflows: 1, holding: true})
 	return nil
 }
@@ -94,9 +94,9 @@ func refuseForget(c *call, live int64) {
 }
 
 // followers gives, for each workflow that live ones are after, the latest of them.
-func (c *children) followers() map[int64]int64 {
+func (reg *registry) followers() map[int64]int64 {
 	followers := map[int64]int64{}
-	for id, live := range c.workflows {
+	for id, live := range reg.workflows {
 		for _, upstream := range live.plan.Spec.After {
 			followers[upstream] = max(followers[upstream], id)
 		}
@@ -105,25 +105,25 @@ func (c *children) followers() map[int64]int64 {
 }
 
 func (m *lifecycleManager) observeWallClock() {
-	m.wall.observe(m.children.Clock.Now(), max(m.children.settings.keep, uploadLife, lostLife))
+	m.wall.observe(m.registry.Clock.Now(), max(m.registry.settings.keep, uploadLife, lostLife))
 }
 
 // sweep runs on every pulse, and again after each sweep that found something.
 func (m *lifecycleManager) sweep(ctx actor.Context) {
-	c := m.children
-	h := &c.keeper
-	c.expireWorkers(ctx)
+	reg := m.registry
+	h := &reg.keeper
+	reg.expireWorkers(ctx)
 	m.observeWallClock()
 	if h.sweeping || h.forgetting {
 		return
 	}
 	var writes records.Writes
 	var done removed
-	c.mustRead(func(view View) error {
-		done.workflows = c.expireWorkflows(view, m.wall.ago(c.settings.keep), &writes)
-		c.expireUploads(view, m.wall.ago(uploadLife), &writes)
-		if c.settings.keep > 0 && forgetLost(c.cluster, m.wall.ago(max(c.settings.keep, lostLife))) {
-			writes.Put(records.Cluster(), c.cluster)
+	reg.mustRead(func(view View) error {
+		done.workflows = reg.expireWorkflows(view, m.wall.ago(reg.settings.keep), &writes)
+		reg.expireUploads(view, m.wall.ago(uploadLife), &writes)
+		if reg.settings.keep > 0 && forgetLost(reg.cluster, m.wall.ago(max(reg.settings.keep, lostLife))) {
+			writes.Put(records.Cluster(), reg.cluster)
 		}
 		done.holding = len(writes) > 0
 		writes = append(writes, h.sweeper.Step(view, sweepKeys)...)
@@ -136,15 +136,15 @@ func (m *lifecycleManager) sweep(ctx actor.Context) {
 }
 
 func (m *lifecycleManager) finishRemoval(ctx actor.Context, done removed) {
-	c := m.children
-	h := &c.keeper
-	c.tally.forgot(done.workflows)
+	reg := m.registry
+	h := &reg.keeper
+	reg.tally.forgot(done.workflows)
 	if done.call == nil {
 		h.sweeping = false
 	} else {
 		done.call.finish(&messages.ForgetResponse{}, nil)
 	}
-	h.pause.set(c.Runtime, sweepPause, ctx.Self(), sweepDue{})
+	h.pause.set(reg.Runtime, sweepPause, ctx.Self(), sweepDue{})
 	if done.holding {
 		held := h.held
 		h.forgetting, h.held = false, nil
@@ -154,22 +154,22 @@ func (m *lifecycleManager) finishRemoval(ctx actor.Context, done removed) {
 	}
 }
 
-func (c *children) expireWorkflows(view View, endedBefore time.Time, writes *records.Writes) (expired int64) {
-	if c.settings.keep == 0 {
+func (reg *registry) expireWorkflows(view View, endedBefore time.Time, writes *records.Writes) (expired int64) {
+	if reg.settings.keep == 0 {
 		return 0
 	}
 	var followers map[int64]int64
 	view.Scan(records.AllEnded(), records.Ended(endedBefore, 0), func(key, _ []byte) bool {
 		if followers == nil {
-			followers = c.followers()
+			followers = reg.followers()
 		}
 		// A retry's workflow has actors before the store shows that it runs again.
 		id := records.LastID(key)
-		if c.workflows[id] != nil || followers[id] != 0 {
+		if reg.workflows[id] != nil || followers[id] != 0 {
 			return true
 		}
 		if status, err := records.StatusOf(view, id); err != nil {
-			c.Logger.Error("a workflow that has expired cannot be read, and stays", "workflow", id, "error", err)
+			reg.Logger.Error("a workflow that has expired cannot be read, and stays", "workflow", id, "error", err)
 			writes.Delete(slices.Clone(key))
 		} else if status.EndedAt == nil || !slices.Equal(records.Ended(status.EndedAt.AsTime(), id), key) {
 			writes.Delete(slices.Clone(key))
@@ -182,34 +182,34 @@ func (c *children) expireWorkflows(view View, endedBefore time.Time, writes *rec
 	return expired
 }
 
-func (c *children) expireWorkers(ctx actor.Context) {
+func (reg *registry) expireWorkers(ctx actor.Context) {
 	var names []string
-	now := c.Clock.Now()
-	for name, until := range c.keeper.absent {
+	now := reg.Clock.Now()
+	for name, until := range reg.keeper.absent {
 		if !now.Before(until) {
 			names = append(names, name)
 		}
 	}
 	slices.Sort(names)
 	for _, name := range names {
-		delete(c.keeper.absent, name)
-		ctx.Send(c.members[name].slave, overdue{})
+		delete(reg.keeper.absent, name)
+		ctx.Send(reg.members[name].slave, overdue{})
 	}
 }
 
-func (c *children) expireUploads(view View, touchedBefore time.Time, writes *records.Writes) {
+func (reg *registry) expireUploads(view View, touchedBefore time.Time, writes *records.Writes) {
 	for _, id := range records.UploadsOf(view, records.Nobody) {
 		// A damaged record has no time, and so goes too.
 		record, _ := records.Get[wire.UploadRecord](view, records.Upload(id))
-		if len(*writes) < sweepKeys && record.GetTouchedAt().AsTime().Before(touchedBefore) && !c.claims(id) {
+		if len(*writes) < sweepKeys && record.GetTouchedAt().AsTime().Before(touchedBefore) && !reg.claims(id) {
 			writes.DiscardUpload(records.Nobody, id)
 		}
 	}
 }
 
 // claims reports whether a live workflow has the upload, though the store may not show that yet.
-func (c *children) claims(upload string) bool {
-	for _, live := range c.workflows {
+func (reg *registry) claims(upload string) bool {
+	for _, live := range reg.workflows {
 		for _, step := range live.plan.Steps {
 			if slices.ContainsFunc(step.Uploads(), func(table plan.Upload) bool { return table.ID == upload }) {
 				return true

@@ -18,8 +18,8 @@ const (
 	lastBackoff  = time.Second
 )
 
-// tenure is what outlives a rebuild, and a panic of the LifecycleManager itself.
-type tenure struct {
+// termState is what outlives a rebuild, and a panic of the LifecycleManager itself.
+type termState struct {
 	// settings is what is yet to be merged into the stored ones.
 	settings *messages.Settings
 	links    map[string]*link
@@ -34,8 +34,8 @@ type tenure struct {
 	wall        wallClock
 }
 
-func newTenure(settings *messages.Settings) *tenure {
-	return &tenure{settings: settings, links: map[string]*link{}, checking: map[checkKey]bool{}}
+func newTermState(settings *messages.Settings) *termState {
+	return &termState{settings: settings, links: map[string]*link{}, checking: map[checkKey]bool{}}
 }
 
 type (
@@ -63,9 +63,9 @@ type rebuild struct {
 // the messages that were on their way between it and its siblings.
 type lifecycleManager struct {
 	leader *Leader
-	*tenure
-	// Either children or rebuild is set, until it has given up.
-	children *children
+	*termState
+	// Either registry or rebuild is set, until it has given up.
+	registry *registry
 	rebuild  *rebuild
 	// stash holds the requests that came during a rebuild.
 	stash []*call
@@ -92,7 +92,7 @@ func (m *lifecycleManager) Receive(ctx actor.Context) {
 	case barrierDone:
 		m.finishRebuild(ctx, message)
 	case commitFailed:
-		if m.owns(message.tree) {
+		if m.owns(message.deps) {
 			m.startRebuild(ctx, fmt.Errorf("a commit failed: %w", message.err))
 		}
 	case *Received:
@@ -114,7 +114,7 @@ func (m *lifecycleManager) Receive(ctx actor.Context) {
 func (m *lifecycleManager) accept(ctx actor.Context, c *call) {
 	if err := m.refusalOf(c); err != nil {
 		c.finish(nil, err)
-	} else if m.children == nil {
+	} else if m.registry == nil {
 		m.stash = append(m.stash, c)
 	} else {
 		m.serve(ctx, c)
@@ -124,7 +124,7 @@ func (m *lifecycleManager) accept(ctx actor.Context, c *call) {
 // dispatch handles what needs children. A rebuild waits for a message of its own after the last old
 // child has stopped, so nothing that those sent reaches the new ones.
 func (m *lifecycleManager) dispatch(ctx actor.Context, message any) {
-	if m.children == nil {
+	if m.registry == nil {
 		return
 	}
 	switch message := message.(type) {
@@ -140,14 +140,14 @@ func (m *lifecycleManager) dispatch(ctx actor.Context, message any) {
 	case mailFrom:
 		m.takeMail(ctx, message)
 	case mailTo:
-		if member := m.children.members[message.worker]; member != nil {
+		if member := m.registry.members[message.worker]; member != nil {
 			ctx.Send(member.slave, message)
 		}
 	case gangEnded:
 		m.dropGang(ctx, message)
 	case *orders:
 		m.forward(ctx, message)
-		if m.children.idsRunLow {
+		if m.registry.idsRunLow {
 			m.startRebuild(ctx, errIDsRunLow)
 		}
 	case workflowRetired:
@@ -155,7 +155,7 @@ func (m *lifecycleManager) dispatch(ctx actor.Context, message any) {
 	case *wire.Check:
 		m.check(ctx, message)
 	case *wire.Verdict:
-		if w := m.children.workflows[message.Workflow]; w != nil {
+		if w := m.registry.workflows[message.Workflow]; w != nil {
 			ctx.Send(w.observer, message)
 		}
 	case memberChanged:
@@ -163,9 +163,9 @@ func (m *lifecycleManager) dispatch(ctx actor.Context, message any) {
 	case released:
 		ctx.Stop(message.peer)
 	case pulse:
-		m.feelPulse(ctx)
+		m.detectPause(ctx)
 		m.sweep(ctx)
-		if m.panics.Passed(m.children.Clock.Now()) {
+		if m.panics.Passed(m.registry.Clock.Now()) {
 			m.startRebuild(ctx, errTrialPassed)
 		}
 	case sweepDue:
@@ -183,7 +183,9 @@ var (
 	errIDsRunLow       = errors.New("the leader is taking a new range of attempt ids")
 )
 
-func (m *lifecycleManager) owns(t *tree) bool { return m.children != nil && m.children.tree == t }
+func (m *lifecycleManager) owns(deps *dependencies) bool {
+	return m.registry != nil && m.registry.dependencies == deps
+}
 
 func (m *lifecycleManager) start(ctx actor.Context) {
 	if m.leader.isStopping() {
@@ -197,7 +199,7 @@ func (m *lifecycleManager) start(ctx actor.Context) {
 }
 
 func (m *lifecycleManager) end() {
-	m.ending, m.children = true, nil
+	m.ending, m.registry = true, nil
 	m.pulse.cancel()
 	if m.rebuild != nil {
 		m.rebuild.delay.cancel()
@@ -218,7 +220,7 @@ func (m *lifecycleManager) startRebuild(ctx actor.Context, cause error) {
 		m.backoff, m.lastRebuild = 0, now
 	}
 	m.pulse.cancel()
-	m.children, m.stash, m.rebuild = nil, nil, &rebuild{stopping: true}
+	m.registry, m.stash, m.rebuild = nil, nil, &rebuild{stopping: true}
 	for _, child := range ctx.Children() {
 		ctx.Stop(child)
 	}
@@ -262,7 +264,7 @@ func (m *lifecycleManager) finishRebuild(ctx actor.Context, done barrierDone) {
 	}
 	stash := m.stash
 	m.rebuild, m.stash = nil, nil
-	m.feelPulse(ctx)
+	m.detectPause(ctx)
 	m.observeWallClock()
 	m.resumeLinks(ctx)
 	for _, c := range stash {

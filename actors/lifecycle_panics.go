@@ -22,7 +22,7 @@ var errTrialPassed = errors.New("the leader is looking for the cause of a panic"
 
 // HandleFailure makes the LifecycleManager its children's supervisor.
 func (m *lifecycleManager) HandleFailure(_ *actor.ActorSystem, supervisor actor.Supervisor, child *actor.PID, _ *actor.RestartStatistics, reason, message any) {
-	if m.children == nil {
+	if m.registry == nil {
 		return
 	}
 	// An actor that serves one workflow answers for it. The others serve many, so their message says more.
@@ -31,7 +31,7 @@ func (m *lifecycleManager) HandleFailure(_ *actor.ActorSystem, supervisor actor.
 		culprit = cmp.Or(m.culpritOf(actor.UnwrapEnvelopeMessage(message)), culprit)
 	}
 	m.panics.Charge(m.leader.rt.Clock.Now(), culprit, fmt.Sprint(reason))
-	kind, _ := parseChildName(strings.TrimPrefix(child.Id, m.children.manager.Id+"/"))
+	kind, _ := parseChildName(strings.TrimPrefix(child.Id, m.registry.manager.Id+"/"))
 	m.startRebuild(supervisor.(actor.Context), fmt.Errorf("the %s actor panicked: %v", kind, reason))
 }
 
@@ -58,15 +58,15 @@ func (m *lifecycleManager) restartAfterPanic(ctx actor.Context) {
 
 // ownerOf gives the workflow or the worker that a child stands for, if it stands for one.
 func (m *lifecycleManager) ownerOf(child *actor.PID) blame.Culprit {
-	if m.children == nil || child == nil {
+	if m.registry == nil || child == nil {
 		return blame.Culprit{}
 	}
-	for name, member := range m.children.members {
+	for name, member := range m.registry.members {
 		if member.slave.Equal(child) {
 			return blame.Culprit{Worker: name}
 		}
 	}
-	_, workflow := parseChildName(strings.TrimPrefix(child.Id, m.children.manager.Id+"/"))
+	_, workflow := parseChildName(strings.TrimPrefix(child.Id, m.registry.manager.Id+"/"))
 	return blame.Culprit{Workflow: workflow}
 }
 
@@ -75,7 +75,7 @@ func (m *lifecycleManager) culpritOf(message any) (culprit blame.Culprit) {
 	switch message := message.(type) {
 	case *queueUpdate:
 		culprit.Workflow = message.Workflow
-	case farewell:
+	case drainGrants:
 		culprit.Workflow = message.workflow
 	case *orders:
 		culprit.Workflow = message.workflow

@@ -35,33 +35,33 @@ func (m *lifecycleManager) serve(ctx actor.Context, c *call) {
 	if c.isFinished() {
 		return
 	}
-	if live := m.children.workflows[c.workflow]; live != nil {
+	if live := m.registry.workflows[c.workflow]; live != nil {
 		ctx.Send(live.pid, c)
 		return
 	}
 	switch request := c.request.(type) {
 	case query.Waits, *messages.ListWorkersRequest:
-		ctx.Send(m.children.prorater, c)
+		ctx.Send(m.registry.prorater, c)
 	case *messages.DrainRequest:
-		if member := m.children.members[request.Worker]; member != nil {
+		if member := m.registry.members[request.Worker]; member != nil {
 			ctx.Send(member.slave, drain{call: c, on: !request.Undo})
 		} else {
 			c.finish(nil, messages.Refuse(messages.Refusal_CODE_NOT_FOUND, "no worker is named %q", request.Worker))
 		}
 	case *messages.WorkerInfo:
-		if member := m.children.members[request.Name]; member != nil {
+		if member := m.registry.members[request.Name]; member != nil {
 			ctx.Send(member.slave, catchUp{call: c})
 		} else {
-			ctx.Send(m.children.prorater, c)
+			ctx.Send(m.registry.prorater, c)
 		}
 	case awaitChange:
 		// The workflow has ended, though a rebuild that failed it may not have committed that yet.
 		m.answerAfter(ctx, nil, answer{call: c})
 	default:
-		if m.children.keeper.hold(c) {
+		if m.registry.keeper.hold(c) {
 			return
 		}
-		if err := m.children.Store.View(func(view View) error { return m.serveFromStore(ctx, view, c) }); err != nil {
+		if err := m.registry.Store.View(func(view View) error { return m.serveFromStore(ctx, view, c) }); err != nil {
 			c.finish(nil, err)
 		}
 	}
@@ -87,7 +87,7 @@ func (m *lifecycleManager) serveFromStore(ctx actor.Context, view View, c *call)
 }
 
 func (m *lifecycleManager) answerAfter(ctx actor.Context, writes records.Writes, then any) {
-	ctx.Send(m.children.journal, &change{writes: writes, to: ctx.Self(), then: then})
+	ctx.Send(m.registry.journal, &change{writes: writes, to: ctx.Self(), then: then})
 }
 
 // revive brings back a workflow that has ended.
@@ -102,7 +102,7 @@ func (m *lifecycleManager) revive(ctx actor.Context, view View, c *call, request
 	if err := checkUpstream(view, w); err != nil {
 		return err
 	}
-	switch reply := retry(w, m.children.Clock.Now(), c, request); {
+	switch reply := retry(w, m.registry.Clock.Now(), c, request); {
 	case reply == nil:
 	case w.Status().EndedAt != nil:
 		reply(w.Status())
@@ -133,7 +133,7 @@ func checkUpstream(view View, w *progress.Workflow) error {
 }
 
 func (m *lifecycleManager) changeSettings(ctx actor.Context, c *call, given *messages.Settings) error {
-	cluster := m.children.cluster
+	cluster := m.registry.cluster
 	merged, err := mergeSettings(cluster.Settings, given)
 	if err != nil {
 		return err
@@ -151,15 +151,15 @@ func (m *lifecycleManager) changeSettings(ctx actor.Context, c *call, given *mes
 
 // check runs a detector here, unless its last run has not ended, or else on a worker that has it.
 func (m *lifecycleManager) check(ctx actor.Context, check *wire.Check) {
-	c, key := m.children, checkKey{check.Workflow, check.Function}
-	if check.Function != "" && !slices.Contains(c.Detectors, check.Function) {
+	reg, key := m.registry, checkKey{check.Workflow, check.Function}
+	if check.Function != "" && !slices.Contains(reg.Detectors, check.Function) {
 		if slave := m.slaveWithDetector(check.Function); slave != nil {
 			ctx.Send(slave, runCheck{check: check})
 		}
 	} else if !m.checking[key] {
 		m.checking[key] = true
 		root, self := ctx.ActorSystem().Root, ctx.Self()
-		c.Executor.Check(check, func(verdict *wire.Verdict) {
+		reg.Executor.Check(check, func(verdict *wire.Verdict) {
 			verdict.Workflow = check.Workflow
 			root.Send(self, detected{key, verdict})
 		})

@@ -55,8 +55,8 @@ func newSubmission(request *messages.SubmitRequest) (*submission, error) {
 }
 
 func (m *lifecycleManager) submit(ctx actor.Context, view View, call *call, s *submission) error {
-	c := m.children
-	if id, digest := c.known(view, s.key); id != 0 {
+	reg := m.registry
+	if id, digest := reg.known(view, s.key); id != 0 {
 		if !bytes.Equal(digest, s.digest) {
 			return messages.Refuse(messages.Refusal_CODE_CONFLICT, "the key %q was used for workflow %d, whose steps or input differ; use another key", s.key, id)
 		}
@@ -64,24 +64,24 @@ func (m *lifecycleManager) submit(ctx actor.Context, view View, call *call, s *s
 		return nil
 	}
 	for _, id := range s.plan.Spec.After {
-		if _, err := records.StatusOf(view, id); err != nil && c.workflows[id] == nil {
+		if _, err := records.StatusOf(view, id); err != nil && reg.workflows[id] == nil {
 			return &messages.Refusal{Code: messages.Refusal_CODE_INVALID, Field: "after", Message: "it cannot be after that: " + err.Error()}
 		}
 	}
-	id := c.cluster.LastWorkflow + 1
-	writes, err := c.claimUploads(view, s.plan, id)
+	id := reg.cluster.LastWorkflow + 1
+	writes, err := reg.claimUploads(view, s.plan, id)
 	if err != nil {
 		return err
 	}
-	c.cluster.LastWorkflow = id
+	reg.cluster.LastWorkflow = id
 	for upload := range s.uploads {
-		c.claiming[upload] = id
+		reg.claiming[upload] = id
 	}
 	status := &messages.WorkflowStatus{
-		Id: id, Name: s.plan.Name(), Key: s.key, Submitter: s.submitter, SubmittedAt: timestamppb.New(c.Clock.Now()),
+		Id: id, Name: s.plan.Name(), Key: s.key, Submitter: s.submitter, SubmittedAt: timestamppb.New(reg.Clock.Now()),
 	}
 	w, pending := progress.New(s.plan, status), &submitted{s, call, id, false}
-	writes.Put(records.Cluster(), c.cluster)
+	writes.Put(records.Cluster(), reg.cluster)
 	writes.Set(records.Spec(id), s.spec)
 	writes.Put(records.Status(id), status)
 	writes.Set(records.Live(id), nil)
@@ -94,10 +94,10 @@ func (m *lifecycleManager) submit(ctx actor.Context, view View, call *call, s *s
 	}
 	if s.key != "" {
 		writes.SetKeyed(s.key, s.digest, id)
-		c.submitting[s.key] = pending
+		reg.submitting[s.key] = pending
 	}
 	// The Workflow's first change follows, so the submit and its first placements share a commit.
-	ctx.Send(c.journal, &change{writes: writes, to: ctx.Self(), then: pending, lazy: true})
+	ctx.Send(reg.journal, &change{writes: writes, to: ctx.Self(), then: pending, lazy: true})
 	m.spawnWorkflow(ctx, view, w)
 	return nil
 }
@@ -112,22 +112,22 @@ func (s *submission) uploads(yield func(id string) bool) {
 	}
 }
 
-func (c *children) known(view View, key string) (id int64, digest []byte) {
-	if pending := c.submitting[key]; pending != nil {
+func (reg *registry) known(view View, key string) (id int64, digest []byte) {
+	if pending := reg.submitting[key]; pending != nil {
 		return pending.id, pending.digest
 	}
 	return records.Keyed(view, key)
 }
 
 func (m *lifecycleManager) acknowledge(ctx actor.Context, s *submitted) {
-	delete(m.children.submitting, s.key)
+	delete(m.registry.submitting, s.key)
 	for upload := range s.uploads {
-		delete(m.children.claiming, upload)
+		delete(m.registry.claiming, upload)
 	}
-	ctx.Send(m.children.prorater, &vet{s.call, s.plan, &messages.SubmitResponse{Id: s.id, Existing: s.existing}})
+	ctx.Send(m.registry.prorater, &addWarnings{s.call, s.plan, &messages.SubmitResponse{Id: s.id, Existing: s.existing}})
 }
 
-func (c *children) claimUploads(view View, p *plan.Plan, id int64) (writes records.Writes, err error) {
+func (reg *registry) claimUploads(view View, p *plan.Plan, id int64) (writes records.Writes, err error) {
 	for _, step := range p.Steps {
 		for _, table := range step.Uploads() {
 			record, err := records.Get[wire.UploadRecord](view, records.Upload(table.ID))
@@ -137,8 +137,8 @@ func (c *children) claimUploads(view View, p *plan.Plan, id int64) (writes recor
 			case record == nil || record.Rows != table.Rows || int(record.Columns) != table.Columns:
 				return nil, invalid("step %q names an upload of %d rows and %d columns, but %d rows of %d columns have arrived",
 					step.Name, table.Rows, table.Columns, record.GetRows(), record.GetColumns())
-			case record.Workflow != 0 || c.claiming[table.ID] != 0:
-				return nil, invalid("step %q names an upload that belongs to workflow %d", step.Name, max(record.Workflow, c.claiming[table.ID]))
+			case record.Workflow != 0 || reg.claiming[table.ID] != 0:
+				return nil, invalid("step %q names an upload that belongs to workflow %d", step.Name, max(record.Workflow, reg.claiming[table.ID]))
 			}
 			record.Workflow = id
 			writes.Put(records.Upload(table.ID), record)
@@ -201,7 +201,7 @@ func (m *lifecycleManager) upload(ctx actor.Context, view View, c *call, u *uplo
 		return invalid("the list of items is over the limit of %d GiB", messages.MaxItemBytes>>30)
 	}
 	u.writes.Put(records.Upload(u.id), &wire.UploadRecord{
-		Rows: u.first + u.rows, Bytes: record.GetBytes() + u.bytes, Columns: u.columns, TouchedAt: timestamppb.New(m.children.Clock.Now()),
+		Rows: u.first + u.rows, Bytes: record.GetBytes() + u.bytes, Columns: u.columns, TouchedAt: timestamppb.New(m.registry.Clock.Now()),
 	})
 	u.writes.Set(records.Owned(records.Nobody, u.id), nil)
 	m.answerAfter(ctx, u.writes, answer{c, &messages.UploadResponse{}})

@@ -103,19 +103,19 @@ func (o *orders) add(kind orderKind, attempts ...*progress.Attempt) {
 
 // forward spawns the Gangs and Jobs that orders call for, and hands each Slave its share.
 func (m *lifecycleManager) forward(ctx actor.Context, all *orders) {
-	c, live := m.children, m.children.workflows[all.workflow]
+	reg, live := m.registry, m.registry.workflows[all.workflow]
 	for _, formed := range all.gangs {
 		m.spawnGang(ctx, all.workflow, formed)
 	}
 	for i, o := range all.list {
 		if o.kind == orderLaunch || o.kind == orderAdopt {
-			c.nextJob = &job{tree: c.tree, attempt: o.attempt, owner: cmp.Or(live.gangs[o.attempt.Step.Number], live.pid)}
-			all.list[i].job = ctx.SpawnPrefix(c.jobProps, live.jobName)
+			reg.nextJob = &job{deps: reg.dependencies, attempt: o.attempt, owner: cmp.Or(live.gangs[o.attempt.Step.Number], live.pid)}
+			all.list[i].job = ctx.SpawnPrefix(reg.jobProps, live.jobName)
 		}
-		c.idsRunLow = c.idsRunLow || o.kind == orderLaunch && o.attempt.ID&halfOfAttempts != 0
+		reg.idsRunLow = reg.idsRunLow || o.kind == orderLaunch && o.attempt.ID&halfOfAttempts != 0
 	}
 	for name, list := range groupBy(all.list, func(o *order) string { return o.attempt.Worker }) {
-		if member := c.members[name]; member != nil {
+		if member := reg.members[name]; member != nil {
 			ctx.Send(member.slave, &orders{workflow: all.workflow, list: list, pid: live.pid})
 			continue
 		}
@@ -132,27 +132,27 @@ func unstarted(attempt uint64) *wire.Result {
 }
 
 func (m *lifecycleManager) spawnSlave(ctx actor.Context, record *wire.WorkerRecord) *member {
-	c, name := m.children, record.Info.GetName()
-	c.members[name] = &member{slave: spawnChild(ctx, c.tree, "slave-0-"+name, newSlave(c.tree, record), withReceiveTimeout(c.Clock))}
-	return c.members[name]
+	reg, name := m.registry, record.Info.GetName()
+	reg.members[name] = &member{slave: spawnChild(ctx, reg.dependencies, "slave-0-"+name, newSlave(reg.dependencies, record), withReceiveTimeout(reg.Clock))}
+	return reg.members[name]
 }
 
 func (m *lifecycleManager) noteMember(ctx actor.Context, changed memberChanged) {
-	member := m.children.members[changed.name]
-	delete(m.children.keeper.absent, changed.name)
+	member := m.registry.members[changed.name]
+	delete(m.registry.keeper.absent, changed.name)
 	if !changed.keepUntil.IsZero() && !changed.gone {
-		m.children.keeper.absent[changed.name] = changed.keepUntil
+		m.registry.keeper.absent[changed.name] = changed.keepUntil
 	}
 	member.detectors = changed.detectors
 	if changed.gone {
-		delete(m.children.members, changed.name)
+		delete(m.registry.members, changed.name)
 		ctx.Poison(member.slave)
 	}
 }
 
 func (m *lifecycleManager) slaveWithDetector(name string) (slave *actor.PID) {
 	first := ""
-	for worker, member := range m.children.members {
+	for worker, member := range m.registry.members {
 		if slices.Contains(member.detectors, name) && (slave == nil || worker < first) {
 			first, slave = worker, member.slave
 		}
@@ -169,13 +169,13 @@ func (m *lifecycleManager) route(ctx actor.Context, received *Received) {
 		m.links[received.Peer.Id] = l
 	}
 	l.session = max(l.session, frame.GetSession())
-	c, hello := m.children, frame.GetHello()
+	reg, hello := m.registry, frame.GetHello()
 	switch {
-	case c == nil:
+	case reg == nil:
 		if hello != nil {
 			l.hello = received
 		}
-	case frame.GetBody() == nil || newer(frame.Epoch, frame.Term, c.epoch, c.Term):
+	case frame.GetBody() == nil || newer(frame.Epoch, frame.Term, reg.epoch, reg.Term):
 		ctx.Stop(l.peer)
 	case hello != nil:
 		m.admit(ctx, l, received, hello)
@@ -192,22 +192,22 @@ func newer(epoch, term, thanEpoch, thanTerm uint64) bool {
 }
 
 func (m *lifecycleManager) admit(ctx actor.Context, l *link, received *Received, hello *wire.Hello) {
-	c := m.children
+	reg := m.registry
 	if err := cmp.Or(m.rejectionOf(hello.Info.GetName()), checkHello(hello, l.name)); err != nil {
-		ctx.Send(l.peer, c.rejection(l.session, err.Error()))
+		ctx.Send(l.peer, reg.rejection(l.session, err.Error()))
 		return
 	}
 	l.name = hello.Info.Name
-	member := c.members[l.name]
+	member := reg.members[l.name]
 	if member == nil {
 		member = m.spawnSlave(ctx, &wire.WorkerRecord{Info: &messages.WorkerInfo{Name: l.name}, Offline: true})
 	}
 	l.slave = member.slave
 	ctx.Send(l.slave, received)
-	if c.Private {
-		for _, name := range slices.Sorted(maps.Keys(c.members)) {
+	if reg.Private {
+		for _, name := range slices.Sorted(maps.Keys(reg.members)) {
 			if name != l.name {
-				ctx.Send(c.members[name].slave, dismiss{})
+				ctx.Send(reg.members[name].slave, dismiss{})
 			}
 		}
 	}
@@ -231,24 +231,24 @@ func checkHello(hello *wire.Hello, earlierName string) error {
 	return nil
 }
 
-func (t *tree) frame(session uint64) *wire.LeaderFrame {
-	return &wire.LeaderFrame{Epoch: t.epoch, Term: t.Term, Session: session}
+func (deps *dependencies) frame(session uint64) *wire.LeaderFrame {
+	return &wire.LeaderFrame{Epoch: deps.epoch, Term: deps.Term, Session: session}
 }
 
-func (t *tree) actions(session uint64, actions *wire.Actions) *wire.LeaderFrame {
-	frame := t.frame(session)
+func (deps *dependencies) actions(session uint64, actions *wire.Actions) *wire.LeaderFrame {
+	frame := deps.frame(session)
 	frame.Body = &wire.LeaderFrame_Actions{Actions: actions}
 	return frame
 }
 
-func (t *tree) rejection(session uint64, reason string) *wire.LeaderFrame {
-	frame := t.frame(session)
+func (deps *dependencies) rejection(session uint64, reason string) *wire.LeaderFrame {
+	frame := deps.frame(session)
 	frame.Body = &wire.LeaderFrame_Rejection{Rejection: &wire.Rejection{Reason: reason}}
 	return frame
 }
 
 func (m *lifecycleManager) askHello(ctx actor.Context, l *link) {
-	ctx.Send(l.peer, m.children.actions(l.session, &wire.Actions{SayHello: true}))
+	ctx.Send(l.peer, m.registry.actions(l.session, &wire.Actions{SayHello: true}))
 }
 
 func (m *lifecycleManager) resumeLinks(ctx actor.Context) {
@@ -268,25 +268,25 @@ func (m *lifecycleManager) resumeLinks(ctx actor.Context) {
 func (m *lifecycleManager) dropLink(ctx actor.Context, down *LinkDown) {
 	if l := m.links[down.Peer.GetId()]; l != nil {
 		delete(m.links, l.peer.Id)
-		if l.slave != nil && m.children != nil {
+		if l.slave != nil && m.registry != nil {
 			ctx.Send(l.slave, unlinked{peer: l.peer})
 		}
 	}
 }
 
-// feelPulse notices that this process has been paused or starved: workers may then have left, or
+// detectPause notices that this process has been paused or starved: workers may then have left, or
 // their heartbeats be unread, through no fault of theirs.
-func (m *lifecycleManager) feelPulse(ctx actor.Context) {
-	c := m.children
-	now := c.Clock.Now()
-	if now.Sub(c.lastPulse) > c.settings.interval {
-		c.graceUntil = now.Add(c.settings.timeout)
+func (m *lifecycleManager) detectPause(ctx actor.Context) {
+	reg := m.registry
+	now := reg.Clock.Now()
+	if now.Sub(reg.lastPulse) > reg.settings.interval {
+		reg.graceUntil = now.Add(reg.settings.timeout)
 	}
-	c.lastPulse = now
-	m.pulse.set(c.Runtime, c.settings.interval/2, ctx.Self(), pulse{})
+	reg.lastPulse = now
+	m.pulse.set(reg.Runtime, reg.settings.interval/2, ctx.Self(), pulse{})
 }
 
 func (m *lifecycleManager) judgeSilence(ctx actor.Context, s silent) {
-	m.feelPulse(ctx)
-	ctx.Send(s.slave, silenceJudged{grace: m.children.graceUntil.Sub(m.children.lastPulse)})
+	m.detectPause(ctx)
+	ctx.Send(s.slave, silenceJudged{grace: m.registry.graceUntil.Sub(m.registry.lastPulse)})
 }

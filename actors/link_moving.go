@@ -7,7 +7,7 @@ import "github.com/asynkron/protoactor-go/actor"
 
 // routeMovement goes the way of frames, so the verdict that a worker is silent cannot overtake it.
 func (m *lifecycleManager) routeMovement(ctx actor.Context, moving *LinkMoving) {
-	if l := m.links[moving.Peer.GetId()]; l != nil && l.slave != nil && m.children != nil {
+	if l := m.links[moving.Peer.GetId()]; l != nil && l.slave != nil && m.registry != nil {
 		ctx.Send(l.slave, moving)
 	}
 }
@@ -17,7 +17,7 @@ func (s *slave) noteMovement(ctx actor.Context, moving *LinkMoving) {
 		return
 	}
 	s.suspected = false
-	ctx.SetReceiveTimeout(s.tree.settings.timeout)
+	ctx.SetReceiveTimeout(s.deps.settings.timeout)
 	if !moving.Sending {
 		return
 	}

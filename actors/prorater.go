@@ -19,15 +19,15 @@ type (
 		placement.Update
 		from *actor.PID
 	}
-	// farewell is sent back to a Workflow that has ended, behind the last grants made to it.
-	farewell struct {
+	// drainGrants is sent back to a Workflow that has ended, behind the last grants made to it.
+	drainGrants struct {
 		workflow int64
 		from     *actor.PID
 	}
 	confirmed  struct{ attempts []uint64 }
 	workerGone struct{ name string }
-	// vet asks for the warnings of a submit to be added, and the submit to be answered.
-	vet struct {
+	// addWarnings asks for the warnings of a submit to be added, and the submit to be answered.
+	addWarnings struct {
 		call     *call
 		plan     *plan.Plan
 		response *messages.SubmitResponse
@@ -38,7 +38,7 @@ type (
 
 // prorater is the Prorater: the one scheduler. It runs a round after each burst of news, and on its tick.
 type prorater struct {
-	tree      *tree
+	deps      *dependencies
 	pool      *placement.Pool
 	workflows map[int64]*actor.PID
 	// roundDue says that runRound is in the mailbox, and changeDue that the Journal waits for a change.
@@ -50,8 +50,8 @@ type prorater struct {
 func (p *prorater) Receive(ctx actor.Context) {
 	switch message := ctx.Message().(type) {
 	case *actor.Started, proraterTick:
-		p.pool.Tick(p.tree.Clock.Now())
-		p.tick.set(p.tree.Runtime, p.tree.settings.tick, ctx.Self(), proraterTick{})
+		p.pool.Tick(p.deps.Clock.Now())
+		p.tick.set(p.deps.Runtime, p.deps.settings.tick, ctx.Self(), proraterTick{})
 		p.wantRound(ctx)
 	case *actor.Stopped:
 		p.tick.cancel()
@@ -60,7 +60,7 @@ func (p *prorater) Receive(ctx actor.Context) {
 		p.workflows[message.Workflow], p.changeDue = message.from, true
 		p.pool.Apply(message.Update)
 		p.wantRound(ctx)
-	case farewell:
+	case drainGrants:
 		delete(p.workflows, message.workflow)
 		p.pool.Forget(message.workflow)
 		ctx.Send(message.from, message)
@@ -74,7 +74,7 @@ func (p *prorater) Receive(ctx actor.Context) {
 		p.wantRound(ctx)
 	case runRound:
 		p.round(ctx)
-	case *vet:
+	case *addWarnings:
 		p.acknowledge(message)
 	case *call:
 		p.answer(message)
@@ -89,7 +89,7 @@ func (p *prorater) wantRound(ctx actor.Context) {
 }
 
 func (p *prorater) round(ctx actor.Context) {
-	now := p.tree.Clock.Now()
+	now := p.deps.Clock.Now()
 	round := p.pool.Round(now)
 	for workflow, grants := range groupBy(round.Grants, func(g *placement.Grant) int64 { return g.Workflow }) {
 		ctx.Send(p.workflows[workflow], grantsMade{grants})
@@ -103,48 +103,48 @@ func (p *prorater) round(ctx actor.Context) {
 		}
 	}
 	if p.changeDue && len(round.Grants) == 0 {
-		ctx.Send(p.tree.journal, &change{})
+		ctx.Send(p.deps.journal, &change{})
 	}
 	p.roundDue = false
 	p.changeDue = false
-	if p.pool.Restless() {
+	if p.pool.NeedsRound() {
 		p.wantRound(ctx)
 	}
 	if !round.Wake.IsZero() && !round.Wake.Equal(p.wakeAt) {
 		p.wakeAt = round.Wake
-		p.wake.set(p.tree.Runtime, round.Wake.Sub(now), ctx.Self(), runRound{})
+		p.wake.set(p.deps.Runtime, round.Wake.Sub(now), ctx.Self(), runRound{})
 	}
 }
 
 // acknowledge answers a submit even if its warnings cannot be worked out, as it is committed by now.
-func (p *prorater) acknowledge(v *vet) {
+func (p *prorater) acknowledge(submit *addWarnings) {
 	err := contain(func() error {
-		p.warn(v)
+		p.warn(submit)
 		return nil
 	})
 	if err != nil {
-		p.tree.Logger.Error("a submit is answered without its warnings", "workflow", v.response.Id, "error", err)
+		p.deps.Logger.Error("a submit is answered without its warnings", "workflow", submit.response.Id, "error", err)
 	}
-	v.call.finish(v.response, nil)
+	submit.call.finish(submit.response, nil)
 }
 
-func (p *prorater) warn(v *vet) {
+func (p *prorater) warn(submit *addWarnings) {
 	const most = 10
 	reasons := map[string]string{}
-	for _, step := range v.plan.Steps {
+	for _, step := range submit.plan.Steps {
 		reason, known := reasons[step.Class]
 		if !known {
 			reason = p.pool.Impossible(step)
 			reasons[step.Class] = reason
 		}
-		if reason != "" && (step.Jobs > 0 || step.From != nil) && len(v.response.Warnings) < most {
-			v.response.Warnings = append(v.response.Warnings, fmt.Sprintf("step %q %s", step.Name, reason))
+		if reason != "" && (step.Jobs > 0 || step.From != nil) && len(submit.response.Warnings) < most {
+			submit.response.Warnings = append(submit.response.Warnings, fmt.Sprintf("step %q %s", step.Name, reason))
 		}
 	}
 }
 
 func (p *prorater) explain(workflow int64, step *plan.Step) (reason string, impossible bool) {
-	if p.tree.trial.HoldsBack(workflow) {
+	if p.deps.trial.HoldsBack(workflow) {
 		return "is held back for a moment, while the leader looks for the cause of a panic", false
 	}
 	return p.pool.Explain(workflow, step)

@@ -75,7 +75,7 @@ type challenge struct {
 // slave is a Slave: it stands for one worker on the leader. This file has the worker's membership,
 // and slave_attempts.go what the worker holds.
 type slave struct {
-	tree   *tree
+	deps   *dependencies
 	record *wire.WorkerRecord
 	// peer is nil while there is no link. The worker is given work once it is welcomed.
 	peer     *actor.PID
@@ -94,14 +94,14 @@ type slave struct {
 	holdings
 }
 
-func newSlave(t *tree, record *wire.WorkerRecord) *slave {
-	return &slave{tree: t, record: record, quality: 1, asked: map[int64]bool{}, holdings: holdings{attempts: map[uint64]*holding{}}}
+func newSlave(deps *dependencies, record *wire.WorkerRecord) *slave {
+	return &slave{deps: deps, record: record, quality: 1, asked: map[int64]bool{}, holdings: holdings{attempts: map[uint64]*holding{}}}
 }
 
 func (s *slave) Receive(ctx actor.Context) {
 	switch message := ctx.Message().(type) {
 	case *actor.Started:
-		ctx.SetReceiveTimeout(s.tree.settings.timeout)
+		ctx.SetReceiveTimeout(s.deps.settings.timeout)
 	case *actor.Stopped:
 		s.confirmTimer.cancel()
 	case *Received:
@@ -127,7 +127,7 @@ func (s *slave) Receive(ctx actor.Context) {
 	case drain:
 		s.drain(ctx, message)
 	case catchUp:
-		ctx.Send(s.tree.prorater, message.call)
+		ctx.Send(s.deps.prorater, message.call)
 	case runCheck:
 		s.pending.Checks, s.asked[message.check.Workflow] = append(s.pending.Checks, message.check), true
 	case mailTo:
@@ -166,12 +166,12 @@ func (s *slave) receiveFrame(ctx actor.Context, received *Received) {
 		return
 	}
 	s.suspected = false
-	ctx.SetReceiveTimeout(s.tree.settings.timeout)
+	ctx.SetReceiveTimeout(s.deps.settings.timeout)
 	switch body := frame.Body.(type) {
 	case *wire.WorkerFrame_Heartbeat:
 		if c := s.challenger; c != nil && body.Heartbeat.GetProbed() {
 			s.challenger = nil
-			ctx.Send(c.hello.Peer, s.tree.rejection(c.hello.Frame.(*wire.WorkerFrame).Session,
+			ctx.Send(c.hello.Peer, s.deps.rejection(c.hello.Frame.(*wire.WorkerFrame).Session,
 				fmt.Sprintf("a worker named %q is already running; give this one another name", s.name())))
 		}
 		s.heartbeat(ctx, body.Heartbeat)
@@ -204,7 +204,7 @@ func (s *slave) greet(ctx actor.Context, received *Received) {
 	clear(s.asked)
 	s.resynchronise(ctx, hello.Heartbeat)
 	if then := (admitted{peer: s.peer, session: s.session}); changed {
-		s.tree.Logger.Info("a worker joined", "worker", s.name())
+		s.deps.Logger.Info("a worker joined", "worker", s.name())
 		s.commit(ctx, ctx.Self(), then)
 	} else {
 		s.welcome(ctx, then)
@@ -215,12 +215,12 @@ func (s *slave) greet(ctx actor.Context, received *Received) {
 // reports whether that has failed to answer for long enough.
 func (s *slave) outlasted(hello *Received) bool {
 	instance := func(r *Received) uint64 { return r.Frame.(*wire.WorkerFrame).GetHello().Info.Instance }
-	now := s.tree.Clock.Now()
+	now := s.deps.Clock.Now()
 	if s.challenger == nil || instance(s.challenger.hello) != instance(hello) {
 		s.challenger = &challenge{since: now}
 	}
 	s.challenger.hello, s.challenger.closed, s.pending.Probe = hello, false, true
-	return now.Sub(s.challenger.since) >= max(s.tree.settings.interval, s.tree.settings.timeout/8)
+	return now.Sub(s.challenger.since) >= max(s.deps.settings.interval, s.deps.settings.timeout/8)
 }
 
 func (s *slave) commit(ctx actor.Context, to *actor.PID, then any) {
@@ -231,7 +231,7 @@ func (s *slave) commit(ctx actor.Context, to *actor.PID, then any) {
 	} else {
 		c.writes.Put(records.Worker(s.name()), s.record)
 	}
-	ctx.Send(s.tree.journal, c)
+	ctx.Send(s.deps.journal, c)
 }
 
 func (s *slave) welcome(ctx actor.Context, a admitted) {
@@ -244,20 +244,20 @@ func (s *slave) welcome(ctx actor.Context, a admitted) {
 }
 
 func (s *slave) sendWelcome(ctx actor.Context) {
-	frame := s.tree.frame(s.session)
+	frame := s.deps.frame(s.session)
 	frame.Body = &wire.LeaderFrame_Welcome{Welcome: &wire.Welcome{
-		HeartbeatInterval: durationpb.New(s.tree.settings.interval), HeartbeatTimeout: durationpb.New(s.tree.settings.timeout),
+		HeartbeatInterval: durationpb.New(s.deps.settings.interval), HeartbeatTimeout: durationpb.New(s.deps.settings.timeout),
 	}}
 	ctx.Send(s.peer, frame)
 }
 
 // announce tells the Prorater how the worker stands.
-func (s *slave) announce(ctx actor.Context) { ctx.Send(s.tree.prorater, s.presence()) }
+func (s *slave) announce(ctx actor.Context) { ctx.Send(s.deps.prorater, s.presence()) }
 
 func (s *slave) presence() placement.Presence {
 	presence := placement.Presence{
 		Info: s.record.Info, Online: !s.record.Offline, Linked: s.welcomed,
-		Accepting: s.accepting, Exhausted: s.exhausted, Draining: s.record.Draining && !s.tree.Private, Quality: s.quality,
+		Accepting: s.accepting, Exhausted: s.exhausted, Draining: s.record.Draining && !s.deps.Private, Quality: s.quality,
 	}
 	for _, id := range slices.Sorted(maps.Keys(s.strays)) {
 		presence.Strays = append(presence.Strays, s.strays[id])
@@ -301,7 +301,7 @@ func (s *slave) timeOut(ctx actor.Context, grace time.Duration) {
 	case grace > 0:
 		ctx.SetReceiveTimeout(grace)
 	default:
-		s.goOffline(ctx, fmt.Sprintf("it sent nothing for %s", s.tree.settings.timeout))
+		s.goOffline(ctx, fmt.Sprintf("it sent nothing for %s", s.deps.settings.timeout))
 	}
 }
 
@@ -312,7 +312,7 @@ func (s *slave) goOffline(ctx actor.Context, cause string) {
 	ctx.CancelReceiveTimeout()
 	was, peer := s.record.Offline, s.peer
 	s.record.Offline, s.peer, s.welcomed, s.suspected, s.strays = true, nil, false, false, nil
-	now := s.tree.Clock.Now()
+	now := s.deps.Clock.Now()
 	if !was {
 		s.record.OfflineAt = timestamppb.New(now)
 	}
@@ -327,7 +327,7 @@ func (s *slave) goOffline(ctx actor.Context, cause string) {
 	// An exclusive attempt may outlive its worker's record, and its next leader must wait for its lease too.
 	s.gone = (s.record.Info.Ephemeral || !now.Before(until)) && !s.holdsLease()
 	if !was {
-		s.tree.Logger.Info("a worker went offline", "worker", s.name(), "cause", cause)
+		s.deps.Logger.Info("a worker went offline", "worker", s.name(), "cause", cause)
 	}
 	switch {
 	case peer != nil:
@@ -336,7 +336,7 @@ func (s *slave) goOffline(ctx actor.Context, cause string) {
 		s.commit(ctx, nil, nil)
 	}
 	if s.gone {
-		ctx.Send(s.tree.prorater, workerGone{s.name()})
+		ctx.Send(s.deps.prorater, workerGone{s.name()})
 	}
 	ctx.Send(ctx.Parent(), memberChanged{name: s.name(), gone: s.gone, keepUntil: until})
 }

@@ -130,7 +130,7 @@ func (s *slave) take(ctx actor.Context, h *holding, adopt bool) {
 		h.phase = adopted
 		h.sent = true
 		if h.Placement.LeaseNanos > 0 {
-			h.leaseEnd = s.tree.Clock.Now().Add(time.Duration(h.Placement.LeaseNanos))
+			h.leaseEnd = s.deps.Clock.Now().Add(time.Duration(h.Placement.LeaseNanos))
 		}
 	case s.peer == nil || h.Placement.Instance != s.record.Info.Instance:
 		s.end(ctx, h, unstarted(h.ID))
@@ -190,7 +190,7 @@ func (s *slave) resynchronise(ctx actor.Context, heartbeat *wire.Heartbeat) {
 		}
 	}
 	if len(arrived) > 0 {
-		ctx.Send(s.tree.prorater, confirmed{arrived})
+		ctx.Send(s.deps.prorater, confirmed{arrived})
 	}
 	s.heartbeat(ctx, &wire.Heartbeat{
 		SentNanos: heartbeat.GetSentNanos(), Quality: heartbeat.GetQuality(), Accepting: heartbeat.GetAccepting(), Held: heartbeat.GetHeld(),
@@ -237,7 +237,7 @@ func (s *slave) heartbeat(ctx actor.Context, heartbeat *wire.Heartbeat) {
 		}
 	}
 	if len(lease.Attempts) > 0 {
-		ctx.Send(s.tree.journal, &change{to: ctx.Self(), then: leaseGranted{session: s.session, lease: lease}})
+		ctx.Send(s.deps.journal, &change{to: ctx.Self(), then: leaseGranted{session: s.session, lease: lease}})
 	}
 }
 
@@ -245,7 +245,7 @@ func (s *slave) noteRunning(ctx actor.Context, h *holding, entry *wire.Held, lea
 	if h.abort != nil {
 		s.pending.Aborts = append(s.pending.Aborts, h.abort)
 	} else if length := h.Placement.LeaseNanos; length > 0 {
-		h.leaseEnd, lease.Attempts = s.tree.Clock.Now().Add(time.Duration(length)), append(lease.Attempts, h.ID)
+		h.leaseEnd, lease.Attempts = s.deps.Clock.Now().Add(time.Duration(length)), append(lease.Attempts, h.ID)
 	}
 	if entry.Resources != nil && (h.abort != nil || h.Step.Spec.Timeout != nil) {
 		ctx.Send(h.job, stillRunning{ctx.Self(), time.Duration(entry.RunningNanos), h.abort != nil})

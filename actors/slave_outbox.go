@@ -64,13 +64,13 @@ func (s *slave) send(ctx actor.Context) {
 		return
 	}
 	if len(s.queue) > 0 && s.bytes < windowBytes {
-		s.tree.mustRead(func(view View) error {
+		s.deps.mustRead(func(view View) error {
 			s.fillWindow(ctx, view)
 			return nil
 		})
 	}
 	if s.replyDue || p.Probe || p.Lease != nil || len(p.Assignments)+len(p.Aborts)+len(p.Acknowledged)+len(p.Recalls)+len(p.Saved)+len(p.Checks)+len(p.Mail) > 0 {
-		ctx.Send(s.peer, s.tree.actions(s.session, &wire.Actions{
+		ctx.Send(s.peer, s.deps.actions(s.session, &wire.Actions{
 			Probe: p.Probe, Lease: p.Lease, Assignments: p.Assignments, Aborts: p.Aborts,
 			Acknowledged: p.Acknowledged, Recalls: p.Recalls, Saved: p.Saved, Checks: p.Checks, Mail: p.Mail,
 		}))
@@ -78,7 +78,7 @@ func (s *slave) send(ctx actor.Context) {
 		s.replyDue = false
 	}
 	if len(s.inFlight) > 0 && !s.confirmTimer.isSet() {
-		s.confirmTimer.set(s.tree.Runtime, s.tree.settings.interval, ctx.Self(), confirmDue{})
+		s.confirmTimer.set(s.deps.Runtime, s.deps.settings.interval, ctx.Self(), confirmDue{})
 	}
 }
 
@@ -134,7 +134,7 @@ func (s *slave) confirm(ctx actor.Context, seen uint64) {
 		}
 	}
 	if len(arrived) > 0 {
-		ctx.Send(s.tree.prorater, confirmed{arrived})
+		ctx.Send(s.deps.prorater, confirmed{arrived})
 	}
 }
 
@@ -157,6 +157,6 @@ func (s *slave) expireUnconfirmed(ctx actor.Context) {
 		}
 	}
 	if len(s.inFlight) > 0 {
-		s.confirmTimer.set(s.tree.Runtime, s.tree.settings.interval, ctx.Self(), confirmDue{})
+		s.confirmTimer.set(s.deps.Runtime, s.deps.settings.interval, ctx.Self(), confirmDue{})
 	}
 }

@@ -32,11 +32,11 @@ type (
 	wakeWatches   struct{}
 	// committed is a change of this workflow, and what was waiting for its commit.
 	committed struct {
-		status  *messages.WorkflowStatus
-		chores  []progress.Chore
-		events  []*messages.JobEvent
-		orders  orders
-		replies []func(*messages.WorkflowStatus)
+		status        *messages.WorkflowStatus
+		deferredReads []progress.DeferredRead
+		events        []*messages.JobEvent
+		orders        orders
+		replies       []func(*messages.WorkflowStatus)
 	}
 )
 
@@ -44,7 +44,7 @@ type (
 // change at once, so that a result and the placement that it frees share a commit; everyone else
 // hears after the commit.
 type workflow struct {
-	tree     *tree
+	deps     *dependencies
 	progress *progress.Workflow
 	observer *actor.PID
 	// upstream counts the workflows that it is after and has not heard of.
@@ -89,7 +89,7 @@ func (w *workflow) Receive(ctx actor.Context) {
 	case *wire.Checkpoint:
 		w.save(ctx, message)
 	case cancelWanted:
-		w.progress.Cancel(w.tree.Clock.Now(), message.reason)
+		w.progress.Cancel(w.deps.Clock.Now(), message.reason)
 		w.wantFlush(ctx)
 	case *messages.Cancelled:
 		w.abortAll(ctx, message)
@@ -103,7 +103,7 @@ func (w *workflow) Receive(ctx actor.Context) {
 	case wakeWatches:
 		w.pace.cancel()
 		w.wake(ctx, true)
-	case farewell:
+	case drainGrants:
 		w.retire(ctx)
 	}
 }
@@ -132,9 +132,9 @@ func (w *workflow) heardUpstream(ctx actor.Context, status *messages.WorkflowSta
 }
 
 func (w *workflow) place(ctx actor.Context, grants []placement.Grant) {
-	now := w.tree.Clock.Now()
+	now := w.deps.Clock.Now()
 	var gangs groups[int, placement.Grant]
-	w.tree.mustRead(func(view View) error {
+	w.deps.mustRead(func(view View) error {
 		for _, grant := range grants {
 			if w.progress.Plan().Steps[grant.Step].IsGang() {
 				gangs.add(grant.Step, grant)
@@ -146,7 +146,7 @@ func (w *workflow) place(ctx actor.Context, grants []placement.Grant) {
 	})
 	for step, places := range gangs.all {
 		if w.progress.Reserve(places) {
-			ctx.Send(w.tree.manager, forGang{gangKey{w.progress.ID(), step}, grantsMade{places}})
+			ctx.Send(w.deps.manager, forGang{gangKey{w.progress.ID(), step}, grantsMade{places}})
 		}
 	}
 	w.changeDue = true
@@ -154,15 +154,15 @@ func (w *workflow) place(ctx actor.Context, grants []placement.Grant) {
 }
 
 func (w *workflow) accept(ctx actor.Context, result *wire.Result) {
-	if attempt := w.progress.End(w.tree.Clock.Now(), result); attempt != nil {
+	if attempt := w.progress.End(w.deps.Clock.Now(), result); attempt != nil {
 		w.next.orders.add(orderAcknowledge, attempt)
 		w.grow(ctx, len(result.Value)+len(result.StderrTail))
 	}
 }
 
 func (w *workflow) move(ctx actor.Context, move progress.Move) {
-	w.tree.mustRead(func(view View) error {
-		ended, stops, err := w.progress.Make(view, w.tree.Clock.Now(), move)
+	w.deps.mustRead(func(view View) error {
+		ended, stops, err := w.progress.Make(view, w.deps.Clock.Now(), move)
 		if ended != nil {
 			w.next.orders.add(orderAcknowledge, ended)
 		}
@@ -202,7 +202,7 @@ func (w *workflow) abortAll(ctx actor.Context, cancelled *messages.Cancelled) {
 
 func (w *workflow) serve(ctx actor.Context, c *call) {
 	if w.retired {
-		ctx.Send(w.tree.manager, c)
+		ctx.Send(w.deps.manager, c)
 		return
 	}
 	switch request := c.request.(type) {
@@ -213,7 +213,7 @@ func (w *workflow) serve(ctx actor.Context, c *call) {
 		w.watches = append(w.watches, c)
 		w.wake(ctx, false)
 	case *messages.CancelRequest:
-		w.progress.Cancel(w.tree.Clock.Now(), cmp.Or(request.Reason, "cancelled on request"))
+		w.progress.Cancel(w.deps.Clock.Now(), cmp.Or(request.Reason, "cancelled on request"))
 		w.reply(ctx, func(status *messages.WorkflowStatus) { c.finish(&messages.CancelResponse{Status: status}, nil) })
 	case *messages.ForgetRequest:
 		if w.progress.Status().EndedAt != nil {
@@ -224,7 +224,7 @@ func (w *workflow) serve(ctx actor.Context, c *call) {
 	case *messages.RetryRequest:
 		if w.progress.Over() {
 			w.deferred = append(w.deferred, c)
-		} else if reply := retry(w.progress, w.tree.Clock.Now(), c, request); reply != nil {
+		} else if reply := retry(w.progress, w.deps.Clock.Now(), c, request); reply != nil {
 			w.reply(ctx, reply)
 		}
 	}
@@ -256,18 +256,18 @@ func (w *workflow) wantFlush(ctx actor.Context) {
 }
 
 func (w *workflow) flush(ctx actor.Context) {
-	w.progress.Eventful = w.tree.listeners.any()
-	made, then := w.progress.Flush(w.tree.Clock.Now()), w.next
-	then.status, then.chores, then.events, then.orders.gangs = made.Status, made.Chores, made.Events, made.Gangs
+	w.progress.Eventful = w.deps.listeners.any()
+	made, then := w.progress.Flush(w.deps.Clock.Now()), w.next
+	then.status, then.deferredReads, then.events, then.orders.gangs = made.Status, made.DeferredReads, made.Events, made.Gangs
 	then.orders.add(orderLaunch, made.Started...)
 	for _, bar := range made.Bars {
-		w.tree.Logger.Warn("a worker cannot start the jobs of a step, which go to others",
+		w.deps.Logger.Warn("a worker cannot start the jobs of a step, which go to others",
 			"worker", bar.Worker, "workflow", w.progress.ID(), "step", bar.Step, "cause", bar.Reason)
 	}
 	for _, rows := range made.Rows {
-		ctx.Send(w.tree.journal, &change{writes: rows, lazy: true})
+		ctx.Send(w.deps.journal, &change{writes: rows, lazy: true})
 	}
-	if w.tree.trial.HoldsBack(w.progress.ID()) {
+	if w.deps.trial.HoldsBack(w.progress.ID()) {
 		// The build after the trial offers them again.
 		made.Queue.Offers = nil
 	}
@@ -280,27 +280,27 @@ func (w *workflow) flush(ctx actor.Context) {
 		w.uncommitted++
 	}
 	if c.then != nil || w.changeDue {
-		ctx.Send(w.tree.journal, c)
+		ctx.Send(w.deps.journal, c)
 	}
 	if c.lazy {
-		ctx.Send(w.tree.prorater, &queueUpdate{made.Queue, ctx.Self()})
+		ctx.Send(w.deps.prorater, &queueUpdate{made.Queue, ctx.Self()})
 	}
 	w.next, w.results, w.bytes, w.changeDue = committed{}, 0, 0, false
 }
 
 func (w *workflow) act(ctx actor.Context, done *committed) {
-	w.tree.tally.move(w.counted, done.status.Counts)
+	w.deps.tally.move(w.counted, done.status.Counts)
 	w.status, w.counted = done.status, done.status.Counts
 	w.uncommitted--
 	if len(done.events) > 0 {
-		w.tree.listeners.tell(w.status.Id, &messages.EventsResponse{Jobs: done.events})
+		w.deps.listeners.tell(w.status.Id, &messages.EventsResponse{Jobs: done.events})
 	}
 	if len(done.orders.list)+len(done.orders.gangs) > 0 {
 		done.orders.workflow = w.status.Id
-		ctx.Send(w.tree.manager, &done.orders)
+		ctx.Send(w.deps.manager, &done.orders)
 	}
-	for _, chore := range done.chores {
-		w.tree.mustRead(func(view View) error { return w.progress.Prepare(view, chore) })
+	for _, deferred := range done.deferredReads {
+		w.deps.mustRead(func(view View) error { return w.progress.Prepare(view, deferred) })
 		w.wantFlush(ctx)
 	}
 	if at := w.status.CancelledAt; at != nil && !w.published {
@@ -313,7 +313,7 @@ func (w *workflow) act(ctx actor.Context, done *committed) {
 	w.wake(ctx, w.status.EndedAt != nil)
 	if w.status.EndedAt != nil && w.uncommitted == 0 && !w.leaving {
 		w.leaving = true
-		ctx.Send(w.tree.prorater, farewell{w.status.Id, ctx.Self()})
+		ctx.Send(w.deps.prorater, drainGrants{w.status.Id, ctx.Self()})
 	}
 }
 
@@ -327,7 +327,7 @@ func (w *workflow) wake(ctx actor.Context, all bool) {
 			c.finish(nil, nil)
 			return true
 		case !w.pace.isSet():
-			w.pace.set(w.tree.Runtime, progressPace, ctx.Self(), wakeWatches{})
+			w.pace.set(w.deps.Runtime, progressPace, ctx.Self(), wakeWatches{})
 		}
 		return false
 	})
@@ -339,9 +339,9 @@ func (w *workflow) retire(ctx actor.Context) {
 		return
 	}
 	w.retired = true
-	ctx.Send(w.tree.manager, workflowRetired{w.status})
+	ctx.Send(w.deps.manager, workflowRetired{w.status})
 	for _, c := range append(w.deferred, w.watches...) {
-		ctx.Send(w.tree.manager, c)
+		ctx.Send(w.deps.manager, c)
 	}
 	w.deferred, w.watches = nil, nil
 }

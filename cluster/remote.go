@@ -86,7 +86,7 @@ func readToken(text string, needed credentials.Kind) (credentials.Token, error) 
 	return token, nil
 }
 
-func wayIn(ctx context.Context, text string, needed credentials.Kind, servers []string) (*rpc.Dialer, *rpc.Book, error) {
+func wayIn(ctx context.Context, text string, needed credentials.Kind, servers []string) (*rpc.Dialer, *rpc.AddressBook, error) {
 	token, err := readToken(text, needed)
 	if err != nil {
 		return nil, nil, err
@@ -94,6 +94,6 @@ func wayIn(ctx context.Context, text string, needed credentials.Kind, servers []
 	if len(servers) == 0 {
 		servers = token.Addresses
 	}
-	book, err := rpc.NewBook(servers)
+	book, err := rpc.NewAddressBook(servers)
 	return rpc.TokenDialer(token).Over(platform.Of(ctx).Network), book, err
 }

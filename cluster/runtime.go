@@ -8,7 +8,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/muster/muster/actors"
-	"github.com/muster/muster/cluster/internal/crew"
+	"github.com/muster/muster/cluster/internal/gopool"
 )
 
 // newRuntime makes a system unless it is given one. release shuts down only a system that it made.
@@ -25,7 +25,7 @@ func newRuntime(system *actor.ActorSystem, logger hclog.Logger) (rt actors.Runti
 	}
 }
 
-type dispatcher struct{ crew.Crew }
+type dispatcher struct{ gopool.Pool }
 
 func (d *dispatcher) Schedule(f func()) { d.Go(f) }
 

@@ -38,7 +38,7 @@ func Work(ctx context.Context, config WorkerConfig) error {
 		}
 		return err
 	}
-	w.start(link.Route{Dialer: dialer, Book: book})
+	w.start(link.Route{Dialer: dialer, AddressBook: book})
 	stuck := w.executor.Stuck()
 	select {
 	case <-w.actor.Done():

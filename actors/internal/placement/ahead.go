@@ -19,8 +19,8 @@ const (
 )
 
 type aheadState struct {
-	// hungry holds the slots that may have room for more.
-	hungry []*slot
+	// refillable holds the slots that may have room for more.
+	refillable []*slot
 	// flows holds the workflows that have sent jobs ahead, and total counts those jobs.
 	flows []*flow
 	total int
@@ -57,7 +57,7 @@ func (p *Pool) monopoly(st *step) *entry {
 }
 
 func (p *Pool) sendAhead(round *Round, idleWorker bool) {
-	for _, s := range p.ahead.hungry {
+	for _, s := range p.ahead.refillable {
 		e, w := p.monopoly(s.step), s.worker
 		if e == nil || s.attempts == 0 || s.grant.Round != e.Round || s.grant.Placement.Alone || s.step.flow.recalled ||
 			s.grant.Placement.Resources.MilliCpus == 0 || s.grant.Placement.Instance != w.Info.Instance {
@@ -84,8 +84,8 @@ func (p *Pool) sendAhead(round *Round, idleWorker bool) {
 			round.Grants = append(round.Grants, grant)
 		}
 	}
-	clear(p.ahead.hungry)
-	p.ahead.hungry = p.ahead.hungry[:0]
+	clear(p.ahead.refillable)
+	p.ahead.refillable = p.ahead.refillable[:0]
 
 	for _, f := range p.ahead.flows {
 		if !f.recalled && (p.ahead.unsettled || p.gangWaits() || p.entries == 0 && idleWorker || p.contested(f)) {

@@ -130,7 +130,7 @@ func (p *Pool) apportion(w *worker, st *step) {
 		// It fails wherever it has been tried, so the fault is the program's.
 		for _, blamed := range g.blamed {
 			blamed.health = health{}
-			p.stir(blamed)
+			p.markDirty(blamed)
 		}
 		g.blamed = nil
 	case w.health.streak > graceFailures && slices.ContainsFunc(p.roster, func(other *worker) bool {

@@ -123,7 +123,7 @@ func (w *worker) hold(now time.Time, c *class, need *messages.Resources) {
 func (p *Pool) endHold(c *class) {
 	if w := c.hold.worker; w != nil {
 		w.held = nil
-		p.stir(w)
+		p.markDirty(w)
 	}
 	c.hold = hold{}
 }

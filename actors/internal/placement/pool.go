@@ -91,8 +91,8 @@ type Pool struct {
 	roster []*worker
 	// open counts the workers that take work.
 	open int
-	// A round looks only at the workers that are stirred, or at all if everyone is set.
-	stirred  []*worker
+	// A round looks only at the workers that are dirty, or at all if everyone is set.
+	dirty    []*worker
 	everyone bool
 	// resting holds the workers in their assignment wait, the first to wake first.
 	resting []*worker
@@ -209,7 +209,7 @@ func (p *Pool) Tick(now time.Time) {
 		}
 		w.lastTick = now
 		p.watchSilence(now, w)
-		p.stir(w)
+		p.markDirty(w)
 	}
 	for _, c := range p.active {
 		p.reviewHold(now, c)
@@ -259,7 +259,7 @@ func (p *Pool) release(release Release) {
 	if s.attempts > 0 {
 		p.ahead.count(st.flow, -1)
 		if release.Outcome != 0 {
-			p.ahead.hungry = append(p.ahead.hungry, s)
+			p.ahead.refillable = append(p.ahead.refillable, s)
 		}
 	} else if !release.Keep || st.gang.evicted {
 		p.vacate(s)
@@ -280,7 +280,7 @@ func (p *Pool) vacate(s *slot) {
 	st.program.on(w, func(r *trackRecord) { r.running-- })
 	p.reweigh(st.flow, -weight(s.grant.Placement.Resources))
 	p.unpark(st)
-	p.stir(w)
+	p.markDirty(w)
 	p.dropIfIdle(st)
 	p.dropIfGone(w)
 }

@@ -26,7 +26,7 @@ func (p *Pool) Round(now time.Time) Round {
 	var round Round
 	for len(p.resting) > 0 && !now.Before(p.resting[0].restUntil) {
 		p.resting[0].resting = false
-		p.stir(p.resting[0])
+		p.markDirty(p.resting[0])
 		p.resting = p.resting[1:]
 	}
 	p.followRoutes()
@@ -76,15 +76,15 @@ func (p *Pool) order(now time.Time) []*worker {
 		return nil
 	}
 	p.feedStarved()
-	eligible := p.stirred
+	eligible := p.dirty
 	for _, w := range eligible {
-		w.stirred = false
+		w.dirty = false
 	}
 	p.parkSaturated()
 	if p.everyone && len(p.active) > 0 {
 		eligible = slices.Clone(p.roster)
 	}
-	p.stirred = nil
+	p.dirty = nil
 	p.everyone = false
 	if len(p.active) == 0 {
 		return eligible
@@ -165,7 +165,7 @@ func (p *Pool) place(now time.Time, w *worker, e *entry, candidate int) Grant {
 	}
 	p.rest(now, w)
 	if !w.resting && e.step.depth() > 0 {
-		p.ahead.hungry = append(p.ahead.hungry, s)
+		p.ahead.refillable = append(p.ahead.refillable, s)
 	}
 	return grant
 }
@@ -200,7 +200,7 @@ func (p *Pool) grant(w *worker, st *step, offer Offer, candidate int) Grant {
 	}
 }
 
-// Restless reports whether something has happened that a further round could use.
-func (p *Pool) Restless() bool {
-	return p.transfersLeft() && len(p.stirred)+len(p.starved) > 0 && len(p.active)+len(p.gangs) > 0
+// NeedsRound reports whether something has happened that a further round could use.
+func (p *Pool) NeedsRound() bool {
+	return p.transfersLeft() && len(p.dirty)+len(p.starved) > 0 && len(p.active)+len(p.gangs) > 0
 }

@@ -21,7 +21,7 @@ func (p *Pool) starve(workers []*worker) {
 func (p *Pool) feedStarved() {
 	for left := p.settings.MaxTransfers - p.transfers; left > 0 && len(p.starved) > 0; left-- {
 		p.starved[0].starved = false
-		p.stir(p.starved[0])
+		p.markDirty(p.starved[0])
 		p.starved = p.starved[1:]
 	}
 }
@@ -34,7 +34,7 @@ func (p *Pool) confirm(w *worker) {
 		p.transfers--
 	}
 	w.quietSince, w.silent = time.Time{}, w.silent && w.unconfirmed > 0
-	p.stir(w)
+	p.markDirty(w)
 }
 
 func (p *Pool) watchSilence(now time.Time, w *worker) {

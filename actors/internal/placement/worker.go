@@ -50,7 +50,7 @@ type worker struct {
 	silent     bool
 	restUntil  time.Time
 	resting    bool
-	stirred    bool
+	dirty      bool
 	starved    bool
 	gone       bool
 }
@@ -212,7 +212,7 @@ func (p *Pool) setPresence(w *worker, presence Presence) {
 	if w.held != nil && (!w.open() || !w.couldRun(w.held.candidates)) {
 		p.endHold(w.held)
 	}
-	p.stir(w)
+	p.markDirty(w)
 }
 
 // RemoveWorker forgets a worker, once what is booked on it has been released.
@@ -263,8 +263,8 @@ func (p *Pool) Workers(from string, limit int) (statuses []*messages.WorkerStatu
 	return statuses
 }
 
-func (p *Pool) stir(w *worker) {
-	if !w.stirred {
-		w.stirred, p.stirred = true, append(p.stirred, w)
+func (p *Pool) markDirty(w *worker) {
+	if !w.dirty {
+		w.dirty, p.dirty = true, append(p.dirty, w)
 	}
 }

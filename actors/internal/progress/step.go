@@ -35,8 +35,8 @@ type step struct {
 
 type indexRun struct{ first, last int64 }
 
-// Chore is a step that must read what is committed before its jobs can be offered.
-type Chore struct {
+// DeferredRead is a step that must read what is committed before its jobs can be offered.
+type DeferredRead struct {
 	Step  int
 	Round int32
 }
@@ -126,7 +126,7 @@ func (s *step) cause() string {
 func (w *Workflow) reopen(s *step) {
 	w.touch(s)
 	if s.unexpanded() || s.hasRevived() || s.IsGang() {
-		w.change.Chores = append(w.change.Chores, Chore{s.Number, s.record.Round})
+		w.change.DeferredReads = append(w.change.DeferredReads, DeferredRead{s.Number, s.record.Round})
 	} else {
 		w.offer(s)
 	}
@@ -135,10 +135,10 @@ func (w *Workflow) reopen(s *step) {
 func (s *step) unexpanded() bool { return s.From != nil && !s.record.Expanded }
 func (s *step) hasRevived() bool { return s.record.Round > 0 && s.record.Tried > 0 }
 
-// Prepare does a chore. The view must hold the change that asked for it.
-func (w *Workflow) Prepare(view records.View, chore Chore) error {
-	s := &w.steps[chore.Step]
-	if s.record.State != running || s.record.Round != chore.Round || s.record.Rest != 0 {
+// Prepare does a deferred read. The view must hold the change that asked for it.
+func (w *Workflow) Prepare(view records.View, deferred DeferredRead) error {
+	s := &w.steps[deferred.Step]
+	if s.record.State != running || s.record.Round != deferred.Round || s.record.Rest != 0 {
 		return nil
 	}
 	if s.IsGang() {

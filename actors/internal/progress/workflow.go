@@ -62,11 +62,11 @@ type Change struct {
 	// Bars are for the log.
 	Bars []Bar
 	// The rest must wait for the commit. Status is nil if nothing was changed.
-	Status  *messages.WorkflowStatus
-	Started []*Attempt
-	Chores  []Chore
-	Gangs   []Gang
-	Events  []*messages.JobEvent
+	Status        *messages.WorkflowStatus
+	Started       []*Attempt
+	DeferredReads []DeferredRead
+	Gangs         []Gang
+	Events        []*messages.JobEvent
 }
 
 // New starts a workflow that has just been submitted. It completes status, and keeps it.
@@ -107,7 +107,7 @@ func Load(view records.View, id int64) (*Workflow, error) {
 	}
 	for i := range w.steps {
 		if s := &w.steps[i]; s.record.State == running {
-			if err := w.Prepare(view, Chore{i, s.record.Round}); err != nil {
+			if err := w.Prepare(view, DeferredRead{i, s.record.Round}); err != nil {
 				return nil, err
 			}
 		}

@@ -21,7 +21,7 @@ const (
 // Remote calls a cluster through any one of its servers, and moves to another when that one fails it.
 type Remote struct {
 	dialer      *rpc.Dialer
-	book        *rpc.Book
+	book        *rpc.AddressBook
 	retrier     Retrier
 	dialTimeout time.Duration
 	end         context.CancelCauseFunc
@@ -40,7 +40,7 @@ type lease struct {
 }
 
 // NewRemote makes a client that dials when it is first used.
-func NewRemote(dialer *rpc.Dialer, book *rpc.Book, patience time.Duration, logger hclog.Logger) *Remote {
+func NewRemote(dialer *rpc.Dialer, book *rpc.AddressBook, patience time.Duration, logger hclog.Logger) *Remote {
 	life, end := context.WithCancelCause(context.Background())
 	r := &Remote{dialer: dialer, book: book, retrier: Retrier{life, patience, logger}, dialTimeout: longestDial, end: end}
 	if patience > 0 {

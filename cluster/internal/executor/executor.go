@@ -18,7 +18,7 @@ import (
 
 	"github.com/muster/muster/actors"
 	"github.com/muster/muster/cluster/internal/credentials"
-	"github.com/muster/muster/cluster/internal/crew"
+	"github.com/muster/muster/cluster/internal/gopool"
 	"github.com/muster/muster/cluster/internal/machine"
 	"github.com/muster/muster/cluster/internal/process"
 	"github.com/muster/muster/messages"
@@ -53,12 +53,12 @@ type Config struct {
 
 // Executor implements [actors.Executor].
 type Executor struct {
-	config   Config
-	runner   *process.Runner // nil unless it runs commands
-	meter    *machine.Meter  // nil unless metered
-	throttle *throttle       // nil unless it runs commands
-	watching sync.WaitGroup
-	crew     crew.Crew
+	config     Config
+	runner     *process.Runner // nil unless it runs commands
+	meter      *machine.Meter  // nil unless metered
+	throttle   *throttle       // nil unless it runs commands
+	watching   sync.WaitGroup
+	goroutines gopool.Pool
 	// life is the context of detectors.
 	life context.Context
 	end  context.CancelFunc
@@ -90,7 +90,7 @@ func withoutTokens(env []string) []string {
 
 // Close kills what still runs, and returns once each command has reported. Go code cannot be killed.
 func (e *Executor) Close() error {
-	e.crew.Close()
+	e.goroutines.Close()
 	e.end()
 	if e.meter != nil {
 		e.meter.Close()

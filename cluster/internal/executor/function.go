@@ -40,7 +40,7 @@ func (e *Executor) startFunction(routine actors.Routine, a *wire.Assignment, rep
 	if a.Membership != nil {
 		f.mail = make(chan *wire.Mail, maxUnreadMail)
 	}
-	e.crew.Go(func() {
+	e.goroutines.Go(func() {
 		result := &wire.Result{Outcome: messages.Outcome_OUTCOME_FAILED, Error: "the function called runtime.Goexit"}
 		defer func() { f.finish(ctx, result) }()
 		result = routine.Run(ctx, a, f)

@@ -23,20 +23,20 @@ type Term struct {
 	Serve rpc.Serve
 }
 
-// Standing is where a server stands at one moment.
-type Standing struct {
+// LeaderView is what a server knows, at one moment, of who leads.
+type LeaderView struct {
 	Roster *protocol.Roster
 	// Term is nil unless the server leads.
 	Term *Term
-	// Changed closes when there is a newer standing.
+	// Changed closes when there is a newer view.
 	Changed <-chan struct{}
 }
 
 // Acceptor is the servers' side of the link.
 type Acceptor struct {
-	System   *actor.ActorSystem
-	Logger   hclog.Logger
-	Standing func() Standing
+	System     *actor.ActorSystem
+	Logger     hclog.Logger
+	LeaderView func() LeaderView
 	// StoreLog returns once the chunk can be read.
 	StoreLog func(*protocol.LogChunk) error
 
@@ -72,19 +72,19 @@ func (a *Acceptor) accept(ctx context.Context, from string, s stream[protocol.Up
 	patience := time.NewTimer(2 * dialTimeout)
 	defer patience.Stop()
 	for {
-		standing := a.Standing()
-		news := &protocol.Downlink{Roster: standing.Roster, Accepted: standing.Term != nil}
+		leaderView := a.LeaderView()
+		news := &protocol.Downlink{Roster: leaderView.Roster, Accepted: leaderView.Term != nil}
 		if news.Accepted {
 			news.Pacing = &protocol.Pacing{}
 		}
 		if err := s.Send(news); err != nil {
 			return err
 		}
-		if standing.Term != nil {
-			return newLeaderEnd(ctx, a, standing, s, from).run(interrupt)
+		if leaderView.Term != nil {
+			return newLeaderEnd(ctx, a, leaderView, s, from).run(interrupt)
 		}
 		select {
-		case <-standing.Changed:
+		case <-leaderView.Changed:
 		case <-patience.C:
 			return errNotLeading()
 		case <-ctx.Done():

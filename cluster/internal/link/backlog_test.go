@@ -48,7 +48,7 @@ func newRawLink(t *testing.T, system *actor.ActorSystem) *rawLink {
 		return ctx.Err()
 	}}
 	term.PID, _ = system.ProcessRegistry.Add(r, system.ProcessRegistry.NextId())
-	acceptor := &Acceptor{System: system, Logger: hclog.NewNullLogger(), Standing: func() Standing { return Standing{Term: term} }}
+	acceptor := &Acceptor{System: system, Logger: hclog.NewNullLogger(), LeaderView: func() LeaderView { return LeaderView{Term: term} }}
 	go func() { r.ended <- acceptor.accept(life, "a test", theirs, interrupts{hangUp, hangUp}) }()
 	_, err := r.Receive()
 	require.NoError(t, err)

@@ -22,10 +22,10 @@ func testConformance(t *testing.T, routeOf func(*bench) Route) {
 	t.Parallel()
 	conformance.TestLink(t, func(t *testing.T, test func(conformance.Link)) {
 		b := newBench(t)
-		leading := b.local.Local.Standing()
-		b.local.Local.Standing = func() Standing {
+		leading := b.local.Local.LeaderView()
+		b.local.Local.LeaderView = func() LeaderView {
 			if leading.Term.Life.Err() != nil {
-				return Standing{}
+				return LeaderView{}
 			}
 			return leading
 		}

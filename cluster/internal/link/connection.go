@@ -69,7 +69,7 @@ func (c *connection) await(ctx context.Context, address string, suggest func(str
 }
 
 // overNetwork gives a connection that has yet to be accepted.
-func overNetwork(ctx context.Context, dialer *rpc.Dialer, book *rpc.Book, address string) (*connection, error) {
+func overNetwork(ctx context.Context, dialer *rpc.Dialer, book *rpc.AddressBook, address string) (*connection, error) {
 	conn, err := dialer.DialQuiet(ctx, address)
 	if err != nil {
 		return nil, err

@@ -18,9 +18,9 @@ const dialTimeout = 5 * time.Second
 
 // Route is how a worker may reach the leader.
 type Route struct {
-	// Dialer and Book are nil on a node that opens no port.
-	Dialer *rpc.Dialer
-	Book   *rpc.Book
+	// Dialer and AddressBook are nil on a node that opens no port.
+	Dialer      *rpc.Dialer
+	AddressBook *rpc.AddressBook
 	// Local is the worker's own server, if it has one, and Self that server's address and host. The link to it needs
 	// no network.
 	Local      *Acceptor
@@ -87,22 +87,22 @@ func (d *Dialer) serve(worker *actor.PID) *actors.LinkDown {
 func (d *Dialer) connect() (*connection, error) {
 	ctx, cancel := context.WithTimeout(d.life, dialTimeout)
 	defer cancel()
-	if d.route.Book == nil {
+	if d.route.AddressBook == nil {
 		return d.try(ctx, d.route.Self, func(string) {})
 	}
-	return rpc.Race(ctx, d.route.Book, d.try)
+	return rpc.Race(ctx, d.route.AddressBook, d.try)
 }
 
 func (d *Dialer) try(ctx context.Context, address string, suggest func(string)) (c *connection, err error) {
 	route := d.route
 	if route.Local == nil || address != route.Self {
-		if c, err = overNetwork(ctx, route.Dialer, route.Book, address); err != nil {
+		if c, err = overNetwork(ctx, route.Dialer, route.AddressBook, address); err != nil {
 			return nil, err
 		}
 	} else {
 		c = inProcess(route.Local, route.Host)
-		if route.Book != nil {
-			c.learn = func(roster *protocol.Roster) string { return route.Book.Learn(address, roster) }
+		if route.AddressBook != nil {
+			c.learn = func(roster *protocol.Roster) string { return route.AddressBook.Learn(address, roster) }
 		}
 	}
 	return c, c.await(ctx, address, suggest)

@@ -13,8 +13,8 @@ import (
 // holdback keeps results off one connection until their attempts' output is stored. It loses nothing with the
 // connection or the session, as the worker sends a result again until it is acknowledged.
 type holdback struct {
-	owes func(attempt uint64) bool
-	held map[uint64]heldResult
+	hasPending func(attempt uint64) bool
+	held       map[uint64]heldResult
 	// latest is the last frame that went by. Released results go under its epoch, term and session.
 	latest *wire.WorkerFrame
 	seen   uint64
@@ -25,8 +25,8 @@ type heldResult struct {
 	since  time.Time
 }
 
-func newHoldback(owes func(attempt uint64) bool) *holdback {
-	return &holdback{owes: owes, held: map[uint64]heldResult{}}
+func newHoldback(hasPending func(attempt uint64) bool) *holdback {
+	return &holdback{hasPending: hasPending, held: map[uint64]heldResult{}}
 }
 
 // filter gives the frames without the results that must wait. It does not change them.
@@ -57,7 +57,7 @@ func (h *holdback) strip(frame *wire.WorkerFrame) *wire.WorkerFrame {
 	report := frame.GetReport()
 	var free []*wire.Result
 	for _, result := range report.GetResults() {
-		if result.GetLogBytes() > 0 && h.owes(result.GetAttempt()) {
+		if result.GetLogBytes() > 0 && h.hasPending(result.GetAttempt()) {
 			h.held[result.GetAttempt()] = heldResult{result, time.Now()}
 		} else {
 			delete(h.held, result.GetAttempt())
@@ -79,7 +79,7 @@ func (h *holdback) release(regardless bool) *wire.WorkerFrame {
 		if size >= batchSize {
 			break
 		}
-		if !regardless && h.owes(attempt) {
+		if !regardless && h.hasPending(attempt) {
 			continue
 		}
 		result := proto.CloneOf(h.held[attempt].result)

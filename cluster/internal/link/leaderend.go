@@ -18,24 +18,24 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
-// farewell is how long the last frames of a connection may take to get out.
-const farewell = time.Second
+// lastFramesTimeout is how long the last frames of a connection may take to get out.
+const lastFramesTimeout = time.Second
 
 // leaderEnd is the leader's end of one connection.
 type leaderEnd struct {
 	*end[*wire.LeaderFrame]
-	acceptor *Acceptor
-	standing Standing // the writer's own, apart from term
-	term     *Term
-	pacer    *pacer[*protocol.Uplink, *protocol.Downlink]
-	from     string
-	claims   *claims
-	intake   *intake
-	backlog  *backlog
+	acceptor   *Acceptor
+	leaderView LeaderView // the writer's own, apart from term
+	term       *Term
+	pacer      *pacer[*protocol.Uplink, *protocol.Downlink]
+	from       string
+	claims     *claims
+	intake     *intake
+	backlog    *backlog
 }
 
-func newLeaderEnd(ctx context.Context, a *Acceptor, standing Standing, s stream[protocol.Uplink, protocol.Downlink], from string) *leaderEnd {
-	l := &leaderEnd{acceptor: a, standing: standing, term: standing.Term, from: from, backlog: newBacklog()}
+func newLeaderEnd(ctx context.Context, a *Acceptor, leaderView LeaderView, s stream[protocol.Uplink, protocol.Downlink], from string) *leaderEnd {
+	l := &leaderEnd{acceptor: a, leaderView: leaderView, term: leaderView.Term, from: from, backlog: newBacklog()}
 	l.end = newEnd[*wire.LeaderFrame](ctx, a.System, messages.MaxLeaderFrame)
 	l.claims = newClaims(l.term.Serve)
 	l.intake = newIntake(a, l.claims, l.wake)
@@ -79,7 +79,7 @@ func (l *leaderEnd) run(interrupt interrupts) error {
 		}
 		select {
 		case <-written:
-		case <-time.After(farewell):
+		case <-time.After(lastFramesTimeout):
 			l.fail(errStopped)
 			interrupt.send()
 		}
@@ -152,9 +152,9 @@ func (l *leaderEnd) write() error {
 		var roster *protocol.Roster
 		select {
 		case <-l.wake:
-		case <-l.standing.Changed:
-			l.standing = l.acceptor.Standing()
-			roster = l.standing.Roster
+		case <-l.leaderView.Changed:
+			l.leaderView = l.acceptor.LeaderView()
+			roster = l.leaderView.Roster
 		case <-l.stopped:
 			for frames := l.take(); len(frames) > 0; frames = l.take() {
 				if err := l.send(&protocol.Downlink{Frames: frames}); err != nil {

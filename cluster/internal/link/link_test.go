@@ -74,7 +74,7 @@ func newBench(t testing.TB) *bench {
 	term.Life, b.endTerm = context.WithCancel(t.Context())
 	acceptor := &Acceptor{
 		System: b.system, Logger: hclog.NewNullLogger(),
-		Standing: func() Standing { return Standing{Term: term} },
+		LeaderView: func() LeaderView { return LeaderView{Term: term} },
 		StoreLog: func(chunk *protocol.LogChunk) error {
 			select {
 			case b.stored <- chunk:
@@ -92,10 +92,10 @@ func newBench(t testing.TB) *bench {
 	require.NoError(t, err)
 	server.StartTLS()
 	t.Cleanup(server.Close)
-	book, err := rpc.NewBook([]string{server.Listener.Addr().String()})
+	book, err := rpc.NewAddressBook([]string{server.Listener.Addr().String()})
 	require.NoError(t, err)
 	b.local = Route{Local: acceptor, Host: "127.0.0.1"}
-	b.networked = Route{Dialer: rpc.TokenDialer(keys.Token(credentials.Worker, nil)), Book: book}
+	b.networked = Route{Dialer: rpc.TokenDialer(keys.Token(credentials.Worker, nil)), AddressBook: book}
 	return b
 }
 
@@ -272,7 +272,7 @@ func TestABadFrameClosesItsOwnLinkOnly(t *testing.T) {
 		"offset -1":           logs(&protocol.LogChunk{Offset: -1}),
 		"unacknowledged":      logs(&protocol.LogChunk{Data: make([]byte, logWindow)}),
 	} {
-		c, err := overNetwork(t.Context(), b.networked.Dialer, b.networked.Book, b.networked.Book.Addresses()[0])
+		c, err := overNetwork(t.Context(), b.networked.Dialer, b.networked.AddressBook, b.networked.AddressBook.Addresses()[0])
 		require.NoError(t, err)
 		require.NoError(t, c.await(t.Context(), "", nil))
 		require.NoError(t, c.Send(uplink))

@@ -33,8 +33,8 @@ type Spool struct {
 	logger               hclog.Logger
 	maxMemory, maxOnDisk int
 	// written wakes whoever sends the chunks.
-	written chan struct{}
-	debts   debts
+	written       chan struct{}
+	pendingChunks pendingChunks
 
 	mu        sync.Mutex
 	room      sync.Cond
@@ -91,7 +91,7 @@ func (s *Spool) add(chunk *protocol.LogChunk, forced bool) bool {
 	case s.overflow == nil || !forced && s.overflow.size() >= int64(s.maxOnDisk) || s.overflow.push(chunk) != nil:
 		return false
 	}
-	s.debts.add(chunk.GetAttempt(), 1)
+	s.pendingChunks.add(chunk.GetAttempt(), 1)
 	signal(s.written)
 	return true
 }
@@ -127,7 +127,7 @@ func (s *Spool) advance(stored int) ([]*protocol.LogChunk, error) {
 	}
 	for _, chunk := range s.queue[:stored] {
 		s.bytes, s.inFlight = s.bytes-weight(chunk), s.inFlight-weight(chunk)
-		s.debts.add(chunk.GetAttempt(), -1)
+		s.pendingChunks.add(chunk.GetAttempt(), -1)
 	}
 	clear(s.queue[:stored])
 	s.queue, s.sent, s.shared = s.queue[stored:], s.sent-stored, s.shared-stored
@@ -150,7 +150,7 @@ func (s *Spool) refill() {
 		if err != nil {
 			s.logger.Error("spooled output is lost", "error", err)
 			s.overflow.empty()
-			s.debts.reset(s.queue)
+			s.pendingChunks.reset(s.queue)
 			s.room.Broadcast()
 			return
 		}
@@ -158,35 +158,35 @@ func (s *Spool) refill() {
 	}
 }
 
-// debts counts each attempt's chunks in the spool. It has its own lock, so that frames never wait for the spool's disk.
-type debts struct {
+// pendingChunks counts each attempt's chunks in the spool. It has its own lock, so that frames never wait for the spool's disk.
+type pendingChunks struct {
 	mu     sync.Mutex
 	chunks map[uint64]int
 }
 
-func (d *debts) add(attempt uint64, chunks int) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.chunks == nil {
-		d.chunks = map[uint64]int{}
+func (p *pendingChunks) add(attempt uint64, chunks int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.chunks == nil {
+		p.chunks = map[uint64]int{}
 	}
-	d.chunks[attempt] += chunks
-	if d.chunks[attempt] == 0 {
-		delete(d.chunks, attempt)
+	p.chunks[attempt] += chunks
+	if p.chunks[attempt] == 0 {
+		delete(p.chunks, attempt)
 	}
 }
 
-func (d *debts) reset(chunks []*protocol.LogChunk) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	clear(d.chunks)
+func (p *pendingChunks) reset(chunks []*protocol.LogChunk) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	clear(p.chunks)
 	for _, chunk := range chunks {
-		d.chunks[chunk.GetAttempt()]++
+		p.chunks[chunk.GetAttempt()]++
 	}
 }
 
-func (d *debts) owes(attempt uint64) bool {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return d.chunks[attempt] > 0
+func (p *pendingChunks) has(attempt uint64) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.chunks[attempt] > 0
 }

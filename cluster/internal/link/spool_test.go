@@ -46,14 +46,14 @@ func TestACutOffWorkerFillsMemoryThenDiskThenDropsWithAMarker(t *testing.T) {
 		require.NoError(t, output.Write(false, []byte(block(letter))))
 	}
 	size := output.Close()
-	require.True(t, spool.debts.owes(1))
+	require.True(t, spool.pendingChunks.has(1))
 
 	text := deliver(t, spool, 0)
 	marker, kept := strings.CutPrefix(text, block("a")+block("b")+block("c"))
 	require.True(t, kept)
 	assert.Contains(t, marker, "131072 bytes of output were dropped")
 	assert.EqualValues(t, len(text), size)
-	assert.False(t, spool.debts.owes(1))
+	assert.False(t, spool.pendingChunks.has(1))
 }
 
 func TestTheMarkerStandsWhereTheOutputWasDropped(t *testing.T) {

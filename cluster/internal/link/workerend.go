@@ -43,7 +43,7 @@ func newWorkerEnd(system *actor.ActorSystem, c *connection, worker *actor.PID, s
 		connection: c, worker: worker, spool: spool,
 		welcomed: make(chan struct{}), acknowledged: make(chan struct{}, 1), chunks: make(chan []*protocol.LogChunk),
 	}
-	w.holdback = newHoldback(func(attempt uint64) bool { return spool != nil && spool.debts.owes(attempt) })
+	w.holdback = newHoldback(func(attempt uint64) bool { return spool != nil && spool.pendingChunks.has(attempt) })
 	w.observe = func(frame *wire.WorkerFrame) {
 		if frame.GetGoodbye() != nil {
 			w.leaving.Store(true)
@@ -93,7 +93,7 @@ func (w *workerEnd) run(life context.Context) error {
 	if w.leaving.Load() {
 		select {
 		case <-w.ctx.Done():
-		case <-time.After(farewell):
+		case <-time.After(lastFramesTimeout):
 		}
 	}
 	w.fail(errStopped)

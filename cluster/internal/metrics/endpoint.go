@@ -17,7 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/muster/muster/actors"
-	"github.com/muster/muster/cluster/internal/lobby"
+	"github.com/muster/muster/cluster/internal/preauth"
 	"github.com/muster/muster/messages/wire"
 )
 
@@ -77,7 +77,7 @@ func (e *Endpoint) Serve(source Source, logger hclog.Logger) {
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes}))
 	mux.Handle("GET /healthz", check(source.Healthy))
 	mux.Handle("GET /readyz", check(source.Ready))
-	callers := lobby.New(maxConnections)
+	callers := preauth.New(maxConnections)
 	e.server = &http.Server{
 		Handler: mux, ReadTimeout: requestTimeout, WriteTimeout: requestTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
 		ConnState: func(conn net.Conn, state http.ConnState) {

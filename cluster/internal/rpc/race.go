@@ -26,7 +26,7 @@ type outcome[T any] struct {
 // Race tries the book's addresses in order without waiting for a slow one, and gives what the first to succeed gave.
 // It returns once every try has, and closes what the others gave. An error is a server's [*messages.Refusal], if one
 // answered, or an [*Unreachable].
-func Race[T interface{ Close() }](ctx context.Context, book *Book, try Try[T]) (T, error) {
+func Race[T interface{ Close() }](ctx context.Context, book *AddressBook, try Try[T]) (T, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	outcomes, suggestions := make(chan outcome[T]), make(chan string)
 	tried, running := map[string]bool{}, map[string]bool{}

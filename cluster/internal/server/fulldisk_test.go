@@ -84,7 +84,7 @@ func TestAServerTooFullToBeginATermSaysSoAndRecovers(t *testing.T) {
 	require.NoError(t, s.Do(t.Context(), submitOf(strings.Repeat("x", 100<<10)), discard))
 	free := disktest.Fill(t)
 	requireDiskNamed(t, s, s.serve(t.Context(), submitOf("refused"), discard))
-	require.NoError(t, s.await(t.Context(), func(now *standing) bool { return now.Term == nil }))
+	require.NoError(t, s.await(t.Context(), func(now *leaderView) bool { return now.Term == nil }))
 	requireDiskNamed(t, s, s.serve(t.Context(), submitOf("between terms"), discard))
 
 	free()

@@ -36,7 +36,7 @@ func (s *Server) healthy() error {
 
 // ready says why a request that came now would not reach a leader, or why this server could not stand in for another.
 func (s *Server) ready() error {
-	switch now := s.standing.Load(); {
+	switch now := s.leaderView.Load(); {
 	case s.life.Err() != nil:
 		return errors.New("the server is shutting down")
 	case !s.memberIn(now.Roster).GetVoter():
@@ -51,7 +51,7 @@ func (s *Server) ready() error {
 
 // report is the answer to a probe.
 func (s *Server) report() *protocol.Roster {
-	roster := proto.CloneOf(s.standing.Load().Roster)
+	roster := proto.CloneOf(s.leaderView.Load().Roster)
 	roster.Features = s.features
 	if s.ring != nil {
 		roster.Rotations = s.ring.Keys().Rotations()
@@ -66,7 +66,7 @@ func (s *Server) report() *protocol.Roster {
 }
 
 func (s *Server) reading(ctx context.Context) metrics.Reading {
-	now := s.standing.Load()
+	now := s.leaderView.Load()
 	r := metrics.Reading{
 		Leads: now.Term != nil, HasLeader: now.Roster.GetLeader() != "", AppliedIndex: s.store.Applied(), StateBytes: s.store.DiskBytes(),
 	}

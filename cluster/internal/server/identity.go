@@ -121,7 +121,7 @@ func (s *Server) checkLogs() error {
 }
 
 func (s *Server) enrol(ctx context.Context, token credentials.Token) (keys *credentials.Keys, err error) {
-	book, err := rpc.NewBook(token.Addresses)
+	book, err := rpc.NewAddressBook(token.Addresses)
 	if err != nil {
 		return nil, err
 	}

@@ -42,7 +42,7 @@ func (s *Server) askOthers(ctx context.Context, request proto.Message) error {
 	if len(addresses) == 0 {
 		return fmt.Errorf("the token names no server but this one, %s; copy it again from a running server", s.Address())
 	}
-	book, err := rpc.NewBook(addresses)
+	book, err := rpc.NewAddressBook(addresses)
 	if err != nil {
 		return err
 	}
@@ -63,13 +63,13 @@ func (s *Server) Join(ctx context.Context) error {
 			return fmt.Errorf("cannot join the cluster: %w", err)
 		}
 	}
-	err := s.await(ctx, func(now *standing) bool {
+	err := s.await(ctx, func(now *leaderView) bool {
 		return s.memberIn(now.Roster).GetVoter() && (now.Term != nil || len(now.Roster.GetMembers()) > 1)
 	})
 	if err != nil || s.port == nil {
 		return err
 	}
-	if err := s.publish(s.standing.Load().Roster); err != nil {
+	if err := s.publish(s.leaderView.Load().Roster); err != nil {
 		return err
 	}
 	s.background.Go(s.keepTokens)
@@ -113,7 +113,7 @@ func (s *Server) tokenAddresses(roster *protocol.Roster) []string {
 func (s *Server) keepTokens() {
 	const retryAfter = time.Minute
 	for s.life.Err() == nil {
-		now, rotated := s.standing.Load(), s.ring.Changed()
+		now, rotated := s.leaderView.Load(), s.ring.Changed()
 		var retry <-chan time.Time
 		if err := s.publish(now.Roster); err != nil {
 			s.logger.Warn("the token files are out of date", "error", err)
@@ -150,7 +150,7 @@ func (s *Server) keepMembership() {
 	}
 }
 
-func (s *Server) outOfTouch(now *standing) bool {
+func (s *Server) outOfTouch(now *leaderView) bool {
 	return now.Roster.GetLeader() == "" || s.memberIn(now.Roster).GetAddress() != s.Address()
 }
 

@@ -15,8 +15,8 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/muster/muster/cluster/internal/credentials"
-	"github.com/muster/muster/cluster/internal/lobby"
 	"github.com/muster/muster/cluster/internal/network"
+	"github.com/muster/muster/cluster/internal/preauth"
 	"github.com/muster/muster/cluster/internal/rpc"
 )
 
@@ -46,7 +46,7 @@ type port struct {
 	logger             hclog.Logger
 	raft               *raftLayer
 	http               *http.Server
-	strangers          *lobby.Lobby
+	strangers          *preauth.Limiter
 	// warnedAt is when the goroutine that accepts connections last said that it turns some away.
 	warnedAt time.Time
 
@@ -69,7 +69,7 @@ func listen(over network.Network, address, advertise string, logger hclog.Logger
 		}
 		return nil, fmt.Errorf("cannot listen on %s: %w", address, errors.Unwrap(err))
 	}
-	p := &port{network: over, listener: listener, logger: logger, strangers: lobby.New(maxStrangers), sockets: map[*socket]struct{}{}}
+	p := &port{network: over, listener: listener, logger: logger, strangers: preauth.New(maxStrangers), sockets: map[*socket]struct{}{}}
 	if p.address, err = advertised(host, listener.Addr(), advertise); err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}

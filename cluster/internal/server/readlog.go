@@ -34,7 +34,7 @@ func (s *Server) serveLog(ctx context.Context, request *messages.ReadLogRequest,
 		return err
 	}
 	try := func(ctx context.Context, request *messages.ReadLogRequest, receive func(*messages.ReadLogResponse) error) error {
-		roster := s.standing.Load().Roster
+		roster := s.leaderView.Load().Roster
 		if s.port != nil && len(roster.GetMembers()) == 0 {
 			// It knows of nobody to ask, and would take every log for lost.
 			return unavailable("the server at %s has yet to join its cluster", s.Address())

@@ -66,7 +66,7 @@ func (s *Server) serve(ctx context.Context, request proto.Message, send func(pro
 
 func (s *Server) follow(ctx context.Context, send func(proto.Message) error) error {
 	for {
-		now := s.standing.Load()
+		now := s.leaderView.Load()
 		if err := send(now.Roster); err != nil {
 			return err
 		}
@@ -82,7 +82,7 @@ func (s *Server) follow(ctx context.Context, send func(proto.Message) error) err
 func (s *Server) throughLeader(ctx context.Context, request proto.Message, send func(proto.Message) error) error {
 	var patience <-chan time.Time
 	for {
-		now := s.standing.Load()
+		now := s.leaderView.Load()
 		switch leader := now.Roster.GetLeader(); {
 		case now.Term != nil:
 			return s.blameDisk(s.asLeader(ctx, now, request, send))
@@ -112,7 +112,7 @@ func (s *Server) throughLeader(ctx context.Context, request proto.Message, send 
 	}
 }
 
-func (s *Server) asLeader(ctx context.Context, now *standing, request proto.Message, send func(proto.Message) error) error {
+func (s *Server) asLeader(ctx context.Context, now *leaderView, request proto.Message, send func(proto.Message) error) error {
 	switch request := request.(type) {
 	case *messages.ListServersRequest:
 		return send(s.listServers(ctx))
@@ -163,10 +163,10 @@ func (s *Server) backUp(ctx context.Context, request *messages.BackupRequest, se
 }
 
 // forward reports whether the request needs no other leader. It gives up on one as soon as raft has, frozen or not.
-func (s *Server) forward(caller context.Context, now *standing, request proto.Message, send func(proto.Message) error) (answered bool, err error) {
+func (s *Server) forward(caller context.Context, now *leaderView, request proto.Message, send func(proto.Message) error) (answered bool, err error) {
 	ctx, cancel := context.WithCancel(caller)
 	defer cancel()
-	defer context.AfterFunc(now.reign, cancel)()
+	defer context.AfterFunc(now.leaderContext, cancel)()
 	var sendErr error
 	err = s.peers.call(ctx, now.Roster.GetLeader(), request, func(response proto.Message) error {
 		answered, sendErr = true, send(response)

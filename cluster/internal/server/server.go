@@ -70,9 +70,9 @@ type Server struct {
 	// term is the latest that this server has led.
 	term atomic.Uint64
 
-	standing atomic.Pointer[standing]
-	removed  chan struct{}
-	disks    atomic.Pointer[diskVerdict]
+	leaderView atomic.Pointer[leaderView]
+	removed    chan struct{}
+	disks      atomic.Pointer[diskVerdict]
 	// gaveUp is why a leader on this server stopped rebuilding its actors, if one has.
 	gaveUp atomic.Pointer[error]
 
@@ -91,7 +91,7 @@ func Open(ctx context.Context, config Config) (*Server, error) {
 	s.life, s.end = context.WithCancelCause(context.Background())
 	s.acceptor = &link.Acceptor{
 		System: config.Runtime.System, Logger: s.logger, StoreLog: s.storeLog,
-		Standing: func() link.Standing { return s.standing.Load().Standing },
+		LeaderView: func() link.LeaderView { return s.leaderView.Load().LeaderView },
 	}
 	var err error
 	if s.logs, err = logs.Open(config.Dir, logs.Config{MaxBytes: config.MaxLog, Logger: s.logger}); err != nil {
@@ -169,7 +169,7 @@ func (s *Server) Route() (link.Route, error) {
 	route.Host, _, _ = net.SplitHostPort(route.Self)
 	route.Dialer = s.peers.dialer
 	var err error
-	route.Book, err = rpc.NewBook(slices.Concat([]string{route.Self}, s.otherAddresses()))
+	route.AddressBook, err = rpc.NewAddressBook(slices.Concat([]string{route.Self}, s.otherAddresses()))
 	return route, err
 }
 

@@ -17,7 +17,7 @@ const descriptorPause = 50 * time.Millisecond
 // storeLog refuses as unavailable what this server will not store but the next leader can. The worker still has that,
 // and must not be told that it may drop it.
 func (s *Server) storeLog(chunk *protocol.LogChunk) error {
-	term := s.standing.Load().Term
+	term := s.leaderView.Load().Term
 	if term == nil {
 		return unavailable("the server at %s no longer leads", s.Address())
 	}

@@ -89,7 +89,7 @@ func (s *Server) rotate(ctx context.Context, request *messages.RotateTokenReques
 	s.ring.Learn(keys.Rotations())
 	s.logger.Info("a token was replaced", "kind", kind)
 
-	roster := s.standing.Load().Roster
+	roster := s.leaderView.Load().Roster
 	response := &messages.RotateTokenResponse{Token: keys.Token(kind, s.tokenAddresses(roster)).Text()}
 	// Showing a server the new token is what tells it.
 	for server, answer := range s.probeOthers(rpc.OnBehalfOf(ctx, response.Token, kind)) {

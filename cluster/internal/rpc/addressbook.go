@@ -10,8 +10,8 @@ import (
 	"github.com/muster/muster/messages"
 )
 
-// Book is the addresses at which a cluster's servers may be found. It is safe for concurrent use.
-type Book struct {
+// AddressBook is the addresses at which a cluster's servers may be found. It is safe for concurrent use.
+type AddressBook struct {
 	mu    sync.Mutex
 	given []string
 	// order holds the given addresses and those of the last roster, the most promising first.
@@ -20,9 +20,9 @@ type Book struct {
 	aliases map[string]string
 }
 
-// NewBook starts from addresses that are never forgotten.
-func NewBook(addresses []string) (*Book, error) {
-	book := &Book{given: slices.Clone(addresses), aliases: map[string]string{}}
+// NewAddressBook starts from addresses that are never forgotten.
+func NewAddressBook(addresses []string) (*AddressBook, error) {
+	book := &AddressBook{given: slices.Clone(addresses), aliases: map[string]string{}}
 	for _, address := range addresses {
 		if err := credentials.CheckAddress(address); err != nil {
 			return nil, messages.Refuse(messages.Refusal_CODE_INVALID, "%v", err)
@@ -32,21 +32,21 @@ func NewBook(addresses []string) (*Book, error) {
 	return book, nil
 }
 
-func (b *Book) add(address string) {
+func (b *AddressBook) add(address string) {
 	if !slices.Contains(b.order, address) {
 		b.order = append(b.order, address)
 	}
 }
 
 // Addresses lists the most promising first.
-func (b *Book) Addresses() []string {
+func (b *AddressBook) Addresses() []string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return slices.Clone(b.order)
 }
 
 // Learn notes the roster of the server that was reached at an address, and gives the leader's address if it names one.
-func (b *Book) Learn(reachedAt string, roster *protocol.Roster) (leader string) {
+func (b *AddressBook) Learn(reachedAt string, roster *protocol.Roster) (leader string) {
 	if len(roster.GetMembers()) == 0 {
 		return ""
 	}
@@ -65,7 +65,7 @@ func (b *Book) Learn(reachedAt string, roster *protocol.Roster) (leader string) 
 }
 
 // Promote makes an address the first to be tried.
-func (b *Book) Promote(address string) {
+func (b *AddressBook) Promote(address string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if i := slices.Index(b.order, address); i >= 0 {
@@ -74,7 +74,7 @@ func (b *Book) Promote(address string) {
 }
 
 // Demote makes an address the last to be tried.
-func (b *Book) Demote(address string) {
+func (b *AddressBook) Demote(address string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if i := slices.Index(b.order, address); i >= 0 {

@@ -1,8 +1,8 @@
-// Package lobby bounds the connections that have yet to show who they are from.
+// Package preauth bounds the connections that have yet to show who they are from.
 //
 // When it is full the oldest is closed. Making new ones wait would let idle connections keep everyone out, and taking
 // them all would use up the file descriptors that the store needs.
-package lobby
+package preauth
 
 import (
 	"container/list"
@@ -10,8 +10,8 @@ import (
 	"sync"
 )
 
-// Lobby is safe for concurrent use.
-type Lobby struct {
+// Limiter is safe for concurrent use.
+type Limiter struct {
 	size int
 
 	mu sync.Mutex
@@ -20,17 +20,17 @@ type Lobby struct {
 	places  map[net.Conn]*list.Element
 }
 
-// New makes a lobby for this many connections.
-func New(size int) *Lobby { return &Lobby{size: size, places: map[net.Conn]*list.Element{}} }
+// New makes a limiter for this many connections.
+func New(size int) *Limiter { return &Limiter{size: size, places: map[net.Conn]*list.Element{}} }
 
 // Enter adds a connection, whose Close must not block.
-func (l *Lobby) Enter(conn net.Conn) {
+func (l *Limiter) Enter(conn net.Conn) {
 	if oldest := l.makeRoom(conn); oldest != nil {
 		_ = oldest.Close()
 	}
 }
 
-func (l *Lobby) makeRoom(conn net.Conn) (oldest net.Conn) {
+func (l *Limiter) makeRoom(conn net.Conn) (oldest net.Conn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.places[conn] = l.waiting.PushBack(conn)
@@ -42,7 +42,7 @@ func (l *Lobby) makeRoom(conn net.Conn) (oldest net.Conn) {
 }
 
 // Leave removes a connection that is known or closed, if it is still there.
-func (l *Lobby) Leave(conn net.Conn) {
+func (l *Limiter) Leave(conn net.Conn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if place := l.places[conn]; place != nil {

@@ -1,4 +1,4 @@
-package crew
+package gopool
 
 import (
 	"runtime"
@@ -10,15 +10,15 @@ import (
 
 func TestFunctionsThatWaitForEachOtherAllRun(t *testing.T) {
 	defer goleak.VerifyNone(t)
-	var c Crew
-	defer c.Close()
+	var p Pool
+	defer p.Close()
 	for range 20 {
 		const n = 10 * maxIdle
 		var started, ended sync.WaitGroup
 		started.Add(n)
 		ended.Add(n)
 		for i := range n {
-			c.Go(func() {
+			p.Go(func() {
 				defer ended.Done()
 				started.Done()
 				started.Wait()

@@ -12,18 +12,18 @@ import (
 	"github.com/muster/muster/cluster/internal/state"
 )
 
-// standing is where the server stands at one moment. Only followTerms makes a new one.
-type standing struct {
-	link.Standing
+// leaderView is what the server knows, at one moment, of who leads. Only followTerms makes a new one.
+type leaderView struct {
+	link.LeaderView
 	replaced chan struct{}
-	// reign ends when the roster names another leader, or none.
-	reign    context.Context
-	endReign context.CancelFunc
+	// leaderContext ends when the roster names another leader, or none.
+	leaderContext    context.Context
+	endLeaderContext context.CancelFunc
 }
 
-// followTerms runs the leader's actors for each term that this server leads, and keeps its standing current.
+// followTerms runs the leader's actors for each term that this server leads, and keeps its view current.
 func (s *Server) followTerms() {
-	defer func() { s.standing.Load().endReign() }()
+	defer func() { s.leaderView.Load().endLeaderContext() }()
 	for s.life.Err() == nil {
 		changed := s.store.Changed()
 		s.announce(nil)
@@ -98,37 +98,37 @@ func (s *Server) awaitCommit(ctx context.Context, done <-chan struct{}) error {
 	}
 }
 
-// announce replaces the standing, if anything in it has changed.
+// announce replaces the view, if anything in it has changed.
 func (s *Server) announce(term *link.Term) {
 	roster := &protocol.Roster{Self: s.Address(), Leader: s.store.Leader()}
 	for _, server := range s.store.Servers() {
 		roster.Members = append(roster.Members, &protocol.Member{Id: server.ID, Address: server.Address, Voter: server.Voter})
 	}
-	old := s.standing.Load()
+	old := s.leaderView.Load()
 	if old != nil && old.Term == term && proto.Equal(old.Roster, roster) {
 		return
 	}
-	next := &standing{replaced: make(chan struct{})}
-	next.Standing = link.Standing{Roster: roster, Term: term, Changed: next.replaced}
+	next := &leaderView{replaced: make(chan struct{})}
+	next.LeaderView = link.LeaderView{Roster: roster, Term: term, Changed: next.replaced}
 	sameLeader := old != nil && old.Roster.GetLeader() == roster.GetLeader()
 	if sameLeader {
-		next.reign, next.endReign = old.reign, old.endReign
+		next.leaderContext, next.endLeaderContext = old.leaderContext, old.endLeaderContext
 	} else {
-		next.reign, next.endReign = context.WithCancel(context.Background())
+		next.leaderContext, next.endLeaderContext = context.WithCancel(context.Background())
 	}
-	s.standing.Store(next)
+	s.leaderView.Store(next)
 	if old != nil {
 		close(old.replaced)
 		if !sameLeader {
-			old.endReign()
+			old.endLeaderContext()
 		}
 	}
 }
 
-// await returns once a standing meets the condition.
-func (s *Server) await(ctx context.Context, met func(*standing) bool) error {
+// await returns once a view meets the condition.
+func (s *Server) await(ctx context.Context, met func(*leaderView) bool) error {
 	for {
-		now := s.standing.Load()
+		now := s.leaderView.Load()
 		if met(now) {
 			return nil
 		}
