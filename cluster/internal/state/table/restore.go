@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"sync"
 
 	"go.etcd.io/bbolt"
 )
@@ -17,7 +18,7 @@ const restoreChunk = 16 << 20
 func (t *Table) Restore(stream *Stream, ready func() error) error {
 	t.fileMu.Lock()
 	defer t.fileMu.Unlock()
-	next := &layers{recent: newOverlay(), flushing: newOverlay(), applied: stream.Index}
+	next := &layers{recent: newOverlay(), flushing: newOverlay(), readers: &sync.RWMutex{}, applied: stream.Index}
 	path := t.pathFor(stream.Index)
 	var err error
 	if t.options.ReadOnly {
@@ -38,7 +39,7 @@ func (t *Table) Restore(stream *Stream, ready func() error) error {
 		return err
 	}
 	if err := ready(); err != nil {
-		return errors.Join(err, t.retire(next.file, path))
+		return errors.Join(err, t.retire(next, path))
 	}
 
 	t.mu.Lock()
@@ -49,15 +50,15 @@ func (t *Table) Restore(stream *Stream, ready func() error) error {
 	t.flushed.Store(stream.Index)
 	t.path, t.recent, t.backlog = path, newOverlay(), 0
 	// Closing waits for the views that still read the old file. Open removes it if this fails.
-	t.background.Go(func() { _ = t.retire(old.file, oldPath) })
+	t.background.Go(func() { _ = t.retire(old, oldPath) })
 	return nil
 }
 
-func (t *Table) retire(file *bbolt.DB, path string) error {
-	if file == nil {
+func (t *Table) retire(l *layers, path string) error {
+	if l.file == nil {
 		return nil
 	}
-	if err := file.Close(); err != nil || t.options.ReadOnly {
+	if err := l.closeFile(); err != nil || t.options.ReadOnly {
 		return err
 	}
 	return os.Remove(path)

@@ -67,7 +67,7 @@ type Table struct {
 func Open(dir string, oldest uint64, options Options) (*Table, error) {
 	t := &Table{dir: dir, options: options, recent: newOverlay(), stop: make(chan struct{})}
 	t.changed.L = &t.mu
-	l := &layers{recent: newOverlay(), flushing: newOverlay()}
+	l := &layers{recent: newOverlay(), flushing: newOverlay(), readers: &sync.RWMutex{}}
 	newest, all, err := listFiles(dir)
 	if err != nil {
 		return nil, err
@@ -197,7 +197,7 @@ func (t *Table) Close() error {
 	t.StopFlushing()
 	t.background.Wait()
 	if l := t.published.Swap(nil); l != nil && l.file != nil {
-		return l.file.Close()
+		return l.closeFile()
 	}
 	return nil
 }

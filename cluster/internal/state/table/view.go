@@ -2,6 +2,7 @@ package table
 
 import (
 	"bytes"
+	"sync"
 
 	"github.com/tidwall/btree"
 	"go.etcd.io/bbolt"
@@ -26,10 +27,20 @@ type layers struct {
 	// recent hides flushing, which hides file.
 	recent, flushing *overlay
 	file             *bbolt.DB // nil until the first flush
+	// readers is held for reading by each view of file. All layers with the same file share it.
+	readers *sync.RWMutex
 	// generation grows when changes leave the overlays, so a transaction that began later than that
 	// may hold more than these layers hide.
 	generation uint64
 	applied    uint64
+}
+
+// closeFile is for layers that are not published. It waits for the file's views before bbolt does,
+// because bbolt waits with a lock held that every view needs in order to end.
+func (l *layers) closeFile() error {
+	l.readers.Lock()
+	defer l.readers.Unlock()
+	return l.file.Close()
 }
 
 // View is the table at one index, for one goroutine.
@@ -114,11 +125,12 @@ func (v *View) Applied() uint64 { return v.applied }
 func (v *View) Close() {
 	if v.data != nil {
 		_ = v.data.Tx().Rollback()
+		v.readers.RUnlock()
 	}
 	*v = View{}
 }
 
-// View takes no lock of the table's, so views may nest and never hold up a commit.
+// View waits for no lock of the table's, so views may nest and never hold up a commit.
 func (t *Table) View() (*View, error) {
 	for {
 		l := t.published.Load()
@@ -128,15 +140,20 @@ func (t *Table) View() (*View, error) {
 		if l.file == nil {
 			return &View{layers: l}, nil
 		}
+		if !l.readers.TryRLock() {
+			continue // The file is being closed, so these layers have been replaced.
+		}
 		tx, err := l.file.Begin(false)
 		now := t.published.Load()
 		switch current := now != nil && now.generation == l.generation; {
 		case current && err == nil:
 			return &View{layers: l, data: tx.Bucket(dataBucket)}, nil
 		case current:
+			l.readers.RUnlock()
 			return nil, err
 		case err == nil:
 			_ = tx.Rollback()
 		}
+		l.readers.RUnlock()
 	}
 }
