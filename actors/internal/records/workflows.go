@@ -10,8 +10,11 @@ import (
 func Resolve(view View, ref *messages.WorkflowRef) (int64, error) {
 	latest := func(prefix Key, missing, name string) (id int64, err error) {
 		view.Scan(prefix, prefix.End(), func(key, _ []byte) bool {
-			id = ^LastID(key)
-			return len(key) != len(prefix)+8
+			// A name with a NUL byte in it can match the start of another name's key.
+			if len(key) == len(prefix)+8 {
+				id = ^LastID(key)
+			}
+			return id == 0
 		})
 		if id == 0 {
 			return 0, messages.Refuse(messages.Refusal_CODE_NOT_FOUND, missing, name)
