@@ -67,6 +67,7 @@ func Workflows(view records.View, request *messages.ListWorkflowsRequest) (*mess
 		if below, err = strconv.ParseInt(token, 10, 64); err != nil || below < 1 {
 			return nil, badToken(token)
 		}
+		below = min(below, cluster.GetLastWorkflow()+1)
 	}
 	if request.Live {
 		key = records.Live
