@@ -76,11 +76,12 @@ func (p *Pool) order(now time.Time) []*worker {
 		return nil
 	}
 	p.feedStarved()
+	// Parking can end a hold, which makes its worker dirty, so it must come before the list is taken.
+	p.parkSaturated()
 	eligible := p.dirty
 	for _, w := range eligible {
 		w.dirty = false
 	}
-	p.parkSaturated()
 	if p.everyone && len(p.active) > 0 {
 		eligible = slices.Clone(p.roster)
 	}
