@@ -1,0 +1,272 @@
+package placement_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/muster/muster/actors/internal/placement"
+	"github.com/muster/muster/actors/internal/plan"
+	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
+)
+
+// driver plays the Prorater and the workflows around a pool. It is the only part of these tests that
+// knows the shape of offers, grants and releases: the rest speak of single jobs on workers. Every job
+// that it is granted is held against the rules in model_test.go.
+type driver struct {
+	model
+	pool   *placement.Pool
+	random *rand.Rand
+	// grants is what a new leader would read from the records, by attempt.
+	grants map[uint64]placement.Grant
+	// wake is when the last round asked to be run again.
+	wake time.Time
+}
+
+// newDriver starts with the product's default settings, which each of changes may alter.
+func newDriver(t reporter, changes ...func(*placement.Settings)) *driver {
+	settings := placement.Settings{MaxTransfers: 8192, MinQuality: 0.3, Heartbeat: 2 * time.Second}
+	for _, change := range changes {
+		change(&settings)
+	}
+	d := &driver{
+		model:  model{t: t, settings: settings, now: time.Unix(1000, 0)},
+		random: rand.New(rand.NewPCG(1, 2)),
+		grants: map[uint64]placement.Grant{},
+	}
+	d.pool = placement.New(settings, d.random, 0)
+	return d
+}
+
+// join adds a worker that runs commands and has this many cores.
+func (d *driver) join(name string, cores int64, changes ...func(*worker)) *worker {
+	info := &messages.WorkerInfo{Name: name, Instance: 1, Commands: true, Slots: 64, Capacity: &messages.Resources{MilliCpus: 1000 * cores}}
+	w := &worker{Info: info, Online: true, Linked: true, Accepting: true, Quality: 1}
+	for _, change := range changes {
+		change(w)
+	}
+	d.workers = append(d.workers, w)
+	d.report(w)
+	return w
+}
+
+// report tells the pool how a worker has changed.
+func (d *driver) report(w *worker) {
+	d.t.Logf("worker: %+v", w)
+	d.pool.SetWorker(*w)
+}
+
+// lose takes a worker offline. Its jobs wait again, and so do the gangs that had members there.
+func (d *driver) lose(w *worker) {
+	w.Online = false
+	d.report(w)
+	var hurt []*step
+	for _, j := range d.jobsOn(w) {
+		d.end(j, messages.Outcome_OUTCOME_LOST)
+		if j.step.IsGang() {
+			hurt = append(hurt, j.step)
+		} else {
+			d.offerAgain(j, retry{})
+		}
+	}
+	for _, s := range hurt {
+		// The members of a gang of functions live on, as they hold loaded data.
+		if !s.IsFunction() {
+			d.stopMembers(s)
+		}
+		d.offer(s, s.Jobs-int64(len(d.jobsOf(s))))
+	}
+}
+
+func (d *driver) remove(w *worker) {
+	d.lose(w)
+	d.t.Logf("%s is removed", w.Info.Name)
+	d.pool.RemoveWorker(w.Info.Name)
+	d.workers = slices.DeleteFunc(d.workers, func(other *worker) bool { return other == w })
+}
+
+// compile makes a workflow that is younger than all before it. None of its jobs is ready yet.
+func (d *driver) compile(specs ...*messages.Step) []*step {
+	for i, spec := range specs {
+		spec.Name = fmt.Sprint("s", i)
+	}
+	compiled, err := plan.Compile(&messages.Workflow{Steps: specs})
+	require.NoError(d.t, err)
+	var steps []*step
+	for _, planned := range compiled.Steps {
+		steps = append(steps, &step{Step: planned, workflow: int64(len(d.workflows) + 1), retries: map[int64]retry{}})
+	}
+	d.workflows = append(d.workflows, steps)
+	d.t.Logf("workflow %d is %v", len(d.workflows), specs)
+	return steps
+}
+
+// submit makes a workflow of one step, with this many jobs ready.
+func (d *driver) submit(jobs int64, spec *messages.Step) *step {
+	s := d.compile(spec)[0]
+	d.offer(s, jobs)
+	return s
+}
+
+func (d *driver) submitGang(spec *messages.Step) *step { return d.submit(int64(spec.Gang.Size), spec) }
+
+func (d *driver) apply(s *step, update placement.Update) {
+	update.Workflow = s.workflow
+	d.t.Logf("update: %+v", &update)
+	d.pool.Apply(update)
+}
+
+// offer makes jobs ready, in a step that has none waiting. For a gang they are the members that do not run.
+func (d *driver) offer(s *step, jobs int64) {
+	s.untried = jobs
+	d.apply(s, placement.Update{Offers: []placement.Offer{{Step: s.Step, Count: jobs}}})
+}
+
+// offerAgain makes a job that has ended wait again.
+func (d *driver) offerAgain(j *job, how retry) {
+	j.step.retries[j.index] = how
+	d.offerRetry(j.step, j.index)
+}
+
+func (d *driver) offerRetry(s *step, index int64) {
+	how := s.retries[index]
+	d.apply(s, placement.Update{Offers: []placement.Offer{{Step: s.Step, Count: 1, Index: index, Avoid: how.avoid, Alone: how.alone}}})
+}
+
+func (d *driver) withdraw(s *step) {
+	s.untried = 0
+	clear(s.retries)
+	d.apply(s, placement.Update{Withdrawn: []int{s.Number}})
+}
+
+// bar says that these workers, and no others, could not start the step's jobs.
+func (d *driver) bar(s *step, workers ...*worker) {
+	var bars []*wire.BarRecord
+	for _, w := range workers {
+		bars = append(bars, &wire.BarRecord{Worker: w.Info.Name, Instance: w.Info.Instance, Reason: "no such program"})
+	}
+	d.apply(s, placement.Update{Bars: []placement.StepBars{{Step: s.Number, Bars: bars}}})
+}
+
+func (d *driver) release(j *job, release placement.Release) {
+	release.Attempt = j.attempt
+	d.running = slices.DeleteFunc(d.running, func(other *job) bool { return other == j })
+	d.apply(j.step, placement.Update{Releases: []placement.Release{release}})
+}
+
+// end reports the outcome of a job, which has run for as long as its step takes.
+func (d *driver) end(j *job, outcome messages.Outcome) {
+	if j.step.IsGang() {
+		// One member's outcome says nothing of its worker, so workflows leave it out.
+		outcome = 0
+	}
+	ran := time.Second
+	if j.step.short {
+		ran = 10 * time.Millisecond
+	}
+	d.release(j, placement.Release{Outcome: outcome, Ran: ran})
+}
+
+func (d *driver) finish(jobs ...*job) {
+	for _, j := range slices.Clone(jobs) {
+		d.end(j, messages.Outcome_OUTCOME_SUCCEEDED)
+	}
+}
+
+// stopMembers stops what runs of a gang, and asks that the places be kept.
+func (d *driver) stopMembers(s *step) {
+	for _, j := range d.jobsOf(s) {
+		d.release(j, placement.Release{Keep: true})
+	}
+}
+
+// confirm has workers acknowledge jobs.
+func (d *driver) confirm(jobs ...*job) {
+	for _, j := range jobs {
+		j.confirmed = true
+		d.pool.Confirm([]uint64{j.attempt})
+	}
+}
+
+// round runs one round, does what it asks, and gives the jobs that it placed, in order and unconfirmed.
+func (d *driver) round() (placed []*job, askedForMore bool) {
+	d.t.Logf("a round begins")
+	round := d.pool.Round(d.now)
+	d.wake = round.Wake
+	for _, grant := range round.Grants {
+		d.grants[grant.Attempt] = grant
+		place := grant.Placement
+		j := &job{
+			attempt: grant.Attempt, step: d.workflows[grant.Workflow-1][grant.Step], index: grant.Index, candidate: int(grant.Candidate),
+			worker: d.workerNamed(grant.Worker), resources: place.Resources, slot: place.Slot, alone: place.Alone,
+			lastResort: place.LastResort, kept: grant.Kept, lease: time.Duration(place.LeaseNanos),
+		}
+		d.admit(j)
+		placed = append(placed, j)
+	}
+	d.checkGangsAreWhole(placed)
+	for _, eviction := range round.Evictions {
+		s := d.workflows[eviction.Workflow-1][eviction.Step]
+		d.stopMembers(s)
+		d.offer(s, s.Jobs)
+	}
+	for _, j := range d.sentAhead() {
+		if slices.Contains(round.Recalls, j.step.workflow) {
+			d.release(j, placement.Release{})
+			d.offerAgain(j, retry{})
+		}
+	}
+	return placed, len(round.Evictions)+len(round.Recalls) > 0 || d.pool.NeedsRound()
+}
+
+// settle runs rounds, with workers that confirm at once, until nothing more happens. No time passes.
+func (d *driver) settle() (placed []*job) {
+	for range 1000 {
+		d.confirm(d.running...)
+		more, askedForMore := d.round()
+		placed = append(placed, more...)
+		if len(more) == 0 && !askedForMore {
+			return placed
+		}
+	}
+	require.FailNow(d.t, "the pool asks for rounds without end")
+	return nil
+}
+
+// wait lets time pass, and then ticks.
+func (d *driver) wait(duration time.Duration) {
+	d.t.Logf("%s pass", duration)
+	d.now = d.now.Add(duration)
+	d.pool.Tick(d.now)
+}
+
+// changeLeader makes a new pool from what runs and what waits.
+func (d *driver) changeLeader() {
+	d.t.Logf("the leader changes")
+	d.pool = placement.New(d.settings, d.random, d.lastAttempt)
+	for _, j := range d.running {
+		j.confirmed = true
+		d.pool.Adopt(j.step.Step, d.grants[j.attempt])
+	}
+	for _, w := range d.workers {
+		d.report(w)
+	}
+	for _, s := range d.steps() {
+		if s.untried > 0 {
+			d.offer(s, s.untried)
+		}
+		for _, index := range s.retryIndexes() {
+			d.offerRetry(s, index)
+		}
+	}
+}
+
+func (d *driver) status(w *worker) *messages.WorkerStatus { return d.pool.Workers(w.Info.Name, 1)[0] }
+
+func (d *driver) why(s *step) (reason string, impossible bool) {
+	return d.pool.Explain(s.workflow, s.Step)
+}
