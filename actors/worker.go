@@ -24,8 +24,6 @@ type WorkerConfig struct {
 	Info     *messages.WorkerInfo
 	Link     Link
 	Executor Executor
-	// LookupEnv reads the environment that commands inherit. Nil stands for an empty one.
-	LookupEnv func(name string) (string, bool)
 }
 
 // Worker is a Worker actor as seen from outside.

@@ -11,5 +11,17 @@ func (w *worker) withEnvironment(t *task) *wire.Assignment {
 		return t.Assignment
 	}
 	t.slotNumber = w.slotNumbers.Take()
-	return environment.Complete(t.Assignment, t.slotNumber, w.LookupEnv)
+	return environment.Complete(t.Assignment, t.slotNumber, w.lookupEnv)
+}
+
+// inheritor is an [Executor] whose commands inherit an environment. For any other it is taken to be empty.
+type inheritor interface {
+	LookupEnv(name string) (value string, isSet bool)
+}
+
+func (w *worker) lookupEnv(name string) (string, bool) {
+	if executor, inherits := w.Executor.(inheritor); inherits {
+		return executor.LookupEnv(name)
+	}
+	return "", false
 }

@@ -97,7 +97,7 @@ func newWorker(ctx context.Context, rt actors.Runtime, config WorkerConfig, dire
 
 func (w *worker) start(route link.Route) {
 	w.link = link.NewDialer(w.rt.System, route, w.spool)
-	w.actor = actors.SpawnWorker(w.rt, actors.WorkerConfig{Info: w.info, Link: w.link, Executor: w.executor, LookupEnv: executor.LookupEnv})
+	w.actor = actors.SpawnWorker(w.rt, actors.WorkerConfig{Info: w.info, Link: w.link, Executor: w.executor})
 }
 
 // close hands the jobs back, and returns once nothing of them or of the worker is left.

@@ -7,8 +7,9 @@ import (
 
 const migPrefix = "MIG-"
 
-func (m Machine) lookupEnv(name string) (string, bool) {
-	value, isSet := m.Env[name]
+// LookupEnv gives the Worker its machine's variables.
+func (e *executor) LookupEnv(name string) (string, bool) {
+	value, isSet := e.env[name]
 	return value, isSet
 }
 

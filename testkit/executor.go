@@ -21,6 +21,7 @@ type executor struct {
 	// worker is nil on a leader, which only runs detectors.
 	worker  *Worker
 	library actors.Library
+	env     map[string]string
 	running map[uint64]*execution
 }
 

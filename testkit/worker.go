@@ -83,12 +83,10 @@ func (w *Worker) Start() {
 		}
 		w.info.Capacity.GpuIds = append(w.info.Capacity.GpuIds, name)
 	}
-	w.executor = &executor{pool: p, node: w.node, worker: w, library: p.library(m), running: map[uint64]*execution{}}
+	w.executor = &executor{pool: p, node: w.node, worker: w, library: p.library(m), env: m.Env, running: map[uint64]*execution{}}
 	w.info.Functions, w.info.Detectors = w.executor.library.Names()
 	p.promises.instances[w.info.Instance] = &instance{info: w.info}
-	w.actors = actors.SpawnWorker(w.node.runtime(), actors.WorkerConfig{
-		Info: w.info, Link: dialer{w, w.node}, Executor: w.executor, LookupEnv: m.lookupEnv,
-	})
+	w.actors = actors.SpawnWorker(w.node.runtime(), actors.WorkerConfig{Info: w.info, Link: dialer{w, w.node}, Executor: w.executor})
 }
 
 // Crash kills the worker, and its jobs with it, until [Worker.Start].

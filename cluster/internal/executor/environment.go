@@ -10,7 +10,7 @@ import (
 )
 
 // LookupEnv reads the environment that commands inherit, which has no tokens.
-func LookupEnv(name string) (string, bool) {
+func (*Executor) LookupEnv(name string) (string, bool) {
 	value, isSet := os.LookupEnv(name)
 	if !isSet || len(withoutTokens([]string{name + "=" + value})) == 0 {
 		return "", false
