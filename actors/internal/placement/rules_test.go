@@ -455,3 +455,19 @@ func TestAWorkerWhoseHoldEndsBecauseOfMaxParallelIsUsedAgain(t *testing.T) {
 	d.settle()
 	require.Len(t, d.jobsOn(b), 4)
 }
+
+func TestANewLeaderKeepsASlotBookedUntilTheJobsSentAheadHaveEnded(t *testing.T) {
+	d := newDriver(t)
+	d.join("a", 1)
+	s := d.submit(1000, command(1))
+	s.short = true
+	d.finish(d.next())
+	d.settle()
+	d.withdraw(s)
+	require.NotEmpty(t, d.sentAhead())
+	d.changeLeader()
+	for len(d.running) > 0 {
+		d.finish(d.running[0])
+		checkUsageIsExact(d)
+	}
+}

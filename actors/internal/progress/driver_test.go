@@ -218,16 +218,24 @@ func (d *driver) sendAhead(q queued, behind attempt) {
 	d.commit()
 }
 
-func (d *driver) placeGang(q queued, worker string) {
+// reserveGang grants a gang its places, and reports whether it still wants them.
+func (d *driver) reserveGang(q queued, worker string) bool {
 	var grants []placement.Grant
 	for index := range d.step(q.step).Jobs {
 		q.index = index + 1
 		grants = append(grants, d.grant(q, worker))
 	}
 	if !d.workflow.Reserve(grants) {
-		return
+		return false
 	}
 	d.gangs[q.step].Grant(grants)
+	return true
+}
+
+func (d *driver) placeGang(q queued, worker string) {
+	if !d.reserveGang(q, worker) {
+		return
+	}
 	move, err := d.gangs[q.step].Start("127.0.0.1", 1)
 	require.NoError(d.t, err)
 	d.move(move)

@@ -244,3 +244,12 @@ func TestWhatAWorkerReportsIsCutToItsLimits(t *testing.T) {
 	require.LessOrEqual(t, len(d.seen.jobs[0][0].Error), messages.MaxReason)
 	require.Len(t, d.seen.status.Leftovers.Programs, messages.MaxLeftovers)
 }
+
+func TestAGangCancelledBeforeItStartsGivesItsPlacesBack(t *testing.T) { // G1
+	d := newDriver(t, &messages.Step{Run: []string{"train"}, Gang: &messages.Gang{Size: 3}})
+	require.True(t, d.reserveGang(d.queue[0], "a"))
+	require.Len(t, d.bookedAttempts(), 3)
+	d.cancel()
+	d.commit()
+	require.Empty(t, d.bookedAttempts())
+}
