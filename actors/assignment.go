@@ -12,7 +12,8 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
-// newAssignment spells an attempt out, so that the worker needs to know nothing of its workflow.
+// newAssignment builds an assignment with everything needed to run the attempt, so that the worker needs to know
+// nothing of its workflow.
 func newAssignment(attempt *progress.Attempt, item []string, worker *messages.WorkerInfo) (*wire.Assignment, error) {
 	step, place := attempt.Step, attempt.Placement
 	a := &wire.Assignment{
@@ -51,13 +52,13 @@ func totalLength(texts []string) (total int) {
 	return total
 }
 
-// assignmentSize is near enough to the encoded size, and much cheaper.
+// assignmentSize estimates an assignment's encoded size, which is much cheaper than computing it exactly.
 func assignmentSize(a *wire.Assignment) int {
 	return 128 + len(a.Input) + len(a.Checkpoint) + len(a.Cwd) + totalLength(a.Args) + totalLength(a.Env) + totalLength(a.ExpandedEnv) +
 		totalLength(a.Params)
 }
 
-// gatheredInput saves building the same input for each job of a step.
+// gatheredInput caches the gathered input of one step, which is the same for each of its jobs.
 type gatheredInput struct {
 	step  *plan.Step
 	value []byte

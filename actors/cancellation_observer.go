@@ -22,7 +22,7 @@ const (
 type (
 	subscribe   struct{ subscriber *actor.PID }
 	unsubscribe struct{ subscriber *actor.PID }
-	// publish carries a cancellation that is committed.
+	// publish tells the observer of a committed cancellation, for it to broadcast.
 	publish struct{ cancelled *messages.Cancelled }
 	poll    struct{}
 )
@@ -38,7 +38,7 @@ type cancellationObserver struct {
 	detector *messages.Detector
 	// since is when the deadline started to run.
 	since time.Time
-	// died, if set, hears of each subscriber that has stopped.
+	// died, if set, is called with each subscriber that has stopped.
 	died        func(*actor.PID)
 	subscribers []*actor.PID
 	cancelled   *messages.Cancelled

@@ -17,7 +17,7 @@ const (
 	maxEventsSent = 2048
 )
 
-// listeners is the open streams of events. Telling them never waits for one.
+// listeners holds the open event streams. Sending them an event never waits for a slow reader.
 type listeners struct {
 	count atomic.Int32
 	mu    sync.Mutex
@@ -27,7 +27,7 @@ type listeners struct {
 type listener struct {
 	workflow int64
 	unread   messages.EventsResponse
-	// news is closed and replaced when there is some.
+	// news is closed, and replaced with a new channel, to wake the listener when events arrive.
 	news chan struct{}
 }
 
@@ -38,7 +38,8 @@ func (l *listener) wake() {
 
 func (ls *listeners) any() bool { return ls.count.Load() > 0 }
 
-// tell passes on events of one workflow or, with zero, of none.
+// tell queues events for each listener that wants them. A workflow of zero means that the events belong to no
+// workflow, and only listeners that follow all workflows get those.
 func (ls *listeners) tell(workflow int64, events *messages.EventsResponse) {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
@@ -76,7 +77,8 @@ func (ls *listeners) add(l *listener) (remove func()) {
 	}
 }
 
-// take gives some of what is unread, or else a channel that closes when there is more.
+// take removes and returns a batch of unread events. If there are none, it returns a channel that closes when
+// there are more.
 func (ls *listeners) take(l *listener) (*messages.EventsResponse, <-chan struct{}) {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()

@@ -12,7 +12,7 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
-// rollCalls is how many times workers are called before a gang gives their places back.
+// rollCalls is how many roll calls a gang sends to workers that do not answer before it gives its places back.
 const rollCalls = 3
 
 type (
@@ -20,7 +20,7 @@ type (
 		workflow int64
 		step     int
 	}
-	// forGang goes by way of the LifecycleManager, which alone knows the Gangs.
+	// forGang wraps a message for a Gang. It is sent to the LifecycleManager, because only that knows the Gangs' PIDs.
 	forGang struct {
 		gang    gangKey
 		message any
@@ -42,8 +42,9 @@ type (
 	callAgain struct{ number uint64 }
 )
 
-// rollCall precedes each generation. It finds the master a free port, and keeps the gang from
-// starting, and forgetting its losses, while another of its workers is dead but not yet missed.
+// rollCall is the check, before each generation of a gang starts, that all its workers answer. It finds a free port for
+// the master. It also keeps the gang from starting, and from forgetting its losses, while another of its workers is
+// dead but has not timed out yet.
 type rollCall struct {
 	number uint64
 	// absent holds the workers that have not answered.

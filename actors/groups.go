@@ -28,7 +28,8 @@ func (g *groups[K, V]) all(yield func(K, []V) bool) {
 	}
 }
 
-// groupBy yields values by key, as groups does. Most often all have one key, and nothing is copied.
+// groupBy yields values by key, in the same order as groups does. Usually all the values have the
+// same key, and then nothing is copied.
 func groupBy[K comparable, V any](values []V, key func(*V) K) iter.Seq2[K, []V] {
 	return func(yield func(K, []V) bool) {
 		same := 0

@@ -11,17 +11,18 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
-// stopMargin is how long after its KILL an attempt is taken to be gone, or never to go.
+// stopMargin is how long after SIGKILL an attempt is assumed either to have ended or to be unkillable.
 const stopMargin = time.Second
 
 type (
-	// stillRunning is a heartbeat's word on an attempt that has a timeout or was told to stop.
+	// stillRunning passes on what a heartbeat said about an attempt that has a timeout or was told to stop.
 	stillRunning struct {
 		slave    *actor.PID
 		running  time.Duration
 		stopping bool
 	}
-	// leasedLoss is the loss of an exclusive attempt that may still be running.
+	// leasedLoss reports the loss of an exclusive attempt that may still be running. The Job holds the result back
+	// until the lease has ended and the attempt has had time to be killed.
 	leasedLoss struct {
 		result   *wire.Result
 		leaseEnd time.Time
@@ -38,7 +39,7 @@ type job struct {
 	attempt *progress.Attempt
 	// owner is its Workflow, or its Gang if it has one.
 	owner *actor.PID
-	// stopSeen is its running time when it was first seen to be stopping.
+	// stopSeen is the attempt's running time in the first heartbeat after it was told to stop.
 	stopSeen time.Duration
 	lease    timer
 }
@@ -66,7 +67,7 @@ func (j *job) checkOverdue(ctx actor.Context, seen stillRunning) {
 	result := &wire.Result{Attempt: j.attempt.ID, RunningNanos: int64(seen.running)}
 	switch timeout, patience := step.Spec.Timeout.AsDuration(), step.KillAfter+stopMargin; {
 	case step.Spec.Exclusive:
-		// Giving it up would let the next attempt overlap it.
+		// An exclusive attempt is never written off, because the next attempt could then overlap it.
 		return
 	case seen.stopping && seen.running > j.stopSeen+patience:
 		result.Outcome, result.Error = messages.Outcome_OUTCOME_CANCELLED, "it was told to stop, and has not"

@@ -8,24 +8,28 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
-// groupBytes ends a group. A single change may be larger.
+// groupBytes is the size at which the Journal stops adding changes to a commit. A single change may be
+// larger, since changes are never split.
 const groupBytes = 8 << 20
 
-// change is writes that are committed together, and after those of every earlier change.
+// change is a set of writes that are committed atomically, and never before those of an earlier change.
 type change struct {
 	writes records.Writes
-	// then, if set, is sent to to once they are committed. With no writes it is still sent only
-	// after earlier changes, and only if this node still leads.
+	// After the writes are committed, the Journal sends the message in then, if there is one, to the
+	// actor in to. This is how an actor waits for the disk without blocking. Even if there are no
+	// writes, the message is sent only after earlier changes are committed, and only if this node still
+	// leads.
 	to   *actor.PID
 	then any
-	// event, if set, is then told to those who listen.
+	// event, if set, is sent to the event listeners after the commit.
 	event *messages.WorkerEvent
-	// lazy promises that another change follows at once, with which it should share a commit.
+	// lazy tells the Journal not to start a commit for this change, so that it can share one with the
+	// next. The sender must make sure that another change follows at once, or this one is left waiting.
 	lazy bool
 }
 
 type (
-	// groupDone is the store's answer.
+	// groupDone carries the store's answer to the commit in progress.
 	groupDone struct{ err error }
 	// commitFailed tells the LifecycleManager that memory may no longer match the store.
 	commitFailed struct {
@@ -34,8 +38,9 @@ type (
 	}
 )
 
-// journal is the Journal: it turns the changes that arrive during one commit into the next. With
-// one commit at a time, nothing is ever stored after something that was not.
+// journal is the Journal. It collects the changes that arrive during one commit and writes them as the
+// next. Only one commit is in progress at a time, so a change is never stored after an earlier one has
+// failed.
 type journal struct {
 	deps    *dependencies
 	waiting []*change
@@ -80,7 +85,7 @@ func (j *journal) commit(ctx actor.Context) {
 
 func (j *journal) finish(ctx actor.Context, err error) {
 	if err != nil {
-		// The group stays, so nothing more is committed.
+		// Leaving j.group set keeps this Journal from committing anything more.
 		ctx.Send(ctx.Parent(), commitFailed{j.deps, err})
 		return
 	}

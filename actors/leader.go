@@ -19,10 +19,10 @@ type LeaderConfig struct {
 	Detectors []string
 	// Term fences this leader's commits and frames.
 	Term uint64
-	// What Settings sets is merged into the stored settings.
+	// The fields that are set in Settings are merged into the stored settings.
 	Settings *messages.Settings
-	// Private says that the node's own worker is the only one there can be. Others are taken to be
-	// gone without waiting for them, and no quality is too low.
+	// Private says that the node's own worker is the only one there can be. Any other worker on record is
+	// treated as gone without waiting for its timeout, and no minimum quality applies.
 	Private bool
 	// GaveUp, if set, is told when panics of no known cause have ended the leader's work for this term.
 	// It must not block.
@@ -81,7 +81,8 @@ var errNotLeader = errors.New("this server has stopped leading")
 // waiter blocks until done is closed, or gives the reason why it will wait no longer.
 type waiter func(done <-chan struct{}) error
 
-// call is a request on its way through the actors. Whoever finishes it first answers it.
+// call is a request on its way through the actors. The first call of finish sets its answer, and later ones
+// are ignored.
 type call struct {
 	request any
 	// workflow is the one that the request is about, if it is about one.
@@ -124,7 +125,7 @@ func (l *Leader) ask(workflow int64, request any, wait waiter) (proto.Message, e
 	return c.response, c.err
 }
 
-// failCalls answers all calls, as the actors that held them are gone.
+// failCalls answers every outstanding call as unavailable, because the actors that held them are going away.
 func (l *Leader) failCalls(cause error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -22,14 +22,16 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
-// incarnationShift divides an attempt's id between the incarnation, which a restore sets by the
-// clock, and a count. The actors are built again when they have used half of the count.
+// An attempt's id has the incarnation in its high bits and a counter in its low incarnationShift bits. Each build of
+// the actors takes a new incarnation, and a restore sets it from the clock. The actors are built again once they have
+// used half of the counter's range, so that it does not overflow.
 const (
 	incarnationShift = 30
 	halfOfAttempts   = 1 << (incarnationShift - 1)
 )
 
-// dependencies is what the children of one build share. It does not change once they run.
+// dependencies is what the children of one build share. A build is one set of the LifecycleManager's children, spawned
+// from the committed state. The fields do not change once the children run.
 type dependencies struct {
 	Runtime
 	LeaderConfig
@@ -42,14 +44,14 @@ type dependencies struct {
 	trial *blame.Trial
 }
 
-// mustRead panics if the store cannot be read, which is for the supervisor to deal with.
+// mustRead panics if the store cannot be read. The LifecycleManager, as supervisor, then rebuilds its children.
 func (deps *dependencies) mustRead(read func(View) error) {
 	if err := deps.Store.View(read); err != nil {
 		panic(err)
 	}
 }
 
-// registry is the LifecycleManager's own knowledge of one build.
+// registry is the state of one build that only the LifecycleManager uses.
 type registry struct {
 	*dependencies
 	cluster   *wire.ClusterRecord
@@ -57,9 +59,9 @@ type registry struct {
 	members   map[string]*member
 	// submitting holds the submits that are not committed yet, by key.
 	submitting map[string]*submitted
-	// claiming holds their uploads, with the workflow of each.
+	// claiming maps each upload that those submits name to the workflow that is claiming it.
 	claiming map[string]int64
-	// Jobs share one Props, whose producer hands out nextJob.
+	// All Jobs are spawned from jobProps, whose producer returns nextJob. Set nextJob just before each spawn.
 	jobProps *actor.Props
 	nextJob  *job
 	// idsRunLow says that an attempt has been launched from the second half of this incarnation's ids.
@@ -81,7 +83,8 @@ type liveWorkflow struct {
 
 type workflowRetired struct{ status *messages.WorkflowStatus }
 
-// childName starts the name of a child, so that its panic can be laid at its workflow's door.
+// childName returns the prefix of a child's name. It includes the workflow's id, so that a panic in the child can be
+// blamed on that workflow.
 func childName(kind string, workflow int64) string {
 	return kind + "-" + strconv.FormatInt(workflow, 10) + "-"
 }
@@ -97,7 +100,7 @@ func spawnChild(ctx actor.Context, deps *dependencies, name string, child actor.
 	return ctx.SpawnPrefix(deps.props(func() actor.Actor { return child }, options...), name)
 }
 
-// build spawns every child from a view that holds all that was ever committed.
+// build spawns all the LifecycleManager's children. The view must include every commit made so far.
 func (m *lifecycleManager) build(ctx actor.Context, view View) error {
 	cluster, err := m.loadCluster(view)
 	if err != nil {
@@ -134,7 +137,7 @@ func (m *lifecycleManager) build(ctx actor.Context, view View) error {
 			})
 		}
 	}
-	// The Prorater may be asked about the pool before any Slave has started.
+	// Add the workers to the pool now, because the Prorater may be asked about it before any Slave has started.
 	for _, record := range workers {
 		m.building = blame.Culprit{Worker: record.Info.GetName()}
 		m.disown(record)
@@ -151,7 +154,7 @@ func (m *lifecycleManager) build(ctx actor.Context, view View) error {
 		dependencies: deps, cluster: cluster, lastPulse: deps.Clock.Now(), keeper: housekeeping{absent: map[string]time.Time{}},
 		workflows: map[int64]*liveWorkflow{}, members: map[string]*member{}, submitting: map[string]*submitted{}, claiming: map[string]int64{},
 	}
-	// A Job does so little with a message that it does it on its sender's goroutine.
+	// A Job does very little work for a message, so it handles it on the sender's goroutine.
 	reg.jobProps, m.registry = deps.props(func() actor.Actor { return reg.nextJob }, actor.WithDispatcher(actor.NewSynchronizedDispatcher(math.MaxInt))), reg
 	for _, record := range workers {
 		m.spawnSlave(ctx, record)
@@ -187,7 +190,8 @@ func (m *lifecycleManager) loadCluster(view View) (*wire.ClusterRecord, error) {
 	return cluster, nil
 }
 
-// loadWorkflows fails, with writes, a workflow that cannot be read or that keeps panicking.
+// loadWorkflows returns the live workflows. It leaves out any that cannot be read or that keeps causing panics, and
+// appends to writes the records that mark it as failed.
 func (m *lifecycleManager) loadWorkflows(view View, writes *records.Writes) (live []*progress.Workflow) {
 	rt := m.leader.rt
 	view.Scan(records.Lives(), records.Lives().End(), func(key, _ []byte) bool {
@@ -223,7 +227,8 @@ func (m *lifecycleManager) loadWorkflows(view View, writes *records.Writes) (liv
 	return live
 }
 
-// contain turns a panic into an error, where one workflow's data is handled by an actor that serves all.
+// contain calls f and turns a panic into an error. It is used where an actor that serves all workflows handles the data
+// of one, so that bad data affects only that workflow.
 func contain(f func() error) (err error) {
 	defer func() {
 		if reason := recover(); reason != nil {
@@ -233,8 +238,8 @@ func contain(f func() error) (err error) {
 	return f()
 }
 
-// spawnWorkflow hands w over to its actors. Workflows are spawned in the order of their ids, so any
-// that it is after is either in the registry or ended in view.
+// spawnWorkflow spawns the actors of w and hands it over to them. Workflows are spawned in the order of their ids, so
+// each workflow that w is after is either in the registry or has ended according to view.
 func (m *lifecycleManager) spawnWorkflow(ctx actor.Context, view View, w *progress.Workflow, replies ...func(*messages.WorkflowStatus)) {
 	reg, id, spec, status := m.registry, w.ID(), w.Plan().Spec, w.Status()
 	since := status.SubmittedAt

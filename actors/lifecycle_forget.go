@@ -20,15 +20,16 @@ const (
 	sweepPause     = 10 * time.Millisecond
 	// uploadLife is how long an upload that no workflow has claimed outlives its last piece.
 	uploadLife = 24 * time.Hour
-	// lostLife is the least time for which what a restore lost counts as unknown, so that clients submit it again.
+	// lostLife is the shortest time for which a workflow id that a restore lost is reported as unknown, not as
+	// forgotten, so that clients submit the workflow again.
 	lostLife = 24 * time.Hour
 )
 
-// housekeeping is the LifecycleManager's part in removing workflows and workers. What is left to do is all in
-// the store, so the next leader goes on with it.
+// housekeeping is the LifecycleManager's state for removing old workflows and workers. The work that remains can all be
+// found in the store, so the next leader carries on with it.
 type housekeeping struct {
 	sweeper records.Sweeper
-	// sweeping says that a sweep is in the Journal.
+	// sweeping says that a sweep has been sent to the Journal and is not committed yet.
 	sweeping bool
 	// forgetting says that the store still shows something whose removal is in the Journal. Requests
 	// that would be decided from the store are held meanwhile.
@@ -41,16 +42,17 @@ type housekeeping struct {
 
 type (
 	sweepDue struct{}
-	// removed is a commit of housekeeping: a sweep, or else the answer to call.
+	// removed reports that a removal is committed. It comes from a sweep if call is nil, and otherwise from that
+	// request to forget a workflow.
 	removed struct {
 		call      *call
 		workflows int64
-		// holding says that requests wait for it.
+		// holding says that requests are being held until this commit.
 		holding bool
 	}
 )
 
-// hold reports whether a request must wait, and then keeps it.
+// hold reports whether a request must wait for a removal to be committed. If so, it queues the request.
 func (h *housekeeping) hold(c *call) bool {
 	if h.forgetting {
 		h.held = append(h.held, c)
@@ -58,7 +60,7 @@ func (h *housekeeping) hold(c *call) bool {
 	return h.forgetting
 }
 
-// forget is for a workflow that has no actors.
+// forget handles a request to forget a workflow that has no actors. A live Workflow answers such a request itself.
 func (m *lifecycleManager) forget(ctx actor.Context, view View, call *call) error {
 	reg := m.registry
 	status, err := records.StatusOf(view, call.workflow)
@@ -72,7 +74,7 @@ func (m *lifecycleManager) forget(ctx actor.Context, view View, call *call) erro
 		return messages.Refuse(messages.Refusal_CODE_UNAVAILABLE, "workflow %d is being given up after an internal error", status.Id)
 	}
 	if follower := reg.workflows[reg.followers()[status.Id]]; follower != nil {
-		// Only it knows whether it has just ended.
+		// A live workflow is after this one. Only its actor knows whether it has just ended, so it decides.
 		ctx.Send(follower.pid, call)
 		return nil
 	}
@@ -83,7 +85,7 @@ func (m *lifecycleManager) forget(ctx actor.Context, view View, call *call) erro
 	return nil
 }
 
-// refuseForget answers a request to forget the live workflow, or one that it is after.
+// refuseForget refuses a request to forget either the live workflow itself or a workflow that it is after.
 func refuseForget(c *call, live int64) {
 	if c.workflow == live {
 		c.finish(nil, messages.Refuse(messages.Refusal_CODE_CONFLICT, "workflow %d has not ended; cancel it, and wait for its jobs to stop", live))
@@ -93,7 +95,7 @@ func refuseForget(c *call, live int64) {
 	}
 }
 
-// followers gives, for each workflow that live ones are after, the latest of them.
+// followers maps each workflow that a live workflow is after to the highest id among those that are after it.
 func (reg *registry) followers() map[int64]int64 {
 	followers := map[int64]int64{}
 	for id, live := range reg.workflows {
@@ -108,7 +110,8 @@ func (m *lifecycleManager) observeWallClock() {
 	m.wall.observe(m.registry.Clock.Now(), max(m.registry.settings.keep, uploadLife, lostLife))
 }
 
-// sweep runs on every pulse, and again after each sweep that found something.
+// sweep removes expired workers, workflows and uploads. It runs on every pulse, and again after each sweep that found
+// something.
 func (m *lifecycleManager) sweep(ctx actor.Context) {
 	reg := m.registry
 	h := &reg.keeper
@@ -163,7 +166,8 @@ func (reg *registry) expireWorkflows(view View, endedBefore time.Time, writes *r
 		if followers == nil {
 			followers = reg.followers()
 		}
-		// A retry's workflow has actors before the store shows that it runs again.
+		// A workflow that is being retried has actors before the store shows that it runs again, so check the registry
+		// too.
 		id := records.LastID(key)
 		if reg.workflows[id] != nil || followers[id] != 0 {
 			return true
@@ -199,7 +203,7 @@ func (reg *registry) expireWorkers(ctx actor.Context) {
 
 func (reg *registry) expireUploads(view View, touchedBefore time.Time, writes *records.Writes) {
 	for _, id := range records.UploadsOf(view, records.Nobody) {
-		// A damaged record has no time, and so goes too.
+		// A damaged record has no time, so it counts as expired and is discarded too.
 		record, _ := records.Get[wire.UploadRecord](view, records.Upload(id))
 		if len(*writes) < sweepKeys && record.GetTouchedAt().AsTime().Before(touchedBefore) && !reg.claims(id) {
 			writes.DiscardUpload(records.Nobody, id)

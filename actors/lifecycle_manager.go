@@ -13,20 +13,22 @@ import (
 )
 
 const (
-	// Rebuilds that follow each other closely wait from firstBackoff up to lastBackoff.
+	// When rebuilds follow each other closely, the wait before each doubles from firstBackoff up to lastBackoff.
 	firstBackoff = 10 * time.Millisecond
 	lastBackoff  = time.Second
 )
 
-// termState is what outlives a rebuild, and a panic of the LifecycleManager itself.
+// termState is the state that lasts for a whole term of leadership. It survives both a rebuild and a panic of the
+// LifecycleManager itself.
 type termState struct {
-	// settings is what is yet to be merged into the stored ones.
+	// settings holds the settings from the leader's configuration, which a build merges into the stored ones. It is nil
+	// once a request has changed the settings.
 	settings *messages.Settings
 	links    map[string]*link
 	// checking holds the detectors that are running on this node.
 	checking map[checkKey]bool
 	panics   blame.Ledger
-	// ownPanicCharged says that the panic after which the LifecycleManager is restarting is in the ledger.
+	// ownPanicCharged says that the panic that is restarting the LifecycleManager has already been recorded in panics.
 	ownPanicCharged bool
 	// backoff is how long the last rebuild waited, and lastRebuild when it began.
 	backoff     time.Duration
@@ -39,7 +41,7 @@ func newTermState(settings *messages.Settings) *termState {
 }
 
 type (
-	// askBarrier and barrierDone belong to the rebuild that they name.
+	// askBarrier and barrierDone name their rebuild, so that they can be ignored if another has replaced it.
 	askBarrier  struct{ rebuild *rebuild }
 	barrierDone struct {
 		rebuild *rebuild
@@ -47,15 +49,20 @@ type (
 	}
 )
 
-// rebuild is the time between two trees of children.
+// rebuild is the state between stopping one set of children and spawning the next.
 type rebuild struct {
-	// stopping says that old children are left.
+	// stopping says that some of the old children have not stopped yet.
 	stopping bool
 	delay    timer
 }
 
-// lifecycleManager is the LifecycleManager: parent and supervisor of the leader's actors, and the
-// way in for requests and frames.
+// lifecycleManager is the LifecycleManager. It is the parent and supervisor of the leader's actors, and all requests
+// and frames reach them through it.
+//
+// It recovers from a child's panic and from a failed commit in the same way: it stops all children and builds them
+// again from what is committed. A new leader does the same, so this path is well exercised; workers say hello again and
+// their jobs keep running. Restarting one child alone would lose the messages that were on their way between it and its
+// siblings.
 //
 // It has one answer to anything that goes wrong, a child's panic or a failed commit alike: stop all
 // children, and build them again from what is committed. That is what a new leader does, so it is
@@ -64,7 +71,7 @@ type rebuild struct {
 type lifecycleManager struct {
 	leader *Leader
 	*termState
-	// Either registry or rebuild is set, until it has given up.
+	// Either registry or rebuild is set, unless the manager has given up on rebuilding.
 	registry *registry
 	rebuild  *rebuild
 	// stash holds the requests that came during a rebuild.
@@ -72,7 +79,7 @@ type lifecycleManager struct {
 	pulse timer
 	// ending says that the manager itself is stopping or restarting.
 	ending bool
-	// building is what a build is busy with, should it panic.
+	// building is the workflow, worker or request that a build is working on, which is blamed if the build panics.
 	building blame.Culprit
 }
 
@@ -121,8 +128,9 @@ func (m *lifecycleManager) accept(ctx actor.Context, c *call) {
 	}
 }
 
-// dispatch handles what needs children. A rebuild waits for a message of its own after the last old
-// child has stopped, so nothing that those sent reaches the new ones.
+// dispatch handles the messages that need a running set of children, and drops them during a rebuild. After the last
+// old child has stopped, a rebuild waits for barrierDone, which enters the mailbox behind everything that the old
+// children sent. So none of their messages reaches the new children.
 func (m *lifecycleManager) dispatch(ctx actor.Context, message any) {
 	if m.registry == nil {
 		return
@@ -177,7 +185,7 @@ func (m *lifecycleManager) dispatch(ctx actor.Context, message any) {
 	}
 }
 
-// These causes of a rebuild are no failures.
+// These causes of a rebuild are routine, and are not logged as errors.
 var (
 	errSettingsChanged = errors.New("the settings have changed")
 	errIDsRunLow       = errors.New("the leader is taking a new range of attempt ids")
@@ -189,7 +197,7 @@ func (m *lifecycleManager) owns(deps *dependencies) bool {
 
 func (m *lifecycleManager) start(ctx actor.Context) {
 	if m.leader.isStopping() {
-		// A panic has overtaken the stop.
+		// The manager was told to stop, but a panic restarted it first.
 		ctx.Stop(ctx.Self())
 	} else if m.lastRebuild.IsZero() {
 		m.startRebuild(ctx, nil)
@@ -242,7 +250,8 @@ func (m *lifecycleManager) settleIfAlone(ctx actor.Context) {
 	}
 }
 
-// askBarrier waits out whatever the old Journal left with the store.
+// askBarrier commits an empty batch. When that succeeds, every commit that the old Journal started has been settled, so
+// the store is safe to build from.
 func (m *lifecycleManager) askBarrier(ctx actor.Context, r *rebuild) {
 	if r == m.rebuild && !m.ending {
 		root, self := ctx.ActorSystem().Root, ctx.Self()

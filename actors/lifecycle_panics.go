@@ -15,8 +15,8 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
-// This file has the LifecycleManager as a supervisor: what it charges a panic to, and what it does to a
-// culprit. Package blame decides when.
+// This file holds the LifecycleManager's work as a supervisor: finding the workflow, worker or request to blame for a
+// panic, and acting against it. Package blame decides when to act.
 
 var errTrialPassed = errors.New("the leader is looking for the cause of a panic")
 
@@ -25,7 +25,8 @@ func (m *lifecycleManager) HandleFailure(_ *actor.ActorSystem, supervisor actor.
 	if m.registry == nil {
 		return
 	}
-	// An actor that serves one workflow answers for it. The others serve many, so their message says more.
+	// If the child serves one workflow, that workflow is blamed. Other children serve many, so the message that they
+	// were handling is the better evidence.
 	culprit := m.ownerOf(child)
 	if culprit.Workflow == 0 {
 		culprit = cmp.Or(m.culpritOf(actor.UnwrapEnvelopeMessage(message)), culprit)
@@ -35,7 +36,8 @@ func (m *lifecycleManager) HandleFailure(_ *actor.ActorSystem, supervisor actor.
 	m.startRebuild(supervisor.(actor.Context), fmt.Errorf("the %s actor panicked: %v", kind, reason))
 }
 
-// chargeOwnPanic is deferred around each message, since the LifecycleManager's guardian tells it nothing.
+// chargeOwnPanic records a panic of the LifecycleManager itself, and then panics again. It is deferred around each
+// message, because the guardian that restarts the LifecycleManager does not tell it what went wrong.
 func (m *lifecycleManager) chargeOwnPanic(message any) {
 	reason := recover()
 	if reason == nil {
@@ -46,7 +48,8 @@ func (m *lifecycleManager) chargeOwnPanic(message any) {
 	panic(reason)
 }
 
-// restartAfterPanic also charges a panic that came from outside Receive.
+// restartAfterPanic starts a rebuild after the LifecycleManager's own panic. It first records the panic if
+// chargeOwnPanic has not, which happens when the panic came from outside Receive.
 func (m *lifecycleManager) restartAfterPanic(ctx actor.Context) {
 	cause := errors.New("the LifecycleManager panicked")
 	if !m.ownPanicCharged {
@@ -117,7 +120,8 @@ func (m *lifecycleManager) senderOf(received *Received) string {
 	return frame.GetHello().GetInfo().GetName()
 }
 
-// culprit is the same for a request and for its client's next try.
+// culprit identifies the request for blame. It gives the same value when the client sends the request again, so that
+// repeated panics add up.
 func (c *call) culprit() blame.Culprit {
 	subject := fmt.Sprint(c.workflow)
 	switch request := c.request.(type) {
@@ -139,7 +143,8 @@ func (m *lifecycleManager) verdict(culprit blame.Culprit) string {
 	return m.panics.Verdict(m.leader.rt.Clock.Now(), culprit)
 }
 
-// refusalOf says why a request must not reach the actors, or gives nil. The error is of no kind that clients try again.
+// refusalOf returns the reason why a request must not reach the actors, or nil. The error is deliberately not of a kind
+// that makes clients retry.
 func (m *lifecycleManager) refusalOf(c *call) error {
 	if err := m.panics.GaveUp(); err != nil || m.panics.Clean() {
 		return err
@@ -159,8 +164,9 @@ func (m *lifecycleManager) rejectionOf(name string) error {
 	return nil
 }
 
-// disown takes all but the name from the record of a convicted worker, as what it said of itself may be
-// the cause. Its Slave then times out, gives up its jobs with the usual care, and deletes the record.
+// disown strips everything but the name from the record of a worker that has been blamed for repeated panics, because
+// what the worker reported about itself may be the cause. Its Slave then times out, gives up its jobs as for any lost
+// worker, and deletes the record.
 func (m *lifecycleManager) disown(record *wire.WorkerRecord) {
 	if err := m.rejectionOf(record.Info.GetName()); err != nil {
 		m.leader.rt.Logger.Error("turning a worker away", "cause", err)
@@ -168,7 +174,8 @@ func (m *lifecycleManager) disown(record *wire.WorkerRecord) {
 	}
 }
 
-// giveUp leaves the term without children. Reads need none, and workers keep their jobs running.
+// giveUp reports that the rest of the term will have no children. Reads still work, as they need no actors, and workers
+// keep their jobs running.
 func (m *lifecycleManager) giveUp(err error) {
 	m.leader.rt.Logger.Error("not rebuilding the leader's actors again", "cause", err)
 	if tell := m.leader.config.GaveUp; tell != nil {

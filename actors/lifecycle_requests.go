@@ -14,7 +14,8 @@ import (
 )
 
 type (
-	// answer finishes a call. Sent through the Journal, it does so after a commit.
+	// answer tells the LifecycleManager to finish a call. Sending it through the Journal delays that until after a
+	// commit.
 	answer struct {
 		call     *call
 		response proto.Message
@@ -149,7 +150,8 @@ func (m *lifecycleManager) changeSettings(ctx actor.Context, c *call, given *mes
 	return nil
 }
 
-// check runs a detector here, unless its last run has not ended, or else on a worker that has it.
+// check runs a detector on this node, unless its previous run has not ended. A Go detector that this node lacks is sent
+// to a worker that has it.
 func (m *lifecycleManager) check(ctx actor.Context, check *wire.Check) {
 	reg, key := m.registry, checkKey{check.Workflow, check.Function}
 	if check.Function != "" && !slices.Contains(reg.Detectors, check.Function) {

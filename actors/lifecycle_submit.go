@@ -17,8 +17,8 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
-// submission is a submit that has been checked and encoded, on the caller's goroutine, so that a
-// large one does not hold up the frames behind it.
+// submission is a submit that has been checked and encoded. That work is done on the caller's goroutine, so that a
+// large workflow does not hold up the frames behind it in the LifecycleManager's mailbox.
 type submission struct {
 	key, submitter string
 	plan           *plan.Plan
@@ -96,7 +96,8 @@ func (m *lifecycleManager) submit(ctx actor.Context, view View, call *call, s *s
 		writes.SetKeyed(s.key, s.digest, id)
 		reg.submitting[s.key] = pending
 	}
-	// The Workflow's first change follows, so the submit and its first placements share a commit.
+	// This change can be lazy because a new Workflow always sends one of its own. That lets the submit and its first
+	// placements share a commit.
 	ctx.Send(reg.journal, &change{writes: writes, to: ctx.Self(), then: pending, lazy: true})
 	m.spawnWorkflow(ctx, view, w)
 	return nil
@@ -161,7 +162,7 @@ func newUpload(request *messages.UploadRequest) (*upload, error) {
 	u := &upload{id: request.Id, first: request.FirstRow, columns: max(1, request.Columns)}
 	u.rows = int64(len(request.Values)) / int64(u.columns)
 	for _, value := range request.Values {
-		// An empty value is not free to store.
+		// An empty value still takes room in the store, so it counts as one byte.
 		u.bytes += int64(max(1, len(value)))
 		if len(value) > messages.MaxPackedValue {
 			return nil, invalid("an item is over the limit of %d MiB", messages.MaxPackedValue>>20)

@@ -17,28 +17,28 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
-// protocol is the version of the frames. A leader takes workers of its own version and older.
+// protocol is the version of the frames. A leader accepts workers of its own version and older.
 const protocol = 1
 
-// maxWorkerInfo is the most bytes in what a worker says of itself, which is stored and listed.
+// maxWorkerInfo limits the encoded size of a worker's description of itself, because that is stored and listed.
 const maxWorkerInfo = 1 << 20
 
 // link is a connection from a worker.
 type link struct {
 	peer    *actor.PID
 	session uint64
-	// name is what it first said hello as. It can speak for no other.
+	// name is the worker's name from the first hello on this link. A later hello may not use another.
 	name string
-	// slave is nil until it has said hello to this build.
+	// slave is nil until the worker has said hello to the current build.
 	slave *actor.PID
-	// hello is one that came during a rebuild.
+	// hello holds a hello that arrived during a rebuild, to be handled when that ends.
 	hello *Received
 }
 
 // member is a worker that has a Slave.
 type member struct {
 	slave *actor.PID
-	// detectors is empty while it is not connected.
+	// detectors names the Go detectors that the worker can run. It is empty while the worker is not connected.
 	detectors []string
 }
 
@@ -48,12 +48,12 @@ type (
 		detectors []string
 		// gone says that the Slave has nothing left to do.
 		gone bool
-		// keepUntil is set while the worker is offline.
+		// keepUntil is when the worker's record expires. It is set only while the worker is offline.
 		keepUntil time.Time
 	}
 	pulse struct{}
-	// silent is a Slave's receive timeout. The LifecycleManager has the last word, because every
-	// frame passes through it: its answer cannot overtake one.
+	// silent reports that a Slave's receive timeout has fired. The LifecycleManager makes the final decision, because
+	// every frame passes through it, so its answer cannot overtake a heartbeat that is still in a mailbox.
 	silent struct{ slave *actor.PID }
 )
 
@@ -72,19 +72,20 @@ const (
 type order struct {
 	kind    orderKind
 	attempt *progress.Attempt
-	// These go with some kinds: the attempt's new Job, the checkpoint that was saved, the abort.
+	// Each of these is set only for some kinds: job for a launch or an adoption, sequence for a saved checkpoint, and
+	// abort for an abort.
 	job      *actor.PID
 	sequence uint64
 	abort    *wire.Abort
 }
 
-// orders is what a commit of one workflow means for its workers.
+// orders lists what the workers must be told as a result of one commit of a workflow.
 type orders struct {
 	internal
 	workflow int64
 	list     []order
 	gangs    []progress.Gang
-	// pid is the Workflow's, which the LifecycleManager fills in.
+	// pid is the Workflow's PID. The LifecycleManager fills it in.
 	pid *actor.PID
 }
 
@@ -274,8 +275,9 @@ func (m *lifecycleManager) dropLink(ctx actor.Context, down *LinkDown) {
 	}
 }
 
-// detectPause notices that this process has been paused or starved: workers may then have left, or
-// their heartbeats be unread, through no fault of theirs.
+// detectPause notices that this process has been paused or starved of CPU, and then gives all workers another full
+// timeout. During the pause they may have hung up, or their heartbeats may have gone unread, through no fault of
+// theirs.
 func (m *lifecycleManager) detectPause(ctx actor.Context) {
 	reg := m.registry
 	now := reg.Clock.Now()

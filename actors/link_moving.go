@@ -2,10 +2,11 @@ package actors
 
 import "github.com/asynkron/protoactor-go/actor"
 
-// This file has what each actor makes of a [LinkMoving]. Their timeouts are there to find what has stopped, so none of
-// them runs against a transfer that moves.
+// This file holds each actor's handling of a [LinkMoving]. The actors' timeouts exist to detect a peer that has
+// stopped, so each is reset while a transfer is making progress.
 
-// routeMovement goes the way of frames, so the verdict that a worker is silent cannot overtake it.
+// routeMovement passes the message to the Slave by the same path as frames, so that the verdict that a worker is
+// silent cannot overtake it.
 func (m *lifecycleManager) routeMovement(ctx actor.Context, moving *LinkMoving) {
 	if l := m.links[moving.Peer.GetId()]; l != nil && l.slave != nil && m.registry != nil {
 		ctx.Send(l.slave, moving)
@@ -38,7 +39,7 @@ func (w *worker) noteMovement(ctx actor.Context, moving *LinkMoving) {
 		t.beats = 0
 	}
 	if w.windingUp {
-		// A worker that left now would have its finished jobs run again.
+		// Keep waiting while results are being sent. If the worker left now, its finished jobs would be run again.
 		w.giveUp.set(w.Runtime, leaveMargin, ctx.Self(), leaveAnyway{})
 	}
 }

@@ -13,13 +13,14 @@ import (
 )
 
 type (
-	// queueUpdate comes from a Workflow, just after a lazy change. The Prorater sees to it that
-	// another change follows.
+	// queueUpdate comes from a Workflow that may just have sent the Journal a lazy change. The Prorater must make
+	// sure that another change follows, or that one would be left waiting.
 	queueUpdate struct {
 		placement.Update
 		from *actor.PID
 	}
-	// drainGrants is sent back to a Workflow that has ended, behind the last grants made to it.
+	// drainGrants comes from a Workflow that has ended, and the Prorater sends it straight back. When it returns, the
+	// Workflow knows that no more grants are on their way to it.
 	drainGrants struct {
 		workflow int64
 		from     *actor.PID
@@ -36,12 +37,14 @@ type (
 	runRound     struct{}
 )
 
-// prorater is the Prorater: the one scheduler. It runs a round after each burst of news, and on its tick.
+// prorater is the Prorater, the cluster's only scheduler. It runs a round, which is one pass of placing waiting jobs
+// on workers, after each burst of messages and on every tick.
 type prorater struct {
 	deps      *dependencies
 	pool      *placement.Pool
 	workflows map[int64]*actor.PID
-	// roundDue says that runRound is in the mailbox, and changeDue that the Journal waits for a change.
+	// roundDue says that a runRound is already in the mailbox. changeDue says that the Journal may hold a lazy
+	// change, and needs another change before it commits.
 	roundDue, changeDue bool
 	tick, wake          timer
 	wakeAt              time.Time
@@ -102,6 +105,8 @@ func (p *prorater) round(ctx actor.Context) {
 			ctx.Send(pid, recallAhead{})
 		}
 	}
+	// A Workflow that gets grants sends the Journal a change. With no grants, an empty change starts the commit
+	// instead.
 	if p.changeDue && len(round.Grants) == 0 {
 		ctx.Send(p.deps.journal, &change{})
 	}
@@ -116,7 +121,7 @@ func (p *prorater) round(ctx actor.Context) {
 	}
 }
 
-// acknowledge answers a submit even if its warnings cannot be worked out, as it is committed by now.
+// acknowledge answers a submit even if its warnings cannot be worked out, because the submit is already committed.
 func (p *prorater) acknowledge(submit *addWarnings) {
 	err := contain(func() error {
 		p.warn(submit)

@@ -12,16 +12,17 @@ type rationer interface {
 	Slots() int
 }
 
-// rationing is what a worker has told the leader of its executor's shortage.
+// rationing records what a worker has told the leader about its executor running short of room for jobs.
 type rationing struct {
 	// rationed says that the slots have changed, so the leader may have sent more than now fits.
 	rationed bool
-	// full says that not even one job can start. A worker always has a slot, so it stops accepting work instead.
+	// full says that not even one job can start. A worker cannot report zero slots, so it stops accepting work
+	// instead.
 	full bool
 }
 
-// followRation tells the leader when the executor's slots have changed. They travel in a new hello, which a leader
-// of any release takes as the worker's new size.
+// followRation tells the leader when the executor's number of slots has changed. It does so with a new hello, which
+// a leader of any release takes as the worker's new size.
 func (w *worker) followRation(ctx actor.Context) {
 	executor, rations := w.Executor.(rationer)
 	if !rations {
@@ -32,7 +33,7 @@ func (w *worker) followRation(ctx actor.Context) {
 	slots = max(slots, 1)
 	switch {
 	case slots != w.Info.Slots:
-		// The leader may still be reading the one that was sent.
+		// Change a copy, because a leader in this process may still be reading the Info that was sent.
 		w.Info = proto.CloneOf(w.Info)
 		w.Info.Slots = slots
 		w.rationed = true
@@ -46,6 +47,6 @@ func (w *worker) followRation(ctx actor.Context) {
 
 // overRation reports whether a waiting task should go back to the leader, where another worker may take it.
 func (w *worker) overRation(t *task) bool {
-	// What was sent ahead waits for a slot on purpose, and goes back by itself.
+	// A job that was sent ahead is meant to wait for a slot, and is given back anyway once its startBy has passed.
 	return w.full || w.rationed && t.startBy.IsZero() && len(w.busy) >= int(w.Info.Slots)
 }

@@ -14,8 +14,8 @@ func withReceiveTimeout(clock Clock) actor.PropsOption {
 	})
 }
 
-// timeoutContext only notes the time of each message. Its timer sends the actor a check, so the
-// decision is made in order with the actor's other messages.
+// timeoutContext records the time of each message instead of resetting a timer. When its timer fires it sends
+// the actor a timeoutCheck, so the decision is made in order with the actor's other messages.
 type timeoutContext struct {
 	actor.Context
 	clock   Clock

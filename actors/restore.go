@@ -9,14 +9,15 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
-// A backup knows nothing of what followed it, which may include other restores. Only the clock does.
-// So a restore sets each counter by the clock, at a rate that no cluster keeps up.
+// A backup does not record which ids were handed out after it was taken, by the cluster or by other restores of it. So
+// a restore sets each counter from the clock, at a rate higher than any cluster can use ids.
 const (
 	// jumpOrigin is the start of 2025, in Unix milliseconds. Counting from there keeps ids short.
 	jumpOrigin = 1_735_689_600_000
-	// A hundred thousand workflows a second keeps ids exact in JSON for millennia.
+	// This rate is a hundred thousand workflows a second, at which ids stay exact as JSON numbers for millennia.
 	workflowsPerMilli = 100
-	// Rebuilds that go on settle at one in lastBackoff.
+	// Each rebuild takes an incarnation, but repeated rebuilds slow down to one in each lastBackoff, which is below
+	// this rate.
 	millisPerIncarnation = 250
 )
 
@@ -44,8 +45,8 @@ func Restore(view View, now time.Time) (*wire.Batch, error) {
 	var writes records.Writes
 	writes.Put(records.Cluster(), cluster)
 	view.Scan(records.Lives(), records.Lives().End(), func(key, _ []byte) bool {
-		// A watch goes on from a version that it saw in the lost time, and must miss nothing new.
-		// The leader fails a workflow that cannot be read.
+		// Raise the version, so that a watch that resumes from a version it saw after the backup misses no new change.
+		// A workflow that cannot be read is skipped here, as the leader will fail it.
 		if status, err := records.StatusOf(view, records.LastID(key)); err == nil {
 			status.Version = max(status.Version, floor)
 			writes.Put(records.Status(status.Id), status)
@@ -55,8 +56,8 @@ func Restore(view View, now time.Time) (*wire.Batch, error) {
 	return &wire.Batch{Epoch: cluster.Epoch, Writes: writes}, nil
 }
 
-// forgetLost makes the ids that were lost by restores before a time count as forgotten, so that the servers delete any
-// logs that they have of them. It reports whether there were any.
+// forgetLost makes the ids that were lost in restores before the given time count as forgotten, so that the servers
+// delete any logs that they have of them. It reports whether there were any.
 func forgetLost(cluster *wire.ClusterRecord, before time.Time) bool {
 	count, floor := len(cluster.LostWorkflows), (before.UnixMilli()-jumpOrigin)*workflowsPerMilli
 	cluster.LostWorkflows = slices.DeleteFunc(cluster.LostWorkflows, func(lost *wire.IndexRun) bool { return lost.Last < floor })

@@ -25,7 +25,7 @@ type Routine struct {
 // Library is the routines of one worker, by name.
 type Library map[string]Routine
 
-// Add refuses a routine whose name is taken or cannot be one.
+// Add adds a routine to the library. It returns an error if the name is invalid or already taken.
 func (l Library) Add(routine Routine) error {
 	if routine.Name == "" {
 		return errors.New("a function or detector has no name")
@@ -52,8 +52,8 @@ func (l Library) Names() (functions, detectors []string) {
 	return functions, detectors
 }
 
-// Host is time, chance and concurrency as Go code that Muster runs sees them, real or simulated. It travels
-// in the context. A call that waits returns the context's cause if that ends first.
+// Host provides time, randomness and concurrency, real or simulated, to the Go code that Muster runs. It is
+// carried in the context. A method that waits returns the context's cause if the context ends first.
 type Host interface {
 	Now() time.Time
 	Sleep(ctx context.Context, d time.Duration) error
@@ -65,7 +65,7 @@ type Host interface {
 	NewKey() string
 }
 
-// Post is a running function's ways to the cluster.
+// Post is how a running function communicates with the cluster.
 type Post interface {
 	// Write adds to the attempt's log.
 	io.Writer
@@ -90,7 +90,7 @@ func HostOf(ctx context.Context) Host {
 	return host
 }
 
-// Interruption is the cause with which the context of a function that is stopped ends.
+// Interruption is the cause with which a function's context is cancelled when the function is stopped.
 type Interruption struct {
 	Outcome messages.Outcome
 	Reason  string

@@ -34,7 +34,8 @@ func (rt Runtime) mailbox() actor.PropsOption {
 	return actor.WithMailbox(rt.Mailbox)
 }
 
-// props makes every Props of this package, as children inherit no options.
+// props builds the Props for an actor on this runtime. Every spawn must use it, because children do not inherit their
+// parent's options.
 func (rt Runtime) props(produce actor.Producer, options ...actor.PropsOption) *actor.Props {
 	return actor.PropsFromProducer(produce, append([]actor.PropsOption{rt.mailbox(), actor.WithDispatcher(rt.Dispatcher)}, options...)...)
 }
@@ -47,7 +48,7 @@ func (rt Runtime) spawnRoot(name string, produce actor.Producer) *actor.PID {
 // timer is a message that an actor has asked to be sent later. The zero value is not set.
 type timer struct{ stop func() }
 
-// set replaces the message. One that has already been sent still arrives.
+// set schedules message in place of any earlier one. If the earlier one has already been sent, it still arrives.
 func (t *timer) set(rt Runtime, d time.Duration, to *actor.PID, message any) {
 	t.cancel()
 	t.stop = rt.Clock.After(d, func() { rt.System.Root.Send(to, message) })
@@ -62,17 +63,19 @@ func (t *timer) cancel() {
 	}
 }
 
-// NewSystem makes an actor system that logs to logger and opens nothing.
+// NewSystem makes an actor system that logs to logger and opens no port or file.
 func NewSystem(logger hclog.Logger) *actor.ActorSystem {
 	return actor.NewActorSystem(
 		actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(logBridge{logger}) }),
-		// Dead letters are logged with their payloads. The throttle's goroutine lives for its interval.
+		// Proto.Actor logs dead letters with their payloads, so a count of zero turns that off. The interval is short
+		// because the throttle's goroutine lives that long.
 		actor.WithDeadLetterThrottleCount(0),
 		actor.WithDeadLetterThrottleInterval(time.Millisecond),
 	)
 }
 
-// logBridge passes Proto.Actor's log on. What it calls information is detail to us.
+// logBridge passes Proto.Actor's log on to an hclog.Logger. Anything below a warning is only detail here, and is logged
+// at trace level.
 type logBridge struct{ logger hclog.Logger }
 
 func (b logBridge) Enabled(_ context.Context, level slog.Level) bool {

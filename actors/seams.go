@@ -37,10 +37,12 @@ type View interface {
 	Scan(from, to []byte, visit func(key, value []byte) bool)
 }
 
-// Link connects a worker to the leader. Each end of a connection is an [actor.Process]: frames sent
-// to its PID reach the other side in order and at most once, and stopping it closes the connection.
-// Only a frame of nothing but a round's [wire.Mail] may be lost while the connection lasts. It may be overtaken, and so
-// may assignments, results and checkpoints that wait for a slow link, though not by an order about the same attempt.
+// Link connects a worker to the leader. Each end of a connection is an [actor.Process]: frames sent to its PID reach
+// the other side in order and at most once, and stopping it closes the connection.
+//
+// There are two exceptions. A frame that holds only the [wire.Mail] of a gang's round may be overtaken, and is the only
+// kind that may be lost while the connection lasts. Assignments, results and checkpoints that wait for a slow link may
+// also be overtaken, though not by an order about the same attempt.
 type Link interface {
 	// Dial never blocks. It sends the worker a [*LinkUp], a [*Received] for each frame and then a
 	// [*LinkDown]; or, if no leader was reached, only the [*LinkDown]. The leader's end sends the last
@@ -63,7 +65,8 @@ type Received struct {
 // alive. It is repeated for as long as that holds. A link that delivers at once need never send it.
 type LinkMoving struct {
 	Peer *actor.PID
-	// Sending says that frames of this actor are still on their way out, so it is too early to miss their answers.
+	// Sending says that this actor's own frames are still being sent, so it is too early to treat their answers as
+	// overdue.
 	Sending bool
 }
 

@@ -44,7 +44,7 @@ func (l *Leader) Serve(request proto.Message, wait func(done <-chan struct{}) er
 	case *messages.SubmitRequest:
 		asked, err = newSubmission(request)
 	case *messages.SubmitWithFeaturesRequest:
-		// Which features the servers have is for the caller to check, as it alone knows the servers.
+		// The caller must check that the servers support the features, because only it knows the servers.
 		if request.Submit == nil {
 			return send(&messages.SubmitResponse{})
 		}
@@ -93,7 +93,7 @@ func read[Q, A any](view viewer, answer func(records.View, Q) (A, error), questi
 // reader answers from the store alone.
 type reader struct {
 	view viewer
-	// last saves compiling a workflow anew for each page of its jobs.
+	// last caches the most recently compiled plan, so that a workflow is not compiled again for each page of its jobs.
 	last atomic.Pointer[query.Jobs]
 }
 

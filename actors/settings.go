@@ -58,9 +58,9 @@ func CheckSettings(settings *messages.Settings) error {
 	return err
 }
 
-// mergeSettings gives stored with what given sets, or refuses settings that cannot work.
+// mergeSettings returns stored, overridden by the fields that are set in given. It refuses settings that cannot work.
 func mergeSettings(stored, given *messages.Settings) (*messages.Settings, error) {
-	// Unlike proto.Merge, this replaces a duration whole.
+	// proto.Merge would merge a duration's seconds and nanoseconds separately, so pick replaces the whole duration.
 	pick := func(get func(*messages.Settings) *durationpb.Duration) *durationpb.Duration {
 		return cmp.Or(get(given), get(stored))
 	}

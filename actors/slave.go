@@ -31,7 +31,7 @@ type (
 		internal
 		peer *actor.PID
 	}
-	// admitted follows the commit of a hello.
+	// admitted arrives once the worker's record from a hello has been committed.
 	admitted struct {
 		internal
 		peer    *actor.PID
@@ -53,7 +53,8 @@ type (
 		call *call
 		on   bool
 	}
-	// catchUp follows the worker's frames, and then what those made the Slave tell the Prorater.
+	// catchUp is a barrier. It reaches the Slave behind the worker's earlier frames, and the call then goes to the
+	// Prorater behind whatever those frames made the Slave send there.
 	catchUp struct {
 		internal
 		call *call
@@ -64,7 +65,7 @@ type (
 	}
 )
 
-// challenge is another process saying hello under the name of a worker that seems connected.
+// challenge records that another process has said hello under the name of a worker that still seems connected.
 type challenge struct {
 	hello *Received
 	since time.Time
@@ -72,8 +73,8 @@ type challenge struct {
 	closed bool
 }
 
-// slave is a Slave: it stands for one worker on the leader. This file has the worker's membership,
-// and slave_attempts.go what the worker holds.
+// slave is a Slave, which represents one worker on the leader. This file handles the worker's membership, and
+// slave_attempts.go handles the attempts that it holds.
 type slave struct {
 	deps   *dependencies
 	record *wire.WorkerRecord
@@ -81,14 +82,15 @@ type slave struct {
 	peer     *actor.PID
 	session  uint64
 	welcomed bool
-	// suspected says that the timeout has run out, and nothing has come since.
+	// suspected says that the receive timeout has fired, and that nothing has come from the worker since.
 	suspected  bool
 	challenger *challenge
 	accepting  bool
 	exhausted  bool
 	quality    float64
 	gone       bool
-	// asked holds the workflows for which it has been asked to run a detector. It has no say on others.
+	// asked holds the workflows for which the worker has been asked to run a detector. Its verdicts on any others are
+	// ignored.
 	asked map[int64]bool
 
 	holdings
@@ -155,7 +157,7 @@ func (s *slave) linkedTo(peer *actor.PID) bool { return s.peer != nil && s.peer.
 func (s *slave) receiveFrame(ctx actor.Context, received *Received) {
 	frame := received.Frame.(*wire.WorkerFrame)
 	if s.gone {
-		// Its next hello finds a new Slave.
+		// This Slave is finished. Close the link, so that the worker's next hello gets a new Slave.
 		ctx.Stop(received.Peer)
 		return
 	}
@@ -211,8 +213,8 @@ func (s *slave) greet(ctx actor.Context, received *Received) {
 	}
 }
 
-// outlasted tells a restarted worker from a second one of the same name, by probing the first. It
-// reports whether that has failed to answer for long enough.
+// outlasted distinguishes a restarted worker from a second worker of the same name, by probing the process that is
+// already connected. It reports whether that process has been silent for long enough to be replaced.
 func (s *slave) outlasted(hello *Received) bool {
 	instance := func(r *Received) uint64 { return r.Frame.(*wire.WorkerFrame).GetHello().Info.Instance }
 	now := s.deps.Clock.Now()
@@ -251,7 +253,7 @@ func (s *slave) sendWelcome(ctx actor.Context) {
 	ctx.Send(s.peer, frame)
 }
 
-// announce tells the Prorater how the worker stands.
+// announce sends the worker's current state to the Prorater.
 func (s *slave) announce(ctx actor.Context) { ctx.Send(s.deps.prorater, s.presence()) }
 
 func (s *slave) presence() placement.Presence {
@@ -265,7 +267,7 @@ func (s *slave) presence() placement.Presence {
 	return presence
 }
 
-// noteCondition takes in what a heartbeat says of the machine, and reports whether that is news.
+// noteCondition records what a heartbeat says about the machine, and reports whether anything changed.
 func (s *slave) noteCondition(heartbeat *wire.Heartbeat) (changed bool) {
 	quality := 0.0
 	if q := heartbeat.GetQuality(); q > 0 {
@@ -280,7 +282,7 @@ func (s *slave) noteCondition(heartbeat *wire.Heartbeat) (changed bool) {
 func (s *slave) linkClosed(ctx actor.Context, peer *actor.PID) {
 	c := s.challenger
 	if c != nil && c.hello.Peer.Equal(peer) {
-		// It dials again, and its wait goes on.
+		// Keep the challenge: the challenger will dial again, and the time that it has waited still counts.
 		c.closed = true
 	}
 	if !s.linkedTo(peer) {
@@ -324,7 +326,8 @@ func (s *slave) goOffline(ctx actor.Context, cause string) {
 		s.lose(ctx, h, fmt.Sprintf("worker %q went offline: %s", s.name(), cause))
 	}
 	until := s.record.OfflineAt.AsTime().Add(absenceLimit)
-	// An exclusive attempt may outlive its worker's record, and its next leader must wait for its lease too.
+	// Keep the record while an exclusive attempt holds a lease. The attempt may still be running, and the next leader
+	// needs the record to wait for that lease too.
 	s.gone = (s.record.Info.Ephemeral || !now.Before(until)) && !s.holdsLease()
 	if !was {
 		s.deps.Logger.Info("a worker went offline", "worker", s.name(), "cause", cause)

@@ -15,12 +15,14 @@ import (
 )
 
 type (
-	// writeOff is a Job giving up an attempt that will not stop. The attempt keeps its room on the worker.
+	// writeOff comes from a Job that gives up on an attempt that will not stop. The attempt's resources stay reserved
+	// on the worker.
 	writeOff struct {
 		internal
 		result *wire.Result
 	}
-	// leaseGranted has been through the Journal, which proves that this node led after the heartbeat came.
+	// leaseGranted comes back through the Journal, which proves that this node was still the leader after the heartbeat
+	// arrived.
 	leaseGranted struct {
 		internal
 		session uint64
@@ -31,14 +33,15 @@ type (
 type phase int
 
 const (
-	// unsent: it waits in the outbox, and the worker has never had it.
+	// An unsent attempt waits in the outbox, and the worker has never had it.
 	unsent phase = iota
-	// unconfirmed: it has been sent.
+	// An unconfirmed attempt has been sent, but the worker has not said that it arrived.
 	unconfirmed
-	// adopted: it was placed before this build, and the worker has not said hello yet.
+	// An adopted attempt was placed before this build, and its worker has not said hello yet.
 	adopted
+	// A held attempt is known to have reached the worker.
 	held
-	// ended: its outcome is on the way to being committed. Until then the worker hears nothing of it.
+	// An ended attempt has an outcome that is being committed. The worker is told nothing about it until then.
 	ended
 )
 
@@ -47,16 +50,17 @@ type holding struct {
 	*progress.Attempt
 	job, workflow *actor.PID
 	phase         phase
-	// sent says that the worker may have it.
+	// sent says that the attempt may have reached the worker.
 	sent bool
-	// sequence numbers it within the session; it is zero if the worker had it before.
+	// sequence is the assignment's number within the session. It is zero if the worker got it in an earlier session.
 	sequence uint64
 	size     int
 	// beats counts the heartbeat intervals for which it has been unconfirmed.
 	beats    int
 	abort    *wire.Abort
 	leaseEnd time.Time
-	// saving says that a checkpoint is on its way to the store. Only the latest waits behind it, as unsaved.
+	// saving says that a checkpoint is being committed. Of those that arrive meanwhile, only the latest is kept, in
+	// unsaved.
 	saving  bool
 	unsaved *wire.Checkpoint
 }
@@ -73,7 +77,7 @@ func (h *holding) save(ctx actor.Context, checkpoint *wire.Checkpoint) {
 // holdings is what a Slave's worker holds, or is about to.
 type holdings struct {
 	attempts map[uint64]*holding
-	// strays is what the worker still runs of attempts that have had their outcome.
+	// strays holds the resources of attempts that already have an outcome but that the worker is still running.
 	strays map[uint64]*messages.Resources
 	outbox
 }
@@ -144,7 +148,7 @@ func (s *slave) end(ctx actor.Context, h *holding, result *wire.Result) {
 	ctx.Send(h.job, result)
 }
 
-// lose ends an attempt that may, for all that is known, still be running.
+// lose ends an attempt as lost. It may in fact still be running, so if it has a lease its Job waits for that to end.
 func (s *slave) lose(ctx actor.Context, h *holding, cause string) {
 	result := &wire.Result{Attempt: h.ID, Outcome: messages.Outcome_OUTCOME_LOST, Error: cause}
 	if h.leaseEnd.IsZero() {
@@ -198,7 +202,8 @@ func (s *slave) resynchronise(ctx actor.Context, heartbeat *wire.Heartbeat) {
 	})
 }
 
-// heartbeat squares what the worker holds with what it should. It writes nothing unless they differ.
+// heartbeat reconciles the attempts that the worker holds with those that it should hold. Nothing is written to the
+// store unless they differ.
 func (s *slave) heartbeat(ctx actor.Context, heartbeat *wire.Heartbeat) {
 	s.confirm(ctx, heartbeat.GetSeen())
 	s.replyDue = true
@@ -252,7 +257,7 @@ func (s *slave) noteRunning(ctx actor.Context, h *holding, entry *wire.Held, lea
 	}
 }
 
-// report passes on what the worker says of its own attempts. What it says of others is refused.
+// report passes on what the worker reports about its own attempts. A report about any other attempt is not passed on.
 func (s *slave) report(ctx actor.Context, report *wire.Report) {
 	s.confirm(ctx, report.GetSeen())
 	for _, checkpoint := range report.GetCheckpoints() {

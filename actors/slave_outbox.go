@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// windowBytes bounds what is on its way over a link, in each direction. One large value may pass it.
+	// windowBytes bounds the unconfirmed bytes on a link, in each direction. One large value may exceed it.
 	windowBytes = 4 << 20
 	// confirmBeats is how many heartbeat intervals a worker has to confirm an assignment.
 	confirmBeats = 5
@@ -20,15 +20,15 @@ const (
 
 type confirmDue struct{ internal }
 
-// outbox is what a Slave has to send. An attempt's item and input are read only as the window lets
-// it out, so memory does not follow what is placed.
+// outbox holds what a Slave has to send. An attempt's item and input are read from the store only when the window has
+// room for it, so memory does not grow with the inputs of all placed attempts.
 type outbox struct {
-	// pending goes out at the end of each message, in one frame.
+	// pending is sent as one frame after the Slave has handled each message.
 	pending wire.Actions
-	// replyDue sends a frame even if it is empty, as a sign of life.
+	// replyDue forces a frame even if it is empty, so that the worker knows that the leader is alive.
 	replyDue bool
 	queue    []*holding
-	// inFlight holds what is unconfirmed, by sequence, and bytes its size.
+	// inFlight holds the unconfirmed assignments in order of sequence, and bytes is their total size.
 	inFlight     []*holding
 	bytes        int
 	sequence     uint64
@@ -44,7 +44,7 @@ func (o *outbox) resetOutbox() {
 	o.queue, o.inFlight, o.bytes, o.sequence = nil, nil, 0, 0
 }
 
-// returnUnsent gives back, at no charge, what the worker never had.
+// returnUnsent hands back the attempts that never reached the worker. They do not count against their jobs.
 func (s *slave) returnUnsent(ctx actor.Context) {
 	for _, h := range s.queue {
 		if h.phase == unsent {
@@ -58,7 +58,7 @@ func (s *slave) send(ctx actor.Context) {
 	p := &s.pending
 	if !s.welcomed {
 		if s.peer == nil {
-			// The next hello sets all this right.
+			// It is safe to drop these actions, because the worker's next hello resynchronises both sides.
 			p.Reset()
 		}
 		return
@@ -138,7 +138,8 @@ func (s *slave) confirm(ctx actor.Context, seen uint64) {
 	}
 }
 
-// expireUnconfirmed counts ticks, not time, so that a pause of the leader loses nothing.
+// expireUnconfirmed ends, as lost, the assignments that the worker has not confirmed in time. It counts timer ticks
+// instead of elapsed time, so that a pause of the leader does not cause attempts to be lost.
 func (s *slave) expireUnconfirmed(ctx actor.Context) {
 	s.confirmTimer.cancel()
 	for _, h := range s.inFlight {
@@ -149,7 +150,8 @@ func (s *slave) expireUnconfirmed(ctx actor.Context) {
 		s.bytes -= h.size
 		if h.phase == unconfirmed {
 			if s.accepting {
-				// Until its next heartbeat, or the job could come straight back and be lost twice.
+				// Give the worker no work until its next heartbeat. Otherwise the job could be placed straight back on
+				// it and be lost a second time.
 				s.accepting = false
 				s.announce(ctx)
 			}

@@ -19,7 +19,7 @@ func OnEvents(ctx context.Context, from messages.Client, f func(*messages.Events
 	return eventsOf(from, f).follow(ctx)
 }
 
-// stream brings news from the cluster. It calls flowing at each response.
+// stream follows a stream of responses from the cluster until it ends. It calls flowing for each response.
 type stream func(ctx context.Context, flowing func()) error
 
 func cancellationOf(client messages.Client, workflow int64, f func(*messages.Cancelled)) stream {
@@ -64,12 +64,14 @@ func (s stream) follow(parent context.Context) (stop func(), err error) {
 
 // flow is a stream that has been started.
 type flow struct {
-	// flowing closes when the first response has come, or the stream has ended before that with err.
+	// flowing closes when the first response arrives. If the stream ends before that, it also closes, and err is the
+	// cause.
 	flowing chan struct{}
 	err     error
 }
 
-// start runs the stream in the background. ended is given an error that came too late for the flow.
+// start runs the stream in the background, and calls ended when it ends. An error after the first response is passed to
+// ended; an earlier one is stored in the flow instead.
 func (s stream) start(ctx context.Context, ended func(late error)) *flow {
 	f := &flow{flowing: make(chan struct{})}
 	HostOf(ctx).Go(func() {

@@ -18,7 +18,7 @@ type Subscriptions struct {
 	client messages.Client
 
 	mu sync.Mutex
-	// feeds holds one for each workflow's cancellation, and one for each subscriber to events.
+	// feeds holds one feed for each workflow whose cancellation is followed, and one for each subscriber to events.
 	feeds map[feedKey]*feed
 }
 

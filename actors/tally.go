@@ -18,7 +18,7 @@ type tally struct {
 	built               bool
 }
 
-// startBuild drops what is live, which the new actors report again.
+// startBuild resets the counts of live jobs and workflows, because the new actors report them again.
 func (t *tally) startBuild() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -28,7 +28,7 @@ func (t *tally) startBuild() {
 	t.built, t.jobs.Waiting, t.jobs.Running, t.workflows.Running = true, 0, 0, 0
 }
 
-// adopt notes a workflow that has got actors, with the jobs that it has then.
+// adopt counts a workflow whose actors have just been spawned, along with its waiting and running jobs.
 func (t *tally) adopt(counts *messages.Counts) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -37,7 +37,8 @@ func (t *tally) adopt(counts *messages.Counts) {
 	t.jobs.Running += counts.GetRunning()
 }
 
-// move notes a change in a workflow's jobs. A retry takes nothing from those that have finished.
+// move records a change in a workflow's job counts. The totals of finished jobs never fall, even when a retry revives
+// some.
 func (t *tally) move(from, to *messages.Counts) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

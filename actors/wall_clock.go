@@ -5,7 +5,8 @@ import (
 	"time"
 )
 
-// smallestJump is more than two readings of the clocks can differ by without one.
+// smallestJump is the least difference between the wall clock and the monotonic clock that counts as a jump.
+// Ordinary error in reading the two is smaller.
 const smallestJump = time.Second
 
 // anchored gives a stored time as a reading of the monotonic clock, which later jumps of the wall clock do not move.
@@ -22,7 +23,8 @@ type jump struct {
 	by time.Duration
 }
 
-// observe drops the jumps that are older than memory.
+// observe records a forward jump of the wall clock since the last call, and drops the jumps that are older than
+// memory.
 func (w *wallClock) observe(now time.Time, memory time.Duration) {
 	if by := now.Round(0).Sub(w.last) - now.Sub(w.last); !w.last.IsZero() && by >= smallestJump {
 		w.jumps = append(w.jumps, jump{now, by})
@@ -30,7 +32,8 @@ func (w *wallClock) observe(now time.Time, memory time.Duration) {
 	w.last, w.jumps = now, slices.DeleteFunc(w.jumps, func(j jump) bool { return now.Sub(j.at) > memory })
 }
 
-// ago gives a wall time such that whatever was stored before it was at least that old at the last observation.
+// ago returns a cutoff in wall time that allows for jumps. Anything stored before the cutoff was really at least age
+// old at the last observation.
 func (w *wallClock) ago(age time.Duration) time.Time {
 	then := w.last.Round(0).Add(-age)
 	for _, j := range w.jumps {

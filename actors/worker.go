@@ -32,14 +32,14 @@ type Worker struct {
 	pid         *actor.PID
 	ready, done chan struct{}
 	err         error
-	// These wishes are kept here too, as a message can be lost to a panic.
+	// These record the calls of Leave and Stop, because the message that each sends can be lost if the actor panics.
 	leaving, stopping atomic.Bool
 
 	mu    sync.Mutex
 	inbox []news
 }
 
-// news is a report of the executor, and when it was made.
+// news is one report from the executor, with the time at which it was made.
 type news struct {
 	attempt uint64
 	message proto.Message
@@ -88,14 +88,14 @@ type (
 	readInbox   struct{}
 )
 
-// worker is the Worker. This file has its link and its heartbeats, worker_tasks.go its attempts, and
-// worker_timeouts.go their clocks.
+// worker is the Worker. This file handles its link and its heartbeats, worker_tasks.go its attempts, and
+// worker_timeouts.go their timeouts.
 type worker struct {
 	Runtime
 	WorkerConfig
 	handle *Worker
 	born   time.Time
-	// awakeAt is when it was last seen not to be frozen.
+	// awakeAt is when the worker last noted that it was running. A long gap since then means that it was frozen.
 	awakeAt time.Time
 
 	// peer is nil while there is no link.
@@ -154,8 +154,8 @@ func (w *worker) Receive(ctx actor.Context) {
 	}
 }
 
-// start also runs after a panic, which may have cost any one message. So it sets every timer anew,
-// and starts a new session.
+// start also runs after a panic, in which any one message may have been lost. So it sets every timer again and starts a
+// new session.
 func (w *worker) start(ctx actor.Context) {
 	if w.handle.stopping.Load() {
 		ctx.Stop(ctx.Self())
@@ -218,7 +218,7 @@ func (w *worker) reconnect(ctx actor.Context, cause error) {
 		w.Logger.Warn("no link to a leader; trying again", "worker", w.Info.Name, "cause", cause)
 	}
 	w.dialTimer.set(w.Runtime, w.backoff, ctx.Self(), redial{})
-	// Short steps while an election is likely to end soon, then at least one try a heartbeat.
+	// The delay grows slowly at first, since an election is likely to end soon. It is capped at the heartbeat interval.
 	w.backoff = min(w.backoff+w.backoff/5+firstRedial, w.interval)
 }
 
@@ -238,7 +238,7 @@ func (w *worker) sayHello(ctx actor.Context) {
 	w.sendHeartbeat(ctx, false)
 }
 
-// sendHeartbeat repeats the hello instead, while that is unanswered.
+// sendHeartbeat sends a heartbeat. Until the leader has answered the hello, it sends the hello again instead.
 func (w *worker) sendHeartbeat(ctx actor.Context, probed bool) {
 	if w.peer == nil {
 		return
@@ -258,19 +258,20 @@ func (w *worker) sendHeartbeat(ctx actor.Context, probed bool) {
 	ctx.Send(w.peer, frame)
 }
 
-// beatPhases is at how many moments of an interval the workers of a pool send their heartbeats.
+// beatPhases is the number of evenly spaced moments in a heartbeat interval at which workers send their heartbeats.
 const beatPhases = 40
 
-// planBeat brings the next heartbeat forward to one of the moments that all workers with the right time share. An idle
-// leader spends more on waking than on a heartbeat, so it had better wake for many at once.
+// planBeat schedules the next heartbeat, bringing it forward to one of the moments shared by all workers whose clocks
+// are right. Waking up costs an idle leader more than handling a heartbeat, so it is cheaper to wake for many at once.
 func (w *worker) planBeat(ctx actor.Context) {
 	now := w.Clock.Now()
 	w.noteAwake(now)
 	w.beatTimer.set(w.Runtime, w.interval-now.Sub(now.Truncate(w.interval/beatPhases)), ctx.Self(), beat{})
 }
 
-// beat leaves a leader that has not answered for a third of the timeout, so that there is time to
-// find the next. It counts beats, not time, so the worker's own pause is not held against the leader.
+// beat sends the periodic heartbeat. It hangs up on a leader that has not answered for a third of the timeout, which
+// leaves time to find the next leader. It counts beats instead of elapsed time, so that a pause of the worker itself is
+// not mistaken for the leader's silence.
 func (w *worker) beat(ctx actor.Context) {
 	w.planBeat(ctx)
 	w.followRation(ctx)
@@ -353,7 +354,8 @@ func (w *worker) leave(ctx actor.Context) {
 	w.leaveIfDone(ctx)
 }
 
-// leaveIfDone says goodbye, which the leader answers by closing the link.
+// leaveIfDone lets a leaving worker go once it holds no tasks. It says goodbye, and the leader answers by closing the
+// link.
 func (w *worker) leaveIfDone(ctx actor.Context) {
 	switch {
 	case !w.leaving:

@@ -14,7 +14,8 @@ func (w *worker) withEnvironment(t *task) *wire.Assignment {
 	return environment.Complete(t.Assignment, t.slotNumber, w.lookupEnv)
 }
 
-// inheritor is an [Executor] whose commands inherit an environment. For any other it is taken to be empty.
+// inheritor is an [Executor] whose commands inherit an environment. With any other Executor, the inherited environment
+// is taken to be empty.
 type inheritor interface {
 	LookupEnv(name string) (value string, isSet bool)
 }

@@ -10,9 +10,10 @@ import (
 )
 
 const (
-	// reportDelay is how long a report that nobody is waiting for collects more.
+	// reportDelay is how long a report that is not urgent is held, so that more can be added to it.
 	reportDelay = 10 * time.Millisecond
-	// While the leader has busyLeader results to commit, more are held until it has, or until fullReport have come.
+	// While busyLeader or more results are unacknowledged, new ones are not sent at once. They wait until the leader
+	// has caught up, fullReport of them have collected, or reportDelay has passed.
 	busyLeader = 64
 	fullReport = 512
 	// resendBeats is how many heartbeats a result may go unacknowledged before it is sent again.
@@ -21,10 +22,10 @@ const (
 
 type reportDue struct{}
 
-// delivery is how far a task's result, or else its checkpoint, has come.
+// delivery tracks the sending of a task's result or, if it has no result yet, of its checkpoint.
 type delivery struct {
 	queued, wasSent, forgotten bool
-	// size is not zero while it is on its way, and beats is then its age.
+	// size is nonzero from when it is sent until it is acknowledged, and beats counts the heartbeats since it was sent.
 	size, beats int
 }
 
@@ -32,7 +33,7 @@ type delivery struct {
 type reports struct {
 	unsent   []*task
 	verdicts []*wire.Verdict
-	// count and bytes measure what is on its way.
+	// count and bytes measure what has been sent and not yet acknowledged.
 	count, bytes int
 	urgent       bool
 	reportTimer  timer
@@ -73,7 +74,7 @@ func (w *worker) report(ctx actor.Context) {
 		case t.forgotten:
 		case t.result != nil:
 			if t.wasSent {
-				// The leader may still be reading the one that was sent.
+				// Change a copy, because a leader in this process may still be reading the result that was sent.
 				t.result = proto.CloneOf(t.result)
 			}
 			t.result.AgeNanos, t.wasSent = int64(now.Sub(t.ended)), true
@@ -93,7 +94,8 @@ func (w *worker) report(ctx actor.Context) {
 	w.confirmed, w.verdicts, w.urgent = w.seen, nil, len(w.unsent) > 0
 }
 
-// resendAll starts a session: nothing that was sent in an earlier one is known to have arrived.
+// resendAll sends every unacknowledged result and checkpoint again. It runs at the start of a session, because nothing
+// that was sent in an earlier one is known to have arrived.
 func (w *worker) resendAll(ctx actor.Context) {
 	for _, t := range w.all() {
 		if t.size > 0 {

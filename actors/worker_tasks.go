@@ -16,20 +16,20 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
-// aheadLife is how long a job that was sent ahead may wait for its slot before it is given back. The
-// slot's job has turned out long by then, and a recall or a cancellation may have failed to arrive.
+// aheadLife is how long a job that was sent ahead may wait for its slot before it is given back. By then the job in the
+// slot has proved to be a long one, and a recall or a cancellation from the leader may have been lost.
 const aheadLife = time.Second
 
 type aheadDue struct{}
 
-// task is an attempt on the worker. It waits, then has an execution, then a result; and it is kept
-// until the leader has acknowledged that.
+// task is an attempt on the worker. It first waits, then has an execution, and finally has a result. The worker keeps
+// it until the leader has acknowledged the result.
 type task struct {
 	*wire.Assignment
 	execution      Execution
 	result         *wire.Result
 	started, ended time.Time
-	// startBy is set if it was sent ahead.
+	// startBy is set only for a task that was sent ahead. The task is given back if it has not started by then.
 	startBy  time.Time
 	stopping bool
 	timeout  timer
@@ -38,7 +38,7 @@ type task struct {
 	slotNumber int
 	// frozen is for how long the worker has been frozen since the task started.
 	frozen time.Duration
-	// checkpoint is the latest that is not known to be saved.
+	// checkpoint is the task's latest checkpoint, until the leader says that it is saved.
 	checkpoint *wire.Checkpoint
 	delivery
 }
@@ -61,7 +61,8 @@ type tasks struct {
 	// busy holds the slots in which something runs.
 	busy       map[uint64]bool
 	aheadTimer timer
-	// seen is the sequence number of the last assignment, and confirmed the last that the leader was told.
+	// seen is the sequence number of the last assignment received, and confirmed is the last value of seen sent to the
+	// leader.
 	seen, confirmed uint64
 	checking        map[int64]bool
 	reports
@@ -163,7 +164,8 @@ func (w *worker) abort(t *task, outcome messages.Outcome, reason string) {
 	}
 }
 
-// giveBackAhead is for the start of a session, as what the last one had to say of these jobs is lost.
+// giveBackAhead gives back the waiting jobs that were sent ahead. It runs at the start of a session, because any recall
+// or cancellation of them that was sent in the previous session may have been lost.
 func (w *worker) giveBackAhead() {
 	for _, t := range w.waiting {
 		if !t.startBy.IsZero() {
@@ -193,7 +195,8 @@ func (w *worker) renew(lease *wire.Lease) {
 	}
 }
 
-// startWaiting starts nothing while the worker is cut off: the job may have been cancelled, or given to another.
+// startWaiting starts each waiting task for which there is room. It starts nothing while the worker is cut off from the
+// leader, because the job may have been cancelled or given to another worker.
 func (w *worker) startWaiting(ctx actor.Context) {
 	now := w.Clock.Now()
 	w.waiting = slices.DeleteFunc(w.waiting, func(t *task) bool {
@@ -241,7 +244,8 @@ func (w *worker) deliver(ctx actor.Context, mail *wire.Mail) {
 	}
 }
 
-// post sends mail in a frame of its own, or not at all: its sender will ask again.
+// post sends mail in a frame of its own. Without a session it drops the mail, which is safe because the sender asks
+// again.
 func (w *worker) post(ctx actor.Context, mail *wire.Mail) {
 	if frame := w.frame(); w.welcomed {
 		frame.Body = &wire.WorkerFrame_Report{Report: &wire.Report{Mail: []*wire.Mail{mail}}}
@@ -249,8 +253,8 @@ func (w *worker) post(ctx actor.Context, mail *wire.Mail) {
 	}
 }
 
-// reporter collects the executor's reports outside the mailbox, so that many cost one message and a
-// panic loses none.
+// reporter returns the callback through which the executor reports. Reports collect in an inbox outside the mailbox, so
+// that many of them cost one message, and those that wait there survive a panic.
 func (w *worker) reporter(ctx actor.Context, attempt uint64) func(proto.Message) {
 	handle, clock, self := w.handle, w.Clock, ctx.Self()
 	return func(message proto.Message) {
@@ -309,7 +313,7 @@ func (w *worker) finish(t *task, result *wire.Result, at time.Time) {
 	w.enqueue(t, !succeeded || !w.wellStocked(t.Slot))
 }
 
-// wellStocked reports whether enough waits in a slot that the leader need not hear of a result at once.
+// wellStocked reports whether so many tasks are waiting for a slot that the leader need not hear of a result at once.
 func (w *worker) wellStocked(slot uint64) bool {
 	const enough = 8
 	behind := 0

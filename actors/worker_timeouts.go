@@ -11,10 +11,11 @@ import (
 // freezeMargin is how late a heartbeat must be for the worker to conclude that it was frozen.
 const freezeMargin = 250 * time.Millisecond
 
-// timekeeper is an [Execution] that enforces its own timeout. A command runs on while its worker is frozen, so only
-// something beside it can tell whether it ended in time.
+// timekeeper is an [Execution] that enforces its own timeout. A command keeps running while its worker is frozen, so
+// only something outside the worker's process can tell whether it ended in time.
 type timekeeper interface {
-	// Suspended is for how long it has been suspended in all, which does not count as running.
+	// Suspended returns the total time for which the execution has been suspended, which does not count as running
+	// time.
 	Suspended() time.Duration
 }
 
@@ -35,8 +36,9 @@ func (w *worker) timeOut(attempt uint64) {
 	}
 }
 
-// noteAwake is called at least once for each heartbeat, so a longer gap means that the worker was frozen. Its first
-// heartbeat afterwards may overtake the results of jobs that ended long ago, and must not make them look overdue.
+// noteAwake detects that the worker was frozen, and charges none of that time to the running tasks. It is called at
+// least once for each heartbeat, so a longer gap between calls means a freeze. The first heartbeat afterwards may
+// overtake the results of jobs that ended long ago, and must not make those jobs look overdue.
 func (w *worker) noteAwake(now time.Time) {
 	gap := now.Sub(w.awakeAt)
 	w.awakeAt = now
@@ -50,11 +52,12 @@ func (w *worker) noteAwake(now time.Time) {
 	}
 }
 
-// runningTime is what the leader goes by when it decides that an attempt will not stop. It errs towards less.
+// runningTime returns how long the task has run, leaving out freezes and suspensions. The leader uses it to decide that
+// an attempt will not stop, so it errs on the low side.
 func (t *task) runningTime(now time.Time) time.Duration {
 	idle := t.frozen
 	if keeper, keepsTime := t.execution.(timekeeper); keepsTime {
-		// A private run is frozen while its commands are suspended, so the two overlap.
+		// A private run is frozen while its commands are suspended, so the two times overlap and must not be added.
 		idle = max(idle, keeper.Suspended())
 	}
 	return max(0, now.Sub(t.started)-idle)

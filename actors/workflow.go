@@ -15,22 +15,23 @@ import (
 )
 
 const (
-	// A change is cut off at this many results or bytes, which bounds one response of a watch.
+	// A change is flushed once it has this many results or bytes. That bounds the size of one response of a watch.
 	changeResults = 4096
 	changeBytes   = 4 << 20
-	// progressPace is how often a watch that wants no jobs hears of a change.
+	// progressPace is the delay for which changes are collected for a watch that did not ask for jobs.
 	progressPace = 50 * time.Millisecond
 )
 
 type (
 	grantsMade  struct{ grants []placement.Grant }
 	recallAhead struct{}
-	// upstreamEnded is news of a workflow that this one is after.
+	// upstreamEnded reports the end of a workflow that this one is after.
 	upstreamEnded struct{ status *messages.WorkflowStatus }
 	cancelWanted  struct{ reason string }
 	flushChange   struct{}
 	wakeWatches   struct{}
-	// committed is a change of this workflow, and what was waiting for its commit.
+	// committed comes back from the Journal once a change of this workflow is committed. It holds everything that had
+	// to wait for that commit.
 	committed struct {
 		status        *messages.WorkflowStatus
 		deferredReads []progress.DeferredRead
@@ -47,24 +48,25 @@ type workflow struct {
 	deps     *dependencies
 	progress *progress.Workflow
 	observer *actor.PID
-	// upstream counts the workflows that it is after and has not heard of.
+	// upstream counts the workflows that this one is after and that are not yet known to have succeeded.
 	upstream int
 
-	// next collects what follows the next commit.
+	// next collects what must be done after the next change is committed.
 	next           committed
 	results, bytes int
-	// flushDue says that flushChange is in the mailbox, and changeDue that the Journal waits for a change.
+	// flushDue says that a flushChange is already in the mailbox. changeDue says that the Journal may hold a lazy
+	// change, so the next flush must send it a change even if that is empty.
 	flushDue, changeDue bool
 	uncommitted         int
-	// status is as last committed.
+	// status is the workflow's status as of the last commit.
 	status    *messages.WorkflowStatus
 	published bool
-	// counted is the jobs as the tally has them.
+	// counted holds the job counts that were last reported to the tally.
 	counted *messages.Counts
 
 	watches []*call
 	pace    timer
-	// deferred holds the requests that must wait for the end, and go back to the LifecycleManager then.
+	// deferred holds the requests that must wait until the Workflow retires. They then go back to the LifecycleManager.
 	deferred         []*call
 	leaving, retired bool
 }
@@ -113,7 +115,8 @@ func (w *workflow) start(ctx actor.Context) {
 	if w.upstream == 0 {
 		w.progress.Begin()
 	}
-	// Always send a change: that of the submit waits for it, and its commit brings w.status.
+	// Always send a first change, because the submit's lazy change is waiting for one. The empty reply makes the
+	// Journal report the commit, which is what sets w.status.
 	w.changeDue = true
 	w.next.replies = append(w.next.replies, func(*messages.WorkflowStatus) {})
 	w.flush(ctx)
@@ -173,7 +176,8 @@ func (w *workflow) move(ctx actor.Context, move progress.Move) {
 		}
 		return err
 	})
-	// The Prorater applies an update's parts in a fixed order, which need not be that of two moves.
+	// Flush each move separately. The Prorater applies the parts of an update in a fixed order, which could reorder two
+	// moves.
 	w.flush(ctx)
 }
 
@@ -194,7 +198,8 @@ func (w *workflow) grow(ctx actor.Context, bytes int) {
 	}
 }
 
-// abortAll goes through the Journal only to stay behind the launches that are still in it.
+// abortAll orders every running attempt to stop. The orders go through the Journal only so that they cannot overtake
+// launches that are still waiting for their commit.
 func (w *workflow) abortAll(ctx actor.Context, cancelled *messages.Cancelled) {
 	w.next.orders.abort(messages.Outcome_OUTCOME_CANCELLED, cancelled.Reason, w.progress.Running())
 	w.wantFlush(ctx)
@@ -230,7 +235,8 @@ func (w *workflow) serve(ctx actor.Context, c *call) {
 	}
 }
 
-// retry revives what it can, and gives the reply to make once that is committed; or nil, having refused.
+// retry revives the jobs that it can, and returns a function that answers the call once that is committed. If the retry
+// is refused, it answers the call itself and returns nil.
 func retry(w *progress.Workflow, now time.Time, c *call, request *messages.RetryRequest) func(*messages.WorkflowStatus) {
 	revived, err := w.Retry(now, request.Needs)
 	if err != nil {
@@ -247,7 +253,7 @@ func (w *workflow) reply(ctx actor.Context, reply func(*messages.WorkflowStatus)
 	w.flush(ctx)
 }
 
-// wantFlush lets all that is in the mailbox join the change.
+// wantFlush schedules a flush behind the messages that are already in the mailbox, so that they all join one change.
 func (w *workflow) wantFlush(ctx actor.Context) {
 	if !w.flushDue {
 		w.flushDue = true
@@ -268,7 +274,7 @@ func (w *workflow) flush(ctx actor.Context) {
 		ctx.Send(w.deps.journal, &change{writes: rows, lazy: true})
 	}
 	if w.deps.trial.HoldsBack(w.progress.ID()) {
-		// The build after the trial offers them again.
+		// Withhold the jobs during the trial. The rebuild that ends the trial offers them again.
 		made.Queue.Offers = nil
 	}
 	c := &change{writes: made.Writes, lazy: !made.Queue.Empty()}
