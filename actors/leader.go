@@ -14,7 +14,8 @@ import (
 // LeaderConfig is what a leader runs on.
 type LeaderConfig struct {
 	Store Store
-	// Executor runs detectors: the one for files, and the Go ones named in Detectors.
+	// Executor runs cancellation detectors: the one that looks for a file, and the Go functions named in
+	// Detectors.
 	Executor  Executor
 	Detectors []string
 	// Term fences this leader's commits and frames.

@@ -12,13 +12,14 @@ import (
 )
 
 const (
-	// A culprit is convicted by maxPanics panics, each within memory of the last.
+	// A culprit is convicted, which means that the leader fails or refuses it, after maxPanics panics that each came
+	// within memory of the one before.
 	maxPanics = 3
 	memory    = time.Minute
 	// Sentence is how long a conviction lasts.
 	Sentence = 10 * time.Minute
-	// maxUnexplained is how many panics in a row may go with no culprit found. It leaves room for a
-	// search among millions of workflows.
+	// maxUnexplained is how many panics in a row may happen without a culprit being found before the leader gives up.
+	// It is large enough for a binary search among millions of workflows.
 	maxUnexplained = 60
 )
 
@@ -26,11 +27,11 @@ const (
 type Culprit struct {
 	Workflow int64
 	Worker   string
-	// Request is equal for requests that ask the same.
+	// Request identifies a request by its content, so that repeats of it are the same culprit.
 	Request string
 }
 
-// streak is panics that followed each other closely.
+// streak counts panics that followed each other closely.
 type streak struct {
 	count  int
 	last   time.Time
@@ -44,7 +45,7 @@ func (s streak) extended(now time.Time, reason string) streak {
 	return streak{s.count + 1, now, reason}
 }
 
-// Ledger is the panics of one term. The zero value has none.
+// Ledger records the panics of one term. The zero value is empty and ready to use.
 type Ledger struct {
 	known       map[Culprit]streak
 	unexplained streak
@@ -56,7 +57,8 @@ type Ledger struct {
 // Charge notes a panic.
 func (l *Ledger) Charge(now time.Time, culprit Culprit, reason string) {
 	maps.DeleteFunc(l.known, func(_ Culprit, s streak) bool { return now.Sub(s.last) >= Sentence })
-	// Panics that go on after a conviction show that it did not take their cause away.
+	// A panic that comes after its culprit was convicted counts as unexplained, because the conviction evidently did
+	// not remove the cause.
 	if culprit != (Culprit{}) && l.Verdict(now, culprit) == "" {
 		l.strike(now, culprit, reason)
 		return
@@ -84,10 +86,10 @@ func (l *Ledger) strike(now time.Time, culprit Culprit, reason string) (convicte
 	return l.known[culprit].count >= maxPanics
 }
 
-// Clean reports whether nothing has been charged with a panic, which saves working out a culprit.
+// Clean reports whether no culprit has been charged with a panic. The caller can then skip working out a culprit.
 func (l *Ledger) Clean() bool { return len(l.known) == 0 }
 
-// Verdict says why a culprit stands convicted, or nothing if it does not.
+// Verdict returns the reason why a culprit is convicted, or "" if it is not.
 func (l *Ledger) Verdict(now time.Time, culprit Culprit) string {
 	s := l.known[culprit]
 	if s.count < maxPanics || now.Sub(s.last) >= Sentence {
@@ -99,7 +101,7 @@ func (l *Ledger) Verdict(now time.Time, culprit Culprit) string {
 // Pardon forgets a culprit's panics.
 func (l *Ledger) Pardon(culprit Culprit) { delete(l.known, culprit) }
 
-// GaveUp is not nil once another rebuild is of no use.
+// GaveUp returns an error once another rebuild would be of no use, and nil until then.
 func (l *Ledger) GaveUp() error { return l.gaveUp }
 
 // Begin notes that the actors have been built for these workflows. It gives the trial that they are to

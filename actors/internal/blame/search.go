@@ -15,7 +15,8 @@ const (
 // Trial is one build in which only some workflows have new jobs placed. The jobs that run go on.
 type Trial struct{ tried []int64 }
 
-// HoldsBack reports whether a workflow is to have no job placed. No trial holds none back.
+// HoldsBack reports whether the trial keeps a workflow's jobs from being placed. A nil Trial holds
+// nothing back.
 func (t *Trial) HoldsBack(workflow int64) bool {
 	if t == nil {
 		return false
@@ -24,8 +25,9 @@ func (t *Trial) HoldsBack(workflow int64) bool {
 	return !tried
 }
 
-// search halves the suspects with each trial. The first trial has none of them, so that a panic which
-// comes whatever runs is not put down to a workflow.
+// search is a binary search for the workflow that causes a panic: each trial halves the suspects. The
+// first trial runs none of them, so that a panic that happens whatever runs is not blamed on a
+// workflow.
 type search struct {
 	// suspects is sorted, and the first onTrial of them are in the present trial.
 	suspects   []int64
@@ -42,7 +44,8 @@ func (s *search) begin(now time.Time, live []int64) *Trial {
 	return &Trial{s.suspects[:s.onTrial]}
 }
 
-// notePanic gives the workflow that was alone on trial, or zero.
+// notePanic records a panic during the current trial. It returns the workflow that was on trial if
+// there was exactly one, and otherwise zero.
 func (s *search) notePanic() (suspect int64) {
 	switch s.onTrial {
 	case 0:
@@ -55,7 +58,8 @@ func (s *search) notePanic() (suspect int64) {
 	return 0
 }
 
-// notePass reports whether a suspect is left.
+// notePass clears the workflows of a trial that had no panic, and reports whether any suspect is
+// left.
 func (s *search) notePass() bool {
 	s.narrow(s.suspects[s.onTrial:])
 	return len(s.suspects) > 0

@@ -39,7 +39,7 @@ func Assign(a *wire.Assignment, attempt *progress.Attempt, worker *messages.Work
 	}
 }
 
-// variables adds to an assignment that holds its step's own variables.
+// variables adds environment variables to an assignment that already holds its step's own.
 type variables struct {
 	a    *wire.Assignment
 	step *messages.Step
@@ -87,8 +87,8 @@ func (v variables) addGang(m *wire.Membership) {
 	v.offer("NODE_RANK", decimal(m.GroupRank))
 }
 
-// addTorchrun adds the rest of what torchrun's agent gives its processes, but for TORCHELASTIC_ERROR_FILE, which names a
-// file for that agent to read.
+// addTorchrun adds the remaining variables that torchrun's agent gives its processes. It leaves out
+// TORCHELASTIC_ERROR_FILE, which names a file that only the agent would read.
 func (v variables) addTorchrun(attempt *progress.Attempt) {
 	m, step := v.a.Membership, attempt.Step
 	v.offer("GROUP_WORLD_SIZE", decimal(m.GetGroupCount()))
@@ -108,7 +108,8 @@ func (v variables) addTorchrun(attempt *progress.Attempt) {
 }
 
 func (v variables) addGPUs() {
-	// Ids are those of nvidia-smi, which counts cards by their bus. Left alone, CUDA counts from the fastest.
+	// Muster's GPU ids are those of nvidia-smi, which numbers cards by PCI bus. By default CUDA numbers them fastest
+	// first.
 	v.offer("CUDA_DEVICE_ORDER", "PCI_BUS_ID")
 	ids := v.a.Resources.GetGpuIds()
 	if shared := v.a.Membership.GetGpuIds(); len(shared) > 0 {
@@ -121,7 +122,7 @@ func (v variables) addGPUs() {
 	}
 }
 
-// wholeCores is a count that a program's option for threads will take.
+// wholeCores returns the job's CPUs rounded down, but at least 1, so that it is valid as a program's thread count.
 func wholeCores(r *messages.Resources) string { return decimal(max(1, r.GetMilliCpus()/1000)) }
 
 func decimal[N int32 | int64](n N) string { return strconv.FormatInt(int64(n), 10) }

@@ -14,8 +14,9 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
-// Complete gives a copy of a command's assignment whose Env is final, or whose EnvError says why it cannot be. The
-// assignment itself may be shared with a leader in the same process. A nil own means that the worker has no variables.
+// Complete returns a copy of a command's assignment whose Env is final, or whose EnvError says why it cannot be. It
+// makes a copy because the assignment may be shared with a leader in the same process. The function own looks up the
+// worker's own variables, and is nil if it has none.
 func Complete(assigned *wire.Assignment, slotNumber int, own expansion.Lookup) *wire.Assignment {
 	if own == nil {
 		own = func(string) (string, bool) { return "", false }
@@ -37,7 +38,8 @@ func Complete(assigned *wire.Assignment, slotNumber int, own expansion.Lookup) *
 	return a
 }
 
-// expand moves the values of ExpandedEnv into Env. Each sees the environment that the job would have so far.
+// expand expands the values of ExpandedEnv, in order, and adds them to Env. Each can refer to the environment built so
+// far.
 func expand(a *wire.Assignment, own expansion.Lookup) error {
 	if len(a.ExpandedEnv) == 0 {
 		return nil
@@ -81,7 +83,8 @@ func expand(a *wire.Assignment, own expansion.Lookup) error {
 // SlotNumbers gives each running command of a worker a number of its own. The zero value has none taken.
 type SlotNumbers struct{ taken []bool }
 
-// Take gives the lowest free number, from 1. So none is higher than the count of commands that have run at once.
+// Take reserves and returns the lowest free number, starting from 1. So no number exceeds the most commands that have
+// run at once.
 func (s *SlotNumbers) Take() int {
 	free := slices.Index(s.taken, false)
 	if free < 0 {
@@ -92,7 +95,7 @@ func (s *SlotNumbers) Take() int {
 	return free + 1
 }
 
-// Release frees a number. Zero stands for none.
+// Release frees a number. Releasing zero does nothing.
 func (s *SlotNumbers) Release(number int) {
 	if number > 0 {
 		s.taken[number-1] = false

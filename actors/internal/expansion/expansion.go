@@ -38,7 +38,8 @@ func parse(text string) ([]part, error) {
 	return parts, err
 }
 
-// parseParts reads to the end of the text or, inside braces, past the closing one. It gives what is left.
+// parseParts parses to the end of the text or, inside braces, to just after the closing brace. It returns the remaining
+// text.
 func parseParts(text string, depth int) (parts []part, rest string, err error) {
 	if depth > maxDepth {
 		return nil, "", fmt.Errorf("braces nest deeper than the limit of %d", maxDepth)

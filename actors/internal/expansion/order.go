@@ -10,8 +10,9 @@ import (
 // maxVariables bounds a step's expanded variables, and so how long a chain of them can be.
 const maxVariables = 1000
 
-// Order checks a step's expanded variables, and gives them as NAME=VALUE, each after the others that it uses. A variable's
-// use of its own name means the value that it would otherwise have, which may be among the plain ones.
+// Order checks a step's expanded variables and returns them as NAME=VALUE, sorted so that each comes after those that
+// it uses. A variable that refers to its own name gets the value that it would otherwise have, which may come from
+// plain.
 func Order(expanded, plain map[string]string) ([]string, error) {
 	if len(expanded) == 0 {
 		return nil, nil
@@ -59,7 +60,7 @@ func (o *ordering) visit(name string) error {
 	return nil
 }
 
-// check gives the names that a variable uses.
+// check validates one variable, and returns the names that it refers to.
 func (o *ordering) check(name string) ([]string, error) {
 	text := o.expanded[name]
 	if name == "" || strings.ContainsAny(name, "=\x00") || strings.ContainsRune(text, 0) {

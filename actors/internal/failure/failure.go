@@ -12,7 +12,7 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
-// longestText is how many bytes of a job's own words go into a line.
+// longestText is how many bytes of a job's own output or error go into a line.
 const longestText = 200
 
 var (
@@ -29,8 +29,8 @@ func Message(result *wire.Result) string {
 	return headline(result)
 }
 
-// Pattern is the message with what is particular to its job taken out, so that like failures are equal. Muster's own words
-// stay as they are, even where one of them is the item.
+// Pattern is the message with the details of its particular job removed, so that similar failures compare equal. Text
+// that Muster itself wrote is left alone, even if one of its words happens to equal the item.
 func Pattern(result *wire.Result, assignment *wire.Assignment) string {
 	item, text := assignment.Params, headline(result)
 	switch line := lastWords(result); {
@@ -41,7 +41,8 @@ func Pattern(result *wire.Result, assignment *wire.Assignment) string {
 	case assignment.Function != "":
 		return generalize(text, item)
 	}
-	// Muster quotes what it was given, such as the name of a program that did not start.
+	// Muster puts the user's text in quotes, such as the name of a program that did not start, so only the quoted parts
+	// can contain the item.
 	return quoted.ReplaceAllStringFunc(text, func(name string) string { return withoutItem(name, item) })
 }
 

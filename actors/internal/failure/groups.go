@@ -13,7 +13,7 @@ const (
 	otherCauses  = "other causes"
 )
 
-// Cause is why a job failed. Without a pattern, only the same message is like it.
+// Cause is why a job failed. If it has no Pattern, it is grouped only with causes that have the same Message.
 type Cause struct{ Message, Pattern string }
 
 // Count adds the job with this index to the group of its cause. A group shows a real message for as long as all its jobs

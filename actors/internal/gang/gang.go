@@ -22,7 +22,15 @@ const (
 	finishing = messages.GangStatus_PHASE_FINISHING
 )
 
-// Gang is a gang in progress. Each call gives the move that its workflow is to make.
+// Gang is the state of a gang in progress. Each call returns the move that its workflow must carry out.
+//
+// When a member fails, all members are stopped, and the verdict waits until all have ended. By then each has
+// either been reported by its worker or been lost with it, so a loss is never mistaken for the failures that it
+// caused.
+//
+// When a member is lost, a gang of commands is also stopped, and the survivors keep their places. A gang of
+// functions is not stopped: its members hold loaded data, and their map-reduce iterations cannot continue until
+// the next generation starts anyway.
 //
 // When a member fails, all are stopped, and the verdict comes once all have ended. Each has then
 // either been reported by its worker or been lost with it, so a loss is never mistaken for the
@@ -40,7 +48,7 @@ type Gang struct {
 	granted []placement.Grant
 }
 
-// New takes up a gang as it was committed.
+// New restores a gang from its committed state, and returns its first move.
 func New(formed progress.Gang) (*Gang, progress.Move, error) {
 	status := formed.Record.Status
 	g := &Gang{
@@ -59,7 +67,7 @@ func New(formed progress.Gang) (*Gang, progress.Move, error) {
 	return g, g.make(move), err
 }
 
-// Ledger is for reading.
+// Ledger returns the gang's ledger, which the caller must not change.
 func (g *Gang) Ledger() *Ledger { return g.ledger }
 
 // WorkerOf names a member's worker.
@@ -74,8 +82,8 @@ func (g *Gang) make(move *progress.Move) progress.Move {
 	return *move
 }
 
-// Grant takes the places for a generation, and gives the workers that must answer a roll call
-// before it starts, the master's first. If it gives none, the move turns the places down.
+// Grant accepts the places for a generation, and returns the workers that must answer a roll call before it starts,
+// with the master's first. If it returns no workers, the move turns the places down.
 func (g *Gang) Grant(grants []placement.Grant) (workers []string, move progress.Move) {
 	g.granted = grants
 	if g.record.Status.Phase != gathering || len(grants) != g.ledger.Missing() {
@@ -92,7 +100,7 @@ func (g *Gang) Grant(grants []placement.Grant) (workers []string, move progress.
 	return workers, move
 }
 
-// Calling reports whether it holds places on which it has yet to start.
+// Calling reports whether the gang is in a roll call: it has been granted places and has not started on them.
 func (g *Gang) Calling() bool { return g.granted != nil }
 
 // GiveBack turns the granted places down, and asks for others.
@@ -101,8 +109,8 @@ func (g *Gang) GiveBack() progress.Move {
 	return g.make(&progress.Move{GiveBack: true, Offer: g.record.Status.Phase == gathering})
 }
 
-// Start begins a generation on the granted places. A member that the ledger turns away ends the
-// try, and all the places are released.
+// Start begins a generation on the granted places. If the ledger refuses any member, the generation does not start and
+// all the places are released.
 func (g *Gang) Start(address string, port int32) (progress.Move, error) {
 	for i, grant := range g.granted {
 		if err := g.ledger.Add(grant.Attempt, int(grant.Index-1)); err != nil {
@@ -130,7 +138,8 @@ func (g *Gang) Start(address string, port int32) (progress.Move, error) {
 	return g.make(move), nil
 }
 
-// seats lists the members of a full ledger by rank. It lacks the resources only of functions that have survived a loss.
+// seats lists the members of a full ledger by rank. The resources are nil only for functions that survived a loss, as
+// they have no new grant.
 func (g *Gang) seats() []seat {
 	seats := make([]seat, g.step.Jobs)
 	for rank, member := range g.ledger.Members() {
@@ -187,14 +196,16 @@ func (g *Gang) End(now time.Time, result *wire.Result) (progress.Move, error) {
 	return g.make(move), nil
 }
 
-// noteCause keeps the first loss or, while there is none, the failure that came first.
+// noteCause records why the generation is ending. The first loss takes precedence; if there is none, the earliest
+// failure does.
 func (g *Gang) noteCause(now time.Time, rank int, result *wire.Result, lost, failed bool) {
 	s, at := g.record.Status, now.UnixNano()-result.AgeNanos
 	switch {
 	case lost && g.ledger.Lost() == 1:
 		s.Cause = fmt.Sprintf("rank %d was lost: %s", rank, result.Error)
 	case result.Outcome == messages.Outcome_OUTCOME_HANDED_BACK && !result.Unstarted && g.ledger.Lost() == 0:
-		// The failures that follow from this are no more the program's than those after a loss.
+		// Like a loss, a hand-back makes other members fail through no fault of the program. A time of -1 keeps those
+		// failures from being recorded as the cause.
 		s.Cause, g.record.FailedUnixNano = fmt.Sprintf("rank %d was handed back: %s", rank, result.Error), -1
 	case failed && s.Phase != finishing && g.ledger.Lost() == 0 && (g.record.FailedUnixNano == 0 || at < g.record.FailedUnixNano):
 		s.Cause, g.record.FailedUnixNano, g.record.Permanent = fmt.Sprintf("rank %d failed: %s", rank, failure.Message(result)), at, result.Permanent
@@ -209,7 +220,7 @@ func (g *Gang) stopAll(move *progress.Move, phase messages.GangStatus_Phase) {
 	move.GiveBack, g.granted = move.GiveBack || g.granted != nil, nil
 }
 
-// doom says why the losses so far are the end of the gang, if they are.
+// doom returns the reason why the losses so far must end the gang, or "" if it can recover.
 func (g *Gang) doom() string {
 	s, lost := g.record.Status, g.ledger.Lost()
 	if allowed := g.step.Spec.Gang.AllowedFailures; allowed != nil && lost > int(*allowed) {
@@ -221,7 +232,7 @@ func (g *Gang) doom() string {
 	return ""
 }
 
-// charge takes one restart for all the losses between two generations.
+// charge counts all the losses between two generations as one restart.
 func (g *Gang) charge() {
 	if s := g.record.Status; g.ledger.Lost() > 0 && !g.record.Charged {
 		s.Restarts, g.record.Charged = s.Restarts+1, true

@@ -18,13 +18,14 @@ type seat struct {
 type groupKey struct {
 	worker string
 	cards  int
-	// loner is the rank, plus one, of a member that is a group by itself.
+	// loner is set only for a member that forms a group by itself. It is the rank plus one, so that it is never zero.
 	loner int
 }
 
-// groupOf puts the members on one worker into one group. Under torchrun a member takes the device whose number is its local
-// rank, so members share a group only if their GPUs make a list in which that works. CUDA takes no card twice and only
-// one MIG instance, and a member with fewer cards than the others would shift theirs.
+// groupOf returns a member's group, which normally holds all the members on its worker. Under torchrun a member uses
+// the device whose number is its local rank, so members share a group only if their GPUs form a device list in which
+// that works. CUDA does not accept a card twice or more than one MIG instance, and a member with fewer cards than the
+// others would shift their device numbers.
 func groupOf(rank int, s seat, torchrun bool) groupKey {
 	ids := s.resources.GetGpuIds()
 	switch {

@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// What the ledger refuses. It is unchanged by a call that fails.
+// These are the errors that a Ledger returns. A call that fails leaves the ledger unchanged.
 var (
 	ErrAddedTwice   = errors.New("the member is in the gang already")
 	ErrSecondMaster = errors.New("the gang has a master already")
@@ -16,8 +16,8 @@ var (
 	ErrUnknown      = errors.New("the member is not in the gang")
 )
 
-// Ledger is who is in a gang, and who has been lost since its generation started. A member is named
-// by its attempt's id, which is never zero.
+// Ledger records which members are in a gang, and how many have been lost since its generation started. A member is
+// identified by its attempt's id, which is never zero.
 type Ledger struct {
 	byRank      []uint64
 	ranks       map[uint64]int
@@ -98,7 +98,7 @@ func (l *Ledger) Members() []uint64 {
 // Placed is how many members the gang has.
 func (l *Ledger) Placed() int { return len(l.ranks) }
 
-// Missing is how many it lacks.
+// Missing is how many members the gang lacks.
 func (l *Ledger) Missing() int { return len(l.byRank) - len(l.ranks) }
 
 // LostMappers is how many mappers it has lost.

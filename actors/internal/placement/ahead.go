@@ -7,10 +7,10 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
-// A short job spends longer waiting for its commit than running. So while one step has the queue to
-// itself, its next jobs are sent ahead, to wait behind a running one and take over its slot. They
-// are recalled as soon as anything else waits, or a worker has nothing to do. A recall that is lost
-// is not repeated: the worker gives back by itself what has waited long, or has outlived its link.
+// A short job spends longer waiting for its commit than running. So while one step has the queue to itself, its next
+// jobs are sent ahead, to wait behind a running one and take over its slot. They are recalled as soon as anything else
+// waits, or a worker has nothing to do. A lost recall need not be repeated, because the worker itself gives back any
+// such job that has waited too long or whose link has closed.
 const (
 	shortJob = 100 * time.Millisecond
 	// aheadSpan is how much work may wait in a slot.
@@ -24,7 +24,7 @@ type aheadState struct {
 	// flows holds the workflows that have sent jobs ahead, and total counts those jobs.
 	flows []*flow
 	total int
-	// unsettled says that a worker has stopped taking work.
+	// unsettled says that a worker has stopped taking work, so the next round recalls all jobs that were sent ahead.
 	unsettled bool
 }
 
@@ -48,7 +48,7 @@ func (s *step) depth() int {
 	return min(maxAhead, int(1+aheadSpan/s.mean))
 }
 
-// monopoly gives the step's untried jobs if nothing else waits.
+// monopoly returns the entry for the step's untried jobs if nothing else is waiting, and otherwise nil.
 func (p *Pool) monopoly(st *step) *entry {
 	if p.entries == 1 && !p.gangWaits() && len(st.entries) == 1 && st.entries[0].Index == 0 {
 		return st.entries[0]
@@ -63,11 +63,13 @@ func (p *Pool) sendAhead(round *Round, idleWorker bool) {
 			s.grant.Placement.Resources.MilliCpus == 0 || s.grant.Placement.Instance != w.Info.Instance {
 			continue
 		}
-		// A machine that fails every job would fail all that wait there before it lost any quality.
+		// Send ahead only where the program has succeeded and has not failed since. A machine that fails every job
+		// would otherwise fail all those waiting there before its quality dropped.
 		if r := s.step.program.records[w]; !r.succeeded || r.failed || w.barredFrom(e.Step.Candidates[s.grant.Candidate].Need) {
 			continue
 		}
-		// Topping up in halves makes fewer, larger commits. The last jobs stay in the queue, for whichever slot is free first.
+		// A slot is refilled only when it is half empty, which makes fewer and larger commits. The step's last jobs
+		// stay in the queue, for whichever slot is free first.
 		depth := s.step.depth()
 		if s.attempts > depth/2+1 {
 			continue
@@ -95,13 +97,13 @@ func (p *Pool) sendAhead(round *Round, idleWorker bool) {
 	p.ahead.unsettled = false
 }
 
-// contested reports whether anything waits but more of what the flow has sent ahead.
+// contested reports whether anything is waiting other than more jobs of the kind that the flow has sent ahead.
 func (p *Pool) contested(f *flow) bool {
 	if p.entries != 1 {
 		return p.entries > 1
 	}
 	if len(p.active) == 0 {
-		// It is parked, so it could not start anyway.
+		// The only entry is parked, so it could not start anyway.
 		return false
 	}
 	e := p.active[0].top()

@@ -20,15 +20,16 @@ import (
 // draining. Without it, restarting the one good worker would fail all that wait.
 const awayGrace = time.Minute
 
-// StepBars replaces all the bars of a step. The list must not change afterwards.
+// StepBars replaces all the bars of a step. The pool keeps the list, so the caller must not change it afterwards.
 type StepBars struct {
 	Step int
 	Bars []*wire.BarRecord
 }
 
-// route is where the jobs of a step that have the same bars of their own may go.
+// route says where a job may be placed. It is shared by the jobs of a step whose own bars are the same.
 type route struct {
-	// step is what they are placed by: barred, or the step as planned once no worker is left.
+	// step is the step that placement uses for these jobs. It is a copy with the bars applied or, once no worker
+	// without a bar is left, the step as planned.
 	step *plan.Step
 	// left holds up to two of the workers that are suitable and have no bar.
 	left []*worker
@@ -39,11 +40,13 @@ func (r route) lastResort(w *worker) bool {
 	return !slices.ContainsFunc(r.left, func(other *worker) bool { return other != w })
 }
 
-// routing is the pool's part in this.
+// routing is the pool's state for bars and routes.
 type routing struct {
-	// bars holds those of steps by workflow and step. They outlive the times when a step has no job in the pool.
+	// bars holds each step's bars, by workflow and step number. They are kept even while the step has no job in the
+	// pool.
 	bars map[int64]map[int][]*wire.BarRecord
-	// serial numbers the lists of bars, so that a class can tell them apart.
+	// serial gives each list of bars its own number, which becomes part of the class so that different lists are in
+	// different classes.
 	serial uint64
 	// version grows when routes may have changed, and followed is the version that the queue reflects.
 	version, followed uint64
@@ -51,12 +54,12 @@ type routing struct {
 	barred []*step
 }
 
-// stepRouting is a step's part.
+// stepRouting is one step's state for bars and routes.
 type stepRouting struct {
 	planned *plan.Step
 	bars    []*wire.BarRecord
 	serial  uint64
-	// routes is a cache, by the bars of a job, that is good for one version.
+	// routes caches routes by a job's own bars. It is valid only while version equals the pool's.
 	routes  map[string]route
 	version uint64
 	listed  bool
@@ -124,7 +127,8 @@ func (p *Pool) route(st *step, own []*wire.BarRecord) route {
 	return found
 }
 
-// withBars gives a copy of a step whose needs no barred worker meets. The name sets its class apart.
+// withBars returns a copy of a step whose needs no barred worker meets. The name is added to its class, so that it is
+// queued apart from steps without these bars.
 func withBars(planned *plan.Step, bars []*wire.BarRecord, name string) *plan.Step {
 	type process struct {
 		worker   string
@@ -145,8 +149,8 @@ func withBars(planned *plan.Step, bars []*wire.BarRecord, name string) *plan.Ste
 	return &barred
 }
 
-// workersLeft gives up to two workers that could run the barred step and are worth waiting for. For a
-// gang with bars it gives none unless all of those together could hold it.
+// workersLeft returns up to two workers that could run the barred step and are worth waiting for. For a gang with bars,
+// it returns none unless all such workers together could hold the gang.
 func (p *Pool) workersLeft(st *step, barred *plan.Step) (left []*worker) {
 	whole := st.gang != nil && len(st.routing.bars) > 0
 	for _, w := range p.roster {
@@ -164,7 +168,8 @@ func (p *Pool) workersLeft(st *step, barred *plan.Step) (left []*worker) {
 	return left[:min(len(left), 2)]
 }
 
-// present does not ask for a link, as no worker has one just after a change of leader.
+// present reports whether the worker is online and not draining. It does not require a link, because no worker has one
+// just after a change of leader.
 func (p *Presence) present() bool { return p.Online && !p.Draining }
 
 func (p *Pool) noteTimeAway(w *worker, elapsed time.Duration) {
@@ -209,10 +214,10 @@ func (p *Pool) reclassify(e *entry, routed *plan.Step) {
 	}
 }
 
-// barredFrom reports whether the worker could not start this very candidate.
+// barredFrom reports whether the worker is barred from the candidate that has this need.
 func (w *worker) barredFrom(need plan.Need) bool { return need.Barred != nil && need.Barred(w.Info) }
 
-// explainBars names the workers that a step's jobs are kept from, for the end of a reason.
+// explainBars returns a clause that names the workers barred from a step's jobs, to be appended to a reason.
 func (p *Pool) explainBars(st *step, own []*wire.BarRecord) string {
 	bars := slices.DeleteFunc(slices.Concat(st.routing.bars, own), func(bar *wire.BarRecord) bool {
 		w := p.workers[bar.Worker]

@@ -12,8 +12,8 @@ import (
 	"github.com/muster/muster/messages"
 )
 
-// Impossible says why no known worker could ever run a step, or nothing if one could. It uses the
-// same tests as a round.
+// Impossible returns the reason why no known worker could ever run a step, or "" if one could. It uses the same tests
+// as a round.
 func (p *Pool) Impossible(st *plan.Step) string {
 	if !st.IsGang() && slices.ContainsFunc(p.roster, func(w *worker) bool { return !w.gone && w.couldRun(st.Candidates) }) {
 		return ""

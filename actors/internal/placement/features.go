@@ -33,7 +33,8 @@ func outdated(candidates []plan.Candidate, workers []*worker) (found []*worker, 
 	return found, missing
 }
 
-// featureShortfall is for a need that no worker meets. It is empty unless an upgrade would change that.
+// featureShortfall explains a need that no worker meets by the features that workers lack. It returns "" unless
+// upgrading a worker would help.
 func featureShortfall(need plan.Need, workers []*worker) string {
 	found, missing := outdated([]plan.Candidate{{Need: need}}, workers)
 	if len(found) == 0 {
@@ -42,7 +43,8 @@ func featureShortfall(need plan.Need, workers []*worker) string {
 	return fmt.Sprintf("needs %s, which no worker that could run it has; upgrade Muster on %s", feature.Phrase(missing), nameSome(found))
 }
 
-// explainOutdated is a clause about the workers that a step cannot use until they are upgraded, or nothing.
+// explainOutdated returns a clause that names the workers that a step cannot use until they are upgraded, or "" if
+// there are none.
 func explainOutdated(st *plan.Step, workers []*worker) string {
 	found, missing := outdated(st.Candidates, workers)
 	if len(found) == 0 {

@@ -11,11 +11,11 @@ import (
 	"github.com/muster/muster/messages"
 )
 
-// A gang gets all the places that it lacks at once, or none, so two new gangs cannot deadlock. Only
-// a recovering gang holds places while it waits, and it lets go when an older gang needs them, or
-// when the pool has become too small for it and others are waiting.
+// A gang gets all the places that it lacks at once, or none, so two new gangs cannot deadlock. Only a gang that is
+// recovering from a loss keeps places while it waits. It gives them up when an older gang needs them, or when the pool
+// has become too small for it and others are waiting.
 const (
-	// gangsTried is how many of the oldest gangs that could run a round tries to place.
+	// gangsTried limits how many gangs one round tries to place. It tries the oldest of those that could run.
 	gangsTried = 32
 	// gangPatience is how long a gang that no longer fits the pool keeps its places from others.
 	gangPatience = time.Minute
@@ -29,20 +29,20 @@ type Eviction struct {
 
 type gang struct {
 	step *step
-	// places holds each rank's slot, or nil. A slot with no attempt is kept for its member.
+	// places holds each rank's slot, or nil. A slot that has no attempt is being kept for that rank's next attempt.
 	places  []*slot
 	waiting bool
-	// entry stands for it where it is ranked against waiting jobs. It is in no lane.
+	// entry represents the gang when it is ranked against waiting jobs. It is not in any lane.
 	entry *entry
-	// feasible says that the usable workers could hold it if they ran nothing else. It is worked out
-	// again when it is not sure.
+	// feasible says that the usable workers could hold the gang if they ran nothing else. It is a cached answer, which
+	// assess works out again whenever sure is false.
 	sure, feasible bool
-	// hopelessSince is when it was found not to be.
+	// hopelessSince is when the gang was first found not to be feasible, or zero while it is.
 	hopelessSince time.Time
 	evicted       bool
 
 	grievance int
-	// holds has one for each worker that is being held for it.
+	// holds has one placeholder class for each worker that is being held for the gang.
 	holds    []*class
 	review   time.Time
 	patience time.Duration
@@ -65,7 +65,8 @@ func (p *Pool) enqueueGang(workflow int64, offer Offer) {
 	}
 	g.entry.Step, g.entry.Round, g.evicted = offer.Step, offer.Round, false
 	if first := p.firstFeasibleGang(); first != nil && g.hasPlaces() {
-		// Its places may be on workers that are held, and will no longer come free by themselves.
+		// This gang's places may be on workers that are held for the first gang, and will no longer come free by
+		// themselves. So have those holds reviewed now.
 		first.review, first.patience = time.Time{}, first.patience/2
 	}
 	p.doubtGangs()
@@ -117,7 +118,8 @@ func (p *Pool) firstFeasibleGang() *gang {
 
 func (p *Pool) gangWaits() bool { return p.firstFeasibleGang() != nil }
 
-// noteGangPassedOver does not hold a recovering gang's places against it: they stand idle while it waits.
+// noteGangPassedOver adds to the grievance of the oldest feasible gang, because another job or gang was placed before
+// it. The places that a recovering gang keeps do not count against its share, since they stand idle while it waits.
 func (p *Pool) noteGangPassedOver(by *flow) {
 	if g := p.firstFeasibleGang(); g != nil && (g.hasPlaces() || g.step.flow.compare(by) <= 0) {
 		g.grievance += passedOver
@@ -126,7 +128,8 @@ func (p *Pool) noteGangPassedOver(by *flow) {
 	}
 }
 
-// placeGangs runs before a round's other jobs, for the gangs whose turn it is, and after them for the rest.
+// placeGangs runs twice in a round: early, before the other jobs, for the gangs whose turn it is, and again afterwards
+// for the rest.
 func (p *Pool) placeGangs(now time.Time, round *Round, early bool) {
 	tried := 0
 	for _, g := range slices.Clone(p.gangs) {
@@ -154,8 +157,8 @@ func (p *Pool) placeGangs(now time.Time, round *Round, early bool) {
 	}
 }
 
-// usable lists the workers on which a gang can count. One below the minimum quality may stay so for
-// good, and nothing is to be held meanwhile.
+// usable lists the workers that a gang can count on. It leaves out a worker below the minimum quality, because that may
+// never recover and nothing should be held while waiting for it.
 func (p *Pool) usable() []*worker {
 	return slices.DeleteFunc(slices.Clone(p.roster), func(w *worker) bool { return !w.open() || w.quality() < p.settings.MinQuality })
 }
@@ -197,7 +200,8 @@ func (p *Pool) letGo(g *gang, round *Round) {
 	}
 }
 
-// untangle has younger gangs let go if this one could then start at once, or else never could.
+// untangle makes younger gangs give up their places in two cases: if this gang could then start at once, or if it could
+// never start while they keep them.
 func (p *Pool) untangle(g *gang, round *Round) {
 	at, _ := slices.BinarySearchFunc(p.gangs, g, (*gang).compare)
 	younger := p.gangs[at+1:]
@@ -221,8 +225,8 @@ func (p *Pool) openTo(g *gang) (workers []*worker) {
 	return workers
 }
 
-// mayPass reports whether a gang may use a worker with that hold, or with none. A recovering gang passes the holds of jobs
-// and of younger gangs, as those may be waiting for the very places that it keeps.
+// mayPass reports whether a gang may use a worker whose hold is held, which may be nil. A recovering gang may ignore
+// the holds of jobs and of younger gangs, because those may be waiting for the very places that it keeps.
 func (p *Pool) mayPass(g *gang, held *class) bool {
 	if held == nil || slices.Contains(g.holds, held) {
 		return true
@@ -264,8 +268,8 @@ func (p *Pool) placeGang(now time.Time, g *gang, round *Round) bool {
 	return true
 }
 
-// holdFor makes way for the oldest gang: younger ones let go of what it needs, and once it has been
-// passed over enough, workers are held for it.
+// holdFor makes room for the oldest gang. Younger gangs give up the places that it needs, and once it has been passed
+// over often enough, workers are held for it.
 func (p *Pool) holdFor(now time.Time, g *gang, round *Round) {
 	intact := len(g.holds) > 0 && !slices.ContainsFunc(g.holds, func(c *class) bool { return c.hold.worker == nil })
 	if intact && now.Before(g.review) {
@@ -275,7 +279,7 @@ func (p *Pool) holdFor(now time.Time, g *gang, round *Round) {
 	if !blocked && g.grievance < holdThreshold {
 		return
 	}
-	// Workers that were held and are still not free enough have had their chance.
+	// A worker that was already held and still lacks room sorts last, so that the hold moves to another.
 	slow := func(w *worker) int32 {
 		if slices.Contains(g.holds, w.held) && !w.used.hasRoom(w.Info, w.held.hold.need) {
 			return messages.MaxSlots
@@ -324,7 +328,7 @@ func (p *Pool) holdWorkers(now time.Time, g *gang, targets []*worker) {
 				p.endHold(c)
 				c.hold.grievance, c.hold.displaced = holdThreshold, true
 			}
-			// A class that is in no queue, so that a round treats the worker as it does any that is held.
+			// The hold is a class that is in no queue, so that a round treats this worker like any other that is held.
 			c = &class{candidates: g.step.Candidates}
 			g.holds = append(g.holds, c)
 		}

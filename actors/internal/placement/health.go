@@ -8,14 +8,17 @@ import (
 )
 
 const (
-	// A failure that no other worker shares takes this part of a worker's health.
+	// failureCost is the fraction of its health that a worker loses for a failure that no other worker
+	// shares.
 	failureCost = 0.3
-	// recoveryTime is how long health takes to come back from nothing. It doubles with each relapse.
+	// recoveryTime is how long health takes to recover from zero to full. It doubles with each relapse.
 	recoveryTime = 2 * time.Minute
 	maxRelapses  = 6
-	// A worker that fell below the minimum gets one job at a time until one succeeds or it is this healthy.
+	// A worker that fell below the minimum quality is on probation: it gets one job at a time until one
+	// succeeds or its health reaches trusted.
 	trusted = 0.6
-	// graceFailures in a row cost nothing while no other worker has tried the program.
+	// While no other worker has tried the program, a worker's first graceFailures failures in a row cost it
+	// no health.
 	graceFailures = 3
 )
 
@@ -45,12 +48,14 @@ func (h *health) blame(share, minQuality float64) {
 	}
 }
 
-// program is how one command or function has lately fared, kept while any step runs it.
+// program records how one command or function has recently done on each worker. It is kept while any step
+// runs it.
 type program struct {
 	name    string
 	steps   int
 	records map[*worker]*trackRecord
-	// good counts the workers that run it or ran it well, and bad those on which it last failed.
+	// good counts the workers that are running it or ran it successfully, and bad those on which it last
+	// failed.
 	good, bad int
 	blamed    []*worker
 }
@@ -99,7 +104,7 @@ func (p *Pool) dropProgram(g *program) {
 	}
 }
 
-// learn draws from an outcome what it says of the step and of the worker.
+// learn uses an attempt's outcome to update the step's mean running time and the worker's health.
 func (p *Pool) learn(w *worker, st *step, release Release) {
 	switch g := st.program; release.Outcome {
 	case messages.Outcome_OUTCOME_SUCCEEDED:
@@ -119,7 +124,8 @@ func (p *Pool) learn(w *worker, st *step, release Release) {
 	}
 }
 
-// apportion blames a worker for a failure as far as the others do not share it.
+// apportion lowers a worker's health for a failure. The more other workers also fail the program, the
+// smaller the penalty.
 func (p *Pool) apportion(w *worker, st *step) {
 	g, share := st.program, 0.0
 	switch othersBad := g.bad - 1; {
@@ -136,7 +142,8 @@ func (p *Pool) apportion(w *worker, st *step) {
 	case w.health.streak > graceFailures && slices.ContainsFunc(p.roster, func(other *worker) bool {
 		return other != w && other.open() && other.couldRun(st.Candidates)
 	}):
-		// The others are too busy to try. Slow down until they have.
+		// Other workers could run the program but have been too busy to try it. Slow this one down until
+		// they have.
 		share = 0.5
 	}
 	if share > 0 {

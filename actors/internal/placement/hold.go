@@ -8,12 +8,12 @@ import (
 	"github.com/muster/muster/messages"
 )
 
-// Small jobs take room as it appears, so a large one might never see enough. Each time that this
-// happens it earns a grievance, and at a threshold one worker's capacity is held for it.
+// Small jobs take room as soon as it appears, so a large job might never find enough free at once. Each time that it is
+// passed over in this way its class earns grievance points. At holdThreshold, one worker's capacity is held for it.
 const (
 	holdThreshold = 256
-	// passedOver is earned when it should have gone first. One that merely belongs to a workflow
-	// with more than its share earns 1, so it too starts in the end.
+	// passedOver is the grievance that a job earns when it should have gone first. A job that waited only because its
+	// workflow has more than its share earns 1, so that it too starts in the end.
 	passedOver = 64
 	// firstPatience is how long a hold stays on a worker that frees nothing. It doubles with each move.
 	firstPatience = time.Minute
@@ -24,19 +24,21 @@ type hold struct {
 	grievance int
 	worker    *worker
 	need      *messages.Resources
-	// extra is how many jobs beyond one it is held for.
+	// extra is how many jobs the worker is held for, beyond the first. Only a gang's hold has any.
 	extra int32
-	// ready is when the estimates say that the job will fit; zero if they do not say.
+	// ready is when the job will fit, going by the estimates of the running jobs. It is zero if they have none.
 	ready time.Time
-	// review is when the hold moves on, unless worker.freed has changed from freed.
+	// At the time review, the hold moves to another worker unless this one has freed a slot, which shows as
+	// worker.freed differing from freed.
 	review   time.Time
 	patience time.Duration
 	freed    uint64
-	// displaced says that a gang has taken its worker. That happens once, or a stream of gangs would starve it.
+	// displaced says that a gang has taken the worker that was held. This may happen only once, or a stream of gangs
+	// would starve the job.
 	displaced bool
 }
 
-// notePassedOver credits the classes that would have needed what e is about to take on w.
+// notePassedOver adds to the grievance of each waiting class that needs the resources that e is about to take on w.
 func (p *Pool) notePassedOver(now time.Time, w *worker, e *entry, taken *messages.Resources) {
 	for _, c := range p.active {
 		if e.lane != nil && c == e.lane.class || c.hold.worker != nil || w.roomFor(c) >= 0 {
@@ -59,8 +61,8 @@ func (p *Pool) notePassedOver(now time.Time, w *worker, e *entry, taken *message
 	}
 }
 
-// competes reports whether taking these resources keeps need from fitting on w any sooner. While it
-// waits for a GPU it has no claim on cores: they would stand idle for as long as the GPU is busy.
+// competes reports whether taking these resources would delay need from fitting on w. A job that is still waiting for a
+// GPU has no claim on cores, because they would stand idle for as long as the GPU is busy.
 func (w *worker) competes(need, taken *messages.Resources) bool {
 	if need.MilliGpus > 0 && taken.MilliGpus > 0 {
 		return true
@@ -87,7 +89,7 @@ func (p *Pool) holdable(w *worker, c *class) bool {
 	return w.held == nil && w.open() && w.quality() >= p.settings.MinQuality && w.couldRun(c.candidates)
 }
 
-// nearest gives the worker with the fewest jobs in the way, or nil.
+// nearest returns the worker that could be held for c and is running the fewest jobs, or nil.
 func (p *Pool) nearest(c *class) (best *worker) {
 	for _, w := range p.roster {
 		if p.holdable(w, c) && (best == nil || w.used.jobs < best.used.jobs) {
@@ -128,7 +130,7 @@ func (p *Pool) endHold(c *class) {
 	c.hold = hold{}
 }
 
-// reviewHold moves a hold off a worker whose jobs show no sign of ending, to the next in name.
+// reviewHold moves a hold off a worker whose jobs show no sign of ending, to the next suitable worker in order of name.
 func (p *Pool) reviewHold(now time.Time, c *class) {
 	h := &c.hold
 	w := h.worker

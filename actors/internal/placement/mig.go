@@ -14,14 +14,15 @@ import (
 // IsMIGInstance tells an instance from a card by its id.
 func IsMIGInstance(id string) bool { return strings.HasPrefix(id, "MIG-") }
 
-// mostGPUsForOneJob is in thousandths.
+// mostGPUsForOneJob returns the most GPUs that one job can use on a worker, in thousandths of a GPU.
 func mostGPUsForOneJob(info *messages.WorkerInfo) int64 {
 	ids := info.GetCapacity().GetGpuIds()
 	cards := slices.DeleteFunc(slices.Clone(ids), IsMIGInstance)
 	return int64(max(len(cards), min(len(ids), 1))) * wholeGPU
 }
 
-// migShortfall says so if some workers have enough GPUs only by counting instances, and none has enough without.
+// migShortfall explains the case in which some workers have enough GPUs only by counting MIG instances, and none has
+// enough without them. In any other case it returns "".
 func migShortfall(need *messages.Resources, workers []*worker) string {
 	var most int64
 	for _, w := range workers {

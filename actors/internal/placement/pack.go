@@ -23,7 +23,8 @@ func pack(st *plan.Step, places []*slot, workers []*worker, taken func(*worker) 
 		}
 	}
 	spread := st.Spec.Gang.Spread
-	// room counts the mappers that fit on w, beside the master if that is to go there; -1 if it cannot.
+	// room counts the mappers that fit on w, after placing the master there if withMaster is set. It returns -1 if the
+	// master does not fit.
 	room := func(w *worker, withMaster bool) (mappers int) {
 		used, members := taken(w), 0
 		used.gpus = maps.Clone(used.gpus)
@@ -73,7 +74,7 @@ func pack(st *plan.Step, places []*slot, workers []*worker, taken func(*worker) 
 	return chosen
 }
 
-// keptBy gives what workers would have taken if they ran nothing but these gangs.
+// keptBy returns a function that gives a worker's usage as if it ran nothing but these gangs.
 func keptBy(gangs ...*gang) func(*worker) Usage {
 	usage := map[*worker]Usage{}
 	for _, g := range gangs {
@@ -88,7 +89,8 @@ func keptBy(gangs ...*gang) func(*worker) Usage {
 	return func(w *worker) Usage { return usage[w] }
 }
 
-// usedWithoutYounger gives what workers would have taken if the waiting gangs that are younger than this one let go.
+// usedWithoutYounger returns a function that gives a worker's usage as if the waiting gangs that are younger than this
+// one had given up their places.
 func usedWithoutYounger(older *gang) func(*worker) Usage {
 	return func(w *worker) Usage {
 		used := w.used

@@ -23,7 +23,7 @@ type Settings struct {
 	Lease time.Duration
 }
 
-// Update is what one workflow has to say. Its parts apply in the order of the fields.
+// Update holds the changes that one workflow reports to the pool. Its parts are applied in the order of the fields.
 type Update struct {
 	Workflow int64
 	Bars     []StepBars
@@ -33,23 +33,25 @@ type Update struct {
 	Offers    []Offer
 }
 
-// Empty reports whether there is nothing to say.
+// Empty reports whether the update holds no changes.
 func (u *Update) Empty() bool { return len(u.Bars)+len(u.Releases)+len(u.Withdrawn)+len(u.Offers) == 0 }
 
-// Offer is jobs of one step that have become ready. For a gang it is all members that do not run.
+// Offer announces jobs of one step that have become ready. For a gang it stands for all the members that are not
+// running.
 type Offer struct {
 	Step  *plan.Step
 	Round int32
 	Count int64
-	// Index is set for one job that is tried again, which may Avoid a worker or need one Alone.
+	// Index is set when the offer is a single job that is being tried again. Such a job may name a worker to Avoid, or
+	// need to run Alone on one.
 	Index int64
 	Avoid string
 	Alone bool
-	// Bars are those of that job alone.
+	// Bars are the job's own bars, which apply in addition to its step's.
 	Bars []*wire.BarRecord
 	// Unstarted is the attempt that the job was given and never began, if this update releases one.
 	Unstarted uint64
-	// since dates it, for first-come sharing.
+	// since is the pool's turn at which the offer arrived. First-come sharing orders offers by it.
 	since uint64
 }
 
@@ -58,9 +60,10 @@ type Release struct {
 	Attempt uint64
 	Outcome messages.Outcome
 	Ran     time.Duration
-	// Barred says that the failure has barred the worker from the step, and is to cost it no health as well.
+	// Barred says that the failure has barred the worker from the step, so it must not also lower the worker's health.
 	Barred bool
-	// Keep has the place kept for the same member of a gang, until the gang starts, lets go or is withdrawn.
+	// Keep reserves the place for the same member of a gang, until the gang starts, gives up its places or is
+	// withdrawn.
 	Keep bool
 }
 
@@ -83,7 +86,7 @@ type Pool struct {
 	settings    Settings
 	random      *rand.Rand
 	lastAttempt uint64
-	// turn orders events within the pool.
+	// turn is a counter that orders events within the pool.
 	turn uint64
 
 	workers map[string]*worker
@@ -91,7 +94,7 @@ type Pool struct {
 	roster []*worker
 	// open counts the workers that take work.
 	open int
-	// A round looks only at the workers that are dirty, or at all if everyone is set.
+	// A round looks only at the workers in dirty, unless everyone is set, in which case it looks at all of them.
 	dirty    []*worker
 	everyone bool
 	// resting holds the workers in their assignment wait, the first to wake first.
@@ -111,24 +114,24 @@ type Pool struct {
 	programs map[string]*program
 	ahead    aheadState
 	routing  routing
-	// gangs holds those that wait for places, the oldest first.
+	// gangs holds the gangs that are waiting for places, the oldest first.
 	gangs []*gang
 	// visited is where in the roster the last tick ended.
 	visited int
-	// lastGrants is how many the last round made that made any, as a guess at the next.
+	// lastGrants is the number of grants in the last round that made any. It is used to size the next round's slice.
 	lastGrants int
 }
 
-// slot is resources held on a worker, for one attempt or for several in a row.
+// slot is a reservation of resources on a worker, for one attempt or for several in a row.
 type slot struct {
 	id       uint64
 	worker   *worker
 	step     *step
 	grant    Grant
 	attempts int
-	// since is the date of the offer that it was last filled from.
+	// since is the arrival turn of the offer from which the slot was last filled.
 	since uint64
-	// due is when it is expected to be free; zero if nobody knows.
+	// due is when the slot is expected to be free, or zero if its job has no estimate.
 	due time.Time
 	// at is its place in worker.slots.
 	at int
@@ -195,10 +198,11 @@ func (p *Pool) Confirm(attempts []uint64) {
 	}
 }
 
-// tickWorkers is how many workers a tick visits. A larger pool takes several ticks to go round.
+// tickWorkers is how many workers a tick visits. A larger pool takes several ticks to visit them all.
 const tickWorkers = 512
 
-// Tick lets time do its work on the workers, and has the next round look at them.
+// Tick updates what depends on the passing of time, such as workers' health and silence and the holds on them. The next
+// round looks at the workers that it visited.
 func (p *Pool) Tick(now time.Time) {
 	for range min(tickWorkers, len(p.roster)) {
 		p.visited = (p.visited + 1) % len(p.roster)
@@ -285,5 +289,6 @@ func (p *Pool) vacate(s *slot) {
 	p.dropIfGone(w)
 }
 
-// weight is what a job holds, for fair sharing. A job that asks for nothing still counts.
+// weight is how much a job counts towards its workflow's fair share. A job that asks for no resources still counts as
+// 1.
 func weight(r *messages.Resources) int64 { return 1 + r.MilliCpus + r.MilliGpus }

@@ -19,11 +19,11 @@ type flow struct {
 	steps map[int]*step
 	lanes []*lane
 	held  int64
-	// Flows rank by these two: under fair sharing what it holds and when it last had a turn, else
-	// when its oldest waiting job came.
+	// Flows are ranked by major and then minor. Under fair sharing these are the weight that the flow holds and its
+	// last turn. Under first-come sharing only minor is set, to the arrival of its oldest waiting job.
 	major int64
 	minor uint64
-	// arrivals is its entries, oldest first. Only first-come sharing keeps it.
+	// arrivals holds the flow's entries, oldest first. It is kept only under first-come sharing.
 	arrivals []*entry
 	// ahead counts its attempts that queue behind another in a slot.
 	ahead    int
@@ -36,7 +36,7 @@ func (f *flow) compare(other *flow) int {
 
 // step is a step that has jobs waiting or placed.
 type step struct {
-	// Step is as planned, or a copy with the bars that are in force.
+	// Step is the step as planned, or a copy of it with the bars that are in force.
 	*plan.Step
 	routing stepRouting
 	flow    *flow
@@ -52,7 +52,7 @@ type step struct {
 
 func (s *step) saturated() bool { return s.Spec.MaxParallel > 0 && s.slots >= int(s.Spec.MaxParallel) }
 
-// entry is what is left of an offer.
+// entry holds the jobs of an offer that are still waiting.
 type entry struct {
 	Offer
 	step *step
@@ -62,12 +62,14 @@ type entry struct {
 	at, inStep int
 }
 
-// urgency compares entries of one workflow by what users asked for: the more urgent is less.
+// urgency compares two entries of one workflow by priority and then by longest remaining path. The more urgent sorts
+// first.
 func (e *entry) urgency(other *entry) int {
 	return cmp.Or(cmp.Compare(other.Step.Spec.Priority, e.Step.Spec.Priority), cmp.Compare(other.Step.Path, e.Step.Path))
 }
 
-// before puts a job that is tried again ahead of its step's untried ones.
+// before orders the entries of one workflow. Within a step, a job that is tried again comes before the untried ones,
+// whose Index of 0 wraps to the largest value.
 func (e *entry) before(other *entry) bool {
 	return cmp.Or(e.urgency(other), cmp.Compare(e.Step.Number, other.Step.Number),
 		cmp.Compare(uint64(e.Index-1), uint64(other.Index-1))) < 0
@@ -115,10 +117,11 @@ type class struct {
 
 func (c *class) top() *entry { return c.lanes.top().entries.top() }
 
-// queued tells a class of waiting jobs from one that only holds a worker for a gang.
+// queued reports whether the class has waiting jobs, as opposed to being a placeholder that holds a worker for a gang.
 func (c *class) queued() bool { return len(c.lanes) > 0 }
 
-// outranks is tier two: first the workflow, then the job.
+// outranks decides between two jobs for one worker, which is the second tier of placement. It compares their workflows
+// first, and then the jobs.
 func (e *entry) outranks(other *entry) bool {
 	if e.step.flow != other.step.flow {
 		return e.step.flow.compare(other.step.flow) < 0
@@ -166,7 +169,7 @@ func (p *Pool) dropIfIdle(st *step) {
 	}
 }
 
-// reweigh changes what a flow holds, and ranks it anew.
+// reweigh changes the weight that a flow holds, and updates its rank.
 func (p *Pool) reweigh(f *flow, by int64) {
 	f.held += by
 	if p.settings.FIFO {
@@ -207,7 +210,7 @@ func (p *Pool) enqueue(workflow int64, offer Offer) {
 	}
 }
 
-// arrive dates an entry, for first-come sharing. A job that was taken back keeps its date.
+// arrive records when an entry arrived, for first-come sharing. A job that was taken back keeps its original time.
 func (p *Pool) arrive(e *entry) {
 	if f := e.step.flow; p.settings.FIFO {
 		p.turn++
@@ -270,8 +273,8 @@ func (p *Pool) take(e *entry, n int64) {
 	}
 }
 
-// parkSaturated clears the top of every class of steps that may run no more. It is done when they
-// come to the top, so that a step with many entries pays for one at a time.
+// parkSaturated removes from the top of each class the entries whose steps are at max_parallel. An entry is parked only
+// when it reaches the top, so that a step with many entries pays for them one at a time.
 func (p *Pool) parkSaturated() {
 	for i := 0; i < len(p.active); {
 		if e := p.active[i].top(); e.step.saturated() {

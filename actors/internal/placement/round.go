@@ -20,8 +20,8 @@ type Round struct {
 	Wake time.Time
 }
 
-// Round places all that fits. It costs in proportion to what it places, times the number of
-// different needs that wait.
+// Round is one scheduling pass: it places every waiting job that fits. Its cost is proportional to the number of jobs
+// that it places, times the number of different needs that are waiting.
 func (p *Pool) Round(now time.Time) Round {
 	var round Round
 	for len(p.resting) > 0 && !now.Before(p.resting[0].restUntil) {
@@ -70,7 +70,8 @@ func (p *Pool) available(w *worker) bool {
 		(!w.health.onProbation || len(w.slots) == 0)
 }
 
-// order is tier one: the eligible workers, best first, shuffled within groups.
+// order is the first tier of placement, which ranks the workers. It returns the eligible ones, best first, shuffled
+// within groups of similar quality.
 func (p *Pool) order(now time.Time) []*worker {
 	if !p.transfersLeft() {
 		return nil
@@ -111,8 +112,9 @@ func groupSize(workers int) int {
 	return max((workers+groups-1)/groups, 1)
 }
 
-// choose is tier two: the best job that can run on w. It reports deferred if it left a retry that
-// failed here to one of the others, which may yet take something else.
+// choose is the second tier of placement, which picks the best job that can run on w. It reports deferred if it passed
+// over a job that failed on w in favour of another worker. That worker may yet take something else, so w must be
+// considered again.
 func (p *Pool) choose(now time.Time, w *worker, others []*worker) (best *entry, candidate int, deferred bool) {
 	p.parkSaturated()
 	if !p.available(w) {
@@ -138,8 +140,9 @@ func (p *Pool) choose(now time.Time, w *worker, others []*worker) (best *entry, 
 	return best, candidate, deferred
 }
 
-// betterElsewhere reports whether a retry should pass over the worker on which it failed: another
-// has room now, or this one is still under blame and another will have room.
+// betterElsewhere reports whether a job that is tried again should avoid w, on which it failed. It should if another
+// worker has room now, or if w is still losing health for its failures and a worker without recent failures will have
+// room.
 func (p *Pool) betterElsewhere(now time.Time, w *worker, c *class, others []*worker) bool {
 	if w.health.streak > 0 && w.health.level() < 1 && slices.ContainsFunc(p.roster, func(other *worker) bool {
 		return other != w && other.open() && other.health.streak == 0 && other.couldRun(c.candidates)
@@ -177,7 +180,7 @@ func (p *Pool) rest(now time.Time, w *worker) {
 	}
 }
 
-// on gives a need with the GPUs that it would get on a worker.
+// on returns the resources with the ids of the GPUs that they would get on this worker filled in.
 func (u *Usage) on(info *messages.WorkerInfo, resources *messages.Resources) *messages.Resources {
 	if ids, _ := u.chooseGPUs(info, resources.MilliGpus); ids != nil {
 		return &messages.Resources{MilliCpus: resources.MilliCpus, Memory: resources.Memory, MilliGpus: resources.MilliGpus, GpuIds: ids}

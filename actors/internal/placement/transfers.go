@@ -2,8 +2,9 @@ package placement
 
 import "time"
 
-// canTransfer reports whether one more assignment may be on its way to a worker. While there are
-// others, no worker gets more than half of the allowance, and what a silent one has does not count.
+// canTransfer reports whether one more unconfirmed assignment may be sent to a worker. Unless it is the only
+// open worker, it may use at most half of MaxTransfers. The assignments of a silent worker do not count
+// towards that allowance.
 func (p *Pool) canTransfer(w *worker) bool {
 	return !w.silent && p.transfersLeft() && (p.open == 1 || w.unconfirmed < max(1, p.settings.MaxTransfers/2))
 }
@@ -17,7 +18,7 @@ func (p *Pool) starve(workers []*worker) {
 	}
 }
 
-// feedStarved has a round look at as many of them as the allowance can serve.
+// feedStarved makes the next round look at as many of the starved workers as the allowance can serve.
 func (p *Pool) feedStarved() {
 	for left := p.settings.MaxTransfers - p.transfers; left > 0 && len(p.starved) > 0; left-- {
 		p.starved[0].starved = false

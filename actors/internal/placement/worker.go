@@ -15,14 +15,14 @@ const wholeGPU = 1000
 // Presence is a worker as its Slave knows it.
 type Presence struct {
 	Info *messages.WorkerInfo
-	// Online lasts until its heartbeats time out, and Linked only until its link closes.
+	// Online is true until the worker's heartbeats time out. Linked is true only until its link closes.
 	Online, Linked      bool
 	Accepting, Draining bool
 	// Exhausted says that it is not accepting because it cannot start even one job.
 	Exhausted bool
-	// Quality is what other programs leave of the machine.
+	// Quality is the fraction of the machine that other programs leave free.
 	Quality float64
-	// Strays is what attempts that the leader has given up still hold.
+	// Strays lists the resources still held by attempts that the leader has given up.
 	Strays []*messages.Resources
 }
 
@@ -73,7 +73,7 @@ func (u *Usage) Add(r *messages.Resources, sign int64) {
 	}
 }
 
-// Admits reports whether a worker has room for resources, on the very GPUs that they name.
+// Admits reports whether a worker has room for the resources, including on the particular GPUs that they name.
 func (u *Usage) Admits(info *messages.WorkerInfo, r *messages.Resources) bool {
 	return u.jobs < info.GetSlots() &&
 		u.cpus+r.GetMilliCpus() <= info.Capacity.GetMilliCpus() && u.memory+r.GetMemory() <= info.Capacity.GetMemory() &&
@@ -92,7 +92,8 @@ func (u *Usage) Free(info *messages.WorkerInfo) *messages.Resources {
 	return free
 }
 
-// chooseGPUs gives a fraction the fullest GPU that has room, so that whole ones stay whole.
+// chooseGPUs picks the GPUs for a need. A fraction of a GPU goes on the fullest one that has room, so that unused GPUs
+// stay free for jobs that need whole ones.
 func (u *Usage) chooseGPUs(info *messages.WorkerInfo, milli int64) (ids []string, found bool) {
 	if milli == 0 {
 		return nil, true
@@ -144,7 +145,7 @@ func (w *worker) labelled(need plan.Need) bool {
 	return true
 }
 
-// fit gives the first candidate that the worker could run with this much of it taken, or -1.
+// fit returns the index of the first candidate that the worker could run if its usage were taken, or -1.
 func (w *worker) fit(candidates []plan.Candidate, taken *Usage) int {
 	return slices.IndexFunc(candidates, func(c plan.Candidate) bool { return w.suits(c.Need, taken) })
 }
@@ -183,7 +184,7 @@ func (p *Pool) worker(name string) *worker {
 // SetWorker adds a worker, or notes how it has changed.
 func (p *Pool) SetWorker(presence Presence) { p.setPresence(p.worker(presence.Info.Name), presence) }
 
-// setPresence takes a presence with no Info too: a worker that is known only from adopted attempts has none.
+// setPresence also accepts a presence with no Info, because a worker that is known only from adopted attempts has none.
 func (p *Pool) setPresence(w *worker, presence Presence) {
 	for _, stray := range w.Strays {
 		w.used.Add(stray, -1)

@@ -17,7 +17,7 @@ import (
 // maxDuration keeps sums of a few durations from overflowing.
 const maxDuration = 10 * 365 * 24 * time.Hour
 
-// CheckName refuses what cannot be a name, key, label or submitter.
+// CheckName returns an error if name is not valid as a name, key, label or submitter.
 func CheckName(name string) error {
 	if len(name) > messages.MaxName {
 		return fmt.Errorf("is %d bytes long, over the limit of %d", len(name), messages.MaxName)

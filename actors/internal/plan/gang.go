@@ -11,7 +11,8 @@ const defaultGangRestarts = 10
 // IsGang reports whether the step's jobs run together or not at all.
 func (s *Step) IsGang() bool { return s.Spec.Gang != nil }
 
-// CandidateOf gives the candidate of a gang's member.
+// CandidateOf returns the index in Candidates for a gang's member: 1 for the master, which has rank 0, and 0 for a
+// mapper.
 func CandidateOf(rank int) int {
 	if rank == 0 {
 		return 1

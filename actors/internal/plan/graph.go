@@ -12,7 +12,8 @@ import (
 	"github.com/muster/muster/messages"
 )
 
-// unestimated is the length of a step with no estimate, so that paths are then measured in steps.
+// unestimated is the duration assumed for a step with no estimate. If no step has one, paths are in effect measured in
+// steps.
 const unestimated = time.Second
 
 func (p *Plan) link() error {
@@ -22,7 +23,8 @@ func (p *Plan) link() error {
 		if name := spec.Each.GetFrom(); name != "" {
 			from = []string{name}
 		}
-		// after_any comes last, so that a parent named twice must succeed.
+		// after_any comes last because only the first edge to a parent is kept. A parent that is also named in another
+		// list must then succeed.
 		lists := []struct {
 			field string
 			names []string
@@ -55,7 +57,7 @@ func (s *Step) follow(parent *Step, field string) {
 }
 
 func (p *Plan) suggest(name string) string {
-	// Comparing two names takes quadratic time.
+	// Comparing two names takes quadratic time, so long names get no suggestion.
 	const longest = 64
 	for _, step := range p.Steps {
 		if max(len(name), len(step.Name)) <= longest &&
@@ -66,7 +68,8 @@ func (p *Plan) suggest(name string) string {
 	return ""
 }
 
-// measurePaths walks from the last steps to the first. The steps that it cannot reach lead to a cycle.
+// measurePaths sets each step's Path, walking from the last steps to the first. Any step that it cannot reach leads to
+// a cycle, which is an error.
 func (p *Plan) measurePaths() error {
 	unmeasured := make([]int, len(p.Steps))
 	var ready []*Step

@@ -46,10 +46,11 @@ func (s *Step) ItemsPerJob() int64 { return int64(max(1, s.Spec.ItemsPerJob)) }
 // JobsFor gives how many jobs it takes to run this many items.
 func (s *Step) JobsFor(items int64) int64 { return (items + s.ItemsPerJob() - 1) / s.ItemsPerJob() }
 
-// Item gives the values of the job with this index, from 1: those of each of its items in turn. It is not for a step with From.
+// Item returns the values for the job with this index, counted from 1: the values of each of its items in turn. It must
+// not be called for a step with From.
 func (s *Step) Item(index int64, uploaded Rows) ([]string, error) {
 	if s.IsGang() {
-		// The items are the mappers'.
+		// Only the mappers have items. The first job is the master.
 		index--
 		if index == 0 {
 			return nil, nil
@@ -136,7 +137,7 @@ func (s *Step) compileItems() error {
 	return nil
 }
 
-// compileItemsPerJob shares out the items, which compileItems has counted as one job each.
+// compileItemsPerJob divides the items among jobs and corrects s.Jobs, which compileItems set to one job for each item.
 func (s *Step) compileItemsPerJob() error {
 	const field = "items_per_job"
 	s.items = s.Jobs

@@ -15,7 +15,7 @@ import (
 	"github.com/muster/muster/messages/feature"
 )
 
-// Bounds that keep the sums of needs far from overflowing.
+// These bounds keep sums of needs far from overflowing.
 const (
 	maxCount  = 1e6
 	maxMemory = 1 << 56
@@ -32,7 +32,7 @@ type Candidate struct {
 
 // Need is what a job asks of a worker, in whole numbers.
 type Need struct {
-	// Resources names no GPU: which ones is for placement to say.
+	// Resources has no GPU ids, because placement chooses which GPUs a job gets.
 	Resources *messages.Resources
 	Where     []Label
 	// Function is empty for a command.
@@ -46,7 +46,7 @@ type Need struct {
 // Label is a key and its value.
 type Label struct{ Key, Value string }
 
-// Override gives base with what over sets. Labels add up.
+// Override returns base, overridden by the fields that are set in over. The labels of both are merged.
 func Override(base, over *messages.Needs) *messages.Needs {
 	merged := &messages.Needs{}
 	proto.Merge(merged, base)
@@ -54,7 +54,7 @@ func Override(base, over *messages.Needs) *messages.Needs {
 	return merged
 }
 
-// candidatesOf has nil for a candidate that is the step as it stands.
+// candidatesOf lists a step's candidates. A nil entry stands for the step itself, with nothing overridden.
 func candidatesOf(step *messages.Step) []*messages.Candidate {
 	switch {
 	case step.GetGang() != nil:
@@ -65,7 +65,8 @@ func candidatesOf(step *messages.Step) []*messages.Candidate {
 	return step.Candidates
 }
 
-// compileCandidates lays the faults of a candidate that is not nil at the door of the field named.
+// compileCandidates compiles each of the step's candidates. An error in a candidate that is not nil is reported against
+// the field given in named.
 func (s *Step) compileCandidates(named string) error {
 	candidates := candidatesOf(s.Spec)
 	if len(candidates) > messages.MaxCandidates {
@@ -165,7 +166,8 @@ func compileNeed(needs *messages.Needs) (need Need, field string, err error) {
 	return need, "", nil
 }
 
-// thousandths rounds down, so that six jobs of a sixth fit in one, but never to nothing.
+// thousandths converts an amount to thousandths. It rounds down, so that six jobs that each need a sixth fit in one,
+// but never rounds a nonzero amount to zero.
 func thousandths(amount float64) int64 {
 	if amount == 0 {
 		return 0

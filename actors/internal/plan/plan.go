@@ -40,7 +40,7 @@ type Step struct {
 	// Jobs is zero for a step with From, whose items are not known yet.
 	Jobs    int64
 	Columns []string
-	// Candidates of a gang are that of its mappers and then that of its master.
+	// For a gang, Candidates holds the mappers' candidate and then the master's.
 	Candidates []Candidate
 	// Class is equal for steps with equal needs.
 	Class string

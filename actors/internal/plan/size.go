@@ -19,7 +19,7 @@ func checkSize(steps []*messages.Step) error {
 	total := 0
 	for _, step := range steps {
 		command, labels := commandSize(step.GetRun(), scriptOf(step)), labelsSize(step.GetNeeds())
-		// Too many candidates are refused as that.
+		// Only the allowed number of candidates is measured, so that a step with too many gets the error that says so.
 		candidates := candidatesOf(step)
 		for _, candidate := range candidates[:min(len(candidates), messages.MaxCandidates)] {
 			total += cmp.Or(commandSize(candidate.GetRun(), scriptOf(candidate)), command) + labels + labelsSize(candidate.GetNeeds())

@@ -22,7 +22,8 @@ func (a *Attempt) Excuse(result *wire.Result) *wire.Result {
 	return excused
 }
 
-// obstructed reports whether the attempt's machine kept it from starting, be that excused or not.
+// obstructed reports whether the attempt's machine kept it from starting, whether or not Excuse has turned that into a
+// hand-back.
 func (a *Attempt) obstructed(result *wire.Result) bool {
 	ended := result.Outcome == messages.Outcome_OUTCOME_FAILED || result.Outcome == messages.Outcome_OUTCOME_HANDED_BACK
 	return ended && result.Obstacle != wire.Result_OBSTACLE_UNSPECIFIED && !result.Unstarted && !a.Step.IsFunction()
@@ -39,12 +40,13 @@ func (a *Attempt) barsStep(obstacle wire.Result_Obstacle) bool {
 	return false
 }
 
-// findBar gives the place of the bar on the attempt's worker and candidate, whatever its instance, or -1.
+// findBar returns the index of the bar on the attempt's worker and candidate, for any instance of that worker, or -1.
 func (a *Attempt) findBar(bars []*wire.BarRecord) int {
 	return slices.IndexFunc(bars, func(bar *wire.BarRecord) bool { return bar.Worker == a.Worker && bar.Candidate == a.Candidate })
 }
 
-// withoutBar gives a new list, as the Prorater may be reading the old one.
+// withoutBar returns the bars without the one on the attempt's worker and candidate. It makes a new list, because the
+// Prorater may be reading the old one.
 func (a *Attempt) withoutBar(bars []*wire.BarRecord) []*wire.BarRecord {
 	at := a.findBar(bars)
 	if at < 0 {
@@ -59,8 +61,8 @@ type Bar struct {
 	*wire.BarRecord
 }
 
-// updateBars notes what an outcome says of whether its worker can start the job. It reports whether
-// that bars the worker from the step.
+// updateBars adds or lifts a bar, according to what an outcome shows about whether the worker can start the job. It
+// reports whether the outcome bars the worker from the whole step.
 func (w *Workflow) updateBars(s *step, j *job, attempt *Attempt, result *wire.Result) bool {
 	if !attempt.obstructed(result) {
 		// Only an attempt that was placed in spite of a bar shows that the obstacle has gone.
@@ -100,7 +102,8 @@ func (w *Workflow) setBars(s *step, bars []*wire.BarRecord) {
 	w.change.Queue.Bars = append(others, placement.StepBars{Step: s.Number, Bars: bars})
 }
 
-// loadBars passes over those of earlier rounds, which a retry under a leader of the first release leaves behind.
+// loadBars reads a step's bars. It skips those from before the step was last retried, which a leader of the first
+// release does not delete.
 func (w *Workflow) loadBars(view records.View, s *step) error {
 	if s.record.Tried == 0 {
 		return nil
@@ -136,8 +139,8 @@ func (w *Workflow) liftBars(s *step) (jobsChanged bool) {
 	return jobsChanged
 }
 
-// tried names the workers that could not start a job, for the end of its error. With only one there
-// is nothing to add to what the attempt says.
+// tried returns a clause that names the workers that could not start a job, to be appended to its error. It returns ""
+// if there was only one, since the attempt already names that.
 func (s *step) tried(j *job) string {
 	bars := slices.Concat(s.bars, j.record.Bars)
 	if !slices.ContainsFunc(bars, func(bar *wire.BarRecord) bool { return bar.Worker != j.last().Worker }) {
@@ -146,7 +149,8 @@ func (s *step) tried(j *job) string {
 	return fmt.Sprintf(" (tried on %s)", placement.NameWorkers(append(bars, &wire.BarRecord{Worker: j.last().Worker})))
 }
 
-// triedForGang is [step.tried] for the member whose failure ended a gang, if that was one to start.
+// triedForGang is [step.tried] for the member whose failure ended a gang. It returns "" unless that was a failure to
+// start.
 func (s *step) triedForGang(j *job) string {
 	barred := func(bar *wire.BarRecord) bool { return bar.Worker == j.last().Worker && bar.Reason == j.last().Error }
 	if len(j.record.Attempts) == 0 || !slices.ContainsFunc(s.bars, barred) {

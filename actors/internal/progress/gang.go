@@ -14,8 +14,8 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
-// Gang is a gang that is ready, for an actor of its own to lead. Its members are open jobs of the
-// workflow until the verdict, so one that has succeeded early counts as waiting.
+// Gang describes a gang that is ready, so that a Gang actor can take charge of it. Its members stay open jobs of the
+// workflow until the verdict, so a member that has succeeded early counts as waiting.
 type Gang struct {
 	Step    *plan.Step
 	Round   int32
@@ -43,7 +43,7 @@ type Move struct {
 	Failure string
 }
 
-// formGang opens the jobs of all members, unless they are open.
+// formGang opens a job for each member that does not have an open one, and adds the gang to the change.
 func (w *Workflow) formGang(view records.View, s *step) error {
 	formed := Gang{Step: s.Step, Round: s.record.Round, Record: proto.CloneOf(s.record.Gang)}
 	for index := int64(1); index <= s.Jobs; index++ {
@@ -75,7 +75,8 @@ func (w *Workflow) TakeGangs() []Gang {
 	return gangs
 }
 
-// Reserve keeps the places granted to a gang until it moves, and reports whether it is still there to move.
+// Reserve keeps the places granted to a gang until its next move. It reports whether the gang still wants them; if not,
+// they are released.
 func (w *Workflow) Reserve(grants []placement.Grant) bool {
 	s := &w.steps[grants[0].Step]
 	wanted := s.offered && s.record.Round == grants[0].Round && s.granted == nil
@@ -98,8 +99,8 @@ func (w *Workflow) giveBack(s *step, keep bool) {
 	s.granted = nil
 }
 
-// Make carries a move out, and gives the attempt that it ended and those that it stops. A gang
-// whose step has been stopped can only end its members.
+// Make carries out a move, and returns the attempt that it ended and those that it stops. If the gang's step has been
+// stopped, only the move's End takes effect.
 func (w *Workflow) Make(view records.View, now time.Time, move Move) (ended *Attempt, stops []*Attempt, err error) {
 	s := &w.steps[move.Step]
 	if move.End != nil {
@@ -133,7 +134,8 @@ func (w *Workflow) Make(view records.View, now time.Time, move Move) (ended *Att
 	return ended, stops, err
 }
 
-// disband closes all members: as succeeded, or else the first cause as failed and the rest as cancelled.
+// disband closes the jobs of all members. If the gang succeeded, they all succeed. Otherwise the member that caused the
+// failure fails, and the rest are cancelled.
 func (w *Workflow) disband(s *step, move Move) {
 	w.withdraw(s)
 	members := s.waitingAgain()

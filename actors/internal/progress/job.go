@@ -34,9 +34,10 @@ type job struct {
 	id      records.JobID
 	record  *wire.JobRecord
 	attempt *Attempt
-	// wasDone says that a record of an earlier round is stored among the finished.
+	// wasDone says that the job had finished before a retry, and that its record from then is still stored among the
+	// finished jobs.
 	wasDone bool
-	// mayHaveCheckpoint errs towards true.
+	// mayHaveCheckpoint is false only if the job is known to have no checkpoint.
 	mayHaveCheckpoint bool
 	dirty             bool
 }
@@ -161,12 +162,12 @@ func (w *Workflow) nextWaiting(view records.View, s *step) (*job, error) {
 	return j, nil
 }
 
-// End accepts the outcome of an attempt, and gives the attempt; or nil, if it has had its outcome.
+// End accepts the outcome of an attempt and returns the attempt. It returns nil if the attempt already has an outcome.
 func (w *Workflow) End(now time.Time, result *wire.Result) *Attempt {
 	return w.end(now, result, false)
 }
 
-// end can have a gang member's place kept for it.
+// end is End with one more option: if keep is set, a gang member's place is kept for it.
 func (w *Workflow) end(now time.Time, result *wire.Result, keep bool) *Attempt {
 	j := w.attempts[result.Attempt]
 	if j == nil {
@@ -185,7 +186,8 @@ func (w *Workflow) end(now time.Time, result *wire.Result, keep bool) *Attempt {
 		delete(w.leading, place.Slot)
 	}
 	if !lost {
-		// With a lost worker, those behind are lost too, and are taken never to have started.
+		// If the worker was lost, the jobs behind this one are not moved up. They are lost too, and count as never
+		// having started.
 		w.moveUp(place.Slot, now.UnixNano()-result.AgeNanos)
 	}
 	j.attempt, j.record.Placement = nil, nil
@@ -204,7 +206,7 @@ func (w *Workflow) end(now time.Time, result *wire.Result, keep bool) *Attempt {
 		noteResult(j.last(), result, now)
 		state = judge(j.record, s.Spec.Retries, result)
 		if attempt.obstructed(result) {
-			// The job may be excused, but to placement the worker has failed at it.
+			// The job may not be charged for this, but placement must still count it as a failure of the worker.
 			release.Outcome = messages.Outcome_OUTCOME_FAILED
 		}
 	}
@@ -228,7 +230,7 @@ func (w *Workflow) end(now time.Time, result *wire.Result, keep bool) *Attempt {
 	return attempt
 }
 
-// moveUp starts the first job that waits in a slot, if nothing runs there.
+// moveUp marks the first job that waits in a slot as running, if nothing else runs there.
 func (w *Workflow) moveUp(slot uint64, unixNano int64) {
 	if next := w.behind[slot]; len(next) > 0 && !w.leading[slot] {
 		next[0].last().StartedUnixNano, w.leading[slot] = unixNano, true
@@ -254,7 +256,8 @@ func (w *Workflow) Ahead() []*Attempt {
 	return slices.DeleteFunc(w.Running(), func(a *Attempt) bool { return !w.attempts[a.ID].record.Placement.Ahead })
 }
 
-// settle takes the id of the attempt as unstarted if it never began, and counts a failure under cause.
+// settle moves a job whose attempt has ended into state: it is either queued again or closed. A failure is counted
+// under cause. If the attempt never began, unstarted is its id.
 func (w *Workflow) settle(s *step, j *job, state messages.State, cause failure.Cause, unstarted uint64) {
 	if state == waiting {
 		j.record.State = waiting
@@ -290,7 +293,8 @@ func (w *Workflow) close(j *job, state messages.State) {
 	w.touchJob(j)
 }
 
-// Checkpoint keeps a value for the job's next attempt, and gives the attempt; or nil, if it has ended.
+// Checkpoint stores a value for the job's next attempt, and returns the current attempt. It returns nil if that has
+// ended.
 func (w *Workflow) Checkpoint(checkpoint *wire.Checkpoint) *Attempt {
 	j := w.attempts[checkpoint.Attempt]
 	if j == nil {
@@ -308,7 +312,8 @@ func (w *Workflow) touchJob(j *job) {
 	}
 }
 
-// flushJobs writes the open jobs and then the finished ones, because the store is faster with keys in runs.
+// flushJobs writes the open jobs and then the finished ones, because the store is faster when neighbouring keys are
+// written together.
 func (w *Workflow) flushJobs() {
 	id, writes, finished := w.ID(), &w.change.Writes, &wire.FinishedRecord{}
 	*writes = slices.Grow(*writes, 2*len(w.dirtyJobs)+3)

@@ -19,7 +19,8 @@ func (w *Workflow) countLeftovers(result *wire.Result) {
 	}
 }
 
-// addPrograms gives the known names and those that are new, within the limits whatever a worker has sent.
+// addPrograms returns the known names followed by any new ones. It limits their number and length, since
+// a worker may send anything.
 func addPrograms(known, more []string) []string {
 	all := slices.Clone(known)
 	for _, name := range more {

@@ -8,9 +8,9 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
-// aloneAfter is how many lost workers make a job run with a worker to itself. Nobody can tell which
-// of a worker's jobs killed it, so all are charged; but the last losses of a job are its own, and so
-// one job cannot use up the restarts of another.
+// aloneAfter is the number of lost workers after which a job runs with a worker to itself. There is no telling which of
+// a worker's jobs killed it, so all of them are charged with the loss. Running alone makes sure that a job's last
+// losses are its own, so one job cannot use up all the restarts of another.
 const aloneAfter = messages.MaxRestarts - 1
 
 // judge charges an outcome to the job's budgets, and says what becomes of the job.
@@ -20,7 +20,7 @@ func judge(job *wire.JobRecord, retries int32, result *wire.Result) messages.Sta
 		job.Result = result.Value
 		return succeeded
 	case messages.Outcome_OUTCOME_HANDED_BACK, messages.Outcome_OUTCOME_CANCELLED:
-		// A cancelled step does not let the job wait.
+		// If the step has been cancelled, the caller replaces this state, so the job does not really wait again.
 		return waiting
 	case messages.Outcome_OUTCOME_LOST:
 		job.Losses++
@@ -49,7 +49,8 @@ func failedOn(job *wire.JobRecord) string {
 	return ""
 }
 
-// noteResult dates the attempt by the leader's clock alone, as workers' clocks may be set to anything.
+// noteResult copies a result into the attempt's record. Its times are worked out from the leader's clock alone, because
+// a worker's clock may be wrong.
 func noteResult(attempt *messages.Attempt, result *wire.Result, now time.Time) {
 	attempt.Outcome, attempt.ExitCode, attempt.Error = result.Outcome, result.ExitCode, Clip(result.Error)
 	attempt.StderrTail = result.StderrTail[max(0, len(result.StderrTail)-messages.MaxStderrTail):]

@@ -13,9 +13,9 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
-// Retry makes the failed, cancelled and skipped jobs wait again, and says how many. It rewrites no
-// finished job's record: a step's new round is enough to revive them. The workflow is running or has ended,
-// but is not in between.
+// Retry makes the failed, cancelled and skipped jobs wait again, and returns how many there were. It rewrites no
+// finished job's record: raising the step's Round, which counts its retries, is enough to revive them. The workflow
+// must either be running or have ended; it must not be in the middle of stopping.
 func (w *Workflow) Retry(now time.Time, needs *messages.Needs) (int64, error) {
 	if w.status.State == succeeded {
 		return 0, nil
@@ -65,8 +65,9 @@ func (w *Workflow) revive(s *step) {
 	}
 }
 
-// changeNeeds overrides the needs of the steps with failed or cancelled jobs or, if there is none,
-// of the steps that are ready; but not of a gang with members running, whose places are laid out.
+// changeNeeds overrides the needs of the steps that have failed or cancelled jobs. If there are no such steps, it
+// overrides those of the ready steps instead, except for a gang with running members, whose places are already laid
+// out.
 func (w *Workflow) changeNeeds(needs *messages.Needs) (changed []bool, err error) {
 	changed = make([]bool, len(w.steps))
 	if proto.Size(needs) == 0 {
@@ -99,8 +100,8 @@ func (w *Workflow) changeNeeds(needs *messages.Needs) (changed []bool, err error
 	return changed, nil
 }
 
-// findRevived lists the jobs that finished badly in an earlier round. One that has finished since is
-// stored with this round, or is still stored as open.
+// findRevived sets s.revived to the jobs that finished without succeeding before the step's latest retry. A job that
+// has been placed since is not listed, because it is stored either with the current Round or as an open job.
 func (w *Workflow) findRevived(view records.View, s *step) error {
 	s.revived = nil
 	from, to := records.JobID{Step: s.Number}, records.JobID{Step: s.Number + 1}

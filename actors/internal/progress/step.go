@@ -17,7 +17,7 @@ import (
 type step struct {
 	*plan.Step
 	record *wire.StepRecord
-	// parents counts those that have not ended.
+	// parents counts the step's parents that have not ended.
 	parents int
 	revived []indexRun
 	// again holds the open jobs that wait, by index.
@@ -28,7 +28,8 @@ type step struct {
 	offered bool
 	// granted holds the places of a gang that has yet to start on them.
 	granted []placement.Grant
-	// bars are the workers that could not start its jobs. The list is replaced, never changed.
+	// bars lists the workers that could not start the step's jobs. The Prorater shares the list, so it is replaced,
+	// never changed.
 	bars  []*wire.BarRecord
 	dirty bool
 }
@@ -80,8 +81,9 @@ func (w *Workflow) countParents() {
 	}
 }
 
-// advance starts or skips steps whose parents have all ended, and then those that this frees. A step
-// is skipped no sooner than that, so that what runs after any outcome never overlaps an ancestor.
+// advance starts or skips the steps whose parents have all ended, and then any steps that this frees in turn. A step is
+// not skipped until all its parents have ended, so that a step with after_any never runs at the same time as one of its
+// ancestors.
 func (w *Workflow) advance(ready ...*step) {
 	for i := 0; i < len(ready); i++ {
 		s := ready[i]
@@ -135,7 +137,7 @@ func (w *Workflow) reopen(s *step) {
 func (s *step) unexpanded() bool { return s.From != nil && !s.record.Expanded }
 func (s *step) hasRevived() bool { return s.record.Round > 0 && s.record.Tried > 0 }
 
-// Prepare does a deferred read. The view must hold the change that asked for it.
+// Prepare carries out a deferred read. The view must include the commit of the change that asked for it.
 func (w *Workflow) Prepare(view records.View, deferred DeferredRead) error {
 	s := &w.steps[deferred.Step]
 	if s.record.State != running || s.record.Round != deferred.Round || s.record.Rest != 0 {
@@ -160,8 +162,8 @@ func (w *Workflow) Prepare(view records.View, deferred DeferredRead) error {
 	return nil
 }
 
-// expand makes the items of a step from its parent's accepted results, so a parent that ran twice
-// still gives them once.
+// expand builds a step's items from its parent's accepted results. A job of the parent that ran twice therefore
+// contributes its items only once.
 func (w *Workflow) expand(view records.View, s *step) error {
 	rows, count, err := records.FromItems(view, w.ID(), s.Step, messages.MaxJobs-w.status.Counts.Total())
 	if messages.CodeOf(err) == messages.Refusal_CODE_DATA_LOSS {

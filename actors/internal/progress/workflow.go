@@ -38,11 +38,12 @@ type Workflow struct {
 	begun    bool
 	open     map[records.JobID]*job
 	attempts map[uint64]*job
-	// behind holds, by slot, the jobs that were sent ahead, in order, and leading the slots in which one runs.
+	// behind holds, for each slot, the jobs that were sent ahead to it, in order. leading holds the slots in which a
+	// job is running.
 	behind  map[uint64][]*job
 	leading map[uint64]bool
 
-	// Eventful asks for the Events of each change.
+	// Eventful makes Flush fill in the Events of each change.
 	Eventful bool
 
 	change     Change
@@ -59,9 +60,9 @@ type Change struct {
 	Writes records.Writes
 	// Queue is for the Prorater, which may be told before the writes are committed.
 	Queue placement.Update
-	// Bars are for the log.
+	// Bars lists the new bars, which the caller only logs.
 	Bars []Bar
-	// The rest must wait for the commit. Status is nil if nothing was changed.
+	// The remaining fields must not be acted on until the writes are committed. Status is nil if nothing changed.
 	Status        *messages.WorkflowStatus
 	Started       []*Attempt
 	DeferredReads []DeferredRead
@@ -69,7 +70,7 @@ type Change struct {
 	Events        []*messages.JobEvent
 }
 
-// New starts a workflow that has just been submitted. It completes status, and keeps it.
+// New starts a workflow that has just been submitted. It fills in the rest of status and takes ownership of it.
 func New(p *plan.Plan, status *messages.WorkflowStatus) *Workflow {
 	w := blank(p, status)
 	status.State, status.Counts = running, &messages.Counts{}
@@ -138,7 +139,8 @@ func (w *Workflow) Status() *messages.WorkflowStatus { return proto.CloneOf(w.st
 // Over reports whether the workflow has ended, or has been stopped and is about to.
 func (w *Workflow) Over() bool { return w.status.State != running || w.unfinished == 0 }
 
-// Upstream lists the workflows that must succeed before this one begins. Once it has placed a job, they all have.
+// Upstream lists the workflows that must succeed before this one begins. It returns none once a job has been placed,
+// because they must all have succeeded by then.
 func (w *Workflow) Upstream() []int64 {
 	if slices.ContainsFunc(w.steps, func(s step) bool { return s.record.Tried > 0 }) {
 		return nil
@@ -161,8 +163,8 @@ func (w *Workflow) Begin() {
 // Skip fails a workflow that has not begun, and skips all of it.
 func (w *Workflow) Skip(reason string) { w.halt(failed, skipped, reason) }
 
-// Cancel starts no more jobs. The workflow ends when those that run have ended. It reports whether
-// it was in time.
+// Cancel starts no more jobs, and the workflow ends when the running ones have ended. It returns false if the workflow
+// was already over.
 func (w *Workflow) Cancel(now time.Time, reason string) bool {
 	if w.Over() {
 		return false

@@ -21,18 +21,18 @@ const (
 // Jobs reads the jobs of one workflow.
 type Jobs struct {
 	ID int64
-	// Plan may be from before a retry, which changes neither names nor items.
+	// Plan may be from before a retry. That is safe, because a retry changes neither names nor items.
 	Plan  *plan.Plan
 	items records.Items
 }
 
-// detail is how much to say of each job.
+// detail is a request that says how much to include about each job.
 type detail interface {
 	GetWithResults() bool
 	GetBrief() bool
 }
 
-// describe also gives about how many bytes the job takes.
+// describe builds the description of one job, and also returns its approximate size in bytes.
 func (j *Jobs) describe(view records.View, step *plan.Step, progress *wire.StepRecord, index int64, want detail) (*messages.Job, int, error) {
 	job := &messages.Job{Step: step.Name, Index: index, State: cmp.Or(progress.Rest, messages.State_STATE_WAITING)}
 	size := len(step.Name) + 16
@@ -80,7 +80,7 @@ func (j *Jobs) addParams(view records.View, step *plan.Step, job *messages.Job, 
 			value = records.Readable(value)
 		}
 		if i >= len(step.Columns) && size > 2*messages.MaxCommand {
-			// No command can hold so much, and a job of many large items must still fit in an answer.
+			// Leave out the remaining items. No command could hold them, and the job must still fit in a response.
 			break
 		}
 		column := step.Columns[i%len(step.Columns)]
@@ -170,7 +170,7 @@ func (j *Jobs) nextOpen(view records.View, from records.JobID) int64 {
 	return index
 }
 
-// Changes gives one response of a watch. Its status has an end only if no job is left to send.
+// Changes builds one response of a watch. Its status has EndedAt set only if no finished job is left to send.
 func (j *Jobs) Changes(view records.View, request *messages.WatchRequest, after int64) (*messages.WatchResponse, error) {
 	status, err := records.StatusOf(view, j.ID)
 	response := &messages.WatchResponse{Status: status, Version: status.GetVersion()}

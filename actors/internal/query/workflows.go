@@ -14,7 +14,7 @@ import (
 
 const (
 	defaultPage = 1000
-	// pageBytes ends a page early.
+	// pageBytes is the size at which a page ends even if it could have more entries.
 	pageBytes = 4 << 20
 )
 
@@ -96,7 +96,7 @@ func Workflows(view records.View, request *messages.ListWorkflowsRequest) (*mess
 	return response, nil
 }
 
-// Workers answers ListWorkers with no leader, when none is online.
+// Workers answers ListWorkers when there is no leader, so it lists every worker as offline.
 func Workers(view records.View, request *messages.ListWorkersRequest) (*messages.ListWorkersResponse, error) {
 	response := &messages.ListWorkersResponse{}
 	err := records.Scan(view, records.Worker(request.PageToken), records.Workers().End(), func(_ []byte, r *wire.WorkerRecord) bool {
@@ -112,11 +112,12 @@ func Workers(view records.View, request *messages.ListWorkersRequest) (*messages
 	return response, err
 }
 
-// Waits is the answer to Why, in the making.
+// Waits is a partly built answer to Why, which the Prorater completes.
 type Waits struct {
 	Workflow int64
 	Response *messages.WhyResponse
-	// Ready are the steps of the first waits, whose reasons only the Prorater knows.
+	// Ready holds the ready steps, which correspond to the first entries of Response.Waits. Only the Prorater knows
+	// their reasons.
 	Ready []*plan.Step
 }
 

@@ -5,15 +5,15 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
-// A job's record is written twice for each attempt, so one that held all its attempts would cost the
-// square of their number. Older ones therefore move to keys of their own. Each leaves an empty
-// attempt of two bytes behind, so that a leader of the first release still counts and numbers a job's
-// attempts rightly.
+// A job's record is written twice for each attempt, so if it held all its attempts, the bytes written
+// would grow with the square of their number. Older attempts therefore move to keys of their own. Each
+// leaves an empty attempt of two bytes behind, so that a leader of the first release still counts and
+// numbers a job's attempts correctly.
 const (
-	// fewAttempts is how many a job can have before any of them moves.
+	// fewAttempts is how many attempts a job can have before any of them is moved out.
 	fewAttempts = 4
-	// recentAttempts stay in the record. The last may be taken back as never started, and the one
-	// before it then says which worker to avoid.
+	// recentAttempts is how many attempts stay in the record. Two are needed because the last may be
+	// removed as never started, and the one before it then says which worker to avoid.
 	recentAttempts = 2
 )
 

@@ -76,7 +76,7 @@ func StepOf(key []byte) int { return int(binary.BigEndian.Uint32(key[9:])) }
 
 func (k Key) job(job JobID) Key { return k.small(int64(job.Step)).small(job.Index) }
 
-// The keys, and their prefixes, in the order of the table above.
+// These functions build the keys and their prefixes, in the order of the table above.
 
 func Cluster() Key                       { return key('c') }
 func Workers() Key                       { return key('h') }
@@ -115,20 +115,21 @@ func pastAttempt(id int64, job JobID, number int) Key {
 	return Checkpoint(id, job).small(int64(number))
 }
 
-// Bars is the prefix of a step's bars. No job has the index 0.
+// Bars is the prefix of a step's bars. It cannot collide with a checkpoint, because no job has the
+// index 0.
 func Bars(id int64, step int) Key { return Checkpoint(id, JobID{Step: step}) }
 
-// Bar is the key of one of them.
+// Bar is the key of the bar on one candidate and worker.
 func Bar(id int64, step int, candidate int32, worker string) Key {
 	return Bars(id, step).small(int64(candidate)).text(worker)
 }
 
-// Nobody owns the uploads that no workflow has claimed.
+// Nobody is the owner of the uploads that no workflow has claimed.
 const Nobody = 0
 
 // FromTable names the table that holds the items of a step with each.from. No upload can have such
 // a name, as it starts with a control character.
 func FromTable(id int64, step int) string { return string(key(1).id(id).small(int64(step))) }
 
-// fromTables is the prefix of the rows of all that [FromTable] names for a workflow.
+// fromTables is the key prefix of the rows of all of a workflow's tables that [FromTable] names.
 func fromTables(id int64) Key { return append(key('r'), key(1).id(id)...) }

@@ -75,20 +75,20 @@ func Damaged(key []byte, cause string) error {
 	return messages.Refuse(messages.Refusal_CODE_DATA_LOSS, "the stored record %q is damaged: %s", key, cause)
 }
 
-// Writes is a change to the store, in the making.
+// Writes collects the writes of one change to the store.
 type Writes []*wire.Write
 
 // Put writes a record as it is now.
 func (w *Writes) Put(key Key, record proto.Message) {
 	value, err := proto.MarshalOptions{Deterministic: true}.Marshal(record)
 	if err != nil {
-		// No field is required and no string is checked, so only a bug gets here.
+		// No field is required and no string is checked for UTF-8, so only a bug can make encoding fail.
 		panic(fmt.Errorf("encoding %T: %w", record, err))
 	}
 	w.Set(key, value)
 }
 
-// Set writes a value as it stands.
+// Set writes a value without encoding it.
 func (w *Writes) Set(key Key, value []byte) {
 	*w = append(*w, &wire.Write{Key: key, Value: value})
 }

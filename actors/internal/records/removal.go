@@ -7,7 +7,8 @@ import (
 	"github.com/muster/muster/messages"
 )
 
-// fewKeys is how long a range may be and still be deleted by the commit that forgets its workflow.
+// fewKeys is how many keys a range may have and still be deleted by the commit that forgets its workflow. A longer
+// range is left to the Sweeper.
 const fewKeys = 8
 
 // End notes that a workflow has ended, at the time in its status.
@@ -16,7 +17,7 @@ func (w *Writes) End(status *messages.WorkflowStatus) {
 	w.Set(Ended(status.EndedAt.AsTime(), status.Id), nil)
 }
 
-// Reopen undoes [Writes.End]. The status must still have its time.
+// Reopen undoes [Writes.End]. The status must still have its EndedAt, which is part of the key to delete.
 func (w *Writes) Reopen(status *messages.WorkflowStatus) {
 	w.Set(Live(status.Id), nil)
 	w.Delete(Ended(status.EndedAt.AsTime(), status.Id))
@@ -60,21 +61,22 @@ func UploadsOf(view View, owner int64) (uploads []string) {
 	return uploads
 }
 
-// DiscardUpload leaves all rows to a [Sweeper], as a piece that is not yet committed may add to them.
+// DiscardUpload deletes an upload. It leaves all the rows to a [Sweeper], because a piece that is not yet committed may
+// still add to them.
 func (w *Writes) DiscardUpload(owner int64, upload string) {
 	w.Delete(Upload(upload))
 	w.Delete(Owned(owner, upload))
 	w.Set(Doomed(Table(upload)), nil)
 }
 
-// Sweeper deletes the doomed ranges, a little at a time. The zero value is ready to use.
+// Sweeper deletes the key ranges that are marked with [Doomed], a little at a time. The zero value is ready to use.
 type Sweeper struct {
 	// resume is where the last step stopped. Scanning a range from its start again would walk over
 	// all that has been deleted since the store last flushed.
 	resume Key
 }
 
-// Step deletes about limit keys. The view must hold all that the last step deleted.
+// Step returns writes that delete about limit keys. The view must include the commit of the previous step's writes.
 func (s *Sweeper) Step(view View, limit int) (writes Writes) {
 	resume := s.resume
 	s.resume = nil
@@ -97,7 +99,8 @@ func (s *Sweeper) Step(view View, limit int) (writes Writes) {
 		}
 		return len(writes) < limit
 	}
-	// Tables go first: the same work, submitted again, uploads under the same id and must wait.
+	// Tables are deleted first, because submitting the same work again uploads under the same id, and has to wait until
+	// the old table is gone.
 	all, tables := Doomed(nil), Doomed(key('r'))
 	for _, span := range [][2]Key{{tables, tables.End()}, {all, tables}, {tables.End(), all.End()}} {
 		if len(writes) < limit {

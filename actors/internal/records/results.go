@@ -17,7 +17,7 @@ func eachResult(view View, workflow int64, step *plan.Step, visit func(value []b
 	var failure error
 	from, to := DoneJob(workflow, JobID{step.Number, 0}), DoneJob(workflow, JobID{step.Number + 1, 0})
 	if step.IsGang() && step.IsFunction() {
-		// Only the master has one.
+		// In a gang of functions only the master has a result.
 		to = DoneJob(workflow, JobID{step.Number, 2})
 	}
 	err := Scan(view, from, to, func(_ []byte, job *wire.JobRecord) bool {
@@ -33,7 +33,8 @@ func eachResult(view View, workflow int64, step *plan.Step, visit func(value []b
 // FromItems gives the table of a step with each.from, and its number of jobs. The items are the lines that a command printed, the
 // elements that one call of a function returned, or the results of many calls. There may be at most limit items.
 func FromItems(view View, workflow int64, step *plan.Step, limit int64) (table Writes, count int64, err error) {
-	// Items are encoded as they come, as a string takes many times a short item's bytes.
+	// Items are encoded piece by piece as they arrive, because keeping each as a Go string takes many times the memory
+	// of a short item.
 	var items []string
 	size, written := 0, 0
 	flush := func() {

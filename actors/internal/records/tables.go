@@ -5,7 +5,7 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
-// A piece of a table is small, because one job's item costs the reading of a whole piece.
+// A table is stored in small pieces, because reading one job's item means reading its whole piece.
 const (
 	pieceRows  = 256
 	pieceBytes = 32 << 10
@@ -41,7 +41,8 @@ func (c *Items) Of(view View, workflow int64, step *plan.Step, index int64) ([]s
 	})
 }
 
-// lines gives count rows of a table with one column, or fewer if it ends first. It must have the first of them.
+// lines returns count rows of a table with one column, or fewer if the table ends sooner. It is an error if the
+// first row is missing.
 func (c *Items) lines(view View, table string, first, count int64) ([]string, error) {
 	var lines []string
 	for row := first; row < first+count; row++ {
@@ -57,7 +58,8 @@ func (c *Items) lines(view View, table string, first, count int64) ([]string, er
 	return lines, nil
 }
 
-// endsBefore relies on a piece's key, which holds its last row.
+// endsBefore reports whether a table ends before the given row. A piece's key holds its last row, so it is
+// enough to look for a key at or after that row.
 func endsBefore(view View, table string, row int64) bool {
 	ends := true
 	view.Scan(piece(table, row), Table(table).End(), func(_, _ []byte) bool {

@@ -6,7 +6,8 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
-// Resolve gives the id of the workflow that ref names. An id is taken on trust.
+// Resolve returns the id of the workflow that ref names. If ref holds an id, it is returned without checking
+// that the workflow exists.
 func Resolve(view View, ref *messages.WorkflowRef) (int64, error) {
 	latest := func(prefix Key, missing, name string) (id int64, err error) {
 		view.Scan(prefix, prefix.End(), func(key, _ []byte) bool {
@@ -55,8 +56,8 @@ func Find(view View, ref *messages.WorkflowRef) (*messages.WorkflowStatus, error
 	return StatusOf(view, id)
 }
 
-// StatusOf reads a workflow's status. Its refusal tells a workflow that was forgotten from one that
-// never was, or that a restore lost.
+// StatusOf reads a workflow's status. If there is none, the refusal's code distinguishes a workflow that was
+// forgotten from one that never existed or that a restore lost.
 func StatusOf(view View, id int64) (*messages.WorkflowStatus, error) {
 	status, err := Get[messages.WorkflowStatus](view, Status(id))
 	if status != nil || err != nil {

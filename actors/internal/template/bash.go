@@ -10,8 +10,9 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// strictMode shares the script's first line, so that bash's messages give the lines as the user counts them. As an
-// option of bash it would also apply to the file that BASH_ENV names, which is seldom written for it.
+// strictMode goes on the script's first line, so that the line numbers in bash's messages match the user's script. It
+// is not passed as options to bash, because those would also apply to the file that BASH_ENV names, which is seldom
+// written for strict mode.
 const strictMode = "set -euo pipefail; "
 
 // BashArgs gives the argument list that runs a script. Without --norc, a bash that was started under sshd reads ~/.bashrc.
@@ -37,11 +38,13 @@ func Bash(script string, items Items) (*Command, error) {
 	return command, nil
 }
 
-// expansionMarks are what a value needs if it is to run a command when bash evaluates it. In a prompt, \044 is a dollar sign.
+// A value can run a command when bash evaluates it only if it contains one of expansionMarks. The backslash is included
+// because in a prompt \044 is a dollar sign.
 var expansionMarks = []string{"$", "`", "<(", ">(", `\`}
 
-// refuseCode gives a command that fails with the reason, if bash could come to run one of the values. Refusing the
-// script instead would rule out n={}; echo $((n + 1)), which is harmless with every value that makes sense there.
+// refuseCode returns a replacement command, which prints the reason and fails, if bash might run one of the values as
+// code. Otherwise it returns nil. Refusing the script when it is compiled would rule out n={}; echo $((n + 1)), which
+// is harmless with every value that makes sense there.
 func (c *Command) refuseCode(values []string) []string {
 	for _, hole := range c.evaluated {
 		for _, value := range hole.pick(values) {
@@ -92,7 +95,8 @@ func readBash(file *syntax.File) *bashReading {
 // isNumeric reports whether the hazard is that of text which is evaluated only once its own expansions are done.
 func isNumeric(h hazard) bool { return h == inArithmetic || h == inNumericTest }
 
-// hazardAt gives the hazard inside node, from that around it and what a survey knows against it in any shell.
+// hazardAt returns the hazard inside node. It combines around, the hazard of the enclosing node, with known, the hazard
+// that the survey found for this node in any shell.
 func (r *bashReading) hazardAt(node syntax.Node, around, known hazard) hazard {
 	if around != "" && !isNumeric(around) {
 		return around
@@ -101,7 +105,8 @@ func (r *bashReading) hazardAt(node syntax.Node, around, known hazard) hazard {
 	case *syntax.TestClause:
 		return cmp.Or(known, around)
 	case *syntax.CmdSubst:
-		// In $(($(wc -l < {}) / 4)) it is the program's output that is evaluated. evaluatedHoles sees to one that repeats its arguments.
+		// In $(($(wc -l < {}) / 4)) bash evaluates the program's output, not the value. A program that prints its
+		// arguments back is caught by evaluatedHoles.
 		return when(node.Backquotes, inBackquotes)
 	}
 	return cmp.Or(r.risks[node], known, hazardWithin(node), around)
@@ -177,8 +182,9 @@ func builtinCall(call *syntax.CallExpr) (string, []*syntax.Word) {
 	return "", nil
 }
 
-// nameTakers read their arguments as names, whose subscripts are evaluated, or as code. Those from declare on have
-// nodes of their own, and are calls only when they are quoted or follow builtin or command.
+// nameTakers are the builtins that read their arguments as code, or as names whose subscripts are evaluated. The parser
+// has separate nodes for declare and those after it, so they appear as calls only when they are quoted or follow
+// builtin or command.
 var nameTakers = []string{
 	"read", "unset", "mapfile", "readarray", "getopts", "wait", "compgen",
 	"declare", "typeset", "local", "export", "readonly", "let",
@@ -197,7 +203,7 @@ func nameArguments(call *syntax.CallExpr) []*syntax.Word {
 		case first == "-v":
 			return args[1:min(2, len(args))]
 		case strings.HasPrefix(first, "-v"), startsWithMarker(first) && len(args) > 1:
-			// A value at the start could bring its own -v.
+			// A value at the start of the first argument could itself begin with -v.
 			return args[:1]
 		}
 	case program == "test", program == "[":

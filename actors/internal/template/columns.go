@@ -36,7 +36,7 @@ func newColumnNames(columns []string) columnNames {
 
 func fold(name string) string { return strings.ToLower(strings.TrimSpace(name)) }
 
-// squash drops what people put between the words of a name.
+// squash lowercases a name and drops the spaces, underscores and hyphens between its words.
 func squash(name string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsSpace(r) || r == '_' || r == '-' {
@@ -73,8 +73,9 @@ func (c columnNames) nearest(name string) (string, bool) {
 	return best, best != ""
 }
 
-// mistyped allows more slips in longer names, so that {x} is not taken for a column y. Punctuation
-// that the column lacks marks code, such as {a,b} or { ls; }.
+// mistyped reports whether name looks like a typo for column. It allows more edits in longer names, so that {x}
+// is not taken for a column y. Punctuation that the column lacks shows that the text is code, such as {a,b} or {
+// ls; }.
 func mistyped(name, column string) (distance int, ok bool) {
 	isCode := func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune(column, r)
@@ -88,7 +89,7 @@ func mistyped(name, column string) (distance int, ok bool) {
 	if distance <= min(length/3, 2) {
 		return distance, true
 	}
-	// Two letters swapped count as two edits, but are one slip.
+	// Two swapped letters count as two edits, but are only one typo.
 	slices.Sort(a)
 	slices.Sort(b)
 	return distance, distance == 2 && length >= 3 && slices.Equal(a, b)

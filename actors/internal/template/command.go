@@ -33,7 +33,7 @@ type Command struct {
 type word struct {
 	literal []string // one more than holes
 	holes   []placeholder
-	// spreads makes it one argument for each value instead.
+	// spreads says that the word expands to one argument for each value, instead of to a single argument.
 	spreads bool
 }
 
@@ -66,8 +66,9 @@ func Args(run []string, items Items) (*Command, error) {
 	return command, nil
 }
 
-// addArgument appends w, which is one argument for each value if it is just a placeholder. A position that
-// a short job lacks then gives no argument, except as the program, whose place the next word must not take.
+// addArgument appends w. If w is only a placeholder, it expands to one argument for each value, and so to none for a
+// position that a job with fewer items lacks. The program is the exception: it expands to an empty argument, so that
+// the next word is not run in its place.
 func (c *Command) addArgument(w word) {
 	if w.alone() {
 		hole := w.holes[0]
@@ -79,9 +80,9 @@ func (c *Command) addArgument(w word) {
 // ProgramVaries reports whether jobs may differ in the program that they start.
 func (c *Command) ProgramVaries() bool { return len(c.words[0].holes) > 0 }
 
-// Expand gives the argument list of one job, which the caller owns. The values are those of the job's
-// items, one item after another. The index is what {#} stands for. A list that is over [messages.MaxCommand], with a byte for
-// the end of each argument, is cut short somewhere past that.
+// Expand returns the argument list of one job, which the caller owns. The values are those of the job's items, one item
+// after another. The index is what {#} stands for. Expansion stops early once the list, counting one byte for the end
+// of each argument, is over [messages.MaxCommand].
 func (c *Command) Expand(values []string, index int64) []string {
 	if refusal := c.refuseCode(values); refusal != nil {
 		return refusal

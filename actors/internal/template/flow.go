@@ -13,7 +13,7 @@ import (
 // quoted on its way in. This file follows values there by the names of variables, without regard to order or scope.
 
 const (
-	// evaluation stands among the variables for every place where bash evaluates text.
+	// evaluation is a pseudo-variable that stands for every place where bash evaluates text.
 	evaluation = "(evaluation)"
 	// options stands for the arguments of test and printf, where one of several values could be the -v that makes the next a name.
 	options = "(options)"
@@ -23,10 +23,10 @@ const (
 	arguments = "@"
 )
 
-// evaluatedVariables are those of bash's own that it evaluates when they are set or used.
+// evaluatedVariables are bash's own variables that it evaluates when they are set or used.
 var evaluatedVariables = []string{"RANDOM", "SRANDOM", "SECONDS", "OPTIND", "HISTCMD", "PS4", "BASH_ENV"}
 
-// ownArrays are those of bash's own that a script can assign to.
+// ownArrays are bash's own arrays that a script can assign to.
 var ownArrays = []string{"PIPESTATUS", "DIRSTACK", "COPROC", "MAPFILE", "BASH_REMATCH", "BASH_ALIASES", "BASH_CMDS"}
 
 var identifier = regexp.MustCompile(`[A-Za-z_]\w*`)
@@ -34,7 +34,7 @@ var identifier = regexp.MustCompile(`[A-Za-z_]\w*`)
 // A flow says what each variable is made from. A marker counts as a variable.
 type flow struct {
 	sources map[string][]string
-	// functions, arrays and tables (associative arrays) are the names that the script gives to such.
+	// functions, arrays and tables hold the names of the script's functions, arrays and associative arrays.
 	functions, arrays, tables map[string]bool
 	// budget is how many more nodes may be visited, since nested expansions are walked once for each level.
 	budget int
@@ -82,7 +82,7 @@ func evaluatedHoles(w word, items Items) ([]placeholder, error) {
 	return holes, nil
 }
 
-// reaching gives all the variables that the one named is made from, at any remove.
+// reaching returns all the variables that the named one is made from, directly or indirectly.
 func (f *flow) reaching(name string) map[string]bool {
 	reached := map[string]bool{}
 	for queue := []string{name}; len(queue) > 0; queue = queue[1:] {
@@ -287,7 +287,8 @@ func (f *flow) evaluate(node syntax.Node) {
 	}
 }
 
-// collect adds to the sources of name the variables that node expands, and what bare matches in its plain text.
+// collect adds to the sources of name the variables that root expands, and whatever the pattern bare matches in its
+// plain text.
 func (f *flow) collect(name string, root syntax.Node, bare *regexp.Regexp) {
 	syntax.Walk(root, func(node syntax.Node) bool {
 		f.budget--

@@ -110,10 +110,10 @@ type survey struct {
 	outline
 	bash    *bashReading
 	found   [][]place
-	risks   map[syntax.Node]hazard // what a node's parent knows against it
+	risks   map[syntax.Node]hazard // risks holds the hazards that a node's parent has found for it.
 	whole   map[syntax.Node]bool   // arguments that are just a marker
 	stack   []place
-	certain int // the offset up to which all shells agree with the parser
+	certain int // certain is the offset up to which all shells agree with the parser.
 }
 
 func (s *survey) visit(node syntax.Node) bool {
@@ -192,7 +192,7 @@ func when(condition bool, h hazard) hazard {
 	return ""
 }
 
-// markChildren notes what only node knows about the nodes below it.
+// markChildren records the hazards of node's children that can be seen only from node itself.
 func (s *survey) markChildren(node syntax.Node) {
 	switch node := node.(type) {
 	case *syntax.CallExpr:

@@ -24,8 +24,8 @@ const (
 	inDoubleQuotes
 )
 
-// In a script a value always ends up between single quotes, where nothing else is special. Even a
-// plain word does, since it could be taken for a keyword, an assignment or a file descriptor.
+// In a script a value always ends up between single quotes, where nothing else is special. Even a plain word is quoted,
+// because it could otherwise be taken for a keyword, an assignment or a file descriptor.
 var quoteMarks = [...]struct{ open, between, close string }{
 	verbatim:       {``, ` `, ``},
 	ownWord:        {`'`, `' '`, `'`},
