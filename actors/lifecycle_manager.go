@@ -63,11 +63,6 @@ type rebuild struct {
 // again from what is committed. A new leader does the same, so this path is well exercised; workers say hello again and
 // their jobs keep running. Restarting one child alone would lose the messages that were on their way between it and its
 // siblings.
-//
-// It has one answer to anything that goes wrong, a child's panic or a failed commit alike: stop all
-// children, and build them again from what is committed. That is what a new leader does, so it is
-// well worn; workers say hello again and their jobs run on. Restarting one child alone would lose
-// the messages that were on their way between it and its siblings.
 type lifecycleManager struct {
 	leader *Leader
 	*termState

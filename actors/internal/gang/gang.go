@@ -31,13 +31,6 @@ const (
 // When a member is lost, a gang of commands is also stopped, and the survivors keep their places. A gang of
 // functions is not stopped: its members hold loaded data, and their map-reduce iterations cannot continue until
 // the next generation starts anyway.
-//
-// When a member fails, all are stopped, and the verdict comes once all have ended. Each has then
-// either been reported by its worker or been lost with it, so a loss is never mistaken for the
-// failures that it caused.
-//
-// When a member is lost, commands are stopped too, and keep their places. Functions are not: they
-// hold loaded data, and their rounds cannot go on until the next generation starts anyway.
 type Gang struct {
 	step    *plan.Step
 	round   int32

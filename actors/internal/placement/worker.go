@@ -145,7 +145,7 @@ func (w *worker) labelled(need plan.Need) bool {
 	return true
 }
 
-// fit returns the index of the first candidate that the worker could run if its usage were taken, or -1.
+// fit returns the index of the first candidate that the worker could run with taken already in use, or -1.
 func (w *worker) fit(candidates []plan.Candidate, taken *Usage) int {
 	return slices.IndexFunc(candidates, func(c plan.Candidate) bool { return w.suits(c.Need, taken) })
 }
