@@ -28,7 +28,8 @@ import (
 )
 
 const (
-	// A backup has the first version, which every release restores, unless a workflow that uses a feature was stored.
+	// A backup is written in the first version, which every release can restore, unless a workflow that uses a feature
+	// has been stored.
 	firstVersion        = 1
 	versionWithFeatures = 2
 
@@ -66,7 +67,7 @@ func Send(source Source, keys *credentials.Keys, withKeys bool, send func(proto.
 		return err
 	}
 	version := versionOf(source)
-	// out keeps its first error for Flush.
+	// Write errors can be ignored here, because out keeps its first error and Flush returns it.
 	sum, out := sha256.New(), bufio.NewWriterSize(&sender{send: send}, pieceBytes)
 	summed := io.MultiWriter(sum, out)
 	_, _ = summed.Write(append(binary.LittleEndian.AppendUint32(fmt.Appendf(nil, firstLine, version), uint32(len(encoded))), encoded...))
@@ -81,7 +82,7 @@ func Send(source Source, keys *credentials.Keys, withKeys bool, send func(proto.
 		return err
 	}
 	if versionOf(source) != version {
-		// The snapshot may hold what the first line denies. The caller starts over.
+		// The snapshot may now hold data of a newer format than the first line says, so the caller must start again.
 		return messages.Refuse(messages.Refusal_CODE_UNAVAILABLE, "the format of the state changed during the backup")
 	}
 	_, _ = out.Write(sum.Sum(nil))
@@ -101,7 +102,7 @@ func (s *sender) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// reader is a backup whose header has been read, but cannot be trusted before verify.
+// reader is a backup whose header has been read. Nothing in it can be trusted until verify has succeeded.
 type reader struct {
 	file   *os.File
 	header *protocol.BackupHeader
@@ -162,7 +163,7 @@ func (r *reader) verify() error {
 	return nil
 }
 
-// state gives the stream, which the caller closes.
+// state returns the decompressed snapshot, which the caller must close.
 func (r *reader) state() (*zstd.Decoder, error) {
 	return zstd.NewReader(io.NewSectionReader(r.file, r.start, r.end-r.start), zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(windowBytes))
 }

@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	// headStart is the wait that [actors.Restore] asks for.
+	// headStart is the time that [actors.Restore] requires to pass before a leader runs on the restored state.
 	headStart = time.Second
 	// clockTolerance is how far behind a backup's time the restoring machine's clock may be.
 	clockTolerance = time.Minute
@@ -91,7 +91,8 @@ func (r *reader) restore(ctx context.Context, dir string, logger hclog.Logger) e
 			return nil, err
 		}
 		safe = time.After(headStart)
-		// The keys go first: a directory with keys and no state can be restored into again.
+		// The keys are saved before the state. If the restore is interrupted, a directory with keys and no state can be
+		// restored into again.
 		return batch, keys.Restored(batch.GetEpoch()).Save(dir)
 	})
 	if err != nil {
@@ -102,7 +103,8 @@ func (r *reader) restore(ctx context.Context, dir string, logger hclog.Logger) e
 	return nil
 }
 
-// keysFor gives nil if there are none. Those in the directory may know of later tokens than the backup does.
+// keysFor returns the keys for the restored cluster, or nil if neither the directory nor the backup has any. The
+// directory's keys are preferred, because they may know of later tokens than the backup does.
 func (r *reader) keysFor(dir string) (*credentials.Keys, error) {
 	keys, err := credentials.LoadKeys(dir)
 	switch authority := r.header.GetAuthority(); {

@@ -48,7 +48,7 @@ func receive(ctx context.Context, from messages.Client, request *messages.Backup
 	if err != nil {
 		return nil, err
 	}
-	// A try that was cut off may have got further than the whole of the last.
+	// Truncate the file, because an earlier try that was cut off may have written more than the final one.
 	if err := errors.Join(draft.Truncate(size), draft.Sync()); err != nil {
 		return nil, err
 	}

@@ -9,7 +9,8 @@ import (
 	"github.com/muster/muster/messages"
 )
 
-// bookmark is the request that goes on from where a stream has got to. It changes no request in place.
+// bookmark holds the request that resumes a stream from where it has got to. It copies a request instead of
+// changing it.
 type bookmark struct {
 	request proto.Message
 }
@@ -19,7 +20,7 @@ func (b *bookmark) advance(response proto.Message) {
 	case *messages.WatchResponse:
 		if request, ok := b.request.(*messages.WatchRequest); ok {
 			request = ShallowCopy(request)
-			// A name, or a submitter's latest, may come to mean another workflow.
+			// Resume by id, because a name or a submitter's latest workflow may later refer to another one.
 			request.Workflow = &messages.WorkflowRef{Id: response.GetStatus().GetId()}
 			request.AfterVersion = response.GetVersion()
 			b.request = request

@@ -12,7 +12,7 @@ import (
 	"github.com/muster/muster/cluster/internal/rpc"
 )
 
-// These bound each step of a dial, not the whole: that takes three round trips.
+// These bound each step of a dial, not the whole dial, which takes three round trips.
 const (
 	shortestDial = time.Second
 	longestDial  = 5 * time.Second
@@ -31,10 +31,10 @@ type Remote struct {
 	current *lease // nil when the next call must dial
 }
 
-// lease is a connection that calls share, from the start of its dialling until the last of them is done with it.
+// lease is a connection that calls share. It lasts from the start of the dial until the last call is done with it.
 type lease struct {
 	ready   chan struct{}
-	session *session // with err, set before ready closes
+	session *session // session and err are set before ready closes.
 	err     error
 	users   int
 }
@@ -103,7 +103,8 @@ func (r *Remote) acquire() (*lease, error) {
 	return r.current, nil
 }
 
-// release retires a connection that failed a call. The calls that it still serves keep it until they end.
+// release ends one call's use of a lease. If the call failed, the connection is retired: new calls dial again, and it
+// closes when its remaining calls have ended.
 func (r *Remote) release(l *lease, failed bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -156,7 +157,7 @@ func (r *Remote) keep(l *lease) {
 	<-session.ended
 }
 
-// session is a connection on which the roster is followed, so that the book stays current.
+// session is a connection that follows the cluster's roster, so that the address book stays current.
 type session struct {
 	conn  *rpc.Conn
 	ended chan struct{}

@@ -38,7 +38,7 @@ type Retrier struct {
 	Logger   hclog.Logger
 }
 
-// Do implements [messages.Client] on a function that makes one try.
+// Do implements [messages.Client] on top of try, a function that makes a single attempt at the call.
 func (r Retrier) Do(ctx context.Context, request proto.Message, receive func(proto.Message) error, try rpc.Serve) error {
 	if _, err := rpc.Streams(request); err != nil {
 		return err
@@ -53,7 +53,7 @@ func (r Retrier) Do(ctx context.Context, request proto.Message, receive func(pro
 			return receiveErr
 		})
 		if receiveErr != nil {
-			return progressed, nil // whatever it looks like, it is no reason to try again
+			return progressed, nil // An error from receive is never a reason to retry, even if it looks transient.
 		}
 		return progressed, err
 	})
@@ -68,7 +68,8 @@ func (r Retrier) Until(ctx context.Context, try func(context.Context) error) err
 	return r.repeat(ctx, func(ctx context.Context) (bool, error) { return false, try(ctx) })
 }
 
-// repeat starts counting afresh after a try that made progress, so a long watch outlives any number of leaders.
+// repeat calls try until it succeeds, fails for good or runs out of retries. The count starts again after a try that
+// made progress, so a long watch outlives any number of leaders.
 func (r Retrier) repeat(caller context.Context, try func(context.Context) (progressed bool, err error)) error {
 	if r.Life.Err() != nil {
 		return context.Cause(r.Life)
@@ -114,13 +115,14 @@ func (r Retrier) repeat(caller context.Context, try func(context.Context) (progr
 
 func (r Retrier) spent(retries int, since time.Time) bool {
 	if r.Patience > 0 {
-		// However long one server took to fail, another gets its chance.
+		// Always allow one retry, so that another server is tried however long the first took to fail.
 		return retries > 0 && time.Since(since) >= r.Patience
 	}
 	return retries >= maxRetries
 }
 
-// levelOf keeps quiet about the retries that an election takes.
+// levelOf returns the log level for a retry. The first few are only debug, because an ordinary election takes that
+// many.
 func levelOf(retries int) hclog.Level {
 	if retries < 3 {
 		return hclog.Debug

@@ -13,7 +13,8 @@ import (
 )
 
 const (
-	// uploadFrom depends on nothing but the table, so the same table always makes the same request.
+	// uploadFrom is the size from which a table is uploaded separately. The choice depends only on the table, so the
+	// same table always produces the same request.
 	uploadFrom = 256 << 10
 	pieceSize  = 1 << 20
 	// valueOverhead is about what a value costs on the wire beyond its bytes.
@@ -46,7 +47,8 @@ func Submit(ctx context.Context, to messages.Client, request *messages.SubmitReq
 	return messages.Call(ctx, to, request)
 }
 
-// checkFeatures spares a cluster the tables of a workflow that it would refuse. The submit is checked again as it arrives.
+// checkFeatures asks whether the cluster supports the workflow's features, so that large tables are not uploaded for a
+// workflow that it would refuse. The submit itself is checked again when it arrives.
 func checkFeatures(ctx context.Context, to messages.Client, workflow *messages.Workflow) error {
 	used := feature.UsedBy(workflow)
 	if len(used) == 0 {
@@ -60,7 +62,8 @@ func hasLargeTable(step *messages.Step) bool {
 	return slices.ContainsFunc(step.GetEach().GetSources(), isLarge)
 }
 
-// isLarge leaves a malformed source in place, for the cluster to say what is wrong with it.
+// isLarge reports whether a source should be uploaded separately. A malformed source stays in the request, so that the
+// cluster can say what is wrong with it.
 func isLarge(source *messages.Source) bool {
 	values := source.GetValues()
 	return source.GetUpload() == nil && len(values)%columnsOf(source) == 0 && wireSize(values) >= uploadFrom
@@ -76,7 +79,8 @@ func wireSize(values []string) int {
 	return size
 }
 
-// uploadTables gives a step that names its large tables in place of holding them. No two steps have the same place.
+// uploadTables uploads a step's large tables, and returns a copy of the step that refers to them instead of holding
+// them. The place goes into each upload's id, and must be unique to the step.
 func uploadTables(ctx context.Context, to messages.Client, step *messages.Step, place string) (*messages.Step, error) {
 	step = ShallowCopy(step)
 	step.Each = ShallowCopy(step.Each)

@@ -26,7 +26,8 @@ func Encode[T any](value T) ([]byte, error) {
 	return encode(reflect.ValueOf(&value).Elem())
 }
 
-// encode takes a value that has an address, so that a MarshalJSON with a pointer receiver is found, as its twin will be.
+// encode needs an addressable value, so that a MarshalJSON with a pointer receiver is found, just as the matching
+// UnmarshalJSON will be when decoding.
 func encode(value reflect.Value) ([]byte, error) {
 	kind, data, err := marshal(value)
 	if err != nil {
@@ -62,7 +63,8 @@ func marshal(value reflect.Value) (wire.ValueKind, []byte, error) {
 	return wire.ValueList, data, nil
 }
 
-// needsList reports whether the elements of a slice must be encoded one by one, as a step may run over them.
+// needsList reports whether the elements of a slice must be encoded one by one, because JSON cannot carry them. A step
+// may later use each element as an item.
 func needsList(list reflect.Value) bool {
 	if texts, is := list.Interface().([]string); is {
 		return slices.ContainsFunc(texts, func(text string) bool { return !utf8.ValidString(text) })

@@ -9,9 +9,10 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
-// The file of keys is an encoded record after its checksum. The checksum is dressed as a first value of the field
-// client_secret, which the record's own value then replaces. So the first release, which knows no checksum, reads the
-// file and drops the checksum when it rewrites it. In a field of its own it would be kept, and go stale.
+// The keys file holds a checksum followed by an encoded record. The checksum is encoded as an earlier value of the
+// field client_secret, which the record's own value replaces when the file is decoded. So the first release, which
+// knows of no checksum, can read the file, and drops the checksum when it rewrites it. In a field of its own the
+// checksum would be preserved as an unknown field, and go stale.
 const (
 	checksumField = 3
 	checksumLabel = "sha256:"
@@ -25,7 +26,8 @@ func checksumOf(record []byte) []byte {
 
 func withChecksum(record []byte) []byte { return slices.Concat(checksumOf(record), record) }
 
-// verifyChecksum accepts a file that has none, as it begins with the record's first field.
+// verifyChecksum checks the keys file. It accepts a file with no checksum, which it recognises by its starting with
+// the record's first field.
 func verifyChecksum(file []byte) error {
 	if field, _, _ := protowire.ConsumeTag(file); field == 1 && !bytes.Contains(file, []byte(checksumLabel)) {
 		return nil

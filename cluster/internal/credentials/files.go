@@ -60,8 +60,8 @@ func (k *Keys) Save(dir string) error {
 	return replaceFile(KeysPath(dir), withChecksum(data))
 }
 
-// Publish writes the authority's certificate and the three tokens, where they have changed. The client's token comes
-// last, so whoever sees it finds the rest.
+// Publish writes the authority's certificate and the three tokens, where they have changed. The client's token is
+// written last, so that anyone who sees it can rely on the other files being there.
 func (k *Keys) Publish(dir string, addresses []string) error {
 	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: k.authority.Raw})
 	if err := replaceFile(filepath.Join(dir, authorityFile), certificate); err != nil {
@@ -85,7 +85,8 @@ func Withdraw(dir string) error {
 	return nil
 }
 
-// replaceFile leaves the old content or the new, even after a power loss, readable by the owner alone.
+// replaceFile replaces a file atomically, so that it holds either the old content or the new even after a power loss.
+// Only the owner can read the new file.
 func replaceFile(path string, data []byte) error {
 	if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, data) {
 		return nil

@@ -44,7 +44,8 @@ func NewKeys() (*Keys, error) {
 	return KeysFrom(record)
 }
 
-// newCertificate is valid at all times: nothing renews it, and a wrong clock must not stop a cluster.
+// newCertificate returns a template that is valid at all times, because nothing renews it and a wrong clock must not
+// stop a cluster.
 func newCertificate(name string) *x509.Certificate {
 	return &x509.Certificate{
 		Subject:               pkix.Name{CommonName: name},

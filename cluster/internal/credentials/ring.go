@@ -8,7 +8,8 @@ import (
 	"github.com/muster/muster/messages"
 )
 
-// Ring is a running server's keys, as their tokens are replaced. It is safe for concurrent use.
+// Ring holds a running server's current keys, which change when a token is rotated. It is safe for
+// concurrent use.
 type Ring struct {
 	mu      sync.Mutex
 	keys    *Keys
@@ -56,7 +57,7 @@ func (r *Ring) Changed() <-chan struct{} {
 	return r.changed
 }
 
-// Learn replaces the tokens that rotations has later ones for.
+// Learn replaces each token for which rotations has a later number.
 func (r *Ring) Learn(rotations *protocol.Rotations) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -76,7 +77,8 @@ func (r *Ring) Learn(rotations *protocol.Rotations) {
 	r.changed = make(chan struct{})
 }
 
-// Admit accepts the current tokens, and any later one, which from then on is the current one.
+// Admit accepts a current token. It also accepts one from a later rotation that this server has missed,
+// which then becomes the current one.
 func (r *Ring) Admit(token string) (Pass, error) {
 	pass, err := r.check(token)
 	if err != nil {

@@ -11,9 +11,9 @@ import (
 	"github.com/muster/muster/cluster/internal/protocol"
 )
 
-// A secret that has replaced the first is its number, and then a MAC of that number under the authority's key. So the
-// numbers can be replicated and backed up without giving a secret away, and a server that missed a rotation can tell
-// the new token from a forgery.
+// A rotated secret consists of its rotation number followed by a MAC of that number under the authority's key. So the
+// numbers can be replicated and backed up without revealing a secret, and a server that missed a rotation can tell the
+// new token from a forgery.
 const numberSize = 8
 
 // ParseKind reads the name of a kind of token.
@@ -56,7 +56,8 @@ func (k *Keys) derive(kind Kind, number uint64) []byte {
 // Rotations says which tokens are current. The caller must not change it.
 func (k *Keys) Rotations() *protocol.Rotations { return k.record.GetRotations() }
 
-// With gives the keys that have the later token of each kind: k itself, if none in rotations is later.
+// With returns keys that have, for each kind of token, the later of k's rotation and the one in rotations. It returns k
+// itself if nothing in rotations is later.
 func (k *Keys) With(rotations *protocol.Rotations) *Keys {
 	known := k.Rotations()
 	if !slices.ContainsFunc(kinds(), func(kind Kind) bool { return numberOf(rotations, kind) > numberOf(known, kind) }) {
@@ -78,7 +79,7 @@ func (k *Keys) Rotate(kind Kind, now time.Time) *Keys {
 	return k.With(rotationOf(kind, max(numberOf(k.Rotations(), kind)+1, uint64(max(0, now.UnixMicro())))))
 }
 
-// ProvedBy gives the rotation that made a token, if this cluster did make it; and otherwise nil.
+// ProvedBy returns the rotation that produced a token, or nil if this cluster's keys did not produce it.
 func (k *Keys) ProvedBy(text string) *protocol.Rotations {
 	token, err := ParseToken(text)
 	number := binary.BigEndian.Uint64(token.secret[:numberSize])

@@ -71,7 +71,7 @@ func (k *Keys) Issue(hosts ...string) (listen, dial *tls.Config, err error) {
 		Certificates: certificates,
 		ClientAuth:   tls.VerifyClientCertIfGiven,
 		ClientCAs:    roots,
-		// raft would take the servers from before a restore, if they came back, for its own.
+		// Refuse a server from before a restore. If one came back, raft would take it for a member of this cluster.
 		VerifyConnection: func(state tls.ConnectionState) error {
 			if len(state.PeerCertificates) > 0 && state.PeerCertificates[0].Subject.SerialNumber != epoch {
 				return errors.New("a restore has parted this server from that one")

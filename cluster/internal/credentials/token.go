@@ -72,12 +72,13 @@ func (t Token) Format(f fmt.State, _ rune) {
 	_, _ = fmt.Fprintf(f, "%s token for %s", t.Kind, strings.Join(t.Addresses, ","))
 }
 
-// ParseToken reads a token as editors and shells leave it. Its errors never quote the text.
+// ParseToken parses a token, tolerating the white space and encodings that editors and shells add. Its errors never
+// quote the text, which is secret.
 func ParseToken(text string) (Token, error) {
 	if len(text) > maxTokenSize {
 		return Token{}, notToken("it is too long")
 	}
-	// A token is ASCII, so without byte order marks and NULs its UTF-16 is its UTF-8.
+	// A token is ASCII, so removing byte order marks and NULs turns its UTF-16 form into UTF-8.
 	text = strings.NewReplacer("\xef\xbb\xbf", "", "\xff\xfe", "", "\xfe\xff", "", "\x00", "").Replace(text)
 	text = strings.TrimSpace(text)
 	if text == "" {

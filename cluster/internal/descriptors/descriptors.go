@@ -8,14 +8,15 @@ import (
 )
 
 const (
-	// Connections leave one keptShare-th of the descriptors to files, within these bounds. It is half of what a node's
-	// own worker leaves, so that a busy one does not keep the callers out.
+	// The descriptors kept for files are the limit divided by keptShare, but from fewestKept to mostKept. That is half
+	// of what a node's own worker leaves free, so that a busy worker does not keep callers out.
 	keptShare  = 8
 	fewestKept = 16
 	mostKept   = 256
 )
 
-// Short reports whether err came of a lack of descriptors, in the process or in the system. That passes.
+// Short reports whether err was caused by a lack of file descriptors, in the process or in the system. Such an error is
+// temporary.
 func Short(err error) bool { return errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) }
 
 // Kept is how many descriptors are kept for files.

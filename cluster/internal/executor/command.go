@@ -22,7 +22,8 @@ type command struct {
 
 	mu      sync.Mutex
 	process *process.Process
-	// verdict is the first reason for which the command was stopped. It outranks how the command then exits.
+	// verdict is the first reason for which the command was stopped. It decides the outcome, however the command then
+	// exits.
 	verdict *verdict
 	// stopped closes when verdict is set.
 	stopped chan struct{}
@@ -56,7 +57,7 @@ func (e *Executor) startCommand(a *wire.Assignment, stdin []byte, lease time.Tim
 	e.throttle.begin()
 	c.process = e.runner.Start(spec, func(exit process.Exit) {
 		shortage, short := errors.AsType[*process.Shortage](exit.Err)
-		// The worker reads its slots when it hears of the result, so they change first.
+		// The worker reads its number of slots when it gets the result, so update that before reporting.
 		e.throttle.end(shortage)
 		if short {
 			report(c.handBack())
@@ -84,13 +85,15 @@ func (c *command) stop(v verdict) {
 
 func (c *command) Renew(lease time.Time) { c.process.Renew(lease) }
 
-// Suspended tells the Worker that the command enforces its own timeout, and for how long that has stood still.
+// Suspended returns how long the command has been suspended. Having this method also tells the Worker that the command
+// enforces its own timeout.
 func (c *command) Suspended() time.Duration { return c.process.Suspended() }
 
 func (*command) Saved(uint64)       {}
 func (*command) Deliver(*wire.Mail) {}
 
-// handBack is the result of a command that the machine was too short to start. It does not count as an attempt.
+// handBack returns the result for a command that the machine lacked the resources to start. It does not count as an
+// attempt.
 func (c *command) handBack() *wire.Result {
 	c.output.log.Close()
 	return &wire.Result{Attempt: c.assignment.GetAttempt(), Outcome: messages.Outcome_OUTCOME_HANDED_BACK, Unstarted: true}
@@ -102,7 +105,8 @@ func (c *command) result(exit process.Exit) *wire.Result {
 	c.mu.Unlock()
 	switch {
 	case exit.TimedOut:
-		// A command that had been told to stop would not have timed out, so this reason came first.
+		// A command that had already been told to stop cannot time out, so the timeout must have come before any other
+		// verdict.
 		v = &verdict{outcome: messages.Outcome_OUTCOME_TIMED_OUT, reason: c.assignment.TimeoutReason()}
 	case v == nil:
 		v = verdictOf(exit)
@@ -137,7 +141,8 @@ func leftoverNote(exit process.Exit) string {
 	return fmt.Sprintf("ended what was still running %s after the command had exited: %s", exit.Lingered.Round(100*time.Millisecond), names)
 }
 
-// verdictOf makes no failure permanent: a program or a folder that is missing here may be there on another worker.
+// verdictOf turns a command's exit into a verdict. It marks no failure as permanent, because a program or a folder that
+// is missing here may exist on another worker.
 func verdictOf(exit process.Exit) *verdict {
 	v := &verdict{outcome: messages.Outcome_OUTCOME_FAILED}
 	switch {

@@ -18,7 +18,8 @@ func (*Executor) LookupEnv(name string) (string, bool) {
 	return value, true
 }
 
-// failForEnvironment is not permanent, as another worker may have the variable that this one lacks.
+// failForEnvironment reports that a command's environment could not be built. The failure is not permanent, because
+// another worker may have the variable that this one lacks.
 func failForEnvironment(a *wire.Assignment, report func(proto.Message)) ended {
 	report(&wire.Result{Outcome: messages.Outcome_OUTCOME_FAILED, Error: a.GetEnvError(), Obstacle: wire.Result_OBSTACLE_ENVIRONMENT})
 	return ended{}

@@ -43,7 +43,7 @@ type Config struct {
 	Metered bool
 	OpenLog func(*wire.Assignment) Log
 	Library actors.Library
-	// Slots is the most jobs that run at once, if the machine is short of nothing.
+	// Slots is the most jobs that may run at once. A shortage on the machine can reduce that for a while.
 	Slots int
 	// Alone says that no other worker could take the jobs, as on a private node.
 	Alone bool
@@ -160,7 +160,8 @@ func failAtOnce(report func(proto.Message), permanent bool, format string, args 
 	return ended{}
 }
 
-// Check implements [actors.Executor]. Nothing waits for its goroutine, which a dead file system can hold for ever.
+// Check implements [actors.Executor]. Nothing waits for its goroutine, because a dead file system can block that for
+// ever.
 func (e *Executor) Check(check *wire.Check, report func(*wire.Verdict)) {
 	go func() {
 		verdict := &wire.Verdict{Workflow: check.GetWorkflow()}

@@ -13,7 +13,8 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
-// maxUnreadMail is above what a round brings a master. More is dropped, and asked for again.
+// maxUnreadMail is more mail than a master gets in one map-reduce iteration. Any beyond it is dropped, and is asked
+// for again.
 const maxUnreadMail = 2 * messages.MaxGang
 
 // function is a running attempt at a Go function, and its [actors.Post].
@@ -48,7 +49,8 @@ func (e *Executor) startFunction(routine actors.Routine, a *wire.Assignment, rep
 	return f
 }
 
-// finish lets the reason for which the function was stopped outrank what it then returned.
+// finish reports the function's result. If the function was stopped, the reason for that replaces whatever it
+// returned.
 func (f *function) finish(ctx context.Context, result *wire.Result) {
 	if stop, stopped := context.Cause(ctx).(actors.Interruption); stopped {
 		result = &wire.Result{Outcome: stop.Outcome, Error: stop.Reason}
@@ -69,7 +71,7 @@ func (f *function) Stop(outcome messages.Outcome, reason string) {
 
 func (*function) Renew(time.Time) {}
 
-// Write drops what a goroutine writes after its function has returned.
+// Write adds to the attempt's log. It drops what a leftover goroutine writes after the function has returned.
 func (f *function) Write(data []byte) (int, error) {
 	f.logMu.Lock()
 	defer f.logMu.Unlock()
@@ -133,7 +135,8 @@ func (f *function) Receive(ctx context.Context, patience time.Duration) (*wire.M
 	}
 }
 
-// FreePort implements [actors.Executor]. Loopback shows the ports that are taken on all interfaces too.
+// FreePort implements [actors.Executor]. Listening on loopback is enough, because a port that is taken on all
+// interfaces is taken there too.
 func (*Executor) FreePort() int {
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	if err != nil {

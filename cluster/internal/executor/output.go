@@ -26,7 +26,8 @@ type stream struct {
 	stderr bool
 }
 
-// Write never fails, so that the end of the standard error is kept whatever becomes of the log.
+// Write never returns an error, so that the end of the standard error is still kept after writing to the log has
+// failed.
 func (s stream) Write(data []byte) (int, error) {
 	if s.stderr {
 		s.keepTail(data)
@@ -43,7 +44,8 @@ func (s stream) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// note adds a line of Muster's own to the log. It stays out of the tail, whose last line is taken for a failure's cause.
+// note adds a line of Muster's own to the log. It is not added to the tail, whose last line is used as the cause of a
+// failure.
 func (o *output) note(text string) {
 	if o.logFailed {
 		return
@@ -63,7 +65,7 @@ func (o *output) keepTail(data []byte) {
 	o.tail = append(append(o.tail[:0], kept...), data...)
 }
 
-// stderrTail does not start in the middle of a character.
+// stderrTail returns the end of the standard error, without any partial character left at its start by the cut.
 func (o *output) stderrTail() string {
 	tail := o.tail
 	for i := 1; o.tailCut && i < utf8.UTFMax && !utf8.RuneStart(tail[0]); i++ {

@@ -16,7 +16,8 @@ type ration struct {
 	hasFunctions bool
 
 	running int
-	// pause is how many ticks it waits after a refusal. It doubles while each attempt to grow is refused.
+	// pause is how many ticks the ration waits after a refusal before it grows. It doubles each time that growing leads
+	// to another refusal.
 	pause int
 	// quiet counts the ticks since the last refusal.
 	quiet int
@@ -27,8 +28,8 @@ type ration struct {
 	everStarted bool
 }
 
-// newRation keeps a worker of commands within the machine's room from the start, so that no gang is placed on it that
-// could only half start.
+// newRation makes a ration. A worker with no functions starts within the machine's measured room, so that it is not
+// given a gang of which only some members could start.
 func newRation(most, room int, hasFunctions bool) ration {
 	if hasFunctions {
 		return ration{slots: most, most: most, hasFunctions: true}
@@ -43,14 +44,15 @@ func (r *ration) begin() {
 	r.rested = 0
 }
 
-// end is for a command that was not refused, whether it started or could not for a reason of its own.
+// end records the end of a command that was not refused for a shortage. It either ran, or failed to start for a reason
+// of its own.
 func (r *ration) end() {
 	r.running--
 	r.fruitless = 0
 	r.everStarted = true
 }
 
-// refuse is for a command that the machine, which has room for so many, was too short to start.
+// refuse records that the machine lacked the resources to start a command, and has room for only this many.
 func (r *ration) refuse(room int) {
 	r.running--
 	if room == 0 && r.slots > 0 {
@@ -66,7 +68,7 @@ func (r *ration) refuse(room int) {
 	r.quiet = 0
 }
 
-// tick lets a second pass.
+// tick is called once a second, and lets the ration grow back towards the measured room.
 func (r *ration) tick(room int) {
 	r.quiet++
 	if r.running == 0 {

@@ -7,11 +7,12 @@ import (
 	"github.com/muster/muster/cluster/internal/process"
 )
 
-// Slurm and systemd stop a worker by signalling it and all its descendants, in no promised order. So a command may end of
-// the signal before the worker has heard of it, and would be charged with a failure, or be taken to have succeeded if it
-// handles the signal by exiting. The result of such a command waits a moment, and the worker's own stop then outranks it.
+// Slurm and systemd stop a worker by signalling it and all its descendants, in no promised order. So the signal may end
+// a command before the worker has received it. The command would then be charged with a failure or, if it handles the
+// signal by exiting cleanly, be taken to have succeeded. The result of such a command is therefore delayed for a
+// moment, so that the worker's own stop can override it.
 const (
-	// signalGrace is the wait where there is a sign of such a signal.
+	// signalGrace is the delay when there is evidence of such a signal.
 	signalGrace = time.Second
 	// longestFailureGrace bounds the wait of any other failure, which may be a command's own answer to the signal.
 	longestFailureGrace = 100 * time.Millisecond
@@ -19,7 +20,7 @@ const (
 	failureGraceShare = 10
 )
 
-// These are the statuses of a command that HUP, INT or TERM has ended, or of a shell whose child it has.
+// These are the exit statuses of a command that was ended by HUP, INT or TERM, or of a shell whose child was.
 const (
 	codeHUP  = 129
 	codeINT  = 130
@@ -36,7 +37,8 @@ func shutdownGrace(exit process.Exit, ran time.Duration, inGang bool) time.Durat
 	case exit.Code == 0 || exit.Err != nil:
 		return 0
 	case inGang:
-		// The member that is first heard to fail is named as the cause, so a wait would put the blame on its peers.
+		// A gang's failure is blamed on the member that is first heard to fail, so a delay would shift the blame to its
+		// peers.
 		return 0
 	case exit.Code == codeHUP || exit.Code == codeINT || exit.Code == codeTERM:
 		return signalGrace

@@ -11,15 +11,16 @@ import (
 	"github.com/muster/muster/cluster/internal/process"
 )
 
-// A worker is stuck after so many tries in a row, a heartbeat apart, at which not even one command could start.
+// A worker is stuck after this many tries in a row, a heartbeat apart, at which not even one command could start.
 const (
-	// firstTries holds if it never has started one, which is a fault of its set-up.
+	// firstTries applies to a worker that has never started a command, which points to a fault in its set-up.
 	firstTries = 3
-	// laterTries holds otherwise, and only for a worker that is alone. Others wait for as long as the shortage lasts.
+	// laterTries applies once a command has started, and only to a worker that is alone. Any other worker waits for
+	// as long as the shortage lasts.
 	laterTries = 30
 )
 
-// throttle keeps a [ration] up to date with what the runner meets, and tells the user.
+// throttle updates a [ration] from the shortages that the runner reports, and tells the user about them.
 type throttle struct {
 	logger hclog.Logger
 	alone  bool
@@ -57,13 +58,13 @@ func (t *throttle) begin() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.ration.begin()
-	// A limit that was known from the start is worth a word only once the jobs have reached it.
+	// A limit that was known from the start is reported only once the running jobs have reached it.
 	if t.ration.reduced() && t.bound.Room > 0 && t.ration.running >= t.bound.Room {
 		t.tell(&t.bound)
 	}
 }
 
-// end takes the shortage that kept the command from starting, or nil.
+// end records the end of a command. The shortage is what kept it from starting, or nil if nothing did.
 func (t *throttle) end(shortage *process.Shortage) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -90,7 +91,7 @@ func (t *throttle) tell(shortage *process.Shortage) {
 	case n.noneFits:
 		t.logger.Error(fmt.Sprintf("no job can start for now, being %v", shortage))
 	case t.alone:
-		// A private node shows its user nothing below this level.
+		// Log it as an error, because a private node shows its user nothing below that level.
 		t.logger.Error(fewer)
 	default:
 		t.logger.Warn(fewer)
@@ -104,7 +105,7 @@ func (t *throttle) watch(ctx context.Context, measure func() process.Shortage) {
 	for {
 		select {
 		case <-ticker.C:
-			// Measuring costs too much to do it for a worker that has all its slots.
+			// Measuring is expensive, so it is skipped while the worker has all its slots.
 			bound := process.Shortage{}
 			if t.slots() < t.ration.most {
 				bound = measure()

@@ -12,7 +12,8 @@ type Pool struct {
 	mu    sync.Mutex
 	queue []func()
 	next  int
-	// called says that a goroutine is on its way to the queue. One always is while that is not empty.
+	// called says that a goroutine has been woken or started and has not yet looked at the queue.
+	// That is always so while the queue is not empty, which is why no function waits for another.
 	called bool
 	idle   []chan bool
 	closed bool
@@ -65,7 +66,8 @@ func (p *Pool) work() {
 	}
 }
 
-// take calls another goroutine for what is left, since f may block.
+// take removes the next function from the queue. If more are left it calls another goroutine for
+// them, since f may block.
 func (p *Pool) take() (f func()) {
 	f, p.queue[p.next] = p.queue[p.next], nil
 	p.next++
@@ -80,7 +82,7 @@ func (p *Pool) take() (f func()) {
 	return f
 }
 
-// Close ends the idle goroutines. Go still works, and keeps none.
+// Close ends the idle goroutines. Go still works afterwards, but its goroutines are no longer kept.
 func (p *Pool) Close() {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -14,7 +14,7 @@ import (
 	"github.com/muster/muster/messages"
 )
 
-// Term is the leader's actors, for as long as this server leads.
+// Term gives access to the leader's actors, for as long as this server leads.
 type Term struct {
 	// Life ends with the term.
 	Life context.Context
@@ -66,8 +66,8 @@ func (a *Acceptor) Handler() http.Handler {
 	})
 }
 
-// accept keeps a worker waiting, with the news, until this server leads. So whichever server wins an election has its
-// workers at once.
+// accept keeps a worker waiting until this server leads, and sends it each change of the roster meanwhile. So whichever
+// server wins an election already has the workers connected.
 func (a *Acceptor) accept(ctx context.Context, from string, s stream[protocol.Uplink, protocol.Downlink], interrupt interrupts) error {
 	patience := time.NewTimer(2 * dialTimeout)
 	defer patience.Stop()

@@ -9,8 +9,9 @@ import (
 )
 
 const (
-	// maxBacklogged is about how much memory one worker's frames may take in the leader's mailboxes. A worker keeps
-	// less than half of that on its way, so only one that floods the link, or a leader that is stuck, stops the reading.
+	// maxBacklogged is about how much memory one worker's frames may take in the leader's mailboxes. A worker normally
+	// has less than half of that in flight, so reading from the link stops only if a worker floods it or the leader is
+	// stuck.
 	maxBacklogged = messages.MaxWorkerFrame
 	// frameOverhead is about what an empty frame takes in memory, and entryOverhead an empty entry of one of its lists.
 	frameOverhead = 256
@@ -20,7 +21,7 @@ const (
 // backlog bounds what one link has put into mailboxes, which have no bound of their own.
 type backlog struct {
 	bytes atomic.Int64
-	// grown wakes drain, and shrunk the reader.
+	// grown wakes drain, and shrunk wakes a reader that is waiting in add.
 	grown, shrunk chan struct{}
 }
 
@@ -43,8 +44,9 @@ func (b *backlog) add(ctx context.Context, frame *wire.WorkerFrame, size int) er
 	return nil
 }
 
-// drain runs beside the reader, so that heartbeats pass while it waits. catchUp returns once the actors have handled
-// all that was sent before the call.
+// drain takes frames off the count once the actors have handled them. It runs on its own goroutine, so that the reader
+// can pass heartbeats on while it waits. catchUp must return once the actors have handled everything that was sent
+// before the call.
 func (b *backlog) drain(ctx context.Context, catchUp func() error) error {
 	for {
 		select {

@@ -12,7 +12,7 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
-// maxClaims is above what any worker holds. Claims can be looked up again, so a full table is simply emptied.
+// maxClaims is more attempts than any worker holds. Claims can be looked up again, so a full table is simply emptied.
 const maxClaims = 4 * messages.MaxSlots
 
 // claims knows which attempts the worker on one connection may write logs for.
@@ -24,7 +24,8 @@ type claims struct {
 	welcomed bool
 	// workflows maps the worker's attempts to their workflows.
 	workflows map[uint64]int64
-	// held is what the worker said in its hello that it holds, less what the leader has disowned since.
+	// held is the attempts that the worker listed in its hello, less those that the leader has since acknowledged or
+	// given up.
 	held map[uint64]bool
 }
 
@@ -54,7 +55,7 @@ func (c *claims) worker() string {
 	return c.name
 }
 
-// note reads the frames that are about to go to the worker.
+// note updates the claims from the frames that are about to be sent to the worker.
 func (c *claims) note(frames []*wire.LeaderFrame) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -16,7 +16,7 @@ type connection struct {
 	stream[protocol.Downlink, protocol.Uplink]
 	// host is where the server sees this worker.
 	host string
-	// remote says that it is over a network, and paced that the server has also offered to pace it.
+	// remote says that the connection is over a network. paced says that the server has also offered to pace it.
 	remote, paced bool
 	// learn, if set, takes each roster and gives the address of the leader that it names.
 	learn func(*protocol.Roster) string
@@ -25,7 +25,7 @@ type connection struct {
 	explain       func(error) error
 }
 
-// Receive gives the next write, having learnt from its roster.
+// Receive returns the next message from the server, after passing any roster in it to learn.
 func (c *connection) Receive() (*protocol.Downlink, error) {
 	downlink, _, err := c.next()
 	return downlink, err
@@ -43,7 +43,8 @@ func (c *connection) next() (downlink *protocol.Downlink, leader string, err err
 
 func (c *connection) Close() { c.abort() }
 
-// await returns once the server leads, passing on whom it names as leader meanwhile. If it fails, it closes.
+// await returns once the server leads. Meanwhile it passes each leader that the server names to suggest. On an error it
+// closes the connection.
 func (c *connection) await(ctx context.Context, address string, suggest func(string)) error {
 	stop := context.AfterFunc(ctx, c.abort)
 	for answered := false; ; answered = true {
@@ -68,7 +69,7 @@ func (c *connection) await(ctx context.Context, address string, suggest func(str
 	}
 }
 
-// overNetwork gives a connection that has yet to be accepted.
+// overNetwork dials a server. The connection that it returns has not been accepted yet.
 func overNetwork(ctx context.Context, dialer *rpc.Dialer, book *rpc.AddressBook, address string) (*connection, error) {
 	conn, err := dialer.DialQuiet(ctx, address)
 	if err != nil {
@@ -76,7 +77,7 @@ func overNetwork(ctx context.Context, dialer *rpc.Dialer, book *rpc.AddressBook,
 	}
 	life, cancel := context.WithCancel(context.Background())
 	stream := conn.OpenLink(life, maxDownlink)
-	_ = stream.Send(nil) // sends the headers; a failure shows in Receive
+	_ = stream.Send(nil) // This only sends the headers. A failure shows up in Receive.
 	host, _, _ := net.SplitHostPort(conn.LocalAddr().String())
 	return &connection{
 		stream: stream,
@@ -87,7 +88,7 @@ func overNetwork(ctx context.Context, dialer *rpc.Dialer, book *rpc.AddressBook,
 		abort: func() {
 			cancel()
 			conn.Close()
-			_ = stream.CloseRequest() // cancelling alone leaves a write to a frozen peer blocked
+			_ = stream.CloseRequest() // Cancelling alone would leave a write to a frozen peer blocked.
 		},
 		explain: func(err error) error {
 			if errors.Is(err, io.EOF) {

@@ -66,7 +66,7 @@ func (d *Dialer) Dial(worker *actor.PID) {
 	})
 }
 
-// Close lets a goodbye get out, and returns once nothing of the link is left.
+// Close gives a queued goodbye time to be sent, and returns once all the link's goroutines have ended.
 func (d *Dialer) Close() {
 	d.mu.Lock()
 	d.end()

@@ -29,7 +29,8 @@ const (
 	maxDownlink = messages.MaxLeaderFrame + envelopeRoom
 	// maxUplinkMemory is the most that one write of a worker may take once decoded.
 	maxUplinkMemory = 4 * messages.MaxWorkerFrame
-	// queuedFrames is how many frames of the largest size may wait. A peer that falls further behind is cut off.
+	// queuedFrames is how many frames of the largest size may be queued. A peer that falls further behind is
+	// disconnected.
 	queuedFrames = 4
 )
 
@@ -56,7 +57,8 @@ type end[F proto.Message] struct {
 	stop    func()
 	// observe, if set, sees each frame as it is queued.
 	observe func(F)
-	// positions are those of the end's pacer. Only an end that sends in pieces needs them.
+	// positions returns the bytes that the end's pacer has sent, and those known to have arrived. Only an end that
+	// sends in pieces needs it.
 	positions func() (sent, received uint64)
 
 	mu    sync.Mutex
@@ -122,7 +124,7 @@ func (e *end[F]) enqueue(frame F) {
 	}
 }
 
-// isRepeat is called with mu held.
+// isRepeat reports whether the same mail is still on its way. It is called with mu held.
 func (e *end[F]) isRepeat(l letter) bool {
 	earlier, known := e.repeats.letters[l]
 	if !known {
@@ -132,7 +134,8 @@ func (e *end[F]) isRepeat(l letter) bool {
 	return !earlier.isOver(received, time.Now())
 }
 
-// withoutRepeats calls send, which sends the frames slowly, and drops repeats of their mail until that has arrived.
+// withoutRepeats calls send, which sends the frames slowly. Until their mail has arrived, any repeats of it are
+// dropped.
 func (e *end[F]) withoutRepeats(frames []F, send func() error) error {
 	note := func(p passage) {
 		e.mu.Lock()
@@ -153,7 +156,8 @@ func (e *end[F]) withoutRepeats(frames []F, send func() error) error {
 	return err
 }
 
-// takeUrgent takes out of the queue what may overtake the write that is being sent, and the frames that wait behind that.
+// takeUrgent removes from the queue, and returns, the parts of frames that may overtake both the write in progress and
+// the frames that wait behind it.
 func (e *end[F]) takeUrgent(divide divider[F]) (urgent []F) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -190,9 +194,9 @@ func (e *end[F]) take() []F {
 	}
 	clear(e.queue[:len(frames)])
 	e.queue = e.queue[len(frames):]
-	// The next write has a divider of its own, which must see all that waits.
+	// The next write uses a new divider, which must see every frame that is still queued.
 	e.divided = 0
-	// Mail may concern an assignment, so it overtakes none.
+	// Mail is sent only once the queue is empty, because it may concern an assignment that is queued.
 	for len(e.queue) == 0 && e.mail.holds() && total < batchSize {
 		next := e.mail.pop()
 		frames, total = append(frames, next.frame), total+next.size
@@ -203,7 +207,8 @@ func (e *end[F]) take() []F {
 	return frames
 }
 
-// unregister frees the queue too, as a PID that an actor still holds keeps its process alive.
+// unregister removes the end from the process registry. It also frees the queue, because a PID that an actor still
+// holds keeps its process from being collected.
 func (e *end[F]) unregister() {
 	e.fail(errStopped)
 	e.system.ProcessRegistry.Remove(e.pid)

@@ -10,12 +10,13 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
-// holdback keeps results off one connection until their attempts' output is stored. It loses nothing with the
-// connection or the session, as the worker sends a result again until it is acknowledged.
+// holdback delays results on one connection until their attempts' output is stored. What it holds can safely be
+// dropped when the connection or the session ends, because the worker sends a result again until it is
+// acknowledged.
 type holdback struct {
 	hasPending func(attempt uint64) bool
 	held       map[uint64]heldResult
-	// latest is the last frame that went by. Released results go under its epoch, term and session.
+	// latest is the last frame that passed through. Released results are sent with its epoch, term and session.
 	latest *wire.WorkerFrame
 	seen   uint64
 }
@@ -34,7 +35,8 @@ func (h *holdback) filter(frames []*wire.WorkerFrame) []*wire.WorkerFrame {
 	passed := make([]*wire.WorkerFrame, 0, len(frames))
 	for _, frame := range frames {
 		if _, isMail := letterOf(frame); isMail {
-			// It may have been overtaken by a new session.
+			// Mail may have been overtaken by frames of a newer session, so its session must not be taken for the
+			// current one.
 			passed = append(passed, frame)
 			continue
 		}
@@ -72,7 +74,8 @@ func (h *holdback) strip(frame *wire.WorkerFrame) *wire.WorkerFrame {
 	})
 }
 
-// release gives a frame of results that need wait no longer, or nil. One frame may not hold them all.
+// release returns a frame of the results that need wait no longer, or nil if there are none. They may not all fit
+// in one frame, so call it until it returns nil.
 func (h *holdback) release(regardless bool) *wire.WorkerFrame {
 	report, size := &wire.Report{Seen: h.seen}, 0
 	for _, attempt := range slices.Sorted(maps.Keys(h.held)) {

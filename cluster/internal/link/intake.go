@@ -14,7 +14,7 @@ import (
 type intake struct {
 	acceptor *Acceptor
 	claims   *claims
-	// arrived wakes the storing goroutine, and writer the one that acknowledges.
+	// arrived wakes the goroutine that stores chunks, and writer wakes the one that acknowledges them.
 	arrived, writer chan struct{}
 	stored          atomic.Uint32
 
@@ -51,8 +51,8 @@ func (i *intake) add(chunks []*protocol.LogChunk) error {
 // takeStored gives the number of chunks that were dealt with since the last call.
 func (i *intake) takeStored() uint32 { return i.stored.Swap(0) }
 
-// store runs until the context ends. It acknowledges what it cannot store as well: a full disk costs the log, whose
-// readers are told so, and not the job.
+// store stores chunks until the context ends. It also acknowledges those that it cannot store, so that a full disk
+// loses part of the log, which its readers are told, but does not fail the job.
 func (i *intake) store(ctx context.Context) error {
 	for failing := false; ; {
 		select {

@@ -25,7 +25,7 @@ const lastFramesTimeout = time.Second
 type leaderEnd struct {
 	*end[*wire.LeaderFrame]
 	acceptor   *Acceptor
-	leaderView LeaderView // the writer's own, apart from term
+	leaderView LeaderView // Only the writing goroutine may use leaderView. The others use term.
 	term       *Term
 	pacer      *pacer[*protocol.Uplink, *protocol.Downlink]
 	from       string
@@ -59,7 +59,7 @@ func stampDownlink(downlink *protocol.Downlink, pacing *protocol.Pacing) *protoc
 	return downlink
 }
 
-// run returns, with what to tell the worker, once nothing uses the stream.
+// run serves the connection, and returns once nothing uses the stream. Its error is to be sent to the worker.
 func (l *leaderEnd) run(interrupt interrupts) error {
 	defer l.unregister()
 	defer context.AfterFunc(l.term.Life, func() { l.fail(errNotLeading()) })()
@@ -195,7 +195,7 @@ func (l *leaderEnd) send(downlink *protocol.Downlink) error {
 	})
 }
 
-// impatient cuts off a worker that has stopped reading. If its heartbeats go on, nothing else would.
+// impatient disconnects a worker that has stopped reading. Nothing else would, as long as its heartbeats keep arriving.
 type impatient struct {
 	stream[protocol.Uplink, protocol.Downlink]
 	fail context.CancelCauseFunc

@@ -9,8 +9,9 @@ import (
 // maxQueuedMail is about the most bytes of mail that wait at one end.
 const maxQueuedMail = 256 << 20
 
-// mailbag queues the frames of gangs' rounds, which no window bounds: every mapper answers at once, and again when it is
-// reminded. They yield to all other frames. Mail may be lost, so a full bag drops it and the link stays up.
+// mailbag queues the mail of gangs' map-reduce iterations. No window bounds that mail: every mapper answers at once,
+// and again when it is reminded. It is sent only when no other frame waits. Mail is allowed to be lost, so a full bag
+// drops it and the link stays up.
 type mailbag[F proto.Message] struct {
 	order  []subject
 	frames map[subject]sized[F]
@@ -22,12 +23,13 @@ type subject struct {
 	kind   wire.Mail_Kind
 	master uint64
 	rank   int32
-	// A model is sent to all, or again to one.
+	// A model is sent to all mappers, or resent to one, so its recipients are part of its subject.
 	readers int
 	reader  uint64
 }
 
-// letterOf reports whether a frame is one piece of a round's mail and nothing else.
+// letterOf identifies the mail in a frame. It reports false unless the frame holds exactly one piece of a map-reduce
+// iteration's mail and nothing else.
 func letterOf(frame proto.Message) (letter, bool) {
 	var whole, mailAlone proto.Message
 	var all []*wire.Mail
@@ -54,7 +56,7 @@ func letterOf(frame proto.Message) (letter, bool) {
 	return letter{s, mail.GetRound()}, true
 }
 
-// put gives a frame the place of the one that it makes needless, or else the last.
+// put queues a frame. It replaces a queued frame with the same subject, or otherwise goes last.
 func (b *mailbag[F]) put(s subject, next sized[F]) {
 	old, queued := b.frames[s]
 	if b.bytes+next.size-old.size+len(b.order)*frameOverhead > maxQueuedMail {
@@ -71,7 +73,7 @@ func (b *mailbag[F]) put(s subject, next sized[F]) {
 
 func (b *mailbag[F]) holds() bool { return len(b.order) > 0 }
 
-// pop is for a bag that holds something.
+// pop removes the first frame. The bag must not be empty.
 func (b *mailbag[F]) pop() sized[F] {
 	first := b.frames[b.order[0]]
 	delete(b.frames, b.order[0])

@@ -9,12 +9,12 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
-// Output is one attempt's way into a spool. It is not safe for concurrent use.
+// Output writes one attempt's output to a spool. It is not safe for concurrent use.
 type Output struct {
 	spool      *Spool
 	assignment *wire.Assignment
 	size       int64
-	// dropped is the bytes that no marker has told of yet.
+	// dropped counts the dropped bytes that no marker has reported yet.
 	dropped int64
 }
 
@@ -34,10 +34,11 @@ func (o *Output) Write(stderr bool, data []byte) error {
 	return nil
 }
 
-// Close gives the size of the log, with its markers and without what they stand for.
+// Close returns the size of the log, which includes the markers but not the dropped output that they report.
 func (o *Output) Close() int64 {
 	if !o.mark(true) {
-		o.size += o.dropped // so that readers at least learn that a part is missing
+		// The marker could not be added. Counting the bytes at least lets readers see that a part is missing.
+		o.size += o.dropped
 	}
 	return o.size
 }

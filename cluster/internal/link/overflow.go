@@ -32,7 +32,7 @@ func newOverflow(dir string) (*overflow, error) {
 	return &overflow{file: file, unlinked: os.Remove(file.Name()) == nil}, nil
 }
 
-// holds is false of a nil overflow.
+// holds reports whether any chunk is queued. It is safe to call on a nil overflow.
 func (o *overflow) holds() bool { return o != nil && o.head < o.tail }
 
 func (o *overflow) size() int64 { return o.tail }

@@ -9,8 +9,8 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
-// divider parts a frame that is held up by a slow link into what is urgent and the rest. Either may be nil. It is given
-// the waiting frames in their order, and changes none of them.
+// divider splits a frame that is delayed by a slow link into an urgent part and the rest, either of which may be nil.
+// It is given the waiting frames in their order, and changes none of them.
 //
 // Being overtaken is to the actors as if a frame had been lost and then sent again, which they must bear anyway.
 type divider[F proto.Message] func(F) (urgent, rest F)
@@ -30,7 +30,8 @@ func (divide divider[F]) all(frames []F) (urgent, rest []F) {
 	return urgent, rest
 }
 
-// divideWorkerFrame keeps results, checkpoints and the mail of rounds in order, and a goodbye behind them.
+// divideWorkerFrame is the divider for a worker's frames. It keeps results, checkpoints and map-reduce mail in order,
+// and a goodbye behind them.
 func divideWorkerFrame(frame *wire.WorkerFrame) (urgent, rest *wire.WorkerFrame) {
 	report := frame.GetReport()
 	if frame.GetGoodbye() != nil || len(report.GetResults())+len(report.GetCheckpoints()) > 0 || slices.ContainsFunc(report.GetMail(), isOfRound) {
@@ -41,11 +42,12 @@ func divideWorkerFrame(frame *wire.WorkerFrame) (urgent, rest *wire.WorkerFrame)
 
 func isOfRound(mail *wire.Mail) bool { return mail.GetKind() != wire.Mail_KIND_ROLL_CALL }
 
-// waitingAttempts holds the attempts whose assignments are held up. A worker would ignore an order about one of them
-// that came first, and then start it.
+// waitingAttempts holds the attempts whose assignments are delayed. An order about one of them must not overtake it,
+// because the worker would ignore the order and then start the attempt.
 type waitingAttempts map[uint64]bool
 
-// divide keeps assignments, the orders about them and the mail of rounds in order.
+// divide is the divider for the leader's frames. It keeps assignments, the orders about them and map-reduce mail in
+// order.
 func (waiting waitingAttempts) divide(frame *wire.LeaderFrame) (urgent, rest *wire.LeaderFrame) {
 	actions := frame.GetActions()
 	if proto.Size(actions) == 0 {

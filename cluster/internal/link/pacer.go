@@ -16,7 +16,8 @@ import (
 const (
 	// writeOverhead is about what the headers of Connect, HTTP/2 and TLS add to a write.
 	writeOverhead = 64
-	// stallLimit is how long a full window waits for a receipt. If the peer's heartbeats go on, nothing else would notice.
+	// stallLimit is how long a sender with a full window waits for a receipt before it gives up. Nothing else would
+	// notice the stall, as long as the peer's heartbeats keep arriving.
 	stallLimit = 30 * time.Second
 	// noticeInterval is the shortest time between two notices that a transfer is moving.
 	noticeInterval = 100 * time.Millisecond
@@ -61,7 +62,8 @@ type pacer[In, Out write] struct {
 	receiptDue bool
 }
 
-// receive gives the next write. That is an empty one for each piece but the last.
+// receive returns the next write. For a write that arrives in pieces, it returns an empty one for each piece but the
+// last.
 func (p *pacer[In, Out]) receive() (In, error) {
 	in, err := p.stream.Receive()
 	pacing := in.GetPacing()
@@ -92,7 +94,7 @@ func (p *pacer[In, Out]) receive() (In, error) {
 	return in, nil
 }
 
-// note reports whether the pacing brings a receipt that was asked for.
+// note records the peer's pacing, and reports whether it includes a receipt that was asked for.
 func (p *pacer[In, Out]) note(pacing *protocol.Pacing) (answered bool, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -126,7 +128,7 @@ func (p *pacer[In, Out]) positions() (sent, received uint64) {
 	return p.window.sent, p.window.received
 }
 
-// portion is about how much the link carries in a moment.
+// portion is the current size of the window, which is about how much the link carries in one horizon.
 func (p *pacer[In, Out]) portion() int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -136,13 +138,13 @@ func (p *pacer[In, Out]) portion() int {
 	return p.window.limit(time.Now())
 }
 
-// pacing starts that of the next write, which serves as a receipt too. It is called with mu held.
+// pacing makes the Pacing for the next write, which also serves as a receipt. It is called with mu held.
 func (p *pacer[In, Out]) pacing() *protocol.Pacing {
 	p.receiptDue = false
 	return &protocol.Pacing{Received: p.arrived}
 }
 
-// ask is called with mu held.
+// ask makes the pacing request a receipt. It is called with mu held.
 func (p *pacer[In, Out]) ask(pacing *protocol.Pacing) *protocol.Pacing {
 	p.asked = p.window.sent
 	pacing.Sent = p.window.sent
@@ -177,7 +179,7 @@ func (p *pacer[In, Out]) admit(out Out) (_ *protocol.Pacing, fits bool) {
 	return pacing, true
 }
 
-// sendUrgent sends a write past the window. If that is empty, it is sent only when a receipt is due.
+// sendUrgent sends a write regardless of the window. An empty write is sent only if a receipt is due.
 func (p *pacer[In, Out]) sendUrgent(out Out) error {
 	empty := proto.Size(out) == 0
 	p.mu.Lock()
@@ -190,9 +192,10 @@ func (p *pacer[In, Out]) sendUrgent(out Out) error {
 	return p.stream.Send(p.stamp(out, pacing))
 }
 
-// sendInPieces returns once the last piece has left. Before each, and while it waits, it sends what urgent gives.
+// sendInPieces sends a write in pieces, and returns once the last has been sent. Before each piece, and while it waits
+// for room, it sends whatever urgent returns.
 func (p *pacer[In, Out]) sendInPieces(ctx context.Context, out Out, urgent func() Out) error {
-	// What woke it meanwhile may have been a frame that has to wait its turn.
+	// The loop below may consume a wake-up for a frame that is not urgent, so wake the writer again afterwards.
 	defer signal(p.wake)
 	packed, err := p.packer.Pack(out)
 	if err != nil {
@@ -230,7 +233,8 @@ func (p *pacer[In, Out]) sendInPieces(ctx context.Context, out Out, urgent func(
 
 var errStalled = fmt.Errorf("the other end is over the limit of %v to read what it was sent", stallLimit)
 
-// cut gives the next piece if there is room for it, or else the request for a receipt if that has yet to be made, or nil.
+// cut returns the next piece if the window has room for it. Otherwise it returns a request for a receipt, or nil if
+// that has already been made.
 func (p *pacer[In, Out]) cut(packed []byte) *protocol.Pacing {
 	p.mu.Lock()
 	defer p.mu.Unlock()

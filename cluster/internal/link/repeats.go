@@ -6,12 +6,14 @@ import (
 	"time"
 )
 
-// onwardShare is how many times as long as a letter took on this link it is given to get over its reader's link too.
+// Mail may still have to cross its recipient's link. It is allowed onwardShare times as long for that as it took on
+// this link.
 const onwardShare = 2
 
-// repeats remembers the mail that a slow link has carried lately. A mapper answers each reminder with its whole output,
-// so without this a round would be sent again for as long as it took to send. Mail that was really lost is held back
-// for a time that follows from how slow the link is, which on a fast one is next to nothing.
+// repeats remembers the mail that a slow link has recently carried, so that copies of it can be dropped. A mapper
+// answers each reminder with its whole output, so without this an iteration's mail would be queued again and again
+// while it was being sent. If mail was really lost, its repeat is held back for a time that depends on how slow the
+// link is, which on a fast link is negligible.
 type repeats struct {
 	letters map[letter]passage
 }
@@ -22,7 +24,8 @@ type letter struct {
 	round uint64
 }
 
-// passage is over once the link's position has been received, and the time has come.
+// passage tracks one piece of mail on its way. It is over once the peer has received everything up to position, and the
+// time until has passed.
 type passage struct {
 	position uint64
 	until    time.Time

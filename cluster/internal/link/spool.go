@@ -17,9 +17,10 @@ const (
 	// chunkOverhead is about what an empty chunk takes in memory.
 	chunkOverhead = 128
 
-	// maxBacklog is how much output waits while the worker is connected, before jobs are held up.
+	// While the worker is connected, jobs that write are made to wait once maxBacklog bytes of output are queued.
 	maxBacklog = 2 * logWindow
-	// maxSpoolMemory and then maxSpoolDisk wait while it is cut off, before output is dropped.
+	// While the worker is cut off, output is kept in memory up to maxSpoolMemory, then on disk up to maxSpoolDisk, and
+	// is then dropped.
 	maxSpoolMemory = 32 << 20
 	maxSpoolDisk   = 1 << 30
 )
@@ -39,13 +40,14 @@ type Spool struct {
 	mu        sync.Mutex
 	room      sync.Cond
 	connected bool
-	// queue is the oldest output. The first sent of its chunks, of weight inFlight, are on their way.
+	// queue holds the oldest output. The number of chunks at its front that are unacknowledged is sent, and their
+	// weight is inFlight.
 	queue          []*protocol.LogChunk
 	bytes          int
 	sent, inFlight int
 	// shared is how many chunks at the front some connection may still be reading.
 	shared int
-	// overflow follows the queue. It is nil without a directory.
+	// overflow holds the output that comes after the queue. It is nil if the spool has no directory.
 	overflow *overflow
 }
 
@@ -73,8 +75,8 @@ func (s *Spool) Close() error {
 	return s.overflow.close()
 }
 
-// add takes a chunk whose data it may keep. It waits for room while the worker is connected, and otherwise reports
-// whether there was any. A forced chunk, which must be small, goes over the bounds.
+// add queues a chunk, and may keep its data. While the worker is connected it waits for room; otherwise it reports
+// whether there was any. A forced chunk, which must be small, may exceed the bounds.
 func (s *Spool) add(chunk *protocol.LogChunk, forced bool) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -96,7 +98,8 @@ func (s *Spool) add(chunk *protocol.LogChunk, forced bool) bool {
 	return true
 }
 
-// extendLast spares a job that writes line by line a chunk for each line.
+// extendLast appends the chunk's data to the last queued chunk if it can, so that a job that writes line by line does
+// not cost a chunk for each line.
 func (s *Spool) extendLast(chunk *protocol.LogChunk) bool {
 	if len(s.queue) <= s.shared {
 		return false
@@ -110,7 +113,7 @@ func (s *Spool) extendLast(chunk *protocol.LogChunk) bool {
 	return true
 }
 
-// setConnected starts again from the oldest chunk that was not acknowledged.
+// setConnected records whether the worker is connected. Sending starts again from the oldest unacknowledged chunk.
 func (s *Spool) setConnected(connected bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -3,9 +3,10 @@ package link
 import "time"
 
 const (
-	// minWindow may be on its way before anything is known of the link. At 100 kB/s it takes a sixth of a second.
+	// minWindow is how much may be in flight before anything is known about the link. At 100 kB/s it takes a sixth of a
+	// second.
 	minWindow = 16 << 10
-	// maxWindow is above what HTTP/2 lets be on its way.
+	// maxWindow is more than HTTP/2 allows to be in flight.
 	maxWindow = 8 << 20
 	minPiece  = 4 << 10
 	// maxPiece is below the size from which Connect compresses a write, so that the window counts what the wire carries.
@@ -13,9 +14,10 @@ const (
 
 	// queueTime is how long a write may wait behind earlier ones on a link with a short round trip.
 	queueTime = 250 * time.Millisecond
-	// maxHorizon keeps a round trip that was measured behind the traffic of others from excusing a long queue.
+	// maxHorizon caps the horizon, so that a round trip that was measured behind other traffic does not allow a long
+	// queue.
 	maxHorizon = 2 * time.Second
-	// remeasureAfter is how long a measurement of the round trip is trusted to be no lower than the truth.
+	// remeasureAfter is how long a measured round trip is trusted before it is measured again, in case it has grown.
 	remeasureAfter = 30 * time.Second
 )
 
@@ -26,7 +28,8 @@ const (
 // Positions count bytes from the start of the connection.
 type window struct {
 	sent, received uint64
-	// flights are the writes that are on their way, and receipts those of the last horizon, the oldest first.
+	// flights holds the writes that are in flight, and receipts the receipts of the last horizon. Both have the oldest
+	// first.
 	flights  []flight
 	receipts []receipt
 	// recent is the sum of the receipts.
@@ -39,7 +42,8 @@ type window struct {
 type flight struct {
 	end  uint64
 	left time.Time
-	// measures says that it had the link to itself and is answered at once, so that its time is the round trip.
+	// measures says that the write had the link to itself and is answered at once, so that its time is the true round
+	// trip.
 	measures bool
 }
 
@@ -99,14 +103,16 @@ func (w *window) sendPiece(now time.Time, size int) {
 	measures := w.isClear()
 	if measures {
 		w.measuredAt = now
-		// All that the window allows now leaves at once and waits in the buffers, where otherwise a part is under way.
+		// Shrink the window by one round trip's worth. The link is empty, so everything that the window allows would be
+		// sent at once and wait in the buffers, whereas normally part of it is already in transit.
 		w.forgetReceiptsBefore(now.Add(w.roundTrip - w.horizon()))
 	}
 	w.sent += uint64(size)
 	w.flights = append(w.flights, flight{end: w.sent, left: now, measures: measures})
 }
 
-// acknowledge takes a position above received, and not above sent, up to which all has arrived.
+// acknowledge records that everything up to position has arrived. The position must be above received and not above
+// sent.
 func (w *window) acknowledge(now time.Time, position uint64) {
 	for len(w.flights) > 0 && w.flights[0].end <= position {
 		took := max(now.Sub(w.flights[0].left), time.Nanosecond)

@@ -77,7 +77,7 @@ func (w *workerEnd) run(life context.Context) error {
 	var helpers sync.WaitGroup
 	helpers.Go(func() { w.fail(w.read()) })
 	helpers.Go(func() {
-		// The reader knows better why any other write failed.
+		// Any other error is left to the reader, which sees the same failure and knows its cause better.
 		if err := w.write(); errors.Is(err, errStalled) {
 			w.fail(err)
 		}
@@ -89,7 +89,8 @@ func (w *workerEnd) run(life context.Context) error {
 	case <-w.ctx.Done():
 	case <-w.stopped:
 	}
-	// Only a goodbye is worth waiting for: otherwise the leader is silent, and a new one is wanted at once.
+	// Wait only to get a goodbye out. Otherwise the link is closing because the leader is silent, and the worker must
+	// look for a new one at once.
 	if w.leaving.Load() {
 		select {
 		case <-w.ctx.Done():
@@ -160,7 +161,8 @@ func (w *workerEnd) write() error {
 	}
 }
 
-// chunksWithin counts the first chunks that together have that many bytes, and the one that passes it.
+// chunksWithin returns how many chunks from the front it takes to reach that many bytes, including the one that passes
+// it.
 func chunksWithin(chunks []*protocol.LogChunk, bytes int) (count int) {
 	for ; count < len(chunks) && bytes > 0; count++ {
 		bytes -= weight(chunks[count])
@@ -195,7 +197,8 @@ func (w *workerEnd) send(frames []*wire.WorkerFrame, logs []*protocol.LogChunk) 
 	})
 }
 
-// pump moves output from the spool to the writer, from when the leader knows whose it is.
+// pump moves output from the spool to the writer. It starts only after the welcome, when the leader knows which worker
+// the output is from.
 func (w *workerEnd) pump() error {
 	select {
 	case <-w.welcomed:

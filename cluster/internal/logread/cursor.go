@@ -7,7 +7,7 @@ import (
 	"github.com/muster/muster/messages"
 )
 
-// errGap ends a try that has passed over a part.
+// errGap ends a try in which the server has skipped a part of the log.
 var errGap = errors.New("a part is missing")
 
 // cursor is a place in a log. It never moves past a part that it was not sent.
@@ -23,8 +23,8 @@ type cursor struct {
 	receiveErr error
 }
 
-// advance makes one try, which ends with errGap if it finds a new gap. In a gap it asks for no more than the gap, because
-// a server says why a part is missing only after it has sent all the rest.
+// advance makes one try, which ends with errGap if it finds a new gap. Inside a known gap it requests only the gap,
+// because a server says why a part is missing only after it has sent everything else that was requested.
 func (c *cursor) advance(ctx context.Context) error {
 	request := &messages.ReadLogRequest{
 		Workflow: c.request.GetWorkflow(), Attempt: c.request.GetAttempt(), Offset: c.next, Size: c.request.GetSize(), AskAll: c.request.GetAskAll(),

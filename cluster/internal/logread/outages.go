@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// remembered is for how many times a reader's patience an outage is kept after a read last met it. After that the
+// An outage is remembered for this many times a reader's patience after a read last ran into it. After that, the
 // server may well have been back in between.
 const remembered = 10
 
@@ -36,7 +36,7 @@ func (o *Outages) endAllBut(before, now []string) {
 	}
 }
 
-// youngest notes that the servers are out of reach, and says for how long the last of them to go has been.
+// youngest records that the servers are out of reach, and returns the length of the shortest of their outages.
 func (o *Outages) youngest(servers []string, patience time.Duration) time.Duration {
 	o.mu.Lock()
 	defer o.mu.Unlock()

@@ -97,7 +97,7 @@ func newWait() *wait {
 	}}
 }
 
-// pause reports whether the part is worth another try, once it is time for that.
+// pause waits until it is time for another try, and reports whether to make one.
 func (r Reader) pause(ctx context.Context, w *wait, cause error) bool {
 	waited := time.Since(w.start)
 	left := r.Patience - max(waited, r.Outages.youngest(w.servers, r.Patience))
@@ -112,7 +112,8 @@ func (r Reader) pause(ctx context.Context, w *wait, cause error) bool {
 	}
 }
 
-// isDown is how the first release names a server that it could not ask. It has no field for that.
+// isDown matches the message with which the first release names a server that it could not reach, as it has no field
+// for that.
 var isDown = regexp.MustCompile(`the server at (\S+) is down`)
 
 // unreached gives the servers that may yet give what err says is missing.

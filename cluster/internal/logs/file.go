@@ -13,8 +13,8 @@ import (
 	"github.com/muster/muster/cluster/internal/state/disk"
 )
 
-// What may lie outside the index file bounds both memory and the scan after a crash. A log that is
-// being closed saves its index at a sixteenth of this.
+// These limit how much of a log may be missing from the index file, which bounds both memory and the scan after a
+// crash. A log that is being closed saves its index at a sixteenth of these limits.
 const (
 	maxRecentExtents = 4096
 	maxRecentBytes   = 32 << 20
@@ -127,7 +127,7 @@ func (f *logFile) add(attempt uint64, p Piece, limit int64) error {
 	}
 }
 
-// write leaves the size as it was after an error, so the next record replaces what was torn.
+// write appends a record. After an error it leaves f.size unchanged, so that the next record overwrites the torn one.
 func (f *logFile) write(attempt uint64, p Piece) error {
 	record := appendRecord(make([]byte, 0, headerSize+len(p.Data)), attempt, p)
 	if _, err := f.file.WriteAt(record, f.size); err != nil {
@@ -166,7 +166,8 @@ func (f *logFile) read(attempt uint64, from int64) (pieces []Piece, more bool, e
 	return pieces, len(found) == readPieces && !found[len(found)-1].isCut(), nil
 }
 
-// fetch keeps the index when a record is bad: a new one would end at that record, and lose the rest.
+// fetch reads the piece at an extent. A bad record does not cause the index to be rebuilt, because a new index would
+// stop at that record and lose all that follow.
 func (f *logFile) fetch(e extent) (Piece, error) {
 	record := make([]byte, headerSize+e.length)
 	if _, err := f.file.ReadAt(record, e.position); err != nil {
@@ -179,7 +180,8 @@ func (f *logFile) fetch(e extent) (Piece, error) {
 	return piece, nil
 }
 
-// close leaves little for the next open to scan, unless the log is about to be deleted.
+// close closes the log. If keep is set, it first saves the index so that the next open has little to scan. keep is
+// false for a log that is about to be deleted.
 func (f *logFile) close(keep bool) error {
 	if keep && !f.index.readOnly {
 		_ = f.saveIndexPast(maxRecentExtents/16, maxRecentBytes/16) // The scan makes up for a failure.

@@ -35,7 +35,7 @@ func newIndex(path string, readOnly bool) *index {
 func (x *index) openFile() (err error) {
 	x.file, err = bbolt.Open(x.path, disk.FileMode, &bbolt.Options{
 		ReadOnly: x.readOnly,
-		// A child that was forked but has not yet run its program shares bbolt's own lock.
+		// Wait for the lock, because a child process that has been forked but has not yet called exec still shares it.
 		Timeout:      5 * time.Second,
 		FreelistType: bbolt.FreelistMapType,
 		NoStatistics: true,
@@ -46,8 +46,8 @@ func (x *index) openFile() (err error) {
 	return err
 }
 
-// load opens the file if there is one, and drops it unless it fits a log of this size. It fails only for
-// lack of a descriptor, which says nothing against the file.
+// load opens the index file if there is one, and drops it unless it is consistent with a log of this size. It returns
+// an error only for a lack of descriptors, since that does not mean that the file is bad.
 func (x *index) load(logSize int64) error {
 	if _, err := os.Stat(x.path); err != nil {
 		return nil

@@ -14,7 +14,8 @@ import (
 // maxOpen is the most workflows that are open at once, with two descriptors each.
 const maxOpen = 64
 
-// roomToOpen leaves the state half of the descriptors that are kept for files.
+// roomToOpen returns how many workflows may be open. It leaves half of the descriptors that are kept
+// for files to the state.
 func roomToOpen() int { return max(1, min(maxOpen, descriptors.Kept()/4)) }
 
 // slot is a workflow's place in the pool.
@@ -22,7 +23,7 @@ type slot struct {
 	workflow int64
 	lastUse  uint64 // guarded by the pool's mu
 
-	// mu is held while the file is in use. It comes before the pool's mu.
+	// mu is held while the file is in use. It must be locked before the pool's mu.
 	mu   sync.Mutex
 	file *logFile // nil until it is opened
 	gone bool
@@ -48,7 +49,8 @@ func (p *pool) acquire(workflow int64) (*slot, error) {
 		if !s.gone && s.workflow == workflow {
 			return s, nil
 		}
-		_ = p.vacate(s, true) // Another workflow's trouble shows when it is synced.
+		// An error here belongs to another workflow, and shows up when that is synced.
+		_ = p.vacate(s, true)
 		s.mu.Unlock()
 	}
 }
@@ -120,14 +122,14 @@ func (p *pool) shed() {
 	p.mu.Unlock()
 	for _, s := range slots {
 		if s.mu.TryLock() {
-			_ = p.vacate(s, true) // Its trouble shows when it is synced.
+			_ = p.vacate(s, true) // Any error shows up again when the log is synced.
 			s.mu.Unlock()
 		}
 	}
 }
 
-// use runs work with the workflow's log to itself. If descriptors are short, it frees its own and runs
-// work again. Without create, it does nothing for a workflow that has no log.
+// use runs work with exclusive use of the workflow's log. If descriptors are short, it closes the idle
+// logs and runs work again. Without create, it does nothing for a workflow that has no log.
 func (s *Store) use(workflow int64, create bool, work func(*logFile) error) error {
 	err := s.useOnce(workflow, create, work)
 	if descriptors.Short(err) {
@@ -137,7 +139,8 @@ func (s *Store) use(workflow int64, create bool, work func(*logFile) error) erro
 	return err
 }
 
-// useOnce repeats work only on a new index, if it met a damaged one.
+// useOnce runs work once. Only if that finds the index damaged does it rebuild the index and run work
+// a second time.
 func (s *Store) useOnce(workflow int64, create bool, work func(*logFile) error) error {
 	slot, err := s.pool.acquire(workflow)
 	if err != nil {

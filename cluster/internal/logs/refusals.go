@@ -31,8 +31,8 @@ func (r *refusals) note(attempt uint64, cause error) {
 	}
 }
 
-// Refused says why an Append for the attempt failed, if one did and the store remembers. The disk may have had no room
-// for that either, so it is known only in memory.
+// Refused returns the reason why an Append for the attempt failed, if one did and the store still remembers. The
+// reason is kept only in memory, because the disk may have had no room for that either.
 func (s *Store) Refused(attempt uint64) error {
 	s.refusals.mu.Lock()
 	defer s.refusals.mu.Unlock()

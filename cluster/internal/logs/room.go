@@ -9,15 +9,15 @@ import (
 )
 
 const (
-	// Output leaves keptBytes free, or one keptShare-th of a disk that is small. A job that prints without end would
-	// otherwise leave no room for the commit that cancels it, or that forgets its workflow.
+	// Output leaves keptBytes of the disk free, or the disk's size divided by keptShare if that is less. A job that
+	// prints without end would otherwise leave no room for the commit that cancels it, or that forgets its workflow.
 	keptBytes = 64 << 20
 	keptShare = 8
 	// measureEvery is how much may be written between two looks at the disk.
 	measureEvery = 1 << 20
 )
 
-// room rations the disk.
+// room keeps output from filling the disk.
 type room struct {
 	space func() (disk.Space, bool)
 

@@ -79,7 +79,8 @@ func OpenReadOnly(dir string) (*Store, error) {
 	return s, err
 }
 
-// Pattern is how a shell names the store's files, and none of the others that their folder may hold.
+// Pattern returns a shell glob that matches the store's files, and none of the others that their folder may
+// hold.
 func (s *Store) Pattern() string { return filepath.Join(s.dir, filePrefix+"*.muster*") }
 
 func fileName(workflow int64, suffix string) string {
@@ -103,7 +104,7 @@ func (s *Store) Append(workflow int64, attempt uint64, offset int64, stderr bool
 		return nil
 	}
 	err := s.append(workflow, attempt, Piece{Offset: offset, Stderr: stderr, Data: data})
-	// A lack of descriptors passes, and the caller is to try again.
+	// A lack of descriptors is temporary and the caller will try again, so it is not recorded as a refusal.
 	if err != nil && !descriptors.Short(err) {
 		s.refusals.note(attempt, err)
 	}
@@ -173,7 +174,7 @@ func (s *Store) Forget(workflow int64) error {
 	}
 	defer slot.mu.Unlock()
 	err = slot.closeFile(false)
-	// The log goes last, so that Workflows lists whatever a crash leaves.
+	// The log is removed last, so that Workflows still lists a workflow of which a crash has left any file.
 	for _, suffix := range []string{indexSuffix, logSuffix} {
 		if removeErr := os.Remove(s.path(workflow, suffix)); !errors.Is(removeErr, os.ErrNotExist) {
 			err = errors.Join(err, removeErr)

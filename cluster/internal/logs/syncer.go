@@ -13,14 +13,14 @@ import (
 	"github.com/muster/muster/cluster/internal/state/disk"
 )
 
-// syncDelay is about how much output a power loss can take.
+// syncDelay is how soon output is synced, and so about how much of it a power loss can destroy.
 const syncDelay = time.Second
 
 // syncer syncs files soon after they are written. It opens them by name, so that it holds up no
 // append and pins no descriptor. It runs no goroutine while nothing is dirty.
 type syncer struct {
 	logger hclog.Logger
-	// running is held during a sync. It comes before mu.
+	// running is held during a sync. It must be locked before mu.
 	running sync.Mutex
 
 	mu    sync.Mutex

@@ -115,7 +115,7 @@ func positive(text string) int64 {
 	return max(n, 0)
 }
 
-// readText returns nothing for a file that cannot be read.
+// readText returns "" for a file that cannot be read.
 func readText(root fs.FS, elements ...string) string {
 	data, _ := fs.ReadFile(root, path.Join(elements...))
 	return strings.TrimSpace(string(data))

@@ -48,8 +48,9 @@ func detectGPUs(ctx context.Context, timeout time.Duration) ([]string, error) {
 	return ids, err
 }
 
-// checkOrder objects to indexes that CUDA may have meant other cards by. It counts from the fastest card unless it is told
-// otherwise, and jobs are told to count as nvidia-smi does.
+// checkOrder returns an error if the indexes in CUDA_VISIBLE_DEVICES are ambiguous. By default CUDA numbers cards
+// fastest first, whereas jobs are told to number them as nvidia-smi does, and with cards of different models the two
+// orders may differ.
 func checkOrder(gpus []gpu, visible string) error {
 	unlike := slices.ContainsFunc(gpus, func(g gpu) bool { return g.model != gpus[0].model })
 	byIndex := !strings.Contains(visible, "-")
@@ -128,7 +129,7 @@ func selectVisible(gpus []gpu, visible string) []gpu {
 		}
 		g := gpus[i]
 		if entry != g.index {
-			// A UUID stays one, since it names the same card however a job counts them.
+			// Keep a UUID as a UUID, since it names the same card however a job numbers them.
 			g.index = g.uuid
 		}
 		if !slices.ContainsFunc(selected, func(s gpu) bool { return s.uuid == g.uuid && s.instance == g.instance }) {

@@ -45,7 +45,7 @@ func groupTasks(root fs.FS) Limit {
 	return tightest
 }
 
-// plentyOfTasks is so many spare processes and threads that the exact number decides nothing soon.
+// plentyOfTasks is a number of spare processes and threads above which the exact count does not matter for now.
 const plentyOfTasks = 8192
 
 // userTasks gives a user's limit on processes and threads. Linux does not publish the count that it checks, so this reads

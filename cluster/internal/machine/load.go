@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// recheckRounds is how often a process that was found to be foreign is looked at again, in case it has since become
+// A process that was found to be foreign is looked at again once in recheckRounds samples, in case it has since become
 // Muster by exec, or its id was reused.
 const recheckRounds = 32
 
@@ -20,7 +20,8 @@ type foreignLoad struct {
 
 	cpus     cpuTimes
 	families map[int]int64
-	// foreign spares reading most of the machine's processes in each round.
+	// foreign caches the processes that are not Muster's, so that most of the machine's processes need not be read for
+	// each sample.
 	foreign map[int]bool
 	round   int
 }
@@ -38,7 +39,7 @@ func (l *foreignLoad) sample() (share float64, ok bool) {
 	others := l.cpus.busy - before.busy
 	for head, ticks := range l.families {
 		if ticks < familiesBefore[head] {
-			return 0, false // a process was reaped between the reading of its parent and its own
+			return 0, false // A process was reaped between the reading of its parent and its own.
 		}
 		others -= ticks - familiesBefore[head]
 	}
@@ -108,7 +109,8 @@ type census struct {
 	ticks      map[int]int64 // by head
 }
 
-// unplaced is the head of a process that vanished, or whose parent did, as it was read. It is tried again next round.
+// unplaced is the head of a process that vanished, or whose parent did, while it was being read. It is tried again in
+// the next sample.
 const unplaced = -1
 
 func (c *census) headOf(pid int) int {
@@ -136,7 +138,8 @@ func (c *census) headOf(pid int) int {
 	return head
 }
 
-// executableOf is empty for another user's process. An upgrade in place does not make a different program.
+// executableOf returns the path of a process's executable, or "" for another user's process. It ignores the suffix that
+// Linux adds once the file is replaced, so that an upgrade in place does not make it a different program.
 func executableOf(proc fs.FS, pid int) string {
 	path, _ := fs.ReadLink(proc, strconv.Itoa(pid)+"/exe")
 	return strings.TrimSuffix(path, " (deleted)")

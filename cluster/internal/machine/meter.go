@@ -12,13 +12,14 @@ const (
 	smoothingTime = 20 * time.Second
 	// shortestInterval keeps a sample several of the kernel's 10 ms ticks long.
 	shortestInterval = 100 * time.Millisecond
-	// noise is how far below zero a sample may go. The machine's time and the processes' are counted differently, and
-	// cutting the error off at zero would leave only its upward half.
+	// noise is how far below zero a sample may go. The machine's time and the processes' time are counted
+	// differently, so samples err in both directions, and clamping them at zero would bias the average upwards.
 	noise = 0.1
 )
 
-// Meter measures how much of the machine other programs leave to Muster. Only Linux tells the time of a live helper's
-// finished jobs, so elsewhere the quality stays at 1 rather than fall with Muster's own work.
+// Meter measures how much of the machine other programs leave to Muster. Only Linux reports the CPU time of a live
+// helper's finished jobs. On other systems the quality stays at 1, because it would otherwise fall with Muster's own
+// work.
 type Meter struct {
 	load    atomic.Uint64 // the bits of a float64
 	stop    chan struct{}

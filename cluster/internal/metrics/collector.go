@@ -15,7 +15,8 @@ type Reading struct {
 	Voters           int
 	AppliedIndex     uint64
 	StateBytes       int64
-	// Tally is nil unless the server leads, and Pool also if its actors did not answer in time.
+	// Tally is nil unless the server leads. So is Pool, which is also nil if the leader's actors did not answer in
+	// time.
 	Tally *wire.Tally
 	Pool  *Pool
 }

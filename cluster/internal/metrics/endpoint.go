@@ -35,11 +35,11 @@ const (
 // Source is how an endpoint looks at its server.
 type Source struct {
 	Read func(context.Context) Reading
-	// Healthy and Ready say why the server is not.
+	// Healthy and Ready return nil, or the reason why the server is not healthy or not ready.
 	Healthy, Ready func() error
 }
 
-// Endpoint is the port.
+// Endpoint is the port on which metrics and health checks are served.
 type Endpoint struct {
 	listener net.Listener
 	server   *http.Server
@@ -61,7 +61,7 @@ func Listen(address string) (*Endpoint, error) {
 	})}, nil
 }
 
-// Address has the port that was picked for port 0.
+// Address returns the address listened on, with the port that was picked if port 0 was asked for.
 func (e *Endpoint) Address() string { return e.listener.Addr().String() }
 
 // Serve starts answering.
@@ -69,7 +69,8 @@ func (e *Endpoint) Serve(source Source, logger hclog.Logger) {
 	registry := prometheus.NewRegistry()
 	prefixed := prometheus.WrapRegistererWithPrefix(prefix, registry)
 	prefixed.MustRegister(collector{source.Read}, e.commits)
-	// Ready-made dashboards look for the standard names, and those made for the first release for the prefixed ones.
+	// Register both sets of names. Ready-made dashboards look for the standard ones, and dashboards made for the first
+	// release look for the prefixed ones.
 	for _, names := range []prometheus.Registerer{registry, prefixed} {
 		names.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	}

@@ -41,7 +41,7 @@ func (l *Limiter) makeRoom(conn net.Conn) (oldest net.Conn) {
 	return oldest
 }
 
-// Leave removes a connection that is known or closed, if it is still there.
+// Leave removes a connection that has authenticated or closed, if it is still there.
 func (l *Limiter) Leave(conn net.Conn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -25,7 +25,7 @@ func announceReady() error {
 	if err := unix.Dup2(hostStderrFD, unix.Stderr); err != nil {
 		return err
 	}
-	// A host that is gone already shows at the first read.
+	// The error is ignored, because a host that has already gone is noticed at the first read.
 	_, _ = unix.Write(reportFD, []byte(readyMark))
 	return nil
 }
@@ -65,12 +65,12 @@ var lastWords = []struct {
 	{"cannot allocate memory", syscall.ENOMEM},
 	{"failed to reserve", syscall.ENOMEM},
 	{"failed to map segment", syscall.ENOMEM},
-	// This is the system's way to take memory back.
+	// A kill during boot is put down to the out-of-memory killer.
 	{"signal: killed", syscall.ENOMEM},
 }
 
-// explainBoot adds to the death of a helper that was never ready the error number that its words stand for, or else
-// their first line.
+// explainBoot explains the death of a helper that never became ready. It adds to the error the errno that the
+// helper's output stands for or, if none is recognised, the first line of that output.
 func explainBoot(death error, words []byte) error {
 	all := strings.ToLower(string(words) + death.Error())
 	for _, known := range lastWords {

@@ -58,7 +58,7 @@ func nameDescendants() []string {
 	return names
 }
 
-// programName gives nothing for a process that is gone.
+// programName returns the name of a process's program, or "" if the process is gone.
 func programName(pid int) string {
 	// The kernel cuts the name to this length. The whole of it is usually among the arguments.
 	const cutLength = 15
@@ -149,7 +149,8 @@ func parseStat(pid int, stat []byte) (processEntry, bool) {
 	p.parent, _ = strconv.Atoi(string(words[2]))
 	p.group, _ = strconv.Atoi(string(words[3]))
 	p.session, _ = strconv.Atoi(string(words[4]))
-	// A process that is being reaped shows no group. To kill, groups 0 and 1 would mean "mine" and "everyone".
+	// A process that is being reaped shows no group. It must be left out, because kill(2) would take groups 0 and 1 to
+	// mean "my own group" and "every process".
 	return p, p.group > 1
 }
 

@@ -17,7 +17,8 @@ type exitWatch struct {
 	bySignal bool
 }
 
-// watch may miss an exit that came before it, so the caller looks for one afterwards.
+// watch starts watching for the exit of pid. It may miss an exit that came earlier, so the caller must check for one
+// afterwards.
 func (w *exitWatch) watch(pid int) {
 	if w.bySignal {
 		return
@@ -31,7 +32,7 @@ func (w *exitWatch) watch(pid int) {
 func (w *exitWatch) watchSignals() {
 	p, err := newPipe()
 	if err != nil {
-		w.fd = -1 // the job's periodic check finds the exit
+		w.fd = -1 // The job's periodic check still finds the exit.
 		return
 	}
 	w.fd, w.bySignal = p.read, true

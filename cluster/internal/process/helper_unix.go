@@ -70,7 +70,8 @@ func serveIfHelper() {
 		fmt.Fprintf(os.Stderr, "muster: helper process (%s is set): %v\n", helperVariable, err)
 		syscall.Exit(1)
 	}
-	syscall.Exit(0) // os.Exit would run the host's exit hooks, and the race detector's pauses for a second
+	// Avoid os.Exit, which would run the host's exit hooks. The race detector's hook pauses for a second.
+	syscall.Exit(0)
 }
 
 func (h *helper) serve() error {
@@ -146,7 +147,8 @@ func (h *helper) wait() (ready [watchCount]bool, err error) {
 	for i := range set {
 		set[i] = unix.PollFd{Fd: -1, Events: unix.POLLIN}
 	}
-	// The time is read first: output that is held back below must not miss the end of the brisk wait.
+	// Read the time before calling shouldSend. Otherwise output could be held back for a brisk period that has ended
+	// by now, and then wait for the long timeout.
 	now := time.Now()
 	if !h.hostGone {
 		set[watchRequests].Fd = requestFD
@@ -207,7 +209,7 @@ func (h *helper) receive() {
 		case frameStart:
 			h.start(f.spec(), f.orders())
 		case frameOrders:
-			if h.job != nil { // else they crossed the command's exit
+			if h.job != nil { // With no job, the orders crossed with the command's exit, and are ignored.
 				h.job.obey(f.orders(), time.Now())
 			}
 		}
@@ -289,7 +291,7 @@ func (h *helper) finish() {
 	}
 	exit := j.result()
 	exit.HelperSignalled = h.signals.end()
-	// Survivors would be taken for the next command's children.
+	// A helper with survivors is not reused, because they would be taken for the next command's children.
 	h.report(exit, !j.survivors)
 	h.send()
 	j.closePipes()

@@ -18,11 +18,11 @@ type helperLink struct {
 	requests  *os.File
 	reports   *os.File
 	inbox     frameBuffer
-	request   []byte // kept between commands to save allocating it
-	group     int    // of the running command, if the helper has named it
+	request   []byte // request is kept between commands to save allocating it.
+	group     int    // group is the running command's process group, if the helper has reported it.
 	idleSince time.Time
 	ready     bool
-	// bootWords is what it has written while it was not yet ready.
+	// bootWords is what the helper wrote before it was ready.
 	bootWords []byte
 }
 
@@ -96,7 +96,7 @@ func (h *helperLink) flush() error {
 
 func (h *helperLink) sendOrders(o orders) {
 	h.request = appendFrame(h.request, frameOrders, appendOrders(nil, o))
-	_ = h.flush() // a dead helper shows in follow
+	_ = h.flush() // If the helper is dead, follow reports that.
 }
 
 // follow copies the command's output until it ends. An error means that the helper is dead.
@@ -150,7 +150,8 @@ func (h *helperLink) end() {
 
 // bury kills what it can find of a dead helper's command, and says how the helper died.
 func (h *helperLink) bury() error {
-	// Until the helper is reaped its id, which is also its session's, cannot pass to a stranger.
+	// Kill before reaping. Until the helper is reaped, its process id, which is also its session's id, cannot be
+	// reused by an unrelated process.
 	killAbandoned(h.cmd.Process.Pid, h.group)
 	h.end()
 	death := fmt.Errorf("the command's helper process died (%s)", h.cmd.ProcessState)
@@ -160,7 +161,8 @@ func (h *helperLink) bury() error {
 	return death
 }
 
-// wasAskedToEnd reports whether a buried helper died of a polite signal, as one can until it has booted.
+// wasAskedToEnd reports whether a reaped helper was killed by HUP, INT or TERM, which can happen only before it has
+// finished booting.
 func (h *helperLink) wasAskedToEnd() bool {
 	status, _ := h.cmd.ProcessState.Sys().(syscall.WaitStatus)
 	return status.Signaled() && slices.Contains(endingSignals, os.Signal(status.Signal()))

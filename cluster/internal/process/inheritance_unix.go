@@ -9,7 +9,8 @@ import (
 	"syscall"
 )
 
-// hideDescriptors keeps from commands the helper's pipes, and whatever the host itself inherited and passed on.
+// hideDescriptors keeps commands from inheriting the helper's pipes, and any descriptors that the host itself
+// inherited and passed on.
 func hideDescriptors() {
 	// Some systems list only the standard three in /dev/fd, so the likely ones are covered blindly.
 	for fd := requestFD; fd < 256; fd++ {
@@ -51,7 +52,8 @@ func (w *signalWatch) begin() {
 	signal.Notify(w.seen, endingSignals...)
 }
 
-// end misses no signal that the helper has received, since Stop waits for those that are on their way to the channel.
+// end stops watching, and reports whether a signal came. It misses none that the helper has received, because
+// signal.Stop waits for those that are on their way to the channel.
 func (w *signalWatch) end() (signalled bool) {
 	signal.Stop(w.seen)
 	return len(w.seen) > 0

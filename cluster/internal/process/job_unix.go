@@ -37,7 +37,7 @@ type job struct {
 	// clock measures the timeout and the linger, and exitedAt is its reading when the lingering began.
 	clock    stopwatch
 	exitedAt time.Duration
-	// suspendedAt is set while its processes are stopped at the host's wish.
+	// suspendedAt is set while the job's processes are stopped because the host has suspended them.
 	suspendedAt time.Time
 
 	phase    phase
@@ -49,7 +49,7 @@ type job struct {
 	terminated map[int]bool
 
 	exited    bool // the main process was reaped
-	survivors bool // what is left may not be signalled
+	survivors bool // survivors says that the only processes left are ones that the helper may not signal.
 	exit      Exit
 	reapedRSS int64
 }
@@ -89,7 +89,8 @@ func (j *job) advance(now time.Time, heldUp bool) bool {
 	switch {
 	case j.leased() && !now.Before(j.lease):
 		j.exit.LeaseEnded = true
-		// Others count on the command being gone by the lease plus KillAfter, however late this runs.
+		// Count KillAfter from the end of the lease, not from now. The leader relies on the command being gone by the
+		// lease plus KillAfter, however late this runs.
 		j.terminate(j.lease, now)
 	case limited && left <= 0 && !j.suspended():
 		j.exit.TimedOut = j.phase == running
@@ -191,18 +192,20 @@ func (j *job) check(now time.Time) {
 		longest = longestRunningInterval
 		j.exit.PeakMemory = max(j.exit.PeakMemory, j.memory.sample(j.pid))
 	case j.phase == killing || j.exited:
-		// While the main process lives to handle its TERM, what it starts is its clean-up and is left alone.
+		// No new process is signalled while the main process is still handling its TERM, because whatever it starts
+		// then is part of its clean-up.
 		j.signal()
 	}
 	j.interval = min(2*j.interval, longest)
 	j.checkAt = now.Add(j.interval)
 }
 
-// signal sends the phase's signal to the job's processes. It aims at whole process groups, because the system lets no
-// fork slip past a signal to a group.
+// signal sends the phase's signal to the job's processes. It signals whole process groups, because the system
+// guarantees that no process can escape a signal to its group by forking.
 func (j *job) signal() {
 	if j.phase == killing && !j.exited {
-		_ = unix.Kill(-j.pid, unix.SIGKILL) // ahead of the search, which a fork bomb would slow
+		// Kill the main group before the search, which a fork bomb would slow down.
+		_ = unix.Kill(-j.pid, unix.SIGKILL)
 	}
 	targets := findTargets(j.pid)
 	refused := 0

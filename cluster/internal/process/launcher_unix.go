@@ -24,8 +24,8 @@ type launcher struct {
 	closing chan struct{}
 	trimmer sync.WaitGroup
 
-	// starting is held to start a helper, which takes a thread and more descriptors for a moment than it keeps. It
-	// guards the last measure, and comes before mu.
+	// starting is held while a helper starts, because that briefly takes a thread and more descriptors than the
+	// helper keeps. It guards bound and measuredAt, and must be locked before mu.
 	starting   sync.Mutex
 	bound      Shortage
 	measuredAt time.Time
@@ -235,7 +235,7 @@ func (l *launcher) close() {
 
 func endAll(helpers []*helperLink) {
 	for _, h := range helpers {
-		h.hangUp() // so that they exit side by side
+		h.hangUp() // Hang up on all of them first, so that they exit in parallel.
 	}
 	for _, h := range helpers {
 		h.end()

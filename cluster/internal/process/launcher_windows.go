@@ -64,7 +64,7 @@ func (l *launcher) runInJobObject(spec Spec, p *Process) Exit {
 	var writing sync.Mutex
 	cmd := &exec.Cmd{
 		Path: path, Args: spec.Args, Dir: spec.Dir,
-		Env:    append([]string{}, env...), // nil would mean the host's
+		Env:    append([]string{}, env...), // A nil Env would mean the host's environment.
 		Stdout: &turnWriter{turn: &writing, w: spec.Stdout},
 		Stderr: &turnWriter{turn: &writing, w: spec.Stderr},
 		// Ctrl-C at the console is for the host.
@@ -137,7 +137,7 @@ func (l *launcher) supervise(p *Process, exited <-chan struct{}, timeout <-chan 
 		case <-l.closing:
 			return exitKilled
 		case <-timeout:
-			// Both are ready when the host wakes from a freeze.
+			// After the host wakes from a freeze both channels may be ready. The exit takes precedence.
 			select {
 			case <-exited:
 				return Exit{}

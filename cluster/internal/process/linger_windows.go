@@ -53,7 +53,7 @@ func programsIn(job windows.Handle) []string {
 	return names
 }
 
-// programName gives nothing for a process that has exited.
+// programName returns the name of a process's program, or "" if the process has exited.
 func programName(pid uint32) string {
 	handle, err := windows.OpenProcess(windows.PROCESS_QUERY_LIMITED_INFORMATION|windows.SYNCHRONIZE, false, pid)
 	if err != nil {

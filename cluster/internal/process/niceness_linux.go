@@ -27,14 +27,14 @@ func keepNiceness() {
 	if nice == 0 {
 		return
 	}
-	// Any session but its own would hold other people's processes.
+	// Change only the helper's own session, because any other would hold other people's processes.
 	if session, _ := unix.Getsid(0); session != os.Getpid() {
 		return
 	}
 	if !tooSoon(setAutogroupNiceness(nice)) {
 		return
 	}
-	// Commands do not wait for the helper's turn.
+	// Keep trying in the background, so that commands are not delayed by the kernel's rate limit.
 	go func() {
 		for pause := autogroupInterval; tooSoon(setAutogroupNiceness(nice)); pause = min(pause+autogroupInterval, longestAutogroupInterval) {
 			time.Sleep(rand.N(pause))
@@ -42,7 +42,8 @@ func keepNiceness() {
 	}()
 }
 
-// tooSoon is the only failure worth another try. The others mean that there are no autogroups, or no right to change one.
+// tooSoon reports whether the kernel's rate limit refused the change, which is the only failure worth retrying. The
+// others mean that there are no autogroups, or no right to change one.
 func tooSoon(err error) bool { return errors.Is(err, unix.EAGAIN) }
 
 // setAutogroupNiceness avoids package os, which would wait for the file to become writable after EAGAIN.
@@ -56,7 +57,8 @@ func setAutogroupNiceness(nice int) error {
 	return err
 }
 
-// ownNiceness counts the idle policy, which `chrt --idle` sets, as the most.
+// ownNiceness returns this process's niceness. It counts the idle policy, which `chrt --idle` sets, as the highest
+// niceness.
 func ownNiceness() int {
 	attributes, err := unix.SchedGetAttr(0, 0)
 	switch {

@@ -24,7 +24,7 @@ type obstructed struct {
 
 func (o obstructed) Unwrap() error { return o.error }
 
-// obstacleOf puts down to the machine whatever is not known to be something else.
+// obstacleOf returns the obstacle that err carries, or BadMachine if it carries none.
 func obstacleOf(err error) Obstacle {
 	var known obstructed
 	if errors.As(err, &known) {

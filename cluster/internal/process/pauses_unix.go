@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// This file is the helper's side of the time that does not count against a command.
+// This file holds the helper's handling of pauses: the time that does not count towards a command's timeout.
 
 const (
 	// hostCheckInterval is how often a helper whose output is backed up looks whether the host is stopped.
@@ -26,7 +26,8 @@ type stopwatch struct {
 	paused  bool
 }
 
-// advance brings it up to now, and says whether it stands still from here on.
+// advance adds the time since the last reading, unless the stopwatch was paused, and sets whether it is paused from now
+// on.
 func (s *stopwatch) advance(now time.Time, pause bool) {
 	if !s.paused {
 		s.elapsed += now.Sub(s.readAt)

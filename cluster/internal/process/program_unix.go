@@ -64,7 +64,7 @@ func (p *program) locate(searchPath string) error {
 	return fmt.Errorf("%.200q: %w in PATH%s", p.name, errNotFound, p.advice())
 }
 
-// advice is for a whole command line that was given as one word, as GNU parallel allows.
+// advice returns a hint if the name looks like a whole command line given as one word, which GNU parallel allows.
 func (p *program) advice() string {
 	if strings.Contains(p.name, " ") {
 		return "; no shell reads the command, so give its words separately or use --shell (shell: in a workflow file)"

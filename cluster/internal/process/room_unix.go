@@ -16,14 +16,15 @@ import (
 const (
 	// descriptorsEach is what the host holds for a helper: two pipes and, on Linux, a handle on the process.
 	descriptorsEach = 3
-	// Beside the descriptors that a server keeps for its files, an eighth, within these bounds, is kept for the host's
-	// connections and for what it holds from the start.
+	// In addition to the descriptors that a server keeps for its files, an eighth of the limit, within these bounds, is
+	// kept for the host's connections and for what it has open from the start.
 	fewestKeptDescriptors = 24
 	mostKeptDescriptors   = 768
 	// spareDescriptors are left for new connections even by a host that holds more than was kept for it.
 	spareDescriptors = 4
 
-	// helperThreads is what Go's runtime makes of a helper, and commandTasks is allowed for what each command may yet start.
+	// helperThreads is how many threads Go's runtime starts in a helper. commandTasks is the allowance for the
+	// processes and threads that each command may yet start.
 	helperThreads = 7
 	commandTasks  = 3
 	// keptThreads, and one for each core, are left to the host, since Go ends a program that is refused a thread.
@@ -42,7 +43,7 @@ func measureRoom(helpers int) Shortage {
 	if helpers == 0 && tasks.Spare() < fewestTasks {
 		return Shortage{Resource: Processes, Detail: describe(tasks)}
 	}
-	// The margins give way to one command, which is better tried than refused.
+	// Always allow one command, even if it eats into the margins. It is better to try it than to refuse it.
 	tightest.Room = max(tightest.Room, 1)
 	return tightest
 }

@@ -89,7 +89,8 @@ func (r *Runner) run(spec Spec, p *Process) Exit {
 		return cannotRun(obstructed{err, NoObstacle})
 	}
 	if !filepath.IsAbs(spec.Dir) {
-		// A helper stays in the directory where the host was when it started.
+		// Resolve the path here, because a helper stays in the directory that the host was in when it started the
+		// helper.
 		dir, err := filepath.Abs(spec.Dir)
 		if err != nil {
 			return cannotRun(obstructed{fmt.Errorf("the working directory is gone: %w", err), BadDirectory})

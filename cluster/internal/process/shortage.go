@@ -24,6 +24,7 @@ type Shortage struct {
 
 func (s *Shortage) Error() string { return fmt.Sprintf("short of %s: %s", s.Resource, s.Detail) }
 
-// roomAfterRefusal is for when the system has refused one more command beside those that run. It stays clear of that
-// edge, at which the commands themselves and the host's threads are refused too.
+// roomAfterRefusal returns how many commands to allow after the system has refused to start one more. It stays a
+// quarter below the number running, because at the limit the commands' own processes and the host's threads are refused
+// too.
 func roomAfterRefusal(running int) int { return running - running/4 }

@@ -76,8 +76,8 @@ func (c *child) openPipes() (err error) {
 	return err
 }
 
-// closePipes is put off until the command is over. While the helper holds the writing ends too, the pipes never report
-// their end, which would only be two more wake-ups before the exit.
+// closePipes is not called until the command is over. While the helper also holds the writing ends, the pipes never
+// report end of file, which would only cause two more wake-ups before the exit.
 func (c *child) closePipes() {
 	c.stdout.close()
 	c.stderr.close()

@@ -12,7 +12,7 @@ const suspendPatience = time.Second
 // suspension is a [Process]'s record of its suspensions.
 type suspension struct {
 	suspendedAt time.Time
-	// suspendedFor adds up those that are over.
+	// suspendedFor is the total length of the suspensions that have ended.
 	suspendedFor time.Duration
 	// leaseOnResume keeps a renewal that was granted before the last suspension from shortening the lease.
 	leaseOnResume time.Time

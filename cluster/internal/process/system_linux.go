@@ -17,7 +17,7 @@ func ownExecutable() (string, error) { return "/proc/self/exe", nil }
 
 // becomeReaper makes the helper the parent of every orphan below it.
 func becomeReaper() error {
-	_ = os.WriteFile("/proc/self/comm", []byte(helperName), 0) // or ps would call it "exe"
+	_ = os.WriteFile("/proc/self/comm", []byte(helperName), 0) // Without this, ps would call the helper "exe".
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return fmt.Errorf("become a subreaper: %w", err)
 	}

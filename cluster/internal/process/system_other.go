@@ -23,7 +23,8 @@ func becomeReaper() error { return nil }
 
 func commandAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
 
-// resetThreadSignals has no portable way to reach the signal mask without cgo.
+// resetThreadSignals does nothing here, because there is no portable way to reach the signal mask
+// without cgo.
 func resetThreadSignals() {}
 
 func pollBriefly(set []unix.PollFd, timeout time.Duration) error { return poll(set, timeout) }

@@ -112,9 +112,9 @@ func appendStrings(b []byte, list ...string) []byte {
 	return b
 }
 
-// A lease travels as a reading of the system's monotonic clock, because Go's own readings mean nothing in another
-// process and a duration would grow by the time spent on the way. Each side reads its two clocks in the order in which
-// a pause between them shortens the lease.
+// A lease is sent as a reading of the system's monotonic clock. Go's own readings mean nothing in another process, and
+// a duration would be lengthened by the time spent on the way. Each side reads its two clocks in such an order that a
+// pause between the readings can only shorten the lease.
 func appendLease(b []byte, lease time.Time) []byte {
 	if lease.IsZero() {
 		return binary.AppendVarint(b, 0)

@@ -20,7 +20,7 @@ type AddressBook struct {
 	aliases map[string]string
 }
 
-// NewAddressBook starts from addresses that are never forgotten.
+// NewAddressBook makes an address book from addresses that it never forgets, whatever the rosters say.
 func NewAddressBook(addresses []string) (*AddressBook, error) {
 	book := &AddressBook{given: slices.Clone(addresses), aliases: map[string]string{}}
 	for _, address := range addresses {

@@ -33,7 +33,8 @@ func (c binaryCodec) Unmarshal(encoded []byte, value any) error {
 	return proto.Unmarshal(encoded, message)
 }
 
-// checkMemory does not measure a message that is too short to pass the limit, which is nearly every one.
+// checkMemory refuses a message that would take more than limit bytes once decoded. It skips measuring one
+// that is too short to exceed the limit, which is nearly every one.
 func checkMemory(encoded []byte, limit int, overhead func(encoded []byte, limit int) int) error {
 	if len(encoded) > limit/largestValue && len(encoded)+overhead(encoded, limit) > limit {
 		return fmt.Errorf("it has so many values that it is over the limit of %d MiB once decoded", limit>>20)

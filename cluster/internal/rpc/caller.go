@@ -42,7 +42,7 @@ func untilReplaced(ctx context.Context, pass credentials.Pass) (_ context.Contex
 	}
 }
 
-// explainEnd says so, if a stream failed because its token was replaced.
+// explainEnd returns the replacement of the token as the error, if that is why a stream failed.
 func explainEnd(ctx context.Context, err error) error {
 	if cause := context.Cause(ctx); err != nil && messages.CodeOf(cause) == messages.Refusal_CODE_DENIED {
 		return cause

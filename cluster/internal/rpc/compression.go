@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	// compressFrom leaves batches of small jobs as they are. A large value is compressed by itself.
+	// compressFrom is large enough that batches of small jobs are not compressed. A large value is compressed by
+	// itself.
 	compressFrom = 256 << 10
 	// maxMessage is above the limit of every method. Responses, which have no limit of their own, are held to it.
 	maxMessage = 4 * messages.MaxValue
@@ -51,7 +52,7 @@ func newGzipWriter() connect.Compressor { return gzip.NewWriter(io.Discard) }
 
 func newZstdReader() inflater {
 	reader, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow),
-		zstd.WithDecodeBuffersBelow(0)) // or it would inflate a small input whole, past the limit
+		zstd.WithDecodeBuffersBelow(0)) // Otherwise it would inflate a small input whole, past the limit.
 	return reader
 }
 
@@ -66,7 +67,8 @@ type inflater interface {
 	Reset(io.Reader) error
 }
 
-// boundedInflater fails just past the limit. Connect alone would inflate all of a bomb, to report its size.
+// boundedInflater fails as soon as its output passes the limit. Connect alone would inflate all of a decompression bomb
+// in order to report its size.
 type boundedInflater struct {
 	inflater
 	limit, read int

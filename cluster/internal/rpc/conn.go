@@ -21,10 +21,12 @@ import (
 )
 
 const (
-	// maxExcuses is how often a call that stands still gets its time again because its connection is busy with others.
+	// maxExcuses is how many times a stalled call has its timeout extended because its connection is busy with other
+	// calls.
 	maxExcuses = 10
 
-	// origin stands for every server, as a Conn is bound to one already.
+	// origin is a placeholder host for request URLs. It can be the same for every server, because a Conn is already
+	// bound to one.
 	origin = "https://muster"
 )
 
@@ -124,11 +126,11 @@ func (c *Conn) Broken() bool { return c.http.Err() != nil }
 
 // Close ends every call on the connection at once, even if the server is frozen.
 func (c *Conn) Close() {
-	_ = c.socket.Close() // first, because closing TLS writes to the socket
+	_ = c.socket.Close() // Close the socket first, because closing TLS writes to it and could block.
 	_ = c.http.Close()
 }
 
-// sender is a Conn as the HTTP client that Connect wants.
+// sender adapts a Conn to the HTTP client interface that Connect needs.
 type sender struct{ *Conn }
 
 func (s sender) Do(request *http.Request) (*http.Response, error) {
@@ -208,7 +210,7 @@ func (c *Conn) stream(ctx context.Context, method protoreflect.MethodDescriptor,
 		return c.failure(ctx, err)
 	}
 	defer func() {
-		cancel() // so that Close does not wait for the server
+		cancel() // Cancel first, so that Close does not wait for the server.
 		_ = stream.Close()
 	}()
 	for stream.Receive() {

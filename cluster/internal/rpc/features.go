@@ -24,8 +24,8 @@ func FeaturesOf(request proto.Message) []string {
 	return nil
 }
 
-// guarded moves a submit that uses features to a method which the first release refuses. The check is thus the submit
-// itself: it takes no round trip, and holds for whichever server the call reaches or is passed on to.
+// guarded moves a submit that uses features to a method that the first release refuses. The submit is then its own
+// check: it needs no extra round trip, and the check applies to whichever server the call reaches or is forwarded to.
 func guarded(request proto.Message) proto.Message {
 	submit, isSubmit := request.(*messages.SubmitRequest)
 	if !isSubmit {
@@ -42,8 +42,9 @@ func refuseFirstRelease(address string, features []string) error {
 		"the workflow uses %s, which the server at %s does not know; upgrade Muster on every server", feature.Phrase(features), address)
 }
 
-// UnknownField describes a field of the request that this release does not know, or is empty if there is none. What
-// only servers send may have such fields, so that a later release can tell an earlier one more than it understands.
+// UnknownField describes a field of the request that this release does not know, or returns "" if there is none.
+// Requests that only servers send are exempt, so that a later release can send an earlier one fields that it does not
+// understand.
 func UnknownField(request proto.Message) string {
 	message := request.ProtoReflect()
 	if message.Descriptor().ParentFile() == protocol.File_muster_v1_peer_proto {

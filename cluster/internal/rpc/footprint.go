@@ -10,18 +10,20 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 )
 
-// What decoding makes of a value, beyond its bytes. An empty message is two bytes on the wire and hundreds in memory.
+// These are the memory that a decoded value takes beyond its bytes. An empty message is two bytes on the wire, but
+// hundreds in memory.
 const (
 	pointerSize  = 8
 	stringSize   = 16
 	mapEntrySize = 64
-	// mapSize is that of a map with its first few entries.
+	// mapSize is the size of a map with its first few entries.
 	mapSize = 336
-	// largestValue is above what any one value takes.
+	// largestValue is more than any one value takes.
 	largestValue = 512
 )
 
-// deepest is more brackets than any request has open at once, so the decoder stops before it gets that far.
+// deepest is a deeper nesting of brackets than any valid request has. Measuring can stop there, because the decoder
+// fails before it gets that far.
 const deepest = 64
 
 // layout is what the fields of one type of message take in memory.
@@ -36,7 +38,8 @@ type fieldLayout struct {
 
 var layouts sync.Map // by descriptor
 
-// layoutOf is for Muster's messages, none of which holds itself.
+// layoutOf returns the layout of a message type. It would recurse for ever on a type that contains itself, but none of
+// Muster's does.
 func layoutOf(message protoreflect.MessageDescriptor) layout {
 	if known, ok := layouts.Load(message); ok {
 		return known.(layout)
@@ -91,7 +94,8 @@ func (l layout) overhead(encoded []byte, limit int) (total int) {
 	return total
 }
 
-// objectSizes is what a JSON object within one type of message takes in memory, by the key that it or its list has.
+// objectSizes gives the memory that a JSON object takes within one type of message, by the key of the object or of the
+// list that holds it.
 type objectSizes map[string]int
 
 var allObjectSizes sync.Map // by descriptor
@@ -120,9 +124,10 @@ func objectSizesOf(message protoreflect.MessageDescriptor) objectSizes {
 	return made
 }
 
-// overhead is [layout.overhead] for JSON. It takes an object whose key it does not know for the largest.
+// overhead is [layout.overhead] for JSON. An object with an unknown key is assumed to be of the largest size.
 func (s objectSizes) overhead(text []byte, limit int) (total int) {
-	// size is that of an object that opens here. open has what it was at each bracket that has yet to close.
+	// size is the size of an object that would open at this point. open saves its value at each bracket that has not
+	// closed yet.
 	size, open := largestValue, make([]int, 0, deepest)
 	var key []byte
 	for i, quoteAt := 0, -1; i < len(text) && total <= limit && len(open) < deepest; i++ {

@@ -31,7 +31,7 @@ type Handler struct {
 type route struct {
 	needs   credentials.Kind
 	handler http.Handler
-	// streams says that a call may last, and so must end with its token.
+	// streams says that a call may last a long time, and so must be ended when its token is replaced.
 	streams bool
 }
 
@@ -61,7 +61,8 @@ func NewHandler(admit Admit, serve Serve, link http.Handler) *Handler {
 	return h
 }
 
-// paced leaves it to a server that passes a call on to keep its own caller to the pace.
+// paced holds the caller of a method to a [pace]. Calls from other servers are exempt, because a server that forwards a
+// call paces its own caller.
 func paced(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !FromServer(r.Context()) {
@@ -81,7 +82,8 @@ func methodHandler(method protoreflect.MethodDescriptor, serve Serve, options co
 				pace := paceOf(ctx)
 				defer pace.expectRead()
 				if _, events := request.Message.(*messages.EventsRequest); events {
-					// Its reader is told how many it has missed, which a new stream could not say.
+					// A slow reader of events is not cut off. It is told how many events it has missed, which a new
+					// stream could not tell it.
 					pace = nil
 				}
 				return ToWire(explainEnd(ctx, serve(ctx, request.Message, func(response proto.Message) error {
@@ -111,7 +113,7 @@ func methodHandler(method protoreflect.MethodDescriptor, serve Serve, options co
 
 // ServeHTTP checks the token before it reads any of the body.
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	// This is what curl -d declares when it is told nothing.
+	// This is the content type that curl -d sends by default, so treat it as JSON.
 	if r.Header.Get("Content-Type") == "application/x-www-form-urlencoded" {
 		r.Header.Set("Content-Type", "application/json")
 	}
@@ -161,7 +163,8 @@ func (h *Handler) bearer(ctx context.Context, header string) (token string, pass
 }
 
 func (h *Handler) refuse(w http.ResponseWriter, r *http.Request, code connect.Code, refusal *messages.Refusal) {
-	// HTTP/1 reads on into an unread body, which would let anyone hold a connection by never sending it.
+	// Set a deadline, because the HTTP/1 server drains an unread body. Anyone could otherwise hold a connection open by
+	// never sending it.
 	p := pace{controller: http.NewResponseController(w)}
 	_ = p.controller.SetReadDeadline(time.Now().Add(time.Second))
 	p.expectRead()

@@ -25,7 +25,8 @@ func observerOf(ctx context.Context) func() {
 	return observer
 }
 
-// NoteMovement gives the call under a context, and whoever made it, its time anew.
+// NoteMovement reports progress, which restarts the timeout of the call under the context and of the calls that it
+// serves.
 func NoteMovement(ctx context.Context) {
 	if observer := observerOf(ctx); observer != nil {
 		observer()
@@ -37,7 +38,8 @@ func WhileMoving(ctx context.Context, patience time.Duration) (context.Context, 
 	return whileMoving(ctx, patience, func() bool { return false })
 }
 
-// whileMoving asks excused when the time is up, and grants it again if that returns true.
+// whileMoving is WhileMoving with an exception: when the time is up it calls excused, and starts the time again if that
+// returns true.
 func whileMoving(parent context.Context, patience time.Duration, excused func() bool) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(parent)
 	var mu sync.Mutex
@@ -90,15 +92,16 @@ type observedBody struct {
 	observer func()
 }
 
-// Read gives little at a time. Each read of a request becomes a frame, and a released server takes large ones, during
-// which it says nothing.
+// Read returns at most FrameSize bytes at a time. Each read of a request becomes an HTTP/2 frame, and a released server
+// accepts large frames but stays silent while it receives one.
 func (b observedBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p[:min(len(p), FrameSize)])
 	b.observer()
 	return n, err
 }
 
-// movementReport tells a caller that its call is moving where it cannot see.
+// movementReport tells a caller that its call is making progress between servers, which the caller cannot see for
+// itself.
 type movementReport struct {
 	mu sync.Mutex
 	// writer is nil once the response may be written.
@@ -108,7 +111,8 @@ type movementReport struct {
 
 type reportKey struct{}
 
-// reportingMovement is for a method with one response, whose handler must call [endReports] before it gives that.
+// reportingMovement sends reports of movement to a caller that asks for them. It is for a method with one response,
+// whose handler must call [endReports] before it returns that response.
 func reportingMovement(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get(movementHeader) != "" {

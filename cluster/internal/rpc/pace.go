@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// A message has callTimeout to move by a stride, however large it is.
+	// However large a message is, each stride bytes of it must be transferred within callTimeout.
 	callTimeout = 30 * time.Second
 	stride      = FrameSize
 	// unseenRate is the bytes a second that are expected of a transfer whose progress cannot be seen. It leaves room
@@ -30,8 +30,8 @@ func Allowance(size int) time.Duration { return callTimeout + transferTime(size)
 
 func transferTime(size int) time.Duration { return time.Duration(size/unseenRate) * time.Second }
 
-// pace cuts off the caller of one call if it sends or reads too slowly. Pings cannot tell: its connection may be
-// lively while this call stands still, and holds a request's bytes or a view of the store.
+// pace cuts off the caller of one call if it sends or reads too slowly. Pings cannot detect that, because the
+// connection may be active while this call is stalled and holds a request's bytes or a view of the store.
 type pace struct {
 	controller *http.ResponseController
 	// due is when the response that is being written must have been read, or zero.
@@ -40,7 +40,7 @@ type pace struct {
 
 type paceKey struct{}
 
-// paceOf gives nil, which sets no deadline, for a caller that may take its time.
+// paceOf returns the call's pace. For a caller that is not paced it returns nil, on which the methods set no deadline.
 func paceOf(ctx context.Context) *pace {
 	p, _ := ctx.Value(paceKey{}).(*pace)
 	return p
@@ -53,7 +53,7 @@ func (p *pace) expectRead() {
 	}
 }
 
-// relax is for while a stream has nothing to send.
+// relax removes the deadline while a stream has nothing to send.
 func (p *pace) relax() {
 	if p != nil {
 		p.setDue(time.Time{})
@@ -65,8 +65,8 @@ func (p *pace) setDue(due time.Time) {
 	_ = p.controller.SetWriteDeadline(due) // fails only if the caller has gone
 }
 
-// pacedWriter keeps a large message going for as long as it moves. Calls share a connection, so each of many may get only
-// a trickle; if those were cut off, they would all start again and none would ever end.
+// pacedWriter extends the deadline of a large message for as long as it makes progress. Calls share a connection, so
+// each of many may get only a trickle. If those were cut off they would all start again, and none would ever finish.
 type pacedWriter struct {
 	http.ResponseWriter
 	pace *pace
@@ -87,11 +87,11 @@ func (r pacedWriter) Write(data []byte) (written int, err error) {
 	return written + n, err
 }
 
-// Flush leaves an error to the next write.
+// Flush ignores an error, which the next write reports.
 func (r pacedWriter) Flush() { _ = r.pace.controller.Flush() }
 
-// body is that of a request, held to its pace and its limit. Connect alone would read all of an endless one, to report
-// its size.
+// body is a request's body, held to its pace and its size limit. Connect alone would read all of an endless body in
+// order to report its size.
 type body struct {
 	io.ReadCloser
 	pace            *pace

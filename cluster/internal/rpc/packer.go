@@ -33,12 +33,12 @@ func (p *Packer) Pack(message proto.Message) ([]byte, error) {
 	if err := writer.Close(); err != nil {
 		return nil, err
 	}
-	writer.Reset(io.Discard) // so that the pool does not keep the bytes alive
+	writer.Reset(io.Discard) // Reset the writer so that the pool does not keep the bytes alive.
 	p.writers.Put(writer)
 	return packed.Bytes(), nil
 }
 
-// Unpack is the reverse of Pack, with the most bytes in the message before and after it is decoded.
+// Unpack is the reverse of Pack. readLimit bounds the message's encoded size, and maxMemory its size once decoded.
 func (p *Packer) Unpack(packed []byte, into proto.Message, readLimit, maxMemory int) error {
 	reader, pooled := p.readers.Get().(inflater)
 	if !pooled {
@@ -52,7 +52,7 @@ func (p *Packer) Unpack(packed []byte, into proto.Message, readLimit, maxMemory 
 	if err != nil {
 		return err
 	}
-	source.Reset(nil) // so that the pool does not keep the bytes alive
+	source.Reset(nil) // Reset the source so that the pool does not keep the bytes alive.
 	p.readers.Put(reader)
 	return binaryCodec{maxMemory}.Unmarshal(encoded, into)
 }

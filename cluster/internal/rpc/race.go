@@ -14,7 +14,7 @@ import (
 // headStart is how long an address is tried alone before the next one is tried beside it.
 const headStart = 200 * time.Millisecond
 
-// Try reaches for one address, and gives up when its context ends. It may suggest another address to be tried at once.
+// Try connects to one address, and gives up when its context ends. It may suggest another address to be tried at once.
 type Try[T any] func(ctx context.Context, address string, suggest func(address string)) (T, error)
 
 type outcome[T any] struct {
@@ -98,7 +98,8 @@ func verdict(failures map[string]error) error {
 		}
 	}
 	slices.SortFunc(all.Failures, func(a, b Failure) int { return strings.Compare(a.Address, b.Address) })
-	// While any address is merely down, the cluster may yet be there.
+	// Blame the token only if every address belongs to another cluster. An address that is merely down may still be the
+	// right one.
 	if foreign > 0 && foreign == len(failures) {
 		return messages.Refuse(messages.Refusal_CODE_DENIED,
 			"the token belongs to another cluster than the server at %s; use one from that server's directory", all.Failures[0].Address)

@@ -9,17 +9,18 @@ import (
 	"time"
 )
 
-// FrameSize is the largest HTTP/2 frame that either end takes, and the least that the protocol allows. A receiver
-// answers whole frames only, so with large ones a slow link would seem silent to the sender.
+// FrameSize is the largest HTTP/2 frame that either end accepts, and the lowest such limit that the protocol allows. A
+// receiver answers only whole frames, so with large ones a slow link would seem silent to the sender.
 const FrameSize = 16 << 10
 
-// Silence says when a peer is taken for frozen or cut off. Any byte from it is a sign of life. HTTP/2's own rule wants
-// the answer to one ping in time, which on a slow link waits behind all the data that is queued.
+// Silence says when a peer is considered frozen or cut off. Any byte from it counts as a sign of life. HTTP/2's own
+// rule is not used, because it requires the answer to a particular ping in time, and on a slow link that waits behind
+// all the queued data.
 type Silence struct {
 	// A silent peer is pinged after PingAfter, and given up GiveUpAfter later.
 	PingAfter, GiveUpAfter time.Duration
-	// QuietReader gives the peer time to read what was written since it was last heard. That is for the HTTP clients
-	// of others, some of which read megabytes without a word.
+	// QuietReader also gives the peer time to read what was written since it was last heard. That is for third-party
+	// HTTP clients, some of which read megabytes without sending anything.
 	QuietReader bool
 }
 
@@ -33,7 +34,7 @@ func (s Silence) HTTP2() *http.HTTP2Config {
 type WatchedConn struct {
 	net.Conn
 	opened time.Time
-	// heard is counted from opened. unanswered is the bytes written since then.
+	// heard is when the peer was last heard, as a time since opened. unanswered is the bytes written since then.
 	heard, unanswered, carried atomic.Int64
 
 	mu      sync.Mutex
@@ -124,7 +125,8 @@ func (c *WatchedConn) judge() error {
 	case silent < pingAfter:
 		c.timer.Reset(pingAfter - silent)
 	case c.pingedSince != heard:
-		// The peer always gets time to answer, so that a pause of this process is not held against it.
+		// Always give the peer time to answer the ping, so that a pause of this process is not mistaken for the peer's
+		// silence.
 		c.pingedSince = heard
 		c.timer.Reset(max(limit-silent, pingAfter))
 	case silent < limit+toRead:

@@ -35,12 +35,13 @@ func (u *Unreachable) Error() string {
 	for i, failure := range u.Failures {
 		cause := failure.Cause
 		if operation, ok := errors.AsType[*net.OpError](cause); ok {
-			cause = operation.Err // without the address again
+			cause = operation.Err // Unwrap it, so that the address is not printed twice.
 		}
 		causes[i] = fmt.Sprintf("%s (%v)", failure.Address, cause)
 	}
 	return fmt.Sprintf("%v at %s", ErrUnreachable, strings.Join(causes, ", "))
 }
 
-// Is hides the causes, so that the timeout of one try is not taken for the caller's own.
+// Is matches only ErrUnreachable and not the causes, so that the timeout of one try is not mistaken
+// for the caller's own.
 func (u *Unreachable) Is(target error) bool { return target == ErrUnreachable }

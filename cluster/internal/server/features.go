@@ -24,7 +24,8 @@ const (
 	settledInterval = 30 * time.Second
 )
 
-// refuseMisread refuses a request of a later release, if this server would do something other than what it asks.
+// refuseMisread refuses a request that uses a feature or a field from a later release, because this server would ignore
+// that and do something other than what was asked.
 func (s *Server) refuseMisread(request proto.Message) error {
 	lacking := ""
 	if missing := feature.Missing(rpc.FeaturesOf(request), s.features); len(missing) > 0 {
@@ -50,7 +51,8 @@ func (s *Server) requireOfAll(ctx context.Context, needed []string) error {
 	if err != nil {
 		return err
 	}
-	// Once a feature is in use, no server that lacks it is given the state. So only its first use waits for fresh answers.
+	// Once a feature is in use, no server that lacks it is sent the state. So only its first use has to wait for fresh
+	// answers from the servers.
 	firstUse := len(feature.Missing(needed, s.store.Features())) > 0
 	if firstUse || len(s.lacking(needed, known)) > 0 {
 		if known, err = s.gatherAnnouncements(ctx); err != nil {
@@ -65,7 +67,7 @@ func (s *Server) requireOfAll(ctx context.Context, needed []string) error {
 	return nil
 }
 
-// lacking has a clause for each other server that is not known to have all the features.
+// lacking returns a clause of an error message for each other server that is not known to have all the features.
 func (s *Server) lacking(needed []string, known *protocol.Announcements) (faults []string) {
 	if len(needed) == 0 {
 		return nil

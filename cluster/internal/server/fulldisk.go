@@ -13,11 +13,11 @@ import (
 // diskInterval is how often a server whose cluster commits nothing asks the others about their disks.
 const diskInterval = 500 * time.Millisecond
 
-// diskVerdict is whether enough servers have room.
+// diskVerdict says whether enough servers have disk space to commit.
 type diskVerdict struct {
-	// refusal is nil if they have.
+	// refusal is nil if enough of them have.
 	refusal error
-	// waits ends, with the refusal as its cause, the next time that they are found not to.
+	// waits is cancelled, with the refusal as its cause, the next time that too few servers are found to have space.
 	waits  context.Context
 	refuse context.CancelCauseFunc
 }
@@ -29,8 +29,9 @@ func cannotStore(address, cause string) string {
 	return fmt.Sprintf("the server at %s cannot store its state: %s", address, cause)
 }
 
-// blameDisk puts the cause in place of its effects. A write that fails ends the term, and whether a request is then
-// refused for its commit, for the end of the term or for want of a leader is a matter of chance.
+// blameDisk replaces a refusal for unavailability with the disk error behind it, if there is one. A failed write ends
+// the term, and it is then a matter of chance whether a request is refused for its commit, for the end of the term or
+// for lack of a leader.
 func (s *Server) blameDisk(err error) error {
 	if messages.CodeOf(err) != messages.Refusal_CODE_UNAVAILABLE {
 		return err
@@ -44,8 +45,9 @@ func (s *Server) blameDisk(err error) error {
 	return err
 }
 
-// watchDisks does what raft leaves undone. Followers with full disks go on answering heartbeats, so their leader would
-// wait for ever and say nothing; and a leader that can append to its log stays one, whatever else it cannot write.
+// watchDisks handles two cases of full disks that raft does not. Followers with full disks keep answering heartbeats,
+// so their leader would wait for ever without an error. And a leader that can append to its log stays the leader,
+// whatever else it cannot write.
 func (s *Server) watchDisks() {
 	ticker := time.NewTicker(diskInterval)
 	defer ticker.Stop()

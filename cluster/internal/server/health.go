@@ -23,7 +23,8 @@ func (s *Server) MetricsAddress() string {
 	return s.metrics.Address()
 }
 
-// healthy asks nothing of other servers, as restarting this one would not bring them back.
+// healthy returns the reason why this server is not healthy, or nil. It does not depend on other servers, because
+// restarting this one would not bring them back.
 func (s *Server) healthy() error {
 	if cause := s.gaveUp.Load(); cause != nil {
 		return *cause

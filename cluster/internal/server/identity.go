@@ -23,8 +23,8 @@ import (
 // enrolPatience is how long a new server tries to reach the cluster that it is to join.
 const enrolPatience = 30 * time.Second
 
-// openWithPort settles which cluster the directory belongs to, and opens the store. The port accepts nothing meanwhile,
-// so no other server can write to a directory that is about to be refused.
+// openWithPort determines which cluster the directory belongs to, and opens the store. The port accepts nothing
+// meanwhile, so no other server can write to a directory that is about to be refused.
 func (s *Server) openWithPort(ctx context.Context) (err error) {
 	if s.port, err = listen(s.platform.Network, s.config.Listen, s.config.Advertise, s.logger); err != nil {
 		return err
@@ -76,8 +76,9 @@ func (s *Server) openWithPort(ctx context.Context) (err error) {
 	return keys.Save(s.config.Dir)
 }
 
-// warnOfFormerPeers tells a lone server that others take it for one of them, as they do when a cluster's first server,
-// which was never given a token to join with, has lost its disk. Their handshakes fail, so only the greeting shows it.
+// warnOfFormerPeers logs a warning when servers of another cluster dial this lone server as one of their own. That
+// happens when a cluster's first server, which was never given a token to join with, has lost its disk. Their
+// handshakes fail, so only the TLS ClientHello shows it.
 func (s *Server) warnOfFormerPeers() {
 	var warned atomic.Bool
 	s.port.listenTLS.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
@@ -90,8 +91,8 @@ func (s *Server) warnOfFormerPeers() {
 	}
 }
 
-// checkDirectory refuses keys and state that do not belong together. Either would start a second cluster under the
-// name of the first.
+// checkDirectory refuses a directory whose keys and state do not belong together, because using it would start a second
+// cluster under the name of the first.
 func (s *Server) checkDirectory(hadKeys bool) error {
 	dir, servers, joining := s.config.Dir, s.store.Servers(), s.config.Join != nil
 	switch {

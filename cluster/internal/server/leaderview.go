@@ -72,7 +72,7 @@ func (s *Server) serveWith(leader *actors.Leader) func(context.Context, proto.Me
 	return func(ctx context.Context, request proto.Message, send func(proto.Message) error) error {
 		wait := func(done <-chan struct{}) error { return s.awaitCommit(ctx, done) }
 		return leader.Serve(request, wait, func(response proto.Message) error {
-			// A watch that always has more to send never waits.
+			// Check the context here too, because a watch that always has more to send never calls wait.
 			if err := ctx.Err(); err != nil {
 				return err
 			}
@@ -81,7 +81,8 @@ func (s *Server) serveWith(leader *actors.Leader) func(context.Context, proto.Me
 	}
 }
 
-// awaitCommit waits for something that may need a commit, for as long as commits can get anywhere.
+// awaitCommit waits for something that may need a commit. It gives up when too few servers have the disk space to
+// commit.
 func (s *Server) awaitCommit(ctx context.Context, done <-chan struct{}) error {
 	disks := s.disks.Load().waits
 	for {

@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	// Sweeps are at least logSweepPause apart, and logSweepRest times as long as the last took to find what to delete.
+	// The pause between sweeps is logSweepRest times as long as the last sweep took to find what to delete, and at
+	// least logSweepPause.
 	logSweepPause = time.Second
 	logSweepRest  = 200
 	// longestLogSweepPause keeps one sweep that was held up from putting off the next for hours.
@@ -28,8 +29,9 @@ func RefuseForgotten(view func(read func(actors.View) error) error, workflow int
 	return nil
 }
 
-// sweepLogs deletes the logs of forgotten workflows. It compares the files with the state and is told nothing, so it
-// also finds what was forgotten while the server was down, and output that came late.
+// sweepLogs deletes the logs of forgotten workflows. It compares the files with the state instead of relying on
+// notifications, so it also finds workflows that were forgotten while the server was down, and output that arrived
+// late.
 func (s *Server) sweepLogs() {
 	for pause := logSweepPause; ; {
 		select {

@@ -25,7 +25,8 @@ func (s *Server) Restarted() bool { return s.store.IsVoter() && len(s.others()) 
 // Removed closes when the server learns that it is no longer one of its cluster.
 func (s *Server) Removed() <-chan struct{} { return s.removed }
 
-// Lost gives one error if the server's state is deleted under it, or comes to use a feature that it lacks.
+// Lost returns a channel that delivers one error if the server's state is deleted while it runs, or comes to use a
+// feature that it lacks.
 func (s *Server) Lost() <-chan error { return s.store.Lost() }
 
 // Configure merges settings into the cluster's. It works before [Server.Join] too.
@@ -128,7 +129,8 @@ func (s *Server) keepTokens() {
 	}
 }
 
-// keepMembership does what raft leaves undone: a server that has moved, or was removed, hears nothing from the leader.
+// keepMembership asks the leader whether this server still belongs, and at which address. raft does not cover this,
+// because a server that has moved or was removed hears nothing from the leader.
 func (s *Server) keepMembership() {
 	for s.await(s.life, s.outOfTouch) == nil {
 		verdict := s.leadersRoster()

@@ -13,8 +13,8 @@ import (
 	"github.com/muster/muster/cluster/internal/state"
 )
 
-// peerTimeout bounds each step of dialling another server, and the answer to a probe. A server that let it pass is not
-// dialled for as long again, so that a frozen one does not cost every call the wait.
+// peerTimeout bounds each step of dialling another server, and the answer to a probe. After a dial times out, that
+// server is not dialled again for the same length of time, so that a frozen one does not make every call wait.
 const peerTimeout = 2 * time.Second
 
 // peers keeps connections to the other servers that this one calls.
@@ -27,13 +27,14 @@ type peers struct {
 	dials map[line]*dial
 }
 
-// line names a connection. Probes have one of their own, since behind a large call they would wait past their timeout.
+// line identifies a connection. Probes have one of their own, because behind a large call they would wait past their
+// timeout.
 type line struct {
 	address string
 	probes  bool
 }
 
-// dial's other fields are set before done closes.
+// dial is one attempt to connect. Its other fields are set before done closes.
 type dial struct {
 	done    chan struct{}
 	conn    *rpc.Conn

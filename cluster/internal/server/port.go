@@ -35,7 +35,7 @@ const (
 
 var silentPeer = rpc.Silence{PingAfter: stallTimeout, GiveUpAfter: stallTimeout, QuietReader: true}
 
-// port is a server's one TLS port. ALPN parts raft from HTTP, which carries everything else.
+// port is a server's one TLS port. ALPN separates raft's connections from HTTP, which carries everything else.
 type port struct {
 	network  network.Network
 	listener net.Listener
@@ -122,7 +122,7 @@ func (p *port) serve(handler http.Handler) {
 		MaxHeaderBytes:    maxHeaderBytes,
 		HTTP2:             silentPeer.HTTP2(),
 		ConnState:         watchForSilence,
-		// Port scans and lost connections are no news.
+		// Port scans and lost connections are routine, so they are logged only at debug level.
 		ErrorLog: p.logger.Named("http").StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Debug}),
 	}
 	p.http.HTTP2.MaxConcurrentStreams = maxCalls

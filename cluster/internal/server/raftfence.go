@@ -11,12 +11,14 @@ import (
 //
 // Later servers need no fence, because their stores refuse the features that they lack.
 
-// guardedRaftProtocol is raftProtocol between servers that check features. Its name is all that differs.
+// guardedRaftProtocol is the ALPN name that servers which check features use for raft. The protocol itself is the same
+// as raftProtocol.
 const guardedRaftProtocol = "muster-raft-features"
 
 var errFenced = errors.New("the server is of a release that lacks features which the cluster has used; upgrade Muster on it")
 
-// fencedConn leads to a server of the first release. The fence is checked at each write, since raft keeps connections.
+// fencedConn is a connection to a server of the first release. The fence is checked at each write, because raft keeps
+// its connections open.
 type fencedConn struct {
 	dialed
 	fenced *atomic.Bool

@@ -24,17 +24,19 @@ type raftLayer struct {
 	accepted chan net.Conn
 	life     context.Context
 	end      context.CancelFunc
-	// guarded says that this server checks features, and fenced that it no longer writes to those that do not.
+	// guarded says that this server checks features. fenced says that it no longer writes to servers that do not
+	// check them.
 	guarded bool
 	fenced  atomic.Bool
-	// metUnguarded holds a signal once it has dialled one of those.
+	// metUnguarded is signalled when this server has dialled one that does not check features.
 	metUnguarded chan struct{}
 }
 
 func (p *port) raftTransport() *replication.Network {
 	p.raft = &raftLayer{port: p, accepted: make(chan net.Conn), metUnguarded: make(chan struct{}, 1)}
 	p.raft.life, p.raft.end = context.WithCancel(context.Background())
-	// The transport calls every connection that ends an error. raft itself reports the servers that it cannot reach.
+	// The transport logs every connection that ends as an error, so its log is turned off. raft itself reports the
+	// servers that it cannot reach.
 	logger := hclog.New(&hclog.LoggerOptions{Output: io.Discard, Level: hclog.Off})
 	if p.logger.IsTrace() {
 		logger = p.logger.Named("raft")
@@ -114,7 +116,7 @@ func (d dialed) Abort() {
 	_ = d.socket.Close()
 }
 
-// Close leaves the connections to the port.
+// Close stops accepting and dialling. Open connections are closed by the port.
 func (l *raftLayer) Close() error {
 	l.end()
 	return nil

@@ -19,8 +19,8 @@ import (
 	"github.com/muster/muster/messages"
 )
 
-// restartGrace is how long a server waits for another that may hold a part of a log. It outlasts a quick restart, so
-// that a caller which does no waiting of its own rides that out too.
+// restartGrace is how long a server waits for another that may hold a part of a log. It is longer than a quick restart
+// takes, so that even a caller that does not wait for itself is unaffected by one.
 const restartGrace = 5 * time.Second
 
 // outOfReach is the failure of a source that may answer later.
@@ -36,7 +36,7 @@ func (s *Server) serveLog(ctx context.Context, request *messages.ReadLogRequest,
 	try := func(ctx context.Context, request *messages.ReadLogRequest, receive func(*messages.ReadLogResponse) error) error {
 		roster := s.leaderView.Load().Roster
 		if s.port != nil && len(roster.GetMembers()) == 0 {
-			// It knows of nobody to ask, and would take every log for lost.
+			// This server knows of no others to ask, and would report every log as lost.
 			return unavailable("the server at %s has yet to join its cluster", s.Address())
 		}
 		return readLog(ctx, s.logSources(roster), request, func(piece proto.Message) error { return receive(piece.(*messages.ReadLogResponse)) })
@@ -116,7 +116,7 @@ func ReadStoredLog(ctx context.Context, store *logs.Store, request *messages.Rea
 	return readLog(ctx, []logSource{localPieces(store)}, request, send)
 }
 
-// errStop ends the reading of a source that has no more that is of use now.
+// errStop ends the reading of a source that has reached a gap.
 var errStop = errors.New("stop")
 
 const noGap = math.MaxInt64
@@ -132,8 +132,9 @@ type logReader struct {
 	sendErr error
 }
 
-// readLog sends what there is, and then says what is missing. Without a size only a gap can be seen to be missing, so
-// a server that is down is an error only if the request says to ask all.
+// readLog sends the parts of a log that the sources hold, and then returns an error for what is missing. If the request
+// has no size, only a gap shows that something is missing. A server that is down is then an error only if the request
+// has AskAll set.
 func readLog(ctx context.Context, sources []logSource, request *messages.ReadLogRequest, send func(proto.Message) error) error {
 	if request.GetOffset() < 0 || request.GetSize() < 0 {
 		return messages.Refuse(messages.Refusal_CODE_INVALID, "the offset and the size of a log cannot be negative")
@@ -199,7 +200,7 @@ func (r *logReader) drain(ctx context.Context, source logSource) (resumesAt int6
 	if r.complete() {
 		return resumesAt, nil
 	}
-	// The byte before tells whether the log was cut there.
+	// Start one byte early, because the piece that holds that byte shows whether the log was cut there.
 	from := &protocol.ReadPiecesRequest{Workflow: r.request.GetWorkflow(), Attempt: r.request.GetAttempt(), Offset: max(r.next-1, 0)}
 	err = source(ctx, from, func(piece *protocol.LogPiece) error {
 		if piece.GetOffset() > r.next {

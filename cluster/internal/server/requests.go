@@ -16,7 +16,7 @@ import (
 	"github.com/muster/muster/messages"
 )
 
-// leaderWait is how long a request waits for a leader. It outlasts an election.
+// leaderWait is how long a request waits for a leader. It is longer than an election takes.
 const leaderWait = 2 * time.Second
 
 func unavailable(format string, args ...any) error {
@@ -46,7 +46,7 @@ func (s *Server) serve(ctx context.Context, request proto.Message, send func(pro
 	case *messages.ReadLogRequest:
 		return s.serveLog(ctx, request, send)
 	case *messages.ListServersRequest:
-		// Who is down or behind matters most when there is no leader to ask.
+		// Answer locally if there is no leader, since that is when it matters most who is down or behind.
 		if err := s.throughLeader(ctx, request, send); !errors.Is(err, errNoQuorum) && !errors.Is(err, errStarting) {
 			return err
 		}
@@ -162,7 +162,8 @@ func (s *Server) backUp(ctx context.Context, request *messages.BackupRequest, se
 	})
 }
 
-// forward reports whether the request needs no other leader. It gives up on one as soon as raft has, frozen or not.
+// forward sends a request to the leader. It reports answered as false if that leader was lost before any response, so
+// that another can be tried. It gives up on a leader as soon as raft has, even one that is frozen.
 func (s *Server) forward(caller context.Context, now *leaderView, request proto.Message, send func(proto.Message) error) (answered bool, err error) {
 	ctx, cancel := context.WithCancel(caller)
 	defer cancel()

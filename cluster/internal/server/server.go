@@ -51,10 +51,12 @@ type Server struct {
 	store    *state.Store
 	logs     *logs.Store
 	acceptor *link.Acceptor
-	// features are those that it announces, and recording is held while those of all servers are being stored.
+	// features are those that this server announces. recording is a lock, held while the features of all servers are
+	// being stored.
 	features  []string
 	recording chan struct{}
-	// outages are of the servers that reads of logs have missed, and shortage warns of a lack of descriptors.
+	// outages tracks the servers that reads of logs could not reach. shortage makes sure that a lack of descriptors is
+	// logged only once.
 	outages  logread.Outages
 	shortage sync.Once
 
@@ -62,7 +64,7 @@ type Server struct {
 	port  *port
 	peers *peers
 	ring  *credentials.Ring
-	// tokensKnown closes once tokens may be judged.
+	// tokensKnown closes once the server has asked the others about rotations, and so can check tokens.
 	tokensKnown          chan struct{}
 	rotating, publishing sync.Mutex
 
@@ -197,7 +199,8 @@ func (s *Server) Close() (err error) {
 	return err
 }
 
-// handOver spares the cluster the wait for an election. It asks only a server that answers, has room and keeps up.
+// handOver transfers leadership to another server, which spares the cluster the wait for an election. It picks only a
+// voter that answers, has disk space and is not behind.
 func (s *Server) handOver() {
 	if s.port == nil || s.store.Leader() != s.Address() {
 		return

@@ -42,7 +42,7 @@ func (s *Server) reports(ctx context.Context) map[string]*protocol.Roster {
 
 func (s *Server) listServers(ctx context.Context) *messages.ListServersResponse {
 	response, reports := &messages.ListServersResponse{}, s.reports(ctx)
-	// The list is of most use when something is broken, so it does without what cannot be read.
+	// An error is ignored, because the list is most useful when something is broken.
 	announced, _ := s.storedAnnouncements()
 	for _, server := range s.store.Servers() {
 		described := describe(server, reports[server.ID], s.store.Follower(server.ID))

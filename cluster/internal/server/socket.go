@@ -48,7 +48,8 @@ func (s *socket) Close() error {
 	return s.WatchedConn.Close()
 }
 
-// watchForSilence is for HTTP/2 alone, as the other protocols of the port have no pings to keep a live peer talking.
+// watchForSilence closes an HTTP/2 connection whose peer falls silent. The port's other protocols are not watched,
+// because they have no pings to make a live peer send something.
 func watchForSilence(conn net.Conn, state http.ConnState) {
 	if secure := conn.(*tls.Conn); state == http.StateActive && secure.ConnectionState().NegotiatedProtocol == "h2" {
 		secure.NetConn().(*socket).CloseOn(silentPeer)
@@ -57,7 +58,8 @@ func watchForSilence(conn net.Conn, state http.ConnState) {
 
 type socketKey struct{}
 
-// recognise lets the connection of the request being served stay, however many strangers come.
+// recognise marks the request's connection as authenticated, so that it is not closed to make room for unauthenticated
+// ones.
 func recognise(ctx context.Context) {
 	if s, ok := ctx.Value(socketKey{}).(*socket); ok {
 		s.port.strangers.Leave(s)
@@ -85,8 +87,9 @@ func (l trackingListener) Accept() (net.Conn, error) {
 	return socket, nil
 }
 
-// acceptWithinShare turns away the callers that would leave the state and the logs no descriptor to open a file with.
-// A few are always let in, so that the server can be steered even if something else has taken the descriptors.
+// acceptWithinShare closes the connections that would leave the state and the logs no descriptor to open a file with. A
+// few are always accepted, so that the server can still be administered even if something else has taken the
+// descriptors.
 func (l trackingListener) acceptWithinShare() (net.Conn, error) {
 	for {
 		conn, err := l.Listener.Accept()

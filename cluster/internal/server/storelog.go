@@ -14,8 +14,8 @@ import (
 // descriptorPause is the time between tries to store output while descriptors are short.
 const descriptorPause = 50 * time.Millisecond
 
-// storeLog refuses as unavailable what this server will not store but the next leader can. The worker still has that,
-// and must not be told that it may drop it.
+// storeLog stores a chunk of output. It returns a refusal for unavailability if this server will not store the chunk
+// but the next leader can. The worker still has the chunk, and must not be told that it may drop it.
 func (s *Server) storeLog(chunk *protocol.LogChunk) error {
 	term := s.leaderView.Load().Term
 	if term == nil {

@@ -18,7 +18,8 @@ import (
 // rotationsKey holds the [protocol.Rotations] in the store, beside the actors' records.
 const rotationsKey = "T"
 
-// admit waits, after a start, until the server has asked the others which tokens were replaced while it was down.
+// admit checks a token. After a start it first waits until the server has asked the others which tokens were replaced
+// while it was down.
 func (s *Server) admit(ctx context.Context, token string) (credentials.Pass, error) {
 	if !rpc.FromServer(ctx) {
 		<-s.tokensKnown
@@ -30,7 +31,8 @@ func (s *Server) admit(ctx context.Context, token string) (credentials.Pass, err
 	return pass, err
 }
 
-// followRotations keeps the tokens current. The leader tells of a rotation at once; this is for a server that missed it.
+// followRotations keeps the tokens current. The leader announces a rotation at once, so this matters only to a server
+// that missed the announcement.
 func (s *Server) followRotations() {
 	unheard := len(s.store.Servers()) / 2
 	for _, roster := range s.probeOthers(s.life) {
@@ -91,7 +93,7 @@ func (s *Server) rotate(ctx context.Context, request *messages.RotateTokenReques
 
 	roster := s.leaderView.Load().Roster
 	response := &messages.RotateTokenResponse{Token: keys.Token(kind, s.tokenAddresses(roster)).Text()}
-	// Showing a server the new token is what tells it.
+	// Probe each server with the new token, because a server learns of a rotation by seeing its token.
 	for server, answer := range s.probeOthers(rpc.OnBehalfOf(ctx, response.Token, kind)) {
 		if answer == nil {
 			response.Unreached = append(response.Unreached, server.Address)

@@ -83,13 +83,14 @@ func (c Config) raft(id string) *raft.Config {
 	r := raft.DefaultConfig()
 	r.LocalID = raft.ServerID(id)
 	r.Logger = newRaftLogger(c.Logger.Named("raft"))
-	// The extra nanosecond is what electNow takes away.
+	// The extra nanosecond lets electNow lower the heartbeat timeout without going below the configured value.
 	r.HeartbeatTimeout = c.ElectionTimeout + 1
 	r.ElectionTimeout = c.ElectionTimeout + 1
 	r.LeaderLeaseTimeout = c.ElectionTimeout
 	r.CommitTimeout = min(max(c.ElectionTimeout/10, time.Millisecond), r.CommitTimeout)
 	r.BatchApplyCh = true
-	// This is only how many raft reads for a request. The transport then makes the batch larger or smaller.
+	// This only sets how many entries raft reads for a request. The transport then makes the batch larger or
+	// smaller.
 	r.MaxAppendEntries = 8
 	r.ShutdownOnRemove = false
 	r.NoLegacyTelemetry = true
@@ -101,8 +102,8 @@ func (c Config) raft(id string) *raft.Config {
 	return r
 }
 
-// electNow starts an election without the wait for a leader that a lone voter cannot have. raft looks
-// at its timer at once whenever the heartbeat timeout is lowered.
+// electNow makes a lone voter start an election at once, instead of waiting for a leader that cannot exist. It
+// does so by lowering the heartbeat timeout, which makes raft check its timer immediately.
 func electNow(r *raft.Raft) error {
 	settings := r.ReloadableConfig()
 	settings.HeartbeatTimeout--

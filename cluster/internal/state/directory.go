@@ -32,7 +32,7 @@ const (
 	lockName    = "lock"
 	draftSuffix = ".tmp"
 
-	// nearlySameID is how many of their 26 characters no two ids have in common.
+	// Two random ids of 26 characters never match in nearlySameID positions, so ids that do are copies of one.
 	nearlySameID = 16
 
 	// readerWait is how long a node that is starting waits for commands that only read.
@@ -86,7 +86,7 @@ func openDirectory(root string) (*directory, error) {
 	if err != nil {
 		return nil, errors.Join(err, d.close())
 	}
-	// The id is only for the message that others get, so a full disk need not stop us.
+	// The process id is used only in the error that other processes show, so a failure to write it is ignored.
 	_ = os.WriteFile(d.file(lockName), fmt.Appendln(nil, os.Getpid()), disk.FileMode)
 	return d, nil
 }
@@ -157,7 +157,8 @@ func (d *directory) readFormat() error {
 	return nil
 }
 
-// checkID stands in for a checksum of the format file. Ids are random, so one that is nearly a server's was that one.
+// checkID detects damage to the id in the format file, which has no checksum. Ids are random, so one that nearly
+// matches a server's id is a damaged copy of it.
 func (d *directory) checkID(servers []raft.Server) error {
 	for _, server := range servers {
 		same := 0
@@ -173,8 +174,8 @@ func (d *directory) checkID(servers []raft.Server) error {
 	return nil
 }
 
-// explainMissingFormat gives [ErrNoState] only if the folder holds no more than a first start that
-// was interrupted can leave.
+// explainMissingFormat returns the error for a folder with no format file. That is [ErrNoState] only if the folder
+// holds no more than an interrupted first start can leave.
 func (d *directory) explainMissingFormat() error {
 	files, err := os.ReadDir(d.path)
 	if err != nil && !isAbsent(err) {

@@ -31,7 +31,8 @@ func (f *files) admitFeatures(names []string) error {
 	return f.dir.listFeatures(names)
 }
 
-// admitTable is for keys that did not come through the log, but in a leader's snapshot.
+// admitTable admits the features that the table's keys list. It is needed for keys that arrived in a leader's snapshot
+// instead of through the log.
 func (f *files) admitTable() error {
 	var names []string
 	err := f.View(func(view actors.View) error {
@@ -48,7 +49,8 @@ func (f *files) admitTable() error {
 	return f.admitFeatures(names)
 }
 
-// admitEntries is called before the entries are appended, since any release would apply what it finds in the log.
+// admitEntries admits the features that the entries use. It must be called before they are appended, because any
+// release would apply whatever it finds in the log.
 func (f *files) admitEntries(entries []*raft.Log) error {
 	for _, entry := range entries {
 		if err := f.admitFeatures(featuresIn(entry)); err != nil {
@@ -65,7 +67,7 @@ func featuresIn(entry *raft.Log) []string {
 	}
 	batch := &wire.Batch{}
 	if proto.Unmarshal(entry.Data, batch) != nil {
-		return nil // It changes nothing when it is applied.
+		return nil // An entry that cannot be decoded changes nothing when it is applied.
 	}
 	var names []string
 	for _, write := range batch.Writes {

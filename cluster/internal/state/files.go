@@ -62,7 +62,8 @@ func (f *files) open(cfg Config, readOnly bool) (err error) {
 		return disk.Damaged(f.dir.file(snapshotPrefix+"*"), fmt.Errorf("nothing holds the entries before %d", first))
 	}
 
-	// The first entry of a shortened log may only stand for a snapshot, so the table must be past it.
+	// The first entry of a compacted log may be only a placeholder for a snapshot, so the table must already have
+	// applied it.
 	var oldest uint64
 	if first > 1 {
 		oldest = first
@@ -138,8 +139,8 @@ func (f *files) replayAll() error {
 	return f.replay(last)
 }
 
-// apply gives the reason if the entry changes nothing. That depends on the entry alone, so every
-// server agrees.
+// apply applies an entry to the table. If the entry is refused, it changes nothing and apply returns the reason. That
+// depends only on the entry, so every server decides alike.
 func (f *files) apply(entry *raft.Log) error {
 	batch, err := f.decode(entry.Data)
 	if err == nil && batch.Term != entry.Term {
@@ -155,13 +156,13 @@ func (f *files) apply(entry *raft.Log) error {
 	return err
 }
 
-// encoded is a batch beside its encoding.
+// encoded is a batch together with its encoding.
 type encoded struct {
 	batch *wire.Batch
 	data  []byte
 }
 
-// decode spares the leader decoding what it has just encoded.
+// decode decodes a batch. On the leader it reuses the batch that was just encoded, if the data matches.
 func (f *files) decode(data []byte) (*wire.Batch, error) {
 	if last := f.lastEncoded.Swap(nil); last != nil && bytes.Equal(last.data, data) {
 		return last.batch, nil

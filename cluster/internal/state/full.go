@@ -17,7 +17,8 @@ func (s *Store) DiskError() error {
 	return s.table.Stalled()
 }
 
-// Lost gives one error if the store's files are deleted or moved. From then on every commit fails.
+// Lost returns a channel that delivers one error if the store's files are deleted or moved. From then on every
+// commit fails.
 func (s *Store) Lost() <-chan error { return s.lost }
 
 func (s *Store) explainLoss(cause error) error {
@@ -28,7 +29,8 @@ func (s *Store) explainLoss(cause error) error {
 	return fmt.Errorf("%w, so nothing more can be stored; %s", cause, advice)
 }
 
-// watchDisk notices room even while nothing is committed, and keeps the log's note of its end current.
+// watchDisk polls the disk, so that the store notices free space even while nothing is committed. It also keeps the
+// log's record of its last index current.
 func (s *Store) watchDisk() {
 	ticker := time.NewTicker(diskPoll)
 	defer ticker.Stop()
@@ -44,7 +46,7 @@ func (s *Store) watchDisk() {
 		}
 		s.log.NoteEnd()
 		if s.log.Err() != nil {
-			_ = s.log.Recover() // Err goes on saying why.
+			_ = s.log.Recover() // If this fails, Err keeps returning the cause.
 		}
 		err := s.DiskError()
 		if err != nil && !failing {

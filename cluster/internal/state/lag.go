@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// allowedDelay, beside twice the store's patience, is how long a server may lack an entry before it is behind.
+	// A server is behind once it has lacked an entry for allowedDelay plus twice the store's patience.
 	allowedDelay = 4 * time.Second
 	// leaderPoll is how often a follower asks the leader where the log ends.
 	leaderPoll = time.Second
@@ -32,7 +32,7 @@ type lags struct {
 	// followers are those of term, in which this server leads.
 	term      uint64
 	followers map[string]*chase
-	// ownCurrentAt is the latest moment of which this server is known to have applied everything.
+	// ownCurrentAt is the latest time up to which this server is known to have applied everything.
 	ownCurrentAt time.Time
 }
 
@@ -46,7 +46,7 @@ func (s *Store) tooLate(currentAt time.Time) bool {
 	return time.Since(currentAt) > allowedDelay+2*s.Patience()
 }
 
-// Follower tells nothing unless this server leads.
+// Follower returns how far behind another server is. It returns the zero value unless this server leads.
 func (s *Store) Follower(id string) (f Follower) {
 	if s.raft.State() != raft.Leader {
 		return f
@@ -125,7 +125,8 @@ func (s *Store) CheckCurrent() error {
 	return nil
 }
 
-// followLeader has a follower find out whether it keeps up. It has to ask, since one that is stuck is told nothing.
+// followLeader lets a follower find out whether it is keeping up. It has to ask the leader, because a follower that is
+// stuck receives nothing that would tell it.
 func (s *Store) followLeader() {
 	for {
 		changed := s.Changed()
@@ -168,7 +169,7 @@ func (s *Store) noteCurrent(at time.Time) {
 	s.lags.mu.Lock()
 	defer s.lags.mu.Unlock()
 	if s.tooLate(at) {
-		// It took so long that it has yet to catch up with what came meanwhile.
+		// Catching up took so long that the server is behind again on what arrived meanwhile.
 		return
 	}
 	if s.tooLate(s.lags.ownCurrentAt) {

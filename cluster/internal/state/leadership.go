@@ -73,7 +73,8 @@ func (s *Store) Committing() bool {
 // store closes. Take it before reading them.
 func (s *Store) Changed() <-chan struct{} { return s.changes.next() }
 
-// observe is a raft filter that passes nothing on.
+// observe is a raft observer's filter, used only to signal changes. It always returns false, so no
+// observation is queued.
 func (s *Store) observe(o *raft.Observation) bool {
 	switch o.Data.(type) {
 	case raft.LeaderObservation, raft.RaftState, raft.PeerObservation:
@@ -82,8 +83,9 @@ func (s *Store) observe(o *raft.Observation) bool {
 	return false
 }
 
-// announceRestores tells of the servers in a leader's snapshot. raft adopts them silently after the
-// restore, and answers no question until it has.
+// announceRestores signals a change after a leader's snapshot is restored, since the snapshot may
+// list other servers. raft adopts them after the restore without any notification, but it answers no
+// call until it has, so waiting for VerifyLeader is enough.
 func (s *Store) announceRestores() {
 	for {
 		select {

@@ -39,8 +39,8 @@ func Origin(dir string) string {
 	return string(text)
 }
 
-// Load makes the store of a lone server from what WriteSnapshot wrote, and then commits the batch that amend makes of
-// it. The store appears in dir, which must have none, whole and with its origin or not at all.
+// Load makes the store of a lone server from what WriteSnapshot wrote, and then commits the batch that amend returns
+// for it. dir must have no store yet. The new one appears there atomically, complete with its origin file.
 func Load(ctx context.Context, dir string, snapshot io.Reader, origin string, amend func(actors.View) (*wire.Batch, error)) error {
 	staging := filepath.Join(dir, stagingName)
 	if err := disk.MakeDir(staging); err != nil {
@@ -70,7 +70,7 @@ func Load(ctx context.Context, dir string, snapshot io.Reader, origin string, am
 	if err := errors.Join(disk.WriteFile(filepath.Join(draft, originName), []byte(origin)), disk.SyncDir(draft), CheckEmpty(dir)); err != nil {
 		return err
 	}
-	// What a first start that was interrupted has left.
+	// Remove whatever an interrupted first start has left.
 	if err := os.RemoveAll(final); err != nil {
 		return err
 	}

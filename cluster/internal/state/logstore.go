@@ -22,8 +22,9 @@ type logStore struct {
 	supersededEnd atomic.Uint64
 }
 
-// DeleteRange tells raft's two uses apart by the first entry, which is committed and so is never part
-// of a conflict. Compaction spares what the table would need after a restart.
+// DeleteRange is called by raft both to compact the log and to drop conflicting entries. Only compaction includes the
+// first entry, which is committed and so is never part of a conflict. Compaction keeps the entries that the table would
+// need after a restart.
 func (l *logStore) DeleteRange(from, to uint64) error {
 	if first, _ := l.Bounds(); from <= first {
 		return l.Compact(min(to, l.store.table.Flushed()))
@@ -53,8 +54,9 @@ func (l *logStore) StoreLogs(entries []*raft.Log) (err error) {
 	return err
 }
 
-// insist repeats a write until it succeeds or raft has been shut down. After a failure halfway through replacing
-// entries, raft would go on to vote, compare and commit by entries that are gone. A slow disk is a case that it handles.
+// insist repeats a write until it succeeds or raft has been shut down. If replacing entries failed halfway, raft would
+// go on to vote, compare and commit based on entries that are gone. Retrying makes the failure look like a slow disk,
+// which raft does handle.
 func (l *logStore) insist(write func() error) error {
 	err := write()
 	if err == nil {
@@ -86,9 +88,10 @@ func (l *logStore) supersede(index, term uint64) error {
 	return err
 }
 
-// GetLog shows the superseded entries past the snapshot, which raft still believes in, as being of no term. raft then
-// replaces them as it does any conflict, where it would give up on an entry that is missing. They contradict what was
-// committed, so they are never applied, and this server cannot be elected while they last.
+// GetLog returns an entry. raft still believes that the log holds the superseded entries past the snapshot, so GetLog
+// returns those as entries of term 0. raft then replaces them as it does any conflict, whereas it would give up on a
+// missing entry. They contradict what was committed, so they are never applied, and this server cannot be elected while
+// they last.
 func (l *logStore) GetLog(index uint64, entry *raft.Log) error {
 	err := l.Log.GetLog(index, entry)
 	if !errors.Is(err, raft.ErrLogNotFound) {

@@ -97,7 +97,7 @@ func (s *Store) takeSnapshots() {
 		if s.await(s.call(func() raft.Future { return s.raft.Snapshot() })) == nil {
 			pause = time.Second
 			select {
-			case <-s.wantSnapshot: // It was asked for again before it began.
+			case <-s.wantSnapshot: // Drop a request that was made before this snapshot began.
 			default:
 			}
 			continue

@@ -10,7 +10,7 @@ import (
 // peerPoll is how often the store looks at how far away and how far behind the other servers are.
 const peerPoll = 250 * time.Millisecond
 
-// local shows the store to its transport.
+// local adapts the store to the interface that its transport needs.
 type local struct{ *Store }
 
 func (l local) Replicates(to raft.ServerID, term uint64) bool {
@@ -25,7 +25,8 @@ func (l local) Entry(index, term uint64) *raft.Log {
 	if index > l.raft.LastIndex() || l.log.GetLog(index, entry) != nil {
 		return nil
 	}
-	// Entries are replaced only after a later term has begun, so this check after the read shows that it was the leader's.
+	// Entries are replaced only after a later term has begun. So if the term is unchanged after the read, the entry is
+	// the one that this server held as leader.
 	if l.raft.CurrentTerm() != term {
 		return nil
 	}
@@ -68,10 +69,11 @@ func (s *Store) adaptTimeouts() {
 	wanted.ElectionTimeout = s.Patience()
 	wanted.HeartbeatTimeout = wanted.ElectionTimeout
 	if s.raft.State() == raft.Leader {
-		// A leader beats ten times in this timeout, and its near followers expect no fewer for the sake of a far one.
+		// A leader sends ten heartbeats in this timeout. It keeps the configured value, so that a distant follower does
+		// not cause nearby ones to get fewer heartbeats.
 		wanted.HeartbeatTimeout = s.cfg.ElectionTimeout
 	}
-	// The nanosecond that electNow takes away is no reason to make raft look at its timer.
+	// Ignore the nanosecond that electNow changes, because reloading the configuration can make raft check its timer.
 	if wanted.ElectionTimeout == current.ElectionTimeout.Truncate(time.Microsecond) &&
 		wanted.HeartbeatTimeout == current.HeartbeatTimeout.Truncate(time.Microsecond) {
 		return

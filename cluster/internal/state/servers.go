@@ -74,7 +74,8 @@ func (s *Store) AddServer(ctx context.Context, id, address string) error {
 	servers := s.Servers()
 	known := slices.ContainsFunc(servers, func(server Server) bool { return server.ID == id || server.Address == address })
 	if !known && reached > 0 {
-		// raft would take entries with equal indexes and terms for the same entries.
+		// Refuse a stranger's log, because raft would assume that entries with the same index and term are the same
+		// entries.
 		return fmt.Errorf("the server at %s already holds state; join with an empty directory", address)
 	}
 	for _, server := range servers {
@@ -84,7 +85,7 @@ func (s *Store) AddServer(ctx context.Context, id, address string) error {
 			}
 		}
 	}
-	// A voter stays one.
+	// AddNonvoter does not demote a server that is already a voter.
 	err = s.change(ctx, func() raft.Future { return s.raft.AddNonvoter(peer.ID, peer.Address, 0, changeWait) })
 	if err != nil {
 		return err
@@ -121,8 +122,8 @@ func (s *Store) change(ctx context.Context, ask func() raft.Future) error {
 	}
 }
 
-// probe gives the last index that a peer holds. raft has no request for that, but any
-// server says so when it turns down a request from term 0.
+// probe returns the last index that a peer holds. raft has no request for that, but a server includes it in its answer
+// when it refuses a request from term 0.
 func (s *Store) probe(peer raft.Server) (uint64, error) {
 	request := raft.AppendEntriesRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax}}
 	var response raft.AppendEntriesResponse
@@ -130,8 +131,8 @@ func (s *Store) probe(peer raft.Server) (uint64, error) {
 	return response.LastLog, err
 }
 
-// awaitCatchUp returns once the peer holds all that the leader held one election timeout ago at most,
-// so that its vote will not hold up commits.
+// awaitCatchUp returns once the peer is no more than one election timeout behind the leader, so that its vote will not
+// hold up commits.
 func (s *Store) awaitCatchUp(ctx context.Context, peer raft.Server) error {
 	goal, since := s.raft.LastIndex(), time.Now()
 	for s.raft.State() == raft.Leader {

@@ -210,7 +210,7 @@ func (k *snapshotSink) Write(p []byte) (int, error) {
 		return 0, ErrClosed
 	}
 	n, err := k.append(p)
-	_, _ = k.sum.Write(p[:n]) // A checksum takes everything.
+	_, _ = k.sum.Write(p[:n]) // Writing to a checksum never fails.
 	k.meta.Size += int64(n)
 	if err == nil && k.meta.Size-k.synced >= snapshotSyncBytes {
 		k.synced, err = k.meta.Size, k.store.drive.Sync(k.file)

@@ -38,7 +38,7 @@ type Store struct {
 	restored     chan struct{}
 	lost         chan error
 
-	// callsMu orders additions to calls before the end of closing.
+	// callsMu makes sure that nothing is added to calls after closing has been closed.
 	callsMu sync.Mutex
 	calls   sync.WaitGroup
 	// closing is closed when no more may be asked of raft, stopping when raft has been told to shut down, and stopped
@@ -103,7 +103,7 @@ func (s *Store) start() (err error) {
 		return fmt.Errorf("%s %w; start it with `muster node`, or use another directory", s.cfg.Dir, ErrClustered)
 	}
 	if lone {
-		// Nobody can overrule a lone voter's log.
+		// No other server can overwrite a lone voter's log, so all of it is safe to apply now.
 		if err := s.replayAll(); err != nil {
 			return err
 		}

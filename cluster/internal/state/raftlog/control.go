@@ -74,7 +74,8 @@ type control struct {
 	data  controlData
 	// failure is set while the file may differ from data. It is read without mu, which is held across a sync.
 	failure atomic.Pointer[error]
-	// nextVoteTerm waits for the candidate that raft sets next, so that a vote is one atomic write.
+	// nextVoteTerm holds the term of a vote until raft sets the candidate, so that both are stored in one
+	// atomic write.
 	nextVoteTerm uint64
 }
 

@@ -13,8 +13,8 @@ import (
 	"github.com/muster/muster/cluster/internal/state/disk"
 )
 
-// Log is a run of entries with no gaps. But for DeleteRange, it is a
-// [raft.LogStore]. Entries lose their Extensions and AppendedAt.
+// Log is a sequence of entries with no gaps. It implements [raft.LogStore] except for DeleteRange. It does not store an
+// entry's Extensions or AppendedAt.
 type Log struct {
 	control *control
 	dir     string
@@ -133,7 +133,7 @@ func (l *Log) appendTo(s *segment, entries []*raft.Log) error {
 
 // createSegment makes the file after the tail, which counts only once the control file names it.
 func (l *Log) createSegment() (*segment, error) {
-	// The folder may by now be another node's.
+	// Check the folder first, because another node's may have replaced it.
 	if err := l.checkFolder(); err != nil {
 		return nil, err
 	}

@@ -19,8 +19,8 @@ func (l *Log) CheckPresent() error {
 	return l.checkNamed(l.tail().file)
 }
 
-// checkFolder is the check that every append makes. It looks at the control file, because on Linux a look at the segment
-// has the next write record a finer time, which makes a small commit a tenth slower.
+// checkFolder is the check that every append makes. It examines the control file instead of the segment, because on
+// Linux a stat of the segment makes its next write record a finer timestamp, which slows a small commit by a tenth.
 func (l *Log) checkFolder() error { return l.checkNamed(l.control.file) }
 
 func (l *Log) checkNamed(file *os.File) error {

@@ -94,7 +94,8 @@ func (s *segment) write(entries []*raft.Log) (offsets []int64, end int64, err er
 	}
 	if _, err = s.drive.WriteAt(s.file, records, s.end); err == nil {
 		if end > s.size && len(records) <= smallAppend {
-			// The zeros only buy speed, so a disk without room for them is no error.
+			// The zeros only make later appends faster, so it is not an error if the disk has no
+			// room for them.
 			n, _ := s.drive.WriteAt(s.file, zeros[:], end)
 			s.size = end + int64(n)
 		}
@@ -107,7 +108,8 @@ func (s *segment) write(entries []*raft.Log) (offsets []int64, end int64, err er
 	return offsets, end, err
 }
 
-// reserve makes sure of zeros for that many bytes after end. It keeps those that it could write.
+// reserve makes sure that this many bytes after end are filled with zeros. If it fails, it keeps
+// those that it could write.
 func (s *segment) reserve(bytes int64) error {
 	for s.size = max(s.size, s.end); s.size < s.end+bytes; {
 		n, err := s.drive.WriteAt(s.file, zeros[:min(zerosAhead, s.end+bytes-s.size)], s.size)

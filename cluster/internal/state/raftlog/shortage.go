@@ -2,8 +2,8 @@ package raftlog
 
 import "github.com/hashicorp/raft"
 
-// shortage is an append that failed. A smaller one that succeeds does not end it: a full disk often has room for the
-// few bytes with which a term begins.
+// shortage records an append that failed. A smaller append that succeeds does not clear it, because a full disk often
+// has room for the few bytes with which a term begins.
 type shortage struct {
 	bytes int64
 	cause error

@@ -16,8 +16,8 @@ const (
 
 var errGone = errors.New("the follower is down, and this server no longer replicates to it")
 
-// append sends a batch of the size that suits the follower. raft takes the request's entries for what was sent when the
-// call returns, so they are changed in place.
+// append sends a batch whose size suits the follower. It changes the request's entries in place, because after the call
+// raft takes them to be what was sent.
 func (t *Transport) append(id raft.ServerID, at raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
 	if err := t.awaitPeer(id, request.Term); err != nil {
 		return err
@@ -40,8 +40,9 @@ func (t *Transport) append(id raft.ServerID, at raft.ServerAddress, request *raf
 	case response.NoRetryBackoff:
 		t.noteReached(id, request.Term, min(response.LastLog, request.PrevLogEntry-1), false)
 	default:
-		// The logs agree up to the batch, which the follower could not store. raft would take that for a conflict, go
-		// back through the log, and come to wait ten seconds between tries. So it is told that nothing was sent.
+		// The logs agree up to the batch, but the follower could not store it. raft would take that for a conflict, go
+		// back through the log, and end up waiting ten seconds between tries. So it is told that an empty batch
+		// succeeded.
 		request.Entries = nil
 		response.Success = true
 		t.noteReached(id, request.Term, request.PrevLogEntry, true)
@@ -50,7 +51,7 @@ func (t *Transport) append(id raft.ServerID, at raft.ServerAddress, request *raf
 	return nil
 }
 
-// shape gives the size of the batch that it leaves in the request.
+// shape resizes the batch in the request to suit the follower, and returns its size in bytes.
 func (t *Transport) shape(id raft.ServerID, request *raft.AppendEntriesRequest) (size int) {
 	var budget int
 	var agreed bool
@@ -60,7 +61,8 @@ func (t *Transport) shape(id raft.ServerID, request *raft.AppendEntriesRequest) 
 	})
 	request.Entries, size = fill(request.Entries, budget, func(index uint64) *raft.Log { return t.local.Entry(index, request.Term) })
 	if !agreed && request.PrevLogEntry > 0 && size > minBatchBytes {
-		// A large batch could take minutes to be turned down. An empty one finds out where the logs agree.
+		// A large batch could take minutes to arrive and then be refused. Send an empty one first, to find out where
+		// the logs agree.
 		request.Entries, size = nil, 0
 	}
 	limitCommit(request)

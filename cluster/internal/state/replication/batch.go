@@ -16,7 +16,7 @@ const (
 	entryOverhead = 100
 )
 
-// budget is how many bytes of entries go to a follower in one request. The zero value is the least.
+// budget is how many bytes of entries are sent to a follower in one request. The zero value is minBatchBytes.
 type budget struct{ doublings int }
 
 func (b *budget) bytes() int { return minBatchBytes << b.doublings }
@@ -31,8 +31,8 @@ func (b *budget) adjust(size int, took time.Duration, delivered bool) {
 	}
 }
 
-// fill gives the entries from the first of those offered that fit the budget, and always at least one. When those
-// offered run out, it goes on with what more gives, until that is nil.
+// fill returns as many entries as fit the budget, and always at least one, starting with the first of those offered.
+// When those run out it continues with the entries that more returns, until that returns nil.
 func fill(offered []*raft.Log, budget int, more func(index uint64) *raft.Log) (entries []*raft.Log, size int) {
 	for len(offered) > 0 {
 		var next *raft.Log

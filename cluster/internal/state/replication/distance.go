@@ -6,16 +6,17 @@ import (
 )
 
 const (
-	// roundsOfPatience covers a dial, a TLS handshake and a request, with one round to spare.
+	// roundsOfPatience is how many round trips a server is given: one each for a dial, a TLS handshake and a request,
+	// and one to spare.
 	roundsOfPatience = 4
 	// A slow spell is remembered for one to two windows, as a link that is slow only under load will be loaded again.
 	distanceWindow = 30 * time.Second
 )
 
-// distance estimates how long a round of messages with another server takes.
+// distance estimates how long a round trip to another server takes.
 type distance struct {
-	// latest holds the last rounds. Their median leaves out a lone pause, such as a freeze or a cut, which is no reason
-	// to be slower in replacing a leader afterwards.
+	// latest holds the last three round trips. Their median ignores a single pause, such as a freeze or a cut, which is
+	// no reason to be slower in replacing a leader afterwards.
 	latest   [3]time.Duration
 	latestAt time.Time
 	// worst is the largest median in the window that began at windowStart, and worstBefore in the one before it.
@@ -23,7 +24,8 @@ type distance struct {
 	windowStart        time.Time
 }
 
-// note ignores a round that overlaps the last one, since one pause holds up all that are under way.
+// note records a round trip. It ignores one that overlaps the previous one, since a single pause delays all that are in
+// flight.
 func (d *distance) note(start, end time.Time) {
 	if start.Before(d.latestAt) {
 		return
@@ -45,7 +47,8 @@ func (d *distance) age(now time.Time) {
 	}
 }
 
-// patience is how long a silence means nothing. It is a multiple of least, so that it seldom changes.
+// patience returns how long a silence may last before it is significant. It is rounded up to a multiple of least, so
+// that it seldom changes.
 func (d *distance) patience(now time.Time, least time.Duration) time.Duration {
 	d.age(now)
 	needed := min(roundsOfPatience*max(d.worst, d.worstBefore), exchangeTimeout)

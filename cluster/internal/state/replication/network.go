@@ -45,10 +45,11 @@ func NewNetwork(layer raft.StreamLayer, logger hclog.Logger) *Network {
 // Close closes the layer too.
 func (n *Network) Close() error { return errors.Join(n.heartbeats.Close(), n.NetworkTransport.Close()) }
 
-// AppendEntries ends the transfers to a server once it fails a heartbeat. That is how a large one, whose own deadline is
-// far off, learns that nobody is there. It also ends them when a heartbeat shows that the server has gone on to a later
-// term than a batch's. That batch would be turned down once it had arrived, and until then it would take the link from
-// the new leader. A snapshot is no such reason, as a server finishes one that it has begun to read.
+// AppendEntries sends a request, and interrupts the transfers to a server in two cases. The first is a failed
+// heartbeat, which is how a large transfer, whose own deadline is far off, learns that the server is gone. The second
+// is a heartbeat that shows the server to be in a later term than a batch in flight. That batch would be refused once
+// it had arrived, and until then it would take bandwidth from the new leader. A snapshot in flight does not count for
+// this, because a server finishes one that it has begun to read.
 func (n *Network) AppendEntries(id raft.ServerID, at raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
 	if len(request.Entries) > 0 {
 		defer n.noteBatch(request, at)()
@@ -109,7 +110,7 @@ func pastDeadConnections(call func() error) (err error) {
 	return err
 }
 
-// isHeartbeat makes the test by which raft's transport lets a request overtake the others.
+// isHeartbeat applies the same test that raft's transport uses to let a heartbeat overtake other requests.
 func isHeartbeat(request *raft.AppendEntriesRequest) bool {
 	return request.Term != 0 && request.PrevLogEntry == 0 && len(request.Entries) == 0 && request.LeaderCommitIndex == 0
 }

@@ -2,13 +2,13 @@ package replication
 
 import "time"
 
-// Pursuit follows a server that chases a log which keeps growing. Under load it is always an entry or two short, so what
-// counts is how old the oldest entry is that it lacks.
+// Pursuit tracks how well a server keeps up with a log that keeps growing. Under load it always lacks an entry or two,
+// so what matters is the age of the oldest entry that it lacks.
 type Pursuit struct {
 	// goal is where the log ended at goalAt.
 	goal   uint64
 	goalAt time.Time
-	// currentAt is the latest moment of which the server is known to have everything.
+	// currentAt is the latest time up to which the server is known to have every entry.
 	currentAt time.Time
 }
 
@@ -25,5 +25,5 @@ func (p *Pursuit) Observe(now time.Time, reached, end uint64) {
 	p.goal, p.goalAt = end, now
 }
 
-// CurrentAt is the latest moment of which the server is known to have everything, or zero if there is none.
+// CurrentAt returns the latest time up to which the server is known to have every entry, or zero if there is none.
 func (p *Pursuit) CurrentAt() time.Time { return p.currentAt }

@@ -9,8 +9,8 @@ import (
 // Consumer implements [raft.Transport].
 func (t *Transport) Consumer() <-chan raft.RPC { return t.requests }
 
-// Refuse turns away every request but heartbeats until resume is called. It is for while raft takes none, as each would
-// otherwise hold its connection and its memory for as long as that lasts.
+// Refuse rejects every request except heartbeats until resume is called. It is for times when raft is not consuming
+// requests, as each would otherwise hold its connection and its memory until then.
 func (t *Transport) Refuse(cause error) (resume func()) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -52,7 +52,7 @@ func (t *Transport) pass(request raft.RPC) {
 
 func (t *Transport) refuse(request raft.RPC) {
 	if request.Reader != nil {
-		// What is left of a snapshot would be read as the next request.
+		// Drain the rest of the snapshot, which would otherwise be read as the next request.
 		_, _ = io.Copy(io.Discard, request.Reader)
 	}
 	t.mu.Lock()

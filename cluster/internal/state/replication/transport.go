@@ -36,7 +36,8 @@ type Transport struct {
 	// mu guards the fields below, and those of each peer.
 	mu    sync.Mutex
 	peers map[raft.ServerID]*peer
-	// leader is measured by the time between its heartbeats, as it sends each when the last was answered.
+	// leader is the distance to the leader. It is measured by the time between its heartbeats, because it sends each
+	// after the last was answered.
 	leader          distance
 	lastHeartbeatAt time.Time
 	// refusing is closed while requests are refused, for the reason in refusal.
@@ -55,7 +56,8 @@ type peer struct {
 	budget budget
 	// sending counts the batches that are on their way to it.
 	sending int
-	// In term, its log holds this server's up to reached. Unless that is confirmed, it may hold less.
+	// In term, the peer's log matches this server's up to reached. Unless confirmed is set, that is only an upper
+	// bound.
 	term      uint64
 	reached   uint64
 	confirmed bool

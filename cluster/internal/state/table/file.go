@@ -41,13 +41,14 @@ func hashPair(key, value []byte) uint64 {
 func openFile(path string, readOnly bool) (db *bbolt.DB, err error) {
 	options := bbolt.Options{
 		ReadOnly: readOnly,
-		// A child that was forked but has not yet run its program shares bbolt's own lock.
+		// Wait for the lock, because a child process that has been forked but has not yet called
+		// exec still shares it.
 		Timeout:        5 * time.Second,
 		NoFreelistSync: true,
 		FreelistType:   bbolt.FreelistMapType,
 		NoStatistics:   true,
 	}
-	sizes := []uint64{64 << 30, 1 << 30, 0} // The smaller are for a limited address space.
+	sizes := []uint64{64 << 30, 1 << 30, 0} // The smaller sizes are for a limited address space.
 	if readOnly || runtime.GOOS == "windows" || bits.UintSize < 64 {
 		sizes = []uint64{0} // Windows grows the file to the size of its map.
 	}
@@ -126,7 +127,8 @@ func writeFile(db *bbolt.DB, applied uint64, changes func(yield func(change) boo
 		}
 		data.FillPercent = 0.9 // Keys mostly arrive in order, so a split page seldom grows again.
 		cursor := data.Cursor()
-		// The changes below the key that a seek finds are all new, and need no seek of their own.
+		// A seek finds the first stored key at or after a change. Later changes that sort before
+		// that key must be new, and need no seek of their own.
 		var key, old []byte
 		sought := false
 		for c := range changes {

@@ -45,7 +45,7 @@ type Table struct {
 	published atomic.Pointer[layers]
 	flushed   atomic.Uint64
 
-	// fileMu is held while the file is written or replaced. It comes before mu.
+	// fileMu is held while the file is written or replaced. It must be locked before mu.
 	fileMu sync.Mutex
 	path   string
 
@@ -91,7 +91,7 @@ func Open(dir string, oldest uint64, options Options) (*Table, error) {
 	if !options.ReadOnly {
 		for _, path := range all {
 			if l.file == nil || path != t.path {
-				_ = os.Remove(path) // The next Open passes over it too.
+				_ = os.Remove(path) // If this fails, the next Open ignores the file too.
 			}
 		}
 		t.background.Go(t.flushForever)
@@ -103,7 +103,7 @@ func (t *Table) pathFor(index uint64) string {
 	return filepath.Join(t.dir, fmt.Sprintf(fileNameFormat, index))
 }
 
-// listFiles gives the state file that counts, and all of them with their drafts.
+// listFiles returns the state file with the highest index, and a list of all state files including drafts.
 func listFiles(dir string) (newest string, all []string, err error) {
 	files, err := os.ReadDir(dir)
 	var highest uint64
@@ -164,8 +164,8 @@ func (t *Table) overfull() bool {
 	return !t.options.ReadOnly && t.backlog > backlogFlushes*t.options.FlushBytes
 }
 
-// Stalled gives the reason why the flush fails, once memory holds all that it should. No more should
-// then be committed.
+// Stalled returns the flush's error once the unflushed changes have reached their limit in memory, and otherwise nil.
+// Nothing more should be committed while it returns an error.
 func (t *Table) Stalled() error {
 	t.mu.Lock()
 	defer t.mu.Unlock()

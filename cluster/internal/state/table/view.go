@@ -29,14 +29,14 @@ type layers struct {
 	file             *bbolt.DB // nil until the first flush
 	// readers is held for reading by each view of file. All layers with the same file share it.
 	readers *sync.RWMutex
-	// generation grows when changes leave the overlays, so a transaction that began later than that
-	// may hold more than these layers hide.
+	// generation grows whenever changes move from the overlays to the file. A transaction that
+	// began in a later generation may see newer data than these layers, so View tries again.
 	generation uint64
 	applied    uint64
 }
 
-// closeFile is for layers that are not published. It waits for the file's views before bbolt does,
-// because bbolt waits with a lock held that every view needs in order to end.
+// closeFile closes the file of layers that are not published. It waits for the file's views itself,
+// because bbolt would wait for them while holding a lock that every view needs in order to end.
 func (l *layers) closeFile() error {
 	l.readers.Lock()
 	defer l.readers.Unlock()
@@ -121,7 +121,8 @@ func step(iter *btree.IterG[change]) change {
 // Applied is the index of the last entry that the view reflects.
 func (v *View) Applied() uint64 { return v.applied }
 
-// Close ends the view and all that it gave. Until then the file cannot reuse pages, nor be closed.
+// Close ends the view, and invalidates all the bytes that it returned. Until then the file can
+// neither reuse pages nor be closed.
 func (v *View) Close() {
 	if v.data != nil {
 		_ = v.data.Tx().Rollback()
@@ -130,7 +131,8 @@ func (v *View) Close() {
 	*v = View{}
 }
 
-// View waits for no lock of the table's, so views may nest and never hold up a commit.
+// View opens a view of the current state. It waits for none of the table's locks, so views may nest
+// and never hold up a commit.
 func (t *Table) View() (*View, error) {
 	for {
 		l := t.published.Load()
