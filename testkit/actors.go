@@ -17,7 +17,8 @@ func (s *Sim) System() *actor.ActorSystem { return s.system }
 // usual; for a strategy that counts restarts in virtual time, see [Sim.OneForOne].
 func (s *Sim) Spawn(props *actor.Props) *actor.PID { return s.system.Root.Spawn(s.adopt(props)) }
 
-// adopt gives props the simulation's options, and passes them on to children, which inherit none.
+// adopt gives props the simulation's options. It also makes the actor pass them on to its children, which would
+// otherwise inherit none.
 func (s *Sim) adopt(props *actor.Props) *actor.Props {
 	inherit := actor.WithContextDecorator(func(next actor.ContextDecoratorFunc) actor.ContextDecoratorFunc {
 		return func(ctx actor.Context) actor.Context { return parentContext{next(ctx), s} }

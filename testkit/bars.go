@@ -9,7 +9,7 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
-// These are the promises about jobs that a machine keeps from starting.
+// This file checks the promises about jobs that a machine keeps from starting.
 
 type barFacts struct {
 	*wire.BarRecord
@@ -27,7 +27,7 @@ type stepOnWorker struct {
 	worker   string
 }
 
-// noteObstacle is for an attempt as it really ends.
+// noteObstacle records what kept an attempt from starting. It is called when the attempt really ends.
 func (c *promises) noteObstacle(a *attemptFacts, result *wire.Result) {
 	a.obstacle = result.GetObstacle()
 	if a.obstacle != wire.Result_OBSTACLE_UNSPECIFIED {
@@ -35,21 +35,22 @@ func (c *promises) noteObstacle(a *attemptFacts, result *wire.Result) {
 	}
 }
 
-// isBar tells a step's bar from a checkpoint and from a past attempt, whose jobs have an index.
+// isBar reports whether a key is a step's bar. Checkpoints and past attempts share its prefix, but have a nonzero job
+// index.
 func isBar(key []byte) bool { return key[0] == 'p' && binary.BigEndian.Uint32(key[13:]) == 0 }
 
 func (c *promises) barCommitted(key []byte, bar *wire.BarRecord) {
 	c.bars[string(key)] = barFacts{bar, c.pool.sim.Elapsed()}
 }
 
-// checkUnbarred is for a new placement, which may go to a barred worker only as a last resort, or if
-// it was decided before the bar was known.
+// checkUnbarred checks a new placement. It may go to a barred worker only as a last resort, or if it was decided before
+// the bar was known.
 func (c *promises) checkUnbarred(a *attemptFacts, attempt *messages.Attempt) {
 	p := c.pool
 	if len(c.bars) == 0 || a.placement.LastResort || c.retryAsked {
 		return
 	}
-	// A gang's places are granted before its roll call, which can take three heartbeats.
+	// Gang members are exempt, because their places are granted before the roll call, which can take three heartbeats.
 	if a.placement.Membership != nil {
 		return
 	}
@@ -60,7 +61,7 @@ func (c *promises) checkUnbarred(a *attemptFacts, attempt *messages.Attempt) {
 	}
 }
 
-// checkObstructed is for an outcome as it is committed. A failure to start may be charged only once every
+// checkObstructed checks an outcome as it is committed. A job may be charged for a failure to start only once every
 // other suitable worker has really failed to start a job of the step.
 func (c *promises) checkObstructed(a *attemptFacts, attempt *messages.Attempt) {
 	if a.obstacle == wire.Result_OBSTACLE_UNSPECIFIED || attempt.Outcome != messages.Outcome_OUTCOME_FAILED {

@@ -9,12 +9,14 @@ import (
 // Forever is how long a job takes that ends only when it is stopped.
 const Forever = time.Duration(math.MaxInt64)
 
-// routine is the longest timer of an actor that is taken for a heartbeat or a tick, which alone end no wait.
+// routine is the longest timer of an actor that is assumed to be a heartbeat or a tick. Such timers alone
+// never end a wait.
 const routine = time.Minute
 
 var origin = time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC)
 
-// clock is virtual time, and its timers in the order of their time, then of their making.
+// clock is virtual time. Its timers fire in order of their time, and then in the order in which they were
+// set.
 type clock struct {
 	origin  time.Time
 	elapsed time.Duration
@@ -30,7 +32,7 @@ type moment struct {
 	timers []*timer
 }
 
-// timer has no fire once it has fired or been stopped.
+// timer is one pending call. Its fire is nil once it has fired or been stopped.
 type timer struct {
 	work bool
 	fire func()
@@ -66,7 +68,7 @@ func (c *clock) disarm(t *timer) {
 	t.fire = nil
 }
 
-// next gives the time of the first timer, having dropped those before it that are spent.
+// next returns the time of the first pending timer. It drops the fired and stopped timers before that one.
 func (c *clock) next() (time.Duration, bool) {
 	for len(c.moments) > 0 {
 		m := c.moments[0]
@@ -86,7 +88,7 @@ func (c *clock) due() bool {
 	return pending && at <= c.elapsed
 }
 
-// fire fires the timer that is due, and reports whether it was work.
+// fire fires the timer that is due, and reports whether it is one that may end a wait.
 func (c *clock) fire() bool {
 	t := c.moments[0].timers[0]
 	fire := t.fire

@@ -13,7 +13,7 @@ func (e *executor) LookupEnv(name string) (string, bool) {
 	return value, isSet
 }
 
-// checkGPUs is for an attempt as it starts.
+// checkGPUs checks an attempt's GPUs as it starts.
 func (c *promises) checkGPUs(e *execution) {
 	isInstance := func(id string) bool { return strings.HasPrefix(id, migPrefix) }
 	for _, ids := range [][]string{e.Resources.GetGpuIds(), e.Membership.GetGpuIds()} {

@@ -83,7 +83,8 @@ type command struct{ *execution }
 
 func (command) Suspended() time.Duration { return 0 }
 
-// timeOut only cuts the linger short if the command itself has exited in time.
+// timeOut handles a command's timeout. If the command itself has already exited, it only ends what the command left
+// running.
 func (e *execution) timeOut() {
 	if e.exitResult != nil {
 		e.endLeftover()

@@ -227,7 +227,8 @@ func (p *Pool) Chaos(d time.Duration) {
 		func() { p.PauseLeader(); awhile(p.ResumeLeader) },
 		func() { p.PauseLeader(); later(s.jitter(2*time.Second), p.ReplaceLeader); awhile(p.ResumeLeader) },
 		func() {
-			// With no link yet, no heartbeats are waiting to excuse the workers when it wakes.
+			// Pause the new leader before any worker has connected, so that when it wakes no heartbeats are waiting to
+			// show that the workers are alive.
 			p.RestartLeader()
 			later(s.jitter(p.latency+p.disk)<<s.random.IntN(4), p.PauseLeader)
 			later(s.jitter(2*p.promises.timeout()), p.ResumeLeader)
@@ -241,7 +242,7 @@ func (p *Pool) Chaos(d time.Duration) {
 			awhile(func() { p.SetNetwork(Network{}) })
 		},
 		func() {
-			// A third panic would rightly fail a workflow.
+			// Inject at most two panics, because a third would rightly fail a workflow.
 			kinds := []ActorKind{LifecycleManager, Slave, Workflow, Job, Gang, CancellationObserver, Prorater, Journal}
 			panics++
 			if panics <= 2 {

@@ -2,12 +2,12 @@ package testkit
 
 import "github.com/muster/muster/messages/feature"
 
-// These are the promises about the features that a workflow uses.
+// This file checks the promises about the features that a workflow uses.
 
 // features is what a worker on the machine announces.
 func (m Machine) features() []string { return feature.Missing(feature.OfWorker(), m.Lacks) }
 
-// checkFeatures is for a new placement.
+// checkFeatures checks that a new placement is on a worker with the features that its step needs.
 func (c *promises) checkFeatures(a *attemptFacts) {
 	key := a.job.key
 	needed := feature.NeededOnWorker(c.workflows[key.workflow].spec.Steps[key.step])
@@ -16,7 +16,8 @@ func (c *promises) checkFeatures(a *attemptFacts) {
 	}
 }
 
-// checkFeaturesMarked is for a workflow that is committed. A server goes by the marks to tell whether it could lead.
+// checkFeaturesMarked checks that the store has a key for each feature of a committed workflow. A server uses those
+// keys to tell whether it could lead.
 func (c *promises) checkFeaturesMarked(w *workflowFacts) {
 	for _, name := range feature.UsedBy(w.spec) {
 		if c.pool.data.Get([]byte(feature.KeyPrefix+name)) == nil {

@@ -34,7 +34,8 @@ func (p *Pool) finish() {
 	p.checkForgotten()
 }
 
-// excused reports whether a workflow rightly waits, for a worker that the pool does not have.
+// excused reports whether a workflow is right to be still waiting, because it needs a worker that the pool does not
+// have or is after a workflow that has not ended.
 func (p *Pool) excused(id int64) bool {
 	w := p.promises.workflows[id]
 	if slices.ContainsFunc(w.spec.After, func(other int64) bool { return p.promises.workflows[other].status.EndedAt == nil }) {

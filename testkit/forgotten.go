@@ -34,8 +34,8 @@ func (p *Pool) checkForgotten() {
 	})
 }
 
-// owner gives the workflow that a record is of, or zero if it is of none. It reports false for a
-// record that nothing accounts for.
+// owner returns the workflow that a record belongs to, or zero if it belongs to none. It reports false for a record
+// that nothing accounts for.
 func (d data) owner(key, value []byte) (id int64, known bool) {
 	number := func(b []byte) int64 { return int64(binary.BigEndian.Uint64(b)) }
 	switch letter := key[0]; {

@@ -114,7 +114,7 @@ func (e *execution) Receive(ctx context.Context, patience time.Duration) (mail *
 // host is the simulated world.
 type host struct {
 	sim *Sim
-	// task is the function or detector whose context carries the host, if it is one's.
+	// task is the function or detector whose context carries this host, or nil if there is none.
 	task *task
 }
 
@@ -145,7 +145,7 @@ func (h *host) Await(ctx context.Context, done <-chan struct{}) error {
 	return h.sim.awaitIn(ctx, "the cluster", func() bool { return closed(done) })
 }
 
-// awaitIn gives the context's cause if that ends first.
+// awaitIn waits until done returns true. It returns the context's cause if that ends first.
 func (s *Sim) awaitIn(ctx context.Context, what string, done func() bool) error {
 	s.Await(what, func() bool { return done() || ctx.Err() != nil })
 	if done() {

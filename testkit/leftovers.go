@@ -7,7 +7,7 @@ import (
 	"github.com/muster/muster/messages"
 )
 
-// linger is for a command that has exited and left a process running.
+// linger handles a command that has exited and left a process running.
 func (e *execution) linger(exit Exit) {
 	sim := e.executor.pool.sim
 	e.leftover = exit.Leftover
@@ -24,10 +24,10 @@ func (e *execution) linger(exit Exit) {
 	})
 }
 
-// endLeftover leaves the attempt with the command's own result.
+// endLeftover ends the process that was left running. The attempt keeps the command's own result.
 func (e *execution) endLeftover() { e.end(cmp.Or(e.stopped, e.exitResult)) }
 
-// checkLeftovers is for an attempt whose outcome is committed. No success may hide that a process had to be ended.
+// checkLeftovers checks an attempt whose outcome is committed. A success must record any process that had to be ended.
 func (c *promises) checkLeftovers(a *attemptFacts, attempt *messages.Attempt) {
 	if attempt.Outcome == messages.Outcome_OUTCOME_SUCCEEDED && !slices.Equal(attempt.Leftovers, a.leftovers) {
 		c.broken("attempt %d of %v left %q running, and is recorded with %q", attempt.Number, a.job.key, a.leftovers, attempt.Leftovers)

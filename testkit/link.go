@@ -53,7 +53,7 @@ func (d dialer) Dial(pid *actor.PID) {
 type end struct {
 	worker *Worker
 	node   *node
-	// pid is the end itself, and owner the actor that hears from it.
+	// pid is the end's own PID, and owner is the actor that receives its frames.
 	pid, owner *actor.PID
 	other      *end
 	closed     bool
@@ -88,7 +88,7 @@ func (e *end) SendUserMessage(_ *actor.PID, message any) {
 	}
 }
 
-// send closes the connection at a frame that is not valid, as the real link does.
+// send sends a frame to the other end. An invalid frame closes the connection, as on the real link.
 func (e *end) send(frame proto.Message, valid bool) {
 	p := e.worker.pool
 	if e.closed {

@@ -11,8 +11,8 @@ import (
 // injected is the reason of a panic that the test asked for.
 const injected = "a panic injected by the testkit"
 
-// mailbox holds an actor's messages until the simulation picks it. A dispatcher would not do, as it
-// cannot stop after one message.
+// mailbox holds an actor's messages until the simulation picks it. A custom dispatcher would not be enough, because
+// it cannot stop after one message.
 type mailbox struct {
 	node     *node
 	number   int
@@ -91,7 +91,7 @@ func (m *mailbox) schedule() {
 	}
 }
 
-// block keeps messages from an actor that is waiting in a call.
+// block stops the delivery of messages to an actor that is waiting in a call.
 func (m *mailbox) block() (unblock func()) {
 	m.blocked, m.node.sim.delivering = true, nil
 	m.schedule()
@@ -150,7 +150,7 @@ func (m *mailbox) invokeUser(message any) {
 		return
 	}
 	n.doomed = slices.Delete(n.doomed, at, at+1)
-	// The message is lost, or has had its whole effect.
+	// Panic either before or after handling the message, so that it is lost or has had its whole effect.
 	if n.sim.chance(0.5) {
 		m.owner.InvokeUserMessage(message)
 	}
@@ -166,7 +166,7 @@ func (m *mailbox) escalate(reason, message any) {
 	m.owner.EscalateFailure(reason, message)
 }
 
-// name is the last part of the actor's id, less the number that depends on what ran before.
+// name is the last part of the actor's id, without the sequence number, which depends on what ran before.
 func (m *mailbox) name() string {
 	id := m.owner.Self().Id
 	name, _, _ := strings.Cut(id[strings.LastIndexByte(id, '/')+1:], "$")

@@ -19,9 +19,9 @@ type node struct {
 	name         string
 	paused, dead bool
 	mailboxes    map[*mailbox]struct{}
-	// processes holds what it has registered that is not an actor.
+	// processes holds the PIDs that the node has registered and that are not actors.
 	processes map[*actor.PID]struct{}
-	// frozen holds what came due while it was paused.
+	// frozen holds the calls that came due while the node was paused.
 	frozen []func()
 	// doomed holds the kinds of actor that are to panic at their next message.
 	doomed []ActorKind
@@ -51,7 +51,8 @@ func (n *node) logger() hclog.Logger {
 
 func (n *node) Now() time.Time { return n.sim.clock.Now() }
 
-// After only ever posts a message, which a paused or dead mailbox deals with.
+// After need not check whether the node is paused or dead. An actor's timer only posts a message, and the mailbox
+// handles both cases.
 func (n *node) After(d time.Duration, fire func()) (stop func()) {
 	return n.sim.clock.after(d, d > n.sim.routine, fire)
 }

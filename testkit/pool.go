@@ -50,7 +50,7 @@ type leader struct {
 	actors *actors.Leader
 	// gaveUp says that it has stopped rebuilding its actors, and needs a restart.
 	gaveUp bool
-	// pid hears from its ends of the links.
+	// pid is the actor to which the leader's ends of the links send.
 	pid  *actor.PID
 	ends []*end
 }

@@ -22,9 +22,10 @@ type promises struct {
 	instances  map[uint64]*instance
 	workers    map[string][]*Worker
 	retryAsked bool
-	// bars holds those of steps that are committed, by key.
+	// bars holds the committed bars of steps, by key.
 	bars map[string]barFacts
-	// members holds the workers as last committed, and obstructed where jobs have really failed to start.
+	// members holds the workers as last committed. obstructed holds the steps and workers where jobs have really failed
+	// to start.
 	members    map[string]memberFacts
 	obstructed map[stepOnWorker]bool
 	// written counts the bytes of all keys and values that were committed.
@@ -46,7 +47,7 @@ type jobKey struct {
 type jobFacts struct {
 	key   jobKey
 	state messages.State
-	// current is the attempt that is committed as running, and running counts those that really are.
+	// current is the attempt that is committed as running. running counts the attempts that really are running.
 	current *attemptFacts
 	running int
 	// movedOut counts the attempts that have been found under keys of their own.
@@ -58,10 +59,10 @@ type attemptFacts struct {
 	worker    string
 	placement *wire.Placement
 	placedAt  time.Duration
-	// outcome is as committed, and actual as it really ended.
+	// outcome is the committed outcome, and actual is how the attempt really ended.
 	outcome, actual messages.Outcome
 	started         bool
-	// obstacle is what of its machine really kept it from starting.
+	// obstacle is the fault of its machine that really kept the attempt from starting.
 	obstacle wire.Result_Obstacle
 	// leftovers is what really had to be ended after its command.
 	leftovers []string
@@ -227,7 +228,7 @@ func (c *promises) jobCommitted(key jobKey, record *wire.JobRecord) (placed []*a
 		}
 	}
 	if was != nil && was != job.current && was.outcome == messages.Outcome_OUTCOME_RUNNING {
-		// It was taken back as never started.
+		// The attempt was removed from the record as never started.
 		was.outcome = messages.Outcome_OUTCOME_HANDED_BACK
 		if was.started && !was.placement.Ahead {
 			c.broken("an attempt of %v started, and was not recorded", key)
@@ -237,7 +238,8 @@ func (c *promises) jobCommitted(key jobKey, record *wire.JobRecord) (placed []*a
 	return placed
 }
 
-// pastAttempt reads an attempt that has moved out of its job's record, which must be in the same commit at the latest.
+// pastAttempt reads an attempt that has moved out of its job's record. Its own key must have been written in the same
+// commit or an earlier one.
 func (c *promises) pastAttempt(job jobKey, number int) *messages.Attempt {
 	key := job.checkpointKey(job.index, uint32(number))
 	attempt := decode[messages.Attempt](c, &wire.Write{Key: key, Value: c.pool.data.Get(key)})

@@ -87,7 +87,8 @@ func (s *Sim) Step() bool {
 	}
 	switch choice := s.random.IntN(choices); {
 	case choice < len(s.ready):
-		// The keener of two mailboxes goes, so that some actors lag for long in some seeds.
+		// Of two random mailboxes, the one with the higher keenness goes. This makes some actors lag for a long time in
+		// some seeds.
 		box, rival := s.ready[choice], s.ready[s.random.IntN(len(s.ready))]
 		if rival.keenness > box.keenness {
 			box = rival

@@ -7,10 +7,10 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
-// These are the promises about when an attempt must have stopped, and when it may be given up.
+// This file checks the promises about when an attempt must have stopped, and when it may be given up.
 
-// checkLeaseWaited is for an exclusive attempt that is committed as lost. It asks what the leader could
-// know, not whether the attempt happened to stop early, so a leader that guessed fails on every seed.
+// checkLeaseWaited checks an exclusive attempt that is committed as lost. It goes by what the leader could know, not by
+// whether the attempt happened to stop early, so a leader that guessed fails on every seed.
 func (c *promises) checkLeaseWaited(a *attemptFacts) {
 	e := a.execution
 	if e == nil || e.ended && e.executor.worker.lastSent >= e.endedAt {
@@ -21,8 +21,8 @@ func (c *promises) checkLeaseWaited(a *attemptFacts) {
 	}
 }
 
-// checkStopped is for an attempt that ends by itself, which one of a cancelled workflow may do only
-// while the news can still be on its way.
+// checkStopped checks an attempt that ends by itself. If its workflow is cancelled, that is allowed only while the
+// cancellation may still be on its way to the worker.
 func (c *promises) checkStopped(e *execution, result *wire.Result) {
 	p, cancelled := c.pool, c.workflows[e.Workflow].status.GetCancelledAt()
 	if cancelled == nil || result == nil || e.stopped != nil || p.leader == nil || p.leader.node.paused || p.leader.gaveUp {
@@ -35,8 +35,8 @@ func (c *promises) checkStopped(e *execution, result *wire.Result) {
 	}
 }
 
-// checkGivenUp is for a worker that sends a frame. If it was silent for long, its jobs must have
-// been taken from it. Healing brings every worker back, so finishing alone would not show this.
+// checkGivenUp is called when a worker sends a frame. If the worker was silent for long, its jobs must have been taken
+// from it. Healing brings every worker back, so the check that all work finishes would not show this.
 func (c *promises) checkGivenUp(w *Worker) {
 	p := c.pool
 	since := p.sim.Elapsed() - 2*c.timeout() - 10*(p.latency+p.disk) - p.network.Delay
@@ -58,8 +58,8 @@ func (c *promises) timeout() time.Duration {
 	return max(c.pool.settings.GetHeartbeatTimeout().AsDuration(), 15*time.Second)
 }
 
-// checkTimedOut is for an attempt whose outcome is committed. Only a command is checked, because a function that is given
-// up may still have succeeded by then.
+// checkTimedOut checks an attempt whose outcome is committed. Only commands are checked, because a function that is
+// given up may still have succeeded by then.
 func (c *promises) checkTimedOut(a *attemptFacts, attempt *messages.Attempt) {
 	key := a.job.key
 	isCommand := c.workflows[key.workflow].spec.Steps[key.step].Function == ""

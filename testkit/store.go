@@ -36,16 +36,17 @@ func (d data) apply(batch *wire.Batch) {
 	}
 }
 
-// store is one leader's way to the data.
+// store is one leader's access to the data.
 type store struct {
 	pool *Pool
 	node *node
 	term uint64
-	// data stays behind once the leader is deposed.
+	// data is replaced with a private copy when the leader is deposed, so that it sees no later commits.
 	data    data
 	deposed bool
 	pending []pendingCommit
-	// views are being read. A reader may run the simulation on, so they get a copy before the data changes.
+	// views holds the views that are being read. A reader may advance the simulation, so each gets a copy before the
+	// data changes.
 	views []*data
 	// free is when the last commit will be done.
 	free time.Duration
@@ -79,7 +80,8 @@ func (s *store) View(read func(actors.View) error) error {
 	return read(view)
 }
 
-// freezeViews keeps what is being read as it is. A copy slows the writes that follow it, so none is made without need.
+// freezeViews gives each open view its own copy of the data. A copy slows the writes that follow it, so none is made
+// until a write needs it.
 func (s *store) freezeViews() {
 	for _, view := range s.views {
 		view.tree = view.tree.Copy()
@@ -152,7 +154,7 @@ func (s *store) apply(batch *wire.Batch) {
 	}
 }
 
-// depose settles the commits that are under way: some of the first reach the next leader.
+// depose settles the commits that are under way. A random number of them, from the first, reach the next leader.
 func (s *store) depose() {
 	for _, commit := range s.pending[:s.pool.sim.random.IntN(len(s.pending)+1)] {
 		if s.check(commit.batch) == nil {

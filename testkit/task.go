@@ -16,17 +16,19 @@ type task struct {
 	sim  *Sim
 	node *node
 	name string
-	// The simulation sends on turn to let it run, and the task on yielded whether it has ended or only parked.
+	// The simulation sends on turn to let the task run. The task sends on yielded when it stops: true if it has ended,
+	// and false if it has only parked.
 	turn      chan struct{}
 	yielded   chan bool
 	goroutine []byte
 	// waitsFor and until say what it is parked on.
 	waitsFor string
 	until    func() bool
-	// ctx is the context that it may block on for real, and onContext says that it has.
+	// ctx is the context on which the task may really block, and onContext says that it has done so.
 	ctx       *taskContext
 	onContext bool
-	// away is set while the simulation goes on without it, and blockedAt is where it was left.
+	// away is set while the simulation continues without the task, and blockedAt is its stack at the point where it
+	// blocked.
 	away      atomic.Bool
 	blockedAt []byte
 	// then runs on the simulation's goroutine when the task has returned.
@@ -70,10 +72,10 @@ func (s *Sim) startTask(n *node, name string, ctx *taskContext, body, then func(
 	return t
 }
 
-// park is called by the task itself.
+// park gives the turn back to the simulation until the condition holds. It is called by the task itself.
 func (t *task) park(what string, until func() bool) {
 	if t.killed {
-		// A deferred call of a task that is being ended.
+		// This is a deferred call in a task that is being killed, so it must not wait.
 		runtime.Goexit()
 	}
 	for !until() {
@@ -176,7 +178,8 @@ func (ts *tasks) describe() string {
 	return text
 }
 
-// taskContext is cancelled only in its task's turn, since a task that is blocked on it runs at once.
+// taskContext is a context that is cancelled only during its task's turn, because a task that is blocked on it starts
+// running as soon as it is cancelled.
 type taskContext struct {
 	context.Context
 	cancel  context.CancelCauseFunc

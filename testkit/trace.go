@@ -9,7 +9,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 )
 
-// How much of a trace a failure prints.
+// These are how much of a trace a failure prints.
 const (
 	storyLines = 120
 	lastSteps  = 25

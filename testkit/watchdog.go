@@ -9,7 +9,7 @@ import (
 const (
 	// watchdog is how long, in real time, user code may be blocked on something that the simulation does not know.
 	watchdog = 2 * time.Second
-	// firstLook is how soon, in real time, code that has not come back is looked at.
+	// firstLook is how soon, in real time, the stack of a task that has not yielded is first examined.
 	firstLook = 100 * time.Microsecond
 
 	howToWait = "Wait only with cluster.Sleep, Muster's own calls or ctx.Done()"
@@ -45,12 +45,14 @@ func (t *task) awaitYield() []byte {
 	}
 }
 
-// isRunning includes a goroutine that the runtime itself holds up for a moment.
+// isRunning reports whether a goroutine's state counts as running, which includes being held up briefly by the runtime
+// itself.
 func isRunning(state []byte) bool {
 	return bytes.HasPrefix(state, []byte("run")) || bytes.HasPrefix(state, []byte("GC ")) || bytes.HasPrefix(state, []byte("preempted"))
 }
 
-// look gives the state and stack of the task's goroutine. It counts as running while one that it started is.
+// look returns the state and stack of the task's goroutine. The task counts as running while any goroutine that it
+// started is running.
 func (t *task) look() (state, stack []byte) {
 	all := make([]byte, 64<<10)
 	n := runtime.Stack(all, true)
