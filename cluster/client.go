@@ -36,7 +36,7 @@ func Watch(ctx context.Context, from Client, request *messages.WatchRequest, res
 			return err
 		}
 		if resubmit.GetKey() == "" {
-			// Others may be waiting for the same workflow, and should meet at one copy of it.
+			// Reuse the lost workflow's key, so that others who wait for the same workflow all get one new copy of it.
 			resubmit = client.ShallowCopy(resubmit)
 			resubmit.Key = key
 		}

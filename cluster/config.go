@@ -52,7 +52,8 @@ type Config struct {
 	MaxLog int64
 }
 
-// watcher gives the worker by which a server with none of its own offers its detectors, or nil.
+// watcher returns the configuration of a worker that only offers detectors, for a server that has no worker of its own.
+// It returns nil if none is needed.
 func (c Config) watcher() *WorkerConfig {
 	detectors := slices.DeleteFunc(slices.Clone(c.Worker.Funcs), func(h Handler) bool { return h.Routine().Check == nil })
 	if !c.NoWorker || c.Listen == "" || len(detectors) == 0 {
@@ -61,7 +62,7 @@ func (c Config) watcher() *WorkerConfig {
 	return &WorkerConfig{Funcs: detectors, CPUs: 0.001, Memory: 1, GPUIDs: []string{}, Slots: 1}
 }
 
-// server gives what follows from the configuration alone.
+// server returns the part of the server's configuration that follows from c alone.
 func (c Config) server() (server.Config, error) {
 	config := server.Config{Dir: c.Dir, Listen: c.Listen, Advertise: c.Advertise, MaxLog: max(c.MaxLog, 0)}
 	if c.Listen == "" && (c.Join != "" || c.Advertise != "") {

@@ -15,7 +15,7 @@ type Run struct {
 	client  Client
 	request *messages.SubmitRequest
 	id      atomic.Int64
-	// origin is the workflow of which request holds a copy.
+	// origin is the Workflow from which request was built.
 	origin *Workflow
 }
 

@@ -28,7 +28,7 @@ type Node struct {
 	worker        *worker // nil if it has none
 	detectors     *executor.Executor
 	subscriptions *actors.Subscriptions
-	// subscribing keeps a subscription from adding to background while that is waited for.
+	// subscribing keeps a subscription from adding to background while shutDown waits for it.
 	subscribing sync.RWMutex
 
 	// life ends, with ErrClosed or with what went wrong, when the node begins to shut down.
@@ -100,7 +100,8 @@ func (n *Node) assemble(ctx context.Context, config Config, serverConfig server.
 	return err
 }
 
-// start joins last. A server that failed just after it had become a voter could leave its cluster with no quorum.
+// start applies the settings, starts the worker and joins the cluster. It joins last, because a server that failed just
+// after becoming a voter could leave its cluster with no quorum.
 func (n *Node) start(ctx context.Context, settings *messages.Settings) error {
 	restarted := n.server.Restarted()
 	switch {
@@ -147,7 +148,7 @@ func (n *Node) run() {
 	var workerDone, workerStuck <-chan struct{}
 	if n.worker != nil {
 		workerDone = n.worker.actor.Done()
-		// A server has other uses, and other workers, when its own can start nothing.
+		// Only a private node ends when its worker is stuck. A server has other uses, and other workers.
 		if n.Addr() == "" {
 			workerStuck = n.worker.executor.Stuck().Done()
 		}

@@ -230,7 +230,8 @@ func Master(needs ...Option) Option {
 	return gangOption("Master", func(g *messages.Gang) { g.Master = &messages.Candidate{Needs: master} })
 }
 
-// needsOf refuses, in the name of taker, an option that sets anything but needs.
+// needsOf collects the needs that the options set. It refuses an option that sets anything else, with an error that
+// names taker.
 func needsOf(taker string, options []Option) (*messages.Needs, error) {
 	var step messages.Step
 	for _, option := range options {
@@ -255,5 +256,6 @@ func Restarts(n int) Option {
 // Spread gives each member of a gang a worker of its own.
 func Spread() Option { return gangOption("Spread", func(g *messages.Gang) { g.Spread = true }) }
 
-// small keeps a number that is out of range out of range.
+// small converts n to an int32. It saturates instead of wrapping, so that a number that is too large is still refused
+// as out of range.
 func small(n int) int32 { return int32(min(max(n, -1<<31), 1<<31-1)) }

@@ -74,7 +74,7 @@ func (r *Remote) Close() error {
 	return nil
 }
 
-// readToken refuses what any server would, without the wait for one.
+// readToken parses a token and checks its kind. It refuses what any server would refuse, without waiting to reach one.
 func readToken(text string, needed credentials.Kind) (credentials.Token, error) {
 	token, err := credentials.ParseToken(text)
 	if err != nil {

@@ -26,7 +26,8 @@ func (it Iteration[Part, Data, Model, Output, Result]) lead(ctx context.Context,
 	}
 	host := hostOf(ctx)
 	for round, saved := uint64(1), host.Now(); ; round++ {
-		// The master too works on the model as it travels, so that one restored from a checkpoint is the same.
+		// The master also decodes the model from its encoded form, so that it sees the same model whether or not it was
+		// restored from a checkpoint.
 		model, err := codec.Decode[Model](value)
 		if err != nil {
 			return nil, Permanent(fmt.Errorf("the model: %w", err))
@@ -112,7 +113,7 @@ func (it Iteration[Part, Data, Model, Output, Result]) serve(ctx context.Context
 	if err != nil {
 		return fmt.Errorf("load: %w", err)
 	}
-	// done is the last round that it has mapped.
+	// done holds the last map-reduce round that this mapper has finished, with its output.
 	done, host, answered := &wire.Mail{}, hostOf(ctx), time.Time{}
 	for {
 		mail, err := a.post.Receive(ctx, time.Minute)
@@ -130,7 +131,7 @@ func (it Iteration[Part, Data, Model, Output, Result]) serve(ctx context.Context
 			}
 			done = &wire.Mail{Round: mail.Round, Master: mail.Master, Value: reply.Value}
 		case host.Now().Sub(answered) < lastReminder/2:
-			// Reminders pile up while it works, and one answer does for them all.
+			// Reminders pile up while the mapper works, and one answer is enough for all of them.
 			continue
 		case !known:
 			reply.Kind, reply.Value = wire.Mail_KIND_NO_MODEL, nil

@@ -62,8 +62,8 @@ type worker struct {
 	actor *actors.Worker
 }
 
-// newWorker does all that can fail. Output goes over the link unless direct is given, as on a private node, which has no
-// use for the machine's quality either.
+// newWorker does every part of setting up a worker that can fail, so that start cannot. Output goes over the link
+// unless direct is given. That is so on a private node, which does not measure the machine's quality either.
 func newWorker(ctx context.Context, rt actors.Runtime, config WorkerConfig, direct func(*wire.Assignment) executor.Log) (*worker, error) {
 	if config.Logger != nil {
 		rt.Logger = config.Logger
@@ -105,7 +105,7 @@ func (w *worker) close() (err error) {
 	if w.actor != nil {
 		w.actor.Leave()
 		<-w.actor.Done()
-		// With the link gone the spool holds up no job, so the executor can close.
+		// Once the link is closed the spool no longer makes any job wait, so the executor can close.
 		w.link.Close()
 	}
 	if w.executor != nil {

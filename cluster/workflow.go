@@ -113,7 +113,7 @@ func (w *Workflow) add(step *messages.Step, err error, defaults, options []Optio
 func (w *Workflow) Submit(ctx context.Context, to Client, options ...Option) (*Run, error) {
 	request, err := &messages.SubmitRequest{Workflow: &messages.Workflow{Name: w.name}}, w.err
 	for _, step := range w.steps {
-		// Output and Lines may yet change the step, while the cluster still reads the request.
+		// Copy the step, because Output and Lines may change it while the cluster is still reading the request.
 		request.Workflow.Steps = append(request.Workflow.Steps, client.ShallowCopy(step))
 	}
 	for _, option := range options {

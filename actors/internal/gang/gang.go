@@ -29,7 +29,7 @@ const (
 // caused.
 //
 // When a member is lost, a gang of commands is also stopped, and the survivors keep their places. A gang of
-// functions is not stopped: its members hold loaded data, and their map-reduce iterations cannot continue until
+// functions is not stopped: its members hold loaded data, and their map-reduce rounds cannot continue until
 // the next generation starts anyway.
 type Gang struct {
 	step    *plan.Step

@@ -78,7 +78,7 @@ func Damaged(key []byte, cause string) error {
 // Writes collects the writes of one change to the store.
 type Writes []*wire.Write
 
-// Put writes a record as it is now.
+// Put encodes a record at once and writes it, so later changes to the record are not stored.
 func (w *Writes) Put(key Key, record proto.Message) {
 	value, err := proto.MarshalOptions{Deterministic: true}.Marshal(record)
 	if err != nil {

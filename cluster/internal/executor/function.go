@@ -13,7 +13,7 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
-// maxUnreadMail is more mail than a master gets in one map-reduce iteration. Any beyond it is dropped, and is asked
+// maxUnreadMail is more mail than a master gets in one map-reduce round. Any beyond it is dropped, and is asked
 // for again.
 const maxUnreadMail = 2 * messages.MaxGang
 

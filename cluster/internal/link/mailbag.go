@@ -9,7 +9,7 @@ import (
 // maxQueuedMail is about the most bytes of mail that wait at one end.
 const maxQueuedMail = 256 << 20
 
-// mailbag queues the mail of gangs' map-reduce iterations. No window bounds that mail: every mapper answers at once,
+// mailbag queues the mail of gangs' map-reduce rounds. No window bounds that mail: every mapper answers at once,
 // and again when it is reminded. It is sent only when no other frame waits. Mail is allowed to be lost, so a full bag
 // drops it and the link stays up.
 type mailbag[F proto.Message] struct {
@@ -29,7 +29,7 @@ type subject struct {
 }
 
 // letterOf identifies the mail in a frame. It reports false unless the frame holds exactly one piece of a map-reduce
-// iteration's mail and nothing else.
+// round's mail and nothing else.
 func letterOf(frame proto.Message) (letter, bool) {
 	var whole, mailAlone proto.Message
 	var all []*wire.Mail

@@ -29,7 +29,7 @@ type Follower struct {
 // lags is what the store knows of who is behind.
 type lags struct {
 	mu sync.Mutex
-	// followers are those of term, in which this server leads.
+	// followers holds the state of each follower during term, in which this server leads.
 	term      uint64
 	followers map[string]*chase
 	// ownCurrentAt is the latest time up to which this server is known to have applied everything.
