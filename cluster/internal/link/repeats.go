@@ -11,9 +11,9 @@ import (
 const onwardShare = 2
 
 // repeats remembers the mail that a slow link has recently carried, so that copies of it can be dropped. A mapper
-// answers each reminder with its whole output, so without this a map-reduce round's mail would be queued again and again
-// while it was being sent. If mail was really lost, its repeat is held back for a time that depends on how slow the
-// link is, which on a fast link is negligible.
+// answers each reminder with its whole output, so without this a map-reduce round's mail would be queued again and
+// again while it was being sent. If mail was really lost, its repeat is held back for a time that depends on how slow
+// the link is, which on a fast link is negligible.
 type repeats struct {
 	letters map[letter]passage
 }

@@ -21,7 +21,7 @@ import (
 
 var errInterrupted = errors.New("interrupted")
 
-// attachment is a run's hold on its workflow.
+// attachment is the state of a run while it follows its workflow.
 type attachment struct {
 	*Batch
 	client messages.Client
@@ -31,7 +31,7 @@ type attachment struct {
 	status   *messages.WorkflowStatus
 	// turn is held by whichever goroutine prints.
 	turn output.Turn
-	// unwritable takes the error that ended the output, which is also kept in writeErr.
+	// unwritable receives the error that ended the output, which is also kept in writeErr.
 	unwritable chan error
 	writeErr   error
 }
@@ -46,7 +46,7 @@ func (b *Batch) attach(ctx context.Context, client messages.Client, from start) 
 		printer.Tags = output.ItemTags
 	}
 	if slices.ContainsFunc(b.Submission.Workflow.Steps, func(step *messages.Step) bool { return step.Gang != nil }) {
-		// An interrupt must get as far as the watch, which cancels the workflow.
+		// Ignore an interrupt here, so that it reaches the watch, which cancels the workflow.
 		if err := printer.TagRanks(context.WithoutCancel(ctx)); err != nil {
 			return err
 		}
@@ -83,7 +83,8 @@ func (a *attachment) watch(interrupted context.Context, from start) error {
 	request := &messages.WatchRequest{Workflow: &messages.WorkflowRef{Id: from.id}, WithJobs: true, AfterVersion: from.version}
 	watch := func(ctx context.Context, receive func(*messages.WatchResponse) error) error {
 		return cluster.Watch(ctx, a.client, request, from.request, func(change *messages.WatchResponse) error {
-			// These do not wait for the printing: an interrupt must cancel the workflow that is running now.
+			// Update these without waiting for the printing, because an interrupt must cancel the workflow that is
+			// running now.
 			a.id.Store(change.Status.Id)
 			a.progress.Update(change.Status.Counts)
 			notice.Update(change.Status)
@@ -171,7 +172,7 @@ func (a *attachment) conclude(interrupted context.Context) error {
 	case a.writeErr != nil && !output.ReaderLeft(a.writeErr):
 		return a.writeErr
 	case a.writeErr != nil && a.status.Counts.GetFailed() == 0:
-		// As in `| head`: the reader has what it wanted.
+		// The reader closed the pipe, as in `| head`, so it has what it wanted and there is nothing to report.
 	case state == messages.State_STATE_SUCCEEDED && a.status.Counts.Total() == 0:
 		a.Console.Say("%s", submission.NoItems)
 	default:

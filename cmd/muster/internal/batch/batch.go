@@ -24,7 +24,7 @@ import (
 	"github.com/muster/muster/messages"
 )
 
-// abortPatience is how long an interrupted submit is given to be taken back.
+// abortPatience is how long to spend cancelling a workflow whose submit was interrupted.
 const abortPatience = 3 * time.Second
 
 // Batch is one run. The end of the context given to its methods cancels the workflow.
@@ -117,8 +117,8 @@ func (b *Batch) findEarlier(ctx context.Context, client messages.Client, latest 
 	return earlier, nil
 }
 
-// howToStartAfresh gives a way that is not refused in its turn. A directory refuses new work while it holds unfinished
-// work, and a key refuses any other work.
+// howToStartAfresh returns advice that will not itself be refused. A directory refuses new work while it holds
+// unfinished work, and a key refuses any other work.
 func (b *Batch) howToStartAfresh() string {
 	switch {
 	case !b.shared:

@@ -17,8 +17,9 @@ import (
 	"github.com/muster/muster/messages"
 )
 
-// workerFor configures the private worker. With -j it has exactly that many slots, and claims the cores
-// to fill them, unless some job needs more than the machine has.
+// workerFor configures the private worker. With -j it has exactly that many slots, and claims enough cores to fill
+// them, unless some job needs more than the machine has. The limit is set on the worker and not on the step, so that a
+// resumed run can use a different one.
 //
 // The limit is the worker's and not the step's, so that a resumed run can have another.
 func workerFor(steps []*messages.Step, jobs int32) cluster.WorkerConfig {
@@ -56,8 +57,8 @@ func cpusOf(step *messages.Step) []float64 {
 	return cpus[min(1, len(step.Candidates)):]
 }
 
-// checkNeeds refuses needs that the private worker could never meet. Only a leader can tell, and only of a
-// workflow that it has accepted, so it is asked on a throwaway node about stand-ins that never start.
+// checkNeeds refuses needs that the private worker could never meet. Only a leader can tell that, and only for a
+// workflow that it has accepted. So the needs are submitted to a throwaway node, as stand-in steps that never start.
 // That way no other step begins, and the run's own directory is left as it was.
 func checkNeeds(ctx context.Context, config cluster.Config, steps []*messages.Step) (err error) {
 	standIns := standInsFor(steps)
@@ -80,7 +81,7 @@ func checkNeeds(ctx context.Context, config cluster.Config, steps []*messages.St
 	return err
 }
 
-// standInsFor keeps the names and needs of the steps that state any.
+// standInsFor returns a stand-in for each step that states any needs, with only its name and its needs.
 func standInsFor(steps []*messages.Step) []*messages.Step {
 	var standIns []*messages.Step
 	for _, step := range steps {

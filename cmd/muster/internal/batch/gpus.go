@@ -16,7 +16,7 @@ import (
 // warnOfHiddenGPUs asks the private worker for its GPUs, because nvidia-smi can take seconds to answer a second time.
 func (b *Batch) warnOfHiddenGPUs(ctx context.Context, node *cluster.Node) {
 	countGPUs := func() (count int) {
-		// If the node has failed, the run itself says so.
+		// An error is ignored, because if the node has failed the run itself reports that.
 		response, _ := messages.Call(ctx, node, &messages.ListWorkersRequest{})
 		for _, worker := range response.GetWorkers() {
 			count = max(count, len(worker.Info.GetCapacity().GetGpuIds()))

@@ -43,7 +43,8 @@ func (b *Batch) Privately(ctx context.Context, dir string, logger hclog.Logger) 
 		return err
 	}
 	if !b.kept {
-		// The node would make and remove one itself, but not when a second signal ends the program.
+		// The node could make and remove a temporary directory itself, but would leave it behind when a second signal
+		// ends the program.
 		if config.Dir, err = os.MkdirTemp("", "muster-"); err != nil {
 			return fmt.Errorf("cannot make a temporary directory (%w); set TMPDIR or give --dir", err)
 		}
@@ -73,7 +74,7 @@ func (b *Batch) onNode(ctx context.Context, config cluster.Config, earlier *resu
 		return err
 	}
 	if len(warnings) > 0 {
-		// Nobody else can join, so the workflow would wait for ever.
+		// No other worker can join a private node, so the workflow would wait for ever.
 		refusal := tooMuch(warnings, b.Submission.Workflow.Steps)
 		_, err := messages.Call(ctx, node, &messages.CancelRequest{Workflow: &messages.WorkflowRef{Id: from.id}, Reason: refusal.Error()})
 		return errors.Join(refusal, err)

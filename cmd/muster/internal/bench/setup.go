@@ -91,7 +91,8 @@ func startServer(dir string, more []string) (*server, error) {
 		return nil, err
 	}
 	go func() {
-		// Its output says more than its status, and it is killed in the end anyway.
+		// The error is ignored, because the server's output says more than its status, and it is killed in the end
+		// anyway.
 		_ = s.command.Wait()
 		close(s.exited)
 	}()

@@ -59,7 +59,7 @@ func commands(ctx context.Context, client cluster.Client, n int) error {
 	}
 	submitted, err := cluster.Submit(ctx, client, &messages.SubmitRequest{Workflow: &messages.Workflow{Steps: []*messages.Step{{
 		Run: []string{program}, Each: &messages.Each{Sources: []*messages.Source{{Range: &messages.Range{First: 1, Last: int64(n)}}}},
-		// GNU's true, given one argument, spends a third of its life loading any other locale.
+		// In any other locale, GNU's true with one argument spends a third of its running time loading the locale.
 		Env: map[string]string{"LC_ALL": "C"}, Cwd: filepath.Dir(program),
 	}}}})
 	if err != nil {

@@ -8,12 +8,14 @@ import (
 	"github.com/muster/muster/cmd/muster/internal/terminal"
 )
 
-// ballastBytes is a floor under the garbage collector's goal. A busy server keeps little and allocates
-// fast, and would spend a fifth of its time collecting. Unlike a higher GOGC, a floor does not multiply
-// a large heap. Nothing touches it, but as much garbage may gather, so other commands go without.
+// ballastBytes is the size of an unused allocation that puts a floor under the garbage collector's heap
+// goal. A busy server keeps little and allocates fast, and would otherwise spend a fifth of its time
+// collecting. Unlike a higher GOGC, a floor does not multiply a large heap. The ballast is never touched,
+// but it lets as much garbage gather, so other commands do without it.
 const ballastBytes = 64 << 20
 
-// withBallast is for the commands that may handle tens of thousands of jobs a second.
+// withBallast gives a command the ballast. It is for the commands that may handle tens of thousands of jobs
+// a second.
 func withBallast(newCommand func(*terminal.Console) *cobra.Command) func(*terminal.Console) *cobra.Command {
 	return func(console *terminal.Console) *cobra.Command {
 		command := newCommand(console)

@@ -76,7 +76,7 @@ func (c client) workflow(ctx context.Context, word string, request *messages.Get
 func (c client) attach(ctx context.Context) (*target.Session, error) {
 	c.Close()
 	if c.StoppedDir != "" {
-		// Nothing has answered yet, so do not wait long for it.
+		// No server has answered yet, so first make a connection that gives up quickly.
 		first, err := c.target.Connect(ctx)
 		if err != nil {
 			return nil, err

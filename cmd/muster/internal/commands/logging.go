@@ -49,7 +49,8 @@ func registerLogging(flags *pflag.FlagSet, console *terminal.Console) *logging {
 
 func (l *logging) logger() hclog.Logger { return hclog.New(&l.options) }
 
-// report keeps a log in JSON so to its last line: it logs the error that ends the command, and leaves only its status.
+// report logs the error that ends the command, and returns only its exit status, so that a log in JSON stays JSON to
+// its last line. With a text log it returns the error unchanged.
 func (l *logging) report(err error) error {
 	if err == nil || !l.options.JSONFormat {
 		return err

@@ -103,7 +103,8 @@ func serve(ctx context.Context, console *terminal.Console, config cluster.Config
 	}
 }
 
-// nodeWorkerName is the same after a restart, and unlike that of any other node or worker on the host.
+// nodeWorkerName returns a name for a node's worker that stays the same after a restart, and differs from that of any
+// other node or worker on the host.
 func nodeWorkerName(dir string) string {
 	if absolute, err := filepath.Abs(dir); err == nil {
 		dir = absolute

@@ -38,7 +38,7 @@ none, of the steps that are ready.`,
 		default:
 			console.Say("%s has no failed or cancelled jobs (%s)", title, report.Counts(response.Status.GetCounts()))
 		}
-		// The retry is stored, so a failure to learn more is not the command's.
+		// The retry is already stored, so a failure to get the warnings does not fail the command.
 		why, _ := messages.Call(ctx, c, &messages.WhyRequest{Workflow: byID(status)})
 		console.Warn(report.Impossible(why.GetWaits())...)
 		return nil

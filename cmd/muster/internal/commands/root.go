@@ -57,7 +57,7 @@ func Execute(args []string) exit.Status {
 	root.PersistentPreRun = func(*cobra.Command, []string) { understood = true }
 
 	command, err := root.ExecuteContextC(ctx)
-	// A bare status is a verdict that has been reported already.
+	// A bare exit.Status means that the failure has already been reported.
 	if status, silent := err.(exit.Status); silent || err == nil {
 		return status
 	}

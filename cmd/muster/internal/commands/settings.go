@@ -12,7 +12,8 @@ import (
 	"github.com/muster/muster/messages"
 )
 
-// registerSettings sets only what is given, so that the rest stays as the cluster has it.
+// registerSettings adds the flags for the cluster's settings. Only those that are given are set in s, so that the rest
+// stay as the cluster has them.
 func registerSettings(flags *pflag.FlagSet, s *messages.Settings) {
 	flagtypes.Define(flags, "heartbeat-interval", "", "workers report every `DURATION` (at first 2s)", flagtypes.PositiveDuration, flagtypes.Into(&s.HeartbeatInterval))
 	flagtypes.Define(flags, "heartbeat-timeout", "", "a worker silent for `DURATION` is offline (at first 15s)", flagtypes.PositiveDuration, flagtypes.Into(&s.HeartbeatTimeout))
@@ -24,7 +25,7 @@ func registerSettings(flags *pflag.FlagSet, s *messages.Settings) {
 	flagtypes.Define(flags, "keep", "", "forget a workflow `DURATION` after it ends, or keep all 'forever' (at first 30d)", keep, flagtypes.Into(&s.Keep))
 }
 
-// keep refuses zero, which could mean either extreme.
+// keep parses the value of --keep. It refuses zero, which could be taken to mean either "at once" or "for ever".
 func keep(text string) (*durationpb.Duration, error) {
 	if text == "forever" {
 		return durationpb.New(0), nil

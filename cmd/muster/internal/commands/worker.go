@@ -88,7 +88,7 @@ func hostAlone(text string) (string, error) {
 	return text, nil
 }
 
-// aboveZero refuses the zero that would mean "detect it".
+// aboveZero wraps a parser so that it refuses zero, which the configuration would take to mean "detect it".
 func aboveZero[T int64 | float64](parse func(string) (T, error)) func(string) (T, error) {
 	return func(text string) (T, error) {
 		amount, err := parse(text)

@@ -14,7 +14,8 @@ import (
 	"github.com/muster/muster/messages"
 )
 
-// patience bounds a request, as the client of a run would wait minutes for its servers.
+// patience bounds a request. Without it, the client that a run lends would wait minutes for its
+// servers.
 const patience = 10 * time.Second
 
 // api answers the page. The types of its replies are repeated for the page in assets/types.js.
@@ -65,7 +66,7 @@ func (c call) number(parameter string) int64 {
 	return max(n, 0)
 }
 
-// key spells a name or a page token so that it survives JSON and JavaScript, whatever its bytes.
+// key encodes a name or a page token so that it survives JSON and JavaScript, whatever its bytes.
 func key(name string) string { return url.PathEscape(name) }
 
 // keyed reads a parameter that was made by [key].

@@ -29,7 +29,8 @@ func guard(secret string, next http.Handler) http.Handler {
 		given, _, hasSlash := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
 		switch {
 		case !isLoopback((&url.URL{Host: r.Host}).Hostname()):
-			// Another site can point its own name at loopback. Any port will do, as ssh may forward one.
+			// This defeats DNS rebinding, where another site points its own name at loopback. Any port is accepted, as
+			// ssh may forward one.
 			http.Error(w, "The dashboard answers only to localhost and to loopback addresses.", http.StatusForbidden)
 		case !fromOwnPage(r):
 			http.Error(w, "The dashboard does not answer other pages.", http.StatusForbidden)
@@ -47,7 +48,8 @@ func isLoopback(host string) bool {
 	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
 }
 
-// fromOwnPage also accepts following a link to the page, which changes nothing and shows the linking site nothing.
+// fromOwnPage reports whether a request comes from the dashboard's own page. It also accepts following a link to the
+// page, which changes nothing and reveals nothing to the linking site.
 func fromOwnPage(r *http.Request) bool {
 	if origin := r.Header.Get("Origin"); origin != "" || r.Method != http.MethodGet && r.Method != http.MethodHead {
 		return origin == "http://"+r.Host

@@ -59,7 +59,8 @@ func tailLog(ctx context.Context, c call) (*logTail, error) {
 	tail := &logTail{From: from, Next: from, Pieces: []logPiece{}}
 	err = messages.Stream(ctx, c, c.logRequest(from, c.number("size")), func(piece *messages.ReadLogResponse) error {
 		if missing := piece.NextOffset - int64(len(piece.Data)) - tail.Next; missing > 0 {
-			// The page shows Trouble only until its next request, and this for as long as it shows the hole.
+			// The page shows Trouble only until its next request, so also put a marker in the text, where it stays with
+			// the gap.
 			tail.add(true, fmt.Appendf(nil, "\n[muster: %d bytes cannot be read here]\n", missing))
 		}
 		tail.add(piece.Stderr, piece.Data)

@@ -32,7 +32,8 @@ func (p *paces) rate(workflow int64, now sample) (float64, bool) {
 
 	samples := p.samples[workflow]
 	switch last := len(samples) - 1; {
-	case last < 0 || now.finished < samples[last].finished: // a retry takes finished jobs back
+	case last < 0 || now.finished < samples[last].finished:
+		// A retry lowers the count of finished jobs, so start again.
 		samples = []sample{now}
 	case now.at.Sub(samples[last].at) >= time.Second:
 		samples = append(samples, now)

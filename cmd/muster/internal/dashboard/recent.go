@@ -16,7 +16,7 @@ const maxRunning = 10_000
 
 // recent gathers the latest attempts of workflows.
 type recent struct {
-	// asked is from before the first read. After it a worker may have started jobs that are not here.
+	// asked is a time before the first read. After it, a worker may have started jobs that are not listed here.
 	asked    time.Time
 	attempts []timeline.Attempt
 	// since is the time before which attempts were left out, so that a worker would look idle when it was not.

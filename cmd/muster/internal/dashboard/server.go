@@ -24,7 +24,7 @@ import (
 // DefaultAddress is a free port on loopback.
 const DefaultAddress = "127.0.0.1:0"
 
-// lastLook is longer than the pause between a page's polls.
+// lastLook is how long Linger waits. It is longer than the pause between a page's polls.
 const lastLook = 1500 * time.Millisecond
 
 //go:embed assets
@@ -47,7 +47,7 @@ func Listen(address string) (*Server, error) {
 			"to see it from another machine, run it there with --token, or forward its port with ssh -L", address)
 	}
 	if net.ParseIP(host) == nil {
-		host = "127.0.0.1" // whatever a resolver would make of the name
+		host = "127.0.0.1" // Use this address, whatever a resolver would make of the name.
 	}
 	listener, err := net.Listen("tcp", net.JoinHostPort(host, port))
 	if err != nil {
@@ -94,7 +94,7 @@ func (s *Server) Close() {
 }
 
 func serveAsset(w http.ResponseWriter, r *http.Request) {
-	// The system's table of types is not asked, as on Windows it may call a script plain text.
+	// Set these types here, because on Windows the system's table may list a script as plain text.
 	types := map[string]string{".css": "text/css; charset=utf-8", ".js": "text/javascript; charset=utf-8"}
 	if known, ok := types[path.Ext(r.URL.Path)]; ok {
 		w.Header().Set("Content-Type", known)

@@ -50,7 +50,7 @@ func poolTimeline(ctx context.Context, c call) (*drawing, error) {
 		case status.EndedAt != nil:
 			return status.EndedAt.AsTime()
 		case status.Counts.GetWaiting() == status.Counts.Total():
-			return time.Time{} // it can have lost attempts at most, so it comes last
+			return time.Time{} // It has at most lost attempts to show, so it sorts last.
 		}
 		return now
 	}

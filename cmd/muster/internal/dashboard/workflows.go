@@ -58,7 +58,7 @@ func (a *api) headline(c call, status *messages.WorkflowStatus) *workflow {
 		now.at = status.EndedAt.AsTime()
 	}
 	w.Elapsed = max(0, now.at.Sub(cmp.Or(status.RetriedAt, status.SubmittedAt).AsTime()).Seconds())
-	// After a retry the counts include jobs from before it, so they give no mean.
+	// After a retry the counts include jobs from before it, so no mean rate can be computed from them.
 	if status.RetriedAt == nil && w.Elapsed > 0 {
 		w.Rate = float64(now.finished) / w.Elapsed
 	}

@@ -13,7 +13,8 @@ import (
 
 type lastRitesKey struct{}
 
-// lastRites is what must be done even when the program does not unwind.
+// lastRites holds the clean-up tasks that must run even when a second signal ends the program without
+// unwinding.
 type lastRites struct {
 	mu    sync.Mutex
 	tasks []func()
@@ -26,7 +27,7 @@ func Context() context.Context {
 	ctx, cancel := context.WithCancel(context.WithValue(context.Background(), lastRitesKey{}, rites))
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+	if !signal.Ignored(syscall.SIGHUP) { // Leave SIGHUP alone if it is ignored, as it is under nohup.
 		signal.Notify(signals, syscall.SIGHUP)
 	}
 	go func() {

@@ -10,8 +10,9 @@ import (
 // action has room for the kernel's struct sigaction. It starts with the handler, and all zeros is the default action.
 type action [16]uintptr
 
-// swapAction sets what TSTP does unless next is nil, and gives what it did. Package os/signal cannot do either: it knows
-// nothing of a TSTP that was ignored from the start, and never brings back the default once TSTP has been caught.
+// swapAction sets the action for SIGTSTP, unless next is nil, and returns the previous one. Package os/signal can do
+// neither: it does not know that SIGTSTP was ignored from the start, and never restores the default once the signal has
+// been caught.
 func swapAction(next *action) (previous action) {
 	const maskSize = 8
 	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(unix.SIGTSTP),
@@ -24,8 +25,8 @@ func ignoresSuspension() bool {
 	return swapAction(nil)[0] == ignore
 }
 
-// stopSelf returns when the program is continued. It uses TSTP and not STOP, because the kernel drops that one where no
-// shell is left to continue the program.
+// stopSelf stops the program, and returns when it is continued. It uses SIGTSTP and not SIGSTOP, because the kernel
+// discards SIGTSTP where no shell is left to continue the program.
 func stopSelf() {
 	// A signal to the calling thread takes effect before the call returns.
 	runtime.LockOSThread()

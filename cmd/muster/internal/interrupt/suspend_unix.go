@@ -22,7 +22,7 @@ func OnSuspend(suspend func() (resume func())) (stop func()) {
 		for range requests {
 			resume := suspend()
 			stopSelf()
-			// A second Ctrl-Z that came before the stop has been answered too.
+			// Drop a second Ctrl-Z that came before the stop, since the same stop has answered it.
 			select {
 			case <-requests:
 			default:

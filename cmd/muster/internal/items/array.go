@@ -44,7 +44,7 @@ func Array(text string) (*messages.Source, error) {
 	return &messages.Source{Values: values}, nil
 }
 
-// steps is one less than the count of numbers in r, which might itself overflow.
+// steps returns one less than the count of numbers in r, because the count itself might overflow.
 func steps(r *messages.Range) uint64 { return uint64(r.Last-r.First) / uint64(max(r.Stride, 1)) }
 
 func parseRange(text string) (*messages.Range, error) {

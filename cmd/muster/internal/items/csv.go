@@ -204,7 +204,8 @@ func filled(cells []string) int {
 	return n
 }
 
-// dropEmptyColumns removes the columns with no name and no values, as left of a table that starts in B2.
+// dropEmptyColumns removes the columns with no name and no values, such as the one to the left of a table that starts
+// in cell B2.
 func dropEmptyColumns(source *messages.Source) {
 	if !slices.Contains(source.Columns, "") {
 		return

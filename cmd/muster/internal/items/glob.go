@@ -70,7 +70,7 @@ func (f folder) Open(name string) (fs.File, error) {
 	return file, absentIfNotFolder(err)
 }
 
-// Stat spares opening the file, which would block on a pipe.
+// Stat is provided so that the file need not be opened, which would block on a named pipe.
 func (f folder) Stat(name string) (fs.FileInfo, error) {
 	info, err := os.Stat(string(f) + "/" + name)
 	return info, absentIfNotFolder(err)

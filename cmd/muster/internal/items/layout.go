@@ -29,7 +29,7 @@ const (
 var (
 	// separatorLine is Excel's way to state the separator.
 	separatorLine = regexp.MustCompile(`(?i)^"?sep=([\t !#-/:-@\[-` + "`" + `{-~])"?[,;\t]*$`)
-	// comment leaves out a name such as #CHROM, with which many headers start.
+	// comment matches a comment line. It does not match a name such as #CHROM, with which many headers start.
 	comment = regexp.MustCompile(`^#([# ]|$)`)
 	number  = regexp.MustCompile(`^ *[-+]?[0-9]+([.,][0-9]+)? *$`)
 )
@@ -104,8 +104,8 @@ func singleColumn(readings []reading, lines *scanner) (layout, error) {
 	return readings[0].accept(lines)
 }
 
-// accept gives the reading's layout, unless its header may be a title as wide as the table: one that
-// a blank line sets apart, and that is a phrase or stands above what looks like another header.
+// accept returns the reading's layout, or an error if its header may really be a title as wide as the table. That is
+// suspected when a blank line sets it apart, and it either is a phrase or stands above what looks like another header.
 func (r reading) accept(lines *scanner) (layout, error) {
 	gap := 1 + slices.IndexFunc(r.rows[min(1, len(r.rows)):], func(row row) bool { return row.afterBlank })
 	if gap == 0 || gap > 2 || gap+1 >= len(r.rows) || r.rows[gap+1].afterBlank {
@@ -147,7 +147,7 @@ func newReading(head []string, from int, separator rune, format Format) reading 
 		}
 	}
 	parser := csv.NewReader(strings.NewReader(strings.Join(text, "\n")))
-	// Faults in quoting are reported when the table is read for good.
+	// Be lenient here. Faults in quoting are reported when the whole table is read.
 	parser.Comma, parser.FieldsPerRecord, parser.LazyQuotes = separator, -1, true
 	for cells, err := parser.Read(); err == nil; cells, err = parser.Read() {
 		if filled(cells) > 0 {
@@ -198,9 +198,9 @@ func commentRows(rows []row) int {
 	return i
 }
 
-// titleRows counts the rows above the header, which is the first row wider than the top one, if
-// there is reason to think so. A narrow row above a wider one might as well be a header above ragged data.
-// When in doubt the answer is none, so that the row is reported as ragged and no job is lost silently.
+// titleRows counts the title rows above the header. The header is taken to be the first row that is wider than the top
+// one, but only with further evidence, because a narrow row above a wider one could equally be a header above ragged
+// data. When in doubt it returns zero, so that the row is reported as ragged and no job is lost silently.
 func titleRows(rows []row) int {
 	i := slices.IndexFunc(rows, func(r row) bool { return filled(r.cells) > filled(rows[0].cells) })
 	if i < 0 || i > maxTitleRows || i == len(rows)-1 || rows[i].hasNumber() {
@@ -210,7 +210,7 @@ func titleRows(rows []row) int {
 	if slices.ContainsFunc(data, func(r row) bool { return len(r.cells) < filled(header.cells) }) {
 		return 0
 	}
-	// Any two of these will do.
+	// Any two of three signs are enough: a title of one cell, a blank line before the header, and numbers below it.
 	oneCell := !slices.ContainsFunc(rows[0].cells[:filled(rows[0].cells)-1], func(cell string) bool { return cell != "" })
 	aboveNumbers := data[0].hasNumber()
 	if oneCell && (header.afterBlank || aboveNumbers) || header.afterBlank && aboveNumbers {

@@ -5,11 +5,11 @@ import "encoding/binary"
 // pageSize is about how many bytes of values share one allocation.
 const pageSize = 1 << 20
 
-// packed holds values while it is unknown whether there will be too many. A short one takes a byte beyond its text,
-// where a growing slice of strings would take some sixty.
+// packed holds values compactly while it is not yet known whether there will be too many. A short value takes one
+// byte beyond its text, whereas in a growing slice of strings it would take some sixty.
 type packed struct {
 	count int
-	// A page is values, each after its length. open is the one being filled.
+	// Each page holds values, each preceded by its length. open is the page being filled.
 	pages []string
 	open  []byte
 }

@@ -68,7 +68,7 @@ func dataSection(head []string, lines *scanner) ([]string, error) {
 	sections := findSections(all)
 	tables := slices.DeleteFunc(slices.Clone(sections), func(s section) bool { return !dataHeading.MatchString(s.heading) })
 	if len(tables) > 1 {
-		// This one only repeats the samples of the other, for an upload.
+		// [Cloud_Data] only repeats the samples of the other section, for an upload.
 		tables = slices.DeleteFunc(tables, func(s section) bool { return strings.EqualFold(s.heading, "[Cloud_Data]") })
 	}
 	if len(tables) != 1 {

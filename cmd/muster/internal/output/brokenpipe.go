@@ -6,7 +6,7 @@ import (
 	"syscall"
 )
 
-// What Windows says in place of EPIPE.
+// These are the errors that Windows returns in place of EPIPE.
 const (
 	errorBrokenPipe syscall.Errno = 109
 	errorNoData     syscall.Errno = 232

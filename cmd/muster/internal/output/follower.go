@@ -9,7 +9,7 @@ import (
 	"github.com/muster/muster/messages"
 )
 
-// pageSize is the most that a server gives, as each page costs a round trip.
+// pageSize is the largest page that a server gives. It is used because each page costs a round trip.
 const pageSize = 10_000
 
 // Selection says whose output is wanted. Zero fields select everything, and each job's last attempt.

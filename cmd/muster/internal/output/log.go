@@ -12,14 +12,14 @@ type log struct {
 	// size is zero, and unsized is set, while the attempt runs and if its worker was lost.
 	size, offset int64
 	unsized      bool
-	// followed says that it is read again and again, so a server that is down need not be waited for until later output,
-	// or the attempt's size, shows that something is missing.
+	// followed says that the log is polled repeatedly. A server that is down then need not be waited for until later
+	// output, or the attempt's size, shows that something is missing.
 	followed bool
-	// chatty says that the last read of it was too long to be made ahead of its turn.
+	// chatty says that the log's last read was too large to be made ahead of its turn.
 	chatty bool
-	// counted says that it is among the missing.
+	// counted says that the log has been counted in the Printer's missing.
 	counted bool
-	// midLine is by stream, stdout first.
+	// midLine says, for stdout and then stderr, that the last line printed is unfinished.
 	midLine [2]bool
 }
 
@@ -28,7 +28,8 @@ func (l *log) request() *messages.ReadLogRequest {
 	return &messages.ReadLogRequest{Workflow: l.workflow, Attempt: l.attempt, Offset: l.offset, Size: l.size, AskAll: l.unsized && !l.followed}
 }
 
-// roomAhead is how many bytes to set aside for reading the rest ahead of its turn, or zero not to.
+// roomAhead returns how many bytes to set aside for reading the rest of the log ahead of its turn, or zero if it should
+// not be read ahead.
 func (l *log) roomAhead() int {
 	rest := l.size - l.offset
 	switch {

@@ -12,7 +12,7 @@ const (
 	// AttachedPatience is the default for a command that stays with a workflow. It is about as long as such a command
 	// waits for the cluster itself.
 	AttachedPatience = 3 * time.Minute
-	// BriefPatience is the default for one that only looks.
+	// BriefPatience is the default for a command that only reads what is there.
 	BriefPatience = 15 * time.Second
 
 	// A wait is mentioned once it has lasted for quietWait, and at most once in remindEvery.

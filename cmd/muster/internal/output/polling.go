@@ -8,7 +8,8 @@ import (
 
 const (
 	pollEvery = 250 * time.Millisecond
-	// longestRest is for after a poll that was long for another reason than its width, such as a pager or an election.
+	// longestRest caps the pause after a poll. A poll can be slow for reasons other than the number of jobs, such as a
+	// pager or an election.
 	longestRest = 5 * time.Second
 )
 

@@ -126,7 +126,8 @@ func (p *Printer) write(l *log, stderr bool, data []byte) error {
 	midLine := &l.midLine[streamNumber(stderr)]
 	for line := range bytes.Lines(data) {
 		if !*midLine {
-			_, _ = p.buffer.WriteString(l.tag) // The next write repeats an error.
+			// An error is ignored here, because the next write returns it again.
+			_, _ = p.buffer.WriteString(l.tag)
 		}
 		if _, err := p.buffer.Write(line); err != nil {
 			return writeError(err)

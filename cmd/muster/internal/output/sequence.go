@@ -9,11 +9,11 @@ import (
 	"github.com/muster/muster/messages"
 )
 
-// mostHeldBytes bounds what is remembered of jobs that wait for their turn. The rest are looked up
-// again when it comes.
+// mostHeldBytes bounds the memory for jobs that wait for their turn to be printed. Any beyond it are looked up again
+// when their turn comes.
 const mostHeldBytes = 4 << 20
 
-// mostLookups is how many of those are looked up at once.
+// mostLookups is how many such jobs are looked up at once.
 const mostLookups = 1024
 
 // Sequence prints the output of finished jobs, each once, at a cost of one byte a job. The exception
@@ -41,13 +41,13 @@ type mark byte
 const (
 	finished mark = 1 << iota
 	succeeded
-	// owed is output that waits for its turn.
+	// owed marks a job whose output waits for its turn.
 	owed
 )
 
 type stepMarks struct {
 	name string
-	// marks is by index, from 0. All before turn are printed.
+	// marks has one entry for each job, counted from 0. All jobs before turn have been printed.
 	marks []mark
 	turn  int
 }

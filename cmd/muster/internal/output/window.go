@@ -77,7 +77,7 @@ func (p *Printer) printOldest() error {
 	p.window.bytes -= t.weight
 	var err error
 	if !t.ahead.arrived() {
-		// What is already here is not kept from the user by a wait for the next log.
+		// Flush first, so that output which is already here is not delayed by the wait for this log.
 		err = p.flushBuffer()
 	}
 	if err == nil {
@@ -141,7 +141,7 @@ func (a *readAhead) arrived() bool {
 	}
 }
 
-// fitted waits for the read, and reports whether it can stand in for another.
+// fitted waits for the read ahead, and reports whether the log fitted its room, so that it need not be read again.
 func (a *readAhead) fitted() bool {
 	if a == nil {
 		return false

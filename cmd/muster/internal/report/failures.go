@@ -72,7 +72,7 @@ func example(job *messages.Job, group *messages.FailureGroup) []string {
 		heading += fmt.Sprintf(" (%d attempts)", len(job.Attempts))
 	}
 	var lines []string
-	if heading != "job 1" { // which would add nothing to a step of one job
+	if heading != "job 1" { // Leave out a bare "job 1", which would add nothing for a step of one job.
 		lines = append(lines, "  "+heading)
 	}
 	if !strings.Contains(group.Cause, job.Error) {

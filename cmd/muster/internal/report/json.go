@@ -26,7 +26,7 @@ func JSONLines[T, Shape any](out io.Writer, list iter.Seq2[T, error], shape func
 			err = encoder.Encode(shape(element))
 		}
 		if err != nil {
-			_ = buffer.Flush() // ends the last line
+			_ = buffer.Flush() // Flush so that the output ends with a whole line.
 			return err
 		}
 	}

@@ -7,7 +7,8 @@ import (
 	"github.com/muster/muster/messages"
 )
 
-// sayLeftovers is no warning that can be turned off, since the work of a process that was ended may be lost.
+// sayLeftovers reports the processes that had to be ended. Unlike a warning it cannot be turned off, because their work
+// may be lost.
 func sayLeftovers(console *terminal.Console, leftovers *messages.Leftovers) {
 	if leftovers.GetAttempts() == 0 {
 		return

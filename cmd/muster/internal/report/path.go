@@ -15,15 +15,15 @@ import (
 // notFound matches the ways in which a program is said not to be in PATH. The first group is its name.
 var notFound = []*regexp.Regexp{
 	regexp.MustCompile(`"([^"/\s]+)": (?:program|executable file) not found in \$?PATH`),
-	// dash and bash.
+	// This is the message of dash and bash.
 	regexp.MustCompile(`(?m): ([^/\s:]+): (?:command )?not found\r?$`),
 	regexp.MustCompile(`(?m)command not found: ([^/\s]+)$`),
-	// The programs that start another, as env does in a script's first line.
+	// This is the message of programs that start another, as env does in a script's first line.
 	regexp.MustCompile(`\b(?:env|nice|nohup|xargs|timeout|stdbuf): (?:failed to run command )?['‘]?([^/\s'’]+)['’]?: No such file`),
 }
 
-// SuggestPath advises --env PATH if jobs on a cluster failed for want of a program that the user's own PATH has.
-// Advice is not worth an error, so without an answer from the cluster it says nothing.
+// SuggestPath advises --env PATH if jobs on a cluster failed because they lacked a program that the user's own PATH
+// has. It is only advice, so it says nothing if the cluster does not answer.
 func SuggestPath(ctx context.Context, client messages.Client, console *terminal.Console, status *messages.WorkflowStatus) {
 	if status.Counts.GetFailed() == 0 {
 		return

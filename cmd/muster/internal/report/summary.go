@@ -31,7 +31,7 @@ func Summary(ctx context.Context, client messages.Client, console *terminal.Cons
 	if status.State == messages.State_STATE_CANCELLED {
 		colour = terminal.Yellow
 	}
-	// Where every job had its turn, the groups are the reason.
+	// If every job got to run, the groups of failures already give the reason, so it is not repeated.
 	if c := status.Counts; status.Reason != "" && (colour == terminal.Yellow || failures == "" || c.Cancelled+c.Skipped > 0) {
 		reason = ": " + terminal.Text(status.Reason)
 	}

@@ -26,7 +26,7 @@ func table[T any](out io.Writer, list iter.Seq2[T, error], header []string, row 
 	return rows, t.Flush()
 }
 
-// Each makes a list that is at hand look like one that is paged.
+// Each turns a slice into a sequence like those of the paged lists.
 func Each[T any](list []T) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		for _, element := range list {

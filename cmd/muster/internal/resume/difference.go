@@ -78,7 +78,8 @@ func stepDifference(was, now *messages.Step) string {
 	return ""
 }
 
-// sameDirectory matters because relative commands and items mean other files elsewhere.
+// sameDirectory reports whether two paths name one directory. That matters because relative commands and items refer to
+// other files in another directory.
 func sameDirectory(a, b string) bool {
 	if a == b {
 		return true
@@ -150,7 +151,7 @@ func outline(source *messages.Source) string {
 	return terminal.Count(source.Upload.GetRows()+int64(len(source.Values)/max(1, len(source.Columns))), "item")
 }
 
-// changed shows two long texts from a little before where they part.
+// changed says how a value has changed. Long texts are shown from a little before the point where they differ.
 func changed(what, was, now string) string {
 	common := 0
 	for common < min(len(was), len(now)) && was[common] == now[common] {

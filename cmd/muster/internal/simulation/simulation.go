@@ -77,8 +77,8 @@ func (p Pool) Run(work *Workload, withTimeline bool) (*Outcome, error) {
 	return outcome, nil
 }
 
-// settings makes heartbeats rare where they decide nothing, as they are most of the cost of a long
-// simulation. They tell of crashes, and a gang waits for them before it judges a member's exit.
+// settings makes heartbeats rare when they decide nothing, because they are most of the cost of a long simulation. They
+// are needed to detect crashes, and a gang waits for them before it judges a member's exit.
 func (p Pool) settings(work *Workload) *messages.Settings {
 	if p.FailEvery > 0 || slices.ContainsFunc(work.workflow.Steps, func(step *messages.Step) bool { return step.Gang != nil }) {
 		return nil
@@ -109,7 +109,7 @@ func (p Pool) play(sim *testkit.Sim, pool *testkit.Pool, work *Workload, outcome
 	if errors.Is(err, errTooManyStrikes) {
 		return fmt.Errorf("the workflow has not ended after %d crashes; raise --fail-every or lower --down-for", maxStrikes)
 	}
-	// A watcher hears of changes in batches, so the time of its last news may be late.
+	// Use the workflow's recorded end, because a watcher hears of changes in batches and so may hear of the end late.
 	outcome.Makespan, outcome.TraceHash = outcome.Status.GetEndedAt().AsTime().Sub(sim.Now())+sim.Elapsed()-start, sim.TraceHash()
 	return err
 }

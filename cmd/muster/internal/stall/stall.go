@@ -95,7 +95,8 @@ func (n *Notice) waits(ctx context.Context) []*messages.Wait {
 	if err != nil {
 		return nil
 	}
-	// The watch falls behind while its reader is slow or this process is suspended, so the leader has the last word.
+	// The watch falls behind while its reader is slow or this process is suspended, so confirm with the leader that
+	// nothing has run.
 	fresh, err := messages.Call(ctx, n.client, &messages.GetWorkflowRequest{Workflow: ref})
 	if err != nil || fresh.Status.GetCounts().GetRunning() > 0 || finished(fresh.Status) != finished(last) {
 		return nil

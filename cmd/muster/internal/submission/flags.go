@@ -125,7 +125,7 @@ func variable(text string) (flagtypes.Pair, error) {
 	return flagtypes.Pair{Key: name, Value: value}, nil
 }
 
-// absolute fixes a path here, since it is used by a process with another working directory.
+// absolute makes a path absolute now, because it will be used by a process with another working directory.
 func absolute(path string) (string, error) {
 	if _, err := flagtypes.Word(path); err != nil {
 		return "", err

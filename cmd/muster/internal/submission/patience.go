@@ -18,7 +18,8 @@ type patience struct {
 	once sync.Once
 }
 
-// watch covers the reading of from, until stop is called. A plain file is sure to end, however large it is.
+// watch warns the user if reading from takes long, until stop is called. A regular file is not watched,
+// because it is sure to end, however large it is.
 func (p *patience) watch(from io.Reader, name string) (stop func()) {
 	if file, ok := from.(*os.File); ok {
 		info, err := file.Stat()

@@ -97,7 +97,8 @@ func (p process) mayReadInput() bool {
 	return script == "" || readsInput.MatchString(script)
 }
 
-// startOf gives the first megabyte of a plain file. Anything else may be a stream that is another's to read.
+// startOf returns the first megabyte of a regular file. Anything else is left unread, because it may be a stream
+// that another process needs to read.
 func startOf(path string) string {
 	info, err := os.Stat(path)
 	if err != nil || !info.Mode().IsRegular() {

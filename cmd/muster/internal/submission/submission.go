@@ -184,7 +184,8 @@ func (s *Submission) Submit(ctx context.Context, client messages.Client) (*messa
 	request := &messages.SubmitRequest{Workflow: s.Workflow, Key: cmp.Or(s.Key, rand.Text()), Submitter: target.Submitter()}
 	response, err := cluster.Submit(ctx, client, request)
 	if err == nil && s.Key == "" {
-		// A key that was made up here is known only from an earlier try of this same submit.
+		// A key that was made up here can exist only from an earlier try of this same submit, so the workflow is new to
+		// the user.
 		response.Existing = false
 	}
 	if code := messages.CodeOf(err); code == messages.Refusal_CODE_CONFLICT {

@@ -15,7 +15,7 @@ import (
 	"github.com/muster/muster/messages"
 )
 
-// shortPatience outlasts an election, and still tells a person soon that nothing answers.
+// shortPatience is longer than an election, but short enough to tell a person soon that nothing answers.
 const shortPatience = 4 * time.Second
 
 // Target is a token, or a directory that may hold one.
@@ -78,7 +78,7 @@ func (t *Target) Read(ctx context.Context) (*Session, error) {
 	return nil, err
 }
 
-// others gives nil unless the servers that are running have a leader.
+// others connects to the cluster's other servers. It returns nil unless those that are running have a leader.
 func (t *Target) others(ctx context.Context) *Session {
 	session, err := t.Connect(ctx)
 	if err != nil {

@@ -25,7 +25,8 @@ func HoldsToken(text string) bool {
 	return strings.Contains(text, tokenPrefix) && tokenPattern().MatchString(text)
 }
 
-// namesSeveralServers relies on a comma standing nowhere in a token but between its addresses.
+// namesSeveralServers reports whether a token has more than one address. It relies on commas appearing in a
+// token only between its addresses.
 func namesSeveralServers(token string) bool { return strings.Contains(token, ",") }
 
 // Redact takes the tokens out of a message that may quote the command line.

@@ -141,7 +141,8 @@ func (c *Console) HideStatus() {
 	c.erase()
 }
 
-// Leave removes the status line for good, as the program exits. It does not wait for a write that is stuck.
+// Leave removes the status line for good, as the program exits. It keeps the lock, so that nothing is drawn again, and
+// it does not wait for a write that is stuck.
 func (c *Console) Leave() {
 	if c.mu.TryLock() {
 		c.erase()

@@ -77,7 +77,7 @@ type sample struct {
 func (p *pace) note(now time.Time, done int64) {
 	samples := *p
 	if n := len(samples); n > 0 && done < samples[n-1].done {
-		samples = nil // A retry revived some.
+		samples = nil // A retry has revived some jobs, so start again.
 	}
 	if n := len(samples); n == 0 || done > samples[n-1].done {
 		samples = append(samples, sample{now, done})

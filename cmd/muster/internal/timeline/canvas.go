@@ -109,7 +109,7 @@ func look(outcome messages.Outcome) string {
 func (c canvas) bar(b bar, top, height float64) {
 	a, width := b.attempt, b.to-b.from
 	if width > 3 {
-		width-- // parts it from the next
+		width-- // Leave a gap before the next bar.
 	}
 	if a.Link != "" {
 		// Thousands of tab stops would trap a keyboard.

@@ -57,7 +57,7 @@ func ParseSize(text string) (int64, error) {
 	}
 	spelled := text
 	if strings.HasSuffix(strings.ToLower(text), "i") {
-		spelled += "B" // as Kubernetes spells it: 4Gi
+		spelled += "B" // Accept the Kubernetes spelling, as in 4Gi.
 	}
 	size, err := bytesize.RAMInBytes(spelled)
 	if err != nil || !sizeWithUnit.MatchString(text) {

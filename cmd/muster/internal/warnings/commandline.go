@@ -76,7 +76,8 @@ func mistypedSeparator(subject *Subject) string {
 
 var ownFlag = regexp.MustCompile(`^(-j\d*|-k|--(jobs|dry-run|keep-order|tag|retries|timeout|resume|bash|shell|max-fails|line-buffer|dir|cpus|gpus|memory)(=.*)?)$`)
 
-// flagAmongItems leaves alone a list that starts with an option, since that is a list of options to try.
+// flagAmongItems finds one of Muster's own flags after :::, where it is taken for an item. It ignores a list that
+// starts with an option, since that is a list of options to try.
 func flagAmongItems(subject *Subject) string {
 	isListOfOptions := false
 	for i, word := range subject.Lists {
@@ -147,7 +148,8 @@ func bashInOwnShell(step *messages.Step) string {
 	return ""
 }
 
-// unexpandedEnvFlag leaves out a value that was copied from here, which nobody typed.
+// unexpandedEnvFlag finds shell syntax in a value of --env, which nothing expands. It ignores a value that was copied
+// from this process's environment, since nobody typed that.
 func unexpandedEnvFlag(subject *Subject) string {
 	for _, name := range slices.Sorted(maps.Keys(subject.Env)) {
 		value := subject.Env[name]

@@ -30,7 +30,8 @@ var fileRules = []rule{
 	placeholderInSetting,
 }
 
-// eachList makes a rule that speaks of the first list of a workflow file that is at fault. Any other value is a list of one.
+// eachList makes a rule that warns about the first list at fault in a workflow file. A value that is not a list counts
+// as a list of one.
 func eachList(check func([]workflowfile.Text) string) rule {
 	return func(subject *Subject) string {
 		for _, list := range subject.Texts {
@@ -62,8 +63,8 @@ var (
 	digitsFirst     = regexp.MustCompile(`^\d`)
 )
 
-// splittingComma finds a comma that was meant as part of an entry. Some people type no space after any comma, so in a list
-// of theirs it takes an option's value to tell.
+// splittingComma finds a comma that was meant as part of an entry. Some people type no space after any comma, so in
+// such a list it warns only if the comma seems to continue an option's value.
 func splittingComma(list []workflowfile.Text) string {
 	spaced := slices.ContainsFunc(list, func(text workflowfile.Text) bool { return text.AfterSpacedComma })
 	for i := 1; i < len(list); i++ {

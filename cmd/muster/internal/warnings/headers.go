@@ -64,7 +64,7 @@ func headerLooksLikeData(s sheet) bool {
 	if slices.ContainsFunc(s.Columns, usualColumnName.MatchString) {
 		return false
 	}
-	// Of a table of plain words nothing can be told, but those who have a header mostly use its names.
+	// A table of plain words gives no clue, but people whose table has a header mostly use its names, not positions.
 	return likeItsValues || positionInBraces.MatchString(s.lowerCommands())
 }
 

@@ -41,7 +41,7 @@ func unmatchedPattern(subject *Subject) string {
 	return ""
 }
 
-// firstOf joins two rules that would otherwise speak of the same thing.
+// firstOf joins two rules that would otherwise warn about the same thing, and gives the first warning.
 func firstOf(first, second rule) rule {
 	return func(subject *Subject) string {
 		if warning := first(subject); warning != "" {

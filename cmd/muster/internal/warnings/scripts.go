@@ -22,7 +22,8 @@ var scriptRules = []rule{
 
 const useBash = "use bash: in place of shell: (--bash for --shell), which runs bash under set -euo pipefail"
 
-// eachShScript makes a rule about scripts for sh. One that asks for another interpreter has been spoken of already.
+// eachShScript makes a rule about scripts for sh. It skips a script that asks for another interpreter, since
+// ignoredInterpreter warns about that.
 func eachShScript(check func(script string) string) rule {
 	return eachStep(func(step *messages.Step) string {
 		for _, variant := range variantsOf(step) {
@@ -164,7 +165,7 @@ func redirectedPattern(subject *Subject) string {
 func staysOneWord(word string) bool {
 	file := parseWithValues("command " + word)
 	if file == nil {
-		// It is a piece of something longer, or else the shell will refuse it aloud.
+		// The word is a piece of something longer, or else the shell will reject it with an error of its own.
 		return !strings.ContainsAny(word, " \t\n")
 	}
 	command, isCall := file.Stmts[0].Cmd.(*syntax.CallExpr)

@@ -21,7 +21,7 @@ type sheet struct {
 	inWorkflowFile bool
 }
 
-// eachSheet makes a rule that speaks of the first sheet at fault.
+// eachSheet makes a rule that warns about the first sheet at fault.
 func eachSheet(check func(sheet) string) rule {
 	return func(subject *Subject) string {
 		sheets := subject.sheetsBySource()
@@ -129,7 +129,8 @@ func linesWithoutNUL(s sheet) string {
 
 var hexColour = regexp.MustCompile(`^#([[:xdigit:]]{6}|[[:xdigit:]]{8}|[0-9a-fA-F]{3})$`)
 
-// commentedRow leaves alone colours, and a file in which every row is a tag such as #12 or #general.
+// commentedRow finds a row that starts with # and was probably meant as a comment. It ignores colours, and a file in
+// which every row is a tag such as #12 or #general.
 func commentedRow(s sheet) string {
 	allAreTags := len(s.HashRows) == s.Rows() && s.Rows() > 1
 	for _, row := range s.HashRows {

@@ -42,7 +42,8 @@ func shellExpansion(text string) string {
 	return ""
 }
 
-// unexpandedVariables leaves out a value that --env has replaced.
+// unexpandedVariables finds shell syntax in a workflow file's env that nothing will expand. It ignores a value that
+// --env has replaced.
 func unexpandedVariables(subject *Subject) string {
 	return eachText(func(text workflowfile.Text) string {
 		if _, isReplaced := subject.Env[text.Key]; isReplaced {

@@ -29,7 +29,7 @@ type Subject struct {
 	Texts  [][]workflowfile.Text
 }
 
-// rule gives its warning, or nothing. So each speaks at most once a run.
+// A rule returns its warning, or "" if it has none. So each rule warns at most once in a run.
 type rule func(*Subject) string
 
 // Check gives the warnings of all the rules.
@@ -42,7 +42,7 @@ func Check(subject *Subject) (found []string) {
 	return found
 }
 
-// eachStep makes a rule that speaks of the first step at fault.
+// eachStep makes a rule that warns about the first step at fault.
 func eachStep(check func(*messages.Step) string) rule {
 	return func(subject *Subject) string {
 		for _, step := range subject.Workflow.GetSteps() {

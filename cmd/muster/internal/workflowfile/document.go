@@ -73,7 +73,8 @@ func (d *decoder) document(r io.Reader) *yaml.Node {
 	return nil
 }
 
-// countValues counts the marks that a value or a pair needs before it, within quotes too.
+// countValues estimates the number of values in a file, by counting the marks that must precede a value or a
+// pair. Marks within quotes are counted too.
 func countValues(text []byte) (count int) {
 	for _, mark := range []string{",", ":", "[", "{", "?", "- ", "-\t", "-\r", "-\n"} {
 		count += bytes.Count(text, []byte(mark))

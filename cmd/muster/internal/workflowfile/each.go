@@ -65,7 +65,8 @@ func (d *decoder) each(f field, cwd string) *messages.Each {
 	return &messages.Each{Sources: []*messages.Source{e.source}}
 }
 
-// count holds all the steps together to the limits, before a file named many times fills memory.
+// count checks the items of all steps so far against the limits, so that a file that is named many times cannot fill
+// memory.
 func (d *decoder) count(f field, source *messages.Source) {
 	d.items += len(source.Values) / max(1, len(source.Columns))
 	for _, value := range source.Values {
@@ -92,7 +93,7 @@ func (d *decoder) glob(f field, cwd string) *messages.Source {
 	d.check(f, explainUnexpanded(pattern, err))
 	if filepath.Clean(cwd) != d.dir && !filepath.IsAbs(pattern) {
 		for i, path := range source.GetValues() {
-			// Not joined, since cleaning would change what .. means after a symbolic link.
+			// filepath.Join is not used, because cleaning the path would change what .. means after a symbolic link.
 			source.Values[i] = d.dir + "/" + path
 		}
 	}

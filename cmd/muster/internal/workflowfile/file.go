@@ -59,7 +59,7 @@ func Load(path string) (*File, error) {
 		return nil, fmt.Errorf("cannot read the workflow file: %w", err)
 	}
 	defer func() { _ = source.Close() }()
-	// As for /dev/stdin, or a shell's <(...).
+	// A path such as /dev/stdin, or one from a shell's <(...), is a stream with no folder of its own.
 	if slices.Contains([]string{"/dev", "/dev/fd", "/proc/self/fd"}, filepath.Dir(path)) {
 		return Read(source, path)
 	}

@@ -12,7 +12,7 @@ import (
 // A workflow is the top level of a file while it is read.
 type workflow struct {
 	*messages.Workflow
-	// Defaults for the steps, which are therefore read last.
+	// cwd and env are defaults for the steps, which are therefore read last.
 	cwd   string
 	env   variables
 	steps []field

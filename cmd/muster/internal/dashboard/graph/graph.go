@@ -48,7 +48,7 @@ func Arrange(parents [][]int, urgency []int) Layout {
 
 // layer groups the steps by the length of the longest path that leads to them.
 func layer(parents [][]int) [][]int {
-	depths := make([]int, len(parents)) // from 1, so that zero is not yet known
+	depths := make([]int, len(parents)) // Depths start at 1, so that zero means not yet known.
 	var depth func(step int) int
 	depth = func(step int) int {
 		if depths[step] == 0 {
