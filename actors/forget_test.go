@@ -223,3 +223,12 @@ func TestAWorkerIsForgottenAfterThirtyDaysOffline(t *testing.T) {
 		s.succeeds(s.submit(batch("job", 1, time.Second)))
 	}, testkit.Workers(2), testkit.Settings(&messages.Settings{HeartbeatTimeout: dur(3 * time.Hour), HeartbeatInterval: dur(time.Hour), ProraterInterval: dur(time.Hour)}))
 }
+
+func TestAWorkflowThatUsedAFeatureCanBeForgotten(t *testing.T) {
+	exploreSeeds(t, 1, func(s *scene) {
+		id := s.submit(batch("job", 1, time.Millisecond, func(step *messages.Step) { step.Linger = dur(time.Second) }))
+		s.Advance(time.Minute)
+		require.NoError(s, s.forget(id))
+		require.True(s, s.forgotten(id))
+	})
+}

@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster/muster/messages/feature"
 	"github.com/muster/muster/messages/wire"
 )
 
@@ -39,7 +40,7 @@ func (p *Pool) checkForgotten() {
 func (d data) owner(key, value []byte) (id int64, known bool) {
 	number := func(b []byte) int64 { return int64(binary.BigEndian.Uint64(b)) }
 	switch letter := key[0]; {
-	case letter == 'c' || letter == 'h':
+	case letter == 'c' || letter == 'h' || bytes.HasPrefix(key, []byte(feature.KeyPrefix)):
 		return 0, true
 	case strings.IndexByte("wdlsojpft", letter) >= 0:
 		return number(key[1:]), true

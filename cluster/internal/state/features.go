@@ -82,10 +82,7 @@ func featuresIn(entry *raft.Log) []string {
 // end, because it can never catch up.
 func (s *Store) endIfOutdated(err error) error {
 	if errors.Is(err, ErrNewerFormat) {
-		select {
-		case s.lost <- err:
-		default:
-		}
+		s.reportLost(err)
 	}
 	return err
 }

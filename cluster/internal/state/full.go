@@ -17,9 +17,17 @@ func (s *Store) DiskError() error {
 	return s.table.Stalled()
 }
 
-// Lost returns a channel that delivers one error if the store's files are deleted or moved. From then on every
-// commit fails.
+// Lost returns a channel that delivers one error if the store's files are deleted or moved, or the leader sends
+// what this release cannot read. From then on the server can store nothing.
 func (s *Store) Lost() <-chan error { return s.lost }
+
+// reportLost keeps the first cause, and never waits for a receiver.
+func (s *Store) reportLost(cause error) {
+	select {
+	case s.lost <- cause:
+	default:
+	}
+}
 
 func (s *Store) explainLoss(cause error) error {
 	advice := "put it back, restore a backup or join the cluster again"
@@ -41,7 +49,7 @@ func (s *Store) watchDisk() {
 			return
 		}
 		if err := s.log.CheckPresent(); err != nil {
-			s.lost <- s.explainLoss(err)
+			s.reportLost(s.explainLoss(err))
 			return
 		}
 		s.log.NoteEnd()
