@@ -3,6 +3,7 @@ package testkit
 import (
 	"encoding/binary"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/muster/muster/messages"
@@ -84,6 +85,10 @@ func (c *promises) checkObstructed(a *attemptFacts, attempt *messages.Attempt) {
 
 // asGood reports whether one worker suits every command that another does.
 func asGood(one, other *messages.WorkerInfo) bool {
+	lacks := func(name string) bool { return !slices.Contains(one.Features, name) }
+	if slices.ContainsFunc(other.Features, lacks) || wholeCards(one) < wholeCards(other) {
+		return false
+	}
 	has, needs := one.Capacity, other.Capacity
 	return maps.Equal(one.Labels, other.Labels) && has.MilliCpus >= needs.MilliCpus && has.Memory >= needs.Memory && has.MilliGpus >= needs.MilliGpus
 }
@@ -95,4 +100,9 @@ func (k jobKey) checkpointKey(index, number uint32) []byte {
 		key = binary.BigEndian.AppendUint32(key, part)
 	}
 	return key
+}
+
+// wholeCards leaves out MIG instances, of which a job can use only one.
+func wholeCards(worker *messages.WorkerInfo) int {
+	return len(slices.DeleteFunc(slices.Clone(worker.Capacity.GpuIds), isMIGInstance))
 }

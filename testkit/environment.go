@@ -7,6 +7,8 @@ import (
 
 const migPrefix = "MIG-"
 
+func isMIGInstance(id string) bool { return strings.HasPrefix(id, migPrefix) }
+
 // LookupEnv gives the Worker its machine's variables.
 func (e *executor) LookupEnv(name string) (string, bool) {
 	value, isSet := e.env[name]
@@ -15,9 +17,8 @@ func (e *executor) LookupEnv(name string) (string, bool) {
 
 // checkGPUs checks an attempt's GPUs as it starts.
 func (c *promises) checkGPUs(e *execution) {
-	isInstance := func(id string) bool { return strings.HasPrefix(id, migPrefix) }
 	for _, ids := range [][]string{e.Resources.GetGpuIds(), e.Membership.GetGpuIds()} {
-		if len(ids) > 1 && slices.ContainsFunc(ids, isInstance) {
+		if len(ids) > 1 && slices.ContainsFunc(ids, isMIGInstance) {
 			c.broken("attempt %d was given the GPUs %v, of which CUDA would show it one MIG instance", e.Attempt, ids)
 		}
 	}
