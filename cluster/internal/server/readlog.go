@@ -162,6 +162,9 @@ func readLog(ctx context.Context, sources []logSource, request *messages.ReadLog
 			r.missing, r.next = r.missing+nearest-r.next, nearest
 		}
 	}
+	if r.missing > 0 {
+		troubles = append(troubles, r.askWhy(ctx, sources)...)
+	}
 	if !r.cut {
 		r.missing += max(0, request.GetSize()-r.next)
 	}
@@ -192,6 +195,18 @@ func refuseLog(what string, troubles []error) error {
 
 func (r *logReader) complete() bool {
 	return r.cut || r.request.GetSize() > 0 && r.next >= r.request.GetSize()
+}
+
+// askWhy collects the causes from sources that were not read to their end. A source says only there why it could not
+// store a part, and a read that ends with a gap stops before that.
+func (r *logReader) askWhy(ctx context.Context, unfinished []logSource) (causes []error) {
+	pastTheEnd := &protocol.ReadPiecesRequest{Workflow: r.request.GetWorkflow(), Attempt: r.request.GetAttempt(), Offset: noGap}
+	for _, source := range unfinished {
+		if err := source(ctx, pastTheEnd, func(*protocol.LogPiece) error { return nil }); err != nil {
+			causes = append(causes, err)
+		}
+	}
+	return causes
 }
 
 // drain sends what a source holds up to its first gap, and gives the offset at which it has more.

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"testing"
@@ -28,6 +29,13 @@ func holding(bounds ...int64) logSource {
 	}
 }
 
+// full is a source that says at its end why it lacks a part.
+func full(source logSource) logSource {
+	return func(ctx context.Context, request *protocol.ReadPiecesRequest, visit func(*protocol.LogPiece) error) error {
+		return cmp.Or(source(ctx, request, visit), errors.New("no space left"))
+	}
+}
+
 func down(context.Context, *protocol.ReadPiecesRequest, func(*protocol.LogPiece) error) error {
 	return errors.New("lab2 is down")
 }
@@ -48,6 +56,7 @@ func TestALogIsPutTogetherFromEveryServer(t *testing.T) {
 		"lost, none down":       {sources: []logSource{holding(0, 4), holding()}, askAll: true, text: "abcd"},
 		"its start is down":     {sources: []logSource{holding(4, 10), down}, text: "efghij", error: "4 bytes of the log cannot be read: lab2 is down"},
 		"its end is down":       {sources: []logSource{holding(0, 4), down}, size: 10, text: "abcd", error: "lab2 is down"},
+		"a gap and its cause":   {sources: []logSource{full(holding(0, 4, 7, 10))}, offset: 4, size: 7, error: "3 bytes of the log cannot be read: no space left"},
 		"its middle is nowhere": {sources: []logSource{holding(7, 10), holding(0, 4)}, size: 10, text: "abcdhij", error: "3 bytes of the log were lost"},
 	} {
 		t.Run(name, func(t *testing.T) {
