@@ -16,11 +16,8 @@ import (
 
 // Complete returns a copy of a command's assignment whose Env is final, or whose EnvError says why it cannot be. It
 // makes a copy because the assignment may be shared with a leader in the same process. The function own looks up the
-// worker's own variables, and is nil if it has none.
+// worker's own variables.
 func Complete(assigned *wire.Assignment, slotNumber int, own expansion.Lookup) *wire.Assignment {
-	if own == nil {
-		own = func(string) (string, bool) { return "", false }
-	}
 	a := proto.CloneOf(assigned)
 	for _, name := range a.WorkerOverrides {
 		if _, isSet := own(name); isSet {

@@ -66,7 +66,8 @@ func (s *Store) lead(number uint64) bool {
 
 // Committing reports whether this server leads, and has entries that have yet to reach a majority.
 func (s *Store) Committing() bool {
-	return s.raft.State() == raft.Leader && s.raft.CommitIndex() < s.raft.LastIndex()
+	_, waiting := s.Committed()
+	return waiting && s.raft.State() == raft.Leader
 }
 
 // Changed gives a channel that closes when the leader or the servers may next have changed, or the
