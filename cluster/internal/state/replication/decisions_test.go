@@ -36,6 +36,19 @@ func TestPatienceFollowsASlowSpellAndThenForgetsIt(t *testing.T) {
 	require.Equal(t, exchangeTimeout, d.patience(now, lease))
 }
 
+func TestAnElectionAfterAPauseIsNotTakenForASlowLink(t *testing.T) {
+	patienceAfter := func(lastTerm uint64) time.Duration {
+		var d leaderDistance
+		d.hear(2, epoch)
+		d.hear(2, epoch.Add(9*time.Second))
+		end := epoch.Add(9600 * time.Millisecond)
+		d.hear(lastTerm, end)
+		return d.patience(end, lease)
+	}
+	require.Equal(t, lease, patienceAfter(4))
+	require.Equal(t, 2500*time.Millisecond, patienceAfter(2), "the same gaps within one term are a slow link")
+}
+
 func TestRoundsThatOnePauseHeldUpCountOnce(t *testing.T) {
 	var d distance
 	end := epoch.Add(9 * time.Second)

@@ -54,3 +54,20 @@ func (d *distance) patience(now time.Time, least time.Duration) time.Duration {
 	needed := min(roundsOfPatience*max(d.worst, d.worstBefore), exchangeTimeout)
 	return max(least, (needed + least - 1).Truncate(least))
 }
+
+// leaderDistance is the distance to the leader. It is measured by the time between its heartbeats, because it sends each
+// after the last was answered.
+type leaderDistance struct {
+	distance
+	term    uint64
+	heardAt time.Time
+}
+
+// hear records a heartbeat. The wait for the first of a term is an election, which says nothing of the network.
+func (d *leaderDistance) hear(term uint64, now time.Time) {
+	if term == d.term {
+		d.note(d.heardAt, now)
+	}
+	d.term = term
+	d.heardAt = now
+}

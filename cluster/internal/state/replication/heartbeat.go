@@ -61,12 +61,9 @@ func (t *Transport) startBeat(id raft.ServerID, at raft.ServerAddress, request r
 // SetHeartbeatHandler implements [raft.Transport], and learns the leader's distance from its heartbeats.
 func (t *Transport) SetHeartbeatHandler(handle func(raft.RPC)) {
 	t.Carrier.SetHeartbeatHandler(func(heartbeat raft.RPC) {
+		request := heartbeat.Command.(*raft.AppendEntriesRequest)
 		t.mu.Lock()
-		now := time.Now()
-		if !t.lastHeartbeatAt.IsZero() {
-			t.leader.note(t.lastHeartbeatAt, now)
-		}
-		t.lastHeartbeatAt = now
+		t.leader.hear(request.Term, time.Now())
 		t.mu.Unlock()
 		handle(heartbeat)
 	})

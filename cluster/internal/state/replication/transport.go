@@ -34,12 +34,9 @@ type Transport struct {
 	close    func() error
 
 	// mu guards the fields below, and those of each peer.
-	mu    sync.Mutex
-	peers map[raft.ServerID]*peer
-	// leader is the distance to the leader. It is measured by the time between its heartbeats, because it sends each
-	// after the last was answered.
-	leader          distance
-	lastHeartbeatAt time.Time
+	mu     sync.Mutex
+	peers  map[raft.ServerID]*peer
+	leader leaderDistance
 	// refusing is closed while requests are refused, for the reason in refusal.
 	refusing chan struct{}
 	refusal  error
