@@ -45,13 +45,13 @@ func Submits(message any) bool {
 	return is
 }
 
-// IsRound reports whether a message has the Prorater run a round.
-func IsRound(message any) bool { return message == runRound{} }
+// IsPass reports whether a message has the Prorater make a pass.
+func IsPass(message any) bool { return message == runPass{} }
 
 // IsRoutine reports whether a message is one that comes whatever work there is.
 func IsRoutine(message any) bool {
 	switch message.(type) {
-	case runRound, groupDone, pulse:
+	case runPass, groupDone, pulse:
 		return true
 	}
 	return false

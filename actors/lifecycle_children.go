@@ -133,7 +133,7 @@ func (m *lifecycleManager) build(ctx actor.Context, view View) error {
 		running[i] = w.Running()
 		for _, a := range running[i] {
 			pool.Adopt(a.Step, placement.Grant{
-				Attempt: a.ID, Workflow: a.Workflow, Step: a.Step.Number, Round: -1, Index: a.Index, Worker: a.Worker, Placement: a.Placement,
+				Attempt: a.ID, Count: 1, Workflow: a.Workflow, Step: a.Step.Number, Revival: -1, Index: a.Index, Worker: a.Worker, Placement: a.Placement,
 			})
 		}
 	}

@@ -34,7 +34,7 @@ func TestAWorkflowThatMakesASharedActorPanicFailsAlone(t *testing.T) {
 	}
 }
 
-func TestAWorkflowThatMakesRoundsPanicIsFoundByTrial(t *testing.T) {
+func TestAWorkflowThatMakesPassesPanicIsFoundByTrial(t *testing.T) {
 	explore(t, func(s *scene) {
 		var ids []int64
 		for range 7 {
@@ -43,7 +43,7 @@ func TestAWorkflowThatMakesRoundsPanicIsFoundByTrial(t *testing.T) {
 		s.Advance(time.Second)
 		doomed, queued := ids[s.Rand().IntN(len(ids))], false
 		s.PanicWhen(testkit.Prorater, func(message any) bool {
-			panics := queued && actors.IsRound(message)
+			panics := queued && actors.IsPass(message)
 			queued = (queued || actors.Offers(message, doomed)) && !panics
 			return panics
 		})

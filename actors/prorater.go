@@ -34,20 +34,20 @@ type (
 		response *messages.SubmitResponse
 	}
 	proraterTick struct{}
-	runRound     struct{}
+	runPass      struct{}
 )
 
-// prorater is the Prorater, the cluster's only scheduler. It runs a round, which is one pass of placing waiting jobs
+// prorater is the Prorater, the cluster's only scheduler. It makes a pass, in which it places waiting jobs
 // on workers, after each burst of messages and on every tick.
 type prorater struct {
 	deps      *dependencies
 	pool      *placement.Pool
 	workflows map[int64]*actor.PID
-	// roundDue says that a runRound is already in the mailbox. changeDue says that the Journal may hold a lazy
+	// passDue says that a runPass is already in the mailbox. changeDue says that the Journal may hold a lazy
 	// change, and needs another change before it commits.
-	roundDue, changeDue bool
-	tick, wake          timer
-	wakeAt              time.Time
+	passDue, changeDue bool
+	tick, wake         timer
+	wakeAt             time.Time
 }
 
 func (p *prorater) Receive(ctx actor.Context) {
@@ -55,28 +55,28 @@ func (p *prorater) Receive(ctx actor.Context) {
 	case *actor.Started, proraterTick:
 		p.pool.Tick(p.deps.Clock.Now())
 		p.tick.set(p.deps.Runtime, p.deps.settings.tick, ctx.Self(), proraterTick{})
-		p.wantRound(ctx)
+		p.wantPass(ctx)
 	case *actor.Stopped:
 		p.tick.cancel()
 		p.wake.cancel()
 	case *queueUpdate:
 		p.workflows[message.Workflow], p.changeDue = message.from, true
 		p.pool.Apply(message.Update)
-		p.wantRound(ctx)
+		p.wantPass(ctx)
 	case drainGrants:
 		delete(p.workflows, message.workflow)
 		p.pool.Forget(message.workflow)
 		ctx.Send(message.from, message)
 	case placement.Presence:
 		p.pool.SetWorker(message)
-		p.wantRound(ctx)
+		p.wantPass(ctx)
 	case workerGone:
 		p.pool.RemoveWorker(message.name)
 	case confirmed:
 		p.pool.Confirm(message.attempts)
-		p.wantRound(ctx)
-	case runRound:
-		p.round(ctx)
+		p.wantPass(ctx)
+	case runPass:
+		p.pass(ctx)
 	case *addWarnings:
 		p.acknowledge(message)
 	case *call:
@@ -84,40 +84,40 @@ func (p *prorater) Receive(ctx actor.Context) {
 	}
 }
 
-func (p *prorater) wantRound(ctx actor.Context) {
-	if !p.roundDue {
-		p.roundDue = true
-		ctx.Send(ctx.Self(), runRound{})
+func (p *prorater) wantPass(ctx actor.Context) {
+	if !p.passDue {
+		p.passDue = true
+		ctx.Send(ctx.Self(), runPass{})
 	}
 }
 
-func (p *prorater) round(ctx actor.Context) {
+func (p *prorater) pass(ctx actor.Context) {
 	now := p.deps.Clock.Now()
-	round := p.pool.Round(now)
-	for workflow, grants := range groupBy(round.Grants, func(g *placement.Grant) int64 { return g.Workflow }) {
+	pass := p.pool.Pass(now)
+	for workflow, grants := range groupBy(pass.Grants, func(g *placement.Grant) int64 { return g.Workflow }) {
 		ctx.Send(p.workflows[workflow], grantsMade{grants})
 	}
-	for _, gang := range round.Evictions {
+	for _, gang := range pass.Evictions {
 		ctx.Send(ctx.Parent(), forGang{gangKey{gang.Workflow, gang.Step}, evict{}})
 	}
-	for _, workflow := range round.Recalls {
+	for _, workflow := range pass.Recalls {
 		if pid := p.workflows[workflow]; pid != nil {
 			ctx.Send(pid, recallAhead{})
 		}
 	}
 	// A Workflow that gets grants sends the Journal a change. With no grants, an empty change starts the commit
 	// instead.
-	if p.changeDue && len(round.Grants) == 0 {
+	if p.changeDue && len(pass.Grants) == 0 {
 		ctx.Send(p.deps.journal, &change{})
 	}
-	p.roundDue = false
+	p.passDue = false
 	p.changeDue = false
-	if p.pool.NeedsRound() {
-		p.wantRound(ctx)
+	if p.pool.NeedsPass() {
+		p.wantPass(ctx)
 	}
-	if !round.Wake.IsZero() && !round.Wake.Equal(p.wakeAt) {
-		p.wakeAt = round.Wake
-		p.wake.set(p.deps.Runtime, round.Wake.Sub(now), ctx.Self(), runRound{})
+	if !pass.Wake.IsZero() && !pass.Wake.Equal(p.wakeAt) {
+		p.wakeAt = pass.Wake
+		p.wake.set(p.deps.Runtime, pass.Wake.Sub(now), ctx.Self(), runPass{})
 	}
 }
 

@@ -33,7 +33,7 @@ const (
 // the next generation starts anyway.
 type Gang struct {
 	step    *plan.Step
-	round   int32
+	revival int32
 	record  *wire.GangRecord
 	ledger  *Ledger
 	workers map[uint64]string
@@ -45,7 +45,7 @@ type Gang struct {
 func New(formed progress.Gang) (*Gang, progress.Move, error) {
 	status := formed.Record.Status
 	g := &Gang{
-		step: formed.Step, round: formed.Round, record: formed.Record, workers: map[uint64]string{},
+		step: formed.Step, revival: formed.Revival, record: formed.Record, workers: map[uint64]string{},
 		ledger: NewLedger(int(formed.Step.Jobs), int(status.LostMappers), status.LostMaster),
 	}
 	var err error
@@ -71,7 +71,7 @@ func (g *Gang) Running() bool { return g.record.Status.Phase == running }
 
 func (g *Gang) make(move *progress.Move) progress.Move {
 	g.record.Status.LostMappers, g.record.Status.LostMaster = int32(g.ledger.LostMappers()), g.ledger.LostMaster()
-	move.Step, move.Round, move.Record = g.step.Number, g.round, proto.CloneOf(g.record)
+	move.Step, move.Revival, move.Record = g.step.Number, g.revival, proto.CloneOf(g.record)
 	return *move
 }
 

@@ -24,7 +24,7 @@ type aheadState struct {
 	// flows holds the workflows that have sent jobs ahead, and total counts those jobs.
 	flows []*flow
 	total int
-	// unsettled says that a worker has stopped taking work, so the next round recalls all jobs that were sent ahead.
+	// unsettled says that a worker has stopped taking work, so the next pass recalls all jobs that were sent ahead.
 	unsettled bool
 }
 
@@ -56,10 +56,10 @@ func (p *Pool) monopoly(st *step) *entry {
 	return nil
 }
 
-func (p *Pool) sendAhead(round *Round, idleWorker bool) {
+func (p *Pool) sendAhead(pass *Pass, idleWorker bool) {
 	for _, s := range p.ahead.refillable {
 		e, w := p.monopoly(s.step), s.worker
-		if e == nil || s.attempts == 0 || s.grant.Round != e.Round || s.grant.Placement.Alone || s.step.flow.recalled ||
+		if e == nil || s.attempts == 0 || s.grant.Revival != e.Revival || s.grant.Placement.Alone || s.step.flow.recalled ||
 			s.grant.Placement.Resources.MilliCpus == 0 || s.grant.Placement.Instance != w.Info.Instance {
 			continue
 		}
@@ -83,7 +83,7 @@ func (p *Pool) sendAhead(round *Round, idleWorker bool) {
 			s.since = e.since
 			p.book(s, grant.Attempt, true)
 			p.take(e, 1)
-			round.Grants = append(round.Grants, grant)
+			pass.Grants = append(pass.Grants, grant)
 		}
 	}
 	clear(p.ahead.refillable)
@@ -91,7 +91,7 @@ func (p *Pool) sendAhead(round *Round, idleWorker bool) {
 
 	for _, f := range p.ahead.flows {
 		if !f.recalled && (p.ahead.unsettled || p.gangWaits() || p.entries == 0 && idleWorker || p.contested(f)) {
-			f.recalled, round.Recalls = true, append(round.Recalls, f.id)
+			f.recalled, pass.Recalls = true, append(pass.Recalls, f.id)
 		}
 	}
 	p.ahead.unsettled = false

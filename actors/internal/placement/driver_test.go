@@ -23,7 +23,7 @@ type driver struct {
 	random *rand.Rand
 	// grants is what a new leader would read from the records, by attempt.
 	grants map[uint64]placement.Grant
-	// wake is when the last round asked to be run again.
+	// wake is when the last pass asked to be run again.
 	wake time.Time
 }
 
@@ -192,12 +192,12 @@ func (d *driver) confirm(jobs ...*job) {
 	}
 }
 
-// round runs one round, does what it asks, and gives the jobs that it placed, in order and unconfirmed.
-func (d *driver) round() (placed []*job, askedForMore bool) {
-	d.t.Logf("a round begins")
-	round := d.pool.Round(d.now)
-	d.wake = round.Wake
-	for _, grant := range round.Grants {
+// pass runs one pass, does what it asks, and gives the jobs that it placed, in order and unconfirmed.
+func (d *driver) pass() (placed []*job, askedForMore bool) {
+	d.t.Logf("a pass begins")
+	pass := d.pool.Pass(d.now)
+	d.wake = pass.Wake
+	for _, grant := range pass.Grants {
 		d.grants[grant.Attempt] = grant
 		place := grant.Placement
 		j := &job{
@@ -209,31 +209,31 @@ func (d *driver) round() (placed []*job, askedForMore bool) {
 		placed = append(placed, j)
 	}
 	d.checkGangsAreWhole(placed)
-	for _, eviction := range round.Evictions {
+	for _, eviction := range pass.Evictions {
 		s := d.workflows[eviction.Workflow-1][eviction.Step]
 		d.stopMembers(s)
 		d.offer(s, s.Jobs)
 	}
 	for _, j := range d.sentAhead() {
-		if slices.Contains(round.Recalls, j.step.workflow) {
+		if slices.Contains(pass.Recalls, j.step.workflow) {
 			d.release(j, placement.Release{})
 			d.offerAgain(j, retry{})
 		}
 	}
-	return placed, len(round.Evictions)+len(round.Recalls) > 0 || d.pool.NeedsRound()
+	return placed, len(pass.Evictions)+len(pass.Recalls) > 0 || d.pool.NeedsPass()
 }
 
-// settle runs rounds, with workers that confirm at once, until nothing more happens. No time passes.
+// settle runs passes, with workers that confirm at once, until nothing more happens. No time passes.
 func (d *driver) settle() (placed []*job) {
 	for range 1000 {
 		d.confirm(d.running...)
-		more, askedForMore := d.round()
+		more, askedForMore := d.pass()
 		placed = append(placed, more...)
 		if len(more) == 0 && !askedForMore {
 			return placed
 		}
 	}
-	require.FailNow(d.t, "the pool asks for rounds without end")
+	require.FailNow(d.t, "the pool asks for passes without end")
 	return nil
 }
 

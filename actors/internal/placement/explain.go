@@ -13,7 +13,7 @@ import (
 )
 
 // Impossible returns the reason why no known worker could ever run a step, or "" if one could. It uses the same tests
-// as a round.
+// as a pass.
 func (p *Pool) Impossible(st *plan.Step) string {
 	if !st.IsGang() && slices.ContainsFunc(p.roster, func(w *worker) bool { return !w.gone && w.couldRun(st.Candidates) }) {
 		return ""

@@ -15,7 +15,7 @@ import (
 // recovering from a loss keeps places while it waits. It gives them up when an older gang needs them, or when the pool
 // has become too small for it and others are waiting.
 const (
-	// gangsTried limits how many gangs one round tries to place. It tries the oldest of those that could run.
+	// gangsTried limits how many gangs one pass tries to place. It tries the oldest of those that could run.
 	gangsTried = 32
 	// gangPatience is how long a gang that no longer fits the pool keeps its places from others.
 	gangPatience = time.Minute
@@ -63,7 +63,7 @@ func (p *Pool) enqueueGang(workflow int64, offer Offer) {
 		g.entry.Count = 1
 		p.arrive(g.entry)
 	}
-	g.entry.Step, g.entry.Round, g.evicted = offer.Step, offer.Round, false
+	g.entry.Step, g.entry.Revival, g.evicted = offer.Step, offer.Revival, false
 	if first := p.firstFeasibleGang(); first != nil && g.hasPlaces() {
 		// This gang's places may be on workers that are held for the first gang, and will no longer come free by
 		// themselves. So have those holds reviewed now.
@@ -128,15 +128,15 @@ func (p *Pool) noteGangPassedOver(by *flow) {
 	}
 }
 
-// placeGangs runs twice in a round: early, before the other jobs, for the gangs whose turn it is, and again afterwards
+// placeGangs runs twice in a pass: early, before the other jobs, for the gangs whose turn it is, and again afterwards
 // for the rest.
-func (p *Pool) placeGangs(now time.Time, round *Round, early bool) {
+func (p *Pool) placeGangs(now time.Time, pass *Pass, early bool) {
 	tried := 0
 	for _, g := range slices.Clone(p.gangs) {
 		if tried == gangsTried {
 			break
 		}
-		p.assess(now, g, round)
+		p.assess(now, g, pass)
 		if !g.feasible {
 			continue
 		}
@@ -145,14 +145,14 @@ func (p *Pool) placeGangs(now time.Time, round *Round, early bool) {
 		if early && outranked && len(g.holds) == 0 && !g.hasPlaces() {
 			continue
 		}
-		if p.placeGang(now, g, round) || early {
+		if p.placeGang(now, g, pass) || early {
 			continue
 		}
 		if g.hasPlaces() {
-			p.untangle(g, round)
+			p.untangle(g, pass)
 		}
 		if g == p.firstFeasibleGang() {
-			p.holdFor(now, g, round)
+			p.holdFor(now, g, pass)
 		}
 	}
 }
@@ -164,7 +164,7 @@ func (p *Pool) usable() []*worker {
 }
 
 // assess drops the places that a gang cannot use, and finds out whether it could ever start.
-func (p *Pool) assess(now time.Time, g *gang, round *Round) {
+func (p *Pool) assess(now time.Time, g *gang, pass *Pass) {
 	if g.sure {
 		return
 	}
@@ -176,7 +176,7 @@ func (p *Pool) assess(now time.Time, g *gang, round *Round) {
 	g.feasible = pack(g.step.Step, g.places, usable, keptBy(g)) != nil
 	if !g.feasible && g.hasPlaces() && pack(g.step.Step, nil, usable, keptBy()) != nil {
 		// It fits only if its members are laid out afresh.
-		p.letGo(g, round)
+		p.letGo(g, pass)
 		g.feasible = !g.hasPlaces()
 	}
 	g.sure = true
@@ -189,20 +189,20 @@ func (p *Pool) assess(now time.Time, g *gang, round *Round) {
 		g.hopelessSince = now
 	}
 	if now.Sub(g.hopelessSince) >= gangPatience && p.entries+len(p.gangs) > 1 {
-		p.letGo(g, round)
+		p.letGo(g, pass)
 	}
 }
 
-func (p *Pool) letGo(g *gang, round *Round) {
+func (p *Pool) letGo(g *gang, pass *Pass) {
 	p.vacateKept(g, func(*slot) bool { return true })
 	if g.hasPlaces() && !g.evicted {
-		g.evicted, round.Evictions = true, append(round.Evictions, Eviction{g.step.flow.id, g.step.Number})
+		g.evicted, pass.Evictions = true, append(pass.Evictions, Eviction{g.step.flow.id, g.step.Number})
 	}
 }
 
 // untangle makes younger gangs give up their places in two cases: if this gang could then start at once, or if it could
 // never start while they keep them.
-func (p *Pool) untangle(g *gang, round *Round) {
+func (p *Pool) untangle(g *gang, pass *Pass) {
 	at, _ := slices.BinarySearchFunc(p.gangs, g, (*gang).compare)
 	younger := p.gangs[at+1:]
 	if !slices.ContainsFunc(younger, (*gang).hasPlaces) {
@@ -210,7 +210,7 @@ func (p *Pool) untangle(g *gang, round *Round) {
 	}
 	if pack(g.step.Step, g.places, p.openTo(g), usedWithoutYounger(g)) != nil || pack(g.step.Step, g.places, p.usable(), keptBy(p.gangs...)) == nil {
 		for _, other := range younger {
-			p.letGo(other, round)
+			p.letGo(other, pass)
 		}
 	}
 }
@@ -235,7 +235,7 @@ func (p *Pool) mayPass(g *gang, held *class) bool {
 	return g.hasPlaces() && (held.queued() || slices.ContainsFunc(p.gangs, isYoungerHolder))
 }
 
-func (p *Pool) placeGang(now time.Time, g *gang, round *Round) bool {
+func (p *Pool) placeGang(now time.Time, g *gang, pass *Pass) bool {
 	order := slices.DeleteFunc(p.openTo(g), func(w *worker) bool { return w.fit(g.step.Candidates, &w.used) < 0 })
 	p.shuffle(order)
 	slices.SortStableFunc(order, func(a, b *worker) int { return cmp.Compare(b.quality(), a.quality()) })
@@ -247,7 +247,7 @@ func (p *Pool) placeGang(now time.Time, g *gang, round *Round) bool {
 		p.noteGangPassedOver(g.step.flow)
 	}
 	for rank, s := range g.places {
-		offer := Offer{Round: g.entry.Round, Index: int64(rank) + 1}
+		offer := Offer{Revival: g.entry.Revival, Index: int64(rank) + 1}
 		var grant Grant
 		switch {
 		case s == nil:
@@ -262,7 +262,7 @@ func (p *Pool) placeGang(now time.Time, g *gang, round *Round) bool {
 			continue
 		}
 		p.book(s, grant.Attempt, true)
-		round.Grants = append(round.Grants, grant)
+		pass.Grants = append(pass.Grants, grant)
 	}
 	p.dequeueGang(g)
 	return true
@@ -270,7 +270,7 @@ func (p *Pool) placeGang(now time.Time, g *gang, round *Round) bool {
 
 // holdFor makes room for the oldest gang. Younger gangs give up the places that it needs, and once it has been passed
 // over often enough, workers are held for it.
-func (p *Pool) holdFor(now time.Time, g *gang, round *Round) {
+func (p *Pool) holdFor(now time.Time, g *gang, pass *Pass) {
 	intact := len(g.holds) > 0 && !slices.ContainsFunc(g.holds, func(c *class) bool { return c.hold.worker == nil })
 	if intact && now.Before(g.review) {
 		return
@@ -291,7 +291,7 @@ func (p *Pool) holdFor(now time.Time, g *gang, round *Round) {
 	targets := pack(g.step.Step, g.places, usable, keptBy(p.gangs...))
 	switch {
 	case targets == nil:
-		p.untangle(g, round)
+		p.untangle(g, pass)
 		targets = pack(g.step.Step, g.places, usable, keptBy(g))
 	case g.grievance < holdThreshold:
 		return
@@ -328,7 +328,7 @@ func (p *Pool) holdWorkers(now time.Time, g *gang, targets []*worker) {
 				p.endHold(c)
 				c.hold.grievance, c.hold.displaced = holdThreshold, true
 			}
-			// The hold is a class that is in no queue, so that a round treats this worker like any other that is held.
+			// The hold is a class that is in no queue, so that a pass treats this worker like any other that is held.
 			c = &class{candidates: g.step.Candidates}
 			g.holds = append(g.holds, c)
 		}

@@ -27,19 +27,19 @@ func TestARecoveringGangPassesTheHoldsOfAYoungerOneThatWaitsForItsPlaces(t *test
 	}
 	older, younger := spreadGang(t, 2, 1), spreadGang(t, 3, 2)
 	p.Apply(Update{Workflow: 1, Offers: []Offer{{Step: older}}})
-	members := p.Round(now).Grants
+	members := p.Pass(now).Grants
 	require.Len(t, members, 2)
 
 	p.Apply(Update{Workflow: 2, Offers: []Offer{{Step: younger}}})
 	p.gangs[0].grievance = holdThreshold
-	require.Empty(t, p.Round(now).Grants)
+	require.Empty(t, p.Pass(now).Grants)
 	require.Len(t, p.gangs[0].holds, 3)
 
 	p.Apply(Update{
 		Workflow: 1, Offers: []Offer{{Step: older}},
 		Releases: []Release{{Attempt: members[0].Attempt, Keep: true}, {Attempt: members[1].Attempt}},
 	})
-	again := p.Round(now).Grants
+	again := p.Pass(now).Grants
 	require.Len(t, again, 2)
 	require.EqualValues(t, 1, again[0].Workflow)
 }

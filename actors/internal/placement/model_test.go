@@ -204,7 +204,7 @@ func (m *model) checkNotOverbooked(w *worker) {
 	}
 }
 
-// checkGangsAreWhole looks at the gangs that a round gave any place.
+// checkGangsAreWhole looks at the gangs that a pass gave any place.
 func (m *model) checkGangsAreWhole(placed []*job) {
 	for _, j := range only(placed, func(j *job) bool { return j.step.IsGang() }) {
 		members := m.jobsOf(j.step)

@@ -3,8 +3,11 @@
 package placement
 
 import (
+	"iter"
 	"math/rand/v2"
 	"time"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/messages"
@@ -39,9 +42,10 @@ func (u *Update) Empty() bool { return len(u.Bars)+len(u.Releases)+len(u.Withdra
 // Offer announces jobs of one step that have become ready. For a gang it stands for all the members that are not
 // running.
 type Offer struct {
-	Step  *plan.Step
-	Round int32
-	Count int64
+	Step *plan.Step
+	// Revival counts the retries of the step, so that a grant for an offer from before a retry can be told apart.
+	Revival int32
+	Count   int64
 	// Index is set when the offer is a single job that is being tried again. Such a job may name a worker to Avoid, or
 	// need to run Alone on one.
 	Index int64
@@ -67,18 +71,39 @@ type Release struct {
 	Keep bool
 }
 
-// Grant is a place for one job of an offer.
+// Grant is room on one worker for a run of an offer's jobs. If its Placement is Ahead they all queue in that slot, and
+// otherwise each has a slot of its own.
 type Grant struct {
+	// The run has Count attempts, whose ids count up from Attempt.
 	Attempt   uint64
+	Count     int
 	Workflow  int64
 	Step      int
-	Round     int32
+	Revival   int32
 	Index     int64
 	Candidate int32
 	Worker    string
 	Placement *wire.Placement
 	// Kept says that the member of a gang had this place before.
 	Kept bool
+}
+
+// Each yields a grant of one for each job of the run.
+func (g Grant) Each() iter.Seq[Grant] {
+	return func(yield func(Grant) bool) {
+		for i := range g.Count {
+			one := g
+			one.Attempt += uint64(i)
+			one.Count = 1
+			if i > 0 && !g.Placement.Ahead {
+				one.Placement = proto.CloneOf(g.Placement)
+				one.Placement.Slot = one.Attempt
+			}
+			if !yield(one) {
+				return
+			}
+		}
+	}
 }
 
 // Pool is the workers, what runs on them and what waits for them.
@@ -94,7 +119,7 @@ type Pool struct {
 	roster []*worker
 	// open counts the workers that take work.
 	open int
-	// A round looks only at the workers in dirty, unless everyone is set, in which case it looks at all of them.
+	// A pass looks only at the workers in dirty, unless everyone is set, in which case it looks at all of them.
 	dirty    []*worker
 	everyone bool
 	// resting holds the workers in their assignment wait, the first to wake first.
@@ -118,7 +143,7 @@ type Pool struct {
 	gangs []*gang
 	// visited is where in the roster the last tick ended.
 	visited int
-	// lastGrants is the number of grants in the last round that made any. It is used to size the next round's slice.
+	// lastGrants is the number of grants in the last pass that made any. It is used to size the next pass's slice.
 	lastGrants int
 }
 
@@ -202,7 +227,7 @@ func (p *Pool) Confirm(attempts []uint64) {
 const tickWorkers = 512
 
 // Tick updates what depends on the passing of time, such as workers' health and silence and the holds on them. The next
-// round looks at the workers that it visited.
+// pass looks at the workers that it visited.
 func (p *Pool) Tick(now time.Time) {
 	for range min(tickWorkers, len(p.roster)) {
 		p.visited = (p.visited + 1) % len(p.roster)

@@ -85,8 +85,8 @@ func live(t *rapid.T, drawStep func(*rapid.T) *messages.Step, check func(*driver
 	}
 	t.Repeat(map[string]func(*rapid.T){"event": func(t *rapid.T) {
 		pick(t, "event", events...)(t)
-		// News comes in bursts, so not every event is followed by a round.
-		if pick(t, "round", true, true, false) {
+		// News comes in bursts, so not every event is followed by a pass.
+		if pick(t, "pass", true, true, false) {
 			d.settle()
 			check(d)
 		}
@@ -254,7 +254,7 @@ func TestFairSharingAlwaysServesTheWorkflowThatHoldsLeast(t *testing.T) {
 		t.Repeat(map[string]func(*rapid.T){
 			"submit": func(t *rapid.T) { d.submit(pick[int64](t, "jobs", 1, 4, 20), command(1)) },
 			"finish": func(t *rapid.T) { d.finish(pick(t, "job", d.running...)) },
-			"round": func(t *rapid.T) {
+			"pass": func(t *rapid.T) {
 				held, waiting := map[*step]int{}, map[*step]int64{}
 				for _, s := range d.steps() {
 					held[s], waiting[s] = len(d.jobsOf(s)), s.waiting()

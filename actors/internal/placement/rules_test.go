@@ -153,7 +153,7 @@ func TestWorkersAreShuffledWithinGroupsOfQuality(t *testing.T) { // P5
 				d.join(fmt.Sprint("w", len(d.workers)), 1, func(w *worker) { w.Quality = 1 - float64(len(d.workers))/200 })
 			}
 		}
-		// A group ends wherever the workers so far were, in every round, exactly the best ones.
+		// A group ends wherever the workers so far were, in every pass, exactly the best ones.
 		crossed := make([]bool, len(d.workers))
 		for range 12 {
 			d.submit(int64(len(d.workers)), command(1))
@@ -332,10 +332,10 @@ func TestUnconfirmedAssignmentsAreLimited(t *testing.T) { // H6
 		d.join(name, 8)
 	}
 	d.submit(100, command(1))
-	placed, _ := d.round()
+	placed, _ := d.pass()
 	require.Len(t, placed, 4)
 	d.confirm(placed[0], placed[0])
-	placed, _ = d.round()
+	placed, _ = d.pass()
 	require.Len(t, placed, 1)
 	d.settle()
 	require.Len(t, d.running, 24)
@@ -346,11 +346,11 @@ func TestSilentWorkersDoNotUseUpTheAllowanceOfOthers(t *testing.T) { // H6
 	d.join("silent1", 8)
 	d.join("silent2", 8)
 	d.submit(100, command(1))
-	d.round()
+	d.pass()
 	good := d.join("good", 8)
 	d.wait(time.Second)
 	d.wait(2 * time.Second)
-	placed, _ := d.round()
+	placed, _ := d.pass()
 	require.Len(t, placed, 2, "no worker gets more than half of the allowance")
 	require.Equal(t, placed, d.jobsOn(good))
 }
@@ -446,7 +446,7 @@ func TestAWorkerWhoseHoldEndsBecauseOfMaxParallelIsUsedAgain(t *testing.T) {
 	reason, _ := d.why(large)
 	require.Contains(t, reason, "being held for it")
 
-	// The hold is now only for a job that may not start, so the next round ends it.
+	// The hold is now only for a job that may not start, so the next pass ends it.
 	d.withdraw(large)
 	d.settle()
 	d.withdraw(limited)

@@ -9,7 +9,7 @@ func (p *Pool) canTransfer(w *worker) bool {
 	return !w.silent && p.transfersLeft() && (p.open == 1 || w.unconfirmed < max(1, p.settings.MaxTransfers/2))
 }
 
-// starve remembers the workers of a round that had to stop because the allowance was used up.
+// starve remembers the workers of a pass that had to stop because the allowance was used up.
 func (p *Pool) starve(workers []*worker) {
 	for _, w := range workers {
 		if !w.starved {
@@ -18,7 +18,7 @@ func (p *Pool) starve(workers []*worker) {
 	}
 }
 
-// feedStarved makes the next round look at as many of the starved workers as the allowance can serve.
+// feedStarved makes the next pass look at as many of the starved workers as the allowance can serve.
 func (p *Pool) feedStarved() {
 	for left := p.settings.MaxTransfers - p.transfers; left > 0 && len(p.starved) > 0; left-- {
 		p.starved[0].starved = false

@@ -62,12 +62,12 @@ type attempt struct {
 
 // queued is one job as placement knows it. Its index is zero unless it was offered by itself. A gang is queued as one.
 type queued struct {
-	step  int
-	round int32
-	index int64
-	avoid string
-	alone bool
-	bars  int
+	step    int
+	revival int32
+	index   int64
+	avoid   string
+	alone   bool
+	bars    int
 }
 
 // driver plays the Workflow actor, the store and the Prorater around one workflow. It is the only part of
@@ -158,7 +158,7 @@ func (d *driver) tellPlacement(update placement.Update) {
 	}
 	d.queue = slices.DeleteFunc(d.queue, func(q queued) bool { return slices.Contains(update.Withdrawn, q.step) })
 	for _, offer := range update.Offers {
-		q := queued{offer.Step.Number, offer.Round, offer.Index, offer.Avoid, offer.Alone, len(offer.Bars)}
+		q := queued{offer.Step.Number, offer.Revival, offer.Index, offer.Avoid, offer.Alone, len(offer.Bars)}
 		if offer.Step.IsGang() && !slices.Contains(d.queue, q) {
 			d.queue = append(d.queue, q)
 		}
@@ -188,7 +188,7 @@ func (d *driver) grant(q queued, worker string) placement.Grant {
 	d.lastAttempt++
 	d.booked[d.lastAttempt] = true
 	place := &wire.Placement{Slot: d.lastAttempt, Resources: &messages.Resources{}, LastResort: d.lastResort}
-	return placement.Grant{Attempt: d.lastAttempt, Workflow: workflowID, Step: q.step, Round: q.round, Index: q.index, Worker: worker, Placement: place}
+	return placement.Grant{Attempt: d.lastAttempt, Count: 1, Workflow: workflowID, Step: q.step, Revival: q.revival, Index: q.index, Worker: worker, Placement: place}
 }
 
 func (d *driver) dequeue(q queued) {

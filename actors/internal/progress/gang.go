@@ -18,16 +18,16 @@ import (
 // workflow until the verdict, so a member that has succeeded early counts as waiting.
 type Gang struct {
 	Step    *plan.Step
-	Round   int32
+	Revival int32
 	Record  *wire.GangRecord
 	Running []*Attempt
 }
 
 // Move is what a gang has decided. Its parts apply in the order of the fields.
 type Move struct {
-	Step   int
-	Round  int32
-	Record *wire.GangRecord
+	Step    int
+	Revival int32
+	Record  *wire.GangRecord
 	// End is a member's outcome, and Keep says that the member keeps its place.
 	End  *wire.Result
 	Keep bool
@@ -45,7 +45,7 @@ type Move struct {
 
 // formGang opens a job for each member that does not have an open one, and adds the gang to the change.
 func (w *Workflow) formGang(view records.View, s *step) error {
-	formed := Gang{Step: s.Step, Round: s.record.Round, Record: proto.CloneOf(s.record.Gang)}
+	formed := Gang{Step: s.Step, Revival: s.record.Round, Record: proto.CloneOf(s.record.Gang)}
 	for index := int64(1); index <= s.Jobs; index++ {
 		id := records.JobID{Step: s.Number, Index: index}
 		if j := w.open[id]; j != nil {
@@ -79,7 +79,7 @@ func (w *Workflow) TakeGangs() []Gang {
 // they are released.
 func (w *Workflow) Reserve(grants []placement.Grant) bool {
 	s := &w.steps[grants[0].Step]
-	wanted := s.offered && s.record.Round == grants[0].Round && s.granted == nil
+	wanted := s.offered && s.record.Round == grants[0].Revival && s.granted == nil
 	if wanted {
 		s.granted = grants
 	} else {
@@ -106,7 +106,7 @@ func (w *Workflow) Make(view records.View, now time.Time, move Move) (ended *Att
 	if move.End != nil {
 		ended = w.end(now, move.End, move.Keep)
 	}
-	if !s.offered || s.record.Round != move.Round {
+	if !s.offered || s.record.Round != move.Revival {
 		return ended, nil, nil
 	}
 	if !proto.Equal(s.record.Gang, move.Record) {
@@ -126,7 +126,7 @@ func (w *Workflow) Make(view records.View, now time.Time, move Move) (ended *Att
 		stops = append(stops, w.attempts[id].attempt)
 	}
 	if move.Offer {
-		w.change.Queue.Offers = append(w.change.Queue.Offers, placement.Offer{Step: s.Step, Round: s.record.Round})
+		w.change.Queue.Offers = append(w.change.Queue.Offers, placement.Offer{Step: s.Step, Revival: s.record.Round})
 	}
 	if move.Verdict != 0 {
 		w.disband(s, move)

@@ -106,7 +106,7 @@ func (w *Workflow) queueIfAhead(j *job) bool {
 // Place starts an attempt where the Prorater found room, or gives the room back if the job no longer waits.
 func (w *Workflow) Place(view records.View, now time.Time, grant placement.Grant) error {
 	s := &w.steps[grant.Step]
-	if !s.offered || s.record.Round != grant.Round {
+	if !s.offered || s.record.Round != grant.Revival {
 		w.change.Queue.Releases = append(w.change.Queue.Releases, placement.Release{Attempt: grant.Attempt})
 		return nil
 	}
@@ -281,7 +281,7 @@ func (w *Workflow) settle(s *step, j *job, state messages.State, cause failure.C
 
 func (w *Workflow) offerAgain(s *step, j *job, unstarted uint64) {
 	w.change.Queue.Offers = append(w.change.Queue.Offers, placement.Offer{
-		Step: s.Step, Round: s.record.Round, Count: 1, Index: j.id.Index,
+		Step: s.Step, Revival: s.record.Round, Count: 1, Index: j.id.Index,
 		Avoid: failedOn(j.record), Alone: j.record.Losses >= aloneAfter, Bars: j.record.Bars, Unstarted: unstarted,
 	})
 }

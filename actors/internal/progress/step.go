@@ -38,8 +38,8 @@ type indexRun struct{ first, last int64 }
 
 // DeferredRead is a step that must read what is committed before its jobs can be offered.
 type DeferredRead struct {
-	Step  int
-	Round int32
+	Step    int
+	Revival int32
 }
 
 func (w *Workflow) touch(s *step) {
@@ -140,7 +140,7 @@ func (s *step) hasRevived() bool { return s.record.Round > 0 && s.record.Tried >
 // Prepare carries out a deferred read. The view must include the commit of the change that asked for it.
 func (w *Workflow) Prepare(view records.View, deferred DeferredRead) error {
 	s := &w.steps[deferred.Step]
-	if s.record.State != running || s.record.Round != deferred.Round || s.record.Rest != 0 {
+	if s.record.State != running || s.record.Round != deferred.Revival || s.record.Rest != 0 {
 		return nil
 	}
 	if s.IsGang() {
@@ -188,7 +188,7 @@ func (w *Workflow) offer(s *step) {
 		w.offerAgain(s, j, 0)
 	}
 	if fresh := s.record.Counts.Waiting - s.ahead - int64(len(s.again)); fresh > 0 {
-		w.change.Queue.Offers = append(w.change.Queue.Offers, placement.Offer{Step: s.Step, Round: s.record.Round, Count: fresh})
+		w.change.Queue.Offers = append(w.change.Queue.Offers, placement.Offer{Step: s.Step, Revival: s.record.Round, Count: fresh})
 	}
 }
 
@@ -204,7 +204,7 @@ func (w *Workflow) withdraw(s *step) {
 func (w *Workflow) dropStaleOffers() {
 	w.change.Queue.Offers = slices.DeleteFunc(w.change.Queue.Offers, func(offer placement.Offer) bool {
 		s := &w.steps[offer.Step.Number]
-		return !s.offered || s.record.Round != offer.Round
+		return !s.offered || s.record.Round != offer.Revival
 	})
 }
 

@@ -9,8 +9,8 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
-// Round is what one round decided.
-type Round struct {
+// Pass is what one pass decided.
+type Pass struct {
 	Grants []Grant
 	// Recalls lists the workflows that are to take back what they sent ahead.
 	Recalls []int64
@@ -20,17 +20,17 @@ type Round struct {
 	Wake time.Time
 }
 
-// Round is one scheduling pass: it places every waiting job that fits. Its cost is proportional to the number of jobs
+// Pass places every waiting job that fits. Its cost is proportional to the number of jobs
 // that it places, times the number of different needs that are waiting.
-func (p *Pool) Round(now time.Time) Round {
-	var round Round
+func (p *Pool) Pass(now time.Time) Pass {
+	var pass Pass
 	for len(p.resting) > 0 && !now.Before(p.resting[0].restUntil) {
 		p.resting[0].resting = false
 		p.markDirty(p.resting[0])
 		p.resting = p.resting[1:]
 	}
 	p.followRoutes()
-	p.placeGangs(now, &round, true)
+	p.placeGangs(now, &pass, true)
 	order := p.order(now)
 	idle := len(p.active) == 0 && slices.ContainsFunc(order, p.available)
 	var next []*worker
@@ -40,10 +40,10 @@ func (p *Pool) Round(now time.Time) Round {
 		for _, w := range order {
 			e, candidate, deferred := p.choose(now, w, order)
 			if e != nil {
-				if round.Grants == nil {
-					round.Grants = make([]Grant, 0, p.lastGrants)
+				if pass.Grants == nil {
+					pass.Grants = make([]Grant, 0, p.lastGrants)
 				}
-				round.Grants, placed = append(round.Grants, p.place(now, w, e, candidate)), true
+				pass.Grants, placed = append(pass.Grants, p.place(now, w, e, candidate)), true
 			}
 			if e != nil || deferred {
 				next = append(next, w)
@@ -55,13 +55,13 @@ func (p *Pool) Round(now time.Time) Round {
 		}
 		order, next = next, order
 	}
-	p.placeGangs(now, &round, false)
-	p.sendAhead(&round, idle)
-	p.lastGrants = cmp.Or(len(round.Grants), p.lastGrants)
+	p.placeGangs(now, &pass, false)
+	p.sendAhead(&pass, idle)
+	p.lastGrants = cmp.Or(len(pass.Grants), p.lastGrants)
 	if len(p.resting) > 0 {
-		round.Wake = p.resting[0].restUntil
+		pass.Wake = p.resting[0].restUntil
 	}
-	return round
+	return pass
 }
 
 // available reports whether a worker may be given a job now, whatever the job.
@@ -199,12 +199,12 @@ func (p *Pool) grant(w *worker, st *step, offer Offer, candidate int) Grant {
 		place.LeaseNanos = int64(p.settings.Lease)
 	}
 	return Grant{
-		Attempt: p.lastAttempt, Workflow: st.flow.id, Step: st.Number, Round: offer.Round, Index: offer.Index,
+		Attempt: p.lastAttempt, Count: 1, Workflow: st.flow.id, Step: st.Number, Revival: offer.Revival, Index: offer.Index,
 		Candidate: int32(candidate), Worker: w.name, Placement: place,
 	}
 }
 
-// NeedsRound reports whether something has happened that a further round could use.
-func (p *Pool) NeedsRound() bool {
+// NeedsPass reports whether something has happened that a further pass could use.
+func (p *Pool) NeedsPass() bool {
 	return p.transfersLeft() && len(p.dirty)+len(p.starved) > 0 && len(p.active)+len(p.gangs) > 0
 }
