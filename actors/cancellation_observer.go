@@ -9,6 +9,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 	"github.com/asynkron/protoactor-go/router"
 
+	"github.com/muster/muster/actors/internal/seam"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
@@ -42,7 +43,7 @@ type cancellationObserver struct {
 	died        func(*actor.PID)
 	subscribers []*actor.PID
 	cancelled   *messages.Cancelled
-	poll        timer
+	poll        seam.Timer
 	unanswered  int
 	lastError   string
 }
@@ -61,14 +62,14 @@ func (o *cancellationObserver) Receive(ctx actor.Context) {
 		}
 	case publish:
 		o.cancelled = message.cancelled
-		o.poll.cancel()
+		o.poll.Cancel()
 		o.broadcast(ctx, o.subscribers...)
 	case poll:
 		o.check(ctx)
 	case *wire.Verdict:
 		o.weigh(ctx, message)
 	case *actor.Stopped:
-		o.poll.cancel()
+		o.poll.Cancel()
 		for _, subscriber := range o.subscribers {
 			ctx.Unwatch(subscriber)
 		}
@@ -83,7 +84,7 @@ func (o *cancellationObserver) add(ctx actor.Context, s subscribe) {
 	ctx.Watch(s.subscriber)
 	if o.cancelled != nil {
 		o.broadcast(ctx, s.subscriber)
-	} else if !o.poll.isSet() {
+	} else if !o.poll.IsSet() {
 		o.check(ctx)
 	}
 }
@@ -91,7 +92,7 @@ func (o *cancellationObserver) add(ctx actor.Context, s subscribe) {
 func (o *cancellationObserver) drop(subscriber *actor.PID) {
 	o.subscribers = slices.DeleteFunc(o.subscribers, subscriber.Equal)
 	if len(o.subscribers) == 0 {
-		o.poll.cancel()
+		o.poll.Cancel()
 	}
 }
 
@@ -130,7 +131,7 @@ func (o *cancellationObserver) check(ctx actor.Context) {
 	if asks && o.unanswered == hungPolls {
 		o.Logger.Warn("the cancellation detector hangs, or no node or worker has it; taken as not cancelled", "workflow", o.workflow)
 	}
-	o.poll.set(o.Runtime, next, ctx.Self(), poll{})
+	o.poll.Set(o.Runtime, next, ctx.Self(), poll{})
 }
 
 func (o *cancellationObserver) weigh(ctx actor.Context, verdict *wire.Verdict) {

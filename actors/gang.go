@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster/muster/actors/internal/gang"
 	"github.com/muster/muster/actors/internal/progress"
+	"github.com/muster/muster/actors/internal/seam"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
@@ -53,7 +54,7 @@ type rollCall struct {
 	address string
 	port    int32
 	calls   int
-	timer   timer
+	timer   seam.Timer
 }
 
 // gangActor is a Gang: it knows a gang's members and their failures, tells the Workflow what to
@@ -72,7 +73,7 @@ func (g *gangActor) Receive(ctx actor.Context) {
 	case *actor.Started:
 		g.start(ctx)
 	case *actor.Stopped:
-		g.call.timer.cancel()
+		g.call.timer.Cancel()
 	case grantsMade:
 		g.startRollCall(ctx, message)
 	case callAgain:
@@ -122,7 +123,7 @@ func (g *gangActor) startRollCall(ctx actor.Context, made grantsMade) {
 		g.make(ctx, refusal)
 		return
 	}
-	g.call.timer.cancel()
+	g.call.timer.Cancel()
 	g.call = rollCall{number: made.grants[0].Attempt, absent: map[string]bool{}, master: workers[0]}
 	for _, worker := range workers {
 		g.call.absent[worker] = true
@@ -140,7 +141,7 @@ func (g *gangActor) callRoll(ctx actor.Context) {
 	for _, worker := range slices.Sorted(maps.Keys(g.call.absent)) {
 		ctx.Send(ctx.Parent(), mailTo{worker: worker, mail: mail})
 	}
-	g.call.timer.set(g.deps.Runtime, g.deps.settings.interval, ctx.Self(), callAgain{g.call.number})
+	g.call.timer.Set(g.deps.Runtime, g.deps.settings.interval, ctx.Self(), callAgain{g.call.number})
 }
 
 func (g *gangActor) notePresent(ctx actor.Context, answer mailFrom) {
@@ -159,7 +160,7 @@ func (g *gangActor) notePresent(ctx actor.Context, answer mailFrom) {
 	if len(call.absent) > 0 {
 		return
 	}
-	call.timer.cancel()
+	call.timer.Cancel()
 	move, err := g.gang.Start(call.address, call.port)
 	if err != nil {
 		g.deps.Logger.Warn("a gang's places were released", "workflow", g.key.workflow, "step", g.formed.Step.Name, "cause", err)

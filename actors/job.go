@@ -7,6 +7,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/muster/muster/actors/internal/progress"
+	"github.com/muster/muster/actors/internal/seam"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
@@ -41,7 +42,7 @@ type job struct {
 	owner *actor.PID
 	// stopSeen is the attempt's running time in the first heartbeat after it was told to stop.
 	stopSeen time.Duration
-	lease    timer
+	lease    seam.Timer
 }
 
 func (j *job) Receive(ctx actor.Context) {
@@ -53,9 +54,9 @@ func (j *job) Receive(ctx actor.Context) {
 		j.checkOverdue(ctx, message)
 	case leasedLoss:
 		gone := message.leaseEnd.Add(j.attempt.Step.KillAfter + stopMargin)
-		j.lease.set(j.deps.Runtime, gone.Sub(j.deps.Clock.Now()), ctx.Self(), message.result)
+		j.lease.Set(j.deps.Runtime, gone.Sub(j.deps.Clock.Now()), ctx.Self(), message.result)
 	case *actor.Stopped:
-		j.lease.cancel()
+		j.lease.Cancel()
 	}
 }
 

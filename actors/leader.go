@@ -8,6 +8,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster/muster/actors/internal/seam"
 	"github.com/muster/muster/messages"
 )
 
@@ -50,7 +51,7 @@ func SpawnLeader(rt Runtime, config LeaderConfig) *Leader {
 	l := &Leader{rt: rt, config: config, stopped: make(chan struct{}), calls: map[*call]struct{}{}}
 	l.reader.view = config.Store.View
 	kept := newTermState(config.Settings)
-	l.pid = rt.spawnRoot("leader", func() actor.Actor { return &lifecycleManager{leader: l, termState: kept} })
+	l.pid = seam.SpawnRoot(rt, "leader", func() actor.Actor { return &lifecycleManager{leader: l, termState: kept} })
 	return l
 }
 

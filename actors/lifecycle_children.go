@@ -18,6 +18,7 @@ import (
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/progress"
 	"github.com/muster/muster/actors/internal/records"
+	"github.com/muster/muster/actors/internal/seam"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
@@ -97,7 +98,7 @@ func parseChildName(name string) (kind string, workflow int64) {
 }
 
 func spawnChild(ctx actor.Context, deps *dependencies, name string, child actor.Actor, options ...actor.PropsOption) *actor.PID {
-	return ctx.SpawnPrefix(deps.props(func() actor.Actor { return child }, options...), name)
+	return ctx.SpawnPrefix(seam.Props(deps.Runtime, func() actor.Actor { return child }, options...), name)
 }
 
 // build spawns all the LifecycleManager's children. The view must include every commit made so far.
@@ -155,7 +156,7 @@ func (m *lifecycleManager) build(ctx actor.Context, view View) error {
 		workflows: map[int64]*liveWorkflow{}, members: map[string]*member{}, submitting: map[string]*submitted{}, claiming: map[string]int64{},
 	}
 	// A Job does very little work for a message, so it handles it on the sender's goroutine.
-	reg.jobProps, m.registry = deps.props(func() actor.Actor { return reg.nextJob }, actor.WithDispatcher(actor.NewSynchronizedDispatcher(math.MaxInt))), reg
+	reg.jobProps, m.registry = seam.Props(deps.Runtime, func() actor.Actor { return reg.nextJob }, actor.WithDispatcher(actor.NewSynchronizedDispatcher(math.MaxInt))), reg
 	for _, record := range workers {
 		m.spawnSlave(ctx, record)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/records"
+	"github.com/muster/muster/actors/internal/seam"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
@@ -35,7 +36,7 @@ type housekeeping struct {
 	// that would be decided from the store are held meanwhile.
 	forgetting bool
 	held       []*call
-	pause      timer
+	pause      seam.Timer
 	// absent holds the workers that are offline, and until when each is remembered.
 	absent map[string]time.Time
 }
@@ -147,7 +148,7 @@ func (m *lifecycleManager) finishRemoval(ctx actor.Context, done removed) {
 	} else {
 		done.call.finish(&messages.ForgetResponse{}, nil)
 	}
-	h.pause.set(reg.Runtime, sweepPause, ctx.Self(), sweepDue{})
+	h.pause.Set(reg.Runtime, sweepPause, ctx.Self(), sweepDue{})
 	if done.holding {
 		held := h.held
 		h.forgetting, h.held = false, nil

@@ -8,6 +8,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/muster/muster/actors/internal/blame"
+	"github.com/muster/muster/actors/internal/seam"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
@@ -53,7 +54,7 @@ type (
 type rebuild struct {
 	// stopping says that some of the old children have not stopped yet.
 	stopping bool
-	delay    timer
+	delay    seam.Timer
 }
 
 // lifecycleManager is the LifecycleManager. It is the parent and supervisor of the leader's actors, and all requests
@@ -71,7 +72,7 @@ type lifecycleManager struct {
 	rebuild  *rebuild
 	// stash holds the requests that came during a rebuild.
 	stash []*call
-	pulse timer
+	pulse seam.Timer
 	// ending says that the manager itself is stopping or restarting.
 	ending bool
 	// building is the workflow, worker or request that a build is working on, which is blamed if the build panics.
@@ -203,9 +204,9 @@ func (m *lifecycleManager) start(ctx actor.Context) {
 
 func (m *lifecycleManager) end() {
 	m.ending, m.registry = true, nil
-	m.pulse.cancel()
+	m.pulse.Cancel()
 	if m.rebuild != nil {
-		m.rebuild.delay.cancel()
+		m.rebuild.delay.Cancel()
 	}
 }
 
@@ -222,7 +223,7 @@ func (m *lifecycleManager) startRebuild(ctx actor.Context, cause error) {
 	} else {
 		m.backoff, m.lastRebuild = 0, now
 	}
-	m.pulse.cancel()
+	m.pulse.Cancel()
 	m.registry, m.stash, m.rebuild = nil, nil, &rebuild{stopping: true}
 	for _, child := range ctx.Children() {
 		ctx.Stop(child)
@@ -240,7 +241,7 @@ func (m *lifecycleManager) settleIfAlone(ctx actor.Context) {
 		if m.backoff == 0 {
 			m.askBarrier(ctx, r)
 		} else {
-			r.delay.set(m.leader.rt, m.backoff, ctx.Self(), askBarrier{r})
+			r.delay.Set(m.leader.rt, m.backoff, ctx.Self(), askBarrier{r})
 		}
 	}
 }

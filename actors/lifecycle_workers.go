@@ -11,14 +11,12 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster/muster/actors/internal/frames"
 	"github.com/muster/muster/actors/internal/plan"
-	"github.com/muster/muster/actors/internal/progress"
+	"github.com/muster/muster/actors/internal/seam"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
-
-// protocol is the version of the frames. A leader accepts workers of its own version and older.
-const protocol = 1
 
 // maxWorkerInfo limits the encoded size of a worker's description of itself, because that is stored and listed.
 const maxWorkerInfo = 1 << 20
@@ -57,84 +55,9 @@ type (
 	silent struct{ slave *actor.PID }
 )
 
-type orderKind int
-
-const (
-	orderLaunch orderKind = iota
-	// orderAdopt is for an attempt that was launched before this build.
-	orderAdopt
-	orderAcknowledge
-	orderAbort
-	orderRecall
-	orderSaved
-)
-
-type order struct {
-	kind    orderKind
-	attempt *progress.Attempt
-	// Each of these is set only for some kinds: job for a launch or an adoption, sequence for a saved checkpoint, and
-	// abort for an abort.
-	job      *actor.PID
-	sequence uint64
-	abort    *wire.Abort
-}
-
-// orders lists what the workers must be told as a result of one commit of a workflow.
-type orders struct {
-	internal
-	workflow int64
-	list     []order
-	gangs    []progress.Gang
-	// pid is the Workflow's PID. The LifecycleManager fills it in.
-	pid *actor.PID
-}
-
-func (o *orders) abort(outcome messages.Outcome, reason string, attempts []*progress.Attempt) {
-	for _, attempt := range attempts {
-		o.list = append(o.list, order{kind: orderAbort, attempt: attempt, abort: &wire.Abort{Attempt: attempt.ID, Outcome: outcome, Reason: reason}})
-	}
-}
-
-func (o *orders) add(kind orderKind, attempts ...*progress.Attempt) {
-	o.list = slices.Grow(o.list, len(attempts))
-	for _, attempt := range attempts {
-		o.list = append(o.list, order{kind: kind, attempt: attempt})
-	}
-}
-
-// forward spawns the Gangs and Jobs that orders call for, and hands each Slave its share.
-func (m *lifecycleManager) forward(ctx actor.Context, all *orders) {
-	reg, live := m.registry, m.registry.workflows[all.workflow]
-	for _, formed := range all.gangs {
-		m.spawnGang(ctx, all.workflow, formed)
-	}
-	for i, o := range all.list {
-		if o.kind == orderLaunch || o.kind == orderAdopt {
-			reg.nextJob = &job{deps: reg.dependencies, attempt: o.attempt, owner: cmp.Or(live.gangs[o.attempt.Step.Number], live.pid)}
-			all.list[i].job = ctx.SpawnPrefix(reg.jobProps, live.jobName)
-		}
-		reg.idsRunLow = reg.idsRunLow || o.kind == orderLaunch && o.attempt.ID&halfOfAttempts != 0
-	}
-	for name, list := range groupBy(all.list, func(o *order) string { return o.attempt.Worker }) {
-		if member := reg.members[name]; member != nil {
-			ctx.Send(member.slave, &orders{workflow: all.workflow, list: list, pid: live.pid})
-			continue
-		}
-		for _, o := range list {
-			if o.job != nil {
-				ctx.Send(o.job, unstarted(o.attempt.ID))
-			}
-		}
-	}
-}
-
-func unstarted(attempt uint64) *wire.Result {
-	return &wire.Result{Attempt: attempt, Outcome: messages.Outcome_OUTCOME_HANDED_BACK, Unstarted: true}
-}
-
 func (m *lifecycleManager) spawnSlave(ctx actor.Context, record *wire.WorkerRecord) *member {
 	reg, name := m.registry, record.Info.GetName()
-	reg.members[name] = &member{slave: spawnChild(ctx, reg.dependencies, "slave-0-"+name, newSlave(reg.dependencies, record), withReceiveTimeout(reg.Clock))}
+	reg.members[name] = &member{slave: spawnChild(ctx, reg.dependencies, "slave-0-"+name, newSlave(reg.dependencies, record), seam.WithReceiveTimeout(reg.Clock))}
 	return reg.members[name]
 }
 
@@ -176,7 +99,7 @@ func (m *lifecycleManager) route(ctx actor.Context, received *Received) {
 		if hello != nil {
 			l.hello = received
 		}
-	case frame.GetBody() == nil || newer(frame.Epoch, frame.Term, reg.epoch, reg.Term):
+	case frame.GetBody() == nil || frames.Newer(frame.Epoch, frame.Term, reg.epoch, reg.Term):
 		ctx.Stop(l.peer)
 	case hello != nil:
 		m.admit(ctx, l, received, hello)
@@ -185,11 +108,6 @@ func (m *lifecycleManager) route(ctx actor.Context, received *Received) {
 	default:
 		ctx.Send(l.slave, received)
 	}
-}
-
-// newer reports whether the first epoch and term come after the second.
-func newer(epoch, term, thanEpoch, thanTerm uint64) bool {
-	return epoch > thanEpoch || epoch == thanEpoch && term > thanTerm
 }
 
 func (m *lifecycleManager) admit(ctx actor.Context, l *link, received *Received, hello *wire.Hello) {
@@ -216,8 +134,8 @@ func (m *lifecycleManager) admit(ctx actor.Context, l *link, received *Received,
 
 func checkHello(hello *wire.Hello, earlierName string) error {
 	switch info := hello.Info; {
-	case hello.Protocol > protocol:
-		return fmt.Errorf("the worker speaks protocol %d and the leader only %d; upgrade the servers first", hello.Protocol, protocol)
+	case hello.Protocol > frames.Protocol:
+		return fmt.Errorf("the worker speaks protocol %d and the leader only %d; upgrade the servers first", hello.Protocol, frames.Protocol)
 	case info.GetName() == "" || plan.CheckName(info.Name) != nil:
 		return fmt.Errorf("a worker needs a name of up to %d printable bytes", messages.MaxName)
 	case earlierName != "" && info.Name != earlierName:
@@ -285,7 +203,7 @@ func (m *lifecycleManager) detectPause(ctx actor.Context) {
 		reg.graceUntil = now.Add(reg.settings.timeout)
 	}
 	reg.lastPulse = now
-	m.pulse.set(reg.Runtime, reg.settings.interval/2, ctx.Self(), pulse{})
+	m.pulse.Set(reg.Runtime, reg.settings.interval/2, ctx.Self(), pulse{})
 }
 
 func (m *lifecycleManager) judgeSilence(ctx actor.Context, s silent) {

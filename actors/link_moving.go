@@ -2,7 +2,7 @@ package actors
 
 import "github.com/asynkron/protoactor-go/actor"
 
-// This file holds each actor's handling of a [LinkMoving]. The actors' timeouts exist to detect a peer that has
+// This file holds the leader's handling of a [LinkMoving]. The actors' timeouts exist to detect a peer that has
 // stopped, so each is reset while a transfer is making progress.
 
 // routeMovement passes the message to the Slave by the same path as frames, so that the verdict that a worker is
@@ -24,22 +24,5 @@ func (s *slave) noteMovement(ctx actor.Context, moving *LinkMoving) {
 	}
 	for _, h := range s.inFlight {
 		h.beats = 0
-	}
-}
-
-func (w *worker) noteMovement(ctx actor.Context, moving *LinkMoving) {
-	if w.peer == nil || !w.peer.Equal(moving.Peer) {
-		return
-	}
-	w.unanswered = 0
-	if !moving.Sending {
-		return
-	}
-	for _, t := range w.byID {
-		t.beats = 0
-	}
-	if w.windingUp {
-		// Keep waiting while results are being sent. If the worker left now, its finished jobs would be run again.
-		w.giveUp.set(w.Runtime, leaveMargin, ctx.Self(), leaveAnyway{})
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/muster/muster/actors/internal/placement"
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/query"
+	"github.com/muster/muster/actors/internal/seam"
 	"github.com/muster/muster/messages"
 )
 
@@ -46,7 +47,7 @@ type prorater struct {
 	// passDue says that a runPass is already in the mailbox. changeDue says that the Journal may hold a lazy
 	// change, and needs another change before it commits.
 	passDue, changeDue bool
-	tick, wake         timer
+	tick, wake         seam.Timer
 	wakeAt             time.Time
 }
 
@@ -54,11 +55,11 @@ func (p *prorater) Receive(ctx actor.Context) {
 	switch message := ctx.Message().(type) {
 	case *actor.Started, proraterTick:
 		p.pool.Tick(p.deps.Clock.Now())
-		p.tick.set(p.deps.Runtime, p.deps.settings.tick, ctx.Self(), proraterTick{})
+		p.tick.Set(p.deps.Runtime, p.deps.settings.tick, ctx.Self(), proraterTick{})
 		p.wantPass(ctx)
 	case *actor.Stopped:
-		p.tick.cancel()
-		p.wake.cancel()
+		p.tick.Cancel()
+		p.wake.Cancel()
 	case *queueUpdate:
 		p.workflows[message.Workflow], p.changeDue = message.from, true
 		p.pool.Apply(message.Update)
@@ -117,7 +118,7 @@ func (p *prorater) pass(ctx actor.Context) {
 	}
 	if !pass.Wake.IsZero() && !pass.Wake.Equal(p.wakeAt) {
 		p.wakeAt = pass.Wake
-		p.wake.set(p.deps.Runtime, pass.Wake.Sub(now), ctx.Self(), runPass{})
+		p.wake.Set(p.deps.Runtime, pass.Wake.Sub(now), ctx.Self(), runPass{})
 	}
 }
 

@@ -7,17 +7,16 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/muster/muster/actors/internal/frames"
 	"github.com/muster/muster/actors/internal/placement"
 	"github.com/muster/muster/messages"
 )
 
 const (
-	defaultHeartbeatInterval = 2 * time.Second
-	defaultHeartbeatTimeout  = 15 * time.Second
-	defaultMaxTransfers      = 8192
-	defaultProraterInterval  = time.Second
-	defaultMinQuality        = 0.3
-	defaultKeep              = 30 * 24 * time.Hour
+	defaultMaxTransfers     = 8192
+	defaultProraterInterval = time.Second
+	defaultMinQuality       = 0.3
+	defaultKeep             = 30 * 24 * time.Hour
 )
 
 // settings is the stored settings with their defaults filled in.
@@ -30,8 +29,8 @@ type settings struct {
 
 func resolveSettings(stored *messages.Settings) settings {
 	s := settings{
-		interval: cmp.Or(stored.GetHeartbeatInterval().AsDuration(), defaultHeartbeatInterval),
-		timeout:  cmp.Or(stored.GetHeartbeatTimeout().AsDuration(), defaultHeartbeatTimeout),
+		interval: cmp.Or(stored.GetHeartbeatInterval().AsDuration(), frames.DefaultHeartbeatInterval),
+		timeout:  cmp.Or(stored.GetHeartbeatTimeout().AsDuration(), frames.DefaultHeartbeatTimeout),
 		tick:     cmp.Or(stored.GetProraterInterval().AsDuration(), defaultProraterInterval),
 	}
 	s.keep = stored.GetKeep().AsDuration()

@@ -105,7 +105,7 @@ func (s *slave) Receive(ctx actor.Context) {
 	case *actor.Started:
 		ctx.SetReceiveTimeout(s.deps.settings.timeout)
 	case *actor.Stopped:
-		s.confirmTimer.cancel()
+		s.confirmTimer.Cancel()
 	case *Received:
 		s.receiveFrame(ctx, message)
 	case *LinkMoving:

@@ -9,6 +9,7 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/muster/muster/actors/internal/frames"
 	"github.com/muster/muster/actors/internal/progress"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
@@ -117,7 +118,7 @@ func (s *slave) obey(ctx actor.Context, orders *orders) {
 				h.save(ctx, next)
 			}
 		case h.phase == unsent:
-			s.end(ctx, h, unstarted(id))
+			s.end(ctx, h, frames.Unstarted(id))
 		case o.kind == orderRecall:
 			s.pending.Recalls = append(s.pending.Recalls, id)
 		case h.abort == nil:
@@ -137,7 +138,7 @@ func (s *slave) take(ctx actor.Context, h *holding, adopt bool) {
 			h.leaseEnd = s.deps.Clock.Now().Add(time.Duration(h.Placement.LeaseNanos))
 		}
 	case s.peer == nil || h.Placement.Instance != s.record.Info.Instance:
-		s.end(ctx, h, unstarted(h.ID))
+		s.end(ctx, h, frames.Unstarted(h.ID))
 	default:
 		s.queue = append(s.queue, h)
 	}
@@ -182,13 +183,13 @@ func (s *slave) resynchronise(ctx actor.Context, heartbeat *wire.Heartbeat) {
 	for _, h := range s.live() {
 		switch same := h.Placement.Instance == s.record.Info.Instance; {
 		case h.phase == unsent && !same:
-			s.end(ctx, h, unstarted(h.ID))
+			s.end(ctx, h, frames.Unstarted(h.ID))
 		case !same:
 			s.lose(ctx, h, fmt.Sprintf("worker %q restarted", s.name()))
 		case has[h.ID] || h.phase == held:
 			h.phase, h.sequence, arrived = held, 0, append(arrived, h.ID)
 		case h.abort != nil:
-			s.end(ctx, h, unstarted(h.ID))
+			s.end(ctx, h, frames.Unstarted(h.ID))
 		default:
 			h.phase, s.queue = unsent, append(s.queue, h)
 		}

@@ -5,18 +5,16 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/muster/muster/actors/internal/frames"
 	"github.com/muster/muster/actors/internal/progress"
 	"github.com/muster/muster/actors/internal/records"
+	"github.com/muster/muster/actors/internal/seam"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
 
-const (
-	// windowBytes bounds the unconfirmed bytes on a link, in each direction. One large value may exceed it.
-	windowBytes = 4 << 20
-	// confirmBeats is how many heartbeat intervals a worker has to confirm an assignment.
-	confirmBeats = 5
-)
+// confirmBeats is how many heartbeat intervals a worker has to confirm an assignment.
+const confirmBeats = 5
 
 type confirmDue struct{ internal }
 
@@ -32,7 +30,7 @@ type outbox struct {
 	inFlight     []*holding
 	bytes        int
 	sequence     uint64
-	confirmTimer timer
+	confirmTimer seam.Timer
 
 	items records.Items
 	// gathered is the input last built for a step with gather, kept while more is queued.
@@ -48,7 +46,7 @@ func (o *outbox) resetOutbox() {
 func (s *slave) returnUnsent(ctx actor.Context) {
 	for _, h := range s.queue {
 		if h.phase == unsent {
-			s.end(ctx, h, unstarted(h.ID))
+			s.end(ctx, h, frames.Unstarted(h.ID))
 		}
 	}
 	s.queue = nil
@@ -63,7 +61,7 @@ func (s *slave) send(ctx actor.Context) {
 		}
 		return
 	}
-	if len(s.queue) > 0 && s.bytes < windowBytes {
+	if len(s.queue) > 0 && s.bytes < frames.WindowBytes {
 		s.deps.mustRead(func(view View) error {
 			s.fillWindow(ctx, view)
 			return nil
@@ -77,13 +75,13 @@ func (s *slave) send(ctx actor.Context) {
 		p.Reset()
 		s.replyDue = false
 	}
-	if len(s.inFlight) > 0 && !s.confirmTimer.isSet() {
-		s.confirmTimer.set(s.deps.Runtime, s.deps.settings.interval, ctx.Self(), confirmDue{})
+	if len(s.inFlight) > 0 && !s.confirmTimer.IsSet() {
+		s.confirmTimer.Set(s.deps.Runtime, s.deps.settings.interval, ctx.Self(), confirmDue{})
 	}
 }
 
 func (s *slave) fillWindow(ctx actor.Context, view View) {
-	for ; len(s.queue) > 0 && s.bytes < windowBytes; s.queue = s.queue[1:] {
+	for ; len(s.queue) > 0 && s.bytes < frames.WindowBytes; s.queue = s.queue[1:] {
 		h := s.queue[0]
 		if h.phase != unsent {
 			continue
@@ -141,7 +139,7 @@ func (s *slave) confirm(ctx actor.Context, seen uint64) {
 // expireUnconfirmed ends, as lost, the assignments that the worker has not confirmed in time. It counts timer ticks
 // instead of elapsed time, so that a pause of the leader does not cause attempts to be lost.
 func (s *slave) expireUnconfirmed(ctx actor.Context) {
-	s.confirmTimer.cancel()
+	s.confirmTimer.Cancel()
 	for _, h := range s.inFlight {
 		h.beats++
 	}
@@ -159,6 +157,6 @@ func (s *slave) expireUnconfirmed(ctx actor.Context) {
 		}
 	}
 	if len(s.inFlight) > 0 {
-		s.confirmTimer.set(s.deps.Runtime, s.deps.settings.interval, ctx.Self(), confirmDue{})
+		s.confirmTimer.Set(s.deps.Runtime, s.deps.settings.interval, ctx.Self(), confirmDue{})
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/muster/muster/actors/internal/seam"
 	"github.com/muster/muster/messages"
 )
 
@@ -90,7 +91,7 @@ func (s *Subscriptions) open(key feedKey, streamFor func(observer *actor.PID) st
 	ctx, end := context.WithCancel(s.ctx)
 	f := &feed{key: key, subscribers: map[string]bool{}, end: end}
 	observer := &cancellationObserver{Runtime: s.rt, workflow: key.workflow, died: func(pid *actor.PID) { s.drop(f, pid) }}
-	f.observer, s.feeds[key] = s.rt.spawnRoot("observer", func() actor.Actor { return observer }), f
+	f.observer, s.feeds[key] = seam.SpawnRoot(s.rt, "observer", func() actor.Actor { return observer }), f
 	f.flow = streamFor(f.observer).start(ctx, func(err error) {
 		if err != nil && ctx.Err() == nil {
 			s.rt.Logger.Warn("a subscription has ended", "workflow", key.workflow, "error", err)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster/muster/actors/internal/placement"
 	"github.com/muster/muster/actors/internal/progress"
+	"github.com/muster/muster/actors/internal/seam"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
@@ -65,7 +66,7 @@ type workflow struct {
 	counted *messages.Counts
 
 	watches []*call
-	pace    timer
+	pace    seam.Timer
 	// deferred holds the requests that must wait until the Workflow retires. They then go back to the LifecycleManager.
 	deferred         []*call
 	leaving, retired bool
@@ -76,7 +77,7 @@ func (w *workflow) Receive(ctx actor.Context) {
 	case *actor.Started:
 		w.start(ctx)
 	case *actor.Stopped:
-		w.pace.cancel()
+		w.pace.Cancel()
 	case upstreamEnded:
 		w.heardUpstream(ctx, message.status)
 	case grantsMade:
@@ -103,7 +104,7 @@ func (w *workflow) Receive(ctx actor.Context) {
 	case *committed:
 		w.act(ctx, message)
 	case wakeWatches:
-		w.pace.cancel()
+		w.pace.Cancel()
 		w.wake(ctx, true)
 	case drainGrants:
 		w.retire(ctx)
@@ -332,8 +333,8 @@ func (w *workflow) wake(ctx actor.Context, all bool) {
 		case all || await.urgent || w.status.EndedAt != nil:
 			c.finish(nil, nil)
 			return true
-		case !w.pace.isSet():
-			w.pace.set(w.deps.Runtime, progressPace, ctx.Self(), wakeWatches{})
+		case !w.pace.IsSet():
+			w.pace.Set(w.deps.Runtime, progressPace, ctx.Self(), wakeWatches{})
 		}
 		return false
 	})

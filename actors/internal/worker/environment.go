@@ -1,4 +1,4 @@
-package actors
+package worker
 
 import (
 	"github.com/muster/muster/actors/internal/environment"
@@ -14,7 +14,7 @@ func (w *worker) withEnvironment(t *task) *wire.Assignment {
 	return environment.Complete(t.Assignment, t.slotNumber, w.lookupEnv)
 }
 
-// inheritor is an [Executor] whose commands inherit an environment. With any other Executor, the inherited environment
+// inheritor is an [seam.Executor] whose commands inherit an environment. With any other Executor, the inherited environment
 // is taken to be empty.
 type inheritor interface {
 	LookupEnv(name string) (value string, isSet bool)

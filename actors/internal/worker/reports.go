@@ -1,4 +1,4 @@
-package actors
+package worker
 
 import (
 	"time"
@@ -6,6 +6,8 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster/muster/actors/internal/frames"
+	"github.com/muster/muster/actors/internal/seam"
 	"github.com/muster/muster/messages/wire"
 )
 
@@ -36,7 +38,7 @@ type reports struct {
 	// count and bytes measure what has been sent and not yet acknowledged.
 	count, bytes int
 	urgent       bool
-	reportTimer  timer
+	reportTimer  seam.Timer
 }
 
 func (r *reports) enqueue(t *task, urgent bool) {
@@ -57,8 +59,8 @@ func (w *worker) reportSoon(ctx actor.Context) {
 	switch {
 	case w.urgent && (w.count < busyLeader || len(w.unsent) >= fullReport):
 		w.report(ctx)
-	case (len(w.unsent)+len(w.verdicts) > 0 || w.seen > w.confirmed) && w.welcomed && !w.reportTimer.isSet():
-		w.reportTimer.set(w.Runtime, reportDelay, ctx.Self(), reportDue{})
+	case (len(w.unsent)+len(w.verdicts) > 0 || w.seen > w.confirmed) && w.welcomed && !w.reportTimer.IsSet():
+		w.reportTimer.Set(w.Runtime, reportDelay, ctx.Self(), reportDue{})
 	}
 }
 
@@ -67,7 +69,7 @@ func (w *worker) report(ctx actor.Context) {
 		return
 	}
 	now, report := w.Clock.Now(), &wire.Report{Seen: w.seen, Verdicts: w.verdicts}
-	for ; len(w.unsent) > 0 && w.bytes < windowBytes; w.unsent = w.unsent[1:] {
+	for ; len(w.unsent) > 0 && w.bytes < frames.WindowBytes; w.unsent = w.unsent[1:] {
 		t := w.unsent[0]
 		t.queued = false
 		switch {

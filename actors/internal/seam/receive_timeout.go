@@ -1,4 +1,4 @@
-package actors
+package seam
 
 import (
 	"time"
@@ -6,9 +6,9 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 )
 
-// withReceiveTimeout replaces Proto.Actor's receive timer, which runs on wall time and can fire just
+// WithReceiveTimeout replaces Proto.Actor's receive timer, which runs on wall time and can fire just
 // after a message. Like it, this one fires once and must then be set again.
-func withReceiveTimeout(clock Clock) actor.PropsOption {
+func WithReceiveTimeout(clock Clock) actor.PropsOption {
 	return actor.WithContextDecorator(func(next actor.ContextDecoratorFunc) actor.ContextDecoratorFunc {
 		return func(ctx actor.Context) actor.Context { return &timeoutContext{Context: next(ctx), clock: clock} }
 	})

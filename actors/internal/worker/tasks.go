@@ -1,4 +1,4 @@
-package actors
+package worker
 
 import (
 	"cmp"
@@ -11,7 +11,9 @@ import (
 
 	"github.com/muster/muster/actors/internal/environment"
 	"github.com/muster/muster/actors/internal/failure"
+	"github.com/muster/muster/actors/internal/frames"
 	"github.com/muster/muster/actors/internal/placement"
+	"github.com/muster/muster/actors/internal/seam"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
@@ -26,13 +28,13 @@ type aheadDue struct{}
 // it until the leader has acknowledged the result.
 type task struct {
 	*wire.Assignment
-	execution      Execution
+	execution      seam.Execution
 	result         *wire.Result
 	started, ended time.Time
 	// startBy is set only for a task that was sent ahead. The task is given back if it has not started by then.
 	startBy  time.Time
 	stopping bool
-	timeout  timer
+	timeout  seam.Timer
 	lease    time.Time
 	// slotNumber is the MUSTER_SLOT of a command that has started.
 	slotNumber int
@@ -60,7 +62,7 @@ type tasks struct {
 	slotNumbers environment.SlotNumbers
 	// busy holds the slots in which something runs.
 	busy       map[uint64]bool
-	aheadTimer timer
+	aheadTimer seam.Timer
 	// seen is the sequence number of the last assignment received, and confirmed is the last value of seen sent to the
 	// leader.
 	seen, confirmed uint64
@@ -159,7 +161,7 @@ func (w *worker) accept(a *wire.Assignment) {
 func (w *worker) abort(t *task, outcome messages.Outcome, reason string) {
 	t.stop(outcome, reason)
 	if t.execution == nil && t.result == nil {
-		t.result, t.ended = unstarted(t.Attempt), w.Clock.Now()
+		t.result, t.ended = frames.Unstarted(t.Attempt), w.Clock.Now()
 		w.enqueue(t, true)
 	}
 }
@@ -208,8 +210,8 @@ func (w *worker) startWaiting(ctx actor.Context) {
 			return true
 		}
 		if !w.welcomed || w.busy[t.Slot] || t.LeaseNanos > 0 && !t.lease.After(now) || !w.used.Admits(w.Info, t.Resources) {
-			if ahead && !w.aheadTimer.isSet() {
-				w.aheadTimer.set(w.Runtime, t.startBy.Sub(now), ctx.Self(), aheadDue{})
+			if ahead && !w.aheadTimer.IsSet() {
+				w.aheadTimer.Set(w.Runtime, t.startBy.Sub(now), ctx.Self(), aheadDue{})
 			}
 			return false
 		}
@@ -300,7 +302,7 @@ func (w *worker) readInbox(ctx actor.Context) {
 }
 
 func (w *worker) finish(t *task, result *wire.Result, at time.Time) {
-	t.timeout.cancel()
+	t.timeout.Cancel()
 	delete(w.busy, t.Slot)
 	w.slotNumbers.Release(t.slotNumber)
 	w.used.Add(t.Resources, -1)

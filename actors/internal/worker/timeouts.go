@@ -1,4 +1,4 @@
-package actors
+package worker
 
 import (
 	"time"
@@ -11,7 +11,7 @@ import (
 // freezeMargin is how late a heartbeat must be for the worker to conclude that it was frozen.
 const freezeMargin = 250 * time.Millisecond
 
-// timekeeper is an [Execution] that enforces its own timeout. A command keeps running while its worker is frozen, so
+// timekeeper is an [seam.Execution] that enforces its own timeout. A command keeps running while its worker is frozen, so
 // only something outside the worker's process can tell whether it ended in time.
 type timekeeper interface {
 	// Suspended returns the total time for which the execution has been suspended, which does not count as running
@@ -26,7 +26,7 @@ func (w *worker) watchTimeout(ctx actor.Context, t *task) {
 		return
 	}
 	if _, keepsTime := t.execution.(timekeeper); !keepsTime {
-		t.timeout.set(w.Runtime, t.started.Add(time.Duration(t.TimeoutNanos)).Sub(w.Clock.Now()), ctx.Self(), timedOut{t.Attempt})
+		t.timeout.Set(w.Runtime, t.started.Add(time.Duration(t.TimeoutNanos)).Sub(w.Clock.Now()), ctx.Self(), timedOut{t.Attempt})
 	}
 }
 

@@ -1,4 +1,5 @@
-package actors
+// Package worker is the Worker actor, which runs on each machine the attempts that the leader assigns to it.
+package worker
 
 import (
 	"errors"
@@ -9,6 +10,8 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster/muster/actors/internal/frames"
+	"github.com/muster/muster/actors/internal/seam"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
@@ -22,8 +25,8 @@ const (
 // WorkerConfig is what a worker runs on.
 type WorkerConfig struct {
 	Info     *messages.WorkerInfo
-	Link     Link
-	Executor Executor
+	Link     seam.Link
+	Executor seam.Executor
 }
 
 // Worker is a Worker actor as seen from outside.
@@ -46,15 +49,15 @@ type news struct {
 	at      time.Time
 }
 
-// SpawnWorker starts a Worker, which dials until it reaches a leader.
-func SpawnWorker(rt Runtime, config WorkerConfig) *Worker {
+// Spawn starts a Worker, which dials until it reaches a leader.
+func Spawn(rt seam.Runtime, config WorkerConfig) *Worker {
 	handle := &Worker{root: rt.System.Root, ready: make(chan struct{}), done: make(chan struct{})}
 	w := &worker{
 		Runtime: rt, WorkerConfig: config, handle: handle, born: rt.Clock.Now(),
-		interval: defaultHeartbeatInterval, timeout: defaultHeartbeatTimeout, tasks: newTasks(),
+		interval: frames.DefaultHeartbeatInterval, timeout: frames.DefaultHeartbeatTimeout, tasks: newTasks(),
 	}
 	// A restart keeps the state: only this Worker knows of the jobs that run, and they should run on.
-	handle.pid = rt.spawnRoot("worker-"+config.Info.GetName(), func() actor.Actor { return w })
+	handle.pid = seam.SpawnRoot(rt, "worker-"+config.Info.GetName(), func() actor.Actor { return w })
 	return handle
 }
 
@@ -88,10 +91,10 @@ type (
 	readInbox   struct{}
 )
 
-// worker is the Worker. This file handles its link and its heartbeats, worker_tasks.go its attempts, and
-// worker_timeouts.go their timeouts.
+// worker is the Worker. This file handles its link and its heartbeats, tasks.go its attempts, and
+// timeouts.go their timeouts.
 type worker struct {
-	Runtime
+	seam.Runtime
 	WorkerConfig
 	handle *Worker
 	born   time.Time
@@ -111,7 +114,7 @@ type worker struct {
 
 	// windingUp says that a leaving worker has only results left to deliver.
 	leaving, windingUp, saidGoodbye bool
-	beatTimer, dialTimer, giveUp    timer
+	beatTimer, dialTimer, giveUp    seam.Timer
 
 	tasks
 	rationing
@@ -125,25 +128,25 @@ func (w *worker) Receive(ctx actor.Context) {
 		w.stop(ctx)
 	case redial:
 		w.Link.Dial(ctx.Self())
-	case *LinkUp:
+	case *seam.LinkUp:
 		w.hangUp(ctx)
 		w.peer, w.unanswered = message.Peer, 0
 		w.sayHello(ctx)
-	case *LinkDown:
+	case *seam.LinkDown:
 		w.linkDown(ctx, message)
-	case *Received:
+	case *seam.Received:
 		w.receiveFrame(ctx, message)
-	case *LinkMoving:
+	case *seam.LinkMoving:
 		w.noteMovement(ctx, message)
 	case beat:
 		w.beat(ctx)
 	case readInbox:
 		w.readInbox(ctx)
 	case aheadDue:
-		w.aheadTimer.cancel()
+		w.aheadTimer.Cancel()
 		w.readInbox(ctx)
 	case reportDue:
-		w.reportTimer.cancel()
+		w.reportTimer.Cancel()
 		w.report(ctx)
 	case timedOut:
 		w.timeOut(message.attempt)
@@ -162,9 +165,9 @@ func (w *worker) start(ctx actor.Context) {
 		return
 	}
 	w.hangUp(ctx)
-	w.dialTimer.cancel()
-	w.reportTimer.cancel()
-	w.aheadTimer.cancel()
+	w.dialTimer.Cancel()
+	w.reportTimer.Cancel()
+	w.aheadTimer.Cancel()
 	w.Link.Dial(ctx.Self())
 	w.planBeat(ctx)
 	w.readInbox(ctx)
@@ -179,11 +182,11 @@ func (w *worker) start(ctx actor.Context) {
 
 func (w *worker) stop(ctx actor.Context) {
 	w.hangUp(ctx)
-	for _, t := range []*timer{&w.beatTimer, &w.dialTimer, &w.giveUp, &w.reportTimer, &w.aheadTimer} {
-		t.cancel()
+	for _, t := range []*seam.Timer{&w.beatTimer, &w.dialTimer, &w.giveUp, &w.reportTimer, &w.aheadTimer} {
+		t.Cancel()
 	}
 	for _, t := range w.all() {
-		t.timeout.cancel()
+		t.timeout.Cancel()
 		t.stop(messages.Outcome_OUTCOME_LOST, "the worker stopped")
 	}
 	close(w.handle.done)
@@ -196,7 +199,7 @@ func (w *worker) hangUp(ctx actor.Context) {
 	w.peer, w.welcomed = nil, false
 }
 
-func (w *worker) linkDown(ctx actor.Context, down *LinkDown) {
+func (w *worker) linkDown(ctx actor.Context, down *seam.LinkDown) {
 	current := down.Peer == nil && w.peer == nil || down.Peer != nil && w.peer != nil && w.peer.Equal(down.Peer)
 	switch {
 	case !current:
@@ -217,7 +220,7 @@ func (w *worker) reconnect(ctx actor.Context, cause error) {
 		w.lastCause = cause.Error()
 		w.Logger.Warn("no link to a leader; trying again", "worker", w.Info.Name, "cause", cause)
 	}
-	w.dialTimer.set(w.Runtime, w.backoff, ctx.Self(), redial{})
+	w.dialTimer.Set(w.Runtime, w.backoff, ctx.Self(), redial{})
 	// The delay grows slowly at first, since an election is likely to end soon. It is capped at the heartbeat interval.
 	w.backoff = min(w.backoff+w.backoff/5+firstRedial, w.interval)
 }
@@ -253,7 +256,7 @@ func (w *worker) sendHeartbeat(ctx actor.Context, probed bool) {
 	if w.welcomed {
 		frame.Body = &wire.WorkerFrame_Heartbeat{Heartbeat: heartbeat}
 	} else {
-		frame.Body = &wire.WorkerFrame_Hello{Hello: &wire.Hello{Info: w.Info, Heartbeat: heartbeat, Protocol: protocol}}
+		frame.Body = &wire.WorkerFrame_Hello{Hello: &wire.Hello{Info: w.Info, Heartbeat: heartbeat, Protocol: frames.Protocol}}
 	}
 	ctx.Send(w.peer, frame)
 }
@@ -266,7 +269,7 @@ const beatPhases = 40
 func (w *worker) planBeat(ctx actor.Context) {
 	now := w.Clock.Now()
 	w.noteAwake(now)
-	w.beatTimer.set(w.Runtime, w.interval-now.Sub(now.Truncate(w.interval/beatPhases)), ctx.Self(), beat{})
+	w.beatTimer.Set(w.Runtime, w.interval-now.Sub(now.Truncate(w.interval/beatPhases)), ctx.Self(), beat{})
 }
 
 // beat sends the periodic heartbeat. It hangs up on a leader that has not answered for a third of the timeout, which
@@ -287,13 +290,13 @@ func (w *worker) beat(ctx actor.Context) {
 	w.resendStale(ctx)
 }
 
-func (w *worker) receiveFrame(ctx actor.Context, received *Received) {
+func (w *worker) receiveFrame(ctx actor.Context, received *seam.Received) {
 	frame, _ := received.Frame.(*wire.LeaderFrame)
 	switch {
 	case w.peer == nil || !w.peer.Equal(received.Peer):
 		ctx.Stop(received.Peer)
 		return
-	case newer(w.epoch, w.term, frame.GetEpoch(), frame.GetTerm()):
+	case frames.Newer(w.epoch, w.term, frame.GetEpoch(), frame.GetTerm()):
 		w.reconnect(ctx, errors.New("the server no longer leads"))
 		return
 	case frame.GetSession() != w.session:
@@ -349,7 +352,7 @@ func (w *worker) leave(ctx actor.Context) {
 		}
 		w.abort(t, messages.Outcome_OUTCOME_HANDED_BACK, "the worker is shutting down")
 	}
-	w.giveUp.set(w.Runtime, longest+leaveMargin, ctx.Self(), leaveAnyway{})
+	w.giveUp.Set(w.Runtime, longest+leaveMargin, ctx.Self(), leaveAnyway{})
 	w.report(ctx)
 	w.leaveIfDone(ctx)
 }
@@ -362,7 +365,7 @@ func (w *worker) leaveIfDone(ctx actor.Context) {
 	case len(w.byID) > 0:
 		if w.used.Idle() && !w.windingUp {
 			w.windingUp = true
-			w.giveUp.set(w.Runtime, leaveMargin, ctx.Self(), leaveAnyway{})
+			w.giveUp.Set(w.Runtime, leaveMargin, ctx.Self(), leaveAnyway{})
 		}
 	case !w.welcomed:
 		ctx.Stop(ctx.Self())
@@ -370,5 +373,23 @@ func (w *worker) leaveIfDone(ctx actor.Context) {
 		frame := w.frame()
 		frame.Body, w.saidGoodbye = &wire.WorkerFrame_Goodbye{Goodbye: &wire.Goodbye{}}, true
 		ctx.Send(w.peer, frame)
+	}
+}
+
+// noteMovement resets the timeouts that exist to detect a leader that has stopped, while a transfer is making progress.
+func (w *worker) noteMovement(ctx actor.Context, moving *seam.LinkMoving) {
+	if w.peer == nil || !w.peer.Equal(moving.Peer) {
+		return
+	}
+	w.unanswered = 0
+	if !moving.Sending {
+		return
+	}
+	for _, t := range w.byID {
+		t.beats = 0
+	}
+	if w.windingUp {
+		// Keep waiting while results are being sent. If the worker left now, its finished jobs would be run again.
+		w.giveUp.Set(w.Runtime, leaveMargin, ctx.Self(), leaveAnyway{})
 	}
 }

@@ -1,11 +1,11 @@
-package actors
+package worker
 
 import (
 	"github.com/asynkron/protoactor-go/actor"
 	"google.golang.org/protobuf/proto"
 )
 
-// rationer is an [Executor] whose machine may be unable to start as many jobs as the worker has slots. It reports an
+// rationer is an [seam.Executor] whose machine may be unable to start as many jobs as the worker has slots. It reports an
 // attempt that it could not start for that reason as unstarted, which costs the job nothing.
 type rationer interface {
 	// Slots is how many jobs it can run at once for now. It may be zero.

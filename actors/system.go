@@ -1,0 +1,50 @@
+package actors
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"github.com/hashicorp/go-hclog"
+)
+
+// NewSystem makes an actor system that logs to logger and opens no port or file.
+func NewSystem(logger hclog.Logger) *actor.ActorSystem {
+	return actor.NewActorSystem(
+		actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(logBridge{logger}) }),
+		// Proto.Actor logs dead letters with their payloads, so a count of zero turns that off. The interval is short
+		// because the throttle's goroutine lives that long.
+		actor.WithDeadLetterThrottleCount(0),
+		actor.WithDeadLetterThrottleInterval(time.Millisecond),
+	)
+}
+
+// logBridge passes Proto.Actor's log on to an hclog.Logger. Anything below a warning is only detail here, and is logged
+// at trace level.
+type logBridge struct{ logger hclog.Logger }
+
+func (b logBridge) Enabled(_ context.Context, level slog.Level) bool {
+	return level >= slog.LevelWarn || b.logger.IsTrace()
+}
+
+func (b logBridge) Handle(_ context.Context, record slog.Record) error {
+	level, logger := hclog.Trace, b.logger
+	if record.Level >= slog.LevelWarn {
+		level = hclog.Warn
+	}
+	for attr := range record.Attrs {
+		logger = logger.With(attr.Key, attr.Value)
+	}
+	logger.Log(level, record.Message)
+	return nil
+}
+
+func (b logBridge) WithAttrs(attrs []slog.Attr) slog.Handler {
+	for _, attr := range attrs {
+		b.logger = b.logger.With(attr.Key, attr.Value)
+	}
+	return b
+}
+
+func (b logBridge) WithGroup(name string) slog.Handler { return logBridge{b.logger.Named(name)} }
