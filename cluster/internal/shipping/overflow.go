@@ -1,4 +1,4 @@
-package link
+package shipping
 
 import (
 	"encoding/binary"

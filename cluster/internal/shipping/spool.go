@@ -1,4 +1,4 @@
-package link
+package shipping
 
 import (
 	"slices"
@@ -10,15 +10,15 @@ import (
 )
 
 const (
-	// logWindow is the most output that is sent and unacknowledged. On a link that is not paced, a heartbeat waits
+	// Window is the most bytes of output that are sent and unacknowledged. On a link that is not paced, a heartbeat waits
 	// behind no more than this.
-	logWindow = 1 << 20
-	maxChunk  = 64 << 10
+	Window   = 1 << 20
+	maxChunk = 64 << 10
 	// chunkOverhead is about what an empty chunk takes in memory.
 	chunkOverhead = 128
 
 	// While the worker is connected, jobs that write are made to wait once maxBacklog bytes of output are queued.
-	maxBacklog = 2 * logWindow
+	maxBacklog = 2 * Window
 	// While the worker is cut off, output is kept in memory up to maxSpoolMemory, then on disk up to maxSpoolDisk, and
 	// is then dropped.
 	maxSpoolMemory = 32 << 20
@@ -33,8 +33,8 @@ func weight(chunk *protocol.LogChunk) int {
 type Spool struct {
 	logger               hclog.Logger
 	maxMemory, maxOnDisk int
-	// written wakes whoever sends the chunks.
-	written       chan struct{}
+	// changed wakes the running sender when chunks are added or acknowledged.
+	changed       chan struct{}
 	pendingChunks pendingChunks
 
 	mu        sync.Mutex
@@ -53,7 +53,7 @@ type Spool struct {
 
 // NewSpool makes a spool that overflows into a directory, if one is given.
 func NewSpool(dir string, logger hclog.Logger) (*Spool, error) {
-	s := &Spool{logger: logger, maxMemory: maxSpoolMemory, maxOnDisk: maxSpoolDisk, written: make(chan struct{}, 1)}
+	s := &Spool{logger: logger, maxMemory: maxSpoolMemory, maxOnDisk: maxSpoolDisk, changed: make(chan struct{}, 1)}
 	s.room.L = &s.mu
 	if dir != "" {
 		var err error
@@ -94,7 +94,7 @@ func (s *Spool) add(chunk *protocol.LogChunk, forced bool) bool {
 		return false
 	}
 	s.pendingChunks.add(chunk.GetAttempt(), 1)
-	signal(s.written)
+	signal(s.changed)
 	return true
 }
 
@@ -126,7 +126,7 @@ func (s *Spool) advance(stored int) ([]*protocol.LogChunk, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if stored > s.sent {
-		return nil, badFrame("it acknowledges output that was not sent")
+		return nil, violation("the leader acknowledges more than was sent")
 	}
 	for _, chunk := range s.queue[:stored] {
 		s.bytes, s.inFlight = s.bytes-weight(chunk), s.inFlight-weight(chunk)
@@ -140,7 +140,7 @@ func (s *Spool) advance(stored int) ([]*protocol.LogChunk, error) {
 	}
 
 	first := s.sent
-	for ; s.sent < len(s.queue) && s.inFlight+weight(s.queue[s.sent]) <= logWindow; s.sent++ {
+	for ; s.sent < len(s.queue) && s.inFlight+weight(s.queue[s.sent]) <= Window; s.sent++ {
 		s.inFlight += weight(s.queue[s.sent])
 	}
 	s.shared = max(s.shared, s.sent)

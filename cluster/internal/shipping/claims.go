@@ -1,4 +1,4 @@
-package link
+package shipping
 
 import (
 	"context"
@@ -34,25 +34,14 @@ func newClaims(serve rpc.Serve) *claims {
 }
 
 // introduce notes what a hello says.
-func (c *claims) introduce(hello *wire.Hello) error {
-	name := hello.GetInfo().GetName()
+func (c *claims) introduce(hello *wire.Hello) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.name != "" && c.name != name {
-		return badFrame("a link carries one worker, and this one has changed its name")
-	}
-	c.name, c.held = name, map[uint64]bool{}
+	c.name = hello.GetInfo().GetName()
+	c.held = map[uint64]bool{}
 	for _, entry := range hello.GetHeartbeat().GetHeld() {
 		c.held[entry.GetAttempt()] = true
 	}
-	return nil
-}
-
-// worker gives the name in the hello, if there has been one.
-func (c *claims) worker() string {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.name
 }
 
 // note updates the claims from the frames that are about to be sent to the worker.
@@ -94,7 +83,7 @@ func (c *claims) allow(ctx context.Context, chunk *protocol.LogChunk) (bool, err
 	c.mu.Unlock()
 	switch {
 	case !welcomed:
-		return false, badFrame("output came before the worker was welcomed")
+		return false, violation("it came before the worker was welcomed")
 	case known:
 		return workflow == chunk.GetWorkflow(), nil
 	}
