@@ -34,7 +34,7 @@ type (
 // On the leader its subscriber is the Workflow, which also commits what the detector finds. Users'
 // actors subscribe to one on their own node (see [Subscriptions]), which outlives changes of leader.
 type cancellationObserver struct {
-	Runtime
+	seam.Runtime
 	workflow int64
 	detector *messages.Detector
 	// since is when the deadline started to run.

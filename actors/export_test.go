@@ -8,7 +8,7 @@ import (
 
 // NewObserver gives a CancellationObserver with no leader around it.
 func NewObserver(rt Runtime, detector *messages.Detector) actor.Actor {
-	return &cancellationObserver{Runtime: rt, detector: detector}
+	return &cancellationObserver{Runtime: rt.inner(), detector: detector}
 }
 
 func Subscribe(pid *actor.PID) any   { return subscribe{pid} }

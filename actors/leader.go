@@ -33,7 +33,7 @@ type LeaderConfig struct {
 
 // Leader is a LifecycleManager, for one term, as seen from outside the actors.
 type Leader struct {
-	rt        Runtime
+	rt        seam.Runtime
 	config    LeaderConfig
 	pid       *actor.PID
 	reader    reader
@@ -48,10 +48,10 @@ type Leader struct {
 
 // SpawnLeader starts a LifecycleManager, which builds its children from what the store holds.
 func SpawnLeader(rt Runtime, config LeaderConfig) *Leader {
-	l := &Leader{rt: rt, config: config, stopped: make(chan struct{}), calls: map[*call]struct{}{}}
+	l := &Leader{rt: rt.inner(), config: config, stopped: make(chan struct{}), calls: map[*call]struct{}{}}
 	l.reader.view = config.Store.View
 	kept := newTermState(config.Settings)
-	l.pid = seam.SpawnRoot(rt, "leader", func() actor.Actor { return &lifecycleManager{leader: l, termState: kept} })
+	l.pid = seam.SpawnRoot(l.rt, "leader", func() actor.Actor { return &lifecycleManager{leader: l, termState: kept} })
 	return l
 }
 

@@ -34,7 +34,7 @@ const (
 // dependencies is what the children of one build share. A build is one set of the LifecycleManager's children, spawned
 // from the committed state. The fields do not change once the children run.
 type dependencies struct {
-	Runtime
+	seam.Runtime
 	LeaderConfig
 	epoch                      uint64
 	settings                   settings

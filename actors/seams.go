@@ -1,43 +1,104 @@
 package actors
 
 import (
-	"github.com/muster/muster/actors/internal/seam"
-	"github.com/muster/muster/actors/internal/worker"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
-// These are defined in package seam, so that the actors in other packages can use them too. Their contracts are written
-// there.
-type (
-	// Runtime is what actors run on.
-	Runtime = seam.Runtime
-	// Clock is the actors' only source of time.
-	Clock = seam.Clock
-	// Store is an ordered key-value store with atomic batches.
-	Store = seam.Store
-	// View is a snapshot of a [Store].
-	View = seam.View
-	// Link connects a worker to the leader.
-	Link = seam.Link
-	// LinkUp tells a worker that it is connected.
-	LinkUp = seam.LinkUp
-	// Received carries a frame from the other end of a [Link].
-	Received = seam.Received
-	// LinkMoving says that a transfer which takes time is moving.
-	LinkMoving = seam.LinkMoving
-	// LinkDown says that a connection has closed, or that none was made.
-	LinkDown = seam.LinkDown
-	// Executor runs attempts and detectors on one machine.
-	Executor = seam.Executor
-	// Execution is a running attempt.
-	Execution = seam.Execution
-)
+// Clock is the actors' only source of time.
+type Clock interface {
+	// Now is the wall time. Differences between two readings are monotonic.
+	Now() time.Time
+	// After calls fire once d has passed, on any goroutine, unless stop is called first.
+	After(d time.Duration, fire func()) (stop func())
+}
 
-type (
-	// WorkerConfig is what a worker runs on.
-	WorkerConfig = worker.WorkerConfig
-	// Worker is a Worker actor as seen from outside.
-	Worker = worker.Worker
-)
+// Store is an ordered key-value store with atomic batches.
+type Store interface {
+	// View calls read with a consistent snapshot of what is committed.
+	View(read func(View) error) error
+	// Commit never blocks. Batches are committed in the order of the calls, and done is called, on any
+	// goroutine, once the batch is durable and visible. After an error the batch may or may not have
+	// been committed. An empty batch is a barrier: it succeeds only while batch.Term leads, and only
+	// once the fate of every earlier batch is settled. The store may keep the batch's bytes.
+	Commit(batch *wire.Batch, done func(error))
+}
 
-// SpawnWorker starts a Worker, which dials until it reaches a leader.
-func SpawnWorker(rt Runtime, config WorkerConfig) *Worker { return worker.Spawn(rt, config) }
+// View is a snapshot of a [Store]. The bytes that it gives are valid only while it is being read.
+type View interface {
+	// Get gives nil for a key that is absent.
+	Get(key []byte) []byte
+	// Scan visits the keys from from up to but not including to, in order, while visit returns true.
+	Scan(from, to []byte, visit func(key, value []byte) bool)
+}
+
+// Link connects a worker to the leader. Each end of a connection is an [actor.Process]: frames sent to its PID reach
+// the other side in order and at most once, and stopping it closes the connection.
+//
+// There are two exceptions. A frame that holds only the [wire.Mail] between gang members may be overtaken, and is the
+// only kind that may be lost while the connection lasts. Assignments, results and checkpoints that wait for a slow link
+// may also be overtaken, though not by an order about the same attempt.
+type Link interface {
+	// Dial never blocks. It sends the worker a [*LinkUp], a [*Received] for each frame and then a
+	// [*LinkDown]; or, if no leader was reached, only the [*LinkDown]. The leader's end sends the last
+	// two to [Leader.PID].
+	Dial(worker *actor.PID)
+}
+
+// LinkUp tells a worker that it is connected.
+type LinkUp struct {
+	Peer *actor.PID
+}
+
+// Received carries a frame: a [*wire.WorkerFrame] to the leader, a [*wire.LeaderFrame] to a worker.
+type Received struct {
+	Peer  *actor.PID
+	Frame proto.Message
+}
+
+// LinkMoving tells the actor at either end that a transfer which takes time is moving, and so that the other end is
+// alive. It is repeated for as long as that holds. A link that delivers at once need never send it.
+type LinkMoving struct {
+	Peer *actor.PID
+	// Sending says that this actor's own frames are still being sent, so it is too early to treat their answers as
+	// overdue.
+	Sending bool
+}
+
+// LinkDown says that a connection has closed or, with no Peer, that none was made.
+type LinkDown struct {
+	Peer *actor.PID
+	// Err is the cause, if one is known. A [*messages.Refusal] that denies the worker ends it.
+	Err error
+}
+
+// Executor runs attempts and detectors on one machine. No method blocks, and any goroutine may report.
+type Executor interface {
+	// Start runs an attempt. It reports any number of [*wire.Checkpoint] and [*wire.Mail] and
+	// then, once nothing of the attempt is left, one [*wire.Result]. An exclusive attempt is stopped when its lease
+	// ends, even if the worker is frozen, and its outcome is then lost.
+	Start(assignment *wire.Assignment, lease time.Time, report func(proto.Message)) Execution
+	// Check runs a detector and reports its verdict, unless the detector hangs.
+	Check(check *wire.Check, report func(*wire.Verdict))
+	// Quality is from 0 to 1: how much of the machine other programs leave free.
+	Quality() float64
+	// FreePort gives a TCP port that nothing on the machine listens on, or zero.
+	FreePort() int
+}
+
+// Execution is a running attempt.
+type Execution interface {
+	// Stop asks the attempt to end, and forces it after its kill_after where that is possible.
+	Stop(outcome messages.Outcome, reason string)
+	// Renew moves the end of an exclusive attempt's lease.
+	Renew(lease time.Time)
+	// Saved says that the checkpoints up to this one are committed.
+	Saved(sequence uint64)
+	// Deliver hands a member of a gang its mail, which it must not change.
+	Deliver(mail *wire.Mail)
+}

@@ -15,7 +15,7 @@ import (
 // twice counts once, and a subscriber that stops is dropped.
 type Subscriptions struct {
 	ctx    context.Context
-	rt     Runtime
+	rt     seam.Runtime
 	client messages.Client
 
 	mu sync.Mutex
@@ -39,7 +39,7 @@ type feed struct {
 
 // NewSubscriptions makes subscriptions that last until ctx, which carries a [Host], ends.
 func NewSubscriptions(ctx context.Context, rt Runtime, client messages.Client) *Subscriptions {
-	return &Subscriptions{ctx: ctx, rt: rt, client: client, feeds: map[feedKey]*feed{}}
+	return &Subscriptions{ctx: ctx, rt: rt.inner(), client: client, feeds: map[feedKey]*feed{}}
 }
 
 // Cancellation has a [*messages.Cancelled] sent to subscriber, once, when the workflow is cancelled,

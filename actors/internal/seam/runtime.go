@@ -1,3 +1,4 @@
+// Package seam holds what every actor needs in order to run on a real or a simulated clock and mailbox.
 package seam
 
 import (
@@ -7,25 +8,24 @@ import (
 	"github.com/hashicorp/go-hclog"
 )
 
-// Runtime is what actors run on.
+// Clock is actors.Clock.
+type Clock interface {
+	Now() time.Time
+	After(d time.Duration, fire func()) (stop func())
+}
+
+// Runtime is actors.Runtime, for the packages that actors imports.
 type Runtime struct {
-	System *actor.ActorSystem
-	Clock  Clock
-	Logger hclog.Logger
-	// Seed decides every choice that is left to chance.
-	Seed uint64
-	// Mailbox is nil except in a simulation, which delivers messages itself.
-	Mailbox actor.MailboxProducer
-	// Dispatcher is Proto.Actor's default if nil.
+	System     *actor.ActorSystem
+	Clock      Clock
+	Logger     hclog.Logger
+	Seed       uint64
+	Mailbox    actor.MailboxProducer
 	Dispatcher actor.Dispatcher
 }
 
-// Options makes an actor run on this runtime: with its mailbox, and with receive timeouts on its clock.
-func (rt Runtime) Options() []actor.PropsOption {
-	return []actor.PropsOption{rt.mailbox(), WithReceiveTimeout(rt.Clock)}
-}
-
-func (rt Runtime) mailbox() actor.PropsOption {
+// WithMailbox gives an actor this runtime's kind of mailbox.
+func WithMailbox(rt Runtime) actor.PropsOption {
 	if rt.Mailbox == nil {
 		return actor.WithMailbox(actor.UnboundedLockfree())
 	}
@@ -35,7 +35,7 @@ func (rt Runtime) mailbox() actor.PropsOption {
 // Props builds the Props for an actor on this runtime. Every spawn must use it, because children do not inherit their
 // parent's options.
 func Props(rt Runtime, produce actor.Producer, options ...actor.PropsOption) *actor.Props {
-	return actor.PropsFromProducer(produce, append([]actor.PropsOption{rt.mailbox(), actor.WithDispatcher(rt.Dispatcher)}, options...)...)
+	return actor.PropsFromProducer(produce, append([]actor.PropsOption{WithMailbox(rt), actor.WithDispatcher(rt.Dispatcher)}, options...)...)
 }
 
 // SpawnRoot starts an actor that is restarted however often it panics.

@@ -6,7 +6,7 @@ import (
 )
 
 // withEnvironment gives the assignment with which a task starts now. A command keeps its slot number until it has finished.
-func (w *worker) withEnvironment(t *task) *wire.Assignment {
+func (w *Actor) withEnvironment(t *task) *wire.Assignment {
 	if t.Function != "" {
 		return t.Assignment
 	}
@@ -14,14 +14,14 @@ func (w *worker) withEnvironment(t *task) *wire.Assignment {
 	return environment.Complete(t.Assignment, t.slotNumber, w.lookupEnv)
 }
 
-// inheritor is an [seam.Executor] whose commands inherit an environment. With any other Executor, the inherited environment
+// inheritor is a [Machine] whose commands inherit an environment. With any other Machine, the inherited environment
 // is taken to be empty.
 type inheritor interface {
 	LookupEnv(name string) (value string, isSet bool)
 }
 
-func (w *worker) lookupEnv(name string) (string, bool) {
-	if executor, inherits := w.Executor.(inheritor); inherits {
+func (w *Actor) lookupEnv(name string) (string, bool) {
+	if executor, inherits := w.Machine.(inheritor); inherits {
 		return executor.LookupEnv(name)
 	}
 	return "", false

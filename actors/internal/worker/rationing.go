@@ -5,7 +5,7 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-// rationer is an [seam.Executor] whose machine may be unable to start as many jobs as the worker has slots. It reports an
+// rationer is a [Machine] whose machine may be unable to start as many jobs as the worker has slots. It reports an
 // attempt that it could not start for that reason as unstarted, which costs the job nothing.
 type rationer interface {
 	// Slots is how many jobs it can run at once for now. It may be zero.
@@ -23,8 +23,8 @@ type rationing struct {
 
 // followRation tells the leader when the executor's number of slots has changed. It does so with a new hello, which
 // a leader of any release takes as the worker's new size.
-func (w *worker) followRation(ctx actor.Context) {
-	executor, rations := w.Executor.(rationer)
+func (w *Actor) followRation(ctx actor.Context) {
+	executor, rations := w.Machine.(rationer)
 	if !rations {
 		return
 	}
@@ -46,7 +46,7 @@ func (w *worker) followRation(ctx actor.Context) {
 }
 
 // overRation reports whether a waiting task should go back to the leader, where another worker may take it.
-func (w *worker) overRation(t *task) bool {
+func (w *Actor) overRation(t *task) bool {
 	// A job that was sent ahead is meant to wait for a slot, and is given back anyway once its startBy has passed.
 	return w.full || w.rationed && t.startBy.IsZero() && len(w.busy) >= int(w.Info.Slots)
 }

@@ -55,7 +55,7 @@ func (r *reports) delivered(t *task) {
 	}
 }
 
-func (w *worker) reportSoon(ctx actor.Context) {
+func (w *Actor) reportSoon(ctx actor.Context) {
 	switch {
 	case w.urgent && (w.count < busyLeader || len(w.unsent) >= fullReport):
 		w.report(ctx)
@@ -64,7 +64,7 @@ func (w *worker) reportSoon(ctx actor.Context) {
 	}
 }
 
-func (w *worker) report(ctx actor.Context) {
+func (w *Actor) report(ctx actor.Context) {
 	if !w.welcomed {
 		return
 	}
@@ -98,7 +98,7 @@ func (w *worker) report(ctx actor.Context) {
 
 // resendAll sends every unacknowledged result and checkpoint again. It runs at the start of a session, because nothing
 // that was sent in an earlier one is known to have arrived.
-func (w *worker) resendAll(ctx actor.Context) {
+func (w *Actor) resendAll(ctx actor.Context) {
 	for _, t := range w.all() {
 		if t.size > 0 {
 			w.enqueue(t, true)
@@ -108,7 +108,7 @@ func (w *worker) resendAll(ctx actor.Context) {
 	w.leaveIfDone(ctx)
 }
 
-func (w *worker) resendStale(ctx actor.Context) {
+func (w *Actor) resendStale(ctx actor.Context) {
 	for _, t := range w.all() {
 		t.beats++
 		if t.size > 0 && t.beats > resendBeats {

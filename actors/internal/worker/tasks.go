@@ -28,7 +28,7 @@ type aheadDue struct{}
 // it until the leader has acknowledged the result.
 type task struct {
 	*wire.Assignment
-	execution      seam.Execution
+	execution      Execution
 	result         *wire.Result
 	started, ended time.Time
 	// startBy is set only for a task that was sent ahead. The task is given back if it has not started by then.
@@ -90,7 +90,7 @@ func (ts *tasks) held(now time.Time) []*wire.Held {
 	return held
 }
 
-func (w *worker) obey(ctx actor.Context, actions *wire.Actions) {
+func (w *Actor) obey(ctx actor.Context, actions *wire.Actions) {
 	needsLease := false
 	for _, a := range actions.GetAssignments() {
 		if a.GetSequence() > w.seen {
@@ -142,7 +142,7 @@ func (w *worker) obey(ctx actor.Context, actions *wire.Actions) {
 	w.leaveIfDone(ctx)
 }
 
-func (w *worker) accept(a *wire.Assignment) {
+func (w *Actor) accept(a *wire.Assignment) {
 	if w.byID[a.Attempt] != nil {
 		return
 	}
@@ -158,7 +158,7 @@ func (w *worker) accept(a *wire.Assignment) {
 }
 
 // abort stops a task that runs, and gives back one that has not started.
-func (w *worker) abort(t *task, outcome messages.Outcome, reason string) {
+func (w *Actor) abort(t *task, outcome messages.Outcome, reason string) {
 	t.stop(outcome, reason)
 	if t.execution == nil && t.result == nil {
 		t.result, t.ended = frames.Unstarted(t.Attempt), w.Clock.Now()
@@ -168,7 +168,7 @@ func (w *worker) abort(t *task, outcome messages.Outcome, reason string) {
 
 // giveBackAhead gives back the waiting jobs that were sent ahead. It runs at the start of a session, because any recall
 // or cancellation of them that was sent in the previous session may have been lost.
-func (w *worker) giveBackAhead() {
+func (w *Actor) giveBackAhead() {
 	for _, t := range w.waiting {
 		if !t.startBy.IsZero() {
 			w.abort(t, 0, "")
@@ -176,13 +176,13 @@ func (w *worker) giveBackAhead() {
 	}
 }
 
-func (w *worker) forget(t *task) {
+func (w *Actor) forget(t *task) {
 	delete(w.byID, t.Attempt)
 	w.delivered(t)
 	t.forgotten = true
 }
 
-func (w *worker) renew(lease *wire.Lease) {
+func (w *Actor) renew(lease *wire.Lease) {
 	for _, id := range lease.GetAttempts() {
 		t := w.byID[id]
 		if t == nil {
@@ -199,7 +199,7 @@ func (w *worker) renew(lease *wire.Lease) {
 
 // startWaiting starts each waiting task for which there is room. It starts nothing while the worker is cut off from the
 // leader, because the job may have been cancelled or given to another worker.
-func (w *worker) startWaiting(ctx actor.Context) {
+func (w *Actor) startWaiting(ctx actor.Context) {
 	now := w.Clock.Now()
 	w.waiting = slices.DeleteFunc(w.waiting, func(t *task) bool {
 		ahead := !t.startBy.IsZero()
@@ -217,26 +217,26 @@ func (w *worker) startWaiting(ctx actor.Context) {
 		}
 		w.busy[t.Slot], t.started = true, now
 		w.used.Add(t.Resources, 1)
-		t.execution = w.Executor.Start(w.withEnvironment(t), t.lease, w.reporter(ctx, t.Attempt))
+		t.execution = w.Start(w.withEnvironment(t), t.lease, w.reporter(ctx, t.Attempt))
 		w.watchTimeout(ctx, t)
 		return true
 	})
 }
 
-func (w *worker) check(ctx actor.Context, check *wire.Check) {
+func (w *Actor) check(ctx actor.Context, check *wire.Check) {
 	if id := check.GetWorkflow(); !w.checking[id] {
 		w.checking[id] = true
 		report := w.reporter(ctx, 0)
-		w.Executor.Check(check, func(verdict *wire.Verdict) {
+		w.Machine.Check(check, func(verdict *wire.Verdict) {
 			verdict.Workflow = id
 			report(verdict)
 		})
 	}
 }
 
-func (w *worker) deliver(ctx actor.Context, mail *wire.Mail) {
+func (w *Actor) deliver(ctx actor.Context, mail *wire.Mail) {
 	if mail.GetKind() == wire.Mail_KIND_ROLL_CALL {
-		w.post(ctx, &wire.Mail{Kind: mail.Kind, Workflow: mail.Workflow, Step: mail.Step, Round: mail.Round, Port: int32(w.Executor.FreePort())})
+		w.post(ctx, &wire.Mail{Kind: mail.Kind, Workflow: mail.Workflow, Step: mail.Step, Round: mail.Round, Port: int32(w.Machine.FreePort())})
 		return
 	}
 	for _, id := range mail.GetTo() {
@@ -248,7 +248,7 @@ func (w *worker) deliver(ctx actor.Context, mail *wire.Mail) {
 
 // post sends mail in a frame of its own. Without a session it drops the mail, which is safe because the sender asks
 // again.
-func (w *worker) post(ctx actor.Context, mail *wire.Mail) {
+func (w *Actor) post(ctx actor.Context, mail *wire.Mail) {
 	if frame := w.frame(); w.welcomed {
 		frame.Body = &wire.WorkerFrame_Report{Report: &wire.Report{Mail: []*wire.Mail{mail}}}
 		ctx.Send(w.peer, frame)
@@ -257,7 +257,7 @@ func (w *worker) post(ctx actor.Context, mail *wire.Mail) {
 
 // reporter returns the callback through which the executor reports. Reports collect in an inbox outside the mailbox, so
 // that many of them cost one message, and those that wait there survive a panic.
-func (w *worker) reporter(ctx actor.Context, attempt uint64) func(proto.Message) {
+func (w *Actor) reporter(ctx actor.Context, attempt uint64) func(proto.Message) {
 	handle, clock, self := w.handle, w.Clock, ctx.Self()
 	return func(message proto.Message) {
 		at := clock.Now()
@@ -271,7 +271,7 @@ func (w *worker) reporter(ctx actor.Context, attempt uint64) func(proto.Message)
 	}
 }
 
-func (w *worker) readInbox(ctx actor.Context) {
+func (w *Actor) readInbox(ctx actor.Context) {
 	w.handle.mu.Lock()
 	inbox := w.handle.inbox
 	w.handle.inbox = nil
@@ -301,7 +301,7 @@ func (w *worker) readInbox(ctx actor.Context) {
 	w.leaveIfDone(ctx)
 }
 
-func (w *worker) finish(t *task, result *wire.Result, at time.Time) {
+func (w *Actor) finish(t *task, result *wire.Result, at time.Time) {
 	t.timeout.Cancel()
 	delete(w.busy, t.Slot)
 	w.slotNumbers.Release(t.slotNumber)
@@ -316,7 +316,7 @@ func (w *worker) finish(t *task, result *wire.Result, at time.Time) {
 }
 
 // wellStocked reports whether so many tasks are waiting for a slot that the leader need not hear of a result at once.
-func (w *worker) wellStocked(slot uint64) bool {
+func (w *Actor) wellStocked(slot uint64) bool {
 	const enough = 8
 	behind := 0
 	for _, t := range w.waiting {

@@ -11,7 +11,7 @@ import (
 // freezeMargin is how late a heartbeat must be for the worker to conclude that it was frozen.
 const freezeMargin = 250 * time.Millisecond
 
-// timekeeper is an [seam.Execution] that enforces its own timeout. A command keeps running while its worker is frozen, so
+// timekeeper is an [Execution] that enforces its own timeout. A command keeps running while its worker is frozen, so
 // only something outside the worker's process can tell whether it ended in time.
 type timekeeper interface {
 	// Suspended returns the total time for which the execution has been suspended, which does not count as running
@@ -21,7 +21,7 @@ type timekeeper interface {
 
 type timedOut struct{ attempt uint64 }
 
-func (w *worker) watchTimeout(ctx actor.Context, t *task) {
+func (w *Actor) watchTimeout(ctx actor.Context, t *task) {
 	if t.TimeoutNanos <= 0 || t.execution == nil {
 		return
 	}
@@ -30,7 +30,7 @@ func (w *worker) watchTimeout(ctx actor.Context, t *task) {
 	}
 }
 
-func (w *worker) timeOut(attempt uint64) {
+func (w *Actor) timeOut(attempt uint64) {
 	if t := w.byID[attempt]; t != nil {
 		t.stop(messages.Outcome_OUTCOME_TIMED_OUT, t.TimeoutReason())
 	}
@@ -39,7 +39,7 @@ func (w *worker) timeOut(attempt uint64) {
 // noteAwake detects that the worker was frozen, and charges none of that time to the running tasks. It is called at
 // least once for each heartbeat, so a longer gap between calls means a freeze. The first heartbeat afterwards may
 // overtake the results of jobs that ended long ago, and must not make those jobs look overdue.
-func (w *worker) noteAwake(now time.Time) {
+func (w *Actor) noteAwake(now time.Time) {
 	gap := now.Sub(w.awakeAt)
 	w.awakeAt = now
 	if gap <= w.interval+freezeMargin {

@@ -1,14 +1,10 @@
-// Package worker is the Worker actor, which runs on each machine the attempts that the leader assigns to it.
 package worker
 
 import (
 	"errors"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/actors/internal/frames"
 	"github.com/muster/muster/actors/internal/seam"
@@ -22,67 +18,6 @@ const (
 	leaveMargin = 3 * time.Second
 )
 
-// WorkerConfig is what a worker runs on.
-type WorkerConfig struct {
-	Info     *messages.WorkerInfo
-	Link     seam.Link
-	Executor seam.Executor
-}
-
-// Worker is a Worker actor as seen from outside.
-type Worker struct {
-	root        *actor.RootContext
-	pid         *actor.PID
-	ready, done chan struct{}
-	err         error
-	// These record the calls of Leave and Stop, because the message that each sends can be lost if the actor panics.
-	leaving, stopping atomic.Bool
-
-	mu    sync.Mutex
-	inbox []news
-}
-
-// news is one report from the executor, with the time at which it was made.
-type news struct {
-	attempt uint64
-	message proto.Message
-	at      time.Time
-}
-
-// Spawn starts a Worker, which dials until it reaches a leader.
-func Spawn(rt seam.Runtime, config WorkerConfig) *Worker {
-	handle := &Worker{root: rt.System.Root, ready: make(chan struct{}), done: make(chan struct{})}
-	w := &worker{
-		Runtime: rt, WorkerConfig: config, handle: handle, born: rt.Clock.Now(),
-		interval: frames.DefaultHeartbeatInterval, timeout: frames.DefaultHeartbeatTimeout, tasks: newTasks(),
-	}
-	// A restart keeps the state: only this Worker knows of the jobs that run, and they should run on.
-	handle.pid = seam.SpawnRoot(rt, "worker-"+config.Info.GetName(), func() actor.Actor { return w })
-	return handle
-}
-
-// Ready closes when a leader has first welcomed the worker.
-func (w *Worker) Ready() <-chan struct{} { return w.ready }
-
-// Done closes when the worker has ended.
-func (w *Worker) Done() <-chan struct{} { return w.done }
-
-// Err says, once Done is closed, why the worker was turned away, if it was.
-func (w *Worker) Err() error { return w.err }
-
-// Leave stops the worker's jobs, hands them back at no charge to them, and ends the worker. It waits
-// only a few seconds for a leader.
-func (w *Worker) Leave() {
-	w.leaving.Store(true)
-	w.root.Send(w.pid, leave{})
-}
-
-// Stop ends the worker now. Its jobs are told to stop, and not waited for.
-func (w *Worker) Stop() {
-	w.stopping.Store(true)
-	w.root.Stop(w.pid)
-}
-
 type (
 	leave       struct{}
 	leaveAnyway struct{}
@@ -91,12 +26,12 @@ type (
 	readInbox   struct{}
 )
 
-// worker is the Worker. This file handles its link and its heartbeats, tasks.go its attempts, and
-// timeouts.go their timeouts.
-type worker struct {
+// Actor is the Worker. This file handles its link and its heartbeats, tasks.go its attempts, and timeouts.go their
+// timeouts.
+type Actor struct {
 	seam.Runtime
-	WorkerConfig
-	handle *Worker
+	Config
+	handle *Handle
 	born   time.Time
 	// awakeAt is when the worker last noted that it was running. A long gap since then means that it was frozen.
 	awakeAt time.Time
@@ -120,24 +55,15 @@ type worker struct {
 	rationing
 }
 
-func (w *worker) Receive(ctx actor.Context) {
+// Receive handles every message but those of the link, which have methods of their own.
+func (w *Actor) Receive(ctx actor.Context) {
 	switch message := ctx.Message().(type) {
 	case *actor.Started:
 		w.start(ctx)
 	case *actor.Stopped:
 		w.stop(ctx)
 	case redial:
-		w.Link.Dial(ctx.Self())
-	case *seam.LinkUp:
-		w.hangUp(ctx)
-		w.peer, w.unanswered = message.Peer, 0
-		w.sayHello(ctx)
-	case *seam.LinkDown:
-		w.linkDown(ctx, message)
-	case *seam.Received:
-		w.receiveFrame(ctx, message)
-	case *seam.LinkMoving:
-		w.noteMovement(ctx, message)
+		w.Dial(ctx.Self())
 	case beat:
 		w.beat(ctx)
 	case readInbox:
@@ -159,7 +85,7 @@ func (w *worker) Receive(ctx actor.Context) {
 
 // start also runs after a panic, in which any one message may have been lost. So it sets every timer again and starts a
 // new session.
-func (w *worker) start(ctx actor.Context) {
+func (w *Actor) start(ctx actor.Context) {
 	if w.handle.stopping.Load() {
 		ctx.Stop(ctx.Self())
 		return
@@ -168,7 +94,7 @@ func (w *worker) start(ctx actor.Context) {
 	w.dialTimer.Cancel()
 	w.reportTimer.Cancel()
 	w.aheadTimer.Cancel()
-	w.Link.Dial(ctx.Self())
+	w.Dial(ctx.Self())
 	w.planBeat(ctx)
 	w.readInbox(ctx)
 	for _, t := range w.all() {
@@ -180,7 +106,7 @@ func (w *worker) start(ctx actor.Context) {
 	}
 }
 
-func (w *worker) stop(ctx actor.Context) {
+func (w *Actor) stop(ctx actor.Context) {
 	w.hangUp(ctx)
 	for _, t := range []*seam.Timer{&w.beatTimer, &w.dialTimer, &w.giveUp, &w.reportTimer, &w.aheadTimer} {
 		t.Cancel()
@@ -192,25 +118,35 @@ func (w *worker) stop(ctx actor.Context) {
 	close(w.handle.done)
 }
 
-func (w *worker) hangUp(ctx actor.Context) {
+func (w *Actor) linkedTo(peer *actor.PID) bool { return w.peer != nil && w.peer.Equal(peer) }
+
+func (w *Actor) hangUp(ctx actor.Context) {
 	if w.peer != nil {
 		ctx.Stop(w.peer)
 	}
 	w.peer, w.welcomed = nil, false
 }
 
-func (w *worker) linkDown(ctx actor.Context, down *seam.LinkDown) {
-	current := down.Peer == nil && w.peer == nil || down.Peer != nil && w.peer != nil && w.peer.Equal(down.Peer)
+// LinkUp starts a session on a new connection.
+func (w *Actor) LinkUp(ctx actor.Context, peer *actor.PID) {
+	w.hangUp(ctx)
+	w.peer, w.unanswered = peer, 0
+	w.sayHello(ctx)
+}
+
+// LinkDown handles the end of a connection or, with no peer, the failure to make one.
+func (w *Actor) LinkDown(ctx actor.Context, peer *actor.PID, cause error) {
+	current := peer == nil && w.peer == nil || w.linkedTo(peer)
 	switch {
 	case !current:
-	case messages.CodeOf(down.Err) == messages.Refusal_CODE_DENIED:
-		w.quit(ctx, down.Err)
+	case messages.CodeOf(cause) == messages.Refusal_CODE_DENIED:
+		w.quit(ctx, cause)
 	default:
-		w.reconnect(ctx, down.Err)
+		w.reconnect(ctx, cause)
 	}
 }
 
-func (w *worker) reconnect(ctx actor.Context, cause error) {
+func (w *Actor) reconnect(ctx actor.Context, cause error) {
 	w.hangUp(ctx)
 	if w.leaving && len(w.byID) == 0 {
 		ctx.Stop(ctx.Self())
@@ -225,31 +161,31 @@ func (w *worker) reconnect(ctx actor.Context, cause error) {
 	w.backoff = min(w.backoff+w.backoff/5+firstRedial, w.interval)
 }
 
-func (w *worker) quit(ctx actor.Context, cause error) {
+func (w *Actor) quit(ctx actor.Context, cause error) {
 	w.handle.err = cause
 	w.handle.stopping.Store(true)
 	ctx.Stop(ctx.Self())
 }
 
-func (w *worker) frame() *wire.WorkerFrame {
+func (w *Actor) frame() *wire.WorkerFrame {
 	return &wire.WorkerFrame{Epoch: w.epoch, Term: w.term, Session: w.session}
 }
 
-func (w *worker) sayHello(ctx actor.Context) {
+func (w *Actor) sayHello(ctx actor.Context) {
 	w.session, w.welcomed, w.saidGoodbye, w.seen, w.confirmed = w.session+1, false, false, 0, 0
 	w.giveBackAhead()
 	w.sendHeartbeat(ctx, false)
 }
 
 // sendHeartbeat sends a heartbeat. Until the leader has answered the hello, it sends the hello again instead.
-func (w *worker) sendHeartbeat(ctx actor.Context, probed bool) {
+func (w *Actor) sendHeartbeat(ctx actor.Context, probed bool) {
 	if w.peer == nil {
 		return
 	}
 	now, frame := w.Clock.Now(), w.frame()
 	w.noteAwake(now)
 	heartbeat := &wire.Heartbeat{
-		SentNanos: int64(now.Sub(w.born)), Free: w.used.Free(w.Info), Quality: w.Executor.Quality(),
+		SentNanos: int64(now.Sub(w.born)), Free: w.used.Free(w.Info), Quality: w.Machine.Quality(),
 		Accepting: !w.leaving && !w.full, Exhausted: w.full && !w.leaving, Held: w.held(now), Seen: w.seen, Probed: probed,
 	}
 	w.confirmed = w.seen
@@ -266,7 +202,7 @@ const beatPhases = 40
 
 // planBeat schedules the next heartbeat, bringing it forward to one of the moments shared by all workers whose clocks
 // are right. Waking up costs an idle leader more than handling a heartbeat, so it is cheaper to wake for many at once.
-func (w *worker) planBeat(ctx actor.Context) {
+func (w *Actor) planBeat(ctx actor.Context) {
 	now := w.Clock.Now()
 	w.noteAwake(now)
 	w.beatTimer.Set(w.Runtime, w.interval-now.Sub(now.Truncate(w.interval/beatPhases)), ctx.Self(), beat{})
@@ -275,7 +211,7 @@ func (w *worker) planBeat(ctx actor.Context) {
 // beat sends the periodic heartbeat. It hangs up on a leader that has not answered for a third of the timeout, which
 // leaves time to find the next leader. It counts beats instead of elapsed time, so that a pause of the worker itself is
 // not mistaken for the leader's silence.
-func (w *worker) beat(ctx actor.Context) {
+func (w *Actor) beat(ctx actor.Context) {
 	w.planBeat(ctx)
 	w.followRation(ctx)
 	if w.peer == nil {
@@ -290,11 +226,11 @@ func (w *worker) beat(ctx actor.Context) {
 	w.resendStale(ctx)
 }
 
-func (w *worker) receiveFrame(ctx actor.Context, received *seam.Received) {
-	frame, _ := received.Frame.(*wire.LeaderFrame)
+// Received handles a frame from the leader.
+func (w *Actor) Received(ctx actor.Context, peer *actor.PID, frame *wire.LeaderFrame) {
 	switch {
-	case w.peer == nil || !w.peer.Equal(received.Peer):
-		ctx.Stop(received.Peer)
+	case !w.linkedTo(peer):
+		ctx.Stop(peer)
 		return
 	case frames.Newer(w.epoch, w.term, frame.GetEpoch(), frame.GetTerm()):
 		w.reconnect(ctx, errors.New("the server no longer leads"))
@@ -317,7 +253,7 @@ func (w *worker) receiveFrame(ctx actor.Context, received *seam.Received) {
 	}
 }
 
-func (w *worker) welcome(ctx actor.Context, welcome *wire.Welcome) {
+func (w *Actor) welcome(ctx actor.Context, welcome *wire.Welcome) {
 	if w.welcomed {
 		return
 	}
@@ -339,7 +275,7 @@ func (w *worker) welcome(ctx actor.Context, welcome *wire.Welcome) {
 	w.resendAll(ctx)
 }
 
-func (w *worker) leave(ctx actor.Context) {
+func (w *Actor) leave(ctx actor.Context) {
 	if w.leaving {
 		return
 	}
@@ -359,7 +295,7 @@ func (w *worker) leave(ctx actor.Context) {
 
 // leaveIfDone lets a leaving worker go once it holds no tasks. It says goodbye, and the leader answers by closing the
 // link.
-func (w *worker) leaveIfDone(ctx actor.Context) {
+func (w *Actor) leaveIfDone(ctx actor.Context) {
 	switch {
 	case !w.leaving:
 	case len(w.byID) > 0:
@@ -376,13 +312,13 @@ func (w *worker) leaveIfDone(ctx actor.Context) {
 	}
 }
 
-// noteMovement resets the timeouts that exist to detect a leader that has stopped, while a transfer is making progress.
-func (w *worker) noteMovement(ctx actor.Context, moving *seam.LinkMoving) {
-	if w.peer == nil || !w.peer.Equal(moving.Peer) {
+// LinkMoving resets the timeouts that exist to detect a leader that has stopped, while a transfer is making progress.
+func (w *Actor) LinkMoving(ctx actor.Context, peer *actor.PID, sending bool) {
+	if !w.linkedTo(peer) {
 		return
 	}
 	w.unanswered = 0
-	if !moving.Sending {
+	if !sending {
 		return
 	}
 	for _, t := range w.byID {

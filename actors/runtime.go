@@ -7,7 +7,31 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 	"github.com/hashicorp/go-hclog"
+
+	"github.com/muster/muster/actors/internal/seam"
 )
+
+// Runtime is what actors run on.
+type Runtime struct {
+	System *actor.ActorSystem
+	Clock  Clock
+	Logger hclog.Logger
+	// Seed decides every choice that is left to chance.
+	Seed uint64
+	// Mailbox is nil except in a simulation, which delivers messages itself.
+	Mailbox actor.MailboxProducer
+	// Dispatcher is Proto.Actor's default if nil.
+	Dispatcher actor.Dispatcher
+}
+
+// Options makes an actor run on this runtime: with its mailbox, and with receive timeouts on its clock.
+func (rt Runtime) Options() []actor.PropsOption {
+	return []actor.PropsOption{seam.WithMailbox(rt.inner()), seam.WithReceiveTimeout(rt.Clock)}
+}
+
+func (rt Runtime) inner() seam.Runtime {
+	return seam.Runtime{System: rt.System, Clock: rt.Clock, Logger: rt.Logger, Seed: rt.Seed, Mailbox: rt.Mailbox, Dispatcher: rt.Dispatcher}
+}
 
 // NewSystem makes an actor system that logs to logger and opens no port or file.
 func NewSystem(logger hclog.Logger) *actor.ActorSystem {

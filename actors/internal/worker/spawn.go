@@ -1,0 +1,93 @@
+// Package worker is the Worker actor, which runs on each machine the attempts that the leader assigns to it.
+package worker
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster/muster/actors/internal/frames"
+	"github.com/muster/muster/actors/internal/seam"
+	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
+)
+
+// Config is what a worker runs on. Dial is that of an actors.Link. Start and Machine are the two parts of an
+// actors.Executor, where their contracts are written.
+type Config struct {
+	Info    *messages.WorkerInfo
+	Dial    func(worker *actor.PID)
+	Start   func(assignment *wire.Assignment, lease time.Time, report func(proto.Message)) Execution
+	Machine Machine
+}
+
+// Machine is what a worker asks of its executor apart from running attempts.
+type Machine interface {
+	Check(check *wire.Check, report func(*wire.Verdict))
+	Quality() float64
+	FreePort() int
+}
+
+// Execution is actors.Execution.
+type Execution interface {
+	Stop(outcome messages.Outcome, reason string)
+	Renew(lease time.Time)
+	Saved(sequence uint64)
+	Deliver(mail *wire.Mail)
+}
+
+// Handle is the part of a Worker that other goroutines may use.
+type Handle struct {
+	root        *actor.RootContext
+	pid         *actor.PID
+	ready, done chan struct{}
+	err         error
+	// These record the calls of Leave and Stop, because the message that each sends can be lost if the actor panics.
+	leaving, stopping atomic.Bool
+
+	mu    sync.Mutex
+	inbox []news
+}
+
+// news is one report from the executor, with the time at which it was made.
+type news struct {
+	attempt uint64
+	message proto.Message
+	at      time.Time
+}
+
+// Spawn starts a Worker. The actor that wrap returns must pass it the link's messages.
+func Spawn(rt seam.Runtime, config Config, wrap func(*Actor) actor.Actor) *Handle {
+	handle := &Handle{root: rt.System.Root, ready: make(chan struct{}), done: make(chan struct{})}
+	w := &Actor{
+		Runtime: rt, Config: config, handle: handle, born: rt.Clock.Now(),
+		interval: frames.DefaultHeartbeatInterval, timeout: frames.DefaultHeartbeatTimeout, tasks: newTasks(),
+	}
+	// A restart keeps the state: only this Worker knows of the jobs that run, and they should run on.
+	handle.pid = seam.SpawnRoot(rt, "worker-"+config.Info.GetName(), func() actor.Actor { return wrap(w) })
+	return handle
+}
+
+// Ready closes when a leader has first welcomed the worker.
+func (h *Handle) Ready() <-chan struct{} { return h.ready }
+
+// Done closes when the worker has ended.
+func (h *Handle) Done() <-chan struct{} { return h.done }
+
+// Err says, once Done is closed, why the worker was turned away, if it was.
+func (h *Handle) Err() error { return h.err }
+
+// Leave hands the jobs back and then ends the worker.
+func (h *Handle) Leave() {
+	h.leaving.Store(true)
+	h.root.Send(h.pid, leave{})
+}
+
+// Stop ends the worker now.
+func (h *Handle) Stop() {
+	h.stopping.Store(true)
+	h.root.Stop(h.pid)
+}
