@@ -66,7 +66,10 @@ type Edge struct {
 }
 
 // Compile checks a workflow. Its error is a refusal that names the step and field at fault.
-func Compile(spec *messages.Workflow) (*Plan, error) {
+func Compile(spec *messages.Workflow) (*Plan, error) { return compileWith(spec, (*Step).compile) }
+
+// compileWith has compileStep work out what follows from each step alone, and then links the steps.
+func compileWith(spec *messages.Workflow, compileStep func(*Step) error) (*Plan, error) {
 	if err := checkWorkflow(spec); err != nil {
 		return nil, err
 	}
@@ -74,7 +77,7 @@ func Compile(spec *messages.Workflow) (*Plan, error) {
 	var jobs int64
 	for number, stepSpec := range spec.Steps {
 		step := &Step{Spec: stepSpec, Number: number, Name: cmp.Or(stepSpec.GetName(), defaultName(stepSpec))}
-		if err := step.compile(); err != nil {
+		if err := compileStep(step); err != nil {
 			return nil, err
 		}
 		if first := p.byName[step.Name]; first != nil {
