@@ -91,7 +91,7 @@ func (j *journal) finish(ctx actor.Context, err error) {
 	}
 	for _, c := range j.group {
 		if c.event != nil {
-			j.deps.listeners.tell(0, &messages.EventsResponse{Workers: []*messages.WorkerEvent{c.event}})
+			j.deps.listeners.Tell(0, &messages.EventsResponse{Workers: []*messages.WorkerEvent{c.event}})
 		}
 		if c.then != nil {
 			ctx.Send(c.to, c.then)

@@ -2,13 +2,17 @@ package actors
 
 import (
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/asynkron/protoactor-go/actor"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster/muster/actors/internal/events"
+	"github.com/muster/muster/actors/internal/reads"
 	"github.com/muster/muster/actors/internal/seam"
+	"github.com/muster/muster/actors/internal/watchers"
 	"github.com/muster/muster/messages"
 )
 
@@ -36,8 +40,9 @@ type Leader struct {
 	rt        seam.Runtime
 	config    LeaderConfig
 	pid       *actor.PID
-	reader    reader
-	listeners listeners
+	reader    *reads.Reader
+	watchers  *watchers.Registry
+	listeners events.Listeners
 	tally     tally
 	stopped   chan struct{}
 
@@ -49,7 +54,8 @@ type Leader struct {
 // SpawnLeader starts a LifecycleManager, which builds its children from what the store holds.
 func SpawnLeader(rt Runtime, config LeaderConfig) *Leader {
 	l := &Leader{rt: rt.inner(), config: config, stopped: make(chan struct{}), calls: map[*call]struct{}{}}
-	l.reader.view = config.Store.View
+	l.watchers = watchers.NewRegistry(rt.Clock)
+	l.reader = newReader(config.Store.View, l.watchers)
 	kept := newTermState(config.Settings)
 	l.pid = seam.SpawnRoot(l.rt, "leader", func() actor.Actor { return &lifecycleManager{leader: l, termState: kept} })
 	return l
@@ -66,7 +72,8 @@ func (l *Leader) Stop() <-chan struct{} {
 	l.mu.Unlock()
 	if !again {
 		l.failCalls(errNotLeader)
-		l.listeners.wakeAll()
+		l.watchers.Close(unavailable(errNotLeader))
+		l.listeners.Close(unavailable(errNotLeader))
 		l.rt.System.Root.Stop(l.pid)
 	}
 	return l.stopped
@@ -108,23 +115,47 @@ func (c *call) finish(response proto.Message, err error) {
 // ask hands a request to the LifecycleManager and waits for the answer.
 func (l *Leader) ask(workflow int64, request any, wait waiter) (proto.Message, error) {
 	c := &call{request: request, workflow: workflow, done: make(chan struct{})}
+	l.hand(c)
+	// If the wait gives up, its reason is also the call's error.
+	_ = l.await(wait, c)
+	return c.response, c.err
+}
+
+// hand sends calls to the LifecycleManager. They must then be passed to await.
+func (l *Leader) hand(calls ...*call) {
 	l.mu.Lock()
 	stopping := l.stopping
-	l.calls[c] = struct{}{}
+	for _, c := range calls {
+		l.calls[c] = struct{}{}
+	}
 	l.mu.Unlock()
-	if stopping {
-		c.finish(nil, unavailable(errNotLeader))
-	} else {
-		l.rt.System.Root.Send(l.pid, c)
+	for _, c := range calls {
+		if stopping {
+			c.finish(nil, unavailable(errNotLeader))
+		} else if !c.isFinished() {
+			l.rt.System.Root.Send(l.pid, c)
+		}
 	}
-	if err := wait(c.done); err != nil {
-		c.finish(nil, err)
+}
+
+// await returns when the calls are finished. If wait gives up, it finishes the rest with that error, and returns it.
+func (l *Leader) await(wait waiter, calls ...*call) (err error) {
+	// The last is likely to finish last, so waiting for it first saves being woken for each of the others.
+	for _, c := range slices.Backward(calls) {
+		if err == nil && !c.isFinished() {
+			err = wait(c.done)
+		}
+		if err != nil {
+			c.finish(nil, err)
+		}
+		<-c.done
 	}
-	<-c.done
 	l.mu.Lock()
-	delete(l.calls, c)
-	l.mu.Unlock()
-	return c.response, c.err
+	defer l.mu.Unlock()
+	for _, c := range calls {
+		delete(l.calls, c)
+	}
+	return err
 }
 
 // failCalls answers every outstanding call as unavailable, because the actors that held them are going away.

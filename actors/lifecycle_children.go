@@ -14,11 +14,13 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/muster/muster/actors/internal/blame"
+	"github.com/muster/muster/actors/internal/events"
 	"github.com/muster/muster/actors/internal/placement"
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/progress"
 	"github.com/muster/muster/actors/internal/records"
 	"github.com/muster/muster/actors/internal/seam"
+	"github.com/muster/muster/actors/internal/watchers"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
@@ -38,7 +40,8 @@ type dependencies struct {
 	LeaderConfig
 	epoch                      uint64
 	settings                   settings
-	listeners                  *listeners
+	listeners                  *events.Listeners
+	watchers                   *watchers.Registry
 	tally                      *tally
 	manager, journal, prorater *actor.PID
 	// trial is nil unless the leader is looking for the cause of a panic.
@@ -67,6 +70,9 @@ type registry struct {
 	nextJob  *job
 	// idsRunLow says that an attempt has been launched from the second half of this incarnation's ids.
 	idsRunLow bool
+	// abandoning says that the build gave up workflows, and has yet to commit that. Workers are not admitted meanwhile,
+	// because no Slave knows the attempts of those workflows, and so their results would be acknowledged at once.
+	abandoning bool
 
 	lastPulse, graceUntil time.Time
 	keeper                housekeeping
@@ -81,6 +87,9 @@ type liveWorkflow struct {
 	// downstream holds the workflows that are after this one.
 	downstream []*actor.PID
 }
+
+// buildCommitted says that the first change of a build is committed, which may have ended workflows.
+type buildCommitted struct{}
 
 type workflowRetired struct{ status *messages.WorkflowStatus }
 
@@ -111,14 +120,14 @@ func (m *lifecycleManager) build(ctx actor.Context, view View) error {
 	if err := records.Each(view, records.Workers(), func(_ []byte, r *wire.WorkerRecord) { workers = append(workers, r) }); err != nil {
 		return err
 	}
-	deps := &dependencies{Runtime: m.leader.rt, LeaderConfig: m.leader.config, epoch: cluster.Epoch, settings: resolveSettings(cluster.Settings), manager: ctx.Self(), listeners: &m.leader.listeners}
+	deps := &dependencies{Runtime: m.leader.rt, LeaderConfig: m.leader.config, epoch: cluster.Epoch, settings: resolveSettings(cluster.Settings), manager: ctx.Self(), listeners: &m.leader.listeners, watchers: m.leader.watchers}
 	if deps.Private {
 		deps.settings.placement.MinQuality = 0
 		deps.settings.keep = cluster.Settings.GetKeep().AsDuration()
 	}
 	deps.tally = &m.leader.tally
 	deps.tally.startBuild()
-	first := &change{}
+	first := &change{to: ctx.Self(), then: buildCommitted{}}
 	first.writes.Put(records.Cluster(), cluster)
 	live := m.loadWorkflows(view, &first.writes)
 	ids := make([]int64, len(live))
@@ -155,6 +164,7 @@ func (m *lifecycleManager) build(ctx actor.Context, view View) error {
 		dependencies: deps, cluster: cluster, lastPulse: deps.Clock.Now(), keeper: housekeeping{absent: map[string]time.Time{}},
 		workflows: map[int64]*liveWorkflow{}, members: map[string]*member{}, submitting: map[string]*submitted{}, claiming: map[string]int64{},
 	}
+	reg.abandoning = len(first.writes) > 1
 	// A Job does very little work for a message, so it handles it on the sender's goroutine.
 	reg.jobProps, m.registry = seam.Props(deps.Runtime, func() actor.Actor { return reg.nextJob }, actor.WithDispatcher(actor.NewSynchronizedDispatcher(math.MaxInt))), reg
 	for _, record := range workers {
@@ -172,6 +182,14 @@ func (m *lifecycleManager) build(ctx actor.Context, view View) error {
 	}
 	m.building = blame.Culprit{}
 	return nil
+}
+
+func (m *lifecycleManager) finishBuild(ctx actor.Context) {
+	m.leader.watchers.WakeAll()
+	if m.registry.abandoning {
+		m.registry.abandoning = false
+		m.resumeLinks(ctx)
+	}
 }
 
 func (m *lifecycleManager) loadCluster(view View) (*wire.ClusterRecord, error) {

@@ -132,6 +132,8 @@ func (m *lifecycleManager) dispatch(ctx actor.Context, message any) {
 		return
 	}
 	switch message := message.(type) {
+	case buildCommitted:
+		m.finishBuild(ctx)
 	case *submitted:
 		m.acknowledge(ctx, message)
 	case answer:

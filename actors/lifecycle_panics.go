@@ -178,6 +178,7 @@ func (m *lifecycleManager) disown(record *wire.WorkerRecord) {
 // keep their jobs running.
 func (m *lifecycleManager) giveUp(err error) {
 	m.leader.rt.Logger.Error("not rebuilding the leader's actors again", "cause", err)
+	m.leader.watchers.Close(err)
 	if tell := m.leader.config.GaveUp; tell != nil {
 		tell(err)
 	}

@@ -55,9 +55,6 @@ func (m *lifecycleManager) serve(ctx actor.Context, c *call) {
 		} else {
 			ctx.Send(m.registry.prorater, c)
 		}
-	case awaitChange:
-		// The workflow has ended, though a rebuild that failed it may not have committed that yet.
-		m.answerAfter(ctx, nil, answer{call: c})
 	default:
 		if m.registry.keeper.hold(c) {
 			return

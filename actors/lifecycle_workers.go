@@ -95,7 +95,7 @@ func (m *lifecycleManager) route(ctx actor.Context, received *Received) {
 	l.session = max(l.session, frame.GetSession())
 	reg, hello := m.registry, frame.GetHello()
 	switch {
-	case reg == nil:
+	case reg == nil || reg.abandoning:
 		if hello != nil {
 			l.hello = received
 		}

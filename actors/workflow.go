@@ -3,14 +3,12 @@ package actors
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/muster/muster/actors/internal/placement"
 	"github.com/muster/muster/actors/internal/progress"
-	"github.com/muster/muster/actors/internal/seam"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
@@ -19,8 +17,6 @@ const (
 	// A change is flushed once it has this many results or bytes. That bounds the size of one response of a watch.
 	changeResults = 4096
 	changeBytes   = 4 << 20
-	// progressPace is the delay for which changes are collected for a watch that did not ask for jobs.
-	progressPace = 50 * time.Millisecond
 )
 
 type (
@@ -30,7 +26,6 @@ type (
 	upstreamEnded struct{ status *messages.WorkflowStatus }
 	cancelWanted  struct{ reason string }
 	flushChange   struct{}
-	wakeWatches   struct{}
 	// committed comes back from the Journal once a change of this workflow is committed. It holds everything that had
 	// to wait for that commit.
 	committed struct {
@@ -65,8 +60,6 @@ type workflow struct {
 	// counted holds the job counts that were last reported to the tally.
 	counted *messages.Counts
 
-	watches []*call
-	pace    seam.Timer
 	// deferred holds the requests that must wait until the Workflow retires. They then go back to the LifecycleManager.
 	deferred         []*call
 	leaving, retired bool
@@ -76,8 +69,6 @@ func (w *workflow) Receive(ctx actor.Context) {
 	switch message := ctx.Message().(type) {
 	case *actor.Started:
 		w.start(ctx)
-	case *actor.Stopped:
-		w.pace.Cancel()
 	case upstreamEnded:
 		w.heardUpstream(ctx, message.status)
 	case grantsMade:
@@ -103,9 +94,6 @@ func (w *workflow) Receive(ctx actor.Context) {
 		w.flush(ctx)
 	case *committed:
 		w.act(ctx, message)
-	case wakeWatches:
-		w.pace.Cancel()
-		w.wake(ctx, true)
 	case drainGrants:
 		w.retire(ctx)
 	}
@@ -212,12 +200,6 @@ func (w *workflow) serve(ctx actor.Context, c *call) {
 		return
 	}
 	switch request := c.request.(type) {
-	case awaitChange:
-		if len(w.watches) == cap(w.watches) {
-			w.watches = slices.DeleteFunc(w.watches, (*call).isFinished)
-		}
-		w.watches = append(w.watches, c)
-		w.wake(ctx, false)
 	case *messages.CancelRequest:
 		w.progress.Cancel(w.deps.Clock.Now(), cmp.Or(request.Reason, "cancelled on request"))
 		w.reply(ctx, func(status *messages.WorkflowStatus) { c.finish(&messages.CancelResponse{Status: status}, nil) })
@@ -263,7 +245,7 @@ func (w *workflow) wantFlush(ctx actor.Context) {
 }
 
 func (w *workflow) flush(ctx actor.Context) {
-	w.progress.Eventful = w.deps.listeners.any()
+	w.progress.Eventful = w.deps.listeners.Any()
 	made, then := w.progress.Flush(w.deps.Clock.Now()), w.next
 	then.status, then.deferredReads, then.events, then.orders.gangs = made.Status, made.DeferredReads, made.Events, made.Gangs
 	then.orders.add(orderLaunch, made.Started...)
@@ -300,7 +282,7 @@ func (w *workflow) act(ctx actor.Context, done *committed) {
 	w.status, w.counted = done.status, done.status.Counts
 	w.uncommitted--
 	if len(done.events) > 0 {
-		w.deps.listeners.tell(w.status.Id, &messages.EventsResponse{Jobs: done.events})
+		w.deps.listeners.Tell(w.status.Id, &messages.EventsResponse{Jobs: done.events})
 	}
 	if len(done.orders.list)+len(done.orders.gangs) > 0 {
 		done.orders.workflow = w.status.Id
@@ -317,27 +299,11 @@ func (w *workflow) act(ctx actor.Context, done *committed) {
 	for _, reply := range done.replies {
 		reply(w.status)
 	}
-	w.wake(ctx, w.status.EndedAt != nil)
+	w.deps.watchers.Changed(w.status.Id, w.status.EndedAt != nil)
 	if w.status.EndedAt != nil && w.uncommitted == 0 && !w.leaving {
 		w.leaving = true
 		ctx.Send(w.deps.prorater, drainGrants{w.status.Id, ctx.Self()})
 	}
-}
-
-// wake answers the watches that have something new to read.
-func (w *workflow) wake(ctx actor.Context, all bool) {
-	w.watches = slices.DeleteFunc(w.watches, func(c *call) bool {
-		switch await := c.request.(awaitChange); {
-		case await.version >= w.status.GetVersion():
-			return false
-		case all || await.urgent || w.status.EndedAt != nil:
-			c.finish(nil, nil)
-			return true
-		case !w.pace.IsSet():
-			w.pace.Set(w.deps.Runtime, progressPace, ctx.Self(), wakeWatches{})
-		}
-		return false
-	})
 }
 
 func (w *workflow) retire(ctx actor.Context) {
@@ -347,8 +313,8 @@ func (w *workflow) retire(ctx actor.Context) {
 	}
 	w.retired = true
 	ctx.Send(w.deps.manager, workflowRetired{w.status})
-	for _, c := range append(w.deferred, w.watches...) {
+	for _, c := range w.deferred {
 		ctx.Send(w.deps.manager, c)
 	}
-	w.deferred, w.watches = nil, nil
+	w.deferred = nil
 }

@@ -88,7 +88,7 @@ func (x Refusal_Code) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Refusal_Code.Descriptor instead.
 func (Refusal_Code) EnumDescriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{40, 0}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{45, 0}
 }
 
 // WorkflowRef names a workflow by one of its fields.
@@ -340,6 +340,95 @@ func (x *SubmitResponse) GetWarnings() []string {
 	return nil
 }
 
+type SubmitManyRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Submits       []*SubmitRequest       `protobuf:"bytes,1,rep,name=submits" json:"submits,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SubmitManyRequest) Reset() {
+	*x = SubmitManyRequest{}
+	mi := &file_muster_v1_api_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SubmitManyRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SubmitManyRequest) ProtoMessage() {}
+
+func (x *SubmitManyRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_api_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SubmitManyRequest.ProtoReflect.Descriptor instead.
+func (*SubmitManyRequest) Descriptor() ([]byte, []int) {
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *SubmitManyRequest) GetSubmits() []*SubmitRequest {
+	if x != nil {
+		return x.Submits
+	}
+	return nil
+}
+
+type SubmitManyResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One for each submit, in the same order.
+	Answers       []*SubmitManyResponse_Answer `protobuf:"bytes,1,rep,name=answers" json:"answers,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SubmitManyResponse) Reset() {
+	*x = SubmitManyResponse{}
+	mi := &file_muster_v1_api_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SubmitManyResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SubmitManyResponse) ProtoMessage() {}
+
+func (x *SubmitManyResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_api_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SubmitManyResponse.ProtoReflect.Descriptor instead.
+func (*SubmitManyResponse) Descriptor() ([]byte, []int) {
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *SubmitManyResponse) GetAnswers() []*SubmitManyResponse_Answer {
+	if x != nil {
+		return x.Answers
+	}
+	return nil
+}
+
 type UploadRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Chosen by the client, and used by one workflow only.
@@ -354,7 +443,7 @@ type UploadRequest struct {
 
 func (x *UploadRequest) Reset() {
 	*x = UploadRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[4]
+	mi := &file_muster_v1_api_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -366,7 +455,7 @@ func (x *UploadRequest) String() string {
 func (*UploadRequest) ProtoMessage() {}
 
 func (x *UploadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[4]
+	mi := &file_muster_v1_api_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -379,7 +468,7 @@ func (x *UploadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UploadRequest.ProtoReflect.Descriptor instead.
 func (*UploadRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{4}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *UploadRequest) GetId() string {
@@ -418,7 +507,7 @@ type UploadResponse struct {
 
 func (x *UploadResponse) Reset() {
 	*x = UploadResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[5]
+	mi := &file_muster_v1_api_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -430,7 +519,7 @@ func (x *UploadResponse) String() string {
 func (*UploadResponse) ProtoMessage() {}
 
 func (x *UploadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[5]
+	mi := &file_muster_v1_api_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -443,7 +532,7 @@ func (x *UploadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UploadResponse.ProtoReflect.Descriptor instead.
 func (*UploadResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{5}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{7}
 }
 
 type GetWorkflowRequest struct {
@@ -457,7 +546,7 @@ type GetWorkflowRequest struct {
 
 func (x *GetWorkflowRequest) Reset() {
 	*x = GetWorkflowRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[6]
+	mi := &file_muster_v1_api_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -469,7 +558,7 @@ func (x *GetWorkflowRequest) String() string {
 func (*GetWorkflowRequest) ProtoMessage() {}
 
 func (x *GetWorkflowRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[6]
+	mi := &file_muster_v1_api_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -482,7 +571,7 @@ func (x *GetWorkflowRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetWorkflowRequest.ProtoReflect.Descriptor instead.
 func (*GetWorkflowRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{6}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *GetWorkflowRequest) GetWorkflow() *WorkflowRef {
@@ -517,7 +606,7 @@ type GetWorkflowResponse struct {
 
 func (x *GetWorkflowResponse) Reset() {
 	*x = GetWorkflowResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[7]
+	mi := &file_muster_v1_api_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -529,7 +618,7 @@ func (x *GetWorkflowResponse) String() string {
 func (*GetWorkflowResponse) ProtoMessage() {}
 
 func (x *GetWorkflowResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[7]
+	mi := &file_muster_v1_api_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -542,7 +631,7 @@ func (x *GetWorkflowResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetWorkflowResponse.ProtoReflect.Descriptor instead.
 func (*GetWorkflowResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{7}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *GetWorkflowResponse) GetStatus() *WorkflowStatus {
@@ -579,7 +668,7 @@ type ListWorkflowsRequest struct {
 
 func (x *ListWorkflowsRequest) Reset() {
 	*x = ListWorkflowsRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[8]
+	mi := &file_muster_v1_api_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -591,7 +680,7 @@ func (x *ListWorkflowsRequest) String() string {
 func (*ListWorkflowsRequest) ProtoMessage() {}
 
 func (x *ListWorkflowsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[8]
+	mi := &file_muster_v1_api_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -604,7 +693,7 @@ func (x *ListWorkflowsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWorkflowsRequest.ProtoReflect.Descriptor instead.
 func (*ListWorkflowsRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{8}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ListWorkflowsRequest) GetPageSize() int32 {
@@ -639,7 +728,7 @@ type ListWorkflowsResponse struct {
 
 func (x *ListWorkflowsResponse) Reset() {
 	*x = ListWorkflowsResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[9]
+	mi := &file_muster_v1_api_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -651,7 +740,7 @@ func (x *ListWorkflowsResponse) String() string {
 func (*ListWorkflowsResponse) ProtoMessage() {}
 
 func (x *ListWorkflowsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[9]
+	mi := &file_muster_v1_api_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -664,7 +753,7 @@ func (x *ListWorkflowsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWorkflowsResponse.ProtoReflect.Descriptor instead.
 func (*ListWorkflowsResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{9}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ListWorkflowsResponse) GetWorkflows() []*WorkflowStatus {
@@ -700,7 +789,7 @@ type ListJobsRequest struct {
 
 func (x *ListJobsRequest) Reset() {
 	*x = ListJobsRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[10]
+	mi := &file_muster_v1_api_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -712,7 +801,7 @@ func (x *ListJobsRequest) String() string {
 func (*ListJobsRequest) ProtoMessage() {}
 
 func (x *ListJobsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[10]
+	mi := &file_muster_v1_api_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -725,7 +814,7 @@ func (x *ListJobsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobsRequest.ProtoReflect.Descriptor instead.
 func (*ListJobsRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{10}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ListJobsRequest) GetWorkflow() *WorkflowRef {
@@ -795,7 +884,7 @@ type ListJobsResponse struct {
 
 func (x *ListJobsResponse) Reset() {
 	*x = ListJobsResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[11]
+	mi := &file_muster_v1_api_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -807,7 +896,7 @@ func (x *ListJobsResponse) String() string {
 func (*ListJobsResponse) ProtoMessage() {}
 
 func (x *ListJobsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[11]
+	mi := &file_muster_v1_api_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -820,7 +909,7 @@ func (x *ListJobsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobsResponse.ProtoReflect.Descriptor instead.
 func (*ListJobsResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{11}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ListJobsResponse) GetJobs() []*Job {
@@ -844,15 +933,22 @@ type WatchRequest struct {
 	WithJobs     bool  `protobuf:"varint,2,opt,name=with_jobs,json=withJobs" json:"with_jobs,omitempty"`
 	AfterVersion int64 `protobuf:"varint,3,opt,name=after_version,json=afterVersion" json:"after_version,omitempty"`
 	// As in ListJobsRequest.
-	WithResults   bool `protobuf:"varint,4,opt,name=with_results,json=withResults" json:"with_results,omitempty"`
-	Brief         bool `protobuf:"varint,5,opt,name=brief" json:"brief,omitempty"`
+	WithResults bool `protobuf:"varint,4,opt,name=with_results,json=withResults" json:"with_results,omitempty"`
+	Brief       bool `protobuf:"varint,5,opt,name=brief" json:"brief,omitempty"`
+	// Lets the server leave out all but the first response and the last. With with_jobs it may also leave out every job
+	// but the first of the first step, which then comes in the last response: brief, with its result, without its step's
+	// name and whatever after_version is. The first release leaves out nothing.
+	OnlyOutcome bool `protobuf:"varint,6,opt,name=only_outcome,json=onlyOutcome" json:"only_outcome,omitempty"`
+	// With with_results and brief, lets the server send jobs that succeeded in results, and not in jobs. The first release
+	// sends all in jobs.
+	ResultsAsRuns bool `protobuf:"varint,7,opt,name=results_as_runs,json=resultsAsRuns" json:"results_as_runs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *WatchRequest) Reset() {
 	*x = WatchRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[12]
+	mi := &file_muster_v1_api_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -864,7 +960,7 @@ func (x *WatchRequest) String() string {
 func (*WatchRequest) ProtoMessage() {}
 
 func (x *WatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[12]
+	mi := &file_muster_v1_api_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -877,7 +973,7 @@ func (x *WatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRequest.ProtoReflect.Descriptor instead.
 func (*WatchRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{12}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *WatchRequest) GetWorkflow() *WorkflowRef {
@@ -915,20 +1011,36 @@ func (x *WatchRequest) GetBrief() bool {
 	return false
 }
 
+func (x *WatchRequest) GetOnlyOutcome() bool {
+	if x != nil {
+		return x.OnlyOutcome
+	}
+	return false
+}
+
+func (x *WatchRequest) GetResultsAsRuns() bool {
+	if x != nil {
+		return x.ResultsAsRuns
+	}
+	return false
+}
+
 type WatchResponse struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Status *WorkflowStatus        `protobuf:"bytes,1,opt,name=status" json:"status,omitempty"`
 	// As they are now: a job that was retried since may be waiting or running, and comes again.
 	Jobs []*Job `protobuf:"bytes,2,rep,name=jobs" json:"jobs,omitempty"`
 	// The after_version with which to go on from here.
-	Version       int64 `protobuf:"varint,3,opt,name=version" json:"version,omitempty"`
+	Version int64 `protobuf:"varint,3,opt,name=version" json:"version,omitempty"`
+	// Only for a request with results_as_runs.
+	Results       []*ResultRun `protobuf:"bytes,4,rep,name=results" json:"results,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *WatchResponse) Reset() {
 	*x = WatchResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[13]
+	mi := &file_muster_v1_api_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -940,7 +1052,7 @@ func (x *WatchResponse) String() string {
 func (*WatchResponse) ProtoMessage() {}
 
 func (x *WatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[13]
+	mi := &file_muster_v1_api_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -953,7 +1065,7 @@ func (x *WatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchResponse.ProtoReflect.Descriptor instead.
 func (*WatchResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{13}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *WatchResponse) GetStatus() *WorkflowStatus {
@@ -977,6 +1089,181 @@ func (x *WatchResponse) GetVersion() int64 {
 	return 0
 }
 
+func (x *WatchResponse) GetResults() []*ResultRun {
+	if x != nil {
+		return x.Results
+	}
+	return nil
+}
+
+// ResultRun is the results of jobs of one step that have consecutive indexes and succeeded.
+type ResultRun struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Step       string                 `protobuf:"bytes,1,opt,name=step" json:"step,omitempty"`
+	FirstIndex int64                  `protobuf:"varint,2,opt,name=first_index,json=firstIndex" json:"first_index,omitempty"`
+	// The encoded results, end to end, and how many bytes each has.
+	Values        []byte  `protobuf:"bytes,3,opt,name=values" json:"values,omitempty"`
+	Sizes         []int32 `protobuf:"varint,4,rep,packed,name=sizes" json:"sizes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResultRun) Reset() {
+	*x = ResultRun{}
+	mi := &file_muster_v1_api_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResultRun) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResultRun) ProtoMessage() {}
+
+func (x *ResultRun) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_api_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResultRun.ProtoReflect.Descriptor instead.
+func (*ResultRun) Descriptor() ([]byte, []int) {
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *ResultRun) GetStep() string {
+	if x != nil {
+		return x.Step
+	}
+	return ""
+}
+
+func (x *ResultRun) GetFirstIndex() int64 {
+	if x != nil {
+		return x.FirstIndex
+	}
+	return 0
+}
+
+func (x *ResultRun) GetValues() []byte {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
+func (x *ResultRun) GetSizes() []int32 {
+	if x != nil {
+		return x.Sizes
+	}
+	return nil
+}
+
+type WatchOutcomesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Their ids. One that is given twice counts once.
+	Workflows []int64 `protobuf:"varint,1,rep,packed,name=workflows" json:"workflows,omitempty"`
+	// As in WatchRequest.
+	WithJobs      bool `protobuf:"varint,2,opt,name=with_jobs,json=withJobs" json:"with_jobs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WatchOutcomesRequest) Reset() {
+	*x = WatchOutcomesRequest{}
+	mi := &file_muster_v1_api_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WatchOutcomesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WatchOutcomesRequest) ProtoMessage() {}
+
+func (x *WatchOutcomesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_api_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WatchOutcomesRequest.ProtoReflect.Descriptor instead.
+func (*WatchOutcomesRequest) Descriptor() ([]byte, []int) {
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *WatchOutcomesRequest) GetWorkflows() []int64 {
+	if x != nil {
+		return x.Workflows
+	}
+	return nil
+}
+
+func (x *WatchOutcomesRequest) GetWithJobs() bool {
+	if x != nil {
+		return x.WithJobs
+	}
+	return false
+}
+
+type WatchOutcomesResponse struct {
+	state         protoimpl.MessageState          `protogen:"open.v1"`
+	Answers       []*WatchOutcomesResponse_Answer `protobuf:"bytes,1,rep,name=answers" json:"answers,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WatchOutcomesResponse) Reset() {
+	*x = WatchOutcomesResponse{}
+	mi := &file_muster_v1_api_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WatchOutcomesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WatchOutcomesResponse) ProtoMessage() {}
+
+func (x *WatchOutcomesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_api_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WatchOutcomesResponse.ProtoReflect.Descriptor instead.
+func (*WatchOutcomesResponse) Descriptor() ([]byte, []int) {
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *WatchOutcomesResponse) GetAnswers() []*WatchOutcomesResponse_Answer {
+	if x != nil {
+		return x.Answers
+	}
+	return nil
+}
+
 type ReadLogRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Workflow int64                  `protobuf:"varint,1,opt,name=workflow" json:"workflow,omitempty"`
@@ -995,7 +1282,7 @@ type ReadLogRequest struct {
 
 func (x *ReadLogRequest) Reset() {
 	*x = ReadLogRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[14]
+	mi := &file_muster_v1_api_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1007,7 +1294,7 @@ func (x *ReadLogRequest) String() string {
 func (*ReadLogRequest) ProtoMessage() {}
 
 func (x *ReadLogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[14]
+	mi := &file_muster_v1_api_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1020,7 +1307,7 @@ func (x *ReadLogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLogRequest.ProtoReflect.Descriptor instead.
 func (*ReadLogRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{14}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ReadLogRequest) GetWorkflow() int64 {
@@ -1070,7 +1357,7 @@ type ReadLogResponse struct {
 
 func (x *ReadLogResponse) Reset() {
 	*x = ReadLogResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[15]
+	mi := &file_muster_v1_api_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1082,7 +1369,7 @@ func (x *ReadLogResponse) String() string {
 func (*ReadLogResponse) ProtoMessage() {}
 
 func (x *ReadLogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[15]
+	mi := &file_muster_v1_api_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1095,7 +1382,7 @@ func (x *ReadLogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLogResponse.ProtoReflect.Descriptor instead.
 func (*ReadLogResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{15}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ReadLogResponse) GetStderr() bool {
@@ -1129,7 +1416,7 @@ type EventsRequest struct {
 
 func (x *EventsRequest) Reset() {
 	*x = EventsRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[16]
+	mi := &file_muster_v1_api_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1141,7 +1428,7 @@ func (x *EventsRequest) String() string {
 func (*EventsRequest) ProtoMessage() {}
 
 func (x *EventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[16]
+	mi := &file_muster_v1_api_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1154,7 +1441,7 @@ func (x *EventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EventsRequest.ProtoReflect.Descriptor instead.
 func (*EventsRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{16}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *EventsRequest) GetWorkflow() int64 {
@@ -1176,7 +1463,7 @@ type EventsResponse struct {
 
 func (x *EventsResponse) Reset() {
 	*x = EventsResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[17]
+	mi := &file_muster_v1_api_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1188,7 +1475,7 @@ func (x *EventsResponse) String() string {
 func (*EventsResponse) ProtoMessage() {}
 
 func (x *EventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[17]
+	mi := &file_muster_v1_api_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1201,7 +1488,7 @@ func (x *EventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EventsResponse.ProtoReflect.Descriptor instead.
 func (*EventsResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{17}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *EventsResponse) GetJobs() []*JobEvent {
@@ -1234,7 +1521,7 @@ type WhyRequest struct {
 
 func (x *WhyRequest) Reset() {
 	*x = WhyRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[18]
+	mi := &file_muster_v1_api_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1246,7 +1533,7 @@ func (x *WhyRequest) String() string {
 func (*WhyRequest) ProtoMessage() {}
 
 func (x *WhyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[18]
+	mi := &file_muster_v1_api_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1259,7 +1546,7 @@ func (x *WhyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WhyRequest.ProtoReflect.Descriptor instead.
 func (*WhyRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{18}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *WhyRequest) GetWorkflow() *WorkflowRef {
@@ -1279,7 +1566,7 @@ type WhyResponse struct {
 
 func (x *WhyResponse) Reset() {
 	*x = WhyResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[19]
+	mi := &file_muster_v1_api_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1291,7 +1578,7 @@ func (x *WhyResponse) String() string {
 func (*WhyResponse) ProtoMessage() {}
 
 func (x *WhyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[19]
+	mi := &file_muster_v1_api_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1304,7 +1591,7 @@ func (x *WhyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WhyResponse.ProtoReflect.Descriptor instead.
 func (*WhyResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{19}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *WhyResponse) GetWaits() []*Wait {
@@ -1328,7 +1615,7 @@ type Wait struct {
 
 func (x *Wait) Reset() {
 	*x = Wait{}
-	mi := &file_muster_v1_api_proto_msgTypes[20]
+	mi := &file_muster_v1_api_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1340,7 +1627,7 @@ func (x *Wait) String() string {
 func (*Wait) ProtoMessage() {}
 
 func (x *Wait) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[20]
+	mi := &file_muster_v1_api_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1353,7 +1640,7 @@ func (x *Wait) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Wait.ProtoReflect.Descriptor instead.
 func (*Wait) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{20}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Wait) GetStep() string {
@@ -1394,7 +1681,7 @@ type CancelRequest struct {
 
 func (x *CancelRequest) Reset() {
 	*x = CancelRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[21]
+	mi := &file_muster_v1_api_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1406,7 +1693,7 @@ func (x *CancelRequest) String() string {
 func (*CancelRequest) ProtoMessage() {}
 
 func (x *CancelRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[21]
+	mi := &file_muster_v1_api_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1419,7 +1706,7 @@ func (x *CancelRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRequest.ProtoReflect.Descriptor instead.
 func (*CancelRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{21}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *CancelRequest) GetWorkflow() *WorkflowRef {
@@ -1446,7 +1733,7 @@ type CancelResponse struct {
 
 func (x *CancelResponse) Reset() {
 	*x = CancelResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[22]
+	mi := &file_muster_v1_api_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1458,7 +1745,7 @@ func (x *CancelResponse) String() string {
 func (*CancelResponse) ProtoMessage() {}
 
 func (x *CancelResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[22]
+	mi := &file_muster_v1_api_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1471,7 +1758,7 @@ func (x *CancelResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelResponse.ProtoReflect.Descriptor instead.
 func (*CancelResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{22}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *CancelResponse) GetStatus() *WorkflowStatus {
@@ -1492,7 +1779,7 @@ type RetryRequest struct {
 
 func (x *RetryRequest) Reset() {
 	*x = RetryRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[23]
+	mi := &file_muster_v1_api_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1504,7 +1791,7 @@ func (x *RetryRequest) String() string {
 func (*RetryRequest) ProtoMessage() {}
 
 func (x *RetryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[23]
+	mi := &file_muster_v1_api_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1517,7 +1804,7 @@ func (x *RetryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryRequest.ProtoReflect.Descriptor instead.
 func (*RetryRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{23}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *RetryRequest) GetWorkflow() *WorkflowRef {
@@ -1545,7 +1832,7 @@ type RetryResponse struct {
 
 func (x *RetryResponse) Reset() {
 	*x = RetryResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[24]
+	mi := &file_muster_v1_api_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1557,7 +1844,7 @@ func (x *RetryResponse) String() string {
 func (*RetryResponse) ProtoMessage() {}
 
 func (x *RetryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[24]
+	mi := &file_muster_v1_api_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1570,7 +1857,7 @@ func (x *RetryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryResponse.ProtoReflect.Descriptor instead.
 func (*RetryResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{24}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *RetryResponse) GetStatus() *WorkflowStatus {
@@ -1597,7 +1884,7 @@ type ForgetRequest struct {
 
 func (x *ForgetRequest) Reset() {
 	*x = ForgetRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[25]
+	mi := &file_muster_v1_api_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1609,7 +1896,7 @@ func (x *ForgetRequest) String() string {
 func (*ForgetRequest) ProtoMessage() {}
 
 func (x *ForgetRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[25]
+	mi := &file_muster_v1_api_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1622,7 +1909,7 @@ func (x *ForgetRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgetRequest.ProtoReflect.Descriptor instead.
 func (*ForgetRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{25}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ForgetRequest) GetId() int64 {
@@ -1640,7 +1927,7 @@ type ForgetResponse struct {
 
 func (x *ForgetResponse) Reset() {
 	*x = ForgetResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[26]
+	mi := &file_muster_v1_api_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1652,7 +1939,7 @@ func (x *ForgetResponse) String() string {
 func (*ForgetResponse) ProtoMessage() {}
 
 func (x *ForgetResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[26]
+	mi := &file_muster_v1_api_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1665,7 +1952,7 @@ func (x *ForgetResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgetResponse.ProtoReflect.Descriptor instead.
 func (*ForgetResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{26}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{31}
 }
 
 type ListWorkersRequest struct {
@@ -1679,7 +1966,7 @@ type ListWorkersRequest struct {
 
 func (x *ListWorkersRequest) Reset() {
 	*x = ListWorkersRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[27]
+	mi := &file_muster_v1_api_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1691,7 +1978,7 @@ func (x *ListWorkersRequest) String() string {
 func (*ListWorkersRequest) ProtoMessage() {}
 
 func (x *ListWorkersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[27]
+	mi := &file_muster_v1_api_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1704,7 +1991,7 @@ func (x *ListWorkersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWorkersRequest.ProtoReflect.Descriptor instead.
 func (*ListWorkersRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{27}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ListWorkersRequest) GetPageSize() int32 {
@@ -1732,7 +2019,7 @@ type ListWorkersResponse struct {
 
 func (x *ListWorkersResponse) Reset() {
 	*x = ListWorkersResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[28]
+	mi := &file_muster_v1_api_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1744,7 +2031,7 @@ func (x *ListWorkersResponse) String() string {
 func (*ListWorkersResponse) ProtoMessage() {}
 
 func (x *ListWorkersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[28]
+	mi := &file_muster_v1_api_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1757,7 +2044,7 @@ func (x *ListWorkersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWorkersResponse.ProtoReflect.Descriptor instead.
 func (*ListWorkersResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{28}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ListWorkersResponse) GetWorkers() []*WorkerStatus {
@@ -1785,7 +2072,7 @@ type DrainRequest struct {
 
 func (x *DrainRequest) Reset() {
 	*x = DrainRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[29]
+	mi := &file_muster_v1_api_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1797,7 +2084,7 @@ func (x *DrainRequest) String() string {
 func (*DrainRequest) ProtoMessage() {}
 
 func (x *DrainRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[29]
+	mi := &file_muster_v1_api_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1810,7 +2097,7 @@ func (x *DrainRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainRequest.ProtoReflect.Descriptor instead.
 func (*DrainRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{29}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *DrainRequest) GetWorker() string {
@@ -1835,7 +2122,7 @@ type DrainResponse struct {
 
 func (x *DrainResponse) Reset() {
 	*x = DrainResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[30]
+	mi := &file_muster_v1_api_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1847,7 +2134,7 @@ func (x *DrainResponse) String() string {
 func (*DrainResponse) ProtoMessage() {}
 
 func (x *DrainResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[30]
+	mi := &file_muster_v1_api_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1860,7 +2147,7 @@ func (x *DrainResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainResponse.ProtoReflect.Descriptor instead.
 func (*DrainResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{30}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{35}
 }
 
 type ListServersRequest struct {
@@ -1871,7 +2158,7 @@ type ListServersRequest struct {
 
 func (x *ListServersRequest) Reset() {
 	*x = ListServersRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[31]
+	mi := &file_muster_v1_api_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1883,7 +2170,7 @@ func (x *ListServersRequest) String() string {
 func (*ListServersRequest) ProtoMessage() {}
 
 func (x *ListServersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[31]
+	mi := &file_muster_v1_api_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1896,7 +2183,7 @@ func (x *ListServersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListServersRequest.ProtoReflect.Descriptor instead.
 func (*ListServersRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{31}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{36}
 }
 
 type ListServersResponse struct {
@@ -1908,7 +2195,7 @@ type ListServersResponse struct {
 
 func (x *ListServersResponse) Reset() {
 	*x = ListServersResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[32]
+	mi := &file_muster_v1_api_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1920,7 +2207,7 @@ func (x *ListServersResponse) String() string {
 func (*ListServersResponse) ProtoMessage() {}
 
 func (x *ListServersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[32]
+	mi := &file_muster_v1_api_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1933,7 +2220,7 @@ func (x *ListServersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListServersResponse.ProtoReflect.Descriptor instead.
 func (*ListServersResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{32}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *ListServersResponse) GetServers() []*Server {
@@ -1967,7 +2254,7 @@ type Server struct {
 
 func (x *Server) Reset() {
 	*x = Server{}
-	mi := &file_muster_v1_api_proto_msgTypes[33]
+	mi := &file_muster_v1_api_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1979,7 +2266,7 @@ func (x *Server) String() string {
 func (*Server) ProtoMessage() {}
 
 func (x *Server) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[33]
+	mi := &file_muster_v1_api_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1992,7 +2279,7 @@ func (x *Server) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Server.ProtoReflect.Descriptor instead.
 func (*Server) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{33}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Server) GetAddress() string {
@@ -2067,7 +2354,7 @@ type RemoveServerRequest struct {
 
 func (x *RemoveServerRequest) Reset() {
 	*x = RemoveServerRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[34]
+	mi := &file_muster_v1_api_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2079,7 +2366,7 @@ func (x *RemoveServerRequest) String() string {
 func (*RemoveServerRequest) ProtoMessage() {}
 
 func (x *RemoveServerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[34]
+	mi := &file_muster_v1_api_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2092,7 +2379,7 @@ func (x *RemoveServerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveServerRequest.ProtoReflect.Descriptor instead.
 func (*RemoveServerRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{34}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *RemoveServerRequest) GetAddress() string {
@@ -2110,7 +2397,7 @@ type RemoveServerResponse struct {
 
 func (x *RemoveServerResponse) Reset() {
 	*x = RemoveServerResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[35]
+	mi := &file_muster_v1_api_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2122,7 +2409,7 @@ func (x *RemoveServerResponse) String() string {
 func (*RemoveServerResponse) ProtoMessage() {}
 
 func (x *RemoveServerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[35]
+	mi := &file_muster_v1_api_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2135,7 +2422,7 @@ func (x *RemoveServerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveServerResponse.ProtoReflect.Descriptor instead.
 func (*RemoveServerResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{35}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{40}
 }
 
 type BackupRequest struct {
@@ -2148,7 +2435,7 @@ type BackupRequest struct {
 
 func (x *BackupRequest) Reset() {
 	*x = BackupRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[36]
+	mi := &file_muster_v1_api_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2160,7 +2447,7 @@ func (x *BackupRequest) String() string {
 func (*BackupRequest) ProtoMessage() {}
 
 func (x *BackupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[36]
+	mi := &file_muster_v1_api_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2173,7 +2460,7 @@ func (x *BackupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupRequest.ProtoReflect.Descriptor instead.
 func (*BackupRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{36}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *BackupRequest) GetWithoutKeys() bool {
@@ -2194,7 +2481,7 @@ type BackupResponse struct {
 
 func (x *BackupResponse) Reset() {
 	*x = BackupResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[37]
+	mi := &file_muster_v1_api_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2206,7 +2493,7 @@ func (x *BackupResponse) String() string {
 func (*BackupResponse) ProtoMessage() {}
 
 func (x *BackupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[37]
+	mi := &file_muster_v1_api_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2219,7 +2506,7 @@ func (x *BackupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupResponse.ProtoReflect.Descriptor instead.
 func (*BackupResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{37}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *BackupResponse) GetOffset() int64 {
@@ -2246,7 +2533,7 @@ type RotateTokenRequest struct {
 
 func (x *RotateTokenRequest) Reset() {
 	*x = RotateTokenRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[38]
+	mi := &file_muster_v1_api_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2258,7 +2545,7 @@ func (x *RotateTokenRequest) String() string {
 func (*RotateTokenRequest) ProtoMessage() {}
 
 func (x *RotateTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[38]
+	mi := &file_muster_v1_api_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2271,7 +2558,7 @@ func (x *RotateTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RotateTokenRequest.ProtoReflect.Descriptor instead.
 func (*RotateTokenRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{38}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *RotateTokenRequest) GetKind() string {
@@ -2293,7 +2580,7 @@ type RotateTokenResponse struct {
 
 func (x *RotateTokenResponse) Reset() {
 	*x = RotateTokenResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[39]
+	mi := &file_muster_v1_api_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2305,7 +2592,7 @@ func (x *RotateTokenResponse) String() string {
 func (*RotateTokenResponse) ProtoMessage() {}
 
 func (x *RotateTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[39]
+	mi := &file_muster_v1_api_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2318,7 +2605,7 @@ func (x *RotateTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RotateTokenResponse.ProtoReflect.Descriptor instead.
 func (*RotateTokenResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{39}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *RotateTokenResponse) GetToken() string {
@@ -2352,7 +2639,7 @@ type Refusal struct {
 
 func (x *Refusal) Reset() {
 	*x = Refusal{}
-	mi := &file_muster_v1_api_proto_msgTypes[40]
+	mi := &file_muster_v1_api_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2364,7 +2651,7 @@ func (x *Refusal) String() string {
 func (*Refusal) ProtoMessage() {}
 
 func (x *Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[40]
+	mi := &file_muster_v1_api_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2377,7 +2664,7 @@ func (x *Refusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Refusal.ProtoReflect.Descriptor instead.
 func (*Refusal) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{40}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *Refusal) GetCode() Refusal_Code {
@@ -2415,6 +2702,120 @@ func (x *Refusal) GetUnreached() []string {
 	return nil
 }
 
+// Answer has one of its fields.
+type SubmitManyResponse_Answer struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Response      *SubmitResponse        `protobuf:"bytes,1,opt,name=response" json:"response,omitempty"`
+	Refusal       *Refusal               `protobuf:"bytes,2,opt,name=refusal" json:"refusal,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SubmitManyResponse_Answer) Reset() {
+	*x = SubmitManyResponse_Answer{}
+	mi := &file_muster_v1_api_proto_msgTypes[46]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SubmitManyResponse_Answer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SubmitManyResponse_Answer) ProtoMessage() {}
+
+func (x *SubmitManyResponse_Answer) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_api_proto_msgTypes[46]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SubmitManyResponse_Answer.ProtoReflect.Descriptor instead.
+func (*SubmitManyResponse_Answer) Descriptor() ([]byte, []int) {
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{5, 0}
+}
+
+func (x *SubmitManyResponse_Answer) GetResponse() *SubmitResponse {
+	if x != nil {
+		return x.Response
+	}
+	return nil
+}
+
+func (x *SubmitManyResponse_Answer) GetRefusal() *Refusal {
+	if x != nil {
+		return x.Refusal
+	}
+	return nil
+}
+
+// Answer has a response or a refusal. A workflow's last answer is a refusal, or has a status with ended_at.
+type WatchOutcomesResponse_Answer struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Workflow      int64                  `protobuf:"varint,1,opt,name=workflow" json:"workflow,omitempty"`
+	Response      *WatchResponse         `protobuf:"bytes,2,opt,name=response" json:"response,omitempty"`
+	Refusal       *Refusal               `protobuf:"bytes,3,opt,name=refusal" json:"refusal,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WatchOutcomesResponse_Answer) Reset() {
+	*x = WatchOutcomesResponse_Answer{}
+	mi := &file_muster_v1_api_proto_msgTypes[47]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WatchOutcomesResponse_Answer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WatchOutcomesResponse_Answer) ProtoMessage() {}
+
+func (x *WatchOutcomesResponse_Answer) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_api_proto_msgTypes[47]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WatchOutcomesResponse_Answer.ProtoReflect.Descriptor instead.
+func (*WatchOutcomesResponse_Answer) Descriptor() ([]byte, []int) {
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{18, 0}
+}
+
+func (x *WatchOutcomesResponse_Answer) GetWorkflow() int64 {
+	if x != nil {
+		return x.Workflow
+	}
+	return 0
+}
+
+func (x *WatchOutcomesResponse_Answer) GetResponse() *WatchResponse {
+	if x != nil {
+		return x.Response
+	}
+	return nil
+}
+
+func (x *WatchOutcomesResponse_Answer) GetRefusal() *Refusal {
+	if x != nil {
+		return x.Refusal
+	}
+	return nil
+}
+
 var File_muster_v1_api_proto protoreflect.FileDescriptor
 
 const file_muster_v1_api_proto_rawDesc = "" +
@@ -2435,7 +2836,14 @@ const file_muster_v1_api_proto_rawDesc = "" +
 	"\x0eSubmitResponse\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x1a\n" +
 	"\bexisting\x18\x02 \x01(\bR\bexisting\x12\x1a\n" +
-	"\bwarnings\x18\x03 \x03(\tR\bwarnings\"n\n" +
+	"\bwarnings\x18\x03 \x03(\tR\bwarnings\"G\n" +
+	"\x11SubmitManyRequest\x122\n" +
+	"\asubmits\x18\x01 \x03(\v2\x18.muster.v1.SubmitRequestR\asubmits\"\xc3\x01\n" +
+	"\x12SubmitManyResponse\x12>\n" +
+	"\aanswers\x18\x01 \x03(\v2$.muster.v1.SubmitManyResponse.AnswerR\aanswers\x1am\n" +
+	"\x06Answer\x125\n" +
+	"\bresponse\x18\x01 \x01(\v2\x19.muster.v1.SubmitResponseR\bresponse\x12,\n" +
+	"\arefusal\x18\x02 \x01(\v2\x12.muster.v1.RefusalR\arefusal\"n\n" +
 	"\rUploadRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1b\n" +
 	"\tfirst_row\x18\x02 \x01(\x03R\bfirstRow\x12\x18\n" +
@@ -2471,17 +2879,35 @@ const file_muster_v1_api_proto_rawDesc = "" +
 	"\x05brief\x18\b \x01(\bR\x05brief\"^\n" +
 	"\x10ListJobsResponse\x12\"\n" +
 	"\x04jobs\x18\x01 \x03(\v2\x0e.muster.v1.JobR\x04jobs\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xbd\x01\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x88\x02\n" +
 	"\fWatchRequest\x122\n" +
 	"\bworkflow\x18\x01 \x01(\v2\x16.muster.v1.WorkflowRefR\bworkflow\x12\x1b\n" +
 	"\twith_jobs\x18\x02 \x01(\bR\bwithJobs\x12#\n" +
 	"\rafter_version\x18\x03 \x01(\x03R\fafterVersion\x12!\n" +
 	"\fwith_results\x18\x04 \x01(\bR\vwithResults\x12\x14\n" +
-	"\x05brief\x18\x05 \x01(\bR\x05brief\"\x80\x01\n" +
+	"\x05brief\x18\x05 \x01(\bR\x05brief\x12!\n" +
+	"\fonly_outcome\x18\x06 \x01(\bR\vonlyOutcome\x12&\n" +
+	"\x0fresults_as_runs\x18\a \x01(\bR\rresultsAsRuns\"\xb0\x01\n" +
 	"\rWatchResponse\x121\n" +
 	"\x06status\x18\x01 \x01(\v2\x19.muster.v1.WorkflowStatusR\x06status\x12\"\n" +
 	"\x04jobs\x18\x02 \x03(\v2\x0e.muster.v1.JobR\x04jobs\x12\x18\n" +
-	"\aversion\x18\x03 \x01(\x03R\aversion\"\x8b\x01\n" +
+	"\aversion\x18\x03 \x01(\x03R\aversion\x12.\n" +
+	"\aresults\x18\x04 \x03(\v2\x14.muster.v1.ResultRunR\aresults\"n\n" +
+	"\tResultRun\x12\x12\n" +
+	"\x04step\x18\x01 \x01(\tR\x04step\x12\x1f\n" +
+	"\vfirst_index\x18\x02 \x01(\x03R\n" +
+	"firstIndex\x12\x16\n" +
+	"\x06values\x18\x03 \x01(\fR\x06values\x12\x14\n" +
+	"\x05sizes\x18\x04 \x03(\x05R\x05sizes\"Q\n" +
+	"\x14WatchOutcomesRequest\x12\x1c\n" +
+	"\tworkflows\x18\x01 \x03(\x03R\tworkflows\x12\x1b\n" +
+	"\twith_jobs\x18\x02 \x01(\bR\bwithJobs\"\xe5\x01\n" +
+	"\x15WatchOutcomesResponse\x12A\n" +
+	"\aanswers\x18\x01 \x03(\v2'.muster.v1.WatchOutcomesResponse.AnswerR\aanswers\x1a\x88\x01\n" +
+	"\x06Answer\x12\x1a\n" +
+	"\bworkflow\x18\x01 \x01(\x03R\bworkflow\x124\n" +
+	"\bresponse\x18\x02 \x01(\v2\x18.muster.v1.WatchResponseR\bresponse\x12,\n" +
+	"\arefusal\x18\x03 \x01(\v2\x12.muster.v1.RefusalR\arefusal\"\x8b\x01\n" +
 	"\x0eReadLogRequest\x12\x1a\n" +
 	"\bworkflow\x18\x01 \x01(\x03R\bworkflow\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x04R\aattempt\x12\x16\n" +
@@ -2577,16 +3003,18 @@ const file_muster_v1_api_proto_rawDesc = "" +
 	"\rCODE_CONFLICT\x10\x04\x12\x14\n" +
 	"\x10CODE_UNAVAILABLE\x10\x05\x12\x0f\n" +
 	"\vCODE_DENIED\x10\x06\x12\x12\n" +
-	"\x0eCODE_DATA_LOSS\x10\a2\xaf\n" +
-	"\n" +
+	"\x0eCODE_DATA_LOSS\x10\a2\xd0\v\n" +
 	"\x06Muster\x12=\n" +
 	"\x06Submit\x12\x18.muster.v1.SubmitRequest\x1a\x19.muster.v1.SubmitResponse\x12U\n" +
-	"\x12SubmitWithFeatures\x12$.muster.v1.SubmitWithFeaturesRequest\x1a\x19.muster.v1.SubmitResponse\x12=\n" +
+	"\x12SubmitWithFeatures\x12$.muster.v1.SubmitWithFeaturesRequest\x1a\x19.muster.v1.SubmitResponse\x12I\n" +
+	"\n" +
+	"SubmitMany\x12\x1c.muster.v1.SubmitManyRequest\x1a\x1d.muster.v1.SubmitManyResponse\x12=\n" +
 	"\x06Upload\x12\x18.muster.v1.UploadRequest\x1a\x19.muster.v1.UploadResponse\x12L\n" +
 	"\vGetWorkflow\x12\x1d.muster.v1.GetWorkflowRequest\x1a\x1e.muster.v1.GetWorkflowResponse\x12R\n" +
 	"\rListWorkflows\x12\x1f.muster.v1.ListWorkflowsRequest\x1a .muster.v1.ListWorkflowsResponse\x12C\n" +
 	"\bListJobs\x12\x1a.muster.v1.ListJobsRequest\x1a\x1b.muster.v1.ListJobsResponse\x12<\n" +
-	"\x05Watch\x12\x17.muster.v1.WatchRequest\x1a\x18.muster.v1.WatchResponse0\x01\x12B\n" +
+	"\x05Watch\x12\x17.muster.v1.WatchRequest\x1a\x18.muster.v1.WatchResponse0\x01\x12T\n" +
+	"\rWatchOutcomes\x12\x1f.muster.v1.WatchOutcomesRequest\x1a .muster.v1.WatchOutcomesResponse0\x01\x12B\n" +
 	"\aReadLog\x12\x19.muster.v1.ReadLogRequest\x1a\x1a.muster.v1.ReadLogResponse0\x01\x12?\n" +
 	"\x06Events\x12\x18.muster.v1.EventsRequest\x1a\x19.muster.v1.EventsResponse0\x01\x124\n" +
 	"\x03Why\x12\x15.muster.v1.WhyRequest\x1a\x16.muster.v1.WhyResponse\x12=\n" +
@@ -2613,129 +3041,148 @@ func file_muster_v1_api_proto_rawDescGZIP() []byte {
 }
 
 var file_muster_v1_api_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_muster_v1_api_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
+var file_muster_v1_api_proto_msgTypes = make([]protoimpl.MessageInfo, 48)
 var file_muster_v1_api_proto_goTypes = []any{
-	(Refusal_Code)(0),                 // 0: muster.v1.Refusal.Code
-	(*WorkflowRef)(nil),               // 1: muster.v1.WorkflowRef
-	(*SubmitRequest)(nil),             // 2: muster.v1.SubmitRequest
-	(*SubmitWithFeaturesRequest)(nil), // 3: muster.v1.SubmitWithFeaturesRequest
-	(*SubmitResponse)(nil),            // 4: muster.v1.SubmitResponse
-	(*UploadRequest)(nil),             // 5: muster.v1.UploadRequest
-	(*UploadResponse)(nil),            // 6: muster.v1.UploadResponse
-	(*GetWorkflowRequest)(nil),        // 7: muster.v1.GetWorkflowRequest
-	(*GetWorkflowResponse)(nil),       // 8: muster.v1.GetWorkflowResponse
-	(*ListWorkflowsRequest)(nil),      // 9: muster.v1.ListWorkflowsRequest
-	(*ListWorkflowsResponse)(nil),     // 10: muster.v1.ListWorkflowsResponse
-	(*ListJobsRequest)(nil),           // 11: muster.v1.ListJobsRequest
-	(*ListJobsResponse)(nil),          // 12: muster.v1.ListJobsResponse
-	(*WatchRequest)(nil),              // 13: muster.v1.WatchRequest
-	(*WatchResponse)(nil),             // 14: muster.v1.WatchResponse
-	(*ReadLogRequest)(nil),            // 15: muster.v1.ReadLogRequest
-	(*ReadLogResponse)(nil),           // 16: muster.v1.ReadLogResponse
-	(*EventsRequest)(nil),             // 17: muster.v1.EventsRequest
-	(*EventsResponse)(nil),            // 18: muster.v1.EventsResponse
-	(*WhyRequest)(nil),                // 19: muster.v1.WhyRequest
-	(*WhyResponse)(nil),               // 20: muster.v1.WhyResponse
-	(*Wait)(nil),                      // 21: muster.v1.Wait
-	(*CancelRequest)(nil),             // 22: muster.v1.CancelRequest
-	(*CancelResponse)(nil),            // 23: muster.v1.CancelResponse
-	(*RetryRequest)(nil),              // 24: muster.v1.RetryRequest
-	(*RetryResponse)(nil),             // 25: muster.v1.RetryResponse
-	(*ForgetRequest)(nil),             // 26: muster.v1.ForgetRequest
-	(*ForgetResponse)(nil),            // 27: muster.v1.ForgetResponse
-	(*ListWorkersRequest)(nil),        // 28: muster.v1.ListWorkersRequest
-	(*ListWorkersResponse)(nil),       // 29: muster.v1.ListWorkersResponse
-	(*DrainRequest)(nil),              // 30: muster.v1.DrainRequest
-	(*DrainResponse)(nil),             // 31: muster.v1.DrainResponse
-	(*ListServersRequest)(nil),        // 32: muster.v1.ListServersRequest
-	(*ListServersResponse)(nil),       // 33: muster.v1.ListServersResponse
-	(*Server)(nil),                    // 34: muster.v1.Server
-	(*RemoveServerRequest)(nil),       // 35: muster.v1.RemoveServerRequest
-	(*RemoveServerResponse)(nil),      // 36: muster.v1.RemoveServerResponse
-	(*BackupRequest)(nil),             // 37: muster.v1.BackupRequest
-	(*BackupResponse)(nil),            // 38: muster.v1.BackupResponse
-	(*RotateTokenRequest)(nil),        // 39: muster.v1.RotateTokenRequest
-	(*RotateTokenResponse)(nil),       // 40: muster.v1.RotateTokenResponse
-	(*Refusal)(nil),                   // 41: muster.v1.Refusal
-	(*Workflow)(nil),                  // 42: muster.v1.Workflow
-	(*WorkflowStatus)(nil),            // 43: muster.v1.WorkflowStatus
-	(*StepStatus)(nil),                // 44: muster.v1.StepStatus
-	(State)(0),                        // 45: muster.v1.State
-	(*Job)(nil),                       // 46: muster.v1.Job
-	(*JobEvent)(nil),                  // 47: muster.v1.JobEvent
-	(*WorkerEvent)(nil),               // 48: muster.v1.WorkerEvent
-	(*Needs)(nil),                     // 49: muster.v1.Needs
-	(*WorkerStatus)(nil),              // 50: muster.v1.WorkerStatus
+	(Refusal_Code)(0),                    // 0: muster.v1.Refusal.Code
+	(*WorkflowRef)(nil),                  // 1: muster.v1.WorkflowRef
+	(*SubmitRequest)(nil),                // 2: muster.v1.SubmitRequest
+	(*SubmitWithFeaturesRequest)(nil),    // 3: muster.v1.SubmitWithFeaturesRequest
+	(*SubmitResponse)(nil),               // 4: muster.v1.SubmitResponse
+	(*SubmitManyRequest)(nil),            // 5: muster.v1.SubmitManyRequest
+	(*SubmitManyResponse)(nil),           // 6: muster.v1.SubmitManyResponse
+	(*UploadRequest)(nil),                // 7: muster.v1.UploadRequest
+	(*UploadResponse)(nil),               // 8: muster.v1.UploadResponse
+	(*GetWorkflowRequest)(nil),           // 9: muster.v1.GetWorkflowRequest
+	(*GetWorkflowResponse)(nil),          // 10: muster.v1.GetWorkflowResponse
+	(*ListWorkflowsRequest)(nil),         // 11: muster.v1.ListWorkflowsRequest
+	(*ListWorkflowsResponse)(nil),        // 12: muster.v1.ListWorkflowsResponse
+	(*ListJobsRequest)(nil),              // 13: muster.v1.ListJobsRequest
+	(*ListJobsResponse)(nil),             // 14: muster.v1.ListJobsResponse
+	(*WatchRequest)(nil),                 // 15: muster.v1.WatchRequest
+	(*WatchResponse)(nil),                // 16: muster.v1.WatchResponse
+	(*ResultRun)(nil),                    // 17: muster.v1.ResultRun
+	(*WatchOutcomesRequest)(nil),         // 18: muster.v1.WatchOutcomesRequest
+	(*WatchOutcomesResponse)(nil),        // 19: muster.v1.WatchOutcomesResponse
+	(*ReadLogRequest)(nil),               // 20: muster.v1.ReadLogRequest
+	(*ReadLogResponse)(nil),              // 21: muster.v1.ReadLogResponse
+	(*EventsRequest)(nil),                // 22: muster.v1.EventsRequest
+	(*EventsResponse)(nil),               // 23: muster.v1.EventsResponse
+	(*WhyRequest)(nil),                   // 24: muster.v1.WhyRequest
+	(*WhyResponse)(nil),                  // 25: muster.v1.WhyResponse
+	(*Wait)(nil),                         // 26: muster.v1.Wait
+	(*CancelRequest)(nil),                // 27: muster.v1.CancelRequest
+	(*CancelResponse)(nil),               // 28: muster.v1.CancelResponse
+	(*RetryRequest)(nil),                 // 29: muster.v1.RetryRequest
+	(*RetryResponse)(nil),                // 30: muster.v1.RetryResponse
+	(*ForgetRequest)(nil),                // 31: muster.v1.ForgetRequest
+	(*ForgetResponse)(nil),               // 32: muster.v1.ForgetResponse
+	(*ListWorkersRequest)(nil),           // 33: muster.v1.ListWorkersRequest
+	(*ListWorkersResponse)(nil),          // 34: muster.v1.ListWorkersResponse
+	(*DrainRequest)(nil),                 // 35: muster.v1.DrainRequest
+	(*DrainResponse)(nil),                // 36: muster.v1.DrainResponse
+	(*ListServersRequest)(nil),           // 37: muster.v1.ListServersRequest
+	(*ListServersResponse)(nil),          // 38: muster.v1.ListServersResponse
+	(*Server)(nil),                       // 39: muster.v1.Server
+	(*RemoveServerRequest)(nil),          // 40: muster.v1.RemoveServerRequest
+	(*RemoveServerResponse)(nil),         // 41: muster.v1.RemoveServerResponse
+	(*BackupRequest)(nil),                // 42: muster.v1.BackupRequest
+	(*BackupResponse)(nil),               // 43: muster.v1.BackupResponse
+	(*RotateTokenRequest)(nil),           // 44: muster.v1.RotateTokenRequest
+	(*RotateTokenResponse)(nil),          // 45: muster.v1.RotateTokenResponse
+	(*Refusal)(nil),                      // 46: muster.v1.Refusal
+	(*SubmitManyResponse_Answer)(nil),    // 47: muster.v1.SubmitManyResponse.Answer
+	(*WatchOutcomesResponse_Answer)(nil), // 48: muster.v1.WatchOutcomesResponse.Answer
+	(*Workflow)(nil),                     // 49: muster.v1.Workflow
+	(*WorkflowStatus)(nil),               // 50: muster.v1.WorkflowStatus
+	(*StepStatus)(nil),                   // 51: muster.v1.StepStatus
+	(State)(0),                           // 52: muster.v1.State
+	(*Job)(nil),                          // 53: muster.v1.Job
+	(*JobEvent)(nil),                     // 54: muster.v1.JobEvent
+	(*WorkerEvent)(nil),                  // 55: muster.v1.WorkerEvent
+	(*Needs)(nil),                        // 56: muster.v1.Needs
+	(*WorkerStatus)(nil),                 // 57: muster.v1.WorkerStatus
 }
 var file_muster_v1_api_proto_depIdxs = []int32{
-	42, // 0: muster.v1.SubmitRequest.workflow:type_name -> muster.v1.Workflow
+	49, // 0: muster.v1.SubmitRequest.workflow:type_name -> muster.v1.Workflow
 	2,  // 1: muster.v1.SubmitWithFeaturesRequest.submit:type_name -> muster.v1.SubmitRequest
-	1,  // 2: muster.v1.GetWorkflowRequest.workflow:type_name -> muster.v1.WorkflowRef
-	43, // 3: muster.v1.GetWorkflowResponse.status:type_name -> muster.v1.WorkflowStatus
-	44, // 4: muster.v1.GetWorkflowResponse.steps:type_name -> muster.v1.StepStatus
-	42, // 5: muster.v1.GetWorkflowResponse.spec:type_name -> muster.v1.Workflow
-	43, // 6: muster.v1.ListWorkflowsResponse.workflows:type_name -> muster.v1.WorkflowStatus
-	1,  // 7: muster.v1.ListJobsRequest.workflow:type_name -> muster.v1.WorkflowRef
-	45, // 8: muster.v1.ListJobsRequest.states:type_name -> muster.v1.State
-	46, // 9: muster.v1.ListJobsResponse.jobs:type_name -> muster.v1.Job
-	1,  // 10: muster.v1.WatchRequest.workflow:type_name -> muster.v1.WorkflowRef
-	43, // 11: muster.v1.WatchResponse.status:type_name -> muster.v1.WorkflowStatus
-	46, // 12: muster.v1.WatchResponse.jobs:type_name -> muster.v1.Job
-	47, // 13: muster.v1.EventsResponse.jobs:type_name -> muster.v1.JobEvent
-	48, // 14: muster.v1.EventsResponse.workers:type_name -> muster.v1.WorkerEvent
-	1,  // 15: muster.v1.WhyRequest.workflow:type_name -> muster.v1.WorkflowRef
-	21, // 16: muster.v1.WhyResponse.waits:type_name -> muster.v1.Wait
-	1,  // 17: muster.v1.CancelRequest.workflow:type_name -> muster.v1.WorkflowRef
-	43, // 18: muster.v1.CancelResponse.status:type_name -> muster.v1.WorkflowStatus
-	1,  // 19: muster.v1.RetryRequest.workflow:type_name -> muster.v1.WorkflowRef
-	49, // 20: muster.v1.RetryRequest.needs:type_name -> muster.v1.Needs
-	43, // 21: muster.v1.RetryResponse.status:type_name -> muster.v1.WorkflowStatus
-	50, // 22: muster.v1.ListWorkersResponse.workers:type_name -> muster.v1.WorkerStatus
-	34, // 23: muster.v1.ListServersResponse.servers:type_name -> muster.v1.Server
-	0,  // 24: muster.v1.Refusal.code:type_name -> muster.v1.Refusal.Code
-	2,  // 25: muster.v1.Muster.Submit:input_type -> muster.v1.SubmitRequest
-	3,  // 26: muster.v1.Muster.SubmitWithFeatures:input_type -> muster.v1.SubmitWithFeaturesRequest
-	5,  // 27: muster.v1.Muster.Upload:input_type -> muster.v1.UploadRequest
-	7,  // 28: muster.v1.Muster.GetWorkflow:input_type -> muster.v1.GetWorkflowRequest
-	9,  // 29: muster.v1.Muster.ListWorkflows:input_type -> muster.v1.ListWorkflowsRequest
-	11, // 30: muster.v1.Muster.ListJobs:input_type -> muster.v1.ListJobsRequest
-	13, // 31: muster.v1.Muster.Watch:input_type -> muster.v1.WatchRequest
-	15, // 32: muster.v1.Muster.ReadLog:input_type -> muster.v1.ReadLogRequest
-	17, // 33: muster.v1.Muster.Events:input_type -> muster.v1.EventsRequest
-	19, // 34: muster.v1.Muster.Why:input_type -> muster.v1.WhyRequest
-	22, // 35: muster.v1.Muster.Cancel:input_type -> muster.v1.CancelRequest
-	24, // 36: muster.v1.Muster.Retry:input_type -> muster.v1.RetryRequest
-	26, // 37: muster.v1.Muster.Forget:input_type -> muster.v1.ForgetRequest
-	28, // 38: muster.v1.Muster.ListWorkers:input_type -> muster.v1.ListWorkersRequest
-	30, // 39: muster.v1.Muster.Drain:input_type -> muster.v1.DrainRequest
-	32, // 40: muster.v1.Muster.ListServers:input_type -> muster.v1.ListServersRequest
-	35, // 41: muster.v1.Muster.RemoveServer:input_type -> muster.v1.RemoveServerRequest
-	37, // 42: muster.v1.Muster.Backup:input_type -> muster.v1.BackupRequest
-	39, // 43: muster.v1.Muster.RotateToken:input_type -> muster.v1.RotateTokenRequest
-	4,  // 44: muster.v1.Muster.Submit:output_type -> muster.v1.SubmitResponse
-	4,  // 45: muster.v1.Muster.SubmitWithFeatures:output_type -> muster.v1.SubmitResponse
-	6,  // 46: muster.v1.Muster.Upload:output_type -> muster.v1.UploadResponse
-	8,  // 47: muster.v1.Muster.GetWorkflow:output_type -> muster.v1.GetWorkflowResponse
-	10, // 48: muster.v1.Muster.ListWorkflows:output_type -> muster.v1.ListWorkflowsResponse
-	12, // 49: muster.v1.Muster.ListJobs:output_type -> muster.v1.ListJobsResponse
-	14, // 50: muster.v1.Muster.Watch:output_type -> muster.v1.WatchResponse
-	16, // 51: muster.v1.Muster.ReadLog:output_type -> muster.v1.ReadLogResponse
-	18, // 52: muster.v1.Muster.Events:output_type -> muster.v1.EventsResponse
-	20, // 53: muster.v1.Muster.Why:output_type -> muster.v1.WhyResponse
-	23, // 54: muster.v1.Muster.Cancel:output_type -> muster.v1.CancelResponse
-	25, // 55: muster.v1.Muster.Retry:output_type -> muster.v1.RetryResponse
-	27, // 56: muster.v1.Muster.Forget:output_type -> muster.v1.ForgetResponse
-	29, // 57: muster.v1.Muster.ListWorkers:output_type -> muster.v1.ListWorkersResponse
-	31, // 58: muster.v1.Muster.Drain:output_type -> muster.v1.DrainResponse
-	33, // 59: muster.v1.Muster.ListServers:output_type -> muster.v1.ListServersResponse
-	36, // 60: muster.v1.Muster.RemoveServer:output_type -> muster.v1.RemoveServerResponse
-	38, // 61: muster.v1.Muster.Backup:output_type -> muster.v1.BackupResponse
-	40, // 62: muster.v1.Muster.RotateToken:output_type -> muster.v1.RotateTokenResponse
-	44, // [44:63] is the sub-list for method output_type
-	25, // [25:44] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	2,  // 2: muster.v1.SubmitManyRequest.submits:type_name -> muster.v1.SubmitRequest
+	47, // 3: muster.v1.SubmitManyResponse.answers:type_name -> muster.v1.SubmitManyResponse.Answer
+	1,  // 4: muster.v1.GetWorkflowRequest.workflow:type_name -> muster.v1.WorkflowRef
+	50, // 5: muster.v1.GetWorkflowResponse.status:type_name -> muster.v1.WorkflowStatus
+	51, // 6: muster.v1.GetWorkflowResponse.steps:type_name -> muster.v1.StepStatus
+	49, // 7: muster.v1.GetWorkflowResponse.spec:type_name -> muster.v1.Workflow
+	50, // 8: muster.v1.ListWorkflowsResponse.workflows:type_name -> muster.v1.WorkflowStatus
+	1,  // 9: muster.v1.ListJobsRequest.workflow:type_name -> muster.v1.WorkflowRef
+	52, // 10: muster.v1.ListJobsRequest.states:type_name -> muster.v1.State
+	53, // 11: muster.v1.ListJobsResponse.jobs:type_name -> muster.v1.Job
+	1,  // 12: muster.v1.WatchRequest.workflow:type_name -> muster.v1.WorkflowRef
+	50, // 13: muster.v1.WatchResponse.status:type_name -> muster.v1.WorkflowStatus
+	53, // 14: muster.v1.WatchResponse.jobs:type_name -> muster.v1.Job
+	17, // 15: muster.v1.WatchResponse.results:type_name -> muster.v1.ResultRun
+	48, // 16: muster.v1.WatchOutcomesResponse.answers:type_name -> muster.v1.WatchOutcomesResponse.Answer
+	54, // 17: muster.v1.EventsResponse.jobs:type_name -> muster.v1.JobEvent
+	55, // 18: muster.v1.EventsResponse.workers:type_name -> muster.v1.WorkerEvent
+	1,  // 19: muster.v1.WhyRequest.workflow:type_name -> muster.v1.WorkflowRef
+	26, // 20: muster.v1.WhyResponse.waits:type_name -> muster.v1.Wait
+	1,  // 21: muster.v1.CancelRequest.workflow:type_name -> muster.v1.WorkflowRef
+	50, // 22: muster.v1.CancelResponse.status:type_name -> muster.v1.WorkflowStatus
+	1,  // 23: muster.v1.RetryRequest.workflow:type_name -> muster.v1.WorkflowRef
+	56, // 24: muster.v1.RetryRequest.needs:type_name -> muster.v1.Needs
+	50, // 25: muster.v1.RetryResponse.status:type_name -> muster.v1.WorkflowStatus
+	57, // 26: muster.v1.ListWorkersResponse.workers:type_name -> muster.v1.WorkerStatus
+	39, // 27: muster.v1.ListServersResponse.servers:type_name -> muster.v1.Server
+	0,  // 28: muster.v1.Refusal.code:type_name -> muster.v1.Refusal.Code
+	4,  // 29: muster.v1.SubmitManyResponse.Answer.response:type_name -> muster.v1.SubmitResponse
+	46, // 30: muster.v1.SubmitManyResponse.Answer.refusal:type_name -> muster.v1.Refusal
+	16, // 31: muster.v1.WatchOutcomesResponse.Answer.response:type_name -> muster.v1.WatchResponse
+	46, // 32: muster.v1.WatchOutcomesResponse.Answer.refusal:type_name -> muster.v1.Refusal
+	2,  // 33: muster.v1.Muster.Submit:input_type -> muster.v1.SubmitRequest
+	3,  // 34: muster.v1.Muster.SubmitWithFeatures:input_type -> muster.v1.SubmitWithFeaturesRequest
+	5,  // 35: muster.v1.Muster.SubmitMany:input_type -> muster.v1.SubmitManyRequest
+	7,  // 36: muster.v1.Muster.Upload:input_type -> muster.v1.UploadRequest
+	9,  // 37: muster.v1.Muster.GetWorkflow:input_type -> muster.v1.GetWorkflowRequest
+	11, // 38: muster.v1.Muster.ListWorkflows:input_type -> muster.v1.ListWorkflowsRequest
+	13, // 39: muster.v1.Muster.ListJobs:input_type -> muster.v1.ListJobsRequest
+	15, // 40: muster.v1.Muster.Watch:input_type -> muster.v1.WatchRequest
+	18, // 41: muster.v1.Muster.WatchOutcomes:input_type -> muster.v1.WatchOutcomesRequest
+	20, // 42: muster.v1.Muster.ReadLog:input_type -> muster.v1.ReadLogRequest
+	22, // 43: muster.v1.Muster.Events:input_type -> muster.v1.EventsRequest
+	24, // 44: muster.v1.Muster.Why:input_type -> muster.v1.WhyRequest
+	27, // 45: muster.v1.Muster.Cancel:input_type -> muster.v1.CancelRequest
+	29, // 46: muster.v1.Muster.Retry:input_type -> muster.v1.RetryRequest
+	31, // 47: muster.v1.Muster.Forget:input_type -> muster.v1.ForgetRequest
+	33, // 48: muster.v1.Muster.ListWorkers:input_type -> muster.v1.ListWorkersRequest
+	35, // 49: muster.v1.Muster.Drain:input_type -> muster.v1.DrainRequest
+	37, // 50: muster.v1.Muster.ListServers:input_type -> muster.v1.ListServersRequest
+	40, // 51: muster.v1.Muster.RemoveServer:input_type -> muster.v1.RemoveServerRequest
+	42, // 52: muster.v1.Muster.Backup:input_type -> muster.v1.BackupRequest
+	44, // 53: muster.v1.Muster.RotateToken:input_type -> muster.v1.RotateTokenRequest
+	4,  // 54: muster.v1.Muster.Submit:output_type -> muster.v1.SubmitResponse
+	4,  // 55: muster.v1.Muster.SubmitWithFeatures:output_type -> muster.v1.SubmitResponse
+	6,  // 56: muster.v1.Muster.SubmitMany:output_type -> muster.v1.SubmitManyResponse
+	8,  // 57: muster.v1.Muster.Upload:output_type -> muster.v1.UploadResponse
+	10, // 58: muster.v1.Muster.GetWorkflow:output_type -> muster.v1.GetWorkflowResponse
+	12, // 59: muster.v1.Muster.ListWorkflows:output_type -> muster.v1.ListWorkflowsResponse
+	14, // 60: muster.v1.Muster.ListJobs:output_type -> muster.v1.ListJobsResponse
+	16, // 61: muster.v1.Muster.Watch:output_type -> muster.v1.WatchResponse
+	19, // 62: muster.v1.Muster.WatchOutcomes:output_type -> muster.v1.WatchOutcomesResponse
+	21, // 63: muster.v1.Muster.ReadLog:output_type -> muster.v1.ReadLogResponse
+	23, // 64: muster.v1.Muster.Events:output_type -> muster.v1.EventsResponse
+	25, // 65: muster.v1.Muster.Why:output_type -> muster.v1.WhyResponse
+	28, // 66: muster.v1.Muster.Cancel:output_type -> muster.v1.CancelResponse
+	30, // 67: muster.v1.Muster.Retry:output_type -> muster.v1.RetryResponse
+	32, // 68: muster.v1.Muster.Forget:output_type -> muster.v1.ForgetResponse
+	34, // 69: muster.v1.Muster.ListWorkers:output_type -> muster.v1.ListWorkersResponse
+	36, // 70: muster.v1.Muster.Drain:output_type -> muster.v1.DrainResponse
+	38, // 71: muster.v1.Muster.ListServers:output_type -> muster.v1.ListServersResponse
+	41, // 72: muster.v1.Muster.RemoveServer:output_type -> muster.v1.RemoveServerResponse
+	43, // 73: muster.v1.Muster.Backup:output_type -> muster.v1.BackupResponse
+	45, // 74: muster.v1.Muster.RotateToken:output_type -> muster.v1.RotateTokenResponse
+	54, // [54:75] is the sub-list for method output_type
+	33, // [33:54] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_api_proto_init() }
@@ -2752,7 +3199,7 @@ func file_muster_v1_api_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_api_proto_rawDesc), len(file_muster_v1_api_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   41,
+			NumMessages:   48,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

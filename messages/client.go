@@ -44,6 +44,8 @@ func Stream[R proto.Message](ctx context.Context, client Client, request Request
 
 func (*SubmitRequest) answeredBy(*SubmitResponse)               {}
 func (*SubmitWithFeaturesRequest) answeredBy(*SubmitResponse)   {}
+func (*SubmitManyRequest) answeredBy(*SubmitManyResponse)       {}
+func (*WatchOutcomesRequest) answeredBy(*WatchOutcomesResponse) {}
 func (*UploadRequest) answeredBy(*UploadResponse)               {}
 func (*GetWorkflowRequest) answeredBy(*GetWorkflowResponse)     {}
 func (*ListWorkflowsRequest) answeredBy(*ListWorkflowsResponse) {}

@@ -36,6 +36,10 @@ const (
 	MaxRequest = 64 << 20
 	// MaxRequestMemory is about the most memory that one takes once decoded, where an empty step is hundreds of bytes.
 	MaxRequestMemory = 256 << 20
+	// MaxSubmits is the most submits in one SubmitMany.
+	MaxSubmits = 512
+	// MaxOutcomes is the most workflows in one WatchOutcomes.
+	MaxOutcomes = 4096
 	// MaxWorkerFrame is the most bytes in a frame from a worker.
 	MaxWorkerFrame = 16 << 20
 	// MaxLeaderFrame is the most bytes in a frame from the leader.

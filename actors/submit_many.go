@@ -1,0 +1,47 @@
+package actors
+
+import (
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster/muster/actors/internal/reads"
+	"github.com/muster/muster/messages"
+)
+
+// submitMany answers SubmitMany.
+func (l *Leader) submitMany(request *messages.SubmitManyRequest, wait waiter, send func(proto.Message) error) error {
+	if len(request.Submits) > messages.MaxSubmits {
+		return invalid("%d submits are over the limit of %d for one call", len(request.Submits), messages.MaxSubmits)
+	}
+	calls, err := l.submitAll(request.Submits, wait)
+	if err != nil {
+		return err
+	}
+	response := &messages.SubmitManyResponse{Answers: make([]*messages.SubmitManyResponse_Answer, len(calls))}
+	for i, c := range calls {
+		switch {
+		case c.err == nil:
+			response.Answers[i] = &messages.SubmitManyResponse_Answer{Response: c.response.(*messages.SubmitResponse)}
+		case messages.CodeOf(c.err) == messages.Refusal_CODE_UNAVAILABLE:
+			// This is about the leader and not about one submit, and a client retries only a call that fails as a whole.
+			return c.err
+		default:
+			response.Answers[i] = &messages.SubmitManyResponse_Answer{Refusal: reads.AsRefusal(c.err)}
+		}
+	}
+	return send(response)
+}
+
+// submitAll hands over all the submits before it waits for any, so that they can share a commit. It gives a finished
+// call for each, or the reason why wait gave up.
+func (l *Leader) submitAll(requests []*messages.SubmitRequest, wait waiter) (calls []*call, err error) {
+	for _, request := range requests {
+		submission, err := newSubmission(request)
+		c := &call{request: submission, done: make(chan struct{})}
+		if err != nil {
+			c.finish(nil, err)
+		}
+		calls = append(calls, c)
+	}
+	l.hand(calls...)
+	return calls, l.await(wait, calls...)
+}
