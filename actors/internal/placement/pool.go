@@ -55,6 +55,8 @@ type Offer struct {
 	Bars []*wire.BarRecord
 	// Unstarted is the attempt that the job was given and never began, if this update releases one.
 	Unstarted uint64
+	// Returned says that the attempt is known not to have begun, as opposed to having waited on a worker that was lost.
+	Returned bool
 	// since is the pool's turn at which the offer arrived. First-come sharing orders offers by it.
 	since uint64
 }
