@@ -50,8 +50,8 @@ func (q *commitQueue) take(last bool) []commit {
 }
 
 // Commit never blocks. Batches commit in the order of the calls, and each done is called in that
-// order, on one other goroutine, once its batch is durable and visible. The store keeps the
-// batch's keys and values, which must never change.
+// order, on one other goroutine, once its batch is durable and visible. The batch must not
+// change until then.
 //
 // After an error the batch may or may not have been committed, and so may those that follow it. An
 // empty batch is a barrier: it succeeds only if this server leads in batch.Term, and after that no
@@ -89,7 +89,6 @@ func (s *Store) submit(batch *wire.Batch) <-chan error {
 		refusal <- err
 		return refusal
 	}
-	s.lastEncoded.Store(&encoded{batch, data})
 	return s.call(func() raft.Future { return s.raft.Apply(data, 0) })
 }
 

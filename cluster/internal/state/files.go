@@ -1,11 +1,9 @@
 package state
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
-	"sync/atomic"
 
 	"github.com/hashicorp/raft"
 	"google.golang.org/protobuf/proto"
@@ -25,7 +23,6 @@ type files struct {
 	table     *table.Table
 	// serversAtOpen is the latest configuration, committed or not.
 	serversAtOpen []raft.Server
-	lastEncoded   atomic.Pointer[encoded]
 	// These are the Features and OnFeatures of the [Config].
 	understood []string
 	onFeatures func()
@@ -142,7 +139,8 @@ func (f *files) replayAll() error {
 // apply applies an entry to the table. If the entry is refused, it changes nothing and apply returns the reason. That
 // depends only on the entry, so every server decides alike.
 func (f *files) apply(entry *raft.Log) error {
-	batch, err := f.decode(entry.Data)
+	batch := &wire.Batch{}
+	err := proto.Unmarshal(entry.Data, batch)
 	if err == nil && batch.Term != entry.Term {
 		err = fmt.Errorf("%w in term %d", ErrNotLeader, batch.Term)
 	}
@@ -154,21 +152,6 @@ func (f *files) apply(entry *raft.Log) error {
 	}
 	f.table.Apply(entry.Index, batch.GetWrites())
 	return err
-}
-
-// encoded is a batch together with its encoding.
-type encoded struct {
-	batch *wire.Batch
-	data  []byte
-}
-
-// decode decodes a batch. On the leader it reuses the batch that was just encoded, if the data matches.
-func (f *files) decode(data []byte) (*wire.Batch, error) {
-	if last := f.lastEncoded.Swap(nil); last != nil && bytes.Equal(last.data, data) {
-		return last.batch, nil
-	}
-	batch := &wire.Batch{}
-	return batch, proto.Unmarshal(data, batch)
 }
 
 func checkKeys(batch *wire.Batch) error {
