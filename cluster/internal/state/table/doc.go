@@ -1,8 +1,8 @@
 // Package table holds the keys and values that the raft log has built, and gives consistent views of them.
 //
-// Changes land in a copy-on-write tree in memory, the overlay. A background flush moves them to a
-// bbolt file together with the index of the last entry in them. The file only saves time: the log and
-// the snapshots can always build it again.
+// Changes land in memory, in a short list and then in a copy-on-write tree, the overlay. A background flush
+// moves them to a bbolt file together with the index of the last entry in them. The file only saves
+// time: the log and the snapshots can always build it again.
 //
 // # Format
 //

@@ -71,6 +71,7 @@ func (t *Table) freeze() (*layers, uint64) {
 	defer t.mu.Unlock()
 	next := *t.published.Load()
 	if next.flushing.Len() == 0 {
+		t.addToRecent(&next, nil)
 		next.flushing, next.recent = next.recent, newOverlay()
 		t.recent, t.backlog, t.flushingUpTo = newOverlay(), 0, next.applied
 		t.published.Store(&next)

@@ -140,24 +140,37 @@ func (t *Table) Apply(index uint64, writes []*wire.Write) {
 	for t.overfull() && t.flushErr == nil && !t.stopped() {
 		t.changed.Wait()
 	}
-	var hint btree.PathHint
-	for _, w := range writes {
-		c := change{key: w.Key, value: w.Value}
-		if w.Delete {
-			c.value = nil
-		} else if c.value == nil {
-			c.value = []byte{}
-		}
-		t.recent.SetHint(c, &hint)
-		t.backlog += c.size()
+	next := *t.published.Load()
+	next.applied = index
+	if len(next.latest)+len(writes) <= t.maxLatest() {
+		next.latest = next.latest.with(writes)
+	} else {
+		t.addToRecent(&next, writes)
 	}
 	t.backlog += entryCost
-	next := *t.published.Load()
-	next.recent, next.applied = t.recent.Copy(), index
+	for _, w := range writes {
+		t.backlog += changeOf(w).size()
+	}
 	t.published.Store(&next)
 	if t.backlog >= t.options.FlushBytes {
 		t.changed.Broadcast()
 	}
+}
+
+// maxLatest is the most changes in the short list. It shrinks with the flushes, so that a small table uses every layer.
+func (t *Table) maxLatest() int { return int(min(128, t.options.FlushBytes>>9)) }
+
+// addToRecent moves the latest changes of layers that are not yet published into their tree, and then adds the writes.
+func (t *Table) addToRecent(next *layers, writes []*wire.Write) {
+	var hint btree.PathHint
+	for _, c := range next.latest {
+		t.recent.SetHint(*c, &hint)
+	}
+	for _, w := range writes {
+		t.recent.SetHint(changeOf(w), &hint)
+	}
+	next.latest = nil
+	next.recent = t.recent.Copy()
 }
 
 func (t *Table) overfull() bool {

@@ -8,23 +8,10 @@ import (
 	"go.etcd.io/bbolt"
 )
 
-// change is a key's latest value in an overlay. A nil value hides the key in the layers below.
-type change struct{ key, value []byte }
-
-// size is roughly the memory that the change takes.
-func (c change) size() int64 { return int64(len(c.key)+len(c.value)) + 80 }
-
-type overlay = btree.BTreeG[change]
-
-// newOverlay has no locks: one goroutine writes it, and readers get copies.
-func newOverlay() *overlay {
-	less := func(a, b change) bool { return bytes.Compare(a.key, b.key) < 0 }
-	return btree.NewBTreeGOptions(less, btree.Options{NoLocks: true, Degree: 16})
-}
-
 // layers is the table at one index. It never changes once it is published.
 type layers struct {
-	// recent hides flushing, which hides file.
+	// Each layer hides those after it: latest, recent, flushing and file.
+	latest           shortList
 	recent, flushing *overlay
 	file             *bbolt.DB // nil until the first flush
 	// readers is held for reading by each view of file. All layers with the same file share it.
@@ -51,6 +38,9 @@ type View struct {
 
 // Get gives nil only for a key that is absent.
 func (v *View) Get(key []byte) []byte {
+	if at, ok := v.latest.search(key); ok {
+		return v.latest[at].value
+	}
 	if c, ok := v.recent.Get(change{key: key}); ok {
 		return c.value
 	}
@@ -75,16 +65,18 @@ func (v *View) scan(from, to []byte, visit func(key, value []byte) bool) {
 	recent, flushing := v.recent.Iter(), v.flushing.Iter()
 	var cursor *bbolt.Cursor
 	// heads holds the next change of each layer, the newest layer first, with a nil key at its end.
-	var heads [3]change
+	var heads [4]change
+	latest, _ := v.latest.search(from)
+	heads[0] = v.latest.get(latest)
 	if recent.Seek(change{key: from}) {
-		heads[0] = recent.Item()
+		heads[1] = recent.Item()
 	}
 	if flushing.Seek(change{key: from}) {
-		heads[1] = flushing.Item()
+		heads[2] = flushing.Item()
 	}
 	if v.data != nil {
 		cursor = v.data.Cursor()
-		heads[2].key, heads[2].value = cursor.Seek(from)
+		heads[3].key, heads[3].value = cursor.Seek(from)
 	}
 	for {
 		var least change
@@ -100,13 +92,17 @@ func (v *View) scan(from, to []byte, visit func(key, value []byte) bool) {
 			return
 		}
 		if bytes.Equal(heads[0].key, least.key) {
-			heads[0] = step(&recent)
+			latest++
+			heads[0] = v.latest.get(latest)
 		}
 		if bytes.Equal(heads[1].key, least.key) {
-			heads[1] = step(&flushing)
+			heads[1] = step(&recent)
 		}
 		if bytes.Equal(heads[2].key, least.key) {
-			heads[2].key, heads[2].value = cursor.Next()
+			heads[2] = step(&flushing)
+		}
+		if bytes.Equal(heads[3].key, least.key) {
+			heads[3].key, heads[3].value = cursor.Next()
 		}
 	}
 }
