@@ -25,7 +25,7 @@ func (r *Run) ID() int64 { return r.id.Load() }
 
 // Wait returns when the workflow has ended. If it did not succeed, the error is a [*Failure].
 func (r *Run) Wait(ctx context.Context) error {
-	status, err := r.watch(ctx, nil)
+	status, err := r.outcome(ctx)
 	if err != nil {
 		return err
 	}
@@ -56,18 +56,18 @@ func (r *Run) Status(ctx context.Context) (*messages.WorkflowStatus, error) {
 
 func (r *Run) ref() *messages.WorkflowRef { return &messages.WorkflowRef{Id: r.ID()} }
 
-// watch follows the workflow to its end, handing each job that has finished to finished, if that is set.
-func (r *Run) watch(ctx context.Context, finished func(*messages.Job) error) (status *messages.WorkflowStatus, err error) {
-	request := &messages.WatchRequest{Workflow: r.ref(), WithJobs: finished != nil, WithResults: true, Brief: true}
+// outcome waits for the workflow to end.
+func (r *Run) outcome(ctx context.Context) (*messages.WorkflowStatus, error) {
+	return r.watch(ctx, &messages.WatchRequest{OnlyOutcome: true}, func(*messages.WatchResponse) error { return nil })
+}
+
+// watch follows the workflow to its end, and gives its last status. It fills in the request's workflow.
+func (r *Run) watch(ctx context.Context, request *messages.WatchRequest, receive func(*messages.WatchResponse) error) (status *messages.WorkflowStatus, err error) {
+	request.Workflow = r.ref()
 	err = Watch(ctx, r.client, request, r.request, func(response *messages.WatchResponse) error {
 		status = response.Status
 		r.id.Store(status.Id)
-		for _, job := range response.Jobs {
-			if err := finished(job); err != nil {
-				return err
-			}
-		}
-		return nil
+		return receive(response)
 	})
 	return status, err
 }
@@ -105,19 +105,24 @@ type Future[T any] struct{ *Run }
 // Wait gives the result. If there is none, the error is a [*Failure] with the function's own error in its text.
 func (f *Future[T]) Wait(ctx context.Context) (result T, err error) {
 	var own *messages.Job
-	status, err := f.watch(ctx, func(job *messages.Job) error {
-		if job.Index == 1 {
-			own = job
+	request := &messages.WatchRequest{OnlyOutcome: true, WithJobs: true, WithResults: true, Brief: true}
+	status, err := f.watch(ctx, request, func(response *messages.WatchResponse) error {
+		for _, job := range response.Jobs {
+			if job.Index == 1 {
+				own = job
+			}
 		}
 		return nil
 	})
 	switch {
 	case err != nil:
 		return result, err
+	case status.State == messages.State_STATE_SUCCEEDED && own == nil:
+		return result, fmt.Errorf("workflow %d has succeeded, but its result was not sent", status.Id)
 	case status.State == messages.State_STATE_SUCCEEDED:
-		return codec.Decode[T](own.GetResult())
+		return codec.Decode[T](own.Result)
 	case status.State == messages.State_STATE_FAILED && own.GetError() != "":
-		status = &messages.WorkflowStatus{Id: status.Id, State: status.State, Reason: fmt.Sprintf("%s failed: %s", own.Step, own.Error)}
+		return result, &Failure{status.Id, status.State, fmt.Sprintf("%s failed: %s", f.request.Workflow.Steps[0].Name, own.Error)}
 	}
 	return result, failureOf(status)
 }
@@ -143,29 +148,74 @@ func (b *Batch[T]) Wait(ctx context.Context) ([]T, error) {
 // returns as [Run.Wait] does. It stops at the first error from f. It leaves out jobs that never
 // started, and gives a failed one again if that is retried meanwhile.
 func (b *Batch[T]) Each(ctx context.Context, f func(i int, result T, err error) error) error {
-	succeeded := make([]bool, b.size)
-	status, err := b.watch(ctx, func(job *messages.Job) error {
-		var result T
-		i := int(job.Index - 1)
-		switch {
-		case !job.State.Final() || succeeded[i]:
-			return nil
-		case job.State != messages.State_STATE_SUCCEEDED:
-			reason := fmt.Sprintf("job %d of %s %s", job.Index, job.Step, job.State.Word())
-			if job.Error != "" {
-				reason += ": " + job.Error
-			}
-			return f(i, result, &Failure{b.ID(), job.State, reason})
-		}
-		result, err := codec.Decode[T](job.Result)
-		succeeded[i] = true
-		if err != nil {
-			return fmt.Errorf("the result of job %d: %w", job.Index, err)
-		}
-		return f(i, result, nil)
-	})
+	each := &batchReader[T]{batch: b, succeeded: make([]bool, b.size), f: f}
+	request := &messages.WatchRequest{WithJobs: true, WithResults: true, Brief: true, ResultsAsRuns: true}
+	status, err := b.watch(ctx, request, each.read)
 	if err != nil {
 		return err
 	}
 	return failureOf(status)
+}
+
+// batchReader is one call of [Batch.Each].
+type batchReader[T any] struct {
+	batch *Batch[T]
+	// succeeded holds the results that f has been given, because a workflow that is submitted again sends them again.
+	succeeded []bool
+	f         func(i int, result T, err error) error
+}
+
+func (r *batchReader[T]) read(response *messages.WatchResponse) error {
+	for _, run := range response.Results {
+		if err := r.readRun(run); err != nil {
+			return err
+		}
+	}
+	for _, job := range response.Jobs {
+		if err := r.readJob(job); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *batchReader[T]) readRun(run *messages.ResultRun) error {
+	values := run.Values
+	for i, size := range run.Sizes {
+		if size < 0 || int(size) > len(values) {
+			return fmt.Errorf("the results from job %d on are cut short", run.FirstIndex)
+		}
+		if err := r.readResult(run.FirstIndex+int64(i), values[:size:size]); err != nil {
+			return err
+		}
+		values = values[size:]
+	}
+	return nil
+}
+
+func (r *batchReader[T]) readJob(job *messages.Job) error {
+	switch {
+	case job.State == messages.State_STATE_SUCCEEDED:
+		return r.readResult(job.Index, job.Result)
+	case !job.State.Final() || r.succeeded[job.Index-1]:
+		return nil
+	}
+	reason := fmt.Sprintf("job %d of %s %s", job.Index, job.Step, job.State.Word())
+	if job.Error != "" {
+		reason += ": " + job.Error
+	}
+	var none T
+	return r.f(int(job.Index-1), none, &Failure{r.batch.ID(), job.State, reason})
+}
+
+func (r *batchReader[T]) readResult(index int64, value []byte) error {
+	if r.succeeded[index-1] {
+		return nil
+	}
+	r.succeeded[index-1] = true
+	result, err := codec.Decode[T](value)
+	if err != nil {
+		return fmt.Errorf("the result of job %d: %w", index, err)
+	}
+	return r.f(int(index-1), result, nil)
 }

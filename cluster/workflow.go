@@ -126,6 +126,10 @@ func (w *Workflow) Submit(ctx context.Context, to Client, options ...Option) (*R
 	if err != nil {
 		return nil, err
 	}
+	if request.Key == "" {
+		// The run keeps the key, so that all who wait for it submit the same workflow again after a restore.
+		request.Key = hostOf(ctx).NewKey()
+	}
 	response, err := Submit(ctx, to, request)
 	if err != nil {
 		return nil, err
@@ -160,7 +164,7 @@ func (s Step[T]) Result(ctx context.Context, run *Run) (result T, err error) {
 	if spec := submitted[s.place]; spec.Function == "" && !spec.Capture {
 		return result, invalid("the output of step %q was not kept; call Output or Lines before Submit", s.Name())
 	}
-	status, err := run.watch(ctx, nil)
+	status, err := run.outcome(ctx)
 	if err != nil {
 		return result, err
 	}

@@ -1,7 +1,7 @@
 package client
 
 import (
-	"crypto/rand"
+	"slices"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -25,6 +25,10 @@ func (b *bookmark) advance(response proto.Message) {
 			request.AfterVersion = response.GetVersion()
 			b.request = request
 		}
+	case *messages.WatchOutcomesResponse:
+		if request, ok := b.request.(*messages.WatchOutcomesRequest); ok {
+			b.request = unanswered(request, response)
+		}
 	case *messages.ReadLogResponse:
 		if request, ok := b.request.(*messages.ReadLogRequest); ok {
 			request = ShallowCopy(request)
@@ -34,18 +38,14 @@ func (b *bookmark) advance(response proto.Message) {
 	}
 }
 
-// keyed gives a submit that has no idempotency key a random one, so that sending it twice makes one workflow.
-func keyed(request proto.Message) proto.Message {
-	if submit, ok := request.(*messages.SubmitRequest); ok && submit.GetKey() == "" {
-		submit = ShallowCopy(submit)
-		submit.Key = rand.Text()
-		return submit
+// unanswered gives the request without the workflows that have had their last answer in the response.
+func unanswered(request *messages.WatchOutcomesRequest, response *messages.WatchOutcomesResponse) *messages.WatchOutcomesRequest {
+	settled := map[int64]bool{}
+	for _, answer := range response.GetAnswers() {
+		settled[answer.GetWorkflow()] = answer.GetRefusal() != nil || answer.GetResponse().GetStatus().GetEndedAt() != nil
 	}
-	if outer, ok := request.(*messages.SubmitWithFeaturesRequest); ok && outer.GetSubmit() != nil {
-		outer = ShallowCopy(outer)
-		outer.Submit = keyed(outer.Submit).(*messages.SubmitRequest)
-		return outer
-	}
+	request = ShallowCopy(request)
+	request.Workflows = slices.DeleteFunc(slices.Clone(request.Workflows), func(id int64) bool { return settled[id] })
 	return request
 }
 

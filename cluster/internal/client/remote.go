@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster/muster/cluster/internal/batching"
 	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/cluster/internal/rpc"
 )
@@ -52,14 +53,14 @@ func NewRemote(dialer *rpc.Dialer, book *rpc.AddressBook, patience time.Duration
 // Connect returns once some server has accepted the token.
 func (r *Remote) Connect(ctx context.Context) error {
 	return r.retrier.Until(ctx, func(ctx context.Context) error {
-		return r.with(ctx, func(*rpc.Conn) error { return nil })
+		return r.with(ctx, func(*session) error { return nil })
 	})
 }
 
 // Do implements [messages.Client].
 func (r *Remote) Do(ctx context.Context, request proto.Message, receive func(proto.Message) error) error {
 	return r.retrier.Do(ctx, request, receive, func(ctx context.Context, request proto.Message, send func(proto.Message) error) error {
-		return r.with(ctx, func(conn *rpc.Conn) error { return conn.Do(ctx, request, send) })
+		return r.with(ctx, func(s *session) error { return s.batcher.Try(ctx, request, send) })
 	})
 }
 
@@ -71,7 +72,7 @@ func (r *Remote) Close() {
 	r.background.Wait()
 }
 
-func (r *Remote) with(ctx context.Context, call func(*rpc.Conn) error) (err error) {
+func (r *Remote) with(ctx context.Context, call func(*session) error) (err error) {
 	l, err := r.acquire()
 	if err != nil {
 		return err
@@ -85,7 +86,7 @@ func (r *Remote) with(ctx context.Context, call func(*rpc.Conn) error) (err erro
 	if l.err != nil {
 		return l.err
 	}
-	return call(l.session.conn)
+	return call(l.session)
 }
 
 func (r *Remote) acquire() (*lease, error) {
@@ -159,9 +160,10 @@ func (r *Remote) keep(l *lease) {
 
 // session is a connection that follows the cluster's roster, so that the address book stays current.
 type session struct {
-	conn  *rpc.Conn
-	ended chan struct{}
-	err   error // set before ended closes
+	conn    *rpc.Conn
+	batcher *batching.Batcher
+	ended   chan struct{}
+	err     error // set before ended closes
 }
 
 func (s *session) Close() {
@@ -175,7 +177,7 @@ func (r *Remote) greet(ctx context.Context, address string, _ func(string)) (*se
 	if err != nil {
 		return nil, err
 	}
-	s := &session{conn: conn, ended: make(chan struct{})}
+	s := &session{conn: conn, batcher: batching.New(conn.Do), ended: make(chan struct{})}
 	greeted := make(chan struct{})
 	greet := sync.OnceFunc(func() { close(greeted) })
 	go func() {

@@ -23,8 +23,8 @@ const (
 
 // Submit sends a workflow's large tables ahead in pieces, and then the workflow. It does not change the request.
 func Submit(ctx context.Context, to messages.Client, request *messages.SubmitRequest, newKey func() string) (*messages.SubmitResponse, error) {
-	request = ShallowCopy(request)
-	if request.Key == "" {
+	if request.GetKey() == "" {
+		request = ShallowCopy(request)
 		request.Key = newKey()
 	}
 	if slices.ContainsFunc(request.GetWorkflow().GetSteps(), hasLargeTable) {
@@ -42,6 +42,7 @@ func Submit(ctx context.Context, to messages.Client, request *messages.SubmitReq
 				return nil, err
 			}
 		}
+		request = ShallowCopy(request)
 		request.Workflow = workflow
 	}
 	return messages.Call(ctx, to, request)

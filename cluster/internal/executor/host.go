@@ -2,9 +2,10 @@ package executor
 
 import (
 	"context"
-	"crypto/rand"
 	"sync"
 	"time"
+
+	"github.com/muster/muster/cluster/internal/client"
 )
 
 // Host is the real world, as an [actors.Host].
@@ -16,8 +17,8 @@ type Host struct {
 // Now is the time.
 func (Host) Now() time.Time { return time.Now() }
 
-// NewKey makes a random key.
-func (Host) NewKey() string { return rand.Text() }
+// NewKey makes a key that nobody has used.
+func (Host) NewKey() string { return client.NewKey() }
 
 // Sleep returns when d has passed, or with the cause if ctx ends first.
 func (Host) Sleep(ctx context.Context, d time.Duration) error { return await(ctx, time.After(d)) }

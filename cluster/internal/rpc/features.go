@@ -20,6 +20,12 @@ func FeaturesOf(request proto.Message) []string {
 	case *messages.SubmitWithFeaturesRequest:
 		used := FeaturesOf(request.GetSubmit())
 		return append(used, feature.Missing(request.GetFeatures(), used)...)
+	case *messages.SubmitManyRequest:
+		var used []string
+		for _, submit := range request.GetSubmits() {
+			used = append(used, feature.Missing(FeaturesOf(submit), used)...)
+		}
+		return used
 	}
 	return nil
 }

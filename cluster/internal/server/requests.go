@@ -116,7 +116,7 @@ func (s *Server) asLeader(ctx context.Context, now *leaderView, request proto.Me
 	switch request := request.(type) {
 	case *messages.ListServersRequest:
 		return send(s.listServers(ctx))
-	case *messages.SubmitRequest, *messages.SubmitWithFeaturesRequest:
+	case *messages.SubmitRequest, *messages.SubmitWithFeaturesRequest, *messages.SubmitManyRequest:
 		if err := s.requireOfAll(ctx, rpc.FeaturesOf(request)); err != nil {
 			return err
 		}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/muster/muster/actors"
 	"github.com/muster/muster/cluster/internal/backup"
+	"github.com/muster/muster/cluster/internal/batching"
 	"github.com/muster/muster/cluster/internal/client"
 	"github.com/muster/muster/cluster/internal/credentials"
 	"github.com/muster/muster/cluster/internal/link"
@@ -51,6 +52,8 @@ type Server struct {
 	store    *state.Store
 	logs     *logs.Store
 	acceptor *link.Acceptor
+	// batcher is for the calls of the program that embeds the server.
+	batcher *batching.Batcher
 	// features are those that this server announces. recording is a lock, held while the features of all servers are
 	// being stored.
 	features  []string
@@ -89,6 +92,7 @@ func Open(ctx context.Context, config Config) (*Server, error) {
 	s := &Server{config: config, logger: config.Runtime.Logger, removed: make(chan struct{}), tokensKnown: make(chan struct{})}
 	s.platform = platform.Of(ctx)
 	s.features = slices.DeleteFunc(feature.OfServer(), func(name string) bool { return slices.Contains(s.platform.Lacks, name) })
+	s.batcher = batching.New(s.serve)
 	s.recording = make(chan struct{}, 1)
 	s.life, s.end = context.WithCancelCause(context.Background())
 	s.acceptor = &link.Acceptor{
@@ -159,7 +163,7 @@ func (s *Server) Address() string {
 
 // Do implements the client interface for the program that embeds the server.
 func (s *Server) Do(ctx context.Context, request proto.Message, receive func(proto.Message) error) error {
-	return client.Retrier{Life: s.life, Logger: s.logger}.Do(ctx, request, receive, s.serve)
+	return client.Retrier{Life: s.life, Logger: s.logger}.Do(ctx, request, receive, s.batcher.Try)
 }
 
 // Route is how the server's own worker reaches the leader.

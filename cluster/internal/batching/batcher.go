@@ -1,0 +1,196 @@
+// Package batching sends the submits that are made at the same time in one call, and likewise the waits for outcomes.
+// A call costs far more than a small request in it, and the submits of one call share a commit.
+//
+// It lies beneath the retries: a batch is one try for each of its callers. So each caller backs off, gives up and is
+// refused by itself, just as if it had been alone.
+package batching
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster/muster/cluster/internal/rpc"
+	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/feature"
+)
+
+const (
+	// maxSubmitBytes is the size above which a submit goes alone, because it would hold up the small ones.
+	maxSubmitBytes = 16 << 10
+	// maxBatchBytes bounds the submits of one call, and [messages.MaxSubmits] their number.
+	maxBatchBytes = 256 << 10
+	// refusedPause is how long requests go alone after a batch was refused. The servers may have been upgraded by then.
+	refusedPause = 10 * time.Second
+)
+
+// errGoAlone tells the callers in a batch to send their own requests.
+var errGoAlone = errors.New("the batch was refused")
+
+// Batcher is safe for concurrent use. It needs no closing, because a batch is given up with the last of its callers.
+type Batcher struct {
+	try rpc.Serve
+	// A call of WatchOutcomes asks for the jobs of all its workflows or of none, so each kind of wait has a lane.
+	submits, waits, waitsWithJobs lane
+	// refusedAt is when a batch was last refused, or nil.
+	refusedAt atomic.Pointer[time.Time]
+}
+
+// New makes a batcher that makes its calls with try.
+func New(try rpc.Serve) *Batcher {
+	b := &Batcher{try: try}
+	b.submits = lane{maxCount: messages.MaxSubmits, send: b.sendSubmits}
+	b.waits = lane{maxCount: messages.MaxOutcomes, send: func(f *flight) { b.sendWaits(f, false) }}
+	b.waitsWithJobs = lane{maxCount: messages.MaxOutcomes, send: func(f *flight) { b.sendWaits(f, true) }}
+	return b
+}
+
+// Try makes one try at any request, together with others if it can.
+func (b *Batcher) Try(ctx context.Context, request proto.Message, receive func(proto.Message) error) error {
+	if l, t := b.ticketFor(request); t != nil {
+		if err := l.carry(ctx, t, receive); !errors.Is(err, errGoAlone) {
+			return err
+		}
+	}
+	return b.try(ctx, request, receive)
+}
+
+// ticketFor gives no ticket for a request that must go alone.
+func (b *Batcher) ticketFor(request proto.Message) (*lane, *ticket) {
+	if at := b.refusedAt.Load(); at != nil && time.Since(*at) < refusedPause {
+		return nil, nil
+	}
+	switch request := request.(type) {
+	case *messages.SubmitRequest:
+		// A submit that uses a feature may have to wait for all servers to be asked, and would have its batch refused.
+		size := proto.Size(request)
+		if size > maxSubmitBytes || len(feature.UsedBy(request.GetWorkflow())) > 0 {
+			return nil, nil
+		}
+		// A caller that gives up may change its request while the batch is still being sent.
+		return &b.submits, &ticket{submit: proto.CloneOf(request), size: size}
+	case *messages.WatchRequest:
+		id := request.GetWorkflow().GetId()
+		switch {
+		case !request.GetOnlyOutcome() || id == 0:
+		case request.WithJobs:
+			return &b.waitsWithJobs, &ticket{workflow: id}
+		default:
+			return &b.waits, &ticket{workflow: id}
+		}
+	}
+	return nil, nil
+}
+
+// failureOf says what the failure of a whole call means to those in it. A server that does not know the method refuses
+// it as invalid, and so does one that passes it on to such a leader. Whatever else is invalid about a call is the fault
+// of one request, and sending each alone finds out which.
+func (b *Batcher) failureOf(err error) error {
+	switch {
+	case err == nil:
+		return errors.New("the server left a request unanswered")
+	case messages.CodeOf(err) == messages.Refusal_CODE_INVALID:
+		b.refusedAt.Store(new(time.Now()))
+		return errGoAlone
+	}
+	return err
+}
+
+func (b *Batcher) sendSubmits(f *flight) {
+	if len(f.tickets) == 1 {
+		b.sendOneSubmit(f)
+		return
+	}
+	request := &messages.SubmitManyRequest{Submits: make([]*messages.SubmitRequest, len(f.tickets))}
+	for i, t := range f.tickets {
+		request.Submits[i] = t.submit
+	}
+	var answers []*messages.SubmitManyResponse_Answer
+	err := b.try(f.ctx, request, func(response proto.Message) error {
+		answers = response.(*messages.SubmitManyResponse).GetAnswers()
+		return nil
+	})
+	if err != nil || len(answers) != len(f.tickets) {
+		err = b.failureOf(err)
+	}
+	for i, t := range f.tickets {
+		switch {
+		case err != nil:
+			t.fail(err)
+		case answers[i].GetRefusal() != nil:
+			t.fail(answers[i].GetRefusal())
+		default:
+			t.finish(answers[i].GetResponse())
+		}
+	}
+}
+
+// sendOneSubmit uses the method that every release knows.
+func (b *Batcher) sendOneSubmit(f *flight) {
+	only := f.tickets[0]
+	var response proto.Message
+	err := b.try(f.ctx, only.submit, func(received proto.Message) error {
+		response = received
+		return nil
+	})
+	if err != nil {
+		only.fail(err)
+	} else {
+		only.finish(response)
+	}
+}
+
+// sendWaits lasts until every workflow in the batch has ended, but holds up the next batch only until it is flowing.
+func (b *Batcher) sendWaits(f *flight, withJobs bool) {
+	request := &messages.WatchOutcomesRequest{WithJobs: withJobs}
+	waiting := make(map[int64][]*ticket, len(f.tickets))
+	for _, t := range f.tickets {
+		if waiting[t.workflow] == nil {
+			request.Workflows = append(request.Workflows, t.workflow)
+		}
+		waiting[t.workflow] = append(waiting[t.workflow], t)
+	}
+	err := b.try(f.ctx, request, func(response proto.Message) error {
+		for _, answer := range response.(*messages.WatchOutcomesResponse).GetAnswers() {
+			if isLast := deliver(answer, waiting[answer.GetWorkflow()]); isLast {
+				delete(waiting, answer.GetWorkflow())
+			}
+		}
+		f.releaseLane()
+		return nil
+	})
+	if len(waiting) == 0 {
+		return
+	}
+	err = b.failureOf(err)
+	for _, tickets := range waiting {
+		for _, t := range tickets {
+			t.fail(err)
+		}
+	}
+}
+
+// deliver hands an answer to those who wait for its workflow, and reports whether it is their last.
+func deliver(answer *messages.WatchOutcomesResponse_Answer, tickets []*ticket) (isLast bool) {
+	ended := answer.GetResponse().GetStatus().GetEndedAt() != nil
+	isLast = ended || answer.GetRefusal() != nil
+	for i, t := range tickets {
+		// Each caller owns what it is handed, so only the last can have the original.
+		own := answer
+		if i < len(tickets)-1 {
+			own = proto.CloneOf(answer)
+		}
+		switch {
+		case own.GetRefusal() != nil:
+			t.fail(own.GetRefusal())
+		case ended:
+			t.finish(own.GetResponse())
+		default:
+			t.begin(own.GetResponse())
+		}
+	}
+	return isLast
+}
