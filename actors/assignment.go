@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"iter"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/muster/muster/actors/internal/environment"
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/progress"
@@ -30,19 +32,70 @@ func newAssignment(attempt *progress.Attempt, item []string, worker *messages.Wo
 		}
 		return a, nil
 	}
-	a.Args = step.Candidates[attempt.Candidate].Command.Expand(item, attempt.Index)
+	a.Args, a.Params = commandOf(attempt, item)
 	if linger := step.Spec.Linger; linger != nil {
 		a.LingerNanos = new(int64(linger.AsDuration()))
 	}
-	a.Cwd, a.Params, a.Capture = step.Spec.Cwd, item, step.Read
+	a.Cwd, a.Capture = step.Spec.Cwd, step.Read
 	environment.Assign(a, attempt, worker)
-	if totalLength(a.Args)+totalLength(a.Env)+totalLength(a.ExpandedEnv) > messages.MaxCommand {
-		return nil, fmt.Errorf("the command and its environment are over the limit of %d MiB; pass large inputs as files", messages.MaxCommand>>20)
-	}
+	return a, checkCommandSize(a.Args, a)
+}
+
+// commandOf gives a job's command, and its item unless that is too large to send.
+func commandOf(attempt *progress.Attempt, item []string) (args, params []string) {
+	args = attempt.Step.Candidates[attempt.Candidate].Command.Expand(item, attempt.Index)
 	if totalLength(item) > messages.MaxCommand {
-		a.Params = nil
+		return args, nil
 	}
-	return a, nil
+	return args, item
+}
+
+func checkCommandSize(args []string, a *wire.Assignment) error {
+	if totalLength(args)+totalLength(a.Env)+totalLength(a.ExpandedEnv) > messages.MaxCommand {
+		return fmt.Errorf("the command and its environment are over the limit of %d MiB; pass large inputs as files", messages.MaxCommand>>20)
+	}
+	return nil
+}
+
+// canFollow reports whether an attempt can be the next follower in the run that began with first.
+func canFollow(run *wire.Assignment, first, next *progress.Attempt) bool {
+	followers, place := run.GetFollowers(), next.Placement
+	ownSlot := place.Slot == next.ID
+	switch {
+	case next.ID != first.ID+uint64(len(followers.GetIndexes()))+1:
+		return false
+	case next.Workflow != first.Workflow || next.Step != first.Step || next.Candidate != first.Candidate:
+		return false
+	case first.Number > 1 || next.Number > 1 || next.Step.IsGang() || next.Step.Spec.Exclusive:
+		return false
+	case !ownSlot && place.Slot != run.Slot, followers != nil && followers.OwnSlots != ownSlot:
+		return false
+	}
+	return place.Resources == run.Resources || proto.Equal(place.Resources, run.Resources)
+}
+
+// addFollower adds an attempt for which canFollow holds to a run, and estimates by how many bytes that has grown.
+func addFollower(run *wire.Assignment, attempt *progress.Attempt, item []string) (size int, err error) {
+	followers := run.Followers
+	if followers == nil {
+		followers = &wire.AssignmentFollowers{OwnSlots: attempt.Placement.Slot == attempt.ID}
+	}
+	size = assignmentOverhead
+	switch step := attempt.Step; {
+	case !step.IsFunction():
+		args, params := commandOf(attempt, item)
+		if err := checkCommandSize(args, run); err != nil {
+			return 0, err
+		}
+		followers.Commands = append(followers.Commands, &wire.AssignmentFollowers_Command{Args: args, Params: params})
+		size += totalLength(args) + totalLength(params)
+	case len(item) > 0 && len(step.Gather) == 0:
+		followers.Inputs = append(followers.Inputs, []byte(item[0]))
+		size += len(item[0])
+	}
+	followers.Indexes = append(followers.Indexes, attempt.Index)
+	run.Followers = followers
+	return size, nil
 }
 
 func totalLength(texts []string) (total int) {
@@ -52,25 +105,29 @@ func totalLength(texts []string) (total int) {
 	return total
 }
 
+// assignmentOverhead is what each job counts for in the window, apart from its texts and values.
+const assignmentOverhead = 128
+
 // assignmentSize estimates an assignment's encoded size, which is much cheaper than computing it exactly.
 func assignmentSize(a *wire.Assignment) int {
-	return 128 + len(a.Input) + len(a.Checkpoint) + len(a.Cwd) + totalLength(a.Args) + totalLength(a.Env) + totalLength(a.ExpandedEnv) +
+	return assignmentOverhead + len(a.Input) + len(a.Checkpoint) + len(a.Cwd) + totalLength(a.Args) + totalLength(a.Env) + totalLength(a.ExpandedEnv) +
 		totalLength(a.Params)
 }
 
 // gatheredInput caches the gathered input of one step, which is the same for each of its jobs.
 type gatheredInput struct {
-	step  *plan.Step
-	value []byte
+	workflow int64
+	step     *plan.Step
+	value    []byte
 }
 
 func (g *gatheredInput) of(view View, attempt *progress.Attempt) ([]byte, error) {
-	if g.step != attempt.Step {
+	if g.workflow != attempt.Workflow || g.step != attempt.Step {
 		value, err := records.Gathered(view, attempt.Workflow, attempt.Step)
 		if err != nil {
 			return nil, err
 		}
-		g.step, g.value = attempt.Step, value
+		*g = gatheredInput{attempt.Workflow, attempt.Step, value}
 	}
 	return g.value, nil
 }

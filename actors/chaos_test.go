@@ -21,6 +21,9 @@ func randomMachines(r *rand.Rand) (machines []testkit.Machine) {
 		})
 		m := &machines[len(machines)-1]
 		m.MIGInstances = r.IntN(2) * r.IntN(m.GPUs+1)
+		if r.IntN(4) == 0 {
+			m.Lacks = []string{"runs"}
+		}
 		if r.IntN(3) > 0 {
 			m.Env = map[string]string{"SITE": "/site"}
 		}

@@ -133,11 +133,17 @@ func (s *slave) Receive(ctx actor.Context) {
 	case runCheck:
 		s.pending.Checks, s.asked[message.check.Workflow] = append(s.pending.Checks, message.check), true
 	case mailTo:
+		// The link may drop or delay only a frame that holds nothing but mail, so send what else is pending first.
+		s.send(ctx)
 		if s.welcomed {
 			s.pending.Mail = append(s.pending.Mail, message.mail)
 		}
 	case *orders:
 		s.obey(ctx, message)
+		s.sendSoon(ctx)
+		return
+	case sendDue:
+		s.sendAsked = false
 	case writeOff:
 		s.writeOff(ctx, message.result)
 	case confirmDue:
@@ -249,6 +255,7 @@ func (s *slave) sendWelcome(ctx actor.Context) {
 	frame := s.deps.frame(s.session)
 	frame.Body = &wire.LeaderFrame_Welcome{Welcome: &wire.Welcome{
 		HeartbeatInterval: durationpb.New(s.deps.settings.interval), HeartbeatTimeout: durationpb.New(s.deps.settings.timeout),
+		Runs: s.readsRuns(),
 	}}
 	ctx.Send(s.peer, frame)
 }

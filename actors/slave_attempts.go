@@ -267,7 +267,7 @@ func (s *slave) report(ctx actor.Context, report *wire.Report) {
 		}
 	}
 	strays := len(s.strays)
-	for _, result := range report.GetResults() {
+	for result := range frames.UnfoldResults(report.GetResults()) {
 		delete(s.strays, result.GetAttempt())
 		if h := s.attempts[result.GetAttempt()]; h == nil {
 			s.pending.Acknowledged = append(s.pending.Acknowledged, result.GetAttempt())

@@ -2,6 +2,7 @@ package actors
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/asynkron/protoactor-go/actor"
 
@@ -10,19 +11,25 @@ import (
 	"github.com/muster/muster/actors/internal/records"
 	"github.com/muster/muster/actors/internal/seam"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/feature"
 	"github.com/muster/muster/messages/wire"
 )
 
 // confirmBeats is how many heartbeat intervals a worker has to confirm an assignment.
 const confirmBeats = 5
 
-type confirmDue struct{ internal }
+type (
+	confirmDue struct{ internal }
+	sendDue    struct{ internal }
+)
 
 // outbox holds what a Slave has to send. An attempt's item and input are read from the store only when the window has
 // room for it, so memory does not grow with the inputs of all placed attempts.
 type outbox struct {
-	// pending is sent as one frame after the Slave has handled each message.
+	// pending is sent as one frame after the Slave has handled a message, or a burst of orders.
 	pending wire.Actions
+	// sendAsked says that a sendDue is in the mailbox.
+	sendAsked bool
 	// replyDue forces a frame even if it is empty, so that the worker knows that the leader is alive.
 	replyDue bool
 	queue    []*holding
@@ -50,6 +57,15 @@ func (s *slave) returnUnsent(ctx actor.Context) {
 		}
 	}
 	s.queue = nil
+}
+
+// sendSoon sends behind the messages that are already in the mailbox. A commit brings orders from each of its
+// workflows, and so they all share a frame.
+func (s *slave) sendSoon(ctx actor.Context) {
+	if !s.sendAsked {
+		s.sendAsked = true
+		ctx.Send(ctx.Self(), sendDue{})
+	}
 }
 
 func (s *slave) send(ctx actor.Context) {
@@ -80,36 +96,55 @@ func (s *slave) send(ctx actor.Context) {
 	}
 }
 
+// readsRuns reports whether the worker understands assignments with followers.
+func (s *slave) readsRuns() bool { return slices.Contains(s.record.Info.Features, feature.Runs) }
+
+// fillWindow makes assignments for as many of the queued attempts as the window has room for.
 func (s *slave) fillWindow(ctx actor.Context, view View) {
+	readsRuns := s.readsRuns()
+	// run is the last assignment made here, and first is its own attempt.
+	var run *wire.Assignment
+	var first *progress.Attempt
 	for ; len(s.queue) > 0 && s.bytes < frames.WindowBytes; s.queue = s.queue[1:] {
 		h := s.queue[0]
 		if h.phase != unsent {
 			continue
 		}
-		var assignment *wire.Assignment
-		if err := contain(func() (err error) {
-			assignment, err = s.assignment(view, h.Attempt)
-			return err
-		}); err != nil {
+		err := contain(func() error {
+			item, err := s.items.Of(view, h.Workflow, h.Step, h.Index)
+			if err != nil {
+				return err
+			}
+			if readsRuns && run != nil && canFollow(run, first, h.Attempt) {
+				h.size, err = addFollower(run, h.Attempt, item)
+				return err
+			}
+			assignment, err := s.assignment(view, h.Attempt, item)
+			if err != nil {
+				return err
+			}
+			s.sequence++
+			assignment.Sequence = s.sequence
+			s.pending.Assignments = append(s.pending.Assignments, assignment)
+			h.size = assignmentSize(assignment)
+			run, first = assignment, h.Attempt
+			return nil
+		})
+		if err != nil {
 			s.end(ctx, h, &wire.Result{Attempt: h.ID, Outcome: messages.Outcome_OUTCOME_FAILED, Error: err.Error(), Permanent: true})
 			continue
 		}
-		s.sequence++
-		h.phase, h.sent, h.sequence, h.beats, h.size = unconfirmed, true, s.sequence, 0, assignmentSize(assignment)
-		assignment.Sequence, s.bytes = s.sequence, s.bytes+h.size
-		s.inFlight, s.pending.Assignments = append(s.inFlight, h), append(s.pending.Assignments, assignment)
+		h.phase, h.sent, h.sequence, h.beats = unconfirmed, true, s.sequence, 0
+		s.bytes += h.size
+		s.inFlight = append(s.inFlight, h)
 	}
 	if len(s.queue) == 0 {
 		s.queue, s.gathered = nil, gatheredInput{}
 	}
 }
 
-func (s *slave) assignment(view View, attempt *progress.Attempt) (*wire.Assignment, error) {
+func (s *slave) assignment(view View, attempt *progress.Attempt, item []string) (*wire.Assignment, error) {
 	step := attempt.Step
-	item, err := s.items.Of(view, attempt.Workflow, step, attempt.Index)
-	if err != nil {
-		return nil, err
-	}
 	assignment, err := newAssignment(attempt, item, s.record.Info)
 	if err == nil && len(step.Gather) > 0 {
 		assignment.Input, err = s.gathered.of(view, attempt)

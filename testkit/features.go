@@ -1,6 +1,13 @@
 package testkit
 
-import "github.com/muster/muster/messages/feature"
+import (
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster/muster/messages/feature"
+	"github.com/muster/muster/messages/wire"
+)
 
 // This file checks the promises about the features that a workflow uses.
 
@@ -23,5 +30,23 @@ func (c *promises) checkFeaturesMarked(w *workflowFacts) {
 		if c.pool.data.Get([]byte(feature.KeyPrefix+name)) == nil {
 			c.broken("a workflow that uses %s is stored, and the store does not say so", name)
 		}
+	}
+}
+
+// checkRunsAgreed checks that no run passes, in either direction, on the link of a worker that lacks runs. A released
+// worker or leader would see only the first job.
+func (c *promises) checkRunsAgreed(w *Worker, frame proto.Message) {
+	if !slices.Contains(w.machine.Lacks, feature.Runs) {
+		return
+	}
+	hasRun := false
+	switch frame := frame.(type) {
+	case *wire.LeaderFrame:
+		hasRun = slices.ContainsFunc(frame.GetActions().GetAssignments(), func(a *wire.Assignment) bool { return a.Followers != nil })
+	case *wire.WorkerFrame:
+		hasRun = slices.ContainsFunc(frame.GetReport().GetResults(), func(r *wire.Result) bool { return r.Followers != nil })
+	}
+	if hasRun {
+		c.broken("a run of jobs passed on the link of %s, which lacks %s", w.Name(), feature.Phrase([]string{feature.Runs}))
 	}
 }

@@ -102,6 +102,7 @@ func (e *end) send(frame proto.Message, valid bool) {
 	if frame, fromLeader := frame.(*wire.LeaderFrame); fromLeader {
 		p.promises.sent(e.worker, frame)
 	}
+	p.promises.checkRunsAgreed(e.worker, frame)
 	if e.worker.cutOff || p.sim.chance(p.network.Drop) {
 		return
 	}

@@ -326,8 +326,10 @@ func (c *promises) sent(to *Worker, frame *wire.LeaderFrame) {
 	}
 	actions := frame.GetActions()
 	for _, assignment := range actions.GetAssignments() {
-		if c.attempts[assignment.Attempt] == nil {
-			c.broken("job %d of step %q was sent to %s before its placement was committed", assignment.Index, assignment.Step, to.Name())
+		for id := range assignment.Attempts() {
+			if c.attempts[id] == nil {
+				c.broken("a job of step %q was sent to %s before its placement was committed", assignment.Step, to.Name())
+			}
 		}
 	}
 	for _, id := range actions.GetAcknowledged() {

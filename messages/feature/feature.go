@@ -27,11 +27,16 @@ type feature struct {
 	usedBy func(*messages.Step) bool
 }
 
+// Runs is the layout in which jobs share records, and may be placed in any order. No step asks for it: the leader starts
+// to use it once every server has it. On a worker it means that assignments and results may travel as runs.
+const Runs = "runs"
+
 var table = []feature{
 	{"bash", servers, usesBash},
 	{"expanded_env", serversAndWorkers, func(s *messages.Step) bool { return len(s.GetExpandedEnv()) > 0 }},
 	{"items_per_job", servers, func(s *messages.Step) bool { return s.GetItemsPerJob() != 0 }},
 	{"linger", serversAndWorkers, func(s *messages.Step) bool { return s.GetLinger() != nil }},
+	{Runs, serversAndWorkers, func(*messages.Step) bool { return false }},
 	{"slot_and_cpus", serversAndWorkers, readsWorkerVariables},
 	{"torchrun", servers, func(s *messages.Step) bool { return s.GetGang().GetTorchrun() }},
 }

@@ -59,7 +59,7 @@ func TestEveryFieldAddedSinceTheFirstReleaseBelongsToAFeature(t *testing.T) {
 		}
 	}
 	visit(workflow.ProtoReflect(), "workflow")
-	require.GreaterOrEqual(t, checked, len(feature.OfServer()))
+	require.GreaterOrEqual(t, checked, len(feature.Missing(feature.OfServer(), []string{feature.Runs})))
 }
 
 // fill gives the field one value that is not its default, and returns that value.

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"fmt"
+	"iter"
 	"time"
 )
 
@@ -14,6 +15,17 @@ func (a *Assignment) Linger() time.Duration {
 		return defaultLinger
 	}
 	return time.Duration(*a.LingerNanos)
+}
+
+// Attempts yields the id of the assignment's attempt, and then those of its followers.
+func (a *Assignment) Attempts() iter.Seq[uint64] {
+	return func(yield func(uint64) bool) {
+		for i := range uint64(1 + len(a.GetFollowers().GetIndexes())) {
+			if !yield(a.GetAttempt() + i) {
+				return
+			}
+		}
+	}
 }
 
 // TimeoutReason is the error of an attempt that has run into its timeout.

@@ -142,7 +142,7 @@ func (x Mail_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Mail_Kind.Descriptor instead.
 func (Mail_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_muster_v1_link_proto_rawDescGZIP(), []int{12, 0}
+	return file_muster_v1_link_proto_rawDescGZIP(), []int{13, 0}
 }
 
 // WorkerFrame is what a worker sends to the leader.
@@ -475,8 +475,10 @@ type Welcome struct {
 	state             protoimpl.MessageState `protogen:"open.v1"`
 	HeartbeatInterval *durationpb.Duration   `protobuf:"bytes,1,opt,name=heartbeat_interval,json=heartbeatInterval" json:"heartbeat_interval,omitempty"`
 	HeartbeatTimeout  *durationpb.Duration   `protobuf:"bytes,2,opt,name=heartbeat_timeout,json=heartbeatTimeout" json:"heartbeat_timeout,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// Assignments and results in this session may have followers. Only a worker with the feature "runs" is told so.
+	Runs          bool `protobuf:"varint,3,opt,name=runs" json:"runs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Welcome) Reset() {
@@ -521,6 +523,13 @@ func (x *Welcome) GetHeartbeatTimeout() *durationpb.Duration {
 		return x.HeartbeatTimeout
 	}
 	return nil
+}
+
+func (x *Welcome) GetRuns() bool {
+	if x != nil {
+		return x.Runs
+	}
+	return false
 }
 
 // Rejection turns a worker away for good.
@@ -873,7 +882,9 @@ type Result struct {
 	// Set for a command that failed without starting, and might start on another machine.
 	Obstacle Result_Obstacle `protobuf:"varint,20,opt,name=obstacle,enum=muster.v1.Result_Obstacle" json:"obstacle,omitempty"`
 	// The programs that were still running after the command had exited, and had to be ended.
-	Leftovers     []string `protobuf:"bytes,14,rep,name=leftovers" json:"leftovers,omitempty"`
+	Leftovers []string `protobuf:"bytes,14,rep,name=leftovers" json:"leftovers,omitempty"`
+	// Set only if this result is itself a plain success.
+	Followers     *ResultFollowers `protobuf:"bytes,21,opt,name=followers" json:"followers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1013,6 +1024,91 @@ func (x *Result) GetLeftovers() []string {
 	return nil
 }
 
+func (x *Result) GetFollowers() *ResultFollowers {
+	if x != nil {
+		return x.Followers
+	}
+	return nil
+}
+
+// ResultFollowers is the plain successes that come after a result, as columns of one length. A plain success has no other
+// fields than these, and the outcome and exit code of the result that it follows. So it left no log.
+type ResultFollowers struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Attempts      []uint64               `protobuf:"varint,1,rep,packed,name=attempts" json:"attempts,omitempty"`
+	Values        [][]byte               `protobuf:"bytes,2,rep,name=values" json:"values,omitempty"`
+	RunningNanos  []int64                `protobuf:"varint,3,rep,packed,name=running_nanos,json=runningNanos" json:"running_nanos,omitempty"`
+	AgeNanos      []int64                `protobuf:"varint,4,rep,packed,name=age_nanos,json=ageNanos" json:"age_nanos,omitempty"`
+	PeakMemory    []int64                `protobuf:"varint,5,rep,packed,name=peak_memory,json=peakMemory" json:"peak_memory,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResultFollowers) Reset() {
+	*x = ResultFollowers{}
+	mi := &file_muster_v1_link_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResultFollowers) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResultFollowers) ProtoMessage() {}
+
+func (x *ResultFollowers) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_link_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResultFollowers.ProtoReflect.Descriptor instead.
+func (*ResultFollowers) Descriptor() ([]byte, []int) {
+	return file_muster_v1_link_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ResultFollowers) GetAttempts() []uint64 {
+	if x != nil {
+		return x.Attempts
+	}
+	return nil
+}
+
+func (x *ResultFollowers) GetValues() [][]byte {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
+func (x *ResultFollowers) GetRunningNanos() []int64 {
+	if x != nil {
+		return x.RunningNanos
+	}
+	return nil
+}
+
+func (x *ResultFollowers) GetAgeNanos() []int64 {
+	if x != nil {
+		return x.AgeNanos
+	}
+	return nil
+}
+
+func (x *ResultFollowers) GetPeakMemory() []int64 {
+	if x != nil {
+		return x.PeakMemory
+	}
+	return nil
+}
+
 // Checkpoint is a value for the job's next attempt.
 type Checkpoint struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -1026,7 +1122,7 @@ type Checkpoint struct {
 
 func (x *Checkpoint) Reset() {
 	*x = Checkpoint{}
-	mi := &file_muster_v1_link_proto_msgTypes[10]
+	mi := &file_muster_v1_link_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1038,7 +1134,7 @@ func (x *Checkpoint) String() string {
 func (*Checkpoint) ProtoMessage() {}
 
 func (x *Checkpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_link_proto_msgTypes[10]
+	mi := &file_muster_v1_link_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1051,7 +1147,7 @@ func (x *Checkpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
 func (*Checkpoint) Descriptor() ([]byte, []int) {
-	return file_muster_v1_link_proto_rawDescGZIP(), []int{10}
+	return file_muster_v1_link_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Checkpoint) GetAttempt() uint64 {
@@ -1099,7 +1195,7 @@ type Actions struct {
 
 func (x *Actions) Reset() {
 	*x = Actions{}
-	mi := &file_muster_v1_link_proto_msgTypes[11]
+	mi := &file_muster_v1_link_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1111,7 +1207,7 @@ func (x *Actions) String() string {
 func (*Actions) ProtoMessage() {}
 
 func (x *Actions) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_link_proto_msgTypes[11]
+	mi := &file_muster_v1_link_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1124,7 +1220,7 @@ func (x *Actions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Actions.ProtoReflect.Descriptor instead.
 func (*Actions) Descriptor() ([]byte, []int) {
-	return file_muster_v1_link_proto_rawDescGZIP(), []int{11}
+	return file_muster_v1_link_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Actions) GetSayHello() bool {
@@ -1223,7 +1319,7 @@ type Mail struct {
 
 func (x *Mail) Reset() {
 	*x = Mail{}
-	mi := &file_muster_v1_link_proto_msgTypes[12]
+	mi := &file_muster_v1_link_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1235,7 +1331,7 @@ func (x *Mail) String() string {
 func (*Mail) ProtoMessage() {}
 
 func (x *Mail) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_link_proto_msgTypes[12]
+	mi := &file_muster_v1_link_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1248,7 +1344,7 @@ func (x *Mail) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mail.ProtoReflect.Descriptor instead.
 func (*Mail) Descriptor() ([]byte, []int) {
-	return file_muster_v1_link_proto_rawDescGZIP(), []int{12}
+	return file_muster_v1_link_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Mail) GetKind() Mail_Kind {
@@ -1339,7 +1435,7 @@ type Lease struct {
 
 func (x *Lease) Reset() {
 	*x = Lease{}
-	mi := &file_muster_v1_link_proto_msgTypes[13]
+	mi := &file_muster_v1_link_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1351,7 +1447,7 @@ func (x *Lease) String() string {
 func (*Lease) ProtoMessage() {}
 
 func (x *Lease) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_link_proto_msgTypes[13]
+	mi := &file_muster_v1_link_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1364,7 +1460,7 @@ func (x *Lease) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lease.ProtoReflect.Descriptor instead.
 func (*Lease) Descriptor() ([]byte, []int) {
-	return file_muster_v1_link_proto_rawDescGZIP(), []int{13}
+	return file_muster_v1_link_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Lease) GetSentNanos() int64 {
@@ -1394,7 +1490,7 @@ type Abort struct {
 
 func (x *Abort) Reset() {
 	*x = Abort{}
-	mi := &file_muster_v1_link_proto_msgTypes[14]
+	mi := &file_muster_v1_link_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1406,7 +1502,7 @@ func (x *Abort) String() string {
 func (*Abort) ProtoMessage() {}
 
 func (x *Abort) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_link_proto_msgTypes[14]
+	mi := &file_muster_v1_link_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1419,7 +1515,7 @@ func (x *Abort) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Abort.ProtoReflect.Descriptor instead.
 func (*Abort) Descriptor() ([]byte, []int) {
-	return file_muster_v1_link_proto_rawDescGZIP(), []int{14}
+	return file_muster_v1_link_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Abort) GetAttempt() uint64 {
@@ -1484,14 +1580,16 @@ type Assignment struct {
 	// The names in env for which the worker's own value, if it has one, is used instead.
 	WorkerOverrides []string `protobuf:"bytes,24,rep,name=worker_overrides,json=workerOverrides" json:"worker_overrides,omitempty"`
 	// Set by the worker for its executor: why the environment could not be made, so that the command must not start.
-	EnvError      string `protobuf:"bytes,25,opt,name=env_error,json=envError" json:"env_error,omitempty"`
+	EnvError string `protobuf:"bytes,25,opt,name=env_error,json=envError" json:"env_error,omitempty"`
+	// Set if this assignment is the first of a run.
+	Followers     *AssignmentFollowers `protobuf:"bytes,31,opt,name=followers" json:"followers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Assignment) Reset() {
 	*x = Assignment{}
-	mi := &file_muster_v1_link_proto_msgTypes[15]
+	mi := &file_muster_v1_link_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1503,7 +1601,7 @@ func (x *Assignment) String() string {
 func (*Assignment) ProtoMessage() {}
 
 func (x *Assignment) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_link_proto_msgTypes[15]
+	mi := &file_muster_v1_link_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1516,7 +1614,7 @@ func (x *Assignment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Assignment.ProtoReflect.Descriptor instead.
 func (*Assignment) Descriptor() ([]byte, []int) {
-	return file_muster_v1_link_proto_rawDescGZIP(), []int{15}
+	return file_muster_v1_link_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Assignment) GetAttempt() uint64 {
@@ -1701,6 +1799,86 @@ func (x *Assignment) GetEnvError() string {
 	return ""
 }
 
+func (x *Assignment) GetFollowers() *AssignmentFollowers {
+	if x != nil {
+		return x.Followers
+	}
+	return nil
+}
+
+// AssignmentFollowers is the rest of a run: more jobs of the same step, whose attempt ids count up from that of the
+// first. They have all its other fields, including its sequence number, except that MUSTER_INDEX is their own.
+type AssignmentFollowers struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Indexes []int64                `protobuf:"varint,1,rep,packed,name=indexes" json:"indexes,omitempty"`
+	// Each has a slot of its own, named by its attempt id. Otherwise they wait in the slot of the first.
+	OwnSlots bool `protobuf:"varint,2,opt,name=own_slots,json=ownSlots" json:"own_slots,omitempty"`
+	// One for each job, or none if all have the input of the first.
+	Inputs [][]byte `protobuf:"bytes,3,rep,name=inputs" json:"inputs,omitempty"`
+	// One for each job, or none for a function.
+	Commands      []*AssignmentFollowers_Command `protobuf:"bytes,4,rep,name=commands" json:"commands,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AssignmentFollowers) Reset() {
+	*x = AssignmentFollowers{}
+	mi := &file_muster_v1_link_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AssignmentFollowers) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AssignmentFollowers) ProtoMessage() {}
+
+func (x *AssignmentFollowers) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_link_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AssignmentFollowers.ProtoReflect.Descriptor instead.
+func (*AssignmentFollowers) Descriptor() ([]byte, []int) {
+	return file_muster_v1_link_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *AssignmentFollowers) GetIndexes() []int64 {
+	if x != nil {
+		return x.Indexes
+	}
+	return nil
+}
+
+func (x *AssignmentFollowers) GetOwnSlots() bool {
+	if x != nil {
+		return x.OwnSlots
+	}
+	return false
+}
+
+func (x *AssignmentFollowers) GetInputs() [][]byte {
+	if x != nil {
+		return x.Inputs
+	}
+	return nil
+}
+
+func (x *AssignmentFollowers) GetCommands() []*AssignmentFollowers_Command {
+	if x != nil {
+		return x.Commands
+	}
+	return nil
+}
+
 // Check asks a detector whether a workflow should be cancelled.
 type Check struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -1715,7 +1893,7 @@ type Check struct {
 
 func (x *Check) Reset() {
 	*x = Check{}
-	mi := &file_muster_v1_link_proto_msgTypes[16]
+	mi := &file_muster_v1_link_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1727,7 +1905,7 @@ func (x *Check) String() string {
 func (*Check) ProtoMessage() {}
 
 func (x *Check) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_link_proto_msgTypes[16]
+	mi := &file_muster_v1_link_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1740,7 +1918,7 @@ func (x *Check) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Check.ProtoReflect.Descriptor instead.
 func (*Check) Descriptor() ([]byte, []int) {
-	return file_muster_v1_link_proto_rawDescGZIP(), []int{16}
+	return file_muster_v1_link_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Check) GetWorkflow() int64 {
@@ -1784,7 +1962,7 @@ type Verdict struct {
 
 func (x *Verdict) Reset() {
 	*x = Verdict{}
-	mi := &file_muster_v1_link_proto_msgTypes[17]
+	mi := &file_muster_v1_link_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1796,7 +1974,7 @@ func (x *Verdict) String() string {
 func (*Verdict) ProtoMessage() {}
 
 func (x *Verdict) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_link_proto_msgTypes[17]
+	mi := &file_muster_v1_link_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1809,7 +1987,7 @@ func (x *Verdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verdict.ProtoReflect.Descriptor instead.
 func (*Verdict) Descriptor() ([]byte, []int) {
-	return file_muster_v1_link_proto_rawDescGZIP(), []int{17}
+	return file_muster_v1_link_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Verdict) GetWorkflow() int64 {
@@ -1862,7 +2040,7 @@ type Membership struct {
 
 func (x *Membership) Reset() {
 	*x = Membership{}
-	mi := &file_muster_v1_link_proto_msgTypes[18]
+	mi := &file_muster_v1_link_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1874,7 +2052,7 @@ func (x *Membership) String() string {
 func (*Membership) ProtoMessage() {}
 
 func (x *Membership) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_link_proto_msgTypes[18]
+	mi := &file_muster_v1_link_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1887,7 +2065,7 @@ func (x *Membership) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Membership.ProtoReflect.Descriptor instead.
 func (*Membership) Descriptor() ([]byte, []int) {
-	return file_muster_v1_link_proto_rawDescGZIP(), []int{18}
+	return file_muster_v1_link_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Membership) GetRank() int32 {
@@ -1960,6 +2138,58 @@ func (x *Membership) GetGpuIds() []string {
 	return nil
 }
 
+type AssignmentFollowers_Command struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Args          []string               `protobuf:"bytes,1,rep,name=args" json:"args,omitempty"`
+	Params        []string               `protobuf:"bytes,2,rep,name=params" json:"params,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AssignmentFollowers_Command) Reset() {
+	*x = AssignmentFollowers_Command{}
+	mi := &file_muster_v1_link_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AssignmentFollowers_Command) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AssignmentFollowers_Command) ProtoMessage() {}
+
+func (x *AssignmentFollowers_Command) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_link_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AssignmentFollowers_Command.ProtoReflect.Descriptor instead.
+func (*AssignmentFollowers_Command) Descriptor() ([]byte, []int) {
+	return file_muster_v1_link_proto_rawDescGZIP(), []int{17, 0}
+}
+
+func (x *AssignmentFollowers_Command) GetArgs() []string {
+	if x != nil {
+		return x.Args
+	}
+	return nil
+}
+
+func (x *AssignmentFollowers_Command) GetParams() []string {
+	if x != nil {
+		return x.Params
+	}
+	return nil
+}
+
 var File_muster_v1_link_proto protoreflect.FileDescriptor
 
 const file_muster_v1_link_proto_rawDesc = "" +
@@ -1985,10 +2215,11 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\x05Hello\x12)\n" +
 	"\x04info\x18\x01 \x01(\v2\x15.muster.v1.WorkerInfoR\x04info\x122\n" +
 	"\theartbeat\x18\x02 \x01(\v2\x14.muster.v1.HeartbeatR\theartbeat\x12\x1a\n" +
-	"\bprotocol\x18\x03 \x01(\rR\bprotocol\"\x9b\x01\n" +
+	"\bprotocol\x18\x03 \x01(\rR\bprotocol\"\xaf\x01\n" +
 	"\aWelcome\x12H\n" +
 	"\x12heartbeat_interval\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x11heartbeatInterval\x12F\n" +
-	"\x11heartbeat_timeout\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x10heartbeatTimeout\"#\n" +
+	"\x11heartbeat_timeout\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x10heartbeatTimeout\x12\x12\n" +
+	"\x04runs\x18\x03 \x01(\bR\x04runs\"#\n" +
 	"\tRejection\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\"\t\n" +
 	"\aGoodbye\"\xfb\x01\n" +
@@ -2011,7 +2242,7 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\aresults\x18\x02 \x03(\v2\x11.muster.v1.ResultR\aresults\x127\n" +
 	"\vcheckpoints\x18\x03 \x03(\v2\x15.muster.v1.CheckpointR\vcheckpoints\x12.\n" +
 	"\bverdicts\x18\x04 \x03(\v2\x12.muster.v1.VerdictR\bverdicts\x12#\n" +
-	"\x04mail\x18\x05 \x03(\v2\x0f.muster.v1.MailR\x04mail\"\xec\x04\n" +
+	"\x04mail\x18\x05 \x03(\v2\x0f.muster.v1.MailR\x04mail\"\xa6\x05\n" +
 	"\x06Result\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12,\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x12.muster.v1.OutcomeR\aoutcome\x12\"\n" +
@@ -2030,13 +2261,21 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\tlog_bytes\x18\f \x01(\x03R\blogBytes\x12\x1c\n" +
 	"\tunstarted\x18\r \x01(\bR\tunstarted\x126\n" +
 	"\bobstacle\x18\x14 \x01(\x0e2\x1a.muster.v1.Result.ObstacleR\bobstacle\x12\x1c\n" +
-	"\tleftovers\x18\x0e \x03(\tR\tleftovers\"\x80\x01\n" +
+	"\tleftovers\x18\x0e \x03(\tR\tleftovers\x128\n" +
+	"\tfollowers\x18\x15 \x01(\v2\x1a.muster.v1.ResultFollowersR\tfollowers\"\x80\x01\n" +
 	"\bObstacle\x12\x18\n" +
 	"\x14OBSTACLE_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12OBSTACLE_DIRECTORY\x10\x01\x12\x14\n" +
 	"\x10OBSTACLE_PROGRAM\x10\x02\x12\x12\n" +
 	"\x0eOBSTACLE_OTHER\x10\x03\x12\x18\n" +
-	"\x14OBSTACLE_ENVIRONMENT\x10\x04\"X\n" +
+	"\x14OBSTACLE_ENVIRONMENT\x10\x04\"\xa8\x01\n" +
+	"\x0fResultFollowers\x12\x1a\n" +
+	"\battempts\x18\x01 \x03(\x04R\battempts\x12\x16\n" +
+	"\x06values\x18\x02 \x03(\fR\x06values\x12#\n" +
+	"\rrunning_nanos\x18\x03 \x03(\x03R\frunningNanos\x12\x1b\n" +
+	"\tage_nanos\x18\x04 \x03(\x03R\bageNanos\x12\x1f\n" +
+	"\vpeak_memory\x18\x05 \x03(\x03R\n" +
+	"peakMemory\"X\n" +
 	"\n" +
 	"Checkpoint\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12\x1a\n" +
@@ -2082,7 +2321,7 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\x05Abort\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12,\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x12.muster.v1.OutcomeR\aoutcome\x12\x16\n" +
-	"\x06reason\x18\x03 \x01(\tR\x06reason\"\x99\x06\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"\xd7\x06\n" +
 	"\n" +
 	"Assignment\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12\x1a\n" +
@@ -2116,7 +2355,16 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\flinger_nanos\x18\x1e \x01(\x03B\x05\xaa\x01\x02\b\x01R\vlingerNanos\x12!\n" +
 	"\fexpanded_env\x18\x17 \x03(\tR\vexpandedEnv\x12)\n" +
 	"\x10worker_overrides\x18\x18 \x03(\tR\x0fworkerOverrides\x12\x1b\n" +
-	"\tenv_error\x18\x19 \x01(\tR\benvError\"i\n" +
+	"\tenv_error\x18\x19 \x01(\tR\benvError\x12<\n" +
+	"\tfollowers\x18\x1f \x01(\v2\x1e.muster.v1.AssignmentFollowersR\tfollowers\"\xdf\x01\n" +
+	"\x13AssignmentFollowers\x12\x18\n" +
+	"\aindexes\x18\x01 \x03(\x03R\aindexes\x12\x1b\n" +
+	"\town_slots\x18\x02 \x01(\bR\bownSlots\x12\x16\n" +
+	"\x06inputs\x18\x03 \x03(\fR\x06inputs\x12B\n" +
+	"\bcommands\x18\x04 \x03(\v2&.muster.v1.AssignmentFollowers.CommandR\bcommands\x1a5\n" +
+	"\aCommand\x12\x12\n" +
+	"\x04args\x18\x01 \x03(\tR\x04args\x12\x16\n" +
+	"\x06params\x18\x02 \x03(\tR\x06params\"i\n" +
 	"\x05Check\x12\x1a\n" +
 	"\bworkflow\x18\x01 \x01(\x03R\bworkflow\x12\x12\n" +
 	"\x04file\x18\x02 \x01(\tR\x04file\x12\x1a\n" +
@@ -2161,33 +2409,36 @@ func file_muster_v1_link_proto_rawDescGZIP() []byte {
 }
 
 var file_muster_v1_link_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_muster_v1_link_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_muster_v1_link_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_muster_v1_link_proto_goTypes = []any{
-	(Result_Obstacle)(0),        // 0: muster.v1.Result.Obstacle
-	(Mail_Kind)(0),              // 1: muster.v1.Mail.Kind
-	(*WorkerFrame)(nil),         // 2: muster.v1.WorkerFrame
-	(*LeaderFrame)(nil),         // 3: muster.v1.LeaderFrame
-	(*Hello)(nil),               // 4: muster.v1.Hello
-	(*Welcome)(nil),             // 5: muster.v1.Welcome
-	(*Rejection)(nil),           // 6: muster.v1.Rejection
-	(*Goodbye)(nil),             // 7: muster.v1.Goodbye
-	(*Heartbeat)(nil),           // 8: muster.v1.Heartbeat
-	(*Held)(nil),                // 9: muster.v1.Held
-	(*Report)(nil),              // 10: muster.v1.Report
-	(*Result)(nil),              // 11: muster.v1.Result
-	(*Checkpoint)(nil),          // 12: muster.v1.Checkpoint
-	(*Actions)(nil),             // 13: muster.v1.Actions
-	(*Mail)(nil),                // 14: muster.v1.Mail
-	(*Lease)(nil),               // 15: muster.v1.Lease
-	(*Abort)(nil),               // 16: muster.v1.Abort
-	(*Assignment)(nil),          // 17: muster.v1.Assignment
-	(*Check)(nil),               // 18: muster.v1.Check
-	(*Verdict)(nil),             // 19: muster.v1.Verdict
-	(*Membership)(nil),          // 20: muster.v1.Membership
-	(*messages.WorkerInfo)(nil), // 21: muster.v1.WorkerInfo
-	(*durationpb.Duration)(nil), // 22: google.protobuf.Duration
-	(*messages.Resources)(nil),  // 23: muster.v1.Resources
-	(messages.Outcome)(0),       // 24: muster.v1.Outcome
+	(Result_Obstacle)(0),                // 0: muster.v1.Result.Obstacle
+	(Mail_Kind)(0),                      // 1: muster.v1.Mail.Kind
+	(*WorkerFrame)(nil),                 // 2: muster.v1.WorkerFrame
+	(*LeaderFrame)(nil),                 // 3: muster.v1.LeaderFrame
+	(*Hello)(nil),                       // 4: muster.v1.Hello
+	(*Welcome)(nil),                     // 5: muster.v1.Welcome
+	(*Rejection)(nil),                   // 6: muster.v1.Rejection
+	(*Goodbye)(nil),                     // 7: muster.v1.Goodbye
+	(*Heartbeat)(nil),                   // 8: muster.v1.Heartbeat
+	(*Held)(nil),                        // 9: muster.v1.Held
+	(*Report)(nil),                      // 10: muster.v1.Report
+	(*Result)(nil),                      // 11: muster.v1.Result
+	(*ResultFollowers)(nil),             // 12: muster.v1.ResultFollowers
+	(*Checkpoint)(nil),                  // 13: muster.v1.Checkpoint
+	(*Actions)(nil),                     // 14: muster.v1.Actions
+	(*Mail)(nil),                        // 15: muster.v1.Mail
+	(*Lease)(nil),                       // 16: muster.v1.Lease
+	(*Abort)(nil),                       // 17: muster.v1.Abort
+	(*Assignment)(nil),                  // 18: muster.v1.Assignment
+	(*AssignmentFollowers)(nil),         // 19: muster.v1.AssignmentFollowers
+	(*Check)(nil),                       // 20: muster.v1.Check
+	(*Verdict)(nil),                     // 21: muster.v1.Verdict
+	(*Membership)(nil),                  // 22: muster.v1.Membership
+	(*AssignmentFollowers_Command)(nil), // 23: muster.v1.AssignmentFollowers.Command
+	(*messages.WorkerInfo)(nil),         // 24: muster.v1.WorkerInfo
+	(*durationpb.Duration)(nil),         // 25: google.protobuf.Duration
+	(*messages.Resources)(nil),          // 26: muster.v1.Resources
+	(messages.Outcome)(0),               // 27: muster.v1.Outcome
 }
 var file_muster_v1_link_proto_depIdxs = []int32{
 	4,  // 0: muster.v1.WorkerFrame.hello:type_name -> muster.v1.Hello
@@ -2196,35 +2447,38 @@ var file_muster_v1_link_proto_depIdxs = []int32{
 	7,  // 3: muster.v1.WorkerFrame.goodbye:type_name -> muster.v1.Goodbye
 	5,  // 4: muster.v1.LeaderFrame.welcome:type_name -> muster.v1.Welcome
 	6,  // 5: muster.v1.LeaderFrame.rejection:type_name -> muster.v1.Rejection
-	13, // 6: muster.v1.LeaderFrame.actions:type_name -> muster.v1.Actions
-	21, // 7: muster.v1.Hello.info:type_name -> muster.v1.WorkerInfo
+	14, // 6: muster.v1.LeaderFrame.actions:type_name -> muster.v1.Actions
+	24, // 7: muster.v1.Hello.info:type_name -> muster.v1.WorkerInfo
 	8,  // 8: muster.v1.Hello.heartbeat:type_name -> muster.v1.Heartbeat
-	22, // 9: muster.v1.Welcome.heartbeat_interval:type_name -> google.protobuf.Duration
-	22, // 10: muster.v1.Welcome.heartbeat_timeout:type_name -> google.protobuf.Duration
-	23, // 11: muster.v1.Heartbeat.free:type_name -> muster.v1.Resources
+	25, // 9: muster.v1.Welcome.heartbeat_interval:type_name -> google.protobuf.Duration
+	25, // 10: muster.v1.Welcome.heartbeat_timeout:type_name -> google.protobuf.Duration
+	26, // 11: muster.v1.Heartbeat.free:type_name -> muster.v1.Resources
 	9,  // 12: muster.v1.Heartbeat.held:type_name -> muster.v1.Held
-	23, // 13: muster.v1.Held.resources:type_name -> muster.v1.Resources
+	26, // 13: muster.v1.Held.resources:type_name -> muster.v1.Resources
 	11, // 14: muster.v1.Report.results:type_name -> muster.v1.Result
-	12, // 15: muster.v1.Report.checkpoints:type_name -> muster.v1.Checkpoint
-	19, // 16: muster.v1.Report.verdicts:type_name -> muster.v1.Verdict
-	14, // 17: muster.v1.Report.mail:type_name -> muster.v1.Mail
-	24, // 18: muster.v1.Result.outcome:type_name -> muster.v1.Outcome
+	13, // 15: muster.v1.Report.checkpoints:type_name -> muster.v1.Checkpoint
+	21, // 16: muster.v1.Report.verdicts:type_name -> muster.v1.Verdict
+	15, // 17: muster.v1.Report.mail:type_name -> muster.v1.Mail
+	27, // 18: muster.v1.Result.outcome:type_name -> muster.v1.Outcome
 	0,  // 19: muster.v1.Result.obstacle:type_name -> muster.v1.Result.Obstacle
-	17, // 20: muster.v1.Actions.assignments:type_name -> muster.v1.Assignment
-	16, // 21: muster.v1.Actions.aborts:type_name -> muster.v1.Abort
-	15, // 22: muster.v1.Actions.lease:type_name -> muster.v1.Lease
-	12, // 23: muster.v1.Actions.saved:type_name -> muster.v1.Checkpoint
-	18, // 24: muster.v1.Actions.checks:type_name -> muster.v1.Check
-	14, // 25: muster.v1.Actions.mail:type_name -> muster.v1.Mail
-	1,  // 26: muster.v1.Mail.kind:type_name -> muster.v1.Mail.Kind
-	24, // 27: muster.v1.Abort.outcome:type_name -> muster.v1.Outcome
-	23, // 28: muster.v1.Assignment.resources:type_name -> muster.v1.Resources
-	20, // 29: muster.v1.Assignment.membership:type_name -> muster.v1.Membership
-	30, // [30:30] is the sub-list for method output_type
-	30, // [30:30] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	12, // 20: muster.v1.Result.followers:type_name -> muster.v1.ResultFollowers
+	18, // 21: muster.v1.Actions.assignments:type_name -> muster.v1.Assignment
+	17, // 22: muster.v1.Actions.aborts:type_name -> muster.v1.Abort
+	16, // 23: muster.v1.Actions.lease:type_name -> muster.v1.Lease
+	13, // 24: muster.v1.Actions.saved:type_name -> muster.v1.Checkpoint
+	20, // 25: muster.v1.Actions.checks:type_name -> muster.v1.Check
+	15, // 26: muster.v1.Actions.mail:type_name -> muster.v1.Mail
+	1,  // 27: muster.v1.Mail.kind:type_name -> muster.v1.Mail.Kind
+	27, // 28: muster.v1.Abort.outcome:type_name -> muster.v1.Outcome
+	26, // 29: muster.v1.Assignment.resources:type_name -> muster.v1.Resources
+	22, // 30: muster.v1.Assignment.membership:type_name -> muster.v1.Membership
+	19, // 31: muster.v1.Assignment.followers:type_name -> muster.v1.AssignmentFollowers
+	23, // 32: muster.v1.AssignmentFollowers.commands:type_name -> muster.v1.AssignmentFollowers.Command
+	33, // [33:33] is the sub-list for method output_type
+	33, // [33:33] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_link_proto_init() }
@@ -2249,7 +2503,7 @@ func file_muster_v1_link_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_link_proto_rawDesc), len(file_muster_v1_link_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   19,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,12 +1,7 @@
 // Package frames holds what the leader and its workers must agree on about the frames between them.
 package frames
 
-import (
-	"time"
-
-	"github.com/muster/muster/messages"
-	"github.com/muster/muster/messages/wire"
-)
+import "time"
 
 const (
 	// Protocol is the version of the frames. A leader accepts workers of its own version and older.
@@ -24,9 +19,4 @@ const (
 // Newer reports whether the first epoch and term come after the second.
 func Newer(epoch, term, thanEpoch, thanTerm uint64) bool {
 	return epoch > thanEpoch || epoch == thanEpoch && term > thanTerm
-}
-
-// Unstarted is the result of an attempt that is handed back before it started, which costs its job nothing.
-func Unstarted(attempt uint64) *wire.Result {
-	return &wire.Result{Attempt: attempt, Outcome: messages.Outcome_OUTCOME_HANDED_BACK, Unstarted: true}
 }

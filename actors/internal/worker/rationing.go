@@ -48,5 +48,5 @@ func (w *Actor) followRation(ctx actor.Context) {
 // overRation reports whether a waiting task should go back to the leader, where another worker may take it.
 func (w *Actor) overRation(t *task) bool {
 	// A job that was sent ahead is meant to wait for a slot, and is given back anyway once its startBy has passed.
-	return w.full || w.rationed && t.startBy.IsZero() && len(w.busy) >= int(w.Info.Slots)
+	return w.full || w.rationed && t.startBy.IsZero() && w.running >= int(w.Info.Slots)
 }

@@ -38,7 +38,9 @@ type reports struct {
 	// count and bytes measure what has been sent and not yet acknowledged.
 	count, bytes int
 	urgent       bool
-	reportTimer  seam.Timer
+	// sendsRuns says that the leader of this session reads results with followers.
+	sendsRuns   bool
+	reportTimer seam.Timer
 }
 
 func (r *reports) enqueue(t *task, urgent bool) {
@@ -87,6 +89,9 @@ func (w *Actor) report(ctx actor.Context) {
 		if t.size > 0 {
 			w.count, w.bytes, t.beats = w.count+1, w.bytes+t.size, 0
 		}
+	}
+	if w.sendsRuns {
+		report.Results = frames.FoldResults(report.Results)
 	}
 	if w.seen > w.confirmed || len(report.Results)+len(report.Checkpoints)+len(report.Verdicts) > 0 {
 		frame := w.frame()

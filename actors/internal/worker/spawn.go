@@ -48,20 +48,43 @@ type Handle struct {
 	// These record the calls of Leave and Stop, because the message that each sends can be lost if the actor panics.
 	leaving, stopping atomic.Bool
 
+	clock seam.Clock
 	mu    sync.Mutex
-	inbox []news
+	// inbox and spare take turns: the executor fills one while the actor reads the other.
+	inbox, spare []news
 }
 
 // news is one report from the executor, with the time at which it was made.
 type news struct {
-	attempt uint64
+	// task is nil for the verdict of a detector.
+	task    *task
 	message proto.Message
 	at      time.Time
 }
 
+func (h *Handle) post(worker *actor.PID, t *task, message proto.Message) {
+	at := h.clock.Now()
+	h.mu.Lock()
+	h.inbox = append(h.inbox, news{t, message, at})
+	first := len(h.inbox) == 1
+	h.mu.Unlock()
+	if first {
+		h.root.Send(worker, readInbox{})
+	}
+}
+
+// takeInbox empties the inbox. What it returns is valid until the next call.
+func (h *Handle) takeInbox() []news {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	clear(h.spare)
+	h.inbox, h.spare = h.spare[:0], h.inbox
+	return h.spare
+}
+
 // Spawn starts a Worker. The actor that wrap returns must pass it the link's messages.
 func Spawn(rt seam.Runtime, config Config, wrap func(*Actor) actor.Actor) *Handle {
-	handle := &Handle{root: rt.System.Root, ready: make(chan struct{}), done: make(chan struct{})}
+	handle := &Handle{root: rt.System.Root, clock: rt.Clock, ready: make(chan struct{}), done: make(chan struct{})}
 	w := &Actor{
 		Runtime: rt, Config: config, handle: handle, born: rt.Clock.Now(),
 		interval: frames.DefaultHeartbeatInterval, timeout: frames.DefaultHeartbeatTimeout, tasks: newTasks(),

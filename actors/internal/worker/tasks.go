@@ -18,18 +18,14 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
-// aheadLife is how long a job that was sent ahead may wait for its slot before it is given back. By then the job in the
-// slot has proved to be a long one, and a recall or a cancellation from the leader may have been lost.
-const aheadLife = time.Second
-
-type aheadDue struct{}
-
 // task is an attempt on the worker. It first waits, then has an execution, and finally has a result. The worker keeps
 // it until the leader has acknowledged the result.
 type task struct {
 	*wire.Assignment
-	execution      Execution
-	result         *wire.Result
+	execution Execution
+	result    *wire.Result
+	// slot is the slot in which it waits or runs.
+	slot           *slot
 	started, ended time.Time
 	// startBy is set only for a task that was sent ahead. The task is given back if it has not started by then.
 	startBy  time.Time
@@ -45,6 +41,8 @@ type task struct {
 	delivery
 }
 
+func (t *task) waits() bool { return t.execution == nil && t.result == nil }
+
 func (t *task) stop(outcome messages.Outcome, reason string) {
 	if t.execution != nil && !t.stopping {
 		t.stopping = true
@@ -55,14 +53,10 @@ func (t *task) stop(outcome messages.Outcome, reason string) {
 // tasks is what a worker holds. The worker keeps its own account of its room, so that it never runs
 // more than fits even while attempts that the leader has given up are still stopping.
 type tasks struct {
-	byID map[uint64]*task
-	// waiting holds those that have not started, in the order in which they came.
-	waiting     []*task
+	byID        map[uint64]*task
 	used        placement.Usage
 	slotNumbers environment.SlotNumbers
-	// busy holds the slots in which something runs.
-	busy       map[uint64]bool
-	aheadTimer seam.Timer
+	lineup
 	// seen is the sequence number of the last assignment received, and confirmed is the last value of seen sent to the
 	// leader.
 	seen, confirmed uint64
@@ -71,7 +65,7 @@ type tasks struct {
 }
 
 func newTasks() tasks {
-	return tasks{byID: map[uint64]*task{}, busy: map[uint64]bool{}, checking: map[int64]bool{}}
+	return tasks{byID: map[uint64]*task{}, lineup: lineup{slots: map[uint64]*slot{}}, checking: map[int64]bool{}}
 }
 
 func (ts *tasks) all() []*task {
@@ -92,11 +86,16 @@ func (ts *tasks) held(now time.Time) []*wire.Held {
 
 func (w *Actor) obey(ctx actor.Context, actions *wire.Actions) {
 	needsLease := false
-	for _, a := range actions.GetAssignments() {
-		if a.GetSequence() > w.seen {
-			w.seen, needsLease = a.Sequence, needsLease || a.LeaseNanos > 0
-			w.accept(a)
+	for _, run := range actions.GetAssignments() {
+		if run.GetSequence() <= w.seen {
+			continue
 		}
+		if err := w.accept(run); err != nil {
+			w.reconnect(ctx, err)
+			return
+		}
+		w.seen = run.Sequence
+		needsLease = needsLease || run.LeaseNanos > 0
 	}
 	for _, id := range actions.GetAcknowledged() {
 		if t := w.byID[id]; t != nil && t.result != nil {
@@ -114,8 +113,8 @@ func (w *Actor) obey(ctx actor.Context, actions *wire.Actions) {
 		}
 	}
 	for _, id := range actions.GetRecalls() {
-		if t := w.byID[id]; t != nil && t.execution == nil {
-			w.abort(t, 0, "")
+		if t := w.byID[id]; t != nil {
+			w.giveBack(t)
 		}
 	}
 	for _, saved := range actions.GetSaved() {
@@ -142,37 +141,41 @@ func (w *Actor) obey(ctx actor.Context, actions *wire.Actions) {
 	w.leaveIfDone(ctx)
 }
 
-func (w *Actor) accept(a *wire.Assignment) {
-	if w.byID[a.Attempt] != nil {
-		return
+func (w *Actor) accept(run *wire.Assignment) error {
+	assignments, err := frames.UnfoldAssignment(run)
+	if err != nil {
+		return err
 	}
-	t := &task{Assignment: a}
-	if a.Slot != a.Attempt && a.Membership == nil {
-		t.startBy = w.Clock.Now().Add(aheadLife)
+	startBy := w.Clock.Now().Add(aheadLife)
+	for _, a := range assignments {
+		if w.byID[a.Attempt] != nil {
+			continue
+		}
+		t := &task{Assignment: a}
+		if a.Slot != a.Attempt && a.Membership == nil {
+			t.startBy = startBy
+		}
+		w.byID[a.Attempt] = t
+		w.lineUp(t)
+		if w.leaving {
+			w.giveBack(t)
+		}
 	}
-	w.byID[a.Attempt] = t
-	w.waiting = append(w.waiting, t)
-	if w.leaving {
-		w.abort(t, 0, "")
-	}
+	return nil
 }
 
 // abort stops a task that runs, and gives back one that has not started.
 func (w *Actor) abort(t *task, outcome messages.Outcome, reason string) {
 	t.stop(outcome, reason)
-	if t.execution == nil && t.result == nil {
-		t.result, t.ended = frames.Unstarted(t.Attempt), w.Clock.Now()
-		w.enqueue(t, true)
-	}
+	w.giveBack(t)
 }
 
-// giveBackAhead gives back the waiting jobs that were sent ahead. It runs at the start of a session, because any recall
-// or cancellation of them that was sent in the previous session may have been lost.
-func (w *Actor) giveBackAhead() {
-	for _, t := range w.waiting {
-		if !t.startBy.IsZero() {
-			w.abort(t, 0, "")
-		}
+// giveBack returns a task to the leader if it is still waiting.
+func (w *Actor) giveBack(t *task) {
+	if t.waits() {
+		t.result, t.ended = frames.Unstarted(t.Attempt), w.Clock.Now()
+		t.slot.waiting--
+		w.enqueue(t, true)
 	}
 }
 
@@ -197,36 +200,10 @@ func (w *Actor) renew(lease *wire.Lease) {
 	}
 }
 
-// startWaiting starts each waiting task for which there is room. It starts nothing while the worker is cut off from the
-// leader, because the job may have been cancelled or given to another worker.
-func (w *Actor) startWaiting(ctx actor.Context) {
-	now := w.Clock.Now()
-	w.waiting = slices.DeleteFunc(w.waiting, func(t *task) bool {
-		ahead := !t.startBy.IsZero()
-		if ahead && !now.Before(t.startBy) || w.overRation(t) {
-			w.abort(t, 0, "")
-		}
-		if t.result != nil {
-			return true
-		}
-		if !w.welcomed || w.busy[t.Slot] || t.LeaseNanos > 0 && !t.lease.After(now) || !w.used.Admits(w.Info, t.Resources) {
-			if ahead && !w.aheadTimer.IsSet() {
-				w.aheadTimer.Set(w.Runtime, t.startBy.Sub(now), ctx.Self(), aheadDue{})
-			}
-			return false
-		}
-		w.busy[t.Slot], t.started = true, now
-		w.used.Add(t.Resources, 1)
-		t.execution = w.Start(w.withEnvironment(t), t.lease, w.reporter(ctx, t.Attempt))
-		w.watchTimeout(ctx, t)
-		return true
-	})
-}
-
 func (w *Actor) check(ctx actor.Context, check *wire.Check) {
 	if id := check.GetWorkflow(); !w.checking[id] {
 		w.checking[id] = true
-		report := w.reporter(ctx, 0)
+		report := w.reporter(ctx, nil)
 		w.Machine.Check(check, func(verdict *wire.Verdict) {
 			verdict.Workflow = id
 			report(verdict)
@@ -257,36 +234,25 @@ func (w *Actor) post(ctx actor.Context, mail *wire.Mail) {
 
 // reporter returns the callback through which the executor reports. Reports collect in an inbox outside the mailbox, so
 // that many of them cost one message, and those that wait there survive a panic.
-func (w *Actor) reporter(ctx actor.Context, attempt uint64) func(proto.Message) {
-	handle, clock, self := w.handle, w.Clock, ctx.Self()
-	return func(message proto.Message) {
-		at := clock.Now()
-		handle.mu.Lock()
-		handle.inbox = append(handle.inbox, news{attempt, message, at})
-		first := len(handle.inbox) == 1
-		handle.mu.Unlock()
-		if first {
-			handle.root.Send(self, readInbox{})
-		}
-	}
+func (w *Actor) reporter(ctx actor.Context, t *task) func(proto.Message) {
+	handle, self := w.handle, ctx.Self()
+	return func(message proto.Message) { handle.post(self, t, message) }
 }
 
 func (w *Actor) readInbox(ctx actor.Context) {
-	w.handle.mu.Lock()
-	inbox := w.handle.inbox
-	w.handle.inbox = nil
-	w.handle.mu.Unlock()
+	inbox := w.handle.takeInbox()
 	for _, n := range inbox {
+		t := n.task
 		switch message := n.message.(type) {
 		case *wire.Result:
-			w.finish(w.byID[n.attempt], message, n.at)
+			w.finish(t, message, n.at)
 		case *wire.Checkpoint:
-			if t := w.byID[n.attempt]; t != nil && t.execution != nil && message.Sequence > t.checkpoint.GetSequence() {
-				message.Attempt, t.checkpoint = n.attempt, message
+			if t.execution != nil && message.Sequence > t.checkpoint.GetSequence() {
+				message.Attempt, t.checkpoint = t.Attempt, message
 				w.enqueue(t, true)
 			}
 		case *wire.Mail:
-			if t := w.byID[n.attempt]; t != nil {
+			if !t.forgotten {
 				message.Workflow, message.Step, message.From, message.Rank = t.Workflow, t.Step, t.Attempt, t.Membership.GetRank()
 				w.post(ctx, message)
 			}
@@ -303,7 +269,7 @@ func (w *Actor) readInbox(ctx actor.Context) {
 
 func (w *Actor) finish(t *task, result *wire.Result, at time.Time) {
 	t.timeout.Cancel()
-	delete(w.busy, t.Slot)
+	w.vacate(t.slot)
 	w.slotNumbers.Release(t.slotNumber)
 	w.used.Add(t.Resources, -1)
 	result.Attempt, result.RunningNanos = t.Attempt, max(1, int64(at.Sub(t.started)))
@@ -312,20 +278,5 @@ func (w *Actor) finish(t *task, result *wire.Result, at time.Time) {
 		result.Cause = failure.Pattern(result, t.Assignment)
 	}
 	t.execution, t.checkpoint, t.result, t.ended = nil, nil, result, at
-	w.enqueue(t, !succeeded || !w.wellStocked(t.Slot))
-}
-
-// wellStocked reports whether so many tasks are waiting for a slot that the leader need not hear of a result at once.
-func (w *Actor) wellStocked(slot uint64) bool {
-	const enough = 8
-	behind := 0
-	for _, t := range w.waiting {
-		if t.Slot == slot {
-			behind++
-			if behind == enough {
-				return true
-			}
-		}
-	}
-	return false
+	w.enqueue(t, !succeeded || !t.slot.wellStocked())
 }

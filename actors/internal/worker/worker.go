@@ -258,6 +258,7 @@ func (w *Actor) welcome(ctx actor.Context, welcome *wire.Welcome) {
 		return
 	}
 	w.welcomed, w.backoff, w.lastCause = true, 0, ""
+	w.sendsRuns = welcome.GetRuns()
 	w.timeout = welcome.GetHeartbeatTimeout().AsDuration()
 	if interval := welcome.GetHeartbeatInterval().AsDuration(); interval > 0 && interval != w.interval {
 		w.interval = interval

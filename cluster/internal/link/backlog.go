@@ -65,6 +65,10 @@ func (b *backlog) drain(ctx context.Context, catchUp func() error) error {
 
 func entries(frame *wire.WorkerFrame) int {
 	report := frame.GetReport()
-	return len(frame.GetHello().GetHeartbeat().GetHeld()) + len(frame.GetHeartbeat().GetHeld()) +
+	followers := 0
+	for _, result := range report.GetResults() {
+		followers += max(len(result.GetFollowers().GetAttempts()), len(result.GetFollowers().GetValues()))
+	}
+	return followers + len(frame.GetHello().GetHeartbeat().GetHeld()) + len(frame.GetHeartbeat().GetHeld()) +
 		len(report.GetResults()) + len(report.GetCheckpoints()) + len(report.GetVerdicts()) + len(report.GetMail())
 }

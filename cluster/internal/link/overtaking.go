@@ -54,7 +54,9 @@ func (waiting waitingAttempts) divide(frame *wire.LeaderFrame) (urgent, rest *wi
 		return frame, nil
 	}
 	for _, assignment := range actions.Assignments {
-		waiting[assignment.GetAttempt()] = true
+		for attempt := range assignment.Attempts() {
+			waiting[attempt] = true
+		}
 	}
 	isWaiting := func(attempt uint64) bool { return waiting[attempt] }
 	first, later := client.ShallowCopy(actions), &wire.Actions{Assignments: actions.Assignments}

@@ -51,7 +51,9 @@ func (c *claims) note(frames []*wire.LeaderFrame) {
 	for _, frame := range frames {
 		c.welcomed = c.welcomed || frame.GetWelcome() != nil
 		for _, assignment := range frame.GetActions().GetAssignments() {
-			c.grant(assignment.GetAttempt(), assignment.GetWorkflow())
+			for attempt := range assignment.Attempts() {
+				c.grant(attempt, assignment.GetWorkflow())
+			}
 		}
 		for _, attempt := range frame.GetActions().GetAcknowledged() {
 			delete(c.workflows, attempt)

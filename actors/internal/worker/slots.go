@@ -1,0 +1,131 @@
+package worker
+
+import (
+	"slices"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/muster/muster/actors/internal/seam"
+)
+
+// aheadLife is how long a job that was sent ahead may wait for its slot before it is given back. By then the job in the
+// slot has proved to be a long one, and a recall or a cancellation from the leader may have been lost.
+const aheadLife = time.Second
+
+type aheadDue struct{}
+
+// slot runs its tasks one after another, in the order in which they came.
+type slot struct {
+	id   uint64
+	busy bool
+	// queue holds the tasks that have not started. One that was given back stays in it until it is first, so waiting
+	// counts the others.
+	queue   []*task
+	waiting int
+}
+
+// wellStocked reports whether so many tasks are waiting that the leader need not hear of a result at once.
+func (s *slot) wellStocked() bool {
+	const enough = 8
+	return s.waiting >= enough
+}
+
+// lineup orders the tasks that wait, so that the cost of starting one does not grow with their number.
+type lineup struct {
+	slots map[uint64]*slot
+	// idle holds the slots that are not busy, and running counts the others.
+	idle    []*slot
+	running int
+	// ahead holds the tasks that were sent ahead, in the order of their startBy. One that no longer waits stays in it
+	// until it is first.
+	ahead      []*task
+	aheadTimer seam.Timer
+}
+
+func (l *lineup) lineUp(t *task) {
+	s := l.slots[t.Slot]
+	if s == nil {
+		s = &slot{id: t.Slot}
+		l.slots[s.id] = s
+		l.idle = append(l.idle, s)
+	}
+	t.slot = s
+	s.queue = append(s.queue, t)
+	s.waiting++
+	if !t.startBy.IsZero() {
+		l.ahead = append(l.ahead, t)
+	}
+}
+
+func (l *lineup) vacate(s *slot) {
+	s.busy = false
+	l.running--
+	l.idle = append(l.idle, s)
+}
+
+// dropFirst removes the first task of a queue, and lets it be collected.
+func dropFirst(queue []*task) []*task {
+	queue[0] = nil
+	return queue[1:]
+}
+
+// startWaiting starts each waiting task for which there is room. It starts nothing while the worker is cut off from the
+// leader, because the job may have been cancelled or given to another worker.
+func (w *Actor) startWaiting(ctx actor.Context) {
+	now := w.Clock.Now()
+	w.expireAhead(now)
+	w.idle = slices.DeleteFunc(w.idle, func(s *slot) bool {
+		w.startNext(ctx, s, now)
+		unused := !s.busy && s.waiting == 0
+		if unused {
+			delete(w.slots, s.id)
+		}
+		return s.busy || unused
+	})
+	w.expireAhead(now)
+	if len(w.ahead) > 0 && !w.aheadTimer.IsSet() {
+		w.aheadTimer.Set(w.Runtime, w.ahead[0].startBy.Sub(now), ctx.Self(), aheadDue{})
+	}
+}
+
+// startNext starts the first task that waits in an idle slot, if it may start now.
+func (w *Actor) startNext(ctx actor.Context, s *slot, now time.Time) {
+	for len(s.queue) > 0 && (!s.queue[0].waits() || w.overRation(s.queue[0])) {
+		w.giveBack(s.queue[0])
+		s.queue = dropFirst(s.queue)
+	}
+	if s.busy || len(s.queue) == 0 {
+		return
+	}
+	t := s.queue[0]
+	lacksLease := t.LeaseNanos > 0 && !t.lease.After(now)
+	if !w.welcomed || lacksLease || !w.used.Admits(w.Info, t.Resources) {
+		return
+	}
+	s.queue = dropFirst(s.queue)
+	s.waiting--
+	s.busy = true
+	w.running++
+	w.used.Add(t.Resources, 1)
+	t.started = now
+	t.execution = w.Start(w.withEnvironment(t), t.lease, w.reporter(ctx, t))
+	w.watchTimeout(ctx, t)
+}
+
+// expireAhead gives back the jobs that were sent ahead and have waited too long, or all of them if nothing can start.
+func (w *Actor) expireAhead(now time.Time) {
+	for len(w.ahead) > 0 && (!w.ahead[0].waits() || w.full || !now.Before(w.ahead[0].startBy)) {
+		w.giveBack(w.ahead[0])
+		w.ahead = dropFirst(w.ahead)
+	}
+}
+
+// giveBackAhead gives back the waiting jobs that were sent ahead. It runs at the start of a session, because any recall
+// or cancellation of them that was sent in the previous session may have been lost.
+func (w *Actor) giveBackAhead() {
+	for _, t := range w.ahead {
+		w.giveBack(t)
+	}
+	w.ahead = nil
+}
