@@ -38,7 +38,7 @@ func (h *helperLink) awaitReady() error {
 	var piece [512]byte
 	// Nothing follows the mark until the host has made a request.
 	for recent := []byte(nil); !bytes.HasSuffix(recent, []byte(readyMark)); {
-		n, err := h.reports.Read(piece[:])
+		n, err := h.reports.read(piece[:])
 		if err != nil {
 			return err
 		}

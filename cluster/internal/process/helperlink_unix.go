@@ -15,8 +15,8 @@ import (
 // helperLink is the host's end of one helper.
 type helperLink struct {
 	cmd       *exec.Cmd
-	requests  *os.File
-	reports   *os.File
+	requests  hostPipe
+	reports   hostPipe
 	inbox     frameBuffer
 	request   []byte // request is kept between commands to save allocating it.
 	group     int    // group is the running command's process group, if the helper has reported it.
@@ -53,7 +53,8 @@ func (h *helperLink) spawn() error {
 	}
 	defer closeFiles(theirReports)
 
-	h.requests, h.reports = requests, reports
+	h.requests = hostPipe{requests}
+	h.reports = hostPipe{reports}
 	h.cmd = &exec.Cmd{
 		Path:       program,
 		Args:       []string{helperName},
@@ -89,7 +90,7 @@ func (h *helperLink) begin(spec Spec, p *Process) error {
 }
 
 func (h *helperLink) flush() error {
-	_, err := h.requests.Write(h.request)
+	err := h.requests.write(h.request)
 	h.request = h.request[:0]
 	return err
 }
@@ -104,7 +105,7 @@ func (h *helperLink) follow(spec Spec) (exit Exit, reusable bool, err error) {
 	for {
 		kind, body, ok := h.inbox.next()
 		if !ok {
-			if _, err := h.inbox.fill(h.reports.Read); err != nil {
+			if _, err := h.inbox.fill(h.reports.read); err != nil {
 				return Exit{}, false, err
 			}
 			continue
@@ -137,14 +138,14 @@ func writeOrDrop(w io.Writer, data []byte) io.Writer {
 // hangUp looks to the helper like the host's death: it kills its command, reports that, and exits. Unlike the other
 // methods it may be called from any goroutine.
 func (h *helperLink) hangUp() {
-	closeFiles(h.requests)
+	closeFiles(h.requests.file)
 	_ = h.cmd.Process.Signal(syscall.SIGCONT) // in case someone has stopped it
 }
 
 // end waits for a helper that runs no command to exit.
 func (h *helperLink) end() {
 	h.hangUp()
-	closeFiles(h.reports)
+	closeFiles(h.reports.file)
 	_ = h.cmd.Wait() // it has nothing left to report
 }
 

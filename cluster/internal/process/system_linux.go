@@ -41,6 +41,20 @@ func resetThreadSignals() {
 	}
 }
 
+// readAtOnce and writeAtOnce are for a descriptor that does not block. They do not tell Go's scheduler of the call. In
+// a process that is otherwise idle, that would wake its monitor thread, which then sleeps and wakes every 20 µs.
+func readAtOnce(fd int, buffer []byte) (int, error) { return transferAtOnce(unix.SYS_READ, fd, buffer) }
+
+func writeAtOnce(fd int, data []byte) (int, error) { return transferAtOnce(unix.SYS_WRITE, fd, data) }
+
+func transferAtOnce(call uintptr, fd int, bytes []byte) (int, error) {
+	n, _, errno := unix.RawSyscall(call, uintptr(fd), uintptr(unsafe.Pointer(unsafe.SliceData(bytes))), uintptr(len(bytes)))
+	if errno != 0 {
+		return -1, errno
+	}
+	return int(n), nil
+}
+
 // pollBriefly polls without telling Go's scheduler, whose monitor thread would otherwise wake several times for each
 // command to hand the processor away and back. No other goroutine runs meanwhile, so the timeout must be short.
 func pollBriefly(set []unix.PollFd, timeout time.Duration) error {

@@ -27,6 +27,10 @@ func commandAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setp
 // without cgo.
 func resetThreadSignals() {}
 
+func readAtOnce(fd int, buffer []byte) (int, error) { return unix.Read(fd, buffer) }
+
+func writeAtOnce(fd int, data []byte) (int, error) { return unix.Write(fd, data) }
+
 func pollBriefly(set []unix.PollFd, timeout time.Duration) error { return poll(set, timeout) }
 
 func openExitDescriptor(int) (int, error) { return -1, errors.ErrUnsupported }
