@@ -16,6 +16,7 @@ import (
 	"github.com/muster/muster/cluster/internal/credentials"
 	"github.com/muster/muster/cluster/internal/executor"
 	"github.com/muster/muster/cluster/internal/link"
+	"github.com/muster/muster/cluster/internal/shipping"
 	"github.com/muster/muster/messages"
 )
 
@@ -107,7 +108,7 @@ func (m *measured) work(count, slots int) {
 		w := &worker{rt: rt, info: &messages.WorkerInfo{Name: fmt.Sprint("w", i), Instance: 1, Slots: int32(slots), Functions: []string{"increment"}}}
 		w.executor, err = executor.New(executor.Config{Library: library})
 		require.NoError(m, err)
-		w.spool, err = link.NewSpool("", rt.Logger)
+		w.spool, err = shipping.NewSpool("", rt.Logger)
 		require.NoError(m, err)
 		dialer, book, err := wayIn(context.Background(), m.token, credentials.Worker, nil)
 		require.NoError(m, err)

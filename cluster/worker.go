@@ -10,6 +10,7 @@ import (
 	"github.com/muster/muster/cluster/internal/executor"
 	"github.com/muster/muster/cluster/internal/link"
 	"github.com/muster/muster/cluster/internal/process"
+	"github.com/muster/muster/cluster/internal/shipping"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
@@ -56,7 +57,7 @@ type worker struct {
 	rt       actors.Runtime
 	info     *messages.WorkerInfo
 	executor *executor.Executor
-	spool    *link.Spool // nil if output goes straight to a store
+	spool    *shipping.Spool // nil if output goes straight to a store
 	// These are nil until it starts.
 	link  *link.Dialer
 	actor *actors.Worker
@@ -83,7 +84,7 @@ func newWorker(ctx context.Context, rt actors.Runtime, config WorkerConfig, dire
 		Slots: int(info.Slots), Alone: direct != nil, Logger: rt.Logger,
 	}
 	if direct == nil {
-		if w.spool, err = link.NewSpool(config.Spool, rt.Logger); err != nil {
+		if w.spool, err = shipping.NewSpool(config.Spool, rt.Logger); err != nil {
 			return nil, err
 		}
 		abilities.OpenLog = func(a *wire.Assignment) executor.Log { return w.spool.Open(a) }

@@ -11,6 +11,7 @@ import (
 	"github.com/muster/muster/actors"
 	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/cluster/internal/rpc"
+	"github.com/muster/muster/cluster/internal/shipping"
 )
 
 // dialTimeout bounds one try over all the servers.
@@ -31,7 +32,7 @@ type Route struct {
 type Dialer struct {
 	system *actor.ActorSystem
 	route  Route
-	spool  *Spool
+	spool  *shipping.Spool
 	packer rpc.Packer
 	life   context.Context
 	end    context.CancelFunc
@@ -43,7 +44,7 @@ type Dialer struct {
 }
 
 // NewDialer makes a link that also carries the spool's output, if there is a spool.
-func NewDialer(system *actor.ActorSystem, route Route, spool *Spool) *Dialer {
+func NewDialer(system *actor.ActorSystem, route Route, spool *shipping.Spool) *Dialer {
 	d := &Dialer{system: system, route: route, spool: spool, last: make(chan struct{})}
 	d.life, d.end = context.WithCancel(context.Background())
 	close(d.last)

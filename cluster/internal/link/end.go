@@ -1,9 +1,9 @@
-// Package link connects a worker's actor to the leader's, and carries the output of jobs beside their frames.
+// Package link carries frames between a worker's actor and the leader's.
 //
 // A connection is one stream of [protocol.Uplink] and [protocol.Downlink], over Connect or within the process. Over
 // Connect each end keeps only as much on its way as the link carries in a moment, and sends what is larger in pieces.
-// Heartbeats and their answers pass between those. The worker's end holds a result back until the leader has stored the
-// attempt's output, which is why a log can be read once its job has ended.
+// Heartbeats and their answers pass between those. The same writes carry the chunks of package [shipping], which
+// makes all decisions about them.
 package link
 
 import (
@@ -16,6 +16,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster/muster/cluster/internal/shipping"
 	"github.com/muster/muster/messages"
 )
 
@@ -23,7 +24,7 @@ const (
 	// batchSize is about the most that one write takes of the queued frames. A larger frame goes alone.
 	batchSize = 1 << 20
 	// envelopeRoom is what a write may hold beside its frames.
-	envelopeRoom = 2*logWindow + batchSize
+	envelopeRoom = 2*shipping.Window + batchSize
 	// maxUplink and maxDownlink are the most bytes in one write.
 	maxUplink   = messages.MaxWorkerFrame + envelopeRoom
 	maxDownlink = messages.MaxLeaderFrame + envelopeRoom
@@ -216,6 +217,9 @@ func (e *end[F]) unregister() {
 	defer e.mu.Unlock()
 	e.queue, e.bytes, e.mail = nil, 0, mailbag[F]{}
 }
+
+// wakeWriter tells the writer that there may be something to send.
+func (e *end[F]) wakeWriter() { signal(e.wake) }
 
 func signal(wake chan<- struct{}) {
 	select {

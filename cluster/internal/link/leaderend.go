@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"connectrpc.com/connect"
@@ -14,6 +15,7 @@ import (
 	"github.com/muster/muster/actors"
 	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/cluster/internal/rpc"
+	"github.com/muster/muster/cluster/internal/shipping"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
@@ -29,16 +31,17 @@ type leaderEnd struct {
 	term       *Term
 	pacer      *pacer[*protocol.Uplink, *protocol.Downlink]
 	from       string
-	claims     *claims
-	intake     *intake
+	receiver   *shipping.Receiver
 	backlog    *backlog
+	// name is the worker's name, once it has said hello.
+	name atomic.Pointer[string]
 }
 
 func newLeaderEnd(ctx context.Context, a *Acceptor, leaderView LeaderView, s stream[protocol.Uplink, protocol.Downlink], from string) *leaderEnd {
 	l := &leaderEnd{acceptor: a, leaderView: leaderView, term: leaderView.Term, from: from, backlog: newBacklog()}
 	l.end = newEnd[*wire.LeaderFrame](ctx, a.System, messages.MaxLeaderFrame)
-	l.claims = newClaims(l.term.Serve)
-	l.intake = newIntake(a, l.claims, l.wake)
+	l.name.Store(new(""))
+	l.receiver = shipping.NewReceiver(shipping.Destination{Store: a.StoreLog, Serve: l.term.Serve, Logger: a.Logger}, l.wakeWriter)
 	l.pacer = &pacer[*protocol.Uplink, *protocol.Downlink]{
 		stream: impatient{s, l.fail}, packer: &a.packer, maxPacked: maxUplink, wake: l.wake, stamp: stampDownlink,
 		unpack: func(packed []byte) (*protocol.Uplink, error) {
@@ -69,7 +72,7 @@ func (l *leaderEnd) run(interrupt interrupts) error {
 		l.fail(l.read())
 		l.acceptor.System.Root.Send(l.term.PID, &actors.LinkDown{Peer: l.pid, Err: context.Cause(l.ctx)})
 	})
-	helpers.Go(func() { l.fail(l.intake.store(l.ctx)) })
+	helpers.Go(func() { l.fail(l.receiver.Run(l.ctx)) })
 	helpers.Go(func() { l.fail(l.backlog.drain(l.ctx, l.awaitActors)) })
 	helpers.Go(func() {
 		select {
@@ -120,7 +123,7 @@ func (l *leaderEnd) read() error {
 				return err
 			}
 		}
-		if err := l.intake.add(uplink.GetLogs()); err != nil {
+		if err := l.receiver.Add(uplink.GetLogs()); err != nil {
 			return err
 		}
 	}
@@ -133,8 +136,18 @@ func (l *leaderEnd) admit(frame *wire.WorkerFrame, size int) error {
 	case size > messages.MaxWorkerFrame:
 		return badFrame("%d bytes is over the limit of %d MiB", size, messages.MaxWorkerFrame>>20)
 	case frame.GetHello() != nil:
-		return l.claims.introduce(frame.GetHello())
+		return l.introduce(frame.GetHello())
 	}
+	return nil
+}
+
+func (l *leaderEnd) introduce(hello *wire.Hello) error {
+	name := hello.GetInfo().GetName()
+	if earlier := *l.name.Load(); earlier != "" && earlier != name {
+		return badFrame("a link carries one worker, and this one has changed its name")
+	}
+	l.name.Store(&name)
+	l.receiver.Introduce(hello)
 	return nil
 }
 
@@ -144,7 +157,7 @@ func badFrame(format string, args ...any) error {
 
 // awaitActors returns once the frames that were read before it have been handled.
 func (l *leaderEnd) awaitActors() error {
-	return l.term.Serve(l.ctx, &messages.WorkerInfo{Name: l.claims.worker()}, func(proto.Message) error { return nil })
+	return l.term.Serve(l.ctx, &messages.WorkerInfo{Name: *l.name.Load()}, func(proto.Message) error { return nil })
 }
 
 func (l *leaderEnd) write() error {
@@ -165,7 +178,7 @@ func (l *leaderEnd) write() error {
 		case <-l.ctx.Done():
 			return nil
 		}
-		downlink := &protocol.Downlink{Frames: l.take(), LogsStored: l.intake.takeStored(), Roster: roster}
+		downlink := &protocol.Downlink{Frames: l.take(), LogsStored: l.receiver.TakeStored(), Roster: roster}
 		if err := l.send(downlink); err != nil {
 			return err
 		}
@@ -176,7 +189,7 @@ func (l *leaderEnd) send(downlink *protocol.Downlink) error {
 	if len(downlink.Frames) == 0 && downlink.LogsStored == 0 && downlink.Roster == nil {
 		return l.pacer.sendUrgent(downlink)
 	}
-	l.claims.note(downlink.Frames)
+	l.receiver.Note(downlink.Frames)
 	if sent, err := l.pacer.sendIfRoom(downlink); sent {
 		return err
 	}
@@ -189,8 +202,8 @@ func (l *leaderEnd) send(downlink *protocol.Downlink) error {
 	return l.withoutRepeats(rest, func() error {
 		return l.pacer.sendInPieces(l.ctx, &protocol.Downlink{Frames: rest}, func() *protocol.Downlink {
 			frames := l.takeUrgent(divide)
-			l.claims.note(frames)
-			return &protocol.Downlink{Frames: frames, LogsStored: l.intake.takeStored()}
+			l.receiver.Note(frames)
+			return &protocol.Downlink{Frames: frames, LogsStored: l.receiver.TakeStored()}
 		})
 	})
 }

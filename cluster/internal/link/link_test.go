@@ -18,6 +18,7 @@ import (
 	"github.com/muster/muster/cluster/internal/credentials"
 	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/cluster/internal/rpc"
+	"github.com/muster/muster/cluster/internal/shipping"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
@@ -99,6 +100,12 @@ func newBench(t testing.TB) *bench {
 	return b
 }
 
+func testSpool(t testing.TB) *shipping.Spool {
+	spool, err := shipping.NewSpool("", hclog.NewNullLogger())
+	require.NoError(t, err)
+	return spool
+}
+
 // overBoth runs a test over the network and within the process.
 func overBoth(t *testing.T, test func(*testing.T, *bench, Route)) {
 	t.Run("network", func(t *testing.T) {
@@ -111,9 +118,9 @@ func overBoth(t *testing.T, test func(*testing.T, *bench, Route)) {
 	})
 }
 
-func hello(name string, held ...*wire.Held) *wire.WorkerFrame {
+func hello(name string) *wire.WorkerFrame {
 	return &wire.WorkerFrame{Body: &wire.WorkerFrame_Hello{Hello: &wire.Hello{
-		Info: &messages.WorkerInfo{Name: name}, Heartbeat: &wire.Heartbeat{Held: held},
+		Info: &messages.WorkerInfo{Name: name}, Heartbeat: &wire.Heartbeat{},
 	}}}
 }
 
@@ -135,12 +142,12 @@ func (b *bench) nextFrame(t testing.TB) *wire.WorkerFrame {
 }
 
 // connect gives both ends of a link on which worker w has been welcomed.
-func (b *bench) connect(t testing.TB, route Route, spool *Spool, held ...*wire.Held) (toLeader, toWorker *actor.PID) {
+func (b *bench) connect(t testing.TB, route Route, spool *shipping.Spool) (toLeader, toWorker *actor.PID) {
 	dialer := NewDialer(b.system, route, spool)
 	t.Cleanup(dialer.Close)
 	dialer.Dial(b.worker.pid)
 	toLeader = expect[*actors.LinkUp](t, b.worker).Peer
-	b.system.Root.Send(toLeader, hello("w", held...))
+	b.system.Root.Send(toLeader, hello("w"))
 	greeting := expect[*actors.Received](t, b.leader)
 	require.Equal(t, "127.0.0.1", greeting.Frame.(*wire.WorkerFrame).GetHello().Info.Address)
 	b.system.Root.Send(greeting.Peer, &wire.LeaderFrame{Body: &wire.LeaderFrame_Welcome{Welcome: &wire.Welcome{}}})
@@ -184,7 +191,7 @@ func TestLinksCloseWithTheTerm(t *testing.T) {
 
 func TestAResultWaitsForItsLogAndNothingElseDoes(t *testing.T) {
 	overBoth(t, func(t *testing.T, b *bench, route Route) {
-		spool := testSpool(t, "")
+		spool := testSpool(t)
 		toLeader, _ := b.connect(t, route, spool)
 		output := spool.Open(&wire.Assignment{Attempt: 7})
 		require.NoError(t, output.Write(false, []byte("hello")))
@@ -200,16 +207,15 @@ func TestAResultWaitsForItsLogAndNothingElseDoes(t *testing.T) {
 	})
 }
 
-func TestAConnectedWorkerHoldsAJobUpAndDropsNothing(t *testing.T) {
+func TestOutputOfManyWindowsArrivesWholeAndInOrder(t *testing.T) {
 	overBoth(t, func(t *testing.T, b *bench, route Route) {
-		spool := testSpool(t, "")
-		spool.maxMemory = maxBacklog
+		spool := testSpool(t)
 		b.connect(t, route, spool)
 		output := spool.Open(&wire.Assignment{Attempt: 7})
 		require.NoError(t, output.Write(false, []byte{0}))
 		<-b.stored
 
-		const size = 4 * maxBacklog
+		const size = 8 * shipping.Window
 		var job sync.WaitGroup
 		job.Go(func() { assert.NoError(t, output.Write(false, make([]byte, size))) })
 		for next := int64(1); next <= size; {
@@ -222,19 +228,14 @@ func TestAConnectedWorkerHoldsAJobUpAndDropsNothing(t *testing.T) {
 	})
 }
 
-func TestOnlyTheLogsOfAWorkersOwnAttemptsAreStored(t *testing.T) {
-	b, spool := newBench(t), testSpool(t, "")
-	_, toWorker := b.connect(t, b.networked, spool, &wire.Held{Attempt: 8})
+func TestTheLeaderStoresTheLogOfAnAttemptThatItAssignedOverTheLink(t *testing.T) {
+	b, spool := newBench(t), testSpool(t)
+	_, toWorker := b.connect(t, b.networked, spool)
 	b.system.Root.Send(toWorker, actions(&wire.Actions{Assignments: []*wire.Assignment{{Attempt: 5, Workflow: 1}}}))
 	expect[*actors.Received](t, b.worker)
-	for _, a := range []*wire.Assignment{
-		{Attempt: 8, Step: "another worker's"}, {Attempt: 6, Step: "nobody's"}, {Attempt: 5, Workflow: 2, Step: "another workflow's"},
-		{Attempt: 7, Step: "adopted"}, {Attempt: 5, Workflow: 1, Step: "assigned"},
-	} {
-		require.NoError(t, spool.Open(a).Write(false, []byte("output")))
-	}
-	assert.Equal(t, "adopted", (<-b.stored).Step)
-	assert.Equal(t, "assigned", (<-b.stored).Step)
+	require.NoError(t, spool.Open(&wire.Assignment{Attempt: 6, Workflow: 1}).Write(false, []byte("nobody's")))
+	require.NoError(t, spool.Open(&wire.Assignment{Attempt: 5, Workflow: 1}).Write(false, []byte("assigned")))
+	assert.Equal(t, "assigned", string((<-b.stored).Data))
 }
 
 func TestABadFrameClosesItsOwnLinkOnly(t *testing.T) {
@@ -270,7 +271,7 @@ func TestABadFrameClosesItsOwnLinkOnly(t *testing.T) {
 		"decompression too":   packed(sized(2 * messages.MaxWorkerFrame)),
 		"so many values":      packed(frames(report(make([]*wire.Result, 1<<20)...))),
 		"offset -1":           logs(&protocol.LogChunk{Offset: -1}),
-		"unacknowledged":      logs(&protocol.LogChunk{Data: make([]byte, logWindow)}),
+		"unacknowledged":      logs(&protocol.LogChunk{Data: make([]byte, shipping.Window)}),
 	} {
 		c, err := overNetwork(t.Context(), b.networked.Dialer, b.networked.AddressBook, b.networked.AddressBook.Addresses()[0])
 		require.NoError(t, err)

@@ -14,6 +14,7 @@ import (
 	"github.com/muster/muster/actors"
 	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/cluster/internal/rpc"
+	"github.com/muster/muster/cluster/internal/shipping"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
@@ -24,26 +25,17 @@ type workerEnd struct {
 	connection *connection
 	pacer      *pacer[*protocol.Downlink, *protocol.Uplink]
 	worker     *actor.PID
-	spool      *Spool // nil if output goes elsewhere
-	holdback   *holdback
-
-	welcomed chan struct{}
-	// stored counts the acknowledged chunks that the spool has not been told of.
-	stored       atomic.Uint32
-	acknowledged chan struct{}
-	// chunks passes output to the writer. An empty batch makes it look at the results that it holds back.
-	chunks chan []*protocol.LogChunk
+	sender     *shipping.Sender
 	// leaving is set once a goodbye is queued.
 	leaving atomic.Bool
 }
 
-func newWorkerEnd(system *actor.ActorSystem, c *connection, worker *actor.PID, spool *Spool, packer *rpc.Packer) *workerEnd {
+func newWorkerEnd(system *actor.ActorSystem, c *connection, worker *actor.PID, spool *shipping.Spool, packer *rpc.Packer) *workerEnd {
 	w := &workerEnd{
 		end:        newEnd[*wire.WorkerFrame](context.Background(), system, messages.MaxWorkerFrame),
-		connection: c, worker: worker, spool: spool,
-		welcomed: make(chan struct{}), acknowledged: make(chan struct{}, 1), chunks: make(chan []*protocol.LogChunk),
+		connection: c, worker: worker,
 	}
-	w.holdback = newHoldback(func(attempt uint64) bool { return spool != nil && spool.pendingChunks.has(attempt) })
+	w.sender = shipping.NewSender(spool, w.wakeWriter)
 	w.observe = func(frame *wire.WorkerFrame) {
 		if frame.GetGoodbye() != nil {
 			w.leaving.Store(true)
@@ -82,9 +74,7 @@ func (w *workerEnd) run(life context.Context) error {
 			w.fail(err)
 		}
 	})
-	if w.spool != nil {
-		helpers.Go(func() { w.fail(w.pump()) })
-	}
+	helpers.Go(func() { w.fail(w.sender.Run(w.ctx)) })
 	select {
 	case <-w.ctx.Done():
 	case <-w.stopped:
@@ -104,7 +94,6 @@ func (w *workerEnd) run(life context.Context) error {
 }
 
 func (w *workerEnd) read() error {
-	welcome := sync.OnceFunc(func() { close(w.welcomed) })
 	for {
 		downlink, err := w.pacer.receive()
 		if err != nil {
@@ -114,32 +103,19 @@ func (w *workerEnd) read() error {
 			return errors.New("the leader sent a frame of an unknown kind; upgrade this worker")
 		}
 		for _, frame := range downlink.GetFrames() {
-			if frame.GetWelcome() != nil {
-				welcome()
-			}
 			w.system.Root.Send(w.worker, &actors.Received{Peer: w.pid, Frame: frame})
 		}
-		if stored := downlink.GetLogsStored(); stored > 0 {
-			w.stored.Add(stored)
-			signal(w.acknowledged)
-		}
+		w.sender.Note(downlink)
 	}
 }
 
-// write sends output a portion at a time, so that the frames of other jobs wait behind little of it.
 func (w *workerEnd) write() error {
-	var logs []*protocol.LogChunk
 	for {
 		select {
 		case <-w.wake:
-		case chunks := <-w.chunks:
-			logs = append(logs, chunks...)
-			if err := w.sendReleased(); err != nil {
-				return err
-			}
 		case <-w.stopped:
 			for frames := w.take(); len(frames) > 0 && w.leaving.Load(); frames = w.take() {
-				if err := w.send(w.holdback.filter(frames), nil); err != nil {
+				if err := w.send(w.sender.Filter(frames), nil); err != nil {
 					return err
 				}
 			}
@@ -148,35 +124,16 @@ func (w *workerEnd) write() error {
 		case <-w.ctx.Done():
 			return nil
 		}
-		count := chunksWithin(logs, w.pacer.portion())
-		if err := w.send(w.holdback.filter(w.take()), logs[:count]); err != nil {
-			return err
+		// Each of these frames may be large, so each gets a write of its own.
+		for _, frame := range w.sender.Release() {
+			if err := w.send([]*wire.WorkerFrame{frame}, nil); err != nil {
+				return err
+			}
 		}
-		logs = logs[count:]
-		if len(logs) > 0 {
-			signal(w.wake)
-		} else {
-			logs = nil
-		}
-	}
-}
-
-// chunksWithin returns how many chunks from the front it takes to reach that many bytes, including the one that passes
-// it.
-func chunksWithin(chunks []*protocol.LogChunk, bytes int) (count int) {
-	for ; count < len(chunks) && bytes > 0; count++ {
-		bytes -= weight(chunks[count])
-	}
-	return count
-}
-
-func (w *workerEnd) sendReleased() error {
-	for frame := w.holdback.release(false); frame != nil; frame = w.holdback.release(false) {
-		if err := w.send([]*wire.WorkerFrame{frame}, nil); err != nil {
+		if err := w.send(w.sender.Filter(w.take()), w.sender.Take(w.pacer.portion())); err != nil {
 			return err
 		}
 	}
-	return nil
 }
 
 func (w *workerEnd) send(frames []*wire.WorkerFrame, logs []*protocol.LogChunk) error {
@@ -195,36 +152,4 @@ func (w *workerEnd) send(frames []*wire.WorkerFrame, logs []*protocol.LogChunk) 
 			return &protocol.Uplink{Frames: w.takeUrgent(divideWorkerFrame)}
 		})
 	})
-}
-
-// pump moves output from the spool to the writer. It starts only after the welcome, when the leader knows which worker
-// the output is from.
-func (w *workerEnd) pump() error {
-	select {
-	case <-w.welcomed:
-	case <-w.ctx.Done():
-		return nil
-	}
-	w.spool.setConnected(true)
-	defer w.spool.setConnected(false)
-	for {
-		stored := w.stored.Swap(0)
-		chunks, err := w.spool.advance(int(stored))
-		if err != nil {
-			return err
-		}
-		if len(chunks) > 0 || stored > 0 {
-			select {
-			case w.chunks <- chunks:
-			case <-w.ctx.Done():
-				return nil
-			}
-		}
-		select {
-		case <-w.spool.written:
-		case <-w.acknowledged:
-		case <-w.ctx.Done():
-			return nil
-		}
-	}
 }
