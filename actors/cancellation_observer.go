@@ -31,12 +31,15 @@ type (
 // cancellationObserver is a CancellationObserver. It polls a workflow's detector while anyone is
 // subscribed, and tells each subscriber once of a cancellation.
 //
-// On the leader its subscriber is the Workflow, which also commits what the detector finds. Users'
-// actors subscribe to one on their own node (see [Subscriptions]), which outlives changes of leader.
+// On the leader its subscriber is the Workflow, which also commits what the detector finds. It is
+// spawned only once it has work: a detector, or a cancellation. Users' actors subscribe to one on their
+// own node (see [Subscriptions]), which outlives changes of leader.
 type cancellationObserver struct {
 	seam.Runtime
 	workflow int64
 	detector *messages.Detector
+	// local is nil except on the leader.
+	local *localDetectors
 	// since is when the deadline started to run.
 	since time.Time
 	// died, if set, is called with each subscriber that has stopped.
@@ -122,16 +125,26 @@ func (o *cancellationObserver) check(ctx actor.Context) {
 		}
 	}
 	if d.File != "" {
-		ctx.Send(ctx.Parent(), &wire.Check{Workflow: o.workflow, File: d.File})
+		o.ask(ctx, &wire.Check{Workflow: o.workflow, File: d.File})
 	}
 	if d.Function != "" {
-		ctx.Send(ctx.Parent(), &wire.Check{Workflow: o.workflow, Function: d.Function, Input: d.Input})
+		o.ask(ctx, &wire.Check{Workflow: o.workflow, Function: d.Function, Input: d.Input})
 	}
 	o.unanswered++
 	if asks && o.unanswered == hungPolls {
 		o.Logger.Warn("the cancellation detector hangs, or no node or worker has it; taken as not cancelled", "workflow", o.workflow)
 	}
 	o.poll.Set(o.Runtime, next, ctx.Self(), poll{})
+}
+
+// ask runs a check on this node if it can. Otherwise the LifecycleManager routes it to a worker that has the detector.
+func (o *cancellationObserver) ask(ctx actor.Context, check *wire.Check) {
+	if !o.local.has(check) {
+		ctx.Send(ctx.Parent(), check)
+		return
+	}
+	root, self := ctx.ActorSystem().Root, ctx.Self()
+	o.local.start(check, func(verdict *wire.Verdict) { root.Send(self, verdict) })
 }
 
 func (o *cancellationObserver) weigh(ctx actor.Context, verdict *wire.Verdict) {

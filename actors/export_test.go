@@ -40,7 +40,7 @@ func Changes(message any, workflow int64) bool {
 func Submits(message any) bool {
 	c, is := message.(*change)
 	if is {
-		_, is = c.then.(*submitted)
+		_, is = c.then.(submitsCommitted)
 	}
 	return is
 }

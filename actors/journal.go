@@ -1,16 +1,20 @@
 package actors
 
 import (
+	"time"
+
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/muster/muster/actors/internal/commit"
 	"github.com/muster/muster/actors/internal/records"
+	"github.com/muster/muster/actors/internal/seam"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
 
-// groupBytes is the size at which the Journal stops adding changes to a commit. A single change may be
-// larger, since changes are never split.
-const groupBytes = 8 << 20
+// holdLimit is how long a commit may wait for a Hold. The Journal looks only this often, so the wait may last up to
+// twice as long.
+const holdLimit = 10 * time.Millisecond
 
 // change is a set of writes that are committed atomically, and never before those of an earlier change.
 type change struct {
@@ -23,9 +27,10 @@ type change struct {
 	then any
 	// event, if set, is sent to the event listeners after the commit.
 	event *messages.WorkerEvent
-	// lazy tells the Journal not to start a commit for this change, so that it can share one with the
-	// next. The sender must make sure that another change follows at once, or this one is left waiting.
-	lazy bool
+	// hold, if set, keeps the commit back for the changes that this one leads to.
+	hold *commit.Hold
+	// releases, if set, is the Hold that was waiting for this change.
+	releases *commit.Hold
 }
 
 type (
@@ -36,6 +41,8 @@ type (
 		deps *dependencies
 		err  error
 	}
+	// holdOverdue arrives holdLimit after the commit with this number was found waiting for a Hold.
+	holdOverdue struct{ number uint64 }
 )
 
 // journal is the Journal. It collects the changes that arrive during one commit and writes them as the
@@ -43,8 +50,13 @@ type (
 // failed.
 type journal struct {
 	deps    *dependencies
-	waiting []*change
-	group   []*change
+	waiting commit.Queue[*change]
+	// group holds the changes of the commit in progress.
+	group []*change
+	// next is the number of the commit that will start next.
+	next uint64
+	// overdue is left running when a Hold is released in time, which is cheaper than setting it for each commit.
+	overdue seam.Timer
 }
 
 func (j *journal) Receive(ctx actor.Context) {
@@ -53,34 +65,60 @@ func (j *journal) Receive(ctx actor.Context) {
 		j.add(ctx, message)
 	case groupDone:
 		j.finish(ctx, message.err)
+	case holdOverdue:
+		j.limitWait(ctx, message.number)
+	case *actor.Stopped:
+		j.overdue.Cancel()
 	}
 }
 
 func (j *journal) add(ctx actor.Context, c *change) {
 	if len(c.writes) > 0 || c.then != nil {
-		j.waiting = append(j.waiting, c)
+		j.waiting.Add(c, c.writes.Size(), c.hold)
 	}
-	if !c.lazy {
-		j.commit(ctx)
+	c.releases.Release()
+	j.commit(ctx)
+}
+
+// limitWait keeps an actor that is slow to release a Hold, or never does, from holding up everybody's commits.
+func (j *journal) limitWait(ctx actor.Context, overdue uint64) {
+	j.overdue.Cancel()
+	if overdue == j.next {
+		j.waiting.StopWaiting()
 	}
+	j.commit(ctx)
 }
 
 func (j *journal) commit(ctx actor.Context) {
-	if j.group != nil || len(j.waiting) == 0 {
+	if j.group != nil {
 		return
 	}
-	batch, taken := &wire.Batch{Epoch: j.deps.epoch, Term: j.deps.Term}, 0
-	for size := 0; taken < len(j.waiting) && size < groupBytes; taken++ {
-		writes := j.waiting[taken].writes
-		batch.Writes, size = append(batch.Writes, writes...), size+writes.Size()
+	j.group = j.waiting.Next()
+	if j.waiting.Held() && !j.overdue.IsSet() {
+		j.overdue.Set(j.deps.Runtime, holdLimit, ctx.Self(), holdOverdue{j.next})
 	}
-	j.group = j.waiting[:taken]
-	j.waiting = j.waiting[taken:]
-	if len(j.waiting) == 0 {
-		j.waiting = nil
+	if j.group == nil {
+		return
 	}
+	j.next++
+	batch := &wire.Batch{Epoch: j.deps.epoch, Term: j.deps.Term, Writes: writesOf(j.group)}
 	root, self := ctx.ActorSystem().Root, ctx.Self()
 	j.deps.Store.Commit(batch, func(err error) { root.Send(self, groupDone{err}) })
+}
+
+func writesOf(group []*change) records.Writes {
+	count := 0
+	for _, c := range group {
+		count += len(c.writes)
+	}
+	writes := make(records.Writes, 0, count)
+	for _, c := range group {
+		writes = append(writes, c.writes...)
+	}
+	if len(group) > 1 {
+		writes.DropSuperseded()
+	}
+	return writes
 }
 
 func (j *journal) finish(ctx actor.Context, err error) {
@@ -97,7 +135,6 @@ func (j *journal) finish(ctx actor.Context, err error) {
 			ctx.Send(c.to, c.then)
 		}
 	}
-	clear(j.group)
 	j.group = nil
 	j.commit(ctx)
 }

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/actors/internal/events"
+	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/reads"
 	"github.com/muster/muster/actors/internal/seam"
 	"github.com/muster/muster/actors/internal/watchers"
@@ -44,6 +45,7 @@ type Leader struct {
 	watchers  *watchers.Registry
 	listeners events.Listeners
 	tally     tally
+	plans     plan.Cache
 	stopped   chan struct{}
 
 	mu       sync.Mutex
@@ -56,7 +58,7 @@ func SpawnLeader(rt Runtime, config LeaderConfig) *Leader {
 	l := &Leader{rt: rt.inner(), config: config, stopped: make(chan struct{}), calls: map[*call]struct{}{}}
 	l.watchers = watchers.NewRegistry(rt.Clock)
 	l.reader = newReader(config.Store.View, l.watchers)
-	kept := newTermState(config.Settings)
+	kept := newTermState(config)
 	l.pid = seam.SpawnRoot(l.rt, "leader", func() actor.Actor { return &lifecycleManager{leader: l, termState: kept} })
 	return l
 }
@@ -115,26 +117,26 @@ func (c *call) finish(response proto.Message, err error) {
 // ask hands a request to the LifecycleManager and waits for the answer.
 func (l *Leader) ask(workflow int64, request any, wait waiter) (proto.Message, error) {
 	c := &call{request: request, workflow: workflow, done: make(chan struct{})}
-	l.hand(c)
+	l.hand(c, c)
 	// If the wait gives up, its reason is also the call's error.
 	_ = l.await(wait, c)
 	return c.response, c.err
 }
 
-// hand sends calls to the LifecycleManager. They must then be passed to await.
-func (l *Leader) hand(calls ...*call) {
+// hand sends the LifecycleManager a message that holds calls. They must then be passed to await.
+func (l *Leader) hand(message any, calls ...*call) {
 	l.mu.Lock()
 	stopping := l.stopping
 	for _, c := range calls {
 		l.calls[c] = struct{}{}
 	}
 	l.mu.Unlock()
+	if !stopping {
+		l.rt.System.Root.Send(l.pid, message)
+		return
+	}
 	for _, c := range calls {
-		if stopping {
-			c.finish(nil, unavailable(errNotLeader))
-		} else if !c.isFinished() {
-			l.rt.System.Root.Send(l.pid, c)
-		}
+		c.finish(nil, unavailable(errNotLeader))
 	}
 }
 

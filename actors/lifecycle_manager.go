@@ -24,21 +24,21 @@ const (
 type termState struct {
 	// settings holds the settings from the leader's configuration, which a build merges into the stored ones. It is nil
 	// once a request has changed the settings.
-	settings *messages.Settings
-	links    map[string]*link
-	// checking holds the detectors that are running on this node.
-	checking map[checkKey]bool
-	panics   blame.Ledger
+	settings  *messages.Settings
+	links     map[string]*link
+	detectors *localDetectors
+	panics    blame.Ledger
 	// ownPanicCharged says that the panic that is restarting the LifecycleManager has already been recorded in panics.
 	ownPanicCharged bool
 	// backoff is how long the last rebuild waited, and lastRebuild when it began.
 	backoff     time.Duration
 	lastRebuild time.Time
-	wall        wallClock
+	// wall is used only by Retention.
+	wall wallClock
 }
 
-func newTermState(settings *messages.Settings) *termState {
-	return &termState{settings: settings, links: map[string]*link{}, checking: map[checkKey]bool{}}
+func newTermState(config LeaderConfig) *termState {
+	return &termState{settings: config.Settings, links: map[string]*link{}, detectors: newLocalDetectors(config)}
 }
 
 type (
@@ -57,8 +57,8 @@ type rebuild struct {
 	delay    seam.Timer
 }
 
-// lifecycleManager is the LifecycleManager. It is the parent and supervisor of the leader's actors, and all requests
-// and frames reach them through it.
+// lifecycleManager is the LifecycleManager. It spawns and supervises the leader's actors, and routes all requests and
+// frames to them.
 //
 // It recovers from a child's panic and from a failed commit in the same way: it stops all children and builds them
 // again from what is committed. A new leader does the same, so this path is well exercised; workers say hello again and
@@ -89,7 +89,7 @@ func (m *lifecycleManager) Receive(ctx actor.Context) {
 	case *actor.Stopped:
 		close(m.leader.stopped)
 	case *actor.Terminated:
-		m.settleIfAlone(ctx)
+		m.noteTerminated(ctx, message.Who)
 	case askBarrier:
 		m.askBarrier(ctx, message.rebuild)
 	case barrierDone:
@@ -104,23 +104,12 @@ func (m *lifecycleManager) Receive(ctx actor.Context) {
 		m.routeMovement(ctx, message)
 	case *LinkDown:
 		m.dropLink(ctx, message)
-	case detected:
-		delete(m.checking, message.key)
-		m.dispatch(ctx, message.verdict)
+	case submits:
+		m.acceptSubmits(ctx, message)
 	case *call:
 		m.accept(ctx, message)
 	default:
 		m.dispatch(ctx, message)
-	}
-}
-
-func (m *lifecycleManager) accept(ctx actor.Context, c *call) {
-	if err := m.refusalOf(c); err != nil {
-		c.finish(nil, err)
-	} else if m.registry == nil {
-		m.stash = append(m.stash, c)
-	} else {
-		m.serve(ctx, c)
 	}
 }
 
@@ -134,52 +123,46 @@ func (m *lifecycleManager) dispatch(ctx actor.Context, message any) {
 	switch message := message.(type) {
 	case buildCommitted:
 		m.finishBuild(ctx)
-	case *submitted:
-		m.acknowledge(ctx, message)
-	case answer:
-		message.call.finish(message.response, nil)
-	case settingsChanged:
-		message.call.finish(message.response, nil)
-		m.startRebuild(ctx, errSettingsChanged)
-	case forGang:
-		m.sendGang(ctx, message.gang, message.message)
-	case mailFrom:
-		m.takeMail(ctx, message)
-	case mailTo:
-		if member := m.registry.members[message.worker]; member != nil {
-			ctx.Send(member.slave, message)
-		}
-	case gangEnded:
-		m.dropGang(ctx, message)
+	case spawnWorkflows:
+		m.spawnWorkflows(ctx, message)
 	case *orders:
 		m.forward(ctx, message)
 		if m.registry.idsRunLow {
 			m.startRebuild(ctx, errIDsRunLow)
 		}
 	case workflowRetired:
-		m.retire(ctx, message.status)
+		m.retire(ctx, message)
+	case answer:
+		message.call.finish(message.response, nil)
+	case settingsChanged:
+		m.applySettings(ctx, message)
+	case forFollower:
+		m.askFollower(ctx, message)
+	case publish:
+		m.routeCancellation(ctx, message)
 	case *wire.Check:
-		m.check(ctx, message)
+		m.routeCheck(ctx, message)
 	case *wire.Verdict:
-		if w := m.registry.workflows[message.Workflow]; w != nil {
-			ctx.Send(w.observer, message)
-		}
+		m.routeVerdict(ctx, message)
+	case forGang:
+		m.sendGang(ctx, message.gang, message.message)
+	case mailFrom:
+		m.takeMail(ctx, message)
+	case mailTo:
+		m.routeMail(ctx, message)
+	case gangEnded:
+		m.dropGang(ctx, message)
 	case memberChanged:
 		m.noteMember(ctx, message)
 	case released:
 		ctx.Stop(message.peer)
+	case silent:
+		m.judgeSilence(ctx, message)
 	case pulse:
 		m.detectPause(ctx)
-		m.sweep(ctx)
 		if m.panics.Passed(m.registry.Clock.Now()) {
 			m.startRebuild(ctx, errTrialPassed)
 		}
-	case sweepDue:
-		m.sweep(ctx)
-	case removed:
-		m.finishRemoval(ctx, message)
-	case silent:
-		m.judgeSilence(ctx, message)
 	}
 }
 
@@ -272,7 +255,6 @@ func (m *lifecycleManager) finishRebuild(ctx actor.Context, done barrierDone) {
 	stash := m.stash
 	m.rebuild, m.stash = nil, nil
 	m.detectPause(ctx)
-	m.observeWallClock()
 	m.resumeLinks(ctx)
 	for _, c := range stash {
 		m.building = c.culprit()

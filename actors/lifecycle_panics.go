@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/asynkron/protoactor-go/actor"
 
@@ -27,13 +26,36 @@ func (m *lifecycleManager) HandleFailure(_ *actor.ActorSystem, supervisor actor.
 	}
 	// If the child serves one workflow, that workflow is blamed. Other children serve many, so the message that they
 	// were handling is the better evidence.
+	reason, message = evidenceOf(reason, actor.UnwrapEnvelopeMessage(message))
 	culprit := m.ownerOf(child)
 	if culprit.Workflow == 0 {
-		culprit = cmp.Or(m.culpritOf(actor.UnwrapEnvelopeMessage(message)), culprit)
+		culprit = cmp.Or(m.culpritOf(message), culprit)
 	}
 	m.panics.Charge(m.leader.rt.Clock.Now(), culprit, fmt.Sprint(reason))
-	kind, _ := parseChildName(strings.TrimPrefix(child.Id, m.registry.manager.Id+"/"))
-	m.startRebuild(supervisor.(actor.Context), fmt.Errorf("the %s actor panicked: %v", kind, reason))
+	m.startRebuild(supervisor.(actor.Context), fmt.Errorf("the %s actor panicked: %v", m.registry.children[child].kind, reason))
+}
+
+// panicOver is a panic with the message that caused it, which need not be the one that the actor had just received.
+type panicOver struct{ reason, message any }
+
+// blamePanicOn is deferred by an actor that handles one message of a list, or one that it had put aside. The innermost
+// use wins.
+func blamePanicOn(message any) {
+	switch reason := recover().(type) {
+	case nil:
+	case panicOver:
+		panic(reason)
+	default:
+		panic(panicOver{reason, message})
+	}
+}
+
+// evidenceOf gives a panic's own reason and the message to blame, undoing blamePanicOn.
+func evidenceOf(reason, received any) (ownReason, message any) {
+	if over, is := reason.(panicOver); is {
+		return over.reason, over.message
+	}
+	return reason, received
 }
 
 // chargeOwnPanic records a panic of the LifecycleManager itself, and then panics again. It is deferred around each
@@ -43,6 +65,7 @@ func (m *lifecycleManager) chargeOwnPanic(message any) {
 	if reason == nil {
 		return
 	}
+	reason, message = evidenceOf(reason, message)
 	m.panics.Charge(m.leader.rt.Clock.Now(), cmp.Or(m.building, m.culpritOf(message)), fmt.Sprint(reason))
 	m.ownPanicCharged = true
 	panic(reason)
@@ -61,16 +84,19 @@ func (m *lifecycleManager) restartAfterPanic(ctx actor.Context) {
 
 // ownerOf gives the workflow or the worker that a child stands for, if it stands for one.
 func (m *lifecycleManager) ownerOf(child *actor.PID) blame.Culprit {
-	if m.registry == nil || child == nil {
+	if m.registry == nil {
 		return blame.Culprit{}
 	}
-	for name, member := range m.registry.members {
-		if member.slave.Equal(child) {
-			return blame.Culprit{Worker: name}
-		}
+	is := m.registry.children[child]
+	return blame.Culprit{Workflow: is.workflow, Worker: is.worker}
+}
+
+// culpritOfOnly gives the request of a list that has only one. Nothing tells which of several is to blame.
+func culpritOfOnly[T any](list []T, callOf func(T) *call) blame.Culprit {
+	if len(list) != 1 {
+		return blame.Culprit{}
 	}
-	_, workflow := parseChildName(strings.TrimPrefix(child.Id, m.registry.manager.Id+"/"))
-	return blame.Culprit{Workflow: workflow}
+	return callOf(list[0]).culprit()
 }
 
 // culpritOf gives the workflow, the worker or the request that a message is about, if it is about one.
@@ -78,8 +104,10 @@ func (m *lifecycleManager) culpritOf(message any) (culprit blame.Culprit) {
 	switch message := message.(type) {
 	case *queueUpdate:
 		culprit.Workflow = message.Workflow
-	case drainGrants:
-		culprit.Workflow = message.workflow
+	case workflowRetired:
+		culprit.Workflow = message.status.Id
+	case publish:
+		culprit.Workflow = message.cancelled.Workflow
 	case *orders:
 		culprit.Workflow = message.workflow
 	case forGang:
@@ -102,8 +130,20 @@ func (m *lifecycleManager) culpritOf(message any) (culprit blame.Culprit) {
 		culprit = message.culprit()
 	case answer:
 		culprit = message.call.culprit()
-	case *submitted:
+	case pieceCommitted:
 		culprit = message.call.culprit()
+	case forFollower:
+		culprit = message.call.culprit()
+	case removed:
+		if message.call != nil {
+			culprit = message.call.culprit()
+		}
+	case submits:
+		culprit = culpritOfOnly(message, func(c *call) *call { return c })
+	case submitsCommitted:
+		culprit = culpritOfOnly(message, func(s *admittedSubmit) *call { return s.call })
+	case spawnWorkflows:
+		culprit = culpritOfOnly(message, func(s workflowSpawn) *call { return s.call })
 	case drain:
 		culprit = message.call.culprit()
 	case *change:

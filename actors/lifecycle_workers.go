@@ -57,16 +57,18 @@ type (
 
 func (m *lifecycleManager) spawnSlave(ctx actor.Context, record *wire.WorkerRecord) *member {
 	reg, name := m.registry, record.Info.GetName()
-	reg.members[name] = &member{slave: spawnChild(ctx, reg.dependencies, "slave-0-"+name, newSlave(reg.dependencies, record), seam.WithReceiveTimeout(reg.Clock))}
+	pid := reg.spawn(ctx, child{kind: "slave", worker: name}, newSlave(reg.dependencies, record), seam.WithReceiveTimeout(reg.Clock))
+	reg.members[name] = &member{slave: pid}
 	return reg.members[name]
 }
 
 func (m *lifecycleManager) noteMember(ctx actor.Context, changed memberChanged) {
 	member := m.registry.members[changed.name]
-	delete(m.registry.keeper.absent, changed.name)
-	if !changed.keepUntil.IsZero() && !changed.gone {
-		m.registry.keeper.absent[changed.name] = changed.keepUntil
+	absent := workerAbsent{name: changed.name, slave: member.slave}
+	if !changed.gone {
+		absent.until = changed.keepUntil
 	}
+	ctx.Send(m.registry.retention, absent)
 	member.detectors = changed.detectors
 	if changed.gone {
 		delete(m.registry.members, changed.name)

@@ -65,8 +65,8 @@ func (m *lifecycleManager) forward(ctx actor.Context, all *orders) {
 	}
 	for i, o := range all.list {
 		if o.kind == orderLaunch || o.kind == orderAdopt {
-			reg.nextJob = &job{deps: reg.dependencies, attempt: o.attempt, owner: cmp.Or(live.gangs[o.attempt.Step.Number], live.pid)}
-			all.list[i].job = ctx.SpawnPrefix(reg.jobProps, live.jobName)
+			launched := &job{deps: reg.dependencies, attempt: o.attempt, owner: cmp.Or(live.gangs[o.attempt.Step.Number], live.pid)}
+			all.list[i].job = reg.spawnWith(ctx, reg.jobSpawner, child{kind: "job", workflow: all.workflow}, launched)
 		}
 		reg.idsRunLow = reg.idsRunLow || o.kind == orderLaunch && o.attempt.ID&halfOfAttempts != 0
 	}

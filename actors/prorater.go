@@ -6,6 +6,7 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/muster/muster/actors/internal/commit"
 	"github.com/muster/muster/actors/internal/placement"
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/query"
@@ -14,26 +15,16 @@ import (
 )
 
 type (
-	// queueUpdate comes from a Workflow that may just have sent the Journal a lazy change. The Prorater must make
-	// sure that another change follows, or that one would be left waiting.
+	// queueUpdate comes from a Workflow, before its change is committed.
 	queueUpdate struct {
 		placement.Update
+		// from is where the workflow's grants go. It is nil once the workflow has ended.
 		from *actor.PID
+		// hold, if set, waits for the placements of the next pass.
+		hold *commit.Hold
 	}
-	// drainGrants comes from a Workflow that has ended, and the Prorater sends it straight back. When it returns, the
-	// Workflow knows that no more grants are on their way to it.
-	drainGrants struct {
-		workflow int64
-		from     *actor.PID
-	}
-	confirmed  struct{ attempts []uint64 }
-	workerGone struct{ name string }
-	// addWarnings asks for the warnings of a submit to be added, and the submit to be answered.
-	addWarnings struct {
-		call     *call
-		plan     *plan.Plan
-		response *messages.SubmitResponse
-	}
+	confirmed    struct{ attempts []uint64 }
+	workerGone   struct{ name string }
 	proraterTick struct{}
 	runPass      struct{}
 )
@@ -44,11 +35,12 @@ type prorater struct {
 	deps      *dependencies
 	pool      *placement.Pool
 	workflows map[int64]*actor.PID
-	// passDue says that a runPass is already in the mailbox. changeDue says that the Journal may hold a lazy
-	// change, and needs another change before it commits.
-	passDue, changeDue bool
-	tick, wake         seam.Timer
-	wakeAt             time.Time
+	// passDue says that a runPass is already in the mailbox.
+	passDue bool
+	// holds has the Holds that have come since the last pass.
+	holds      []*commit.Hold
+	tick, wake seam.Timer
+	wakeAt     time.Time
 }
 
 func (p *prorater) Receive(ctx actor.Context) {
@@ -61,13 +53,9 @@ func (p *prorater) Receive(ctx actor.Context) {
 		p.tick.Cancel()
 		p.wake.Cancel()
 	case *queueUpdate:
-		p.workflows[message.Workflow], p.changeDue = message.from, true
-		p.pool.Apply(message.Update)
-		p.wantPass(ctx)
-	case drainGrants:
-		delete(p.workflows, message.workflow)
-		p.pool.Forget(message.workflow)
-		ctx.Send(message.from, message)
+		p.apply(ctx, message)
+	case workflowRetired:
+		p.retire(ctx, message)
 	case placement.Presence:
 		p.pool.SetWorker(message)
 		p.wantPass(ctx)
@@ -78,11 +66,28 @@ func (p *prorater) Receive(ctx actor.Context) {
 		p.wantPass(ctx)
 	case runPass:
 		p.pass(ctx)
-	case *addWarnings:
+	case submitsCommitted:
 		p.acknowledge(message)
 	case *call:
 		p.answer(message)
 	}
+}
+
+func (p *prorater) apply(ctx actor.Context, update *queueUpdate) {
+	if update.from != nil {
+		p.workflows[update.Workflow] = update.from
+	}
+	if update.hold != nil {
+		p.holds = append(p.holds, update.hold)
+	}
+	p.pool.Apply(update.Update)
+	p.wantPass(ctx)
+}
+
+func (p *prorater) retire(ctx actor.Context, retired workflowRetired) {
+	delete(p.workflows, retired.status.Id)
+	p.pool.Forget(retired.status.Id)
+	ctx.Send(ctx.Parent(), retired)
 }
 
 func (p *prorater) wantPass(ctx actor.Context) {
@@ -95,9 +100,7 @@ func (p *prorater) wantPass(ctx actor.Context) {
 func (p *prorater) pass(ctx actor.Context) {
 	now := p.deps.Clock.Now()
 	pass := p.pool.Pass(now)
-	for workflow, grants := range groupBy(pass.Grants, func(g *placement.Grant) int64 { return g.Workflow }) {
-		ctx.Send(p.workflows[workflow], grantsMade{grants})
-	}
+	p.handOut(ctx, pass.Grants)
 	for _, gang := range pass.Evictions {
 		ctx.Send(ctx.Parent(), forGang{gangKey{gang.Workflow, gang.Step}, evict{}})
 	}
@@ -106,13 +109,7 @@ func (p *prorater) pass(ctx actor.Context) {
 			ctx.Send(pid, recallAhead{})
 		}
 	}
-	// A Workflow that gets grants sends the Journal a change. With no grants, an empty change starts the commit
-	// instead.
-	if p.changeDue && len(pass.Grants) == 0 {
-		ctx.Send(p.deps.journal, &change{})
-	}
 	p.passDue = false
-	p.changeDue = false
 	if p.pool.NeedsPass() {
 		p.wantPass(ctx)
 	}
@@ -122,21 +119,40 @@ func (p *prorater) pass(ctx actor.Context) {
 	}
 }
 
-// acknowledge answers a submit even if its warnings cannot be worked out, because the submit is already committed.
-func (p *prorater) acknowledge(submit *addWarnings) {
-	err := contain(func() error {
-		p.warn(submit)
-		return nil
-	})
-	if err != nil {
-		p.deps.Logger.Error("a submit is answered without its warnings", "workflow", submit.response.Id, "error", err)
+// handOut sends each Workflow its grants, and passes on the Holds that waited for this pass.
+func (p *prorater) handOut(ctx actor.Context, grants []placement.Grant) {
+	var shares [][]placement.Grant
+	for _, share := range groupBy(grants, func(g *placement.Grant) int64 { return g.Workflow }) {
+		shares = append(shares, share)
 	}
-	submit.call.finish(submit.response, nil)
+	hold := commit.Join(p.holds, max(1, len(shares)))
+	p.holds = nil
+	for _, share := range shares {
+		ctx.Send(p.workflows[share[0].Workflow], grantsMade{share, hold})
+	}
+	if len(shares) == 0 && hold != nil {
+		ctx.Send(p.deps.journal, &change{releases: hold})
+	}
 }
 
-func (p *prorater) warn(submit *addWarnings) {
-	const most = 10
+// acknowledge answers submits even if their warnings cannot be worked out, because they are already committed.
+func (p *prorater) acknowledge(list submitsCommitted) {
 	reasons := map[string]string{}
+	for _, submit := range list {
+		err := contain(func() error {
+			p.warn(submit, reasons)
+			return nil
+		})
+		if err != nil {
+			p.deps.Logger.Error("a submit is answered without its warnings", "workflow", submit.response.Id, "error", err)
+		}
+		submit.call.finish(submit.response, nil)
+	}
+}
+
+// warn adds a warning for each step that no worker can run. It keeps what it finds out in reasons, by the steps' class.
+func (p *prorater) warn(submit *admittedSubmit, reasons map[string]string) {
+	const most = 10
 	for _, step := range submit.plan.Steps {
 		reason, known := reasons[step.Class]
 		if !known {

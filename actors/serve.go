@@ -29,13 +29,13 @@ func (l *Leader) Serve(request proto.Message, wait func(done <-chan struct{}) er
 	case *messages.EventsRequest:
 		return l.listeners.Stream(request, wait, send)
 	case *messages.SubmitRequest:
-		asked, err = newSubmission(request)
+		asked, err = l.newSubmission(request)
 	case *messages.SubmitWithFeaturesRequest:
 		// The caller must check that the servers support the features, because only it knows the servers.
 		if request.Submit == nil {
 			return send(&messages.SubmitResponse{})
 		}
-		asked, err = newSubmission(request.Submit)
+		asked, err = l.newSubmission(request.Submit)
 	case *messages.SubmitManyRequest:
 		return l.submitMany(request, wait, send)
 	case *messages.UploadRequest:

@@ -1,6 +1,8 @@
 package actors
 
 import (
+	"slices"
+
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/actors/internal/reads"
@@ -31,17 +33,17 @@ func (l *Leader) submitMany(request *messages.SubmitManyRequest, wait waiter, se
 	return send(response)
 }
 
-// submitAll hands over all the submits before it waits for any, so that they can share a commit. It gives a finished
+// submitAll hands over the submits in one message, so that they share a commit. It gives a finished
 // call for each, or the reason why wait gave up.
 func (l *Leader) submitAll(requests []*messages.SubmitRequest, wait waiter) (calls []*call, err error) {
-	for _, request := range requests {
-		submission, err := newSubmission(request)
-		c := &call{request: submission, done: make(chan struct{})}
+	calls = make([]*call, len(requests))
+	for i, request := range requests {
+		submission, err := l.newSubmission(request)
+		calls[i] = &call{request: submission, done: make(chan struct{})}
 		if err != nil {
-			c.finish(nil, err)
+			calls[i].finish(nil, err)
 		}
-		calls = append(calls, c)
 	}
-	l.hand(calls...)
+	l.hand(submits(slices.DeleteFunc(slices.Clone(calls), (*call).isFinished)), calls...)
 	return calls, l.await(wait, calls...)
 }

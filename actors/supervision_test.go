@@ -13,7 +13,8 @@ import (
 
 func TestAPanicInAnyActorLosesAndRestartsNoJob(t *testing.T) {
 	kinds := []testkit.ActorKind{
-		testkit.LifecycleManager, testkit.Slave, testkit.Workflow, testkit.Job, testkit.CancellationObserver, testkit.Prorater, testkit.Journal, "worker",
+		testkit.LifecycleManager, testkit.Slave, testkit.Workflow, testkit.Job, testkit.CancellationObserver, testkit.Prorater, testkit.Journal,
+		testkit.Admission, testkit.Retention, "worker",
 	}
 	for _, kind := range kinds {
 		t.Run(string(kind), func(t *testing.T) {

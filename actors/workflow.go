@@ -7,6 +7,7 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/muster/muster/actors/internal/commit"
 	"github.com/muster/muster/actors/internal/placement"
 	"github.com/muster/muster/actors/internal/progress"
 	"github.com/muster/muster/messages"
@@ -20,7 +21,11 @@ const (
 )
 
 type (
-	grantsMade  struct{ grants []placement.Grant }
+	grantsMade struct {
+		grants []placement.Grant
+		// hold, if set, waits for the change that places the grants.
+		hold *commit.Hold
+	}
 	recallAhead struct{}
 	// upstreamEnded reports the end of a workflow that this one is after.
 	upstreamEnded struct{ status *messages.WorkflowStatus }
@@ -35,7 +40,18 @@ type (
 		orders        orders
 		replies       []func(*messages.WorkflowStatus)
 	}
+	// workflowRetired says that a workflow's end is committed. It goes to the LifecycleManager by way of the Prorater,
+	// so that any grants that were on their way reach the Workflow, which gives them back, before it is stopped.
+	workflowRetired struct{ status *messages.WorkflowStatus }
 )
+
+// firstChange is what is left for a Workflow to do of the change that Admission has written for its submit.
+type firstChange struct {
+	status        *messages.WorkflowStatus
+	queue         placement.Update
+	deferredReads []progress.DeferredRead
+	hold          *commit.Hold
+}
 
 // workflow is a Workflow: the only writer of a live workflow's records. It tells the Prorater of a
 // change at once, so that a result and the placement that it frees share a commit; everyone else
@@ -43,36 +59,38 @@ type (
 type workflow struct {
 	deps     *dependencies
 	progress *progress.Workflow
-	observer *actor.PID
+	// first is set from a submit until the Workflow has started.
+	first *firstChange
 	// upstream counts the workflows that this one is after and that are not yet known to have succeeded.
 	upstream int
 
 	// next collects what must be done after the next change is committed.
 	next           committed
 	results, bytes int
-	// flushDue says that a flushChange is already in the mailbox. changeDue says that the Journal may hold a lazy
-	// change, so the next flush must send it a change even if that is empty.
-	flushDue, changeDue bool
-	uncommitted         int
-	// status is the workflow's status as of the last commit.
-	status    *messages.WorkflowStatus
+	// flushDue says that a flushChange is already in the mailbox.
+	flushDue bool
+	// uncommitted counts the changes that the Journal has yet to report as committed.
+	uncommitted int
+	// published says that the cancellation has been sent to the CancellationObserver.
 	published bool
 	// counted holds the job counts that were last reported to the tally.
 	counted *messages.Counts
 
-	// deferred holds the requests that must wait until the Workflow retires. They then go back to the LifecycleManager.
-	deferred         []*call
-	leaving, retired bool
+	// deferred holds the requests that must wait until the Workflow stops. They then go back to the LifecycleManager.
+	deferred []*call
+	retired  bool
 }
 
 func (w *workflow) Receive(ctx actor.Context) {
 	switch message := ctx.Message().(type) {
 	case *actor.Started:
 		w.start(ctx)
+	case *actor.Stopping:
+		w.returnDeferred(ctx)
 	case upstreamEnded:
 		w.heardUpstream(ctx, message.status)
 	case grantsMade:
-		w.place(ctx, message.grants)
+		w.place(ctx, message)
 	case recallAhead:
 		w.next.orders.add(orderRecall, w.progress.Ahead()...)
 		w.wantFlush(ctx)
@@ -94,21 +112,30 @@ func (w *workflow) Receive(ctx actor.Context) {
 		w.flush(ctx)
 	case *committed:
 		w.act(ctx, message)
-	case drainGrants:
-		w.retire(ctx)
 	}
 }
 
 func (w *workflow) start(ctx actor.Context) {
-	ctx.Send(w.observer, subscribe{ctx.Self()})
+	if w.first != nil {
+		w.finishSubmit(ctx)
+		return
+	}
 	if w.upstream == 0 {
 		w.progress.Begin()
 	}
-	// Always send a first change, because the submit's lazy change is waiting for one. The empty reply makes the
-	// Journal report the commit, which is what sets w.status.
-	w.changeDue = true
-	w.next.replies = append(w.next.replies, func(*messages.WorkflowStatus) {})
 	w.flush(ctx)
+}
+
+// finishSubmit offers the first jobs. Most workflows have nothing to do when their submit is committed, and do not ask
+// to be told.
+func (w *workflow) finishSubmit(ctx actor.Context) {
+	first := w.first
+	w.first = nil
+	if len(first.deferredReads) > 0 || first.status.EndedAt != nil {
+		w.uncommitted++
+		ctx.Send(w.deps.journal, &change{to: ctx.Self(), then: &committed{status: first.status, deferredReads: first.deferredReads}})
+	}
+	w.tellProrater(ctx, first.queue, first.hold)
 }
 
 func (w *workflow) heardUpstream(ctx actor.Context, status *messages.WorkflowStatus) {
@@ -123,11 +150,11 @@ func (w *workflow) heardUpstream(ctx actor.Context, status *messages.WorkflowSta
 	w.wantFlush(ctx)
 }
 
-func (w *workflow) place(ctx actor.Context, grants []placement.Grant) {
+func (w *workflow) place(ctx actor.Context, made grantsMade) {
 	now := w.deps.Clock.Now()
 	var gangs groups[int, placement.Grant]
 	w.deps.mustRead(func(view View) error {
-		for _, grant := range grants {
+		for _, grant := range made.grants {
 			if w.progress.Plan().Steps[grant.Step].IsGang() {
 				gangs.add(grant.Step, grant)
 			} else if err := w.progress.Place(view, now, grant); err != nil {
@@ -138,11 +165,10 @@ func (w *workflow) place(ctx actor.Context, grants []placement.Grant) {
 	})
 	for step, places := range gangs.all {
 		if w.progress.Reserve(places) {
-			ctx.Send(w.deps.manager, forGang{gangKey{w.progress.ID(), step}, grantsMade{places}})
+			ctx.Send(w.deps.manager, forGang{gangKey{w.progress.ID(), step}, grantsMade{grants: places}})
 		}
 	}
-	w.changeDue = true
-	w.flush(ctx)
+	w.flushReleasing(ctx, made.hold)
 }
 
 func (w *workflow) accept(ctx actor.Context, result *wire.Result) {
@@ -180,7 +206,8 @@ func (w *workflow) save(ctx actor.Context, checkpoint *wire.Checkpoint) {
 func (w *workflow) grow(ctx actor.Context, bytes int) {
 	w.results++
 	w.bytes += bytes
-	if w.results >= changeResults || w.bytes >= changeBytes {
+	// With no attempt left there is no further result to wait for.
+	if w.results >= changeResults || w.bytes >= changeBytes || w.progress.Idle() {
 		w.flush(ctx)
 	} else {
 		w.wantFlush(ctx)
@@ -196,7 +223,7 @@ func (w *workflow) abortAll(ctx actor.Context, cancelled *messages.Cancelled) {
 
 func (w *workflow) serve(ctx actor.Context, c *call) {
 	if w.retired {
-		ctx.Send(w.deps.manager, c)
+		w.deferred = append(w.deferred, c)
 		return
 	}
 	switch request := c.request.(type) {
@@ -215,6 +242,22 @@ func (w *workflow) serve(ctx actor.Context, c *call) {
 		} else if reply := retry(w.progress, w.deps.Clock.Now(), c, request); reply != nil {
 			w.reply(ctx, reply)
 		}
+	}
+}
+
+// refuseForget refuses a request to forget either the live workflow itself or a workflow that it is after.
+func refuseForget(c *call, live int64) {
+	if c.workflow == live {
+		c.finish(nil, messages.Refuse(messages.Refusal_CODE_CONFLICT, "workflow %d has not ended; cancel it, and wait for its jobs to stop", live))
+	} else {
+		c.finish(nil, messages.Refuse(messages.Refusal_CODE_CONFLICT,
+			"workflow %d is after workflow %d and has not ended; wait for it or cancel it first", live, c.workflow))
+	}
+}
+
+func (w *workflow) returnDeferred(ctx actor.Context) {
+	for _, c := range w.deferred {
+		ctx.Send(w.deps.manager, c)
 	}
 }
 
@@ -244,77 +287,92 @@ func (w *workflow) wantFlush(ctx actor.Context) {
 	}
 }
 
-func (w *workflow) flush(ctx actor.Context) {
+func (w *workflow) flush(ctx actor.Context) { w.flushReleasing(ctx, nil) }
+
+// flushReleasing sends the Journal what has changed, along with the release of a Hold if there is one.
+func (w *workflow) flushReleasing(ctx actor.Context, releases *commit.Hold) {
 	w.progress.Eventful = w.deps.listeners.Any()
-	made, then := w.progress.Flush(w.deps.Clock.Now()), w.next
-	then.status, then.deferredReads, then.events, then.orders.gangs = made.Status, made.DeferredReads, made.Events, made.Gangs
-	then.orders.add(orderLaunch, made.Started...)
+	made := w.progress.Flush(w.deps.Clock.Now())
 	for _, bar := range made.Bars {
 		w.deps.Logger.Warn("a worker cannot start the jobs of a step, which go to others",
 			"worker", bar.Worker, "workflow", w.progress.ID(), "step", bar.Step, "cause", bar.Reason)
 	}
-	for _, rows := range made.Rows {
-		ctx.Send(w.deps.journal, &change{writes: rows, lazy: true})
+	var hold *commit.Hold
+	if len(made.Writes) > 0 && !made.Queue.Empty() {
+		hold = commit.NewHold(1)
 	}
+	for _, rows := range made.Rows {
+		ctx.Send(w.deps.journal, &change{writes: rows, hold: hold})
+	}
+	if then := w.takeNext(&made); then != nil {
+		w.uncommitted++
+		ctx.Send(w.deps.journal, &change{writes: made.Writes, to: ctx.Self(), then: then, hold: hold, releases: releases})
+	} else if releases != nil {
+		ctx.Send(w.deps.journal, &change{releases: releases})
+	}
+	if !made.Queue.Empty() {
+		w.tellProrater(ctx, made.Queue, hold)
+	}
+}
+
+// takeNext gives all that must wait for the commit of a change, or nil if there is nothing to commit or to wait for.
+func (w *workflow) takeNext(made *progress.Change) *committed {
+	w.next.orders.add(orderLaunch, made.Started...)
+	if len(made.Writes)+len(made.Gangs)+len(w.next.orders.list)+len(w.next.replies) == 0 {
+		return nil
+	}
+	then := w.next
+	then.status = made.Status
+	if then.status == nil {
+		then.status = w.progress.Status()
+	}
+	then.deferredReads = made.DeferredReads
+	then.events = made.Events
+	then.orders.gangs = made.Gangs
+	w.next = committed{}
+	w.results = 0
+	w.bytes = 0
+	return &then
+}
+
+func (w *workflow) tellProrater(ctx actor.Context, queue placement.Update, hold *commit.Hold) {
 	if w.deps.trial.HoldsBack(w.progress.ID()) {
 		// Withhold the jobs during the trial. The rebuild that ends the trial offers them again.
-		made.Queue.Offers = nil
+		queue.Offers = nil
 	}
-	c := &change{writes: made.Writes, lazy: !made.Queue.Empty()}
-	if len(made.Writes)+len(then.orders.list)+len(made.Gangs)+len(then.replies) > 0 {
-		if then.status == nil {
-			then.status = w.progress.Status()
-		}
-		c.to, c.then = ctx.Self(), &then
-		w.uncommitted++
+	update := &queueUpdate{Update: queue, hold: hold}
+	if !w.retired {
+		update.from = ctx.Self()
 	}
-	if c.then != nil || w.changeDue {
-		ctx.Send(w.deps.journal, c)
-	}
-	if c.lazy {
-		ctx.Send(w.deps.prorater, &queueUpdate{made.Queue, ctx.Self()})
-	}
-	w.next, w.results, w.bytes, w.changeDue = committed{}, 0, 0, false
+	ctx.Send(w.deps.prorater, update)
 }
 
 func (w *workflow) act(ctx actor.Context, done *committed) {
-	w.deps.tally.move(w.counted, done.status.Counts)
-	w.status, w.counted = done.status, done.status.Counts
+	status := done.status
+	w.deps.tally.move(w.counted, status.Counts)
+	w.counted = status.Counts
 	w.uncommitted--
 	if len(done.events) > 0 {
-		w.deps.listeners.Tell(w.status.Id, &messages.EventsResponse{Jobs: done.events})
+		w.deps.listeners.Tell(status.Id, &messages.EventsResponse{Jobs: done.events})
 	}
 	if len(done.orders.list)+len(done.orders.gangs) > 0 {
-		done.orders.workflow = w.status.Id
+		done.orders.workflow = status.Id
 		ctx.Send(w.deps.manager, &done.orders)
 	}
 	for _, deferred := range done.deferredReads {
 		w.deps.mustRead(func(view View) error { return w.progress.Prepare(view, deferred) })
 		w.wantFlush(ctx)
 	}
-	if at := w.status.CancelledAt; at != nil && !w.published {
+	if status.CancelledAt != nil && !w.published {
 		w.published = true
-		ctx.Send(w.observer, publish{&messages.Cancelled{Workflow: w.status.Id, At: at, Reason: w.status.Reason}})
+		ctx.Send(w.deps.manager, publish{&messages.Cancelled{Workflow: status.Id, At: status.CancelledAt, Reason: status.Reason}})
 	}
 	for _, reply := range done.replies {
-		reply(w.status)
+		reply(status)
 	}
-	w.deps.watchers.Changed(w.status.Id, w.status.EndedAt != nil)
-	if w.status.EndedAt != nil && w.uncommitted == 0 && !w.leaving {
-		w.leaving = true
-		ctx.Send(w.deps.prorater, drainGrants{w.status.Id, ctx.Self()})
+	w.deps.watchers.Changed(status.Id, status.EndedAt != nil)
+	if status.EndedAt != nil && w.uncommitted == 0 && !w.retired {
+		w.retired = true
+		ctx.Send(w.deps.prorater, workflowRetired{status})
 	}
-}
-
-func (w *workflow) retire(ctx actor.Context) {
-	if w.uncommitted > 0 {
-		w.leaving = false
-		return
-	}
-	w.retired = true
-	ctx.Send(w.deps.manager, workflowRetired{w.status})
-	for _, c := range w.deferred {
-		ctx.Send(w.deps.manager, c)
-	}
-	w.deferred = nil
 }

@@ -22,6 +22,8 @@ const (
 	CancellationObserver ActorKind = "observer"
 	Prorater             ActorKind = "prorater"
 	Journal              ActorKind = "journal"
+	Admission            ActorKind = "admission"
+	Retention            ActorKind = "retention"
 
 	workerKind ActorKind = "worker"
 )
@@ -243,7 +245,7 @@ func (p *Pool) Chaos(d time.Duration) {
 		},
 		func() {
 			// Inject at most two panics, because a third would rightly fail a workflow.
-			kinds := []ActorKind{LifecycleManager, Slave, Workflow, Job, Gang, CancellationObserver, Prorater, Journal}
+			kinds := []ActorKind{LifecycleManager, Slave, Workflow, Job, Gang, CancellationObserver, Prorater, Journal, Admission, Retention}
 			panics++
 			if panics <= 2 {
 				p.Panic(kinds[s.random.IntN(len(kinds))])

@@ -51,11 +51,14 @@ type Ledger struct {
 	unexplained streak
 	// search is nil unless one is under way.
 	search *search
+	// last is when the latest panic happened.
+	last time.Time
 	gaveUp error
 }
 
 // Charge notes a panic.
 func (l *Ledger) Charge(now time.Time, culprit Culprit, reason string) {
+	l.last = now
 	maps.DeleteFunc(l.known, func(_ Culprit, s streak) bool { return now.Sub(s.last) >= Sentence })
 	// A panic that comes after its culprit was convicted counts as unexplained, because the conviction evidently did
 	// not remove the cause.
@@ -88,6 +91,9 @@ func (l *Ledger) strike(now time.Time, culprit Culprit, reason string) (convicte
 
 // Clean reports whether no culprit has been charged with a panic. The caller can then skip working out a culprit.
 func (l *Ledger) Clean() bool { return len(l.known) == 0 }
+
+// Calm reports whether there has been no panic for so long that nobody is convicted or about to be.
+func (l *Ledger) Calm(now time.Time) bool { return l.last.IsZero() || now.Sub(l.last) >= Sentence }
 
 // Verdict returns the reason why a culprit is convicted, or "" if it is not.
 func (l *Ledger) Verdict(now time.Time, culprit Culprit) string {

@@ -48,6 +48,9 @@ func (s *step) waitingAgain() []*job {
 	return slices.SortedFunc(maps.Values(s.again), func(a, b *job) int { return cmp.Compare(a.id.Index, b.id.Index) })
 }
 
+// Idle reports whether no attempt is placed.
+func (w *Workflow) Idle() bool { return len(w.attempts) == 0 }
+
 // Running lists the attempts that run, oldest first.
 func (w *Workflow) Running() []*Attempt {
 	attempts := make([]*Attempt, 0, len(w.attempts))

@@ -1,0 +1,192 @@
+package actors
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"errors"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/muster/muster/actors/internal/commit"
+	"github.com/muster/muster/actors/internal/plan"
+	"github.com/muster/muster/actors/internal/progress"
+	"github.com/muster/muster/actors/internal/records"
+	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/feature"
+)
+
+// submission is a submit that has been checked and encoded. That work is done on the caller's goroutine, so that a
+// large workflow does not hold up the requests behind it in Admission's mailbox.
+type submission struct {
+	key, submitter string
+	plan           *plan.Plan
+	spec, digest   []byte
+	features       []string
+}
+
+type (
+	// submits is a list of calls whose requests are each a submission.
+	submits []*call
+	// submitsCommitted comes back from the Journal once a list of submits is committed.
+	submitsCommitted []*admittedSubmit
+)
+
+// admittedSubmit is a submit that has passed every check, and is on its way through the Journal.
+type admittedSubmit struct {
+	*submission
+	call     *call
+	response *messages.SubmitResponse
+	claims   []uploadVersion
+}
+
+func invalid(format string, args ...any) error {
+	return messages.Refuse(messages.Refusal_CODE_INVALID, format, args...)
+}
+
+func (l *Leader) newSubmission(request *messages.SubmitRequest) (*submission, error) {
+	if err := errors.Join(plan.CheckName(request.Key), plan.CheckName(request.Submitter)); err != nil {
+		return nil, invalid("the key or the submitter %v", err)
+	}
+	spec, err := proto.MarshalOptions{Deterministic: true}.Marshal(request.Workflow)
+	if err != nil {
+		return nil, invalid("the workflow cannot be encoded: %v", err)
+	}
+	if len(spec) > messages.MaxRequest {
+		return nil, invalid("the workflow takes %d bytes, over the limit of %d MiB for one request", len(spec), messages.MaxRequest>>20)
+	}
+	compiled, err := l.plans.Compile(proto.CloneOf(request.Workflow))
+	digest := sha256.Sum256(spec)
+	return &submission{request.Key, request.Submitter, compiled, spec, digest[:], feature.UsedBy(request.Workflow)}, err
+}
+
+// intake collects what a list of submits leads to.
+type intake struct {
+	writes  records.Writes
+	answers submitsCommitted
+	spawns  spawnWorkflows
+}
+
+// submit admits a list of submits in one change. A submit that is refused does not affect the others.
+func (a *admission) submit(ctx actor.Context, list submits) {
+	var in intake
+	a.deps.mustRead(func(view View) error {
+		for _, c := range list {
+			if err := a.admit(view, &in, c); err != nil {
+				c.finish(nil, err)
+			}
+		}
+		return nil
+	})
+	if len(in.answers) == 0 {
+		return
+	}
+	if len(in.spawns) == 0 {
+		// These submits repeat earlier ones, which may not be committed yet.
+		ctx.Send(a.deps.journal, &change{to: ctx.Self(), then: in.answers})
+		return
+	}
+	in.writes.Put(records.Cluster(), a.catalog.cluster)
+	// The Hold goes through each new Workflow to the Prorater, so that a submit and its first placements share a commit.
+	hold := commit.NewHold(len(in.spawns))
+	for i := range in.spawns {
+		in.spawns[i].first.hold = hold
+	}
+	ctx.Send(a.deps.journal, &change{writes: in.writes, to: ctx.Self(), then: in.answers, hold: hold})
+	ctx.Send(ctx.Parent(), in.spawns)
+}
+
+func (a *admission) admit(view View, in *intake, c *call) error {
+	defer blamePanicOn(c)
+	if c.isFinished() {
+		return nil
+	}
+	s := c.request.(*submission)
+	if id, digest := a.catalog.keyed(view, s.key); id != 0 {
+		if !bytes.Equal(digest, s.digest) {
+			return messages.Refuse(messages.Refusal_CODE_CONFLICT, "the key %q was used for workflow %d, whose steps or input differ; use another key", s.key, id)
+		}
+		in.answers = append(in.answers, &admittedSubmit{submission: s, call: c, response: &messages.SubmitResponse{Id: id, Existing: true}})
+		return nil
+	}
+	if err := a.checkAfter(view, s.plan.Spec.After); err != nil {
+		return err
+	}
+	id := a.catalog.cluster.LastWorkflow + 1
+	claims, err := a.claimsOf(view, s.plan, id)
+	if err != nil {
+		return err
+	}
+	a.create(in, &admittedSubmit{submission: s, call: c, response: &messages.SubmitResponse{Id: id}, claims: claims})
+	return nil
+}
+
+func (a *admission) checkAfter(view View, upstream []int64) error {
+	for _, id := range upstream {
+		if a.catalog.isLive(id) {
+			continue
+		}
+		if _, err := records.StatusOf(view, id); err != nil {
+			return &messages.Refusal{Code: messages.Refusal_CODE_INVALID, Field: "after", Message: "it cannot be after that: " + err.Error()}
+		}
+	}
+	return nil
+}
+
+// create makes the workflow of a submit that has passed every check.
+func (a *admission) create(in *intake, s *admittedSubmit) {
+	id, now := s.response.Id, a.deps.Clock.Now()
+	w := progress.New(s.plan, &messages.WorkflowStatus{
+		Id: id, Name: s.plan.Name(), Key: s.key, Submitter: s.submitter, SubmittedAt: timestamppb.New(now),
+	})
+	// Beginning here, and not in the Workflow, means that a workflow which has to wait for room is written only once.
+	if len(s.plan.Spec.After) == 0 {
+		w.Begin()
+	}
+	made := w.Flush(now)
+	a.catalog.cluster.LastWorkflow = id
+	a.catalog.addLive(w)
+	if s.key != "" {
+		a.catalog.keys[s.key] = s
+	}
+	for _, claim := range s.claims {
+		a.catalog.putUpload(&in.writes, claim)
+		in.writes.Delete(records.Owned(records.Nobody, claim.id))
+		in.writes.Set(records.Owned(id, claim.id), nil)
+	}
+	s.write(&in.writes, id)
+	in.writes = append(in.writes, made.Writes...)
+	in.answers = append(in.answers, s)
+	first := &firstChange{status: made.Status, queue: made.Queue, deferredReads: made.DeferredReads}
+	in.spawns = append(in.spawns, workflowSpawn{call: s.call, progress: w, first: first})
+}
+
+// write stores the workflow as it was submitted, and the keys by which it is found.
+func (s *submission) write(writes *records.Writes, id int64) {
+	writes.Set(records.Spec(id), s.spec)
+	writes.Set(records.Live(id), nil)
+	writes.Set(records.Named(s.plan.Name(), id), nil)
+	for _, name := range s.features {
+		writes.Set(records.Key(feature.KeyPrefix+name), nil)
+	}
+	if s.submitter != "" {
+		writes.Set(records.By(s.submitter, id), nil)
+	}
+	if s.key != "" {
+		writes.SetKeyed(s.key, s.digest, id)
+	}
+}
+
+// acknowledgeSubmits leaves the answers to the Prorater, because only that can warn of a step that no worker can run.
+func (a *admission) acknowledgeSubmits(ctx actor.Context, list submitsCommitted) {
+	for _, s := range list {
+		if a.catalog.keys[s.key] == s {
+			delete(a.catalog.keys, s.key)
+		}
+		for _, claim := range s.claims {
+			a.catalog.uploadCommitted(claim)
+		}
+	}
+	ctx.Send(a.deps.prorater, list)
+}
