@@ -3,6 +3,7 @@ package actors
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -35,13 +36,25 @@ func (rt Runtime) inner() seam.Runtime {
 
 // NewSystem makes an actor system that logs to logger and opens no port or file.
 func NewSystem(logger hclog.Logger) *actor.ActorSystem {
-	return actor.NewActorSystem(
+	system := actor.NewActorSystem(
 		actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(logBridge{logger}) }),
 		// Proto.Actor logs dead letters with their payloads, so a count of zero turns that off. The interval is short
 		// because the throttle's goroutine lives that long.
 		actor.WithDeadLetterThrottleCount(0),
 		actor.WithDeadLetterThrottleInterval(time.Millisecond),
 	)
+	compactRegistry(system.ProcessRegistry)
+	return system
+}
+
+// compactRegistry leaves a new registry one bucket, which is itself 32 maps. Proto.Actor spreads names over 1,024 such
+// buckets, so that every spawn, first message and stop of a Job would miss the processor's cache several times.
+func compactRegistry(registry *actor.ProcessRegistryValue) {
+	buckets := registry.LocalPIDs.LocalPIDs
+	for _, other := range buckets[1:] {
+		other.IterCb(buckets[0].Set)
+	}
+	registry.LocalPIDs.LocalPIDs = slices.Clone(buckets[:1])
 }
 
 // logBridge passes Proto.Actor's log on to an hclog.Logger. Anything below a warning is only detail here, and is logged
