@@ -23,7 +23,11 @@ var messageType = reflect.TypeFor[proto.Message]()
 // Encode gives a message as protobuf, a slice of messages as a list of those, and the rest as JSON,
 // except bytes and strings that JSON would change.
 func Encode[T any](value T) ([]byte, error) {
-	return encode(reflect.ValueOf(&value).Elem())
+	if simple := encodeSimple(&value); simple != nil {
+		return simple, nil
+	}
+	// Reflection moves its value to the heap. Giving it a copy spares a simple value that.
+	return encode(reflect.ValueOf(new(value)).Elem())
 }
 
 // encode needs an addressable value, so that a MarshalJSON with a pointer receiver is found, just as the matching
@@ -81,10 +85,14 @@ func needsList(list reflect.Value) bool {
 // Decode undoes [Encode]. It also reads what a command printed: as a string, as bytes, as a slice of
 // its lines, or else as JSON.
 func Decode[T any](value []byte) (decoded T, err error) {
-	if err = decodeInto(value, &decoded); err != nil {
+	if decodeSimple(value, &decoded) {
+		return decoded, nil
+	}
+	target := new(T)
+	if err = decodeInto(value, target); err != nil {
 		err = fmt.Errorf("the value is not a %v: %w", reflect.TypeFor[T](), err)
 	}
-	return decoded, err
+	return *target, err
 }
 
 func decodeInto(value []byte, pointer any) error {

@@ -42,18 +42,20 @@ func (e *Executor) startFunction(routine actors.Routine, a *wire.Assignment, rep
 		f.mail = make(chan *wire.Mail, maxUnreadMail)
 	}
 	e.goroutines.Go(func() {
-		result := &wire.Result{Outcome: messages.Outcome_OUTCOME_FAILED, Error: "the function called runtime.Goexit"}
+		var result *wire.Result
 		defer func() { f.finish(ctx, result) }()
 		result = routine.Run(ctx, a, f)
 	})
 	return f
 }
 
-// finish reports the function's result. If the function was stopped, the reason for that replaces whatever it
+// finish reports the function's result, which is nil if it did not return. If the function was stopped, the reason for that replaces whatever it
 // returned.
 func (f *function) finish(ctx context.Context, result *wire.Result) {
 	if stop, stopped := context.Cause(ctx).(actors.Interruption); stopped {
 		result = &wire.Result{Outcome: stop.Outcome, Error: stop.Reason}
+	} else if result == nil {
+		result = &wire.Result{Outcome: messages.Outcome_OUTCOME_FAILED, Error: "the function called runtime.Goexit"}
 	}
 	f.cancel(nil)
 	f.logMu.Lock()
