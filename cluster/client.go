@@ -13,10 +13,17 @@ const maxResubmits = 5
 // Client is a way to a cluster: a [*Node], a [*Remote], an [*Archive] or a simulated pool.
 type Client = messages.Client
 
-// Submit returns once the workflow is committed. A request that has no key is given a random one, so that no retry makes
+// Submit returns once the workflow is committed. A request that has no key is given a new one, so that no retry makes
 // a second workflow, and sends large tables of items ahead in pieces. It does not change the request.
 func Submit(ctx context.Context, to Client, request *messages.SubmitRequest) (*messages.SubmitResponse, error) {
 	return client.Submit(ctx, to, request, hostOf(ctx).NewKey)
+}
+
+// AsStored gives the workflow as a cluster stores it after [Submit], with digests in place of its large tables of items.
+// That is the form in which it can be compared with the spec of an earlier workflow. It does not change the request.
+func AsStored(request *messages.SubmitRequest) (*messages.Workflow, error) {
+	workflow, _, err := client.Separate(request)
+	return workflow, err
 }
 
 // Watch hands receive a workflow's status, now and after changes, until the workflow has ended or receive fails.

@@ -27,25 +27,46 @@ func Submit(ctx context.Context, to messages.Client, request *messages.SubmitReq
 		request = ShallowCopy(request)
 		request.Key = newKey()
 	}
-	if slices.ContainsFunc(request.GetWorkflow().GetSteps(), hasLargeTable) {
-		if err := checkFeatures(ctx, to, request.Workflow); err != nil {
+	workflow, uploads, err := Separate(request)
+	if err != nil {
+		return nil, err
+	}
+	if len(uploads) > 0 {
+		if err := checkFeatures(ctx, to, workflow); err != nil {
 			return nil, err
-		}
-		workflow := ShallowCopy(request.Workflow)
-		workflow.Steps = slices.Clone(workflow.Steps)
-		for i, step := range workflow.Steps {
-			if !hasLargeTable(step) {
-				continue
-			}
-			var err error
-			if workflow.Steps[i], err = uploadTables(ctx, to, step, fmt.Sprintf("%q/%d", request.Key, i)); err != nil {
-				return nil, err
-			}
 		}
 		request = ShallowCopy(request)
 		request.Workflow = workflow
 	}
+	for _, piece := range uploads {
+		if _, err := messages.Call(ctx, to, piece); err != nil {
+			return nil, err
+		}
+	}
 	return messages.Call(ctx, to, request)
+}
+
+// Separate takes the large tables out of a submit. It gives the workflow that refers to them by their digests, which is
+// what a cluster stores, and the pieces in which to upload them. It does not change the request.
+func Separate(request *messages.SubmitRequest) (*messages.Workflow, []*messages.UploadRequest, error) {
+	if !slices.ContainsFunc(request.GetWorkflow().GetSteps(), hasLargeTable) {
+		return request.GetWorkflow(), nil, nil
+	}
+	workflow := ShallowCopy(request.Workflow)
+	workflow.Steps = slices.Clone(workflow.Steps)
+	var uploads []*messages.UploadRequest
+	for i, step := range workflow.Steps {
+		if !hasLargeTable(step) {
+			continue
+		}
+		separated, pieces, err := separateStep(step, fmt.Sprintf("%q/%d", request.Key, i))
+		if err != nil {
+			return nil, nil, err
+		}
+		workflow.Steps[i] = separated
+		uploads = append(uploads, pieces...)
+	}
+	return workflow, uploads, nil
 }
 
 // checkFeatures asks whether the cluster supports the workflow's features, so that large tables are not uploaded for a
@@ -80,28 +101,30 @@ func wireSize(values []string) int {
 	return size
 }
 
-// uploadTables uploads a step's large tables, and returns a copy of the step that refers to them instead of holding
-// them. The place goes into each upload's id, and must be unique to the step.
-func uploadTables(ctx context.Context, to messages.Client, step *messages.Step, place string) (*messages.Step, error) {
+// separateStep gives a copy of the step that refers to its large tables instead of holding them, and their pieces. The
+// place goes into each upload's id, and must be unique to the step.
+func separateStep(step *messages.Step, place string) (*messages.Step, []*messages.UploadRequest, error) {
 	step = ShallowCopy(step)
 	step.Each = ShallowCopy(step.Each)
 	step.Each.Sources = slices.Clone(step.Each.Sources)
+	var pieces []*messages.UploadRequest
 	for i, source := range step.Each.Sources {
 		if !isLarge(source) {
 			continue
 		}
-		table, err := upload(ctx, to, source, fmt.Sprintf("%s/%d", place, i))
+		table, err := describeTable(source, fmt.Sprintf("%s/%d", place, i))
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
+		pieces = append(pieces, piecesOf(source, table.Id)...)
 		source = ShallowCopy(source)
 		source.Values, source.Upload = nil, table
 		step.Each.Sources[i] = source
 	}
-	return step, nil
+	return step, pieces, nil
 }
 
-func upload(ctx context.Context, to messages.Client, source *messages.Source, place string) (*messages.UploadedTable, error) {
+func describeTable(source *messages.Source, place string) (*messages.UploadedTable, error) {
 	values, columns := source.GetValues(), columnsOf(source)
 	if size := wireSize(values) - valueOverhead*len(values); size > messages.MaxItemBytes {
 		return nil, messages.Refuse(messages.Refusal_CODE_INVALID,
@@ -109,17 +132,18 @@ func upload(ctx context.Context, to messages.Client, source *messages.Source, pl
 	}
 	digest := digestOf(values)
 	id := sha256.Sum256(fmt.Appendf(nil, "%s/%d/%s", place, columns, digest))
-	table := &messages.UploadedTable{Id: hex.EncodeToString(id[:16]), Rows: int64(len(values) / columns), Digest: digest}
+	return &messages.UploadedTable{Id: hex.EncodeToString(id[:16]), Rows: int64(len(values) / columns), Digest: digest}, nil
+}
+
+func piecesOf(source *messages.Source, id string) (pieces []*messages.UploadRequest) {
+	values, columns := source.GetValues(), columnsOf(source)
 	for start, end := 0, 0; start < len(values); start = end {
 		for size := 0; end < len(values) && size < pieceSize; end += columns {
 			size += wireSize(values[end : end+columns])
 		}
-		piece := &messages.UploadRequest{Id: table.Id, FirstRow: int64(start / columns), Columns: int32(columns), Values: values[start:end]}
-		if _, err := messages.Call(ctx, to, piece); err != nil {
-			return nil, err
-		}
+		pieces = append(pieces, &messages.UploadRequest{Id: id, FirstRow: int64(start / columns), Columns: int32(columns), Values: values[start:end]})
 	}
-	return table, nil
+	return pieces
 }
 
 func digestOf(values []string) string {

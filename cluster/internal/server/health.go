@@ -12,7 +12,6 @@ import (
 	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/cluster/internal/rpc"
 	"github.com/muster/muster/messages"
-	"github.com/muster/muster/messages/wire"
 )
 
 // MetricsAddress is empty if the server serves no metrics.
@@ -77,11 +76,7 @@ func (s *Server) reading(ctx context.Context) metrics.Reading {
 		}
 	}
 	if r.Leads {
-		// A term that has just ended has no tally.
-		_ = now.Term.Serve(ctx, &wire.Tally{}, func(tally proto.Message) error {
-			r.Tally = tally.(*wire.Tally)
-			return nil
-		})
+		r.Tally = now.leader.Tally()
 		r.Pool = sumWorkers(ctx, now.Term.Serve)
 	}
 	return r

@@ -15,6 +15,8 @@ import (
 // leaderView is what the server knows, at one moment, of who leads. Only followTerms makes a new one.
 type leaderView struct {
 	link.LeaderView
+	// leader is nil unless this server leads.
+	leader   *actors.Leader
 	replaced chan struct{}
 	// leaderContext ends when the roster names another leader, or none.
 	leaderContext    context.Context
@@ -26,7 +28,7 @@ func (s *Server) followTerms() {
 	defer func() { s.leaderView.Load().endLeaderContext() }()
 	for s.life.Err() == nil {
 		changed := s.store.Changed()
-		s.announce(nil)
+		s.announce(nil, nil)
 		select {
 		case term := <-s.store.Terms():
 			s.lead(term)
@@ -57,21 +59,20 @@ func (s *Server) lead(term state.Term) {
 	current := &link.Term{Life: life, PID: leader.PID(), Serve: s.serveWith(leader)}
 	for life.Err() == nil {
 		changed := s.store.Changed()
-		s.announce(current)
+		s.announce(leader, current)
 		select {
 		case <-changed:
 		case <-life.Done():
 		}
 	}
 	end()
-	s.announce(nil)
+	s.announce(nil, nil)
 	<-leader.Stop()
 }
 
 func (s *Server) serveWith(leader *actors.Leader) func(context.Context, proto.Message, func(proto.Message) error) error {
 	return func(ctx context.Context, request proto.Message, send func(proto.Message) error) error {
-		wait := func(done <-chan struct{}) error { return s.awaitCommit(ctx, done) }
-		return leader.Serve(request, wait, func(response proto.Message) error {
+		return leader.Serve(request, s.waitIn(ctx), func(response proto.Message) error {
 			// Check the context here too, because a watch that always has more to send never calls wait.
 			if err := ctx.Err(); err != nil {
 				return err
@@ -79,6 +80,11 @@ func (s *Server) serveWith(leader *actors.Leader) func(context.Context, proto.Me
 			return send(response)
 		})
 	}
+}
+
+// waitIn is how the leader's methods wait for a caller with this context.
+func (s *Server) waitIn(ctx context.Context) func(done <-chan struct{}) error {
+	return func(done <-chan struct{}) error { return s.awaitCommit(ctx, done) }
 }
 
 // awaitCommit waits for something that may need a commit. It gives up when too few servers have the disk space to
@@ -100,7 +106,7 @@ func (s *Server) awaitCommit(ctx context.Context, done <-chan struct{}) error {
 }
 
 // announce replaces the view, if anything in it has changed.
-func (s *Server) announce(term *link.Term) {
+func (s *Server) announce(leader *actors.Leader, term *link.Term) {
 	roster := &protocol.Roster{Self: s.Address(), Leader: s.store.Leader()}
 	for _, server := range s.store.Servers() {
 		roster.Members = append(roster.Members, &protocol.Member{Id: server.ID, Address: server.Address, Voter: server.Voter})
@@ -109,7 +115,7 @@ func (s *Server) announce(term *link.Term) {
 	if old != nil && old.Term == term && proto.Equal(old.Roster, roster) {
 		return
 	}
-	next := &leaderView{replaced: make(chan struct{})}
+	next := &leaderView{leader: leader, replaced: make(chan struct{})}
 	next.LeaderView = link.LeaderView{Roster: roster, Term: term, Changed: next.replaced}
 	sameLeader := old != nil && old.Roster.GetLeader() == roster.GetLeader()
 	if sameLeader {

@@ -133,6 +133,12 @@ func (s *Server) asLeader(ctx context.Context, now *leaderView, request proto.Me
 			return err
 		}
 		return send(response)
+	case *messages.Settings:
+		merged, err := now.leader.Configure(request, s.waitIn(ctx))
+		if err != nil {
+			return err
+		}
+		return send(merged)
 	case *protocol.EnrolRequest:
 		return send(s.ring.Keys().Record())
 	case *protocol.JoinRequest:

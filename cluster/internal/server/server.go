@@ -106,7 +106,7 @@ func Open(ctx context.Context, config Config) (*Server, error) {
 	if err = s.open(ctx); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
-	s.announce(nil)
+	s.announce(nil, nil)
 	s.judgeDisks(nil)
 	s.background.Go(s.followTerms)
 	s.background.Go(s.sweepLogs)

@@ -1,40 +1,18 @@
 package resume
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
 
-	"google.golang.org/protobuf/proto"
-
-	"github.com/muster/muster/cluster"
 	"github.com/muster/muster/cmd/muster/internal/terminal"
 	"github.com/muster/muster/messages"
 )
 
 // longestQuote is how much of a command or an item a difference shows.
 const longestQuote = 200
-
-// asStored gives a workflow as a cluster would store it, with digests in place of its large tables.
-func asStored(ctx context.Context, workflow *messages.Workflow) (*messages.Workflow, error) {
-	var sink submitSink
-	_, err := cluster.Submit(ctx, &sink, &messages.SubmitRequest{Workflow: workflow})
-	return sink.workflow, err
-}
-
-// submitSink is a cluster that accepts a submit and its uploads, and keeps only the workflow.
-type submitSink struct{ workflow *messages.Workflow }
-
-func (s *submitSink) Do(_ context.Context, request proto.Message, receive func(proto.Message) error) error {
-	if submit, ok := request.(*messages.SubmitRequest); ok {
-		s.workflow = submit.Workflow
-		return receive(&messages.SubmitResponse{})
-	}
-	return receive(&messages.UploadResponse{})
-}
 
 // difference names the first way in which two workflows run different jobs, or is empty.
 func difference(was, now *messages.Workflow) string {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/muster/muster/cluster"
 	"github.com/muster/muster/cmd/muster/internal/pages"
 	"github.com/muster/muster/cmd/muster/internal/report"
 	"github.com/muster/muster/messages"
@@ -43,7 +44,7 @@ func Find(ctx context.Context, client messages.Client, ref *messages.WorkflowRef
 	} else if err != nil {
 		return nil, err
 	}
-	if given, err = asStored(ctx, given); err != nil {
+	if given, err = cluster.AsStored(&messages.SubmitRequest{Workflow: given}); err != nil {
 		return nil, err
 	}
 	if found := difference(stored.Spec, given); found != "" {

@@ -1,4 +1,6 @@
-package actors
+// Package subscriptions follows a cluster's cancellations and events in the background, for callbacks and for actors on
+// the client's own node. It needs only a [messages.Client], so it works on any server and outlives a change of leader.
+package subscriptions
 
 import (
 	"context"
@@ -8,15 +10,21 @@ import (
 	"github.com/muster/muster/messages"
 )
 
-// OnCancel calls f in the background when a workflow is cancelled, or at once if it has been. The
-// context carries a [Host].
-func OnCancel(ctx context.Context, from messages.Client, workflow int64, f func(*messages.Cancelled)) (stop func(), err error) {
-	return cancellationOf(from, workflow, f).follow(ctx)
+// Host runs and waits for background work, really or in a simulation.
+type Host interface {
+	Go(f func())
+	// Await returns when done is closed, or with the context's cause if that ends first.
+	Await(ctx context.Context, done <-chan struct{}) error
 }
 
-// OnEvents calls f in the background with each batch of events from now on. The context carries a [Host].
-func OnEvents(ctx context.Context, from messages.Client, f func(*messages.EventsResponse)) (stop func(), err error) {
-	return eventsOf(from, f).follow(ctx)
+// OnCancel calls f in the background when a workflow is cancelled, or at once if it has been.
+func OnCancel(ctx context.Context, host Host, from messages.Client, workflow int64, f func(*messages.Cancelled)) (stop func(), err error) {
+	return cancellationOf(from, workflow, f).follow(ctx, host)
+}
+
+// OnEvents calls f in the background with each batch of events from now on.
+func OnEvents(ctx context.Context, host Host, from messages.Client, f func(*messages.EventsResponse)) (stop func(), err error) {
+	return eventsOf(from, f).follow(ctx, host)
 }
 
 // stream follows a stream of responses from the cluster until it ends. It calls flowing for each response.
@@ -54,9 +62,9 @@ func eventsOf(client messages.Client, f func(*messages.EventsResponse)) stream {
 }
 
 // follow runs the stream in the background until stop, and returns once it is flowing or has failed.
-func (s stream) follow(parent context.Context) (stop func(), err error) {
+func (s stream) follow(parent context.Context, host Host) (stop func(), err error) {
 	ctx, cancel := context.WithCancel(parent)
-	if err := s.start(ctx, func(error) { cancel() }).await(parent); err != nil {
+	if err := s.start(ctx, host, func(error) { cancel() }).await(parent, host); err != nil {
 		return nil, err
 	}
 	return cancel, nil
@@ -72,9 +80,9 @@ type flow struct {
 
 // start runs the stream in the background, and calls ended when it ends. An error after the first response is passed to
 // ended; an earlier one is stored in the flow instead.
-func (s stream) start(ctx context.Context, ended func(late error)) *flow {
+func (s stream) start(ctx context.Context, host Host, ended func(late error)) *flow {
 	f := &flow{flowing: make(chan struct{})}
-	HostOf(ctx).Go(func() {
+	host.Go(func() {
 		var once sync.Once
 		err := s(ctx, func() { once.Do(func() { close(f.flowing) }) })
 		once.Do(func() {
@@ -86,8 +94,8 @@ func (s stream) start(ctx context.Context, ended func(late error)) *flow {
 	return f
 }
 
-func (f *flow) await(ctx context.Context) error {
-	if err := HostOf(ctx).Await(ctx, f.flowing); err != nil {
+func (f *flow) await(ctx context.Context, host Host) error {
+	if err := host.Await(ctx, f.flowing); err != nil {
 		return err
 	}
 	return f.err
