@@ -56,7 +56,7 @@ func TestALinkCanWaitForItsSlave(t *testing.T) {
 		synctest.Wait()
 		var link sync.WaitGroup
 		link.Go(func() {
-			_ = leader.Serve(&messages.WorkerInfo{Name: "w"}, func(done <-chan struct{}) error { <-done; return nil }, ignore)
+			_ = leader.CatchUp("w", func(done <-chan struct{}) error { <-done; return nil })
 			close(answered)
 		})
 		synctest.Wait()

@@ -40,9 +40,9 @@ type View interface {
 // Link connects a worker to the leader. Each end of a connection is an [actor.Process]: frames sent to its PID reach
 // the other side in order and at most once, and stopping it closes the connection.
 //
-// There are two exceptions. A frame that holds only the [wire.Mail] between gang members may be overtaken, and is the
-// only kind that may be lost while the connection lasts. Assignments, results and checkpoints that wait for a slow link
-// may also be overtaken, though not by an order about the same attempt.
+// There are two exceptions. The actors give each piece of [wire.Mail] between gang members a frame of its own, which may
+// be overtaken, and is the only kind that may be lost while the connection lasts. Assignments, results and checkpoints
+// that wait for a slow link may also be overtaken, though not by an order about the same attempt.
 type Link interface {
 	// Dial never blocks. It sends the worker a [*LinkUp], a [*Received] for each frame and then a
 	// [*LinkDown]; or, if no leader was reached, only the [*LinkDown]. The leader's end sends the last

@@ -133,10 +133,11 @@ func (s *slave) Receive(ctx actor.Context) {
 	case runCheck:
 		s.pending.Checks, s.asked[message.check.Workflow] = append(s.pending.Checks, message.check), true
 	case mailTo:
-		// The link may drop or delay only a frame that holds nothing but mail, so send what else is pending first.
+		// The link may drop or delay a frame with mail, so mail has a frame of its own. What is pending goes first,
+		// because it may hold the assignment of the member that the mail is for.
 		s.send(ctx)
 		if s.welcomed {
-			s.pending.Mail = append(s.pending.Mail, message.mail)
+			ctx.Send(s.peer, s.deps.actions(s.session, &wire.Actions{Mail: []*wire.Mail{message.mail}}))
 		}
 	case *orders:
 		s.obey(ctx, message)

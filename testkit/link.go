@@ -103,6 +103,7 @@ func (e *end) send(frame proto.Message, valid bool) {
 		p.promises.sent(e.worker, frame)
 	}
 	p.promises.checkRunsAgreed(e.worker, frame)
+	p.promises.checkMailAlone(frame)
 	if e.worker.cutOff || p.sim.chance(p.network.Drop) {
 		return
 	}

@@ -21,6 +21,8 @@ type Term struct {
 	PID  *actor.PID
 	// Serve answers API requests.
 	Serve rpc.Serve
+	// CatchUp returns once the frames that the named worker has sent so far are handled.
+	CatchUp func(ctx context.Context, worker string) error
 }
 
 // LeaderView is what a server knows, at one moment, of who leads.

@@ -9,11 +9,9 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/actors"
 	"github.com/muster/muster/cluster/internal/protocol"
-	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
 
@@ -39,8 +37,8 @@ func newRawLink(t *testing.T, system *actor.ActorSystem) *rawLink {
 	life, hangUp := context.WithCancel(t.Context())
 	mine, theirs := newPipe[protocol.Downlink, protocol.Uplink](life)
 	r := &rawLink{pipe: mine, caughtUp: make(chan struct{}), ended: make(chan error, 1)}
-	term := &Term{Life: life, Serve: func(ctx context.Context, request proto.Message, _ func(proto.Message) error) error {
-		assert.Equal(t, "w", request.(*messages.WorkerInfo).GetName())
+	term := &Term{Life: life, CatchUp: func(ctx context.Context, worker string) error {
+		assert.Equal(t, "w", worker)
 		select {
 		case <-r.caughtUp:
 		case <-ctx.Done():

@@ -157,7 +157,7 @@ func badFrame(format string, args ...any) error {
 
 // awaitActors returns once the frames that were read before it have been handled.
 func (l *leaderEnd) awaitActors() error {
-	return l.term.Serve(l.ctx, &messages.WorkerInfo{Name: *l.name.Load()}, func(proto.Message) error { return nil })
+	return l.term.CatchUp(l.ctx, *l.name.Load())
 }
 
 func (l *leaderEnd) write() error {

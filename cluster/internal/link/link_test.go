@@ -72,6 +72,7 @@ func newBench(t testing.TB) *bench {
 		attempts := []*messages.Attempt{{Id: 7, Worker: "w"}, {Id: 8, Worker: "other"}}
 		return send(&messages.ListJobsResponse{Jobs: []*messages.Job{{State: messages.State_STATE_RUNNING, Attempts: attempts}}})
 	}}
+	term.CatchUp = func(context.Context, string) error { return nil }
 	term.Life, b.endTerm = context.WithCancel(t.Context())
 	acceptor := &Acceptor{
 		System: b.system, Logger: hclog.NewNullLogger(),

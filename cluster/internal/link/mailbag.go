@@ -28,24 +28,17 @@ type subject struct {
 	reader  uint64
 }
 
-// letterOf identifies the mail in a frame. It reports false unless the frame holds exactly one piece of a map-reduce
-// round's mail and nothing else.
+// letterOf identifies the mail of a map-reduce round in a frame, if it has any. The actors give each piece of mail a frame
+// of its own, so nothing else is lost with such a frame.
 func letterOf(frame proto.Message) (letter, bool) {
-	var whole, mailAlone proto.Message
 	var all []*wire.Mail
 	switch frame := frame.(type) {
 	case *wire.WorkerFrame:
 		all = frame.GetReport().GetMail()
-		if len(all) == 1 {
-			whole, mailAlone = frame.GetReport(), &wire.Report{Mail: all}
-		}
 	case *wire.LeaderFrame:
 		all = frame.GetActions().GetMail()
-		if len(all) == 1 {
-			whole, mailAlone = frame.GetActions(), &wire.Actions{Mail: all}
-		}
 	}
-	if whole == nil || !isOfRound(all[0]) || proto.Size(whole) != proto.Size(mailAlone) {
+	if len(all) == 0 || !isOfRound(all[0]) {
 		return letter{}, false
 	}
 	mail := all[0]

@@ -41,13 +41,12 @@ func TestAGangsMailNeitherCutsALinkNorDelaysAHeartbeat(t *testing.T) {
 	}
 }
 
-func TestOnlyAFrameOfNothingButARoundsMailMayBeDropped(t *testing.T) {
+func TestOnlyAFrameOfARoundsMailMayBeDropped(t *testing.T) {
 	model := []*wire.Mail{{Kind: wire.Mail_KIND_MODEL}}
 	for frame, droppable := range map[*wire.LeaderFrame]bool{
 		actions(&wire.Actions{Mail: model}):                                          true,
-		actions(&wire.Actions{Mail: model, Acknowledged: []uint64{7}}):               false,
 		actions(&wire.Actions{Mail: []*wire.Mail{{Kind: wire.Mail_KIND_ROLL_CALL}}}): false,
-		actions(&wire.Actions{}):                                                     false,
+		actions(&wire.Actions{Acknowledged: []uint64{7}}):                            false,
 	} {
 		_, isMail := letterOf(frame)
 		assert.Equal(t, droppable, isMail, "%v", frame)

@@ -57,6 +57,7 @@ func (s *Server) lead(term state.Term) {
 	}
 
 	current := &link.Term{Life: life, PID: leader.PID(), Serve: s.serveWith(leader)}
+	current.CatchUp = func(ctx context.Context, worker string) error { return leader.CatchUp(worker, s.waitIn(ctx)) }
 	for life.Err() == nil {
 		changed := s.store.Changed()
 		s.announce(leader, current)

@@ -20,7 +20,7 @@ func TestALargeListIsComparedByItsDigestEvenWhereTheStepUsesAFeature(t *testing.
 		each := &messages.Each{Sources: []*messages.Source{{Values: append(items, last)}}}
 		return &messages.Workflow{Steps: []*messages.Step{{Bash: "true", Each: each}}}
 	}
-	testkit.Run(t, 1, func(sim *testkit.Sim) {
+	testkit.Explore(t, 1, func(sim *testkit.Sim) {
 		pool := sim.Cluster(testkit.Workers(0))
 		submitted, err := cluster.Submit(sim.Context(), pool, &messages.SubmitRequest{Workflow: over("a")})
 		require.NoError(sim, err)
