@@ -1,10 +1,6 @@
 package testkit
 
 import (
-	"cmp"
-	"context"
-	"errors"
-	"fmt"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -14,9 +10,6 @@ import (
 	"github.com/muster/muster/actors"
 	"github.com/muster/muster/messages"
 )
-
-// retryPause is how long a call waits before it tries a leader again.
-const retryPause = 100 * time.Millisecond
 
 // Pool is a simulated cluster: Muster's own leader and workers, on a simulated store, network and
 // executor. It is a cluster.Client, and waiting in one of its calls moves the simulation on.
@@ -123,90 +116,6 @@ func (p *Pool) SubscribeCancellation(workflow int64, subscriber *actor.PID) (sto
 // SubscribeEvents does what [cluster.Node.SubscribeEvents] does.
 func (p *Pool) SubscribeEvents(subscriber *actor.PID) (stop func(), err error) {
 	return p.subscriptions.Events(subscriber)
-}
-
-// Do implements cluster.Client. Like a real client, it tries again until a leader answers.
-func (p *Pool) Do(ctx context.Context, request proto.Message, receive func(proto.Message) error) error {
-	if h, simulated := actors.HostOf(ctx).(*host); simulated {
-		h.task.checkTurn()
-	} else if actors.HostOf(ctx) != nil {
-		return errors.New("a simulated pool cannot be called from a real goroutine; pass Sim.Context() or a context made from it")
-	}
-	request = p.prepare(request)
-	what := fmt.Sprintf("the answer to %s{%v}", proto.MessageName(request).Name(), brief(request))
-	if _, is := request.(*messages.WatchRequest); is {
-		what = cmp.Or(brief(request), "a workflow") + " to end"
-	}
-	for {
-		p.sim.Await("a leader, for "+what, func() bool { return ctx.Err() != nil || p.leader != nil && !p.leader.node.paused })
-		if ctx.Err() != nil {
-			return context.Cause(ctx)
-		}
-		if read, is := request.(*messages.ReadLogRequest); is {
-			return p.readLog(read, receive)
-		}
-		l := p.leader
-		wait := func(done <-chan struct{}) error {
-			p.sim.Await(what, func() bool { return closed(done) || p.leader != l || ctx.Err() != nil })
-			switch {
-			case closed(done):
-				return nil
-			case ctx.Err() != nil:
-				return context.Cause(ctx)
-			}
-			return messages.Refuse(messages.Refusal_CODE_UNAVAILABLE, "the leader is gone")
-		}
-		var stopped error
-		err := l.actors.Serve(request, wait, func(response proto.Message) error {
-			p.promises.answered(response)
-			if watch, is := response.(*messages.WatchResponse); is {
-				again := proto.CloneOf(request.(*messages.WatchRequest))
-				again.Workflow, again.AfterVersion = &messages.WorkflowRef{Id: watch.Status.Id}, watch.Version
-				request = again
-			}
-			stopped = receive(response)
-			return stopped
-		})
-		if stopped != nil || messages.CodeOf(err) != messages.Refusal_CODE_UNAVAILABLE {
-			return err
-		}
-		until := p.sim.Elapsed() + retryPause
-		p.sim.clock.after(retryPause, false, func() {})
-		p.sim.Await(what, func() bool { return p.sim.Elapsed() >= until })
-	}
-}
-
-// prepare gives a submit the key that makes it safe to send again.
-func (p *Pool) prepare(request proto.Message) proto.Message {
-	switch r := request.(type) {
-	case *messages.SubmitRequest:
-		p.sim.horizon = max(p.sim.horizon, idleHorizon+r.Workflow.GetCancelWhen().GetDeadline().AsDuration())
-		if r.Key == "" {
-			return &messages.SubmitRequest{Workflow: r.Workflow, Submitter: r.Submitter, Key: p.sim.newKey()}
-		}
-	case *messages.RetryRequest:
-		p.promises.retryAsked = true
-	}
-	return request
-}
-
-func brief(request proto.Message) string {
-	if r, is := request.(interface{ GetWorkflow() *messages.WorkflowRef }); is && r.GetWorkflow().GetId() != 0 {
-		return fmt.Sprintf("workflow %d", r.GetWorkflow().Id)
-	}
-	return ""
-}
-
-func (p *Pool) readLog(request *messages.ReadLogRequest, receive func(proto.Message) error) error {
-	for _, piece := range p.logs[request.Attempt] {
-		if left := piece.NextOffset - request.Offset; left > 0 {
-			data := piece.Data[max(0, int64(len(piece.Data))-left):]
-			if err := receive(&messages.ReadLogResponse{Stderr: piece.Stderr, Data: data, NextOffset: piece.NextOffset}); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }
 
 // committedAnswer reads what is committed, whether or not there is a leader.

@@ -15,7 +15,7 @@ type Platform struct {
 	Drive   disk.Drive
 	// SnapshotBytes, unless it is zero, replaces the growth of the raft log that leads to a snapshot.
 	SnapshotBytes int64
-	// Lacks names features that a server is to do without, as one of an older release does.
+	// Lacks names features, and methods of the API, that a server is to do without, as one of an older release does.
 	Lacks []string
 }
 

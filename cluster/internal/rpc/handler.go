@@ -3,7 +3,10 @@ package rpc
 import (
 	"context"
 	"errors"
+	"maps"
 	"net/http"
+	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -59,6 +62,12 @@ func NewHandler(admit Admit, serve Serve, link http.Handler) *Handler {
 		}
 	}
 	return h
+}
+
+// Omit makes the handler refuse the methods with these names, as a server of an older release does. Call it before the
+// handler serves.
+func (h *Handler) Omit(methods []string) {
+	maps.DeleteFunc(h.routes, func(at string, _ route) bool { return slices.Contains(methods, path.Base(at)) })
 }
 
 // paced holds the caller of a method to a [pace]. Calls from other servers are exempt, because a server that forwards a

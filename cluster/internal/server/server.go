@@ -114,7 +114,9 @@ func Open(ctx context.Context, config Config) (*Server, error) {
 		s.readRotations()
 		s.background.Go(s.followRotations)
 		s.background.Go(s.watchDisks)
-		s.port.serve(rpc.NewHandler(s.admit, s.serve, s.acceptor.Handler()))
+		handler := rpc.NewHandler(s.admit, s.serve, s.acceptor.Handler())
+		handler.Omit(s.platform.Lacks)
+		s.port.serve(handler)
 	}
 	if s.metrics != nil {
 		s.metrics.Serve(metrics.Source{Read: s.reading, Healthy: s.healthy, Ready: s.ready}, s.logger)

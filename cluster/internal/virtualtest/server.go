@@ -23,7 +23,7 @@ type Server struct {
 	Host   string
 	Config cluster.Config
 	Drive  disktest.Drive
-	// Lacks names the features that it does without from its next start.
+	// Lacks names the features and methods that it does without from its next start.
 	Lacks []string
 
 	world *World

@@ -1,0 +1,153 @@
+package testkit
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster/muster/actors"
+	"github.com/muster/muster/messages"
+)
+
+// retryPause is how long a call waits before it tries a leader again.
+const retryPause = 100 * time.Millisecond
+
+// Do implements cluster.Client. Like a real client, it tries again until a leader answers.
+func (p *Pool) Do(ctx context.Context, request proto.Message, receive func(proto.Message) error) error {
+	if h, simulated := actors.HostOf(ctx).(*host); simulated {
+		h.task.checkTurn()
+	} else if actors.HostOf(ctx) != nil {
+		return errors.New("a simulated pool cannot be called from a real goroutine; pass Sim.Context() or a context made from it")
+	}
+	request = p.prepare(request)
+	what := fmt.Sprintf("the answer to %s{%v}", proto.MessageName(request).Name(), brief(request))
+	switch request.(type) {
+	case *messages.WatchRequest, *messages.WatchOutcomesRequest:
+		what = cmp.Or(brief(request), "a workflow") + " to end"
+	}
+	for {
+		p.sim.Await("a leader, for "+what, func() bool { return ctx.Err() != nil || p.leader != nil && !p.leader.node.paused })
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if read, is := request.(*messages.ReadLogRequest); is {
+			return p.readLog(read, receive)
+		}
+		l := p.leader
+		wait := func(done <-chan struct{}) error {
+			p.sim.Await(what, func() bool { return closed(done) || p.leader != l || ctx.Err() != nil })
+			switch {
+			case closed(done):
+				return nil
+			case ctx.Err() != nil:
+				return context.Cause(ctx)
+			}
+			return messages.Refuse(messages.Refusal_CODE_UNAVAILABLE, "the leader is gone")
+		}
+		var stopped error
+		err := l.actors.Serve(request, wait, func(response proto.Message) error {
+			p.checkAnswer(request, response)
+			request = resumed(request, response)
+			stopped = receive(response)
+			return stopped
+		})
+		if stopped != nil || messages.CodeOf(err) != messages.Refusal_CODE_UNAVAILABLE {
+			return err
+		}
+		until := p.sim.Elapsed() + retryPause
+		p.sim.clock.after(retryPause, false, func() {})
+		p.sim.Await(what, func() bool { return p.sim.Elapsed() >= until })
+	}
+}
+
+// prepare gives each submit the key that makes it safe to send again.
+func (p *Pool) prepare(request proto.Message) proto.Message {
+	switch r := request.(type) {
+	case *messages.SubmitRequest:
+		return p.prepareSubmit(r)
+	case *messages.SubmitManyRequest:
+		many := &messages.SubmitManyRequest{}
+		for _, submit := range r.Submits {
+			many.Submits = append(many.Submits, p.prepareSubmit(submit))
+		}
+		return many
+	case *messages.RetryRequest:
+		p.promises.retryAsked = true
+	}
+	return request
+}
+
+func (p *Pool) prepareSubmit(r *messages.SubmitRequest) *messages.SubmitRequest {
+	p.sim.horizon = max(p.sim.horizon, idleHorizon+r.GetWorkflow().GetCancelWhen().GetDeadline().AsDuration())
+	if r.GetKey() == "" {
+		return &messages.SubmitRequest{Workflow: r.GetWorkflow(), Submitter: r.GetSubmitter(), Key: p.sim.newKey()}
+	}
+	return r
+}
+
+// checkAnswer holds each thing that a response tells the client to the promises.
+func (p *Pool) checkAnswer(request, response proto.Message) {
+	if probe, is := request.(*messages.SubmitWithFeaturesRequest); is && probe.Submit == nil {
+		return
+	}
+	switch response := response.(type) {
+	case *messages.SubmitManyResponse:
+		for _, answer := range response.Answers {
+			if answer.Refusal == nil {
+				p.promises.answered(answer.Response)
+			}
+		}
+	case *messages.WatchOutcomesResponse:
+		for _, answer := range response.Answers {
+			if answer.Refusal == nil {
+				p.promises.answered(answer.Response)
+			}
+		}
+	default:
+		p.promises.answered(response)
+	}
+}
+
+// resumed gives the request with which a stream goes on after a response, under another leader.
+func resumed(request, response proto.Message) proto.Message {
+	switch response := response.(type) {
+	case *messages.WatchResponse:
+		again := proto.CloneOf(request.(*messages.WatchRequest))
+		again.Workflow = &messages.WorkflowRef{Id: response.Status.Id}
+		again.AfterVersion = response.Version
+		return again
+	case *messages.WatchOutcomesResponse:
+		again := proto.CloneOf(request.(*messages.WatchOutcomesRequest))
+		for _, answer := range response.Answers {
+			if answer.Refusal != nil || answer.Response.Status.EndedAt != nil {
+				again.Workflows = slices.DeleteFunc(again.Workflows, func(id int64) bool { return id == answer.Workflow })
+			}
+		}
+		return again
+	}
+	return request
+}
+
+func brief(request proto.Message) string {
+	if r, is := request.(interface{ GetWorkflow() *messages.WorkflowRef }); is && r.GetWorkflow().GetId() != 0 {
+		return fmt.Sprintf("workflow %d", r.GetWorkflow().Id)
+	}
+	return ""
+}
+
+func (p *Pool) readLog(request *messages.ReadLogRequest, receive func(proto.Message) error) error {
+	for _, piece := range p.logs[request.Attempt] {
+		if left := piece.NextOffset - request.Offset; left > 0 {
+			data := piece.Data[max(0, int64(len(piece.Data))-left):]
+			if err := receive(&messages.ReadLogResponse{Stderr: piece.Stderr, Data: data, NextOffset: piece.NextOffset}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
