@@ -7,9 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/muster/muster/actors/internal/expansion"
+	"github.com/muster/muster/actors/internal/frames"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
@@ -18,15 +17,18 @@ import (
 // makes a copy because the assignment may be shared with a leader in the same process. The function own looks up the
 // worker's own variables.
 func Complete(assigned *wire.Assignment, slotNumber int, own expansion.Lookup) *wire.Assignment {
-	a := proto.CloneOf(assigned)
+	added := [][2]string{{"MUSTER_SLOT", strconv.Itoa(slotNumber)}, {"MUSTER_CPUS", wholeCores(assigned.Resources)}}
+	a := frames.WithoutFollowers(assigned)
+	a.Env = make([]string, 0, len(added)+len(assigned.Env))
+	for _, entry := range added {
+		if !slices.ContainsFunc(assigned.Env, named(entry[0])) {
+			a.Env = append(a.Env, entry[0]+"="+entry[1])
+		}
+	}
+	a.Env = append(a.Env, assigned.Env...)
 	for _, name := range a.WorkerOverrides {
 		if _, isSet := own(name); isSet {
 			a.Env = slices.DeleteFunc(a.Env, named(name))
-		}
-	}
-	for _, entry := range [][2]string{{"MUSTER_SLOT", strconv.Itoa(slotNumber)}, {"MUSTER_CPUS", wholeCores(a.Resources)}} {
-		if !slices.ContainsFunc(a.Env, named(entry[0])) {
-			a.Env = slices.Insert(a.Env, 0, entry[0]+"="+entry[1])
 		}
 	}
 	if err := expand(a, own); err != nil {

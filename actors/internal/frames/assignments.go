@@ -26,9 +26,9 @@ func UnfoldAssignment(run *wire.Assignment) ([]*wire.Assignment, error) {
 	if len(followers.Inputs) != 0 && len(followers.Inputs) != count || len(followers.Commands) != wantedCommands {
 		return nil, errors.New("the leader sent a run of jobs whose columns differ in length")
 	}
-	jobs := append(make([]*wire.Assignment, 0, 1+count), withoutFollowers(run))
+	jobs := append(make([]*wire.Assignment, 0, 1+count), WithoutFollowers(run))
 	for i, index := range followers.Indexes {
-		job := withoutFollowers(run)
+		job := WithoutFollowers(run)
 		job.Attempt += uint64(i) + 1
 		job.Index = index
 		if followers.OwnSlots {
@@ -47,8 +47,8 @@ func UnfoldAssignment(run *wire.Assignment) ([]*wire.Assignment, error) {
 	return jobs, nil
 }
 
-// withoutFollowers makes a shallow copy. It names each field because a copy by reflection takes longer than a short job.
-func withoutFollowers(a *wire.Assignment) *wire.Assignment {
+// WithoutFollowers makes a shallow copy. It names each field because a copy by reflection takes longer than a short job.
+func WithoutFollowers(a *wire.Assignment) *wire.Assignment {
 	return &wire.Assignment{
 		Attempt: a.Attempt, Sequence: a.Sequence, Workflow: a.Workflow, Key: a.Key, Step: a.Step, Index: a.Index, Number: a.Number,
 		Resources: a.Resources, Slot: a.Slot, Membership: a.Membership,
