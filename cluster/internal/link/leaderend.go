@@ -215,7 +215,7 @@ type impatient struct {
 }
 
 func (i impatient) Send(downlink *protocol.Downlink) error {
-	allowed := rpc.Allowance(proto.Size(downlink))
+	allowed := rpc.Allowance(sizeOf(downlink))
 	stalled := time.AfterFunc(allowed, func() {
 		i.fail(fmt.Errorf("the worker is over the limit of %v to read what it was sent", allowed))
 	})

@@ -29,6 +29,10 @@ type write interface {
 	GetPacing() *protocol.Pacing
 }
 
+// sizeOf gives about the encoded size of a write. It uses the sizes that protobuf noted in the frames when they were
+// queued, as no frame changes after that, and so costs little however many jobs they hold.
+func sizeOf(w write) int { return proto.MarshalOptions{UseCachedSize: true}.Size(w) }
+
 // pacer keeps the writes of one end within a [window], and cuts those that do not fit into pieces, between which
 // urgent ones pass. Until it is enabled it passes writes on as they are: a released peer knows no pieces, and a link
 // within the process needs none. One goroutine may receive, and one send.
@@ -167,7 +171,7 @@ func (p *pacer[In, Out]) admit(out Out) (_ *protocol.Pacing, fits bool) {
 	if !p.enabled {
 		return nil, true
 	}
-	now, size := time.Now(), proto.Size(out)+writeOverhead
+	now, size := time.Now(), sizeOf(out)+writeOverhead
 	if !p.window.fits(now, size) {
 		return nil, false
 	}
