@@ -137,6 +137,9 @@ func (s sender) Do(request *http.Request) (*http.Response, error) {
 	if token := cmp.Or(s.dialer.token, callerOf(request.Context()).token); token != "" {
 		request.Header.Set("Authorization", "Bearer "+token)
 	}
+	if request.URL.Path == LinkPath {
+		request.Body = &joinedPrefixes{ReadCloser: request.Body}
+	}
 	if observer := observerOf(request.Context()); observer != nil {
 		return observedRoundTrip(s.http, request, observer)
 	}
