@@ -168,3 +168,18 @@ func TestPollingRunsFromTheFirstSubscriberToTheLast(t *testing.T) {
 		require.Zero(sim, polls())
 	})
 }
+
+func TestAnObserverIsSpawnedOnlyForADetectorOrACancellation(t *testing.T) {
+	explore(t, func(s *scene) {
+		heard := 0
+		s.observe(testkit.CancellationObserver, func(any) { heard++ })
+		s.succeeds(s.submit(batch("plain", 1, time.Second)))
+		id := s.submit(batch("long", 1, time.Hour))
+		s.started(2)
+		require.Zero(s, heard)
+		s.cancel(id)
+		require.Equal(s, cancelled, s.wait(id).State)
+		require.Less(s, s.Elapsed(), time.Minute)
+		require.NotZero(s, heard)
+	})
+}

@@ -1,8 +1,11 @@
 package actors
 
 import (
+	"slices"
+
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/muster/muster/actors/internal/commit"
 	"github.com/muster/muster/messages"
 )
 
@@ -55,4 +58,62 @@ func IsRoutine(message any) bool {
 		return true
 	}
 	return false
+}
+
+// HoldOf gives the Hold of a change that a message brings the Journal, or nil.
+func HoldOf(message any) *commit.Hold {
+	if c, is := message.(*change); is {
+		return c.hold
+	}
+	return nil
+}
+
+// LoseHold takes the Hold out of a message to the Prorater, as a bug might.
+func LoseHold(message any) {
+	if update, is := message.(*queueUpdate); is {
+		update.hold = nil
+	}
+}
+
+// Removes reports whether a message brings the Journal a change of Retention's.
+func Removes(message any) bool {
+	c, is := message.(*change)
+	if is {
+		_, is = c.then.(removed)
+	}
+	return is
+}
+
+// IsRetentionTick reports whether a message has Retention look for what has expired.
+func IsRetentionTick(message any) bool { return message == retentionTick{} }
+
+// SubmitsNamed reports whether a message holds the submit of a workflow with this name.
+func SubmitsNamed(message any, name string) bool {
+	var calls []*call
+	switch message := message.(type) {
+	case submits:
+		calls = message
+	case *change:
+		list, _ := message.then.(submitsCommitted)
+		for _, admitted := range list {
+			calls = append(calls, admitted.call)
+		}
+	}
+	return slices.ContainsFunc(calls, func(c *call) bool { return c.request.(*submission).plan.Name() == name })
+}
+
+// IsCall reports whether a message is a request on its way to an actor.
+func IsCall(message any) bool {
+	_, is := message.(*call)
+	return is
+}
+
+// BlamedFor gives the reason and the message that the supervisor sees, when an actor that has received the first of
+// some nested messages panics over the last.
+func BlamedFor(reason any, nested ...any) (seenReason, blamed any) {
+	defer func() { seenReason, blamed = evidenceOf(recover(), nested[0]) }()
+	for _, message := range nested[1:] {
+		defer blamePanicOn(message)
+	}
+	panic(reason)
 }

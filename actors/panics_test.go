@@ -132,3 +132,44 @@ func TestALeaderWhosePanicsHaveNoCauseToBeFoundGivesUp(t *testing.T) {
 		})
 	}
 }
+
+func TestASubmitThatKeepsCausingPanicsDoesNotTakeItsListWithIt(t *testing.T) {
+	for _, kind := range []testkit.ActorKind{testkit.Admission, testkit.Journal} {
+		t.Run(string(kind), func(t *testing.T) {
+			explore(t, func(s *scene) {
+				s.PanicWhen(kind, func(message any) bool { return actors.SubmitsNamed(message, "doomed") })
+				many := call(s, &messages.SubmitManyRequest{Submits: []*messages.SubmitRequest{oneJob("a"), oneJob("doomed"), oneJob("b")}})
+				require.Contains(s, many.Answers[1].Refusal.GetMessage(), "this request is refused")
+				require.LessOrEqual(s, s.Panics(), 4)
+				s.succeeds(many.Answers[0].Response.Id)
+				s.succeeds(many.Answers[2].Response.Id)
+				require.Len(s, s.ran, 2)
+			})
+		})
+	}
+}
+
+func TestAForgetThatKeepsCausingPanicsIsRefused(t *testing.T) {
+	triggers := map[testkit.ActorKind]func(message any) bool{testkit.Retention: actors.IsCall, testkit.Journal: actors.Removes}
+	for kind, trigger := range triggers {
+		t.Run(string(kind), func(t *testing.T) {
+			explore(t, func(s *scene) {
+				id := s.submit(batch("job", 1, time.Second))
+				s.succeeds(id)
+				s.PanicWhen(kind, trigger)
+				require.ErrorContains(s, s.forget(id), "this request is refused")
+				require.Equal(s, 3, s.Panics())
+				require.False(s, s.forgotten(id))
+				s.succeeds(s.submit(batch("other", 1, time.Second)))
+			})
+		})
+	}
+}
+
+func TestAPanicOverOneMessageOfAListIsBlamedOnThatOne(t *testing.T) {
+	reason, blamed := actors.BlamedFor("a bug", "the catalog", "a list that waited for it", "one submit")
+	require.Equal(t, "a bug", reason)
+	require.Equal(t, "one submit", blamed)
+	_, blamed = actors.BlamedFor("a bug", "a list")
+	require.Equal(t, "a list", blamed)
+}

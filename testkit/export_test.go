@@ -37,3 +37,6 @@ func (p *Pool) RestoreInPlace() {
 
 // Written counts the bytes that have been committed.
 func (p *Pool) Written() int { return p.promises.written }
+
+// Writes counts the keys that have been set or deleted.
+func (p *Pool) Writes() int { return p.writes }

@@ -16,16 +16,16 @@ import (
 type Pool struct {
 	sim *Sim
 	setup
-	data                   data
-	leader                 *leader
-	deposed                []*leader
-	term                   uint64
-	workers                []*Worker
-	promises               promises
-	files                  map[string]bool
-	logs                   map[uint64][]*messages.ReadLogResponse
-	subscriptions          *actors.Subscriptions
-	ports, commits, panics int
+	data                           data
+	leader                         *leader
+	deposed                        []*leader
+	term                           uint64
+	workers                        []*Worker
+	promises                       promises
+	files                          map[string]bool
+	logs                           map[uint64][]*messages.ReadLogResponse
+	subscriptions                  *actors.Subscriptions
+	ports, commits, writes, panics int
 
 	network      Network
 	commitFaults []commitFault

@@ -149,6 +149,7 @@ func (s *store) apply(batch *wire.Batch) {
 		s.freezeViews()
 		s.data.apply(batch)
 		s.pool.commits++
+		s.pool.writes += len(batch.Writes)
 		s.pool.promises.committed(batch)
 		s.pool.sim.noteProgress()
 	}

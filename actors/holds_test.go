@@ -1,0 +1,78 @@
+package actors_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/muster/muster/actors"
+	"github.com/muster/muster/actors/internal/commit"
+	"github.com/muster/muster/messages"
+	"github.com/muster/muster/testkit"
+)
+
+func oneJob(name string) *messages.SubmitRequest {
+	return &messages.SubmitRequest{Key: name, Workflow: &messages.Workflow{Steps: []*messages.Step{batch(name, 1, time.Second)}}}
+}
+
+func TestSubmitsAndTheirFirstPlacementsShareACommit(t *testing.T) {
+	exploreSeeds(t, 20, func(s *scene) {
+		s.Advance(time.Second)
+		before := s.Commits()
+		many := call(s, &messages.SubmitManyRequest{Submits: []*messages.SubmitRequest{oneJob("a"), oneJob("b"), oneJob("c")}})
+		for _, answer := range many.Answers {
+			require.EqualValues(s, 1, s.status(answer.Response.Id).Counts.Running)
+		}
+		require.Equal(s, 1, s.Commits()-before)
+	}, testkit.Workers(3))
+}
+
+func TestAResultSharesItsCommitWithThePlacementOfAnotherWorkflow(t *testing.T) {
+	exploreSeeds(t, 20, func(s *scene) {
+		first, second := call(s, oneJob("a")).Id, call(s, oneJob("b")).Id
+		s.started(1)
+		before := s.Commits()
+		s.succeeds(first)
+		require.EqualValues(s, 1, s.status(second).Counts.Running)
+		require.Equal(s, 1, s.Commits()-before)
+	}, testkit.Like(testkit.Machine{CPUs: 1}))
+}
+
+func TestAHoldThatIsLostOnlyDelaysItsCommit(t *testing.T) {
+	explore(t, func(s *scene) {
+		s.Advance(time.Second)
+		s.observe(testkit.Prorater, actors.LoseHold)
+		start := s.Elapsed()
+		id := s.submit(batch("job", 5, time.Second))
+		require.InDelta(s, 15*time.Millisecond, s.Elapsed()-start, float64(5*time.Millisecond))
+		s.succeeds(id)
+	}, testkit.Latency(0, 0))
+}
+
+// The Journal gives up on a Hold after a moment, which would hide one that is lost from every other test.
+func TestEveryHoldIsReleased(t *testing.T) {
+	testkit.Explore(t, 30, func(sim *testkit.Sim) {
+		r := sim.Rand()
+		machines := randomMachines(r)
+		s := newScene(sim, testkit.Machines(machines...))
+		s.behave = func(testkit.Command) testkit.Exit { return testkit.Exit{Code: r.IntN(8) / 7, Stdout: "a\nb\n"} }
+		var holds []*commit.Hold
+		s.observe(testkit.Journal, func(message any) { holds = append(holds, actors.HoldOf(message)) })
+		var ids []int64
+		for range 4 {
+			ids = append(ids, s.submitWorkflow(randomWorkflow(r, machines)))
+		}
+		s.Advance(time.Duration(r.IntN(3000)) * time.Millisecond)
+		s.cancel(ids[0])
+		s.retry(ids[1])
+		s.Advance(time.Minute)
+		s.Settle()
+		require.NotEmpty(s, slices.DeleteFunc(slices.Clone(holds), func(hold *commit.Hold) bool { return hold == nil }))
+		require.False(s, slices.ContainsFunc(holds, (*commit.Hold).Lasts))
+		for _, id := range ids {
+			s.cancel(id)
+		}
+	})
+}
