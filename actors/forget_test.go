@@ -133,8 +133,10 @@ func TestAnAbandonedUploadExpiresAndAClaimedOneDoesNot(t *testing.T) {
 
 func TestDeletingTakesSeveralCommitsAndOutlastsLeaders(t *testing.T) {
 	exploreSeeds(t, 2, func(s *scene) {
+		// Jobs that fail have a record each, where those that succeed would share a few.
+		s.behave = func(testkit.Command) testkit.Exit { return testkit.Exit{Code: 1} }
 		id := s.submit(batch("many", 7000, time.Millisecond))
-		s.succeeds(id)
+		s.wait(id)
 		require.NoError(s, s.forget(id))
 		for range 2 {
 			before := s.Commits()

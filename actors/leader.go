@@ -31,6 +31,9 @@ type LeaderConfig struct {
 	// Private says that the node's own worker is the only one there can be. Any other worker on record is
 	// treated as gone without waiting for its timeout, and no minimum quality applies.
 	Private bool
+	// ClaimFeature, if set, reports whether every server has a feature, and if so keeps out any that lacks it from then
+	// on. The leader asks just before it first uses a feature that no workflow asked for. It must not block.
+	ClaimFeature func(name string) bool
 	// GaveUp, if set, is told when panics of no known cause have ended the leader's work for this term.
 	// It must not block.
 	GaveUp func(error)

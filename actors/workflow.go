@@ -152,6 +152,7 @@ func (w *workflow) heardUpstream(ctx actor.Context, status *messages.WorkflowSta
 
 func (w *workflow) place(ctx actor.Context, made grantsMade) {
 	now := w.deps.Clock.Now()
+	w.progress.ClaimFeature = w.deps.ClaimFeature
 	var gangs groups[int, placement.Grant]
 	w.deps.mustRead(func(view View) error {
 		for _, grant := range made.grants {

@@ -42,7 +42,7 @@ func (p *Pool) StartLeader() {
 	l := &leader{node: n, store: p.newStore(n)}
 	l.actors = actors.SpawnLeader(n.runtime(), actors.LeaderConfig{
 		Store: l.store, Executor: &executor{pool: p, node: n}, Term: p.term, Settings: p.settings,
-		GaveUp: func(error) { l.gaveUp = true },
+		ClaimFeature: p.claimFeature, GaveUp: func(error) { l.gaveUp = true },
 	})
 	l.pid = l.actors.PID()
 	p.leader, p.disturbed = l, p.sim.Elapsed()
@@ -197,6 +197,9 @@ func (p *Pool) Heal() {
 // Chaos injects faults of every kind at random for d of virtual time, and heals them at the end. It
 // returns at once. Each seed draws its own kinds and pace, as a fault can hide what another would show.
 //
+// If no job has been placed yet, the pool may also start out with a server of the first release, which is upgraded at
+// some point or never.
+//
 // Chaos is real: a job that loses its worker more than five times fails.
 func (p *Pool) Chaos(d time.Duration) {
 	s, healings := p.sim, p.healings
@@ -261,4 +264,5 @@ func (p *Pool) Chaos(d time.Duration) {
 	}
 	later(time.Duration(s.random.Float64()*s.random.Float64()*float64(pace)), strike)
 	later(d, p.Heal)
+	p.upgradeAtRandom(d)
 }

@@ -2,6 +2,7 @@ package testkit
 
 import (
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -13,6 +14,31 @@ import (
 
 // features is what a worker on the machine announces.
 func (m Machine) features() []string { return feature.Missing(feature.OfWorker(), m.Lacks) }
+
+// claimFeature answers the leader's question whether every server has a feature.
+func (p *Pool) claimFeature(string) bool {
+	p.claimed = p.claimed || !p.oldServer
+	return p.claimed
+}
+
+// upgradeAtRandom gives half of all pools an old server, unless it is too late for that, and upgrades most of those
+// within d. Their work then goes on across the change of the stored layout.
+func (p *Pool) upgradeAtRandom(d time.Duration) {
+	s := p.sim
+	if p.claimed || s.chance(0.5) {
+		return
+	}
+	s.Logf("one server is of the first release")
+	p.oldServer = true
+	if s.chance(0.7) {
+		s.After(d>>s.random.IntN(14), p.upgradeServers)
+	}
+}
+
+func (p *Pool) upgradeServers() {
+	p.sim.Logf("every server has been upgraded")
+	p.oldServer = false
+}
 
 // checkFeatures checks that a new placement is on a worker with the features that its step needs.
 func (c *promises) checkFeatures(a *attemptFacts) {

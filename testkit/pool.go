@@ -27,6 +27,10 @@ type Pool struct {
 	subscriptions                  *actors.Subscriptions
 	ports, commits, writes, panics int
 
+	// oldServer says that one of the servers is of the first release, though never the one that leads. claimed says that
+	// a leader has been told that there is no such server.
+	oldServer, claimed bool
+
 	network      Network
 	commitFaults []commitFault
 	bugs         []bug

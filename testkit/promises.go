@@ -52,6 +52,8 @@ type jobFacts struct {
 	running int
 	// movedOut counts the attempts that have been found under keys of their own.
 	movedOut int
+	// ownRecord says that it has had a record that it shares with no other job.
+	ownRecord bool
 }
 
 type attemptFacts struct {
@@ -108,6 +110,11 @@ func (c *promises) broken(format string, args ...any) {
 	c.pool.sim.Errorf("a promise is broken: "+format, args...)
 }
 
+// jobOf reads the key of a job's record. For a run it gives the last job.
+func jobOf(key []byte) jobKey {
+	return jobKey{int64(binary.BigEndian.Uint64(key[1:])), binary.BigEndian.Uint32(key[9:]), binary.BigEndian.Uint32(key[13:])}
+}
+
 func (k jobKey) String() string {
 	return fmt.Sprintf("job %d of step %d of workflow %d", k.index, k.step+1, k.workflow)
 }
@@ -138,6 +145,8 @@ func (c *promises) committed(batch *wire.Batch) {
 	for _, write := range batch.Writes {
 		c.written += len(write.Key) + len(write.Value)
 		switch key := write.Key; {
+		case isRun(key):
+			placed = append(placed, c.runCommitted(write)...)
 		case write.Delete:
 			c.deleted(key)
 		case isBar(key):
@@ -150,10 +159,11 @@ func (c *promises) committed(batch *wire.Batch) {
 		case key[0] == 'w':
 			c.statusCommitted(c.workflow(key), decode[messages.WorkflowStatus](c, write))
 		case key[0] == 'o' || key[0] == 'j':
-			job := jobKey{int64(binary.BigEndian.Uint64(key[1:])), binary.BigEndian.Uint32(key[9:]), binary.BigEndian.Uint32(key[13:])}
-			placed = append(placed, c.jobCommitted(job, decode[wire.JobRecord](c, write))...)
+			placed = append(placed, c.jobCommitted(jobOf(key), decode[wire.JobRecord](c, write))...)
+			c.jobs[jobOf(key)].ownRecord = true
 		}
 	}
+	c.checkLayout(batch)
 	for _, a := range placed {
 		if in := c.instances[a.placement.Instance]; !in.booked.add(in.info, nil, 0) {
 			c.broken("more is placed on %s than it has room for", a.worker)

@@ -94,6 +94,6 @@ func Phrase(names []string) string {
 	return "the features " + strings.Join(names[:last], ", ") + " and " + names[last]
 }
 
-// KeyPrefix, followed by a feature's name, is a key of the store. It is set, for good, by the commit that stores a
-// workflow which uses the feature, so that a server can tell whether it understands the state without reading it all.
+// KeyPrefix, followed by a feature's name, is a key of the store. It is set, for good, by the first commit that
+// uses the feature, so that a server can tell whether it understands the state without reading it all.
 const KeyPrefix = "m:feature:"

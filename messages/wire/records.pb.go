@@ -355,15 +355,17 @@ type StepRecord struct {
 	Reason   string                   `protobuf:"bytes,2,opt,name=reason" json:"reason,omitempty"`
 	Counts   *messages.Counts         `protobuf:"bytes,3,opt,name=counts" json:"counts,omitempty"`
 	Failures []*messages.FailureGroup `protobuf:"bytes,4,rep,name=failures" json:"failures,omitempty"`
-	// Jobs up to this index have a record; the rest have not been tried.
+	// Every job up to this index has been placed at some time, and so has a record.
 	Tried int64 `protobuf:"varint,5,opt,name=tried" json:"tried,omitempty"`
 	// Grows with each retry. A job that failed or was cancelled in an earlier round waits again.
 	Round int32 `protobuf:"varint,6,opt,name=round" json:"round,omitempty"`
 	// Whether a step with each.from has its items.
 	Expanded bool `protobuf:"varint,7,opt,name=expanded" json:"expanded,omitempty"`
 	// What became of the jobs that were waiting when the step stopped: cancelled or skipped.
-	Rest          messages.State `protobuf:"varint,8,opt,name=rest,enum=muster.v1.State" json:"rest,omitempty"`
-	Gang          *GangRecord    `protobuf:"bytes,9,opt,name=gang" json:"gang,omitempty"`
+	Rest messages.State `protobuf:"varint,8,opt,name=rest,enum=muster.v1.State" json:"rest,omitempty"`
+	Gang *GangRecord    `protobuf:"bytes,9,opt,name=gang" json:"gang,omitempty"`
+	// The highest index that has been placed, if that is above tried. PlacedRecords list the placed jobs in between.
+	LastPlaced    int64 `protobuf:"varint,10,opt,name=last_placed,json=lastPlaced" json:"last_placed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -461,6 +463,286 @@ func (x *StepRecord) GetGang() *GangRecord {
 	return nil
 }
 
+func (x *StepRecord) GetLastPlaced() int64 {
+	if x != nil {
+		return x.LastPlaced
+	}
+	return 0
+}
+
+// PlacedRecord lists the jobs that have been placed within one page of a step's indexes.
+type PlacedRecord struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// From the start of the page: a number of jobs that have not been placed, a number that have, and so on in turn.
+	Lengths       []uint32 `protobuf:"varint,1,rep,packed,name=lengths" json:"lengths,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PlacedRecord) Reset() {
+	*x = PlacedRecord{}
+	mi := &file_muster_v1_records_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PlacedRecord) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PlacedRecord) ProtoMessage() {}
+
+func (x *PlacedRecord) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_records_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PlacedRecord.ProtoReflect.Descriptor instead.
+func (*PlacedRecord) Descriptor() ([]byte, []int) {
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *PlacedRecord) GetLengths() []uint32 {
+	if x != nil {
+		return x.Lengths
+	}
+	return nil
+}
+
+// OpenRunRecord is jobs with consecutive indexes whose first attempts were placed together. The key gives the indexes.
+// It is not rewritten when a job ends: any other record of the job overrides it, and it is deleted after the last one.
+type OpenRunRecord struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The ids of the attempts count up from this one.
+	FirstAttempt   uint64 `protobuf:"varint,1,opt,name=first_attempt,json=firstAttempt" json:"first_attempt,omitempty"`
+	Worker         string `protobuf:"bytes,2,opt,name=worker" json:"worker,omitempty"`
+	Candidate      int32  `protobuf:"varint,3,opt,name=candidate" json:"candidate,omitempty"`
+	PlacedUnixNano int64  `protobuf:"fixed64,4,opt,name=placed_unix_nano,json=placedUnixNano" json:"placed_unix_nano,omitempty"`
+	// The place of the first attempt. If it is ahead, the others queue in the same slot. Otherwise each has a slot of its
+	// own, named by its id.
+	Placement *Placement `protobuf:"bytes,5,opt,name=placement" json:"placement,omitempty"`
+	// The jobs that were sent ahead and have since started, and when each did.
+	StartedIndexes   []int64 `protobuf:"varint,6,rep,packed,name=started_indexes,json=startedIndexes" json:"started_indexes,omitempty"`
+	StartedUnixNanos []int64 `protobuf:"fixed64,7,rep,packed,name=started_unix_nanos,json=startedUnixNanos" json:"started_unix_nanos,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
+func (x *OpenRunRecord) Reset() {
+	*x = OpenRunRecord{}
+	mi := &file_muster_v1_records_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OpenRunRecord) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OpenRunRecord) ProtoMessage() {}
+
+func (x *OpenRunRecord) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_records_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OpenRunRecord.ProtoReflect.Descriptor instead.
+func (*OpenRunRecord) Descriptor() ([]byte, []int) {
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *OpenRunRecord) GetFirstAttempt() uint64 {
+	if x != nil {
+		return x.FirstAttempt
+	}
+	return 0
+}
+
+func (x *OpenRunRecord) GetWorker() string {
+	if x != nil {
+		return x.Worker
+	}
+	return ""
+}
+
+func (x *OpenRunRecord) GetCandidate() int32 {
+	if x != nil {
+		return x.Candidate
+	}
+	return 0
+}
+
+func (x *OpenRunRecord) GetPlacedUnixNano() int64 {
+	if x != nil {
+		return x.PlacedUnixNano
+	}
+	return 0
+}
+
+func (x *OpenRunRecord) GetPlacement() *Placement {
+	if x != nil {
+		return x.Placement
+	}
+	return nil
+}
+
+func (x *OpenRunRecord) GetStartedIndexes() []int64 {
+	if x != nil {
+		return x.StartedIndexes
+	}
+	return nil
+}
+
+func (x *OpenRunRecord) GetStartedUnixNanos() []int64 {
+	if x != nil {
+		return x.StartedUnixNanos
+	}
+	return nil
+}
+
+// DoneRunRecord is jobs with consecutive indexes that succeeded at their first attempts, on one worker. The key gives
+// the indexes, and each list has an entry for each job.
+type DoneRunRecord struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The ids of the attempts count up from this one.
+	FirstAttempt uint64 `protobuf:"varint,1,opt,name=first_attempt,json=firstAttempt" json:"first_attempt,omitempty"`
+	Worker       string `protobuf:"bytes,2,opt,name=worker" json:"worker,omitempty"`
+	Candidate    int32  `protobuf:"varint,3,opt,name=candidate" json:"candidate,omitempty"`
+	ExitCode     *int32 `protobuf:"varint,4,opt,name=exit_code,json=exitCode" json:"exit_code,omitempty"`
+	// The time from which start_offset_nanos count.
+	BaseUnixNano     int64   `protobuf:"fixed64,5,opt,name=base_unix_nano,json=baseUnixNano" json:"base_unix_nano,omitempty"`
+	StartOffsetNanos []int64 `protobuf:"zigzag64,6,rep,packed,name=start_offset_nanos,json=startOffsetNanos" json:"start_offset_nanos,omitempty"`
+	RunningNanos     []int64 `protobuf:"varint,7,rep,packed,name=running_nanos,json=runningNanos" json:"running_nanos,omitempty"`
+	PeakMemory       []int64 `protobuf:"varint,8,rep,packed,name=peak_memory,json=peakMemory" json:"peak_memory,omitempty"`
+	LogBytes         []int64 `protobuf:"varint,9,rep,packed,name=log_bytes,json=logBytes" json:"log_bytes,omitempty"`
+	// The results lie end to end, and each job's ends at this offset.
+	ResultEnds    []uint32 `protobuf:"varint,10,rep,packed,name=result_ends,json=resultEnds" json:"result_ends,omitempty"`
+	Results       []byte   `protobuf:"bytes,11,opt,name=results" json:"results,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DoneRunRecord) Reset() {
+	*x = DoneRunRecord{}
+	mi := &file_muster_v1_records_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DoneRunRecord) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DoneRunRecord) ProtoMessage() {}
+
+func (x *DoneRunRecord) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_records_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DoneRunRecord.ProtoReflect.Descriptor instead.
+func (*DoneRunRecord) Descriptor() ([]byte, []int) {
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *DoneRunRecord) GetFirstAttempt() uint64 {
+	if x != nil {
+		return x.FirstAttempt
+	}
+	return 0
+}
+
+func (x *DoneRunRecord) GetWorker() string {
+	if x != nil {
+		return x.Worker
+	}
+	return ""
+}
+
+func (x *DoneRunRecord) GetCandidate() int32 {
+	if x != nil {
+		return x.Candidate
+	}
+	return 0
+}
+
+func (x *DoneRunRecord) GetExitCode() int32 {
+	if x != nil && x.ExitCode != nil {
+		return *x.ExitCode
+	}
+	return 0
+}
+
+func (x *DoneRunRecord) GetBaseUnixNano() int64 {
+	if x != nil {
+		return x.BaseUnixNano
+	}
+	return 0
+}
+
+func (x *DoneRunRecord) GetStartOffsetNanos() []int64 {
+	if x != nil {
+		return x.StartOffsetNanos
+	}
+	return nil
+}
+
+func (x *DoneRunRecord) GetRunningNanos() []int64 {
+	if x != nil {
+		return x.RunningNanos
+	}
+	return nil
+}
+
+func (x *DoneRunRecord) GetPeakMemory() []int64 {
+	if x != nil {
+		return x.PeakMemory
+	}
+	return nil
+}
+
+func (x *DoneRunRecord) GetLogBytes() []int64 {
+	if x != nil {
+		return x.LogBytes
+	}
+	return nil
+}
+
+func (x *DoneRunRecord) GetResultEnds() []uint32 {
+	if x != nil {
+		return x.ResultEnds
+	}
+	return nil
+}
+
+func (x *DoneRunRecord) GetResults() []byte {
+	if x != nil {
+		return x.Results
+	}
+	return nil
+}
+
 // GangRecord is the progress of a gang.
 type GangRecord struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -477,7 +759,7 @@ type GangRecord struct {
 
 func (x *GangRecord) Reset() {
 	*x = GangRecord{}
-	mi := &file_muster_v1_records_proto_msgTypes[6]
+	mi := &file_muster_v1_records_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -489,7 +771,7 @@ func (x *GangRecord) String() string {
 func (*GangRecord) ProtoMessage() {}
 
 func (x *GangRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_records_proto_msgTypes[6]
+	mi := &file_muster_v1_records_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -502,7 +784,7 @@ func (x *GangRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GangRecord.ProtoReflect.Descriptor instead.
 func (*GangRecord) Descriptor() ([]byte, []int) {
-	return file_muster_v1_records_proto_rawDescGZIP(), []int{6}
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *GangRecord) GetStatus() *messages.GangStatus {
@@ -555,7 +837,7 @@ type JobRecord struct {
 
 func (x *JobRecord) Reset() {
 	*x = JobRecord{}
-	mi := &file_muster_v1_records_proto_msgTypes[7]
+	mi := &file_muster_v1_records_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -567,7 +849,7 @@ func (x *JobRecord) String() string {
 func (*JobRecord) ProtoMessage() {}
 
 func (x *JobRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_records_proto_msgTypes[7]
+	mi := &file_muster_v1_records_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -580,7 +862,7 @@ func (x *JobRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobRecord.ProtoReflect.Descriptor instead.
 func (*JobRecord) Descriptor() ([]byte, []int) {
-	return file_muster_v1_records_proto_rawDescGZIP(), []int{7}
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *JobRecord) GetState() messages.State {
@@ -661,7 +943,7 @@ type BarRecord struct {
 
 func (x *BarRecord) Reset() {
 	*x = BarRecord{}
-	mi := &file_muster_v1_records_proto_msgTypes[8]
+	mi := &file_muster_v1_records_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -673,7 +955,7 @@ func (x *BarRecord) String() string {
 func (*BarRecord) ProtoMessage() {}
 
 func (x *BarRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_records_proto_msgTypes[8]
+	mi := &file_muster_v1_records_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -686,7 +968,7 @@ func (x *BarRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BarRecord.ProtoReflect.Descriptor instead.
 func (*BarRecord) Descriptor() ([]byte, []int) {
-	return file_muster_v1_records_proto_rawDescGZIP(), []int{8}
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *BarRecord) GetWorker() string {
@@ -737,7 +1019,7 @@ type BriefJobRecord struct {
 
 func (x *BriefJobRecord) Reset() {
 	*x = BriefJobRecord{}
-	mi := &file_muster_v1_records_proto_msgTypes[9]
+	mi := &file_muster_v1_records_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -749,7 +1031,7 @@ func (x *BriefJobRecord) String() string {
 func (*BriefJobRecord) ProtoMessage() {}
 
 func (x *BriefJobRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_records_proto_msgTypes[9]
+	mi := &file_muster_v1_records_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -762,7 +1044,7 @@ func (x *BriefJobRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BriefJobRecord.ProtoReflect.Descriptor instead.
 func (*BriefJobRecord) Descriptor() ([]byte, []int) {
-	return file_muster_v1_records_proto_rawDescGZIP(), []int{9}
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *BriefJobRecord) GetState() messages.State {
@@ -809,14 +1091,16 @@ type Placement struct {
 	LeaseNanos int64       `protobuf:"varint,6,opt,name=lease_nanos,json=leaseNanos" json:"lease_nanos,omitempty"`
 	Membership *Membership `protobuf:"bytes,7,opt,name=membership" json:"membership,omitempty"`
 	// No other suitable worker was left to try, so a failure to start counts as the job's own.
-	LastResort    bool `protobuf:"varint,8,opt,name=last_resort,json=lastResort" json:"last_resort,omitempty"`
+	LastResort bool `protobuf:"varint,8,opt,name=last_resort,json=lastResort" json:"last_resort,omitempty"`
+	// It was sent ahead to a slot that other workflows use too, so only its worker's Slave can tell when it starts.
+	Shared        bool `protobuf:"varint,9,opt,name=shared" json:"shared,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_muster_v1_records_proto_msgTypes[10]
+	mi := &file_muster_v1_records_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -828,7 +1112,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_records_proto_msgTypes[10]
+	mi := &file_muster_v1_records_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -841,7 +1125,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_muster_v1_records_proto_rawDescGZIP(), []int{10}
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Placement) GetInstance() uint64 {
@@ -900,19 +1184,27 @@ func (x *Placement) GetLastResort() bool {
 	return false
 }
 
+func (x *Placement) GetShared() bool {
+	if x != nil {
+		return x.Shared
+	}
+	return false
+}
+
 // FinishedRecord lists the jobs that one change of a workflow finished, so that a watch can go on from any version.
 type FinishedRecord struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Job i is indexes[i] of step steps[i].
+	// Entry i is counts[i] jobs of step steps[i], from indexes[i] up. An entry past the end of counts is one job.
 	Steps         []int32 `protobuf:"varint,1,rep,packed,name=steps" json:"steps,omitempty"`
 	Indexes       []int64 `protobuf:"varint,2,rep,packed,name=indexes" json:"indexes,omitempty"`
+	Counts        []int32 `protobuf:"varint,3,rep,packed,name=counts" json:"counts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *FinishedRecord) Reset() {
 	*x = FinishedRecord{}
-	mi := &file_muster_v1_records_proto_msgTypes[11]
+	mi := &file_muster_v1_records_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -924,7 +1216,7 @@ func (x *FinishedRecord) String() string {
 func (*FinishedRecord) ProtoMessage() {}
 
 func (x *FinishedRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_records_proto_msgTypes[11]
+	mi := &file_muster_v1_records_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -937,7 +1229,7 @@ func (x *FinishedRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishedRecord.ProtoReflect.Descriptor instead.
 func (*FinishedRecord) Descriptor() ([]byte, []int) {
-	return file_muster_v1_records_proto_rawDescGZIP(), []int{11}
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *FinishedRecord) GetSteps() []int32 {
@@ -954,6 +1246,13 @@ func (x *FinishedRecord) GetIndexes() []int64 {
 	return nil
 }
 
+func (x *FinishedRecord) GetCounts() []int32 {
+	if x != nil {
+		return x.Counts
+	}
+	return nil
+}
+
 // RowsRecord is a piece of a table.
 type RowsRecord struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -966,7 +1265,7 @@ type RowsRecord struct {
 
 func (x *RowsRecord) Reset() {
 	*x = RowsRecord{}
-	mi := &file_muster_v1_records_proto_msgTypes[12]
+	mi := &file_muster_v1_records_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -978,7 +1277,7 @@ func (x *RowsRecord) String() string {
 func (*RowsRecord) ProtoMessage() {}
 
 func (x *RowsRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_records_proto_msgTypes[12]
+	mi := &file_muster_v1_records_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -991,7 +1290,7 @@ func (x *RowsRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RowsRecord.ProtoReflect.Descriptor instead.
 func (*RowsRecord) Descriptor() ([]byte, []int) {
-	return file_muster_v1_records_proto_rawDescGZIP(), []int{12}
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *RowsRecord) GetFirstRow() int64 {
@@ -1022,7 +1321,7 @@ type UploadRecord struct {
 
 func (x *UploadRecord) Reset() {
 	*x = UploadRecord{}
-	mi := &file_muster_v1_records_proto_msgTypes[13]
+	mi := &file_muster_v1_records_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1034,7 +1333,7 @@ func (x *UploadRecord) String() string {
 func (*UploadRecord) ProtoMessage() {}
 
 func (x *UploadRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_records_proto_msgTypes[13]
+	mi := &file_muster_v1_records_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1047,7 +1346,7 @@ func (x *UploadRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UploadRecord.ProtoReflect.Descriptor instead.
 func (*UploadRecord) Descriptor() ([]byte, []int) {
-	return file_muster_v1_records_proto_rawDescGZIP(), []int{13}
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *UploadRecord) GetRows() int64 {
@@ -1112,7 +1411,7 @@ const file_muster_v1_records_proto_rawDesc = "" +
 	"\bdraining\x18\x02 \x01(\bR\bdraining\x12\x18\n" +
 	"\aoffline\x18\x03 \x01(\bR\aoffline\x129\n" +
 	"\n" +
-	"offline_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tofflineAt\"\xc5\x02\n" +
+	"offline_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tofflineAt\"\xe6\x02\n" +
 	"\n" +
 	"StepRecord\x12&\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x10.muster.v1.StateR\x05state\x12\x16\n" +
@@ -1123,7 +1422,35 @@ const file_muster_v1_records_proto_rawDesc = "" +
 	"\x05round\x18\x06 \x01(\x05R\x05round\x12\x1a\n" +
 	"\bexpanded\x18\a \x01(\bR\bexpanded\x12$\n" +
 	"\x04rest\x18\b \x01(\x0e2\x10.muster.v1.StateR\x04rest\x12)\n" +
-	"\x04gang\x18\t \x01(\v2\x15.muster.v1.GangRecordR\x04gang\"\x9d\x01\n" +
+	"\x04gang\x18\t \x01(\v2\x15.muster.v1.GangRecordR\x04gang\x12\x1f\n" +
+	"\vlast_placed\x18\n" +
+	" \x01(\x03R\n" +
+	"lastPlaced\"(\n" +
+	"\fPlacedRecord\x12\x18\n" +
+	"\alengths\x18\x01 \x03(\rR\alengths\"\x9f\x02\n" +
+	"\rOpenRunRecord\x12#\n" +
+	"\rfirst_attempt\x18\x01 \x01(\x04R\ffirstAttempt\x12\x16\n" +
+	"\x06worker\x18\x02 \x01(\tR\x06worker\x12\x1c\n" +
+	"\tcandidate\x18\x03 \x01(\x05R\tcandidate\x12(\n" +
+	"\x10placed_unix_nano\x18\x04 \x01(\x10R\x0eplacedUnixNano\x122\n" +
+	"\tplacement\x18\x05 \x01(\v2\x14.muster.v1.PlacementR\tplacement\x12'\n" +
+	"\x0fstarted_indexes\x18\x06 \x03(\x03R\x0estartedIndexes\x12,\n" +
+	"\x12started_unix_nanos\x18\a \x03(\x10R\x10startedUnixNanos\"\x80\x03\n" +
+	"\rDoneRunRecord\x12#\n" +
+	"\rfirst_attempt\x18\x01 \x01(\x04R\ffirstAttempt\x12\x16\n" +
+	"\x06worker\x18\x02 \x01(\tR\x06worker\x12\x1c\n" +
+	"\tcandidate\x18\x03 \x01(\x05R\tcandidate\x12\"\n" +
+	"\texit_code\x18\x04 \x01(\x05B\x05\xaa\x01\x02\b\x01R\bexitCode\x12$\n" +
+	"\x0ebase_unix_nano\x18\x05 \x01(\x10R\fbaseUnixNano\x12,\n" +
+	"\x12start_offset_nanos\x18\x06 \x03(\x12R\x10startOffsetNanos\x12#\n" +
+	"\rrunning_nanos\x18\a \x03(\x03R\frunningNanos\x12\x1f\n" +
+	"\vpeak_memory\x18\b \x03(\x03R\n" +
+	"peakMemory\x12\x1b\n" +
+	"\tlog_bytes\x18\t \x03(\x03R\blogBytes\x12\x1f\n" +
+	"\vresult_ends\x18\n" +
+	" \x03(\rR\n" +
+	"resultEnds\x12\x18\n" +
+	"\aresults\x18\v \x01(\fR\aresults\"\x9d\x01\n" +
 	"\n" +
 	"GangRecord\x12-\n" +
 	"\x06status\x18\x01 \x01(\v2\x15.muster.v1.GangStatusR\x06status\x12(\n" +
@@ -1150,7 +1477,7 @@ const file_muster_v1_records_proto_rawDesc = "" +
 	"\x05state\x18\x01 \x01(\x0e2\x10.muster.v1.StateR\x05state\x12\x16\n" +
 	"\x06result\x18\x03 \x01(\fR\x06result\x12\x14\n" +
 	"\x05error\x18\x04 \x01(\tR\x05error\x12\x14\n" +
-	"\x05round\x18\x05 \x01(\x05R\x05round\"\x94\x02\n" +
+	"\x05round\x18\x05 \x01(\x05R\x05round\"\xac\x02\n" +
 	"\tPlacement\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\x04R\binstance\x122\n" +
 	"\tresources\x18\x02 \x01(\v2\x14.muster.v1.ResourcesR\tresources\x12\x12\n" +
@@ -1163,10 +1490,12 @@ const file_muster_v1_records_proto_rawDesc = "" +
 	"membership\x18\a \x01(\v2\x15.muster.v1.MembershipR\n" +
 	"membership\x12\x1f\n" +
 	"\vlast_resort\x18\b \x01(\bR\n" +
-	"lastResort\"@\n" +
+	"lastResort\x12\x16\n" +
+	"\x06shared\x18\t \x01(\bR\x06shared\"X\n" +
 	"\x0eFinishedRecord\x12\x14\n" +
 	"\x05steps\x18\x01 \x03(\x05R\x05steps\x12\x18\n" +
-	"\aindexes\x18\x02 \x03(\x03R\aindexes\"A\n" +
+	"\aindexes\x18\x02 \x03(\x03R\aindexes\x12\x16\n" +
+	"\x06counts\x18\x03 \x03(\x05R\x06counts\"A\n" +
 	"\n" +
 	"RowsRecord\x12\x1b\n" +
 	"\tfirst_row\x18\x01 \x01(\x03R\bfirstRow\x12\x16\n" +
@@ -1191,7 +1520,7 @@ func file_muster_v1_records_proto_rawDescGZIP() []byte {
 	return file_muster_v1_records_proto_rawDescData
 }
 
-var file_muster_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_muster_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_muster_v1_records_proto_goTypes = []any{
 	(*Batch)(nil),                 // 0: muster.v1.Batch
 	(*Write)(nil),                 // 1: muster.v1.Write
@@ -1199,50 +1528,54 @@ var file_muster_v1_records_proto_goTypes = []any{
 	(*IndexRun)(nil),              // 3: muster.v1.IndexRun
 	(*WorkerRecord)(nil),          // 4: muster.v1.WorkerRecord
 	(*StepRecord)(nil),            // 5: muster.v1.StepRecord
-	(*GangRecord)(nil),            // 6: muster.v1.GangRecord
-	(*JobRecord)(nil),             // 7: muster.v1.JobRecord
-	(*BarRecord)(nil),             // 8: muster.v1.BarRecord
-	(*BriefJobRecord)(nil),        // 9: muster.v1.BriefJobRecord
-	(*Placement)(nil),             // 10: muster.v1.Placement
-	(*FinishedRecord)(nil),        // 11: muster.v1.FinishedRecord
-	(*RowsRecord)(nil),            // 12: muster.v1.RowsRecord
-	(*UploadRecord)(nil),          // 13: muster.v1.UploadRecord
-	(*messages.Settings)(nil),     // 14: muster.v1.Settings
-	(*messages.WorkerInfo)(nil),   // 15: muster.v1.WorkerInfo
-	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
-	(messages.State)(0),           // 17: muster.v1.State
-	(*messages.Counts)(nil),       // 18: muster.v1.Counts
-	(*messages.FailureGroup)(nil), // 19: muster.v1.FailureGroup
-	(*messages.GangStatus)(nil),   // 20: muster.v1.GangStatus
-	(*messages.Attempt)(nil),      // 21: muster.v1.Attempt
-	(*messages.Resources)(nil),    // 22: muster.v1.Resources
-	(*Membership)(nil),            // 23: muster.v1.Membership
+	(*PlacedRecord)(nil),          // 6: muster.v1.PlacedRecord
+	(*OpenRunRecord)(nil),         // 7: muster.v1.OpenRunRecord
+	(*DoneRunRecord)(nil),         // 8: muster.v1.DoneRunRecord
+	(*GangRecord)(nil),            // 9: muster.v1.GangRecord
+	(*JobRecord)(nil),             // 10: muster.v1.JobRecord
+	(*BarRecord)(nil),             // 11: muster.v1.BarRecord
+	(*BriefJobRecord)(nil),        // 12: muster.v1.BriefJobRecord
+	(*Placement)(nil),             // 13: muster.v1.Placement
+	(*FinishedRecord)(nil),        // 14: muster.v1.FinishedRecord
+	(*RowsRecord)(nil),            // 15: muster.v1.RowsRecord
+	(*UploadRecord)(nil),          // 16: muster.v1.UploadRecord
+	(*messages.Settings)(nil),     // 17: muster.v1.Settings
+	(*messages.WorkerInfo)(nil),   // 18: muster.v1.WorkerInfo
+	(*timestamppb.Timestamp)(nil), // 19: google.protobuf.Timestamp
+	(messages.State)(0),           // 20: muster.v1.State
+	(*messages.Counts)(nil),       // 21: muster.v1.Counts
+	(*messages.FailureGroup)(nil), // 22: muster.v1.FailureGroup
+	(*messages.GangStatus)(nil),   // 23: muster.v1.GangStatus
+	(*messages.Attempt)(nil),      // 24: muster.v1.Attempt
+	(*messages.Resources)(nil),    // 25: muster.v1.Resources
+	(*Membership)(nil),            // 26: muster.v1.Membership
 }
 var file_muster_v1_records_proto_depIdxs = []int32{
 	1,  // 0: muster.v1.Batch.writes:type_name -> muster.v1.Write
-	14, // 1: muster.v1.ClusterRecord.settings:type_name -> muster.v1.Settings
+	17, // 1: muster.v1.ClusterRecord.settings:type_name -> muster.v1.Settings
 	3,  // 2: muster.v1.ClusterRecord.lost_workflows:type_name -> muster.v1.IndexRun
-	15, // 3: muster.v1.WorkerRecord.info:type_name -> muster.v1.WorkerInfo
-	16, // 4: muster.v1.WorkerRecord.offline_at:type_name -> google.protobuf.Timestamp
-	17, // 5: muster.v1.StepRecord.state:type_name -> muster.v1.State
-	18, // 6: muster.v1.StepRecord.counts:type_name -> muster.v1.Counts
-	19, // 7: muster.v1.StepRecord.failures:type_name -> muster.v1.FailureGroup
-	17, // 8: muster.v1.StepRecord.rest:type_name -> muster.v1.State
-	6,  // 9: muster.v1.StepRecord.gang:type_name -> muster.v1.GangRecord
-	20, // 10: muster.v1.GangRecord.status:type_name -> muster.v1.GangStatus
-	17, // 11: muster.v1.JobRecord.state:type_name -> muster.v1.State
-	21, // 12: muster.v1.JobRecord.attempts:type_name -> muster.v1.Attempt
-	10, // 13: muster.v1.JobRecord.placement:type_name -> muster.v1.Placement
-	8,  // 14: muster.v1.JobRecord.bars:type_name -> muster.v1.BarRecord
-	17, // 15: muster.v1.BriefJobRecord.state:type_name -> muster.v1.State
-	22, // 16: muster.v1.Placement.resources:type_name -> muster.v1.Resources
-	23, // 17: muster.v1.Placement.membership:type_name -> muster.v1.Membership
-	16, // 18: muster.v1.UploadRecord.touched_at:type_name -> google.protobuf.Timestamp
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	18, // 3: muster.v1.WorkerRecord.info:type_name -> muster.v1.WorkerInfo
+	19, // 4: muster.v1.WorkerRecord.offline_at:type_name -> google.protobuf.Timestamp
+	20, // 5: muster.v1.StepRecord.state:type_name -> muster.v1.State
+	21, // 6: muster.v1.StepRecord.counts:type_name -> muster.v1.Counts
+	22, // 7: muster.v1.StepRecord.failures:type_name -> muster.v1.FailureGroup
+	20, // 8: muster.v1.StepRecord.rest:type_name -> muster.v1.State
+	9,  // 9: muster.v1.StepRecord.gang:type_name -> muster.v1.GangRecord
+	13, // 10: muster.v1.OpenRunRecord.placement:type_name -> muster.v1.Placement
+	23, // 11: muster.v1.GangRecord.status:type_name -> muster.v1.GangStatus
+	20, // 12: muster.v1.JobRecord.state:type_name -> muster.v1.State
+	24, // 13: muster.v1.JobRecord.attempts:type_name -> muster.v1.Attempt
+	13, // 14: muster.v1.JobRecord.placement:type_name -> muster.v1.Placement
+	11, // 15: muster.v1.JobRecord.bars:type_name -> muster.v1.BarRecord
+	20, // 16: muster.v1.BriefJobRecord.state:type_name -> muster.v1.State
+	25, // 17: muster.v1.Placement.resources:type_name -> muster.v1.Resources
+	26, // 18: muster.v1.Placement.membership:type_name -> muster.v1.Membership
+	19, // 19: muster.v1.UploadRecord.touched_at:type_name -> google.protobuf.Timestamp
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_records_proto_init() }
@@ -1257,7 +1590,7 @@ func file_muster_v1_records_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_records_proto_rawDesc), len(file_muster_v1_records_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -22,9 +22,11 @@ func (s Span) Has(index int64) bool { return s.First <= index && index <= s.Last
 
 // Set is a set of indexes. The zero value is empty, and a Set must not be copied once it has been changed.
 type Set struct {
-	// spans maps the last index of each span to its first. No two spans overlap or touch.
-	spans btree.Map[int64, int64]
-	size  int64
+	size int64
+	// Most sets never have a gap, and need no memory beyond the span in only. From the first gap on, spans is used
+	// instead. It maps the last index of each span to its first, and no two spans overlap or touch.
+	only  Span
+	spans *btree.Map[int64, int64]
 }
 
 // Len counts the indexes.
@@ -38,6 +40,9 @@ func (s *Set) Has(index int64) bool {
 
 // reaching finds the first span that ends at or after the index.
 func (s *Set) reaching(index int64) (span Span, found bool) {
+	if s.spans == nil {
+		return s.only, s.size > 0 && s.only.Last >= index
+	}
 	s.spans.Ascend(index, func(last, first int64) bool {
 		span, found = Span{first, last}, true
 		return false
@@ -105,13 +110,23 @@ func (s *Set) MoveTo(other *Set, bounds Span) {
 }
 
 func (s *Set) insert(span Span) {
-	if span.Len() > 0 {
+	switch {
+	case span.Len() == 0:
+	case s.spans != nil:
 		s.spans.Set(span.Last, span.First)
-		s.size += span.Len()
+	case s.size == 0:
+		s.only = span
+	default:
+		s.spans = new(btree.Map[int64, int64])
+		s.spans.Set(s.only.Last, s.only.First)
+		s.spans.Set(span.Last, span.First)
 	}
+	s.size += span.Len()
 }
 
 func (s *Set) drop(span Span) {
-	s.spans.Delete(span.Last)
+	if s.spans != nil {
+		s.spans.Delete(span.Last)
+	}
 	s.size -= span.Len()
 }

@@ -105,7 +105,7 @@ func (w *Workflow) setBars(s *step, bars []*wire.BarRecord) {
 // loadBars reads a step's bars. It skips those from before the step was last retried, which a leader of the first
 // release does not delete.
 func (w *Workflow) loadBars(view records.View, s *step) error {
-	if s.record.Tried == 0 {
+	if !s.placed.Any() {
 		return nil
 	}
 	err := records.Each(view, records.Bars(w.ID(), s.Number), func(_ []byte, bar *wire.BarRecord) {

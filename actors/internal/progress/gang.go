@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/actors/internal/failure"
+	"github.com/muster/muster/actors/internal/indexset"
 	"github.com/muster/muster/actors/internal/placement"
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/records"
@@ -48,7 +49,7 @@ func (w *Workflow) formGang(view records.View, s *step) error {
 	formed := Gang{Step: s.Step, Revival: s.record.Round, Record: proto.CloneOf(s.record.Gang)}
 	for index := int64(1); index <= s.Jobs; index++ {
 		id := records.JobID{Step: s.Number, Index: index}
-		if j := w.open[id]; j != nil {
+		if j := s.own[index]; j != nil {
 			if j.attempt != nil {
 				formed.Running = append(formed.Running, j.attempt)
 			}
@@ -59,7 +60,7 @@ func (w *Workflow) formGang(view records.View, s *step) error {
 			return err
 		}
 		j := &job{id: id, record: &wire.JobRecord{State: waiting, Attempts: earlier.GetAttempts()}, wasDone: earlier != nil, mayHaveCheckpoint: true}
-		w.open[id], s.record.Tried = j, s.Jobs
+		s.placed.Add(indexset.One(index))
 		s.keep(j)
 		w.touchJob(j)
 		w.touch(s)
@@ -152,6 +153,5 @@ func (w *Workflow) disband(s *step, move Move) {
 		w.close(j, state)
 		w.move(s, waiting, state, 1)
 	}
-	s.again = nil
 	w.advance(w.finishIfDone(s)...)
 }

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/muster/muster/actors/internal/failure"
 	"github.com/muster/muster/actors/internal/placement"
 	"github.com/muster/muster/actors/internal/plan"
@@ -29,11 +27,17 @@ type Attempt struct {
 	Placement *wire.Placement
 }
 
-// job is a job that runs or waits to be tried again.
+// job is a job that runs, was sent ahead or waits to be tried again.
 type job struct {
-	id      records.JobID
-	record  *wire.JobRecord
+	id records.JobID
+	// A job has either a record of its own or a share in a run. It has neither once it has succeeded as part of a run.
+	record *wire.JobRecord
+	run    *run
+	// attempt is nil while the job waits to be tried again.
 	attempt *Attempt
+	// slot is where the attempt runs or, if ahead is set, waits.
+	slot  *slot
+	ahead bool
 	// wasDone says that the job had finished before a retry, and that its record from then is still stored among the
 	// finished jobs.
 	wasDone bool
@@ -44,8 +48,23 @@ type job struct {
 
 func (j *job) last() *messages.Attempt { return j.record.Attempts[len(j.record.Attempts)-1] }
 
-func (s *step) waitingAgain() []*job {
-	return slices.SortedFunc(maps.Values(s.again), func(a, b *job) int { return cmp.Compare(a.id.Index, b.id.Index) })
+// waitingAgain lists the step's open jobs that have no attempt, by index.
+func (s *step) waitingAgain() (jobs []*job) {
+	for _, j := range s.own {
+		if j.attempt == nil {
+			jobs = append(jobs, j)
+		}
+	}
+	slices.SortFunc(jobs, func(a, b *job) int { return cmp.Compare(a.id.Index, b.id.Index) })
+	return jobs
+}
+
+// keep notes an open job that has a record of its own.
+func (s *step) keep(j *job) {
+	if s.own == nil {
+		s.own = map[int64]*job{}
+	}
+	s.own[j.id.Index] = j
 }
 
 // Idle reports whether no attempt is placed.
@@ -61,108 +80,44 @@ func (w *Workflow) Running() []*Attempt {
 }
 
 func (w *Workflow) loadOpenJobs(view records.View) error {
-	err := records.Each(view, records.OpenJobs(w.ID()), func(key []byte, record *wire.JobRecord) {
-		j := &job{id: records.JobOf(key), record: record, mayHaveCheckpoint: true}
-		w.open[j.id] = j
-		if record.Placement == nil {
-			w.steps[j.id.Step].keep(j)
-		} else {
-			w.register(j)
+	var last *run
+	err := records.EachOpenJob(view, w.ID(), func(id records.JobID, record *wire.JobRecord, shared *records.OpenRun) {
+		j := &job{id: id, record: record, mayHaveCheckpoint: true}
+		if record.Placement != nil {
+			w.register(j, w.lastAttemptOf(j))
 		}
+		if shared == nil {
+			w.steps[id.Step].keep(j)
+			return
+		}
+		if last == nil || last.OpenRun != shared {
+			last = &run{OpenRun: shared}
+		}
+		j.record, j.run = nil, last
+		last.open++
 	})
 	for _, attempt := range w.Running() {
-		w.queueIfAhead(w.attempts[attempt.ID])
+		w.enterSlot(w.attempts[attempt.ID])
 	}
 	return err
 }
 
-func (s *step) keep(j *job) {
-	if s.again == nil {
-		s.again = map[int64]*job{}
-	}
-	s.again[j.id.Index] = j
-}
-
-func (w *Workflow) register(j *job) {
+// lastAttemptOf describes the running attempt of a job that has a record of its own.
+func (w *Workflow) lastAttemptOf(j *job) *Attempt {
 	last := j.last()
-	j.attempt = &Attempt{
+	attempt := &Attempt{
 		ID: last.Id, Workflow: w.ID(), Key: w.status.Key, Step: w.steps[j.id.Step].Step, Index: j.id.Index,
 		Number: last.Number, Candidate: last.Candidate, Worker: last.Worker, Placement: j.record.Placement,
 	}
-	if j.attempt.Step.IsGang() {
-		j.attempt.Candidate = int32(plan.CandidateOf(int(j.id.Index - 1)))
+	if attempt.Step.IsGang() {
+		attempt.Candidate = int32(plan.CandidateOf(int(j.id.Index - 1)))
 	}
-	w.attempts[last.Id] = j
+	return attempt
 }
 
-func (w *Workflow) queueIfAhead(j *job) bool {
-	place := j.record.Placement
-	if place.Ahead {
-		w.behind[place.Slot] = append(w.behind[place.Slot], j)
-		w.steps[j.id.Step].ahead++
-	} else {
-		w.leading[place.Slot] = true
-	}
-	return place.Ahead
-}
-
-// Place starts an attempt where the Prorater found room, or gives the room back if the job no longer waits.
-func (w *Workflow) Place(view records.View, now time.Time, grant placement.Grant) error {
-	s := &w.steps[grant.Step]
-	if !s.offered || s.record.Round != grant.Revival {
-		w.change.Queue.Releases = append(w.change.Queue.Releases, placement.Release{Attempt: grant.Attempt})
-		return nil
-	}
-	j := s.again[grant.Index]
-	delete(s.again, grant.Index)
-	if j == nil {
-		var err error
-		if j, err = w.nextWaiting(view, s); err != nil {
-			return err
-		}
-	}
-	if s.IsGang() {
-		// To users a gang has no candidates. A member's rank tells its kind.
-		grant.Candidate = 0
-	}
-	j.record.State, j.record.Placement = running, grant.Placement
-	j.record.Attempts = append(j.record.Attempts, &messages.Attempt{
-		Id: grant.Attempt, Number: int32(len(j.record.Attempts) + 1), Worker: grant.Worker, Candidate: grant.Candidate,
-		Outcome: messages.Outcome_OUTCOME_RUNNING, StartedUnixNano: now.UnixNano(),
-	})
-	w.register(j)
-	w.touch(s)
-	if w.queueIfAhead(j) {
-		j.record.State = waiting
-	} else {
-		w.move(s, waiting, running, 1)
-	}
-	w.touchJob(j)
-	w.moveUp(grant.Placement.Slot, now.UnixNano())
-	w.change.Started = append(w.change.Started, j.attempt)
-	return nil
-}
-
-// nextWaiting opens the job with the lowest index among those that wait in ranges.
-func (w *Workflow) nextWaiting(view records.View, s *step) (*job, error) {
-	j := &job{id: records.JobID{Step: s.Number}, record: &wire.JobRecord{}}
-	if len(s.revived) == 0 {
-		s.record.Tried++
-		j.id.Index = s.record.Tried
-	} else {
-		j.id.Index = s.revived[0].first
-		s.revived[0].first++
-		if j.id.Index == s.revived[0].last {
-			s.revived = s.revived[1:]
-		}
-		earlier, err := records.Get[wire.JobRecord](view, records.DoneJob(w.ID(), j.id))
-		if err != nil {
-			return nil, err
-		}
-		j.record.Attempts, j.wasDone, j.mayHaveCheckpoint = earlier.GetAttempts(), true, true
-	}
-	w.open[j.id] = j
-	return j, nil
+func (w *Workflow) register(j *job, attempt *Attempt) {
+	j.attempt = attempt
+	w.attempts[attempt.ID] = j
 }
 
 // End accepts the outcome of an attempt and returns the attempt. It returns nil if the attempt already has an outcome.
@@ -176,29 +131,24 @@ func (w *Workflow) end(now time.Time, result *wire.Result, keep bool) *Attempt {
 	if j == nil {
 		return nil
 	}
-	attempt, s, place := j.attempt, &w.steps[j.id.Step], j.record.Placement
+	attempt, s := j.attempt, &w.steps[j.id.Step]
+	var neverBegan unstarted
+	if result.Unstarted || j.ahead && result.Outcome == messages.Outcome_OUTCOME_LOST {
+		neverBegan = unstarted{attempt.ID, result.Unstarted}
+	}
 	delete(w.attempts, attempt.ID)
-	lost := result.Outcome == messages.Outcome_OUTCOME_LOST
-	var unstarted uint64
-	if result.Unstarted || place.Ahead && lost {
-		unstarted = attempt.ID
+	w.leaveSlot(j, result, now)
+	if j.run != nil && fitsARun(result) {
+		w.succeedInRun(s, j, result, now)
+		return attempt
 	}
-	if place.Ahead {
-		w.promote(j)
-	} else {
-		delete(w.leading, place.Slot)
-	}
-	if !lost {
-		// If the worker was lost, the jobs behind this one are not moved up. They are lost too, and count as never
-		// having started.
-		w.moveUp(place.Slot, now.UnixNano()-result.AgeNanos)
-	}
+	w.separate(j)
 	j.attempt, j.record.Placement = nil, nil
 
 	release, state := placement.Release{Attempt: attempt.ID, Keep: keep && s.offered}, waiting
 	release.Barred = w.updateBars(s, j, attempt, result)
 	switch {
-	case unstarted != 0:
+	case neverBegan.attempt != 0:
 		j.record.Attempts = j.record.Attempts[:len(j.record.Attempts)-1]
 	case s.IsGang():
 		// The gang as a whole succeeds or fails, and one member's failure says nothing of its worker.
@@ -229,45 +179,25 @@ func (w *Workflow) end(now time.Time, result *wire.Result, keep bool) *Attempt {
 		cause.Message += tried
 		cause.Pattern += tried
 	}
-	w.settle(s, j, state, cause, unstarted)
+	w.settle(s, j, state, cause, neverBegan)
 	return attempt
 }
 
-// moveUp marks the first job that waits in a slot as running, if nothing else runs there.
-func (w *Workflow) moveUp(slot uint64, unixNano int64) {
-	if next := w.behind[slot]; len(next) > 0 && !w.leading[slot] {
-		next[0].last().StartedUnixNano, w.leading[slot] = unixNano, true
-		w.promote(next[0])
-	}
-}
-
-// promote counts a job that was sent ahead as running.
-func (w *Workflow) promote(j *job) {
-	s, place := &w.steps[j.id.Step], proto.CloneOf(j.record.Placement)
-	w.behind[place.Slot] = slices.DeleteFunc(w.behind[place.Slot], func(other *job) bool { return other == j })
-	if len(w.behind[place.Slot]) == 0 {
-		delete(w.behind, place.Slot)
-	}
-	place.Ahead, j.record.Placement, j.record.State = false, place, running
-	s.ahead--
-	w.move(s, waiting, running, 1)
-	w.touchJob(j)
-}
-
-// Ahead lists the attempts that were sent ahead and are not known to have started.
-func (w *Workflow) Ahead() []*Attempt {
-	return slices.DeleteFunc(w.Running(), func(a *Attempt) bool { return !w.attempts[a.ID].record.Placement.Ahead })
+// unstarted is an attempt that does not count, because it is not known to have begun. It is zero for any other.
+type unstarted struct {
+	attempt uint64
+	// returned says that the worker gave it back, so that it is known not to have begun.
+	returned bool
 }
 
 // settle moves a job whose attempt has ended into state: it is either queued again or closed. A failure is counted
-// under cause. If the attempt never began, unstarted is its id.
-func (w *Workflow) settle(s *step, j *job, state messages.State, cause failure.Cause, unstarted uint64) {
+// under cause.
+func (w *Workflow) settle(s *step, j *job, state messages.State, cause failure.Cause, neverBegan unstarted) {
 	if state == waiting {
 		j.record.State = waiting
 		w.touchJob(j)
-		s.keep(j)
 		if s.offered && !s.IsGang() {
-			w.offerAgain(s, j, unstarted)
+			w.offerAgain(s, j, neverBegan)
 		}
 		return
 	}
@@ -282,17 +212,19 @@ func (w *Workflow) settle(s *step, j *job, state messages.State, cause failure.C
 	w.advance(w.finishIfDone(s)...)
 }
 
-func (w *Workflow) offerAgain(s *step, j *job, unstarted uint64) {
+func (w *Workflow) offerAgain(s *step, j *job, neverBegan unstarted) {
 	w.change.Queue.Offers = append(w.change.Queue.Offers, placement.Offer{
 		Step: s.Step, Revival: s.record.Round, Count: 1, Index: j.id.Index,
-		Avoid: failedOn(j.record), Alone: j.record.Losses >= aloneAfter, Bars: j.record.Bars, Unstarted: unstarted,
+		Avoid: failedOn(j.record), Alone: j.record.Losses >= aloneAfter, Bars: j.record.Bars,
+		Unstarted: neverBegan.attempt, Returned: neverBegan.returned,
 	})
 }
 
 func (w *Workflow) close(j *job, state messages.State) {
-	j.record.State, j.record.Round = state, w.steps[j.id.Step].record.Round
+	s := &w.steps[j.id.Step]
+	j.record.State, j.record.Round = state, s.record.Round
 	j.record.Bars = nil
-	delete(w.open, j.id)
+	delete(s.own, j.id.Index)
 	w.touchJob(j)
 }
 
@@ -306,49 +238,4 @@ func (w *Workflow) Checkpoint(checkpoint *wire.Checkpoint) *Attempt {
 	j.mayHaveCheckpoint = true
 	w.change.Writes.Set(records.Checkpoint(w.ID(), j.id), checkpoint.Value)
 	return j.attempt
-}
-
-func (w *Workflow) touchJob(j *job) {
-	w.dirty = true
-	if !j.dirty {
-		j.dirty, w.dirtyJobs = true, append(w.dirtyJobs, j)
-	}
-}
-
-// flushJobs writes the open jobs and then the finished ones, because the store is faster when neighbouring keys are
-// written together.
-func (w *Workflow) flushJobs() {
-	id, writes, finished := w.ID(), &w.change.Writes, &wire.FinishedRecord{}
-	*writes = slices.Grow(*writes, 2*len(w.dirtyJobs)+3)
-	for _, j := range w.dirtyJobs {
-		if w.Eventful && len(j.record.Attempts) > 0 && !j.record.Placement.GetAhead() {
-			w.change.Events = append(w.change.Events, &messages.JobEvent{
-				Workflow: id, Step: w.steps[j.id.Step].Name, Index: j.id.Index, State: j.record.State, Attempt: proto.CloneOf(j.last()),
-			})
-		}
-		writes.MoveAttemptsOut(id, j.id, j.record)
-		if j.record.State.Final() {
-			writes.Delete(records.OpenJob(id, j.id))
-		} else {
-			writes.Put(records.OpenJob(id, j.id), j.record)
-		}
-	}
-	for _, j := range w.dirtyJobs {
-		if j.record.State.Final() {
-			writes.Put(records.DoneJob(id, j.id), j.record)
-			finished.Steps, finished.Indexes = append(finished.Steps, int32(j.id.Step)), append(finished.Indexes, j.id.Index)
-		} else if j.wasDone {
-			writes.Delete(records.DoneJob(id, j.id))
-		}
-		j.dirty = false
-		j.wasDone = false
-		if j.mayHaveCheckpoint && j.record.State == succeeded {
-			writes.Delete(records.Checkpoint(id, j.id))
-		}
-	}
-	if len(finished.Steps) > 0 {
-		writes.Put(records.Finished(id, w.status.Version), finished)
-	}
-	clear(w.dirtyJobs)
-	w.dirtyJobs = w.dirtyJobs[:0]
 }

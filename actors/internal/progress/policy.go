@@ -49,16 +49,21 @@ func failedOn(job *wire.JobRecord) string {
 	return ""
 }
 
-// noteResult copies a result into the attempt's record. Its times are worked out from the leader's clock alone, because
-// a worker's clock may be wrong.
+// noteResult copies a result into the attempt's record.
 func noteResult(attempt *messages.Attempt, result *wire.Result, now time.Time) {
 	attempt.Outcome, attempt.ExitCode, attempt.Error = result.Outcome, result.ExitCode, Clip(result.Error)
 	attempt.StderrTail = result.StderrTail[max(0, len(result.StderrTail)-messages.MaxStderrTail):]
 	attempt.PeakMemory, attempt.LogBytes = result.PeakMemory, result.LogBytes
 	attempt.Leftovers = addPrograms(nil, result.Leftovers)
-	attempt.EndedUnixNano = now.UnixNano() - result.AgeNanos
+	attempt.StartedUnixNano, attempt.EndedUnixNano = timesOf(result, attempt.StartedUnixNano, now)
+}
+
+// timesOf says when an attempt started and ended, by the leader's clock alone, because a worker's clock may be wrong.
+// The start that the leader had assumed stands if the result does not say how long it ran.
+func timesOf(result *wire.Result, assumedStart int64, now time.Time) (started, ended int64) {
+	ended = now.UnixNano() - result.AgeNanos
 	if result.RunningNanos > 0 {
-		attempt.StartedUnixNano = attempt.EndedUnixNano - result.RunningNanos
+		return ended - result.RunningNanos, ended
 	}
-	attempt.StartedUnixNano = min(attempt.StartedUnixNano, attempt.EndedUnixNano)
+	return min(assumedStart, ended), ended
 }

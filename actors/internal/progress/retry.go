@@ -14,7 +14,7 @@ import (
 )
 
 // Retry makes the failed, cancelled and skipped jobs wait again, and returns how many there were. It rewrites no
-// finished job's record: raising the step's Round, which counts its retries, is enough to revive them. The workflow
+// finished job's record: raising the step's revival is enough to revive them. The workflow
 // must either be running or have ended; it must not be in the middle of stopping.
 func (w *Workflow) Retry(now time.Time, needs *messages.Needs) (int64, error) {
 	if w.status.State == succeeded {
@@ -98,22 +98,4 @@ func (w *Workflow) changeNeeds(needs *messages.Needs) (changed []bool, err error
 	}
 	w.change.Writes.Put(records.Spec(w.ID()), spec)
 	return changed, nil
-}
-
-// findRevived sets s.revived to the jobs that finished without succeeding before the step's latest retry. A job that
-// has been placed since is not listed, because it is stored either with the current Round or as an open job.
-func (w *Workflow) findRevived(view records.View, s *step) error {
-	s.revived = nil
-	from, to := records.JobID{Step: s.Number}, records.JobID{Step: s.Number + 1}
-	return records.Scan(view, records.DoneJob(w.ID(), from), records.DoneJob(w.ID(), to), func(key []byte, record *wire.JobRecord) bool {
-		id, n := records.JobOf(key), len(s.revived)
-		switch {
-		case !records.Revived(record, s.record):
-		case n > 0 && s.revived[n-1].last == id.Index-1:
-			s.revived[n-1].last++
-		default:
-			s.revived = append(s.revived, indexRun{id.Index, id.Index})
-		}
-		return true
-	})
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/muster/muster/actors/internal/failure"
+	"github.com/muster/muster/actors/internal/indexset"
 	"github.com/muster/muster/actors/internal/placement"
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/records"
@@ -12,20 +13,25 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
-// step is a step in progress. Its waiting jobs are those after record.Tried, those in revived, and
-// its open jobs that have no attempt running.
+// step is a step in progress. Its waiting jobs are those in ready and held, those in own that have no attempt, and those
+// that were sent ahead. Its done jobs are only in the store.
 type step struct {
 	*plan.Step
 	record *wire.StepRecord
 	// parents counts the step's parents that have not ended.
 	parents int
-	revived []indexRun
-	// again holds the open jobs that wait, by index.
-	again map[int64]*job
+	// ready holds the jobs that any grant may take, and is empty unless the step is offered. withheld holds those that
+	// would be ready, but for being in held.
+	ready, withheld, held indexset.Set
+	placed                records.Placed
+	// own holds the open jobs that have a record of their own, by index.
+	own map[int64]*job
 	// ahead counts the jobs that are placed but still counted as waiting.
 	ahead int64
-	// offered says that the Prorater knows of its waiting jobs.
+	// offered says that the Prorater knows of its waiting jobs. queued counts the places that it has been asked for on
+	// behalf of ready jobs, and has yet to grant.
 	offered bool
+	queued  int64
 	// granted holds the places of a gang that has yet to start on them.
 	granted []placement.Grant
 	// bars lists the workers that could not start the step's jobs. The Prorater shares the list, so it is replaced,
@@ -34,19 +40,10 @@ type step struct {
 	dirty bool
 }
 
-type indexRun struct{ first, last int64 }
-
 // DeferredRead is a step that must read what is committed before its jobs can be offered.
 type DeferredRead struct {
 	Step    int
 	Revival int32
-}
-
-func (w *Workflow) touch(s *step) {
-	w.dirty = true
-	if !s.dirty {
-		s.dirty, w.dirtySteps = true, append(w.dirtySteps, s)
-	}
 }
 
 // move counts n jobs of a step as being in another state.
@@ -59,10 +56,23 @@ func (w *Workflow) move(s *step, from, to messages.State, n int64) {
 }
 
 func countOf(c *messages.Counts, state messages.State) *int64 {
-	return [...]*int64{
-		waiting: &c.Waiting, running: &c.Running, succeeded: &c.Succeeded,
-		failed: &c.Failed, cancelled: &c.Cancelled, skipped: &c.Skipped,
-	}[state]
+	switch state {
+	case waiting:
+		return &c.Waiting
+	case running:
+		return &c.Running
+	case succeeded:
+		return &c.Succeeded
+	case failed:
+		return &c.Failed
+	case cancelled:
+		return &c.Cancelled
+	}
+	return &c.Skipped
+}
+
+func (w *Workflow) jobsOf(view records.View, s *step) *records.StepJobs {
+	return records.JobsOf(view, w.ID(), s.Number, s.record)
 }
 
 func (w *Workflow) countParents() {
@@ -135,7 +145,7 @@ func (w *Workflow) reopen(s *step) {
 }
 
 func (s *step) unexpanded() bool { return s.From != nil && !s.record.Expanded }
-func (s *step) hasRevived() bool { return s.record.Round > 0 && s.record.Tried > 0 }
+func (s *step) hasRevived() bool { return s.record.Round > 0 && s.placed.Any() }
 
 // Prepare carries out a deferred read. The view must include the commit of the change that asked for it.
 func (w *Workflow) Prepare(view records.View, deferred DeferredRead) error {
@@ -150,7 +160,7 @@ func (w *Workflow) Prepare(view records.View, deferred DeferredRead) error {
 	if s.unexpanded() {
 		err = w.expand(view, s)
 	} else if s.hasRevived() {
-		err = w.findRevived(view, s)
+		err = w.jobsOf(view, s).AddRevived(&s.ready)
 	}
 	if err != nil {
 		return err
@@ -182,32 +192,6 @@ func (w *Workflow) expand(view records.View, s *step) error {
 	return nil
 }
 
-func (w *Workflow) offer(s *step) {
-	s.offered = true
-	for _, j := range s.waitingAgain() {
-		w.offerAgain(s, j, 0)
-	}
-	if fresh := s.record.Counts.Waiting - s.ahead - int64(len(s.again)); fresh > 0 {
-		w.change.Queue.Offers = append(w.change.Queue.Offers, placement.Offer{Step: s.Step, Revival: s.record.Round, Count: fresh})
-	}
-}
-
-func (w *Workflow) withdraw(s *step) {
-	if s.offered {
-		w.change.Queue.Withdrawn = append(w.change.Queue.Withdrawn, s.Number)
-	}
-	w.giveBack(s, false)
-	s.offered, s.revived = false, nil
-}
-
-// dropStaleOffers leaves out what was offered and then withdrawn within one change.
-func (w *Workflow) dropStaleOffers() {
-	w.change.Queue.Offers = slices.DeleteFunc(w.change.Queue.Offers, func(offer placement.Offer) bool {
-		s := &w.steps[offer.Step.Number]
-		return !s.offered || s.record.Round != offer.Revival
-	})
-}
-
 // stop starts no more jobs of a step. Those that wait go to the state rest, at a cost that does not
 // depend on how many they are.
 func (w *Workflow) stop(s *step, rest messages.State) {
@@ -219,7 +203,6 @@ func (w *Workflow) stop(s *step, rest messages.State) {
 	for _, j := range s.waitingAgain() {
 		w.close(j, rest)
 	}
-	s.again = nil
 	w.move(s, waiting, rest, s.record.Counts.Waiting-s.ahead)
 }
 

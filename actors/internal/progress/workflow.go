@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/muster/muster/actors/internal/placement"
@@ -36,20 +35,19 @@ type Workflow struct {
 	unfinished int
 	// begun says that the workflows which this one is after have succeeded.
 	begun    bool
-	open     map[records.JobID]*job
 	attempts map[uint64]*job
-	// behind holds, for each slot, the jobs that were sent ahead to it, in order. leading holds the slots in which a
-	// job is running.
-	behind  map[uint64][]*job
-	leading map[uint64]bool
+	slots    map[uint64]*slot
 
 	// Eventful makes Flush fill in the Events of each change.
 	Eventful bool
+	// ClaimFeature, if set, reports whether every server has a feature. It is asked only when the feature is about to be
+	// used.
+	ClaimFeature func(name string) bool
+	// usesRuns says that the mark of the feature "runs" is in the store, or will be by the end of the next change.
+	usesRuns bool
 
-	change     Change
-	dirty      bool
-	dirtySteps []*step
-	dirtyJobs  []*job
+	change Change
+	unsaved
 }
 
 // Change is what has happened since the last Flush.
@@ -98,6 +96,9 @@ func Load(view records.View, id int64) (*Workflow, error) {
 		if w.steps[i].record, err = records.StepRecordOf(view, id, p.Steps[i]); err != nil {
 			return nil, err
 		}
+		if err := w.jobsOf(view, &w.steps[i]).LoadPlaced(&w.steps[i].placed); err != nil {
+			return nil, err
+		}
 		if err := w.loadBars(view, &w.steps[i]); err != nil {
 			return nil, err
 		}
@@ -117,10 +118,7 @@ func Load(view records.View, id int64) (*Workflow, error) {
 }
 
 func blank(p *plan.Plan, status *messages.WorkflowStatus) *Workflow {
-	w := &Workflow{
-		plan: p, status: status, steps: make([]step, len(p.Steps)),
-		open: map[records.JobID]*job{}, attempts: map[uint64]*job{}, behind: map[uint64][]*job{}, leading: map[uint64]bool{},
-	}
+	w := &Workflow{plan: p, status: status, steps: make([]step, len(p.Steps)), attempts: map[uint64]*job{}, slots: map[uint64]*slot{}}
 	for i := range w.steps {
 		w.steps[i].Step = p.Steps[i]
 	}
@@ -133,8 +131,19 @@ func (w *Workflow) ID() int64 { return w.status.Id }
 // Plan is the workflow as it now runs: a retry may have changed its needs.
 func (w *Workflow) Plan() *plan.Plan { return w.plan }
 
-// Status gives a copy of the status, committed or not.
-func (w *Workflow) Status() *messages.WorkflowStatus { return proto.CloneOf(w.status) }
+// Status gives a copy of the status, committed or not. The copy shares the times and the leftovers, which are replaced
+// and never changed.
+func (w *Workflow) Status() *messages.WorkflowStatus {
+	s, c := w.status, w.status.Counts
+	return &messages.WorkflowStatus{
+		Id: s.Id, Name: s.Name, State: s.State, Reason: s.Reason, Version: s.Version, Key: s.Key, Submitter: s.Submitter,
+		SubmittedAt: s.SubmittedAt, EndedAt: s.EndedAt, CancelledAt: s.CancelledAt, RetriedAt: s.RetriedAt, Leftovers: s.Leftovers,
+		Counts: &messages.Counts{
+			Waiting: c.GetWaiting(), Running: c.GetRunning(), Succeeded: c.GetSucceeded(),
+			Failed: c.GetFailed(), Cancelled: c.GetCancelled(), Skipped: c.GetSkipped(),
+		},
+	}
+}
 
 // Over reports whether the workflow has ended, or has been stopped and is about to.
 func (w *Workflow) Over() bool { return w.status.State != running || w.unfinished == 0 }
@@ -142,7 +151,7 @@ func (w *Workflow) Over() bool { return w.status.State != running || w.unfinishe
 // Upstream lists the workflows that must succeed before this one begins. It returns none once a job has been placed,
 // because they must all have succeeded by then.
 func (w *Workflow) Upstream() []int64 {
-	if slices.ContainsFunc(w.steps, func(s step) bool { return s.record.Tried > 0 }) {
+	if len(w.plan.Spec.After) == 0 || slices.ContainsFunc(w.steps, func(s step) bool { return s.placed.Any() }) {
 		return nil
 	}
 	return slices.Compact(slices.Sorted(slices.Values(w.plan.Spec.After)))
@@ -196,29 +205,6 @@ func (w *Workflow) halt(state, rest messages.State, reason string) {
 			w.finishIfDone(s)
 		}
 	}
-}
-
-// Flush gives what has changed, as writes and as what is to follow from them.
-func (w *Workflow) Flush(now time.Time) Change {
-	if w.unfinished == 0 && w.status.EndedAt == nil {
-		w.conclude(now)
-	}
-	id, writes := w.ID(), &w.change.Writes
-	if w.dirty {
-		w.status.Version++
-		w.flushJobs()
-		for _, s := range w.dirtySteps {
-			writes.Put(records.Step(id, s.Number), s.record)
-			s.dirty = false
-		}
-		writes.Put(records.Status(id), w.status)
-		w.change.Status = w.Status()
-	}
-	w.dropStaleOffers()
-	change := w.change
-	change.Queue.Workflow = id
-	w.change, w.dirty, w.dirtySteps = Change{}, false, w.dirtySteps[:0]
-	return change
 }
 
 func (w *Workflow) conclude(now time.Time) {

@@ -9,20 +9,17 @@ import (
 // FirstJob gives the first job of a workflow's first step with its result, or nil unless that job was tried and has
 // finished. It reads no plan, so the job has neither its step's name nor parameters.
 func FirstJob(view records.View, workflow int64) (*messages.Job, error) {
-	key := records.DoneJob(workflow, records.JobID{Index: 1})
-	value := view.Get(key)
-	if value == nil {
-		return nil, nil
-	}
-	record, err := records.DecodeJob(key, value, true)
-	if err != nil {
+	step, err := records.Get[wire.StepRecord](view, records.Step(workflow, 0))
+	if err != nil || step == nil {
 		return nil, err
 	}
-	if record.State != messages.State_STATE_SUCCEEDED {
-		step, err := records.Get[wire.StepRecord](view, records.Step(workflow, 0))
-		if err != nil || step != nil && records.Revived(record, step) {
-			return nil, err
-		}
+	jobs := records.JobsOf(view, workflow, 0, step)
+	if first, err := jobs.NextPlaced(1); first != 1 || err != nil {
+		return nil, err
 	}
-	return &messages.Job{Index: 1, State: record.State, Error: record.Error, Result: record.Result}, nil
+	job, err := jobs.Read(1, true)
+	if err != nil || !job.State.Final() {
+		return nil, err
+	}
+	return &messages.Job{Index: 1, State: job.State, Error: job.Error, Result: job.Result}, nil
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/records"
 	"github.com/muster/muster/messages"
-	"github.com/muster/muster/messages/wire"
 )
 
 const (
@@ -32,42 +31,14 @@ type detail interface {
 	GetBrief() bool
 }
 
-// describe builds the description of one job, and also returns its approximate size in bytes.
-func (j *Jobs) describe(view records.View, step *plan.Step, progress *wire.StepRecord, index int64, want detail) (*messages.Job, int, error) {
-	job := &messages.Job{Step: step.Name, Index: index, State: cmp.Or(progress.Rest, messages.State_STATE_WAITING)}
-	size := len(step.Name) + 16
-	if index <= progress.Tried {
-		id := records.JobID{Step: step.Number, Index: index}
-		key := records.DoneJob(j.ID, id)
-		value := view.Get(key)
-		if value == nil {
-			value = view.Get(records.OpenJob(j.ID, id))
-		}
-		if value == nil {
-			return nil, 0, records.Damaged(key, "it is missing")
-		}
-		record, err := records.DecodeJob(key, value, want.GetBrief())
-		if err != nil {
-			return nil, 0, err
-		}
-		filled, err := records.FillAttempts(view, j.ID, id, record)
-		if err != nil {
-			return nil, 0, err
-		}
-		size += filled
-		if !record.State.Final() || !records.Revived(record, progress) {
-			job.State, job.Error = record.State, record.Error
-		}
-		job.Attempts = record.Attempts
-		if record.Placement.GetAhead() {
-			job.Attempts = job.Attempts[:len(job.Attempts)-1]
-		}
-		size += len(value) - len(record.Result)
-		if want.GetWithResults() {
-			job.Result, size = record.Result, size+len(record.Result)
-		}
+// describe builds the description of a job that has been read, and also returns its approximate size in bytes.
+func (j *Jobs) describe(view records.View, step *plan.Step, index int64, read records.Job, want detail) (*messages.Job, int, error) {
+	job := &messages.Job{Step: step.Name, Index: index, State: read.State, Error: read.Error, Attempts: read.Attempts}
+	if want.GetWithResults() {
+		job.Result = read.Result
 	}
-	return job, size, nil
+	size, err := j.addParams(view, step, job, want)
+	return job, size + len(step.Name) + 16 + read.Size + len(job.Result), err
 }
 
 func (j *Jobs) addParams(view records.View, step *plan.Step, job *messages.Job, want detail) (size int, err error) {
@@ -105,9 +76,6 @@ func (j *Jobs) List(view records.View, request *messages.ListJobsRequest) (*mess
 			return nil, badToken(token)
 		}
 	}
-	wanted := func(state messages.State) bool {
-		return len(request.States) == 0 || slices.Contains(request.States, state)
-	}
 	response, size, effort := &messages.ListJobsResponse{}, 0, 0
 	for ; at.Step <= lastStep; at.Step, at.Index = at.Step+1, 1 {
 		step := j.Plan.Steps[at.Step]
@@ -115,102 +83,70 @@ func (j *Jobs) List(view records.View, request *messages.ListJobsRequest) (*mess
 		if err != nil {
 			return nil, err
 		}
-		last := lastWanted(progress, wanted)
+		jobs := records.JobsOf(view, j.ID, at.Step, progress)
+		filter := newFilter(request.States, jobs, progress.Counts)
+		last := progress.Counts.Total()
 		if request.Index != 0 {
 			at.Index, last = max(at.Index, request.Index), min(last, request.Index)
 		}
-		for ; at.Index <= last; at.Index++ {
-			if slices.Equal(request.States, []messages.State{messages.State_STATE_RUNNING}) {
-				at.Index = j.nextOpen(view, at)
-				if at.Index > last {
-					break
-				}
+		for ; filter.possible && at.Index <= last; at.Index++ {
+			if at.Index, err = filter.next(at.Index); err != nil {
+				return nil, err
+			}
+			if at.Index > last {
+				break
 			}
 			effort++
 			if effort > pageEffort || size > pageBytes || len(response.Jobs) == PageSize(request.PageSize, maxJobsPage) {
 				response.NextPageToken = fmt.Sprintf("%d.%d", at.Step, at.Index)
 				return response, nil
 			}
-			job, jobSize, err := j.describe(view, step, progress, at.Index, request)
+			read, err := jobs.Read(at.Index, request.Brief)
 			if err != nil {
 				return nil, err
 			}
-			if wanted(job.State) {
-				paramsSize, err := j.addParams(view, step, job, request)
-				if err != nil {
-					return nil, err
-				}
-				response.Jobs, size = append(response.Jobs, job), size+jobSize+paramsSize
+			if !filter.wants(read.State) {
+				continue
 			}
+			job, jobSize, err := j.describe(view, step, at.Index, read, request)
+			if err != nil {
+				return nil, err
+			}
+			response.Jobs = append(response.Jobs, job)
+			size += jobSize
 		}
 	}
 	return response, nil
 }
 
-// lastWanted gives an index after which the step has no job in a wanted state.
-func lastWanted(progress *wire.StepRecord, wanted func(messages.State) bool) int64 {
-	c := progress.Counts
-	if wanted(cmp.Or(progress.Rest, messages.State_STATE_WAITING)) && c.Total() > progress.Tried {
-		return c.Total()
-	}
-	for i, n := range []int64{c.GetWaiting(), c.GetRunning(), c.GetSucceeded(), c.GetFailed(), c.GetCancelled(), c.GetSkipped()} {
-		if n > 0 && wanted(messages.State_STATE_WAITING+messages.State(i)) {
-			return progress.Tried
-		}
-	}
-	return 0
+// filter picks a step's jobs by state, and passes over those that it can rule out without reading them.
+type filter struct {
+	// states is empty to pick all jobs.
+	states []messages.State
+	jobs   *records.StepJobs
+	// possible says that the step has a job in one of the states.
+	possible bool
 }
 
-func (j *Jobs) nextOpen(view records.View, from records.JobID) int64 {
-	index := int64(messages.MaxJobs + 1)
-	view.Scan(records.OpenJob(j.ID, from), records.OpenJob(j.ID, records.JobID{Step: from.Step + 1}), func(key, _ []byte) bool {
-		index = records.JobOf(key).Index
-		return false
-	})
-	return index
+func newFilter(states []messages.State, jobs *records.StepJobs, c *messages.Counts) filter {
+	f := filter{states: states, jobs: jobs}
+	for i, n := range [...]int64{c.GetWaiting(), c.GetRunning(), c.GetSucceeded(), c.GetFailed(), c.GetCancelled(), c.GetSkipped()} {
+		f.possible = f.possible || n > 0 && f.wants(messages.State_STATE_WAITING+messages.State(i))
+	}
+	return f
 }
 
-// Changes builds one response of a watch. Its status has EndedAt set only if no finished job is left to send.
-func (j *Jobs) Changes(view records.View, request *messages.WatchRequest, after int64) (*messages.WatchResponse, error) {
-	status, err := records.StatusOf(view, j.ID)
-	response := &messages.WatchResponse{Status: status, Version: status.GetVersion()}
-	if err != nil || !request.WithJobs {
-		return response, err
-	}
-	size := 0
-	var failure error
-	from := records.Finished(j.ID, min(max(after, 0), status.Version)+1)
-	err = records.Scan(view, from, records.Finishes(j.ID).End(), func(key []byte, finished *wire.FinishedRecord) bool {
-		if size > pageBytes || len(response.Jobs) >= maxJobsPage {
-			response.Version, status.EndedAt = records.LastID(key)-1, nil
-			return false
-		}
-		var added int
-		added, failure = j.addFinished(view, finished, request, response)
-		size += added
-		return failure == nil
-	})
-	return response, cmp.Or(err, failure)
+func (f filter) wants(state messages.State) bool {
+	return len(f.states) == 0 || slices.Contains(f.states, state)
 }
 
-func (j *Jobs) addFinished(view records.View, finished *wire.FinishedRecord, want detail, to *messages.WatchResponse) (size int, err error) {
-	var progress *wire.StepRecord
-	for i, number := range finished.Steps {
-		step := j.Plan.Steps[number]
-		if i == 0 || number != finished.Steps[i-1] {
-			if progress, err = records.StepRecordOf(view, j.ID, step); err != nil {
-				return 0, err
-			}
-		}
-		job, jobSize, err := j.describe(view, step, progress, finished.Indexes[i], want)
-		if err != nil {
-			return 0, err
-		}
-		paramsSize, err := j.addParams(view, step, job, want)
-		if err != nil {
-			return 0, err
-		}
-		to.Jobs, size = append(to.Jobs, job), size+jobSize+paramsSize
+// next gives the first index, at or after from, whose job has to be read.
+func (f filter) next(from int64) (int64, error) {
+	switch {
+	case f.wants(f.jobs.Untried()):
+		return from, nil
+	case len(f.states) == 1 && f.states[0] == messages.State_STATE_RUNNING:
+		return f.jobs.NextOpen(from), nil
 	}
-	return size, nil
+	return f.jobs.NextPlaced(from)
 }

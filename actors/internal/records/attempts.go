@@ -33,8 +33,8 @@ func (w *Writes) MoveAttemptsOut(workflow int64, job JobID, record *wire.JobReco
 	}
 }
 
-// FillAttempts reads back the attempts that have moved out of a record, and gives their size.
-func FillAttempts(view View, workflow int64, job JobID, record *wire.JobRecord) (size int, err error) {
+// fillAttempts reads back the attempts that have moved out of a record, and gives their size.
+func fillAttempts(view View, workflow int64, job JobID, record *wire.JobRecord) (size int, err error) {
 	for i, attempt := range record.Attempts {
 		if !movedOut(attempt) {
 			continue

@@ -9,8 +9,11 @@
 //	d workflow                 Workflow, as submitted
 //	l workflow                 empty; the workflow has not ended
 //	s workflow step            StepRecord
+//	s workflow step page       PlacedRecord *
 //	o workflow step index      JobRecord of a job that runs, or waits to be tried again
+//	o workflow step last first OpenRunRecord *
 //	j workflow step index      JobRecord of a job that has finished
+//	j workflow step last first DoneRunRecord *
 //	p workflow step index      the job's checkpoint
 //	p workflow step index n    Attempt n of the job, once its JobRecord no longer holds it
 //	p workflow step 0 c name   BarRecord of candidate c on the named worker
@@ -23,7 +26,10 @@
 //	t workflow upload          empty; the workflow has claimed the upload, or for 0 none has
 //	e time workflow            empty; the workflow ended at this time
 //	x prefix                   empty; the keys that start with prefix are being deleted
-//	m ":feature:" name         empty; a workflow that uses the feature has been stored
+//	m ":feature:" name         empty; something that uses the feature has been stored
+//
+// Keys with a star need the feature "runs". The key of a run starts with its last index, so one forward seek from a
+// job's own key finds either that record or the run that holds the job. [StepJobs] reads both.
 //
 // Attempts and bars lie among the checkpoints because a leader of the first release deletes that
 // range when it forgets a workflow, and reads it only by whole keys.
@@ -35,12 +41,18 @@ import (
 	"encoding/binary"
 	"slices"
 	"time"
+
+	"github.com/muster/muster/actors/internal/indexset"
+	"github.com/muster/muster/messages/feature"
 )
 
 // Key is a key or the prefix of a range of keys.
 type Key []byte
 
-func key(letter byte) Key { return append(make(Key, 0, 17), letter) }
+// runKeySize is the length of a run's key, which is the longest of the common keys.
+const runKeySize = 21
+
+func key(letter byte) Key { return append(make(Key, 0, runKeySize), letter) }
 
 func (k Key) id(id int64) Key    { return binary.BigEndian.AppendUint64(k, uint64(id)) }
 func (k Key) small(n int64) Key  { return binary.BigEndian.AppendUint32(k, uint32(n)) }
@@ -69,6 +81,13 @@ type JobID struct {
 // JobOf reads the job from a key made by [OpenJob] or [DoneJob].
 func JobOf(key []byte) JobID {
 	return JobID{StepOf(key), int64(binary.BigEndian.Uint32(key[13:]))}
+}
+
+func isRun(key []byte) bool { return len(key) == runKeySize }
+
+// spanOf reads the indexes from the key of a job or of a run.
+func spanOf(key []byte) indexset.Span {
+	return indexset.Span{First: int64(binary.BigEndian.Uint32(key[len(key)-4:])), Last: JobOf(key).Index}
 }
 
 // StepOf reads the step from a key made by [Step].
@@ -110,6 +129,15 @@ func Owned(id int64, upload string) Key  { return allOwned(id).text(upload) }
 func AllEnded() Key                      { return key('e') }
 func Ended(at time.Time, id int64) Key   { return AllEnded().id(max(0, at.UnixMilli())).id(id) }
 func Doomed(prefix Key) Key              { return append(key('x'), prefix...) }
+
+// Feature is the key that marks a feature as used.
+func Feature(name string) Key { return Key(feature.KeyPrefix + name) }
+
+func placedPage(id int64, step int, page int64) Key { return Step(id, step).small(page) }
+
+func (k Key) run(step int, span indexset.Span) Key {
+	return k.job(JobID{step, span.Last}).small(span.First)
+}
 
 func pastAttempt(id int64, job JobID, number int) Key {
 	return Checkpoint(id, job).small(int64(number))

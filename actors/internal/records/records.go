@@ -40,18 +40,6 @@ func Decode[T any, R record[T]](key, value []byte) (R, error) {
 	return decoded, nil
 }
 
-// DecodeJob reads a job's record, without its attempts and its place if brief.
-func DecodeJob(key, value []byte, brief bool) (*wire.JobRecord, error) {
-	if !brief {
-		return Decode[wire.JobRecord](key, value)
-	}
-	var r wire.BriefJobRecord
-	if err := (proto.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(value, &r); err != nil {
-		return nil, Damaged(key, err.Error())
-	}
-	return &wire.JobRecord{State: r.State, Result: r.Result, Error: r.Error, Round: r.Round}, nil
-}
-
 // Scan visits the records from from up to but not including to, while visit returns true.
 func Scan[T any, R record[T]](view View, from, to Key, visit func(key []byte, record R) bool) (err error) {
 	view.Scan(from, to, func(key, value []byte) bool {

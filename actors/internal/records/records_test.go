@@ -82,19 +82,11 @@ func TestAnEmptyRecordAMissingOneAndADamagedOneDiffer(t *testing.T) {
 	requireCode(t, messages.Refusal_CODE_DATA_LOSS, err)
 }
 
-func TestABriefJobLacksOnlyItsAttemptsAndItsPlace(t *testing.T) {
-	brief := &wire.JobRecord{State: messages.State_STATE_FAILED, Result: []byte("r"), Error: "e", Round: 2}
-	full := proto.CloneOf(brief)
-	full.Attempts, full.Placement = []*messages.Attempt{{Id: 1}}, &wire.Placement{Slot: 1}
+func storeAndRead(s *store, job records.JobID, record *wire.JobRecord) (records.Job, error) {
 	var w records.Writes
-	w.Put(nil, full)
-	for isBrief, want := range map[bool]*wire.JobRecord{true: brief, false: full} {
-		got, err := records.DecodeJob(nil, w[0].Value, isBrief)
-		require.NoError(t, err)
-		require.EqualExportedValues(t, want, got)
-		_, err = records.DecodeJob(nil, []byte{0xff}, isBrief)
-		requireCode(t, messages.Refusal_CODE_DATA_LOSS, err)
-	}
+	w.Put(records.OpenJob(7, job), record)
+	s.apply(w)
+	return records.JobsOf(s, 7, job.Step, &wire.StepRecord{Tried: job.Index}).Read(job.Index, false)
 }
 
 func TestAttemptsThatMoveOutComeBackInOrder(t *testing.T) {
@@ -115,13 +107,13 @@ func TestAttemptsThatMoveOutComeBackInOrder(t *testing.T) {
 			require.EqualExportedValues(t, want[max(0, i-1):], record.Attempts[max(0, i-1):], "the last two stay")
 			require.Less(t, proto.Size(record), 40+2*len(want))
 		}
-		_, err := records.FillAttempts(s, 7, job, record)
+		read, err := storeAndRead(s, job, record)
 		require.NoError(t, err)
-		require.EqualExportedValues(t, want, record.Attempts)
+		require.EqualExportedValues(t, want, read.Attempts)
 	})
 }
 
 func TestAMissingAttemptIsDataLoss(t *testing.T) {
-	_, err := records.FillAttempts(&store{}, 7, records.JobID{Index: 1}, &wire.JobRecord{Attempts: []*messages.Attempt{{}, {Id: 2}}})
+	_, err := storeAndRead(&store{}, records.JobID{Index: 1}, &wire.JobRecord{Attempts: []*messages.Attempt{{}, {Id: 2}}})
 	requireCode(t, messages.Refusal_CODE_DATA_LOSS, err)
 }

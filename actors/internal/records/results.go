@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/muster/muster/actors/internal/indexset"
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
@@ -14,14 +15,15 @@ import (
 
 // eachResult visits the encoded results of a step's jobs, in item order.
 func eachResult(view View, workflow int64, step *plan.Step, visit func(value []byte) error) error {
-	var failure error
-	from, to := DoneJob(workflow, JobID{step.Number, 0}), DoneJob(workflow, JobID{step.Number + 1, 0})
+	wanted := allIndexes
 	if step.IsGang() && step.IsFunction() {
 		// In a gang of functions only the master has a result.
-		to = DoneJob(workflow, JobID{step.Number, 2})
+		wanted = indexset.One(1)
 	}
-	err := Scan(view, from, to, func(_ []byte, job *wire.JobRecord) bool {
-		failure = visit(job.Result)
+	var failure error
+	jobs := StepJobs{view: view, workflow: workflow, step: step.Number}
+	err := jobs.eachResult(wanted, func(result []byte) bool {
+		failure = visit(result)
 		return failure == nil
 	})
 	if failure != nil {

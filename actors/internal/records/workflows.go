@@ -107,8 +107,3 @@ func StepRecordOf(view View, id int64, step *plan.Step) (*wire.StepRecord, error
 	}
 	return record, err
 }
-
-// Revived reports whether a retry has made a finished job wait again.
-func Revived(job *wire.JobRecord, step *wire.StepRecord) bool {
-	return job.State != messages.State_STATE_SUCCEEDED && job.Round < step.Round
-}

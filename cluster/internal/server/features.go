@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -83,9 +84,12 @@ func (s *Server) lacking(needed []string, known *protocol.Announcements) (faults
 	return faults
 }
 
-// refuseOutdated refuses a server that asks to join without the features that are in use.
-func (s *Server) refuseOutdated(request *protocol.JoinRequest) error {
-	if missing := feature.Missing(s.store.Features(), request.GetFeatures()); len(missing) > 0 {
+// refuseOutdated refuses a server that asks to join without the features that are in use, or that the leader's
+// actors have claimed and are about to use.
+func (s *Server) refuseOutdated(request *protocol.JoinRequest, claimed []string) error {
+	used := s.store.Features()
+	used = slices.Concat(used, feature.Missing(claimed, used))
+	if missing := feature.Missing(used, request.GetFeatures()); len(missing) > 0 {
 		return messages.Refuse(messages.Refusal_CODE_CONFLICT, "%s", outdatedProblem(missing))
 	}
 	return nil
@@ -125,7 +129,19 @@ func (s *Server) gatherAnnouncements(ctx context.Context) (*protocol.Announcemen
 			heard[id] = roster.GetFeatures()
 		}
 	}
+	s.agree(heard)
 	return s.recordAnnouncements(ctx, heard)
+}
+
+// agree notes the features that this server and all the others have, given what the others have just said, by id.
+func (s *Server) agree(heard map[string][]string) {
+	s.agreement.update(func() []string {
+		common := s.features
+		for _, server := range s.others() {
+			common = inBoth(common, heard[server.ID])
+		}
+		return common
+	})
 }
 
 // recordAnnouncements stores the features that were heard, by server id. It keeps what the other servers said before,

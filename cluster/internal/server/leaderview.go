@@ -48,6 +48,9 @@ func (s *Server) lead(term state.Term) {
 	}
 	s.term.Store(term.Number)
 	s.readRotations()
+	s.agreement.beginTerm()
+	s.agree(nil)
+	config.ClaimFeature = s.agreement.claim
 	leader := actors.SpawnLeader(s.config.Runtime, config)
 	life, end := context.WithCancel(term.Context)
 	defer context.AfterFunc(s.life, end)()

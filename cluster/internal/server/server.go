@@ -58,6 +58,7 @@ type Server struct {
 	// being stored.
 	features  []string
 	recording chan struct{}
+	agreement agreement
 	// outages tracks the servers that reads of logs could not reach. shortage makes sure that a lack of descriptors is
 	// logged only once.
 	outages  logread.Outages

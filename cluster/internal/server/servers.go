@@ -81,7 +81,9 @@ func (s *Server) addServer(ctx context.Context, request *protocol.JoinRequest) e
 	if id := request.GetId(); id == "" || len(id) > messages.MaxName {
 		return messages.Refuse(messages.Refusal_CODE_INVALID, "a server needs an id of up to %d bytes", messages.MaxName)
 	}
-	if err := s.refuseOutdated(request); err != nil {
+	claimed, joined := s.agreement.beginJoin(request.GetFeatures())
+	defer joined()
+	if err := s.refuseOutdated(request, claimed); err != nil {
 		return err
 	}
 	if err := s.store.AddServer(ctx, request.GetId(), request.GetAddress()); err != nil {

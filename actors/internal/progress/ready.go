@@ -1,0 +1,75 @@
+package progress
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/muster/muster/actors/internal/indexset"
+	"github.com/muster/muster/actors/internal/placement"
+	"github.com/muster/muster/actors/internal/records"
+)
+
+func (s *step) allJobs() indexset.Span { return indexset.Span{First: 1, Last: s.record.Counts.Total()} }
+
+// offer tells the Prorater of the waiting jobs of a step that has just become ready. The jobs that a retry has revived
+// must already be in s.ready.
+func (w *Workflow) offer(s *step) {
+	s.offered = true
+	for _, j := range s.waitingAgain() {
+		w.offerAgain(s, j, unstarted{})
+	}
+	s.placed.AddOthers(&s.ready, s.allJobs())
+	for span := range s.held.Within(s.allJobs()) {
+		s.ready.MoveTo(&s.withheld, span)
+	}
+	w.offerReady(s)
+}
+
+// offerReady asks for a place for each ready job that has none on order. The Prorater knows only their number.
+func (w *Workflow) offerReady(s *step) {
+	if more := s.ready.Len() - s.queued; more > 0 {
+		s.queued += more
+		w.change.Queue.Offers = append(w.change.Queue.Offers, placement.Offer{Step: s.Step, Revival: s.record.Round, Count: more})
+	}
+}
+
+func (w *Workflow) withdraw(s *step) {
+	if s.offered {
+		w.change.Queue.Withdrawn = append(w.change.Queue.Withdrawn, s.Number)
+	}
+	w.giveBack(s, false)
+	s.offered, s.queued = false, 0
+	s.ready, s.withheld = indexset.Set{}, indexset.Set{}
+}
+
+// dropStaleOffers leaves out what was offered and then withdrawn within one change.
+func (w *Workflow) dropStaleOffers() {
+	w.change.Queue.Offers = slices.DeleteFunc(w.change.Queue.Offers, func(offer placement.Offer) bool {
+		s := &w.steps[offer.Step.Number]
+		return !s.offered || s.record.Round != offer.Revival
+	})
+}
+
+// Hold keeps jobs of a step from being ready, even when their step is, until [Workflow.Ready] names them. It has no
+// effect on a job that has been placed and not revived since. A hold is not stored: whoever knows its reason sets it again
+// after [Load].
+func (w *Workflow) Hold(view records.View, step int, jobs indexset.Span) error {
+	s := &w.steps[step]
+	if s.IsGang() {
+		return errors.New("the members of a gang become ready together")
+	}
+	if !w.mayUseRuns(view) {
+		return errors.New("jobs start in order until Muster is upgraded on every server")
+	}
+	s.held.Add(jobs)
+	s.ready.MoveTo(&s.withheld, jobs)
+	return nil
+}
+
+// Ready ends the hold on jobs of a step, which may come in any order.
+func (w *Workflow) Ready(step int, jobs indexset.Span) {
+	s := &w.steps[step]
+	s.held.Remove(jobs)
+	s.withheld.MoveTo(&s.ready, jobs)
+	w.offerReady(s)
+}

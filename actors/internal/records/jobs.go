@@ -1,0 +1,198 @@
+package records
+
+import (
+	"cmp"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster/muster/actors/internal/indexset"
+	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
+)
+
+// noIndex is above the index of every job.
+const noIndex = messages.MaxJobs + 1
+
+// StepJobs reads the jobs of one step, whether they have records of their own or lie in runs. It remembers what it read
+// last, so reading neighbours is cheap, and it is valid only as long as its view.
+type StepJobs struct {
+	view     View
+	workflow int64
+	step     int
+	record   *wire.StepRecord
+
+	run doneRun
+	// gap is jobs that have not been placed, and placed is the jobs that follow them.
+	gap, placed indexset.Span
+}
+
+// JobsOf returns a reader of the step whose record in this view is given.
+func JobsOf(view View, workflow int64, step int, record *wire.StepRecord) *StepJobs {
+	return &StepJobs{view: view, workflow: workflow, step: step, record: record}
+}
+
+// Job is a job as a client sees it.
+type Job struct {
+	State  messages.State
+	Error  string
+	Result []byte
+	// Attempts leaves out an attempt that was sent ahead and has not started.
+	Attempts []*messages.Attempt
+	// Size is about how many bytes the job takes, apart from its result.
+	Size int
+}
+
+// Untried is the state of the step's jobs that have not been placed since its last retry.
+func (s *StepJobs) Untried() messages.State {
+	return cmp.Or(s.record.Rest, messages.State_STATE_WAITING)
+}
+
+// Read gives one job, without its attempts if brief.
+func (s *StepJobs) Read(index int64, brief bool) (Job, error) {
+	if s.run.jobs.Has(index) {
+		return s.readFromRun(index, brief), nil
+	}
+	if next, err := s.NextPlaced(index); next != index || err != nil {
+		return Job{State: s.Untried()}, err
+	}
+	key, value := s.seekDone(index)
+	if isRun(key) {
+		var err error
+		if s.run, err = decodeDoneRun(key, value); err != nil {
+			return Job{}, err
+		}
+		return s.readFromRun(index, brief), nil
+	}
+	if key == nil {
+		key, value = s.seekOpen(index)
+	}
+	if key == nil {
+		return Job{}, Damaged(s.doneKey(index), "it is missing")
+	}
+	record, err := decodeJob(key, value, index, brief)
+	if err != nil {
+		return Job{}, err
+	}
+	filled, err := fillAttempts(s.view, s.workflow, JobID{s.step, index}, record)
+	job := Job{record.State, record.Error, record.Result, record.Attempts, filled + len(value) - len(record.Result)}
+	if s.revived(record) {
+		job.State, job.Error = s.Untried(), ""
+	}
+	if record.Placement.GetAhead() {
+		job.Attempts = job.Attempts[:len(job.Attempts)-1]
+	}
+	return job, err
+}
+
+func (s *StepJobs) readFromRun(index int64, brief bool) Job {
+	job := Job{State: messages.State_STATE_SUCCEEDED, Result: s.run.resultOf(index)}
+	if !brief {
+		const attemptBytes = 64
+		job.Attempts = []*messages.Attempt{s.run.attemptOf(index)}
+		job.Size = attemptBytes + len(s.run.record.Worker)
+	}
+	return job
+}
+
+// decodeJob reads a job from its own record or from an open run, without its attempts and its place if brief.
+func decodeJob(key, value []byte, index int64, brief bool) (*wire.JobRecord, error) {
+	switch {
+	case isRun(key):
+		run, err := decodeOpenRun(key, value)
+		if err != nil {
+			return nil, err
+		}
+		record := run.RecordOf(index)
+		if brief {
+			record.Attempts, record.Placement = nil, nil
+		}
+		return record, nil
+	case brief:
+		var r wire.BriefJobRecord
+		if err := (proto.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(value, &r); err != nil {
+			return nil, Damaged(key, err.Error())
+		}
+		return &wire.JobRecord{State: r.State, Result: r.Result, Error: r.Error, Round: r.Round}, nil
+	}
+	return Decode[wire.JobRecord](key, value)
+}
+
+// revived reports whether a retry has made a finished job wait again.
+func (s *StepJobs) revived(job *wire.JobRecord) bool {
+	return job.State.Final() && job.State != messages.State_STATE_SUCCEEDED && job.Round < s.record.Round
+}
+
+func (s *StepJobs) doneKey(index int64) Key { return DoneJob(s.workflow, JobID{s.step, index}) }
+func (s *StepJobs) openKey(index int64) Key { return OpenJob(s.workflow, JobID{s.step, index}) }
+
+// seekDone finds the record that holds a finished job. The key is nil if the job has not finished.
+func (s *StepJobs) seekDone(index int64) (key, value []byte) {
+	s.view.Scan(s.doneKey(index), s.doneKey(noIndex), func(k, v []byte) bool {
+		if spanOf(k).Has(index) {
+			key, value = k, v
+		}
+		return false
+	})
+	return key, value
+}
+
+// seekOpen finds the record that holds a job that has not finished. It passes over the records of neighbours that have
+// left the job's run, because their keys come before the run's.
+func (s *StepJobs) seekOpen(index int64) (key, value []byte) {
+	s.view.Scan(s.openKey(index), s.openKey(index+MaxOpenRun), func(k, v []byte) bool {
+		if spanOf(k).Has(index) {
+			key, value = k, v
+		}
+		return key == nil
+	})
+	return key, value
+}
+
+// NextOpen gives an index, at or after from, such that no job from there up to that index runs.
+func (s *StepJobs) NextOpen(from int64) int64 {
+	next := int64(noIndex)
+	s.view.Scan(s.openKey(from), s.openKey(noIndex), func(key, _ []byte) bool {
+		jobs := spanOf(key)
+		next = min(next, max(from, jobs.First))
+		// A run that starts lower may yet follow, since keys are in the order of their last indexes.
+		return next > from && jobs.Last < next+MaxOpenRun
+	})
+	return next
+}
+
+// AddRevived adds to a set the jobs that finished without succeeding before the step's latest retry. A job that has
+// been placed since is not among them, because it is stored either with the current revival or as an open job.
+func (s *StepJobs) AddRevived(to *indexset.Set) (err error) {
+	s.view.Scan(s.doneKey(1), s.doneKey(noIndex), func(key, value []byte) bool {
+		if isRun(key) {
+			return true
+		}
+		var record *wire.JobRecord
+		record, err = decodeJob(key, value, 0, true)
+		if err == nil && s.revived(record) {
+			to.Add(spanOf(key))
+		}
+		return err == nil
+	})
+	return err
+}
+
+// eachResult visits the results of the finished records that end within bounds, in the order of the jobs' indexes, while
+// visit returns true.
+func (s *StepJobs) eachResult(bounds indexset.Span, visit func(result []byte) bool) (err error) {
+	s.view.Scan(s.doneKey(bounds.First), s.doneKey(bounds.Last+1), func(key, value []byte) bool {
+		if !isRun(key) {
+			var record *wire.JobRecord
+			record, err = decodeJob(key, value, 0, true)
+			return err == nil && visit(record.Result)
+		}
+		var run doneRun
+		run, err = decodeDoneRun(key, value)
+		more := err == nil
+		for index := run.jobs.First; more && index <= run.jobs.Last; index++ {
+			more = visit(run.resultOf(index))
+		}
+		return more
+	})
+	return err
+}
