@@ -2,7 +2,6 @@ package actors
 
 import (
 	"fmt"
-	"math"
 	"math/rand/v2"
 	"time"
 
@@ -160,7 +159,7 @@ func (m *lifecycleManager) spawnSingletons(ctx actor.Context, deps *dependencies
 		dependencies: deps, lastPulse: deps.Clock.Now(),
 		workflows: map[int64]*liveWorkflow{}, members: map[string]*member{}, children: map[*actor.PID]child{},
 		// A Job does very little work for a message, so it handles it on the sender's goroutine.
-		jobSpawner:      newSpawner(deps.Runtime, actor.WithDispatcher(actor.NewSynchronizedDispatcher(math.MaxInt))),
+		jobSpawner:      newSpawner(deps.Runtime, seam.Inline(deps.Runtime)),
 		workflowSpawner: newSpawner(deps.Runtime),
 	}
 	m.registry = reg

@@ -97,7 +97,7 @@ type slave struct {
 }
 
 func newSlave(deps *dependencies, record *wire.WorkerRecord) *slave {
-	return &slave{deps: deps, record: record, quality: 1, asked: map[int64]bool{}, holdings: holdings{attempts: map[uint64]*holding{}}}
+	return &slave{deps: deps, record: record, quality: 1, asked: map[int64]bool{}}
 }
 
 func (s *slave) Receive(ctx actor.Context) {

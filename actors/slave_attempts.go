@@ -1,7 +1,6 @@
 package actors
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,6 +9,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/muster/muster/actors/internal/frames"
+	"github.com/muster/muster/actors/internal/idmap"
 	"github.com/muster/muster/actors/internal/progress"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
@@ -77,31 +77,29 @@ func (h *holding) save(ctx actor.Context, checkpoint *wire.Checkpoint) {
 
 // holdings is what a Slave's worker holds, or is about to.
 type holdings struct {
-	attempts map[uint64]*holding
+	attempts idmap.Map[holding]
 	// strays holds the resources of attempts that already have an outcome but that the worker is still running.
 	strays map[uint64]*messages.Resources
 	outbox
 }
 
 func (s *slave) live() []*holding {
-	live := slices.DeleteFunc(slices.Collect(maps.Values(s.attempts)), func(h *holding) bool { return h.phase == ended })
-	slices.SortFunc(live, func(a, b *holding) int { return cmp.Compare(a.ID, b.ID) })
-	return live
+	return slices.DeleteFunc(s.attempts.Values(), func(h *holding) bool { return h.phase == ended })
 }
 
 func (s *slave) holdsLease() bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(s.attempts)), func(h *holding) bool { return !h.leaseEnd.IsZero() })
+	return slices.ContainsFunc(s.attempts.Values(), func(h *holding) bool { return !h.leaseEnd.IsZero() })
 }
 
 func (s *slave) obey(ctx actor.Context, orders *orders) {
 	for _, o := range orders.list {
 		id := o.attempt.ID
-		switch h := s.attempts[id]; {
+		switch h := s.attempts.Get(id); {
 		case o.kind == orderLaunch || o.kind == orderAdopt:
 			s.take(ctx, &holding{Attempt: o.attempt, job: o.job, workflow: orders.pid}, o.kind == orderAdopt)
 		case h == nil:
 		case o.kind == orderAcknowledge:
-			delete(s.attempts, id)
+			s.attempts.Delete(id)
 			if h.sent {
 				s.pending.Acknowledged = append(s.pending.Acknowledged, id)
 			}
@@ -129,7 +127,7 @@ func (s *slave) obey(ctx actor.Context, orders *orders) {
 }
 
 func (s *slave) take(ctx actor.Context, h *holding, adopt bool) {
-	s.attempts[h.ID] = h
+	s.attempts.Put(h.ID, h)
 	switch {
 	case adopt:
 		h.phase = adopted
@@ -161,7 +159,7 @@ func (s *slave) lose(ctx actor.Context, h *holding, cause string) {
 }
 
 func (s *slave) writeOff(ctx actor.Context, result *wire.Result) {
-	if h := s.attempts[result.Attempt]; h != nil && h.phase != ended {
+	if h := s.attempts.Get(result.Attempt); h != nil && h.phase != ended {
 		if s.strays == nil {
 			s.strays = map[uint64]*messages.Resources{}
 		}
@@ -211,7 +209,7 @@ func (s *slave) heartbeat(ctx actor.Context, heartbeat *wire.Heartbeat) {
 	var strays map[uint64]*messages.Resources
 	has, lease := make(map[uint64]bool, len(heartbeat.GetHeld())), &wire.Lease{SentNanos: heartbeat.GetSentNanos()}
 	for _, entry := range heartbeat.GetHeld() {
-		id, h := entry.GetAttempt(), s.attempts[entry.GetAttempt()]
+		id, h := entry.GetAttempt(), s.attempts.Get(entry.GetAttempt())
 		if h != nil && h.phase != ended {
 			has[id] = true
 			s.noteRunning(ctx, h, entry, lease)
@@ -234,7 +232,7 @@ func (s *slave) heartbeat(ctx actor.Context, heartbeat *wire.Heartbeat) {
 	if (s.noteCondition(heartbeat) || !sameStrays) && s.welcomed {
 		s.announce(ctx)
 	}
-	if len(has) < len(s.attempts) {
+	if len(has) < s.attempts.Len() {
 		for _, h := range s.live() {
 			if h.phase == held && h.sequence <= heartbeat.GetSeen() && !has[h.ID] {
 				h.leaseEnd = time.Time{}
@@ -262,14 +260,14 @@ func (s *slave) noteRunning(ctx actor.Context, h *holding, entry *wire.Held, lea
 func (s *slave) report(ctx actor.Context, report *wire.Report) {
 	s.confirm(ctx, report.GetSeen())
 	for _, checkpoint := range report.GetCheckpoints() {
-		if h := s.attempts[checkpoint.GetAttempt()]; h != nil && h.phase != ended && len(checkpoint.Value) <= messages.MaxPackedValue {
+		if h := s.attempts.Get(checkpoint.GetAttempt()); h != nil && h.phase != ended && len(checkpoint.Value) <= messages.MaxPackedValue {
 			h.save(ctx, checkpoint)
 		}
 	}
 	strays := len(s.strays)
 	for result := range frames.UnfoldResults(report.GetResults()) {
 		delete(s.strays, result.GetAttempt())
-		if h := s.attempts[result.GetAttempt()]; h == nil {
+		if h := s.attempts.Get(result.GetAttempt()); h == nil {
 			s.pending.Acknowledged = append(s.pending.Acknowledged, result.GetAttempt())
 		} else if h.phase != ended && h.phase != unsent {
 			s.end(ctx, h, checkResult(result))
@@ -279,7 +277,7 @@ func (s *slave) report(ctx actor.Context, report *wire.Report) {
 		s.announce(ctx)
 	}
 	for _, mail := range report.GetMail() {
-		if h := s.attempts[mail.GetFrom()]; h != nil && h.phase != ended && len(mail.Value) <= messages.MaxPackedValue || mail.GetKind() == wire.Mail_KIND_ROLL_CALL {
+		if h := s.attempts.Get(mail.GetFrom()); h != nil && h.phase != ended && len(mail.Value) <= messages.MaxPackedValue || mail.GetKind() == wire.Mail_KIND_ROLL_CALL {
 			ctx.Send(ctx.Parent(), mailFrom{s.record.Info, mail})
 		}
 	}

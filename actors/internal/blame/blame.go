@@ -52,7 +52,7 @@ type Ledger struct {
 	// search is nil unless one is under way.
 	search *search
 	// last is when the latest panic happened.
-	last time.Time
+	last   time.Time
 	gaveUp error
 }
 

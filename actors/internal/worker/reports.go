@@ -104,7 +104,7 @@ func (w *Actor) report(ctx actor.Context) {
 // resendAll sends every unacknowledged result and checkpoint again. It runs at the start of a session, because nothing
 // that was sent in an earlier one is known to have arrived.
 func (w *Actor) resendAll(ctx actor.Context) {
-	for _, t := range w.all() {
+	for _, t := range w.byID.Values() {
 		if t.size > 0 {
 			w.enqueue(t, true)
 		}
@@ -114,7 +114,7 @@ func (w *Actor) resendAll(ctx actor.Context) {
 }
 
 func (w *Actor) resendStale(ctx actor.Context) {
-	for _, t := range w.all() {
+	for _, t := range w.byID.Values() {
 		t.beats++
 		if t.size > 0 && t.beats > resendBeats {
 			w.enqueue(t, true)

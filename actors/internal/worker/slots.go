@@ -6,6 +6,7 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/muster/muster/actors/internal/idmap"
 	"github.com/muster/muster/actors/internal/seam"
 )
 
@@ -23,6 +24,8 @@ type slot struct {
 	// counts the others.
 	queue   []*task
 	waiting int
+	// room is where queue starts, because most slots only ever have one task.
+	room [1]*task
 }
 
 // wellStocked reports whether so many tasks are waiting that the leader need not hear of a result at once.
@@ -33,7 +36,7 @@ func (s *slot) wellStocked() bool {
 
 // lineup orders the tasks that wait, so that the cost of starting one does not grow with their number.
 type lineup struct {
-	slots map[uint64]*slot
+	slots idmap.Map[slot]
 	// idle holds the slots that are not busy, and running counts the others.
 	idle    []*slot
 	running int
@@ -44,10 +47,11 @@ type lineup struct {
 }
 
 func (l *lineup) lineUp(t *task) {
-	s := l.slots[t.Slot]
+	s := l.slots.Get(t.Slot)
 	if s == nil {
 		s = &slot{id: t.Slot}
-		l.slots[s.id] = s
+		s.queue = s.room[:0]
+		l.slots.Put(s.id, s)
 		l.idle = append(l.idle, s)
 	}
 	t.slot = s
@@ -79,7 +83,7 @@ func (w *Actor) startWaiting(ctx actor.Context) {
 		w.startNext(ctx, s, now)
 		unused := !s.busy && s.waiting == 0
 		if unused {
-			delete(w.slots, s.id)
+			w.slots.Delete(s.id)
 		}
 		return s.busy || unused
 	})

@@ -87,7 +87,7 @@ func Spawn(rt seam.Runtime, config Config, wrap func(*Actor) actor.Actor) *Handl
 	handle := &Handle{root: rt.System.Root, clock: rt.Clock, ready: make(chan struct{}), done: make(chan struct{})}
 	w := &Actor{
 		Runtime: rt, Config: config, handle: handle, born: rt.Clock.Now(),
-		interval: frames.DefaultHeartbeatInterval, timeout: frames.DefaultHeartbeatTimeout, tasks: newTasks(),
+		interval: frames.DefaultHeartbeatInterval, timeout: frames.DefaultHeartbeatTimeout, tasks: tasks{checking: map[int64]bool{}},
 	}
 	// A restart keeps the state: only this Worker knows of the jobs that run, and they should run on.
 	handle.pid = seam.SpawnRoot(rt, "worker-"+config.Info.GetName(), func() actor.Actor { return wrap(w) })

@@ -2,8 +2,6 @@ package worker
 
 import (
 	"cmp"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -12,6 +10,7 @@ import (
 	"github.com/muster/muster/actors/internal/environment"
 	"github.com/muster/muster/actors/internal/failure"
 	"github.com/muster/muster/actors/internal/frames"
+	"github.com/muster/muster/actors/internal/idmap"
 	"github.com/muster/muster/actors/internal/placement"
 	"github.com/muster/muster/actors/internal/seam"
 	"github.com/muster/muster/messages"
@@ -53,7 +52,7 @@ func (t *task) stop(outcome messages.Outcome, reason string) {
 // tasks is what a worker holds. The worker keeps its own account of its room, so that it never runs
 // more than fits even while attempts that the leader has given up are still stopping.
 type tasks struct {
-	byID        map[uint64]*task
+	byID        idmap.Map[task]
 	used        placement.Usage
 	slotNumbers environment.SlotNumbers
 	lineup
@@ -64,17 +63,9 @@ type tasks struct {
 	reports
 }
 
-func newTasks() tasks {
-	return tasks{byID: map[uint64]*task{}, lineup: lineup{slots: map[uint64]*slot{}}, checking: map[int64]bool{}}
-}
-
-func (ts *tasks) all() []*task {
-	return slices.SortedFunc(maps.Values(ts.byID), func(a, b *task) int { return cmp.Compare(a.Attempt, b.Attempt) })
-}
-
 func (ts *tasks) held(now time.Time) []*wire.Held {
-	held := make([]*wire.Held, 0, len(ts.byID))
-	for _, t := range ts.all() {
+	held := make([]*wire.Held, 0, ts.byID.Len())
+	for _, t := range ts.byID.Values() {
 		entry := &wire.Held{Attempt: t.Attempt}
 		if t.execution != nil {
 			entry.RunningNanos, entry.Resources = int64(t.runningTime(now)), cmp.Or(t.Resources, &messages.Resources{})
@@ -98,14 +89,14 @@ func (w *Actor) obey(ctx actor.Context, actions *wire.Actions) {
 		needsLease = needsLease || run.LeaseNanos > 0
 	}
 	for _, id := range actions.GetAcknowledged() {
-		if t := w.byID[id]; t != nil && t.result != nil {
+		if t := w.byID.Get(id); t != nil && t.result != nil {
 			w.forget(t)
 		} else if t != nil {
 			w.abort(t, messages.Outcome_OUTCOME_LOST, "the leader has given this attempt up")
 		}
 	}
 	for _, abort := range actions.GetAborts() {
-		if t := w.byID[abort.GetAttempt()]; t != nil {
+		if t := w.byID.Get(abort.GetAttempt()); t != nil {
 			w.abort(t, abort.Outcome, abort.Reason)
 			if t.result != nil && abort.Outcome == messages.Outcome_OUTCOME_LOST {
 				w.forget(t)
@@ -113,12 +104,12 @@ func (w *Actor) obey(ctx actor.Context, actions *wire.Actions) {
 		}
 	}
 	for _, id := range actions.GetRecalls() {
-		if t := w.byID[id]; t != nil {
+		if t := w.byID.Get(id); t != nil {
 			w.giveBack(t)
 		}
 	}
 	for _, saved := range actions.GetSaved() {
-		if t := w.byID[saved.GetAttempt()]; t != nil && t.execution != nil {
+		if t := w.byID.Get(saved.GetAttempt()); t != nil && t.execution != nil {
 			t.execution.Saved(saved.Sequence)
 			if saved.Sequence >= t.checkpoint.GetSequence() {
 				t.checkpoint = nil
@@ -148,14 +139,14 @@ func (w *Actor) accept(run *wire.Assignment) error {
 	}
 	startBy := w.Clock.Now().Add(aheadLife)
 	for _, a := range assignments {
-		if w.byID[a.Attempt] != nil {
+		if w.byID.Get(a.Attempt) != nil {
 			continue
 		}
 		t := &task{Assignment: a}
 		if a.Slot != a.Attempt && a.Membership == nil {
 			t.startBy = startBy
 		}
-		w.byID[a.Attempt] = t
+		w.byID.Put(a.Attempt, t)
 		w.lineUp(t)
 		if w.leaving {
 			w.giveBack(t)
@@ -180,14 +171,14 @@ func (w *Actor) giveBack(t *task) {
 }
 
 func (w *Actor) forget(t *task) {
-	delete(w.byID, t.Attempt)
+	w.byID.Delete(t.Attempt)
 	w.delivered(t)
 	t.forgotten = true
 }
 
 func (w *Actor) renew(lease *wire.Lease) {
 	for _, id := range lease.GetAttempts() {
-		t := w.byID[id]
+		t := w.byID.Get(id)
 		if t == nil {
 			continue
 		}
@@ -217,7 +208,7 @@ func (w *Actor) deliver(ctx actor.Context, mail *wire.Mail) {
 		return
 	}
 	for _, id := range mail.GetTo() {
-		if t := w.byID[id]; t != nil && t.execution != nil {
+		if t := w.byID.Get(id); t != nil && t.execution != nil {
 			t.execution.Deliver(mail)
 		}
 	}

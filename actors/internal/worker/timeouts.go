@@ -31,7 +31,7 @@ func (w *Actor) watchTimeout(ctx actor.Context, t *task) {
 }
 
 func (w *Actor) timeOut(attempt uint64) {
-	if t := w.byID[attempt]; t != nil {
+	if t := w.byID.Get(attempt); t != nil {
 		t.stop(messages.Outcome_OUTCOME_TIMED_OUT, t.TimeoutReason())
 	}
 }
@@ -45,7 +45,7 @@ func (w *Actor) noteAwake(now time.Time) {
 	if gap <= w.interval+freezeMargin {
 		return
 	}
-	for _, t := range w.byID {
+	for _, t := range w.byID.Values() {
 		if t.execution != nil {
 			t.frozen += min(gap, now.Sub(t.started))
 		}

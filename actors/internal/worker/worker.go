@@ -97,7 +97,7 @@ func (w *Actor) start(ctx actor.Context) {
 	w.Dial(ctx.Self())
 	w.planBeat(ctx)
 	w.readInbox(ctx)
-	for _, t := range w.all() {
+	for _, t := range w.byID.Values() {
 		w.watchTimeout(ctx, t)
 	}
 	w.leaving = false
@@ -111,7 +111,7 @@ func (w *Actor) stop(ctx actor.Context) {
 	for _, t := range []*seam.Timer{&w.beatTimer, &w.dialTimer, &w.giveUp, &w.reportTimer, &w.aheadTimer} {
 		t.Cancel()
 	}
-	for _, t := range w.all() {
+	for _, t := range w.byID.Values() {
 		t.timeout.Cancel()
 		t.stop(messages.Outcome_OUTCOME_LOST, "the worker stopped")
 	}
@@ -148,7 +148,7 @@ func (w *Actor) LinkDown(ctx actor.Context, peer *actor.PID, cause error) {
 
 func (w *Actor) reconnect(ctx actor.Context, cause error) {
 	w.hangUp(ctx)
-	if w.leaving && len(w.byID) == 0 {
+	if w.leaving && w.byID.Len() == 0 {
 		ctx.Stop(ctx.Self())
 		return
 	}
@@ -283,7 +283,7 @@ func (w *Actor) leave(ctx actor.Context) {
 	w.leaving = true
 	w.sendHeartbeat(ctx, false)
 	var longest time.Duration
-	for _, t := range w.all() {
+	for _, t := range w.byID.Values() {
 		if t.execution != nil && t.Function == "" {
 			longest = max(longest, time.Duration(t.KillAfterNanos))
 		}
@@ -299,7 +299,7 @@ func (w *Actor) leave(ctx actor.Context) {
 func (w *Actor) leaveIfDone(ctx actor.Context) {
 	switch {
 	case !w.leaving:
-	case len(w.byID) > 0:
+	case w.byID.Len() > 0:
 		if w.used.Idle() && !w.windingUp {
 			w.windingUp = true
 			w.giveUp.Set(w.Runtime, leaveMargin, ctx.Self(), leaveAnyway{})
@@ -322,7 +322,7 @@ func (w *Actor) LinkMoving(ctx actor.Context, peer *actor.PID, sending bool) {
 	if !sending {
 		return
 	}
-	for _, t := range w.byID {
+	for _, t := range w.byID.Values() {
 		t.beats = 0
 	}
 	if w.windingUp {
