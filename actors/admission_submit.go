@@ -71,7 +71,7 @@ type intake struct {
 // submit admits a list of submits in one change. A submit that is refused does not affect the others.
 func (a *admission) submit(ctx actor.Context, list submits) {
 	var in intake
-	a.deps.mustRead(func(view View) error {
+	err := a.deps.Store.View(func(view View) error {
 		for _, c := range list {
 			if err := a.admit(view, &in, c); err != nil {
 				c.finish(nil, err)
@@ -79,6 +79,11 @@ func (a *admission) submit(ctx actor.Context, list submits) {
 		}
 		return nil
 	})
+	if err != nil {
+		for _, c := range list {
+			c.finish(nil, err)
+		}
+	}
 	if len(in.answers) == 0 {
 		return
 	}

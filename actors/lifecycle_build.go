@@ -2,6 +2,7 @@ package actors
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"time"
 
@@ -167,7 +168,10 @@ func (m *lifecycleManager) spawnSingletons(ctx actor.Context, deps *dependencies
 	for _, w := range live {
 		known.addLive(w)
 	}
-	deps.journal = reg.spawn(ctx, child{kind: "journal"}, &journal{deps: deps})
+	// So does the Journal, which saves waking a goroutine three times for each commit. Many may send to it at once, so
+	// it keeps a mailbox that is made for that.
+	onSender := actor.WithDispatcher(actor.NewSynchronizedDispatcher(math.MaxInt))
+	deps.journal = reg.spawn(ctx, child{kind: "journal"}, &journal{deps: deps}, onSender)
 	deps.prorater = reg.spawn(ctx, child{kind: "prorater"}, &prorater{deps: deps, pool: pool, workflows: map[int64]*actor.PID{}})
 	reg.admission = reg.spawn(ctx, child{kind: "admission"}, &admission{deps: deps, catalog: known})
 	reg.retention = reg.spawn(ctx, child{kind: "retention"}, &retention{
