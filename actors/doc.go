@@ -6,7 +6,9 @@
 //	├─ Workflow                 one for each live workflow
 //	├─ Job                      one for each placed job
 //	├─ Gang                     one for each live gang
-//	├─ CancellationObserver     one for each live workflow
+//	├─ CancellationObserver     one for each workflow with a detector or a cancellation
+//	├─ Admission                lets in submits, uploads, settings and retries
+//	├─ Retention                removes what has expired or is to be forgotten
 //	├─ Prorater                 the scheduler
 //	└─ Journal                  groups changes into commits
 //
