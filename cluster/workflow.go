@@ -111,11 +111,17 @@ func (w *Workflow) add(step *messages.Step, err error, defaults, options []Optio
 // Submit hands the workflow over, whole or not at all, and returns when it is committed. A workflow
 // can be submitted any number of times.
 func (w *Workflow) Submit(ctx context.Context, to Client, options ...Option) (*Run, error) {
-	request, err := &messages.SubmitRequest{Workflow: &messages.Workflow{Name: w.name}}, w.err
-	for _, step := range w.steps {
+	steps := make([]*messages.Step, len(w.steps))
+	for i, step := range w.steps {
 		// Copy the step, because Output and Lines may change it while the cluster is still reading the request.
-		request.Workflow.Steps = append(request.Workflow.Steps, client.ShallowCopy(step))
+		steps[i] = client.ShallowCopy(step)
 	}
+	return w.submit(ctx, to, steps, options)
+}
+
+// submit takes over steps, which are the workflow's own or copies of them.
+func (w *Workflow) submit(ctx context.Context, to Client, steps []*messages.Step, options []Option) (*Run, error) {
+	request, err := &messages.SubmitRequest{Workflow: &messages.Workflow{Name: w.name, Steps: steps}}, w.err
 	for _, option := range options {
 		if option.err != nil || option.workflow == nil {
 			err = cmp.Or(err, option.err, invalid("%s is an option of a step, not of a whole workflow", cmp.Or(option.name, "that")))
@@ -151,7 +157,7 @@ func submitAlone(ctx context.Context, to Client, step *messages.Step, err error,
 	}
 	w := NewWorkflow("")
 	w.add(step, err, nil, ofStep)
-	return w.Submit(ctx, to, ofWorkflow...)
+	return w.submit(ctx, to, w.steps, ofWorkflow)
 }
 
 // Result waits for a run of the step's workflow to end, and gives the step's result. If the step

@@ -9,22 +9,33 @@ import (
 	"github.com/muster/muster/messages"
 )
 
-// bookmark holds the request that resumes a stream from where it has got to. It copies a request instead of
+// bookmark knows the request that resumes a stream from where it has got to. It copies a request instead of
 // changing it.
 type bookmark struct {
 	request proto.Message
+	// These say where a watch has got to, once it has had a response. They go into the request only if there is another
+	// try, because most watches need none.
+	workflow, version int64
+}
+
+// next gives the request for the next try.
+func (b *bookmark) next() proto.Message {
+	request, isWatch := b.request.(*messages.WatchRequest)
+	if !isWatch || b.workflow == 0 {
+		return b.request
+	}
+	request = ShallowCopy(request)
+	// Resume by id, because a name or a submitter's latest workflow may later refer to another one.
+	request.Workflow = &messages.WorkflowRef{Id: b.workflow}
+	request.AfterVersion = b.version
+	return request
 }
 
 func (b *bookmark) advance(response proto.Message) {
 	switch response := response.(type) {
 	case *messages.WatchResponse:
-		if request, ok := b.request.(*messages.WatchRequest); ok {
-			request = ShallowCopy(request)
-			// Resume by id, because a name or a submitter's latest workflow may later refer to another one.
-			request.Workflow = &messages.WorkflowRef{Id: response.GetStatus().GetId()}
-			request.AfterVersion = response.GetVersion()
-			b.request = request
-		}
+		b.workflow = response.GetStatus().GetId()
+		b.version = response.GetVersion()
 	case *messages.WatchOutcomesResponse:
 		if request, ok := b.request.(*messages.WatchOutcomesRequest); ok {
 			b.request = unanswered(request, response)

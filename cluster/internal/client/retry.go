@@ -46,7 +46,7 @@ func (r Retrier) Do(ctx context.Context, request proto.Message, receive func(pro
 	place := bookmark{request: keyed(request)}
 	var receiveErr error
 	err := r.repeat(ctx, func(ctx context.Context) (progressed bool, err error) {
-		err = try(ctx, place.request, func(response proto.Message) error {
+		err = try(ctx, place.next(), func(response proto.Message) error {
 			progressed = true
 			place.advance(response)
 			receiveErr = receive(response)

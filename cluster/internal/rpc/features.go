@@ -2,6 +2,7 @@ package rpc
 
 import (
 	"fmt"
+	"sync"
 
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
@@ -64,14 +65,16 @@ func unknownFieldIn(message protoreflect.Message) (found string) {
 		number, _, _ := protowire.ConsumeTag(unknown)
 		return fmt.Sprintf("field %d of %s", number, message.Descriptor().Name())
 	}
-	message.Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
-		switch {
-		case field.IsMap() && field.MapValue().Message() != nil:
+	for _, field := range fieldsWithMessages(message.Descriptor()) {
+		if !message.Has(field) {
+			continue
+		}
+		switch value := message.Get(field); {
+		case field.IsMap():
 			value.Map().Range(func(_ protoreflect.MapKey, entry protoreflect.Value) bool {
 				found = unknownFieldIn(entry.Message())
 				return found == ""
 			})
-		case field.IsMap() || field.Message() == nil:
 		case field.IsList():
 			for i := 0; i < value.List().Len() && found == ""; i++ {
 				found = unknownFieldIn(value.List().Get(i).Message())
@@ -79,7 +82,28 @@ func unknownFieldIn(message protoreflect.Message) (found string) {
 		default:
 			found = unknownFieldIn(value.Message())
 		}
-		return found == ""
-	})
+		if found != "" {
+			break
+		}
+	}
 	return found
+}
+
+var messageFields sync.Map // by descriptor
+
+// fieldsWithMessages lists the fields that hold messages, as only those can have unknown fields in them. They are a few
+// of a step's many.
+func fieldsWithMessages(message protoreflect.MessageDescriptor) []protoreflect.FieldDescriptor {
+	if known, ok := messageFields.Load(message); ok {
+		return known.([]protoreflect.FieldDescriptor)
+	}
+	var fields []protoreflect.FieldDescriptor
+	for i := range message.Fields().Len() {
+		field := message.Fields().Get(i)
+		if field.Message() != nil && (!field.IsMap() || field.MapValue().Message() != nil) {
+			fields = append(fields, field)
+		}
+	}
+	messageFields.Store(message, fields)
+	return fields
 }

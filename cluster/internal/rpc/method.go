@@ -4,6 +4,7 @@ package rpc
 
 import (
 	"fmt"
+	"sync"
 
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/proto"
@@ -33,16 +34,23 @@ func services() []service {
 	}
 }
 
+// methodsByInput holds every method, by the type of its request.
+var methodsByInput = sync.OnceValue(func() map[protoreflect.MessageDescriptor]protoreflect.MethodDescriptor {
+	methods := map[protoreflect.MessageDescriptor]protoreflect.MethodDescriptor{}
+	for _, service := range services() {
+		for i := range service.methods.Len() {
+			method := service.methods.Get(i)
+			methods[method.Input()] = method
+		}
+	}
+	return methods
+})
+
 // methodOf finds the method that takes a request.
 func methodOf(request proto.Message) (protoreflect.MethodDescriptor, error) {
 	if request != nil && request.ProtoReflect().IsValid() {
-		input := request.ProtoReflect().Descriptor()
-		for _, service := range services() {
-			for i := range service.methods.Len() {
-				if method := service.methods.Get(i); method.Input() == input {
-					return method, nil
-				}
-			}
+		if method := methodsByInput()[request.ProtoReflect().Descriptor()]; method != nil {
+			return method, nil
 		}
 	}
 	return nil, messages.Refuse(messages.Refusal_CODE_INVALID, "this %T is not a request of the API", request)
