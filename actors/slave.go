@@ -155,6 +155,7 @@ func (s *slave) Receive(ctx actor.Context) {
 		}
 	}
 	s.send(ctx)
+	s.announceFirsts(ctx)
 }
 
 func (s *slave) name() string { return s.record.Info.Name }

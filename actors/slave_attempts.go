@@ -53,6 +53,8 @@ type holding struct {
 	phase         phase
 	// sent says that the attempt may have reached the worker.
 	sent bool
+	// inLine says that it has joined the line of its slot.
+	inLine bool
 	// sequence is the assignment's number within the session. It is zero if the worker got it in an earlier session.
 	sequence uint64
 	size     int
@@ -81,6 +83,7 @@ type holdings struct {
 	// strays holds the resources of attempts that already have an outcome but that the worker is still running.
 	strays map[uint64]*messages.Resources
 	outbox
+	slotLines
 }
 
 func (s *slave) live() []*holding {
@@ -144,6 +147,7 @@ func (s *slave) take(ctx actor.Context, h *holding, adopt bool) {
 
 func (s *slave) end(ctx actor.Context, h *holding, result *wire.Result) {
 	h.phase = ended
+	s.noteChange(h.Placement.Slot)
 	ctx.Send(h.job, result)
 }
 
@@ -155,6 +159,7 @@ func (s *slave) lose(ctx actor.Context, h *holding, cause string) {
 		return
 	}
 	h.phase = ended
+	s.noteChange(h.Placement.Slot)
 	ctx.Send(h.job, leasedLoss{result, h.leaseEnd})
 }
 
@@ -186,6 +191,7 @@ func (s *slave) resynchronise(ctx actor.Context, heartbeat *wire.Heartbeat) {
 			s.lose(ctx, h, fmt.Sprintf("worker %q restarted", s.name()))
 		case has[h.ID] || h.phase == held:
 			h.phase, h.sequence, arrived = held, 0, append(arrived, h.ID)
+			s.join(h)
 		case h.abort != nil:
 			s.end(ctx, h, frames.Unstarted(h.ID))
 		default:

@@ -101,6 +101,7 @@ func (s *slave) readsRuns() bool { return slices.Contains(s.record.Info.Features
 
 // fillWindow makes assignments for as many of the queued attempts as the window has room for.
 func (s *slave) fillWindow(ctx actor.Context, view View) {
+	sortByAge(s.queue)
 	readsRuns := s.readsRuns()
 	// run is the last assignment made here, and first is its own attempt.
 	var run *wire.Assignment
@@ -108,6 +109,10 @@ func (s *slave) fillWindow(ctx actor.Context, view View) {
 	for ; len(s.queue) > 0 && s.bytes < frames.WindowBytes; s.queue = s.queue[1:] {
 		h := s.queue[0]
 		if h.phase != unsent {
+			continue
+		}
+		if s.overtaken(h) {
+			s.end(ctx, h, frames.Unstarted(h.ID))
 			continue
 		}
 		err := contain(func() error {
@@ -137,6 +142,7 @@ func (s *slave) fillWindow(ctx actor.Context, view View) {
 		h.phase, h.sent, h.sequence, h.beats = unconfirmed, true, s.sequence, 0
 		s.bytes += h.size
 		s.inFlight = append(s.inFlight, h)
+		s.join(h)
 	}
 	if len(s.queue) == 0 {
 		s.queue, s.gathered = nil, gatheredInput{}

@@ -94,6 +94,10 @@ func (w *workflow) Receive(ctx actor.Context) {
 	case recallAhead:
 		w.next.orders.add(orderRecall, w.progress.Ahead()...)
 		w.wantFlush(ctx)
+	case movedUp:
+		if w.progress.MoveUp(message.attempt, w.deps.Clock.Now()) {
+			w.wantFlush(ctx)
+		}
 	case *wire.Result:
 		w.accept(ctx, message)
 	case progress.Move:
