@@ -111,14 +111,14 @@ func randomWorkflow(r *rand.Rand, machines []testkit.Machine) *messages.Workflow
 	return w
 }
 
-// mixedScenario runs random graphs on a random pool, with cancels and retries, under chaos. The
-// testkit checks the promises; this adds that no job starts before what it is after has ended.
+// mixedScenario runs random graphs on a random pool, with cancels, retries and bursts of quick functions, under chaos.
+// The testkit checks the promises; this adds that no job starts before what it is after has ended.
 func mixedScenario(sim *testkit.Sim) {
 	r := sim.Rand()
 	machines := randomMachines(r)
 	settings := &messages.Settings{Share: messages.Share(r.IntN(3)), MaxTransfers: []int32{0, 0, 1, 5}[r.IntN(4)]}
 	specs, retried := map[int64]*messages.Workflow{}, map[int64]bool{}
-	s := newScene(sim, testkit.Machines(machines...), testkit.Settings(settings))
+	s := newScene(sim, testkit.Machines(machines...), testkit.Settings(settings), testkit.Funcs(nap))
 	if r.IntN(3) == 0 {
 		s.AddWorker(oldMachine)
 	}
@@ -147,14 +147,24 @@ func mixedScenario(sim *testkit.Sim) {
 	if r.IntN(8) > 0 {
 		s.Chaos(2 * time.Minute)
 	}
+	var ids []int64
 	for range 1 + r.IntN(8) {
-		switch id := 1 + r.Int64N(int64(max(1, len(specs)))); {
+		if r.IntN(10) == 0 {
+			s.randomNaps(30)
+		}
+		var id int64
+		if len(ids) > 0 {
+			id = ids[r.IntN(len(ids))]
+		}
+		switch {
 		case len(specs) == 0 || r.IntN(2) == 0:
 			w := randomWorkflow(r, machines)
 			if len(specs) > 0 && r.IntN(5) == 0 {
 				w.After = []int64{id}
 			}
-			specs[s.submitWorkflow(w)] = w
+			id = s.submitWorkflow(w)
+			ids = append(ids, id)
+			specs[id] = w
 		case r.IntN(2) == 0:
 			s.cancel(id)
 		default:
@@ -165,7 +175,7 @@ func mixedScenario(sim *testkit.Sim) {
 		}
 		s.Advance(time.Duration(r.ExpFloat64() * r.Float64() * float64(15*time.Second)))
 	}
-	for id := int64(1); id <= int64(len(specs)); id++ {
+	for _, id := range ids {
 		s.wait(id)
 		if !retried[id] {
 			checkOrder(s, id, specs[id])

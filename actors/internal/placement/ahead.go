@@ -1,111 +1,208 @@
 package placement
 
 import (
-	"slices"
+	"cmp"
 	"time"
 
+	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/messages/wire"
 )
 
-// A short job spends longer waiting for its commit than running. So while one step has the queue to itself, its next
-// jobs are sent ahead, to wait behind a running one and take over its slot. They are recalled as soon as anything else
-// waits, or a worker has nothing to do. A lost recall need not be repeated, because the worker itself gives back any
-// such job that has waited too long or whose link has closed.
+// A short job spends longer waiting for its commit than running. So the choice that would be made when a slot comes
+// free is made early, and if it falls on a short job, that is sent ahead to wait in the slot and take it over. Jobs of
+// functions share slots across steps and workflows. A command's follow only those of their own step, because what a
+// command does depends on files that may have changed since another step ran it. recall.go takes such jobs back.
 const (
 	shortJob = 100 * time.Millisecond
-	// aheadSpan is how much work may wait in a slot.
+	// aheadSpan is how much work may wait in a slot, and maxAhead how many jobs.
 	aheadSpan = 40 * time.Millisecond
-	maxAhead  = 32
+	maxAhead  = 512
+	// Every job that is sent ahead costs the leader memory. So where many slots have some, they divide aheadBudget
+	// between them, though each may have minAhead.
+	aheadBudget = 16384
+	minAhead    = 32
 )
 
 type aheadState struct {
-	// refillable holds the slots that may have room for more.
-	refillable []*slot
-	// flows holds the workflows that have sent jobs ahead, and total counts those jobs.
-	flows []*flow
-	total int
-	// unsettled says that a worker has stopped taking work, so the next pass recalls all jobs that were sent ahead.
-	unsettled bool
+	// crowded holds the slots in which jobs wait.
+	crowded slotSet
+	// hungry holds the slots that may take more. They are served in turn, and served is the one that was served last.
+	hungry slotSet
+	served int
+	// moved holds the slots that have opened, or finished a job, since the last pass.
+	moved []*slot
+	// nextReview is the earliest time at which a pass looks for jobs to recall.
+	nextReview time.Time
 }
 
-func (a *aheadState) count(f *flow, by int) {
-	if f.ahead == 0 {
-		a.flows = append(a.flows, f)
-	}
-	a.total += by
-	f.ahead += by
-	if f.ahead == 0 {
-		a.flows, f.recalled = slices.DeleteFunc(a.flows, func(other *flow) bool { return other == f }), false
+// backlog is a slot's state for the jobs that are sent ahead to it.
+type backlog struct {
+	// adopted says that the slot is from before this pool. It takes no more jobs.
+	adopted bool
+	// shared says that it has been given a job of a second step.
+	shared bool
+	// pace is how long the job that it was given last is expected to take.
+	pace time.Duration
+	// movedAt is when it opened or last finished a job, as of the last pass.
+	movedAt             time.Time
+	inMoved             bool
+	inCrowded, inHungry int
+}
+
+// slotSet is a list of slots, each of which keeps its place in it, counted from 1.
+type slotSet []slotSetMember
+
+type slotSetMember struct {
+	*slot
+	place *int
+}
+
+// set adds or removes a slot. The place must be the slot's field for this set.
+func (set *slotSet) set(s *slot, place *int, member bool) {
+	switch {
+	case member && *place == 0:
+		*set = append(*set, slotSetMember{s, place})
+		*place = len(*set)
+	case !member && *place != 0:
+		last := len(*set) - 1
+		moved := (*set)[last]
+		(*set)[*place-1] = moved
+		*moved.place = *place
+		*place = 0
+		clear((*set)[last:])
+		*set = (*set)[:last]
 	}
 }
 
-// depth is how many jobs of the step may wait in one slot.
-func (s *step) depth() int {
-	spec := s.Spec
-	if s.mean == 0 || s.mean > shortJob || spec.Exclusive || spec.MaxFails > 0 || spec.MaxFailsPercent > 0 {
+func (a *aheadState) noteMoved(s *slot) {
+	if !s.inMoved {
+		s.inMoved = true
+		a.moved = append(a.moved, s)
+	}
+}
+
+// depth is how many jobs of this pace may wait in one slot.
+func (a *aheadState) depth(pace time.Duration) int {
+	return min(int(1+aheadSpan/pace), maxAhead, max(minAhead, aheadBudget/(len(a.crowded)+1)))
+}
+
+// quickPace returns how long a job of the entry is expected to take on w if it may be sent ahead there, and otherwise
+// zero. The program must have succeeded there and not failed since. A machine that fails every job would otherwise
+// fail all those waiting there before its quality dropped.
+func (e *entry) quickPace(w *worker, candidate int) time.Duration {
+	st, spec := e.step, e.step.Spec
+	if !e.harmless || st.Candidates[candidate].Need.Resources.MilliCpus == 0 || spec.Exclusive || spec.MaxFails > 0 || spec.MaxFailsPercent > 0 {
 		return 0
 	}
-	return min(maxAhead, int(1+aheadSpan/s.mean))
+	pace := st.mean
+	if st.IsFunction() {
+		past := w.functions[spec.Function]
+		if past == nil || past.failed {
+			return 0
+		}
+		pace = cmp.Or(pace, max(past.mean, spec.Estimate.AsDuration()))
+	} else if r := st.program.records[w]; r == nil || !r.succeeded || r.failed {
+		return 0
+	}
+	if pace > shortJob {
+		return 0
+	}
+	return pace
 }
 
-// monopoly returns the entry for the step's untried jobs if nothing else is waiting, and otherwise nil.
-func (p *Pool) monopoly(st *step) *entry {
-	if p.entries == 1 && !p.gangWaits() && len(st.entries) == 1 && st.entries[0].Index == 0 {
-		return st.entries[0]
-	}
-	return nil
+// sharesSlots reports whether the step's jobs may wait in one slot with those of other steps. With max_parallel they
+// may not, because the step could come to hold any number of slots at once.
+func (s *step) sharesSlots() bool { return s.IsFunction() && s.Spec.MaxParallel == 0 }
+
+// accepts reports whether the slot suits a job of the step, and is not held up by a job that has turned out long.
+func (s *slot) accepts(now time.Time, st *step, need plan.Need) bool {
+	has, wants := s.resources, need.Resources
+	return !s.adopted && s.instance == s.worker.Info.Instance && now.Sub(s.movedAt) <= 2*shortJob &&
+		has.MilliCpus == wants.MilliCpus && has.Memory == wants.Memory && has.MilliGpus == wants.MilliGpus &&
+		(st == s.step || st.sharesSlots() && s.step.sharesSlots())
 }
 
-func (p *Pool) sendAhead(pass *Pass, idleWorker bool) {
-	for _, s := range p.ahead.refillable {
-		e, w := p.monopoly(s.step), s.worker
-		if e == nil || s.attempts == 0 || s.grant.Revival != e.Revival || s.grant.Placement.Alone || s.step.flow.recalled ||
-			s.grant.Placement.Resources.MilliCpus == 0 || s.grant.Placement.Instance != w.Info.Instance {
-			continue
-		}
-		// Send ahead only where the program has succeeded and has not failed since. A machine that fails every job
-		// would otherwise fail all those waiting there before its quality dropped.
-		if r := s.step.program.records[w]; !r.succeeded || r.failed || w.barredFrom(e.Step.Candidates[s.grant.Candidate].Need) {
-			continue
-		}
-		// A slot is refilled only when it is half empty, which makes fewer and larger commits. The step's last jobs
-		// stay in the queue, for whichever slot is free first.
-		depth := s.step.depth()
-		if s.attempts > depth/2+1 {
-			continue
-		}
-		for s.attempts <= depth && e.Count > int64(s.step.slots+p.ahead.total) && p.available(w) {
-			p.lastAttempt++
-			grant, first := s.grant, s.grant.Placement
-			grant.Attempt, grant.Index = p.lastAttempt, 0
-			grant.Placement = &wire.Placement{Instance: first.Instance, Resources: first.Resources, Slot: s.id, Ahead: true}
-			grant.Placement.LastResort = p.route(s.step, nil).lastResort(w)
-			s.since = e.since
-			p.book(s, grant.Attempt, true)
-			p.take(e, 1)
-			pass.Grants = append(pass.Grants, grant)
-		}
-	}
-	clear(p.ahead.refillable)
-	p.ahead.refillable = p.ahead.refillable[:0]
-
-	for _, f := range p.ahead.flows {
-		if !f.recalled && (p.ahead.unsettled || p.gangWaits() || p.entries == 0 && idleWorker || p.contested(f)) {
-			f.recalled, pass.Recalls = true, append(pass.Recalls, f.id)
-		}
-	}
-	p.ahead.unsettled = false
+// successor is the job that would get a slot if it were free now. Its pace is zero unless it may be sent ahead to it.
+type successor struct {
+	entry     *entry
+	candidate int
+	pace      time.Duration
 }
 
-// contested reports whether anything is waiting other than more jobs of the kind that the flow has sent ahead.
-func (p *Pool) contested(f *flow) bool {
-	if p.entries != 1 {
-		return p.entries > 1
+func (p *Pool) successorIn(now time.Time, s *slot) successor {
+	w := s.worker
+	w.used.Add(s.resources, -1)
+	ch := p.choose(now, w, nil)
+	// A step that is at max_parallel is out of the queue, but it could start a job in the place of one of its own.
+	if st := s.step; st.saturated() && len(st.entries) == 1 && ch.improvedBy(st.entries[0]) && p.available(w) {
+		if candidate := w.fit(st.entries[0].Step.Candidates, &w.used); candidate >= 0 {
+			ch.entry, ch.candidate = st.entries[0], candidate
+		}
 	}
-	if len(p.active) == 0 {
-		// The only entry is parked, so it could not start anyway.
+	w.used.Add(s.resources, 1)
+	next := successor{entry: ch.entry, candidate: ch.candidate}
+	if e := ch.entry; e != nil && s.accepts(now, e.step, e.Step.Candidates[ch.candidate].Need) {
+		next.pace = e.quickPace(w, ch.candidate)
+	}
+	return next
+}
+
+// sendAhead deals jobs out to the hungry slots, one to each in turn.
+func (p *Pool) sendAhead(now time.Time) {
+	a := &p.ahead
+	for _, s := range a.moved {
+		s.inMoved = false
+		s.movedAt = now
+		// A slot is refilled only when it is half empty, which makes fewer and larger commits.
+		if s.attempts > 0 && !s.adopted && s.attempts <= a.depth(s.pace)/2+1 {
+			a.hungry.set(s, &s.inHungry, true)
+		}
+	}
+	clear(a.moved)
+	a.moved = a.moved[:0]
+	for len(a.hungry) > 0 && p.entries > 0 {
+		a.served = (a.served + 1) % len(a.hungry)
+		s := a.hungry[a.served].slot
+		if !p.refill(now, s) {
+			a.hungry.set(s, &s.inHungry, false)
+		}
+	}
+}
+
+// refill sends one job ahead to a slot, and reports whether it could.
+func (p *Pool) refill(now time.Time, s *slot) bool {
+	w := s.worker
+	if w.held != nil || p.gangWaits() {
 		return false
 	}
-	e := p.active[0].top()
-	return e.step.flow != f || e.step.depth() == 0 || e.step.slots == 0
+	next := p.successorIn(now, s)
+	if next.pace == 0 || s.attempts > p.ahead.depth(next.pace) {
+		return false
+	}
+	if last := s.bookings[len(s.bookings)-1]; last.live > 0 && last.ahead && p.yields(last, next) {
+		// The job is more urgent than those that wait in the slot, so they will be recalled.
+		return false
+	}
+	e, st := next.entry, next.entry.step
+	// Where a step has the queue to itself, its last jobs stay there, for whichever slot is free first.
+	if p.entries == len(st.entries) && st.waiting <= int64(st.attempts) {
+		return false
+	}
+	w.used.Add(s.resources, -1)
+	p.notePassedOver(now, w, e, s.resources)
+	w.used.Add(s.resources, 1)
+
+	s.pace = next.pace
+	s.shared = s.shared || st != s.step
+	if run := s.runIn(e); run != nil {
+		p.addAttempt(run)
+	} else {
+		p.startGrant(s, e, next.candidate, &wire.Placement{
+			Instance: s.instance, Resources: s.resources, Ahead: true, Shared: s.shared, LastResort: p.lastResort(w, e),
+		})
+	}
+	p.takeOne(e)
+	// The workflow holds no more than before, but it has had its turn.
+	p.reweigh(st.flow, 0)
+	return true
 }

@@ -35,9 +35,10 @@ type route struct {
 	left []*worker
 }
 
-// lastResort reports whether no worker is left to try after w.
-func (r route) lastResort(w *worker) bool {
-	return !slices.ContainsFunc(r.left, func(other *worker) bool { return other != w })
+// lastResort reports whether no worker is left to try after w, should a job of the entry fail to start there. Only a
+// command can fail in that way.
+func (p *Pool) lastResort(w *worker, e *entry) bool {
+	return !e.step.IsFunction() && !slices.ContainsFunc(p.route(e.step, e.Bars).left, func(other *worker) bool { return other != w })
 }
 
 // routing is the pool's state for bars and routes.
@@ -70,8 +71,8 @@ func (p *Pool) setBars(workflow int64, changed StepBars) {
 		p.routing.bars[workflow] = map[int][]*wire.BarRecord{}
 	}
 	p.routing.bars[workflow][changed.Step] = changed.Bars
-	if f := p.flows[workflow]; f != nil && f.steps[changed.Step] != nil {
-		p.loadBars(f.steps[changed.Step], changed.Bars)
+	if st := p.steps[stepKey{workflow, changed.Step}]; st != nil {
+		p.loadBars(st, changed.Bars)
 	}
 }
 
@@ -188,7 +189,7 @@ func (p *Pool) followRoutes() {
 		return
 	}
 	p.routing.followed = p.routing.version
-	p.routing.barred = slices.DeleteFunc(p.routing.barred, func(st *step) bool { return st.flow.steps[st.Number] != st })
+	p.routing.barred = slices.DeleteFunc(p.routing.barred, func(st *step) bool { return st.dropped })
 	for _, st := range p.routing.barred {
 		before := st.Class
 		st.Step = p.route(st, nil).step

@@ -1,12 +1,14 @@
 package placement_test
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/actors/internal/placement"
 	"github.com/muster/muster/actors/internal/plan"
@@ -25,6 +27,8 @@ type driver struct {
 	grants map[uint64]placement.Grant
 	// wake is when the last pass asked to be run again.
 	wake time.Time
+	// lastGrants is what the last pass granted.
+	lastGrants []placement.Grant
 }
 
 // newDriver starts with the product's default settings, which each of changes may alter.
@@ -64,6 +68,11 @@ func (d *driver) report(w *worker) {
 func (d *driver) lose(w *worker) {
 	w.Online = false
 	d.report(w)
+	for _, j := range d.sentAhead() {
+		if j.worker == w {
+			d.giveBack(j, false)
+		}
+	}
 	var hurt []*step
 	for _, j := range d.jobsOn(w) {
 		d.end(j, messages.Outcome_OUTCOME_LOST)
@@ -164,17 +173,24 @@ func (d *driver) end(j *job, outcome messages.Outcome) {
 		// One member's outcome says nothing of its worker, so workflows leave it out.
 		outcome = 0
 	}
-	ran := time.Second
-	if j.step.short {
-		ran = 10 * time.Millisecond
-	}
-	d.release(j, placement.Release{Outcome: outcome, Ran: ran})
+	d.release(j, placement.Release{Outcome: outcome, Ran: cmp.Or(j.step.takes, time.Second)})
 }
 
 func (d *driver) finish(jobs ...*job) {
 	for _, j := range slices.Clone(jobs) {
 		d.end(j, messages.Outcome_OUTCOME_SUCCEEDED)
 	}
+}
+
+// giveBack has a job that was sent ahead wait again with no outcome. Unless it is known not to have started, it becomes
+// a suspect.
+func (d *driver) giveBack(j *job, known bool) {
+	d.running = slices.DeleteFunc(d.running, func(other *job) bool { return other == j })
+	j.step.retries[j.index] = retry{harmless: known}
+	d.apply(j.step, placement.Update{
+		Releases: []placement.Release{{Attempt: j.attempt}},
+		Offers:   []placement.Offer{{Step: j.step.Step, Count: 1, Index: j.index, Unstarted: j.attempt, Returned: known}},
+	})
 }
 
 // stopMembers stops what runs of a gang, and asks that the places be kept.
@@ -198,16 +214,13 @@ func (d *driver) pass() (placed []*job, askedForMore bool) {
 	pass := d.pool.Pass(d.now)
 	d.wake = pass.Wake
 	for _, grant := range pass.Grants {
-		d.grants[grant.Attempt] = grant
-		place := grant.Placement
-		j := &job{
-			attempt: grant.Attempt, step: d.workflows[grant.Workflow-1][grant.Step], index: grant.Index, candidate: int(grant.Candidate),
-			worker: d.workerNamed(grant.Worker), resources: place.Resources, slot: place.Slot, alone: place.Alone,
-			lastResort: place.LastResort, kept: grant.Kept, lease: time.Duration(place.LeaseNanos),
+		d.t.Logf("a grant of %d", grant.Count)
+		require.Positive(d.t, grant.Count)
+		for _, one := range singles(grant) {
+			placed = append(placed, d.take(one))
 		}
-		d.admit(j)
-		placed = append(placed, j)
 	}
+	d.lastGrants = pass.Grants
 	d.checkGangsAreWhole(placed)
 	for _, eviction := range pass.Evictions {
 		s := d.workflows[eviction.Workflow-1][eviction.Step]
@@ -216,11 +229,36 @@ func (d *driver) pass() (placed []*job, askedForMore bool) {
 	}
 	for _, j := range d.sentAhead() {
 		if slices.Contains(pass.Recalls, j.step.workflow) {
-			d.release(j, placement.Release{})
-			d.offerAgain(j, retry{})
+			d.giveBack(j, true)
 		}
 	}
 	return placed, len(pass.Evictions)+len(pass.Recalls) > 0 || d.pool.NeedsPass()
+}
+
+// singles splits a grant into one for each job.
+func singles(grant placement.Grant) (all []placement.Grant) {
+	for i := range uint64(grant.Count) {
+		one := grant
+		one.Attempt, one.Count = grant.Attempt+i, 1
+		if !grant.Placement.Ahead {
+			one.Placement = proto.CloneOf(grant.Placement)
+			one.Placement.Slot += i
+		}
+		all = append(all, one)
+	}
+	return all
+}
+
+func (d *driver) take(grant placement.Grant) *job {
+	d.grants[grant.Attempt] = grant
+	place := grant.Placement
+	j := &job{
+		attempt: grant.Attempt, step: d.workflows[grant.Workflow-1][grant.Step], index: grant.Index, candidate: int(grant.Candidate),
+		worker: d.workerNamed(grant.Worker), resources: place.Resources, slot: place.Slot, alone: place.Alone,
+		lastResort: place.LastResort, kept: grant.Kept, lease: time.Duration(place.LeaseNanos), ahead: place.Ahead, shared: place.Shared,
+	}
+	d.admit(j)
+	return j
 }
 
 // settle runs passes, with workers that confirm at once, until nothing more happens. No time passes.
@@ -237,6 +275,16 @@ func (d *driver) settle() (placed []*job) {
 	return nil
 }
 
+// rest settles, and goes on for as long as the pool asks for a pass within the next moments.
+func (d *driver) rest() (placed []*job) {
+	placed = d.settle()
+	for limit := d.now.Add(time.Second); !d.wake.IsZero() && d.wake.Before(limit); {
+		d.now = d.wake
+		placed = append(placed, d.settle()...)
+	}
+	return placed
+}
+
 // wait lets time pass, and then ticks.
 func (d *driver) wait(duration time.Duration) {
 	d.t.Logf("%s pass", duration)
@@ -248,9 +296,12 @@ func (d *driver) wait(duration time.Duration) {
 func (d *driver) changeLeader() {
 	d.t.Logf("the leader changes")
 	d.pool = placement.New(d.settings, d.random, d.lastAttempt)
-	for _, j := range d.running {
-		j.confirmed = true
-		d.pool.Adopt(j.step.Step, d.grants[j.attempt])
+	// A leader reads one workflow after another, so the jobs of a slot come in no particular order.
+	for _, s := range slices.Backward(d.steps()) {
+		for _, j := range d.jobsOf(s) {
+			j.confirmed = true
+			d.pool.Adopt(s.Step, d.grants[j.attempt])
+		}
 	}
 	for _, w := range d.workers {
 		d.report(w)

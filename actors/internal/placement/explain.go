@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -75,21 +76,21 @@ func (p *Pool) Explain(workflow int64, planned *plan.Step) (reason string, impos
 	if reason := p.Impossible(planned); reason != "" {
 		return reason, true
 	}
-	var st *step
-	if f := p.flows[workflow]; f != nil {
-		st = f.steps[planned.Number]
-	}
+	st := p.steps[stepKey{workflow, planned.Number}]
 	if st != nil && st.gang != nil {
 		return p.explainGang(st.gang) + p.explainBars(st, nil) + explainOutdated(planned, p.roster), false
 	}
 	if st == nil || len(st.entries) == 0 {
-		return "is about to start", false
+		return cmp.Or(p.explainAhead(st), "is about to start"), false
 	}
 	if st.saturated() {
 		return fmt.Sprintf("runs at most %s at once", count(st.slots, "job")), false
 	}
 	e := st.entries[0]
-	c := p.classes[classKey{e.Step.Class, e.Avoid, e.Alone}]
+	var c *class
+	if e.lane != nil {
+		c = e.lane.class
+	}
 	var states []string
 	tally, suited := map[string]int{}, 0
 	for _, w := range p.roster {
@@ -117,6 +118,20 @@ func (p *Pool) Explain(workflow int64, planned *plan.Step) (reason string, impos
 	}
 	reason = fmt.Sprintf("needs %s; of %s that could run it: %s", strings.Join(needs, " or "), count(suited, "worker"), strings.Join(states, ", "))
 	return reason + p.explainBars(st, e.Bars) + explainOutdated(planned, p.roster), false
+}
+
+// explainAhead names a slot in which a job of the step waits, or returns "" if there is none.
+func (p *Pool) explainAhead(st *step) string {
+	for _, s := range p.ahead.crowded {
+		before := 0
+		for _, b := range s.bookings {
+			if b.live > 0 && b.step == st && before+b.live > 1 {
+				return fmt.Sprintf("was sent ahead to worker %q, where it waits behind %s", s.worker.name, count(max(before, 1), "job"))
+			}
+			before += b.live
+		}
+	}
+	return ""
 }
 
 func (p *Pool) obstacle(w *worker, c *class) string {

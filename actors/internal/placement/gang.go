@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // A gang gets all the places that it lacks at once, or none, so two new gangs cannot deadlock. Only a gang that is
@@ -140,12 +141,14 @@ func (p *Pool) placeGangs(now time.Time, pass *Pass, early bool) {
 		if !g.feasible {
 			continue
 		}
-		outranked := slices.ContainsFunc(p.active, func(c *class) bool { return c.top().step.flow.compare(g.step.flow) < 0 })
+		outranked := slices.ContainsFunc(p.indexes, func(x *index) bool {
+			return x.root != nil && x.root.summed().best.step.flow.compare(g.step.flow) < 0
+		})
 		tried++
 		if early && outranked && len(g.holds) == 0 && !g.hasPlaces() {
 			continue
 		}
-		if p.placeGang(now, g, pass) || early {
+		if p.placeGang(now, g) || early {
 			continue
 		}
 		if g.hasPlaces() {
@@ -160,7 +163,7 @@ func (p *Pool) placeGangs(now time.Time, pass *Pass, early bool) {
 // usable lists the workers that a gang can count on. It leaves out a worker below the minimum quality, because that may
 // never recover and nothing should be held while waiting for it.
 func (p *Pool) usable() []*worker {
-	return slices.DeleteFunc(slices.Clone(p.roster), func(w *worker) bool { return !w.open() || w.quality() < p.settings.MinQuality })
+	return slices.DeleteFunc(slices.Clone(p.roster), func(w *worker) bool { return !p.reliable(w) })
 }
 
 // assess drops the places that a gang cannot use, and finds out whether it could ever start.
@@ -169,8 +172,8 @@ func (p *Pool) assess(now time.Time, g *gang, pass *Pass) {
 		return
 	}
 	p.vacateKept(g, func(s *slot) bool {
-		w, need := s.worker, g.step.Candidates[plan.CandidateOf(int(s.grant.Index-1))].Need
-		return !w.open() || w.Info.Instance != s.grant.Placement.Instance || w.barredFrom(need)
+		w, need := s.worker, g.step.Candidates[plan.CandidateOf(s.rank)].Need
+		return !w.open() || w.Info.Instance != s.instance || w.barredFrom(need)
 	})
 	usable := p.usable()
 	g.feasible = pack(g.step.Step, g.places, usable, keptBy(g)) != nil
@@ -235,7 +238,7 @@ func (p *Pool) mayPass(g *gang, held *class) bool {
 	return g.hasPlaces() && (held.queued() || slices.ContainsFunc(p.gangs, isYoungerHolder))
 }
 
-func (p *Pool) placeGang(now time.Time, g *gang, pass *Pass) bool {
+func (p *Pool) placeGang(now time.Time, g *gang) bool {
 	order := slices.DeleteFunc(p.openTo(g), func(w *worker) bool { return w.fit(g.step.Candidates, &w.used) < 0 })
 	p.shuffle(order)
 	slices.SortStableFunc(order, func(a, b *worker) int { return cmp.Compare(b.quality(), a.quality()) })
@@ -247,22 +250,23 @@ func (p *Pool) placeGang(now time.Time, g *gang, pass *Pass) bool {
 		p.noteGangPassedOver(g.step.flow)
 	}
 	for rank, s := range g.places {
-		offer := Offer{Revival: g.entry.Revival, Index: int64(rank) + 1}
-		var grant Grant
+		candidate, index := plan.CandidateOf(rank), int64(rank)+1
+		var place *wire.Placement
+		kept := s != nil
 		switch {
-		case s == nil:
-			grant = p.grant(chosen[rank], g.step, offer, plan.CandidateOf(rank))
-			p.notePassedOver(now, chosen[rank], g.entry, grant.Placement.Resources)
-			s = p.occupy(chosen[rank], g.step, grant)
+		case !kept:
+			place = p.newPlacement(chosen[rank], g.entry, candidate)
+			p.notePassedOver(now, chosen[rank], g.entry, place.Resources)
+			s = p.openSlot(chosen[rank], g.step, place, index)
 			p.rest(now, s.worker)
 		case s.attempts == 0:
-			grant = p.grant(s.worker, g.step, offer, plan.CandidateOf(rank))
-			grant.Kept, grant.Placement.Slot, grant.Placement.Resources = true, s.id, s.grant.Placement.Resources
+			place = p.newPlacement(s.worker, g.entry, candidate)
+			place.Resources = s.resources
 		default:
 			continue
 		}
-		p.book(s, grant.Attempt, true)
-		pass.Grants = append(pass.Grants, grant)
+		grant := p.startGrant(s, g.entry, candidate, place)
+		grant.Index, grant.Kept = index, kept
 	}
 	p.dequeueGang(g)
 	return true
@@ -327,6 +331,7 @@ func (p *Pool) holdWorkers(now time.Time, g *gang, targets []*worker) {
 			if c != nil {
 				p.endHold(c)
 				c.hold.grievance, c.hold.displaced = holdThreshold, true
+				c.invalidate()
 			}
 			// The hold is a class that is in no queue, so that a pass treats this worker like any other that is held.
 			c = &class{candidates: g.step.Candidates}

@@ -75,14 +75,26 @@ func (r *trackRecord) votes() (good, bad int) {
 	return 0, 0
 }
 
-func (g *program) on(w *worker, change func(*trackRecord)) {
+// functionRecord says how a function has lately done on one worker.
+type functionRecord struct {
+	// mean is zero until it has succeeded.
+	mean   time.Duration
+	failed bool
+}
+
+func (g *program) recordOn(w *worker) *trackRecord {
 	r := g.records[w]
 	if r == nil {
 		r = &trackRecord{}
 		g.records[w] = r
 	}
+	return r
+}
+
+// change edits one of the program's records, and keeps the votes in step.
+func (g *program) change(r *trackRecord, edit func(*trackRecord)) {
 	wasGood, wasBad := r.votes()
-	change(r)
+	edit(r)
 	good, bad := r.votes()
 	g.good, g.bad = g.good+good-wasGood, g.bad+bad-wasBad
 }
@@ -104,24 +116,54 @@ func (p *Pool) dropProgram(g *program) {
 	}
 }
 
-// learn uses an attempt's outcome to update the step's mean running time and the worker's health.
-func (p *Pool) learn(w *worker, st *step, release Release) {
-	switch g := st.program; release.Outcome {
-	case messages.Outcome_OUTCOME_SUCCEEDED:
-		if ran := max(release.Ran, time.Microsecond); st.mean == 0 {
-			st.mean = ran
-		} else {
-			st.mean += (ran - st.mean) / 8
-		}
-		g.on(w, func(r *trackRecord) { r.succeeded, r.failed = true, false })
-		w.health = health{damage: w.health.damage / 2}
-	case messages.Outcome_OUTCOME_FAILED, messages.Outcome_OUTCOME_TIMED_OUT:
-		g.on(w, func(r *trackRecord) { r.failed = true })
-		if !release.Barred {
-			w.health.streak++
-			p.apportion(w, st)
-		}
+// learn uses the outcome of a step's attempt in a slot to update running times and the worker's health.
+func (p *Pool) learn(s *slot, st *step, release Release) {
+	succeeded := release.Outcome == messages.Outcome_OUTCOME_SUCCEEDED
+	if !succeeded && release.Outcome != messages.Outcome_OUTCOME_FAILED && release.Outcome != messages.Outcome_OUTCOME_TIMED_OUT {
+		return
 	}
+	w, record := s.worker, s.record
+	if st != s.step {
+		record = st.program.recordOn(w)
+	}
+	st.program.change(record, func(r *trackRecord) {
+		r.succeeded = r.succeeded || succeeded
+		r.failed = !succeeded
+	})
+	if st.IsFunction() && s.instance == w.Info.GetInstance() {
+		w.noteFunction(st.Spec.Function, succeeded, release.Ran)
+	}
+	if succeeded {
+		st.mean = followMean(st.mean, release.Ran)
+		w.health = health{damage: w.health.damage / 2}
+	} else if !release.Barred {
+		w.health.streak++
+		p.apportion(w, st)
+	}
+}
+
+func (w *worker) noteFunction(name string, succeeded bool, ran time.Duration) {
+	past := w.functions[name]
+	if past == nil {
+		if w.functions == nil {
+			w.functions = map[string]*functionRecord{}
+		}
+		past = &functionRecord{}
+		w.functions[name] = past
+	}
+	past.failed = !succeeded
+	if succeeded {
+		past.mean = followMean(past.mean, ran)
+	}
+}
+
+// followMean moves a mean running time towards the latest. A mean of zero stands for none.
+func followMean(mean, ran time.Duration) time.Duration {
+	ran = max(ran, time.Microsecond)
+	if mean == 0 {
+		return ran
+	}
+	return mean + (ran-mean)/8
 }
 
 // apportion lowers a worker's health for a failure. The more other workers also fail the program, the

@@ -38,28 +38,11 @@ type hold struct {
 	displaced bool
 }
 
-// notePassedOver adds to the grievance of each waiting class that needs the resources that e is about to take on w.
-func (p *Pool) notePassedOver(now time.Time, w *worker, e *entry, taken *messages.Resources) {
-	for _, c := range p.active {
-		if e.lane != nil && c == e.lane.class || c.hold.worker != nil || w.roomFor(c) >= 0 {
-			continue
-		}
-		ever := w.fit(c.candidates, &Usage{})
-		if ever < 0 || !c.alone && !w.competes(c.candidates[ever].Need.Resources, taken) {
-			continue
-		}
-		switch waiting := c.top(); {
-		case waiting.step.flow == e.step.flow && waiting.urgency(e) <= 0, waiting.outranks(e):
-			c.hold.grievance += passedOver
-		case waiting.step.flow != e.step.flow && !p.settings.FIFO:
-			c.hold.grievance++
-		}
-		if c.hold.grievance >= holdThreshold {
-			c.hold.patience = firstPatience
-			p.startHold(now, c, p.nearest(c))
-		}
-	}
-}
+// patient reports whether being passed over still adds to the grievance.
+func (h *hold) patient() bool { return h.worker == nil && h.grievance < holdThreshold }
+
+// overdue reports whether a hold has been earned, but no worker has been found for it.
+func (h *hold) overdue() bool { return h.worker == nil && h.grievance >= holdThreshold }
 
 // competes reports whether taking these resources would delay need from fitting on w. A job that is still waiting for a
 // GPU has no claim on cores, because they would stand idle for as long as the GPU is busy.
@@ -76,45 +59,53 @@ func (w *worker) competes(need, taken *messages.Resources) bool {
 		w.used.jobs+2 > w.Info.Slots
 }
 
-// delays reports whether starting a job of e on a held worker would put off the job that it is held for.
-func (p *Pool) delays(now time.Time, w *worker, e *entry, candidate int) bool {
-	h := &w.held.hold
-	if estimate := e.Step.Spec.Estimate; estimate != nil && !now.Add(estimate.AsDuration()).After(h.ready) {
+// delays reports whether starting a job with this estimate and need would put off one for which the worker is held.
+func (w *worker) delays(now time.Time, estimate time.Duration, need *messages.Resources) bool {
+	if w.held == nil {
 		return false
 	}
-	return w.held.alone || w.used.jobs+2+h.extra > w.Info.Slots || w.competes(h.need, e.Step.Candidates[candidate].Need.Resources)
+	h := &w.held.hold
+	if estimate != noEstimate && !now.Add(estimate).After(h.ready) {
+		return false
+	}
+	return w.held.alone || w.used.jobs+2+h.extra > w.Info.Slots || w.competes(h.need, need)
 }
+
+// reliable reports whether a job can count on a worker to take it once there is room.
+func (p *Pool) reliable(w *worker) bool { return w.open() && w.quality() >= p.settings.MinQuality }
 
 func (p *Pool) holdable(w *worker, c *class) bool {
-	return w.held == nil && w.open() && w.quality() >= p.settings.MinQuality && w.couldRun(c.candidates)
+	return w.held == nil && p.reliable(w) && w.couldRun(c.candidates)
 }
 
-// nearest returns the worker that could be held for c and is running the fewest jobs, or nil.
-func (p *Pool) nearest(c *class) (best *worker) {
+// holdNearest holds for c the suitable worker that is running the fewest jobs, if there is one.
+func (p *Pool) holdNearest(now time.Time, c *class) {
+	var nearest *worker
 	for _, w := range p.roster {
-		if p.holdable(w, c) && (best == nil || w.used.jobs < best.used.jobs) {
-			best = w
+		if (nearest == nil || w.used.jobs < nearest.used.jobs) && p.holdable(w, c) {
+			nearest = w
 		}
 	}
-	return best
+	if nearest != nil {
+		c.hold.patience = firstPatience
+		nearest.holdForJob(now, c)
+	}
 }
 
-func (p *Pool) startHold(now time.Time, c *class, w *worker) {
-	if w == nil {
-		return
-	}
+func (w *worker) holdForJob(now time.Time, c *class) {
 	w.hold(now, c, c.candidates[w.fit(c.candidates, &Usage{})].Need.Resources)
 }
 
 func (w *worker) hold(now time.Time, c *class, need *messages.Resources) {
 	h := &c.hold
+	c.invalidate()
 	w.held, h.worker, h.need = c, w, need
 	h.review, h.freed, h.ready = now.Add(h.patience), w.freed, time.Time{}
 
 	left := w.used
 	left.gpus = maps.Clone(left.gpus)
 	for _, s := range slices.SortedStableFunc(slices.Values(w.slots), func(a, b *slot) int { return a.due.Compare(b.due) }) {
-		left.Add(s.grant.Placement.Resources, -1)
+		left.Add(s.resources, -int64(s.width))
 		if left.hasRoom(w.Info, h.need) && (!c.alone || left.jobs == 0) {
 			h.ready = s.due
 			return
@@ -126,6 +117,9 @@ func (p *Pool) endHold(c *class) {
 	if w := c.hold.worker; w != nil {
 		w.held = nil
 		p.markDirty(w)
+	}
+	if c.hold.grievance > 0 {
+		c.invalidate()
 	}
 	c.hold = hold{}
 }
@@ -147,7 +141,7 @@ func (p *Pool) reviewHold(now time.Time, c *class) {
 	for i := range p.roster {
 		if next := p.roster[(at+i)%len(p.roster)]; p.holdable(next, c) {
 			w.held, h.patience = nil, min(2*h.patience, maxPatience)
-			p.startHold(now, c, next)
+			next.holdForJob(now, c)
 			return
 		}
 	}

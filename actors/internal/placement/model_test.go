@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/actors/internal/placement"
 	"github.com/muster/muster/actors/internal/plan"
@@ -41,27 +42,29 @@ type step struct {
 	lastIndex int64
 	// retries holds the jobs that wait again, by index.
 	retries map[int64]retry
-	// short says that its jobs end soon enough to be sent ahead.
-	short bool
+	// takes is how long its jobs run, if that is not a second.
+	takes time.Duration
 }
 
 // retry is what a job asks for when it waits again.
 type retry struct {
 	avoid string
 	alone bool
+	// harmless says that it is known never to have started.
+	harmless bool
 }
 
 // job is one attempt on a worker. Jobs with the same slot run one after another, on the same resources.
 type job struct {
-	attempt, slot           uint64
-	step                    *step
-	index                   int64
-	candidate               int
-	worker                  *worker
-	resources               *messages.Resources
-	lease                   time.Duration
-	alone, lastResort, kept bool
-	confirmed               bool
+	attempt, slot            uint64
+	step                     *step
+	index                    int64
+	candidate                int
+	worker                   *worker
+	resources                *messages.Resources
+	lease                    time.Duration
+	alone, lastResort, kept  bool
+	ahead, shared, confirmed bool
 }
 
 func (s *step) waiting() int64        { return s.untried + int64(len(s.retries)) }
@@ -156,6 +159,7 @@ func (m *model) admit(j *job) {
 	m.t.Logf("attempt %d of workflow %d goes to %s, slot %d", j.attempt, j.step.workflow, j.worker.Info.Name, j.slot)
 	require.Greater(m.t, j.attempt, m.lastAttempt, "an attempt's id is used twice")
 	m.lastAttempt = j.attempt
+	m.checkSlot(j)
 	m.dequeue(j)
 	m.running = append(m.running, j)
 
@@ -166,9 +170,26 @@ func (m *model) admit(j *job) {
 	asked, given := need.Resources, j.resources
 	require.Equal(m.t, [...]int64{asked.MilliCpus, asked.Memory, asked.MilliGpus}, [...]int64{given.MilliCpus, given.Memory, given.MilliGpus})
 	require.Len(m.t, given.GpuIds, int(asked.MilliGpus+999)/1000)
+	// This counts every slot in which the step has a job, since all of those may come to run at once.
 	limit := int(j.step.Spec.MaxParallel)
 	require.True(m.t, limit == 0 || len(leading(m.jobsOf(j.step))) <= limit, "a step runs more than max_parallel")
 	m.checkNotOverbooked(j.worker)
+}
+
+// checkSlot holds a job against those that are in its slot already.
+func (m *model) checkSlot(j *job) {
+	before := only(m.running, func(other *job) bool { return other.slot == j.slot })
+	require.Equal(m.t, len(before) > 0, j.ahead, "a job is sent ahead if and only if its slot is in use")
+	if !j.ahead {
+		return
+	}
+	require.True(m.t, j.index == 0 || j.step.retries[j.index].harmless, "H11: a job that may have killed a worker is sent ahead")
+	for _, other := range before {
+		require.Same(m.t, other.worker, j.worker)
+		require.True(m.t, proto.Equal(other.resources, j.resources), "the jobs of a slot have different resources")
+		require.True(m.t, j.shared || other.step == j.step && !other.shared, "a workflow is not told that it shares a slot")
+		require.True(m.t, other.step == j.step || other.step.IsFunction() && j.step.IsFunction(), "a command shares a slot with another step")
+	}
 }
 
 func (m *model) dequeue(j *job) {

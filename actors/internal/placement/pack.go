@@ -81,7 +81,7 @@ func keptBy(gangs ...*gang) func(*worker) Usage {
 		for _, s := range g.places {
 			if s != nil {
 				used := usage[s.worker]
-				used.Add(s.grant.Placement.Resources, 1)
+				used.Add(s.resources, 1)
 				usage[s.worker] = used
 			}
 		}
@@ -97,7 +97,7 @@ func usedWithoutYounger(older *gang) func(*worker) Usage {
 		used.gpus = maps.Clone(used.gpus)
 		for _, s := range w.slots {
 			if g := s.step.gang; g != nil && g.waiting && g.compare(older) > 0 {
-				used.Add(s.grant.Placement.Resources, -1)
+				used.Add(s.resources, -1)
 			}
 		}
 		return used

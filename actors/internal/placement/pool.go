@@ -3,11 +3,8 @@
 package placement
 
 import (
-	"iter"
 	"math/rand/v2"
 	"time"
-
-	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/messages"
@@ -57,8 +54,13 @@ type Offer struct {
 	Unstarted uint64
 	// Returned says that the attempt is known not to have begun, as opposed to having waited on a worker that was lost.
 	Returned bool
-	// since is the pool's turn at which the offer arrived. First-come sharing orders offers by it.
+	// since is the pool's turn at which the offer arrived, or the place in the queue that a job had before it came back
+	// unstarted.
 	since uint64
+	// harmless says that its jobs are not known to have run, nor to have been on a worker that was lost. Only such jobs
+	// are sent ahead. A job that waited in a slot is not charged with the loss of its worker, so one that kills workers
+	// must have a slot of its own the next time.
+	harmless bool
 }
 
 // Release frees an attempt's place. It has no Outcome if it never started.
@@ -90,24 +92,6 @@ type Grant struct {
 	Kept bool
 }
 
-// Each yields a grant of one for each job of the run.
-func (g Grant) Each() iter.Seq[Grant] {
-	return func(yield func(Grant) bool) {
-		for i := range g.Count {
-			one := g
-			one.Attempt += uint64(i)
-			one.Count = 1
-			if i > 0 && !g.Placement.Ahead {
-				one.Placement = proto.CloneOf(g.Placement)
-				one.Placement.Slot = one.Attempt
-			}
-			if !yield(one) {
-				return
-			}
-		}
-	}
-}
-
 // Pool is the workers, what runs on them and what waits for them.
 type Pool struct {
 	settings    Settings
@@ -131,13 +115,19 @@ type Pool struct {
 	// starved holds the workers that may have room, but found the allowance for transfers used up.
 	starved []*worker
 
-	flows    map[int64]*flow
-	classes  map[classKey]*class
-	active   []*class
-	lanes    map[laneKey]*lane
-	entries  int
-	slots    map[uint64]*slot
-	attempts map[uint64]booking
+	flows   map[int64]*flow
+	steps   map[stepKey]*step
+	classes map[classKey]*class
+	// indexes holds the common index of classes, and then the private ones that are not empty.
+	indexes []*index
+	entries int
+	// blocked holds the classes whose top job may belong to a step that is at max_parallel.
+	blocked []*class
+	ledger  ledger
+	// adopted holds the slots that are from before this pool, by id.
+	adopted map[uint64]*slot
+	// drafts holds the grants of the pass that is under way.
+	drafts   []draft
 	programs map[string]*program
 	ahead    aheadState
 	routing  routing
@@ -145,45 +135,31 @@ type Pool struct {
 	gangs []*gang
 	// visited is where in the roster the last tick ended.
 	visited int
-	// lastGrants is the number of grants in the last pass that made any. It is used to size the next pass's slice.
-	lastGrants int
-}
-
-// slot is a reservation of resources on a worker, for one attempt or for several in a row.
-type slot struct {
-	id       uint64
-	worker   *worker
-	step     *step
-	grant    Grant
-	attempts int
-	// since is the arrival turn of the offer from which the slot was last filled.
-	since uint64
-	// due is when the slot is expected to be free, or zero if its job has no estimate.
-	due time.Time
-	// at is its place in worker.slots.
-	at int
-}
-
-type booking struct {
-	slot        *slot
-	unconfirmed bool
+	// eligible and spare are buffers that each pass uses again.
+	eligible, spare []*worker
 }
 
 // New makes an empty pool. Attempt ids count up from lastAttempt.
 func New(settings Settings, random *rand.Rand, lastAttempt uint64) *Pool {
 	return &Pool{
 		settings: settings, random: random, lastAttempt: lastAttempt,
-		workers: map[string]*worker{}, flows: map[int64]*flow{}, classes: map[classKey]*class{}, lanes: map[laneKey]*lane{},
-		slots: map[uint64]*slot{}, attempts: map[uint64]booking{}, programs: map[string]*program{},
+		workers: map[string]*worker{}, flows: map[int64]*flow{}, steps: map[stepKey]*step{}, classes: map[classKey]*class{},
+		indexes: []*index{{}}, adopted: map[uint64]*slot{}, programs: map[string]*program{},
 		routing: routing{bars: map[int64]map[int][]*wire.BarRecord{}},
 	}
 }
 
 // Apply takes in a workflow's update.
 func (p *Pool) Apply(update Update) {
-	for i, offer := range update.Offers {
-		if b, known := p.attempts[offer.Unstarted]; known {
-			update.Offers[i].since = b.slot.since
+	for i := range update.Offers {
+		offer := &update.Offers[i]
+		offer.harmless = offer.Index == 0
+		if offer.Unstarted == 0 {
+			continue
+		}
+		if b := p.ledger.find(offer.Unstarted); b != nil {
+			offer.since = b.since
+			offer.harmless = b.harmless && offer.Returned
 		}
 	}
 	for _, changed := range update.Bars {
@@ -204,27 +180,6 @@ func (p *Pool) Apply(update Update) {
 	}
 }
 
-// Adopt books an attempt that was placed before this pool was made.
-func (p *Pool) Adopt(planned *plan.Step, grant Grant) {
-	s := p.slots[grant.Placement.Slot]
-	if s == nil {
-		s = p.occupy(p.worker(grant.Worker), p.step(grant.Workflow, planned), grant)
-		p.turn++
-		s.since = p.turn
-	}
-	p.book(s, grant.Attempt, false)
-}
-
-// Confirm notes that a worker has received these attempts.
-func (p *Pool) Confirm(attempts []uint64) {
-	for _, id := range attempts {
-		if b := p.attempts[id]; b.unconfirmed {
-			p.attempts[id] = booking{slot: b.slot}
-			p.confirm(b.slot.worker)
-		}
-	}
-}
-
 // tickWorkers is how many workers a tick visits. A larger pool takes several ticks to visit them all.
 const tickWorkers = 512
 
@@ -241,81 +196,9 @@ func (p *Pool) Tick(now time.Time) {
 		w.lastTick = now
 		p.watchSilence(now, w)
 		p.markDirty(w)
-	}
-	for _, c := range p.active {
-		p.reviewHold(now, c)
+		if w.held != nil && w.held.queued() {
+			p.reviewHold(now, w.held)
+		}
 	}
 	p.doubtGangs()
 }
-
-func (p *Pool) occupy(w *worker, st *step, grant Grant) *slot {
-	s := &slot{id: grant.Placement.Slot, worker: w, step: st, grant: grant, at: len(w.slots)}
-	p.slots[s.id], w.slots = s, append(w.slots, s)
-	w.use(grant.Placement, 1)
-	st.slots++
-	if st.gang != nil {
-		st.gang.places[grant.Index-1] = s
-	}
-	st.program.on(w, func(r *trackRecord) { r.running++ })
-	p.reweigh(st.flow, weight(grant.Placement.Resources))
-	return s
-}
-
-func (p *Pool) book(s *slot, attempt uint64, unconfirmed bool) {
-	p.attempts[attempt] = booking{s, unconfirmed}
-	s.attempts++
-	if s.attempts > 1 {
-		p.ahead.count(s.step.flow, 1)
-	}
-	if unconfirmed {
-		s.worker.unconfirmed++
-		if !s.worker.silent {
-			p.transfers++
-		}
-	}
-}
-
-func (p *Pool) release(release Release) {
-	b, known := p.attempts[release.Attempt]
-	if !known {
-		return
-	}
-	delete(p.attempts, release.Attempt)
-	s, w, st := b.slot, b.slot.worker, b.slot.step
-	if b.unconfirmed {
-		p.confirm(w)
-	}
-	p.learn(w, st, release)
-	s.attempts--
-	if s.attempts > 0 {
-		p.ahead.count(st.flow, -1)
-		if release.Outcome != 0 {
-			p.ahead.refillable = append(p.ahead.refillable, s)
-		}
-	} else if !release.Keep || st.gang.evicted {
-		p.vacate(s)
-	}
-}
-
-func (p *Pool) vacate(s *slot) {
-	w, st := s.worker, s.step
-	if st.gang != nil {
-		st.gang.places[s.grant.Index-1] = nil
-		p.doubtGangs()
-	}
-	w.slots = without(w.slots, s.at, func(s *slot) *int { return &s.at })
-	delete(p.slots, s.id)
-	w.use(s.grant.Placement, -1)
-	w.freed++
-	st.slots--
-	st.program.on(w, func(r *trackRecord) { r.running-- })
-	p.reweigh(st.flow, -weight(s.grant.Placement.Resources))
-	p.unpark(st)
-	p.markDirty(w)
-	p.dropIfIdle(st)
-	p.dropIfGone(w)
-}
-
-// weight is how much a job counts towards its workflow's fair share. A job that asks for no resources still counts as
-// 1.
-func weight(r *messages.Resources) int64 { return 1 + r.MilliCpus + r.MilliGpus }

@@ -66,6 +66,16 @@ func anyGang(t *rapid.T) *messages.Step {
 	return spec
 }
 
+// mostlyQuickFunctions makes steps that can share slots, among a few that cannot.
+func mostlyQuickFunctions(t *rapid.T) *messages.Step {
+	if rapid.IntRange(0, 5).Draw(t, "other") == 0 {
+		return anyJobs(t)
+	}
+	spec := function(pick(t, "function", "f", "f", "g"))
+	spec.MaxParallel = pick[int32](t, "max_parallel", 0, 0, 0, 2)
+	return spec
+}
+
 func jobsOrGang(t *rapid.T) *messages.Step { return pick(t, "work", anyJobs, anyGang)(t) }
 
 // live plays a random history, and calls check after each event.
@@ -87,7 +97,7 @@ func live(t *rapid.T, drawStep func(*rapid.T) *messages.Step, check func(*driver
 		pick(t, "event", events...)(t)
 		// News comes in bursts, so not every event is followed by a pass.
 		if pick(t, "pass", true, true, false) {
-			d.settle()
+			d.rest()
 			check(d)
 		}
 	}})
@@ -103,7 +113,7 @@ func (h *history) addWorker(t *rapid.T) {
 		w.Info.Slots = pick[int32](t, "slots", 6, 2)
 		w.Info.Capacity.Memory = pick[int64](t, "memory", 4<<30, 2<<30)
 		w.Info.Capacity.GpuIds = pick(t, "gpus", []string{"0", "1"}, nil, []string{"0"})
-		w.Info.Functions = pick(t, "functions", []string{"f"}, nil)
+		w.Info.Functions = pick(t, "functions", []string{"f", "g"}, []string{"f"}, nil)
 		w.Info.Labels = pick(t, "labels", map[string]string{"zone": "x"}, map[string]string{"zone": "y"}, nil)
 	})
 }
@@ -137,7 +147,7 @@ func (h *history) addWork(t *rapid.T) {
 		h.submitGang(spec)
 		return
 	}
-	h.submit(pick[int64](t, "jobs", 1, 3, 12), spec).short = rapid.Bool().Draw(t, "short")
+	h.submit(pick[int64](t, "jobs", 1, 3, 12), spec).takes = pick(t, "takes", 0, 10*time.Millisecond)
 }
 
 func (h *history) endJob(t *rapid.T) {
@@ -148,9 +158,12 @@ func (h *history) endJob(t *rapid.T) {
 		}
 		return
 	}
-	switch pick(t, "outcome", "succeeded", "succeeded", "failed", "lost") {
+	switch pick(t, "outcome", "succeeded", "succeeded", "failed", "lost", "overtaken") {
 	case "succeeded":
 		h.finish(j)
+	case "overtaken":
+		// Each workflow reports by itself, so a result may come before that of the job which ran before it.
+		h.finish(pick(t, "job", h.sentAhead()...))
 	case "failed":
 		h.fail(j)
 	case "lost":
@@ -229,6 +242,34 @@ func TestNoWorkerIsOverbookedOrLeftIdleAndItsUsageIsExact(t *testing.T) {
 	})
 }
 
+// checkNothingWaitsInASlotBesideAnIdleWorker holds once the pool has had the passes that it asked for.
+func checkNothingWaitsInASlotBesideAnIdleWorker(d *driver) {
+	for _, w := range d.workers {
+		if !d.takesWork(w) || len(d.jobsOn(w)) > 0 || d.status(w).Quality < 1 {
+			continue
+		}
+		for _, j := range d.sentAhead() {
+			movable := j.worker.Linked && j.step.Spec.MaxParallel == 0 && couldRun(w, j.step)
+			require.False(d.t, movable, "%s idles while attempt %d waits in a slot", w.Info.Name, j.attempt)
+		}
+	}
+}
+
+func TestWorkflowsThatShareSlotsKeepEveryRuleAndLeaveNothingBooked(t *testing.T) {
+	shared := 0
+	rapid.Check(t, func(t *rapid.T) {
+		d := live(t, mostlyQuickFunctions, func(d *driver) {
+			checkUsageIsExact(d)
+			checkNoWorkerIdlesBesideWork(d)
+			checkNothingWaitsInASlotBesideAnIdleWorker(d)
+			shared += len(only(d.running, func(j *job) bool { return j.shared }))
+		})
+		checkAllPossibleWorkEnds(d)
+		checkUsageIsExact(d)
+	})
+	require.Positive(t, shared)
+}
+
 func TestGangsNeverDeadlock(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		checkAllPossibleWorkEnds(live(t, anyGang, func(*driver) {}))
@@ -255,15 +296,11 @@ func TestFairSharingAlwaysServesTheWorkflowThatHoldsLeast(t *testing.T) {
 			"submit": func(t *rapid.T) { d.submit(pick[int64](t, "jobs", 1, 4, 20), command(1)) },
 			"finish": func(t *rapid.T) { d.finish(pick(t, "job", d.running...)) },
 			"pass": func(t *rapid.T) {
-				held, waiting := map[*step]int{}, map[*step]int64{}
-				for _, s := range d.steps() {
-					held[s], waiting[s] = len(d.jobsOf(s)), s.waiting()
-				}
+				// A pass hands out runs, so only the sums show how it chose: whoever got a job held no more before that
+				// job than those who still wait hold now.
 				for _, j := range d.settle() {
-					deserving := func(s *step) bool { return waiting[s] > 0 && held[s] < held[j.step] }
+					deserving := func(s *step) bool { return s.waiting() > 0 && len(d.jobsOf(s)) < len(d.jobsOf(j.step))-1 }
 					require.False(t, slices.ContainsFunc(d.steps(), deserving), "P7: a workflow that holds less was passed over")
-					held[j.step]++
-					waiting[j.step]--
 				}
 			},
 		})

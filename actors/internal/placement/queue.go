@@ -11,27 +11,36 @@ import (
 
 // The queue is arranged so that a worker finds its job without looking at the others. Waiting jobs
 // with the same needs form a class. A class ranks its lanes, one for each workflow, and a lane ranks
-// its entries, one for each offer. So a choice compares only the tops of the classes that fit.
+// its entries, one for each offer. An index finds the best of the classes that fit.
+
+// A workflow's rank changes with each job that starts or ends, and all the classes that it shares must follow. So it
+// shares at most commonLanes of them. Its further needs get classes of its own, in a private index, whose order does not
+// depend on its rank.
+const commonLanes = 16
 
 // flow is a workflow that has jobs waiting or placed.
 type flow struct {
 	id    int64
-	steps map[int]*step
-	lanes []*lane
-	held  int64
+	steps int
+	// lanes holds its lanes in common classes, and private its other classes.
+	lanes   []*lane
+	private index
+	held    int64
 	// Flows are ranked by major and then minor. Under fair sharing these are the weight that the flow holds and its
 	// last turn. Under first-come sharing only minor is set, to the arrival of its oldest waiting job.
 	major int64
 	minor uint64
 	// arrivals holds the flow's entries, oldest first. It is kept only under first-come sharing.
 	arrivals []*entry
-	// ahead counts its attempts that queue behind another in a slot.
-	ahead    int
-	recalled bool
 }
 
 func (f *flow) compare(other *flow) int {
 	return cmp.Or(cmp.Compare(f.major, other.major), cmp.Compare(f.minor, other.minor), cmp.Compare(f.id, other.id))
+}
+
+type stepKey struct {
+	workflow int64
+	number   int
 }
 
 // step is a step that has jobs waiting or placed.
@@ -41,10 +50,13 @@ type step struct {
 	routing stepRouting
 	flow    *flow
 	program *program
-	slots   int
-	entries []*entry
-	// parked holds the entries that are out of their lanes because the step is at max_parallel.
-	parked []*entry
+	// slots counts the slots that it holds, attempts its jobs that are placed, and waiting those in its entries.
+	slots, attempts int
+	waiting         int64
+	entries         []*entry
+	// Each entry is also either in queued, or in parked if it is out of its lane because the step is at max_parallel.
+	queued, parked []*entry
+	dropped        bool
 	// mean is how long its jobs have lately taken; zero until one has succeeded.
 	mean time.Duration
 	gang *gang
@@ -58,20 +70,27 @@ type entry struct {
 	step *step
 	// lane is nil while it is parked.
 	lane *lane
-	// at is its place in the lane, and inStep its place in step.entries.
-	at, inStep int
+	// at is its place in the lane, inStep its place in step.entries, and inQueued its place in step.queued.
+	at, inStep, inQueued int
 }
 
-// urgency compares two entries of one workflow by priority and then by longest remaining path. The more urgent sorts
+// urgency compares two steps of one workflow by priority and then by longest remaining path. The more urgent sorts
 // first.
-func (e *entry) urgency(other *entry) int {
-	return cmp.Or(cmp.Compare(other.Step.Spec.Priority, e.Step.Spec.Priority), cmp.Compare(other.Step.Path, e.Step.Path))
+func urgency(a, b *plan.Step) int {
+	return cmp.Or(cmp.Compare(b.Spec.Priority, a.Spec.Priority), cmp.Compare(b.Path, a.Path))
+}
+
+func (e *entry) estimate() time.Duration {
+	if estimate := e.Step.Spec.Estimate; estimate != nil {
+		return estimate.AsDuration()
+	}
+	return noEstimate
 }
 
 // before orders the entries of one workflow. Within a step, a job that is tried again comes before the untried ones,
 // whose Index of 0 wraps to the largest value.
 func (e *entry) before(other *entry) bool {
-	return cmp.Or(e.urgency(other), cmp.Compare(e.Step.Number, other.Step.Number),
+	return cmp.Or(urgency(e.Step, other.Step), cmp.Compare(e.Step.Number, other.Step.Number),
 		cmp.Compare(uint64(e.Index-1), uint64(other.Index-1))) < 0
 }
 
@@ -81,13 +100,8 @@ type lane struct {
 	flow    *flow
 	class   *class
 	entries ranking[*entry]
-	// at is its place in the class, and inFlow its place in flow.lanes.
-	at, inFlow int
-}
-
-type laneKey struct {
-	flow  *flow
-	class *class
+	// at is its place in the class.
+	at int
 }
 
 // without removes an element that knows its place from a list whose order does not matter.
@@ -104,6 +118,8 @@ func (l *lane) place() *int             { return &l.at }
 type classKey struct {
 	needs, avoid string
 	alone        bool
+	// owner is nil for a class that workflows share.
+	owner *flow
 }
 
 type class struct {
@@ -111,8 +127,9 @@ type class struct {
 	candidates []plan.Candidate
 	lanes      ranking[*lane]
 	hold       hold
-	// at is its place in Pool.active.
-	at int
+	// serial orders classes by age.
+	serial uint64
+	node
 }
 
 func (c *class) top() *entry { return c.lanes.top().entries.top() }
@@ -132,14 +149,16 @@ func (e *entry) outranks(other *entry) bool {
 func (p *Pool) step(workflow int64, planned *plan.Step) *step {
 	f := p.flows[workflow]
 	if f == nil {
-		f = &flow{id: workflow, steps: map[int]*step{}}
+		f = &flow{id: workflow}
 		p.flows[workflow] = f
 		p.reweigh(f, 0)
 	}
-	st := f.steps[planned.Number]
+	key := stepKey{workflow, planned.Number}
+	st := p.steps[key]
 	if st == nil {
 		st = &step{flow: f, program: p.program(planned.Program)}
-		f.steps[planned.Number] = st
+		p.steps[key] = st
+		f.steps++
 		if planned.IsGang() {
 			st.gang = &gang{step: st, places: make([]*slot, planned.Jobs)}
 		}
@@ -159,12 +178,14 @@ func (p *Pool) step(workflow int64, planned *plan.Step) *step {
 }
 
 func (p *Pool) dropIfIdle(st *step) {
-	if st.slots > 0 || len(st.entries) > 0 || st.gang != nil && st.gang.waiting {
+	if st.slots > 0 || st.attempts > 0 || len(st.entries) > 0 || st.gang != nil && st.gang.waiting {
 		return
 	}
 	p.dropProgram(st.program)
-	delete(st.flow.steps, st.Number)
-	if len(st.flow.steps) == 0 {
+	st.dropped = true
+	delete(p.steps, stepKey{st.flow.id, st.Number})
+	st.flow.steps--
+	if st.flow.steps == 0 {
 		delete(p.flows, st.flow.id)
 	}
 }
@@ -184,10 +205,25 @@ func (p *Pool) reweigh(f *flow, by int64) {
 		p.turn++
 		f.major, f.minor = f.held, p.turn
 	}
-	if len(p.flows) > 1 {
-		for _, l := range f.lanes {
-			l.class.lanes.reorder(l)
-		}
+	p.rerank(f)
+}
+
+func (p *Pool) rerank(f *flow) {
+	if len(p.flows) == 1 {
+		return
+	}
+	for _, l := range f.lanes {
+		l.class.lanes.reorder(l)
+		p.noteTop(l.class)
+	}
+}
+
+// noteTop must be called when another job may have come to the top of a class, or the top job's rank has changed or its
+// step has reached max_parallel.
+func (p *Pool) noteTop(c *class) {
+	c.invalidate()
+	if c.top().step.saturated() {
+		p.blocked = append(p.blocked, c)
 	}
 }
 
@@ -201,6 +237,7 @@ func (p *Pool) enqueue(workflow int64, offer Offer) {
 		e.Step = p.route(st, offer.Bars).step
 	}
 	st.entries = append(st.entries, e)
+	st.waiting += e.Count
 	p.entries++
 	p.arrive(e)
 	if st.saturated() {
@@ -210,62 +247,134 @@ func (p *Pool) enqueue(workflow int64, offer Offer) {
 	}
 }
 
-// arrive records when an entry arrived, for first-come sharing. A job that was taken back keeps its original time.
-func (p *Pool) arrive(e *entry) {
-	if f := e.step.flow; p.settings.FIFO {
-		p.turn++
-		e.since = cmp.Or(e.since, p.turn)
-		at := sort.Search(len(f.arrivals), func(i int) bool { return f.arrivals[i].since > e.since })
-		f.arrivals = slices.Insert(f.arrivals, at, e)
-		p.reweigh(f, 0)
+// placeInQueue is what arrive needs in order to put a job of the entry back where it is now.
+func (p *Pool) placeInQueue(e *entry) uint64 {
+	if p.settings.FIFO {
+		return e.since
 	}
+	return e.step.flow.minor
+}
+
+// arrive records when an entry arrived. A job that was taken back keeps its turn, though under fair sharing only if its
+// workflow has no other job running.
+func (p *Pool) arrive(e *entry) {
+	f := e.step.flow
+	if !p.settings.FIFO {
+		if e.since != 0 && f.held == 0 {
+			f.minor = min(f.minor, e.since)
+			p.rerank(f)
+		}
+		return
+	}
+	p.turn++
+	e.since = cmp.Or(e.since, p.turn)
+	at := sort.Search(len(f.arrivals), func(i int) bool { return f.arrivals[i].since > e.since })
+	f.arrivals = slices.Insert(f.arrivals, at, e)
+	p.reweigh(f, 0)
 }
 
 func (p *Pool) enter(e *entry) {
-	key, f := classKey{e.Step.Class, e.Avoid, e.Alone}, e.step.flow
-	c := p.classes[key]
-	if c == nil {
-		c = &class{classKey: key, candidates: e.Step.Candidates, at: len(p.active)}
-		p.classes[key], p.active, p.everyone = c, append(p.active, c), true
-	}
-	e.lane = p.lanes[laneKey{f, c}]
-	if e.lane == nil {
-		e.lane = &lane{flow: f, class: c, inFlow: len(f.lanes)}
-		p.lanes[laneKey{f, c}], f.lanes = e.lane, append(f.lanes, e.lane)
-		c.lanes.add(e.lane)
-	}
+	st := e.step
+	e.inQueued = len(st.queued)
+	st.queued = append(st.queued, e)
+	e.lane = p.laneFor(e)
 	e.lane.entries.add(e)
+	p.noteTop(e.lane.class)
+}
+
+// laneFor finds or makes the lane of an entry.
+func (p *Pool) laneFor(e *entry) *lane {
+	f := e.step.flow
+	key := classKey{needs: e.Step.Class, avoid: e.Avoid, alone: e.Alone}
+	if at := slices.IndexFunc(f.lanes, func(l *lane) bool { return l.class.classKey == key }); at >= 0 {
+		return f.lanes[at]
+	}
+	private := key
+	private.owner = f
+	if f.private.root != nil && p.classes[private] != nil {
+		return p.classes[private].lanes.top()
+	}
+	l := &lane{flow: f}
+	if len(f.lanes) < commonLanes {
+		f.lanes = append(f.lanes, l)
+	} else {
+		key = private
+	}
+	l.class = p.classes[key]
+	if l.class == nil {
+		l.class = p.addClass(key, e.Step.Candidates)
+	}
+	l.class.lanes.add(l)
+	return l
+}
+
+func (p *Pool) addClass(key classKey, candidates []plan.Candidate) *class {
+	p.turn++
+	c := &class{classKey: key, candidates: candidates, serial: p.turn}
+	p.classes[key] = c
+	p.everyone = true
+	x := p.indexOf(c)
+	if c.owner != nil && x.root == nil {
+		p.indexes = append(p.indexes, x)
+	}
+	x.add(c)
+	return c
+}
+
+func (p *Pool) dropClass(c *class) {
+	p.endHold(c)
+	delete(p.classes, c.classKey)
+	x := p.indexOf(c)
+	x.remove(c)
+	if c.owner != nil && x.root == nil {
+		p.indexes = slices.DeleteFunc(p.indexes, func(other *index) bool { return other == x })
+	}
+}
+
+func (p *Pool) indexOf(c *class) *index {
+	if c.owner != nil {
+		return &c.owner.private
+	}
+	return p.indexes[0]
 }
 
 func (p *Pool) leave(e *entry) {
-	l := e.lane
+	l, st := e.lane, e.step
 	if l == nil {
 		return
 	}
 	e.lane = nil
+	st.queued = without(st.queued, e.inQueued, func(e *entry) *int { return &e.inQueued })
 	l.entries.remove(e)
-	if len(l.entries) > 0 {
-		return
-	}
 	c := l.class
-	l.flow.lanes = without(l.flow.lanes, l.inFlow, func(l *lane) *int { return &l.inFlow })
-	delete(p.lanes, laneKey{l.flow, c})
-	c.lanes.remove(l)
-	if len(c.lanes) == 0 {
-		p.endHold(c)
-		delete(p.classes, c.classKey)
-		p.active = without(p.active, c.at, func(c *class) *int { return &c.at })
+	if len(l.entries) == 0 {
+		l.flow.lanes = slices.DeleteFunc(l.flow.lanes, func(other *lane) bool { return other == l })
+		c.lanes.remove(l)
 	}
+	if c.queued() {
+		p.noteTop(c)
+	} else {
+		p.dropClass(c)
+	}
+}
+
+// takeOne counts a job as placed, which settles any grievance of its class.
+func (p *Pool) takeOne(e *entry) {
+	if e.lane != nil {
+		p.endHold(e.lane.class)
+	}
+	p.take(e, 1)
 }
 
 // take counts jobs of an entry as gone from the queue.
 func (p *Pool) take(e *entry, n int64) {
+	st := e.step
 	e.Count -= n
+	st.waiting -= n
 	if e.Count > 0 {
 		return
 	}
 	p.leave(e)
-	st := e.step
 	st.entries = without(st.entries, e.inStep, func(e *entry) *int { return &e.inStep })
 	p.entries--
 	if p.settings.FIFO {
@@ -276,14 +385,15 @@ func (p *Pool) take(e *entry, n int64) {
 // parkSaturated removes from the top of each class the entries whose steps are at max_parallel. An entry is parked only
 // when it reaches the top, so that a step with many entries pays for them one at a time.
 func (p *Pool) parkSaturated() {
-	for i := 0; i < len(p.active); {
-		if e := p.active[i].top(); e.step.saturated() {
+	for i := 0; i < len(p.blocked); i++ {
+		if c := p.blocked[i]; c.queued() && c.top().step.saturated() {
+			e := c.top()
 			p.leave(e)
 			e.step.parked = append(e.step.parked, e)
-		} else {
-			i++
 		}
 	}
+	clear(p.blocked)
+	p.blocked = p.blocked[:0]
 }
 
 // unpark brings back one entry, for the one job that the step may now start.
@@ -299,11 +409,10 @@ func (p *Pool) unpark(st *step) {
 }
 
 func (p *Pool) withdraw(workflow int64, number int) {
-	f := p.flows[workflow]
-	if f == nil || f.steps[number] == nil {
+	st := p.steps[stepKey{workflow, number}]
+	if st == nil {
 		return
 	}
-	st := f.steps[number]
 	if st.gang != nil {
 		p.withdrawGang(st.gang)
 		return

@@ -17,6 +17,8 @@ func command(cpus float64) *messages.Step {
 	return &messages.Step{Run: []string{"work"}, Needs: &messages.Needs{Cpus: &cpus}}
 }
 
+func function(name string) *messages.Step { return &messages.Step{Function: name} }
+
 func estimated(cpus float64, estimate time.Duration) *messages.Step {
 	spec := command(cpus)
 	spec.Estimate = durationpb.New(estimate)
@@ -181,6 +183,34 @@ func TestEachWorkerGetsOneJobBeforeAnyGetsTwo(t *testing.T) { // P6
 	d.settle()
 	for i, want := range []int{3, 3, 2} {
 		require.Len(t, d.jobsOn(workers[i]), want)
+	}
+}
+
+func TestEachWorkerGetsOneRunFromEachWorkflow(t *testing.T) { // P6, P7
+	d := newDriver(t)
+	d.join("a", 8)
+	d.join("b", 8)
+	steps := []*step{d.submit(100, command(1)), d.submit(100, command(1)), d.submit(2, command(1))}
+	placed, _ := d.pass()
+	require.Len(t, placed, 16)
+	require.LessOrEqual(t, len(d.lastGrants), 6)
+	for i, want := range []int{7, 7, 2} {
+		require.Len(t, d.jobsOf(steps[i]), want)
+	}
+
+	// The slots of a run come free one by one.
+	d.finish(d.jobsOf(steps[0])[3])
+	require.Same(t, steps[0], d.next().step)
+	checkUsageIsExact(d)
+}
+
+func TestExclusiveJobsAndJobsWithGPUsAreGrantedSingly(t *testing.T) {
+	for _, spec := range []*messages.Step{onGPUs(0.5), {Run: []string{"work"}, Exclusive: true}} {
+		d := newDriver(t)
+		d.join("a", 4, withGPUs("0", "1"))
+		d.submit(4, spec)
+		d.pass()
+		require.Len(t, d.lastGrants, 4)
 	}
 }
 
@@ -400,19 +430,6 @@ func TestOnlyAnExclusiveJobGetsALease(t *testing.T) {
 	require.Equal(t, time.Minute, d.next().lease)
 }
 
-func TestShortJobsAreSentAheadOnlyWhileNothingElseWaits(t *testing.T) {
-	d := newDriver(t)
-	d.join("a", 1)
-	d.submit(1000, command(1)).short = true
-	d.finish(d.next())
-	d.settle()
-	require.NotEmpty(t, d.sentAhead())
-	other := d.submit(1, command(2))
-	d.settle()
-	require.Empty(t, d.sentAhead())
-	require.EqualValues(t, 1, other.waiting())
-}
-
 func TestABarredWorkerIsUsedOnlyAsALastResort(t *testing.T) {
 	d := newDriver(t)
 	a, b := d.join("a", 1), d.join("b", 1)
@@ -454,20 +471,4 @@ func TestAWorkerWhoseHoldEndsBecauseOfMaxParallelIsUsedAgain(t *testing.T) {
 	d.wait(time.Second)
 	d.settle()
 	require.Len(t, d.jobsOn(b), 4)
-}
-
-func TestANewLeaderKeepsASlotBookedUntilTheJobsSentAheadHaveEnded(t *testing.T) {
-	d := newDriver(t)
-	d.join("a", 1)
-	s := d.submit(1000, command(1))
-	s.short = true
-	d.finish(d.next())
-	d.settle()
-	d.withdraw(s)
-	require.NotEmpty(t, d.sentAhead())
-	d.changeLeader()
-	for len(d.running) > 0 {
-		d.finish(d.running[0])
-		checkUsageIsExact(d)
-	}
 }

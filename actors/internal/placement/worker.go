@@ -7,7 +7,6 @@ import (
 
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/messages"
-	"github.com/muster/muster/messages/wire"
 )
 
 const wholeGPU = 1000
@@ -36,9 +35,11 @@ type worker struct {
 	// alone counts the attempts that have it to themselves.
 	alone int
 	// freed counts the slots that have ended.
-	freed    uint64
-	health   health
-	lastTick time.Time
+	freed  uint64
+	health health
+	// functions holds how each of its functions has done in its present process. It outlives the workflows.
+	functions map[string]*functionRecord
+	lastTick  time.Time
 	// away is how long it has been offline or draining, up to about awayGrace.
 	away time.Duration
 	// held is the class for which its capacity is being held.
@@ -62,14 +63,16 @@ type Usage struct {
 	gpus         map[string]int64
 }
 
-// Add takes resources, or with a sign of -1 gives them back.
-func (u *Usage) Add(r *messages.Resources, sign int64) {
-	u.cpus, u.memory, u.jobs = u.cpus+sign*r.GetMilliCpus(), u.memory+sign*r.GetMemory(), u.jobs+int32(sign)
+// Add takes the resources of so many jobs, or gives them back if that is negative.
+func (u *Usage) Add(r *messages.Resources, jobs int64) {
+	u.cpus += jobs * r.GetMilliCpus()
+	u.memory += jobs * r.GetMemory()
+	u.jobs += int32(jobs)
 	for _, id := range r.GetGpuIds() {
 		if u.gpus == nil {
 			u.gpus = map[string]int64{}
 		}
-		u.gpus[id] += sign * min(r.MilliGpus, wholeGPU)
+		u.gpus[id] += jobs * min(r.MilliGpus, wholeGPU)
 	}
 }
 
@@ -119,13 +122,6 @@ func (u *Usage) hasRoom(info *messages.WorkerInfo, need *messages.Resources) boo
 	}
 	_, found := u.chooseGPUs(info, need.MilliGpus)
 	return found
-}
-
-func (w *worker) use(place *wire.Placement, sign int64) {
-	w.used.Add(place.Resources, sign)
-	if place.Alone {
-		w.alone += int(sign)
-	}
 }
 
 // able reports whether the worker can run this kind of job at all.
@@ -194,7 +190,13 @@ func (p *Pool) setPresence(w *worker, presence Presence) {
 	}
 	if w.open() {
 		p.open--
-		p.ahead.unsettled = p.ahead.unsettled || !presence.open()
+		if !presence.open() {
+			// What was sent ahead to it must be recalled without delay.
+			p.ahead.nextReview = time.Time{}
+		}
+	}
+	if w.Info.GetInstance() != presence.Info.GetInstance() {
+		w.functions = nil
 	}
 	if w.open() != presence.open() || w.Info != presence.Info {
 		p.doubtGangs()
