@@ -57,7 +57,7 @@ func joinFrames(frames ...*wire.WorkerFrame) (joined []byte) {
 
 // FuzzWorkerFrames gives a leader with work to hand out whatever a worker might send. No actor may panic.
 func FuzzWorkerFrames(f *testing.F) {
-	const first = 1<<40 + 1
+	const first = 1<<30 + 1
 	beat := &wire.Heartbeat{Quality: 1, Accepting: true}
 	info := &messages.WorkerInfo{Name: "w", Instance: 1, Slots: 9, Commands: true, Functions: []string{"f"}, Capacity: &messages.Resources{MilliCpus: 9000, GpuIds: []string{"0"}}}
 	hello := &wire.WorkerFrame{Body: &wire.WorkerFrame_Hello{Hello: &wire.Hello{Info: info, Heartbeat: beat}}}
@@ -67,7 +67,9 @@ func FuzzWorkerFrames(f *testing.F) {
 	present := report(&wire.Report{Mail: []*wire.Mail{{Kind: wire.Mail_KIND_ROLL_CALL, Workflow: 1, Step: "gang", Round: first + 3, Port: 1}}})
 	for id := uint64(first); id < first+6; id++ {
 		f.Add(joinFrames(hello, present, report(&wire.Report{
-			Seen: 9, Results: []*wire.Result{{Attempt: id, Outcome: messages.Outcome(id % 8), Value: []byte("\x03a\nb")}, {}},
+			Seen: 9, Results: []*wire.Result{{Attempt: id, Outcome: messages.Outcome(id % 8), Value: []byte("\x03a\nb")}, {}, {
+				Attempt: id + 1, Outcome: messages.Outcome_OUTCOME_SUCCEEDED, Followers: &wire.ResultFollowers{Attempts: []uint64{id + 2}},
+			}},
 			Checkpoints: []*wire.Checkpoint{{Attempt: id}}, Verdicts: []*wire.Verdict{{Workflow: 1, Cancel: true}},
 			Mail: []*wire.Mail{{From: id, Workflow: 1, Step: "gang", Kind: wire.Mail_KIND_MODEL, To: []uint64{7}}},
 		}), &wire.WorkerFrame{Body: &wire.WorkerFrame_Heartbeat{Heartbeat: &wire.Heartbeat{Seen: 9, Held: []*wire.Held{{Attempt: id + 1, Resources: info.Capacity, RunningNanos: 1e12}}}}},

@@ -81,6 +81,7 @@ func FuzzLeaderFrames(f *testing.F) {
 				{Attempt: 1, Sequence: 1, Slot: 1, Params: []string{"a/b"}, TimeoutNanos: 1},
 				{Attempt: 2, Sequence: 2, Slot: 2, LeaseNanos: 9, Resources: &messages.Resources{MilliGpus: 500, GpuIds: []string{"0"}}},
 				{Attempt: 3, Sequence: 3, Slot: id, Membership: &wire.Membership{Rank: 1}},
+				{Attempt: 4, Sequence: 4, Slot: 1, Function: "f", Followers: &wire.AssignmentFollowers{Indexes: []int64{2, 3}, OwnSlots: id == 1}},
 			}, Lease: &wire.Lease{Attempts: []uint64{2}}, Checks: []*wire.Check{{Workflow: 1}}}),
 			act(&wire.Actions{Saved: []*wire.Checkpoint{{Attempt: id, Sequence: 1}}, Mail: []*wire.Mail{{Kind: wire.Mail_Kind(id), To: []uint64{id}}}}),
 			{},

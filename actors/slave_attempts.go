@@ -264,7 +264,6 @@ func (s *slave) noteRunning(ctx actor.Context, h *holding, entry *wire.Held, lea
 
 // report passes on what the worker reports about its own attempts. A report about any other attempt is not passed on.
 func (s *slave) report(ctx actor.Context, report *wire.Report) {
-	s.confirm(ctx, report.GetSeen())
 	for _, checkpoint := range report.GetCheckpoints() {
 		if h := s.attempts.Get(checkpoint.GetAttempt()); h != nil && h.phase != ended && len(checkpoint.Value) <= messages.MaxPackedValue {
 			h.save(ctx, checkpoint)
@@ -279,6 +278,8 @@ func (s *slave) report(ctx actor.Context, report *wire.Report) {
 			s.end(ctx, h, checkResult(result))
 		}
 	}
+	// Confirming after the results spares the Prorater a message, and a pass, for jobs that have already ended.
+	s.confirm(ctx, report.GetSeen())
 	if len(s.strays) != strays {
 		s.announce(ctx)
 	}

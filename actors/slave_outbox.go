@@ -169,7 +169,11 @@ func (s *slave) confirm(ctx actor.Context, seen uint64) {
 		h := s.inFlight[0]
 		s.bytes -= h.size
 		if h.phase == unconfirmed {
-			h.phase, arrived = held, append(arrived, h.ID)
+			h.phase = held
+		}
+		// The release of an attempt that has ended also confirms it, but a Gang may delay that of a member.
+		if h.phase == held || h.Step.IsGang() {
+			arrived = append(arrived, h.ID)
 		}
 	}
 	if len(arrived) > 0 {

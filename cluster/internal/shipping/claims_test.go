@@ -73,6 +73,14 @@ func TestAnAssignmentAllowsOutputWithoutALookupUntilItsAttemptIsOver(t *testing.
 	}
 }
 
+func TestEveryJobOfARunMayWriteOutput(t *testing.T) {
+	claims := welcomedClaims(&records{})
+	run := &wire.Assignment{Attempt: 5, Workflow: 1, Followers: &wire.AssignmentFollowers{Indexes: []int64{2, 3}}}
+	claims.note([]*wire.LeaderFrame{orders(&wire.Actions{Assignments: []*wire.Assignment{run}})})
+	assert.True(t, allows(t, claims, 7, 1))
+	assert.False(t, allows(t, claims, 8, 1))
+}
+
 func TestAnAttemptFromAnEarlierConnectionIsLookedUpOnce(t *testing.T) {
 	leader := &records{job: &messages.Job{
 		State: messages.State_STATE_RUNNING, Attempts: []*messages.Attempt{{Id: 3, Worker: "other"}, {Id: 7, Worker: "w"}},
