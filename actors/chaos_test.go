@@ -132,8 +132,13 @@ func mixedScenario(sim *testkit.Sim) {
 		}
 		return lacks[key]
 	}
+	// Only the results of jobs that print nothing travel in runs.
+	quiet := r.IntN(4) == 0
 	s.behave = func(c testkit.Command) testkit.Exit {
 		exit := testkit.Exit{Stdout: []string{"", "a\n", "a\nb\n"}[r.IntN(3)], IgnoresTerm: r.IntN(4) == 0}
+		if quiet {
+			exit.Stdout = ""
+		}
 		if r.Float64() < failing {
 			exit.Code = 1
 		}
