@@ -323,7 +323,7 @@ func (w *workflow) flushReleasing(ctx actor.Context, releases *commit.Hold) {
 // takeNext gives all that must wait for the commit of a change, or nil if there is nothing to commit or to wait for.
 func (w *workflow) takeNext(made *progress.Change) *committed {
 	w.next.orders.add(orderLaunch, made.Started...)
-	if len(made.Writes)+len(made.Gangs)+len(w.next.orders.list)+len(w.next.replies) == 0 {
+	if len(made.Writes)+len(made.DeferredReads)+len(made.Gangs)+len(w.next.orders.list)+len(w.next.replies) == 0 {
 		return nil
 	}
 	then := w.next
