@@ -76,6 +76,22 @@ func TestCommandInheritsNoDescriptors(t *testing.T) {
 	assert.Equal(t, []string{"0", "1", "2"}, strings.Fields(string(listing)))
 }
 
+func TestCommandInheritsTheLimitOnOpenFilesThatGoRaisesForItself(t *testing.T) {
+	h := startHost(t, "ulimit -Sn", "sh", "-c", `ulimit -Sn 200; exec "$0"`)
+	assert.Equal(t, "200", h.line(t))
+}
+
+func TestCommandDiesWithItsHelperEvenIfTheHostCannotAct(t *testing.T) {
+	life := newLifeline(t)
+	h := startHost(t, life.hold+"echo $PPID; exec sleep 600")
+	helper := number(t, h.line(t))
+	// A stopped host cannot clean up after its helper.
+	require.NoError(t, unix.Kill(h.pid, unix.SIGSTOP))
+	require.Eventually(t, func() bool { return isStopped(h.pid) }, patience, time.Millisecond)
+	require.NoError(t, unix.Kill(helper, unix.SIGKILL))
+	life.awaitCut(t)
+}
+
 func TestCommandInheritsNoIgnoredOrBlockedSignals(t *testing.T) {
 	wrapper := []string{"env", "--ignore-signal", "--block-signal"}
 	if exec.Command(wrapper[0], append(wrapper[1:], "true")...).Run() != nil {
