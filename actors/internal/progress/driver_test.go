@@ -86,6 +86,11 @@ type driver struct {
 	lastAttempt uint64
 	// lastResort is put on every grant.
 	lastResort bool
+	// oldServer says that a server lacks the feature "runs".
+	oldServer bool
+	// watched holds the state in which a watch has last been told that each job finished, as of watchedVersion.
+	watched        map[records.JobID]messages.State
+	watchedVersion int64
 	// seen is what a client reads since the last commit, and retried says that a retry has come since.
 	seen    snapshot
 	retried bool
@@ -105,13 +110,17 @@ func submit(t require.TestingT, spec *messages.Workflow) *driver {
 	compiled, err := plan.Compile(spec)
 	require.NoError(t, err)
 	d := &driver{t: t, store: store{}, gangs: map[int]*gang.Gang{}, barred: map[int][]string{}, booked: map[uint64]bool{}}
+	d.watched = map[records.JobID]messages.State{}
 	var writes records.Writes
 	writes.Put(records.Spec(workflowID), spec)
 	d.store.write(writes)
 	d.workflow = progress.New(compiled, &messages.WorkflowStatus{Id: workflowID})
+	d.workflow.ClaimFeature = d.claimFeature
 	d.commit()
 	return d
 }
+
+func (d *driver) claimFeature(string) bool { return !d.oldServer }
 
 func stepName(number int) string { return fmt.Sprint("s", number) }
 
@@ -209,14 +218,28 @@ func (d *driver) place(q queued, worker string) []attempt {
 	return slices.DeleteFunc(d.attempts(), func(a attempt) bool { return a.id <= last })
 }
 
-// sendAhead has a queued job wait in the slot of an attempt.
-func (d *driver) sendAhead(q queued, behind attempt) {
-	d.dequeue(q)
+// placeRun grants count queued jobs their places at once, after arrange has changed the first place as it likes.
+func (d *driver) placeRun(q queued, count int, arrange func(*wire.Placement)) {
 	grant := d.grant(q, "a")
-	grant.Placement.Slot, grant.Placement.Ahead = behind.slot, true
+	grant.Count = count
+	arrange(grant.Placement)
+	for i := range count {
+		d.dequeue(q)
+		d.lastAttempt = grant.Attempt + uint64(i)
+		d.booked[d.lastAttempt] = true
+	}
 	require.NoError(d.t, d.workflow.Place(d.store, now, grant))
 	d.commit()
 }
+
+func inSlotsOfTheirOwn(*wire.Placement) {}
+
+func behind(a attempt, shared bool) func(*wire.Placement) {
+	return func(place *wire.Placement) { place.Slot, place.Ahead, place.Shared = a.slot, true, shared }
+}
+
+// sendAhead has a queued job wait in the slot of an attempt.
+func (d *driver) sendAhead(q queued, first attempt) { d.placeRun(q, 1, behind(first, false)) }
 
 // reserveGang grants a gang its places, and reports whether it still wants them.
 func (d *driver) reserveGang(q queued, worker string) bool {
@@ -307,6 +330,7 @@ func (d *driver) changeLeader() {
 	loaded, err := progress.Load(d.store, workflowID)
 	require.NoError(d.t, err)
 	d.workflow, d.queue = loaded, nil
+	d.workflow.ClaimFeature = d.claimFeature
 	clear(d.barred)
 	clear(d.gangs)
 	d.begin()

@@ -4,6 +4,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster/muster/actors/internal/query"
+	"github.com/muster/muster/actors/internal/records"
 	"github.com/muster/muster/messages"
 )
 
@@ -50,6 +52,39 @@ func (d *driver) checkCommit(before snapshot) {
 	d.checkCountsAddUp()
 	d.checkFinalOutcomesStay(before)
 	d.checkPlacementIsInStep()
+	d.checkWatchKeepsUp()
+	d.checkFiltersAgree()
+}
+
+// checkWatchKeepsUp sees that a watch is told of each job as it is listed, and of each success once.
+func (d *driver) checkWatchKeepsUp() {
+	reader := query.Jobs{ID: workflowID, Plan: d.workflow.Plan()}
+	changes, err := reader.Changes(d.store, &messages.WatchRequest{WithJobs: true, WithResults: true}, d.watchedVersion)
+	require.NoError(d.t, err)
+	d.watchedVersion = changes.Version
+	for _, job := range changes.Jobs {
+		id := records.JobID{Step: reader.Plan.Step(job.Step).Number, Index: job.Index}
+		require.NotEqual(d.t, succeeded, d.watched[id], "a watch is told of a success again")
+		requireSame(d.t, d.seen.jobs[id.Step][id.Index-1], job, "a watch and a list differ")
+		d.watched[id] = job.State
+	}
+	for step, jobs := range d.seen.jobs {
+		for _, job := range jobs {
+			if job.State == succeeded || job.State == failed && len(job.Attempts) > 0 {
+				require.Equal(d.t, job.State, d.watched[records.JobID{Step: step, Index: job.Index}], "a watch has missed a job")
+			}
+		}
+	}
+}
+
+// checkFiltersAgree sees that a filter, which passes over jobs without reading them, misses none.
+func (d *driver) checkFiltersAgree() {
+	reader := query.Jobs{ID: workflowID, Plan: d.workflow.Plan()}
+	for _, state := range []messages.State{waiting, running, succeeded} {
+		listed, err := reader.List(d.store, &messages.ListJobsRequest{States: []messages.State{state}, Brief: true})
+		require.NoError(d.t, err)
+		require.Len(d.t, listed.Jobs, int(tallyOf(d.seen.status.Counts)[state]), state.Word())
+	}
 }
 
 func (d *driver) checkCountsAddUp() {

@@ -5,6 +5,7 @@ import (
 	"log"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/proto"
@@ -38,7 +39,7 @@ func pick[T any](t *rapid.T, label string, choices ...T) T { return choices[oneO
 func anyGraph(t *rapid.T) []*messages.Step {
 	steps := make([]*messages.Step, pick(t, "steps", 2, 3, 1, 4))
 	for i := range steps {
-		step := jobs(pick[int64](t, "jobs", 3, 1, 2, 5))
+		step := jobs(pick[int64](t, "jobs", 3, 1, 2, 5, 9))
 		step.Retries = pick[int32](t, "retries", 0, 1, 2)
 		step.MaxFails = pick[int64](t, "max_fails", 0, 0, 1, 2)
 		for parent := range i {
@@ -58,7 +59,12 @@ func anyResult(t *rapid.T) *wire.Result {
 	timedOut := &wire.Result{Outcome: messages.Outcome_OUTCOME_TIMED_OUT}
 	permanent := &wire.Result{Outcome: messages.Outcome_OUTCOME_FAILED, Permanent: true}
 	unstarted := &wire.Result{Outcome: messages.Outcome_OUTCOME_HANDED_BACK, Unstarted: true}
-	return pick(t, "result", printed("x\ny\n"), failure("boom"), printed(""), loss(), handBack(), timedOut, permanent, unstarted)
+	measured := printed("z\n")
+	measured.ExitCode, measured.PeakMemory, measured.LogBytes = new(int32(0)), rapid.Int64Range(0, 3).Draw(t, "memory"), 7
+	measured.RunningNanos, measured.AgeNanos = rapid.Int64Range(0, 3).Draw(t, "ran"), rapid.Int64Range(0, 3).Draw(t, "age")
+	untidy := printed("")
+	untidy.Leftovers = []string{"daemon"}
+	return pick(t, "result", printed("x\ny\n"), failure("boom"), measured, printed(""), loss(), handBack(), timedOut, permanent, unstarted, untidy)
 }
 
 // checkARetryCanFinish stops the faults, and sees that no job has been left where nothing reaches it.
@@ -74,6 +80,7 @@ func checkARetryCanFinish(d *driver) {
 func TestEveryJobAndStepEndsAsTheModelSays(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		d := newDriver(t, anyGraph(t)...)
+		d.oldServer = rapid.Bool().Draw(t, "old server")
 		m := newModel(d.workflow.Plan().Steps)
 		var ended []attempt
 		compare := func() {
@@ -133,20 +140,43 @@ func anyWorkflow(t *rapid.T) *messages.Workflow {
 	return &messages.Workflow{Steps: steps}
 }
 
+// anyRun draws some of the queued jobs that one grant can take.
+func anyRun(t *rapid.T, d *driver, fits func(queued) bool) (q queued, count int) {
+	unfit := func(q queued) bool { return !fits(q) || q.index != 0 || d.step(q.step).IsGang() }
+	fit := slices.DeleteFunc(slices.Clone(d.queue), unfit)
+	q = pick(t, "queued job", fit...)
+	alike := slices.DeleteFunc(fit, func(other queued) bool { return other != q })
+	return q, len(alike) - oneOf(t, "jobs left out", alike)
+}
+
 // anyEvent draws something that can happen to d, in a form that can also be done to its twin.
 func anyEvent(t *rapid.T, d *driver) func(*driver) {
-	switch pick(t, "event", "place", "end", "place", "end", "ahead", "retry", "obstacle", "cancel", "place", "end") {
+	switch pick(t, "event", "run", "end", "place", "end", "ahead", "sweep", "move up", "retry", "obstacle", "cancel", "place", "end") {
 	case "place":
 		q, worker, lastResort := pick(t, "queued job", d.queue...), pick(t, "worker", "a", "b"), rapid.Bool().Draw(t, "last resort")
 		return func(d *driver) {
 			d.lastResort = lastResort
 			d.place(q, worker)
 		}
+	case "run":
+		q, count := anyRun(t, d, func(queued) bool { return true })
+		return func(d *driver) { d.placeRun(q, count, inSlotsOfTheirOwn) }
 	case "ahead":
+		a, shared := pick(t, "attempt", d.attempts()...), rapid.Bool().Draw(t, "shared")
+		q, count := anyRun(t, d, func(q queued) bool { return q.step == a.step })
+		return func(d *driver) { d.placeRun(q, count, behind(a, shared)) }
+	case "move up":
 		a := pick(t, "attempt", d.attempts()...)
-		unfit := func(q queued) bool { return q.step != a.step || q.index != 0 || d.step(q.step).IsGang() }
-		q := pick(t, "queued job", slices.DeleteFunc(slices.Clone(d.queue), unfit)...)
-		return func(d *driver) { d.sendAhead(q, a) }
+		return func(d *driver) { d.workflow.MoveUp(a.id, now.Add(-time.Second)) }
+	case "sweep":
+		// Several attempts end in the same way within one change, in any order.
+		attempts, result := rapid.Permutation(d.attempts()).Draw(t, "order"), anyResult(t)
+		attempts = attempts[oneOf(t, "spared", attempts):]
+		return func(d *driver) {
+			for _, a := range attempts {
+				d.report(a, proto.CloneOf(result))
+			}
+		}
 	case "end":
 		a, result := pick(t, "attempt", d.attempts()...), anyResult(t)
 		return func(d *driver) { d.report(a, result) }
@@ -163,13 +193,18 @@ func anyEvent(t *rapid.T, d *driver) func(*driver) {
 	return func(d *driver) { d.cancel() }
 }
 
-// The twins live through the same events. One keeps its memory, and the other is loaded afresh from its records again and again.
+// The twins live through the same events. One keeps its memory, and the other is loaded afresh from its records again and
+// again. Each changes from the first release's layout to runs at a time of its own, or never, which no client may notice.
 func TestAWorkflowRebuiltFromItsRecordsCarriesOnAsItWouldHaveInMemory(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		spec := anyWorkflow(t)
 		kept, rebuilt := newDriver(t, proto.CloneOf(spec).Steps...), newDriver(t, spec.Steps...)
+		upgrades := map[*driver]int{kept: pick(t, "upgrade", 1000, 0, 3, 10), rebuilt: pick(t, "upgrade", 0, 3, 10, 1000)}
+		events := 0
 		t.Repeat(map[string]func(*rapid.T){"event": func(t *rapid.T) {
 			event := anyEvent(t, kept)
+			kept.oldServer, rebuilt.oldServer = events < upgrades[kept], events < upgrades[rebuilt]
+			events++
 			event(kept)
 			event(rebuilt)
 			if rapid.Bool().Draw(t, "same commit as the next") {
