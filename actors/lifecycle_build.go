@@ -38,6 +38,7 @@ type dependencies struct {
 	listeners                  *events.Listeners
 	watchers                   *watchers.Registry
 	tally                      *tally
+	layout                     *progress.Layout
 	manager, journal, prorater *actor.PID
 	// trial is nil unless the leader is looking for the cause of a panic.
 	trial *blame.Trial
@@ -146,6 +147,7 @@ func (m *lifecycleManager) newDependencies(ctx actor.Context, cluster *wire.Clus
 	deps := &dependencies{
 		Runtime: l.rt, LeaderConfig: l.config, epoch: cluster.Epoch, settings: resolveSettings(cluster.Settings),
 		manager: ctx.Self(), listeners: &l.listeners, watchers: l.watchers, tally: &l.tally,
+		layout: &progress.Layout{Claim: l.config.ClaimFeature},
 	}
 	if deps.Private {
 		deps.settings.placement.MinQuality = 0

@@ -156,7 +156,7 @@ func (w *workflow) heardUpstream(ctx actor.Context, status *messages.WorkflowSta
 
 func (w *workflow) place(ctx actor.Context, made grantsMade) {
 	now := w.deps.Clock.Now()
-	w.progress.ClaimFeature = w.deps.ClaimFeature
+	w.progress.Layout = w.deps.layout
 	var gangs groups[int, placement.Grant]
 	w.deps.mustRead(func(view View) error {
 		for _, grant := range made.grants {

@@ -105,8 +105,13 @@ func (c *promises) needsRuns(write *wire.Write) bool {
 	switch key := write.Key; key[0] {
 	case 's':
 		return len(key) > stepKey || decode[wire.StepRecord](c, write).LastPlaced != 0
+	case 'o', 'j':
+		// The first release reads a job's record only if its step's record counts it as tried.
+		step := append([]byte{'s'}, key[1:stepKey]...)
+		tried := decode[wire.StepRecord](c, &wire.Write{Key: step, Value: c.pool.data.Get(step)}).Tried
+		return isRun(key) || !write.Delete && tried < int64(jobOf(key).index)
 	case 'f':
 		return len(decode[wire.FinishedRecord](c, write).Counts) > 0
 	}
-	return isRun(write.Key)
+	return false
 }

@@ -115,8 +115,10 @@ func submit(t require.TestingT, spec *messages.Workflow) *driver {
 	writes.Put(records.Spec(workflowID), spec)
 	d.store.write(writes)
 	d.workflow = progress.New(compiled, &messages.WorkflowStatus{Id: workflowID})
-	d.workflow.ClaimFeature = d.claimFeature
-	d.commit()
+	d.workflow.Layout = &progress.Layout{Claim: d.claimFeature}
+	if len(spec.After) > 0 {
+		d.commit()
+	}
 	return d
 }
 
@@ -330,7 +332,7 @@ func (d *driver) changeLeader() {
 	loaded, err := progress.Load(d.store, workflowID)
 	require.NoError(d.t, err)
 	d.workflow, d.queue = loaded, nil
-	d.workflow.ClaimFeature = d.claimFeature
+	d.workflow.Layout = &progress.Layout{Claim: d.claimFeature}
 	clear(d.barred)
 	clear(d.gangs)
 	d.begin()

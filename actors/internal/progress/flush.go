@@ -92,11 +92,17 @@ func (w *Workflow) save() {
 		j.dirty = false
 	}
 	writes.PutSuccesses(id, w.successes, &w.finishing)
-	writes.PutFinished(id, w.status.Version, &w.finishing)
 	for _, s := range w.dirtySteps {
-		writes.PutStep(id, s.Number, s.record, &s.placed)
+		if !w.mayLeaveOut(s) {
+			writes.PutStep(id, s.Number, s.record, &s.placed)
+			w.stepStored = true
+		}
 		s.dirty = false
 	}
+	if w.stepStored {
+		writes.PutFinished(id, w.status.Version, &w.finishing)
+	}
+	w.finishing.Clear()
 	writes.Put(records.Status(id), w.status)
 	w.dirty = false
 	w.dirtySteps, w.dirtyJobs = emptied(w.dirtySteps), emptied(w.dirtyJobs)

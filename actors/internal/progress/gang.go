@@ -124,7 +124,7 @@ func (w *Workflow) Make(view records.View, now time.Time, move Move) (ended *Att
 		}
 	}
 	for _, id := range move.Stops {
-		stops = append(stops, w.attempts[id].attempt)
+		stops = append(stops, w.attempts.Get(id).attempt)
 	}
 	if move.Offer {
 		w.change.Queue.Offers = append(w.change.Queue.Offers, placement.Offer{Step: s.Step, Revival: s.record.Round})

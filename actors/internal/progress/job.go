@@ -2,7 +2,6 @@ package progress
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
@@ -68,13 +67,13 @@ func (s *step) keep(j *job) {
 }
 
 // Idle reports whether no attempt is placed.
-func (w *Workflow) Idle() bool { return len(w.attempts) == 0 }
+func (w *Workflow) Idle() bool { return w.attempts.Len() == 0 }
 
 // Running lists the attempts that run, oldest first.
 func (w *Workflow) Running() []*Attempt {
-	attempts := make([]*Attempt, 0, len(w.attempts))
-	for _, id := range slices.Sorted(maps.Keys(w.attempts)) {
-		attempts = append(attempts, w.attempts[id].attempt)
+	attempts := make([]*Attempt, 0, w.attempts.Len())
+	for _, j := range w.attempts.Values() {
+		attempts = append(attempts, j.attempt)
 	}
 	return attempts
 }
@@ -96,8 +95,8 @@ func (w *Workflow) loadOpenJobs(view records.View) error {
 		j.record, j.run = nil, last
 		last.open++
 	})
-	for _, attempt := range w.Running() {
-		w.enterSlot(w.attempts[attempt.ID])
+	for _, j := range w.attempts.Values() {
+		w.enterSlot(j)
 	}
 	return err
 }
@@ -117,7 +116,7 @@ func (w *Workflow) lastAttemptOf(j *job) *Attempt {
 
 func (w *Workflow) register(j *job, attempt *Attempt) {
 	j.attempt = attempt
-	w.attempts[attempt.ID] = j
+	w.attempts.Put(attempt.ID, j)
 }
 
 // End accepts the outcome of an attempt and returns the attempt. It returns nil if the attempt already has an outcome.
@@ -127,7 +126,7 @@ func (w *Workflow) End(now time.Time, result *wire.Result) *Attempt {
 
 // end is End with one more option: if keep is set, a gang member's place is kept for it.
 func (w *Workflow) end(now time.Time, result *wire.Result, keep bool) *Attempt {
-	j := w.attempts[result.Attempt]
+	j := w.attempts.Get(result.Attempt)
 	if j == nil {
 		return nil
 	}
@@ -136,7 +135,7 @@ func (w *Workflow) end(now time.Time, result *wire.Result, keep bool) *Attempt {
 	if result.Unstarted || j.ahead && result.Outcome == messages.Outcome_OUTCOME_LOST {
 		neverBegan = unstarted{attempt.ID, result.Unstarted}
 	}
-	delete(w.attempts, attempt.ID)
+	w.attempts.Delete(attempt.ID)
 	w.leaveSlot(j, result, now)
 	if j.run != nil && fitsARun(result) {
 		w.succeedInRun(s, j, result, now)
@@ -231,7 +230,7 @@ func (w *Workflow) close(j *job, state messages.State) {
 // Checkpoint stores a value for the job's next attempt, and returns the current attempt. It returns nil if that has
 // ended.
 func (w *Workflow) Checkpoint(checkpoint *wire.Checkpoint) *Attempt {
-	j := w.attempts[checkpoint.Attempt]
+	j := w.attempts.Get(checkpoint.Attempt)
 	if j == nil {
 		return nil
 	}

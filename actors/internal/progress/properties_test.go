@@ -37,6 +37,10 @@ func oneOf[T any](t *rapid.T, label string, list []T) int {
 func pick[T any](t *rapid.T, label string, choices ...T) T { return choices[oneOf(t, label, choices)] }
 
 func anyGraph(t *rapid.T) []*messages.Step {
+	if rapid.IntRange(0, 7).Draw(t, "kind of graph") == 7 {
+		// A workflow of one job has a layout of its own.
+		return []*messages.Step{oneJob(pick[int32](t, "retries", 0, 1))}
+	}
 	steps := make([]*messages.Step, pick(t, "steps", 2, 3, 1, 4))
 	for i := range steps {
 		step := jobs(pick[int64](t, "jobs", 3, 1, 2, 5, 9))

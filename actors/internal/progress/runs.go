@@ -8,7 +8,6 @@ import (
 	"github.com/muster/muster/actors/internal/placement"
 	"github.com/muster/muster/actors/internal/records"
 	"github.com/muster/muster/messages"
-	"github.com/muster/muster/messages/feature"
 	"github.com/muster/muster/messages/wire"
 )
 
@@ -20,22 +19,6 @@ type run struct {
 	open  int
 	dirty bool
 }
-
-// mayUseRuns reports whether the next change may hold what the first release cannot read. The first time that it may,
-// the feature's mark goes into that change.
-func (w *Workflow) mayUseRuns(view records.View) bool {
-	switch {
-	case w.usesRuns:
-	case view.Get(runsMark) != nil:
-		w.usesRuns = true
-	case w.ClaimFeature != nil && w.ClaimFeature(feature.Runs):
-		w.change.Writes.Set(runsMark, nil)
-		w.usesRuns = true
-	}
-	return w.usesRuns
-}
-
-var runsMark = records.Feature(feature.Runs)
 
 // startRun gives the grant's first places to jobs that have never been placed.
 func (w *Workflow) startRun(s *step, jobs indexset.Span, grant placement.Grant, now time.Time) {

@@ -37,7 +37,7 @@ func newArray(t require.TestingT, count int64) *array {
 	compiled, err := plan.Compile(spec)
 	require.NoError(t, err)
 	a := &array{t: t, store: store{}, workflow: progress.New(compiled, &messages.WorkflowStatus{Id: workflowID})}
-	a.workflow.ClaimFeature = func(string) bool { return true }
+	a.workflow.Layout = &progress.Layout{Claim: func(string) bool { return true }}
 	var writes records.Writes
 	writes.Put(records.Spec(workflowID), spec)
 	a.store.write(writes)
@@ -67,6 +67,7 @@ func (a *array) reload() {
 	var err error
 	a.workflow, err = progress.Load(a.store, workflowID)
 	require.NoError(a.t, err)
+	a.workflow.Layout = &progress.Layout{}
 	a.offered = 0
 }
 
@@ -76,7 +77,7 @@ func (a *array) place(count int, slot uint64) progress.Change {
 	if slot != 0 {
 		grant.Placement.Slot, grant.Placement.Ahead = slot, true
 	}
-	record, err := records.StepRecordOf(a.store, workflowID, a.workflow.Plan().Steps[0])
+	record, err := records.StepRecordOf(a.store, workflowID, a.workflow.Plan(), 0)
 	require.NoError(a.t, err)
 	grant.Revival = record.Round
 	a.lastAttempt += uint64(count)
@@ -223,14 +224,15 @@ func TestEveryJobRunsOnceWhateverTheOrderInWhichItBecomesReady(t *testing.T) {
 
 func TestJobsStartInOrderWhileAServerLacksRuns(t *testing.T) {
 	a := newArray(t, 3)
-	a.workflow.ClaimFeature = func(string) bool { return false }
+	a.workflow.Layout.Claim = func(string) bool { return false }
 	require.ErrorContains(t, a.workflow.Hold(a.store, 0, indexset.One(1)), "upgraded on every server")
 	a.workflow.Begin()
+	a.commit()
 	a.place(2, 0)
 	require.Nil(t, a.store.Get(records.Feature(feature.Runs)))
 	require.NotNil(t, a.store.Get(records.OpenJob(workflowID, records.JobID{Index: 2})))
 
-	a.workflow.ClaimFeature = func(string) bool { return true }
+	a.workflow.Layout.Claim = func(string) bool { return true }
 	marks := func(write *wire.Write) bool { return string(write.Key) == feature.KeyPrefix+feature.Runs }
 	require.True(t, slices.ContainsFunc(a.place(1, 0).Writes, marks), "the mark goes with the first use")
 }
@@ -246,6 +248,26 @@ func TestAJobThatIsPlacedAndEndsWithItsNeighboursCostsAFractionOfAWrite(t *testi
 	}
 	require.Less(t, len(placed.Writes)+len(a.commit().Writes), count/20)
 	require.Len(t, a.list(succeeded), count)
+}
+
+func TestAWorkflowOfOneJobThatSucceedsStoresOnlyItsStatusAndItsResult(t *testing.T) {
+	for _, reload := range []bool{false, true} {
+		d := newDriver(t, oneJob(0))
+		a := d.start("a")
+		if reload {
+			d.changeLeader()
+		}
+		require.Equal(t, running, d.seen.steps[0].State)
+		d.end(a, printed("x"))
+		require.Equal(t, succeeded, d.seen.steps[0].State)
+		require.Equal(t, printed("x").Value, d.seen.jobs[0][0].Result)
+		var kinds []byte
+		d.store.Scan(nil, []byte{0xff}, func(key, _ []byte) bool {
+			kinds = append(kinds, key[0])
+			return true
+		})
+		require.Equal(t, "dejmw", string(kinds))
+	}
 }
 
 func TestARunThatEndsBitByBitIsNotRewrittenWhole(t *testing.T) {

@@ -62,7 +62,7 @@ func (w *Workflow) moveUp(in *slot, unixNano int64) {
 // MoveUp notes that an attempt which was sent ahead to a shared slot has started. It reports false if that was known, or
 // if the attempt has ended.
 func (w *Workflow) MoveUp(attempt uint64, at time.Time) bool {
-	j := w.attempts[attempt]
+	j := w.attempts.Get(attempt)
 	if j == nil || !j.ahead {
 		return false
 	}
@@ -102,5 +102,5 @@ func (w *Workflow) stopWaiting(j *job) {
 
 // Ahead lists the attempts that were sent ahead and are not known to have started.
 func (w *Workflow) Ahead() []*Attempt {
-	return slices.DeleteFunc(w.Running(), func(a *Attempt) bool { return !w.attempts[a.ID].ahead })
+	return slices.DeleteFunc(w.Running(), func(a *Attempt) bool { return !w.attempts.Get(a.ID).ahead })
 }

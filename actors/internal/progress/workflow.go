@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/muster/muster/actors/internal/idmap"
 	"github.com/muster/muster/actors/internal/placement"
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/records"
@@ -35,16 +36,17 @@ type Workflow struct {
 	unfinished int
 	// begun says that the workflows which this one is after have succeeded.
 	begun    bool
-	attempts map[uint64]*job
+	attempts idmap.Map[job]
 	slots    map[uint64]*slot
 
 	// Eventful makes Flush fill in the Events of each change.
 	Eventful bool
-	// ClaimFeature, if set, reports whether every server has a feature. It is asked only when the feature is about to be
-	// used.
-	ClaimFeature func(name string) bool
+	// Layout must be set before any job is placed or held.
+	Layout *Layout
 	// usesRuns says that the mark of the feature "runs" is in the store, or will be by the end of the next change.
 	usesRuns bool
+	// stepStored says that a step's record has been written. In a workflow of one job it may never be.
+	stepStored bool
 
 	change Change
 	unsaved
@@ -92,14 +94,10 @@ func Load(view records.View, id int64) (*Workflow, error) {
 		return nil, err
 	}
 	w := blank(p, status)
+	w.stepStored = view.Get(records.Step(id, 0)) != nil
+	w.usesRuns = view.Get(runsMark) != nil
 	for i := range w.steps {
-		if w.steps[i].record, err = records.StepRecordOf(view, id, p.Steps[i]); err != nil {
-			return nil, err
-		}
-		if err := w.jobsOf(view, &w.steps[i]).LoadPlaced(&w.steps[i].placed); err != nil {
-			return nil, err
-		}
-		if err := w.loadBars(view, &w.steps[i]); err != nil {
+		if err := w.loadStep(view, &w.steps[i]); err != nil {
 			return nil, err
 		}
 	}
@@ -117,8 +115,18 @@ func Load(view records.View, id int64) (*Workflow, error) {
 	return w, nil
 }
 
+func (w *Workflow) loadStep(view records.View, s *step) (err error) {
+	if s.record, err = records.StepRecordOf(view, w.ID(), w.plan, s.Number); err != nil {
+		return err
+	}
+	if err := w.jobsOf(view, s).LoadPlaced(&s.placed); err != nil {
+		return err
+	}
+	return w.loadBars(view, s)
+}
+
 func blank(p *plan.Plan, status *messages.WorkflowStatus) *Workflow {
-	w := &Workflow{plan: p, status: status, steps: make([]step, len(p.Steps)), attempts: map[uint64]*job{}, slots: map[uint64]*slot{}}
+	w := &Workflow{plan: p, status: status, steps: make([]step, len(p.Steps)), slots: map[uint64]*slot{}}
 	for i := range w.steps {
 		w.steps[i].Step = p.Steps[i]
 	}

@@ -16,7 +16,7 @@ func (j *Jobs) Changes(view records.View, request *messages.WatchRequest, after 
 	}
 	changes := changes{Jobs: j, view: view, request: request, response: response}
 	var failure error
-	err = records.EachFinished(view, j.ID, min(max(after, 0), status.Version)+1, func(version int64, finishes []records.Finish) bool {
+	err = records.EachFinished(view, status, min(max(after, 0), status.Version)+1, func(version int64, finishes []records.Finish) bool {
 		if changes.size > pageBytes || changes.count >= maxJobsPage {
 			response.Version, status.EndedAt = version-1, nil
 			return false
@@ -47,7 +47,7 @@ type changes struct {
 func (c *changes) add(finish records.Finish) error {
 	step := c.Plan.Steps[finish.Step]
 	if c.reader == nil || c.step != finish.Step {
-		progress, err := records.StepRecordOf(c.view, c.ID, step)
+		progress, err := records.StepRecordOf(c.view, c.ID, c.Plan, finish.Step)
 		if err != nil {
 			return err
 		}

@@ -79,7 +79,7 @@ func (j *Jobs) List(view records.View, request *messages.ListJobsRequest) (*mess
 	response, size, effort := &messages.ListJobsResponse{}, 0, 0
 	for ; at.Step <= lastStep; at.Step, at.Index = at.Step+1, 1 {
 		step := j.Plan.Steps[at.Step]
-		progress, err := records.StepRecordOf(view, j.ID, step)
+		progress, err := records.StepRecordOf(view, j.ID, j.Plan, at.Step)
 		if err != nil {
 			return nil, err
 		}

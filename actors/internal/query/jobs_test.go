@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 	"pgregory.net/rapid"
 
+	"github.com/muster/muster/actors/internal/indexset"
 	"github.com/muster/muster/actors/internal/query"
 	"github.com/muster/muster/actors/internal/records"
 	"github.com/muster/muster/messages"
@@ -196,6 +197,34 @@ func TestAWatchResumedAtAnyVersionMissesAndRepeatsNothing(t *testing.T) {
 		got, _ := watchAll(t, s, jobs, &messages.WatchRequest{}, 0)
 		require.Empty(t, got, "no jobs were asked for")
 	})
+}
+
+func TestResultsAsRunsHoldTheSuccessesOfBothLayouts(t *testing.T) {
+	s := &store{}
+	jobs := addWorkflow(t, s, stepOf("a", 5))
+	s.put(records.Status(id), &messages.WorkflowStatus{Id: id, Version: 1})
+	s.put(records.Step(id, 0), &wire.StepRecord{Tried: 5, Counts: &messages.Counts{Succeeded: 4, Failed: 1}})
+	s.put(records.DoneJob(id, records.JobID{Index: 1}), &wire.JobRecord{State: succeeded, Result: []byte("one")})
+	s.put(records.DoneJob(id, records.JobID{Index: 4}), &wire.JobRecord{State: failed, Error: "boom"})
+	var w records.Writes
+	var finishing records.Finishing
+	finishing.Add(0, indexset.One(4))
+	finishing.Add(0, indexset.One(1))
+	w.PutSuccesses(id, []records.Success{
+		{Job: records.JobID{Index: 5}, Attempt: 5, Result: []byte("five")},
+		{Job: records.JobID{Index: 2}, Attempt: 2},
+		{Job: records.JobID{Index: 3}, Attempt: 3, Result: []byte("three")},
+	}, &finishing)
+	w.PutFinished(id, 1, &finishing)
+	s.putAll(w)
+
+	got, err := jobs.Changes(s, &messages.WatchRequest{WithJobs: true, WithResults: true, Brief: true, ResultsAsRuns: true}, 0)
+	require.NoError(t, err)
+	requireJobs(t, []*messages.Job{{Step: "a", Index: 4, State: failed, Error: "boom"}}, got.Jobs)
+	require.EqualExportedValues(t, []*messages.ResultRun{
+		{Step: "a", FirstIndex: 1, Values: []byte("onethree"), Sizes: []int32{3, 0, 5}},
+		{Step: "a", FirstIndex: 5, Values: []byte("five"), Sizes: []int32{4}},
+	}, got.Results)
 }
 
 func TestLargeResultsAreSpreadOverSeveralAnswers(t *testing.T) {

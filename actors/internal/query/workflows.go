@@ -45,7 +45,7 @@ func Workflow(view records.View, request *messages.GetWorkflowRequest) (*message
 		response.Spec = p.Spec
 	}
 	for i := 0; i < len(p.Steps) && request.WithSteps; i++ {
-		r, err := records.StepRecordOf(view, status.Id, p.Steps[i])
+		r, err := records.StepRecordOf(view, status.Id, p, i)
 		if err != nil {
 			return nil, err
 		}
@@ -133,8 +133,8 @@ func Why(view records.View, request *messages.WhyRequest) (Waits, error) {
 		return waits, err
 	}
 	steps := make([]*wire.StepRecord, len(p.Steps))
-	for i, step := range p.Steps {
-		if steps[i], err = records.StepRecordOf(view, status.Id, step); err != nil {
+	for i := range p.Steps {
+		if steps[i], err = records.StepRecordOf(view, status.Id, p, i); err != nil {
 			return waits, err
 		}
 	}

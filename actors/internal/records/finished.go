@@ -2,6 +2,7 @@ package records
 
 import (
 	"github.com/muster/muster/actors/internal/indexset"
+	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
 
@@ -23,13 +24,15 @@ func (f *Finishing) Add(step int, jobs indexset.Span) {
 	f.indexes = append(f.indexes, jobs.First)
 }
 
-// PutFinished writes the jobs that a version of a workflow finished, if there are any, and empties the list.
+// PutFinished writes the jobs that a version of a workflow finished, if there are any.
 func (w *Writes) PutFinished(workflow, version int64, f *Finishing) {
 	if len(f.steps) > 0 {
 		w.Put(Finished(workflow, version), &wire.FinishedRecord{Steps: f.steps, Indexes: f.indexes, Counts: f.counts})
 	}
-	*f = Finishing{f.steps[:0], f.counts[:0], f.indexes[:0]}
 }
+
+// Clear empties the list, and keeps its memory.
+func (f *Finishing) Clear() { *f = Finishing{f.steps[:0], f.counts[:0], f.indexes[:0]} }
 
 // Finish is jobs of one step that finished together.
 type Finish struct {
@@ -38,9 +41,13 @@ type Finish struct {
 }
 
 // EachFinished visits the versions of a workflow, from the given one on, that finished jobs, while visit returns true.
-func EachFinished(view View, workflow, from int64, visit func(version int64, finishes []Finish) bool) error {
+func EachFinished(view View, status *messages.WorkflowStatus, from int64, visit func(version int64, finishes []Finish) bool) error {
+	if from <= status.Version && impliesFinish(view, status) {
+		visit(status.Version, []Finish{{Jobs: indexset.One(1)}})
+		return nil
+	}
 	var damage error
-	err := Scan(view, Finished(workflow, from), Finishes(workflow+1), func(key []byte, record *wire.FinishedRecord) bool {
+	err := Scan(view, Finished(status.Id, from), Finishes(status.Id+1), func(key []byte, record *wire.FinishedRecord) bool {
 		if len(record.Indexes) != len(record.Steps) {
 			damage = Damaged(key, "its parts do not fit together")
 			return false

@@ -56,18 +56,23 @@ func (s *StepJobs) Read(index int64, brief bool) (Job, error) {
 		return Job{State: s.Untried()}, err
 	}
 	key, value := s.seekDone(index)
-	if isRun(key) {
-		var err error
-		if s.run, err = decodeDoneRun(key, value); err != nil {
-			return Job{}, err
-		}
-		return s.readFromRun(index, brief), nil
-	}
 	if key == nil {
 		key, value = s.seekOpen(index)
 	}
 	if key == nil {
 		return Job{}, Damaged(s.doneKey(index), "it is missing")
+	}
+	return s.readFrom(key, value, index, brief)
+}
+
+// readFrom reads a job from the record that holds it.
+func (s *StepJobs) readFrom(key, value []byte, index int64, brief bool) (Job, error) {
+	if isRun(key) && key[0] == 'j' {
+		var err error
+		if s.run, err = decodeDoneRun(key, value); err != nil {
+			return Job{}, err
+		}
+		return s.readFromRun(index, brief), nil
 	}
 	record, err := decodeJob(key, value, index, brief)
 	if err != nil {

@@ -15,23 +15,30 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
-type store struct{ pairs btree.Map[string, []byte] }
+type store struct {
+	pairs btree.Map[string, []byte]
+	lent  [][]byte
+}
 
 func (s *store) Get(key []byte) []byte {
 	value, _ := s.pairs.Get(string(key))
 	return value
 }
 
-// Scan spoils each key after its visit, because those of a real view do not outlive the view.
+// Scan lends its keys, which apply spoils, because those of a real view do not outlive the view.
 func (s *store) Scan(from, to []byte, visit func(key, value []byte) bool) {
 	s.pairs.Ascend(string(from), func(key string, value []byte) bool {
 		lent := []byte(key)
-		defer clear(lent)
+		s.lent = append(s.lent, lent)
 		return bytes.Compare(lent, to) < 0 && visit(lent, value)
 	})
 }
 
 func (s *store) apply(writes records.Writes) {
+	for _, key := range s.lent {
+		clear(key)
+	}
+	s.lent = nil
 	for _, write := range writes {
 		if write.Delete {
 			s.pairs.Delete(string(write.Key))

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 	"pgregory.net/rapid"
 
+	"github.com/muster/muster/actors/internal/indexset"
 	"github.com/muster/muster/actors/internal/records"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
@@ -40,6 +41,7 @@ func drawEnded(t *rapid.T, id int64) (*messages.WorkflowStatus, records.Writes) 
 		} {
 			w.Set(key, nil)
 		}
+		putRuns(&w, id, job)
 		w.MoveAttemptsOut(id, job, &wire.JobRecord{Attempts: slices.Repeat([]*messages.Attempt{{Id: 1}}, 5)})
 		w.PutRows(records.FromTable(id, i), 0, 1, []string{"item"})
 	}
@@ -53,6 +55,16 @@ func drawEnded(t *rapid.T, id int64) (*messages.WorkflowStatus, records.Writes) 
 		}
 	}
 	return status, w
+}
+
+// putRuns writes an open run, a finished run and a page of placed jobs.
+func putRuns(w *records.Writes, id int64, job records.JobID) {
+	jobs := indexset.Span{First: job.Index + 1, Last: job.Index + 2}
+	w.PutOpenRun(id, &records.OpenRun{Step: job.Step, Jobs: jobs, Record: &wire.OpenRunRecord{Placement: &wire.Placement{}}})
+	w.PutSuccesses(id, []records.Success{{Job: records.JobID{Step: job.Step, Index: jobs.Last}}}, &records.Finishing{})
+	var placed records.Placed
+	placed.Add(jobs)
+	w.PutStep(id, job.Step, &wire.StepRecord{}, &placed)
 }
 
 func TestForgettingAWorkflowRemovesAllItsKeysAndNoOthers(t *testing.T) {

@@ -1,12 +1,21 @@
 package records_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster/muster/actors/internal/records"
 )
+
+func TestAPageOfPlacedJobsDoesNotSupersedeItsStep(t *testing.T) {
+	var writes records.Writes
+	putRuns(&writes, 1, records.JobID{Index: 1})
+	want := slices.Clone(writes)
+	writes.DropSuperseded()
+	require.Equal(t, want, writes)
+}
 
 func TestOnlyTheLastWriteOfARecordThatEveryChangeWritesIsKept(t *testing.T) {
 	var writes, want records.Writes

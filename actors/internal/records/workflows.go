@@ -90,7 +90,7 @@ func PlanOf(view View, id int64) (*plan.Plan, error) {
 	return compiled, nil
 }
 
-// Untouched is the record of a step that has none stored.
+// Untouched is the record of a step to which nothing has happened.
 func Untouched(step *plan.Step) *wire.StepRecord {
 	record := &wire.StepRecord{State: messages.State_STATE_WAITING, Counts: &messages.Counts{Waiting: step.Jobs}}
 	if step.IsGang() {
@@ -100,10 +100,13 @@ func Untouched(step *plan.Step) *wire.StepRecord {
 }
 
 // StepRecordOf reads the progress of a step.
-func StepRecordOf(view View, id int64, step *plan.Step) (*wire.StepRecord, error) {
-	record, err := Get[wire.StepRecord](view, Step(id, step.Number))
-	if record == nil && err == nil {
-		return Untouched(step), nil
+func StepRecordOf(view View, id int64, p *plan.Plan, step int) (*wire.StepRecord, error) {
+	record, err := Get[wire.StepRecord](view, Step(id, step))
+	switch {
+	case record != nil || err != nil:
+		return record, err
+	case isOneJob(p):
+		return impliedStep(view, id, p.Steps[step])
 	}
-	return record, err
+	return Untouched(p.Steps[step]), nil
 }

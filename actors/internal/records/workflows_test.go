@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/records"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
@@ -63,7 +64,9 @@ func TestOnlyAWorkflowThatExistedIsCalledForgotten(t *testing.T) {
 }
 
 func TestAStepWithNoRecordWaitsWithAllItsJobs(t *testing.T) {
-	record, err := records.StepRecordOf(&store{}, 1, lastStep(t, &messages.Step{Run: echo, Gang: &messages.Gang{Size: 3}}))
+	compiled, err := plan.Compile(&messages.Workflow{Steps: []*messages.Step{{Run: echo, Gang: &messages.Gang{Size: 3}}}})
+	require.NoError(t, err)
+	record, err := records.StepRecordOf(&store{}, 1, compiled, 0)
 	require.NoError(t, err)
 	require.Equal(t, messages.State_STATE_WAITING, record.State)
 	require.EqualExportedValues(t, &messages.Counts{Waiting: 3}, record.Counts)

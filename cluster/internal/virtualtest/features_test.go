@@ -76,6 +76,48 @@ func TestAFeatureIsAcceptedOnlyOnceEveryServerHasIt(t *testing.T) {
 	})
 }
 
+func TestJobsAreStoredInRunsOnlyOnceEveryServerHasAnsweredWithThem(t *testing.T) {
+	Run(t, func(w *World) {
+		w.Cluster(3)
+		leader, followers := w.Leader()
+		last := followers[0]
+		last.restartWithout(feature.OfServer()...)
+		time.Sleep(10 * time.Second)
+		w.Work("worker", measure)
+		w.runOneJob(leader.Node)
+		require.Equal(t, "muster format 1", leader.format())
+
+		// A server that is down may yet come back with the older release, whatever it last announced.
+		last.restartWithout()
+		time.Sleep(10 * time.Second)
+		leader.Stop()
+		next, _ := w.Leader()
+		w.runOneJob(next.Node)
+		require.Equal(t, "muster format 1", next.format())
+
+		leader.Start()
+		time.Sleep(time.Minute)
+		require.Equal(t, "muster format 1", next.format(), "no job has been placed since")
+		w.runOneJob(next.Node)
+		time.Sleep(time.Second)
+		for _, s := range w.Servers {
+			require.Equal(t, "muster format 2", s.format())
+		}
+	})
+}
+
+func TestAnOlderServerThatJoinsBeforeTheFirstJobKeepsTheFirstLayout(t *testing.T) {
+	Run(t, func(w *World) {
+		first := w.Cluster(1)[0]
+		old := w.NewServer("old")
+		old.Config.Join, old.Lacks = first.Token("server"), feature.OfServer()
+		old.Start()
+		w.Work("worker", measure)
+		w.runOneJob(first.Node)
+		require.Equal(t, "muster format 1", first.format())
+	})
+}
+
 func TestAServerThatLacksAFeatureInUseNeitherOpensNorJoins(t *testing.T) {
 	Run(t, func(w *World) {
 		first := w.Cluster(1)[0]
