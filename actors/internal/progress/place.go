@@ -3,8 +3,6 @@ package progress
 import (
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/muster/muster/actors/internal/indexset"
 	"github.com/muster/muster/actors/internal/placement"
 	"github.com/muster/muster/actors/internal/records"
@@ -49,7 +47,7 @@ func restOf(grant placement.Grant, taken int) placement.Grant {
 	grant.Attempt += uint64(taken)
 	grant.Count -= taken
 	if grant.Count > 0 && !grant.Placement.Ahead {
-		grant.Placement = proto.CloneOf(grant.Placement)
+		grant.Placement = records.CopyPlacement(grant.Placement)
 		grant.Placement.Slot = grant.Attempt
 	}
 	return grant

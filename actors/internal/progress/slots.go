@@ -4,8 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
+	"github.com/muster/muster/actors/internal/records"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
@@ -20,10 +19,10 @@ type slot struct {
 
 func (w *Workflow) enterSlot(j *job) {
 	place := j.attempt.Placement
-	j.slot, j.ahead = w.slots[place.Slot], place.Ahead
+	j.slot, j.ahead = w.slots.Get(place.Slot), place.Ahead
 	if j.slot == nil {
 		j.slot = &slot{}
-		w.slots[place.Slot] = j.slot
+		w.slots.Put(place.Slot, j.slot)
 	}
 	if j.ahead {
 		j.slot.behind = append(j.slot.behind, j)
@@ -42,7 +41,7 @@ func (w *Workflow) leaveSlot(j *job, result *wire.Result, now time.Time) {
 	j.slot = nil
 	left.running--
 	if left.running == 0 && len(left.behind) == 0 {
-		delete(w.slots, j.attempt.Placement.Slot)
+		w.slots.Delete(j.attempt.Placement.Slot)
 	}
 	// If the worker was lost, the jobs behind this one are not moved up. They are lost too, and count as never having
 	// started.
@@ -79,7 +78,7 @@ func (w *Workflow) promote(j *job, unixNano int64) {
 		w.touchRun(j.run)
 		return
 	}
-	j.record.Placement = proto.CloneOf(j.record.Placement)
+	j.record.Placement = records.CopyPlacement(j.record.Placement)
 	j.record.Placement.Ahead = false
 	j.record.State = running
 	j.last().StartedUnixNano = unixNano

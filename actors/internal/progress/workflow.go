@@ -37,7 +37,7 @@ type Workflow struct {
 	// begun says that the workflows which this one is after have succeeded.
 	begun    bool
 	attempts idmap.Map[job]
-	slots    map[uint64]*slot
+	slots    idmap.Map[slot]
 
 	// Eventful makes Flush fill in the Events of each change.
 	Eventful bool
@@ -126,7 +126,7 @@ func (w *Workflow) loadStep(view records.View, s *step) (err error) {
 }
 
 func blank(p *plan.Plan, status *messages.WorkflowStatus) *Workflow {
-	w := &Workflow{plan: p, status: status, steps: make([]step, len(p.Steps)), slots: map[uint64]*slot{}}
+	w := &Workflow{plan: p, status: status, steps: make([]step, len(p.Steps))}
 	for i := range w.steps {
 		w.steps[i].Step = p.Steps[i]
 	}

@@ -3,8 +3,6 @@ package records
 import (
 	"slices"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/muster/muster/actors/internal/indexset"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
@@ -51,9 +49,18 @@ func (r *OpenRun) PlacementOf(index int64) *wire.Placement {
 	if index == r.Jobs.First || r.Record.Placement.Ahead {
 		return r.Record.Placement
 	}
-	place := proto.CloneOf(r.Record.Placement)
+	place := CopyPlacement(r.Record.Placement)
 	place.Slot = r.AttemptOf(index)
 	return place
+}
+
+// CopyPlacement gives a copy that shares the resources and the membership. It is made for nearly every job, and
+// proto.Clone takes many times as long.
+func CopyPlacement(p *wire.Placement) *wire.Placement {
+	return &wire.Placement{
+		Instance: p.Instance, Resources: p.Resources, Slot: p.Slot, Ahead: p.Ahead, Alone: p.Alone, LeaseNanos: p.LeaseNanos,
+		Membership: p.Membership, LastResort: p.LastResort, Shared: p.Shared,
+	}
 }
 
 // Start notes that a job which was sent ahead has started.
@@ -89,7 +96,7 @@ func (r *OpenRun) RecordOf(index int64) *wire.JobRecord {
 	if ahead {
 		record.State = messages.State_STATE_WAITING
 	} else if record.Placement.Ahead {
-		record.Placement = proto.CloneOf(record.Placement)
+		record.Placement = CopyPlacement(record.Placement)
 		record.Placement.Ahead = false
 	}
 	return record

@@ -86,6 +86,19 @@ func TestARunWhosePartsDoNotFitIsDataLoss(t *testing.T) {
 	}
 }
 
+func TestACopyOfAPlacementHasEveryField(t *testing.T) {
+	place := &wire.Placement{
+		Instance: 1, Resources: &messages.Resources{}, Slot: 2, Ahead: true, Alone: true, LeaseNanos: 3,
+		Membership: &wire.Membership{}, LastResort: true, Shared: true,
+	}
+	copied := records.CopyPlacement(place)
+	require.EqualExportedValues(t, place, copied)
+	fields := copied.ProtoReflect().Descriptor().Fields()
+	for i := range fields.Len() {
+		require.True(t, copied.ProtoReflect().Has(fields.Get(i)), "%s must be copied too", fields.Get(i).Name())
+	}
+}
+
 func TestPlacingAJobWritesOnePageHoweverManyGapsThereAre(t *testing.T) {
 	var placed records.Placed
 	for index := int64(2); index < 200_000; index += 2 {
