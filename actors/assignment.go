@@ -57,21 +57,20 @@ func checkCommandSize(args []string, a *wire.Assignment) error {
 	return nil
 }
 
-// canFollow reports whether an attempt can be the next follower in the run that began with first.
-func canFollow(run *wire.Assignment, first, next *progress.Attempt) bool {
+// canFollow reports whether an attempt can be the next follower in a run, whose last attempt so far is given.
+func canFollow(run *wire.Assignment, last, next *progress.Attempt) bool {
 	followers, place := run.GetFollowers(), next.Placement
 	ownSlot := place.Slot == next.ID
 	switch {
-	case next.ID != first.ID+uint64(len(followers.GetIndexes()))+1:
+	case next.ID != last.ID+1 || next.Workflow != last.Workflow || next.Step != last.Step || next.Candidate != last.Candidate:
 		return false
-	case next.Workflow != first.Workflow || next.Step != first.Step || next.Candidate != first.Candidate:
-		return false
-	case first.Number > 1 || next.Number > 1 || next.Step.IsGang() || next.Step.Spec.Exclusive:
+	case last.Number > 1 || next.Number > 1 || next.Step.IsGang() || next.Step.Spec.Exclusive:
 		return false
 	case !ownSlot && place.Slot != run.Slot, followers != nil && followers.OwnSlots != ownSlot:
 		return false
 	}
-	return place.Resources == run.Resources || proto.Equal(place.Resources, run.Resources)
+	// The attempts of one grant share their Resources, which spares most of them the slow comparison.
+	return place.Resources == last.Placement.Resources || proto.Equal(place.Resources, run.Resources)
 }
 
 // addFollower adds an attempt for which canFollow holds to a run, and estimates by how many bytes that has grown.

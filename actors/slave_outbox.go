@@ -103,9 +103,9 @@ func (s *slave) readsRuns() bool { return slices.Contains(s.record.Info.Features
 func (s *slave) fillWindow(ctx actor.Context, view View) {
 	sortByAge(s.queue)
 	readsRuns := s.readsRuns()
-	// run is the last assignment made here, and first is its own attempt.
+	// run is the latest assignment made here, and last is the latest attempt in it.
 	var run *wire.Assignment
-	var first *progress.Attempt
+	var last *progress.Attempt
 	for ; len(s.queue) > 0 && s.bytes < frames.WindowBytes; s.queue = s.queue[1:] {
 		h := s.queue[0]
 		if h.phase != unsent {
@@ -120,7 +120,7 @@ func (s *slave) fillWindow(ctx actor.Context, view View) {
 			if err != nil {
 				return err
 			}
-			if readsRuns && run != nil && canFollow(run, first, h.Attempt) {
+			if readsRuns && run != nil && canFollow(run, last, h.Attempt) {
 				h.size, err = addFollower(run, h.Attempt, item)
 				return err
 			}
@@ -132,13 +132,14 @@ func (s *slave) fillWindow(ctx actor.Context, view View) {
 			assignment.Sequence = s.sequence
 			s.pending.Assignments = append(s.pending.Assignments, assignment)
 			h.size = assignmentSize(assignment)
-			run, first = assignment, h.Attempt
+			run = assignment
 			return nil
 		})
 		if err != nil {
 			s.end(ctx, h, &wire.Result{Attempt: h.ID, Outcome: messages.Outcome_OUTCOME_FAILED, Error: err.Error(), Permanent: true})
 			continue
 		}
+		last = h.Attempt
 		h.phase, h.sent, h.sequence, h.beats = unconfirmed, true, s.sequence, 0
 		s.bytes += h.size
 		s.inFlight = append(s.inFlight, h)
