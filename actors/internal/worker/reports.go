@@ -81,6 +81,7 @@ func (w *Actor) report(ctx actor.Context) {
 				// Change a copy, because a leader in this process may still be reading the result that was sent.
 				t.result = proto.CloneOf(t.result)
 			}
+			t.slot.unreported = 0
 			t.result.AgeNanos, t.wasSent = int64(now.Sub(t.ended)), true
 			report.Results, t.size = append(report.Results, t.result), 64+len(t.result.Value)+len(t.result.StderrTail)+2*len(t.result.Error)
 		case t.checkpoint != nil:

@@ -24,14 +24,25 @@ type slot struct {
 	// counts the others.
 	queue   []*task
 	waiting int
+	// unreported counts the tasks that have ended here since one was last reported.
+	unreported int
 	// room is where queue starts, because most slots only ever have one task.
 	room [1]*task
 }
 
-// wellStocked reports whether so many tasks are waiting that the leader need not hear of a result at once.
-func (s *slot) wellStocked() bool {
-	const enough = 8
-	return s.waiting >= enough
+// needsReport says whether the leader should hear at once of a success that took this long, so that it can refill the
+// slot before that runs dry. Otherwise the result waits for others to share its report.
+func (s *slot) needsReport(took time.Duration) bool {
+	const (
+		fewWaiting = 8
+		// A report that would gain less than this on the slot's last result is not worth a frame.
+		worthwhileLead = 200 * time.Microsecond
+	)
+	if s.waiting == 0 {
+		return true
+	}
+	halfEmpty := s.unreported >= s.waiting
+	return (halfEmpty || s.waiting < fewWaiting) && took >= worthwhileLead/time.Duration(s.waiting)
 }
 
 // lineup orders the tasks that wait, so that the cost of starting one does not grow with their number.
@@ -64,6 +75,7 @@ func (l *lineup) lineUp(t *task) {
 
 func (l *lineup) vacate(s *slot) {
 	s.busy = false
+	s.unreported++
 	l.running--
 	l.idle = append(l.idle, s)
 }

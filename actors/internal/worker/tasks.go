@@ -269,5 +269,5 @@ func (w *Actor) finish(t *task, result *wire.Result, at time.Time) {
 		result.Cause = failure.Pattern(result, t.Assignment)
 	}
 	t.execution, t.checkpoint, t.result, t.ended = nil, nil, result, at
-	w.enqueue(t, !succeeded || !t.slot.wellStocked())
+	w.enqueue(t, !succeeded || t.slot.needsReport(at.Sub(t.started)))
 }
