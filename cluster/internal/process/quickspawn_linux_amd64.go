@@ -12,7 +12,10 @@ import (
 
 // cloneArgs is the first version of the argument of clone3(2).
 type cloneArgs struct {
-	flags, pidFD, childTID, parentTID, exitSignal, stack, stackSize, tls uint64
+	flags      uint64
+	_          [3]uint64 // where to store ids
+	exitSignal uint64
+	_          [3]uint64 // the stack and the thread-local storage, which the child shares
 }
 
 // systemCall is a call for a new process to make, and the result that lets it go on to the next.
@@ -28,7 +31,7 @@ type systemCall struct {
 //go:noescape
 func cloneAndCall(args *cloneArgs, calls *systemCall, failed *bool) (pid int)
 
-// spawnQuickly does what [syscall.ForkExec] does with [commandAttributes], in 9 system calls where that takes over 70.
+// spawnQuickly does what [syscall.ForkExec] does with [commandAttributes], in 10 system calls where that takes over 70.
 // Most of those remove Go's signal handlers one by one, which clone3 can do at once. If anything goes wrong, which
 // includes a kernel or a container without clone3, it leaves nothing behind and the caller must use ForkExec.
 func spawnQuickly(path string, args []string, attr *syscall.ProcAttr) (pid int, ok bool) {

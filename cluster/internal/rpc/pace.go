@@ -21,7 +21,7 @@ const (
 	// unseenRate is the bytes a second that are expected of a transfer whose progress cannot be seen. It leaves room
 	// for a link of 100 kB/s to be crossed three times, or shared by three.
 	unseenRate = 32 << 10
-	// prefixSize is what a stream puts before each message.
+	// prefixSize is what a stream puts before each message: a byte of flags, and its length in big-endian order.
 	prefixSize = 5
 )
 
