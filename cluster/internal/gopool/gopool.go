@@ -1,5 +1,8 @@
 // Package gopool runs functions as the go statement does, on goroutines that are used again. A new
 // goroutine spends longer growing its stack than a short job or one message takes to run.
+//
+// On two cores, with go statements in its place for the actors, `muster bench submits` loses about a
+// quarter of its rate and `chain` a fifth. With them in its place for jobs, `functions` loses about a tenth.
 package gopool
 
 import "sync"
