@@ -216,7 +216,7 @@ func (p *Pool) reclassify(e *entry, routed *plan.Step) {
 }
 
 // barredFrom reports whether the worker is barred from the candidate that has this need.
-func (w *worker) barredFrom(need plan.Need) bool { return need.Barred != nil && need.Barred(w.Info) }
+func (w *worker) barredFrom(need *plan.Need) bool { return need.Barred != nil && need.Barred(w.Info) }
 
 // explainBars returns a clause that names the workers barred from a step's jobs, to be appended to a reason.
 func (p *Pool) explainBars(st *step, own []*wire.BarRecord) string {

@@ -39,14 +39,14 @@ func shortfall(need plan.Need, workers []*worker) string {
 		return reason
 	}
 	all := count(len(workers), "worker")
-	workers = slices.DeleteFunc(workers, func(w *worker) bool { return !w.able(need) })
+	workers = slices.DeleteFunc(workers, func(w *worker) bool { return !w.able(&need) })
 	if len(workers) == 0 {
 		if need.Function == "" {
 			return fmt.Sprintf("is a command, and no worker runs commands (%s known)", all)
 		}
 		return fmt.Sprintf("needs the function %q, which no worker has (%s known)", need.Function, all)
 	}
-	workers = slices.DeleteFunc(workers, func(w *worker) bool { return !w.labelled(need) })
+	workers = slices.DeleteFunc(workers, func(w *worker) bool { return !w.labelled(&need) })
 	if len(workers) == 0 {
 		labels := make([]string, len(need.Where))
 		for i, label := range need.Where {

@@ -8,7 +8,7 @@ import (
 	"github.com/muster/muster/messages/feature"
 )
 
-func (w *worker) hasFeatures(need plan.Need) bool {
+func (w *worker) hasFeatures(need *plan.Need) bool {
 	for _, name := range need.Features {
 		if !slices.Contains(w.Info.GetFeatures(), name) {
 			return false
@@ -23,7 +23,7 @@ func outdated(candidates []plan.Candidate, workers []*worker) (found []*worker, 
 		for _, candidate := range candidates {
 			lacks := feature.Missing(candidate.Need.Features, w.Info.GetFeatures())
 			candidate.Need.Features = nil
-			if len(lacks) > 0 && !w.gone && w.suits(candidate.Need, &Usage{}) {
+			if len(lacks) > 0 && !w.gone && w.suits(&candidate.Need, &Usage{}) {
 				found = append(found, w)
 				missing = append(missing, feature.Missing(lacks, missing)...)
 				break

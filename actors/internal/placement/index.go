@@ -230,7 +230,7 @@ func (w *worker) mayHaveTraitsBetween(first, last *plan.Need) bool {
 	if len(first.Where) != len(last.Where) || first.Function != last.Function {
 		return true
 	}
-	return w.able(*first) && (!slices.Equal(first.Features, last.Features) || w.hasFeatures(*first))
+	return w.able(first) && (!slices.Equal(first.Features, last.Features) || w.hasFeatures(first))
 }
 
 // hasRoomForOneOf reports whether a class of the tree fits on the worker now.

@@ -32,7 +32,7 @@ func pack(st *plan.Step, places []*slot, workers []*worker, taken func(*worker) 
 			members = 1
 		}
 		add := func(need plan.Need) bool {
-			if spread && members > 0 || !w.suits(need, &used) {
+			if spread && members > 0 || !w.suits(&need, &used) {
 				return false
 			}
 			used.Add(used.on(w.Info, need.Resources), 1)

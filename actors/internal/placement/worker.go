@@ -125,14 +125,14 @@ func (u *Usage) hasRoom(info *messages.WorkerInfo, need *messages.Resources) boo
 }
 
 // able reports whether the worker can run this kind of job at all.
-func (w *worker) able(need plan.Need) bool {
+func (w *worker) able(need *plan.Need) bool {
 	if need.Function == "" {
 		return w.Info.GetCommands()
 	}
 	return slices.Contains(w.Info.GetFunctions(), need.Function)
 }
 
-func (w *worker) labelled(need plan.Need) bool {
+func (w *worker) labelled(need *plan.Need) bool {
 	for _, label := range need.Where {
 		if value, has := w.Info.GetLabels()[label.Key]; !has || value != label.Value {
 			return false
@@ -143,10 +143,15 @@ func (w *worker) labelled(need plan.Need) bool {
 
 // fit returns the index of the first candidate that the worker could run with taken already in use, or -1.
 func (w *worker) fit(candidates []plan.Candidate, taken *Usage) int {
-	return slices.IndexFunc(candidates, func(c plan.Candidate) bool { return w.suits(c.Need, taken) })
+	for i := range candidates {
+		if w.suits(&candidates[i].Need, taken) {
+			return i
+		}
+	}
+	return -1
 }
 
-func (w *worker) suits(need plan.Need, taken *Usage) bool {
+func (w *worker) suits(need *plan.Need, taken *Usage) bool {
 	return w.Info != nil && taken.hasRoom(w.Info, need.Resources) && w.able(need) && w.labelled(need) && w.hasFeatures(need) && !w.barredFrom(need)
 }
 

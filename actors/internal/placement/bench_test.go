@@ -1,0 +1,51 @@
+package placement_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/muster/muster/actors/internal/placement"
+	"github.com/muster/muster/actors/internal/plan"
+	"github.com/muster/muster/messages"
+)
+
+// BenchmarkAJob times what the pool does for one job: its grant, its confirmation and its release.
+func BenchmarkAJob(b *testing.B) {
+	b.Run("512 a pass on one worker", func(b *testing.B) { timeJobs(b, 1, 2048, 512) })
+	b.Run("one a pass on 10000 workers", func(b *testing.B) { timeJobs(b, 10_000, 1, 1) })
+}
+
+func timeJobs(b *testing.B, workers int, slots int32, perPass int) {
+	pool := placement.New(placement.Settings{MaxTransfers: 1 << 20}, rand.New(rand.NewPCG(1, 2)), 0)
+	for i := range workers {
+		info := &messages.WorkerInfo{Name: fmt.Sprint("w", i), Commands: true, Slots: slots, Capacity: &messages.Resources{}}
+		pool.SetWorker(placement.Presence{Info: info, Online: true, Linked: true, Accepting: true, Quality: 1})
+	}
+	compiled, err := plan.Compile(&messages.Workflow{Steps: []*messages.Step{command(0)}})
+	require.NoError(b, err)
+	pool.Apply(placement.Update{Workflow: 1, Offers: []placement.Offer{{Step: compiled.Steps[0], Count: 1 << 40}}})
+	now := time.Unix(1000, 0)
+	pool.Pass(now)
+
+	// Ids count up from 1, and the jobs end in the order in which they started.
+	var oldest uint64
+	attempts, releases := make([]uint64, perPass), make([]placement.Release, perPass)
+	b.ReportAllocs()
+	b.ResetTimer()
+	for done := 0; done < b.N; done += perPass {
+		for i := range perPass {
+			oldest++
+			attempts[i] = oldest
+			releases[i] = placement.Release{Attempt: oldest, Outcome: messages.Outcome_OUTCOME_SUCCEEDED, Ran: time.Minute}
+		}
+		pool.Confirm(attempts)
+		pool.Apply(placement.Update{Workflow: 1, Releases: releases})
+		if len(pool.Pass(now).Grants) == 0 {
+			b.Fatal("nothing was placed")
+		}
+	}
+}
