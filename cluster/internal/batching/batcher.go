@@ -143,7 +143,7 @@ func (b *Batcher) sendOneSubmit(f *flight) {
 	}
 }
 
-// sendWaits lasts until every workflow in the batch has ended, but holds up the next batch only until it is flowing.
+// sendWaits lasts until every workflow in the batch has ended, but holds up the next batch only until its first answers.
 func (b *Batcher) sendWaits(f *flight, withJobs bool) {
 	request := &messages.WatchOutcomesRequest{WithJobs: withJobs}
 	waiting := make(map[int64][]*ticket, len(f.tickets))
@@ -159,7 +159,6 @@ func (b *Batcher) sendWaits(f *flight, withJobs bool) {
 				delete(waiting, answer.GetWorkflow())
 			}
 		}
-		f.releaseLane()
 		return nil
 	})
 	if len(waiting) == 0 {

@@ -71,12 +71,12 @@ type flight struct {
 	// ctx is no caller's own, so that none can cancel the others. It ends when nobody is left to hear the answer.
 	ctx    context.Context
 	cancel context.CancelFunc
-	// releaseLane lets the next batch leave. It may be called again.
+	// releaseLane lets the next batch leave.
 	releaseLane func()
 
-	// The lane's lock guards these. present counts the callers that have not returned, and deserted says that one
-	// returned before its last answer.
-	present  int
+	// The lane's lock guards these. unwoken counts the callers that still wait for their first answer, and present those
+	// that have not returned. deserted says that one returned before its last answer.
+	unwoken, present int
 	deserted bool
 }
 
@@ -86,11 +86,14 @@ func (l *lane) carry(ctx context.Context, t *ticket, receive func(proto.Message)
 	l.add(t)
 	var got answer
 	defer func() { l.leave(t, got.isLast) }()
-	for {
+	for first := true; ; first = false {
 		select {
 		case got = <-t.answers:
 		case <-ctx.Done():
-			return ctx.Err()
+			got = answer{err: ctx.Err()}
+		}
+		if first {
+			l.noteWoken(t)
 		}
 		err := got.err
 		if err == nil {
@@ -118,12 +121,26 @@ func (l *lane) add(t *ticket) {
 	}
 }
 
+// noteWoken releases the lane once all the callers of a flight run again. Many of them have another request at once, and
+// any that missed the next batch would have to wait for a whole call more.
+func (l *lane) noteWoken(t *ticket) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if t.flight == nil {
+		t.withdrawn = true
+		return
+	}
+	t.flight.unwoken--
+	if t.flight.unwoken == 0 {
+		t.flight.releaseLane()
+	}
+}
+
 func (l *lane) leave(t *ticket, answered bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	f := t.flight
 	if f == nil {
-		t.withdrawn = true
 		return
 	}
 	f.present--
@@ -145,6 +162,7 @@ func (l *lane) take() *flight {
 	}
 	l.waiting = nil
 	l.bytes = 0
+	f.unwoken = len(f.tickets)
 	f.present = len(f.tickets)
 	if f.present == 0 {
 		return nil
@@ -155,27 +173,33 @@ func (l *lane) take() *flight {
 
 // dispatch sends what waits, in a flight that holds the lane, or else frees the lane.
 func (l *lane) dispatch() {
+	if f := l.takeHolding(); f != nil {
+		l.fly(f)
+	}
+}
+
+func (l *lane) takeHolding() *flight {
 	l.mu.Lock()
+	defer l.mu.Unlock()
 	f := l.take()
 	l.held = f != nil
-	l.mu.Unlock()
 	if f == nil {
-		return
+		return nil
 	}
-	f.releaseLane = sync.OnceFunc(func() {
-		go func() {
-			// Callers that have just been answered often have another request at once. Let them add it to this batch.
-			runtime.Gosched()
-			l.dispatch()
-		}()
-	})
-	timer := time.AfterFunc(maxHold, f.releaseLane)
-	defer timer.Stop()
-	l.fly(f)
+	overdue := time.AfterFunc(maxHold, l.dispatch)
+	f.releaseLane = func() {
+		if overdue.Stop() {
+			go func() {
+				// The caller that has released the lane has yet to add its next request.
+				runtime.Gosched()
+				l.dispatch()
+			}()
+		}
+	}
+	return f
 }
 
 func (l *lane) fly(f *flight) {
+	defer f.cancel()
 	l.send(f)
-	f.cancel()
-	f.releaseLane()
 }
