@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"path/filepath"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -179,4 +180,51 @@ func (c *randomCaller) call(name string) int64 {
 // briefly gives a context that ends while a call is likely to be on its way.
 func (c *randomCaller) briefly() context.Context {
 	return c.within(pick(c.random, 0, time.Microsecond, time.Millisecond, 50*time.Millisecond))
+}
+
+func TestWaitsThatShareACallEachOutliveARestore(t *testing.T) {
+	Run(t, func(w *World) {
+		// Virtual time starts in the year 2000, and a restore refuses a clock that is so far behind.
+		time.Sleep(time.Until(time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)))
+		ctx, cancel := context.WithTimeout(context.Background(), hangLimit)
+		w.T.Cleanup(cancel)
+		w.Ctx = ctx
+		server := w.Cluster(1)[0]
+		client := w.Connect("laptop")
+		w.Work("w1", runErrand)
+		submit := func(name string, takes time.Duration) *cluster.Future[string] {
+			future, err := runErrand.Submit(w.Ctx, client, errand{Name: name, Takes: takes})
+			require.NoError(t, err)
+			return future
+		}
+		forgotten, kept := submit("forgotten", 0), submit("kept", time.Minute)
+		require.NoError(t, forgotten.Run.Wait(w.Ctx))
+		_, err := messages.Call(w.Ctx, client, &messages.ForgetRequest{Id: forgotten.ID()})
+		require.NoError(t, err)
+		backup := filepath.Join(t.TempDir(), "backup")
+		_, err = cluster.Backup(w.Ctx, server.Node, nil, backup)
+		require.NoError(t, err)
+		lost := submit("lost", time.Minute)
+		lostID := lost.ID()
+
+		var waits sync.WaitGroup
+		for i, future := range []*cluster.Future[string]{kept, lost, lost} {
+			waits.Go(func() {
+				name, err := future.Wait(w.Ctx)
+				assert.NoError(t, err)
+				assert.Equal(t, []string{"kept", "lost", "lost"}[i], name)
+			})
+		}
+		time.Sleep(time.Second)
+		server.Stop()
+		server.Config.Dir, server.Config.Restore = t.TempDir(), backup
+		server.Start()
+		_, err = forgotten.Wait(w.Ctx)
+		require.Equal(t, messages.Refusal_CODE_FORGOTTEN, messages.CodeOf(err))
+		waits.Wait()
+		require.Greater(t, lost.ID(), lostID)
+		list, err := messages.Call(w.Ctx, client, &messages.ListWorkflowsRequest{})
+		require.NoError(t, err)
+		require.Len(t, list.Workflows, 2, "both waits for the lost workflow follow one new copy")
+	})
 }
