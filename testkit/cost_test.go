@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -53,4 +54,22 @@ func TestTenTimesTheAttemptsWriteAboutTenTimesTheBytes(t *testing.T) {
 		t.Logf("%s: %d bytes for 100, %d for 1,000", name, few, many)
 		require.Less(t, many, 13*few, name)
 	}
+}
+
+func TestShortJobsShareRecordsFromTheMomentThatEveryServerIsUpgraded(t *testing.T) {
+	const jobs = 2000
+	testkit.Explore(t, 1, func(sim *testkit.Sim) {
+		pool := sim.Cluster(testkit.JobsTake(100 * time.Microsecond))
+		upgrade := pool.KeepAServerOld()
+		items := &messages.Each{Sources: []*messages.Source{{Range: &messages.Range{First: 1, Last: jobs}}}}
+		workflow := &messages.Workflow{Steps: []*messages.Step{{Run: []string{"work"}, Each: items}}}
+		ref := &messages.WorkflowRef{Id: ask(sim, pool, &messages.SubmitRequest{Workflow: workflow}).Id}
+		sim.Await("some jobs to have a key each", func() bool { return pool.Keys() > jobs/4 })
+
+		upgrade()
+		require.EqualValues(sim, jobs, ask(sim, pool, &messages.WatchRequest{Workflow: ref}).Status.Counts.Succeeded)
+		// The simulation shuffles the results, so its runs are far shorter than those of a real leader.
+		require.Less(sim, pool.Keys(), jobs*9/10)
+		ask(sim, pool, &messages.ForgetRequest{Id: ref.Id})
+	})
 }

@@ -40,3 +40,12 @@ func (p *Pool) Written() int { return p.promises.written }
 
 // Writes counts the keys that have been set or deleted.
 func (p *Pool) Writes() int { return p.writes }
+
+// KeepAServerOld gives the pool a server of the first release, until upgrade is called.
+func (p *Pool) KeepAServerOld() (upgrade func()) {
+	p.oldServer = true
+	return p.upgradeServers
+}
+
+// Keys counts the keys in the store.
+func (p *Pool) Keys() int { return p.data.tree.Len() }
