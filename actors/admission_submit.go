@@ -68,12 +68,21 @@ type intake struct {
 	spawns  spawnWorkflows
 }
 
+func newIntake(submits int) *intake {
+	const usualWrites = 7
+	return &intake{
+		writes:  make(records.Writes, 0, submits*usualWrites),
+		answers: make(submitsCommitted, 0, submits),
+		spawns:  make(spawnWorkflows, 0, submits),
+	}
+}
+
 // submit admits a list of submits in one change. A submit that is refused does not affect the others.
 func (a *admission) submit(ctx actor.Context, list submits) {
-	var in intake
+	in := newIntake(len(list))
 	err := a.deps.Store.View(func(view View) error {
 		for _, c := range list {
-			if err := a.admit(view, &in, c); err != nil {
+			if err := a.admit(view, in, c); err != nil {
 				c.finish(nil, err)
 			}
 		}

@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -49,6 +50,25 @@ func (deps *dependencies) mustRead(read func(View) error) {
 	if err := deps.Store.View(read); err != nil {
 		panic(err)
 	}
+}
+
+// rareReads is a View that takes a snapshot for each read. It is for work that nearly always reads nothing, and reads
+// only records that no other actor changes.
+type rareReads struct{ deps *dependencies }
+
+func (r rareReads) Get(key []byte) (value []byte) {
+	r.deps.mustRead(func(view View) error {
+		value = bytes.Clone(view.Get(key))
+		return nil
+	})
+	return value
+}
+
+func (r rareReads) Scan(from, to []byte, visit func(key, value []byte) bool) {
+	r.deps.mustRead(func(view View) error {
+		view.Scan(from, to, visit)
+		return nil
+	})
 }
 
 // registry is the state of one build that only the LifecycleManager uses.

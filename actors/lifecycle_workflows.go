@@ -41,6 +41,13 @@ type workflowSpawn struct {
 	reply func(*messages.WorkflowStatus)
 }
 
+func (s workflowSpawn) status() *messages.WorkflowStatus {
+	if s.first != nil {
+		return s.first.status
+	}
+	return s.progress.Status()
+}
+
 func (m *lifecycleManager) spawnWorkflows(ctx actor.Context, spawns spawnWorkflows) {
 	m.registry.mustRead(func(view View) error {
 		for _, spawn := range spawns {
@@ -57,7 +64,7 @@ func (m *lifecycleManager) spawnWorkflow(ctx actor.Context, view View, spawn wor
 		defer blamePanicOn(spawn.call)
 	}
 	reg, w := m.registry, spawn.progress
-	id, status, after := w.ID(), w.Status(), w.Upstream()
+	id, status, after := w.ID(), spawn.status(), w.Upstream()
 	reg.tally.adopt(status.Counts)
 	spawned := &workflow{deps: reg.dependencies, progress: w, first: spawn.first, upstream: len(after), counted: status.Counts}
 	if spawn.reply != nil {

@@ -158,16 +158,13 @@ func (w *workflow) place(ctx actor.Context, made grantsMade) {
 	now := w.deps.Clock.Now()
 	w.progress.Layout = w.deps.layout
 	var gangs groups[int, placement.Grant]
-	w.deps.mustRead(func(view View) error {
-		for _, grant := range made.grants {
-			if w.progress.Plan().Steps[grant.Step].IsGang() {
-				gangs.add(grant.Step, grant)
-			} else if err := w.progress.Place(view, now, grant); err != nil {
-				return err
-			}
+	for _, grant := range made.grants {
+		if w.progress.Plan().Steps[grant.Step].IsGang() {
+			gangs.add(grant.Step, grant)
+		} else if err := w.progress.Place(rareReads{w.deps}, now, grant); err != nil {
+			panic(err)
 		}
-		return nil
-	})
+	}
 	for step, places := range gangs.all {
 		if w.progress.Reserve(places) {
 			ctx.Send(w.deps.manager, forGang{gangKey{w.progress.ID(), step}, grantsMade{grants: places}})

@@ -8,8 +8,9 @@ func (w *Writes) DropSuperseded() {
 	// A step's key is the longest of the three, and padding the others makes no two equal. The longer keys of a step's
 	// pages start with the same bytes, and are always kept.
 	type paddedKey [13]byte
-	later := map[paddedKey]bool{}
 	writes := *w
+	// Many small changes have about one such record in three writes, and a large one has very few.
+	later := make(map[paddedKey]bool, min(len(writes)/3, 1024))
 	kept := len(writes)
 	for _, write := range slices.Backward(writes) {
 		if letter := write.Key[0]; (letter == 'c' || letter == 'w' || letter == 's') && len(write.Key) <= len(paddedKey{}) {
