@@ -12,6 +12,7 @@ import (
 
 	"github.com/muster/muster/actors/internal/blame"
 	"github.com/muster/muster/actors/internal/events"
+	"github.com/muster/muster/actors/internal/idmap"
 	"github.com/muster/muster/actors/internal/placement"
 	"github.com/muster/muster/actors/internal/progress"
 	"github.com/muster/muster/actors/internal/records"
@@ -77,8 +78,10 @@ type registry struct {
 	admission, retention *actor.PID
 	workflows            map[int64]*liveWorkflow
 	members              map[string]*member
-	// children says what each child is, so that its panic can be blamed on what it stands for.
+	// children says what each child is, so that its panic can be blamed on what it stands for. The Jobs are in jobs
+	// instead, by attempt, which costs far less to keep up.
 	children map[*actor.PID]child
+	jobs     idmap.Map[spawnedJob]
 	// These spawn the kinds of child that come and go with every job.
 	jobSpawner, workflowSpawner *spawner
 	// idsRunLow says that an attempt has been launched from the second half of this incarnation's ids.

@@ -32,7 +32,7 @@ func (m *lifecycleManager) HandleFailure(_ *actor.ActorSystem, supervisor actor.
 		culprit = cmp.Or(m.culpritOf(message), culprit)
 	}
 	m.panics.Charge(m.leader.rt.Clock.Now(), culprit, fmt.Sprint(reason))
-	m.startRebuild(supervisor.(actor.Context), fmt.Errorf("the %s actor panicked: %v", m.registry.children[child].kind, reason))
+	m.startRebuild(supervisor.(actor.Context), fmt.Errorf("the %s actor panicked: %v", m.registry.childAt(child).kind, reason))
 }
 
 // panicOver is a panic with the message that caused it, which need not be the one that the actor had just received.
@@ -87,7 +87,7 @@ func (m *lifecycleManager) ownerOf(child *actor.PID) blame.Culprit {
 	if m.registry == nil {
 		return blame.Culprit{}
 	}
-	is := m.registry.children[child]
+	is := m.registry.childAt(child)
 	return blame.Culprit{Workflow: is.workflow, Worker: is.worker}
 }
 

@@ -65,8 +65,9 @@ func (m *lifecycleManager) forward(ctx actor.Context, all *orders) {
 	}
 	for i, o := range all.list {
 		if o.kind == orderLaunch || o.kind == orderAdopt {
-			launched := &job{deps: reg.dependencies, attempt: o.attempt, owner: cmp.Or(live.gangs[o.attempt.Step.Number], live.pid)}
-			all.list[i].job = reg.spawnWith(ctx, reg.jobSpawner, child{kind: "job", workflow: all.workflow}, launched)
+			all.list[i].job = reg.spawnJob(ctx, o.attempt, cmp.Or(live.gangs[o.attempt.Step.Number], live.pid))
+		} else if o.kind == orderAcknowledge {
+			reg.jobs.Delete(o.attempt.ID)
 		}
 		reg.idsRunLow = reg.idsRunLow || o.kind == orderLaunch && o.attempt.ID&halfOfAttempts != 0
 	}

@@ -53,9 +53,9 @@ func TestAWorkflowOfOneJobCostsTheLeaderLittle(t *testing.T) {
 		perList, others int
 		most            leaderCost
 	}{
-		"alone":             {1, 0, leaderCost{commits: 2, messages: 40, writes: 15, bytes: 500}},
-		"beside many":       {1, 200, leaderCost{commits: 2, messages: 40, writes: 15, bytes: 500}},
-		"in a list of many": {32, 0, leaderCost{commits: 0.25, messages: 25, writes: 15, bytes: 500}},
+		"alone":             {1, 0, leaderCost{commits: 2, messages: 36, writes: 13, bytes: 420}},
+		"beside many":       {1, 200, leaderCost{commits: 2, messages: 36, writes: 13, bytes: 420}},
+		"in a list of many": {32, 0, leaderCost{commits: 0.25, messages: 24, writes: 12, bytes: 420}},
 	}
 	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
