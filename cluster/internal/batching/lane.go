@@ -77,7 +77,7 @@ type flight struct {
 	// The lane's lock guards these. unwoken counts the callers that still wait for their first answer, and present those
 	// that have not returned. deserted says that one returned before its last answer.
 	unwoken, present int
-	deserted bool
+	deserted         bool
 }
 
 // carry puts a ticket in the next batch, and hands its responses to receive on the caller's goroutine.

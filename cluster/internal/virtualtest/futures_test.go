@@ -116,14 +116,15 @@ func runRandomCallers(w *World, seed uint64) {
 		running.Go(func() {
 			for call := range callsEach {
 				// Callers start on the same few instants, so that they meet in batches.
-				time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
+				sleepToNextSecond()
 				submitted.Add(c.call(fmt.Sprintf("%d/%d", caller, call)))
 			}
 		})
 	}
 	for range 8 {
 		// A fault comes a few milliseconds after the callers have started, when their calls are on their way.
-		time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second + pick[time.Duration](random, 0, 1, 2, 3, 45)*time.Millisecond)))
+		sleepToNextSecond()
+		time.Sleep(time.Duration(pick(random, 0, 1, 2, 3, 45)) * time.Millisecond)
 		if random.IntN(2) == 0 {
 			w.Net.Reset(pick(random, "laptop", servers[0].Host), pick(random, servers...).Host)
 		} else {
@@ -135,6 +136,8 @@ func runRandomCallers(w *World, seed uint64) {
 	require.NoError(w.T, err)
 	require.Len(w.T, list.Workflows, int(submitted.Load()), "each submit makes one workflow, however often it was tried")
 }
+
+func sleepToNextSecond() { time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second))) }
 
 type randomCaller struct {
 	*World
