@@ -64,9 +64,10 @@ func (m *lifecycleManager) forward(ctx actor.Context, all *orders) {
 		m.spawnGang(ctx, all.workflow, formed)
 	}
 	for i, o := range all.list {
-		if o.kind == orderLaunch || o.kind == orderAdopt {
+		switch o.kind {
+		case orderLaunch, orderAdopt:
 			all.list[i].job = reg.spawnJob(ctx, o.attempt, cmp.Or(live.gangs[o.attempt.Step.Number], live.pid))
-		} else if o.kind == orderAcknowledge {
+		case orderAcknowledge:
 			reg.jobs.Delete(o.attempt.ID)
 		}
 		reg.idsRunLow = reg.idsRunLow || o.kind == orderLaunch && o.attempt.ID&halfOfAttempts != 0
