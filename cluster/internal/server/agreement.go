@@ -8,8 +8,8 @@ import (
 )
 
 // agreement decides, on the leader, when its actors may start to use a feature that no workflow asked for. Nobody waits
-// for such a feature, so it is used only after every server has answered in this term. What a server announced before it
-// went down does not count, because it may come back with the older release.
+// for such a feature, so it is used only if every server answered when it was last asked. What a server announced before
+// that does not count, because it may come back with the older release.
 //
 // A claim and a join exclude each other. Otherwise an older server could become a voter between the claim and its commit,
 // and would then be sent no more state, which can cost the cluster its quorum.

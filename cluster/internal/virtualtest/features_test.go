@@ -92,6 +92,8 @@ func TestJobsAreStoredInRunsOnlyOnceEveryServerHasAnsweredWithThem(t *testing.T)
 		time.Sleep(10 * time.Second)
 		leader.Stop()
 		next, _ := w.Leader()
+		// The server may have answered its successor while it handed over, and that counts until it is asked again.
+		time.Sleep(time.Minute)
 		w.runOneJob(next.Node)
 		require.Equal(t, "muster format 1", next.format())
 
