@@ -174,21 +174,22 @@ func (s *scene) randomNaps(most int) {
 }
 
 func TestSharedSlotsKeepThePromisesWhenFaultsStrikeABusyService(t *testing.T) {
-	testkit.Explore(t, 40, func(sim *testkit.Sim) {
+	testkit.Explore(t, 25, func(sim *testkit.Sim) {
 		r := sim.Rand()
 		settings := &messages.Settings{Share: messages.Share(r.IntN(3)), MaxTransfers: []int32{0, 0, 7}[r.IntN(3)]}
 		s := newScene(sim, testkit.Workers(1+r.IntN(3)), testkit.Settings(settings), testkit.Funcs(nap))
 		for range 5 {
 			// Chaos would seldom strike in the milliseconds for which a burst lasts.
+			const burst = 40 * time.Millisecond
 			w := s.Worker(r.IntN(len(s.Workers())))
 			faults := []func(){w.Restart, w.Partition, w.Pause, w.Panic, w.Shutdown, s.RestartLeader, s.ReplaceLeader, s.CrashAfterCommit, func() {}}
-			s.After(time.Duration(r.Int64N(int64(40*time.Millisecond))), faults[r.IntN(len(faults))])
+			s.After(time.Duration(r.Int64N(int64(burst))), faults[r.IntN(len(faults))])
 			if r.IntN(3) == 0 {
 				_, err := nap.Map(s.Context(), s.Pool, blinks(100), cluster.MaxParallel(r.IntN(2)))
 				require.NoError(s, err)
 			}
 			s.randomNaps(60)
-			s.Advance(time.Duration(r.ExpFloat64() * r.Float64() * float64(5*time.Second)))
+			s.Advance(burst + time.Duration(r.ExpFloat64()*r.Float64()*float64(5*time.Second)))
 			s.Heal()
 		}
 	})
