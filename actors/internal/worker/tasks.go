@@ -87,6 +87,8 @@ func (w *Actor) obey(ctx actor.Context, actions *wire.Actions) {
 		}
 		w.seen = run.Sequence
 		needsLease = needsLease || run.LeaseNanos > 0
+		// A confirmation waits a moment to travel with a result, unless no result is expected so soon.
+		w.urgent = w.urgent || time.Duration(run.EstimateNanos) > reportDelay
 	}
 	for _, id := range actions.GetAcknowledged() {
 		if t := w.byID.Get(id); t != nil && t.result != nil {
