@@ -52,10 +52,6 @@ func (s *spawner) spawn(spec Spec) (child, error) {
 		Files: []uintptr{uintptr(stdin), uintptr(c.stdout.write), uintptr(c.stderr.write)},
 		Sys:   commandAttributes(),
 	}
-	if pid, ok := spawnQuickly(program.path, spec.Args, attr); ok {
-		c.pid = pid
-		return c, nil
-	}
 	c.pid, err = syscall.ForkExec(program.path, spec.Args, attr)
 	if err == syscall.ENOEXEC && program.isText() {
 		c.pid, err = syscall.ForkExec("/bin/sh", slices.Concat([]string{"sh", "--", program.path}, spec.Args[1:]), attr)

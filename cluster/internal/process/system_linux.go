@@ -26,7 +26,6 @@ func becomeReaper() error {
 
 // commandAttributes leaves the command in the helper's session, by which the host finds it if the helper dies. The
 // death signal is a last resort for when both are killed at once; the thread that it is tied to never exits by itself.
-// spawnQuickly must do the same.
 func commandAttributes() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 }
