@@ -23,6 +23,7 @@ type clock struct {
 	// A large pool sets thousands of timers for the same time, so the heap holds times, not timers.
 	moments momentHeap
 	byTime  map[time.Duration]*moment
+	urgent  []func()
 	// work counts the timers that may end a wait.
 	work int
 }
@@ -61,6 +62,9 @@ func (c *clock) after(d time.Duration, work bool, fire func()) (stop func()) {
 	return func() { c.disarm(t) }
 }
 
+// first sets a timer that is due now, ahead of any others that are.
+func (c *clock) first(fire func()) { c.urgent = append(c.urgent, fire) }
+
 func (c *clock) disarm(t *timer) {
 	if t.fire != nil && t.work {
 		c.work--
@@ -85,11 +89,17 @@ func (c *clock) next() (time.Duration, bool) {
 
 func (c *clock) due() bool {
 	at, pending := c.next()
-	return pending && at <= c.elapsed
+	return len(c.urgent) > 0 || pending && at <= c.elapsed
 }
 
 // fire fires the timer that is due, and reports whether it is one that may end a wait.
 func (c *clock) fire() bool {
+	if len(c.urgent) > 0 {
+		fire := c.urgent[0]
+		c.urgent = c.urgent[1:]
+		fire()
+		return false
+	}
 	t := c.moments[0].timers[0]
 	fire := t.fire
 	c.disarm(t)

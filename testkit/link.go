@@ -57,8 +57,9 @@ type end struct {
 	pid, owner *actor.PID
 	other      *end
 	closed     bool
-	// free is when the last frame sent from here arrives.
-	free time.Duration
+	// inFlight counts the frames sent from here that have yet to arrive, and free is when the last of them does.
+	inFlight int
+	free     time.Duration
 }
 
 func openEnds(ends []*end) (open []*end) {
@@ -128,11 +129,19 @@ func (e *end) transmit(arrive func()) {
 	if p.network.Delay > 0 && p.sim.chance(0.1) {
 		delay += time.Duration(p.sim.random.Int64N(int64(p.network.Delay)))
 	}
+	if delay == 0 && e.inFlight == 0 {
+		arrive()
+		return
+	}
 	e.free = max(e.free, p.sim.Elapsed()+delay)
 	if e.free-p.sim.Elapsed() > 2*p.latency {
 		e.worker.disturb(e.free)
 	}
-	p.sim.clock.after(e.free-p.sim.Elapsed(), false, arrive)
+	e.inFlight++
+	p.sim.clock.after(e.free-p.sim.Elapsed(), false, func() {
+		e.inFlight--
+		arrive()
+	})
 }
 
 func (e *end) SendSystemMessage(*actor.PID, any) {}

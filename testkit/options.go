@@ -20,6 +20,7 @@ type setup struct {
 	latency, disk time.Duration
 	onAttempt     func(*messages.JobEvent)
 	handlers      []cluster.Handler
+	skipJobChecks bool
 }
 
 // Machine is a simulated worker's machine.
@@ -108,3 +109,7 @@ func Latency(network, disk time.Duration) Option {
 
 // OnAttempt calls f as the start or the end of each attempt is committed.
 func OnAttempt(f func(*messages.JobEvent)) Option { return func(s *setup) { s.onAttempt = f } }
+
+// SkipJobChecks is for measuring a very large pool, not for testing. The promises about single jobs are not checked,
+// which saves remembering every one of them, and [OnAttempt] is not called.
+func SkipJobChecks() Option { return func(s *setup) { s.skipJobChecks = true } }

@@ -145,6 +145,7 @@ func (c *promises) committed(batch *wire.Batch) {
 	for _, write := range batch.Writes {
 		c.written += len(write.Key) + len(write.Value)
 		switch key := write.Key; {
+		case c.pool.skipJobChecks && (key[0] == 'o' || key[0] == 'j'):
 		case isRun(key):
 			placed = append(placed, c.runCommitted(write)...)
 		case write.Delete:
@@ -162,6 +163,9 @@ func (c *promises) committed(batch *wire.Batch) {
 			placed = append(placed, c.jobCommitted(jobOf(key), decode[wire.JobRecord](c, write))...)
 			c.jobs[jobOf(key)].ownRecord = true
 		}
+	}
+	if c.pool.skipJobChecks {
+		return
 	}
 	c.checkLayout(batch)
 	for _, a := range placed {
@@ -333,6 +337,9 @@ func (c *promises) tell(key jobKey, attempt *messages.Attempt, state messages.St
 func (c *promises) sent(to *Worker, frame *wire.LeaderFrame) {
 	if frame.GetRejection() != nil {
 		to.fault("is turned away")
+	}
+	if c.pool.skipJobChecks {
+		return
 	}
 	actions := frame.GetActions()
 	for _, assignment := range actions.GetAssignments() {

@@ -44,6 +44,7 @@ type Sim struct {
 	stepsAtOnce int
 	// delivering is the mailbox whose actor is handling a message.
 	delivering *mailbox
+	batching   batching
 
 	trace    trace
 	failures []string
@@ -85,15 +86,9 @@ func (s *Sim) Step() bool {
 	if s.stepsAtOnce > maxStepsAtOnce {
 		s.Fatalf("livelock: %d steps were taken while no time passed", maxStepsAtOnce)
 	}
-	switch choice := s.random.IntN(choices); {
+	switch choice := s.choose(choices); {
 	case choice < len(s.ready):
-		// Of two random mailboxes, the one with the higher keenness goes. This makes some actors lag for a long time in
-		// some seeds.
-		box, rival := s.ready[choice], s.ready[s.random.IntN(len(s.ready))]
-		if rival.keenness > box.keenness {
-			box = rival
-		}
-		box.deliver()
+		s.ready[choice].deliver()
 	case choice < len(s.ready)+len(s.tasks.runnable):
 		s.resume(choice - len(s.ready))
 	default:

@@ -109,7 +109,13 @@ func (s *store) Commit(batch *wire.Batch, done func(error)) {
 	sim := s.pool.sim
 	s.pending = append(s.pending, pendingCommit{batch, done})
 	s.free = max(s.free, sim.Elapsed()+sim.jitter(s.pool.disk))
-	sim.clock.after(s.free-sim.Elapsed(), false, func() { s.node.do(s.finishOne) })
+	finish := func() { s.node.do(s.finishOne) }
+	if s.pool.disk == 0 {
+		// A commit that takes no time does not queue behind the thousands of jobs that may end at this moment.
+		sim.clock.first(finish)
+	} else {
+		sim.clock.after(s.free-sim.Elapsed(), false, finish)
+	}
 }
 
 func (s *store) finishOne() {

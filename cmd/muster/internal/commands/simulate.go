@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -18,6 +19,8 @@ import (
 	"github.com/muster/muster/cmd/muster/internal/units"
 	"github.com/muster/muster/testkit"
 )
+
+const simulationGCPercent = 300
 
 func simulateCommand(console *terminal.Console) *cobra.Command {
 	var (
@@ -53,6 +56,8 @@ FILE is a workflow file with estimates, or a WfCommons trace. Each job takes its
 		if err != nil {
 			return exit.Usage.Wrap(err)
 		}
+		// A simulation makes garbage fast and keeps little of it, so it trades some memory for fewer collections.
+		debug.SetGCPercent(simulationGCPercent)
 		outcome, err := interrupt.Abandon(command.Context(), func() (*simulation.Outcome, error) { return pool.Run(work, drawing != "") })
 		if err != nil {
 			return err

@@ -4,6 +4,7 @@ package simulation
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/muster/muster/cluster"
 	"github.com/muster/muster/cmd/muster/internal/exit"
+	"github.com/muster/muster/cmd/muster/internal/pages"
 	"github.com/muster/muster/cmd/muster/internal/timeline"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/testkit"
@@ -52,29 +54,36 @@ type Outcome struct {
 func (p Pool) Run(work *Workload, withTimeline bool) (*Outcome, error) {
 	p.Machine.Memory = cmp.Or(p.Machine.Memory, ampleMemory)
 	outcome := &Outcome{LowerBound: p.lowerBound(work.workflow)}
-	note := func(event *messages.JobEvent) {
-		if event.Attempt.Outcome == messages.Outcome_OUTCOME_RUNNING {
-			return
-		}
-		outcome.Attempts++
-		if withTimeline {
-			job := &messages.Job{Step: event.Step, Index: event.Index, Attempts: []*messages.Attempt{event.Attempt}}
-			outcome.Timeline = append(outcome.Timeline, timeline.Attempts(job)...)
-		}
-	}
 	var refused error
 	err := testkit.Run(p.Seed, func(sim *testkit.Sim) {
 		pool := sim.Cluster(testkit.Workers(p.Workers), testkit.Like(p.Machine), testkit.Latency(p.Network, p.Disk),
-			testkit.Settings(p.settings(work)), testkit.OnAttempt(note))
+			testkit.Settings(p.settings(work)), testkit.SkipJobChecks())
 		for _, worker := range pool.Workers() {
 			outcome.Workers = append(outcome.Workers, worker.Name())
 		}
 		refused = p.play(sim, pool, work, outcome)
+		if refused == nil {
+			refused = outcome.countAttempts(sim.Context(), pool, withTimeline)
+		}
 	})
 	if err = cmp.Or(err, refused); err != nil {
 		return nil, err
 	}
 	return outcome, nil
+}
+
+// countAttempts reads the attempts of the workflow, which has ended.
+func (o *Outcome) countAttempts(ctx context.Context, pool *testkit.Pool, withTimeline bool) error {
+	for job, err := range pages.Jobs(ctx, pool, &messages.ListJobsRequest{Workflow: &messages.WorkflowRef{Id: o.Status.Id}}) {
+		if err != nil {
+			return err
+		}
+		o.Attempts += int64(len(job.Attempts))
+		if withTimeline {
+			o.Timeline = append(o.Timeline, timeline.Attempts(job)...)
+		}
+	}
+	return nil
 }
 
 // settings makes heartbeats rare when they decide nothing, because they are most of the cost of a long simulation. They
