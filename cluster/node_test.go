@@ -123,6 +123,9 @@ func TestAStoppedNodesDirectoryCanBeReadButNotChanged(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, messages.State_STATE_SUCCEEDED, wait(t, archive, id).State)
 	assert.Equal(t, "kept\n", stdoutOf(t, archive, id, attempt))
+	outcomes := call(t, archive, &messages.WatchOutcomesRequest{Workflows: []int64{id, id + 1}}).Answers
+	assert.Equal(t, messages.State_STATE_SUCCEEDED, outcomes[0].GetResponse().GetStatus().GetState())
+	assert.Equal(t, messages.Refusal_CODE_NOT_FOUND, outcomes[1].GetRefusal().GetCode())
 	_, err = cluster.Submit(testContext(t), archive, workflowOf(shell("true")))
 	requireRefusal(t, err, messages.Refusal_CODE_CONFLICT, "no node is running")
 	require.NoError(t, archive.Close())
