@@ -14,6 +14,11 @@ func (l *Leader) submitMany(request *messages.SubmitManyRequest, wait waiter, se
 	if len(request.Submits) > messages.MaxSubmits {
 		return invalid("%d submits are over the limit of %d for one call", len(request.Submits), messages.MaxSubmits)
 	}
+	// The submits become one change, which must fit in a commit. No transport has checked the size of a request that
+	// comes from this process.
+	if size := proto.Size(request); size > messages.MaxRequest {
+		return invalid("the submits take %d bytes, over the limit of %d MiB for one request", size, messages.MaxRequest>>20)
+	}
 	calls, err := l.submitAll(request.Submits, wait)
 	if err != nil {
 		return err

@@ -3,6 +3,8 @@ package cluster_test
 import (
 	"context"
 	"crypto/rand"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -134,4 +136,13 @@ func TestAWorkerRunsAsManyJobsAsItMayHaveSlots(t *testing.T) {
 	_, err = batch.Wait(testContext(t))
 	require.NoError(t, err)
 	assert.EqualValues(t, messages.MaxSlots, running.Load())
+}
+
+// No transport stands between a program and its own node to apply the limit, and the submits would not fit in a commit.
+func TestSubmitsThatTogetherAreOverTheLimitOfARequestAreRefusedByANodeToo(t *testing.T) {
+	t.Parallel()
+	large := workflowOf(&messages.Step{Function: "f", Input: strings.Repeat("x", 1<<20)})
+	request := &messages.SubmitManyRequest{Submits: slices.Repeat([]*messages.SubmitRequest{large}, 140)}
+	_, err := messages.Call(testContext(t), openPrivate(t), request)
+	requireRefusal(t, err, messages.Refusal_CODE_INVALID, "over the limit of 64 MiB")
 }
