@@ -45,7 +45,8 @@ func invalid(format string, args ...any) error {
 	return messages.Refuse(messages.Refusal_CODE_INVALID, format, args...)
 }
 
-func (l *Leader) newSubmission(request *messages.SubmitRequest) (*submission, error) {
+// submitCall checks and compiles a submit.
+func (l *Leader) submitCall(request *messages.SubmitRequest) (*call, error) {
 	if err := errors.Join(plan.CheckName(request.Key), plan.CheckName(request.Submitter)); err != nil {
 		return nil, invalid("the key or the submitter %v", err)
 	}
@@ -57,8 +58,12 @@ func (l *Leader) newSubmission(request *messages.SubmitRequest) (*submission, er
 		return nil, invalid("the workflow takes %d bytes, over the limit of %d MiB for one request", len(spec), messages.MaxRequest>>20)
 	}
 	compiled, err := l.plans.Compile(proto.CloneOf(request.Workflow))
+	if err != nil {
+		return nil, err
+	}
 	digest := sha256.Sum256(spec)
-	return &submission{request.Key, request.Submitter, compiled, spec, digest[:], feature.UsedBy(request.Workflow)}, err
+	checked := &submission{request.Key, request.Submitter, compiled, spec, digest[:], feature.UsedBy(request.Workflow)}
+	return newCall(checked, "submit "+string(digest[:])), nil
 }
 
 // intake collects what a list of submits leads to.

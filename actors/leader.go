@@ -2,12 +2,9 @@ package actors
 
 import (
 	"errors"
-	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/asynkron/protoactor-go/actor"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/actors/internal/events"
 	"github.com/muster/muster/actors/internal/plan"
@@ -91,86 +88,6 @@ func (l *Leader) isStopping() bool {
 }
 
 var errNotLeader = errors.New("this server has stopped leading")
-
-// waiter blocks until done is closed, or gives the reason why it will wait no longer.
-type waiter func(done <-chan struct{}) error
-
-// call is a request on its way through the actors. The first call of finish sets its answer, and later ones
-// are ignored.
-type call struct {
-	request any
-	// workflow is the one that the request is about, if it is about one.
-	workflow int64
-
-	finished atomic.Bool
-	done     chan struct{}
-	response proto.Message
-	err      error
-}
-
-func (c *call) isFinished() bool { return c.finished.Load() }
-
-func (c *call) finish(response proto.Message, err error) {
-	if c.finished.CompareAndSwap(false, true) {
-		c.response, c.err = response, err
-		close(c.done)
-	}
-}
-
-// ask hands a request to the LifecycleManager and waits for the answer.
-func (l *Leader) ask(workflow int64, request any, wait waiter) (proto.Message, error) {
-	c := &call{request: request, workflow: workflow, done: make(chan struct{})}
-	l.hand(c, c)
-	// If the wait gives up, its reason is also the call's error.
-	_ = l.await(wait, c)
-	return c.response, c.err
-}
-
-// hand sends the LifecycleManager a message that holds calls. They must then be passed to await.
-func (l *Leader) hand(message any, calls ...*call) {
-	l.mu.Lock()
-	stopping := l.stopping
-	for _, c := range calls {
-		l.calls[c] = struct{}{}
-	}
-	l.mu.Unlock()
-	if !stopping {
-		l.rt.System.Root.Send(l.pid, message)
-		return
-	}
-	for _, c := range calls {
-		c.finish(nil, unavailable(errNotLeader))
-	}
-}
-
-// await returns when the calls are finished. If wait gives up, it finishes the rest with that error, and returns it.
-func (l *Leader) await(wait waiter, calls ...*call) (err error) {
-	// The last is likely to finish last, so waiting for it first saves being woken for each of the others.
-	for _, c := range slices.Backward(calls) {
-		if err == nil && !c.isFinished() {
-			err = wait(c.done)
-		}
-		if err != nil {
-			c.finish(nil, err)
-		}
-		<-c.done
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for _, c := range calls {
-		delete(l.calls, c)
-	}
-	return err
-}
-
-// failCalls answers every outstanding call as unavailable, because the actors that held them are going away.
-func (l *Leader) failCalls(cause error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for c := range l.calls {
-		c.finish(nil, unavailable(cause))
-	}
-}
 
 func unavailable(cause error) error {
 	return messages.Refuse(messages.Refusal_CODE_UNAVAILABLE, "%v", cause)

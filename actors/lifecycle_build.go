@@ -110,7 +110,8 @@ func (m *lifecycleManager) build(ctx actor.Context, view View) error {
 	deps.tally.startBuild()
 	first := &change{to: ctx.Self(), then: buildCommitted{}}
 	first.writes.Put(records.Cluster(), cluster)
-	live := m.loadWorkflows(view, &first.writes)
+	live, abandoned := m.loadWorkflows(view)
+	first.writes = append(first.writes, abandoned...)
 	ids := make([]int64, len(live))
 	for i, w := range live {
 		ids[i] = w.ID()
@@ -138,7 +139,7 @@ func (m *lifecycleManager) build(ctx actor.Context, view View) error {
 	}
 	m.building = blame.Culprit{}
 	m.spawnSingletons(ctx, deps, pool, cluster, live)
-	m.registry.abandoning = len(first.writes) > 1
+	m.registry.abandoning = len(abandoned) > 0
 	ctx.Send(deps.journal, first)
 	for _, record := range workers {
 		m.spawnSlave(ctx, record)
@@ -193,8 +194,8 @@ func (m *lifecycleManager) spawnSingletons(ctx actor.Context, deps *dependencies
 	for _, w := range live {
 		known.addLive(w)
 	}
-	// So does the Journal, which saves waking a goroutine three times for each commit. Many may send to it at once, so
-	// it keeps a mailbox that is made for that.
+	// The Journal handles each message on its sender's goroutine, which saves waking a goroutine three times for each
+	// commit. It keeps the ordinary mailbox, because many may send to it at once.
 	onSender := actor.WithDispatcher(actor.NewSynchronizedDispatcher(math.MaxInt))
 	deps.journal = reg.spawn(ctx, child{kind: "journal"}, &journal{deps: deps}, onSender)
 	deps.prorater = reg.spawn(ctx, child{kind: "prorater"}, &prorater{deps: deps, pool: pool, workflows: map[int64]*actor.PID{}})
@@ -213,7 +214,7 @@ func (m *lifecycleManager) loadCluster(view View) (*wire.ClusterRecord, error) {
 		cluster = &wire.ClusterRecord{Epoch: 1}
 	}
 	cluster.Incarnation++
-	if merged, err := mergeSettings(cluster.Settings, m.settings); err != nil {
+	if merged, err := mergeSettings(cluster.Settings, m.configured); err != nil {
 		m.leader.rt.Logger.Error("keeping the stored settings", "error", err)
 	} else {
 		cluster.Settings = merged
@@ -222,8 +223,8 @@ func (m *lifecycleManager) loadCluster(view View) (*wire.ClusterRecord, error) {
 }
 
 // loadWorkflows returns the live workflows. It leaves out any that cannot be read or that keeps causing panics, and
-// appends to writes the records that mark it as failed.
-func (m *lifecycleManager) loadWorkflows(view View, writes *records.Writes) (live []*progress.Workflow) {
+// gives the writes that mark those as failed.
+func (m *lifecycleManager) loadWorkflows(view View) (live []*progress.Workflow, abandoned records.Writes) {
 	rt := m.leader.rt
 	view.Scan(records.Lives(), records.Lives().End(), func(key, _ []byte) bool {
 		id := records.LastID(key)
@@ -235,7 +236,7 @@ func (m *lifecycleManager) loadWorkflows(view View, writes *records.Writes) (liv
 			if verdict := m.verdict(blame.Culprit{Workflow: id}); verdict != "" {
 				rt.Logger.Error("failing a workflow that keeps causing panics", "workflow", id)
 				w.Abandon(rt.Clock.Now(), "its actors "+verdict)
-				*writes = append(*writes, w.Flush(rt.Clock.Now()).Writes...)
+				abandoned = append(abandoned, w.Flush(rt.Clock.Now()).Writes...)
 				m.panics.Pardon(blame.Culprit{Workflow: id})
 			} else {
 				live = append(live, w)
@@ -250,12 +251,12 @@ func (m *lifecycleManager) loadWorkflows(view View, writes *records.Writes) (liv
 			}
 			status.State, status.Reason = messages.State_STATE_FAILED, progress.Clip(err.Error())
 			status.Version, status.EndedAt = status.Version+1, timestamppb.New(rt.Clock.Now())
-			writes.Put(records.Status(id), status)
-			writes.End(status)
+			abandoned.Put(records.Status(id), status)
+			abandoned.End(status)
 		}
 		return true
 	})
-	return live
+	return live, abandoned
 }
 
 // contain calls f and turns a panic into an error. It is used where an actor that serves all workflows handles the data

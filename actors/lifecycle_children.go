@@ -78,5 +78,5 @@ func (m *lifecycleManager) noteTerminated(ctx actor.Context, pid *actor.PID) {
 	if m.registry != nil {
 		delete(m.registry.children, pid)
 	}
-	m.settleIfAlone(ctx)
+	m.resumeRebuild(ctx)
 }

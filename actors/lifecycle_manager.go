@@ -22,12 +22,12 @@ const (
 // termState is the state that lasts for a whole term of leadership. It survives both a rebuild and a panic of the
 // LifecycleManager itself.
 type termState struct {
-	// settings holds the settings from the leader's configuration, which a build merges into the stored ones. It is nil
+	// configured holds the settings from the leader's configuration, which a build merges into the stored ones. It is nil
 	// once a request has changed the settings.
-	settings  *messages.Settings
-	links     map[string]*link
-	detectors *localDetectors
-	panics    blame.Ledger
+	configured *messages.Settings
+	links      map[string]*link
+	detectors  *localDetectors
+	panics     blame.Ledger
 	// ownPanicCharged says that the panic that is restarting the LifecycleManager has already been recorded in panics.
 	ownPanicCharged bool
 	// backoff is how long the last rebuild waited, and lastRebuild when it began.
@@ -38,7 +38,7 @@ type termState struct {
 }
 
 func newTermState(config LeaderConfig) *termState {
-	return &termState{settings: config.Settings, links: map[string]*link{}, detectors: newLocalDetectors(config)}
+	return &termState{configured: config.Settings, links: map[string]*link{}, detectors: newLocalDetectors(config)}
 }
 
 type (
@@ -217,10 +217,11 @@ func (m *lifecycleManager) startRebuild(ctx actor.Context, cause error) {
 		m.rebuild = nil
 		m.giveUp(err)
 	}
-	m.settleIfAlone(ctx)
+	m.resumeRebuild(ctx)
 }
 
-func (m *lifecycleManager) settleIfAlone(ctx actor.Context) {
+// resumeRebuild goes on to the barrier once the last of the old children has stopped.
+func (m *lifecycleManager) resumeRebuild(ctx actor.Context) {
 	if r := m.rebuild; r != nil && r.stopping && !m.ending && len(ctx.Children()) == 0 {
 		r.stopping = false
 		if m.backoff == 0 {
@@ -257,7 +258,7 @@ func (m *lifecycleManager) finishRebuild(ctx actor.Context, done barrierDone) {
 	m.detectPause(ctx)
 	m.resumeLinks(ctx)
 	for _, c := range stash {
-		m.building = c.culprit()
+		m.building = c.culprit
 		m.serve(ctx, c)
 	}
 	m.building = blame.Culprit{}

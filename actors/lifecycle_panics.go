@@ -9,7 +9,6 @@ import (
 
 	"github.com/muster/muster/actors/internal/blame"
 	"github.com/muster/muster/actors/internal/placement"
-	"github.com/muster/muster/actors/internal/query"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
@@ -96,7 +95,7 @@ func culpritOfOnly[T any](list []T, callOf func(T) *call) blame.Culprit {
 	if len(list) != 1 {
 		return blame.Culprit{}
 	}
-	return callOf(list[0]).culprit()
+	return callOf(list[0]).culprit
 }
 
 // culpritOf gives the workflow, the worker or the request that a message is about, if it is about one.
@@ -127,16 +126,16 @@ func (m *lifecycleManager) culpritOf(message any) (culprit blame.Culprit) {
 	case *Received:
 		culprit.Worker = m.senderOf(message)
 	case *call:
-		culprit = message.culprit()
+		culprit = message.culprit
 	case answer:
-		culprit = message.call.culprit()
+		culprit = message.call.culprit
 	case pieceCommitted:
-		culprit = message.call.culprit()
+		culprit = message.call.culprit
 	case forFollower:
-		culprit = message.call.culprit()
+		culprit = message.call.culprit
 	case removed:
 		if message.call != nil {
-			culprit = message.call.culprit()
+			culprit = message.call.culprit
 		}
 	case submits:
 		culprit = culpritOfOnly(message, func(c *call) *call { return c })
@@ -145,7 +144,7 @@ func (m *lifecycleManager) culpritOf(message any) (culprit blame.Culprit) {
 	case spawnWorkflows:
 		culprit = culpritOfOnly(message, func(s workflowSpawn) *call { return s.call })
 	case drain:
-		culprit = message.call.culprit()
+		culprit = message.call.culprit
 	case *change:
 		culprit = cmp.Or(m.culpritOf(message.then), m.ownerOf(message.to), blame.Culprit{Worker: message.event.GetName()})
 	}
@@ -160,25 +159,6 @@ func (m *lifecycleManager) senderOf(received *Received) string {
 	return frame.GetHello().GetInfo().GetName()
 }
 
-// culprit identifies the request for blame. It gives the same value when the client sends the request again, so that
-// repeated panics add up.
-func (c *call) culprit() blame.Culprit {
-	subject := fmt.Sprint(c.workflow)
-	switch request := c.request.(type) {
-	case *submission:
-		subject = string(request.digest)
-	case *upload:
-		subject = request.id
-	case query.Waits:
-		subject = fmt.Sprint(request.Workflow)
-	case *messages.DrainRequest:
-		subject = request.Worker
-	case *messages.WorkerInfo:
-		return blame.Culprit{Worker: request.Name}
-	}
-	return blame.Culprit{Request: fmt.Sprintf("%T %s", c.request, subject)}
-}
-
 func (m *lifecycleManager) verdict(culprit blame.Culprit) string {
 	return m.panics.Verdict(m.leader.rt.Clock.Now(), culprit)
 }
@@ -186,11 +166,10 @@ func (m *lifecycleManager) verdict(culprit blame.Culprit) string {
 // refusalOf returns the reason why a request must not reach the actors, or nil. The error is deliberately not of a kind
 // that makes clients retry.
 func (m *lifecycleManager) refusalOf(c *call) error {
-	if err := m.panics.GaveUp(); err != nil || m.panics.Clean() {
+	if err := m.panics.GaveUp(); err != nil {
 		return err
 	}
-	culprit := c.culprit()
-	if verdict := m.verdict(culprit); verdict != "" && culprit.Request != "" {
+	if verdict := m.verdict(c.culprit); verdict != "" && c.culprit.Request != "" {
 		return fmt.Errorf("internal error: this request is refused for %s, as over it the leader's actors %s", blame.Sentence, verdict)
 	}
 	return nil

@@ -65,8 +65,8 @@ func (m *lifecycleManager) serve(ctx actor.Context, c *call) {
 		} else {
 			c.finish(nil, messages.Refuse(messages.Refusal_CODE_NOT_FOUND, "no worker is named %q", request.Worker))
 		}
-	case *messages.WorkerInfo:
-		if member := reg.members[request.Name]; member != nil {
+	case catchUpRequest:
+		if member := reg.members[request.worker]; member != nil {
 			ctx.Send(member.slave, catchUp{call: c})
 		} else {
 			ctx.Send(reg.prorater, c)
@@ -90,7 +90,7 @@ func (m *lifecycleManager) askFollower(ctx actor.Context, request forFollower) {
 
 // applySettings answers the request that changed the settings, and builds the actors anew with them.
 func (m *lifecycleManager) applySettings(ctx actor.Context, changed settingsChanged) {
-	m.settings = nil
+	m.configured = nil
 	changed.call.finish(changed.response, nil)
 	m.startRebuild(ctx, errSettingsChanged)
 }

@@ -104,7 +104,7 @@ func (m *lifecycleManager) route(ctx actor.Context, received *Received) {
 	case frame.GetBody() == nil || frames.Newer(frame.Epoch, frame.Term, reg.epoch, reg.Term):
 		ctx.Stop(l.peer)
 	case hello != nil:
-		m.admit(ctx, l, received, hello)
+		m.acceptHello(ctx, l, received, hello)
 	case l.slave == nil:
 		m.askHello(ctx, l)
 	default:
@@ -112,7 +112,7 @@ func (m *lifecycleManager) route(ctx actor.Context, received *Received) {
 	}
 }
 
-func (m *lifecycleManager) admit(ctx actor.Context, l *link, received *Received, hello *wire.Hello) {
+func (m *lifecycleManager) acceptHello(ctx actor.Context, l *link, received *Received, hello *wire.Hello) {
 	reg := m.registry
 	if err := cmp.Or(m.rejectionOf(hello.Info.GetName()), checkHello(hello, l.name)); err != nil {
 		ctx.Send(l.peer, reg.rejection(l.session, err.Error()))

@@ -65,6 +65,7 @@ func (m *lifecycleManager) spawnWorkflow(ctx actor.Context, view View, spawn wor
 	}
 	reg, w := m.registry, spawn.progress
 	id, status, after := w.ID(), spawn.status(), w.Upstream()
+	w.Layout = reg.layout
 	reg.tally.adopt(status.Counts)
 	spawned := &workflow{deps: reg.dependencies, progress: w, first: spawn.first, upstream: len(after), counted: status.Counts}
 	if spawn.reply != nil {

@@ -180,8 +180,8 @@ func (p *prorater) answer(c *call) {
 			wait.Reason, wait.Impossible = p.explain(request.Workflow, step)
 		}
 		c.finish(request.Response, nil)
-	case *messages.WorkerInfo:
-		c.finish(request, nil)
+	case catchUpRequest:
+		c.finish(nil, nil)
 	case *messages.ListWorkersRequest:
 		size := query.PageSize(request.PageSize, 1000)
 		response := &messages.ListWorkersResponse{Workers: p.pool.Workers(request.PageToken, size+1)}

@@ -1,8 +1,11 @@
 package actors
 
 import (
+	"fmt"
+
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster/muster/actors/internal/blame"
 	"github.com/muster/muster/actors/internal/reads"
 	"github.com/muster/muster/actors/internal/records"
 	"github.com/muster/muster/actors/internal/watchers"
@@ -20,48 +23,60 @@ func (l *Leader) Serve(request proto.Message, wait func(done <-chan struct{}) er
 	if l.isStopping() {
 		return unavailable(errNotLeader)
 	}
-	var (
-		asked    any = request
-		workflow int64
-		err      error
-	)
 	switch request := request.(type) {
 	case *messages.EventsRequest:
 		return l.listeners.Stream(request, wait, send)
-	case *messages.SubmitRequest:
-		asked, err = l.newSubmission(request)
+	case *messages.SubmitManyRequest:
+		return l.submitMany(request, wait, send)
 	case *messages.SubmitWithFeaturesRequest:
 		// The caller must check that the servers support the features, because only it knows the servers.
 		if request.Submit == nil {
 			return send(&messages.SubmitResponse{})
 		}
-		asked, err = l.newSubmission(request.Submit)
-	case *messages.SubmitManyRequest:
-		return l.submitMany(request, wait, send)
-	case *messages.UploadRequest:
-		asked, err = newUpload(request)
-	case *messages.WhyRequest:
-		asked, err = l.reader.Why(request)
-	case *messages.CancelRequest:
-		workflow, err = l.reader.Resolve(request.Workflow)
-	case *messages.RetryRequest:
-		workflow, err = l.reader.Resolve(request.Workflow)
-	case *messages.ForgetRequest:
-		workflow = request.Id
-	case *messages.ListWorkersRequest, *messages.DrainRequest:
+		return l.Serve(request.Submit, wait, send)
 	case *messages.Settings, *wire.Tally, *messages.WorkerInfo:
 		return l.serveAsReleased(request, wait, send)
-	default:
-		return l.reader.Serve(request, wait, send)
 	}
+	c, err := l.callFor(request)
 	if err != nil {
 		return err
 	}
-	response, err := l.ask(workflow, asked, wait)
+	if c == nil {
+		return l.reader.Serve(request, wait, send)
+	}
+	response, err := l.ask(c, wait)
 	if err != nil {
 		return err
 	}
 	return send(response)
+}
+
+// callFor does as much of a request as needs no actor, and gives the call that does the rest. It gives nil for a request
+// that is not for the actors.
+func (l *Leader) callFor(request proto.Message) (*call, error) {
+	switch request := request.(type) {
+	case *messages.SubmitRequest:
+		return l.submitCall(request)
+	case *messages.UploadRequest:
+		piece, err := newUpload(request)
+		return newCall(piece, "upload "+request.Id), err
+	case *messages.WhyRequest:
+		waits, err := l.reader.Why(request)
+		return newCall(waits, fmt.Sprint("why ", waits.Workflow)), err
+	case *messages.CancelRequest:
+		workflow, err := l.reader.Resolve(request.Workflow)
+		return callAbout(workflow, request, "cancel"), err
+	case *messages.RetryRequest:
+		workflow, err := l.reader.Resolve(request.Workflow)
+		return callAbout(workflow, request, "retry"), err
+	case *messages.ForgetRequest:
+		return callAbout(request.Id, request, "forget"), nil
+	case *messages.DrainRequest:
+		return newCall(request, "drain "+request.Worker), nil
+	case *messages.ListWorkersRequest:
+		return newCall(request, "list workers"), nil
+	}
+	return nil, nil
 }
 
 // serveAsReleased keeps the promise that the first release made in the documentation of Serve. Muster's own code calls
@@ -85,7 +100,7 @@ func (l *Leader) serveAsReleased(request proto.Message, wait waiter, send func(p
 // Configure merges the fields that are set in settings into the cluster's, and gives the result once it is committed.
 // It waits as [Leader.Serve] does.
 func (l *Leader) Configure(settings *messages.Settings, wait func(done <-chan struct{}) error) (*messages.Settings, error) {
-	merged, err := l.ask(0, settings, wait)
+	merged, err := l.ask(newCall(settings, "configure"), wait)
 	if err != nil {
 		return nil, err
 	}
@@ -98,9 +113,13 @@ func (l *Leader) Tally() *wire.Tally { return l.tally.read() }
 // CatchUp returns once the frames that the named worker has sent so far are handled, which is how a link bounds the
 // mailboxes. It waits as [Leader.Serve] does.
 func (l *Leader) CatchUp(worker string, wait func(done <-chan struct{}) error) error {
-	_, err := l.ask(0, &messages.WorkerInfo{Name: worker}, wait)
+	c := &call{request: catchUpRequest{worker}, culprit: blame.Culprit{Worker: worker}, done: make(chan struct{})}
+	_, err := l.ask(c, wait)
 	return err
 }
+
+// catchUpRequest is the request of [Leader.CatchUp]. Its call has no response.
+type catchUpRequest struct{ worker string }
 
 // Read answers a request that only reads, where there is no leader. A watch sends what there is and ends.
 func Read(view func(read func(View) error) error, request proto.Message, send func(proto.Message) error) error {

@@ -1,8 +1,6 @@
 package actors
 
 import (
-	"slices"
-
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/actors/internal/reads"
@@ -38,17 +36,20 @@ func (l *Leader) submitMany(request *messages.SubmitManyRequest, wait waiter, se
 	return send(response)
 }
 
-// submitAll hands over the submits in one message, so that they share a commit. It gives a finished
-// call for each, or the reason why wait gave up.
+// submitAll hands over the submits in one message, so that they share a commit. It gives a call
+// with the answer to each, or the reason why wait gave up.
 func (l *Leader) submitAll(requests []*messages.SubmitRequest, wait waiter) (calls []*call, err error) {
 	calls = make([]*call, len(requests))
+	valid := make(submits, 0, len(requests))
 	for i, request := range requests {
-		submission, err := l.newSubmission(request)
-		calls[i] = &call{request: submission, done: make(chan struct{})}
-		if err != nil {
-			calls[i].finish(nil, err)
+		c, err := l.submitCall(request)
+		if err == nil {
+			valid = append(valid, c)
+		} else {
+			c = &call{err: err}
 		}
+		calls[i] = c
 	}
-	l.hand(submits(slices.DeleteFunc(slices.Clone(calls), (*call).isFinished)), calls...)
-	return calls, l.await(wait, calls...)
+	l.hand(valid, valid...)
+	return calls, l.await(wait, valid...)
 }

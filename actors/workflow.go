@@ -156,7 +156,6 @@ func (w *workflow) heardUpstream(ctx actor.Context, status *messages.WorkflowSta
 
 func (w *workflow) place(ctx actor.Context, made grantsMade) {
 	now := w.deps.Clock.Now()
-	w.progress.Layout = w.deps.layout
 	var gangs groups[int, placement.Grant]
 	for _, grant := range made.grants {
 		if w.progress.Plan().Steps[grant.Step].IsGang() {

@@ -89,9 +89,6 @@ func (l *Ledger) strike(now time.Time, culprit Culprit, reason string) (convicte
 	return l.known[culprit].count >= maxPanics
 }
 
-// Clean reports whether no culprit has been charged with a panic. The caller can then skip working out a culprit.
-func (l *Ledger) Clean() bool { return len(l.known) == 0 }
-
 // Calm reports whether there has been no panic for so long that nobody is convicted or about to be.
 func (l *Ledger) Calm(now time.Time) bool { return l.last.IsZero() || now.Sub(l.last) >= Sentence }
 

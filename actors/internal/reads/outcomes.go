@@ -50,7 +50,8 @@ func (r *Reader) watchOutcomes(request *messages.WatchOutcomesRequest, wait Wait
 		}
 		watcher.Drop(settled...)
 		w.onlySettled = true
-		if ids, err = watcher.Next(wait); err != nil {
+		ids, err = watcher.Next(wait)
+		if err != nil {
 			return err
 		}
 	}
