@@ -26,6 +26,7 @@ type Store interface {
 	// goroutine, once the batch is durable and visible. After an error the batch may or may not have
 	// been committed. An empty batch is a barrier: it succeeds only while batch.Term leads, and only
 	// once the fate of every earlier batch is settled. The store may keep the batch's bytes.
+	// It must hold no lock while it calls done, which may call Commit again.
 	Commit(batch *wire.Batch, done func(error))
 }
 

@@ -146,6 +146,8 @@ func TestTheServerRefusesEachWrongTokenAndSaysWhy(t *testing.T) {
 		{strings.Replace(worker, "/worker/", "/server/", 1), service + "ListWorkflows", 401, "secret is wrong"},
 		{other.token(t, "client"), service + "ListWorkflows", 401, "another cluster"},
 		{worker, service + "Submit", 403, "a worker token cannot submit"},
+		{worker, service + "SubmitMany", 403, "a worker token cannot submit"},
+		{worker, service + "WatchOutcomes", 403, "a worker token cannot submit, read"},
 		{worker, service + "ListJobs", 403, "a worker token cannot submit, read"},
 		{worker, "/muster.v1.Peer/Enrol", 403, "a worker token cannot join as a server"},
 		{client, "/muster.v1.Peer/Enrol", 403, "a client token cannot join as a server"},

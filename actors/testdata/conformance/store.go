@@ -32,6 +32,7 @@ func TestStore(t *testing.T, with func(t *testing.T, test func(Store))) {
 	for name, test := range map[string]func(*testing.T, Store){
 		"it reads like a sorted map":                      readsLikeASortedMap,
 		"commits complete in order, and are visible":      commitsCompleteInOrder,
+		"a commit's done may start the next":              doneMayStartTheNextCommit,
 		"a view stays as it was":                          viewStaysAsItWas,
 		"a view gives its reader's error":                 viewGivesItsReadersError,
 		"a batch of another term changes nothing":         batchOfAnotherTermChangesNothing,
@@ -182,6 +183,17 @@ func commitsCompleteInOrder(t *testing.T, s Store) {
 	require.NoError(t, s.commit())
 	require.Equal(t, make([]error, count), a.errs, "a barrier ends after all that came before it")
 	assert.IsIncreasing(t, order)
+}
+
+// The Journal relies on this, because it handles the end of a commit on the goroutine that reports it.
+func doneMayStartTheNextCommit(t *testing.T, s Store) {
+	var a answers
+	s.Commit(&wire.Batch{Term: s.Term, Writes: []*wire.Write{put("a", "first")}}, func(err error) {
+		a.add(err)
+		s.Commit(&wire.Batch{Term: s.Term, Writes: []*wire.Write{put("a", "second")}}, a.add)
+	})
+	require.Equal(t, []error{nil, nil}, a.await(s, 2))
+	assert.Equal(t, map[string]string{"a": "second"}, s.contents(t))
 }
 
 func viewStaysAsItWas(t *testing.T, s Store) {
