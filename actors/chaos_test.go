@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster/muster/cluster"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/testkit"
 )
@@ -111,8 +112,50 @@ func randomWorkflow(r *rand.Rand, machines []testkit.Machine) *messages.Workflow
 	return w
 }
 
-// mixedScenario runs random graphs on a random pool, with cancels, retries and bursts of quick functions, under chaos.
-// The testkit checks the promises; this adds that no job starts before what it is after has ended.
+// randomMap maps nap over inputs that all differ, so that no job can get another's input or result unnoticed. It
+// returns a function that waits for the results and checks them.
+func (s *scene) randomMap() (check func()) {
+	r := s.Rand()
+	inputs := make([]time.Duration, 2+r.IntN(60))
+	for i := range inputs {
+		inputs[i] = []time.Duration{blink, time.Millisecond}[r.IntN(2)] + time.Duration(i)
+	}
+	naps, err := nap.Map(s.Context(), s.Pool, inputs, cluster.CPUs([]float64{0, 0.5, 1}[r.IntN(3)]))
+	require.NoError(s, err)
+	return func() {
+		seen := 0
+		err := naps.Each(s.Context(), func(i int, result time.Duration, err error) error {
+			if err == nil {
+				require.Equal(s, inputs[i], result, "job %d of workflow %d has the result of another input", i+1, naps.ID())
+				seen++
+			}
+			return nil
+		})
+		if err == nil {
+			require.Equal(s, len(inputs), seen)
+		} else {
+			// Chaos may rightly fail a job.
+			require.ErrorAs(s, err, new(*cluster.Failure))
+		}
+	}
+}
+
+// longJobs submits jobs that outlast the chaos, and returns a function that cancels them after a random while. Most other
+// jobs have ended before a fault or a cancellation could show that they were wrongly given up, or never told to stop.
+func (s *scene) longJobs() (cancel func()) {
+	r := s.Rand()
+	id := s.submit(batch("long", 1+r.Int64N(4), chaosLasts+time.Minute, needs(cpus(0))))
+	return func() {
+		s.Advance(time.Duration(r.Int64N(int64(chaosLasts))))
+		s.cancel(id)
+	}
+}
+
+const chaosLasts = 2 * time.Minute
+
+// mixedScenario runs random graphs on a random pool, with cancels, retries, long jobs, maps and bursts of quick functions,
+// under chaos. The testkit checks the promises; this adds that no job starts before what it is after has ended, and
+// that each job of a map gives the result of its own input.
 func mixedScenario(sim *testkit.Sim) {
 	r := sim.Rand()
 	machines := randomMachines(r)
@@ -150,12 +193,19 @@ func mixedScenario(sim *testkit.Sim) {
 		return exit
 	}
 	if r.IntN(8) > 0 {
-		s.Chaos(2 * time.Minute)
+		s.Chaos(chaosLasts)
+	}
+	var afterwards []func()
+	if r.IntN(3) == 0 {
+		afterwards = append(afterwards, s.longJobs())
 	}
 	var ids []int64
 	for range 1 + r.IntN(8) {
 		if r.IntN(10) == 0 {
 			s.randomNaps(30)
+		}
+		if r.IntN(8) == 0 {
+			afterwards = append(afterwards, s.randomMap())
 		}
 		var id int64
 		if len(ids) > 0 {
@@ -179,6 +229,9 @@ func mixedScenario(sim *testkit.Sim) {
 			}
 		}
 		s.Advance(time.Duration(r.ExpFloat64() * r.Float64() * float64(15*time.Second)))
+	}
+	for _, finish := range afterwards {
+		finish()
 	}
 	for _, id := range ids {
 		s.wait(id)

@@ -1,6 +1,7 @@
 package testkit
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"time"
@@ -64,6 +65,8 @@ type attemptFacts struct {
 	// outcome is the committed outcome, and actual is how the attempt really ended.
 	outcome, actual messages.Outcome
 	started         bool
+	// value is what the attempt really returned.
+	value []byte
 	// obstacle is the fault of its machine that really kept the attempt from starting.
 	obstacle wire.Result_Obstacle
 	// leftovers is what really had to be ended after its command.
@@ -239,6 +242,7 @@ func (c *promises) jobCommitted(key jobKey, record *wire.JobRecord) (placed []*a
 		}
 		if a.outcome != attempt.Outcome {
 			c.accept(a, attempt, record.State)
+			c.checkResult(a, record)
 		}
 	}
 	if was != nil && was != job.current && was.outcome == messages.Outcome_OUTCOME_RUNNING {
@@ -311,6 +315,15 @@ func (c *promises) accept(a *attemptFacts, attempt *messages.Attempt, state mess
 	c.checkTimedOut(a, attempt)
 	a.outcome = attempt.Outcome
 	c.book(a, -1)
+}
+
+// checkResult checks the record that first holds an attempt's outcome. Results travel and are stored in columns, where
+// one could slip to a neighbour.
+func (c *promises) checkResult(a *attemptFacts, record *wire.JobRecord) {
+	succeeded := a.outcome == messages.Outcome_OUTCOME_SUCCEEDED && record.State == messages.State_STATE_SUCCEEDED
+	if succeeded && !bytes.Equal(record.Result, a.value) {
+		c.broken("%v returned %.40q, and is recorded with the result %.40q", a.job.key, a.value, record.Result)
+	}
 }
 
 // troubled reports whether a worker had a fault during the attempt, or so shortly before that the
@@ -398,6 +411,7 @@ func (c *promises) ended(e *execution, result *wire.Result) {
 	in.used.add(in.info, e.Resources, -1)
 	if a := c.attempts[e.Attempt]; a != nil {
 		a.actual, a.job.running = result.GetOutcome(), a.job.running-1
+		a.value = result.GetValue()
 		a.leftovers = result.GetLeftovers()
 		c.noteObstacle(a, result)
 		c.checkStopped(e, result)

@@ -63,13 +63,21 @@ func (c *promises) openRunCommitted(key []byte, run *wire.OpenRunRecord) (placed
 }
 
 func (c *promises) doneRunCommitted(key []byte, run *wire.DoneRunRecord) {
+	var resultStart uint32
 	for i, job := range jobsOfRun(key) {
 		if known := c.jobs[job]; known != nil && known.ownRecord {
 			c.broken("%v has a record of its own, and is also in a finished run", job)
 		}
+		id := run.FirstAttempt + uint64(i)
+		if a := c.attempts[id]; a == nil || a.job.key != job {
+			c.broken("a finished run gives %v the attempt id %d, which it never had", job, id)
+			c.pool.sim.FailNow()
+		}
+		result := run.Results[resultStart:run.ResultEnds[i]]
+		resultStart = run.ResultEnds[i]
 		started := run.BaseUnixNano + run.StartOffsetNanos[i]
-		c.jobCommitted(job, &wire.JobRecord{State: messages.State_STATE_SUCCEEDED, Attempts: []*messages.Attempt{{
-			Id: run.FirstAttempt + uint64(i), Number: 1, Worker: run.Worker, Candidate: run.Candidate,
+		c.jobCommitted(job, &wire.JobRecord{State: messages.State_STATE_SUCCEEDED, Result: result, Attempts: []*messages.Attempt{{
+			Id: id, Number: 1, Worker: run.Worker, Candidate: run.Candidate,
 			Outcome: messages.Outcome_OUTCOME_SUCCEEDED, ExitCode: run.ExitCode, PeakMemory: run.PeakMemory[i], LogBytes: run.LogBytes[i],
 			StartedUnixNano: started, EndedUnixNano: started + run.RunningNanos[i],
 		}}})
