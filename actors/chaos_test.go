@@ -140,15 +140,32 @@ func (s *scene) randomMap() (check func()) {
 	}
 }
 
-// longJobs submits jobs that outlast the chaos, and returns a function that cancels them after a random while. Most other
-// jobs have ended before a fault or a cancellation could show that they were wrongly given up, or never told to stop.
+// longJobs submits jobs that outlast the chaos, and returns a function that cancels them after a random while and
+// perhaps a pause of the leader. Most other jobs have ended before a fault or a cancellation could show that they were
+// wrongly given up, or never told to stop.
 func (s *scene) longJobs() (cancel func()) {
 	r := s.Rand()
 	id := s.submit(batch("long", 1+r.Int64N(4), chaosLasts+time.Minute, needs(cpus(0))))
 	return func() {
+		if r.IntN(4) == 0 {
+			s.pauseANewLeader()
+		}
 		s.Advance(time.Duration(r.Int64N(int64(chaosLasts))))
 		s.cancel(id)
 	}
+}
+
+// pauseANewLeader pauses a leader for longer than the workers' timeout, before they have found it. It then wakes with no
+// heartbeats waiting to show that they are alive, which chaos seldom brings about.
+func (s *scene) pauseANewLeader() {
+	s.CrashLeader()
+	// Meanwhile the workers come to dial less often.
+	s.Advance(time.Second)
+	s.StartLeader()
+	s.Advance(10 * time.Millisecond)
+	s.PauseLeader()
+	s.Advance(20 * time.Second)
+	s.ResumeLeader()
 }
 
 const chaosLasts = 2 * time.Minute

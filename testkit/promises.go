@@ -313,6 +313,7 @@ func (c *promises) accept(a *attemptFacts, attempt *messages.Attempt, state mess
 	c.checkObstructed(a, attempt)
 	c.checkLeftovers(a, attempt)
 	c.checkTimedOut(a, attempt)
+	c.checkToldBeforeWriteOff(a, attempt)
 	a.outcome = attempt.Outcome
 	c.book(a, -1)
 }

@@ -35,6 +35,25 @@ func (c *promises) checkStopped(e *execution, result *wire.Result) {
 	}
 }
 
+// checkToldBeforeWriteOff checks an attempt whose outcome is committed. The leader gives up on one that does not stop, and
+// the worker then ends it, so checkStopped alone would not show that the order to stop never came.
+func (c *promises) checkToldBeforeWriteOff(a *attemptFacts, attempt *messages.Attempt) {
+	p, cancelled := c.pool, c.workflows[a.job.key.workflow].status.GetCancelledAt()
+	if cancelled == nil || attempt.Outcome != messages.Outcome_OUTCOME_CANCELLED {
+		return
+	}
+	waited := p.sim.Now().Sub(cancelled.AsTime())
+	since := max(0, p.sim.Elapsed()-waited-c.timeout())
+	if waited <= 10*(p.latency+p.disk) || p.disturbed > since {
+		return
+	}
+	for _, w := range c.workers[a.worker] {
+		if e := w.executor.running[attempt.Id]; e != nil && e.stopped == nil && !w.troubledSince(since) {
+			c.broken("%v is recorded as cancelled, but is running and was never told to stop", a.job.key)
+		}
+	}
+}
+
 // checkGivenUp is called when a worker sends a frame. If the worker was silent for long, its jobs must have been taken
 // from it. Healing brings every worker back, so the check that all work finishes would not show this.
 func (c *promises) checkGivenUp(w *Worker) {
