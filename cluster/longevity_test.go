@@ -55,14 +55,14 @@ func mebibytesIn(dir string) (size float64) {
 	return size
 }
 
-func BenchmarkTenRoundsWithAShortKeep(b *testing.B) {
+func BenchmarkTenMapsWithAShortKeep(b *testing.B) {
 	config := busyConfig(b)
 	config.Settings.Keep = durationpb.New(2 * time.Second)
 	n, _ := timedOpen(b, config)
 	defer func() { require.NoError(b, n.Close()) }()
 	self, err := process.NewProcess(int32(os.Getpid()))
 	require.NoError(b, err)
-	for round := 1; round <= 10; round++ {
+	for number := 1; number <= 10; number++ {
 		id := runEchoes(b, n, 100_000)
 		require.Eventually(b, func() bool {
 			_, err := messages.Call(b.Context(), n, &messages.GetWorkflowRequest{Workflow: ref(id)})
@@ -83,7 +83,7 @@ func BenchmarkTenRoundsWithAShortKeep(b *testing.B) {
 		twin, took := timedOpen(b, restart)
 		require.NoError(b, twin.Close())
 		require.NoError(b, os.RemoveAll(restart.Dir))
-		b.Logf("round %d: heap %d MiB, resident %d MiB, disk %.0f MiB, restart %v", round, heap.HeapAlloc>>20, memory.RSS>>20, mebibytesIn(config.Dir), took)
+		b.Logf("map %d: heap %d MiB, resident %d MiB, disk %.0f MiB, restart %v", number, heap.HeapAlloc>>20, memory.RSS>>20, mebibytesIn(config.Dir), took)
 	}
 }
 

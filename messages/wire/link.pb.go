@@ -1305,7 +1305,7 @@ type Mail struct {
 	Rank int32  `protobuf:"varint,5,opt,name=rank" json:"rank,omitempty"`
 	// From the master: the ranks that it is for, or none for all. On the way to a worker: the attempts.
 	To []uint64 `protobuf:"varint,6,rep,packed,name=to" json:"to,omitempty"`
-	// A round is named by its number and the master's attempt. A roll call has a number only.
+	// A gang's round is named by its number and the master's attempt. A roll call is no round, and puts its own number here.
 	Round  uint64 `protobuf:"varint,7,opt,name=round" json:"round,omitempty"`
 	Master uint64 `protobuf:"varint,8,opt,name=master" json:"master,omitempty"`
 	// An encoded model or output.

@@ -357,7 +357,8 @@ type StepRecord struct {
 	Failures []*messages.FailureGroup `protobuf:"bytes,4,rep,name=failures" json:"failures,omitempty"`
 	// Every job up to this index has been placed at some time, and so has a record.
 	Tried int64 `protobuf:"varint,5,opt,name=tried" json:"tried,omitempty"`
-	// Grows with each retry. A job that failed or was cancelled in an earlier round waits again.
+	// The revival: a number that each retry raises. A job that failed or was cancelled in an earlier revival waits again.
+	// It has nothing to do with a gang's rounds, and keeps this name because the generated one is released.
 	Round int32 `protobuf:"varint,6,opt,name=round" json:"round,omitempty"`
 	// Whether a step with each.from has its items.
 	Expanded bool `protobuf:"varint,7,opt,name=expanded" json:"expanded,omitempty"`
@@ -823,7 +824,8 @@ type JobRecord struct {
 	Attempts []*messages.Attempt `protobuf:"bytes,2,rep,name=attempts" json:"attempts,omitempty"`
 	Result   []byte              `protobuf:"bytes,3,opt,name=result" json:"result,omitempty"`
 	Error    string              `protobuf:"bytes,4,opt,name=error" json:"error,omitempty"`
-	Round    int32               `protobuf:"varint,5,opt,name=round" json:"round,omitempty"`
+	// The revival of its step (StepRecord.round) in which it ended.
+	Round int32 `protobuf:"varint,5,opt,name=round" json:"round,omitempty"`
 	// What it has used of its retries, and of its restarts after a lost worker.
 	Failures int32 `protobuf:"varint,6,opt,name=failures" json:"failures,omitempty"`
 	Losses   int32 `protobuf:"varint,7,opt,name=losses" json:"losses,omitempty"`
@@ -934,7 +936,7 @@ type BarRecord struct {
 	Worker    string                 `protobuf:"bytes,1,opt,name=worker" json:"worker,omitempty"`
 	Instance  uint64                 `protobuf:"varint,2,opt,name=instance" json:"instance,omitempty"`
 	Candidate int32                  `protobuf:"varint,3,opt,name=candidate" json:"candidate,omitempty"`
-	// The round of the step. A bar of an earlier round is void.
+	// The revival of the step (StepRecord.round). A bar of an earlier revival is void.
 	Round         int32  `protobuf:"varint,4,opt,name=round" json:"round,omitempty"`
 	Reason        string `protobuf:"bytes,5,opt,name=reason" json:"reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1008,11 +1010,12 @@ func (x *BarRecord) GetReason() string {
 
 // BriefJobRecord reads a JobRecord without its attempts. It is never stored.
 type BriefJobRecord struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	State         messages.State         `protobuf:"varint,1,opt,name=state,enum=muster.v1.State" json:"state,omitempty"`
-	Result        []byte                 `protobuf:"bytes,3,opt,name=result" json:"result,omitempty"`
-	Error         string                 `protobuf:"bytes,4,opt,name=error" json:"error,omitempty"`
-	Round         int32                  `protobuf:"varint,5,opt,name=round" json:"round,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	State  messages.State         `protobuf:"varint,1,opt,name=state,enum=muster.v1.State" json:"state,omitempty"`
+	Result []byte                 `protobuf:"bytes,3,opt,name=result" json:"result,omitempty"`
+	Error  string                 `protobuf:"bytes,4,opt,name=error" json:"error,omitempty"`
+	// The revival, as in JobRecord.
+	Round         int32 `protobuf:"varint,5,opt,name=round" json:"round,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
-// A pass decides job by job, and goes round the workers. So that each worker's jobs can still have consecutive ids, a
+// A pass decides job by job, and takes the workers in turn. So that each worker's jobs can still have consecutive ids, a
 // grant is only a draft until the pass ends: later jobs join it, and the ids are given out last.
 
 // draft is a grant that has yet to be given its ids.

@@ -47,7 +47,7 @@ func drawTried(t *rapid.T, s *store, at records.JobID, job *messages.Job) {
 	case job.State == succeeded:
 		job.Result = fmt.Append(nil, at)
 		record.Result = job.Result
-		record.Round = rapid.Int32Range(0, 1).Draw(t, "round")
+		record.Round = rapid.Int32Range(0, 1).Draw(t, "revival")
 	case job.State == failed:
 		job.Error = fmt.Sprint("error of ", at)
 		record.Error = job.Error

@@ -111,10 +111,10 @@ func readsLikeASortedMap(t *testing.T, s Store) {
 		return key
 	}
 	model := map[string]string{}
-	for round := range 60 {
+	for commit := range 60 {
 		var writes []*wire.Write
 		for range 1 + random.IntN(8) {
-			key, value := randomKey(), []string{"", fmt.Sprint(round), fmt.Sprintf("%1000d", round)}[random.IntN(3)]
+			key, value := randomKey(), []string{"", fmt.Sprint(commit), fmt.Sprintf("%1000d", commit)}[random.IntN(3)]
 			write := put(key, value)
 			write.Delete = random.IntN(3) == 0
 			if write.Delete {

@@ -51,13 +51,13 @@ func TestKeepsEachByteOnceWhateverIsResent(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		attempt++
 		model := map[int64]cell{}
-		for round := range byte(rapid.IntRange(1, 20).Draw(t, "appends")) {
+		for fill := range byte(rapid.IntRange(1, 20).Draw(t, "appends")) {
 			offset, size := rapid.Int64Range(0, 200).Draw(t, "offset"), rapid.IntRange(0, 30).Draw(t, "size")
-			stderr := round%2 == 0
-			require.NoError(t, s.Append(1, attempt, offset, stderr, bytes.Repeat([]byte{round}, size)))
+			stderr := fill%2 == 0
+			require.NoError(t, s.Append(1, attempt, offset, stderr, bytes.Repeat([]byte{fill}, size)))
 			for at := offset; at < offset+int64(size); at++ {
 				if _, stored := model[at]; !stored {
-					model[at] = cell{round, stderr}
+					model[at] = cell{fill, stderr}
 				}
 			}
 			if rapid.IntRange(0, 30).Draw(t, "save") == 17 {

@@ -6,9 +6,9 @@ import (
 	"strings"
 )
 
-// A process that was found to be foreign is looked at again once in recheckRounds samples, in case it has since become
+// A process that was found to be foreign is looked at again once in recheckEvery samples, in case it has since become
 // Muster by exec, or its id was reused.
-const recheckRounds = 32
+const recheckEvery = 32
 
 // foreignLoad works out other programs' share of the CPUs from a /proc file system: the time that the CPUs were busy,
 // less the time of Muster's processes. Times are in the kernel's ticks.
@@ -23,7 +23,7 @@ type foreignLoad struct {
 	// foreign caches the processes that are not Muster's, so that most of the machine's processes need not be read for
 	// each sample.
 	foreign map[int]bool
-	round   int
+	samples int
 }
 
 type cpuTimes struct{ busy, total int64 }
@@ -74,7 +74,7 @@ func (l *foreignLoad) readCPUs() cpuTimes {
 // readFamilies returns the time used by each family: a process of this executable and all below it. A reaped
 // process's time passes to its parent, so the sum includes every job that has come and gone.
 func (l *foreignLoad) readFamilies() map[int]int64 {
-	l.round++
+	l.samples++
 	entries, _ := fs.ReadDir(l.proc, ".")
 	c := census{proc: l.proc, self: l.self, executable: executableOf(l.proc, l.self), heads: map[int]int{}, ticks: map[int]int64{}}
 	var unknown []int
@@ -85,7 +85,7 @@ func (l *foreignLoad) readFamilies() map[int]int64 {
 			continue
 		}
 		pid, _ := strconv.Atoi(name)
-		if l.foreign[pid] && (pid+l.round)%recheckRounds != 0 {
+		if l.foreign[pid] && (pid+l.samples)%recheckEvery != 0 {
 			foreign[pid], c.heads[pid] = true, 0
 		} else {
 			unknown = append(unknown, pid)

@@ -110,7 +110,7 @@ func TestProcessThatBecomesAWorkerIsNoticed(t *testing.T) {
 	p.set(300, initPID, "/bin/sh", 0, 0)
 	p.pass(0, 0)
 	p.set(300, initPID, muster, 0, 0)
-	for range recheckRounds {
+	for range recheckEvery {
 		p.pass(0, 0)
 	}
 	p.set(300, initPID, muster, 100, 0)

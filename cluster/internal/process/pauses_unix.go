@@ -15,8 +15,8 @@ const (
 	hostCheckInterval = 20 * time.Millisecond
 	// longestHostCheckInterval holds once the output has been backed up for long.
 	longestHostCheckInterval = 250 * time.Millisecond
-	// mostStopRounds bounds the search for processes that a command starts while it is being suspended.
-	mostStopRounds = 8
+	// mostStopSweeps bounds the search for processes that a command starts while it is being suspended.
+	mostStopSweeps = 8
 )
 
 // stopwatch measures time that can be paused.
@@ -83,7 +83,7 @@ func (j *job) setSuspended(suspend bool, now time.Time) {
 // stopProcesses sends STOP and not TSTP, which a program can ignore and which does nothing to a daemon's orphaned group.
 func (j *job) stopProcesses() {
 	stopped := map[int]bool{}
-	for range mostStopRounds {
+	for range mostStopSweeps {
 		before := len(stopped)
 		for _, target := range findTargets(j.pid) {
 			stopped[target] = true

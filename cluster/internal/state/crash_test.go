@@ -44,7 +44,7 @@ func commitUntilKilled(dir string) {
 
 func TestAKillLosesNothingThatWasAcknowledged(t *testing.T) {
 	dir := t.TempDir()
-	for round := range 8 {
+	for kills := range 8 {
 		child := exec.Command(os.Args[0])
 		child.Env = append(os.Environ(), childDirVariable+"="+dir)
 		child.Stderr = os.Stderr
@@ -54,7 +54,7 @@ func TestAKillLosesNothingThatWasAcknowledged(t *testing.T) {
 		var acknowledged int
 		for lines, seen := bufio.NewScanner(out), 0; lines.Scan(); seen++ {
 			acknowledged, _ = strconv.Atoi(lines.Text())
-			if seen == 17*round {
+			if seen == 17*kills {
 				require.NoError(t, child.Process.Kill())
 			}
 		}

@@ -12,8 +12,8 @@ const lease = 500 * time.Millisecond
 
 var epoch = time.Unix(1_000_000, 0)
 
-// rounds notes rounds that follow each other, and gives the end of the last.
-func rounds(d *distance, from time.Time, lengths ...time.Duration) time.Time {
+// roundTrips notes round trips that follow each other, and gives the end of the last.
+func roundTrips(d *distance, from time.Time, lengths ...time.Duration) time.Time {
 	for _, length := range lengths {
 		d.note(from, from.Add(length))
 		from = from.Add(length)
@@ -23,16 +23,16 @@ func rounds(d *distance, from time.Time, lengths ...time.Duration) time.Time {
 
 func TestPatienceFollowsASlowSpellAndThenForgetsIt(t *testing.T) {
 	var d distance
-	now := rounds(&d, epoch, time.Millisecond, 8*time.Second, time.Millisecond, time.Millisecond)
+	now := roundTrips(&d, epoch, time.Millisecond, 8*time.Second, time.Millisecond, time.Millisecond)
 	require.Equal(t, lease, d.patience(now, lease), "a lone pause does not count")
 
-	now = rounds(&d, now, 600*time.Millisecond, 600*time.Millisecond)
+	now = roundTrips(&d, now, 600*time.Millisecond, 600*time.Millisecond)
 	require.Equal(t, 2500*time.Millisecond, d.patience(now, lease))
-	now = rounds(&d, now, time.Millisecond, time.Millisecond, time.Millisecond)
+	now = roundTrips(&d, now, time.Millisecond, time.Millisecond, time.Millisecond)
 	require.Equal(t, 2500*time.Millisecond, d.patience(now.Add(distanceWindow), lease))
 	require.Equal(t, lease, d.patience(now.Add(2*distanceWindow), lease))
 
-	now = rounds(&d, now.Add(time.Hour), time.Minute, time.Minute)
+	now = roundTrips(&d, now.Add(time.Hour), time.Minute, time.Minute)
 	require.Equal(t, exchangeTimeout, d.patience(now, lease))
 }
 
@@ -49,7 +49,7 @@ func TestAnElectionAfterAPauseIsNotTakenForASlowLink(t *testing.T) {
 	require.Equal(t, 2500*time.Millisecond, patienceAfter(2), "the same gaps within one term are a slow link")
 }
 
-func TestRoundsThatOnePauseHeldUpCountOnce(t *testing.T) {
+func TestRoundTripsThatOnePauseHeldUpCountOnce(t *testing.T) {
 	var d distance
 	end := epoch.Add(9 * time.Second)
 	for i := range 5 {

@@ -6,9 +6,9 @@ import (
 )
 
 const (
-	// roundsOfPatience is how many round trips a server is given: one each for a dial, a TLS handshake and a request,
+	// roundTripsOfPatience is how many round trips a server is given: one each for a dial, a TLS handshake and a request,
 	// and one to spare.
-	roundsOfPatience = 4
+	roundTripsOfPatience = 4
 	// A slow spell is remembered for one to two windows, as a link that is slow only under load will be loaded again.
 	distanceWindow = 30 * time.Second
 )
@@ -51,7 +51,7 @@ func (d *distance) age(now time.Time) {
 // that it seldom changes.
 func (d *distance) patience(now time.Time, least time.Duration) time.Duration {
 	d.age(now)
-	needed := min(roundsOfPatience*max(d.worst, d.worstBefore), exchangeTimeout)
+	needed := min(roundTripsOfPatience*max(d.worst, d.worstBefore), exchangeTimeout)
 	return max(least, (needed + least - 1).Truncate(least))
 }
 

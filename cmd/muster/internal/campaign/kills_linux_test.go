@@ -13,18 +13,18 @@ func TestKillsDuringStartUpAndSnapshotsLoseNothing(t *testing.T) {
 		<-time.After(time.Duration(random.Int64N(int64(within))))
 		n.kill()
 	}
-	// Each submit adds 12 MB to the raft log, so every few rounds a snapshot is under way.
-	const rounds, items = 12, 120
-	for round := range rounds {
+	// Each submit adds 12 MB to the raft log, so after every few a snapshot is under way.
+	const submits, items = 12, 120
+	for i := range submits {
 		for range 4 {
 			n.start()
-			killSoon(time.Duration(round+2) * 20 * time.Millisecond)
+			killSoon(time.Duration(i+2) * 20 * time.Millisecond)
 		}
 		n.serve()
-		n.must("submit", n.bulk(fmt.Sprint("w", round), items)...)
+		n.must("submit", n.bulk(fmt.Sprint("w", i), items)...)
 		killSoon(150 * time.Millisecond)
 	}
-	for round := range rounds {
-		n.requireBulk(fmt.Sprint("w", round), items)
+	for i := range submits {
+		n.requireBulk(fmt.Sprint("w", i), items)
 	}
 }
