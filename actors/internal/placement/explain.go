@@ -122,6 +122,14 @@ func (p *Pool) Explain(workflow int64, planned *plan.Step) (reason string, impos
 
 // explainAhead names a slot in which a job of the step waits, or returns "" if there is none.
 func (p *Pool) explainAhead(st *step) string {
+	waitsIn := func(s *slot) bool {
+		return slices.ContainsFunc(s.bookings, func(b *booking) bool { return b.step == st && b.live > 0 && b.ahead })
+	}
+	for _, w := range p.roster {
+		if !w.Linked && slices.ContainsFunc(w.slots, waitsIn) {
+			return fmt.Sprintf("was sent ahead to worker %q, which is not connected", w.name)
+		}
+	}
 	for _, s := range p.ahead.crowded {
 		before := 0
 		for _, b := range s.bookings {
