@@ -87,6 +87,19 @@ func TestASlowJobHoldsNoOtherWorkflowWhileASlotIsFree(t *testing.T) {
 	}, testkit.Workers(1), testkit.Funcs(nap))
 }
 
+func TestASlowJobHoldsOtherWorkflowsOnlyBrieflyThoughNoSlotIsEverFree(t *testing.T) {
+	exploreSeeds(t, 3, func(s *scene) {
+		_, behind := s.stallNaps(time.Hour)
+		start := s.Elapsed()
+		batch, err := nap.Map(s.Context(), s.Pool, slices.Repeat([]time.Duration{10 * time.Millisecond}, 200))
+		require.NoError(s, err)
+		s.AddWorker(testkit.Machine{CPUs: 1})
+		s.napsSucceed(behind)
+		require.Less(s, s.Elapsed()-start, 500*time.Millisecond)
+		s.succeeds(batch.ID())
+	}, testkit.Workers(1), testkit.Funcs(nap))
+}
+
 func TestOnlyTheJobThatRanInASharedSlotIsChargedWithALostWorker(t *testing.T) {
 	for name, disturb := range map[string]func(*scene){
 		"restart":     func(s *scene) { s.Worker(0).Restart() },

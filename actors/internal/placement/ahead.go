@@ -114,10 +114,13 @@ func (e *entry) quickPace(w *worker, candidate int) time.Duration {
 // may not, because the step could come to hold any number of slots at once.
 func (s *step) sharesSlots() bool { return s.IsFunction() && s.Spec.MaxParallel == 0 }
 
-// accepts reports whether the slot suits a job of the step, and is not held up by a job that has turned out long.
+// stalled reports whether the slot is held up by a job that has turned out long. That is not known of an adopted slot.
+func (s *slot) stalled(now time.Time) bool { return !s.adopted && now.Sub(s.movedAt) > 2*shortJob }
+
+// accepts reports whether a job of the step may be sent ahead to the slot.
 func (s *slot) accepts(now time.Time, st *step, need plan.Need) bool {
 	has, wants := s.resources, need.Resources
-	return !s.adopted && s.instance == s.worker.Info.Instance && now.Sub(s.movedAt) <= 2*shortJob &&
+	return !s.adopted && s.instance == s.worker.Info.Instance && !s.stalled(now) &&
 		has.MilliCpus == wants.MilliCpus && has.Memory == wants.Memory && has.MilliGpus == wants.MilliGpus &&
 		(st == s.step || st.sharesSlots() && s.step.sharesSlots())
 }

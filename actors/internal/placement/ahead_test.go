@@ -66,6 +66,20 @@ func TestWorkflowsOfOneQuickFunctionQueueInASlotInTheirOrder(t *testing.T) {
 	})
 }
 
+func TestWhyNamesAWorkerThatWasSentJobsAheadAndIsNotConnected(t *testing.T) {
+	d := withOneQuickSlot(t)
+	steps := d.singly(3, "f")
+	d.settle()
+	d.workers[0].Linked = false
+	d.report(d.workers[0])
+	// The last job is at first behind two others, and in the end alone in the slot.
+	for range 3 {
+		reason, _ := d.why(steps[2])
+		require.Equal(t, `was sent ahead to worker "a", which is not connected`, reason)
+		d.finish(d.running[0])
+	}
+}
+
 func TestASlotHoldsAboutFortyMillisecondsOfWork(t *testing.T) {
 	for takes, want := range map[time.Duration]int{quick: 512, time.Millisecond: 41, 100 * time.Millisecond: 1, time.Second: 0} {
 		d := newDriver(t)
@@ -194,7 +208,29 @@ func TestOtherWorkWaitsOnlyForTheWorkflowsThatCameBeforeIt(t *testing.T) { // P7
 	})
 }
 
+// finishOn has a worker run so many jobs, one after another, and gives their steps.
+func (d *driver) finishOn(w *worker, jobs int) (ran []*step) {
+	for range jobs {
+		d.rest()
+		j := d.jobsOn(w)[0]
+		ran = append(ran, j.step)
+		d.finish(j)
+	}
+	return ran
+}
+
 func TestJobsBehindASlowOneMoveToAFreeSlotAndKeepTheirTurn(t *testing.T) {
+	bothShares(t, func(t *testing.T, share func(*placement.Settings)) {
+		d := withOneQuickSlot(t, share)
+		steps := d.singly(5, "f")
+		d.settle()
+		d.now = d.now.Add(100 * time.Millisecond)
+		free := d.join("b", 1, withFunctions)
+		require.Equal(t, steps[1:], d.finishOn(free, 4))
+	})
+}
+
+func TestJobsLeaveAStalledSlotAndKeepTheirTurn(t *testing.T) {
 	bothShares(t, func(t *testing.T, share func(*placement.Settings)) {
 		d := withOneQuickSlot(t, share)
 		steps := d.singly(5, "f")
@@ -202,20 +238,23 @@ func TestJobsBehindASlowOneMoveToAFreeSlotAndKeepTheirTurn(t *testing.T) {
 		d.now = d.now.Add(time.Second)
 		later := d.singly(1, "f")
 		require.Empty(t, d.settle(), "a slot that is held up gets no more")
-		for _, j := range slices.Backward(d.sentAhead()[2:]) {
-			d.giveBack(j, true)
-		}
-		d.join("b", 1, withFunctions)
-		want := slices.Concat(steps[3:], later, steps[1:3])
-		var ran []*step
-		for range want {
-			d.rest()
-			j := d.jobsOn(d.workers[1])[0]
-			ran = append(ran, j.step)
-			d.finish(j)
-		}
-		require.Equal(t, want, ran)
+		require.Empty(t, d.sentAhead())
+		free := d.join("b", 1, withFunctions)
+		require.Equal(t, slices.Concat(steps[1:], later), d.finishOn(free, 5))
 	})
+}
+
+func TestAStalledSlotRecallsNoStepThatHasJobsInOtherSlots(t *testing.T) {
+	d := newDriver(t)
+	d.join("a", 2, withFunctions)
+	d.prove(function("f"), quick)
+	d.submit(100, function("f")).takes = quick
+	d.settle()
+	ahead := len(d.sentAhead())
+	require.Positive(t, ahead)
+	d.now = d.now.Add(time.Second)
+	d.settle()
+	require.Len(t, d.sentAhead(), ahead)
 }
 
 func TestJobsThatWaitedOnALostWorkerGetSlotsOfTheirOwn(t *testing.T) { // H11

@@ -67,6 +67,9 @@ func (r *review) lookAt(s *slot) {
 		}
 		switch {
 		case all || p.yields(b, next):
+		case s.stalled(r.now) && b.live == b.step.attempts:
+			// On a busy pool there is never room elsewhere, but these jobs can wait in a slot that moves. A step with more
+			// jobs placed is left to the worker, because a recall would take those back too.
 		case !r.roomElsewhere(b.step):
 			continue
 		case !slow:
