@@ -67,6 +67,7 @@ func (m *lifecycleManager) spawnWorkflow(ctx actor.Context, view View, spawn wor
 	id, status, after := w.ID(), spawn.status(), w.Upstream()
 	w.Layout = reg.layout
 	reg.tally.adopt(status.Counts)
+	w.Layout = reg.layout
 	spawned := &workflow{deps: reg.dependencies, progress: w, first: spawn.first, upstream: len(after), counted: status.Counts}
 	if spawn.reply != nil {
 		spawned.next.replies = append(spawned.next.replies, spawn.reply)
