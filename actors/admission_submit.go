@@ -107,12 +107,12 @@ func (a *admission) submit(ctx actor.Context, list submits) {
 		return
 	}
 	in.writes.Put(records.Cluster(), a.catalog.cluster)
-	// The Hold goes through each new Workflow to the Prorater, so that a submit and its first placements share a commit.
-	hold := commit.NewHold(len(in.spawns))
+	// The Latch goes through each new Workflow to the Prorater, so that a submit and its first placements share a commit.
+	latch := commit.NewLatch(len(in.spawns))
 	for i := range in.spawns {
-		in.spawns[i].first.hold = hold
+		in.spawns[i].first.latch = latch
 	}
-	ctx.Send(a.deps.journal, &change{writes: in.writes, to: ctx.Self(), then: in.answers, hold: hold})
+	ctx.Send(a.deps.journal, &change{writes: in.writes, to: ctx.Self(), then: in.answers, latch: latch})
 	ctx.Send(ctx.Parent(), in.spawns)
 }
 

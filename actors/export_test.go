@@ -60,18 +60,18 @@ func IsRoutine(message any) bool {
 	return false
 }
 
-// HoldOf gives the Hold of a change that a message brings the Journal, or nil.
-func HoldOf(message any) *commit.Hold {
+// LatchOf gives the Latch of a change that a message brings the Journal, or nil.
+func LatchOf(message any) *commit.Latch {
 	if c, is := message.(*change); is {
-		return c.hold
+		return c.latch
 	}
 	return nil
 }
 
-// LoseHold takes the Hold out of a message to the Prorater, as a bug might.
-func LoseHold(message any) {
+// LoseLatch takes the Latch out of a message to the Prorater, as a bug might.
+func LoseLatch(message any) {
 	if update, is := message.(*queueUpdate); is {
-		update.hold = nil
+		update.latch = nil
 	}
 }
 

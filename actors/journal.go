@@ -12,9 +12,9 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
-// holdLimit is how long a commit may wait for a Hold. The Journal looks only this often, so the wait may last up to
+// latchLimit is how long a commit may wait for a Latch. The Journal looks only this often, so the wait may last up to
 // twice as long.
-const holdLimit = 10 * time.Millisecond
+const latchLimit = 10 * time.Millisecond
 
 // change is a set of writes that are committed atomically, and never before those of an earlier change.
 type change struct {
@@ -27,10 +27,10 @@ type change struct {
 	then any
 	// event, if set, is sent to the event listeners after the commit.
 	event *messages.WorkerEvent
-	// hold, if set, keeps the commit back for the changes that this one leads to.
-	hold *commit.Hold
-	// releases, if set, is the Hold that was waiting for this change.
-	releases *commit.Hold
+	// latch, if set, keeps the commit back for the changes that this one leads to.
+	latch *commit.Latch
+	// releases, if set, is the Latch that was waiting for this change.
+	releases *commit.Latch
 }
 
 type (
@@ -41,8 +41,8 @@ type (
 		deps *dependencies
 		err  error
 	}
-	// holdOverdue arrives holdLimit after the commit with this number was found waiting for a Hold.
-	holdOverdue struct{ number uint64 }
+	// latchOverdue arrives latchLimit after the commit with this number was found waiting for a Latch.
+	latchOverdue struct{ number uint64 }
 )
 
 // journal is the Journal. It collects the changes that arrive during one commit and writes them as the
@@ -55,7 +55,7 @@ type journal struct {
 	group []*change
 	// next is the number of the commit that will start next.
 	next uint64
-	// overdue is left running when a Hold is released in time, which is cheaper than setting it for each commit.
+	// overdue is left running when a Latch is released in time, which is cheaper than setting it for each commit.
 	overdue seam.Timer
 }
 
@@ -65,7 +65,7 @@ func (j *journal) Receive(ctx actor.Context) {
 		j.add(ctx, message)
 	case groupDone:
 		j.finish(ctx, message.err)
-	case holdOverdue:
+	case latchOverdue:
 		j.limitWait(ctx, message.number)
 	case *actor.Stopped:
 		j.overdue.Cancel()
@@ -74,13 +74,13 @@ func (j *journal) Receive(ctx actor.Context) {
 
 func (j *journal) add(ctx actor.Context, c *change) {
 	if len(c.writes) > 0 || c.then != nil {
-		j.waiting.Add(c, c.writes.Size(), c.hold)
+		j.waiting.Add(c, c.writes.Size(), c.latch)
 	}
 	c.releases.Release()
 	j.commit(ctx)
 }
 
-// limitWait keeps an actor that is slow to release a Hold, or never does, from holding up everybody's commits.
+// limitWait keeps an actor that is slow to release a Latch, or never does, from holding up everybody's commits.
 func (j *journal) limitWait(ctx actor.Context, overdue uint64) {
 	j.overdue.Cancel()
 	if overdue == j.next {
@@ -94,8 +94,8 @@ func (j *journal) commit(ctx actor.Context) {
 		return
 	}
 	j.group = j.waiting.Next()
-	if j.waiting.Held() && !j.overdue.IsSet() {
-		j.overdue.Set(j.deps.Runtime, holdLimit, ctx.Self(), holdOverdue{j.next})
+	if j.waiting.Latched() && !j.overdue.IsSet() {
+		j.overdue.Set(j.deps.Runtime, latchLimit, ctx.Self(), latchOverdue{j.next})
 	}
 	if j.group == nil {
 		return

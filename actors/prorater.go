@@ -20,8 +20,8 @@ type (
 		placement.Update
 		// from is where the workflow's grants go. It is nil once the workflow has ended.
 		from *actor.PID
-		// hold, if set, waits for the placements of the next pass.
-		hold *commit.Hold
+		// latch, if set, waits for the placements of the next pass.
+		latch *commit.Latch
 	}
 	confirmed    struct{ attempts []uint64 }
 	workerGone   struct{ name string }
@@ -37,8 +37,8 @@ type prorater struct {
 	workflows map[int64]*actor.PID
 	// passDue says that a runPass is already in the mailbox.
 	passDue bool
-	// holds has the Holds that have come since the last pass.
-	holds      []*commit.Hold
+	// latches has the Latches that have come since the last pass.
+	latches    []*commit.Latch
 	tick, wake seam.Timer
 	wakeAt     time.Time
 }
@@ -77,8 +77,8 @@ func (p *prorater) apply(ctx actor.Context, update *queueUpdate) {
 	if update.from != nil {
 		p.workflows[update.Workflow] = update.from
 	}
-	if update.hold != nil {
-		p.holds = append(p.holds, update.hold)
+	if update.latch != nil {
+		p.latches = append(p.latches, update.latch)
 	}
 	p.pool.Apply(update.Update)
 	p.wantPass(ctx)
@@ -119,19 +119,19 @@ func (p *prorater) pass(ctx actor.Context) {
 	}
 }
 
-// handOut sends each Workflow its grants, and passes on the Holds that waited for this pass.
+// handOut sends each Workflow its grants, and passes on the Latches that waited for this pass.
 func (p *prorater) handOut(ctx actor.Context, grants []placement.Grant) {
 	var shares [][]placement.Grant
 	for _, share := range groupBy(grants, func(g *placement.Grant) int64 { return g.Workflow }) {
 		shares = append(shares, share)
 	}
-	hold := commit.Join(p.holds, max(1, len(shares)))
-	p.holds = nil
+	latch := commit.Join(p.latches, max(1, len(shares)))
+	p.latches = nil
 	for _, share := range shares {
-		ctx.Send(p.workflows[share[0].Workflow], grantsMade{share, hold})
+		ctx.Send(p.workflows[share[0].Workflow], grantsMade{share, latch})
 	}
-	if len(shares) == 0 && hold != nil {
-		ctx.Send(p.deps.journal, &change{releases: hold})
+	if len(shares) == 0 && latch != nil {
+		ctx.Send(p.deps.journal, &change{releases: latch})
 	}
 }
 

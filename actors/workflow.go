@@ -23,8 +23,8 @@ const (
 type (
 	grantsMade struct {
 		grants []placement.Grant
-		// hold, if set, waits for the change that places the grants.
-		hold *commit.Hold
+		// latch, if set, waits for the change that places the grants.
+		latch *commit.Latch
 	}
 	recallAhead struct{}
 	// upstreamEnded reports the end of a workflow that this one is after.
@@ -50,7 +50,7 @@ type firstChange struct {
 	status        *messages.WorkflowStatus
 	queue         placement.Update
 	deferredReads []progress.DeferredRead
-	hold          *commit.Hold
+	latch         *commit.Latch
 }
 
 // workflow is a Workflow: the only writer of a live workflow's records. It tells the Prorater of a
@@ -139,7 +139,7 @@ func (w *workflow) finishSubmit(ctx actor.Context) {
 		w.uncommitted++
 		ctx.Send(w.deps.journal, &change{to: ctx.Self(), then: &committed{status: first.status, deferredReads: first.deferredReads}})
 	}
-	w.tellProrater(ctx, first.queue, first.hold)
+	w.tellProrater(ctx, first.queue, first.latch)
 }
 
 func (w *workflow) heardUpstream(ctx actor.Context, status *messages.WorkflowStatus) {
@@ -169,7 +169,7 @@ func (w *workflow) place(ctx actor.Context, made grantsMade) {
 			ctx.Send(w.deps.manager, forGang{gangKey{w.progress.ID(), step}, grantsMade{grants: places}})
 		}
 	}
-	w.flushReleasing(ctx, made.hold)
+	w.flushReleasing(ctx, made.latch)
 }
 
 func (w *workflow) accept(ctx actor.Context, result *wire.Result) {
@@ -290,29 +290,29 @@ func (w *workflow) wantFlush(ctx actor.Context) {
 
 func (w *workflow) flush(ctx actor.Context) { w.flushReleasing(ctx, nil) }
 
-// flushReleasing sends the Journal what has changed, along with the release of a Hold if there is one.
-func (w *workflow) flushReleasing(ctx actor.Context, releases *commit.Hold) {
+// flushReleasing sends the Journal what has changed, along with the release of a Latch if there is one.
+func (w *workflow) flushReleasing(ctx actor.Context, releases *commit.Latch) {
 	w.progress.Eventful = w.deps.listeners.Any()
 	made := w.progress.Flush(w.deps.Clock.Now())
 	for _, bar := range made.Bars {
 		w.deps.Logger.Warn("a worker cannot start the jobs of a step, which go to others",
 			"worker", bar.Worker, "workflow", w.progress.ID(), "step", bar.Step, "cause", bar.Reason)
 	}
-	var hold *commit.Hold
+	var latch *commit.Latch
 	if len(made.Writes) > 0 && !made.Queue.Empty() {
-		hold = commit.NewHold(1)
+		latch = commit.NewLatch(1)
 	}
 	for _, rows := range made.Rows {
-		ctx.Send(w.deps.journal, &change{writes: rows, hold: hold})
+		ctx.Send(w.deps.journal, &change{writes: rows, latch: latch})
 	}
 	if then := w.takeNext(&made); then != nil {
 		w.uncommitted++
-		ctx.Send(w.deps.journal, &change{writes: made.Writes, to: ctx.Self(), then: then, hold: hold, releases: releases})
+		ctx.Send(w.deps.journal, &change{writes: made.Writes, to: ctx.Self(), then: then, latch: latch, releases: releases})
 	} else if releases != nil {
 		ctx.Send(w.deps.journal, &change{releases: releases})
 	}
 	if !made.Queue.Empty() {
-		w.tellProrater(ctx, made.Queue, hold)
+		w.tellProrater(ctx, made.Queue, latch)
 	}
 }
 
@@ -336,12 +336,12 @@ func (w *workflow) takeNext(made *progress.Change) *committed {
 	return &then
 }
 
-func (w *workflow) tellProrater(ctx actor.Context, queue placement.Update, hold *commit.Hold) {
+func (w *workflow) tellProrater(ctx actor.Context, queue placement.Update, latch *commit.Latch) {
 	if w.deps.trial.HoldsBack(w.progress.ID()) {
 		// Withhold the jobs during the trial. The rebuild that ends the trial offers them again.
 		queue.Offers = nil
 	}
-	update := &queueUpdate{Update: queue, hold: hold}
+	update := &queueUpdate{Update: queue, latch: latch}
 	if !w.retired {
 		update.from = ctx.Self()
 	}

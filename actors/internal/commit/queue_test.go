@@ -10,60 +10,60 @@ import (
 	"github.com/muster/muster/actors/internal/commit"
 )
 
-func TestAChangeWithNoHoldIsCommittedAtOnce(t *testing.T) {
+func TestAChangeWithNoLatchIsCommittedAtOnce(t *testing.T) {
 	var q commit.Queue[string]
 	require.Empty(t, q.Next())
 	q.Add("upload", 1, nil)
 	require.Equal(t, []string{"upload"}, q.Next())
 	require.Empty(t, q.Next())
-	require.False(t, q.Held())
+	require.False(t, q.Latched())
 }
 
-func TestAHeldChangeSharesItsCommitWithTheOneThatReleasesIt(t *testing.T) {
+func TestALatchedChangeSharesItsCommitWithTheOneThatReleasesIt(t *testing.T) {
 	var q commit.Queue[string]
-	hold := commit.NewHold(1)
-	q.Add("result", 1, hold)
+	latch := commit.NewLatch(1)
+	q.Add("result", 1, latch)
 	require.Empty(t, q.Next())
 	q.Add("lease", 1, nil)
 	require.Empty(t, q.Next(), "another change does not part the two")
-	require.True(t, q.Held())
+	require.True(t, q.Latched())
 	q.Add("placement", 1, nil)
-	hold.Release()
+	latch.Release()
 	require.Equal(t, []string{"result", "lease", "placement"}, q.Next())
 }
 
-func TestJoinedHoldsLastUntilEveryPartIsReleased(t *testing.T) {
-	submits, result := commit.NewHold(2), commit.NewHold(1)
-	first := commit.Join([]*commit.Hold{submits, result}, 3)
+func TestJoinedLatchesLastUntilEveryPartIsReleased(t *testing.T) {
+	submits, result := commit.NewLatch(2), commit.NewLatch(1)
+	first := commit.Join([]*commit.Latch{submits, result}, 3)
 	for range 3 {
 		require.True(t, result.Lasts())
 		first.Release()
 	}
 	require.False(t, result.Lasts())
 	require.True(t, submits.Lasts(), "its other workflow is in a later pass")
-	commit.Join([]*commit.Hold{submits}, 1).Release()
+	commit.Join([]*commit.Latch{submits}, 1).Release()
 	require.False(t, submits.Lasts())
 	require.Nil(t, commit.Join(nil, 2))
 }
 
-func TestASteadyStreamOfHoldsDoesNotStarveCommits(t *testing.T) {
+func TestASteadyStreamOfLatchesDoesNotStarveCommits(t *testing.T) {
 	var q commit.Queue[int]
-	var last *commit.Hold
+	var last *commit.Latch
 	committed := 0
 	for change := range 100 {
-		// Each hold is taken before the last is released, so there is never a moment without one.
-		hold := commit.NewHold(1)
-		q.Add(change, 1, hold)
+		// Each latch is taken before the last is released, so there is never a moment without one.
+		latch := commit.NewLatch(1)
+		q.Add(change, 1, latch)
 		last.Release()
-		last = hold
+		last = latch
 		committed += len(q.Next())
 		require.GreaterOrEqual(t, committed, change)
 	}
 }
 
-func TestAHoldThatIsNeverReleasedDelaysOnlyOneCommit(t *testing.T) {
+func TestALatchThatIsNeverReleasedDelaysOnlyOneCommit(t *testing.T) {
 	var q commit.Queue[string]
-	q.Add("result", 1, commit.NewHold(1))
+	q.Add("result", 1, commit.NewLatch(1))
 	require.Empty(t, q.Next())
 	q.StopWaiting()
 	require.Equal(t, []string{"result"}, q.Next())
@@ -85,18 +85,18 @@ func TestEveryChangeIsCommittedOnceAndInOrder(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		var q commit.Queue[int]
 		var added, committed []int
-		var travelling []*commit.Hold
+		var travelling []*commit.Latch
 		for len(added) < 100 {
 			switch random.IntN(4) {
 			case 0:
-				hold := commit.NewHold(1)
-				travelling = append(travelling, hold)
-				q.Add(len(added), random.IntN(3<<20), hold)
+				latch := commit.NewLatch(1)
+				travelling = append(travelling, latch)
+				q.Add(len(added), random.IntN(3<<20), latch)
 				added = append(added, len(added))
 			case 1:
 				some, parts := random.IntN(len(travelling)+1), 1+random.IntN(3)
 				joined := commit.Join(slices.Clone(travelling[:some]), parts)
-				travelling = append(travelling[some:], slices.Repeat([]*commit.Hold{joined}, parts)...)
+				travelling = append(travelling[some:], slices.Repeat([]*commit.Latch{joined}, parts)...)
 			case 2:
 				if len(travelling) > 0 {
 					travelling[0].Release()
@@ -106,8 +106,8 @@ func TestEveryChangeIsCommittedOnceAndInOrder(t *testing.T) {
 				committed = append(committed, q.Next()...)
 			}
 		}
-		for _, hold := range travelling {
-			hold.Release()
+		for _, latch := range travelling {
+			latch.Release()
 		}
 		for group := q.Next(); len(group) > 0; group = q.Next() {
 			committed = append(committed, group...)

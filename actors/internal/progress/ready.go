@@ -19,7 +19,7 @@ func (w *Workflow) offer(s *step) {
 		w.offerAgain(s, j, unstarted{})
 	}
 	s.placed.AddOthers(&s.ready, s.allJobs())
-	for span := range s.held.Within(s.allJobs()) {
+	for span := range s.blocked.Within(s.allJobs()) {
 		s.ready.MoveTo(&s.withheld, span)
 	}
 	w.offerReady(s)
@@ -50,10 +50,10 @@ func (w *Workflow) dropStaleOffers() {
 	})
 }
 
-// Hold keeps jobs of a step from being ready, even when their step is, until [Workflow.Ready] names them. It has no
-// effect on a job that has been placed and not revived since. A hold is not stored: whoever knows its reason sets it again
+// Block keeps jobs of a step from being ready, even when their step is, until [Workflow.Ready] names them. It has no
+// effect on a job that has been placed and not revived since. A block is not stored: whoever knows its reason sets it again
 // after [Load].
-func (w *Workflow) Hold(view records.View, step int, jobs indexset.Span) error {
+func (w *Workflow) Block(view records.View, step int, jobs indexset.Span) error {
 	s := &w.steps[step]
 	if s.IsGang() {
 		return errors.New("the members of a gang become ready together")
@@ -61,15 +61,15 @@ func (w *Workflow) Hold(view records.View, step int, jobs indexset.Span) error {
 	if !w.mayUseRuns(view) {
 		return errors.New("jobs start in order until Muster is upgraded on every server")
 	}
-	s.held.Add(jobs)
+	s.blocked.Add(jobs)
 	s.ready.MoveTo(&s.withheld, jobs)
 	return nil
 }
 
-// Ready ends the hold on jobs of a step, which may come in any order.
+// Ready ends the block on jobs of a step, which may come in any order.
 func (w *Workflow) Ready(step int, jobs indexset.Span) {
 	s := &w.steps[step]
-	s.held.Remove(jobs)
+	s.blocked.Remove(jobs)
 	s.withheld.MoveTo(&s.ready, jobs)
 	w.offerReady(s)
 }

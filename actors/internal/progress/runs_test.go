@@ -60,7 +60,7 @@ func (a *array) commit() progress.Change {
 	return change
 }
 
-func (a *array) hold(jobs indexset.Span) { require.NoError(a.t, a.workflow.Hold(a.store, 0, jobs)) }
+func (a *array) block(jobs indexset.Span) { require.NoError(a.t, a.workflow.Block(a.store, 0, jobs)) }
 
 func (a *array) reload() {
 	a.commit()
@@ -122,7 +122,7 @@ func TestJobsThatBecomeReadyOutOfOrderRunReloadAndAreListed(t *testing.T) {
 	const count = messages.MaxJobs
 	all := indexset.Span{First: 1, Last: count}
 	a := newArray(t, count)
-	a.hold(all)
+	a.block(all)
 	a.workflow.Begin()
 	a.commit()
 	require.Zero(t, a.offered)
@@ -138,12 +138,12 @@ func TestJobsThatBecomeReadyOutOfOrderRunReloadAndAreListed(t *testing.T) {
 	a.end(placed.Started[1], failure("boom"))
 
 	a.reload()
-	a.hold(all)
+	a.block(all)
 	require.Equal(t, []int64{2047, 2049}, indexesOf(a.workflow.Running()))
 	a.workflow.Ready(0, indexset.One(5))
 	a.workflow.Ready(0, indexset.One(count))
 	late := a.place(3, 0)
-	require.Equal(t, []int64{5}, indexesOf(late.Started), "a job that is held or done takes no place")
+	require.Equal(t, []int64{5}, indexesOf(late.Started), "a job that is blocked or done takes no place")
 	require.Len(t, late.Queue.Releases, 2)
 	require.Equal(t, []int64{5, 2047, 2049}, a.list(running))
 	require.Equal(t, []int64{count}, a.list(succeeded))
@@ -159,7 +159,7 @@ func TestJobsThatBecomeReadyOutOfOrderRunReloadAndAreListed(t *testing.T) {
 	revived, err := a.workflow.Retry(now, nil)
 	require.NoError(t, err)
 	require.EqualValues(t, count-4, revived)
-	a.hold(indexset.Span{First: 7, Last: 2045})
+	a.block(indexset.Span{First: 7, Last: 2045})
 	a.workflow.Begin()
 	a.commit()
 	require.Equal(t, []int64{1, 2, 3, 4, 6, 2046, 2048, 2050}, indexesOf(a.place(8, 0).Started))
@@ -170,20 +170,20 @@ func TestEveryJobRunsOnceWhateverTheOrderInWhichItBecomesReady(t *testing.T) {
 		// The jobs of interest lie on both sides of the edge of a stored page.
 		const count = 1040
 		a := newArray(t, count)
-		held, done := map[int64]bool{}, map[int64]bool{}
+		blocked, done := map[int64]bool{}, map[int64]bool{}
 		for index := range int64(count) {
-			held[index+1] = true
+			blocked[index+1] = true
 		}
 		var readied []indexset.Span
-		restoreHolds := func() {
-			a.hold(indexset.Span{First: 1, Last: count})
+		restoreBlocks := func() {
+			a.block(indexset.Span{First: 1, Last: count})
 			for _, span := range readied {
 				a.workflow.Ready(0, span)
 			}
 			a.workflow.Begin()
 			a.commit()
 		}
-		restoreHolds()
+		restoreBlocks()
 		t.Repeat(map[string]func(*rapid.T){
 			"ready": func(t *rapid.T) {
 				first := pick[int64](t, "near", 1, 1015) + rapid.Int64Range(0, 15).Draw(t, "first")
@@ -191,18 +191,18 @@ func TestEveryJobRunsOnceWhateverTheOrderInWhichItBecomesReady(t *testing.T) {
 				readied = append(readied, span)
 				a.workflow.Ready(0, span)
 				for index := span.First; index <= span.Last; index++ {
-					delete(held, index)
+					delete(blocked, index)
 				}
 			},
 			"place": func(t *rapid.T) {
 				a.commit()
-				free := count - len(held) - len(done) - len(a.workflow.Running())
+				free := count - len(blocked) - len(done) - len(a.workflow.Running())
 				require.GreaterOrEqual(t, a.offered, int64(free), "a ready job has no place on order")
 				granted := min(int(a.offered), rapid.IntRange(1, 6).Draw(t, "granted"))
 				started := a.place(granted, 0).Started
 				require.Len(t, started, min(granted, free))
 				for _, attempt := range started {
-					require.False(t, held[attempt.Index] || done[attempt.Index])
+					require.False(t, blocked[attempt.Index] || done[attempt.Index])
 				}
 			},
 			"succeed": func(t *rapid.T) {
@@ -213,7 +213,7 @@ func TestEveryJobRunsOnceWhateverTheOrderInWhichItBecomesReady(t *testing.T) {
 			"reload": func(t *rapid.T) {
 				before := indexesOf(a.workflow.Running())
 				a.reload()
-				restoreHolds()
+				restoreBlocks()
 				require.Equal(t, before, indexesOf(a.workflow.Running()))
 				require.ElementsMatch(t, before, a.list(running))
 				require.Len(t, a.list(succeeded), len(done))
@@ -225,7 +225,7 @@ func TestEveryJobRunsOnceWhateverTheOrderInWhichItBecomesReady(t *testing.T) {
 func TestJobsStartInOrderWhileAServerLacksRuns(t *testing.T) {
 	a := newArray(t, 3)
 	a.workflow.Layout.Claim = func(string) bool { return false }
-	require.ErrorContains(t, a.workflow.Hold(a.store, 0, indexset.One(1)), "upgraded on every server")
+	require.ErrorContains(t, a.workflow.Block(a.store, 0, indexset.One(1)), "upgraded on every server")
 	a.workflow.Begin()
 	a.commit()
 	a.place(2, 0)

@@ -13,7 +13,7 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
-// step is a step in progress. Its waiting jobs are those in ready and held, those in own that have no attempt, and those
+// step is a step in progress. Its waiting jobs are those in ready and blocked, those in own that have no attempt, and those
 // that were sent ahead. Its done jobs are only in the store.
 type step struct {
 	*plan.Step
@@ -21,9 +21,9 @@ type step struct {
 	// parents counts the step's parents that have not ended.
 	parents int
 	// ready holds the jobs that any grant may take, and is empty unless the step is offered. withheld holds those that
-	// would be ready, but for being in held.
-	ready, withheld, held indexset.Set
-	placed                records.Placed
+	// would be ready, but for being in blocked.
+	ready, withheld, blocked indexset.Set
+	placed                   records.Placed
 	// own holds the open jobs that have a record of their own, by index.
 	own map[int64]*job
 	// ahead counts the jobs that are placed but still counted as waiting.

@@ -41,7 +41,7 @@ type Workflow struct {
 
 	// Eventful makes Flush fill in the Events of each change.
 	Eventful bool
-	// Layout must be set before any job is placed or held.
+	// Layout must be set before any job is placed or blocked.
 	Layout *Layout
 	// usesRuns says that the mark of the feature "runs" is in the store, or will be by the end of the next change.
 	usesRuns bool

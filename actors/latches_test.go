@@ -40,10 +40,10 @@ func TestAResultSharesItsCommitWithThePlacementOfAnotherWorkflow(t *testing.T) {
 	}, testkit.Like(testkit.Machine{CPUs: 1}))
 }
 
-func TestAHoldThatIsLostOnlyDelaysItsCommit(t *testing.T) {
+func TestALatchThatIsLostOnlyDelaysItsCommit(t *testing.T) {
 	explore(t, func(s *scene) {
 		s.Advance(time.Second)
-		s.observe(testkit.Prorater, actors.LoseHold)
+		s.observe(testkit.Prorater, actors.LoseLatch)
 		start := s.Elapsed()
 		id := s.submit(batch("job", 5, time.Second))
 		require.InDelta(s, 15*time.Millisecond, s.Elapsed()-start, float64(5*time.Millisecond))
@@ -51,15 +51,15 @@ func TestAHoldThatIsLostOnlyDelaysItsCommit(t *testing.T) {
 	}, testkit.Latency(0, 0))
 }
 
-// The Journal gives up on a Hold after a moment, which would hide one that is lost from every other test.
-func TestEveryHoldIsReleased(t *testing.T) {
+// The Journal gives up on a Latch after a moment, which would hide one that is lost from every other test.
+func TestEveryLatchIsReleased(t *testing.T) {
 	testkit.Explore(t, 30, func(sim *testkit.Sim) {
 		r := sim.Rand()
 		machines := randomMachines(r)
 		s := newScene(sim, testkit.Machines(machines...))
 		s.behave = func(testkit.Command) testkit.Exit { return testkit.Exit{Code: r.IntN(8) / 7, Stdout: "a\nb\n"} }
-		var holds []*commit.Hold
-		s.observe(testkit.Journal, func(message any) { holds = append(holds, actors.HoldOf(message)) })
+		var latches []*commit.Latch
+		s.observe(testkit.Journal, func(message any) { latches = append(latches, actors.LatchOf(message)) })
 		var ids []int64
 		for range 4 {
 			ids = append(ids, s.submitWorkflow(randomWorkflow(r, machines)))
@@ -69,8 +69,8 @@ func TestEveryHoldIsReleased(t *testing.T) {
 		s.retry(ids[1])
 		s.Advance(time.Minute)
 		s.Settle()
-		require.NotEmpty(s, slices.DeleteFunc(slices.Clone(holds), func(hold *commit.Hold) bool { return hold == nil }))
-		require.False(s, slices.ContainsFunc(holds, (*commit.Hold).Lasts))
+		require.NotEmpty(s, slices.DeleteFunc(slices.Clone(latches), func(latch *commit.Latch) bool { return latch == nil }))
+		require.False(s, slices.ContainsFunc(latches, (*commit.Latch).Lasts))
 		for _, id := range ids {
 			s.cancel(id)
 		}
