@@ -146,6 +146,27 @@ func TestABatchThatHangsHoldsUpTheNextOnlyBriefly(t *testing.T) {
 	})
 }
 
+func TestTheCallersOfASlowBatchStayTogether(t *testing.T) {
+	run(t, func(b *bench) {
+		b.wait(1)
+		lone := b.next()
+		b.wait(2)
+		b.wait(3)
+		lone.answer(outcomes(true, 1))
+		slow := b.next()
+		time.Sleep(2 * maxHold)
+
+		require.NoError(b, slow.send(outcomes(true, 2)))
+		synctest.Wait()
+		b.wait(4)
+		require.Empty(b, b.calls, "the first caller to run again does not leave alone")
+		b.wait(5)
+		slow.answer(outcomes(true, 3))
+		next := b.next()
+		require.Equal(b, []int64{4, 5}, next.request.(*messages.WatchOutcomesRequest).Workflows)
+	})
+}
+
 func TestBatchesKeepToTheirLimits(t *testing.T) {
 	ofSize := func(bytes int) *messages.SubmitRequest {
 		return &messages.SubmitRequest{Workflow: &messages.Workflow{Name: strings.Repeat("x", bytes)}}

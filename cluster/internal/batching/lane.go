@@ -131,8 +131,12 @@ func (l *lane) noteWoken(t *ticket) {
 		return
 	}
 	t.flight.unwoken--
-	if t.flight.unwoken == 0 {
+	switch {
+	case t.flight.unwoken == 0:
 		t.flight.releaseLane()
+	case !l.held:
+		// The flight took longer than maxHold. Its first caller would now leave alone, and all the others wait behind it.
+		l.holdFor(t.flight)
 	}
 }
 
@@ -182,10 +186,16 @@ func (l *lane) takeHolding() *flight {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	f := l.take()
-	l.held = f != nil
-	if f == nil {
-		return nil
+	l.held = false
+	if f != nil {
+		l.holdFor(f)
 	}
+	return f
+}
+
+// holdFor keeps the next batch back until the flight releases the lane, or for maxHold. It is called with mu held.
+func (l *lane) holdFor(f *flight) {
+	l.held = true
 	overdue := time.AfterFunc(maxHold, l.dispatch)
 	f.releaseLane = func() {
 		if overdue.Stop() {
@@ -196,7 +206,6 @@ func (l *lane) takeHolding() *flight {
 			}()
 		}
 	}
-	return f
 }
 
 func (l *lane) fly(f *flight) {
