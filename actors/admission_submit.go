@@ -107,13 +107,24 @@ func (a *admission) submit(ctx actor.Context, list submits) {
 		return
 	}
 	in.writes.Put(records.Cluster(), a.catalog.cluster)
-	// The Latch goes through each new Workflow to the Prorater, so that a submit and its first placements share a commit.
+	latch := in.latchForPlacements()
+	ctx.Send(a.deps.journal, &change{writes: in.writes, to: ctx.Self(), then: in.answers, latch: latch})
+	ctx.Send(ctx.Parent(), in.spawns)
+}
+
+// latchForPlacements makes the Latch that goes through each new Workflow to the Prorater, so that submits and their
+// first placements share a commit. A long list gets none. Spawning and placing it takes longer than a commit does, and
+// its callers are answered sooner if that work overlaps the sync.
+func (in *intake) latchForPlacements() *commit.Latch {
+	const longList = 32
+	if len(in.spawns) >= longList {
+		return nil
+	}
 	latch := commit.NewLatch(len(in.spawns))
 	for i := range in.spawns {
 		in.spawns[i].first.latch = latch
 	}
-	ctx.Send(a.deps.journal, &change{writes: in.writes, to: ctx.Self(), then: in.answers, latch: latch})
-	ctx.Send(ctx.Parent(), in.spawns)
+	return latch
 }
 
 func (a *admission) admit(view View, in *intake, c *call) error {

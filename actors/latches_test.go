@@ -1,6 +1,7 @@
 package actors_test
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -27,6 +28,24 @@ func TestSubmitsAndTheirFirstPlacementsShareACommit(t *testing.T) {
 		}
 		require.Equal(s, 1, s.Commits()-before)
 	}, testkit.Workers(3))
+}
+
+func TestALongListOfSubmitsIsCommittedWithoutWaitingForItsPlacements(t *testing.T) {
+	exploreSeeds(t, 3, func(s *scene) {
+		s.Advance(time.Second)
+		// If the commit waited for the Prorater, it would now wait for as long as a Latch may last.
+		s.observe(testkit.Prorater, actors.LoseLatch)
+		request := &messages.SubmitManyRequest{}
+		for i := range 32 {
+			request.Submits = append(request.Submits, oneJob(fmt.Sprint("job-", i)))
+		}
+		start := s.Elapsed()
+		many := call(s, request)
+		require.Less(s, s.Elapsed()-start, 10*time.Millisecond)
+		for _, answer := range many.Answers {
+			s.succeeds(answer.Response.Id)
+		}
+	}, testkit.Latency(0, 0))
 }
 
 func TestAResultSharesItsCommitWithThePlacementOfAnotherWorkflow(t *testing.T) {

@@ -55,7 +55,7 @@ func TestAWorkflowOfOneJobCostsTheLeaderLittle(t *testing.T) {
 	}{
 		"alone":             {1, 0, leaderCost{commits: 2, messages: 36, writes: 13, bytes: 420}},
 		"beside many":       {1, 200, leaderCost{commits: 2, messages: 36, writes: 13, bytes: 420}},
-		"in a list of many": {32, 0, leaderCost{commits: 0.25, messages: 24, writes: 12, bytes: 420}},
+		"in a list of many": {32, 0, leaderCost{commits: 0.25, messages: 24, writes: 13, bytes: 420}},
 	}
 	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
