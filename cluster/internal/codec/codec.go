@@ -23,11 +23,7 @@ var messageType = reflect.TypeFor[proto.Message]()
 // Encode gives a message as protobuf, a slice of messages as a list of those, and the rest as JSON,
 // except bytes and strings that JSON would change.
 func Encode[T any](value T) ([]byte, error) {
-	if simple := encodeSimple(&value); simple != nil {
-		return simple, nil
-	}
-	// Reflection moves its value to the heap. Giving it a copy spares a simple value that.
-	return encode(reflect.ValueOf(new(value)).Elem())
+	return encode(reflect.ValueOf(&value).Elem())
 }
 
 // encode needs an addressable value, so that a MarshalJSON with a pointer receiver is found, just as the matching
@@ -85,14 +81,10 @@ func needsList(list reflect.Value) bool {
 // Decode undoes [Encode]. It also reads what a command printed: as a string, as bytes, as a slice of
 // its lines, or else as JSON.
 func Decode[T any](value []byte) (decoded T, err error) {
-	if decodeSimple(value, &decoded) {
-		return decoded, nil
-	}
-	target := new(T)
-	if err = decodeInto(value, target); err != nil {
+	if err = decodeInto(value, &decoded); err != nil {
 		err = fmt.Errorf("the value is not a %v: %w", reflect.TypeFor[T](), err)
 	}
-	return *target, err
+	return decoded, err
 }
 
 func decodeInto(value []byte, pointer any) error {

@@ -1,7 +1,6 @@
 package codec
 
 import (
-	"reflect"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -34,33 +33,4 @@ func survives[T any](t *testing.T, value []byte) {
 	second, err := Decode[T](encoded)
 	require.NoError(t, err)
 	require.Equal(t, first, second)
-}
-
-func FuzzSimpleValuesAreCodedAsAnyOthers(f *testing.F) {
-	for _, seed := range []string{
-		"0", "-0", "-7", "+7", "07", "1_0", " 7", "7.0", "1e3", "9223372036854775807", "9223372036854775808", "-9223372036854775808",
-		"", "null", `"`, `""`, `"a b"`, `"a"b"`, `"a\n"`, `"a\"`, "<&>", "a\\b", "\"\t\"", "\"é\x7f\"", "\"\xff\"", "\x037",
-	} {
-		f.Add([]byte(seed))
-	}
-	f.Fuzz(func(t *testing.T, value []byte) {
-		agreesWithTheGeneralWay[int](t, value)
-		agreesWithTheGeneralWay[int64](t, value)
-		agreesWithTheGeneralWay[string](t, value)
-		agreesWithTheGeneralWay[string](t, append([]byte{3}, value...))
-	})
-}
-
-func agreesWithTheGeneralWay[T any](t *testing.T, value []byte) {
-	var want T
-	wantErr := decodeInto(value, &want)
-	got, err := Decode[T](value)
-	require.Equal(t, wantErr == nil, err == nil)
-	require.Equal(t, want, got)
-
-	wantEncoded, err := encode(reflect.ValueOf(&want).Elem())
-	require.NoError(t, err)
-	encoded, err := Encode(want)
-	require.NoError(t, err)
-	require.Equal(t, wantEncoded, encoded)
 }

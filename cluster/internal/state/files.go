@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/hashicorp/raft"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/actors"
 	"github.com/muster/muster/cluster/internal/state/disk"
@@ -138,7 +139,8 @@ func (f *files) replayAll() error {
 // apply applies an entry to the table. If the entry is refused, it changes nothing and apply returns the reason. That
 // depends only on the entry, so every server decides alike.
 func (f *files) apply(entry *raft.Log) error {
-	batch, err := decodeBatch(entry.Data)
+	batch := &wire.Batch{}
+	err := proto.Unmarshal(entry.Data, batch)
 	if err == nil && batch.Term != entry.Term {
 		err = fmt.Errorf("%w in term %d", ErrNotLeader, batch.Term)
 	}
