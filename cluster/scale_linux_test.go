@@ -18,6 +18,7 @@ import (
 	"github.com/muster/muster/cluster/internal/link"
 	"github.com/muster/muster/cluster/internal/shipping"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/feature"
 )
 
 // These benchmarks give the figures of scale in docs/performance.md. Run them with -benchtime 1x.
@@ -105,8 +106,10 @@ func (m *measured) work(count, slots int) {
 	library, err := libraryOf([]Handler{increment})
 	require.NoError(m, err)
 	for i := range count {
-		w := &worker{rt: rt, info: &messages.WorkerInfo{Name: fmt.Sprint("w", i), Instance: 1, Slots: int32(slots), Functions: []string{"increment"}}}
-		w.executor, err = executor.New(executor.Config{Library: library})
+		w := &worker{rt: rt, info: &messages.WorkerInfo{
+			Name: fmt.Sprint("w", i), Instance: 1, Slots: int32(slots), Functions: []string{"increment"}, Features: feature.OfWorker(),
+		}}
+		w.executor, err = executor.New(executor.Config{Library: library, Slots: slots, Logger: rt.Logger})
 		require.NoError(m, err)
 		w.spool, err = shipping.NewSpool("", rt.Logger)
 		require.NoError(m, err)
