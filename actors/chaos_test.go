@@ -284,6 +284,10 @@ func TestRandomWorkKeepsThePromisesUnderChaos(t *testing.T) {
 	testkit.Explore(t, 300, mixedScenario)
 }
 
+func TestRandomWorkKeepsThePromisesWithAllTimeVirtual(t *testing.T) {
+	testkit.Check(t, 50, mixedScenario)
+}
+
 func TestOneSeedGivesOneTrace(t *testing.T) {
 	trace := func(seed uint64) (hash string) {
 		require.NoError(t, testkit.Run(seed, func(sim *testkit.Sim) {

@@ -24,6 +24,13 @@ func (p *Pool) Do(ctx context.Context, request proto.Message, receive func(proto
 	} else if actors.HostOf(ctx) != nil {
 		return errors.New("a simulated pool cannot be called from a real goroutine; pass Sim.Context() or a context made from it")
 	}
+	if submit, is := request.(*messages.SubmitRequest); is {
+		// Its key may have been drawn at random.
+		p.sim.enterWith(submit.GetWorkflow())
+	} else {
+		p.sim.enterWith(request)
+	}
+	defer p.sim.wakeAtEndOf(ctx)()
 	request = p.prepare(request)
 	what := fmt.Sprintf("the answer to %s{%v}", proto.MessageName(request).Name(), brief(request))
 	switch request.(type) {
@@ -54,6 +61,7 @@ func (p *Pool) Do(ctx context.Context, request proto.Message, receive func(proto
 			p.checkAnswer(request, response)
 			request = resumed(request, response)
 			stopped = receive(response)
+			p.sim.enter()
 			return stopped
 		})
 		if stopped != nil || messages.CodeOf(err) != messages.Refusal_CODE_UNAVAILABLE {
@@ -147,6 +155,7 @@ func (p *Pool) readLog(request *messages.ReadLogRequest, receive func(proto.Mess
 			if err := receive(&messages.ReadLogResponse{Stderr: piece.Stderr, Data: data, NextOffset: piece.NextOffset}); err != nil {
 				return err
 			}
+			p.sim.enter()
 		}
 	}
 	return nil

@@ -39,8 +39,6 @@ type timer struct {
 	fire func()
 }
 
-func (c *clock) Now() time.Time { return c.origin.Add(c.elapsed) }
-
 func (c *clock) after(d time.Duration, work bool, fire func()) (stop func()) {
 	if d >= Forever-c.elapsed {
 		return func() {}
@@ -72,25 +70,22 @@ func (c *clock) disarm(t *timer) {
 	t.fire = nil
 }
 
-// next returns the time of the first pending timer. It drops the fired and stopped timers before that one.
-func (c *clock) next() (time.Duration, bool) {
+// next returns the time of the first pending timer, or Forever. It drops the fired and stopped timers before that one.
+func (c *clock) next() time.Duration {
 	for len(c.moments) > 0 {
 		m := c.moments[0]
 		for ; len(m.timers) > 0; m.timers = m.timers[1:] {
 			if m.timers[0].fire != nil {
-				return m.at, true
+				return m.at
 			}
 		}
 		delete(c.byTime, m.at)
 		heap.Pop(&c.moments)
 	}
-	return 0, false
+	return Forever
 }
 
-func (c *clock) due() bool {
-	at, pending := c.next()
-	return len(c.urgent) > 0 || pending && at <= c.elapsed
-}
+func (c *clock) due() bool { return c.next() <= c.elapsed || len(c.urgent) > 0 }
 
 // fire fires the timer that is due, and reports whether it is one that may end a wait.
 func (c *clock) fire() bool {

@@ -101,6 +101,7 @@ func (e *execution) startCommand(takes time.Duration) {
 		if err != nil {
 			p.sim.Errorf("the standard input of a command is damaged: %v", err)
 		}
+		p.sim.stir()
 		exit = p.commands(Command{
 			Args: e.Args, Stdin: stdin, Env: e.Env, Workflow: e.Workflow, Step: e.Step, Index: e.Index, Attempt: int(e.Number), Worker: e.executor.worker,
 		})
@@ -111,10 +112,10 @@ func (e *execution) startCommand(takes time.Duration) {
 		return
 	}
 	if result := e.failureToStart(exit); result != nil {
-		e.cancelEnd = p.sim.After(0, func() { e.end(cmp.Or(e.stopped, result)) })
+		e.cancelEnd = p.sim.after(0, func() { e.end(cmp.Or(e.stopped, result)) })
 		return
 	}
-	e.cancelEnd = p.sim.After(cmp.Or(exit.After, takes), func() {
+	e.cancelEnd = p.sim.after(cmp.Or(exit.After, takes), func() {
 		e.log(false, []byte(exit.Stdout))
 		e.log(true, []byte(exit.Stderr))
 		if exit.Leftover != nil && e.stopped == nil {
@@ -124,7 +125,7 @@ func (e *execution) startCommand(takes time.Duration) {
 		}
 	})
 	if e.TimeoutNanos > 0 {
-		e.cancelTimeout = p.sim.After(time.Duration(e.TimeoutNanos), e.timeOut)
+		e.cancelTimeout = p.sim.after(time.Duration(e.TimeoutNanos), e.timeOut)
 	}
 }
 
@@ -189,7 +190,7 @@ func (e *execution) Stop(outcome messages.Outcome, reason string) {
 	if e.ignoresTerm {
 		delay = time.Duration(e.KillAfterNanos)
 	}
-	e.cancelKill = e.executor.pool.sim.After(delay, func() { e.end(e.stopped) })
+	e.cancelKill = e.executor.pool.sim.after(delay, func() { e.end(e.stopped) })
 }
 
 func (e *execution) Renew(lease time.Time) {

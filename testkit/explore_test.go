@@ -31,11 +31,13 @@ func TestSurvivesALostWorker(t *testing.T) {
 }
 
 // recorder is a test that keeps its failure.
-type recorder struct{ failure string }
+type recorder struct{ failure, log string }
 
 func (*recorder) Helper()             {}
 func (*recorder) Name() string        { return "TestMine/a+b" }
 func (r *recorder) Fatal(args ...any) { r.failure = fmt.Sprint(args...) }
+
+func (r *recorder) Log(args ...any) { r.log += fmt.Sprintln(args...) }
 
 func failureOf(t *testing.T, seeds string, scenario func(*testkit.Sim)) string {
 	t.Setenv("MUSTER_SEED", seeds)

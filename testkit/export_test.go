@@ -1,6 +1,7 @@
 package testkit
 
 import (
+	"testing"
 	"time"
 	"unsafe"
 
@@ -49,3 +50,8 @@ func (p *Pool) KeepAServerOld() (upgrade func()) {
 
 // Keys counts the keys in the store.
 func (p *Pool) Keys() int { return p.data.tree.Len() }
+
+// CheckInto is Check with its failure given to another test, and with less patience for a hang.
+func CheckInto(t *testing.T, into TB, seeds int, scenario func(*Sim)) {
+	explore(into, seeds, checker(t, scenario, 4*glance))
+}

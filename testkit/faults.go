@@ -33,6 +33,7 @@ const stepDown = time.Second
 
 // StartLeader starts a leader, in a new term, if there is none.
 func (p *Pool) StartLeader() {
+	p.sim.enter()
 	if p.leader != nil {
 		return
 	}
@@ -64,6 +65,7 @@ func (p *Pool) newNode(name string) *node {
 
 // CrashLeader kills the leader. There is none until [Pool.StartLeader].
 func (p *Pool) CrashLeader() {
+	p.sim.enter()
 	if l := p.leader; l != nil {
 		p.sim.Logf("%s crashes", l.node.name)
 		l.store.depose()
@@ -81,12 +83,14 @@ func (l *leader) kill() {
 
 // RestartLeader kills the leader and starts the next.
 func (p *Pool) RestartLeader() {
+	p.sim.enter()
 	p.CrashLeader()
 	p.StartLeader()
 }
 
 // PauseLeader freezes the leader, as SIGSTOP would, until [Pool.ResumeLeader].
 func (p *Pool) PauseLeader() {
+	p.sim.enter()
 	if l := p.leader; l != nil {
 		p.sim.Logf("%s is paused", l.node.name)
 		l.node.pause(true)
@@ -96,6 +100,7 @@ func (p *Pool) PauseLeader() {
 // ReplaceLeader has another server take over while the leader, paused or not, lives on. For a moment
 // after it runs again, the old one believes that it still leads.
 func (p *Pool) ReplaceLeader() {
+	p.sim.enter()
 	if l := p.leader; l != nil {
 		p.sim.Logf("%s is deposed, and does not know", l.node.name)
 		l.store.depose()
@@ -107,6 +112,7 @@ func (p *Pool) ReplaceLeader() {
 
 // ResumeLeader lets a paused leader run again, also one that has been replaced.
 func (p *Pool) ResumeLeader() {
+	p.sim.enter()
 	for _, l := range append(p.deposed, p.leader) {
 		if l != nil && l.node.paused {
 			p.sim.Logf("%s resumes", l.node.name)
@@ -123,7 +129,7 @@ func (p *Pool) retireDeposed() {
 		if l.node.paused {
 			paused = append(paused, l)
 		} else {
-			p.sim.After(stepDown, l.kill)
+			p.sim.after(stepDown, l.kill)
 		}
 	}
 	p.deposed = paused
@@ -131,19 +137,42 @@ func (p *Pool) retireDeposed() {
 
 // FailCommits makes the next n commits report failure. Each is stored or not, by chance.
 func (p *Pool) FailCommits(n int) {
+	p.sim.enter()
 	for range n {
 		p.commitFaults = append(p.commitFaults, commitFails)
 	}
 }
 
 // CrashBeforeCommit restarts the leader just before its next commit is stored.
-func (p *Pool) CrashBeforeCommit() { p.commitFaults = append(p.commitFaults, crashBefore) }
+func (p *Pool) CrashBeforeCommit() {
+	p.sim.enter()
+	p.commitFaults = append(p.commitFaults, crashBefore)
+}
 
 // CrashAfterCommit restarts the leader once its next commit is stored, before it hears of that.
-func (p *Pool) CrashAfterCommit() { p.commitFaults = append(p.commitFaults, crashAfter) }
+func (p *Pool) CrashAfterCommit() {
+	p.sim.enter()
+	p.commitFaults = append(p.commitFaults, crashAfter)
+}
+
+// CrashAfterReturn restarts the worker on which a function next returns, before it has reported the result. The function
+// has then had its whole effect, and runs again.
+func (p *Pool) CrashAfterReturn() {
+	p.sim.enter()
+	p.crashAfterReturn = true
+}
+
+func (p *Pool) functionReturned(w *Worker) {
+	if p.crashAfterReturn {
+		p.crashAfterReturn = false
+		p.sim.Logf("a function has returned on %s, which has yet to report that", w.Name())
+		w.Restart()
+	}
+}
 
 // Panic makes the next actor of this kind that gets a message panic, before or after handling it.
 func (p *Pool) Panic(kind ActorKind) {
+	p.sim.enter()
 	if l := p.leader; l != nil {
 		l.node.doomed = append(l.node.doomed, kind)
 	}
@@ -152,6 +181,7 @@ func (p *Pool) Panic(kind ActorKind) {
 // PanicWhen makes actors of this kind panic at every message for which when returns true, under every
 // leader, until [Pool.Heal]. The messages are Muster's own, and their types may change.
 func (p *Pool) PanicWhen(kind ActorKind, when func(message any) bool) {
+	p.sim.enter()
 	p.bugs = append(p.bugs, bug{kind, when})
 }
 
@@ -167,6 +197,7 @@ func (p *Pool) triggersBug(box *mailbox, message any) bool {
 
 // SetNetwork sets what goes wrong with frames from now on.
 func (p *Pool) SetNetwork(network Network) {
+	p.sim.enter()
 	p.sim.Logf("the network: %+v", network)
 	if p.network.Drop > 0 {
 		for _, w := range p.workers {
@@ -178,8 +209,10 @@ func (p *Pool) SetNetwork(network Network) {
 
 // Heal ends every fault and all chaos: what crashed starts again, and what was paused or cut off goes on.
 func (p *Pool) Heal() {
+	p.sim.enter()
 	p.healings, p.commitFaults = p.healings+1, nil
 	p.bugs = nil
+	p.crashAfterReturn = false
 	p.SetNetwork(Network{})
 	if p.leader != nil && p.leader.gaveUp {
 		p.CrashLeader()
@@ -192,77 +225,4 @@ func (p *Pool) Heal() {
 		w.Resume()
 		w.Start()
 	}
-}
-
-// Chaos injects faults of every kind at random for d of virtual time, and heals them at the end. It
-// returns at once. Each seed draws its own kinds and pace, as a fault can hide what another would show.
-//
-// If no job has been placed yet, the pool may also start out with a server of the first release, which is upgraded at
-// some point or never.
-//
-// Chaos is real: a job that loses its worker more than five times fails.
-func (p *Pool) Chaos(d time.Duration) {
-	s, healings := p.sim, p.healings
-	later := func(d time.Duration, f func()) {
-		s.After(d, func() {
-			if p.healings == healings {
-				f()
-			}
-		})
-	}
-	// Outages run from much shorter than a heartbeat to much longer than its timeout.
-	awhile := func(then func()) { later(s.jitter(20*time.Millisecond<<s.random.IntN(13)), then) }
-	worker := func(start, end func(*Worker)) func() {
-		return func() {
-			if len(p.workers) > 0 {
-				w := p.workers[s.random.IntN(len(p.workers))]
-				start(w)
-				awhile(func() { end(w) })
-			}
-		}
-	}
-	panics := 0
-	all := []func(){
-		worker((*Worker).Crash, (*Worker).Start),
-		worker((*Worker).Pause, (*Worker).Resume),
-		worker((*Worker).Partition, (*Worker).Reconnect),
-		worker((*Worker).Shutdown, (*Worker).Start),
-		worker((*Worker).Panic, func(*Worker) {}),
-		func() { p.CrashLeader(); awhile(p.StartLeader) },
-		func() { p.PauseLeader(); awhile(p.ResumeLeader) },
-		func() { p.PauseLeader(); later(s.jitter(2*time.Second), p.ReplaceLeader); awhile(p.ResumeLeader) },
-		func() {
-			// Pause the new leader before any worker has connected, so that when it wakes no heartbeats are waiting to
-			// show that the workers are alive.
-			p.RestartLeader()
-			later(s.jitter(p.latency+p.disk)<<s.random.IntN(4), p.PauseLeader)
-			later(s.jitter(2*p.promises.timeout()), p.ResumeLeader)
-		},
-		p.ReplaceLeader,
-		p.CrashBeforeCommit,
-		p.CrashAfterCommit,
-		func() { p.FailCommits(1 + s.random.IntN(3)) },
-		func() {
-			p.SetNetwork(Network{Drop: s.random.Float64() / 4, Repeat: s.random.Float64() / 4, Delay: s.jitter(3 * time.Second)})
-			awhile(func() { p.SetNetwork(Network{}) })
-		},
-		func() {
-			// Inject at most two panics, because a third would rightly fail a workflow.
-			kinds := []ActorKind{LifecycleManager, Slave, Workflow, Job, Gang, CancellationObserver, Prorater, Journal, Admission, Retention}
-			panics++
-			if panics <= 2 {
-				p.Panic(kinds[s.random.IntN(len(kinds))])
-			}
-		},
-	}
-	s.random.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
-	chosen, pace := all[:1+s.random.IntN(1+s.random.IntN(len(all)))], d/time.Duration(3+s.random.IntN(15))
-	var strike func()
-	strike = func() {
-		chosen[s.random.IntN(len(chosen))]()
-		later(1+time.Duration(s.random.ExpFloat64()*float64(pace)), strike)
-	}
-	later(time.Duration(s.random.Float64()*s.random.Float64()*float64(pace)), strike)
-	later(d, p.Heal)
-	p.upgradeAtRandom(d)
 }

@@ -2,7 +2,6 @@ package testkit
 
 import (
 	"slices"
-	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -19,20 +18,6 @@ func (m Machine) features() []string { return feature.Missing(feature.OfWorker()
 func (p *Pool) claimFeature(string) bool {
 	p.claimed = p.claimed || !p.oldServer
 	return p.claimed
-}
-
-// upgradeAtRandom gives half of all pools an old server, unless it is too late for that, and upgrades most of those
-// within d. Their work then goes on across the change of the stored layout.
-func (p *Pool) upgradeAtRandom(d time.Duration) {
-	s := p.sim
-	if p.claimed || s.chance(0.5) {
-		return
-	}
-	s.Logf("one server is of the first release")
-	p.oldServer = true
-	if s.chance(0.7) {
-		s.After(d>>s.random.IntN(14), p.upgradeServers)
-	}
 }
 
 func (p *Pool) upgradeServers() {

@@ -103,7 +103,7 @@ func (p *Pool) describeStuck() string {
 // why asks the leader without letting time pass.
 func (p *Pool) why(id int64) (waits []*messages.Wait) {
 	wait := func(done <-chan struct{}) error {
-		if !p.sim.runUntil(func() bool { return closed(done) }, p.sim.Elapsed()) {
+		if !p.sim.runUntil(func() bool { return closed(done) }, p.sim.clock.elapsed) {
 			return errDeposed
 		}
 		return nil

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/muster/muster/actors"
@@ -12,21 +13,29 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
-// Funcs registers functions and detectors with every worker. They really run, as coroutines that
-// yield in Muster's own calls or until their context is cancelled. Code that blocks on anything else
-// fails the test, with its stack.
+// Funcs registers functions and detectors with every worker. They really run, and give way when they wait. Under
+// [Explore] and [Run] they may wait only in Muster's own calls or on their context.
 func Funcs(handlers ...cluster.Handler) Option {
 	return func(s *setup) { s.handlers = append(s.handlers, handlers...) }
 }
 
-// library gives the routines of a machine.
+// FuncsFrom is [Funcs] for functions that share the state of their process, such as a cache or a semaphore. It calls
+// build at each start of a worker, so that one that is restarted has fresh state.
+func FuncsFrom(build func() []cluster.Handler) Option {
+	return func(s *setup) { s.builders = append(s.builders, build) }
+}
+
+// library gives the routines of a new process on a machine.
 func (p *Pool) library(machine Machine) actors.Library {
 	library := actors.Library{}
-	for _, handlers := range [][]cluster.Handler{p.handlers, machine.Funcs} {
-		for _, handler := range handlers {
-			if err := library.Add(handler.Routine()); err != nil {
-				p.sim.Fatalf("%v", err)
-			}
+	handlers := slices.Concat(p.handlers, machine.Funcs)
+	for _, build := range p.builders {
+		p.sim.stir()
+		handlers = append(handlers, build()...)
+	}
+	for _, handler := range handlers {
+		if err := library.Add(handler.Routine()); err != nil {
+			p.sim.Fatalf("%v", err)
 		}
 	}
 	return library
@@ -43,7 +52,7 @@ type functionState struct {
 func (e *execution) startFunction(takes time.Duration) {
 	if takes > 0 && e.Membership == nil {
 		// A timer is much cheaper than a coroutine that sleeps.
-		e.cancelEnd = e.executor.pool.sim.After(takes, func() { e.startFunction(0) })
+		e.cancelEnd = e.executor.pool.sim.after(takes, func() { e.startFunction(0) })
 		return
 	}
 	x, ctx := e.executor, newTaskContext()
@@ -53,6 +62,9 @@ func (e *execution) startFunction(takes time.Duration) {
 	e.task = h.sim.startTask(x.node, name, ctx, func() {
 		result = x.library[e.Function].Run(actors.WithHost(ctx, h), e.Assignment, e)
 	}, func() {
+		if e.stopped == nil {
+			x.pool.functionReturned(x.worker)
+		}
 		e.end(cmp.Or(e.stopped, result, &wire.Result{Outcome: messages.Outcome_OUTCOME_FAILED, Error: "the function called runtime.Goexit"}))
 	})
 	h.task = e.task
@@ -61,11 +73,10 @@ func (e *execution) startFunction(takes time.Duration) {
 func (e *execution) stopFunction() {
 	if e.task == nil {
 		e.cancelEnd()
-		e.cancelKill = e.executor.pool.sim.After(0, func() { e.end(e.stopped) })
+		e.cancelKill = e.executor.pool.sim.after(0, func() { e.end(e.stopped) })
 		return
 	}
-	e.task.ctx.stop(actors.Interruption{Outcome: e.stopped.Outcome, Reason: e.stopped.Error})
-	e.task.wake()
+	e.task.interrupt(actors.Interruption{Outcome: e.stopped.Outcome, Reason: e.stopped.Error})
 }
 
 func (e *execution) Saved(sequence uint64) { e.saved = max(e.saved, sequence) }
@@ -77,14 +88,20 @@ func (x *executor) detect(check *wire.Check, report func(*wire.Verdict)) {
 	}, func() { report(verdict) })
 }
 
-func (e *execution) Write(data []byte) (int, error) {
+// enter starts each call that the function, or a goroutine of its own, makes about its attempt.
+func (e *execution) enter(subject any) {
 	e.task.checkTurn()
+	e.task.sim.enterWith(e.Attempt, subject)
+}
+
+func (e *execution) Write(data []byte) (int, error) {
+	e.enter(string(data))
 	e.log(true, data)
 	return len(data), nil
 }
 
 func (e *execution) Save(ctx context.Context, value []byte) error {
-	e.task.checkTurn()
+	e.enter(value)
 	e.asked++
 	sequence := e.asked
 	e.report(&wire.Checkpoint{Sequence: sequence, Value: value})
@@ -92,7 +109,7 @@ func (e *execution) Save(ctx context.Context, value []byte) error {
 }
 
 func (e *execution) Send(mail *wire.Mail) {
-	e.task.checkTurn()
+	e.enter(mail.Kind)
 	if mail.Kind == wire.Mail_KIND_OUTPUT {
 		e.executor.pool.sim.noteProgress()
 	}
@@ -102,6 +119,7 @@ func (e *execution) Send(mail *wire.Mail) {
 func (e *execution) Deliver(mail *wire.Mail) { e.mail = append(e.mail, mail) }
 
 func (e *execution) Receive(ctx context.Context, patience time.Duration) (mail *wire.Mail, err error) {
+	e.enter(patience)
 	sim, over := e.executor.pool.sim, false
 	defer sim.clock.after(patience, false, func() { over = true })()
 	err = sim.awaitIn(ctx, "mail from its gang", func() bool { return over || len(e.mail) > 0 })
@@ -135,8 +153,9 @@ func (h *host) Go(f func()) {
 
 func (h *host) Sleep(ctx context.Context, d time.Duration) error {
 	h.task.checkTurn()
+	h.sim.enterWith(d)
 	over := false
-	defer h.sim.After(d, func() { over = true })()
+	defer h.sim.after(d, func() { over = true })()
 	return h.sim.awaitIn(ctx, "its sleep to end", func() bool { return over })
 }
 
@@ -147,6 +166,7 @@ func (h *host) Await(ctx context.Context, done <-chan struct{}) error {
 
 // awaitIn waits until done returns true. It returns the context's cause if that ends first.
 func (s *Sim) awaitIn(ctx context.Context, what string, done func() bool) error {
+	defer s.wakeAtEndOf(ctx)()
 	s.Await(what, func() bool { return done() || ctx.Err() != nil })
 	if done() {
 		return nil

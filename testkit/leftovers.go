@@ -13,10 +13,10 @@ func (e *execution) linger(exit Exit) {
 	e.leftover = exit.Leftover
 	e.exitResult = e.commandResult(exit)
 	if exit.Leftover.After > e.Linger() {
-		e.cancelEnd = sim.After(e.Linger(), e.endLeftover)
+		e.cancelEnd = sim.after(e.Linger(), e.endLeftover)
 		return
 	}
-	e.cancelEnd = sim.After(exit.Leftover.After, func() {
+	e.cancelEnd = sim.after(exit.Leftover.After, func() {
 		e.leftover = nil
 		e.log(false, []byte(exit.Leftover.Stdout))
 		exit.Stdout += exit.Leftover.Stdout

@@ -17,14 +17,37 @@ type mailbox struct {
 	node     *node
 	number   int
 	keenness uint32
-	owner    owner
-	system   queue
-	user     queue
+	// subject is for the trace.
+	subject int32
+	owner   owner
+	system  queue
+	user    queue
 	// place is its index in sim.ready, or -1.
-	place              int
-	suspended, blocked bool
+	place     int
+	suspended bool
+	// busy says that the actor is in the middle of a message.
+	busy bool
+	kind mailboxKind
 	// stack is that of the actor's last panic.
 	stack []byte
+}
+
+// mailboxKind says how messages reach an actor.
+type mailboxKind int
+
+const (
+	// An actor of Muster's or the testkit's never waits, so it runs on the simulation's goroutine.
+	ownActor mailboxKind = iota
+	// A user's actor may wait, so it gets its messages by courier.
+	usersActor
+	// The actor inside a router gets system messages at once, because Proto.Actor waits for it to start and to stop.
+	routersActor
+)
+
+// delivery is a message and the queue that it belongs to.
+type delivery struct {
+	message  any
+	isSystem bool
 }
 
 // owner is what Proto.Actor gives a mailbox to deliver to.
@@ -50,9 +73,12 @@ func (q *queue) pop() any {
 	return item
 }
 
-func (n *node) newMailbox() *mailbox {
-	n.sim.mailboxes++
-	return &mailbox{node: n, number: n.sim.mailboxes, keenness: n.sim.random.Uint32(), place: -1}
+// mailboxesOf gives the producer of the node's mailboxes of one kind.
+func (n *node) mailboxesOf(kind mailboxKind) actor.MailboxProducer {
+	return func() actor.Mailbox {
+		n.sim.enter()
+		return &mailbox{node: n, kind: kind, number: n.sim.nextNumber(), keenness: n.sim.random.Uint32(), place: -1}
+	}
 }
 
 func (m *mailbox) RegisterHandlers(invoker actor.MessageInvoker, _ actor.Dispatcher) {
@@ -69,19 +95,53 @@ func (m *mailbox) PostUserMessage(message any) {
 			m.PostUserMessage(each)
 		}
 	}
-	m.user.items = append(m.user.items, message)
+	m.post(delivery{message: message})
+}
+
+func (m *mailbox) PostSystemMessage(message any) { m.post(delivery{message, true}) }
+
+// post may be called from any goroutine.
+func (m *mailbox) post(d delivery) {
+	s := m.node.sim
+	switch {
+	case s.hasTurn():
+		s.takeStrays()
+	case s.bubble == nil:
+		s.strays.add(m, d)
+		return
+	case !s.bubble.awaitTurnToPost(m, d):
+		return
+	}
+	m.add(d)
+}
+
+func (m *mailbox) add(d delivery) {
+	if d.isSystem {
+		m.system.items = append(m.system.items, d.message)
+	} else {
+		m.user.items = append(m.user.items, d.message)
+	}
+	if m.kind == routersActor {
+		m.deliverSystemMessages()
+	}
 	m.schedule()
 }
 
-func (m *mailbox) PostSystemMessage(message any) {
-	m.system.items = append(m.system.items, message)
-	m.schedule()
+func (m *mailbox) deliverSystemMessages() {
+	if m.busy || m.node.dead {
+		return
+	}
+	m.busy = true
+	for m.system.len() > 0 {
+		m.handle(m.take())
+	}
+	m.busy = false
 }
 
 // schedule keeps the mailbox among the ready ones exactly while it has something to deliver.
 func (m *mailbox) schedule() {
 	s := m.node.sim
-	ready := !m.node.dead && !m.node.paused && !m.blocked && (m.system.len() > 0 || m.user.len() > 0 && !m.suspended)
+	ready := !m.node.dead && !m.node.paused && !m.busy && (m.system.len() > 0 || m.user.len() > 0 && !m.suspended)
 	if ready && m.place < 0 {
 		m.place, s.ready = len(s.ready), append(s.ready, m)
 	} else if !ready && m.place >= 0 {
@@ -91,46 +151,57 @@ func (m *mailbox) schedule() {
 	}
 }
 
-// block stops the delivery of messages to an actor that is waiting in a call.
-func (m *mailbox) block() (unblock func()) {
-	m.blocked, m.node.sim.delivering = true, nil
-	m.schedule()
-	return func() { m.blocked, m.node.sim.delivering = false, m }
-}
-
-func (m *mailbox) deliver() {
-	s, from := m.node.sim, &m.user
+// take removes the next message, system messages first.
+func (m *mailbox) take() delivery {
+	from := &m.user
 	if m.system.len() > 0 {
 		from = &m.system
 	}
-	message := from.pop()
-	s.delivering = m
+	d := delivery{from.pop(), from == &m.system}
+	m.node.sim.trace.delivered(m.node.sim.clock.elapsed, m, d.message)
+	return d
+}
+
+func (m *mailbox) deliver() {
+	s, d := m.node.sim, m.take()
+	if m.kind != ownActor {
+		s.lookForRealTime(d.message)
+		s.deliverByCourier(m, d)
+		return
+	}
+	if m.node == s.home {
+		// It may send to a process of the user's, such as a future.
+		s.stir()
+	}
+	m.handle(d)
+	m.schedule()
+}
+
+func (m *mailbox) handle(d delivery) {
 	defer func() {
-		s.delivering = nil
 		if reason := recover(); reason == (stopRun{}) {
 			panic(reason)
 		} else if reason != nil {
-			m.escalate(reason, message)
+			m.escalate(reason, d.message)
 		}
-		m.schedule()
 	}()
-	s.trace.step(s.clock.elapsed, m, message)
-	switch message.(type) {
+	switch d.message.(type) {
 	case *actor.SuspendMailbox:
 		m.suspended = true
 	case *actor.ResumeMailbox:
 		m.suspended = false
 	default:
-		if from == &m.system {
-			m.invokeSystem(message)
+		if d.isSystem {
+			m.invokeSystem(d.message)
 		} else {
-			m.invokeUser(message)
+			m.invokeUser(d.message)
 		}
 	}
 }
 
 func (m *mailbox) invokeSystem(message any) {
 	m.owner.InvokeSystemMessage(message)
+	m.node.sim.enter()
 	switch message.(type) {
 	case *actor.Stop, *actor.Terminated:
 		if _, alive := m.node.sim.system.ProcessRegistry.GetLocal(m.owner.Self().Id); !alive {
@@ -158,6 +229,7 @@ func (m *mailbox) invokeUser(message any) {
 }
 
 func (m *mailbox) escalate(reason, message any) {
+	m.node.sim.enter()
 	m.stack = debug.Stack()
 	m.node.sim.Logf("%s on %s panicked: %v", m.name(), m.node.name, reason)
 	if m.node.onPanic != nil {
@@ -166,9 +238,10 @@ func (m *mailbox) escalate(reason, message any) {
 	m.owner.EscalateFailure(reason, message)
 }
 
-// name is the last part of the actor's id, without the sequence number, which depends on what ran before.
-func (m *mailbox) name() string {
-	id := m.owner.Self().Id
+func (m *mailbox) name() string { return actorName(m.owner.Self().Id) }
+
+// actorName is the last part of an actor's id, without the sequence number.
+func actorName(id string) string {
 	name, _, _ := strings.Cut(id[strings.LastIndexByte(id, '/')+1:], "$")
 	if name == "" {
 		return "actor"

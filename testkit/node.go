@@ -39,8 +39,7 @@ func (s *Sim) newNode(name string) *node {
 
 func (n *node) runtime() actors.Runtime {
 	return actors.Runtime{
-		System: n.sim.system, Clock: n, Seed: n.sim.random.Uint64(), Logger: n.logger(),
-		Mailbox: func() actor.Mailbox { return n.newMailbox() },
+		System: n.sim.ownSystem, Clock: n, Seed: n.sim.random.Uint64(), Logger: n.logger(), Mailbox: n.mailboxesOf(ownActor),
 	}
 }
 
@@ -49,11 +48,15 @@ func (n *node) logger() hclog.Logger {
 	return hclog.New(&hclog.LoggerOptions{Name: n.name, Level: hclog.Info, DisableTime: true, Output: traceWriter{n.sim}})
 }
 
-func (n *node) Now() time.Time { return n.sim.clock.Now() }
+func (n *node) Now() time.Time { return n.sim.Now() }
 
 // After need not check whether the node is paused or dead. An actor's timer only posts a message, and the mailbox
 // handles both cases.
 func (n *node) After(d time.Duration, fire func()) (stop func()) {
+	if n == n.sim.home {
+		n.sim.enter()
+		return n.sim.entering(n.sim.clock.after(d, d > n.sim.routine, fire))
+	}
 	return n.sim.clock.after(d, d > n.sim.routine, fire)
 }
 
@@ -100,8 +103,7 @@ func (n *node) kill() {
 }
 
 func (n *node) register(process actor.Process) *actor.PID {
-	n.sim.mailboxes++
-	pid, _ := n.sim.system.ProcessRegistry.Add(process, fmt.Sprintf("testkit-%012d", n.sim.mailboxes))
+	pid, _ := n.sim.system.ProcessRegistry.Add(process, fmt.Sprintf("testkit-%012d", n.sim.nextNumber()))
 	n.processes[pid] = struct{}{}
 	return pid
 }

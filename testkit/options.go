@@ -20,6 +20,7 @@ type setup struct {
 	latency, disk time.Duration
 	onAttempt     func(*messages.JobEvent)
 	handlers      []cluster.Handler
+	builders      []func() []cluster.Handler
 	skipJobChecks bool
 }
 

@@ -33,7 +33,9 @@ type Pool struct {
 
 	network      Network
 	commitFaults []commitFault
-	bugs         []bug
+	// crashAfterReturn says that the worker of the next function to return is to crash.
+	crashAfterReturn bool
+	bugs             []bug
 	// healings counts the calls of Heal, each of which ends the chaos that came before it.
 	healings int
 	// disturbed is the latest time at which something was wrong with the leader.
@@ -54,6 +56,7 @@ type leader struct {
 
 // Cluster starts a pool. When it returns, the workers have joined.
 func (s *Sim) Cluster(options ...Option) *Pool {
+	s.enter()
 	p := &Pool{
 		sim: s, setup: setup{workers: -1, latency: time.Millisecond, disk: 2 * time.Millisecond},
 		data: data{new(btree.Map[string, []byte])}, files: map[string]bool{}, logs: map[uint64][]*messages.ReadLogResponse{},
@@ -95,31 +98,53 @@ func closed(c <-chan struct{}) bool {
 }
 
 // Worker gives the i-th worker that was added, from 0.
-func (p *Pool) Worker(i int) *Worker { return p.workers[i] }
+func (p *Pool) Worker(i int) *Worker {
+	p.sim.enter()
+	return p.workers[i]
+}
 
 // Workers gives all workers, in the order in which they were added.
-func (p *Pool) Workers() []*Worker { return p.workers[:len(p.workers):len(p.workers)] }
+func (p *Pool) Workers() []*Worker {
+	p.sim.enter()
+	return p.workers[:len(p.workers):len(p.workers)]
+}
 
 // Commits counts the commits so far that wrote anything.
-func (p *Pool) Commits() int { return p.commits }
+func (p *Pool) Commits() int {
+	p.sim.enter()
+	return p.commits
+}
 
 // Panics counts the injected panics that have happened.
-func (p *Pool) Panics() int { return p.panics }
+func (p *Pool) Panics() int {
+	p.sim.enter()
+	return p.panics
+}
 
 // Touch makes a file appear on the leader's file system, for a workflow's cancel_when to find.
 func (p *Pool) Touch(path string) {
+	p.sim.enter()
 	p.sim.Logf("the file %s appears", path)
 	p.files[path] = true
 }
 
 // SubscribeCancellation does what [cluster.Node.SubscribeCancellation] does.
 func (p *Pool) SubscribeCancellation(workflow int64, subscriber *actor.PID) (stop func(), err error) {
-	return p.subscriptions.Cancellation(workflow, subscriber)
+	p.sim.enterWith(workflow, subscriber.GetId())
+	return p.subscribed(p.subscriptions.Cancellation(workflow, subscriber))
 }
 
 // SubscribeEvents does what [cluster.Node.SubscribeEvents] does.
 func (p *Pool) SubscribeEvents(subscriber *actor.PID) (stop func(), err error) {
-	return p.subscriptions.Events(subscriber)
+	p.sim.enterWith(subscriber.GetId())
+	return p.subscribed(p.subscriptions.Events(subscriber))
+}
+
+func (p *Pool) subscribed(stop func(), err error) (func(), error) {
+	if err != nil {
+		return nil, err
+	}
+	return p.sim.entering(stop), nil
 }
 
 // committedAnswer reads what is committed, whether or not there is a leader.

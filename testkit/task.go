@@ -1,91 +1,150 @@
 package testkit
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"runtime"
 	"runtime/debug"
 	"slices"
+	"strings"
+	"sync"
 	"sync/atomic"
+
+	"github.com/petermattis/goid"
 )
 
-// task is user code that runs as a coroutine: on a goroutine of its own, but only while the
-// simulation waits for it.
+// task is user code that runs on a goroutine of its own, but only while it has the turn: a function, what was passed to
+// [Sim.Go], or an actor that is handling a message.
 type task struct {
 	sim  *Sim
 	node *node
 	name string
-	// The simulation sends on turn to let the task run. The task sends on yielded when it stops: true if it has ended,
-	// and false if it has only parked.
-	turn      chan struct{}
-	yielded   chan bool
-	goroutine []byte
+	// number orders the tasks that wake at the same moment.
+	number    int
+	goroutine int64
+	// subject is for the trace.
+	subject int32
+	// turn is how the simulation lets it run.
+	turn chan struct{}
 	// waitsFor and until say what it is parked on.
 	waitsFor string
 	until    func() bool
-	// ctx is the context on which the task may really block, and onContext says that it has done so.
-	ctx       *taskContext
-	onContext bool
-	// away is set while the simulation continues without the task, and blockedAt is its stack at the point where it
-	// blocked.
-	away      atomic.Bool
-	blockedAt []byte
+	// ctx is the context of a function or a detector, and nil for other tasks.
+	ctx *taskContext
 	// then runs on the simulation's goroutine when the task has returned.
 	then          func()
 	ended, killed bool
+	// blocked says that it gave up its last turn by blocking on something of Go's own, and not by yielding.
+	blocked bool
+	// guest says that Go or the user started its goroutine. Nobody hears of its end, so it is a task only until it next blocks.
+	guest bool
+	watched
+	courier
 }
 
 type tasks struct {
 	current          *task
 	runnable, parked []*task
 	all              map[*task]struct{}
+	// idle holds the couriers that have no message.
+	idle []*task
 }
 
 // Go runs f beside the test, as a client in another process would run. It takes its turns like an
 // actor, and may wait in Muster's calls and in [Sim.Await].
-func (s *Sim) Go(f func()) { s.startTask(s.home, "a function passed to Go", nil, f, func() {}) }
+func (s *Sim) Go(f func()) {
+	s.enter()
+	s.startTask(s.home, "a function passed to Go", nil, f, func() {})
+}
 
 func (s *Sim) startTask(n *node, name string, ctx *taskContext, body, then func()) *task {
-	t := &task{sim: s, node: n, name: name, ctx: ctx, then: then, turn: make(chan struct{}), yielded: make(chan bool, 1)}
-	if s.tasks.all == nil {
-		s.tasks.all = map[*task]struct{}{}
-	}
-	s.tasks.all[t], s.tasks.runnable = struct{}{}, append(s.tasks.runnable, t)
+	t := s.newTask(n, name)
+	t.ctx = ctx
+	t.then = then
+	t.launch(body)
+	s.tasks.runnable = append(s.tasks.runnable, t)
+	return t
+}
+
+func (s *Sim) newTask(n *node, name string) *task {
+	t := &task{sim: s, node: n, name: name, number: s.nextNumber(), turn: make(chan struct{}, 1), then: func() {}}
+	s.tasks.all[t] = struct{}{}
+	return t
+}
+
+// launch starts the task's goroutine, which waits for its first turn.
+func (t *task) launch(body func()) {
+	t.yielded = make(chan bool, 1)
 	started := make(chan struct{})
 	go func() {
-		header := make([]byte, 32)
-		t.goroutine, _, _ = bytes.Cut(header[:runtime.Stack(header, false)], []byte("["))
+		t.goroutine = goid.Get()
 		close(started)
-		defer func() {
-			if reason := recover(); reason != nil && reason != (stopRun{}) {
-				s.Errorf("panic in %s: %v\n%s", name, reason, debug.Stack())
-			}
-			t.yielded <- true
-		}()
 		<-t.turn
+		defer t.finish()
 		if !t.killed {
-			body()
+			t.run(body)
 		}
 	}()
 	<-started
-	return t
+	if b := t.sim.bubble; b != nil {
+		b.register(t)
+	}
+}
+
+func (t *task) run(body func()) {
+	defer func() {
+		if reason := recover(); reason != nil && reason != (stopRun{}) {
+			t.sim.Errorf("panic in %s: %v\n%s", t.name, reason, debug.Stack())
+		}
+	}()
+	body()
+}
+
+// finish tells the simulation that the task has ended. It is called by the task itself.
+func (t *task) finish() {
+	if b := t.sim.bubble; b != nil {
+		b.finish(t)
+	} else {
+		t.yielded <- true
+	}
 }
 
 // park gives the turn back to the simulation until the condition holds. It is called by the task itself.
 func (t *task) park(what string, until func() bool) {
 	if t.killed {
 		// This is a deferred call in a task that is being killed, so it must not wait.
-		runtime.Goexit()
+		t.exit()
 	}
 	for !until() {
 		t.waitsFor, t.until = what, until
+		t.yield()
+	}
+}
+
+// yield gives the turn back, and returns with the next one. It is called by the task itself.
+func (t *task) yield() {
+	switch {
+	case t.coroutine != nil:
+		t.coroutine.yield(struct{}{})
+	case t.sim.bubble != nil:
+		t.blocked = false
+		<-t.turn
+	default:
 		t.yielded <- false
 		<-t.turn
-		if t.killed {
-			runtime.Goexit()
-		}
 	}
+	if t.killed {
+		t.exit()
+	}
+}
+
+// exit unwinds a task of a run that is over.
+func (t *task) exit() {
+	if t.coroutine != nil {
+		// A coroutine passes Goexit on to the goroutine that resumed it, which is the test's own.
+		panic(stopRun{})
+	}
+	runtime.Goexit()
 }
 
 func (t *task) wake() {
@@ -93,6 +152,21 @@ func (t *task) wake() {
 		t.waitsFor = ""
 		t.node.do(func() { t.sim.tasks.runnable = append(t.sim.tasks.runnable, t) })
 	}
+}
+
+// interrupt cancels the task's context, at a step of its own.
+func (t *task) interrupt(cause error) {
+	t.ctx.stop(cause)
+	if t.sim.bubble == nil || !t.blocked {
+		t.wake()
+		return
+	}
+	t.sim.after(0, func() {
+		t.node.do(func() {
+			t.sim.stir()
+			t.ctx.deliver()
+		})
+	})
 }
 
 func (ts *tasks) poll() {
@@ -107,79 +181,89 @@ func (ts *tasks) poll() {
 }
 
 func (s *Sim) resume(index int) {
-	ts := &s.tasks
-	t := ts.runnable[index]
-	ts.runnable = slices.Delete(ts.runnable, index, index+1)
+	t := s.tasks.runnable[index]
+	s.tasks.runnable = slices.Delete(s.tasks.runnable, index, index+1)
+	s.resumeOnNode(t)
+}
+
+// resumeOnNode gives a task a turn as its process would: now, when the process is resumed, or never.
+func (s *Sim) resumeOnNode(t *task) {
 	if t.node.dead || t.node.paused {
-		t.node.do(func() { ts.runnable = append(ts.runnable, t) })
+		t.node.do(func() { s.tasks.runnable = append(s.tasks.runnable, t) })
 		return
 	}
-	if t.onContext && len(t.yielded) > 0 {
-		delete(ts.all, t)
-		s.Fatalf("%s was woken by something outside the simulation, such as a real timer. %s. It had blocked at:\n%s", t.name, howToWait, t.blockedAt)
-	}
-	s.trace.mixText(t.name)
-	t.away.Store(false)
-	ts.current = t
-	if t.ctx != nil {
-		t.ctx.deliver()
-	}
-	if !t.onContext {
-		t.turn <- struct{}{}
-	}
-	t.onContext = false
-	stack := t.awaitYield()
-	ts.current = nil
+	s.trace.resumed(s.clock.elapsed, t)
+	s.giveTurn(t)
+}
+
+// giveTurn lets a task run until it has ended, parked or blocked.
+func (s *Sim) giveTurn(t *task) {
+	s.runTurn(t)
 	switch {
-	case stack != nil && t.onContext:
-		t.leaveAlone(stack)
-		ts.parked = append(ts.parked, t)
-	case stack != nil:
-		delete(ts.all, t)
-		t.away.Store(true)
-		s.Fatalf("%s has blocked on something outside the simulation, where time does not pass. %s:\n%s", t.name, howToWait, stack)
 	case t.ended:
-		delete(ts.all, t)
+		delete(s.tasks.all, t)
 		t.then()
-	default:
-		ts.parked = append(ts.parked, t)
+	case t.waitsFor != "":
+		s.tasks.parked = append(s.tasks.parked, t)
+	case t.guest:
+		delete(s.tasks.all, t)
 	}
 }
 
-// killAll ends the goroutines of a run that is over, one at a time.
-func (ts *tasks) killAll() {
-	for t := range ts.all {
+func (s *Sim) runTurn(t *task) {
+	driver := s.holder.Swap(t.goroutine)
+	s.tasks.current = t
+	defer func() {
+		s.tasks.current = nil
+		s.holder.Store(driver)
+	}()
+	switch {
+	case t.coroutine != nil:
+		t.coroutine.resume(t)
+	case s.bubble != nil:
+		s.bubble.runTurn(t)
+	default:
+		t.runWatched()
+	}
+}
+
+// killTasks ends the goroutines of a run that is over, one at a time.
+func (s *Sim) killTasks() {
+	for t := range s.tasks.all {
 		t.killed = true
-		ts.current = t
 		if t.ctx != nil {
 			t.ctx.stop(context.Canceled)
-			t.ctx.deliver()
 		}
-		if !t.onContext {
-			t.turn <- struct{}{}
-		}
-		t.awaitYield()
+		s.runTurn(t)
 	}
-	ts.current = nil
 }
 
 func (ts *tasks) describe() string {
+	const most = 5
+	stacks := sync.OnceValue(goroutines)
 	var lines []string
 	for t := range ts.all {
-		if !t.node.dead && t.waitsFor != "" {
-			lines = append(lines, fmt.Sprintf("\n  %s waits for %s", t.name, t.waitsFor))
+		switch {
+		case t.node.dead:
+		case t.waitsFor != "":
+			lines = append(lines, fmt.Sprintf("\n  %s waits for %s", t.title(), t.waitsFor))
+		case t.blocked:
+			lines = append(lines, fmt.Sprintf("\n  %s is blocked at:\n%s", t.title(), stackOf(stacks(), t.goroutine)))
 		}
 	}
 	slices.Sort(lines)
-	text := ""
-	for _, line := range lines[:min(len(lines), 5)] {
-		text += line
-	}
-	return text
+	return strings.Join(lines[:min(len(lines), most)], "")
 }
 
-// taskContext is a context that is cancelled only during its task's turn, because a task that is blocked on it starts
-// running as soon as it is cancelled.
+func (t *task) title() string {
+	if t.box != nil {
+		return t.box.name()
+	}
+	return t.name
+}
+
+// taskContext is a context that is cancelled only when the simulation can wait for what follows, because a task that is
+// blocked on it starts running as soon as it is cancelled.
 type taskContext struct {
 	context.Context
 	cancel  context.CancelCauseFunc
@@ -204,7 +288,7 @@ func (c *taskContext) stop(cause error) {
 }
 
 func (c *taskContext) deliver() {
-	if c.cause != nil {
+	if c != nil && c.cause != nil {
 		c.cancel(c.cause)
 	}
 }

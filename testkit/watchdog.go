@@ -2,9 +2,13 @@ package testkit
 
 import (
 	"bytes"
+	"fmt"
 	"runtime"
+	"sync/atomic"
 	"time"
 )
+
+// This file runs tasks outside a bubble, where only their stacks can show that they have blocked.
 
 const (
 	// watchdog is how long, in real time, user code may be blocked on something that the simulation does not know.
@@ -12,8 +16,45 @@ const (
 	// firstLook is how soon, in real time, the stack of a task that has not yielded is first examined.
 	firstLook = 100 * time.Microsecond
 
-	howToWait = "Wait only with cluster.Sleep, Muster's own calls or ctx.Done()"
+	howToWait = "Use testkit.Check, under which it may, or wait only with cluster.Sleep, Muster's own calls or ctx.Done()"
 )
+
+// watched is the part of a task that the watchdog keeps.
+type watched struct {
+	// The task sends on yielded when it stops: true if it has ended, and false if it has only parked.
+	yielded chan bool
+	// onContext says that the task has really blocked on its context.
+	onContext bool
+	// away is set while the simulation continues without the task, and blockedAt is its stack at the point where it
+	// blocked.
+	away      atomic.Bool
+	blockedAt []byte
+}
+
+// runWatched gives the task a turn, and fails the run if it blocks on anything but its context.
+func (t *task) runWatched() {
+	s := t.sim
+	if t.onContext && len(t.yielded) > 0 && !t.killed {
+		delete(s.tasks.all, t)
+		s.Fatalf("%s was woken by something outside the simulation, such as a real timer. %s. It had blocked at:\n%s", t.name, howToWait, t.blockedAt)
+	}
+	t.away.Store(false)
+	t.ctx.deliver()
+	if !t.onContext {
+		t.turn <- struct{}{}
+	}
+	t.onContext = false
+	stack := t.awaitYield()
+	switch {
+	case stack == nil || t.killed:
+	case t.onContext:
+		t.leaveAlone(stack)
+	default:
+		delete(s.tasks.all, t)
+		t.away.Store(true)
+		s.Fatalf("%s has blocked on something outside the simulation, where time does not pass. %s:\n%s", t.name, howToWait, stack)
+	}
+}
 
 // awaitYield gives nil when the task has parked or ended, and its stack if it has blocked instead.
 // Only the runtime knows whether a goroutine that took ctx.Done() has gone on to block on it.
@@ -33,6 +74,9 @@ func (t *task) awaitYield() []byte {
 			blocked = 0
 			continue
 		}
+		if bytes.HasPrefix(state, []byte("sleep")) {
+			t.sim.noteRealTime(t.name + " called time.Sleep")
+		}
 		onChannel := bytes.HasPrefix(state, []byte("chan receive")) || bytes.HasPrefix(state, []byte("select"))
 		t.onContext = onChannel && t.ctx != nil && t.ctx.watched.Load() && t.ctx.Err() == nil
 		if t.onContext {
@@ -45,28 +89,16 @@ func (t *task) awaitYield() []byte {
 	}
 }
 
-// isRunning reports whether a goroutine's state counts as running, which includes being held up briefly by the runtime
-// itself.
-func isRunning(state []byte) bool {
-	return bytes.HasPrefix(state, []byte("run")) || bytes.HasPrefix(state, []byte("GC ")) || bytes.HasPrefix(state, []byte("preempted"))
-}
-
 // look returns the state and stack of the task's goroutine. The task counts as running while any goroutine that it
 // started is running.
 func (t *task) look() (state, stack []byte) {
-	all := make([]byte, 64<<10)
-	n := runtime.Stack(all, true)
-	for ; n == len(all); n = runtime.Stack(all, true) {
-		all = make([]byte, 4*n)
-	}
 	state = []byte("running")
-	asParent := []byte(" in " + string(bytes.TrimSpace(t.goroutine)) + "\n")
-	for each := range bytes.SplitSeq(all[:n], []byte("\n\n")) {
-		switch id, rest, _ := bytes.Cut(each, []byte("[")); {
-		case bytes.Equal(id, t.goroutine):
-			state, stack = rest, each
-		case isRunning(rest) && bytes.Contains(rest, asParent):
-			return rest, nil
+	asParent := fmt.Appendf(nil, " in goroutine %d\n", t.goroutine)
+	for _, g := range goroutines() {
+		if g.id == t.goroutine {
+			state, stack = g.state, g.stack
+		} else if isRunning(g.state) && bytes.Contains(g.stack, asParent) {
+			return g.state, nil
 		}
 	}
 	return state, stack

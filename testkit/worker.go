@@ -31,6 +31,7 @@ type Worker struct {
 
 // AddWorker starts one more worker, which joins as the simulation moves on.
 func (p *Pool) AddWorker(machine Machine) *Worker {
+	p.sim.enter()
 	machine.Name = cmp.Or(machine.Name, fmt.Sprintf("w%d", len(p.workers)+1))
 	w := &Worker{pool: p, machine: machine, disturbed: -1}
 	p.workers = append(p.workers, w)
@@ -43,10 +44,14 @@ func (p *Pool) AddWorker(machine Machine) *Worker {
 func (w *Worker) Name() string { return w.machine.Name }
 
 // Running is how many attempts are running on its machine.
-func (w *Worker) Running() int { return len(w.executor.running) }
+func (w *Worker) Running() int {
+	w.pool.sim.enter()
+	return len(w.executor.running)
+}
 
 // Err is why the leader turned the worker away, if it did.
 func (w *Worker) Err() error {
+	w.pool.sim.enter()
 	if closed(w.actors.Done()) {
 		return w.actors.Err()
 	}
@@ -62,6 +67,7 @@ func (w *Worker) fault(what string) {
 
 // Start starts the worker again after a crash or a shutdown.
 func (w *Worker) Start() {
+	w.pool.sim.enter()
 	p, m := w.pool, w.machine
 	if w.node != nil {
 		if !w.node.dead && !w.leaving {
@@ -91,6 +97,7 @@ func (w *Worker) Start() {
 
 // Crash kills the worker, and its jobs with it, until [Worker.Start].
 func (w *Worker) Crash() {
+	w.pool.sim.enter()
 	if w.node.dead {
 		return
 	}
@@ -104,12 +111,14 @@ func (w *Worker) Crash() {
 
 // Restart kills the worker and starts it again under its name.
 func (w *Worker) Restart() {
+	w.pool.sim.enter()
 	w.Crash()
 	w.Start()
 }
 
 // Shutdown does what SIGTERM does: the worker hands its jobs back, and exits.
 func (w *Worker) Shutdown() {
+	w.pool.sim.enter()
 	if !w.node.dead {
 		w.fault("is told to shut down")
 		w.leaving = true
@@ -120,12 +129,14 @@ func (w *Worker) Shutdown() {
 // Pause freezes the worker's process, as SIGSTOP would, until [Worker.Resume]. Its commands run on,
 // and its functions do not.
 func (w *Worker) Pause() {
+	w.pool.sim.enter()
 	w.fault("is paused")
 	w.node.pause(true)
 }
 
 // Resume lets a paused worker run again.
 func (w *Worker) Resume() {
+	w.pool.sim.enter()
 	if w.node.paused {
 		w.fault("resumes")
 		w.node.pause(false)
@@ -134,12 +145,14 @@ func (w *Worker) Resume() {
 
 // Partition cuts the worker off from the leader until [Worker.Reconnect]. Neither side is told.
 func (w *Worker) Partition() {
+	w.pool.sim.enter()
 	w.fault("is cut off")
 	w.cutOff = true
 }
 
 // Reconnect ends a partition.
 func (w *Worker) Reconnect() {
+	w.pool.sim.enter()
 	if w.cutOff {
 		w.fault("can be reached again")
 		w.cutOff = false
@@ -148,12 +161,16 @@ func (w *Worker) Reconnect() {
 
 // Panic makes the Worker actor panic at its next message.
 func (w *Worker) Panic() {
+	w.pool.sim.enter()
 	w.fault("is to panic")
 	w.node.doomed = append(w.node.doomed, workerKind)
 }
 
 // SetLoad sets the share of its machine, from 0 to 1, that other programs use.
-func (w *Worker) SetLoad(load float64) { w.load = load }
+func (w *Worker) SetLoad(load float64) {
+	w.pool.sim.enter()
+	w.load = load
+}
 
 // troubledSince reports whether anything has been wrong with the worker at or after a time.
 func (w *Worker) troubledSince(t time.Duration) bool {

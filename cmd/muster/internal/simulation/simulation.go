@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -56,6 +57,7 @@ func (p Pool) Run(work *Workload, withTimeline bool) (*Outcome, error) {
 	outcome := &Outcome{LowerBound: p.lowerBound(work.workflow)}
 	var refused error
 	err := testkit.Run(p.Seed, func(sim *testkit.Sim) {
+		sim.Budget(testkit.Forever, math.MaxInt64)
 		pool := sim.Cluster(testkit.Workers(p.Workers), testkit.Like(p.Machine), testkit.Latency(p.Network, p.Disk),
 			testkit.Settings(p.settings(work)), testkit.SkipJobChecks())
 		for _, worker := range pool.Workers() {
