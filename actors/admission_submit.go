@@ -57,7 +57,7 @@ func (l *Leader) submitCall(request *messages.SubmitRequest) (*call, error) {
 	if len(spec) > messages.MaxRequest {
 		return nil, invalid("the workflow takes %d bytes, over the limit of %d MiB for one request", len(spec), messages.MaxRequest>>20)
 	}
-	compiled, err := l.plans.Compile(proto.CloneOf(request.Workflow))
+	compiled, err := l.plans.Compile(request.Workflow)
 	if err != nil {
 		return nil, err
 	}

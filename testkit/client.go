@@ -75,6 +75,8 @@ func (p *Pool) Do(ctx context.Context, request proto.Message, receive func(proto
 
 // prepare gives each submit the key that makes it safe to send again.
 func (p *Pool) prepare(request proto.Message) proto.Message {
+	// The leader keeps a submitted workflow, and the caller may go on to change its own.
+	request = proto.Clone(request)
 	switch r := request.(type) {
 	case *messages.SubmitRequest:
 		return p.prepareSubmit(r)

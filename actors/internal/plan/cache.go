@@ -24,12 +24,13 @@ type Cache struct {
 	steps map[string]Step
 }
 
-// Compile gives what the function [Compile] would. Nobody else may read spec during the call.
+// Compile gives what the function [Compile] would.
 func (c *Cache) Compile(spec *messages.Workflow) (*Plan, error) {
 	if len(spec.GetSteps()) > fewSteps {
 		return Compile(spec)
 	}
-	return compileWith(spec, c.compileStep)
+	// Making a step's key changes the step for a moment, and others may be reading spec.
+	return compileWith(proto.CloneOf(spec), c.compileStep)
 }
 
 func (c *Cache) compileStep(step *Step) error {

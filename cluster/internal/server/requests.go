@@ -23,6 +23,16 @@ func unavailable(format string, args ...any) error {
 	return messages.Refuse(messages.Refusal_CODE_UNAVAILABLE, format, args...)
 }
 
+// serveEmbedder is serve for the program that embeds the server. The leader keeps a submitted workflow, and that program
+// may go on to change its own.
+func (s *Server) serveEmbedder(ctx context.Context, request proto.Message, send func(proto.Message) error) error {
+	switch request.(type) {
+	case *messages.SubmitRequest, *messages.SubmitWithFeaturesRequest, *messages.SubmitManyRequest:
+		request = proto.Clone(request)
+	}
+	return s.serve(ctx, request, send)
+}
+
 // serve makes one try at any request, from the port or from this process.
 func (s *Server) serve(ctx context.Context, request proto.Message, send func(proto.Message) error) error {
 	if err := s.refuseMisread(request); err != nil {

@@ -93,7 +93,7 @@ func Open(ctx context.Context, config Config) (*Server, error) {
 	s := &Server{config: config, logger: config.Runtime.Logger, removed: make(chan struct{}), tokensKnown: make(chan struct{})}
 	s.platform = platform.Of(ctx)
 	s.features = slices.DeleteFunc(feature.OfServer(), func(name string) bool { return slices.Contains(s.platform.Lacks, name) })
-	s.batcher = batching.New(s.serve)
+	s.batcher = batching.New(s.serveEmbedder)
 	s.recording = make(chan struct{}, 1)
 	s.life, s.end = context.WithCancelCause(context.Background())
 	s.acceptor = &link.Acceptor{
