@@ -306,7 +306,7 @@ func (x GangStatus_Phase) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use GangStatus_Phase.Descriptor instead.
 func (GangStatus_Phase) EnumDescriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{4, 0}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{5, 0}
 }
 
 // Counts is the number of jobs in each state.
@@ -414,7 +414,11 @@ type WorkflowStatus struct {
 	// When a retry last revived it.
 	RetriedAt *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=retried_at,json=retriedAt" json:"retried_at,omitempty"`
 	// Set once an attempt has left processes behind that had to be ended.
-	Leftovers     *Leftovers `protobuf:"bytes,13,opt,name=leftovers" json:"leftovers,omitempty"`
+	Leftovers *Leftovers `protobuf:"bytes,13,opt,name=leftovers" json:"leftovers,omitempty"`
+	// How many of the jobs that succeeded were reused.
+	Reused int64 `protobuf:"varint,14,opt,name=reused" json:"reused,omitempty"`
+	// Set once an attempt has had something to say about files.
+	Notices       *Notices `protobuf:"bytes,15,opt,name=notices" json:"notices,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -540,6 +544,73 @@ func (x *WorkflowStatus) GetLeftovers() *Leftovers {
 	return nil
 }
 
+func (x *WorkflowStatus) GetReused() int64 {
+	if x != nil {
+		return x.Reused
+	}
+	return 0
+}
+
+func (x *WorkflowStatus) GetNotices() *Notices {
+	if x != nil {
+		return x.Notices
+	}
+	return nil
+}
+
+// Notices sums up what attempts have said about files: one was moved aside, or a job changed its input.
+type Notices struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Count         int64                  `protobuf:"varint,1,opt,name=count" json:"count,omitempty"`
+	First         []string               `protobuf:"bytes,2,rep,name=first" json:"first,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Notices) Reset() {
+	*x = Notices{}
+	mi := &file_muster_v1_status_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Notices) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Notices) ProtoMessage() {}
+
+func (x *Notices) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_status_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Notices.ProtoReflect.Descriptor instead.
+func (*Notices) Descriptor() ([]byte, []int) {
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Notices) GetCount() int64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *Notices) GetFirst() []string {
+	if x != nil {
+		return x.First
+	}
+	return nil
+}
+
 // Leftovers sums up the processes that were still running after their commands had exited, and had to be ended.
 type Leftovers struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -553,7 +624,7 @@ type Leftovers struct {
 
 func (x *Leftovers) Reset() {
 	*x = Leftovers{}
-	mi := &file_muster_v1_status_proto_msgTypes[2]
+	mi := &file_muster_v1_status_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -565,7 +636,7 @@ func (x *Leftovers) String() string {
 func (*Leftovers) ProtoMessage() {}
 
 func (x *Leftovers) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[2]
+	mi := &file_muster_v1_status_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -578,7 +649,7 @@ func (x *Leftovers) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Leftovers.ProtoReflect.Descriptor instead.
 func (*Leftovers) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{2}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Leftovers) GetAttempts() int64 {
@@ -601,17 +672,19 @@ type StepStatus struct {
 	Name  string                 `protobuf:"bytes,1,opt,name=name" json:"name,omitempty"`
 	State State                  `protobuf:"varint,2,opt,name=state,enum=muster.v1.State" json:"state,omitempty"`
 	// Why it was skipped, or failed other than by its jobs.
-	Reason        string          `protobuf:"bytes,3,opt,name=reason" json:"reason,omitempty"`
-	Counts        *Counts         `protobuf:"bytes,4,opt,name=counts" json:"counts,omitempty"`
-	Failures      []*FailureGroup `protobuf:"bytes,5,rep,name=failures" json:"failures,omitempty"`
-	Gang          *GangStatus     `protobuf:"bytes,6,opt,name=gang" json:"gang,omitempty"`
+	Reason   string          `protobuf:"bytes,3,opt,name=reason" json:"reason,omitempty"`
+	Counts   *Counts         `protobuf:"bytes,4,opt,name=counts" json:"counts,omitempty"`
+	Failures []*FailureGroup `protobuf:"bytes,5,rep,name=failures" json:"failures,omitempty"`
+	Gang     *GangStatus     `protobuf:"bytes,6,opt,name=gang" json:"gang,omitempty"`
+	// How many of the jobs that succeeded were reused.
+	Reused        int64 `protobuf:"varint,7,opt,name=reused" json:"reused,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StepStatus) Reset() {
 	*x = StepStatus{}
-	mi := &file_muster_v1_status_proto_msgTypes[3]
+	mi := &file_muster_v1_status_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -623,7 +696,7 @@ func (x *StepStatus) String() string {
 func (*StepStatus) ProtoMessage() {}
 
 func (x *StepStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[3]
+	mi := &file_muster_v1_status_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -636,7 +709,7 @@ func (x *StepStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepStatus.ProtoReflect.Descriptor instead.
 func (*StepStatus) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{3}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *StepStatus) GetName() string {
@@ -681,6 +754,13 @@ func (x *StepStatus) GetGang() *GangStatus {
 	return nil
 }
 
+func (x *StepStatus) GetReused() int64 {
+	if x != nil {
+		return x.Reused
+	}
+	return 0
+}
+
 // GangStatus is where a gang stands.
 type GangStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -702,7 +782,7 @@ type GangStatus struct {
 
 func (x *GangStatus) Reset() {
 	*x = GangStatus{}
-	mi := &file_muster_v1_status_proto_msgTypes[4]
+	mi := &file_muster_v1_status_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -714,7 +794,7 @@ func (x *GangStatus) String() string {
 func (*GangStatus) ProtoMessage() {}
 
 func (x *GangStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[4]
+	mi := &file_muster_v1_status_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -727,7 +807,7 @@ func (x *GangStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GangStatus.ProtoReflect.Descriptor instead.
 func (*GangStatus) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{4}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *GangStatus) GetPhase() GangStatus_Phase {
@@ -802,7 +882,7 @@ type FailureGroup struct {
 
 func (x *FailureGroup) Reset() {
 	*x = FailureGroup{}
-	mi := &file_muster_v1_status_proto_msgTypes[5]
+	mi := &file_muster_v1_status_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -814,7 +894,7 @@ func (x *FailureGroup) String() string {
 func (*FailureGroup) ProtoMessage() {}
 
 func (x *FailureGroup) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[5]
+	mi := &file_muster_v1_status_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -827,7 +907,7 @@ func (x *FailureGroup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FailureGroup.ProtoReflect.Descriptor instead.
 func (*FailureGroup) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{5}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *FailureGroup) GetCause() string {
@@ -870,15 +950,17 @@ type Job struct {
 	Attempts []*Attempt `protobuf:"bytes,5,rep,name=attempts" json:"attempts,omitempty"`
 	// The encoded value of a function, or the output of a command that another step reads.
 	Result []byte `protobuf:"bytes,6,opt,name=result" json:"result,omitempty"`
-	// Why a failed job failed.
-	Error         string `protobuf:"bytes,7,opt,name=error" json:"error,omitempty"`
+	// Why a failed job failed, or why a job was skipped for the sake of its own item.
+	Error string `protobuf:"bytes,7,opt,name=error" json:"error,omitempty"`
+	// It succeeded without running, because an earlier success still holds.
+	Reused        bool `protobuf:"varint,8,opt,name=reused" json:"reused,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Job) Reset() {
 	*x = Job{}
-	mi := &file_muster_v1_status_proto_msgTypes[6]
+	mi := &file_muster_v1_status_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -890,7 +972,7 @@ func (x *Job) String() string {
 func (*Job) ProtoMessage() {}
 
 func (x *Job) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[6]
+	mi := &file_muster_v1_status_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -903,7 +985,7 @@ func (x *Job) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Job.ProtoReflect.Descriptor instead.
 func (*Job) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{6}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Job) GetStep() string {
@@ -955,6 +1037,13 @@ func (x *Job) GetError() string {
 	return ""
 }
 
+func (x *Job) GetReused() bool {
+	if x != nil {
+		return x.Reused
+	}
+	return false
+}
+
 // Param is one value of a job's item.
 type Param struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -966,7 +1055,7 @@ type Param struct {
 
 func (x *Param) Reset() {
 	*x = Param{}
-	mi := &file_muster_v1_status_proto_msgTypes[7]
+	mi := &file_muster_v1_status_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -978,7 +1067,7 @@ func (x *Param) String() string {
 func (*Param) ProtoMessage() {}
 
 func (x *Param) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[7]
+	mi := &file_muster_v1_status_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -991,7 +1080,7 @@ func (x *Param) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Param.ProtoReflect.Descriptor instead.
 func (*Param) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{7}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Param) GetName() string {
@@ -1031,14 +1120,20 @@ type Attempt struct {
 	// The bytes that it wrote to both streams, where its worker reported them.
 	LogBytes int64 `protobuf:"varint,12,opt,name=log_bytes,json=logBytes" json:"log_bytes,omitempty"`
 	// The programs that were still running after the command had exited, and had to be ended.
-	Leftovers     []string `protobuf:"bytes,13,rep,name=leftovers" json:"leftovers,omitempty"`
+	Leftovers []string `protobuf:"bytes,13,rep,name=leftovers" json:"leftovers,omitempty"`
+	// It found that an earlier success still holds, and started nothing.
+	Reused bool `protobuf:"varint,14,opt,name=reused" json:"reused,omitempty"`
+	// Why a job with outputs had to run, such as "count.py changed".
+	Why string `protobuf:"bytes,15,opt,name=why" json:"why,omitempty"`
+	// What it had to say about files: one was moved aside, or the job changed its input.
+	Notices       []string `protobuf:"bytes,16,rep,name=notices" json:"notices,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_muster_v1_status_proto_msgTypes[8]
+	mi := &file_muster_v1_status_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1050,7 +1145,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[8]
+	mi := &file_muster_v1_status_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1063,7 +1158,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{8}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Attempt) GetId() uint64 {
@@ -1157,6 +1252,27 @@ func (x *Attempt) GetLeftovers() []string {
 	return nil
 }
 
+func (x *Attempt) GetReused() bool {
+	if x != nil {
+		return x.Reused
+	}
+	return false
+}
+
+func (x *Attempt) GetWhy() string {
+	if x != nil {
+		return x.Why
+	}
+	return ""
+}
+
+func (x *Attempt) GetNotices() []string {
+	if x != nil {
+		return x.Notices
+	}
+	return nil
+}
+
 // Resources is an exact amount of a worker's capacity.
 type Resources struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -1171,7 +1287,7 @@ type Resources struct {
 
 func (x *Resources) Reset() {
 	*x = Resources{}
-	mi := &file_muster_v1_status_proto_msgTypes[9]
+	mi := &file_muster_v1_status_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1183,7 +1299,7 @@ func (x *Resources) String() string {
 func (*Resources) ProtoMessage() {}
 
 func (x *Resources) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[9]
+	mi := &file_muster_v1_status_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1196,7 +1312,7 @@ func (x *Resources) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resources.ProtoReflect.Descriptor instead.
 func (*Resources) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{9}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Resources) GetMilliCpus() int64 {
@@ -1252,7 +1368,7 @@ type WorkerInfo struct {
 
 func (x *WorkerInfo) Reset() {
 	*x = WorkerInfo{}
-	mi := &file_muster_v1_status_proto_msgTypes[10]
+	mi := &file_muster_v1_status_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1264,7 +1380,7 @@ func (x *WorkerInfo) String() string {
 func (*WorkerInfo) ProtoMessage() {}
 
 func (x *WorkerInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[10]
+	mi := &file_muster_v1_status_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1277,7 +1393,7 @@ func (x *WorkerInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkerInfo.ProtoReflect.Descriptor instead.
 func (*WorkerInfo) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{10}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *WorkerInfo) GetName() string {
@@ -1377,7 +1493,7 @@ type WorkerStatus struct {
 
 func (x *WorkerStatus) Reset() {
 	*x = WorkerStatus{}
-	mi := &file_muster_v1_status_proto_msgTypes[11]
+	mi := &file_muster_v1_status_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1389,7 +1505,7 @@ func (x *WorkerStatus) String() string {
 func (*WorkerStatus) ProtoMessage() {}
 
 func (x *WorkerStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[11]
+	mi := &file_muster_v1_status_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1402,7 +1518,7 @@ func (x *WorkerStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkerStatus.ProtoReflect.Descriptor instead.
 func (*WorkerStatus) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{11}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *WorkerStatus) GetInfo() *WorkerInfo {
@@ -1487,7 +1603,7 @@ type Settings struct {
 
 func (x *Settings) Reset() {
 	*x = Settings{}
-	mi := &file_muster_v1_status_proto_msgTypes[12]
+	mi := &file_muster_v1_status_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1499,7 +1615,7 @@ func (x *Settings) String() string {
 func (*Settings) ProtoMessage() {}
 
 func (x *Settings) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[12]
+	mi := &file_muster_v1_status_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1512,7 +1628,7 @@ func (x *Settings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Settings.ProtoReflect.Descriptor instead.
 func (*Settings) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{12}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Settings) GetHeartbeatInterval() *durationpb.Duration {
@@ -1582,7 +1698,7 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\tsucceeded\x18\x03 \x01(\x03R\tsucceeded\x12\x16\n" +
 	"\x06failed\x18\x04 \x01(\x03R\x06failed\x12\x1c\n" +
 	"\tcancelled\x18\x05 \x01(\x03R\tcancelled\x12\x18\n" +
-	"\askipped\x18\x06 \x01(\x03R\askipped\"\x8d\x04\n" +
+	"\askipped\x18\x06 \x01(\x03R\askipped\"\xd3\x04\n" +
 	"\x0eWorkflowStatus\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12&\n" +
@@ -1598,10 +1714,15 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\tsubmitter\x18\v \x01(\tR\tsubmitter\x129\n" +
 	"\n" +
 	"retried_at\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\tretriedAt\x122\n" +
-	"\tleftovers\x18\r \x01(\v2\x14.muster.v1.LeftoversR\tleftovers\"C\n" +
+	"\tleftovers\x18\r \x01(\v2\x14.muster.v1.LeftoversR\tleftovers\x12\x16\n" +
+	"\x06reused\x18\x0e \x01(\x03R\x06reused\x12,\n" +
+	"\anotices\x18\x0f \x01(\v2\x12.muster.v1.NoticesR\anotices\"5\n" +
+	"\aNotices\x12\x14\n" +
+	"\x05count\x18\x01 \x01(\x03R\x05count\x12\x14\n" +
+	"\x05first\x18\x02 \x03(\tR\x05first\"C\n" +
 	"\tLeftovers\x12\x1a\n" +
 	"\battempts\x18\x01 \x01(\x03R\battempts\x12\x1a\n" +
-	"\bprograms\x18\x02 \x03(\tR\bprograms\"\xeb\x01\n" +
+	"\bprograms\x18\x02 \x03(\tR\bprograms\"\x83\x02\n" +
 	"\n" +
 	"StepStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12&\n" +
@@ -1609,7 +1730,8 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\x12)\n" +
 	"\x06counts\x18\x04 \x01(\v2\x11.muster.v1.CountsR\x06counts\x123\n" +
 	"\bfailures\x18\x05 \x03(\v2\x17.muster.v1.FailureGroupR\bfailures\x12)\n" +
-	"\x04gang\x18\x06 \x01(\v2\x15.muster.v1.GangStatusR\x04gang\"\xea\x02\n" +
+	"\x04gang\x18\x06 \x01(\v2\x15.muster.v1.GangStatusR\x04gang\x12\x16\n" +
+	"\x06reused\x18\a \x01(\x03R\x06reused\"\xea\x02\n" +
 	"\n" +
 	"GangStatus\x121\n" +
 	"\x05phase\x18\x01 \x01(\x0e2\x1b.muster.v1.GangStatus.PhaseR\x05phase\x12\x1e\n" +
@@ -1633,7 +1755,7 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\x05cause\x18\x01 \x01(\tR\x05cause\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x03R\x05count\x12\x1a\n" +
 	"\bexamples\x18\x03 \x03(\x03R\bexamples\x12\x18\n" +
-	"\apattern\x18\x04 \x01(\tR\apattern\"\xdf\x01\n" +
+	"\apattern\x18\x04 \x01(\tR\apattern\"\xf7\x01\n" +
 	"\x03Job\x12\x12\n" +
 	"\x04step\x18\x01 \x01(\tR\x04step\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x03R\x05index\x12&\n" +
@@ -1641,10 +1763,11 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\x06params\x18\x04 \x03(\v2\x10.muster.v1.ParamR\x06params\x12.\n" +
 	"\battempts\x18\x05 \x03(\v2\x12.muster.v1.AttemptR\battempts\x12\x16\n" +
 	"\x06result\x18\x06 \x01(\fR\x06result\x12\x14\n" +
-	"\x05error\x18\a \x01(\tR\x05error\"1\n" +
+	"\x05error\x18\a \x01(\tR\x05error\x12\x16\n" +
+	"\x06reused\x18\b \x01(\bR\x06reused\"1\n" +
 	"\x05Param\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value\"\xa0\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value\"\xe4\x03\n" +
 	"\aAttempt\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x05R\x06number\x12\x16\n" +
@@ -1661,7 +1784,10 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"peakMemory\x12\x1c\n" +
 	"\tcandidate\x18\v \x01(\x05R\tcandidate\x12\x1b\n" +
 	"\tlog_bytes\x18\f \x01(\x03R\blogBytes\x12\x1c\n" +
-	"\tleftovers\x18\r \x03(\tR\tleftovers\"z\n" +
+	"\tleftovers\x18\r \x03(\tR\tleftovers\x12\x16\n" +
+	"\x06reused\x18\x0e \x01(\bR\x06reused\x12\x10\n" +
+	"\x03why\x18\x0f \x01(\tR\x03why\x12\x18\n" +
+	"\anotices\x18\x10 \x03(\tR\anotices\"z\n" +
 	"\tResources\x12\x1d\n" +
 	"\n" +
 	"milli_cpus\x18\x01 \x01(\x03R\tmilliCpus\x12\x16\n" +
@@ -1748,7 +1874,7 @@ func file_muster_v1_status_proto_rawDescGZIP() []byte {
 }
 
 var file_muster_v1_status_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_muster_v1_status_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_muster_v1_status_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_muster_v1_status_proto_goTypes = []any{
 	(State)(0),                    // 0: muster.v1.State
 	(Outcome)(0),                  // 1: muster.v1.Outcome
@@ -1757,54 +1883,56 @@ var file_muster_v1_status_proto_goTypes = []any{
 	(GangStatus_Phase)(0),         // 4: muster.v1.GangStatus.Phase
 	(*Counts)(nil),                // 5: muster.v1.Counts
 	(*WorkflowStatus)(nil),        // 6: muster.v1.WorkflowStatus
-	(*Leftovers)(nil),             // 7: muster.v1.Leftovers
-	(*StepStatus)(nil),            // 8: muster.v1.StepStatus
-	(*GangStatus)(nil),            // 9: muster.v1.GangStatus
-	(*FailureGroup)(nil),          // 10: muster.v1.FailureGroup
-	(*Job)(nil),                   // 11: muster.v1.Job
-	(*Param)(nil),                 // 12: muster.v1.Param
-	(*Attempt)(nil),               // 13: muster.v1.Attempt
-	(*Resources)(nil),             // 14: muster.v1.Resources
-	(*WorkerInfo)(nil),            // 15: muster.v1.WorkerInfo
-	(*WorkerStatus)(nil),          // 16: muster.v1.WorkerStatus
-	(*Settings)(nil),              // 17: muster.v1.Settings
-	nil,                           // 18: muster.v1.WorkerInfo.LabelsEntry
-	(*timestamppb.Timestamp)(nil), // 19: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 20: google.protobuf.Duration
+	(*Notices)(nil),               // 7: muster.v1.Notices
+	(*Leftovers)(nil),             // 8: muster.v1.Leftovers
+	(*StepStatus)(nil),            // 9: muster.v1.StepStatus
+	(*GangStatus)(nil),            // 10: muster.v1.GangStatus
+	(*FailureGroup)(nil),          // 11: muster.v1.FailureGroup
+	(*Job)(nil),                   // 12: muster.v1.Job
+	(*Param)(nil),                 // 13: muster.v1.Param
+	(*Attempt)(nil),               // 14: muster.v1.Attempt
+	(*Resources)(nil),             // 15: muster.v1.Resources
+	(*WorkerInfo)(nil),            // 16: muster.v1.WorkerInfo
+	(*WorkerStatus)(nil),          // 17: muster.v1.WorkerStatus
+	(*Settings)(nil),              // 18: muster.v1.Settings
+	nil,                           // 19: muster.v1.WorkerInfo.LabelsEntry
+	(*timestamppb.Timestamp)(nil), // 20: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 21: google.protobuf.Duration
 }
 var file_muster_v1_status_proto_depIdxs = []int32{
 	0,  // 0: muster.v1.WorkflowStatus.state:type_name -> muster.v1.State
 	5,  // 1: muster.v1.WorkflowStatus.counts:type_name -> muster.v1.Counts
-	19, // 2: muster.v1.WorkflowStatus.submitted_at:type_name -> google.protobuf.Timestamp
-	19, // 3: muster.v1.WorkflowStatus.ended_at:type_name -> google.protobuf.Timestamp
-	19, // 4: muster.v1.WorkflowStatus.cancelled_at:type_name -> google.protobuf.Timestamp
-	19, // 5: muster.v1.WorkflowStatus.retried_at:type_name -> google.protobuf.Timestamp
-	7,  // 6: muster.v1.WorkflowStatus.leftovers:type_name -> muster.v1.Leftovers
-	0,  // 7: muster.v1.StepStatus.state:type_name -> muster.v1.State
-	5,  // 8: muster.v1.StepStatus.counts:type_name -> muster.v1.Counts
-	10, // 9: muster.v1.StepStatus.failures:type_name -> muster.v1.FailureGroup
-	9,  // 10: muster.v1.StepStatus.gang:type_name -> muster.v1.GangStatus
-	4,  // 11: muster.v1.GangStatus.phase:type_name -> muster.v1.GangStatus.Phase
-	0,  // 12: muster.v1.Job.state:type_name -> muster.v1.State
-	12, // 13: muster.v1.Job.params:type_name -> muster.v1.Param
-	13, // 14: muster.v1.Job.attempts:type_name -> muster.v1.Attempt
-	1,  // 15: muster.v1.Attempt.outcome:type_name -> muster.v1.Outcome
-	14, // 16: muster.v1.WorkerInfo.capacity:type_name -> muster.v1.Resources
-	18, // 17: muster.v1.WorkerInfo.labels:type_name -> muster.v1.WorkerInfo.LabelsEntry
-	15, // 18: muster.v1.WorkerStatus.info:type_name -> muster.v1.WorkerInfo
-	2,  // 19: muster.v1.WorkerStatus.state:type_name -> muster.v1.WorkerState
-	14, // 20: muster.v1.WorkerStatus.used:type_name -> muster.v1.Resources
-	20, // 21: muster.v1.Settings.heartbeat_interval:type_name -> google.protobuf.Duration
-	20, // 22: muster.v1.Settings.heartbeat_timeout:type_name -> google.protobuf.Duration
-	20, // 23: muster.v1.Settings.prorater_interval:type_name -> google.protobuf.Duration
-	20, // 24: muster.v1.Settings.assignment_wait:type_name -> google.protobuf.Duration
-	3,  // 25: muster.v1.Settings.share:type_name -> muster.v1.Share
-	20, // 26: muster.v1.Settings.keep:type_name -> google.protobuf.Duration
-	27, // [27:27] is the sub-list for method output_type
-	27, // [27:27] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	20, // 2: muster.v1.WorkflowStatus.submitted_at:type_name -> google.protobuf.Timestamp
+	20, // 3: muster.v1.WorkflowStatus.ended_at:type_name -> google.protobuf.Timestamp
+	20, // 4: muster.v1.WorkflowStatus.cancelled_at:type_name -> google.protobuf.Timestamp
+	20, // 5: muster.v1.WorkflowStatus.retried_at:type_name -> google.protobuf.Timestamp
+	8,  // 6: muster.v1.WorkflowStatus.leftovers:type_name -> muster.v1.Leftovers
+	7,  // 7: muster.v1.WorkflowStatus.notices:type_name -> muster.v1.Notices
+	0,  // 8: muster.v1.StepStatus.state:type_name -> muster.v1.State
+	5,  // 9: muster.v1.StepStatus.counts:type_name -> muster.v1.Counts
+	11, // 10: muster.v1.StepStatus.failures:type_name -> muster.v1.FailureGroup
+	10, // 11: muster.v1.StepStatus.gang:type_name -> muster.v1.GangStatus
+	4,  // 12: muster.v1.GangStatus.phase:type_name -> muster.v1.GangStatus.Phase
+	0,  // 13: muster.v1.Job.state:type_name -> muster.v1.State
+	13, // 14: muster.v1.Job.params:type_name -> muster.v1.Param
+	14, // 15: muster.v1.Job.attempts:type_name -> muster.v1.Attempt
+	1,  // 16: muster.v1.Attempt.outcome:type_name -> muster.v1.Outcome
+	15, // 17: muster.v1.WorkerInfo.capacity:type_name -> muster.v1.Resources
+	19, // 18: muster.v1.WorkerInfo.labels:type_name -> muster.v1.WorkerInfo.LabelsEntry
+	16, // 19: muster.v1.WorkerStatus.info:type_name -> muster.v1.WorkerInfo
+	2,  // 20: muster.v1.WorkerStatus.state:type_name -> muster.v1.WorkerState
+	15, // 21: muster.v1.WorkerStatus.used:type_name -> muster.v1.Resources
+	21, // 22: muster.v1.Settings.heartbeat_interval:type_name -> google.protobuf.Duration
+	21, // 23: muster.v1.Settings.heartbeat_timeout:type_name -> google.protobuf.Duration
+	21, // 24: muster.v1.Settings.prorater_interval:type_name -> google.protobuf.Duration
+	21, // 25: muster.v1.Settings.assignment_wait:type_name -> google.protobuf.Duration
+	3,  // 26: muster.v1.Settings.share:type_name -> muster.v1.Share
+	21, // 27: muster.v1.Settings.keep:type_name -> google.protobuf.Duration
+	28, // [28:28] is the sub-list for method output_type
+	28, // [28:28] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_status_proto_init() }
@@ -1818,7 +1946,7 @@ func file_muster_v1_status_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_status_proto_rawDesc), len(file_muster_v1_status_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -28,8 +28,14 @@ type Workflow struct {
 	Name  string                 `protobuf:"bytes,1,opt,name=name" json:"name,omitempty"`
 	Steps []*Step                `protobuf:"bytes,2,rep,name=steps" json:"steps,omitempty"`
 	// Workflows that must succeed before this one starts.
-	After         []int64   `protobuf:"varint,3,rep,packed,name=after" json:"after,omitempty"`
-	CancelWhen    *Detector `protobuf:"bytes,4,opt,name=cancel_when,json=cancelWhen" json:"cancel_when,omitempty"`
+	After      []int64   `protobuf:"varint,3,rep,packed,name=after" json:"after,omitempty"`
+	CancelWhen *Detector `protobuf:"bytes,4,opt,name=cancel_when,json=cancelWhen" json:"cancel_when,omitempty"`
+	// The folder in whose .muster/outputs the records of the steps' outputs are kept. The default is the working directory
+	// of the first step that has inputs or outputs.
+	Project string `protobuf:"bytes,5,opt,name=project" json:"project,omitempty"`
+	// A workflow that has ended, and that this one is a changed version of. A job that succeeded there with the same
+	// command is reused, unless something above it runs again.
+	Updates       int64 `protobuf:"varint,6,opt,name=updates" json:"updates,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -90,6 +96,20 @@ func (x *Workflow) GetCancelWhen() *Detector {
 		return x.CancelWhen
 	}
 	return nil
+}
+
+func (x *Workflow) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *Workflow) GetUpdates() int64 {
+	if x != nil {
+		return x.Updates
+	}
+	return 0
 }
 
 // Detector cancels a workflow when any of its conditions holds.
@@ -218,7 +238,15 @@ type Step struct {
 	// How many items one job of a command takes. Zero means one.
 	ItemsPerJob int32 `protobuf:"varint,27,opt,name=items_per_job,json=itemsPerJob" json:"items_per_job,omitempty"`
 	// Like env, but the worker replaces $NAME and ${NAME} in each value from its own environment.
-	ExpandedEnv   map[string]string `protobuf:"bytes,28,rep,name=expanded_env,json=expandedEnv" json:"expanded_env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	ExpandedEnv map[string]string `protobuf:"bytes,28,rep,name=expanded_env,json=expandedEnv" json:"expanded_env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Like gather, for the jobs that succeeded, once these steps have ended in any way.
+	GatherAny []string `protobuf:"bytes,29,rep,name=gather_any,json=gatherAny" json:"gather_any,omitempty"`
+	// Paths or patterns that a job reads, with placeholders. One that ends in a slash is a folder.
+	Inputs []string `protobuf:"bytes,30,rep,name=inputs" json:"inputs,omitempty"`
+	// What a job makes. A job whose outputs are up to date is reused, and does not run.
+	Outputs []*Output `protobuf:"bytes,31,rep,name=outputs" json:"outputs,omitempty"`
+	// No job of the step is reused.
+	Rerun         bool `protobuf:"varint,32,opt,name=rerun" json:"rerun,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -449,6 +477,89 @@ func (x *Step) GetExpandedEnv() map[string]string {
 	return nil
 }
 
+func (x *Step) GetGatherAny() []string {
+	if x != nil {
+		return x.GatherAny
+	}
+	return nil
+}
+
+func (x *Step) GetInputs() []string {
+	if x != nil {
+		return x.Inputs
+	}
+	return nil
+}
+
+func (x *Step) GetOutputs() []*Output {
+	if x != nil {
+		return x.Outputs
+	}
+	return nil
+}
+
+func (x *Step) GetRerun() bool {
+	if x != nil {
+		return x.Rerun
+	}
+	return false
+}
+
+// Output is a file that each job of a step makes.
+type Output struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// With placeholders. One that ends in a slash is a folder.
+	Path string `protobuf:"bytes,1,opt,name=path" json:"path,omitempty"`
+	// If set, it is a placeholder for the path in this step and in those behind it.
+	Name          string `protobuf:"bytes,2,opt,name=name" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Output) Reset() {
+	*x = Output{}
+	mi := &file_muster_v1_workflow_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Output) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Output) ProtoMessage() {}
+
+func (x *Output) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_workflow_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Output.ProtoReflect.Descriptor instead.
+func (*Output) Descriptor() ([]byte, []int) {
+	return file_muster_v1_workflow_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Output) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *Output) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
 // Gang is one master, of rank 0, and size - 1 mappers. The job with index i has rank i - 1. A gang of
 // functions has one item for each mapper, and its master is given the step's input.
 type Gang struct {
@@ -470,7 +581,7 @@ type Gang struct {
 
 func (x *Gang) Reset() {
 	*x = Gang{}
-	mi := &file_muster_v1_workflow_proto_msgTypes[3]
+	mi := &file_muster_v1_workflow_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -482,7 +593,7 @@ func (x *Gang) String() string {
 func (*Gang) ProtoMessage() {}
 
 func (x *Gang) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_workflow_proto_msgTypes[3]
+	mi := &file_muster_v1_workflow_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -495,7 +606,7 @@ func (x *Gang) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Gang.ProtoReflect.Descriptor instead.
 func (*Gang) Descriptor() ([]byte, []int) {
-	return file_muster_v1_workflow_proto_rawDescGZIP(), []int{3}
+	return file_muster_v1_workflow_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Gang) GetSize() int32 {
@@ -557,7 +668,7 @@ type Needs struct {
 
 func (x *Needs) Reset() {
 	*x = Needs{}
-	mi := &file_muster_v1_workflow_proto_msgTypes[4]
+	mi := &file_muster_v1_workflow_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -569,7 +680,7 @@ func (x *Needs) String() string {
 func (*Needs) ProtoMessage() {}
 
 func (x *Needs) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_workflow_proto_msgTypes[4]
+	mi := &file_muster_v1_workflow_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -582,7 +693,7 @@ func (x *Needs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Needs.ProtoReflect.Descriptor instead.
 func (*Needs) Descriptor() ([]byte, []int) {
-	return file_muster_v1_workflow_proto_rawDescGZIP(), []int{4}
+	return file_muster_v1_workflow_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Needs) GetCpus() float64 {
@@ -626,7 +737,7 @@ type Candidate struct {
 
 func (x *Candidate) Reset() {
 	*x = Candidate{}
-	mi := &file_muster_v1_workflow_proto_msgTypes[5]
+	mi := &file_muster_v1_workflow_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -638,7 +749,7 @@ func (x *Candidate) String() string {
 func (*Candidate) ProtoMessage() {}
 
 func (x *Candidate) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_workflow_proto_msgTypes[5]
+	mi := &file_muster_v1_workflow_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -651,7 +762,7 @@ func (x *Candidate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Candidate.ProtoReflect.Descriptor instead.
 func (*Candidate) Descriptor() ([]byte, []int) {
-	return file_muster_v1_workflow_proto_rawDescGZIP(), []int{5}
+	return file_muster_v1_workflow_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Candidate) GetNeeds() *Needs {
@@ -682,20 +793,22 @@ func (x *Candidate) GetBash() string {
 	return ""
 }
 
-// Each gives a step its items: the product of its sources, or what another step printed.
+// Each gives a step its items: the product of its sources, what another step printed, or the items of other steps.
 type Each struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The last source varies fastest.
 	Sources []*Source `protobuf:"bytes,1,rep,name=sources" json:"sources,omitempty"`
 	// One item for each line that this step printed, or each element of the list that it returned.
-	From          string `protobuf:"bytes,2,opt,name=from" json:"from,omitempty"`
+	From string `protobuf:"bytes,2,opt,name=from" json:"from,omitempty"`
+	// Steps that have the same items, which this one shares. Each job starts once its item's jobs there have succeeded.
+	Follow        []string `protobuf:"bytes,3,rep,name=follow" json:"follow,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Each) Reset() {
 	*x = Each{}
-	mi := &file_muster_v1_workflow_proto_msgTypes[6]
+	mi := &file_muster_v1_workflow_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -707,7 +820,7 @@ func (x *Each) String() string {
 func (*Each) ProtoMessage() {}
 
 func (x *Each) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_workflow_proto_msgTypes[6]
+	mi := &file_muster_v1_workflow_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -720,7 +833,7 @@ func (x *Each) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Each.ProtoReflect.Descriptor instead.
 func (*Each) Descriptor() ([]byte, []int) {
-	return file_muster_v1_workflow_proto_rawDescGZIP(), []int{6}
+	return file_muster_v1_workflow_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Each) GetSources() []*Source {
@@ -735,6 +848,13 @@ func (x *Each) GetFrom() string {
 		return x.From
 	}
 	return ""
+}
+
+func (x *Each) GetFollow() []string {
+	if x != nil {
+		return x.Follow
+	}
+	return nil
 }
 
 // Source is a range of numbers or a table of values.
@@ -755,7 +875,7 @@ type Source struct {
 
 func (x *Source) Reset() {
 	*x = Source{}
-	mi := &file_muster_v1_workflow_proto_msgTypes[7]
+	mi := &file_muster_v1_workflow_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -767,7 +887,7 @@ func (x *Source) String() string {
 func (*Source) ProtoMessage() {}
 
 func (x *Source) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_workflow_proto_msgTypes[7]
+	mi := &file_muster_v1_workflow_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -780,7 +900,7 @@ func (x *Source) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Source.ProtoReflect.Descriptor instead.
 func (*Source) Descriptor() ([]byte, []int) {
-	return file_muster_v1_workflow_proto_rawDescGZIP(), []int{7}
+	return file_muster_v1_workflow_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Source) GetRange() *Range {
@@ -833,7 +953,7 @@ type Range struct {
 
 func (x *Range) Reset() {
 	*x = Range{}
-	mi := &file_muster_v1_workflow_proto_msgTypes[8]
+	mi := &file_muster_v1_workflow_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -845,7 +965,7 @@ func (x *Range) String() string {
 func (*Range) ProtoMessage() {}
 
 func (x *Range) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_workflow_proto_msgTypes[8]
+	mi := &file_muster_v1_workflow_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -858,7 +978,7 @@ func (x *Range) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Range.ProtoReflect.Descriptor instead.
 func (*Range) Descriptor() ([]byte, []int) {
-	return file_muster_v1_workflow_proto_rawDescGZIP(), []int{8}
+	return file_muster_v1_workflow_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Range) GetFirst() int64 {
@@ -902,7 +1022,7 @@ type UploadedTable struct {
 
 func (x *UploadedTable) Reset() {
 	*x = UploadedTable{}
-	mi := &file_muster_v1_workflow_proto_msgTypes[9]
+	mi := &file_muster_v1_workflow_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -914,7 +1034,7 @@ func (x *UploadedTable) String() string {
 func (*UploadedTable) ProtoMessage() {}
 
 func (x *UploadedTable) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_workflow_proto_msgTypes[9]
+	mi := &file_muster_v1_workflow_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -927,7 +1047,7 @@ func (x *UploadedTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UploadedTable.ProtoReflect.Descriptor instead.
 func (*UploadedTable) Descriptor() ([]byte, []int) {
-	return file_muster_v1_workflow_proto_rawDescGZIP(), []int{9}
+	return file_muster_v1_workflow_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *UploadedTable) GetId() string {
@@ -955,19 +1075,21 @@ var File_muster_v1_workflow_proto protoreflect.FileDescriptor
 
 const file_muster_v1_workflow_proto_rawDesc = "" +
 	"\n" +
-	"\x18muster/v1/workflow.proto\x12\tmuster.v1\x1a\x1egoogle/protobuf/duration.proto\"\x91\x01\n" +
+	"\x18muster/v1/workflow.proto\x12\tmuster.v1\x1a\x1egoogle/protobuf/duration.proto\"\xc5\x01\n" +
 	"\bWorkflow\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12%\n" +
 	"\x05steps\x18\x02 \x03(\v2\x0f.muster.v1.StepR\x05steps\x12\x14\n" +
 	"\x05after\x18\x03 \x03(\x03R\x05after\x124\n" +
 	"\vcancel_when\x18\x04 \x01(\v2\x13.muster.v1.DetectorR\n" +
-	"cancelWhen\"\xbe\x01\n" +
+	"cancelWhen\x12\x18\n" +
+	"\aproject\x18\x05 \x01(\tR\aproject\x12\x18\n" +
+	"\aupdates\x18\x06 \x01(\x03R\aupdates\"\xbe\x01\n" +
 	"\bDetector\x12\x12\n" +
 	"\x04file\x18\x01 \x01(\tR\x04file\x125\n" +
 	"\bdeadline\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\bdeadline\x12\x1a\n" +
 	"\bfunction\x18\x03 \x01(\tR\bfunction\x12\x14\n" +
 	"\x05input\x18\x04 \x01(\tR\x05input\x125\n" +
-	"\binterval\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\binterval\"\xcd\b\n" +
+	"\binterval\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\binterval\"\xc7\t\n" +
 	"\x04Step\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03run\x18\x02 \x03(\tR\x03run\x12\x14\n" +
@@ -1000,13 +1122,21 @@ const file_muster_v1_workflow_proto_rawDesc = "" +
 	"\x04bash\x18\x19 \x01(\tR\x04bash\x121\n" +
 	"\x06linger\x18\x1a \x01(\v2\x19.google.protobuf.DurationR\x06linger\x12\"\n" +
 	"\ritems_per_job\x18\x1b \x01(\x05R\vitemsPerJob\x12C\n" +
-	"\fexpanded_env\x18\x1c \x03(\v2 .muster.v1.Step.ExpandedEnvEntryR\vexpandedEnv\x1a6\n" +
+	"\fexpanded_env\x18\x1c \x03(\v2 .muster.v1.Step.ExpandedEnvEntryR\vexpandedEnv\x12\x1d\n" +
+	"\n" +
+	"gather_any\x18\x1d \x03(\tR\tgatherAny\x12\x16\n" +
+	"\x06inputs\x18\x1e \x03(\tR\x06inputs\x12+\n" +
+	"\aoutputs\x18\x1f \x03(\v2\x11.muster.v1.OutputR\aoutputs\x12\x14\n" +
+	"\x05rerun\x18  \x01(\bR\x05rerun\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
 	"\x10ExpandedEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd1\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"0\n" +
+	"\x06Output\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\"\xd1\x01\n" +
 	"\x04Gang\x12\x12\n" +
 	"\x04size\x18\x01 \x01(\x05R\x04size\x12,\n" +
 	"\x06master\x18\x02 \x01(\v2\x14.muster.v1.CandidateR\x06master\x120\n" +
@@ -1027,10 +1157,11 @@ const file_muster_v1_workflow_proto_rawDesc = "" +
 	"\x05needs\x18\x01 \x01(\v2\x10.muster.v1.NeedsR\x05needs\x12\x10\n" +
 	"\x03run\x18\x02 \x03(\tR\x03run\x12\x14\n" +
 	"\x05shell\x18\x03 \x01(\tR\x05shell\x12\x12\n" +
-	"\x04bash\x18\x04 \x01(\tR\x04bash\"G\n" +
+	"\x04bash\x18\x04 \x01(\tR\x04bash\"_\n" +
 	"\x04Each\x12+\n" +
 	"\asources\x18\x01 \x03(\v2\x11.muster.v1.SourceR\asources\x12\x12\n" +
-	"\x04from\x18\x02 \x01(\tR\x04from\"\xa6\x01\n" +
+	"\x04from\x18\x02 \x01(\tR\x04from\x12\x16\n" +
+	"\x06follow\x18\x03 \x03(\tR\x06follow\"\xa6\x01\n" +
 	"\x06Source\x12&\n" +
 	"\x05range\x18\x01 \x01(\v2\x10.muster.v1.RangeR\x05range\x12\x16\n" +
 	"\x06values\x18\x02 \x03(\tR\x06values\x12\x18\n" +
@@ -1059,49 +1190,51 @@ func file_muster_v1_workflow_proto_rawDescGZIP() []byte {
 	return file_muster_v1_workflow_proto_rawDescData
 }
 
-var file_muster_v1_workflow_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_muster_v1_workflow_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_muster_v1_workflow_proto_goTypes = []any{
 	(*Workflow)(nil),            // 0: muster.v1.Workflow
 	(*Detector)(nil),            // 1: muster.v1.Detector
 	(*Step)(nil),                // 2: muster.v1.Step
-	(*Gang)(nil),                // 3: muster.v1.Gang
-	(*Needs)(nil),               // 4: muster.v1.Needs
-	(*Candidate)(nil),           // 5: muster.v1.Candidate
-	(*Each)(nil),                // 6: muster.v1.Each
-	(*Source)(nil),              // 7: muster.v1.Source
-	(*Range)(nil),               // 8: muster.v1.Range
-	(*UploadedTable)(nil),       // 9: muster.v1.UploadedTable
-	nil,                         // 10: muster.v1.Step.EnvEntry
-	nil,                         // 11: muster.v1.Step.ExpandedEnvEntry
-	nil,                         // 12: muster.v1.Needs.WhereEntry
-	(*durationpb.Duration)(nil), // 13: google.protobuf.Duration
+	(*Output)(nil),              // 3: muster.v1.Output
+	(*Gang)(nil),                // 4: muster.v1.Gang
+	(*Needs)(nil),               // 5: muster.v1.Needs
+	(*Candidate)(nil),           // 6: muster.v1.Candidate
+	(*Each)(nil),                // 7: muster.v1.Each
+	(*Source)(nil),              // 8: muster.v1.Source
+	(*Range)(nil),               // 9: muster.v1.Range
+	(*UploadedTable)(nil),       // 10: muster.v1.UploadedTable
+	nil,                         // 11: muster.v1.Step.EnvEntry
+	nil,                         // 12: muster.v1.Step.ExpandedEnvEntry
+	nil,                         // 13: muster.v1.Needs.WhereEntry
+	(*durationpb.Duration)(nil), // 14: google.protobuf.Duration
 }
 var file_muster_v1_workflow_proto_depIdxs = []int32{
 	2,  // 0: muster.v1.Workflow.steps:type_name -> muster.v1.Step
 	1,  // 1: muster.v1.Workflow.cancel_when:type_name -> muster.v1.Detector
-	13, // 2: muster.v1.Detector.deadline:type_name -> google.protobuf.Duration
-	13, // 3: muster.v1.Detector.interval:type_name -> google.protobuf.Duration
-	6,  // 4: muster.v1.Step.each:type_name -> muster.v1.Each
-	4,  // 5: muster.v1.Step.needs:type_name -> muster.v1.Needs
-	5,  // 6: muster.v1.Step.candidates:type_name -> muster.v1.Candidate
-	13, // 7: muster.v1.Step.timeout:type_name -> google.protobuf.Duration
-	13, // 8: muster.v1.Step.kill_after:type_name -> google.protobuf.Duration
-	10, // 9: muster.v1.Step.env:type_name -> muster.v1.Step.EnvEntry
-	13, // 10: muster.v1.Step.estimate:type_name -> google.protobuf.Duration
-	3,  // 11: muster.v1.Step.gang:type_name -> muster.v1.Gang
-	13, // 12: muster.v1.Step.linger:type_name -> google.protobuf.Duration
-	11, // 13: muster.v1.Step.expanded_env:type_name -> muster.v1.Step.ExpandedEnvEntry
-	5,  // 14: muster.v1.Gang.master:type_name -> muster.v1.Candidate
-	12, // 15: muster.v1.Needs.where:type_name -> muster.v1.Needs.WhereEntry
-	4,  // 16: muster.v1.Candidate.needs:type_name -> muster.v1.Needs
-	7,  // 17: muster.v1.Each.sources:type_name -> muster.v1.Source
-	8,  // 18: muster.v1.Source.range:type_name -> muster.v1.Range
-	9,  // 19: muster.v1.Source.upload:type_name -> muster.v1.UploadedTable
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	14, // 2: muster.v1.Detector.deadline:type_name -> google.protobuf.Duration
+	14, // 3: muster.v1.Detector.interval:type_name -> google.protobuf.Duration
+	7,  // 4: muster.v1.Step.each:type_name -> muster.v1.Each
+	5,  // 5: muster.v1.Step.needs:type_name -> muster.v1.Needs
+	6,  // 6: muster.v1.Step.candidates:type_name -> muster.v1.Candidate
+	14, // 7: muster.v1.Step.timeout:type_name -> google.protobuf.Duration
+	14, // 8: muster.v1.Step.kill_after:type_name -> google.protobuf.Duration
+	11, // 9: muster.v1.Step.env:type_name -> muster.v1.Step.EnvEntry
+	14, // 10: muster.v1.Step.estimate:type_name -> google.protobuf.Duration
+	4,  // 11: muster.v1.Step.gang:type_name -> muster.v1.Gang
+	14, // 12: muster.v1.Step.linger:type_name -> google.protobuf.Duration
+	12, // 13: muster.v1.Step.expanded_env:type_name -> muster.v1.Step.ExpandedEnvEntry
+	3,  // 14: muster.v1.Step.outputs:type_name -> muster.v1.Output
+	6,  // 15: muster.v1.Gang.master:type_name -> muster.v1.Candidate
+	13, // 16: muster.v1.Needs.where:type_name -> muster.v1.Needs.WhereEntry
+	5,  // 17: muster.v1.Candidate.needs:type_name -> muster.v1.Needs
+	8,  // 18: muster.v1.Each.sources:type_name -> muster.v1.Source
+	9,  // 19: muster.v1.Source.range:type_name -> muster.v1.Range
+	10, // 20: muster.v1.Source.upload:type_name -> muster.v1.UploadedTable
+	21, // [21:21] is the sub-list for method output_type
+	21, // [21:21] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_workflow_proto_init() }
@@ -1115,7 +1248,7 @@ func file_muster_v1_workflow_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_workflow_proto_rawDesc), len(file_muster_v1_workflow_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -31,14 +31,24 @@ type feature struct {
 // to use it once every server has it. On a worker it means that assignments and results may travel as runs.
 const Runs = "runs"
 
+// Files is steps' inputs and outputs, and the reuse of jobs by them.
+const Files = "files"
+
+// update is a workflow that takes over the successes of an earlier one.
+const update = "update"
+
 var table = []feature{
 	{"bash", servers, usesBash},
 	{"expanded_env", serversAndWorkers, func(s *messages.Step) bool { return len(s.GetExpandedEnv()) > 0 }},
+	{Files, serversAndWorkers, func(s *messages.Step) bool { return len(s.GetInputs())+len(s.GetOutputs()) > 0 || s.GetRerun() }},
+	{"follow", servers, func(s *messages.Step) bool { return len(s.GetEach().GetFollow()) > 0 }},
+	{"gather_any", servers, func(s *messages.Step) bool { return len(s.GetGatherAny()) > 0 }},
 	{"items_per_job", servers, func(s *messages.Step) bool { return s.GetItemsPerJob() != 0 }},
 	{"linger", serversAndWorkers, func(s *messages.Step) bool { return s.GetLinger() != nil }},
 	{Runs, serversAndWorkers, func(*messages.Step) bool { return false }},
 	{"slot_and_cpus", serversAndWorkers, readsWorkerVariables},
 	{"torchrun", servers, func(s *messages.Step) bool { return s.GetGang().GetTorchrun() }},
+	{update, servers, func(*messages.Step) bool { return false }},
 }
 
 func usesBash(step *messages.Step) bool {
@@ -66,7 +76,14 @@ func OfWorker() []string {
 
 // UsedBy is what every server must have before the workflow is accepted. The workflow need not be valid.
 func UsedBy(workflow *messages.Workflow) []string {
-	return namesWhere(func(f feature) bool { return slices.ContainsFunc(workflow.GetSteps(), f.usedBy) })
+	return namesWhere(func(f feature) bool {
+		return usedByWhole(workflow, f.name) || slices.ContainsFunc(workflow.GetSteps(), f.usedBy)
+	})
+}
+
+// usedByWhole reports whether a workflow's own fields, and not its steps', use a feature.
+func usedByWhole(workflow *messages.Workflow, name string) bool {
+	return name == Files && workflow.GetProject() != "" || name == update && workflow.GetUpdates() != 0
 }
 
 // NeededOnWorker is what a worker must have to be given a job of the step.

@@ -884,7 +884,14 @@ type Result struct {
 	// The programs that were still running after the command had exited, and had to be ended.
 	Leftovers []string `protobuf:"bytes,14,rep,name=leftovers" json:"leftovers,omitempty"`
 	// Set only if this result is itself a plain success.
-	Followers     *ResultFollowers `protobuf:"bytes,21,opt,name=followers" json:"followers,omitempty"`
+	Followers *ResultFollowers `protobuf:"bytes,21,opt,name=followers" json:"followers,omitempty"`
+	// It succeeded without running.
+	Reused bool `protobuf:"varint,22,opt,name=reused" json:"reused,omitempty"`
+	// Why a job with outputs had to run. With unstarted, this is the answer to an assignment that was only to check.
+	Why     string   `protobuf:"bytes,23,opt,name=why" json:"why,omitempty"`
+	Notices []string `protobuf:"bytes,24,rep,name=notices" json:"notices,omitempty"`
+	// For a success with outputs: 16 bytes that stand for their paths and content.
+	Made          []byte `protobuf:"bytes,25,opt,name=made" json:"made,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1027,6 +1034,34 @@ func (x *Result) GetLeftovers() []string {
 func (x *Result) GetFollowers() *ResultFollowers {
 	if x != nil {
 		return x.Followers
+	}
+	return nil
+}
+
+func (x *Result) GetReused() bool {
+	if x != nil {
+		return x.Reused
+	}
+	return false
+}
+
+func (x *Result) GetWhy() string {
+	if x != nil {
+		return x.Why
+	}
+	return ""
+}
+
+func (x *Result) GetNotices() []string {
+	if x != nil {
+		return x.Notices
+	}
+	return nil
+}
+
+func (x *Result) GetMade() []byte {
+	if x != nil {
+		return x.Made
 	}
 	return nil
 }
@@ -1582,7 +1617,9 @@ type Assignment struct {
 	// Set by the worker for its executor: why the environment could not be made, so that the command must not start.
 	EnvError string `protobuf:"bytes,25,opt,name=env_error,json=envError" json:"env_error,omitempty"`
 	// Set if this assignment is the first of a run.
-	Followers     *AssignmentFollowers `protobuf:"bytes,31,opt,name=followers" json:"followers,omitempty"`
+	Followers *AssignmentFollowers `protobuf:"bytes,31,opt,name=followers" json:"followers,omitempty"`
+	// Set for a command that has inputs or outputs.
+	Files         *Files `protobuf:"bytes,32,opt,name=files" json:"files,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1806,6 +1843,148 @@ func (x *Assignment) GetFollowers() *AssignmentFollowers {
 	return nil
 }
 
+func (x *Assignment) GetFiles() *Files {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
+// Files is what one job reads and makes. Relative paths start at its working directory, and a folder's ends in a slash.
+type Files struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The folder that holds .muster/outputs.
+	Project string `protobuf:"bytes,1,opt,name=project" json:"project,omitempty"`
+	// The name of the workflow, by which the outputs of its earlier runs are found.
+	Workflow string   `protobuf:"bytes,2,opt,name=workflow" json:"workflow,omitempty"`
+	Outputs  []string `protobuf:"bytes,3,rep,name=outputs" json:"outputs,omitempty"`
+	// The declared inputs that are plain paths.
+	Inputs []string `protobuf:"bytes,4,rep,name=inputs" json:"inputs,omitempty"`
+	// The declared inputs that are patterns, as for doublestar. What came from an item is escaped in them.
+	Patterns []string `protobuf:"bytes,5,rep,name=patterns" json:"patterns,omitempty"`
+	// Inputs that are outputs of earlier jobs, and must be as those left them.
+	MadeInputs []string `protobuf:"bytes,6,rep,name=made_inputs,json=madeInputs" json:"made_inputs,omitempty"`
+	// Files for the worker to write before the command starts, and to remove after it.
+	Lists []*Files_List `protobuf:"bytes,7,rep,name=lists" json:"lists,omitempty"`
+	// The steps with outputs that the job is after.
+	Upstream []*Files_Upstream `protobuf:"bytes,8,rep,name=upstream" json:"upstream,omitempty"`
+	// The variables that the step sets. Their values decide reuse, and those that Muster adds do not.
+	EnvNames []string `protobuf:"bytes,9,rep,name=env_names,json=envNames" json:"env_names,omitempty"`
+	// If set, the job is not reused, and this is why.
+	MustRun string `protobuf:"bytes,10,opt,name=must_run,json=mustRun" json:"must_run,omitempty"`
+	// The job is reused if it can be. Otherwise nothing is touched, and the result is handed back, unstarted, with a why.
+	OnlyCheck     bool `protobuf:"varint,11,opt,name=only_check,json=onlyCheck" json:"only_check,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Files) Reset() {
+	*x = Files{}
+	mi := &file_muster_v1_link_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Files) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Files) ProtoMessage() {}
+
+func (x *Files) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_link_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Files.ProtoReflect.Descriptor instead.
+func (*Files) Descriptor() ([]byte, []int) {
+	return file_muster_v1_link_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Files) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *Files) GetWorkflow() string {
+	if x != nil {
+		return x.Workflow
+	}
+	return ""
+}
+
+func (x *Files) GetOutputs() []string {
+	if x != nil {
+		return x.Outputs
+	}
+	return nil
+}
+
+func (x *Files) GetInputs() []string {
+	if x != nil {
+		return x.Inputs
+	}
+	return nil
+}
+
+func (x *Files) GetPatterns() []string {
+	if x != nil {
+		return x.Patterns
+	}
+	return nil
+}
+
+func (x *Files) GetMadeInputs() []string {
+	if x != nil {
+		return x.MadeInputs
+	}
+	return nil
+}
+
+func (x *Files) GetLists() []*Files_List {
+	if x != nil {
+		return x.Lists
+	}
+	return nil
+}
+
+func (x *Files) GetUpstream() []*Files_Upstream {
+	if x != nil {
+		return x.Upstream
+	}
+	return nil
+}
+
+func (x *Files) GetEnvNames() []string {
+	if x != nil {
+		return x.EnvNames
+	}
+	return nil
+}
+
+func (x *Files) GetMustRun() string {
+	if x != nil {
+		return x.MustRun
+	}
+	return ""
+}
+
+func (x *Files) GetOnlyCheck() bool {
+	if x != nil {
+		return x.OnlyCheck
+	}
+	return false
+}
+
 // AssignmentFollowers is the rest of a run: more jobs of the same step, whose attempt ids count up from that of the
 // first. They have all its other fields, including its sequence number, except that MUSTER_INDEX is their own.
 type AssignmentFollowers struct {
@@ -1823,7 +2002,7 @@ type AssignmentFollowers struct {
 
 func (x *AssignmentFollowers) Reset() {
 	*x = AssignmentFollowers{}
-	mi := &file_muster_v1_link_proto_msgTypes[17]
+	mi := &file_muster_v1_link_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1835,7 +2014,7 @@ func (x *AssignmentFollowers) String() string {
 func (*AssignmentFollowers) ProtoMessage() {}
 
 func (x *AssignmentFollowers) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_link_proto_msgTypes[17]
+	mi := &file_muster_v1_link_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1848,7 +2027,7 @@ func (x *AssignmentFollowers) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AssignmentFollowers.ProtoReflect.Descriptor instead.
 func (*AssignmentFollowers) Descriptor() ([]byte, []int) {
-	return file_muster_v1_link_proto_rawDescGZIP(), []int{17}
+	return file_muster_v1_link_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *AssignmentFollowers) GetIndexes() []int64 {
@@ -1893,7 +2072,7 @@ type Check struct {
 
 func (x *Check) Reset() {
 	*x = Check{}
-	mi := &file_muster_v1_link_proto_msgTypes[18]
+	mi := &file_muster_v1_link_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1905,7 +2084,7 @@ func (x *Check) String() string {
 func (*Check) ProtoMessage() {}
 
 func (x *Check) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_link_proto_msgTypes[18]
+	mi := &file_muster_v1_link_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1918,7 +2097,7 @@ func (x *Check) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Check.ProtoReflect.Descriptor instead.
 func (*Check) Descriptor() ([]byte, []int) {
-	return file_muster_v1_link_proto_rawDescGZIP(), []int{18}
+	return file_muster_v1_link_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Check) GetWorkflow() int64 {
@@ -1962,7 +2141,7 @@ type Verdict struct {
 
 func (x *Verdict) Reset() {
 	*x = Verdict{}
-	mi := &file_muster_v1_link_proto_msgTypes[19]
+	mi := &file_muster_v1_link_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1974,7 +2153,7 @@ func (x *Verdict) String() string {
 func (*Verdict) ProtoMessage() {}
 
 func (x *Verdict) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_link_proto_msgTypes[19]
+	mi := &file_muster_v1_link_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1987,7 +2166,7 @@ func (x *Verdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verdict.ProtoReflect.Descriptor instead.
 func (*Verdict) Descriptor() ([]byte, []int) {
-	return file_muster_v1_link_proto_rawDescGZIP(), []int{19}
+	return file_muster_v1_link_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Verdict) GetWorkflow() int64 {
@@ -2040,7 +2219,7 @@ type Membership struct {
 
 func (x *Membership) Reset() {
 	*x = Membership{}
-	mi := &file_muster_v1_link_proto_msgTypes[20]
+	mi := &file_muster_v1_link_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2052,7 +2231,7 @@ func (x *Membership) String() string {
 func (*Membership) ProtoMessage() {}
 
 func (x *Membership) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_link_proto_msgTypes[20]
+	mi := &file_muster_v1_link_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2065,7 +2244,7 @@ func (x *Membership) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Membership.ProtoReflect.Descriptor instead.
 func (*Membership) Descriptor() ([]byte, []int) {
-	return file_muster_v1_link_proto_rawDescGZIP(), []int{20}
+	return file_muster_v1_link_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Membership) GetRank() int32 {
@@ -2138,17 +2317,133 @@ func (x *Membership) GetGpuIds() []string {
 	return nil
 }
 
+type Files_List struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The worker puts the path of the file wherever the arguments have this text, which needs no quoting in a shell.
+	Marker string `protobuf:"bytes,1,opt,name=marker" json:"marker,omitempty"`
+	// Which of made_inputs it lists, one on each line: count of them, from first.
+	First         int32 `protobuf:"varint,2,opt,name=first" json:"first,omitempty"`
+	Count         int32 `protobuf:"varint,3,opt,name=count" json:"count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Files_List) Reset() {
+	*x = Files_List{}
+	mi := &file_muster_v1_link_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Files_List) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Files_List) ProtoMessage() {}
+
+func (x *Files_List) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_link_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Files_List.ProtoReflect.Descriptor instead.
+func (*Files_List) Descriptor() ([]byte, []int) {
+	return file_muster_v1_link_proto_rawDescGZIP(), []int{17, 0}
+}
+
+func (x *Files_List) GetMarker() string {
+	if x != nil {
+		return x.Marker
+	}
+	return ""
+}
+
+func (x *Files_List) GetFirst() int32 {
+	if x != nil {
+		return x.First
+	}
+	return 0
+}
+
+func (x *Files_List) GetCount() int32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+type Files_Upstream struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Step  string                 `protobuf:"bytes,1,opt,name=step" json:"step,omitempty"`
+	// The sum of Result.made over its jobs that succeeded.
+	Made          []byte `protobuf:"bytes,2,opt,name=made" json:"made,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Files_Upstream) Reset() {
+	*x = Files_Upstream{}
+	mi := &file_muster_v1_link_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Files_Upstream) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Files_Upstream) ProtoMessage() {}
+
+func (x *Files_Upstream) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_link_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Files_Upstream.ProtoReflect.Descriptor instead.
+func (*Files_Upstream) Descriptor() ([]byte, []int) {
+	return file_muster_v1_link_proto_rawDescGZIP(), []int{17, 1}
+}
+
+func (x *Files_Upstream) GetStep() string {
+	if x != nil {
+		return x.Step
+	}
+	return ""
+}
+
+func (x *Files_Upstream) GetMade() []byte {
+	if x != nil {
+		return x.Made
+	}
+	return nil
+}
+
 type AssignmentFollowers_Command struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Args          []string               `protobuf:"bytes,1,rep,name=args" json:"args,omitempty"`
 	Params        []string               `protobuf:"bytes,2,rep,name=params" json:"params,omitempty"`
+	Files         *Files                 `protobuf:"bytes,3,opt,name=files" json:"files,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *AssignmentFollowers_Command) Reset() {
 	*x = AssignmentFollowers_Command{}
-	mi := &file_muster_v1_link_proto_msgTypes[21]
+	mi := &file_muster_v1_link_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2160,7 +2455,7 @@ func (x *AssignmentFollowers_Command) String() string {
 func (*AssignmentFollowers_Command) ProtoMessage() {}
 
 func (x *AssignmentFollowers_Command) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_link_proto_msgTypes[21]
+	mi := &file_muster_v1_link_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2173,7 +2468,7 @@ func (x *AssignmentFollowers_Command) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AssignmentFollowers_Command.ProtoReflect.Descriptor instead.
 func (*AssignmentFollowers_Command) Descriptor() ([]byte, []int) {
-	return file_muster_v1_link_proto_rawDescGZIP(), []int{17, 0}
+	return file_muster_v1_link_proto_rawDescGZIP(), []int{18, 0}
 }
 
 func (x *AssignmentFollowers_Command) GetArgs() []string {
@@ -2186,6 +2481,13 @@ func (x *AssignmentFollowers_Command) GetArgs() []string {
 func (x *AssignmentFollowers_Command) GetParams() []string {
 	if x != nil {
 		return x.Params
+	}
+	return nil
+}
+
+func (x *AssignmentFollowers_Command) GetFiles() *Files {
+	if x != nil {
+		return x.Files
 	}
 	return nil
 }
@@ -2242,7 +2544,7 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\aresults\x18\x02 \x03(\v2\x11.muster.v1.ResultR\aresults\x127\n" +
 	"\vcheckpoints\x18\x03 \x03(\v2\x15.muster.v1.CheckpointR\vcheckpoints\x12.\n" +
 	"\bverdicts\x18\x04 \x03(\v2\x12.muster.v1.VerdictR\bverdicts\x12#\n" +
-	"\x04mail\x18\x05 \x03(\v2\x0f.muster.v1.MailR\x04mail\"\xa6\x05\n" +
+	"\x04mail\x18\x05 \x03(\v2\x0f.muster.v1.MailR\x04mail\"\xfe\x05\n" +
 	"\x06Result\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12,\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x12.muster.v1.OutcomeR\aoutcome\x12\"\n" +
@@ -2262,7 +2564,11 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\tunstarted\x18\r \x01(\bR\tunstarted\x126\n" +
 	"\bobstacle\x18\x14 \x01(\x0e2\x1a.muster.v1.Result.ObstacleR\bobstacle\x12\x1c\n" +
 	"\tleftovers\x18\x0e \x03(\tR\tleftovers\x128\n" +
-	"\tfollowers\x18\x15 \x01(\v2\x1a.muster.v1.ResultFollowersR\tfollowers\"\x80\x01\n" +
+	"\tfollowers\x18\x15 \x01(\v2\x1a.muster.v1.ResultFollowersR\tfollowers\x12\x16\n" +
+	"\x06reused\x18\x16 \x01(\bR\x06reused\x12\x10\n" +
+	"\x03why\x18\x17 \x01(\tR\x03why\x12\x18\n" +
+	"\anotices\x18\x18 \x03(\tR\anotices\x12\x12\n" +
+	"\x04made\x18\x19 \x01(\fR\x04made\"\x80\x01\n" +
 	"\bObstacle\x12\x18\n" +
 	"\x14OBSTACLE_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12OBSTACLE_DIRECTORY\x10\x01\x12\x14\n" +
@@ -2321,7 +2627,7 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\x05Abort\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12,\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x12.muster.v1.OutcomeR\aoutcome\x12\x16\n" +
-	"\x06reason\x18\x03 \x01(\tR\x06reason\"\xd7\x06\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"\xff\x06\n" +
 	"\n" +
 	"Assignment\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12\x1a\n" +
@@ -2356,15 +2662,39 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\fexpanded_env\x18\x17 \x03(\tR\vexpandedEnv\x12)\n" +
 	"\x10worker_overrides\x18\x18 \x03(\tR\x0fworkerOverrides\x12\x1b\n" +
 	"\tenv_error\x18\x19 \x01(\tR\benvError\x12<\n" +
-	"\tfollowers\x18\x1f \x01(\v2\x1e.muster.v1.AssignmentFollowersR\tfollowers\"\xdf\x01\n" +
+	"\tfollowers\x18\x1f \x01(\v2\x1e.muster.v1.AssignmentFollowersR\tfollowers\x12&\n" +
+	"\x05files\x18  \x01(\v2\x10.muster.v1.FilesR\x05files\"\xe7\x03\n" +
+	"\x05Files\x12\x18\n" +
+	"\aproject\x18\x01 \x01(\tR\aproject\x12\x1a\n" +
+	"\bworkflow\x18\x02 \x01(\tR\bworkflow\x12\x18\n" +
+	"\aoutputs\x18\x03 \x03(\tR\aoutputs\x12\x16\n" +
+	"\x06inputs\x18\x04 \x03(\tR\x06inputs\x12\x1a\n" +
+	"\bpatterns\x18\x05 \x03(\tR\bpatterns\x12\x1f\n" +
+	"\vmade_inputs\x18\x06 \x03(\tR\n" +
+	"madeInputs\x12+\n" +
+	"\x05lists\x18\a \x03(\v2\x15.muster.v1.Files.ListR\x05lists\x125\n" +
+	"\bupstream\x18\b \x03(\v2\x19.muster.v1.Files.UpstreamR\bupstream\x12\x1b\n" +
+	"\tenv_names\x18\t \x03(\tR\benvNames\x12\x19\n" +
+	"\bmust_run\x18\n" +
+	" \x01(\tR\amustRun\x12\x1d\n" +
+	"\n" +
+	"only_check\x18\v \x01(\bR\tonlyCheck\x1aJ\n" +
+	"\x04List\x12\x16\n" +
+	"\x06marker\x18\x01 \x01(\tR\x06marker\x12\x14\n" +
+	"\x05first\x18\x02 \x01(\x05R\x05first\x12\x14\n" +
+	"\x05count\x18\x03 \x01(\x05R\x05count\x1a2\n" +
+	"\bUpstream\x12\x12\n" +
+	"\x04step\x18\x01 \x01(\tR\x04step\x12\x12\n" +
+	"\x04made\x18\x02 \x01(\fR\x04made\"\x87\x02\n" +
 	"\x13AssignmentFollowers\x12\x18\n" +
 	"\aindexes\x18\x01 \x03(\x03R\aindexes\x12\x1b\n" +
 	"\town_slots\x18\x02 \x01(\bR\bownSlots\x12\x16\n" +
 	"\x06inputs\x18\x03 \x03(\fR\x06inputs\x12B\n" +
-	"\bcommands\x18\x04 \x03(\v2&.muster.v1.AssignmentFollowers.CommandR\bcommands\x1a5\n" +
+	"\bcommands\x18\x04 \x03(\v2&.muster.v1.AssignmentFollowers.CommandR\bcommands\x1a]\n" +
 	"\aCommand\x12\x12\n" +
 	"\x04args\x18\x01 \x03(\tR\x04args\x12\x16\n" +
-	"\x06params\x18\x02 \x03(\tR\x06params\"i\n" +
+	"\x06params\x18\x02 \x03(\tR\x06params\x12&\n" +
+	"\x05files\x18\x03 \x01(\v2\x10.muster.v1.FilesR\x05files\"i\n" +
 	"\x05Check\x12\x1a\n" +
 	"\bworkflow\x18\x01 \x01(\x03R\bworkflow\x12\x12\n" +
 	"\x04file\x18\x02 \x01(\tR\x04file\x12\x1a\n" +
@@ -2409,7 +2739,7 @@ func file_muster_v1_link_proto_rawDescGZIP() []byte {
 }
 
 var file_muster_v1_link_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_muster_v1_link_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_muster_v1_link_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_muster_v1_link_proto_goTypes = []any{
 	(Result_Obstacle)(0),                // 0: muster.v1.Result.Obstacle
 	(Mail_Kind)(0),                      // 1: muster.v1.Mail.Kind
@@ -2430,15 +2760,18 @@ var file_muster_v1_link_proto_goTypes = []any{
 	(*Lease)(nil),                       // 16: muster.v1.Lease
 	(*Abort)(nil),                       // 17: muster.v1.Abort
 	(*Assignment)(nil),                  // 18: muster.v1.Assignment
-	(*AssignmentFollowers)(nil),         // 19: muster.v1.AssignmentFollowers
-	(*Check)(nil),                       // 20: muster.v1.Check
-	(*Verdict)(nil),                     // 21: muster.v1.Verdict
-	(*Membership)(nil),                  // 22: muster.v1.Membership
-	(*AssignmentFollowers_Command)(nil), // 23: muster.v1.AssignmentFollowers.Command
-	(*messages.WorkerInfo)(nil),         // 24: muster.v1.WorkerInfo
-	(*durationpb.Duration)(nil),         // 25: google.protobuf.Duration
-	(*messages.Resources)(nil),          // 26: muster.v1.Resources
-	(messages.Outcome)(0),               // 27: muster.v1.Outcome
+	(*Files)(nil),                       // 19: muster.v1.Files
+	(*AssignmentFollowers)(nil),         // 20: muster.v1.AssignmentFollowers
+	(*Check)(nil),                       // 21: muster.v1.Check
+	(*Verdict)(nil),                     // 22: muster.v1.Verdict
+	(*Membership)(nil),                  // 23: muster.v1.Membership
+	(*Files_List)(nil),                  // 24: muster.v1.Files.List
+	(*Files_Upstream)(nil),              // 25: muster.v1.Files.Upstream
+	(*AssignmentFollowers_Command)(nil), // 26: muster.v1.AssignmentFollowers.Command
+	(*messages.WorkerInfo)(nil),         // 27: muster.v1.WorkerInfo
+	(*durationpb.Duration)(nil),         // 28: google.protobuf.Duration
+	(*messages.Resources)(nil),          // 29: muster.v1.Resources
+	(messages.Outcome)(0),               // 30: muster.v1.Outcome
 }
 var file_muster_v1_link_proto_depIdxs = []int32{
 	4,  // 0: muster.v1.WorkerFrame.hello:type_name -> muster.v1.Hello
@@ -2448,37 +2781,41 @@ var file_muster_v1_link_proto_depIdxs = []int32{
 	5,  // 4: muster.v1.LeaderFrame.welcome:type_name -> muster.v1.Welcome
 	6,  // 5: muster.v1.LeaderFrame.rejection:type_name -> muster.v1.Rejection
 	14, // 6: muster.v1.LeaderFrame.actions:type_name -> muster.v1.Actions
-	24, // 7: muster.v1.Hello.info:type_name -> muster.v1.WorkerInfo
+	27, // 7: muster.v1.Hello.info:type_name -> muster.v1.WorkerInfo
 	8,  // 8: muster.v1.Hello.heartbeat:type_name -> muster.v1.Heartbeat
-	25, // 9: muster.v1.Welcome.heartbeat_interval:type_name -> google.protobuf.Duration
-	25, // 10: muster.v1.Welcome.heartbeat_timeout:type_name -> google.protobuf.Duration
-	26, // 11: muster.v1.Heartbeat.free:type_name -> muster.v1.Resources
+	28, // 9: muster.v1.Welcome.heartbeat_interval:type_name -> google.protobuf.Duration
+	28, // 10: muster.v1.Welcome.heartbeat_timeout:type_name -> google.protobuf.Duration
+	29, // 11: muster.v1.Heartbeat.free:type_name -> muster.v1.Resources
 	9,  // 12: muster.v1.Heartbeat.held:type_name -> muster.v1.Held
-	26, // 13: muster.v1.Held.resources:type_name -> muster.v1.Resources
+	29, // 13: muster.v1.Held.resources:type_name -> muster.v1.Resources
 	11, // 14: muster.v1.Report.results:type_name -> muster.v1.Result
 	13, // 15: muster.v1.Report.checkpoints:type_name -> muster.v1.Checkpoint
-	21, // 16: muster.v1.Report.verdicts:type_name -> muster.v1.Verdict
+	22, // 16: muster.v1.Report.verdicts:type_name -> muster.v1.Verdict
 	15, // 17: muster.v1.Report.mail:type_name -> muster.v1.Mail
-	27, // 18: muster.v1.Result.outcome:type_name -> muster.v1.Outcome
+	30, // 18: muster.v1.Result.outcome:type_name -> muster.v1.Outcome
 	0,  // 19: muster.v1.Result.obstacle:type_name -> muster.v1.Result.Obstacle
 	12, // 20: muster.v1.Result.followers:type_name -> muster.v1.ResultFollowers
 	18, // 21: muster.v1.Actions.assignments:type_name -> muster.v1.Assignment
 	17, // 22: muster.v1.Actions.aborts:type_name -> muster.v1.Abort
 	16, // 23: muster.v1.Actions.lease:type_name -> muster.v1.Lease
 	13, // 24: muster.v1.Actions.saved:type_name -> muster.v1.Checkpoint
-	20, // 25: muster.v1.Actions.checks:type_name -> muster.v1.Check
+	21, // 25: muster.v1.Actions.checks:type_name -> muster.v1.Check
 	15, // 26: muster.v1.Actions.mail:type_name -> muster.v1.Mail
 	1,  // 27: muster.v1.Mail.kind:type_name -> muster.v1.Mail.Kind
-	27, // 28: muster.v1.Abort.outcome:type_name -> muster.v1.Outcome
-	26, // 29: muster.v1.Assignment.resources:type_name -> muster.v1.Resources
-	22, // 30: muster.v1.Assignment.membership:type_name -> muster.v1.Membership
-	19, // 31: muster.v1.Assignment.followers:type_name -> muster.v1.AssignmentFollowers
-	23, // 32: muster.v1.AssignmentFollowers.commands:type_name -> muster.v1.AssignmentFollowers.Command
-	33, // [33:33] is the sub-list for method output_type
-	33, // [33:33] is the sub-list for method input_type
-	33, // [33:33] is the sub-list for extension type_name
-	33, // [33:33] is the sub-list for extension extendee
-	0,  // [0:33] is the sub-list for field type_name
+	30, // 28: muster.v1.Abort.outcome:type_name -> muster.v1.Outcome
+	29, // 29: muster.v1.Assignment.resources:type_name -> muster.v1.Resources
+	23, // 30: muster.v1.Assignment.membership:type_name -> muster.v1.Membership
+	20, // 31: muster.v1.Assignment.followers:type_name -> muster.v1.AssignmentFollowers
+	19, // 32: muster.v1.Assignment.files:type_name -> muster.v1.Files
+	24, // 33: muster.v1.Files.lists:type_name -> muster.v1.Files.List
+	25, // 34: muster.v1.Files.upstream:type_name -> muster.v1.Files.Upstream
+	26, // 35: muster.v1.AssignmentFollowers.commands:type_name -> muster.v1.AssignmentFollowers.Command
+	19, // 36: muster.v1.AssignmentFollowers.Command.files:type_name -> muster.v1.Files
+	37, // [37:37] is the sub-list for method output_type
+	37, // [37:37] is the sub-list for method input_type
+	37, // [37:37] is the sub-list for extension type_name
+	37, // [37:37] is the sub-list for extension extendee
+	0,  // [0:37] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_link_proto_init() }
@@ -2503,7 +2840,7 @@ func file_muster_v1_link_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_link_proto_rawDesc), len(file_muster_v1_link_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   22,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
