@@ -31,7 +31,8 @@ var foreignFlags = []struct{ spellings, advice string }{
 	{"--wd --workdir --work-dir", "use --cwd DIR"},
 	{"--dryrun", "use --dry-run"},
 	{"-t --verbose -v -p --interactive", "use --dry-run to see the commands first, or --tag to see which item wrote a line"},
-	{"--tty -o --open-tty", "jobs have no terminal, so give the program its answers as flags or in a file"},
+	{"--tty --open-tty", "jobs have no terminal, so give the program its answers as flags or in a file"},
+	{"-o", "use --output PATH to name a file that each job makes; unlike with xargs -o, jobs have no terminal"},
 
 	// How many at once, and where.
 	{"-P --max-procs", "use -j N"},
@@ -60,6 +61,11 @@ var foreignFlags = []struct{ spellings, advice string }{
 	{"--partition --constraint", "use --where KEY=VALUE, with muster worker --label KEY=VALUE"},
 	{"--dependency", "use --after WORKFLOW"},
 	{"--job-name", "use --name NAME"},
+	{"--error", "leave it out, since stderr is printed; with --dir DIR or on a cluster, muster logs has it later"},
+	{"-R --forcerun -F --forceall --force -B --always-make", "use --rerun STEP; the steps behind it run if its outputs come out different"},
+	{"--rerun-incomplete --ri --keep-going", "leave it out, since that is what happens anyway"},
+	{"--reason --summary", "use --explain to see what would run, and why"},
+	{"--inputs --outputs --out --target", "use --input PATH and --output PATH, once for each path"},
 	{"--wrap", "use --bash, with the command in one pair of quotes"},
 
 	// Output.

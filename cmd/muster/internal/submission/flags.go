@@ -20,11 +20,11 @@ import (
 
 // Flags are the flags that run and submit share.
 type Flags struct {
-	DryRun bool
-	Jobs   habits.Jobs
+	DryRun, Explain bool
+	Jobs            habits.Jobs
 
 	file, name, key string
-	after           []string
+	after, rerun    []string
 	env             map[string]string
 	cancelWhen      messages.Detector
 
@@ -33,6 +33,7 @@ type Flags struct {
 	step      messages.Step
 	needs     messages.Needs
 	sources   []flagSource
+	outputs   []string
 	shell     bool
 	bash      bool
 	torchrun  bool
@@ -63,6 +64,8 @@ func (f *Flags) Register(flags *pflag.FlagSet) {
 	flagtypes.Define(flags, "key", "", "submitting again with this `KEY` gives the same workflow", flagtypes.Word, flagtypes.Into(&f.key))
 	flagtypes.Define(flags, "cancel-file", "", "cancel the workflow when `PATH` appears", absolute, flagtypes.Into(&f.cancelWhen.File))
 	flagtypes.Define(flags, "deadline", "", "cancel the workflow after `DURATION`", flagtypes.PositiveDuration, flagtypes.Into(&f.cancelWhen.Deadline))
+	flagtypes.Define(flags, "rerun", "", "run the jobs of `STEP` even if their outputs are up to date; may be repeated", flagtypes.Word,
+		func(step string) { f.rerun = append(f.rerun, step) })
 	flags.BoolVar(&f.DryRun, "dry-run", false, "print the commands, and run nothing")
 }
 
@@ -77,6 +80,10 @@ func (f *Flags) registerStep(flags *pflag.FlagSet) {
 	flagtypes.Define(flags, "max-args", "n", "give each job `N` items, and the last job what is left", flagtypes.Whole[int32](1, messages.MaxJobs), flagtypes.Into(&step.ItemsPerJob))
 	flags.BoolVar(&f.bash, "bash", false, "the command is a string for bash, under set -euo pipefail, and values are quoted into it")
 	flags.BoolVar(&f.shell, "shell", false, "the command is a string for sh, and values are quoted into it")
+	flagtypes.Define(flags, "input", "", "each job reads `PATH`, beside the files that its command names; may be repeated", flagtypes.Word,
+		func(path string) { step.Inputs = append(step.Inputs, path) })
+	flagtypes.Define(flags, "output", "", "each job makes `PATH`, and is reused while that is up to date; may be repeated", flagtypes.Word,
+		func(path string) { f.outputs = append(f.outputs, path) })
 	flagtypes.Define(flags, "gang", "", "run `SIZE` copies together or not at all, each with its RANK", flagtypes.Whole[int32](1, messages.MaxGang),
 		func(size int32) { step.Gang = &messages.Gang{Size: size} })
 	flags.BoolVar(&f.torchrun, "torchrun", false, "give a gang torchrun's environment, and each member all its GPUs on that worker")

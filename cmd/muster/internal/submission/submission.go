@@ -67,6 +67,9 @@ func (f *Flags) Build(words []string, stdin io.Reader, warn func(...string)) (*S
 		detector.File, detector.Deadline = cmp.Or(f.cancelWhen.File, detector.File), cmp.Or(f.cancelWhen.Deadline, detector.Deadline)
 		s.Workflow.CancelWhen = detector
 	}
+	if err := markReruns(s.Workflow, f.rerun); err != nil {
+		return nil, exit.Usage.Wrap(err)
+	}
 	if s.preview, err = actors.Preview(s.Workflow); err != nil {
 		return nil, exit.Usage.Wrap(s.locate(err))
 	}
@@ -138,7 +141,8 @@ func (f *Flags) oneStep(words []string, reader *sourceReader) (*messages.Workflo
 			return nil, fmt.Errorf("cannot tell the current directory (%w); give --cwd", err)
 		}
 	}
-	return &messages.Workflow{Steps: []*messages.Step{step}}, nil
+	workflow := &messages.Workflow{Steps: []*messages.Step{step}}
+	return workflow, f.addFiles(workflow, strings.Join(command, " "))
 }
 
 // LimitParallel applies -j for a cluster, where it can only limit a step.

@@ -74,7 +74,7 @@ func mistypedSeparator(subject *Subject) string {
 	return ""
 }
 
-var ownFlag = regexp.MustCompile(`^(-j\d*|-k|--(jobs|dry-run|keep-order|tag|retries|timeout|resume|bash|shell|max-fails|line-buffer|dir|cpus|gpus|memory)(=.*)?)$`)
+var ownFlag = regexp.MustCompile(`^(-j\d*|-k|--(jobs|dry-run|keep-order|tag|retries|timeout|resume|bash|shell|max-fails|line-buffer|dir|input|output|explain|rerun|cpus|gpus|memory)(=.*)?)$`)
 
 // flagAmongItems finds one of Muster's own flags after :::, where it is taken for an item. It ignores a list that
 // starts with an option, since that is a list of options to try.

@@ -127,18 +127,29 @@ func (d *decoder) arguments(f field) []string {
 	}
 	args := make([]string, len(entries))
 	for i, entry := range entries {
-		// YAML reads an unquoted {} or {.} as a mapping with no value in it.
-		switch bare := entry.Kind == yaml.MappingNode && entry.Style == yaml.FlowStyle; {
-		case bare && len(entry.Content) == 0:
-			args[i] = "{}"
-		case bare && len(entry.Content) == 2 && isPlain(entry.Content[0]) && isEmpty(entry.Content[1]):
-			args[i] = "{" + entry.Content[0].Value + "}"
-		default:
-			args[i] = d.text(entry)
-		}
+		args[i] = d.textOrPlaceholder(entry)
 	}
 	d.noteList(f, Argument, args)
 	return args
+}
+
+func (d *decoder) textOrPlaceholder(f field) string {
+	if placeholder := barePlaceholder(f.Node); placeholder != "" {
+		return placeholder
+	}
+	return d.text(f)
+}
+
+// barePlaceholder gives back an unquoted {} or {.}, which YAML reads as a mapping with no value in it. For any other node it
+// gives nothing.
+func barePlaceholder(n *yaml.Node) string {
+	switch inBraces := n.Kind == yaml.MappingNode && n.Style == yaml.FlowStyle; {
+	case inBraces && len(n.Content) == 0:
+		return "{}"
+	case inBraces && len(n.Content) == 2 && isPlain(n.Content[0]) && isEmpty(n.Content[1]):
+		return "{" + n.Content[0].Value + "}"
+	}
+	return ""
 }
 
 func (d *decoder) script(f field) string {
@@ -158,15 +169,20 @@ func (d *decoder) textMap(f field) map[string]string {
 func (d *decoder) absolutePath(f field) string {
 	path := d.scalar(f, "a path")
 	d.note(f, Path)
+	d.checkPath(f, path)
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(d.dir, path)
+}
+
+func (d *decoder) checkPath(f field, path string) {
 	switch {
 	case path == "":
 		d.failType(f, "a path")
 	case path == "~" || strings.HasPrefix(path, "~/"):
 		d.failAt(f.line, "%s starts with ~, which only a shell expands; write the path in full", f.key)
-	case filepath.IsAbs(path):
-		return path
 	}
-	return filepath.Join(d.dir, path)
 }
 
 func (d *decoder) integer(f field, least int32) int32 {

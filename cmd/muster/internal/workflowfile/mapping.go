@@ -83,6 +83,8 @@ var otherNames = map[string][]string{
 	"shell":        {"script", "sh"},
 	"after":        {"needs", "depends_on", "depends", "dependencies", "requires"},
 	"each":         {"items", "array", "glob", "csv", "lines", "from", "foreach", "for_each", "matrix"},
+	"inputs":       {"in", "deps", "sources", "prerequisites"},
+	"outputs":      {"out", "outs", "targets", "generates", "creates"},
 	"cpus":         {"cores", "threads"},
 	"memory":       {"mem", "ram"},
 	"where":        {"labels"},

@@ -56,6 +56,9 @@ func (d *decoder) file(root *yaml.Node) *File {
 		step, at := d.step(entry, w)
 		w.Steps, file.steps = append(w.Steps, step), append(file.steps, at)
 	}
+	if slices.ContainsFunc(w.Steps, HasFiles) {
+		w.Project = d.dir
+	}
 	return file
 }
 
