@@ -95,6 +95,9 @@ func (a *admission) acknowledgePiece(piece pieceCommitted) {
 // claimsOf checks the uploads that a plan names, and gives their records as they will be once a workflow has them.
 func (a *admission) claimsOf(view View, p *plan.Plan, workflow int64) (claims []uploadVersion, err error) {
 	for _, step := range p.Steps {
+		if step.Origin() != step {
+			continue
+		}
 		for _, table := range step.Uploads() {
 			record, err := a.catalog.upload(view, table.ID)
 			switch {

@@ -144,7 +144,7 @@ func Preview(workflow *messages.Workflow) (iter.Seq[*wire.Assignment], error) {
 			blank := func() *wire.Assignment {
 				return &wire.Assignment{Step: step.Name, Cwd: step.Spec.Cwd, Function: step.Spec.Function}
 			}
-			if step.From != nil || len(step.Uploads()) > 0 {
+			if step.HasLateItems() || len(step.Uploads()) > 0 {
 				a := blank()
 				a.Args = step.Candidates[0].Typed
 				if !yield(a) {

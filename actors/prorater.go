@@ -159,7 +159,7 @@ func (p *prorater) warn(submit *admittedSubmit, reasons map[string]string) {
 			reason = p.pool.Impossible(step)
 			reasons[step.Class] = reason
 		}
-		if reason != "" && (step.Jobs > 0 || step.From != nil) && len(submit.response.Warnings) < most {
+		if reason != "" && (step.Jobs > 0 || step.HasLateItems()) && len(submit.response.Warnings) < most {
 			submit.response.Warnings = append(submit.response.Warnings, fmt.Sprintf("step %q %s", step.Name, reason))
 		}
 	}

@@ -82,6 +82,8 @@ func (s *Step) checkSettings() error {
 		return s.invalid("input", "the input is over the limit of %d MiB", messages.MaxPackedValue>>20)
 	case s.IsFunction() && len(spec.Gather) > 0 && spec.Each != nil:
 		return s.invalid("gather", "a function has one argument, so it takes each or gather, not both")
+	case s.IsFunction() && len(spec.GatherAny) > 0 && spec.Each != nil:
+		return s.invalid("gather_any", "a function has one argument, so it takes each or gather_any, not both")
 	case strings.ContainsRune(spec.Cwd, 0):
 		return s.invalid("cwd", "the directory holds a NUL byte")
 	}

@@ -16,44 +16,79 @@ import (
 // steps.
 const unestimated = time.Second
 
+// relation is one of the ways in which a step names others.
+type relation struct {
+	// key is its name in a workflow file, and field is where a refusal points.
+	key, field string
+	names      func(*messages.Step) []string
+	// edge is the kind of edge that it makes.
+	edge Edge
+	// note, if set, keeps the parent in the child's other fields.
+	note func(child, parent *Step)
+}
+
+// relations go from the strictest to the loosest, because only the first edge to a parent is kept. So a parent that is named
+// in after and in after_any must succeed, and one that is followed and named in either must end.
+var relations = []relation{
+	{"each", "each", namedInFrom, Edge{}, (*Step).noteFrom},
+	{"gather", "gather", (*messages.Step).GetGather, Edge{}, (*Step).noteGathered},
+	{"after", "after", (*messages.Step).GetAfter, Edge{}, nil},
+	{"gather_any", "gather_any", (*messages.Step).GetGatherAny, Edge{Any: true}, (*Step).noteGathered},
+	{"after_any", "after_any", (*messages.Step).GetAfterAny, Edge{Any: true}, nil},
+	{"follow", "each", namedInFollow, Edge{ByItem: true}, (*Step).noteFollowed},
+}
+
+func namedInFollow(spec *messages.Step) []string { return spec.Each.GetFollow() }
+
+func namedInFrom(spec *messages.Step) []string {
+	if name := spec.Each.GetFrom(); name != "" {
+		return []string{name}
+	}
+	return nil
+}
+
 func (p *Plan) link() error {
 	for _, step := range p.Steps {
-		spec := step.Spec
-		var from []string
-		if name := spec.Each.GetFrom(); name != "" {
-			from = []string{name}
-		}
-		// after_any comes last because only the first edge to a parent is kept. A parent that is also named in another
-		// list must then succeed.
-		lists := []struct {
-			field string
-			names []string
-		}{{"each", from}, {"gather", spec.Gather}, {"after", spec.After}, {"after_any", spec.AfterAny}}
-		for _, list := range lists {
-			for _, name := range list.names {
+		for _, r := range relations {
+			for _, name := range r.names(step.Spec) {
 				parent := p.byName[name]
 				if parent == nil {
-					return step.invalid(list.field, "%s names %.*q, which is not a step%s", list.field, messages.MaxName, name, p.suggest(name))
+					return step.invalid(r.field, "%s names %.*q, which is not a step%s", r.key, messages.MaxName, name, p.suggest(name))
 				}
-				step.follow(parent, list.field)
+				if r.note != nil {
+					r.note(step, parent)
+				}
+				step.addEdge(parent, r.edge)
 			}
 		}
 	}
 	return nil
 }
 
-func (s *Step) follow(parent *Step, field string) {
-	switch field {
-	case "each":
-		s.From, parent.Read = parent, true
-	case "gather":
-		s.Gather, parent.Read = append(s.Gather, parent), true
+func (s *Step) noteFrom(parent *Step) {
+	s.From = parent
+	parent.Read = true
+}
+
+func (s *Step) noteGathered(parent *Step) {
+	s.Gather = append(s.Gather, parent)
+	parent.Read = true
+}
+
+func (s *Step) noteFollowed(parent *Step) {
+	if n := len(parent.Followers); n == 0 || parent.Followers[n-1] != s {
+		s.Follow = append(s.Follow, parent)
+		parent.Followers = append(parent.Followers, s)
 	}
+}
+
+// addEdge adds an edge of the given kind from the parent, unless there is one already.
+func (s *Step) addEdge(parent *Step, kind Edge) {
 	if n := len(parent.Children); n > 0 && parent.Children[n-1].Step == s {
 		return
 	}
-	s.Parents = append(s.Parents, Edge{parent, field == "after_any"})
-	parent.Children = append(parent.Children, Edge{s, field == "after_any"})
+	s.Parents = append(s.Parents, Edge{parent, kind.Any, kind.ByItem})
+	parent.Children = append(parent.Children, Edge{s, kind.Any, kind.ByItem})
 }
 
 func (p *Plan) suggest(name string) string {
@@ -68,9 +103,9 @@ func (p *Plan) suggest(name string) string {
 	return ""
 }
 
-// measurePaths sets each step's Path, walking from the last steps to the first. Any step that it cannot reach leads to
-// a cycle, which is an error.
-func (p *Plan) measurePaths() error {
+// measurePaths sets each step's Path, walking from the last steps to the first, and gives the steps in that order. Any
+// step that it cannot reach leads to a cycle, which is an error.
+func (p *Plan) measurePaths() ([]*Step, error) {
 	unmeasured := make([]int, len(p.Steps))
 	var ready []*Step
 	for _, step := range p.Steps {
@@ -95,9 +130,9 @@ func (p *Plan) measurePaths() error {
 		}
 	}
 	if len(ready) == len(p.Steps) {
-		return nil
+		return ready, nil
 	}
-	return p.refuseCycle(unmeasured)
+	return nil, p.refuseCycle(unmeasured)
 }
 
 func (p *Plan) refuseCycle(unmeasured []int) error {

@@ -29,7 +29,7 @@ type Upload struct {
 	Columns int
 }
 
-// Uploads lists the uploaded tables that the step uses.
+// Uploads lists the uploaded tables that the step uses, which may be those of its origin.
 func (s *Step) Uploads() []Upload {
 	var uploads []Upload
 	for _, source := range s.sources {
@@ -47,7 +47,7 @@ func (s *Step) ItemsPerJob() int64 { return int64(max(1, s.Spec.ItemsPerJob)) }
 func (s *Step) JobsFor(items int64) int64 { return (items + s.ItemsPerJob() - 1) / s.ItemsPerJob() }
 
 // Item returns the values for the job with this index, counted from 1: the values of each of its items in turn. It must
-// not be called for a step with From.
+// not be called for a step with late items.
 func (s *Step) Item(index int64, uploaded Rows) ([]string, error) {
 	if s.IsGang() {
 		// Only the mappers have items. The first job is the master.
@@ -66,7 +66,7 @@ func (s *Step) Item(index int64, uploaded Rows) ([]string, error) {
 			return nil, err
 		}
 	}
-	return values, nil
+	return values, s.Adopt(values)
 }
 
 // appendItem adds the values of the item with this number, from 0.
@@ -95,6 +95,9 @@ func (s *Step) appendItem(item []string, number int64, uploaded Rows) ([]string,
 }
 
 func (s *Step) compileItems() error {
+	if len(s.Follow) > 0 {
+		return s.inheritItems()
+	}
 	each := s.Spec.Each
 	if each.GetFrom() != "" {
 		if len(each.Sources) > 0 {

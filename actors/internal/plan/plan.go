@@ -31,13 +31,23 @@ type Step struct {
 	// Number is its place in the workflow, from 0.
 	Number int
 	Name   string
-	// Parents must end before it starts. Children are the edges the other way.
+	// Parents must end before it starts, except those that it only follows. Children are the edges the other way.
 	Parents, Children []Edge
 	From              *Step
-	Gather            []*Step
+	// Gather holds the steps of gather, and then those of gather_any.
+	Gather []*Step
+	// Follow holds the parents that it follows item by item, and Followers the children that follow it.
+	Follow, Followers []*Step
+	// Heirs holds the other steps whose [Step.Origin] it is, each after those that it follows.
+	Heirs []*Step
+	// SurvivorsOf holds groups of ancestors, of which it uses whichever jobs succeeded. It needs a success in each group.
+	SurvivorsOf [][]*Step
+	// Repeatable says that a retry may change the survivors that it or an ancestor used. Its jobs then run again, even
+	// those that succeeded.
+	Repeatable bool
 	// Read says that another step reads its results.
 	Read bool
-	// Jobs is zero for a step with From, whose items are not known yet.
+	// Jobs is zero for a step with late items, which are not known yet.
 	Jobs    int64
 	Columns []string
 	// For a gang, Candidates holds the mappers' candidate and then the master's.
@@ -46,7 +56,8 @@ type Step struct {
 	Class string
 	// Program is equal for steps that run the same thing.
 	Program string
-	// Path is how long the longest chain of steps that starts with this one is expected to take.
+	// Path is how long the longest chain of steps that starts with this one is expected to take. A step that
+	// follows another counts as just longer than that.
 	Path      time.Duration
 	Env       []string
 	KillAfter time.Duration
@@ -56,6 +67,9 @@ type Step struct {
 	sources []source
 	// items counts the combinations of the sources' rows.
 	items int64
+	// origin is nil unless the step follows others. followsOutputs says that a step that it follows, however far up, has outputs.
+	origin         *Step
+	followsOutputs bool
 }
 
 // Edge leads to a parent or a child.
@@ -63,6 +77,8 @@ type Edge struct {
 	Step *Step
 	// Any says that the child runs however the parent ended.
 	Any bool
+	// ByItem says that each job of the child waits only for its own items, and not for the parent to end.
+	ByItem bool
 }
 
 // Compile checks a workflow. Its error is a refusal that names the step and field at fault.
@@ -74,25 +90,46 @@ func compileWith(spec *messages.Workflow, compileStep func(*Step) error) (*Plan,
 		return nil, err
 	}
 	p := &Plan{Spec: spec, Steps: make([]*Step, len(spec.Steps)), byName: make(map[string]*Step, len(spec.Steps))}
-	var jobs int64
 	for number, stepSpec := range spec.Steps {
 		step := &Step{Spec: stepSpec, Number: number, Name: cmp.Or(stepSpec.GetName(), defaultName(stepSpec))}
-		if err := compileStep(step); err != nil {
-			return nil, err
+		// A step that follows others takes its columns from them, so it is compiled once the steps are linked.
+		if len(stepSpec.GetEach().GetFollow()) == 0 {
+			if err := compileStep(step); err != nil {
+				return nil, err
+			}
 		}
 		if first := p.byName[step.Name]; first != nil {
 			return nil, step.invalid("name", "step %d has this name too; give each step its own", first.Number+1)
-		}
-		jobs += step.Jobs
-		if jobs > messages.MaxJobs {
-			return nil, step.invalid("each", "the workflow has more than the limit of %d jobs", messages.MaxJobs)
 		}
 		p.Steps[number], p.byName[step.Name] = step, step
 	}
 	if err := p.link(); err != nil {
 		return nil, err
 	}
-	return p, p.measurePaths()
+	lastToFirst, err := p.measurePaths()
+	if err != nil {
+		return nil, err
+	}
+	for _, step := range slices.Backward(lastToFirst) {
+		if len(step.Follow) > 0 {
+			if err := step.compile(); err != nil {
+				return nil, err
+			}
+		}
+		step.linkSurvivors()
+	}
+	return p, p.checkJobs()
+}
+
+func (p *Plan) checkJobs() error {
+	var jobs int64
+	for _, step := range p.Steps {
+		jobs += step.Jobs
+		if jobs > messages.MaxJobs {
+			return step.invalid("each", "the workflow has more than the limit of %d jobs", messages.MaxJobs)
+		}
+	}
+	return nil
 }
 
 // Step finds a step by name, or gives nil.
@@ -134,7 +171,7 @@ func (s *Step) compile() error {
 	if s.ExpandedEnv, err = expansion.Order(s.Spec.ExpandedEnv, s.Spec.Env); err != nil {
 		return s.invalid("expanded_env", "%v", err)
 	}
-	s.Read = s.Spec.Capture
+	s.Read = s.Read || s.Spec.Capture
 	if s.IsGang() {
 		return s.compileGang()
 	}

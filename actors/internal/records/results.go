@@ -1,8 +1,6 @@
 package records
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -44,12 +42,7 @@ func FromItems(view View, workflow int64, step *plan.Step, limit int64) (table W
 		items, written = items[:0], size
 	}
 	add := func(value []byte, encoded bool) (err error) {
-		switch {
-		case step.IsFunction() && !encoded:
-			value, err = wire.PackValue(wire.ValueBytes, value, messages.MaxPackedValue)
-		case !step.IsFunction() && encoded:
-			value, err = asText(value)
-		}
+		value, err = step.AsItem(value, encoded)
 		items, count = append(items, string(value)), count+1
 		size += len(value)
 		if size > messages.MaxItemBytes {
@@ -93,16 +86,6 @@ func eachLine(result []byte, visit func(line []byte) error) error {
 	return nil
 }
 
-// asText gives a function's value as a command is to see it: a string as itself, the rest as JSON.
-func asText(value []byte) ([]byte, error) {
-	kind, data, err := wire.UnpackValue(value)
-	var text string
-	if kind == wire.ValueJSON && bytes.HasPrefix(data, []byte(`"`)) && json.Unmarshal(data, &text) == nil {
-		return []byte(text), nil
-	}
-	return data, err
-}
-
 // Gathered gives the encoded input of a step with gather. A command gets all output, joined, with a
 // line for each function's value. A function gets one value for each step that it gathers.
 func Gathered(view View, workflow int64, step *plan.Step) ([]byte, error) {
@@ -117,7 +100,7 @@ func Gathered(view View, workflow int64, step *plan.Step) ([]byte, error) {
 			case asList:
 				data = protowire.AppendBytes(data, result)
 			case parent.IsFunction():
-				text, err = asText(result)
+				text, err = plan.AsText(result)
 				data = append(append(data, text...), '\n')
 			default:
 				_, text, err = wire.UnpackValue(result)

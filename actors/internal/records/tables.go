@@ -33,8 +33,12 @@ type Items struct {
 
 // Of gives the values of a job's items.
 func (c *Items) Of(view View, workflow int64, step *plan.Step, index int64) ([]string, error) {
-	if step.From != nil {
-		return c.lines(view, FromTable(workflow, step.Number), (index-1)*step.ItemsPerJob(), step.ItemsPerJob())
+	if step.HasLateItems() {
+		values, err := c.lines(view, FromTable(workflow, step.Origin().Number), (index-1)*step.ItemsPerJob(), step.ItemsPerJob())
+		if err != nil {
+			return nil, err
+		}
+		return values, step.Adopt(values)
 	}
 	return step.Item(index, func(upload string, row int64, width int) ([]string, error) {
 		return c.row(view, upload, row, width)
