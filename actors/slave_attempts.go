@@ -299,11 +299,17 @@ func (s *slave) report(ctx actor.Context, report *wire.Report) {
 // checkResult turns a result that no worker should send into a failure that says so.
 func checkResult(result *wire.Result) *wire.Result {
 	known := result.Outcome > messages.Outcome_OUTCOME_RUNNING && result.Outcome <= messages.Outcome_OUTCOME_CANCELLED
-	if known && len(result.Value) <= messages.MaxPackedValue {
+	succeeded := result.Outcome == messages.Outcome_OUTCOME_SUCCEEDED
+	var fault string
+	switch {
+	case !known || len(result.Value) > messages.MaxPackedValue:
+		fault = fmt.Sprintf("outcome %d with a value of %d bytes", result.Outcome, len(result.Value))
+	case len(result.Made) != 0 && len(result.Made) != wire.MadeBytes:
+		fault = fmt.Sprintf("a sum of its outputs of %d bytes", len(result.Made))
+	case result.Reused && (!succeeded || result.ExitCode != nil || result.LogBytes != 0):
+		fault = "both that it was reused and that it ran or did not succeed"
+	default:
 		return result
 	}
-	return &wire.Result{
-		Attempt: result.Attempt, Outcome: messages.Outcome_OUTCOME_FAILED,
-		Error: fmt.Sprintf("the worker reported outcome %d with a value of %d bytes, which is not valid", result.Outcome, len(result.Value)),
-	}
+	return &wire.Result{Attempt: result.Attempt, Outcome: messages.Outcome_OUTCOME_FAILED, Error: "the worker reported " + fault + ", which is not valid"}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/muster/muster/actors/internal/commit"
+	"github.com/muster/muster/actors/internal/frames"
 	"github.com/muster/muster/actors/internal/placement"
 	"github.com/muster/muster/actors/internal/progress"
 	"github.com/muster/muster/messages"
@@ -175,7 +176,7 @@ func (w *workflow) place(ctx actor.Context, made grantsMade) {
 func (w *workflow) accept(ctx actor.Context, result *wire.Result) {
 	if attempt := w.progress.End(w.deps.Clock.Now(), result); attempt != nil {
 		w.next.orders.add(orderAcknowledge, attempt)
-		w.grow(ctx, len(result.Value)+len(result.StderrTail))
+		w.grow(ctx, frames.ResultSize(result))
 	}
 }
 

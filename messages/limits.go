@@ -24,6 +24,8 @@ const (
 	MaxStderrTail = 2 << 10
 	// MaxLeftovers is the most programs that are named among those which commands left running.
 	MaxLeftovers = 8
+	// MaxNotices is the most notices about files that are kept of one attempt, and that a workflow's status repeats.
+	MaxNotices = 10
 	// MaxPackedValue is the most bytes in an input, result or checkpoint once compressed.
 	MaxPackedValue = 4 << 20
 	// MaxValue is the most bytes in such a value before compression, and in what a step gathers.

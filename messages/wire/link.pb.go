@@ -1067,14 +1067,17 @@ func (x *Result) GetMade() []byte {
 }
 
 // ResultFollowers is the plain successes that come after a result, as columns of one length. A plain success has no other
-// fields than these, and the outcome and exit code of the result that it follows. So it left no log.
+// fields than these, and the outcome, exit code and reused of the result that it follows. So it left no log.
 type ResultFollowers struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Attempts      []uint64               `protobuf:"varint,1,rep,packed,name=attempts" json:"attempts,omitempty"`
-	Values        [][]byte               `protobuf:"bytes,2,rep,name=values" json:"values,omitempty"`
-	RunningNanos  []int64                `protobuf:"varint,3,rep,packed,name=running_nanos,json=runningNanos" json:"running_nanos,omitempty"`
-	AgeNanos      []int64                `protobuf:"varint,4,rep,packed,name=age_nanos,json=ageNanos" json:"age_nanos,omitempty"`
-	PeakMemory    []int64                `protobuf:"varint,5,rep,packed,name=peak_memory,json=peakMemory" json:"peak_memory,omitempty"`
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	Attempts     []uint64               `protobuf:"varint,1,rep,packed,name=attempts" json:"attempts,omitempty"`
+	Values       [][]byte               `protobuf:"bytes,2,rep,name=values" json:"values,omitempty"`
+	RunningNanos []int64                `protobuf:"varint,3,rep,packed,name=running_nanos,json=runningNanos" json:"running_nanos,omitempty"`
+	AgeNanos     []int64                `protobuf:"varint,4,rep,packed,name=age_nanos,json=ageNanos" json:"age_nanos,omitempty"`
+	PeakMemory   []int64                `protobuf:"varint,5,rep,packed,name=peak_memory,json=peakMemory" json:"peak_memory,omitempty"`
+	// Each of these is left out if it would hold only empty values.
+	Made          [][]byte `protobuf:"bytes,50,rep,name=made" json:"made,omitempty"`
+	Whys          []string `protobuf:"bytes,51,rep,name=whys" json:"whys,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1140,6 +1143,20 @@ func (x *ResultFollowers) GetAgeNanos() []int64 {
 func (x *ResultFollowers) GetPeakMemory() []int64 {
 	if x != nil {
 		return x.PeakMemory
+	}
+	return nil
+}
+
+func (x *ResultFollowers) GetMade() [][]byte {
+	if x != nil {
+		return x.Made
+	}
+	return nil
+}
+
+func (x *ResultFollowers) GetWhys() []string {
+	if x != nil {
+		return x.Whys
 	}
 	return nil
 }
@@ -2574,14 +2591,16 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\x12OBSTACLE_DIRECTORY\x10\x01\x12\x14\n" +
 	"\x10OBSTACLE_PROGRAM\x10\x02\x12\x12\n" +
 	"\x0eOBSTACLE_OTHER\x10\x03\x12\x18\n" +
-	"\x14OBSTACLE_ENVIRONMENT\x10\x04\"\xa8\x01\n" +
+	"\x14OBSTACLE_ENVIRONMENT\x10\x04\"\xd0\x01\n" +
 	"\x0fResultFollowers\x12\x1a\n" +
 	"\battempts\x18\x01 \x03(\x04R\battempts\x12\x16\n" +
 	"\x06values\x18\x02 \x03(\fR\x06values\x12#\n" +
 	"\rrunning_nanos\x18\x03 \x03(\x03R\frunningNanos\x12\x1b\n" +
 	"\tage_nanos\x18\x04 \x03(\x03R\bageNanos\x12\x1f\n" +
 	"\vpeak_memory\x18\x05 \x03(\x03R\n" +
-	"peakMemory\"X\n" +
+	"peakMemory\x12\x12\n" +
+	"\x04made\x182 \x03(\fR\x04made\x12\x12\n" +
+	"\x04whys\x183 \x03(\tR\x04whys\"X\n" +
 	"\n" +
 	"Checkpoint\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12\x1a\n" +

@@ -366,7 +366,10 @@ type StepRecord struct {
 	Rest messages.State `protobuf:"varint,8,opt,name=rest,enum=muster.v1.State" json:"rest,omitempty"`
 	Gang *GangRecord    `protobuf:"bytes,9,opt,name=gang" json:"gang,omitempty"`
 	// The highest index that has been placed, if that is above tried. PlacedRecords list the placed jobs in between.
-	LastPlaced    int64 `protobuf:"varint,10,opt,name=last_placed,json=lastPlaced" json:"last_placed,omitempty"`
+	LastPlaced int64 `protobuf:"varint,10,opt,name=last_placed,json=lastPlaced" json:"last_placed,omitempty"`
+	// Of the jobs that have succeeded: how many were reused, and the sum of their Result.made.
+	Reused        int64  `protobuf:"varint,50,opt,name=reused" json:"reused,omitempty"`
+	Made          []byte `protobuf:"bytes,51,opt,name=made" json:"made,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -469,6 +472,20 @@ func (x *StepRecord) GetLastPlaced() int64 {
 		return x.LastPlaced
 	}
 	return 0
+}
+
+func (x *StepRecord) GetReused() int64 {
+	if x != nil {
+		return x.Reused
+	}
+	return 0
+}
+
+func (x *StepRecord) GetMade() []byte {
+	if x != nil {
+		return x.Made
+	}
+	return nil
 }
 
 // PlacedRecord lists the jobs that have been placed within one page of a step's indexes.
@@ -631,8 +648,12 @@ type DoneRunRecord struct {
 	PeakMemory       []int64 `protobuf:"varint,8,rep,packed,name=peak_memory,json=peakMemory" json:"peak_memory,omitempty"`
 	LogBytes         []int64 `protobuf:"varint,9,rep,packed,name=log_bytes,json=logBytes" json:"log_bytes,omitempty"`
 	// The results lie end to end, and each job's ends at this offset.
-	ResultEnds    []uint32 `protobuf:"varint,10,rep,packed,name=result_ends,json=resultEnds" json:"result_ends,omitempty"`
-	Results       []byte   `protobuf:"bytes,11,opt,name=results" json:"results,omitempty"`
+	ResultEnds []uint32 `protobuf:"varint,10,rep,packed,name=result_ends,json=resultEnds" json:"result_ends,omitempty"`
+	Results    []byte   `protobuf:"bytes,11,opt,name=results" json:"results,omitempty"`
+	// All of its jobs were reused.
+	Reused bool `protobuf:"varint,50,opt,name=reused" json:"reused,omitempty"`
+	// Left out if no job has a why.
+	Whys          []string `protobuf:"bytes,51,rep,name=whys" json:"whys,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -744,6 +765,20 @@ func (x *DoneRunRecord) GetResults() []byte {
 	return nil
 }
 
+func (x *DoneRunRecord) GetReused() bool {
+	if x != nil {
+		return x.Reused
+	}
+	return false
+}
+
+func (x *DoneRunRecord) GetWhys() []string {
+	if x != nil {
+		return x.Whys
+	}
+	return nil
+}
+
 // GangRecord is the progress of a gang.
 type GangRecord struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -833,6 +868,7 @@ type JobRecord struct {
 	Placement *Placement `protobuf:"bytes,8,opt,name=placement" json:"placement,omitempty"`
 	// The workers that could not start this job, though they may start others of its step.
 	Bars          []*BarRecord `protobuf:"bytes,9,rep,name=bars" json:"bars,omitempty"`
+	Reused        bool         `protobuf:"varint,50,opt,name=reused" json:"reused,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -930,6 +966,13 @@ func (x *JobRecord) GetBars() []*BarRecord {
 	return nil
 }
 
+func (x *JobRecord) GetReused() bool {
+	if x != nil {
+		return x.Reused
+	}
+	return false
+}
+
 // BarRecord says that one process of a worker could not start one candidate of a step.
 type BarRecord struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -1016,6 +1059,7 @@ type BriefJobRecord struct {
 	Error  string                 `protobuf:"bytes,4,opt,name=error" json:"error,omitempty"`
 	// The revival, as in JobRecord.
 	Round         int32 `protobuf:"varint,5,opt,name=round" json:"round,omitempty"`
+	Reused        bool  `protobuf:"varint,50,opt,name=reused" json:"reused,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1078,6 +1122,13 @@ func (x *BriefJobRecord) GetRound() int32 {
 	return 0
 }
 
+func (x *BriefJobRecord) GetReused() bool {
+	if x != nil {
+		return x.Reused
+	}
+	return false
+}
+
 // Placement is the place of a running attempt.
 type Placement struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1096,7 +1147,11 @@ type Placement struct {
 	// No other suitable worker was left to try, so a failure to start counts as the job's own.
 	LastResort bool `protobuf:"varint,8,opt,name=last_resort,json=lastResort" json:"last_resort,omitempty"`
 	// It was sent ahead to a slot that other workflows use too, so only its worker's Slave can tell when it starts.
-	Shared        bool `protobuf:"varint,9,opt,name=shared" json:"shared,omitempty"`
+	Shared bool `protobuf:"varint,9,opt,name=shared" json:"shared,omitempty"`
+	// The attempt is only to find out whether the job can be reused. The resources need not be enough to run it.
+	OnlyCheck bool `protobuf:"varint,50,opt,name=only_check,json=onlyCheck" json:"only_check,omitempty"`
+	// The worker of a check might as well have been given the job to run, so a failure there is the job's own.
+	CouldRun      bool `protobuf:"varint,51,opt,name=could_run,json=couldRun" json:"could_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1190,6 +1245,20 @@ func (x *Placement) GetLastResort() bool {
 func (x *Placement) GetShared() bool {
 	if x != nil {
 		return x.Shared
+	}
+	return false
+}
+
+func (x *Placement) GetOnlyCheck() bool {
+	if x != nil {
+		return x.OnlyCheck
+	}
+	return false
+}
+
+func (x *Placement) GetCouldRun() bool {
+	if x != nil {
+		return x.CouldRun
 	}
 	return false
 }
@@ -1414,7 +1483,7 @@ const file_muster_v1_records_proto_rawDesc = "" +
 	"\bdraining\x18\x02 \x01(\bR\bdraining\x12\x18\n" +
 	"\aoffline\x18\x03 \x01(\bR\aoffline\x129\n" +
 	"\n" +
-	"offline_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tofflineAt\"\xe6\x02\n" +
+	"offline_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tofflineAt\"\x92\x03\n" +
 	"\n" +
 	"StepRecord\x12&\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x10.muster.v1.StateR\x05state\x12\x16\n" +
@@ -1428,7 +1497,9 @@ const file_muster_v1_records_proto_rawDesc = "" +
 	"\x04gang\x18\t \x01(\v2\x15.muster.v1.GangRecordR\x04gang\x12\x1f\n" +
 	"\vlast_placed\x18\n" +
 	" \x01(\x03R\n" +
-	"lastPlaced\"(\n" +
+	"lastPlaced\x12\x16\n" +
+	"\x06reused\x182 \x01(\x03R\x06reused\x12\x12\n" +
+	"\x04made\x183 \x01(\fR\x04made\"(\n" +
 	"\fPlacedRecord\x12\x18\n" +
 	"\alengths\x18\x01 \x03(\rR\alengths\"\x9f\x02\n" +
 	"\rOpenRunRecord\x12#\n" +
@@ -1438,7 +1509,7 @@ const file_muster_v1_records_proto_rawDesc = "" +
 	"\x10placed_unix_nano\x18\x04 \x01(\x10R\x0eplacedUnixNano\x122\n" +
 	"\tplacement\x18\x05 \x01(\v2\x14.muster.v1.PlacementR\tplacement\x12'\n" +
 	"\x0fstarted_indexes\x18\x06 \x03(\x03R\x0estartedIndexes\x12,\n" +
-	"\x12started_unix_nanos\x18\a \x03(\x10R\x10startedUnixNanos\"\x80\x03\n" +
+	"\x12started_unix_nanos\x18\a \x03(\x10R\x10startedUnixNanos\"\xac\x03\n" +
 	"\rDoneRunRecord\x12#\n" +
 	"\rfirst_attempt\x18\x01 \x01(\x04R\ffirstAttempt\x12\x16\n" +
 	"\x06worker\x18\x02 \x01(\tR\x06worker\x12\x1c\n" +
@@ -1453,13 +1524,15 @@ const file_muster_v1_records_proto_rawDesc = "" +
 	"\vresult_ends\x18\n" +
 	" \x03(\rR\n" +
 	"resultEnds\x12\x18\n" +
-	"\aresults\x18\v \x01(\fR\aresults\"\x9d\x01\n" +
+	"\aresults\x18\v \x01(\fR\aresults\x12\x16\n" +
+	"\x06reused\x182 \x01(\bR\x06reused\x12\x12\n" +
+	"\x04whys\x183 \x03(\tR\x04whys\"\x9d\x01\n" +
 	"\n" +
 	"GangRecord\x12-\n" +
 	"\x06status\x18\x01 \x01(\v2\x15.muster.v1.GangStatusR\x06status\x12(\n" +
 	"\x10failed_unix_nano\x18\x02 \x01(\x10R\x0efailedUnixNano\x12\x1c\n" +
 	"\tpermanent\x18\x03 \x01(\bR\tpermanent\x12\x18\n" +
-	"\acharged\x18\x04 \x01(\bR\acharged\"\xb9\x02\n" +
+	"\acharged\x18\x04 \x01(\bR\acharged\"\xd1\x02\n" +
 	"\tJobRecord\x12&\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x10.muster.v1.StateR\x05state\x12.\n" +
 	"\battempts\x18\x02 \x03(\v2\x12.muster.v1.AttemptR\battempts\x12\x16\n" +
@@ -1469,18 +1542,20 @@ const file_muster_v1_records_proto_rawDesc = "" +
 	"\bfailures\x18\x06 \x01(\x05R\bfailures\x12\x16\n" +
 	"\x06losses\x18\a \x01(\x05R\x06losses\x122\n" +
 	"\tplacement\x18\b \x01(\v2\x14.muster.v1.PlacementR\tplacement\x12(\n" +
-	"\x04bars\x18\t \x03(\v2\x14.muster.v1.BarRecordR\x04bars\"\x8b\x01\n" +
+	"\x04bars\x18\t \x03(\v2\x14.muster.v1.BarRecordR\x04bars\x12\x16\n" +
+	"\x06reused\x182 \x01(\bR\x06reused\"\x8b\x01\n" +
 	"\tBarRecord\x12\x16\n" +
 	"\x06worker\x18\x01 \x01(\tR\x06worker\x12\x1a\n" +
 	"\binstance\x18\x02 \x01(\x04R\binstance\x12\x1c\n" +
 	"\tcandidate\x18\x03 \x01(\x05R\tcandidate\x12\x14\n" +
 	"\x05round\x18\x04 \x01(\x05R\x05round\x12\x16\n" +
-	"\x06reason\x18\x05 \x01(\tR\x06reason\"|\n" +
+	"\x06reason\x18\x05 \x01(\tR\x06reason\"\x94\x01\n" +
 	"\x0eBriefJobRecord\x12&\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x10.muster.v1.StateR\x05state\x12\x16\n" +
 	"\x06result\x18\x03 \x01(\fR\x06result\x12\x14\n" +
 	"\x05error\x18\x04 \x01(\tR\x05error\x12\x14\n" +
-	"\x05round\x18\x05 \x01(\x05R\x05round\"\xac\x02\n" +
+	"\x05round\x18\x05 \x01(\x05R\x05round\x12\x16\n" +
+	"\x06reused\x182 \x01(\bR\x06reused\"\xe8\x02\n" +
 	"\tPlacement\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\x04R\binstance\x122\n" +
 	"\tresources\x18\x02 \x01(\v2\x14.muster.v1.ResourcesR\tresources\x12\x12\n" +
@@ -1494,7 +1569,10 @@ const file_muster_v1_records_proto_rawDesc = "" +
 	"membership\x12\x1f\n" +
 	"\vlast_resort\x18\b \x01(\bR\n" +
 	"lastResort\x12\x16\n" +
-	"\x06shared\x18\t \x01(\bR\x06shared\"X\n" +
+	"\x06shared\x18\t \x01(\bR\x06shared\x12\x1d\n" +
+	"\n" +
+	"only_check\x182 \x01(\bR\tonlyCheck\x12\x1b\n" +
+	"\tcould_run\x183 \x01(\bR\bcouldRun\"X\n" +
 	"\x0eFinishedRecord\x12\x14\n" +
 	"\x05steps\x18\x01 \x03(\x05R\x05steps\x12\x18\n" +
 	"\aindexes\x18\x02 \x03(\x03R\aindexes\x12\x16\n" +

@@ -131,6 +131,16 @@ func TestAResultWithALogStandsAloneSoThatTheLinkCanHoldItBack(t *testing.T) {
 	require.Equal(t, []int{2, 0, 1}, followers)
 }
 
+func TestReusedResultsTravelAsOneRun(t *testing.T) {
+	var results []*wire.Result
+	for i := range byte(5) {
+		results = append(results, &wire.Result{Attempt: uint64(i), Outcome: messages.Outcome_OUTCOME_SUCCEEDED, Reused: true, Made: []byte{i}})
+	}
+	folded := FoldResults(results)
+	require.Len(t, folded, 1)
+	requireSame(t, results, slices.Collect(UnfoldResults(folded)))
+}
+
 func TestEachAttemptOfAMalformedRunOfResultsFails(t *testing.T) {
 	success := func(attempt uint64) *wire.Result {
 		return &wire.Result{Attempt: attempt, Outcome: messages.Outcome_OUTCOME_SUCCEEDED}
@@ -140,6 +150,8 @@ func TestEachAttemptOfAMalformedRunOfResultsFails(t *testing.T) {
 		func(run *wire.Result) { run.Followers.RunningNanos = nil },
 		func(run *wire.Result) { run.Followers.AgeNanos = nil },
 		func(run *wire.Result) { run.Followers.PeakMemory = nil },
+		func(run *wire.Result) { run.Followers.Made = make([][]byte, 2) },
+		func(run *wire.Result) { run.Followers.Whys = make([]string, 2) },
 		func(run *wire.Result) { run.Unstarted = true },
 	} {
 		folded := FoldResults([]*wire.Result{success(1), success(2)})

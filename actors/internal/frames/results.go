@@ -12,6 +12,15 @@ func Unstarted(attempt uint64) *wire.Result {
 	return &wire.Result{Attempt: attempt, Outcome: messages.Outcome_OUTCOME_HANDED_BACK, Unstarted: true}
 }
 
+// ResultSize estimates a result's encoded size, which is much cheaper than computing it exactly.
+func ResultSize(r *wire.Result) int {
+	size := 64 + len(r.Value) + len(r.StderrTail) + len(r.Error) + len(r.Cause) + len(r.Why) + len(r.Made)
+	for _, notice := range r.Notices {
+		size += len(notice) + 4
+	}
+	return size
+}
+
 // FoldResults turns each stretch of plain successes into one result with followers. It keeps their order, and changes
 // none of them.
 func FoldResults(results []*wire.Result) []*wire.Result {
@@ -19,7 +28,7 @@ func FoldResults(results []*wire.Result) []*wire.Result {
 	for len(results) > 0 {
 		first, count := results[0], 1
 		if isPlain(first) {
-			for count < len(results) && isPlain(results[count]) && (results[count].ExitCode == nil) == (first.ExitCode == nil) {
+			for count < len(results) && canFollow(first, results[count]) {
 				count++
 			}
 		}
@@ -32,9 +41,13 @@ func FoldResults(results []*wire.Result) []*wire.Result {
 	return folded
 }
 
+func canFollow(first, next *wire.Result) bool {
+	return isPlain(next) && (next.ExitCode == nil) == (first.ExitCode == nil) && next.Reused == first.Reused
+}
+
 // isPlain reports whether the columns of [wire.ResultFollowers] can carry all that a result says.
 func isPlain(r *wire.Result) bool {
-	return r.Outcome == messages.Outcome_OUTCOME_SUCCEEDED && r.GetExitCode() == 0 && r.LogBytes == 0 && len(r.Leftovers) == 0 &&
+	return r.Outcome == messages.Outcome_OUTCOME_SUCCEEDED && r.GetExitCode() == 0 && r.LogBytes == 0 && len(r.Leftovers)+len(r.Notices) == 0 &&
 		r.Error == "" && r.StderrTail == "" && r.Cause == "" && !r.Permanent && !r.Unstarted && r.Obstacle == wire.Result_OBSTACLE_UNSPECIFIED
 }
 
@@ -49,15 +62,38 @@ func withFollowers(first *wire.Result, rest []*wire.Result) *wire.Result {
 		columns.RunningNanos[i] = result.RunningNanos
 		columns.AgeNanos[i] = result.AgeNanos
 		columns.PeakMemory[i] = result.PeakMemory
+		if len(result.Made) > 0 {
+			columns.Made = withValue(columns.Made, n, i, result.Made)
+		}
+		if result.Why != "" {
+			columns.Whys = withValue(columns.Whys, n, i, result.Why)
+		}
 	}
 	run := plainCopy(first)
 	run.Followers = columns
 	return run
 }
 
+// withValue sets one of the n values of a column that is left out until it has any.
+func withValue[T any](column []T, n, i int, value T) []T {
+	if column == nil {
+		column = make([]T, n)
+	}
+	column[i] = value
+	return column
+}
+
+// valueAt reads a column that may have been left out.
+func valueAt[T any](column []T, i int) (value T) {
+	if len(column) > 0 {
+		value = column[i]
+	}
+	return value
+}
+
 func plainCopy(r *wire.Result) *wire.Result {
 	return &wire.Result{
-		Attempt: r.Attempt, Outcome: r.Outcome, ExitCode: r.ExitCode,
+		Attempt: r.Attempt, Outcome: r.Outcome, ExitCode: r.ExitCode, Reused: r.Reused, Made: r.Made, Why: r.Why,
 		Value: r.Value, RunningNanos: r.RunningNanos, AgeNanos: r.AgeNanos, PeakMemory: r.PeakMemory,
 	}
 }
@@ -73,13 +109,18 @@ func UnfoldResults(results []*wire.Result) iter.Seq[*wire.Result] {
 	}
 }
 
+func haveOneLength(c *wire.ResultFollowers) bool {
+	n := len(c.Attempts)
+	return len(c.Values) == n && len(c.RunningNanos) == n && len(c.AgeNanos) == n && len(c.PeakMemory) == n &&
+		(len(c.Made) == 0 || len(c.Made) == n) && (len(c.Whys) == 0 || len(c.Whys) == n)
+}
+
 func unfoldResult(run *wire.Result, yield func(*wire.Result) bool) (more bool) {
 	columns := run.GetFollowers()
 	if columns == nil {
 		return yield(run)
 	}
-	n := len(columns.Attempts)
-	if !isPlain(run) || len(columns.Values) != n || len(columns.RunningNanos) != n || len(columns.AgeNanos) != n || len(columns.PeakMemory) != n {
+	if !isPlain(run) || !haveOneLength(columns) {
 		for _, attempt := range append([]uint64{run.Attempt}, columns.Attempts...) {
 			if !yield(&wire.Result{Attempt: attempt, Outcome: messages.Outcome_OUTCOME_FAILED, Error: "the worker reported it in a run of results that is not valid"}) {
 				return false
@@ -88,9 +129,10 @@ func unfoldResult(run *wire.Result, yield func(*wire.Result) bool) (more bool) {
 		return true
 	}
 	more = yield(plainCopy(run))
-	for i := 0; more && i < n; i++ {
+	for i := 0; more && i < len(columns.Attempts); i++ {
 		more = yield(&wire.Result{
 			Attempt: columns.Attempts[i], Outcome: run.Outcome, ExitCode: run.ExitCode,
+			Reused: run.Reused, Made: valueAt(columns.Made, i), Why: valueAt(columns.Whys, i),
 			Value: columns.Values[i], RunningNanos: columns.RunningNanos[i], AgeNanos: columns.AgeNanos[i], PeakMemory: columns.PeakMemory[i],
 		})
 	}

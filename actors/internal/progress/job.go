@@ -162,7 +162,11 @@ func (w *Workflow) end(now time.Time, result *wire.Result, keep bool) *Attempt {
 			release.Outcome = messages.Outcome_OUTCOME_FAILED
 		}
 	}
+	if state == succeeded {
+		w.sumSuccess(s, result)
+	}
 	w.countLeftovers(result)
+	w.countNotices(result)
 	w.change.Queue.Releases = append(w.change.Queue.Releases, release)
 	if state == waiting && s.record.Rest != 0 {
 		state = s.record.Rest

@@ -17,7 +17,7 @@ const aloneAfter = messages.MaxRestarts - 1
 func judge(job *wire.JobRecord, retries int32, result *wire.Result) messages.State {
 	switch result.Outcome {
 	case messages.Outcome_OUTCOME_SUCCEEDED:
-		job.Result = result.Value
+		job.Result, job.Reused = result.Value, result.Reused
 		return succeeded
 	case messages.Outcome_OUTCOME_HANDED_BACK, messages.Outcome_OUTCOME_CANCELLED:
 		// If the step has been cancelled, the caller replaces this state, so the job does not really wait again.
@@ -55,6 +55,7 @@ func noteResult(attempt *messages.Attempt, result *wire.Result, now time.Time) {
 	attempt.StderrTail = result.StderrTail[max(0, len(result.StderrTail)-messages.MaxStderrTail):]
 	attempt.PeakMemory, attempt.LogBytes = result.PeakMemory, result.LogBytes
 	attempt.Leftovers = addPrograms(nil, result.Leftovers)
+	attempt.Reused, attempt.Why, attempt.Notices = result.Reused, Clip(result.Why), clipNotices(result.Notices)
 	attempt.StartedUnixNano, attempt.EndedUnixNano = timesOf(result, attempt.StartedUnixNano, now)
 }
 

@@ -43,7 +43,7 @@ func (w *Workflow) startRun(s *step, jobs indexset.Span, grant placement.Grant, 
 // fitsARun reports whether a result is a success that a finished run can hold in full.
 func fitsARun(result *wire.Result) bool {
 	return result.Outcome == messages.Outcome_OUTCOME_SUCCEEDED && !result.Unstarted &&
-		result.Error == "" && result.StderrTail == "" && len(result.Leftovers) == 0
+		result.Error == "" && result.StderrTail == "" && len(result.Leftovers)+len(result.Notices) == 0
 }
 
 // succeedInRun closes a job of a run whose result fits a finished run.
@@ -54,6 +54,7 @@ func (w *Workflow) succeedInRun(s *step, j *job, result *wire.Result, now time.T
 	w.successes = append(w.successes, records.Success{
 		Job: j.id, Attempt: attempt.ID, Worker: attempt.Worker, Candidate: attempt.Candidate, ExitCode: result.ExitCode,
 		StartedUnixNano: started, EndedUnixNano: ended, PeakMemory: result.PeakMemory, LogBytes: result.LogBytes, Result: result.Value,
+		Reused: result.Reused, Why: Clip(result.Why),
 	})
 	if j.mayHaveCheckpoint {
 		w.change.Writes.Delete(records.Checkpoint(w.ID(), j.id))
@@ -64,6 +65,7 @@ func (w *Workflow) succeedInRun(s *step, j *job, result *wire.Result, now time.T
 	release := placement.Release{Attempt: attempt.ID, Outcome: result.Outcome, Ran: time.Duration(result.RunningNanos)}
 	w.change.Queue.Releases = append(w.change.Queue.Releases, release)
 	w.move(s, running, succeeded, 1)
+	w.sumSuccess(s, result)
 	w.advance(w.finishIfDone(s)...)
 }
 

@@ -52,6 +52,9 @@ func (w *Workflow) move(s *step, from, to messages.State, n int64) {
 		*countOf(counts, from) -= n
 		*countOf(counts, to) += n
 	}
+	if from == succeeded && s.record.Counts.Succeeded == 0 {
+		w.clearSums(s)
+	}
 	w.touch(s)
 }
 

@@ -139,13 +139,14 @@ func (w *Workflow) ID() int64 { return w.status.Id }
 // Plan is the workflow as it now runs: a retry may have changed its needs.
 func (w *Workflow) Plan() *plan.Plan { return w.plan }
 
-// Status gives a copy of the status, committed or not. The copy shares the times and the leftovers, which are replaced
-// and never changed.
+// Status gives a copy of the status, committed or not. The copy shares the times, the leftovers and the notices, which
+// are replaced and never changed.
 func (w *Workflow) Status() *messages.WorkflowStatus {
 	s, c := w.status, w.status.Counts
 	return &messages.WorkflowStatus{
 		Id: s.Id, Name: s.Name, State: s.State, Reason: s.Reason, Version: s.Version, Key: s.Key, Submitter: s.Submitter,
 		SubmittedAt: s.SubmittedAt, EndedAt: s.EndedAt, CancelledAt: s.CancelledAt, RetriedAt: s.RetriedAt, Leftovers: s.Leftovers,
+		Reused: s.Reused, Notices: s.Notices,
 		Counts: &messages.Counts{
 			Waiting: c.GetWaiting(), Running: c.GetRunning(), Succeeded: c.GetSucceeded(),
 			Failed: c.GetFailed(), Cancelled: c.GetCancelled(), Skipped: c.GetSkipped(),

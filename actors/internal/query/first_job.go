@@ -12,5 +12,5 @@ func FirstJob(view records.View, workflow int64) (*messages.Job, error) {
 	if !finished {
 		return nil, err
 	}
-	return &messages.Job{Index: 1, State: job.State, Error: job.Error, Result: job.Result}, nil
+	return &messages.Job{Index: 1, State: job.State, Error: job.Error, Result: job.Result, Reused: job.Reused}, nil
 }

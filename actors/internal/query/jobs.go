@@ -33,7 +33,7 @@ type detail interface {
 
 // describe builds the description of a job that has been read, and also returns its approximate size in bytes.
 func (j *Jobs) describe(view records.View, step *plan.Step, index int64, read records.Job, want detail) (*messages.Job, int, error) {
-	job := &messages.Job{Step: step.Name, Index: index, State: read.State, Error: read.Error, Attempts: read.Attempts}
+	job := &messages.Job{Step: step.Name, Index: index, State: read.State, Error: read.Error, Attempts: read.Attempts, Reused: read.Reused}
 	if want.GetWithResults() {
 		job.Result = read.Result
 	}

@@ -50,7 +50,7 @@ func Workflow(view records.View, request *messages.GetWorkflowRequest) (*message
 			return nil, err
 		}
 		response.Steps = append(response.Steps, &messages.StepStatus{
-			Name: p.Steps[i].Name, State: r.State, Reason: r.Reason, Counts: r.Counts, Failures: r.Failures, Gang: r.Gang.GetStatus(),
+			Name: p.Steps[i].Name, State: r.State, Reason: r.Reason, Counts: r.Counts, Failures: r.Failures, Gang: r.Gang.GetStatus(), Reused: r.Reused,
 		})
 	}
 	return response, nil

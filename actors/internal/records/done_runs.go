@@ -25,13 +25,19 @@ type Success struct {
 	StartedUnixNano, EndedUnixNano int64
 	PeakMemory, LogBytes           int64
 	Result                         []byte
+	Reused                         bool
+	Why                            string
 }
+
+// size is how many bytes it adds to a run, apart from its numbers.
+func (s *Success) size() int { return len(s.Result) + len(s.Why) }
 
 // Describe gives the attempt as clients see it.
 func (s *Success) Describe() *messages.Attempt {
 	attempt := &messages.Attempt{
 		Id: s.Attempt, Number: 1, Worker: s.Worker, Candidate: s.Candidate, Outcome: messages.Outcome_OUTCOME_SUCCEEDED,
 		StartedUnixNano: s.StartedUnixNano, EndedUnixNano: s.EndedUnixNano, PeakMemory: s.PeakMemory, LogBytes: s.LogBytes,
+		Reused: s.Reused, Why: s.Why,
 	}
 	if s.ExitCode != nil {
 		attempt.ExitCode = new(*s.ExitCode)
@@ -43,7 +49,7 @@ func (s *Success) Describe() *messages.Attempt {
 func (s *Success) follows(before *Success) bool {
 	sameExit := s.ExitCode == before.ExitCode || s.ExitCode != nil && before.ExitCode != nil && *s.ExitCode == *before.ExitCode
 	return s.Job == JobID{before.Job.Step, before.Job.Index + 1} && s.Attempt == before.Attempt+1 &&
-		s.Worker == before.Worker && s.Candidate == before.Candidate && sameExit
+		s.Worker == before.Worker && s.Candidate == before.Candidate && sameExit && s.Reused == before.Reused
 }
 
 // PutSuccesses writes the successes in as few runs as it can, and adds them to finished. It reorders them.
@@ -52,14 +58,14 @@ func (w *Writes) PutSuccesses(workflow int64, successes []Success, finished *Fin
 		return cmp.Or(cmp.Compare(a.Job.Step, b.Job.Step), cmp.Compare(a.Job.Index, b.Job.Index))
 	})
 	for len(successes) > 0 {
-		count, size := 1, len(successes[0].Result)
+		count, size := 1, successes[0].size()
 		for count < min(len(successes), maxDoneRun) {
 			next := &successes[count]
-			if !next.follows(&successes[count-1]) || size+len(next.Result) > maxDoneRunBytes {
+			if !next.follows(&successes[count-1]) || size+next.size() > maxDoneRunBytes {
 				break
 			}
 			count++
-			size += len(next.Result)
+			size += next.size()
 		}
 		first := successes[0].Job
 		jobs := indexset.Span{First: first.Index, Last: successes[count-1].Job.Index}
@@ -69,13 +75,16 @@ func (w *Writes) PutSuccesses(workflow int64, successes []Success, finished *Fin
 	}
 }
 
-func encodeDoneRun(successes []Success, resultBytes int) *wire.DoneRunRecord {
+func encodeDoneRun(successes []Success, size int) *wire.DoneRunRecord {
 	first, n := &successes[0], len(successes)
 	columns := make([]int64, 4*n)
 	r := &wire.DoneRunRecord{
 		FirstAttempt: first.Attempt, Worker: first.Worker, Candidate: first.Candidate, ExitCode: first.ExitCode, BaseUnixNano: first.StartedUnixNano,
 		StartOffsetNanos: columns[:n], RunningNanos: columns[n : 2*n], PeakMemory: columns[2*n : 3*n], LogBytes: columns[3*n:],
-		ResultEnds: make([]uint32, n), Results: make([]byte, 0, resultBytes),
+		ResultEnds: make([]uint32, n), Results: make([]byte, 0, size), Reused: first.Reused,
+	}
+	if slices.ContainsFunc(successes, func(s Success) bool { return s.Why != "" }) {
+		r.Whys = make([]string, n)
 	}
 	for i := range successes {
 		s := &successes[i]
@@ -84,6 +93,9 @@ func encodeDoneRun(successes []Success, resultBytes int) *wire.DoneRunRecord {
 		r.PeakMemory[i], r.LogBytes[i] = s.PeakMemory, s.LogBytes
 		r.Results = append(r.Results, s.Result...)
 		r.ResultEnds[i] = uint32(len(r.Results))
+		if s.Why != "" {
+			r.Whys[i] = s.Why
+		}
 	}
 	return r
 }
@@ -101,7 +113,7 @@ func decodeDoneRun(key, value []byte) (doneRun, error) {
 	}
 	n := int(spanOf(key).Len())
 	whole := n > 0 && len(r.StartOffsetNanos) == n && len(r.RunningNanos) == n && len(r.PeakMemory) == n && len(r.LogBytes) == n &&
-		len(r.ResultEnds) == n && slices.IsSorted(r.ResultEnds) && int(r.ResultEnds[n-1]) == len(r.Results)
+		len(r.ResultEnds) == n && slices.IsSorted(r.ResultEnds) && int(r.ResultEnds[n-1]) == len(r.Results) && (len(r.Whys) == 0 || len(r.Whys) == n)
 	if !whole {
 		return doneRun{}, Damaged(key, "its parts do not fit together")
 	}
@@ -124,8 +136,11 @@ func (d doneRun) attemptOf(index int64) *messages.Attempt {
 	r, i := d.record, index-d.jobs.First
 	started := r.BaseUnixNano + r.StartOffsetNanos[i]
 	success := Success{
-		Attempt: r.FirstAttempt + uint64(i), Worker: r.Worker, Candidate: r.Candidate, ExitCode: r.ExitCode,
+		Attempt: r.FirstAttempt + uint64(i), Worker: r.Worker, Candidate: r.Candidate, ExitCode: r.ExitCode, Reused: r.Reused,
 		StartedUnixNano: started, EndedUnixNano: started + r.RunningNanos[i], PeakMemory: r.PeakMemory[i], LogBytes: r.LogBytes[i],
+	}
+	if len(r.Whys) > 0 {
+		success.Why = r.Whys[i]
 	}
 	return success.Describe()
 }

@@ -36,6 +36,7 @@ type Job struct {
 	State  messages.State
 	Error  string
 	Result []byte
+	Reused bool
 	// Attempts leaves out an attempt that was sent ahead and has not started.
 	Attempts []*messages.Attempt
 	// Size is about how many bytes the job takes, apart from its result.
@@ -79,9 +80,9 @@ func (s *StepJobs) readFrom(key, value []byte, index int64, brief bool) (Job, er
 		return Job{}, err
 	}
 	filled, err := fillAttempts(s.view, s.workflow, JobID{s.step, index}, record)
-	job := Job{record.State, record.Error, record.Result, record.Attempts, filled + len(value) - len(record.Result)}
+	job := Job{record.State, record.Error, record.Result, record.Reused, record.Attempts, filled + len(value) - len(record.Result)}
 	if s.revived(record) {
-		job.State, job.Error = s.Untried(), ""
+		job.State, job.Error, job.Reused = s.Untried(), "", false
 	}
 	if record.Placement.GetAhead() {
 		job.Attempts = job.Attempts[:len(job.Attempts)-1]
@@ -90,11 +91,11 @@ func (s *StepJobs) readFrom(key, value []byte, index int64, brief bool) (Job, er
 }
 
 func (s *StepJobs) readFromRun(index int64, brief bool) Job {
-	job := Job{State: messages.State_STATE_SUCCEEDED, Result: s.run.resultOf(index)}
+	job := Job{State: messages.State_STATE_SUCCEEDED, Result: s.run.resultOf(index), Reused: s.run.record.Reused}
 	if !brief {
 		const attemptBytes = 64
 		job.Attempts = []*messages.Attempt{s.run.attemptOf(index)}
-		job.Size = attemptBytes + len(s.run.record.Worker)
+		job.Size = attemptBytes + len(s.run.record.Worker) + len(job.Attempts[0].Why)
 	}
 	return job
 }
@@ -117,7 +118,7 @@ func decodeJob(key, value []byte, index int64, brief bool) (*wire.JobRecord, err
 		if err := (proto.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(value, &r); err != nil {
 			return nil, Damaged(key, err.Error())
 		}
-		return &wire.JobRecord{State: r.State, Result: r.Result, Error: r.Error, Round: r.Round}, nil
+		return &wire.JobRecord{State: r.State, Result: r.Result, Error: r.Error, Round: r.Round, Reused: r.Reused}, nil
 	}
 	return Decode[wire.JobRecord](key, value)
 }

@@ -33,7 +33,7 @@ func impliedStep(view View, id int64, step *plan.Step) (*wire.StepRecord, error)
 	}
 	record := Untouched(step)
 	if goesWell(status) && status.Counts.Total() == 1 {
-		record.State, record.Counts = status.State, status.Counts
+		record.State, record.Counts, record.Reused = status.State, status.Counts, status.Reused
 	}
 	jobs := StepJobs{view: view, workflow: id}
 	if status.State == messages.State_STATE_SUCCEEDED || jobs.NextOpen(1) == 1 {

@@ -59,7 +59,7 @@ func (r *OpenRun) PlacementOf(index int64) *wire.Placement {
 func CopyPlacement(p *wire.Placement) *wire.Placement {
 	return &wire.Placement{
 		Instance: p.Instance, Resources: p.Resources, Slot: p.Slot, Ahead: p.Ahead, Alone: p.Alone, LeaseNanos: p.LeaseNanos,
-		Membership: p.Membership, LastResort: p.LastResort, Shared: p.Shared,
+		Membership: p.Membership, LastResort: p.LastResort, Shared: p.Shared, OnlyCheck: p.OnlyCheck, CouldRun: p.CouldRun,
 	}
 }
 

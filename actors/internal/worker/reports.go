@@ -83,7 +83,7 @@ func (w *Actor) report(ctx actor.Context) {
 			}
 			t.slot.unreported = 0
 			t.result.AgeNanos, t.wasSent = int64(now.Sub(t.ended)), true
-			report.Results, t.size = append(report.Results, t.result), 64+len(t.result.Value)+len(t.result.StderrTail)+2*len(t.result.Error)
+			report.Results, t.size = append(report.Results, t.result), frames.ResultSize(t.result)
 		case t.checkpoint != nil:
 			report.Checkpoints, t.size = append(report.Checkpoints, t.checkpoint), 32+len(t.checkpoint.Value)
 		}
