@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/actors"
+	"github.com/muster/muster/cluster/files"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
@@ -23,6 +24,8 @@ type executor struct {
 	library actors.Library
 	env     map[string]string
 	running map[uint64]*execution
+	// keeper is made for the first command with files on a shared disk.
+	keeper *files.Keeper
 }
 
 // execution is an attempt that is running.
@@ -42,6 +45,7 @@ type execution struct {
 	// exitResult is the command's own result, once it has exited.
 	exitResult *wire.Result
 	functionState
+	filesState
 }
 
 func (x *executor) Quality() float64 { return 1 - x.worker.load }
@@ -95,6 +99,11 @@ func (e *execution) timeOut() {
 
 func (e *execution) startCommand(takes time.Duration) {
 	p := e.executor.pool
+	args, result := e.prepareFiles()
+	if result != nil {
+		e.cancelEnd = p.sim.after(0, func() { e.end(cmp.Or(e.stopped, result)) })
+		return
+	}
 	var exit Exit
 	if p.commands != nil && e.EnvError == "" {
 		_, stdin, err := wire.UnpackValue(e.Input)
@@ -103,7 +112,8 @@ func (e *execution) startCommand(takes time.Duration) {
 		}
 		p.sim.stir()
 		exit = p.commands(Command{
-			Args: e.Args, Stdin: stdin, Env: e.Env, Workflow: e.Workflow, Step: e.Step, Index: e.Index, Attempt: int(e.Number), Worker: e.executor.worker,
+			Args: args, Stdin: stdin, Env: e.Env, Workflow: e.Workflow, Step: e.Step, Index: e.Index, Attempt: int(e.Number), Worker: e.executor.worker,
+			Cwd: e.Cwd, Inputs: e.inputs(), Outputs: e.Files.GetOutputs(),
 		})
 	}
 	e.ignoresTerm = exit.IgnoresTerm
@@ -115,7 +125,9 @@ func (e *execution) startCommand(takes time.Duration) {
 		e.cancelEnd = p.sim.after(0, func() { e.end(cmp.Or(e.stopped, result)) })
 		return
 	}
+	e.beginWriting(exit)
 	e.cancelEnd = p.sim.after(cmp.Or(exit.After, takes), func() {
+		e.finishWriting()
 		e.log(false, []byte(exit.Stdout))
 		e.log(true, []byte(exit.Stderr))
 		if exit.Leftover != nil && e.stopped == nil {
@@ -215,6 +227,7 @@ func (e *execution) end(result *wire.Result) {
 		result.Leftovers = []string{e.leftover.Program}
 		e.log(true, fmt.Appendf(nil, "muster: ended what was still running after the command had exited: %s\n", e.leftover.Program))
 	}
+	e.finishFiles(result)
 	delete(e.executor.running, e.Attempt)
 	e.executor.pool.promises.ended(e, result)
 	if result != nil {

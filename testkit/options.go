@@ -22,6 +22,7 @@ type setup struct {
 	handlers      []cluster.Handler
 	builders      []func() []cluster.Handler
 	skipJobChecks bool
+	shared        *Disk
 }
 
 // Machine is a simulated worker's machine.
@@ -56,6 +57,9 @@ type Command struct {
 	Index    int64
 	Attempt  int
 	Worker   *Worker
+	Cwd      string
+	// Inputs and Outputs are its files as it names them. On a [SharedDisk], Inputs includes those that it did not declare.
+	Inputs, Outputs []string
 }
 
 // Exit is what a simulated command does.
@@ -71,6 +75,9 @@ type Exit struct {
 	NoDirectory, NoProgram bool
 	// Leftover, if set, is a process that it leaves running when it exits.
 	Leftover *Leftover
+	// Writes gives the files that it makes on a [SharedDisk], by path. Each is half written until it exits. If Writes is nil,
+	// it makes its outputs, with content that depends on its arguments and inputs.
+	Writes map[string]string
 }
 
 // Leftover is a process that outlasts its command. It is ended if it outlasts the step's linger or timeout too.

@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -15,13 +16,21 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
+const leaseEnded = "its lease ended while the worker was cut off from the leader"
+
 // command is a running attempt at a command.
 type command struct {
 	assignment *wire.Assignment
+	stdin      []byte
 	output     output
 
-	mu      sync.Mutex
+	mu sync.Mutex
+	// process is nil while the command's files are being looked at.
 	process *process.Process
+	lease   time.Time
+	// interrupt, if set, stops the work on its files, and onFiles times that work.
+	interrupt context.CancelFunc
+	onFiles   stopwatch
 	// verdict is the first reason for which the command was stopped. It decides the outcome, however the command then
 	// exits.
 	verdict *verdict
@@ -42,31 +51,47 @@ var obstacles = map[process.Obstacle]wire.Result_Obstacle{
 	process.BadMachine:   wire.Result_OBSTACLE_OTHER,
 }
 
-func (e *Executor) startCommand(a *wire.Assignment, stdin []byte, lease time.Time, log Log, report func(proto.Message)) *command {
-	c := &command{assignment: a, stopped: make(chan struct{})}
-	c.output = output{log: log, capture: a.GetCapture(), fail: c.stop}
-	spec := process.Spec{
-		Args: a.GetArgs(), Dir: a.GetCwd(), Env: a.GetEnv(), Stdin: stdin,
-		Stdout: stream{&c.output, false}, Stderr: stream{&c.output, true},
-		KillAfter: time.Duration(a.GetKillAfterNanos()), Lease: lease,
-		Timeout: time.Duration(a.GetTimeoutNanos()), Linger: a.Linger(),
+func (e *Executor) startCommand(a *wire.Assignment, stdin []byte, lease time.Time, report func(proto.Message)) *command {
+	c := &command{assignment: a, stdin: stdin, lease: lease, stopped: make(chan struct{})}
+	if a.GetFiles() != nil {
+		e.startWithFiles(c, report)
+	} else {
+		e.launch(c, a.GetArgs(), nil, func(result *wire.Result) { report(result) })
 	}
-	started := time.Now()
+	return c
+}
+
+// launch starts the command's process, and calls done on another goroutine. It reports false, and does neither, if the
+// command has been stopped already.
+func (e *Executor) launch(c *command, args, claims []string, done func(*wire.Result)) bool {
+	a := c.assignment
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.verdict != nil {
+		return false
+	}
+	c.output = output{log: e.config.OpenLog(a), capture: a.GetCapture(), fail: c.stop}
+	spec := process.Spec{
+		Args: args, Dir: a.GetCwd(), Env: a.GetEnv(), Stdin: c.stdin,
+		Stdout: stream{&c.output, false}, Stderr: stream{&c.output, true},
+		KillAfter: time.Duration(a.GetKillAfterNanos()), Lease: c.lease,
+		Timeout: time.Duration(a.GetTimeoutNanos()), Linger: a.Linger(), TouchIfOrphaned: claims,
+	}
+	started := time.Now()
+	c.onFiles.stop(started)
 	e.throttle.begin()
 	c.process = e.runner.Start(spec, func(exit process.Exit) {
 		shortage, short := errors.AsType[*process.Shortage](exit.Err)
 		// The worker reads its number of slots when it gets the result, so update that before reporting.
 		e.throttle.end(shortage)
 		if short {
-			report(c.handBack())
+			done(c.handBack())
 			return
 		}
 		c.awaitStop(e.life, shutdownGrace(exit, time.Since(started), a.GetMembership() != nil))
-		report(c.result(exit))
+		done(c.result(exit))
 	})
-	return c
+	return true
 }
 
 func (c *command) Stop(outcome messages.Outcome, reason string) {
@@ -76,18 +101,39 @@ func (c *command) Stop(outcome messages.Outcome, reason string) {
 func (c *command) stop(v verdict) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.verdict == nil {
-		c.verdict = &v
-		close(c.stopped)
+	if c.verdict != nil {
+		return
+	}
+	c.verdict = &v
+	close(c.stopped)
+	if c.interrupt != nil {
+		c.interrupt()
+	}
+	if c.process != nil {
 		c.process.Stop()
 	}
 }
 
-func (c *command) Renew(lease time.Time) { c.process.Renew(lease) }
+func (c *command) Renew(lease time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.lease = lease
+	if c.process != nil {
+		c.process.Renew(lease)
+	}
+}
 
-// Suspended returns how long the command has been suspended. Having this method also tells the Worker that the command
-// enforces its own timeout.
-func (c *command) Suspended() time.Duration { return c.process.Suspended() }
+// Suspended returns the time that does not count against the command's timeout: for which it was suspended, or its files
+// were being read. Having this method also tells the Worker that the command enforces its own timeout.
+func (c *command) Suspended() time.Duration {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	suspended := c.onFiles.read(time.Now())
+	if c.process != nil {
+		suspended += c.process.Suspended()
+	}
+	return suspended
+}
 
 func (*command) Saved(uint64)       {}
 func (*command) Deliver(*wire.Mail) {}
@@ -147,7 +193,7 @@ func verdictOf(exit process.Exit) *verdict {
 	v := &verdict{outcome: messages.Outcome_OUTCOME_FAILED}
 	switch {
 	case exit.LeaseEnded:
-		v.outcome, v.reason = messages.Outcome_OUTCOME_LOST, "its lease ended while the worker was cut off from the leader"
+		v.outcome, v.reason = messages.Outcome_OUTCOME_LOST, leaseEnded
 	case exit.Err != nil:
 		v.reason = exit.Err.Error()
 		v.obstacle = obstacles[exit.Obstacle]

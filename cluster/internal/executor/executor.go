@@ -17,6 +17,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/actors"
+	"github.com/muster/muster/cluster/files"
 	"github.com/muster/muster/cluster/internal/credentials"
 	"github.com/muster/muster/cluster/internal/gopool"
 	"github.com/muster/muster/cluster/internal/machine"
@@ -59,14 +60,19 @@ type Executor struct {
 	throttle   *throttle       // nil unless it runs commands
 	watching   sync.WaitGroup
 	goroutines gopool.Pool
-	// life is the context of detectors.
+	keeper     *files.Keeper
+	patience   patience
+	// preparing counts the commands whose files are being looked at, and tidied holds when each project was last tidied.
+	preparing sync.WaitGroup
+	tidied    sync.Map
+	// life is the context of detectors, and of work on files.
 	life context.Context
 	end  context.CancelFunc
 }
 
 // New makes an executor whose commands have this process's environment, less tokens.
 func New(config Config) (*Executor, error) {
-	e := &Executor{config: config}
+	e := &Executor{config: config, keeper: files.New(files.Local)}
 	e.life, e.end = context.WithCancel(context.Background())
 	if config.Commands {
 		var err error
@@ -96,6 +102,7 @@ func (e *Executor) Close() error {
 		e.meter.Close()
 	}
 	e.watching.Wait()
+	e.preparing.Wait()
 	if e.runner != nil {
 		return e.runner.Close()
 	}
@@ -118,7 +125,7 @@ func (e *Executor) Start(assignment *wire.Assignment, lease time.Time, report fu
 	if err != nil {
 		return failAtOnce(report, true, "the command's input cannot be read: %v", err)
 	}
-	return e.startCommand(assignment, stdin, lease, e.config.OpenLog(assignment), report)
+	return e.startCommand(assignment, stdin, lease, report)
 }
 
 // Suspend stops the commands' processes and their clocks until resume is called. It does nothing unless the executor is

@@ -294,6 +294,11 @@ func (h *helper) finish() {
 	// A helper with survivors is not reused, because they would be taken for the next command's children.
 	h.report(exit, !j.survivors)
 	h.send()
+	if h.hostGone {
+		for _, path := range j.touchIfOrphaned {
+			_ = Touch(path)
+		}
+	}
 	j.closePipes()
 	h.exits.unwatch()
 	h.briskUntil = time.Now().Add(briskTime)

@@ -33,6 +33,7 @@ type job struct {
 	child
 	killAfter, timeout, linger time.Duration
 	memory                     *memoryGauge
+	touchIfOrphaned            []string
 
 	// clock measures the timeout and the linger, and exitedAt is its reading when the lingering began.
 	clock    stopwatch
@@ -56,7 +57,7 @@ type job struct {
 
 func newJob(c child, spec Spec, memory *memoryGauge, now time.Time) *job {
 	return &job{
-		child: c, killAfter: spec.KillAfter, timeout: spec.Timeout, linger: spec.Linger, memory: memory,
+		child: c, killAfter: spec.KillAfter, timeout: spec.Timeout, linger: spec.Linger, memory: memory, touchIfOrphaned: spec.TouchIfOrphaned,
 		clock: stopwatch{readAt: now}, interval: briskTime, checkAt: now.Add(briskTime),
 	}
 }

@@ -38,6 +38,9 @@ type Spec struct {
 	Linger time.Duration
 	// Lease, unless zero, is when the command is stopped if it has not been renewed, even if the host is frozen.
 	Lease time.Time
+	// TouchIfOrphaned lists files to touch once the command has been ended because the host died. Their times then show
+	// when it can last have written anything. It is ignored on Windows.
+	TouchIfOrphaned []string
 }
 
 // Exit tells how a command ended.

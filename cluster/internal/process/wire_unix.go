@@ -155,6 +155,7 @@ func appendSpec(b []byte, s Spec) []byte {
 	b = appendStrings(b, s.Args...)
 	b = appendStrings(b, s.Env...)
 	b = appendStrings(b, s.Dir)
+	b = appendStrings(b, s.TouchIfOrphaned...)
 	b = binary.AppendVarint(b, int64(s.KillAfter))
 	b = binary.AppendVarint(b, int64(s.Timeout))
 	return binary.AppendVarint(b, int64(s.Linger))
@@ -162,7 +163,7 @@ func appendSpec(b []byte, s Spec) []byte {
 
 func (f *fields) spec() Spec {
 	return Spec{
-		Args: f.strings(), Env: f.strings(), Dir: f.strings()[0],
+		Args: f.strings(), Env: f.strings(), Dir: f.strings()[0], TouchIfOrphaned: f.strings(),
 		KillAfter: time.Duration(f.int()), Timeout: time.Duration(f.int()), Linger: time.Duration(f.int()),
 	}
 }

@@ -1,0 +1,248 @@
+package files
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/muster/muster/cluster/internal/protocol"
+	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
+)
+
+// This file holds what is done to the outputs before and after an attempt.
+
+// maxKeptResult bounds the result that a record keeps for reuse, once it is compressed.
+const maxKeptResult = 1 << 20
+
+// Begin clears the job's outputs, claims them and makes their folders. It gives the arguments to run. Whether or not it
+// fails, [Job.Finish] must follow.
+func (j *Job) Begin(ctx context.Context) (args []string, err error) {
+	// Hashing the inputs may have taken long, and only what is there now may be removed.
+	if err := j.lookAtOutputs(ctx); err != nil {
+		return nil, err
+	}
+	for _, o := range j.outputs {
+		if bytes.Equal(o.record.GetJob(), j.identity()) && o.record.Number > j.assignment.Number {
+			return nil, fmt.Errorf("a later attempt has taken over %s", o.name)
+		}
+	}
+	if len(j.outputs)+len(j.assignment.Files.Lists) > 0 {
+		if err := j.disk.MkdirAll(j.records); err != nil {
+			return nil, fmt.Errorf("the records of its outputs cannot be kept: %w", err)
+		}
+	}
+	for _, o := range j.outputs {
+		// The claim comes second, or a crash in between would leave it on a file that is not Muster's.
+		if err := j.clear(o); err != nil {
+			return nil, err
+		}
+		if err := j.claim(o); err != nil {
+			return nil, fmt.Errorf("its output %s cannot be prepared: %w", o.name, err)
+		}
+	}
+	return j.writeLists()
+}
+
+// identity is the same for all attempts of one job.
+func (j *Job) identity() []byte {
+	a := j.assignment
+	return asBytes(hashOf(a.Key, a.Step, fmt.Sprint(a.Workflow, a.Index)))[:16]
+}
+
+func (j *Job) clear(o output) error {
+	if o.found == nil {
+		return nil
+	}
+	unfinished := o.record != nil && o.record.Success == nil
+	if o.isAsMade() || unfinished && j.leftByClaim(o.path, *o.found) {
+		if err := j.disk.RemoveAll(o.path); err != nil {
+			return fmt.Errorf("its earlier output %s cannot be removed: %w", o.name, err)
+		}
+		return nil
+	}
+	reason := "it was changed after its job made it"
+	if o.record == nil {
+		reason = "Muster did not make it"
+	} else if unfinished {
+		reason = "it was changed after the last sign of an unfinished job"
+	}
+	suffix, err := j.moveAside(o.path)
+	if err != nil {
+		return fmt.Errorf("%s is in the way, since %s, and cannot be moved aside: %w", o.name, reason, err)
+	}
+	name := filepath.Clean(o.name)
+	j.notices = append(j.notices, fmt.Sprintf("moved %s to %s, since %s", name, name+suffix, reason))
+	return nil
+}
+
+// leftByClaim reports whether what is at a claimed path is as the attempt left it. Somebody may have put a file of their
+// own there since the crash, so it counts only if it is no newer than the claim, which is touched when an attempt is cut short.
+func (p project) leftByClaim(path string, found content) bool {
+	info, err := p.disk.Stat(p.recordPath(outputPrefix, p.key(path)))
+	return err == nil && found.changed <= info.ModTime().UnixNano()
+}
+
+func (j *Job) moveAside(path string) (suffix string, err error) {
+	for n := 1; ; n++ {
+		suffix = fmt.Sprint(".aside-", n)
+		if _, err := j.disk.Lstat(path + suffix); isAbsent(err) {
+			return suffix, j.disk.Rename(path, path+suffix)
+		} else if err != nil {
+			return "", err
+		}
+	}
+}
+
+func (j *Job) claim(o output) error {
+	if err := j.replace(j.claimPath(o), j.newClaim(o)); err != nil {
+		return err
+	}
+	if isFolder(o.name) {
+		return j.disk.MkdirAll(o.path)
+	}
+	return j.disk.MkdirAll(filepath.Dir(o.path))
+}
+
+func (j *Job) claimPath(o output) string { return j.recordPath(outputPrefix, j.key(o.path)) }
+
+func (j *Job) newClaim(o output) *protocol.OutputRecord {
+	a := j.assignment
+	return &protocol.OutputRecord{
+		Path: j.key(o.path), Workflow: a.Files.Workflow, Step: a.Step, Job: j.identity(), Attempt: a.Attempt, Number: a.Number,
+	}
+}
+
+func (j *Job) isOwn(record *protocol.OutputRecord) bool {
+	return record.GetAttempt() == j.assignment.Attempt && bytes.Equal(record.GetJob(), j.identity())
+}
+
+// Claims lists the records that [Job.Begin] wrote. If the worker dies, whoever ends the command should then touch them, so
+// that the next attempt may remove what it left.
+func (j *Job) Claims() []string {
+	var paths []string
+	for _, o := range j.outputs {
+		paths = append(paths, j.claimPath(o))
+	}
+	return paths
+}
+
+// Verify reads what a command has made, once it has succeeded. The error is for an output that is missing or of the wrong
+// kind.
+func (j *Job) Verify(ctx context.Context) error {
+	for i := range j.outputs {
+		o := &j.outputs[i]
+		found, err := walk{project: j.project, ctx: ctx}.at(o.path)
+		switch {
+		case isAbsent(err):
+			return missing("it did not make its output %s. Declaring an output does not redirect to it, as Slurm's --output does: "+
+				"the command must write the file itself, such as with >", o.name)
+		case err != nil:
+			return fmt.Errorf("its output %s cannot be read: %w", o.name, err)
+		case found.folder && !isFolder(o.name):
+			return fmt.Errorf("its output %s is a folder; declare it with a slash at its end", o.name)
+		case !found.folder && isFolder(o.name):
+			return fmt.Errorf("its output %s is not a folder; leave out the slash at its end", o.name)
+		case found.folder && found.entries == 0:
+			return missing("it put nothing in its output %s; if that can be right, have it make an empty file there", o.name)
+		}
+		o.found = &found
+	}
+	return nil
+}
+
+// Finish completes the result of an attempt that has begun, given what [Job.Verify] said of a success. It records that
+// success, or else removes what the attempt made.
+func (j *Job) Finish(ctx context.Context, result *wire.Result, unverified error) {
+	if result.Outcome == messages.Outcome_OUTCOME_SUCCEEDED {
+		if err := cmp.Or(j.checkLeftovers(result), unverified); err != nil {
+			fail(result, err)
+		} else if err := j.record(ctx, result); err != nil {
+			fail(result, err)
+		}
+	}
+	switch result.Outcome {
+	case messages.Outcome_OUTCOME_SUCCEEDED:
+		result.Made = j.made()
+	case messages.Outcome_OUTCOME_LOST:
+		// Another attempt may be about to use these paths, so one that was given up removes nothing.
+		j.eachOwn(func(o output) { _ = j.disk.Touch(j.claimPath(o)) })
+	default:
+		j.eachOwn(j.remove)
+	}
+	for _, list := range j.lists {
+		_ = j.disk.RemoveAll(list)
+	}
+	if len(j.outputs) > 0 && !result.Unstarted {
+		result.Why = j.why
+	}
+	result.Notices = j.notices
+}
+
+func fail(result *wire.Result, cause error) {
+	result.Outcome = messages.Outcome_OUTCOME_FAILED
+	result.Error = cause.Error()
+	result.Value = nil
+}
+
+func (j *Job) checkLeftovers(result *wire.Result) error {
+	if len(j.outputs) == 0 || len(result.Leftovers) == 0 {
+		return nil
+	}
+	return fmt.Errorf("%s was still running after the command had exited and had to be ended, so its outputs may be unfinished; "+
+		"wait for it in the command, or raise linger", strings.Join(result.Leftovers, ", "))
+}
+
+func (j *Job) record(ctx context.Context, result *wire.Result) error {
+	if changed := j.changedInputs(ctx); len(changed) > 0 {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		j.given.Spoiled = changed[0] + " changed while it last ran"
+		j.notices = append(j.notices, fmt.Sprintf("the input %s changed while a job of step %q ran; if the job writes it, declare it as an output", changed[0], j.assignment.Step))
+	}
+	j.given.Attempt = asBytes(hashOf(string(j.identity()), fmt.Sprint(j.assignment.Attempt)))[:16]
+	if j.assignment.Capture && len(result.Value) <= maxKeptResult {
+		j.given.Result = append([]byte{}, result.Value...)
+	}
+	for _, o := range j.outputs {
+		j.given.Content = o.found.hash[:]
+		var err error
+		switch claim := j.recordOf(o.path); {
+		case j.isOwn(claim):
+			err = j.add(j.claimPath(o), &protocol.OutputRecord{Success: j.given})
+		case claim == nil:
+			// The records were deleted while the job ran.
+			whole := j.newClaim(o)
+			whole.Success = j.given
+			err = cmp.Or(j.disk.MkdirAll(j.records), j.replace(j.claimPath(o), whole))
+		default:
+			return fmt.Errorf("a job of step %q in %q took over its output %s while it ran", claim.Step, claim.Workflow, o.name)
+		}
+		if err != nil {
+			return fmt.Errorf("its output %s cannot be recorded: %w", o.name, err)
+		}
+	}
+	return nil
+}
+
+// eachOwn visits the outputs that no other attempt has claimed since this one did.
+func (j *Job) eachOwn(visit func(output)) {
+	for _, o := range j.outputs {
+		if j.isOwn(j.recordOf(o.path)) {
+			visit(o)
+		}
+	}
+}
+
+func (j *Job) remove(o output) {
+	if err := j.disk.RemoveAll(o.path); err != nil && !isAbsent(err) {
+		j.notices = append(j.notices, fmt.Sprintf("the unfinished output %s could not be removed: %v", o.name, err))
+		_ = j.disk.Touch(j.claimPath(o))
+		return
+	}
+	_ = j.disk.RemoveAll(j.claimPath(o))
+}

@@ -1,0 +1,206 @@
+package files
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+// input is something that a job reads, as it was before the job started.
+type input struct {
+	// name is how the job spells path.
+	name, path string
+	content
+}
+
+// inputs collects a job's inputs, each once.
+type inputs struct {
+	list []input
+	seen map[string]bool
+}
+
+func (j *Job) findInputs(ctx context.Context) error {
+	f := j.assignment.Files
+	j.inputs.seen = map[string]bool{}
+	for _, name := range f.MadeInputs {
+		if err := j.addMade(ctx, name); err != nil {
+			return err
+		}
+	}
+	for _, name := range f.Inputs {
+		if err := j.addInput(ctx, name); err != nil {
+			return err
+		}
+	}
+	for _, pattern := range f.Patterns {
+		if err := j.addMatches(ctx, pattern); err != nil {
+			return err
+		}
+	}
+	return j.addMentioned(ctx)
+}
+
+func isAbsent(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+}
+
+func inputError(name string, err error) error {
+	if isAbsent(err) {
+		return missing("its input %s is missing", name)
+	}
+	return fmt.Errorf("its input %s cannot be read: %w", name, err)
+}
+
+// reader walks an input as the job would read it. What the job itself writes is no part of that.
+func (j *Job) reader(ctx context.Context) walk {
+	return walk{project: j.project, ctx: ctx, follow: true, skip: func(path string) bool {
+		return filepath.Base(path) == stateFolder || j.makes(path)
+	}}
+}
+
+func (j *Job) makes(path string) bool {
+	return slices.ContainsFunc(j.outputs, func(o output) bool {
+		_, inside := within(o.path, path)
+		return inside
+	})
+}
+
+func (j *Job) keep(name, path string, found content) {
+	j.inputs.seen[path] = true
+	j.inputs.list = append(j.inputs.list, input{filepath.Clean(name), path, found})
+}
+
+// addMade adds the output of an earlier job, which must be as that job left it.
+func (j *Job) addMade(ctx context.Context, name string) error {
+	path := resolve(j.cwd, name)
+	if j.inputs.seen[path] {
+		return nil
+	}
+	found, err := walk{project: j.project, ctx: ctx}.at(path)
+	if err != nil {
+		return inputError(name, err)
+	}
+	if !bytes.Equal(j.recordOf(path).GetSuccess().GetContent(), found.hash[:]) {
+		return missing("its input %s is no longer what the job before it made; run the workflow again to make it anew", name)
+	}
+	if found.links || found.folder {
+		if found, err = j.reader(ctx).at(path); err != nil {
+			return inputError(name, err)
+		}
+	}
+	j.keep(name, path, found)
+	return nil
+}
+
+func (j *Job) addInput(ctx context.Context, name string) error {
+	path := resolve(j.cwd, name)
+	if j.inputs.seen[path] {
+		return nil
+	}
+	found, err := j.reader(ctx).at(path)
+	if err != nil {
+		return inputError(name, err)
+	}
+	if isFolder(name) && !found.folder {
+		return fmt.Errorf("its input %s is not a folder; leave out the slash at its end", name)
+	}
+	if record := j.recordOf(path); record != nil && record.Success == nil && j.leftByClaim(path, found) {
+		return missing("its input %s is what an unfinished job of step %q left; make it again, or remove it", name, record.Step)
+	}
+	j.keep(name, path, found)
+	return nil
+}
+
+func isFolder(name string) bool { return strings.HasSuffix(name, "/") }
+
+func (j *Job) addMatches(ctx context.Context, pattern string) error {
+	base, rest := doublestar.SplitPattern(pattern)
+	matches, err := doublestar.Glob(subtree{j.disk, resolve(j.cwd, base)}, rest, doublestar.WithFailOnIOErrors(), doublestar.WithNoFollow(), doublestar.WithNoHidden())
+	if err != nil {
+		return inputError(pattern, err)
+	}
+	slices.Sort(matches)
+	matched := false
+	for _, match := range matches {
+		name := filepath.Join(base, match)
+		if j.makes(resolve(j.cwd, name)) {
+			continue
+		}
+		matched = true
+		if err := j.addInput(ctx, name); err != nil {
+			return err
+		}
+	}
+	if !matched {
+		return missing("nothing matches its input %s", pattern)
+	}
+	return nil
+}
+
+// subtree is a folder of a Disk as doublestar wants it.
+type subtree struct {
+	disk Disk
+	root string
+}
+
+func (s subtree) Open(name string) (fs.File, error) { return s.disk.Open(filepath.Join(s.root, name)) }
+func (s subtree) Stat(name string) (fs.FileInfo, error) {
+	return s.disk.Stat(filepath.Join(s.root, name))
+}
+
+func (s subtree) ReadDir(name string) ([]fs.DirEntry, error) {
+	return s.disk.ReadDir(filepath.Join(s.root, name))
+}
+
+// systemFolders hold files that look regular, and whose content is not stored.
+var systemFolders = []string{"/dev/", "/proc/", "/sys/"}
+
+// addMentioned adds the regular files that the command names.
+func (j *Job) addMentioned(ctx context.Context) error {
+	m := mentionsIn(j.assignment.Args)
+	if m.unparsed {
+		j.spoiled = "its script could not be searched for the files that it names"
+	}
+	passed := map[string]bool{}
+	for _, name := range m.written {
+		passed[resolve(j.cwd, name)] = true
+	}
+	for _, name := range m.read {
+		path := resolve(j.cwd, name)
+		isSystem := slices.ContainsFunc(systemFolders, func(folder string) bool { return strings.HasPrefix(path, folder) })
+		if passed[path] || j.inputs.seen[path] || j.makes(path) || isSystem && !strings.HasPrefix(path, "/dev/shm/") {
+			continue
+		}
+		passed[path] = true
+		if info, err := j.disk.Stat(path); err != nil || !info.Mode().IsRegular() {
+			continue
+		}
+		err := j.addInput(ctx, name)
+		if errors.Is(err, fs.ErrPermission) {
+			// The job may not need to read it, as with a program that can only be executed.
+			j.spoiled = name + " cannot be read, so a change to it would not show"
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// changedInputs lists the inputs that are not as they were before the job started.
+func (j *Job) changedInputs(ctx context.Context) (names []string) {
+	for _, in := range j.inputs.list {
+		now, err := j.reader(ctx).at(in.path)
+		if err != nil || now.hash != in.hash || now.writes != in.writes {
+			names = append(names, in.name)
+		}
+	}
+	return names
+}

@@ -1,0 +1,156 @@
+package files
+
+import (
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// longestPath is the most that Linux takes.
+const longestPath = 4096
+
+var shells = []string{"sh", "bash", "dash", "ksh", "zsh"}
+
+// mentions is the texts in a command that may be paths.
+type mentions struct {
+	// read holds the words, and what follows "=" in them. written holds what follows ">".
+	read, written []string
+	// unparsed says that there is a script whose words could not be told apart.
+	unparsed bool
+}
+
+func mentionsIn(args []string) *mentions {
+	m := &mentions{}
+	m.addCommand(args)
+	return m
+}
+
+func (m *mentions) addCommand(args []string) {
+	inShell, scriptIsNext := false, false
+	for _, arg := range args {
+		isOption := strings.HasPrefix(arg, "-")
+		switch {
+		case scriptIsNext && !isOption:
+			m.addScript(arg)
+			inShell, scriptIsNext = false, false
+		case inShell && isOption:
+			scriptIsNext = scriptIsNext || !strings.HasPrefix(arg, "--") && strings.Contains(arg, "c")
+		default:
+			// The word after an option such as -o may be its value, so only a path ends a shell's options.
+			inShell = slices.Contains(shells, path.Base(arg)) || inShell && !strings.ContainsAny(arg, "./")
+			m.addWord(arg)
+		}
+	}
+}
+
+func (m *mentions) addWord(word string) {
+	for found := true; found; _, word, found = strings.Cut(word, "=") {
+		if word != "" && len(word) <= longestPath {
+			m.read = append(m.read, word)
+		}
+	}
+}
+
+func (m *mentions) addScript(script string) {
+	file, err := syntax.NewParser(syntax.Variant(syntax.LangBash)).Parse(strings.NewReader(script), "")
+	if err != nil {
+		m.unparsed = true
+		return
+	}
+	syntax.Walk(file, m.visit)
+}
+
+func (m *mentions) visit(node syntax.Node) bool {
+	switch node := node.(type) {
+	case *syntax.CallExpr:
+		for _, assign := range node.Assigns {
+			syntax.Walk(assign, m.visit)
+		}
+		var args []string
+		for _, word := range node.Args {
+			if text, is := m.literal(word); is {
+				args = append(args, text)
+			}
+		}
+		m.addCommand(args)
+		return false
+	case *syntax.Redirect:
+		m.addRedirect(node)
+		return false
+	case *syntax.Word:
+		if text, is := m.literal(node); is {
+			m.addWord(text)
+		}
+		return false
+	}
+	return true
+}
+
+func (m *mentions) addRedirect(redirect *syntax.Redirect) {
+	if redirect.Hdoc != nil {
+		m.literal(redirect.Hdoc)
+	}
+	text, is := m.literal(redirect.Word)
+	switch operator := redirect.Op.String(); {
+	case !is:
+	case operator == "<":
+		m.read = append(m.read, text)
+	case strings.Contains(operator, ">"):
+		m.written = append(m.written, text)
+	}
+}
+
+// literal gives the text of a word that the shell only unquotes. Of any other word it notes the commands that it holds.
+func (m *mentions) literal(word *syntax.Word) (string, bool) {
+	var text strings.Builder
+	if unquote(&text, word.Parts, false) {
+		return withHome(word, text.String()), true
+	}
+	for _, part := range word.Parts {
+		syntax.Walk(part, m.visit)
+	}
+	return "", false
+}
+
+func unquote(text *strings.Builder, parts []syntax.WordPart, quoted bool) bool {
+	for _, part := range parts {
+		switch part := part.(type) {
+		case *syntax.Lit:
+			unescape(text, part.Value, quoted)
+		case *syntax.SglQuoted:
+			if part.Dollar && strings.Contains(part.Value, `\`) {
+				return false
+			}
+			text.WriteString(part.Value)
+		case *syntax.DblQuoted:
+			if !unquote(text, part.Parts, true) {
+				return false
+			}
+		default:
+			return false
+		}
+	}
+	return true
+}
+
+func unescape(text *strings.Builder, literal string, quoted bool) {
+	for i := 0; i < len(literal); i++ {
+		if literal[i] == '\\' && i+1 < len(literal) && (!quoted || strings.IndexByte("$`\"\\", literal[i+1]) >= 0) {
+			i++
+		}
+		text.WriteByte(literal[i])
+	}
+}
+
+func withHome(word *syntax.Word, text string) string {
+	if len(word.Parts) == 0 {
+		return text
+	}
+	if first, is := word.Parts[0].(*syntax.Lit); is && strings.HasPrefix(first.Value, "~/") {
+		return os.Getenv("HOME") + text[1:]
+	}
+	return text
+}

@@ -1,0 +1,132 @@
+package executor
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster/muster/cluster/files"
+	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
+)
+
+// tidyInterval is how often a worker that stays in a project sees whether its records are due to be tidied.
+const tidyInterval = time.Hour
+
+// startWithFiles looks at a command's files, and then either reuses it or runs it.
+func (e *Executor) startWithFiles(c *command, report func(proto.Message)) {
+	ctx, cancel := context.WithCancel(e.life)
+	c.interrupt = cancel
+	c.onFiles.start(time.Now())
+	done := func(result *wire.Result) {
+		cancel()
+		result.Error = result.Error[:min(len(result.Error), messages.MaxReason)]
+		report(result)
+	}
+	e.preparing.Add(1)
+	e.goroutines.Go(func() {
+		defer e.preparing.Done()
+		e.runWithFiles(ctx, c, done)
+	})
+}
+
+func (e *Executor) runWithFiles(ctx context.Context, c *command, done func(*wire.Result)) {
+	a := c.assignment
+	var job *files.Job
+	err := e.patience.allow(ctx, a, func() (err error) {
+		job, err = e.keeper.Examine(ctx, a)
+		return err
+	})
+	switch {
+	case err != nil || c.isOver(ctx):
+		done(c.failure(ctx, err))
+		return
+	case job.Why() == "":
+		done(job.Reuse())
+		return
+	case a.Files.OnlyCheck:
+		done(job.Decline())
+		return
+	}
+	e.tidySoon(a.Files.Project)
+	finish := func(result *wire.Result) {
+		e.finishFiles(ctx, c, job, result)
+		done(result)
+	}
+	args, err := job.Begin(ctx)
+	if err != nil || !e.launch(c, args, job.Claims(), finish) {
+		finish(c.failure(ctx, err))
+	}
+}
+
+func (e *Executor) finishFiles(ctx context.Context, c *command, job *files.Job, result *wire.Result) {
+	c.mu.Lock()
+	c.onFiles.start(time.Now())
+	c.mu.Unlock()
+	var unverified error
+	if result.Outcome == messages.Outcome_OUTCOME_SUCCEEDED {
+		unverified = e.patience.allow(ctx, c.assignment, func() error { return job.Verify(ctx) })
+	}
+	// An order to stop may have come while the outputs were being read. It decides whether they are removed.
+	if result.Outcome == messages.Outcome_OUTCOME_SUCCEEDED && ctx.Err() != nil {
+		stopped := c.failure(ctx, nil)
+		result.Outcome, result.Error, result.Value = stopped.Outcome, stopped.Error, nil
+	}
+	job.Finish(context.WithoutCancel(ctx), result, unverified)
+}
+
+// isOver reports whether a command that has yet to start must not.
+func (c *command) isOver(ctx context.Context) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return ctx.Err() != nil || !c.lease.IsZero() && time.Now().After(c.lease)
+}
+
+// failure gives the result of a command that was stopped, or else met err, outside its process.
+func (c *command) failure(ctx context.Context, err error) *wire.Result {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch {
+	case c.verdict != nil:
+		return &wire.Result{Outcome: c.verdict.outcome, Error: c.verdict.reason}
+	case ctx.Err() != nil:
+		return &wire.Result{Outcome: messages.Outcome_OUTCOME_HANDED_BACK, Error: "its worker shut down"}
+	case err == nil:
+		return &wire.Result{Outcome: messages.Outcome_OUTCOME_LOST, Error: leaseEnded}
+	}
+	return files.Failure(err)
+}
+
+func (e *Executor) tidySoon(project string) {
+	now := time.Now()
+	if last, known := e.tidied.Load(project); known && now.Sub(last.(time.Time)) < tidyInterval {
+		return
+	}
+	e.tidied.Store(project, now)
+	e.preparing.Go(func() { e.keeper.Tidy(e.life, project) })
+}
+
+// stopwatch adds up spans of time.
+type stopwatch struct {
+	total time.Duration
+	// since is zero while it is stopped.
+	since time.Time
+}
+
+func (s *stopwatch) start(now time.Time) {
+	s.stop(now)
+	s.since = now
+}
+
+func (s *stopwatch) stop(now time.Time) {
+	s.total = s.read(now)
+	s.since = time.Time{}
+}
+
+func (s *stopwatch) read(now time.Time) time.Duration {
+	if s.since.IsZero() {
+		return s.total
+	}
+	return s.total + now.Sub(s.since)
+}

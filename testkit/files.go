@@ -1,0 +1,141 @@
+package testkit
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster/muster/cluster/files"
+	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
+)
+
+// This file runs the commands that have inputs or outputs.
+
+// filesState is the part of an execution that only such a command has, and only on a shared disk.
+type filesState struct {
+	// job is set once it has begun.
+	job *files.Job
+	// unfinished holds a call for each file that it has begun, which completes the file wherever that is by then.
+	unfinished []func()
+}
+
+// prepareFiles gives the arguments to run, or else the result of a command that does not start.
+func (e *execution) prepareFiles() ([]string, *wire.Result) {
+	x := e.executor
+	switch {
+	case e.Files == nil || e.EnvError != "":
+		return e.Args, nil
+	case x.pool.shared == nil && e.Files.OnlyCheck:
+		return nil, &wire.Result{Outcome: messages.Outcome_OUTCOME_HANDED_BACK, Unstarted: true, Why: "files are not simulated"}
+	case x.pool.shared == nil:
+		return e.Args, nil
+	}
+	if x.keeper == nil {
+		x.keeper = files.New(x.pool.shared.fs)
+	}
+	// A simulated worker's own directory is the root, and not that of the test.
+	a := proto.CloneOf(e.Assignment)
+	a.Cwd = e.absolute("")
+	a.Files.Project = path.Join("/", cmp.Or(a.Files.Project, a.Cwd))
+	job, err := x.keeper.Examine(context.Background(), a)
+	switch {
+	case err != nil:
+		return nil, files.Failure(err)
+	case job.Why() == "":
+		return nil, job.Reuse()
+	case e.Files.OnlyCheck:
+		return nil, job.Decline()
+	}
+	e.job = job
+	args, err := job.Begin(context.Background())
+	if err != nil {
+		return nil, files.Failure(err)
+	}
+	return args, nil
+}
+
+func (e *execution) absolute(name string) string {
+	if path.IsAbs(name) {
+		return path.Clean(name)
+	}
+	return path.Join("/", e.Cwd, name)
+}
+
+func (e *execution) inputs() []string {
+	if e.job == nil {
+		return slices.Concat(e.Files.GetMadeInputs(), e.Files.GetInputs())
+	}
+	return e.job.Inputs()
+}
+
+// beginWriting leaves the first half of each file, so that a command which is cut short leaves something unfinished.
+func (e *execution) beginWriting(exit Exit) {
+	disk := e.executor.pool.shared
+	if disk == nil {
+		return
+	}
+	writes := map[string]string{}
+	for name, content := range exit.Writes {
+		writes[e.absolute(name)] = content
+	}
+	if exit.Writes == nil && e.job != nil {
+		content := e.defaultContent()
+		for _, name := range e.Files.Outputs {
+			if strings.HasSuffix(name, "/") {
+				name += "file"
+			}
+			writes[e.absolute(name)] = content
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(writes)) {
+		content := writes[name]
+		if err := disk.write(name, content[:len(content)/2]); err == nil {
+			replace := disk.fs.Hold(name)
+			e.unfinished = append(e.unfinished, func() { replace([]byte(content)) })
+		}
+	}
+}
+
+// defaultContent depends on all that a real command could read.
+func (e *execution) defaultContent() string {
+	disk := e.executor.pool.shared
+	hash := sha256.New()
+	_, _ = fmt.Fprintf(hash, "%q %q", e.Args, e.Input)
+	for _, input := range e.inputs() {
+		for _, name := range append(disk.Files(e.absolute(input)), e.absolute(input)) {
+			content, _ := disk.Read(name)
+			_, _ = fmt.Fprintf(hash, "%q", content)
+		}
+	}
+	return fmt.Sprintf("%x\n", hash.Sum(nil)[:8])
+}
+
+func (e *execution) finishWriting() {
+	for _, finish := range e.unfinished {
+		finish()
+	}
+}
+
+// finishFiles completes the result of a command. The result is nil if its worker has died.
+func (e *execution) finishFiles(result *wire.Result) {
+	switch {
+	case e.job == nil:
+	case result == nil:
+		// A real command's helper does this when it outlives the worker.
+		for _, claim := range e.job.Claims() {
+			_ = e.executor.pool.shared.fs.Touch(claim)
+		}
+	case result.Outcome == messages.Outcome_OUTCOME_SUCCEEDED:
+		e.job.Finish(context.Background(), result, e.job.Verify(context.Background()))
+	default:
+		e.job.Finish(context.Background(), result, nil)
+	}
+}
