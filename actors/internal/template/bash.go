@@ -45,9 +45,9 @@ var expansionMarks = []string{"$", "`", "<(", ">(", `\`}
 // refuseCode returns a replacement command, which prints the reason and fails, if bash might run one of the values as
 // code. Otherwise it returns nil. Refusing the script when it is compiled would rule out n={}; echo $((n + 1)), which
 // is harmless with every value that makes sense there.
-func (c *Command) refuseCode(values []string) []string {
+func (c *Command) refuseCode(job Job) []string {
 	for _, hole := range c.evaluated {
-		for _, value := range hole.pick(values) {
+		for _, value := range hole.pick(job) {
 			for _, mark := range expansionMarks {
 				if strings.Contains(hole.part.of(value), mark) {
 					reason := fmt.Sprintf("muster: the script was not run: the value of %s holds %s, "+

@@ -25,7 +25,7 @@ type columnNames struct {
 func newColumnNames(columns []string) columnNames {
 	names := columnNames{positions: map[string][]int{}}
 	for i, column := range columns {
-		if key := fold(column); key != "" {
+		if key := Fold(column); key != "" {
 			names.positions[key] = append(names.positions[key], i)
 			names.typed = append(names.typed, strings.TrimSpace(column))
 			names.squashed = append(names.squashed, squash(column))
@@ -34,7 +34,8 @@ func newColumnNames(columns []string) columnNames {
 	return names
 }
 
-func fold(name string) string { return strings.ToLower(strings.TrimSpace(name)) }
+// Fold gives the form in which the names of columns and outputs are compared.
+func Fold(name string) string { return strings.ToLower(strings.TrimSpace(name)) }
 
 // squash lowercases a name and drops the spaces, underscores and hyphens between its words.
 func squash(name string) string {
@@ -48,7 +49,7 @@ func squash(name string) string {
 
 // find reports whether a column has this name. It is an error if several do.
 func (c columnNames) find(name string) (int, bool, error) {
-	switch found := c.positions[fold(name)]; len(found) {
+	switch found := c.positions[Fold(name)]; len(found) {
 	case 0:
 		return 0, false, nil
 	case 1:

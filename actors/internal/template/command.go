@@ -1,7 +1,7 @@
-// Package template fills a step's command with the values of an item.
+// Package template fills a step's command and paths with the values of an item, and with the paths of named outputs.
 //
 // A command is compiled once, by [Args], [Shell] or [Bash], which is where every mistake is found, and is
-// then expanded for each job.
+// then expanded for each job. So is a path, by [Input] or [Output].
 package template
 
 import (
@@ -20,6 +20,21 @@ type Items struct {
 	Columns []string
 	// PerJob is the most items that one job takes. Zero means one.
 	PerJob int
+	// Names are the named outputs that the step can use.
+	Names []Name
+	// Hidden, if set, gives an error for the name of an output that the workflow has and the step cannot use. Its
+	// argument is as from [Fold].
+	Hidden func(name string) error
+}
+
+// Job is what fills the placeholders of one job.
+type Job struct {
+	// Values are those of the job's items, one item after another.
+	Values []string
+	// Index is what {#} stands for.
+	Index int64
+	// Paths gives what the name at this place in [Items.Names] stands for. It is asked only for names that are used.
+	Paths func(name int) []string
 }
 
 // Command is a compiled command. It is immutable, and safe for concurrent use.
@@ -44,6 +59,11 @@ func (w word) alone() bool {
 	return len(w.holes) == 1 && w.literal[0] == "" && w.literal[1] == ""
 }
 
+// variesByItem reports whether the word tells a step's jobs apart. If no word of a command does, the item is appended.
+func (w word) variesByItem() bool {
+	return slices.ContainsFunc(w.holes, func(hole placeholder) bool { return !hole.gathered })
+}
+
 // Args compiles an argument list. Values are put in byte for byte, as no shell reads them.
 func Args(run []string, items Items) (*Command, error) {
 	if len(run) == 0 {
@@ -51,16 +71,16 @@ func Args(run []string, items Items) (*Command, error) {
 	}
 	scanner := newScanner(items)
 	command := &Command{}
-	placeholders := 0
+	variesByItem := false
 	for _, text := range run {
 		w, err := scanner.scan(text)
 		if err != nil {
 			return nil, err
 		}
-		placeholders += len(w.holes)
+		variesByItem = variesByItem || w.variesByItem()
 		command.addArgument(w)
 	}
-	if placeholders == 0 && len(items.Columns) > 0 {
+	if !variesByItem && len(items.Columns) > 0 {
 		command.addArgument(word{literal: []string{"", ""}, holes: []placeholder{wholeItem}})
 	}
 	return command, nil
@@ -72,7 +92,7 @@ func Args(run []string, items Items) (*Command, error) {
 func (c *Command) addArgument(w word) {
 	if w.alone() {
 		hole := w.holes[0]
-		w.spreads = hole.value == everyValue || hole.stride > 0 || hole.value >= 0 && len(c.words) > 0
+		w.spreads = hole.value == everyValue || hole.value == namedPaths || hole.stride > 0 || hole.value >= 0 && len(c.words) > 0
 	}
 	c.words = append(c.words, w)
 }
@@ -80,22 +100,26 @@ func (c *Command) addArgument(w word) {
 // ProgramVaries reports whether jobs may differ in the program that they start.
 func (c *Command) ProgramVaries() bool { return len(c.words[0].holes) > 0 }
 
-// Expand returns the argument list of one job, which the caller owns. The values are those of the job's items, one item
-// after another. The index is what {#} stands for. Expansion stops early once the list, counting one byte for the end
-// of each argument, is over [messages.MaxCommand].
+// Expand is [Command.For] for a command that uses no named output.
 func (c *Command) Expand(values []string, index int64) []string {
-	if refusal := c.refuseCode(values); refusal != nil {
+	return c.For(Job{Values: values, Index: index})
+}
+
+// For returns the argument list of one job, which the caller owns. Expansion stops early once the list, counting one
+// byte for the end of each argument, is over [messages.MaxCommand].
+func (c *Command) For(job Job) []string {
+	if refusal := c.refuseCode(job); refusal != nil {
 		return refusal
 	}
-	args, size := make([]string, 0, len(c.words)+max(0, len(values)-1)), 0
+	args, size := make([]string, 0, len(c.words)+max(0, len(job.Values)-1)), 0
 	for _, w := range c.words {
 		done := len(args)
 		if w.spreads {
-			for _, value := range w.holes[0].pick(values) {
+			for _, value := range w.holes[0].pick(job) {
 				args = append(args, w.holes[0].part.of(value))
 			}
 		} else {
-			args = append(args, w.expand(values, index))
+			args = append(args, w.expand(job))
 		}
 		for _, arg := range args[done:] {
 			size += len(arg) + 1
@@ -107,14 +131,14 @@ func (c *Command) Expand(values []string, index int64) []string {
 	return args
 }
 
-func (w word) expand(values []string, index int64) string {
+func (w word) expand(job Job) string {
 	if len(w.holes) == 0 {
 		return w.literal[0]
 	}
 	// Most words fit on the stack, so that the result is the only allocation.
 	text := append(make([]byte, 0, 512), w.literal[0]...)
 	for i, hole := range w.holes {
-		text = append(hole.appendTo(text, values, index), w.literal[i+1]...)
+		text = append(hole.appendTo(text, job), w.literal[i+1]...)
 		if len(text) > messages.MaxCommand {
 			break
 		}
@@ -122,13 +146,13 @@ func (w word) expand(values []string, index int64) string {
 	return string(text)
 }
 
-func (p placeholder) appendTo(text []byte, values []string, index int64) []byte {
+func (p placeholder) appendTo(text []byte, job Job) []byte {
 	marks := quoteMarks[p.quoting]
 	if p.value == jobIndex {
 		text = append(text, marks.open...)
-		return append(strconv.AppendInt(text, index, 10), marks.close...)
+		return append(strconv.AppendInt(text, job.Index, 10), marks.close...)
 	}
-	values = p.pick(values)
+	values := p.pick(job)
 	if len(values) == 0 && p.quoting == ownWord {
 		return text
 	}
@@ -147,7 +171,8 @@ func (p placeholder) appendTo(text []byte, values []string, index int64) []byte 
 }
 
 // pick gives the values that p stands for. There are none for a position that a step's last, short job lacks.
-func (p placeholder) pick(values []string) []string {
+func (p placeholder) pick(job Job) []string {
+	values := job.Values
 	at := p.value
 	if p.fromEnd {
 		at = len(values) - 1 - p.value
@@ -155,6 +180,10 @@ func (p placeholder) pick(values []string) []string {
 	switch {
 	case p.value == everyValue:
 		return values
+	case p.value == namedPaths:
+		return job.Paths(p.name)
+	case p.value == namedList:
+		return []string{p.marker}
 	case p.value == jobIndex, at < 0, at >= len(values):
 		return nil
 	case p.stride == 0:

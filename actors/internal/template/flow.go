@@ -74,7 +74,8 @@ func evaluatedHoles(w word, items Items) ([]placeholder, error) {
 	var holes []placeholder
 	for i, hole := range w.holes {
 		name := "_hole" + strconv.Itoa(i) + "_"
-		isSeveral := hole.stride > 0 || hole.value == everyValue && (len(items.Columns) > 1 || items.PerJob > 1)
+		isSeveral := hole.stride > 0 || hole.value == namedPaths && (hole.gathered || items.PerJob > 1) ||
+			hole.value == everyValue && (len(items.Columns) > 1 || items.PerJob > 1)
 		if reached[name] || isSeveral && hole.quoting == ownWord && amongOptions[name] {
 			holes = append(holes, hole)
 		}

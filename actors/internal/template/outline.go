@@ -43,6 +43,17 @@ func newOutline(w word) outline {
 	return outline{text: string(text), offsets: offsets}
 }
 
+// locate gives the literal of w in which an offset of its outline lies, and the offset within that literal.
+func (o outline) locate(w word, offset int) (literal, within int) {
+	literal, _ = slices.BinarySearch(o.offsets, offset)
+	end := len(o.text)
+	if literal < len(o.offsets) {
+		end = o.offsets[literal]
+	}
+	length := len(w.literal[literal])
+	return literal, min(length, max(0, length-(end-offset)))
+}
+
 func (o outline) parse(language syntax.LangVariant) (*syntax.File, error) {
 	parser := syntax.NewParser(syntax.Variant(language), syntax.KeepComments(true))
 	file, err := parser.Parse(strings.NewReader(o.text), "")

@@ -1,6 +1,7 @@
 package template
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -10,18 +11,25 @@ import (
 // A placeholder says which value goes in a hole, and how it is written there.
 type placeholder struct {
 	typed string // with its braces
-	value int    // a position among the job's values, from 0, or everyValue or jobIndex
+	value int    // a position among the job's values, from 0, or one of the constants below
 	// fromEnd counts the position back from the last value, since a step's last job may have fewer than the others.
 	fromEnd bool
 	// stride is set for a column of a job with several items, and is the distance to that column in the next item.
 	stride  int
 	part    part
 	quoting quoting
+	// name is the place of a named output in Items.Names, and gathered is as it is there.
+	name     int
+	gathered bool
+	// marker is what stands for a list until the worker has written it.
+	marker string
 }
 
 const (
 	everyValue = -1
 	jobIndex   = -2
+	namedPaths = -3
+	namedList  = -4
 )
 
 // wholeItem is what is appended to a command that has no placeholder.
@@ -37,10 +45,13 @@ type scanner struct {
 	values  int // the most that a job has
 	stride  int
 	columns columnNames
+	outputs outputNames
+	// inPath makes it an error to have braces that look like a placeholder and are none. A command has other uses for them.
+	inPath bool
 }
 
 func newScanner(items Items) scanner {
-	s := scanner{values: len(items.Columns), columns: newColumnNames(items.Columns)}
+	s := scanner{values: len(items.Columns), columns: newColumnNames(items.Columns), outputs: newOutputNames(items)}
 	if items.PerJob > 1 {
 		s.stride = len(items.Columns)
 		s.values *= items.PerJob
@@ -50,7 +61,7 @@ func newScanner(items Items) scanner {
 
 // scan splits text at its placeholders, and undoes the doubling of braces.
 func (s scanner) scan(text string) (word, error) {
-	if s.values == 0 {
+	if s.values == 0 && !s.outputs.any() && !s.inPath {
 		return literalWord(text), nil
 	}
 	var w word
@@ -96,6 +107,21 @@ func namesParameter(typed string) bool {
 // resolve reads one pair of braces. It gives an error for what seems meant as a placeholder but is
 // none, and false for braces that belong to the command.
 func (s scanner) resolve(typed string) (placeholder, bool, error) {
+	if hole, ok, err := s.outputs.resolve(typed); ok {
+		return hole, true, err
+	}
+	hole, ok, err := s.resolveValue(typed)
+	if ok {
+		return hole, true, err
+	}
+	return placeholder{}, false, cmp.Or(s.outputs.mistake(typed), err, s.mistakeInPath(typed))
+}
+
+// resolveValue is resolve for the values of items.
+func (s scanner) resolveValue(typed string) (placeholder, bool, error) {
+	if s.values == 0 {
+		return placeholder{}, false, nil
+	}
 	body := typed[1 : len(typed)-1]
 	if body == "#" {
 		return placeholder{typed: typed, value: jobIndex}, true, nil

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -57,10 +58,10 @@ func compileScript(script string, items Items, language syntax.LangVariant) (wor
 	switch {
 	case err != nil:
 		return word{}, err
+	case len(items.Columns) > 0 && !w.variesByItem():
+		return appendItem(w, language)
 	case len(w.holes) > 0:
 		return w, quoteHoles(w, language)
-	case len(items.Columns) > 0:
-		return appendItem(w.literal[0], language)
 	}
 	return w, nil
 }
@@ -136,23 +137,35 @@ func endsInEscape(text string) bool {
 
 // appendItem makes the item the last argument of the script's last command, which is not the end of
 // the text if a comment, a newline or a here-document follows.
-func appendItem(script string, language syntax.LangVariant) (word, error) {
-	file, err := newOutline(literalWord(script)).parse(language)
+func appendItem(script word, language syntax.LangVariant) (word, error) {
+	outline := newOutline(script)
+	file, err := outline.parse(language)
 	if err != nil {
 		return word{}, err
+	}
+	lack := "the shell command has no placeholder"
+	if len(script.holes) > 0 {
+		lack += " for its item"
+		if err := quoteHoles(script, language); err != nil {
+			return word{}, err
+		}
 	}
 	const advice = "write {} where the item belongs, or start with `: {};` to ignore it"
 	call := lastCall(file.Stmts)
 	if call == nil || len(call.Args) == 0 {
-		return word{}, errors.New("the shell command has no placeholder and does not end in a plain command; " + advice)
+		return word{}, errors.New(lack + " and does not end in a plain command; " + advice)
 	}
-	end := min(int(call.End().Offset()), len(script))
-	w := word{literal: []string{script[:end] + " ", script[end:]}, holes: []placeholder{wholeItem}}
+	at, end := outline.locate(script, int(call.End().Offset()))
+	text := script.literal[at]
+	w := word{
+		literal: slices.Concat(script.literal[:at], []string{text[:end] + " ", text[end:]}, script.literal[at+1:]),
+		holes:   slices.Concat(script.holes[:at], []placeholder{wholeItem}, script.holes[at:]),
+	}
 	if err := quoteHoles(w, language); err != nil {
-		return word{}, fmt.Errorf("the shell command has no placeholder, so {} is appended, but %w", err)
+		return word{}, fmt.Errorf("%s, so {} is appended, but %w", lack, err)
 	}
-	if w.holes[0].quoting != ownWord {
-		return word{}, errors.New("the shell command has no placeholder and ends in the middle of a word; " + advice)
+	if w.holes[at].quoting != ownWord {
+		return word{}, errors.New(lack + " and ends in the middle of a word; " + advice)
 	}
 	return w, nil
 }
