@@ -2,11 +2,11 @@ package actors
 
 import (
 	"fmt"
-	"iter"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/actors/internal/environment"
+	"github.com/muster/muster/actors/internal/jobfiles"
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/progress"
 	"github.com/muster/muster/actors/internal/records"
@@ -16,7 +16,7 @@ import (
 
 // newAssignment builds an assignment with everything needed to run the attempt, so that the worker needs to know
 // nothing of its workflow.
-func newAssignment(attempt *progress.Attempt, item []string, worker *messages.WorkerInfo) (*wire.Assignment, error) {
+func newAssignment(attempt *progress.Attempt, item []string, worker *messages.WorkerInfo, files *fileBuilders) (*wire.Assignment, error) {
 	step, place := attempt.Step, attempt.Placement
 	a := &wire.Assignment{
 		Attempt: attempt.ID, Workflow: attempt.Workflow, Step: step.Name, Index: attempt.Index, Number: attempt.Number,
@@ -32,7 +32,11 @@ func newAssignment(attempt *progress.Attempt, item []string, worker *messages.Wo
 		}
 		return a, nil
 	}
-	a.Args, a.Params = commandOf(attempt, item)
+	command, err := commandOf(attempt, item, files)
+	if err != nil {
+		return nil, err
+	}
+	a.Args, a.Params, a.Files = command.Args, command.Params, command.Files
 	if linger := step.Spec.Linger; linger != nil {
 		a.LingerNanos = new(int64(linger.AsDuration()))
 	}
@@ -41,13 +45,38 @@ func newAssignment(attempt *progress.Attempt, item []string, worker *messages.Wo
 	return a, checkCommandSize(a.Args, a)
 }
 
-// commandOf gives a job's command, and its item unless that is too large to send.
-func commandOf(attempt *progress.Attempt, item []string) (args, params []string) {
-	args = attempt.Step.Candidates[attempt.Candidate].Command.Expand(item, attempt.Index)
-	if totalLength(item) > messages.MaxCommand {
-		return args, nil
+// commandOf gives a job's command and files, and its item unless that is too large to send.
+func commandOf(attempt *progress.Attempt, item []string, builders *fileBuilders) (*wire.AssignmentFollowers_Command, error) {
+	job := &jobfiles.Job{Step: attempt.Step, Index: attempt.Index, Item: item}
+	command := &wire.AssignmentFollowers_Command{}
+	var err error
+	if attempt.Step.Files != nil {
+		if command.Files, err = builders.of(attempt.Workflow).Files(job); err != nil {
+			return nil, err
+		}
 	}
-	return args, item
+	if command.Args, err = job.Command(attempt.Candidate); err != nil {
+		return nil, err
+	}
+	if totalLength(item) <= messages.MaxCommand {
+		command.Params = item
+	}
+	return command, nil
+}
+
+// fileBuilders gives the builder of files for a workflow as one view shows it, and keeps the latest.
+type fileBuilders struct {
+	view     View
+	workflow int64
+	latest   *jobfiles.Builder
+}
+
+func (b *fileBuilders) of(workflow int64) *jobfiles.Builder {
+	if b.workflow != workflow {
+		b.workflow = workflow
+		b.latest = jobfiles.NewBuilder(jobfiles.Committed{View: b.view, Workflow: workflow})
+	}
+	return b.latest
 }
 
 func checkCommandSize(args []string, a *wire.Assignment) error {
@@ -74,7 +103,7 @@ func canFollow(run *wire.Assignment, last, next *progress.Attempt) bool {
 }
 
 // addFollower adds an attempt for which canFollow holds to a run, and estimates by how many bytes that has grown.
-func addFollower(run *wire.Assignment, attempt *progress.Attempt, item []string) (size int, err error) {
+func addFollower(run *wire.Assignment, attempt *progress.Attempt, item []string, files *fileBuilders) (size int, err error) {
 	followers := run.Followers
 	if followers == nil {
 		followers = &wire.AssignmentFollowers{OwnSlots: attempt.Placement.Slot == attempt.ID}
@@ -82,12 +111,15 @@ func addFollower(run *wire.Assignment, attempt *progress.Attempt, item []string)
 	size = assignmentOverhead
 	switch step := attempt.Step; {
 	case !step.IsFunction():
-		args, params := commandOf(attempt, item)
-		if err := checkCommandSize(args, run); err != nil {
+		command, err := commandOf(attempt, item, files)
+		if err != nil {
 			return 0, err
 		}
-		followers.Commands = append(followers.Commands, &wire.AssignmentFollowers_Command{Args: args, Params: params})
-		size += totalLength(args) + totalLength(params)
+		if err := checkCommandSize(command.Args, run); err != nil {
+			return 0, err
+		}
+		followers.Commands = append(followers.Commands, command)
+		size += totalLength(command.Args) + totalLength(command.Params) + jobfiles.Size(command.Files)
 	case len(item) > 0 && len(step.Gather) == 0:
 		followers.Inputs = append(followers.Inputs, []byte(item[0]))
 		size += len(item[0])
@@ -110,7 +142,7 @@ const assignmentOverhead = 128
 // assignmentSize estimates an assignment's encoded size, which is much cheaper than computing it exactly.
 func assignmentSize(a *wire.Assignment) int {
 	return assignmentOverhead + len(a.Input) + len(a.Checkpoint) + len(a.Cwd) + totalLength(a.Args) + totalLength(a.Env) + totalLength(a.ExpandedEnv) +
-		totalLength(a.Params)
+		totalLength(a.Params) + jobfiles.Size(a.Files)
 }
 
 // gatheredInput caches the gathered input of one step, which is the same for each of its jobs.
@@ -129,45 +161,4 @@ func (g *gatheredInput) of(view View, attempt *progress.Attempt) ([]byte, error)
 		*g = gatheredInput{attempt.Workflow, attempt.Step, value}
 	}
 	return g.value, nil
-}
-
-// Preview checks a workflow as a leader would, and yields each job's step, index and command, with a
-// step's first candidate. A step whose items are not at hand yields one job, with an index of 0 and
-// its command as typed.
-func Preview(workflow *messages.Workflow) (iter.Seq[*wire.Assignment], error) {
-	p, err := plan.Compile(workflow)
-	if err != nil {
-		return nil, err
-	}
-	return func(yield func(*wire.Assignment) bool) {
-		for _, step := range p.Steps {
-			blank := func() *wire.Assignment {
-				return &wire.Assignment{Step: step.Name, Cwd: step.Spec.Cwd, Function: step.Spec.Function}
-			}
-			if step.HasLateItems() || len(step.Uploads()) > 0 {
-				a := blank()
-				a.Args = step.Candidates[0].Typed
-				if !yield(a) {
-					return
-				}
-				continue
-			}
-			for index := int64(1); index <= step.Jobs; index++ {
-				a := blank()
-				candidate := step.Candidates[0]
-				a.Index = index
-				if step.IsGang() {
-					candidate = step.Candidates[plan.CandidateOf(int(index-1))]
-				}
-				// With no upload to read, finding the item cannot fail.
-				a.Params, _ = step.Item(index, nil)
-				if !step.IsFunction() {
-					a.Args = candidate.Command.Expand(a.Params, index)
-				}
-				if !yield(a) {
-					return
-				}
-			}
-		}
-	}, nil
 }

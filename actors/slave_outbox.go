@@ -103,6 +103,7 @@ func (s *slave) readsRuns() bool { return slices.Contains(s.record.Info.Features
 func (s *slave) fillWindow(ctx actor.Context, view View) {
 	sortByAge(s.queue)
 	readsRuns := s.readsRuns()
+	files := &fileBuilders{view: view}
 	// run is the latest assignment made here, and last is the latest attempt in it.
 	var run *wire.Assignment
 	var last *progress.Attempt
@@ -121,10 +122,10 @@ func (s *slave) fillWindow(ctx actor.Context, view View) {
 				return err
 			}
 			if readsRuns && run != nil && canFollow(run, last, h.Attempt) {
-				h.size, err = addFollower(run, h.Attempt, item)
+				h.size, err = addFollower(run, h.Attempt, item, files)
 				return err
 			}
-			assignment, err := s.assignment(view, h.Attempt, item)
+			assignment, err := s.assignment(view, h.Attempt, item, files)
 			if err != nil {
 				return err
 			}
@@ -150,9 +151,9 @@ func (s *slave) fillWindow(ctx actor.Context, view View) {
 	}
 }
 
-func (s *slave) assignment(view View, attempt *progress.Attempt, item []string) (*wire.Assignment, error) {
+func (s *slave) assignment(view View, attempt *progress.Attempt, item []string, files *fileBuilders) (*wire.Assignment, error) {
 	step := attempt.Step
-	assignment, err := newAssignment(attempt, item, s.record.Info)
+	assignment, err := newAssignment(attempt, item, s.record.Info, files)
 	if err == nil && len(step.Gather) > 0 {
 		assignment.Input, err = s.gathered.of(view, attempt)
 	}

@@ -32,6 +32,12 @@ const (
 	MaxValue = 64 << 20
 	// MaxCommand is the most bytes in a command with its item filled in, and its environment.
 	MaxCommand = 2 << 20
+	// MaxStepOutputs is the most outputs that a step declares.
+	MaxStepOutputs = 1024
+	// MaxOutputs is the most outputs of all the jobs in a workflow, counting also the folders that hold them.
+	MaxOutputs = 5_000_000
+	// MaxPathBytes is the most bytes in the paths of one job's inputs and outputs.
+	MaxPathBytes = 24 << 20
 	// MaxItemBytes is the most bytes in a list of items.
 	MaxItemBytes = 1 << 30
 	// MaxRequest is the most bytes in one API request.

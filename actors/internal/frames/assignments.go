@@ -40,6 +40,7 @@ func UnfoldAssignment(run *wire.Assignment) ([]*wire.Assignment, error) {
 		if len(followers.Commands) > 0 {
 			job.Args = followers.Commands[i].GetArgs()
 			job.Params = followers.Commands[i].GetParams()
+			job.Files = followers.Commands[i].GetFiles()
 			job.Env = withIndex(run.Env, index)
 		}
 		jobs = append(jobs, job)
@@ -53,7 +54,7 @@ func WithoutFollowers(a *wire.Assignment) *wire.Assignment {
 		Attempt: a.Attempt, Sequence: a.Sequence, Workflow: a.Workflow, Key: a.Key, Step: a.Step, Index: a.Index, Number: a.Number,
 		Resources: a.Resources, Slot: a.Slot, Membership: a.Membership,
 		Function: a.Function, Input: a.Input, Checkpoint: a.Checkpoint,
-		Args: a.Args, Params: a.Params, Cwd: a.Cwd, Capture: a.Capture,
+		Args: a.Args, Params: a.Params, Cwd: a.Cwd, Capture: a.Capture, Files: a.Files,
 		Env: a.Env, ExpandedEnv: a.ExpandedEnv, WorkerOverrides: a.WorkerOverrides, EnvError: a.EnvError,
 		LeaseNanos: a.LeaseNanos, TimeoutNanos: a.TimeoutNanos, KillAfterNanos: a.KillAfterNanos, LingerNanos: a.LingerNanos,
 		EstimateNanos: a.EstimateNanos,

@@ -85,13 +85,29 @@ func (s *Step) compileCandidates(named string) error {
 			return s.invalid(field, "%v", err)
 		}
 		need.Function = s.Spec.Function
-		need.Features = feature.NeededOnWorker(s.Spec)
 		candidate.Need = need
 		s.Candidates = append(s.Candidates, candidate)
+	}
+	if err := s.compileFiles(); err != nil {
+		return err
+	}
+	features := s.featuresOnWorker()
+	for i := range s.Candidates {
+		need := &s.Candidates[i].Need
+		need.Features = features
 		r := need.Resources
 		s.Class += fmt.Sprintf("%d %d %d %q %q %q;", r.MilliCpus, r.Memory, r.MilliGpus, need.Where, need.Function, need.Features)
 	}
 	return nil
+}
+
+// featuresOnWorker also counts the files that a step does not declare, but takes from others.
+func (s *Step) featuresOnWorker() []string {
+	features := feature.NeededOnWorker(s.Spec)
+	if s.Files != nil && !slices.Contains(features, feature.Files) {
+		features = append(features, feature.Files)
+	}
+	return features
 }
 
 func (s *Step) compileCommand(candidate *messages.Candidate) (compiled Candidate, field string, err error) {
@@ -110,7 +126,7 @@ func (s *Step) compileCommand(candidate *messages.Candidate) (compiled Candidate
 	default:
 		field = "run"
 	}
-	items := template.Items{Columns: s.Columns, PerJob: int(s.ItemsPerJob())}
+	items := s.templateItems()
 	switch {
 	case s.IsFunction() && text != "", len(run) > 0 && script != "", shell != "" && bash != "":
 		err = errors.New("give only one of run, shell, bash and function")

@@ -63,7 +63,13 @@ type Step struct {
 	KillAfter time.Duration
 	// ExpandedEnv is in the order in which the worker expands it.
 	ExpandedEnv []string
+	// Files is nil unless its jobs have inputs or outputs. Names holds the named outputs that its placeholders can use.
+	Files *Files
+	Names []Visible
 
+	// scope is nil unless some step of the workflow declares inputs or outputs.
+	scope   *fileScope
+	outputs []*Output
 	sources []source
 	// items counts the combinations of the sources' rows.
 	items int64
@@ -90,10 +96,10 @@ func compileWith(spec *messages.Workflow, compileStep func(*Step) error) (*Plan,
 		return nil, err
 	}
 	p := &Plan{Spec: spec, Steps: make([]*Step, len(spec.Steps)), byName: make(map[string]*Step, len(spec.Steps))}
+	scope := newFileScope(spec)
 	for number, stepSpec := range spec.Steps {
-		step := &Step{Spec: stepSpec, Number: number, Name: cmp.Or(stepSpec.GetName(), defaultName(stepSpec))}
-		// A step that follows others takes its columns from them, so it is compiled once the steps are linked.
-		if len(stepSpec.GetEach().GetFollow()) == 0 {
+		step := &Step{Spec: stepSpec, Number: number, Name: nameOf(stepSpec), scope: scope}
+		if !step.needsParents() {
 			if err := compileStep(step); err != nil {
 				return nil, err
 			}
@@ -111,7 +117,7 @@ func compileWith(spec *messages.Workflow, compileStep func(*Step) error) (*Plan,
 		return nil, err
 	}
 	for _, step := range slices.Backward(lastToFirst) {
-		if len(step.Follow) > 0 {
+		if step.needsParents() {
 			if err := step.compile(); err != nil {
 				return nil, err
 			}
@@ -119,6 +125,12 @@ func compileWith(spec *messages.Workflow, compileStep func(*Step) error) (*Plan,
 		step.linkSurvivors()
 	}
 	return p, p.checkJobs()
+}
+
+// needsParents reports whether the step can be compiled only after its parents, and so never from a [Cache]. It takes
+// its columns from those that it follows, and the names of outputs from any.
+func (s *Step) needsParents() bool {
+	return s.Spec != nil && (s.scope != nil || len(s.Spec.Each.GetFollow()) > 0)
 }
 
 func (p *Plan) checkJobs() error {
@@ -160,6 +172,9 @@ func (s *Step) compile() error {
 	if err := s.compileItemsPerJob(); err != nil {
 		return err
 	}
+	if err := s.compileOutputs(); err != nil {
+		return err
+	}
 	s.KillAfter = defaultKillAfter
 	if s.Spec.KillAfter != nil {
 		s.KillAfter = s.Spec.KillAfter.AsDuration()
@@ -189,6 +204,8 @@ func invalid(field, format string, args ...any) *messages.Refusal {
 	refusal.Field = field
 	return refusal
 }
+
+func nameOf(spec *messages.Step) string { return cmp.Or(spec.GetName(), defaultName(spec)) }
 
 func defaultName(spec *messages.Step) string {
 	if spec.GetFunction() != "" {

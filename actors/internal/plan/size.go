@@ -24,6 +24,10 @@ func checkSize(steps []*messages.Step) error {
 		for _, candidate := range candidates[:min(len(candidates), messages.MaxCandidates)] {
 			total += cmp.Or(commandSize(candidate.GetRun(), scriptOf(candidate)), command) + labels + labelsSize(candidate.GetNeeds())
 		}
+		total += commandSize(step.GetInputs(), "")
+		for _, output := range step.GetOutputs() {
+			total += commandSize([]string{output.GetPath()}, "")
+		}
 		if total > maxCompiled {
 			return invalid("steps", "the commands and labels, written out for each candidate, are over the limit of %d MiB; "+
 				"use each to run one step over many items", maxCompiled>>20)

@@ -10,9 +10,11 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// maxScript is the longest argument that Linux passes to a program. It also bounds how deep the
-// parser recurses.
-const maxScript = 128 << 10
+// MaxArgument is the longest argument that Linux passes to a program.
+const MaxArgument = 128 << 10
+
+// maxScript is the same, since a script is one argument. It also bounds how deep the parser recurses.
+const maxScript = MaxArgument
 
 // quoting is how a value is written so that it arrives unchanged.
 type quoting uint8
