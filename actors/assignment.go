@@ -54,6 +54,7 @@ func commandOf(attempt *progress.Attempt, item []string, builders *fileBuilders)
 		if command.Files, err = builders.of(attempt.Workflow).Files(job); err != nil {
 			return nil, err
 		}
+		command.Files.OnlyCheck = attempt.Placement.OnlyCheck
 	}
 	if command.Args, err = job.Command(attempt.Candidate); err != nil {
 		return nil, err
