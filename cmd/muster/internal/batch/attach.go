@@ -126,8 +126,10 @@ func (a *attachment) printChanges(ctx context.Context, changes []*messages.Watch
 			a.Console.Say("the cluster has lost workflow %d, so it runs again as workflow %d", printer.Workflow, id)
 			printer.Workflow = id
 			a.sequence.Restart()
+			a.reasons = report.Reasons{}
 		}
 		for _, job := range change.Jobs {
+			a.reasons.Add(job)
 			if err := a.sequence.Add(ctx, job); err != nil {
 				return err
 			}
@@ -176,7 +178,10 @@ func (a *attachment) conclude(interrupted context.Context) error {
 	case state == messages.State_STATE_SUCCEEDED && a.status.Counts.Total() == 0:
 		a.Console.Say("%s", submission.NoItems)
 	default:
-		report.Summary(context.WithoutCancel(interrupted), a.client, a.Console, a.status)
+		for _, line := range a.reasons.Lines(len(a.Submission.Workflow.Steps) > 1) {
+			a.Console.Say("%s", terminal.Text(line))
+		}
+		report.Summary(context.WithoutCancel(interrupted), a.client, a.Console, a.status, a.Submission.HasOutputs())
 		if a.shared {
 			report.SuggestPath(context.WithoutCancel(interrupted), a.client, a.Console, a.status)
 		}
@@ -207,6 +212,8 @@ func (a *attachment) sayHowToGoOn() {
 	}
 	if a.shared {
 		a.Console.Say("to run the jobs that did not succeed: %s", a.suggest("retry"))
+	} else if a.Submission.HasOutputs() {
+		a.Console.Say("to go on, repeat the command; it reuses the outputs that are up to date")
 	} else {
 		a.Console.Say("to run the jobs that did not succeed, repeat the command with --resume")
 	}

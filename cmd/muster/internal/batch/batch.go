@@ -43,7 +43,10 @@ type Batch struct {
 
 	// kept says that the workflow outlives this process, and shared that it is on a cluster.
 	kept, shared bool
-	sequence     output.Sequence
+	// ownsState says that the directory is the project's, and supersedes that the user's has unfinished work to cancel.
+	ownsState, supersedes bool
+	sequence              output.Sequence
+	reasons               report.Reasons
 }
 
 // start is where to begin watching a workflow.
@@ -98,7 +101,13 @@ func (b *Batch) findEarlier(ctx context.Context, client messages.Client, latest 
 		ref = &messages.WorkflowRef{Name: name}
 	}
 	earlier, err := resume.Find(ctx, client, ref, b.Submission.Workflow)
-	if mismatch, ok := errors.AsType[*resume.MismatchError](err); ok {
+	mismatch, _ := errors.AsType[*resume.MismatchError](err)
+	switch {
+	case mismatch != nil && b.reusesInsteadOfResuming(mismatch.Status), earlier != nil && b.reusesInsteadOfResuming(earlier.Status):
+		return nil, nil
+	case earlier != nil && b.Submission.Reruns():
+		return nil, exit.Usage.Errorf("--resume keeps the jobs that succeeded in %s, so it cannot be used with --rerun", report.Title(earlier.Status))
+	case mismatch != nil:
 		return nil, exit.Usage.Errorf("%w\nTo list its jobs: %s\nRepeat it as it was, or %s",
 			err, b.Where.Suggest("jobs", strconv.FormatInt(mismatch.Status.Id, 10)), b.howToStartAfresh())
 	}
@@ -121,7 +130,7 @@ func (b *Batch) findEarlier(ctx context.Context, client messages.Client, latest 
 // unfinished work, and a key refuses any other work.
 func (b *Batch) howToStartAfresh() string {
 	switch {
-	case !b.shared:
+	case !b.shared && !b.Submission.HasOutputs():
 		return "start afresh with another directory as --dir"
 	case b.Submission.Key != "":
 		return "start afresh with another --key"
@@ -135,6 +144,7 @@ func (b *Batch) nothingLeft(earlier *resume.Earlier) bool {
 		return false
 	}
 	b.Console.Say("nothing to resume: %s is already done (%s)", report.Title(earlier.Status), report.Counts(earlier.Status.Counts))
+	b.noteUncheckedFiles()
 	return true
 }
 
@@ -160,6 +170,7 @@ func (b *Batch) revive(ctx context.Context, client messages.Client, earlier *res
 	status := earlier.Status
 	b.Console.Say("resuming %s: %s of %s already succeeded", report.Title(status),
 		humanize.Comma(status.Counts.GetSucceeded()), terminal.Count(status.Counts.Total(), "job"))
+	b.noteUncheckedFiles()
 	b.Console.Warn(earlier.Notes...)
 	if earlier.Leased > 0 && !b.shared {
 		b.Console.Say("%s cannot start again until the lease from before the crash and --kill-after have run out, by default after 26s",

@@ -19,9 +19,16 @@ import (
 	"github.com/muster/muster/messages"
 )
 
-// Privately runs the batch on a node of its own, with its state in dir or, if that is empty, in a
-// temporary directory. Whatever can be refused is refused before the node starts.
+// Privately runs the batch on a node of its own, with its state in dir. If that is empty, a workflow with outputs uses its
+// project's .muster, and any other a temporary directory. Whatever can be refused is refused before the node starts.
 func (b *Batch) Privately(ctx context.Context, dir string, logger hclog.Logger) error {
+	if dir == "" && b.Submission.HasOutputs() {
+		return b.inProject(ctx, logger)
+	}
+	return b.inDirectory(ctx, dir, logger)
+}
+
+func (b *Batch) inDirectory(ctx context.Context, dir string, logger hclog.Logger) error {
 	b.kept = dir != ""
 	if b.Resume && !b.kept {
 		return exit.Usage.Errorf("--resume needs the --dir of the earlier run; a run without one keeps nothing")
@@ -40,6 +47,9 @@ func (b *Batch) Privately(ctx context.Context, dir string, logger hclog.Logger) 
 		return err
 	}
 	if err := checkNeeds(ctx, config, steps); err != nil {
+		return err
+	}
+	if err := b.makeWay(ctx, config, earlier); err != nil {
 		return err
 	}
 	if !b.kept {
@@ -85,7 +95,7 @@ func (b *Batch) onNode(ctx context.Context, config cluster.Config, earlier *resu
 
 // inspect gives the workflow to resume, if any, and refuses a directory that holds other unfinished work.
 func (b *Batch) inspect(ctx context.Context, dir string) (*resume.Earlier, error) {
-	if dir == "" {
+	if dir == "" || b.ownsState && !b.Resume {
 		return nil, nil
 	}
 	archive, err := cluster.Inspect(dir)
@@ -100,8 +110,8 @@ func (b *Batch) inspect(ctx context.Context, dir string) (*resume.Earlier, error
 		return nil, err
 	}
 	earlier, err := b.findEarlier(ctx, archive, &messages.WorkflowRef{Id: latest.Id})
-	if err != nil {
-		return nil, err
+	if err != nil || b.ownsState {
+		return earlier, err
 	}
 	var own int64
 	if earlier != nil {
@@ -110,6 +120,12 @@ func (b *Batch) inspect(ctx context.Context, dir string) (*resume.Earlier, error
 	other, err := resume.Unfinished(ctx, archive, own)
 	if other == nil {
 		return earlier, err
+	}
+	if earlier == nil && b.Submission.HasOutputs() {
+		b.supersedes, err = onlyPipelinesAreUnfinished(ctx, archive, other)
+		if err != nil || b.supersedes {
+			return nil, err
+		}
 	}
 	advice := "Repeat its command with --resume to go on with it"
 	if b.Resume {

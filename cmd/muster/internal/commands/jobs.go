@@ -33,17 +33,17 @@ func jobsCommand(console *terminal.Console) *cobra.Command {
 		}
 		defer c.noteIfStopped(console, status)
 		jobs := pages.Jobs(ctx, c, request)
-		switch {
-		case *asJSON:
+		if *asJSON {
 			return report.JSONLines(console.Stdout, jobs, report.ShapeJob)
-		case *asCSV:
-			workflow, err := messages.Call(ctx, c, &messages.GetWorkflowRequest{Workflow: byID(status), WithSpec: true})
-			if err != nil {
-				return err
-			}
-			return report.JobsCSV(console.Stdout, workflow.Spec.Steps, jobs, console.StdoutIsTerminal)
 		}
-		rows, err := report.Jobs(console.Stdout, jobs)
+		workflow, err := messages.Call(ctx, c, &messages.GetWorkflowRequest{Workflow: byID(status), WithSpec: true})
+		if err != nil {
+			return err
+		}
+		if *asCSV {
+			return report.JobsCSV(console.Stdout, workflow.Spec, jobs, console.StdoutIsTerminal)
+		}
+		rows, err := report.Jobs(console.Stdout, workflow.Spec, jobs)
 		if err == nil && rows == 0 {
 			console.Say("there are no such jobs (%s)", report.Counts(status.Counts))
 		}

@@ -47,7 +47,7 @@ otherwise on this machine, with nothing to set up.
 			interrupt.SurviveBrokenPipes()
 			run.Jobs = flags.Jobs
 			if !local {
-				found, err := run.Where.Find()
+				found, err := run.Where.FindForNewWork()
 				if err != nil && !errors.Is(err, target.ErrNoDefaultDir) {
 					return err
 				} else if err == nil && found.IsCluster() {

@@ -32,7 +32,7 @@ func submitCommand(console *terminal.Console) *cobra.Command {
 			if err := work.LimitParallel(flags.Jobs); err != nil {
 				return err
 			}
-			found, err := where.Find()
+			found, err := where.FindForNewWork()
 			if err != nil {
 				return err
 			}

@@ -83,7 +83,7 @@ func presentSurface(t *testing.T) surface {
 		s.addObject("json "+command, shape)
 	}
 	var header strings.Builder
-	require.NoError(t, report.JobsCSV(&header, nil, report.Each[*messages.Job](nil), false))
+	require.NoError(t, report.JobsCSV(&header, &messages.Workflow{Updates: 1}, report.Each[*messages.Job](nil), false))
 	s["csv jobs"] = strings.Split(strings.TrimSpace(header.String()), ",")
 	return s
 }

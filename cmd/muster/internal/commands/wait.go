@@ -76,7 +76,7 @@ func awaitEnd(ctx context.Context, c messages.Client, console *terminal.Console,
 }
 
 func conclude(ctx context.Context, c *target.Session, console *terminal.Console, status *messages.WorkflowStatus) error {
-	report.Summary(ctx, c, console, status)
+	report.Summary(ctx, c, console, status, status.Reused > 0)
 	if c.StoppedDir == "" {
 		report.SuggestPath(ctx, c, console, status)
 	}

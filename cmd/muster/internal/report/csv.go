@@ -19,11 +19,13 @@ import (
 var (
 	leadingColumns  = []string{"step", "index"}
 	trailingColumns = []string{"state", "attempts", "worker", "outcome", "started_at", "ended_at", "seconds", "peak_memory_bytes", "exit_code", "error"}
+	// reuseColumns come last, and only where jobs could be reused, so that they take no other workflow's parameter's name.
+	reuseColumns = []string{"reused", "why"}
 )
 
-// JobsCSV writes jobs of these steps as CSV, with a column for each parameter. forTerminal spells out
+// JobsCSV writes jobs of the workflow as CSV, with a column for each parameter. forTerminal spells out
 // what a terminal would act on.
-func JobsCSV(out io.Writer, steps []*messages.Step, list iter.Seq2[*messages.Job, error], forTerminal bool) error {
+func JobsCSV(out io.Writer, workflow *messages.Workflow, list iter.Seq2[*messages.Job, error], forTerminal bool) error {
 	writer := csv.NewWriter(out)
 	write := func(cells []string) error {
 		for i, cell := range cells {
@@ -34,8 +36,12 @@ func JobsCSV(out io.Writer, steps []*messages.Step, list iter.Seq2[*messages.Job
 		}
 		return writer.Write(cells)
 	}
-	columns, titles := parameterColumns(steps)
-	if err := write(slices.Concat(leadingColumns, titles, trailingColumns)); err != nil {
+	trailing := trailingColumns
+	if reusable(workflow) {
+		trailing = slices.Concat(trailingColumns, reuseColumns)
+	}
+	columns, titles := parameterColumns(workflow.Steps, trailing)
+	if err := write(slices.Concat(leadingColumns, titles, trailing)); err != nil {
 		return err
 	}
 	for job, err := range list {
@@ -48,7 +54,7 @@ func JobsCSV(out io.Writer, steps []*messages.Step, list iter.Seq2[*messages.Job
 				values[column] = job.Params[i].Value
 			}
 		}
-		if err := write(slices.Concat([]string{job.Step, number(job.Index)}, values, outcomeCells(job))); err != nil {
+		if err := write(slices.Concat([]string{job.Step, number(job.Index)}, values, outcomeCells(job)[:len(trailing)])); err != nil {
 			return err
 		}
 	}
@@ -70,6 +76,7 @@ func outcomeCells(job *messages.Job) []string {
 	return []string{
 		job.State.Word(), strconv.Itoa(len(job.Attempts)), attempt.GetWorker(), outcome,
 		timeCell(attempt.GetStartedUnixNano()), timeCell(attempt.GetEndedUnixNano()), seconds, memory, exitCode(attempt), job.Error,
+		strconv.FormatBool(job.Reused), whyItRan(job),
 	}
 }
 
@@ -81,10 +88,10 @@ func timeCell(unixNano int64) string {
 }
 
 // parameterColumns numbers the parameters of all steps, and titles each unlike any other column.
-func parameterColumns(steps []*messages.Step) (columns map[string]int, titles []string) {
+func parameterColumns(steps []*messages.Step, trailing []string) (columns map[string]int, titles []string) {
 	columns = map[string]int{}
 	taken := map[string]bool{}
-	for _, title := range slices.Concat(leadingColumns, trailingColumns) {
+	for _, title := range slices.Concat(leadingColumns, trailing) {
 		taken[title] = true
 	}
 	folded := func(title string) string { return strings.ToLower(strings.TrimSpace(title)) }

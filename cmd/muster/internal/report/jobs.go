@@ -3,16 +3,22 @@ package report
 import (
 	"io"
 	"iter"
+	"slices"
 	"strconv"
 
 	"github.com/muster/muster/cmd/muster/internal/output"
+	"github.com/muster/muster/cmd/muster/internal/terminal"
 	"github.com/muster/muster/cmd/muster/internal/units"
 	"github.com/muster/muster/messages"
 )
 
-// Jobs writes a table of jobs, each with its last attempt, and says how many there were.
-func Jobs(out io.Writer, list iter.Seq2[*messages.Job, error]) (int, error) {
+// Jobs writes a table of a workflow's jobs, each with its last attempt, and says how many there were.
+func Jobs(out io.Writer, workflow *messages.Workflow, list iter.Seq2[*messages.Job, error]) (int, error) {
 	header := []string{"STEP", "INDEX", "STATE", "ATTEMPTS", "WORKER", "TIME", "MEMORY", "EXIT", "ITEM"}
+	follows := func(step *messages.Step) bool { return len(step.Each.GetFollow()) > 0 }
+	if reusable(workflow) || slices.ContainsFunc(workflow.Steps, follows) {
+		header = append(header, "WHY")
+	}
 	return table(out, list, header, func(job *messages.Job) []string {
 		attempt, took, memory := output.LastAttempt(job), "", ""
 		if d, started := runTime(attempt); started {
@@ -25,7 +31,13 @@ func Jobs(out io.Writer, list iter.Seq2[*messages.Job, error]) (int, error) {
 		if job.State == messages.State_STATE_FAILED && attempt != nil && attempt.Outcome != messages.Outcome_OUTCOME_FAILED {
 			state += " (" + attempt.Outcome.Word() + ")"
 		}
-		return []string{job.Step, number(job.Index), state, strconv.Itoa(len(job.Attempts)), attempt.GetWorker(), took, memory, exitCode(attempt), item(job)}
+		if job.Reused {
+			state += " (reused)"
+		}
+		return []string{
+			job.Step, number(job.Index), state, strconv.Itoa(len(job.Attempts)), attempt.GetWorker(), took, memory, exitCode(attempt), item(job),
+			terminal.Shorten(whyItRanOrNot(job), longestCell),
+		}[:len(header)]
 	})
 }
 

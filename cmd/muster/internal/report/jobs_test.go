@@ -28,7 +28,7 @@ func TestParameterColumnsCollideWithNothing(t *testing.T) {
 		{Step: "second", Index: 1, Params: []*messages.Param{{Name: "1", Value: "d"}}},
 	}
 	var out strings.Builder
-	require.NoError(t, JobsCSV(&out, steps, Each(jobs), false))
+	require.NoError(t, JobsCSV(&out, &messages.Workflow{Steps: steps}, Each(jobs), false))
 	require.Regexp(t, `^step,index,param_state,param_param_state,3,1,state,.*\nfirst,1,a,b,c,,.*\nsecond,1,,,,d,`, out.String())
 }
 
@@ -39,9 +39,9 @@ func TestWhatIsUnknownOfAnAttemptIsNullInJSON(t *testing.T) {
 	}}
 	var out strings.Builder
 	require.NoError(t, JSONLines(&out, Each([]*messages.Job{job}), ShapeJob))
-	require.JSONEq(t, `{"step":"fit","index":1,"state":"succeeded","params":{},"error":"","attempts":[
+	require.JSONEq(t, `{"step":"fit","index":1,"state":"succeeded","params":{},"error":"","reused":false,"why":"","attempts":[
 		{"number":1,"worker":"w1","outcome":"lost","exit_code":null,"peak_memory_bytes":null,"log_bytes":null,
-			"candidate":0,"error":"offline","stderr_tail":"","leftovers":[]},
+			"candidate":0,"error":"offline","stderr_tail":"","leftovers":[],"why":"","notices":[]},
 		{"number":2,"worker":"w2","outcome":"succeeded","exit_code":0,"peak_memory_bytes":4096,"log_bytes":0,
-			"candidate":0,"error":"","stderr_tail":"","leftovers":[],"ended_at":"1970-01-01T00:00:01Z"}]}`, out.String())
+			"candidate":0,"error":"","stderr_tail":"","leftovers":[],"why":"","notices":[],"ended_at":"1970-01-01T00:00:01Z"}]}`, out.String())
 }

@@ -40,6 +40,7 @@ type WorkflowJSON struct {
 	State       string     `json:"state"`
 	Reason      string     `json:"reason"`
 	Counts      countsJSON `json:"counts"`
+	Reused      int64      `json:"reused"`
 	Submitter   string     `json:"submitter"`
 	SubmittedAt time.Time  `json:"submitted_at"`
 	EndedAt     time.Time  `json:"ended_at,omitzero"`
@@ -61,6 +62,7 @@ type stepJSON struct {
 	State    string        `json:"state"`
 	Reason   string        `json:"reason"`
 	Counts   countsJSON    `json:"counts"`
+	Reused   int64         `json:"reused"`
 	Failures []failureJSON `json:"failures"`
 	Gang     *gangJSON     `json:"gang,omitzero"`
 }
@@ -74,7 +76,7 @@ type failureJSON struct {
 // ShapeStatus shapes a workflow without its steps.
 func ShapeStatus(w *messages.WorkflowStatus) WorkflowJSON {
 	return WorkflowJSON{
-		ID: w.Id, Name: w.Name, State: w.State.Word(), Reason: w.Reason, Counts: shapeCounts(w.Counts), Submitter: w.Submitter,
+		ID: w.Id, Name: w.Name, State: w.State.Word(), Reason: w.Reason, Counts: shapeCounts(w.Counts), Reused: w.Reused, Submitter: w.Submitter,
 		SubmittedAt: fromTimestamp(w.SubmittedAt), EndedAt: fromTimestamp(w.EndedAt), CancelledAt: fromTimestamp(w.CancelledAt),
 	}
 }
@@ -87,7 +89,7 @@ func ShapeWorkflow(workflow *messages.GetWorkflowResponse) WorkflowJSON {
 		for i, group := range step.Failures {
 			failures[i] = failureJSON{group.Cause, group.Count, append([]int64{}, group.Examples...)}
 		}
-		shaped.Steps = append(shaped.Steps, stepJSON{step.Name, step.State.Word(), step.Reason, shapeCounts(step.Counts), failures, shapeGang(step)})
+		shaped.Steps = append(shaped.Steps, stepJSON{step.Name, step.State.Word(), step.Reason, shapeCounts(step.Counts), step.Reused, failures, shapeGang(step)})
 	}
 	return shaped
 }
@@ -104,6 +106,8 @@ type JobJSON struct {
 	Params   map[string]string `json:"params"`
 	Attempts []attemptJSON     `json:"attempts"`
 	Error    string            `json:"error"`
+	Reused   bool              `json:"reused"`
+	Why      string            `json:"why"`
 }
 
 type attemptJSON struct {
@@ -119,11 +123,16 @@ type attemptJSON struct {
 	Error      string    `json:"error"`
 	StderrTail string    `json:"stderr_tail"`
 	Leftovers  []string  `json:"leftovers"`
+	Why        string    `json:"why"`
+	Notices    []string  `json:"notices"`
 }
 
 // ShapeJob shapes a job with all its attempts.
 func ShapeJob(job *messages.Job) JobJSON {
-	shaped := JobJSON{job.Step, job.Index, job.State.Word(), map[string]string{}, make([]attemptJSON, len(job.Attempts)), job.Error}
+	shaped := JobJSON{
+		Step: job.Step, Index: job.Index, State: job.State.Word(), Params: map[string]string{}, Attempts: make([]attemptJSON, len(job.Attempts)),
+		Error: job.Error, Reused: job.Reused, Why: whyItRan(job),
+	}
 	for i, name := range parameterNames(job) {
 		shaped.Params[name] = job.Params[i].Value
 	}
@@ -132,6 +141,7 @@ func ShapeJob(job *messages.Job) JobJSON {
 			Number: a.Number, Worker: a.Worker, Outcome: a.Outcome.Word(), ExitCode: a.ExitCode,
 			StartedAt: fromUnixNano(a.StartedUnixNano), EndedAt: fromUnixNano(a.EndedUnixNano),
 			Candidate: a.Candidate, Error: a.Error, StderrTail: a.StderrTail, Leftovers: append([]string{}, a.Leftovers...),
+			Why: a.Why, Notices: append([]string{}, a.Notices...),
 		}
 		if a.PeakMemory > 0 {
 			shaped.Attempts[i].PeakMemory = &a.PeakMemory

@@ -9,13 +9,19 @@ import (
 	"github.com/muster/muster/messages"
 )
 
-// Summary tells the user how a workflow ended, and why. Success is told only to a terminal.
-func Summary(ctx context.Context, client messages.Client, console *terminal.Console, status *messages.WorkflowStatus) {
+// Summary tells the user how a workflow ended, and why. Success is told only to a terminal, unless jobs could be reused:
+// then nothing else shows whether they ran.
+func Summary(ctx context.Context, client messages.Client, console *terminal.Console, status *messages.WorkflowStatus, reusable bool) {
 	sayLeftovers(console, status.Leftovers)
+	for _, line := range noticeLines(status.Notices) {
+		console.Say("%s", terminal.Text(line))
+	}
 	took := units.FormatDuration(age(status))
 	if status.State == messages.State_STATE_SUCCEEDED {
 		if console.Interactive {
-			console.Print(console.Paint(terminal.Green, Counts(status.Counts)) + " in " + took + "\n")
+			console.Print(console.Paint(terminal.Green, progress(status)) + " in " + took + "\n")
+		} else if reusable {
+			console.Say("%s in %s", progress(status), took)
 		}
 		return
 	}
@@ -36,5 +42,5 @@ func Summary(ctx context.Context, client messages.Client, console *terminal.Cons
 		reason = ": " + terminal.Text(status.Reason)
 	}
 	console.Print(fmt.Sprintf("%smuster: %s after %s%s\nmuster: %s\n",
-		failures, console.Paint(colour, status.State.Word()), took, reason, Counts(status.Counts)))
+		failures, console.Paint(colour, status.State.Word()), took, reason, progress(status)))
 }

@@ -21,14 +21,25 @@ func Title(status *messages.WorkflowStatus) string {
 }
 
 // Counts gives "10 jobs: 7 succeeded, 3 failed", or "10 jobs succeeded" when all are in one state.
-func Counts(c *messages.Counts) string {
+func Counts(c *messages.Counts) string { return countsWithReused(c, 0) }
+
+// progress is [Counts] with the number of jobs that were reused, as in "10 jobs succeeded (8 reused)".
+func progress(status *messages.WorkflowStatus) string {
+	return countsWithReused(status.Counts, status.Reused)
+}
+
+func countsWithReused(c *messages.Counts, reused int64) string {
+	succeeded := "succeeded"
+	if reused > 0 {
+		succeeded += " (" + humanize.Comma(reused) + " reused)"
+	}
 	total := terminal.Count(c.Total(), "job")
 	var parts []string
 	for _, count := range []struct {
 		n    int64
 		word string
 	}{
-		{c.GetSucceeded(), "succeeded"}, {c.GetFailed(), "failed"}, {c.GetCancelled(), "cancelled"},
+		{c.GetSucceeded(), succeeded}, {c.GetFailed(), "failed"}, {c.GetCancelled(), "cancelled"},
 		{c.GetSkipped(), "skipped"}, {c.GetRunning(), "running"}, {c.GetWaiting(), "waiting"},
 	} {
 		if count.n > 0 && count.n == c.Total() {

@@ -39,15 +39,22 @@ func Workflow(ctx context.Context, client messages.Client, out io.Writer, workfl
 	if w.Submitter != "" {
 		submitted += " by " + w.Submitter
 	}
-	lines = append(lines, "Progress:   "+Counts(w.Counts), "Submitted:  "+submitted, "Time:       "+units.FormatDuration(age(w)), "")
-	if _, err := io.WriteString(out, asText(lines)); err != nil {
+	lines = append(lines, "Progress:   "+progress(w), "Submitted:  "+submitted, "Time:       "+units.FormatDuration(age(w)))
+	for _, line := range noticeLines(w.Notices) {
+		lines = append(lines, "Files:      "+line)
+	}
+	if _, err := io.WriteString(out, asText(lines)+"\n"); err != nil {
 		return err
 	}
 	header := []string{"STEP", "STATE", "WAITING", "RUNNING", "SUCCEEDED", "FAILED", "CANCELLED", "SKIPPED", "REASON"}
 	_, err := table(out, Each(workflow.Steps), header, func(step *messages.StepStatus) []string {
 		c := step.Counts
+		succeeded := number(c.GetSucceeded())
+		if step.Reused > 0 {
+			succeeded += " (" + number(step.Reused) + " reused)"
+		}
 		return []string{
-			step.Name, step.State.Word(), number(c.GetWaiting()), number(c.GetRunning()), number(c.GetSucceeded()),
+			step.Name, step.State.Word(), number(c.GetWaiting()), number(c.GetRunning()), succeeded,
 			number(c.GetFailed()), number(c.GetCancelled()), number(c.GetSkipped()), terminal.Shorten(step.Reason, longestCell),
 		}
 	})

@@ -14,7 +14,12 @@ import (
 
 // HasOutputs reports whether any job of the workflow could be reused.
 func (s *Submission) HasOutputs() bool {
-	return slices.ContainsFunc(s.Workflow.Steps, func(step *messages.Step) bool { return len(step.Outputs) > 0 })
+	return slices.ContainsFunc(s.Workflow.Steps, workflowfile.HasOutputs)
+}
+
+// Reruns reports whether --rerun has named a step.
+func (s *Submission) Reruns() bool {
+	return slices.ContainsFunc(s.Workflow.Steps, (*messages.Step).GetRerun)
 }
 
 // addFiles gives the one step of a command line its outputs, and makes the current directory the project.

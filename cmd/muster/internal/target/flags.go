@@ -75,8 +75,8 @@ func DefaultDir() (string, error) {
 	return filepath.Join(home, ".local", "state", "muster"), nil
 }
 
-// Find applies the order of precedence: --token, --dir, MUSTER_TOKEN, MUSTER_DIR, the default directory.
-func (f *Flags) Find() (*Target, error) {
+// FindForNewWork applies the order of precedence: --token, --dir, MUSTER_TOKEN, MUSTER_DIR, the default directory.
+func (f *Flags) FindForNewWork() (*Target, error) {
 	t := &Target{servers: f.Servers}
 	var err error
 	switch variable := os.Getenv(TokenVariable); {
@@ -85,16 +85,20 @@ func (f *Flags) Find() (*Target, error) {
 		t.Origin = f.TokenFile
 		return t, err
 	case f.Dir != "":
-		t.Dir = f.Dir
+		return inDirectory(f.Dir, f.Servers)
 	case variable != "":
 		t.token, t.Origin = variable, TokenVariable
 		return t, nil
-	default:
-		if t.Dir, err = DefaultDir(); err != nil {
-			return nil, err
-		}
 	}
-	t.Origin = filepath.Join(t.Dir, "client.token")
+	dir, err := DefaultDir()
+	if err != nil {
+		return nil, err
+	}
+	return inDirectory(dir, f.Servers)
+}
+
+func inDirectory(dir string, servers []string) (t *Target, err error) {
+	t = &Target{Dir: dir, Origin: filepath.Join(dir, "client.token"), servers: servers}
 	if _, err = os.Stat(t.Origin); err != nil {
 		return t, nil
 	}

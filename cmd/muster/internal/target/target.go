@@ -27,6 +27,8 @@ type Target struct {
 
 	token   string
 	servers []string
+	// isProject says that Dir holds the latest private run of a project.
+	isProject bool
 }
 
 // IsCluster reports whether a token was given, or a node is running in the directory. A token file that a
@@ -129,6 +131,9 @@ func (t *Target) explainNoToken() error {
 	case errors.Is(err, cluster.ErrNoState):
 		err = exit.Unreachable.Errorf("there is no cluster and no earlier run in %s; "+
 			"give --dir or --token, or start a cluster with `muster node`", t.Dir)
+	case t.isProject && err == nil:
+		err = exit.Unreachable.Errorf("%s holds only the last private run, and nothing is running there; "+
+			"repeat `muster run`, which does what is needed, or name a cluster with --dir or --token", t.Dir)
 	default:
 		err = cmp.Or(err, exit.Unreachable.Errorf("no node is running in %s; "+
 			"go on with its work by repeating `muster run` with --resume, or serve it with: %s",

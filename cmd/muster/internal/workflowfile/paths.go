@@ -9,6 +9,9 @@ import (
 // HasFiles reports whether a step has inputs or outputs.
 func HasFiles(step *messages.Step) bool { return len(step.Inputs)+len(step.Outputs) > 0 }
 
+// HasOutputs reports whether a step's jobs could be reused.
+func HasOutputs(step *messages.Step) bool { return len(step.Outputs) > 0 }
+
 func (d *decoder) inputs(f field) []string {
 	return d.jobPaths(f, `a path or a list of them, like [genome.fa, "reads/{sample}/"]`)
 }
