@@ -150,16 +150,17 @@ func assignmentSize(a *wire.Assignment) int {
 type gatheredInput struct {
 	workflow int64
 	step     *plan.Step
+	revival  int32
 	value    []byte
 }
 
 func (g *gatheredInput) of(view View, attempt *progress.Attempt) ([]byte, error) {
-	if g.workflow != attempt.Workflow || g.step != attempt.Step {
+	if g.workflow != attempt.Workflow || g.step != attempt.Step || g.revival != attempt.Revival {
 		value, err := records.Gathered(view, attempt.Workflow, attempt.Step)
 		if err != nil {
 			return nil, err
 		}
-		*g = gatheredInput{attempt.Workflow, attempt.Step, value}
+		*g = gatheredInput{attempt.Workflow, attempt.Step, attempt.Revival, value}
 	}
 	return g.value, nil
 }

@@ -367,6 +367,14 @@ type StepRecord struct {
 	Gang *GangRecord    `protobuf:"bytes,9,opt,name=gang" json:"gang,omitempty"`
 	// The highest index that has been placed, if that is above tried. PlacedRecords list the placed jobs in between.
 	LastPlaced int64 `protobuf:"varint,10,opt,name=last_placed,json=lastPlaced" json:"last_placed,omitempty"`
+	// For a step that follows others: how many of its waiting jobs wait for their items.
+	AwaitingItems int64 `protobuf:"varint,40,opt,name=awaiting_items,json=awaitingItems" json:"awaiting_items,omitempty"`
+	// Why the jobs in rest were skipped, if it was because their items never came.
+	SkipCause string `protobuf:"bytes,41,opt,name=skip_cause,json=skipCause" json:"skip_cause,omitempty"`
+	// How many jobs had succeeded, when it started, in the steps whose survivors it uses.
+	Survivors int64 `protobuf:"varint,42,opt,name=survivors" json:"survivors,omitempty"`
+	// The revival in which it was last redone. A job that succeeded in an earlier one waits again.
+	RedoneIn int32 `protobuf:"varint,43,opt,name=redone_in,json=redoneIn" json:"redone_in,omitempty"`
 	// Of the jobs that have succeeded: how many were reused, and the sum of their Result.made.
 	Reused        int64  `protobuf:"varint,50,opt,name=reused" json:"reused,omitempty"`
 	Made          []byte `protobuf:"bytes,51,opt,name=made" json:"made,omitempty"`
@@ -470,6 +478,34 @@ func (x *StepRecord) GetGang() *GangRecord {
 func (x *StepRecord) GetLastPlaced() int64 {
 	if x != nil {
 		return x.LastPlaced
+	}
+	return 0
+}
+
+func (x *StepRecord) GetAwaitingItems() int64 {
+	if x != nil {
+		return x.AwaitingItems
+	}
+	return 0
+}
+
+func (x *StepRecord) GetSkipCause() string {
+	if x != nil {
+		return x.SkipCause
+	}
+	return ""
+}
+
+func (x *StepRecord) GetSurvivors() int64 {
+	if x != nil {
+		return x.Survivors
+	}
+	return 0
+}
+
+func (x *StepRecord) GetRedoneIn() int32 {
+	if x != nil {
+		return x.RedoneIn
 	}
 	return 0
 }
@@ -1483,7 +1519,7 @@ const file_muster_v1_records_proto_rawDesc = "" +
 	"\bdraining\x18\x02 \x01(\bR\bdraining\x12\x18\n" +
 	"\aoffline\x18\x03 \x01(\bR\aoffline\x129\n" +
 	"\n" +
-	"offline_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tofflineAt\"\x92\x03\n" +
+	"offline_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tofflineAt\"\x93\x04\n" +
 	"\n" +
 	"StepRecord\x12&\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x10.muster.v1.StateR\x05state\x12\x16\n" +
@@ -1497,7 +1533,12 @@ const file_muster_v1_records_proto_rawDesc = "" +
 	"\x04gang\x18\t \x01(\v2\x15.muster.v1.GangRecordR\x04gang\x12\x1f\n" +
 	"\vlast_placed\x18\n" +
 	" \x01(\x03R\n" +
-	"lastPlaced\x12\x16\n" +
+	"lastPlaced\x12%\n" +
+	"\x0eawaiting_items\x18( \x01(\x03R\rawaitingItems\x12\x1d\n" +
+	"\n" +
+	"skip_cause\x18) \x01(\tR\tskipCause\x12\x1c\n" +
+	"\tsurvivors\x18* \x01(\x03R\tsurvivors\x12\x1b\n" +
+	"\tredone_in\x18+ \x01(\x05R\bredoneIn\x12\x16\n" +
 	"\x06reused\x182 \x01(\x03R\x06reused\x12\x12\n" +
 	"\x04made\x183 \x01(\fR\x04made\"(\n" +
 	"\fPlacedRecord\x12\x18\n" +

@@ -38,6 +38,12 @@ func (s *Set) Has(index int64) bool {
 	return found && span.Has(index)
 }
 
+// HasAll reports whether every one of the indexes is in the set.
+func (s *Set) HasAll(indexes Span) bool {
+	span, found := s.reaching(indexes.First)
+	return indexes.Len() == 0 || found && span.Has(indexes.First) && span.Has(indexes.Last)
+}
+
 // reaching finds the first span that ends at or after the index.
 func (s *Set) reaching(index int64) (span Span, found bool) {
 	if s.spans == nil {
@@ -67,6 +73,22 @@ func (s *Set) Within(bounds Span) iter.Seq[Span] {
 				return
 			}
 			from = span.Last + 1
+		}
+	}
+}
+
+// Gaps yields the indexes within bounds that are not members, as spans in rising order.
+func (s *Set) Gaps(bounds Span) iter.Seq[Span] {
+	return func(yield func(Span) bool) {
+		next := bounds.First
+		for span := range s.Within(bounds) {
+			if span.First > next && !yield(Span{next, span.First - 1}) {
+				return
+			}
+			next = span.Last + 1
+		}
+		if next <= bounds.Last {
+			yield(Span{next, bounds.Last})
 		}
 	}
 }

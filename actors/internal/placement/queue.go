@@ -56,7 +56,9 @@ type step struct {
 	entries         []*entry
 	// Each entry is also either in queued, or in parked if it is out of its lane because the step is at max_parallel.
 	queued, parked []*entry
-	dropped        bool
+	// untried is the latest entry of jobs that are not being tried again. It may have been used up.
+	untried *entry
+	dropped bool
 	// mean is how long its jobs have lately taken; zero until one has succeeded.
 	mean time.Duration
 	gang *gang
@@ -229,7 +231,13 @@ func (p *Pool) noteTop(c *class) {
 
 func (p *Pool) enqueue(workflow int64, offer Offer) {
 	st := p.step(workflow, offer.Step)
+	if st.absorb(offer) {
+		return
+	}
 	e := &entry{Offer: offer, step: st, inStep: len(st.entries)}
+	if offer.Index == 0 {
+		st.untried = e
+	}
 	if len(offer.Bars) > 0 {
 		p.listAsBarred(st)
 	}
@@ -245,6 +253,18 @@ func (p *Pool) enqueue(workflow int64, offer Offer) {
 	} else {
 		p.enter(e)
 	}
+}
+
+// absorb adds an offer to the entry of like jobs, if one is waiting. A step that follows another offers its jobs one by one,
+// and would otherwise have an entry for each.
+func (s *step) absorb(offer Offer) bool {
+	e := s.untried
+	if offer.Index != 0 || e == nil || e.Count == 0 || e.Revival != offer.Revival || e.lane == nil && !s.saturated() {
+		return false
+	}
+	e.Count += offer.Count
+	s.waiting += offer.Count
+	return true
 }
 
 // placeInQueue is what arrive needs in order to put a job of the entry back where it is now.

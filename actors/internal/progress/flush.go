@@ -53,6 +53,7 @@ func emptied[T any](list []T) []T {
 
 // Flush gives what has changed, as writes and as what is to follow from them.
 func (w *Workflow) Flush(now time.Time) Change {
+	w.advancePostponed()
 	if w.unfinished == 0 && w.status.EndedAt == nil {
 		w.conclude(now)
 	}
@@ -93,6 +94,7 @@ func (w *Workflow) save() {
 	}
 	writes.PutSuccesses(id, w.successes, &w.finishing)
 	for _, s := range w.dirtySteps {
+		s.record.AwaitingItems = s.awaitingItems()
 		if !w.mayLeaveOut(s) {
 			writes.PutStep(id, s.Number, s.record, &s.placed)
 			w.stepStored = true

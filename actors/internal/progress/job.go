@@ -24,6 +24,8 @@ type Attempt struct {
 	Candidate int32
 	Worker    string
 	Placement *wire.Placement
+	// Revival is that of its step. What the step's jobs read of other steps can change only from one revival to the next.
+	Revival int32
 }
 
 // job is a job that runs, was sent ahead or waits to be tried again.
@@ -107,6 +109,7 @@ func (w *Workflow) lastAttemptOf(j *job) *Attempt {
 	attempt := &Attempt{
 		ID: last.Id, Workflow: w.ID(), Key: w.status.Key, Step: w.steps[j.id.Step].Step, Index: j.id.Index,
 		Number: last.Number, Candidate: last.Candidate, Worker: last.Worker, Placement: j.record.Placement,
+		Revival: w.steps[j.id.Step].record.Round,
 	}
 	if attempt.Step.IsGang() {
 		attempt.Candidate = int32(plan.CandidateOf(int(j.id.Index - 1)))
@@ -205,7 +208,11 @@ func (w *Workflow) settle(s *step, j *job, state messages.State, cause failure.C
 		return
 	}
 	w.close(j, state)
+	if state == succeeded {
+		w.releaseFollowers(s, j.id.Index)
+	}
 	if state == failed {
+		w.skipFollowers(j)
 		s.noteFailure(cause, j.id.Index)
 		if counts := s.record.Counts; s.TooManyFailed(counts.Failed, counts.Total()) && s.record.Rest == 0 && counts.Waiting > 0 {
 			s.record.Reason = "it reached max_fails, so the jobs that waited were skipped"

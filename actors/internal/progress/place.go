@@ -58,7 +58,8 @@ func (w *Workflow) placeReady(view records.View, s *step, grant placement.Grant,
 	jobs, _ := s.ready.Next(1)
 	before, anyBefore := s.placed.Next(jobs.First)
 	revived := anyBefore && before.First == jobs.First
-	if !revived && w.mayUseRuns(view) {
+	// A run does not say in which revival its jobs succeeded, which matters in a step that can be redone.
+	if !revived && !s.Repeatable && w.mayUseRuns(view) {
 		jobs.Last = min(jobs.Last, jobs.First+int64(min(grant.Count, records.MaxOpenRun))-1)
 		if anyBefore {
 			jobs.Last = min(jobs.Last, before.First-1)
@@ -73,6 +74,10 @@ func (w *Workflow) placeReady(view records.View, s *step, grant placement.Grant,
 			return jobs, err
 		}
 		j.record.Attempts, j.wasDone, j.mayHaveCheckpoint = earlier.GetAttempts(), true, true
+		if earlier.GetRound() < s.record.RedoneIn {
+			// The checkpoint was made from another input.
+			w.change.Writes.Delete(records.Checkpoint(w.ID(), j.id))
+		}
 	}
 	s.keep(j)
 	w.startOwn(s, j, grant, now)

@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/muster/muster/actors/internal/indexset"
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/records"
 	"github.com/muster/muster/messages"
@@ -33,11 +34,12 @@ func (w *Workflow) Retry(now time.Time, needs *messages.Needs) (int64, error) {
 	for i := range w.steps {
 		s := &w.steps[i]
 		unbarred := w.liftBars(s)
-		if s.record.Rest != 0 || s.record.Counts.Failed+s.record.Counts.Cancelled > 0 || changed[i] || unbarred {
+		if c := s.record.Counts; s.record.Rest != 0 || c.Failed+c.Cancelled+c.Skipped > 0 || changed[i] || unbarred {
 			w.revive(s)
 		}
 	}
 	revived := w.status.Counts.Waiting - before
+	w.suspendDoubtful()
 	w.countParents()
 	if w.begun {
 		w.Begin()
@@ -52,6 +54,8 @@ func (w *Workflow) revive(s *step) {
 	}
 	w.withdraw(s)
 	r.Round, r.Rest, r.Reason, r.Failures = r.Round+1, 0, "", nil
+	r.SkipCause = ""
+	s.skippedJobs = indexset.Set{}
 	for _, state := range [...]messages.State{failed, cancelled, skipped} {
 		w.move(s, state, waiting, *countOf(r.Counts, state))
 	}

@@ -34,7 +34,7 @@ func (w *Workflow) startRun(s *step, jobs indexset.Span, grant placement.Grant, 
 		members[i] = job{id: records.JobID{Step: s.Number, Index: index}, run: r}
 		attempts[i] = Attempt{
 			ID: r.AttemptOf(index), Workflow: w.ID(), Key: w.status.Key, Step: s.Step, Index: index,
-			Number: 1, Candidate: grant.Candidate, Worker: grant.Worker, Placement: r.PlacementOf(index),
+			Number: 1, Candidate: grant.Candidate, Worker: grant.Worker, Placement: r.PlacementOf(index), Revival: s.record.Round,
 		}
 		w.start(s, &members[i], &attempts[i], now)
 	}
@@ -66,6 +66,7 @@ func (w *Workflow) succeedInRun(s *step, j *job, result *wire.Result, now time.T
 	w.change.Queue.Releases = append(w.change.Queue.Releases, release)
 	w.move(s, running, succeeded, 1)
 	w.sumSuccess(s, result)
+	w.releaseFollowers(s, j.id.Index)
 	w.advance(w.finishIfDone(s)...)
 }
 

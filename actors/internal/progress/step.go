@@ -38,6 +38,9 @@ type step struct {
 	// never changed.
 	bars  []*wire.BarRecord
 	dirty bool
+	// postponed says that it is in the workflow's list of that name.
+	postponed bool
+	following
 }
 
 // DeferredRead is a step that must read what is committed before its jobs can be offered.
@@ -94,30 +97,44 @@ func (w *Workflow) countParents() {
 	}
 }
 
-// advance starts or skips the steps whose parents have all ended, and then any steps that this frees in turn. A step is
+// advance starts, skips or ends those of the steps that are due for it, and then any steps that this frees in turn. A step is
 // not skipped until all its parents have ended, so that a step with after_any never runs at the same time as one of its
 // ancestors.
-func (w *Workflow) advance(ready ...*step) {
-	for i := 0; i < len(ready); i++ {
-		s := ready[i]
-		if cause := w.failedParent(s); cause != "" {
-			s.record.Reason = cause
-			w.stop(s, skipped)
-		} else {
-			s.record.State = running
-			w.reopen(s)
+func (w *Workflow) advance(steps ...*step) {
+	for i := 0; i < len(steps); i++ {
+		s := steps[i]
+		if w.mayStart(s) && w.redoIfOutdated(s) {
+			w.startOrSkip(s)
+			for _, follower := range s.Followers {
+				steps = append(steps, &w.steps[follower.Number])
+			}
 		}
-		ready = append(ready, w.finishIfDone(s)...)
+		steps = append(steps, w.finishIfDone(s)...)
 	}
 }
 
-func (w *Workflow) failedParent(s *step) (cause string) {
+func (w *Workflow) mayStart(s *step) bool {
+	return s.record.State == waiting && w.status.State == running && w.begun && (s.parents == 0 || w.mayStartEarly(s))
+}
+
+func (w *Workflow) startOrSkip(s *step) {
+	if cause := w.reasonToSkip(s); cause != "" {
+		s.record.Reason = cause
+		w.stop(s, skipped)
+		return
+	}
+	s.record.State = running
+	s.record.Survivors = w.countSurvivors(s)
+	w.reopen(s)
+}
+
+func (w *Workflow) reasonToSkip(s *step) string {
 	for _, edge := range s.Parents {
-		if parent := &w.steps[edge.Step.Number]; !edge.Any && parent.record.State != succeeded {
+		if parent := &w.steps[edge.Step.Number]; !edge.Any && !edge.ByItem && parent.record.State != succeeded {
 			return parent.cause()
 		}
 	}
-	return ""
+	return w.lackOfSurvivors(s)
 }
 
 // cause says why a step did not succeed. A skipped step passes on the first cause.
@@ -147,7 +164,7 @@ func (w *Workflow) reopen(s *step) {
 	}
 }
 
-func (s *step) unexpanded() bool { return s.From != nil && !s.record.Expanded }
+func (s *step) unexpanded() bool { return s.HasLateItems() && !s.record.Expanded }
 func (s *step) hasRevived() bool { return s.record.Round > 0 && s.placed.Any() }
 
 // Prepare carries out a deferred read. The view must include the commit of the change that asked for it.
@@ -162,8 +179,11 @@ func (w *Workflow) Prepare(view records.View, deferred DeferredRead) error {
 	var err error
 	if s.unexpanded() {
 		err = w.expand(view, s)
-	} else if s.hasRevived() {
+	}
+	if err == nil && s.hasRevived() && s.record.Rest == 0 {
 		err = w.jobsOf(view, s).AddRevived(&s.ready)
+		// A step that was redone may have had more jobs before.
+		s.ready.Remove(indexset.Span{First: s.record.Counts.Total() + 1, Last: messages.MaxJobs})
 	}
 	if err != nil {
 		return err
@@ -178,7 +198,9 @@ func (w *Workflow) Prepare(view records.View, deferred DeferredRead) error {
 // expand builds a step's items from its parent's accepted results. A job of the parent that ran twice therefore
 // contributes its items only once.
 func (w *Workflow) expand(view records.View, s *step) error {
-	rows, count, err := records.FromItems(view, w.ID(), s.Step, messages.MaxJobs-w.status.Counts.Total())
+	// The step and each of its heirs may have a job for every item.
+	room := (messages.MaxJobs - w.status.Counts.Total()) / int64(1+len(s.Heirs))
+	rows, items, err := records.FromItems(view, w.ID(), s.Step, room)
 	if messages.CodeOf(err) == messages.Refusal_CODE_DATA_LOSS {
 		return err
 	}
@@ -189,10 +211,17 @@ func (w *Workflow) expand(view records.View, s *step) error {
 		return nil
 	}
 	w.change.Rows = slices.AppendSeq(w.change.Rows, slices.Chunk(rows, 1))
-	s.record.Expanded = true
-	s.record.Counts.Waiting += count
-	w.status.Counts.Waiting += count
+	w.countJobs(s, items)
+	w.expandHeirs(s, items)
 	return nil
+}
+
+// countJobs gives a step with late items its jobs.
+func (w *Workflow) countJobs(s *step, items int64) {
+	s.record.Expanded = true
+	s.record.Counts.Waiting += s.JobsFor(items)
+	w.status.Counts.Waiting += s.JobsFor(items)
+	w.touch(s)
 }
 
 // stop starts no more jobs of a step. Those that wait go to the state rest, at a cost that does not
@@ -209,21 +238,16 @@ func (w *Workflow) stop(s *step, rest messages.State) {
 	w.move(s, waiting, rest, s.record.Counts.Waiting-s.ahead)
 }
 
-// finishIfDone ends a step that has no job left, and gives the children that waited only for it.
+// finishIfDone ends a step that has no job left, and gives the children that may have waited only for it.
 func (w *Workflow) finishIfDone(s *step) (ready []*step) {
+	w.skipStranded(s)
 	r := s.record
-	if r.State.Final() || r.Counts.Waiting+r.Counts.Running > 0 || s.unexpanded() && r.Rest == 0 {
+	if r.State.Final() || s.hasJobsLeft() || w.keepOpen(s) {
 		return nil
 	}
-	switch {
-	case r.State == waiting || s.unexpanded():
-		r.State = r.Rest
-	case r.Counts.Failed > 0:
-		r.State = failed
-	case r.Counts.Cancelled > 0:
-		r.State = cancelled
-	default:
-		r.State = succeeded
+	r.State = s.finalState()
+	if r.State == skipped && r.Reason == "" {
+		r.Reason = r.SkipCause
 	}
 	s.offered = false
 	w.touch(s)
@@ -231,11 +255,45 @@ func (w *Workflow) finishIfDone(s *step) (ready []*step) {
 	for _, edge := range s.Children {
 		child := &w.steps[edge.Step.Number]
 		child.parents--
-		if child.parents == 0 && child.record.State == waiting && w.status.State == running && w.begun {
+		if child.parents <= len(child.Follow) {
 			ready = append(ready, child)
 		}
 	}
 	return ready
+}
+
+// hasJobsLeft holds for a step that has yet to start or to get its items, whatever it counts, unless it was stopped.
+func (s *step) hasJobsLeft() bool {
+	r := s.record
+	return r.Counts.Waiting+r.Counts.Running > 0 || r.Rest == 0 && (r.State == waiting || s.unexpanded())
+}
+
+// keepOpen reports whether a step that has no job left must not end yet, because a step that it follows has not, or
+// because it may have to be redone.
+func (w *Workflow) keepOpen(s *step) bool {
+	if w.status.State != running || len(s.Follow) == 0 && !s.Repeatable || s.parents == 0 && !w.outdated(s) {
+		return false
+	}
+	if s.isRunningGang() {
+		// The retry could not suspend it while it ran.
+		s.record.State = waiting
+		w.postpone(s)
+	}
+	return true
+}
+
+func (s *step) finalState() messages.State {
+	switch r := s.record; {
+	case r.Counts.Failed > 0:
+		return failed
+	case r.State == waiting || s.unexpanded():
+		return r.Rest
+	case r.Counts.Cancelled > 0:
+		return cancelled
+	case r.Counts.Skipped > 0 || r.Rest == skipped:
+		return r.Rest
+	}
+	return succeeded
 }
 
 // noteFailure counts a failed job under its cause.

@@ -38,6 +38,8 @@ type Workflow struct {
 	begun    bool
 	attempts idmap.Map[job]
 	slots    idmap.Map[slot]
+	// postponed holds the outdated steps that wait for running jobs to end before they are redone.
+	postponed []*step
 
 	// Eventful makes Flush fill in the Events of each change.
 	Eventful bool
@@ -79,6 +81,7 @@ func New(p *plan.Plan, status *messages.WorkflowStatus) *Workflow {
 		status.Counts.Waiting += p.Steps[i].Jobs
 	}
 	w.countParents()
+	w.beginFollowing()
 	w.dirty = true
 	return w
 }
@@ -103,6 +106,9 @@ func Load(view records.View, id int64) (*Workflow, error) {
 	}
 	w.countParents()
 	if err := w.loadOpenJobs(view); err != nil {
+		return nil, err
+	}
+	if err := w.loadFollowing(view); err != nil {
 		return nil, err
 	}
 	for i := range w.steps {
@@ -171,7 +177,7 @@ func (w *Workflow) Begin() {
 	w.begun = true
 	var ready []*step
 	for i := range w.steps {
-		if s := &w.steps[i]; s.record.State == waiting && s.parents == 0 {
+		if s := &w.steps[i]; s.record.State == waiting && s.parents <= len(s.Follow) {
 			ready = append(ready, s)
 		}
 	}

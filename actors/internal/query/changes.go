@@ -40,6 +40,8 @@ type changes struct {
 	// reader is for the step that was read last.
 	reader *records.StepJobs
 	step   int
+	// lastJob is that step's last job. A step that was redone may have had more before.
+	lastJob int64
 	// run is the last of the response's results.
 	run *messages.ResultRun
 }
@@ -52,9 +54,10 @@ func (c *changes) add(finish records.Finish) error {
 			return err
 		}
 		c.reader, c.step = records.JobsOf(c.view, c.ID, finish.Step, progress), finish.Step
+		c.lastJob = progress.Counts.Total()
 	}
 	asRuns := c.request.ResultsAsRuns && c.request.WithResults && c.request.Brief
-	for index := finish.Jobs.First; index <= finish.Jobs.Last; index++ {
+	for index := finish.Jobs.First; index <= min(finish.Jobs.Last, c.lastJob); index++ {
 		read, err := c.reader.Read(index, c.request.Brief)
 		if err != nil {
 			return err

@@ -4,6 +4,7 @@ package query
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/muster/muster/actors/internal/plan"
@@ -138,13 +139,14 @@ func Why(view records.View, request *messages.WhyRequest) (Waits, error) {
 			return waits, err
 		}
 	}
-	add := func(step *plan.Step, reason string) {
-		waits.Response.Waits = append(waits.Response.Waits, &messages.Wait{Step: step.Name, Jobs: steps[step.Number].Counts.GetWaiting(), Reason: reason})
+	add := func(step *plan.Step, jobs int64, reason string) {
+		waits.Response.Waits = append(waits.Response.Waits, &messages.Wait{Step: step.Name, Jobs: jobs, Reason: reason})
 	}
 	for i, step := range p.Steps {
-		if steps[i].State == messages.State_STATE_RUNNING && steps[i].Counts.GetWaiting() > 0 && len(waits.Ready) < defaultPage {
+		ready := steps[i].Counts.GetWaiting() - steps[i].AwaitingItems
+		if steps[i].State == messages.State_STATE_RUNNING && ready > 0 && len(waits.Ready) < defaultPage {
 			waits.Ready = append(waits.Ready, step)
-			add(step, "is ready, but no node is running")
+			add(step, ready, "is ready, but no node is running")
 		}
 	}
 	first := "is about to start"
@@ -154,25 +156,31 @@ func Why(view records.View, request *messages.WhyRequest) (Waits, error) {
 		}
 	}
 	for i, step := range p.Steps {
-		if steps[i].State == messages.State_STATE_WAITING && len(waits.Response.Waits) < defaultPage {
-			add(step, blockedBy(step, steps, first))
+		switch r := steps[i]; {
+		case len(waits.Response.Waits) >= defaultPage:
+		case r.State == messages.State_STATE_WAITING && r.Survivors > 0:
+			add(step, r.Counts.GetWaiting(), blockedBy(step, steps, "runs again with what the retry added, once its earlier jobs and those behind it have ended"))
+		case r.State == messages.State_STATE_WAITING:
+			add(step, r.Counts.GetWaiting(), blockedBy(step, steps, first))
+		case r.State == messages.State_STATE_RUNNING && r.AwaitingItems > 0:
+			add(step, r.AwaitingItems, blockedBy(step, steps, "will skip the jobs whose items did not come"))
 		}
 	}
 	return waits, nil
 }
 
 func blockedBy(step *plan.Step, steps []*wire.StepRecord, otherwise string) string {
-	var names []string
-	for _, edge := range step.Parents {
-		if !steps[edge.Step.Number].State.Final() {
-			names = append(names, edge.Step.Name)
-		}
-	}
-	switch len(names) {
-	case 0:
+	// The edges by item come last, so one is named only if the step waits for no whole step.
+	unfinished := slices.DeleteFunc(slices.Clone(step.Parents), func(edge plan.Edge) bool { return steps[edge.Step.Number].State.Final() })
+	if len(unfinished) == 0 {
 		return otherwise
-	case 1:
-		return fmt.Sprintf("waits for step %q", names[0])
 	}
-	return fmt.Sprintf("waits for step %q and %d more", names[0], len(names)-1)
+	reason := fmt.Sprintf("waits for step %q", unfinished[0].Step.Name)
+	if unfinished[0].ByItem {
+		reason = fmt.Sprintf("waits for its items from step %q", unfinished[0].Step.Name)
+	}
+	if len(unfinished) > 1 {
+		reason += fmt.Sprintf(" and %d more", len(unfinished)-1)
+	}
+	return reason
 }

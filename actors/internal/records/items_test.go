@@ -83,9 +83,9 @@ func printed(text string) string { return string(rune(wire.ValueBytes)) + text }
 func withResults(results ...string) *store {
 	var w records.Writes
 	for i, result := range results {
-		w.Put(records.DoneJob(1, records.JobID{Index: int64(i + 1)}), &wire.JobRecord{Result: []byte(result)})
+		w.Put(records.DoneJob(1, records.JobID{Index: int64(i + 1)}), &wire.JobRecord{State: messages.State_STATE_SUCCEEDED, Result: []byte(result)})
 	}
-	w.Put(records.DoneJob(1, records.JobID{Step: 1, Index: 1}), &wire.JobRecord{Result: []byte(printed("second"))})
+	w.Put(records.DoneJob(1, records.JobID{Step: 1, Index: 1}), &wire.JobRecord{State: messages.State_STATE_SUCCEEDED, Result: []byte(printed("second"))})
 	return storeOf(w)
 }
 
@@ -99,11 +99,11 @@ func TestPrintedLinesBecomeItemsInOrder(t *testing.T) {
 
 		_, _, err := records.FromItems(s, 1, step, int64(len(lines)-1))
 		require.ErrorContains(t, err, "limit")
-		table, jobs, err := records.FromItems(s, 1, step, int64(len(lines)))
+		table, count, err := records.FromItems(s, 1, step, int64(len(lines)))
 		require.NoError(t, err)
 		s.apply(table)
 		want := slices.Collect(slices.Chunk(lines, perJob))
-		require.EqualValues(t, len(want), jobs)
+		require.EqualValues(t, len(lines), count)
 		requireItems(t, s, step, want)
 	})
 }

@@ -54,7 +54,7 @@ func (s *StepJobs) Read(index int64, brief bool) (Job, error) {
 		return s.readFromRun(index, brief), nil
 	}
 	if next, err := s.NextPlaced(index); next != index || err != nil {
-		return Job{State: s.Untried()}, err
+		return Job{State: s.Untried(), Error: s.record.SkipCause}, err
 	}
 	key, value := s.seekDone(index)
 	if key == nil {
@@ -82,7 +82,7 @@ func (s *StepJobs) readFrom(key, value []byte, index int64, brief bool) (Job, er
 	filled, err := fillAttempts(s.view, s.workflow, JobID{s.step, index}, record)
 	job := Job{record.State, record.Error, record.Result, record.Reused, record.Attempts, filled + len(value) - len(record.Result)}
 	if s.revived(record) {
-		job.State, job.Error, job.Reused = s.Untried(), "", false
+		job = Job{State: s.Untried(), Error: s.record.SkipCause, Attempts: job.Attempts, Size: job.Size}
 	}
 	if record.Placement.GetAhead() {
 		job.Attempts = job.Attempts[:len(job.Attempts)-1]
@@ -125,7 +125,10 @@ func decodeJob(key, value []byte, index int64, brief bool) (*wire.JobRecord, err
 
 // revived reports whether a retry has made a finished job wait again.
 func (s *StepJobs) revived(job *wire.JobRecord) bool {
-	return job.State.Final() && job.State != messages.State_STATE_SUCCEEDED && job.Round < s.record.Round
+	if job.State == messages.State_STATE_SUCCEEDED {
+		return job.Round < s.record.GetRedoneIn()
+	}
+	return job.State.Final() && job.Round < s.record.GetRound()
 }
 
 func (s *StepJobs) doneKey(index int64) Key { return DoneJob(s.workflow, JobID{s.step, index}) }
@@ -166,31 +169,44 @@ func (s *StepJobs) NextOpen(from int64) int64 {
 	return next
 }
 
-// AddRevived adds to a set the jobs that finished without succeeding before the step's latest retry. A job that has
-// been placed since is not among them, because it is stored either with the current revival or as an open job.
-func (s *StepJobs) AddRevived(to *indexset.Set) (err error) {
+// AddRevived adds to a set the finished jobs that a retry has made wait again. A job that has been placed since is not
+// among them, because it is stored either with the current revival or as an open job.
+func (s *StepJobs) AddRevived(to *indexset.Set) error {
+	return s.AddFinished(messages.State_STATE_WAITING, to)
+}
+
+// AddFinished adds to a set the jobs whose records say that they finished in this state, and that have not been revived since.
+// Those that have been count as waiting.
+func (s *StepJobs) AddFinished(state messages.State, to *indexset.Set) (err error) {
 	s.view.Scan(s.doneKey(1), s.doneKey(noIndex), func(key, value []byte) bool {
-		if isRun(key) {
-			return true
+		// A step that can be redone has no runs, so the successes in a run always hold.
+		found := messages.State_STATE_SUCCEEDED
+		if !isRun(key) {
+			var record *wire.JobRecord
+			if record, err = decodeJob(key, value, 0, true); err != nil {
+				return false
+			}
+			found = record.State
+			if s.revived(record) {
+				found = messages.State_STATE_WAITING
+			}
 		}
-		var record *wire.JobRecord
-		record, err = decodeJob(key, value, 0, true)
-		if err == nil && s.revived(record) {
+		if found == state {
 			to.Add(spanOf(key))
 		}
-		return err == nil
+		return true
 	})
 	return err
 }
 
-// eachResult visits the results of the finished records that end within bounds, in the order of the jobs' indexes, while
+// eachResult visits the results of the successes whose records end within bounds, in the order of the jobs' indexes, while
 // visit returns true.
 func (s *StepJobs) eachResult(bounds indexset.Span, visit func(result []byte) bool) (err error) {
 	s.view.Scan(s.doneKey(bounds.First), s.doneKey(bounds.Last+1), func(key, value []byte) bool {
 		if !isRun(key) {
 			var record *wire.JobRecord
 			record, err = decodeJob(key, value, 0, true)
-			return err == nil && visit(record.Result)
+			return err == nil && (record.State != messages.State_STATE_SUCCEEDED || s.revived(record) || visit(record.Result))
 		}
 		var run doneRun
 		run, err = decodeDoneRun(key, value)

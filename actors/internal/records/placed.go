@@ -18,8 +18,8 @@ func spanOfPage(page int64) indexset.Span {
 	return indexset.Span{First: page * pageIndexes, Last: (page+1)*pageIndexes - 1}
 }
 
-// Placed is the set of a step's jobs that have ever been placed, and so have a record. The jobs below its first gap
-// are stored as one number in the step's record, so a step that starts its jobs in order needs nothing else. The rest
+// Placed is the set of a step's jobs that have ever been placed, or skipped by themselves, and so have a record. The jobs
+// below its first gap are stored as one number in the step's record, so a step that starts its jobs in order needs nothing else. The rest
 // are stored in pages. The set only grows, so a page that is out of date is never wrong, and none has to be deleted.
 type Placed struct {
 	jobs indexset.Set
@@ -41,17 +41,17 @@ func (p *Placed) Add(jobs indexset.Span) {
 // Any reports whether a job has been placed.
 func (p *Placed) Any() bool { return p.last > 0 }
 
+// Has reports whether this job has been placed.
+func (p *Placed) Has(index int64) bool { return p.jobs.Has(index) }
+
 // Next is [indexset.Set.Next].
 func (p *Placed) Next(from int64) (indexset.Span, bool) { return p.jobs.Next(from) }
 
 // AddOthers adds to a set the jobs within bounds that have never been placed.
 func (p *Placed) AddOthers(to *indexset.Set, bounds indexset.Span) {
-	next := bounds.First
-	for span := range p.jobs.Within(bounds) {
-		to.Add(indexset.Span{First: next, Last: span.First - 1})
-		next = span.Last + 1
+	for gap := range p.jobs.Gaps(bounds) {
+		to.Add(gap)
 	}
-	to.Add(indexset.Span{First: next, Last: bounds.Last})
 }
 
 // PutStep writes a step's record together with what has changed in its set of placed jobs.

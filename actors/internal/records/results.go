@@ -11,16 +11,19 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
-// eachResult visits the encoded results of a step's jobs, in item order.
+// eachResult visits the encoded results of a step's jobs that succeeded, in item order.
 func eachResult(view View, workflow int64, step *plan.Step, visit func(value []byte) error) error {
 	wanted := allIndexes
 	if step.IsGang() && step.IsFunction() {
 		// In a gang of functions only the master has a result.
 		wanted = indexset.One(1)
 	}
+	record, err := Get[wire.StepRecord](view, Step(workflow, step.Number))
+	if err != nil {
+		return err
+	}
 	var failure error
-	jobs := StepJobs{view: view, workflow: workflow, step: step.Number}
-	err := jobs.eachResult(wanted, func(result []byte) bool {
+	err = JobsOf(view, workflow, step.Number, record).eachResult(wanted, func(result []byte) bool {
 		failure = visit(result)
 		return failure == nil
 	})
@@ -30,15 +33,19 @@ func eachResult(view View, workflow int64, step *plan.Step, visit func(value []b
 	return err
 }
 
-// FromItems gives the table of a step with each.from, and its number of jobs. The items are the lines that a command printed, the
+// FromItems gives the table of a step with each.from, and its number of items. The items are the lines that a command printed, the
 // elements that one call of a function returned, or the results of many calls. There may be at most limit items.
 func FromItems(view View, workflow int64, step *plan.Step, limit int64) (table Writes, count int64, err error) {
+	name, err := lateItemsTable(view, workflow, step)
+	if err != nil {
+		return nil, 0, err
+	}
 	// Items are encoded piece by piece as they arrive, because keeping each as a Go string takes many times the memory
 	// of a short item.
 	var items []string
 	size, written := 0, 0
 	flush := func() {
-		table.PutRows(FromTable(workflow, step.Number), count-int64(len(items)), 1, items)
+		table.PutRows(name, count-int64(len(items)), 1, items)
 		items, written = items[:0], size
 	}
 	add := func(value []byte, encoded bool) (err error) {
@@ -70,7 +77,7 @@ func FromItems(view View, workflow int64, step *plan.Step, limit int64) (table W
 		return err
 	})
 	flush()
-	return table, step.JobsFor(count), err
+	return table, count, err
 }
 
 func eachLine(result []byte, visit func(line []byte) error) error {
@@ -86,7 +93,7 @@ func eachLine(result []byte, visit func(line []byte) error) error {
 	return nil
 }
 
-// Gathered gives the encoded input of a step with gather. A command gets all output, joined, with a
+// Gathered gives the encoded input of a step with gather or gather_any. A command gets all output, joined, with a
 // line for each function's value. A function gets one value for each step that it gathers.
 func Gathered(view View, workflow int64, step *plan.Step) ([]byte, error) {
 	var all []byte

@@ -1,6 +1,8 @@
 package records
 
 import (
+	"strconv"
+
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/messages/wire"
 )
@@ -34,7 +36,11 @@ type Items struct {
 // Of gives the values of a job's items.
 func (c *Items) Of(view View, workflow int64, step *plan.Step, index int64) ([]string, error) {
 	if step.HasLateItems() {
-		values, err := c.lines(view, FromTable(workflow, step.Origin().Number), (index-1)*step.ItemsPerJob(), step.ItemsPerJob())
+		table, err := lateItemsTable(view, workflow, step.Origin())
+		if err != nil {
+			return nil, err
+		}
+		values, err := c.lines(view, table, (index-1)*step.ItemsPerJob(), step.ItemsPerJob())
 		if err != nil {
 			return nil, err
 		}
@@ -43,6 +49,20 @@ func (c *Items) Of(view View, workflow int64, step *plan.Step, index int64) ([]s
 	return step.Item(index, func(upload string, row int64, width int) ([]string, error) {
 		return c.row(view, upload, row, width)
 	})
+}
+
+// lateItemsTable names the table of a step with each.from. Each time that the step is redone it gets another, so that no
+// reader can mistake a piece that it has kept for one of the new items.
+func lateItemsTable(view View, workflow int64, step *plan.Step) (string, error) {
+	table := FromTable(workflow, step.Number)
+	if !step.Repeatable {
+		return table, nil
+	}
+	record, err := Get[wire.StepRecord](view, Step(workflow, step.Number))
+	if record.GetRedoneIn() > 0 {
+		table += strconv.Itoa(int(record.RedoneIn))
+	}
+	return table, err
 }
 
 // lines returns count rows of a table with one column, or fewer if the table ends sooner. It is an error if the
