@@ -83,10 +83,11 @@ func (e *execution) beginWriting(exit Exit) {
 		return
 	}
 	writes := map[string]string{}
-	for name, content := range exit.Writes {
-		writes[e.absolute(name)] = content
-	}
-	if exit.Writes == nil && e.job != nil {
+	if exit.Writes != nil {
+		for name, content := range *exit.Writes {
+			writes[e.absolute(name)] = content
+		}
+	} else if e.job != nil {
 		content := e.defaultContent()
 		for _, name := range e.Files.Outputs {
 			if strings.HasSuffix(name, "/") {

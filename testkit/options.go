@@ -75,10 +75,13 @@ type Exit struct {
 	NoDirectory, NoProgram bool
 	// Leftover, if set, is a process that it leaves running when it exits.
 	Leftover *Leftover
-	// Writes gives the files that it makes on a [SharedDisk], by path. Each is half written until it exits. If Writes is nil,
-	// it makes its outputs, with content that depends on its arguments and inputs.
-	Writes map[string]string
+	// Writes is the files that it makes on a [SharedDisk]. Each is half written until it exits. If Writes is nil, it makes
+	// its outputs, with content that depends on its arguments and inputs.
+	Writes *Writes
 }
+
+// Writes holds the content of files, by their paths.
+type Writes map[string]string
 
 // Leftover is a process that outlasts its command. It is ended if it outlasts the step's linger or timeout too.
 type Leftover struct {
