@@ -25,7 +25,8 @@ func (s *Sim) adoptRoot() {
 	stock.SimulateRouters(s.system, s.home.mailboxesOf(routersActor), s.libraryRandom)
 	s.system.Root.WithSpawnMiddleware(func(actor.SpawnFunc) actor.SpawnFunc {
 		return func(_ *actor.ActorSystem, id string, props *actor.Props, _ actor.SpawnerContext) (*actor.PID, error) {
-			s.enterWith(id)
+			// The number in the id was drawn before the turn, so it must not decide the order.
+			s.enterWith(actorName(id))
 			return s.root.SpawnNamed(s.adopt(props), id)
 		}
 	})
@@ -106,6 +107,16 @@ func (c usersContext) RequestFuture(to *actor.PID, message any, timeout time.Dur
 		c.sim.noteRealTime(usedAFuture)
 	}
 	return c.Context.RequestFuture(to, message, timeout)
+}
+
+func (c usersContext) StopFuture(pid *actor.PID) *actor.Future {
+	c.enter(pid, nil)
+	return c.Context.StopFuture(pid)
+}
+
+func (c usersContext) PoisonFuture(pid *actor.PID) *actor.Future {
+	c.enter(pid, nil)
+	return c.Context.PoisonFuture(pid)
 }
 
 func (c usersContext) ReenterAfter(future *actor.Future, then func(result any, err error)) {

@@ -1,12 +1,8 @@
 package testkit
 
 import (
-	"cmp"
 	"context"
-	"fmt"
-	"regexp"
 	"runtime"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"testing/synctest"
@@ -50,13 +46,6 @@ type bubble struct {
 	known    map[int64]*task
 	arrivals []arrival
 	over     bool
-}
-
-type arrival struct {
-	task *task
-	// subjects is what the call carries, and text is that in words.
-	subjects []any
-	text     string
 }
 
 // newBubble must be called in a synctest bubble whose clock stands at origin.
@@ -211,29 +200,6 @@ func (b *bubble) admit() bool {
 		b.waiting = append(b.waiting, a.task)
 	}
 	return len(b.waiting) > 0
-}
-
-var address = regexp.MustCompile(`0x[0-9a-f]+`)
-
-// sortArrivals orders tasks by their numbers, and guests by what they carry. Guests that carry the same can usually
-// stand in for one another, and are taken in the order in which they were started.
-func sortArrivals(arrivals []arrival) {
-	for i, a := range arrivals {
-		if a.task.guest {
-			arrivals[i].text = address.ReplaceAllString(describeSubjects(a.subjects), "")
-		}
-	}
-	slices.SortFunc(arrivals, func(a, b arrival) int {
-		return cmp.Or(cmp.Compare(a.task.number, b.task.number), cmp.Compare(a.text, b.text), cmp.Compare(a.task.goroutine, b.task.goroutine))
-	})
-}
-
-func describeSubjects(subjects []any) (text string) {
-	for _, subject := range subjects {
-		_, message, sender := actor.UnwrapEnvelope(subject)
-		text += fmt.Sprintf("%T %+v %s\n", message, message, sender.GetId())
-	}
-	return text
 }
 
 // sleep lets Go's clock run on to a virtual time, or until something arrives.

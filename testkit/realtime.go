@@ -2,7 +2,6 @@ package testkit
 
 import (
 	"fmt"
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -60,7 +59,7 @@ func (s *Sim) lookForRealTime(message any) {
 	if failure, is := message.(*actor.Failure); is && failure.RestartStats.FailureCount() > 0 {
 		s.noteRealTime("a supervisor counted failures by the real clock")
 	}
-	if strings.HasPrefix(actor.UnwrapEnvelopeSender(message).GetId(), "future") {
+	if isFuture(actor.UnwrapEnvelopeSender(message)) {
 		s.noteRealTime(usedAFuture)
 	}
 }
