@@ -24,10 +24,11 @@ func (s *Sim) adopt(props *actor.Props) *actor.Props {
 func (s *Sim) adoptRoot() {
 	stock.SimulateRouters(s.system, s.home.mailboxesOf(routersActor), s.libraryRandom)
 	s.system.Root.WithSpawnMiddleware(func(actor.SpawnFunc) actor.SpawnFunc {
-		return func(_ *actor.ActorSystem, id string, props *actor.Props, _ actor.SpawnerContext) (*actor.PID, error) {
+		return func(_ *actor.ActorSystem, id string, props *actor.Props, parent actor.SpawnerContext) (*actor.PID, error) {
 			// The number in the id was drawn before the turn, so it must not decide the order.
 			s.enterWith(actorName(id))
-			return s.root.SpawnNamed(s.adopt(props), id)
+			// The parent may have a guardian, which the actor must keep. Only this middleware is taken off it.
+			return parent.(*actor.RootContext).Copy().WithSpawnMiddleware().SpawnNamed(s.adopt(props), id)
 		}
 	})
 	s.system.Root.WithSenderMiddleware(func(next actor.SenderFunc) actor.SenderFunc {

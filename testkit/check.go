@@ -94,6 +94,7 @@ func (ts *trials) runInBubble(t *testing.T, tr trial, hangAfter time.Duration) *
 			b := newBubble(s, &run.pulse)
 			s.bubble = b
 			s.adoptRoot()
+			s.useStockTimeouts()
 			defer func() {
 				began := run.glances.Load()
 				b.close(func() bool { return run.glances.Load() > began+1 })

@@ -423,3 +423,40 @@ func TestASeedGivesOneTraceAloneInARangeAndOnAnyNumberOfProcessors(t *testing.T)
 	}
 	require.NotEqual(t, inRange[0], inRange[1])
 }
+
+func TestTheGuardianOfARootContextSupervises(t *testing.T) {
+	testkit.Check(t, 3, func(sim *testkit.Sim) {
+		stopAtOnce := actor.NewOneForOneStrategy(1, time.Second, func(any) actor.Directive { return actor.StopDirective })
+		pid := sim.System().Root.Copy().WithGuardian(stopAtOnce).Spawn(on(func(actor.Context, string) { panic("as asked") }))
+		sim.Send(pid, "fail")
+		testkit.NewProbe[int](sim).ExpectTerminated(pid)
+	})
+}
+
+type unimportant struct{}
+
+func (unimportant) NotInfluenceReceiveTimeout() {}
+
+func TestAReceiveTimeoutCountsFromTheEndOfAMessageAndPassesMiddleware(t *testing.T) {
+	testkit.Check(t, 5, func(sim *testkit.Sim) {
+		probe := testkit.NewProbe[time.Duration](sim)
+		tell := func(next actor.ReceiverFunc) actor.ReceiverFunc {
+			return func(ctx actor.ReceiverContext, envelope *actor.MessageEnvelope) {
+				if _, is := envelope.Message.(*actor.ReceiveTimeout); is {
+					sim.Send(probe.PID(), sim.Elapsed())
+				}
+				next(ctx, envelope)
+			}
+		}
+		pid := sim.Spawn(on(func(ctx actor.Context, work time.Duration) {
+			ctx.SetReceiveTimeout(10 * time.Minute)
+			time.Sleep(work)
+		}, actor.WithReceiverMiddleware(tell)))
+		sim.Send(pid, time.Minute)
+		sim.Send(pid, 20*time.Minute)
+		probe.ExpectSilence(25 * time.Minute)
+		sim.Send(pid, unimportant{})
+		require.Equal(sim, 31*time.Minute, probe.Expect())
+		probe.ExpectSilence(time.Hour)
+	})
+}
