@@ -16,6 +16,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/muster/muster/cluster"
+	"github.com/muster/muster/messages"
 	"github.com/muster/muster/testkit"
 )
 
@@ -459,4 +460,68 @@ func TestAReceiveTimeoutCountsFromTheEndOfAMessageAndPassesMiddleware(t *testing
 		require.Equal(sim, 31*time.Minute, probe.Expect())
 		probe.ExpectSilence(time.Hour)
 	})
+}
+
+func TestAFunctionsGoroutinesShareItsLogger(t *testing.T) {
+	testkit.Check(t, 5, func(sim *testkit.Sim) {
+		pool, future := start(sim, func(ctx context.Context) error {
+			var parts sync.WaitGroup
+			for range 3 {
+				parts.Go(func() { cluster.Log(ctx).Info("one part") })
+			}
+			parts.Wait()
+			return nil
+		})
+		require.NoError(sim, future.Run.Wait(sim.Context()))
+		var text string
+		require.NoError(sim, messages.Stream(sim.Context(), pool, &messages.ReadLogRequest{Attempt: attemptOf(sim, pool, future.ID())}, func(piece *messages.ReadLogResponse) error {
+			text += string(piece.Data)
+			return nil
+		}))
+		require.Equal(sim, 3, strings.Count(text, "one part"))
+	})
+}
+
+func attemptOf(sim *testkit.Sim, pool *testkit.Pool, workflow int64) uint64 {
+	list, err := messages.Call(sim.Context(), pool, &messages.ListJobsRequest{Workflow: &messages.WorkflowRef{Id: workflow}})
+	require.NoError(sim, err)
+	return list.Jobs[0].Attempts[0].Id
+}
+
+func TestAFunctionsGoroutinesStopWithItsWorker(t *testing.T) {
+	for name, work := range map[string]func(context.Context, *testkit.Pool){
+		"in a sleep": func(ctx context.Context, _ *testkit.Pool) { _ = cluster.Sleep(ctx, 2*time.Second) },
+		"at a call": func(ctx context.Context, pool *testkit.Pool) {
+			time.Sleep(2 * time.Second)
+			_, _ = messages.Call(ctx, pool, &messages.ListWorkflowsRequest{})
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			testkit.Check(t, 5, func(sim *testkit.Sim) {
+				var pool *testkit.Pool
+				done := 0
+				pool, _ = start(sim, func(ctx context.Context) error {
+					var parts sync.WaitGroup
+					for range 2 {
+						parts.Go(func() {
+							work(ctx, pool)
+							done++
+						})
+						parts.Wait()
+					}
+					return nil
+				})
+				sim.Advance(time.Second)
+				pool.Worker(0).Pause()
+				sim.Advance(3 * time.Second)
+				require.Zero(sim, done)
+				pool.Worker(0).Resume()
+				sim.Advance(time.Second)
+				require.Equal(sim, 1, done)
+				pool.Worker(0).Crash()
+				sim.Advance(time.Minute)
+				require.Equal(sim, 1, done)
+			})
+		})
+	}
 }

@@ -19,16 +19,17 @@ const retryPause = 100 * time.Millisecond
 
 // Do implements cluster.Client. Like a real client, it tries again until a leader answers.
 func (p *Pool) Do(ctx context.Context, request proto.Message, receive func(proto.Message) error) error {
+	var caller *task
 	if h, simulated := actors.HostOf(ctx).(*host); simulated {
-		h.task.checkTurn()
+		caller = h.task
 	} else if actors.HostOf(ctx) != nil {
 		return errors.New("a simulated pool cannot be called from a real goroutine; pass Sim.Context() or a context made from it")
 	}
 	if submit, is := request.(*messages.SubmitRequest); is {
 		// Its key may have been drawn at random.
-		p.sim.enterWith(submit.GetWorkflow())
+		p.sim.enterFor(caller, submit.GetWorkflow())
 	} else {
-		p.sim.enterWith(request)
+		p.sim.enterFor(caller, request)
 	}
 	defer p.sim.wakeAtEndOf(ctx)()
 	request = p.prepare(request)
@@ -151,7 +152,7 @@ func brief(request proto.Message) string {
 }
 
 func (p *Pool) readLog(request *messages.ReadLogRequest, receive func(proto.Message) error) error {
-	for _, piece := range p.logs[request.Attempt] {
+	for _, piece := range p.logs.of(request.Attempt) {
 		if left := piece.NextOffset - request.Offset; left > 0 {
 			data := piece.Data[max(0, int64(len(piece.Data))-left):]
 			if err := receive(&messages.ReadLogResponse{Stderr: piece.Stderr, Data: data, NextOffset: piece.NextOffset}); err != nil {

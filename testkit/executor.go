@@ -175,19 +175,7 @@ func (e *execution) commandResult(exit Exit) *wire.Result {
 	return result
 }
 
-func (e *execution) logged() int64 {
-	if pieces := e.executor.pool.logs[e.Attempt]; len(pieces) > 0 {
-		return pieces[len(pieces)-1].NextOffset
-	}
-	return 0
-}
-
-func (e *execution) log(stderr bool, data []byte) {
-	if p := e.executor.pool; len(data) > 0 {
-		piece := &messages.ReadLogResponse{Stderr: stderr, Data: slices.Clone(data), NextOffset: e.logged() + int64(len(data))}
-		p.logs[e.Attempt] = append(p.logs[e.Attempt], piece)
-	}
-}
+func (e *execution) log(stderr bool, data []byte) { e.executor.pool.logs.add(e.Attempt, stderr, data) }
 
 func (e *execution) Stop(outcome messages.Outcome, reason string) {
 	if e.ended || e.stopped != nil {
@@ -231,7 +219,7 @@ func (e *execution) end(result *wire.Result) {
 	delete(e.executor.running, e.Attempt)
 	e.executor.pool.promises.ended(e, result)
 	if result != nil {
-		result.LogBytes = e.logged()
+		result.LogBytes = e.executor.pool.logs.size(e.Attempt)
 		e.executor.node.do(func() { e.report(result) })
 	}
 }

@@ -89,13 +89,11 @@ func (x *executor) detect(check *wire.Check, report func(*wire.Verdict)) {
 }
 
 // enter starts each call that the function, or a goroutine of its own, makes about its attempt.
-func (e *execution) enter(subject any) {
-	e.task.checkTurn()
-	e.task.sim.enterWith(e.Attempt, subject)
-}
+func (e *execution) enter(subject any) { e.task.sim.enterFor(e.task, e.Attempt, subject) }
 
+// Write does not wait for a turn, because a logger holds its mutex while it writes.
 func (e *execution) Write(data []byte) (int, error) {
-	e.enter(string(data))
+	e.task.checkTurn()
 	e.log(true, data)
 	return len(data), nil
 }
@@ -152,15 +150,14 @@ func (h *host) Go(f func()) {
 }
 
 func (h *host) Sleep(ctx context.Context, d time.Duration) error {
-	h.task.checkTurn()
-	h.sim.enterWith(d)
+	h.sim.enterFor(h.task, d)
 	over := false
 	defer h.sim.after(d, func() { over = true })()
 	return h.sim.awaitIn(ctx, "its sleep to end", func() bool { return over })
 }
 
 func (h *host) Await(ctx context.Context, done <-chan struct{}) error {
-	h.task.checkTurn()
+	h.sim.enterFor(h.task)
 	return h.sim.awaitIn(ctx, "the cluster", func() bool { return closed(done) })
 }
 

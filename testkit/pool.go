@@ -23,7 +23,7 @@ type Pool struct {
 	workers                        []*Worker
 	promises                       promises
 	files                          map[string]bool
-	logs                           map[uint64][]*messages.ReadLogResponse
+	logs                           logs
 	subscriptions                  *actors.Subscriptions
 	ports, commits, writes, panics int
 
@@ -59,7 +59,7 @@ func (s *Sim) Cluster(options ...Option) *Pool {
 	s.enter()
 	p := &Pool{
 		sim: s, setup: setup{workers: -1, latency: time.Millisecond, disk: 2 * time.Millisecond},
-		data: data{new(btree.Map[string, []byte])}, files: map[string]bool{}, logs: map[uint64][]*messages.ReadLogResponse{},
+		data: data{new(btree.Map[string, []byte])}, files: map[string]bool{},
 	}
 	for _, option := range options {
 		option(&p.setup)

@@ -109,6 +109,20 @@ func (t *task) finish() {
 	}
 }
 
+// enterFor is enterWith for a call that is made with the context of t, which may be nil. If a goroutine that t started
+// makes the call, it is paused and dies with t's process.
+func (s *Sim) enterFor(t *task, subjects ...any) {
+	t.checkTurn()
+	s.enterWith(subjects...)
+	if t == nil || s.bubble == nil {
+		return
+	}
+	if caller := s.tasks.current; caller != nil && caller.guest {
+		caller.node = t.node
+		caller.park("its worker to run", func() bool { return !t.node.paused && !t.node.dead })
+	}
+}
+
 // park gives the turn back to the simulation until the condition holds. It is called by the task itself.
 func (t *task) park(what string, until func() bool) {
 	if t.killed {
