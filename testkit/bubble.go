@@ -77,6 +77,7 @@ func (b *bubble) play(scenario func()) {
 		if errand := b.errand; errand != nil {
 			b.errand = nil
 			errand()
+			b.checkClocksAgree()
 		}
 	}
 }
@@ -169,6 +170,7 @@ func (b *bubble) ring() {
 // arrival may hold a lock.
 func (b *bubble) settle() {
 	s := b.sim
+	b.checkClocksAgree()
 	if b.stirred {
 		b.stirred = false
 		synctest.Wait()
@@ -202,8 +204,19 @@ func (b *bubble) admit() bool {
 	return len(b.waiting) > 0
 }
 
+// checkClocksAgree fails the run if Go's clock has moved by itself, which means that users' code has blocked the
+// simulation's goroutine. No actor could run meanwhile, so whatever that code waited for will have timed out.
+func (b *bubble) checkClocksAgree() {
+	if waited := time.Since(origin) - b.sim.clock.elapsed; waited > 0 {
+		b.sim.clock.elapsed += waited
+		b.sim.Fatalf("a function given to After, Await, Commands, FuncsFrom or OnAttempt has waited for %s, while the world stood still. "+
+			"Wait in the test itself, or in sim.Go.", waited)
+	}
+}
+
 // sleep lets Go's clock run on to a virtual time, or until something arrives.
 func (b *bubble) sleep(until time.Duration) {
+	b.checkClocksAgree()
 	b.timer.Reset(until - time.Since(origin))
 	select {
 	case <-b.timer.C:

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"regexp"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -21,6 +22,8 @@ const (
 	glance = 50 * time.Millisecond
 	// hangAfter is how long a bubble may stand still, in real time, with a goroutine blocked on something outside it.
 	hangAfter = 5 * time.Second
+	// timeToReport is how long before the timeout of go test a run that never ends is reported with its seed.
+	timeToReport = 2 * time.Second
 )
 
 // Check runs a scenario once for each seed from 1 to seeds, with all of Go's time virtual, and stops at the first that
@@ -34,15 +37,28 @@ const (
 // time stands still while a goroutine waits for a sync.Mutex or for real input.
 func Check(t *testing.T, seeds int, scenario func(sim *Sim)) {
 	t.Helper()
-	explore(t, seeds, checker(t, scenario, hangAfter))
+	limits := patience{hangAfter: hangAfter}
+	if deadline, has := t.Deadline(); has {
+		limits.deadline = deadline.Add(-timeToReport)
+	}
+	explore(t, seeds, checker(t, scenario, limits))
 }
 
-func checker(t *testing.T, scenario func(*Sim), hangAfter time.Duration) func(trial) *result {
+// patience says, in real time, when a run is given up.
+type patience struct {
+	hangAfter time.Duration
+	// deadline, unless it is zero, ends a run that has lasted for hangAfter, even if it is still busy.
+	deadline time.Time
+}
+
+func checker(t *testing.T, scenario func(*Sim), limits patience) func(trial) *result {
 	startCodecs()
+	// A context makes its channel at the first use. If that were in a bubble, the next seed would crash the process.
+	t.Context().Done()
 	ts := &trials{scenario: thenFinish(scenario)}
 	return func(tr trial) *result {
 		failedBefore := t.Failed()
-		r := ts.runInBubble(t, tr, hangAfter)
+		r := ts.runInBubble(t, tr, limits)
 		if t.Skipped() {
 			t.SkipNow()
 		}
@@ -70,7 +86,7 @@ type bubbleRun struct {
 }
 
 // runInBubble makes a run on other goroutines, and watches it from this one.
-func (ts *trials) runInBubble(t *testing.T, tr trial, hangAfter time.Duration) *result {
+func (ts *trials) runInBubble(t *testing.T, tr trial, limits patience) *result {
 	system := ts.systems.New()
 	var run bubbleRun
 	ended := make(chan struct{})
@@ -102,22 +118,21 @@ func (ts *trials) runInBubble(t *testing.T, tr trial, hangAfter time.Duration) *
 			run.result.Store(s.resultOf(tr, func() { b.play(func() { ts.scenario(s) }) }))
 		})
 	}()
-	stacks := run.watch(ended, hangAfter)
+	hang := run.watch(ended, limits)
 	r := run.result.Load()
 	switch {
 	case r != nil:
 		return r
-	case stacks != nil:
-		return &result{trial: tr, hung: true, failure: fmt.Sprintf("virtual time cannot pass while a goroutine waits for a sync.Mutex, "+
-			"for real input, or on a channel made outside the scenario. Nothing may hold a mutex while it waits, or while it sends "+
-			"from a goroutine or a timer of its own.\n\n%s", stacks)}
+	case hang != "":
+		return &result{trial: tr, hung: true, failure: hang}
 	}
 	return &result{trial: tr, hung: true, failure: fmt.Sprintf("a function given to After, Await, Commands or OnAttempt has blocked or called "+
 		"runtime.Goexit. %s\n\n%s", assertOnSim, stackOf(goroutines(), run.driver.Load()))}
 }
 
-// watch gives nil when the bubble has ended. If it hangs instead, watch gives the stacks of the goroutines that hold it up.
-func (run *bubbleRun) watch(ended <-chan struct{}, hangAfter time.Duration) []byte {
+// watch gives "" when the bubble has ended. If it hangs instead, watch says what holds it up.
+func (run *bubbleRun) watch(ended <-chan struct{}, limits patience) string {
+	began := time.Now()
 	ticker := time.NewTicker(glance)
 	defer ticker.Stop()
 	var pulse int64
@@ -125,40 +140,51 @@ func (run *bubbleRun) watch(ended <-chan struct{}, hangAfter time.Duration) []by
 	for {
 		select {
 		case <-ended:
-			return nil
+			return ""
 		case <-ticker.C:
 		}
 		run.glances.Add(1)
+		if !limits.deadline.IsZero() && time.Now().After(limits.deadline) && time.Since(began) >= limits.hangAfter {
+			return fmt.Sprintf("go test is about to time out, and this run is still going after %s of real time. Look for a loop that never "+
+				"waits, or a fast ticker that runs while the test is stuck.\n\n%s", time.Since(began).Round(time.Second), stacksOf(run.inside()))
+		}
 		if now := run.pulse.Load(); now != pulse {
 			pulse = now
 			still = 0
 			continue
 		}
-		stacks := culprits(goroutines(), run.driver.Load())
-		if stacks == nil {
+		blocked := culprits(run.inside())
+		if len(blocked) == 0 {
 			still = 0
 			continue
 		}
 		still += glance
-		if still >= hangAfter {
-			return stacks
+		if still >= limits.hangAfter {
+			return fmt.Sprintf("virtual time cannot pass while a goroutine waits for a sync.Mutex, for real input, or on a channel made "+
+				"outside the scenario. Nothing may hold a mutex while it waits, or while it sends from a goroutine or a timer of its "+
+				"own.\n\n%s", stacksOf(blocked))
 		}
 	}
 }
 
 var bubbleName = regexp.MustCompile(`synctest bubble [0-9]+`)
 
-// culprits gives the stacks in the driver's bubble that are blocked on something outside it, or nil if any is running.
-func culprits(all []goroutine, driver int64) (stacks []byte) {
-	ours := bubbleName.Find(stackOf(all, driver))
-	for _, g := range all {
-		switch {
-		case ours == nil || !bytes.Equal(bubbleName.Find(g.state), ours):
-		case isRunning(g.state) || bytes.HasPrefix(g.state, []byte("syscall")):
+// inside gives the goroutines in the run's bubble.
+func (run *bubbleRun) inside() []goroutine {
+	all := goroutines()
+	ours := bubbleName.Find(stackOf(all, run.driver.Load()))
+	return slices.DeleteFunc(all, func(g goroutine) bool { return ours == nil || !bytes.Equal(bubbleName.Find(g.state), ours) })
+}
+
+// culprits gives the goroutines of a bubble that are blocked on something outside it, or none if any is running.
+func culprits(inside []goroutine) (blocked []goroutine) {
+	for _, g := range inside {
+		if isRunning(g.state) || bytes.HasPrefix(g.state, []byte("syscall")) {
 			return nil
-		case !bytes.Contains(g.state, []byte("(durable)")):
-			stacks = fmt.Appendf(stacks, "%s\n\n", g.stack)
+		}
+		if !bytes.Contains(g.state, []byte("(durable)")) {
+			blocked = append(blocked, g)
 		}
 	}
-	return stacks
+	return blocked
 }

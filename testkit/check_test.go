@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -524,4 +525,38 @@ func TestAFunctionsGoroutinesStopWithItsWorker(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestTheContextOfTheTestServesEverySeed(t *testing.T) {
+	testkit.Check(t, 3, func(sim *testkit.Sim) {
+		future, err := Square.Submit(t.Context(), sim.Cluster(testkit.Funcs(Square)), 2)
+		require.NoError(sim, err)
+		require.NoError(sim, future.Run.Wait(t.Context()))
+	})
+}
+
+func TestACallbackThatWaitsFailsTheSeed(t *testing.T) {
+	for _, wait := range []func(sim *testkit.Sim, ask func() bool){
+		func(sim *testkit.Sim, ask func() bool) { sim.After(time.Second, func() { ask() }) },
+		func(sim *testkit.Sim, ask func() bool) { sim.Await("an answer", ask) },
+	} {
+		require.Contains(t, checkFailure(t, 1, func(sim *testkit.Sim) {
+			counter := sim.Spawn(newTally())
+			wait(sim, func() bool { return sim.System().Root.RequestFuture(counter, 1, time.Minute).Wait() == nil })
+			sim.Advance(time.Hour)
+		}), "has waited for 1m0s, while the world stood still")
+	}
+}
+
+func TestARunThatIsBusyForEverIsReportedBeforeGoTestTimesOut(t *testing.T) {
+	var r recorder
+	var released atomic.Bool
+	testkit.CheckLateInto(t, &r, func(*testkit.Sim) {
+		for !released.Load() {
+			runtime.Gosched()
+		}
+	})
+	released.Store(true)
+	require.Regexp(t, `(?s)seed 1 hangs: go test is about to time out.*check_test.go.*MUSTER_SEED=1`, r.failure)
+	goleak.VerifyNone(t, goleak.IgnoreAnyFunction("testing.(*T).Run"))
 }

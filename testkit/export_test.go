@@ -53,5 +53,10 @@ func (p *Pool) Keys() int { return p.data.tree.Len() }
 
 // CheckInto is Check with its failure given to another test, and with less patience for a hang.
 func CheckInto(t *testing.T, into TB, seeds int, scenario func(*Sim)) {
-	explore(into, seeds, checker(t, scenario, 4*glance))
+	explore(into, seeds, checker(t, scenario, patience{hangAfter: 4 * glance}))
+}
+
+// CheckLateInto is CheckInto for a test that is about to time out.
+func CheckLateInto(t *testing.T, into TB, scenario func(*Sim)) {
+	explore(into, 1, checker(t, scenario, patience{hangAfter: 4 * glance, deadline: time.Now()}))
 }

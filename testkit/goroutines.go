@@ -42,6 +42,13 @@ func stackOf(all []goroutine, id int64) []byte {
 	return nil
 }
 
+func stacksOf(some []goroutine) (stacks []byte) {
+	for _, g := range some {
+		stacks = fmt.Appendf(stacks, "%s\n\n", g.stack)
+	}
+	return stacks
+}
+
 // isRunning reports whether a goroutine's state counts as running, which includes being held up briefly by the runtime
 // itself.
 func isRunning(state []byte) bool {
