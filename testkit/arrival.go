@@ -12,7 +12,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 )
 
-// pointersFollowed bounds how deep the contents of a message are read, since pointers may form a cycle.
+// pointersFollowed bounds how deep the contents of a message are read, since pointers and slices may form a cycle.
 const pointersFollowed = 3
 
 // arrival is a goroutine that waits for a turn.
@@ -83,7 +83,7 @@ func writeContents(out *strings.Builder, value reflect.Value, depth int) {
 		writeContents(out, value.Elem(), depth)
 	case kind == reflect.Slice || kind == reflect.Array:
 		for i := range value.Len() {
-			writeContents(out, value.Index(i), depth)
+			writeContents(out, value.Index(i), depth-1)
 		}
 	case kind == reflect.Struct && isPlainData(value.Type()):
 		for i := range value.NumField() {
