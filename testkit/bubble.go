@@ -32,8 +32,8 @@ type bubble struct {
 	scenario *task
 	// errand is what the scenario has asked the simulation's goroutine to do for it.
 	errand func()
-	// stirred says that goroutines may be running, and that the step must wait for them.
-	stirred bool
+	// wakeupsExpected says that goroutines may be running, and that the step must wait for them.
+	wakeupsExpected bool
 	// waiting holds the arrivals that have been put in order.
 	waiting []*task
 	timer   *time.Timer
@@ -171,8 +171,8 @@ func (b *bubble) ring() {
 func (b *bubble) settle() {
 	s := b.sim
 	b.checkClocksAgree()
-	if b.stirred {
-		b.stirred = false
+	if b.wakeupsExpected {
+		b.wakeupsExpected = false
 		synctest.Wait()
 	}
 	for b.admit() && len(s.failures) == 0 {
@@ -223,7 +223,7 @@ func (b *bubble) sleep(until time.Duration) {
 	case <-b.bell:
 	}
 	b.sim.clock.elapsed = time.Since(origin)
-	b.stirred = true
+	b.wakeupsExpected = true
 	b.pulse.Add(1)
 }
 

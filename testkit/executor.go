@@ -110,7 +110,7 @@ func (e *execution) startCommand(takes time.Duration) {
 		if err != nil {
 			p.sim.Errorf("the standard input of a command is damaged: %v", err)
 		}
-		p.sim.stir()
+		p.sim.expectWakeups()
 		exit = p.commands(Command{
 			Args: args, Stdin: stdin, Env: e.Env, Workflow: e.Workflow, Step: e.Step, Index: e.Index, Attempt: int(e.Number), Worker: e.executor.worker,
 			Cwd: e.Cwd, Inputs: e.inputs(), Outputs: e.Files.GetOutputs(),

@@ -30,7 +30,7 @@ func (p *Pool) library(machine Machine) actors.Library {
 	library := actors.Library{}
 	handlers := slices.Concat(p.handlers, machine.Funcs)
 	for _, build := range p.builders {
-		p.sim.stir()
+		p.sim.expectWakeups()
 		handlers = append(handlers, build()...)
 	}
 	for _, handler := range handlers {

@@ -171,7 +171,7 @@ func (m *mailbox) deliver() {
 	}
 	if m.node == s.home {
 		// It may send to a process of the user's, such as a future.
-		s.stir()
+		s.expectWakeups()
 	}
 	m.handle(d)
 	m.schedule()

@@ -341,7 +341,7 @@ func (c *promises) troubled(a *attemptFacts) bool {
 func (c *promises) tell(key jobKey, attempt *messages.Attempt, state messages.State) {
 	c.pool.sim.Logf("committed: %v, attempt %d on %s: %s %s", key, attempt.Number, attempt.Worker, attempt.Outcome.Word(), attempt.Error)
 	if f := c.pool.onAttempt; f != nil {
-		c.pool.sim.stir()
+		c.pool.sim.expectWakeups()
 		f(&messages.JobEvent{
 			Workflow: key.workflow, Step: c.workflows[key.workflow].spec.Steps[key.step].Name, Index: int64(key.index), State: state, Attempt: attempt,
 		})

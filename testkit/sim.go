@@ -138,10 +138,10 @@ func (s *Sim) entering(f func()) func() {
 	}
 }
 
-// stir says that this step runs users' code on the simulation's goroutine, and so may wake other goroutines.
-func (s *Sim) stir() {
+// expectWakeups says that this step runs users' code on the simulation's goroutine, and so may wake other goroutines.
+func (s *Sim) expectWakeups() {
 	if s.bubble != nil {
-		s.bubble.stirred = true
+		s.bubble.wakeupsExpected = true
 	}
 }
 
@@ -170,7 +170,7 @@ func (s *Sim) Elapsed() time.Duration {
 func (s *Sim) After(d time.Duration, f func()) (stop func()) {
 	s.enterWith(d)
 	return s.entering(s.after(d, func() {
-		s.stir()
+		s.expectWakeups()
 		f()
 	}))
 }

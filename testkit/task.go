@@ -177,7 +177,7 @@ func (t *task) interrupt(cause error) {
 	}
 	t.sim.after(0, func() {
 		t.node.do(func() {
-			t.sim.stir()
+			t.sim.expectWakeups()
 			t.ctx.deliver()
 		})
 	})
