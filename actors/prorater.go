@@ -159,6 +159,9 @@ func (p *prorater) warn(submit *admittedSubmit, reasons map[string]string) {
 			reason = p.pool.Impossible(step)
 			reasons[step.Class] = reason
 		}
+		if reason != "" && step.Check != nil && p.pool.Impossible(step.Check) == "" {
+			reason += ", so its jobs can only be reused"
+		}
 		if reason != "" && (step.Jobs > 0 || step.HasLateItems()) && len(submit.response.Warnings) < most {
 			submit.response.Warnings = append(submit.response.Warnings, fmt.Sprintf("step %q %s", step.Name, reason))
 		}

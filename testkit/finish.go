@@ -57,11 +57,15 @@ func (p *Pool) checkCounts(id int64) {
 		return
 	}
 	counted := map[messages.State]int64{}
+	var succeeded []*messages.Job
 	ref := &messages.WorkflowRef{Id: id}
 	for request := (&messages.ListJobsRequest{Workflow: ref, Brief: true, PageSize: 10_000}); ; {
 		page := committedAnswer(p, request)
 		for _, job := range page.Jobs {
 			counted[job.State]++
+			if job.State == messages.State_STATE_SUCCEEDED {
+				succeeded = append(succeeded, job)
+			}
 		}
 		request.PageToken = page.NextPageToken
 		if request.PageToken == "" {
@@ -76,6 +80,7 @@ func (p *Pool) checkCounts(id int64) {
 	if stored := p.promises.workflows[id].status.Counts; !proto.Equal(stored, listed) {
 		p.sim.Fatalf("a promise is broken: workflow %d counts {%v}, but its jobs are {%v}", id, stored, listed)
 	}
+	p.checkSums(id, succeeded)
 }
 
 // describeStuck says what keeps the pool's workflows from ending.

@@ -55,6 +55,8 @@ type jobFacts struct {
 	movedOut int
 	// ownRecord says that it has had a record that it shares with no other job.
 	ownRecord bool
+	// made is what its latest success really made.
+	made []byte
 }
 
 type attemptFacts struct {
@@ -71,6 +73,7 @@ type attemptFacts struct {
 	obstacle wire.Result_Obstacle
 	// leftovers is what really had to be ended after its command.
 	leftovers []string
+	files     filesFacts
 	// execution is kept for an exclusive attempt.
 	execution *execution
 }
@@ -248,7 +251,7 @@ func (c *promises) jobCommitted(key jobKey, record *wire.JobRecord) (placed []*a
 	if was != nil && was != job.current && was.outcome == messages.Outcome_OUTCOME_RUNNING {
 		// The attempt was removed from the record as never started.
 		was.outcome = messages.Outcome_OUTCOME_HANDED_BACK
-		if was.started && !was.placement.Ahead {
+		if was.started && !was.placement.Ahead && !was.placement.OnlyCheck {
 			c.broken("an attempt of %v started, and was not recorded", key)
 		}
 		c.book(was, -1)
@@ -312,6 +315,7 @@ func (c *promises) accept(a *attemptFacts, attempt *messages.Attempt, state mess
 	}
 	c.checkObstructed(a, attempt)
 	c.checkLeftovers(a, attempt)
+	c.checkFilesFacts(a, attempt)
 	c.checkTimedOut(a, attempt)
 	c.checkToldBeforeWriteOff(a, attempt)
 	a.outcome = attempt.Outcome
@@ -395,6 +399,7 @@ func (c *promises) started(e *execution) {
 	if a == nil {
 		return
 	}
+	c.checkOnlyCheck(a, e)
 	a.job.running++
 	if a.started {
 		c.broken("attempt %d of %v started twice", e.Number, a.job.key)
@@ -415,6 +420,7 @@ func (c *promises) ended(e *execution, result *wire.Result) {
 		a.actual, a.job.running = result.GetOutcome(), a.job.running-1
 		a.value = result.GetValue()
 		a.leftovers = result.GetLeftovers()
+		c.noteFiles(a, result)
 		c.noteObstacle(a, result)
 		c.checkStopped(e, result)
 	}

@@ -4,14 +4,13 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/messages/wire"
 )
 
 // A short job spends longer waiting for its commit than running. So the choice that would be made when a slot comes
 // free is made early, and if it falls on a short job, that is sent ahead to wait in the slot and take it over. Jobs of
-// functions share slots across steps and workflows. A command's follow only those of their own step, because what a
-// command does depends on files that may have changed since another step ran it. recall.go takes such jobs back.
+// functions, and checks, share slots across steps and workflows. A command's follow only those of their own step, because
+// what a command does depends on files that may have changed since another step ran it. recall.go takes such jobs back.
 const (
 	shortJob = 100 * time.Millisecond
 	// aheadSpan is how much work may wait in a slot, and maxAhead how many jobs.
@@ -91,7 +90,10 @@ func (a *aheadState) depth(pace time.Duration) int {
 // fail all those waiting there before its quality dropped.
 func (e *entry) quickPace(w *worker, candidate int) time.Duration {
 	st, spec := e.step, e.step.Spec
-	if !e.harmless || st.Candidates[candidate].Need.Resources.MilliCpus == 0 || spec.Exclusive || spec.MaxFails > 0 || spec.MaxFailsPercent > 0 {
+	if e.onlyChecks(candidate) {
+		return e.checkPace(candidate)
+	}
+	if !e.mayWaitInASlot(candidate) || spec.MaxFails > 0 || spec.MaxFailsPercent > 0 {
 		return 0
 	}
 	pace := st.mean
@@ -110,19 +112,24 @@ func (e *entry) quickPace(w *worker, candidate int) time.Duration {
 	return pace
 }
 
-// sharesSlots reports whether the step's jobs may wait in one slot with those of other steps. With max_parallel they
-// may not, because the step could come to hold any number of slots at once.
-func (s *step) sharesSlots() bool { return s.IsFunction() && s.Spec.MaxParallel == 0 }
+func (e *entry) mayWaitInASlot(candidate int) bool {
+	return e.harmless && e.step.Candidates[candidate].Need.Resources.MilliCpus > 0 && !e.step.Spec.Exclusive
+}
+
+// sharesSlots reports whether the step's functions or checks may wait in one slot with other steps' jobs. With max_parallel
+// they may not, because the step could come to hold any number of slots at once.
+func (s *step) sharesSlots() bool { return s.Spec.MaxParallel == 0 }
 
 // stalled reports whether the slot is held up by a job that has turned out long. That is not known of an adopted slot.
 func (s *slot) stalled(now time.Time) bool { return !s.adopted && now.Sub(s.movedAt) > 2*shortJob }
 
-// accepts reports whether a job of the step may be sent ahead to the slot.
-func (s *slot) accepts(now time.Time, st *step, need plan.Need) bool {
-	has, wants := s.resources, need.Resources
+// accepts reports whether a job of the entry may be sent ahead to the slot.
+func (s *slot) accepts(now time.Time, e *entry, candidate int) bool {
+	st, has, wants := e.step, s.resources, e.Step.Candidates[candidate].Need.Resources
+	mayMix := st.IsFunction() && s.step.IsFunction() || e.onlyChecks(candidate)
 	return !s.adopted && s.instance == s.worker.Info.Instance && !s.stalled(now) &&
 		has.MilliCpus == wants.MilliCpus && has.Memory == wants.Memory && has.MilliGpus == wants.MilliGpus &&
-		(st == s.step || st.sharesSlots() && s.step.sharesSlots())
+		(st == s.step || mayMix && st.sharesSlots() && s.step.sharesSlots())
 }
 
 // successor is the job that would get a slot if it were free now. Its pace is zero unless it may be sent ahead to it.
@@ -144,7 +151,7 @@ func (p *Pool) successorIn(now time.Time, s *slot) successor {
 	}
 	w.used.Add(s.resources, 1)
 	next := successor{entry: ch.entry, candidate: ch.candidate}
-	if e := ch.entry; e != nil && s.accepts(now, e.step, e.Step.Candidates[ch.candidate].Need) {
+	if e := ch.entry; e != nil && s.accepts(now, e, ch.candidate) {
 		next.pace = e.quickPace(w, ch.candidate)
 	}
 	return next
@@ -202,6 +209,7 @@ func (p *Pool) refill(now time.Time, s *slot) bool {
 	} else {
 		p.startGrant(s, e, next.candidate, &wire.Placement{
 			Instance: s.instance, Resources: s.resources, Ahead: true, Shared: s.shared, LastResort: p.lastResort(w, e),
+			OnlyCheck: e.onlyChecks(next.candidate),
 		})
 	}
 	p.takeOne(e)

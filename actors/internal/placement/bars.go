@@ -71,7 +71,7 @@ func (p *Pool) setBars(workflow int64, changed StepBars) {
 		p.routing.bars[workflow] = map[int][]*wire.BarRecord{}
 	}
 	p.routing.bars[workflow][changed.Step] = changed.Bars
-	if st := p.steps[stepKey{workflow, changed.Step}]; st != nil {
+	if st := p.steps[stepKey{workflow: workflow, number: changed.Step}]; st != nil {
 		p.loadBars(st, changed.Bars)
 	}
 }

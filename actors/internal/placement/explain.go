@@ -73,10 +73,17 @@ func shortfall(need plan.Need, workers []*worker) string {
 
 // Explain says what a ready step's waiting jobs wait for.
 func (p *Pool) Explain(workflow int64, planned *plan.Step) (reason string, impossible bool) {
+	if planned.Check != nil {
+		return p.explainChecked(workflow, planned)
+	}
+	return p.explainStep(workflow, planned)
+}
+
+func (p *Pool) explainStep(workflow int64, planned *plan.Step) (reason string, impossible bool) {
 	if reason := p.Impossible(planned); reason != "" {
 		return reason, true
 	}
-	st := p.steps[stepKey{workflow, planned.Number}]
+	st := p.steps[keyOf(workflow, planned)]
 	if st != nil && st.gang != nil {
 		return p.explainGang(st.gang) + p.explainBars(st, nil) + explainOutdated(planned, p.roster), false
 	}

@@ -25,8 +25,9 @@ func (p *Pool) newPlacement(w *worker, e *entry, candidate int) *wire.Placement 
 	st := e.step
 	place := &wire.Placement{
 		Instance: w.Info.Instance, Resources: w.used.on(w.Info, st.Candidates[candidate].Need.Resources), Alone: e.Alone,
-		LastResort: p.lastResort(w, e),
+		LastResort: p.lastResort(w, e), OnlyCheck: e.onlyChecks(candidate),
 	}
+	place.CouldRun = place.OnlyCheck && w.couldRunInstead(st)
 	if st.Spec.Exclusive {
 		place.LeaseNanos = int64(p.settings.Lease)
 	}
@@ -43,7 +44,7 @@ func (u *Usage) on(info *messages.WorkerInfo, resources *messages.Resources) *me
 
 // startGrant drafts a grant of one job in a slot. The draft may be changed until the next one is started.
 func (p *Pool) startGrant(s *slot, e *entry, candidate int, place *wire.Placement) *draft {
-	b := &booking{slot: s, step: e.step, since: p.placeInQueue(e), harmless: e.harmless, ahead: place.Ahead}
+	b := &booking{slot: s, step: e.step, since: p.placeInQueue(e), harmless: e.harmless, ahead: place.Ahead, onlyCheck: place.OnlyCheck}
 	if !e.step.IsGang() && !e.step.Spec.Exclusive && s.resources.MilliGpus == 0 {
 		b.entry = e
 	}

@@ -54,6 +54,8 @@ type Offer struct {
 	Unstarted uint64
 	// Returned says that the attempt is known not to have begun, as opposed to having waited on a worker that was lost.
 	Returned bool
+	// Checked says that the job is known to have to run.
+	Checked bool
 	// since is the pool's turn at which the offer arrived, or the place in the queue that a job had before it came back
 	// unstarted.
 	since uint64
@@ -63,11 +65,13 @@ type Offer struct {
 	harmless bool
 }
 
-// Release frees an attempt's place. It has no Outcome if it never started.
+// Release frees an attempt's place. It has no Outcome if it never started, unless it is a check that was answered.
 type Release struct {
 	Attempt uint64
 	Outcome messages.Outcome
 	Ran     time.Duration
+	// Reused says that it succeeded without running its command.
+	Reused bool
 	// Barred says that the failure has barred the worker from the step, so it must not also lower the worker's health.
 	Barred bool
 	// Keep reserves the place for the same member of a gang, until the gang starts, gives up its places or is
@@ -169,7 +173,8 @@ func (p *Pool) Apply(update Update) {
 		p.release(release)
 	}
 	for _, number := range update.Withdrawn {
-		p.withdraw(update.Workflow, number)
+		p.withdraw(stepKey{update.Workflow, number, false})
+		p.withdraw(stepKey{update.Workflow, number, true})
 	}
 	for _, offer := range update.Offers {
 		if offer.Step.IsGang() {

@@ -32,6 +32,8 @@ type flow struct {
 	minor uint64
 	// arrivals holds the flow's entries, oldest first. It is kept only under first-come sharing.
 	arrivals []*entry
+	// reuse has a record, by step number, for each step that has had a check or a reuse.
+	reuse map[int]reuseRecord
 }
 
 func (f *flow) compare(other *flow) int {
@@ -41,6 +43,11 @@ func (f *flow) compare(other *flow) int {
 type stepKey struct {
 	workflow int64
 	number   int
+	check    bool
+}
+
+func keyOf(workflow int64, planned *plan.Step) stepKey {
+	return stepKey{workflow, planned.Number, planned.CheckOf != nil}
 }
 
 // step is a step that has jobs waiting or placed.
@@ -155,7 +162,7 @@ func (p *Pool) step(workflow int64, planned *plan.Step) *step {
 		p.flows[workflow] = f
 		p.reweigh(f, 0)
 	}
-	key := stepKey{workflow, planned.Number}
+	key := keyOf(workflow, planned)
 	st := p.steps[key]
 	if st == nil {
 		st = &step{flow: f, program: p.program(planned.Program)}
@@ -164,7 +171,7 @@ func (p *Pool) step(workflow int64, planned *plan.Step) *step {
 		if planned.IsGang() {
 			st.gang = &gang{step: st, places: make([]*slot, planned.Jobs)}
 		}
-		if bars := p.routing.bars[workflow][planned.Number]; len(bars) > 0 {
+		if bars := p.routing.bars[workflow][planned.Number]; len(bars) > 0 && !key.check {
 			p.loadBars(st, bars)
 		}
 	}
@@ -185,7 +192,7 @@ func (p *Pool) dropIfIdle(st *step) {
 	}
 	p.dropProgram(st.program)
 	st.dropped = true
-	delete(p.steps, stepKey{st.flow.id, st.Number})
+	delete(p.steps, keyOf(st.flow.id, st.Step))
 	st.flow.steps--
 	if st.flow.steps == 0 {
 		delete(p.flows, st.flow.id)
@@ -428,8 +435,8 @@ func (p *Pool) unpark(st *step) {
 	}
 }
 
-func (p *Pool) withdraw(workflow int64, number int) {
-	st := p.steps[stepKey{workflow, number}]
+func (p *Pool) withdraw(key stepKey) {
+	st := p.steps[key]
 	if st == nil {
 		return
 	}

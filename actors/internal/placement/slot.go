@@ -49,6 +49,7 @@ type booking struct {
 	// harmless is that of the entry from which it came.
 	harmless        bool
 	ahead, recalled bool
+	onlyCheck       bool
 	// entry is set only during the pass that makes the grant, while more jobs of that entry can join it.
 	entry *entry
 }
@@ -67,7 +68,11 @@ func (b *booking) holds(attempt uint64) bool {
 
 // Adopt books attempts that were placed before this pool was made. Those that share a slot may come in any order.
 func (p *Pool) Adopt(planned *plan.Step, grant Grant) {
-	st, place := p.step(grant.Workflow, planned), grant.Placement
+	place := grant.Placement
+	if place.OnlyCheck && planned.Check != nil {
+		planned = planned.Check
+	}
+	st := p.step(grant.Workflow, planned)
 	for i := range uint64(grant.Count) {
 		id := place.Slot
 		if !place.Ahead {
@@ -81,7 +86,7 @@ func (p *Pool) Adopt(planned *plan.Step, grant Grant) {
 			p.adopted[id] = s
 		}
 		p.turn++
-		b := &booking{slot: s, step: st, first: grant.Attempt + i, states: []attemptState{confirmed}, since: p.turn, ahead: place.Ahead}
+		b := &booking{slot: s, step: st, first: grant.Attempt + i, states: []attemptState{confirmed}, since: p.turn, ahead: place.Ahead, onlyCheck: place.OnlyCheck}
 		if b.ahead {
 			s.bookings = append(s.bookings, b)
 		} else {
@@ -175,7 +180,9 @@ func (p *Pool) release(release Release) {
 	}
 	*state = released
 	p.countAttempts(b, -1)
-	p.learn(s, st, release)
+	if ranNothing := st.learnReuse(b.onlyCheck, release); !ranNothing {
+		p.learn(s, st, release)
+	}
 	if b.live == 0 {
 		// A closed booking may stay in a list for a while, and must not keep a whole plan in memory.
 		b.slot, b.step = nil, nil

@@ -56,6 +56,9 @@ type Step struct {
 	Class string
 	// Program is equal for steps that run the same thing.
 	Program string
+	// Check is set if its jobs are checked for reuse before they wait for their needs. It is the step as placement sees
+	// it for that purpose, and only that has CheckOf, which leads back.
+	Check, CheckOf *Step
 	// Path is how long the longest chain of steps that starts with this one is expected to take. A step that
 	// follows another counts as just longer than that.
 	Path      time.Duration
@@ -123,6 +126,7 @@ func compileWith(spec *messages.Workflow, compileStep func(*Step) error) (*Plan,
 			}
 		}
 		step.linkSurvivors()
+		step.planReuseCheck()
 	}
 	return p, p.checkJobs()
 }

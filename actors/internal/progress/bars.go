@@ -66,7 +66,7 @@ type Bar struct {
 func (w *Workflow) updateBars(s *step, j *job, attempt *Attempt, result *wire.Result) bool {
 	if !attempt.obstructed(result) {
 		// Only an attempt that was placed in spite of a bar shows that the obstacle has gone.
-		ran := result.Outcome == messages.Outcome_OUTCOME_SUCCEEDED && attempt.Placement.LastResort
+		ran := result.Outcome == messages.Outcome_OUTCOME_SUCCEEDED && attempt.Placement.LastResort && !result.Reused
 		if ran && attempt.findBar(s.bars) >= 0 {
 			w.change.Writes.Delete(records.Bar(w.ID(), s.Number, attempt.Candidate, attempt.Worker))
 			w.setBars(s, attempt.withoutBar(s.bars))

@@ -68,6 +68,8 @@ type queued struct {
 	avoid   string
 	alone   bool
 	bars    int
+	// check says that it was offered with the needs of a check.
+	check bool
 }
 
 // driver plays the Workflow actor, the store and the Prorater around one workflow. It is the only part of
@@ -84,8 +86,8 @@ type driver struct {
 	// booked holds the attempts that were granted and have not been released.
 	booked      map[uint64]bool
 	lastAttempt uint64
-	// lastResort is put on every grant.
-	lastResort bool
+	// lastResort and couldRun are put on every grant.
+	lastResort, couldRun bool
 	// oldServer says that a server lacks the feature "runs".
 	oldServer bool
 	// watched holds the state in which a watch has last been told that each job finished, as of watchedVersion.
@@ -169,7 +171,7 @@ func (d *driver) tellPlacement(update placement.Update) {
 	}
 	d.queue = slices.DeleteFunc(d.queue, func(q queued) bool { return slices.Contains(update.Withdrawn, q.step) })
 	for _, offer := range update.Offers {
-		q := queued{offer.Step.Number, offer.Revival, offer.Index, offer.Avoid, offer.Alone, len(offer.Bars)}
+		q := queued{offer.Step.Number, offer.Revival, offer.Index, offer.Avoid, offer.Alone, len(offer.Bars), offer.Step.CheckOf != nil}
 		if offer.Step.IsGang() && !slices.Contains(d.queue, q) {
 			d.queue = append(d.queue, q)
 		}
@@ -198,7 +200,7 @@ func (d *driver) step(number int) *plan.Step { return d.workflow.Plan().Steps[nu
 func (d *driver) grant(q queued, worker string) placement.Grant {
 	d.lastAttempt++
 	d.booked[d.lastAttempt] = true
-	place := &wire.Placement{Slot: d.lastAttempt, Resources: &messages.Resources{}, LastResort: d.lastResort}
+	place := &wire.Placement{Slot: d.lastAttempt, Resources: &messages.Resources{}, LastResort: d.lastResort, OnlyCheck: q.check, CouldRun: d.couldRun}
 	return placement.Grant{Attempt: d.lastAttempt, Count: 1, Workflow: workflowID, Step: q.step, Revival: q.revival, Index: q.index, Worker: worker, Placement: place}
 }
 

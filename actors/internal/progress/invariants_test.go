@@ -89,18 +89,26 @@ func (d *driver) checkFiltersAgree() {
 
 func (d *driver) checkCountsAddUp() {
 	var all tally
+	var allReused int64
 	ended := true
 	for number, step := range d.seen.steps {
 		var own tally
+		var reused int64
 		for _, job := range d.seen.jobs[number] {
+			if job.Reused {
+				reused++
+			}
 			own[job.State]++
 			all[job.State]++
 		}
 		require.Equal(d.t, own, tallyOf(step.Counts), "the counts of %s are not those of its jobs", step.Name)
+		require.Equal(d.t, reused, step.Reused, "the count of reused jobs of %s is wrong", step.Name)
+		allReused += reused
 		require.False(d.t, step.State.Final() && own[waiting]+own[running] > 0, "%s has ended before its jobs", step.Name)
 		ended = ended && step.State.Final()
 	}
 	require.Equal(d.t, all, tallyOf(d.seen.status.Counts), "the workflow's counts are not those of its jobs")
+	require.Equal(d.t, allReused, d.seen.status.Reused)
 	require.Equal(d.t, ended, d.seen.status.EndedAt != nil, "a workflow ends exactly when all its steps have")
 }
 

@@ -45,6 +45,7 @@ type job struct {
 	// mayHaveCheckpoint is false only if the job is known to have no checkpoint.
 	mayHaveCheckpoint bool
 	dirty             bool
+	checks
 }
 
 func (j *job) last() *messages.Attempt { return j.record.Attempts[len(j.record.Attempts)-1] }
@@ -124,7 +125,12 @@ func (w *Workflow) register(j *job, attempt *Attempt) {
 
 // End accepts the outcome of an attempt and returns the attempt. It returns nil if the attempt already has an outcome.
 func (w *Workflow) End(now time.Time, result *wire.Result) *Attempt {
-	return w.end(now, result, false)
+	attempt := w.end(now, result, false)
+	if attempt != nil && attempt.Step.Check != nil && w.steps[attempt.Step.Number].offered {
+		// Checks that were held back may now have room.
+		w.offerReady(&w.steps[attempt.Step.Number])
+	}
+	return attempt
 }
 
 // end is End with one more option: if keep is set, a gang member's place is kept for it.
@@ -134,6 +140,7 @@ func (w *Workflow) end(now time.Time, result *wire.Result, keep bool) *Attempt {
 		return nil
 	}
 	attempt, s := j.attempt, &w.steps[j.id.Step]
+	result = s.noteChecked(j, result)
 	var neverBegan unstarted
 	if result.Unstarted || j.ahead && result.Outcome == messages.Outcome_OUTCOME_LOST {
 		neverBegan = unstarted{attempt.ID, result.Unstarted}
@@ -152,12 +159,15 @@ func (w *Workflow) end(now time.Time, result *wire.Result, keep bool) *Attempt {
 	switch {
 	case neverBegan.attempt != 0:
 		j.record.Attempts = j.record.Attempts[:len(j.record.Attempts)-1]
+		if attempt.Placement.OnlyCheck && result.RunningNanos > 0 {
+			release.Outcome, release.Ran = result.Outcome, time.Duration(result.RunningNanos)
+		}
 	case s.IsGang():
 		// The gang as a whole succeeds or fails, and one member's failure says nothing of its worker.
 		noteResult(j.last(), result, now)
 		j.record.Result = result.Value
 	default:
-		release.Outcome, release.Ran = result.Outcome, time.Duration(result.RunningNanos)
+		release.Outcome, release.Ran, release.Reused = result.Outcome, time.Duration(result.RunningNanos), result.Reused
 		noteResult(j.last(), result, now)
 		state = judge(j.record, s.Spec.Retries, result)
 		if attempt.obstructed(result) {
@@ -223,11 +233,14 @@ func (w *Workflow) settle(s *step, j *job, state messages.State, cause failure.C
 }
 
 func (w *Workflow) offerAgain(s *step, j *job, neverBegan unstarted) {
-	w.change.Queue.Offers = append(w.change.Queue.Offers, placement.Offer{
-		Step: s.Step, Revival: s.record.Round, Count: 1, Index: j.id.Index,
-		Avoid: failedOn(j.record), Alone: j.record.Losses >= aloneAfter, Bars: j.record.Bars,
+	offer := placement.Offer{
+		Step: s.toPlace(s.mustRun(j)), Revival: s.record.Round, Count: 1, Index: j.id.Index, Checked: s.mustRun(j),
 		Unstarted: neverBegan.attempt, Returned: neverBegan.returned,
-	})
+	}
+	if offer.Step.CheckOf == nil {
+		offer.Avoid, offer.Alone, offer.Bars = failedOn(j.record), j.record.Losses >= aloneAfter, j.record.Bars
+	}
+	w.change.Queue.Offers = append(w.change.Queue.Offers, offer)
 }
 
 func (w *Workflow) close(j *job, state messages.State) {

@@ -18,7 +18,15 @@ func (w *Workflow) Place(view records.View, now time.Time, grant placement.Grant
 		w.decline(grant)
 		return nil
 	}
-	if j := s.own[grant.Index]; j != nil {
+	j := s.own[grant.Index]
+	if grant.Placement.OnlyCheck && s.Check != nil {
+		// The commands are checked in turn, whichever candidate's labels the worker has.
+		grant.Candidate = 0
+		if j != nil {
+			grant.Candidate = j.nextCheck
+		}
+	}
+	if j != nil {
 		w.startOwn(s, j, grant, now)
 		return nil
 	}

@@ -68,7 +68,10 @@ func anyResult(t *rapid.T) *wire.Result {
 	measured.RunningNanos, measured.AgeNanos = rapid.Int64Range(0, 3).Draw(t, "ran"), rapid.Int64Range(0, 3).Draw(t, "age")
 	untidy := printed("")
 	untidy.Leftovers = []string{"daemon"}
-	return pick(t, "result", printed("x\ny\n"), failure("boom"), measured, printed(""), loss(), handBack(), timedOut, permanent, unstarted, untidy)
+	explained := printed("")
+	explained.Why, explained.Notices = "in changed", pick(t, "notices", nil, []string{"moved out aside"})
+	return pick(t, "result", printed("x\ny\n"), failure("boom"), measured, printed(""), loss(), handBack(), timedOut, permanent, unstarted, untidy,
+		reused(1), explained)
 }
 
 // checkARetryCanFinish stops the faults, and sees that no job has been left where nothing reaches it.

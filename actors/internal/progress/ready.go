@@ -27,9 +27,9 @@ func (w *Workflow) offer(s *step) {
 
 // offerReady asks for a place for each ready job that has none on order. The Prorater knows only their number.
 func (w *Workflow) offerReady(s *step) {
-	if more := s.ready.Len() - s.queued; more > 0 {
+	if more := s.mayOrder(s.ready.Len() - s.queued); more > 0 {
 		s.queued += more
-		w.change.Queue.Offers = append(w.change.Queue.Offers, placement.Offer{Step: s.Step, Revival: s.record.Round, Count: more})
+		w.change.Queue.Offers = append(w.change.Queue.Offers, placement.Offer{Step: s.toPlace(false), Revival: s.record.Round, Count: more})
 	}
 }
 

@@ -323,6 +323,7 @@ func TestACopyOfTheStatusHasEveryField(t *testing.T) {
 	status := &messages.WorkflowStatus{
 		Id: 1, Name: "n", Reason: "r", Version: 2, Key: "k", Submitter: "s",
 		SubmittedAt: at, EndedAt: at, CancelledAt: at, RetriedAt: at, Leftovers: &messages.Leftovers{Attempts: 1},
+		Reused: 3, Notices: &messages.Notices{Count: 1},
 	}
 	copied := progress.New(newArray(t, 1).workflow.Plan(), status).Status()
 	requireSame(t, status, copied, "the copy differs")

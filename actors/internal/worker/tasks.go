@@ -266,10 +266,11 @@ func (w *Actor) finish(t *task, result *wire.Result, at time.Time) {
 	w.slotNumbers.Release(t.slotNumber)
 	w.used.Add(t.Resources, -1)
 	result.Attempt, result.RunningNanos = t.Attempt, max(1, int64(at.Sub(t.started)))
-	succeeded := result.Outcome == messages.Outcome_OUTCOME_SUCCEEDED
-	if !succeeded {
+	// A check that finds that its job has to run has gone as well as one that reuses it.
+	wentWell := result.Outcome == messages.Outcome_OUTCOME_SUCCEEDED || result.Unstarted && result.Why != ""
+	if !wentWell {
 		result.Cause = failure.Pattern(result, t.Assignment)
 	}
 	t.execution, t.checkpoint, t.result, t.ended = nil, nil, result, at
-	w.enqueue(t, !succeeded || t.slot.needsReport(at.Sub(t.started)))
+	w.enqueue(t, !wentWell || t.slot.needsReport(at.Sub(t.started)))
 }
