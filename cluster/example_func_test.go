@@ -161,3 +161,24 @@ func ExampleWorkflow() {
 	fmt.Println(must(counts.Result(ctx, run)), must(total.Result(ctx, run)))
 	// Output: [2 2 2 3] 9
 }
+
+func ExampleFunction_Follow() {
+	fetch := cluster.Func("fetch", func(ctx context.Context, sample string) (bool, error) {
+		if sample == "corrupt" {
+			return false, errors.New("bad checksum")
+		}
+		return true, nil
+	})
+	measure := cluster.Func("measure", func(ctx context.Context, sample string) (int, error) { return len(sample), nil })
+	report := cluster.Func("report", func(ctx context.Context, sizes []int) (string, error) { return fmt.Sprint("sizes: ", sizes), nil })
+	ctx, node, closeNode := nodeWith(fetch, measure, report)
+	defer closeNode()
+
+	w := cluster.NewWorkflow("samples")
+	fetched := fetch.Over(w, []string{"ant", "corrupt", "beetle"})
+	sizes := measure.Follow(w, fetched) // Each sample goes on as soon as it has been fetched.
+	text := report.AfterAny(w, sizes)   // It gets those that came through.
+	run := must(w.Submit(ctx, node))
+	fmt.Println(must(text.Result(ctx, run)))
+	// Output: sizes: [3 6]
+}

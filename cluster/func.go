@@ -91,6 +91,18 @@ func (f *Function[In, Out]) After(w *Workflow, input Step[In], options ...Option
 	return Step[Out]{w.add(&messages.Step{Function: f.name}, nil, f.options, append([]Option{gather("After", input)}, options...))}
 }
 
+// Follow adds a call for each item of another step, which starts as soon as that item's job has succeeded and is skipped
+// if it has not. Its input is the item, as the other step was given it, and not that job's result.
+func (f *Function[In, Out]) Follow(w *Workflow, step AnyStep, options ...Option) Step[[]Out] {
+	return Step[[]Out]{w.add(&messages.Step{Function: f.name}, nil, f.options, append([]Option{follow(step)}, options...))}
+}
+
+// AfterAny is [Function.After] with the results of the jobs that succeeded, once the step has ended in any way. The call
+// is skipped if none did, and is made again if a retry adds to them.
+func (f *Function[In, Out]) AfterAny(w *Workflow, input Step[In], options ...Option) Step[Out] {
+	return Step[Out]{w.add(&messages.Step{Function: f.name}, nil, f.options, append([]Option{gatherAny("AfterAny", input)}, options...))}
+}
+
 func (f *Function[In, Out]) once(input In) (*messages.Step, error) {
 	value, err := codec.Encode(input)
 	if err != nil {

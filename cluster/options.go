@@ -186,11 +186,30 @@ func eachOf(option string, items AnyStep) Option {
 	return linkOption(option, []AnyStep{items}, func(s *messages.Step, name string) { ensure(&s.Each).From = name })
 }
 
+// Follow gives a command the items of these steps, which must all have the same. Each job starts once its item has
+// succeeded in them, and is skipped if it has not.
+func Follow(steps ...AnyStep) Option { return forCommands(follow(steps...)) }
+
+func follow(steps ...AnyStep) Option {
+	if len(steps) == 0 {
+		return Option{err: invalid("Follow needs a step to follow")}
+	}
+	return linkOption("Follow", steps, func(s *messages.Step, name string) { ensure(&s.Each).Follow = append(s.Each.GetFollow(), name) })
+}
+
 // Stdin gives a command the results of other steps as its standard input.
 func Stdin(steps ...AnyStep) Option { return forCommands(gather("Stdin", steps...)) }
 
 func gather(option string, steps ...AnyStep) Option {
 	return linkOption(option, steps, func(s *messages.Step, name string) { s.Gather = append(s.Gather, name) })
+}
+
+// StdinAny is [Stdin] for the jobs that succeeded, once these steps have ended in any way. The command is skipped if
+// none did, and runs again if a retry adds to them.
+func StdinAny(steps ...AnyStep) Option { return forCommands(gatherAny("StdinAny", steps...)) }
+
+func gatherAny(option string, steps ...AnyStep) Option {
+	return linkOption(option, steps, func(s *messages.Step, name string) { s.GatherAny = append(s.GatherAny, name) })
 }
 
 // After starts a step when these have succeeded. It is skipped if one of them does not.

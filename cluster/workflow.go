@@ -17,8 +17,9 @@ import (
 )
 
 // Workflow is a graph of steps in the making. Functions add themselves with [Function.Step],
-// [Function.Over], [Function.Each] and [Function.After], and commands with [Workflow.Command]. A
-// mistake is kept, and reported by [Workflow.Submit]. It is not safe for concurrent use.
+// [Function.Over], [Function.Each], [Function.Follow], [Function.After] and [Function.AfterAny], and
+// commands with [Workflow.Command]. A mistake is kept, and reported by [Workflow.Submit]. It is
+// not safe for concurrent use.
 type Workflow struct {
 	name  string
 	steps []*messages.Step
@@ -175,15 +176,14 @@ func (s Step[T]) Result(ctx context.Context, run *Run) (result T, err error) {
 		return result, err
 	}
 	ref := &messages.WorkflowRef{Id: status.Id}
-	if status.State != messages.State_STATE_SUCCEEDED {
+	// A workflow can succeed with steps skipped, if one gathered the survivors of a step that had no items.
+	if status.State != messages.State_STATE_SUCCEEDED || status.Counts.GetSkipped() > 0 {
 		detail, err := messages.Call(ctx, run.client, &messages.GetWorkflowRequest{Workflow: ref, WithSteps: true})
 		if err != nil {
 			return result, err
 		}
-		if !slices.ContainsFunc(detail.Steps, func(step *messages.StepStatus) bool {
-			return step.Name == s.Name() && step.State == messages.State_STATE_SUCCEEDED
-		}) {
-			return result, failureOf(status)
+		if step := detail.Steps[s.place]; step.State != messages.State_STATE_SUCCEEDED {
+			return result, cmp.Or[error](failureOf(status), &Failure{status.Id, step.State, step.Reason})
 		}
 	}
 	var values [][]byte

@@ -57,7 +57,7 @@ func (o *outline) readSpec(spec *messages.Workflow) {
 	}
 	for _, step := range spec.Steps {
 		var parents []int
-		for _, name := range slices.Concat(step.After, step.AfterAny, step.Gather, []string{step.Each.GetFrom()}) {
+		for _, name := range slices.Concat(step.After, step.AfterAny, step.Gather, step.GatherAny, step.Each.GetFollow(), []string{step.Each.GetFrom()}) {
 			if position, found := positions[name]; found {
 				parents = append(parents, position)
 			}

@@ -42,7 +42,7 @@ func stepDifference(was, now *messages.Step) string {
 	case !sameDirectory(was.Cwd, now.Cwd):
 		return changed("the working directory", was.Cwd, now.Cwd)
 	case parents(was) != parents(now):
-		return changed("what it follows", parents(was), parents(now))
+		return changed("what it waits for", parents(was), parents(now))
 	case len(was.Each.GetSources()) != len(now.Each.GetSources()):
 		return changed("the number of lists of items", strconv.Itoa(len(was.Each.GetSources())), strconv.Itoa(len(now.Each.GetSources())))
 	}
@@ -95,7 +95,8 @@ func formation(step *messages.Step) string {
 }
 
 func parents(step *messages.Step) string {
-	return fmt.Sprintf("{after: %q, after_any: %q, gather: %q, from: %q}", step.After, step.AfterAny, step.Gather, step.Each.GetFrom())
+	return fmt.Sprintf("{after: %q, after_any: %q, gather: %q, gather_any: %q, from: %q, follow: %q}",
+		step.After, step.AfterAny, step.Gather, step.GatherAny, step.Each.GetFrom(), step.Each.GetFollow())
 }
 
 func sourceDifference(was, now *messages.Source) string {

@@ -1,7 +1,6 @@
 package simulation
 
 import (
-	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -15,29 +14,14 @@ type amounts [3]float64
 // lowerBound is a time that no schedule beats: the longest chain of steps, or else the work divided by
 // the pool's cores, memory or GPUs.
 func (p Pool) lowerBound(workflow *messages.Workflow) time.Duration {
-	steps, ends := map[string]*messages.Step{}, map[string]float64{}
-	for _, step := range workflow.Steps {
-		steps[step.Name] = step
-	}
-	var end func(step *messages.Step) float64
-	end = func(step *messages.Step) float64 {
-		at, known := ends[step.Name]
-		if !known {
-			for _, parent := range slices.Concat(step.After, step.AfterAny, step.Gather) {
-				at = max(at, end(steps[parent]))
-			}
-			at += waves(step) * step.Estimate.AsDuration().Seconds()
-			ends[step.Name] = at
-		}
-		return at
-	}
+	steps := newGraph(workflow)
 	var (
 		bound float64
 		work  amounts
 	)
 	for _, step := range workflow.Steps {
-		bound = max(bound, end(step))
-		for i, amount := range p.demand(step) {
+		bound = max(bound, steps.earliestEnd(step).last)
+		for i, amount := range p.demand(step, float64(steps.jobsOf(step))) {
 			work[i] += amount * step.Estimate.AsDuration().Seconds()
 		}
 	}
@@ -53,14 +37,9 @@ func (p Pool) capacity() amounts {
 	return amounts{p.Machine.CPUs, float64(p.Machine.Memory), float64(p.Machine.GPUs)}
 }
 
-// waves is how many of a step's jobs must run one after another, however large the pool.
-func waves(step *messages.Step) float64 {
-	return math.Ceil(float64(jobsOf(step)) / float64(cmp.Or(step.MaxParallel, math.MaxInt32)))
-}
-
 // demand is the least that all jobs of a step take together, whichever candidates are chosen.
-func (p Pool) demand(step *messages.Step) (total amounts) {
-	jobs, own := float64(jobsOf(step)), override(amounts{1, 0, 0}, step.Needs)
+func (p Pool) demand(step *messages.Step, jobs float64) (total amounts) {
+	own := override(amounts{1, 0, 0}, step.Needs)
 	if step.Gang != nil {
 		total, jobs = override(own, step.Gang.Master.GetNeeds()), jobs-1
 	}

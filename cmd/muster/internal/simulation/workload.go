@@ -62,23 +62,22 @@ func (w *Workload) Name() string { return w.workflow.Name }
 
 func (g Guesses) fill(workflow *messages.Workflow) error {
 	unused := maps.Clone(g.Widths)
-	var jobs int64
+	refuse := func(i int, field, format string, args ...any) error {
+		refusal := messages.Refuse(messages.Refusal_CODE_INVALID, "step %q %s", workflow.Steps[i].Name, fmt.Sprintf(format, args...))
+		refusal.Step, refusal.Field = int32(i+1), field
+		return refusal
+	}
 	for i, step := range workflow.Steps {
-		refuse := func(field, format string, args ...any) error {
-			refusal := messages.Refuse(messages.Refusal_CODE_INVALID, "step %q %s", step.Name, fmt.Sprintf(format, args...))
-			refusal.Step, refusal.Field = int32(i+1), field
-			return refusal
-		}
 		if step.Estimate == nil {
 			step.Estimate = g.Estimate
 			if step.Estimate == nil {
-				return refuse("estimate", "has no estimate, so its time is unknown; give it one, as in estimate: 10m, or give all such steps one with --estimate")
+				return refuse(i, "estimate", "has no estimate, so its time is unknown; give it one, as in estimate: 10m, or give all such steps one with --estimate")
 			}
 		}
 		if from := step.Each.GetFrom(); from != "" {
 			width, known := g.Widths[step.Name]
 			if !known {
-				return refuse("each", "has a job for each line that %q prints, which only a real run can tell; say how many with --width %s=N", from, step.Name)
+				return refuse(i, "each", "has a job for each line that %q prints, which only a real run can tell; say how many with --width %s=N", from, step.Name)
 			}
 			delete(unused, step.Name)
 			source := &messages.Source{}
@@ -87,33 +86,16 @@ func (g Guesses) fill(workflow *messages.Workflow) error {
 			}
 			step.Each, step.After = &messages.Each{Sources: []*messages.Source{source}}, append(step.After, from)
 		}
-		jobs += jobsOf(step)
+	}
+	steps, jobs := newGraph(workflow), int64(0)
+	for i, step := range workflow.Steps {
+		jobs += steps.jobsOf(step)
 		if jobs > MaxJobs {
-			return refuse("each", "takes the workflow over the limit of %d jobs in a simulation; scale it and the pool down", MaxJobs)
+			return refuse(i, "each", "takes the workflow over the limit of %d jobs in a simulation; scale it and the pool down", MaxJobs)
 		}
 	}
 	if len(unused) > 0 {
 		return fmt.Errorf("--width names %q, which is not a step with each.from", slices.Min(slices.Collect(maps.Keys(unused))))
 	}
 	return nil
-}
-
-// jobsOf counts the jobs of a valid step from a file, which has at most one source.
-func jobsOf(step *messages.Step) int64 {
-	perJob := int64(max(1, step.ItemsPerJob))
-	return (itemsOf(step) + perJob - 1) / perJob
-}
-
-func itemsOf(step *messages.Step) int64 {
-	switch sources := step.Each.GetSources(); {
-	case step.Gang != nil:
-		return int64(step.Gang.Size)
-	case len(sources) == 0:
-		return 1
-	case sources[0].Range != nil:
-		r := sources[0].Range
-		return int64(uint64(r.Last-r.First)/uint64(max(1, r.Stride))) + 1
-	default:
-		return int64(len(sources[0].Values) / max(1, len(sources[0].Columns)))
-	}
 }

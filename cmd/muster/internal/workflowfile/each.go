@@ -14,7 +14,9 @@ import (
 // An each is a step's source of items while it is read.
 type each struct {
 	source *messages.Source
+	grid   []*messages.Source
 	from   string
+	follow []string
 	cwd    string // the step's
 	// table is the key csv, which is read once it is known whether the file has a header.
 	table    field
@@ -22,20 +24,19 @@ type each struct {
 }
 
 var eachKeys = keys[*each]{
-	"items": func(d *decoder, e *each, f field) {
-		e.source = &messages.Source{Values: d.texts(f, "a list, like [a, b]")}
-		d.noteList(f, Item, e.source.Values)
-	},
+	"items":     func(d *decoder, e *each, f field) { e.source = d.itemList(f, "a list, like [a, b]") },
 	"array":     func(d *decoder, e *each, f field) { e.source = d.array(f) },
 	"glob":      func(d *decoder, e *each, f field) { e.source = d.glob(f, e.cwd) },
 	"csv":       func(_ *decoder, e *each, f field) { e.table = f },
 	"no_header": func(d *decoder, e *each, f field) { e.noHeader = d.boolean(f) },
 	"lines":     func(d *decoder, e *each, f field) { e.source = d.readItems(f, items.Lines) },
-	"from":      func(d *decoder, e *each, f field) { e.from = d.scalar(f, "the name of one step") },
+	"grid":      func(d *decoder, e *each, f field) { e.grid = d.grid(f) },
+	"from":      func(d *decoder, e *each, f field) { e.from = d.from(f) },
+	"follow":    func(d *decoder, e *each, f field) { e.follow = d.follow(f) },
 }
 
 func (d *decoder) each(f field, cwd string) *messages.Each {
-	const oneOf = "one of items, array, glob, csv, lines and from"
+	const oneOf = "one of items, array, glob, csv, lines, grid, from and follow"
 	fields := d.mapping(f, "a mapping with "+oneOf+", like {items: [a, b]}")
 	sources := len(fields)
 	saysHeader := slices.ContainsFunc(fields, func(f field) bool { return f.key == "no_header" })
@@ -55,14 +56,36 @@ func (d *decoder) each(f field, cwd string) *messages.Each {
 	case saysHeader:
 		d.failAt(f.line, "no_header goes only with csv; remove it")
 	}
-	if e.source == nil {
-		if e.from == "" {
-			d.failAt(f.line, "from is empty; name the step whose output gives the items")
-		}
-		return &messages.Each{From: e.from}
+	read := &messages.Each{Sources: e.grid, From: e.from, Follow: e.follow}
+	if e.source != nil {
+		read.Sources = []*messages.Source{e.source}
 	}
-	d.count(f, e.source)
-	return &messages.Each{Sources: []*messages.Source{e.source}}
+	for _, source := range read.Sources {
+		d.count(f, source)
+	}
+	return read
+}
+
+func (d *decoder) from(f field) string {
+	name := d.scalar(f, "the name of one step")
+	if name == "" {
+		d.failAt(f.line, "from is empty; name the step whose output gives the items")
+	}
+	return name
+}
+
+func (d *decoder) follow(f field) []string {
+	names := d.stepNames(f)
+	if len(names) == 0 {
+		d.failAt(f.line, "follow is empty; name the step whose items go on to this one")
+	}
+	return names
+}
+
+func (d *decoder) itemList(f field, want string) *messages.Source {
+	source := &messages.Source{Values: d.texts(f, want)}
+	d.noteList(f, Item, source.Values)
+	return source
 }
 
 // count checks the items of all steps so far against the limits, so that a file that is named many times cannot fill

@@ -33,6 +33,7 @@ var stepKeys = withCandidateKeys(keys[*step]{
 	"after":        func(d *decoder, s *step, f field) { s.After = d.stepNames(f) },
 	"after_any":    func(d *decoder, s *step, f field) { s.AfterAny = d.stepNames(f) },
 	"gather":       func(d *decoder, s *step, f field) { s.Gather = d.stepNames(f) },
+	"gather_any":   func(d *decoder, s *step, f field) { s.GatherAny = d.stepNames(f) },
 	"inputs":       func(d *decoder, s *step, f field) { s.Inputs = d.inputs(f) },
 	"outputs":      func(d *decoder, s *step, f field) { s.Outputs = d.outputs(f) },
 	"candidates":   func(d *decoder, s *step, f field) { s.Candidates = d.candidates(f) },
