@@ -56,6 +56,7 @@ func (a *admission) handle(ctx actor.Context, message any) {
 		a.acknowledgePiece(message)
 	case workflowRetired:
 		a.catalog.removeLive(message.status.Id)
+		a.deps.outputs.Release(message.status.Id)
 	case borrowCatalog:
 		ctx.Send(message.to, a.catalog)
 		a.catalog = nil
@@ -104,10 +105,15 @@ func (a *admission) revive(ctx actor.Context, view View, c *call, request *messa
 	if err := checkUpstream(view, w); err != nil {
 		return err
 	}
+	if err := a.claimForRetry(view, c, w); err != nil {
+		return err
+	}
 	reply := retry(w, a.deps.Clock.Now(), c, request)
 	switch {
 	case reply == nil:
+		a.deps.outputs.Release(w.ID())
 	case w.Status().EndedAt != nil:
+		a.deps.outputs.Release(w.ID())
 		reply(w.Status())
 	default:
 		a.catalog.addLive(w)

@@ -61,9 +61,15 @@ func (l *Leader) submitCall(request *messages.SubmitRequest) (*call, error) {
 	if err != nil {
 		return nil, err
 	}
+	claim, err := l.prepareSubmit(compiled)
+	if err != nil {
+		return nil, err
+	}
 	digest := sha256.Sum256(spec)
 	checked := &submission{request.Key, request.Submitter, compiled, spec, digest[:], feature.UsedBy(request.Workflow)}
-	return newCall(checked, "submit "+string(digest[:])), nil
+	c := newCall(checked, "submit "+string(digest[:]))
+	c.claim = claim
+	return c, nil
 }
 
 // intake collects what a list of submits leads to.
@@ -146,6 +152,9 @@ func (a *admission) admit(view View, in *intake, c *call) error {
 	id := a.catalog.cluster.LastWorkflow + 1
 	claims, err := a.claimsOf(view, s.plan, id)
 	if err != nil {
+		return err
+	}
+	if err := a.claimForSubmit(view, c, s.plan, id); err != nil {
 		return err
 	}
 	a.create(in, &admittedSubmit{submission: s, call: c, response: &messages.SubmitResponse{Id: id}, claims: claims})

@@ -37,6 +37,9 @@ func newAssignment(attempt *progress.Attempt, item []string, worker *messages.Wo
 		return nil, err
 	}
 	a.Args, a.Params, a.Files = command.Args, command.Params, command.Files
+	if a.Files != nil {
+		a.Key = attempt.Key
+	}
 	if linger := step.Spec.Linger; linger != nil {
 		a.LingerNanos = new(int64(linger.AsDuration()))
 	}

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/actors/internal/blame"
+	"github.com/muster/muster/actors/internal/claims"
 )
 
 // waiter blocks until done is closed, or gives the reason why it will wait no longer.
@@ -22,6 +23,8 @@ type call struct {
 	// culprit is what a panic over the request is charged to. It is the same when the client sends the request again, so
 	// that repeated panics add up.
 	culprit blame.Culprit
+	// claim holds the outputs of the workflow that a submit or a retry would make live.
+	claim *claims.Claim
 
 	finished atomic.Bool
 	done     chan struct{}

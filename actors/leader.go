@@ -6,6 +6,7 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/muster/muster/actors/internal/claims"
 	"github.com/muster/muster/actors/internal/events"
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/reads"
@@ -46,6 +47,7 @@ type Leader struct {
 	listeners events.Listeners
 	tally     tally
 	plans     plan.Cache
+	outputs   claims.Registry
 	stopped   chan struct{}
 
 	mu       sync.Mutex

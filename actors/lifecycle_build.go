@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/muster/muster/actors/internal/blame"
+	"github.com/muster/muster/actors/internal/claims"
 	"github.com/muster/muster/actors/internal/events"
 	"github.com/muster/muster/actors/internal/idmap"
 	"github.com/muster/muster/actors/internal/placement"
@@ -41,6 +42,7 @@ type dependencies struct {
 	watchers                   *watchers.Registry
 	tally                      *tally
 	layout                     *progress.Layout
+	outputs                    *claims.Registry
 	manager, journal, prorater *actor.PID
 	// trial is nil unless the leader is looking for the cause of a panic.
 	trial *blame.Trial
@@ -112,6 +114,7 @@ func (m *lifecycleManager) build(ctx actor.Context, view View) error {
 	first.writes.Put(records.Cluster(), cluster)
 	live, abandoned := m.loadWorkflows(view)
 	first.writes = append(first.writes, abandoned...)
+	deps.outputs.Reset(plansWithOutputs(live))
 	ids := make([]int64, len(live))
 	for i, w := range live {
 		ids[i] = w.ID()
@@ -170,7 +173,7 @@ func (m *lifecycleManager) newDependencies(ctx actor.Context, cluster *wire.Clus
 	l := m.leader
 	deps := &dependencies{
 		Runtime: l.rt, LeaderConfig: l.config, epoch: cluster.Epoch, settings: resolveSettings(cluster.Settings),
-		manager: ctx.Self(), listeners: &l.listeners, watchers: l.watchers, tally: &l.tally,
+		manager: ctx.Self(), listeners: &l.listeners, watchers: l.watchers, tally: &l.tally, outputs: &l.outputs,
 		layout: &progress.Layout{Claim: l.config.ClaimFeature},
 	}
 	if deps.Private {

@@ -66,8 +66,8 @@ func (m *lifecycleManager) spawnWorkflow(ctx actor.Context, view View, spawn wor
 	reg, w := m.registry, spawn.progress
 	id, status, after := w.ID(), spawn.status(), w.Upstream()
 	w.Layout = reg.layout
+	w.ClaimOutputs = reg.outputs.AddLate
 	reg.tally.adopt(status.Counts)
-	w.Layout = reg.layout
 	spawned := &workflow{deps: reg.dependencies, progress: w, first: spawn.first, upstream: len(after), counted: status.Counts}
 	if spawn.reply != nil {
 		spawned.next.replies = append(spawned.next.replies, spawn.reply)

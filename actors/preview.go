@@ -4,6 +4,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/muster/muster/actors/internal/claims"
 	"github.com/muster/muster/actors/internal/jobfiles"
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/messages"
@@ -18,6 +19,9 @@ import (
 func Preview(workflow *messages.Workflow) (iter.Seq[*wire.Assignment], error) {
 	p, err := plan.Compile(workflow)
 	if err != nil {
+		return nil, err
+	}
+	if err := claims.Check(p); err != nil {
 		return nil, err
 	}
 	return func(yield func(*wire.Assignment) bool) {
@@ -38,11 +42,9 @@ func Preview(workflow *messages.Workflow) (iter.Seq[*wire.Assignment], error) {
 	}, nil
 }
 
-func hasItemsAtHand(step *plan.Step) bool { return !step.HasLateItems() && len(step.Uploads()) == 0 }
-
 func canPreview(step *plan.Step) bool {
-	isUnknown := func(read plan.Read) bool { return !hasItemsAtHand(read.Step) }
-	return hasItemsAtHand(step) && (step.Files == nil || !slices.ContainsFunc(step.Files.Reads, isUnknown))
+	isUnknown := func(read plan.Read) bool { return !read.Step.HasItemsAtHand() }
+	return step.HasItemsAtHand() && (step.Files == nil || !slices.ContainsFunc(step.Files.Reads, isUnknown))
 }
 
 func asTyped(step *plan.Step, index int64) *wire.Assignment {

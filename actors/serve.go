@@ -69,7 +69,9 @@ func (l *Leader) callFor(request proto.Message) (*call, error) {
 		return callAbout(workflow, request, "cancel"), err
 	case *messages.RetryRequest:
 		workflow, err := l.reader.Resolve(request.Workflow)
-		return callAbout(workflow, request, "retry"), err
+		c := callAbout(workflow, request, "retry")
+		c.claim = l.prepareRetry(workflow)
+		return c, err
 	case *messages.ForgetRequest:
 		return callAbout(request.Id, request, "forget"), nil
 	case *messages.DrainRequest:

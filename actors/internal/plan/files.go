@@ -47,6 +47,12 @@ func (p *Plan) HasOutputs() bool {
 	return slices.ContainsFunc(p.Steps, func(s *Step) bool { return len(s.outputs) > 0 })
 }
 
+// HasLateOutputs reports whether the step has each.from, and outputs become known when it gets its items.
+func (s *Step) HasLateOutputs() bool {
+	hasOutputs := func(step *Step) bool { return len(step.outputs) > 0 }
+	return s.From != nil && (hasOutputs(s) || slices.ContainsFunc(s.Heirs, hasOutputs))
+}
+
 func declaresFiles(spec *messages.Step) bool { return len(spec.GetInputs())+len(spec.GetOutputs()) > 0 }
 
 // A fileScope is what compiling a step's files needs to know of the whole workflow.
@@ -65,7 +71,7 @@ func newFileScope(spec *messages.Workflow) *fileScope {
 		return nil
 	}
 	scope := &fileScope{
-		project:  cmp.Or(spec.Project, spec.Steps[first].Cwd),
+		project:  cmp.Or(spec.Project, spec.Steps[first].Cwd, "."),
 		workflow: cmp.Or(spec.Name, nameOf(spec.Steps[0])),
 		makers:   map[string]string{},
 		room:     maxVisible,

@@ -40,6 +40,9 @@ func (s *Step) Uploads() []Upload {
 	return uploads
 }
 
+// HasItemsAtHand reports whether the step's items can be had from the plan alone.
+func (s *Step) HasItemsAtHand() bool { return !s.HasLateItems() && len(s.Uploads()) == 0 }
+
 // ItemsPerJob is how many items each job takes, though the last may have fewer.
 func (s *Step) ItemsPerJob() int64 { return int64(max(1, s.Spec.ItemsPerJob)) }
 

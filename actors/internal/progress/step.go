@@ -201,6 +201,9 @@ func (w *Workflow) expand(view records.View, s *step) error {
 	// The step and each of its heirs may have a job for every item.
 	room := (messages.MaxJobs - w.status.Counts.Total()) / int64(1+len(s.Heirs))
 	rows, items, err := records.FromItems(view, w.ID(), s.Step, room)
+	if err == nil && w.ClaimOutputs != nil && s.HasLateOutputs() {
+		err = w.ClaimOutputs(records.WithTable(view, rows), w.ID(), w.plan, s.Step)
+	}
 	if messages.CodeOf(err) == messages.Refusal_CODE_DATA_LOSS {
 		return err
 	}

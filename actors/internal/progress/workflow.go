@@ -45,6 +45,9 @@ type Workflow struct {
 	Eventful bool
 	// Layout must be set before any job is placed or blocked.
 	Layout *Layout
+	// ClaimOutputs, if set, is given the new items of a step with each.from before its jobs or its heirs' may make files. An
+	// error fails the step.
+	ClaimOutputs func(view records.View, workflow int64, p *plan.Plan, origin *plan.Step) error
 	// usesRuns says that the mark of the feature "runs" is in the store, or will be by the end of the next change.
 	usesRuns bool
 	// stepStored says that a step's record has been written. In a workflow of one job it may never be.
@@ -112,7 +115,12 @@ func Load(view records.View, id int64) (*Workflow, error) {
 		return nil, err
 	}
 	for i := range w.steps {
-		if s := &w.steps[i]; s.record.State == running {
+		switch s := &w.steps[i]; {
+		case s.record.State != running:
+		case s.unexpanded() && s.HasLateOutputs():
+			// Its outputs must be claimed along with its items, and ClaimOutputs is not set yet.
+			w.reopen(s)
+		default:
 			if err := w.Prepare(view, DeferredRead{i, s.record.Round}); err != nil {
 				return nil, err
 			}
