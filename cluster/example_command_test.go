@@ -5,6 +5,7 @@ package cluster_test
 import (
 	"context"
 	"fmt"
+	"os"
 
 	"github.com/muster/muster/cluster"
 )
@@ -36,4 +37,30 @@ func ExampleWorkflow_Bash() {
 	// Output:
 	// 2: a b c
 	// 1: d
+}
+
+// The second run finds the outputs up to date, and starts nothing.
+func ExampleNamedOutput() {
+	ctx := context.Background()
+	node := must(cluster.Open(ctx, cluster.Config{Worker: cluster.WorkerConfig{Commands: true}}))
+	defer func() { _ = node.Close() }()
+	dir := must(os.MkdirTemp("", "report"))
+	defer func() { _ = os.RemoveAll(dir) }()
+
+	w := cluster.NewWorkflow("report")
+	greet := w.Shell("echo hello {} > {greeting}", cluster.Dir(dir), cluster.Items("Ada", "Max"), cluster.NamedOutput("greeting", "out/{}.txt"))
+	w.Shell("cat {greeting} > all.txt", cluster.Dir(dir), cluster.After(greet), cluster.Outputs("all.txt"))
+	for range 2 {
+		run := must(w.Submit(ctx, node))
+		if err := run.Wait(ctx); err != nil {
+			panic(err)
+		}
+		fmt.Println(must(run.Status(ctx)).Reused, "reused")
+	}
+	fmt.Printf("%s", must(os.ReadFile(dir+"/all.txt")))
+	// Output:
+	// 0 reused
+	// 3 reused
+	// hello Ada
+	// hello Max
 }

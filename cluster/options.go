@@ -179,6 +179,37 @@ func ItemsPerJob(n int) Option {
 	return forCommands(stepOption("ItemsPerJob", func(s *messages.Step) { s.ItemsPerJob = small(n) }))
 }
 
+// Inputs declares files that a command reads, so that a change in one of them runs it again. Each is a path or a
+// pattern, with placeholders, and one that ends in a slash is a folder. A file that the command names needs no declaring.
+func Inputs(paths ...string) Option {
+	paths = slices.Clone(paths)
+	return forCommands(stepOption("Inputs", func(s *messages.Step) { s.Inputs = append(s.Inputs, paths...) }))
+}
+
+// Outputs declares the files that each job of a command makes. A job whose outputs are up to date is reused, and does not
+// run. Each is a path with placeholders, and one that ends in a slash is a folder.
+func Outputs(paths ...string) Option {
+	paths = slices.Clone(paths)
+	return forCommands(stepOption("Outputs", func(s *messages.Step) {
+		for _, path := range paths {
+			s.Outputs = append(s.Outputs, &messages.Output{Path: path})
+		}
+	}))
+}
+
+// NamedOutput is like [Outputs], and makes {name} a placeholder for the path, in this step and in those that follow it. In
+// a step that is [After] this one, or [AfterAny], {name} stands for the files of all its jobs that succeeded.
+func NamedOutput(name, path string) Option {
+	return forCommands(stepOption("NamedOutput", func(s *messages.Step) {
+		s.Outputs = append(s.Outputs, &messages.Output{Name: name, Path: path})
+	}))
+}
+
+// Rerun runs a command's jobs even if their outputs are up to date.
+func Rerun() Option {
+	return forCommands(stepOption("Rerun", func(s *messages.Step) { s.Rerun = true }))
+}
+
 // ForEach runs a command once for each element of another step's result.
 func ForEach[T any](items Step[[]T]) Option { return forCommands(eachOf("ForEach", items)) }
 
