@@ -94,6 +94,7 @@ func (p *Pool) prepare(request proto.Message) proto.Message {
 }
 
 func (p *Pool) prepareSubmit(r *messages.SubmitRequest) *messages.SubmitRequest {
+	p.upgradeFor(r.GetWorkflow())
 	p.sim.horizon = max(p.sim.horizon, idleHorizon+r.GetWorkflow().GetCancelWhen().GetDeadline().AsDuration())
 	if r.GetKey() == "" {
 		return &messages.SubmitRequest{Workflow: r.GetWorkflow(), Submitter: r.GetSubmitter(), Key: p.sim.newKey()}

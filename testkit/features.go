@@ -5,6 +5,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/feature"
 	"github.com/muster/muster/messages/wire"
 )
@@ -18,6 +19,18 @@ func (m Machine) features() []string { return feature.Missing(feature.OfWorker()
 func (p *Pool) claimFeature(string) bool {
 	p.claimed = p.claimed || !p.oldServer
 	return p.claimed
+}
+
+// upgradeFor has the servers upgraded before a workflow that uses a feature is submitted, since real ones would refuse it
+// until then. No older server can join after that.
+func (p *Pool) upgradeFor(workflow *messages.Workflow) {
+	if len(feature.UsedBy(workflow)) == 0 {
+		return
+	}
+	if p.oldServer {
+		p.upgradeServers()
+	}
+	p.claimed = true
 }
 
 func (p *Pool) upgradeServers() {
