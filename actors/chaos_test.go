@@ -178,7 +178,8 @@ func mixedScenario(sim *testkit.Sim) {
 	machines := randomMachines(r)
 	settings := &messages.Settings{Share: messages.Share(r.IntN(3)), MaxTransfers: []int32{0, 0, 1, 5}[r.IntN(4)]}
 	specs, retried := map[int64]*messages.Workflow{}, map[int64]bool{}
-	s := newScene(sim, testkit.Machines(machines...), testkit.Settings(settings), testkit.Funcs(nap))
+	disk := sim.NewDisk()
+	s := newScene(sim, testkit.Machines(machines...), testkit.Settings(settings), testkit.Funcs(nap), testkit.SharedDisk(disk))
 	if r.IntN(3) == 0 {
 		s.AddWorker(oldMachine)
 	}
@@ -212,7 +213,7 @@ func mixedScenario(sim *testkit.Sim) {
 	if r.IntN(8) > 0 {
 		s.Chaos(chaosLasts)
 	}
-	var afterwards []func()
+	var afterwards, reruns []func()
 	if r.IntN(3) == 0 {
 		afterwards = append(afterwards, s.longJobs())
 	}
@@ -233,6 +234,10 @@ func mixedScenario(sim *testkit.Sim) {
 			w := randomWorkflow(r, machines)
 			if len(specs) > 0 && r.IntN(5) == 0 {
 				w.After = []int64{id}
+			}
+			if project := fmt.Sprint("/project", len(ids)); r.IntN(4) == 0 {
+				addRandomFiles(r, w, disk, project)
+				reruns = append(reruns, func() { s.runAgain(w, disk, project) })
 			}
 			id = s.submitWorkflow(w)
 			ids = append(ids, id)
@@ -256,6 +261,9 @@ func mixedScenario(sim *testkit.Sim) {
 			checkOrder(s, id, specs[id])
 		}
 		checkSharing(s, id, specs[id])
+	}
+	for _, rerun := range reruns {
+		rerun()
 	}
 }
 
