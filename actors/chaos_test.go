@@ -50,6 +50,8 @@ func randomNeeds(r *rand.Rand, machines []testkit.Machine) *messages.Needs {
 
 func randomWorkflow(r *rand.Rand, machines []testkit.Machine) *messages.Workflow {
 	w := &messages.Workflow{}
+	// Most workflows follow nothing, because one that does rules out a server of the first release.
+	flows := r.IntN(3) == 0
 	for i := range 1 + r.IntN(6) {
 		takes := []time.Duration{time.Millisecond, 5 * time.Millisecond, time.Second, 8 * time.Second, 30 * time.Second}[r.IntN(5)]
 		jobs := int64(1 + r.IntN(6))
@@ -98,6 +100,9 @@ func randomWorkflow(r *rand.Rand, machines []testkit.Machine) *messages.Workflow
 				step.Gang.AllowedFailures = proto.Int32(r.Int32N(2))
 			}
 		}
+		if flows {
+			addRandomFlow(r, w, step)
+		}
 		if step.Each != nil && r.IntN(5) == 0 {
 			step.ItemsPerJob = 2 + r.Int32N(2)
 		}
@@ -110,6 +115,34 @@ func randomWorkflow(r *rand.Rand, machines []testkit.Machine) *messages.Workflow
 		w.Steps = append(w.Steps, step)
 	}
 	return w
+}
+
+// addRandomFlow may make the next step of a workflow follow earlier ones, or gather their survivors.
+func addRandomFlow(r *rand.Rand, w *messages.Workflow, step *messages.Step) {
+	if len(w.Steps) == 0 {
+		return
+	}
+	pick := func() *messages.Step { return w.Steps[r.IntN(len(w.Steps))] }
+	for r.IntN(3) == 0 {
+		step.GatherAny = append(step.GatherAny, pick().Name)
+	}
+	var itemsOf func(*messages.Step) *messages.Each
+	itemsOf = func(s *messages.Step) *messages.Each {
+		if followed := s.Each.GetFollow(); len(followed) > 0 {
+			return itemsOf(w.Steps[slices.IndexFunc(w.Steps, func(other *messages.Step) bool { return other.Name == followed[0] })])
+		}
+		return s.Each
+	}
+	first := pick()
+	if first.Each == nil || step.Gang != nil || r.IntN(4) == 0 {
+		return
+	}
+	step.Each = &messages.Each{Follow: []string{first.Name}}
+	for _, other := range w.Steps {
+		if proto.Equal(itemsOf(other), itemsOf(first)) && r.IntN(2) == 0 {
+			step.Each.Follow = append(step.Each.Follow, other.Name)
+		}
+	}
 }
 
 // randomMap maps nap over inputs that all differ, so that no job can get another's input or result unnoticed. It
@@ -278,7 +311,7 @@ func checkOrder(s *scene, id int64, spec *messages.Workflow) {
 	for _, step := range spec.Steps {
 		required := append(append([]string{step.Each.GetFrom()}, step.After...), step.Gather...)
 		for _, run := range s.runsOf(step.Name) {
-			for i, parent := range append(required, step.AfterAny...) {
+			for i, parent := range slices.Concat(required, step.AfterAny, step.GatherAny) {
 				if run.Workflow == id && parent != "" {
 					require.GreaterOrEqual(s, start.Add(run.at).UnixNano(), ended[parent], "%s started before %s ended", step.Name, parent)
 					require.True(s, i >= len(required) || steps[parent].State == succeeded, "%s ran though %s did not succeed", step.Name, parent)

@@ -57,10 +57,11 @@ func (p *Pool) checkCounts(id int64) {
 		return
 	}
 	counted := map[messages.State]int64{}
-	var succeeded []*messages.Job
+	var all, succeeded []*messages.Job
 	ref := &messages.WorkflowRef{Id: id}
 	for request := (&messages.ListJobsRequest{Workflow: ref, Brief: true, PageSize: 10_000}); ; {
 		page := committedAnswer(p, request)
+		all = append(all, page.Jobs...)
 		for _, job := range page.Jobs {
 			counted[job.State]++
 			if job.State == messages.State_STATE_SUCCEEDED {
@@ -81,6 +82,7 @@ func (p *Pool) checkCounts(id int64) {
 		p.sim.Fatalf("a promise is broken: workflow %d counts {%v}, but its jobs are {%v}", id, stored, listed)
 	}
 	p.checkSums(id, succeeded)
+	p.checkFlow(id, all)
 }
 
 // describeStuck says what keeps the pool's workflows from ending.

@@ -38,6 +38,8 @@ type workflowFacts struct {
 	spec   *messages.Workflow
 	// forgotten says that its status has been deleted.
 	forgotten bool
+	// stepNumbers is filled in when it is first needed.
+	stepNumbers map[string]uint32
 }
 
 type jobKey struct {
@@ -57,6 +59,7 @@ type jobFacts struct {
 	ownRecord bool
 	// made is what its latest success really made.
 	made []byte
+	flowFacts
 }
 
 type attemptFacts struct {
@@ -163,6 +166,7 @@ func (c *promises) committed(batch *wire.Batch) {
 		case key[0] == 'd':
 			c.workflow(key).spec = decode[messages.Workflow](c, write)
 			c.checkFeaturesMarked(c.workflow(key))
+			c.noteFollowing(c.workflow(key))
 		case key[0] == 'w':
 			c.statusCommitted(c.workflow(key), decode[messages.WorkflowStatus](c, write))
 		case key[0] == 'o' || key[0] == 'j':
@@ -175,6 +179,7 @@ func (c *promises) committed(batch *wire.Batch) {
 	}
 	c.checkLayout(batch)
 	for _, a := range placed {
+		c.checkItemsCame(a.job)
 		if in := c.instances[a.placement.Instance]; !in.booked.add(in.info, nil, 0) {
 			c.broken("more is placed on %s than it has room for", a.worker)
 		}
@@ -218,10 +223,10 @@ func (c *promises) jobCommitted(key jobKey, record *wire.JobRecord) (placed []*a
 		job = &jobFacts{key: key}
 		c.jobs[key] = job
 	}
-	if job.state == messages.State_STATE_SUCCEEDED || job.state.Final() && !c.retryAsked {
+	if c.standsAsSucceeded(key) || job.state.Final() && !c.retryAsked {
 		c.broken("%v had %s, and was changed", key, job.state.Word())
 	}
-	job.state = record.State
+	job.state, job.revival, job.writtenIn = record.State, record.Round, c.pool.commits
 	was := job.current
 	job.current = nil
 	for i, attempt := range record.Attempts {
