@@ -2,6 +2,7 @@ package actors_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
@@ -145,4 +146,61 @@ func TestAPreviewHasFilesAndRefusesWhatALeaderWould(t *testing.T) {
 
 	_, err = actors.Preview(&messages.Workflow{Steps: []*messages.Step{batch("make", 2, 0, makes("out"))}})
 	require.ErrorContains(t, err, "put a placeholder in the path")
+}
+
+// randomMaker makes one or two of a few files, which are named at the submit or by what an earlier step prints.
+func randomMaker(r *rand.Rand) []*messages.Step {
+	folder := []string{"a", "b", "c"}[r.IntN(3)]
+	takes := []time.Duration{time.Millisecond, 5 * time.Second}[r.IntN(2)]
+	maker := batch("make", 2, takes, needs(cpus(0)), makes(folder+"/{}"))
+	if r.IntN(2) == 0 {
+		return []*messages.Step{maker}
+	}
+	maker.Each = &messages.Each{From: "list"}
+	return []*messages.Step{batch("list", 1, takes), maker}
+}
+
+func TestTwoLiveWorkflowsNeverWriteOneFileUnderChaos(t *testing.T) {
+	exploreSeeds(t, 60, func(s *scene) {
+		writers := map[string]int64{}
+		var rivals [][2]int64
+		s.behave = func(c testkit.Command) testkit.Exit {
+			for _, output := range c.Outputs {
+				if last := writers[output]; last != 0 && last != c.Workflow {
+					rivals = append(rivals, [2]int64{last, c.Workflow})
+				}
+				writers[output] = c.Workflow
+			}
+			return testkit.Exit{Stdout: "1\n2\n"}
+		}
+		s.Chaos(time.Minute)
+		r := s.Rand()
+		var ids []int64
+		for range 12 {
+			response, err := messages.Call(s.Context(), s.Pool, &messages.SubmitRequest{Workflow: &messages.Workflow{Steps: randomMaker(r)}})
+			if err == nil {
+				ids = append(ids, response.Id)
+			} else {
+				require.ErrorContains(s, err, "which has not ended")
+			}
+			s.Advance(time.Duration(r.Int64N(int64(6 * time.Second))))
+		}
+		for _, id := range ids {
+			s.wait(id)
+		}
+		for _, pair := range rivals {
+			require.False(s, s.overlap(pair[0], pair[1]), "workflows %d both had an output", pair)
+		}
+	})
+}
+
+// overlap reports whether each of two workflows placed a job that makes a file before the other had ended.
+func (s *scene) overlap(a, b int64) bool {
+	beganBeforeEndOf := func(id, other int64) bool {
+		end := s.wait(other).EndedAt.AsTime().UnixNano()
+		return slices.ContainsFunc(s.jobs(id), func(job *messages.Job) bool {
+			return job.Step == "make" && len(job.Attempts) > 0 && job.Attempts[0].StartedUnixNano < end
+		})
+	}
+	return beganBeforeEndOf(a, b) && beganBeforeEndOf(b, a)
 }
