@@ -1,6 +1,8 @@
 package actors
 
 import (
+	"slices"
+
 	"github.com/muster/muster/actors/internal/claims"
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/progress"
@@ -19,12 +21,17 @@ func (l *Leader) prepareSubmit(p *plan.Plan) (claim *claims.Claim, err error) {
 	if !p.HasOutputs() {
 		return nil, nil
 	}
-	err = l.readStore(func(view records.View) error {
-		if hasUploads(view, p) {
-			claim, err = claims.OfSubmit(view, p)
-		}
-		return err
-	})
+	usesUploads := slices.ContainsFunc(p.Steps, func(step *plan.Step) bool { return len(step.Uploads()) > 0 })
+	if usesUploads {
+		err = l.readStore(func(view records.View) error {
+			if hasUploads(view, p) {
+				claim, err = claims.OfSubmit(view, p)
+			}
+			return err
+		})
+	} else {
+		claim, err = claims.OfSubmit(nil, p)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -13,7 +13,7 @@ type Claim struct {
 	version int64
 }
 
-// OfSubmit checks a workflow that has not been admitted. The view must have its uploads.
+// OfSubmit checks a workflow that has not been admitted. The view must have its uploads, and is read for nothing else.
 func OfSubmit(view records.View, p *plan.Plan) (*Claim, error) {
 	set, err := collectKnown(view, p, func(step *plan.Step) bool { return !step.HasLateItems() })
 	if err != nil {

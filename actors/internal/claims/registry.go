@@ -161,6 +161,10 @@ func (r *Registry) insert(workflow int64, set *outputSet) {
 	h := r.live[workflow]
 	h.sets[keyOf(set)] = set
 	h.size += set.size()
+	if len(r.outputs) == 0 {
+		// Growing a large map step by step takes several times as long.
+		r.outputs = make(map[hash]int64, len(set.outputs))
+	}
 	for _, e := range set.outputs {
 		r.outputs[e.path] = workflow
 	}

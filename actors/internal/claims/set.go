@@ -102,7 +102,7 @@ type collector struct {
 }
 
 func newCollector(jobs *jobs, origin *plan.Step) *collector {
-	return &collector{set: &outputSet{plan: jobs.plan, origin: origin}, jobs: jobs, outputs: map[hash]jobID{}, folders: map[hash]jobID{}}
+	return &collector{set: &outputSet{plan: jobs.plan, origin: origin}, jobs: jobs, folders: map[hash]jobID{}}
 }
 
 func (c *collector) collect(steps []*plan.Step, count func(*plan.Step) int64) (*outputSet, error) {
@@ -114,6 +114,8 @@ func (c *collector) collect(steps []*plan.Step, count func(*plan.Step) int64) (*
 			return nil, refuse(step, errTooMany)
 		}
 	}
+	c.outputs = make(map[hash]jobID, least)
+	c.set.outputs = make([]entry, 0, least)
 	for _, step := range steps {
 		if len(step.Outputs()) > 0 {
 			if err := c.eachJob(step, count(step), c.addJob); err != nil {

@@ -11,13 +11,9 @@ import (
 	"github.com/muster/muster/actors/internal/template"
 )
 
-const (
-	// stateFolder is where, in a project, Muster keeps the records of outputs.
-	stateFolder = ".muster"
-	// maxMatches bounds the pairs of a pattern and an output that are compared for one job, since a job with many items
-	// has many of both. The worker still moves aside, and does not destroy, a file that such a pattern would have found.
-	maxMatches = 4096
-)
+// maxMatches bounds the pairs of a pattern and an output that are compared for one job, since a job with many items
+// has many of both. The worker still moves aside, and does not destroy, a file that such a pattern would have found.
+const maxMatches = 4096
 
 // Check refuses a job whose outputs, which are given, would take the place of something that it needs. Muster clears an
 // output's path before each attempt.
@@ -38,10 +34,8 @@ func (j *Job) Check(outputs []string) error {
 		}
 		own[located] = output
 	}
-	for _, output := range outputs {
-		if holder, found := own.holding(Folder(Locate(j.Step, output))); found {
-			return fmt.Errorf("the output %q holds the output %q; name only the folder, or only what is in it", holder, output)
-		}
+	if err := j.checkNesting(own, outputs); err != nil {
+		return err
 	}
 	if err := j.checkInputs(own, outputs); err != nil {
 		return err
@@ -67,8 +61,20 @@ func (own ownOutputs) verb(located string) string {
 	return "holds"
 }
 
+func (j *Job) checkNesting(own ownOutputs, outputs []string) error {
+	if len(outputs) < 2 {
+		return nil
+	}
+	for _, output := range outputs {
+		if holder, found := own.holding(Folder(Locate(j.Step, output))); found {
+			return fmt.Errorf("the output %q holds the output %q; name only the folder, or only what is in it", holder, output)
+		}
+	}
+	return nil
+}
+
 func (j *Job) checkPlace(output, located string) error {
-	state := path.Join(j.Step.Files.Project, stateFolder)
+	state := j.Step.Files.State
 	switch base := path.Base(located); {
 	case len(output) > template.MaxPath:
 		return fmt.Errorf("the path of the output %.60q... is over the limit of %d bytes", output, template.MaxPath)

@@ -51,6 +51,9 @@ func (b *Builder) Files(job *Job) (*wire.Files, error) {
 			return nil, err
 		}
 	}
+	if err := job.checkStarts(); err != nil {
+		return nil, err
+	}
 	files.Inputs, files.Patterns = job.Inputs()
 	for _, read := range spec.Reads {
 		paths := job.pathsOf(read.Visible, job.Step)

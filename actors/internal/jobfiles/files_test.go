@@ -68,6 +68,14 @@ func TestAJobWithSeveralItemsHasAPathForEach(t *testing.T) {
 	assert.Equal(t, []string{"tool", "a.o", "b.o", "--log=1.log"}, args)
 }
 
+func TestAnEmptyCellNamesNoInputAndNeverTheRoot(t *testing.T) {
+	const blank = ` run: "tool" each {sources {columns: "extra" values: ""}}`
+	files, _ := build(t, `inputs: "{extra}"`+blank)
+	assert.Empty(t, files.Inputs)
+	_, err := jobfiles.NewBuilder(jobfiles.Supposed{}).Files(lastJob(t, `inputs: "{extra}/**"`+blank))
+	assert.ErrorContains(t, err, `in the input "{extra}/**", {extra} is empty`)
+}
+
 func TestANameReachesAllThatFollow(t *testing.T) {
 	files, args := build(t, split, count, `name: "plot" each {follow: "count"} shell: "plot {Words/} \"{counts}\" > {dir}/{dir/}.png"
 		outputs {name: "dir" path: "plots/{sample}/"}`)

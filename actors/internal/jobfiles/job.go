@@ -61,7 +61,18 @@ func (j *Job) Inputs() (paths, patterns []string) {
 			paths = input.AppendFor(paths, j.fill(j.Step))
 		}
 	}
-	return paths, patterns
+	// An empty cell in a column of optional files names none.
+	return slices.DeleteFunc(paths, func(name string) bool { return name == "" }), patterns
+}
+
+// checkStarts refuses an input that an empty value would turn into the whole disk.
+func (j *Job) checkStarts() error {
+	for _, input := range j.Step.Files.Inputs {
+		if err := input.CheckStart(j.fill(j.Step)); err != nil {
+			return fmt.Errorf("in the input %q, %w; correct or remove the item", input.Typed, err)
+		}
+	}
+	return nil
 }
 
 // Command gives the job's command on a candidate. If the step has files, [Builder.Files] must have been called.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 
 	"github.com/muster/muster/actors/internal/template"
@@ -14,8 +15,10 @@ import (
 type Files struct {
 	// Project and Workflow say where the records of the outputs are kept, and under which name.
 	Project, Workflow string
-	Inputs            []*template.Path
-	Outputs           []*Output
+	// State is the project's folder of records, as a clean path.
+	State   string
+	Inputs  []*template.Path
+	Outputs []*Output
 	// Reads holds the outputs of other steps that are its inputs.
 	Reads []Read
 	// Upstream holds the steps with outputs that it is after.
@@ -151,7 +154,10 @@ func (s *Step) compileFiles() error {
 	if s.IsGang() {
 		return s.invalid("gang", "a gang has no inputs, so it cannot use {%s}; write the paths out", reads[0].Name)
 	}
-	s.Files = &Files{Project: s.scope.project, Workflow: s.scope.workflow, Inputs: inputs, Outputs: s.outputs, Reads: reads}
+	s.Files = &Files{
+		Project: s.scope.project, Workflow: s.scope.workflow, State: path.Join(s.scope.project, ".muster"),
+		Inputs: inputs, Outputs: s.outputs, Reads: reads,
+	}
 	if len(s.outputs) > 0 {
 		s.Files.EnvNames = slices.Concat(slices.Sorted(maps.Keys(s.Spec.Env)), slices.Sorted(maps.Keys(s.Spec.ExpandedEnv)))
 		s.Files.Upstream = s.upstream()

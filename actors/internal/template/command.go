@@ -100,9 +100,9 @@ func (c *Command) addArgument(w word) {
 // ProgramVaries reports whether jobs may differ in the program that they start.
 func (c *Command) ProgramVaries() bool { return len(c.words[0].holes) > 0 }
 
-// Expand is [Command.For] for a command that uses no named output.
+// Expand is [Command.For] with no outputs at hand, so that a name stands for no files.
 func (c *Command) Expand(values []string, index int64) []string {
-	return c.For(Job{Values: values, Index: index})
+	return c.For(Job{Values: values, Index: index, Paths: func(int) []string { return nil }})
 }
 
 // For returns the argument list of one job, which the caller owns. Expansion stops early once the list, counting one

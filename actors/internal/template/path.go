@@ -209,6 +209,18 @@ func (p *Path) CheckValues(job Job) error {
 	return nil
 }
 
+// CheckStart refuses an empty value that would make a path start at the root, as in {folder}/.
+func (p *Path) CheckStart(job Job) error {
+	w := p.word
+	if len(w.holes) == 0 || w.literal[0] != "" || !strings.HasPrefix(w.literal[1], "/") {
+		return nil
+	}
+	if values := p.choices(w.holes[0], job); slices.Contains(values, "") || len(values) == 0 && !w.holes[0].gathered {
+		return fmt.Errorf("%s is empty", w.holes[0].typed)
+	}
+	return nil
+}
+
 func climbs(path string) bool {
 	return strings.Contains(path, "..") && strings.Contains("/"+path+"/", "/../")
 }
