@@ -37,9 +37,6 @@ func newAssignment(attempt *progress.Attempt, item []string, worker *messages.Wo
 		return nil, err
 	}
 	a.Args, a.Params, a.Files = command.Args, command.Params, command.Files
-	if a.Files != nil {
-		a.Key = attempt.Key
-	}
 	if linger := step.Spec.Linger; linger != nil {
 		a.LingerNanos = new(int64(linger.AsDuration()))
 	}
@@ -58,6 +55,7 @@ func commandOf(attempt *progress.Attempt, item []string, builders *fileBuilders)
 			return nil, err
 		}
 		command.Files.OnlyCheck = attempt.Placement.OnlyCheck
+		command.Files.SubmittedUnixNano = attempt.SubmittedAt.AsTime().UnixNano()
 	}
 	if command.Args, err = job.Command(attempt.Candidate); err != nil {
 		return nil, err

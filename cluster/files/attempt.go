@@ -50,7 +50,7 @@ func (j *Job) Begin(ctx context.Context) (args []string, err error) {
 // identity is the same for all attempts of one job.
 func (j *Job) identity() []byte {
 	a := j.assignment
-	return asBytes(hashOf(a.Key, a.Step, fmt.Sprint(a.Workflow, a.Index)))[:16]
+	return asBytes(hashOf(a.Step, fmt.Sprint(a.Workflow, a.Files.SubmittedUnixNano, a.Index)))[:16]
 }
 
 func (j *Job) clear(o output) error {

@@ -1890,9 +1890,11 @@ type Files struct {
 	// If set, the job is not reused, and this is why.
 	MustRun string `protobuf:"bytes,10,opt,name=must_run,json=mustRun" json:"must_run,omitempty"`
 	// The job is reused if it can be. Otherwise nothing is touched, and the result is handed back, unstarted, with a why.
-	OnlyCheck     bool `protobuf:"varint,11,opt,name=only_check,json=onlyCheck" json:"only_check,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	OnlyCheck bool `protobuf:"varint,11,opt,name=only_check,json=onlyCheck" json:"only_check,omitempty"`
+	// When the workflow was submitted. Its id alone may be that of another, in another directory or cluster.
+	SubmittedUnixNano int64 `protobuf:"fixed64,12,opt,name=submitted_unix_nano,json=submittedUnixNano" json:"submitted_unix_nano,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Files) Reset() {
@@ -2000,6 +2002,13 @@ func (x *Files) GetOnlyCheck() bool {
 		return x.OnlyCheck
 	}
 	return false
+}
+
+func (x *Files) GetSubmittedUnixNano() int64 {
+	if x != nil {
+		return x.SubmittedUnixNano
+	}
+	return 0
 }
 
 // AssignmentFollowers is the rest of a run: more jobs of the same step, whose attempt ids count up from that of the
@@ -2682,7 +2691,7 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\x10worker_overrides\x18\x18 \x03(\tR\x0fworkerOverrides\x12\x1b\n" +
 	"\tenv_error\x18\x19 \x01(\tR\benvError\x12<\n" +
 	"\tfollowers\x18\x1f \x01(\v2\x1e.muster.v1.AssignmentFollowersR\tfollowers\x12&\n" +
-	"\x05files\x18  \x01(\v2\x10.muster.v1.FilesR\x05files\"\xe7\x03\n" +
+	"\x05files\x18  \x01(\v2\x10.muster.v1.FilesR\x05files\"\x97\x04\n" +
 	"\x05Files\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x1a\n" +
 	"\bworkflow\x18\x02 \x01(\tR\bworkflow\x12\x18\n" +
@@ -2697,7 +2706,8 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\bmust_run\x18\n" +
 	" \x01(\tR\amustRun\x12\x1d\n" +
 	"\n" +
-	"only_check\x18\v \x01(\bR\tonlyCheck\x1aJ\n" +
+	"only_check\x18\v \x01(\bR\tonlyCheck\x12.\n" +
+	"\x13submitted_unix_nano\x18\f \x01(\x10R\x11submittedUnixNano\x1aJ\n" +
 	"\x04List\x12\x16\n" +
 	"\x06marker\x18\x01 \x01(\tR\x06marker\x12\x14\n" +
 	"\x05first\x18\x02 \x01(\x05R\x05first\x12\x14\n" +

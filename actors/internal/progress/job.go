@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/types/known/timestamppb"
+
 	"github.com/muster/muster/actors/internal/failure"
 	"github.com/muster/muster/actors/internal/placement"
 	"github.com/muster/muster/actors/internal/plan"
@@ -15,15 +17,16 @@ import (
 
 // Attempt is a running attempt as other actors see it. It never changes.
 type Attempt struct {
-	ID        uint64
-	Workflow  int64
-	Key       string
-	Step      *plan.Step
-	Index     int64
-	Number    int32
-	Candidate int32
-	Worker    string
-	Placement *wire.Placement
+	ID          uint64
+	Workflow    int64
+	Key         string
+	SubmittedAt *timestamppb.Timestamp
+	Step        *plan.Step
+	Index       int64
+	Number      int32
+	Candidate   int32
+	Worker      string
+	Placement   *wire.Placement
 	// Revival is that of its step. What the step's jobs read of other steps can change only from one revival to the next.
 	Revival int32
 }
@@ -108,7 +111,7 @@ func (w *Workflow) loadOpenJobs(view records.View) error {
 func (w *Workflow) lastAttemptOf(j *job) *Attempt {
 	last := j.last()
 	attempt := &Attempt{
-		ID: last.Id, Workflow: w.ID(), Key: w.status.Key, Step: w.steps[j.id.Step].Step, Index: j.id.Index,
+		ID: last.Id, Workflow: w.ID(), Key: w.status.Key, SubmittedAt: w.status.SubmittedAt, Step: w.steps[j.id.Step].Step, Index: j.id.Index,
 		Number: last.Number, Candidate: last.Candidate, Worker: last.Worker, Placement: j.record.Placement,
 		Revival: w.steps[j.id.Step].record.Round,
 	}

@@ -31,7 +31,7 @@ type OutputRecord struct {
 	// The name of the workflow.
 	Workflow string `protobuf:"bytes,2,opt,name=workflow" json:"workflow,omitempty"`
 	Step     string `protobuf:"bytes,3,opt,name=step" json:"step,omitempty"`
-	// Stands for the workflow's id and key, and the job.
+	// Stands for the job, and for its workflow's id and time of submit.
 	Job           []byte         `protobuf:"bytes,4,opt,name=job" json:"job,omitempty"`
 	Attempt       uint64         `protobuf:"varint,5,opt,name=attempt" json:"attempt,omitempty"`
 	Number        int32          `protobuf:"varint,6,opt,name=number" json:"number,omitempty"`
