@@ -36,8 +36,8 @@ const (
 	MaxStepOutputs = 1024
 	// MaxOutputs is the most outputs of all the jobs in a workflow, counting also the folders that hold them.
 	MaxOutputs = 5_000_000
-	// MaxPathBytes is the most bytes in the paths of one job's inputs and outputs.
-	MaxPathBytes = 24 << 20
+	// MaxPathBytes is the most bytes in the paths of one job's inputs and outputs. They share a frame with its input.
+	MaxPathBytes = 20 << 20
 	// MaxItemBytes is the most bytes in a list of items.
 	MaxItemBytes = 1 << 30
 	// MaxRequest is the most bytes in one API request.
