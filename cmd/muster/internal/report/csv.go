@@ -12,6 +12,7 @@ import (
 
 	"github.com/muster/muster/cmd/muster/internal/output"
 	"github.com/muster/muster/cmd/muster/internal/terminal"
+	"github.com/muster/muster/cmd/muster/internal/workflowfile"
 	"github.com/muster/muster/messages"
 )
 
@@ -95,8 +96,9 @@ func parameterColumns(steps []*messages.Step, trailing []string) (columns map[st
 		taken[title] = true
 	}
 	folded := func(title string) string { return strings.ToLower(strings.TrimSpace(title)) }
+	origins := workflowfile.OriginsOf(steps)
 	for _, step := range steps {
-		for _, name := range stepParameters(step) {
+		for _, name := range stepParameters(origins.Items(step.Name), step.ItemsPerJob) {
 			if _, known := columns[name]; known {
 				continue
 			}
@@ -111,19 +113,19 @@ func parameterColumns(steps []*messages.Step, trailing []string) (columns map[st
 	return columns, titles
 }
 
-// stepParameters gives what [parameterNames] will give for the step's jobs.
-func stepParameters(step *messages.Step) []string {
+// stepParameters gives what [parameterNames] will give for the jobs of a step with these items.
+func stepParameters(each *messages.Each, itemsPerJob int32) []string {
 	var names []string
-	if step.Each.GetFrom() != "" {
+	if each.GetFrom() != "" {
 		names = append(names, "")
 	}
-	for _, source := range step.Each.GetSources() {
+	for _, source := range each.GetSources() {
 		names = append(names, source.Columns...)
 		if len(source.Columns) == 0 {
 			names = append(names, "")
 		}
 	}
-	names = slices.Repeat(names, int(max(1, step.ItemsPerJob)))
+	names = slices.Repeat(names, int(max(1, itemsPerJob)))
 	for i, name := range names {
 		if name == "" {
 			names[i] = strconv.Itoa(i + 1)

@@ -87,6 +87,9 @@ func missingEach(step *messages.Step) string {
 // unfilledPlaceholder gives the first placeholder of a step with no items. A lone {} may be the empty object of JSON,
 // so it counts only where a file would stand, unless something is piped in.
 func unfilledPlaceholder(step *messages.Step, isPiped bool) string {
+	if snakemakesPlaceholder(step) != "" {
+		return ""
+	}
 	for _, words := range callsWithBraces(step) {
 		for _, i := range words.fileWords() {
 			word := words[i]
@@ -115,7 +118,7 @@ func holdsItem(word string) bool {
 
 func unknownColumn(step *messages.Step) string {
 	columns := columnsOf(step)
-	if len(columns) == 0 {
+	if len(columns) == 0 || snakemakesPlaceholder(step) != "" {
 		return ""
 	}
 	for _, variant := range variantsOf(step) {
@@ -140,7 +143,7 @@ func columnsOf(step *messages.Step) (columns []string) {
 
 func nameWithoutColumns(step *messages.Step) string {
 	isEmpty := func(source *messages.Source) bool { return source.Range == nil && len(source.Values) == 0 }
-	if step.Each == nil || len(columnsOf(step)) > 0 || slices.ContainsFunc(step.Each.Sources, isEmpty) {
+	if step.Each == nil || len(columnsOf(step)) > 0 || slices.ContainsFunc(step.Each.Sources, isEmpty) || snakemakesPlaceholder(step) != "" {
 		return ""
 	}
 	for _, words := range callsWithBraces(step) {

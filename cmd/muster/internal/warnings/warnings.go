@@ -34,8 +34,10 @@ type rule func(*Subject) string
 
 // Check gives the warnings of all the rules.
 func Check(subject *Subject) (found []string) {
-	for _, check := range slices.Concat(commandLineRules, scriptRules, placeholderRules, itemRules, fileRules, environmentRules, flagRules) {
-		if warning := check(subject); warning != "" {
+	seen := *subject
+	seen.Workflow = asJobsSeeIt(subject.Workflow)
+	for _, check := range slices.Concat(commandLineRules, scriptRules, outputRules, placeholderRules, itemRules, fileRules, environmentRules, flagRules) {
+		if warning := check(&seen); warning != "" {
 			found = append(found, warning)
 		}
 	}
