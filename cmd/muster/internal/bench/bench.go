@@ -31,15 +31,36 @@ type Result struct {
 	Durable bool `json:"durable"`
 }
 
-// Run times n jobs of a workload, from the submit to the last result seen, in a temporary directory.
+// Run times a workload of size n in a temporary directory.
 func Run(ctx context.Context, name string, n, servers int) (result Result, err error) {
-	work := workloads[name]
 	dir, err := os.MkdirTemp("", "muster-bench-")
 	if err != nil {
 		return result, err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 
+	var took time.Duration
+	if name == firstRun || name == rerun {
+		took, err = timePipeline(ctx, dir, n, name == rerun)
+	} else {
+		took, err = timeJobs(ctx, dir, name, n, servers)
+	}
+	if err != nil {
+		return result, err
+	}
+	usage, err := disk.UsageWithContext(ctx, dir)
+	if err != nil {
+		return result, err
+	}
+	seconds := took.Seconds()
+	return Result{
+		Peer: "muster", Workload: name, N: n, Seconds: math.Round(seconds*1000) / 1000, PerSecond: math.Round(float64(n)/seconds*10) / 10,
+		Durable: !slices.Contains([]string{"tmpfs", "ramfs"}, usage.Fstype),
+	}, nil
+}
+
+// timeJobs times n jobs of a workload, from the submit to the last result seen.
+func timeJobs(ctx context.Context, dir, name string, n, servers int) (took time.Duration, err error) {
 	var client cluster.Client
 	var stop func() error
 	switch name {
@@ -51,24 +72,15 @@ func Run(ctx context.Context, name string, n, servers int) (result Result, err e
 		client, stop, err = startCluster(ctx, dir, servers, 1)
 	}
 	if err != nil {
-		return result, err
+		return 0, err
 	}
 	defer func() { err = errors.Join(err, stop()) }()
 
+	work := workloads[name]
 	if err := work(ctx, client, warmUp); err != nil {
-		return result, fmt.Errorf("warming up: %w", err)
+		return 0, fmt.Errorf("warming up: %w", err)
 	}
 	start := time.Now()
-	if err := work(ctx, client, n); err != nil {
-		return result, err
-	}
-	seconds := time.Since(start).Seconds()
-	usage, err := disk.UsageWithContext(ctx, dir)
-	if err != nil {
-		return result, err
-	}
-	return Result{
-		Peer: "muster", Workload: name, N: n, Seconds: math.Round(seconds*1000) / 1000, PerSecond: math.Round(float64(n)/seconds*10) / 10,
-		Durable: !slices.Contains([]string{"tmpfs", "ramfs"}, usage.Fstype),
-	}, nil
+	err = work(ctx, client, n)
+	return time.Since(start), err
 }
