@@ -67,17 +67,9 @@ type output struct {
 
 // Examine finds a job's inputs, and decides whether it can be reused. It touches no output.
 func (k *Keeper) Examine(ctx context.Context, a *wire.Assignment) (*Job, error) {
-	cwd, errCwd := absolute(a.Cwd)
-	p, errProject := k.project(cmp.Or(a.Files.GetProject(), cwd))
-	if err := errors.Join(errCwd, errProject); err != nil {
+	j, err := k.newJob(a)
+	if err != nil {
 		return nil, err
-	}
-	if _, err := k.disk.Stat(cwd); isAbsent(err) {
-		return nil, fmt.Errorf("working directory %q %w", cwd, errNoDirectory)
-	}
-	j := &Job{project: p, assignment: a, cwd: cwd}
-	for _, name := range a.Files.Outputs {
-		j.outputs = append(j.outputs, output{name: name, path: resolve(cwd, name)})
 	}
 	if err := j.findInputs(ctx); err != nil {
 		return nil, err
@@ -92,6 +84,22 @@ func (k *Keeper) Examine(ctx context.Context, a *wire.Assignment) (*Job, error) 
 		return nil, err
 	}
 	j.why = j.decide()
+	return j, nil
+}
+
+func (k *Keeper) newJob(a *wire.Assignment) (*Job, error) {
+	cwd, errCwd := absolute(a.Cwd)
+	p, errProject := k.project(cmp.Or(a.Files.GetProject(), cwd))
+	if err := errors.Join(errCwd, errProject); err != nil {
+		return nil, err
+	}
+	if _, err := k.disk.Stat(cwd); isAbsent(err) {
+		return nil, fmt.Errorf("working directory %q %w", cwd, errNoDirectory)
+	}
+	j := &Job{project: p, assignment: a, cwd: cwd}
+	for _, name := range a.Files.Outputs {
+		j.outputs = append(j.outputs, output{name: name, path: resolve(cwd, name)})
+	}
 	return j, nil
 }
 

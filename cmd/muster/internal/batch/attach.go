@@ -13,6 +13,7 @@ import (
 	"github.com/muster/muster/cmd/muster/internal/exit"
 	"github.com/muster/muster/cmd/muster/internal/output"
 	"github.com/muster/muster/cmd/muster/internal/report"
+	"github.com/muster/muster/cmd/muster/internal/reuse"
 	"github.com/muster/muster/cmd/muster/internal/stall"
 	"github.com/muster/muster/cmd/muster/internal/submission"
 	"github.com/muster/muster/cmd/muster/internal/terminal"
@@ -34,6 +35,9 @@ type attachment struct {
 	// unwritable receives the error that ended the output, which is also kept in writeErr.
 	unwritable chan error
 	writeErr   error
+	// unfit receives the refusal of a job that must run and cannot, which is kept in unfitErr once it has cancelled the workflow.
+	unfit    chan error
+	unfitErr error
 }
 
 // attach prints output and progress until the workflow has ended and its jobs have stopped.
@@ -52,7 +56,7 @@ func (b *Batch) attach(ctx context.Context, client messages.Client, from start) 
 		}
 	}
 	b.sequence.Printer, b.sequence.InOrder = printer, b.InOrder
-	a := &attachment{Batch: b, client: client, turn: output.NewTurn(), unwritable: make(chan error, 1)}
+	a := &attachment{Batch: b, client: client, turn: output.NewTurn(), unwritable: make(chan error, 1), unfit: make(chan error, 1)}
 	a.id.Store(from.id)
 
 	err := a.watch(ctx, from)
@@ -73,6 +77,13 @@ func (a *attachment) watch(interrupted context.Context, from start) error {
 			stop(fmt.Errorf("cannot cancel the workflow: %w", err))
 		}
 	})
+	if a.mayNotFit {
+		canceller.Go(func() {
+			if err := awaitUnfit(ctx, a.client, from.id, a.Submission.Workflow.Steps); err != nil {
+				a.unfit <- err
+			}
+		})
+	}
 	a.progress = terminal.StartProgress(a.Console)
 	defer canceller.Wait()
 	defer stop(nil)
@@ -162,6 +173,8 @@ func (a *attachment) cancelWhenAsked(ctx context.Context, interrupted <-chan str
 	case <-interrupted:
 		a.Console.Say("stopping the jobs; interrupt again to exit at once")
 	case reason = <-a.unwritable:
+	case reason = <-a.unfit:
+		a.unfitErr = reason
 	}
 	_, err := messages.Call(ctx, a.client, &messages.CancelRequest{Workflow: &messages.WorkflowRef{Id: a.id.Load()}, Reason: reason.Error()})
 	return err
@@ -171,16 +184,17 @@ func (a *attachment) cancelWhenAsked(ctx context.Context, interrupted <-chan str
 func (a *attachment) conclude(interrupted context.Context) error {
 	state := a.status.State
 	switch {
+	case a.unfitErr != nil:
+		return a.unfitErr
 	case a.writeErr != nil && !output.ReaderLeft(a.writeErr):
 		return a.writeErr
 	case a.writeErr != nil && a.status.Counts.GetFailed() == 0:
 		// The reader closed the pipe, as in `| head`, so it has what it wanted and there is nothing to report.
 	case state == messages.State_STATE_SUCCEEDED && a.status.Counts.Total() == 0:
+		a.sumUpFiles(interrupted)
 		a.Console.Say("%s", submission.NoItems)
 	default:
-		for _, line := range a.reasons.Lines(len(a.Submission.Workflow.Steps) > 1) {
-			a.Console.Say("%s", terminal.Text(line))
-		}
+		a.sumUpFiles(interrupted)
 		report.Summary(context.WithoutCancel(interrupted), a.client, a.Console, a.status, a.Submission.HasOutputs())
 		if a.shared {
 			report.SuggestPath(context.WithoutCancel(interrupted), a.client, a.Console, a.status)
@@ -194,6 +208,23 @@ func (a *attachment) conclude(interrupted context.Context) error {
 		return a.sequence.Printer.Err()
 	}
 	return exit.ForState(state)
+}
+
+// sumUpFiles says why jobs ran, and which outputs of earlier runs this one had no job for.
+func (a *attachment) sumUpFiles(ctx context.Context) {
+	workflow := a.Submission.Workflow
+	for _, line := range a.reasons.Lines(len(workflow.Steps) > 1) {
+		a.Console.Say("%s", terminal.Text(line))
+	}
+	if !a.Submission.HasOutputs() || a.status.State == messages.State_STATE_CANCELLED {
+		return
+	}
+	strays, err := reuse.Strays(ctx, a.client, workflow, a.status)
+	if err != nil && ctx.Err() == nil {
+		a.Console.Say("cannot look for the outputs of removed jobs: %v", err)
+	} else if len(strays) > 0 {
+		a.Console.Say("%s", reuse.DescribeStrays(strays))
+	}
 }
 
 func (a *attachment) sayHowToGoOn() {

@@ -45,8 +45,10 @@ type Batch struct {
 	kept, shared bool
 	// ownsState says that the directory is the project's, and supersedes that the user's has unfinished work to cancel.
 	ownsState, supersedes bool
-	sequence              output.Sequence
-	reasons               report.Reasons
+	// mayNotFit says that some step needs more than the private node has, and can only be reused.
+	mayNotFit bool
+	sequence  output.Sequence
+	reasons   report.Reasons
 }
 
 // start is where to begin watching a workflow.

@@ -85,6 +85,9 @@ func checkNeeds(ctx context.Context, config cluster.Config, steps []*messages.St
 func standInsFor(steps []*messages.Step) []*messages.Step {
 	var standIns []*messages.Step
 	for _, step := range steps {
+		if mayBeReused(step) {
+			step = labelsOf(step)
+		}
 		if proto.Size(step.Needs) == 0 && len(step.Candidates) == 0 && step.Gang == nil {
 			continue
 		}
@@ -99,6 +102,11 @@ func standInsFor(steps []*messages.Step) []*messages.Step {
 		standIns = append(standIns, standIn)
 	}
 	return standIns
+}
+
+// labelsOf gives a step that needs only what checking this one's jobs for reuse does.
+func labelsOf(step *messages.Step) *messages.Step {
+	return &messages.Step{Name: step.Name, Run: []string{programOf(step)}, Needs: &messages.Needs{Where: step.Needs.GetWhere()}}
 }
 
 func programOf(step *messages.Step) string {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"strconv"
 
 	"github.com/hashicorp/go-hclog"
@@ -83,7 +84,11 @@ func (b *Batch) onNode(ctx context.Context, config cluster.Config, earlier *resu
 	if err != nil {
 		return err
 	}
-	if len(warnings) > 0 {
+	if len(warnings) > 0 && slices.ContainsFunc(b.Submission.Workflow.Steps, mayBeReused) {
+		// The other steps are known to fit.
+		b.mayNotFit = true
+		b.Console.Warn(warnings...)
+	} else if len(warnings) > 0 {
 		// No other worker can join a private node, so the workflow would wait for ever.
 		refusal := tooMuch(warnings, b.Submission.Workflow.Steps)
 		_, err := messages.Call(ctx, node, &messages.CancelRequest{Workflow: &messages.WorkflowRef{Id: from.id}, Reason: refusal.Error()})

@@ -4,7 +4,9 @@ import (
 	"context"
 	"os"
 
+	"github.com/muster/muster/cmd/muster/internal/exit"
 	"github.com/muster/muster/cmd/muster/internal/interrupt"
+	"github.com/muster/muster/cmd/muster/internal/reuse"
 	"github.com/muster/muster/cmd/muster/internal/submission"
 	"github.com/muster/muster/cmd/muster/internal/terminal"
 )
@@ -21,8 +23,11 @@ the job's number, and {column} is a column of --csv. With no placeholder the ite
 appended. With -n, {} is all of a job's items, and {1} and {2} are each of them.
 No shell reads the command unless you give --bash, or --shell for plain sh.`
 
-// build makes the workflow of run or submit and, for --dry-run, prints it.
+// build makes the workflow of run or submit and, for --dry-run and --explain, prints what it would do.
 func build(ctx context.Context, console *terminal.Console, flags *submission.Flags, words []string) (*submission.Submission, error) {
+	if flags.DryRun && flags.Explain {
+		return nil, exit.Usage.Errorf("--dry-run prints every command, and --explain says which would run; give only one")
+	}
 	built, err := interrupt.Abandon(ctx, func() (*submission.Submission, error) { return flags.Build(words, os.Stdin, console.Warn) })
 	if err != nil {
 		return nil, err
@@ -30,6 +35,9 @@ func build(ctx context.Context, console *terminal.Console, flags *submission.Fla
 	console.Warn(built.Warnings()...)
 	if flags.DryRun {
 		return built, built.PrintCommands(ctx, console)
+	}
+	if flags.Explain {
+		return built, reuse.Explain(ctx, built.Workflow, console)
 	}
 	return built, nil
 }

@@ -27,13 +27,15 @@ func runCommand(console *terminal.Console) *cobra.Command {
 whole when the job ends, and failures are summed up by cause. Ctrl-C cancels the run.
 
 It runs on a cluster if it has a token or a node is running in the directory, and
-otherwise on this machine, with nothing to set up.
+otherwise on this machine, with nothing to set up. A job that declares its outputs runs
+only if they are missing or out of date.
 
 ` + itemsHelp,
 		Example: `  muster run gzip -k {} ::: *.log
   find . -name '*.wav' | muster run -j 4 ffmpeg -i {} {.}.mp3 :::: -
   muster run -k --bash 'wc -l < {}' ::: *.txt
   muster run --dir state --resume --csv samples.csv ./fit {file} --seed {seed}
+  muster run --output {.}.mp3 ffmpeg -i {} {.}.mp3 ::: *.wav
   muster run -f pipeline.yaml`,
 		DisableFlagsInUseLine: true,
 		RunE: func(command *cobra.Command, words []string) (err error) {
@@ -41,7 +43,10 @@ otherwise on this machine, with nothing to set up.
 			if local && (run.Where.TokenFile != "" || len(run.Where.Servers) > 0) {
 				return exit.Usage.Errorf("--local uses no cluster, so it cannot be used with --token or --server")
 			}
-			if run.Submission, err = build(ctx, console, &flags, words); err != nil || flags.DryRun {
+			if flags.Explain && run.Resume {
+				return exit.Usage.Errorf("--explain goes by the files, and not by an earlier run; leave out --resume")
+			}
+			if run.Submission, err = build(ctx, console, &flags, words); err != nil || flags.RunsNothing() {
 				return err
 			}
 			interrupt.SurviveBrokenPipes()

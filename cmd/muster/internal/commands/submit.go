@@ -26,7 +26,7 @@ func submitCommand(console *terminal.Console) *cobra.Command {
 		RunE: func(command *cobra.Command, words []string) error {
 			ctx := command.Context()
 			work, err := build(ctx, console, &flags, words)
-			if err != nil || flags.DryRun {
+			if err != nil || flags.RunsNothing() {
 				return err
 			}
 			if err := work.LimitParallel(flags.Jobs); err != nil {

@@ -41,6 +41,9 @@ type Flags struct {
 	noHeader  bool
 }
 
+// RunsNothing reports whether the flags only ask what would happen.
+func (f *Flags) RunsNothing() bool { return f.DryRun || f.Explain }
+
 // flagSource is --array, already read, or the path of --csv.
 type flagSource struct {
 	array *messages.Source
@@ -67,6 +70,7 @@ func (f *Flags) Register(flags *pflag.FlagSet) {
 	flagtypes.Define(flags, "rerun", "", "run the jobs of `STEP` even if their outputs are up to date; may be repeated", flagtypes.Word,
 		func(step string) { f.rerun = append(f.rerun, step) })
 	flags.BoolVar(&f.DryRun, "dry-run", false, "print the commands, and run nothing")
+	flags.BoolVar(&f.Explain, "explain", false, "say which jobs would run, why, and with which inputs, and run nothing")
 }
 
 func (f *Flags) registerStep(flags *pflag.FlagSet) {

@@ -1,0 +1,40 @@
+package batch
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/muster/muster/cmd/muster/internal/report"
+	"github.com/muster/muster/messages"
+)
+
+// unfitPoll is how often a private run looks for jobs that cannot be reused, in steps that this machine cannot run.
+const unfitPoll = 100 * time.Millisecond
+
+// mayBeReused reports whether a step could succeed without running, and so on a machine that lacks what it needs.
+func mayBeReused(step *messages.Step) bool { return len(step.Outputs) > 0 && !step.Rerun }
+
+// awaitUnfit gives the refusal of a workflow in which nothing runs, while a job waits for more than this machine has. It
+// gives nil once the context has ended.
+func awaitUnfit(ctx context.Context, client messages.Client, id int64, steps []*messages.Step) error {
+	ref := &messages.WorkflowRef{Id: id}
+	ticker := time.NewTicker(unfitPoll)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-ticker.C:
+		}
+		// Errors are left for the watch to report.
+		workflow, err := messages.Call(ctx, client, &messages.GetWorkflowRequest{Workflow: ref})
+		if err != nil || workflow.Status.Counts.GetRunning() > 0 {
+			continue
+		}
+		why, _ := messages.Call(ctx, client, &messages.WhyRequest{Workflow: ref})
+		if slices.ContainsFunc(why.GetWaits(), (*messages.Wait).GetImpossible) {
+			return tooMuch(report.Impossible(why.Waits), steps)
+		}
+	}
+}
