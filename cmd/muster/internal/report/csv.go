@@ -98,7 +98,7 @@ func parameterColumns(steps []*messages.Step, trailing []string) (columns map[st
 	folded := func(title string) string { return strings.ToLower(strings.TrimSpace(title)) }
 	origins := workflowfile.OriginsOf(steps)
 	for _, step := range steps {
-		for _, name := range stepParameters(origins.Items(step.Name), step.ItemsPerJob) {
+		for _, name := range stepParameters(origins.Items(step), step.ItemsPerJob) {
 			if _, known := columns[name]; known {
 				continue
 			}

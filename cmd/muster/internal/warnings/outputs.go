@@ -80,7 +80,7 @@ func asJobsSeeIt(workflow *messages.Workflow) *messages.Workflow {
 	seen.Steps = nil
 	for _, step := range workflow.Steps {
 		step = withNamesAsWords(step, names)
-		step.Each = origins.Items(step.Name)
+		step.Each = origins.Items(step)
 		seen.Steps = append(seen.Steps, step)
 	}
 	return seen

@@ -15,9 +15,14 @@ func OriginsOf(steps []*messages.Step) Origins {
 }
 
 // Items gives the each of a step or, if it follows others, that of the step at the head of the chain.
-func (o Origins) Items(step string) *messages.Each {
-	if followed := o[step].GetFollow(); len(followed) > 0 {
-		o[step] = o.Items(followed[0])
+func (o Origins) Items(step *messages.Step) *messages.Each { return o.resolve(step.Each) }
+
+func (o Origins) resolve(each *messages.Each) *messages.Each {
+	followed := each.GetFollow()
+	if len(followed) == 0 {
+		return each
 	}
-	return o[step]
+	// Keeping the answer spares a long chain from being walked once for each of its steps.
+	o[followed[0]] = o.resolve(o[followed[0]])
+	return o[followed[0]]
 }
