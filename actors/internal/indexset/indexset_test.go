@@ -55,6 +55,12 @@ func requireAsModel(t *rapid.T, want *model, set *indexset.Set) {
 	require.Equal(t, size, set.Len())
 	bounds := anySpan(t)
 	require.Equal(t, want.within(bounds), slices.Collect(set.Within(bounds)))
+	var opposite model
+	for index, member := range want {
+		opposite[index] = !member
+	}
+	require.Equal(t, opposite.within(bounds), slices.Collect(set.Gaps(bounds)))
+	require.Equal(t, len(opposite.within(bounds)) == 0, set.HasAll(bounds))
 	rest := want.within(indexset.Span{First: bounds.First, Last: int64(len(want) - 1)})
 	next, found := set.Next(bounds.First)
 	require.Equal(t, len(rest) > 0, found)

@@ -16,8 +16,8 @@ const mostHeldBytes = 4 << 20
 // mostLookups is how many such jobs are looked up at once.
 const mostLookups = 1024
 
-// Sequence prints the output of finished jobs, each once, at a cost of one byte a job. The exception
-// is a job that failed and then succeeds after a retry: its new output is printed too.
+// Sequence prints the output of finished jobs, each once, at a cost of one byte a job. The exceptions
+// come of a retry: the new output is printed too of a job that had failed and now succeeds, or had succeeded and ran again.
 type Sequence struct {
 	Printer *Printer
 	// InOrder holds a job's output back until that of the earlier items of its step is printed.
@@ -44,6 +44,18 @@ const (
 	// owed marks a job whose output waits for its turn.
 	owed
 )
+
+// The bits above the flags count the attempts that the job had when it was last seen, up to manyAttempts.
+const (
+	attemptsShift = 3
+	manyAttempts  = 1<<(8-attemptsShift) - 1
+)
+
+func (m mark) attempts() int { return int(m >> attemptsShift) }
+
+func (m mark) withAttempts(n int) mark {
+	return m&(1<<attemptsShift-1) | mark(min(n, manyAttempts))<<attemptsShift
+}
 
 type stepMarks struct {
 	name string
@@ -135,6 +147,9 @@ func (s *Sequence) Restart() {
 		for i, m := range step.marks {
 			if m&owed != 0 {
 				step.marks[i] = 0
+			} else if m&succeeded != 0 {
+				// What was printed is not printed again, however many attempts the job takes this time.
+				step.marks[i] = m.withAttempts(manyAttempts)
 			}
 		}
 	}
@@ -162,8 +177,11 @@ func (s *Sequence) note(job *messages.Job) (*stepMarks, bool) {
 		now |= succeeded
 	}
 	before := step.marks[job.Index-1]
-	step.marks[job.Index-1] |= now
-	return step, now&^before != 0
+	after := (before | now).withAttempts(max(before.attempts(), len(job.Attempts)))
+	step.marks[job.Index-1] = after
+	failedBefore := before&succeeded == 0 && before.attempts() > 0
+	ranAgain := after.attempts() > before.attempts() && !failedBefore
+	return step, now&^before != 0 || ranAgain
 }
 
 func (s *Sequence) advance(ctx context.Context, step *stepMarks, overGaps bool) error {

@@ -94,6 +94,18 @@ func TestAJobIsPrintedAgainOnlyIfARetryMadeItSucceed(t *testing.T) {
 	}
 }
 
+func TestAJobThatSucceededIsPrintedAgainIfItRanAgain(t *testing.T) {
+	for _, inOrder := range []bool{false, true} {
+		s, printed := newSequence(t, inOrder)
+		again := job(1, messages.State_STATE_SUCCEEDED)
+		again.Attempts = append(again.Attempts, &messages.Attempt{Id: 7, LogBytes: 1})
+		for _, seen := range []*messages.Job{job(1, messages.State_STATE_SUCCEEDED), again, again} {
+			require.NoError(t, s.Add(t.Context(), seen))
+		}
+		require.Equal(t, "1\n7\n", printed())
+	}
+}
+
 func TestAMissingLogIsReportedAndTheRestArePrinted(t *testing.T) {
 	s, printed := newSequence(t, true)
 	lost := job(1, messages.State_STATE_SUCCEEDED)
