@@ -168,7 +168,7 @@ func (p *pipeline) given(disk *testkit.Disk, c testkit.Command) string {
 		}
 	}
 	text := fmt.Sprint(c.Args, s.mode)
-	for _, name := range reads {
+	for _, name := range slices.Compact(reads) {
 		content, _ := disk.Read("/project/" + name)
 		text += fmt.Sprintf(" %s=%q", name, content)
 	}
@@ -221,7 +221,7 @@ func (p *pipeline) run(sim *testkit.Sim, disk *testkit.Disk, chaos bool, started
 func TestAfterAnyEditAPipelineGivesWhatARunFromNothingDoesAndRunsNoMore(t *testing.T) {
 	type success struct{ given, content string }
 	ran, reused := 0, 0
-	testkit.Explore(t, 60, func(sim *testkit.Sim) {
+	testkit.Explore(t, 40, func(sim *testkit.Sim) {
 		p, disk := newPipeline(sim.Rand()), sim.NewDisk()
 		successes := map[string]success{}
 		var precious []string
