@@ -73,6 +73,9 @@ func (p *Pool) explainChecked(workflow int64, planned *plan.Step) (reason string
 		return "waits to be checked for reuse; the check " + reason, impossible
 	}
 	reason, impossible = p.explainStep(workflow, planned)
+	if len(mustRun.entries) == 0 {
+		return reason, false
+	}
 	// Whoever gives up on a step that is impossible should first let the rest of its jobs be reused.
 	return "cannot be reused, and " + reason, impossible && checks == nil
 }

@@ -21,6 +21,8 @@ type checks struct {
 	// nextCheck is the first candidate whose command may yet prove to have made the outputs.
 	nextCheck  int32
 	lostChecks int8
+	// onlyChecked says that its latest attempt is a check that has not settled it, of which subscribers are not told.
+	onlyChecked bool
 }
 
 // mustRun reports whether no check is left to make of a job.
@@ -56,7 +58,10 @@ func (s *step) noteChecked(j *job, result *wire.Result) *wire.Result {
 			j.nextCheck = everyCandidate
 		}
 		return result
-	case gaveBack, settlesJob(place, result):
+	case gaveBack:
+		return result
+	case settlesJob(place, result):
+		j.onlyChecked = false
 		return result
 	case result.Outcome == messages.Outcome_OUTCOME_LOST && j.lostChecks < messages.MaxRestarts:
 		j.lostChecks++

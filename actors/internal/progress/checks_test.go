@@ -140,6 +140,23 @@ func TestAJobThatHasRunIsTriedAgainWithoutACheck(t *testing.T) {
 	require.Equal(t, []queued{{index: 1, avoid: "a"}}, d.queue)
 }
 
+func TestSubscribersHearOfACheckOnlyIfItSettlesItsJob(t *testing.T) {
+	d := newDriver(t, heavy(2))
+	d.workflow.Eventful = true
+	d.run(mustRun())
+	require.Empty(t, d.events)
+	check := d.start("a")
+	d.end(check, reused(1))
+	require.Len(t, d.events, 1)
+	require.True(t, d.events[0].Attempt.Reused)
+
+	d.run(failure("boom"))
+	d.retry(nil)
+	d.workflow.Eventful, d.events = true, nil
+	d.run(mustRun())
+	require.Empty(t, d.events)
+}
+
 func TestEachCommandOfTheCandidatesIsCheckedInTurn(t *testing.T) {
 	step := withOutputs(1)
 	step.Candidates = []*messages.Candidate{{}, {}, {Run: []string{"other"}}}

@@ -96,6 +96,7 @@ type driver struct {
 	// seen is what a client reads since the last commit, and retried says that a retry has come since.
 	seen    snapshot
 	retried bool
+	events  []*messages.JobEvent
 }
 
 // newDriver submits a workflow whose steps are named s0, s1 and so on, and lets it begin.
@@ -140,6 +141,7 @@ func (d *driver) commit() {
 		d.store.write(slices.Concat(change.Rows...))
 		d.store.write(change.Writes)
 		d.tellPlacement(change.Queue)
+		d.events = append(d.events, change.Events...)
 		for _, read := range change.DeferredReads {
 			require.NoError(d.t, d.workflow.Prepare(d.store, read))
 		}

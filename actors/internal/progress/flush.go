@@ -153,7 +153,7 @@ func (w *Workflow) addEvents() {
 	}
 	for _, j := range w.dirtyJobs {
 		switch {
-		case j.ahead, j.attempt != nil && j.attempt.Placement.OnlyCheck:
+		case j.ahead, j.onlyChecked:
 		case j.run != nil:
 			add(j.id, running, j.run.RecordOf(j.id.Index).Attempts[0])
 		case len(j.record.GetAttempts()) > 0:

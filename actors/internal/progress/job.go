@@ -123,6 +123,7 @@ func (w *Workflow) lastAttemptOf(j *job) *Attempt {
 
 func (w *Workflow) register(j *job, attempt *Attempt) {
 	j.attempt = attempt
+	j.onlyChecked = attempt.Placement.OnlyCheck
 	w.attempts.Put(attempt.ID, j)
 }
 
