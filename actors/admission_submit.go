@@ -15,6 +15,7 @@ import (
 	"github.com/muster/muster/actors/internal/records"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/feature"
+	"github.com/muster/muster/messages/wire"
 )
 
 // submission is a submit that has been checked and encoded. That work is done on the caller's goroutine, so that a
@@ -39,6 +40,8 @@ type admittedSubmit struct {
 	call     *call
 	response *messages.SubmitResponse
 	claims   []uploadVersion
+	// update is nil unless the workflow updates another.
+	update *wire.UpdateRecord
 }
 
 func invalid(format string, args ...any) error {
@@ -139,7 +142,8 @@ func (a *admission) admit(view View, in *intake, c *call) error {
 		return nil
 	}
 	s := c.request.(*submission)
-	if id, digest := a.catalog.keyed(view, s.key); id != 0 {
+	// An update may have the key of the workflow that it updates, and the key then names the update.
+	if id, digest := a.catalog.keyed(view, s.key); id != 0 && id != s.plan.Spec.Updates {
 		if !bytes.Equal(digest, s.digest) {
 			return messages.Refuse(messages.Refusal_CODE_CONFLICT, "the key %q was used for workflow %d, whose steps or input differ; use another key", s.key, id)
 		}
@@ -147,6 +151,10 @@ func (a *admission) admit(view View, in *intake, c *call) error {
 		return nil
 	}
 	if err := a.checkAfter(view, s.plan.Spec.After); err != nil {
+		return err
+	}
+	update, err := updateRecordOf(view, s.plan.Spec)
+	if err != nil {
 		return err
 	}
 	id := a.catalog.cluster.LastWorkflow + 1
@@ -157,7 +165,7 @@ func (a *admission) admit(view View, in *intake, c *call) error {
 	if err := a.claimForSubmit(view, c, s.plan, id); err != nil {
 		return err
 	}
-	a.create(in, &admittedSubmit{submission: s, call: c, response: &messages.SubmitResponse{Id: id}, claims: claims})
+	a.create(in, &admittedSubmit{submission: s, call: c, response: &messages.SubmitResponse{Id: id}, claims: claims, update: update})
 	return nil
 }
 
@@ -179,6 +187,9 @@ func (a *admission) create(in *intake, s *admittedSubmit) {
 	w := progress.New(s.plan, &messages.WorkflowStatus{
 		Id: id, Name: s.plan.Name(), Key: s.key, Submitter: s.submitter, SubmittedAt: timestamppb.New(now),
 	})
+	if s.update != nil {
+		w.Update(s.update)
+	}
 	// Beginning here, and not in the Workflow, means that a workflow which has to wait for room is written only once.
 	if len(s.plan.Spec.After) == 0 {
 		w.Begin()

@@ -275,6 +275,11 @@ func mixedScenario(sim *testkit.Sim) {
 			id = s.submitWorkflow(w)
 			ids = append(ids, id)
 			specs[id] = w
+		case r.IntN(3) == 0 && !hasOutputs(specs[id]):
+			update := s.randomUpdate(id, specs[id])
+			ids = append(ids, update.id)
+			specs[update.id] = update.spec
+			afterwards = append(afterwards, func() { update.check(s) })
 		case r.IntN(2) == 0:
 			s.cancel(id)
 		default:

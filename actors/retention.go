@@ -162,9 +162,17 @@ func (r *retention) forget(ctx actor.Context, view View, c *call) (writes record
 	case r.catalog.isFollowed(status.Id):
 		ctx.Send(ctx.Parent(), forFollower{r.catalog.lastFollower(status.Id), c})
 	default:
-		writes.Forget(view, status)
+		r.remove(view, status, &writes)
 	}
 	return writes
+}
+
+func (r *retention) remove(view View, status *messages.WorkflowStatus, writes *records.Writes) {
+	if r.catalog.keys[status.Key] != nil {
+		// An update has taken the key over, which the view may not show yet.
+		status.Key = ""
+	}
+	writes.Forget(view, status)
 }
 
 // sweep gives the writes that remove expired workflows and uploads, and some of what earlier removals left behind.
@@ -197,7 +205,7 @@ func (r *retention) expireWorkflows(view View, endedBefore time.Time, writes *re
 		} else if status.EndedAt == nil || !slices.Equal(records.Ended(status.EndedAt.AsTime(), id), key) {
 			writes.Delete(slices.Clone(key))
 		} else {
-			writes.Forget(view, status)
+			r.remove(view, status, writes)
 			expired++
 		}
 		return expired < sweepWorkflows

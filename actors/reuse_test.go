@@ -2,6 +2,7 @@ package actors_test
 
 import (
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -122,7 +123,12 @@ func TestOnlySoManyCheckedJobsWaitForTheirNeeds(t *testing.T) {
 // addRandomFiles gives outputs to some of a workflow's commands, and an input to some of those, in a project of its own.
 func addRandomFiles(r *rand.Rand, w *messages.Workflow, disk *testkit.Disk, project string) {
 	disk.Write(project+"/input", "first")
+	anyFollows := slices.ContainsFunc(w.Steps, func(step *messages.Step) bool { return len(step.Each.GetFollow()) > 0 })
 	for _, step := range w.Steps {
+		if anyFollows {
+			// A job that follows one with outputs must take the same items.
+			step.ItemsPerJob = 0
+		}
 		if step.Gang != nil || r.IntN(4) == 0 {
 			continue
 		}

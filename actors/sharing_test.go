@@ -37,11 +37,12 @@ func valuesByJob(s *scene, id int64, step string) (all [][]string) {
 	return all
 }
 
-// checkSharing checks that each number of a range went to one job, in order, and that only the last job was short.
+// checkSharing checks that each item went to one job, in order, and that only the last job was short.
 func checkSharing(s *scene, id int64, spec *messages.Workflow) {
 	for _, step := range spec.Steps {
 		if sources := step.Each.GetSources(); step.ItemsPerJob > 0 && len(sources) > 0 {
-			want := slices.Chunk(numbersTo(int(sources[0].Range.Last)), int(step.ItemsPerJob))
+			items := append(numbersTo(int(sources[0].Range.GetLast())), sources[0].Values...)
+			want := slices.Chunk(items, int(step.ItemsPerJob))
 			require.Equal(s, slices.Collect(want), valuesByJob(s, id, step.Name))
 		}
 	}

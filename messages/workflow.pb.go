@@ -34,7 +34,8 @@ type Workflow struct {
 	// of the first step that has inputs or outputs.
 	Project string `protobuf:"bytes,5,opt,name=project" json:"project,omitempty"`
 	// A workflow that has ended, and that this one is a changed version of. A job that succeeded there with the same
-	// command is reused, unless something above it runs again.
+	// command is reused, unless something above it runs again. The submit may have that workflow's key, which then names
+	// this one.
 	Updates       int64 `protobuf:"varint,6,opt,name=updates" json:"updates,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

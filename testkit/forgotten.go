@@ -42,7 +42,7 @@ func (d data) owner(key, value []byte) (id int64, known bool) {
 	switch letter := key[0]; {
 	case letter == 'c' || letter == 'h' || bytes.HasPrefix(key, []byte(feature.KeyPrefix)):
 		return 0, true
-	case strings.IndexByte("wdlsojpft", letter) >= 0:
+	case strings.IndexByte("wdlisojpft", letter) >= 0:
 		return number(key[1:]), true
 	case letter == 'e':
 		return number(key[len(key)-8:]), true

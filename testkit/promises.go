@@ -40,6 +40,8 @@ type workflowFacts struct {
 	forgotten bool
 	// stepNumbers is filled in when it is first needed.
 	stepNumbers map[string]uint32
+	// update is set while it finds the jobs that it keeps from an earlier workflow.
+	update *updateFacts
 }
 
 type jobKey struct {
@@ -50,6 +52,8 @@ type jobKey struct {
 type jobFacts struct {
 	key   jobKey
 	state messages.State
+	// result is the committed one.
+	result []byte
 	// current is the attempt that is committed as running. running counts the attempts that really are running.
 	current *attemptFacts
 	running int
@@ -167,6 +171,8 @@ func (c *promises) committed(batch *wire.Batch) {
 			c.workflow(key).spec = decode[messages.Workflow](c, write)
 			c.checkFeaturesMarked(c.workflow(key))
 			c.noteFollowing(c.workflow(key))
+		case key[0] == 'i':
+			c.updateCommitted(key, decode[wire.UpdateRecord](c, write))
 		case key[0] == 'w':
 			c.statusCommitted(c.workflow(key), decode[messages.WorkflowStatus](c, write))
 		case key[0] == 'o' || key[0] == 'j':
@@ -192,6 +198,9 @@ func (c *promises) deleted(key []byte) {
 	}
 	if key[0] == 'h' {
 		delete(c.members, string(key[1:]))
+	}
+	if key[0] == 'i' {
+		c.updateDeleted(key)
 	}
 	if key[0] != 'w' {
 		return
@@ -227,6 +236,7 @@ func (c *promises) jobCommitted(key jobKey, record *wire.JobRecord) (placed []*a
 		c.broken("%v had %s, and was changed", key, job.state.Word())
 	}
 	job.state, job.revival, job.writtenIn = record.State, record.Round, c.pool.commits
+	job.result = record.Result
 	was := job.current
 	job.current = nil
 	for i, attempt := range record.Attempts {
@@ -285,6 +295,7 @@ func (c *promises) place(job *jobFacts, attempt *messages.Attempt, record *wire.
 	}
 	c.checkUnbarred(a, attempt)
 	c.checkFeatures(a)
+	c.checkUpdateIsSettled(job.key)
 	c.book(a, 1)
 	c.tell(job.key, attempt, record.State)
 	return a

@@ -65,6 +65,12 @@ func (c *promises) openRunCommitted(key []byte, run *wire.OpenRunRecord) (placed
 func (c *promises) doneRunCommitted(key []byte, run *wire.DoneRunRecord) {
 	var resultStart uint32
 	for i, job := range jobsOfRun(key) {
+		result := run.Results[resultStart:run.ResultEnds[i]]
+		resultStart = run.ResultEnds[i]
+		if run.FirstAttempt == 0 {
+			c.keptCommitted(job, run, result)
+			continue
+		}
 		if known := c.jobs[job]; known != nil && known.ownRecord {
 			c.broken("%v has a record of its own, and is also in a finished run", job)
 		}
@@ -73,8 +79,6 @@ func (c *promises) doneRunCommitted(key []byte, run *wire.DoneRunRecord) {
 			c.broken("a finished run gives %v the attempt id %d, which it never had", job, id)
 			c.pool.sim.FailNow()
 		}
-		result := run.Results[resultStart:run.ResultEnds[i]]
-		resultStart = run.ResultEnds[i]
 		started := run.BaseUnixNano + run.StartOffsetNanos[i]
 		var why string
 		if len(run.Whys) > 0 {

@@ -83,7 +83,14 @@ func UsedBy(workflow *messages.Workflow) []string {
 
 // usedByWhole reports whether a workflow's own fields, and not its steps', use a feature.
 func usedByWhole(workflow *messages.Workflow, name string) bool {
-	return name == Files && workflow.GetProject() != "" || name == update && workflow.GetUpdates() != 0
+	switch name {
+	case Files:
+		return workflow.GetProject() != ""
+	case update, Runs:
+		// The jobs that an update keeps are stored in runs, and in any order.
+		return workflow.GetUpdates() != 0
+	}
+	return false
 }
 
 // NeededOnWorker is what a worker must have to be given a job of the step.

@@ -672,7 +672,7 @@ func (x *OpenRunRecord) GetStartedUnixNanos() []int64 {
 // the indexes, and each list has an entry for each job.
 type DoneRunRecord struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The ids of the attempts count up from this one.
+	// The ids of the attempts count up from this one. It is zero for jobs that an update has kept, which have no attempts.
 	FirstAttempt uint64 `protobuf:"varint,1,opt,name=first_attempt,json=firstAttempt" json:"first_attempt,omitempty"`
 	Worker       string `protobuf:"bytes,2,opt,name=worker" json:"worker,omitempty"`
 	Candidate    int32  `protobuf:"varint,3,opt,name=candidate" json:"candidate,omitempty"`
@@ -1361,6 +1361,61 @@ func (x *FinishedRecord) GetCounts() []int32 {
 	return nil
 }
 
+// UpdateRecord says where an update finds the jobs that it keeps. It is deleted once they have all been found, and no job
+// of the update starts before that.
+type UpdateRecord struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Earlier int64                  `protobuf:"varint,1,opt,name=earlier" json:"earlier,omitempty"`
+	// The version of the earlier workflow's status. Any other version means that it has been retried.
+	Version       int64 `protobuf:"varint,2,opt,name=version" json:"version,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateRecord) Reset() {
+	*x = UpdateRecord{}
+	mi := &file_muster_v1_records_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateRecord) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateRecord) ProtoMessage() {}
+
+func (x *UpdateRecord) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_records_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateRecord.ProtoReflect.Descriptor instead.
+func (*UpdateRecord) Descriptor() ([]byte, []int) {
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *UpdateRecord) GetEarlier() int64 {
+	if x != nil {
+		return x.Earlier
+	}
+	return 0
+}
+
+func (x *UpdateRecord) GetVersion() int64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
 // RowsRecord is a piece of a table.
 type RowsRecord struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1373,7 +1428,7 @@ type RowsRecord struct {
 
 func (x *RowsRecord) Reset() {
 	*x = RowsRecord{}
-	mi := &file_muster_v1_records_proto_msgTypes[15]
+	mi := &file_muster_v1_records_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1385,7 +1440,7 @@ func (x *RowsRecord) String() string {
 func (*RowsRecord) ProtoMessage() {}
 
 func (x *RowsRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_records_proto_msgTypes[15]
+	mi := &file_muster_v1_records_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1398,7 +1453,7 @@ func (x *RowsRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RowsRecord.ProtoReflect.Descriptor instead.
 func (*RowsRecord) Descriptor() ([]byte, []int) {
-	return file_muster_v1_records_proto_rawDescGZIP(), []int{15}
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *RowsRecord) GetFirstRow() int64 {
@@ -1429,7 +1484,7 @@ type UploadRecord struct {
 
 func (x *UploadRecord) Reset() {
 	*x = UploadRecord{}
-	mi := &file_muster_v1_records_proto_msgTypes[16]
+	mi := &file_muster_v1_records_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1441,7 +1496,7 @@ func (x *UploadRecord) String() string {
 func (*UploadRecord) ProtoMessage() {}
 
 func (x *UploadRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_records_proto_msgTypes[16]
+	mi := &file_muster_v1_records_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1454,7 +1509,7 @@ func (x *UploadRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UploadRecord.ProtoReflect.Descriptor instead.
 func (*UploadRecord) Descriptor() ([]byte, []int) {
-	return file_muster_v1_records_proto_rawDescGZIP(), []int{16}
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *UploadRecord) GetRows() int64 {
@@ -1617,7 +1672,10 @@ const file_muster_v1_records_proto_rawDesc = "" +
 	"\x0eFinishedRecord\x12\x14\n" +
 	"\x05steps\x18\x01 \x03(\x05R\x05steps\x12\x18\n" +
 	"\aindexes\x18\x02 \x03(\x03R\aindexes\x12\x16\n" +
-	"\x06counts\x18\x03 \x03(\x05R\x06counts\"A\n" +
+	"\x06counts\x18\x03 \x03(\x05R\x06counts\"B\n" +
+	"\fUpdateRecord\x12\x18\n" +
+	"\aearlier\x18\x01 \x01(\x03R\aearlier\x12\x18\n" +
+	"\aversion\x18\x02 \x01(\x03R\aversion\"A\n" +
 	"\n" +
 	"RowsRecord\x12\x1b\n" +
 	"\tfirst_row\x18\x01 \x01(\x03R\bfirstRow\x12\x16\n" +
@@ -1642,7 +1700,7 @@ func file_muster_v1_records_proto_rawDescGZIP() []byte {
 	return file_muster_v1_records_proto_rawDescData
 }
 
-var file_muster_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_muster_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_muster_v1_records_proto_goTypes = []any{
 	(*Batch)(nil),                 // 0: muster.v1.Batch
 	(*Write)(nil),                 // 1: muster.v1.Write
@@ -1659,40 +1717,41 @@ var file_muster_v1_records_proto_goTypes = []any{
 	(*BriefJobRecord)(nil),        // 12: muster.v1.BriefJobRecord
 	(*Placement)(nil),             // 13: muster.v1.Placement
 	(*FinishedRecord)(nil),        // 14: muster.v1.FinishedRecord
-	(*RowsRecord)(nil),            // 15: muster.v1.RowsRecord
-	(*UploadRecord)(nil),          // 16: muster.v1.UploadRecord
-	(*messages.Settings)(nil),     // 17: muster.v1.Settings
-	(*messages.WorkerInfo)(nil),   // 18: muster.v1.WorkerInfo
-	(*timestamppb.Timestamp)(nil), // 19: google.protobuf.Timestamp
-	(messages.State)(0),           // 20: muster.v1.State
-	(*messages.Counts)(nil),       // 21: muster.v1.Counts
-	(*messages.FailureGroup)(nil), // 22: muster.v1.FailureGroup
-	(*messages.GangStatus)(nil),   // 23: muster.v1.GangStatus
-	(*messages.Attempt)(nil),      // 24: muster.v1.Attempt
-	(*messages.Resources)(nil),    // 25: muster.v1.Resources
-	(*Membership)(nil),            // 26: muster.v1.Membership
+	(*UpdateRecord)(nil),          // 15: muster.v1.UpdateRecord
+	(*RowsRecord)(nil),            // 16: muster.v1.RowsRecord
+	(*UploadRecord)(nil),          // 17: muster.v1.UploadRecord
+	(*messages.Settings)(nil),     // 18: muster.v1.Settings
+	(*messages.WorkerInfo)(nil),   // 19: muster.v1.WorkerInfo
+	(*timestamppb.Timestamp)(nil), // 20: google.protobuf.Timestamp
+	(messages.State)(0),           // 21: muster.v1.State
+	(*messages.Counts)(nil),       // 22: muster.v1.Counts
+	(*messages.FailureGroup)(nil), // 23: muster.v1.FailureGroup
+	(*messages.GangStatus)(nil),   // 24: muster.v1.GangStatus
+	(*messages.Attempt)(nil),      // 25: muster.v1.Attempt
+	(*messages.Resources)(nil),    // 26: muster.v1.Resources
+	(*Membership)(nil),            // 27: muster.v1.Membership
 }
 var file_muster_v1_records_proto_depIdxs = []int32{
 	1,  // 0: muster.v1.Batch.writes:type_name -> muster.v1.Write
-	17, // 1: muster.v1.ClusterRecord.settings:type_name -> muster.v1.Settings
+	18, // 1: muster.v1.ClusterRecord.settings:type_name -> muster.v1.Settings
 	3,  // 2: muster.v1.ClusterRecord.lost_workflows:type_name -> muster.v1.IndexRun
-	18, // 3: muster.v1.WorkerRecord.info:type_name -> muster.v1.WorkerInfo
-	19, // 4: muster.v1.WorkerRecord.offline_at:type_name -> google.protobuf.Timestamp
-	20, // 5: muster.v1.StepRecord.state:type_name -> muster.v1.State
-	21, // 6: muster.v1.StepRecord.counts:type_name -> muster.v1.Counts
-	22, // 7: muster.v1.StepRecord.failures:type_name -> muster.v1.FailureGroup
-	20, // 8: muster.v1.StepRecord.rest:type_name -> muster.v1.State
+	19, // 3: muster.v1.WorkerRecord.info:type_name -> muster.v1.WorkerInfo
+	20, // 4: muster.v1.WorkerRecord.offline_at:type_name -> google.protobuf.Timestamp
+	21, // 5: muster.v1.StepRecord.state:type_name -> muster.v1.State
+	22, // 6: muster.v1.StepRecord.counts:type_name -> muster.v1.Counts
+	23, // 7: muster.v1.StepRecord.failures:type_name -> muster.v1.FailureGroup
+	21, // 8: muster.v1.StepRecord.rest:type_name -> muster.v1.State
 	9,  // 9: muster.v1.StepRecord.gang:type_name -> muster.v1.GangRecord
 	13, // 10: muster.v1.OpenRunRecord.placement:type_name -> muster.v1.Placement
-	23, // 11: muster.v1.GangRecord.status:type_name -> muster.v1.GangStatus
-	20, // 12: muster.v1.JobRecord.state:type_name -> muster.v1.State
-	24, // 13: muster.v1.JobRecord.attempts:type_name -> muster.v1.Attempt
+	24, // 11: muster.v1.GangRecord.status:type_name -> muster.v1.GangStatus
+	21, // 12: muster.v1.JobRecord.state:type_name -> muster.v1.State
+	25, // 13: muster.v1.JobRecord.attempts:type_name -> muster.v1.Attempt
 	13, // 14: muster.v1.JobRecord.placement:type_name -> muster.v1.Placement
 	11, // 15: muster.v1.JobRecord.bars:type_name -> muster.v1.BarRecord
-	20, // 16: muster.v1.BriefJobRecord.state:type_name -> muster.v1.State
-	25, // 17: muster.v1.Placement.resources:type_name -> muster.v1.Resources
-	26, // 18: muster.v1.Placement.membership:type_name -> muster.v1.Membership
-	19, // 19: muster.v1.UploadRecord.touched_at:type_name -> google.protobuf.Timestamp
+	21, // 16: muster.v1.BriefJobRecord.state:type_name -> muster.v1.State
+	26, // 17: muster.v1.Placement.resources:type_name -> muster.v1.Resources
+	27, // 18: muster.v1.Placement.membership:type_name -> muster.v1.Membership
+	20, // 19: muster.v1.UploadRecord.touched_at:type_name -> google.protobuf.Timestamp
 	20, // [20:20] is the sub-list for method output_type
 	20, // [20:20] is the sub-list for method input_type
 	20, // [20:20] is the sub-list for extension type_name
@@ -1712,7 +1771,7 @@ func file_muster_v1_records_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_records_proto_rawDesc), len(file_muster_v1_records_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   17,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -149,7 +149,9 @@ func (w *Workflow) addEvents() {
 		})
 	}
 	for i := range w.successes {
-		add(w.successes[i].Job, succeeded, w.successes[i].Describe())
+		if success := &w.successes[i]; !success.IsKept() {
+			add(success.Job, succeeded, success.Describe())
+		}
 	}
 	for _, j := range w.dirtyJobs {
 		switch {

@@ -111,7 +111,7 @@ func (w *Workflow) loadOpenJobs(view records.View) error {
 func (w *Workflow) lastAttemptOf(j *job) *Attempt {
 	last := j.last()
 	attempt := &Attempt{
-		ID: last.Id, Workflow: w.ID(), Key: w.status.Key, SubmittedAt: w.status.SubmittedAt, Step: w.steps[j.id.Step].Step, Index: j.id.Index,
+		ID: last.Id, Workflow: w.ID(), Key: w.keyForJobs(), SubmittedAt: w.status.SubmittedAt, Step: w.steps[j.id.Step].Step, Index: j.id.Index,
 		Number: last.Number, Candidate: last.Candidate, Worker: last.Worker, Placement: j.record.Placement,
 		Revival: w.steps[j.id.Step].record.Round,
 	}

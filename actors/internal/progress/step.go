@@ -169,6 +169,9 @@ func (s *step) hasRevived() bool { return s.record.Round > 0 && s.placed.Any() }
 
 // Prepare carries out a deferred read. The view must include the commit of the change that asked for it.
 func (w *Workflow) Prepare(view records.View, deferred DeferredRead) error {
+	if deferred == surveyRead {
+		return w.continueSurvey(view)
+	}
 	s := &w.steps[deferred.Step]
 	if s.record.State != running || s.record.Round != deferred.Revival || s.record.Rest != 0 {
 		return nil

@@ -35,7 +35,9 @@ type Workflow struct {
 	// unfinished counts the steps that have not ended.
 	unfinished int
 	// begun says that the workflows which this one is after have succeeded.
-	begun    bool
+	begun bool
+	// update is set while the workflow has yet to find all the jobs that it keeps from an earlier one.
+	update   *update
 	attempts idmap.Map[job]
 	slots    idmap.Map[slot]
 	// postponed holds the outdated steps that wait for running jobs to end before they are redone.
@@ -108,6 +110,9 @@ func Load(view records.View, id int64) (*Workflow, error) {
 		}
 	}
 	w.countParents()
+	if err := w.loadUpdate(view); err != nil {
+		return nil, err
+	}
 	if err := w.loadOpenJobs(view); err != nil {
 		return nil, err
 	}
@@ -180,8 +185,12 @@ func (w *Workflow) Upstream() []int64 {
 	return slices.Compact(slices.Sorted(slices.Values(w.plan.Spec.After)))
 }
 
-// Begin lets the steps start.
+// Begin lets the steps start. An update first finds the jobs that it keeps.
 func (w *Workflow) Begin() {
+	if w.update != nil {
+		w.deferSurvey()
+		return
+	}
 	w.begun = true
 	var ready []*step
 	for i := range w.steps {

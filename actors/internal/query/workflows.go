@@ -150,6 +150,9 @@ func Why(view records.View, request *messages.WhyRequest) (Waits, error) {
 		}
 	}
 	first := "is about to start"
+	if view.Get(records.Update(status.Id)) != nil {
+		first = fmt.Sprintf("waits until it is known which jobs are kept from workflow %d", p.Spec.Updates)
+	}
 	for _, id := range p.Spec.After {
 		if view.Get(records.Live(id)) != nil {
 			first = fmt.Sprintf("waits for workflow %d", id)

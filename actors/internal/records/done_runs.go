@@ -29,6 +29,9 @@ type Success struct {
 	Why                            string
 }
 
+// IsKept reports whether the job was kept from an earlier workflow, and so has no attempt.
+func (s *Success) IsKept() bool { return s.Attempt == 0 }
+
 // size is how many bytes it adds to a run, apart from its numbers.
 func (s *Success) size() int { return len(s.Result) + len(s.Why) }
 
@@ -48,7 +51,8 @@ func (s *Success) Describe() *messages.Attempt {
 // follows reports whether s can come right after before in a run.
 func (s *Success) follows(before *Success) bool {
 	sameExit := s.ExitCode == before.ExitCode || s.ExitCode != nil && before.ExitCode != nil && *s.ExitCode == *before.ExitCode
-	return s.Job == JobID{before.Job.Step, before.Job.Index + 1} && s.Attempt == before.Attempt+1 &&
+	nextAttempt := s.Attempt == before.Attempt+1 || s.IsKept() && before.IsKept()
+	return s.Job == JobID{before.Job.Step, before.Job.Index + 1} && nextAttempt &&
 		s.Worker == before.Worker && s.Candidate == before.Candidate && sameExit && s.Reused == before.Reused
 }
 

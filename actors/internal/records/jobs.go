@@ -37,6 +37,8 @@ type Job struct {
 	Error  string
 	Result []byte
 	Reused bool
+	// Candidate is that of its last attempt, or that as which it was kept. A brief read may leave it out.
+	Candidate int32
 	// Attempts leaves out an attempt that was sent ahead and has not started.
 	Attempts []*messages.Attempt
 	// Size is about how many bytes the job takes, apart from its result.
@@ -80,7 +82,13 @@ func (s *StepJobs) readFrom(key, value []byte, index int64, brief bool) (Job, er
 		return Job{}, err
 	}
 	filled, err := fillAttempts(s.view, s.workflow, JobID{s.step, index}, record)
-	job := Job{record.State, record.Error, record.Result, record.Reused, record.Attempts, filled + len(value) - len(record.Result)}
+	job := Job{
+		State: record.State, Error: record.Error, Result: record.Result, Reused: record.Reused, Attempts: record.Attempts,
+		Size: filled + len(value) - len(record.Result),
+	}
+	if n := len(job.Attempts); n > 0 {
+		job.Candidate = job.Attempts[n-1].Candidate
+	}
 	if s.revived(record) {
 		job = Job{State: s.Untried(), Error: s.record.SkipCause, Attempts: job.Attempts, Size: job.Size}
 	}
@@ -91,8 +99,8 @@ func (s *StepJobs) readFrom(key, value []byte, index int64, brief bool) (Job, er
 }
 
 func (s *StepJobs) readFromRun(index int64, brief bool) Job {
-	job := Job{State: messages.State_STATE_SUCCEEDED, Result: s.run.resultOf(index), Reused: s.run.record.Reused}
-	if !brief {
+	job := Job{State: messages.State_STATE_SUCCEEDED, Result: s.run.resultOf(index), Reused: s.run.record.Reused, Candidate: s.run.record.Candidate}
+	if !brief && s.run.record.FirstAttempt != 0 {
 		const attemptBytes = 64
 		job.Attempts = []*messages.Attempt{s.run.attemptOf(index)}
 		job.Size = attemptBytes + len(s.run.record.Worker) + len(job.Attempts[0].Why)

@@ -8,6 +8,7 @@
 //	w workflow                 WorkflowStatus
 //	d workflow                 Workflow, as submitted
 //	l workflow                 empty; the workflow has not ended
+//	i workflow                 UpdateRecord, until the workflow has found the jobs that it keeps
 //	s workflow step            StepRecord
 //	s workflow step page       PlacedRecord *
 //	o workflow step index      JobRecord of a job that runs, or waits to be tried again
@@ -105,6 +106,7 @@ func Status(id int64) Key                { return Statuses().id(id) }
 func Spec(id int64) Key                  { return key('d').id(id) }
 func Lives() Key                         { return key('l') }
 func Live(id int64) Key                  { return Lives().id(id) }
+func Update(id int64) Key                { return key('i').id(id) }
 func Steps(id int64) Key                 { return key('s').id(id) }
 func Step(id int64, step int) Key        { return Steps(id).small(int64(step)) }
 func OpenJobs(id int64) Key              { return key('o').id(id) }

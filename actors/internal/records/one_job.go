@@ -12,7 +12,7 @@ import (
 // feature "runs".
 
 func isOneJob(p *plan.Plan) bool {
-	return len(p.Steps) == 1 && p.Steps[0].Jobs == 1 && !p.Steps[0].IsGang() && len(p.Spec.After) == 0
+	return len(p.Steps) == 1 && p.Steps[0].Jobs == 1 && !p.Steps[0].IsGang() && len(p.Spec.After) == 0 && p.Spec.Updates == 0
 }
 
 func goesWell(status *messages.WorkflowStatus) bool {

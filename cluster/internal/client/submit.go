@@ -59,7 +59,12 @@ func Separate(request *messages.SubmitRequest) (*messages.Workflow, []*messages.
 		if !hasLargeTable(step) {
 			continue
 		}
-		separated, pieces, err := separateStep(step, fmt.Sprintf("%q/%d", request.Key, i))
+		place := fmt.Sprintf("%q/%d", request.Key, i)
+		if workflow.Updates != 0 {
+			// An update may have the key of the earlier workflow, whose uploads it cannot share.
+			place += fmt.Sprintf("/%d", workflow.Updates)
+		}
+		separated, pieces, err := separateStep(step, place)
 		if err != nil {
 			return nil, nil, err
 		}

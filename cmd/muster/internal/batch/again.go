@@ -47,6 +47,9 @@ func onlyPipelinesAreUnfinished(ctx context.Context, client messages.Client, unf
 
 // makeWay ends what earlier runs left unfinished in the directory, before a worker is there to start any of it.
 func (b *Batch) makeWay(ctx context.Context, config cluster.Config, earlier *resume.Earlier) error {
+	if err := b.cancelOutdatedIn(ctx, config, earlier); err != nil {
+		return err
+	}
 	switch {
 	case b.ownsState:
 		return b.prepareProject(ctx, config.Dir, earlier)

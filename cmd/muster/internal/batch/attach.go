@@ -196,6 +196,7 @@ func (a *attachment) conclude(interrupted context.Context) error {
 	default:
 		a.sumUpFiles(interrupted)
 		report.Summary(context.WithoutCancel(interrupted), a.client, a.Console, a.status, a.Submission.HasOutputs())
+		a.sayWhatWasKept()
 		if a.shared {
 			report.SuggestPath(context.WithoutCancel(interrupted), a.client, a.Console, a.status)
 		}

@@ -36,6 +36,8 @@ type Batch struct {
 	// Jobs is the value of -j.
 	Jobs                             habits.Jobs
 	Resume, InOrder, Tag, LineBuffer bool
+	// Update lets a resumed run differ from the earlier one.
+	Update bool
 	// OutputWait is how long to wait for output whose server is down.
 	OutputWait time.Duration
 	// Accompany is called once the workflow exists, and what it returns is called before the client is closed.
@@ -102,18 +104,12 @@ func (b *Batch) findEarlier(ctx context.Context, client messages.Client, latest 
 	} else if name := b.Submission.Workflow.Name; name != "" {
 		ref = &messages.WorkflowRef{Name: name}
 	}
-	earlier, err := resume.Find(ctx, client, ref, b.Submission.Workflow)
-	mismatch, _ := errors.AsType[*resume.MismatchError](err)
-	switch {
-	case mismatch != nil && b.reusesInsteadOfResuming(mismatch.Status), earlier != nil && b.reusesInsteadOfResuming(earlier.Status):
-		return nil, nil
-	case earlier != nil && b.Submission.Reruns():
-		return nil, exit.Usage.Errorf("--resume keeps the jobs that succeeded in %s, so it cannot be used with --rerun", report.Title(earlier.Status))
-	case mismatch != nil:
-		return nil, exit.Usage.Errorf("%w\nTo list its jobs: %s\nRepeat it as it was, or %s",
-			err, b.Where.Suggest("jobs", strconv.FormatInt(mismatch.Status.Id, 10)), b.howToStartAfresh())
+	find := b.findToResume
+	if b.Update {
+		find = b.findToUpdate
 	}
-	if err != nil || earlier == nil || !b.InOrder || len(earlier.Remaining) == 0 {
+	earlier, err := find(ctx, client, ref)
+	if err != nil || earlier == nil || earlier.Outdated || !b.InOrder || len(earlier.Remaining) == 0 {
 		return earlier, err
 	}
 	done := &messages.ListJobsRequest{
@@ -126,6 +122,22 @@ func (b *Batch) findEarlier(ctx context.Context, client messages.Client, latest 
 		b.sequence.Skip(job)
 	}
 	return earlier, nil
+}
+
+func (b *Batch) findToResume(ctx context.Context, client messages.Client, ref *messages.WorkflowRef) (*resume.Earlier, error) {
+	earlier, err := resume.Find(ctx, client, ref, b.Submission.Workflow)
+	mismatch, _ := errors.AsType[*resume.MismatchError](err)
+	switch {
+	case mismatch != nil && b.reusesInsteadOfResuming(mismatch.Status), earlier != nil && b.reusesInsteadOfResuming(earlier.Status):
+		return nil, nil
+	case earlier != nil && b.Submission.Reruns():
+		return nil, exit.Usage.Errorf("--resume keeps the jobs that succeeded in %s, so it cannot be used with --rerun unless you add --update",
+			report.Title(earlier.Status))
+	case mismatch != nil:
+		return nil, exit.Usage.Errorf("%w\nTo list its jobs: %s\nTo keep the jobs that are the same and run the rest, add --update\n"+
+			"Repeat it as it was, or %s", err, b.Where.Suggest("jobs", strconv.FormatInt(mismatch.Status.Id, 10)), b.howToStartAfresh())
+	}
+	return earlier, err
 }
 
 // howToStartAfresh returns advice that will not itself be refused. A directory refuses new work while it holds
@@ -142,7 +154,7 @@ func (b *Batch) howToStartAfresh() string {
 
 // nothingLeft reports, also to the user, whether the workflow to resume has already succeeded.
 func (b *Batch) nothingLeft(earlier *resume.Earlier) bool {
-	if earlier == nil || earlier.Status.State != messages.State_STATE_SUCCEEDED {
+	if earlier == nil || earlier.Outdated || earlier.Status.State != messages.State_STATE_SUCCEEDED {
 		return false
 	}
 	b.Console.Say("nothing to resume: %s is already done (%s)", report.Title(earlier.Status), report.Counts(earlier.Status.Counts))
@@ -150,10 +162,15 @@ func (b *Batch) nothingLeft(earlier *resume.Earlier) bool {
 	return true
 }
 
-// begin revives earlier or, if that is nil, submits. It also gives the needs that no worker can meet.
+// begin revives earlier or, if that is nil or outdated, submits. It also gives the needs that no worker can meet.
 func (b *Batch) begin(ctx context.Context, client messages.Client, earlier *resume.Earlier) (start, []string, error) {
-	if earlier != nil {
+	if earlier != nil && !earlier.Outdated {
 		return b.revive(ctx, client, earlier)
+	}
+	if earlier != nil {
+		if err := b.prepareUpdate(ctx, client, earlier); err != nil {
+			return start{}, nil, err
+		}
 	}
 	request, response, err := b.Submission.Submit(ctx, client)
 	if err != nil && request != nil && ctx.Err() != nil {

@@ -43,6 +43,9 @@ only if they are missing or out of date.
 			if local && (run.Where.TokenFile != "" || len(run.Where.Servers) > 0) {
 				return exit.Usage.Errorf("--local uses no cluster, so it cannot be used with --token or --server")
 			}
+			if run.Update && !run.Resume {
+				return exit.Usage.Errorf("--update lets a resumed run differ from the earlier one; give --resume as well")
+			}
 			if flags.Explain && run.Resume {
 				return exit.Usage.Errorf("--explain goes by the files, and not by an earlier run; leave out --resume")
 			}
@@ -67,6 +70,7 @@ only if they are missing or out of date.
 	command.Flags().BoolVar(&run.Tag, "tag", false, "start each line of output with its item and a tab")
 	command.Flags().BoolVar(&run.LineBuffer, "line-buffer", false, "print each line as it is written, and not when its job ends")
 	command.Flags().BoolVar(&run.Resume, "resume", false, "go on with the same workflow, running only the jobs that have not succeeded")
+	command.Flags().BoolVar(&run.Update, "update", false, "with --resume, accept changed items, steps and settings, and keep the jobs that are the same")
 	command.Flags().BoolVar(&local, "local", false, "run on this machine alone, even if there is a cluster")
 	command.SetFlagErrorFunc(adviseOnForeignFlag)
 	noWarningsFlag(command, console)

@@ -43,6 +43,10 @@ func stepDifference(was, now *messages.Step) string {
 		return changed("the working directory", was.Cwd, now.Cwd)
 	case parents(was) != parents(now):
 		return changed("what it waits for", parents(was), parents(now))
+	case !slices.Equal(was.Inputs, now.Inputs):
+		return changed("the list of inputs", fmt.Sprintf("%q", was.Inputs), fmt.Sprintf("%q", now.Inputs))
+	case outputs(was) != outputs(now):
+		return changed("the list of outputs", outputs(was), outputs(now))
 	case len(was.Each.GetSources()) != len(now.Each.GetSources()):
 		return changed("the number of lists of items", strconv.Itoa(len(was.Each.GetSources())), strconv.Itoa(len(now.Each.GetSources())))
 	}
@@ -97,6 +101,18 @@ func formation(step *messages.Step) string {
 func parents(step *messages.Step) string {
 	return fmt.Sprintf("{after: %q, after_any: %q, gather: %q, gather_any: %q, from: %q, follow: %q}",
 		step.After, step.AfterAny, step.Gather, step.GatherAny, step.Each.GetFrom(), step.Each.GetFollow())
+}
+
+func outputs(step *messages.Step) string {
+	var all []string
+	for _, output := range step.Outputs {
+		text := strconv.Quote(output.Path)
+		if output.Name != "" {
+			text = output.Name + ": " + text
+		}
+		all = append(all, text)
+	}
+	return "[" + strings.Join(all, ", ") + "]"
 }
 
 func sourceDifference(was, now *messages.Source) string {

@@ -12,12 +12,16 @@ import (
 	"github.com/muster/muster/messages"
 )
 
-// Earlier is a workflow that runs the same jobs as the one given.
+// Earlier is a workflow to go on with.
 type Earlier struct {
 	Status *messages.WorkflowStatus
+	// Outdated says that the workflow given is to be submitted as its update. Otherwise it is retried.
+	Outdated bool
+	// Unrelated says that it is outdated, and has no command in common with the workflow given.
+	Unrelated bool
 	// Needs is the override to retry it with, or nil.
 	Needs *messages.Needs
-	// Remaining is its steps that have not succeeded, by name and with the needs that they will have.
+	// Remaining is the steps that may yet run, with the needs that they will have.
 	Remaining []*messages.Step
 	// Notes name the settings that were given anew and will not take effect.
 	Notes []string
@@ -38,10 +42,8 @@ func (e *MismatchError) Error() string {
 // Find gives the workflow that ref names, or nil if there is none. One whose commands or items differ from
 // those given is a [*MismatchError].
 func Find(ctx context.Context, client messages.Client, ref *messages.WorkflowRef, given *messages.Workflow) (*Earlier, error) {
-	stored, err := messages.Call(ctx, client, &messages.GetWorkflowRequest{Workflow: ref, WithSteps: true, WithSpec: true})
-	if messages.CodeOf(err) == messages.Refusal_CODE_NOT_FOUND {
-		return nil, nil
-	} else if err != nil {
+	stored, err := lookUp(ctx, client, ref)
+	if stored == nil {
 		return nil, err
 	}
 	if given, err = cluster.AsStored(&messages.SubmitRequest{Workflow: given}); err != nil {
@@ -50,18 +52,40 @@ func Find(ctx context.Context, client messages.Client, ref *messages.WorkflowRef
 	if found := difference(stored.Spec, given); found != "" {
 		return nil, &MismatchError{Status: stored.Status, difference: found}
 	}
-	earlier := &Earlier{Status: stored.Status, Needs: changeNeeds(stored.Spec, given, stored.Steps)}
+	return resumable(stored, given), nil
+}
+
+// lookUp gives nil if there is no such workflow.
+func lookUp(ctx context.Context, client messages.Client, ref *messages.WorkflowRef) (*messages.GetWorkflowResponse, error) {
+	stored, err := messages.Call(ctx, client, &messages.GetWorkflowRequest{Workflow: ref, WithSteps: true, WithSpec: true})
+	if messages.CodeOf(err) == messages.Refusal_CODE_NOT_FOUND {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return stored, nil
+}
+
+// resumable describes the retry of a stored workflow that runs the same jobs as the one given.
+func resumable(stored *messages.GetWorkflowResponse, given *messages.Workflow) *Earlier {
+	earlier := &Earlier{Status: stored.Status, Needs: changeNeeds(stored.Spec, given, stored.Steps), Leased: leased(stored)}
 	earlier.Notes = ignoredSettings(stored.Spec, given, stored.Steps)
 	for i, step := range stored.Spec.Steps {
-		if step.Exclusive {
-			earlier.Leased += stored.Steps[i].Counts.GetRunning()
-		}
 		if stored.Steps[i].State != messages.State_STATE_SUCCEEDED {
 			step.Name = stored.Steps[i].Name
 			earlier.Remaining = append(earlier.Remaining, step)
 		}
 	}
-	return earlier, nil
+	return earlier
+}
+
+func leased(stored *messages.GetWorkflowResponse) (jobs int64) {
+	for i, step := range stored.Spec.Steps {
+		if step.Exclusive {
+			jobs += stored.Steps[i].Counts.GetRunning()
+		}
+	}
+	return jobs
 }
 
 // Latest gives the newest workflow, or nil.

@@ -75,6 +75,9 @@ func ignoredSettings(stored, given *messages.Workflow, steps []*messages.StepSta
 			notes = append(notes, fmt.Sprintf("step %q keeps the %s that it was submitted with", step.Name, strings.Join(names, " and ")))
 		}
 	}
+	if len(notes) > 0 {
+		notes[len(notes)-1] += "; add --update to change that"
+	}
 	return notes
 }
 
