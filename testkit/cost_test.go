@@ -73,3 +73,25 @@ func TestShortJobsShareRecordsFromTheMomentThatEveryServerIsUpgraded(t *testing.
 		ask(sim, pool, &messages.ForgetRequest{Id: ref.Id})
 	})
 }
+
+func TestShortJobsThatFollowEachOtherCostNoMoreThanWholeSteps(t *testing.T) {
+	written := func(jobs int64, byItem bool) (bytes int) {
+		testkit.Explore(t, 1, func(sim *testkit.Sim) {
+			pool := sim.Cluster(testkit.JobsTake(time.Millisecond), testkit.Latency(50*time.Microsecond, time.Millisecond))
+			items := &messages.Each{Sources: []*messages.Source{{Range: &messages.Range{First: 1, Last: jobs}}}}
+			second := &messages.Step{Run: []string{"second"}, Each: items, After: []string{"first"}}
+			if byItem {
+				second.Each, second.After = &messages.Each{Follow: second.After}, nil
+			}
+			workflow := &messages.Workflow{Steps: []*messages.Step{{Run: []string{"first"}, Each: items}, second}}
+			ref := &messages.WorkflowRef{Id: ask(sim, pool, &messages.SubmitRequest{Workflow: workflow}).Id}
+			ask(sim, pool, &messages.WatchRequest{Workflow: ref})
+			bytes = pool.Written()
+		})
+		return bytes
+	}
+	// Recalling the jobs that were sent ahead for each follower would write three times as much.
+	few := written(500, true)
+	require.Less(t, few, written(500, false)*3/2)
+	require.Less(t, written(5000, true), 13*few)
+}

@@ -9,8 +9,9 @@ import (
 
 // A short job spends longer waiting for its commit than running. So the choice that would be made when a slot comes
 // free is made early, and if it falls on a short job, that is sent ahead to wait in the slot and take it over. Jobs of
-// functions, and checks, share slots across steps and workflows. A command's follow only those of their own step, because
-// what a command does depends on files that may have changed since another step ran it. recall.go takes such jobs back.
+// functions, and checks, share slots across steps and workflows. A command is known to be short only from its own step's
+// jobs, because what it does depends on files that may have changed since another step ran it. It shares a slot only with the
+// steps that its items flow through. recall.go takes such jobs back.
 const (
 	shortJob = 100 * time.Millisecond
 	// aheadSpan is how much work may wait in a slot, and maxAhead how many jobs.
@@ -120,13 +121,20 @@ func (e *entry) mayWaitInASlot(candidate int) bool {
 // they may not, because the step could come to hold any number of slots at once.
 func (s *step) sharesSlots() bool { return s.Spec.MaxParallel == 0 }
 
+// sharesItemsWith reports whether items flow between two steps, whose jobs then become ready in turns.
+func (s *step) sharesItemsWith(other *step) bool {
+	return s.flow == other.flow && s.Origin().Number == other.Origin().Number
+}
+
+func (s *step) isQuick() bool { return s.mean > 0 && s.mean <= shortJob }
+
 // stalled reports whether the slot is held up by a job that has turned out long. That is not known of an adopted slot.
 func (s *slot) stalled(now time.Time) bool { return !s.adopted && now.Sub(s.movedAt) > 2*shortJob }
 
 // accepts reports whether a job of the entry may be sent ahead to the slot.
 func (s *slot) accepts(now time.Time, e *entry, candidate int) bool {
 	st, has, wants := e.step, s.resources, e.Step.Candidates[candidate].Need.Resources
-	mayMix := st.IsFunction() && s.step.IsFunction() || e.onlyChecks(candidate)
+	mayMix := st.IsFunction() && s.step.IsFunction() || e.onlyChecks(candidate) || st.sharesItemsWith(s.step) && s.step.isQuick()
 	return !s.adopted && s.instance == s.worker.Info.Instance && !s.stalled(now) &&
 		has.MilliCpus == wants.MilliCpus && has.Memory == wants.Memory && has.MilliGpus == wants.MilliGpus &&
 		(st == s.step || mayMix && st.sharesSlots() && s.step.sharesSlots())

@@ -89,8 +89,9 @@ func (p *Pool) yields(b *booking, next successor) bool {
 	f, rival := b.step.flow, next.entry.step.flow
 	switch {
 	case rival == f:
-		// Checks make their followers ready, which are more urgent. Recalling them for that would take longer than they do.
-		return !b.onlyCheck && urgency(next.entry.Step, b.step.Step) < 0
+		// Checks and quick jobs make their followers ready, which are more urgent. Recalling them for that would take longer
+		// than they do.
+		return !b.onlyCheck && !b.step.sharesItemsWith(next.entry.step) && urgency(next.entry.Step, b.step.Step) < 0
 	case next.pace > 0:
 		// It will be sent ahead itself, and wait for no more than the work that one slot may hold.
 		return false
