@@ -152,25 +152,40 @@ func (j *Job) describe() error {
 		}
 		command.add(j.withoutRoot(text))
 	}
-	env := newHasher()
-	for _, entry := range slices.Sorted(slices.Values(a.Env)) {
-		if name, _, _ := strings.Cut(entry, "="); slices.Contains(a.Files.EnvNames, name) {
-			env.add(entry)
-		}
-	}
 	// The packed form may differ between releases of the compressor.
 	_, stdin, err := wire.UnpackValue(a.Input)
 	if err != nil {
 		return err
 	}
 	j.given = &protocol.OutputSuccess{
-		Command: asBytes(command.digest()), Env: asBytes(env.digest()), Stdin: asBytes(sha256.Sum256(stdin)),
+		Command: asBytes(command.digest()), Env: asBytes(envDigest(a)), Stdin: asBytes(sha256.Sum256(stdin)),
 		Upstream: a.Files.Upstream, Spoiled: j.spoiled,
 	}
 	for _, in := range j.inputs.list {
 		j.given.Inputs = append(j.given.Inputs, &protocol.OutputSuccess_Input{Path: j.key(in.name), Content: asBytes(in.hash)})
 	}
 	return nil
+}
+
+// envDigest sums up the step's own variables. An expanded one counts as it was typed, because its value may differ between
+// workers, and between a check and the attempt after it.
+func envDigest(a *wire.Assignment) digest {
+	nameOf := func(entry string) string {
+		name, _, _ := strings.Cut(entry, "=")
+		return name
+	}
+	env := newHasher()
+	expanded := map[string]bool{}
+	for _, entry := range slices.Sorted(slices.Values(a.ExpandedEnv)) {
+		expanded[nameOf(entry)] = true
+		env.add("$" + entry)
+	}
+	for _, entry := range slices.Sorted(slices.Values(a.Env)) {
+		if name := nameOf(entry); !expanded[name] && slices.Contains(a.Files.EnvNames, name) {
+			env.add(entry)
+		}
+	}
+	return env.digest()
 }
 
 func asBytes(d digest) []byte { return d[:] }
