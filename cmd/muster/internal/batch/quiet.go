@@ -9,10 +9,24 @@ import (
 	"github.com/muster/muster/messages"
 )
 
-// cancelUnfinished ends all the workflows in a private node's directory. It does that on a node without a worker, so none
-// of their jobs starts meanwhile.
-func cancelUnfinished(ctx context.Context, config cluster.Config, reason string) (err error) {
-	config.NoWorker = true
+// cancelUnfinished ends all the workflows in a private node's directory. It cancels them on a node without a worker, so none
+// of their jobs starts meanwhile. It then waits on a node with one, whose arrival tells the leader that the worker from
+// before the crash is gone. Otherwise that would take a heartbeat timeout.
+func cancelUnfinished(ctx context.Context, config cluster.Config, reason string) error {
+	idle := config
+	idle.NoWorker = true
+	err := eachUnfinished(ctx, idle, func(client messages.Client, id int64) error {
+		_, err := messages.Call(ctx, client, &messages.CancelRequest{Workflow: &messages.WorkflowRef{Id: id}, Reason: reason})
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return eachUnfinished(ctx, config, func(client messages.Client, id int64) error { return cancelAndWait(ctx, client, id, reason) })
+}
+
+// eachUnfinished opens a node, and calls visit for each of its workflows that has not ended.
+func eachUnfinished(ctx context.Context, config cluster.Config, visit func(client messages.Client, id int64) error) (err error) {
 	node, err := cluster.Open(ctx, config)
 	if err != nil {
 		return err
@@ -22,7 +36,7 @@ func cancelUnfinished(ctx context.Context, config cluster.Config, reason string)
 		if err != nil {
 			return err
 		}
-		if err := cancelAndWait(ctx, node, status.Id, reason); err != nil {
+		if err := visit(node, status.Id); err != nil {
 			return err
 		}
 	}
