@@ -113,6 +113,7 @@ func TestTheManualsWorkflowFilesGiveNoWarning(t *testing.T) {
 		require.NoError(t, err)
 		assert.Empty(t, b.start("run", "--dry-run", "-f", file).exits(0).stderr.String(), file)
 	}
+	require.NoError(t, os.CopyFS(b.dir, os.DirFS(repository+"/docs/examples/word-count")))
 	checked := 0
 	for _, page := range manualPages(t) {
 		for _, block := range blocks(t, page, "yaml") {

@@ -22,7 +22,8 @@ func newRoot(console *terminal.Console) *cobra.Command {
 		Use:   "muster",
 		Short: "Run batches and workflows on this machine, or on a pool of machines that may fail",
 		Example: `  muster run gzip -k {} ::: *.log                   # on all cores of this machine
-  muster run --dir state --resume -f pipeline.yaml  # goes on after a crash or Ctrl-C
+  muster run -f pipeline.yaml                       # runs what is missing or out of date
+  muster run --dir state --resume -f pipeline.yaml  # goes on after a crash, also with no outputs
   muster node --listen lab1:7460                    # starts a cluster`,
 		Version:       version(),
 		SilenceErrors: true,
