@@ -186,7 +186,7 @@ func (s *scene) halfKept() (first, second int64, step *messages.Step) {
 		require.Nil(s, status.EndedAt)
 		s.Advance(100 * time.Microsecond)
 	}
-	require.Less(s, s.status(second).Reused, int64(manyJobs-1))
+	require.Equal(s, "waits until it is known which jobs are kept from workflow 1", s.why(second))
 	return first, second, step
 }
 

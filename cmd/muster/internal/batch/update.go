@@ -20,6 +20,9 @@ const replacedByUpdate = "replaced by an update"
 
 // findToUpdate gives the workflow that --update goes on with, or nil.
 func (b *Batch) findToUpdate(ctx context.Context, client messages.Client, ref *messages.WorkflowRef) (*resume.Earlier, error) {
+	if err := b.Submission.ResolveAfter(ctx, client); err != nil {
+		return nil, err
+	}
 	earlier, err := resume.FindToUpdate(ctx, client, ref, b.Submission.Workflow)
 	if earlier == nil || b.reusesInsteadOfResuming(earlier.Status) {
 		return nil, err

@@ -172,18 +172,27 @@ func (s *Submission) IsEmpty() bool {
 	return true
 }
 
-// Submit sends the workflow. It also gives the request, with which a watch can submit it again.
-func (s *Submission) Submit(ctx context.Context, client messages.Client) (*messages.SubmitRequest, *messages.SubmitResponse, error) {
+// ResolveAfter moves the workflows that After names into the workflow, as ids.
+func (s *Submission) ResolveAfter(ctx context.Context, client messages.Client) error {
 	for _, word := range s.After {
 		ref, err := target.Reference(word)
 		if err != nil {
-			return nil, nil, fmt.Errorf("--after: %w", err)
+			return fmt.Errorf("--after: %w", err)
 		}
 		earlier, err := messages.Call(ctx, client, &messages.GetWorkflowRequest{Workflow: ref})
 		if err != nil {
-			return nil, nil, fmt.Errorf("--after: %w", err)
+			return fmt.Errorf("--after: %w", err)
 		}
 		s.Workflow.After = append(s.Workflow.After, earlier.Status.Id)
+	}
+	s.After = nil
+	return nil
+}
+
+// Submit sends the workflow. It also gives the request, with which a watch can submit it again.
+func (s *Submission) Submit(ctx context.Context, client messages.Client) (*messages.SubmitRequest, *messages.SubmitResponse, error) {
+	if err := s.ResolveAfter(ctx, client); err != nil {
+		return nil, nil, err
 	}
 	request := &messages.SubmitRequest{Workflow: s.Workflow, Key: cmp.Or(s.Key, rand.Text()), Submitter: target.Submitter()}
 	response, err := cluster.Submit(ctx, client, request)
