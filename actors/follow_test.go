@@ -2,6 +2,7 @@ package actors_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 	"github.com/muster/muster/testkit"
 )
 
@@ -196,6 +198,24 @@ func TestGatherAnyRunsAgainOnlyWhenARetryAddsToTheSurvivors(t *testing.T) {
 	})
 }
 
+func TestARetryThatAddsFilesToANameRunsItsUserAgain(t *testing.T) {
+	exploreOnDisk(t, func(s *scene, disk *testkit.Disk) {
+		broken := s.breakJobs("split 2")
+		merge := batch("merge", 1, time.Second, makes("report"), func(step *messages.Step) {
+			step.Run, step.AfterAny = []string{"merge", "{counts}"}, []string{"count"}
+		})
+		id := s.submit(batch("split", 3, time.Second), with(follower("count", time.Second, "split"), makesNamed("counts", "out/{}")), merge,
+			batch("plot", 1, time.Second, from("merge"), makes("plots/{/}")))
+		s.wait(id)
+		require.Equal(s, []string{"merge", "out/1", "out/3"}, s.runsOf("merge")[0].Args)
+		clear(broken)
+		s.retry(id)
+		s.succeeds(id)
+		require.Equal(s, []string{"merge", "out/1", "out/2", "out/3"}, s.runsOf("merge")[1].Args)
+		require.Len(s, disk.Files("/plots"), 3)
+	})
+}
+
 func TestAnOutdatedStepIsRedoneOnceNothingBehindItRuns(t *testing.T) {
 	for name, slow := range map[string]*messages.Step{
 		"jobs": batch("slow", 2, time.Hour, after("merge")),
@@ -222,7 +242,8 @@ func TestAnOutdatedStepIsRedoneOnceNothingBehindItRuns(t *testing.T) {
 // any more, and all of it must succeed.
 func flowScenario(sim *testkit.Sim) {
 	r := sim.Rand()
-	s := newScene(sim, testkit.Machines(testkit.Machine{CPUs: 2}, testkit.Machine{CPUs: float64(1 + r.IntN(4))}))
+	disk := sim.NewDisk()
+	s := newScene(sim, testkit.Machines(testkit.Machine{CPUs: 2}, testkit.Machine{CPUs: float64(1 + r.IntN(4))}), testkit.SharedDisk(disk))
 	w := &messages.Workflow{}
 	for i := range 2 + r.IntN(6) {
 		step := batch(fmt.Sprint("s", i), int64(1+r.IntN(5)), []time.Duration{time.Millisecond, time.Second, 5 * time.Second}[r.IntN(3)], retries(r.Int32N(2)))
@@ -247,12 +268,15 @@ func flowScenario(sim *testkit.Sim) {
 		}
 		w.Steps = append(w.Steps, step)
 	}
+	if r.IntN(4) == 0 {
+		addRandomFiles(r, w, disk, "/project")
+	}
 	failing := r.Float64() / 2
 	s.behave = func(testkit.Command) testkit.Exit {
 		if r.Float64() < failing {
 			return testkit.Exit{Code: 1}
 		}
-		return testkit.Exit{Stdout: strings.Repeat("line\n", 1+r.IntN(2))}
+		return testkit.Exit{Stdout: strings.Repeat(fmt.Sprintln(len(s.ran)), 1+r.IntN(2))}
 	}
 	if r.IntN(2) == 0 {
 		s.Chaos(time.Minute)
@@ -271,6 +295,9 @@ func flowScenario(sim *testkit.Sim) {
 			s.retry(id)
 		}
 	}
+	if s.wait(id).State != cancelled {
+		checkInputs(s, id, w)
+	}
 	if r.IntN(2) == 0 {
 		return
 	}
@@ -280,7 +307,40 @@ func flowScenario(sim *testkit.Sim) {
 		s.retry(id)
 	}
 	require.Equal(s, s.status(id).Counts.Total(), s.status(id).Counts.Succeeded)
+	checkInputs(s, id, w)
 	call(s, &messages.WatchRequest{Workflow: ref(id), WithJobs: true})
+}
+
+// checkInputs checks that each job that succeeded was run with the items and the gathered results that stand in the end.
+func checkInputs(s *scene, id int64, w *messages.Workflow) {
+	jobs := slices.DeleteFunc(s.jobs(id), func(job *messages.Job) bool { return job.State != succeeded })
+	printed := map[string]string{}
+	for _, job := range jobs {
+		_, output, err := wire.UnpackValue(job.Result)
+		require.NoError(s, err)
+		printed[job.Step] += string(output)
+	}
+	for _, step := range w.Steps {
+		var gathered string
+		for _, name := range step.GatherAny {
+			gathered += printed[name]
+		}
+		for _, job := range jobs {
+			if job.Step != step.Name || job.Reused {
+				continue
+			}
+			args := []string{step.Name}
+			for _, param := range job.Params {
+				args = append(args, param.Value)
+			}
+			for _, run := range s.runsOf(step.Name) {
+				if run.Index == job.Index && run.Attempt == len(job.Attempts) && string(run.Stdin) == gathered && slices.Equal(run.Args, args) {
+					args = nil
+				}
+			}
+			require.Nil(s, args, "the last attempt of job %d of step %s had other items or input", job.Index, step.Name)
+		}
+	}
 }
 
 func TestRandomPipelinesKeepThePromisesThroughRetries(t *testing.T) {

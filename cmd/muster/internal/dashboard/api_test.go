@@ -64,6 +64,15 @@ func TestFailuresAreGroupedAcrossStepsAndRetried(t *testing.T) {
 	require.Empty(t, get[overview](s, "workflows/1/overview").Causes)
 }
 
+func TestFollowAndGatherAnyAreEdges(t *testing.T) {
+	s := newSite(t)
+	s.wait(s.submit("",
+		&messages.Step{Name: "a", Run: []string{"true"}, Each: upTo(2)},
+		&messages.Step{Name: "b", Run: []string{"true"}, Each: &messages.Each{Follow: []string{"a"}}},
+		&messages.Step{Name: "c", Run: []string{"true"}, GatherAny: []string{"b"}}))
+	require.ElementsMatch(t, [][2]int{{0, 1}, {1, 2}}, get[overview](s, "workflows/1/overview").Edges)
+}
+
 func TestAGangShowsItsGenerationAndFirstCause(t *testing.T) {
 	s := newSite(t)
 	s.wait(s.submit("",
