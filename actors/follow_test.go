@@ -333,6 +333,10 @@ func checkInputs(s *scene, id int64, w *messages.Workflow) {
 			for _, param := range job.Params {
 				args = append(args, param.Value)
 			}
+			if from := step.Each.GetFrom(); from != "" {
+				items := slices.Collect(slices.Chunk(strings.Fields(printed[from]), int(max(1, step.ItemsPerJob))))
+				require.Equal(s, items[job.Index-1], args[1:])
+			}
 			for _, run := range s.runsOf(step.Name) {
 				if run.Index == job.Index && run.Attempt == len(job.Attempts) && string(run.Stdin) == gathered && slices.Equal(run.Args, args) {
 					args = nil
