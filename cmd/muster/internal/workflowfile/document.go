@@ -105,7 +105,9 @@ const quotingAdvice = `quote text that starts with a symbol, as in "*.csv", and 
 var (
 	markdownFence = regexp.MustCompile("^```")
 	noBreakSpace  = regexp.MustCompile(`(^ *-?|:)\x{a0}`)
-	tabIndent     = regexp.MustCompile(`^ *\t`)
+	// barePath finds a path with a placeholder that YAML takes for the start of a mapping.
+	barePath  = regexp.MustCompile(`\b(in|out)puts: [^"']*(\{[^{}:]*\}[^\s,\]}]|[^\s,\[{]\{)`)
+	tabIndent = regexp.MustCompile(`^ *\t`)
 )
 
 func (d *decoder) failSyntax(err error, text []byte) {
@@ -131,6 +133,8 @@ func (d *decoder) failSyntax(err error, text []byte) {
 	switch {
 	case slices.ContainsFunc(nearby, markdownFence.MatchString):
 		advice = "the workflow is in a Markdown fence; delete the lines with ```"
+	case len(nearby) > 0 && barePath.MatchString(nearby[len(nearby)-1]):
+		advice = `put a path that has a placeholder in quotes, as in outputs: {counts: "out/{sample}.counts"}`
 	case slices.ContainsFunc(nearby, noBreakSpace.MatchString):
 		advice = "this line or the one before has a no-break space, as text from a web page does; type a plain one"
 	case slices.ContainsFunc(nearby, tabIndent.MatchString) && !bytes.HasPrefix(text, []byte("{")):

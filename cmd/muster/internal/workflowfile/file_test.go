@@ -174,3 +174,13 @@ func TestARefusalIsLedBackToItsLine(t *testing.T) {
 	assert.Same(t, errors.ErrUnsupported, file.Locate(errors.ErrUnsupported))
 	assert.NoError(t, file.Locate(nil))
 }
+
+func TestPathsStayAsTypedAndMakeTheFilesFolderTheProject(t *testing.T) {
+	t.Chdir(t.TempDir())
+	assertLoads(t, `steps:
+  - {name: a, cwd: sub, inputs: lib/, outputs: {z: "{.}.z", a: {target}}}
+  - {name: b, inputs: [{}, "*.h"], outputs: [one, two/]}
+`, `name: "flow" project: "DIR"
+		steps {name: "a" cwd: "DIR/sub" inputs: "lib/" outputs {name: "z" path: "{.}.z"} outputs {name: "a" path: "{target}"}}
+		steps {name: "b" cwd: "DIR" inputs: ["{}", "*.h"] outputs {path: "one"} outputs {path: "two/"}}`)
+}

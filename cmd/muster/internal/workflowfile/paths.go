@@ -1,6 +1,8 @@
 package workflowfile
 
 import (
+	"strings"
+
 	"go.yaml.in/yaml/v4"
 
 	"github.com/muster/muster/messages"
@@ -43,6 +45,9 @@ func (d *decoder) jobPaths(f field, want string) []string {
 	entries := d.list(f, want)
 	paths := make([]string, len(entries))
 	for i, entry := range entries {
+		if entry.Kind == yaml.MappingNode && barePlaceholder(entry.Node) == "" {
+			d.failAt(entry.line, "%s is a mapping; a list holds only paths, so to name outputs leave out the dashes or brackets", entry.key)
+		}
 		paths[i] = d.textOrPlaceholder(entry)
 		d.checkPath(entry, paths[i])
 	}
@@ -52,6 +57,14 @@ func (d *decoder) jobPaths(f field, want string) []string {
 
 // jobPath reads a path that stays as typed, since it has placeholders and starts at the job's working directory.
 func (d *decoder) jobPath(f field) string {
+	switch {
+	case f.Kind == yaml.SequenceNode:
+		d.failAt(f.line, "%s has a list, but a name stands for one path; give each path its own name, or name their folder", f.key)
+	case isPlain(f.Node) && f.Value == "null":
+		d.failAt(f.line, "%s is null; leave the key out, or put the word in quotes", f.key)
+	case isPlain(f.Node) && strings.Contains(f.Value, ", "):
+		d.failAt(f.line, "%s would be the one path %.60q; put a list in brackets, or this path in quotes", f.key, f.Value)
+	}
 	path := d.textOrPlaceholder(f)
 	d.note(f, Path)
 	d.checkPath(f, path)
