@@ -60,6 +60,7 @@ func onWorkflow(command *cobra.Command, open opener, body func(context.Context, 
 		}
 		return body(ctx, c, workflow.Status)
 	})
+	flags.AboutWorkflows = true
 	command.ValidArgsFunction = completeWorkflows(flags)
 }
 

@@ -14,7 +14,7 @@ import (
 )
 
 func dashboardCommand(console *terminal.Console) *cobra.Command {
-	var where target.Flags
+	where := target.Flags{AboutWorkflows: true}
 	command := &cobra.Command{
 		Use:   "dashboard",
 		Short: "Serve a web page that shows and steers the cluster",

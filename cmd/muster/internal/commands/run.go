@@ -55,7 +55,7 @@ only if they are missing or out of date.
 			interrupt.SurviveBrokenPipes()
 			run.Jobs = flags.Jobs
 			if !local {
-				found, err := run.Where.FindForNewWork()
+				found, err := run.Where.Find()
 				if err != nil && !errors.Is(err, target.ErrNoDefaultDir) {
 					return err
 				} else if err == nil && found.IsCluster() {

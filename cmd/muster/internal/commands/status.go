@@ -39,6 +39,7 @@ func statusCommand(console *terminal.Console) *cobra.Command {
 		}
 		return report.Workflow(ctx, c, console.Stdout, workflow)
 	})
+	flags.AboutWorkflows = true
 	command.ValidArgsFunction = completeWorkflows(flags)
 	return command
 }

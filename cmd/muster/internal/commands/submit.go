@@ -32,7 +32,7 @@ func submitCommand(console *terminal.Console) *cobra.Command {
 			if err := work.LimitParallel(flags.Jobs); err != nil {
 				return err
 			}
-			found, err := where.FindForNewWork()
+			found, err := where.Find()
 			if err != nil {
 				return err
 			}

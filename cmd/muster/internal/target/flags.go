@@ -26,6 +26,8 @@ var ErrNoDefaultDir = errors.New("there is no default directory")
 type Flags struct {
 	TokenFile, Dir string
 	Servers        []string
+	// AboutWorkflows is set by the commands that look at or steer earlier work, which may be a project's private run.
+	AboutWorkflows bool
 }
 
 // Register adds the flags to a command.
@@ -75,8 +77,15 @@ func DefaultDir() (string, error) {
 	return filepath.Join(home, ".local", "state", "muster"), nil
 }
 
-// FindForNewWork applies the order of precedence: --token, --dir, MUSTER_TOKEN, MUSTER_DIR, the default directory.
-func (f *Flags) FindForNewWork() (*Target, error) {
+// Find applies the order of precedence: --token, --dir, MUSTER_TOKEN, MUSTER_DIR, the default directory.
+func (f *Flags) Find() (*Target, error) {
+	if f.AboutWorkflows && f.TokenFile == "" && len(f.Servers) == 0 {
+		return f.findOrProject()
+	}
+	return f.findNamed()
+}
+
+func (f *Flags) findNamed() (*Target, error) {
 	t := &Target{servers: f.Servers}
 	var err error
 	switch variable := os.Getenv(TokenVariable); {

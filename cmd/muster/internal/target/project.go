@@ -9,13 +9,10 @@ import (
 	"github.com/muster/muster/cmd/muster/internal/project"
 )
 
-// Find is [Flags.FindForNewWork] for a command about earlier work. It also finds the latest private run of a project: for
-// a --dir that names its .muster, and in the current directory when nothing else names a cluster.
-func (f *Flags) Find() (*Target, error) {
-	found, err := f.FindForNewWork()
-	if f.TokenFile != "" || len(f.Servers) > 0 {
-		return found, err
-	}
+// findOrProject also finds the latest private run of a project: for a --dir that names its .muster, and in the current
+// directory when nothing else names a cluster.
+func (f *Flags) findOrProject() (*Target, error) {
+	found, err := f.findNamed()
 	folder := project.Folder
 	switch {
 	case errors.Is(err, ErrNoDefaultDir):
@@ -55,7 +52,7 @@ func OfProject(root string) *Flags {
 			flags.Dir = relative
 		}
 	}
-	if found, err := (&Flags{}).Find(); err == nil && found.isProject && filepath.Dir(found.Dir) == flags.Dir {
+	if found, err := (&Flags{}).findOrProject(); err == nil && found.isProject && filepath.Dir(found.Dir) == flags.Dir {
 		return &Flags{}
 	}
 	return flags
