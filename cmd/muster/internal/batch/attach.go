@@ -173,8 +173,8 @@ func (a *attachment) cancelWhenAsked(ctx context.Context, interrupted <-chan str
 	case <-interrupted:
 		a.Console.Say("stopping the jobs; interrupt again to exit at once")
 	case reason = <-a.unwritable:
-	case reason = <-a.unfit:
-		a.unfitErr = reason
+	case a.unfitErr = <-a.unfit:
+		reason = errUnfit
 	}
 	_, err := messages.Call(ctx, a.client, &messages.CancelRequest{Workflow: &messages.WorkflowRef{Id: a.id.Load()}, Reason: reason.Error()})
 	return err
@@ -184,8 +184,6 @@ func (a *attachment) cancelWhenAsked(ctx context.Context, interrupted <-chan str
 func (a *attachment) conclude(interrupted context.Context) error {
 	state := a.status.State
 	switch {
-	case a.unfitErr != nil:
-		return a.unfitErr
 	case a.writeErr != nil && !output.ReaderLeft(a.writeErr):
 		return a.writeErr
 	case a.writeErr != nil && a.status.Counts.GetFailed() == 0:
@@ -205,6 +203,8 @@ func (a *attachment) conclude(interrupted context.Context) error {
 	switch {
 	case interrupted.Err() != nil:
 		return exit.Interrupted
+	case a.unfitErr != nil:
+		return a.unfitErr
 	case state == messages.State_STATE_SUCCEEDED:
 		return a.sequence.Printer.Err()
 	}
@@ -231,7 +231,7 @@ func (a *attachment) sumUpFiles(ctx context.Context) {
 func (a *attachment) sayHowToGoOn() {
 	counts := a.status.Counts
 	switch {
-	case a.status.State == messages.State_STATE_SUCCEEDED:
+	case a.status.State == messages.State_STATE_SUCCEEDED, a.unfitErr != nil:
 		return
 	case !a.kept && counts.GetSucceeded() > 0:
 		a.Console.Say("nothing was kept; with --dir DIR, a later --resume runs only the jobs that did not succeed")

@@ -2,6 +2,7 @@ package batch
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -11,6 +12,8 @@ import (
 
 // unfitPoll is how often a private run looks for jobs that cannot be reused, in steps that this machine cannot run.
 const unfitPoll = 100 * time.Millisecond
+
+var errUnfit = errors.New("a job that must run needs more than this machine has")
 
 // mayBeReused reports whether a step could succeed without running, and so on a machine that lacks what it needs.
 func mayBeReused(step *messages.Step) bool { return len(step.Outputs) > 0 && !step.Rerun }

@@ -44,21 +44,34 @@ func Explain(ctx context.Context, workflow *messages.Workflow, console *terminal
 func describe(v Verdict, brief bool) string {
 	title := v.Job.Step
 	if len(v.Job.Params) > 0 {
-		title += fmt.Sprintf(" %d (%s)", v.Job.Index, terminal.Shorten(strings.Join(v.Job.Params, " "), longestItem))
+		title += fmt.Sprintf(" %d (%s)", v.Job.Index, terminal.Shorten(joinWords(v.Job.Params), longestItem))
 	}
 	text := terminal.Text(fmt.Sprintf("%s: %s %s", title, phrases[v.Fate], v.Why)) + "\n"
 	if len(v.Inputs) == 0 {
 		return text
 	}
-	var words []string
-	for i, input := range v.Inputs {
-		if brief && i == mostInputsShown {
-			words = append(words, "and "+humanize.Comma(int64(len(v.Inputs)-i))+" more")
-			break
-		}
-		words = append(words, terminal.ShellWord(input))
+	shown := len(v.Inputs)
+	if brief {
+		shown = mostInputsShown
 	}
-	return text + "  inputs: " + terminal.Text(strings.Join(words, " ")) + "\n"
+	return text + "  inputs: " + listFirst(v.Inputs, shown) + "\n"
+}
+
+func joinWords(words []string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i] = terminal.ShellWord(word)
+	}
+	return strings.Join(quoted, " ")
+}
+
+// listFirst names the first few paths, and counts the rest.
+func listFirst(paths []string, few int) string {
+	text := terminal.Text(joinWords(paths[:min(len(paths), few)]))
+	if more := len(paths) - few; more > 0 {
+		text += " and " + humanize.Comma(int64(more)) + " more"
+	}
+	return text
 }
 
 func sumUp(counts [fates]int64) string {

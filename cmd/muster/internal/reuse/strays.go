@@ -4,9 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
-	"github.com/dustin/go-humanize"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/actors"
@@ -95,13 +93,6 @@ func skippedJobs(ctx context.Context, client messages.Client, ref *messages.Work
 
 // DescribeStrays tells of one stray file or more, in a line.
 func DescribeStrays(strays []string) string {
-	var names []string
-	for _, path := range strays[:min(len(strays), mostStraysNamed)] {
-		names = append(names, terminal.Text(terminal.ShellWord(path)))
-	}
-	if more := len(strays) - len(names); more > 0 {
-		names = append(names, "and "+humanize.Comma(int64(more))+" more")
-	}
 	return fmt.Sprintf("kept %s that earlier runs made for jobs now removed or skipped: %s",
-		terminal.Count(int64(len(strays)), "output"), strings.Join(names, " "))
+		terminal.Count(int64(len(strays)), "output"), listFirst(strays, mostStraysNamed))
 }
