@@ -191,6 +191,7 @@ func TestGatherAnyRunsAgainOnlyWhenARetryAddsToTheSurvivors(t *testing.T) {
 
 		mendAndRetry("split 1")
 		require.Equal(s, "1\n3\n", string(s.runsOf("merge")[1].Stdin))
+		require.Equal(s, [][]string{{"1"}, {"3"}}, valuesByJob(s, id, "plot"))
 		require.Equal(s, [][]string{{"1"}, {"3"}}, valuesByJob(s, id, "print"))
 		require.Equal(s, "succeeded succeeded", s.states(id, "print"))
 		require.Len(s, s.runsOf("print"), 3)
