@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/cmd/muster/internal/pages"
+	"github.com/muster/muster/cmd/muster/internal/report"
 	"github.com/muster/muster/cmd/muster/internal/terminal"
 	"github.com/muster/muster/messages"
 )
@@ -24,6 +25,8 @@ type job struct {
 	Index    int64     `json:"index"`
 	State    string    `json:"state"`
 	Error    string    `json:"error"`
+	Reused   bool      `json:"reused"`
+	Why      string    `json:"why"`
 	Item     string    `json:"item"`
 	Tries    int       `json:"tries"`
 	Params   []param   `json:"params,omitempty"`
@@ -54,6 +57,7 @@ func describeJob(c call, from *messages.Job, attempts int) *job {
 	j := &job{
 		Key: key(from.Step), Step: terminal.Text(from.Step), Index: from.Index, State: from.State.Word(),
 		Error: terminal.Lines(from.Error), Tries: len(from.Attempts), Attempts: []attempt{},
+		Reused: from.Reused, Why: cell(report.WhyItRan(from)),
 	}
 	words := make([]string, len(from.Params))
 	for i, p := range from.Params {

@@ -77,7 +77,7 @@ func outcomeCells(job *messages.Job) []string {
 	return []string{
 		job.State.Word(), strconv.Itoa(len(job.Attempts)), attempt.GetWorker(), outcome,
 		timeCell(attempt.GetStartedUnixNano()), timeCell(attempt.GetEndedUnixNano()), seconds, memory, exitCode(attempt), job.Error,
-		strconv.FormatBool(job.Reused), whyItRan(job),
+		strconv.FormatBool(job.Reused), WhyItRan(job),
 	}
 }
 

@@ -131,7 +131,7 @@ type attemptJSON struct {
 func ShapeJob(job *messages.Job) JobJSON {
 	shaped := JobJSON{
 		Step: job.Step, Index: job.Index, State: job.State.Word(), Params: map[string]string{}, Attempts: make([]attemptJSON, len(job.Attempts)),
-		Error: job.Error, Reused: job.Reused, Why: whyItRan(job),
+		Error: job.Error, Reused: job.Reused, Why: WhyItRan(job),
 	}
 	for i, name := range parameterNames(job) {
 		shaped.Params[name] = job.Params[i].Value

@@ -24,8 +24,8 @@ func reusable(workflow *messages.Workflow) bool {
 	return workflow.Updates != 0 || slices.ContainsFunc(workflow.Steps, workflowfile.HasOutputs)
 }
 
-// whyItRan gives the reason of a job's first attempt that has one. A later attempt runs only because that one failed.
-func whyItRan(job *messages.Job) string {
+// WhyItRan gives the reason of a job's first attempt that has one. A later attempt runs only because that one failed.
+func WhyItRan(job *messages.Job) string {
 	if job.Reused {
 		return ""
 	}
@@ -41,7 +41,7 @@ func whyItRanOrNot(job *messages.Job) string {
 	if job.State == messages.State_STATE_SKIPPED {
 		return job.Error
 	}
-	return whyItRan(job)
+	return WhyItRan(job)
 }
 
 func noticeLines(notices *messages.Notices) []string {
@@ -71,7 +71,7 @@ type reason struct {
 
 // Add takes a job that has finished.
 func (r *Reasons) Add(job *messages.Job) {
-	why := whyItRan(job)
+	why := WhyItRan(job)
 	if why == "" || !job.State.Final() {
 		return
 	}

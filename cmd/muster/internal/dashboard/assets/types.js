@@ -18,7 +18,7 @@
  * @typedef {{id: string, number: number, worker: string, outcome: string, exitCode: number | null, error: string,
  *   started?: string, seconds: number, peakMemory: number, logBytes: number}} Attempt
  * @typedef {{key: string, step: string, index: number, state: string, error: string, item: string, tries: number,
- *   params?: {name: string, value: string}[], attempts: Attempt[]}} Job
+ *   reused: boolean, why: string, params?: {name: string, value: string}[], attempts: Attempt[]}} Job
  * @typedef {{jobs: Job[], next: string}} JobPage
  * @typedef {{from: number, next: number, pieces: {stderr: boolean, data: string}[], trouble: string, again: boolean}} LogTail
  *

@@ -26,7 +26,8 @@ export async function jobView(route, workflow) {
     content: [
       h('nav', {class: 'crumbs', 'aria-label': 'Breadcrumb'}, h('a', {href: link('workflows')}, 'Workflows'),
         h('a', {href: link(path)}, titleOf(workflow)), h('a', {href: link(`${path}/jobs`, {step: job.key})}, job.step)),
-      h('div', {class: 'heading'}, h('h1', {}, title), badge(job.state)),
+      h('div', {class: 'heading'}, h('h1', {}, title), badge(job.state, job.reused ? 'reused' : undefined),
+        job.why && h('small', {}, `ran because ${job.why}`)),
       h('div', {}, job.params && h('dl', {class: 'card figures params'}, job.params.map(({name, value}) => figure(/^\d+$/.test(name) ? `Item {${name}}` : name, value)))),
       chosen ? attempts(route, job, chosen)
         : h('section', {class: 'card'}, empty('This job has not run', job.state === 'waiting' ? 'The workflow’s overview says what its step waits for.' : job.error)),

@@ -19,7 +19,7 @@ export async function jobsTab(route) {
       cells: [
         h('a', {class: 'subject', href: jobLink(route.id, job.key, job.index)}, `${job.step} #${job.index}`),
         [h('span', {class: 'mono', title: job.item}, job.item), job.error && h('small', {class: 'bad', title: job.error}, job.error)],
-        badge(job.state), last?.worker ?? none, job.tries || none, duration(last?.seconds ?? 0), last?.peakMemory ? bytes(last.peakMemory) : none,
+        badge(job.state, job.reused ? 'reused' : undefined), last?.worker ?? none, job.tries || none, duration(last?.seconds ?? 0), last?.peakMemory ? bytes(last.peakMemory) : none,
       ],
     };
   });
