@@ -1,12 +1,10 @@
 package progress
 
 import (
-	"errors"
 	"slices"
 
 	"github.com/muster/muster/actors/internal/indexset"
 	"github.com/muster/muster/actors/internal/placement"
-	"github.com/muster/muster/actors/internal/records"
 )
 
 func (s *step) allJobs() indexset.Span { return indexset.Span{First: 1, Last: s.record.Counts.Total()} }
@@ -48,22 +46,6 @@ func (w *Workflow) dropStaleOffers() {
 		s := &w.steps[offer.Step.Number]
 		return !s.offered || s.record.Round != offer.Revival
 	})
-}
-
-// Block keeps jobs of a step from being ready, even when their step is, until [Workflow.Ready] names them. It has no
-// effect on a job that has been placed and not revived since. A block is not stored: whoever knows its reason sets it again
-// after [Load].
-func (w *Workflow) Block(view records.View, step int, jobs indexset.Span) error {
-	s := &w.steps[step]
-	if s.IsGang() {
-		return errors.New("the members of a gang become ready together")
-	}
-	if !w.mayUseRuns(view) {
-		return errors.New("jobs start in order until Muster is upgraded on every server")
-	}
-	s.blocked.Add(jobs)
-	s.ready.MoveTo(&s.withheld, jobs)
-	return nil
 }
 
 // Ready ends the block on jobs of a step, which may come in any order.

@@ -60,7 +60,7 @@ func (a *array) commit() progress.Change {
 	return change
 }
 
-func (a *array) block(jobs indexset.Span) { require.NoError(a.t, a.workflow.Block(a.store, 0, jobs)) }
+func (a *array) block(jobs indexset.Span) { a.workflow.Block(0, jobs) }
 
 func (a *array) reload() {
 	a.commit()
@@ -225,7 +225,6 @@ func TestEveryJobRunsOnceWhateverTheOrderInWhichItBecomesReady(t *testing.T) {
 func TestJobsStartInOrderWhileAServerLacksRuns(t *testing.T) {
 	a := newArray(t, 3)
 	a.workflow.Layout.Claim = func(string) bool { return false }
-	require.ErrorContains(t, a.workflow.Block(a.store, 0, indexset.One(1)), "upgraded on every server")
 	a.workflow.Begin()
 	a.commit()
 	a.place(2, 0)
