@@ -57,19 +57,41 @@ func (j *Job) clear(o output) error {
 	if o.found == nil {
 		return nil
 	}
-	unfinished := o.record != nil && o.record.Success == nil
-	if o.isAsMade() || unfinished && j.leftByClaim(o.path, *o.found) {
-		if err := j.disk.RemoveAll(o.path); err != nil {
-			return fmt.Errorf("its earlier output %s cannot be removed: %w", o.name, err)
-		}
-		return nil
+	if reason := j.whyKept(o); reason != "" {
+		return j.putAside(o, reason)
 	}
-	reason := "it was changed after its job made it"
-	if o.record == nil {
-		reason = "Muster did not make it"
-	} else if unfinished {
-		reason = "it was changed after the last sign of an unfinished job"
+	if err := j.disk.RemoveAll(o.path); err != nil {
+		return fmt.Errorf("its earlier output %s cannot be removed: %w", o.name, err)
 	}
+	return nil
+}
+
+// whyKept says why what lies at an output's path must not be removed, and is empty if it may be.
+func (j *Job) whyKept(o output) string {
+	switch {
+	case o.record == nil:
+		return "Muster did not make it"
+	case o.record.Success != nil && !o.isAsMade():
+		return "it was changed after its job made it"
+	case o.record.Success != nil:
+		return j.onlyCopyOf(o.record.Success.Consumed)
+	case !j.leftByClaim(o.path, *o.found) || o.record.FolderInode != j.folderInode(o.path):
+		return "it was changed after the last sign of an unfinished job"
+	}
+	return j.onlyCopyOf(o.record.Mentioned)
+}
+
+// folderInode tells the folder of a path from one that has taken its place. The files in that one keep their old times, so
+// those cannot show it.
+func (p project) folderInode(path string) uint64 {
+	info, err := p.disk.Stat(filepath.Dir(path))
+	if err != nil {
+		return 0
+	}
+	return stampOf(info).inode
+}
+
+func (j *Job) putAside(o output, reason string) error {
 	suffix, err := j.moveAside(o.path)
 	if err != nil {
 		return fmt.Errorf("%s is in the way, since %s, and cannot be moved aside: %w", o.name, reason, err)
@@ -98,13 +120,13 @@ func (j *Job) moveAside(path string) (suffix string, err error) {
 }
 
 func (j *Job) claim(o output) error {
-	if err := j.replace(j.claimPath(o), j.newClaim(o)); err != nil {
+	if err := j.disk.MkdirAll(filepath.Dir(o.path)); err != nil {
 		return err
 	}
-	if isFolder(o.name) {
-		return j.disk.MkdirAll(o.path)
+	if err := j.replace(j.claimPath(o), j.newClaim(o)); err != nil || !isFolder(o.name) {
+		return err
 	}
-	return j.disk.MkdirAll(filepath.Dir(o.path))
+	return j.disk.MkdirAll(o.path)
 }
 
 func (j *Job) claimPath(o output) string { return j.recordPath(outputPrefix, j.key(o.path)) }
@@ -113,6 +135,7 @@ func (j *Job) newClaim(o output) *protocol.OutputRecord {
 	a := j.assignment
 	return &protocol.OutputRecord{
 		Path: j.key(o.path), Workflow: a.Files.Workflow, Step: a.Step, Job: j.identity(), Attempt: a.Attempt, Number: a.Number,
+		Mentioned: j.inputs.mentioned, FolderInode: j.folderInode(o.path),
 	}
 }
 
@@ -171,7 +194,7 @@ func (j *Job) Finish(ctx context.Context, result *wire.Result, unverified error)
 		// Another attempt may be about to use these paths, so one that was given up removes nothing.
 		j.eachOwn(func(o output) { _ = j.disk.Touch(j.claimPath(o)) })
 	default:
-		j.eachOwn(j.remove)
+		j.discardOutputs()
 	}
 	for _, list := range j.lists {
 		_ = j.disk.RemoveAll(list)
@@ -201,6 +224,7 @@ func (j *Job) record(ctx context.Context, result *wire.Result) error {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
+		j.given.Consumed = j.goneInputs()
 		j.given.Spoiled = changed[0] + " changed while it last ran"
 		j.notices = append(j.notices, fmt.Sprintf("the input %s changed while a job of step %q ran; if the job writes it, declare it as an output", changed[0], j.assignment.Step))
 	}
@@ -238,8 +262,23 @@ func (j *Job) eachOwn(visit func(output)) {
 	}
 }
 
-func (j *Job) remove(o output) {
-	if err := j.disk.RemoveAll(o.path); err != nil && !isAbsent(err) {
+func (j *Job) discardOutputs() {
+	onlyCopy := j.onlyCopyOf(j.goneInputs())
+	j.eachOwn(func(o output) {
+		if j.recordOf(o.path).GetFolderInode() != j.folderInode(o.path) {
+			j.discard(o, "its folder was replaced while the job ran")
+		} else {
+			j.discard(o, onlyCopy)
+		}
+	})
+}
+
+// discard removes what an attempt has left at an output's path or, given a reason to keep it, moves it aside.
+func (j *Job) discard(o output, whyKept string) {
+	if whyKept != "" {
+		// If this fails, the file stays without a claim, so no later attempt removes it either.
+		_ = j.putAside(o, whyKept)
+	} else if err := j.disk.RemoveAll(o.path); err != nil && !isAbsent(err) {
 		j.notices = append(j.notices, fmt.Sprintf("the unfinished output %s could not be removed: %v", o.name, err))
 		_ = j.disk.Touch(j.claimPath(o))
 		return

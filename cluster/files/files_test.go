@@ -227,6 +227,16 @@ func TestOnlyMustersOwnFilesAreRemoved(t *testing.T) {
 			p.run()
 			p.write("out/a", "edited")
 		}, "edited"},
+		"a folder restored since the crash": {func(p *project) {
+			p.write("backup/a", "mine")
+			crash(p, true)
+			require.NoError(p, os.Rename(p.path("out"), p.path("crashed")))
+			require.NoError(p, os.Rename(p.path("backup"), p.path("out")))
+		}, "mine"},
+		"what a crashed job moved there": {func(p *project) {
+			crash(p, true)
+			require.NoError(p, os.Remove(p.path("tool")))
+		}, "half"},
 		"a link": {func(p *project) {
 			p.write("out/target", "linked")
 			require.NoError(p, os.Symlink("target", p.path("out/a")))
@@ -248,6 +258,41 @@ func TestOnlyMustersOwnFilesAreRemoved(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAnOutputThatMayBeTheOnlyCopyIsNotRemoved(t *testing.T) {
+	move := func(p *project, outcome messages.Outcome) *wire.Result {
+		job := p.begin()
+		require.NoError(p, os.Rename(p.path("in"), p.path("out/a")))
+		return p.finish(job, outcome)
+	}
+
+	p := newProject(t)
+	require.Contains(t, move(p, messages.Outcome_OUTCOME_FAILED).Notices[0], "it may be all that is left of in")
+	require.Equal(t, "one", p.read("out/a.aside-1"))
+
+	p = newProject(t)
+	move(p, succeeded)
+	_, err := p.examine()
+	require.ErrorContains(t, err, "its input in is missing, as it has been since the job made out/a")
+	p.job.Args = []string{"another"}
+	p.run()
+	require.Equal(t, "one", p.read("out/a.aside-1"))
+
+	p = newProject(t)
+	move(p, succeeded)
+	p.write("in", "one")
+	require.Empty(t, p.run().Notices, "the input is back")
+}
+
+func TestAFailedAttemptRemovesNothingFromAFolderThatWasReplaced(t *testing.T) {
+	p := newProject(t)
+	p.write("backup/a", "mine")
+	job := p.begin()
+	require.NoError(t, os.Rename(p.path("out"), p.path("old")))
+	require.NoError(t, os.Symlink("backup", p.path("out")))
+	p.finish(job, messages.Outcome_OUTCOME_FAILED)
+	require.Equal(t, "mine", p.read("backup/a.aside-1"))
 }
 
 func TestAFolderWithAFileOfTheUsersIsMovedAsideWhole(t *testing.T) {
@@ -301,6 +346,11 @@ func TestAJobThatCannotStart(t *testing.T) {
 		"nothing matches its input no/*.x": func(p *project) { p.job.Files.Patterns = []string{"no/*.x"} },
 		"is its item's own file":           func(p *project) { p.job.Params, p.job.Files.Outputs = []string{"./in"}, []string{"in"} },
 		"does not exist":                   func(p *project) { p.dir += "-gone" },
+		"its input in is missing; put it back": func(p *project) {
+			p.job.Params = []string{"in"}
+			p.run()
+			require.NoError(p, os.Remove(p.path("in")))
+		},
 		"out/a is no longer what the job before it made": func(p *project) {
 			p.run()
 			p.write("out/a", "MADE")

@@ -1,6 +1,7 @@
 package files
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -42,6 +43,7 @@ func (k *Keeper) Foresee(ctx context.Context, a *wire.Assignment, pending Pendin
 	if err := errors.Join(j.lookAtOutputs(ctx), j.checkItem(), j.describe()); err != nil {
 		return nil, err
 	}
+	f.Missing = cmp.Or(f.Missing, j.checkSources())
 	if len(j.outputs) > 0 {
 		j.supposeUnchanged(pending, f.Missing != nil)
 	}

@@ -25,6 +25,10 @@ type input struct {
 type inputs struct {
 	list []input
 	seen map[string]bool
+	// mentioned holds the keys of the files that are inputs only because the command names them.
+	mentioned []string
+	// absent holds the words of the command that name nothing.
+	absent []string
 }
 
 func (j *Job) findInputs(ctx context.Context) error {
@@ -180,10 +184,15 @@ func (j *Job) addMentioned(ctx context.Context) error {
 			continue
 		}
 		passed[path] = true
-		if info, err := j.disk.Stat(path); err != nil || !info.Mode().IsRegular() {
+		info, err := j.disk.Stat(path)
+		if isAbsent(err) {
+			j.inputs.absent = append(j.inputs.absent, name)
+		}
+		if err != nil || !info.Mode().IsRegular() {
 			continue
 		}
-		err := j.addInput(ctx, name)
+		j.inputs.mentioned = append(j.inputs.mentioned, j.key(path))
+		err = j.addInput(ctx, name)
 		if errors.Is(err, fs.ErrPermission) {
 			// The job may not need to read it, as with a program that can only be executed.
 			j.spoiled = name + " cannot be read, so a change to it would not show"

@@ -77,7 +77,7 @@ func (k *Keeper) Examine(ctx context.Context, a *wire.Assignment) (*Job, error) 
 	if err := j.lookAtOutputs(ctx); err != nil {
 		return nil, err
 	}
-	if err := j.checkItem(); err != nil {
+	if err := cmp.Or(j.checkItem(), j.checkSources()); err != nil {
 		return nil, err
 	}
 	if err := j.describe(); err != nil {

@@ -32,10 +32,14 @@ type OutputRecord struct {
 	Workflow string `protobuf:"bytes,2,opt,name=workflow" json:"workflow,omitempty"`
 	Step     string `protobuf:"bytes,3,opt,name=step" json:"step,omitempty"`
 	// Stands for the job, and for its workflow's id and time of submit.
-	Job           []byte         `protobuf:"bytes,4,opt,name=job" json:"job,omitempty"`
-	Attempt       uint64         `protobuf:"varint,5,opt,name=attempt" json:"attempt,omitempty"`
-	Number        int32          `protobuf:"varint,6,opt,name=number" json:"number,omitempty"`
-	Success       *OutputSuccess `protobuf:"bytes,7,opt,name=success" json:"success,omitempty"`
+	Job     []byte         `protobuf:"bytes,4,opt,name=job" json:"job,omitempty"`
+	Attempt uint64         `protobuf:"varint,5,opt,name=attempt" json:"attempt,omitempty"`
+	Number  int32          `protobuf:"varint,6,opt,name=number" json:"number,omitempty"`
+	Success *OutputSuccess `protobuf:"bytes,7,opt,name=success" json:"success,omitempty"`
+	// The files that the command named without declaring them, spelled as path is.
+	Mentioned []string `protobuf:"bytes,8,rep,name=mentioned" json:"mentioned,omitempty"`
+	// The inode of the folder that the output lay in.
+	FolderInode   uint64 `protobuf:"varint,9,opt,name=folder_inode,json=folderInode" json:"folder_inode,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -119,6 +123,20 @@ func (x *OutputRecord) GetSuccess() *OutputSuccess {
 	return nil
 }
 
+func (x *OutputRecord) GetMentioned() []string {
+	if x != nil {
+		return x.Mentioned
+	}
+	return nil
+}
+
+func (x *OutputRecord) GetFolderInode() uint64 {
+	if x != nil {
+		return x.FolderInode
+	}
+	return 0
+}
+
 // OutputSuccess is what a job was given when it made an output. Hashes are SHA-256.
 type OutputSuccess struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -133,7 +151,9 @@ type OutputSuccess struct {
 	// Unset if it was not wanted, or was too large to keep.
 	Result []byte `protobuf:"bytes,8,opt,name=result" json:"result,omitempty"`
 	// If set, the success cannot be reused, and this is why.
-	Spoiled       string `protobuf:"bytes,9,opt,name=spoiled" json:"spoiled,omitempty"`
+	Spoiled string `protobuf:"bytes,9,opt,name=spoiled" json:"spoiled,omitempty"`
+	// The inputs that were gone when the job ended, as gzip's is. They are spelled as OutputRecord.path is.
+	Consumed      []string `protobuf:"bytes,10,rep,name=consumed" json:"consumed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -229,6 +249,13 @@ func (x *OutputSuccess) GetSpoiled() string {
 		return x.Spoiled
 	}
 	return ""
+}
+
+func (x *OutputSuccess) GetConsumed() []string {
+	if x != nil {
+		return x.Consumed
+	}
+	return nil
 }
 
 // HashRecord saves reading a large file again. It holds for as long as the file has this size, inode and times.
@@ -374,7 +401,7 @@ var File_muster_v1_outputs_proto protoreflect.FileDescriptor
 
 const file_muster_v1_outputs_proto_rawDesc = "" +
 	"\n" +
-	"\x17muster/v1/outputs.proto\x12\tmuster.v1\x1a\x14muster/v1/link.proto\"\xca\x01\n" +
+	"\x17muster/v1/outputs.proto\x12\tmuster.v1\x1a\x14muster/v1/link.proto\"\x8b\x02\n" +
 	"\fOutputRecord\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x1a\n" +
 	"\bworkflow\x18\x02 \x01(\tR\bworkflow\x12\x12\n" +
@@ -382,7 +409,9 @@ const file_muster_v1_outputs_proto_rawDesc = "" +
 	"\x03job\x18\x04 \x01(\fR\x03job\x12\x18\n" +
 	"\aattempt\x18\x05 \x01(\x04R\aattempt\x12\x16\n" +
 	"\x06number\x18\x06 \x01(\x05R\x06number\x122\n" +
-	"\asuccess\x18\a \x01(\v2\x18.muster.v1.OutputSuccessR\asuccess\"\xe4\x02\n" +
+	"\asuccess\x18\a \x01(\v2\x18.muster.v1.OutputSuccessR\asuccess\x12\x1c\n" +
+	"\tmentioned\x18\b \x03(\tR\tmentioned\x12!\n" +
+	"\ffolder_inode\x18\t \x01(\x04R\vfolderInode\"\x80\x03\n" +
 	"\rOutputSuccess\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\fR\aattempt\x12\x18\n" +
 	"\acontent\x18\x02 \x01(\fR\acontent\x12\x18\n" +
@@ -392,7 +421,9 @@ const file_muster_v1_outputs_proto_rawDesc = "" +
 	"\x06inputs\x18\x06 \x03(\v2\x1e.muster.v1.OutputSuccess.InputR\x06inputs\x125\n" +
 	"\bupstream\x18\a \x03(\v2\x19.muster.v1.Files.UpstreamR\bupstream\x12\x1d\n" +
 	"\x06result\x18\b \x01(\fB\x05\xaa\x01\x02\b\x01R\x06result\x12\x18\n" +
-	"\aspoiled\x18\t \x01(\tR\aspoiled\x1a5\n" +
+	"\aspoiled\x18\t \x01(\tR\aspoiled\x12\x1a\n" +
+	"\bconsumed\x18\n" +
+	" \x03(\tR\bconsumed\x1a5\n" +
 	"\x05Input\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x18\n" +
 	"\acontent\x18\x02 \x01(\fR\acontent\"\xbe\x01\n" +
