@@ -346,6 +346,10 @@ func TestAJobThatCannotStart(t *testing.T) {
 		"nothing matches its input no/*.x": func(p *project) { p.job.Files.Patterns = []string{"no/*.x"} },
 		"is its item's own file":           func(p *project) { p.job.Params, p.job.Files.Outputs = []string{"./in"}, []string{"in"} },
 		"does not exist":                   func(p *project) { p.dir += "-gone" },
+		"by way of a link, its output out/in is or holds its input in": func(p *project) {
+			require.NoError(p, os.Symlink(".", p.path("out")))
+			p.job.Files.Outputs = []string{"out/in"}
+		},
 		"its input in is missing; put it back": func(p *project) {
 			p.job.Params = []string{"in"}
 			p.run()
@@ -402,6 +406,28 @@ func TestInputsAreReadThroughLinksButNotFromPipes(t *testing.T) {
 	require.Empty(t, p.why())
 	p.write("store/sample", "two")
 	require.Equal(t, "data changed", p.why())
+}
+
+func TestTwoDotsLeadWhereTheyDoForTheJob(t *testing.T) {
+	p := newProject(t)
+	p.write("../reference", "one")
+	p.write("../result/part", "mine")
+	p.write("../sets/a.csv", "one")
+	link := filepath.Join(t.TempDir(), "link")
+	require.NoError(t, os.Symlink(p.dir, link))
+	through := *p
+	through.dir = link
+	p.job.Args = []string{"cat", "../reference"}
+	p.job.Files.Outputs, p.job.Files.Patterns = []string{"../result/"}, []string{"../link/../sets/*.csv"}
+	require.NoError(t, os.Symlink(link, p.path("../link")))
+
+	job := through.begin()
+	require.Equal(t, "mine", p.read("../result.aside-1/part"))
+	p.write("../result/part", "made")
+	require.Equal(t, succeeded, p.finish(job, succeeded).Outcome)
+	require.Empty(t, through.why())
+	p.write("../reference", "two")
+	require.Equal(t, "../reference changed", through.why())
 }
 
 func TestAListLastsForOneAttempt(t *testing.T) {

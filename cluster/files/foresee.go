@@ -40,7 +40,7 @@ func (k *Keeper) Foresee(ctx context.Context, a *wire.Assignment, pending Pendin
 	if f.Missing != nil && !errors.Is(f.Missing, ErrMissing) {
 		return nil, f.Missing
 	}
-	if err := errors.Join(j.lookAtOutputs(ctx), j.checkItem(), j.describe()); err != nil {
+	if err := errors.Join(j.lookAtOutputs(ctx), j.checkItem(), j.checkAliases(), j.describe()); err != nil {
 		return nil, err
 	}
 	f.Missing = cmp.Or(f.Missing, j.checkSources())
@@ -70,7 +70,7 @@ func (j *Job) findSettledInputs(ctx context.Context, pending Pending) (first err
 		}
 	}
 	keepIfPending := func(_ context.Context, name string) error {
-		if path := resolve(j.cwd, name); pending.Path(path) && !j.inputs.seen[path] {
+		if path := j.locate(name); pending.Path(path) && !j.inputs.seen[path] {
 			j.keep(name, path, content{})
 		}
 		return nil
@@ -94,7 +94,7 @@ func (j *Job) findSettledInputs(ctx context.Context, pending Pending) (first err
 func (j *Job) mentionedFiles() []string {
 	m := mentionsIn(j.assignment.Args)
 	return slices.DeleteFunc(m.read, func(name string) bool {
-		path := resolve(j.cwd, name)
+		path := j.locate(name)
 		info, err := j.disk.Stat(path)
 		return err == nil && info.IsDir() || j.makes(path) || slices.Contains(m.written, name)
 	})
@@ -118,7 +118,7 @@ func (j *Job) supposeUnchanged(pending Pending, incomplete bool) {
 		switch place, found := places[in.Path]; {
 		case found && pending.Path(j.inputs.list[place].path):
 			j.given.Inputs[place] = in
-		case !found && (incomplete || pending.Path(resolve(j.cwd, in.Path)) || pending.Path(resolve(j.root, in.Path))):
+		case !found && (incomplete || pending.Path(j.locate(in.Path)) || pending.Path(Locate(j.disk, j.root, in.Path))):
 			j.given.Inputs = append(j.given.Inputs, in)
 		}
 	}

@@ -84,7 +84,7 @@ func (j *Job) keep(name, path string, found content) {
 
 // addMade adds the output of an earlier job, which must be as that job left it.
 func (j *Job) addMade(ctx context.Context, name string) error {
-	path := resolve(j.cwd, name)
+	path := j.locate(name)
 	if j.inputs.seen[path] {
 		return nil
 	}
@@ -105,7 +105,7 @@ func (j *Job) addMade(ctx context.Context, name string) error {
 }
 
 func (j *Job) addInput(ctx context.Context, name string) error {
-	path := resolve(j.cwd, name)
+	path := j.locate(name)
 	if j.inputs.seen[path] {
 		return nil
 	}
@@ -127,15 +127,16 @@ func isFolder(name string) bool { return strings.HasSuffix(name, "/") }
 
 func (j *Job) addMatches(ctx context.Context, pattern string) error {
 	base, rest := doublestar.SplitPattern(pattern)
-	matches, err := doublestar.Glob(subtree{j.disk, resolve(j.cwd, base)}, rest, doublestar.WithFailOnIOErrors(), doublestar.WithNoFollow(), doublestar.WithNoHidden())
+	matches, err := doublestar.Glob(subtree{j.disk, j.locate(base)}, rest, doublestar.WithFailOnIOErrors(), doublestar.WithNoFollow(), doublestar.WithNoHidden())
 	if err != nil {
 		return inputError(pattern, err)
 	}
 	slices.Sort(matches)
 	matched := false
 	for _, match := range matches {
-		name := filepath.Join(base, match)
-		if j.makes(resolve(j.cwd, name)) {
+		// Cleaning the name here would take a ".." after a link for a way back.
+		name := strings.TrimPrefix(strings.TrimSuffix(base, "/")+"/"+match, "./")
+		if j.makes(j.locate(name)) {
 			continue
 		}
 		matched = true
@@ -175,10 +176,10 @@ func (j *Job) addMentioned(ctx context.Context) error {
 	}
 	passed := map[string]bool{}
 	for _, name := range m.written {
-		passed[resolve(j.cwd, name)] = true
+		passed[j.locate(name)] = true
 	}
 	for _, name := range m.read {
-		path := resolve(j.cwd, name)
+		path := j.locate(name)
 		isSystem := slices.ContainsFunc(systemFolders, func(folder string) bool { return strings.HasPrefix(path, folder) })
 		if passed[path] || j.inputs.seen[path] || j.makes(path) || isSystem && !strings.HasPrefix(path, "/dev/shm/") {
 			continue

@@ -77,7 +77,7 @@ func (k *Keeper) Examine(ctx context.Context, a *wire.Assignment) (*Job, error) 
 	if err := j.lookAtOutputs(ctx); err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(j.checkItem(), j.checkSources()); err != nil {
+	if err := cmp.Or(j.checkItem(), j.checkAliases(), j.checkSources()); err != nil {
 		return nil, err
 	}
 	if err := j.describe(); err != nil {
@@ -98,7 +98,7 @@ func (k *Keeper) newJob(a *wire.Assignment) (*Job, error) {
 	}
 	j := &Job{project: p, assignment: a, cwd: cwd}
 	for _, name := range a.Files.Outputs {
-		j.outputs = append(j.outputs, output{name: name, path: resolve(cwd, name)})
+		j.outputs = append(j.outputs, output{name: name, path: j.locate(name)})
 	}
 	return j, nil
 }
@@ -131,7 +131,7 @@ func (j *Job) checkItem() error {
 			continue
 		}
 		for _, value := range j.assignment.Params {
-			if value != "" && resolve(j.cwd, value) == o.path {
+			if value != "" && j.locate(value) == o.path {
 				return fmt.Errorf("its output %s is its item's own file; give the output another path or, if the job is to replace that file, remove it first", o.name)
 			}
 		}

@@ -44,14 +44,6 @@ func (k *Keeper) project(folder string) (project, error) {
 
 func absolute(folder string) (string, error) { return filepath.Abs(cmp.Or(folder, ".")) }
 
-// resolve gives the absolute form of a path, with no slash at its end.
-func resolve(folder, path string) string {
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(folder, path)
-}
-
 // within gives a path relative to a folder, if it is that folder or lies in it. Both must be clean.
 func within(folder, path string) (string, bool) {
 	if path == folder {

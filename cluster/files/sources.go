@@ -20,7 +20,7 @@ func (j *Job) checkSources() error {
 	}
 	kept := j.outputs[at]
 	for _, name := range j.inputs.absent {
-		if slices.Contains(kept.record.Success.Consumed, j.key(resolve(j.cwd, name))) {
+		if slices.Contains(kept.record.Success.Consumed, j.key(j.locate(name))) {
 			return missing("its input %s is missing, as it has been since the job made %s; put it back, or leave the job out", name, kept.name)
 		}
 		if slices.Contains(j.assignment.Params, name) && j.wasRead(name, kept.record.Success) {

@@ -51,7 +51,7 @@ func (k *Keeper) Strays(projectFolder, workflow string, current iter.Seq[string]
 }
 
 func (p project) isGone(key string) bool {
-	_, err := p.disk.Lstat(resolve(p.root, key))
+	_, err := p.disk.Lstat(Locate(p.disk, p.root, key))
 	return isAbsent(err)
 }
 

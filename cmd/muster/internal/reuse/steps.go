@@ -3,7 +3,6 @@
 package reuse
 
 import (
-	"path/filepath"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -61,10 +60,7 @@ func setItems(step *messages.Step, items []string) {
 func outputsOf(job *wire.Assignment) []string {
 	paths := make([]string, len(job.Files.GetOutputs()))
 	for i, path := range job.Files.GetOutputs() {
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(job.Cwd, path)
-		}
-		paths[i] = filepath.Clean(path)
+		paths[i] = files.Locate(files.Local, job.Cwd, path)
 	}
 	return paths
 }
