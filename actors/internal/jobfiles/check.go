@@ -19,6 +19,9 @@ const maxMatches = 4096
 // output's path before each attempt.
 func (j *Job) Check(outputs []string) error {
 	for _, output := range j.Step.Outputs() {
+		if strings.HasPrefix(output.Path.Typed, "~/") {
+			return fmt.Errorf("the output %q starts with ~, which only a shell takes for a home folder; write the path in full", output.Path.Typed)
+		}
 		if err := output.Path.CheckValues(j.fill(j.Step)); err != nil {
 			return fmt.Errorf("in the output %q, %w; correct or remove the item", output.Path.Typed, err)
 		}
@@ -82,6 +85,8 @@ func (j *Job) checkPlace(output, located string) error {
 		return fmt.Errorf("the output %q has a NUL byte, which no file's name can hold", output)
 	case base == "/" || base == "." || base == ".." || within(path.Clean(j.Step.Spec.Cwd), located):
 		return fmt.Errorf("the output %q is or holds the working directory; give the job a folder of its own, such as out/", output)
+	case within(located, "/dev") && !strings.HasPrefix(located, "/dev/shm/"):
+		return fmt.Errorf("the output %q is a device, and unlike Slurm's --output an output redirects nothing; name a file that the job makes", output)
 	case within(state, located) || within(located, state):
 		return fmt.Errorf("the output %q would disturb %s, where Muster keeps its records; put it elsewhere", output, state)
 	}
