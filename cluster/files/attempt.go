@@ -234,19 +234,14 @@ func (j *Job) record(ctx context.Context, result *wire.Result) error {
 	}
 	for _, o := range j.outputs {
 		j.given.Content = o.found.hash[:]
-		var err error
 		switch claim := j.recordOf(o.path); {
-		case j.isOwn(claim):
-			err = j.add(j.claimPath(o), &protocol.OutputRecord{Success: j.given})
 		case claim == nil:
-			// The records were deleted while the job ran.
-			whole := j.newClaim(o)
-			whole.Success = j.given
-			err = cmp.Or(j.disk.MkdirAll(j.records), j.replace(j.claimPath(o), whole))
-		default:
+			// A job that took the output over and failed has removed the claim, and with it what this one had written by then.
+			return fmt.Errorf("its claim to the output %s vanished while it ran, so that may not be whole; was %s deleted, or did another run use it?", o.name, stateFolder)
+		case !j.isOwn(claim):
 			return fmt.Errorf("a job of step %q in %q took over its output %s while it ran", claim.Step, claim.Workflow, o.name)
 		}
-		if err != nil {
+		if err := j.add(j.claimPath(o), &protocol.OutputRecord{Success: j.given}); err != nil {
 			return fmt.Errorf("its output %s cannot be recorded: %w", o.name, err)
 		}
 	}

@@ -339,6 +339,16 @@ func TestAnAttemptThatWasOvertakenTouchesNothing(t *testing.T) {
 	require.Empty(t, p.why())
 }
 
+func TestAJobWhoseOutputAnotherRunRemovedDoesNotSucceed(t *testing.T) {
+	p := newProject(t)
+	first := p.begin()
+	p.write("out/a", "first half")
+	p.finish(p.begin(), messages.Outcome_OUTCOME_CANCELLED)
+	p.write("out/a", "second half")
+	require.Contains(t, p.finish(first, succeeded).Error, "vanished while it ran")
+	require.NotEmpty(t, p.why())
+}
+
 func TestAJobThatCannotStart(t *testing.T) {
 	for words, arrange := range map[string]func(p *project){
 		"its input gone is missing":        func(p *project) { p.job.Files.Inputs = []string{"gone"} },
