@@ -5,6 +5,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"mvdan.cc/sh/v3/syntax"
 )
@@ -55,12 +56,39 @@ func (m *mentions) addWord(word string) {
 }
 
 func (m *mentions) addScript(script string) {
-	file, err := syntax.NewParser(syntax.Variant(syntax.LangBash)).Parse(strings.NewReader(script), "")
+	file, err := syntax.NewParser(syntax.Variant(syntax.LangBash)).Parse(strings.NewReader(asUTF8(script)), "")
 	if err != nil {
 		m.unparsed = true
 		return
 	}
 	syntax.Walk(file, m.visit)
+}
+
+// The parser takes only UTF-8, and a file's name may be in any encoding. So each other byte passes through it as one of the
+// private characters from standIns on.
+const standIns = 0x10FE00
+
+func asUTF8(script string) string {
+	var valid []byte
+	for i, r := range script {
+		if r == utf8.RuneError && !strings.HasPrefix(script[i:], string(utf8.RuneError)) {
+			r = standIns + rune(script[i])
+		}
+		valid = utf8.AppendRune(valid, r)
+	}
+	return string(valid)
+}
+
+func asTyped(word string) string {
+	var typed []byte
+	for _, r := range word {
+		if r&^0xFF == standIns {
+			typed = append(typed, byte(r))
+		} else {
+			typed = utf8.AppendRune(typed, r)
+		}
+	}
+	return string(typed)
 }
 
 func (m *mentions) visit(node syntax.Node) bool {
@@ -107,7 +135,7 @@ func (m *mentions) addRedirect(redirect *syntax.Redirect) {
 func (m *mentions) literal(word *syntax.Word) (string, bool) {
 	var text strings.Builder
 	if unquote(&text, word.Parts, false) {
-		return withHome(word, text.String()), true
+		return withHome(word, asTyped(text.String())), true
 	}
 	for _, part := range word.Parts {
 		syntax.Walk(part, m.visit)

@@ -15,6 +15,7 @@ func TestTheWordsOfACommand(t *testing.T) {
 		`for f in a b; do [[ -f c ]] &> d; done`:                {read: []string{"a", "b", "c"}, written: []string{"d"}},
 		"cat <<END\nnot a file $(cat e)\nEND":                   {read: []string{"cat", "cat", "e"}},
 		`timeout 5 bash -eo pipefail -c 'awk -f p.awk > o' x`:   {read: []string{"timeout", "5", "bash", "pipefail", "awk", "-f", "p.awk", "x"}, written: []string{"o"}},
+		"cat 'caf\xe9' é > \xff":                                {read: []string{"cat", "caf\xe9", "é"}, written: []string{"\xff"}},
 		`sh run.sh -c conf`:                                     {read: []string{"sh", "run.sh", "-c", "conf"}},
 	} {
 		got := mentionsIn([]string{"sh", "-c", script})
