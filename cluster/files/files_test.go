@@ -109,15 +109,19 @@ func (p *project) run() *wire.Result {
 
 func TestWhatMakesAJobRunAgain(t *testing.T) {
 	for why, change := range map[string]func(p *project){
-		"in changed":                             func(p *project) { p.write("in", "two") },
-		"tool changed":                           func(p *project) { p.write("tool", "v2") },
-		"in is no longer an input":               func(p *project) { require.NoError(p, os.Remove(p.path("in"))) },
-		"lists changed":                          func(p *project) { p.write("lists/deep/new", "") },
-		"data/b.csv is a new input":              func(p *project) { p.write("data/b.csv", "") },
-		"out/a is missing":                       func(p *project) { require.NoError(p, os.Remove(p.path("out/a"))) },
-		"out/a was changed":                      func(p *project) { p.write("out/a", "MADE") },
-		"out/a was not made by Muster":           func(p *project) { require.NoError(p, os.RemoveAll(p.path(".muster"))) },
-		"its command changed":                    func(p *project) { p.job.Args = []string{"bash", "-c", p.job.Args[2]} },
+		"in changed":                   func(p *project) { p.write("in", "two") },
+		"tool changed":                 func(p *project) { p.write("tool", "v2") },
+		"in is no longer an input":     func(p *project) { require.NoError(p, os.Remove(p.path("in"))) },
+		"lists changed":                func(p *project) { p.write("lists/deep/new", "") },
+		"data/b.csv is a new input":    func(p *project) { p.write("data/b.csv", "") },
+		"out/a is missing":             func(p *project) { require.NoError(p, os.Remove(p.path("out/a"))) },
+		"out/a was changed":            func(p *project) { p.write("out/a", "MADE") },
+		"out/a was not made by Muster": func(p *project) { require.NoError(p, os.RemoveAll(p.path(".muster"))) },
+		"its command changed":          func(p *project) { p.job.Args = []string{"bash", "-c", p.job.Args[2]} },
+		"its command changed, and data/.b is a new input": func(p *project) {
+			p.write("data/.b", "")
+			p.job.Args = append(p.job.Args, "data/.b")
+		},
 		"its env changed":                        func(p *project) { p.job.Env = []string{"MODE=slow"} },
 		"its standard input changed":             func(p *project) { p.job.Input = []byte("1") },
 		"its result is wanted, and was not kept": func(p *project) { p.job.Capture = true },

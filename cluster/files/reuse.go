@@ -13,7 +13,7 @@ func difference(before, now *protocol.OutputSuccess, resultWanted bool) string {
 	case now.Spoiled != "":
 		return now.Spoiled
 	case !bytes.Equal(before.Command, now.Command):
-		return "its command changed"
+		return commandChanged(before, now)
 	case !bytes.Equal(before.Env, now.Env):
 		return "its env changed"
 	case !bytes.Equal(before.Stdin, now.Stdin):
@@ -29,6 +29,14 @@ func difference(before, now *protocol.OutputSuccess, resultWanted bool) string {
 		return "its result is wanted, and was not kept"
 	}
 	return before.Spoiled
+}
+
+// commandChanged names a file that came or went, since a command that lists the files of another step changes with no edit.
+func commandChanged(before, now *protocol.OutputSuccess) string {
+	if why := differenceInInputs(before.Inputs, now.Inputs); why != "" && len(before.Inputs) != len(now.Inputs) {
+		return "its command changed, and " + why
+	}
+	return "its command changed"
 }
 
 func differenceInInputs(before, now []*protocol.OutputSuccess_Input) string {

@@ -24,17 +24,20 @@ func reusable(workflow *messages.Workflow) bool {
 	return workflow.Updates != 0 || slices.ContainsFunc(workflow.Steps, workflowfile.HasOutputs)
 }
 
-// WhyItRan gives the reason of a job's first attempt that has one. A later attempt runs only because that one failed.
+// WhyItRan gives the reason of a job's first attempt that has one. A later attempt runs only because that one failed,
+// unless it follows a success that a retry has made out of date.
 func WhyItRan(job *messages.Job) string {
 	if job.Reused {
 		return ""
 	}
+	why, afresh := "", true
 	for _, attempt := range job.Attempts {
-		if attempt.Why != "" {
-			return attempt.Why
+		if afresh && attempt.Why != "" {
+			why, afresh = attempt.Why, false
 		}
+		afresh = afresh || attempt.Outcome == messages.Outcome_OUTCOME_SUCCEEDED
 	}
-	return ""
+	return why
 }
 
 func whyItRanOrNot(job *messages.Job) string {

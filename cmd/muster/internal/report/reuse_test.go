@@ -29,3 +29,12 @@ func TestManyReasonsTakeALineForEachStep(t *testing.T) {
 		"1,000 jobs of step count ran: count.py changed",
 	}, reasons.Lines(true))
 }
+
+func TestAJobThatWasRedoneSaysWhyItRanAgain(t *testing.T) {
+	job := &messages.Job{Attempts: []*messages.Attempt{
+		{Why: "report is missing", Outcome: messages.Outcome_OUTCOME_SUCCEEDED},
+		{Why: "a changed", Outcome: messages.Outcome_OUTCOME_FAILED},
+		{Why: "report is missing", Outcome: messages.Outcome_OUTCOME_SUCCEEDED},
+	}}
+	assert.Equal(t, "a changed", WhyItRan(job))
+}
