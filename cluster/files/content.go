@@ -35,6 +35,8 @@ type walk struct {
 	follow bool
 	// skip, if set, leaves entries of folders out.
 	skip func(path string) bool
+	// check, if set, is given what lies in folders, and ends the walk with an error.
+	check func(path string, found content) error
 	// onlyTimes leaves the hashes of files out, and reads none.
 	onlyTimes bool
 	// above holds the folders on the way down, to notice a link that leads back to one.
@@ -102,6 +104,9 @@ func (w walk) folder(path string, info fs.FileInfo) (content, error) {
 			continue
 		}
 		inner, err := w.at(child)
+		if err == nil && w.check != nil {
+			err = w.check(child, inner)
+		}
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		} else if err != nil {

@@ -374,6 +374,12 @@ func TestAJobThatCannotStart(t *testing.T) {
 			p.write("out/a", "MADE")
 			p.job.Files = &wire.Files{MadeInputs: []string{"out/a"}}
 		},
+		`out/ holds out/a, which an unfinished job of step "make" left`: func(p *project) {
+			job := p.begin()
+			p.write("out/a", "half")
+			p.finish(job, messages.Outcome_OUTCOME_LOST)
+			p.job.Step, p.job.Args, p.job.Files = "merge", []string{"merge"}, &wire.Files{Inputs: []string{"out/"}}
+		},
 		`out/a is what an unfinished job of step "make" left`: func(p *project) {
 			job := p.begin()
 			p.write("out/a", "half")

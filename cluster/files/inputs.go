@@ -109,18 +109,34 @@ func (j *Job) addInput(ctx context.Context, name string) error {
 	if j.inputs.seen[path] {
 		return nil
 	}
-	found, err := j.reader(ctx).at(path)
-	if err != nil {
+	reader := j.reader(ctx)
+	reader.check = func(inner string, found content) error {
+		// The jobs of its own step may be writing there right now.
+		if step, is := j.unfinishedAt(inner, found); is && step != j.assignment.Step {
+			return missing("its input %s holds %s, which an unfinished job of step %q left; make it again, or remove it", name, j.key(inner), step)
+		}
+		return nil
+	}
+	found, err := reader.at(path)
+	if errors.Is(err, ErrMissing) {
+		return err
+	} else if err != nil {
 		return inputError(name, err)
 	}
 	if isFolder(name) && !found.folder {
 		return fmt.Errorf("its input %s is not a folder; leave out the slash at its end", name)
 	}
-	if record := j.recordOf(path); record != nil && record.Success == nil && j.leftByClaim(path, found) {
-		return missing("its input %s is what an unfinished job of step %q left; make it again, or remove it", name, record.Step)
+	if step, is := j.unfinishedAt(path, found); is {
+		return missing("its input %s is what an unfinished job of step %q left; make it again, or remove it", name, step)
 	}
 	j.keep(name, path, found)
 	return nil
+}
+
+// unfinishedAt reports whether what was found at a path is half a file, and which step left it.
+func (p project) unfinishedAt(path string, found content) (step string, is bool) {
+	record := p.recordOf(path)
+	return record.GetStep(), record != nil && record.Success == nil && p.leftByClaim(path, found)
 }
 
 func isFolder(name string) bool { return strings.HasSuffix(name, "/") }
