@@ -2,8 +2,10 @@ package files
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"os"
+	"syscall"
 	"time"
 
 	"github.com/muster/muster/cluster/internal/process"
@@ -40,13 +42,25 @@ func (local) MkdirAll(path string) error                 { return os.MkdirAll(pa
 func (local) Rename(from, to string) error               { return os.Rename(from, to) }
 func (local) RemoveAll(path string) error                { return os.RemoveAll(path) }
 func (local) Now() time.Time                             { return time.Now() }
-func (local) Open(path string) (fs.File, error)          { return os.Open(path) }
-func (local) ReadFile(path string) ([]byte, error)       { return os.ReadFile(path) }
 
 func (local) Touch(path string) error { return process.Touch(path) }
 
+// Open does not block on a pipe that has taken a file's place. The flag also saves package os four calls for each file.
+func (local) Open(path string) (fs.File, error) {
+	return os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+}
+
+func (l local) ReadFile(path string) ([]byte, error) {
+	file, err := l.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	data, err := io.ReadAll(file)
+	return data, errors.Join(err, file.Close())
+}
+
 func (local) Append(path string, data []byte) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND|syscall.O_NONBLOCK, 0o666)
 	if err != nil {
 		return err
 	}

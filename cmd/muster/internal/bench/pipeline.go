@@ -90,6 +90,8 @@ func runPipeline(ctx context.Context, dir string) error {
 	}
 	run := exec.CommandContext(ctx, self, "run", "--local", "-j", "2", "-f", "pipeline.yaml")
 	run.Dir = dir
+	// The peers are timed in this locale too. Loading another is much of what tr, sort and uniq do here.
+	run.Env = append(os.Environ(), "LC_ALL=C")
 	if said, err := run.CombinedOutput(); err != nil {
 		return fmt.Errorf("muster run ended with %w: %s", err, said)
 	}
