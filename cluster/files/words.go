@@ -5,6 +5,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -14,6 +15,8 @@ import (
 const longestPath = 4096
 
 var shells = []string{"sh", "bash", "dash", "ksh", "zsh"}
+
+var parsers = sync.Pool{New: func() any { return syntax.NewParser(syntax.Variant(syntax.LangBash)) }}
 
 // mentions is the texts in a command that may be paths.
 type mentions struct {
@@ -56,7 +59,9 @@ func (m *mentions) addWord(word string) {
 }
 
 func (m *mentions) addScript(script string) {
-	file, err := syntax.NewParser(syntax.Variant(syntax.LangBash)).Parse(strings.NewReader(asUTF8(script)), "")
+	parser := parsers.Get().(*syntax.Parser)
+	file, err := parser.Parse(strings.NewReader(asUTF8(script)), "")
+	parsers.Put(parser)
 	if err != nil {
 		m.unparsed = true
 		return

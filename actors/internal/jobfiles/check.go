@@ -139,7 +139,7 @@ func (j *Job) checkItem(own ownOutputs) error {
 		}
 		located := Locate(j.Step, value)
 		output, found := own.holding(located)
-		if found && !(own.verb(located) == "is" && j.namesOutput(located)) {
+		if found && (own.verb(located) != "is" || !j.namesOutput(located)) {
 			return fmt.Errorf("the output %q %s the item's own file %q; write the result to another path, such as one in out/",
 				output, own.verb(located), value)
 		}

@@ -201,8 +201,8 @@ func (p *Path) CheckValues(job Job) error {
 				return fmt.Errorf("%s is empty", hole.typed)
 			case value == "." || value == ".." || piece == "." && hole.part != folder:
 				return fmt.Errorf("%s comes from the value %q", hole.typed, value)
-			case climbs(piece) && !(startsPath && isPathAbove(value)):
-				return fmt.Errorf("%s is %q, which has ..", hole.typed, piece)
+			case climbs(piece) && (!startsPath || !isPathAbove(value)):
+				return fmt.Errorf("%s is %q, which has .. in it", hole.typed, piece)
 			}
 		}
 	}
