@@ -42,7 +42,9 @@ func (s *slot) needsReport(took time.Duration) bool {
 		return true
 	}
 	halfEmpty := s.unreported >= s.waiting
-	return (halfEmpty || s.waiting < fewWaiting) && took >= worthwhileLead/time.Duration(s.waiting)
+	// A result is held for reportDelay at most, so a few jobs that outlast that are not few.
+	nearlyDry := s.waiting < fewWaiting && time.Duration(s.waiting)*took < reportDelay
+	return (halfEmpty || nearlyDry) && took >= worthwhileLead/time.Duration(s.waiting)
 }
 
 // lineup orders the tasks that wait, so that the cost of starting one does not grow with their number.
