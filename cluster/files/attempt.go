@@ -135,7 +135,7 @@ func (j *Job) newClaim(o output) *protocol.OutputRecord {
 	a := j.assignment
 	return &protocol.OutputRecord{
 		Path: j.key(o.path), Workflow: a.Files.Workflow, Step: a.Step, Job: j.identity(), Attempt: a.Attempt, Number: a.Number,
-		Mentioned: j.inputs.mentioned, FolderInode: j.folderInode(o.path),
+		Mentioned: j.inputs.mentioned, FolderInode: j.folderInode(o.path), ClaimedUnixNano: j.disk.Now().UnixNano(),
 	}
 }
 
@@ -220,13 +220,9 @@ func (j *Job) checkLeftovers(result *wire.Result) error {
 }
 
 func (j *Job) record(ctx context.Context, result *wire.Result) error {
-	if changed := j.changedInputs(ctx); len(changed) > 0 {
-		if ctx.Err() != nil {
-			return context.Cause(ctx)
-		}
-		j.given.Consumed = j.goneInputs()
-		j.given.Spoiled = changed[0] + " changed while it last ran"
-		j.notices = append(j.notices, fmt.Sprintf("the input %s changed while a job of step %q ran; if the job writes it, declare it as an output", changed[0], j.assignment.Step))
+	j.doubtInputs(ctx)
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
 	}
 	j.given.Attempt = asBytes(hashOf(string(j.identity()), fmt.Sprint(j.assignment.Attempt)))[:16]
 	if j.assignment.Capture && len(result.Value) <= maxKeptResult {
@@ -246,6 +242,21 @@ func (j *Job) record(ctx context.Context, result *wire.Result) error {
 		}
 	}
 	return nil
+}
+
+// doubtInputs keeps a success from being reused if the job may have read something other than what was hashed.
+func (j *Job) doubtInputs(ctx context.Context) {
+	changed, doubtful := j.changedInputs(ctx)
+	touched := doubtful + " was touched while it last ran"
+	switch {
+	case changed != "":
+		j.given.Consumed = j.goneInputs()
+		j.given.Spoiled = changed + " changed while it last ran"
+		j.notices = append(j.notices, fmt.Sprintf("the input %s changed while a job of step %q ran; if the job writes it, declare it as an output", changed, j.assignment.Step))
+	case doubtful != "" && j.why != touched:
+		// Twice in a row it is the job's own doing, as with a chmod that changes nothing.
+		j.given.Spoiled = touched
+	}
 }
 
 // eachOwn visits the outputs that no other attempt has claimed since this one did.

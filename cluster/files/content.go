@@ -17,6 +17,8 @@ type content struct {
 	hash digest
 	// writes differs after a file has been written to, even if it was given its old bytes back.
 	writes int64
+	// touches differs after anything has been done to a file, and attributes if that was to its mode or its hard links.
+	touches, attributes int64
 	// changed is the time of the latest change, in nanoseconds of the file system's clock.
 	changed int64
 	folder  bool
@@ -85,6 +87,8 @@ func (w walk) of(path string, info fs.FileInfo) (found content, err error) {
 		found.hash = hashOf("special", info.Mode().Type().String())
 	case !w.onlyTimes:
 		found.writes = s.modified + int64(s.inode)
+		found.touches = s.changed
+		found.attributes = int64(info.Mode())<<32 + hardLinks(info)
 		found.hash, err = w.hashFile(w.ctx, path, info)
 	}
 	return found, err
@@ -114,6 +118,8 @@ func (w walk) folder(path string, info fs.FileInfo) (content, error) {
 		}
 		sum.add(entry.Name(), string(inner.hash[:]))
 		found.writes += inner.writes
+		found.touches += inner.touches
+		found.attributes += inner.attributes
 		found.changed = max(found.changed, inner.changed)
 		found.links = found.links || inner.links
 	}

@@ -11,3 +11,10 @@ func addSystemFields(s *stamp, info fs.FileInfo) {
 		s.changed = stat.Ctimespec.Nano()
 	}
 }
+
+func hardLinks(info fs.FileInfo) int64 {
+	if stat, is := info.Sys().(*syscall.Stat_t); is {
+		return int64(stat.Nlink)
+	}
+	return 1
+}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"github.com/muster/muster/cluster/files"
 	"github.com/muster/muster/messages"
@@ -207,6 +208,52 @@ func TestAnInputThatChangesDuringTheJobSpoilsItsSuccess(t *testing.T) {
 	require.Contains(t, p.finish(job, succeeded).Notices[0], "the input in changed while")
 	p.write("in", "one")
 	require.Equal(t, "in changed while it last ran", p.why())
+}
+
+func TestAnInputThatWasSwappedAndPutBackCostsOneMoreRun(t *testing.T) {
+	p := newProject(t)
+	runSwapping := func() {
+		job := p.begin()
+		before := p.changeTime("in")
+		// A change within the same tick of the file system's clock does not show.
+		for p.changeTime("in") == before {
+			require.NoError(t, os.Rename(p.path("in"), p.path("kept")))
+			require.NoError(t, os.Rename(p.path("kept"), p.path("in")))
+		}
+		p.write("out/a", "made")
+		require.Empty(t, p.finish(job, succeeded).Notices)
+	}
+	runSwapping()
+	require.Equal(t, "in was touched while it last ran", p.why())
+	runSwapping()
+	require.Empty(t, p.why())
+}
+
+func (p *project) changeTime(name string) int64 {
+	var stat unix.Stat_t
+	require.NoError(p, unix.Stat(p.path(name), &stat))
+	return stat.Ctim.Nano()
+}
+
+func TestAJobMayLinkToAnInputOrMakeItExecutable(t *testing.T) {
+	p := newProject(t)
+	job := p.begin()
+	require.NoError(t, os.Chmod(p.path("tool"), 0o755))
+	require.NoError(t, os.Link(p.path("in"), p.path("out/a")))
+	p.finish(job, succeeded)
+	require.Empty(t, p.why())
+}
+
+func TestHalfAFileFromAPowerCutIsNoInput(t *testing.T) {
+	p := newProject(t)
+	claim := p.begin().Claims()[0]
+	p.write("out/a", "half")
+	p.job.Args, p.job.Files = []string{"cat", "out/a"}, &wire.Files{}
+	require.NoError(t, os.Chtimes(claim, time.Time{}, time.Now().Add(-time.Minute)))
+	require.Equal(t, "it has no outputs", p.why(), "the claim may be that of a job which runs beside it")
+	p.job.Files.SubmittedUnixNano = time.Now().UnixNano()
+	_, err := p.examine()
+	require.ErrorContains(t, err, "unfinished job")
 }
 
 func TestOnlyMustersOwnFilesAreRemoved(t *testing.T) {

@@ -2,6 +2,7 @@ package files
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,8 +11,11 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/muster/muster/cluster/internal/protocol"
 )
 
 // input is something that a job reads, as it was before the job started.
@@ -133,10 +137,22 @@ func (j *Job) addInput(ctx context.Context, name string) error {
 	return nil
 }
 
-// unfinishedAt reports whether what was found at a path is half a file, and which step left it.
-func (p project) unfinishedAt(path string, found content) (step string, is bool) {
-	record := p.recordOf(path)
-	return record.GetStep(), record != nil && record.Success == nil && p.leftByClaim(path, found)
+// unfinishedAt reports whether what was found at a path may be half a file, and which step left it.
+func (j *Job) unfinishedAt(path string, found content) (step string, is bool) {
+	record := j.recordOf(path)
+	if record == nil || record.Success != nil {
+		return "", false
+	}
+	// If an attempt ended with its machine, nothing shows that a file is newer than its work. One that began after this
+	// workflow did probably still runs, and the check of the inputs after the job notices what it writes.
+	vanished := record.ClaimedUnixNano < j.assignment.Files.SubmittedUnixNano && !j.wasClosed(path, record)
+	return record.Step, vanished || j.leftByClaim(path, found)
+}
+
+// wasClosed reports whether a claim is known to have been touched at the end of its attempt.
+func (p project) wasClosed(path string, claim *protocol.OutputRecord) bool {
+	info, err := p.disk.Stat(p.recordPath(outputPrefix, p.key(path)))
+	return err == nil && info.ModTime().Sub(time.Unix(0, claim.ClaimedUnixNano)) > time.Second
 }
 
 func isFolder(name string) bool { return strings.HasSuffix(name, "/") }
@@ -220,13 +236,17 @@ func (j *Job) addMentioned(ctx context.Context) error {
 	return nil
 }
 
-// changedInputs lists the inputs that are not as they were before the job started.
-func (j *Job) changedInputs(ctx context.Context) (names []string) {
+// changedInputs names the first input that is not as it was before the job started. It also names the first that is, though
+// its change time has moved for no visible reason: it may have been swapped for another and back.
+func (j *Job) changedInputs(ctx context.Context) (changed, doubtful string) {
 	for _, in := range j.inputs.list {
 		now, err := j.reader(ctx).at(in.path)
-		if err != nil || now.hash != in.hash || now.writes != in.writes {
-			names = append(names, in.name)
+		switch {
+		case err != nil || now.hash != in.hash || now.writes != in.writes:
+			return in.name, ""
+		case now.touches != in.touches && now.attributes == in.attributes:
+			doubtful = cmp.Or(doubtful, in.name)
 		}
 	}
-	return names
+	return "", doubtful
 }

@@ -39,9 +39,11 @@ type OutputRecord struct {
 	// The files that the command named without declaring them, spelled as path is.
 	Mentioned []string `protobuf:"bytes,8,rep,name=mentioned" json:"mentioned,omitempty"`
 	// The inode of the folder that the output lay in.
-	FolderInode   uint64 `protobuf:"varint,9,opt,name=folder_inode,json=folderInode" json:"folder_inode,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	FolderInode uint64 `protobuf:"varint,9,opt,name=folder_inode,json=folderInode" json:"folder_inode,omitempty"`
+	// When the claim was written. A record that is much newer than that has been touched at the end of its attempt.
+	ClaimedUnixNano int64 `protobuf:"fixed64,10,opt,name=claimed_unix_nano,json=claimedUnixNano" json:"claimed_unix_nano,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *OutputRecord) Reset() {
@@ -133,6 +135,13 @@ func (x *OutputRecord) GetMentioned() []string {
 func (x *OutputRecord) GetFolderInode() uint64 {
 	if x != nil {
 		return x.FolderInode
+	}
+	return 0
+}
+
+func (x *OutputRecord) GetClaimedUnixNano() int64 {
+	if x != nil {
+		return x.ClaimedUnixNano
 	}
 	return 0
 }
@@ -401,7 +410,7 @@ var File_muster_v1_outputs_proto protoreflect.FileDescriptor
 
 const file_muster_v1_outputs_proto_rawDesc = "" +
 	"\n" +
-	"\x17muster/v1/outputs.proto\x12\tmuster.v1\x1a\x14muster/v1/link.proto\"\x8b\x02\n" +
+	"\x17muster/v1/outputs.proto\x12\tmuster.v1\x1a\x14muster/v1/link.proto\"\xb7\x02\n" +
 	"\fOutputRecord\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x1a\n" +
 	"\bworkflow\x18\x02 \x01(\tR\bworkflow\x12\x12\n" +
@@ -411,7 +420,9 @@ const file_muster_v1_outputs_proto_rawDesc = "" +
 	"\x06number\x18\x06 \x01(\x05R\x06number\x122\n" +
 	"\asuccess\x18\a \x01(\v2\x18.muster.v1.OutputSuccessR\asuccess\x12\x1c\n" +
 	"\tmentioned\x18\b \x03(\tR\tmentioned\x12!\n" +
-	"\ffolder_inode\x18\t \x01(\x04R\vfolderInode\"\x80\x03\n" +
+	"\ffolder_inode\x18\t \x01(\x04R\vfolderInode\x12*\n" +
+	"\x11claimed_unix_nano\x18\n" +
+	" \x01(\x10R\x0fclaimedUnixNano\"\x80\x03\n" +
 	"\rOutputSuccess\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\fR\aattempt\x12\x18\n" +
 	"\acontent\x18\x02 \x01(\fR\acontent\x12\x18\n" +
