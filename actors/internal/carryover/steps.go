@@ -39,7 +39,7 @@ func pairSteps(earlier, later *plan.Plan) []pair {
 			}
 		}
 		counterparts[step.Number] = was
-		if was != nil && (nearFiles[was.Number] || !mayKeep(was, step)) {
+		if was != nil && (nearFiles[was.Number] || !mayKeep(was, step) || waitsForMore(was, step, counterparts)) {
 			was = nil
 		}
 		pairs = append(pairs, pair{earlier: was, later: step})
