@@ -72,7 +72,10 @@ func (a *answers) await(s Store, count int) []error {
 		defer a.mu.Unlock()
 		return len(a.errs) >= count
 	})
-	return a.errs
+	// More answers may be on their way.
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return slices.Clone(a.errs)
 }
 
 func (s Store) commitIn(term uint64, writes ...*wire.Write) error {
