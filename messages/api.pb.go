@@ -168,9 +168,11 @@ type SubmitRequest struct {
 	// A submit with a known key and the same workflow returns the first one.
 	Key string `protobuf:"bytes,2,opt,name=key" json:"key,omitempty"`
 	// Who submits, as user@host.
-	Submitter     string `protobuf:"bytes,3,opt,name=submitter" json:"submitter,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Submitter string `protobuf:"bytes,3,opt,name=submitter" json:"submitter,omitempty"`
+	// A known key returns its workflow even if that differs from this one.
+	AcceptExisting bool `protobuf:"varint,4,opt,name=accept_existing,json=acceptExisting" json:"accept_existing,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *SubmitRequest) Reset() {
@@ -222,6 +224,13 @@ func (x *SubmitRequest) GetSubmitter() string {
 		return x.Submitter
 	}
 	return ""
+}
+
+func (x *SubmitRequest) GetAcceptExisting() bool {
+	if x != nil {
+		return x.AcceptExisting
+	}
+	return false
 }
 
 type SubmitWithFeaturesRequest struct {
@@ -2825,11 +2834,12 @@ const file_muster_v1_api_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x10\n" +
 	"\x03key\x18\x03 \x01(\tR\x03key\x12\x1c\n" +
-	"\tsubmitter\x18\x04 \x01(\tR\tsubmitter\"p\n" +
+	"\tsubmitter\x18\x04 \x01(\tR\tsubmitter\"\x99\x01\n" +
 	"\rSubmitRequest\x12/\n" +
 	"\bworkflow\x18\x01 \x01(\v2\x13.muster.v1.WorkflowR\bworkflow\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12\x1c\n" +
-	"\tsubmitter\x18\x03 \x01(\tR\tsubmitter\"i\n" +
+	"\tsubmitter\x18\x03 \x01(\tR\tsubmitter\x12'\n" +
+	"\x0faccept_existing\x18\x04 \x01(\bR\x0eacceptExisting\"i\n" +
 	"\x19SubmitWithFeaturesRequest\x120\n" +
 	"\x06submit\x18\x01 \x01(\v2\x18.muster.v1.SubmitRequestR\x06submit\x12\x1a\n" +
 	"\bfeatures\x18\x02 \x03(\tR\bfeatures\"X\n" +

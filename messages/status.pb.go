@@ -306,7 +306,7 @@ func (x GangStatus_Phase) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use GangStatus_Phase.Descriptor instead.
 func (GangStatus_Phase) EnumDescriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{5, 0}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{6, 0}
 }
 
 // Counts is the number of jobs in each state.
@@ -418,7 +418,14 @@ type WorkflowStatus struct {
 	// How many of the jobs that succeeded were reused.
 	Reused int64 `protobuf:"varint,14,opt,name=reused" json:"reused,omitempty"`
 	// Set once an attempt has had something to say about files.
-	Notices       *Notices `protobuf:"bytes,15,opt,name=notices" json:"notices,omitempty"`
+	Notices *Notices `protobuf:"bytes,15,opt,name=notices" json:"notices,omitempty"`
+	// Set if it was submitted with a delay: no job of it starts sooner.
+	StartsAt *timestamppb.Timestamp `protobuf:"bytes,16,opt,name=starts_at,json=startsAt" json:"starts_at,omitempty"`
+	// Set if a schedule made it: the schedule's name, and the due time that it stands for.
+	Schedule string                 `protobuf:"bytes,17,opt,name=schedule" json:"schedule,omitempty"`
+	DueAt    *timestamppb.Timestamp `protobuf:"bytes,18,opt,name=due_at,json=dueAt" json:"due_at,omitempty"`
+	// Set if a job submitted it.
+	Parent        *JobRef `protobuf:"bytes,19,opt,name=parent" json:"parent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -558,6 +565,95 @@ func (x *WorkflowStatus) GetNotices() *Notices {
 	return nil
 }
 
+func (x *WorkflowStatus) GetStartsAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.StartsAt
+	}
+	return nil
+}
+
+func (x *WorkflowStatus) GetSchedule() string {
+	if x != nil {
+		return x.Schedule
+	}
+	return ""
+}
+
+func (x *WorkflowStatus) GetDueAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.DueAt
+	}
+	return nil
+}
+
+func (x *WorkflowStatus) GetParent() *JobRef {
+	if x != nil {
+		return x.Parent
+	}
+	return nil
+}
+
+// JobRef names a job.
+type JobRef struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Workflow      int64                  `protobuf:"varint,1,opt,name=workflow" json:"workflow,omitempty"`
+	Step          string                 `protobuf:"bytes,2,opt,name=step" json:"step,omitempty"`
+	Index         int64                  `protobuf:"varint,3,opt,name=index" json:"index,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *JobRef) Reset() {
+	*x = JobRef{}
+	mi := &file_muster_v1_status_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *JobRef) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*JobRef) ProtoMessage() {}
+
+func (x *JobRef) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_status_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use JobRef.ProtoReflect.Descriptor instead.
+func (*JobRef) Descriptor() ([]byte, []int) {
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *JobRef) GetWorkflow() int64 {
+	if x != nil {
+		return x.Workflow
+	}
+	return 0
+}
+
+func (x *JobRef) GetStep() string {
+	if x != nil {
+		return x.Step
+	}
+	return ""
+}
+
+func (x *JobRef) GetIndex() int64 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
 // Notices sums up what attempts have said about files: one was moved aside, or a job changed its input.
 type Notices struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -569,7 +665,7 @@ type Notices struct {
 
 func (x *Notices) Reset() {
 	*x = Notices{}
-	mi := &file_muster_v1_status_proto_msgTypes[2]
+	mi := &file_muster_v1_status_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -581,7 +677,7 @@ func (x *Notices) String() string {
 func (*Notices) ProtoMessage() {}
 
 func (x *Notices) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[2]
+	mi := &file_muster_v1_status_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -594,7 +690,7 @@ func (x *Notices) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Notices.ProtoReflect.Descriptor instead.
 func (*Notices) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{2}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Notices) GetCount() int64 {
@@ -624,7 +720,7 @@ type Leftovers struct {
 
 func (x *Leftovers) Reset() {
 	*x = Leftovers{}
-	mi := &file_muster_v1_status_proto_msgTypes[3]
+	mi := &file_muster_v1_status_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -636,7 +732,7 @@ func (x *Leftovers) String() string {
 func (*Leftovers) ProtoMessage() {}
 
 func (x *Leftovers) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[3]
+	mi := &file_muster_v1_status_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -649,7 +745,7 @@ func (x *Leftovers) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Leftovers.ProtoReflect.Descriptor instead.
 func (*Leftovers) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{3}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Leftovers) GetAttempts() int64 {
@@ -684,7 +780,7 @@ type StepStatus struct {
 
 func (x *StepStatus) Reset() {
 	*x = StepStatus{}
-	mi := &file_muster_v1_status_proto_msgTypes[4]
+	mi := &file_muster_v1_status_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -696,7 +792,7 @@ func (x *StepStatus) String() string {
 func (*StepStatus) ProtoMessage() {}
 
 func (x *StepStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[4]
+	mi := &file_muster_v1_status_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -709,7 +805,7 @@ func (x *StepStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepStatus.ProtoReflect.Descriptor instead.
 func (*StepStatus) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{4}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *StepStatus) GetName() string {
@@ -782,7 +878,7 @@ type GangStatus struct {
 
 func (x *GangStatus) Reset() {
 	*x = GangStatus{}
-	mi := &file_muster_v1_status_proto_msgTypes[5]
+	mi := &file_muster_v1_status_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -794,7 +890,7 @@ func (x *GangStatus) String() string {
 func (*GangStatus) ProtoMessage() {}
 
 func (x *GangStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[5]
+	mi := &file_muster_v1_status_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -807,7 +903,7 @@ func (x *GangStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GangStatus.ProtoReflect.Descriptor instead.
 func (*GangStatus) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{5}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *GangStatus) GetPhase() GangStatus_Phase {
@@ -882,7 +978,7 @@ type FailureGroup struct {
 
 func (x *FailureGroup) Reset() {
 	*x = FailureGroup{}
-	mi := &file_muster_v1_status_proto_msgTypes[6]
+	mi := &file_muster_v1_status_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -894,7 +990,7 @@ func (x *FailureGroup) String() string {
 func (*FailureGroup) ProtoMessage() {}
 
 func (x *FailureGroup) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[6]
+	mi := &file_muster_v1_status_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -907,7 +1003,7 @@ func (x *FailureGroup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FailureGroup.ProtoReflect.Descriptor instead.
 func (*FailureGroup) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{6}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *FailureGroup) GetCause() string {
@@ -953,14 +1049,18 @@ type Job struct {
 	// Why a failed job failed, or why a job was skipped for the sake of its own item.
 	Error string `protobuf:"bytes,7,opt,name=error" json:"error,omitempty"`
 	// It succeeded without running, because an earlier success still holds.
-	Reused        bool `protobuf:"varint,8,opt,name=reused" json:"reused,omitempty"`
+	Reused bool `protobuf:"varint,8,opt,name=reused" json:"reused,omitempty"`
+	// Set while it waits out a retry delay or a snooze.
+	StartsAt *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=starts_at,json=startsAt" json:"starts_at,omitempty"`
+	// What a running job last said of itself. It is not stored.
+	Progress      *Progress `protobuf:"bytes,10,opt,name=progress" json:"progress,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Job) Reset() {
 	*x = Job{}
-	mi := &file_muster_v1_status_proto_msgTypes[7]
+	mi := &file_muster_v1_status_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -972,7 +1072,7 @@ func (x *Job) String() string {
 func (*Job) ProtoMessage() {}
 
 func (x *Job) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[7]
+	mi := &file_muster_v1_status_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -985,7 +1085,7 @@ func (x *Job) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Job.ProtoReflect.Descriptor instead.
 func (*Job) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{7}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Job) GetStep() string {
@@ -1044,6 +1144,82 @@ func (x *Job) GetReused() bool {
 	return false
 }
 
+func (x *Job) GetStartsAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.StartsAt
+	}
+	return nil
+}
+
+func (x *Job) GetProgress() *Progress {
+	if x != nil {
+		return x.Progress
+	}
+	return nil
+}
+
+// Progress is how far a running job has come, in units of its own.
+type Progress struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Done  int64                  `protobuf:"varint,1,opt,name=done" json:"done,omitempty"`
+	// Zero if it is unknown.
+	Total         int64  `protobuf:"varint,2,opt,name=total" json:"total,omitempty"`
+	Note          string `protobuf:"bytes,3,opt,name=note" json:"note,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Progress) Reset() {
+	*x = Progress{}
+	mi := &file_muster_v1_status_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Progress) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Progress) ProtoMessage() {}
+
+func (x *Progress) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_status_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Progress.ProtoReflect.Descriptor instead.
+func (*Progress) Descriptor() ([]byte, []int) {
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Progress) GetDone() int64 {
+	if x != nil {
+		return x.Done
+	}
+	return 0
+}
+
+func (x *Progress) GetTotal() int64 {
+	if x != nil {
+		return x.Total
+	}
+	return 0
+}
+
+func (x *Progress) GetNote() string {
+	if x != nil {
+		return x.Note
+	}
+	return ""
+}
+
 // Param is one value of a job's item.
 type Param struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1055,7 +1231,7 @@ type Param struct {
 
 func (x *Param) Reset() {
 	*x = Param{}
-	mi := &file_muster_v1_status_proto_msgTypes[8]
+	mi := &file_muster_v1_status_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1067,7 +1243,7 @@ func (x *Param) String() string {
 func (*Param) ProtoMessage() {}
 
 func (x *Param) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[8]
+	mi := &file_muster_v1_status_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1080,7 +1256,7 @@ func (x *Param) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Param.ProtoReflect.Descriptor instead.
 func (*Param) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{8}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Param) GetName() string {
@@ -1133,7 +1309,7 @@ type Attempt struct {
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_muster_v1_status_proto_msgTypes[9]
+	mi := &file_muster_v1_status_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1145,7 +1321,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[9]
+	mi := &file_muster_v1_status_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1158,7 +1334,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{9}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Attempt) GetId() uint64 {
@@ -1287,7 +1463,7 @@ type Resources struct {
 
 func (x *Resources) Reset() {
 	*x = Resources{}
-	mi := &file_muster_v1_status_proto_msgTypes[10]
+	mi := &file_muster_v1_status_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1299,7 +1475,7 @@ func (x *Resources) String() string {
 func (*Resources) ProtoMessage() {}
 
 func (x *Resources) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[10]
+	mi := &file_muster_v1_status_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1312,7 +1488,7 @@ func (x *Resources) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resources.ProtoReflect.Descriptor instead.
 func (*Resources) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{10}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Resources) GetMilliCpus() int64 {
@@ -1368,7 +1544,7 @@ type WorkerInfo struct {
 
 func (x *WorkerInfo) Reset() {
 	*x = WorkerInfo{}
-	mi := &file_muster_v1_status_proto_msgTypes[11]
+	mi := &file_muster_v1_status_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1380,7 +1556,7 @@ func (x *WorkerInfo) String() string {
 func (*WorkerInfo) ProtoMessage() {}
 
 func (x *WorkerInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[11]
+	mi := &file_muster_v1_status_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1393,7 +1569,7 @@ func (x *WorkerInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkerInfo.ProtoReflect.Descriptor instead.
 func (*WorkerInfo) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{11}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *WorkerInfo) GetName() string {
@@ -1493,7 +1669,7 @@ type WorkerStatus struct {
 
 func (x *WorkerStatus) Reset() {
 	*x = WorkerStatus{}
-	mi := &file_muster_v1_status_proto_msgTypes[12]
+	mi := &file_muster_v1_status_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1505,7 +1681,7 @@ func (x *WorkerStatus) String() string {
 func (*WorkerStatus) ProtoMessage() {}
 
 func (x *WorkerStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[12]
+	mi := &file_muster_v1_status_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1518,7 +1694,7 @@ func (x *WorkerStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkerStatus.ProtoReflect.Descriptor instead.
 func (*WorkerStatus) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{12}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *WorkerStatus) GetInfo() *WorkerInfo {
@@ -1603,7 +1779,7 @@ type Settings struct {
 
 func (x *Settings) Reset() {
 	*x = Settings{}
-	mi := &file_muster_v1_status_proto_msgTypes[13]
+	mi := &file_muster_v1_status_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1615,7 +1791,7 @@ func (x *Settings) String() string {
 func (*Settings) ProtoMessage() {}
 
 func (x *Settings) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[13]
+	mi := &file_muster_v1_status_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1628,7 +1804,7 @@ func (x *Settings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Settings.ProtoReflect.Descriptor instead.
 func (*Settings) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{13}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Settings) GetHeartbeatInterval() *durationpb.Duration {
@@ -1698,7 +1874,7 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\tsucceeded\x18\x03 \x01(\x03R\tsucceeded\x12\x16\n" +
 	"\x06failed\x18\x04 \x01(\x03R\x06failed\x12\x1c\n" +
 	"\tcancelled\x18\x05 \x01(\x03R\tcancelled\x12\x18\n" +
-	"\askipped\x18\x06 \x01(\x03R\askipped\"\xd3\x04\n" +
+	"\askipped\x18\x06 \x01(\x03R\askipped\"\x86\x06\n" +
 	"\x0eWorkflowStatus\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12&\n" +
@@ -1716,7 +1892,15 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"retried_at\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\tretriedAt\x122\n" +
 	"\tleftovers\x18\r \x01(\v2\x14.muster.v1.LeftoversR\tleftovers\x12\x16\n" +
 	"\x06reused\x18\x0e \x01(\x03R\x06reused\x12,\n" +
-	"\anotices\x18\x0f \x01(\v2\x12.muster.v1.NoticesR\anotices\"5\n" +
+	"\anotices\x18\x0f \x01(\v2\x12.muster.v1.NoticesR\anotices\x127\n" +
+	"\tstarts_at\x18\x10 \x01(\v2\x1a.google.protobuf.TimestampR\bstartsAt\x12\x1a\n" +
+	"\bschedule\x18\x11 \x01(\tR\bschedule\x121\n" +
+	"\x06due_at\x18\x12 \x01(\v2\x1a.google.protobuf.TimestampR\x05dueAt\x12)\n" +
+	"\x06parent\x18\x13 \x01(\v2\x11.muster.v1.JobRefR\x06parent\"N\n" +
+	"\x06JobRef\x12\x1a\n" +
+	"\bworkflow\x18\x01 \x01(\x03R\bworkflow\x12\x12\n" +
+	"\x04step\x18\x02 \x01(\tR\x04step\x12\x14\n" +
+	"\x05index\x18\x03 \x01(\x03R\x05index\"5\n" +
 	"\aNotices\x12\x14\n" +
 	"\x05count\x18\x01 \x01(\x03R\x05count\x12\x14\n" +
 	"\x05first\x18\x02 \x03(\tR\x05first\"C\n" +
@@ -1755,7 +1939,7 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\x05cause\x18\x01 \x01(\tR\x05cause\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x03R\x05count\x12\x1a\n" +
 	"\bexamples\x18\x03 \x03(\x03R\bexamples\x12\x18\n" +
-	"\apattern\x18\x04 \x01(\tR\apattern\"\xf7\x01\n" +
+	"\apattern\x18\x04 \x01(\tR\apattern\"\xe1\x02\n" +
 	"\x03Job\x12\x12\n" +
 	"\x04step\x18\x01 \x01(\tR\x04step\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x03R\x05index\x12&\n" +
@@ -1764,7 +1948,14 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\battempts\x18\x05 \x03(\v2\x12.muster.v1.AttemptR\battempts\x12\x16\n" +
 	"\x06result\x18\x06 \x01(\fR\x06result\x12\x14\n" +
 	"\x05error\x18\a \x01(\tR\x05error\x12\x16\n" +
-	"\x06reused\x18\b \x01(\bR\x06reused\"1\n" +
+	"\x06reused\x18\b \x01(\bR\x06reused\x127\n" +
+	"\tstarts_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\bstartsAt\x12/\n" +
+	"\bprogress\x18\n" +
+	" \x01(\v2\x13.muster.v1.ProgressR\bprogress\"H\n" +
+	"\bProgress\x12\x12\n" +
+	"\x04done\x18\x01 \x01(\x03R\x04done\x12\x14\n" +
+	"\x05total\x18\x02 \x01(\x03R\x05total\x12\x12\n" +
+	"\x04note\x18\x03 \x01(\tR\x04note\"1\n" +
 	"\x05Param\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value\"\xe4\x03\n" +
@@ -1874,7 +2065,7 @@ func file_muster_v1_status_proto_rawDescGZIP() []byte {
 }
 
 var file_muster_v1_status_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_muster_v1_status_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_muster_v1_status_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_muster_v1_status_proto_goTypes = []any{
 	(State)(0),                    // 0: muster.v1.State
 	(Outcome)(0),                  // 1: muster.v1.Outcome
@@ -1883,56 +2074,63 @@ var file_muster_v1_status_proto_goTypes = []any{
 	(GangStatus_Phase)(0),         // 4: muster.v1.GangStatus.Phase
 	(*Counts)(nil),                // 5: muster.v1.Counts
 	(*WorkflowStatus)(nil),        // 6: muster.v1.WorkflowStatus
-	(*Notices)(nil),               // 7: muster.v1.Notices
-	(*Leftovers)(nil),             // 8: muster.v1.Leftovers
-	(*StepStatus)(nil),            // 9: muster.v1.StepStatus
-	(*GangStatus)(nil),            // 10: muster.v1.GangStatus
-	(*FailureGroup)(nil),          // 11: muster.v1.FailureGroup
-	(*Job)(nil),                   // 12: muster.v1.Job
-	(*Param)(nil),                 // 13: muster.v1.Param
-	(*Attempt)(nil),               // 14: muster.v1.Attempt
-	(*Resources)(nil),             // 15: muster.v1.Resources
-	(*WorkerInfo)(nil),            // 16: muster.v1.WorkerInfo
-	(*WorkerStatus)(nil),          // 17: muster.v1.WorkerStatus
-	(*Settings)(nil),              // 18: muster.v1.Settings
-	nil,                           // 19: muster.v1.WorkerInfo.LabelsEntry
-	(*timestamppb.Timestamp)(nil), // 20: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 21: google.protobuf.Duration
+	(*JobRef)(nil),                // 7: muster.v1.JobRef
+	(*Notices)(nil),               // 8: muster.v1.Notices
+	(*Leftovers)(nil),             // 9: muster.v1.Leftovers
+	(*StepStatus)(nil),            // 10: muster.v1.StepStatus
+	(*GangStatus)(nil),            // 11: muster.v1.GangStatus
+	(*FailureGroup)(nil),          // 12: muster.v1.FailureGroup
+	(*Job)(nil),                   // 13: muster.v1.Job
+	(*Progress)(nil),              // 14: muster.v1.Progress
+	(*Param)(nil),                 // 15: muster.v1.Param
+	(*Attempt)(nil),               // 16: muster.v1.Attempt
+	(*Resources)(nil),             // 17: muster.v1.Resources
+	(*WorkerInfo)(nil),            // 18: muster.v1.WorkerInfo
+	(*WorkerStatus)(nil),          // 19: muster.v1.WorkerStatus
+	(*Settings)(nil),              // 20: muster.v1.Settings
+	nil,                           // 21: muster.v1.WorkerInfo.LabelsEntry
+	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 23: google.protobuf.Duration
 }
 var file_muster_v1_status_proto_depIdxs = []int32{
 	0,  // 0: muster.v1.WorkflowStatus.state:type_name -> muster.v1.State
 	5,  // 1: muster.v1.WorkflowStatus.counts:type_name -> muster.v1.Counts
-	20, // 2: muster.v1.WorkflowStatus.submitted_at:type_name -> google.protobuf.Timestamp
-	20, // 3: muster.v1.WorkflowStatus.ended_at:type_name -> google.protobuf.Timestamp
-	20, // 4: muster.v1.WorkflowStatus.cancelled_at:type_name -> google.protobuf.Timestamp
-	20, // 5: muster.v1.WorkflowStatus.retried_at:type_name -> google.protobuf.Timestamp
-	8,  // 6: muster.v1.WorkflowStatus.leftovers:type_name -> muster.v1.Leftovers
-	7,  // 7: muster.v1.WorkflowStatus.notices:type_name -> muster.v1.Notices
-	0,  // 8: muster.v1.StepStatus.state:type_name -> muster.v1.State
-	5,  // 9: muster.v1.StepStatus.counts:type_name -> muster.v1.Counts
-	11, // 10: muster.v1.StepStatus.failures:type_name -> muster.v1.FailureGroup
-	10, // 11: muster.v1.StepStatus.gang:type_name -> muster.v1.GangStatus
-	4,  // 12: muster.v1.GangStatus.phase:type_name -> muster.v1.GangStatus.Phase
-	0,  // 13: muster.v1.Job.state:type_name -> muster.v1.State
-	13, // 14: muster.v1.Job.params:type_name -> muster.v1.Param
-	14, // 15: muster.v1.Job.attempts:type_name -> muster.v1.Attempt
-	1,  // 16: muster.v1.Attempt.outcome:type_name -> muster.v1.Outcome
-	15, // 17: muster.v1.WorkerInfo.capacity:type_name -> muster.v1.Resources
-	19, // 18: muster.v1.WorkerInfo.labels:type_name -> muster.v1.WorkerInfo.LabelsEntry
-	16, // 19: muster.v1.WorkerStatus.info:type_name -> muster.v1.WorkerInfo
-	2,  // 20: muster.v1.WorkerStatus.state:type_name -> muster.v1.WorkerState
-	15, // 21: muster.v1.WorkerStatus.used:type_name -> muster.v1.Resources
-	21, // 22: muster.v1.Settings.heartbeat_interval:type_name -> google.protobuf.Duration
-	21, // 23: muster.v1.Settings.heartbeat_timeout:type_name -> google.protobuf.Duration
-	21, // 24: muster.v1.Settings.prorater_interval:type_name -> google.protobuf.Duration
-	21, // 25: muster.v1.Settings.assignment_wait:type_name -> google.protobuf.Duration
-	3,  // 26: muster.v1.Settings.share:type_name -> muster.v1.Share
-	21, // 27: muster.v1.Settings.keep:type_name -> google.protobuf.Duration
-	28, // [28:28] is the sub-list for method output_type
-	28, // [28:28] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	22, // 2: muster.v1.WorkflowStatus.submitted_at:type_name -> google.protobuf.Timestamp
+	22, // 3: muster.v1.WorkflowStatus.ended_at:type_name -> google.protobuf.Timestamp
+	22, // 4: muster.v1.WorkflowStatus.cancelled_at:type_name -> google.protobuf.Timestamp
+	22, // 5: muster.v1.WorkflowStatus.retried_at:type_name -> google.protobuf.Timestamp
+	9,  // 6: muster.v1.WorkflowStatus.leftovers:type_name -> muster.v1.Leftovers
+	8,  // 7: muster.v1.WorkflowStatus.notices:type_name -> muster.v1.Notices
+	22, // 8: muster.v1.WorkflowStatus.starts_at:type_name -> google.protobuf.Timestamp
+	22, // 9: muster.v1.WorkflowStatus.due_at:type_name -> google.protobuf.Timestamp
+	7,  // 10: muster.v1.WorkflowStatus.parent:type_name -> muster.v1.JobRef
+	0,  // 11: muster.v1.StepStatus.state:type_name -> muster.v1.State
+	5,  // 12: muster.v1.StepStatus.counts:type_name -> muster.v1.Counts
+	12, // 13: muster.v1.StepStatus.failures:type_name -> muster.v1.FailureGroup
+	11, // 14: muster.v1.StepStatus.gang:type_name -> muster.v1.GangStatus
+	4,  // 15: muster.v1.GangStatus.phase:type_name -> muster.v1.GangStatus.Phase
+	0,  // 16: muster.v1.Job.state:type_name -> muster.v1.State
+	15, // 17: muster.v1.Job.params:type_name -> muster.v1.Param
+	16, // 18: muster.v1.Job.attempts:type_name -> muster.v1.Attempt
+	22, // 19: muster.v1.Job.starts_at:type_name -> google.protobuf.Timestamp
+	14, // 20: muster.v1.Job.progress:type_name -> muster.v1.Progress
+	1,  // 21: muster.v1.Attempt.outcome:type_name -> muster.v1.Outcome
+	17, // 22: muster.v1.WorkerInfo.capacity:type_name -> muster.v1.Resources
+	21, // 23: muster.v1.WorkerInfo.labels:type_name -> muster.v1.WorkerInfo.LabelsEntry
+	18, // 24: muster.v1.WorkerStatus.info:type_name -> muster.v1.WorkerInfo
+	2,  // 25: muster.v1.WorkerStatus.state:type_name -> muster.v1.WorkerState
+	17, // 26: muster.v1.WorkerStatus.used:type_name -> muster.v1.Resources
+	23, // 27: muster.v1.Settings.heartbeat_interval:type_name -> google.protobuf.Duration
+	23, // 28: muster.v1.Settings.heartbeat_timeout:type_name -> google.protobuf.Duration
+	23, // 29: muster.v1.Settings.prorater_interval:type_name -> google.protobuf.Duration
+	23, // 30: muster.v1.Settings.assignment_wait:type_name -> google.protobuf.Duration
+	3,  // 31: muster.v1.Settings.share:type_name -> muster.v1.Share
+	23, // 32: muster.v1.Settings.keep:type_name -> google.protobuf.Duration
+	33, // [33:33] is the sub-list for method output_type
+	33, // [33:33] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_status_proto_init() }
@@ -1946,7 +2144,7 @@ func file_muster_v1_status_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_status_proto_rawDesc), len(file_muster_v1_status_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   15,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -10,6 +10,7 @@ import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -36,7 +37,14 @@ type Workflow struct {
 	// A workflow that has ended, and that this one is a changed version of. A job that succeeded there with the same
 	// command is reused, unless something above it runs again. The submit may have that workflow's key, which then names
 	// this one.
-	Updates       int64 `protobuf:"varint,6,opt,name=updates" json:"updates,omitempty"`
+	Updates int64 `protobuf:"varint,6,opt,name=updates" json:"updates,omitempty"`
+	// No job starts until this long after the submit, nor before start_at. Both go by the leader's clock.
+	StartIn *durationpb.Duration   `protobuf:"bytes,7,opt,name=start_in,json=startIn" json:"start_in,omitempty"`
+	StartAt *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=start_at,json=startAt" json:"start_at,omitempty"`
+	// How long it is kept once it has ended, in place of the cluster's setting. Zero keeps it for good.
+	Keep *durationpb.Duration `protobuf:"bytes,9,opt,name=keep" json:"keep,omitempty"`
+	// Given to each function of the workflow. It plays no part in comparing two submits that have one key.
+	Meta          map[string]string `protobuf:"bytes,10,rep,name=meta" json:"meta,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -111,6 +119,34 @@ func (x *Workflow) GetUpdates() int64 {
 		return x.Updates
 	}
 	return 0
+}
+
+func (x *Workflow) GetStartIn() *durationpb.Duration {
+	if x != nil {
+		return x.StartIn
+	}
+	return nil
+}
+
+func (x *Workflow) GetStartAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.StartAt
+	}
+	return nil
+}
+
+func (x *Workflow) GetKeep() *durationpb.Duration {
+	if x != nil {
+		return x.Keep
+	}
+	return nil
+}
+
+func (x *Workflow) GetMeta() map[string]string {
+	if x != nil {
+		return x.Meta
+	}
+	return nil
 }
 
 // Detector cancels a workflow when any of its conditions holds.
@@ -247,7 +283,12 @@ type Step struct {
 	// What a job makes. A job whose outputs are up to date is reused, and does not run.
 	Outputs []*Output `protobuf:"bytes,31,rep,name=outputs" json:"outputs,omitempty"`
 	// No job of the step is reused.
-	Rerun         bool `protobuf:"varint,32,opt,name=rerun" json:"rerun,omitempty"`
+	Rerun bool `protobuf:"varint,32,opt,name=rerun" json:"rerun,omitempty"`
+	// How long a job waits before each of its retries. Unset means no wait.
+	RetryDelay *RetryDelay `protobuf:"bytes,33,opt,name=retry_delay,json=retryDelay" json:"retry_delay,omitempty"`
+	// A job starts only when all of these allow it.
+	Limits        []*Limit `protobuf:"bytes,34,rep,name=limits" json:"limits,omitempty"`
+	Rates         []*Rate  `protobuf:"bytes,35,rep,name=rates" json:"rates,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -506,6 +547,195 @@ func (x *Step) GetRerun() bool {
 	return false
 }
 
+func (x *Step) GetRetryDelay() *RetryDelay {
+	if x != nil {
+		return x.RetryDelay
+	}
+	return nil
+}
+
+func (x *Step) GetLimits() []*Limit {
+	if x != nil {
+		return x.Limits
+	}
+	return nil
+}
+
+func (x *Step) GetRates() []*Rate {
+	if x != nil {
+		return x.Rates
+	}
+	return nil
+}
+
+// RetryDelay is a wait that doubles with each failure of a job, with jitter.
+type RetryDelay struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	First *durationpb.Duration   `protobuf:"bytes,1,opt,name=first" json:"first,omitempty"`
+	// Unset means first, so the wait does not grow.
+	Max           *durationpb.Duration `protobuf:"bytes,2,opt,name=max" json:"max,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RetryDelay) Reset() {
+	*x = RetryDelay{}
+	mi := &file_muster_v1_workflow_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RetryDelay) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RetryDelay) ProtoMessage() {}
+
+func (x *RetryDelay) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_workflow_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RetryDelay.ProtoReflect.Descriptor instead.
+func (*RetryDelay) Descriptor() ([]byte, []int) {
+	return file_muster_v1_workflow_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *RetryDelay) GetFirst() *durationpb.Duration {
+	if x != nil {
+		return x.First
+	}
+	return nil
+}
+
+func (x *RetryDelay) GetMax() *durationpb.Duration {
+	if x != nil {
+		return x.Max
+	}
+	return nil
+}
+
+// Limit bounds how many jobs with its key run at once, in all workflows. The newest count for a key applies.
+type Limit struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Key           string                 `protobuf:"bytes,1,opt,name=key" json:"key,omitempty"`
+	Count         int32                  `protobuf:"varint,2,opt,name=count" json:"count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Limit) Reset() {
+	*x = Limit{}
+	mi := &file_muster_v1_workflow_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Limit) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Limit) ProtoMessage() {}
+
+func (x *Limit) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_workflow_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Limit.ProtoReflect.Descriptor instead.
+func (*Limit) Descriptor() ([]byte, []int) {
+	return file_muster_v1_workflow_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Limit) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *Limit) GetCount() int32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+// Rate bounds how many jobs with its key start in any window of time, in all workflows. The newest for a key applies.
+type Rate struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Key           string                 `protobuf:"bytes,1,opt,name=key" json:"key,omitempty"`
+	Count         int32                  `protobuf:"varint,2,opt,name=count" json:"count,omitempty"`
+	Per           *durationpb.Duration   `protobuf:"bytes,3,opt,name=per" json:"per,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Rate) Reset() {
+	*x = Rate{}
+	mi := &file_muster_v1_workflow_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Rate) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Rate) ProtoMessage() {}
+
+func (x *Rate) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_workflow_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Rate.ProtoReflect.Descriptor instead.
+func (*Rate) Descriptor() ([]byte, []int) {
+	return file_muster_v1_workflow_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Rate) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *Rate) GetCount() int32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *Rate) GetPer() *durationpb.Duration {
+	if x != nil {
+		return x.Per
+	}
+	return nil
+}
+
 // Output is a file that each job of a step makes.
 type Output struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -519,7 +749,7 @@ type Output struct {
 
 func (x *Output) Reset() {
 	*x = Output{}
-	mi := &file_muster_v1_workflow_proto_msgTypes[3]
+	mi := &file_muster_v1_workflow_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -531,7 +761,7 @@ func (x *Output) String() string {
 func (*Output) ProtoMessage() {}
 
 func (x *Output) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_workflow_proto_msgTypes[3]
+	mi := &file_muster_v1_workflow_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -544,7 +774,7 @@ func (x *Output) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Output.ProtoReflect.Descriptor instead.
 func (*Output) Descriptor() ([]byte, []int) {
-	return file_muster_v1_workflow_proto_rawDescGZIP(), []int{3}
+	return file_muster_v1_workflow_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Output) GetPath() string {
@@ -582,7 +812,7 @@ type Gang struct {
 
 func (x *Gang) Reset() {
 	*x = Gang{}
-	mi := &file_muster_v1_workflow_proto_msgTypes[4]
+	mi := &file_muster_v1_workflow_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -594,7 +824,7 @@ func (x *Gang) String() string {
 func (*Gang) ProtoMessage() {}
 
 func (x *Gang) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_workflow_proto_msgTypes[4]
+	mi := &file_muster_v1_workflow_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -607,7 +837,7 @@ func (x *Gang) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Gang.ProtoReflect.Descriptor instead.
 func (*Gang) Descriptor() ([]byte, []int) {
-	return file_muster_v1_workflow_proto_rawDescGZIP(), []int{4}
+	return file_muster_v1_workflow_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Gang) GetSize() int32 {
@@ -669,7 +899,7 @@ type Needs struct {
 
 func (x *Needs) Reset() {
 	*x = Needs{}
-	mi := &file_muster_v1_workflow_proto_msgTypes[5]
+	mi := &file_muster_v1_workflow_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -681,7 +911,7 @@ func (x *Needs) String() string {
 func (*Needs) ProtoMessage() {}
 
 func (x *Needs) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_workflow_proto_msgTypes[5]
+	mi := &file_muster_v1_workflow_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -694,7 +924,7 @@ func (x *Needs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Needs.ProtoReflect.Descriptor instead.
 func (*Needs) Descriptor() ([]byte, []int) {
-	return file_muster_v1_workflow_proto_rawDescGZIP(), []int{5}
+	return file_muster_v1_workflow_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Needs) GetCpus() float64 {
@@ -738,7 +968,7 @@ type Candidate struct {
 
 func (x *Candidate) Reset() {
 	*x = Candidate{}
-	mi := &file_muster_v1_workflow_proto_msgTypes[6]
+	mi := &file_muster_v1_workflow_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -750,7 +980,7 @@ func (x *Candidate) String() string {
 func (*Candidate) ProtoMessage() {}
 
 func (x *Candidate) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_workflow_proto_msgTypes[6]
+	mi := &file_muster_v1_workflow_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -763,7 +993,7 @@ func (x *Candidate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Candidate.ProtoReflect.Descriptor instead.
 func (*Candidate) Descriptor() ([]byte, []int) {
-	return file_muster_v1_workflow_proto_rawDescGZIP(), []int{6}
+	return file_muster_v1_workflow_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Candidate) GetNeeds() *Needs {
@@ -809,7 +1039,7 @@ type Each struct {
 
 func (x *Each) Reset() {
 	*x = Each{}
-	mi := &file_muster_v1_workflow_proto_msgTypes[7]
+	mi := &file_muster_v1_workflow_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -821,7 +1051,7 @@ func (x *Each) String() string {
 func (*Each) ProtoMessage() {}
 
 func (x *Each) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_workflow_proto_msgTypes[7]
+	mi := &file_muster_v1_workflow_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -834,7 +1064,7 @@ func (x *Each) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Each.ProtoReflect.Descriptor instead.
 func (*Each) Descriptor() ([]byte, []int) {
-	return file_muster_v1_workflow_proto_rawDescGZIP(), []int{7}
+	return file_muster_v1_workflow_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Each) GetSources() []*Source {
@@ -876,7 +1106,7 @@ type Source struct {
 
 func (x *Source) Reset() {
 	*x = Source{}
-	mi := &file_muster_v1_workflow_proto_msgTypes[8]
+	mi := &file_muster_v1_workflow_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -888,7 +1118,7 @@ func (x *Source) String() string {
 func (*Source) ProtoMessage() {}
 
 func (x *Source) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_workflow_proto_msgTypes[8]
+	mi := &file_muster_v1_workflow_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -901,7 +1131,7 @@ func (x *Source) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Source.ProtoReflect.Descriptor instead.
 func (*Source) Descriptor() ([]byte, []int) {
-	return file_muster_v1_workflow_proto_rawDescGZIP(), []int{8}
+	return file_muster_v1_workflow_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Source) GetRange() *Range {
@@ -954,7 +1184,7 @@ type Range struct {
 
 func (x *Range) Reset() {
 	*x = Range{}
-	mi := &file_muster_v1_workflow_proto_msgTypes[9]
+	mi := &file_muster_v1_workflow_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -966,7 +1196,7 @@ func (x *Range) String() string {
 func (*Range) ProtoMessage() {}
 
 func (x *Range) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_workflow_proto_msgTypes[9]
+	mi := &file_muster_v1_workflow_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -979,7 +1209,7 @@ func (x *Range) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Range.ProtoReflect.Descriptor instead.
 func (*Range) Descriptor() ([]byte, []int) {
-	return file_muster_v1_workflow_proto_rawDescGZIP(), []int{9}
+	return file_muster_v1_workflow_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Range) GetFirst() int64 {
@@ -1023,7 +1253,7 @@ type UploadedTable struct {
 
 func (x *UploadedTable) Reset() {
 	*x = UploadedTable{}
-	mi := &file_muster_v1_workflow_proto_msgTypes[10]
+	mi := &file_muster_v1_workflow_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1035,7 +1265,7 @@ func (x *UploadedTable) String() string {
 func (*UploadedTable) ProtoMessage() {}
 
 func (x *UploadedTable) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_workflow_proto_msgTypes[10]
+	mi := &file_muster_v1_workflow_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1048,7 +1278,7 @@ func (x *UploadedTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UploadedTable.ProtoReflect.Descriptor instead.
 func (*UploadedTable) Descriptor() ([]byte, []int) {
-	return file_muster_v1_workflow_proto_rawDescGZIP(), []int{10}
+	return file_muster_v1_workflow_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *UploadedTable) GetId() string {
@@ -1076,7 +1306,7 @@ var File_muster_v1_workflow_proto protoreflect.FileDescriptor
 
 const file_muster_v1_workflow_proto_rawDesc = "" +
 	"\n" +
-	"\x18muster/v1/workflow.proto\x12\tmuster.v1\x1a\x1egoogle/protobuf/duration.proto\"\xc5\x01\n" +
+	"\x18muster/v1/workflow.proto\x12\tmuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xcd\x03\n" +
 	"\bWorkflow\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12%\n" +
 	"\x05steps\x18\x02 \x03(\v2\x0f.muster.v1.StepR\x05steps\x12\x14\n" +
@@ -1084,13 +1314,22 @@ const file_muster_v1_workflow_proto_rawDesc = "" +
 	"\vcancel_when\x18\x04 \x01(\v2\x13.muster.v1.DetectorR\n" +
 	"cancelWhen\x12\x18\n" +
 	"\aproject\x18\x05 \x01(\tR\aproject\x12\x18\n" +
-	"\aupdates\x18\x06 \x01(\x03R\aupdates\"\xbe\x01\n" +
+	"\aupdates\x18\x06 \x01(\x03R\aupdates\x124\n" +
+	"\bstart_in\x18\a \x01(\v2\x19.google.protobuf.DurationR\astartIn\x125\n" +
+	"\bstart_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\astartAt\x12-\n" +
+	"\x04keep\x18\t \x01(\v2\x19.google.protobuf.DurationR\x04keep\x121\n" +
+	"\x04meta\x18\n" +
+	" \x03(\v2\x1d.muster.v1.Workflow.MetaEntryR\x04meta\x1a7\n" +
+	"\tMetaEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xbe\x01\n" +
 	"\bDetector\x12\x12\n" +
 	"\x04file\x18\x01 \x01(\tR\x04file\x125\n" +
 	"\bdeadline\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\bdeadline\x12\x1a\n" +
 	"\bfunction\x18\x03 \x01(\tR\bfunction\x12\x14\n" +
 	"\x05input\x18\x04 \x01(\tR\x05input\x125\n" +
-	"\binterval\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\binterval\"\xc7\t\n" +
+	"\binterval\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\binterval\"\xd0\n" +
+	"\n" +
 	"\x04Step\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03run\x18\x02 \x03(\tR\x03run\x12\x14\n" +
@@ -1128,13 +1367,28 @@ const file_muster_v1_workflow_proto_rawDesc = "" +
 	"gather_any\x18\x1d \x03(\tR\tgatherAny\x12\x16\n" +
 	"\x06inputs\x18\x1e \x03(\tR\x06inputs\x12+\n" +
 	"\aoutputs\x18\x1f \x03(\v2\x11.muster.v1.OutputR\aoutputs\x12\x14\n" +
-	"\x05rerun\x18  \x01(\bR\x05rerun\x1a6\n" +
+	"\x05rerun\x18  \x01(\bR\x05rerun\x126\n" +
+	"\vretry_delay\x18! \x01(\v2\x15.muster.v1.RetryDelayR\n" +
+	"retryDelay\x12(\n" +
+	"\x06limits\x18\" \x03(\v2\x10.muster.v1.LimitR\x06limits\x12%\n" +
+	"\x05rates\x18# \x03(\v2\x0f.muster.v1.RateR\x05rates\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
 	"\x10ExpandedEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"0\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"j\n" +
+	"\n" +
+	"RetryDelay\x12/\n" +
+	"\x05first\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x05first\x12+\n" +
+	"\x03max\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x03max\"/\n" +
+	"\x05Limit\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\x05R\x05count\"[\n" +
+	"\x04Rate\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\x05R\x05count\x12+\n" +
+	"\x03per\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x03per\"0\n" +
 	"\x06Output\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\"\xd1\x01\n" +
@@ -1191,51 +1445,66 @@ func file_muster_v1_workflow_proto_rawDescGZIP() []byte {
 	return file_muster_v1_workflow_proto_rawDescData
 }
 
-var file_muster_v1_workflow_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_muster_v1_workflow_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_muster_v1_workflow_proto_goTypes = []any{
-	(*Workflow)(nil),            // 0: muster.v1.Workflow
-	(*Detector)(nil),            // 1: muster.v1.Detector
-	(*Step)(nil),                // 2: muster.v1.Step
-	(*Output)(nil),              // 3: muster.v1.Output
-	(*Gang)(nil),                // 4: muster.v1.Gang
-	(*Needs)(nil),               // 5: muster.v1.Needs
-	(*Candidate)(nil),           // 6: muster.v1.Candidate
-	(*Each)(nil),                // 7: muster.v1.Each
-	(*Source)(nil),              // 8: muster.v1.Source
-	(*Range)(nil),               // 9: muster.v1.Range
-	(*UploadedTable)(nil),       // 10: muster.v1.UploadedTable
-	nil,                         // 11: muster.v1.Step.EnvEntry
-	nil,                         // 12: muster.v1.Step.ExpandedEnvEntry
-	nil,                         // 13: muster.v1.Needs.WhereEntry
-	(*durationpb.Duration)(nil), // 14: google.protobuf.Duration
+	(*Workflow)(nil),              // 0: muster.v1.Workflow
+	(*Detector)(nil),              // 1: muster.v1.Detector
+	(*Step)(nil),                  // 2: muster.v1.Step
+	(*RetryDelay)(nil),            // 3: muster.v1.RetryDelay
+	(*Limit)(nil),                 // 4: muster.v1.Limit
+	(*Rate)(nil),                  // 5: muster.v1.Rate
+	(*Output)(nil),                // 6: muster.v1.Output
+	(*Gang)(nil),                  // 7: muster.v1.Gang
+	(*Needs)(nil),                 // 8: muster.v1.Needs
+	(*Candidate)(nil),             // 9: muster.v1.Candidate
+	(*Each)(nil),                  // 10: muster.v1.Each
+	(*Source)(nil),                // 11: muster.v1.Source
+	(*Range)(nil),                 // 12: muster.v1.Range
+	(*UploadedTable)(nil),         // 13: muster.v1.UploadedTable
+	nil,                           // 14: muster.v1.Workflow.MetaEntry
+	nil,                           // 15: muster.v1.Step.EnvEntry
+	nil,                           // 16: muster.v1.Step.ExpandedEnvEntry
+	nil,                           // 17: muster.v1.Needs.WhereEntry
+	(*durationpb.Duration)(nil),   // 18: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 19: google.protobuf.Timestamp
 }
 var file_muster_v1_workflow_proto_depIdxs = []int32{
 	2,  // 0: muster.v1.Workflow.steps:type_name -> muster.v1.Step
 	1,  // 1: muster.v1.Workflow.cancel_when:type_name -> muster.v1.Detector
-	14, // 2: muster.v1.Detector.deadline:type_name -> google.protobuf.Duration
-	14, // 3: muster.v1.Detector.interval:type_name -> google.protobuf.Duration
-	7,  // 4: muster.v1.Step.each:type_name -> muster.v1.Each
-	5,  // 5: muster.v1.Step.needs:type_name -> muster.v1.Needs
-	6,  // 6: muster.v1.Step.candidates:type_name -> muster.v1.Candidate
-	14, // 7: muster.v1.Step.timeout:type_name -> google.protobuf.Duration
-	14, // 8: muster.v1.Step.kill_after:type_name -> google.protobuf.Duration
-	11, // 9: muster.v1.Step.env:type_name -> muster.v1.Step.EnvEntry
-	14, // 10: muster.v1.Step.estimate:type_name -> google.protobuf.Duration
-	4,  // 11: muster.v1.Step.gang:type_name -> muster.v1.Gang
-	14, // 12: muster.v1.Step.linger:type_name -> google.protobuf.Duration
-	12, // 13: muster.v1.Step.expanded_env:type_name -> muster.v1.Step.ExpandedEnvEntry
-	3,  // 14: muster.v1.Step.outputs:type_name -> muster.v1.Output
-	6,  // 15: muster.v1.Gang.master:type_name -> muster.v1.Candidate
-	13, // 16: muster.v1.Needs.where:type_name -> muster.v1.Needs.WhereEntry
-	5,  // 17: muster.v1.Candidate.needs:type_name -> muster.v1.Needs
-	8,  // 18: muster.v1.Each.sources:type_name -> muster.v1.Source
-	9,  // 19: muster.v1.Source.range:type_name -> muster.v1.Range
-	10, // 20: muster.v1.Source.upload:type_name -> muster.v1.UploadedTable
-	21, // [21:21] is the sub-list for method output_type
-	21, // [21:21] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	18, // 2: muster.v1.Workflow.start_in:type_name -> google.protobuf.Duration
+	19, // 3: muster.v1.Workflow.start_at:type_name -> google.protobuf.Timestamp
+	18, // 4: muster.v1.Workflow.keep:type_name -> google.protobuf.Duration
+	14, // 5: muster.v1.Workflow.meta:type_name -> muster.v1.Workflow.MetaEntry
+	18, // 6: muster.v1.Detector.deadline:type_name -> google.protobuf.Duration
+	18, // 7: muster.v1.Detector.interval:type_name -> google.protobuf.Duration
+	10, // 8: muster.v1.Step.each:type_name -> muster.v1.Each
+	8,  // 9: muster.v1.Step.needs:type_name -> muster.v1.Needs
+	9,  // 10: muster.v1.Step.candidates:type_name -> muster.v1.Candidate
+	18, // 11: muster.v1.Step.timeout:type_name -> google.protobuf.Duration
+	18, // 12: muster.v1.Step.kill_after:type_name -> google.protobuf.Duration
+	15, // 13: muster.v1.Step.env:type_name -> muster.v1.Step.EnvEntry
+	18, // 14: muster.v1.Step.estimate:type_name -> google.protobuf.Duration
+	7,  // 15: muster.v1.Step.gang:type_name -> muster.v1.Gang
+	18, // 16: muster.v1.Step.linger:type_name -> google.protobuf.Duration
+	16, // 17: muster.v1.Step.expanded_env:type_name -> muster.v1.Step.ExpandedEnvEntry
+	6,  // 18: muster.v1.Step.outputs:type_name -> muster.v1.Output
+	3,  // 19: muster.v1.Step.retry_delay:type_name -> muster.v1.RetryDelay
+	4,  // 20: muster.v1.Step.limits:type_name -> muster.v1.Limit
+	5,  // 21: muster.v1.Step.rates:type_name -> muster.v1.Rate
+	18, // 22: muster.v1.RetryDelay.first:type_name -> google.protobuf.Duration
+	18, // 23: muster.v1.RetryDelay.max:type_name -> google.protobuf.Duration
+	18, // 24: muster.v1.Rate.per:type_name -> google.protobuf.Duration
+	9,  // 25: muster.v1.Gang.master:type_name -> muster.v1.Candidate
+	17, // 26: muster.v1.Needs.where:type_name -> muster.v1.Needs.WhereEntry
+	8,  // 27: muster.v1.Candidate.needs:type_name -> muster.v1.Needs
+	11, // 28: muster.v1.Each.sources:type_name -> muster.v1.Source
+	12, // 29: muster.v1.Source.range:type_name -> muster.v1.Range
+	13, // 30: muster.v1.Source.upload:type_name -> muster.v1.UploadedTable
+	31, // [31:31] is the sub-list for method output_type
+	31, // [31:31] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_workflow_proto_init() }
@@ -1249,7 +1518,7 @@ func file_muster_v1_workflow_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_workflow_proto_rawDesc), len(file_muster_v1_workflow_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

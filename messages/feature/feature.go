@@ -22,9 +22,20 @@ const (
 
 type feature struct {
 	// The name is stored and announced, so it never changes. It is made of lower-case letters, digits and underscores.
-	name   string
-	reach  reach
-	usedBy func(*messages.Step) bool
+	name  string
+	reach reach
+	// Either may be nil. The second is about a workflow's own fields, and not its steps'.
+	usedByStep     func(*messages.Step) bool
+	usedByWorkflow func(*messages.Workflow) bool
+}
+
+func (f feature) isInStep(step *messages.Step) bool { return f.usedByStep != nil && f.usedByStep(step) }
+
+func (f feature) isIn(workflow *messages.Workflow) bool {
+	if f.usedByWorkflow != nil && f.usedByWorkflow(workflow) {
+		return true
+	}
+	return slices.ContainsFunc(workflow.GetSteps(), f.isInStep)
 }
 
 // Runs is the layout in which jobs share records, and may be placed in any order. No step asks for it: the leader starts
@@ -34,21 +45,30 @@ const Runs = "runs"
 // Files is steps' inputs and outputs, and the reuse of jobs by them.
 const Files = "files"
 
-// update is a workflow that takes over the successes of an earlier one.
-const update = "update"
-
 var table = []feature{
-	{"bash", servers, usesBash},
-	{"expanded_env", serversAndWorkers, func(s *messages.Step) bool { return len(s.GetExpandedEnv()) > 0 }},
-	{Files, serversAndWorkers, func(s *messages.Step) bool { return len(s.GetInputs())+len(s.GetOutputs()) > 0 || s.GetRerun() }},
-	{"follow", servers, func(s *messages.Step) bool { return len(s.GetEach().GetFollow()) > 0 }},
-	{"gather_any", servers, func(s *messages.Step) bool { return len(s.GetGatherAny()) > 0 }},
-	{"items_per_job", servers, func(s *messages.Step) bool { return s.GetItemsPerJob() != 0 }},
-	{"linger", serversAndWorkers, func(s *messages.Step) bool { return s.GetLinger() != nil }},
-	{Runs, serversAndWorkers, func(*messages.Step) bool { return false }},
-	{"slot_and_cpus", serversAndWorkers, readsWorkerVariables},
-	{"torchrun", servers, func(s *messages.Step) bool { return s.GetGang().GetTorchrun() }},
-	{update, servers, func(*messages.Step) bool { return false }},
+	{"bash", servers, usesBash, nil},
+	{"delay", servers, nil, func(w *messages.Workflow) bool { return w.GetStartIn() != nil || w.GetStartAt() != nil }},
+	{"expanded_env", serversAndWorkers, func(s *messages.Step) bool { return len(s.GetExpandedEnv()) > 0 }, nil},
+	{Files, serversAndWorkers, usesFiles, func(w *messages.Workflow) bool { return w.GetProject() != "" }},
+	{"follow", servers, func(s *messages.Step) bool { return len(s.GetEach().GetFollow()) > 0 }, nil},
+	{"gather_any", servers, func(s *messages.Step) bool { return len(s.GetGatherAny()) > 0 }, nil},
+	{"items_per_job", servers, func(s *messages.Step) bool { return s.GetItemsPerJob() != 0 }, nil},
+	{"keep", servers, nil, func(w *messages.Workflow) bool { return w.GetKeep() != nil }},
+	{"limits", servers, func(s *messages.Step) bool { return len(s.GetLimits())+len(s.GetRates()) > 0 }, nil},
+	{"linger", serversAndWorkers, func(s *messages.Step) bool { return s.GetLinger() != nil }, nil},
+	{"meta", servers, nil, func(w *messages.Workflow) bool { return len(w.GetMeta()) > 0 }},
+	{"retry_delay", servers, func(s *messages.Step) bool { return s.GetRetryDelay() != nil }, nil},
+	// The jobs that an update keeps are stored in runs, and in any order.
+	{Runs, serversAndWorkers, nil, isUpdate},
+	{"slot_and_cpus", serversAndWorkers, readsWorkerVariables, nil},
+	{"torchrun", servers, func(s *messages.Step) bool { return s.GetGang().GetTorchrun() }, nil},
+	{"update", servers, nil, isUpdate},
+}
+
+func isUpdate(workflow *messages.Workflow) bool { return workflow.GetUpdates() != 0 }
+
+func usesFiles(step *messages.Step) bool {
+	return len(step.GetInputs())+len(step.GetOutputs()) > 0 || step.GetRerun()
 }
 
 func usesBash(step *messages.Step) bool {
@@ -76,26 +96,12 @@ func OfWorker() []string {
 
 // UsedBy is what every server must have before the workflow is accepted. The workflow need not be valid.
 func UsedBy(workflow *messages.Workflow) []string {
-	return namesWhere(func(f feature) bool {
-		return usedByWhole(workflow, f.name) || slices.ContainsFunc(workflow.GetSteps(), f.usedBy)
-	})
-}
-
-// usedByWhole reports whether a workflow's own fields, and not its steps', use a feature.
-func usedByWhole(workflow *messages.Workflow, name string) bool {
-	switch name {
-	case Files:
-		return workflow.GetProject() != ""
-	case update, Runs:
-		// The jobs that an update keeps are stored in runs, and in any order.
-		return workflow.GetUpdates() != 0
-	}
-	return false
+	return namesWhere(func(f feature) bool { return f.isIn(workflow) })
 }
 
 // NeededOnWorker is what a worker must have to be given a job of the step.
 func NeededOnWorker(step *messages.Step) []string {
-	return namesWhere(func(f feature) bool { return f.reach == serversAndWorkers && f.usedBy(step) })
+	return namesWhere(func(f feature) bool { return f.reach == serversAndWorkers && f.isInStep(step) })
 }
 
 // Missing gives the needed features that are not among those announced.
