@@ -20,6 +20,10 @@ const (
 	MaxName = 256
 	// MaxReason is the most bytes kept of a reason or an error.
 	MaxReason = 2 << 10
+	// MaxMeta is the most keys in a workflow's meta.
+	MaxMeta = 64
+	// MaxMetaBytes is the most bytes in those keys and their values together. They are sent with each job.
+	MaxMetaBytes = 16 << 10
 	// MaxStderrTail is how many bytes of a failed attempt's standard error are committed.
 	MaxStderrTail = 2 << 10
 	// MaxLeftovers is the most programs that are named among those which commands left running.

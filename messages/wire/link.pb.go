@@ -1636,7 +1636,9 @@ type Assignment struct {
 	// Set if this assignment is the first of a run.
 	Followers *AssignmentFollowers `protobuf:"bytes,31,opt,name=followers" json:"followers,omitempty"`
 	// Set for a command that has inputs or outputs.
-	Files         *Files `protobuf:"bytes,32,opt,name=files" json:"files,omitempty"`
+	Files *Files `protobuf:"bytes,32,opt,name=files" json:"files,omitempty"`
+	// For a function: the meta of its workflow. An older worker ignores it.
+	Meta          map[string]string `protobuf:"bytes,100,rep,name=meta" json:"meta,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1863,6 +1865,13 @@ func (x *Assignment) GetFollowers() *AssignmentFollowers {
 func (x *Assignment) GetFiles() *Files {
 	if x != nil {
 		return x.Files
+	}
+	return nil
+}
+
+func (x *Assignment) GetMeta() map[string]string {
+	if x != nil {
+		return x.Meta
 	}
 	return nil
 }
@@ -2356,7 +2365,7 @@ type Files_List struct {
 
 func (x *Files_List) Reset() {
 	*x = Files_List{}
-	mi := &file_muster_v1_link_proto_msgTypes[22]
+	mi := &file_muster_v1_link_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2368,7 +2377,7 @@ func (x *Files_List) String() string {
 func (*Files_List) ProtoMessage() {}
 
 func (x *Files_List) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_link_proto_msgTypes[22]
+	mi := &file_muster_v1_link_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2416,7 +2425,7 @@ type Files_Upstream struct {
 
 func (x *Files_Upstream) Reset() {
 	*x = Files_Upstream{}
-	mi := &file_muster_v1_link_proto_msgTypes[23]
+	mi := &file_muster_v1_link_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2428,7 +2437,7 @@ func (x *Files_Upstream) String() string {
 func (*Files_Upstream) ProtoMessage() {}
 
 func (x *Files_Upstream) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_link_proto_msgTypes[23]
+	mi := &file_muster_v1_link_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2469,7 +2478,7 @@ type AssignmentFollowers_Command struct {
 
 func (x *AssignmentFollowers_Command) Reset() {
 	*x = AssignmentFollowers_Command{}
-	mi := &file_muster_v1_link_proto_msgTypes[24]
+	mi := &file_muster_v1_link_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2481,7 +2490,7 @@ func (x *AssignmentFollowers_Command) String() string {
 func (*AssignmentFollowers_Command) ProtoMessage() {}
 
 func (x *AssignmentFollowers_Command) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_link_proto_msgTypes[24]
+	mi := &file_muster_v1_link_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2655,7 +2664,7 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\x05Abort\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12,\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x12.muster.v1.OutcomeR\aoutcome\x12\x16\n" +
-	"\x06reason\x18\x03 \x01(\tR\x06reason\"\xff\x06\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"\xed\a\n" +
 	"\n" +
 	"Assignment\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12\x1a\n" +
@@ -2691,7 +2700,11 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\x10worker_overrides\x18\x18 \x03(\tR\x0fworkerOverrides\x12\x1b\n" +
 	"\tenv_error\x18\x19 \x01(\tR\benvError\x12<\n" +
 	"\tfollowers\x18\x1f \x01(\v2\x1e.muster.v1.AssignmentFollowersR\tfollowers\x12&\n" +
-	"\x05files\x18  \x01(\v2\x10.muster.v1.FilesR\x05files\"\x97\x04\n" +
+	"\x05files\x18  \x01(\v2\x10.muster.v1.FilesR\x05files\x123\n" +
+	"\x04meta\x18d \x03(\v2\x1f.muster.v1.Assignment.MetaEntryR\x04meta\x1a7\n" +
+	"\tMetaEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x97\x04\n" +
 	"\x05Files\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x1a\n" +
 	"\bworkflow\x18\x02 \x01(\tR\bworkflow\x12\x18\n" +
@@ -2768,7 +2781,7 @@ func file_muster_v1_link_proto_rawDescGZIP() []byte {
 }
 
 var file_muster_v1_link_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_muster_v1_link_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_muster_v1_link_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_muster_v1_link_proto_goTypes = []any{
 	(Result_Obstacle)(0),                // 0: muster.v1.Result.Obstacle
 	(Mail_Kind)(0),                      // 1: muster.v1.Mail.Kind
@@ -2794,13 +2807,14 @@ var file_muster_v1_link_proto_goTypes = []any{
 	(*Check)(nil),                       // 21: muster.v1.Check
 	(*Verdict)(nil),                     // 22: muster.v1.Verdict
 	(*Membership)(nil),                  // 23: muster.v1.Membership
-	(*Files_List)(nil),                  // 24: muster.v1.Files.List
-	(*Files_Upstream)(nil),              // 25: muster.v1.Files.Upstream
-	(*AssignmentFollowers_Command)(nil), // 26: muster.v1.AssignmentFollowers.Command
-	(*messages.WorkerInfo)(nil),         // 27: muster.v1.WorkerInfo
-	(*durationpb.Duration)(nil),         // 28: google.protobuf.Duration
-	(*messages.Resources)(nil),          // 29: muster.v1.Resources
-	(messages.Outcome)(0),               // 30: muster.v1.Outcome
+	nil,                                 // 24: muster.v1.Assignment.MetaEntry
+	(*Files_List)(nil),                  // 25: muster.v1.Files.List
+	(*Files_Upstream)(nil),              // 26: muster.v1.Files.Upstream
+	(*AssignmentFollowers_Command)(nil), // 27: muster.v1.AssignmentFollowers.Command
+	(*messages.WorkerInfo)(nil),         // 28: muster.v1.WorkerInfo
+	(*durationpb.Duration)(nil),         // 29: google.protobuf.Duration
+	(*messages.Resources)(nil),          // 30: muster.v1.Resources
+	(messages.Outcome)(0),               // 31: muster.v1.Outcome
 }
 var file_muster_v1_link_proto_depIdxs = []int32{
 	4,  // 0: muster.v1.WorkerFrame.hello:type_name -> muster.v1.Hello
@@ -2810,18 +2824,18 @@ var file_muster_v1_link_proto_depIdxs = []int32{
 	5,  // 4: muster.v1.LeaderFrame.welcome:type_name -> muster.v1.Welcome
 	6,  // 5: muster.v1.LeaderFrame.rejection:type_name -> muster.v1.Rejection
 	14, // 6: muster.v1.LeaderFrame.actions:type_name -> muster.v1.Actions
-	27, // 7: muster.v1.Hello.info:type_name -> muster.v1.WorkerInfo
+	28, // 7: muster.v1.Hello.info:type_name -> muster.v1.WorkerInfo
 	8,  // 8: muster.v1.Hello.heartbeat:type_name -> muster.v1.Heartbeat
-	28, // 9: muster.v1.Welcome.heartbeat_interval:type_name -> google.protobuf.Duration
-	28, // 10: muster.v1.Welcome.heartbeat_timeout:type_name -> google.protobuf.Duration
-	29, // 11: muster.v1.Heartbeat.free:type_name -> muster.v1.Resources
+	29, // 9: muster.v1.Welcome.heartbeat_interval:type_name -> google.protobuf.Duration
+	29, // 10: muster.v1.Welcome.heartbeat_timeout:type_name -> google.protobuf.Duration
+	30, // 11: muster.v1.Heartbeat.free:type_name -> muster.v1.Resources
 	9,  // 12: muster.v1.Heartbeat.held:type_name -> muster.v1.Held
-	29, // 13: muster.v1.Held.resources:type_name -> muster.v1.Resources
+	30, // 13: muster.v1.Held.resources:type_name -> muster.v1.Resources
 	11, // 14: muster.v1.Report.results:type_name -> muster.v1.Result
 	13, // 15: muster.v1.Report.checkpoints:type_name -> muster.v1.Checkpoint
 	22, // 16: muster.v1.Report.verdicts:type_name -> muster.v1.Verdict
 	15, // 17: muster.v1.Report.mail:type_name -> muster.v1.Mail
-	30, // 18: muster.v1.Result.outcome:type_name -> muster.v1.Outcome
+	31, // 18: muster.v1.Result.outcome:type_name -> muster.v1.Outcome
 	0,  // 19: muster.v1.Result.obstacle:type_name -> muster.v1.Result.Obstacle
 	12, // 20: muster.v1.Result.followers:type_name -> muster.v1.ResultFollowers
 	18, // 21: muster.v1.Actions.assignments:type_name -> muster.v1.Assignment
@@ -2831,20 +2845,21 @@ var file_muster_v1_link_proto_depIdxs = []int32{
 	21, // 25: muster.v1.Actions.checks:type_name -> muster.v1.Check
 	15, // 26: muster.v1.Actions.mail:type_name -> muster.v1.Mail
 	1,  // 27: muster.v1.Mail.kind:type_name -> muster.v1.Mail.Kind
-	30, // 28: muster.v1.Abort.outcome:type_name -> muster.v1.Outcome
-	29, // 29: muster.v1.Assignment.resources:type_name -> muster.v1.Resources
+	31, // 28: muster.v1.Abort.outcome:type_name -> muster.v1.Outcome
+	30, // 29: muster.v1.Assignment.resources:type_name -> muster.v1.Resources
 	23, // 30: muster.v1.Assignment.membership:type_name -> muster.v1.Membership
 	20, // 31: muster.v1.Assignment.followers:type_name -> muster.v1.AssignmentFollowers
 	19, // 32: muster.v1.Assignment.files:type_name -> muster.v1.Files
-	24, // 33: muster.v1.Files.lists:type_name -> muster.v1.Files.List
-	25, // 34: muster.v1.Files.upstream:type_name -> muster.v1.Files.Upstream
-	26, // 35: muster.v1.AssignmentFollowers.commands:type_name -> muster.v1.AssignmentFollowers.Command
-	19, // 36: muster.v1.AssignmentFollowers.Command.files:type_name -> muster.v1.Files
-	37, // [37:37] is the sub-list for method output_type
-	37, // [37:37] is the sub-list for method input_type
-	37, // [37:37] is the sub-list for extension type_name
-	37, // [37:37] is the sub-list for extension extendee
-	0,  // [0:37] is the sub-list for field type_name
+	24, // 33: muster.v1.Assignment.meta:type_name -> muster.v1.Assignment.MetaEntry
+	25, // 34: muster.v1.Files.lists:type_name -> muster.v1.Files.List
+	26, // 35: muster.v1.Files.upstream:type_name -> muster.v1.Files.Upstream
+	27, // 36: muster.v1.AssignmentFollowers.commands:type_name -> muster.v1.AssignmentFollowers.Command
+	19, // 37: muster.v1.AssignmentFollowers.Command.files:type_name -> muster.v1.Files
+	38, // [38:38] is the sub-list for method output_type
+	38, // [38:38] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_link_proto_init() }
@@ -2869,7 +2884,7 @@ func file_muster_v1_link_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_link_proto_rawDesc), len(file_muster_v1_link_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   25,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
