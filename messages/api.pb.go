@@ -791,7 +791,9 @@ type ListJobsRequest struct {
 	States      []State `protobuf:"varint,6,rep,packed,name=states,enum=muster.v1.State" json:"states,omitempty"`
 	WithResults bool    `protobuf:"varint,7,opt,name=with_results,json=withResults" json:"with_results,omitempty"`
 	// Leaves out parameters and attempts.
-	Brief         bool `protobuf:"varint,8,opt,name=brief" json:"brief,omitempty"`
+	Brief bool `protobuf:"varint,8,opt,name=brief" json:"brief,omitempty"`
+	// Like with_results, but each result comes without its first byte and uncompressed, and result_kind says what it is.
+	PlainResults  bool `protobuf:"varint,105,opt,name=plain_results,json=plainResults" json:"plain_results,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -882,6 +884,13 @@ func (x *ListJobsRequest) GetBrief() bool {
 	return false
 }
 
+func (x *ListJobsRequest) GetPlainResults() bool {
+	if x != nil {
+		return x.PlainResults
+	}
+	return false
+}
+
 type ListJobsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Jobs  []*Job                 `protobuf:"bytes,1,rep,name=jobs" json:"jobs,omitempty"`
@@ -951,6 +960,9 @@ type WatchRequest struct {
 	// With with_results and brief, lets the server send jobs that succeeded in results, and not in jobs. The first release
 	// sends all in jobs.
 	ResultsAsRuns bool `protobuf:"varint,7,opt,name=results_as_runs,json=resultsAsRuns" json:"results_as_runs,omitempty"`
+	// Ends the watch as soon as the step with this name has ended, and sends only the first response and the last. It goes
+	// with none of the fields above but workflow. The first release ignores it, and so goes on until the workflow has ended.
+	UntilStep     string `protobuf:"bytes,105,opt,name=until_step,json=untilStep" json:"until_step,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1032,6 +1044,13 @@ func (x *WatchRequest) GetResultsAsRuns() bool {
 		return x.ResultsAsRuns
 	}
 	return false
+}
+
+func (x *WatchRequest) GetUntilStep() string {
+	if x != nil {
+		return x.UntilStep
+	}
+	return ""
 }
 
 type WatchResponse struct {
@@ -2876,7 +2895,7 @@ const file_muster_v1_api_proto_rawDesc = "" +
 	"\x04live\x18\x03 \x01(\bR\x04live\"x\n" +
 	"\x15ListWorkflowsResponse\x127\n" +
 	"\tworkflows\x18\x01 \x03(\v2\x19.muster.v1.WorkflowStatusR\tworkflows\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x8e\x02\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xb3\x02\n" +
 	"\x0fListJobsRequest\x122\n" +
 	"\bworkflow\x18\x01 \x01(\v2\x16.muster.v1.WorkflowRefR\bworkflow\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
@@ -2886,10 +2905,11 @@ const file_muster_v1_api_proto_rawDesc = "" +
 	"\x05index\x18\x05 \x01(\x03R\x05index\x12(\n" +
 	"\x06states\x18\x06 \x03(\x0e2\x10.muster.v1.StateR\x06states\x12!\n" +
 	"\fwith_results\x18\a \x01(\bR\vwithResults\x12\x14\n" +
-	"\x05brief\x18\b \x01(\bR\x05brief\"^\n" +
+	"\x05brief\x18\b \x01(\bR\x05brief\x12#\n" +
+	"\rplain_results\x18i \x01(\bR\fplainResults\"^\n" +
 	"\x10ListJobsResponse\x12\"\n" +
 	"\x04jobs\x18\x01 \x03(\v2\x0e.muster.v1.JobR\x04jobs\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x88\x02\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xa7\x02\n" +
 	"\fWatchRequest\x122\n" +
 	"\bworkflow\x18\x01 \x01(\v2\x16.muster.v1.WorkflowRefR\bworkflow\x12\x1b\n" +
 	"\twith_jobs\x18\x02 \x01(\bR\bwithJobs\x12#\n" +
@@ -2897,7 +2917,9 @@ const file_muster_v1_api_proto_rawDesc = "" +
 	"\fwith_results\x18\x04 \x01(\bR\vwithResults\x12\x14\n" +
 	"\x05brief\x18\x05 \x01(\bR\x05brief\x12!\n" +
 	"\fonly_outcome\x18\x06 \x01(\bR\vonlyOutcome\x12&\n" +
-	"\x0fresults_as_runs\x18\a \x01(\bR\rresultsAsRuns\"\xb0\x01\n" +
+	"\x0fresults_as_runs\x18\a \x01(\bR\rresultsAsRuns\x12\x1d\n" +
+	"\n" +
+	"until_step\x18i \x01(\tR\tuntilStep\"\xb0\x01\n" +
 	"\rWatchResponse\x121\n" +
 	"\x06status\x18\x01 \x01(\v2\x19.muster.v1.WorkflowStatusR\x06status\x12\"\n" +
 	"\x04jobs\x18\x02 \x03(\v2\x0e.muster.v1.JobR\x04jobs\x12\x18\n" +

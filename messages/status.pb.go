@@ -150,6 +150,63 @@ func (Outcome) EnumDescriptor() ([]byte, []int) {
 	return file_muster_v1_status_proto_rawDescGZIP(), []int{1}
 }
 
+// ResultKind is what the bytes of a plain result are.
+type ResultKind int32
+
+const (
+	ResultKind_RESULT_KIND_UNSPECIFIED ResultKind = 0
+	ResultKind_RESULT_KIND_JSON        ResultKind = 1
+	ResultKind_RESULT_KIND_PROTOBUF    ResultKind = 2
+	// Encoded values, each after its length as a varint.
+	ResultKind_RESULT_KIND_LIST  ResultKind = 3
+	ResultKind_RESULT_KIND_BYTES ResultKind = 4
+)
+
+// Enum value maps for ResultKind.
+var (
+	ResultKind_name = map[int32]string{
+		0: "RESULT_KIND_UNSPECIFIED",
+		1: "RESULT_KIND_JSON",
+		2: "RESULT_KIND_PROTOBUF",
+		3: "RESULT_KIND_LIST",
+		4: "RESULT_KIND_BYTES",
+	}
+	ResultKind_value = map[string]int32{
+		"RESULT_KIND_UNSPECIFIED": 0,
+		"RESULT_KIND_JSON":        1,
+		"RESULT_KIND_PROTOBUF":    2,
+		"RESULT_KIND_LIST":        3,
+		"RESULT_KIND_BYTES":       4,
+	}
+)
+
+func (x ResultKind) Enum() *ResultKind {
+	p := new(ResultKind)
+	*p = x
+	return p
+}
+
+func (x ResultKind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ResultKind) Descriptor() protoreflect.EnumDescriptor {
+	return file_muster_v1_status_proto_enumTypes[2].Descriptor()
+}
+
+func (ResultKind) Type() protoreflect.EnumType {
+	return &file_muster_v1_status_proto_enumTypes[2]
+}
+
+func (x ResultKind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use ResultKind.Descriptor instead.
+func (ResultKind) EnumDescriptor() ([]byte, []int) {
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{2}
+}
+
 // WorkerState is whether a worker is there and busy.
 type WorkerState int32
 
@@ -187,11 +244,11 @@ func (x WorkerState) String() string {
 }
 
 func (WorkerState) Descriptor() protoreflect.EnumDescriptor {
-	return file_muster_v1_status_proto_enumTypes[2].Descriptor()
+	return file_muster_v1_status_proto_enumTypes[3].Descriptor()
 }
 
 func (WorkerState) Type() protoreflect.EnumType {
-	return &file_muster_v1_status_proto_enumTypes[2]
+	return &file_muster_v1_status_proto_enumTypes[3]
 }
 
 func (x WorkerState) Number() protoreflect.EnumNumber {
@@ -200,7 +257,7 @@ func (x WorkerState) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use WorkerState.Descriptor instead.
 func (WorkerState) EnumDescriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{2}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{3}
 }
 
 // Share is how workflows divide the pool.
@@ -238,11 +295,11 @@ func (x Share) String() string {
 }
 
 func (Share) Descriptor() protoreflect.EnumDescriptor {
-	return file_muster_v1_status_proto_enumTypes[3].Descriptor()
+	return file_muster_v1_status_proto_enumTypes[4].Descriptor()
 }
 
 func (Share) Type() protoreflect.EnumType {
-	return &file_muster_v1_status_proto_enumTypes[3]
+	return &file_muster_v1_status_proto_enumTypes[4]
 }
 
 func (x Share) Number() protoreflect.EnumNumber {
@@ -251,7 +308,7 @@ func (x Share) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Share.Descriptor instead.
 func (Share) EnumDescriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{3}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{4}
 }
 
 type GangStatus_Phase int32
@@ -293,11 +350,11 @@ func (x GangStatus_Phase) String() string {
 }
 
 func (GangStatus_Phase) Descriptor() protoreflect.EnumDescriptor {
-	return file_muster_v1_status_proto_enumTypes[4].Descriptor()
+	return file_muster_v1_status_proto_enumTypes[5].Descriptor()
 }
 
 func (GangStatus_Phase) Type() protoreflect.EnumType {
-	return &file_muster_v1_status_proto_enumTypes[4]
+	return &file_muster_v1_status_proto_enumTypes[5]
 }
 
 func (x GangStatus_Phase) Number() protoreflect.EnumNumber {
@@ -1053,7 +1110,9 @@ type Job struct {
 	// Set while it waits out a retry delay or a snooze.
 	StartsAt *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=starts_at,json=startsAt" json:"starts_at,omitempty"`
 	// What a running job last said of itself. It is not stored.
-	Progress      *Progress `protobuf:"bytes,10,opt,name=progress" json:"progress,omitempty"`
+	Progress *Progress `protobuf:"bytes,10,opt,name=progress" json:"progress,omitempty"`
+	// Set for a job that has a result, if plain results were asked for.
+	ResultKind    ResultKind `protobuf:"varint,105,opt,name=result_kind,json=resultKind,enum=muster.v1.ResultKind" json:"result_kind,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1156,6 +1215,13 @@ func (x *Job) GetProgress() *Progress {
 		return x.Progress
 	}
 	return nil
+}
+
+func (x *Job) GetResultKind() ResultKind {
+	if x != nil {
+		return x.ResultKind
+	}
+	return ResultKind_RESULT_KIND_UNSPECIFIED
 }
 
 // Progress is how far a running job has come, in units of its own.
@@ -1939,7 +2005,7 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\x05cause\x18\x01 \x01(\tR\x05cause\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x03R\x05count\x12\x1a\n" +
 	"\bexamples\x18\x03 \x03(\x03R\bexamples\x12\x18\n" +
-	"\apattern\x18\x04 \x01(\tR\apattern\"\xe1\x02\n" +
+	"\apattern\x18\x04 \x01(\tR\apattern\"\x99\x03\n" +
 	"\x03Job\x12\x12\n" +
 	"\x04step\x18\x01 \x01(\tR\x04step\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x03R\x05index\x12&\n" +
@@ -1951,7 +2017,9 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\x06reused\x18\b \x01(\bR\x06reused\x127\n" +
 	"\tstarts_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\bstartsAt\x12/\n" +
 	"\bprogress\x18\n" +
-	" \x01(\v2\x13.muster.v1.ProgressR\bprogress\"H\n" +
+	" \x01(\v2\x13.muster.v1.ProgressR\bprogress\x126\n" +
+	"\vresult_kind\x18i \x01(\x0e2\x15.muster.v1.ResultKindR\n" +
+	"resultKind\"H\n" +
 	"\bProgress\x12\x12\n" +
 	"\x04done\x18\x01 \x01(\x03R\x04done\x12\x14\n" +
 	"\x05total\x18\x02 \x01(\x03R\x05total\x12\x12\n" +
@@ -2039,7 +2107,14 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\x11OUTCOME_TIMED_OUT\x10\x04\x12\x10\n" +
 	"\fOUTCOME_LOST\x10\x05\x12\x17\n" +
 	"\x13OUTCOME_HANDED_BACK\x10\x06\x12\x15\n" +
-	"\x11OUTCOME_CANCELLED\x10\a*z\n" +
+	"\x11OUTCOME_CANCELLED\x10\a*\x86\x01\n" +
+	"\n" +
+	"ResultKind\x12\x1b\n" +
+	"\x17RESULT_KIND_UNSPECIFIED\x10\x00\x12\x14\n" +
+	"\x10RESULT_KIND_JSON\x10\x01\x12\x18\n" +
+	"\x14RESULT_KIND_PROTOBUF\x10\x02\x12\x14\n" +
+	"\x10RESULT_KIND_LIST\x10\x03\x12\x15\n" +
+	"\x11RESULT_KIND_BYTES\x10\x04*z\n" +
 	"\vWorkerState\x12\x1c\n" +
 	"\x18WORKER_STATE_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11WORKER_STATE_IDLE\x10\x01\x12\x1c\n" +
@@ -2064,73 +2139,75 @@ func file_muster_v1_status_proto_rawDescGZIP() []byte {
 	return file_muster_v1_status_proto_rawDescData
 }
 
-var file_muster_v1_status_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
+var file_muster_v1_status_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
 var file_muster_v1_status_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_muster_v1_status_proto_goTypes = []any{
 	(State)(0),                    // 0: muster.v1.State
 	(Outcome)(0),                  // 1: muster.v1.Outcome
-	(WorkerState)(0),              // 2: muster.v1.WorkerState
-	(Share)(0),                    // 3: muster.v1.Share
-	(GangStatus_Phase)(0),         // 4: muster.v1.GangStatus.Phase
-	(*Counts)(nil),                // 5: muster.v1.Counts
-	(*WorkflowStatus)(nil),        // 6: muster.v1.WorkflowStatus
-	(*JobRef)(nil),                // 7: muster.v1.JobRef
-	(*Notices)(nil),               // 8: muster.v1.Notices
-	(*Leftovers)(nil),             // 9: muster.v1.Leftovers
-	(*StepStatus)(nil),            // 10: muster.v1.StepStatus
-	(*GangStatus)(nil),            // 11: muster.v1.GangStatus
-	(*FailureGroup)(nil),          // 12: muster.v1.FailureGroup
-	(*Job)(nil),                   // 13: muster.v1.Job
-	(*Progress)(nil),              // 14: muster.v1.Progress
-	(*Param)(nil),                 // 15: muster.v1.Param
-	(*Attempt)(nil),               // 16: muster.v1.Attempt
-	(*Resources)(nil),             // 17: muster.v1.Resources
-	(*WorkerInfo)(nil),            // 18: muster.v1.WorkerInfo
-	(*WorkerStatus)(nil),          // 19: muster.v1.WorkerStatus
-	(*Settings)(nil),              // 20: muster.v1.Settings
-	nil,                           // 21: muster.v1.WorkerInfo.LabelsEntry
-	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 23: google.protobuf.Duration
+	(ResultKind)(0),               // 2: muster.v1.ResultKind
+	(WorkerState)(0),              // 3: muster.v1.WorkerState
+	(Share)(0),                    // 4: muster.v1.Share
+	(GangStatus_Phase)(0),         // 5: muster.v1.GangStatus.Phase
+	(*Counts)(nil),                // 6: muster.v1.Counts
+	(*WorkflowStatus)(nil),        // 7: muster.v1.WorkflowStatus
+	(*JobRef)(nil),                // 8: muster.v1.JobRef
+	(*Notices)(nil),               // 9: muster.v1.Notices
+	(*Leftovers)(nil),             // 10: muster.v1.Leftovers
+	(*StepStatus)(nil),            // 11: muster.v1.StepStatus
+	(*GangStatus)(nil),            // 12: muster.v1.GangStatus
+	(*FailureGroup)(nil),          // 13: muster.v1.FailureGroup
+	(*Job)(nil),                   // 14: muster.v1.Job
+	(*Progress)(nil),              // 15: muster.v1.Progress
+	(*Param)(nil),                 // 16: muster.v1.Param
+	(*Attempt)(nil),               // 17: muster.v1.Attempt
+	(*Resources)(nil),             // 18: muster.v1.Resources
+	(*WorkerInfo)(nil),            // 19: muster.v1.WorkerInfo
+	(*WorkerStatus)(nil),          // 20: muster.v1.WorkerStatus
+	(*Settings)(nil),              // 21: muster.v1.Settings
+	nil,                           // 22: muster.v1.WorkerInfo.LabelsEntry
+	(*timestamppb.Timestamp)(nil), // 23: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 24: google.protobuf.Duration
 }
 var file_muster_v1_status_proto_depIdxs = []int32{
 	0,  // 0: muster.v1.WorkflowStatus.state:type_name -> muster.v1.State
-	5,  // 1: muster.v1.WorkflowStatus.counts:type_name -> muster.v1.Counts
-	22, // 2: muster.v1.WorkflowStatus.submitted_at:type_name -> google.protobuf.Timestamp
-	22, // 3: muster.v1.WorkflowStatus.ended_at:type_name -> google.protobuf.Timestamp
-	22, // 4: muster.v1.WorkflowStatus.cancelled_at:type_name -> google.protobuf.Timestamp
-	22, // 5: muster.v1.WorkflowStatus.retried_at:type_name -> google.protobuf.Timestamp
-	9,  // 6: muster.v1.WorkflowStatus.leftovers:type_name -> muster.v1.Leftovers
-	8,  // 7: muster.v1.WorkflowStatus.notices:type_name -> muster.v1.Notices
-	22, // 8: muster.v1.WorkflowStatus.starts_at:type_name -> google.protobuf.Timestamp
-	22, // 9: muster.v1.WorkflowStatus.due_at:type_name -> google.protobuf.Timestamp
-	7,  // 10: muster.v1.WorkflowStatus.parent:type_name -> muster.v1.JobRef
+	6,  // 1: muster.v1.WorkflowStatus.counts:type_name -> muster.v1.Counts
+	23, // 2: muster.v1.WorkflowStatus.submitted_at:type_name -> google.protobuf.Timestamp
+	23, // 3: muster.v1.WorkflowStatus.ended_at:type_name -> google.protobuf.Timestamp
+	23, // 4: muster.v1.WorkflowStatus.cancelled_at:type_name -> google.protobuf.Timestamp
+	23, // 5: muster.v1.WorkflowStatus.retried_at:type_name -> google.protobuf.Timestamp
+	10, // 6: muster.v1.WorkflowStatus.leftovers:type_name -> muster.v1.Leftovers
+	9,  // 7: muster.v1.WorkflowStatus.notices:type_name -> muster.v1.Notices
+	23, // 8: muster.v1.WorkflowStatus.starts_at:type_name -> google.protobuf.Timestamp
+	23, // 9: muster.v1.WorkflowStatus.due_at:type_name -> google.protobuf.Timestamp
+	8,  // 10: muster.v1.WorkflowStatus.parent:type_name -> muster.v1.JobRef
 	0,  // 11: muster.v1.StepStatus.state:type_name -> muster.v1.State
-	5,  // 12: muster.v1.StepStatus.counts:type_name -> muster.v1.Counts
-	12, // 13: muster.v1.StepStatus.failures:type_name -> muster.v1.FailureGroup
-	11, // 14: muster.v1.StepStatus.gang:type_name -> muster.v1.GangStatus
-	4,  // 15: muster.v1.GangStatus.phase:type_name -> muster.v1.GangStatus.Phase
+	6,  // 12: muster.v1.StepStatus.counts:type_name -> muster.v1.Counts
+	13, // 13: muster.v1.StepStatus.failures:type_name -> muster.v1.FailureGroup
+	12, // 14: muster.v1.StepStatus.gang:type_name -> muster.v1.GangStatus
+	5,  // 15: muster.v1.GangStatus.phase:type_name -> muster.v1.GangStatus.Phase
 	0,  // 16: muster.v1.Job.state:type_name -> muster.v1.State
-	15, // 17: muster.v1.Job.params:type_name -> muster.v1.Param
-	16, // 18: muster.v1.Job.attempts:type_name -> muster.v1.Attempt
-	22, // 19: muster.v1.Job.starts_at:type_name -> google.protobuf.Timestamp
-	14, // 20: muster.v1.Job.progress:type_name -> muster.v1.Progress
-	1,  // 21: muster.v1.Attempt.outcome:type_name -> muster.v1.Outcome
-	17, // 22: muster.v1.WorkerInfo.capacity:type_name -> muster.v1.Resources
-	21, // 23: muster.v1.WorkerInfo.labels:type_name -> muster.v1.WorkerInfo.LabelsEntry
-	18, // 24: muster.v1.WorkerStatus.info:type_name -> muster.v1.WorkerInfo
-	2,  // 25: muster.v1.WorkerStatus.state:type_name -> muster.v1.WorkerState
-	17, // 26: muster.v1.WorkerStatus.used:type_name -> muster.v1.Resources
-	23, // 27: muster.v1.Settings.heartbeat_interval:type_name -> google.protobuf.Duration
-	23, // 28: muster.v1.Settings.heartbeat_timeout:type_name -> google.protobuf.Duration
-	23, // 29: muster.v1.Settings.prorater_interval:type_name -> google.protobuf.Duration
-	23, // 30: muster.v1.Settings.assignment_wait:type_name -> google.protobuf.Duration
-	3,  // 31: muster.v1.Settings.share:type_name -> muster.v1.Share
-	23, // 32: muster.v1.Settings.keep:type_name -> google.protobuf.Duration
-	33, // [33:33] is the sub-list for method output_type
-	33, // [33:33] is the sub-list for method input_type
-	33, // [33:33] is the sub-list for extension type_name
-	33, // [33:33] is the sub-list for extension extendee
-	0,  // [0:33] is the sub-list for field type_name
+	16, // 17: muster.v1.Job.params:type_name -> muster.v1.Param
+	17, // 18: muster.v1.Job.attempts:type_name -> muster.v1.Attempt
+	23, // 19: muster.v1.Job.starts_at:type_name -> google.protobuf.Timestamp
+	15, // 20: muster.v1.Job.progress:type_name -> muster.v1.Progress
+	2,  // 21: muster.v1.Job.result_kind:type_name -> muster.v1.ResultKind
+	1,  // 22: muster.v1.Attempt.outcome:type_name -> muster.v1.Outcome
+	18, // 23: muster.v1.WorkerInfo.capacity:type_name -> muster.v1.Resources
+	22, // 24: muster.v1.WorkerInfo.labels:type_name -> muster.v1.WorkerInfo.LabelsEntry
+	19, // 25: muster.v1.WorkerStatus.info:type_name -> muster.v1.WorkerInfo
+	3,  // 26: muster.v1.WorkerStatus.state:type_name -> muster.v1.WorkerState
+	18, // 27: muster.v1.WorkerStatus.used:type_name -> muster.v1.Resources
+	24, // 28: muster.v1.Settings.heartbeat_interval:type_name -> google.protobuf.Duration
+	24, // 29: muster.v1.Settings.heartbeat_timeout:type_name -> google.protobuf.Duration
+	24, // 30: muster.v1.Settings.prorater_interval:type_name -> google.protobuf.Duration
+	24, // 31: muster.v1.Settings.assignment_wait:type_name -> google.protobuf.Duration
+	4,  // 32: muster.v1.Settings.share:type_name -> muster.v1.Share
+	24, // 33: muster.v1.Settings.keep:type_name -> google.protobuf.Duration
+	34, // [34:34] is the sub-list for method output_type
+	34, // [34:34] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_status_proto_init() }
@@ -2143,7 +2220,7 @@ func file_muster_v1_status_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_status_proto_rawDesc), len(file_muster_v1_status_proto_rawDesc)),
-			NumEnums:      5,
+			NumEnums:      6,
 			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
