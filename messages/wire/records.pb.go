@@ -156,8 +156,11 @@ type ClusterRecord struct {
 	Settings     *messages.Settings `protobuf:"bytes,4,opt,name=settings" json:"settings,omitempty"`
 	// Workflow ids that a restore jumped over.
 	LostWorkflows []*IndexRun `protobuf:"bytes,5,rep,name=lost_workflows,json=lostWorkflows" json:"lost_workflows,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// The workflows that wait for their start time without actors, and their jobs. A new leader need not count them.
+	DormantWorkflows int64 `protobuf:"varint,75,opt,name=dormant_workflows,json=dormantWorkflows" json:"dormant_workflows,omitempty"`
+	DormantJobs      int64 `protobuf:"varint,76,opt,name=dormant_jobs,json=dormantJobs" json:"dormant_jobs,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *ClusterRecord) Reset() {
@@ -223,6 +226,20 @@ func (x *ClusterRecord) GetLostWorkflows() []*IndexRun {
 		return x.LostWorkflows
 	}
 	return nil
+}
+
+func (x *ClusterRecord) GetDormantWorkflows() int64 {
+	if x != nil {
+		return x.DormantWorkflows
+	}
+	return 0
+}
+
+func (x *ClusterRecord) GetDormantJobs() int64 {
+	if x != nil {
+		return x.DormantJobs
+	}
+	return 0
 }
 
 // IndexRun is an inclusive run of indexes or ids.
@@ -1559,13 +1576,15 @@ const file_muster_v1_records_proto_rawDesc = "" +
 	"\x05Write\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\x12\x16\n" +
-	"\x06delete\x18\x03 \x01(\bR\x06delete\"\xd9\x01\n" +
+	"\x06delete\x18\x03 \x01(\bR\x06delete\"\xa9\x02\n" +
 	"\rClusterRecord\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\x04R\vincarnation\x12#\n" +
 	"\rlast_workflow\x18\x03 \x01(\x03R\flastWorkflow\x12/\n" +
 	"\bsettings\x18\x04 \x01(\v2\x13.muster.v1.SettingsR\bsettings\x12:\n" +
-	"\x0elost_workflows\x18\x05 \x03(\v2\x13.muster.v1.IndexRunR\rlostWorkflows\"4\n" +
+	"\x0elost_workflows\x18\x05 \x03(\v2\x13.muster.v1.IndexRunR\rlostWorkflows\x12+\n" +
+	"\x11dormant_workflows\x18K \x01(\x03R\x10dormantWorkflows\x12!\n" +
+	"\fdormant_jobs\x18L \x01(\x03R\vdormantJobs\"4\n" +
 	"\bIndexRun\x12\x14\n" +
 	"\x05first\x18\x01 \x01(\x03R\x05first\x12\x12\n" +
 	"\x04last\x18\x02 \x01(\x03R\x04last\"\xaa\x01\n" +
