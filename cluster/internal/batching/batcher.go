@@ -8,6 +8,7 @@ package batching
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -15,7 +16,6 @@ import (
 
 	"github.com/muster/muster/cluster/internal/rpc"
 	"github.com/muster/muster/messages"
-	"github.com/muster/muster/messages/feature"
 )
 
 const (
@@ -35,8 +35,18 @@ type Batcher struct {
 	try rpc.Serve
 	// A call of WatchOutcomes asks for the jobs of all its workflows or of none, so each kind of wait has a lane.
 	submits, waits, waitsWithJobs lane
-	// refusedAt is when a batch was last refused, or nil.
-	refusedAt atomic.Pointer[time.Time]
+	// refused sends all requests alone, and featuresRefused only the submits that use a feature.
+	refused, featuresRefused pause
+}
+
+// pause lasts for refusedPause. The zero value has never begun.
+type pause struct{ began atomic.Pointer[time.Time] }
+
+func (p *pause) begin() { p.began.Store(new(time.Now())) }
+
+func (p *pause) lasts() bool {
+	began := p.began.Load()
+	return began != nil && time.Since(*began) < refusedPause
 }
 
 // New makes a batcher that makes its calls with try.
@@ -60,14 +70,13 @@ func (b *Batcher) Try(ctx context.Context, request proto.Message, receive func(p
 
 // ticketFor gives no ticket for a request that must go alone.
 func (b *Batcher) ticketFor(request proto.Message) (*lane, *ticket) {
-	if at := b.refusedAt.Load(); at != nil && time.Since(*at) < refusedPause {
+	if b.refused.lasts() {
 		return nil, nil
 	}
 	switch request := request.(type) {
 	case *messages.SubmitRequest:
-		// A submit that uses a feature may have to wait for all servers to be asked, and would have its batch refused.
 		size := proto.Size(request)
-		if size > maxSubmitBytes || len(feature.UsedBy(request.GetWorkflow())) > 0 {
+		if size > maxSubmitBytes || b.featuresRefused.lasts() && usesFeatures(request) {
 			return nil, nil
 		}
 		// A caller that gives up may change its request while the batch is still being sent.
@@ -93,11 +102,25 @@ func (b *Batcher) failureOf(err error) error {
 	case err == nil:
 		return errors.New("the server left a request unanswered")
 	case messages.CodeOf(err) == messages.Refusal_CODE_INVALID:
-		b.refusedAt.Store(new(time.Now()))
+		b.refused.begin()
 		return errGoAlone
 	}
 	return err
 }
+
+// failureOfSubmits allows for a server that refuses a whole call because the cluster lacks a feature which one submit
+// uses. Sent alone, only that one is refused. The submits that use no feature go on sharing calls.
+func (b *Batcher) failureOfSubmits(request *messages.SubmitManyRequest, err error) error {
+	code := messages.CodeOf(err)
+	mayLackFeature := code == messages.Refusal_CODE_INVALID || code == messages.Refusal_CODE_CONFLICT
+	if mayLackFeature && slices.ContainsFunc(request.Submits, usesFeatures) {
+		b.featuresRefused.begin()
+		return errGoAlone
+	}
+	return b.failureOf(err)
+}
+
+func usesFeatures(request *messages.SubmitRequest) bool { return len(rpc.FeaturesOf(request)) > 0 }
 
 func (b *Batcher) sendSubmits(f *flight) {
 	if len(f.tickets) == 1 {
@@ -114,7 +137,7 @@ func (b *Batcher) sendSubmits(f *flight) {
 		return nil
 	})
 	if err != nil || len(answers) != len(f.tickets) {
-		err = b.failureOf(err)
+		err = b.failureOfSubmits(request, err)
 	}
 	for i, t := range f.tickets {
 		switch {

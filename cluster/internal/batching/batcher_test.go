@@ -174,10 +174,9 @@ func TestBatchesKeepToTheirLimits(t *testing.T) {
 	run(t, func(b *bench) {
 		b.submit("holds the lane")
 		b.next()
-		for _, alone := range []*messages.SubmitRequest{ofSize(maxSubmitBytes), {Workflow: &messages.Workflow{Steps: []*messages.Step{{Bash: "true"}}}}} {
-			b.start(alone)
-			require.Same(b, alone, b.next().request)
-		}
+		alone := ofSize(maxSubmitBytes)
+		b.start(alone)
+		require.Same(b, alone, b.next().request)
 		for i := range messages.MaxSubmits + 1 {
 			b.submit(strconv.Itoa(i))
 		}
@@ -239,5 +238,41 @@ func TestRequestsGoAloneForAWhileAfterAServerRefusesABatch(t *testing.T) {
 		time.Sleep(refusedPause)
 		b.wait(3)
 		require.IsType(b, &messages.WatchOutcomesRequest{}, b.next().request)
+	})
+}
+
+func TestSubmitsWithFeaturesShareABatchAndOneThatIsLackingFailsNoOther(t *testing.T) {
+	withFeature := func(key string) *messages.SubmitRequest {
+		return &messages.SubmitRequest{Key: key, Workflow: &messages.Workflow{StartAt: timestamppb.Now()}}
+	}
+	lacking := messages.Refuse(messages.Refusal_CODE_CONFLICT, "a server lacks delay")
+	run(t, func(b *bench) {
+		b.submit("holds the lane")
+		first := b.next()
+		plain, delayed := b.submit("plain"), b.start(withFeature("delayed"))
+		first.answer(&messages.SubmitResponse{})
+		batch := b.next()
+		require.Equal(b, []string{"plain", "delayed"}, batch.keys())
+
+		batch.end <- lacking
+		for range 2 {
+			if alone := b.next(); alone.request.(*messages.SubmitRequest).Key == "plain" {
+				alone.answer(&messages.SubmitResponse{})
+			} else {
+				alone.end <- lacking
+			}
+		}
+		require.NoError(b, <-plain.ended)
+		require.ErrorIs(b, <-delayed.ended, lacking)
+
+		b.submit("holds the lane")
+		first = b.next()
+		b.submit("a")
+		again := withFeature("again")
+		b.start(again)
+		require.Same(b, again, b.next().request)
+		b.submit("b")
+		first.answer(&messages.SubmitResponse{})
+		require.Equal(b, []string{"a", "b"}, b.next().keys())
 	})
 }
