@@ -2848,7 +2848,7 @@ var File_muster_v1_api_proto protoreflect.FileDescriptor
 
 const file_muster_v1_api_proto_rawDesc = "" +
 	"\n" +
-	"\x13muster/v1/api.proto\x12\tmuster.v1\x1a\x16muster/v1/events.proto\x1a\x16muster/v1/status.proto\x1a\x18muster/v1/workflow.proto\"a\n" +
+	"\x13muster/v1/api.proto\x12\tmuster.v1\x1a\x16muster/v1/events.proto\x1a\x18muster/v1/schedule.proto\x1a\x16muster/v1/status.proto\x1a\x18muster/v1/workflow.proto\"a\n" +
 	"\vWorkflowRef\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x10\n" +
@@ -3035,7 +3035,7 @@ const file_muster_v1_api_proto_rawDesc = "" +
 	"\rCODE_CONFLICT\x10\x04\x12\x14\n" +
 	"\x10CODE_UNAVAILABLE\x10\x05\x12\x0f\n" +
 	"\vCODE_DENIED\x10\x06\x12\x12\n" +
-	"\x0eCODE_DATA_LOSS\x10\a2\xd0\v\n" +
+	"\x0eCODE_DATA_LOSS\x10\a2\x9d\x0e\n" +
 	"\x06Muster\x12=\n" +
 	"\x06Submit\x12\x18.muster.v1.SubmitRequest\x1a\x19.muster.v1.SubmitResponse\x12U\n" +
 	"\x12SubmitWithFeatures\x12$.muster.v1.SubmitWithFeaturesRequest\x1a\x19.muster.v1.SubmitResponse\x12I\n" +
@@ -3053,6 +3053,10 @@ const file_muster_v1_api_proto_rawDesc = "" +
 	"\x06Cancel\x12\x18.muster.v1.CancelRequest\x1a\x19.muster.v1.CancelResponse\x12:\n" +
 	"\x05Retry\x12\x17.muster.v1.RetryRequest\x1a\x18.muster.v1.RetryResponse\x12=\n" +
 	"\x06Forget\x12\x18.muster.v1.ForgetRequest\x1a\x19.muster.v1.ForgetResponse\x12L\n" +
+	"\vPutSchedule\x12\x1d.muster.v1.PutScheduleRequest\x1a\x1e.muster.v1.PutScheduleResponse\x12R\n" +
+	"\rListSchedules\x12\x1f.muster.v1.ListSchedulesRequest\x1a .muster.v1.ListSchedulesResponse\x12R\n" +
+	"\rPauseSchedule\x12\x1f.muster.v1.PauseScheduleRequest\x1a .muster.v1.PauseScheduleResponse\x12U\n" +
+	"\x0eRemoveSchedule\x12 .muster.v1.RemoveScheduleRequest\x1a!.muster.v1.RemoveScheduleResponse\x12L\n" +
 	"\vListWorkers\x12\x1d.muster.v1.ListWorkersRequest\x1a\x1e.muster.v1.ListWorkersResponse\x12:\n" +
 	"\x05Drain\x12\x17.muster.v1.DrainRequest\x1a\x18.muster.v1.DrainResponse\x12L\n" +
 	"\vListServers\x12\x1d.muster.v1.ListServersRequest\x1a\x1e.muster.v1.ListServersResponse\x12O\n" +
@@ -3133,6 +3137,14 @@ var file_muster_v1_api_proto_goTypes = []any{
 	(*WorkerEvent)(nil),                  // 55: muster.v1.WorkerEvent
 	(*Needs)(nil),                        // 56: muster.v1.Needs
 	(*WorkerStatus)(nil),                 // 57: muster.v1.WorkerStatus
+	(*PutScheduleRequest)(nil),           // 58: muster.v1.PutScheduleRequest
+	(*ListSchedulesRequest)(nil),         // 59: muster.v1.ListSchedulesRequest
+	(*PauseScheduleRequest)(nil),         // 60: muster.v1.PauseScheduleRequest
+	(*RemoveScheduleRequest)(nil),        // 61: muster.v1.RemoveScheduleRequest
+	(*PutScheduleResponse)(nil),          // 62: muster.v1.PutScheduleResponse
+	(*ListSchedulesResponse)(nil),        // 63: muster.v1.ListSchedulesResponse
+	(*PauseScheduleResponse)(nil),        // 64: muster.v1.PauseScheduleResponse
+	(*RemoveScheduleResponse)(nil),       // 65: muster.v1.RemoveScheduleResponse
 }
 var file_muster_v1_api_proto_depIdxs = []int32{
 	49, // 0: muster.v1.SubmitRequest.workflow:type_name -> muster.v1.Workflow
@@ -3183,35 +3195,43 @@ var file_muster_v1_api_proto_depIdxs = []int32{
 	27, // 45: muster.v1.Muster.Cancel:input_type -> muster.v1.CancelRequest
 	29, // 46: muster.v1.Muster.Retry:input_type -> muster.v1.RetryRequest
 	31, // 47: muster.v1.Muster.Forget:input_type -> muster.v1.ForgetRequest
-	33, // 48: muster.v1.Muster.ListWorkers:input_type -> muster.v1.ListWorkersRequest
-	35, // 49: muster.v1.Muster.Drain:input_type -> muster.v1.DrainRequest
-	37, // 50: muster.v1.Muster.ListServers:input_type -> muster.v1.ListServersRequest
-	40, // 51: muster.v1.Muster.RemoveServer:input_type -> muster.v1.RemoveServerRequest
-	42, // 52: muster.v1.Muster.Backup:input_type -> muster.v1.BackupRequest
-	44, // 53: muster.v1.Muster.RotateToken:input_type -> muster.v1.RotateTokenRequest
-	4,  // 54: muster.v1.Muster.Submit:output_type -> muster.v1.SubmitResponse
-	4,  // 55: muster.v1.Muster.SubmitWithFeatures:output_type -> muster.v1.SubmitResponse
-	6,  // 56: muster.v1.Muster.SubmitMany:output_type -> muster.v1.SubmitManyResponse
-	8,  // 57: muster.v1.Muster.Upload:output_type -> muster.v1.UploadResponse
-	10, // 58: muster.v1.Muster.GetWorkflow:output_type -> muster.v1.GetWorkflowResponse
-	12, // 59: muster.v1.Muster.ListWorkflows:output_type -> muster.v1.ListWorkflowsResponse
-	14, // 60: muster.v1.Muster.ListJobs:output_type -> muster.v1.ListJobsResponse
-	16, // 61: muster.v1.Muster.Watch:output_type -> muster.v1.WatchResponse
-	19, // 62: muster.v1.Muster.WatchOutcomes:output_type -> muster.v1.WatchOutcomesResponse
-	21, // 63: muster.v1.Muster.ReadLog:output_type -> muster.v1.ReadLogResponse
-	23, // 64: muster.v1.Muster.Events:output_type -> muster.v1.EventsResponse
-	25, // 65: muster.v1.Muster.Why:output_type -> muster.v1.WhyResponse
-	28, // 66: muster.v1.Muster.Cancel:output_type -> muster.v1.CancelResponse
-	30, // 67: muster.v1.Muster.Retry:output_type -> muster.v1.RetryResponse
-	32, // 68: muster.v1.Muster.Forget:output_type -> muster.v1.ForgetResponse
-	34, // 69: muster.v1.Muster.ListWorkers:output_type -> muster.v1.ListWorkersResponse
-	36, // 70: muster.v1.Muster.Drain:output_type -> muster.v1.DrainResponse
-	38, // 71: muster.v1.Muster.ListServers:output_type -> muster.v1.ListServersResponse
-	41, // 72: muster.v1.Muster.RemoveServer:output_type -> muster.v1.RemoveServerResponse
-	43, // 73: muster.v1.Muster.Backup:output_type -> muster.v1.BackupResponse
-	45, // 74: muster.v1.Muster.RotateToken:output_type -> muster.v1.RotateTokenResponse
-	54, // [54:75] is the sub-list for method output_type
-	33, // [33:54] is the sub-list for method input_type
+	58, // 48: muster.v1.Muster.PutSchedule:input_type -> muster.v1.PutScheduleRequest
+	59, // 49: muster.v1.Muster.ListSchedules:input_type -> muster.v1.ListSchedulesRequest
+	60, // 50: muster.v1.Muster.PauseSchedule:input_type -> muster.v1.PauseScheduleRequest
+	61, // 51: muster.v1.Muster.RemoveSchedule:input_type -> muster.v1.RemoveScheduleRequest
+	33, // 52: muster.v1.Muster.ListWorkers:input_type -> muster.v1.ListWorkersRequest
+	35, // 53: muster.v1.Muster.Drain:input_type -> muster.v1.DrainRequest
+	37, // 54: muster.v1.Muster.ListServers:input_type -> muster.v1.ListServersRequest
+	40, // 55: muster.v1.Muster.RemoveServer:input_type -> muster.v1.RemoveServerRequest
+	42, // 56: muster.v1.Muster.Backup:input_type -> muster.v1.BackupRequest
+	44, // 57: muster.v1.Muster.RotateToken:input_type -> muster.v1.RotateTokenRequest
+	4,  // 58: muster.v1.Muster.Submit:output_type -> muster.v1.SubmitResponse
+	4,  // 59: muster.v1.Muster.SubmitWithFeatures:output_type -> muster.v1.SubmitResponse
+	6,  // 60: muster.v1.Muster.SubmitMany:output_type -> muster.v1.SubmitManyResponse
+	8,  // 61: muster.v1.Muster.Upload:output_type -> muster.v1.UploadResponse
+	10, // 62: muster.v1.Muster.GetWorkflow:output_type -> muster.v1.GetWorkflowResponse
+	12, // 63: muster.v1.Muster.ListWorkflows:output_type -> muster.v1.ListWorkflowsResponse
+	14, // 64: muster.v1.Muster.ListJobs:output_type -> muster.v1.ListJobsResponse
+	16, // 65: muster.v1.Muster.Watch:output_type -> muster.v1.WatchResponse
+	19, // 66: muster.v1.Muster.WatchOutcomes:output_type -> muster.v1.WatchOutcomesResponse
+	21, // 67: muster.v1.Muster.ReadLog:output_type -> muster.v1.ReadLogResponse
+	23, // 68: muster.v1.Muster.Events:output_type -> muster.v1.EventsResponse
+	25, // 69: muster.v1.Muster.Why:output_type -> muster.v1.WhyResponse
+	28, // 70: muster.v1.Muster.Cancel:output_type -> muster.v1.CancelResponse
+	30, // 71: muster.v1.Muster.Retry:output_type -> muster.v1.RetryResponse
+	32, // 72: muster.v1.Muster.Forget:output_type -> muster.v1.ForgetResponse
+	62, // 73: muster.v1.Muster.PutSchedule:output_type -> muster.v1.PutScheduleResponse
+	63, // 74: muster.v1.Muster.ListSchedules:output_type -> muster.v1.ListSchedulesResponse
+	64, // 75: muster.v1.Muster.PauseSchedule:output_type -> muster.v1.PauseScheduleResponse
+	65, // 76: muster.v1.Muster.RemoveSchedule:output_type -> muster.v1.RemoveScheduleResponse
+	34, // 77: muster.v1.Muster.ListWorkers:output_type -> muster.v1.ListWorkersResponse
+	36, // 78: muster.v1.Muster.Drain:output_type -> muster.v1.DrainResponse
+	38, // 79: muster.v1.Muster.ListServers:output_type -> muster.v1.ListServersResponse
+	41, // 80: muster.v1.Muster.RemoveServer:output_type -> muster.v1.RemoveServerResponse
+	43, // 81: muster.v1.Muster.Backup:output_type -> muster.v1.BackupResponse
+	45, // 82: muster.v1.Muster.RotateToken:output_type -> muster.v1.RotateTokenResponse
+	58, // [58:83] is the sub-list for method output_type
+	33, // [33:58] is the sub-list for method input_type
 	33, // [33:33] is the sub-list for extension type_name
 	33, // [33:33] is the sub-list for extension extendee
 	0,  // [0:33] is the sub-list for field type_name
@@ -3223,6 +3243,7 @@ func file_muster_v1_api_proto_init() {
 		return
 	}
 	file_muster_v1_events_proto_init()
+	file_muster_v1_schedule_proto_init()
 	file_muster_v1_status_proto_init()
 	file_muster_v1_workflow_proto_init()
 	type x struct{}

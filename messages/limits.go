@@ -52,6 +52,10 @@ const (
 	MaxSubmits = 512
 	// MaxOutcomes is the most workflows in one WatchOutcomes.
 	MaxOutcomes = 4096
+	// MaxSchedules is the most schedules in a cluster.
+	MaxSchedules = 10_000
+	// MaxScheduledBytes is the most bytes in the workflow of a schedule, with its items.
+	MaxScheduledBytes = 8 << 20
 	// MaxWorkerFrame is the most bytes in a frame from a worker.
 	MaxWorkerFrame = 16 << 20
 	// MaxLeaderFrame is the most bytes in a frame from the leader.

@@ -45,6 +45,9 @@ const Runs = "runs"
 // Files is steps' inputs and outputs, and the reuse of jobs by them.
 const Files = "files"
 
+// Schedules is workflows that the leader submits at due times. No step asks for it: adding a schedule does.
+const Schedules = "schedules"
+
 var table = []feature{
 	{"bash", servers, usesBash, nil},
 	{"delay", servers, nil, func(w *messages.Workflow) bool { return w.GetStartIn() != nil || w.GetStartAt() != nil }},
@@ -60,6 +63,7 @@ var table = []feature{
 	{"retry_delay", servers, func(s *messages.Step) bool { return s.GetRetryDelay() != nil }, nil},
 	// The jobs that an update keeps are stored in runs, and in any order.
 	{Runs, serversAndWorkers, nil, isUpdate},
+	{Schedules, servers, nil, nil},
 	{"slot_and_cpus", serversAndWorkers, readsWorkerVariables, nil},
 	{"torchrun", servers, func(s *messages.Step) bool { return s.GetGang().GetTorchrun() }, nil},
 	{"update", servers, nil, isUpdate},

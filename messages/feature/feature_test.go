@@ -59,7 +59,7 @@ func TestEveryFieldAddedSinceTheFirstReleaseBelongsToAFeature(t *testing.T) {
 		}
 	}
 	visit(workflow.ProtoReflect(), "workflow")
-	require.GreaterOrEqual(t, checked, len(feature.Missing(feature.OfServer(), []string{feature.Runs})))
+	require.GreaterOrEqual(t, checked, len(feature.Missing(feature.OfServer(), []string{feature.Runs, feature.Schedules})))
 }
 
 // fill gives the field one value that is not its default, and returns that value.

@@ -1622,6 +1622,8 @@ type Assignment struct {
 	KillAfterNanos int64 `protobuf:"varint,19,opt,name=kill_after_nanos,json=killAfterNanos" json:"kill_after_nanos,omitempty"`
 	// The idempotency key of the workflow.
 	Key string `protobuf:"bytes,20,opt,name=key" json:"key,omitempty"`
+	// For a function of a workflow that a schedule made: its due time.
+	DueUnixSeconds int64 `protobuf:"varint,80,opt,name=due_unix_seconds,json=dueUnixSeconds" json:"due_unix_seconds,omitempty"`
 	// The step's estimate, which is how long a simulated job takes.
 	EstimateNanos int64       `protobuf:"varint,21,opt,name=estimate_nanos,json=estimateNanos" json:"estimate_nanos,omitempty"`
 	Membership    *Membership `protobuf:"bytes,22,opt,name=membership" json:"membership,omitempty"`
@@ -1811,6 +1813,13 @@ func (x *Assignment) GetKey() string {
 		return x.Key
 	}
 	return ""
+}
+
+func (x *Assignment) GetDueUnixSeconds() int64 {
+	if x != nil {
+		return x.DueUnixSeconds
+	}
+	return 0
 }
 
 func (x *Assignment) GetEstimateNanos() int64 {
@@ -2664,7 +2673,7 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\x05Abort\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12,\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x12.muster.v1.OutcomeR\aoutcome\x12\x16\n" +
-	"\x06reason\x18\x03 \x01(\tR\x06reason\"\xed\a\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"\x97\b\n" +
 	"\n" +
 	"Assignment\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12\x1a\n" +
@@ -2690,7 +2699,8 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"leaseNanos\x12#\n" +
 	"\rtimeout_nanos\x18\x12 \x01(\x03R\ftimeoutNanos\x12(\n" +
 	"\x10kill_after_nanos\x18\x13 \x01(\x03R\x0ekillAfterNanos\x12\x10\n" +
-	"\x03key\x18\x14 \x01(\tR\x03key\x12%\n" +
+	"\x03key\x18\x14 \x01(\tR\x03key\x12(\n" +
+	"\x10due_unix_seconds\x18P \x01(\x03R\x0edueUnixSeconds\x12%\n" +
 	"\x0eestimate_nanos\x18\x15 \x01(\x03R\restimateNanos\x125\n" +
 	"\n" +
 	"membership\x18\x16 \x01(\v2\x15.muster.v1.MembershipR\n" +
