@@ -77,6 +77,19 @@ type Post interface {
 	Receive(ctx context.Context, patience time.Duration) (*wire.Mail, error)
 }
 
+// Parker is a [Post] whose function can give up its cores, its slot and its limits while it waits for other jobs. Each
+// Park is followed by one Resume. Several goroutines may wait at once, and the function is parked until the last has resumed.
+//
+// Its executor reports a [*wire.Parking] for each call. That of a Resume wants room, and has a number that counts those
+// calls. The Worker answers by calling Resumed(number uint64) on the [Execution], which lets those up to that number return.
+type Parker interface {
+	// Park says that a wait begins. It does not block, and a wait that ends at once gives up nothing.
+	Park()
+	// Resume says that the wait is over, however it ended, and blocks until the function has its room again. If the attempt is
+	// stopped or ends first, it returns the cause at once.
+	Resume() error
+}
+
 type hostKey struct{}
 
 // WithHost gives a context that carries host.

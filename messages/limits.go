@@ -14,6 +14,12 @@ const (
 	MaxRetries = 1000
 	// MaxRestarts is how often a job starts again after losing its worker.
 	MaxRestarts = 5
+	// MaxUnprovenLosses is how often a job that is on its last restarts may also lose a worker on which other jobs ran.
+	MaxUnprovenLosses = 15
+	// MaxParked is the most functions that wait for their children on one worker.
+	MaxParked = 65_536
+	// MaxParkedOfStep is how many jobs of a step may wait for their children before no more of them start.
+	MaxParkedOfStep = 10_000
 	// MaxJobBars is how many workers a job passes over for reasons that need not hold for the rest of its step.
 	MaxJobBars = 16
 	// MaxName is the most bytes in a name, key, label or submitter.

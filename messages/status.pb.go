@@ -1728,7 +1728,9 @@ type WorkerStatus struct {
 	// It is online, and is given no work because its quality is below the cluster's minimum.
 	BelowMinQuality bool `protobuf:"varint,8,opt,name=below_min_quality,json=belowMinQuality" json:"below_min_quality,omitempty"`
 	// It is online, and accepts no work because it cannot start even one job.
-	Exhausted     bool `protobuf:"varint,9,opt,name=exhausted" json:"exhausted,omitempty"`
+	Exhausted bool `protobuf:"varint,9,opt,name=exhausted" json:"exhausted,omitempty"`
+	// The functions that wait for their children, or for room to go on. They are not among the running, and use only memory and GPUs.
+	Parked        int32 `protobuf:"varint,95,opt,name=parked" json:"parked,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1824,6 +1826,13 @@ func (x *WorkerStatus) GetExhausted() bool {
 		return x.Exhausted
 	}
 	return false
+}
+
+func (x *WorkerStatus) GetParked() int32 {
+	if x != nil {
+		return x.Parked
+	}
+	return 0
 }
 
 // Settings are replicated, so they do not change with the leader. What is unset has its default.
@@ -2070,7 +2079,7 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\bfeatures\x18\v \x03(\tR\bfeatures\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc9\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe1\x02\n" +
 	"\fWorkerStatus\x12)\n" +
 	"\x04info\x18\x01 \x01(\v2\x15.muster.v1.WorkerInfoR\x04info\x12,\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x16.muster.v1.WorkerStateR\x05state\x12\x1c\n" +
@@ -2080,7 +2089,8 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\x04used\x18\x06 \x01(\v2\x14.muster.v1.ResourcesR\x04used\x12\x18\n" +
 	"\arunning\x18\a \x01(\x05R\arunning\x12*\n" +
 	"\x11below_min_quality\x18\b \x01(\bR\x0fbelowMinQuality\x12\x1c\n" +
-	"\texhausted\x18\t \x01(\bR\texhausted\"\xcc\x03\n" +
+	"\texhausted\x18\t \x01(\bR\texhausted\x12\x16\n" +
+	"\x06parked\x18_ \x01(\x05R\x06parked\"\xcc\x03\n" +
 	"\bSettings\x12H\n" +
 	"\x12heartbeat_interval\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x11heartbeatInterval\x12F\n" +
 	"\x11heartbeat_timeout\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x10heartbeatTimeout\x12#\n" +

@@ -47,6 +47,7 @@ type functionState struct {
 	// asked numbers its checkpoints, and saved is the last that is committed.
 	asked, saved uint64
 	mail         []*wire.Mail
+	parkingState
 }
 
 func (e *execution) startFunction(takes time.Duration) {

@@ -79,7 +79,7 @@ func (x Result_Obstacle) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Result_Obstacle.Descriptor instead.
 func (Result_Obstacle) EnumDescriptor() ([]byte, []int) {
-	return file_muster_v1_link_proto_rawDescGZIP(), []int{9, 0}
+	return file_muster_v1_link_proto_rawDescGZIP(), []int{10, 0}
 }
 
 type Mail_Kind int32
@@ -142,7 +142,7 @@ func (x Mail_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Mail_Kind.Descriptor instead.
 func (Mail_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_muster_v1_link_proto_rawDescGZIP(), []int{13, 0}
+	return file_muster_v1_link_proto_rawDescGZIP(), []int{14, 0}
 }
 
 // WorkerFrame is what a worker sends to the leader.
@@ -476,7 +476,9 @@ type Welcome struct {
 	HeartbeatInterval *durationpb.Duration   `protobuf:"bytes,1,opt,name=heartbeat_interval,json=heartbeatInterval" json:"heartbeat_interval,omitempty"`
 	HeartbeatTimeout  *durationpb.Duration   `protobuf:"bytes,2,opt,name=heartbeat_timeout,json=heartbeatTimeout" json:"heartbeat_timeout,omitempty"`
 	// Assignments and results in this session may have followers. Only a worker with the feature "runs" is told so.
-	Runs          bool `protobuf:"varint,3,opt,name=runs" json:"runs,omitempty"`
+	Runs bool `protobuf:"varint,3,opt,name=runs" json:"runs,omitempty"`
+	// The leader books room by what it is told in Parking. Otherwise it keeps all of it booked, and sends no resumes.
+	Parking       bool `protobuf:"varint,95,opt,name=parking" json:"parking,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -528,6 +530,13 @@ func (x *Welcome) GetHeartbeatTimeout() *durationpb.Duration {
 func (x *Welcome) GetRuns() bool {
 	if x != nil {
 		return x.Runs
+	}
+	return false
+}
+
+func (x *Welcome) GetParking() bool {
+	if x != nil {
+		return x.Parking
 	}
 	return false
 }
@@ -726,7 +735,9 @@ type Held struct {
 	// It leaves out the time for which the worker was frozen or the attempt suspended.
 	RunningNanos int64 `protobuf:"varint,2,opt,name=running_nanos,json=runningNanos" json:"running_nanos,omitempty"`
 	// Set while it runs.
-	Resources     *messages.Resources `protobuf:"bytes,3,opt,name=resources" json:"resources,omitempty"`
+	Resources *messages.Resources `protobuf:"bytes,3,opt,name=resources" json:"resources,omitempty"`
+	// Set while it is parked.
+	Parking       *Parking `protobuf:"bytes,95,opt,name=parking" json:"parking,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -782,6 +793,76 @@ func (x *Held) GetResources() *messages.Resources {
 	return nil
 }
 
+func (x *Held) GetParking() *Parking {
+	if x != nil {
+		return x.Parking
+	}
+	return nil
+}
+
+// Parking says that a function has given up its cores, its slot and its limits while it waits. It is never stored.
+type Parking struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Attempt uint64                 `protobuf:"varint,1,opt,name=attempt" json:"attempt,omitempty"`
+	// Grows within an attempt, so that news which was overtaken can be told from the latest.
+	Number uint64 `protobuf:"varint,2,opt,name=number" json:"number,omitempty"`
+	// The wait is over.
+	WantsRoom     bool `protobuf:"varint,3,opt,name=wants_room,json=wantsRoom" json:"wants_room,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Parking) Reset() {
+	*x = Parking{}
+	mi := &file_muster_v1_link_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Parking) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Parking) ProtoMessage() {}
+
+func (x *Parking) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_link_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Parking.ProtoReflect.Descriptor instead.
+func (*Parking) Descriptor() ([]byte, []int) {
+	return file_muster_v1_link_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Parking) GetAttempt() uint64 {
+	if x != nil {
+		return x.Attempt
+	}
+	return 0
+}
+
+func (x *Parking) GetNumber() uint64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *Parking) GetWantsRoom() bool {
+	if x != nil {
+		return x.WantsRoom
+	}
+	return false
+}
+
 // Report carries what happened since the last one. What is not acknowledged is sent again.
 type Report struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -790,13 +871,14 @@ type Report struct {
 	Checkpoints   []*Checkpoint          `protobuf:"bytes,3,rep,name=checkpoints" json:"checkpoints,omitempty"`
 	Verdicts      []*Verdict             `protobuf:"bytes,4,rep,name=verdicts" json:"verdicts,omitempty"`
 	Mail          []*Mail                `protobuf:"bytes,5,rep,name=mail" json:"mail,omitempty"`
+	Parkings      []*Parking             `protobuf:"bytes,95,rep,name=parkings" json:"parkings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_muster_v1_link_proto_msgTypes[8]
+	mi := &file_muster_v1_link_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -808,7 +890,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_link_proto_msgTypes[8]
+	mi := &file_muster_v1_link_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -821,7 +903,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_muster_v1_link_proto_rawDescGZIP(), []int{8}
+	return file_muster_v1_link_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Report) GetSeen() uint64 {
@@ -859,6 +941,13 @@ func (x *Report) GetMail() []*Mail {
 	return nil
 }
 
+func (x *Report) GetParkings() []*Parking {
+	if x != nil {
+		return x.Parkings
+	}
+	return nil
+}
+
 // Result is the end of an attempt.
 type Result struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -891,14 +980,17 @@ type Result struct {
 	Why     string   `protobuf:"bytes,23,opt,name=why" json:"why,omitempty"`
 	Notices []string `protobuf:"bytes,24,rep,name=notices" json:"notices,omitempty"`
 	// For a success with outputs: 16 bytes that stand for their paths and content.
-	Made          []byte `protobuf:"bytes,25,opt,name=made" json:"made,omitempty"`
+	Made []byte `protobuf:"bytes,25,opt,name=made" json:"made,omitempty"`
+	// The leader sets these for an attempt that was lost with its worker: other attempts were running there, or this one was parked.
+	LostInCompany bool `protobuf:"varint,95,opt,name=lost_in_company,json=lostInCompany" json:"lost_in_company,omitempty"`
+	LostParked    bool `protobuf:"varint,96,opt,name=lost_parked,json=lostParked" json:"lost_parked,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_muster_v1_link_proto_msgTypes[9]
+	mi := &file_muster_v1_link_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -910,7 +1002,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_link_proto_msgTypes[9]
+	mi := &file_muster_v1_link_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -923,7 +1015,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_muster_v1_link_proto_rawDescGZIP(), []int{9}
+	return file_muster_v1_link_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Result) GetAttempt() uint64 {
@@ -1066,6 +1158,20 @@ func (x *Result) GetMade() []byte {
 	return nil
 }
 
+func (x *Result) GetLostInCompany() bool {
+	if x != nil {
+		return x.LostInCompany
+	}
+	return false
+}
+
+func (x *Result) GetLostParked() bool {
+	if x != nil {
+		return x.LostParked
+	}
+	return false
+}
+
 // ResultFollowers is the plain successes that come after a result, as columns of one length. A plain success has no other
 // fields than these, and the outcome, exit code and reused of the result that it follows. So it left no log.
 type ResultFollowers struct {
@@ -1084,7 +1190,7 @@ type ResultFollowers struct {
 
 func (x *ResultFollowers) Reset() {
 	*x = ResultFollowers{}
-	mi := &file_muster_v1_link_proto_msgTypes[10]
+	mi := &file_muster_v1_link_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1096,7 +1202,7 @@ func (x *ResultFollowers) String() string {
 func (*ResultFollowers) ProtoMessage() {}
 
 func (x *ResultFollowers) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_link_proto_msgTypes[10]
+	mi := &file_muster_v1_link_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1109,7 +1215,7 @@ func (x *ResultFollowers) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResultFollowers.ProtoReflect.Descriptor instead.
 func (*ResultFollowers) Descriptor() ([]byte, []int) {
-	return file_muster_v1_link_proto_rawDescGZIP(), []int{10}
+	return file_muster_v1_link_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ResultFollowers) GetAttempts() []uint64 {
@@ -1174,7 +1280,7 @@ type Checkpoint struct {
 
 func (x *Checkpoint) Reset() {
 	*x = Checkpoint{}
-	mi := &file_muster_v1_link_proto_msgTypes[11]
+	mi := &file_muster_v1_link_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1186,7 +1292,7 @@ func (x *Checkpoint) String() string {
 func (*Checkpoint) ProtoMessage() {}
 
 func (x *Checkpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_link_proto_msgTypes[11]
+	mi := &file_muster_v1_link_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1199,7 +1305,7 @@ func (x *Checkpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
 func (*Checkpoint) Descriptor() ([]byte, []int) {
-	return file_muster_v1_link_proto_rawDescGZIP(), []int{11}
+	return file_muster_v1_link_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Checkpoint) GetAttempt() uint64 {
@@ -1238,16 +1344,18 @@ type Actions struct {
 	Recalls []uint64 `protobuf:"varint,6,rep,packed,name=recalls" json:"recalls,omitempty"`
 	Lease   *Lease   `protobuf:"bytes,7,opt,name=lease" json:"lease,omitempty"`
 	// Checkpoints that are committed, without their values.
-	Saved         []*Checkpoint `protobuf:"bytes,8,rep,name=saved" json:"saved,omitempty"`
-	Checks        []*Check      `protobuf:"bytes,9,rep,name=checks" json:"checks,omitempty"`
-	Mail          []*Mail       `protobuf:"bytes,10,rep,name=mail" json:"mail,omitempty"`
+	Saved  []*Checkpoint `protobuf:"bytes,8,rep,name=saved" json:"saved,omitempty"`
+	Checks []*Check      `protobuf:"bytes,9,rep,name=checks" json:"checks,omitempty"`
+	Mail   []*Mail       `protobuf:"bytes,10,rep,name=mail" json:"mail,omitempty"`
+	// Parked attempts whose room is booked again. They hold only within this session.
+	Resumes       []*Parking `protobuf:"bytes,95,rep,name=resumes" json:"resumes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Actions) Reset() {
 	*x = Actions{}
-	mi := &file_muster_v1_link_proto_msgTypes[12]
+	mi := &file_muster_v1_link_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1259,7 +1367,7 @@ func (x *Actions) String() string {
 func (*Actions) ProtoMessage() {}
 
 func (x *Actions) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_link_proto_msgTypes[12]
+	mi := &file_muster_v1_link_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1272,7 +1380,7 @@ func (x *Actions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Actions.ProtoReflect.Descriptor instead.
 func (*Actions) Descriptor() ([]byte, []int) {
-	return file_muster_v1_link_proto_rawDescGZIP(), []int{12}
+	return file_muster_v1_link_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Actions) GetSayHello() bool {
@@ -1345,6 +1453,13 @@ func (x *Actions) GetMail() []*Mail {
 	return nil
 }
 
+func (x *Actions) GetResumes() []*Parking {
+	if x != nil {
+		return x.Resumes
+	}
+	return nil
+}
+
 // Mail passes within a gang, by way of its Gang actor. It is never stored and may be lost, so
 // whoever waits for an answer asks again.
 type Mail struct {
@@ -1371,7 +1486,7 @@ type Mail struct {
 
 func (x *Mail) Reset() {
 	*x = Mail{}
-	mi := &file_muster_v1_link_proto_msgTypes[13]
+	mi := &file_muster_v1_link_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1383,7 +1498,7 @@ func (x *Mail) String() string {
 func (*Mail) ProtoMessage() {}
 
 func (x *Mail) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_link_proto_msgTypes[13]
+	mi := &file_muster_v1_link_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1396,7 +1511,7 @@ func (x *Mail) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mail.ProtoReflect.Descriptor instead.
 func (*Mail) Descriptor() ([]byte, []int) {
-	return file_muster_v1_link_proto_rawDescGZIP(), []int{13}
+	return file_muster_v1_link_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Mail) GetKind() Mail_Kind {
@@ -1487,7 +1602,7 @@ type Lease struct {
 
 func (x *Lease) Reset() {
 	*x = Lease{}
-	mi := &file_muster_v1_link_proto_msgTypes[14]
+	mi := &file_muster_v1_link_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1499,7 +1614,7 @@ func (x *Lease) String() string {
 func (*Lease) ProtoMessage() {}
 
 func (x *Lease) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_link_proto_msgTypes[14]
+	mi := &file_muster_v1_link_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1512,7 +1627,7 @@ func (x *Lease) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lease.ProtoReflect.Descriptor instead.
 func (*Lease) Descriptor() ([]byte, []int) {
-	return file_muster_v1_link_proto_rawDescGZIP(), []int{14}
+	return file_muster_v1_link_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Lease) GetSentNanos() int64 {
@@ -1542,7 +1657,7 @@ type Abort struct {
 
 func (x *Abort) Reset() {
 	*x = Abort{}
-	mi := &file_muster_v1_link_proto_msgTypes[15]
+	mi := &file_muster_v1_link_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1554,7 +1669,7 @@ func (x *Abort) String() string {
 func (*Abort) ProtoMessage() {}
 
 func (x *Abort) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_link_proto_msgTypes[15]
+	mi := &file_muster_v1_link_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1567,7 +1682,7 @@ func (x *Abort) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Abort.ProtoReflect.Descriptor instead.
 func (*Abort) Descriptor() ([]byte, []int) {
-	return file_muster_v1_link_proto_rawDescGZIP(), []int{15}
+	return file_muster_v1_link_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Abort) GetAttempt() uint64 {
@@ -1647,7 +1762,7 @@ type Assignment struct {
 
 func (x *Assignment) Reset() {
 	*x = Assignment{}
-	mi := &file_muster_v1_link_proto_msgTypes[16]
+	mi := &file_muster_v1_link_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1659,7 +1774,7 @@ func (x *Assignment) String() string {
 func (*Assignment) ProtoMessage() {}
 
 func (x *Assignment) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_link_proto_msgTypes[16]
+	mi := &file_muster_v1_link_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1672,7 +1787,7 @@ func (x *Assignment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Assignment.ProtoReflect.Descriptor instead.
 func (*Assignment) Descriptor() ([]byte, []int) {
-	return file_muster_v1_link_proto_rawDescGZIP(), []int{16}
+	return file_muster_v1_link_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Assignment) GetAttempt() uint64 {
@@ -1917,7 +2032,7 @@ type Files struct {
 
 func (x *Files) Reset() {
 	*x = Files{}
-	mi := &file_muster_v1_link_proto_msgTypes[17]
+	mi := &file_muster_v1_link_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1929,7 +2044,7 @@ func (x *Files) String() string {
 func (*Files) ProtoMessage() {}
 
 func (x *Files) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_link_proto_msgTypes[17]
+	mi := &file_muster_v1_link_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1942,7 +2057,7 @@ func (x *Files) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Files.ProtoReflect.Descriptor instead.
 func (*Files) Descriptor() ([]byte, []int) {
-	return file_muster_v1_link_proto_rawDescGZIP(), []int{17}
+	return file_muster_v1_link_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Files) GetProject() string {
@@ -2046,7 +2161,7 @@ type AssignmentFollowers struct {
 
 func (x *AssignmentFollowers) Reset() {
 	*x = AssignmentFollowers{}
-	mi := &file_muster_v1_link_proto_msgTypes[18]
+	mi := &file_muster_v1_link_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2058,7 +2173,7 @@ func (x *AssignmentFollowers) String() string {
 func (*AssignmentFollowers) ProtoMessage() {}
 
 func (x *AssignmentFollowers) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_link_proto_msgTypes[18]
+	mi := &file_muster_v1_link_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2071,7 +2186,7 @@ func (x *AssignmentFollowers) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AssignmentFollowers.ProtoReflect.Descriptor instead.
 func (*AssignmentFollowers) Descriptor() ([]byte, []int) {
-	return file_muster_v1_link_proto_rawDescGZIP(), []int{18}
+	return file_muster_v1_link_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *AssignmentFollowers) GetIndexes() []int64 {
@@ -2116,7 +2231,7 @@ type Check struct {
 
 func (x *Check) Reset() {
 	*x = Check{}
-	mi := &file_muster_v1_link_proto_msgTypes[19]
+	mi := &file_muster_v1_link_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2128,7 +2243,7 @@ func (x *Check) String() string {
 func (*Check) ProtoMessage() {}
 
 func (x *Check) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_link_proto_msgTypes[19]
+	mi := &file_muster_v1_link_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2141,7 +2256,7 @@ func (x *Check) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Check.ProtoReflect.Descriptor instead.
 func (*Check) Descriptor() ([]byte, []int) {
-	return file_muster_v1_link_proto_rawDescGZIP(), []int{19}
+	return file_muster_v1_link_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Check) GetWorkflow() int64 {
@@ -2185,7 +2300,7 @@ type Verdict struct {
 
 func (x *Verdict) Reset() {
 	*x = Verdict{}
-	mi := &file_muster_v1_link_proto_msgTypes[20]
+	mi := &file_muster_v1_link_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2197,7 +2312,7 @@ func (x *Verdict) String() string {
 func (*Verdict) ProtoMessage() {}
 
 func (x *Verdict) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_link_proto_msgTypes[20]
+	mi := &file_muster_v1_link_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2210,7 +2325,7 @@ func (x *Verdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verdict.ProtoReflect.Descriptor instead.
 func (*Verdict) Descriptor() ([]byte, []int) {
-	return file_muster_v1_link_proto_rawDescGZIP(), []int{20}
+	return file_muster_v1_link_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Verdict) GetWorkflow() int64 {
@@ -2263,7 +2378,7 @@ type Membership struct {
 
 func (x *Membership) Reset() {
 	*x = Membership{}
-	mi := &file_muster_v1_link_proto_msgTypes[21]
+	mi := &file_muster_v1_link_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2275,7 +2390,7 @@ func (x *Membership) String() string {
 func (*Membership) ProtoMessage() {}
 
 func (x *Membership) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_link_proto_msgTypes[21]
+	mi := &file_muster_v1_link_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2288,7 +2403,7 @@ func (x *Membership) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Membership.ProtoReflect.Descriptor instead.
 func (*Membership) Descriptor() ([]byte, []int) {
-	return file_muster_v1_link_proto_rawDescGZIP(), []int{21}
+	return file_muster_v1_link_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Membership) GetRank() int32 {
@@ -2374,7 +2489,7 @@ type Files_List struct {
 
 func (x *Files_List) Reset() {
 	*x = Files_List{}
-	mi := &file_muster_v1_link_proto_msgTypes[23]
+	mi := &file_muster_v1_link_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2386,7 +2501,7 @@ func (x *Files_List) String() string {
 func (*Files_List) ProtoMessage() {}
 
 func (x *Files_List) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_link_proto_msgTypes[23]
+	mi := &file_muster_v1_link_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2399,7 +2514,7 @@ func (x *Files_List) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Files_List.ProtoReflect.Descriptor instead.
 func (*Files_List) Descriptor() ([]byte, []int) {
-	return file_muster_v1_link_proto_rawDescGZIP(), []int{17, 0}
+	return file_muster_v1_link_proto_rawDescGZIP(), []int{18, 0}
 }
 
 func (x *Files_List) GetMarker() string {
@@ -2434,7 +2549,7 @@ type Files_Upstream struct {
 
 func (x *Files_Upstream) Reset() {
 	*x = Files_Upstream{}
-	mi := &file_muster_v1_link_proto_msgTypes[24]
+	mi := &file_muster_v1_link_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2446,7 +2561,7 @@ func (x *Files_Upstream) String() string {
 func (*Files_Upstream) ProtoMessage() {}
 
 func (x *Files_Upstream) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_link_proto_msgTypes[24]
+	mi := &file_muster_v1_link_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2459,7 +2574,7 @@ func (x *Files_Upstream) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Files_Upstream.ProtoReflect.Descriptor instead.
 func (*Files_Upstream) Descriptor() ([]byte, []int) {
-	return file_muster_v1_link_proto_rawDescGZIP(), []int{17, 1}
+	return file_muster_v1_link_proto_rawDescGZIP(), []int{18, 1}
 }
 
 func (x *Files_Upstream) GetStep() string {
@@ -2487,7 +2602,7 @@ type AssignmentFollowers_Command struct {
 
 func (x *AssignmentFollowers_Command) Reset() {
 	*x = AssignmentFollowers_Command{}
-	mi := &file_muster_v1_link_proto_msgTypes[25]
+	mi := &file_muster_v1_link_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2499,7 +2614,7 @@ func (x *AssignmentFollowers_Command) String() string {
 func (*AssignmentFollowers_Command) ProtoMessage() {}
 
 func (x *AssignmentFollowers_Command) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_link_proto_msgTypes[25]
+	mi := &file_muster_v1_link_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2512,7 +2627,7 @@ func (x *AssignmentFollowers_Command) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AssignmentFollowers_Command.ProtoReflect.Descriptor instead.
 func (*AssignmentFollowers_Command) Descriptor() ([]byte, []int) {
-	return file_muster_v1_link_proto_rawDescGZIP(), []int{18, 0}
+	return file_muster_v1_link_proto_rawDescGZIP(), []int{19, 0}
 }
 
 func (x *AssignmentFollowers_Command) GetArgs() []string {
@@ -2561,11 +2676,12 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\x05Hello\x12)\n" +
 	"\x04info\x18\x01 \x01(\v2\x15.muster.v1.WorkerInfoR\x04info\x122\n" +
 	"\theartbeat\x18\x02 \x01(\v2\x14.muster.v1.HeartbeatR\theartbeat\x12\x1a\n" +
-	"\bprotocol\x18\x03 \x01(\rR\bprotocol\"\xaf\x01\n" +
+	"\bprotocol\x18\x03 \x01(\rR\bprotocol\"\xc9\x01\n" +
 	"\aWelcome\x12H\n" +
 	"\x12heartbeat_interval\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x11heartbeatInterval\x12F\n" +
 	"\x11heartbeat_timeout\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x10heartbeatTimeout\x12\x12\n" +
-	"\x04runs\x18\x03 \x01(\bR\x04runs\"#\n" +
+	"\x04runs\x18\x03 \x01(\bR\x04runs\x12\x18\n" +
+	"\aparking\x18_ \x01(\bR\aparking\"#\n" +
 	"\tRejection\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\"\t\n" +
 	"\aGoodbye\"\xfb\x01\n" +
@@ -2578,17 +2694,24 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\x04held\x18\x05 \x03(\v2\x0f.muster.v1.HeldR\x04held\x12\x12\n" +
 	"\x04seen\x18\x06 \x01(\x04R\x04seen\x12\x16\n" +
 	"\x06probed\x18\a \x01(\bR\x06probed\x12\x1c\n" +
-	"\texhausted\x18\b \x01(\bR\texhausted\"y\n" +
+	"\texhausted\x18\b \x01(\bR\texhausted\"\xa7\x01\n" +
 	"\x04Held\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12#\n" +
 	"\rrunning_nanos\x18\x02 \x01(\x03R\frunningNanos\x122\n" +
-	"\tresources\x18\x03 \x01(\v2\x14.muster.v1.ResourcesR\tresources\"\xd7\x01\n" +
+	"\tresources\x18\x03 \x01(\v2\x14.muster.v1.ResourcesR\tresources\x12,\n" +
+	"\aparking\x18_ \x01(\v2\x12.muster.v1.ParkingR\aparking\"Z\n" +
+	"\aParking\x12\x18\n" +
+	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12\x16\n" +
+	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x1d\n" +
+	"\n" +
+	"wants_room\x18\x03 \x01(\bR\twantsRoom\"\x87\x02\n" +
 	"\x06Report\x12\x12\n" +
 	"\x04seen\x18\x01 \x01(\x04R\x04seen\x12+\n" +
 	"\aresults\x18\x02 \x03(\v2\x11.muster.v1.ResultR\aresults\x127\n" +
 	"\vcheckpoints\x18\x03 \x03(\v2\x15.muster.v1.CheckpointR\vcheckpoints\x12.\n" +
 	"\bverdicts\x18\x04 \x03(\v2\x12.muster.v1.VerdictR\bverdicts\x12#\n" +
-	"\x04mail\x18\x05 \x03(\v2\x0f.muster.v1.MailR\x04mail\"\xfe\x05\n" +
+	"\x04mail\x18\x05 \x03(\v2\x0f.muster.v1.MailR\x04mail\x12.\n" +
+	"\bparkings\x18_ \x03(\v2\x12.muster.v1.ParkingR\bparkings\"\xc7\x06\n" +
 	"\x06Result\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12,\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x12.muster.v1.OutcomeR\aoutcome\x12\"\n" +
@@ -2612,7 +2735,10 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\x06reused\x18\x16 \x01(\bR\x06reused\x12\x10\n" +
 	"\x03why\x18\x17 \x01(\tR\x03why\x12\x18\n" +
 	"\anotices\x18\x18 \x03(\tR\anotices\x12\x12\n" +
-	"\x04made\x18\x19 \x01(\fR\x04made\"\x80\x01\n" +
+	"\x04made\x18\x19 \x01(\fR\x04made\x12&\n" +
+	"\x0flost_in_company\x18_ \x01(\bR\rlostInCompany\x12\x1f\n" +
+	"\vlost_parked\x18` \x01(\bR\n" +
+	"lostParked\"\x80\x01\n" +
 	"\bObstacle\x12\x18\n" +
 	"\x14OBSTACLE_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12OBSTACLE_DIRECTORY\x10\x01\x12\x14\n" +
@@ -2632,7 +2758,7 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"Checkpoint\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x12\x14\n" +
-	"\x05value\x18\x03 \x01(\fR\x05value\"\x81\x03\n" +
+	"\x05value\x18\x03 \x01(\fR\x05value\"\xaf\x03\n" +
 	"\aActions\x12\x1b\n" +
 	"\tsay_hello\x18\x01 \x01(\bR\bsayHello\x12\x14\n" +
 	"\x05probe\x18\x02 \x01(\bR\x05probe\x127\n" +
@@ -2644,7 +2770,8 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\x05saved\x18\b \x03(\v2\x15.muster.v1.CheckpointR\x05saved\x12(\n" +
 	"\x06checks\x18\t \x03(\v2\x10.muster.v1.CheckR\x06checks\x12#\n" +
 	"\x04mail\x18\n" +
-	" \x03(\v2\x0f.muster.v1.MailR\x04mail\"\x83\x03\n" +
+	" \x03(\v2\x0f.muster.v1.MailR\x04mail\x12,\n" +
+	"\aresumes\x18_ \x03(\v2\x12.muster.v1.ParkingR\aresumes\"\x83\x03\n" +
 	"\x04Mail\x12(\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x14.muster.v1.Mail.KindR\x04kind\x12\x1a\n" +
 	"\bworkflow\x18\x02 \x01(\x03R\bworkflow\x12\x12\n" +
@@ -2791,7 +2918,7 @@ func file_muster_v1_link_proto_rawDescGZIP() []byte {
 }
 
 var file_muster_v1_link_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_muster_v1_link_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_muster_v1_link_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_muster_v1_link_proto_goTypes = []any{
 	(Result_Obstacle)(0),                // 0: muster.v1.Result.Obstacle
 	(Mail_Kind)(0),                      // 1: muster.v1.Mail.Kind
@@ -2803,73 +2930,77 @@ var file_muster_v1_link_proto_goTypes = []any{
 	(*Goodbye)(nil),                     // 7: muster.v1.Goodbye
 	(*Heartbeat)(nil),                   // 8: muster.v1.Heartbeat
 	(*Held)(nil),                        // 9: muster.v1.Held
-	(*Report)(nil),                      // 10: muster.v1.Report
-	(*Result)(nil),                      // 11: muster.v1.Result
-	(*ResultFollowers)(nil),             // 12: muster.v1.ResultFollowers
-	(*Checkpoint)(nil),                  // 13: muster.v1.Checkpoint
-	(*Actions)(nil),                     // 14: muster.v1.Actions
-	(*Mail)(nil),                        // 15: muster.v1.Mail
-	(*Lease)(nil),                       // 16: muster.v1.Lease
-	(*Abort)(nil),                       // 17: muster.v1.Abort
-	(*Assignment)(nil),                  // 18: muster.v1.Assignment
-	(*Files)(nil),                       // 19: muster.v1.Files
-	(*AssignmentFollowers)(nil),         // 20: muster.v1.AssignmentFollowers
-	(*Check)(nil),                       // 21: muster.v1.Check
-	(*Verdict)(nil),                     // 22: muster.v1.Verdict
-	(*Membership)(nil),                  // 23: muster.v1.Membership
-	nil,                                 // 24: muster.v1.Assignment.MetaEntry
-	(*Files_List)(nil),                  // 25: muster.v1.Files.List
-	(*Files_Upstream)(nil),              // 26: muster.v1.Files.Upstream
-	(*AssignmentFollowers_Command)(nil), // 27: muster.v1.AssignmentFollowers.Command
-	(*messages.WorkerInfo)(nil),         // 28: muster.v1.WorkerInfo
-	(*durationpb.Duration)(nil),         // 29: google.protobuf.Duration
-	(*messages.Resources)(nil),          // 30: muster.v1.Resources
-	(messages.Outcome)(0),               // 31: muster.v1.Outcome
+	(*Parking)(nil),                     // 10: muster.v1.Parking
+	(*Report)(nil),                      // 11: muster.v1.Report
+	(*Result)(nil),                      // 12: muster.v1.Result
+	(*ResultFollowers)(nil),             // 13: muster.v1.ResultFollowers
+	(*Checkpoint)(nil),                  // 14: muster.v1.Checkpoint
+	(*Actions)(nil),                     // 15: muster.v1.Actions
+	(*Mail)(nil),                        // 16: muster.v1.Mail
+	(*Lease)(nil),                       // 17: muster.v1.Lease
+	(*Abort)(nil),                       // 18: muster.v1.Abort
+	(*Assignment)(nil),                  // 19: muster.v1.Assignment
+	(*Files)(nil),                       // 20: muster.v1.Files
+	(*AssignmentFollowers)(nil),         // 21: muster.v1.AssignmentFollowers
+	(*Check)(nil),                       // 22: muster.v1.Check
+	(*Verdict)(nil),                     // 23: muster.v1.Verdict
+	(*Membership)(nil),                  // 24: muster.v1.Membership
+	nil,                                 // 25: muster.v1.Assignment.MetaEntry
+	(*Files_List)(nil),                  // 26: muster.v1.Files.List
+	(*Files_Upstream)(nil),              // 27: muster.v1.Files.Upstream
+	(*AssignmentFollowers_Command)(nil), // 28: muster.v1.AssignmentFollowers.Command
+	(*messages.WorkerInfo)(nil),         // 29: muster.v1.WorkerInfo
+	(*durationpb.Duration)(nil),         // 30: google.protobuf.Duration
+	(*messages.Resources)(nil),          // 31: muster.v1.Resources
+	(messages.Outcome)(0),               // 32: muster.v1.Outcome
 }
 var file_muster_v1_link_proto_depIdxs = []int32{
 	4,  // 0: muster.v1.WorkerFrame.hello:type_name -> muster.v1.Hello
 	8,  // 1: muster.v1.WorkerFrame.heartbeat:type_name -> muster.v1.Heartbeat
-	10, // 2: muster.v1.WorkerFrame.report:type_name -> muster.v1.Report
+	11, // 2: muster.v1.WorkerFrame.report:type_name -> muster.v1.Report
 	7,  // 3: muster.v1.WorkerFrame.goodbye:type_name -> muster.v1.Goodbye
 	5,  // 4: muster.v1.LeaderFrame.welcome:type_name -> muster.v1.Welcome
 	6,  // 5: muster.v1.LeaderFrame.rejection:type_name -> muster.v1.Rejection
-	14, // 6: muster.v1.LeaderFrame.actions:type_name -> muster.v1.Actions
-	28, // 7: muster.v1.Hello.info:type_name -> muster.v1.WorkerInfo
+	15, // 6: muster.v1.LeaderFrame.actions:type_name -> muster.v1.Actions
+	29, // 7: muster.v1.Hello.info:type_name -> muster.v1.WorkerInfo
 	8,  // 8: muster.v1.Hello.heartbeat:type_name -> muster.v1.Heartbeat
-	29, // 9: muster.v1.Welcome.heartbeat_interval:type_name -> google.protobuf.Duration
-	29, // 10: muster.v1.Welcome.heartbeat_timeout:type_name -> google.protobuf.Duration
-	30, // 11: muster.v1.Heartbeat.free:type_name -> muster.v1.Resources
+	30, // 9: muster.v1.Welcome.heartbeat_interval:type_name -> google.protobuf.Duration
+	30, // 10: muster.v1.Welcome.heartbeat_timeout:type_name -> google.protobuf.Duration
+	31, // 11: muster.v1.Heartbeat.free:type_name -> muster.v1.Resources
 	9,  // 12: muster.v1.Heartbeat.held:type_name -> muster.v1.Held
-	30, // 13: muster.v1.Held.resources:type_name -> muster.v1.Resources
-	11, // 14: muster.v1.Report.results:type_name -> muster.v1.Result
-	13, // 15: muster.v1.Report.checkpoints:type_name -> muster.v1.Checkpoint
-	22, // 16: muster.v1.Report.verdicts:type_name -> muster.v1.Verdict
-	15, // 17: muster.v1.Report.mail:type_name -> muster.v1.Mail
-	31, // 18: muster.v1.Result.outcome:type_name -> muster.v1.Outcome
-	0,  // 19: muster.v1.Result.obstacle:type_name -> muster.v1.Result.Obstacle
-	12, // 20: muster.v1.Result.followers:type_name -> muster.v1.ResultFollowers
-	18, // 21: muster.v1.Actions.assignments:type_name -> muster.v1.Assignment
-	17, // 22: muster.v1.Actions.aborts:type_name -> muster.v1.Abort
-	16, // 23: muster.v1.Actions.lease:type_name -> muster.v1.Lease
-	13, // 24: muster.v1.Actions.saved:type_name -> muster.v1.Checkpoint
-	21, // 25: muster.v1.Actions.checks:type_name -> muster.v1.Check
-	15, // 26: muster.v1.Actions.mail:type_name -> muster.v1.Mail
-	1,  // 27: muster.v1.Mail.kind:type_name -> muster.v1.Mail.Kind
-	31, // 28: muster.v1.Abort.outcome:type_name -> muster.v1.Outcome
-	30, // 29: muster.v1.Assignment.resources:type_name -> muster.v1.Resources
-	23, // 30: muster.v1.Assignment.membership:type_name -> muster.v1.Membership
-	20, // 31: muster.v1.Assignment.followers:type_name -> muster.v1.AssignmentFollowers
-	19, // 32: muster.v1.Assignment.files:type_name -> muster.v1.Files
-	24, // 33: muster.v1.Assignment.meta:type_name -> muster.v1.Assignment.MetaEntry
-	25, // 34: muster.v1.Files.lists:type_name -> muster.v1.Files.List
-	26, // 35: muster.v1.Files.upstream:type_name -> muster.v1.Files.Upstream
-	27, // 36: muster.v1.AssignmentFollowers.commands:type_name -> muster.v1.AssignmentFollowers.Command
-	19, // 37: muster.v1.AssignmentFollowers.Command.files:type_name -> muster.v1.Files
-	38, // [38:38] is the sub-list for method output_type
-	38, // [38:38] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	31, // 13: muster.v1.Held.resources:type_name -> muster.v1.Resources
+	10, // 14: muster.v1.Held.parking:type_name -> muster.v1.Parking
+	12, // 15: muster.v1.Report.results:type_name -> muster.v1.Result
+	14, // 16: muster.v1.Report.checkpoints:type_name -> muster.v1.Checkpoint
+	23, // 17: muster.v1.Report.verdicts:type_name -> muster.v1.Verdict
+	16, // 18: muster.v1.Report.mail:type_name -> muster.v1.Mail
+	10, // 19: muster.v1.Report.parkings:type_name -> muster.v1.Parking
+	32, // 20: muster.v1.Result.outcome:type_name -> muster.v1.Outcome
+	0,  // 21: muster.v1.Result.obstacle:type_name -> muster.v1.Result.Obstacle
+	13, // 22: muster.v1.Result.followers:type_name -> muster.v1.ResultFollowers
+	19, // 23: muster.v1.Actions.assignments:type_name -> muster.v1.Assignment
+	18, // 24: muster.v1.Actions.aborts:type_name -> muster.v1.Abort
+	17, // 25: muster.v1.Actions.lease:type_name -> muster.v1.Lease
+	14, // 26: muster.v1.Actions.saved:type_name -> muster.v1.Checkpoint
+	22, // 27: muster.v1.Actions.checks:type_name -> muster.v1.Check
+	16, // 28: muster.v1.Actions.mail:type_name -> muster.v1.Mail
+	10, // 29: muster.v1.Actions.resumes:type_name -> muster.v1.Parking
+	1,  // 30: muster.v1.Mail.kind:type_name -> muster.v1.Mail.Kind
+	32, // 31: muster.v1.Abort.outcome:type_name -> muster.v1.Outcome
+	31, // 32: muster.v1.Assignment.resources:type_name -> muster.v1.Resources
+	24, // 33: muster.v1.Assignment.membership:type_name -> muster.v1.Membership
+	21, // 34: muster.v1.Assignment.followers:type_name -> muster.v1.AssignmentFollowers
+	20, // 35: muster.v1.Assignment.files:type_name -> muster.v1.Files
+	25, // 36: muster.v1.Assignment.meta:type_name -> muster.v1.Assignment.MetaEntry
+	26, // 37: muster.v1.Files.lists:type_name -> muster.v1.Files.List
+	27, // 38: muster.v1.Files.upstream:type_name -> muster.v1.Files.Upstream
+	28, // 39: muster.v1.AssignmentFollowers.commands:type_name -> muster.v1.AssignmentFollowers.Command
+	20, // 40: muster.v1.AssignmentFollowers.Command.files:type_name -> muster.v1.Files
+	41, // [41:41] is the sub-list for method output_type
+	41, // [41:41] is the sub-list for method input_type
+	41, // [41:41] is the sub-list for extension type_name
+	41, // [41:41] is the sub-list for extension extendee
+	0,  // [0:41] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_link_proto_init() }
@@ -2894,7 +3025,7 @@ func file_muster_v1_link_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_link_proto_rawDesc), len(file_muster_v1_link_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   26,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

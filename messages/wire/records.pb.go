@@ -920,10 +920,12 @@ type JobRecord struct {
 	// Set while its last attempt runs.
 	Placement *Placement `protobuf:"bytes,8,opt,name=placement" json:"placement,omitempty"`
 	// The workers that could not start this job, though they may start others of its step.
-	Bars          []*BarRecord `protobuf:"bytes,9,rep,name=bars" json:"bars,omitempty"`
-	Reused        bool         `protobuf:"varint,50,opt,name=reused" json:"reused,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Bars   []*BarRecord `protobuf:"bytes,9,rep,name=bars" json:"bars,omitempty"`
+	Reused bool         `protobuf:"varint,50,opt,name=reused" json:"reused,omitempty"`
+	// The losses that were not charged to its restarts, because another job on the worker may have caused them.
+	UnprovenLosses int32 `protobuf:"varint,95,opt,name=unproven_losses,json=unprovenLosses" json:"unproven_losses,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *JobRecord) Reset() {
@@ -1024,6 +1026,13 @@ func (x *JobRecord) GetReused() bool {
 		return x.Reused
 	}
 	return false
+}
+
+func (x *JobRecord) GetUnprovenLosses() int32 {
+	if x != nil {
+		return x.UnprovenLosses
+	}
+	return 0
 }
 
 // BarRecord says that one process of a worker could not start one candidate of a step.
@@ -1647,7 +1656,7 @@ const file_muster_v1_records_proto_rawDesc = "" +
 	"\x06status\x18\x01 \x01(\v2\x15.muster.v1.GangStatusR\x06status\x12(\n" +
 	"\x10failed_unix_nano\x18\x02 \x01(\x10R\x0efailedUnixNano\x12\x1c\n" +
 	"\tpermanent\x18\x03 \x01(\bR\tpermanent\x12\x18\n" +
-	"\acharged\x18\x04 \x01(\bR\acharged\"\xd1\x02\n" +
+	"\acharged\x18\x04 \x01(\bR\acharged\"\xfa\x02\n" +
 	"\tJobRecord\x12&\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x10.muster.v1.StateR\x05state\x12.\n" +
 	"\battempts\x18\x02 \x03(\v2\x12.muster.v1.AttemptR\battempts\x12\x16\n" +
@@ -1658,7 +1667,8 @@ const file_muster_v1_records_proto_rawDesc = "" +
 	"\x06losses\x18\a \x01(\x05R\x06losses\x122\n" +
 	"\tplacement\x18\b \x01(\v2\x14.muster.v1.PlacementR\tplacement\x12(\n" +
 	"\x04bars\x18\t \x03(\v2\x14.muster.v1.BarRecordR\x04bars\x12\x16\n" +
-	"\x06reused\x182 \x01(\bR\x06reused\"\x8b\x01\n" +
+	"\x06reused\x182 \x01(\bR\x06reused\x12'\n" +
+	"\x0funproven_losses\x18_ \x01(\x05R\x0eunprovenLosses\"\x8b\x01\n" +
 	"\tBarRecord\x12\x16\n" +
 	"\x06worker\x18\x01 \x01(\tR\x06worker\x12\x1a\n" +
 	"\binstance\x18\x02 \x01(\x04R\binstance\x12\x1c\n" +

@@ -244,6 +244,8 @@ func (w *Actor) readInbox(ctx actor.Context) {
 				message.Attempt, t.checkpoint = t.Attempt, message
 				w.enqueue(t, true)
 			}
+		case *wire.Parking:
+			w.noteWait(t, message)
 		case *wire.Mail:
 			if !t.forgotten {
 				message.Workflow, message.Step, message.From, message.Rank = t.Workflow, t.Step, t.Attempt, t.Membership.GetRank()

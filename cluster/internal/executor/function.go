@@ -22,6 +22,7 @@ type function struct {
 	assignment *wire.Assignment
 	report     func(proto.Message)
 	openLog    func(*wire.Assignment) Log
+	ctx        context.Context
 	cancel     context.CancelCauseFunc
 	mail       chan *wire.Mail // nil outside a gang
 
@@ -33,11 +34,12 @@ type function struct {
 	asked, saved uint64
 	// savedMore closes when saved grows.
 	savedMore chan struct{}
+	parking
 }
 
 func (e *Executor) startFunction(routine actors.Routine, a *wire.Assignment, report func(proto.Message)) *function {
 	ctx, cancel := context.WithCancelCause(context.Background())
-	f := &function{assignment: a, report: report, openLog: e.config.OpenLog, cancel: cancel}
+	f := &function{assignment: a, report: report, openLog: e.config.OpenLog, ctx: ctx, cancel: cancel}
 	if a.Membership != nil {
 		f.mail = make(chan *wire.Mail, maxUnreadMail)
 	}
