@@ -12,6 +12,10 @@ const (
 	MaxGang = 1024
 	// MaxRetries is the most retries of a job.
 	MaxRetries = 1000
+	// MaxRetryDelayDays is the longest that a job waits for a retry or after a snooze.
+	MaxRetryDelayDays = 3650
+	// MaxProgressNote is the most bytes kept of the note with which a job tells of its progress.
+	MaxProgressNote = 120
 	// MaxRestarts is how often a job starts again after losing its worker.
 	MaxRestarts = 5
 	// MaxUnprovenLosses is how often a job that is on its last restarts may also lose a worker on which other jobs ran.

@@ -97,6 +97,8 @@ const (
 	Outcome_OUTCOME_LOST        Outcome = 5
 	Outcome_OUTCOME_HANDED_BACK Outcome = 6
 	Outcome_OUTCOME_CANCELLED   Outcome = 7
+	// The function asked to be called again later. That is no failure.
+	Outcome_OUTCOME_SNOOZED Outcome = 8
 )
 
 // Enum value maps for Outcome.
@@ -110,6 +112,7 @@ var (
 		5: "OUTCOME_LOST",
 		6: "OUTCOME_HANDED_BACK",
 		7: "OUTCOME_CANCELLED",
+		8: "OUTCOME_SNOOZED",
 	}
 	Outcome_value = map[string]int32{
 		"OUTCOME_UNSPECIFIED": 0,
@@ -120,6 +123,7 @@ var (
 		"OUTCOME_LOST":        5,
 		"OUTCOME_HANDED_BACK": 6,
 		"OUTCOME_CANCELLED":   7,
+		"OUTCOME_SNOOZED":     8,
 	}
 )
 
@@ -482,7 +486,9 @@ type WorkflowStatus struct {
 	Schedule string                 `protobuf:"bytes,17,opt,name=schedule" json:"schedule,omitempty"`
 	DueAt    *timestamppb.Timestamp `protobuf:"bytes,18,opt,name=due_at,json=dueAt" json:"due_at,omitempty"`
 	// Set if a job submitted it.
-	Parent        *JobRef `protobuf:"bytes,19,opt,name=parent" json:"parent,omitempty"`
+	Parent *JobRef `protobuf:"bytes,19,opt,name=parent" json:"parent,omitempty"`
+	// Set if it has its own time to be kept once it has ended. Zero keeps it for good.
+	Keep          *durationpb.Duration `protobuf:"bytes,70,opt,name=keep" json:"keep,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -646,6 +652,13 @@ func (x *WorkflowStatus) GetDueAt() *timestamppb.Timestamp {
 func (x *WorkflowStatus) GetParent() *JobRef {
 	if x != nil {
 		return x.Parent
+	}
+	return nil
+}
+
+func (x *WorkflowStatus) GetKeep() *durationpb.Duration {
+	if x != nil {
+		return x.Keep
 	}
 	return nil
 }
@@ -1099,7 +1112,8 @@ type Job struct {
 	Index int64 `protobuf:"varint,2,opt,name=index" json:"index,omitempty"`
 	State State `protobuf:"varint,3,opt,name=state,enum=muster.v1.State" json:"state,omitempty"`
 	// A parameter is named after its column, else after its position, from 1.
-	Params   []*Param   `protobuf:"bytes,4,rep,name=params" json:"params,omitempty"`
+	Params []*Param `protobuf:"bytes,4,rep,name=params" json:"params,omitempty"`
+	// A long series of snoozes is listed only by its start and its end, so the last one's number may be above their count.
 	Attempts []*Attempt `protobuf:"bytes,5,rep,name=attempts" json:"attempts,omitempty"`
 	// The encoded value of a function, or the output of a command that another step reads.
 	Result []byte `protobuf:"bytes,6,opt,name=result" json:"result,omitempty"`
@@ -1949,7 +1963,7 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\tsucceeded\x18\x03 \x01(\x03R\tsucceeded\x12\x16\n" +
 	"\x06failed\x18\x04 \x01(\x03R\x06failed\x12\x1c\n" +
 	"\tcancelled\x18\x05 \x01(\x03R\tcancelled\x12\x18\n" +
-	"\askipped\x18\x06 \x01(\x03R\askipped\"\x86\x06\n" +
+	"\askipped\x18\x06 \x01(\x03R\askipped\"\xb5\x06\n" +
 	"\x0eWorkflowStatus\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12&\n" +
@@ -1971,7 +1985,8 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\tstarts_at\x18\x10 \x01(\v2\x1a.google.protobuf.TimestampR\bstartsAt\x12\x1a\n" +
 	"\bschedule\x18\x11 \x01(\tR\bschedule\x121\n" +
 	"\x06due_at\x18\x12 \x01(\v2\x1a.google.protobuf.TimestampR\x05dueAt\x12)\n" +
-	"\x06parent\x18\x13 \x01(\v2\x11.muster.v1.JobRefR\x06parent\"N\n" +
+	"\x06parent\x18\x13 \x01(\v2\x11.muster.v1.JobRefR\x06parent\x12-\n" +
+	"\x04keep\x18F \x01(\v2\x19.google.protobuf.DurationR\x04keep\"N\n" +
 	"\x06JobRef\x12\x1a\n" +
 	"\bworkflow\x18\x01 \x01(\x03R\bworkflow\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\tR\x04step\x12\x14\n" +
@@ -2108,7 +2123,7 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\x0fSTATE_SUCCEEDED\x10\x03\x12\x10\n" +
 	"\fSTATE_FAILED\x10\x04\x12\x13\n" +
 	"\x0fSTATE_CANCELLED\x10\x05\x12\x11\n" +
-	"\rSTATE_SKIPPED\x10\x06*\xbb\x01\n" +
+	"\rSTATE_SKIPPED\x10\x06*\xd0\x01\n" +
 	"\aOutcome\x12\x17\n" +
 	"\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fOUTCOME_RUNNING\x10\x01\x12\x15\n" +
@@ -2117,7 +2132,8 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\x11OUTCOME_TIMED_OUT\x10\x04\x12\x10\n" +
 	"\fOUTCOME_LOST\x10\x05\x12\x17\n" +
 	"\x13OUTCOME_HANDED_BACK\x10\x06\x12\x15\n" +
-	"\x11OUTCOME_CANCELLED\x10\a*\x86\x01\n" +
+	"\x11OUTCOME_CANCELLED\x10\a\x12\x13\n" +
+	"\x0fOUTCOME_SNOOZED\x10\b*\x86\x01\n" +
 	"\n" +
 	"ResultKind\x12\x1b\n" +
 	"\x17RESULT_KIND_UNSPECIFIED\x10\x00\x12\x14\n" +
@@ -2190,34 +2206,35 @@ var file_muster_v1_status_proto_depIdxs = []int32{
 	23, // 8: muster.v1.WorkflowStatus.starts_at:type_name -> google.protobuf.Timestamp
 	23, // 9: muster.v1.WorkflowStatus.due_at:type_name -> google.protobuf.Timestamp
 	8,  // 10: muster.v1.WorkflowStatus.parent:type_name -> muster.v1.JobRef
-	0,  // 11: muster.v1.StepStatus.state:type_name -> muster.v1.State
-	6,  // 12: muster.v1.StepStatus.counts:type_name -> muster.v1.Counts
-	13, // 13: muster.v1.StepStatus.failures:type_name -> muster.v1.FailureGroup
-	12, // 14: muster.v1.StepStatus.gang:type_name -> muster.v1.GangStatus
-	5,  // 15: muster.v1.GangStatus.phase:type_name -> muster.v1.GangStatus.Phase
-	0,  // 16: muster.v1.Job.state:type_name -> muster.v1.State
-	16, // 17: muster.v1.Job.params:type_name -> muster.v1.Param
-	17, // 18: muster.v1.Job.attempts:type_name -> muster.v1.Attempt
-	23, // 19: muster.v1.Job.starts_at:type_name -> google.protobuf.Timestamp
-	15, // 20: muster.v1.Job.progress:type_name -> muster.v1.Progress
-	2,  // 21: muster.v1.Job.result_kind:type_name -> muster.v1.ResultKind
-	1,  // 22: muster.v1.Attempt.outcome:type_name -> muster.v1.Outcome
-	18, // 23: muster.v1.WorkerInfo.capacity:type_name -> muster.v1.Resources
-	22, // 24: muster.v1.WorkerInfo.labels:type_name -> muster.v1.WorkerInfo.LabelsEntry
-	19, // 25: muster.v1.WorkerStatus.info:type_name -> muster.v1.WorkerInfo
-	3,  // 26: muster.v1.WorkerStatus.state:type_name -> muster.v1.WorkerState
-	18, // 27: muster.v1.WorkerStatus.used:type_name -> muster.v1.Resources
-	24, // 28: muster.v1.Settings.heartbeat_interval:type_name -> google.protobuf.Duration
-	24, // 29: muster.v1.Settings.heartbeat_timeout:type_name -> google.protobuf.Duration
-	24, // 30: muster.v1.Settings.prorater_interval:type_name -> google.protobuf.Duration
-	24, // 31: muster.v1.Settings.assignment_wait:type_name -> google.protobuf.Duration
-	4,  // 32: muster.v1.Settings.share:type_name -> muster.v1.Share
-	24, // 33: muster.v1.Settings.keep:type_name -> google.protobuf.Duration
-	34, // [34:34] is the sub-list for method output_type
-	34, // [34:34] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	24, // 11: muster.v1.WorkflowStatus.keep:type_name -> google.protobuf.Duration
+	0,  // 12: muster.v1.StepStatus.state:type_name -> muster.v1.State
+	6,  // 13: muster.v1.StepStatus.counts:type_name -> muster.v1.Counts
+	13, // 14: muster.v1.StepStatus.failures:type_name -> muster.v1.FailureGroup
+	12, // 15: muster.v1.StepStatus.gang:type_name -> muster.v1.GangStatus
+	5,  // 16: muster.v1.GangStatus.phase:type_name -> muster.v1.GangStatus.Phase
+	0,  // 17: muster.v1.Job.state:type_name -> muster.v1.State
+	16, // 18: muster.v1.Job.params:type_name -> muster.v1.Param
+	17, // 19: muster.v1.Job.attempts:type_name -> muster.v1.Attempt
+	23, // 20: muster.v1.Job.starts_at:type_name -> google.protobuf.Timestamp
+	15, // 21: muster.v1.Job.progress:type_name -> muster.v1.Progress
+	2,  // 22: muster.v1.Job.result_kind:type_name -> muster.v1.ResultKind
+	1,  // 23: muster.v1.Attempt.outcome:type_name -> muster.v1.Outcome
+	18, // 24: muster.v1.WorkerInfo.capacity:type_name -> muster.v1.Resources
+	22, // 25: muster.v1.WorkerInfo.labels:type_name -> muster.v1.WorkerInfo.LabelsEntry
+	19, // 26: muster.v1.WorkerStatus.info:type_name -> muster.v1.WorkerInfo
+	3,  // 27: muster.v1.WorkerStatus.state:type_name -> muster.v1.WorkerState
+	18, // 28: muster.v1.WorkerStatus.used:type_name -> muster.v1.Resources
+	24, // 29: muster.v1.Settings.heartbeat_interval:type_name -> google.protobuf.Duration
+	24, // 30: muster.v1.Settings.heartbeat_timeout:type_name -> google.protobuf.Duration
+	24, // 31: muster.v1.Settings.prorater_interval:type_name -> google.protobuf.Duration
+	24, // 32: muster.v1.Settings.assignment_wait:type_name -> google.protobuf.Duration
+	4,  // 33: muster.v1.Settings.share:type_name -> muster.v1.Share
+	24, // 34: muster.v1.Settings.keep:type_name -> google.protobuf.Duration
+	35, // [35:35] is the sub-list for method output_type
+	35, // [35:35] is the sub-list for method input_type
+	35, // [35:35] is the sub-list for extension type_name
+	35, // [35:35] is the sub-list for extension extendee
+	0,  // [0:35] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_status_proto_init() }

@@ -568,7 +568,8 @@ func (x *Step) GetRates() []*Rate {
 	return nil
 }
 
-// RetryDelay is a wait that doubles with each failure of a job, with jitter.
+// RetryDelay is a wait that doubles with each failure of a job, with jitter. It is never shorter than first, nor longer
+// than max.
 type RetryDelay struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	First *durationpb.Duration   `protobuf:"bytes,1,opt,name=first" json:"first,omitempty"`

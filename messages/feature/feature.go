@@ -48,6 +48,9 @@ const Files = "files"
 // Schedules is workflows that the leader submits at due times. No step asks for it: adding a schedule does.
 const Schedules = "schedules"
 
+// Snooze is a wait that a function asks for as it returns. No step declares it, so the leader marks it at its first use.
+const Snooze = "snooze"
+
 var table = []feature{
 	{"bash", servers, usesBash, nil},
 	{"delay", servers, nil, func(w *messages.Workflow) bool { return w.GetStartIn() != nil || w.GetStartAt() != nil }},
@@ -65,6 +68,7 @@ var table = []feature{
 	{Runs, serversAndWorkers, nil, isUpdate},
 	{Schedules, servers, nil, nil},
 	{"slot_and_cpus", serversAndWorkers, readsWorkerVariables, nil},
+	{Snooze, servers, nil, nil},
 	{"torchrun", servers, func(s *messages.Step) bool { return s.GetGang().GetTorchrun() }, nil},
 	{"update", servers, nil, isUpdate},
 }

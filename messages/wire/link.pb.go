@@ -478,7 +478,9 @@ type Welcome struct {
 	// Assignments and results in this session may have followers. Only a worker with the feature "runs" is told so.
 	Runs bool `protobuf:"varint,3,opt,name=runs" json:"runs,omitempty"`
 	// The leader books room by what it is told in Parking. Otherwise it keeps all of it booked, and sends no resumes.
-	Parking       bool `protobuf:"varint,95,opt,name=parking" json:"parking,omitempty"`
+	Parking bool `protobuf:"varint,95,opt,name=parking" json:"parking,omitempty"`
+	// The leader heeds Result.delay_nanos. Otherwise the worker keeps such a result back until the delay has passed.
+	Delays        bool `protobuf:"varint,70,opt,name=delays" json:"delays,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -537,6 +539,13 @@ func (x *Welcome) GetRuns() bool {
 func (x *Welcome) GetParking() bool {
 	if x != nil {
 		return x.Parking
+	}
+	return false
+}
+
+func (x *Welcome) GetDelays() bool {
+	if x != nil {
+		return x.Delays
 	}
 	return false
 }
@@ -807,7 +816,9 @@ type Parking struct {
 	// Grows within an attempt, so that news which was overtaken can be told from the latest.
 	Number uint64 `protobuf:"varint,2,opt,name=number" json:"number,omitempty"`
 	// The wait is over.
-	WantsRoom     bool `protobuf:"varint,3,opt,name=wants_room,json=wantsRoom" json:"wants_room,omitempty"`
+	WantsRoom bool `protobuf:"varint,3,opt,name=wants_room,json=wantsRoom" json:"wants_room,omitempty"`
+	// What a function has said of itself, if the leader has yet to hear it in this session.
+	Progress      *messages.Progress `protobuf:"bytes,70,opt,name=progress" json:"progress,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -861,6 +872,13 @@ func (x *Parking) GetWantsRoom() bool {
 		return x.WantsRoom
 	}
 	return false
+}
+
+func (x *Parking) GetProgress() *messages.Progress {
+	if x != nil {
+		return x.Progress
+	}
+	return nil
 }
 
 // Report carries what happened since the last one. What is not acknowledged is sent again.
@@ -984,6 +1002,8 @@ type Result struct {
 	// The leader sets these for an attempt that was lost with its worker: other attempts were running there, or this one was parked.
 	LostInCompany bool `protobuf:"varint,95,opt,name=lost_in_company,json=lostInCompany" json:"lost_in_company,omitempty"`
 	LostParked    bool `protobuf:"varint,96,opt,name=lost_parked,json=lostParked" json:"lost_parked,omitempty"`
+	// For a snooze, or a failure that names its own retry delay: how long after its end the next attempt may start.
+	DelayNanos    *int64 `protobuf:"varint,70,opt,name=delay_nanos,json=delayNanos" json:"delay_nanos,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1170,6 +1190,13 @@ func (x *Result) GetLostParked() bool {
 		return x.LostParked
 	}
 	return false
+}
+
+func (x *Result) GetDelayNanos() int64 {
+	if x != nil && x.DelayNanos != nil {
+		return *x.DelayNanos
+	}
+	return 0
 }
 
 // ResultFollowers is the plain successes that come after a result, as columns of one length. A plain success has no other
@@ -2676,12 +2703,13 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\x05Hello\x12)\n" +
 	"\x04info\x18\x01 \x01(\v2\x15.muster.v1.WorkerInfoR\x04info\x122\n" +
 	"\theartbeat\x18\x02 \x01(\v2\x14.muster.v1.HeartbeatR\theartbeat\x12\x1a\n" +
-	"\bprotocol\x18\x03 \x01(\rR\bprotocol\"\xc9\x01\n" +
+	"\bprotocol\x18\x03 \x01(\rR\bprotocol\"\xe1\x01\n" +
 	"\aWelcome\x12H\n" +
 	"\x12heartbeat_interval\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x11heartbeatInterval\x12F\n" +
 	"\x11heartbeat_timeout\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x10heartbeatTimeout\x12\x12\n" +
 	"\x04runs\x18\x03 \x01(\bR\x04runs\x12\x18\n" +
-	"\aparking\x18_ \x01(\bR\aparking\"#\n" +
+	"\aparking\x18_ \x01(\bR\aparking\x12\x16\n" +
+	"\x06delays\x18F \x01(\bR\x06delays\"#\n" +
 	"\tRejection\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\"\t\n" +
 	"\aGoodbye\"\xfb\x01\n" +
@@ -2699,19 +2727,20 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12#\n" +
 	"\rrunning_nanos\x18\x02 \x01(\x03R\frunningNanos\x122\n" +
 	"\tresources\x18\x03 \x01(\v2\x14.muster.v1.ResourcesR\tresources\x12,\n" +
-	"\aparking\x18_ \x01(\v2\x12.muster.v1.ParkingR\aparking\"Z\n" +
+	"\aparking\x18_ \x01(\v2\x12.muster.v1.ParkingR\aparking\"\x8b\x01\n" +
 	"\aParking\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x1d\n" +
 	"\n" +
-	"wants_room\x18\x03 \x01(\bR\twantsRoom\"\x87\x02\n" +
+	"wants_room\x18\x03 \x01(\bR\twantsRoom\x12/\n" +
+	"\bprogress\x18F \x01(\v2\x13.muster.v1.ProgressR\bprogress\"\x87\x02\n" +
 	"\x06Report\x12\x12\n" +
 	"\x04seen\x18\x01 \x01(\x04R\x04seen\x12+\n" +
 	"\aresults\x18\x02 \x03(\v2\x11.muster.v1.ResultR\aresults\x127\n" +
 	"\vcheckpoints\x18\x03 \x03(\v2\x15.muster.v1.CheckpointR\vcheckpoints\x12.\n" +
 	"\bverdicts\x18\x04 \x03(\v2\x12.muster.v1.VerdictR\bverdicts\x12#\n" +
 	"\x04mail\x18\x05 \x03(\v2\x0f.muster.v1.MailR\x04mail\x12.\n" +
-	"\bparkings\x18_ \x03(\v2\x12.muster.v1.ParkingR\bparkings\"\xc7\x06\n" +
+	"\bparkings\x18_ \x03(\v2\x12.muster.v1.ParkingR\bparkings\"\xef\x06\n" +
 	"\x06Result\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12,\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x12.muster.v1.OutcomeR\aoutcome\x12\"\n" +
@@ -2738,7 +2767,9 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\x04made\x18\x19 \x01(\fR\x04made\x12&\n" +
 	"\x0flost_in_company\x18_ \x01(\bR\rlostInCompany\x12\x1f\n" +
 	"\vlost_parked\x18` \x01(\bR\n" +
-	"lostParked\"\x80\x01\n" +
+	"lostParked\x12&\n" +
+	"\vdelay_nanos\x18F \x01(\x03B\x05\xaa\x01\x02\b\x01R\n" +
+	"delayNanos\"\x80\x01\n" +
 	"\bObstacle\x12\x18\n" +
 	"\x14OBSTACLE_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12OBSTACLE_DIRECTORY\x10\x01\x12\x14\n" +
@@ -2952,7 +2983,8 @@ var file_muster_v1_link_proto_goTypes = []any{
 	(*messages.WorkerInfo)(nil),         // 29: muster.v1.WorkerInfo
 	(*durationpb.Duration)(nil),         // 30: google.protobuf.Duration
 	(*messages.Resources)(nil),          // 31: muster.v1.Resources
-	(messages.Outcome)(0),               // 32: muster.v1.Outcome
+	(*messages.Progress)(nil),           // 32: muster.v1.Progress
+	(messages.Outcome)(0),               // 33: muster.v1.Outcome
 }
 var file_muster_v1_link_proto_depIdxs = []int32{
 	4,  // 0: muster.v1.WorkerFrame.hello:type_name -> muster.v1.Hello
@@ -2970,37 +3002,38 @@ var file_muster_v1_link_proto_depIdxs = []int32{
 	9,  // 12: muster.v1.Heartbeat.held:type_name -> muster.v1.Held
 	31, // 13: muster.v1.Held.resources:type_name -> muster.v1.Resources
 	10, // 14: muster.v1.Held.parking:type_name -> muster.v1.Parking
-	12, // 15: muster.v1.Report.results:type_name -> muster.v1.Result
-	14, // 16: muster.v1.Report.checkpoints:type_name -> muster.v1.Checkpoint
-	23, // 17: muster.v1.Report.verdicts:type_name -> muster.v1.Verdict
-	16, // 18: muster.v1.Report.mail:type_name -> muster.v1.Mail
-	10, // 19: muster.v1.Report.parkings:type_name -> muster.v1.Parking
-	32, // 20: muster.v1.Result.outcome:type_name -> muster.v1.Outcome
-	0,  // 21: muster.v1.Result.obstacle:type_name -> muster.v1.Result.Obstacle
-	13, // 22: muster.v1.Result.followers:type_name -> muster.v1.ResultFollowers
-	19, // 23: muster.v1.Actions.assignments:type_name -> muster.v1.Assignment
-	18, // 24: muster.v1.Actions.aborts:type_name -> muster.v1.Abort
-	17, // 25: muster.v1.Actions.lease:type_name -> muster.v1.Lease
-	14, // 26: muster.v1.Actions.saved:type_name -> muster.v1.Checkpoint
-	22, // 27: muster.v1.Actions.checks:type_name -> muster.v1.Check
-	16, // 28: muster.v1.Actions.mail:type_name -> muster.v1.Mail
-	10, // 29: muster.v1.Actions.resumes:type_name -> muster.v1.Parking
-	1,  // 30: muster.v1.Mail.kind:type_name -> muster.v1.Mail.Kind
-	32, // 31: muster.v1.Abort.outcome:type_name -> muster.v1.Outcome
-	31, // 32: muster.v1.Assignment.resources:type_name -> muster.v1.Resources
-	24, // 33: muster.v1.Assignment.membership:type_name -> muster.v1.Membership
-	21, // 34: muster.v1.Assignment.followers:type_name -> muster.v1.AssignmentFollowers
-	20, // 35: muster.v1.Assignment.files:type_name -> muster.v1.Files
-	25, // 36: muster.v1.Assignment.meta:type_name -> muster.v1.Assignment.MetaEntry
-	26, // 37: muster.v1.Files.lists:type_name -> muster.v1.Files.List
-	27, // 38: muster.v1.Files.upstream:type_name -> muster.v1.Files.Upstream
-	28, // 39: muster.v1.AssignmentFollowers.commands:type_name -> muster.v1.AssignmentFollowers.Command
-	20, // 40: muster.v1.AssignmentFollowers.Command.files:type_name -> muster.v1.Files
-	41, // [41:41] is the sub-list for method output_type
-	41, // [41:41] is the sub-list for method input_type
-	41, // [41:41] is the sub-list for extension type_name
-	41, // [41:41] is the sub-list for extension extendee
-	0,  // [0:41] is the sub-list for field type_name
+	32, // 15: muster.v1.Parking.progress:type_name -> muster.v1.Progress
+	12, // 16: muster.v1.Report.results:type_name -> muster.v1.Result
+	14, // 17: muster.v1.Report.checkpoints:type_name -> muster.v1.Checkpoint
+	23, // 18: muster.v1.Report.verdicts:type_name -> muster.v1.Verdict
+	16, // 19: muster.v1.Report.mail:type_name -> muster.v1.Mail
+	10, // 20: muster.v1.Report.parkings:type_name -> muster.v1.Parking
+	33, // 21: muster.v1.Result.outcome:type_name -> muster.v1.Outcome
+	0,  // 22: muster.v1.Result.obstacle:type_name -> muster.v1.Result.Obstacle
+	13, // 23: muster.v1.Result.followers:type_name -> muster.v1.ResultFollowers
+	19, // 24: muster.v1.Actions.assignments:type_name -> muster.v1.Assignment
+	18, // 25: muster.v1.Actions.aborts:type_name -> muster.v1.Abort
+	17, // 26: muster.v1.Actions.lease:type_name -> muster.v1.Lease
+	14, // 27: muster.v1.Actions.saved:type_name -> muster.v1.Checkpoint
+	22, // 28: muster.v1.Actions.checks:type_name -> muster.v1.Check
+	16, // 29: muster.v1.Actions.mail:type_name -> muster.v1.Mail
+	10, // 30: muster.v1.Actions.resumes:type_name -> muster.v1.Parking
+	1,  // 31: muster.v1.Mail.kind:type_name -> muster.v1.Mail.Kind
+	33, // 32: muster.v1.Abort.outcome:type_name -> muster.v1.Outcome
+	31, // 33: muster.v1.Assignment.resources:type_name -> muster.v1.Resources
+	24, // 34: muster.v1.Assignment.membership:type_name -> muster.v1.Membership
+	21, // 35: muster.v1.Assignment.followers:type_name -> muster.v1.AssignmentFollowers
+	20, // 36: muster.v1.Assignment.files:type_name -> muster.v1.Files
+	25, // 37: muster.v1.Assignment.meta:type_name -> muster.v1.Assignment.MetaEntry
+	26, // 38: muster.v1.Files.lists:type_name -> muster.v1.Files.List
+	27, // 39: muster.v1.Files.upstream:type_name -> muster.v1.Files.Upstream
+	28, // 40: muster.v1.AssignmentFollowers.commands:type_name -> muster.v1.AssignmentFollowers.Command
+	20, // 41: muster.v1.AssignmentFollowers.Command.files:type_name -> muster.v1.Files
+	42, // [42:42] is the sub-list for method output_type
+	42, // [42:42] is the sub-list for method input_type
+	42, // [42:42] is the sub-list for extension type_name
+	42, // [42:42] is the sub-list for extension extendee
+	0,  // [0:42] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_link_proto_init() }

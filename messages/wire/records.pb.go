@@ -841,7 +841,9 @@ type GangRecord struct {
 	FailedUnixNano int64 `protobuf:"fixed64,2,opt,name=failed_unix_nano,json=failedUnixNano" json:"failed_unix_nano,omitempty"`
 	Permanent      bool  `protobuf:"varint,3,opt,name=permanent" json:"permanent,omitempty"`
 	// A restart has been used for the members lost since this generation started.
-	Charged       bool `protobuf:"varint,4,opt,name=charged" json:"charged,omitempty"`
+	Charged bool `protobuf:"varint,4,opt,name=charged" json:"charged,omitempty"`
+	// The retry delay that the member which failed first has named, if it has.
+	DelayNanos    *int64 `protobuf:"varint,70,opt,name=delay_nanos,json=delayNanos" json:"delay_nanos,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -904,6 +906,13 @@ func (x *GangRecord) GetCharged() bool {
 	return false
 }
 
+func (x *GangRecord) GetDelayNanos() int64 {
+	if x != nil && x.DelayNanos != nil {
+		return *x.DelayNanos
+	}
+	return 0
+}
+
 // JobRecord is a job that has been placed at least once.
 type JobRecord struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -924,8 +933,10 @@ type JobRecord struct {
 	Reused bool         `protobuf:"varint,50,opt,name=reused" json:"reused,omitempty"`
 	// The losses that were not charged to its restarts, because another job on the worker may have caused them.
 	UnprovenLosses int32 `protobuf:"varint,95,opt,name=unproven_losses,json=unprovenLosses" json:"unproven_losses,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Set while it waits out a retry delay or a snooze, and cleared when the leader finds that this time has come.
+	DueUnixNano   int64 `protobuf:"fixed64,70,opt,name=due_unix_nano,json=dueUnixNano" json:"due_unix_nano,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *JobRecord) Reset() {
@@ -1035,6 +1046,13 @@ func (x *JobRecord) GetUnprovenLosses() int32 {
 	return 0
 }
 
+func (x *JobRecord) GetDueUnixNano() int64 {
+	if x != nil {
+		return x.DueUnixNano
+	}
+	return 0
+}
+
 // BarRecord says that one process of a worker could not start one candidate of a step.
 type BarRecord struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -1122,6 +1140,7 @@ type BriefJobRecord struct {
 	// The revival, as in JobRecord.
 	Round         int32 `protobuf:"varint,5,opt,name=round" json:"round,omitempty"`
 	Reused        bool  `protobuf:"varint,50,opt,name=reused" json:"reused,omitempty"`
+	DueUnixNano   int64 `protobuf:"fixed64,70,opt,name=due_unix_nano,json=dueUnixNano" json:"due_unix_nano,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1189,6 +1208,13 @@ func (x *BriefJobRecord) GetReused() bool {
 		return x.Reused
 	}
 	return false
+}
+
+func (x *BriefJobRecord) GetDueUnixNano() int64 {
+	if x != nil {
+		return x.DueUnixNano
+	}
+	return 0
 }
 
 // Placement is the place of a running attempt.
@@ -1650,13 +1676,15 @@ const file_muster_v1_records_proto_rawDesc = "" +
 	"resultEnds\x12\x18\n" +
 	"\aresults\x18\v \x01(\fR\aresults\x12\x16\n" +
 	"\x06reused\x182 \x01(\bR\x06reused\x12\x12\n" +
-	"\x04whys\x183 \x03(\tR\x04whys\"\x9d\x01\n" +
+	"\x04whys\x183 \x03(\tR\x04whys\"\xc5\x01\n" +
 	"\n" +
 	"GangRecord\x12-\n" +
 	"\x06status\x18\x01 \x01(\v2\x15.muster.v1.GangStatusR\x06status\x12(\n" +
 	"\x10failed_unix_nano\x18\x02 \x01(\x10R\x0efailedUnixNano\x12\x1c\n" +
 	"\tpermanent\x18\x03 \x01(\bR\tpermanent\x12\x18\n" +
-	"\acharged\x18\x04 \x01(\bR\acharged\"\xfa\x02\n" +
+	"\acharged\x18\x04 \x01(\bR\acharged\x12&\n" +
+	"\vdelay_nanos\x18F \x01(\x03B\x05\xaa\x01\x02\b\x01R\n" +
+	"delayNanos\"\x9e\x03\n" +
 	"\tJobRecord\x12&\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x10.muster.v1.StateR\x05state\x12.\n" +
 	"\battempts\x18\x02 \x03(\v2\x12.muster.v1.AttemptR\battempts\x12\x16\n" +
@@ -1668,19 +1696,21 @@ const file_muster_v1_records_proto_rawDesc = "" +
 	"\tplacement\x18\b \x01(\v2\x14.muster.v1.PlacementR\tplacement\x12(\n" +
 	"\x04bars\x18\t \x03(\v2\x14.muster.v1.BarRecordR\x04bars\x12\x16\n" +
 	"\x06reused\x182 \x01(\bR\x06reused\x12'\n" +
-	"\x0funproven_losses\x18_ \x01(\x05R\x0eunprovenLosses\"\x8b\x01\n" +
+	"\x0funproven_losses\x18_ \x01(\x05R\x0eunprovenLosses\x12\"\n" +
+	"\rdue_unix_nano\x18F \x01(\x10R\vdueUnixNano\"\x8b\x01\n" +
 	"\tBarRecord\x12\x16\n" +
 	"\x06worker\x18\x01 \x01(\tR\x06worker\x12\x1a\n" +
 	"\binstance\x18\x02 \x01(\x04R\binstance\x12\x1c\n" +
 	"\tcandidate\x18\x03 \x01(\x05R\tcandidate\x12\x14\n" +
 	"\x05round\x18\x04 \x01(\x05R\x05round\x12\x16\n" +
-	"\x06reason\x18\x05 \x01(\tR\x06reason\"\x94\x01\n" +
+	"\x06reason\x18\x05 \x01(\tR\x06reason\"\xb8\x01\n" +
 	"\x0eBriefJobRecord\x12&\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x10.muster.v1.StateR\x05state\x12\x16\n" +
 	"\x06result\x18\x03 \x01(\fR\x06result\x12\x14\n" +
 	"\x05error\x18\x04 \x01(\tR\x05error\x12\x14\n" +
 	"\x05round\x18\x05 \x01(\x05R\x05round\x12\x16\n" +
-	"\x06reused\x182 \x01(\bR\x06reused\"\xe8\x02\n" +
+	"\x06reused\x182 \x01(\bR\x06reused\x12\"\n" +
+	"\rdue_unix_nano\x18F \x01(\x10R\vdueUnixNano\"\xe8\x02\n" +
 	"\tPlacement\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\x04R\binstance\x122\n" +
 	"\tresources\x18\x02 \x01(\v2\x14.muster.v1.ResourcesR\tresources\x12\x12\n" +
