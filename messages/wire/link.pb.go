@@ -745,6 +745,8 @@ type Held struct {
 	RunningNanos int64 `protobuf:"varint,2,opt,name=running_nanos,json=runningNanos" json:"running_nanos,omitempty"`
 	// Set while it runs.
 	Resources *messages.Resources `protobuf:"bytes,3,opt,name=resources" json:"resources,omitempty"`
+	// What a function has said of itself, if the leader has yet to hear it in this session.
+	Progress *messages.Progress `protobuf:"bytes,70,opt,name=progress" json:"progress,omitempty"`
 	// Set while it is parked.
 	Parking       *Parking `protobuf:"bytes,95,opt,name=parking" json:"parking,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -802,6 +804,13 @@ func (x *Held) GetResources() *messages.Resources {
 	return nil
 }
 
+func (x *Held) GetProgress() *messages.Progress {
+	if x != nil {
+		return x.Progress
+	}
+	return nil
+}
+
 func (x *Held) GetParking() *Parking {
 	if x != nil {
 		return x.Parking
@@ -816,9 +825,7 @@ type Parking struct {
 	// Grows within an attempt, so that news which was overtaken can be told from the latest.
 	Number uint64 `protobuf:"varint,2,opt,name=number" json:"number,omitempty"`
 	// The wait is over.
-	WantsRoom bool `protobuf:"varint,3,opt,name=wants_room,json=wantsRoom" json:"wants_room,omitempty"`
-	// What a function has said of itself, if the leader has yet to hear it in this session.
-	Progress      *messages.Progress `protobuf:"bytes,70,opt,name=progress" json:"progress,omitempty"`
+	WantsRoom     bool `protobuf:"varint,3,opt,name=wants_room,json=wantsRoom" json:"wants_room,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -872,13 +879,6 @@ func (x *Parking) GetWantsRoom() bool {
 		return x.WantsRoom
 	}
 	return false
-}
-
-func (x *Parking) GetProgress() *messages.Progress {
-	if x != nil {
-		return x.Progress
-	}
-	return nil
 }
 
 // Report carries what happened since the last one. What is not acknowledged is sent again.
@@ -2722,18 +2722,18 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\x04held\x18\x05 \x03(\v2\x0f.muster.v1.HeldR\x04held\x12\x12\n" +
 	"\x04seen\x18\x06 \x01(\x04R\x04seen\x12\x16\n" +
 	"\x06probed\x18\a \x01(\bR\x06probed\x12\x1c\n" +
-	"\texhausted\x18\b \x01(\bR\texhausted\"\xa7\x01\n" +
+	"\texhausted\x18\b \x01(\bR\texhausted\"\xd8\x01\n" +
 	"\x04Held\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12#\n" +
 	"\rrunning_nanos\x18\x02 \x01(\x03R\frunningNanos\x122\n" +
-	"\tresources\x18\x03 \x01(\v2\x14.muster.v1.ResourcesR\tresources\x12,\n" +
-	"\aparking\x18_ \x01(\v2\x12.muster.v1.ParkingR\aparking\"\x8b\x01\n" +
+	"\tresources\x18\x03 \x01(\v2\x14.muster.v1.ResourcesR\tresources\x12/\n" +
+	"\bprogress\x18F \x01(\v2\x13.muster.v1.ProgressR\bprogress\x12,\n" +
+	"\aparking\x18_ \x01(\v2\x12.muster.v1.ParkingR\aparking\"Z\n" +
 	"\aParking\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x1d\n" +
 	"\n" +
-	"wants_room\x18\x03 \x01(\bR\twantsRoom\x12/\n" +
-	"\bprogress\x18F \x01(\v2\x13.muster.v1.ProgressR\bprogress\"\x87\x02\n" +
+	"wants_room\x18\x03 \x01(\bR\twantsRoom\"\x87\x02\n" +
 	"\x06Report\x12\x12\n" +
 	"\x04seen\x18\x01 \x01(\x04R\x04seen\x12+\n" +
 	"\aresults\x18\x02 \x03(\v2\x11.muster.v1.ResultR\aresults\x127\n" +
@@ -3001,8 +3001,8 @@ var file_muster_v1_link_proto_depIdxs = []int32{
 	31, // 11: muster.v1.Heartbeat.free:type_name -> muster.v1.Resources
 	9,  // 12: muster.v1.Heartbeat.held:type_name -> muster.v1.Held
 	31, // 13: muster.v1.Held.resources:type_name -> muster.v1.Resources
-	10, // 14: muster.v1.Held.parking:type_name -> muster.v1.Parking
-	32, // 15: muster.v1.Parking.progress:type_name -> muster.v1.Progress
+	32, // 14: muster.v1.Held.progress:type_name -> muster.v1.Progress
+	10, // 15: muster.v1.Held.parking:type_name -> muster.v1.Parking
 	12, // 16: muster.v1.Report.results:type_name -> muster.v1.Result
 	14, // 17: muster.v1.Report.checkpoints:type_name -> muster.v1.Checkpoint
 	23, // 18: muster.v1.Report.verdicts:type_name -> muster.v1.Verdict
