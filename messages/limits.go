@@ -8,6 +8,8 @@ const (
 	MaxSteps = 100_000
 	// MaxCandidates is the most candidates of a step.
 	MaxCandidates = 16
+	// MaxLimits is the most limits of a step, and the most rates.
+	MaxLimits = 8
 	// MaxGang is the most members of a gang.
 	MaxGang = 1024
 	// MaxRetries is the most retries of a job.

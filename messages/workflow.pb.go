@@ -286,7 +286,7 @@ type Step struct {
 	Rerun bool `protobuf:"varint,32,opt,name=rerun" json:"rerun,omitempty"`
 	// How long a job waits before each of its retries. Unset means no wait.
 	RetryDelay *RetryDelay `protobuf:"bytes,33,opt,name=retry_delay,json=retryDelay" json:"retry_delay,omitempty"`
-	// A job starts only when all of these allow it.
+	// A job starts only when all of these allow it. A gang can have none.
 	Limits        []*Limit `protobuf:"bytes,34,rep,name=limits" json:"limits,omitempty"`
 	Rates         []*Rate  `protobuf:"bytes,35,rep,name=rates" json:"rates,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -886,7 +886,7 @@ func (x *Gang) GetTorchrun() bool {
 // Needs is what one job asks of a worker.
 type Needs struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Unset means one.
+	// Unset means one, or all that a worker has if that is less.
 	Cpus *float64 `protobuf:"fixed64,1,opt,name=cpus" json:"cpus,omitempty"`
 	// In bytes.
 	Memory *int64 `protobuf:"varint,2,opt,name=memory" json:"memory,omitempty"`

@@ -883,13 +883,15 @@ func (x *Parking) GetWantsRoom() bool {
 
 // Report carries what happened since the last one. What is not acknowledged is sent again.
 type Report struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Seen          uint64                 `protobuf:"varint,1,opt,name=seen" json:"seen,omitempty"`
-	Results       []*Result              `protobuf:"bytes,2,rep,name=results" json:"results,omitempty"`
-	Checkpoints   []*Checkpoint          `protobuf:"bytes,3,rep,name=checkpoints" json:"checkpoints,omitempty"`
-	Verdicts      []*Verdict             `protobuf:"bytes,4,rep,name=verdicts" json:"verdicts,omitempty"`
-	Mail          []*Mail                `protobuf:"bytes,5,rep,name=mail" json:"mail,omitempty"`
-	Parkings      []*Parking             `protobuf:"bytes,95,rep,name=parkings" json:"parkings,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Seen        uint64                 `protobuf:"varint,1,opt,name=seen" json:"seen,omitempty"`
+	Results     []*Result              `protobuf:"bytes,2,rep,name=results" json:"results,omitempty"`
+	Checkpoints []*Checkpoint          `protobuf:"bytes,3,rep,name=checkpoints" json:"checkpoints,omitempty"`
+	Verdicts    []*Verdict             `protobuf:"bytes,4,rep,name=verdicts" json:"verdicts,omitempty"`
+	Mail        []*Mail                `protobuf:"bytes,5,rep,name=mail" json:"mail,omitempty"`
+	// The attempts with report_start that have started. It is not sent again if it is lost, since heartbeats say the same.
+	Started       []uint64   `protobuf:"varint,85,rep,packed,name=started" json:"started,omitempty"`
+	Parkings      []*Parking `protobuf:"bytes,95,rep,name=parkings" json:"parkings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -955,6 +957,13 @@ func (x *Report) GetVerdicts() []*Verdict {
 func (x *Report) GetMail() []*Mail {
 	if x != nil {
 		return x.Mail
+	}
+	return nil
+}
+
+func (x *Report) GetStarted() []uint64 {
+	if x != nil {
+		return x.Started
 	}
 	return nil
 }
@@ -1766,6 +1775,8 @@ type Assignment struct {
 	Key string `protobuf:"bytes,20,opt,name=key" json:"key,omitempty"`
 	// For a function of a workflow that a schedule made: its due time.
 	DueUnixSeconds int64 `protobuf:"varint,80,opt,name=due_unix_seconds,json=dueUnixSeconds" json:"due_unix_seconds,omitempty"`
+	// The leader wants to hear at once when the attempt starts. It can do without, so a worker need not know this field.
+	ReportStart bool `protobuf:"varint,85,opt,name=report_start,json=reportStart" json:"report_start,omitempty"`
 	// The step's estimate, which is how long a simulated job takes.
 	EstimateNanos int64       `protobuf:"varint,21,opt,name=estimate_nanos,json=estimateNanos" json:"estimate_nanos,omitempty"`
 	Membership    *Membership `protobuf:"bytes,22,opt,name=membership" json:"membership,omitempty"`
@@ -1962,6 +1973,13 @@ func (x *Assignment) GetDueUnixSeconds() int64 {
 		return x.DueUnixSeconds
 	}
 	return 0
+}
+
+func (x *Assignment) GetReportStart() bool {
+	if x != nil {
+		return x.ReportStart
+	}
+	return false
 }
 
 func (x *Assignment) GetEstimateNanos() int64 {
@@ -2733,13 +2751,14 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x1d\n" +
 	"\n" +
-	"wants_room\x18\x03 \x01(\bR\twantsRoom\"\x87\x02\n" +
+	"wants_room\x18\x03 \x01(\bR\twantsRoom\"\xa1\x02\n" +
 	"\x06Report\x12\x12\n" +
 	"\x04seen\x18\x01 \x01(\x04R\x04seen\x12+\n" +
 	"\aresults\x18\x02 \x03(\v2\x11.muster.v1.ResultR\aresults\x127\n" +
 	"\vcheckpoints\x18\x03 \x03(\v2\x15.muster.v1.CheckpointR\vcheckpoints\x12.\n" +
 	"\bverdicts\x18\x04 \x03(\v2\x12.muster.v1.VerdictR\bverdicts\x12#\n" +
-	"\x04mail\x18\x05 \x03(\v2\x0f.muster.v1.MailR\x04mail\x12.\n" +
+	"\x04mail\x18\x05 \x03(\v2\x0f.muster.v1.MailR\x04mail\x12\x18\n" +
+	"\astarted\x18U \x03(\x04R\astarted\x12.\n" +
 	"\bparkings\x18_ \x03(\v2\x12.muster.v1.ParkingR\bparkings\"\xef\x06\n" +
 	"\x06Result\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12,\n" +
@@ -2831,7 +2850,7 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\x05Abort\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12,\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x12.muster.v1.OutcomeR\aoutcome\x12\x16\n" +
-	"\x06reason\x18\x03 \x01(\tR\x06reason\"\x97\b\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"\xba\b\n" +
 	"\n" +
 	"Assignment\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12\x1a\n" +
@@ -2858,7 +2877,8 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\rtimeout_nanos\x18\x12 \x01(\x03R\ftimeoutNanos\x12(\n" +
 	"\x10kill_after_nanos\x18\x13 \x01(\x03R\x0ekillAfterNanos\x12\x10\n" +
 	"\x03key\x18\x14 \x01(\tR\x03key\x12(\n" +
-	"\x10due_unix_seconds\x18P \x01(\x03R\x0edueUnixSeconds\x12%\n" +
+	"\x10due_unix_seconds\x18P \x01(\x03R\x0edueUnixSeconds\x12!\n" +
+	"\freport_start\x18U \x01(\bR\vreportStart\x12%\n" +
 	"\x0eestimate_nanos\x18\x15 \x01(\x03R\restimateNanos\x125\n" +
 	"\n" +
 	"membership\x18\x16 \x01(\v2\x15.muster.v1.MembershipR\n" +

@@ -1468,6 +1468,150 @@ func (x *UpdateRecord) GetVersion() int64 {
 	return 0
 }
 
+// LimitRecord is the limit or the rate that was last submitted for a key.
+type LimitRecord struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Count int32                  `protobuf:"varint,1,opt,name=count" json:"count,omitempty"`
+	// Zero for a limit.
+	PerNanos int64 `protobuf:"varint,2,opt,name=per_nanos,json=perNanos" json:"per_nanos,omitempty"`
+	// The workflow that set it.
+	SetBy int64 `protobuf:"varint,3,opt,name=set_by,json=setBy" json:"set_by,omitempty"`
+	// How many stored workflows name the key. The record is deleted with the last.
+	Workflows     int64 `protobuf:"varint,4,opt,name=workflows" json:"workflows,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LimitRecord) Reset() {
+	*x = LimitRecord{}
+	mi := &file_muster_v1_records_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LimitRecord) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LimitRecord) ProtoMessage() {}
+
+func (x *LimitRecord) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_records_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LimitRecord.ProtoReflect.Descriptor instead.
+func (*LimitRecord) Descriptor() ([]byte, []int) {
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *LimitRecord) GetCount() int32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *LimitRecord) GetPerNanos() int64 {
+	if x != nil {
+		return x.PerNanos
+	}
+	return 0
+}
+
+func (x *LimitRecord) GetSetBy() int64 {
+	if x != nil {
+		return x.SetBy
+	}
+	return 0
+}
+
+func (x *LimitRecord) GetWorkflows() int64 {
+	if x != nil {
+		return x.Workflows
+	}
+	return 0
+}
+
+// WindowRecord is the starts that still count towards a rate. It is deleted when none does.
+type WindowRecord struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// For how long a start counts, in case the key has no LimitRecord any longer.
+	PerNanos int64 `protobuf:"varint,1,opt,name=per_nanos,json=perNanos" json:"per_nanos,omitempty"`
+	// Entry i is counts[i] starts, the latest of which was gap_nanos[i] after that of the entry before, or after 1970.
+	GapNanos []int64 `protobuf:"varint,2,rep,packed,name=gap_nanos,json=gapNanos" json:"gap_nanos,omitempty"`
+	Counts   []int32 `protobuf:"varint,3,rep,packed,name=counts" json:"counts,omitempty"`
+	// The attempts that were granted and are not known to have started, each as its distance from the one before.
+	AttemptGaps   []uint64 `protobuf:"varint,4,rep,packed,name=attempt_gaps,json=attemptGaps" json:"attempt_gaps,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WindowRecord) Reset() {
+	*x = WindowRecord{}
+	mi := &file_muster_v1_records_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WindowRecord) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WindowRecord) ProtoMessage() {}
+
+func (x *WindowRecord) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_records_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WindowRecord.ProtoReflect.Descriptor instead.
+func (*WindowRecord) Descriptor() ([]byte, []int) {
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *WindowRecord) GetPerNanos() int64 {
+	if x != nil {
+		return x.PerNanos
+	}
+	return 0
+}
+
+func (x *WindowRecord) GetGapNanos() []int64 {
+	if x != nil {
+		return x.GapNanos
+	}
+	return nil
+}
+
+func (x *WindowRecord) GetCounts() []int32 {
+	if x != nil {
+		return x.Counts
+	}
+	return nil
+}
+
+func (x *WindowRecord) GetAttemptGaps() []uint64 {
+	if x != nil {
+		return x.AttemptGaps
+	}
+	return nil
+}
+
 // RowsRecord is a piece of a table.
 type RowsRecord struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1480,7 +1624,7 @@ type RowsRecord struct {
 
 func (x *RowsRecord) Reset() {
 	*x = RowsRecord{}
-	mi := &file_muster_v1_records_proto_msgTypes[16]
+	mi := &file_muster_v1_records_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1492,7 +1636,7 @@ func (x *RowsRecord) String() string {
 func (*RowsRecord) ProtoMessage() {}
 
 func (x *RowsRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_records_proto_msgTypes[16]
+	mi := &file_muster_v1_records_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1505,7 +1649,7 @@ func (x *RowsRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RowsRecord.ProtoReflect.Descriptor instead.
 func (*RowsRecord) Descriptor() ([]byte, []int) {
-	return file_muster_v1_records_proto_rawDescGZIP(), []int{16}
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *RowsRecord) GetFirstRow() int64 {
@@ -1536,7 +1680,7 @@ type UploadRecord struct {
 
 func (x *UploadRecord) Reset() {
 	*x = UploadRecord{}
-	mi := &file_muster_v1_records_proto_msgTypes[17]
+	mi := &file_muster_v1_records_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1548,7 +1692,7 @@ func (x *UploadRecord) String() string {
 func (*UploadRecord) ProtoMessage() {}
 
 func (x *UploadRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_records_proto_msgTypes[17]
+	mi := &file_muster_v1_records_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1561,7 +1705,7 @@ func (x *UploadRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UploadRecord.ProtoReflect.Descriptor instead.
 func (*UploadRecord) Descriptor() ([]byte, []int) {
-	return file_muster_v1_records_proto_rawDescGZIP(), []int{17}
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *UploadRecord) GetRows() int64 {
@@ -1734,7 +1878,17 @@ const file_muster_v1_records_proto_rawDesc = "" +
 	"\x06counts\x18\x03 \x03(\x05R\x06counts\"B\n" +
 	"\fUpdateRecord\x12\x18\n" +
 	"\aearlier\x18\x01 \x01(\x03R\aearlier\x12\x18\n" +
-	"\aversion\x18\x02 \x01(\x03R\aversion\"A\n" +
+	"\aversion\x18\x02 \x01(\x03R\aversion\"u\n" +
+	"\vLimitRecord\x12\x14\n" +
+	"\x05count\x18\x01 \x01(\x05R\x05count\x12\x1b\n" +
+	"\tper_nanos\x18\x02 \x01(\x03R\bperNanos\x12\x15\n" +
+	"\x06set_by\x18\x03 \x01(\x03R\x05setBy\x12\x1c\n" +
+	"\tworkflows\x18\x04 \x01(\x03R\tworkflows\"\x83\x01\n" +
+	"\fWindowRecord\x12\x1b\n" +
+	"\tper_nanos\x18\x01 \x01(\x03R\bperNanos\x12\x1b\n" +
+	"\tgap_nanos\x18\x02 \x03(\x03R\bgapNanos\x12\x16\n" +
+	"\x06counts\x18\x03 \x03(\x05R\x06counts\x12!\n" +
+	"\fattempt_gaps\x18\x04 \x03(\x04R\vattemptGaps\"A\n" +
 	"\n" +
 	"RowsRecord\x12\x1b\n" +
 	"\tfirst_row\x18\x01 \x01(\x03R\bfirstRow\x12\x16\n" +
@@ -1759,7 +1913,7 @@ func file_muster_v1_records_proto_rawDescGZIP() []byte {
 	return file_muster_v1_records_proto_rawDescData
 }
 
-var file_muster_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_muster_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_muster_v1_records_proto_goTypes = []any{
 	(*Batch)(nil),                 // 0: muster.v1.Batch
 	(*Write)(nil),                 // 1: muster.v1.Write
@@ -1777,40 +1931,42 @@ var file_muster_v1_records_proto_goTypes = []any{
 	(*Placement)(nil),             // 13: muster.v1.Placement
 	(*FinishedRecord)(nil),        // 14: muster.v1.FinishedRecord
 	(*UpdateRecord)(nil),          // 15: muster.v1.UpdateRecord
-	(*RowsRecord)(nil),            // 16: muster.v1.RowsRecord
-	(*UploadRecord)(nil),          // 17: muster.v1.UploadRecord
-	(*messages.Settings)(nil),     // 18: muster.v1.Settings
-	(*messages.WorkerInfo)(nil),   // 19: muster.v1.WorkerInfo
-	(*timestamppb.Timestamp)(nil), // 20: google.protobuf.Timestamp
-	(messages.State)(0),           // 21: muster.v1.State
-	(*messages.Counts)(nil),       // 22: muster.v1.Counts
-	(*messages.FailureGroup)(nil), // 23: muster.v1.FailureGroup
-	(*messages.GangStatus)(nil),   // 24: muster.v1.GangStatus
-	(*messages.Attempt)(nil),      // 25: muster.v1.Attempt
-	(*messages.Resources)(nil),    // 26: muster.v1.Resources
-	(*Membership)(nil),            // 27: muster.v1.Membership
+	(*LimitRecord)(nil),           // 16: muster.v1.LimitRecord
+	(*WindowRecord)(nil),          // 17: muster.v1.WindowRecord
+	(*RowsRecord)(nil),            // 18: muster.v1.RowsRecord
+	(*UploadRecord)(nil),          // 19: muster.v1.UploadRecord
+	(*messages.Settings)(nil),     // 20: muster.v1.Settings
+	(*messages.WorkerInfo)(nil),   // 21: muster.v1.WorkerInfo
+	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
+	(messages.State)(0),           // 23: muster.v1.State
+	(*messages.Counts)(nil),       // 24: muster.v1.Counts
+	(*messages.FailureGroup)(nil), // 25: muster.v1.FailureGroup
+	(*messages.GangStatus)(nil),   // 26: muster.v1.GangStatus
+	(*messages.Attempt)(nil),      // 27: muster.v1.Attempt
+	(*messages.Resources)(nil),    // 28: muster.v1.Resources
+	(*Membership)(nil),            // 29: muster.v1.Membership
 }
 var file_muster_v1_records_proto_depIdxs = []int32{
 	1,  // 0: muster.v1.Batch.writes:type_name -> muster.v1.Write
-	18, // 1: muster.v1.ClusterRecord.settings:type_name -> muster.v1.Settings
+	20, // 1: muster.v1.ClusterRecord.settings:type_name -> muster.v1.Settings
 	3,  // 2: muster.v1.ClusterRecord.lost_workflows:type_name -> muster.v1.IndexRun
-	19, // 3: muster.v1.WorkerRecord.info:type_name -> muster.v1.WorkerInfo
-	20, // 4: muster.v1.WorkerRecord.offline_at:type_name -> google.protobuf.Timestamp
-	21, // 5: muster.v1.StepRecord.state:type_name -> muster.v1.State
-	22, // 6: muster.v1.StepRecord.counts:type_name -> muster.v1.Counts
-	23, // 7: muster.v1.StepRecord.failures:type_name -> muster.v1.FailureGroup
-	21, // 8: muster.v1.StepRecord.rest:type_name -> muster.v1.State
+	21, // 3: muster.v1.WorkerRecord.info:type_name -> muster.v1.WorkerInfo
+	22, // 4: muster.v1.WorkerRecord.offline_at:type_name -> google.protobuf.Timestamp
+	23, // 5: muster.v1.StepRecord.state:type_name -> muster.v1.State
+	24, // 6: muster.v1.StepRecord.counts:type_name -> muster.v1.Counts
+	25, // 7: muster.v1.StepRecord.failures:type_name -> muster.v1.FailureGroup
+	23, // 8: muster.v1.StepRecord.rest:type_name -> muster.v1.State
 	9,  // 9: muster.v1.StepRecord.gang:type_name -> muster.v1.GangRecord
 	13, // 10: muster.v1.OpenRunRecord.placement:type_name -> muster.v1.Placement
-	24, // 11: muster.v1.GangRecord.status:type_name -> muster.v1.GangStatus
-	21, // 12: muster.v1.JobRecord.state:type_name -> muster.v1.State
-	25, // 13: muster.v1.JobRecord.attempts:type_name -> muster.v1.Attempt
+	26, // 11: muster.v1.GangRecord.status:type_name -> muster.v1.GangStatus
+	23, // 12: muster.v1.JobRecord.state:type_name -> muster.v1.State
+	27, // 13: muster.v1.JobRecord.attempts:type_name -> muster.v1.Attempt
 	13, // 14: muster.v1.JobRecord.placement:type_name -> muster.v1.Placement
 	11, // 15: muster.v1.JobRecord.bars:type_name -> muster.v1.BarRecord
-	21, // 16: muster.v1.BriefJobRecord.state:type_name -> muster.v1.State
-	26, // 17: muster.v1.Placement.resources:type_name -> muster.v1.Resources
-	27, // 18: muster.v1.Placement.membership:type_name -> muster.v1.Membership
-	20, // 19: muster.v1.UploadRecord.touched_at:type_name -> google.protobuf.Timestamp
+	23, // 16: muster.v1.BriefJobRecord.state:type_name -> muster.v1.State
+	28, // 17: muster.v1.Placement.resources:type_name -> muster.v1.Resources
+	29, // 18: muster.v1.Placement.membership:type_name -> muster.v1.Membership
+	22, // 19: muster.v1.UploadRecord.touched_at:type_name -> google.protobuf.Timestamp
 	20, // [20:20] is the sub-list for method output_type
 	20, // [20:20] is the sub-list for method input_type
 	20, // [20:20] is the sub-list for extension type_name
@@ -1830,7 +1986,7 @@ func file_muster_v1_records_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_records_proto_rawDesc), len(file_muster_v1_records_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   18,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
