@@ -2,7 +2,6 @@ package actors
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"errors"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -68,7 +67,7 @@ func (l *Leader) submitCall(request *messages.SubmitRequest) (*call, error) {
 	if err != nil {
 		return nil, err
 	}
-	digest := sha256.Sum256(spec)
+	digest := digestOf(request.Workflow, spec)
 	checked := &submission{request.Key, request.Submitter, compiled, spec, digest[:], feature.UsedBy(request.Workflow)}
 	c := newCall(checked, "submit "+string(digest[:]))
 	c.claim = claim

@@ -26,6 +26,7 @@ func newAssignment(attempt *progress.Attempt, item []string, worker *messages.Wo
 	}
 	if step.IsFunction() {
 		a.Key = attempt.Key
+		a.Meta = attempt.Meta
 		a.Input = []byte(step.Spec.Input)
 		if len(item) > 0 {
 			a.Input = []byte(item[0])
@@ -144,7 +145,7 @@ const assignmentOverhead = 128
 // assignmentSize estimates an assignment's encoded size, which is much cheaper than computing it exactly.
 func assignmentSize(a *wire.Assignment) int {
 	return assignmentOverhead + len(a.Input) + len(a.Checkpoint) + len(a.Cwd) + totalLength(a.Args) + totalLength(a.Env) + totalLength(a.ExpandedEnv) +
-		totalLength(a.Params) + jobfiles.Size(a.Files)
+		totalLength(a.Params) + jobfiles.Size(a.Files) + plan.MetaSize(a.Meta)
 }
 
 // gatheredInput caches the gathered input of one step, which is the same for each of its jobs.

@@ -39,6 +39,10 @@ func (w *Worker) Done() <-chan struct{} { return w.handle.Done() }
 // Err says, once Done is closed, why the worker was turned away, if it was.
 func (w *Worker) Err() error { return w.handle.Err() }
 
+// Finish has the worker start no more jobs, and leave once the results of those that run are committed. It waits for as
+// long as that takes, unless [Worker.Leave] is called.
+func (w *Worker) Finish() { w.handle.Finish() }
+
 // Leave stops the worker's jobs, hands them back at no charge to them, and ends the worker. It waits
 // only a few seconds for a leader.
 func (w *Worker) Leave() { w.handle.Leave() }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"runtime/debug"
 	"sync"
 	"time"
@@ -18,7 +19,8 @@ import (
 )
 
 // Why a function's context has ended, to test for with errors.Is(context.Cause(ctx), ...). The cause's
-// own text gives the reason. What the function returns after that is not used.
+// own text gives the reason. What the function returns after that is not used. The one exception is the success
+// of a function that was handed back and cannot have noticed: it never asked for Done, and Err never told it.
 var (
 	// ErrCancelled means that its workflow was cancelled, or its gang is stopping.
 	ErrCancelled error = actors.Interruption{Outcome: messages.Outcome_OUTCOME_CANCELLED, Reason: "cancelled"}
@@ -68,7 +70,7 @@ func routine(name string, run func(context.Context, *attempt) ([]byte, error)) a
 			}
 		}()
 		a := &attempt{Assignment: assignment, post: post}
-		value, err := run(context.WithValue(ctx, attemptKey{}, a), a)
+		value, err := callThroughMiddleware(context.WithValue(ctx, attemptKey{}, a), a, run)
 		if err != nil {
 			_, result.Permanent = errors.AsType[permanent](err)
 			result.Error = clip(err.Error(), messages.MaxReason)
@@ -93,6 +95,10 @@ type AttemptInfo struct {
 	Key string
 	// GPUs holds the ids of the GPUs that the job was given.
 	GPUs []string
+	// Function is the name that was given to [Func] or [Iterate].
+	Function string
+	// Meta is a copy of what the workflow was given with [Meta].
+	Meta map[string]string
 }
 
 // Attempt describes the attempt that ctx belongs to. Outside a function it gives the zero value.
@@ -108,6 +114,7 @@ func Attempt(ctx context.Context) AttemptInfo {
 	return AttemptInfo{
 		Workflow: a.Workflow, Step: a.Step, Index: a.Index, Number: int(a.Number),
 		Key: fmt.Sprintf("%s/%s/%d", key, a.Step, a.Index), GPUs: append([]string(nil), a.Resources.GetGpuIds()...),
+		Function: a.Function, Meta: maps.Clone(a.Meta),
 	}
 }
 

@@ -39,6 +39,9 @@ type Config struct {
 
 	// Funcs are the functions and detectors that the node runs, beside those in Worker.
 	Funcs []Handler
+	// Middleware wraps every call of a function on the node's own worker. The first is outermost, and that of Worker
+	// comes after these.
+	Middleware []Middleware
 	// NoWorker leaves out the node's own worker, which Worker describes. A server that has detectors then still lists
 	// a worker, which takes no job, so that they run while another server leads.
 	NoWorker bool

@@ -14,6 +14,7 @@ import (
 type Function[In, Out any] struct {
 	name    string
 	run     func(context.Context, In) (Out, error)
+	decode  func([]byte) (In, error)
 	options []Option
 }
 
@@ -23,13 +24,14 @@ type Function[In, Out any] struct {
 // In and Out travel as protobuf if they are messages, and otherwise as JSON. Each is at most 4 MiB
 // once compressed. A job may run more than once, so the function should be safe to repeat; see [Attempt].
 func Func[In, Out any](name string, run func(ctx context.Context, input In) (Out, error), options ...Option) *Function[In, Out] {
-	return &Function[In, Out]{name, run, options}
+	decode, options := takeDecoder[In](options)
+	return &Function[In, Out]{name: name, run: run, decode: decode, options: options}
 }
 
 // Routine implements [Handler].
 func (f *Function[In, Out]) Routine() actors.Routine {
 	return routine(f.name, func(ctx context.Context, a *attempt) ([]byte, error) {
-		input, err := codec.Decode[In](a.Input)
+		input, err := f.decode(a.Input)
 		if err != nil {
 			return nil, Permanent(fmt.Errorf("the input of %s: %w", f.name, err))
 		}

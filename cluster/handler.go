@@ -8,13 +8,16 @@ type Handler interface {
 	Routine() actors.Routine
 }
 
-func libraryOf(handlers []Handler) (actors.Library, error) {
+func libraryOf(handlers []Handler, middleware []Middleware) (actors.Library, error) {
+	if err := checkMiddleware(middleware); err != nil {
+		return nil, err
+	}
 	library := actors.Library{}
 	for _, handler := range handlers {
 		if handler == nil {
 			return nil, invalid("one of the Funcs is nil")
 		}
-		if err := library.Add(handler.Routine()); err != nil {
+		if err := library.Add(wrapped{handler, middleware}.Routine()); err != nil {
 			return nil, invalid("%v", err)
 		}
 	}

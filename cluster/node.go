@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -68,7 +69,8 @@ func Open(ctx context.Context, config Config) (*Node, error) {
 
 func (n *Node) assemble(ctx context.Context, config Config, serverConfig server.Config) (err error) {
 	config.Worker.Funcs = slices.Concat(config.Funcs, config.Worker.Funcs)
-	library, err := libraryOf(config.Worker.Funcs)
+	config.Worker.Middleware = slices.Concat(config.Middleware, config.Worker.Middleware)
+	library, err := libraryOf(config.Worker.Funcs, config.Worker.Middleware)
 	if err != nil {
 		return err
 	}
@@ -156,7 +158,8 @@ func (n *Node) run() {
 	select {
 	case <-n.life.Done():
 	case <-workerDone:
-		n.end(n.worker.actor.Err())
+		// A worker that ends with no error has finished its jobs for Shutdown.
+		n.end(cmp.Or(n.worker.actor.Err(), ErrClosed))
 	case err := <-n.server.Lost():
 		n.end(err)
 	case <-workerStuck:
@@ -195,7 +198,7 @@ func (n *Node) Do(ctx context.Context, request proto.Message, receive func(respo
 
 // Close stops the jobs of the node's own worker and hands them back at no charge to them, which takes as long as they
 // take to stop. It then has another server take over, fails the calls in progress with [ErrClosed], and returns once
-// nothing of the node runs. It may be called again.
+// nothing of the node runs. It may be called again. To let the jobs finish, call [Node.Shutdown].
 func (n *Node) Close() error {
 	n.end(ErrClosed)
 	<-n.done

@@ -20,6 +20,7 @@ type Option struct {
 	// commandOnly says that it means nothing to a function.
 	commandOnly bool
 	isNeed      bool
+	strictInput bool
 	err         error
 }
 

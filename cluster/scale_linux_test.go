@@ -103,7 +103,7 @@ func (m *measured) reportIdleLoad() {
 func (m *measured) work(count, slots int) {
 	rt, release := newRuntime(nil, nil)
 	m.Cleanup(release)
-	library, err := libraryOf([]Handler{increment})
+	library, err := libraryOf([]Handler{increment}, nil)
 	require.NoError(m, err)
 	for i := range count {
 		w := &worker{rt: rt, info: &messages.WorkerInfo{

@@ -25,31 +25,89 @@ func Main() { process.Main() }
 // Work runs a worker until the context ends; it then stops its jobs, hands them back at no charge to them, and returns
 // nil. It keeps trying while no leader can be reached, and fails only if the configuration or the worker is refused,
 // or if the machine is too short of descriptors, processes or memory ever to start a command.
+//
+// For a worker that lets its jobs finish, see [StartWorker].
 func Work(ctx context.Context, config WorkerConfig) error {
-	dialer, book, err := wayIn(ctx, config.Token, credentials.Worker, config.Servers)
+	w, err := StartWorker(ctx, config)
 	if err != nil {
-		return err
-	}
-	rt, release := newRuntime(nil, config.Logger)
-	defer release()
-	w, err := newWorker(ctx, rt, config, nil)
-	if err != nil {
-		if ctx.Err() != nil {
+		// A token or an address that is refused is an error even if the context has ended.
+		if ctx.Err() != nil && messages.CodeOf(err) == messages.Refusal_CODE_UNSPECIFIED {
 			return nil
 		}
 		return err
 	}
-	w.start(link.Route{Dialer: dialer, AddressBook: book})
-	stuck := w.executor.Stuck()
 	select {
-	case <-w.actor.Done():
-	case <-stuck.Done():
+	case <-w.Done():
 	case <-ctx.Done():
 	}
-	if err := w.close(); err != nil {
+	if err := w.Close(); err != nil {
 		return err
 	}
-	return cmp.Or(w.actor.Err(), context.Cause(stuck))
+	return w.Err()
+}
+
+// Worker is a running worker. It is safe for concurrent use.
+type Worker struct {
+	worker *worker
+	done   chan struct{}
+	// These are set before done closes.
+	err, closeErr error
+}
+
+// StartWorker starts a worker, which runs as [Work] does until it is closed or shut down. The context bounds only the
+// starting. It does not wait for a leader, so a refusal from one comes through [Worker.Done] and [Worker.Err].
+func StartWorker(ctx context.Context, config WorkerConfig) (*Worker, error) {
+	dialer, book, err := wayIn(ctx, config.Token, credentials.Worker, config.Servers)
+	if err != nil {
+		return nil, err
+	}
+	rt, release := newRuntime(nil, config.Logger)
+	inner, err := newWorker(ctx, rt, config, nil)
+	if err != nil {
+		release()
+		return nil, err
+	}
+	inner.start(link.Route{Dialer: dialer, AddressBook: book})
+	w := &Worker{worker: inner, done: make(chan struct{})}
+	go func() {
+		defer close(w.done)
+		defer release()
+		w.run()
+	}()
+	return w, nil
+}
+
+// run cleans up after the worker once it has left, or cannot go on.
+func (w *Worker) run() {
+	stuck := w.worker.executor.Stuck()
+	select {
+	case <-w.worker.actor.Done():
+	case <-stuck.Done():
+	}
+	w.closeErr = w.worker.close()
+	w.err = cmp.Or(w.worker.actor.Err(), context.Cause(stuck))
+}
+
+// Close stops the worker's jobs, hands them back at no charge to them, and returns once nothing of the worker runs. It
+// may be called again. To let the jobs finish, call [Worker.Shutdown].
+func (w *Worker) Close() error {
+	w.worker.actor.Leave()
+	<-w.done
+	return w.closeErr
+}
+
+// Done closes once the worker has shut down, by Close, by Shutdown or by itself.
+func (w *Worker) Done() <-chan struct{} { return w.done }
+
+// Err says why the worker ended by itself: it was refused, or its machine cannot start even one command. It is nil while
+// the worker runs, and after Close.
+func (w *Worker) Err() error {
+	select {
+	case <-w.done:
+		return w.err
+	default:
+		return nil
+	}
 }
 
 // worker is a Worker actor and what it runs on.
@@ -69,7 +127,7 @@ func newWorker(ctx context.Context, rt actors.Runtime, config WorkerConfig, dire
 	if config.Logger != nil {
 		rt.Logger = config.Logger
 	}
-	library, err := libraryOf(config.Funcs)
+	library, err := libraryOf(config.Funcs, config.Middleware)
 	if err != nil {
 		return nil, err
 	}

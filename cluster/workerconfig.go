@@ -42,6 +42,8 @@ type WorkerConfig struct {
 	Labels map[string]string
 	// Funcs are the functions and detectors that it runs. No two may have the same name.
 	Funcs []Handler
+	// Middleware wraps every call of a function. The first is outermost.
+	Middleware []Middleware
 	// Commands lets the worker run commands, as this process's user. The program must have called [Main].
 	Commands bool
 

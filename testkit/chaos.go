@@ -109,6 +109,7 @@ var faultKinds = []faultKind{
 	{onWorker("is paused", (*Worker).Pause, "resumes", (*Worker).Resume), anyNumber},
 	{onWorker("is cut off", (*Worker).Partition, "can be reached again", (*Worker).Reconnect), anyNumber},
 	{onWorker("shuts down", (*Worker).Shutdown, "starts again", (*Worker).Start), anyNumber},
+	{onWorker("finishes its jobs and shuts down", shutDownPatiently, "starts again", (*Worker).Start), anyNumber},
 	{strike.panicWorker, anyNumber},
 	{strike.crashLeader, anyNumber},
 	{strike.pauseLeader, anyNumber},
@@ -124,6 +125,8 @@ var faultKinds = []faultKind{
 	// A third panic would rightly fail a workflow.
 	{strike.panicLeader, 2},
 }
+
+func shutDownPatiently(w *Worker) { w.ShutdownWithin(10 * time.Second) }
 
 func onPool(story string, inflict func(*Pool)) func(strike) string {
 	return func(st strike) string {

@@ -26,6 +26,8 @@ type executor struct {
 	running map[uint64]*execution
 	// keeper is made for the first command with files on a shared disk.
 	keeper *files.Keeper
+	// finishing says that the process was told to start no more jobs.
+	finishing bool
 }
 
 // execution is an attempt that is running.
@@ -69,6 +71,7 @@ func (x *executor) Start(a *wire.Assignment, lease time.Time, report func(proto.
 	x.running[a.Attempt] = e
 	x.pool.promises.started(e)
 	x.pool.promises.checkGPUs(e)
+	x.pool.promises.checkNotFinishing(e)
 	x.pool.sim.noteProgress()
 	if a.LeaseNanos > 0 {
 		e.Renew(lease)

@@ -25,6 +25,12 @@ func FuncsFrom(build func() []cluster.Handler) Option {
 	return func(s *setup) { s.builders = append(s.builders, build) }
 }
 
+// Middleware wraps every call of a function on every worker, as [cluster.WorkerConfig.Middleware] does. The first is
+// outermost.
+func Middleware(middleware ...cluster.Middleware) Option {
+	return func(s *setup) { s.middleware = append(s.middleware, middleware...) }
+}
+
 // library gives the routines of a new process on a machine.
 func (p *Pool) library(machine Machine) actors.Library {
 	library := actors.Library{}
@@ -34,6 +40,9 @@ func (p *Pool) library(machine Machine) actors.Library {
 		handlers = append(handlers, build()...)
 	}
 	for _, handler := range handlers {
+		for _, middleware := range slices.Backward(p.middleware) {
+			handler = middleware.Wrap(handler)
+		}
 		if err := library.Add(handler.Routine()); err != nil {
 			p.sim.Fatalf("%v", err)
 		}
@@ -63,6 +72,10 @@ func (e *execution) startFunction(takes time.Duration) {
 	e.task = h.sim.startTask(x.node, name, ctx, func() {
 		result = x.library[e.Function].Run(actors.WithHost(ctx, h), e.Assignment, e)
 	}, func() {
+		if e.survivesHandBack(result) {
+			e.end(result)
+			return
+		}
 		if e.stopped == nil {
 			x.pool.functionReturned(x.worker)
 		}

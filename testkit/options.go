@@ -21,6 +21,7 @@ type setup struct {
 	onAttempt     func(*messages.JobEvent)
 	handlers      []cluster.Handler
 	builders      []func() []cluster.Handler
+	middleware    []cluster.Middleware
 	skipJobChecks bool
 	shared        *Disk
 }

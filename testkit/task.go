@@ -283,6 +283,8 @@ type taskContext struct {
 	cancel  context.CancelCauseFunc
 	cause   error
 	watched atomic.Bool
+	// consulted says that the task can have learnt of the context's end.
+	consulted atomic.Bool
 }
 
 func newTaskContext() *taskContext {
@@ -292,7 +294,16 @@ func newTaskContext() *taskContext {
 
 func (c *taskContext) Done() <-chan struct{} {
 	c.watched.Store(true)
+	c.consulted.Store(true)
 	return c.Context.Done()
+}
+
+func (c *taskContext) Err() error {
+	err := c.Context.Err()
+	if err != nil {
+		c.consulted.Store(true)
+	}
+	return err
 }
 
 func (c *taskContext) stop(cause error) {

@@ -78,7 +78,7 @@ func (t *task) awaitYield() []byte {
 			t.sim.noteRealTime(t.name + " called time.Sleep")
 		}
 		onChannel := bytes.HasPrefix(state, []byte("chan receive")) || bytes.HasPrefix(state, []byte("select"))
-		t.onContext = onChannel && t.ctx != nil && t.ctx.watched.Load() && t.ctx.Err() == nil
+		t.onContext = onChannel && t.ctx != nil && t.ctx.watched.Load() && t.ctx.Context.Err() == nil
 		if t.onContext {
 			return stack
 		}

@@ -46,6 +46,9 @@ func checkWorkflow(spec *messages.Workflow) error {
 	if len(spec.CancelWhen.GetInput()) > messages.MaxPackedValue {
 		return invalid("cancel_when", "the detector's input is over the limit of %d MiB", messages.MaxPackedValue>>20)
 	}
+	if err := checkMeta(spec.Meta); err != nil {
+		return err
+	}
 	return checkSize(spec.Steps)
 }
 

@@ -29,6 +29,8 @@ type Attempt struct {
 	Placement   *wire.Placement
 	// Revival is that of its step. What the step's jobs read of other steps can change only from one revival to the next.
 	Revival int32
+	// Meta is that of its workflow.
+	Meta map[string]string
 }
 
 // job is a job that runs, was sent ahead or waits to be tried again.
@@ -113,7 +115,7 @@ func (w *Workflow) lastAttemptOf(j *job) *Attempt {
 	attempt := &Attempt{
 		ID: last.Id, Workflow: w.ID(), Key: w.keyForJobs(), SubmittedAt: w.status.SubmittedAt, Step: w.steps[j.id.Step].Step, Index: j.id.Index,
 		Number: last.Number, Candidate: last.Candidate, Worker: last.Worker, Placement: j.record.Placement,
-		Revival: w.steps[j.id.Step].record.Round,
+		Revival: w.steps[j.id.Step].record.Round, Meta: w.plan.Spec.Meta,
 	}
 	if attempt.Step.IsGang() {
 		attempt.Candidate = int32(plan.CandidateOf(int(j.id.Index - 1)))

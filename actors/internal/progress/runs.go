@@ -35,6 +35,7 @@ func (w *Workflow) startRun(s *step, jobs indexset.Span, grant placement.Grant, 
 		attempts[i] = Attempt{
 			ID: r.AttemptOf(index), Workflow: w.ID(), Key: w.keyForJobs(), SubmittedAt: w.status.SubmittedAt, Step: s.Step, Index: index,
 			Number: 1, Candidate: grant.Candidate, Worker: grant.Worker, Placement: r.PlacementOf(index), Revival: s.record.Round,
+			Meta: w.plan.Spec.Meta,
 		}
 		w.start(s, &members[i], &attempts[i], now)
 	}

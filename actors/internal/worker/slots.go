@@ -109,7 +109,7 @@ func (w *Actor) startWaiting(ctx actor.Context) {
 
 // startNext starts the first task that waits in an idle slot, if it may start now.
 func (w *Actor) startNext(ctx actor.Context, s *slot, now time.Time) {
-	for len(s.queue) > 0 && (!s.queue[0].waits() || w.overRation(s.queue[0])) {
+	for len(s.queue) > 0 && (!s.queue[0].waits() || w.overRation(s.queue[0]) || !w.takesJobs()) {
 		w.giveBack(s.queue[0])
 		s.queue = dropFirst(s.queue)
 	}

@@ -45,8 +45,8 @@ type Handle struct {
 	pid         *actor.PID
 	ready, done chan struct{}
 	err         error
-	// These record the calls of Leave and Stop, because the message that each sends can be lost if the actor panics.
-	leaving, stopping atomic.Bool
+	// These record the calls of Finish, Leave and Stop, because the message that each sends can be lost if the actor panics.
+	finishing, leaving, stopping atomic.Bool
 
 	clock seam.Clock
 	mu    sync.Mutex
@@ -102,6 +102,12 @@ func (h *Handle) Done() <-chan struct{} { return h.done }
 
 // Err says, once Done is closed, why the worker was turned away, if it was.
 func (h *Handle) Err() error { return h.err }
+
+// Finish has the worker start no more jobs, and leave once the results of those that run are committed.
+func (h *Handle) Finish() {
+	h.finishing.Store(true)
+	h.root.Send(h.pid, finish{})
+}
 
 // Leave hands the jobs back and then ends the worker.
 func (h *Handle) Leave() {

@@ -150,7 +150,7 @@ func (w *Actor) accept(run *wire.Assignment) error {
 		}
 		w.byID.Put(a.Attempt, t)
 		w.lineUp(t)
-		if w.leaving {
+		if !w.takesJobs() {
 			w.giveBack(t)
 		}
 	}

@@ -47,6 +47,9 @@ type Actor struct {
 	backoff    time.Duration
 	lastCause  string
 
+	// finishing says that the worker is to leave once its running jobs have ended, and awaited is one of those.
+	finishing bool
+	awaited   *task
 	// windingUp says that a leaving worker has only results left to deliver.
 	leaving, windingUp, saidGoodbye bool
 	beatTimer, dialTimer, giveUp    seam.Timer
@@ -76,6 +79,8 @@ func (w *Actor) Receive(ctx actor.Context) {
 		w.report(ctx)
 	case timedOut:
 		w.timeOut(message.attempt)
+	case finish:
+		w.beginFinishing(ctx)
 	case leave:
 		w.leave(ctx)
 	case leaveAnyway:
@@ -103,6 +108,8 @@ func (w *Actor) start(ctx actor.Context) {
 	w.leaving = false
 	if w.handle.leaving.Load() {
 		w.leave(ctx)
+	} else if w.handle.finishing.Load() {
+		w.beginFinishing(ctx)
 	}
 }
 
@@ -186,7 +193,7 @@ func (w *Actor) sendHeartbeat(ctx actor.Context, probed bool) {
 	w.noteAwake(now)
 	heartbeat := &wire.Heartbeat{
 		SentNanos: int64(now.Sub(w.born)), Free: w.used.Free(w.Info), Quality: w.Machine.Quality(),
-		Accepting: !w.leaving && !w.full, Exhausted: w.full && !w.leaving, Held: w.held(now), Seen: w.seen, Probed: probed,
+		Accepting: w.takesJobs() && !w.full, Exhausted: w.full && w.takesJobs(), Held: w.held(now), Seen: w.seen, Probed: probed,
 	}
 	w.confirmed = w.seen
 	if w.welcomed {
@@ -269,7 +276,7 @@ func (w *Actor) welcome(ctx actor.Context, welcome *wire.Welcome) {
 		w.wasEver = true
 		close(w.handle.ready)
 	}
-	if w.leaving {
+	if !w.takesJobs() {
 		w.sendHeartbeat(ctx, false)
 	}
 	w.startWaiting(ctx)
@@ -299,6 +306,9 @@ func (w *Actor) leave(ctx actor.Context) {
 func (w *Actor) leaveIfDone(ctx actor.Context) {
 	switch {
 	case !w.leaving:
+		if w.finishing {
+			w.leaveIfFinished(ctx)
+		}
 	case w.byID.Len() > 0:
 		if w.used.Idle() && !w.windingUp {
 			w.windingUp = true

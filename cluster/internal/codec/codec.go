@@ -81,13 +81,21 @@ func needsList(list reflect.Value) bool {
 // Decode undoes [Encode]. It also reads what a command printed: as a string, as bytes, as a slice of
 // its lines, or else as JSON.
 func Decode[T any](value []byte) (decoded T, err error) {
-	if err = decodeInto(value, &decoded); err != nil {
+	if err = lenient.decodeInto(value, &decoded); err != nil {
 		err = fmt.Errorf("the value is not a %v: %w", reflect.TypeFor[T](), err)
 	}
 	return decoded, err
 }
 
-func decodeInto(value []byte, pointer any) error {
+// decoder is a way of treating the fields that a type does not have.
+type decoder struct {
+	unmarshalJSON  func(data []byte, pointer any) error
+	unmarshalProto func(data []byte, message proto.Message) error
+}
+
+var lenient = decoder{unmarshalJSON: json.Unmarshal, unmarshalProto: proto.Unmarshal}
+
+func (d decoder) decodeInto(value []byte, pointer any) error {
 	kind, data, err := wire.UnpackValue(value)
 	if err != nil || len(value) == 0 {
 		return err
@@ -97,17 +105,17 @@ func decodeInto(value []byte, pointer any) error {
 	}
 	switch target := reflect.ValueOf(pointer).Elem(); {
 	case kind == wire.ValueList:
-		return decodeList(value, target)
+		return d.decodeList(value, target)
 	case target.Kind() == reflect.Pointer && target.Type().Implements(messageType):
 		target.Set(reflect.New(target.Type().Elem()))
 		if kind == wire.ValueProto {
-			return proto.Unmarshal(data, target.Interface().(proto.Message))
+			return d.unmarshalProto(data, target.Interface().(proto.Message))
 		}
 		return protojson.Unmarshal(data, target.Interface().(proto.Message))
 	case kind == wire.ValueProto:
 		return errors.New("it is a protobuf message")
 	}
-	return json.Unmarshal(data, pointer)
+	return d.unmarshalJSON(data, pointer)
 }
 
 func decodeBytes(data []byte, pointer any) bool {
@@ -126,7 +134,7 @@ func decodeBytes(data []byte, pointer any) bool {
 	return true
 }
 
-func decodeList(value []byte, target reflect.Value) error {
+func (d decoder) decodeList(value []byte, target reflect.Value) error {
 	elements, err := wire.SplitValue(value)
 	if err != nil {
 		return err
@@ -136,7 +144,7 @@ func decodeList(value []byte, target reflect.Value) error {
 	}
 	target.Set(reflect.MakeSlice(target.Type(), len(elements), len(elements)))
 	for i, element := range elements {
-		if err := decodeInto(element, target.Index(i).Addr().Interface()); err != nil {
+		if err := d.decodeInto(element, target.Index(i).Addr().Interface()); err != nil {
 			return err
 		}
 	}

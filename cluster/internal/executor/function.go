@@ -22,7 +22,7 @@ type function struct {
 	assignment *wire.Assignment
 	report     func(proto.Message)
 	openLog    func(*wire.Assignment) Log
-	ctx        context.Context
+	ctx        consultedContext
 	cancel     context.CancelCauseFunc
 	mail       chan *wire.Mail // nil outside a gang
 
@@ -39,22 +39,23 @@ type function struct {
 
 func (e *Executor) startFunction(routine actors.Routine, a *wire.Assignment, report func(proto.Message)) *function {
 	ctx, cancel := context.WithCancelCause(context.Background())
-	f := &function{assignment: a, report: report, openLog: e.config.OpenLog, ctx: ctx, cancel: cancel}
+	f := &function{assignment: a, report: report, openLog: e.config.OpenLog, cancel: cancel}
+	f.ctx.Context = ctx
 	if a.Membership != nil {
 		f.mail = make(chan *wire.Mail, maxUnreadMail)
 	}
 	e.goroutines.Go(func() {
 		var result *wire.Result
 		defer func() { f.finish(ctx, result) }()
-		result = routine.Run(ctx, a, f)
+		result = routine.Run(&f.ctx, a, f)
 	})
 	return f
 }
 
-// finish reports the function's result, which is nil if it did not return. If the function was stopped, the reason for that replaces whatever it
-// returned.
+// finish reports the function's result, which is nil if it did not return. If the function was stopped, the reason for that
+// replaces what it returned, unless that survives.
 func (f *function) finish(ctx context.Context, result *wire.Result) {
-	if stop, stopped := context.Cause(ctx).(actors.Interruption); stopped {
+	if stop, stopped := context.Cause(ctx).(actors.Interruption); stopped && !f.survives(stop, result) {
 		result = &wire.Result{Outcome: stop.Outcome, Error: stop.Reason}
 	} else if result == nil {
 		result = &wire.Result{Outcome: messages.Outcome_OUTCOME_FAILED, Error: "the function called runtime.Goexit"}
@@ -67,6 +68,15 @@ func (f *function) finish(ctx context.Context, result *wire.Result) {
 	}
 	f.logMu.Unlock()
 	f.report(result)
+}
+
+// survives reports whether a result is used though the function was told to stop. A function that sees its context end may
+// return nil with half of its work done. One that cannot have seen it did what it would have done anyway, so its success
+// is kept if all that the stop was for is to run it again.
+func (f *function) survives(stop actors.Interruption, result *wire.Result) bool {
+	handedBack := stop.Outcome == messages.Outcome_OUTCOME_HANDED_BACK
+	succeeded := result.GetOutcome() == messages.Outcome_OUTCOME_SUCCEEDED
+	return handedBack && succeeded && f.assignment.Membership == nil && !f.ctx.consulted.Load()
 }
 
 func (f *function) Stop(outcome messages.Outcome, reason string) {

@@ -19,7 +19,7 @@ func (f *function) Resume() error {
 	// Reporting under the lock keeps the numbers in order.
 	f.report(&wire.Parking{Number: f.resumes, WantsRoom: true})
 	f.mu.Unlock()
-	return await(f.ctx, answered)
+	return await(&f.ctx, answered)
 }
 
 func (f *function) Resumed(number uint64) {
