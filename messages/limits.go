@@ -12,6 +12,8 @@ const (
 	MaxLimits = 8
 	// MaxGang is the most members of a gang.
 	MaxGang = 1024
+	// MaxDepth is the most ancestors that a child has.
+	MaxDepth = 1000
 	// MaxRetries is the most retries of a job.
 	MaxRetries = 1000
 	// MaxRetryDelayDays is the longest that a job waits for a retry or after a snooze.

@@ -51,8 +51,12 @@ const Schedules = "schedules"
 // Snooze is a wait that a function asks for as it returns. No step declares it, so the leader marks it at its first use.
 const Snooze = "snooze"
 
+// Children is workflows that jobs submit. No field of a workflow asks for it: the way in which it is submitted does.
+const Children = "children"
+
 var table = []feature{
 	{"bash", servers, usesBash, nil},
+	{Children, servers, nil, nil},
 	{"delay", servers, nil, func(w *messages.Workflow) bool { return w.GetStartIn() != nil || w.GetStartAt() != nil }},
 	{"expanded_env", serversAndWorkers, func(s *messages.Step) bool { return len(s.GetExpandedEnv()) > 0 }, nil},
 	{Files, serversAndWorkers, usesFiles, func(w *messages.Workflow) bool { return w.GetProject() != "" }},
