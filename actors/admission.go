@@ -19,12 +19,16 @@ type admission struct {
 	// catalog is nil while Retention has it. The messages that come meanwhile wait in stash.
 	catalog *catalog
 	stash   []any
+
+	dormancy dormancy
 }
 
 func (a *admission) Receive(ctx actor.Context) {
 	switch message := ctx.Message().(type) {
 	case *catalog:
 		a.takeBack(ctx, message)
+	case *actor.Stopped:
+		a.dormancy.alarm.cancel()
 	default:
 		a.handle(ctx, message)
 	}
@@ -57,6 +61,13 @@ func (a *admission) handle(ctx actor.Context, message any) {
 	case workflowRetired:
 		a.catalog.removeLive(message.status.Id)
 		a.deps.outputs.Release(message.status.Id)
+		if a.dormancy.pace.Ended(message.status.Id) {
+			a.wakeDue(ctx)
+		}
+	case *actor.Started, alarmRang:
+		a.wakeDue(ctx)
+	case wakesCommitted:
+		a.finishWakes(ctx, message)
 	case borrowCatalog:
 		ctx.Send(message.to, a.catalog)
 		a.catalog = nil
@@ -79,6 +90,9 @@ func (a *admission) serve(ctx actor.Context, c *call) {
 }
 
 func (a *admission) decide(ctx actor.Context, view View, c *call) error {
+	if a.serveDormant(ctx, view, c) {
+		return nil
+	}
 	switch request := c.request.(type) {
 	case *upload:
 		return a.upload(ctx, view, c, request)

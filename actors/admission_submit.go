@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/muster/muster/actors/internal/commit"
+	"github.com/muster/muster/actors/internal/delay"
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/progress"
 	"github.com/muster/muster/actors/internal/records"
@@ -41,6 +42,8 @@ type admittedSubmit struct {
 	claims   []uploadVersion
 	// update is nil unless the workflow updates another.
 	update *wire.UpdateRecord
+	// dormant is nil unless the workflow gets no actors until its start time.
+	dormant *records.Dormant
 }
 
 func invalid(format string, args ...any) error {
@@ -79,6 +82,8 @@ type intake struct {
 	writes  records.Writes
 	answers submitsCommitted
 	spawns  spawnWorkflows
+	// woken lists the workflows that cease to be dormant.
+	woken []int64
 }
 
 func newIntake(submits int) *intake {
@@ -109,7 +114,7 @@ func (a *admission) submit(ctx actor.Context, list submits) {
 	if len(in.answers) == 0 {
 		return
 	}
-	if len(in.spawns) == 0 {
+	if len(in.writes) == 0 {
 		// These submits repeat earlier ones, which may not be committed yet.
 		ctx.Send(a.deps.journal, &change{to: ctx.Self(), then: in.answers})
 		return
@@ -117,7 +122,12 @@ func (a *admission) submit(ctx actor.Context, list submits) {
 	in.writes.Put(records.Cluster(), a.catalog.cluster)
 	latch := in.latchForPlacements()
 	ctx.Send(a.deps.journal, &change{writes: in.writes, to: ctx.Self(), then: in.answers, latch: latch})
-	ctx.Send(ctx.Parent(), in.spawns)
+	if len(in.woken) > 0 {
+		ctx.Send(a.deps.journal, &change{to: ctx.Self(), then: wakesCommitted{ids: in.woken}})
+	}
+	if len(in.spawns) > 0 {
+		ctx.Send(ctx.Parent(), in.spawns)
+	}
 }
 
 // latchForPlacements makes the Latch that goes through each new Workflow to the Prorater, so that submits and their
@@ -125,7 +135,7 @@ func (a *admission) submit(ctx actor.Context, list submits) {
 // its callers are answered sooner if that work overlaps the sync.
 func (in *intake) latchForPlacements() *commit.Latch {
 	const longList = 32
-	if len(in.spawns) >= longList {
+	if len(in.spawns) == 0 || len(in.spawns) >= longList || len(in.woken) > 0 {
 		return nil
 	}
 	latch := commit.NewLatch(len(in.spawns))
@@ -148,6 +158,9 @@ func (a *admission) admit(view View, in *intake, c *call) error {
 		}
 		in.answers = append(in.answers, &admittedSubmit{submission: s, call: c, response: &messages.SubmitResponse{Id: id, Existing: true}})
 		return nil
+	}
+	if err := a.checkStart(s.plan.Spec); err != nil {
+		return err
 	}
 	if err := a.checkAfter(view, s.plan.Spec.After); err != nil {
 		return err
@@ -195,7 +208,6 @@ func (a *admission) create(in *intake, s *admittedSubmit) {
 	}
 	made := w.Flush(now)
 	a.catalog.cluster.LastWorkflow = id
-	a.catalog.addLive(w)
 	if s.key != "" {
 		a.catalog.keys[s.key] = s
 	}
@@ -204,9 +216,20 @@ func (a *admission) create(in *intake, s *admittedSubmit) {
 		in.writes.Delete(records.Owned(records.Nobody, claim.id))
 		in.writes.Set(records.Owned(id, claim.id), nil)
 	}
+	dormant := delay.MayBeDormant(s.plan, made.Status)
+	if !dormant {
+		in.writes.Set(records.Live(id), nil)
+	}
 	s.write(&in.writes, id)
+	a.catalog.markFeatures(&in.writes, s.features)
 	in.writes = append(in.writes, made.Writes...)
 	in.answers = append(in.answers, s)
+	if dormant {
+		a.makeDormant(in, s, made.Status)
+		return
+	}
+	a.wakeUpstream(in, s.plan.Spec.After)
+	a.catalog.addLive(w)
 	first := &firstChange{status: made.Status, queue: made.Queue, deferredReads: made.DeferredReads}
 	in.spawns = append(in.spawns, workflowSpawn{call: s.call, progress: w, first: first})
 }
@@ -214,11 +237,7 @@ func (a *admission) create(in *intake, s *admittedSubmit) {
 // write stores the workflow as it was submitted, and the keys by which it is found.
 func (s *submission) write(writes *records.Writes, id int64) {
 	writes.Set(records.Spec(id), s.spec)
-	writes.Set(records.Live(id), nil)
 	writes.Set(records.Named(s.plan.Name(), id), nil)
-	for _, name := range s.features {
-		writes.Set(records.Key(feature.KeyPrefix+name), nil)
-	}
 	if s.submitter != "" {
 		writes.Set(records.By(s.submitter, id), nil)
 	}
@@ -235,6 +254,9 @@ func (a *admission) acknowledgeSubmits(ctx actor.Context, list submitsCommitted)
 		}
 		for _, claim := range s.claims {
 			a.catalog.uploadCommitted(claim)
+		}
+		if s.dormant != nil {
+			a.awaitDormant(ctx, *s.dormant)
 		}
 	}
 	ctx.Send(a.deps.prorater, list)

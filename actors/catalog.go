@@ -25,6 +25,8 @@ type catalog struct {
 	keys map[string]*admittedSubmit
 	// uploads holds the uploads' records that are not committed yet.
 	uploads map[string]*wire.UploadRecord
+	// marked lists the features whose marks this build has written.
+	marked []string
 }
 
 func newCatalog(cluster *wire.ClusterRecord) *catalog {
@@ -99,5 +101,15 @@ func (c *catalog) putUpload(writes *records.Writes, version uploadVersion) {
 func (c *catalog) uploadCommitted(version uploadVersion) {
 	if c.uploads[version.id] == version.record {
 		delete(c.uploads, version.id)
+	}
+}
+
+// markFeatures writes each feature's mark only once, because every server decodes a commit that holds one twice.
+func (c *catalog) markFeatures(writes *records.Writes, features []string) {
+	for _, name := range features {
+		if !slices.Contains(c.marked, name) {
+			c.marked = append(c.marked, name)
+			writes.Set(records.Feature(name), nil)
+		}
 	}
 }

@@ -268,6 +268,9 @@ func mixedScenario(sim *testkit.Sim) {
 			if len(specs) > 0 && r.IntN(5) == 0 {
 				w.After = []int64{id}
 			}
+			if r.IntN(5) == 0 {
+				s.addRandomDelay(w)
+			}
 			if project := fmt.Sprint("/project", len(ids)); r.IntN(4) == 0 {
 				addRandomFiles(r, w, disk, project)
 				reruns = append(reruns, func() { s.runAgain(w, disk, project) })

@@ -110,6 +110,7 @@ func (m *lifecycleManager) build(ctx actor.Context, view View) error {
 	}
 	deps := m.newDependencies(ctx, cluster)
 	deps.tally.startBuild()
+	deps.tally.addDormant(cluster.DormantWorkflows, cluster.DormantJobs)
 	first := &change{to: ctx.Self(), then: buildCommitted{}}
 	first.writes.Put(records.Cluster(), cluster)
 	live, abandoned := m.loadWorkflows(view)
@@ -247,19 +248,25 @@ func (m *lifecycleManager) loadWorkflows(view View) (live []*progress.Workflow, 
 			return nil
 		})
 		if err != nil {
-			rt.Logger.Error("failing a workflow that cannot be loaded", "workflow", id, "error", err)
-			status := &messages.WorkflowStatus{Id: id}
-			if stored, err := records.StatusOf(view, id); err == nil {
-				status = stored
-			}
-			status.State, status.Reason = messages.State_STATE_FAILED, progress.Clip(err.Error())
-			status.Version, status.EndedAt = status.Version+1, timestamppb.New(rt.Clock.Now())
-			abandoned.Put(records.Status(id), status)
-			abandoned.End(status)
+			abandoned = append(abandoned, failUnreadable(rt, view, id, err)...)
 		}
 		return true
 	})
 	return live, abandoned
+}
+
+// failUnreadable gives the writes that end a workflow which cannot be loaded.
+func failUnreadable(rt seam.Runtime, view View, id int64, cause error) (writes records.Writes) {
+	rt.Logger.Error("failing a workflow that cannot be loaded", "workflow", id, "error", cause)
+	status := &messages.WorkflowStatus{Id: id}
+	if stored, err := records.StatusOf(view, id); err == nil {
+		status = stored
+	}
+	status.State, status.Reason = messages.State_STATE_FAILED, progress.Clip(cause.Error())
+	status.Version, status.EndedAt = status.Version+1, timestamppb.New(rt.Clock.Now())
+	writes.Put(records.Status(id), status)
+	writes.End(status)
+	return writes
 }
 
 // contain calls f and turns a panic into an error. It is used where an actor that serves all workflows handles the data

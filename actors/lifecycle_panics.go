@@ -92,7 +92,7 @@ func (m *lifecycleManager) ownerOf(child *actor.PID) blame.Culprit {
 
 // culpritOfOnly gives the request of a list that has only one. Nothing tells which of several is to blame.
 func culpritOfOnly[T any](list []T, callOf func(T) *call) blame.Culprit {
-	if len(list) != 1 {
+	if len(list) != 1 || callOf(list[0]) == nil {
 		return blame.Culprit{}
 	}
 	return callOf(list[0]).culprit

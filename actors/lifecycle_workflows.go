@@ -33,7 +33,7 @@ type spawnWorkflows []workflowSpawn
 
 type workflowSpawn struct {
 	progress *progress.Workflow
-	// call is the submit or the retry that led to this, or nil in a build.
+	// call is the submit or the retry that led to this, or nil in a build and for a workflow that was dormant.
 	call *call
 	// first is set for a submit.
 	first *firstChange

@@ -182,6 +182,7 @@ func (p *prorater) answer(c *call) {
 			wait := request.Response.Waits[i]
 			wait.Reason, wait.Impossible = p.explain(request.Workflow, step)
 		}
+		request.AddTime(p.deps.Clock.Now())
 		c.finish(request.Response, nil)
 	case catchUpRequest:
 		c.finish(nil, nil)

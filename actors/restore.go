@@ -56,6 +56,17 @@ func Restore(view View, now time.Time) (*wire.Batch, error) {
 	return &wire.Batch{Epoch: cluster.Epoch, Writes: writes}, nil
 }
 
+// versionFloor is the version to which [Restore] would have raised a workflow that was dormant, or zero. There may be too
+// many of those for one batch, so each is raised when it is woken.
+func versionFloor(cluster *wire.ClusterRecord, id int64) (floor int64) {
+	for _, lost := range cluster.LostWorkflows {
+		if id < lost.First {
+			floor = lost.Last
+		}
+	}
+	return floor
+}
+
 // forgetLost makes the ids that were lost in restores before the given time count as forgotten, so that the servers
 // delete any logs that they have of them. It reports whether there were any.
 func forgetLost(cluster *wire.ClusterRecord, before time.Time) bool {

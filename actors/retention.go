@@ -157,6 +157,8 @@ func (r *retention) forget(ctx actor.Context, view View, c *call) (writes record
 		c.finish(&messages.ForgetResponse{}, nil)
 	case err != nil:
 		c.finish(nil, err)
+	case status.EndedAt == nil && view.Get(records.DormantKey(status.Id)) != nil:
+		refuseForget(c, status.Id)
 	case status.EndedAt == nil:
 		c.finish(nil, errGivenUp(status.Id))
 	case r.catalog.isFollowed(status.Id):

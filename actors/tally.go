@@ -37,6 +37,14 @@ func (t *tally) adopt(counts *messages.Counts) {
 	t.jobs.Running += counts.GetRunning()
 }
 
+// addDormant counts workflows that have no actors, or takes them off again.
+func (t *tally) addDormant(workflows, jobs int64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.workflows.Running += workflows
+	t.jobs.Waiting += jobs
+}
+
 // move records a change in a workflow's job counts. The totals of finished jobs never fall, even when a retry revives
 // some.
 func (t *tally) move(from, to *messages.Counts) {

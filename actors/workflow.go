@@ -64,6 +64,8 @@ type workflow struct {
 	first *firstChange
 	// upstream counts the workflows that this one is after and that are not yet known to have succeeded.
 	upstream int
+	// startAlarm is nil unless the Workflow was spawned before its start time.
+	startAlarm *alarm
 
 	// next collects what must be done after the next change is committed.
 	next           committed
@@ -88,6 +90,9 @@ func (w *workflow) Receive(ctx actor.Context) {
 		w.start(ctx)
 	case *actor.Stopping:
 		w.returnDeferred(ctx)
+		w.cancelStartAlarm()
+	case alarmRang:
+		w.checkStartTime(ctx)
 	case upstreamEnded:
 		w.heardUpstream(ctx, message.status)
 	case grantsMade:
@@ -123,8 +128,10 @@ func (w *workflow) Receive(ctx actor.Context) {
 func (w *workflow) start(ctx actor.Context) {
 	if w.first != nil {
 		w.finishSubmit(ctx)
+		w.checkStartTime(ctx)
 		return
 	}
+	w.awaitStartTime(ctx)
 	if w.upstream == 0 {
 		w.progress.Begin()
 	}

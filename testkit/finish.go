@@ -35,10 +35,13 @@ func (p *Pool) finish() {
 }
 
 // excused reports whether a workflow is right to be still waiting, because it needs a worker that the pool does not
-// have or is after a workflow that has not ended.
+// have, is after a workflow that has not ended, or starts much later.
 func (p *Pool) excused(id int64) bool {
 	w := p.promises.workflows[id]
 	if slices.ContainsFunc(w.spec.After, func(other int64) bool { return p.promises.workflows[other].status.EndedAt == nil }) {
+		return true
+	}
+	if p.startsMuchLater(w) {
 		return true
 	}
 	if w.status.Counts.GetRunning() > 0 {

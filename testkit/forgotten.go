@@ -44,7 +44,7 @@ func (d data) owner(key, value []byte) (id int64, known bool) {
 		return 0, true
 	case strings.IndexByte("wdlisojpft", letter) >= 0:
 		return number(key[1:]), true
-	case letter == 'e':
+	case letter == 'e' || letter == 'y' || letter == 'z':
 		return number(key[len(key)-8:]), true
 	case letter == 'n' || letter == 'b':
 		return ^number(key[len(key)-8:]), true

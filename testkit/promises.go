@@ -42,6 +42,8 @@ type workflowFacts struct {
 	stepNumbers map[string]uint32
 	// update is set while it finds the jobs that it keeps from an earlier workflow.
 	update *updateFacts
+	// hasStarted says that an attempt of it has really started.
+	hasStarted bool
 }
 
 type jobKey struct {
@@ -412,6 +414,7 @@ func (c *promises) started(e *execution) {
 	if in := c.instances[w.info.Instance]; !in.used.add(in.info, e.Resources, 1) {
 		c.broken("%s runs more than it has room for", w.Name())
 	}
+	c.checkNotEarly(e)
 	if a == nil {
 		return
 	}

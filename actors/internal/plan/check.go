@@ -17,6 +17,9 @@ import (
 // maxDuration keeps sums of a few durations from overflowing.
 const maxDuration = 10 * 365 * 24 * time.Hour
 
+// MaxDelay is how long after its submit a workflow may start.
+const MaxDelay = maxDuration
+
 // CheckName returns an error if name is not valid as a name, key, label or submitter.
 func CheckName(name string) error {
 	if len(name) > messages.MaxName {
@@ -42,6 +45,12 @@ func checkWorkflow(spec *messages.Workflow) error {
 	}
 	if deadline := spec.CancelWhen.GetDeadline(); deadline != nil && (deadline.AsDuration() <= 0 || !inRange(deadline)) {
 		return invalid("cancel_when", "the deadline must be above zero and at most ten years")
+	}
+	if !inRange(spec.StartIn) {
+		return invalid("start_in", "the delay must be from zero to ten years")
+	}
+	if spec.StartAt != nil && !spec.StartAt.IsValid() {
+		return invalid("start_at", "the start time must lie in the years 1 to 9999")
 	}
 	if len(spec.CancelWhen.GetInput()) > messages.MaxPackedValue {
 		return invalid("cancel_when", "the detector's input is over the limit of %d MiB", messages.MaxPackedValue>>20)

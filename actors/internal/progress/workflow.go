@@ -36,6 +36,7 @@ type Workflow struct {
 	unfinished int
 	// begun says that the workflows which this one is after have succeeded.
 	begun bool
+	gate  startGate
 	// update is set while the workflow has yet to find all the jobs that it keeps from an earlier one.
 	update   *update
 	attempts idmap.Map[job]
@@ -87,6 +88,7 @@ func New(p *plan.Plan, status *messages.WorkflowStatus) *Workflow {
 	}
 	w.countParents()
 	w.beginFollowing()
+	w.setStartTime()
 	w.dirty = true
 	return w
 }
@@ -110,6 +112,7 @@ func Load(view records.View, id int64) (*Workflow, error) {
 		}
 	}
 	w.countParents()
+	w.loadStartGate()
 	if err := w.loadUpdate(view); err != nil {
 		return nil, err
 	}
@@ -165,7 +168,7 @@ func (w *Workflow) Status() *messages.WorkflowStatus {
 	return &messages.WorkflowStatus{
 		Id: s.Id, Name: s.Name, State: s.State, Reason: s.Reason, Version: s.Version, Key: s.Key, Submitter: s.Submitter,
 		SubmittedAt: s.SubmittedAt, EndedAt: s.EndedAt, CancelledAt: s.CancelledAt, RetriedAt: s.RetriedAt, Leftovers: s.Leftovers,
-		Reused: s.Reused, Notices: s.Notices,
+		Reused: s.Reused, Notices: s.Notices, StartsAt: s.StartsAt,
 		Counts: &messages.Counts{
 			Waiting: c.GetWaiting(), Running: c.GetRunning(), Succeeded: c.GetSucceeded(),
 			Failed: c.GetFailed(), Cancelled: c.GetCancelled(), Skipped: c.GetSkipped(),
@@ -185,10 +188,15 @@ func (w *Workflow) Upstream() []int64 {
 	return slices.Compact(slices.Sorted(slices.Values(w.plan.Spec.After)))
 }
 
-// Begin lets the steps start. An update first finds the jobs that it keeps.
+// Begin lets the steps start. An update first finds the jobs that it keeps, and a delayed workflow waits for
+// [Workflow.ReachStart].
 func (w *Workflow) Begin() {
 	if w.update != nil {
 		w.deferSurvey()
+		return
+	}
+	if w.gate.closed {
+		w.gate.wanted = true
 		return
 	}
 	w.begun = true

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/records"
@@ -63,7 +64,7 @@ func Workflows(view records.View, request *messages.ListWorkflowsRequest) (*mess
 	if err != nil {
 		return nil, err
 	}
-	below, key := cluster.GetLastWorkflow()+1, records.Status
+	below, keys := cluster.GetLastWorkflow()+1, []func(int64) records.Key{records.Status}
 	if token := request.PageToken; token != "" {
 		if below, err = strconv.ParseInt(token, 10, 64); err != nil || below < 1 {
 			return nil, badToken(token)
@@ -71,16 +72,19 @@ func Workflows(view records.View, request *messages.ListWorkflowsRequest) (*mess
 		below = min(below, cluster.GetLastWorkflow()+1)
 	}
 	if request.Live {
-		key = records.Live
+		keys = []func(int64) records.Key{records.Live, records.DormantKey}
 	}
 	size, response := PageSize(request.PageSize, defaultPage), &messages.ListWorkflowsResponse{}
 	for window := int64(size) + 1; below > 1; window = min(window*2, 1<<40) {
 		from := max(1, below-window)
 		var ids []int64
-		view.Scan(key(from), key(below), func(key, _ []byte) bool {
-			ids = append(ids, records.LastID(key))
-			return true
-		})
+		for _, key := range keys {
+			view.Scan(key(from), key(below), func(key, _ []byte) bool {
+				ids = append(ids, records.LastID(key))
+				return true
+			})
+		}
+		slices.Sort(ids)
 		for i := len(ids) - 1; i >= 0; i-- {
 			if len(response.Workflows) == size {
 				response.NextPageToken = strconv.FormatInt(ids[i]+1, 10)
@@ -120,6 +124,9 @@ type Waits struct {
 	// Ready holds the ready steps, which correspond to the first entries of Response.Waits. Only the Prorater knows
 	// their reasons.
 	Ready []*plan.Step
+	// start is zero unless the workflow has a start time and has not begun.
+	start   time.Time
+	dormant bool
 }
 
 // Why says what each step waits for, as far as the store knows.
@@ -149,7 +156,12 @@ func Why(view records.View, request *messages.WhyRequest) (Waits, error) {
 			add(step, ready, "is ready, but no node is running")
 		}
 	}
-	first := "is about to start"
+	first := aboutToStart
+	if status.StartsAt != nil && len(waits.Ready) == 0 {
+		waits.start = status.StartsAt.AsTime()
+		waits.dormant = view.Get(records.DormantKey(status.Id)) != nil
+		first = waitsForStart(waits.start)
+	}
 	if view.Get(records.Update(status.Id)) != nil {
 		first = fmt.Sprintf("waits until it is known which jobs are kept from workflow %d", p.Spec.Updates)
 	}

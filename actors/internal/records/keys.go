@@ -27,6 +27,8 @@
 //	t workflow upload          empty; the workflow has claimed the upload, or for 0 none has
 //	e time workflow            empty; the workflow ended at this time
 //	x prefix                   empty; the keys that start with prefix are being deleted
+//	y time workflow            the number of its jobs; the workflow is dormant, and starts at this time
+//	z workflow                 that time and that number; a dormant workflow has this key in place of l
 //	m ":feature:" name         empty; something that uses the feature has been stored
 //
 // Keys with a star need the feature "runs". The key of a run starts with its last index, so one forward seek from a

@@ -12,7 +12,9 @@ import (
 // feature "runs".
 
 func isOneJob(p *plan.Plan) bool {
-	return len(p.Steps) == 1 && p.Steps[0].Jobs == 1 && !p.Steps[0].IsGang() && len(p.Spec.After) == 0 && p.Spec.Updates == 0
+	// The status of a workflow that may have yet to begin does not tell whether its step has.
+	beginsAtOnce := len(p.Spec.After) == 0 && p.Spec.Updates == 0 && p.Spec.StartIn == nil && p.Spec.StartAt == nil
+	return len(p.Steps) == 1 && p.Steps[0].Jobs == 1 && !p.Steps[0].IsGang() && beginsAtOnce
 }
 
 func goesWell(status *messages.WorkflowStatus) bool {
