@@ -1,7 +1,6 @@
 package actors
 
 import (
-	"bytes"
 	"errors"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -25,6 +24,7 @@ type submission struct {
 	plan           *plan.Plan
 	spec, digest   []byte
 	features       []string
+	acceptExisting bool
 }
 
 type (
@@ -71,7 +71,7 @@ func (l *Leader) submitCall(request *messages.SubmitRequest) (*call, error) {
 		return nil, err
 	}
 	digest := digestOf(request.Workflow, spec)
-	checked := &submission{request.Key, request.Submitter, compiled, spec, digest[:], feature.UsedBy(request.Workflow)}
+	checked := &submission{request.Key, request.Submitter, compiled, spec, digest[:], feature.UsedBy(request.Workflow), request.AcceptExisting}
 	c := newCall(checked, "submit "+string(digest[:]))
 	c.claim = claim
 	return c, nil
@@ -153,10 +153,11 @@ func (a *admission) admit(view View, in *intake, c *call) error {
 	s := c.request.(*submission)
 	// An update may have the key of the workflow that it updates, and the key then names the update.
 	if id, digest := a.catalog.keyed(view, s.key); id != 0 && id != s.plan.Spec.Updates {
-		if !bytes.Equal(digest, s.digest) {
-			return messages.Refuse(messages.Refusal_CODE_CONFLICT, "the key %q was used for workflow %d, whose steps or input differ; use another key", s.key, id)
+		response, err := a.answerForKnownKey(view, s, id, digest)
+		if err != nil {
+			return err
 		}
-		in.answers = append(in.answers, &admittedSubmit{submission: s, call: c, response: &messages.SubmitResponse{Id: id, Existing: true}})
+		in.answers = append(in.answers, &admittedSubmit{submission: s, call: c, response: response})
 		return nil
 	}
 	if err := a.checkStart(s.plan.Spec); err != nil {

@@ -68,6 +68,9 @@ func (f *Function[In, Out]) Map(ctx context.Context, to Client, inputs []In, opt
 	if err != nil {
 		return nil, err
 	}
+	if run.request == nil {
+		return &Batch[Out]{run, run.acceptedJobs}, nil
+	}
 	return &Batch[Out]{run, len(inputs)}, nil
 }
 

@@ -12,11 +12,16 @@ import (
 // Run is a workflow that has been submitted. It is safe for concurrent use. Giving up a wait, or
 // losing the connection, cancels nothing.
 type Run struct {
-	client  Client
+	client Client
+	// request is nil for a workflow that was found. Otherwise origin is the Workflow from which it was built.
 	request *messages.SubmitRequest
+	origin  *Workflow
+	answer  *messages.SubmitResponse
 	id      atomic.Int64
-	// origin is the Workflow from which request was built.
-	origin *Workflow
+	// onlyStep names the step of a [Future] or a [Batch].
+	onlyStep string
+	// acceptedJobs is the size of a workflow that [AcceptExisting] took in place of the submitted one.
+	acceptedJobs int
 }
 
 // ID is the workflow's id, as the command line knows it. It changes if a cluster that was restored
@@ -122,7 +127,7 @@ func (f *Future[T]) Wait(ctx context.Context) (result T, err error) {
 	case status.State == messages.State_STATE_SUCCEEDED:
 		return codec.Decode[T](own.Result)
 	case status.State == messages.State_STATE_FAILED && own.GetError() != "":
-		return result, &Failure{status.Id, status.State, fmt.Sprintf("%s failed: %s", f.request.Workflow.Steps[0].Name, own.Error)}
+		return result, &Failure{status.Id, status.State, fmt.Sprintf("%s failed: %s", f.onlyStep, own.Error)}
 	}
 	return result, failureOf(status)
 }

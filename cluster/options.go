@@ -63,7 +63,8 @@ func Name(name string) Option {
 }
 
 // Key makes a submit idempotent. With a key that is known, it gives the workflow that was submitted
-// first, also after a restart; if that had other steps, options or input, it is an error.
+// first, also after a restart; if that had other steps, options or input, it is an error, unless
+// [AcceptExisting] is given too.
 func Key(key string) Option {
 	return Option{name: "Key", workflow: func(r *messages.SubmitRequest) { r.Key = key }}
 }

@@ -8,12 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"google.golang.org/protobuf/encoding/protowire"
-
 	"github.com/muster/muster/cluster/internal/client"
-	"github.com/muster/muster/cluster/internal/codec"
 	"github.com/muster/muster/messages"
-	"github.com/muster/muster/messages/wire"
 )
 
 // Workflow is a graph of steps in the making. Functions add themselves with [Function.Step],
@@ -48,9 +44,6 @@ type stepRef struct {
 // Name is the step's name in its workflow.
 func (r stepRef) Name() string     { return r.spec.GetName() }
 func (r stepRef) owner() *Workflow { return r.workflow }
-
-// Step is a step of a workflow whose result is a T.
-type Step[T any] struct{ stepRef }
 
 // Command is a step of a workflow that runs a program, on a worker that runs commands.
 type Command struct{ stepRef }
@@ -133,7 +126,11 @@ func (w *Workflow) submit(ctx context.Context, to Client, steps []*messages.Step
 	if err != nil {
 		return nil, err
 	}
-	if request.Key == "" {
+	keyed := request.Key != ""
+	if request.AcceptExisting && !keyed {
+		return nil, invalid("AcceptExisting needs a Key, by which the existing workflow is known")
+	}
+	if !keyed {
 		// The run keeps the key, so that all who wait for it submit the same workflow again after a restore.
 		request.Key = hostOf(ctx).NewKey()
 	}
@@ -141,8 +138,14 @@ func (w *Workflow) submit(ctx context.Context, to Client, steps []*messages.Step
 	if err != nil {
 		return nil, err
 	}
-	run := &Run{client: to, request: request, origin: w}
+	// A key that was made up here can be known only from an earlier try of this same submit.
+	response.Existing = response.Existing && keyed
+	run := &Run{client: to, request: request, origin: w, answer: response}
 	run.id.Store(response.Id)
+	if request.AcceptExisting && response.Existing {
+		// The stored workflow may not be the one in the request, so it is treated as one that was found.
+		run.request = nil
+	}
 	return run, nil
 }
 
@@ -158,69 +161,13 @@ func submitAlone(ctx context.Context, to Client, step *messages.Step, err error,
 	}
 	w := NewWorkflow("")
 	w.add(step, err, nil, ofStep)
-	return w.submit(ctx, to, w.steps, ofWorkflow)
-}
-
-// Result waits for a run of the step's workflow to end, and gives the step's result. If the step
-// did not succeed, the error is a [*Failure].
-func (s Step[T]) Result(ctx context.Context, run *Run) (result T, err error) {
-	submitted := run.request.Workflow.Steps
-	if s.workflow != run.origin || s.place >= len(submitted) {
-		return result, invalid("step %q is not part of workflow %d", s.Name(), run.ID())
-	}
-	if spec := submitted[s.place]; spec.Function == "" && !spec.Capture {
-		return result, invalid("the output of step %q was not kept; call Output or Lines before Submit", s.Name())
-	}
-	status, err := run.outcome(ctx)
+	run, err := w.submit(ctx, to, w.steps, ofWorkflow)
 	if err != nil {
-		return result, err
+		return nil, err
 	}
-	ref := &messages.WorkflowRef{Id: status.Id}
-	// A workflow can succeed with steps skipped, if one gathered the survivors of a step that had no items.
-	if status.State != messages.State_STATE_SUCCEEDED || status.Counts.GetSkipped() > 0 {
-		detail, err := messages.Call(ctx, run.client, &messages.GetWorkflowRequest{Workflow: ref, WithSteps: true})
-		if err != nil {
-			return result, err
-		}
-		if step := detail.Steps[s.place]; step.State != messages.State_STATE_SUCCEEDED {
-			return result, cmp.Or[error](failureOf(status), &Failure{status.Id, step.State, step.Reason})
-		}
+	run.onlyStep = step.Name
+	if run.request == nil {
+		_, run.acceptedJobs, err = findAlone(ctx, to, run.ref(), shapeOf(step))
 	}
-	var values [][]byte
-	for request := (&messages.ListJobsRequest{Workflow: ref, Step: s.Name(), WithResults: true, Brief: true, PageSize: 10_000}); ; {
-		page, err := messages.Call(ctx, run.client, request)
-		if err != nil {
-			return result, err
-		}
-		for _, job := range page.Jobs {
-			values = append(values, job.Result)
-		}
-		request.PageToken = page.NextPageToken
-		if request.PageToken == "" {
-			return joinResults[T](s.spec, values)
-		}
-	}
-}
-
-// joinResults makes one value of the results of a step's jobs.
-func joinResults[T any](spec *messages.Step, values [][]byte) (result T, err error) {
-	if spec.Function != "" && (spec.Each == nil || spec.Gang != nil) {
-		return codec.Decode[T](values[0])
-	}
-	joined := []byte{byte(wire.ValueList)}
-	if spec.Function == "" {
-		joined[0] = byte(wire.ValueBytes)
-	}
-	for _, value := range values {
-		if spec.Function != "" {
-			joined = protowire.AppendBytes(joined, value)
-			continue
-		}
-		_, output, err := wire.UnpackValue(value)
-		if err != nil {
-			return result, err
-		}
-		joined = append(joined, output...)
-	}
-	return codec.Decode[T](joined)
+	return run, err
 }

@@ -65,9 +65,9 @@ func (j *Jobs) addParams(view records.View, step *plan.Step, job *messages.Job, 
 func (j *Jobs) List(view records.View, request *messages.ListJobsRequest) (*messages.ListJobsResponse, error) {
 	at, lastStep := records.JobID{Index: 1}, len(j.Plan.Steps)-1
 	if request.Step != "" {
-		step := j.Plan.Step(request.Step)
-		if step == nil {
-			return nil, messages.Refuse(messages.Refusal_CODE_NOT_FOUND, "workflow %d has no step %q", j.ID, request.Step)
+		step, err := j.step(request.Step)
+		if err != nil {
+			return nil, err
 		}
 		at.Step, lastStep = step.Number, step.Number
 	}
@@ -109,6 +109,10 @@ func (j *Jobs) List(view records.View, request *messages.ListJobsRequest) (*mess
 				continue
 			}
 			job, jobSize, err := j.describe(view, step, at.Index, read, request)
+			if err == nil && request.PlainResults {
+				err = setPlainResult(job, read.Result)
+				jobSize += len(job.Result)
+			}
 			if err != nil {
 				return nil, err
 			}

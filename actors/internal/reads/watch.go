@@ -10,6 +10,9 @@ import (
 // watch reads the store each time that there is notice of a change. Nothing is queued for it, so a slow watcher costs
 // nothing, and it can go on from its version under any leader.
 func (r *Reader) watch(request *messages.WatchRequest, wait Wait, send Send) (err error) {
+	if request.UntilStep != "" {
+		return r.watchStep(request, wait, send)
+	}
 	if request.OnlyOutcome {
 		return r.watchOutcome(request, wait, send)
 	}

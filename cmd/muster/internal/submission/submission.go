@@ -32,6 +32,8 @@ type Submission struct {
 	Workflow *messages.Workflow
 	// Key is the user's idempotency key, or empty.
 	Key string
+	// AcceptExisting lets a known key give its workflow even if that differs.
+	AcceptExisting bool
 	// After names the workflows to wait for, as typed.
 	After []string
 
@@ -195,6 +197,7 @@ func (s *Submission) Submit(ctx context.Context, client messages.Client) (*messa
 		return nil, nil, err
 	}
 	request := &messages.SubmitRequest{Workflow: s.Workflow, Key: cmp.Or(s.Key, rand.Text()), Submitter: target.Submitter()}
+	request.AcceptExisting = s.AcceptExisting
 	response, err := cluster.Submit(ctx, client, request)
 	if err == nil && s.Key == "" {
 		// A key that was made up here can exist only from an earlier try of this same submit, so the workflow is new to
