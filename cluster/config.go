@@ -26,6 +26,8 @@ type Config struct {
 	// Listen, as HOST:PORT, makes the node a server; port 0 picks a free one. Without it the node is private: it opens
 	// no port, and applies no minimum quality to its worker.
 	Listen string
+	// NoSocket keeps a private node from answering [ConnectPrivate] and the command line on a socket in Dir.
+	NoSocket bool
 	// Advertise is the address at which others reach the server, with or without a port. The default is Listen, with
 	// this machine's name in place of a host that means all interfaces.
 	Advertise string
@@ -71,6 +73,7 @@ func (c Config) server() (server.Config, error) {
 	if c.Listen == "" && (c.Join != "" || c.Advertise != "") {
 		return config, messages.Refuse(messages.Refusal_CODE_INVALID, "a node that joins a cluster or advertises an address needs one to listen on")
 	}
+	config.OwnerSocket = c.Listen == "" && c.Dir != "" && !c.NoSocket
 	config.Restore = c.Restore
 	config.MetricsListen = c.MetricsListen
 	if c.Restore != "" && c.Join != "" {

@@ -16,7 +16,10 @@ import (
 
 // Remote is a client of a cluster that runs elsewhere. It is safe for concurrent use.
 type Remote struct {
-	remote *client.Remote
+	remote interface {
+		Client
+		Close()
+	}
 }
 
 // ConnectOption changes how [Connect] reaches a cluster.

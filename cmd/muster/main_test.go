@@ -33,7 +33,6 @@ func TestResumeAfterAKillRerunsNothingThatWasCommitted(t *testing.T) {
 	args := []string{"run", "--dir", "state", "--resume", "-j", "3", "--array", "1-" + strconv.Itoa(jobs), "sh", "job.sh"}
 	first := b.start(args...)
 	pids := b.pids(2)
-	require.Contains(t, b.start("status", "--dir", "state").exits(1).stderr.String(), "held by a private `muster run`")
 	first.signal(syscall.SIGKILL).exits(-1)
 	b.until("the jobs' processes have ended", func() bool { return !anyAlive(pids) })
 	b.write("killed", "")

@@ -104,8 +104,31 @@ func (d *Dialer) dial(ctx context.Context, address string, pings *http.HTTP2Conf
 		return nil, dialFailure(ctx, address, err)
 	}
 	NoteMovement(ctx)
+	return newConn(address, d, socket, conn), nil
+}
+
+// OverTrusted makes a connection of a socket that needs neither TLS nor a token, because only its owner can open it.
+func OverTrusted(ctx context.Context, raw net.Conn, address string) (*Conn, error) {
+	socket := Watch(raw)
+	transport := &http.Transport{
+		DialContext:        func(context.Context, string, string) (net.Conn, error) { return socket, nil },
+		Protocols:          new(http.Protocols),
+		HTTP2:              silentServer.HTTP2(),
+		DisableCompression: true,
+	}
+	transport.Protocols.SetUnencryptedHTTP2(true)
+	conn, err := transport.NewClientConn(ctx, "http", "muster:80")
+	if err != nil {
+		_ = socket.Close()
+		return nil, dialFailure(ctx, address, err)
+	}
+	socket.CloseOn(silentServer)
+	return newConn(address, &Dialer{options: clientOptions()}, socket, conn), nil
+}
+
+func newConn(address string, dialer *Dialer, socket *WatchedConn, conn *http.ClientConn) *Conn {
 	clients := map[protoreflect.MethodDescriptor]*connect.Client[envelope, envelope]{}
-	return &Conn{address: address, dialer: d, socket: socket, http: conn, clients: clients}, nil
+	return &Conn{address: address, dialer: dialer, socket: socket, http: conn, clients: clients}
 }
 
 func dialFailure(ctx context.Context, address string, err error) error {

@@ -64,6 +64,18 @@ func NewHandler(admit Admit, serve Serve, link http.Handler) *Handler {
 	return h
 }
 
+// NewTrustedHandler serves callers who need no token, and gives them what a client's token would.
+func NewTrustedHandler(serve Serve) http.Handler {
+	asClient := func(context.Context, string) (credentials.Pass, error) {
+		return credentials.Pass{Kind: credentials.Client, Life: context.Background()}, nil
+	}
+	handler := NewHandler(asClient, serve, http.NotFoundHandler())
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		r.Header.Set("Authorization", "Bearer owner")
+		handler.ServeHTTP(w, r)
+	})
+}
+
 // Omit makes the handler refuse the methods with these names, as a server of an older release does. Call it before the
 // handler serves.
 func (h *Handler) Omit(methods []string) {

@@ -22,6 +22,7 @@ import (
 	"github.com/muster/muster/cluster/internal/logread"
 	"github.com/muster/muster/cluster/internal/logs"
 	"github.com/muster/muster/cluster/internal/metrics"
+	"github.com/muster/muster/cluster/internal/ownersocket"
 	"github.com/muster/muster/cluster/internal/platform"
 	"github.com/muster/muster/cluster/internal/rpc"
 	"github.com/muster/muster/cluster/internal/state"
@@ -37,6 +38,8 @@ type Config struct {
 	Join *credentials.Token
 	// Restore is a backup to start from, and MetricsListen the address of the metrics. Either may be empty.
 	Restore, MetricsListen string
+	// OwnerSocket makes a private server answer on a socket in its directory.
+	OwnerSocket bool
 	// MaxLog is the most output kept of one attempt, or zero for no limit.
 	MaxLog  int64
 	Runtime actors.Runtime
@@ -72,7 +75,9 @@ type Server struct {
 	tokensKnown          chan struct{}
 	rotating, publishing sync.Mutex
 
-	metrics *metrics.Endpoint // nil unless asked for
+	// Each of these is nil unless it was asked for.
+	metrics     *metrics.Endpoint
+	ownerSocket *ownersocket.Server
 	// term is the latest that this server has led.
 	term atomic.Uint64
 
@@ -118,6 +123,12 @@ func Open(ctx context.Context, config Config) (*Server, error) {
 		handler := rpc.NewHandler(s.admit, s.serve, s.acceptor.Handler())
 		handler.Omit(s.platform.Lacks)
 		s.port.serve(handler)
+	}
+	if config.OwnerSocket {
+		// The node is of use without the socket, which not every file system can hold.
+		if s.ownerSocket, err = ownersocket.Listen(config.Dir, s.serve, s.logger); err != nil {
+			s.logger.Info("commands cannot look into this directory while its node runs", "error", err)
+		}
 	}
 	if s.metrics != nil {
 		s.metrics.Serve(metrics.Source{Read: s.reading, Healthy: s.healthy, Ready: s.ready}, s.logger)
@@ -191,6 +202,9 @@ func (s *Server) Close() (err error) {
 	}
 	if s.metrics != nil {
 		s.metrics.Close()
+	}
+	if s.ownerSocket != nil {
+		s.ownerSocket.Close()
 	}
 	if s.peers != nil {
 		s.peers.close()

@@ -59,6 +59,7 @@ func (b *Batch) inDirectory(ctx context.Context, dir string, logger hclog.Logger
 		if config.Dir, err = os.MkdirTemp("", "muster-"); err != nil {
 			return fmt.Errorf("cannot make a temporary directory (%w); set TMPDIR or give --dir", err)
 		}
+		config.NoSocket = true
 		remove := func() { _ = os.RemoveAll(config.Dir) }
 		interrupt.BeforeForcedExit(ctx, remove)
 		defer remove()

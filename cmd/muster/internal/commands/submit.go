@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/muster/muster/cmd/muster/internal/exit"
 	"github.com/muster/muster/cmd/muster/internal/submission"
 	"github.com/muster/muster/cmd/muster/internal/target"
 	"github.com/muster/muster/cmd/muster/internal/terminal"
@@ -15,6 +16,7 @@ func submitCommand(console *terminal.Console) *cobra.Command {
 		flags submission.Flags
 		where target.Flags
 	)
+	var acceptExisting bool
 	command := &cobra.Command{
 		Use:   "submit [flags] COMMAND... [::: ITEM...]",
 		Short: "Hand a command or a workflow file to a cluster, and print its id",
@@ -29,6 +31,9 @@ func submitCommand(console *terminal.Console) *cobra.Command {
 			if err != nil || flags.RunsNothing() {
 				return err
 			}
+			if acceptExisting && work.Key == "" {
+				return exit.Usage.Errorf("--accept-existing needs --key, by which the existing workflow is known")
+			}
 			if err := work.LimitParallel(flags.Jobs); err != nil {
 				return err
 			}
@@ -41,6 +46,11 @@ func submitCommand(console *terminal.Console) *cobra.Command {
 				return err
 			}
 			defer session.Close()
+			if session.Private {
+				return exit.Usage.Errorf("%s is held by a private node, which runs only the work of its own program; "+
+					"use `muster run` with another --dir, or start a cluster with `muster node`", found.Dir)
+			}
+			work.AcceptExisting = acceptExisting
 			_, response, err := work.Submit(ctx, session)
 			if err != nil {
 				return err
@@ -56,6 +66,7 @@ func submitCommand(console *terminal.Console) *cobra.Command {
 		},
 	}
 	flags.Register(command.Flags())
+	command.Flags().BoolVar(&acceptExisting, "accept-existing", false, "with --key, give the key's workflow even if it differs from this one")
 	command.SetFlagErrorFunc(adviseOnForeignFlag)
 	noWarningsFlag(command, console)
 	where.Register(command.Flags())

@@ -43,7 +43,8 @@ func (t *Tracker) Lend(ctx context.Context, use func(client messages.Client, sto
 	if err != nil {
 		return err
 	}
-	defer func() { t.giveBack(l, l.StoppedDir != "" || errors.Is(err, cluster.ErrUnreachable)) }()
+	// A private node's session would go on to read the directory once the node has gone, without saying so.
+	defer func() { t.giveBack(l, l.StoppedDir != "" || l.Private || errors.Is(err, cluster.ErrUnreachable)) }()
 	return use(l, l.StoppedDir != "")
 }
 

@@ -29,6 +29,8 @@ type Target struct {
 	servers []string
 	// isProject says that Dir holds the latest private run of a project.
 	isProject bool
+	// wasPrivate says that a private node has answered in Dir.
+	wasPrivate bool
 }
 
 // IsCluster reports whether a token was given, or a node is running in the directory. A token file that a
@@ -37,9 +39,11 @@ func (t *Target) IsCluster() bool {
 	if t.Dir == "" || len(t.servers) > 0 {
 		return true
 	}
-	if t.token == "" {
-		return false
-	}
+	return t.token != "" && t.isHeld()
+}
+
+// isHeld reports whether a node is running in the directory.
+func (t *Target) isHeld() bool {
 	archive, err := cluster.Inspect(t.Dir)
 	if err == nil {
 		_ = archive.Close()
@@ -52,6 +56,8 @@ type Session struct {
 	messages.Client
 	// StoppedDir is set if the state is read from a directory whose node is not running.
 	StoppedDir string
+	// Private says that it leads to a private node, through the socket in its directory.
+	Private bool
 
 	close func() error
 }
@@ -103,7 +109,7 @@ func (t *Target) Attach(ctx context.Context) (*Session, error) { return t.connec
 
 func (t *Target) connect(ctx context.Context, patience time.Duration) (*Session, error) {
 	if t.token == "" {
-		return nil, t.explainNoToken()
+		return t.connectPrivate(ctx, patience)
 	}
 	remote, err := cluster.Connect(ctx, t.token, cluster.Servers(t.servers...), cluster.Patience(patience))
 	switch {
@@ -113,11 +119,31 @@ func (t *Target) connect(ctx context.Context, patience time.Duration) (*Session,
 		return nil, fmt.Errorf("no node is running in %s, and %w; start it with: %s",
 			t.Dir, err, terminal.ShellLine("muster", "node", "--dir", t.Dir))
 	case errors.Is(err, cluster.ErrUnreachable) && t.Dir != "" && len(t.servers) == 0:
-		return nil, fmt.Errorf("%w; %s is held by a node that does not answer there, or by a private `muster run`, which opens no port", err, t.Dir)
+		return nil, fmt.Errorf("%w; %s is held by a node that does not answer there", err, t.Dir)
 	case errors.Is(err, cluster.ErrUnreachable):
 		return nil, fmt.Errorf("%w; check that the cluster of %s is running, or give its address with --server", err, t.Origin)
 	}
 	return nil, fmt.Errorf("%s: %w", t.Origin, err)
+}
+
+// connectPrivate reaches the private node that holds the directory, if one does.
+func (t *Target) connectPrivate(ctx context.Context, patience time.Duration) (*Session, error) {
+	if len(t.servers) > 0 {
+		return nil, t.explainNoToken()
+	}
+	// A command that was attached to a run may get here just after its end, and can still read the rest.
+	if !t.wasPrivate && !t.isHeld() {
+		return nil, t.explainNoToken()
+	}
+	remote, err := cluster.ConnectPrivate(ctx, t.Dir, cluster.Patience(cmp.Or(patience, shortPatience)))
+	if errors.Is(err, cluster.ErrUnreachable) {
+		return nil, fmt.Errorf("%s is held by a node that is still starting, or by a private one that does not answer "+
+			"because it is suspended, on another machine or of an older release: %w", t.Dir, err)
+	} else if err != nil {
+		return nil, err
+	}
+	t.wasPrivate = true
+	return &Session{Client: remote, Private: true, close: sync.OnceValue(remote.Close)}, nil
 }
 
 func (t *Target) explainNoToken() error {
@@ -126,8 +152,7 @@ func (t *Target) explainNoToken() error {
 	case len(t.servers) > 0:
 		err = exit.Usage.Errorf("--server needs a token, and %s holds none; give --token FILE or set %s", t.Dir, TokenVariable)
 	case errors.Is(err, cluster.ErrLocked):
-		err = fmt.Errorf("%s is held by a private `muster run`, which opens no port, or by a node that is still starting; "+
-			"try again when the run has ended", t.Dir)
+		err = fmt.Errorf("a node has just started in %s; try again", t.Dir)
 	case errors.Is(err, cluster.ErrNoState):
 		err = exit.Unreachable.Errorf("there is no cluster and no earlier run in %s; "+
 			"give --dir or --token, or start a cluster with `muster node`", t.Dir)
