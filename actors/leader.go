@@ -46,6 +46,7 @@ type Leader struct {
 	watchers  *watchers.Registry
 	listeners events.Listeners
 	tally     tally
+	board     progressBoard
 	plans     plan.Cache
 	outputs   claims.Registry
 	stopped   chan struct{}
@@ -60,6 +61,7 @@ func SpawnLeader(rt Runtime, config LeaderConfig) *Leader {
 	l := &Leader{rt: rt.inner(), config: config, stopped: make(chan struct{}), calls: map[*call]struct{}{}}
 	l.watchers = watchers.NewRegistry(rt.Clock)
 	l.reader = newReader(config.Store.View, l.watchers)
+	l.reader.ProgressOf = l.board.Of
 	kept := newTermState(config)
 	l.pid = seam.SpawnRoot(l.rt, "leader", func() actor.Actor { return &lifecycleManager{leader: l, termState: kept} })
 	return l

@@ -41,6 +41,7 @@ type dependencies struct {
 	listeners                  *events.Listeners
 	watchers                   *watchers.Registry
 	tally                      *tally
+	board                      *progressBoard
 	layout                     *progress.Layout
 	outputs                    *claims.Registry
 	manager, journal, prorater *actor.PID
@@ -111,6 +112,8 @@ func (m *lifecycleManager) build(ctx actor.Context, view View) error {
 	deps := m.newDependencies(ctx, cluster)
 	deps.tally.startBuild()
 	deps.tally.addDormant(cluster.DormantWorkflows, cluster.DormantJobs)
+	deps.layout.Load(view)
+	deps.board.clear()
 	first := &change{to: ctx.Self(), then: buildCommitted{}}
 	first.writes.Put(records.Cluster(), cluster)
 	live, abandoned := m.loadWorkflows(view)
@@ -175,7 +178,7 @@ func (m *lifecycleManager) newDependencies(ctx actor.Context, cluster *wire.Clus
 	deps := &dependencies{
 		Runtime: l.rt, LeaderConfig: l.config, epoch: cluster.Epoch, settings: resolveSettings(cluster.Settings),
 		manager: ctx.Self(), listeners: &l.listeners, watchers: l.watchers, tally: &l.tally, outputs: &l.outputs,
-		layout: &progress.Layout{Claim: l.config.ClaimFeature},
+		layout: &progress.Layout{Claim: l.config.ClaimFeature}, board: &l.board,
 	}
 	if deps.Private {
 		deps.settings.placement.MinQuality = 0

@@ -94,7 +94,7 @@ func (r *retention) Receive(ctx actor.Context) {
 }
 
 func (r *retention) observeTime(ctx actor.Context) {
-	r.wall.observe(r.deps.Clock.Now(), max(r.deps.settings.keep, uploadLife, lostLife))
+	r.wall.observe(r.deps.Clock.Now(), max(r.deps.settings.keep, longestOwnKeep))
 	r.tick.Set(r.deps.Runtime, r.deps.settings.interval/2, ctx.Self(), retentionTick{})
 }
 
@@ -183,6 +183,7 @@ func (r *retention) sweep(ctx actor.Context, view View) (writes records.Writes, 
 	if keep > 0 {
 		done.workflows = r.expireWorkflows(view, r.wall.ago(keep), &writes)
 	}
+	done.workflows += r.expireByOwnKeep(view, &writes)
 	r.expireUploads(view, r.wall.ago(uploadLife), &writes)
 	if keep > 0 && forgetLost(r.catalog.cluster, r.wall.ago(max(keep, lostLife))) {
 		writes.Put(records.Cluster(), r.catalog.cluster)
@@ -196,23 +197,31 @@ func (r *retention) sweep(ctx actor.Context, view View) (writes records.Writes, 
 
 func (r *retention) expireWorkflows(view View, endedBefore time.Time, writes *records.Writes) (expired int64) {
 	view.Scan(records.AllEnded(), records.Ended(endedBefore, 0), func(key, _ []byte) bool {
-		id := records.LastID(key)
-		// A workflow that is being retried is live before the store shows that it runs again.
-		if r.catalog.isLive(id) || r.catalog.isFollowed(id) {
-			return true
-		}
-		if status, err := records.StatusOf(view, id); err != nil {
-			r.deps.Logger.Error("a workflow that has expired cannot be read, and stays", "workflow", id, "error", err)
-			writes.Delete(slices.Clone(key))
-		} else if status.EndedAt == nil || !slices.Equal(records.Ended(status.EndedAt.AsTime(), id), key) {
-			writes.Delete(slices.Clone(key))
-		} else {
-			r.remove(view, status, writes)
+		if r.expire(view, key, writes) {
 			expired++
 		}
 		return expired < sweepWorkflows
 	})
 	return expired
+}
+
+// expire forgets the workflow that is listed as ended under a key, unless it is still needed, and reports whether it did.
+func (r *retention) expire(view View, key []byte, writes *records.Writes) bool {
+	id := records.LastID(key)
+	// A workflow that is being retried is live before the store shows that it runs again.
+	if r.catalog.isLive(id) || r.catalog.isFollowed(id) {
+		return false
+	}
+	status, err := records.StatusOf(view, id)
+	if err != nil {
+		r.deps.Logger.Error("a workflow that has expired cannot be read, and stays", "workflow", id, "error", err)
+	}
+	if status.GetEndedAt() == nil || !slices.Equal(records.EndedKey(status), key) {
+		writes.Delete(slices.Clone(key))
+		return false
+	}
+	r.remove(view, status, writes)
+	return true
 }
 
 func (r *retention) expireUploads(view View, touchedBefore time.Time, writes *records.Writes) {

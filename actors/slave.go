@@ -257,7 +257,7 @@ func (s *slave) sendWelcome(ctx actor.Context) {
 	frame := s.deps.frame(s.session)
 	frame.Body = &wire.LeaderFrame_Welcome{Welcome: &wire.Welcome{
 		HeartbeatInterval: durationpb.New(s.deps.settings.interval), HeartbeatTimeout: durationpb.New(s.deps.settings.timeout),
-		Runs: s.readsRuns(),
+		Runs: s.readsRuns(), Delays: true,
 	}}
 	ctx.Send(s.peer, frame)
 }

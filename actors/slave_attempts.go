@@ -66,6 +66,8 @@ type holding struct {
 	// unsaved.
 	saving  bool
 	unsaved *wire.Checkpoint
+	// hasProgress says that it is on the progressBoard.
+	hasProgress bool
 }
 
 func (h *holding) save(ctx actor.Context, checkpoint *wire.Checkpoint) {
@@ -147,6 +149,7 @@ func (s *slave) take(ctx actor.Context, h *holding, adopt bool) {
 
 func (s *slave) end(ctx actor.Context, h *holding, result *wire.Result) {
 	h.phase = ended
+	s.deps.board.remove(h)
 	s.noteChange(h.Placement.Slot)
 	ctx.Send(h.job, result)
 }
@@ -159,6 +162,7 @@ func (s *slave) lose(ctx actor.Context, h *holding, cause string) {
 		return
 	}
 	h.phase = ended
+	s.deps.board.remove(h)
 	s.noteChange(h.Placement.Slot)
 	ctx.Send(h.job, leasedLoss{result, h.leaseEnd})
 }
@@ -218,6 +222,7 @@ func (s *slave) heartbeat(ctx actor.Context, heartbeat *wire.Heartbeat) {
 		id, h := entry.GetAttempt(), s.attempts.Get(entry.GetAttempt())
 		if h != nil && h.phase != ended {
 			has[id] = true
+			s.deps.board.post(h, entry.Progress)
 			s.noteRunning(ctx, h, entry, lease)
 			continue
 		}
@@ -298,7 +303,7 @@ func (s *slave) report(ctx actor.Context, report *wire.Report) {
 
 // checkResult turns a result that no worker should send into a failure that says so.
 func checkResult(result *wire.Result) *wire.Result {
-	known := result.Outcome > messages.Outcome_OUTCOME_RUNNING && result.Outcome <= messages.Outcome_OUTCOME_CANCELLED
+	known := result.Outcome > messages.Outcome_OUTCOME_RUNNING && result.Outcome <= messages.Outcome_OUTCOME_SNOOZED
 	succeeded := result.Outcome == messages.Outcome_OUTCOME_SUCCEEDED
 	var fault string
 	switch {

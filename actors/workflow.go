@@ -78,6 +78,7 @@ type workflow struct {
 	published bool
 	// counted holds the job counts that were last reported to the tally.
 	counted *messages.Counts
+	delays  delayTimer
 
 	// deferred holds the requests that must wait until the Workflow stops. They then go back to the LifecycleManager.
 	deferred []*call
@@ -89,10 +90,13 @@ func (w *workflow) Receive(ctx actor.Context) {
 	case *actor.Started:
 		w.start(ctx)
 	case *actor.Stopping:
+		w.delays.Cancel()
 		w.returnDeferred(ctx)
 		w.cancelStartAlarm()
 	case alarmRang:
 		w.checkStartTime(ctx)
+	case delayOver:
+		w.wakeDelayed(ctx)
 	case upstreamEnded:
 		w.heardUpstream(ctx, message.status)
 	case grantsMade:
@@ -132,6 +136,7 @@ func (w *workflow) start(ctx actor.Context) {
 		return
 	}
 	w.awaitStartTime(ctx)
+	w.progress.AnchorDelays(w.deps.Clock.Now())
 	if w.upstream == 0 {
 		w.progress.Begin()
 	}
@@ -302,6 +307,7 @@ func (w *workflow) flush(ctx actor.Context) { w.flushReleasing(ctx, nil) }
 func (w *workflow) flushReleasing(ctx actor.Context, releases *commit.Latch) {
 	w.progress.Eventful = w.deps.listeners.Any()
 	made := w.progress.Flush(w.deps.Clock.Now())
+	w.followDelays(ctx)
 	for _, bar := range made.Bars {
 		w.deps.Logger.Warn("a worker cannot start the jobs of a step, which go to others",
 			"worker", bar.Worker, "workflow", w.progress.ID(), "step", bar.Step, "cause", bar.Reason)

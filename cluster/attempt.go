@@ -74,6 +74,7 @@ func routine(name string, run func(context.Context, *attempt) ([]byte, error)) a
 		if err != nil {
 			_, result.Permanent = errors.AsType[permanent](err)
 			result.Error = clip(err.Error(), messages.MaxReason)
+			noteDelay(result, err, assignment.Membership != nil)
 			return result
 		}
 		result.Outcome, result.Value = messages.Outcome_OUTCOME_SUCCEEDED, value

@@ -56,6 +56,7 @@ type functionState struct {
 	// asked numbers its checkpoints, and saved is the last that is committed.
 	asked, saved uint64
 	mail         []*wire.Mail
+	wire.ProgressCell
 	parkingState
 }
 

@@ -202,6 +202,7 @@ func (g *Gang) noteCause(now time.Time, rank int, result *wire.Result, lost, fai
 		s.Cause, g.record.FailedUnixNano = fmt.Sprintf("rank %d was handed back: %s", rank, result.Error), -1
 	case failed && s.Phase != finishing && g.ledger.Lost() == 0 && (g.record.FailedUnixNano == 0 || at < g.record.FailedUnixNano):
 		s.Cause, g.record.FailedUnixNano, g.record.Permanent = fmt.Sprintf("rank %d failed: %s", rank, failure.Message(result)), at, result.Permanent
+		g.record.DelayNanos = result.DelayNanos
 	default:
 		return
 	}
@@ -244,6 +245,7 @@ func (g *Gang) conclude(move *progress.Move) {
 		if s.Failures > g.step.Spec.Retries || g.record.Permanent {
 			failure = s.Cause
 		}
+		move.Retry = failure == ""
 	}
 	if failure != "" {
 		move.Verdict, move.Failure = messages.State_STATE_FAILED, failure

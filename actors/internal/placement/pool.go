@@ -56,6 +56,8 @@ type Offer struct {
 	Returned bool
 	// Checked says that the job is known to have to run.
 	Checked bool
+	// Snoozed says that the job's last attempt was a snooze.
+	Snoozed bool
 	// since is the pool's turn at which the offer arrived, or the place in the queue that a job had before it came back
 	// unstarted.
 	since uint64

@@ -63,6 +63,8 @@ type step struct {
 	entries         []*entry
 	// Each entry is also either in queued, or in parked if it is out of its lane because the step is at max_parallel.
 	queued, parked []*entry
+	// parkedSnoozers stands in for parked for the jobs that have snoozed, which take turns.
+	parkedSnoozers []*entry
 	// untried is the latest entry of jobs that are not being tried again. It may have been used up.
 	untried *entry
 	dropped bool
@@ -81,6 +83,8 @@ type entry struct {
 	lane *lane
 	// at is its place in the lane, inStep its place in step.entries, and inQueued its place in step.queued.
 	at, inStep, inQueued int
+	// wokeAt is the pool's turn at which a job came back from a snooze, and zero for any other.
+	wokeAt uint64
 }
 
 // urgency compares two steps of one workflow by priority and then by longest remaining path. The more urgent sorts
@@ -97,8 +101,12 @@ func (e *entry) estimate() time.Duration {
 }
 
 // before orders the entries of one workflow. Within a step, a job that is tried again comes before the untried ones,
-// whose Index of 0 wraps to the largest value.
+// whose Index of 0 wraps to the largest value. Jobs that have snoozed come last within their priority, in the order in which
+// they woke. They can come back without end, and may be waiting for what the other jobs do.
 func (e *entry) before(other *entry) bool {
+	if e.wokeAt != other.wokeAt && e.Step.Spec.Priority == other.Step.Spec.Priority {
+		return e.wokeAt < other.wokeAt
+	}
 	return cmp.Or(urgency(e.Step, other.Step), cmp.Compare(e.Step.Number, other.Step.Number),
 		cmp.Compare(uint64(e.Index-1), uint64(other.Index-1))) < 0
 }
@@ -245,6 +253,10 @@ func (p *Pool) enqueue(workflow int64, offer Offer) {
 	if offer.Index == 0 {
 		st.untried = e
 	}
+	if offer.Snoozed {
+		p.turn++
+		e.wokeAt = p.turn
+	}
 	if len(offer.Bars) > 0 {
 		p.listAsBarred(st)
 	}
@@ -256,7 +268,7 @@ func (p *Pool) enqueue(workflow int64, offer Offer) {
 	p.entries++
 	p.arrive(e)
 	if st.saturated() {
-		st.parked = append(st.parked, e)
+		st.park(e)
 	} else {
 		p.enter(e)
 	}
@@ -416,11 +428,19 @@ func (p *Pool) parkSaturated() {
 		if c := p.blocked[i]; c.queued() && c.top().step.saturated() {
 			e := c.top()
 			p.leave(e)
-			e.step.parked = append(e.step.parked, e)
+			e.step.park(e)
 		}
 	}
 	clear(p.blocked)
 	p.blocked = p.blocked[:0]
+}
+
+func (s *step) park(e *entry) {
+	if e.Snoozed {
+		s.parkedSnoozers = append(s.parkedSnoozers, e)
+	} else {
+		s.parked = append(s.parked, e)
+	}
 }
 
 // unpark brings back one entry, for the one job that the step may now start.
@@ -432,6 +452,11 @@ func (p *Pool) unpark(st *step) {
 			p.enter(e)
 			return
 		}
+	}
+	if len(st.parkedSnoozers) > 0 {
+		p.enter(st.parkedSnoozers[0])
+		st.parkedSnoozers[0] = nil
+		st.parkedSnoozers = st.parkedSnoozers[1:]
 	}
 }
 
@@ -447,6 +472,6 @@ func (p *Pool) withdraw(key stepKey) {
 	for len(st.entries) > 0 {
 		p.take(st.entries[0], st.entries[0].Count)
 	}
-	st.parked = nil
+	st.parked, st.parkedSnoozers = nil, nil
 	p.dropIfIdle(st)
 }

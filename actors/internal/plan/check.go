@@ -52,6 +52,9 @@ func checkWorkflow(spec *messages.Workflow) error {
 	if spec.StartAt != nil && !spec.StartAt.IsValid() {
 		return invalid("start_at", "the start time must lie in the years 1 to 9999")
 	}
+	if !inRange(spec.Keep) {
+		return invalid("keep", "the time to keep the workflow must be from zero, which keeps it for good, to ten years")
+	}
 	if len(spec.CancelWhen.GetInput()) > messages.MaxPackedValue {
 		return invalid("cancel_when", "the detector's input is over the limit of %d MiB", messages.MaxPackedValue>>20)
 	}
@@ -76,6 +79,11 @@ func (s *Step) checkSettings() error {
 	switch {
 	case spec.Retries < 0 || spec.Retries > messages.MaxRetries:
 		return s.invalid("retries", "retries is %d; it must be from 0 to the limit of %d", spec.Retries, messages.MaxRetries)
+	case spec.RetryDelay != nil && (spec.RetryDelay.First.AsDuration() <= 0 || !inRange(spec.RetryDelay.First) || !inRange(spec.RetryDelay.Max)):
+		return s.invalid("retry_delay", "a retry delay must be above zero and at most ten years")
+	case spec.RetryDelay.GetMax() != nil && spec.RetryDelay.Max.AsDuration() < spec.RetryDelay.First.AsDuration():
+		return s.invalid("retry_delay", "the longest retry delay (%s) is shorter than the first (%s); give the first, and then the longest",
+			spec.RetryDelay.Max.AsDuration(), spec.RetryDelay.First.AsDuration())
 	case spec.MaxParallel < 0:
 		return s.invalid("max_parallel", "max_parallel cannot be negative")
 	case spec.MaxFails < 0 || !(spec.MaxFailsPercent >= 0 && spec.MaxFailsPercent <= 100):

@@ -41,7 +41,7 @@ func (s *step) mayOrder(wanted int64) int64 {
 	switch {
 	case s.Check == nil:
 		return wanted
-	case len(s.own) >= maxChecked || s.queued > checkBatch:
+	case len(s.own)-s.delayed >= maxChecked || s.queued > checkBatch:
 		return 0
 	}
 	return min(wanted, checkBatch)

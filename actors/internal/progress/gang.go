@@ -37,6 +37,8 @@ type Move struct {
 	Starts   []placement.Grant
 	// Stops lists the members to stop.
 	Stops []uint64
+	// Retry says that End has completed a generation that failed, and that the gang is to be tried again.
+	Retry bool
 	// Offer asks for places for the members that do not run.
 	Offer bool
 	// Verdict ends the gang. Failure then says why it failed.
@@ -80,11 +82,12 @@ func (w *Workflow) TakeGangs() []Gang {
 // they are released.
 func (w *Workflow) Reserve(grants []placement.Grant) bool {
 	s := &w.steps[grants[0].Step]
-	wanted := s.offered && s.record.Round == grants[0].Revival && s.granted == nil
+	wantsAny := s.offered && s.delayed == 0
+	wanted := wantsAny && s.record.Round == grants[0].Revival && s.granted == nil
 	if wanted {
 		s.granted = grants
 	} else {
-		w.release(grants, s.offered)
+		w.release(grants, wantsAny)
 	}
 	return wanted
 }
@@ -126,8 +129,11 @@ func (w *Workflow) Make(view records.View, now time.Time, move Move) (ended *Att
 	for _, id := range move.Stops {
 		stops = append(stops, w.attempts.Get(id).attempt)
 	}
+	if move.Retry {
+		w.delayGang(s, move, now)
+	}
 	if move.Offer {
-		w.change.Queue.Offers = append(w.change.Queue.Offers, placement.Offer{Step: s.Step, Revival: s.record.Round})
+		w.offerGang(s)
 	}
 	if move.Verdict != 0 {
 		w.disband(s, move)

@@ -55,6 +55,14 @@ type job struct {
 
 func (j *job) last() *messages.Attempt { return j.record.Attempts[len(j.record.Attempts)-1] }
 
+// nextNumber does not count the attempts, because snoozes may have left the record.
+func (j *job) nextNumber() int32 {
+	if len(j.record.Attempts) == 0 {
+		return 1
+	}
+	return j.last().Number + 1
+}
+
 // waitingAgain lists the step's open jobs that have no attempt, by index.
 func (s *step) waitingAgain() (jobs []*job) {
 	for _, j := range s.own {
@@ -95,6 +103,7 @@ func (w *Workflow) loadOpenJobs(view records.View) error {
 		}
 		if shared == nil {
 			w.steps[id.Step].keep(j)
+			w.loadDelay(j)
 			return
 		}
 		if last == nil || last.OpenRun != shared {
@@ -176,6 +185,9 @@ func (w *Workflow) end(now time.Time, result *wire.Result, keep bool) *Attempt {
 		release.Outcome, release.Ran, release.Reused = result.Outcome, time.Duration(result.RunningNanos), result.Reused
 		noteResult(j.last(), result, now)
 		state = judge(j.record, s.Spec.Retries, result)
+		if state == waiting && s.record.Rest == 0 {
+			w.delayAfter(s, j, result, now)
+		}
 		if attempt.obstructed(result) {
 			// The job may not be charged for this, but placement must still count it as a failure of the worker.
 			release.Outcome = messages.Outcome_OUTCOME_FAILED
@@ -239,9 +251,12 @@ func (w *Workflow) settle(s *step, j *job, state messages.State, cause failure.C
 }
 
 func (w *Workflow) offerAgain(s *step, j *job, neverBegan unstarted) {
+	if j.isDelayed() {
+		return
+	}
 	offer := placement.Offer{
 		Step: s.toPlace(s.mustRun(j)), Revival: s.record.Round, Count: 1, Index: j.id.Index, Checked: s.mustRun(j),
-		Unstarted: neverBegan.attempt, Returned: neverBegan.returned,
+		Unstarted: neverBegan.attempt, Returned: neverBegan.returned, Snoozed: j.hasSnoozed(),
 	}
 	if offer.Step.CheckOf == nil {
 		offer.Avoid, offer.Alone, offer.Bars = failedOn(j.record), j.record.Losses >= aloneAfter, j.record.Bars
@@ -253,6 +268,7 @@ func (w *Workflow) close(j *job, state messages.State) {
 	s := &w.steps[j.id.Step]
 	j.record.State, j.record.Round = state, s.record.Round
 	j.record.Bars = nil
+	s.dropDelay(j)
 	delete(s.own, j.id.Index)
 	w.touchJob(j)
 }

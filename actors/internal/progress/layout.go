@@ -7,7 +7,10 @@ import (
 	"github.com/muster/muster/messages/feature"
 )
 
-var runsMark = records.Feature(feature.Runs)
+var (
+	runsMark   = records.Feature(feature.Runs)
+	snoozeMark = records.Feature(feature.Snooze)
+)
 
 // Layout decides when workflows may store what the first release cannot read. A leader's workflows share one.
 type Layout struct {
@@ -15,6 +18,27 @@ type Layout struct {
 	Claim func(name string) bool
 	// marked says that the feature's mark has been seen in the store, which spares the next workflow the search.
 	marked atomic.Bool
+	// snoozeMarked says that an earlier leader has used that feature. The servers need not be asked then, and one may be down.
+	snoozeMarked bool
+}
+
+// Load notes what the store says has been used. It must be called before the Layout is shared.
+func (l *Layout) Load(view records.View) { l.snoozeMarked = view.Get(snoozeMark) != nil }
+
+// mayUseSnooze reports whether every server knows the delays that functions ask for, and if so sees to the feature's mark.
+//
+// If one does not, the delay is stored all the same, in a field that the first release ignores. Failing the job would be worse
+// than the early start that it gets if that server comes to lead, since functions are deployed together with their servers.
+func (w *Workflow) mayUseSnooze() bool {
+	switch {
+	case w.usesSnooze:
+	case w.Layout.snoozeMarked:
+		w.usesSnooze = true
+	case w.Layout.Claim != nil && w.Layout.Claim(feature.Snooze):
+		w.change.Writes.Set(snoozeMark, nil)
+		w.usesSnooze = true
+	}
+	return w.usesSnooze
 }
 
 // mayUseRuns reports whether the next change may hold what the first release cannot read. Until the feature's mark is

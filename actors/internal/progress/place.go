@@ -98,12 +98,13 @@ func (w *Workflow) startOwn(s *step, j *job, grant placement.Grant, now time.Tim
 		// To users a gang has no candidates. A member's rank tells its kind.
 		grant.Candidate = 0
 	}
+	s.dropDelay(j)
 	j.record.State, j.record.Placement = running, grant.Placement
 	if grant.Placement.Ahead {
 		j.record.State = waiting
 	}
 	j.record.Attempts = append(j.record.Attempts, &messages.Attempt{
-		Id: grant.Attempt, Number: int32(len(j.record.Attempts) + 1), Worker: grant.Worker, Candidate: grant.Candidate,
+		Id: grant.Attempt, Number: j.nextNumber(), Worker: grant.Worker, Candidate: grant.Candidate,
 		Outcome: messages.Outcome_OUTCOME_RUNNING, StartedUnixNano: now.UnixNano(),
 	})
 	w.start(s, j, w.lastAttemptOf(j), now)

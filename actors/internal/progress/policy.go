@@ -19,7 +19,7 @@ func judge(job *wire.JobRecord, retries int32, result *wire.Result) messages.Sta
 	case messages.Outcome_OUTCOME_SUCCEEDED:
 		job.Result, job.Reused = result.Value, result.Reused
 		return succeeded
-	case messages.Outcome_OUTCOME_HANDED_BACK, messages.Outcome_OUTCOME_CANCELLED:
+	case messages.Outcome_OUTCOME_HANDED_BACK, messages.Outcome_OUTCOME_CANCELLED, snoozed:
 		// If the step has been cancelled, the caller replaces this state, so the job does not really wait again.
 		return waiting
 	case messages.Outcome_OUTCOME_LOST:

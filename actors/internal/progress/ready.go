@@ -36,7 +36,7 @@ func (w *Workflow) withdraw(s *step) {
 		w.change.Queue.Withdrawn = append(w.change.Queue.Withdrawn, s.Number)
 	}
 	w.giveBack(s, false)
-	s.offered, s.queued = false, 0
+	s.offered, s.queued, s.gangWaits = false, 0, false
 	s.ready, s.withheld = indexset.Set{}, indexset.Set{}
 }
 

@@ -14,8 +14,8 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
-// Retry makes the failed, cancelled and skipped jobs wait again, and returns how many there were. It rewrites no
-// finished job's record: raising the step's revival is enough to revive them. The workflow
+// Retry makes the failed, cancelled and skipped jobs wait again, lets the delayed jobs start now, and returns how many there
+// were of both. It rewrites no finished job's record: raising the step's revival is enough to revive them. The workflow
 // must either be running or have ended; it must not be in the middle of stopping.
 func (w *Workflow) Retry(now time.Time, needs *messages.Needs) (int64, error) {
 	if w.status.State == succeeded {
@@ -30,13 +30,14 @@ func (w *Workflow) Retry(now time.Time, needs *messages.Needs) (int64, error) {
 		w.status.State, w.status.Reason, w.status.EndedAt, w.status.CancelledAt = running, "", nil, nil
 		w.status.RetriedAt, w.dirty = timestamppb.New(now), true
 	}
-	before := w.status.Counts.Waiting
+	before, woken := w.status.Counts.Waiting, int64(0)
 	for i := range w.steps {
 		s := &w.steps[i]
 		unbarred := w.liftBars(s)
 		if c := s.record.Counts; s.record.Rest != 0 || c.Failed+c.Cancelled+c.Skipped > 0 || changed[i] || unbarred {
 			w.revive(s)
 		}
+		woken += w.wakeStep(s)
 	}
 	revived := w.status.Counts.Waiting - before
 	w.suspendDoubtful()
@@ -44,7 +45,7 @@ func (w *Workflow) Retry(now time.Time, needs *messages.Needs) (int64, error) {
 	if w.begun {
 		w.Begin()
 	}
-	return revived, nil
+	return revived + woken, nil
 }
 
 func (w *Workflow) revive(s *step) {

@@ -41,6 +41,7 @@ type step struct {
 	// postponed says that it is in the workflow's list of that name.
 	postponed bool
 	following
+	delays
 }
 
 // DeferredRead is a step that must read what is committed before its jobs can be offered.

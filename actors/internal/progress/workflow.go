@@ -43,6 +43,7 @@ type Workflow struct {
 	slots    idmap.Map[slot]
 	// postponed holds the outdated steps that wait for running jobs to end before they are redone.
 	postponed []*step
+	alarms    alarms
 
 	// Eventful makes Flush fill in the Events of each change.
 	Eventful bool
@@ -53,6 +54,8 @@ type Workflow struct {
 	ClaimOutputs func(view records.View, workflow int64, p *plan.Plan, origin *plan.Step) error
 	// usesRuns says that the mark of the feature "runs" is in the store, or will be by the end of the next change.
 	usesRuns bool
+	// usesSnooze says the same of the feature "snooze".
+	usesSnooze bool
 	// stepStored says that a step's record has been written. In a workflow of one job it may never be.
 	stepStored bool
 
@@ -82,6 +85,7 @@ type Change struct {
 func New(p *plan.Plan, status *messages.WorkflowStatus) *Workflow {
 	w := blank(p, status)
 	status.State, status.Counts = running, &messages.Counts{}
+	status.Keep = p.Spec.Keep
 	for i := range w.steps {
 		w.steps[i].record = records.Untouched(p.Steps[i])
 		status.Counts.Waiting += p.Steps[i].Jobs
@@ -168,7 +172,7 @@ func (w *Workflow) Status() *messages.WorkflowStatus {
 	return &messages.WorkflowStatus{
 		Id: s.Id, Name: s.Name, State: s.State, Reason: s.Reason, Version: s.Version, Key: s.Key, Submitter: s.Submitter,
 		SubmittedAt: s.SubmittedAt, EndedAt: s.EndedAt, CancelledAt: s.CancelledAt, RetriedAt: s.RetriedAt, Leftovers: s.Leftovers,
-		Reused: s.Reused, Notices: s.Notices, StartsAt: s.StartsAt,
+		Reused: s.Reused, Notices: s.Notices, StartsAt: s.StartsAt, Keep: s.Keep,
 		Counts: &messages.Counts{
 			Waiting: c.GetWaiting(), Running: c.GetRunning(), Succeeded: c.GetSucceeded(),
 			Failed: c.GetFailed(), Cancelled: c.GetCancelled(), Skipped: c.GetSkipped(),

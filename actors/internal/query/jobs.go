@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/records"
@@ -21,8 +24,10 @@ const (
 type Jobs struct {
 	ID int64
 	// Plan may be from before a retry. That is safe, because a retry changes neither names nor items.
-	Plan  *plan.Plan
-	items records.Items
+	Plan *plan.Plan
+	// ProgressOf, if set, gives what a running job has said of itself, or nil.
+	ProgressOf func(workflow int64, step string, index int64) *messages.Progress
+	items      records.Items
 }
 
 // detail is a request that says how much to include about each job.
@@ -37,7 +42,14 @@ func (j *Jobs) describe(view records.View, step *plan.Step, index int64, read re
 	if want.GetWithResults() {
 		job.Result = read.Result
 	}
+	if read.DueUnixNano != 0 {
+		job.StartsAt = timestamppb.New(time.Unix(0, read.DueUnixNano))
+	}
+	if read.State == messages.State_STATE_RUNNING && j.ProgressOf != nil {
+		job.Progress = j.ProgressOf(j.ID, step.Name, index)
+	}
 	size, err := j.addParams(view, step, job, want)
+	size += len(job.Progress.GetNote())
 	return job, size + len(step.Name) + 16 + read.Size + len(job.Result), err
 }
 

@@ -149,15 +149,27 @@ func Why(view records.View, request *messages.WhyRequest) (Waits, error) {
 	add := func(step *plan.Step, jobs int64, reason string) {
 		waits.Response.Waits = append(waits.Response.Waits, &messages.Wait{Step: step.Name, Jobs: jobs, Reason: reason})
 	}
+	delayed := map[int]records.Delayed{}
 	for i, step := range p.Steps {
 		ready := steps[i].Counts.GetWaiting() - steps[i].AwaitingItems
+		if steps[i].State == messages.State_STATE_RUNNING && ready > 0 && len(waits.Ready) < defaultPage {
+			if delayed[i], err = records.JobsOf(view, status.Id, i, steps[i]).Delayed(); err != nil {
+				return waits, err
+			}
+			ready -= delayed[i].Jobs
+		}
 		if steps[i].State == messages.State_STATE_RUNNING && ready > 0 && len(waits.Ready) < defaultPage {
 			waits.Ready = append(waits.Ready, step)
 			add(step, ready, "is ready, but no node is running")
 		}
 	}
+	for i, step := range p.Steps {
+		if delayed[i].Jobs > 0 && len(waits.Response.Waits) < defaultPage {
+			add(step, delayed[i].Jobs, explainDelayed(step, delayed[i]))
+		}
+	}
 	first := aboutToStart
-	if status.StartsAt != nil && len(waits.Ready) == 0 {
+	if status.StartsAt != nil && len(waits.Response.Waits) == 0 {
 		waits.start = status.StartsAt.AsTime()
 		waits.dormant = view.Get(records.DormantKey(status.Id)) != nil
 		first = waitsForStart(waits.start)

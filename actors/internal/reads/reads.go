@@ -25,6 +25,9 @@ type (
 
 // Reader is safe for concurrent use.
 type Reader struct {
+	// ProgressOf, if set, gives what a running job has said of itself, or nil. It must be set before the first read.
+	ProgressOf func(workflow int64, step string, index int64) *messages.Progress
+
 	view Viewer
 	// watchers is nil where there is no leader. A watch then sends what there is and ends.
 	watchers *watchers.Registry
@@ -99,7 +102,7 @@ func (r *Reader) jobs(view records.View, ref *messages.WorkflowRef) (*query.Jobs
 		last = &query.Jobs{ID: status.Id, Plan: compiled}
 		r.last.Store(last)
 	}
-	return &query.Jobs{ID: last.ID, Plan: last.Plan}, nil
+	return &query.Jobs{ID: last.ID, Plan: last.Plan, ProgressOf: r.ProgressOf}, nil
 }
 
 func (r *Reader) listJobs(view records.View, request *messages.ListJobsRequest) (*messages.ListJobsResponse, error) {

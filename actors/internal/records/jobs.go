@@ -41,6 +41,8 @@ type Job struct {
 	Candidate int32
 	// Attempts leaves out an attempt that was sent ahead and has not started.
 	Attempts []*messages.Attempt
+	// DueUnixNano is set while it waits out a retry delay or a snooze.
+	DueUnixNano int64
 	// Size is about how many bytes the job takes, apart from its result.
 	Size int
 }
@@ -89,6 +91,9 @@ func (s *StepJobs) readFrom(key, value []byte, index int64, brief bool) (Job, er
 	if n := len(job.Attempts); n > 0 {
 		job.Candidate = job.Attempts[n-1].Candidate
 	}
+	if record.State == messages.State_STATE_WAITING {
+		job.DueUnixNano = record.DueUnixNano
+	}
 	if s.revived(record) {
 		job = Job{State: s.Untried(), Error: s.record.SkipCause, Attempts: job.Attempts, Size: job.Size}
 	}
@@ -126,7 +131,7 @@ func decodeJob(key, value []byte, index int64, brief bool) (*wire.JobRecord, err
 		if err := (proto.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(value, &r); err != nil {
 			return nil, Damaged(key, err.Error())
 		}
-		return &wire.JobRecord{State: r.State, Result: r.Result, Error: r.Error, Round: r.Round, Reused: r.Reused}, nil
+		return &wire.JobRecord{State: r.State, Result: r.Result, Error: r.Error, Round: r.Round, Reused: r.Reused, DueUnixNano: r.DueUnixNano}, nil
 	}
 	return Decode[wire.JobRecord](key, value)
 }

@@ -16,7 +16,7 @@
 //	j workflow step index      JobRecord of a job that has finished
 //	j workflow step last first DoneRunRecord *
 //	p workflow step index      the job's checkpoint
-//	p workflow step index n    Attempt n of the job, once its JobRecord no longer holds it
+//	p workflow step index n    the nth Attempt in the job's list, once its JobRecord no longer holds it
 //	p workflow step 0 c name   BarRecord of candidate c on the named worker
 //	f workflow version         FinishedRecord
 //	k key                      the digest, then the id, of the workflow with this idempotency key
@@ -26,6 +26,7 @@
 //	r table 0 last row         RowsRecord
 //	t workflow upload          empty; the workflow has claimed the upload, or for 0 none has
 //	e time workflow            empty; the workflow ended at this time
+//	e "k" time workflow        how long the workflow is kept, if it has its own time; that is over at this time
 //	x prefix                   empty; the keys that start with prefix are being deleted
 //	y time workflow            the number of its jobs; the workflow is dormant, and starts at this time
 //	z workflow                 that time and that number; a dormant workflow has this key in place of l

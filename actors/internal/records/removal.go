@@ -14,19 +14,19 @@ const fewKeys = 8
 // End notes that a workflow has ended, at the time in its status.
 func (w *Writes) End(status *messages.WorkflowStatus) {
 	w.Delete(Live(status.Id))
-	w.Set(Ended(status.EndedAt.AsTime(), status.Id), nil)
+	w.listAsEnded(status)
 }
 
 // Reopen undoes [Writes.End]. The status must still have its EndedAt, which is part of the key to delete.
 func (w *Writes) Reopen(status *messages.WorkflowStatus) {
 	w.Set(Live(status.Id), nil)
-	w.Delete(Ended(status.EndedAt.AsTime(), status.Id))
+	w.Delete(EndedKey(status))
 }
 
 // Forget makes a workflow that has ended vanish, and leaves the bulk of its records to a [Sweeper].
 func (w *Writes) Forget(view View, status *messages.WorkflowStatus) {
 	id := status.Id
-	for _, key := range []Key{Status(id), Spec(id), Ended(status.EndedAt.AsTime(), id), Named(status.Name, id), By(status.Submitter, id)} {
+	for _, key := range []Key{Status(id), Spec(id), EndedKey(status), Named(status.Name, id), By(status.Submitter, id)} {
 		w.Delete(key)
 	}
 	if keyed, _ := Keyed(view, status.Key); keyed == id {

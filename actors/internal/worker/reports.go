@@ -27,6 +27,8 @@ type reportDue struct{}
 // delivery tracks the sending of a task's result or, if it has no result yet, of its checkpoint.
 type delivery struct {
 	queued, wasSent, forgotten bool
+	// heldBack says that its result was left out of a report, because the leader would not heed its delay.
+	heldBack bool
 	// size is nonzero from when it is sent until it is acknowledged, and beats counts the heartbeats since it was sent.
 	size, beats int
 }
@@ -39,8 +41,10 @@ type reports struct {
 	count, bytes int
 	urgent       bool
 	// sendsRuns says that the leader of this session reads results with followers.
-	sendsRuns   bool
-	reportTimer seam.Timer
+	sendsRuns bool
+	// leaderDelays says that it heeds the delays that results name.
+	leaderDelays bool
+	reportTimer  seam.Timer
 }
 
 func (r *reports) enqueue(t *task, urgent bool) {
@@ -73,10 +77,13 @@ func (w *Actor) report(ctx actor.Context) {
 	now, report := w.Clock.Now(), &wire.Report{Seen: w.seen, Verdicts: w.verdicts}
 	for ; len(w.unsent) > 0 && w.bytes < frames.WindowBytes; w.unsent = w.unsent[1:] {
 		t := w.unsent[0]
-		t.queued = false
+		t.queued, t.heldBack = false, false
 		switch {
 		case t.forgotten:
+		case t.result != nil && w.holdsBack(t, now):
+			t.heldBack = true
 		case t.result != nil:
+			w.translateSnooze(t)
 			if t.wasSent {
 				// Change a copy, because a leader in this process may still be reading the result that was sent.
 				t.result = proto.CloneOf(t.result)
@@ -106,7 +113,7 @@ func (w *Actor) report(ctx actor.Context) {
 // that was sent in an earlier one is known to have arrived.
 func (w *Actor) resendAll(ctx actor.Context) {
 	for _, t := range w.byID.Values() {
-		if t.size > 0 {
+		if t.size > 0 || t.heldBack {
 			w.enqueue(t, true)
 		}
 	}
@@ -117,7 +124,7 @@ func (w *Actor) resendAll(ctx actor.Context) {
 func (w *Actor) resendStale(ctx actor.Context) {
 	for _, t := range w.byID.Values() {
 		t.beats++
-		if t.size > 0 && t.beats > resendBeats {
+		if t.size > 0 && t.beats > resendBeats || t.heldBack {
 			w.enqueue(t, true)
 		}
 	}

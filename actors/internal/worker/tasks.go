@@ -37,6 +37,10 @@ type task struct {
 	frozen time.Duration
 	// checkpoint is the task's latest checkpoint, until the leader says that it is saved.
 	checkpoint *wire.Checkpoint
+	// heardProgress is the last progress that was sent in this session.
+	heardProgress *messages.Progress
+	// aborted says that the leader, or the worker itself, wants no more of it.
+	aborted bool
 	delivery
 }
 
@@ -63,12 +67,13 @@ type tasks struct {
 	reports
 }
 
-func (ts *tasks) held(now time.Time) []*wire.Held {
+func (ts *tasks) held(now time.Time, welcomed bool) []*wire.Held {
 	held := make([]*wire.Held, 0, ts.byID.Len())
 	for _, t := range ts.byID.Values() {
 		entry := &wire.Held{Attempt: t.Attempt}
 		if t.execution != nil {
 			entry.RunningNanos, entry.Resources = int64(t.runningTime(now)), cmp.Or(t.Resources, &messages.Resources{})
+			entry.Progress = t.newProgress(welcomed)
 		}
 		held = append(held, entry)
 	}
@@ -159,8 +164,12 @@ func (w *Actor) accept(run *wire.Assignment) error {
 
 // abort stops a task that runs, and gives back one that has not started.
 func (w *Actor) abort(t *task, outcome messages.Outcome, reason string) {
+	t.aborted = true
 	t.stop(outcome, reason)
 	w.giveBack(t)
+	if t.heldBack {
+		w.enqueue(t, true)
+	}
 }
 
 // giveBack returns a task to the leader if it is still waiting.

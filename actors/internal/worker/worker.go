@@ -193,7 +193,7 @@ func (w *Actor) sendHeartbeat(ctx actor.Context, probed bool) {
 	w.noteAwake(now)
 	heartbeat := &wire.Heartbeat{
 		SentNanos: int64(now.Sub(w.born)), Free: w.used.Free(w.Info), Quality: w.Machine.Quality(),
-		Accepting: w.takesJobs() && !w.full, Exhausted: w.full && w.takesJobs(), Held: w.held(now), Seen: w.seen, Probed: probed,
+		Accepting: w.takesJobs() && !w.full, Exhausted: w.full && w.takesJobs(), Held: w.held(now, w.welcomed), Seen: w.seen, Probed: probed,
 	}
 	w.confirmed = w.seen
 	if w.welcomed {
@@ -266,6 +266,7 @@ func (w *Actor) welcome(ctx actor.Context, welcome *wire.Welcome) {
 	}
 	w.welcomed, w.backoff, w.lastCause = true, 0, ""
 	w.sendsRuns = welcome.GetRuns()
+	w.leaderDelays = welcome.GetDelays()
 	w.timeout = welcome.GetHeartbeatTimeout().AsDuration()
 	if interval := welcome.GetHeartbeatInterval().AsDuration(); interval > 0 && interval != w.interval {
 		w.interval = interval

@@ -25,6 +25,7 @@ type function struct {
 	ctx        consultedContext
 	cancel     context.CancelCauseFunc
 	mail       chan *wire.Mail // nil outside a gang
+	wire.ProgressCell
 
 	logMu sync.Mutex
 	log   Log // nil until it is written to
