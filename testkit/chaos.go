@@ -108,8 +108,7 @@ var faultKinds = []faultKind{
 	{onWorker("crashes", (*Worker).Crash, "starts again", (*Worker).Start), anyNumber},
 	{onWorker("is paused", (*Worker).Pause, "resumes", (*Worker).Resume), anyNumber},
 	{onWorker("is cut off", (*Worker).Partition, "can be reached again", (*Worker).Reconnect), anyNumber},
-	{onWorker("shuts down", (*Worker).Shutdown, "starts again", (*Worker).Start), anyNumber},
-	{onWorker("finishes its jobs and shuts down", shutDownPatiently, "starts again", (*Worker).Start), anyNumber},
+	{strike.shutDownWorker, anyNumber},
 	{strike.panicWorker, anyNumber},
 	{strike.crashLeader, anyNumber},
 	{strike.pauseLeader, anyNumber},
@@ -125,8 +124,6 @@ var faultKinds = []faultKind{
 	// A third panic would rightly fail a workflow.
 	{strike.panicLeader, 2},
 }
-
-func shutDownPatiently(w *Worker) { w.ShutdownWithin(10 * time.Second) }
 
 func onPool(story string, inflict func(*Pool)) func(strike) string {
 	return func(st strike) string {
@@ -144,6 +141,16 @@ func onWorker(begins string, begin func(*Worker), ends string, end func(*Worker)
 		begin(w)
 		return fmt.Sprintf("%s %s, and %s at %s", w.Name(), begins, ends, st.afterOutage(func() { end(w) }))
 	}
+}
+
+// shutDownWorker lets the worker's jobs finish in half of the cases, for a time that may or may not be enough.
+func (st strike) shutDownWorker() string {
+	if st.random.IntN(2) == 0 {
+		return onWorker("shuts down", (*Worker).Shutdown, "starts again", (*Worker).Start)(st)
+	}
+	patience := 20 * time.Millisecond << st.random.IntN(12)
+	shutDown := func(w *Worker) { w.ShutdownWithin(patience) }
+	return onWorker(fmt.Sprint("shuts down within ", patience), shutDown, "starts again", (*Worker).Start)(st)
 }
 
 func (st strike) anyWorker() *Worker {
