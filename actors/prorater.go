@@ -12,6 +12,7 @@ import (
 	"github.com/muster/muster/actors/internal/query"
 	"github.com/muster/muster/actors/internal/seam"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 type (
@@ -35,6 +36,8 @@ type prorater struct {
 	deps      *dependencies
 	pool      *placement.Pool
 	workflows map[int64]*actor.PID
+	// slaves has the Slave of each worker that has parked an attempt.
+	slaves map[string]*actor.PID
 	// passDue says that a runPass is already in the mailbox.
 	passDue bool
 	// latches has the Latches that have come since the last pass.
@@ -61,6 +64,9 @@ func (p *prorater) Receive(ctx actor.Context) {
 		p.wantPass(ctx)
 	case workerGone:
 		p.pool.RemoveWorker(message.name)
+		delete(p.slaves, message.name)
+	case parkingsChanged:
+		p.park(ctx, message)
 	case confirmed:
 		p.pool.Confirm(message.attempts)
 		p.wantPass(ctx)
@@ -84,6 +90,30 @@ func (p *prorater) apply(ctx actor.Context, update *queueUpdate) {
 	p.wantPass(ctx)
 }
 
+func (p *prorater) park(ctx actor.Context, changed parkingsChanged) {
+	p.slaves[changed.worker] = changed.slave
+	for _, parking := range changed.parkings {
+		p.pool.Park(parking)
+	}
+	p.wantPass(ctx)
+}
+
+// resume goes straight to the Slaves, because nothing about parking is committed.
+func (p *prorater) resume(ctx actor.Context, resumes []placement.Resume) {
+	if len(resumes) == 0 {
+		return
+	}
+	var byWorker groups[string, *wire.Parking]
+	for _, resume := range resumes {
+		byWorker.add(resume.Worker, resume.Parking)
+	}
+	for worker, parkings := range byWorker.all {
+		if slave := p.slaves[worker]; slave != nil {
+			ctx.Send(slave, roomGranted{resumes: parkings})
+		}
+	}
+}
+
 func (p *prorater) retire(ctx actor.Context, retired workflowRetired) {
 	delete(p.workflows, retired.status.Id)
 	p.pool.Forget(retired.status.Id)
@@ -100,6 +130,7 @@ func (p *prorater) wantPass(ctx actor.Context) {
 func (p *prorater) pass(ctx actor.Context) {
 	now := p.deps.Clock.Now()
 	pass := p.pool.Pass(now)
+	p.resume(ctx, pass.Resumes)
 	p.handOut(ctx, pass.Grants)
 	for _, gang := range pass.Evictions {
 		ctx.Send(ctx.Parent(), forGang{gangKey{gang.Workflow, gang.Step}, evict{}})
@@ -183,6 +214,9 @@ func (p *prorater) answer(c *call) {
 			wait.Reason, wait.Impossible = p.explain(request.Workflow, step)
 		}
 		request.AddTime(p.deps.Clock.Now())
+		for _, step := range request.MayBeParked {
+			request.Response.Waits = append(request.Response.Waits, p.pool.ExplainParked(request.Workflow, step)...)
+		}
 		c.finish(request.Response, nil)
 	case catchUpRequest:
 		c.finish(nil, nil)

@@ -147,6 +147,8 @@ func (s *slave) Receive(ctx actor.Context) {
 		s.sendAsked = false
 	case writeOff:
 		s.writeOff(ctx, message.result)
+	case roomGranted:
+		s.resume(message.resumes)
 	case confirmDue:
 		s.expireUnconfirmed(ctx)
 	case leaseGranted:
@@ -257,7 +259,7 @@ func (s *slave) sendWelcome(ctx actor.Context) {
 	frame := s.deps.frame(s.session)
 	frame.Body = &wire.LeaderFrame_Welcome{Welcome: &wire.Welcome{
 		HeartbeatInterval: durationpb.New(s.deps.settings.interval), HeartbeatTimeout: durationpb.New(s.deps.settings.timeout),
-		Runs: s.readsRuns(), Delays: true,
+		Runs: s.readsRuns(), Delays: true, Parking: true,
 	}}
 	ctx.Send(s.peer, frame)
 }
@@ -331,8 +333,9 @@ func (s *slave) goOffline(ctx actor.Context, cause string) {
 		s.announce(ctx)
 	}
 	s.returnUnsent(ctx)
+	running := s.countRunning()
 	for _, h := range s.live() {
-		s.lose(ctx, h, fmt.Sprintf("worker %q went offline: %s", s.name(), cause))
+		s.lose(ctx, h, running, fmt.Sprintf("worker %q went offline: %s", s.name(), cause))
 	}
 	until := s.record.OfflineAt.AsTime().Add(absenceLimit)
 	// Keep the record while an exclusive attempt holds a lease. The attempt may still be running, and the next leader

@@ -68,6 +68,7 @@ type holding struct {
 	unsaved *wire.Checkpoint
 	// hasProgress says that it is on the progressBoard.
 	hasProgress bool
+	parking     parkingState
 }
 
 func (h *holding) save(ctx actor.Context, checkpoint *wire.Checkpoint) {
@@ -155,8 +156,11 @@ func (s *slave) end(ctx actor.Context, h *holding, result *wire.Result) {
 }
 
 // lose ends an attempt as lost. It may in fact still be running, so if it has a lease its Job waits for that to end.
-func (s *slave) lose(ctx actor.Context, h *holding, cause string) {
-	result := &wire.Result{Attempt: h.ID, Outcome: messages.Outcome_OUTCOME_LOST, Error: cause}
+// The number running is how many attempts the worker had before it lost any of them.
+func (s *slave) lose(ctx actor.Context, h *holding, running int, cause string) {
+	result := &wire.Result{
+		Attempt: h.ID, Outcome: messages.Outcome_OUTCOME_LOST, Error: cause, LostInCompany: running > 1, LostParked: h.parking.isParked(),
+	}
 	if h.leaseEnd.IsZero() {
 		s.end(ctx, h, result)
 		return
@@ -187,12 +191,13 @@ func (s *slave) resynchronise(ctx actor.Context, heartbeat *wire.Heartbeat) {
 		has[entry.GetAttempt()] = true
 	}
 	var arrived []uint64
+	running := s.countRunning()
 	for _, h := range s.live() {
 		switch same := h.Placement.Instance == s.record.Info.Instance; {
 		case h.phase == unsent && !same:
 			s.end(ctx, h, frames.Unstarted(h.ID))
 		case !same:
-			s.lose(ctx, h, fmt.Sprintf("worker %q restarted", s.name()))
+			s.lose(ctx, h, running, fmt.Sprintf("worker %q restarted", s.name()))
 		case has[h.ID] || h.phase == held:
 			h.phase, h.sequence, arrived = held, 0, append(arrived, h.ID)
 			s.join(h)
@@ -217,6 +222,7 @@ func (s *slave) heartbeat(ctx actor.Context, heartbeat *wire.Heartbeat) {
 	s.confirm(ctx, heartbeat.GetSeen())
 	s.replyDue = true
 	var strays map[uint64]*messages.Resources
+	var parkings []*wire.Parking
 	has, lease := make(map[uint64]bool, len(heartbeat.GetHeld())), &wire.Lease{SentNanos: heartbeat.GetSentNanos()}
 	for _, entry := range heartbeat.GetHeld() {
 		id, h := entry.GetAttempt(), s.attempts.Get(entry.GetAttempt())
@@ -224,6 +230,9 @@ func (s *slave) heartbeat(ctx actor.Context, heartbeat *wire.Heartbeat) {
 			has[id] = true
 			s.deps.board.post(h, entry.Progress)
 			s.noteRunning(ctx, h, entry, lease)
+			if entry.Parking != nil {
+				parkings = append(parkings, entry.Parking)
+			}
 			continue
 		}
 		if h == nil {
@@ -243,11 +252,12 @@ func (s *slave) heartbeat(ctx actor.Context, heartbeat *wire.Heartbeat) {
 	if (s.noteCondition(heartbeat) || !sameStrays) && s.welcomed {
 		s.announce(ctx)
 	}
+	s.noteParkings(ctx, parkings)
 	if len(has) < s.attempts.Len() {
 		for _, h := range s.live() {
 			if h.phase == held && h.sequence <= heartbeat.GetSeen() && !has[h.ID] {
 				h.leaseEnd = time.Time{}
-				s.lose(ctx, h, fmt.Sprintf("it vanished from worker %q", s.name()))
+				s.lose(ctx, h, s.attempts.Len(), fmt.Sprintf("it vanished from worker %q", s.name()))
 			}
 		}
 	}
@@ -288,6 +298,7 @@ func (s *slave) report(ctx actor.Context, report *wire.Report) {
 	if len(s.strays) != strays {
 		s.announce(ctx)
 	}
+	s.noteParkings(ctx, report.GetParkings())
 	for _, mail := range report.GetMail() {
 		if h := s.attempts.Get(mail.GetFrom()); h != nil && h.phase != ended && len(mail.Value) <= messages.MaxPackedValue || mail.GetKind() == wire.Mail_KIND_ROLL_CALL {
 			ctx.Send(ctx.Parent(), mailFrom{s.record.Info, mail})
@@ -307,6 +318,8 @@ func checkResult(result *wire.Result) *wire.Result {
 	succeeded := result.Outcome == messages.Outcome_OUTCOME_SUCCEEDED
 	var fault string
 	switch {
+	case result.LostInCompany || result.LostParked:
+		fault = "what only the leader can say of a loss"
 	case !known || len(result.Value) > messages.MaxPackedValue:
 		fault = fmt.Sprintf("outcome %d with a value of %d bytes", result.Outcome, len(result.Value))
 	case len(result.Made) != 0 && len(result.Made) != wire.MadeBytes:

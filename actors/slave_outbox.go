@@ -83,10 +83,10 @@ func (s *slave) send(ctx actor.Context) {
 			return nil
 		})
 	}
-	if s.replyDue || p.Probe || p.Lease != nil || len(p.Assignments)+len(p.Aborts)+len(p.Acknowledged)+len(p.Recalls)+len(p.Saved)+len(p.Checks) > 0 {
+	if s.replyDue || p.Probe || p.Lease != nil || len(p.Assignments)+len(p.Aborts)+len(p.Acknowledged)+len(p.Recalls)+len(p.Saved)+len(p.Checks)+len(p.Resumes) > 0 {
 		ctx.Send(s.peer, s.deps.actions(s.session, &wire.Actions{
 			Probe: p.Probe, Lease: p.Lease, Assignments: p.Assignments, Aborts: p.Aborts,
-			Acknowledged: p.Acknowledged, Recalls: p.Recalls, Saved: p.Saved, Checks: p.Checks,
+			Acknowledged: p.Acknowledged, Recalls: p.Recalls, Saved: p.Saved, Checks: p.Checks, Resumes: p.Resumes,
 		}))
 		p.Reset()
 		s.replyDue = false
@@ -200,7 +200,7 @@ func (s *slave) expireUnconfirmed(ctx actor.Context) {
 				s.accepting = false
 				s.announce(ctx)
 			}
-			s.lose(ctx, h, fmt.Sprintf("worker %q did not confirm it within %d heartbeats", s.name(), confirmBeats))
+			s.lose(ctx, h, s.attempts.Len(), fmt.Sprintf("worker %q did not confirm it within %d heartbeats", s.name(), confirmBeats))
 		}
 	}
 	if len(s.inFlight) > 0 {

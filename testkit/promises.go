@@ -76,6 +76,8 @@ type attemptFacts struct {
 	// outcome is the committed outcome, and actual is how the attempt really ended.
 	outcome, actual messages.Outcome
 	started         bool
+	// hasWaited says that it has waited for other jobs, and is no longer among what is booked.
+	hasWaited bool
 	// value is what the attempt really returned.
 	value []byte
 	// obstacle is the fault of its machine that really kept the attempt from starting.
@@ -304,6 +306,9 @@ func (c *promises) place(job *jobFacts, attempt *messages.Attempt, record *wire.
 }
 
 func (c *promises) book(a *attemptFacts, sign int) {
+	if a.hasWaited {
+		return
+	}
 	in, slot := c.instances[a.placement.Instance], a.placement.Slot
 	if in.slots == nil {
 		in.slots = map[uint64]int{}
@@ -434,6 +439,9 @@ func (c *promises) started(e *execution) {
 
 func (c *promises) ended(e *execution, result *wire.Result) {
 	in := c.instances[e.executor.worker.info.Instance]
+	if e.waiting {
+		c.countCores(e, 1)
+	}
 	in.used.add(in.info, e.Resources, -1)
 	if a := c.attempts[e.Attempt]; a != nil {
 		a.actual, a.job.running = result.GetOutcome(), a.job.running-1

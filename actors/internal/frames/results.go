@@ -48,7 +48,8 @@ func canFollow(first, next *wire.Result) bool {
 // isPlain reports whether the columns of [wire.ResultFollowers] can carry all that a result says.
 func isPlain(r *wire.Result) bool {
 	return r.Outcome == messages.Outcome_OUTCOME_SUCCEEDED && r.GetExitCode() == 0 && r.LogBytes == 0 && len(r.Leftovers)+len(r.Notices) == 0 &&
-		r.Error == "" && r.StderrTail == "" && r.Cause == "" && !r.Permanent && !r.Unstarted && r.Obstacle == wire.Result_OBSTACLE_UNSPECIFIED
+		r.Error == "" && r.StderrTail == "" && r.Cause == "" && !r.Permanent && !r.Unstarted && r.Obstacle == wire.Result_OBSTACLE_UNSPECIFIED &&
+		!r.LostInCompany && !r.LostParked
 }
 
 func withFollowers(first *wire.Result, rest []*wire.Result) *wire.Result {

@@ -100,7 +100,7 @@ func (e *entry) quickPace(w *worker, candidate int) time.Duration {
 	pace := st.mean
 	if st.IsFunction() {
 		past := w.functions[spec.Function]
-		if past == nil || past.failed {
+		if past == nil || past.failed || past.parks {
 			return 0
 		}
 		pace = cmp.Or(pace, max(past.mean, spec.Estimate.AsDuration()))

@@ -137,6 +137,7 @@ func (d *driver) offer(s *step, jobs int64) {
 
 // offerAgain makes a job that has ended wait again.
 func (d *driver) offerAgain(j *job, how retry) {
+	how.since = d.now
 	j.step.retries[j.index] = how
 	d.offerRetry(j.step, j.index)
 }
@@ -254,7 +255,7 @@ func (d *driver) take(grant placement.Grant) *job {
 	place := grant.Placement
 	j := &job{
 		attempt: grant.Attempt, step: d.workflows[grant.Workflow-1][grant.Step], index: grant.Index, candidate: int(grant.Candidate),
-		worker: d.workerNamed(grant.Worker), resources: place.Resources, slot: place.Slot, alone: place.Alone,
+		worker: d.workerNamed(grant.Worker), resources: place.Resources, slot: place.Slot, alone: place.Alone, placedAt: d.now,
 		lastResort: place.LastResort, kept: grant.Kept, lease: time.Duration(place.LeaseNanos), ahead: place.Ahead, shared: place.Shared,
 	}
 	d.admit(j)

@@ -91,7 +91,7 @@ func (p *Pool) explainStep(workflow int64, planned *plan.Step) (reason string, i
 		return cmp.Or(p.explainAhead(st), "is about to start"), false
 	}
 	if st.saturated() {
-		return fmt.Sprintf("runs at most %s at once", count(st.slots, "job")), false
+		return fmt.Sprintf("runs at most %s at once", count(st.slots+st.parents, "job")), false
 	}
 	e := st.entries[0]
 	var c *class
@@ -122,6 +122,8 @@ func (p *Pool) explainStep(workflow int64, planned *plan.Step) (reason string, i
 	}
 	if e.Alone {
 		needs = []string{"a worker to itself, having lost several"}
+	} else if e.apart {
+		needs = []string{"a worker apart from other jobs that have lost several"}
 	}
 	reason = fmt.Sprintf("needs %s; of %s that could run it: %s", strings.Join(needs, " or "), count(suited, "worker"), strings.Join(states, ", "))
 	return reason + p.explainBars(st, e.Bars) + explainOutdated(planned, p.roster), false
@@ -165,6 +167,14 @@ func (p *Pool) obstacle(w *worker, c *class) string {
 		return fmt.Sprintf("below the minimum quality of %g", p.settings.MinQuality)
 	case w.resting:
 		return fmt.Sprintf("in the assignment wait of %s", p.settings.AssignmentWait)
+	case w.alone > 0:
+		return fmt.Sprintf("left to one job for up to %s, to see whether it kills its workers", aloneSpan)
+	case c != nil && w.parents > 0 && w.fit(c.candidates, &w.kept) < 0:
+		return explainKept(w)
+	case len(w.line) > 0:
+		return "busy, with parked jobs that go on first"
+	case w.held != nil && w.held != c && w.held.alone:
+		return fmt.Sprintf("being emptied for up to %s, to see whether a job kills its workers", aloneSpan)
 	case w.held != nil && w.held == c:
 		return "busy and being held for it"
 	case w.held != nil:

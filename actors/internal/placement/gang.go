@@ -191,7 +191,7 @@ func (p *Pool) assess(now time.Time, g *gang, pass *Pass) {
 	if g.hopelessSince.IsZero() {
 		g.hopelessSince = now
 	}
-	if now.Sub(g.hopelessSince) >= gangPatience && p.entries+len(p.gangs) > 1 {
+	if now.Sub(g.hopelessSince) >= gangPatience && p.entries+len(p.gangs)+len(p.parents.lined) > 1 {
 		p.letGo(g, pass)
 	}
 }
@@ -221,7 +221,9 @@ func (p *Pool) untangle(g *gang, pass *Pass) {
 // openTo lists the workers that may be given a gang's members now.
 func (p *Pool) openTo(g *gang) (workers []*worker) {
 	for _, w := range p.roster {
-		if p.available(w) && w.alone == 0 && p.mayPass(g, w.held) {
+		// A parked job may be waiting for the very places that a recovering gang keeps, so that gang does not wait for it.
+		available := p.available(w) || g.hasPlaces() && p.takesJobs(w)
+		if available && w.alone == 0 && p.mayPass(g, w.held) {
 			workers = append(workers, w)
 		}
 	}

@@ -100,7 +100,7 @@ func (o *overtaking) points(waiting *entry) int {
 // passes reports whether the class has no room on the worker, and would have it sooner if the resources stayed free.
 func (o *overtaking) passes(c *class) bool {
 	w := o.worker
-	if o.entry.lane != nil && c == o.entry.lane.class || w.roomFor(c) >= 0 {
+	if o.entry.lane != nil && c == o.entry.lane.class || w.roomFor(c) >= 0 || w.keepsApart(c) {
 		return false
 	}
 	ever := w.fit(c.candidates, &Usage{})

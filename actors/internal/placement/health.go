@@ -80,6 +80,8 @@ type functionRecord struct {
 	// mean is zero until it has succeeded.
 	mean   time.Duration
 	failed bool
+	// parks says that it has waited for children, which sends back the jobs behind it.
+	parks bool
 }
 
 func (g *program) recordOn(w *worker) *trackRecord {
@@ -142,7 +144,7 @@ func (p *Pool) learn(s *slot, st *step, release Release) {
 	}
 }
 
-func (w *worker) noteFunction(name string, succeeded bool, ran time.Duration) {
+func (w *worker) recordOf(name string) *functionRecord {
 	past := w.functions[name]
 	if past == nil {
 		if w.functions == nil {
@@ -151,6 +153,11 @@ func (w *worker) noteFunction(name string, succeeded bool, ran time.Duration) {
 		past = &functionRecord{}
 		w.functions[name] = past
 	}
+	return past
+}
+
+func (w *worker) noteFunction(name string, succeeded bool, ran time.Duration) {
+	past := w.recordOf(name)
 	past.failed = !succeeded
 	if succeeded {
 		past.mean = followMean(past.mean, ran)

@@ -65,6 +65,10 @@ func (w *worker) delays(now time.Time, estimate time.Duration, need *messages.Re
 		return false
 	}
 	h := &w.held.hold
+	if w.keptFrom(h.need) {
+		// The hold would keep out the very children for which the parked jobs wait.
+		return false
+	}
 	if estimate != noEstimate && !now.Add(estimate).After(h.ready) {
 		return false
 	}

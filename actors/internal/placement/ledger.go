@@ -14,6 +14,8 @@ type ledger struct {
 	closed int
 	// recent is the booking found last, which the next attempt is likely to share.
 	recent *booking
+	// apart holds the bookings of attempts that have gone on after being parked. Their ids may lie within another line.
+	apart map[uint64]*booking
 }
 
 // ledgerLine repeats the booking's first id, so that a search need not follow pointers.
@@ -29,13 +31,20 @@ func (l *ledger) add(b *booking) {
 	l.lines = append(l.lines, ledgerLine{b.first, b})
 }
 
+func (l *ledger) addApart(b *booking) {
+	if l.apart == nil {
+		l.apart = map[uint64]*booking{}
+	}
+	l.apart[b.first] = b
+}
+
 // find returns nil for an attempt that is unknown or has been released.
 func (l *ledger) find(attempt uint64) *booking {
 	if l.recent == nil || !l.recent.holds(attempt) {
 		l.recent = l.lastUpTo(attempt)
 	}
 	if l.recent == nil || !l.recent.holds(attempt) {
-		return nil
+		return l.apart[attempt]
 	}
 	return l.recent
 }
@@ -56,7 +65,11 @@ func (l *ledger) lastUpTo(attempt uint64) *booking {
 }
 
 // noteClosed counts a booking that has no attempt left. Such lines are swept out together once they are the majority.
-func (l *ledger) noteClosed() {
+func (l *ledger) noteClosed(b *booking) {
+	if l.apart[b.first] == b {
+		delete(l.apart, b.first)
+		return
+	}
 	l.closed++
 	if l.closed > len(l.lines)/2 {
 		l.lines = slices.DeleteFunc(l.lines, func(line ledgerLine) bool { return line.booking.live == 0 })

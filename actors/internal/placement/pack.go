@@ -74,19 +74,29 @@ func pack(st *plan.Step, places []*slot, workers []*worker, taken func(*worker) 
 	return chosen
 }
 
-// keptBy returns a function that gives a worker's usage as if it ran nothing but these gangs.
+// keptBy returns a function that gives a worker's usage as if it ran nothing but these gangs. Parked jobs count too,
+// because their children might never start on workers that were held for a gang.
 func keptBy(gangs ...*gang) func(*worker) Usage {
 	usage := map[*worker]Usage{}
 	for _, g := range gangs {
 		for _, s := range g.places {
 			if s != nil {
-				used := usage[s.worker]
+				used, found := usage[s.worker]
+				if !found {
+					used = s.worker.kept
+					used.gpus = maps.Clone(used.gpus)
+				}
 				used.Add(s.resources, 1)
 				usage[s.worker] = used
 			}
 		}
 	}
-	return func(w *worker) Usage { return usage[w] }
+	return func(w *worker) Usage {
+		if used, found := usage[w]; found {
+			return used
+		}
+		return w.kept
+	}
 }
 
 // usedWithoutYounger returns a function that gives a worker's usage as if the waiting gangs that are younger than this

@@ -8,7 +8,8 @@ import (
 
 // Pass is what one pass decided.
 type Pass struct {
-	Grants []Grant
+	Grants  []Grant
+	Resumes []Resume
 	// Recalls lists the workflows that are to take back what they sent ahead.
 	Recalls []int64
 	// Evictions lists the gangs that are to stop their surviving members, so that others can have the places.
@@ -33,12 +34,15 @@ func (p *Pool) Pass(now time.Time) Pass {
 		p.resting = p.resting[1:]
 	}
 	p.followRoutes()
+	p.reviewSuspects(now)
+	p.resumeParents(&pass)
 	p.placeGangs(now, &pass, true)
 	p.placeJobs(now, p.order())
 	p.placeGangs(now, &pass, false)
 	p.sendAhead(now)
 	p.recall(now, &pass)
 	pass.Grants = p.issueGrants()
+	p.planSuspectReview(&pass)
 	if len(p.resting) > 0 {
 		pass.wakeBy(p.resting[0].restUntil)
 	}
@@ -71,7 +75,10 @@ func (p *Pool) placeJobs(now time.Time, order []*worker) {
 }
 
 // available reports whether a worker may be given a job now, whatever the job.
-func (p *Pool) available(w *worker) bool {
+func (p *Pool) available(w *worker) bool { return len(w.line) == 0 && p.takesJobs(w) }
+
+// takesJobs is available, but for the parked jobs that want to go on.
+func (p *Pool) takesJobs(w *worker) bool {
 	return w.open() && !w.resting && p.canTransfer(w) && w.quality() >= p.settings.MinQuality &&
 		(!w.health.onProbation || len(w.slots) == 0)
 }
@@ -142,6 +149,9 @@ func (p *Pool) place(now time.Time, w *worker, e *entry, candidate int) {
 	// Opening the slot changes the workflow's turn.
 	since := p.placeInQueue(e)
 	s := p.openSlot(w, st, place, e.Index)
+	if e.suspect && !s.suspect {
+		s.markSuspect()
+	}
 	p.startGrant(s, e, candidate, place).booking.since = since
 	if estimate := e.estimate(); estimate != noEstimate {
 		s.due = now.Add(estimate)

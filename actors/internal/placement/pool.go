@@ -48,6 +48,8 @@ type Offer struct {
 	Index int64
 	Avoid string
 	Alone bool
+	// UnprovenLosses counts the workers that such a job has lost in company since it first needed to run Alone.
+	UnprovenLosses int32
 	// Bars are the job's own bars, which apply in addition to its step's.
 	Bars []*wire.BarRecord
 	// Unstarted is the attempt that the job was given and never began, if this update releases one.
@@ -137,6 +139,8 @@ type Pool struct {
 	programs map[string]*program
 	ahead    aheadState
 	routing  routing
+	parents  parents
+	suspects suspects
 	// gangs holds the gangs that are waiting for places, the oldest first.
 	gangs []*gang
 	// visited is where in the roster the last tick ended.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/actors/internal/plan"
+	"github.com/muster/muster/messages"
 )
 
 // The queue is arranged so that a worker finds its job without looking at the others. Waiting jobs
@@ -71,9 +72,12 @@ type step struct {
 	// mean is how long its jobs have lately taken; zero until one has succeeded.
 	mean time.Duration
 	gang *gang
+	parentsOfStep
 }
 
-func (s *step) saturated() bool { return s.Spec.MaxParallel > 0 && s.slots >= int(s.Spec.MaxParallel) }
+func (s *step) saturated() bool {
+	return s.Spec.MaxParallel > 0 && s.slots+s.parents >= int(s.Spec.MaxParallel) || s.parents >= messages.MaxParkedOfStep
+}
 
 // entry holds the jobs of an offer that are still waiting.
 type entry struct {
@@ -85,6 +89,7 @@ type entry struct {
 	at, inStep, inQueued int
 	// wokeAt is the pool's turn at which a job came back from a snooze, and zero for any other.
 	wokeAt uint64
+	suspicion
 }
 
 // urgency compares two steps of one workflow by priority and then by longest remaining path. The more urgent sorts
@@ -134,7 +139,7 @@ func (l *lane) place() *int             { return &l.at }
 
 type classKey struct {
 	needs, avoid string
-	alone        bool
+	alone, apart bool
 	// owner is nil for a class that workflows share.
 	owner *flow
 }
@@ -195,7 +200,7 @@ func (p *Pool) step(workflow int64, planned *plan.Step) *step {
 }
 
 func (p *Pool) dropIfIdle(st *step) {
-	if st.slots > 0 || st.attempts > 0 || len(st.entries) > 0 || st.gang != nil && st.gang.waiting {
+	if st.slots > 0 || st.attempts > 0 || st.parents > 0 || len(st.entries) > 0 || st.gang != nil && st.gang.waiting {
 		return
 	}
 	p.dropProgram(st.program)
@@ -267,6 +272,7 @@ func (p *Pool) enqueue(workflow int64, offer Offer) {
 	st.waiting += e.Count
 	p.entries++
 	p.arrive(e)
+	p.noteSuspect(e)
 	if st.saturated() {
 		st.park(e)
 	} else {
@@ -324,7 +330,7 @@ func (p *Pool) enter(e *entry) {
 // laneFor finds or makes the lane of an entry.
 func (p *Pool) laneFor(e *entry) *lane {
 	f := e.step.flow
-	key := classKey{needs: e.Step.Class, avoid: e.Avoid, alone: e.Alone}
+	key := classKey{needs: e.Step.Class, avoid: e.Avoid, alone: e.Alone, apart: e.apart}
 	if at := slices.IndexFunc(f.lanes, func(l *lane) bool { return l.class.classKey == key }); at >= 0 {
 		return f.lanes[at]
 	}

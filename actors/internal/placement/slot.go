@@ -17,7 +17,9 @@ type slot struct {
 	worker    *worker
 	instance  uint64
 	resources *messages.Resources
-	alone     bool
+	// alone says that it still has the worker to itself, as it has had for aloneFor.
+	alone, suspect bool
+	aloneFor       time.Duration
 	// width is how many slots this stands for.
 	width int
 	// step is the holder, towards whose max_parallel and fair share the slot counts, and record is how its program has
@@ -119,6 +121,10 @@ func (p *Pool) openSlot(w *worker, st *step, place *wire.Placement, index int64)
 		s.rank = int(index - 1)
 		st.gang.places[s.rank] = s
 	}
+	if s.alone {
+		s.markSuspect()
+		p.suspects.alone = append(p.suspects.alone, s)
+	}
 	p.widen(s, 1)
 	return s
 }
@@ -139,6 +145,11 @@ func (p *Pool) charge(s *slot, sign int) {
 	st.slots += sign
 	st.program.change(s.record, func(r *trackRecord) { r.running += sign })
 	p.reweigh(st.flow, int64(sign)*weight(s.resources))
+	p.noteSaturation(st)
+}
+
+// noteSaturation must be called when a step may have become saturated.
+func (p *Pool) noteSaturation(st *step) {
 	if st.saturated() {
 		for _, e := range st.queued {
 			p.noteTop(e.lane.class)
@@ -169,6 +180,9 @@ func (p *Pool) countAttempts(b *booking, by int) {
 }
 
 func (p *Pool) release(release Release) {
+	if pa := p.parents.byAttempt[release.Attempt]; pa != nil {
+		p.seat(pa)
+	}
 	b := p.ledger.find(release.Attempt)
 	if b == nil {
 		return
@@ -186,7 +200,7 @@ func (p *Pool) release(release Release) {
 	if b.live == 0 {
 		// A closed booking may stay in a list for a while, and must not keep a whole plan in memory.
 		b.slot, b.step = nil, nil
-		p.ledger.noteClosed()
+		p.ledger.noteClosed(b)
 	}
 	switch {
 	case s.attempts >= s.width:
@@ -211,6 +225,9 @@ func (p *Pool) vacate(s *slot) {
 	p.markDirty(w)
 	if s.width > 0 {
 		return
+	}
+	if s.suspect {
+		w.suspects--
 	}
 	if st.gang != nil {
 		st.gang.places[s.rank] = nil

@@ -32,8 +32,9 @@ type worker struct {
 	name  string
 	slots []*slot
 	used  Usage
-	// alone counts the attempts that have it to themselves.
-	alone int
+	// alone counts the attempts that have it to themselves, and suspects all those that may be killing their workers.
+	alone, suspects int
+	parentsOnWorker
 	// freed counts the slots that have ended.
 	freed  uint64
 	health health
@@ -160,7 +161,7 @@ func (w *worker) couldRun(candidates []plan.Candidate) bool { return w.fit(candi
 
 // roomFor gives the first candidate of the class that fits now, or -1.
 func (w *worker) roomFor(c *class) int {
-	if w.alone > 0 || c.alone && w.used.jobs > 0 {
+	if w.alone > 0 || c.alone && w.used.jobs > 0 || w.keepsApart(c) {
 		return -1
 	}
 	return w.fit(c.candidates, &w.used)
@@ -234,7 +235,7 @@ func (p *Pool) RemoveWorker(name string) {
 }
 
 func (p *Pool) dropIfGone(w *worker) {
-	if w.gone && len(w.slots) == 0 {
+	if w.gone && len(w.slots) == 0 && w.parents == 0 {
 		at, _ := p.find(w.name)
 		p.roster = slices.Delete(p.roster, at, at+1)
 		delete(p.workers, w.name)
@@ -265,7 +266,7 @@ func (p *Pool) Workers(from string, limit int) (statuses []*messages.WorkerStatu
 		}
 		statuses = append(statuses, &messages.WorkerStatus{
 			Info: w.Info, State: state, Accepting: w.open(), Draining: w.Draining, Quality: w.quality(), Used: used, Running: w.used.jobs,
-			BelowMinQuality: w.Online && w.quality() < p.settings.MinQuality, Exhausted: w.Online && w.Exhausted,
+			BelowMinQuality: w.Online && w.quality() < p.settings.MinQuality, Exhausted: w.Online && w.Exhausted, Parked: int32(w.parents),
 		})
 	}
 	return statuses

@@ -260,6 +260,7 @@ func (w *Workflow) offerAgain(s *step, j *job, neverBegan unstarted) {
 	}
 	if offer.Step.CheckOf == nil {
 		offer.Avoid, offer.Alone, offer.Bars = failedOn(j.record), j.record.Losses >= aloneAfter, j.record.Bars
+		offer.UnprovenLosses = j.record.UnprovenLosses
 	}
 	w.change.Queue.Offers = append(w.change.Queue.Offers, offer)
 }

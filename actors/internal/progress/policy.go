@@ -8,9 +8,9 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
-// aloneAfter is the number of lost workers after which a job runs with a worker to itself. There is no telling which of
-// a worker's jobs killed it, so all of them are charged with the loss. Running alone makes sure that a job's last
-// losses are its own, so one job cannot use up all the restarts of another.
+// aloneAfter is the number of lost workers after which a job is a suspect, which placement tries to run by itself. There is
+// no telling which of a worker's jobs killed it, so until then all of them are charged with the loss. A suspect is charged
+// only if nothing else ran there, so one job cannot use up all the restarts of another.
 const aloneAfter = messages.MaxRestarts - 1
 
 // judge charges an outcome to the job's budgets, and says what becomes of the job.
@@ -23,17 +23,34 @@ func judge(job *wire.JobRecord, retries int32, result *wire.Result) messages.Sta
 		// If the step has been cancelled, the caller replaces this state, so the job does not really wait again.
 		return waiting
 	case messages.Outcome_OUTCOME_LOST:
-		job.Losses++
-		if job.Losses <= messages.MaxRestarts {
-			return waiting
-		}
-		job.Error = fmt.Sprintf("it lost its worker %d times, and a job restarts at most %d times", job.Losses, messages.MaxRestarts)
+		return judgeLoss(job, result)
 	default:
 		job.Failures++
 		if job.Failures <= retries && !result.Permanent {
 			return waiting
 		}
 		job.Error = Clip(result.Error)
+	}
+	return failed
+}
+
+func judgeLoss(job *wire.JobRecord, result *wire.Result) messages.State {
+	switch {
+	case result.LostParked:
+		// It was running nothing that could have brought the worker down.
+		return waiting
+	case job.Losses >= aloneAfter && result.LostInCompany:
+		job.UnprovenLosses++
+		if job.UnprovenLosses <= messages.MaxUnprovenLosses {
+			return waiting
+		}
+		job.Error = fmt.Sprintf("it lost its worker %d times, which is too often even though other jobs ran there too", job.Losses+job.UnprovenLosses)
+	default:
+		job.Losses++
+		if job.Losses <= messages.MaxRestarts {
+			return waiting
+		}
+		job.Error = fmt.Sprintf("it lost its worker %d times, and a job restarts at most %d times", job.Losses+job.UnprovenLosses, messages.MaxRestarts)
 	}
 	return failed
 }

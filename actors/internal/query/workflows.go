@@ -127,6 +127,8 @@ type Waits struct {
 	// start is zero unless the workflow has a start time and has not begun.
 	start   time.Time
 	dormant bool
+	// MayBeParked holds the steps whose functions are running. Only the Prorater knows which of them are parked.
+	MayBeParked []*plan.Step
 }
 
 // Why says what each step waits for, as far as the store knows.
@@ -161,6 +163,9 @@ func Why(view records.View, request *messages.WhyRequest) (Waits, error) {
 		if steps[i].State == messages.State_STATE_RUNNING && ready > 0 && len(waits.Ready) < defaultPage {
 			waits.Ready = append(waits.Ready, step)
 			add(step, ready, "is ready, but no node is running")
+		}
+		if step.IsFunction() && steps[i].Counts.GetRunning() > 0 && len(waits.MayBeParked) < defaultPage {
+			waits.MayBeParked = append(waits.MayBeParked, step)
 		}
 	}
 	for i, step := range p.Steps {

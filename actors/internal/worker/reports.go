@@ -65,7 +65,7 @@ func (w *Actor) reportSoon(ctx actor.Context) {
 	switch {
 	case w.urgent && (w.count < busyLeader || len(w.unsent) >= fullReport):
 		w.report(ctx)
-	case (len(w.unsent)+len(w.verdicts) > 0 || w.seen > w.confirmed) && w.welcomed && !w.reportTimer.IsSet():
+	case (len(w.unsent)+len(w.verdicts)+len(w.unsentParkings) > 0 || w.seen > w.confirmed) && w.welcomed && !w.reportTimer.IsSet():
 		w.reportTimer.Set(w.Runtime, reportDelay, ctx.Self(), reportDue{})
 	}
 }
@@ -74,7 +74,8 @@ func (w *Actor) report(ctx actor.Context) {
 	if !w.welcomed {
 		return
 	}
-	now, report := w.Clock.Now(), &wire.Report{Seen: w.seen, Verdicts: w.verdicts}
+	now, report := w.Clock.Now(), &wire.Report{Seen: w.seen, Verdicts: w.verdicts, Parkings: w.unsentParkings}
+	w.unsentParkings = nil
 	for ; len(w.unsent) > 0 && w.bytes < frames.WindowBytes; w.unsent = w.unsent[1:] {
 		t := w.unsent[0]
 		t.queued, t.heldBack = false, false
@@ -101,7 +102,7 @@ func (w *Actor) report(ctx actor.Context) {
 	if w.sendsRuns {
 		report.Results = frames.FoldResults(report.Results)
 	}
-	if w.seen > w.confirmed || len(report.Results)+len(report.Checkpoints)+len(report.Verdicts) > 0 {
+	if w.seen > w.confirmed || len(report.Results)+len(report.Checkpoints)+len(report.Verdicts)+len(report.Parkings) > 0 {
 		frame := w.frame()
 		frame.Body = &wire.WorkerFrame_Report{Report: report}
 		ctx.Send(w.peer, frame)

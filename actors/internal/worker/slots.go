@@ -20,6 +20,8 @@ type aheadDue struct{}
 type slot struct {
 	id   uint64
 	busy bool
+	// parked says that the task which keeps it busy is parked.
+	parked bool
 	// queue holds the tasks that have not started. One that was given back stays in it until it is first, so waiting
 	// counts the others.
 	queue   []*task
@@ -50,7 +52,7 @@ func (s *slot) needsReport(took time.Duration) bool {
 // lineup orders the tasks that wait, so that the cost of starting one does not grow with their number.
 type lineup struct {
 	slots idmap.Map[slot]
-	// idle holds the slots that are not busy, and running counts the others.
+	// idle holds the slots that are not busy, and running counts those that are busy and not parked.
 	idle    []*slot
 	running int
 	// ahead holds the tasks that were sent ahead, in the order of their startBy. One that no longer waits stays in it
@@ -91,6 +93,7 @@ func dropFirst(queue []*task) []*task {
 // startWaiting starts each waiting task for which there is room. It starts nothing while the worker is cut off from the
 // leader, because the job may have been cancelled or given to another worker.
 func (w *Actor) startWaiting(ctx actor.Context) {
+	w.resumeParked(ctx)
 	now := w.Clock.Now()
 	w.expireAhead(now)
 	w.idle = slices.DeleteFunc(w.idle, func(s *slot) bool {

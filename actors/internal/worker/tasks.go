@@ -41,6 +41,8 @@ type task struct {
 	heardProgress *messages.Progress
 	// aborted says that the leader, or the worker itself, wants no more of it.
 	aborted bool
+	// waiter is nil unless it is a function that has waited for other jobs.
+	waiter *waits
 	delivery
 }
 
@@ -60,6 +62,7 @@ type tasks struct {
 	used        placement.Usage
 	slotNumbers environment.SlotNumbers
 	lineup
+	parked
 	// seen is the sequence number of the last assignment received, and confirmed is the last value of seen sent to the
 	// leader.
 	seen, confirmed uint64
@@ -70,7 +73,7 @@ type tasks struct {
 func (ts *tasks) held(now time.Time, welcomed bool) []*wire.Held {
 	held := make([]*wire.Held, 0, ts.byID.Len())
 	for _, t := range ts.byID.Values() {
-		entry := &wire.Held{Attempt: t.Attempt}
+		entry := &wire.Held{Attempt: t.Attempt, Parking: t.parkingNow()}
 		if t.execution != nil {
 			entry.RunningNanos, entry.Resources = int64(t.runningTime(now)), cmp.Or(t.Resources, &messages.Resources{})
 			entry.Progress = t.newProgress(welcomed)
@@ -124,6 +127,9 @@ func (w *Actor) obey(ctx actor.Context, actions *wire.Actions) {
 			}
 		}
 	}
+	for _, resume := range actions.GetResumes() {
+		w.takeResume(resume)
+	}
 	w.renew(actions.GetLease())
 	for _, check := range actions.GetChecks() {
 		w.check(ctx, check)
@@ -155,7 +161,7 @@ func (w *Actor) accept(run *wire.Assignment) error {
 		}
 		w.byID.Put(a.Attempt, t)
 		w.lineUp(t)
-		if !w.takesJobs() {
+		if !w.takesJobs() || t.slot.parked {
 			w.giveBack(t)
 		}
 	}
@@ -254,7 +260,7 @@ func (w *Actor) readInbox(ctx actor.Context) {
 				w.enqueue(t, true)
 			}
 		case *wire.Parking:
-			w.noteWait(t, message)
+			w.noteWait(ctx, t, message)
 		case *wire.Mail:
 			if !t.forgotten {
 				message.Workflow, message.Step, message.From, message.Rank = t.Workflow, t.Step, t.Attempt, t.Membership.GetRank()
@@ -273,6 +279,7 @@ func (w *Actor) readInbox(ctx actor.Context) {
 
 func (w *Actor) finish(t *task, result *wire.Result, at time.Time) {
 	t.timeout.Cancel()
+	w.endWaits(t)
 	w.vacate(t.slot)
 	w.slotNumbers.Release(t.slotNumber)
 	w.used.Add(t.Resources, -1)

@@ -81,6 +81,8 @@ func (w *Actor) Receive(ctx actor.Context) {
 		w.timeOut(message.attempt)
 	case finish:
 		w.beginFinishing(ctx)
+	case parkDue:
+		w.park(ctx, message.attempt)
 	case leave:
 		w.leave(ctx)
 	case leaveAnyway:
@@ -104,6 +106,7 @@ func (w *Actor) start(ctx actor.Context) {
 	w.readInbox(ctx)
 	for _, t := range w.byID.Values() {
 		w.watchTimeout(ctx, t)
+		w.replanParking(ctx, t)
 	}
 	w.leaving = false
 	if w.handle.leaving.Load() {
@@ -120,6 +123,7 @@ func (w *Actor) stop(ctx actor.Context) {
 	}
 	for _, t := range w.byID.Values() {
 		t.timeout.Cancel()
+		w.endWaits(t)
 		t.stop(messages.Outcome_OUTCOME_LOST, "the worker stopped")
 	}
 	close(w.handle.done)
@@ -181,6 +185,7 @@ func (w *Actor) frame() *wire.WorkerFrame {
 func (w *Actor) sayHello(ctx actor.Context) {
 	w.session, w.welcomed, w.saidGoodbye, w.seen, w.confirmed = w.session+1, false, false, 0, 0
 	w.giveBackAhead()
+	w.forgetResumes()
 	w.sendHeartbeat(ctx, false)
 }
 
@@ -267,6 +272,8 @@ func (w *Actor) welcome(ctx actor.Context, welcome *wire.Welcome) {
 	w.welcomed, w.backoff, w.lastCause = true, 0, ""
 	w.sendsRuns = welcome.GetRuns()
 	w.leaderDelays = welcome.GetDelays()
+	w.leaderParks = welcome.GetParking()
+	w.reportParked()
 	w.timeout = welcome.GetHeartbeatTimeout().AsDuration()
 	if interval := welcome.GetHeartbeatInterval().AsDuration(); interval > 0 && interval != w.interval {
 		w.interval = interval

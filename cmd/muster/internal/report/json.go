@@ -167,8 +167,9 @@ type WorkerJSON struct {
 	Features  []string          `json:"features"`
 	Slots     int32             `json:"slots"`
 
-	BelowMinQuality bool `json:"below_min_quality"`
-	Exhausted       bool `json:"exhausted"`
+	BelowMinQuality bool  `json:"below_min_quality"`
+	Exhausted       bool  `json:"exhausted"`
+	Parked          int32 `json:"parked"`
 }
 
 type resourcesJSON struct {
@@ -191,7 +192,7 @@ func ShapeWorker(w *messages.WorkerStatus) WorkerJSON {
 		Features: append([]string{}, w.Info.GetFeatures()...),
 		Slots:    w.Info.GetSlots(),
 
-		BelowMinQuality: w.BelowMinQuality, Exhausted: w.Exhausted,
+		BelowMinQuality: w.BelowMinQuality, Exhausted: w.Exhausted, Parked: w.Parked,
 	}
 }
 

@@ -30,11 +30,19 @@ func Workers(out io.Writer, list iter.Seq2[*messages.WorkerStatus, error]) (int,
 			labels = append(labels, key+"="+w.Info.Labels[key])
 		}
 		return []string{
-			w.Info.GetName(), w.State.Word(), accepting(w), number(int64(w.Running)),
+			w.Info.GetName(), w.State.Word(), accepting(w), jobsOn(w),
 			fmt.Sprintf("%g/%g", fromMilli(w.Used.GetMilliCpus()), fromMilli(has.GetMilliCpus())),
 			units.FormatSize(w.Used.GetMemory()) + "/" + units.FormatSize(has.GetMemory()), gpus, quality, strings.Join(labels, ","),
 		}
 	})
+}
+
+func jobsOn(w *messages.WorkerStatus) string {
+	running := number(int64(w.Running))
+	if w.Parked == 0 {
+		return running
+	}
+	return fmt.Sprintf("%s (+%s parked)", running, number(int64(w.Parked)))
 }
 
 func accepting(w *messages.WorkerStatus) string {
