@@ -17,6 +17,7 @@ require (
 	github.com/hashicorp/go-hclog v1.6.3
 	github.com/hashicorp/raft v1.7.2
 	github.com/klauspost/compress v1.20.5
+	github.com/netresearch/go-cron v0.15.1
 	github.com/orcaman/concurrent-map v1.0.0
 	github.com/petermattis/goid v0.0.0-20261109124353-7cfa343ad0ab
 	github.com/prometheus/client_golang v1.25.0

@@ -52,6 +52,8 @@ func (a *admission) handle(ctx actor.Context, message any) {
 	switch message := message.(type) {
 	case submits:
 		a.submit(ctx, message)
+	case *scheduledRun:
+		a.submitRun(ctx, message)
 	case submitsCommitted:
 		a.acknowledgeSubmits(ctx, message)
 	case *call:

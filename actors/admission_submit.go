@@ -25,6 +25,8 @@ type submission struct {
 	spec, digest   []byte
 	features       []string
 	acceptExisting bool
+	// run is nil unless a schedule submits it.
+	run *scheduledRun
 }
 
 type (
@@ -71,7 +73,10 @@ func (l *Leader) submitCall(request *messages.SubmitRequest) (*call, error) {
 		return nil, err
 	}
 	digest := digestOf(request.Workflow, spec)
-	checked := &submission{request.Key, request.Submitter, compiled, spec, digest[:], feature.UsedBy(request.Workflow), request.AcceptExisting}
+	checked := &submission{
+		key: request.Key, submitter: request.Submitter, plan: compiled, spec: spec, digest: digest[:],
+		features: feature.UsedBy(request.Workflow), acceptExisting: request.AcceptExisting,
+	}
 	c := newCall(checked, "submit "+string(digest[:]))
 	c.claim = claim
 	return c, nil
@@ -197,9 +202,11 @@ func (a *admission) checkAfter(view View, upstream []int64) error {
 // create makes the workflow of a submit that has passed every check.
 func (a *admission) create(in *intake, s *admittedSubmit) {
 	id, now := s.response.Id, a.deps.Clock.Now()
-	w := progress.New(s.plan, &messages.WorkflowStatus{
-		Id: id, Name: s.plan.Name(), Key: s.key, Submitter: s.submitter, SubmittedAt: timestamppb.New(now),
-	})
+	status := &messages.WorkflowStatus{Id: id, Name: s.plan.Name(), Key: s.key, Submitter: s.submitter, SubmittedAt: timestamppb.New(now)}
+	if s.run != nil {
+		s.run.stamp(status, &in.writes)
+	}
+	w := progress.New(s.plan, status)
 	if s.update != nil {
 		w.Update(s.update)
 	}

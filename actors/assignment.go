@@ -26,6 +26,7 @@ func newAssignment(attempt *progress.Attempt, item []string, worker *messages.Wo
 	}
 	if step.IsFunction() {
 		a.Key = attempt.Key
+		a.DueUnixSeconds = attempt.DueAt.GetSeconds()
 		a.Meta = attempt.Meta
 		a.Input = []byte(step.Spec.Input)
 		if len(item) > 0 {

@@ -79,6 +79,7 @@ func (r rareReads) Scan(from, to []byte, visit func(key, value []byte) bool) {
 type registry struct {
 	*dependencies
 	admission, retention *actor.PID
+	timetable            *actor.PID
 	workflows            map[int64]*liveWorkflow
 	members              map[string]*member
 	// children says what each child is, so that its panic can be blamed on what it stands for. The Jobs are in jobs
@@ -207,6 +208,7 @@ func (m *lifecycleManager) spawnSingletons(ctx actor.Context, deps *dependencies
 	deps.journal = reg.spawn(ctx, child{kind: "journal"}, &journal{deps: deps}, onSender)
 	deps.prorater = reg.spawn(ctx, child{kind: "prorater"}, &prorater{deps: deps, pool: pool, workflows: map[int64]*actor.PID{}, slaves: map[string]*actor.PID{}})
 	reg.admission = reg.spawn(ctx, child{kind: "admission"}, &admission{deps: deps, catalog: known})
+	reg.timetable = reg.spawn(ctx, child{kind: "timetable"}, newTimetable(deps, m.leader.submitCall))
 	reg.retention = reg.spawn(ctx, child{kind: "retention"}, &retention{
 		deps: deps, admission: reg.admission, wall: &m.wall, absent: map[string]workerAbsent{},
 	})

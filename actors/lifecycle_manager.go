@@ -125,6 +125,8 @@ func (m *lifecycleManager) dispatch(ctx actor.Context, message any) {
 		m.finishBuild(ctx)
 	case spawnWorkflows:
 		m.spawnWorkflows(ctx, message)
+	case *scheduledRun:
+		m.routeRun(ctx, message)
 	case *orders:
 		m.forward(ctx, message)
 		if m.registry.idsRunLow {

@@ -129,6 +129,12 @@ func (m *lifecycleManager) culpritOf(message any) (culprit blame.Culprit) {
 		culprit = message.culprit
 	case answer:
 		culprit = message.call.culprit
+	case *scheduledRun:
+		culprit = message.call.culprit
+	case scheduleCommitted:
+		if message.call != nil {
+			culprit = message.call.culprit
+		}
 	case pieceCommitted:
 		culprit = message.call.culprit
 	case forFollower:

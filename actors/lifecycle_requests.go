@@ -73,6 +73,8 @@ func (m *lifecycleManager) serve(ctx actor.Context, c *call) {
 		}
 	case *messages.ForgetRequest:
 		ctx.Send(reg.retention, c)
+	case *scheduleDefinition, *messages.PauseScheduleRequest, *messages.RemoveScheduleRequest:
+		ctx.Send(reg.timetable, c)
 	case *submission:
 		ctx.Send(reg.admission, submits{c})
 	default:

@@ -74,6 +74,12 @@ func (l *Leader) callFor(request proto.Message) (*call, error) {
 		return c, err
 	case *messages.ForgetRequest:
 		return callAbout(request.Id, request, "forget"), nil
+	case *messages.PutScheduleRequest:
+		return l.putScheduleCall(request)
+	case *messages.PauseScheduleRequest:
+		return newCall(request, "pause schedule "+request.Name), nil
+	case *messages.RemoveScheduleRequest:
+		return newCall(request, "remove schedule "+request.Name), nil
 	case *messages.DrainRequest:
 		return newCall(request, "drain "+request.Worker), nil
 	case *messages.ListWorkersRequest:

@@ -76,11 +76,11 @@ func (a *Archive) read(ctx context.Context, request proto.Message, receive func(
 		}
 		return server.ReadStoredLog(ctx, a.logs, request, receive)
 	case *messages.GetWorkflowRequest, *messages.ListWorkflowsRequest, *messages.ListJobsRequest, *messages.WatchRequest,
-		*messages.WatchOutcomesRequest, *messages.WhyRequest, *messages.ListWorkersRequest:
+		*messages.WatchOutcomesRequest, *messages.WhyRequest, *messages.ListWorkersRequest, *messages.ListSchedulesRequest:
 		return actors.Read(a.state.View, request, receive)
 	}
 	return messages.Refuse(messages.Refusal_CODE_CONFLICT,
-		"no node is running in %s, and without one only workflows, logs and workers can be read; start one there", a.dir)
+		"no node is running in %s, and without one only workflows, logs, workers and schedules can be read; start one there", a.dir)
 }
 
 // Close may be called again.

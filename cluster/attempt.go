@@ -96,6 +96,8 @@ type AttemptInfo struct {
 	Key string
 	// GPUs holds the ids of the GPUs that the job was given.
 	GPUs []string
+	// Due is the due time, in UTC, for which a schedule made the workflow. For any other workflow it is zero.
+	Due time.Time
 	// Function is the name that was given to [Func] or [Iterate].
 	Function string
 	// Meta is a copy of what the workflow was given with [Meta].
@@ -115,8 +117,16 @@ func Attempt(ctx context.Context) AttemptInfo {
 	return AttemptInfo{
 		Workflow: a.Workflow, Step: a.Step, Index: a.Index, Number: int(a.Number),
 		Key: fmt.Sprintf("%s/%s/%d", key, a.Step, a.Index), GPUs: append([]string(nil), a.Resources.GetGpuIds()...),
+		Due:      a.due(),
 		Function: a.Function, Meta: maps.Clone(a.Meta),
 	}
+}
+
+func (a *attempt) due() time.Time {
+	if a.DueUnixSeconds == 0 {
+		return time.Time{}
+	}
+	return time.Unix(a.DueUnixSeconds, 0).UTC()
 }
 
 // Log gives a logger that writes to the job's log, which "muster logs" prints. Outside a function it is silent.

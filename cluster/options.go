@@ -15,6 +15,7 @@ type Option struct {
 	name     string
 	step     func(*messages.Step)
 	workflow func(*messages.SubmitRequest)
+	schedule func(*messages.Schedule)
 	// uses lists the other steps that it names.
 	uses []AnyStep
 	// commandOnly says that it means nothing to a function.

@@ -113,8 +113,8 @@ func (w *Workflow) Submit(ctx context.Context, to Client, options ...Option) (*R
 	return w.submit(ctx, to, steps, options)
 }
 
-// submit takes over steps, which are the workflow's own or copies of them.
-func (w *Workflow) submit(ctx context.Context, to Client, steps []*messages.Step, options []Option) (*Run, error) {
+// request gives the submit of these steps, which are the workflow's own or copies of them.
+func (w *Workflow) request(steps []*messages.Step, options []Option) (*messages.SubmitRequest, error) {
 	request, err := &messages.SubmitRequest{Workflow: &messages.Workflow{Name: w.name, Steps: steps}}, w.err
 	for _, option := range options {
 		if option.err != nil || option.workflow == nil {
@@ -123,6 +123,12 @@ func (w *Workflow) submit(ctx context.Context, to Client, steps []*messages.Step
 			option.workflow(request)
 		}
 	}
+	return request, err
+}
+
+// submit takes over steps.
+func (w *Workflow) submit(ctx context.Context, to Client, steps []*messages.Step, options []Option) (*Run, error) {
+	request, err := w.request(steps, options)
 	if err != nil {
 		return nil, err
 	}
@@ -149,18 +155,9 @@ func (w *Workflow) submit(ctx context.Context, to Client, steps []*messages.Step
 	return run, nil
 }
 
-// submitAlone submits a workflow of one step, giving each option to the one that it is for.
+// submitAlone submits a workflow of one step.
 func submitAlone(ctx context.Context, to Client, step *messages.Step, err error, defaults, options []Option) (*Run, error) {
-	var ofStep, ofWorkflow []Option
-	for _, option := range slices.Concat(defaults, options) {
-		if option.workflow != nil {
-			ofWorkflow = append(ofWorkflow, option)
-		} else {
-			ofStep = append(ofStep, option)
-		}
-	}
-	w := NewWorkflow("")
-	w.add(step, err, nil, ofStep)
+	w, ofWorkflow := workflowOfOne(step, err, defaults, options)
 	run, err := w.submit(ctx, to, w.steps, ofWorkflow)
 	if err != nil {
 		return nil, err
@@ -170,4 +167,19 @@ func submitAlone(ctx context.Context, to Client, step *messages.Step, err error,
 		_, run.acceptedJobs, err = findAlone(ctx, to, run.ref(), shapeOf(step))
 	}
 	return run, err
+}
+
+// workflowOfOne makes a workflow of one step. It applies the options that are for the step, and gives the others.
+func workflowOfOne(step *messages.Step, err error, defaults, options []Option) (w *Workflow, ofWorkflow []Option) {
+	var ofStep []Option
+	for _, option := range slices.Concat(defaults, options) {
+		if option.workflow != nil {
+			ofWorkflow = append(ofWorkflow, option)
+		} else {
+			ofStep = append(ofStep, option)
+		}
+	}
+	w = NewWorkflow("")
+	w.add(step, err, nil, ofStep)
+	return w, ofWorkflow
 }

@@ -184,7 +184,7 @@ func (st strike) panicWorker() string {
 }
 
 func (st strike) panicLeader() string {
-	kinds := []ActorKind{LifecycleManager, Slave, Workflow, Job, Gang, CancellationObserver, Prorater, Journal, Admission, Retention}
+	kinds := []ActorKind{LifecycleManager, Slave, Workflow, Job, Gang, CancellationObserver, Prorater, Journal, Admission, Retention, Timetable}
 	kind := kinds[st.random.IntN(len(kinds))]
 	st.pool.Panic(kind)
 	return fmt.Sprintf("the next %s actor to get a message panics", kind)

@@ -87,6 +87,8 @@ func (p *Pool) prepare(request proto.Message) proto.Message {
 			many.Submits = append(many.Submits, p.prepareSubmit(submit))
 		}
 		return many
+	case *messages.PutScheduleRequest:
+		p.upgrade()
 	case *messages.RetryRequest:
 		p.promises.retryAsked = true
 	}

@@ -24,6 +24,7 @@ const (
 	Journal              ActorKind = "journal"
 	Admission            ActorKind = "admission"
 	Retention            ActorKind = "retention"
+	Timetable            ActorKind = "timetable"
 
 	workerKind ActorKind = "worker"
 )

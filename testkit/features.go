@@ -24,9 +24,13 @@ func (p *Pool) claimFeature(string) bool {
 // upgradeFor has the servers upgraded before a workflow that uses a feature is submitted, since real ones would refuse it
 // until then. No older server can join after that.
 func (p *Pool) upgradeFor(workflow *messages.Workflow) {
-	if len(feature.UsedBy(workflow)) == 0 {
-		return
+	if len(feature.UsedBy(workflow)) > 0 {
+		p.upgrade()
 	}
+}
+
+// upgrade has the servers upgraded before any use of a feature.
+func (p *Pool) upgrade() {
 	if p.oldServer {
 		p.upgradeServers()
 	}

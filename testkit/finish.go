@@ -16,8 +16,13 @@ func (p *Pool) finish() {
 	s := p.sim
 	s.Logf("the scenario has returned; all work must now finish")
 	p.Heal()
+	returnedAt := s.Now()
 	for id := int64(1); p.promises.workflows[id] != nil; id++ {
 		w := p.promises.workflows[id]
+		if w.status.DueAt.AsTime().After(returnedAt) {
+			// A schedule never stops making runs, so only those that were due during the scenario have to end.
+			continue
+		}
 		for w.status.EndedAt == nil && !p.excused(id) {
 			version := w.status.Version
 			s.Await(fmt.Sprintf("workflow %d to end", id), func() bool { return w.status.Version != version })

@@ -30,7 +30,8 @@ type promises struct {
 	members    map[string]memberFacts
 	obstructed map[stepOnWorker]bool
 	// written counts the bytes of all keys and values that were committed.
-	written int
+	written   int
+	schedules scheduleFacts
 }
 
 type workflowFacts struct {
@@ -120,6 +121,7 @@ func newPromises(pool *Pool) promises {
 		pool: pool, workflows: map[int64]*workflowFacts{}, jobs: map[jobKey]*jobFacts{}, attempts: map[uint64]*attemptFacts{},
 		instances: map[uint64]*instance{}, workers: map[string][]*Worker{},
 		bars: map[string]barFacts{}, members: map[string]memberFacts{}, obstructed: map[stepOnWorker]bool{},
+		schedules: newScheduleFacts(),
 	}
 }
 
@@ -184,6 +186,7 @@ func (c *promises) committed(batch *wire.Batch) {
 			c.jobs[jobOf(key)].ownRecord = true
 		}
 	}
+	c.schedulesCommitted(batch)
 	if c.pool.skipJobChecks {
 		return
 	}
@@ -424,6 +427,7 @@ func (c *promises) started(e *execution) {
 		return
 	}
 	c.checkOnlyCheck(a, e)
+	c.checkDue(e.Workflow)
 	a.job.running++
 	if a.started {
 		c.broken("attempt %d of %v started twice", e.Number, a.job.key)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/muster/muster/actors/internal/progress"
 	"github.com/muster/muster/messages"
@@ -28,6 +29,9 @@ func Assign(a *wire.Assignment, attempt *progress.Attempt, worker *messages.Work
 	v.force("MUSTER_INDEX", decimal(attempt.Index))
 	v.force("MUSTER_ATTEMPT", decimal(attempt.Number))
 	v.force("MUSTER_WORKER", attempt.Worker)
+	if attempt.DueAt != nil {
+		v.force("MUSTER_DUE_AT", attempt.DueAt.AsTime().Format(time.RFC3339))
+	}
 	if a.Membership != nil {
 		v.addGang(a.Membership)
 	}

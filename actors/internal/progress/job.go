@@ -21,12 +21,14 @@ type Attempt struct {
 	Workflow    int64
 	Key         string
 	SubmittedAt *timestamppb.Timestamp
-	Step        *plan.Step
-	Index       int64
-	Number      int32
-	Candidate   int32
-	Worker      string
-	Placement   *wire.Placement
+	// DueAt is nil unless a schedule made the workflow.
+	DueAt     *timestamppb.Timestamp
+	Step      *plan.Step
+	Index     int64
+	Number    int32
+	Candidate int32
+	Worker    string
+	Placement *wire.Placement
 	// Revival is that of its step. What the step's jobs read of other steps can change only from one revival to the next.
 	Revival int32
 	// Meta is that of its workflow.
@@ -122,7 +124,7 @@ func (w *Workflow) loadOpenJobs(view records.View) error {
 func (w *Workflow) lastAttemptOf(j *job) *Attempt {
 	last := j.last()
 	attempt := &Attempt{
-		ID: last.Id, Workflow: w.ID(), Key: w.keyForJobs(), SubmittedAt: w.status.SubmittedAt, Step: w.steps[j.id.Step].Step, Index: j.id.Index,
+		ID: last.Id, Workflow: w.ID(), Key: w.keyForJobs(), SubmittedAt: w.status.SubmittedAt, DueAt: w.status.DueAt, Step: w.steps[j.id.Step].Step, Index: j.id.Index,
 		Number: last.Number, Candidate: last.Candidate, Worker: last.Worker, Placement: j.record.Placement,
 		Revival: w.steps[j.id.Step].record.Round, Meta: w.plan.Spec.Meta,
 	}

@@ -33,7 +33,7 @@ func (w *Workflow) startRun(s *step, jobs indexset.Span, grant placement.Grant, 
 		index := jobs.First + int64(i)
 		members[i] = job{id: records.JobID{Step: s.Number, Index: index}, run: r}
 		attempts[i] = Attempt{
-			ID: r.AttemptOf(index), Workflow: w.ID(), Key: w.keyForJobs(), SubmittedAt: w.status.SubmittedAt, Step: s.Step, Index: index,
+			ID: r.AttemptOf(index), Workflow: w.ID(), Key: w.keyForJobs(), SubmittedAt: w.status.SubmittedAt, DueAt: w.status.DueAt, Step: s.Step, Index: index,
 			Number: 1, Candidate: grant.Candidate, Worker: grant.Worker, Placement: r.PlacementOf(index), Revival: s.record.Round,
 			Meta: w.plan.Spec.Meta,
 		}

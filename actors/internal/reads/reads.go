@@ -50,6 +50,8 @@ func (r *Reader) Serve(request proto.Message, wait Wait, send Send) (err error) 
 		response, err = read(r, query.Workflows, request)
 	case *messages.ListWorkersRequest:
 		response, err = read(r, query.Workers, request)
+	case *messages.ListSchedulesRequest:
+		response, err = read(r, query.Schedules, request)
 	case *messages.ListJobsRequest:
 		response, err = read(r, r.listJobs, request)
 	case *messages.WhyRequest:

@@ -27,6 +27,8 @@
 //	t workflow upload          empty; the workflow has claimed the upload, or for 0 none has
 //	e time workflow            empty; the workflow ended at this time
 //	e "k" time workflow        how long the workflow is kept, if it has its own time; that is over at this time
+//	q name                     ScheduleStatus
+//	v name                     Workflow that the schedule submits
 //	x prefix                   empty; the keys that start with prefix are being deleted
 //	y time workflow            the number of its jobs; the workflow is dormant, and starts at this time
 //	z workflow                 that time and that number; a dormant workflow has this key in place of l
@@ -133,6 +135,9 @@ func allOwned(id int64) Key              { return key('t').id(id) }
 func Owned(id int64, upload string) Key  { return allOwned(id).text(upload) }
 func AllEnded() Key                      { return key('e') }
 func Ended(at time.Time, id int64) Key   { return AllEnded().id(max(0, at.UnixMilli())).id(id) }
+func Schedules() Key                     { return key('q') }
+func Schedule(name string) Key           { return Schedules().text(name) }
+func ScheduledSpec(name string) Key      { return key('v').text(name) }
 func Doomed(prefix Key) Key              { return append(key('x'), prefix...) }
 
 // Feature is the key that marks a feature as used.

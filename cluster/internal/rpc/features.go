@@ -21,6 +21,8 @@ func FeaturesOf(request proto.Message) []string {
 	case *messages.SubmitWithFeaturesRequest:
 		used := FeaturesOf(request.GetSubmit())
 		return append(used, feature.Missing(request.GetFeatures(), used)...)
+	case *messages.PutScheduleRequest:
+		return append(feature.UsedBy(request.GetWorkflow()), feature.Schedules)
 	case *messages.SubmitManyRequest:
 		var used []string
 		for _, submit := range request.GetSubmits() {

@@ -126,7 +126,7 @@ func (s *Server) asLeader(ctx context.Context, now *leaderView, request proto.Me
 	switch request := request.(type) {
 	case *messages.ListServersRequest:
 		return send(s.listServers(ctx))
-	case *messages.SubmitRequest, *messages.SubmitWithFeaturesRequest, *messages.SubmitManyRequest:
+	case *messages.SubmitRequest, *messages.SubmitWithFeaturesRequest, *messages.SubmitManyRequest, *messages.PutScheduleRequest:
 		if err := s.requireOfAll(ctx, rpc.FeaturesOf(request)); err != nil {
 			return err
 		}

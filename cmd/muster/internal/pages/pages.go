@@ -45,6 +45,14 @@ func Workers(ctx context.Context, client messages.Client) iter.Seq2[*messages.Wo
 	})
 }
 
+// Schedules lists the schedules by name. An error ends the sequence.
+func Schedules(ctx context.Context, client messages.Client) iter.Seq2[*messages.ScheduleStatus, error] {
+	return all(func(token string) ([]*messages.ScheduleStatus, string, error) {
+		page, err := messages.Call(ctx, client, &messages.ListSchedulesRequest{PageToken: token})
+		return page.GetSchedules(), page.GetNextPageToken(), err
+	})
+}
+
 func all[T any](fetch func(token string) (page []*T, next string, err error)) iter.Seq2[*T, error] {
 	return func(yield func(*T, error) bool) {
 		for token := ""; ; {

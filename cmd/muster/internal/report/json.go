@@ -42,6 +42,8 @@ type WorkflowJSON struct {
 	Counts      countsJSON `json:"counts"`
 	Reused      int64      `json:"reused"`
 	Submitter   string     `json:"submitter"`
+	Schedule    string     `json:"schedule"`
+	DueAt       time.Time  `json:"due_at,omitzero"`
 	SubmittedAt time.Time  `json:"submitted_at"`
 	EndedAt     time.Time  `json:"ended_at,omitzero"`
 	CancelledAt time.Time  `json:"cancelled_at,omitzero"`
@@ -77,6 +79,7 @@ type failureJSON struct {
 func ShapeStatus(w *messages.WorkflowStatus) WorkflowJSON {
 	return WorkflowJSON{
 		ID: w.Id, Name: w.Name, State: w.State.Word(), Reason: w.Reason, Counts: shapeCounts(w.Counts), Reused: w.Reused, Submitter: w.Submitter,
+		Schedule: w.Schedule, DueAt: fromTimestamp(w.DueAt),
 		SubmittedAt: fromTimestamp(w.SubmittedAt), EndedAt: fromTimestamp(w.EndedAt), CancelledAt: fromTimestamp(w.CancelledAt),
 	}
 }
