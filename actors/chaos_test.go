@@ -250,8 +250,13 @@ func mixedScenario(sim *testkit.Sim) {
 	if r.IntN(3) == 0 {
 		afterwards = append(afterwards, s.longJobs())
 	}
+	// Most runs have no schedule, because one rules out a server of the first release.
+	scheduling := r.IntN(5) == 0
 	var ids []int64
 	for range 1 + r.IntN(8) {
+		if scheduling {
+			s.randomScheduleChange()
+		}
 		if r.IntN(10) == 0 {
 			s.randomNaps(30)
 		}

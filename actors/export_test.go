@@ -117,3 +117,9 @@ func BlamedFor(reason any, nested ...any) (seenReason, blamed any) {
 	}
 	panic(reason)
 }
+
+// IsScheduledRun reports whether a message carries the submit for a due time.
+func IsScheduledRun(message any) bool {
+	_, is := message.(*scheduledRun)
+	return is
+}
