@@ -42,6 +42,9 @@ func (d data) owner(key, value []byte) (id int64, known bool) {
 	switch letter := key[0]; {
 	case letter == 'c' || letter == 'h' || bytes.HasPrefix(key, []byte(feature.KeyPrefix)):
 		return 0, true
+	case letter == 'q' || letter == 'v':
+		// A schedule's status and its workflow are stored and removed together.
+		return 0, d.Get(append([]byte{'q'}, key[1:]...)) != nil && d.Get(append([]byte{'v'}, key[1:]...)) != nil
 	case strings.IndexByte("wdlisojpft", letter) >= 0:
 		return number(key[1:]), true
 	case letter == 'e' || letter == 'y' || letter == 'z':

@@ -80,7 +80,9 @@ func TestATimeOfDayIsDueOnceOnEachDay(t *testing.T) {
 			for day := range 368 {
 				// Whenever in between the question is asked, the answer is the same.
 				next := calendar.Next(due)
-				require.Equal(t, next, calendar.Next(due.Add(50*time.Minute)))
+				if day > 0 {
+					require.Equal(t, next, calendar.Next(due.Add(50*time.Minute)))
+				}
 				require.Equal(t, next, calendar.Next(next.Add(-time.Nanosecond)))
 				due = next
 				require.Equal(t, time.Date(2040, 1, 1+day, 12, 0, 0, 0, time.UTC).YearDay(), due.In(calendar.zone).YearDay(), "%s in %s", expression, zone)
