@@ -21,6 +21,9 @@ func randomMachines(r *rand.Rand) (machines []testkit.Machine) {
 			CPUs: float64(int(1) << r.IntN(4)), Memory: int64(1+r.IntN(8)) << 30, GPUs: r.IntN(3), Labels: map[string]string{"rack": fmt.Sprint(r.IntN(2))},
 		})
 		m := &machines[len(machines)-1]
+		if len(machines) > 1 && r.IntN(6) == 0 {
+			m.CPUs = 0.5
+		}
 		m.MIGInstances = r.IntN(2) * r.IntN(m.GPUs+1)
 		if r.IntN(4) == 0 {
 			m.Lacks = []string{"runs"}
@@ -36,6 +39,9 @@ func randomMachines(r *rand.Rand) (machines []testkit.Machine) {
 func randomNeeds(r *rand.Rand, machines []testkit.Machine) *messages.Needs {
 	m := machines[r.IntN(len(machines))]
 	n := cpus([]float64{0, 0.5, 1, 1, 1, m.CPUs}[r.IntN(6)])
+	if n.GetCpus() == 1 && (m.CPUs < 1 || r.IntN(2) == 0) {
+		n.Cpus = nil
+	}
 	if r.IntN(3) == 0 {
 		n.Memory = proto.Int64(r.Int64N(m.Memory + 1))
 	}

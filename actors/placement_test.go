@@ -289,3 +289,26 @@ func TestMaxParallelHolds(t *testing.T) {
 		}, testkit.Workers(2), testkit.Like(testkit.Machine{CPUs: 8}))
 	}
 }
+
+func TestTheDefaultNeedFitsAWorkerOfHalfACore(t *testing.T) {
+	explore(t, func(s *scene) {
+		warnings := func(step *messages.Step) []string {
+			return call(s, &messages.SubmitRequest{Workflow: &messages.Workflow{Steps: []*messages.Step{step}}}).Warnings
+		}
+		s.succeeds(s.submit(batch("quick", 50, time.Millisecond)))
+		require.Equal(s, []string{`step "whole" needs 1 cpu; the largest of 2 workers has 0.5`}, warnings(batch("whole", 1, time.Second, needs(cpus(1)))))
+		require.Contains(s, warnings(batch("big", 1, time.Second, needs(&messages.Needs{Memory: new(int64(1 << 40))})))[0], "needs 1.0 TiB of memory")
+		require.Empty(s, warnings(batch("slow", 3, 2*time.Second)))
+		s.Advance(time.Second)
+		require.Len(s, s.runsOf("slow"), 2, "each takes a whole worker")
+
+		// Smaller jobs do not keep it out for ever, and neither do they a gang.
+		tenths := s.submit(batch("tenth", 10_000, time.Second, needs(cpus(0.1))))
+		s.Advance(6 * time.Second)
+		s.succeeds(s.submit(batch("late", 1, time.Second)))
+		s.succeeds(s.submit(batch("gang", 1, time.Second, func(step *messages.Step) { step.Gang = &messages.Gang{Size: 2} })))
+		require.Less(s, s.Elapsed(), time.Minute)
+		require.Empty(s, s.runsOf("whole"))
+		s.cancel(tenths)
+	}, testkit.Machines(testkit.Machine{Name: "half", CPUs: 0.5}, testkit.Machine{Name: "quarter", CPUs: 0.25}))
+}

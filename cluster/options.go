@@ -90,8 +90,8 @@ func PollEvery(d time.Duration) Option {
 	return detectorOption("PollEvery", func(x *messages.Detector) { x.Interval = durationpb.New(d) })
 }
 
-// CPUs is how many cores a job takes. The default is one. A function that mostly waits takes 0, and
-// a worker then runs up to its Slots of them at once.
+// CPUs is how many cores a job takes. The default is one, or all that a worker has if that is less. A function
+// that mostly waits takes 0, and a worker then runs up to its Slots of them at once.
 func CPUs(n float64) Option { return needOption("CPUs", func(x *messages.Needs) { x.Cpus = &n }) }
 
 // Memory is how many bytes of a worker's memory are set aside for a job.

@@ -133,7 +133,7 @@ func (s *slot) stalled(now time.Time) bool { return !s.adopted && now.Sub(s.move
 
 // accepts reports whether a job of the entry may be sent ahead to the slot.
 func (s *slot) accepts(now time.Time, e *entry, candidate int) bool {
-	st, has, wants := e.step, s.resources, e.Step.Candidates[candidate].Need.Resources
+	st, has, wants := e.step, s.resources, e.Step.Candidates[candidate].Need.On(s.worker.Info)
 	mayMix := st.IsFunction() && s.step.IsFunction() || e.onlyChecks(candidate) || st.sharesItemsWith(s.step) && s.step.isQuick()
 	return !s.adopted && s.instance == s.worker.Info.Instance && !s.stalled(now) &&
 		has.MilliCpus == wants.MilliCpus && has.Memory == wants.Memory && has.MilliGpus == wants.MilliGpus &&

@@ -80,7 +80,7 @@ func (ch *choice) try(c *class) bool {
 // admits is roomFor, except that it gives -1 for a job that would delay another for which the worker is held.
 func (w *worker) admits(now time.Time, c *class) int {
 	candidate := w.roomFor(c)
-	if candidate >= 0 && w.held != nil && w.held != c && w.delays(now, c.top().estimate(), c.candidates[candidate].Need.Resources) {
+	if candidate >= 0 && w.held != nil && w.held != c && w.delays(now, c.top().estimate(), c.candidates[candidate].Need.On(w.Info)) {
 		return -1
 	}
 	return candidate

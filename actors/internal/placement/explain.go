@@ -60,6 +60,7 @@ func shortfall(need plan.Need, workers []*worker) string {
 	for _, d := range dimensions {
 		wanted, largest := d.of(need.Resources), int64(0)
 		for _, w := range workers {
+			wanted = min(wanted, d.of(need.On(w.Info)))
 			largest = max(largest, d.capacity(w))
 		}
 		if wanted > largest && len(workers) == 1 {

@@ -317,7 +317,7 @@ func (p *Pool) holdWorkers(now time.Time, g *gang, targets []*worker) {
 		if w == nil {
 			continue
 		}
-		need := proto.CloneOf(g.step.Candidates[plan.CandidateOf(rank)].Need.Resources)
+		need := proto.CloneOf(g.step.Candidates[plan.CandidateOf(rank)].Need.On(w.Info))
 		c := w.held
 		if slices.Contains(g.holds, c) {
 			sum := c.hold.need

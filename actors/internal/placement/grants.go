@@ -24,7 +24,7 @@ const joinReach = 8
 func (p *Pool) newPlacement(w *worker, e *entry, candidate int) *wire.Placement {
 	st := e.step
 	place := &wire.Placement{
-		Instance: w.Info.Instance, Resources: w.used.on(w.Info, st.Candidates[candidate].Need.Resources), Alone: e.Alone,
+		Instance: w.Info.Instance, Resources: w.used.on(w.Info, st.Candidates[candidate].Need.On(w.Info)), Alone: e.Alone,
 		LastResort: p.lastResort(w, e), OnlyCheck: e.onlyChecks(candidate),
 	}
 	place.CouldRun = place.OnlyCheck && w.couldRunInstead(st)

@@ -104,7 +104,7 @@ func (o *overtaking) passes(c *class) bool {
 		return false
 	}
 	ever := w.fit(c.candidates, &Usage{})
-	return ever >= 0 && (c.alone || w.competes(c.candidates[ever].Need.Resources, o.taken))
+	return ever >= 0 && (c.alone || w.competes(c.candidates[ever].Need.On(w.Info), o.taken))
 }
 
 // mayPassOneOf reports false only if passes would for every class of the tree.

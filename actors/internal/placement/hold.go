@@ -97,7 +97,7 @@ func (p *Pool) holdNearest(now time.Time, c *class) {
 }
 
 func (w *worker) holdForJob(now time.Time, c *class) {
-	w.hold(now, c, c.candidates[w.fit(c.candidates, &Usage{})].Need.Resources)
+	w.hold(now, c, c.candidates[w.fit(c.candidates, &Usage{})].Need.On(w.Info))
 }
 
 func (w *worker) hold(now time.Time, c *class, need *messages.Resources) {

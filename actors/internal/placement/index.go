@@ -37,6 +37,8 @@ type bounds struct {
 	least, most messages.Resources
 	// alone says that one of them needs a worker to itself.
 	alone bool
+	// fewerCPUs says that one of them makes do with fewer cores than least has, on a worker that has no more.
+	fewerCPUs bool
 }
 
 // summary describes the jobs at the tops of the classes of a subtree.
@@ -56,6 +58,7 @@ func (b *bounds) reset() {
 	b.least.MilliCpus, b.least.Memory, b.least.MilliGpus = math.MaxInt64, math.MaxInt64, math.MaxInt64
 	b.most.MilliCpus, b.most.Memory, b.most.MilliGpus = 0, 0, 0
 	b.alone = false
+	b.fewerCPUs = false
 }
 
 func (b *bounds) widen(least, most *messages.Resources, alone bool) {
@@ -68,7 +71,10 @@ func (b *bounds) widen(least, most *messages.Resources, alone bool) {
 	b.alone = b.alone || alone
 }
 
-func (b *bounds) include(other *bounds) { b.widen(&other.least, &other.most, other.alone) }
+func (b *bounds) include(other *bounds) {
+	b.widen(&other.least, &other.most, other.alone)
+	b.fewerCPUs = b.fewerCPUs || other.fewerCPUs
+}
 
 func (x *index) add(c *class) {
 	first := c.candidates[0].Need
@@ -76,6 +82,7 @@ func (x *index) add(c *class) {
 	c.own.reset()
 	for _, candidate := range c.candidates {
 		c.own.widen(candidate.Need.Resources, candidate.Need.Resources, c.alone)
+		c.own.fewerCPUs = c.own.fewerCPUs || candidate.Need.FewerCPUs
 		if !slices.Equal(candidate.Need.Where, first.Where) {
 			c.traits.Where = nil
 		}
@@ -208,7 +215,8 @@ func (c *class) olderThan(other *class) bool {
 
 // mayRunOneOf reports false only if no class of the tree fits on the worker while taken is in use.
 func (w *worker) mayRunOneOf(tree *class, taken *Usage) bool {
-	return w.Info != nil && taken.hasRoom(w.Info, &tree.bounds.least) && w.mayHaveTraitsBetween(&tree.first.traits, &tree.last.traits)
+	least := plan.Need{Resources: &tree.bounds.least, FewerCPUs: tree.bounds.fewerCPUs}
+	return w.Info != nil && taken.hasRoom(w.Info, least.On(w.Info)) && w.mayHaveTraitsBetween(&tree.first.traits, &tree.last.traits)
 }
 
 // mayHaveTraitsBetween tests what must be true of all the traits that sort from first to last: they begin as both of

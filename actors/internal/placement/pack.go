@@ -35,7 +35,7 @@ func pack(st *plan.Step, places []*slot, workers []*worker, taken func(*worker) 
 			if spread && members > 0 || !w.suits(&need, &used) {
 				return false
 			}
-			used.Add(used.on(w.Info, need.Resources), 1)
+			used.Add(used.on(w.Info, need.On(w.Info)), 1)
 			members++
 			return true
 		}

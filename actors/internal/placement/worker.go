@@ -153,7 +153,7 @@ func (w *worker) fit(candidates []plan.Candidate, taken *Usage) int {
 }
 
 func (w *worker) suits(need *plan.Need, taken *Usage) bool {
-	return w.Info != nil && taken.hasRoom(w.Info, need.Resources) && w.able(need) && w.labelled(need) && w.hasFeatures(need) && !w.barredFrom(need)
+	return w.Info != nil && taken.hasRoom(w.Info, need.On(w.Info)) && w.able(need) && w.labelled(need) && w.hasFeatures(need) && !w.barredFrom(need)
 }
 
 // couldRun reports whether one of the candidates would fit if the worker were empty.

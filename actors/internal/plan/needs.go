@@ -34,6 +34,8 @@ type Candidate struct {
 type Need struct {
 	// Resources has no GPU ids, because placement chooses which GPUs a job gets.
 	Resources *messages.Resources
+	// FewerCPUs says that nobody asked for the cores in Resources, so a worker that has less gives all that it has.
+	FewerCPUs bool
 	Where     []Label
 	// Function is empty for a command.
 	Function string
@@ -41,6 +43,15 @@ type Need struct {
 	Features []string
 	// Barred is nil in a plan. Placement sets it in its own copy, to keep a job from the workers that could not start it.
 	Barred func(*messages.WorkerInfo) bool
+}
+
+// On gives what a job with this need takes of a worker. The caller must not change it.
+func (n *Need) On(worker *messages.WorkerInfo) *messages.Resources {
+	has := worker.GetCapacity().GetMilliCpus()
+	if !n.FewerCPUs || has == 0 || has >= n.Resources.MilliCpus {
+		return n.Resources
+	}
+	return &messages.Resources{MilliCpus: has, Memory: n.Resources.Memory, MilliGpus: n.Resources.MilliGpus}
 }
 
 // Label is a key and its value.
@@ -96,7 +107,7 @@ func (s *Step) compileCandidates(named string) error {
 		need := &s.Candidates[i].Need
 		need.Features = features
 		r := need.Resources
-		s.Class += fmt.Sprintf("%d %d %d %q %q %q;", r.MilliCpus, r.Memory, r.MilliGpus, need.Where, need.Function, need.Features)
+		s.Class += fmt.Sprintf("%d %t %d %d %q %q %q;", r.MilliCpus, need.FewerCPUs, r.Memory, r.MilliGpus, need.Where, need.Function, need.Features)
 	}
 	return nil
 }
@@ -173,6 +184,7 @@ func compileNeed(needs *messages.Needs) (need Need, field string, err error) {
 		return need, "memory", fmt.Errorf("memory is %d bytes, which no machine has", needs.GetMemory())
 	}
 	need.Resources = &messages.Resources{MilliCpus: thousandths(cpus), Memory: needs.GetMemory(), MilliGpus: thousandths(gpus)}
+	need.FewerCPUs = needs.Cpus == nil
 	for _, key := range slices.Sorted(maps.Keys(needs.Where)) {
 		if err := errors.Join(CheckName(key), CheckName(needs.Where[key])); err != nil {
 			return need, "where", fmt.Errorf("a label %w", err)

@@ -43,6 +43,7 @@ func (s *Step) planReuseCheck() {
 		// The labels stay, because they may be all that says which workers have the files.
 		need := candidate.Need
 		need.Resources = &messages.Resources{MilliCpus: min(need.Resources.MilliCpus, checkMilliCPUs)}
+		need.FewerCPUs = true
 		s.Check.Candidates = append(s.Check.Candidates, Candidate{Need: need})
 		s.Check.Class += fmt.Sprintf("%d %q %q;", need.Resources.MilliCpus, need.Where, need.Features)
 	}

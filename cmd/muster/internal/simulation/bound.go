@@ -39,7 +39,7 @@ func (p Pool) capacity() amounts {
 
 // demand is the least that all jobs of a step take together, whichever candidates are chosen.
 func (p Pool) demand(step *messages.Step, jobs float64) (total amounts) {
-	own := override(amounts{1, 0, 0}, step.Needs)
+	own := override(amounts{min(1, p.Machine.CPUs), 0, 0}, step.Needs)
 	if step.Gang != nil {
 		total, jobs = override(own, step.Gang.Master.GetNeeds()), jobs-1
 	}
