@@ -1,13 +1,13 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/asynkron/protoactor-go/actor"
 	"google.golang.org/protobuf/proto"
@@ -31,6 +31,9 @@ type Node struct {
 	subscriptions *actors.Subscriptions
 	// subscribing keeps a subscription from adding to background while shutDown waits for it.
 	subscribing sync.RWMutex
+	// finishing says that Shutdown has been called.
+	finishing atomic.Bool
+	waits     waitCounts
 
 	// life ends, with ErrClosed or with what went wrong, when the node begins to shut down.
 	life       context.Context
@@ -158,8 +161,11 @@ func (n *Node) run() {
 	select {
 	case <-n.life.Done():
 	case <-workerDone:
-		// A worker that ends with no error has finished its jobs for Shutdown.
-		n.end(cmp.Or(n.worker.actor.Err(), ErrClosed))
+		if n.finishing.Load() && n.worker.actor.Err() == nil {
+			// Shutdown closes the node when it has seen to the last results.
+			<-n.life.Done()
+		}
+		n.end(n.worker.actor.Err())
 	case err := <-n.server.Lost():
 		n.end(err)
 	case <-workerStuck:
@@ -193,6 +199,10 @@ func (n *Node) shutDown() (err error) {
 
 // Do implements [Client]. A node that does not lead passes the request on to the leader, and waits out an election.
 func (n *Node) Do(ctx context.Context, request proto.Message, receive func(response proto.Message) error) error {
+	if _, waits := request.(*messages.WatchRequest); waits {
+		n.waits.begun.Add(1)
+		defer n.waits.ended.Add(1)
+	}
 	return n.server.Do(ctx, request, receive)
 }
 

@@ -3,6 +3,10 @@ package cluster
 import (
 	"context"
 	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/muster/muster/cluster/internal/executor"
 )
 
 // Shutdown closes the node once the jobs that run on its own worker have finished and their results are committed. The
@@ -11,11 +15,39 @@ import (
 //
 // If ctx ends first, it goes on as [Node.Close] does, and returns the context's error once the node is closed.
 func (n *Node) Shutdown(ctx context.Context) error {
-	var err error
-	if n.worker != nil {
-		err = n.worker.finish(ctx)
+	if n.worker == nil {
+		return n.Close()
+	}
+	n.finishing.Store(true)
+	ended := n.waits.ended.Load()
+	err := n.worker.finish(ctx)
+	if err == nil {
+		n.waits.settle(ctx, ended)
 	}
 	return errors.Join(err, n.Close())
+}
+
+// waitCounts counts the program's own waits for workflows on a node.
+type waitCounts struct{ begun, ended atomic.Int64 }
+
+// settle gives those who wait for the last results the time to read them, since closing the node fails their calls. Others
+// wait for jobs that will not run now, so it returns once waits have stopped ending. It is told how many had ended before.
+func (w *waitCounts) settle(ctx context.Context, before int64) {
+	const (
+		quiet = 100 * time.Millisecond
+		most  = 10 * quiet
+	)
+	if w.begun.Load() == before {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, most)
+	defer cancel()
+	for {
+		ended := w.ended.Load()
+		if (executor.Host{}).Sleep(ctx, quiet) != nil || w.ended.Load() == ended {
+			return
+		}
+	}
 }
 
 // Shutdown closes the worker once its running jobs have finished and their results are committed. It starts no more.

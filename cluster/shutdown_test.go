@@ -3,6 +3,7 @@ package cluster_test
 import (
 	"context"
 	"errors"
+	"sync"
 	"testing"
 	"time"
 
@@ -80,8 +81,18 @@ func TestANodeThatShutsDownFinishesItsJobsAndStartsNoMore(t *testing.T) {
 	shutdown := inBackground(func() error { return n.Shutdown(w.ctx) })
 	w.untilNoWorkerAccepts()
 	late := started(w, held.Function, true)
+	waiting := make(chan struct{})
+	signal := sync.OnceFunc(func() { close(waiting) })
+	waited := inBackground(func() error {
+		return cluster.Watch(w.ctx, n, &messages.WatchRequest{Workflow: ref(running.ID())}, nil, func(*messages.WatchResponse) error {
+			signal()
+			return nil
+		})
+	})
+	<-waiting
 	close(held.release)
 	require.NoError(t, <-shutdown)
+	require.NoError(t, <-waited)
 	require.NoError(t, n.Err())
 	require.NoError(t, n.Shutdown(w.ctx))
 	require.Empty(t, held.entered)
