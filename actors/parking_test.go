@@ -199,7 +199,7 @@ func TestANewLeaderLearnsWhatIsParked(t *testing.T) {
 	})
 }
 
-func TestAParkedJobIsNotChargedForItsWorker(t *testing.T) {
+func TestAParkedJobThatLosesItsWorkerKeepsItsRestarts(t *testing.T) {
 	exploreParking(t, testkit.Machine{}, func(s *scene) {
 		parent := s.parent(spells{0, time.Hour})
 		for range 2 * messages.MaxRestarts {

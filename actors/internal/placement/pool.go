@@ -48,7 +48,7 @@ type Offer struct {
 	Index int64
 	Avoid string
 	Alone bool
-	// UnprovenLosses counts the workers that such a job has lost in company since it first needed to run Alone.
+	// UnprovenLosses counts the workers that such a job has lost while it was parked or, since it first needed to run Alone, in company.
 	UnprovenLosses int32
 	// Bars are the job's own bars, which apply in addition to its step's.
 	Bars []*wire.BarRecord

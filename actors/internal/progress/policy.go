@@ -36,15 +36,13 @@ func judge(job *wire.JobRecord, retries int32, result *wire.Result) messages.Sta
 
 func judgeLoss(job *wire.JobRecord, result *wire.Result) messages.State {
 	switch {
-	case result.LostParked:
-		// It was running nothing that could have brought the worker down.
-		return waiting
-	case job.Losses >= aloneAfter && result.LostInCompany:
+	case result.LostParked, job.Losses >= aloneAfter && result.LostInCompany:
+		// These too must have an end. A parent would otherwise go on retrying a child that kills the worker of both.
 		job.UnprovenLosses++
 		if job.UnprovenLosses <= messages.MaxUnprovenLosses {
 			return waiting
 		}
-		job.Error = fmt.Sprintf("it lost its worker %d times, which is too often even though other jobs ran there too", job.Losses+job.UnprovenLosses)
+		job.Error = fmt.Sprintf("it lost its worker %d times, which is too often, though other jobs may have been the cause", job.Losses+job.UnprovenLosses)
 	default:
 		job.Losses++
 		if job.Losses <= messages.MaxRestarts {
