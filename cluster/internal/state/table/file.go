@@ -89,11 +89,13 @@ func checkFile(path string) (applied uint64, err error) {
 // digestOf also looks each key up, which checks the branch pages that a scan passes over.
 func digestOf(data *bbolt.Bucket) (digest uint64, ok bool) {
 	scan, lookup := data.Cursor(), data.Cursor()
+	pages := pageReleaser{data: data}
 	for key, value := scan.First(); key != nil; key, value = scan.Next() {
 		if found, _ := lookup.Seek(key); !bytes.Equal(found, key) {
 			return 0, false
 		}
 		digest += hashPair(key, value)
+		pages.passed(key, value)
 	}
 	return digest, true
 }
@@ -150,6 +152,7 @@ func writeFile(db *bbolt.DB, applied uint64, changes func(yield func(change) boo
 				return err
 			}
 		}
+		releasePages(tx)
 		b := binary.LittleEndian.AppendUint64(nil, applied)
 		return meta.Put(markKey, binary.LittleEndian.AppendUint64(b, digest))
 	})

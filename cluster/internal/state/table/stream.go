@@ -49,7 +49,9 @@ func (v *View) WriteStream(w io.Writer, at Position) (err error) {
 	}
 	_, _ = out.WriteString(streamMagic)
 	numbers(at.Index, at.Term)
+	pages := pageReleaser{data: v.data}
 	v.scan(nil, nil, func(key, value []byte) bool {
+		pages.passed(key, value)
 		numbers(uint64(len(key)), uint64(len(value)))
 		_, _ = out.Write(key)
 		_, err = out.Write(value)
