@@ -93,7 +93,8 @@ func TestTheManualsCommandsGiveNoWarning(t *testing.T) {
 		line = strings.Replace(line, "go run ./cmd/muster ", "muster ", 1)
 		example := b.prepare()
 		example.Path, example.Args = "/bin/sh", []string{"sh", "-ec", prelude + line}
-		assert.Empty(t, example.start().exits(0).stderr.String(), line)
+		// A start time is repeated as it was understood, which is no warning.
+		assert.Regexp(t, `\A(muster: it starts at .*\n)?\z`, example.start().exits(0).stderr.String(), line)
 	}
 }
 

@@ -104,6 +104,9 @@ func (b *Batch) findEarlier(ctx context.Context, client messages.Client, latest 
 	} else if name := b.Submission.Workflow.Name; name != "" {
 		ref = &messages.WorkflowRef{Name: name}
 	}
+	if err := b.Submission.KeepStartOf(ctx, client, ref); err != nil {
+		return nil, err
+	}
 	find := b.findToResume
 	if b.Update {
 		find = b.findToUpdate
@@ -182,6 +185,7 @@ func (b *Batch) begin(ctx context.Context, client messages.Client, earlier *resu
 	if response.Existing {
 		b.Console.Say("the key %q is known, so this is workflow %d again", request.Key, response.Id)
 	}
+	b.Submission.SayStart(ctx, client, b.Console, response)
 	return start{id: response.Id, request: request}, response.Warnings, nil
 }
 
@@ -191,6 +195,7 @@ func (b *Batch) revive(ctx context.Context, client messages.Client, earlier *res
 		humanize.Comma(status.Counts.GetSucceeded()), terminal.Count(status.Counts.Total(), "job"))
 	b.noteUncheckedFiles()
 	b.Console.Warn(earlier.Notes...)
+	submission.SayStartIfAhead(b.Console, status)
 	if earlier.Leased > 0 && !b.shared {
 		b.Console.Say("%s cannot start again until the lease from before the crash and --kill-after have run out, by default after 26s",
 			terminal.Count(earlier.Leased, "exclusive job"))

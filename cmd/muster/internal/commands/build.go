@@ -33,6 +33,9 @@ func build(ctx context.Context, console *terminal.Console, flags *submission.Fla
 		return nil, err
 	}
 	console.Warn(built.Warnings()...)
+	if flags.RunsNothing() {
+		built.SayPlannedStart(console)
+	}
 	if flags.DryRun {
 		return built, built.PrintCommands(ctx, console)
 	}

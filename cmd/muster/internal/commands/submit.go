@@ -60,6 +60,7 @@ func submitCommand(console *terminal.Console) *cobra.Command {
 			} else if work.IsEmpty() {
 				console.Say("%s", submission.NoItems)
 			}
+			work.SayStart(ctx, session, console, response)
 			console.Warn(response.Warnings...)
 			_, err = fmt.Fprintln(console.Stdout, response.Id)
 			return err

@@ -42,6 +42,8 @@ type workflow struct {
 	Elapsed   float64   `json:"elapsed"`
 	Rate      float64   `json:"rate"`
 	Left      float64   `json:"left"`
+	// StartsIn is zero unless it waits for its start time.
+	StartsIn float64 `json:"startsIn,omitzero"`
 }
 
 func (a *api) headline(c call, status *messages.WorkflowStatus) *workflow {
@@ -57,7 +59,14 @@ func (a *api) headline(c call, status *messages.WorkflowStatus) *workflow {
 	if w.Ended {
 		now.at = status.EndedAt.AsTime()
 	}
-	w.Elapsed = max(0, now.at.Sub(cmp.Or(status.RetriedAt, status.SubmittedAt).AsTime()).Seconds())
+	since := cmp.Or(status.RetriedAt, status.SubmittedAt).AsTime()
+	if status.StartsAt != nil && status.StartsAt.AsTime().After(since) {
+		since = status.StartsAt.AsTime()
+	}
+	w.Elapsed = max(0, now.at.Sub(since).Seconds())
+	if status.StartsAt != nil && !w.Ended {
+		w.StartsIn = max(0, since.Sub(now.at).Seconds())
+	}
 	// After a retry the counts include jobs from before it, so no mean rate can be computed from them.
 	if status.RetriedAt == nil && w.Elapsed > 0 {
 		w.Rate = float64(now.finished) / w.Elapsed

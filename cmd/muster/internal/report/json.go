@@ -45,6 +45,7 @@ type WorkflowJSON struct {
 	Schedule    string     `json:"schedule"`
 	DueAt       time.Time  `json:"due_at,omitzero"`
 	SubmittedAt time.Time  `json:"submitted_at"`
+	StartsAt    time.Time  `json:"starts_at,omitzero"`
 	EndedAt     time.Time  `json:"ended_at,omitzero"`
 	CancelledAt time.Time  `json:"cancelled_at,omitzero"`
 	Steps       []stepJSON `json:"steps,omitzero"`
@@ -81,6 +82,7 @@ func ShapeStatus(w *messages.WorkflowStatus) WorkflowJSON {
 		ID: w.Id, Name: w.Name, State: w.State.Word(), Reason: w.Reason, Counts: shapeCounts(w.Counts), Reused: w.Reused, Submitter: w.Submitter,
 		Schedule: w.Schedule, DueAt: fromTimestamp(w.DueAt),
 		SubmittedAt: fromTimestamp(w.SubmittedAt), EndedAt: fromTimestamp(w.EndedAt), CancelledAt: fromTimestamp(w.CancelledAt),
+		StartsAt: fromTimestamp(w.StartsAt),
 	}
 }
 

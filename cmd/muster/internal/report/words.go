@@ -81,11 +81,14 @@ func runTime(attempt *messages.Attempt) (time.Duration, bool) {
 	return time.Duration(max(0, end-attempt.StartedUnixNano)), true
 }
 
-// age is how long a workflow has taken so far, since it was submitted or last revived.
+// age is how long a workflow has taken so far, since it was submitted, last revived or due to start.
 func age(status *messages.WorkflowStatus) time.Duration {
 	start, end := status.SubmittedAt.AsTime(), time.Now()
 	if status.RetriedAt != nil {
 		start = status.RetriedAt.AsTime()
+	}
+	if status.StartsAt != nil && status.StartsAt.AsTime().After(start) {
+		start = status.StartsAt.AsTime()
 	}
 	if status.EndedAt != nil {
 		end = status.EndedAt.AsTime()

@@ -20,7 +20,7 @@ func Workflows(out io.Writer, list iter.Seq2[*messages.WorkflowStatus, error]) (
 		return []string{
 			number(w.Id), w.Name, w.State.Word(), number(w.Counts.GetSucceeded()) + "/" + number(w.Counts.Total()),
 			number(w.Counts.GetFailed()), number(w.Counts.GetRunning()),
-			w.SubmittedAt.AsTime().Local().Format(timeLayout), units.FormatDuration(age(w)), submitterOf(w),
+			w.SubmittedAt.AsTime().Local().Format(timeLayout), ageOrWait(w), submitterOf(w),
 		}
 	})
 }
@@ -42,7 +42,11 @@ func Workflow(ctx context.Context, client messages.Client, out io.Writer, workfl
 	if w.Schedule != "" {
 		submitted += fmt.Sprintf(" by the schedule %q, due at %s", w.Schedule, w.DueAt.AsTime().Local().Format(timeLayout))
 	}
-	lines = append(lines, "Progress:   "+progress(w), "Submitted:  "+submitted, "Time:       "+units.FormatDuration(age(w)))
+	lines = append(lines, "Progress:   "+progress(w), "Submitted:  "+submitted)
+	if w.StartsAt != nil {
+		lines = append(lines, startLine(w))
+	}
+	lines = append(lines, "Time:       "+units.FormatDuration(age(w)))
 	for _, line := range noticeLines(w.Notices) {
 		lines = append(lines, "Files:      "+line)
 	}

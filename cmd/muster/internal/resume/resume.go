@@ -69,7 +69,7 @@ func lookUp(ctx context.Context, client messages.Client, ref *messages.WorkflowR
 // resumable describes the retry of a stored workflow that runs the same jobs as the one given.
 func resumable(stored *messages.GetWorkflowResponse, given *messages.Workflow) *Earlier {
 	earlier := &Earlier{Status: stored.Status, Needs: changeNeeds(stored.Spec, given, stored.Steps), Leased: leased(stored)}
-	earlier.Notes = ignoredSettings(stored.Spec, given, stored.Steps)
+	earlier.Notes = ignoredSettings(stored, given)
 	for i, step := range stored.Spec.Steps {
 		if stored.Steps[i].State != messages.State_STATE_SUCCEEDED {
 			step.Name = stored.Steps[i].Name

@@ -61,9 +61,13 @@ func changeNeeds(stored, given *messages.Workflow, steps []*messages.StepStatus)
 }
 
 // ignoredSettings says which of the settings now given for unfinished steps will not take effect.
-func ignoredSettings(stored, given *messages.Workflow, steps []*messages.StepStatus) []string {
+func ignoredSettings(earlier *messages.GetWorkflowResponse, given *messages.Workflow) []string {
 	const most = 10
+	stored, steps := earlier.Spec, earlier.Steps
 	var notes []string
+	if startDiffers(earlier, given) {
+		notes = append(notes, "the workflow keeps the start time that it was submitted with")
+	}
 	if given.CancelWhen != nil && !proto.Equal(stored.CancelWhen, given.CancelWhen) {
 		notes = append(notes, "the workflow keeps the cancel file and deadline that it was submitted with")
 	}

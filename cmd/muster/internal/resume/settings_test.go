@@ -33,6 +33,6 @@ func TestChangedNeedsApplyOnlyWhereOneOverrideGivesWhatWasAsked(t *testing.T) {
 	} {
 		stored, steps := withMemory(1, 1), []*messages.StepStatus{failed, c.second}
 		require.Equal(t, c.override, changeNeeds(stored, c.given, steps).GetMemory(), name)
-		require.Len(t, ignoredSettings(stored, c.given, steps), c.notes, name)
+		require.Len(t, ignoredSettings(&messages.GetWorkflowResponse{Spec: stored, Steps: steps}, c.given), c.notes, name)
 	}
 }

@@ -25,7 +25,7 @@ func FindToUpdate(ctx context.Context, client messages.Client, ref *messages.Wor
 	if err != nil {
 		return nil, err
 	}
-	if unchanged(stored.Spec, asStored) && retryWillDo(stored) {
+	if unchanged(stored.Spec, asStored) && !startDiffers(stored, asStored) && retryWillDo(stored) {
 		return resumable(stored, asStored), nil
 	}
 	return &Earlier{

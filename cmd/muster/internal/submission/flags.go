@@ -27,6 +27,7 @@ type Flags struct {
 	after, rerun    []string
 	env             map[string]string
 	cancelWhen      messages.Detector
+	start           startFlags
 
 	// stepFlags are those that describe the one step of a command line, and have no meaning with a file.
 	stepFlags *pflag.FlagSet
@@ -64,6 +65,7 @@ func (f *Flags) Register(flags *pflag.FlagSet) {
 	flagtypes.Define(flags, "name", "", "a `NAME` for the workflow (default: its program's or its file's)", workflowName, flagtypes.Into(&f.name))
 	flagtypes.Define(flags, "after", "", "start once `WORKFLOW` has succeeded; may be repeated", flagtypes.Word,
 		func(word string) { f.after = append(f.after, word) })
+	f.start.register(flags)
 	flagtypes.Define(flags, "key", "", "submitting again with this `KEY` gives the same workflow", flagtypes.Word, flagtypes.Into(&f.key))
 	flagtypes.Define(flags, "cancel-file", "", "cancel the workflow when `PATH` appears", absolute, flagtypes.Into(&f.cancelWhen.File))
 	flagtypes.Define(flags, "deadline", "", "cancel the workflow after `DURATION`", flagtypes.PositiveDuration, flagtypes.Into(&f.cancelWhen.Deadline))

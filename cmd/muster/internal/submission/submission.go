@@ -19,6 +19,7 @@ import (
 	"github.com/muster/muster/cluster"
 	"github.com/muster/muster/cmd/muster/internal/exit"
 	"github.com/muster/muster/cmd/muster/internal/habits"
+	"github.com/muster/muster/cmd/muster/internal/starttime"
 	"github.com/muster/muster/cmd/muster/internal/target"
 	"github.com/muster/muster/cmd/muster/internal/terminal"
 	"github.com/muster/muster/cmd/muster/internal/warnings"
@@ -40,6 +41,8 @@ type Submission struct {
 	file    *workflowfile.File
 	preview iter.Seq[*wire.Assignment]
 	subject warnings.Subject
+	// startAt is what the workflow's StartAt was made from.
+	startAt starttime.Time
 }
 
 // Build reads the items or the workflow file that the flags and the words after them name. It calls warn if a stream keeps it waiting.
@@ -68,6 +71,9 @@ func (f *Flags) Build(words []string, stdin io.Reader, warn func(...string)) (*S
 		detector := cmp.Or(s.Workflow.CancelWhen, &messages.Detector{})
 		detector.File, detector.Deadline = cmp.Or(f.cancelWhen.File, detector.File), cmp.Or(f.cancelWhen.Deadline, detector.Deadline)
 		s.Workflow.CancelWhen = detector
+	}
+	if err := s.setStart(f.start); err != nil {
+		return nil, exit.Usage.Wrap(err)
 	}
 	if err := markReruns(s.Workflow, f.rerun); err != nil {
 		return nil, exit.Usage.Wrap(err)
@@ -195,6 +201,11 @@ func (s *Submission) ResolveAfter(ctx context.Context, client messages.Client) e
 func (s *Submission) Submit(ctx context.Context, client messages.Client) (*messages.SubmitRequest, *messages.SubmitResponse, error) {
 	if err := s.ResolveAfter(ctx, client); err != nil {
 		return nil, nil, err
+	}
+	if s.Key != "" {
+		if err := s.KeepStartOf(ctx, client, &messages.WorkflowRef{Key: s.Key}); err != nil {
+			return nil, nil, err
+		}
 	}
 	request := &messages.SubmitRequest{Workflow: s.Workflow, Key: cmp.Or(s.Key, rand.Text()), Submitter: target.Submitter()}
 	request.AcceptExisting = s.AcceptExisting

@@ -14,12 +14,15 @@ import (
 	"strings"
 
 	"github.com/muster/muster/cmd/muster/internal/items"
+	"github.com/muster/muster/cmd/muster/internal/starttime"
 	"github.com/muster/muster/messages"
 )
 
 // File is a workflow, and where in its file each part was written.
 type File struct {
 	Workflow *messages.Workflow
+	// StartAt is what the workflow's StartAt was made from.
+	StartAt starttime.Time
 	// Sheets are the lists and tables that the file names.
 	Sheets []*items.Sheet
 	// Texts says how the commands, variables, paths and items were typed. It has a list for each list, and a list of

@@ -6,6 +6,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
+	"github.com/muster/muster/cmd/muster/internal/starttime"
 	"github.com/muster/muster/messages"
 )
 
@@ -16,6 +17,8 @@ type workflow struct {
 	cwd   string
 	env   variables
 	steps []field
+	// startAt is what the workflow's StartAt was made from.
+	startAt starttime.Time
 }
 
 // Every table of keys has its twin in docs/workflow.schema.json.
@@ -23,6 +26,8 @@ var workflowKeys = keys[*workflow]{
 	"$schema":     func(*decoder, *workflow, field) {},
 	"name":        func(d *decoder, w *workflow, f field) { w.Name = d.text(f) },
 	"cancel_when": func(d *decoder, w *workflow, f field) { w.CancelWhen = d.detector(f) },
+	"start_in":    (*decoder).startIn,
+	"start_at":    (*decoder).startAt,
 	"cwd":         func(d *decoder, w *workflow, f field) { w.cwd = d.absolutePath(f) },
 	"env":         func(d *decoder, w *workflow, f field) { w.env = d.variables(f) },
 	"steps":       func(d *decoder, w *workflow, f field) { w.steps = d.list(f, "a list, each step starting with a dash") },
@@ -41,7 +46,7 @@ func (d *decoder) file(root *yaml.Node) *File {
 	w := &workflow{Workflow: &messages.Workflow{Name: d.name}, cwd: d.dir}
 	workflowKeys.apply(d, w, "a workflow", fields)
 
-	file := &File{Workflow: w.Workflow, path: d.path, top: positionOf(root.Line, fields)}
+	file := &File{Workflow: w.Workflow, StartAt: w.startAt, path: d.path, top: positionOf(root.Line, fields)}
 	switch line, _ := file.top.of("steps"); {
 	case len(w.steps) == 0:
 		d.failAt(line, "the workflow has no steps; list them under the key steps")

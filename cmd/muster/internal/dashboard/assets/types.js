@@ -4,7 +4,7 @@
 /**
  * @typedef {Record<'waiting' | 'running' | 'succeeded' | 'failed' | 'cancelled' | 'skipped', number>} Counts
  * @typedef {{id: number, name: string, state: string, reason: string, submitter: string, submitted: string, ended: boolean,
- *   counts: Counts, elapsed: number, rate: number, left: number}} Workflow
+ *   counts: Counts, elapsed: number, rate: number, left: number, startsIn?: number}} Workflow
  * @typedef {{workflows: Workflow[], next: string}} WorkflowPage
  *
  * @typedef {{generation: number, standing: string, cause: string}} Gang

@@ -63,6 +63,8 @@ function summary(workflow) {
     h('dl', {class: 'figures'},
       figure('Rate', rate(workflow.rate)),
       !workflow.ended && figure('Time left', workflow.left ? `~ ${duration(Math.ceil(workflow.left))}` : none),
-      figure(workflow.ended ? 'Took' : 'Elapsed', duration(workflow.elapsed)),
+      workflow.startsIn
+        ? figure('Starts in', duration(Math.ceil(workflow.startsIn)))
+        : figure(workflow.ended ? 'Took' : 'Elapsed', duration(workflow.elapsed)),
       figure('Submitted', moment(workflow.submitted))));
 }

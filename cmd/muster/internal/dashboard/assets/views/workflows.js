@@ -21,11 +21,17 @@ export async function workflowsView(route) {
       h('div', {class: 'heading'}, h('h1', {}, 'Workflows')),
       page.workflows.length === 0 && h('section', {class: 'card'},
         empty('No workflows yet', 'Submit one, and it appears here at once.', 'muster submit gzip -k {} ::: *.log')),
-      live.length > 0 && list('In progress', 'Time left', live, (workflow) => (workflow.left ? `~ ${duration(Math.ceil(workflow.left))}` : none)),
+      live.length > 0 && list('In progress', 'Time left', live, timeLeft),
       ended.length > 0 && list('Ended', 'Took', ended, (workflow) => duration(workflow.elapsed)),
       pager(route, page.next),
     ],
   };
+}
+
+/** @param {Workflow} workflow */
+function timeLeft(workflow) {
+  if (workflow.startsIn) return `starts in ${duration(Math.ceil(workflow.startsIn))}`;
+  return workflow.left ? `~ ${duration(Math.ceil(workflow.left))}` : none;
 }
 
 /** @param {string} title @param {string} timeHeading @param {Workflow[]} workflows @param {(workflow: Workflow) => string} time */
