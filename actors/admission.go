@@ -4,6 +4,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster/muster/actors/internal/family"
 	"github.com/muster/muster/actors/internal/progress"
 	"github.com/muster/muster/actors/internal/records"
 	"github.com/muster/muster/messages"
@@ -62,6 +63,7 @@ func (a *admission) handle(ctx actor.Context, message any) {
 		a.acknowledgePiece(message)
 	case workflowRetired:
 		a.catalog.removeLive(message.status.Id)
+		a.catalog.families.Remove(family.ParentOf(message.status), message.status.Id)
 		a.deps.outputs.Release(message.status.Id)
 		if a.dormancy.pace.Ended(message.status.Id) {
 			a.wakeDue(ctx)
@@ -70,6 +72,10 @@ func (a *admission) handle(ctx actor.Context, message any) {
 		a.wakeDue(ctx)
 	case wakesCommitted:
 		a.finishWakes(ctx, message)
+	case parentOpened:
+		a.catalog.families.Open(family.Parent(message))
+	case parentsEnded:
+		a.closeParents(ctx, message)
 	case borrowCatalog:
 		ctx.Send(message.to, a.catalog)
 		a.catalog = nil
@@ -103,6 +109,10 @@ func (a *admission) decide(ctx actor.Context, view View, c *call) error {
 	case *messages.CancelRequest:
 		status, err := records.StatusOf(view, c.workflow)
 		c.finish(&messages.CancelResponse{Status: status}, err)
+	case *identifyCaller:
+		return errNotRunning
+	case openParent:
+		return request.refusal()
 	case *messages.RetryRequest:
 		return contain(func() error { return a.revive(ctx, view, c, request) })
 	}
@@ -117,6 +127,9 @@ func (a *admission) revive(ctx actor.Context, view View, c *call, request *messa
 	}
 	if w.Status().EndedAt == nil || len(w.Running()) > 0 {
 		return errGivenUp(c.workflow)
+	}
+	if err := a.checkParent(w.Parent()); err != nil && w.Status().State != messages.State_STATE_SUCCEEDED {
+		return err
 	}
 	if err := checkUpstream(view, w); err != nil {
 		return err

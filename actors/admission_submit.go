@@ -27,6 +27,8 @@ type submission struct {
 	acceptExisting bool
 	// run is nil unless a schedule submits it.
 	run *scheduledRun
+	// birth is nil unless a job submits it.
+	birth *birth
 }
 
 type (
@@ -156,8 +158,11 @@ func (a *admission) admit(view View, in *intake, c *call) error {
 		return nil
 	}
 	s := c.request.(*submission)
+	if err := a.checkParent(s.birth.job()); err != nil {
+		return err
+	}
 	// An update may have the key of the workflow that it updates, and the key then names the update.
-	if id, digest := a.catalog.keyed(view, s.key); id != 0 && id != s.plan.Spec.Updates {
+	if id, digest := a.catalog.keyed(view, s.key); id != 0 && id != s.plan.Spec.Updates && !s.birth.displaces(id) {
 		response, err := a.answerForKnownKey(view, s, id, digest)
 		if err != nil {
 			return err
@@ -207,6 +212,9 @@ func (a *admission) create(in *intake, s *admittedSubmit) {
 		s.run.stamp(status, &in.writes)
 	}
 	w := progress.New(s.plan, status)
+	if s.birth != nil {
+		w.BeChildOf(s.birth.parent)
+	}
 	if s.update != nil {
 		w.Update(s.update)
 	}
@@ -245,8 +253,11 @@ func (a *admission) create(in *intake, s *admittedSubmit) {
 // write stores the workflow as it was submitted, and the keys by which it is found.
 func (s *submission) write(writes *records.Writes, id int64) {
 	writes.Set(records.Spec(id), s.spec)
-	writes.Set(records.Named(s.plan.Name(), id), nil)
-	if s.submitter != "" {
+	// A name or a submitter stands for what a user last submitted, which a job must not be able to change.
+	if s.birth == nil {
+		writes.Set(records.Named(s.plan.Name(), id), nil)
+	}
+	if s.submitter != "" && s.birth == nil {
 		writes.Set(records.By(s.submitter, id), nil)
 	}
 	if s.key != "" {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster/muster/actors/internal/blame"
 	"github.com/muster/muster/actors/internal/claims"
+	"github.com/muster/muster/actors/internal/progress"
 )
 
 // waiter blocks until done is closed, or gives the reason why it will wait no longer.
@@ -25,6 +26,8 @@ type call struct {
 	culprit blame.Culprit
 	// claim holds the outputs of the workflow that a submit or a retry would make live.
 	claim *claims.Claim
+	// from is the attempt that cancels a descendant, or whose submit leads to the retry of a child.
+	from *progress.Attempt
 
 	finished atomic.Bool
 	done     chan struct{}

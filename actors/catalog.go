@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/muster/muster/actors/internal/family"
 	"github.com/muster/muster/actors/internal/progress"
 	"github.com/muster/muster/actors/internal/records"
 	"github.com/muster/muster/messages/wire"
@@ -27,18 +28,23 @@ type catalog struct {
 	uploads map[string]*wire.UploadRecord
 	// marked lists the features whose marks this build has written.
 	marked []string
+	// families holds the jobs that may have children now.
+	families family.Registry
 }
 
 func newCatalog(cluster *wire.ClusterRecord) *catalog {
 	return &catalog{
 		cluster: cluster, live: map[int64][]int64{}, followers: map[int64]map[int64]bool{},
-		keys: map[string]*admittedSubmit{}, uploads: map[string]*wire.UploadRecord{},
+		keys: map[string]*admittedSubmit{}, uploads: map[string]*wire.UploadRecord{}, families: family.Registry{},
 	}
 }
 
 func (c *catalog) addLive(w *progress.Workflow) {
 	after := w.Plan().Spec.After
 	c.live[w.ID()] = after
+	if parent := w.Parent(); parent.Workflow != 0 {
+		c.families.Add(parent, w.ID())
+	}
 	for _, upstream := range after {
 		if c.followers[upstream] == nil {
 			c.followers[upstream] = map[int64]bool{}

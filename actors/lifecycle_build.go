@@ -149,6 +149,9 @@ func (m *lifecycleManager) build(ctx actor.Context, view View) error {
 	m.spawnSingletons(ctx, deps, pool, cluster, live)
 	m.registry.abandoning = len(abandoned) > 0
 	ctx.Send(deps.journal, first)
+	if ended := adoptParents(live); len(ended) > 0 {
+		ctx.Send(m.registry.admission, ended)
+	}
 	for _, record := range workers {
 		m.spawnSlave(ctx, record)
 	}

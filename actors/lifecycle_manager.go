@@ -140,6 +140,10 @@ func (m *lifecycleManager) dispatch(ctx actor.Context, message any) {
 		m.applySettings(ctx, message)
 	case forFollower:
 		m.askFollower(ctx, message)
+	case parentOpened, parentsEnded:
+		ctx.Send(m.registry.admission, message)
+	case cancelChildren:
+		m.cancelChildren(ctx, message)
 	case publish:
 		m.routeCancellation(ctx, message)
 	case *wire.Check:

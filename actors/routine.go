@@ -9,6 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
@@ -88,6 +90,12 @@ type Parker interface {
 	// Resume says that the wait is over, however it ended, and blocks until the function has its room again. If the attempt is
 	// stopped or ends first, it returns the cause at once.
 	Resume() error
+}
+
+// Delegate is a [Post] that can make requests of the API on behalf of its function.
+type Delegate interface {
+	// DoForJob is as [messages.Client.Do]. It sends each try as a [*wire.ForJobRequest] that names the attempt.
+	DoForJob(ctx context.Context, request proto.Message, receive func(proto.Message) error) error
 }
 
 type hostKey struct{}

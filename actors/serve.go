@@ -35,6 +35,12 @@ func (l *Leader) Serve(request proto.Message, wait func(done <-chan struct{}) er
 			return send(&messages.SubmitResponse{})
 		}
 		return l.Serve(request.Submit, wait, send)
+	case *wire.ForJobRequest:
+		return l.serveForJob(request, wait, send)
+	case *messages.RetryRequest:
+		if err := l.openParentOf(request, wait); err != nil {
+			return err
+		}
 	case *messages.Settings, *wire.Tally, *messages.WorkerInfo:
 		return l.serveAsReleased(request, wait, send)
 	}

@@ -117,6 +117,9 @@ func (w *workflow) Receive(ctx actor.Context) {
 	case cancelWanted:
 		w.progress.Cancel(w.deps.Clock.Now(), message.reason)
 		w.wantFlush(ctx)
+	case cancelChild:
+		w.progress.CancelForJob(w.deps.Clock.Now(), message.reason)
+		w.wantFlush(ctx)
 	case *messages.Cancelled:
 		w.abortAll(ctx, message)
 	case *call:
@@ -242,8 +245,16 @@ func (w *workflow) serve(ctx actor.Context, c *call) {
 	}
 	switch request := c.request.(type) {
 	case *messages.CancelRequest:
-		w.progress.Cancel(w.deps.Clock.Now(), cmp.Or(request.Reason, "cancelled on request"))
+		if reason := cmp.Or(request.Reason, "cancelled on request"); c.from != nil {
+			w.progress.CancelForJob(w.deps.Clock.Now(), reason)
+		} else {
+			w.progress.Cancel(w.deps.Clock.Now(), reason)
+		}
 		w.reply(ctx, func(status *messages.WorkflowStatus) { c.finish(&messages.CancelResponse{Status: status}, nil) })
+	case *identifyCaller:
+		w.identify(ctx, c, request)
+	case openParent:
+		w.openParent(ctx, c, request)
 	case *messages.ForgetRequest:
 		if w.progress.Status().EndedAt != nil {
 			w.deferred = append(w.deferred, c)
@@ -278,7 +289,13 @@ func (w *workflow) returnDeferred(ctx actor.Context) {
 // retry revives the jobs that it can, and returns a function that answers the call once that is committed. If the retry
 // is refused, it answers the call itself and returns nil.
 func retry(w *progress.Workflow, now time.Time, c *call, request *messages.RetryRequest) func(*messages.WorkflowStatus) {
-	revived, err := w.Retry(now, request.Needs)
+	var revived int64
+	var err error
+	if c.from != nil {
+		revived, err = w.Resubmit(now, c.from)
+	} else {
+		revived, err = w.Retry(now, request.Needs)
+	}
 	if err != nil {
 		c.finish(nil, err)
 		return nil
@@ -327,6 +344,10 @@ func (w *workflow) flushReleasing(ctx actor.Context, releases *commit.Latch) {
 	}
 	if !made.Queue.Empty() {
 		w.tellProrater(ctx, made.Queue, latch)
+	}
+	if len(made.EndedParents) > 0 {
+		// The children's cancellations reach the Journal after this change, so they need not wait for its commit.
+		ctx.Send(w.deps.manager, parentsEnded(made.EndedParents))
 	}
 }
 

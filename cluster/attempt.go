@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/muster/muster/actors"
+	"github.com/muster/muster/cluster/internal/client"
 	"github.com/muster/muster/cluster/internal/codec"
 	"github.com/muster/muster/cluster/internal/executor"
 	"github.com/muster/muster/messages"
@@ -40,6 +41,8 @@ type attempt struct {
 	post   actors.Post
 	once   sync.Once
 	logger hclog.Logger
+	// submitted counts its children that have no key.
+	submitted client.Occurrences
 }
 
 type attemptKey struct{}

@@ -18,6 +18,12 @@ type Batch[T any] struct {
 // [*Failure], and the results of those that did are still there.
 func (b *Batch[T]) Wait(ctx context.Context) ([]T, error) {
 	results := make([]T, b.size)
+	if _, isChild := b.client.(jobClient); isChild {
+		// The parent would need its room back for each result that came by itself.
+		if _, err := b.outcome(ctx); err != nil {
+			return results, err
+		}
+	}
 	err := b.Each(ctx, func(i int, result T, _ error) error {
 		results[i] = result
 		return nil

@@ -16,7 +16,10 @@ type Client = messages.Client
 // Submit returns once the workflow is committed. A request that has no key is given a new one, so that no retry makes
 // a second workflow, and sends large tables of items ahead in pieces. It does not change the request.
 func Submit(ctx context.Context, to Client, request *messages.SubmitRequest) (*messages.SubmitResponse, error) {
-	return client.Submit(ctx, to, request, hostOf(ctx).NewKey)
+	if job, isJob := to.(jobClient); isJob && request.GetKey() == "" {
+		return submitChild(ctx, job, request)
+	}
+	return client.Submit(ctx, to, request, func() string { return newKey(ctx, to) })
 }
 
 // AsStored gives the workflow as a cluster stores it after [Submit], with digests in place of its large tables of items.
@@ -39,6 +42,10 @@ func Watch(ctx context.Context, from Client, request *messages.WatchRequest, res
 			key, receiveErr = response.GetStatus().GetKey(), receive(response)
 			return receiveErr
 		})
+		if _, isChild := from.(jobClient); isChild {
+			// A restore ends the parent's attempt, and the next one submits the child again.
+			return err
+		}
 		if resubmit == nil || receiveErr != nil || resubmits == maxResubmits || messages.CodeOf(err) != messages.Refusal_CODE_NOT_FOUND {
 			return err
 		}

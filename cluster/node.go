@@ -124,7 +124,7 @@ func (n *Node) start(ctx context.Context, settings *messages.Settings) error {
 		if err != nil {
 			return err
 		}
-		n.worker.start(route)
+		n.worker.start(route, n.server)
 		if !restarted {
 			select {
 			case <-n.worker.actor.Ready():

@@ -30,7 +30,7 @@ func (n *Node) SubscribeEvents(subscriber *actor.PID) (stop func(), err error) {
 // OnCancel calls f, once and in the background, when a workflow's cancellation is committed, or at
 // once if it has been. The subscription ends with stop, ctx, the workflow or the client.
 func OnCancel(ctx context.Context, from Client, workflow int64, f func(*messages.Cancelled)) (stop func(), err error) {
-	return actors.OnCancel(actors.WithHost(ctx, hostOf(ctx)), from, workflow, f)
+	return actors.OnCancel(actors.WithHost(ctx, hostOf(ctx)), inBackground(from), workflow, f)
 }
 
 // OnEvents calls f, in the background and one call at a time, with the events that

@@ -5,7 +5,10 @@ import (
 	"context"
 	"errors"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/muster/muster/actors"
+	"github.com/muster/muster/cluster/internal/client"
 	"github.com/muster/muster/cluster/internal/credentials"
 	"github.com/muster/muster/cluster/internal/executor"
 	"github.com/muster/muster/cluster/internal/link"
@@ -67,11 +70,14 @@ func StartWorker(ctx context.Context, config WorkerConfig) (*Worker, error) {
 		release()
 		return nil, err
 	}
-	inner.start(link.Route{Dialer: dialer, AddressBook: book})
+	// It dials only when a function first uses it.
+	remote := client.NewRemote(dialer, book, 0, rt.Logger)
+	inner.start(link.Route{Dialer: dialer, AddressBook: book}, remote)
 	w := &Worker{worker: inner, done: make(chan struct{})}
 	go func() {
 		defer close(w.done)
 		defer release()
+		defer remote.Close()
 		w.run()
 	}()
 	return w, nil
@@ -117,8 +123,18 @@ type worker struct {
 	executor *executor.Executor
 	spool    *shipping.Spool // nil if output goes straight to a store
 	// These are nil until it starts.
-	link  *link.Dialer
-	actor *actors.Worker
+	link    *link.Dialer
+	actor   *actors.Worker
+	cluster jobsCluster
+}
+
+// jobsCluster is how a worker's functions reach their cluster: through the worker's own node, or over the network.
+type jobsCluster interface {
+	DoForJob(ctx context.Context, caller *wire.Caller, request proto.Message, receive func(proto.Message) error) error
+}
+
+func (w *worker) doForJob(ctx context.Context, from *wire.Assignment, request proto.Message, receive func(proto.Message) error) error {
+	return w.cluster.DoForJob(ctx, &wire.Caller{Workflow: from.Workflow, Attempt: from.Attempt, Instance: w.info.Instance}, request, receive)
 }
 
 // newWorker does every part of setting up a worker that can fail, so that start cannot. Output goes over the link
@@ -138,7 +154,7 @@ func newWorker(ctx context.Context, rt actors.Runtime, config WorkerConfig, dire
 	info.Functions, info.Detectors = library.Names()
 	w := &worker{rt: rt, info: info}
 	abilities := executor.Config{
-		Commands: config.Commands, Metered: direct == nil, OpenLog: direct, Library: library,
+		Commands: config.Commands, Metered: direct == nil, OpenLog: direct, Library: library, Cluster: w.doForJob,
 		Slots: int(info.Slots), Alone: direct != nil, Logger: rt.Logger,
 	}
 	if direct == nil {
@@ -154,7 +170,8 @@ func newWorker(ctx context.Context, rt actors.Runtime, config WorkerConfig, dire
 	return w, nil
 }
 
-func (w *worker) start(route link.Route) {
+func (w *worker) start(route link.Route, cluster jobsCluster) {
+	w.cluster = cluster
 	w.link = link.NewDialer(w.rt.System, route, w.spool)
 	w.actor = actors.SpawnWorker(w.rt, actors.WorkerConfig{Info: w.info, Link: w.link, Executor: w.executor})
 }

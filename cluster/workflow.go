@@ -138,7 +138,7 @@ func (w *Workflow) submit(ctx context.Context, to Client, steps []*messages.Step
 	}
 	if !keyed {
 		// The run keeps the key, so that all who wait for it submit the same workflow again after a restore.
-		request.Key = hostOf(ctx).NewKey()
+		request.Key = newKey(ctx, to)
 	}
 	response, err := Submit(ctx, to, request)
 	if err != nil {

@@ -19,6 +19,11 @@ const retryPause = 100 * time.Millisecond
 
 // Do implements cluster.Client. Like a real client, it tries again until a leader answers.
 func (p *Pool) Do(ctx context.Context, request proto.Message, receive func(proto.Message) error) error {
+	return p.do(ctx, nil, request, receive)
+}
+
+// do makes a client's request or, if from is set, that of the function which runs there.
+func (p *Pool) do(ctx context.Context, from *execution, request proto.Message, receive func(proto.Message) error) error {
 	var caller *task
 	if h, simulated := actors.HostOf(ctx).(*host); simulated {
 		caller = h.task
@@ -43,7 +48,7 @@ func (p *Pool) Do(ctx context.Context, request proto.Message, receive func(proto
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		if read, is := request.(*messages.ReadLogRequest); is {
+		if read, is := request.(*messages.ReadLogRequest); is && from == nil {
 			return p.readLog(read, receive)
 		}
 		l := p.leader
@@ -58,7 +63,7 @@ func (p *Pool) Do(ctx context.Context, request proto.Message, receive func(proto
 			return messages.Refuse(messages.Refusal_CODE_UNAVAILABLE, "the leader is gone")
 		}
 		var stopped error
-		err := l.actors.Serve(request, wait, func(response proto.Message) error {
+		err := p.serve(l.actors, from, request, wait, func(response proto.Message) error {
 			p.checkAnswer(request, response)
 			request = resumed(request, response)
 			stopped = receive(response)

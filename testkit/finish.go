@@ -17,6 +17,7 @@ func (p *Pool) finish() {
 	s.Logf("the scenario has returned; all work must now finish")
 	p.Heal()
 	returnedAt := s.Now()
+	p.checkNoOrphans()
 	for id := int64(1); p.promises.workflows[id] != nil; id++ {
 		w := p.promises.workflows[id]
 		if w.status.DueAt.AsTime().After(returnedAt) {

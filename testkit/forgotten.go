@@ -47,7 +47,7 @@ func (d data) owner(key, value []byte) (id int64, known bool) {
 		return 0, d.Get(append([]byte{'q'}, key[1:]...)) != nil && d.Get(append([]byte{'v'}, key[1:]...)) != nil
 	case strings.IndexByte("wdlisojpft", letter) >= 0:
 		return number(key[1:]), true
-	case letter == 'e' || letter == 'y' || letter == 'z':
+	case letter == 'e' || letter == 'g' || letter == 'y' || letter == 'z':
 		return number(key[len(key)-8:]), true
 	case letter == 'n' || letter == 'b':
 		return ^number(key[len(key)-8:]), true

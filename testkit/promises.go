@@ -32,6 +32,7 @@ type promises struct {
 	// written counts the bytes of all keys and values that were committed.
 	written   int
 	schedules scheduleFacts
+	familyFacts
 }
 
 type workflowFacts struct {
@@ -191,6 +192,7 @@ func (c *promises) committed(batch *wire.Batch) {
 		return
 	}
 	c.checkLayout(batch)
+	c.checkOrphans()
 	for _, a := range placed {
 		c.checkItemsCame(a.job)
 		if in := c.instances[a.placement.Instance]; !in.booked.add(in.info, nil, 0) {
@@ -217,11 +219,12 @@ func (c *promises) deleted(key []byte) {
 	if w.status.GetEndedAt() == nil {
 		c.broken("workflow %d was forgotten before it had ended", w.status.GetId())
 	}
+	c.checkChildMayGo(w)
 	c.pool.sim.Logf("workflow %d: forgotten", w.status.GetId())
 }
 
 func (c *promises) statusCommitted(w *workflowFacts, status *messages.WorkflowStatus) {
-	if was := w.status; was != nil && was.State.Final() && status.State != was.State && !c.retryAsked {
+	if was := w.status; was != nil && was.State.Final() && status.State != was.State && !c.mayBeRetried(status.Id) {
 		c.broken("workflow %d was %s and is now %s", status.Id, was.State.Word(), status.State.Word())
 	}
 	if w.status.GetState() != status.State {
@@ -230,6 +233,7 @@ func (c *promises) statusCommitted(w *workflowFacts, status *messages.WorkflowSt
 	if status.EndedAt != nil && status.Counts.GetWaiting()+status.Counts.GetRunning() != 0 {
 		c.broken("workflow %d has ended with jobs left: %v", status.Id, status.Counts)
 	}
+	c.noteChild(w, status)
 	w.status = status
 }
 
@@ -239,7 +243,7 @@ func (c *promises) jobCommitted(key jobKey, record *wire.JobRecord) (placed []*a
 		job = &jobFacts{key: key}
 		c.jobs[key] = job
 	}
-	if c.standsAsSucceeded(key) || job.state.Final() && !c.retryAsked {
+	if c.standsAsSucceeded(key) || job.state.Final() && !c.mayBeRetried(key.workflow) {
 		c.broken("%v had %s, and was changed", key, job.state.Word())
 	}
 	job.state, job.revival, job.writtenIn = record.State, record.Round, c.pool.commits

@@ -274,6 +274,7 @@ func (w *Workflow) close(j *job, state messages.State) {
 	s.dropDelay(j)
 	delete(s.own, j.id.Index)
 	w.touchJob(j)
+	w.endParent(j.id)
 }
 
 // Checkpoint stores a value for the job's next attempt, and returns the current attempt. It returns nil if that has

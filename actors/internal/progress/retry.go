@@ -27,6 +27,7 @@ func (w *Workflow) Retry(now time.Time, needs *messages.Needs) (int64, error) {
 	}
 	if w.status.State != running {
 		w.change.Writes.Reopen(w.status)
+		w.noteCancelledByJob(false)
 		w.status.State, w.status.Reason, w.status.EndedAt, w.status.CancelledAt = running, "", nil, nil
 		w.status.RetriedAt, w.dirty = timestamppb.New(now), true
 	}

@@ -62,6 +62,7 @@ func (w *Workflow) succeedInRun(s *step, j *job, result *wire.Result, now time.T
 	}
 	w.leaveRun(j)
 	j.attempt = nil
+	w.endParent(j.id)
 	w.updateBars(s, j, attempt, result)
 	release := placement.Release{Attempt: attempt.ID, Outcome: result.Outcome, Ran: time.Duration(result.RunningNanos), Reused: result.Reused}
 	w.change.Queue.Releases = append(w.change.Queue.Releases, release)

@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/muster/muster/actors/internal/family"
 	"github.com/muster/muster/actors/internal/idmap"
 	"github.com/muster/muster/actors/internal/placement"
 	"github.com/muster/muster/actors/internal/plan"
@@ -61,6 +62,7 @@ type Workflow struct {
 
 	change Change
 	unsaved
+	kin
 }
 
 // Change is what has happened since the last Flush.
@@ -71,6 +73,8 @@ type Change struct {
 	Writes records.Writes
 	// Queue is for the Prorater, which may be told before the writes are committed.
 	Queue placement.Update
+	// EndedParents lists the jobs whose children are to be cancelled, in a later change.
+	EndedParents []family.Parent
 	// Bars lists the new bars, which the caller only logs.
 	Bars []Bar
 	// The remaining fields must not be acted on until the writes are committed. Status is nil if nothing changed.
@@ -118,6 +122,9 @@ func Load(view records.View, id int64) (*Workflow, error) {
 	w.countParents()
 	w.loadStartGate()
 	if err := w.loadUpdate(view); err != nil {
+		return nil, err
+	}
+	if err := w.loadChild(view); err != nil {
 		return nil, err
 	}
 	if err := w.loadOpenJobs(view); err != nil {
@@ -173,7 +180,7 @@ func (w *Workflow) Status() *messages.WorkflowStatus {
 		Id: s.Id, Name: s.Name, State: s.State, Reason: s.Reason, Version: s.Version, Key: s.Key, Submitter: s.Submitter,
 		SubmittedAt: s.SubmittedAt, EndedAt: s.EndedAt, CancelledAt: s.CancelledAt, RetriedAt: s.RetriedAt, Leftovers: s.Leftovers,
 		Reused: s.Reused, Notices: s.Notices, StartsAt: s.StartsAt, Keep: s.Keep,
-		Schedule: s.Schedule, DueAt: s.DueAt,
+		Schedule: s.Schedule, DueAt: s.DueAt, Parent: s.Parent,
 		Counts: &messages.Counts{
 			Waiting: c.GetWaiting(), Running: c.GetRunning(), Succeeded: c.GetSucceeded(),
 			Failed: c.GetFailed(), Cancelled: c.GetCancelled(), Skipped: c.GetSkipped(),

@@ -198,6 +198,7 @@ func Why(view records.View, request *messages.WhyRequest) (Waits, error) {
 			add(step, r.AwaitingItems, blockedBy(step, steps, "will skip the jobs whose items did not come"))
 		}
 	}
+	addChildren(view, status.Id, p, steps, waits.Response)
 	return waits, nil
 }
 

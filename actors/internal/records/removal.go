@@ -14,12 +14,14 @@ const fewKeys = 8
 // End notes that a workflow has ended, at the time in its status.
 func (w *Writes) End(status *messages.WorkflowStatus) {
 	w.Delete(Live(status.Id))
+	w.removeLiveChild(status)
 	w.listAsEnded(status)
 }
 
 // Reopen undoes [Writes.End]. The status must still have its EndedAt, which is part of the key to delete.
 func (w *Writes) Reopen(status *messages.WorkflowStatus) {
 	w.Set(Live(status.Id), nil)
+	w.AddLiveChild(status)
 	w.Delete(EndedKey(status))
 }
 
@@ -28,6 +30,9 @@ func (w *Writes) Forget(view View, status *messages.WorkflowStatus) {
 	id := status.Id
 	for _, key := range []Key{Status(id), Spec(id), EndedKey(status), Named(status.Name, id), By(status.Submitter, id)} {
 		w.Delete(key)
+	}
+	if status.Parent != nil {
+		w.Delete(Child(id))
 	}
 	if keyed, _ := Keyed(view, status.Key); keyed == id {
 		w.Delete(Idempotent(status.Key))

@@ -22,10 +22,12 @@ type Kind string
 const (
 	// Client may use the API.
 	Client Kind = "client"
-	// Worker may only run jobs.
+	// Worker may only run jobs, and act for those on their own children.
 	Worker Kind = "worker"
 	// Server may do both, and join as a server.
 	Server Kind = "server"
+	// AnyKind is no kind of token. It is what a call needs if every token may make it.
+	AnyKind Kind = "any"
 )
 
 const (
@@ -38,7 +40,7 @@ func kinds() []Kind { return []Kind{Client, Worker, Server} }
 
 // Permit says why a holder of this kind may not do what needs the other kind, or returns nil.
 func (k Kind) Permit(needed Kind) error {
-	if k == needed || k == Server {
+	if k == needed || k == Server || needed == AnyKind {
 		return nil
 	}
 	deed := "join as a server"

@@ -44,6 +44,8 @@ type Config struct {
 	Metered bool
 	OpenLog func(*wire.Assignment) Log
 	Library actors.Library
+	// Cluster makes a request of the API on behalf of a running function.
+	Cluster func(ctx context.Context, from *wire.Assignment, request proto.Message, receive func(proto.Message) error) error
 	// Slots is the most jobs that may run at once. A shortage on the machine can reduce that for a while.
 	Slots int
 	// Alone says that no other worker could take the jobs, as on a private node.

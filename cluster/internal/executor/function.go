@@ -21,7 +21,7 @@ const maxUnreadMail = 2 * messages.MaxGang
 type function struct {
 	assignment *wire.Assignment
 	report     func(proto.Message)
-	openLog    func(*wire.Assignment) Log
+	config     *Config
 	ctx        consultedContext
 	cancel     context.CancelCauseFunc
 	mail       chan *wire.Mail // nil outside a gang
@@ -40,7 +40,7 @@ type function struct {
 
 func (e *Executor) startFunction(routine actors.Routine, a *wire.Assignment, report func(proto.Message)) *function {
 	ctx, cancel := context.WithCancelCause(context.Background())
-	f := &function{assignment: a, report: report, openLog: e.config.OpenLog, cancel: cancel}
+	f := &function{assignment: a, report: report, config: &e.config, cancel: cancel}
 	f.ctx.Context = ctx
 	if a.Membership != nil {
 		f.mail = make(chan *wire.Mail, maxUnreadMail)
@@ -94,7 +94,7 @@ func (f *function) Write(data []byte) (int, error) {
 		return len(data), nil
 	}
 	if f.log == nil {
-		f.log = f.openLog(f.assignment)
+		f.log = f.config.OpenLog(f.assignment)
 	}
 	return len(data), f.log.Write(true, data)
 }
@@ -128,6 +128,11 @@ func (f *function) Saved(sequence uint64) {
 		close(f.savedMore)
 		f.savedMore = nil
 	}
+}
+
+// DoForJob implements [actors.Delegate].
+func (f *function) DoForJob(ctx context.Context, request proto.Message, receive func(proto.Message) error) error {
+	return f.config.Cluster(ctx, f.assignment, request, receive)
 }
 
 func (f *function) Send(mail *wire.Mail) { f.report(mail) }

@@ -11,6 +11,7 @@ import (
 	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/feature"
+	"github.com/muster/muster/messages/wire"
 )
 
 // FeaturesOf lists the features that a request uses or names.
@@ -23,6 +24,11 @@ func FeaturesOf(request proto.Message) []string {
 		return append(used, feature.Missing(request.GetFeatures(), used)...)
 	case *messages.PutScheduleRequest:
 		return append(feature.UsedBy(request.GetWorkflow()), feature.Schedules)
+	case *wire.ForJobRequest:
+		if request.GetSubmit() == nil && request.GetSubmitWithFeatures() == nil {
+			return nil
+		}
+		return append(FeaturesOf(request.Unwrap()), feature.Children)
 	case *messages.SubmitManyRequest:
 		var used []string
 		for _, submit := range request.GetSubmits() {

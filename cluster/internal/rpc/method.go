@@ -14,6 +14,7 @@ import (
 	"github.com/muster/muster/cluster/internal/credentials"
 	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // LinkPath is the one bidirectional method, which package link serves and dials.
@@ -29,7 +30,8 @@ func services() []service {
 	api, peer := messages.File_muster_v1_api_proto.Services(), protocol.File_muster_v1_peer_proto.Services()
 	return []service{
 		{api.ByName("Muster").Methods(), credentials.Client},
-		{peer.ByName("Directory").Methods(), credentials.Client},
+		{wire.File_muster_v1_children_proto.Services().ByName("Children").Methods(), credentials.Worker},
+		{peer.ByName("Directory").Methods(), credentials.AnyKind},
 		{peer.ByName("Peer").Methods(), credentials.Server},
 	}
 }

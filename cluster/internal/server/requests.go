@@ -14,6 +14,7 @@ import (
 	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/cluster/internal/rpc"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // leaderWait is how long a request waits for a leader. It is longer than an election takes.
@@ -130,6 +131,8 @@ func (s *Server) asLeader(ctx context.Context, now *leaderView, request proto.Me
 		if err := s.requireOfAll(ctx, rpc.FeaturesOf(request)); err != nil {
 			return err
 		}
+	case *wire.ForJobRequest:
+		return s.serveForJob(ctx, now, request, send)
 	case *messages.RemoveServerRequest:
 		if err := s.removeServer(ctx, request.GetAddress()); err != nil {
 			return err
