@@ -45,6 +45,11 @@ type (
 
 var errNotRunning = messages.Refuse(messages.Refusal_CODE_DENIED, "this attempt is no longer running, as far as the cluster knows")
 
+func errKept(child, keeper int64) error {
+	return messages.Refuse(messages.Refusal_CODE_CONFLICT,
+		"workflow %d descends from workflow %d, which has not ended and may need it; wait for that one or cancel it first", child, keeper)
+}
+
 func (r openParent) refusal() error {
 	return messages.Refuse(messages.Refusal_CODE_CONFLICT,
 		"workflow %d is a child of %v, which is not running; retry workflow %d, which retries the children that it needs",

@@ -6,6 +6,7 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/muster/muster/actors/internal/family"
 	"github.com/muster/muster/actors/internal/records"
 	"github.com/muster/muster/actors/internal/seam"
 	"github.com/muster/muster/messages"
@@ -164,6 +165,10 @@ func (r *retention) forget(ctx actor.Context, view View, c *call) (writes record
 	case r.catalog.isFollowed(status.Id):
 		ctx.Send(ctx.Parent(), forFollower{r.catalog.lastFollower(status.Id), c})
 	default:
+		if keeper := family.Keeper(view, status, r.catalog.isLive); keeper != 0 {
+			c.finish(nil, errKept(status.Id, keeper))
+			return nil
+		}
 		r.remove(view, status, &writes)
 	}
 	return writes
@@ -184,6 +189,7 @@ func (r *retention) sweep(ctx actor.Context, view View) (writes records.Writes, 
 		done.workflows = r.expireWorkflows(view, r.wall.ago(keep), &writes)
 	}
 	done.workflows += r.expireByOwnKeep(view, &writes)
+	writes.ReleaseHeld(view, r.catalog.isLive, sweepWorkflows)
 	r.expireUploads(view, r.wall.ago(uploadLife), &writes)
 	if keep > 0 && forgetLost(r.catalog.cluster, r.wall.ago(max(keep, lostLife))) {
 		writes.Put(records.Cluster(), r.catalog.cluster)
@@ -200,9 +206,14 @@ func (r *retention) expireWorkflows(view View, endedBefore time.Time, writes *re
 		if r.expire(view, key, writes) {
 			expired++
 		}
-		return expired < sweepWorkflows
+		return hasRoom(expired, *writes)
 	})
 	return expired
+}
+
+// hasRoom reports whether a sweep may go on. Putting children aside takes writes too, though it forgets nothing.
+func hasRoom(expired int64, writes records.Writes) bool {
+	return expired < sweepWorkflows && len(writes) < 2*sweepKeys
 }
 
 // expire forgets the workflow that is listed as ended under a key, unless it is still needed, and reports whether it did.
@@ -218,6 +229,10 @@ func (r *retention) expire(view View, key []byte, writes *records.Writes) bool {
 	}
 	if status.GetEndedAt() == nil || !slices.Equal(records.EndedKey(status), key) {
 		writes.Delete(slices.Clone(key))
+		return false
+	}
+	if keeper := family.Keeper(view, status, r.catalog.isLive); keeper != 0 {
+		writes.Hold(status, keeper)
 		return false
 	}
 	r.remove(view, status, writes)

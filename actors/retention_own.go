@@ -16,7 +16,7 @@ func (r *retention) expireByOwnKeep(view View, writes *records.Writes) (expired 
 		if r.hasOutlived(records.KeptFor(key, value)) && r.expire(view, key, writes) {
 			expired++
 		}
-		return expired < sweepWorkflows
+		return hasRoom(expired, *writes)
 	})
 	return expired
 }

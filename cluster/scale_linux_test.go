@@ -115,7 +115,7 @@ func (m *measured) work(count, slots int) {
 		require.NoError(m, err)
 		dialer, book, err := wayIn(context.Background(), m.token, credentials.Worker, nil)
 		require.NoError(m, err)
-		w.start(link.Route{Dialer: dialer, AddressBook: book})
+		w.start(link.Route{Dialer: dialer, AddressBook: book}, nil)
 		m.Cleanup(func() { require.NoError(m, w.close()) })
 		<-w.actor.Ready()
 	}

@@ -34,11 +34,10 @@ func EachLiveChild(view View, parent int64, visit func(child int64, step string)
 	})
 }
 
-// Hold puts aside the key by which a child has expired, so that no sweep meets it again while its keeper lives.
-func (w *Writes) Hold(expiry Key, child, keeper int64) {
-	expiry = slices.Clone(expiry)
-	w.Delete(expiry)
-	w.Set(heldBy(keeper).id(child), expiry)
+// Hold takes a child that has expired off the list of ended workflows, so that no sweep meets it again while its keeper lives.
+func (w *Writes) Hold(child *messages.WorkflowStatus, keeper int64) {
+	w.Delete(EndedKey(child))
+	w.Set(heldBy(keeper).id(child.Id), nil)
 }
 
 // ReleaseHeld undoes [Writes.Hold] for up to limit children whose keepers have ended. It takes one seek for each keeper that
@@ -47,15 +46,16 @@ func (w *Writes) ReleaseHeld(view View, isLive func(id int64) bool, limit int) {
 	for from := allHeld(); from != nil; {
 		start := from
 		from = nil
-		view.Scan(start, allHeld().End(), func(key, expiry []byte) bool {
+		view.Scan(start, allHeld().End(), func(key, _ []byte) bool {
 			keeper := LastID(key[:len(key)-8])
 			if isLive(keeper) {
 				from = heldBy(keeper).End()
 				return false
 			}
 			w.Delete(slices.Clone(key))
-			if view.Get(Status(LastID(key))) != nil {
-				w.Set(slices.Clone(expiry), nil)
+			// It may have been forgotten or retried meanwhile.
+			if child, _ := StatusOf(view, LastID(key)); child.GetEndedAt() != nil {
+				w.listAsEnded(child)
 			}
 			limit--
 			return limit > 0

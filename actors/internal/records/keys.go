@@ -34,7 +34,7 @@
 //	z workflow                 that time and that number; a dormant workflow has this key in place of l
 //	g "c" workflow             ChildRecord
 //	g "l" parent workflow      the name of the parent's step; the child has not ended
-//	g "h" keeper workflow      the key by which the child expired, put aside until the keeper has ended
+//	g "h" keeper workflow      empty; the child has expired, and is kept until the keeper has ended
 //	m ":feature:" name         empty; something that uses the feature has been stored
 //
 // Keys with a star need the feature "runs". The key of a run starts with its last index, so one forward seek from a

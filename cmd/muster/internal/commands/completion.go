@@ -83,7 +83,7 @@ func completeWorkflows(flags *target.Flags) cobra.CompletionFunc {
 		for _, w := range page.GetWorkflows() {
 			id := strconv.FormatInt(w.Id, 10)
 			choices = append(choices, choice(id, w.Name+", "+w.State.Word()))
-			if !named[w.Name] {
+			if !named[w.Name] && w.Parent == nil {
 				choices, named[w.Name] = append(choices, choice(w.Name, id+", "+w.State.Word())), true
 			}
 		}

@@ -35,20 +35,34 @@ func JSONLines[T, Shape any](out io.Writer, list iter.Seq2[T, error], shape func
 
 // WorkflowJSON is a workflow. It has steps only when one workflow is asked for.
 type WorkflowJSON struct {
-	ID          int64      `json:"id"`
-	Name        string     `json:"name"`
-	State       string     `json:"state"`
-	Reason      string     `json:"reason"`
-	Counts      countsJSON `json:"counts"`
-	Reused      int64      `json:"reused"`
-	Submitter   string     `json:"submitter"`
-	Schedule    string     `json:"schedule"`
-	DueAt       time.Time  `json:"due_at,omitzero"`
-	SubmittedAt time.Time  `json:"submitted_at"`
-	StartsAt    time.Time  `json:"starts_at,omitzero"`
-	EndedAt     time.Time  `json:"ended_at,omitzero"`
-	CancelledAt time.Time  `json:"cancelled_at,omitzero"`
-	Steps       []stepJSON `json:"steps,omitzero"`
+	ID          int64       `json:"id"`
+	Name        string      `json:"name"`
+	State       string      `json:"state"`
+	Reason      string      `json:"reason"`
+	Counts      countsJSON  `json:"counts"`
+	Reused      int64       `json:"reused"`
+	Submitter   string      `json:"submitter"`
+	Schedule    string      `json:"schedule"`
+	DueAt       time.Time   `json:"due_at,omitzero"`
+	SubmittedAt time.Time   `json:"submitted_at"`
+	StartsAt    time.Time   `json:"starts_at,omitzero"`
+	EndedAt     time.Time   `json:"ended_at,omitzero"`
+	CancelledAt time.Time   `json:"cancelled_at,omitzero"`
+	Parent      *parentJSON `json:"parent,omitzero"`
+	Steps       []stepJSON  `json:"steps,omitzero"`
+}
+
+type parentJSON struct {
+	Workflow int64  `json:"workflow"`
+	Step     string `json:"step"`
+	Index    int64  `json:"index"`
+}
+
+func shapeParent(job *messages.JobRef) *parentJSON {
+	if job == nil {
+		return nil
+	}
+	return &parentJSON{job.Workflow, job.Step, job.Index}
 }
 
 type countsJSON struct {
@@ -83,6 +97,7 @@ func ShapeStatus(w *messages.WorkflowStatus) WorkflowJSON {
 		Schedule: w.Schedule, DueAt: fromTimestamp(w.DueAt),
 		SubmittedAt: fromTimestamp(w.SubmittedAt), EndedAt: fromTimestamp(w.EndedAt), CancelledAt: fromTimestamp(w.CancelledAt),
 		StartsAt: fromTimestamp(w.StartsAt),
+		Parent:   shapeParent(w.Parent),
 	}
 }
 

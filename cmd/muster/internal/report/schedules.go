@@ -40,8 +40,11 @@ func Schedules(out io.Writer, list iter.Seq2[*messages.ScheduleStatus, error]) (
 	return rows, err
 }
 
-// submitterOf says who submitted a workflow, which may be a schedule.
+// submitterOf says who submitted a workflow, which may be a job or a schedule.
 func submitterOf(w *messages.WorkflowStatus) string {
+	if w.Parent != nil {
+		return fmt.Sprint("workflow ", w.Parent.Workflow)
+	}
 	if w.Schedule != "" {
 		return "schedule " + w.Schedule
 	}

@@ -43,6 +43,9 @@ func Workflow(ctx context.Context, client messages.Client, out io.Writer, workfl
 		submitted += fmt.Sprintf(" by the schedule %q, due at %s", w.Schedule, w.DueAt.AsTime().Local().Format(timeLayout))
 	}
 	lines = append(lines, "Progress:   "+progress(w), "Submitted:  "+submitted)
+	if parent := w.Parent; parent != nil {
+		lines = append(lines, fmt.Sprintf("Parent:     job %d of step %q in workflow %d", parent.Index, parent.Step, parent.Workflow))
+	}
 	if w.StartsAt != nil {
 		lines = append(lines, startLine(w))
 	}

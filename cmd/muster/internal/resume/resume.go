@@ -88,10 +88,12 @@ func leased(stored *messages.GetWorkflowResponse) (jobs int64) {
 	return jobs
 }
 
-// Latest gives the newest workflow, or nil.
+// Latest gives the newest workflow that no job submitted, or nil.
 func Latest(ctx context.Context, client messages.Client) (*messages.WorkflowStatus, error) {
 	for status, err := range pages.Workflows(ctx, client, false) {
-		return status, err
+		if status.GetParent() == nil {
+			return status, err
+		}
 	}
 	return nil, nil
 }
@@ -101,7 +103,7 @@ func Latest(ctx context.Context, client messages.Client) (*messages.WorkflowStat
 // whose jobs have all had their turn is finished, even if some failed.
 func Unfinished(ctx context.Context, client messages.Client, except int64) (*messages.WorkflowStatus, error) {
 	for status, err := range pages.Workflows(ctx, client, true) {
-		if err != nil || status.Id != except {
+		if err != nil || status.Id != except && status.Parent == nil {
 			return status, err
 		}
 	}
