@@ -58,6 +58,7 @@ func randomWorkflow(r *rand.Rand, machines []testkit.Machine) *messages.Workflow
 	w := &messages.Workflow{}
 	// Most workflows follow nothing, because one that does rules out a server of the first release.
 	flows := r.IntN(3) == 0
+	delays := r.IntN(3) == 0
 	for i := range 1 + r.IntN(6) {
 		takes := []time.Duration{time.Millisecond, 5 * time.Millisecond, time.Second, 8 * time.Second, 30 * time.Second}[r.IntN(5)]
 		jobs := int64(1 + r.IntN(6))
@@ -66,6 +67,9 @@ func randomWorkflow(r *rand.Rand, machines []testkit.Machine) *messages.Workflow
 		}
 		step := batch(fmt.Sprint("s", i), jobs, takes, needs(randomNeeds(r, machines)), retries(r.Int32N(3)))
 		step.Priority, step.Exclusive, step.MaxParallel = r.Int32N(3), r.IntN(8) == 0, r.Int32N(4)*r.Int32N(2)
+		if delays && r.IntN(2) == 0 {
+			step.RetryDelay = &messages.RetryDelay{First: dur(time.Millisecond << r.IntN(15)), Max: dur(time.Minute)}
+		}
 		if r.IntN(8) == 0 {
 			step.MaxFails = 1 + r.Int64N(2)
 		}

@@ -41,6 +41,7 @@ func newProgram(sim *testkit.Sim) *program {
 	p := &program{Sim: sim, saved: map[string]int{}, drift: new(drifting).iteration()}
 	r := sim.Rand()
 	failing := r.Float64() * r.Float64() / 4
+	snoozing := float64(r.IntN(3)) / 4
 	p.list = cluster.Func("list", func(_ context.Context, n int) ([]int, error) { return upTo(n), nil })
 	p.total = cluster.Func("total", func(_ context.Context, values []int) (sum int, _ error) {
 		for _, value := range values {
@@ -63,6 +64,12 @@ func newProgram(sim *testkit.Sim) *program {
 			}
 			if err == nil {
 				p.saved[key] = max(p.saved[key], rung+1)
+				cluster.Progress(ctx, rung+1, n%4, "climbing")
+			}
+			if d := time.Millisecond << r.IntN(15); err == nil && r.Float64() < snoozing {
+				err = cluster.Snooze(d)
+			} else if err != nil && r.Float64() < snoozing {
+				err = cluster.RetryAfter(err, d)
 			}
 		}
 		return n * n, err

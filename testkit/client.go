@@ -95,7 +95,7 @@ func (p *Pool) prepare(request proto.Message) proto.Message {
 	case *messages.PutScheduleRequest:
 		p.upgrade()
 	case *messages.RetryRequest:
-		p.promises.retryAsked = true
+		p.promises.noteRetry(r.Workflow)
 	}
 	return request
 }

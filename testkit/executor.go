@@ -219,6 +219,7 @@ func (e *execution) end(result *wire.Result) {
 		e.log(true, fmt.Appendf(nil, "muster: ended what was still running after the command had exited: %s\n", e.leftover.Program))
 	}
 	e.finishFiles(result)
+	e.executor.pool.sim.expectDelay(time.Duration(result.GetDelayNanos()))
 	delete(e.executor.running, e.Attempt)
 	e.executor.pool.promises.ended(e, result)
 	if result != nil {

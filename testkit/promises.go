@@ -40,6 +40,8 @@ type workflowFacts struct {
 	spec   *messages.Workflow
 	// forgotten says that its status has been deleted.
 	forgotten bool
+	// retryAsked says that a client has asked to retry it.
+	retryAsked bool
 	// stepNumbers is filled in when it is first needed.
 	stepNumbers map[string]uint32
 	// update is set while it finds the jobs that it keeps from an earlier workflow.
@@ -68,6 +70,7 @@ type jobFacts struct {
 	// made is what its latest success really made.
 	made []byte
 	flowFacts
+	backoffFacts
 }
 
 type attemptFacts struct {
@@ -87,6 +90,9 @@ type attemptFacts struct {
 	// leftovers is what really had to be ended after its command.
 	leftovers []string
 	files     filesFacts
+	end       endFacts
+	// notBefore is what its job owed to earlier attempts when it was placed.
+	notBefore time.Duration
 	// execution is kept for an exclusive attempt.
 	execution *execution
 }
@@ -178,6 +184,7 @@ func (c *promises) committed(batch *wire.Batch) {
 			c.workflow(key).spec = decode[messages.Workflow](c, write)
 			c.checkFeaturesMarked(c.workflow(key))
 			c.noteFollowing(c.workflow(key))
+			c.pool.sim.expectRetryDelays(c.workflow(key).spec)
 		case key[0] == 'i':
 			c.updateCommitted(key, decode[wire.UpdateRecord](c, write))
 		case key[0] == 'w':
@@ -282,6 +289,7 @@ func (c *promises) jobCommitted(key jobKey, record *wire.JobRecord) (placed []*a
 		}
 		c.book(was, -1)
 	}
+	c.noteDue(job, record)
 	return placed
 }
 
@@ -290,7 +298,8 @@ func (c *promises) jobCommitted(key jobKey, record *wire.JobRecord) (placed []*a
 func (c *promises) pastAttempt(job jobKey, number int) *messages.Attempt {
 	key := job.checkpointKey(job.index, uint32(number))
 	attempt := decode[messages.Attempt](c, &wire.Write{Key: key, Value: c.pool.data.Get(key)})
-	if int(attempt.Number) != number {
+	// The number is higher than its place in the list if snoozes before it have been dropped.
+	if int(attempt.Number) < number {
 		c.broken("attempt %d of %v is no longer on record", number, job)
 		c.pool.sim.FailNow()
 	}
@@ -299,6 +308,7 @@ func (c *promises) pastAttempt(job jobKey, number int) *messages.Attempt {
 
 func (c *promises) place(job *jobFacts, attempt *messages.Attempt, record *wire.JobRecord) *attemptFacts {
 	a := &attemptFacts{job: job, worker: attempt.Worker, placement: record.Placement, placedAt: c.pool.sim.Elapsed(), outcome: messages.Outcome_OUTCOME_RUNNING}
+	a.notBefore = job.notBefore
 	c.attempts[attempt.Id] = a
 	if a.placement == nil {
 		c.broken("an attempt of %v has an outcome, but was never placed", job.key)
@@ -348,6 +358,7 @@ func (c *promises) accept(a *attemptFacts, attempt *messages.Attempt, state mess
 	c.checkFilesFacts(a, attempt)
 	c.checkTimedOut(a, attempt)
 	c.checkToldBeforeWriteOff(a, attempt)
+	c.noteBackoff(a, attempt.Outcome)
 	a.outcome = attempt.Outcome
 	c.book(a, -1)
 }
@@ -432,6 +443,7 @@ func (c *promises) started(e *execution) {
 	}
 	c.checkOnlyCheck(a, e)
 	c.checkDue(e.Workflow)
+	c.checkBackoff(a, e)
 	a.job.running++
 	if a.started {
 		c.broken("attempt %d of %v started twice", e.Number, a.job.key)
@@ -454,6 +466,7 @@ func (c *promises) ended(e *execution, result *wire.Result) {
 	if a := c.attempts[e.Attempt]; a != nil {
 		a.actual, a.job.running = result.GetOutcome(), a.job.running-1
 		a.value = result.GetValue()
+		a.end = endFactsOf(e, result)
 		a.leftovers = result.GetLeftovers()
 		c.noteFiles(a, result)
 		c.noteObstacle(a, result)

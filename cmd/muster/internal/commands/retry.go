@@ -19,7 +19,7 @@ func retryCommand(console *terminal.Console) *cobra.Command {
 		Short: "Run a workflow's failed and cancelled jobs again",
 		Long: `Run a workflow's failed and cancelled jobs again, and revive the steps that were skipped
 for them. Needs given here replace those of the steps that have such jobs or, if there are
-none, of the steps that are ready.`,
+none, of the steps that are ready. Jobs that wait out a retry delay or a snooze start now.`,
 		Example: `  muster retry last && muster wait last
   muster retry 7 --memory 16G`,
 	}

@@ -3,10 +3,8 @@ package commands
 import (
 	"errors"
 	"math"
-	"time"
 
 	"github.com/spf13/pflag"
-	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/muster/muster/cmd/muster/internal/flagtypes"
 	"github.com/muster/muster/messages"
@@ -22,19 +20,7 @@ func registerSettings(flags *pflag.FlagSet, s *messages.Settings) {
 	flagtypes.Define(flags, "min-quality", "", "skip workers whose quality, from 0 to 1, is below `Q` (at first 0.3)", quality, flagtypes.IntoOptional(&s.MinQuality))
 	flagtypes.Define(flags, "assignment-wait", "", "skip a worker for `DURATION` after giving it a job (at first 0)", flagtypes.Duration, flagtypes.Into(&s.AssignmentWait))
 	flagtypes.Define(flags, "share", "", "how workflows divide the pool: `fair|fifo` (at first fair)", share, flagtypes.Into(&s.Share))
-	flagtypes.Define(flags, "keep", "", "forget a workflow `DURATION` after it ends, or keep all 'forever' (at first 30d)", keep, flagtypes.Into(&s.Keep))
-}
-
-// keep parses the value of --keep. It refuses zero, which could be taken to mean either "at once" or "for ever".
-func keep(text string) (*durationpb.Duration, error) {
-	if text == "forever" {
-		return durationpb.New(0), nil
-	}
-	d, err := flagtypes.Duration(text)
-	if err != nil || d.AsDuration() < time.Second {
-		return nil, errors.New("it must be a duration of at least 1s, such as 12h or 30d, or the word forever")
-	}
-	return d, nil
+	flagtypes.Define(flags, "keep", "", "forget a workflow `DURATION` after it ends, or keep all 'forever' (at first 30d)", flagtypes.Keep, flagtypes.Into(&s.Keep))
 }
 
 func quality(text string) (float64, error) {

@@ -56,7 +56,7 @@ type attempt struct {
 func describeJob(c call, from *messages.Job, attempts int) *job {
 	j := &job{
 		Key: key(from.Step), Step: terminal.Text(from.Step), Index: from.Index, State: from.State.Word(),
-		Error: terminal.Lines(from.Error), Tries: len(from.Attempts), Attempts: []attempt{},
+		Error: terminal.Lines(from.Error), Tries: report.Tries(from), Attempts: []attempt{},
 		Reused: from.Reused, Why: cell(report.WhyItRan(from)),
 	}
 	words := make([]string, len(from.Params))

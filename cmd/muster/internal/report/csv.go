@@ -75,7 +75,7 @@ func outcomeCells(job *messages.Job) []string {
 		memory = number(attempt.PeakMemory)
 	}
 	return []string{
-		job.State.Word(), strconv.Itoa(len(job.Attempts)), attempt.GetWorker(), outcome,
+		job.State.Word(), strconv.Itoa(Tries(job)), attempt.GetWorker(), outcome,
 		timeCell(attempt.GetStartedUnixNano()), timeCell(attempt.GetEndedUnixNano()), seconds, memory, exitCode(attempt), job.Error,
 		strconv.FormatBool(job.Reused), WhyItRan(job),
 	}

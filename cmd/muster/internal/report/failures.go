@@ -69,7 +69,7 @@ func example(job *messages.Job, group *messages.FailureGroup) []string {
 		heading += ": " + item(job)
 	}
 	if len(job.Attempts) > 1 {
-		heading += fmt.Sprintf(" (%d attempts)", len(job.Attempts))
+		heading += fmt.Sprintf(" (%d attempts)", Tries(job))
 	}
 	var lines []string
 	if heading != "job 1" { // Leave out a bare "job 1", which would add nothing for a step of one job.

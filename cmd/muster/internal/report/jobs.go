@@ -5,6 +5,7 @@ import (
 	"iter"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/muster/muster/cmd/muster/internal/output"
 	"github.com/muster/muster/cmd/muster/internal/terminal"
@@ -34,8 +35,11 @@ func Jobs(out io.Writer, workflow *messages.Workflow, list iter.Seq2[*messages.J
 		if job.Reused {
 			state += " (reused)"
 		}
+		if meanwhile := Meanwhile(job, time.Now()); meanwhile != "" {
+			state += " (" + meanwhile + ")"
+		}
 		return []string{
-			job.Step, number(job.Index), state, strconv.Itoa(len(job.Attempts)), attempt.GetWorker(), took, memory, exitCode(attempt), item(job),
+			job.Step, number(job.Index), state, strconv.Itoa(Tries(job)), attempt.GetWorker(), took, memory, exitCode(attempt), item(job),
 			terminal.Shorten(whyItRanOrNot(job), longestCell),
 		}[:len(header)]
 	})

@@ -128,6 +128,8 @@ type JobJSON struct {
 	Error    string            `json:"error"`
 	Reused   bool              `json:"reused"`
 	Why      string            `json:"why"`
+	StartsAt time.Time         `json:"starts_at,omitzero"`
+	Progress *progressJSON     `json:"progress,omitzero"`
 }
 
 type attemptJSON struct {
@@ -151,7 +153,7 @@ type attemptJSON struct {
 func ShapeJob(job *messages.Job) JobJSON {
 	shaped := JobJSON{
 		Step: job.Step, Index: job.Index, State: job.State.Word(), Params: map[string]string{}, Attempts: make([]attemptJSON, len(job.Attempts)),
-		Error: job.Error, Reused: job.Reused, Why: WhyItRan(job),
+		Error: job.Error, Reused: job.Reused, Why: WhyItRan(job), StartsAt: fromTimestamp(job.StartsAt), Progress: shapeProgress(job.Progress),
 	}
 	for i, name := range parameterNames(job) {
 		shaped.Params[name] = job.Params[i].Value

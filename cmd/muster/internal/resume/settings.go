@@ -71,6 +71,9 @@ func ignoredSettings(earlier *messages.GetWorkflowResponse, given *messages.Work
 	if given.CancelWhen != nil && !proto.Equal(stored.CancelWhen, given.CancelWhen) {
 		notes = append(notes, "the workflow keeps the cancel file and deadline that it was submitted with")
 	}
+	if given.Keep != nil && !proto.Equal(stored.Keep, given.Keep) {
+		notes = append(notes, "the workflow is kept for as long as was set when it was submitted")
+	}
 	for i, step := range steps {
 		if step.State == messages.State_STATE_SUCCEEDED || len(notes) == most {
 			continue

@@ -48,7 +48,7 @@ func respellDirectories(stored, given *messages.Workflow) {
 // unchanged reports whether two workflows have the same steps, items and settings.
 func unchanged(stored, given *messages.Workflow) bool {
 	sameSettings := func(was, now *messages.Step) bool { return proto.Equal(withoutSources(was), withoutSources(now)) }
-	return difference(stored, given) == "" && proto.Equal(stored.CancelWhen, given.CancelWhen) &&
+	return difference(stored, given) == "" && proto.Equal(stored.CancelWhen, given.CancelWhen) && proto.Equal(stored.Keep, given.Keep) &&
 		slices.Equal(stored.After, given.After) && slices.EqualFunc(stored.Steps, given.Steps, sameSettings)
 }
 

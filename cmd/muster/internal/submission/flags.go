@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/muster/muster/cmd/muster/internal/flagtypes"
 	"github.com/muster/muster/cmd/muster/internal/habits"
@@ -28,6 +29,7 @@ type Flags struct {
 	env             map[string]string
 	cancelWhen      messages.Detector
 	start           startFlags
+	keep            *durationpb.Duration
 
 	// stepFlags are those that describe the one step of a command line, and have no meaning with a file.
 	stepFlags *pflag.FlagSet
@@ -69,6 +71,7 @@ func (f *Flags) Register(flags *pflag.FlagSet) {
 	flagtypes.Define(flags, "key", "", "submitting again with this `KEY` gives the same workflow", flagtypes.Word, flagtypes.Into(&f.key))
 	flagtypes.Define(flags, "cancel-file", "", "cancel the workflow when `PATH` appears", absolute, flagtypes.Into(&f.cancelWhen.File))
 	flagtypes.Define(flags, "deadline", "", "cancel the workflow after `DURATION`", flagtypes.PositiveDuration, flagtypes.Into(&f.cancelWhen.Deadline))
+	flagtypes.Define(flags, "keep", "", "forget the workflow `DURATION` after it ends, or keep it 'forever' (default: as the cluster does)", flagtypes.Keep, flagtypes.Into(&f.keep))
 	flagtypes.Define(flags, "rerun", "", "run the jobs of `STEP` even if their outputs are up to date; may be repeated", flagtypes.Word,
 		func(step string) { f.rerun = append(f.rerun, step) })
 	flags.BoolVar(&f.DryRun, "dry-run", false, "print the commands, and run nothing")
@@ -95,6 +98,7 @@ func (f *Flags) registerStep(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.torchrun, "torchrun", false, "give a gang torchrun's environment, and each member all its GPUs on that worker")
 	RegisterNeeds(flags, &f.needs)
 	flagtypes.Define(flags, "retries", "", "try a failed job `N` more times", flagtypes.Whole[int32](0, messages.MaxRetries), flagtypes.Into(&step.Retries))
+	flagtypes.Define(flags, "retry-delay", "", "wait `FIRST[,MAX]` before each retry: FIRST every time, or doubling up to MAX", flagtypes.RetryDelay, flagtypes.Into(&step.RetryDelay))
 	flagtypes.Define(flags, "timeout", "", "stop an attempt after `DURATION`", flagtypes.Duration, flagtypes.Into(&step.Timeout))
 	flags.Func("max-fails", "start no more jobs once `N` or N% of them have failed", func(text string) (err error) {
 		step.MaxFails, step.MaxFailsPercent, err = units.ParseMaxFails(text)

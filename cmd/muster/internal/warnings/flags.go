@@ -10,6 +10,7 @@ import (
 var flagRules = []rule{
 	jobsBeyondCores,
 	eachStep(wholeEnvironment),
+	delayWithoutRetries,
 }
 
 // jobsBeyondCores tells of -j+N, which GNU parallel adds to the cores.
@@ -28,4 +29,17 @@ func wholeEnvironment(step *messages.Step) string {
 		return ""
 	}
 	return "--env _ copies only the variable named _, and not all of them as in GNU parallel; give --env NAME for each"
+}
+
+func delayWithoutRetries(subject *Subject) string {
+	for _, step := range subject.Workflow.GetSteps() {
+		switch {
+		case step.RetryDelay == nil || step.Retries > 0:
+		case len(subject.Command) > 0:
+			return "--retry-delay does nothing, since a failed job is not tried again; add --retries N"
+		default:
+			return fmt.Sprintf("the retry_delay of step %q does nothing, since a failed job is not tried again; give the step retries", step.Name)
+		}
+	}
+	return ""
 }

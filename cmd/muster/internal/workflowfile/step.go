@@ -39,6 +39,7 @@ var stepKeys = withCandidateKeys(keys[*step]{
 	"candidates":   func(d *decoder, s *step, f field) { s.Candidates = d.candidates(f) },
 	"gang":         func(d *decoder, s *step, f field) { s.Gang = d.gang(f) },
 	"retries":      func(d *decoder, s *step, f field) { s.Retries = d.integer(f, 0) },
+	"retry_delay":  func(d *decoder, s *step, f field) { s.RetryDelay = d.retryDelay(f) },
 	"timeout":      func(d *decoder, s *step, f field) { s.Timeout = d.duration(f) },
 	"kill_after":   func(d *decoder, s *step, f field) { s.KillAfter = d.duration(f) },
 	"linger":       func(d *decoder, s *step, f field) { s.Linger = d.duration(f) },

@@ -28,6 +28,7 @@ var workflowKeys = keys[*workflow]{
 	"cancel_when": func(d *decoder, w *workflow, f field) { w.CancelWhen = d.detector(f) },
 	"start_in":    (*decoder).startIn,
 	"start_at":    (*decoder).startAt,
+	"keep":        func(d *decoder, w *workflow, f field) { w.Keep = d.keep(f) },
 	"cwd":         func(d *decoder, w *workflow, f field) { w.cwd = d.absolutePath(f) },
 	"env":         func(d *decoder, w *workflow, f field) { w.env = d.variables(f) },
 	"steps":       func(d *decoder, w *workflow, f field) { w.steps = d.list(f, "a list, each step starting with a dash") },
