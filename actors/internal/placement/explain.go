@@ -91,6 +91,9 @@ func (p *Pool) explainStep(workflow int64, planned *plan.Step) (reason string, i
 	if st == nil || len(st.entries) == 0 {
 		return cmp.Or(p.explainAhead(st), "is about to start"), false
 	}
+	if st.parents >= messages.MaxParkedOfStep {
+		return fmt.Sprintf("has %s, and starts no more while %d or more are", count(st.parents, "parked job"), messages.MaxParkedOfStep), false
+	}
 	if st.saturated() {
 		return fmt.Sprintf("runs at most %s at once", count(st.slots+st.parents, "job")), false
 	}
