@@ -213,3 +213,38 @@ func TestASuccessSurvivesAHandBackOnlyIfTheFunctionCannotHaveNoticed(t *testing.
 		})
 	}
 }
+
+// awaitDozes waits for a child for each of its inputs, and gives its own attempt's number.
+var awaitDozes = cluster.Func("await-dozes", func(ctx context.Context, naps []time.Duration) (int, error) {
+	children, err := doze.Map(ctx, cluster.ClientOf(ctx), naps)
+	if err != nil {
+		return 0, err
+	}
+	_, err = children.Wait(ctx)
+	return cluster.Attempt(ctx).Number, err
+})
+
+func TestShutdownWaitsForAParentOnlyWhileItsChildrenRun(t *testing.T) {
+	for name, c := range map[string]struct {
+		naps    []time.Duration
+		attempt int
+	}{
+		"its only child is running": {[]time.Duration{10 * time.Second}, 1},
+		"one has yet to start":      {[]time.Duration{10 * time.Second, 10 * time.Second}, 2},
+	} {
+		t.Run(name, func(t *testing.T) {
+			testkit.Explore(t, 5, func(sim *testkit.Sim) {
+				pool := sim.Cluster(testkit.Funcs(awaitDozes, doze))
+				w := world{sim, pool, sim.Context()}
+				parent := started(w, awaitDozes, c.naps)
+				sim.Advance(time.Second)
+				pool.Worker(0).ShutdownWithin(time.Hour)
+				sim.Advance(11 * time.Second)
+				require.Equal(w, messages.WorkerState_WORKER_STATE_OFFLINE, w.workerState())
+				pool.Worker(0).Start()
+				require.Equal(w, c.attempt, resultOf(w, parent))
+				require.Equal(w, []messages.Outcome{succeeded}, w.outcomesOf(parent.ID()+1))
+			})
+		})
+	}
+}

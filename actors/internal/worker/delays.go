@@ -14,7 +14,7 @@ import (
 
 // holdsBack reports whether a task's result must not be sent yet.
 func (w *Actor) holdsBack(t *task, now time.Time) bool {
-	if w.leaderDelays || w.leaving || t.aborted {
+	if w.leaderDelays || !w.takesJobs() || t.aborted {
 		return false
 	}
 	return now.Sub(t.ended) < time.Duration(t.result.GetDelayNanos())

@@ -129,6 +129,7 @@ func (w *Actor) park(ctx actor.Context, attempt uint64) {
 	}
 	w.startWaiting(ctx)
 	w.reportSoon(ctx)
+	w.leaveIfDone(ctx)
 }
 
 func (w *Actor) announceParking(t *task, wantsRoom bool) {

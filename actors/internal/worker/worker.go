@@ -47,15 +47,13 @@ type Actor struct {
 	backoff    time.Duration
 	lastCause  string
 
-	// finishing says that the worker is to leave once its running jobs have ended, and awaited is one of those.
-	finishing bool
-	awaited   *task
 	// windingUp says that a leaving worker has only results left to deliver.
 	leaving, windingUp, saidGoodbye bool
 	beatTimer, dialTimer, giveUp    seam.Timer
 
 	tasks
 	rationing
+	finisher
 }
 
 // Receive handles every message but those of the link, which have methods of their own.
@@ -83,6 +81,8 @@ func (w *Actor) Receive(ctx actor.Context) {
 		w.beginFinishing(ctx)
 	case parkDue:
 		w.park(ctx, message.attempt)
+	case graceOver:
+		w.leaveIfDone(ctx)
 	case leave:
 		w.leave(ctx)
 	case leaveAnyway:
@@ -118,7 +118,7 @@ func (w *Actor) start(ctx actor.Context) {
 
 func (w *Actor) stop(ctx actor.Context) {
 	w.hangUp(ctx)
-	for _, t := range []*seam.Timer{&w.beatTimer, &w.dialTimer, &w.giveUp, &w.reportTimer, &w.aheadTimer} {
+	for _, t := range []*seam.Timer{&w.beatTimer, &w.dialTimer, &w.giveUp, &w.graceTimer, &w.reportTimer, &w.aheadTimer} {
 		t.Cancel()
 	}
 	for _, t := range w.byID.Values() {
