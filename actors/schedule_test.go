@@ -212,6 +212,20 @@ func TestManySchedulesThatAreDueTogetherEachMakeARun(t *testing.T) {
 	})
 }
 
+func TestTheNumberOfSchedulesIsLimited(t *testing.T) {
+	exploreSeeds(t, 1, func(s *scene) {
+		put := func(i int) error {
+			when := &messages.Schedule{Name: fmt.Sprint("s", i), Cron: "@every 1d"}
+			return s.Do(s.Context(), &messages.PutScheduleRequest{Schedule: when, Workflow: &messages.Workflow{Steps: []*messages.Step{batch("a", 1, 0)}}}, ignore)
+		}
+		for i := range messages.MaxSchedules {
+			require.NoError(s, put(i))
+		}
+		require.ErrorContains(s, put(messages.MaxSchedules), "limit of 10000 schedules")
+		require.NoError(s, put(0))
+	})
+}
+
 func TestAFunctionLearnsItsDueTime(t *testing.T) {
 	testkit.Check(t, 2, func(sim *testkit.Sim) {
 		var dues []time.Time
