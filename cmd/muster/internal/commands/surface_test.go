@@ -75,6 +75,8 @@ func presentSurface(t *testing.T) surface {
 		})
 		s[command.CommandPath()] = words
 	})
+	// This command takes its other flags from submit, whose lines promise them.
+	s["muster schedule add"] = slices.DeleteFunc(s["muster schedule add"], func(word string) bool { return slices.Contains(s["muster submit"], word) })
 	for command, shape := range map[string]reflect.Type{
 		"status": reflect.TypeFor[report.WorkflowJSON](), "jobs": reflect.TypeFor[report.JobJSON](),
 		"workers": reflect.TypeFor[report.WorkerJSON](), "servers": reflect.TypeFor[report.ServerJSON](),
