@@ -22,6 +22,7 @@ type program struct {
 	list     *cluster.Function[int, []int]
 	climb    *cluster.Function[int, int]
 	total    *cluster.Function[[]int, int]
+	tree     *cluster.Function[int, int]
 	drift    *cluster.Iterative[float64, drift, float64]
 	overtime *cluster.CancelDetector[time.Time]
 	// saved is the highest checkpoint of each job that was acknowledged.
@@ -74,6 +75,7 @@ func newProgram(sim *testkit.Sim) *program {
 		}
 		return n * n, err
 	}, cluster.Retries(r.IntN(3)), cluster.CPUs(float64(r.IntN(3))/2))
+	p.newTree(failing)
 	p.overtime = cluster.Detector("overtime", func(_ context.Context, limit time.Time) (string, error) {
 		if sim.Now().After(limit) {
 			return "overtime", nil
@@ -81,7 +83,7 @@ func newProgram(sim *testkit.Sim) *program {
 		return "", nil
 	})
 	p.pool = sim.Cluster(testkit.Workers(2+r.IntN(3)), testkit.Like(testkit.Machine{CPUs: float64(2 + r.IntN(2))}),
-		testkit.Funcs(p.list, p.climb, p.total, p.drift, p.overtime))
+		testkit.Funcs(p.list, p.climb, p.total, p.tree, p.drift, p.overtime))
 	return p
 }
 
@@ -105,7 +107,9 @@ func (p *program) submit() {
 	if r.IntN(6) == 0 {
 		options = append(options, p.overtime.With(p.Now().Add(time.Second<<r.IntN(7))))
 	}
-	switch n := r.IntN(12); r.IntN(5) {
+	switch n := r.IntN(12); r.IntN(6) {
+	case 5:
+		p.submitTree(run, options)
 	case 0:
 		future, err := p.drift.Submit(ctx, p.pool, drift{Value: 1}, driftParts, options...)
 		require.NoError(p, err)
@@ -149,7 +153,7 @@ func (p *program) drainAwhile() {
 	}
 }
 
-// programScenario runs functions with checkpoints, fan-out, iterations and detectors, with cancels,
+// programScenario runs functions with checkpoints, fan-out, children, iterations and detectors, with cancels,
 // retries and drains, under chaos. The testkit checks the promises; this adds that every result is
 // right, that no acknowledged checkpoint is lost, and that a cancellation is told once.
 func programScenario(sim *testkit.Sim) {

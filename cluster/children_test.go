@@ -13,6 +13,7 @@ import (
 
 	"github.com/muster/muster/cluster"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/testkit"
 )
 
 func fibonacci() (fib *cluster.Function[int, int]) {
@@ -40,6 +41,22 @@ func resultOfChild[In, Out any](ctx context.Context, f *cluster.Function[In, Out
 		return result, err
 	}
 	return future.Wait(ctx)
+}
+
+func TestRecursiveFibonacciFinishesOnOneCore(t *testing.T) {
+	fib := fibonacci()
+	t.Run("real", func(t *testing.T) {
+		worker := smallWorker("")
+		worker.CPUs, worker.Slots = 1, 1
+		w := world{t, open(t, cluster.Config{Worker: worker, Funcs: []cluster.Handler{fib}}), testContext(t)}
+		require.Equal(t, 610, resultOf(w, started(w, fib, 15)))
+	})
+	t.Run("simulated", func(t *testing.T) {
+		testkit.Explore(t, 1, func(sim *testkit.Sim) {
+			w := world{sim, sim.Cluster(testkit.Like(testkit.Machine{CPUs: 1}), testkit.Funcs(fib)), sim.Context()}
+			require.Equal(sim, 610, resultOf(w, started(w, fib, 15)))
+		})
+	})
 }
 
 // scripted runs the code that a case has left for it in notes.
