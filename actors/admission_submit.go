@@ -188,6 +188,7 @@ func (a *admission) admit(view View, in *intake, c *call) error {
 	if err := a.claimForSubmit(view, c, s.plan, id); err != nil {
 		return err
 	}
+	a.catalog.addRules(view, &in.writes, s.plan.Spec, id)
 	a.create(in, &admittedSubmit{submission: s, call: c, response: &messages.SubmitResponse{Id: id}, claims: claims, update: update})
 	return nil
 }
@@ -270,6 +271,9 @@ func (a *admission) acknowledgeSubmits(ctx actor.Context, list submitsCommitted)
 	for _, s := range list {
 		if a.catalog.keys[s.key] == s {
 			delete(a.catalog.keys, s.key)
+		}
+		if !s.response.Existing {
+			a.catalog.rulesCommitted(s.plan.Spec, s.response.Id)
 		}
 		for _, claim := range s.claims {
 			a.catalog.uploadCommitted(claim)

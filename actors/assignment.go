@@ -23,6 +23,7 @@ func newAssignment(attempt *progress.Attempt, item []string, worker *messages.Wo
 		Resources: place.Resources, Slot: place.Slot, LeaseNanos: place.LeaseNanos, Function: step.Spec.Function,
 		TimeoutNanos: int64(step.Spec.Timeout.AsDuration()), KillAfterNanos: int64(step.KillAfter),
 		EstimateNanos: int64(step.Spec.Estimate.AsDuration()), Membership: place.Membership,
+		ReportStart: len(step.Spec.Rates) > 0,
 	}
 	if step.IsFunction() {
 		a.Key = attempt.Key

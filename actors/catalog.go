@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/muster/muster/actors/internal/family"
+	"github.com/muster/muster/actors/internal/limits"
 	"github.com/muster/muster/actors/internal/progress"
 	"github.com/muster/muster/actors/internal/records"
 	"github.com/muster/muster/messages/wire"
@@ -26,6 +27,8 @@ type catalog struct {
 	keys map[string]*admittedSubmit
 	// uploads holds the uploads' records that are not committed yet.
 	uploads map[string]*wire.UploadRecord
+	// rules holds the records of limits and rates that are not committed yet.
+	rules map[limits.Key]*wire.LimitRecord
 	// marked lists the features whose marks this build has written.
 	marked []string
 	// families holds the jobs that may have children now.
@@ -36,6 +39,7 @@ func newCatalog(cluster *wire.ClusterRecord) *catalog {
 	return &catalog{
 		cluster: cluster, live: map[int64][]int64{}, followers: map[int64]map[int64]bool{},
 		keys: map[string]*admittedSubmit{}, uploads: map[string]*wire.UploadRecord{}, families: family.Registry{},
+		rules: map[limits.Key]*wire.LimitRecord{},
 	}
 }
 

@@ -262,6 +262,7 @@ func mixedScenario(sim *testkit.Sim) {
 	}
 	// Most runs have no schedule, because one rules out a server of the first release.
 	scheduling := r.IntN(5) == 0
+	limited := r.IntN(3) == 0
 	var ids []int64
 	for range 1 + r.IntN(8) {
 		if scheduling {
@@ -280,6 +281,9 @@ func mixedScenario(sim *testkit.Sim) {
 		switch {
 		case len(specs) == 0 || r.IntN(2) == 0:
 			w := randomWorkflow(r, machines)
+			if limited {
+				addRandomLimits(r, w)
+			}
 			if len(specs) > 0 && r.IntN(5) == 0 {
 				w.After = []int64{id}
 			}

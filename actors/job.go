@@ -70,6 +70,9 @@ func (j *job) checkOverdue(ctx actor.Context, seen stillRunning) {
 	case step.Spec.Exclusive:
 		// An exclusive attempt is never written off, because the next attempt could then overlap it.
 		return
+	case len(step.Spec.Limits) > 0:
+		// Nor is one with a limit. Only its record tells this leader, and the next, that it still takes a place.
+		return
 	case seen.stopping && seen.running > j.stopSeen+patience:
 		result.Outcome, result.Error = messages.Outcome_OUTCOME_CANCELLED, "it was told to stop, and has not"
 	case timeout > 0 && seen.running > timeout+patience:

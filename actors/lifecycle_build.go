@@ -127,6 +127,7 @@ func (m *lifecycleManager) build(ctx actor.Context, view View) error {
 	deps.trial = m.panics.Begin(deps.Clock.Now(), ids)
 
 	pool := placement.New(deps.settings.placement, rand.New(rand.NewPCG(deps.Seed, cluster.Incarnation)), cluster.Incarnation<<incarnationShift)
+	pool.ReadRulesWith(rulesIn(view))
 	running := make([][]*progress.Attempt, len(live))
 	for i, w := range live {
 		m.building = blame.Culprit{Workflow: w.ID()}
@@ -137,6 +138,9 @@ func (m *lifecycleManager) build(ctx actor.Context, view View) error {
 			})
 		}
 	}
+	m.building = blame.Culprit{}
+	restoreWindows(deps, view, pool)
+	pool.ReadRulesWith(rulesIn(rareReads{deps}))
 	// Add the workers to the pool now, because the Prorater may be asked about it before any Slave has started.
 	for _, record := range workers {
 		m.building = blame.Culprit{Worker: record.Info.GetName()}

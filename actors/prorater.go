@@ -70,9 +70,13 @@ func (p *prorater) Receive(ctx actor.Context) {
 	case confirmed:
 		p.pool.Confirm(message.attempts)
 		p.wantPass(ctx)
+	case attemptsStarted:
+		p.pool.Started(message)
+		p.wantPass(ctx)
 	case runPass:
 		p.pass(ctx)
 	case submitsCommitted:
+		p.defineRules(ctx, message)
 		p.acknowledge(message)
 	case *call:
 		p.answer(message)
@@ -131,6 +135,7 @@ func (p *prorater) pass(ctx actor.Context) {
 	now := p.deps.Clock.Now()
 	pass := p.pool.Pass(now)
 	p.resume(ctx, pass.Resumes)
+	p.saveWindows(ctx, pass.Windows)
 	p.handOut(ctx, pass.Grants)
 	for _, gang := range pass.Evictions {
 		ctx.Send(ctx.Parent(), forGang{gangKey{gang.Workflow, gang.Step}, evict{}})

@@ -123,6 +123,9 @@ func (r *retention) takeTurn(ctx actor.Context, borrowed *catalog) {
 
 func (r *retention) finishRemoval(ctx actor.Context, done removed) {
 	r.deps.tally.forgot(done.workflows)
+	if r.catalog != nil {
+		clear(r.catalog.rules)
+	}
 	if done.call != nil {
 		done.call.finish(&messages.ForgetResponse{}, nil)
 	}
@@ -179,6 +182,7 @@ func (r *retention) remove(view View, status *messages.WorkflowStatus, writes *r
 		// An update has taken the key over, which the view may not show yet.
 		status.Key = ""
 	}
+	r.catalog.removeRules(view, writes, status.Id)
 	writes.Forget(view, status)
 }
 

@@ -55,6 +55,8 @@ type holding struct {
 	sent bool
 	// inLine says that it has joined the line of its slot.
 	inLine bool
+	// startKnown says that the Prorater has been told of its start, which only a rate needs.
+	startKnown bool
 	// sequence is the assignment's number within the session. It is zero if the worker got it in an earlier session.
 	sequence uint64
 	size     int
@@ -222,6 +224,7 @@ func (s *slave) heartbeat(ctx actor.Context, heartbeat *wire.Heartbeat) {
 	s.confirm(ctx, heartbeat.GetSeen())
 	s.replyDue = true
 	var strays map[uint64]*messages.Resources
+	var starts attemptsStarted
 	var parkings []*wire.Parking
 	has, lease := make(map[uint64]bool, len(heartbeat.GetHeld())), &wire.Lease{SentNanos: heartbeat.GetSentNanos()}
 	for _, entry := range heartbeat.GetHeld() {
@@ -230,6 +233,9 @@ func (s *slave) heartbeat(ctx actor.Context, heartbeat *wire.Heartbeat) {
 			has[id] = true
 			s.deps.board.post(h, entry.Progress)
 			s.noteRunning(ctx, h, entry, lease)
+			if entry.Resources != nil {
+				starts = h.noteStart(starts, time.Duration(entry.RunningNanos))
+			}
 			if entry.Parking != nil {
 				parkings = append(parkings, entry.Parking)
 			}
@@ -247,6 +253,7 @@ func (s *slave) heartbeat(ctx actor.Context, heartbeat *wire.Heartbeat) {
 			strays[id] = entry.Resources
 		}
 	}
+	s.tellStarts(ctx, starts)
 	sameStrays := maps.EqualFunc(strays, s.strays, func(_, _ *messages.Resources) bool { return true })
 	s.strays = strays
 	if (s.noteCondition(heartbeat) || !sameStrays) && s.welcomed {
@@ -295,6 +302,7 @@ func (s *slave) report(ctx actor.Context, report *wire.Report) {
 	}
 	// Confirming after the results spares the Prorater a message, and a pass, for jobs that have already ended.
 	s.confirm(ctx, report.GetSeen())
+	s.passOnStarts(ctx, report.GetStarted())
 	if len(s.strays) != strays {
 		s.announce(ctx)
 	}

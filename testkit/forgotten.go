@@ -28,6 +28,9 @@ func (p *Pool) checkForgotten() {
 	})
 	p.data.Scan(nil, []byte{0xff}, func(key, value []byte) bool {
 		id, known := p.data.owner(key, value)
+		if key[0] == 'a' {
+			known = p.promises.isKeyInUse(&wire.Write{Key: key, Value: value})
+		}
 		if w := p.promises.workflows[id]; !known || w != nil && w.forgotten {
 			p.sim.Fatalf("a promise is broken: the record %q is left behind", key)
 		}

@@ -33,6 +33,8 @@ type promises struct {
 	written   int
 	schedules scheduleFacts
 	familyFacts
+	// keys holds what is known of each key of a limit or a rate.
+	keys map[limitKey]*keyFacts
 }
 
 type workflowFacts struct {
@@ -181,6 +183,7 @@ func (c *promises) committed(batch *wire.Batch) {
 		case key[0] == 'h':
 			c.members[string(key[1:])] = memberFacts{decode[wire.WorkerRecord](c, write), c.pool.sim.Elapsed()}
 		case key[0] == 'd':
+			c.noteRules(c.workflow(key), write)
 			c.workflow(key).spec = decode[messages.Workflow](c, write)
 			c.checkFeaturesMarked(c.workflow(key))
 			c.noteFollowing(c.workflow(key))
@@ -442,6 +445,7 @@ func (c *promises) started(e *execution) {
 		return
 	}
 	c.checkOnlyCheck(a, e)
+	c.checkLimits(a, e)
 	c.checkDue(e.Workflow)
 	c.checkBackoff(a, e)
 	a.job.running++

@@ -54,6 +54,9 @@ const Snooze = "snooze"
 // Children is workflows that jobs submit. No field of a workflow asks for it: the way in which it is submitted does.
 const Children = "children"
 
+// Limits is the limits and rates that workflows share by key.
+const Limits = "limits"
+
 var table = []feature{
 	{"bash", servers, usesBash, nil},
 	{Children, servers, nil, nil},
@@ -64,7 +67,7 @@ var table = []feature{
 	{"gather_any", servers, func(s *messages.Step) bool { return len(s.GetGatherAny()) > 0 }, nil},
 	{"items_per_job", servers, func(s *messages.Step) bool { return s.GetItemsPerJob() != 0 }, nil},
 	{"keep", servers, nil, func(w *messages.Workflow) bool { return w.GetKeep() != nil }},
-	{"limits", servers, func(s *messages.Step) bool { return len(s.GetLimits())+len(s.GetRates()) > 0 }, nil},
+	{Limits, servers, func(s *messages.Step) bool { return len(s.GetLimits())+len(s.GetRates()) > 0 }, nil},
 	{"linger", serversAndWorkers, func(s *messages.Step) bool { return s.GetLinger() != nil }, nil},
 	{"meta", servers, nil, func(w *messages.Workflow) bool { return len(w.GetMeta()) > 0 }},
 	{"retry_delay", servers, func(s *messages.Step) bool { return s.GetRetryDelay() != nil }, nil},

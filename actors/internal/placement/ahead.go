@@ -114,7 +114,7 @@ func (e *entry) quickPace(w *worker, candidate int) time.Duration {
 }
 
 func (e *entry) mayWaitInASlot(candidate int) bool {
-	return e.harmless && e.step.Candidates[candidate].Need.Resources.MilliCpus > 0 && !e.step.Spec.Exclusive
+	return e.harmless && e.step.Candidates[candidate].Need.Resources.MilliCpus > 0 && !e.step.Spec.Exclusive && e.step.gates == nil
 }
 
 // sharesSlots reports whether the step's functions or checks may wait in one slot with other steps' jobs. With max_parallel

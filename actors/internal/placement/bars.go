@@ -207,7 +207,7 @@ func (p *Pool) reclassify(e *entry, routed *plan.Step) {
 	if routed.Class == e.Step.Class {
 		return
 	}
-	queued := e.lane != nil
+	queued := e.entered()
 	p.leave(e)
 	e.Step = routed
 	if queued {

@@ -98,6 +98,9 @@ func (p *Pool) explainStep(workflow int64, planned *plan.Step) (reason string, i
 		return fmt.Sprintf("runs at most %s at once", count(st.slots+st.parents, "job")), false
 	}
 	e := st.entries[0]
+	if reason := e.explainGates(); reason != "" {
+		return reason, false
+	}
 	var c *class
 	if e.lane != nil {
 		c = e.lane.class

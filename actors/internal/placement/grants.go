@@ -100,6 +100,7 @@ func (p *Pool) issueGrants() []Grant {
 		b.entry = nil
 		p.lastAttempt += uint64(b.live)
 		p.ledger.add(b)
+		p.grantGates(b)
 		if b.slot.id == 0 {
 			b.slot.id = b.first
 		}

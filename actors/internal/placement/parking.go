@@ -88,6 +88,8 @@ func (p *Pool) leaveSlot(b *booking, attempt uint64) *parent {
 		p.parents.byAttempt = map[uint64]*parent{}
 	}
 	p.countParent(pa, 1)
+	// Its start must count towards its rates, which a release with no outcome would undo.
+	p.limits.table.Started(st.gates, attempt, 0)
 	p.release(Release{Attempt: attempt})
 	p.parents.byAttempt[attempt] = pa
 	p.noteSaturation(st)
@@ -154,6 +156,7 @@ func (p *Pool) seat(pa *parent) {
 	s.bookings = append(s.bookings, b)
 	p.countAttempts(b, 1)
 	p.ledger.addApart(b)
+	p.limits.table.Occupy(st.gates)
 	if !st.saturated() {
 		// The step may have been at its limit of parked jobs.
 		p.unpark(st)

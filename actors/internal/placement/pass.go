@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/muster/muster/actors/internal/limits"
 )
 
 // Pass is what one pass decided.
@@ -14,6 +16,8 @@ type Pass struct {
 	Recalls []int64
 	// Evictions lists the gangs that are to stop their surviving members, so that others can have the places.
 	Evictions []Eviction
+	// Windows must be committed no later than the grants.
+	Windows []limits.Window
 	// Wake, unless it is zero, is when the next pass is due even if nothing happens.
 	Wake time.Time
 }
@@ -34,6 +38,8 @@ func (p *Pool) Pass(now time.Time) Pass {
 		p.resting = p.resting[1:]
 	}
 	p.followRoutes()
+	p.limits.table.Advance(now)
+	p.settleLines()
 	p.reviewSuspects(now)
 	p.resumeParents(&pass)
 	p.placeGangs(now, &pass, true)
@@ -42,6 +48,7 @@ func (p *Pool) Pass(now time.Time) Pass {
 	p.sendAhead(now)
 	p.recall(now, &pass)
 	pass.Grants = p.issueGrants()
+	p.reportGates(&pass)
 	p.planSuspectReview(&pass)
 	if len(p.resting) > 0 {
 		pass.wakeBy(p.resting[0].restUntil)

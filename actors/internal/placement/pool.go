@@ -139,6 +139,7 @@ type Pool struct {
 	programs map[string]*program
 	ahead    aheadState
 	routing  routing
+	limits   lineState
 	parents  parents
 	suspects suspects
 	// gangs holds the gangs that are waiting for places, the oldest first.
@@ -212,4 +213,5 @@ func (p *Pool) Tick(now time.Time) {
 		}
 	}
 	p.doubtGangs()
+	p.limits.table.ReviewClaims()
 }

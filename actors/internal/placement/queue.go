@@ -6,6 +6,7 @@ import (
 	"sort"
 	"time"
 
+	"github.com/muster/muster/actors/internal/limits"
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/messages"
 )
@@ -26,7 +27,9 @@ type flow struct {
 	// lanes holds its lanes in common classes, and private its other classes.
 	lanes   []*lane
 	private index
-	held    int64
+	// seats holds its places in the lines of limits and rates, as far as their ranks follow its own.
+	seats []*seat
+	held  int64
 	// Flows are ranked by major and then minor. Under fair sharing these are the weight that the flow holds and its
 	// last turn. Under first-come sharing only minor is set, to the arrival of its oldest waiting job.
 	major int64
@@ -58,11 +61,13 @@ type step struct {
 	routing stepRouting
 	flow    *flow
 	program *program
+	// gates is nil unless it has limits or rates.
+	gates limits.Gates
 	// slots counts the slots that it holds, attempts its jobs that are placed, and waiting those in its entries.
 	slots, attempts int
 	waiting         int64
 	entries         []*entry
-	// Each entry is also either in queued, or in parked if it is out of its lane because the step is at max_parallel.
+	// An entry that is in a lane is also in queued, and one that is out of it because the step is at max_parallel in parked.
 	queued, parked []*entry
 	// parkedSnoozers stands in for parked for the jobs that have snoozed, which take turns.
 	parkedSnoozers []*entry
@@ -83,8 +88,10 @@ func (s *step) saturated() bool {
 type entry struct {
 	Offer
 	step *step
-	// lane is nil while it is parked.
+	// lane is nil while it is parked, or waits for a limit or a rate.
 	lane *lane
+	// waiter is set while it is in a line.
+	waiter *waiter
 	// at is its place in the lane, inStep its place in step.entries, and inQueued its place in step.queued.
 	at, inStep, inQueued int
 	// wokeAt is the pool's turn at which a job came back from a snooze, and zero for any other.
@@ -181,6 +188,7 @@ func (p *Pool) step(workflow int64, planned *plan.Step) *step {
 		st = &step{flow: f, program: p.program(planned.Program)}
 		p.steps[key] = st
 		f.steps++
+		p.useGates(st, planned.Spec)
 		if planned.IsGang() {
 			st.gang = &gang{step: st, places: make([]*slot, planned.Jobs)}
 		}
@@ -204,6 +212,7 @@ func (p *Pool) dropIfIdle(st *step) {
 		return
 	}
 	p.dropProgram(st.program)
+	p.limits.table.Release(st.gates)
 	st.dropped = true
 	delete(p.steps, keyOf(st.flow.id, st.Step))
 	st.flow.steps--
@@ -231,6 +240,9 @@ func (p *Pool) reweigh(f *flow, by int64) {
 }
 
 func (p *Pool) rerank(f *flow) {
+	for _, s := range f.seats {
+		s.rerank()
+	}
 	if len(p.flows) == 1 {
 		return
 	}
@@ -284,7 +296,7 @@ func (p *Pool) enqueue(workflow int64, offer Offer) {
 // and would otherwise have an entry for each.
 func (s *step) absorb(offer Offer) bool {
 	e := s.untried
-	if offer.Index != 0 || e == nil || e.Count == 0 || e.Revival != offer.Revival || e.lane == nil && !s.saturated() {
+	if offer.Index != 0 || e == nil || e.Count == 0 || e.Revival != offer.Revival || !e.entered() && !s.saturated() {
 		return false
 	}
 	e.Count += offer.Count
@@ -318,7 +330,18 @@ func (p *Pool) arrive(e *entry) {
 	p.reweigh(f, 0)
 }
 
+// entered reports whether the entry is in a lane or a line.
+func (e *entry) entered() bool { return e.lane != nil || e.waiter != nil }
+
 func (p *Pool) enter(e *entry) {
+	if e.step.gates != nil {
+		p.joinLine(e)
+	} else {
+		p.enterLane(e)
+	}
+}
+
+func (p *Pool) enterLane(e *entry) {
 	st := e.step
 	e.inQueued = len(st.queued)
 	st.queued = append(st.queued, e)
@@ -384,6 +407,13 @@ func (p *Pool) indexOf(c *class) *index {
 }
 
 func (p *Pool) leave(e *entry) {
+	if e.waiter != nil {
+		p.leaveLine(e)
+	}
+	p.leaveLane(e)
+}
+
+func (p *Pool) leaveLane(e *entry) {
 	l, st := e.lane, e.step
 	if l == nil {
 		return
@@ -408,6 +438,7 @@ func (p *Pool) takeOne(e *entry) {
 	if e.lane != nil {
 		p.endHold(e.lane.class)
 	}
+	p.takeGates(e)
 	p.take(e, 1)
 }
 
@@ -428,13 +459,16 @@ func (p *Pool) take(e *entry, n int64) {
 }
 
 // parkSaturated removes from the top of each class the entries whose steps are at max_parallel. An entry is parked only
-// when it reaches the top, so that a step with many entries pays for them one at a time.
+// when it reaches the top, so that a step with many entries pays for them one at a time. Afterwards
+// every job at the top of a class may start, also as far as its limits and rates go.
 func (p *Pool) parkSaturated() {
+	p.settleLines()
 	for i := 0; i < len(p.blocked); i++ {
 		if c := p.blocked[i]; c.queued() && c.top().step.saturated() {
 			e := c.top()
 			p.leave(e)
 			e.step.park(e)
+			p.settleLines()
 		}
 	}
 	clear(p.blocked)

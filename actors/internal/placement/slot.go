@@ -96,6 +96,7 @@ func (p *Pool) Adopt(planned *plan.Step, grant Grant) {
 		}
 		p.countAttempts(b, 1)
 		p.ledger.add(b)
+		p.limits.table.Occupy(st.gates)
 		p.handOver(s)
 	}
 }
@@ -194,6 +195,7 @@ func (p *Pool) release(release Release) {
 	}
 	*state = released
 	p.countAttempts(b, -1)
+	p.releaseGates(st, release)
 	if ranNothing := st.learnReuse(b.onlyCheck, release); !ranNothing {
 		p.learn(s, st, release)
 	}

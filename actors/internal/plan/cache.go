@@ -17,10 +17,10 @@ const (
 )
 
 // Cache spares the compiling of steps that are submitted again and again, as a service's are. Steps that differ only
-// in their input count as the same. The zero value is ready to use, and any goroutine may use it.
+// in their input, limits and rates count as the same. The zero value is ready to use, and any goroutine may use it.
 type Cache struct {
 	mu sync.Mutex
-	// steps holds compiled steps, with no Spec and no edges, by the encoding of their Spec without its input.
+	// steps holds compiled steps, with no Spec and no edges, by the encoding of their Spec without those.
 	steps map[string]Step
 }
 
@@ -70,9 +70,9 @@ func keyOf(spec *messages.Step) (key []byte, cacheable bool) {
 	if spec == nil || len(spec.Input) > messages.MaxPackedValue {
 		return nil, false
 	}
-	input := spec.Input
-	spec.Input = ""
-	defer func() { spec.Input = input }()
+	input, limits, rates := spec.Input, spec.Limits, spec.Rates
+	spec.Input, spec.Limits, spec.Rates = "", nil, nil
+	defer func() { spec.Input, spec.Limits, spec.Rates = input, limits, rates }()
 	if proto.Size(spec) > cachedBytes {
 		return nil, false
 	}

@@ -128,6 +128,9 @@ func compileWith(spec *messages.Workflow, compileStep func(*Step) error) (*Plan,
 		step.linkSurvivors()
 		step.planReuseCheck()
 	}
+	if err := p.checkLimits(); err != nil {
+		return nil, err
+	}
 	return p, p.checkJobs()
 }
 

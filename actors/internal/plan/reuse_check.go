@@ -26,17 +26,17 @@ func (s *Step) NextCommand(candidate int32) int32 {
 }
 
 // planReuseCheck sets Check if placing a job as it is would delay its reuse, or leave that to chance. That is so if it
-// needs more than a core, or if any of several commands may have made its outputs.
+// needs more than a core, if it has a limit or a rate, or if any of several commands may have made its outputs.
 func (s *Step) planReuseCheck() {
 	if !s.mayBeReused() {
 		return
 	}
 	severalCommands := int(s.NextCommand(0)) < len(s.Candidates)
-	if !severalCommands && !slices.ContainsFunc(s.Candidates, isHeavy) {
+	if !severalCommands && !s.IsLimited() && !slices.ContainsFunc(s.Candidates, isHeavy) {
 		return
 	}
-	// Of the settings, max_parallel is left out because it guards what the command uses, and the estimate because it
-	// is the command's.
+	// Of the settings, max_parallel, limits and rates are left out because they guard what the command uses, and the
+	// estimate because it is the command's.
 	spec := &messages.Step{Priority: s.Spec.Priority, Exclusive: s.Spec.Exclusive}
 	s.Check = &Step{Spec: spec, Number: s.Number, Name: s.Name, Path: s.Path, Class: "check ", CheckOf: s}
 	for _, candidate := range s.Candidates {

@@ -22,6 +22,9 @@
 //	k key                      the digest, then the id, of the workflow with this idempotency key
 //	n name 0 ^workflow         empty; the latest comes first
 //	b submitter 0 ^workflow    likewise
+//	a "l" key                  LimitRecord of a limit
+//	a "r" key                  LimitRecord of a rate
+//	a "w" key                  WindowRecord of a rate
 //	u upload                   UploadRecord
 //	r table 0 last row         RowsRecord
 //	t workflow upload          empty; the workflow has claimed the upload, or for 0 none has

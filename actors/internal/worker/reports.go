@@ -37,6 +37,7 @@ type delivery struct {
 type reports struct {
 	unsent   []*task
 	verdicts []*wire.Verdict
+	started  []uint64
 	// count and bytes measure what has been sent and not yet acknowledged.
 	count, bytes int
 	urgent       bool
@@ -65,7 +66,7 @@ func (w *Actor) reportSoon(ctx actor.Context) {
 	switch {
 	case w.urgent && (w.count < busyLeader || len(w.unsent) >= fullReport):
 		w.report(ctx)
-	case (len(w.unsent)+len(w.verdicts)+len(w.unsentParkings) > 0 || w.seen > w.confirmed) && w.welcomed && !w.reportTimer.IsSet():
+	case (len(w.unsent)+len(w.verdicts)+len(w.started)+len(w.unsentParkings) > 0 || w.seen > w.confirmed) && w.welcomed && !w.reportTimer.IsSet():
 		w.reportTimer.Set(w.Runtime, reportDelay, ctx.Self(), reportDue{})
 	}
 }
@@ -74,7 +75,7 @@ func (w *Actor) report(ctx actor.Context) {
 	if !w.welcomed {
 		return
 	}
-	now, report := w.Clock.Now(), &wire.Report{Seen: w.seen, Verdicts: w.verdicts, Parkings: w.unsentParkings}
+	now, report := w.Clock.Now(), &wire.Report{Seen: w.seen, Verdicts: w.verdicts, Started: w.started, Parkings: w.unsentParkings}
 	w.unsentParkings = nil
 	for ; len(w.unsent) > 0 && w.bytes < frames.WindowBytes; w.unsent = w.unsent[1:] {
 		t := w.unsent[0]
@@ -102,11 +103,12 @@ func (w *Actor) report(ctx actor.Context) {
 	if w.sendsRuns {
 		report.Results = frames.FoldResults(report.Results)
 	}
-	if w.seen > w.confirmed || len(report.Results)+len(report.Checkpoints)+len(report.Verdicts)+len(report.Parkings) > 0 {
+	if w.seen > w.confirmed || len(report.Results)+len(report.Checkpoints)+len(report.Verdicts)+len(report.Started)+len(report.Parkings) > 0 {
 		frame := w.frame()
 		frame.Body = &wire.WorkerFrame_Report{Report: report}
 		ctx.Send(w.peer, frame)
 	}
+	w.started = nil
 	w.confirmed, w.verdicts, w.urgent = w.seen, nil, len(w.unsent) > 0
 }
 

@@ -132,6 +132,10 @@ func (w *Actor) startNext(ctx actor.Context, s *slot, now time.Time) {
 	t.started = now
 	t.execution = w.Start(w.withEnvironment(t), t.lease, w.reporter(ctx, t))
 	w.watchTimeout(ctx, t)
+	if t.ReportStart {
+		w.started = append(w.started, t.Attempt)
+		w.urgent = true
+	}
 }
 
 // expireAhead gives back the jobs that were sent ahead and have waited too long, or all of them if nothing can start.

@@ -70,5 +70,5 @@ func entries(frame *wire.WorkerFrame) int {
 		followers += max(len(result.GetFollowers().GetAttempts()), len(result.GetFollowers().GetValues()))
 	}
 	return followers + len(frame.GetHello().GetHeartbeat().GetHeld()) + len(frame.GetHeartbeat().GetHeld()) +
-		len(report.GetResults()) + len(report.GetCheckpoints()) + len(report.GetVerdicts()) + len(report.GetMail())
+		len(report.GetResults()) + len(report.GetCheckpoints()) + len(report.GetVerdicts()) + len(report.GetMail()) + len(report.GetStarted())
 }

@@ -36,9 +36,9 @@ var foreignFlags = []struct{ spellings, advice string }{
 
 	// How many at once, and where.
 	{"-P --max-procs", "use -j N"},
-	{"--delay --ssh-delay --sshdelay", "use -j N to limit the jobs at once; a cluster spaces its starts with muster node --assignment-wait DURATION"},
+	{"--delay --ssh-delay --sshdelay", "use --rate KEY=1/DURATION to space the starts, as in --rate api=1/2s"},
 	{"--memfree --memsuspend", "use --memory SIZE to say what each job needs"},
-	{"--load --noswap --limit", "use -j N or --cpus N; a cluster skips loaded workers by itself"},
+	{"--load --noswap", "use -j N or --cpus N; a cluster skips loaded workers by itself"},
 	{"--nice", "put nice before muster run, or before the command"},
 	{"-S --sshlogin --sshloginfile --slf --ssh --onall --nonall --filter-hosts",
 		"start muster node on one machine and muster worker on the others, and give --token FILE"},

@@ -99,6 +99,10 @@ func (f *Flags) registerStep(flags *pflag.FlagSet) {
 	RegisterNeeds(flags, &f.needs)
 	flagtypes.Define(flags, "retries", "", "try a failed job `N` more times", flagtypes.Whole[int32](0, messages.MaxRetries), flagtypes.Into(&step.Retries))
 	flagtypes.Define(flags, "retry-delay", "", "wait `FIRST[,MAX]` before each retry: FIRST every time, or doubling up to MAX", flagtypes.RetryDelay, flagtypes.Into(&step.RetryDelay))
+	flagtypes.Define(flags, "limit", "", "with `KEY=N`, at most N jobs with that key run at once, in all workflows; may be repeated", flagtypes.Limit,
+		func(limit *messages.Limit) { step.Limits = append(step.Limits, limit) })
+	flagtypes.Define(flags, "rate", "", "with `KEY=N/DURATION`, as in api=10/s, at most N jobs with that key start in that time; may be repeated", flagtypes.Rate,
+		func(rate *messages.Rate) { step.Rates = append(step.Rates, rate) })
 	flagtypes.Define(flags, "timeout", "", "stop an attempt after `DURATION`", flagtypes.Duration, flagtypes.Into(&step.Timeout))
 	flags.Func("max-fails", "start no more jobs once `N` or N% of them have failed", func(text string) (err error) {
 		step.MaxFails, step.MaxFailsPercent, err = units.ParseMaxFails(text)

@@ -1,0 +1,205 @@
+package placement
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/muster/muster/actors/internal/limits"
+)
+
+// The jobs of a step with limits or rates wait in a line before they reach the queue. Only the first entry of an open line
+// is in a lane. So the others cost a pass nothing, and a job that is at its limit earns no hold.
+
+// lineState is the pool's state for limits and rates.
+type lineState struct {
+	table limits.Table
+	lines map[lineKey]*line
+	seats map[seatKey]*seat
+	// touched holds the lines whose first entry, rank or openness may have changed.
+	touched []*line
+}
+
+type lineKey struct{ gates, needs string }
+
+// line holds the entries that have the same gates and the same needs. It ranks them as a class does.
+type line struct {
+	lineKey
+	pool   *Pool
+	passes *limits.Line
+	seats  ranking[*seat]
+	// offered is its entry that is in a lane, or nil.
+	offered *entry
+	touched bool
+}
+
+type seatKey struct {
+	flow *flow
+	line *line
+}
+
+// seat holds one workflow's entries in a line.
+type seat struct {
+	seatKey
+	waiters ranking[*waiter]
+	rank    limits.Rank
+	// follows says that it is among the seats of its flow, whose ranks change with the flow's. As with lanes, only the first
+	// commonLanes do. The others count as holding nothing, and go to the back whenever they have started a job.
+	follows bool
+	at      int
+}
+
+func (s *seat) before(other *seat) bool { return s.rank.Compare(other.rank) < 0 }
+func (s *seat) place() *int             { return &s.at }
+
+// waiter is an entry's place in its seat.
+type waiter struct {
+	*entry
+	seat *seat
+	at   int
+}
+
+func (w *waiter) before(other *waiter) bool { return w.entry.before(other.entry) }
+func (w *waiter) place() *int               { return &w.at }
+
+func (l *line) first() *entry { return l.seats.top().waiters.top().entry }
+
+func (l *line) rank() limits.Rank {
+	rank := l.seats.top().rank
+	rank.Priority = l.first().Step.Spec.Priority
+	return rank
+}
+
+// Toggled is for [limits.Owner].
+func (l *line) Toggled() { l.touch() }
+
+// CouldRun is for [limits.Owner].
+func (l *line) CouldRun() bool {
+	return len(l.seats) > 0 && slices.ContainsFunc(l.pool.roster, func(w *worker) bool {
+		return l.pool.reliable(w) && w.couldRun(l.first().Step.Candidates)
+	})
+}
+
+func (l *line) touch() {
+	if !l.touched {
+		l.touched = true
+		l.pool.limits.touched = append(l.pool.limits.touched, l)
+	}
+}
+
+func (s *seat) currentRank() limits.Rank {
+	if !s.follows {
+		return limits.Rank{Turn: s.flow.minor}
+	}
+	return limits.Rank{Held: s.flow.major, Turn: s.flow.minor}
+}
+
+func (s *seat) rerank() {
+	s.rank = s.currentRank()
+	s.line.seats.reorder(s)
+	s.line.touch()
+}
+
+func (p *Pool) joinLine(e *entry) {
+	s := p.seatFor(e)
+	e.waiter = &waiter{entry: e, seat: s}
+	s.waiters.add(e.waiter)
+	l := s.line
+	if l.passes == nil {
+		l.passes = p.limits.table.AddLine(l, e.step.gates, l.needs, l.rank())
+	}
+	l.touch()
+}
+
+// seatFor finds or makes the seat of an entry, and its line.
+func (p *Pool) seatFor(e *entry) *seat {
+	state, f := &p.limits, e.step.flow
+	if state.lines == nil {
+		state.lines = map[lineKey]*line{}
+		state.seats = map[seatKey]*seat{}
+	}
+	key := lineKey{e.step.gates.Name(), e.Step.Class}
+	if e.Avoid != "" || e.Alone {
+		key.needs += fmt.Sprintf("%q %t", e.Avoid, e.Alone)
+	}
+	l := state.lines[key]
+	if l == nil {
+		l = &line{lineKey: key, pool: p}
+		state.lines[key] = l
+	}
+	s := state.seats[seatKey{f, l}]
+	if s != nil {
+		return s
+	}
+	s = &seat{seatKey: seatKey{f, l}, follows: len(f.seats) < commonLanes}
+	if s.follows {
+		f.seats = append(f.seats, s)
+	}
+	s.rank = s.currentRank()
+	state.seats[s.seatKey] = s
+	l.seats.add(s)
+	return s
+}
+
+func (p *Pool) leaveLine(e *entry) {
+	s := e.waiter.seat
+	l := s.line
+	s.waiters.remove(e.waiter)
+	e.waiter = nil
+	if l.offered == e {
+		l.offered = nil
+	}
+	l.touch()
+	if len(s.waiters) > 0 {
+		return
+	}
+	l.seats.remove(s)
+	delete(p.limits.seats, s.seatKey)
+	s.flow.seats = slices.DeleteFunc(s.flow.seats, func(other *seat) bool { return other == s })
+	if len(l.seats) == 0 {
+		p.limits.table.RemoveLine(l.passes)
+		delete(p.limits.lines, l.lineKey)
+	}
+}
+
+// takeGates charges the limits and rates of an entry, if it has any, for one job.
+func (p *Pool) takeGates(e *entry) {
+	if e.waiter == nil {
+		return
+	}
+	p.limits.table.Take(e.waiter.seat.line.passes)
+	e.waiter.seat.rerank()
+}
+
+// settleLines puts the first entry of each open line into the queue, and takes out those of the closed lines.
+func (p *Pool) settleLines() {
+	state := &p.limits
+	for _, l := range state.touched {
+		if len(l.seats) > 0 {
+			state.table.Rerank(l.passes, l.rank())
+		}
+	}
+	state.table.Settle()
+	// Entering comes first, so that a class whose only entry is replaced keeps its grievance.
+	for _, l := range state.touched {
+		if e := l.toOffer(); e != nil && e.lane == nil {
+			p.enterLane(e)
+		}
+	}
+	for _, l := range state.touched {
+		e := l.toOffer()
+		if l.offered != nil && l.offered != e {
+			p.leaveLane(l.offered)
+		}
+		l.offered = e
+		l.touched = false
+	}
+	clear(state.touched)
+	state.touched = state.touched[:0]
+}
+
+func (l *line) toOffer() *entry {
+	if len(l.seats) == 0 || !l.passes.IsOpen() {
+		return nil
+	}
+	return l.first()
+}
