@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/messages"
@@ -40,6 +41,20 @@ func TestAFunctionWithAnotherInputIsNotCompiledAgain(t *testing.T) {
 	tooLong := &messages.Step{Function: "f", Input: strings.Repeat("3", messages.MaxPackedValue+1)}
 	_, err := cache.Compile(&messages.Workflow{Steps: []*messages.Step{tooLong}})
 	require.ErrorContains(t, err, "the input is over the limit")
+}
+
+func TestAWorkflowWithItsOwnStartTimeAndMetaIsNotCompiledAgain(t *testing.T) {
+	var cache plan.Cache
+	compile := func(n int64) *plan.Plan {
+		compiled, err := cache.Compile(&messages.Workflow{
+			StartAt: &timestamppb.Timestamp{Seconds: n}, Meta: map[string]string{"trace": fmt.Sprint(n)}, Steps: []*messages.Step{{Function: "f"}},
+		})
+		require.NoError(t, err)
+		return compiled
+	}
+	first, second := compile(1), compile(2)
+	require.True(t, compiledOnce(first, second))
+	require.EqualValues(t, 2, second.Spec.StartAt.Seconds)
 }
 
 func TestACachedStepKeepsNothingOfTheGraphThatItWasIn(t *testing.T) {
