@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -52,9 +53,14 @@ func TestRecursiveFibonacciFinishesOnOneCore(t *testing.T) {
 		require.Equal(t, 610, resultOf(w, started(w, fib, 15)))
 	})
 	t.Run("simulated", func(t *testing.T) {
+		// The simulation looks at every waiting function in each of its steps, so the full size takes seconds.
+		n, want := 10, 55
+		if os.Getenv("MUSTER_FAULTS") != "" {
+			n, want = 15, 610
+		}
 		testkit.Explore(t, 1, func(sim *testkit.Sim) {
 			w := world{sim, sim.Cluster(testkit.Like(testkit.Machine{CPUs: 1}), testkit.Funcs(fib)), sim.Context()}
-			require.Equal(sim, 610, resultOf(w, started(w, fib, 15)))
+			require.Equal(sim, want, resultOf(w, started(w, fib, n)))
 		})
 	})
 }
