@@ -27,6 +27,11 @@
 // [Restore], to go on where the last try stopped. An error or a panic fails the attempt, and a [Permanent]
 // error the job. When it should stop, its context ends, and [context.Cause] says why.
 //
+// # In a service
+//
+// [Middleware] wraps each call, and [Meta] carries a trace to it. [Node.Shutdown] lets the running jobs finish, and
+// [StrictInput] catches a queued input that a deploy has made unreadable. docs/services.md has the rest.
+//
 // # Workflows
 //
 // Steps are typed, and one can fan out over what another returns:
