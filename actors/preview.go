@@ -3,10 +3,12 @@ package actors
 import (
 	"iter"
 	"slices"
+	"time"
 
 	"github.com/muster/muster/actors/internal/claims"
 	"github.com/muster/muster/actors/internal/jobfiles"
 	"github.com/muster/muster/actors/internal/plan"
+	"github.com/muster/muster/actors/internal/schedule"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
@@ -75,4 +77,13 @@ func previewJob(step *plan.Step, index int64, files *jobfiles.Builder) *wire.Ass
 		a.Args = args
 	}
 	return a
+}
+
+// NextDue checks a schedule as a cluster would, and gives its first due time that is later than after.
+func NextDue(when *messages.Schedule, after time.Time) (time.Time, error) {
+	_, calendar, err := schedule.Check(when)
+	if err != nil {
+		return time.Time{}, err
+	}
+	return calendar.Next(after), nil
 }

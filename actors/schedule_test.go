@@ -241,6 +241,33 @@ func TestAFunctionLearnsItsDueTime(t *testing.T) {
 	})
 }
 
+func TestAJobCannotTouchSchedules(t *testing.T) {
+	meddle := cluster.Func("meddle", func(ctx context.Context, _ int) (codes []messages.Refusal_Code, _ error) {
+		client := cluster.ClientOf(ctx)
+		_, put := nap.Schedule(ctx, client, "report", "@daily", 0)
+		_, list := messages.Call(ctx, client, &messages.ListSchedulesRequest{})
+		for _, err := range []error{put, list, cluster.PauseSchedule(ctx, client, "report"), cluster.RemoveSchedule(ctx, client, "report")} {
+			codes = append(codes, messages.CodeOf(err))
+		}
+		return codes, nil
+	})
+	exploreSeeds(t, 1, func(s *scene) {
+		future, err := meddle.Submit(s.Context(), s.Pool, 0)
+		require.NoError(s, err)
+		codes, err := future.Wait(s.Context())
+		require.NoError(s, err)
+		require.Equal(s, slices.Repeat([]messages.Refusal_Code{messages.Refusal_CODE_DENIED}, 4), codes)
+	}, testkit.Funcs(meddle))
+}
+
+func TestADelayCountsFromEachRun(t *testing.T) {
+	explore(t, func(s *scene) {
+		workflow := &messages.Workflow{Steps: []*messages.Step{batch("work", 1, time.Second)}, StartIn: dur(20 * time.Second)}
+		call(s, &messages.PutScheduleRequest{Schedule: minutely(), Workflow: workflow})
+		require.Equal(s, 140*time.Second, s.started(2).at.Truncate(time.Second))
+	})
+}
+
 // randomScheduleChange puts, pauses, unpauses or removes one of two schedules.
 func (s *scene) randomScheduleChange() {
 	r := s.Rand()

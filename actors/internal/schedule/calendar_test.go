@@ -100,7 +100,8 @@ func TestEveryHourIsDueEachHourOfAYear(t *testing.T) {
 
 func TestWhatCannotBeMeantIsRefusedWithAdvice(t *testing.T) {
 	for expression, advice := range map[string]string{
-		"": "needs 5 fields", "0 3 * *": "needs 5 fields, and has 4", "0 0 3 * * *": "@every 10s", "TZ=UTC": "--tz", "CRON_TZ=UTC 0 3 * * *": "--tz",
+		"": "needs 5 fields", "0": "quotes",
+		"0 3 * *": "needs 5 fields, and has 4", "0 0 3 * * *": "@every 10s", "TZ=UTC": "--tz", "CRON_TZ=UTC 0 3 * * *": "--tz",
 		"60 * * * *": "above maximum", "0 25-3 * * *": "25 is not from 0 to 23", ", * * * *": "not a list", "*-5 * * * *": "not a list",
 		"*/0 * * * *": "step", "0 0 30 2 *": "no year has", "0 0 * * someday": "not valid", "@reboot": "none of", "@manual": "none of",
 		"@every": "whole number of seconds", "@every 1.5s": "whole number of seconds", "@every -1h": "from 1s",

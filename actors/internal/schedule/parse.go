@@ -64,6 +64,8 @@ func parseFields(words []string) (*cron.SpecSchedule, error) {
 		return nil, errors.New("names a time zone; give that apart, with --tz or TimeZone")
 	case !isWord && len(words) == 6:
 		return nil, fmt.Errorf("has 6 fields, not 5; %s, or '@every 10s' for seconds", fiveFields)
+	case !isWord && len(words) == 1:
+		return nil, fmt.Errorf("is one field of 5; within one pair of quotes, %s", fiveFields)
 	case !isWord && len(words) != 5:
 		return nil, fmt.Errorf("needs 5 fields, and has %d; %s", len(words), fiveFields)
 	}

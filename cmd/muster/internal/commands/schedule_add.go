@@ -3,10 +3,12 @@ package commands
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/muster/muster/actors"
 	"github.com/muster/muster/cmd/muster/internal/flagtypes"
 	"github.com/muster/muster/cmd/muster/internal/report"
 	"github.com/muster/muster/cmd/muster/internal/submission"
@@ -45,6 +47,13 @@ repeats is due once.`,
 		RunE: func(command *cobra.Command, args []string) error {
 			ctx := command.Context()
 			when.Name = args[0]
+			next, err := actors.NextDue(&when, time.Now())
+			if err != nil {
+				return err
+			}
+			if flags.RunsNothing() {
+				console.Say("the schedule %q would run next at %s", when.Name, report.DueTime(&when, next))
+			}
 			work, err := build(ctx, console, &flags, command.Flags().Args())
 			if err != nil || flags.RunsNothing() {
 				return err

@@ -56,7 +56,12 @@ func Outlook(s *messages.ScheduleStatus) string {
 	if s.Paused {
 		return "is paused"
 	}
-	return "runs next at " + dueTime(s.NextDueAt, zoneOf(s.Schedule))
+	return "runs next at " + DueTime(s.Schedule, s.NextDueAt.AsTime())
+}
+
+// DueTime writes a time in a schedule's zone.
+func DueTime(schedule *messages.Schedule, at time.Time) string {
+	return dueTime(timestamppb.New(at), zoneOf(schedule))
 }
 
 // zoneOf gives UTC for a zone that only the server knows. Times are written with their zone, so they are still right.
