@@ -142,6 +142,38 @@ func TestParkedJobsCountTowardsMaxParallel(t *testing.T) {
 	})
 }
 
+func limitedBy(key string) func(*messages.Step) {
+	return func(s *messages.Step) { s.Limits = append(s.Limits, &messages.Limit{Key: key, Count: 1}) }
+}
+
+func TestAParkedJobLendsItsLimitAndWaitsForItWithoutHoldingUpItsWorker(t *testing.T) {
+	exploreParking(t, testkit.Machine{CPUs: 2}, func(s *scene) {
+		parent := s.parent(spells{0, 5 * time.Second, time.Second}, cluster.Limit("a", 1), cluster.Rate("r", 1, time.Hour))
+		children := s.submit(batch("child", 3, time.Minute, limitedBy("a")))
+		s.Advance(10 * time.Second)
+		require.Contains(s, s.why(parent), `the limit "a"`)
+		s.succeeds(s.submit(batch("other", 3, time.Second)))
+		require.Less(s, s.Elapsed(), 20*time.Second)
+		s.succeeds(parent)
+		require.EqualValues(s, 1, s.status(children).Counts.Succeeded)
+
+		rated := s.parent(spells{0}, cluster.Rate("r", 1, time.Hour))
+		require.Contains(s, s.why(rated), "1 started")
+		s.cancel(rated)
+	})
+}
+
+func TestAParkedJobGetsTwoLimitsThatAreNeverFreeTogether(t *testing.T) {
+	exploreParking(t, testkit.Machine{CPUs: 4}, func(s *scene) {
+		parent := s.parent(spells{0, 5 * time.Second}, cluster.Limit("a", 1), cluster.Limit("b", 1))
+		s.submit(batch("a", 40, time.Second, limitedBy("a")))
+		s.Advance(time.Second / 2)
+		s.submit(batch("b", 40, time.Second, limitedBy("b")))
+		s.succeeds(parent)
+		require.Less(s, s.Elapsed(), 20*time.Second)
+	})
+}
+
 func TestAParkedJobStopsWithoutWaitingForRoom(t *testing.T) {
 	exploreParking(t, testkit.Machine{}, func(s *scene) {
 		unwanted := s.parent(spells{0, 5 * time.Second})
@@ -224,6 +256,9 @@ func TestParkingKeepsThePromisesUnderChaos(t *testing.T) {
 			options := []cluster.Option{cluster.CPUs(float64(1 + random.IntN(2))), cluster.Memory(int64(random.IntN(3)) << 30)}
 			if random.IntN(3) == 0 {
 				options = append(options, cluster.MaxParallel(2))
+			}
+			for _, key := range [][]string{nil, {"one"}, {"two"}, {"one", "two"}}[random.IntN(4)] {
+				options = append(options, cluster.Limit(key, map[string]int{"one": 1, "two": 2}[key]))
 			}
 			all, err := alternate.Map(s.Context(), s.Pool, plans, options...)
 			require.NoError(s, err)

@@ -81,11 +81,8 @@ func (c *promises) checkLimits(a *attemptFacts, e *execution) {
 		facts := c.keys[limitKey{limit.Key, false}]
 		facts.starts = slices.DeleteFunc(facts.starts, func(s limitedStart) bool { return s.execution.ended })
 		facts.starts = append(facts.starts, limitedStart{a, e, now})
-		running := c.countStarts(facts, func(s limitedStart) bool { return !s.execution.waiting })
-		if allowed := c.allowedFor(a, facts); running > allowed {
-			c.broken("%v makes %d that run with the limit %q, which allows %d", job, running, limit.Key, allowed)
-		}
 	}
+	c.checkRunningUnderLimits(a)
 	for _, rate := range step.Rates {
 		facts := c.keys[limitKey{rate.Key, true}]
 		facts.starts = slices.DeleteFunc(facts.starts, func(s limitedStart) bool { return s.at <= now-facts.per })
@@ -93,6 +90,18 @@ func (c *promises) checkLimits(a *attemptFacts, e *execution) {
 		started := c.countStarts(facts, func(limitedStart) bool { return true })
 		if allowed := c.allowedFor(a, facts); started > allowed {
 			c.broken("%v makes %d that started within %s with the rate %q, which allows %d", job, started, facts.per, rate.Key, allowed)
+		}
+	}
+}
+
+// checkRunningUnderLimits checks the limits of an attempt that starts, or goes on after a wait.
+func (c *promises) checkRunningUnderLimits(a *attemptFacts) {
+	job := a.job.key
+	for _, limit := range c.workflows[job.workflow].spec.Steps[job.step].Limits {
+		facts := c.keys[limitKey{limit.Key, false}]
+		running := c.countStarts(facts, func(s limitedStart) bool { return !s.execution.waiting && !s.execution.ended })
+		if allowed := c.allowedFor(a, facts); running > allowed {
+			c.broken("%v makes %d that run with the limit %q, which allows %d", job, running, limit.Key, allowed)
 		}
 	}
 }

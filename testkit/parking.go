@@ -66,6 +66,9 @@ func (c *promises) wentOn(e *execution) {
 	if !c.countCores(e, 1) {
 		c.broken("%s let a function go on after a wait, and runs more than it has room for", e.executor.worker.Name())
 	}
+	if a := c.attempts[e.Attempt]; a != nil {
+		c.checkRunningUnderLimits(a)
+	}
 }
 
 // countCores adds an attempt's cores and slot to what its worker really uses, and reports whether that still fits.

@@ -21,6 +21,8 @@ type gate struct {
 	// open holds the open lines that lead through it, and queues the closed ones that wait here.
 	open   []*Line
 	queues []*queue
+	// returns holds the parked attempts that wait here, in order.
+	returns []*Return
 	// claimant, if set, is the line for which the last place is kept.
 	claimant *Line
 	// lastTurn is the Turn of the job that took a place last.
@@ -92,6 +94,7 @@ func (t *Table) Settle() {
 
 func (t *Table) settle(g *gate) {
 	t.expire(g)
+	t.admitReturns(g)
 	if l := g.claimant; l != nil && !l.open && l.obstacle() == nil {
 		t.openLine(l)
 	}

@@ -118,8 +118,8 @@ func (p *Pool) seatFor(e *entry) *seat {
 		state.seats = map[seatKey]*seat{}
 	}
 	key := lineKey{e.step.gates.Name(), e.Step.Class}
-	if e.Avoid != "" || e.Alone {
-		key.needs += fmt.Sprintf("%q %t", e.Avoid, e.Alone)
+	if e.Avoid != "" || e.Alone || e.apart {
+		key.needs += fmt.Sprintf("%q %t %t", e.Avoid, e.Alone, e.apart)
 	}
 	l := state.lines[key]
 	if l == nil {

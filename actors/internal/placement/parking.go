@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/muster/muster/actors/internal/limits"
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
@@ -11,7 +12,8 @@ import (
 
 // A function that waits for its children is parked. It leaves its slot, and with that gives up its cores, its limits and
 // its part of its workflow's share. It keeps its memory and GPUs, and still counts towards max_parallel, which is how a
-// user bounds those. To go on it gets a new slot on the same worker, which takes no other job until then.
+// user bounds those. To go on it first gets its limits, so that one which is at its limit holds up no worker. Then it gets a
+// new slot on the same worker, which takes no other job until then.
 
 // Resume says that a parked attempt has its room again.
 type Resume struct {
@@ -28,8 +30,8 @@ type parent struct {
 	// place describes the slot that it needs.
 	place   *wire.Placement
 	suspect bool
-	// wantsRoom says that it is in its worker's line.
-	wantsRoom bool
+	// wantsLimits is set once it wants its room back. When it has its limits, it joins its worker's line.
+	wantsLimits *limits.Return
 }
 
 // parents is the pool's parked attempts.
@@ -73,10 +75,9 @@ func (p *Pool) Park(parking *wire.Parking) {
 		pa = p.leaveSlot(b, parking.Attempt)
 	}
 	pa.parking = parking
-	if parking.WantsRoom && !pa.wantsRoom {
-		pa.wantsRoom = true
+	if parking.WantsRoom && pa.wantsLimits == nil {
 		pa.step.wantingRoom++
-		p.lineUp(pa)
+		pa.wantsLimits = p.limits.table.Return(pa.step.gates, func() { p.lineUp(pa) })
 	}
 }
 
@@ -143,8 +144,10 @@ func (p *Pool) seat(pa *parent) {
 	attempt, st := pa.parking.Attempt, pa.step
 	delete(p.parents.byAttempt, attempt)
 	pa.parking = nil
-	if pa.wantsRoom {
+	if pa.wantsLimits != nil {
 		st.wantingRoom--
+		// The booking below holds the places instead.
+		p.limits.table.EndReturn(pa.wantsLimits)
 	}
 	p.countParent(pa, -1)
 	s := p.openSlot(pa.worker, st, pa.place, 0)
@@ -180,7 +183,11 @@ func (p *Pool) ExplainParked(workflow int64, planned *plan.Step) (waits []*messa
 		}
 	}
 	add(st.parents-st.wantingRoom, "has started, and is parked while it waits for its children")
-	add(st.wantingRoom, "is parked, and goes on as soon as its worker has room")
+	wanting := "is parked, and goes on as soon as its worker has room"
+	for _, limit := range planned.Spec.Limits {
+		wanting += fmt.Sprintf(", and the limit %q", limit.Key)
+	}
+	add(st.wantingRoom, wanting)
 	return waits
 }
 

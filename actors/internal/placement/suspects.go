@@ -114,7 +114,7 @@ func (p *Pool) ageWaiting(e *entry, elapsed time.Duration, hasWorker map[string]
 }
 
 func (p *Pool) setStage(e *entry, alone, apart bool) {
-	queued := e.lane != nil
+	queued := e.entered()
 	p.leave(e)
 	e.Alone = alone
 	e.apart = apart
