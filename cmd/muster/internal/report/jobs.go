@@ -35,8 +35,8 @@ func Jobs(out io.Writer, workflow *messages.Workflow, list iter.Seq2[*messages.J
 		if job.Reused {
 			state += " (reused)"
 		}
-		if meanwhile := Meanwhile(job, time.Now()); meanwhile != "" {
-			state += " (" + meanwhile + ")"
+		if doing := meanwhile(job, time.Now()); doing != "" {
+			state += " (" + doing + ")"
 		}
 		return []string{
 			job.Step, number(job.Index), state, strconv.Itoa(Tries(job)), attempt.GetWorker(), took, memory, exitCode(attempt), item(job),
