@@ -192,7 +192,7 @@ func actAtRandom(s *scene) {
 		err = s.forget(id)
 	case 3:
 		spec := &messages.Workflow{After: []int64{id}, Steps: []*messages.Step{batch("later", 2, time.Second)}}
-		spec.Keep = dur(time.Duration(r.IntN(20)) * time.Second)
+		spec.Keep = dur(time.Duration(1+r.IntN(5)) * time.Second)
 		_, err = messages.Call(ctx, s.Pool, &messages.SubmitRequest{Workflow: spec})
 	default:
 		derived := batch("derived", 1, time.Millisecond, func(step *messages.Step) { step.Each = &messages.Each{From: "listed"} })

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 	"pgregory.net/rapid"
 
@@ -323,9 +324,11 @@ func TestACopyOfTheStatusHasEveryField(t *testing.T) {
 		Id: 1, Name: "n", Reason: "r", Version: 2, Key: "k", Submitter: "s",
 		Schedule: "nightly", DueAt: at,
 		SubmittedAt: at, EndedAt: at, CancelledAt: at, RetriedAt: at, Leftovers: &messages.Leftovers{Attempts: 1},
-		Reused: 3, Notices: &messages.Notices{Count: 1},
+		Reused: 3, Notices: &messages.Notices{Count: 1}, StartsAt: at, Parent: &messages.JobRef{Workflow: 1},
 	}
-	copied := progress.New(newArray(t, 1).workflow.Plan(), status).Status()
+	planned := newArray(t, 1).workflow.Plan()
+	planned.Spec.Keep = durationpb.New(time.Hour)
+	copied := progress.New(planned, status).Status()
 	requireSame(t, status, copied, "the copy differs")
 	fields := 0
 	copied.ProtoReflect().Range(func(protoreflect.FieldDescriptor, protoreflect.Value) bool {
