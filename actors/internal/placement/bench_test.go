@@ -49,3 +49,45 @@ func timeJobs(b *testing.B, workers int, slots int32, perPass int) {
 		}
 	}
 }
+
+// BenchmarkALimitedJob times what the pool does for a workflow of one job with a limit, from its offer to its release.
+func BenchmarkALimitedJob(b *testing.B) {
+	for _, waiting := range []int{100, 100_000} {
+		for _, keys := range []int{0, 1, 10, 10_000} {
+			b.Run(fmt.Sprintf("%d waiting on %d keys", waiting, keys), func(b *testing.B) { timeLimitedJobs(b, waiting, keys) })
+		}
+	}
+}
+
+func timeLimitedJobs(b *testing.B, waiting, keys int) {
+	pool := placement.New(placement.Settings{MaxTransfers: 1 << 20}, rand.New(rand.NewPCG(1, 2)), 0)
+	info := &messages.WorkerInfo{Name: "w", Commands: true, Slots: 16, Capacity: &messages.Resources{}}
+	pool.SetWorker(placement.Presence{Info: info, Online: true, Linked: true, Accepting: true, Quality: 1})
+	steps := make([]*plan.Step, max(1, keys))
+	for i := range steps {
+		spec := command(0)
+		if keys > 0 {
+			spec.Limits = []*messages.Limit{{Key: fmt.Sprint("customer ", i), Count: 2}}
+		}
+		compiled, err := plan.Compile(&messages.Workflow{Steps: []*messages.Step{spec}})
+		require.NoError(b, err)
+		steps[i] = compiled.Steps[0]
+	}
+	var submitted int
+	submit := func() {
+		submitted++
+		pool.Apply(placement.Update{Workflow: int64(submitted), Offers: []placement.Offer{{Step: steps[submitted%len(steps)], Count: 1}}})
+	}
+	for range waiting {
+		submit()
+	}
+	now := time.Unix(1000, 0)
+	running := pool.Pass(now).Grants
+	b.ReportAllocs()
+	for b.Loop() {
+		submit()
+		ended := placement.Release{Attempt: running[0].Attempt, Outcome: messages.Outcome_OUTCOME_SUCCEEDED, Ran: time.Minute}
+		pool.Apply(placement.Update{Workflow: running[0].Workflow, Releases: []placement.Release{ended}})
+		running = append(running[1:], pool.Pass(now).Grants...)
+	}
+}
