@@ -113,7 +113,7 @@ func inBackground(from Client) Client {
 
 // madeUpSuffix ends a key that a function did not choose. The client may be that of [ClientOf] behind a wrapper, and must then
 // tell, or each attempt would have children of its own.
-const madeUpSuffix = "~any"
+const madeUpSuffix = "~unnamed"
 
 // newKey makes a key for a submit that has none. It gives none for a child, whose key depends on the submit.
 func newKey(ctx context.Context, to Client) string {

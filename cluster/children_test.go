@@ -267,3 +267,24 @@ func TestARecoveredJobHasItsClusterBeforeOpenReturns(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, fmt.Sprint("x", id+1), resultOf(w, parent))
 }
+
+func TestAParentOnARemoteWorkerWaitsThroughAChangeOfLeader(t *testing.T) {
+	notes.Clear()
+	servers := openServers(t, 3)
+	worker := smallWorker("w1")
+	worker.CPUs, worker.Funcs = 1, familyFuncs
+	servers[0].work(t, worker)
+	w := world{t, servers[1], testContext(t)}
+	parent := w.script("parent", func(job world) (string, error) {
+		return job.script("child", func(child world) (string, error) {
+			notes.Store("running", true)
+			child.note("replaced")
+			return started(child, repeat, "x").Wait(child.ctx)
+		}).Wait(job.ctx)
+	})
+	w.note("running")
+	require.NoError(t, servers[0].Close())
+	notes.Store("replaced", true)
+	require.Equal(t, "x", resultOf(w, parent))
+	require.Len(t, w.firstJob(parent.ID()).Attempts, 1)
+}

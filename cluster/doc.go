@@ -31,6 +31,7 @@
 //
 // [Middleware] wraps each call, and [Meta] carries a trace to it. [Node.Shutdown] lets the running jobs finish, and
 // [StrictInput] catches a queued input that a deploy has made unreadable. docs/services.md has the rest.
+// [ClientOf] gives it its cluster, to submit children and wait for them without holding a core.
 //
 // # Workflows
 //

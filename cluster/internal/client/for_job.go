@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/cluster/internal/rpc"
+	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
 
@@ -40,6 +41,16 @@ func forJob(caller *wire.Caller, try rpc.Serve) rpc.Serve {
 // DoForJob is [Remote.Do] on behalf of a running function.
 func (r *Remote) DoForJob(ctx context.Context, caller *wire.Caller, request proto.Message, receive func(proto.Message) error) error {
 	return r.retrier.DoForJob(ctx, caller, request, receive, func(ctx context.Context, request proto.Message, send func(proto.Message) error) error {
-		return r.with(ctx, func(s *session) error { return s.conn.Do(ctx, request, send) })
+		greeted := false
+		err := r.with(ctx, func(s *session) error {
+			greeted = true
+			return s.conn.Do(ctx, request, send)
+		})
+		if !greeted && messages.CodeOf(err) == messages.Refusal_CODE_DENIED {
+			// The first release's own advice is to use a client's token, which a job must not be given.
+			return messages.Refuse(messages.Refusal_CODE_DENIED,
+				"a server refused the worker's token: either that has been replaced, or the server is too old for children and must be upgraded")
+		}
+		return err
 	})
 }
