@@ -1,6 +1,8 @@
 package testkit
 
 import (
+	"bytes"
+	"encoding/binary"
 	"fmt"
 	"maps"
 	"slices"
@@ -40,7 +42,16 @@ type orphanFacts struct {
 
 // mayBeRetried reports whether anybody can have asked for a workflow to run again. A parent does so by submitting it again.
 func (c *promises) mayBeRetried(id int64) bool {
-	return c.retryAsked || c.workflows[id].status.GetParent() != nil
+	return c.retryAsked || c.workflows[id].retryAsked
+}
+
+func isChildRecord(key []byte) bool { return bytes.HasPrefix(key, []byte("gc")) }
+
+// childRecordCommitted notes that a parent has come back to a child that was there before, and so may have retried it.
+func (c *promises) childRecordCommitted(key []byte) {
+	if w := c.workflows[int64(binary.BigEndian.Uint64(key[2:]))]; w != nil && w.status != nil {
+		w.retryAsked = true
+	}
 }
 
 func (c *promises) jobNamed(ref *messages.JobRef) jobKey {

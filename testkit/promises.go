@@ -42,7 +42,7 @@ type workflowFacts struct {
 	spec   *messages.Workflow
 	// forgotten says that its status has been deleted.
 	forgotten bool
-	// retryAsked says that a client has asked to retry it.
+	// retryAsked says that a client has asked to retry it, or that its parent may have.
 	retryAsked bool
 	// stepNumbers is filled in when it is first needed.
 	stepNumbers map[string]uint32
@@ -178,6 +178,8 @@ func (c *promises) committed(batch *wire.Batch) {
 			placed = append(placed, c.runCommitted(write)...)
 		case write.Delete:
 			c.deleted(key)
+		case isChildRecord(key):
+			c.childRecordCommitted(key)
 		case isBar(key):
 			c.barCommitted(key, decode[wire.BarRecord](c, write))
 		case key[0] == 'h':
