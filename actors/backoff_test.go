@@ -171,7 +171,8 @@ func TestASnoozeCostsNothingAndKeepsTheCheckpoint(t *testing.T) {
 }
 
 func TestJobsThatSnoozeWithoutEndStarveNoOthers(t *testing.T) {
-	for _, parallel := range []int{0, 1} {
+	// Each of these lets one job run at a time.
+	for _, narrowing := range []cluster.Option{cluster.CPUs(2), cluster.MaxParallel(1), cluster.Limit("relay", 1)} {
 		testkit.Explore(t, 3, func(sim *testkit.Sim) {
 			// Each job waits for the one after it.
 			next := 6
@@ -182,8 +183,8 @@ func TestJobsThatSnoozeWithoutEndStarveNoOthers(t *testing.T) {
 				}
 				next--
 				return n, nil
-			}, cluster.MaxParallel(parallel))
-			s := newScene(sim, testkit.Funcs(relay), testkit.Workers(1), testkit.Like(testkit.Machine{CPUs: float64(1 + parallel)}))
+			}, narrowing)
+			s := newScene(sim, testkit.Funcs(relay), testkit.Workers(1), testkit.Like(testkit.Machine{CPUs: 2}))
 			jobs, err := relay.Map(s.Context(), s.Pool, []int{1, 2, 3, 4, 5, 6})
 			require.NoError(s, err)
 			s.succeeds(jobs.ID())
