@@ -187,3 +187,22 @@ func TestMetaOutlastsItsLeader(t *testing.T) {
 		require.Equal(w, "first", resultOf(w, future))
 	})
 }
+
+func TestLaterStepsReadADroppedErrorAsTheZeroValue(t *testing.T) {
+	forgive := func(ctx context.Context, next func(context.Context) error) error {
+		_ = next(ctx)
+		return nil
+	}
+	noWords := cluster.Func("no-words", func(context.Context, int) ([]string, error) { return nil, errors.New("none") })
+	testkit.Explore(t, 1, func(sim *testkit.Sim) {
+		w := world{sim, sim.Cluster(testkit.Funcs(halve, addUp, noWords, length), testkit.Middleware(forgive)), sim.Context()}
+		flow := cluster.NewWorkflow("forgiving")
+		halves := halve.Over(flow, []int{4, 3, 6})
+		total := addUp.After(flow, halves)
+		lengths := length.Each(flow, noWords.Step(flow, 0))
+		run := w.submitted(flow)
+		require.Equal(w, []int{2, 0, 3}, stepResult(w, halves, run))
+		require.Equal(w, 5, stepResult(w, total, run))
+		require.Empty(w, stepResult(w, lengths, run))
+	})
+}

@@ -248,3 +248,18 @@ func TestShutdownWaitsForAParentOnlyWhileItsChildrenRun(t *testing.T) {
 		})
 	}
 }
+
+func TestShutdownLetsACommandFinish(t *testing.T) {
+	t.Parallel()
+	n, g := openPrivate(t), newGate(t)
+	w := world{t, n, testContext(t)}
+	id := submit(t, n, shell("echo up; "+g.String()))
+	awaitOutput(t, n, id, "up")
+	shutdown := inBackground(func() error { return n.Shutdown(w.ctx) })
+	w.untilNoWorkerAccepts()
+	g.open(t)
+	require.NoError(t, <-shutdown)
+
+	w.Client = open(t, cluster.Config{Dir: n.config.Dir, NoWorker: true})
+	require.Equal(t, []messages.Outcome{succeeded}, w.outcomesOf(id))
+}
