@@ -59,8 +59,8 @@ func hostOf(ctx context.Context) actors.Host {
 	return executor.Host{}
 }
 
-// routine turns the errors and panics of run into results.
-func routine(name string, run func(context.Context, *attempt) ([]byte, error)) actors.Routine {
+// routine turns the errors and panics of a body into results.
+func routine(name string, b body) actors.Routine {
 	return actors.Routine{Name: name, Run: func(ctx context.Context, assignment *wire.Assignment, post actors.Post) (result *wire.Result) {
 		result = &wire.Result{Outcome: messages.Outcome_OUTCOME_FAILED}
 		defer func() {
@@ -73,7 +73,7 @@ func routine(name string, run func(context.Context, *attempt) ([]byte, error)) a
 			}
 		}()
 		a := &attempt{Assignment: assignment, post: post}
-		value, err := callThroughMiddleware(context.WithValue(ctx, attemptKey{}, a), a, run)
+		value, err := b.call(context.WithValue(ctx, attemptKey{}, a), a)
 		if err != nil {
 			_, result.Permanent = errors.AsType[permanent](err)
 			result.Error = clip(err.Error(), messages.MaxReason)

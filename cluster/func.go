@@ -30,17 +30,24 @@ func Func[In, Out any](name string, run func(ctx context.Context, input In) (Out
 
 // Routine implements [Handler].
 func (f *Function[In, Out]) Routine() actors.Routine {
-	return routine(f.name, func(ctx context.Context, a *attempt) ([]byte, error) {
-		input, err := f.decode(a.Input)
-		if err != nil {
-			return nil, Permanent(fmt.Errorf("the input of %s: %w", f.name, err))
-		}
-		output, err := f.run(ctx, input)
-		if err != nil {
-			return nil, err
-		}
-		return encodeResult(f.name, output)
-	})
+	return routine(f.name, body{run: f.call, zero: f.zeroResult})
+}
+
+func (f *Function[In, Out]) call(ctx context.Context, a *attempt) ([]byte, error) {
+	input, err := f.decode(a.Input)
+	if err != nil {
+		return nil, Permanent(fmt.Errorf("the input of %s: %w", f.name, err))
+	}
+	output, err := f.run(ctx, input)
+	if err != nil {
+		return nil, err
+	}
+	return encodeResult(f.name, output)
+}
+
+func (f *Function[In, Out]) zeroResult() ([]byte, error) {
+	var zero Out
+	return encodeResult(f.name, zero)
 }
 
 func encodeResult[T any](name string, result T) ([]byte, error) {

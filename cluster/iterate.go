@@ -37,7 +37,7 @@ type Iterative[Part, Model, Result any] struct {
 // Iterate gives an iteration the name by which the cluster knows it, and default options for its
 // gang. To run, it must be in the Funcs of enough workers to hold the master and all mappers at once.
 func Iterate[Part, Data, Model, Output, Result any](name string, it Iteration[Part, Data, Model, Output, Result], options ...Option) *Iterative[Part, Model, Result] {
-	return &Iterative[Part, Model, Result]{options: options, routine: routine(name, func(ctx context.Context, a *attempt) ([]byte, error) {
+	run := func(ctx context.Context, a *attempt) ([]byte, error) {
 		switch {
 		case a.Membership == nil:
 			return nil, Permanent(invalid("%s is an iteration, and runs only as a gang", name))
@@ -45,7 +45,8 @@ func Iterate[Part, Data, Model, Output, Result any](name string, it Iteration[Pa
 			return it.lead(ctx, a)
 		}
 		return nil, it.serve(ctx, a)
-	})}
+	}
+	return &Iterative[Part, Model, Result]{options: options, routine: routine(name, body{run: run})}
 }
 
 // Routine implements [Handler].

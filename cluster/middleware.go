@@ -62,11 +62,19 @@ var (
 	errNoResult       = errors.New("a middleware returned nil, but the function has not returned; call next, and return an error after a panic")
 )
 
-// callThroughMiddleware calls run inside the middleware that ctx carries.
-func callThroughMiddleware(ctx context.Context, a *attempt, run func(context.Context, *attempt) ([]byte, error)) ([]byte, error) {
+// body is what a routine calls.
+type body struct {
+	run func(context.Context, *attempt) ([]byte, error)
+	// zero gives the result for when a middleware drops an error. It is nil for an iteration, which cannot go on without a
+	// member, whatever is made of its error.
+	zero func() ([]byte, error)
+}
+
+// call runs the body inside the middleware that ctx carries.
+func (b body) call(ctx context.Context, a *attempt) ([]byte, error) {
 	middleware := middlewareOf(ctx)
 	if len(middleware) == 0 {
-		return run(ctx, a)
+		return b.run(ctx, a)
 	}
 	type answer struct {
 		value []byte
@@ -79,7 +87,7 @@ func callThroughMiddleware(ctx context.Context, a *attempt, run func(context.Con
 			return Permanent(errForeignContext)
 		}
 		latest.Store(nil)
-		value, err := run(ctx, a)
+		value, err := b.run(ctx, a)
 		latest.Store(&answer{value, err})
 		return err
 	}
@@ -96,9 +104,8 @@ func callThroughMiddleware(ctx context.Context, a *attempt, run func(context.Con
 		return nil, errNoResult
 	case got.err == nil:
 		return got.value, nil
-	case a.Membership != nil:
-		// A gang cannot go on without a member, whatever is made of its error.
+	case b.zero == nil:
 		return nil, got.err
 	}
-	return nil, nil
+	return b.zero()
 }
