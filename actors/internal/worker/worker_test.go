@@ -17,7 +17,7 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
-// bench is a worker's clock, link and executor. Its timers never fire, so every report that it sees was sent at once.
+// bench is a worker's clock, link and executor. Its timers never fire by themselves, so every report that it sees was sent at once.
 type bench struct {
 	now          time.Time
 	root         *actor.RootContext
@@ -26,10 +26,13 @@ type bench struct {
 	running      []func(proto.Message)
 	reports      [][]*wire.Result
 	hungUp       bool
+	// parkTimers holds the timers that are too short to be any other.
+	parkTimers []func()
+	// resumed and stopped list attempts.
+	resumed, stopped []uint64
 }
 
 func (b *bench) Now() time.Time                       { return b.now }
-func (*bench) After(time.Duration, func()) func()     { return func() {} }
 func (b *bench) Dial(worker *actor.PID)               { b.worker = worker }
 func (*bench) SendSystemMessage(*actor.PID, any)      {}
 func (b *bench) Stop(*actor.PID)                      { b.hungUp = true }
@@ -37,19 +40,34 @@ func (*bench) Check(*wire.Check, func(*wire.Verdict)) {}
 func (*bench) Quality() float64                       { return 1 }
 func (*bench) FreePort() int                          { return 0 }
 
+func (b *bench) After(d time.Duration, fire func()) func() {
+	if d <= 2*time.Millisecond {
+		b.parkTimers = append(b.parkTimers, fire)
+	}
+	return func() {}
+}
+
 func (b *bench) SendUserMessage(_ *actor.PID, frame any) {
 	if results := frame.(*wire.WorkerFrame).GetReport().GetResults(); len(results) > 0 {
 		b.reports = append(b.reports, results)
 	}
 }
 
-// execution stands for an attempt that no test stops.
-type execution struct{ actors.Execution }
+type execution struct {
+	actors.Execution
+	bench   *bench
+	attempt uint64
+}
+
+func (e execution) Resumed(uint64) { e.bench.resumed = append(e.bench.resumed, e.attempt) }
+func (e execution) Stop(messages.Outcome, string) {
+	e.bench.stopped = append(e.bench.stopped, e.attempt)
+}
 
 func (b *bench) Start(a *wire.Assignment, _ time.Time, report func(proto.Message)) actors.Execution {
 	b.started = append(b.started, a.Attempt)
 	b.running = append(b.running, report)
-	return execution{}
+	return execution{bench: b, attempt: a.Attempt}
 }
 
 // newBench gives a worker that has been welcomed by a leader which reads runs, or by one which does not.

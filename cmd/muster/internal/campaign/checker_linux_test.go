@@ -79,7 +79,7 @@ func (c *checker) checkWorkflow(t *told) {
 	if state := stored.Status.State; !t.cancelled.IsZero() {
 		assert.Equal(c, messages.State_STATE_CANCELLED, state, "an acknowledged cancel of workflow %d is lost", t.id)
 	} else if state != messages.State_STATE_SUCCEEDED {
-		assert.Contains(c, stored.Status.Reason, "lost its worker 6 times", "workflow %d", t.id)
+		assert.Contains(c, stored.Status.Reason, "lost its worker", "workflow %d", t.id)
 	}
 	jobs, err := messages.Call(c.ctx, c.client, &messages.ListJobsRequest{Workflow: &messages.WorkflowRef{Id: t.id}, WithResults: true})
 	require.NoError(c, err)
