@@ -794,6 +794,7 @@ type ListJobsRequest struct {
 	Brief bool `protobuf:"varint,8,opt,name=brief" json:"brief,omitempty"`
 	// Like with_results, but each result comes without its first byte and uncompressed, and result_kind says what it is.
 	PlainResults  bool `protobuf:"varint,105,opt,name=plain_results,json=plainResults" json:"plain_results,omitempty"`
+	WithOutputs   bool `protobuf:"varint,9,opt,name=with_outputs,json=withOutputs" json:"with_outputs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -891,6 +892,13 @@ func (x *ListJobsRequest) GetPlainResults() bool {
 	return false
 }
 
+func (x *ListJobsRequest) GetWithOutputs() bool {
+	if x != nil {
+		return x.WithOutputs
+	}
+	return false
+}
+
 type ListJobsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Jobs  []*Job                 `protobuf:"bytes,1,rep,name=jobs" json:"jobs,omitempty"`
@@ -962,7 +970,9 @@ type WatchRequest struct {
 	ResultsAsRuns bool `protobuf:"varint,7,opt,name=results_as_runs,json=resultsAsRuns" json:"results_as_runs,omitempty"`
 	// Ends the watch as soon as the step with this name has ended, and sends only the first response and the last. It goes
 	// with none of the fields above but workflow. The first release ignores it, and so goes on until the workflow has ended.
-	UntilStep     string `protobuf:"bytes,105,opt,name=until_step,json=untilStep" json:"until_step,omitempty"`
+	UntilStep string `protobuf:"bytes,105,opt,name=until_step,json=untilStep" json:"until_step,omitempty"`
+	// As in ListJobsRequest.
+	WithOutputs   bool `protobuf:"varint,8,opt,name=with_outputs,json=withOutputs" json:"with_outputs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1051,6 +1061,13 @@ func (x *WatchRequest) GetUntilStep() string {
 		return x.UntilStep
 	}
 	return ""
+}
+
+func (x *WatchRequest) GetWithOutputs() bool {
+	if x != nil {
+		return x.WithOutputs
+	}
+	return false
 }
 
 type WatchResponse struct {
@@ -2456,7 +2473,9 @@ func (*RemoveServerResponse) Descriptor() ([]byte, []int) {
 type BackupRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Leaves out the cluster's keys. They are always left out for a client token.
-	WithoutKeys   bool `protobuf:"varint,1,opt,name=without_keys,json=withoutKeys" json:"without_keys,omitempty"`
+	WithoutKeys bool `protobuf:"varint,1,opt,name=without_keys,json=withoutKeys" json:"without_keys,omitempty"`
+	// Adds the stored files that the workflows in the backup need.
+	WithFiles     bool `protobuf:"varint,2,opt,name=with_files,json=withFiles" json:"with_files,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2494,6 +2513,13 @@ func (*BackupRequest) Descriptor() ([]byte, []int) {
 func (x *BackupRequest) GetWithoutKeys() bool {
 	if x != nil {
 		return x.WithoutKeys
+	}
+	return false
+}
+
+func (x *BackupRequest) GetWithFiles() bool {
+	if x != nil {
+		return x.WithFiles
 	}
 	return false
 }
@@ -2848,7 +2874,7 @@ var File_muster_v1_api_proto protoreflect.FileDescriptor
 
 const file_muster_v1_api_proto_rawDesc = "" +
 	"\n" +
-	"\x13muster/v1/api.proto\x12\tmuster.v1\x1a\x16muster/v1/events.proto\x1a\x18muster/v1/schedule.proto\x1a\x16muster/v1/status.proto\x1a\x18muster/v1/workflow.proto\"a\n" +
+	"\x13muster/v1/api.proto\x12\tmuster.v1\x1a\x16muster/v1/events.proto\x1a\x15muster/v1/files.proto\x1a\x18muster/v1/schedule.proto\x1a\x16muster/v1/status.proto\x1a\x18muster/v1/workflow.proto\"a\n" +
 	"\vWorkflowRef\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x10\n" +
@@ -2895,7 +2921,7 @@ const file_muster_v1_api_proto_rawDesc = "" +
 	"\x04live\x18\x03 \x01(\bR\x04live\"x\n" +
 	"\x15ListWorkflowsResponse\x127\n" +
 	"\tworkflows\x18\x01 \x03(\v2\x19.muster.v1.WorkflowStatusR\tworkflows\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xb3\x02\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xd6\x02\n" +
 	"\x0fListJobsRequest\x122\n" +
 	"\bworkflow\x18\x01 \x01(\v2\x16.muster.v1.WorkflowRefR\bworkflow\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
@@ -2906,10 +2932,11 @@ const file_muster_v1_api_proto_rawDesc = "" +
 	"\x06states\x18\x06 \x03(\x0e2\x10.muster.v1.StateR\x06states\x12!\n" +
 	"\fwith_results\x18\a \x01(\bR\vwithResults\x12\x14\n" +
 	"\x05brief\x18\b \x01(\bR\x05brief\x12#\n" +
-	"\rplain_results\x18i \x01(\bR\fplainResults\"^\n" +
+	"\rplain_results\x18i \x01(\bR\fplainResults\x12!\n" +
+	"\fwith_outputs\x18\t \x01(\bR\vwithOutputs\"^\n" +
 	"\x10ListJobsResponse\x12\"\n" +
 	"\x04jobs\x18\x01 \x03(\v2\x0e.muster.v1.JobR\x04jobs\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xa7\x02\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xca\x02\n" +
 	"\fWatchRequest\x122\n" +
 	"\bworkflow\x18\x01 \x01(\v2\x16.muster.v1.WorkflowRefR\bworkflow\x12\x1b\n" +
 	"\twith_jobs\x18\x02 \x01(\bR\bwithJobs\x12#\n" +
@@ -2919,7 +2946,8 @@ const file_muster_v1_api_proto_rawDesc = "" +
 	"\fonly_outcome\x18\x06 \x01(\bR\vonlyOutcome\x12&\n" +
 	"\x0fresults_as_runs\x18\a \x01(\bR\rresultsAsRuns\x12\x1d\n" +
 	"\n" +
-	"until_step\x18i \x01(\tR\tuntilStep\"\xb0\x01\n" +
+	"until_step\x18i \x01(\tR\tuntilStep\x12!\n" +
+	"\fwith_outputs\x18\b \x01(\bR\vwithOutputs\"\xb0\x01\n" +
 	"\rWatchResponse\x121\n" +
 	"\x06status\x18\x01 \x01(\v2\x19.muster.v1.WorkflowStatusR\x06status\x12\"\n" +
 	"\x04jobs\x18\x02 \x03(\v2\x0e.muster.v1.JobR\x04jobs\x12\x18\n" +
@@ -3010,9 +3038,11 @@ const file_muster_v1_api_proto_rawDesc = "" +
 	"\bfeatures\x18\t \x03(\tR\bfeatures\"/\n" +
 	"\x13RemoveServerRequest\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\"\x16\n" +
-	"\x14RemoveServerResponse\"2\n" +
+	"\x14RemoveServerResponse\"Q\n" +
 	"\rBackupRequest\x12!\n" +
-	"\fwithout_keys\x18\x01 \x01(\bR\vwithoutKeys\"<\n" +
+	"\fwithout_keys\x18\x01 \x01(\bR\vwithoutKeys\x12\x1d\n" +
+	"\n" +
+	"with_files\x18\x02 \x01(\bR\twithFiles\"<\n" +
 	"\x0eBackupResponse\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\"(\n" +
@@ -3035,13 +3065,15 @@ const file_muster_v1_api_proto_rawDesc = "" +
 	"\rCODE_CONFLICT\x10\x04\x12\x14\n" +
 	"\x10CODE_UNAVAILABLE\x10\x05\x12\x0f\n" +
 	"\vCODE_DENIED\x10\x06\x12\x12\n" +
-	"\x0eCODE_DATA_LOSS\x10\a2\x9d\x0e\n" +
+	"\x0eCODE_DATA_LOSS\x10\a2\xad\x0f\n" +
 	"\x06Muster\x12=\n" +
 	"\x06Submit\x12\x18.muster.v1.SubmitRequest\x1a\x19.muster.v1.SubmitResponse\x12U\n" +
 	"\x12SubmitWithFeatures\x12$.muster.v1.SubmitWithFeaturesRequest\x1a\x19.muster.v1.SubmitResponse\x12I\n" +
 	"\n" +
 	"SubmitMany\x12\x1c.muster.v1.SubmitManyRequest\x1a\x1d.muster.v1.SubmitManyResponse\x12=\n" +
-	"\x06Upload\x12\x18.muster.v1.UploadRequest\x1a\x19.muster.v1.UploadResponse\x12L\n" +
+	"\x06Upload\x12\x18.muster.v1.UploadRequest\x1a\x19.muster.v1.UploadResponse\x12F\n" +
+	"\tSendFiles\x12\x1b.muster.v1.SendFilesRequest\x1a\x1c.muster.v1.SendFilesResponse\x12F\n" +
+	"\tReadFiles\x12\x1b.muster.v1.ReadFilesRequest\x1a\x1c.muster.v1.ReadFilesResponse\x12L\n" +
 	"\vGetWorkflow\x12\x1d.muster.v1.GetWorkflowRequest\x1a\x1e.muster.v1.GetWorkflowResponse\x12R\n" +
 	"\rListWorkflows\x12\x1f.muster.v1.ListWorkflowsRequest\x1a .muster.v1.ListWorkflowsResponse\x12C\n" +
 	"\bListJobs\x12\x1a.muster.v1.ListJobsRequest\x1a\x1b.muster.v1.ListJobsResponse\x12<\n" +
@@ -3137,14 +3169,18 @@ var file_muster_v1_api_proto_goTypes = []any{
 	(*WorkerEvent)(nil),                  // 55: muster.v1.WorkerEvent
 	(*Needs)(nil),                        // 56: muster.v1.Needs
 	(*WorkerStatus)(nil),                 // 57: muster.v1.WorkerStatus
-	(*PutScheduleRequest)(nil),           // 58: muster.v1.PutScheduleRequest
-	(*ListSchedulesRequest)(nil),         // 59: muster.v1.ListSchedulesRequest
-	(*PauseScheduleRequest)(nil),         // 60: muster.v1.PauseScheduleRequest
-	(*RemoveScheduleRequest)(nil),        // 61: muster.v1.RemoveScheduleRequest
-	(*PutScheduleResponse)(nil),          // 62: muster.v1.PutScheduleResponse
-	(*ListSchedulesResponse)(nil),        // 63: muster.v1.ListSchedulesResponse
-	(*PauseScheduleResponse)(nil),        // 64: muster.v1.PauseScheduleResponse
-	(*RemoveScheduleResponse)(nil),       // 65: muster.v1.RemoveScheduleResponse
+	(*SendFilesRequest)(nil),             // 58: muster.v1.SendFilesRequest
+	(*ReadFilesRequest)(nil),             // 59: muster.v1.ReadFilesRequest
+	(*PutScheduleRequest)(nil),           // 60: muster.v1.PutScheduleRequest
+	(*ListSchedulesRequest)(nil),         // 61: muster.v1.ListSchedulesRequest
+	(*PauseScheduleRequest)(nil),         // 62: muster.v1.PauseScheduleRequest
+	(*RemoveScheduleRequest)(nil),        // 63: muster.v1.RemoveScheduleRequest
+	(*SendFilesResponse)(nil),            // 64: muster.v1.SendFilesResponse
+	(*ReadFilesResponse)(nil),            // 65: muster.v1.ReadFilesResponse
+	(*PutScheduleResponse)(nil),          // 66: muster.v1.PutScheduleResponse
+	(*ListSchedulesResponse)(nil),        // 67: muster.v1.ListSchedulesResponse
+	(*PauseScheduleResponse)(nil),        // 68: muster.v1.PauseScheduleResponse
+	(*RemoveScheduleResponse)(nil),       // 69: muster.v1.RemoveScheduleResponse
 }
 var file_muster_v1_api_proto_depIdxs = []int32{
 	49, // 0: muster.v1.SubmitRequest.workflow:type_name -> muster.v1.Workflow
@@ -3184,54 +3220,58 @@ var file_muster_v1_api_proto_depIdxs = []int32{
 	3,  // 34: muster.v1.Muster.SubmitWithFeatures:input_type -> muster.v1.SubmitWithFeaturesRequest
 	5,  // 35: muster.v1.Muster.SubmitMany:input_type -> muster.v1.SubmitManyRequest
 	7,  // 36: muster.v1.Muster.Upload:input_type -> muster.v1.UploadRequest
-	9,  // 37: muster.v1.Muster.GetWorkflow:input_type -> muster.v1.GetWorkflowRequest
-	11, // 38: muster.v1.Muster.ListWorkflows:input_type -> muster.v1.ListWorkflowsRequest
-	13, // 39: muster.v1.Muster.ListJobs:input_type -> muster.v1.ListJobsRequest
-	15, // 40: muster.v1.Muster.Watch:input_type -> muster.v1.WatchRequest
-	18, // 41: muster.v1.Muster.WatchOutcomes:input_type -> muster.v1.WatchOutcomesRequest
-	20, // 42: muster.v1.Muster.ReadLog:input_type -> muster.v1.ReadLogRequest
-	22, // 43: muster.v1.Muster.Events:input_type -> muster.v1.EventsRequest
-	24, // 44: muster.v1.Muster.Why:input_type -> muster.v1.WhyRequest
-	27, // 45: muster.v1.Muster.Cancel:input_type -> muster.v1.CancelRequest
-	29, // 46: muster.v1.Muster.Retry:input_type -> muster.v1.RetryRequest
-	31, // 47: muster.v1.Muster.Forget:input_type -> muster.v1.ForgetRequest
-	58, // 48: muster.v1.Muster.PutSchedule:input_type -> muster.v1.PutScheduleRequest
-	59, // 49: muster.v1.Muster.ListSchedules:input_type -> muster.v1.ListSchedulesRequest
-	60, // 50: muster.v1.Muster.PauseSchedule:input_type -> muster.v1.PauseScheduleRequest
-	61, // 51: muster.v1.Muster.RemoveSchedule:input_type -> muster.v1.RemoveScheduleRequest
-	33, // 52: muster.v1.Muster.ListWorkers:input_type -> muster.v1.ListWorkersRequest
-	35, // 53: muster.v1.Muster.Drain:input_type -> muster.v1.DrainRequest
-	37, // 54: muster.v1.Muster.ListServers:input_type -> muster.v1.ListServersRequest
-	40, // 55: muster.v1.Muster.RemoveServer:input_type -> muster.v1.RemoveServerRequest
-	42, // 56: muster.v1.Muster.Backup:input_type -> muster.v1.BackupRequest
-	44, // 57: muster.v1.Muster.RotateToken:input_type -> muster.v1.RotateTokenRequest
-	4,  // 58: muster.v1.Muster.Submit:output_type -> muster.v1.SubmitResponse
-	4,  // 59: muster.v1.Muster.SubmitWithFeatures:output_type -> muster.v1.SubmitResponse
-	6,  // 60: muster.v1.Muster.SubmitMany:output_type -> muster.v1.SubmitManyResponse
-	8,  // 61: muster.v1.Muster.Upload:output_type -> muster.v1.UploadResponse
-	10, // 62: muster.v1.Muster.GetWorkflow:output_type -> muster.v1.GetWorkflowResponse
-	12, // 63: muster.v1.Muster.ListWorkflows:output_type -> muster.v1.ListWorkflowsResponse
-	14, // 64: muster.v1.Muster.ListJobs:output_type -> muster.v1.ListJobsResponse
-	16, // 65: muster.v1.Muster.Watch:output_type -> muster.v1.WatchResponse
-	19, // 66: muster.v1.Muster.WatchOutcomes:output_type -> muster.v1.WatchOutcomesResponse
-	21, // 67: muster.v1.Muster.ReadLog:output_type -> muster.v1.ReadLogResponse
-	23, // 68: muster.v1.Muster.Events:output_type -> muster.v1.EventsResponse
-	25, // 69: muster.v1.Muster.Why:output_type -> muster.v1.WhyResponse
-	28, // 70: muster.v1.Muster.Cancel:output_type -> muster.v1.CancelResponse
-	30, // 71: muster.v1.Muster.Retry:output_type -> muster.v1.RetryResponse
-	32, // 72: muster.v1.Muster.Forget:output_type -> muster.v1.ForgetResponse
-	62, // 73: muster.v1.Muster.PutSchedule:output_type -> muster.v1.PutScheduleResponse
-	63, // 74: muster.v1.Muster.ListSchedules:output_type -> muster.v1.ListSchedulesResponse
-	64, // 75: muster.v1.Muster.PauseSchedule:output_type -> muster.v1.PauseScheduleResponse
-	65, // 76: muster.v1.Muster.RemoveSchedule:output_type -> muster.v1.RemoveScheduleResponse
-	34, // 77: muster.v1.Muster.ListWorkers:output_type -> muster.v1.ListWorkersResponse
-	36, // 78: muster.v1.Muster.Drain:output_type -> muster.v1.DrainResponse
-	38, // 79: muster.v1.Muster.ListServers:output_type -> muster.v1.ListServersResponse
-	41, // 80: muster.v1.Muster.RemoveServer:output_type -> muster.v1.RemoveServerResponse
-	43, // 81: muster.v1.Muster.Backup:output_type -> muster.v1.BackupResponse
-	45, // 82: muster.v1.Muster.RotateToken:output_type -> muster.v1.RotateTokenResponse
-	58, // [58:83] is the sub-list for method output_type
-	33, // [33:58] is the sub-list for method input_type
+	58, // 37: muster.v1.Muster.SendFiles:input_type -> muster.v1.SendFilesRequest
+	59, // 38: muster.v1.Muster.ReadFiles:input_type -> muster.v1.ReadFilesRequest
+	9,  // 39: muster.v1.Muster.GetWorkflow:input_type -> muster.v1.GetWorkflowRequest
+	11, // 40: muster.v1.Muster.ListWorkflows:input_type -> muster.v1.ListWorkflowsRequest
+	13, // 41: muster.v1.Muster.ListJobs:input_type -> muster.v1.ListJobsRequest
+	15, // 42: muster.v1.Muster.Watch:input_type -> muster.v1.WatchRequest
+	18, // 43: muster.v1.Muster.WatchOutcomes:input_type -> muster.v1.WatchOutcomesRequest
+	20, // 44: muster.v1.Muster.ReadLog:input_type -> muster.v1.ReadLogRequest
+	22, // 45: muster.v1.Muster.Events:input_type -> muster.v1.EventsRequest
+	24, // 46: muster.v1.Muster.Why:input_type -> muster.v1.WhyRequest
+	27, // 47: muster.v1.Muster.Cancel:input_type -> muster.v1.CancelRequest
+	29, // 48: muster.v1.Muster.Retry:input_type -> muster.v1.RetryRequest
+	31, // 49: muster.v1.Muster.Forget:input_type -> muster.v1.ForgetRequest
+	60, // 50: muster.v1.Muster.PutSchedule:input_type -> muster.v1.PutScheduleRequest
+	61, // 51: muster.v1.Muster.ListSchedules:input_type -> muster.v1.ListSchedulesRequest
+	62, // 52: muster.v1.Muster.PauseSchedule:input_type -> muster.v1.PauseScheduleRequest
+	63, // 53: muster.v1.Muster.RemoveSchedule:input_type -> muster.v1.RemoveScheduleRequest
+	33, // 54: muster.v1.Muster.ListWorkers:input_type -> muster.v1.ListWorkersRequest
+	35, // 55: muster.v1.Muster.Drain:input_type -> muster.v1.DrainRequest
+	37, // 56: muster.v1.Muster.ListServers:input_type -> muster.v1.ListServersRequest
+	40, // 57: muster.v1.Muster.RemoveServer:input_type -> muster.v1.RemoveServerRequest
+	42, // 58: muster.v1.Muster.Backup:input_type -> muster.v1.BackupRequest
+	44, // 59: muster.v1.Muster.RotateToken:input_type -> muster.v1.RotateTokenRequest
+	4,  // 60: muster.v1.Muster.Submit:output_type -> muster.v1.SubmitResponse
+	4,  // 61: muster.v1.Muster.SubmitWithFeatures:output_type -> muster.v1.SubmitResponse
+	6,  // 62: muster.v1.Muster.SubmitMany:output_type -> muster.v1.SubmitManyResponse
+	8,  // 63: muster.v1.Muster.Upload:output_type -> muster.v1.UploadResponse
+	64, // 64: muster.v1.Muster.SendFiles:output_type -> muster.v1.SendFilesResponse
+	65, // 65: muster.v1.Muster.ReadFiles:output_type -> muster.v1.ReadFilesResponse
+	10, // 66: muster.v1.Muster.GetWorkflow:output_type -> muster.v1.GetWorkflowResponse
+	12, // 67: muster.v1.Muster.ListWorkflows:output_type -> muster.v1.ListWorkflowsResponse
+	14, // 68: muster.v1.Muster.ListJobs:output_type -> muster.v1.ListJobsResponse
+	16, // 69: muster.v1.Muster.Watch:output_type -> muster.v1.WatchResponse
+	19, // 70: muster.v1.Muster.WatchOutcomes:output_type -> muster.v1.WatchOutcomesResponse
+	21, // 71: muster.v1.Muster.ReadLog:output_type -> muster.v1.ReadLogResponse
+	23, // 72: muster.v1.Muster.Events:output_type -> muster.v1.EventsResponse
+	25, // 73: muster.v1.Muster.Why:output_type -> muster.v1.WhyResponse
+	28, // 74: muster.v1.Muster.Cancel:output_type -> muster.v1.CancelResponse
+	30, // 75: muster.v1.Muster.Retry:output_type -> muster.v1.RetryResponse
+	32, // 76: muster.v1.Muster.Forget:output_type -> muster.v1.ForgetResponse
+	66, // 77: muster.v1.Muster.PutSchedule:output_type -> muster.v1.PutScheduleResponse
+	67, // 78: muster.v1.Muster.ListSchedules:output_type -> muster.v1.ListSchedulesResponse
+	68, // 79: muster.v1.Muster.PauseSchedule:output_type -> muster.v1.PauseScheduleResponse
+	69, // 80: muster.v1.Muster.RemoveSchedule:output_type -> muster.v1.RemoveScheduleResponse
+	34, // 81: muster.v1.Muster.ListWorkers:output_type -> muster.v1.ListWorkersResponse
+	36, // 82: muster.v1.Muster.Drain:output_type -> muster.v1.DrainResponse
+	38, // 83: muster.v1.Muster.ListServers:output_type -> muster.v1.ListServersResponse
+	41, // 84: muster.v1.Muster.RemoveServer:output_type -> muster.v1.RemoveServerResponse
+	43, // 85: muster.v1.Muster.Backup:output_type -> muster.v1.BackupResponse
+	45, // 86: muster.v1.Muster.RotateToken:output_type -> muster.v1.RotateTokenResponse
+	60, // [60:87] is the sub-list for method output_type
+	33, // [33:60] is the sub-list for method input_type
 	33, // [33:33] is the sub-list for extension type_name
 	33, // [33:33] is the sub-list for extension extendee
 	0,  // [0:33] is the sub-list for field type_name
@@ -3243,6 +3283,7 @@ func file_muster_v1_api_proto_init() {
 		return
 	}
 	file_muster_v1_events_proto_init()
+	file_muster_v1_files_proto_init()
 	file_muster_v1_schedule_proto_init()
 	file_muster_v1_status_proto_init()
 	file_muster_v1_workflow_proto_init()

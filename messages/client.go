@@ -47,6 +47,8 @@ func (*SubmitWithFeaturesRequest) answeredBy(*SubmitResponse)     {}
 func (*SubmitManyRequest) answeredBy(*SubmitManyResponse)         {}
 func (*WatchOutcomesRequest) answeredBy(*WatchOutcomesResponse)   {}
 func (*UploadRequest) answeredBy(*UploadResponse)                 {}
+func (*SendFilesRequest) answeredBy(*SendFilesResponse)           {}
+func (*ReadFilesRequest) answeredBy(*ReadFilesResponse)           {}
 func (*GetWorkflowRequest) answeredBy(*GetWorkflowResponse)       {}
 func (*ListWorkflowsRequest) answeredBy(*ListWorkflowsResponse)   {}
 func (*ListJobsRequest) answeredBy(*ListJobsResponse)             {}

@@ -56,6 +56,19 @@ const (
 	MaxOutputs = 5_000_000
 	// MaxPathBytes is the most bytes in the paths of one job's inputs and outputs. They share a frame with its input.
 	MaxPathBytes = 20 << 20
+	// MaxStagedFiles is the most files that are sent with a staged workflow, and the most inputs of one of its jobs.
+	MaxStagedFiles = 1_000_000
+	// MaxJobFiles is the most files that one staged job makes.
+	MaxJobFiles = 200_000
+	// MaxJobFileNames is the most bytes in the list of those files, where each takes about 45 beside its path. The list
+	// shares a frame with the job's result.
+	MaxJobFileNames = 11 << 20
+	// MaxFileSize is the most bytes in a staged file.
+	MaxFileSize = 1 << 40
+	// MaxFilePieces is the most pieces or files in one request to send or read files.
+	MaxFilePieces = 4096
+	// MaxPieceBytes is the most content in such a request, or in its response.
+	MaxPieceBytes = 4 << 20
 	// MaxItemBytes is the most bytes in a list of items.
 	MaxItemBytes = 1 << 30
 	// MaxRequest is the most bytes in one API request.

@@ -1126,7 +1126,11 @@ type Job struct {
 	// What a running job last said of itself. It is not stored.
 	Progress *Progress `protobuf:"bytes,10,opt,name=progress" json:"progress,omitempty"`
 	// Set for a job that has a result, if plain results were asked for.
-	ResultKind    ResultKind `protobuf:"varint,105,opt,name=result_kind,json=resultKind,enum=muster.v1.ResultKind" json:"result_kind,omitempty"`
+	ResultKind ResultKind `protobuf:"varint,105,opt,name=result_kind,json=resultKind,enum=muster.v1.ResultKind" json:"result_kind,omitempty"`
+	// What a staged job that succeeded has made, if it was asked for.
+	Outputs []*StagedFile `protobuf:"bytes,11,rep,name=outputs" json:"outputs,omitempty"`
+	// Set while a staged job that has been placed still waits for its inputs. It counts bytes, and is not stored.
+	Fetching      *Progress `protobuf:"bytes,12,opt,name=fetching" json:"fetching,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1236,6 +1240,20 @@ func (x *Job) GetResultKind() ResultKind {
 		return x.ResultKind
 	}
 	return ResultKind_RESULT_KIND_UNSPECIFIED
+}
+
+func (x *Job) GetOutputs() []*StagedFile {
+	if x != nil {
+		return x.Outputs
+	}
+	return nil
+}
+
+func (x *Job) GetFetching() *Progress {
+	if x != nil {
+		return x.Fetching
+	}
+	return nil
 }
 
 // Progress is how far a running job has come, in units of its own.
@@ -1956,7 +1974,7 @@ var File_muster_v1_status_proto protoreflect.FileDescriptor
 
 const file_muster_v1_status_proto_rawDesc = "" +
 	"\n" +
-	"\x16muster/v1/status.proto\x12\tmuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xaa\x01\n" +
+	"\x16muster/v1/status.proto\x12\tmuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15muster/v1/files.proto\"\xaa\x01\n" +
 	"\x06Counts\x12\x18\n" +
 	"\awaiting\x18\x01 \x01(\x03R\awaiting\x12\x18\n" +
 	"\arunning\x18\x02 \x01(\x03R\arunning\x12\x1c\n" +
@@ -2029,7 +2047,7 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\x05cause\x18\x01 \x01(\tR\x05cause\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x03R\x05count\x12\x1a\n" +
 	"\bexamples\x18\x03 \x03(\x03R\bexamples\x12\x18\n" +
-	"\apattern\x18\x04 \x01(\tR\apattern\"\x99\x03\n" +
+	"\apattern\x18\x04 \x01(\tR\apattern\"\xfb\x03\n" +
 	"\x03Job\x12\x12\n" +
 	"\x04step\x18\x01 \x01(\tR\x04step\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x03R\x05index\x12&\n" +
@@ -2043,7 +2061,9 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\bprogress\x18\n" +
 	" \x01(\v2\x13.muster.v1.ProgressR\bprogress\x126\n" +
 	"\vresult_kind\x18i \x01(\x0e2\x15.muster.v1.ResultKindR\n" +
-	"resultKind\"H\n" +
+	"resultKind\x12/\n" +
+	"\aoutputs\x18\v \x03(\v2\x15.muster.v1.StagedFileR\aoutputs\x12/\n" +
+	"\bfetching\x18\f \x01(\v2\x13.muster.v1.ProgressR\bfetching\"H\n" +
 	"\bProgress\x12\x12\n" +
 	"\x04done\x18\x01 \x01(\x03R\x04done\x12\x14\n" +
 	"\x05total\x18\x02 \x01(\x03R\x05total\x12\x12\n" +
@@ -2193,6 +2213,7 @@ var file_muster_v1_status_proto_goTypes = []any{
 	nil,                           // 22: muster.v1.WorkerInfo.LabelsEntry
 	(*timestamppb.Timestamp)(nil), // 23: google.protobuf.Timestamp
 	(*durationpb.Duration)(nil),   // 24: google.protobuf.Duration
+	(*StagedFile)(nil),            // 25: muster.v1.StagedFile
 }
 var file_muster_v1_status_proto_depIdxs = []int32{
 	0,  // 0: muster.v1.WorkflowStatus.state:type_name -> muster.v1.State
@@ -2218,23 +2239,25 @@ var file_muster_v1_status_proto_depIdxs = []int32{
 	23, // 20: muster.v1.Job.starts_at:type_name -> google.protobuf.Timestamp
 	15, // 21: muster.v1.Job.progress:type_name -> muster.v1.Progress
 	2,  // 22: muster.v1.Job.result_kind:type_name -> muster.v1.ResultKind
-	1,  // 23: muster.v1.Attempt.outcome:type_name -> muster.v1.Outcome
-	18, // 24: muster.v1.WorkerInfo.capacity:type_name -> muster.v1.Resources
-	22, // 25: muster.v1.WorkerInfo.labels:type_name -> muster.v1.WorkerInfo.LabelsEntry
-	19, // 26: muster.v1.WorkerStatus.info:type_name -> muster.v1.WorkerInfo
-	3,  // 27: muster.v1.WorkerStatus.state:type_name -> muster.v1.WorkerState
-	18, // 28: muster.v1.WorkerStatus.used:type_name -> muster.v1.Resources
-	24, // 29: muster.v1.Settings.heartbeat_interval:type_name -> google.protobuf.Duration
-	24, // 30: muster.v1.Settings.heartbeat_timeout:type_name -> google.protobuf.Duration
-	24, // 31: muster.v1.Settings.prorater_interval:type_name -> google.protobuf.Duration
-	24, // 32: muster.v1.Settings.assignment_wait:type_name -> google.protobuf.Duration
-	4,  // 33: muster.v1.Settings.share:type_name -> muster.v1.Share
-	24, // 34: muster.v1.Settings.keep:type_name -> google.protobuf.Duration
-	35, // [35:35] is the sub-list for method output_type
-	35, // [35:35] is the sub-list for method input_type
-	35, // [35:35] is the sub-list for extension type_name
-	35, // [35:35] is the sub-list for extension extendee
-	0,  // [0:35] is the sub-list for field type_name
+	25, // 23: muster.v1.Job.outputs:type_name -> muster.v1.StagedFile
+	15, // 24: muster.v1.Job.fetching:type_name -> muster.v1.Progress
+	1,  // 25: muster.v1.Attempt.outcome:type_name -> muster.v1.Outcome
+	18, // 26: muster.v1.WorkerInfo.capacity:type_name -> muster.v1.Resources
+	22, // 27: muster.v1.WorkerInfo.labels:type_name -> muster.v1.WorkerInfo.LabelsEntry
+	19, // 28: muster.v1.WorkerStatus.info:type_name -> muster.v1.WorkerInfo
+	3,  // 29: muster.v1.WorkerStatus.state:type_name -> muster.v1.WorkerState
+	18, // 30: muster.v1.WorkerStatus.used:type_name -> muster.v1.Resources
+	24, // 31: muster.v1.Settings.heartbeat_interval:type_name -> google.protobuf.Duration
+	24, // 32: muster.v1.Settings.heartbeat_timeout:type_name -> google.protobuf.Duration
+	24, // 33: muster.v1.Settings.prorater_interval:type_name -> google.protobuf.Duration
+	24, // 34: muster.v1.Settings.assignment_wait:type_name -> google.protobuf.Duration
+	4,  // 35: muster.v1.Settings.share:type_name -> muster.v1.Share
+	24, // 36: muster.v1.Settings.keep:type_name -> google.protobuf.Duration
+	37, // [37:37] is the sub-list for method output_type
+	37, // [37:37] is the sub-list for method input_type
+	37, // [37:37] is the sub-list for extension type_name
+	37, // [37:37] is the sub-list for extension extendee
+	0,  // [0:37] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_status_proto_init() }
@@ -2242,6 +2265,7 @@ func file_muster_v1_status_proto_init() {
 	if File_muster_v1_status_proto != nil {
 		return
 	}
+	file_muster_v1_files_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

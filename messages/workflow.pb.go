@@ -44,7 +44,14 @@ type Workflow struct {
 	// How long it is kept once it has ended, in place of the cluster's setting. Zero keeps it for good.
 	Keep *durationpb.Duration `protobuf:"bytes,9,opt,name=keep" json:"keep,omitempty"`
 	// Given to each function of the workflow. It plays no part in comparing two submits that have one key.
-	Meta          map[string]string `protobuf:"bytes,10,rep,name=meta" json:"meta,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Meta map[string]string `protobuf:"bytes,10,rep,name=meta" json:"meta,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Each job of a command runs in an empty folder of its own, and its files go by way of the cluster's store. The
+	// workflow then has no project, and the working directories of its steps are relative to that folder.
+	Stage bool `protobuf:"varint,11,opt,name=stage" json:"stage,omitempty"`
+	// The submitter's files that a staged workflow may read, which must have been sent with SendFiles. It is a table in the
+	// order of the paths, with the columns path, hash (in hexadecimal), size and executable ("x" or empty). The row of an
+	// empty folder has only a path, which ends in a slash.
+	StagedFiles   *Source `protobuf:"bytes,12,opt,name=staged_files,json=stagedFiles" json:"staged_files,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -145,6 +152,20 @@ func (x *Workflow) GetKeep() *durationpb.Duration {
 func (x *Workflow) GetMeta() map[string]string {
 	if x != nil {
 		return x.Meta
+	}
+	return nil
+}
+
+func (x *Workflow) GetStage() bool {
+	if x != nil {
+		return x.Stage
+	}
+	return false
+}
+
+func (x *Workflow) GetStagedFiles() *Source {
+	if x != nil {
+		return x.StagedFiles
 	}
 	return nil
 }
@@ -1307,7 +1328,7 @@ var File_muster_v1_workflow_proto protoreflect.FileDescriptor
 
 const file_muster_v1_workflow_proto_rawDesc = "" +
 	"\n" +
-	"\x18muster/v1/workflow.proto\x12\tmuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xcd\x03\n" +
+	"\x18muster/v1/workflow.proto\x12\tmuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x99\x04\n" +
 	"\bWorkflow\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12%\n" +
 	"\x05steps\x18\x02 \x03(\v2\x0f.muster.v1.StepR\x05steps\x12\x14\n" +
@@ -1320,7 +1341,9 @@ const file_muster_v1_workflow_proto_rawDesc = "" +
 	"\bstart_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\astartAt\x12-\n" +
 	"\x04keep\x18\t \x01(\v2\x19.google.protobuf.DurationR\x04keep\x121\n" +
 	"\x04meta\x18\n" +
-	" \x03(\v2\x1d.muster.v1.Workflow.MetaEntryR\x04meta\x1a7\n" +
+	" \x03(\v2\x1d.muster.v1.Workflow.MetaEntryR\x04meta\x12\x14\n" +
+	"\x05stage\x18\v \x01(\bR\x05stage\x124\n" +
+	"\fstaged_files\x18\f \x01(\v2\x11.muster.v1.SourceR\vstagedFiles\x1a7\n" +
 	"\tMetaEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xbe\x01\n" +
@@ -1476,36 +1499,37 @@ var file_muster_v1_workflow_proto_depIdxs = []int32{
 	19, // 3: muster.v1.Workflow.start_at:type_name -> google.protobuf.Timestamp
 	18, // 4: muster.v1.Workflow.keep:type_name -> google.protobuf.Duration
 	14, // 5: muster.v1.Workflow.meta:type_name -> muster.v1.Workflow.MetaEntry
-	18, // 6: muster.v1.Detector.deadline:type_name -> google.protobuf.Duration
-	18, // 7: muster.v1.Detector.interval:type_name -> google.protobuf.Duration
-	10, // 8: muster.v1.Step.each:type_name -> muster.v1.Each
-	8,  // 9: muster.v1.Step.needs:type_name -> muster.v1.Needs
-	9,  // 10: muster.v1.Step.candidates:type_name -> muster.v1.Candidate
-	18, // 11: muster.v1.Step.timeout:type_name -> google.protobuf.Duration
-	18, // 12: muster.v1.Step.kill_after:type_name -> google.protobuf.Duration
-	15, // 13: muster.v1.Step.env:type_name -> muster.v1.Step.EnvEntry
-	18, // 14: muster.v1.Step.estimate:type_name -> google.protobuf.Duration
-	7,  // 15: muster.v1.Step.gang:type_name -> muster.v1.Gang
-	18, // 16: muster.v1.Step.linger:type_name -> google.protobuf.Duration
-	16, // 17: muster.v1.Step.expanded_env:type_name -> muster.v1.Step.ExpandedEnvEntry
-	6,  // 18: muster.v1.Step.outputs:type_name -> muster.v1.Output
-	3,  // 19: muster.v1.Step.retry_delay:type_name -> muster.v1.RetryDelay
-	4,  // 20: muster.v1.Step.limits:type_name -> muster.v1.Limit
-	5,  // 21: muster.v1.Step.rates:type_name -> muster.v1.Rate
-	18, // 22: muster.v1.RetryDelay.first:type_name -> google.protobuf.Duration
-	18, // 23: muster.v1.RetryDelay.max:type_name -> google.protobuf.Duration
-	18, // 24: muster.v1.Rate.per:type_name -> google.protobuf.Duration
-	9,  // 25: muster.v1.Gang.master:type_name -> muster.v1.Candidate
-	17, // 26: muster.v1.Needs.where:type_name -> muster.v1.Needs.WhereEntry
-	8,  // 27: muster.v1.Candidate.needs:type_name -> muster.v1.Needs
-	11, // 28: muster.v1.Each.sources:type_name -> muster.v1.Source
-	12, // 29: muster.v1.Source.range:type_name -> muster.v1.Range
-	13, // 30: muster.v1.Source.upload:type_name -> muster.v1.UploadedTable
-	31, // [31:31] is the sub-list for method output_type
-	31, // [31:31] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	11, // 6: muster.v1.Workflow.staged_files:type_name -> muster.v1.Source
+	18, // 7: muster.v1.Detector.deadline:type_name -> google.protobuf.Duration
+	18, // 8: muster.v1.Detector.interval:type_name -> google.protobuf.Duration
+	10, // 9: muster.v1.Step.each:type_name -> muster.v1.Each
+	8,  // 10: muster.v1.Step.needs:type_name -> muster.v1.Needs
+	9,  // 11: muster.v1.Step.candidates:type_name -> muster.v1.Candidate
+	18, // 12: muster.v1.Step.timeout:type_name -> google.protobuf.Duration
+	18, // 13: muster.v1.Step.kill_after:type_name -> google.protobuf.Duration
+	15, // 14: muster.v1.Step.env:type_name -> muster.v1.Step.EnvEntry
+	18, // 15: muster.v1.Step.estimate:type_name -> google.protobuf.Duration
+	7,  // 16: muster.v1.Step.gang:type_name -> muster.v1.Gang
+	18, // 17: muster.v1.Step.linger:type_name -> google.protobuf.Duration
+	16, // 18: muster.v1.Step.expanded_env:type_name -> muster.v1.Step.ExpandedEnvEntry
+	6,  // 19: muster.v1.Step.outputs:type_name -> muster.v1.Output
+	3,  // 20: muster.v1.Step.retry_delay:type_name -> muster.v1.RetryDelay
+	4,  // 21: muster.v1.Step.limits:type_name -> muster.v1.Limit
+	5,  // 22: muster.v1.Step.rates:type_name -> muster.v1.Rate
+	18, // 23: muster.v1.RetryDelay.first:type_name -> google.protobuf.Duration
+	18, // 24: muster.v1.RetryDelay.max:type_name -> google.protobuf.Duration
+	18, // 25: muster.v1.Rate.per:type_name -> google.protobuf.Duration
+	9,  // 26: muster.v1.Gang.master:type_name -> muster.v1.Candidate
+	17, // 27: muster.v1.Needs.where:type_name -> muster.v1.Needs.WhereEntry
+	8,  // 28: muster.v1.Candidate.needs:type_name -> muster.v1.Needs
+	11, // 29: muster.v1.Each.sources:type_name -> muster.v1.Source
+	12, // 30: muster.v1.Source.range:type_name -> muster.v1.Range
+	13, // 31: muster.v1.Source.upload:type_name -> muster.v1.UploadedTable
+	32, // [32:32] is the sub-list for method output_type
+	32, // [32:32] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_workflow_proto_init() }

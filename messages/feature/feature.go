@@ -56,6 +56,8 @@ const Children = "children"
 
 // Limits is the limits and rates that workflows share by key.
 const Limits = "limits"
+// Stage is a workflow whose files go with its jobs.
+const Stage = "stage"
 
 var table = []feature{
 	{"bash", servers, usesBash, nil},
@@ -76,11 +78,16 @@ var table = []feature{
 	{Schedules, servers, nil, nil},
 	{"slot_and_cpus", serversAndWorkers, readsWorkerVariables, nil},
 	{Snooze, servers, nil, nil},
+	{Stage, serversAndWorkers, nil, isStaged},
 	{"torchrun", servers, func(s *messages.Step) bool { return s.GetGang().GetTorchrun() }, nil},
 	{"update", servers, nil, isUpdate},
 }
 
 func isUpdate(workflow *messages.Workflow) bool { return workflow.GetUpdates() != 0 }
+
+func isStaged(workflow *messages.Workflow) bool {
+	return workflow.GetStage() || workflow.GetStagedFiles() != nil
+}
 
 func usesFiles(step *messages.Step) bool {
 	return len(step.GetInputs())+len(step.GetOutputs()) > 0 || step.GetRerun()

@@ -748,7 +748,9 @@ type Held struct {
 	// What a function has said of itself, if the leader has yet to hear it in this session.
 	Progress *messages.Progress `protobuf:"bytes,70,opt,name=progress" json:"progress,omitempty"`
 	// Set while it is parked.
-	Parking       *Parking `protobuf:"bytes,95,opt,name=parking" json:"parking,omitempty"`
+	Parking *Parking `protobuf:"bytes,95,opt,name=parking" json:"parking,omitempty"`
+	// Set while a staged job waits for its inputs. It counts bytes.
+	Fetching      *messages.Progress `protobuf:"bytes,4,opt,name=fetching" json:"fetching,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -814,6 +816,13 @@ func (x *Held) GetProgress() *messages.Progress {
 func (x *Held) GetParking() *Parking {
 	if x != nil {
 		return x.Parking
+	}
+	return nil
+}
+
+func (x *Held) GetFetching() *messages.Progress {
+	if x != nil {
+		return x.Fetching
 	}
 	return nil
 }
@@ -1012,7 +1021,11 @@ type Result struct {
 	LostInCompany bool `protobuf:"varint,95,opt,name=lost_in_company,json=lostInCompany" json:"lost_in_company,omitempty"`
 	LostParked    bool `protobuf:"varint,96,opt,name=lost_parked,json=lostParked" json:"lost_parked,omitempty"`
 	// For a snooze, or a failure that names its own retry delay: how long after its end the next attempt may start.
-	DelayNanos    *int64 `protobuf:"varint,70,opt,name=delay_nanos,json=delayNanos" json:"delay_nanos,omitempty"`
+	DelayNanos *int64 `protobuf:"varint,70,opt,name=delay_nanos,json=delayNanos" json:"delay_nanos,omitempty"`
+	// For the success of a staged job: all that it has made, in the order of the paths. The files are safely stored.
+	Outputs []*messages.StagedFile `protobuf:"bytes,26,rep,name=outputs" json:"outputs,omitempty"`
+	// As the answer to OpenJob gave it.
+	ReuseKey      []byte `protobuf:"bytes,27,opt,name=reuse_key,json=reuseKey" json:"reuse_key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1206,6 +1219,20 @@ func (x *Result) GetDelayNanos() int64 {
 		return *x.DelayNanos
 	}
 	return 0
+}
+
+func (x *Result) GetOutputs() []*messages.StagedFile {
+	if x != nil {
+		return x.Outputs
+	}
+	return nil
+}
+
+func (x *Result) GetReuseKey() []byte {
+	if x != nil {
+		return x.ReuseKey
+	}
+	return nil
 }
 
 // ResultFollowers is the plain successes that come after a result, as columns of one length. A plain success has no other
@@ -1793,7 +1820,9 @@ type Assignment struct {
 	// Set for a command that has inputs or outputs.
 	Files *Files `protobuf:"bytes,32,opt,name=files" json:"files,omitempty"`
 	// For a function: the meta of its workflow. An older worker ignores it.
-	Meta          map[string]string `protobuf:"bytes,100,rep,name=meta" json:"meta,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Meta map[string]string `protobuf:"bytes,100,rep,name=meta" json:"meta,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The job is staged. It then has files, whose project is empty, and cwd is relative to its folder.
+	Stage         bool `protobuf:"varint,33,opt,name=stage" json:"stage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2043,6 +2072,13 @@ func (x *Assignment) GetMeta() map[string]string {
 		return x.Meta
 	}
 	return nil
+}
+
+func (x *Assignment) GetStage() bool {
+	if x != nil {
+		return x.Stage
+	}
+	return false
 }
 
 // Files is what one job reads and makes. Relative paths start at its working directory, and a folder's ends in a slash.
@@ -2700,7 +2736,7 @@ var File_muster_v1_link_proto protoreflect.FileDescriptor
 
 const file_muster_v1_link_proto_rawDesc = "" +
 	"\n" +
-	"\x14muster/v1/link.proto\x12\tmuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x16muster/v1/status.proto\"\x96\x02\n" +
+	"\x14muster/v1/link.proto\x12\tmuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x15muster/v1/files.proto\x1a\x16muster/v1/status.proto\"\x96\x02\n" +
 	"\vWorkerFrame\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12\x18\n" +
@@ -2740,13 +2776,14 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\x04held\x18\x05 \x03(\v2\x0f.muster.v1.HeldR\x04held\x12\x12\n" +
 	"\x04seen\x18\x06 \x01(\x04R\x04seen\x12\x16\n" +
 	"\x06probed\x18\a \x01(\bR\x06probed\x12\x1c\n" +
-	"\texhausted\x18\b \x01(\bR\texhausted\"\xd8\x01\n" +
+	"\texhausted\x18\b \x01(\bR\texhausted\"\x89\x02\n" +
 	"\x04Held\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12#\n" +
 	"\rrunning_nanos\x18\x02 \x01(\x03R\frunningNanos\x122\n" +
 	"\tresources\x18\x03 \x01(\v2\x14.muster.v1.ResourcesR\tresources\x12/\n" +
 	"\bprogress\x18F \x01(\v2\x13.muster.v1.ProgressR\bprogress\x12,\n" +
-	"\aparking\x18_ \x01(\v2\x12.muster.v1.ParkingR\aparking\"Z\n" +
+	"\aparking\x18_ \x01(\v2\x12.muster.v1.ParkingR\aparking\x12/\n" +
+	"\bfetching\x18\x04 \x01(\v2\x13.muster.v1.ProgressR\bfetching\"Z\n" +
 	"\aParking\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x1d\n" +
@@ -2759,7 +2796,7 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\bverdicts\x18\x04 \x03(\v2\x12.muster.v1.VerdictR\bverdicts\x12#\n" +
 	"\x04mail\x18\x05 \x03(\v2\x0f.muster.v1.MailR\x04mail\x12\x18\n" +
 	"\astarted\x18U \x03(\x04R\astarted\x12.\n" +
-	"\bparkings\x18_ \x03(\v2\x12.muster.v1.ParkingR\bparkings\"\xef\x06\n" +
+	"\bparkings\x18_ \x03(\v2\x12.muster.v1.ParkingR\bparkings\"\xbd\a\n" +
 	"\x06Result\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12,\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x12.muster.v1.OutcomeR\aoutcome\x12\"\n" +
@@ -2788,7 +2825,9 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\vlost_parked\x18` \x01(\bR\n" +
 	"lostParked\x12&\n" +
 	"\vdelay_nanos\x18F \x01(\x03B\x05\xaa\x01\x02\b\x01R\n" +
-	"delayNanos\"\x80\x01\n" +
+	"delayNanos\x12/\n" +
+	"\aoutputs\x18\x1a \x03(\v2\x15.muster.v1.StagedFileR\aoutputs\x12\x1b\n" +
+	"\treuse_key\x18\x1b \x01(\fR\breuseKey\"\x80\x01\n" +
 	"\bObstacle\x12\x18\n" +
 	"\x14OBSTACLE_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12OBSTACLE_DIRECTORY\x10\x01\x12\x14\n" +
@@ -2850,7 +2889,7 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\x05Abort\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12,\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x12.muster.v1.OutcomeR\aoutcome\x12\x16\n" +
-	"\x06reason\x18\x03 \x01(\tR\x06reason\"\xba\b\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"\xd0\b\n" +
 	"\n" +
 	"Assignment\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12\x1a\n" +
@@ -2889,7 +2928,8 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\tenv_error\x18\x19 \x01(\tR\benvError\x12<\n" +
 	"\tfollowers\x18\x1f \x01(\v2\x1e.muster.v1.AssignmentFollowersR\tfollowers\x12&\n" +
 	"\x05files\x18  \x01(\v2\x10.muster.v1.FilesR\x05files\x123\n" +
-	"\x04meta\x18d \x03(\v2\x1f.muster.v1.Assignment.MetaEntryR\x04meta\x1a7\n" +
+	"\x04meta\x18d \x03(\v2\x1f.muster.v1.Assignment.MetaEntryR\x04meta\x12\x14\n" +
+	"\x05stage\x18! \x01(\bR\x05stage\x1a7\n" +
 	"\tMetaEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x97\x04\n" +
@@ -3005,6 +3045,7 @@ var file_muster_v1_link_proto_goTypes = []any{
 	(*messages.Resources)(nil),          // 31: muster.v1.Resources
 	(*messages.Progress)(nil),           // 32: muster.v1.Progress
 	(messages.Outcome)(0),               // 33: muster.v1.Outcome
+	(*messages.StagedFile)(nil),         // 34: muster.v1.StagedFile
 }
 var file_muster_v1_link_proto_depIdxs = []int32{
 	4,  // 0: muster.v1.WorkerFrame.hello:type_name -> muster.v1.Hello
@@ -3023,37 +3064,39 @@ var file_muster_v1_link_proto_depIdxs = []int32{
 	31, // 13: muster.v1.Held.resources:type_name -> muster.v1.Resources
 	32, // 14: muster.v1.Held.progress:type_name -> muster.v1.Progress
 	10, // 15: muster.v1.Held.parking:type_name -> muster.v1.Parking
-	12, // 16: muster.v1.Report.results:type_name -> muster.v1.Result
-	14, // 17: muster.v1.Report.checkpoints:type_name -> muster.v1.Checkpoint
-	23, // 18: muster.v1.Report.verdicts:type_name -> muster.v1.Verdict
-	16, // 19: muster.v1.Report.mail:type_name -> muster.v1.Mail
-	10, // 20: muster.v1.Report.parkings:type_name -> muster.v1.Parking
-	33, // 21: muster.v1.Result.outcome:type_name -> muster.v1.Outcome
-	0,  // 22: muster.v1.Result.obstacle:type_name -> muster.v1.Result.Obstacle
-	13, // 23: muster.v1.Result.followers:type_name -> muster.v1.ResultFollowers
-	19, // 24: muster.v1.Actions.assignments:type_name -> muster.v1.Assignment
-	18, // 25: muster.v1.Actions.aborts:type_name -> muster.v1.Abort
-	17, // 26: muster.v1.Actions.lease:type_name -> muster.v1.Lease
-	14, // 27: muster.v1.Actions.saved:type_name -> muster.v1.Checkpoint
-	22, // 28: muster.v1.Actions.checks:type_name -> muster.v1.Check
-	16, // 29: muster.v1.Actions.mail:type_name -> muster.v1.Mail
-	10, // 30: muster.v1.Actions.resumes:type_name -> muster.v1.Parking
-	1,  // 31: muster.v1.Mail.kind:type_name -> muster.v1.Mail.Kind
-	33, // 32: muster.v1.Abort.outcome:type_name -> muster.v1.Outcome
-	31, // 33: muster.v1.Assignment.resources:type_name -> muster.v1.Resources
-	24, // 34: muster.v1.Assignment.membership:type_name -> muster.v1.Membership
-	21, // 35: muster.v1.Assignment.followers:type_name -> muster.v1.AssignmentFollowers
-	20, // 36: muster.v1.Assignment.files:type_name -> muster.v1.Files
-	25, // 37: muster.v1.Assignment.meta:type_name -> muster.v1.Assignment.MetaEntry
-	26, // 38: muster.v1.Files.lists:type_name -> muster.v1.Files.List
-	27, // 39: muster.v1.Files.upstream:type_name -> muster.v1.Files.Upstream
-	28, // 40: muster.v1.AssignmentFollowers.commands:type_name -> muster.v1.AssignmentFollowers.Command
-	20, // 41: muster.v1.AssignmentFollowers.Command.files:type_name -> muster.v1.Files
-	42, // [42:42] is the sub-list for method output_type
-	42, // [42:42] is the sub-list for method input_type
-	42, // [42:42] is the sub-list for extension type_name
-	42, // [42:42] is the sub-list for extension extendee
-	0,  // [0:42] is the sub-list for field type_name
+	32, // 16: muster.v1.Held.fetching:type_name -> muster.v1.Progress
+	12, // 17: muster.v1.Report.results:type_name -> muster.v1.Result
+	14, // 18: muster.v1.Report.checkpoints:type_name -> muster.v1.Checkpoint
+	23, // 19: muster.v1.Report.verdicts:type_name -> muster.v1.Verdict
+	16, // 20: muster.v1.Report.mail:type_name -> muster.v1.Mail
+	10, // 21: muster.v1.Report.parkings:type_name -> muster.v1.Parking
+	33, // 22: muster.v1.Result.outcome:type_name -> muster.v1.Outcome
+	0,  // 23: muster.v1.Result.obstacle:type_name -> muster.v1.Result.Obstacle
+	13, // 24: muster.v1.Result.followers:type_name -> muster.v1.ResultFollowers
+	34, // 25: muster.v1.Result.outputs:type_name -> muster.v1.StagedFile
+	19, // 26: muster.v1.Actions.assignments:type_name -> muster.v1.Assignment
+	18, // 27: muster.v1.Actions.aborts:type_name -> muster.v1.Abort
+	17, // 28: muster.v1.Actions.lease:type_name -> muster.v1.Lease
+	14, // 29: muster.v1.Actions.saved:type_name -> muster.v1.Checkpoint
+	22, // 30: muster.v1.Actions.checks:type_name -> muster.v1.Check
+	16, // 31: muster.v1.Actions.mail:type_name -> muster.v1.Mail
+	10, // 32: muster.v1.Actions.resumes:type_name -> muster.v1.Parking
+	1,  // 33: muster.v1.Mail.kind:type_name -> muster.v1.Mail.Kind
+	33, // 34: muster.v1.Abort.outcome:type_name -> muster.v1.Outcome
+	31, // 35: muster.v1.Assignment.resources:type_name -> muster.v1.Resources
+	24, // 36: muster.v1.Assignment.membership:type_name -> muster.v1.Membership
+	21, // 37: muster.v1.Assignment.followers:type_name -> muster.v1.AssignmentFollowers
+	20, // 38: muster.v1.Assignment.files:type_name -> muster.v1.Files
+	25, // 39: muster.v1.Assignment.meta:type_name -> muster.v1.Assignment.MetaEntry
+	26, // 40: muster.v1.Files.lists:type_name -> muster.v1.Files.List
+	27, // 41: muster.v1.Files.upstream:type_name -> muster.v1.Files.Upstream
+	28, // 42: muster.v1.AssignmentFollowers.commands:type_name -> muster.v1.AssignmentFollowers.Command
+	20, // 43: muster.v1.AssignmentFollowers.Command.files:type_name -> muster.v1.Files
+	44, // [44:44] is the sub-list for method output_type
+	44, // [44:44] is the sub-list for method input_type
+	44, // [44:44] is the sub-list for extension type_name
+	44, // [44:44] is the sub-list for extension extendee
+	0,  // [0:44] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_link_proto_init() }
