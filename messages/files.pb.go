@@ -173,9 +173,12 @@ func (x *FilePiece) GetData() []byte {
 
 // FilePosition is a place in the content of a stored file.
 type FilePosition struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Hash          []byte                 `protobuf:"bytes,1,opt,name=hash" json:"hash,omitempty"`
-	Offset        int64                  `protobuf:"varint,2,opt,name=offset" json:"offset,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Hash   []byte                 `protobuf:"bytes,1,opt,name=hash" json:"hash,omitempty"`
+	Offset int64                  `protobuf:"varint,2,opt,name=offset" json:"offset,omitempty"`
+	// In a request to read: the content that was read before did not match the hash, so the server checks its copy first.
+	// Among what is lacking: the content that arrived did not match, and has been thrown away.
+	Mismatch      bool `protobuf:"varint,110,opt,name=mismatch" json:"mismatch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -222,6 +225,13 @@ func (x *FilePosition) GetOffset() int64 {
 		return x.Offset
 	}
 	return 0
+}
+
+func (x *FilePosition) GetMismatch() bool {
+	if x != nil {
+		return x.Mismatch
+	}
+	return false
 }
 
 type SendFilesRequest struct {
@@ -432,10 +442,11 @@ const file_muster_v1_files_proto_rawDesc = "" +
 	"\x04hash\x18\x01 \x01(\fR\x04hash\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x03R\x04size\x12\x16\n" +
 	"\x06offset\x18\x03 \x01(\x03R\x06offset\x12\x12\n" +
-	"\x04data\x18\x04 \x01(\fR\x04data\":\n" +
+	"\x04data\x18\x04 \x01(\fR\x04data\"V\n" +
 	"\fFilePosition\x12\x12\n" +
 	"\x04hash\x18\x01 \x01(\fR\x04hash\x12\x16\n" +
-	"\x06offset\x18\x02 \x01(\x03R\x06offset\"@\n" +
+	"\x06offset\x18\x02 \x01(\x03R\x06offset\x12\x1a\n" +
+	"\bmismatch\x18n \x01(\bR\bmismatch\"@\n" +
 	"\x10SendFilesRequest\x12,\n" +
 	"\x06pieces\x18\x01 \x03(\v2\x14.muster.v1.FilePieceR\x06pieces\"F\n" +
 	"\x11SendFilesResponse\x121\n" +
