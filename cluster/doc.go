@@ -27,11 +27,12 @@
 // [Restore], to go on where the last try stopped. An error or a panic fails the attempt, and a [Permanent]
 // error the job. When it should stop, its context ends, and [context.Cause] says why.
 //
+// [ClientOf] gives it its cluster, to submit children and wait for them without holding a core.
+//
 // # In a service
 //
 // [Middleware] wraps each call, and [Meta] carries a trace to it. [Node.Shutdown] lets the running jobs finish, and
 // [StrictInput] catches a queued input that a deploy has made unreadable. docs/services.md has the rest.
-// [ClientOf] gives it its cluster, to submit children and wait for them without holding a core.
 //
 // # Workflows
 //
