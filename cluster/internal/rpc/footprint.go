@@ -19,7 +19,7 @@ const (
 	// mapSize is the size of a map with its first few entries.
 	mapSize = 336
 	// largestValue is more than any one value takes.
-	largestValue = 512
+	largestValue = 640
 )
 
 // deepest is a deeper nesting of brackets than any valid request has. Measuring can stop there, because the decoder
