@@ -2,7 +2,6 @@ package limits
 
 import (
 	"container/heap"
-	"slices"
 	"time"
 )
 
@@ -18,9 +17,9 @@ type gate struct {
 	// undated holds, in order, the attempts of a rate that are not known to have started.
 	undated []uint64
 
-	// open holds the open lines that lead through it, and queues the closed ones that wait here.
-	open   []*Line
-	queues []*queue
+	// open holds the open lines that lead through it.
+	open []*Line
+	queues
 	// returns holds the parked attempts that wait here, in order.
 	returns []*Return
 	// claimant, if set, is the line for which the last place is kept.
@@ -47,28 +46,6 @@ func (g *gate) room(l *Line) int {
 		room--
 	}
 	return room
-}
-
-// queue holds the lines that wait at a gate and need the same of a worker. When the gate has room, only the best of them
-// is opened. If no worker has room for that one's job, none has for the others.
-type queue struct {
-	needs string
-	lines heapOf[*Line]
-	// scout is the line that was opened last.
-	scout *Line
-}
-
-func (q *queue) needsScout() bool {
-	return len(q.lines) > 0 && (q.scout == nil || !q.scout.open || q.lines[0].before(q.scout))
-}
-
-func (g *gate) queueFor(needs string) *queue {
-	if at := slices.IndexFunc(g.queues, func(q *queue) bool { return q.needs == needs }); at >= 0 {
-		return g.queues[at]
-	}
-	q := &queue{needs: needs}
-	g.queues = append(g.queues, q)
-	return q
 }
 
 func (t *Table) unsettle(gates ...*gate) {
@@ -98,27 +75,13 @@ func (t *Table) settle(g *gate) {
 	if l := g.claimant; l != nil && !l.open && l.obstacle() == nil {
 		t.openLine(l)
 	}
-	if g.room(nil) > 0 {
-		t.sendScouts(g)
-	} else {
+	if g.room(nil) <= 0 {
 		t.shut(g)
 	}
-	g.queues = slices.DeleteFunc(g.queues, func(q *queue) bool { return len(q.lines) == 0 })
+	t.sendScouts(g)
 	t.setTimer(g)
 	if g.users+g.taken+g.window.total == 0 && t.gates[g.Key] == g {
 		delete(t.gates, g.Key)
-	}
-}
-
-func (t *Table) sendScouts(g *gate) {
-	for _, q := range g.queues {
-		// A line that moves on to another gate may claim this one's last place.
-		for q.needsScout() && g.room(nil) > 0 {
-			l := q.lines[0]
-			l.dequeue()
-			t.file(l)
-			q.scout = l
-		}
 	}
 }
 
@@ -150,7 +113,7 @@ func (t *Table) setTimer(g *gate) {
 	}
 	g.due = g.window.entries[0].at.Add(g.Per)
 	g.timer = &t.unwatched
-	if len(g.queues) > 0 || g.claimant != nil {
+	if len(g.byNeeds) > 0 || g.claimant != nil {
 		g.timer = &t.awaited
 	}
 	heap.Push(g.timer, g)

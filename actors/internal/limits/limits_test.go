@@ -48,6 +48,33 @@ func TestAFreePlaceOpensOneLineAmongMany(t *testing.T) {
 	require.Equal(t, 2*len(lines), counter.toggles)
 }
 
+func TestLinesWithManyDifferentNeedsAreOpenedAFewAtATime(t *testing.T) {
+	var table Table
+	gates := table.Use([]Rule{limit("key", 1)})
+	table.Occupy(gates)
+	var counter owner
+	var lines []*Line
+	for i := range 10_000 {
+		lines = append(lines, table.AddLine(&counter, gates, fmt.Sprint(i), Rank{Turn: uint64(i)}))
+	}
+	// No worker could run the first hundred.
+	counter.stuck = true
+	ticks := 0
+	for _, next := range lines[100:200] {
+		table.Vacate(gates)
+		table.Settle()
+		for ; !next.IsOpen(); ticks++ {
+			table.Tick()
+			table.Settle()
+		}
+		table.Take(next)
+		table.RemoveLine(next)
+		table.Settle()
+	}
+	require.Equal(t, 3, ticks, "it is remembered how far down the last job was found")
+	require.LessOrEqual(t, counter.toggles, 100*2*200)
+}
+
 func TestTheRuleOfTheLatestWorkflowAppliesInAnyOrder(t *testing.T) {
 	setBy := func(count int, workflow int64) Rule {
 		return Rule{Key: Key{Name: "key"}, Count: count, SetBy: workflow}
@@ -75,7 +102,7 @@ func TestAClaimEndsWhenNoWorkerCouldRunItsJob(t *testing.T) {
 	require.True(t, large.IsOpen())
 	require.Equal(t, `waits for the limit "key" of 1 at once: 0 running, and one place is kept for a job that was passed over`, small.Explain())
 	largeOwner.stuck = true
-	table.ReviewClaims()
+	table.Tick()
 	table.Settle()
 	require.True(t, small.IsOpen())
 }

@@ -42,10 +42,9 @@ type Line struct {
 	// While it is open, inOpen has its place in the list of each gate.
 	open   bool
 	inOpen []int
-	// While it is closed, it is at this place in a queue of the gate waitsAt, unless it has a claim.
-	waitsAt *gate
-	queue   *queue
-	at      int
+	// While it is closed, it is at this place in a queue, unless it has a claim.
+	queue *queue
+	at    int
 	// passed counts how often younger jobs have shut it out since it last started one.
 	passed int
 }
@@ -93,7 +92,8 @@ func (t *Table) Rerank(l *Line, rank Rank) {
 	l.rank = rank
 	if l.queue != nil {
 		heap.Fix(&l.queue.lines, l.at)
-		t.unsettle(l.waitsAt)
+		l.queue.reorder()
+		t.unsettle(l.queue.gate)
 	} else {
 		t.unsettle(l.gates...)
 	}
@@ -104,6 +104,7 @@ func (t *Table) Take(l *Line) {
 	for _, g := range l.gates {
 		g.taken++
 		g.lastTurn = l.rank.Turn
+		g.noteTaken(l)
 	}
 	l.passed = 0
 	t.endClaim(l)
@@ -152,16 +153,7 @@ func (t *Table) wait(l *Line, g *gate) {
 	if l.hasClaim() || l.passed >= claimAfter && t.claim(l) {
 		return
 	}
-	l.waitsAt = g
-	l.queue = g.queueFor(l.needs)
-	heap.Push(&l.queue.lines, l)
-}
-
-func (l *Line) dequeue() {
-	if l.queue != nil {
-		heap.Remove(&l.queue.lines, l.at)
-		l.waitsAt, l.queue = nil, nil
-	}
+	g.enqueue(l)
 }
 
 // claim keeps a place for the line at each of its gates, unless an older line has a claim at one of them.
@@ -202,8 +194,8 @@ func (t *Table) revokeClaim(l *Line) {
 	}
 }
 
-// ReviewClaims frees the places that are kept for jobs which no worker could run any longer.
-func (t *Table) ReviewClaims() {
+// reviewClaims frees the places that are kept for jobs which no worker could run any longer.
+func (t *Table) reviewClaims() {
 	for _, l := range slices.Clone(t.claimants) {
 		if !l.owner.CouldRun() {
 			t.revokeClaim(l)

@@ -14,6 +14,8 @@ type Table struct {
 	gates     map[Key]*gate
 	now       time.Time
 	claimants []*Line
+	// short holds the gates that have room, and queues for which they may send no scout yet.
+	short []*gate
 	// The gates whose windows have starts are in awaited if a line waits for them, and otherwise in unwatched.
 	awaited, unwatched heapOf[*gate]
 	// reported holds the starts that the next Advance dates.
@@ -168,6 +170,12 @@ func (t *Table) Advance(now time.Time) {
 			t.unsettle(g)
 		}
 	}
+}
+
+// Tick must be called now and then. It keeps jobs that cannot be placed from holding up the others with their keys.
+func (t *Table) Tick() {
+	t.reviewClaims()
+	t.addScouts()
 }
 
 // Wake is when a rate that jobs wait for next gains a place. It reports false if there is no such time.

@@ -213,5 +213,5 @@ func (p *Pool) Tick(now time.Time) {
 		}
 	}
 	p.doubtGangs()
-	p.limits.table.ReviewClaims()
+	p.limits.table.Tick()
 }
