@@ -15,7 +15,15 @@ type Client = messages.Client
 
 // Submit returns once the workflow is committed. A request that has no key is given a new one, so that no retry makes
 // a second workflow, and sends large tables of items ahead in pieces. It does not change the request.
+//
+// For a workflow with stage and no staged_files, it first sends the files that the jobs read. See [Stage].
 func Submit(ctx context.Context, to Client, request *messages.SubmitRequest) (*messages.SubmitResponse, error) {
+	if workflow := request.GetWorkflow(); workflow.GetStage() && workflow.StagedFiles == nil {
+		var err error
+		if request, err = withFilesSent(ctx, to, request); err != nil {
+			return nil, err
+		}
+	}
 	if job, isJob := to.(jobClient); isJob && request.GetKey() == "" {
 		return submitChild(ctx, job, request)
 	}

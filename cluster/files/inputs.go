@@ -159,7 +159,7 @@ func isFolder(name string) bool { return strings.HasSuffix(name, "/") }
 
 func (j *Job) addMatches(ctx context.Context, pattern string) error {
 	base, rest := doublestar.SplitPattern(pattern)
-	matches, err := doublestar.Glob(subtree{j.disk, j.locate(base)}, rest, doublestar.WithFailOnIOErrors(), doublestar.WithNoFollow(), doublestar.WithNoHidden())
+	matches, err := glob(j.disk, j.locate(base), rest)
 	if err != nil {
 		return inputError(pattern, err)
 	}
@@ -180,6 +180,11 @@ func (j *Job) addMatches(ctx context.Context, pattern string) error {
 		return missing("nothing matches its input %s", pattern)
 	}
 	return nil
+}
+
+// glob gives the names in a folder that match a pattern.
+func glob(disk Disk, folder, pattern string) ([]string, error) {
+	return doublestar.Glob(subtree{disk, folder}, pattern, doublestar.WithFailOnIOErrors(), doublestar.WithNoFollow(), doublestar.WithNoHidden())
 }
 
 // subtree is a folder of a Disk as doublestar wants it.

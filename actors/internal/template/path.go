@@ -110,6 +110,9 @@ func (s scanner) mistakeInPath(typed string) error {
 // Uses lists the mentions of names in the path.
 func (p *Path) Uses() []Use { return p.word.uses() }
 
+// Fixed gives the path if it has no placeholders, and so is the same for every job.
+func (p *Path) Fixed() (path string, is bool) { return p.word.literal[0], len(p.word.holes) == 0 }
+
 // IsName reports whether the path is a named output and nothing else.
 func (p *Path) IsName() bool {
 	return p.word.alone() && p.word.holes[0].value == namedPaths && p.word.holes[0].part == wholePath

@@ -49,12 +49,20 @@ func Submit(ctx context.Context, to messages.Client, request *messages.SubmitReq
 // Separate takes the large tables out of a submit. It gives the workflow that refers to them by their digests, which is
 // what a cluster stores, and the pieces in which to upload them. It does not change the request.
 func Separate(request *messages.SubmitRequest) (*messages.Workflow, []*messages.UploadRequest, error) {
-	if !slices.ContainsFunc(request.GetWorkflow().GetSteps(), hasLargeTable) {
+	hasManyFiles := isLarge(request.GetWorkflow().GetStagedFiles())
+	if !hasManyFiles && !slices.ContainsFunc(request.GetWorkflow().GetSteps(), hasLargeTable) {
 		return request.GetWorkflow(), nil, nil
 	}
 	workflow := ShallowCopy(request.Workflow)
 	workflow.Steps = slices.Clone(workflow.Steps)
 	var uploads []*messages.UploadRequest
+	if hasManyFiles {
+		var err error
+		workflow.StagedFiles, uploads, err = separateSource(workflow.StagedFiles, fmt.Sprintf("%q/files", request.Key))
+		if err != nil {
+			return nil, nil, err
+		}
+	}
 	for i, step := range workflow.Steps {
 		if !hasLargeTable(step) {
 			continue
@@ -117,16 +125,26 @@ func separateStep(step *messages.Step, place string) (*messages.Step, []*message
 		if !isLarge(source) {
 			continue
 		}
-		table, err := describeTable(source, fmt.Sprintf("%s/%d", place, i))
+		separated, more, err := separateSource(source, fmt.Sprintf("%s/%d", place, i))
 		if err != nil {
 			return nil, nil, err
 		}
-		pieces = append(pieces, piecesOf(source, table.Id)...)
-		source = ShallowCopy(source)
-		source.Values, source.Upload = nil, table
-		step.Each.Sources[i] = source
+		step.Each.Sources[i] = separated
+		pieces = append(pieces, more...)
 	}
 	return step, pieces, nil
+}
+
+// separateSource gives a copy of the source that refers to its table instead of holding it, and the table's pieces.
+func separateSource(source *messages.Source, place string) (*messages.Source, []*messages.UploadRequest, error) {
+	table, err := describeTable(source, place)
+	if err != nil {
+		return nil, nil, err
+	}
+	separated := ShallowCopy(source)
+	separated.Values = nil
+	separated.Upload = table
+	return separated, piecesOf(source, table.Id), nil
 }
 
 func describeTable(source *messages.Source, place string) (*messages.UploadedTable, error) {

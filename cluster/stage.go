@@ -1,0 +1,40 @@
+package cluster
+
+import (
+	"context"
+
+	"github.com/muster/muster/cluster/files"
+	"github.com/muster/muster/cluster/internal/client"
+	"github.com/muster/muster/messages"
+)
+
+// Stage lets a workflow's commands run on workers that share no disk with this program. The submit sends the files that
+// they read, each job runs in an empty folder of its own, and [Run.Fetch] brings back their [Outputs].
+//
+// Paths start at the current directory or, if the first command with files has an absolute [Dir], there. They may not
+// leave that folder, and absolute ones are left to the worker. A job reads the files that its command names, its [Inputs]
+// and the outputs of the steps above it. Functions run as they always do.
+func Stage() Option {
+	return Option{name: "Stage", workflow: func(r *messages.SubmitRequest) { r.Workflow.Stage = true }}
+}
+
+// diskHolder is a client whose submitter has a disk other than this machine's, as in a simulation.
+type diskHolder interface{ SubmitterDisk() files.Disk }
+
+// withFilesSent sends the files of a staged workflow, and gives a copy of the request that lists them.
+func withFilesSent(ctx context.Context, to Client, request *messages.SubmitRequest) (*messages.SubmitRequest, error) {
+	disk := files.Local
+	if holder, is := to.(diskHolder); is {
+		disk = holder.SubmitterDisk()
+	}
+	snapshot, err := files.New(disk).Snapshot(ctx, request.Workflow)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := snapshot.Send(ctx, to, nil); err != nil {
+		return nil, err
+	}
+	request = client.ShallowCopy(request)
+	request.Workflow = snapshot.Workflow
+	return request, nil
+}
