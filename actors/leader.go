@@ -29,6 +29,8 @@ type LeaderConfig struct {
 	// Private says that the node's own worker is the only one there can be. Any other worker on record is
 	// treated as gone without waiting for its timeout, and no minimum quality applies.
 	Private bool
+	// KeepsRequests promises that no request is changed after [Leader.Serve], which then need not copy a large workflow.
+	KeepsRequests bool
 	// ClaimFeature, if set, reports whether every server has a feature, and if so keeps out any that lacks it from then
 	// on. The leader asks just before it first uses a feature that no workflow asked for. It must not block.
 	ClaimFeature func(name string) bool
@@ -59,6 +61,7 @@ type Leader struct {
 // SpawnLeader starts a LifecycleManager, which builds its children from what the store holds.
 func SpawnLeader(rt Runtime, config LeaderConfig) *Leader {
 	l := &Leader{rt: rt.inner(), config: config, stopped: make(chan struct{}), calls: map[*call]struct{}{}}
+	l.plans.KeepsSpecs = config.KeepsRequests
 	l.watchers = watchers.NewRegistry(rt.Clock)
 	l.reader = newReader(config.Store.View, l.watchers)
 	l.reader.ProgressOf = l.board.Of

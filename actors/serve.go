@@ -16,7 +16,6 @@ import (
 // Serve answers an API request, on the caller's goroutine, handing each response to send. It blocks
 // only in wait, which returns when done is closed or gives the reason why it will wait no longer.
 // Logs and servers are not its business. After a refusal with the code for unavailable, the request may be sent again.
-// A submitted workflow is not copied, since it may be very large, so it must not be changed afterwards.
 //
 // For programs written against the first release, it also takes a [*messages.Settings] for [Leader.Configure], a
 // [*wire.Tally] for [Leader.Tally] and a [*messages.WorkerInfo] for [Leader.CatchUp].

@@ -82,7 +82,9 @@ func (c *promises) noteDue(job *jobFacts, record *wire.JobRecord) {
 }
 
 // expectDelay keeps a simulation in which nothing happens for this long from counting as stuck.
-func (s *Sim) expectDelay(d time.Duration) { s.horizon = max(s.horizon, idleHorizon+min(d, longestDelay)) }
+func (s *Sim) expectDelay(d time.Duration) {
+	s.horizon = max(s.horizon, idleHorizon+min(d, longestDelay))
+}
 
 func (s *Sim) expectRetryDelays(workflow *messages.Workflow) {
 	for _, step := range workflow.Steps {

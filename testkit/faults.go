@@ -43,6 +43,8 @@ func (p *Pool) StartLeader() {
 	n.triggersBug = p.triggersBug
 	l := &leader{node: n, store: p.newStore(n)}
 	l.actors = actors.SpawnLeader(n.runtime(), actors.LeaderConfig{
+		KeepsRequests: true,
+
 		Store: l.store, Executor: &executor{pool: p, node: n}, Term: p.term, Settings: p.settings,
 		ClaimFeature: p.claimFeature, GaveUp: func(error) { l.gaveUp = true },
 	})

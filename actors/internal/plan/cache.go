@@ -19,14 +19,20 @@ const (
 // Cache spares the compiling of steps that are submitted again and again, as a service's are. Steps that differ only
 // in their input, limits and rates count as the same. The zero value is ready to use, and any goroutine may use it.
 type Cache struct {
+	// KeepsSpecs spares the copy of a large workflow, whose owner then must not change it.
+	KeepsSpecs bool
+
 	mu sync.Mutex
 	// steps holds compiled steps, with no Spec and no edges, by the encoding of their Spec without those.
 	steps map[string]Step
 }
 
-// Compile gives what the function [Compile] would.
+// Compile gives what the function [Compile] would, for a copy of spec.
 func (c *Cache) Compile(spec *messages.Workflow) (*Plan, error) {
 	if len(spec.GetSteps()) > fewSteps {
+		if !c.KeepsSpecs {
+			spec = proto.CloneOf(spec)
+		}
 		return Compile(spec)
 	}
 	// Making a step's key changes the step for a moment, and others may be reading spec.

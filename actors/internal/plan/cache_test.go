@@ -82,3 +82,16 @@ func TestTheCacheKeepsOnlySoManySmallSteps(t *testing.T) {
 	}
 	require.False(t, compiledOnce(first, cached(t, &cache, &messages.Step{Function: "f"})))
 }
+
+func TestAPlanDoesNotChangeWithTheWorkflowThatItWasCompiledFrom(t *testing.T) {
+	for _, steps := range []int{1, 1000} {
+		spec := &messages.Workflow{}
+		for i := range steps {
+			spec.Steps = append(spec.Steps, &messages.Step{Name: fmt.Sprint(i), Function: "f", Input: "1"})
+		}
+		compiled, err := new(plan.Cache).Compile(spec)
+		require.NoError(t, err)
+		spec.Steps[0].Input = "2"
+		require.Equal(t, "1", compiled.Steps[0].Spec.Input)
+	}
+}

@@ -50,6 +50,7 @@ func (s *Server) lead(term state.Term) {
 	s.readRotations()
 	s.agreement.beginTerm()
 	s.agree(nil)
+	config.KeepsRequests = true
 	config.ClaimFeature = s.agreement.claim
 	leader := actors.SpawnLeader(s.config.Runtime, config)
 	life, end := context.WithCancel(term.Context)
