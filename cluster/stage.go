@@ -38,3 +38,11 @@ func withFilesSent(ctx context.Context, to Client, request *messages.SubmitReque
 	request.Workflow = snapshot.Workflow
 	return request, nil
 }
+
+// Fetch writes the outputs of a workflow that was submitted with [Stage] into a folder, each by a rename. It does not wait,
+// and takes those of the jobs that have succeeded so far. What is there already is not downloaded again. A file that Muster
+// did not make is moved to NAME.aside-1, and the unchanged earlier output of a job that has failed is removed.
+func (r *Run) Fetch(ctx context.Context, folder string) error {
+	delivery := files.Delivery{Client: r.client, Folder: folder}
+	return delivery.Fetch(ctx, r.ID(), "")
+}

@@ -67,18 +67,18 @@ func (j *Job) clear(o output) error {
 }
 
 // whyKept says why what lies at an output's path must not be removed, and is empty if it may be.
-func (j *Job) whyKept(o output) string {
+func (p project) whyKept(o output) string {
 	switch {
 	case o.record == nil:
 		return "Muster did not make it"
 	case o.record.Success != nil && !o.isAsMade():
 		return "it was changed after its job made it"
 	case o.record.Success != nil:
-		return j.onlyCopyOf(o.record.Success.Consumed)
-	case !j.leftByClaim(o.path, *o.found) || o.record.FolderInode != j.folderInode(o.path):
+		return p.onlyCopyOf(o.record.Success.Consumed)
+	case !p.leftByClaim(o.path, *o.found) || o.record.FolderInode != p.folderInode(o.path):
 		return "it was changed after the last sign of an unfinished job"
 	}
-	return j.onlyCopyOf(o.record.Mentioned)
+	return p.onlyCopyOf(o.record.Mentioned)
 }
 
 // folderInode tells the folder of a path from one that has taken its place. The files in that one keep their old times, so
@@ -108,11 +108,11 @@ func (p project) leftByClaim(path string, found content) bool {
 	return err == nil && found.changed <= info.ModTime().UnixNano()
 }
 
-func (j *Job) moveAside(path string) (suffix string, err error) {
+func (p project) moveAside(path string) (suffix string, err error) {
 	for n := 1; ; n++ {
 		suffix = fmt.Sprint(".aside-", n)
-		if _, err := j.disk.Lstat(path + suffix); isAbsent(err) {
-			return suffix, j.disk.Rename(path, path+suffix)
+		if _, err := p.disk.Lstat(path + suffix); isAbsent(err) {
+			return suffix, p.disk.Rename(path, path+suffix)
 		} else if err != nil {
 			return "", err
 		}

@@ -12,6 +12,8 @@ func difference(before, now *protocol.OutputSuccess, resultWanted bool) string {
 	switch {
 	case now.Spoiled != "":
 		return now.Spoiled
+	case before.Spoiled == madeElsewhere:
+		return madeElsewhere
 	case !bytes.Equal(before.Command, now.Command):
 		return commandChanged(before, now)
 	case !bytes.Equal(before.Env, now.Env):

@@ -34,9 +34,9 @@ type source struct {
 	stamp stamp
 }
 
-// FolderOf gives the submitter's folder of a staged workflow that has no snapshot yet. Unless it has a project, that is the
+// folderOf gives the submitter's folder of a staged workflow that has no snapshot yet. Unless it has a project, that is the
 // directory of its first command, as for the records of a run in place, or the current one if that is not absolute.
-func FolderOf(workflow *messages.Workflow) (string, error) {
+func folderOf(workflow *messages.Workflow) (string, error) {
 	if workflow.Project != "" {
 		return absolute(workflow.Project)
 	}
@@ -53,7 +53,7 @@ func FolderOf(workflow *messages.Workflow) (string, error) {
 // Snapshot finds and hashes all that a leader may look up for the jobs of a staged workflow. It does not change the
 // workflow. What the user must correct is a refusal with the code for invalid.
 func (k *Keeper) Snapshot(ctx context.Context, workflow *messages.Workflow) (*Snapshot, error) {
-	folder, err := FolderOf(workflow)
+	folder, err := folderOf(workflow)
 	if err != nil {
 		return nil, err
 	}
@@ -78,6 +78,19 @@ func (k *Keeper) Snapshot(ctx context.Context, workflow *messages.Workflow) (*Sn
 	}
 	s.Workflow.StagedFiles = table
 	return s, nil
+}
+
+// AsPlanned gives a workflow in the form that a leader checks and plans. For a staged one that is a shallow copy, whose
+// working directories start at its folder.
+func AsPlanned(workflow *messages.Workflow) (*messages.Workflow, error) {
+	if !workflow.Stage {
+		return workflow, nil
+	}
+	folder, err := folderOf(workflow)
+	if err != nil {
+		return nil, err
+	}
+	return project{disk: Local, root: folder}.relocated(workflow)
 }
 
 // relocated gives a copy of a workflow that does not say where its folder lies.

@@ -349,7 +349,7 @@ func (c *collector) addFile(job *actors.Footprint, name string, info fs.FileInfo
 		return err
 	}
 	c.sources[wire.Hash(hash)] = from
-	return c.addRow(job, &messages.StagedFile{Path: name, Hash: hash[:], Size: info.Size(), Executable: info.Mode()&0o100 != 0})
+	return c.addRow(job, &messages.StagedFile{Path: name, Hash: hash[:], Size: info.Size(), Executable: isExecutable(info)})
 }
 
 func (c *collector) addRow(job *actors.Footprint, file *messages.StagedFile) error {

@@ -20,7 +20,7 @@ const (
 )
 
 // Strays lists the outputs that earlier runs of a workflow made, that are still there, and that are not among the current
-// ones. It takes absolute paths, and gives them relative to the project where they lie in it.
+// ones. It takes paths that are absolute or start at the project, and gives them relative to the project where they lie in it.
 func (k *Keeper) Strays(projectFolder, workflow string, current iter.Seq[string]) ([]string, error) {
 	p, err := k.project(projectFolder)
 	if err != nil {

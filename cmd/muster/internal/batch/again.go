@@ -21,7 +21,8 @@ func (b *Batch) reusesInsteadOfResuming(earlier *messages.WorkflowStatus) bool {
 }
 
 func (b *Batch) noteUncheckedFiles() {
-	if b.Submission.HasOutputs() {
+	// A staged workflow is resumed only if its files are the same.
+	if b.Submission.HasOutputs() && !b.Submission.Workflow.Stage {
 		b.Console.Say("--resume does not look at the files of jobs that succeeded; to run what has changed, leave it out")
 	}
 }

@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,6 +39,8 @@ type attachment struct {
 	// unfit receives the refusal of a job that must run and cannot, which is kept in unfitErr once it has cancelled the workflow.
 	unfit    chan error
 	unfitErr error
+	// delivery is nil unless the workflow is staged and has outputs.
+	delivery *delivery
 }
 
 // attach prints output and progress until the workflow has ended and its jobs have stopped.
@@ -58,6 +61,8 @@ func (b *Batch) attach(ctx context.Context, client messages.Client, from start) 
 	b.sequence.Printer, b.sequence.InOrder = printer, b.InOrder
 	a := &attachment{Batch: b, client: client, turn: output.NewTurn(), unwritable: make(chan error, 1), unfit: make(chan error, 1)}
 	a.id.Store(from.id)
+	a.delivery = b.startDelivery(ctx, client, from.id)
+	defer a.delivery.abandon()
 
 	err := a.watch(ctx, from)
 	if err != nil && b.shared {
@@ -65,7 +70,12 @@ func (b *Batch) attach(ctx context.Context, client messages.Client, from start) 
 	} else if err != nil {
 		return err
 	}
-	return a.conclude(ctx)
+	undelivered := a.finishDelivery(ctx)
+	err = a.conclude(ctx)
+	if undelivered != nil && err != nil {
+		b.Console.Say("%s", terminal.Lines(undelivered.Error()))
+	}
+	return cmp.Or(err, undelivered)
 }
 
 func (a *attachment) watch(interrupted context.Context, from start) error {
@@ -85,6 +95,9 @@ func (a *attachment) watch(interrupted context.Context, from start) error {
 		})
 	}
 	a.progress = terminal.StartProgress(a.Console)
+	if a.delivery != nil {
+		a.progress.Show(&a.delivery.Transfer)
+	}
 	defer canceller.Wait()
 	defer stop(nil)
 	defer a.progress.Stop()

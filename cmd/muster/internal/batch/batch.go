@@ -112,6 +112,9 @@ func (b *Batch) findEarlier(ctx context.Context, client messages.Client, latest 
 		find = b.findToUpdate
 	}
 	earlier, err := find(ctx, client, ref)
+	if err == nil {
+		err = b.catchUp(ctx, client, earlier)
+	}
 	if err != nil || earlier == nil || earlier.Outdated || !b.InOrder || len(earlier.Remaining) == 0 {
 		return earlier, err
 	}
@@ -128,7 +131,7 @@ func (b *Batch) findEarlier(ctx context.Context, client messages.Client, latest 
 }
 
 func (b *Batch) findToResume(ctx context.Context, client messages.Client, ref *messages.WorkflowRef) (*resume.Earlier, error) {
-	earlier, err := resume.Find(ctx, client, ref, b.Submission.Workflow)
+	earlier, err := resume.Find(ctx, client, ref, b.Submission.AsSubmitted())
 	mismatch, _ := errors.AsType[*resume.MismatchError](err)
 	switch {
 	case mismatch != nil && b.reusesInsteadOfResuming(mismatch.Status), earlier != nil && b.reusesInsteadOfResuming(earlier.Status):
@@ -136,6 +139,8 @@ func (b *Batch) findToResume(ctx context.Context, client messages.Client, ref *m
 	case earlier != nil && b.Submission.Reruns():
 		return nil, exit.Usage.Errorf("--resume keeps the jobs that succeeded in %s, so it cannot be used with --rerun unless you add --update",
 			report.Title(earlier.Status))
+	case mismatch != nil && b.Submission.Workflow.Stage:
+		return nil, b.refuseStagedMismatch(mismatch)
 	case mismatch != nil:
 		return nil, exit.Usage.Errorf("%w\nTo list its jobs: %s\nTo keep the jobs that are the same and run the rest, add --update\n"+
 			"Repeat it as it was, or %s", err, b.Where.Suggest("jobs", strconv.FormatInt(mismatch.Status.Id, 10)), b.howToStartAfresh())

@@ -44,7 +44,8 @@ func (b *Batch) inDirectory(ctx context.Context, dir string, logger hclog.Logger
 	}
 	logger = b.showingGPUWarnings(logger, steps)
 	config := cluster.Config{Dir: dir, Logger: logger, Worker: workerFor(steps, b.Jobs.OnMachine(runtime.NumCPU()))}
-	if err := checkDirectories(steps); err != nil {
+	// A staged job's working directory is made for it.
+	if err := checkDirectories(steps); err != nil && !b.Submission.Workflow.Stage {
 		return err
 	}
 	if err := checkNeeds(ctx, config, steps); err != nil {

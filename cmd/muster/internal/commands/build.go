@@ -39,6 +39,12 @@ func build(ctx context.Context, console *terminal.Console, flags *submission.Fla
 	if flags.DryRun {
 		return built, built.PrintCommands(ctx, console)
 	}
+	if err := built.TakeSnapshot(ctx, console); err != nil {
+		return nil, err
+	}
+	if flags.Explain && built.Workflow.Stage {
+		return built, built.PrintSnapshot(console)
+	}
 	if flags.Explain {
 		return built, reuse.Explain(ctx, built.Workflow, console)
 	}

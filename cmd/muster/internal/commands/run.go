@@ -36,7 +36,8 @@ only if they are missing or out of date.
   muster run -k --bash 'wc -l < {}' ::: *.txt
   muster run --dir state --resume --csv samples.csv ./fit {file} --seed {seed}
   muster run --output {.}.mp3 ffmpeg -i {} {.}.mp3 ::: *.wav
-  muster run -f pipeline.yaml`,
+  muster run -f pipeline.yaml
+  muster run --stage -f pipeline.yaml`,
 		DisableFlagsInUseLine: true,
 		RunE: func(command *cobra.Command, words []string) (err error) {
 			ctx := command.Context()
@@ -51,6 +52,10 @@ only if they are missing or out of date.
 			}
 			if run.Submission, err = build(ctx, console, &flags, words); err != nil || flags.RunsNothing() {
 				return err
+			}
+			if run.Update && run.Submission.Workflow.Stage {
+				return exit.Usage.Errorf("--update keeps jobs without looking at their files, so it cannot be used with a staged workflow; " +
+					"leave out --resume and --update, and the jobs whose inputs are the same are reused")
 			}
 			interrupt.SurviveBrokenPipes()
 			run.Jobs = flags.Jobs

@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster/muster/cmd/muster/internal/terminal"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // longestQuote is how much of a command or an item a difference shows.
@@ -16,6 +17,9 @@ const longestQuote = 200
 
 // difference names the first way in which two workflows run different jobs, or is empty.
 func difference(was, now *messages.Workflow) string {
+	if was.Stage != now.Stage {
+		return changed("the workflow", staging(was), staging(now))
+	}
 	if len(was.Steps) != len(now.Steps) {
 		return fmt.Sprintf("it had %s, and now has %d", terminal.Count(int64(len(was.Steps)), "step"), len(now.Steps))
 	}
@@ -26,7 +30,29 @@ func difference(was, now *messages.Workflow) string {
 			return found
 		}
 	}
-	return ""
+	return filesDifference(was.StagedFiles, now.StagedFiles)
+}
+
+func staging(workflow *messages.Workflow) string {
+	if workflow.Stage {
+		return "staged"
+	}
+	return "not staged"
+}
+
+// filesDifference compares two snapshots. Of a large one only the digest is at hand.
+func filesDifference(was, now *messages.Source) string {
+	before, after := was.GetValues(), now.GetValues()
+	if was.GetUpload().GetDigest() == now.GetUpload().GetDigest() && slices.Equal(before, after) {
+		return ""
+	}
+	width := len(wire.StagedColumns())
+	for at := 0; at+width <= min(len(before), len(after)) && before[at] == after[at]; at += width {
+		if !slices.Equal(before[at:at+width], after[at:at+width]) {
+			return fmt.Sprintf("the file %s has changed since it was submitted", terminal.Text(before[at]))
+		}
+	}
+	return "its files have changed since it was submitted"
 }
 
 func stepDifference(was, now *messages.Step) string {

@@ -22,7 +22,11 @@ const (
 // Strays lists the files that earlier runs of a workflow made for jobs that its run with this status lacked or skipped.
 func Strays(ctx context.Context, client messages.Client, workflow *messages.Workflow, status *messages.WorkflowStatus) ([]string, error) {
 	ref := &messages.WorkflowRef{Id: status.Id}
-	workflow, err := withLateItems(ctx, client, workflow, ref)
+	project := workflow.Project
+	workflow, err := files.AsPlanned(workflow)
+	if err == nil {
+		workflow, err = withLateItems(ctx, client, workflow, ref)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -36,7 +40,7 @@ func Strays(ctx context.Context, client messages.Client, workflow *messages.Work
 			return nil, err
 		}
 	}
-	return files.New(readOnly{files.Local}).Strays(workflow.Project, status.Name, func(yield func(string) bool) {
+	return files.New(readOnly{files.Local}).Strays(project, status.Name, func(yield func(string) bool) {
 		for job := range jobs {
 			if marks := skipped[job.Step]; job.Index < int64(len(marks)) && marks[job.Index] {
 				continue

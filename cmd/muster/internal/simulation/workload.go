@@ -48,6 +48,8 @@ func Load(path string, guesses Guesses) (*Workload, error) {
 		}
 		w.workflow, w.locate = file.Workflow, file.Locate
 	}
+	// No file is read or made in a simulation, so none is sent either.
+	w.workflow.Stage = false
 	if _, err := actors.Preview(w.workflow); err != nil {
 		return nil, w.locate(err)
 	}

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster/muster/actors"
 	"github.com/muster/muster/cmd/muster/internal/workflowfile"
 	"github.com/muster/muster/messages"
 )
@@ -85,7 +84,7 @@ func stepNames(workflow *messages.Workflow) (names []string) {
 		}
 		return names
 	}
-	jobs, err := actors.Preview(workflow)
+	jobs, err := preview(workflow)
 	if err != nil {
 		return nil
 	}

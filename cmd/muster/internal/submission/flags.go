@@ -30,6 +30,7 @@ type Flags struct {
 	cancelWhen      messages.Detector
 	start           startFlags
 	keep            *durationpb.Duration
+	stage           bool
 
 	// stepFlags are those that describe the one step of a command line, and have no meaning with a file.
 	stepFlags *pflag.FlagSet
@@ -74,6 +75,7 @@ func (f *Flags) Register(flags *pflag.FlagSet) {
 	flagtypes.Define(flags, "keep", "", "forget the workflow `DURATION` after it ends, or keep it 'forever' (default: as the cluster does)", flagtypes.Keep, flagtypes.Into(&f.keep))
 	flagtypes.Define(flags, "rerun", "", "run the jobs of `STEP` even if their outputs are up to date; may be repeated", flagtypes.Word,
 		func(step string) { f.rerun = append(f.rerun, step) })
+	flags.BoolVar(&f.stage, "stage", false, "send the files that the jobs read and keep their outputs, for workers that share no disk with this machine")
 	flags.BoolVar(&f.DryRun, "dry-run", false, "print the commands, and run nothing")
 	flags.BoolVar(&f.Explain, "explain", false, "say which jobs would run, why, and with which inputs, and run nothing")
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/spf13/pflag"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/muster/muster/actors"
 	"github.com/muster/muster/cluster"
+	"github.com/muster/muster/cluster/files"
 	"github.com/muster/muster/cmd/muster/internal/exit"
 	"github.com/muster/muster/cmd/muster/internal/habits"
 	"github.com/muster/muster/cmd/muster/internal/starttime"
@@ -43,6 +43,9 @@ type Submission struct {
 	subject warnings.Subject
 	// startAt is what the workflow's StartAt was made from.
 	startAt starttime.Time
+	// snapshot is set once that of a staged workflow has been taken, and console is then where to tell of its upload.
+	snapshot *files.Snapshot
+	console  *terminal.Console
 }
 
 // Build reads the items or the workflow file that the flags and the words after them name. It calls warn if a stream keeps it waiting.
@@ -76,10 +79,13 @@ func (f *Flags) Build(words []string, stdin io.Reader, warn func(...string)) (*S
 	if err := s.setStart(f.start); err != nil {
 		return nil, exit.Usage.Wrap(err)
 	}
+	if err := s.setStage(f.stage); err != nil {
+		return nil, err
+	}
 	if err := markReruns(s.Workflow, f.rerun); err != nil {
 		return nil, exit.Usage.Wrap(err)
 	}
-	if s.preview, err = actors.Preview(s.Workflow); err != nil {
+	if s.preview, err = preview(s.Workflow); err != nil {
 		return nil, exit.Usage.Wrap(s.locate(err))
 	}
 	return s, nil
@@ -208,7 +214,10 @@ func (s *Submission) Submit(ctx context.Context, client messages.Client) (*messa
 			return nil, nil, err
 		}
 	}
-	request := &messages.SubmitRequest{Workflow: s.Workflow, Key: cmp.Or(s.Key, rand.Text()), Submitter: target.Submitter()}
+	if err := s.sendFiles(ctx, client); err != nil {
+		return nil, nil, err
+	}
+	request := &messages.SubmitRequest{Workflow: s.AsSubmitted(), Key: cmp.Or(s.Key, rand.Text()), Submitter: target.Submitter()}
 	request.AcceptExisting = s.AcceptExisting
 	response, err := cluster.Submit(ctx, client, request)
 	if err == nil && s.Key == "" {
@@ -222,7 +231,9 @@ func (s *Submission) Submit(ctx context.Context, client messages.Client) (*messa
 		err = fmt.Errorf("%w\nThe workflow may have been stored all the same; to be sure of only one, submit it again with --key %s",
 			err, terminal.ShellWord(request.Key))
 	}
-	return request, response, s.locate(err)
+	// A cluster that has lost a staged workflow has lost its files too, so a watch must submit it without its snapshot.
+	again := &messages.SubmitRequest{Workflow: s.Workflow, Key: request.Key, Submitter: request.Submitter, AcceptExisting: request.AcceptExisting}
+	return again, response, s.locate(err)
 }
 
 func (s *Submission) locate(err error) error {

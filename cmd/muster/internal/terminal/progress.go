@@ -25,9 +25,10 @@ const (
 
 // Progress is a bar on the console's status line. It shows nothing unless the console is interactive.
 type Progress struct {
-	counts  atomic.Pointer[messages.Counts]
-	stopped chan struct{}
-	drawer  sync.WaitGroup
+	counts   atomic.Pointer[messages.Counts]
+	transfer atomic.Pointer[Transfer]
+	stopped  chan struct{}
+	drawer   sync.WaitGroup
 }
 
 // StartProgress shows a bar, after a moment, until [Progress.Stop].
@@ -58,9 +59,17 @@ func (p *Progress) draw(console *Console) {
 		case <-p.stopped:
 			return
 		case now := <-ticker.C:
+			moving := p.transfer.Load().text()
 			if counts := p.counts.Load(); counts != nil {
 				pace.note(now, counts.Succeeded+counts.Failed)
-				console.showStatus(func(width int) string { return bar(console, counts, pace, now, width) })
+				console.showStatus(func(width int) string {
+					if moving == "" || len(moving)+len("  ") > width {
+						return bar(console, counts, pace, now, width)
+					}
+					return bar(console, counts, pace, now, width-len(moving)-len("  ")) + "  " + moving
+				})
+			} else if moving != "" {
+				console.showStatus(func(width int) string { return moving[:max(0, min(len(moving), width))] })
 			}
 		}
 	}

@@ -20,6 +20,8 @@ import (
 
 // File is a workflow, and where in its file each part was written.
 type File struct {
+	// Folder is the absolute path of the folder that it lies in.
+	Folder   string
 	Workflow *messages.Workflow
 	// StartAt is what the workflow's StartAt was made from.
 	StartAt starttime.Time

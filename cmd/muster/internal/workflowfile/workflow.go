@@ -29,6 +29,7 @@ var workflowKeys = keys[*workflow]{
 	"start_in":    (*decoder).startIn,
 	"start_at":    (*decoder).startAt,
 	"keep":        func(d *decoder, w *workflow, f field) { w.Keep = d.keep(f) },
+	"stage":       func(d *decoder, w *workflow, f field) { w.Stage = d.boolean(f) },
 	"cwd":         func(d *decoder, w *workflow, f field) { w.cwd = d.absolutePath(f) },
 	"env":         func(d *decoder, w *workflow, f field) { w.env = d.variables(f) },
 	"steps":       func(d *decoder, w *workflow, f field) { w.steps = d.list(f, "a list, each step starting with a dash") },
@@ -47,7 +48,7 @@ func (d *decoder) file(root *yaml.Node) *File {
 	w := &workflow{Workflow: &messages.Workflow{Name: d.name}, cwd: d.dir}
 	workflowKeys.apply(d, w, "a workflow", fields)
 
-	file := &File{Workflow: w.Workflow, StartAt: w.startAt, path: d.path, top: positionOf(root.Line, fields)}
+	file := &File{Workflow: w.Workflow, StartAt: w.startAt, Folder: d.dir, path: d.path, top: positionOf(root.Line, fields)}
 	switch line, _ := file.top.of("steps"); {
 	case len(w.steps) == 0:
 		d.failAt(line, "the workflow has no steps; list them under the key steps")

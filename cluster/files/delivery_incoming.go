@@ -1,0 +1,283 @@
+package files
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/muster/muster/cluster/internal/transfer"
+	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
+)
+
+const (
+	// incomingFolder holds what is being downloaded, named by its hash. What an interrupted delivery leaves there is resumed.
+	incomingFolder = stateFolder + "/incoming"
+	// workFolder is where an output is put together.
+	workFolder   = incomingFolder + "/work"
+	incomingLock = stateFolder + "/incoming.lock"
+	lockPoll     = 20 * time.Millisecond
+	// resumedPiece is how much of an interrupted download is asked for at a time.
+	resumedPiece = 1 << 20
+)
+
+// incoming is the folder of downloads, while this process holds its lock.
+type incoming struct {
+	*destination
+	lock *flock.Flock
+	// checked holds the contents that are there whole and have matched their hashes.
+	checked map[wire.Hash]bool
+	// uses counts how many more files are to be made of each content. The last one takes it away.
+	uses map[wire.Hash]int
+	pace transfer.Pace
+}
+
+func incomingName(hash wire.Hash) string { return incomingFolder + "/" + hash.String() }
+
+func (d *destination) openIncoming(ctx context.Context) (*incoming, error) {
+	if err := d.prepareRecords(); err != nil {
+		return nil, err
+	}
+	// The lock is opened by its path, so the root first shows that this does not lead out of the folder.
+	if err := d.disk.Append(d.pathOf(incomingLock), nil); err != nil {
+		return nil, err
+	}
+	in := &incoming{destination: d, lock: flock.New(d.pathOf(incomingLock)), checked: map[wire.Hash]bool{}, uses: map[wire.Hash]int{}}
+	if _, err := in.lock.TryLockContext(ctx, lockPoll); err != nil {
+		return nil, err
+	}
+	if err := in.clear(); err != nil {
+		in.close()
+		return nil, err
+	}
+	return in, nil
+}
+
+func (in *incoming) close() { _ = in.lock.Close() }
+
+// clear empties the folder in which outputs are put together.
+func (in *incoming) clear() error {
+	if err := in.dir.RemoveAll(workFolder); err != nil {
+		return err
+	}
+	return in.dir.MkdirAll(workFolder, 0o777)
+}
+
+// sweepIncoming removes the downloads that nobody has come back for in a day, and the folder if that leaves it empty.
+func (d *destination) sweepIncoming() {
+	if _, err := d.dir.Stat(incomingLock); err != nil {
+		return
+	}
+	lock := flock.New(d.pathOf(incomingLock))
+	defer func() { _ = lock.Close() }()
+	if locked, _ := lock.TryLock(); !locked {
+		return
+	}
+	_ = d.dir.RemoveAll(workFolder)
+	entries, _ := d.disk.ReadDir(d.pathOf(incomingFolder))
+	for _, entry := range entries {
+		name := path.Join(incomingFolder, entry.Name())
+		if age, _ := d.ageOf(d.pathOf(name)); age > tidyEvery {
+			_ = d.dir.RemoveAll(name)
+		}
+	}
+	_ = d.dir.Remove(incomingFolder)
+}
+
+// gather brings in all the contents of the parcels, and gives the number that it has downloaded.
+func (in *incoming) gather(ctx context.Context, from messages.Client, parcels []*parcel, progress func(done int64)) (downloaded int64, err error) {
+	left, err := in.leftovers()
+	if err != nil {
+		return 0, err
+	}
+	var lacking []transfer.File
+	var resumed int64
+	listed := map[wire.Hash]bool{}
+	for _, p := range parcels {
+		for _, staged := range p.files {
+			file := transfer.File{Hash: wire.Hash(staged.Hash), Size: staged.Size, Name: staged.Path}
+			switch local := p.atHand[digest(staged.Hash)]; {
+			case in.checked[file.Hash] || listed[file.Hash]:
+				continue
+			case local != "":
+				in.checked[file.Hash] = in.copyIn(ctx, local, file) == nil
+			case left[file.Hash.String()]:
+				before := resumed
+				in.checked[file.Hash] = in.resume(ctx, from, file, func(more int) {
+					resumed += int64(more)
+					progress(resumed)
+				}) == nil
+				if in.checked[file.Hash] && resumed > before {
+					downloaded++
+				}
+			}
+			if ctx.Err() != nil {
+				return downloaded, context.Cause(ctx)
+			}
+			if !in.checked[file.Hash] {
+				listed[file.Hash] = true
+				lacking = append(lacking, file)
+			}
+		}
+	}
+	create := func(file transfer.File) (transfer.Target, error) {
+		created, err := in.create(file.Hash)
+		return download{created, func() {
+			in.checked[file.Hash] = true
+			downloaded++
+		}}, err
+	}
+	options := transfer.Options{Pace: &in.pace, Progress: func(done, _ int64) { progress(resumed + done) }}
+	err = transfer.Pull(ctx, transfer.ReadFrom(from), lacking, create, options)
+	return downloaded, err
+}
+
+// leftovers gives the names of the regular files that are there.
+func (in *incoming) leftovers() (map[string]bool, error) {
+	entries, err := in.disk.ReadDir(in.pathOf(incomingFolder))
+	names := make(map[string]bool, len(entries))
+	for _, entry := range entries {
+		names[entry.Name()] = entry.Type().IsRegular()
+	}
+	return names, err
+}
+
+// create never writes through what is there, which could be a link.
+func (in *incoming) create(hash wire.Hash) (*os.File, error) {
+	const flags = os.O_WRONLY | os.O_CREATE | os.O_EXCL
+	file, err := in.dir.OpenFile(incomingName(hash), flags, 0o666)
+	if errors.Is(err, os.ErrExist) && in.dir.RemoveAll(incomingName(hash)) == nil {
+		return in.dir.OpenFile(incomingName(hash), flags, 0o666)
+	}
+	return file, err
+}
+
+// download is a file that is being fetched. One that is discarded stays, to be resumed or overwritten.
+type download struct {
+	*os.File
+	kept func()
+}
+
+func (d download) Discard() { _ = d.Close() }
+
+func (d download) Keep() error {
+	if err := d.Close(); err != nil {
+		return err
+	}
+	d.kept()
+	return nil
+}
+
+var errOtherContent = errors.New("it has other content")
+
+// copyIn takes a content from a file that had it a moment ago.
+func (in *incoming) copyIn(ctx context.Context, local string, file transfer.File) error {
+	source, err := in.disk.Open(local)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = source.Close() }()
+	copied, err := in.create(file.Hash)
+	if err != nil {
+		return err
+	}
+	sum := sha256.New()
+	_, err = io.Copy(io.MultiWriter(copied, sum), interruptible{ctx, source})
+	if err == nil && wire.Hash(sum.Sum(nil)) != file.Hash {
+		err = errOtherContent
+	}
+	return errors.Join(err, copied.Close())
+}
+
+// resume completes an interrupted download.
+func (in *incoming) resume(ctx context.Context, from messages.Client, file transfer.File, progress func(more int)) (err error) {
+	partial, err := in.dir.OpenFile(incomingName(file.Hash), os.O_RDWR, 0)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, partial.Close()) }()
+	sum := sha256.New()
+	offset, err := io.Copy(sum, interruptible{ctx, partial})
+	for err == nil && offset < file.Size {
+		request := &messages.ReadFilesRequest{Files: []*messages.FilePosition{{Hash: file.Hash[:], Offset: offset}}, MaxBytes: resumedPiece}
+		response, readErr := messages.Call(ctx, from, request)
+		if readErr != nil {
+			return readErr
+		}
+		if len(response.Pieces) == 0 || len(response.Pieces[0].Data) == 0 {
+			return errOtherContent
+		}
+		var written int
+		written, err = io.MultiWriter(partial, sum).Write(response.Pieces[0].Data)
+		offset += int64(written)
+		progress(written)
+	}
+	if err == nil && wire.Hash(sum.Sum(nil)) != file.Hash {
+		return errOtherContent
+	}
+	return err
+}
+
+// expect says which outputs are going to be put together.
+func (in *incoming) expect(parcels []*parcel) {
+	for _, p := range parcels {
+		for _, file := range p.files {
+			in.uses[wire.Hash(file.Hash)]++
+		}
+	}
+}
+
+// assemble makes an output out of contents that have been gathered, and gives its path.
+func (in *incoming) assemble(p *parcel) (string, error) {
+	const name = workFolder + "/output"
+	return in.pathOf(name), in.build(&p.top, name)
+}
+
+func (in *incoming) build(e *entry, name string) error {
+	switch {
+	case e.file.GetLink() != "":
+		return in.dir.Symlink(e.file.Link, name)
+	case e.file != nil:
+		return in.buildFile(e.file, name)
+	}
+	if err := in.dir.Mkdir(name, 0o777); err != nil {
+		return err
+	}
+	for part, child := range e.children {
+		if err := in.build(child, name+"/"+part); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (in *incoming) buildFile(file *messages.StagedFile, name string) error {
+	hash := wire.Hash(file.Hash)
+	if !in.checked[hash] {
+		return fmt.Errorf("the content of %s has not arrived", file.Path)
+	}
+	in.uses[hash]--
+	var err error
+	if in.uses[hash] > 0 {
+		err = in.copyFile(incomingName(hash), name, 0o666)
+	} else {
+		delete(in.checked, hash)
+		err = in.dir.Rename(incomingName(hash), name)
+	}
+	if err != nil || !file.Executable {
+		return err
+	}
+	info, err := in.dir.Lstat(name)
+	if err != nil {
+		return err
+	}
+	// Whoever the umask lets read it may run it.
+	return in.dir.Chmod(name, info.Mode()|info.Mode()&0o444>>2)
+}
