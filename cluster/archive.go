@@ -10,6 +10,7 @@ import (
 	"github.com/muster/muster/actors"
 	"github.com/muster/muster/cluster/internal/backup"
 	"github.com/muster/muster/cluster/internal/credentials"
+	"github.com/muster/muster/cluster/internal/filestore"
 	"github.com/muster/muster/cluster/internal/logs"
 	"github.com/muster/muster/cluster/internal/rpc"
 	"github.com/muster/muster/cluster/internal/server"
@@ -22,6 +23,7 @@ type Archive struct {
 	dir    string
 	state  *state.ReadOnly
 	logs   *logs.Store
+	files  *filestore.Depot
 	closed atomic.Bool
 }
 
@@ -36,7 +38,8 @@ func Inspect(dir string) (*Archive, error) {
 	if err != nil {
 		return nil, errors.Join(err, stored.Close())
 	}
-	return &Archive{dir: dir, state: stored, logs: output}, nil
+	files := filestore.NewDepot(dir, filestore.ReadOnly{Store: filestore.NewDisk(dir, filestore.Config{})}, filestore.Config{})
+	return &Archive{dir: dir, state: stored, logs: output, files: files}, nil
 }
 
 // Do implements [Client] for the requests that only read. A watch sends what there is and ends.
@@ -70,6 +73,12 @@ func (a *Archive) read(ctx context.Context, request proto.Message, receive func(
 			}
 			return receive(piece)
 		})
+	case *messages.ReadFilesRequest:
+		response, err := a.files.Read(ctx, request)
+		if err != nil {
+			return err
+		}
+		return receive(response)
 	case *messages.ReadLogRequest:
 		if err := server.RefuseForgotten(a.state.View, request.GetWorkflow()); err != nil {
 			return err
@@ -86,5 +95,6 @@ func (a *Archive) read(ctx context.Context, request proto.Message, receive func(
 // Close may be called again.
 func (a *Archive) Close() error {
 	a.closed.Store(true)
+	a.files.Close()
 	return errors.Join(a.logs.Close(), a.state.Close())
 }

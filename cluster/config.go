@@ -55,6 +55,8 @@ type Config struct {
 	// MaxLog is the most bytes that this node keeps of one attempt's output; the rest is cut with a marker. Zero means
 	// 1 GiB on a server and no limit on a private node. A negative number means no limit.
 	MaxLog int64
+	// FilesSize is the most bytes of staged files that this node keeps in its directory. Zero means half of the file system.
+	FilesSize int64
 }
 
 // watcher returns the configuration of a worker that only offers detectors, for a server that has no worker of its own.
@@ -74,6 +76,10 @@ func (c Config) server() (server.Config, error) {
 		return config, messages.Refuse(messages.Refusal_CODE_INVALID, "a node that joins a cluster or advertises an address needs one to listen on")
 	}
 	config.OwnerSocket = c.Listen == "" && c.Dir != "" && !c.NoSocket
+	if c.FilesSize < 0 {
+		return config, messages.Refuse(messages.Refusal_CODE_INVALID, "the size of the file store is negative; leave it at zero for half of the file system")
+	}
+	config.FilesSize = c.FilesSize
 	config.Restore = c.Restore
 	config.MetricsListen = c.MetricsListen
 	if c.Restore != "" && c.Join != "" {

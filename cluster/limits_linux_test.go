@@ -21,7 +21,9 @@ func BenchmarkKeys(b *testing.B) {
 			timeKeyedJobs(b, func(job int) cluster.Option { return cluster.Limit(fmt.Sprint("customer/", job%keys), 4) })
 		})
 		b.Run(fmt.Sprint(keys, " rates"), func(b *testing.B) {
-			timeKeyedJobs(b, func(job int) cluster.Option { return cluster.Rate(fmt.Sprint("customer/", job%keys), 100_000, time.Minute) })
+			timeKeyedJobs(b, func(job int) cluster.Option {
+				return cluster.Rate(fmt.Sprint("customer/", job%keys), 100_000, time.Minute)
+			})
 		})
 	}
 }

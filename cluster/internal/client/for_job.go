@@ -24,6 +24,11 @@ func (r Retrier) DoForJob(ctx context.Context, caller *wire.Caller, request prot
 // forJob makes each try a request of the caller. It lies beneath the retries, which know how to resume the request inside.
 func forJob(caller *wire.Caller, try rpc.Serve) rpc.Serve {
 	return func(ctx context.Context, request proto.Message, send func(proto.Message) error) error {
+		switch request.(type) {
+		case *wire.OpenJobRequest, *wire.ReadJobFilesRequest, *wire.SendJobFilesRequest:
+			// These name their caller themselves.
+			return try(ctx, request, send)
+		}
 		wrapped, err := caller.Wrap(request)
 		if err != nil {
 			return err
@@ -49,7 +54,7 @@ func (r *Remote) DoForJob(ctx context.Context, caller *wire.Caller, request prot
 		if !greeted && messages.CodeOf(err) == messages.Refusal_CODE_DENIED {
 			// The first release's own advice is to use a client's token, which a job must not be given.
 			return messages.Refuse(messages.Refusal_CODE_DENIED,
-				"a server refused the worker's token: either that has been replaced, or the server is too old for children and must be upgraded")
+				"a server refused the worker's token: either that has been replaced, or the server is too old for children and staged jobs, and must be upgraded")
 		}
 		return err
 	})

@@ -43,6 +43,17 @@ type Store interface {
 	Remove(ctx context.Context, hashes []wire.Hash) error
 }
 
+// ReadOnly is a store that refuses to be changed.
+type ReadOnly struct{ Store }
+
+var errReadOnly = errors.New("the file store is open only for reading")
+
+// Put implements [Store].
+func (ReadOnly) Put(context.Context, []Incoming) error { return errReadOnly }
+
+// Remove implements [Store].
+func (ReadOnly) Remove(context.Context, []wire.Hash) error { return errReadOnly }
+
 // Info describes a stored file.
 type Info struct {
 	Hash wire.Hash

@@ -18,6 +18,7 @@ import (
 	"github.com/muster/muster/cluster/internal/network"
 	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/feature"
 )
 
 const (
@@ -180,7 +181,7 @@ func (c *Conn) client(method protoreflect.MethodDescriptor) *connect.Client[enve
 	defer c.mu.Unlock()
 	if c.clients[method] == nil {
 		c.clients[method] = connect.NewClient[envelope, envelope](sender{c}, origin+pathOf(method),
-			c.dialer.options, connect.WithResponseInitializer(filledWith(method.Output())))
+			c.dialer.options, contentOptions(method), connect.WithResponseInitializer(filledWith(method.Output())))
 	}
 	return c.clients[method]
 }
@@ -210,6 +211,8 @@ func (c *Conn) Do(ctx context.Context, request proto.Message, receive func(proto
 		return receive(response.Msg.Message)
 	case connect.CodeOf(err) == connect.CodeUnimplemented && len(FeaturesOf(request)) > 0:
 		return refuseFirstRelease(c.address, FeaturesOf(request))
+	case connect.CodeOf(err) == connect.CodeUnimplemented && isForStaging(method):
+		return refuseFirstRelease(c.address, []string{feature.Stage})
 	case try.Err() != nil:
 		err = fmt.Errorf("no answer within %v", limit)
 	}

@@ -51,10 +51,16 @@ func NewHandler(admit Admit, serve Serve, link http.Handler) *Handler {
 		errors: connect.NewErrorWriter(),
 	}
 	options := HandlerOptions(messages.MaxRequest, messages.MaxRequestMemory)
+	content := newContentHandlers()
 	for _, service := range services() {
 		for i := range service.methods.Len() {
 			method := service.methods.Get(i)
-			handler := paced(methodHandler(method, serve, options))
+			var handler http.Handler
+			if carriesContent(method) {
+				handler = paced(content.handler(method, serve, service.needs, h))
+			} else {
+				handler = paced(methodHandler(method, serve, options))
+			}
 			if !method.IsStreamingServer() {
 				handler = reportingMovement(handler)
 			}

@@ -31,6 +31,7 @@ func services() []service {
 	return []service{
 		{api.ByName("Muster").Methods(), credentials.Client},
 		{wire.File_muster_v1_children_proto.Services().ByName("Children").Methods(), credentials.Worker},
+		{wire.File_muster_v1_staging_proto.Services().ByName("Staging").Methods(), credentials.Worker},
 		{peer.ByName("Directory").Methods(), credentials.AnyKind},
 		{peer.ByName("Peer").Methods(), credentials.Server},
 	}

@@ -133,6 +133,10 @@ func (s *Server) asLeader(ctx context.Context, now *leaderView, request proto.Me
 		}
 	case *wire.ForJobRequest:
 		return s.serveForJob(ctx, now, request, send)
+	case *messages.SendFilesRequest:
+		return answer(send)(s.sendFiles(ctx, request))
+	case *messages.ReadFilesRequest:
+		return answer(send)(s.readFiles(ctx, request))
 	case *messages.RemoveServerRequest:
 		if err := s.removeServer(ctx, request.GetAddress()); err != nil {
 			return err

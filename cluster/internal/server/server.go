@@ -18,6 +18,7 @@ import (
 	"github.com/muster/muster/cluster/internal/batching"
 	"github.com/muster/muster/cluster/internal/client"
 	"github.com/muster/muster/cluster/internal/credentials"
+	"github.com/muster/muster/cluster/internal/filestore"
 	"github.com/muster/muster/cluster/internal/link"
 	"github.com/muster/muster/cluster/internal/logread"
 	"github.com/muster/muster/cluster/internal/logs"
@@ -41,8 +42,12 @@ type Config struct {
 	// OwnerSocket makes a private server answer on a socket in its directory.
 	OwnerSocket bool
 	// MaxLog is the most output kept of one attempt, or zero for no limit.
-	MaxLog  int64
-	Runtime actors.Runtime
+	MaxLog int64
+	// Files keeps the staged files in place of the directory, unless it is nil. FilesSize is the most bytes of them in the
+	// directory, or zero for half of its file system.
+	Files     filestore.Store
+	FilesSize int64
+	Runtime   actors.Runtime
 	// Leader is the configuration of each term's actors, less what the server knows itself.
 	Leader actors.LeaderConfig
 }
@@ -54,6 +59,7 @@ type Server struct {
 	logger   hclog.Logger
 	store    *state.Store
 	logs     *logs.Store
+	depot    *filestore.Depot
 	acceptor *link.Acceptor
 	// batcher is for the calls of the program that embeds the server.
 	batcher *batching.Batcher
@@ -109,6 +115,7 @@ func Open(ctx context.Context, config Config) (*Server, error) {
 	if s.logs, err = logs.Open(config.Dir, logs.Config{MaxBytes: config.MaxLog, Logger: s.logger}); err != nil {
 		return nil, err
 	}
+	s.openFiles()
 	if err = s.open(ctx); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
@@ -116,6 +123,7 @@ func Open(ctx context.Context, config Config) (*Server, error) {
 	s.judgeDisks(nil)
 	s.background.Go(s.followTerms)
 	s.background.Go(s.sweepLogs)
+	s.background.Go(s.tidyParts)
 	if s.port != nil {
 		s.readRotations()
 		s.background.Go(s.followRotations)
@@ -213,6 +221,7 @@ func (s *Server) Close() (err error) {
 	if s.port != nil {
 		s.port.close()
 	}
+	s.depot.Close()
 	err = s.logs.Close()
 	if s.store != nil {
 		err = errors.Join(err, s.store.Close())

@@ -1,5 +1,122 @@
 package transfer
 
-// Pace bounds the bytes that transfers have on their way, so that other traffic never waits long behind them. Its zero
-// value is ready, and it is safe for concurrent use.
-type Pace struct{}
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	// queueTime is how long other traffic may have to wait behind the transfers.
+	queueTime = 250 * time.Millisecond
+	// longestTrip is the most of a call's time that is put down to distance, and not to a queue.
+	longestTrip = time.Second
+	minWindow   = 32 << 10
+	maxWindow   = 8 << 20
+	// callsAtOnce is how many calls share the window, and the most that one transfer has on their way.
+	callsAtOnce = 4
+	// fileCost is about the bytes that a file takes in a call, beside its content.
+	fileCost = 64
+)
+
+// Pace bounds the bytes that transfers have on their way, so that other traffic never waits long behind them. The bound
+// is what was carried, at the latest rate, in a round trip and a quarter of a second. Its zero value is ready, and it is
+// safe for concurrent use.
+type Pace struct {
+	mu sync.Mutex
+	// window is the bound. It is zero until a call has been measured.
+	window, inFlight int64
+	// delivered adds up the calls that have ended.
+	delivered int64
+	// trip is the time that a call takes with nothing ahead of it.
+	trip    time.Duration
+	waiting []*turn
+}
+
+// turn is one call's share of the window.
+type turn struct {
+	bytes   int64
+	granted chan struct{}
+}
+
+// callSize is the most bytes that the next call should carry.
+func (p *Pace) callSize() int64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return max(p.window, minWindow) / callsAtOnce
+}
+
+// enter waits until there is room for a call. Those that wait get their turns in order.
+func (p *Pace) enter(ctx context.Context, bytes int64) error {
+	t := &turn{bytes, make(chan struct{})}
+	p.mu.Lock()
+	p.waiting = append(p.waiting, t)
+	p.grant()
+	p.mu.Unlock()
+	select {
+	case <-t.granted:
+		return nil
+	case <-ctx.Done():
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if i := slices.Index(p.waiting, t); i >= 0 {
+		p.waiting = slices.Delete(p.waiting, i, i+1)
+	} else {
+		p.inFlight -= bytes
+	}
+	p.grant()
+	return ctx.Err()
+}
+
+// grant is called with mu held.
+func (p *Pace) grant() {
+	for len(p.waiting) > 0 && (p.inFlight == 0 || p.inFlight+p.waiting[0].bytes <= max(p.window, minWindow)) {
+		p.inFlight += p.waiting[0].bytes
+		close(p.waiting[0].granted)
+		p.waiting = p.waiting[1:]
+	}
+}
+
+// leave gives back the room of a call.
+func (p *Pace) leave(bytes int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.inFlight -= bytes
+	p.grant()
+}
+
+// measure makes a call that has entered, learns from how long it takes, and leaves.
+func (p *Pace) measure(bytes int64, call func() error) error {
+	defer p.leave(bytes)
+	p.mu.Lock()
+	before := p.delivered
+	p.mu.Unlock()
+	start := time.Now()
+	if err := call(); err != nil {
+		return err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.delivered += bytes
+	p.learn(p.delivered-before, max(time.Since(start), time.Microsecond))
+	return nil
+}
+
+// learn takes the bytes that all calls have delivered in the time that one of them took.
+func (p *Pace) learn(delivered int64, took time.Duration) {
+	// At the smallest window a delay is not of this pace's making, so the way itself has become longer.
+	if took < p.trip || p.window <= minWindow {
+		p.trip = min(took, longestTrip)
+	}
+	window := max(p.window, minWindow)
+	allowed := p.trip + queueTime
+	fitting := int64(float64(delivered) * float64(allowed) / float64(took))
+	if took <= allowed {
+		// A quick call may have been small only because there was little to send, so it never narrows the window.
+		p.window = min(max(fitting, window), 2*window, maxWindow)
+	} else {
+		p.window = max(min(fitting, window), window/2, minWindow)
+	}
+}

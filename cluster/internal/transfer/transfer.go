@@ -23,6 +23,13 @@ type File struct {
 	Name string
 }
 
+func (f File) String() string {
+	if f.Name == "" {
+		return "the file " + f.Hash.String()
+	}
+	return f.Name
+}
+
 // Send makes one call like SendFiles. It may be called concurrently.
 type Send func(context.Context, *messages.SendFilesRequest) (*messages.SendFilesResponse, error)
 
@@ -50,6 +57,21 @@ type Options struct {
 	Progress func(done, total int64)
 	// Pace should be shared by all the transfers that take one way through the network.
 	Pace *Pace
+	// LikelyNew has [Push] send a few small files without first asking whether the store has them, which saves a round trip.
+	LikelyNew bool
+	// Inline makes the calls one at a time on the caller's goroutine, in pieces of one size, with no pace, clock or timer. A
+	// simulation needs that to follow its seed.
+	Inline bool
+}
+
+func (o Options) withDefaults() Options {
+	if o.Progress == nil {
+		o.Progress = func(int64, int64) {}
+	}
+	if o.Pace == nil {
+		o.Pace = &Pace{}
+	}
+	return o
 }
 
 // Open reads a file that is to be sent, from an offset.

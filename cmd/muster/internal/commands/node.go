@@ -52,6 +52,8 @@ it the same --dir and --listen. Settings are stored in the cluster, and stay unt
 	flags.BoolVar(&config.NoWorker, "no-worker", false, "run no jobs here")
 	flagtypes.Define(flags, "max-log", "", "cut an attempt's output after `SIZE`; 0 never does (default 1G)", units.ParseSize,
 		func(size int64) { config.MaxLog = cmp.Or(size, noMaxLog) })
+	flagtypes.Define(flags, "files-size", "", "keep at most `SIZE` of staged files in the directory (default half of its file system)", units.ParseSize,
+		func(size int64) { config.FilesSize = size })
 	registerSettings(flags, config.Settings)
 	workerFlags := pflag.NewFlagSet("worker", pflag.ContinueOnError)
 	workerFlags.SortFlags = false
