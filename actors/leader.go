@@ -65,6 +65,8 @@ func SpawnLeader(rt Runtime, config LeaderConfig) *Leader {
 	l.watchers = watchers.NewRegistry(rt.Clock)
 	l.reader = newReader(config.Store.View, l.watchers)
 	l.reader.ProgressOf = l.board.Of
+	l.reader.FetchingOf = l.board.FetchingOf
+	l.reader.Fetches = l.board.Fetches
 	kept := newTermState(config)
 	l.pid = seam.SpawnRoot(l.rt, "leader", func() actor.Actor { return &lifecycleManager{leader: l, termState: kept} })
 	return l

@@ -14,6 +14,8 @@ import (
 type progressBoard struct {
 	mu   sync.Mutex
 	jobs map[progressKey]*messages.Progress
+	// fetches holds, by workflow, the staged jobs that are waiting for their inputs.
+	fetches map[int64]map[progressKey]*messages.Progress
 }
 
 type progressKey struct {
@@ -26,6 +28,7 @@ func (b *progressBoard) clear() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.jobs = nil
+	b.fetches = nil
 }
 
 // post notes the progress in a heartbeat, if there is any.
@@ -44,6 +47,7 @@ func (b *progressBoard) post(h *holding, said *messages.Progress) {
 
 // remove is for an attempt that has ended. It must be called before the job's next attempt can be placed.
 func (b *progressBoard) remove(h *holding) {
+	b.postFetching(h, nil)
 	if !h.hasProgress {
 		return
 	}
@@ -60,4 +64,62 @@ func (b *progressBoard) Of(workflow int64, step string, index int64) *messages.P
 		return proto.CloneOf(progress)
 	}
 	return nil
+}
+
+// postFetching notes what a heartbeat says of a job's inputs. Nil means that the job does not wait for them.
+func (b *progressBoard) postFetching(h *holding, said *messages.Progress) {
+	if said == nil && !h.isFetching {
+		return
+	}
+	h.isFetching = said != nil
+	key := progressKey{h.Workflow, h.Step.Name, h.Index}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if said == nil {
+		delete(b.fetches[h.Workflow], key)
+		if len(b.fetches[h.Workflow]) == 0 {
+			delete(b.fetches, h.Workflow)
+		}
+		return
+	}
+	if b.fetches == nil {
+		b.fetches = map[int64]map[progressKey]*messages.Progress{}
+	}
+	if b.fetches[h.Workflow] == nil {
+		b.fetches[h.Workflow] = map[progressKey]*messages.Progress{}
+	}
+	b.fetches[h.Workflow][key] = wire.BoundedProgress(said.Done, said.Total, said.Note)
+}
+
+// FetchingOf gives a copy of how far a job's inputs have come, or nil if it does not wait for them.
+func (b *progressBoard) FetchingOf(workflow int64, step string, index int64) *messages.Progress {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if progress := b.fetches[workflow][progressKey{workflow, step, index}]; progress != nil {
+		return proto.CloneOf(progress)
+	}
+	return nil
+}
+
+// Fetches sums up the jobs of a workflow that wait for their inputs, by step.
+func (b *progressBoard) Fetches(workflow int64) map[string]*messages.Fetches {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(b.fetches[workflow]) == 0 {
+		return nil
+	}
+	steps := map[string]*messages.Fetches{}
+	for key, progress := range b.fetches[workflow] {
+		if steps[key.step] == nil {
+			steps[key.step] = &messages.Fetches{}
+		}
+		sum := steps[key.step]
+		sum.Jobs++
+		sum.DoneBytes += progress.Done
+		sum.TotalBytes += progress.Total
+		if progress.Note != "" {
+			sum.WaitingForRoom++
+		}
+	}
+	return steps
 }

@@ -68,9 +68,9 @@ type holding struct {
 	// unsaved.
 	saving  bool
 	unsaved *wire.Checkpoint
-	// hasProgress says that it is on the progressBoard.
-	hasProgress bool
-	parking     parkingState
+	// hasProgress and isFetching say that it is on the progressBoard.
+	hasProgress, isFetching bool
+	parking                 parkingState
 }
 
 func (h *holding) save(ctx actor.Context, checkpoint *wire.Checkpoint) {
@@ -232,8 +232,9 @@ func (s *slave) heartbeat(ctx actor.Context, heartbeat *wire.Heartbeat) {
 		if h != nil && h.phase != ended {
 			has[id] = true
 			s.deps.board.post(h, entry.Progress)
+			s.deps.board.postFetching(h, entry.Fetching)
 			s.noteRunning(ctx, h, entry, lease)
-			if entry.Resources != nil {
+			if entry.Resources != nil && entry.Fetching == nil {
 				starts = h.noteStart(starts, time.Duration(entry.RunningNanos))
 			}
 			if entry.Parking != nil {

@@ -11,9 +11,11 @@ import (
 	"github.com/muster/muster/cluster/internal/client"
 	"github.com/muster/muster/cluster/internal/credentials"
 	"github.com/muster/muster/cluster/internal/executor"
+	"github.com/muster/muster/cluster/internal/filecache"
 	"github.com/muster/muster/cluster/internal/link"
 	"github.com/muster/muster/cluster/internal/process"
 	"github.com/muster/muster/cluster/internal/shipping"
+	"github.com/muster/muster/cluster/internal/staging"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
@@ -70,7 +72,7 @@ func StartWorker(ctx context.Context, config WorkerConfig) (*Worker, error) {
 		release()
 		return nil, err
 	}
-	// It dials only when a function first uses it.
+	// It dials only when a function or a staged job first uses it.
 	remote := client.NewRemote(dialer, book, 0, rt.Logger)
 	inner.start(link.Route{Dialer: dialer, AddressBook: book}, remote)
 	w := &Worker{worker: inner, done: make(chan struct{})}
@@ -128,13 +130,18 @@ type worker struct {
 	cluster jobsCluster
 }
 
-// jobsCluster is how a worker's functions reach their cluster: through the worker's own node, or over the network.
+// jobsCluster is how a worker's functions and staged jobs reach their cluster: through the worker's own node, or over the network.
 type jobsCluster interface {
+	messages.Client
 	DoForJob(ctx context.Context, caller *wire.Caller, request proto.Message, receive func(proto.Message) error) error
 }
 
 func (w *worker) doForJob(ctx context.Context, from *wire.Assignment, request proto.Message, receive func(proto.Message) error) error {
 	return w.cluster.DoForJob(ctx, &wire.Caller{Workflow: from.Workflow, Attempt: from.Attempt, Instance: w.info.Instance}, request, receive)
+}
+
+func (w *worker) do(ctx context.Context, request proto.Message, receive func(proto.Message) error) error {
+	return w.cluster.Do(ctx, request, receive)
 }
 
 // newWorker does every part of setting up a worker that can fail, so that start cannot. Output goes over the link
@@ -156,6 +163,9 @@ func newWorker(ctx context.Context, rt actors.Runtime, config WorkerConfig, dire
 	abilities := executor.Config{
 		Commands: config.Commands, Metered: direct == nil, OpenLog: direct, Library: library, Cluster: w.doForJob,
 		Slots: int(info.Slots), Alone: direct != nil, Logger: rt.Logger,
+		Staging: staging.Config{Instance: info.Instance, Cluster: w.do, Cache: filecache.Config{
+			Dir: config.CacheDir, Size: config.CacheSize, MaxFetches: config.MaxFetches, Private: direct != nil && config.CacheDir == "",
+		}},
 	}
 	if direct == nil {
 		if w.spool, err = shipping.NewSpool(config.Spool, rt.Logger); err != nil {

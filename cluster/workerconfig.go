@@ -52,6 +52,14 @@ type WorkerConfig struct {
 	// Spool is a directory for up to 1 GiB of output while the worker is cut off, beyond the 32 MiB kept in memory. More
 	// than that is dropped, and the log says so.
 	Spool string
+	// CacheDir holds the files and the folders of staged jobs. Workers may share one, and nothing else in it is touched. The
+	// default is "muster" in [os.UserCacheDir], or else a folder in [os.TempDir].
+	CacheDir string
+	// CacheSize is the most bytes of files that are kept there, beside the folders of running jobs. A job whose inputs take
+	// more goes to another worker. The default is 10 GiB or a quarter of the free space, and yields to larger inputs.
+	CacheSize int64
+	// MaxFetches is the most staged jobs that download their inputs at once. The default is 4.
+	MaxFetches int
 	// Logger defaults to the node's, or to silence.
 	Logger hclog.Logger
 }
@@ -64,6 +72,10 @@ func (c WorkerConfig) check() error {
 		return invalid("a worker's memory cannot be negative")
 	case c.Slots < 0 || c.Slots > messages.MaxSlots:
 		return invalid("a worker has from 1 to %d slots, not %d", messages.MaxSlots, c.Slots)
+	case c.CacheSize < 0:
+		return invalid("the size of a worker's cache cannot be negative")
+	case c.MaxFetches < 0 || c.MaxFetches > messages.MaxFetches:
+		return invalid("a worker has from 1 to %d fetches at once, not %d", messages.MaxFetches, c.MaxFetches)
 	case len(c.Name) > messages.MaxName:
 		return invalid("a worker's name has at most %d bytes", messages.MaxName)
 	case slices.Contains(c.GPUIDs, ""):

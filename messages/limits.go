@@ -63,6 +63,12 @@ const (
 	// MaxJobFileNames is the most bytes in the list of those files, where each takes about 45 beside its path. The list
 	// shares a frame with the job's result.
 	MaxJobFileNames = 11 << 20
+	// LargeFile is the size from which placement cares which workers have a file.
+	LargeFile = 1 << 20
+	// MaxCachedFilesTold is the most such files that a worker names in its hello.
+	MaxCachedFilesTold = 256
+	// MaxFetches is the most jobs of one worker that may download their inputs at once.
+	MaxFetches = 256
 	// MaxFileSize is the most bytes in a staged file.
 	MaxFileSize = 1 << 40
 	// MaxFilePieces is the most pieces or files in one request to send or read files.

@@ -367,7 +367,7 @@ func (x GangStatus_Phase) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use GangStatus_Phase.Descriptor instead.
 func (GangStatus_Phase) EnumDescriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{6, 0}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{7, 0}
 }
 
 // Counts is the number of jobs in each state.
@@ -843,7 +843,9 @@ type StepStatus struct {
 	Failures []*FailureGroup `protobuf:"bytes,5,rep,name=failures" json:"failures,omitempty"`
 	Gang     *GangStatus     `protobuf:"bytes,6,opt,name=gang" json:"gang,omitempty"`
 	// How many of the jobs that succeeded were reused.
-	Reused        int64 `protobuf:"varint,7,opt,name=reused" json:"reused,omitempty"`
+	Reused int64 `protobuf:"varint,7,opt,name=reused" json:"reused,omitempty"`
+	// Set while some of its running jobs are staged ones that wait for their inputs. It is not stored.
+	Fetches       *Fetches `protobuf:"bytes,130,opt,name=fetches" json:"fetches,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -927,6 +929,83 @@ func (x *StepStatus) GetReused() int64 {
 	return 0
 }
 
+func (x *StepStatus) GetFetches() *Fetches {
+	if x != nil {
+		return x.Fetches
+	}
+	return nil
+}
+
+// Fetches sums up staged jobs that wait for their inputs. A file that several of them wait for counts for each.
+type Fetches struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Jobs       int64                  `protobuf:"varint,1,opt,name=jobs" json:"jobs,omitempty"`
+	DoneBytes  int64                  `protobuf:"varint,2,opt,name=done_bytes,json=doneBytes" json:"done_bytes,omitempty"`
+	TotalBytes int64                  `protobuf:"varint,3,opt,name=total_bytes,json=totalBytes" json:"total_bytes,omitempty"`
+	// How many of the jobs have yet to be given room in their workers' caches or on their disks.
+	WaitingForRoom int64 `protobuf:"varint,4,opt,name=waiting_for_room,json=waitingForRoom" json:"waiting_for_room,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *Fetches) Reset() {
+	*x = Fetches{}
+	mi := &file_muster_v1_status_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Fetches) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Fetches) ProtoMessage() {}
+
+func (x *Fetches) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_status_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Fetches.ProtoReflect.Descriptor instead.
+func (*Fetches) Descriptor() ([]byte, []int) {
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Fetches) GetJobs() int64 {
+	if x != nil {
+		return x.Jobs
+	}
+	return 0
+}
+
+func (x *Fetches) GetDoneBytes() int64 {
+	if x != nil {
+		return x.DoneBytes
+	}
+	return 0
+}
+
+func (x *Fetches) GetTotalBytes() int64 {
+	if x != nil {
+		return x.TotalBytes
+	}
+	return 0
+}
+
+func (x *Fetches) GetWaitingForRoom() int64 {
+	if x != nil {
+		return x.WaitingForRoom
+	}
+	return 0
+}
+
 // GangStatus is where a gang stands.
 type GangStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -948,7 +1027,7 @@ type GangStatus struct {
 
 func (x *GangStatus) Reset() {
 	*x = GangStatus{}
-	mi := &file_muster_v1_status_proto_msgTypes[6]
+	mi := &file_muster_v1_status_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -960,7 +1039,7 @@ func (x *GangStatus) String() string {
 func (*GangStatus) ProtoMessage() {}
 
 func (x *GangStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[6]
+	mi := &file_muster_v1_status_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -973,7 +1052,7 @@ func (x *GangStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GangStatus.ProtoReflect.Descriptor instead.
 func (*GangStatus) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{6}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *GangStatus) GetPhase() GangStatus_Phase {
@@ -1048,7 +1127,7 @@ type FailureGroup struct {
 
 func (x *FailureGroup) Reset() {
 	*x = FailureGroup{}
-	mi := &file_muster_v1_status_proto_msgTypes[7]
+	mi := &file_muster_v1_status_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1060,7 +1139,7 @@ func (x *FailureGroup) String() string {
 func (*FailureGroup) ProtoMessage() {}
 
 func (x *FailureGroup) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[7]
+	mi := &file_muster_v1_status_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1073,7 +1152,7 @@ func (x *FailureGroup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FailureGroup.ProtoReflect.Descriptor instead.
 func (*FailureGroup) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{7}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *FailureGroup) GetCause() string {
@@ -1137,7 +1216,7 @@ type Job struct {
 
 func (x *Job) Reset() {
 	*x = Job{}
-	mi := &file_muster_v1_status_proto_msgTypes[8]
+	mi := &file_muster_v1_status_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1149,7 +1228,7 @@ func (x *Job) String() string {
 func (*Job) ProtoMessage() {}
 
 func (x *Job) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[8]
+	mi := &file_muster_v1_status_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1162,7 +1241,7 @@ func (x *Job) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Job.ProtoReflect.Descriptor instead.
 func (*Job) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{8}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Job) GetStep() string {
@@ -1269,7 +1348,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_muster_v1_status_proto_msgTypes[9]
+	mi := &file_muster_v1_status_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1281,7 +1360,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[9]
+	mi := &file_muster_v1_status_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1294,7 +1373,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{9}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Progress) GetDone() int64 {
@@ -1329,7 +1408,7 @@ type Param struct {
 
 func (x *Param) Reset() {
 	*x = Param{}
-	mi := &file_muster_v1_status_proto_msgTypes[10]
+	mi := &file_muster_v1_status_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1341,7 +1420,7 @@ func (x *Param) String() string {
 func (*Param) ProtoMessage() {}
 
 func (x *Param) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[10]
+	mi := &file_muster_v1_status_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1354,7 +1433,7 @@ func (x *Param) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Param.ProtoReflect.Descriptor instead.
 func (*Param) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{10}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Param) GetName() string {
@@ -1407,7 +1486,7 @@ type Attempt struct {
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_muster_v1_status_proto_msgTypes[11]
+	mi := &file_muster_v1_status_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1419,7 +1498,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[11]
+	mi := &file_muster_v1_status_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1432,7 +1511,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{11}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Attempt) GetId() uint64 {
@@ -1561,7 +1640,7 @@ type Resources struct {
 
 func (x *Resources) Reset() {
 	*x = Resources{}
-	mi := &file_muster_v1_status_proto_msgTypes[12]
+	mi := &file_muster_v1_status_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1573,7 +1652,7 @@ func (x *Resources) String() string {
 func (*Resources) ProtoMessage() {}
 
 func (x *Resources) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[12]
+	mi := &file_muster_v1_status_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1586,7 +1665,7 @@ func (x *Resources) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resources.ProtoReflect.Descriptor instead.
 func (*Resources) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{12}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Resources) GetMilliCpus() int64 {
@@ -1642,7 +1721,7 @@ type WorkerInfo struct {
 
 func (x *WorkerInfo) Reset() {
 	*x = WorkerInfo{}
-	mi := &file_muster_v1_status_proto_msgTypes[13]
+	mi := &file_muster_v1_status_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1654,7 +1733,7 @@ func (x *WorkerInfo) String() string {
 func (*WorkerInfo) ProtoMessage() {}
 
 func (x *WorkerInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[13]
+	mi := &file_muster_v1_status_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1667,7 +1746,7 @@ func (x *WorkerInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkerInfo.ProtoReflect.Descriptor instead.
 func (*WorkerInfo) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{13}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *WorkerInfo) GetName() string {
@@ -1769,7 +1848,7 @@ type WorkerStatus struct {
 
 func (x *WorkerStatus) Reset() {
 	*x = WorkerStatus{}
-	mi := &file_muster_v1_status_proto_msgTypes[14]
+	mi := &file_muster_v1_status_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1781,7 +1860,7 @@ func (x *WorkerStatus) String() string {
 func (*WorkerStatus) ProtoMessage() {}
 
 func (x *WorkerStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[14]
+	mi := &file_muster_v1_status_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1794,7 +1873,7 @@ func (x *WorkerStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkerStatus.ProtoReflect.Descriptor instead.
 func (*WorkerStatus) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{14}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *WorkerStatus) GetInfo() *WorkerInfo {
@@ -1886,7 +1965,7 @@ type Settings struct {
 
 func (x *Settings) Reset() {
 	*x = Settings{}
-	mi := &file_muster_v1_status_proto_msgTypes[15]
+	mi := &file_muster_v1_status_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1898,7 +1977,7 @@ func (x *Settings) String() string {
 func (*Settings) ProtoMessage() {}
 
 func (x *Settings) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[15]
+	mi := &file_muster_v1_status_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1911,7 +1990,7 @@ func (x *Settings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Settings.ProtoReflect.Descriptor instead.
 func (*Settings) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{15}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Settings) GetHeartbeatInterval() *durationpb.Duration {
@@ -2014,7 +2093,7 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\x05first\x18\x02 \x03(\tR\x05first\"C\n" +
 	"\tLeftovers\x12\x1a\n" +
 	"\battempts\x18\x01 \x01(\x03R\battempts\x12\x1a\n" +
-	"\bprograms\x18\x02 \x03(\tR\bprograms\"\x83\x02\n" +
+	"\bprograms\x18\x02 \x03(\tR\bprograms\"\xb2\x02\n" +
 	"\n" +
 	"StepStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12&\n" +
@@ -2023,7 +2102,15 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\x06counts\x18\x04 \x01(\v2\x11.muster.v1.CountsR\x06counts\x123\n" +
 	"\bfailures\x18\x05 \x03(\v2\x17.muster.v1.FailureGroupR\bfailures\x12)\n" +
 	"\x04gang\x18\x06 \x01(\v2\x15.muster.v1.GangStatusR\x04gang\x12\x16\n" +
-	"\x06reused\x18\a \x01(\x03R\x06reused\"\xea\x02\n" +
+	"\x06reused\x18\a \x01(\x03R\x06reused\x12-\n" +
+	"\afetches\x18\x82\x01 \x01(\v2\x12.muster.v1.FetchesR\afetches\"\x87\x01\n" +
+	"\aFetches\x12\x12\n" +
+	"\x04jobs\x18\x01 \x01(\x03R\x04jobs\x12\x1d\n" +
+	"\n" +
+	"done_bytes\x18\x02 \x01(\x03R\tdoneBytes\x12\x1f\n" +
+	"\vtotal_bytes\x18\x03 \x01(\x03R\n" +
+	"totalBytes\x12(\n" +
+	"\x10waiting_for_room\x18\x04 \x01(\x03R\x0ewaitingForRoom\"\xea\x02\n" +
 	"\n" +
 	"GangStatus\x121\n" +
 	"\x05phase\x18\x01 \x01(\x0e2\x1b.muster.v1.GangStatus.PhaseR\x05phase\x12\x1e\n" +
@@ -2186,7 +2273,7 @@ func file_muster_v1_status_proto_rawDescGZIP() []byte {
 }
 
 var file_muster_v1_status_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
-var file_muster_v1_status_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_muster_v1_status_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_muster_v1_status_proto_goTypes = []any{
 	(State)(0),                    // 0: muster.v1.State
 	(Outcome)(0),                  // 1: muster.v1.Outcome
@@ -2200,64 +2287,66 @@ var file_muster_v1_status_proto_goTypes = []any{
 	(*Notices)(nil),               // 9: muster.v1.Notices
 	(*Leftovers)(nil),             // 10: muster.v1.Leftovers
 	(*StepStatus)(nil),            // 11: muster.v1.StepStatus
-	(*GangStatus)(nil),            // 12: muster.v1.GangStatus
-	(*FailureGroup)(nil),          // 13: muster.v1.FailureGroup
-	(*Job)(nil),                   // 14: muster.v1.Job
-	(*Progress)(nil),              // 15: muster.v1.Progress
-	(*Param)(nil),                 // 16: muster.v1.Param
-	(*Attempt)(nil),               // 17: muster.v1.Attempt
-	(*Resources)(nil),             // 18: muster.v1.Resources
-	(*WorkerInfo)(nil),            // 19: muster.v1.WorkerInfo
-	(*WorkerStatus)(nil),          // 20: muster.v1.WorkerStatus
-	(*Settings)(nil),              // 21: muster.v1.Settings
-	nil,                           // 22: muster.v1.WorkerInfo.LabelsEntry
-	(*timestamppb.Timestamp)(nil), // 23: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 24: google.protobuf.Duration
-	(*StagedFile)(nil),            // 25: muster.v1.StagedFile
+	(*Fetches)(nil),               // 12: muster.v1.Fetches
+	(*GangStatus)(nil),            // 13: muster.v1.GangStatus
+	(*FailureGroup)(nil),          // 14: muster.v1.FailureGroup
+	(*Job)(nil),                   // 15: muster.v1.Job
+	(*Progress)(nil),              // 16: muster.v1.Progress
+	(*Param)(nil),                 // 17: muster.v1.Param
+	(*Attempt)(nil),               // 18: muster.v1.Attempt
+	(*Resources)(nil),             // 19: muster.v1.Resources
+	(*WorkerInfo)(nil),            // 20: muster.v1.WorkerInfo
+	(*WorkerStatus)(nil),          // 21: muster.v1.WorkerStatus
+	(*Settings)(nil),              // 22: muster.v1.Settings
+	nil,                           // 23: muster.v1.WorkerInfo.LabelsEntry
+	(*timestamppb.Timestamp)(nil), // 24: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 25: google.protobuf.Duration
+	(*StagedFile)(nil),            // 26: muster.v1.StagedFile
 }
 var file_muster_v1_status_proto_depIdxs = []int32{
 	0,  // 0: muster.v1.WorkflowStatus.state:type_name -> muster.v1.State
 	6,  // 1: muster.v1.WorkflowStatus.counts:type_name -> muster.v1.Counts
-	23, // 2: muster.v1.WorkflowStatus.submitted_at:type_name -> google.protobuf.Timestamp
-	23, // 3: muster.v1.WorkflowStatus.ended_at:type_name -> google.protobuf.Timestamp
-	23, // 4: muster.v1.WorkflowStatus.cancelled_at:type_name -> google.protobuf.Timestamp
-	23, // 5: muster.v1.WorkflowStatus.retried_at:type_name -> google.protobuf.Timestamp
+	24, // 2: muster.v1.WorkflowStatus.submitted_at:type_name -> google.protobuf.Timestamp
+	24, // 3: muster.v1.WorkflowStatus.ended_at:type_name -> google.protobuf.Timestamp
+	24, // 4: muster.v1.WorkflowStatus.cancelled_at:type_name -> google.protobuf.Timestamp
+	24, // 5: muster.v1.WorkflowStatus.retried_at:type_name -> google.protobuf.Timestamp
 	10, // 6: muster.v1.WorkflowStatus.leftovers:type_name -> muster.v1.Leftovers
 	9,  // 7: muster.v1.WorkflowStatus.notices:type_name -> muster.v1.Notices
-	23, // 8: muster.v1.WorkflowStatus.starts_at:type_name -> google.protobuf.Timestamp
-	23, // 9: muster.v1.WorkflowStatus.due_at:type_name -> google.protobuf.Timestamp
+	24, // 8: muster.v1.WorkflowStatus.starts_at:type_name -> google.protobuf.Timestamp
+	24, // 9: muster.v1.WorkflowStatus.due_at:type_name -> google.protobuf.Timestamp
 	8,  // 10: muster.v1.WorkflowStatus.parent:type_name -> muster.v1.JobRef
-	24, // 11: muster.v1.WorkflowStatus.keep:type_name -> google.protobuf.Duration
+	25, // 11: muster.v1.WorkflowStatus.keep:type_name -> google.protobuf.Duration
 	0,  // 12: muster.v1.StepStatus.state:type_name -> muster.v1.State
 	6,  // 13: muster.v1.StepStatus.counts:type_name -> muster.v1.Counts
-	13, // 14: muster.v1.StepStatus.failures:type_name -> muster.v1.FailureGroup
-	12, // 15: muster.v1.StepStatus.gang:type_name -> muster.v1.GangStatus
-	5,  // 16: muster.v1.GangStatus.phase:type_name -> muster.v1.GangStatus.Phase
-	0,  // 17: muster.v1.Job.state:type_name -> muster.v1.State
-	16, // 18: muster.v1.Job.params:type_name -> muster.v1.Param
-	17, // 19: muster.v1.Job.attempts:type_name -> muster.v1.Attempt
-	23, // 20: muster.v1.Job.starts_at:type_name -> google.protobuf.Timestamp
-	15, // 21: muster.v1.Job.progress:type_name -> muster.v1.Progress
-	2,  // 22: muster.v1.Job.result_kind:type_name -> muster.v1.ResultKind
-	25, // 23: muster.v1.Job.outputs:type_name -> muster.v1.StagedFile
-	15, // 24: muster.v1.Job.fetching:type_name -> muster.v1.Progress
-	1,  // 25: muster.v1.Attempt.outcome:type_name -> muster.v1.Outcome
-	18, // 26: muster.v1.WorkerInfo.capacity:type_name -> muster.v1.Resources
-	22, // 27: muster.v1.WorkerInfo.labels:type_name -> muster.v1.WorkerInfo.LabelsEntry
-	19, // 28: muster.v1.WorkerStatus.info:type_name -> muster.v1.WorkerInfo
-	3,  // 29: muster.v1.WorkerStatus.state:type_name -> muster.v1.WorkerState
-	18, // 30: muster.v1.WorkerStatus.used:type_name -> muster.v1.Resources
-	24, // 31: muster.v1.Settings.heartbeat_interval:type_name -> google.protobuf.Duration
-	24, // 32: muster.v1.Settings.heartbeat_timeout:type_name -> google.protobuf.Duration
-	24, // 33: muster.v1.Settings.prorater_interval:type_name -> google.protobuf.Duration
-	24, // 34: muster.v1.Settings.assignment_wait:type_name -> google.protobuf.Duration
-	4,  // 35: muster.v1.Settings.share:type_name -> muster.v1.Share
-	24, // 36: muster.v1.Settings.keep:type_name -> google.protobuf.Duration
-	37, // [37:37] is the sub-list for method output_type
-	37, // [37:37] is the sub-list for method input_type
-	37, // [37:37] is the sub-list for extension type_name
-	37, // [37:37] is the sub-list for extension extendee
-	0,  // [0:37] is the sub-list for field type_name
+	14, // 14: muster.v1.StepStatus.failures:type_name -> muster.v1.FailureGroup
+	13, // 15: muster.v1.StepStatus.gang:type_name -> muster.v1.GangStatus
+	12, // 16: muster.v1.StepStatus.fetches:type_name -> muster.v1.Fetches
+	5,  // 17: muster.v1.GangStatus.phase:type_name -> muster.v1.GangStatus.Phase
+	0,  // 18: muster.v1.Job.state:type_name -> muster.v1.State
+	17, // 19: muster.v1.Job.params:type_name -> muster.v1.Param
+	18, // 20: muster.v1.Job.attempts:type_name -> muster.v1.Attempt
+	24, // 21: muster.v1.Job.starts_at:type_name -> google.protobuf.Timestamp
+	16, // 22: muster.v1.Job.progress:type_name -> muster.v1.Progress
+	2,  // 23: muster.v1.Job.result_kind:type_name -> muster.v1.ResultKind
+	26, // 24: muster.v1.Job.outputs:type_name -> muster.v1.StagedFile
+	16, // 25: muster.v1.Job.fetching:type_name -> muster.v1.Progress
+	1,  // 26: muster.v1.Attempt.outcome:type_name -> muster.v1.Outcome
+	19, // 27: muster.v1.WorkerInfo.capacity:type_name -> muster.v1.Resources
+	23, // 28: muster.v1.WorkerInfo.labels:type_name -> muster.v1.WorkerInfo.LabelsEntry
+	20, // 29: muster.v1.WorkerStatus.info:type_name -> muster.v1.WorkerInfo
+	3,  // 30: muster.v1.WorkerStatus.state:type_name -> muster.v1.WorkerState
+	19, // 31: muster.v1.WorkerStatus.used:type_name -> muster.v1.Resources
+	25, // 32: muster.v1.Settings.heartbeat_interval:type_name -> google.protobuf.Duration
+	25, // 33: muster.v1.Settings.heartbeat_timeout:type_name -> google.protobuf.Duration
+	25, // 34: muster.v1.Settings.prorater_interval:type_name -> google.protobuf.Duration
+	25, // 35: muster.v1.Settings.assignment_wait:type_name -> google.protobuf.Duration
+	4,  // 36: muster.v1.Settings.share:type_name -> muster.v1.Share
+	25, // 37: muster.v1.Settings.keep:type_name -> google.protobuf.Duration
+	38, // [38:38] is the sub-list for method output_type
+	38, // [38:38] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_status_proto_init() }
@@ -2272,7 +2361,7 @@ func file_muster_v1_status_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_status_proto_rawDesc), len(file_muster_v1_status_proto_rawDesc)),
 			NumEnums:      6,
-			NumMessages:   17,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

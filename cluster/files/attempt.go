@@ -44,7 +44,7 @@ func (j *Job) Begin(ctx context.Context) (args []string, err error) {
 			return nil, fmt.Errorf("its output %s cannot be prepared: %w", o.name, err)
 		}
 	}
-	return j.writeLists()
+	return j.writeLists(filepath.Join(j.records, fmt.Sprintf("%s%x-%d", listPrefix, j.identity(), j.assignment.Attempt)))
 }
 
 // identity is the same for all attempts of one job.
@@ -159,20 +159,28 @@ func (j *Job) Verify(ctx context.Context) error {
 	for i := range j.outputs {
 		o := &j.outputs[i]
 		found, err := walk{project: j.project, ctx: ctx}.at(o.path)
-		switch {
-		case isAbsent(err):
-			return missing("it did not make its output %s. Declaring an output does not redirect to it, as Slurm's --output does: "+
-				"the command must write the file itself, such as with >", o.name)
-		case err != nil:
-			return fmt.Errorf("its output %s cannot be read: %w", o.name, err)
-		case found.folder && !isFolder(o.name):
-			return fmt.Errorf("its output %s is a folder; declare it with a slash at its end", o.name)
-		case !found.folder && isFolder(o.name):
-			return fmt.Errorf("its output %s is not a folder; leave out the slash at its end", o.name)
-		case found.folder && found.entries == 0:
-			return missing("it put nothing in its output %s; if that can be right, have it make an empty file there", o.name)
+		if err := o.check(found, err); err != nil {
+			return err
 		}
 		o.found = &found
+	}
+	return nil
+}
+
+// check judges what was found at an output's path after a success, or the error that was met there.
+func (o output) check(found content, err error) error {
+	switch {
+	case isAbsent(err):
+		return missing("it did not make its output %s. Declaring an output does not redirect to it, as Slurm's --output does: "+
+			"the command must write the file itself, such as with >", o.name)
+	case err != nil:
+		return fmt.Errorf("its output %s cannot be read: %w", o.name, err)
+	case found.folder && !isFolder(o.name):
+		return fmt.Errorf("its output %s is a folder; declare it with a slash at its end", o.name)
+	case !found.folder && isFolder(o.name):
+		return fmt.Errorf("its output %s is not a folder; leave out the slash at its end", o.name)
+	case found.folder && found.entries == 0:
+		return missing("it put nothing in its output %s; if that can be right, have it make an empty file there", o.name)
 	}
 	return nil
 }
@@ -252,11 +260,15 @@ func (j *Job) doubtInputs(ctx context.Context) {
 	case changed != "":
 		j.given.Consumed = j.goneInputs()
 		j.given.Spoiled = changed + " changed while it last ran"
-		j.notices = append(j.notices, fmt.Sprintf("the input %s changed while a job of step %q ran; if the job writes it, declare it as an output", changed, j.assignment.Step))
+		j.notices = append(j.notices, j.changedNotice(changed))
 	case doubtful != "" && j.why != touched:
 		// Twice in a row it is the job's own doing, as with a chmod that changes nothing.
 		j.given.Spoiled = touched
 	}
+}
+
+func (j *Job) changedNotice(input string) string {
+	return fmt.Sprintf("the input %s changed while a job of step %q ran; if the job writes it, declare it as an output", input, j.assignment.Step)
 }
 
 // eachOwn visits the outputs that no other attempt has claimed since this one did.

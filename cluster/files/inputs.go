@@ -216,6 +216,10 @@ func (j *Job) addMentioned(ctx context.Context) error {
 		passed[j.locate(name)] = true
 	}
 	for _, name := range m.read {
+		if j.assignment.Stage && !isAbsolute(name) {
+			// The leader finds these among the workflow's files.
+			continue
+		}
 		path := j.locate(name)
 		isSystem := slices.ContainsFunc(systemFolders, func(folder string) bool { return strings.HasPrefix(path, folder) })
 		if passed[path] || j.inputs.seen[path] || j.makes(path) || isSystem && !strings.HasPrefix(path, "/dev/shm/") {

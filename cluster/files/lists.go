@@ -28,15 +28,19 @@ func (j *Job) listText(list *wire.Files_List) (string, error) {
 	return text.String(), nil
 }
 
-func (j *Job) writeLists() ([]string, error) {
+// writeLists gives the files paths that start with prefix.
+func (j *Job) writeLists(prefix string) ([]string, error) {
 	args := slices.Clone(j.assignment.Args)
 	for i, list := range j.assignment.Files.Lists {
-		path := filepath.Join(j.records, fmt.Sprintf("%s%x-%d-%d", listPrefix, j.identity(), j.assignment.Attempt, i))
+		path := fmt.Sprintf("%s-%d", prefix, i)
 		name, err := plainName(j.cwd, path)
 		if err != nil {
 			return nil, err
 		}
-		text, _ := j.listText(list)
+		text, err := j.listText(list)
+		if err != nil {
+			return nil, err
+		}
 		j.lists = append(j.lists, path)
 		if err := errors.Join(j.disk.RemoveAll(path), j.disk.Append(path, []byte(text))); err != nil {
 			return nil, fmt.Errorf("a list of its inputs cannot be written: %w", err)

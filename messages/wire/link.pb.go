@@ -411,10 +411,12 @@ func (*LeaderFrame_Actions) isLeaderFrame_Body() {}
 
 // Hello registers a worker. It is repeated until it is answered.
 type Hello struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Info          *messages.WorkerInfo   `protobuf:"bytes,1,opt,name=info" json:"info,omitempty"`
-	Heartbeat     *Heartbeat             `protobuf:"bytes,2,opt,name=heartbeat" json:"heartbeat,omitempty"`
-	Protocol      uint32                 `protobuf:"varint,3,opt,name=protocol" json:"protocol,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Info      *messages.WorkerInfo   `protobuf:"bytes,1,opt,name=info" json:"info,omitempty"`
+	Heartbeat *Heartbeat             `protobuf:"bytes,2,opt,name=heartbeat" json:"heartbeat,omitempty"`
+	Protocol  uint32                 `protobuf:"varint,3,opt,name=protocol" json:"protocol,omitempty"`
+	// The hashes of the large files in its cache, the most recently used first.
+	CachedFiles   [][]byte `protobuf:"bytes,140,rep,name=cached_files,json=cachedFiles" json:"cached_files,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -468,6 +470,13 @@ func (x *Hello) GetProtocol() uint32 {
 		return x.Protocol
 	}
 	return 0
+}
+
+func (x *Hello) GetCachedFiles() [][]byte {
+	if x != nil {
+		return x.CachedFiles
+	}
+	return nil
 }
 
 // Welcome accepts a hello, and gives the worker its settings.
@@ -749,7 +758,7 @@ type Held struct {
 	Progress *messages.Progress `protobuf:"bytes,70,opt,name=progress" json:"progress,omitempty"`
 	// Set while it is parked.
 	Parking *Parking `protobuf:"bytes,95,opt,name=parking" json:"parking,omitempty"`
-	// Set while a staged job waits for its inputs. It counts bytes.
+	// Set while a staged job waits for its inputs. It counts bytes, and has a note only while there is no room for them.
 	Fetching      *messages.Progress `protobuf:"bytes,4,opt,name=fetching" json:"fetching,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2753,11 +2762,12 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\awelcome\x18\x04 \x01(\v2\x12.muster.v1.WelcomeH\x00R\awelcome\x124\n" +
 	"\trejection\x18\x05 \x01(\v2\x14.muster.v1.RejectionH\x00R\trejection\x12.\n" +
 	"\aactions\x18\x06 \x01(\v2\x12.muster.v1.ActionsH\x00R\aactionsB\x06\n" +
-	"\x04body\"\x82\x01\n" +
+	"\x04body\"\xa6\x01\n" +
 	"\x05Hello\x12)\n" +
 	"\x04info\x18\x01 \x01(\v2\x15.muster.v1.WorkerInfoR\x04info\x122\n" +
 	"\theartbeat\x18\x02 \x01(\v2\x14.muster.v1.HeartbeatR\theartbeat\x12\x1a\n" +
-	"\bprotocol\x18\x03 \x01(\rR\bprotocol\"\xe1\x01\n" +
+	"\bprotocol\x18\x03 \x01(\rR\bprotocol\x12\"\n" +
+	"\fcached_files\x18\x8c\x01 \x03(\fR\vcachedFiles\"\xe1\x01\n" +
 	"\aWelcome\x12H\n" +
 	"\x12heartbeat_interval\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x11heartbeatInterval\x12F\n" +
 	"\x11heartbeat_timeout\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x10heartbeatTimeout\x12\x12\n" +

@@ -11,6 +11,10 @@ import (
 	"github.com/muster/muster/messages"
 )
 
+// StagedCwd stands for a staged job's working directory in its environment, until the executor has made that. No variable can
+// hold it otherwise.
+const StagedCwd = "\x00"
+
 // Hash names a stored file. It is the SHA-256 of its content.
 type Hash [sha256.Size]byte
 

@@ -44,7 +44,9 @@ func expand(a *wire.Assignment, own expansion.Lookup) error {
 		return nil
 	}
 	values := map[string]string{}
-	if path.IsAbs(a.Cwd) {
+	if a.Stage {
+		values["PWD"] = wire.StagedCwd
+	} else if path.IsAbs(a.Cwd) {
 		values["PWD"] = a.Cwd
 	}
 	for _, entry := range a.Env {

@@ -27,6 +27,9 @@ type (
 type Reader struct {
 	// ProgressOf, if set, gives what a running job has said of itself, or nil. It must be set before the first read.
 	ProgressOf func(workflow int64, step string, index int64) *messages.Progress
+	// FetchingOf and Fetches, likewise, give how far the inputs of a staged job have come, and those of each step's jobs.
+	FetchingOf func(workflow int64, step string, index int64) *messages.Progress
+	Fetches    func(workflow int64) map[string]*messages.Fetches
 
 	view Viewer
 	// watchers is nil where there is no leader. A watch then sends what there is and ends.
@@ -45,7 +48,7 @@ func (r *Reader) Serve(request proto.Message, wait Wait, send Send) (err error) 
 	var response proto.Message
 	switch request := request.(type) {
 	case *messages.GetWorkflowRequest:
-		response, err = read(r, query.Workflow, request)
+		response, err = read(r, r.workflow, request)
 	case *messages.ListWorkflowsRequest:
 		response, err = read(r, query.Workflows, request)
 	case *messages.ListWorkersRequest:
@@ -78,7 +81,7 @@ func (r *Reader) Resolve(ref *messages.WorkflowRef) (int64, error) {
 
 // Why gives as much of the answer to Why as the store knows.
 func (r *Reader) Why(request *messages.WhyRequest) (query.Waits, error) {
-	return read(r, query.Why, request)
+	return read(r, r.why, request)
 }
 
 // read answers a question from one snapshot.
@@ -104,7 +107,7 @@ func (r *Reader) jobs(view records.View, ref *messages.WorkflowRef) (*query.Jobs
 		last = &query.Jobs{ID: status.Id, Plan: compiled}
 		r.last.Store(last)
 	}
-	return &query.Jobs{ID: last.ID, Plan: last.Plan, ProgressOf: r.ProgressOf}, nil
+	return &query.Jobs{ID: last.ID, Plan: last.Plan, ProgressOf: r.ProgressOf, FetchingOf: r.FetchingOf}, nil
 }
 
 func (r *Reader) listJobs(view records.View, request *messages.ListJobsRequest) (*messages.ListJobsResponse, error) {

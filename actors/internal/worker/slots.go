@@ -132,7 +132,8 @@ func (w *Actor) startNext(ctx actor.Context, s *slot, now time.Time) {
 	t.started = now
 	t.execution = w.Start(w.withEnvironment(t), t.lease, w.reporter(ctx, t))
 	w.watchTimeout(ctx, t)
-	if t.ReportStart {
+	// The start of a job that must first fetch its inputs is left for a heartbeat to tell.
+	if t.ReportStart && t.fetching() == nil {
 		w.started = append(w.started, t.Attempt)
 		w.urgent = true
 	}

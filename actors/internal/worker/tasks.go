@@ -77,6 +77,7 @@ func (ts *tasks) held(now time.Time, welcomed bool) []*wire.Held {
 		if t.execution != nil {
 			entry.RunningNanos, entry.Resources = int64(t.runningTime(now)), cmp.Or(t.Resources, &messages.Resources{})
 			entry.Progress = t.newProgress(welcomed)
+			entry.Fetching = t.fetching()
 		}
 		held = append(held, entry)
 	}
@@ -283,7 +284,11 @@ func (w *Actor) finish(t *task, result *wire.Result, at time.Time) {
 	w.vacate(t.slot)
 	w.slotNumbers.Release(t.slotNumber)
 	w.used.Add(t.Resources, -1)
-	result.Attempt, result.RunningNanos = t.Attempt, max(1, int64(at.Sub(t.started)))
+	result.Attempt = t.Attempt
+	// Only the executor knows how much of a staged job's time went on its files.
+	if !t.Stage || result.RunningNanos <= 0 {
+		result.RunningNanos = max(1, int64(at.Sub(t.started)))
+	}
 	// A check that finds that its job has to run has gone as well as one that reuses it.
 	wentWell := result.Outcome == messages.Outcome_OUTCOME_SUCCEEDED || result.Unstarted && result.Why != ""
 	if !wentWell {

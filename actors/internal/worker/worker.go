@@ -204,7 +204,7 @@ func (w *Actor) sendHeartbeat(ctx actor.Context, probed bool) {
 	if w.welcomed {
 		frame.Body = &wire.WorkerFrame_Heartbeat{Heartbeat: heartbeat}
 	} else {
-		frame.Body = &wire.WorkerFrame_Hello{Hello: &wire.Hello{Info: w.Info, Heartbeat: heartbeat, Protocol: frames.Protocol}}
+		frame.Body = &wire.WorkerFrame_Hello{Hello: &wire.Hello{Info: w.Info, Heartbeat: heartbeat, Protocol: frames.Protocol, CachedFiles: w.cachedFiles()}}
 	}
 	ctx.Send(w.peer, frame)
 }

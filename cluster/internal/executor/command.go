@@ -11,6 +11,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster/muster/actors"
 	"github.com/muster/muster/cluster/internal/process"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
@@ -51,19 +52,30 @@ var obstacles = map[process.Obstacle]wire.Result_Obstacle{
 	process.BadMachine:   wire.Result_OBSTACLE_OTHER,
 }
 
-func (e *Executor) startCommand(a *wire.Assignment, stdin []byte, lease time.Time, report func(proto.Message)) *command {
+func (e *Executor) startCommand(a *wire.Assignment, stdin []byte, lease time.Time, report func(proto.Message)) actors.Execution {
 	c := &command{assignment: a, stdin: stdin, lease: lease, stopped: make(chan struct{})}
-	if a.GetFiles() != nil {
+	switch {
+	case a.GetStage():
+		return e.startStaged(c, report)
+	case a.GetFiles() != nil:
 		e.startWithFiles(c, report)
-	} else {
-		e.launch(c, a.GetArgs(), nil, func(result *wire.Result) { report(result) })
+	default:
+		e.launch(c, invocation{args: a.GetArgs(), dir: a.GetCwd(), env: a.GetEnv()}, func(result *wire.Result) { report(result) })
 	}
 	return c
 }
 
+// invocation is the part of a process that the work on a command's files may decide.
+type invocation struct {
+	args, env []string
+	dir       string
+	// claims are the records to touch if the worker dies.
+	claims []string
+}
+
 // launch starts the command's process, and calls done on another goroutine. It reports false, and does neither, if the
 // command has been stopped already.
-func (e *Executor) launch(c *command, args, claims []string, done func(*wire.Result)) bool {
+func (e *Executor) launch(c *command, how invocation, done func(*wire.Result)) bool {
 	a := c.assignment
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -72,10 +84,10 @@ func (e *Executor) launch(c *command, args, claims []string, done func(*wire.Res
 	}
 	c.output = output{log: e.config.OpenLog(a), capture: a.GetCapture(), fail: c.stop}
 	spec := process.Spec{
-		Args: args, Dir: a.GetCwd(), Env: a.GetEnv(), Stdin: c.stdin,
+		Args: how.args, Dir: how.dir, Env: how.env, Stdin: c.stdin,
 		Stdout: stream{&c.output, false}, Stderr: stream{&c.output, true},
 		KillAfter: time.Duration(a.GetKillAfterNanos()), Lease: c.lease,
-		Timeout: time.Duration(a.GetTimeoutNanos()), Linger: a.Linger(), TouchIfOrphaned: claims,
+		Timeout: time.Duration(a.GetTimeoutNanos()), Linger: a.Linger(), TouchIfOrphaned: how.claims,
 	}
 	started := time.Now()
 	c.onFiles.stop(started)

@@ -22,6 +22,7 @@ import (
 	"github.com/muster/muster/cluster/internal/gopool"
 	"github.com/muster/muster/cluster/internal/machine"
 	"github.com/muster/muster/cluster/internal/process"
+	"github.com/muster/muster/cluster/internal/staging"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
@@ -46,6 +47,8 @@ type Config struct {
 	Library actors.Library
 	// Cluster makes a request of the API on behalf of a running function.
 	Cluster func(ctx context.Context, from *wire.Assignment, request proto.Message, receive func(proto.Message) error) error
+	// Staging is for staged commands. Without its Cluster, they fail.
+	Staging staging.Config
 	// Slots is the most jobs that may run at once. A shortage on the machine can reduce that for a while.
 	Slots int
 	// Alone says that no other worker could take the jobs, as on a private node.
@@ -63,6 +66,7 @@ type Executor struct {
 	watching   sync.WaitGroup
 	goroutines gopool.Pool
 	keeper     *files.Keeper
+	stager     *staging.Stager // nil unless it runs staged commands
 	patience   patience
 	// preparing counts the commands whose files are being looked at, and tidied holds when each project was last tidied.
 	preparing sync.WaitGroup
@@ -80,6 +84,11 @@ func New(config Config) (*Executor, error) {
 		var err error
 		if e.runner, err = process.NewRunner(withoutTokens(os.Environ())); err != nil {
 			return nil, err
+		}
+		if config.Staging.Cluster != nil {
+			if e.stager, err = staging.New(config.Staging, e.keeper); err != nil {
+				return nil, errors.Join(err, e.runner.Close())
+			}
 		}
 		e.throttle = newThrottle(config, e.runner.Room())
 		e.watching.Go(func() { e.throttle.watch(e.life, e.runner.Room) })
@@ -105,6 +114,9 @@ func (e *Executor) Close() error {
 	}
 	e.watching.Wait()
 	e.preparing.Wait()
+	if e.stager != nil {
+		defer e.stager.Close()
+	}
 	if e.runner != nil {
 		return e.runner.Close()
 	}
@@ -120,6 +132,8 @@ func (e *Executor) Start(assignment *wire.Assignment, lease time.Time, report fu
 		return failAtOnce(report, false, "this worker has no function %q", assignment.GetFunction())
 	case e.runner == nil:
 		return failAtOnce(report, false, "this worker does not run commands")
+	case assignment.GetStage() && e.stager == nil:
+		return failAtOnce(report, false, "this worker does not run staged commands")
 	case assignment.GetEnvError() != "":
 		return failForEnvironment(assignment, report)
 	}

@@ -40,7 +40,7 @@ func (e *Executor) runWithFiles(ctx context.Context, c *command, done func(*wire
 	})
 	switch {
 	case err != nil || c.isOver(ctx):
-		done(c.failure(ctx, err))
+		done(c.failure(ctx, err, files.Failure))
 		return
 	case job.Why() == "":
 		done(job.Reuse())
@@ -55,8 +55,8 @@ func (e *Executor) runWithFiles(ctx context.Context, c *command, done func(*wire
 		done(result)
 	}
 	args, err := job.Begin(ctx)
-	if err != nil || !e.launch(c, args, job.Claims(), finish) {
-		finish(c.failure(ctx, err))
+	if err != nil || !e.launch(c, invocation{args: args, dir: a.Cwd, env: a.Env, claims: job.Claims()}, finish) {
+		finish(c.failure(ctx, err, files.Failure))
 	}
 }
 
@@ -70,7 +70,7 @@ func (e *Executor) finishFiles(ctx context.Context, c *command, job *files.Job, 
 	}
 	// An order to stop may have come while the outputs were being read. It decides whether they are removed.
 	if result.Outcome == messages.Outcome_OUTCOME_SUCCEEDED && ctx.Err() != nil {
-		stopped := c.failure(ctx, nil)
+		stopped := c.failure(ctx, nil, files.Failure)
 		result.Outcome, result.Error, result.Value = stopped.Outcome, stopped.Error, nil
 	}
 	job.Finish(context.WithoutCancel(ctx), result, unverified)
@@ -84,7 +84,7 @@ func (c *command) isOver(ctx context.Context) bool {
 }
 
 // failure gives the result of a command that was stopped, or else met err, outside its process.
-func (c *command) failure(ctx context.Context, err error) *wire.Result {
+func (c *command) failure(ctx context.Context, err error, resultOf func(error) *wire.Result) *wire.Result {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {
@@ -95,7 +95,7 @@ func (c *command) failure(ctx context.Context, err error) *wire.Result {
 	case err == nil:
 		return &wire.Result{Outcome: messages.Outcome_OUTCOME_LOST, Error: leaseEnded}
 	}
-	return files.Failure(err)
+	return resultOf(err)
 }
 
 func (e *Executor) tidySoon(project string) {

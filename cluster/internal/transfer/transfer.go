@@ -21,6 +21,9 @@ type File struct {
 	Size int64
 	// Name is for errors, and for the caller's own functions.
 	Name string
+	// Have is for Pull: how many of the file's first bytes its target holds already. That target must be an [io.ReaderAt].
+	// If the content then fails its check, the next target is made for a file whose Have is zero.
+	Have int64
 }
 
 func (f File) String() string {

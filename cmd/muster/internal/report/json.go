@@ -82,6 +82,7 @@ type stepJSON struct {
 	Reused   int64         `json:"reused"`
 	Failures []failureJSON `json:"failures"`
 	Gang     *gangJSON     `json:"gang,omitzero"`
+	Fetching *fetchesJSON  `json:"fetching,omitzero"`
 }
 
 type failureJSON struct {
@@ -109,7 +110,7 @@ func ShapeWorkflow(workflow *messages.GetWorkflowResponse) WorkflowJSON {
 		for i, group := range step.Failures {
 			failures[i] = failureJSON{group.Cause, group.Count, append([]int64{}, group.Examples...)}
 		}
-		shaped.Steps = append(shaped.Steps, stepJSON{step.Name, step.State.Word(), step.Reason, shapeCounts(step.Counts), step.Reused, failures, shapeGang(step)})
+		shaped.Steps = append(shaped.Steps, stepJSON{step.Name, step.State.Word(), step.Reason, shapeCounts(step.Counts), step.Reused, failures, shapeGang(step), shapeFetches(step.Fetches)})
 	}
 	return shaped
 }
@@ -130,6 +131,7 @@ type JobJSON struct {
 	Why      string            `json:"why"`
 	StartsAt time.Time         `json:"starts_at,omitzero"`
 	Progress *progressJSON     `json:"progress,omitzero"`
+	Fetching *progressJSON     `json:"fetching,omitzero"`
 }
 
 type attemptJSON struct {
@@ -154,6 +156,7 @@ func ShapeJob(job *messages.Job) JobJSON {
 	shaped := JobJSON{
 		Step: job.Step, Index: job.Index, State: job.State.Word(), Params: map[string]string{}, Attempts: make([]attemptJSON, len(job.Attempts)),
 		Error: job.Error, Reused: job.Reused, Why: WhyItRan(job), StartsAt: fromTimestamp(job.StartsAt), Progress: shapeProgress(job.Progress),
+		Fetching: shapeProgress(job.Fetching),
 	}
 	for i, name := range parameterNames(job) {
 		shaped.Params[name] = job.Params[i].Value

@@ -17,6 +17,8 @@ const longestNote = 48
 // add to its state. The note is as the job gave it, and must be made harmless before it is printed.
 func meanwhile(job *messages.Job, now time.Time) string {
 	switch {
+	case job.Fetching != nil:
+		return describeFetching(job.Fetching)
 	case job.Progress != nil:
 		return describeProgress(job.Progress)
 	case job.StartsAt == nil:
