@@ -132,16 +132,11 @@ type worker struct {
 
 // jobsCluster is how a worker's functions and staged jobs reach their cluster: through the worker's own node, or over the network.
 type jobsCluster interface {
-	messages.Client
 	DoForJob(ctx context.Context, caller *wire.Caller, request proto.Message, receive func(proto.Message) error) error
 }
 
 func (w *worker) doForJob(ctx context.Context, from *wire.Assignment, request proto.Message, receive func(proto.Message) error) error {
 	return w.cluster.DoForJob(ctx, &wire.Caller{Workflow: from.Workflow, Attempt: from.Attempt, Instance: w.info.Instance}, request, receive)
-}
-
-func (w *worker) do(ctx context.Context, request proto.Message, receive func(proto.Message) error) error {
-	return w.cluster.Do(ctx, request, receive)
 }
 
 // newWorker does every part of setting up a worker that can fail, so that start cannot. Output goes over the link
@@ -163,7 +158,7 @@ func newWorker(ctx context.Context, rt actors.Runtime, config WorkerConfig, dire
 	abilities := executor.Config{
 		Commands: config.Commands, Metered: direct == nil, OpenLog: direct, Library: library, Cluster: w.doForJob,
 		Slots: int(info.Slots), Alone: direct != nil, Logger: rt.Logger,
-		Staging: staging.Config{Instance: info.Instance, Cluster: w.do, Cache: filecache.Config{
+		Staging: staging.Config{Instance: info.Instance, Cluster: w.doForJob, Cache: filecache.Config{
 			Dir: config.CacheDir, Size: config.CacheSize, MaxFetches: config.MaxFetches, Private: direct != nil && config.CacheDir == "",
 		}},
 	}

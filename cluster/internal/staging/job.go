@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/muster/muster/cluster/files"
 	"github.com/muster/muster/cluster/internal/filecache"
 	"github.com/muster/muster/cluster/internal/transfer"
@@ -71,7 +73,7 @@ func (j *Job) Open(ctx context.Context) (*wire.Result, error) {
 	request := j.files.Opening()
 	request.Job = j.caller
 	request.Platform = runtime.GOOS + "/" + runtime.GOARCH
-	opened, err := call[*wire.OpenJobResponse](ctx, j.stager, request)
+	opened, err := call[*wire.OpenJobResponse](ctx, j, request)
 	j.opened = opened
 	switch {
 	case err != nil:
@@ -115,7 +117,7 @@ func (j *Job) Prepare(ctx context.Context) (Command, error) {
 
 func (j *Job) pull(ctx context.Context, list []transfer.File, create func(transfer.File) (transfer.Target, error)) error {
 	read := func(ctx context.Context, request *messages.ReadFilesRequest) (*messages.ReadFilesResponse, error) {
-		return call[*messages.ReadFilesResponse](ctx, j.stager, &wire.ReadJobFilesRequest{Job: j.caller, Read: request})
+		return call[*messages.ReadFilesResponse](ctx, j, &wire.ReadJobFilesRequest{Job: j.caller, Read: request})
 	}
 	if err := transfer.Pull(ctx, read, list, create, transfer.Options{Pace: &j.stager.down}); err != nil {
 		return fmt.Errorf("its inputs cannot be fetched: %w", err)
@@ -172,12 +174,12 @@ func (j *Job) send(ctx context.Context, outputs []*filecache.Copy) error {
 		list[i] = transfer.File{Hash: file.Hash, Size: file.Size, Name: file.Name}
 	}
 	send := func(ctx context.Context, request *messages.SendFilesRequest) (*messages.SendFilesResponse, error) {
-		return call[*messages.SendFilesResponse](ctx, j.stager, &wire.SendJobFilesRequest{Job: j.caller, Send: request})
+		return call[*messages.SendFilesResponse](ctx, j, &wire.SendJobFilesRequest{Job: j.caller, Send: request})
 	}
 	progress := func(done, total int64) {
 		j.sending.Store(&messages.Progress{Done: done, Total: total, Note: "bytes of outputs sent"})
 	}
-	return transfer.Push(ctx, send, list, j.folder.open, transfer.Options{Progress: progress, Pace: &j.stager.up})
+	return transfer.Push(ctx, send, list, j.folder.open, transfer.Options{Progress: progress, Pace: &j.stager.up, LikelyNew: true})
 }
 
 // Close removes the job's folder. Nothing of the job may still be running.
@@ -191,4 +193,12 @@ func (j *Job) Close() error {
 		errs = append(errs, os.RemoveAll(list))
 	}
 	return errors.Join(append(errs, j.folder.remove())...)
+}
+
+func call[Response proto.Message](ctx context.Context, j *Job, request proto.Message) (response Response, err error) {
+	err = j.stager.config.Cluster(ctx, j.assignment, request, func(answer proto.Message) error {
+		response = answer.(Response)
+		return nil
+	})
+	return response, err
 }

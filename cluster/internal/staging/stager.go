@@ -9,9 +9,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/cluster/files"
-	"github.com/muster/muster/cluster/internal/client"
 	"github.com/muster/muster/cluster/internal/filecache"
 	"github.com/muster/muster/cluster/internal/transfer"
+	"github.com/muster/muster/messages/wire"
 )
 
 // Config says how a worker stages jobs.
@@ -19,8 +19,8 @@ type Config struct {
 	Cache filecache.Config
 	// Instance is the worker's.
 	Instance uint64
-	// Cluster makes a call of the service Staging.
-	Cluster func(ctx context.Context, request proto.Message, receive func(proto.Message) error) error
+	// Cluster makes a call of the service Staging. It never gives up for want of a leader.
+	Cluster func(ctx context.Context, from *wire.Assignment, request proto.Message, receive func(proto.Message) error) error
 }
 
 // Stager is safe for concurrent use.
@@ -76,18 +76,5 @@ func (s *Stager) Close() {
 	s.sweeping.Wait()
 	if cache := s.cache.Swap(nil); cache != nil {
 		cache.Close()
-	}
-}
-
-// call never gives up for want of a leader, because a job outlasts any outage.
-func call[Response proto.Message](ctx context.Context, s *Stager, request proto.Message) (response Response, err error) {
-	for {
-		err = s.config.Cluster(ctx, request, func(answer proto.Message) error {
-			response = answer.(Response)
-			return nil
-		})
-		if !client.Transient(err) || ctx.Err() != nil {
-			return response, err
-		}
 	}
 }

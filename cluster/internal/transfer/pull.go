@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"hash"
+	"io"
 
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
@@ -24,8 +25,9 @@ func Pull(ctx context.Context, read Read, files []File, create func(File) (Targe
 	p := &puller{read: read, files: files, create: create, options: options.withDefaults(), sum: sha256.New()}
 	defer p.discard()
 	for _, file := range files {
-		p.total += file.Size
+		p.total += file.Size - file.Have
 	}
+	p.at = p.startOf(0)
 	p.options.Progress(0, p.total)
 	for p.at.file < len(files) {
 		if err := p.pullAsPlanned(ctx); err != nil {
@@ -49,6 +51,14 @@ type puller struct {
 	// mismatches counts the copies that were wrong, and untold says that the server has yet to hear of the last.
 	mismatches int
 	untold     bool
+}
+
+// startOf gives the first byte of a file that its target lacks.
+func (p *puller) startOf(file int) span {
+	if file == len(p.files) {
+		return span{file: file}
+	}
+	return span{file: file, offset: p.files[file].Have}
 }
 
 // pullAsPlanned asks for the next pieces before the earlier ones have come. It returns early if an answer falls short, since
@@ -79,7 +89,7 @@ func (p *puller) pullAsPlanned(ctx context.Context) error {
 }
 
 func (p *puller) plan(from span, budget int64) (spans []span, next span) {
-	for ; from.file < len(p.files) && len(spans) < messages.MaxFilePieces && budget > 0; from = from.nextFile() {
+	for ; from.file < len(p.files) && len(spans) < messages.MaxFilePieces && budget > 0; from = p.startOf(from.file + 1) {
 		size := p.files[from.file].Size
 		from.size = min(size-from.offset, budget)
 		spans = append(spans, from)
@@ -140,11 +150,9 @@ func (p *puller) write(piece *messages.FilePiece) error {
 		return errUnasked
 	}
 	if p.target == nil {
-		target, err := p.create(file)
-		if err != nil {
+		if err := p.begin(file); err != nil {
 			return err
 		}
-		p.target = target
 	}
 	if _, err := p.target.Write(data); err != nil {
 		return err
@@ -160,17 +168,32 @@ func (p *puller) write(piece *messages.FilePiece) error {
 	}
 	target := p.target
 	p.target = nil
-	p.at = p.at.nextFile()
+	p.at = p.startOf(p.at.file + 1)
 	p.mismatches = 0
 	p.sum.Reset()
 	return target.Keep()
+}
+
+// begin makes the present file's target, and hashes what that holds already.
+func (p *puller) begin(file File) error {
+	file.Have = p.at.offset
+	target, err := p.create(file)
+	if err != nil {
+		return err
+	}
+	p.target = target
+	if file.Have > 0 {
+		// If less is there than was said, the file fails its check.
+		_, err = io.Copy(p.sum, io.NewSectionReader(target.(io.ReaderAt), 0, file.Have))
+	}
+	return err
 }
 
 // mismatch starts the present file again.
 func (p *puller) mismatch() error {
 	p.discard()
 	p.sum.Reset()
-	p.done -= p.at.offset
+	p.done = max(0, p.done-p.at.offset)
 	p.at.offset = 0
 	p.untold = true
 	p.mismatches++
