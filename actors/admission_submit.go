@@ -254,6 +254,9 @@ func (a *admission) create(in *intake, s *admittedSubmit) {
 // write stores the workflow as it was submitted, and the keys by which it is found.
 func (s *submission) write(writes *records.Writes, id int64) {
 	writes.Set(records.Spec(id), s.spec)
+	if s.plan.Spec.Stage {
+		writes.Set(records.Staged(id), nil)
+	}
 	// A name or a submitter stands for what a user last submitted, which a job must not be able to change.
 	if s.birth == nil {
 		writes.Set(records.Named(s.plan.Name(), id), nil)

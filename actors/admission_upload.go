@@ -1,6 +1,8 @@
 package actors
 
 import (
+	"fmt"
+
 	"github.com/asynkron/protoactor-go/actor"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -99,20 +101,33 @@ func (a *admission) claimsOf(view View, p *plan.Plan, workflow int64) (claims []
 			continue
 		}
 		for _, table := range step.Uploads() {
-			record, err := a.catalog.upload(view, table.ID)
-			switch {
-			case err != nil:
+			claim, err := a.claimUpload(view, table, fmt.Sprintf("step %q", step.Name), workflow)
+			if err != nil {
 				return nil, err
-			case record == nil || record.Rows != table.Rows || int(record.Columns) != table.Columns:
-				return nil, invalid("step %q names an upload of %d rows and %d columns, but %d rows of %d columns have arrived",
-					step.Name, table.Rows, table.Columns, record.GetRows(), record.GetColumns())
-			case record.Workflow != 0:
-				return nil, invalid("step %q names an upload that belongs to workflow %d", step.Name, record.Workflow)
 			}
-			claimed := proto.CloneOf(record)
-			claimed.Workflow = workflow
-			claims = append(claims, uploadVersion{table.ID, claimed})
+			claims = append(claims, claim)
 		}
 	}
+	if table, uploaded := plan.SnapshotUpload(p.Spec); uploaded {
+		claim, err := a.claimUpload(view, table, "staged_files", workflow)
+		return append(claims, claim), err
+	}
 	return claims, nil
+}
+
+// claimUpload does that for one table, which user names.
+func (a *admission) claimUpload(view View, table plan.Upload, user string, workflow int64) (uploadVersion, error) {
+	record, err := a.catalog.upload(view, table.ID)
+	switch {
+	case err != nil:
+		return uploadVersion{}, err
+	case record == nil || record.Rows != table.Rows || int(record.Columns) != table.Columns:
+		return uploadVersion{}, invalid("%s names an upload of %d rows and %d columns, but %d rows of %d columns have arrived",
+			user, table.Rows, table.Columns, record.GetRows(), record.GetColumns())
+	case record.Workflow != 0:
+		return uploadVersion{}, invalid("%s names an upload that belongs to workflow %d", user, record.Workflow)
+	}
+	claimed := proto.CloneOf(record)
+	claimed.Workflow = workflow
+	return uploadVersion{table.ID, claimed}, nil
 }

@@ -44,6 +44,7 @@ func newAssignment(attempt *progress.Attempt, item []string, worker *messages.Wo
 		a.LingerNanos = new(int64(linger.AsDuration()))
 	}
 	a.Cwd, a.Capture = step.Spec.Cwd, step.Read
+	a.Stage = step.IsStaged()
 	environment.Assign(a, attempt, worker)
 	return a, checkCommandSize(a.Args, a)
 }

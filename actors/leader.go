@@ -11,6 +11,7 @@ import (
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/reads"
 	"github.com/muster/muster/actors/internal/seam"
+	"github.com/muster/muster/actors/internal/staging"
 	"github.com/muster/muster/actors/internal/watchers"
 	"github.com/muster/muster/messages"
 )
@@ -51,6 +52,7 @@ type Leader struct {
 	board     progressBoard
 	plans     plan.Cache
 	outputs   claims.Registry
+	staged    staging.Reader
 	stopped   chan struct{}
 
 	mu       sync.Mutex

@@ -129,6 +129,9 @@ func (m *lifecycleManager) retire(ctx actor.Context, retired workflowRetired) {
 	delete(reg.workflows, status.Id)
 	m.panics.Pardon(blame.Culprit{Workflow: status.Id})
 	reg.tally.retire(status.State)
+	if live.plan.Spec.Stage {
+		m.leader.staged.Release(status.Id)
+	}
 	ctx.Send(reg.admission, retired)
 	ctx.Poison(live.pid)
 	if live.observer != nil {

@@ -18,7 +18,10 @@ import (
 // prepareSubmit checks a workflow's outputs. It gives no claim if its uploads have not all arrived, which is for
 // Admission to refuse.
 func (l *Leader) prepareSubmit(p *plan.Plan) (claim *claims.Claim, err error) {
-	if !p.HasOutputs() {
+	if err := l.checkSnapshot(p); err != nil {
+		return nil, err
+	}
+	if !p.HasOutputs() && !p.Spec.Stage {
 		return nil, nil
 	}
 	usesUploads := slices.ContainsFunc(p.Steps, func(step *plan.Step) bool { return len(step.Uploads()) > 0 })

@@ -52,7 +52,7 @@ func canPreview(step *plan.Step) bool {
 func asTyped(step *plan.Step, index int64) *wire.Assignment {
 	return &wire.Assignment{
 		Step: step.Name, Index: index, Function: step.Spec.Function, Args: step.Candidates[0].Typed,
-		Cwd: step.Spec.Cwd, Env: step.Env, ExpandedEnv: step.ExpandedEnv, Capture: step.Read,
+		Cwd: step.Spec.Cwd, Env: step.Env, ExpandedEnv: step.ExpandedEnv, Capture: step.Read, Stage: step.IsStaged(),
 	}
 }
 

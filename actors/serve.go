@@ -34,6 +34,8 @@ func (l *Leader) Serve(request proto.Message, wait func(done <-chan struct{}) er
 			return send(&messages.SubmitResponse{})
 		}
 		return l.Serve(request.Submit, wait, send)
+	case *wire.OpenJobRequest:
+		return l.openJob(request, send)
 	case *wire.ForJobRequest:
 		return l.serveForJob(request, wait, send)
 	case *messages.RetryRequest:

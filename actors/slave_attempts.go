@@ -298,7 +298,7 @@ func (s *slave) report(ctx actor.Context, report *wire.Report) {
 		if h := s.attempts.Get(result.GetAttempt()); h == nil {
 			s.pending.Acknowledged = append(s.pending.Acknowledged, result.GetAttempt())
 		} else if h.phase != ended && h.phase != unsent {
-			s.end(ctx, h, checkResult(result))
+			s.end(ctx, h, s.checkFiles(h, checkResult(result)))
 		}
 	}
 	// Confirming after the results spares the Prorater a message, and a pass, for jobs that have already ended.

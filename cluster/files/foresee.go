@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/muster/muster/actors"
 	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/messages/wire"
 )
@@ -92,11 +93,11 @@ func (j *Job) findSettledInputs(ctx context.Context, pending Pending) (first err
 
 // mentionedFiles lists what the command names and may read, whether or not it is there yet.
 func (j *Job) mentionedFiles() []string {
-	m := mentionsIn(j.assignment.Args)
-	return slices.DeleteFunc(m.read, func(name string) bool {
+	read, written, _ := actors.Mentions(j.assignment.Args)
+	return slices.DeleteFunc(read, func(name string) bool {
 		path := j.locate(name)
 		info, err := j.disk.Stat(path)
-		return err == nil && info.IsDir() || j.makes(path) || slices.Contains(m.written, name)
+		return err == nil && info.IsDir() || j.makes(path) || slices.Contains(written, name)
 	})
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/muster/muster/actors"
 	"github.com/muster/muster/cluster/internal/protocol"
 )
 
@@ -207,15 +208,15 @@ var systemFolders = []string{"/dev/", "/proc/", "/sys/"}
 
 // addMentioned adds the regular files that the command names.
 func (j *Job) addMentioned(ctx context.Context) error {
-	m := mentionsIn(j.assignment.Args)
-	if m.unparsed {
+	read, written, parsed := actors.Mentions(j.assignment.Args)
+	if !parsed {
 		j.spoiled = "its script could not be searched for the files that it names"
 	}
 	passed := map[string]bool{}
-	for _, name := range m.written {
+	for _, name := range written {
 		passed[j.locate(name)] = true
 	}
-	for _, name := range m.read {
+	for _, name := range read {
 		if j.assignment.Stage && !isAbsolute(name) {
 			// The leader finds these among the workflow's files.
 			continue

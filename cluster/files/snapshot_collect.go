@@ -236,15 +236,15 @@ func (c *collector) addMatches(job *actors.Footprint, pattern string) error {
 }
 
 func (c *collector) addMentioned(job *actors.Footprint, args []string) error {
-	m := mentionsIn(args)
+	read, redirected, _ := actors.Mentions(args)
 	written := map[string]bool{}
-	for _, typed := range m.written {
+	for _, typed := range redirected {
 		written[c.locate(job, typed)] = true
 		if isAbsolute(typed) {
 			c.noteAbsolute(job, typed)
 		}
 	}
-	for _, typed := range m.read {
+	for _, typed := range read {
 		place := c.locate(job, typed)
 		if written[place] || !c.isNew("word", job, typed) {
 			continue

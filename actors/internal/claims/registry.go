@@ -81,7 +81,7 @@ func (r *Registry) read(view records.View, unread map[int64]*plan.Plan) {
 				// It was live when it was loaded, so any end is a new one.
 				r.begin(id, 0)
 				for _, set := range claim.sets {
-					r.insert(id, set)
+					r.insert(id, set.salted(id))
 				}
 			}
 		}
@@ -97,7 +97,7 @@ func (r *Registry) Add(view records.View, workflow int64, claim *Claim) error {
 	r.release(workflow)
 	r.begin(workflow, claim.version)
 	for _, set := range claim.sets {
-		if err := r.add(view, workflow, set); err != nil {
+		if err := r.add(view, workflow, set.salted(workflow)); err != nil {
 			r.release(workflow)
 			return err
 		}
@@ -119,7 +119,7 @@ func (r *Registry) AddLate(view records.View, workflow int64, p *plan.Plan, orig
 		r.begin(workflow, 0)
 	}
 	r.remove(workflow, origin.Number)
-	return r.add(view, workflow, set)
+	return r.add(view, workflow, set.salted(workflow))
 }
 
 // Release gives up the outputs of a workflow, if it has any.
@@ -266,8 +266,8 @@ func (r *Registry) hasEnded(view records.View, workflow int64) bool {
 
 func (r *Registry) refuse(view records.View, workflow int64, set *outputSet, mine entry, kind clashKind, other int64) error {
 	theirSet, theirs := r.live[other].find(mine.path, kind)
-	myJobs := &jobs{view: view, workflow: workflow, plan: set.plan}
-	theirJobs := &jobs{view: view, workflow: other, plan: theirSet.plan}
+	myJobs := &jobs{view: view, workflow: workflow, plan: set.plan, salt: saltOf(set.plan, workflow)}
+	theirJobs := &jobs{view: view, workflow: other, plan: theirSet.plan, salt: saltOf(theirSet.plan, other)}
 	found := clash{kind: kind, mine: myJobs.describe(mine), theirs: theirJobs.describe(theirs)}
 	if other == workflow {
 		return refuse(found.mine.job.Step, found)

@@ -44,12 +44,39 @@ type outputSet struct {
 
 func (s *outputSet) size() int { return len(s.outputs) + len(s.folders) }
 
+// saltOf gives what a registry mixes into the hashes of a workflow. A staged one has a folder of its own, so its paths
+// must not meet those of any other.
+func saltOf(p *plan.Plan, workflow int64) hash {
+	if !p.Spec.Stage {
+		return 0
+	}
+	return hash(maphash.Comparable(seed, workflow))
+}
+
+// salted gives the set as a registry keeps it for a workflow.
+func (s *outputSet) salted(workflow int64) *outputSet {
+	salt := saltOf(s.plan, workflow)
+	if salt == 0 {
+		return s
+	}
+	mix := func(entries []entry) []entry {
+		mixed := slices.Clone(entries)
+		for i := range mixed {
+			mixed[i].path ^= salt
+		}
+		return mixed
+	}
+	return &outputSet{plan: s.plan, origin: s.origin, outputs: mix(s.outputs), folders: mix(s.folders)}
+}
+
 // jobs reads the jobs of one workflow.
 type jobs struct {
 	view     records.View
 	workflow int64
 	plan     *plan.Plan
 	items    records.Items
+	// salt is that of the entries that are described.
+	salt hash
 }
 
 func (r *jobs) read(id jobID) (*jobfiles.Job, error) {
@@ -68,7 +95,7 @@ func (r *jobs) describe(e entry) party {
 	}
 	for _, output := range job.Outputs() {
 		for located := jobfiles.Locate(job.Step, output); located != ""; located = jobfiles.Folder(located) {
-			if hashOf(located) == e.path {
+			if hashOf(located)^r.salt == e.path {
 				return party{job: job, output: output}
 			}
 		}
@@ -124,7 +151,7 @@ func (c *collector) collect(steps []*plan.Step, count func(*plan.Step) int64) (*
 		}
 	}
 	for _, step := range steps {
-		if len(step.Spec.Inputs) > 0 && len(c.outputs) > 0 {
+		if len(step.Spec.Inputs) > 0 && (len(c.outputs) > 0 || step.IsStaged()) {
 			if err := c.eachJob(step, count(step), c.checkInputs); err != nil {
 				return nil, err
 			}
@@ -197,6 +224,12 @@ func (c *collector) addOutput(id jobID, located string) (clashKind, entry) {
 
 // checkInputs refuses an input that another job would clear and write before, or while, this one reads it.
 func (c *collector) checkInputs(id jobID, job *jobfiles.Job) error {
+	// A job with a late item fails alone, when its turn comes.
+	if job.Step.IsStaged() && !job.Step.HasLateItems() {
+		if err := job.CheckInputsInside(); err != nil {
+			return fmt.Errorf("%s: %w", job, err)
+		}
+	}
 	inputs, _ := job.Inputs()
 	for _, input := range inputs {
 		for located := jobfiles.Locate(job.Step, input); located != ""; located = jobfiles.Folder(located) {

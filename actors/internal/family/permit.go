@@ -14,6 +14,8 @@ func Permit(spec *messages.Workflow) error {
 		return deny("a job cannot update a workflow")
 	case spec.GetCancelWhen().GetFile() != "":
 		return deny("a job cannot have a file watched; use a deadline or a Go detector")
+	case spec.GetStage() || spec.GetStagedFiles() != nil:
+		return deny("a job cannot stage files")
 	case spec.GetProject() != "":
 		return deny("a job cannot name a project's folder")
 	}

@@ -54,7 +54,7 @@ func WithoutFollowers(a *wire.Assignment) *wire.Assignment {
 		Attempt: a.Attempt, Sequence: a.Sequence, Workflow: a.Workflow, Key: a.Key, Step: a.Step, Index: a.Index, Number: a.Number,
 		Resources: a.Resources, Slot: a.Slot, Membership: a.Membership,
 		Function: a.Function, Input: a.Input, Checkpoint: a.Checkpoint, Meta: a.Meta,
-		Args: a.Args, Params: a.Params, Cwd: a.Cwd, Capture: a.Capture, Files: a.Files,
+		Args: a.Args, Params: a.Params, Cwd: a.Cwd, Capture: a.Capture, Files: a.Files, Stage: a.Stage,
 		Env: a.Env, ExpandedEnv: a.ExpandedEnv, WorkerOverrides: a.WorkerOverrides, EnvError: a.EnvError,
 		LeaseNanos: a.LeaseNanos, TimeoutNanos: a.TimeoutNanos, KillAfterNanos: a.KillAfterNanos, LingerNanos: a.LingerNanos,
 		EstimateNanos: a.EstimateNanos, DueUnixSeconds: a.DueUnixSeconds, ReportStart: a.ReportStart,

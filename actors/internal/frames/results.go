@@ -14,9 +14,18 @@ func Unstarted(attempt uint64) *wire.Result {
 
 // ResultSize estimates a result's encoded size, which is much cheaper than computing it exactly.
 func ResultSize(r *wire.Result) int {
-	size := 64 + len(r.Value) + len(r.StderrTail) + len(r.Error) + len(r.Cause) + len(r.Why) + len(r.Made)
+	size := 64 + len(r.Value) + len(r.StderrTail) + len(r.Error) + len(r.Cause) + len(r.Why) + len(r.Made) + len(r.ReuseKey) + FilesSize(r.Outputs)
 	for _, notice := range r.Notices {
 		size += len(notice) + 4
+	}
+	return size
+}
+
+// FilesSize estimates the encoded size of a list of staged files.
+func FilesSize(files []*messages.StagedFile) (size int) {
+	const besidePath = 45
+	for _, file := range files {
+		size += besidePath + len(file.GetPath()) + len(file.GetLink())
 	}
 	return size
 }
@@ -49,7 +58,7 @@ func canFollow(first, next *wire.Result) bool {
 func isPlain(r *wire.Result) bool {
 	return r.Outcome == messages.Outcome_OUTCOME_SUCCEEDED && r.GetExitCode() == 0 && r.LogBytes == 0 && len(r.Leftovers)+len(r.Notices) == 0 &&
 		r.Error == "" && r.StderrTail == "" && r.Cause == "" && !r.Permanent && !r.Unstarted && r.Obstacle == wire.Result_OBSTACLE_UNSPECIFIED &&
-		!r.LostInCompany && !r.LostParked && r.DelayNanos == nil
+		!r.LostInCompany && !r.LostParked && r.DelayNanos == nil && len(r.Outputs)+len(r.ReuseKey) == 0
 }
 
 func withFollowers(first *wire.Result, rest []*wire.Result) *wire.Result {

@@ -3,6 +3,7 @@ package jobfiles
 import (
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -26,6 +27,9 @@ func (j *Job) Check(outputs []string) error {
 			return fmt.Errorf("in the output %q, %w; correct or remove the item", output.Path.Typed, err)
 		}
 	}
+	if err := j.checkInside("output", outputs); err != nil {
+		return err
+	}
 	own := make(ownOutputs, len(outputs))
 	for _, output := range outputs {
 		located := Locate(j.Step, output)
@@ -44,6 +48,21 @@ func (j *Job) Check(outputs []string) error {
 		return err
 	}
 	return j.checkItem(own)
+}
+
+// CheckInputsInside refuses a staged job with a declared input that leaves the workflow's folder.
+func (j *Job) CheckInputsInside() error {
+	inputs, patterns := j.Inputs()
+	return j.checkInside("input", inputs, patterns)
+}
+
+func (j *Job) checkInside(kind string, lists ...[]string) error {
+	for _, list := range lists {
+		if at := slices.IndexFunc(list, j.Step.LeavesFolder); at >= 0 {
+			return plan.ErrOutside(kind, list[at])
+		}
+	}
+	return nil
 }
 
 // ownOutputs holds a job's outputs by their located paths.

@@ -55,6 +55,9 @@ func (b *Builder) Files(job *Job) (*wire.Files, error) {
 		return nil, err
 	}
 	files.Inputs, files.Patterns = job.Inputs()
+	if err := job.checkInside("input", files.Inputs, files.Patterns); err != nil {
+		return nil, err
+	}
 	for _, read := range spec.Reads {
 		paths := job.pathsOf(read.Visible, job.Step)
 		if read.Listed {
@@ -112,7 +115,7 @@ func (b *Builder) gather(step *plan.Step) error {
 		var all []string
 		err := b.history.EachSuccess(read.Step, func(index int64, item []string) error {
 			maker := Job{Step: read.Step, Index: index, Item: item}
-			paths := seenFrom(step, read.Step, read.Path.AppendFor(nil, maker.fill(read.Step)))
+			paths := seenFrom(step, read.Step, maker.appendOutput(nil, read.Output))
 			all = append(all, paths...)
 			size += totalLength(paths)
 			if size > messages.MaxPathBytes {

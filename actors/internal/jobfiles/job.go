@@ -47,7 +47,21 @@ func (j *Job) String() string {
 func (j *Job) Outputs() []string {
 	var paths []string
 	for _, output := range j.Step.Outputs() {
-		paths = output.Path.AppendFor(paths, j.fill(j.Step))
+		paths = j.appendOutput(paths, output)
+	}
+	return paths
+}
+
+// appendOutput adds the job's paths for one of its step's outputs. In a gang, a path that is the same for all members
+// is the master's alone.
+func (j *Job) appendOutput(paths []string, output *plan.Output) []string {
+	before := len(paths)
+	paths = output.Path.AppendFor(paths, j.fill(j.Step))
+	if j.Step.IsGang() && j.Index > 1 {
+		master := Job{Step: j.Step, Index: 1}
+		if slices.Equal(paths[before:], master.appendOutput(nil, output)) {
+			return paths[:before]
+		}
 	}
 	return paths
 }

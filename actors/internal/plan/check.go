@@ -61,6 +61,9 @@ func checkWorkflow(spec *messages.Workflow) error {
 	if err := checkMeta(spec.Meta); err != nil {
 		return err
 	}
+	if err := checkStaged(spec); err != nil {
+		return err
+	}
 	return checkSize(spec.Steps)
 }
 

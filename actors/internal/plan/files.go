@@ -64,20 +64,24 @@ type fileScope struct {
 	// makers holds, by folded name, the first step that has an output of that name.
 	makers map[string]string
 	// room is how many more times a step may see or read an output.
-	room int
+	room   int
+	staged bool
 }
 
-// newFileScope gives nil for a workflow with no inputs or outputs, whose steps can each be compiled alone.
+// newFileScope gives nil for a workflow that is not staged and has no inputs or outputs, whose steps can each be compiled alone.
 func newFileScope(spec *messages.Workflow) *fileScope {
 	first := slices.IndexFunc(spec.Steps, declaresFiles)
-	if first < 0 {
+	if first < 0 && !spec.Stage {
 		return nil
 	}
 	scope := &fileScope{
-		project:  cmp.Or(spec.Project, spec.Steps[first].Cwd, "."),
 		workflow: cmp.Or(spec.Name, nameOf(spec.Steps[0])),
 		makers:   map[string]string{},
 		room:     maxVisible,
+		staged:   spec.Stage,
+	}
+	if !spec.Stage {
+		scope.project = cmp.Or(spec.Project, spec.Steps[first].Cwd, ".")
 	}
 	for _, step := range slices.Backward(spec.Steps) {
 		for _, output := range step.GetOutputs() {
@@ -103,6 +107,9 @@ func (s *Step) compileOutputs() error {
 	if err := s.collectNames(); err != nil {
 		return err
 	}
+	if err := s.checkStaysInside(); err != nil {
+		return err
+	}
 	items := s.templateItems()
 	for i, spec := range s.Spec.Outputs {
 		var err error
@@ -123,8 +130,8 @@ func (s *Step) checkFilesAllowed() error {
 		return nil
 	case s.IsFunction():
 		return s.invalid(field, "a function has no %s; they are for commands", field)
-	case s.IsGang():
-		return s.invalid(field, "a gang has no %s, because its members are not reused one by one; leave them out", field)
+	case s.IsGang() && !s.IsStaged():
+		return s.invalid(field, "a gang has no %s, because its members are not reused one by one; leave them out, or use --stage", field)
 	case len(s.Spec.Outputs) > messages.MaxStepOutputs:
 		return s.invalid(field, "%d outputs is over the limit of %d for a step; make them in a folder, and name that",
 			len(s.Spec.Outputs), messages.MaxStepOutputs)
@@ -148,10 +155,10 @@ func (s *Step) compileFiles() error {
 	if err != nil {
 		return err
 	}
-	if !declaresFiles(s.Spec) && len(reads) == 0 {
+	if !declaresFiles(s.Spec) && len(reads) == 0 && !s.IsStaged() {
 		return nil
 	}
-	if s.IsGang() {
+	if s.IsGang() && !s.IsStaged() {
 		return s.invalid("gang", "a gang has no inputs, so it cannot use {%s}; write the paths out", reads[0].Name)
 	}
 	s.Files = &Files{
@@ -160,8 +167,11 @@ func (s *Step) compileFiles() error {
 	}
 	if len(s.outputs) > 0 {
 		s.Files.EnvNames = slices.Concat(slices.Sorted(maps.Keys(s.Spec.Env)), slices.Sorted(maps.Keys(s.Spec.ExpandedEnv)))
-		s.Files.Upstream = s.upstream()
 		s.Files.MustRun = s.mustRun()
+	}
+	// A staged job is given what those steps made, and so needs no sum of it.
+	if len(s.outputs) > 0 && !s.IsStaged() {
+		s.Files.Upstream = s.upstream()
 	}
 	return nil
 }
@@ -237,6 +247,9 @@ func (s *Step) upstream() []*Step {
 func (s *Step) mustRun() string {
 	if s.Spec.Rerun {
 		return "a rerun was asked for"
+	}
+	if s.IsGang() {
+		return "a gang is never reused"
 	}
 	if len(s.Spec.Inputs) > 0 {
 		return ""

@@ -118,6 +118,9 @@ func (s *Step) featuresOnWorker() []string {
 	if s.Files != nil && !slices.Contains(features, feature.Files) {
 		features = append(features, feature.Files)
 	}
+	if s.IsStaged() {
+		features = append(features, feature.Stage)
+	}
 	return features
 }
 

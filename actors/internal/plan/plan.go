@@ -66,11 +66,11 @@ type Step struct {
 	KillAfter time.Duration
 	// ExpandedEnv is in the order in which the worker expands it.
 	ExpandedEnv []string
-	// Files is nil unless its jobs have inputs or outputs. Names holds the named outputs that its placeholders can use.
+	// Files is nil unless its jobs are staged, or have inputs or outputs. Names holds the named outputs that its placeholders can use.
 	Files *Files
 	Names []Visible
 
-	// scope is nil unless some step of the workflow declares inputs or outputs.
+	// scope is nil unless the workflow is staged, or some step of it declares inputs or outputs.
 	scope   *fileScope
 	outputs []*Output
 	sources []source

@@ -14,8 +14,11 @@ const checkMilliCPUs = 1000
 func (s *Step) mayBeReused() bool { return len(s.Spec.Outputs) > 0 && s.Files.MustRun == "" }
 
 // NextCommand gives the first candidate after this one whose command no earlier candidate has. If there is none, it
-// gives the number of candidates.
+// gives the number of candidates. The candidates of a staged step all differ, since reuse compares them too.
 func (s *Step) NextCommand(candidate int32) int32 {
+	if s.IsStaged() {
+		return candidate + 1
+	}
 	for next := int(candidate) + 1; next < len(s.Candidates); next++ {
 		same := func(earlier Candidate) bool { return slices.Equal(earlier.Typed, s.Candidates[next].Typed) }
 		if !slices.ContainsFunc(s.Candidates[:next], same) {

@@ -164,6 +164,9 @@ func (w *Workflow) end(now time.Time, result *wire.Result, keep bool) *Attempt {
 	}
 	w.attempts.Delete(attempt.ID)
 	w.leaveSlot(j, result, now)
+	if s.IsStaged() {
+		w.keepOutputs(s, attempt, result, now)
+	}
 	if j.run != nil && fitsARun(result) {
 		w.succeedInRun(s, j, result, now)
 		return attempt

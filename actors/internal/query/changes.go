@@ -57,6 +57,8 @@ func (c *changes) add(finish records.Finish) error {
 		c.lastJob = progress.Counts.Total()
 	}
 	asRuns := c.request.ResultsAsRuns && c.request.WithResults && c.request.Brief
+	// A run of results has no place for outputs.
+	asRuns = asRuns && (!c.request.WithOutputs || !step.IsStaged())
 	for index := finish.Jobs.First; index <= min(finish.Jobs.Last, c.lastJob); index++ {
 		read, err := c.reader.Read(index, c.request.Brief)
 		if err != nil {

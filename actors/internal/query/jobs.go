@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/muster/muster/actors/internal/frames"
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/records"
 	"github.com/muster/muster/messages"
@@ -36,6 +37,7 @@ type Jobs struct {
 type detail interface {
 	GetWithResults() bool
 	GetBrief() bool
+	GetWithOutputs() bool
 }
 
 // describe builds the description of a job that has been read, and also returns its approximate size in bytes.
@@ -54,6 +56,10 @@ func (j *Jobs) describe(view records.View, step *plan.Step, index int64, read re
 		job.Fetching = j.FetchingOf(j.ID, step.Name, index)
 	}
 	size, err := j.addParams(view, step, job, want)
+	if err == nil && want.GetWithOutputs() && read.State == messages.State_STATE_SUCCEEDED && step.IsStaged() {
+		job.Outputs, err = records.OutputsOf(view, j.ID, records.JobID{Step: step.Number, Index: index}).Files()
+		size += frames.FilesSize(job.Outputs)
+	}
 	size += len(job.Progress.GetNote())
 	return job, size + len(step.Name) + 16 + read.Size + len(job.Result), err
 }

@@ -70,6 +70,23 @@ func (s *StepJobs) Read(index int64, brief bool) (Job, error) {
 	return s.readFrom(key, value, index, brief)
 }
 
+// Placed gives the record of a job that runs or was sent ahead, or else nil. Only its last attempt is sure to be filled in.
+func (s *StepJobs) Placed(index int64) (*wire.JobRecord, error) {
+	// An open run stays on record until the last of its jobs has left it.
+	if key, _ := s.seekDone(index); key != nil {
+		return nil, nil
+	}
+	key, value := s.seekOpen(index)
+	if key == nil {
+		return nil, nil
+	}
+	record, err := decodeJob(key, value, index, false)
+	if record.GetPlacement() == nil {
+		return nil, err
+	}
+	return record, nil
+}
+
 // readFrom reads a job from the record that holds it.
 func (s *StepJobs) readFrom(key, value []byte, index int64, brief bool) (Job, error) {
 	if isRun(key) && key[0] == 'j' {

@@ -1,6 +1,6 @@
 // Package records lays Muster's state out in the key-value store.
 //
-// A key is one letter and then big-endian numbers, so that what is written together lies together
+// A key is one letter or digit and then big-endian numbers, so that what is written together lies together
 // and new keys mostly come last in their range. The values are protobuf messages.
 //
 //	c                          ClusterRecord
@@ -38,6 +38,10 @@
 //	g "c" workflow             ChildRecord
 //	g "l" parent workflow      the name of the parent's step; the child has not ended
 //	g "h" keeper workflow      empty; the child has expired, and is kept until the keeper has ended
+//	1 workflow                 empty; the workflow is staged
+//	1 workflow step index      the attempt and the revival of a staged job's success, and then its outputs as a Reusable
+//	2 digest                   when it was last of use, and then a Reusable
+//	3 digest                   when some outputs were last made, and then a summary of what their job was given
 //	m ":feature:" name         empty; something that uses the feature has been stored
 //
 // Keys with a star need the feature "runs". The key of a run starts with its last index, so one forward seek from a

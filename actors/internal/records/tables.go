@@ -1,6 +1,7 @@
 package records
 
 import (
+	"cmp"
 	"strconv"
 
 	"github.com/muster/muster/actors/internal/plan"
@@ -25,6 +26,16 @@ func (w *Writes) PutRows(table string, first int64, width int, values []string) 
 		w.Put(piece(table, first+int64(rows)-1), &wire.RowsRecord{FirstRow: first, Values: values[:rows*width]})
 		first, values = first+int64(rows), values[rows*width:]
 	}
+}
+
+// EachRows visits the values of a table piece by piece, until visit fails.
+func EachRows(view View, table string, visit func(values []string) error) error {
+	var failure error
+	err := Scan(view, Table(table), Table(table).End(), func(_ []byte, rows *wire.RowsRecord) bool {
+		failure = visit(rows.Values)
+		return failure == nil
+	})
+	return cmp.Or(err, failure)
 }
 
 // Items finds the items of jobs. It keeps the last piece that it read of a few tables, since jobs

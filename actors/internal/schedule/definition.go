@@ -43,6 +43,11 @@ func CheckWorkflow(workflow *messages.Workflow) error {
 		return invalid("a scheduled workflow starts at its due times, so it cannot have a start time of its own")
 	case slices.ContainsFunc(workflow.GetSteps(), hasUpload):
 		return invalid("a scheduled workflow cannot use an upload, which serves one workflow only; give the items as values")
+	case workflow.GetStagedFiles().GetUpload() != nil:
+		return invalid("a scheduled workflow cannot use an upload, which serves one workflow only; give its staged files as values")
+	case proto.Size(workflow.GetStagedFiles()) > messages.MaxScheduledBytes/2 && size > messages.MaxScheduledBytes:
+		return invalid("the list of its staged files takes the workflow over the limit of %d MiB for a schedule; pack them into an archive",
+			messages.MaxScheduledBytes>>20)
 	case size > messages.MaxScheduledBytes:
 		return invalid("the workflow takes %.1f MiB with its items, over the limit of %d MiB for a schedule; "+
 			"let a first step print the items, and take them from that step", float64(size)/(1<<20), messages.MaxScheduledBytes>>20)

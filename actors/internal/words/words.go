@@ -1,4 +1,5 @@
-package files
+// Package words finds the texts in a command that may be the paths of files.
+package words
 
 import (
 	"os"
@@ -18,21 +19,22 @@ var shells = []string{"sh", "bash", "dash", "ksh", "zsh"}
 
 var parsers = sync.Pool{New: func() any { return syntax.NewParser(syntax.Variant(syntax.LangBash)) }}
 
-// mentions is the texts in a command that may be paths.
-type mentions struct {
-	// read holds the words, and what follows "=" in them. written holds what follows ">".
-	read, written []string
-	// unparsed says that there is a script whose words could not be told apart.
-	unparsed bool
+// Mentions is the texts in a command that may be paths.
+type Mentions struct {
+	// Read holds the words, and what follows "=" in them. Written holds what follows ">".
+	Read, Written []string
+	// Unparsed says that there is a script whose words could not be told apart.
+	Unparsed bool
 }
 
-func mentionsIn(args []string) *mentions {
-	m := &mentions{}
+// In searches a command, and the scripts that it gives to shells.
+func In(args []string) *Mentions {
+	m := &Mentions{}
 	m.addCommand(args)
 	return m
 }
 
-func (m *mentions) addCommand(args []string) {
+func (m *Mentions) addCommand(args []string) {
 	inShell, scriptIsNext := false, false
 	for _, arg := range args {
 		isOption := strings.HasPrefix(arg, "-")
@@ -50,20 +52,20 @@ func (m *mentions) addCommand(args []string) {
 	}
 }
 
-func (m *mentions) addWord(word string) {
+func (m *Mentions) addWord(word string) {
 	for found := true; found; _, word, found = strings.Cut(word, "=") {
 		if word != "" && len(word) <= longestPath {
-			m.read = append(m.read, word)
+			m.Read = append(m.Read, word)
 		}
 	}
 }
 
-func (m *mentions) addScript(script string) {
+func (m *Mentions) addScript(script string) {
 	parser := parsers.Get().(*syntax.Parser)
 	file, err := parser.Parse(strings.NewReader(asUTF8(script)), "")
 	parsers.Put(parser)
 	if err != nil {
-		m.unparsed = true
+		m.Unparsed = true
 		return
 	}
 	syntax.Walk(file, m.visit)
@@ -96,7 +98,7 @@ func asTyped(word string) string {
 	return string(typed)
 }
 
-func (m *mentions) visit(node syntax.Node) bool {
+func (m *Mentions) visit(node syntax.Node) bool {
 	switch node := node.(type) {
 	case *syntax.CallExpr:
 		for _, assign := range node.Assigns {
@@ -122,7 +124,7 @@ func (m *mentions) visit(node syntax.Node) bool {
 	return true
 }
 
-func (m *mentions) addRedirect(redirect *syntax.Redirect) {
+func (m *Mentions) addRedirect(redirect *syntax.Redirect) {
 	if redirect.Hdoc != nil {
 		m.literal(redirect.Hdoc)
 	}
@@ -130,14 +132,14 @@ func (m *mentions) addRedirect(redirect *syntax.Redirect) {
 	switch operator := redirect.Op.String(); {
 	case !is:
 	case operator == "<":
-		m.read = append(m.read, text)
+		m.Read = append(m.Read, text)
 	case strings.Contains(operator, ">"):
-		m.written = append(m.written, text)
+		m.Written = append(m.Written, text)
 	}
 }
 
 // literal gives the text of a word that the shell only unquotes. Of any other word it notes the commands that it holds.
-func (m *mentions) literal(word *syntax.Word) (string, bool) {
+func (m *Mentions) literal(word *syntax.Word) (string, bool) {
 	var text strings.Builder
 	if unquote(&text, word.Parts, false) {
 		return withHome(word, asTyped(text.String())), true

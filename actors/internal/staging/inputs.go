@@ -1,0 +1,337 @@
+package staging
+
+import (
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/muster/muster/actors/internal/jobfiles"
+	"github.com/muster/muster/actors/internal/plan"
+	"github.com/muster/muster/actors/internal/records"
+	"github.com/muster/muster/actors/internal/words"
+	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
+)
+
+// openJob is a job with all that it is given.
+type openJob struct {
+	*attempt
+	job      *jobfiles.Job
+	files    *wire.Files
+	args     []string
+	mentions *words.Mentions
+	declared declared
+	inputs   listing
+}
+
+// open works out what the attempt's job is given. The error is a failure if the job cannot start.
+func (a *attempt) open() (o *openJob, err error) {
+	o = &openJob{attempt: a}
+	if o.job, err = a.workflow.job(a.step, a.index); err != nil {
+		return nil, err
+	}
+	if o.files, err = jobfiles.NewBuilder(jobfiles.Committed{View: a.view, Workflow: a.workflow.id}).Files(o.job); err != nil {
+		return nil, failure{err}
+	}
+	if o.args, err = o.job.Command(a.candidate); err != nil {
+		return nil, failure{err}
+	}
+	if o.declared, err = a.workflow.declared(); err != nil {
+		return nil, err
+	}
+	o.mentions = words.In(o.args)
+	c := &collector{openJob: o, found: map[string]*messages.StagedFile{}, made: map[jobID]listing{}, named: map[int32]map[jobID]bool{}}
+	o.inputs, err = c.collect()
+	return o, err
+}
+
+// collector finds the inputs of one job.
+type collector struct {
+	*openJob
+	found map[string]*messages.StagedFile
+	// links holds the links that have been found, and whose targets have not been looked for.
+	links []*messages.StagedFile
+	// made remembers the outputs of the jobs that have been read.
+	made map[jobID]listing
+	// named holds, by step, the jobs of which a file has been asked for.
+	named map[int32]map[jobID]bool
+	// err is the first error. It ends the search soon, and spares each method from returning one.
+	err error
+}
+
+func (c *collector) fail(format string, args ...any) {
+	c.note(failure{fmt.Errorf(format, args...)})
+}
+
+func (c *collector) note(err error) {
+	if c.err == nil {
+		c.err = err
+	}
+}
+
+func (c *collector) collect() (listing, error) {
+	for _, name := range slices.Concat(c.files.MadeInputs, c.files.Inputs) {
+		if !plan.IsAbsolute(name) && c.err == nil {
+			c.addInput(name)
+		}
+	}
+	for _, typed := range c.files.Patterns {
+		if !plan.IsAbsolute(typed) && c.err == nil && c.addMatches(newPattern(c.step, typed)) == 0 {
+			c.fail("nothing matches its input %s%s", typed, c.adviceForMissing())
+		}
+	}
+	c.addMentioned()
+	for _, edge := range c.step.Parents {
+		if !edge.ByItem && len(edge.Step.Outputs()) > 0 && c.err == nil {
+			c.addParent(edge.Step)
+		}
+	}
+	c.addTargets()
+	if c.err != nil {
+		return nil, c.err
+	}
+	return slices.SortedFunc(maps.Values(c.found), byPath), nil
+}
+
+func (c *collector) add(files ...*messages.StagedFile) int {
+	for _, file := range files {
+		if len(c.found) >= messages.MaxStagedFiles && c.found[file.Path] == nil {
+			c.fail("it has more than the limit of %d inputs; pack them into archives, or name only those that it reads", messages.MaxStagedFiles)
+			break
+		}
+		if file.Link != "" && c.found[file.Path] == nil {
+			c.links = append(c.links, file)
+		}
+		c.found[file.Path] = file
+	}
+	return len(files)
+}
+
+// waitsFor reports whether another job is sure to have ended before this one starts.
+func (c *collector) waitsFor(maker jobID) bool {
+	switch c.waitingFor(c.step, c.plan.Steps[maker.step]) {
+	case forAll:
+		return true
+	case forItsItems:
+		// A step that follows one with outputs has as many items for each job.
+		return int64(maker.index) == c.index
+	}
+	return false
+}
+
+// madeBy gives the outputs of a job, if it has succeeded and this one waits for it.
+func (c *collector) madeBy(maker jobID) listing {
+	files, known := c.made[maker]
+	if known || !c.waitsFor(maker) {
+		return files
+	}
+	record, err := c.recordOf(c.plan.Steps[maker.step])
+	c.note(err)
+	if outputs := records.OutputsOf(c.view, c.workflow.id, records.JobID{Step: int(maker.step), Index: int64(maker.index)}); outputs.Holds(record) {
+		files, err = c.decode(outputs)
+		c.note(err)
+	}
+	c.made[maker] = files
+	return files
+}
+
+// addMade adds files that were asked for among the outputs of a job, and counts them.
+func (c *collector) addMade(maker jobID, files ...*messages.StagedFile) int {
+	if len(files) > 0 {
+		c.name(maker)
+	}
+	return c.add(files...)
+}
+
+func (c *collector) name(maker jobID) {
+	if c.named[maker.step] == nil {
+		c.named[maker.step] = map[jobID]bool{}
+	}
+	c.named[maker.step][maker] = true
+}
+
+// addFromOutput adds what is at a path that an output is or holds, and counts it.
+func (c *collector) addFromOutput(output declaration, located string) int {
+	made := c.madeBy(output.job)
+	if link := made.above(located); link.GetLink() != "" {
+		return c.addMade(output.job, link)
+	}
+	return c.addMade(output.job, made.at(located)...)
+}
+
+// addSent adds files of the snapshot, except those whose paths belong to jobs, and counts them.
+func (c *collector) addSent(files ...*messages.StagedFile) (count int) {
+	for _, file := range files {
+		if !c.declared.displaces(file.Path) {
+			count += c.add(file)
+		}
+	}
+	return count
+}
+
+// addPath adds the file at a path, or all that is in the folder there, and counts it.
+func (c *collector) addPath(located string) int {
+	if output, found := c.declared.holding(located); found {
+		return c.addFromOutput(output, located)
+	}
+	count := c.addSent(c.snapshot.at(located)...)
+	for _, d := range c.declared {
+		for _, output := range d.withPrefix(asFolder(located)) {
+			count += c.addMade(output.job, c.madeBy(output.job).at(output.located())...)
+		}
+	}
+	return count
+}
+
+// addInput adds an input that must be there. Its name is as the job spells it.
+func (c *collector) addInput(name string) {
+	located := jobfiles.Locate(c.step, name)
+	count := c.addPath(located)
+	output, isMade := c.declared.holding(located)
+	switch file := c.found[located]; {
+	case isFolder(name) && file != nil && file.Link == "":
+		c.fail("its input %s is not a folder; leave out the slash at its end", name)
+	case count > 0 || located == ".":
+	case isMade:
+		c.failForMade(name, output.job)
+	case c.declared.anyWithin(located):
+		// The folder holds only the outputs of jobs that this one does not wait for, such as its own.
+		c.add(&messages.StagedFile{Path: asFolder(located)})
+	default:
+		c.fail("its input %s is missing%s", name, c.adviceForMissing())
+	}
+}
+
+func (c *collector) failForMade(name string, id jobID) {
+	maker, err := c.workflow.job(c.plan.Steps[id.step], int64(id.index))
+	c.note(err)
+	switch {
+	case maker.Step == c.step:
+		c.fail("its input %s is an output of %s, and the jobs of a step do not wait for each other; make it in an earlier step", name, maker)
+	case !c.waitsFor(id):
+		c.fail("its input %s is an output of %s, which it does not wait for; name step %q in after", name, maker, maker.Step.Name)
+	case len(c.madeBy(id)) == 0:
+		c.fail("its input %s is missing, because %s did not succeed", name, maker)
+	default:
+		c.fail("its input %s is missing from what %s made", name, maker)
+	}
+}
+
+func (c *collector) adviceForMissing() string {
+	if !c.step.HasLateItems() {
+		return " among the files that were sent with the workflow"
+	}
+	return "; its items were not known at the submit, so the file must lie in an input that is declared without placeholders, such as its folder"
+}
+
+// addMatches adds what a pattern finds, and counts it.
+func (c *collector) addMatches(p pattern) int {
+	finds := func(file *messages.StagedFile) bool { return p.finds(file.Path) }
+	count := c.addSent(sift(c.workflow, matchesKey{p}, c.snapshot.withPrefix(p.prefix()), finds)...)
+	for _, output := range c.outputsThatMayMatch(p) {
+		count += c.addMatchesIn(output, p)
+	}
+	return count
+}
+
+func (c *collector) outputsThatMayMatch(p pattern) (outputs []declaration) {
+	if output, found := c.declared.holding(strings.TrimSuffix(p.base, "/")); found {
+		return []declaration{output}
+	}
+	for _, d := range c.declared {
+		outputs = append(outputs, sift(c.workflow, candidatesKey{d.key, p}, d.withPrefix(p.prefix()), p.mayFindIn)...)
+	}
+	return outputs
+}
+
+func (c *collector) addMatchesIn(output declaration, p pattern) (count int) {
+	for _, file := range c.madeBy(output.job).at(output.located()).withPrefix(p.prefix()) {
+		if p.finds(file.Path) {
+			count += c.addMade(output.job, file)
+		}
+	}
+	return count
+}
+
+// addMentioned adds what the command names: a file of the snapshot, or a file or folder that an earlier job made.
+func (c *collector) addMentioned() {
+	passed := map[string]bool{}
+	for _, name := range c.mentions.Written {
+		passed[jobfiles.Locate(c.step, name)] = true
+	}
+	for _, name := range c.mentions.Read {
+		located := jobfiles.Locate(c.step, name)
+		if plan.IsAbsolute(name) || passed[located] {
+			continue
+		}
+		passed[located] = true
+		if output, found := c.declared.holding(located); found {
+			c.addFromOutput(output, located)
+		} else if file := c.snapshot.file(located); file != nil {
+			c.addSent(file)
+		} else if c.step.HasLateItems() && c.step.LeavesFolder(name) && slices.Contains(c.job.Item, name) {
+			c.note(failure{plan.ErrOutside("item", name)})
+		}
+	}
+}
+
+// addParent adds the outputs of a step that this one waits for as a whole. A job that names some of them gets fewer, or
+// else each of a step's jobs would get the files of all the others.
+func (c *collector) addParent(parent *plan.Step) {
+	if len(c.named[int32(parent.Number)]) == 0 {
+		c.addStep(parent)
+		return
+	}
+	c.addShellMatches(parent)
+	alsoAfter := slices.Contains(c.step.Gather, parent) || slices.Contains(c.step.Spec.After, parent.Name) || slices.Contains(c.step.Spec.AfterAny, parent.Name)
+	if parent == c.step.From && !alsoAfter {
+		return
+	}
+	for maker := range c.named[int32(parent.Number)] {
+		c.add(c.madeBy(maker)...)
+	}
+}
+
+func (c *collector) addStep(parent *plan.Step) {
+	record, err := c.recordOf(parent)
+	c.note(err)
+	c.note(records.EachOutputsOfStep(c.view, c.workflow.id, parent.Number, func(_ int64, outputs records.Outputs) error {
+		if !outputs.Holds(record) {
+			return nil
+		}
+		files, err := c.decode(outputs)
+		c.note(err)
+		c.add(files...)
+		return c.err
+	}))
+}
+
+// addShellMatches adds the outputs of a parent that a word with wildcards would find. A job that names one file, and reads
+// others by such a word, would otherwise go on with too few of them and never know.
+func (c *collector) addShellMatches(parent *plan.Step) {
+	for _, word := range c.mentions.Read {
+		if !strings.ContainsAny(word, "*?[") || plan.IsAbsolute(word) || !doublestar.ValidatePattern(word) {
+			continue
+		}
+		p := newPattern(c.step, word)
+		for _, output := range c.outputsThatMayMatch(p) {
+			if int(output.job.step) == parent.Number {
+				c.addMatchesIn(output, p)
+			}
+		}
+	}
+}
+
+// addTargets adds what the links among the inputs lead to, as far as that is in the workflow's folder.
+func (c *collector) addTargets() {
+	for ; len(c.links) > 0 && c.err == nil; c.links = c.links[1:] {
+		link := c.links[0]
+		if target := path.Join(path.Dir(link.Path), link.Link); !plan.IsAbsolute(link.Link) && wire.IsStagedPath(target) {
+			c.addPath(target)
+		}
+	}
+}

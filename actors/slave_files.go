@@ -1,0 +1,41 @@
+package actors
+
+import (
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster/muster/actors/internal/jobfiles"
+	"github.com/muster/muster/actors/internal/staging"
+	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
+)
+
+const stageAdvice = "; if the workers do not share your disk, send the files along with --stage"
+
+// checkFiles fails a staged success whose outputs are not those that its job declared, and adds advice to the failure of
+// a job that is not staged and found no directory.
+func (s *slave) checkFiles(h *holding, result *wire.Result) *wire.Result {
+	switch staged := h.Step.IsStaged(); {
+	case !staged && result.Obstacle == wire.Result_OBSTACLE_DIRECTORY:
+		advised := proto.CloneOf(result)
+		advised.Error += stageAdvice
+		return advised
+	case !staged || result.Outcome != messages.Outcome_OUTCOME_SUCCEEDED || result.Unstarted:
+		return result
+	}
+	job := &jobfiles.Job{Step: h.Step, Index: h.Index}
+	var err error
+	s.deps.mustRead(func(view View) error {
+		job.Item, err = s.items.Of(view, h.Workflow, h.Step, h.Index)
+		return nil
+	})
+	if err == nil {
+		err = staging.CheckOutputs(job, result.Outputs)
+	}
+	if err == nil {
+		return result
+	}
+	return &wire.Result{
+		Attempt: result.Attempt, Outcome: messages.Outcome_OUTCOME_FAILED, Error: "what the worker sent of its outputs is not valid: " + err.Error(),
+		RunningNanos: result.RunningNanos, AgeNanos: result.AgeNanos, LogBytes: result.LogBytes,
+	}
+}

@@ -1,0 +1,79 @@
+package actors
+
+import (
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster/muster/actors/internal/plan"
+	"github.com/muster/muster/actors/internal/records"
+	"github.com/muster/muster/actors/internal/staging"
+	"github.com/muster/muster/actors/internal/words"
+	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
+)
+
+// These bound the successes that are kept for reuse. Past them nothing is refused: the oldest are dropped.
+const (
+	maxReusable      = 1_000_000
+	maxReusableBytes = 512 << 20
+)
+
+// Mentions gives the texts in a command that may be paths: those that it may read, and those that follow ">". It reports
+// false if the command has a script whose words could not be told apart.
+func Mentions(args []string) (read, written []string, parsed bool) {
+	found := words.In(args)
+	return found.Read, found.Written, !found.Unparsed
+}
+
+// SnapshotOf gives the staged files of a workflow, which need not be valid or submitted yet, in the order of their paths.
+// The view is read only if their table was uploaded. An error is a refusal for the submitter.
+func SnapshotOf(view View, workflow *messages.Workflow) ([]*messages.StagedFile, error) {
+	return staging.Snapshot(view, workflow)
+}
+
+// NeededFiles visits the stored files that the workflows and schedules in a view need, some of them more than once. After
+// an error, others may be needed too.
+func NeededFiles(view View, visit func(hash wire.Hash, size int64)) error {
+	return staging.EachNeeded(view, visit)
+}
+
+// StaleReuse gives the writes that delete records of reuse: those of which a file is gone, and the oldest of those that
+// are over their bounds. Nothing else removes such records, so it is to be called regularly. The writes may be committed
+// in parts, and late.
+func StaleReuse(view View, gone func(wire.Hash) bool) ([]*wire.Write, error) {
+	return staging.Stale(view, gone, staging.Bound{Records: maxReusable, Bytes: maxReusableBytes}), nil
+}
+
+// MayReadFiles refuses a request unless it is from a staged job's running attempt, and names only inputs of that job.
+func (l *Leader) MayReadFiles(request *wire.ReadJobFilesRequest) error {
+	return l.readStore(func(view records.View) error {
+		return l.staged.MayRead(view, request.GetJob(), request.GetRead().GetFiles())
+	})
+}
+
+// MaySendFiles refuses a caller that is not the running attempt of a staged job with outputs.
+func (l *Leader) MaySendFiles(caller *wire.StagedCaller) error {
+	return l.readStore(func(view records.View) error { return l.staged.MaySend(view, caller) })
+}
+
+func (l *Leader) openJob(request *wire.OpenJobRequest, send func(proto.Message) error) error {
+	var response *wire.OpenJobResponse
+	err := l.readStore(func(view records.View) (err error) {
+		response, err = l.staged.Open(view, request)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return send(response)
+}
+
+// checkSnapshot checks each of a submit's staged files.
+func (l *Leader) checkSnapshot(p *plan.Plan) error {
+	if p.Spec.StagedFiles == nil {
+		return nil
+	}
+	return l.readStore(func(view records.View) error {
+		_, err := staging.Snapshot(view, p.Spec)
+		return err
+	})
+}
