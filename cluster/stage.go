@@ -21,13 +21,16 @@ func Stage() Option {
 // diskHolder is a client whose submitter has a disk other than this machine's, as in a simulation.
 type diskHolder interface{ SubmitterDisk() files.Disk }
 
+func diskOf(to Client) files.Disk {
+	if holder, is := to.(diskHolder); is {
+		return holder.SubmitterDisk()
+	}
+	return files.Local
+}
+
 // withFilesSent sends the files of a staged workflow, and gives a copy of the request that lists them.
 func withFilesSent(ctx context.Context, to Client, request *messages.SubmitRequest) (*messages.SubmitRequest, error) {
-	disk := files.Local
-	if holder, is := to.(diskHolder); is {
-		disk = holder.SubmitterDisk()
-	}
-	snapshot, err := files.New(disk).Snapshot(ctx, request.Workflow)
+	snapshot, err := files.New(diskOf(to)).Snapshot(ctx, request.Workflow)
 	if err != nil {
 		return nil, err
 	}
@@ -43,6 +46,6 @@ func withFilesSent(ctx context.Context, to Client, request *messages.SubmitReque
 // and takes those of the jobs that have succeeded so far. What is there already is not downloaded again. A file that Muster
 // did not make is moved to NAME.aside-1, and the unchanged earlier output of a job that has failed is removed.
 func (r *Run) Fetch(ctx context.Context, folder string) error {
-	delivery := files.Delivery{Client: r.client, Folder: folder}
+	delivery := files.Delivery{Client: r.client, Folder: folder, Disk: diskOf(r.client)}
 	return delivery.Fetch(ctx, r.ID(), "")
 }

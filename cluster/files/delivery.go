@@ -20,11 +20,13 @@ const (
 	groupBytes = 32 << 20
 )
 
-// Delivery writes the outputs of a staged workflow into a folder of this machine, and keeps the records that a run in
+// Delivery writes the outputs of a staged workflow into a folder, and keeps the records that a run in
 // place would. It serves one call.
 type Delivery struct {
 	Client messages.Client
 	Folder string
+	// Disk is nil for that of this machine.
+	Disk Disk
 	// Progress, if set, is told how many bytes have been downloaded, of those that are known to be needed so far.
 	Progress func(done, total int64)
 	// Notice, if set, is told of each file that is moved aside.
@@ -45,6 +47,19 @@ type Delivery struct {
 	// An output that cannot be written does not keep the others out. firstFailure is the first, and failures counts them.
 	firstFailure error
 	failures     int64
+}
+
+// stock holds contents between their download and the outputs that are made of them.
+type stock interface {
+	// gather brings in all the contents of the parcels, and gives the number that it has downloaded.
+	gather(ctx context.Context, from messages.Client, parcels []*parcel, progress func(done int64)) (downloaded int64, err error)
+	// expect says which outputs are going to be put together.
+	expect(parcels []*parcel)
+	// assemble makes an output out of contents that have been gathered, and gives its path.
+	assemble(p *parcel) (string, error)
+	// clear removes an output that was assembled, and did not get its place.
+	clear() error
+	close()
 }
 
 // Fetch delivers what a workflow has made so far. If step is not empty, it leaves the other steps out.
@@ -201,7 +216,7 @@ func latestOf(jobs []*messages.Job) (latest []*messages.Job) {
 
 func (d *Delivery) open() (err error) {
 	if d.to == nil {
-		d.to, err = openDestination(d.Folder)
+		d.to, err = openDestination(d.Disk, d.Folder)
 	}
 	return err
 }
@@ -248,7 +263,7 @@ func sizeOfGroup(parcels []*parcel) int {
 }
 
 func (d *Delivery) deliverGroup(ctx context.Context, group []*parcel) error {
-	in, err := d.to.openIncoming(ctx)
+	in, err := d.to.openStock(ctx)
 	if err != nil {
 		return fmt.Errorf("cannot write to %s: %w", d.to.pathOf(stateFolder), err)
 	}
@@ -277,7 +292,7 @@ func (d *Delivery) deliverGroup(ctx context.Context, group []*parcel) error {
 	return nil
 }
 
-func (d *Delivery) download(ctx context.Context, in *incoming, group []*parcel) error {
+func (d *Delivery) download(ctx context.Context, in stock, group []*parcel) error {
 	before := d.Downloaded
 	var expected int64
 	for _, p := range group {
@@ -295,7 +310,7 @@ func (d *Delivery) download(ctx context.Context, in *incoming, group []*parcel) 
 	return err
 }
 
-func (d *Delivery) place(ctx context.Context, in *incoming, p *parcel) error {
+func (d *Delivery) place(ctx context.Context, in stock, p *parcel) error {
 	ready, err := in.assemble(p)
 	if err == nil {
 		var notice string

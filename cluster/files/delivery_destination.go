@@ -23,6 +23,7 @@ const madeElsewhere = "its outputs are from a staged run"
 // destination is a folder that outputs are delivered to. All that is written goes through its root, which keeps it inside.
 type destination struct {
 	project
+	// dir is nil on a simulated disk.
 	dir *os.Root
 }
 
@@ -51,7 +52,11 @@ func (c confined) Append(path string, data []byte) error {
 	return errors.Join(err, file.Close())
 }
 
-func openDestination(folder string) (*destination, error) {
+func openDestination(disk Disk, folder string) (*destination, error) {
+	if disk != nil && disk != Local {
+		p, err := New(disk).project(folder)
+		return &destination{project: p}, err
+	}
 	folder, err := absolute(folder)
 	if err == nil {
 		err = os.MkdirAll(folder, 0o777)
@@ -71,8 +76,10 @@ func openDestination(folder string) (*destination, error) {
 }
 
 func (d *destination) close() {
-	d.sweepIncoming()
-	_ = d.dir.Close()
+	if d.dir != nil {
+		d.sweepIncoming()
+		_ = d.dir.Close()
+	}
 }
 
 // occupant is what lies at an output's path.
@@ -91,7 +98,7 @@ func (d *destination) resolve(name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if info, err := os.Lstat(folder); err == nil && info.Mode()&fs.ModeSymlink != 0 {
+	if info, err := d.disk.Lstat(folder); err == nil && info.Mode()&fs.ModeSymlink != 0 {
 		folder, err = filepath.EvalSymlinks(folder)
 		if inner, inside := within(d.root, folder); err != nil || !inside || !isDeliverable(path.Join(filepath.ToSlash(inner), path.Base(name))) {
 			return "", fmt.Errorf("%s is a link that is broken, or leads out of %s or into %s; put a folder in its place, or fetch to another",
@@ -137,7 +144,7 @@ func (d *destination) holds(p *parcel, there occupant) bool {
 		return false
 	}
 	for _, file := range p.files {
-		info, err := os.Lstat(d.pathOf(file.Path))
+		info, err := d.disk.Lstat(d.pathOf(file.Path))
 		if err != nil || runtime.GOOS != "windows" && isExecutable(info) != file.Executable {
 			return false
 		}

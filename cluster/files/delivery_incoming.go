@@ -22,13 +22,14 @@ const (
 	incomingFolder = stateFolder + "/incoming"
 	// workFolder is where an output is put together.
 	workFolder   = incomingFolder + "/work"
+	assembled    = workFolder + "/output"
 	incomingLock = stateFolder + "/incoming.lock"
 	lockPoll     = 20 * time.Millisecond
 	// resumedPiece is how much of an interrupted download is asked for at a time.
 	resumedPiece = 1 << 20
 )
 
-// incoming is the folder of downloads, while this process holds its lock.
+// incoming is the [stock] in the folder of downloads, while this process holds its lock.
 type incoming struct {
 	*destination
 	lock *flock.Flock
@@ -41,9 +42,12 @@ type incoming struct {
 
 func incomingName(hash wire.Hash) string { return incomingFolder + "/" + hash.String() }
 
-func (d *destination) openIncoming(ctx context.Context) (*incoming, error) {
+func (d *destination) openStock(ctx context.Context) (stock, error) {
 	if err := d.prepareRecords(); err != nil {
 		return nil, err
+	}
+	if d.dir == nil {
+		return &inMemory{d.project, map[wire.Hash][]byte{}}, nil
 	}
 	// The lock is opened by its path, so the root first shows that this does not lead out of the folder.
 	if err := d.disk.Append(d.pathOf(incomingLock), nil); err != nil {
@@ -62,7 +66,6 @@ func (d *destination) openIncoming(ctx context.Context) (*incoming, error) {
 
 func (in *incoming) close() { _ = in.lock.Close() }
 
-// clear empties the folder in which outputs are put together.
 func (in *incoming) clear() error {
 	if err := in.dir.RemoveAll(workFolder); err != nil {
 		return err
@@ -91,7 +94,6 @@ func (d *destination) sweepIncoming() {
 	_ = d.dir.Remove(incomingFolder)
 }
 
-// gather brings in all the contents of the parcels, and gives the number that it has downloaded.
 func (in *incoming) gather(ctx context.Context, from messages.Client, parcels []*parcel, progress func(done int64)) (downloaded int64, err error) {
 	left, err := in.leftovers()
 	if err != nil {
@@ -225,7 +227,6 @@ func (in *incoming) resume(ctx context.Context, from messages.Client, file trans
 	return err
 }
 
-// expect says which outputs are going to be put together.
 func (in *incoming) expect(parcels []*parcel) {
 	for _, p := range parcels {
 		for _, file := range p.files {
@@ -234,10 +235,8 @@ func (in *incoming) expect(parcels []*parcel) {
 	}
 }
 
-// assemble makes an output out of contents that have been gathered, and gives its path.
 func (in *incoming) assemble(p *parcel) (string, error) {
-	const name = workFolder + "/output"
-	return in.pathOf(name), in.build(&p.top, name)
+	return in.pathOf(assembled), in.build(&p.top, assembled)
 }
 
 func (in *incoming) build(e *entry, name string) error {

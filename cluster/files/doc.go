@@ -5,5 +5,7 @@
 // sees the outputs sees them too. None is synced. Whatever is lost only makes a job run again, or a file be moved aside
 // that could have been removed.
 //
+// For a staged workflow it takes the submitter's [Snapshot], and makes the [Delivery] of the outputs.
+//
 // It is shared by workers, the testkit and the command line. Nothing in it is for programs to use.
 package files

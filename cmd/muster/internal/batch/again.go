@@ -53,7 +53,7 @@ func (b *Batch) makeWay(ctx context.Context, config cluster.Config, earlier *res
 	}
 	switch {
 	case b.ownsState:
-		return b.prepareProject(ctx, config.Dir, earlier)
+		return b.prepareProject(ctx, config, earlier)
 	case b.supersedes:
 		b.Console.Say("this run takes the place of the unfinished one in %s", config.Dir)
 		return cancelUnfinished(ctx, config, "a new run took its place")

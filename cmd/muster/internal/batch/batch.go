@@ -47,6 +47,8 @@ type Batch struct {
 	kept, shared bool
 	// ownsState says that the directory is the project's, and supersedes that the user's has unfinished work to cancel.
 	ownsState, supersedes bool
+	// forgetsEarlier says that the project's directory still holds the workflows of earlier staged runs.
+	forgetsEarlier bool
 	// mayNotFit says that some step needs more than the private node has, and can only be reused.
 	mayNotFit bool
 	sequence  output.Sequence

@@ -82,6 +82,11 @@ func (b *Batch) onNode(ctx context.Context, config cluster.Config, earlier *resu
 		}
 	}()
 	defer interrupt.OnSuspend(node.Suspend)()
+	if b.forgetsEarlier {
+		if err := forgetAll(ctx, node); err != nil {
+			return err
+		}
+	}
 	from, warnings, err := b.begin(ctx, node, earlier)
 	if err != nil {
 		return err

@@ -13,6 +13,7 @@ import (
 	"github.com/muster/muster/cmd/muster/internal/report"
 	"github.com/muster/muster/cmd/muster/internal/resume"
 	"github.com/muster/muster/cmd/muster/internal/target"
+	"github.com/muster/muster/messages"
 )
 
 // inProject is a private run that keeps its state in the project's .muster.
@@ -38,17 +39,21 @@ func (b *Batch) sayWaiting(holder int) {
 }
 
 // prepareProject empties the project's data directory, unless this run resumes what is there.
-func (b *Batch) prepareProject(ctx context.Context, dir string, earlier *resume.Earlier) error {
+func (b *Batch) prepareProject(ctx context.Context, config cluster.Config, earlier *resume.Earlier) error {
 	if earlier == nil {
-		if err := b.discard(ctx, dir); err != nil {
+		if err := b.startOver(ctx, config); err != nil {
 			return err
 		}
 	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := os.MkdirAll(config.Dir, 0o700); err != nil {
 		return err
 	}
 	b.Where = target.OfProject(b.Submission.Workflow.Project)
 	return nil
+}
+
+func (b *Batch) sayCancelled(latest *messages.WorkflowStatus) {
+	b.Console.Say("cancelled what the last run of %q left unfinished (%s)", latest.Name, report.Counts(latest.Counts))
 }
 
 // discard removes the state of the run before, and with it any unfinished work. State that cannot be read is no obstacle,
@@ -60,7 +65,7 @@ func (b *Batch) discard(ctx context.Context, dir string) error {
 	}
 	if err == nil {
 		if latest, _ := resume.Latest(ctx, archive); latest != nil && latest.EndedAt == nil {
-			b.Console.Say("cancelled what the last run of %q left unfinished (%s)", latest.Name, report.Counts(latest.Counts))
+			b.sayCancelled(latest)
 		}
 		_ = archive.Close()
 	}

@@ -40,8 +40,8 @@ func Run(ctx context.Context, name string, n, servers int) (result Result, err e
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 
 	var took time.Duration
-	if name == firstRun || name == rerun {
-		took, err = timePipeline(ctx, dir, n, name == rerun)
+	if isPipeline(name) {
+		took, err = timePipeline(ctx, dir, name, n)
 	} else {
 		took, err = timeJobs(ctx, dir, name, n, servers)
 	}

@@ -16,11 +16,14 @@ import (
 	"github.com/muster/muster/cmd/muster/internal/resume"
 )
 
-// The workloads that run a workflow file: from nothing, and again when there is nothing to do.
+// The workloads that run a workflow file: from nothing, again when there is nothing to do, and from nothing with --stage.
 const (
 	firstRun = "pipeline"
 	rerun    = "rerun"
+	staged   = "staged"
 )
+
+func isPipeline(name string) bool { return name == firstRun || name == rerun || name == staged }
 
 const pipelineFile = `steps:
   - name: upper
@@ -45,20 +48,24 @@ const pipelineFile = `steps:
 func pipelineJobs(samples int) int { return 3*samples + 1 }
 
 // timePipeline times the whole of `muster run -f` as a process of its own, which is how make is timed.
-func timePipeline(ctx context.Context, dir string, samples int, again bool) (time.Duration, error) {
+func timePipeline(ctx context.Context, dir, name string, samples int) (time.Duration, error) {
 	want, err := writeSamples(dir, samples)
 	if err != nil {
 		return 0, err
 	}
 	reused := 0
-	if again {
+	if name == rerun {
 		if err := runPipeline(ctx, dir); err != nil {
 			return 0, fmt.Errorf("the first run: %w", err)
 		}
 		reused = pipelineJobs(samples)
 	}
+	var flags []string
+	if name == staged {
+		flags = []string{"--stage"}
+	}
 	start := time.Now()
-	if err := runPipeline(ctx, dir); err != nil {
+	if err := runPipeline(ctx, dir, flags...); err != nil {
 		return 0, err
 	}
 	took := time.Since(start)
@@ -83,12 +90,12 @@ func writeSamples(dir string, samples int) (lines []string, err error) {
 	return lines, errors.Join(write("samples.csv", sheet.String()), write("pipeline.yaml", pipelineFile))
 }
 
-func runPipeline(ctx context.Context, dir string) error {
+func runPipeline(ctx context.Context, dir string, flags ...string) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
 	}
-	run := exec.CommandContext(ctx, self, "run", "--local", "-j", "2", "-f", "pipeline.yaml")
+	run := exec.CommandContext(ctx, self, append([]string{"run", "--local", "-j", "2", "-f", "pipeline.yaml"}, flags...)...)
 	run.Dir = dir
 	// The peers are timed in this locale too. Loading another is much of what tr, sort and uniq do here.
 	run.Env = append(os.Environ(), "LC_ALL=C")

@@ -20,10 +20,12 @@ var workloads = map[string]func(ctx context.Context, client cluster.Client, n in
 }
 
 // Workloads lists what can be measured.
-func Workloads() []string { return append(slices.Sorted(maps.Keys(workloads)), firstRun, rerun) }
+func Workloads() []string {
+	return append(slices.Sorted(maps.Keys(workloads)), firstRun, rerun, staged)
+}
 
 // IsPrivate reports whether a workload runs on a private node, which is its only server.
-func IsPrivate(name string) bool { return name == "commands" || name == firstRun || name == rerun }
+func IsPrivate(name string) bool { return name == "commands" || isPipeline(name) }
 
 func addOne(_ context.Context, n int) (int, error) { return n + 1, nil }
 

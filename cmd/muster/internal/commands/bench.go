@@ -16,7 +16,7 @@ import (
 func benchCommand(console *terminal.Console) *cobra.Command {
 	var n, servers int
 	command := &cobra.Command{
-		Use:   "bench commands|functions|submits|chain|rounds|pipeline|rerun N",
+		Use:   "bench commands|functions|submits|chain|rounds|pipeline|rerun|staged N",
 		Short: "Measure how fast this machine runs N jobs that do nothing",
 		Long: `Measure how fast this machine runs N jobs that do nothing, and print one line of JSON.
 
@@ -25,8 +25,8 @@ time, submits has 64 callers submit them one by one, and chain runs each after t
 runs the empty rounds of a gang of four. These four start their own servers on loopback.
 
 pipeline times all of "muster run -j 2 -f" on N samples, each of which goes through three small
-steps before they are merged. rerun times a second run, which has nothing to do. The state and the
-files are kept under TMPDIR.`,
+steps before they are merged. rerun times a second run, which has nothing to do, and staged a first
+one with --stage. The state and the files are kept under TMPDIR.`,
 		Example:   "  muster bench functions 200000",
 		ValidArgs: bench.Workloads(),
 		Args: func(command *cobra.Command, args []string) error {
@@ -40,7 +40,7 @@ files are kept under TMPDIR.`,
 			case err != nil || n < 1:
 				return fmt.Errorf("%q is not a number of jobs; give 1 or more", args[1])
 			case !slices.Contains([]int{1, 3, 5}, servers) || servers > 1 && bench.IsPrivate(args[0]):
-				return fmt.Errorf("--servers is 1, 3 or 5, and 1 for commands, pipeline and rerun, not %d", servers)
+				return fmt.Errorf("--servers is 1, 3 or 5, and 1 for commands, pipeline, rerun and staged, not %d", servers)
 			}
 			return nil
 		},

@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -58,7 +59,7 @@ repeats is due once.`,
 			if err != nil || flags.RunsNothing() {
 				return err
 			}
-			if err := work.LimitParallel(flags.Jobs); err != nil {
+			if err := cmp.Or(work.CheckSchedulable(), work.LimitParallel(flags.Jobs)); err != nil {
 				return err
 			}
 			found, err := where.Find()

@@ -43,7 +43,7 @@ var foreignFlags = []struct{ spellings, advice string }{
 	{"-S --sshlogin --sshloginfile --slf --ssh --onall --nonall --filter-hosts",
 		"start muster node on one machine and muster worker on the others, and give --token FILE"},
 	{"--transfer --transferfile --tf --return --trc --cleanup --basefile --bf",
-		"Muster moves no files, so use a shared file system or copy them in the command"},
+		"use --stage, which sends the files that the command names and --input declares, and brings back those of --output"},
 	{"--bg --semaphore --sem --fg --wait", "use muster submit, and later muster wait"},
 
 	// Failures.

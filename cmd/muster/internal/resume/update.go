@@ -20,6 +20,10 @@ func FindToUpdate(ctx context.Context, client messages.Client, ref *messages.Wor
 	if stored == nil {
 		return nil, err
 	}
+	if stored.Spec.Stage {
+		return nil, messages.Refuse(messages.Refusal_CODE_INVALID,
+			"workflow %d was staged, so its outputs may not be here and it cannot be updated; leave out --resume and --update", stored.Status.Id)
+	}
 	respellDirectories(stored.Spec, given)
 	asStored, err := cluster.AsStored(&messages.SubmitRequest{Workflow: given})
 	if err != nil {

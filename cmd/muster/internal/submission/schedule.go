@@ -11,12 +11,17 @@ import (
 	"github.com/muster/muster/messages"
 )
 
-// Schedule has the workflow submitted at each of a schedule's due times.
-func (s *Submission) Schedule(ctx context.Context, client messages.Client, when *messages.Schedule, replace bool) (*messages.PutScheduleResponse, error) {
+// CheckSchedulable refuses what only a submit can do.
+func (s *Submission) CheckSchedulable() error {
 	if s.Workflow.Stage {
-		return nil, exit.Usage.Errorf("a schedule cannot be staged, since nobody would be there to send its files at each due time; " +
+		return exit.Usage.Errorf("a schedule cannot be staged, since nobody would be there to send its files at each due time; " +
 			"leave out --stage or stage, or have cron run muster submit --stage")
 	}
+	return nil
+}
+
+// Schedule has the workflow submitted at each of a schedule's due times.
+func (s *Submission) Schedule(ctx context.Context, client messages.Client, when *messages.Schedule, replace bool) (*messages.PutScheduleResponse, error) {
 	request := &messages.PutScheduleRequest{Schedule: when, Workflow: s.Workflow, Submitter: target.Submitter(), Replace: replace}
 	response, err := messages.Call(ctx, client, request)
 	if messages.CodeOf(err) != messages.Refusal_CODE_CONFLICT {

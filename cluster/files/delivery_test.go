@@ -1,0 +1,238 @@
+//go:build unix
+
+package files_test
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster/muster/cluster/files"
+	"github.com/muster/muster/messages"
+)
+
+// ended is a cluster with a staged workflow of one job, which has ended.
+type ended struct {
+	step     *messages.Step
+	job      *messages.Job
+	contents map[string]string
+
+	mu sync.Mutex
+	// served counts the bytes that were read. If cutAt is not zero, no read gives anything from that offset on.
+	served, cutAt int64
+	reads         int
+}
+
+var errCut = errors.New("cut")
+
+func succeeded(declared ...string) *ended {
+	return &ended{
+		step: &messages.Step{Name: "make", Shell: "true", Cwd: ".", Outputs: outputs(declared...)},
+		job:  &messages.Job{Step: "make", Index: 1, State: messages.State_STATE_SUCCEEDED}, contents: map[string]string{},
+	}
+}
+
+func (e *ended) with(path, content string) *ended {
+	hash := sha256.Sum256([]byte(content))
+	e.contents[string(hash[:])] = content
+	return e.withRow(&messages.StagedFile{Path: path, Hash: hash[:], Size: int64(len(content)), Executable: strings.HasSuffix(path, ".sh")})
+}
+
+func (e *ended) withRow(file *messages.StagedFile) *ended {
+	e.job.Outputs = append(e.job.Outputs, file)
+	return e
+}
+
+func (e *ended) Do(_ context.Context, request proto.Message, receive func(proto.Message) error) error {
+	switch request := request.(type) {
+	case *messages.GetWorkflowRequest:
+		spec := &messages.Workflow{Stage: true, Steps: []*messages.Step{e.step}}
+		return receive(&messages.GetWorkflowResponse{Status: &messages.WorkflowStatus{Id: 1, Name: "w"}, Spec: spec})
+	case *messages.ListJobsRequest:
+		return receive(&messages.ListJobsResponse{Jobs: []*messages.Job{e.job}})
+	case *messages.ReadFilesRequest:
+		response, err := e.read(request)
+		if err != nil {
+			return err
+		}
+		return receive(response)
+	}
+	return errors.ErrUnsupported
+}
+
+func (e *ended) read(request *messages.ReadFilesRequest) (*messages.ReadFilesResponse, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.reads++
+	response := &messages.ReadFilesResponse{}
+	room := int64(request.MaxBytes)
+	for i, file := range request.Files {
+		content, isStored := e.contents[string(file.Hash)]
+		switch {
+		case !isStored && i == 0:
+			return nil, messages.Refuse(messages.Refusal_CODE_DATA_LOSS, "the file is lost")
+		case !isStored || room == 0:
+			return response, nil
+		case e.cutAt > 0 && file.Offset >= e.cutAt:
+			return nil, errCut
+		}
+		data := content[file.Offset:min(int64(len(content)), file.Offset+room)]
+		room -= int64(len(data))
+		e.served += int64(len(data))
+		response.Pieces = append(response.Pieces, &messages.FilePiece{Hash: file.Hash, Size: int64(len(content)), Offset: file.Offset, Data: []byte(data)})
+	}
+	return response, nil
+}
+
+func (p *project) fetch(from *ended) (notices []string, err error) {
+	delivery := files.Delivery{Client: from, Folder: p.dir, Notice: func(notice string) { notices = append(notices, notice) }}
+	err = delivery.Fetch(p.Context(), 1, "")
+	return notices, err
+}
+
+func (p *project) fetchQuietly(from *ended) {
+	p.Helper()
+	notices, err := p.fetch(from)
+	require.NoError(p, err)
+	require.Empty(p, notices)
+}
+
+func TestAFolderComesBackWholeAndOnlyWhatIsNewIsDownloaded(t *testing.T) {
+	p := newProject(t)
+	folder := func() *ended {
+		return succeeded("out/a/").with("out/a/run.sh", "same").with("out/a/sub/twin", "same").with("out/a/void", "").
+			withRow(&messages.StagedFile{Path: "out/a/empty/"}).withRow(&messages.StagedFile{Path: "out/a/link", Link: "sub/twin"})
+	}
+	p.fetchQuietly(folder().with("out/a/old", "old"))
+	require.Equal(t, "same", p.read("out/a/link"))
+	require.DirExists(t, p.path("out/a/empty"))
+	for name, executable := range map[string]bool{"out/a/run.sh": true, "out/a/sub/twin": false} {
+		info, err := os.Stat(p.path(name))
+		require.NoError(t, err)
+		require.Equal(t, executable, info.Mode()&0o100 != 0, name)
+	}
+
+	next := folder().with("out/a/new", "newer")
+	p.fetchQuietly(next)
+	p.fetchQuietly(next)
+	require.EqualValues(t, len("newer"), next.served)
+	require.NoFileExists(t, p.path("out/a/old"))
+	require.NoDirExists(t, p.path(".muster/incoming"))
+}
+
+func TestADeliveryMovesAsideOnlyWhatIsNotMustersOwn(t *testing.T) {
+	p := newProject(t)
+	p.write("out/a", "mine")
+	notices, err := p.fetch(succeeded("out/a").with("out/a", "first"))
+	require.NoError(t, err)
+	require.Equal(t, []string{"moved out/a to out/a.aside-1, since Muster did not make it"}, notices)
+	p.fetchQuietly(succeeded("out/a").with("out/a", "second"))
+
+	job, err := p.examine()
+	require.NoError(t, err)
+	require.Equal(t, "its outputs are from a staged run", job.Why())
+
+	p.write("out/a", "edited")
+	notices, err = p.fetch(succeeded("out/a").with("out/a", "third"))
+	require.NoError(t, err)
+	require.Len(t, notices, 1)
+	require.Equal(t, []string{"third", "mine", "edited"}, []string{p.read("out/a"), p.read("out/a.aside-1"), p.read("out/a.aside-2")})
+}
+
+func TestAFailureRemovesOnlyAnUnchangedOutputThatIsOlder(t *testing.T) {
+	p := newProject(t)
+	failedAt := func(when time.Time) *ended {
+		e := succeeded("a", "b")
+		e.job.State = messages.State_STATE_FAILED
+		e.job.Attempts = []*messages.Attempt{{EndedUnixNano: when.UnixNano()}}
+		return e
+	}
+	p.fetchQuietly(succeeded("a", "b").with("a", "1").with("b", "2"))
+	p.write("b", "edited")
+	p.fetchQuietly(failedAt(time.Now().Add(-time.Hour)))
+	require.FileExists(t, p.path("a"))
+	p.fetchQuietly(failedAt(time.Now()))
+	require.NoFileExists(t, p.path("a"))
+	require.Equal(t, "edited", p.read("b"))
+}
+
+func TestNoNameFromAWorkerLeadsOutOfItsOutput(t *testing.T) {
+	link := &messages.StagedFile{Path: "d/link", Link: "../.."}
+	for _, from := range []*ended{
+		succeeded("d/").with("../escaped", "x"), succeeded("d/").with("d/../../escaped", "x"), succeeded("d/").with("in", "x"),
+		succeeded("d/").with(".muster/outputs/x", "x"), succeeded("d/").withRow(link).with("d/link/escaped", "x"),
+		succeeded("d/").with("d/link/escaped", "x").withRow(link), succeeded("d").with("d/x", "x"),
+		succeeded("d/").withRow(&messages.StagedFile{Path: "d", Link: ".."}), succeeded("d").withRow(&messages.StagedFile{Path: "d", Hash: []byte{1}}),
+	} {
+		p := newProject(t)
+		_, err := p.fetch(from)
+		require.ErrorContains(t, err, "no part of what the job declared", "%v", from.job)
+		require.NoFileExists(t, p.path("../escaped"))
+		require.NoDirExists(t, p.path("d"))
+		require.Equal(t, "one", p.read("in"))
+	}
+}
+
+func TestALinkThatIsThereIsFollowedOnlyWithinTheFolder(t *testing.T) {
+	p := newProject(t)
+	p.write("../outside/kept", "kept")
+	p.write("real/other", "")
+	p.write(".muster/other", "")
+	for link, text := range map[string]string{"away": "../outside", "state": ".muster", "near": p.path("real"), "last": "../outside/kept"} {
+		require.NoError(t, os.Symlink(text, p.path(link)))
+	}
+	_, err := p.fetch(succeeded("away/x", "state/x", "near/x", "last").with("away/x", "1").with("state/x", "2").with("near/x", "3").with("last", "4"))
+	require.ErrorContains(t, err, "away is a link")
+	require.ErrorContains(t, err, "nor were 1 more")
+	require.NoFileExists(t, p.path("../outside/x"))
+	require.NoFileExists(t, p.path(".muster/x"))
+	require.Equal(t, []string{"3", "4", "kept"}, []string{p.read("real/x"), p.read("last"), p.read("../outside/kept")})
+}
+
+func TestAnInterruptedDownloadLeavesNoResultAndIsResumed(t *testing.T) {
+	p := newProject(t)
+	content := strings.Repeat("0123456789abcdef", 1<<19)
+	from := succeeded("large").with("large", content)
+	from.cutAt = 4 << 20
+	_, err := p.fetch(from)
+	require.ErrorIs(t, err, errCut)
+	require.NoFileExists(t, p.path("large"))
+
+	from.cutAt = 0
+	from.served = 0
+	p.fetchQuietly(from)
+	require.Less(t, from.served, int64(len(content)))
+	require.True(t, p.read("large") == content)
+}
+
+func TestALostOrWrongFileCostsOnlyItsOwnOutput(t *testing.T) {
+	p := newProject(t)
+	from := succeeded("lost", "fine").with("lost", "1").with("fine", "2")
+	delete(from.contents, string(from.job.Outputs[0].Hash))
+	_, err := p.fetch(from)
+	require.ErrorContains(t, err, "the output lost was not written")
+	require.Equal(t, "2", p.read("fine"))
+
+	from.contents[string(from.job.Outputs[0].Hash)] = "9"
+	_, err = p.fetch(from)
+	require.Error(t, err)
+	require.NoFileExists(t, p.path("lost"))
+}
+
+func TestSmallFilesShareCalls(t *testing.T) {
+	from := succeeded("many/")
+	for i := range 500 {
+		from.with(fmt.Sprint("many/", i), fmt.Sprint(i))
+	}
+	newProject(t).fetchQuietly(from)
+	require.Less(t, from.reads, 10)
+}
