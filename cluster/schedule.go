@@ -50,7 +50,9 @@ func (w *Workflow) putSchedule(ctx context.Context, to Client, definition *messa
 		return nil, invalid("a schedule takes neither Key nor AcceptExisting; its name makes it safe to repeat, and each run gets a key of its own")
 	}
 	if submit.Workflow.Stage {
-		return nil, invalid("a schedule does not take Stage, since nobody would be there to send its files at each due time")
+		if submit, err = withFilesSent(ctx, to, submit); err != nil {
+			return nil, err
+		}
 	}
 	response, err := messages.Call(ctx, to, &messages.PutScheduleRequest{Schedule: definition, Workflow: submit.Workflow, Replace: true})
 	return response.GetStatus(), err

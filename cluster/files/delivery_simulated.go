@@ -31,7 +31,7 @@ func (m *inMemory) gather(ctx context.Context, from messages.Client, parcels []*
 			downloaded++
 		}}, nil
 	}
-	err = transfer.Pull(ctx, transfer.ReadFrom(from), lacking, create, transfer.Options{Progress: func(done, _ int64) { progress(done) }})
+	err = transfer.Pull(ctx, transfer.ReadFrom(from), lacking, create, transfer.Options{Inline: true, Progress: func(done, _ int64) { progress(done) }})
 	return downloaded, err
 }
 

@@ -34,7 +34,7 @@ type ended struct {
 
 var errCut = errors.New("cut")
 
-func succeeded(declared ...string) *ended {
+func making(declared ...string) *ended {
 	return &ended{
 		step: &messages.Step{Name: "make", Shell: "true", Cwd: ".", Outputs: outputs(declared...)},
 		job:  &messages.Job{Step: "make", Index: 1, State: messages.State_STATE_SUCCEEDED}, contents: map[string]string{},
@@ -109,7 +109,7 @@ func (p *project) fetchQuietly(from *ended) {
 func TestAFolderComesBackWholeAndOnlyWhatIsNewIsDownloaded(t *testing.T) {
 	p := newProject(t)
 	folder := func() *ended {
-		return succeeded("out/a/").with("out/a/run.sh", "same").with("out/a/sub/twin", "same").with("out/a/void", "").
+		return making("out/a/").with("out/a/run.sh", "same").with("out/a/sub/twin", "same").with("out/a/void", "").
 			withRow(&messages.StagedFile{Path: "out/a/empty/"}).withRow(&messages.StagedFile{Path: "out/a/link", Link: "sub/twin"})
 	}
 	p.fetchQuietly(folder().with("out/a/old", "old"))
@@ -132,17 +132,17 @@ func TestAFolderComesBackWholeAndOnlyWhatIsNewIsDownloaded(t *testing.T) {
 func TestADeliveryMovesAsideOnlyWhatIsNotMustersOwn(t *testing.T) {
 	p := newProject(t)
 	p.write("out/a", "mine")
-	notices, err := p.fetch(succeeded("out/a").with("out/a", "first"))
+	notices, err := p.fetch(making("out/a").with("out/a", "first"))
 	require.NoError(t, err)
 	require.Equal(t, []string{"moved out/a to out/a.aside-1, since Muster did not make it"}, notices)
-	p.fetchQuietly(succeeded("out/a").with("out/a", "second"))
+	p.fetchQuietly(making("out/a").with("out/a", "second"))
 
 	job, err := p.examine()
 	require.NoError(t, err)
 	require.Equal(t, "its outputs are from a staged run", job.Why())
 
 	p.write("out/a", "edited")
-	notices, err = p.fetch(succeeded("out/a").with("out/a", "third"))
+	notices, err = p.fetch(making("out/a").with("out/a", "third"))
 	require.NoError(t, err)
 	require.Len(t, notices, 1)
 	require.Equal(t, []string{"third", "mine", "edited"}, []string{p.read("out/a"), p.read("out/a.aside-1"), p.read("out/a.aside-2")})
@@ -151,12 +151,12 @@ func TestADeliveryMovesAsideOnlyWhatIsNotMustersOwn(t *testing.T) {
 func TestAFailureRemovesOnlyAnUnchangedOutputThatIsOlder(t *testing.T) {
 	p := newProject(t)
 	failedAt := func(when time.Time) *ended {
-		e := succeeded("a", "b")
+		e := making("a", "b")
 		e.job.State = messages.State_STATE_FAILED
 		e.job.Attempts = []*messages.Attempt{{EndedUnixNano: when.UnixNano()}}
 		return e
 	}
-	p.fetchQuietly(succeeded("a", "b").with("a", "1").with("b", "2"))
+	p.fetchQuietly(making("a", "b").with("a", "1").with("b", "2"))
 	p.write("b", "edited")
 	p.fetchQuietly(failedAt(time.Now().Add(-time.Hour)))
 	require.FileExists(t, p.path("a"))
@@ -168,10 +168,10 @@ func TestAFailureRemovesOnlyAnUnchangedOutputThatIsOlder(t *testing.T) {
 func TestNoNameFromAWorkerLeadsOutOfItsOutput(t *testing.T) {
 	link := &messages.StagedFile{Path: "d/link", Link: "../.."}
 	for _, from := range []*ended{
-		succeeded("d/").with("../escaped", "x"), succeeded("d/").with("d/../../escaped", "x"), succeeded("d/").with("in", "x"),
-		succeeded("d/").with(".muster/outputs/x", "x"), succeeded("d/").withRow(link).with("d/link/escaped", "x"),
-		succeeded("d/").with("d/link/escaped", "x").withRow(link), succeeded("d").with("d/x", "x"),
-		succeeded("d/").withRow(&messages.StagedFile{Path: "d", Link: ".."}), succeeded("d").withRow(&messages.StagedFile{Path: "d", Hash: []byte{1}}),
+		making("d/").with("../escaped", "x"), making("d/").with("d/../../escaped", "x"), making("d/").with("in", "x"),
+		making("d/").with(".muster/outputs/x", "x"), making("d/").withRow(link).with("d/link/escaped", "x"),
+		making("d/").with("d/link/escaped", "x").withRow(link), making("d").with("d/x", "x"),
+		making("d/").withRow(&messages.StagedFile{Path: "d", Link: ".."}), making("d").withRow(&messages.StagedFile{Path: "d", Hash: []byte{1}}),
 	} {
 		p := newProject(t)
 		_, err := p.fetch(from)
@@ -190,7 +190,7 @@ func TestALinkThatIsThereIsFollowedOnlyWithinTheFolder(t *testing.T) {
 	for link, text := range map[string]string{"away": "../outside", "state": ".muster", "near": p.path("real"), "last": "../outside/kept"} {
 		require.NoError(t, os.Symlink(text, p.path(link)))
 	}
-	_, err := p.fetch(succeeded("away/x", "state/x", "near/x", "last").with("away/x", "1").with("state/x", "2").with("near/x", "3").with("last", "4"))
+	_, err := p.fetch(making("away/x", "state/x", "near/x", "last").with("away/x", "1").with("state/x", "2").with("near/x", "3").with("last", "4"))
 	require.ErrorContains(t, err, "away is a link")
 	require.ErrorContains(t, err, "nor were 1 more")
 	require.NoFileExists(t, p.path("../outside/x"))
@@ -201,7 +201,7 @@ func TestALinkThatIsThereIsFollowedOnlyWithinTheFolder(t *testing.T) {
 func TestAnInterruptedDownloadLeavesNoResultAndIsResumed(t *testing.T) {
 	p := newProject(t)
 	content := strings.Repeat("0123456789abcdef", 1<<19)
-	from := succeeded("large").with("large", content)
+	from := making("large").with("large", content)
 	from.cutAt = 4 << 20
 	_, err := p.fetch(from)
 	require.ErrorIs(t, err, errCut)
@@ -216,7 +216,7 @@ func TestAnInterruptedDownloadLeavesNoResultAndIsResumed(t *testing.T) {
 
 func TestALostOrWrongFileCostsOnlyItsOwnOutput(t *testing.T) {
 	p := newProject(t)
-	from := succeeded("lost", "fine").with("lost", "1").with("fine", "2")
+	from := making("lost", "fine").with("lost", "1").with("fine", "2")
 	delete(from.contents, string(from.job.Outputs[0].Hash))
 	_, err := p.fetch(from)
 	require.ErrorContains(t, err, "the output lost was not written")
@@ -229,7 +229,7 @@ func TestALostOrWrongFileCostsOnlyItsOwnOutput(t *testing.T) {
 }
 
 func TestSmallFilesShareCalls(t *testing.T) {
-	from := succeeded("many/")
+	from := making("many/")
 	for i := range 500 {
 		from.with(fmt.Sprint("many/", i), fmt.Sprint(i))
 	}

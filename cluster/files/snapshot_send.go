@@ -37,7 +37,7 @@ func (s *Snapshot) Send(ctx context.Context, to messages.Client, progress func(d
 		return s.openAt(file.Name, offset)
 	}
 	var moved Moved
-	err := transfer.Push(ctx, transfer.SendTo(to), list, open, transfer.Options{Progress: func(done, total int64) {
+	err := transfer.Push(ctx, transfer.SendTo(to), list, open, transfer.Options{Inline: s.disk != Local, Progress: func(done, total int64) {
 		moved.Bytes = done
 		if progress != nil {
 			progress(done, total)

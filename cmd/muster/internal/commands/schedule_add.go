@@ -1,7 +1,6 @@
 package commands
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -59,7 +58,7 @@ repeats is due once.`,
 			if err != nil || flags.RunsNothing() {
 				return err
 			}
-			if err := cmp.Or(work.CheckSchedulable(), work.LimitParallel(flags.Jobs)); err != nil {
+			if err := work.LimitParallel(flags.Jobs); err != nil {
 				return err
 			}
 			found, err := where.Find()

@@ -11,18 +11,12 @@ import (
 	"github.com/muster/muster/messages"
 )
 
-// CheckSchedulable refuses what only a submit can do.
-func (s *Submission) CheckSchedulable() error {
-	if s.Workflow.Stage {
-		return exit.Usage.Errorf("a schedule cannot be staged, since nobody would be there to send its files at each due time; " +
-			"leave out --stage or stage, or have cron run muster submit --stage")
-	}
-	return nil
-}
-
 // Schedule has the workflow submitted at each of a schedule's due times.
 func (s *Submission) Schedule(ctx context.Context, client messages.Client, when *messages.Schedule, replace bool) (*messages.PutScheduleResponse, error) {
-	request := &messages.PutScheduleRequest{Schedule: when, Workflow: s.Workflow, Submitter: target.Submitter(), Replace: replace}
+	if err := s.sendFiles(ctx, client); err != nil {
+		return nil, err
+	}
+	request := &messages.PutScheduleRequest{Schedule: when, Workflow: s.AsSubmitted(), Submitter: target.Submitter(), Replace: replace}
 	response, err := messages.Call(ctx, client, request)
 	if messages.CodeOf(err) != messages.Refusal_CODE_CONFLICT {
 		return response, s.locate(err)
@@ -47,6 +41,8 @@ func isScheduled(ctx context.Context, client messages.Client, name string) bool 
 func (s *Submission) ReadOnce() string {
 	hasItems := slices.ContainsFunc(s.Workflow.Steps, func(step *messages.Step) bool { return len(step.Each.GetSources()) > 0 })
 	switch {
+	case s.Workflow.Stage:
+		return "its work and the files that go with it were"
 	case s.file != nil && hasItems:
 		return "the workflow file and its items were"
 	case s.file != nil:
