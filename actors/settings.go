@@ -9,7 +9,9 @@ import (
 
 	"github.com/muster/muster/actors/internal/frames"
 	"github.com/muster/muster/actors/internal/placement"
+	"github.com/muster/muster/actors/internal/records"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 const (
@@ -49,6 +51,12 @@ func resolveSettings(stored *messages.Settings) settings {
 		s.placement.MinQuality = *stored.MinQuality
 	}
 	return s
+}
+
+// HeartbeatTimeout gives that setting of the cluster whose state is in the view.
+func HeartbeatTimeout(view View) (time.Duration, error) {
+	cluster, err := records.Get[wire.ClusterRecord](view, records.Cluster())
+	return resolveSettings(cluster.GetSettings()).timeout, err
 }
 
 // CheckSettings refuses settings with which a new cluster cannot work.

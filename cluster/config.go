@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -11,7 +12,10 @@ import (
 	"github.com/muster/muster/messages"
 )
 
-const defaultMaxLog = 1 << 30
+const (
+	defaultMaxLog     = 1 << 30
+	defaultFilesSpare = 10 << 30
+)
 
 // Config describes a node. The zero value is a private node in a temporary directory.
 type Config struct {
@@ -57,6 +61,9 @@ type Config struct {
 	MaxLog int64
 	// FilesSize is the most bytes of staged files that this node keeps in its directory. Zero means half of the file system.
 	FilesSize int64
+	// FilesSpare is the most bytes of staged files that stay for reuse, while this node leads, though no kept workflow needs
+	// them. Zero means 10 GiB. A negative number means none.
+	FilesSpare int64
 }
 
 // watcher returns the configuration of a worker that only offers detectors, for a server that has no worker of its own.
@@ -80,6 +87,7 @@ func (c Config) server() (server.Config, error) {
 		return config, messages.Refuse(messages.Refusal_CODE_INVALID, "the size of the file store is negative; leave it at zero for half of the file system")
 	}
 	config.FilesSize = c.FilesSize
+	config.FilesSpare = max(cmp.Or(c.FilesSpare, defaultFilesSpare), 0)
 	config.Restore = c.Restore
 	config.MetricsListen = c.MetricsListen
 	if c.Restore != "" && c.Join != "" {

@@ -15,10 +15,17 @@ type Reading struct {
 	Voters           int
 	AppliedIndex     uint64
 	StateBytes       int64
+	// Files is nil unless the server keeps staged files in its directory.
+	Files *Files
 	// Tally is nil unless the server leads. So is Pool, which is also nil if the leader's actors did not answer in
 	// time.
 	Tally *wire.Tally
 	Pool  *Pool
+}
+
+// Files is what a server's store of staged files holds, and the most bytes that it may.
+type Files struct {
+	Count, Bytes, Limit int64
 }
 
 // Pool is the workers, summed.
@@ -69,6 +76,11 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	out.gauge("servers", "Servers that count towards a majority.", float64(r.Voters))
 	out.gauge("applied_index", "The last commit that this server has applied.", float64(r.AppliedIndex))
 	out.gauge("state_bytes", "The size of this server's state on disk, without logs.", float64(r.StateBytes))
+	if r.Files != nil {
+		out.gauge("files", "Staged files in this server's directory.", float64(r.Files.Count))
+		out.gauge("files_bytes", "The size of those files.", float64(r.Files.Bytes))
+		out.gauge("files_limit_bytes", "The most that they may take.", float64(r.Files.Limit))
+	}
 	if r.Tally != nil {
 		out.tally(r.Tally)
 	}

@@ -34,6 +34,7 @@ func services() []service {
 		{wire.File_muster_v1_staging_proto.Services().ByName("Staging").Methods(), credentials.Worker},
 		{peer.ByName("Directory").Methods(), credentials.AnyKind},
 		{peer.ByName("Peer").Methods(), credentials.Server},
+		{protocol.File_muster_v1_copies_proto.Services().ByName("Copies").Methods(), credentials.Server},
 	}
 }
 

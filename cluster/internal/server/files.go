@@ -16,6 +16,7 @@ const tidyInterval = time.Hour
 
 func (s *Server) openFiles() {
 	config := filestore.Config{Limit: s.config.FilesSize, Drive: s.platform.Drive, Logger: s.logger}
+	config.Dropped = func(wire.Hash) { s.shelf.NoteLoss() }
 	store := s.config.Files
 	if store == nil {
 		store = filestore.NewDisk(s.config.Dir, config)
@@ -48,15 +49,28 @@ func answer(send func(proto.Message) error) func(proto.Message, error) error {
 
 // sendFiles, on the leader, stores what a client or a job sends.
 func (s *Server) sendFiles(ctx context.Context, request *messages.SendFilesRequest) (*messages.SendFilesResponse, error) {
-	return s.depot.Send(ctx, request)
+	files, err := s.filesLeader()
+	if err != nil {
+		return nil, err
+	}
+	return files.Send(ctx, request)
 }
 
 // readFiles, on the leader, reads for a client or a job.
 func (s *Server) readFiles(ctx context.Context, request *messages.ReadFilesRequest) (*messages.ReadFilesResponse, error) {
-	return s.depot.Read(ctx, request)
+	files, err := s.filesLeader()
+	if err != nil {
+		return nil, err
+	}
+	return files.Read(ctx, request)
 }
 
-// unsafeFiles, on the leader, gives those of the files that are not safely stored.
+// unsafeFiles, on the leader, gives those of the files that would have to be sent. The others are safely stored, and stay
+// for at least ten minutes.
 func (s *Server) unsafeFiles(ctx context.Context, hashes []wire.Hash) ([]wire.Hash, error) {
-	return s.depot.Missing(ctx, hashes)
+	files, err := s.filesLeader()
+	if err != nil {
+		return nil, err
+	}
+	return files.Missing(ctx, hashes)
 }

@@ -46,7 +46,7 @@ func (s *Server) ready() error {
 	case now.Term == nil && now.Roster.GetLeader() == s.Address():
 		return errors.New("the server was elected, and has yet to commit what earlier leaders left")
 	}
-	return cmp.Or(s.healthy(), s.store.CheckCurrent())
+	return cmp.Or(s.healthy(), s.store.CheckCurrent(), s.hasFiles())
 }
 
 // report is the answer to a probe.
@@ -70,6 +70,7 @@ func (s *Server) reading(ctx context.Context) metrics.Reading {
 	r := metrics.Reading{
 		Leads: now.Term != nil, HasLeader: now.Roster.GetLeader() != "", AppliedIndex: s.store.Applied(), StateBytes: s.store.DiskBytes(),
 	}
+	r.Files = s.filesUsage()
 	for _, member := range now.Roster.GetMembers() {
 		if member.GetVoter() {
 			r.Voters++

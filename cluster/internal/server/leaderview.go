@@ -8,6 +8,7 @@ import (
 	"github.com/muster/muster/actors"
 	"github.com/muster/muster/cluster/internal/link"
 	"github.com/muster/muster/cluster/internal/protocol"
+	"github.com/muster/muster/cluster/internal/replicas"
 	"github.com/muster/muster/cluster/internal/rpc"
 	"github.com/muster/muster/cluster/internal/state"
 )
@@ -15,8 +16,9 @@ import (
 // leaderView is what the server knows, at one moment, of who leads. Only followTerms makes a new one.
 type leaderView struct {
 	link.LeaderView
-	// leader is nil unless this server leads.
+	// leader and files are nil unless this server leads.
 	leader   *actors.Leader
+	files    *replicas.Leader
 	replaced chan struct{}
 	// leaderContext ends when the roster names another leader, or none.
 	leaderContext    context.Context
@@ -28,7 +30,7 @@ func (s *Server) followTerms() {
 	defer func() { s.leaderView.Load().endLeaderContext() }()
 	for s.life.Err() == nil {
 		changed := s.store.Changed()
-		s.announce(nil, nil)
+		s.announce(nil, nil, nil)
 		select {
 		case term := <-s.store.Terms():
 			s.lead(term)
@@ -59,19 +61,20 @@ func (s *Server) lead(term state.Term) {
 		s.logger.Info("this server leads", "term", term.Number)
 		s.background.Go(func() { s.followAnnouncements(life) })
 	}
+	files := s.leadFiles(life, term.Number)
 
 	current := &link.Term{Life: life, PID: leader.PID(), Serve: s.serveWith(leader)}
 	current.CatchUp = func(ctx context.Context, worker string) error { return leader.CatchUp(worker, s.waitIn(ctx)) }
 	for life.Err() == nil {
 		changed := s.store.Changed()
-		s.announce(leader, current)
+		s.announce(leader, files, current)
 		select {
 		case <-changed:
 		case <-life.Done():
 		}
 	}
 	end()
-	s.announce(nil, nil)
+	s.announce(nil, nil, nil)
 	<-leader.Stop()
 }
 
@@ -111,7 +114,7 @@ func (s *Server) awaitCommit(ctx context.Context, done <-chan struct{}) error {
 }
 
 // announce replaces the view, if anything in it has changed.
-func (s *Server) announce(leader *actors.Leader, term *link.Term) {
+func (s *Server) announce(leader *actors.Leader, files *replicas.Leader, term *link.Term) {
 	roster := &protocol.Roster{Self: s.Address(), Leader: s.store.Leader()}
 	for _, server := range s.store.Servers() {
 		roster.Members = append(roster.Members, &protocol.Member{Id: server.ID, Address: server.Address, Voter: server.Voter})
@@ -120,7 +123,7 @@ func (s *Server) announce(leader *actors.Leader, term *link.Term) {
 	if old != nil && old.Term == term && proto.Equal(old.Roster, roster) {
 		return
 	}
-	next := &leaderView{leader: leader, replaced: make(chan struct{})}
+	next := &leaderView{leader: leader, files: files, replaced: make(chan struct{})}
 	next.LeaderView = link.LeaderView{Roster: roster, Term: term, Changed: next.replaced}
 	sameLeader := old != nil && old.Roster.GetLeader() == roster.GetLeader()
 	if sameLeader {

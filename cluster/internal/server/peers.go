@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/cluster/internal/protocol"
+	"github.com/muster/muster/cluster/internal/replicas"
 	"github.com/muster/muster/cluster/internal/rpc"
 	"github.com/muster/muster/cluster/internal/state"
 )
@@ -28,10 +29,10 @@ type peers struct {
 }
 
 // line identifies a connection. Probes have one of their own, because behind a large call they would wait past their
-// timeout.
+// timeout. So have the copies of files, behind which forwarded requests would wait.
 type line struct {
-	address string
-	probes  bool
+	address        string
+	probes, copies bool
 }
 
 // dial is one attempt to connect. Its other fields are set before done closes.
@@ -51,7 +52,8 @@ func newPeers(dialer *rpc.Dialer) *peers {
 // call makes one try, with the errors of [rpc.Conn.Do].
 func (p *peers) call(ctx context.Context, address string, request proto.Message, receive func(proto.Message) error) error {
 	_, isProbe := request.(*protocol.ProbeRequest)
-	d := p.dial(line{address, isProbe})
+	_, isCopy := request.(replicas.Request)
+	d := p.dial(line{address, isProbe, isCopy})
 	if d == nil {
 		return rpc.Silent(address)
 	}

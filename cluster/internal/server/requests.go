@@ -12,6 +12,7 @@ import (
 	"github.com/muster/muster/cluster/internal/backup"
 	"github.com/muster/muster/cluster/internal/credentials"
 	"github.com/muster/muster/cluster/internal/protocol"
+	"github.com/muster/muster/cluster/internal/replicas"
 	"github.com/muster/muster/cluster/internal/rpc"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
@@ -41,7 +42,7 @@ func (s *Server) serve(ctx context.Context, request proto.Message, send func(pro
 	}
 	if s.port == nil {
 		switch request.(type) {
-		case *protocol.EnrolRequest, *protocol.JoinRequest, *messages.RemoveServerRequest, *protocol.ProbeRequest:
+		case *protocol.EnrolRequest, *protocol.JoinRequest, *messages.RemoveServerRequest, *protocol.ProbeRequest, replicas.Request:
 			return messages.Refuse(messages.Refusal_CODE_CONFLICT, "a private node is the only server that it can have")
 		case *messages.RotateTokenRequest:
 			return messages.Refuse(messages.Refusal_CODE_CONFLICT, "a private node has no tokens")
@@ -52,6 +53,8 @@ func (s *Server) serve(ctx context.Context, request proto.Message, send func(pro
 		return s.follow(ctx, send)
 	case *protocol.ProbeRequest:
 		return send(s.report())
+	case replicas.Request:
+		return s.shelf.Serve(ctx, request, send)
 	case *protocol.ReadPiecesRequest:
 		return s.servePieces(ctx, request, send)
 	case *messages.ReadLogRequest:
@@ -138,7 +141,7 @@ func (s *Server) asLeader(ctx context.Context, now *leaderView, request proto.Me
 	case *messages.ReadFilesRequest:
 		return answer(send)(s.readFiles(ctx, request))
 	case *messages.RemoveServerRequest:
-		if err := s.removeServer(ctx, request.GetAddress()); err != nil {
+		if err := s.removeServer(ctx, now.files, request.GetAddress()); err != nil {
 			return err
 		}
 		return send(&messages.RemoveServerResponse{})
@@ -159,7 +162,7 @@ func (s *Server) asLeader(ctx context.Context, now *leaderView, request proto.Me
 	case *protocol.EnrolRequest:
 		return send(s.ring.Keys().Record())
 	case *protocol.JoinRequest:
-		if err := s.addServer(ctx, request); err != nil {
+		if err := s.addServer(ctx, now.files, request); err != nil {
 			return err
 		}
 		return send(&protocol.JoinResponse{})

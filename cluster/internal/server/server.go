@@ -25,6 +25,7 @@ import (
 	"github.com/muster/muster/cluster/internal/metrics"
 	"github.com/muster/muster/cluster/internal/ownersocket"
 	"github.com/muster/muster/cluster/internal/platform"
+	"github.com/muster/muster/cluster/internal/replicas"
 	"github.com/muster/muster/cluster/internal/rpc"
 	"github.com/muster/muster/cluster/internal/state"
 	"github.com/muster/muster/messages/feature"
@@ -47,7 +48,9 @@ type Config struct {
 	// directory, or zero for half of its file system.
 	Files     filestore.Store
 	FilesSize int64
-	Runtime   actors.Runtime
+	// FilesSpare is the most bytes of staged files that stay only for reuse.
+	FilesSpare int64
+	Runtime    actors.Runtime
 	// Leader is the configuration of each term's actors, less what the server knows itself.
 	Leader actors.LeaderConfig
 }
@@ -60,6 +63,7 @@ type Server struct {
 	store    *state.Store
 	logs     *logs.Store
 	depot    *filestore.Depot
+	shelf    *replicas.Shelf
 	acceptor *link.Acceptor
 	// batcher is for the calls of the program that embeds the server.
 	batcher *batching.Batcher
@@ -119,11 +123,15 @@ func Open(ctx context.Context, config Config) (*Server, error) {
 	if err = s.open(ctx); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
-	s.announce(nil, nil)
+	s.shelf = replicas.NewShelf(s.store.ID(), s.depot, s.stages())
+	s.announce(nil, nil, nil)
 	s.judgeDisks(nil)
 	s.background.Go(s.followTerms)
 	s.background.Go(s.sweepLogs)
 	s.background.Go(s.tidyParts)
+	if !s.sharesFiles() {
+		s.background.Go(func() { s.shelf.Scrub(s.life, s.logger) })
+	}
 	if s.port != nil {
 		s.readRotations()
 		s.background.Go(s.followRotations)

@@ -8,8 +8,10 @@ import (
 
 	"github.com/muster/muster/cluster/internal/credentials"
 	"github.com/muster/muster/cluster/internal/protocol"
+	"github.com/muster/muster/cluster/internal/replicas"
 	"github.com/muster/muster/cluster/internal/state"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/feature"
 )
 
 // others lists the servers but this one.
@@ -44,9 +46,14 @@ func (s *Server) listServers(ctx context.Context) *messages.ListServersResponse 
 	response, reports := &messages.ListServersResponse{}, s.reports(ctx)
 	// An error is ignored, because the list is most useful when something is broken.
 	announced, _ := s.storedAnnouncements()
+	files := s.leaderView.Load().files
 	for _, server := range s.store.Servers() {
 		described := describe(server, reports[server.ID], s.store.Follower(server.ID))
 		s.describeFeatures(described, reports[server.ID], announced.GetServers()[server.ID])
+		if files != nil && described.GetReady() {
+			described.Problem = files.Problem(server.ID)
+			described.Ready = new(described.Problem == "")
+		}
 		response.Servers = append(response.Servers, described)
 	}
 	return response
@@ -74,7 +81,7 @@ func describe(server state.Server, says *protocol.Roster, seen state.Follower) *
 	}
 }
 
-func (s *Server) addServer(ctx context.Context, request *protocol.JoinRequest) error {
+func (s *Server) addServer(ctx context.Context, files *replicas.Leader, request *protocol.JoinRequest) error {
 	if err := credentials.CheckAddress(request.GetAddress()); err != nil {
 		return messages.Refuse(messages.Refusal_CODE_INVALID, "%v", err)
 	}
@@ -86,7 +93,20 @@ func (s *Server) addServer(ctx context.Context, request *protocol.JoinRequest) e
 	if err := s.refuseOutdated(request, claimed); err != nil {
 		return err
 	}
-	if err := s.store.AddServer(ctx, request.GetId(), request.GetAddress()); err != nil {
+	promoted := func() {}
+	defer func() { promoted() }()
+	copyFiles := func() error {
+		// A server of an older release cannot take files, and no staged workflow is let in while it is a member.
+		if !slices.Contains(request.GetFeatures(), feature.Stage) {
+			return nil
+		}
+		done, err := files.PrepareVoter(ctx, request.GetId())
+		if err == nil {
+			promoted = done
+		}
+		return err
+	}
+	if err := s.store.AddServer(ctx, request.GetId(), request.GetAddress(), copyFiles); err != nil {
 		return refuseChange(ctx, err)
 	}
 	s.logger.Info("a server joined", "address", request.GetAddress())
@@ -95,7 +115,7 @@ func (s *Server) addServer(ctx context.Context, request *protocol.JoinRequest) e
 }
 
 // removeServer refuses a removal that would leave no quorum, as nothing but a restore could undo it.
-func (s *Server) removeServer(ctx context.Context, address string) error {
+func (s *Server) removeServer(ctx context.Context, files *replicas.Leader, address string) error {
 	var target *state.Server
 	var addresses []string
 	voters, up, reports := 0, 0, s.reports(ctx)
@@ -118,7 +138,12 @@ func (s *Server) removeServer(ctx context.Context, address string) error {
 		return messages.Refuse(messages.Refusal_CODE_CONFLICT,
 			"without %s only %d of %d servers would be up, which is no quorum; start or remove those that are down first", address, up, voters)
 	}
-	err := s.store.RemoveServer(ctx, target.ID)
+	removed, err := files.PrepareRemoval(ctx, replicaOf(*target), reports[target.ID] != nil)
+	if err != nil {
+		return err
+	}
+	defer removed()
+	err = s.store.RemoveServer(ctx, target.ID)
 	if err == nil {
 		s.logger.Info("a server was removed", "address", address)
 	}
@@ -131,6 +156,8 @@ func refuseChange(ctx context.Context, err error) error {
 		return nil
 	case ctx.Err() != nil:
 		return ctx.Err()
+	case messages.CodeOf(err) != messages.Refusal_CODE_UNSPECIFIED:
+		return err
 	case errors.Is(err, state.ErrNotLeader), errors.Is(err, state.ErrClosed):
 		return unavailable("%v", err)
 	}

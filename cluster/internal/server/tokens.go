@@ -107,9 +107,14 @@ func (s *Server) rotate(ctx context.Context, request *messages.RotateTokenReques
 
 // commit stores writes of the server's own in the term that it leads. With none, it shows that the server still leads.
 func (s *Server) commit(ctx context.Context, writes ...*wire.Write) error {
+	return s.commitIn(ctx, s.term.Load(), writes...)
+}
+
+// commitIn fails unless this server leads in that term.
+func (s *Server) commitIn(ctx context.Context, term uint64, writes ...*wire.Write) error {
 	var failure error
 	done := make(chan struct{})
-	s.store.Commit(&wire.Batch{Term: s.term.Load(), Writes: writes}, func(err error) {
+	s.store.Commit(&wire.Batch{Term: term, Writes: writes}, func(err error) {
 		failure = err
 		close(done)
 	})

@@ -54,8 +54,9 @@ func (s *Store) IsVoter() bool {
 // and votes. For a known id it records a new address, and a known address with a new id replaces the
 // server that was there.
 //
+// Unless prepare is nil, it is called once the server is among the servers, and must succeed before that may vote.
 // If it fails midway the server stays as a non-voter, until it is added again or removed.
-func (s *Store) AddServer(ctx context.Context, id, address string) error {
+func (s *Store) AddServer(ctx context.Context, id, address string, prepare func() error) error {
 	switch {
 	case s.private():
 		return errors.New("a private node has no port that a server could join")
@@ -89,6 +90,11 @@ func (s *Store) AddServer(ctx context.Context, id, address string) error {
 	err = s.change(ctx, func() raft.Future { return s.raft.AddNonvoter(peer.ID, peer.Address, 0, changeWait) })
 	if err != nil {
 		return err
+	}
+	if prepare != nil {
+		if err := prepare(); err != nil {
+			return err
+		}
 	}
 	if err := s.awaitCatchUp(ctx, peer); err != nil {
 		return err

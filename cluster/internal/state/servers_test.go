@@ -73,7 +73,7 @@ func (n *network) stop(address string) {
 
 func (n *network) join(l leader, address string) {
 	s := n.start(address)
-	require.NoError(n.t, l.AddServer(n.t.Context(), s.ID(), address))
+	require.NoError(n.t, l.AddServer(n.t.Context(), s.ID(), address, nil))
 	for changed := s.Changed(); !s.IsVoter(); changed = s.Changed() {
 		<-changed
 	}
@@ -193,9 +193,9 @@ func TestAServerThatCannotJoinChangesNothing(t *testing.T) {
 	n.dirs["used"] = t.TempDir()
 	require.NoError(t, lead(t, Config{Dir: n.dirs["used"]}).Close())
 
-	require.ErrorContains(t, l.AddServer(t.Context(), n.start("used").ID(), "used"), "already holds state")
-	require.ErrorContains(t, l.AddServer(t.Context(), "id", "nowhere"), "cannot reach nowhere")
-	require.ErrorContains(t, l.AddServer(t.Context(), "id", "a"), "own address")
+	require.ErrorContains(t, l.AddServer(t.Context(), n.start("used").ID(), "used", nil), "already holds state")
+	require.ErrorContains(t, l.AddServer(t.Context(), "id", "nowhere", nil), "cannot reach nowhere")
+	require.ErrorContains(t, l.AddServer(t.Context(), "id", "a", nil), "own address")
 	require.ErrorContains(t, l.RemoveServer(t.Context(), l.ID()), "only voting server")
 	require.Len(t, l.Servers(), 1)
 }

@@ -26,6 +26,7 @@ const (
 	defaultListen = "127.0.0.1:7460"
 	defaultMaxLog = 1 << 30
 	noMaxLog      = -1
+	noSpareFiles  = -1
 )
 
 func nodeCommand(console *terminal.Console) *cobra.Command {
@@ -54,6 +55,8 @@ it the same --dir and --listen. Settings are stored in the cluster, and stay unt
 		func(size int64) { config.MaxLog = cmp.Or(size, noMaxLog) })
 	flagtypes.Define(flags, "files-size", "", "keep at most `SIZE` of staged files in the directory (default half of its file system)", units.ParseSize,
 		func(size int64) { config.FilesSize = size })
+	flagtypes.Define(flags, "files-spare", "", "keep up to `SIZE` of staged files that no kept workflow needs, for reuse (default 10G)", units.ParseSize,
+		func(size int64) { config.FilesSpare = cmp.Or(size, noSpareFiles) })
 	registerSettings(flags, config.Settings)
 	workerFlags := pflag.NewFlagSet("worker", pflag.ContinueOnError)
 	workerFlags.SortFlags = false
