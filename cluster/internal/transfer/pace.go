@@ -11,7 +11,7 @@ const (
 	// queueTime is how long other traffic may have to wait behind the transfers.
 	queueTime = 250 * time.Millisecond
 	// longestTrip is the most of a call's time that is put down to distance, and not to a queue.
-	longestTrip = time.Second
+	longestTrip = 750 * time.Millisecond
 	minWindow   = 32 << 10
 	maxWindow   = 8 << 20
 	// callsAtOnce is how many calls share the window, and the most that one transfer has on their way.
@@ -21,8 +21,8 @@ const (
 )
 
 // Pace bounds the bytes that transfers have on their way, so that other traffic never waits long behind them. The bound
-// is what was carried, at the latest rate, in a round trip and a quarter of a second. Its zero value is ready, and it is
-// safe for concurrent use.
+// is what was carried, at the latest rate, in one and a half round trips and a quarter of a second. Its zero value is
+// ready, and it is safe for concurrent use.
 type Pace struct {
 	mu sync.Mutex
 	// window is the bound. It is zero until a call has been measured.
@@ -44,7 +44,8 @@ type turn struct {
 func (p *Pace) callSize() int64 {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return max(p.window, minWindow) / callsAtOnce
+	// A call may go over its size by the cost of one file, and must still fit beside the others.
+	return max(p.window, minWindow)/callsAtOnce - fileCost
 }
 
 // enter waits until there is room for a call. Those that wait get their turns in order.
@@ -111,7 +112,8 @@ func (p *Pace) learn(delivered int64, took time.Duration) {
 		p.trip = min(took, longestTrip)
 	}
 	window := max(p.window, minWindow)
-	allowed := p.trip + queueTime
+	// Calls that share a connection tend to end together, so a long way needs more than one trip's worth to stay busy.
+	allowed := p.trip*3/2 + queueTime
 	fitting := int64(float64(delivered) * float64(allowed) / float64(took))
 	if took <= allowed {
 		// A quick call may have been small only because there was little to send, so it never narrows the window.

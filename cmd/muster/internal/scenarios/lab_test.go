@@ -30,12 +30,17 @@ var quickTimeout = []string{"--heartbeat-interval", "1s", "--heartbeat-timeout",
 
 // lab is a directory, and the processes that a test runs in it. Clients use the token of the server named a.
 type lab struct {
-	*testing.T
+	testing.TB
 	dir string
 }
 
 func newLab(t *testing.T) lab {
 	t.Parallel()
+	return newLabAlone(t)
+}
+
+// newLabAlone is for benchmarks, beside which nothing else may run.
+func newLabAlone(t testing.TB) lab {
 	l := lab{t, t.TempDir()}
 	require.NoError(t, os.Mkdir(l.path("bin"), 0o700))
 	require.NoError(t, os.Mkdir(l.path("output"), 0o700))
