@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster/muster/cluster/internal/client"
 	"github.com/muster/muster/cluster/internal/rpc"
+	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
 
@@ -17,6 +18,10 @@ func (s *Server) DoForJob(ctx context.Context, caller *wire.Caller, request prot
 
 // serveForJob answers ForJob on the leader. Its actors decide what the job may do, but have no logs to send.
 func (s *Server) serveForJob(ctx context.Context, now *leaderView, request *wire.ForJobRequest, send func(proto.Message) error) error {
+	if workflowOf(request.Unwrap()).GetStagedFiles() != nil {
+		// It could otherwise name any stored file as an input of its own.
+		return messages.Refuse(messages.Refusal_CODE_DENIED, "a job cannot submit a workflow with staged files")
+	}
 	if err := s.requireOfAll(ctx, rpc.FeaturesOf(request)); err != nil {
 		return err
 	}

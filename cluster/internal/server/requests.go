@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -134,10 +135,22 @@ func (s *Server) asLeader(ctx context.Context, now *leaderView, request proto.Me
 		if err := s.requireOfAll(ctx, rpc.FeaturesOf(request)); err != nil {
 			return err
 		}
+		if many, is := request.(*messages.SubmitManyRequest); is && slices.ContainsFunc(many.GetSubmits(), hasSnapshot) {
+			return s.submitManyStaged(ctx, now, many, send)
+		}
+		if err := s.requireSnapshot(ctx, workflowOf(request)); err != nil {
+			return err
+		}
 	case *wire.ForJobRequest:
 		return s.serveForJob(ctx, now, request, send)
 	case *messages.SendFilesRequest:
-		return answer(send)(s.sendFiles(ctx, request))
+		return answer(send)(s.sendClientFiles(ctx, request))
+	case *wire.OpenJobRequest:
+		return answer(send)(s.openJob(ctx, now, request))
+	case *wire.SendJobFilesRequest:
+		return answer(send)(s.sendJobFiles(ctx, now, request))
+	case *wire.ReadJobFilesRequest:
+		return answer(send)(s.readJobFiles(ctx, now, request))
 	case *messages.ReadFilesRequest:
 		return answer(send)(s.readFiles(ctx, request))
 	case *messages.RemoveServerRequest:
