@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/muster/muster/actors/internal/failure"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/testkit"
 )
@@ -35,7 +36,7 @@ func TestAJobThatCannotStartTriesAnotherWorkerAtNoCharge(t *testing.T) {
 		id := s.submit(batch("job", 20, time.Second, inData))
 		s.Advance(500 * time.Millisecond)
 		require.Equal(s, `needs 1 cpu; of 5 workers that could run it: 3 busy, 2 unable to start it; `+
-			`it could not start on w2, w4: working directory "/data" does not exist`, s.why(id))
+			`it could not start on w2, w4: working directory "/data" does not exist`+failure.StageAdvice, s.why(id))
 		s.RestartLeader()
 		s.succeeds(id)
 		require.Len(s, s.ran, 22, "each of the two is tried once, whoever leads")
@@ -66,7 +67,7 @@ func TestWithOneSuitableWorkerAFailureToStartIsAnOrdinaryOne(t *testing.T) {
 		id := s.submit(batch("job", 2, time.Second, inData, retries(1), needs(cpus(2))))
 		s.wait(id)
 		require.Equal(s, [][]string{{"failed", "failed"}, {"failed", "failed"}}, s.outcomes(id))
-		require.Equal(s, `working directory "/data" does not exist`, s.jobs(id)[0].Error)
+		require.Equal(s, `working directory "/data" does not exist; if the workers do not share your disk, use --stage`, s.jobs(id)[0].Error)
 	}, testkit.Machines(testkit.Machine{CPUs: 2}, testkit.Machine{CPUs: 1}))
 }
 
@@ -166,7 +167,7 @@ func TestAGangFailsWhenTheWorkersThatAreLeftCannotHoldIt(t *testing.T) {
 		s.lackDirectory("w1", "w2")
 		status := s.wait(s.submit(gang("train", 3, time.Minute, inData)))
 		require.Equal(s, failed, status.State)
-		require.Contains(s, status.Reason, `working directory "/data" does not exist (tried on w1, w2)`)
+		require.Contains(s, status.Reason, `working directory "/data" does not exist (tried on w1, w2)`+failure.StageAdvice)
 		require.Less(s, s.Elapsed(), 5*time.Second)
 	}, testkit.Workers(4))
 }

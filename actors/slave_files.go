@@ -3,13 +3,12 @@ package actors
 import (
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster/muster/actors/internal/failure"
 	"github.com/muster/muster/actors/internal/jobfiles"
 	"github.com/muster/muster/actors/internal/staging"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
-
-const stageAdvice = "; if the workers do not share your disk, send the files along with --stage"
 
 // checkFiles fails a staged success whose outputs are not those that its job declared, and adds advice to the failure of
 // a job that is not staged and found no directory.
@@ -17,7 +16,7 @@ func (s *slave) checkFiles(h *holding, result *wire.Result) *wire.Result {
 	switch staged := h.Step.IsStaged(); {
 	case !staged && result.Obstacle == wire.Result_OBSTACLE_DIRECTORY:
 		advised := proto.CloneOf(result)
-		advised.Error += stageAdvice
+		advised.Error += failure.StageAdvice
 		return advised
 	case !staged || result.Outcome != messages.Outcome_OUTCOME_SUCCEEDED || result.Unstarted:
 		return result

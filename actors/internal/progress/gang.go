@@ -150,7 +150,7 @@ func (w *Workflow) disband(s *step, move Move) {
 	for i, j := range members {
 		state := move.Verdict
 		if state == failed && i == culprit {
-			j.record.Error = Clip(move.Failure + s.triedForGang(j))
+			j.record.Error = Clip(failure.WithClause(move.Failure, s.triedForGang(j)))
 			s.record.Reason = j.record.Error
 			s.noteFailure(failure.Cause{Message: j.record.Error}, j.id.Index)
 		} else if state == failed {

@@ -214,8 +214,8 @@ func (w *Workflow) end(now time.Time, result *wire.Result, keep bool) *Attempt {
 	}
 	if state == failed && attempt.obstructed(result) {
 		tried := s.tried(j)
-		j.record.Error = Clip(j.record.Error + tried)
-		cause.Message += tried
+		j.record.Error = Clip(failure.WithClause(j.record.Error, tried))
+		cause.Message = failure.WithClause(cause.Message, tried)
 		cause.Pattern += tried
 	}
 	w.settle(s, j, state, cause, neverBegan)

@@ -11,7 +11,7 @@ import (
 )
 
 // Who makes which path is not stored, because it follows from the plan and the items. So it is known for jobs that have
-// failed or have yet to run too, and what a job is given does not depend on how far other steps have got.
+// failed or have yet to run too.
 
 // jobID names a job in few bytes.
 type jobID struct{ step, index int32 }
@@ -39,7 +39,7 @@ func (d *declarations) withPrefix(prefix string) []declaration {
 	return withPrefix(d.list, func(output declaration) string { return output.prefix }, prefix)
 }
 
-// declared is all the outputs of a workflow that are known.
+// declared is outputs of a workflow.
 type declared []*declarations
 
 // holding finds the output that is a path, or a folder above it.
@@ -65,7 +65,8 @@ func (all declared) displaces(name string) bool {
 	return held || !isFolder(name) && all.anyWithin(name)
 }
 
-func (w *workflow) declared() (declared, error) {
+// declared gives the outputs that were known at the submit, and those of the wanted steps with each.from that have their items.
+func (w *workflow) declared(wanted func(origin *plan.Step) bool) (declared, error) {
 	first, err := w.declare(declaredKey{origin: atSubmit}, func() ([]*plan.Step, int64, error) {
 		return slices.DeleteFunc(slices.Clone(w.plan.Steps), (*plan.Step).HasLateItems), 0, nil
 	})
@@ -74,6 +75,9 @@ func (w *workflow) declared() (declared, error) {
 	}
 	all := declared{first}
 	for _, origin := range w.lateOrigins {
+		if !wanted(origin) {
+			continue
+		}
 		record, err := w.recordOf(origin)
 		if err != nil {
 			return nil, err

@@ -40,13 +40,35 @@ func (a *attempt) open() (o *openJob, err error) {
 	if o.args, err = o.job.Command(a.candidate); err != nil {
 		return nil, failure{err}
 	}
-	if o.declared, err = a.workflow.declared(); err != nil {
+	if o.declared, err = a.workflow.declared(o.isRelated); err != nil {
 		return nil, err
 	}
 	o.mentions = words.In(o.args)
 	c := &collector{openJob: o, found: map[string]*messages.StagedFile{}, made: map[jobID]listing{}, named: map[int32]map[jobID]bool{}}
 	o.inputs, err = c.collect()
 	return o, err
+}
+
+// isRelated reports whether a step with each.from is sure to have had its turn. Only the outputs of such steps bear on what
+// the job is given, so that this is the same whenever it is worked out.
+func (o *openJob) isRelated(origin *plan.Step) bool {
+	return origin == o.step || o.waitingFor(o.step, origin) != notAtAll
+}
+
+// checkUnrelated fails a job with a declared input that another branch of the workflow has turned out to make. The file of
+// that name in the snapshot is then left from an earlier run.
+func (o *openJob) checkUnrelated() error {
+	if len(o.lateOrigins) == 0 || len(o.files.Inputs) == 0 {
+		return nil
+	}
+	all, err := o.workflow.declared(func(origin *plan.Step) bool { return !o.isRelated(origin) })
+	c := &collector{openJob: o, err: err}
+	for _, name := range o.files.Inputs {
+		if output, found := all.holding(jobfiles.Locate(o.step, name)); found && !c.waitsFor(output.job) {
+			c.failForMade(name, output.job)
+		}
+	}
+	return c.err
 }
 
 // collector finds the inputs of one job.
@@ -230,8 +252,7 @@ func (c *collector) adviceForMissing() string {
 
 // addMatches adds what a pattern finds, and counts it.
 func (c *collector) addMatches(p pattern) int {
-	finds := func(file *messages.StagedFile) bool { return p.finds(file.Path) }
-	count := c.addSent(sift(c.workflow, matchesKey{p}, c.snapshot.withPrefix(p.prefix()), finds)...)
+	count := c.addSent(sift(c.workflow, matchesKey{p}, c.snapshot.withPrefix(p.prefix()), p.findsFile)...)
 	for _, output := range c.outputsThatMayMatch(p) {
 		count += c.addMatchesIn(output, p)
 	}
@@ -248,13 +269,10 @@ func (c *collector) outputsThatMayMatch(p pattern) (outputs []declaration) {
 	return outputs
 }
 
-func (c *collector) addMatchesIn(output declaration, p pattern) (count int) {
-	for _, file := range c.madeBy(output.job).at(output.located()).withPrefix(p.prefix()) {
-		if p.finds(file.Path) {
-			count += c.addMade(output.job, file)
-		}
-	}
-	return count
+func (c *collector) addMatchesIn(output declaration, p pattern) int {
+	made := c.madeBy(output.job).at(output.located()).withPrefix(p.prefix())
+	key := madeMatchesKey{output, c.steps[c.plan.Steps[output.job.step]].GetRedoneIn(), p}
+	return c.addMade(output.job, sift(c.workflow, key, made, p.findsFile)...)
 }
 
 // addMentioned adds what the command names: a file of the snapshot, or a file or folder that an earlier job made.
@@ -314,7 +332,8 @@ func (c *collector) addStep(parent *plan.Step) {
 // others by such a word, would otherwise go on with too few of them and never know.
 func (c *collector) addShellMatches(parent *plan.Step) {
 	for _, word := range c.mentions.Read {
-		if !strings.ContainsAny(word, "*?[") || plan.IsAbsolute(word) || !doublestar.ValidatePattern(word) {
+		isProgram := strings.ContainsAny(word, "{($\n")
+		if !strings.ContainsAny(word, "*?[") || isProgram || plan.IsAbsolute(word) || !doublestar.ValidatePattern(word) {
 			continue
 		}
 		p := newPattern(c.step, word)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster/muster/actors/internal/jobfiles"
 	"github.com/muster/muster/actors/internal/plan"
+	"github.com/muster/muster/messages"
 )
 
 // pattern is a pattern of inputs.
@@ -49,6 +50,8 @@ func (p pattern) finds(name string) bool {
 	}
 	return false
 }
+
+func (p pattern) findsFile(file *messages.StagedFile) bool { return p.finds(file.Path) }
 
 // spellsHidden reports whether each hidden part of a match is asked for with its dot, as no wildcard matches that.
 func (p pattern) spellsHidden(name string) bool {
@@ -93,6 +96,6 @@ func sift[T any](w *workflow, subject any, list []T, keep func(T) bool) []T {
 		kept, _, _ := load()
 		return kept
 	}
-	kept, _ := share(w, subject, load)
+	kept, _ := remember(w, subject, load)
 	return kept
 }

@@ -15,6 +15,8 @@ const (
 	// sharedBytes bounds what is kept for the jobs of workflows to share. A workflow that is at the limits of files and
 	// outputs fits, since one that did not would decode them again for each job.
 	sharedBytes = 640 << 20
+	// recentBytes bounds the large lists of outputs that are kept decoded, and what patterns have found.
+	recentBytes = 128 << 20
 	// permitBytes bounds the lists of the files that attempts may read.
 	permitBytes = 32 << 20
 )
@@ -22,12 +24,13 @@ const (
 // Reader answers the calls of staged jobs. It keeps decoded what the jobs of a workflow share, so that a call takes time in
 // proportion to the job's own inputs. The zero value is ready to use, from any goroutine.
 type Reader struct {
-	shared, permits cache
+	shared, recent, permits cache
 }
 
 // Release frees the memory that is kept for a workflow.
 func (r *Reader) Release(workflow int64) {
 	r.shared.release(workflow)
+	r.recent.release(workflow)
 	r.permits.release(workflow)
 }
 
@@ -94,6 +97,9 @@ func (r *Reader) Open(view records.View, request *wire.OpenJobRequest) (*wire.Op
 		return nil, err
 	}
 	job, err := a.open()
+	if err == nil {
+		err = job.checkUnrelated()
+	}
 	if cause, is := errors.AsType[failure](err); is {
 		return &wire.OpenJobResponse{Failure: cause.Error()}, nil
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
-// These are the subjects of the shared cache.
+// These are the subjects of the caches.
 type (
 	submittedKey struct{}
 	// declaredKey has the number of a step with each.from, or atSubmit.
@@ -22,8 +22,13 @@ type (
 		step    int
 		revival int32
 	}
-	// matchesKey and candidatesKey are for what a pattern finds in the snapshot, and among declared outputs.
-	matchesKey    struct{ pattern pattern }
+	// These are for what a pattern finds in the snapshot, in what one job made, and among declared outputs.
+	matchesKey     struct{ pattern pattern }
+	madeMatchesKey struct {
+		output   declaration
+		redoneIn int32
+		pattern  pattern
+	}
 	candidatesKey struct {
 		declaredKey
 		pattern pattern
@@ -51,13 +56,13 @@ type workflow struct {
 	*submitted
 	id     int64
 	view   records.View
-	shared *cache
+	reader *Reader
 	steps  map[*plan.Step]*wire.StepRecord
 	items  records.Items
 }
 
 func (r *Reader) workflow(view records.View, id int64) (*workflow, error) {
-	w := &workflow{id: id, view: view, shared: &r.shared, steps: map[*plan.Step]*wire.StepRecord{}}
+	w := &workflow{id: id, view: view, reader: r, steps: map[*plan.Step]*wire.StepRecord{}}
 	var err error
 	w.submitted, err = share(w, submittedKey{}, w.readSubmitted)
 	return w, err
@@ -65,7 +70,12 @@ func (r *Reader) workflow(view records.View, id int64) (*workflow, error) {
 
 // share keeps what load gives for the workflow's other jobs.
 func share[T any](w *workflow, subject any, load func() (T, int, error)) (T, error) {
-	return cached(w.shared, sharedBytes, cacheKey{w.id, subject}, load)
+	return cached(&w.reader.shared, sharedBytes, cacheKey{w.id, subject}, load)
+}
+
+// remember is share for what only some jobs need, and which must not displace what all do.
+func remember[T any](w *workflow, subject any, load func() (T, int, error)) (T, error) {
+	return cached(&w.reader.recent, recentBytes, cacheKey{w.id, subject}, load)
 }
 
 func (w *workflow) readSubmitted() (*submitted, int, error) {
@@ -105,7 +115,7 @@ func (w *workflow) decode(outputs records.Outputs) (listing, error) {
 	if outputs.Size() <= small {
 		return outputs.Files()
 	}
-	return share(w, outputsKey{outputs.Attempt()}, func() (listing, int, error) {
+	return remember(w, outputsKey{outputs.Attempt()}, func() (listing, int, error) {
 		files, err := outputs.Files()
 		return files, listing(files).weight(), err
 	})

@@ -1,0 +1,82 @@
+package staging_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/muster/muster/actors/internal/claims"
+	"github.com/muster/muster/actors/internal/jobfiles"
+	"github.com/muster/muster/actors/internal/plan"
+	"github.com/muster/muster/actors/internal/staging"
+	"github.com/muster/muster/messages"
+)
+
+func TestOutputsMustBeThoseThatWereDeclared(t *testing.T) {
+	s := step("s", "true", "file", "../dir/", "/abs")
+	s.Cwd = "sub"
+	job := &jobfiles.Job{Step: newCluster(t).submit(nil, s).plan.Steps[0], Index: 1}
+	for files, want := range map[string]string{
+		"sub/file dir/a dir/b/ dir/l->/etc": "",
+		"sub/file->x dir/a":                 "",
+		"dir/a":                             `"file" is missing`,
+		"sub/file dir/a dir.x":              `"dir.x" is not among`,
+		"sub/file dir":                      "must be a folder",
+		"sub/file/a dir/a":                  "otherwise a file",
+		"sub/file dir/../../x":              "not a clean path",
+		"sub/file dir/a /abs":               "not a clean path",
+		"sub/file dir/a dir/a":              "listed twice",
+		"sub/file dir/l->x dir/l.x dir/l/y": `lies under "dir/l"`,
+		"sub/file dir/l->x dir/l/":          `lies under "dir/l"`,
+	} {
+		if err := staging.CheckOutputs(job, filesOf(strings.Fields(files)...)); want == "" {
+			require.NoError(t, err, files)
+		} else {
+			require.ErrorContains(t, err, want, files)
+		}
+	}
+	require.ErrorContains(t, staging.CheckOutputs(job, []*messages.StagedFile{{Path: "sub/file"}}), "SHA-256")
+	require.ErrorContains(t, staging.CheckOutputs(job, []*messages.StagedFile{nil}), "clean path")
+}
+
+func TestWhatAStagedSubmitIsRefusedFor(t *testing.T) {
+	plain := step("s", "true")
+	for want, spec := range map[string]*messages.Workflow{
+		`the directory "/data" is not in`:   staged(nil, &messages.Step{Shell: "true", Cwd: "/data"}),
+		`the directory "a/../.." is not in`: staged(nil, &messages.Step{Shell: "true", Cwd: "a/../.."}),
+		`the output "../{}" leaves`:         staged(nil, plain, from("s", step("t", "true", "../{}"))),
+		`the output "../a.out" leaves`:      staged(nil, over(step("s", "true", "{}.out"), "../a")),
+		`the input "../b" leaves`:           staged(nil, over(reading(step("s", "true"), "{}"), "a", "../b")),
+		"cannot update another":             {Stage: true, Updates: 1, Steps: []*messages.Step{plain}},
+		"set stage too":                     {StagedFiles: staged(nil).StagedFiles, Steps: []*messages.Step{plain}},
+		"whole rows":                        {Stage: true, StagedFiles: &messages.Source{Values: []string{"a"}}, Steps: []*messages.Step{plain}},
+		"listed twice":                      staged([]string{"a", "a"}, plain),
+		"lies under":                        staged([]string{"a", "a/b"}, plain),
+		"not a clean path":                  staged([]string{"../a"}, plain),
+	} {
+		compiled, err := plan.Compile(spec)
+		if err == nil {
+			err = claims.Check(compiled)
+		}
+		if err == nil {
+			_, err = staging.Snapshot(nil, spec)
+		}
+		require.ErrorContains(t, err, want)
+		require.Equal(t, messages.Refusal_CODE_INVALID, messages.CodeOf(err))
+	}
+}
+
+func TestStagedWorkflowsClaimTheirOutputsOnlyWithinThemselves(t *testing.T) {
+	c := newCluster(t)
+	var registry claims.Registry
+	var w *workflow
+	for range 2 {
+		w = c.submit(nil, step("list", "true", "a.out"), from("list", step("each", "true", "{}.out")))
+		claim, err := claims.OfSubmit(nil, w.plan)
+		require.NoError(t, err)
+		require.NoError(t, registry.Add(c, w.id, claim))
+	}
+	w.expand("each", "a")
+	require.ErrorContains(t, registry.AddLate(c, w.id, w.plan, w.plan.Steps[1]), `the output "a.out" of job 1 of step "each" ("a") is also that of step "list"`)
+}
