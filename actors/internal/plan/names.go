@@ -97,6 +97,8 @@ func (s *Step) takeRoom(outputs int) error {
 // templateItems describes all that the step's placeholders can stand for.
 func (s *Step) templateItems() template.Items {
 	items := template.Items{Columns: s.Columns, PerJob: int(s.ItemsPerJob())}
+	// A gang without files keeps its command as typed, so that it means the same whether or not it is staged.
+	items.Numbered = s.IsGang() && declaresFiles(s.Spec)
 	for _, name := range s.Names {
 		items.Names = append(items.Names, template.Name{Text: name.Name, Gathered: name.Gathered, Own: name.Step == s})
 	}

@@ -20,6 +20,8 @@ type Items struct {
 	Columns []string
 	// PerJob is the most items that one job takes. Zero means one.
 	PerJob int
+	// Numbered says that {#} tells the jobs apart although they have no items.
+	Numbered bool
 	// Names are the named outputs that the step can use.
 	Names []Name
 	// Hidden, if set, gives an error for the name of an output that the workflow has and the step cannot use. Its

@@ -48,10 +48,12 @@ type scanner struct {
 	outputs outputNames
 	// inPath makes it an error to have braces that look like a placeholder and are none. A command has other uses for them.
 	inPath bool
+	// numbered is as in Items.
+	numbered bool
 }
 
 func newScanner(items Items) scanner {
-	s := scanner{values: len(items.Columns), columns: newColumnNames(items.Columns), outputs: newOutputNames(items)}
+	s := scanner{values: len(items.Columns), columns: newColumnNames(items.Columns), outputs: newOutputNames(items), numbered: items.Numbered}
 	if items.PerJob > 1 {
 		s.stride = len(items.Columns)
 		s.values *= items.PerJob
@@ -61,7 +63,7 @@ func newScanner(items Items) scanner {
 
 // scan splits text at its placeholders, and undoes the doubling of braces.
 func (s scanner) scan(text string) (word, error) {
-	if s.values == 0 && !s.outputs.any() && !s.inPath {
+	if s.values == 0 && !s.outputs.any() && !s.inPath && !s.numbered {
 		return literalWord(text), nil
 	}
 	var w word
@@ -119,12 +121,12 @@ func (s scanner) resolve(typed string) (placeholder, bool, error) {
 
 // resolveValue is resolve for the values of items.
 func (s scanner) resolveValue(typed string) (placeholder, bool, error) {
+	body := typed[1 : len(typed)-1]
+	if body == "#" && (s.values > 0 || s.numbered) {
+		return placeholder{typed: typed, value: jobIndex}, true, nil
+	}
 	if s.values == 0 {
 		return placeholder{}, false, nil
-	}
-	body := typed[1 : len(typed)-1]
-	if body == "#" {
-		return placeholder{typed: typed, value: jobIndex}, true, nil
 	}
 	name, part := cutSuffix(body)
 	if name == "" {
