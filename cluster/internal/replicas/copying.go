@@ -119,7 +119,8 @@ func (r *replica) finish(wants []*want, err error) {
 	if isFault(err) {
 		r.blame(err)
 	}
-	if errors.Is(err, filestore.ErrFull) {
+	// A joiner that is too small is no reason for the others to give up their spare files.
+	if r.voter && errors.Is(err, filestore.ErrFull) {
 		l.rounds.shortOf = max(l.rounds.shortOf, bytes, 1)
 	}
 	l.notify()
@@ -203,7 +204,7 @@ func (r *replica) push(batch []*want) ([]*want, error) {
 		content, _, err := l.Shelf.depot.Store().Open(r.life, file.Hash, offset)
 		return content, err
 	}
-	return ready, transfer.Push(r.life, r.send, transfersOf(ready), open, transfer.Options{Pace: &r.pace})
+	return ready, transfer.Push(r.life, r.send, transfersOf(ready), open, transfer.Options{Pace: &r.pace, LikelyNew: true})
 }
 
 // sourceError keeps a fault of the leader, such as a full store, from being taken for that of the server that it sends to.

@@ -83,7 +83,7 @@ func (l *Leader) Read(ctx context.Context, request *messages.ReadFilesRequest) (
 		return nil, unavailable("the stored file %s is unavailable: %s", hash, onlyOnSilent(silent))
 	}
 	return nil, messages.Refuse(messages.Refusal_CODE_DATA_LOSS,
-		"the stored file %s is lost: no server has a sound copy; submit the workflow again to send or make it anew", hash)
+		"the stored file %s is lost: the cluster has no sound copy; submit the workflow again to send or make it anew", hash)
 }
 
 func onlyOnSilent(addresses []string) string {

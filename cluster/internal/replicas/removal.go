@@ -30,7 +30,7 @@ func (l *Leader) sweep(o *round) error {
 	}
 	var failure error
 	for hashes := range slices.Chunk(excess, orderFiles) {
-		if failure = l.order(o, hashes); failure != nil || o.unfinished {
+		if failure = l.order(o, hashes); failure != nil || o.paused {
 			break
 		}
 	}
@@ -47,7 +47,7 @@ func (l *Leader) sweep(o *round) error {
 }
 
 // order has every server whose files were listed remove those of the files that nobody has asked about meanwhile. Only
-// a failure of the leader's own store is an error: another server's files are listed again when it answers.
+// a failure of the leader's own store is an error: another server's files are left for a later round.
 func (l *Leader) order(o *round, hashes []wire.Hash) error {
 	ctx, cancel := context.WithTimeout(l.life, orderLife)
 	defer cancel()
@@ -79,7 +79,7 @@ func (l *Leader) order(o *round, hashes []wire.Hash) error {
 	for i, err := range faults {
 		if err != nil {
 			o.listings[i] = nil
-			o.members[i].listed = &protocol.CheckCopiesResponse{}
+			o.unfinished = true
 		}
 	}
 	if faults[0] != nil {
@@ -97,7 +97,7 @@ func (l *Leader) condemn(o *round, hashes []wire.Hash) []wire.Hash {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.pauses > 0 {
-		o.unfinished = true
+		o.unfinished, o.paused = true, true
 		return nil
 	}
 	hashes = slices.DeleteFunc(hashes, func(hash wire.Hash) bool {

@@ -33,9 +33,9 @@ type replica struct {
 	// checking says that a check is on its way. said is the answer to the last, or nil if there was none.
 	checking bool
 	said     *protocol.CheckCopiesResponse
-	// listed is what the server had said when its files were last listed in full.
-	listed *protocol.CheckCopiesResponse
-	// fault is why it has missed a copy or a listing since then.
+	// tried is what the server had said when the last round listed its files, or failed to.
+	tried *protocol.CheckCopiesResponse
+	// fault is why it has missed that listing, or a copy since then.
 	fault error
 	// faults counts them, and cleared is that count as of the start of the latest listing.
 	faults, cleared int
@@ -120,7 +120,7 @@ func (r *replica) status(ctx context.Context) (*protocol.CheckCopiesResponse, er
 	var problem *string
 	l.mu.Lock()
 	// A new leader leaves its predecessor's verdict standing until it has one of its own.
-	if r.listed != nil || r.fault != nil {
+	if r.tried != nil || r.fault != nil {
 		problem = new(r.problem())
 	}
 	l.mu.Unlock()
@@ -140,10 +140,11 @@ func (r *replica) check() {
 	r.checking = false
 }
 
-// needsListing reports whether the server answers, and may lack files that nothing is about to give it. It needs the lock.
-func (r *replica) needsListing() bool {
-	return r.said != nil && (r.fault != nil || !proto.Equal(r.said, r.listed))
-}
+// hasChanged reports whether the server has started or lost a copy since a round last tried to list it. It needs the lock.
+func (r *replica) hasChanged() bool { return r.said != nil && !proto.Equal(r.said, r.tried) }
+
+// needsRetry reports whether the server answers, and has missed something. It needs the lock.
+func (r *replica) needsRetry() bool { return r.said != nil && r.fault != nil }
 
 // lacking counts the files that the server is known to be waiting for. It needs the lock.
 func (r *replica) lacking() int {
@@ -163,7 +164,7 @@ func (r *replica) problem() string {
 		return fmt.Sprintf("the server lacks staged files, and has no room for them: %v", r.fault)
 	case r.fault != nil:
 		return fmt.Sprintf("the server may lack staged files: %v", r.fault)
-	case r.listed == nil || r.needsListing():
+	case r.tried == nil || r.hasChanged():
 		return notCompared
 	case lacking > 0:
 		return fmt.Sprintf("the server lacks %s, and is being sent them", countFiles(lacking))

@@ -78,20 +78,20 @@ func (l *Leader) runRounds() {
 // isRoundDue needs the lock.
 func (l *Leader) isRoundDue(applied uint64) bool {
 	last := l.rounds.last
-	rested := time.Since(last.endedAt)
+	rested, routine := time.Since(last.endedAt), max(routinePause, routineRest*last.took)
 	switch {
 	case l.rounds.begun == 0 || rested >= longestPause:
 		return true
 	case rested < urgentRest*last.took:
 		return false
-	case l.rounds.awaited > l.rounds.begun:
+	case l.rounds.awaited > l.rounds.begun || last.err == nil && slices.ContainsFunc(l.members(), (*replica).hasChanged):
 		return true
-	case last.err != nil || l.rounds.shortOf > 0 || slices.ContainsFunc(l.members(), (*replica).needsListing):
+	case last.err != nil || l.rounds.shortOf > 0 || slices.ContainsFunc(l.members(), (*replica).needsRetry):
 		// A server that stays full, for one, is tried less and less often.
-		return rested >= min(routinePause, tick<<min(l.rounds.retries, 8)/2)
+		return rested >= min(routine, tick<<min(l.rounds.retries, 16)/2)
 	}
 	changed := applied != last.applied || last.unfinished || len(l.holds) > 0 || l.leases.Latest() >= last.since
-	return changed && rested >= max(routinePause, routineRest*last.took)
+	return changed && rested >= routine
 }
 
 // requestRound gives the number of a round that has yet to begin.
@@ -112,6 +112,8 @@ type round struct {
 	census   sweep.Census
 	shortOf  int64
 	previous outcome
+	// paused says that a caller has stopped all removal.
+	paused bool
 }
 
 func (l *Leader) runRound() {
@@ -121,7 +123,7 @@ func (l *Leader) runRound() {
 	o.since = l.leases.Now() - lease
 	l.rounds.begun++
 	l.rounds.shortOf = 0
-	if o.previous.err != nil || slices.ContainsFunc(o.members, func(r *replica) bool { return r.said != nil && r.fault != nil }) {
+	if o.previous.err != nil || slices.ContainsFunc(o.members, (*replica).needsRetry) {
 		l.rounds.retries++
 	} else {
 		l.rounds.retries = 0
@@ -226,13 +228,14 @@ func (l *Leader) beginRepairs(o *round, faults []error) {
 	}
 	for i, r := range o.members {
 		if faults[i] != nil {
+			r.tried = r.said
 			r.blame(faults[i])
 			if r.voter {
 				o.silent = append(o.silent, r.address)
 			}
 			continue
 		}
-		r.listed = o.listings[i]
+		r.tried = o.listings[i]
 		if r.cleared == r.faults {
 			r.fault = nil
 		}
