@@ -74,6 +74,10 @@ func TestAFileIsNotSafeOnAMinority(t *testing.T) {
 
 		w.down("b", "c")
 		requireRefusal(t, w.trySend("y"), messages.Refusal_CODE_UNAVAILABLE, "at b: connection refused; at c: connection refused")
+		w.intercept(func(context.Context, string, proto.Message) error {
+			return messages.Refuse(messages.Refusal_CODE_INVALID, "this server has no such method")
+		})
+		requireRefusal(t, w.trySend("y"), messages.Refusal_CODE_CONFLICT, "the server at b cannot take files, so upgrade Muster on it")
 	})
 }
 

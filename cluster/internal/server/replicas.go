@@ -12,6 +12,7 @@ import (
 	"github.com/muster/muster/cluster/internal/metrics"
 	"github.com/muster/muster/cluster/internal/replicas"
 	"github.com/muster/muster/cluster/internal/state"
+	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/feature"
 	"github.com/muster/muster/messages/wire"
 )
@@ -69,6 +70,25 @@ func (s *Server) filesLeader() (*replicas.Leader, error) {
 		return files, nil
 	}
 	return nil, unavailable("the server no longer leads")
+}
+
+// holdForJob keeps files until the outcome of a job's attempt is committed.
+func holdForJob(now *leaderView, job *wire.StagedCaller, hashes []wire.Hash) {
+	now.files.HoldWhile(job.GetCaller().GetAttempt(), hashes, func() bool {
+		// An attempt that cannot be looked up is taken to run.
+		code := messages.CodeOf(now.leader.MaySendFiles(job))
+		return code == messages.Refusal_CODE_UNSPECIFIED || code == messages.Refusal_CODE_UNAVAILABLE
+	})
+}
+
+// hashesOf leaves out links and folders.
+func hashesOf(files []*messages.StagedFile) (hashes []wire.Hash) {
+	for _, file := range files {
+		if hash := file.GetHash(); len(hash) == len(wire.Hash{}) {
+			hashes = append(hashes, wire.Hash(hash))
+		}
+	}
+	return hashes
 }
 
 func replicaOf(server state.Server) replicas.Server {

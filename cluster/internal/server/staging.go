@@ -34,6 +34,11 @@ func (s *Server) sendJobFiles(ctx context.Context, now *leaderView, request *wir
 	if err := now.leader.MaySendFiles(request.GetJob()); err != nil {
 		return nil, err
 	}
+	hashes, err := filestore.HashesToSend(request.GetSend())
+	if err != nil {
+		return nil, err
+	}
+	holdForJob(now, request.GetJob(), hashes)
 	return s.sendFiles(ctx, request.GetSend())
 }
 
@@ -53,6 +58,7 @@ func (s *Server) openJob(ctx context.Context, now *leaderView, request *wire.Ope
 	if err != nil || response.GetReuse() == nil {
 		return response, err
 	}
+	holdForJob(now, request.GetJob(), hashesOf(response.GetReuse().GetOutputs()))
 	gone, err := s.unsafeAmong(ctx, response.GetReuse().GetOutputs())
 	if err != nil || len(gone) == 0 {
 		return response, err
