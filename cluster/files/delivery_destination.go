@@ -14,6 +14,7 @@ import (
 	"syscall"
 
 	"github.com/muster/muster/cluster/internal/protocol"
+	"github.com/muster/muster/cluster/internal/transfer"
 	"github.com/muster/muster/messages"
 )
 
@@ -24,7 +25,8 @@ const madeElsewhere = "its outputs are from a staged run"
 type destination struct {
 	project
 	// dir is nil on a simulated disk.
-	dir *os.Root
+	dir  *os.Root
+	pace transfer.Pace
 }
 
 // confined is this machine's disk, with writes that cannot leave one folder.
@@ -72,7 +74,7 @@ func openDestination(disk Disk, folder string) (*destination, error) {
 		return nil, fmt.Errorf("cannot write outputs: %w", err)
 	}
 	p, err := New(confined{dir: dir}).project(folder)
-	return &destination{p, dir}, err
+	return &destination{project: p, dir: dir}, err
 }
 
 func (d *destination) close() {

@@ -25,8 +25,6 @@ const (
 	assembled    = workFolder + "/output"
 	incomingLock = stateFolder + "/incoming.lock"
 	lockPoll     = 20 * time.Millisecond
-	// resumedPiece is how much of an interrupted download is asked for at a time.
-	resumedPiece = 1 << 20
 )
 
 // incoming is the [stock] in the folder of downloads, while this process holds its lock.
@@ -37,7 +35,6 @@ type incoming struct {
 	checked map[wire.Hash]bool
 	// uses counts how many more files are to be made of each content. The last one takes it away.
 	uses map[wire.Hash]int
-	pace transfer.Pace
 }
 
 func incomingName(hash wire.Hash) string { return incomingFolder + "/" + hash.String() }
@@ -100,28 +97,17 @@ func (in *incoming) gather(ctx context.Context, from messages.Client, parcels []
 		return 0, err
 	}
 	var lacking []transfer.File
-	var resumed int64
 	listed := map[wire.Hash]bool{}
 	for _, p := range parcels {
 		for _, staged := range p.files {
 			file := transfer.File{Hash: wire.Hash(staged.Hash), Size: staged.Size, Name: staged.Path}
-			switch local := p.atHand[digest(staged.Hash)]; {
-			case in.checked[file.Hash] || listed[file.Hash]:
+			if in.checked[file.Hash] || listed[file.Hash] {
 				continue
-			case local != "":
-				in.checked[file.Hash] = in.copyIn(ctx, local, file) == nil
-			case left[file.Hash.String()]:
-				before := resumed
-				in.checked[file.Hash] = in.resume(ctx, from, file, func(more int) {
-					resumed += int64(more)
-					progress(resumed)
-				}) == nil
-				if in.checked[file.Hash] && resumed > before {
-					downloaded++
-				}
 			}
-			if ctx.Err() != nil {
-				return downloaded, context.Cause(ctx)
+			if local := p.atHand[digest(file.Hash)]; local != "" {
+				in.checked[file.Hash] = in.copyIn(ctx, local, file) == nil
+			} else if size := left[file.Hash.String()]; size <= file.Size {
+				file.Have = size
 			}
 			if !in.checked[file.Hash] {
 				listed[file.Hash] = true
@@ -130,25 +116,35 @@ func (in *incoming) gather(ctx context.Context, from messages.Client, parcels []
 		}
 	}
 	create := func(file transfer.File) (transfer.Target, error) {
-		created, err := in.create(file.Hash)
-		return download{created, func() {
+		opened, err := in.openFor(file)
+		return download{opened, func() {
 			in.checked[file.Hash] = true
 			downloaded++
 		}}, err
 	}
-	options := transfer.Options{Pace: &in.pace, Progress: func(done, _ int64) { progress(resumed + done) }}
+	options := transfer.Options{Pace: &in.pace, Progress: func(done, _ int64) { progress(done) }}
 	err = transfer.Pull(ctx, transfer.ReadFrom(from), lacking, create, options)
 	return downloaded, err
 }
 
-// leftovers gives the names of the regular files that are there.
-func (in *incoming) leftovers() (map[string]bool, error) {
+// leftovers gives the sizes of the regular files that are there, by their names.
+func (in *incoming) leftovers() (map[string]int64, error) {
 	entries, err := in.disk.ReadDir(in.pathOf(incomingFolder))
-	names := make(map[string]bool, len(entries))
+	sizes := make(map[string]int64, len(entries))
 	for _, entry := range entries {
-		names[entry.Name()] = entry.Type().IsRegular()
+		if info, err := entry.Info(); err == nil && info.Mode().IsRegular() {
+			sizes[entry.Name()] = info.Size()
+		}
 	}
-	return names, err
+	return sizes, err
+}
+
+// openFor goes on with an interrupted download, or starts a new one.
+func (in *incoming) openFor(file transfer.File) (*os.File, error) {
+	if file.Have > 0 {
+		return in.dir.OpenFile(incomingName(file.Hash), os.O_RDWR|os.O_APPEND, 0)
+	}
+	return in.create(file.Hash)
 }
 
 // create never writes through what is there, which could be a link.
@@ -196,35 +192,6 @@ func (in *incoming) copyIn(ctx context.Context, local string, file transfer.File
 		err = errOtherContent
 	}
 	return errors.Join(err, copied.Close())
-}
-
-// resume completes an interrupted download.
-func (in *incoming) resume(ctx context.Context, from messages.Client, file transfer.File, progress func(more int)) (err error) {
-	partial, err := in.dir.OpenFile(incomingName(file.Hash), os.O_RDWR, 0)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, partial.Close()) }()
-	sum := sha256.New()
-	offset, err := io.Copy(sum, interruptible{ctx, partial})
-	for err == nil && offset < file.Size {
-		request := &messages.ReadFilesRequest{Files: []*messages.FilePosition{{Hash: file.Hash[:], Offset: offset}}, MaxBytes: resumedPiece}
-		response, readErr := messages.Call(ctx, from, request)
-		if readErr != nil {
-			return readErr
-		}
-		if len(response.Pieces) == 0 || len(response.Pieces[0].Data) == 0 {
-			return errOtherContent
-		}
-		var written int
-		written, err = io.MultiWriter(partial, sum).Write(response.Pieces[0].Data)
-		offset += int64(written)
-		progress(written)
-	}
-	if err == nil && wire.Hash(sum.Sum(nil)) != file.Hash {
-		return errOtherContent
-	}
-	return err
 }
 
 func (in *incoming) expect(parcels []*parcel) {
