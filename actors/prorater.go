@@ -62,6 +62,8 @@ func (p *prorater) Receive(ctx actor.Context) {
 	case placement.Presence:
 		p.pool.SetWorker(message)
 		p.wantPass(ctx)
+	case placement.Cached:
+		p.pool.SetCached(message)
 	case workerGone:
 		p.pool.RemoveWorker(message.name)
 		delete(p.slaves, message.name)

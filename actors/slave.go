@@ -214,6 +214,9 @@ func (s *slave) greet(ctx actor.Context, received *Received) {
 	s.peer, s.session, s.welcomed, s.challenger = received.Peer, frame.Session, false, nil
 	s.record.Info, s.record.Offline = hello.Info, false
 	clear(s.asked)
+	if len(hello.CachedFiles) > 0 || !same {
+		ctx.Send(s.deps.prorater, placement.Cached{Worker: s.name(), Hashes: hello.CachedFiles})
+	}
 	s.resynchronise(ctx, hello.Heartbeat)
 	if then := (admitted{peer: s.peer, session: s.session}); changed {
 		s.deps.Logger.Info("a worker joined", "worker", s.name())

@@ -11,6 +11,7 @@ import (
 	"github.com/muster/muster/actors/internal/frames"
 	"github.com/muster/muster/actors/internal/placement"
 	"github.com/muster/muster/actors/internal/progress"
+	"github.com/muster/muster/actors/internal/records"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
@@ -155,6 +156,7 @@ func (w *workflow) finishSubmit(ctx actor.Context) {
 		w.uncommitted++
 		ctx.Send(w.deps.journal, &change{to: ctx.Self(), then: &committed{status: first.status, deferredReads: first.deferredReads}})
 	}
+	w.locateInputs(&first.queue, nil)
 	w.tellProrater(ctx, first.queue, first.latch)
 }
 
@@ -343,6 +345,7 @@ func (w *workflow) flushReleasing(ctx actor.Context, releases *commit.Latch) {
 		ctx.Send(w.deps.journal, &change{releases: releases})
 	}
 	if !made.Queue.Empty() {
+		w.locateInputs(&made.Queue, made.Rows)
 		w.tellProrater(ctx, made.Queue, latch)
 	}
 	if len(made.EndedParents) > 0 {
@@ -369,6 +372,16 @@ func (w *workflow) takeNext(made *progress.Change) *committed {
 	w.results = 0
 	w.bytes = 0
 	return &then
+}
+
+// locateInputs tells the offers of a staged workflow which large files their jobs read. The rows are those of the same change.
+func (w *workflow) locateInputs(queue *placement.Update, rows []records.Writes) {
+	if len(queue.Offers) > 0 && w.progress.Plan().Spec.Stage {
+		w.deps.mustRead(func(view View) error {
+			w.progress.LocateInputs(view, queue, rows)
+			return nil
+		})
+	}
 }
 
 func (w *workflow) tellProrater(ctx actor.Context, queue placement.Update, latch *commit.Latch) {

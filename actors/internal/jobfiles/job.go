@@ -79,6 +79,16 @@ func (j *Job) Inputs() (paths, patterns []string) {
 	return slices.DeleteFunc(paths, func(name string) bool { return name == "" }), patterns
 }
 
+// MadeInputs gives the outputs that it reads of the jobs with its own items. Those that it gathers are left out.
+func (j *Job) MadeInputs() (paths []string) {
+	for _, read := range j.Step.Files.Reads {
+		if !read.Gathered {
+			paths = append(paths, j.pathsOf(read.Visible, j.Step)...)
+		}
+	}
+	return paths
+}
+
 // checkStarts refuses an input that an empty value would turn into the whole disk.
 func (j *Job) checkStarts() error {
 	for _, input := range j.Step.Files.Inputs {

@@ -48,6 +48,9 @@ func (p *Pool) startGrant(s *slot, e *entry, candidate int, place *wire.Placemen
 	if !e.step.IsGang() && !e.step.Spec.Exclusive && s.resources.MilliGpus == 0 {
 		b.entry = e
 	}
+	if len(e.Inputs) > 0 {
+		b.delivery = p.deliver(s.worker, e.Inputs)
+	}
 	s.bookings = append(s.bookings, b)
 	p.addAttempt(b)
 	p.drafts = append(p.drafts, draft{booking: b, Grant: Grant{

@@ -65,7 +65,7 @@ func (p *Pool) placeJobs(now time.Time, order []*worker) {
 		for _, w := range order {
 			ch := p.choose(now, w, order)
 			if ch.entry != nil {
-				p.place(now, w, ch.entry, ch.candidate)
+				p.carryOut(now, ch)
 				placed = true
 			}
 			if ch.entry != nil || ch.deferred {
@@ -79,6 +79,14 @@ func (p *Pool) placeJobs(now time.Time, order []*worker) {
 		order, next = next, order
 	}
 	p.eligible, p.spare = order, next
+}
+
+func (p *Pool) carryOut(now time.Time, ch choice) {
+	if len(ch.entry.Inputs) > 0 {
+		p.placeNear(now, ch)
+	} else {
+		p.place(now, ch.worker, ch.entry, ch.candidate)
+	}
 }
 
 // available reports whether a worker may be given a job now, whatever the job.

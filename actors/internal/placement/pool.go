@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/muster/muster/actors/internal/locality"
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
@@ -28,6 +29,8 @@ type Update struct {
 	Workflow int64
 	Bars     []StepBars
 	Releases []Release
+	// Made comes only with the release of the attempt that made the files.
+	Made []Made
 	// Withdrawn lists steps whose jobs no longer wait.
 	Withdrawn []int
 	Offers    []Offer
@@ -60,6 +63,9 @@ type Offer struct {
 	Checked bool
 	// Snoozed says that the job's last attempt was a snooze.
 	Snoozed bool
+	// Inputs holds the large files of a single staged job. Such a job has an Index even if it is Fresh, and so has never been placed.
+	Inputs []locality.File
+	Fresh  bool
 	// since is the pool's turn at which the offer arrived, or the place in the queue that a job had before it came back
 	// unstarted.
 	since uint64
@@ -142,6 +148,7 @@ type Pool struct {
 	limits   lineState
 	parents  parents
 	suspects suspects
+	holdings locality.Holdings
 	// gangs holds the gangs that are waiting for places, the oldest first.
 	gangs []*gang
 	// visited is where in the roster the last tick ended.
@@ -178,6 +185,9 @@ func (p *Pool) Apply(update Update) {
 	}
 	for _, release := range update.Releases {
 		p.release(release)
+	}
+	for _, made := range update.Made {
+		p.holdings.Add(made.Worker, made.File)
 	}
 	for _, number := range update.Withdrawn {
 		p.withdraw(stepKey{update.Workflow, number, false})

@@ -71,6 +71,10 @@ type step struct {
 	queued, parked []*entry
 	// parkedSnoozers stands in for parked for the jobs that have snoozed, which take turns.
 	parkedSnoozers []*entry
+	// parkedFresh does so for the jobs that have an entry each only because of their inputs, which keep their order.
+	parkedFresh []*entry
+	// byHome lists the entries with large inputs by the workers that held the most of those when they came. Some may be used up.
+	byHome map[string][]*entry
 	// untried is the latest entry of jobs that are not being tried again. It may have been used up.
 	untried *entry
 	dropped bool
@@ -285,6 +289,9 @@ func (p *Pool) enqueue(workflow int64, offer Offer) {
 	p.entries++
 	p.arrive(e)
 	p.noteSuspect(e)
+	if len(e.Inputs) > 0 {
+		p.noteHomes(e)
+	}
 	if st.saturated() {
 		st.park(e)
 	} else {
@@ -476,15 +483,25 @@ func (p *Pool) parkSaturated() {
 }
 
 func (s *step) park(e *entry) {
-	if e.Snoozed {
+	switch {
+	case e.Snoozed:
 		s.parkedSnoozers = append(s.parkedSnoozers, e)
-	} else {
+	case e.Fresh:
+		s.parkedFresh = append(s.parkedFresh, e)
+	default:
 		s.parked = append(s.parked, e)
 	}
 }
 
 // unpark brings back one entry, for the one job that the step may now start.
 func (p *Pool) unpark(st *step) {
+	retryWaits := len(st.parked) > 0 && st.parked[len(st.parked)-1].Index != 0
+	if len(st.parkedFresh) > 0 && !retryWaits {
+		p.enter(st.parkedFresh[0])
+		st.parkedFresh[0] = nil
+		st.parkedFresh = st.parkedFresh[1:]
+		return
+	}
 	for len(st.parked) > 0 {
 		e := st.parked[len(st.parked)-1]
 		st.parked = st.parked[:len(st.parked)-1]
@@ -512,6 +529,6 @@ func (p *Pool) withdraw(key stepKey) {
 	for len(st.entries) > 0 {
 		p.take(st.entries[0], st.entries[0].Count)
 	}
-	st.parked, st.parkedSnoozers = nil, nil
+	st.parked, st.parkedSnoozers, st.parkedFresh, st.byHome = nil, nil, nil, nil
 	p.dropIfIdle(st)
 }

@@ -52,6 +52,8 @@ type booking struct {
 	harmless        bool
 	ahead, recalled bool
 	onlyCheck       bool
+	// delivery is nil unless it is a single job with large inputs.
+	delivery *delivery
 	// entry is set only during the pass that makes the grant, while more jobs of that entry can join it.
 	entry *entry
 }
@@ -196,8 +198,12 @@ func (p *Pool) release(release Release) {
 	*state = released
 	p.countAttempts(b, -1)
 	p.releaseGates(st, release)
-	if ranNothing := st.learnReuse(b.onlyCheck, release); !ranNothing {
+	ranNothing := st.learnReuse(b.onlyCheck, release)
+	if !ranNothing {
 		p.learn(s, st, release)
+	}
+	if b.delivery != nil {
+		p.settleDelivery(s.worker, b.delivery, !ranNothing && release.Outcome != messages.Outcome_OUTCOME_UNSPECIFIED)
 	}
 	if b.live == 0 {
 		// A closed booking may stay in a list for a while, and must not keep a whole plan in memory.

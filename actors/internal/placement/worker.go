@@ -229,6 +229,7 @@ func (p *Pool) RemoveWorker(name string) {
 	if w := p.workers[name]; w != nil {
 		p.setPresence(w, Presence{Info: w.Info})
 		w.gone = true
+		p.holdings.Forget(name)
 		p.routing.version++
 		p.dropIfGone(w)
 	}

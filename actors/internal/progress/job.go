@@ -166,6 +166,7 @@ func (w *Workflow) end(now time.Time, result *wire.Result, keep bool) *Attempt {
 	w.leaveSlot(j, result, now)
 	if s.IsStaged() {
 		w.keepOutputs(s, attempt, result, now)
+		w.noteLargeOutputs(attempt, result)
 	}
 	if j.run != nil && fitsARun(result) {
 		w.succeedInRun(s, j, result, now)

@@ -30,9 +30,13 @@ func (w *Workflow) Place(view records.View, now time.Time, grant placement.Grant
 		w.startOwn(s, j, grant, now)
 		return nil
 	}
+	if s.singled.Has(grant.Index) {
+		return w.placeSingled(view, s, grant, now)
+	}
 	s.queued -= int64(grant.Count)
 	for grant.Count > 0 && s.ready.Len() > 0 {
-		taken, err := w.placeReady(view, s, grant, now)
+		first, _ := s.ready.Next(1)
+		taken, err := w.placeReady(view, s, first, grant, now)
 		if err != nil {
 			return err
 		}
@@ -61,9 +65,8 @@ func restOf(grant placement.Grant, taken int) placement.Grant {
 	return grant
 }
 
-// placeReady starts as many of the first ready jobs as can share a record, and returns them.
-func (w *Workflow) placeReady(view records.View, s *step, grant placement.Grant, now time.Time) (indexset.Span, error) {
-	jobs, _ := s.ready.Next(1)
+// placeReady starts as many of the first of these ready jobs as can share a record, and returns them.
+func (w *Workflow) placeReady(view records.View, s *step, jobs indexset.Span, grant placement.Grant, now time.Time) (indexset.Span, error) {
 	before, anyBefore := s.placed.Next(jobs.First)
 	revived := anyBefore && before.First == jobs.First
 	// A run does not say in which revival its jobs succeeded, which matters in a step that can be redone.

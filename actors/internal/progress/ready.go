@@ -20,6 +20,7 @@ func (w *Workflow) offer(s *step) {
 	for span := range s.blocked.Within(s.allJobs()) {
 		s.ready.MoveTo(&s.withheld, span)
 	}
+	w.noteReady(s, s.allJobs())
 	w.offerReady(s)
 }
 
@@ -37,7 +38,7 @@ func (w *Workflow) withdraw(s *step) {
 	}
 	w.giveBack(s, false)
 	s.offered, s.queued, s.gangWaits = false, 0, false
-	s.ready, s.withheld = indexset.Set{}, indexset.Set{}
+	s.ready, s.withheld, s.singled = indexset.Set{}, indexset.Set{}, indexset.Set{}
 }
 
 // dropStaleOffers leaves out what was offered and then withdrawn within one change.
@@ -53,5 +54,6 @@ func (w *Workflow) Ready(step int, jobs indexset.Span) {
 	s := &w.steps[step]
 	s.blocked.Remove(jobs)
 	s.withheld.MoveTo(&s.ready, jobs)
+	w.noteReady(s, jobs)
 	w.offerReady(s)
 }

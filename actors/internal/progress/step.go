@@ -24,6 +24,8 @@ type step struct {
 	// would be ready, but for being in blocked.
 	ready, withheld, blocked indexset.Set
 	placed                   records.Placed
+	// singled holds the ready jobs that were offered one by one, for their large inputs. They are not in ready.
+	singled indexset.Set
 	// own holds the open jobs that have a record of their own, by index.
 	own map[int64]*job
 	// ahead counts the jobs that are placed but still counted as waiting.

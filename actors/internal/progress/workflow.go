@@ -63,6 +63,8 @@ type Workflow struct {
 	change Change
 	unsaved
 	kin
+	// located is nil unless the workflow is staged.
+	located *located
 }
 
 // Change is what has happened since the last Flush.
@@ -159,7 +161,7 @@ func (w *Workflow) loadStep(view records.View, s *step) (err error) {
 }
 
 func blank(p *plan.Plan, status *messages.WorkflowStatus) *Workflow {
-	w := &Workflow{plan: p, status: status, steps: make([]step, len(p.Steps))}
+	w := &Workflow{plan: p, status: status, steps: make([]step, len(p.Steps)), located: newLocated(p)}
 	for i := range w.steps {
 		w.steps[i].Step = p.Steps[i]
 	}

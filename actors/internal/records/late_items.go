@@ -26,10 +26,12 @@ func WithTable(view View, table Writes) View {
 	if len(table) == 0 {
 		return view
 	}
-	const rowBytes = 8
 	first := table[0].Key
 	return viewWithTable{View: view, prefix: first[:len(first)-rowBytes], pieces: table}
 }
+
+// rowBytes is the length of the row's number at the end of a piece's key.
+const rowBytes = 8
 
 type viewWithTable struct {
 	View
@@ -49,4 +51,14 @@ func (v viewWithTable) Scan(from, to []byte, visit func(key, value []byte) bool)
 			return
 		}
 	}
+}
+
+// FirstTableLength counts the pieces at the start of a list that belong to one table.
+func FirstTableLength(pieces Writes) int {
+	first := pieces[0].Key
+	prefix := first[:len(first)-rowBytes]
+	if end := slices.IndexFunc(pieces, func(piece *wire.Write) bool { return !bytes.HasPrefix(piece.Key, prefix) }); end >= 0 {
+		return end
+	}
+	return len(pieces)
 }
