@@ -222,7 +222,8 @@ func mixedScenario(sim *testkit.Sim) {
 	settings := &messages.Settings{Share: messages.Share(r.IntN(3)), MaxTransfers: []int32{0, 0, 1, 5}[r.IntN(4)]}
 	specs, retried := map[int64]*messages.Workflow{}, map[int64]bool{}
 	disk := sim.NewDisk()
-	s := newScene(sim, testkit.Machines(machines...), testkit.Settings(settings), testkit.Funcs(nap), testkit.SharedDisk(disk))
+	s := newScene(sim, testkit.Machines(machines...), testkit.Settings(settings), testkit.Funcs(nap), testkit.SharedDisk(disk),
+		testkit.FileRate([]int64{100 << 10, 100 << 20}[r.IntN(2)]))
 	if r.IntN(3) == 0 {
 		s.AddWorker(oldMachine)
 	}
@@ -238,6 +239,8 @@ func mixedScenario(sim *testkit.Sim) {
 	}
 	// Only the results of jobs that print nothing travel in runs.
 	quiet := r.IntN(4) == 0
+	// Most runs stage nothing, because that rules out a server of the first release.
+	staging := r.IntN(4) == 0
 	s.behave = func(c testkit.Command) testkit.Exit {
 		exit := testkit.Exit{Stdout: []string{"", "a\n", "a\nb\n"}[r.IntN(3)], IgnoresTerm: r.IntN(4) == 0}
 		if quiet {
@@ -248,6 +251,9 @@ func mixedScenario(sim *testkit.Sim) {
 		}
 		if r.IntN(10) == 0 {
 			exit.Leftover = &testkit.Leftover{Program: "daemon", After: []time.Duration{time.Millisecond, testkit.Forever}[r.IntN(2)]}
+		}
+		if staging && r.IntN(2) == 0 {
+			exit.Writes = writesOfItsOwn(r, c)
 		}
 		exit.NoDirectory = machineLacks(c, "the directory of "+c.Step)
 		exit.NoProgram = machineLacks(c, c.Args[0])
@@ -290,14 +296,17 @@ func mixedScenario(sim *testkit.Sim) {
 			if r.IntN(5) == 0 {
 				s.addRandomDelay(w)
 			}
-			if project := fmt.Sprint("/project", len(ids)); r.IntN(4) == 0 {
+			if project := fmt.Sprint("/project", len(ids)); staging || r.IntN(4) == 0 {
 				addRandomFiles(r, w, disk, project)
+				if staging {
+					stageAtRandom(r, w, disk, project)
+				}
 				reruns = append(reruns, func() { s.runAgain(w, disk, project) })
 			}
 			id = s.submitWorkflow(w)
 			ids = append(ids, id)
 			specs[id] = w
-		case r.IntN(3) == 0 && !hasOutputs(specs[id]):
+		case r.IntN(3) == 0 && !hasOutputs(specs[id]) && !specs[id].Stage:
 			update := s.randomUpdate(id, specs[id])
 			ids = append(ids, update.id)
 			specs[update.id] = update.spec

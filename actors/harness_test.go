@@ -93,6 +93,9 @@ func (s *scene) submit(steps ...*messages.Step) int64 {
 }
 
 func (s *scene) submitWorkflow(w *messages.Workflow) int64 {
+	if w.Stage && w.StagedFiles == nil {
+		return s.submitStaged(w)
+	}
 	return call(s, &messages.SubmitRequest{Workflow: w}).Id
 }
 

@@ -5,7 +5,6 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/muster/muster/actors"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
@@ -16,9 +15,9 @@ func (e *execution) DoForJob(ctx context.Context, request proto.Message, receive
 }
 
 // serve makes one try at a request, for a client or, if from is set, for the function that runs there.
-func (p *Pool) serve(l *actors.Leader, from *execution, request proto.Message, wait func(<-chan struct{}) error, send func(proto.Message) error) error {
+func (p *Pool) serve(l *leader, from *execution, request proto.Message, wait func(<-chan struct{}) error, send func(proto.Message) error) error {
 	if from == nil {
-		return l.Serve(request, wait, send)
+		return p.serveClient(l, request, wait, send)
 	}
 	caller := &wire.Caller{Workflow: from.Workflow, Attempt: from.Attempt, Instance: from.executor.worker.info.Instance}
 	wrapped, err := caller.Wrap(request)
@@ -28,7 +27,7 @@ func (p *Pool) serve(l *actors.Leader, from *execution, request proto.Message, w
 	if wrapped.GetSubmit() != nil {
 		p.upgrade()
 	}
-	err = l.Serve(wrapped, wait, func(response proto.Message) error {
+	err = l.actors.Serve(wrapped, wait, func(response proto.Message) error {
 		body := response.(*wire.ForJobResponse).Unwrap()
 		if submitted, is := body.(*messages.SubmitResponse); is && wrapped.GetSubmit() != nil {
 			p.promises.gotChild(from, wrapped.GetSubmit().Key, submitted.Id)

@@ -63,7 +63,7 @@ func (p *Pool) do(ctx context.Context, from *execution, request proto.Message, r
 			return messages.Refuse(messages.Refusal_CODE_UNAVAILABLE, "the leader is gone")
 		}
 		var stopped error
-		err := p.serve(l.actors, from, request, wait, func(response proto.Message) error {
+		err := p.serve(l, from, request, wait, func(response proto.Message) error {
 			p.checkAnswer(request, response)
 			request = resumed(request, response)
 			stopped = receive(response)
@@ -104,8 +104,9 @@ func (p *Pool) prepareSubmit(r *messages.SubmitRequest) *messages.SubmitRequest 
 	p.upgradeFor(r.GetWorkflow())
 	p.sim.horizon = max(p.sim.horizon, idleHorizon+r.GetWorkflow().GetCancelWhen().GetDeadline().AsDuration())
 	if r.GetKey() == "" {
-		return &messages.SubmitRequest{Workflow: r.GetWorkflow(), Submitter: r.GetSubmitter(), Key: p.sim.newKey()}
+		r = &messages.SubmitRequest{Workflow: r.GetWorkflow(), Submitter: r.GetSubmitter(), Key: p.sim.newKey()}
 	}
+	p.promises.noteSnapshot(r)
 	return r
 }
 

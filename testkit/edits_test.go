@@ -157,6 +157,10 @@ func (p *pipeline) edit(sim *testkit.Sim, disk *testkit.Disk) (precious string) 
 
 // given describes all that a job depends on, as the manual's rule for reuse lists it.
 func (p *pipeline) given(disk *testkit.Disk, c testkit.Command) string {
+	return p.givenBy(c, func(name string) (string, bool) { return disk.Read("/project/" + name) })
+}
+
+func (p *pipeline) givenBy(c testkit.Command, read func(name string) (string, bool)) string {
 	s := p.stages[slices.IndexFunc(p.stages, func(s *stage) bool { return s.name == c.Step })]
 	reads := slices.Concat(c.Args[:1], c.Args[3:])
 	switch {
@@ -169,7 +173,7 @@ func (p *pipeline) given(disk *testkit.Disk, c testkit.Command) string {
 	}
 	text := fmt.Sprint(c.Args, s.mode)
 	for _, name := range slices.Compact(reads) {
-		content, _ := disk.Read("/project/" + name)
+		content, _ := read(name)
 		text += fmt.Sprintf(" %s=%q", name, content)
 	}
 	return text

@@ -28,6 +28,7 @@ type executor struct {
 	keeper *files.Keeper
 	// finishing says that the process was told to start no more jobs.
 	finishing bool
+	downloads
 }
 
 // execution is an attempt that is running.
@@ -48,6 +49,8 @@ type execution struct {
 	exitResult *wire.Result
 	functionState
 	filesState
+	// staged is nil unless it is a command of a staged workflow.
+	staged *staging
 }
 
 func (x *executor) Quality() float64 { return 1 - x.worker.load }
@@ -81,6 +84,10 @@ func (x *executor) Start(a *wire.Assignment, lease time.Time, report func(proto.
 		e.startFunction(takes)
 		return e
 	}
+	if a.Stage {
+		e.startStaged(takes)
+		return stagedCommand{e}
+	}
 	e.startCommand(takes)
 	return command{e}
 }
@@ -101,12 +108,20 @@ func (e *execution) timeOut() {
 }
 
 func (e *execution) startCommand(takes time.Duration) {
-	p := e.executor.pool
-	args, result := e.prepareFiles()
-	if result != nil {
-		e.cancelEnd = p.sim.after(0, func() { e.end(cmp.Or(e.stopped, result)) })
-		return
+	if args, result := e.prepareFiles(); result != nil {
+		e.endSoon(result)
+	} else {
+		e.runCommand(args, takes)
 	}
+}
+
+// endSoon ends a command that does not start, at a step of its own.
+func (e *execution) endSoon(result *wire.Result) {
+	e.cancelEnd = e.executor.pool.sim.after(0, func() { e.end(cmp.Or(e.stopped, result)) })
+}
+
+func (e *execution) runCommand(args []string, takes time.Duration) {
+	p := e.executor.pool
 	var exit Exit
 	if p.commands != nil && e.EnvError == "" {
 		_, stdin, err := wire.UnpackValue(e.Input)
@@ -115,8 +130,8 @@ func (e *execution) startCommand(takes time.Duration) {
 		}
 		p.sim.expectWakeups()
 		exit = p.commands(Command{
-			Args: args, Stdin: stdin, Env: e.Env, Workflow: e.Workflow, Step: e.Step, Index: e.Index, Attempt: int(e.Number), Worker: e.executor.worker,
-			Cwd: e.Cwd, Inputs: e.inputs(), Outputs: e.Files.GetOutputs(),
+			Args: args, Stdin: stdin, Env: e.environment(), Workflow: e.Workflow, Step: e.Step, Index: e.Index, Attempt: int(e.Number), Worker: e.executor.worker,
+			Cwd: e.Cwd, Inputs: e.inputs(), Outputs: e.Files.GetOutputs(), execution: e,
 		})
 	}
 	e.ignoresTerm = exit.IgnoresTerm
@@ -125,7 +140,7 @@ func (e *execution) startCommand(takes time.Duration) {
 		return
 	}
 	if result := e.failureToStart(exit); result != nil {
-		e.cancelEnd = p.sim.after(0, func() { e.end(cmp.Or(e.stopped, result)) })
+		e.endSoon(result)
 		return
 	}
 	e.beginWriting(exit)
@@ -190,7 +205,7 @@ func (e *execution) Stop(outcome messages.Outcome, reason string) {
 		return
 	}
 	var delay time.Duration
-	if e.ignoresTerm {
+	if e.ignoresTerm && (e.staged == nil || !e.staged.hasExited) {
 		delay = time.Duration(e.KillAfterNanos)
 	}
 	e.cancelKill = e.executor.pool.sim.after(delay, func() { e.end(e.stopped) })
@@ -209,15 +224,19 @@ func (e *execution) end(result *wire.Result) {
 	if e.ended {
 		return
 	}
-	e.ended, e.endedAt = true, e.executor.pool.sim.Elapsed()
 	e.cancelEnd()
-	e.cancelKill()
-	e.cancelLease()
 	e.cancelTimeout()
 	if e.leftover != nil && result != nil {
 		result.Leftovers = []string{e.leftover.Program}
 		e.log(true, fmt.Appendf(nil, "muster: ended what was still running after the command had exited: %s\n", e.leftover.Program))
+		e.leftover = nil
 	}
+	if e.collectOutputs(result) {
+		return
+	}
+	e.ended, e.endedAt = true, e.executor.pool.sim.Elapsed()
+	e.cancelKill()
+	e.cancelLease()
 	e.finishFiles(result)
 	e.executor.pool.sim.expectDelay(time.Duration(result.GetDelayNanos()))
 	delete(e.executor.running, e.Attempt)

@@ -60,3 +60,6 @@ func CheckInto(t *testing.T, into TB, seeds int, scenario func(*Sim)) {
 func CheckLateInto(t *testing.T, into TB, scenario func(*Sim)) {
 	explore(into, 1, checker(t, scenario, patience{hangAfter: 4 * glance, deadline: time.Now()}))
 }
+
+// SweepFiles removes the staged files that no workflow needs. None may be on its way.
+func (p *Pool) SweepFiles() { p.stored = p.keptFiles() }

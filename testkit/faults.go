@@ -41,7 +41,7 @@ func (p *Pool) StartLeader() {
 	p.term++
 	n := p.newNode(fmt.Sprintf("leader %d", p.term))
 	n.triggersBug = p.triggersBug
-	l := &leader{node: n, store: p.newStore(n)}
+	l := &leader{node: n, store: p.newStore(n), arriving: arrivals{}}
 	l.actors = actors.SpawnLeader(n.runtime(), actors.LeaderConfig{
 		KeepsRequests: true,
 

@@ -66,10 +66,28 @@ func (e *execution) absolute(name string) string {
 	if path.IsAbs(name) {
 		return path.Clean(name)
 	}
+	if e.staged != nil {
+		return path.Join(e.staged.folder, e.Cwd, name)
+	}
 	return path.Join("/", e.Cwd, name)
 }
 
+// disk gives the file system of the command, or nil if its files are not simulated.
+func (e *execution) disk() *Disk {
+	p, w := e.executor.pool, e.executor.worker
+	if p.shared != nil || e.staged == nil {
+		return p.shared
+	}
+	if w.disk == nil {
+		w.disk = p.sim.NewDisk()
+	}
+	return w.disk
+}
+
 func (e *execution) inputs() []string {
+	if e.staged != nil {
+		return e.stagedInputs()
+	}
 	if e.job == nil {
 		return slices.Concat(e.Files.GetMadeInputs(), e.Files.GetInputs())
 	}
@@ -78,7 +96,7 @@ func (e *execution) inputs() []string {
 
 // beginWriting leaves the first half of each file, so that a command which is cut short leaves something unfinished.
 func (e *execution) beginWriting(exit Exit) {
-	disk := e.executor.pool.shared
+	disk := e.disk()
 	if disk == nil {
 		return
 	}
@@ -87,9 +105,9 @@ func (e *execution) beginWriting(exit Exit) {
 		for name, content := range *exit.Writes {
 			writes[e.absolute(name)] = content
 		}
-	} else if e.job != nil {
+	} else if e.job != nil || e.staged != nil {
 		content := e.defaultContent()
-		for _, name := range e.Files.Outputs {
+		for _, name := range e.Files.GetOutputs() {
 			if strings.HasSuffix(name, "/") {
 				name += "file"
 			}
@@ -107,7 +125,7 @@ func (e *execution) beginWriting(exit Exit) {
 
 // defaultContent depends on all that a real command could read.
 func (e *execution) defaultContent() string {
-	disk := e.executor.pool.shared
+	disk := e.disk()
 	hash := sha256.New()
 	_, _ = fmt.Fprintf(hash, "%q %q", e.Args, e.Input)
 	for _, input := range e.inputs() {
@@ -128,6 +146,8 @@ func (e *execution) finishWriting() {
 // finishFiles completes the result of a command. The result is nil if its worker has died.
 func (e *execution) finishFiles(result *wire.Result) {
 	switch {
+	case e.staged != nil:
+		e.leaveFolder(result)
 	case e.job == nil:
 	case result == nil:
 		// A real command's helper does this when it outlives the worker.

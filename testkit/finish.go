@@ -92,6 +92,7 @@ func (p *Pool) checkCounts(id int64) {
 	}
 	p.checkSums(id, succeeded)
 	p.checkFlow(id, all)
+	p.checkStagedFiles(id)
 }
 
 // describeStuck says what keeps the pool's workflows from ending.

@@ -45,10 +45,13 @@ func (d data) owner(key, value []byte) (id int64, known bool) {
 	switch letter := key[0]; {
 	case letter == 'c' || letter == 'h' || bytes.HasPrefix(key, []byte(feature.KeyPrefix)):
 		return 0, true
+	case letter == '2' || letter == '3':
+		// The records for the reuse of staged jobs outlast their workflows.
+		return 0, true
 	case letter == 'q' || letter == 'v':
 		// A schedule's status and its workflow are stored and removed together.
 		return 0, d.Get(append([]byte{'q'}, key[1:]...)) != nil && d.Get(append([]byte{'v'}, key[1:]...)) != nil
-	case strings.IndexByte("wdlisojpft", letter) >= 0:
+	case strings.IndexByte("wdlisojpft1", letter) >= 0:
 		return number(key[1:]), true
 	case letter == 'e' || letter == 'g' || letter == 'y' || letter == 'z':
 		return number(key[len(key)-8:]), true

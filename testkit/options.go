@@ -24,6 +24,8 @@ type setup struct {
 	middleware    []cluster.Middleware
 	skipJobChecks bool
 	shared        *Disk
+	submitter     *Disk
+	fileRate      int64
 }
 
 // Machine is a simulated worker's machine.
@@ -60,7 +62,19 @@ type Command struct {
 	Worker   *Worker
 	Cwd      string
 	// Inputs and Outputs are its files as it names them. On a [SharedDisk], Inputs includes those that it did not declare.
+	// For a staged command it is all that its folder holds.
 	Inputs, Outputs []string
+
+	execution *execution
+}
+
+// Read gives the content of a file as the command would find it, and reports whether there is one. A relative path starts at
+// its working directory, which for a staged command is in a folder that holds only its inputs.
+func (c Command) Read(name string) (content string, exists bool) {
+	if c.execution == nil || c.execution.disk() == nil {
+		return "", false
+	}
+	return c.execution.disk().Read(c.execution.absolute(name))
 }
 
 // Exit is what a simulated command does.
@@ -76,8 +90,8 @@ type Exit struct {
 	NoDirectory, NoProgram bool
 	// Leftover, if set, is a process that it leaves running when it exits.
 	Leftover *Leftover
-	// Writes is the files that it makes on a [SharedDisk]. Each is half written until it exits. If Writes is nil, it makes
-	// its outputs, with content that depends on its arguments and inputs.
+	// Writes is the files that it makes on a [SharedDisk] or, if it is staged, in its folder. Each is half written until it
+	// exits. If Writes is nil, it makes its outputs, with content that depends on its arguments and inputs.
 	Writes *Writes
 }
 

@@ -24,6 +24,7 @@ type Pool struct {
 	promises                       promises
 	files                          map[string]bool
 	logs                           logs
+	stored                         fileStore
 	subscriptions                  *actors.Subscriptions
 	ports, commits, writes, panics int
 
@@ -50,8 +51,9 @@ type leader struct {
 	// gaveUp says that it has stopped rebuilding its actors, and needs a restart.
 	gaveUp bool
 	// pid is the actor to which the leader's ends of the links send.
-	pid  *actor.PID
-	ends []*end
+	pid      *actor.PID
+	ends     []*end
+	arriving arrivals
 }
 
 // Cluster starts a pool. When it returns, the workers have joined.
@@ -60,6 +62,7 @@ func (s *Sim) Cluster(options ...Option) *Pool {
 	p := &Pool{
 		sim: s, setup: setup{workers: -1, latency: time.Millisecond, disk: 2 * time.Millisecond},
 		data: data{new(btree.Map[string, []byte])}, files: map[string]bool{},
+		stored: fileStore{},
 	}
 	for _, option := range options {
 		option(&p.setup)

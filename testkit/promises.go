@@ -33,6 +33,7 @@ type promises struct {
 	written   int
 	schedules scheduleFacts
 	familyFacts
+	stagedFacts
 	// keys holds what is known of each key of a limit or a rate.
 	keys map[limitKey]*keyFacts
 }
@@ -71,6 +72,8 @@ type jobFacts struct {
 	ownRecord bool
 	// made is what its latest success really made.
 	made []byte
+	// outputs is what that success left, if the job is staged.
+	outputs []*messages.StagedFile
 	flowFacts
 	backoffFacts
 }

@@ -16,6 +16,7 @@ type filesFacts struct {
 	why     string
 	notices []string
 	made    []byte
+	outputs []*messages.StagedFile
 }
 
 // checkOnlyCheck checks an attempt as it starts. One that was placed with a check's needs must not be run.
@@ -27,7 +28,7 @@ func (c *promises) checkOnlyCheck(a *attemptFacts, e *execution) {
 
 // noteFiles is called when an attempt really ends.
 func (c *promises) noteFiles(a *attemptFacts, result *wire.Result) {
-	a.files = filesFacts{result.GetReused(), result.GetWhy(), result.GetNotices(), result.GetMade()}
+	a.files = filesFacts{result.GetReused(), result.GetWhy(), result.GetNotices(), result.GetMade(), result.GetOutputs()}
 	if a.placement.OnlyCheck && result.GetOutcome() == messages.Outcome_OUTCOME_SUCCEEDED && !result.Reused {
 		c.broken("%v ran in an attempt that was only to check it", a.job.key)
 	}
@@ -44,6 +45,7 @@ func (c *promises) checkFilesFacts(a *attemptFacts, attempt *messages.Attempt) {
 		return
 	}
 	a.job.made = a.files.made
+	c.checkOutputsAccepted(a)
 	if attempt.Reused != a.files.reused || attempt.Why != a.files.why && len(a.files.why) <= messages.MaxReason {
 		c.broken("%v reported reused %t and why %q, and is recorded with %t and %q", key, a.files.reused, a.files.why, attempt.Reused, attempt.Why)
 	}

@@ -21,6 +21,10 @@ type Worker struct {
 	info     *messages.WorkerInfo
 	ends     []*end
 
+	// disk is made for its first staged job, unless the pool has a shared one.
+	disk  *Disk
+	cache fileCache
+
 	cutOff, leaving bool
 	load            float64
 	// disturbed is the latest time at which something was wrong with it or with its frames.

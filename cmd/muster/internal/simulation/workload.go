@@ -53,6 +53,8 @@ func Load(path string, guesses Guesses) (*Workload, error) {
 	if _, err := actors.Preview(w.workflow); err != nil {
 		return nil, w.locate(err)
 	}
+	// No file is read, and only a real run would tell the sizes of the outputs. So files take no time to move, as in place.
+	w.workflow.Stage = false
 	if err := guesses.fill(w.workflow); err != nil {
 		return nil, w.locate(err)
 	}
