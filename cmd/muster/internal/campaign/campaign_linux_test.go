@@ -52,9 +52,12 @@ func TestThePromisesHoldUnderRealFaults(t *testing.T) {
 	stop := load(ctx, client, seed, dir)
 	c := &checker{T: t, ctx: ctx, client: client, outcomes: map[string]int{}}
 	bulk := &bulkLoad{t: t, client: client}
+	staged := &stagedLoad{t: t, client: client, dir: dir}
+	stopStaged := staged.start(ctx)
 	c.faults = inject(ctx, n, client, bulk, rand.New(rand.NewPCG(seed, 0)), wanted, count)
 	kinds := recordFaults(t, dir, c.faults)
 	all := stop()
+	stopStaged()
 	bulk.running.Wait()
 	assert.Eventually(t, func() bool { return leftovers(dir) == 0 }, time.Minute, 100*time.Millisecond, "something that a job started has outlived it")
 
@@ -63,7 +66,7 @@ func TestThePromisesHoldUnderRealFaults(t *testing.T) {
 		c.checkWorkflow(told)
 	}
 	assert.Empty(t, c.deeds, "jobs ran that no client submitted")
-	_, err = messages.Call(ctx, client, &messages.GetWorkflowRequest{Workflow: &messages.WorkflowRef{Id: int64(len(all)+bulk.count) + 1}})
+	_, err = messages.Call(ctx, client, &messages.GetWorkflowRequest{Workflow: &messages.WorkflowRef{Id: int64(len(all)+bulk.count+staged.count) + 1}})
 	assert.Error(t, err, "a submit made two workflows")
 	c.checkGuards(awaitToken(t, dir, "s1", "worker"))
 	c.checkRecovery(n)
@@ -73,7 +76,8 @@ func TestThePromisesHoldUnderRealFaults(t *testing.T) {
 		require.NoError(t, err)
 		assert.False(t, bytes.Contains(log, []byte("panic")), "supervision hid a panic on %s", h.name)
 	}
-	t.Logf("%d faults %v; %d workflows; attempts %v", len(c.faults), kinds, len(all), c.outcomes)
+	t.Logf("%d faults %v; %d workflows; attempts %v; %d staged pipelines checked", len(c.faults), kinds, len(all), c.outcomes, staged.checked)
+	assert.NotZero(t, staged.checked)
 	assert.NotZero(t, c.outcomes["succeeded"])
 }
 
@@ -126,7 +130,8 @@ func startCluster(t *testing.T, dir string) *network {
 	}
 	awaitToken(t, dir, "s3", "worker")
 	for _, name := range []string{"w1", "w2", "w3", "w4"} {
-		n.add(name, false, "worker", "--name", name, "--cpus", strconv.Itoa(cpusEach), "--join", filepath.Join(dir, "s3", "worker.token"))
+		n.add(name, false, "worker", "--name", name, "--cpus", strconv.Itoa(cpusEach), "--cache-dir", filepath.Join(dir, name+".cache"),
+			"--join", filepath.Join(dir, "s3", "worker.token"))
 	}
 	return n
 }
