@@ -174,6 +174,16 @@ func TestAParkedJobGetsTwoLimitsThatAreNeverFreeTogether(t *testing.T) {
 	})
 }
 
+func TestALimitsPlaceIsNotKeptForAJobThatAParkedOneKeepsOut(t *testing.T) {
+	exploreParking(t, testkit.Machine{CPUs: 2, Memory: 4 << 30}, func(s *scene) {
+		s.parent(spells{0, time.Hour}, cluster.Memory(3<<30), cluster.Limit("a", 1))
+		large := s.submit(batch("large", 1, time.Second, limitedBy("a"), needs(&messages.Needs{Memory: new(int64(3 << 30))})))
+		s.succeeds(s.submit(batch("child", 20, time.Second, limitedBy("a"))))
+		require.Less(s, s.Elapsed(), time.Minute, "a real parent would wait for these for ever")
+		s.succeeds(large)
+	})
+}
+
 func TestAParkedJobStopsWithoutWaitingForRoom(t *testing.T) {
 	exploreParking(t, testkit.Machine{}, func(s *scene) {
 		unwanted := s.parent(spells{0, 5 * time.Second})

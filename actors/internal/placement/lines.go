@@ -72,10 +72,11 @@ func (l *line) rank() limits.Rank {
 // Toggled is for [limits.Owner].
 func (l *line) Toggled() { l.touch() }
 
-// CouldRun is for [limits.Owner].
+// CouldRun is for [limits.Owner]. What parked jobs keep counts as taken, because a place that was kept for a job which needs
+// that would keep out the very children for which they wait.
 func (l *line) CouldRun() bool {
 	return len(l.seats) > 0 && slices.ContainsFunc(l.pool.roster, func(w *worker) bool {
-		return l.pool.reliable(w) && w.couldRun(l.first().Step.Candidates)
+		return l.pool.reliable(w) && w.fit(l.first().Step.Candidates, &w.kept) >= 0
 	})
 }
 
