@@ -15,8 +15,12 @@ import (
 // actors, when that time has come. It does so sooner if the workflow is cancelled or another is submitted after it, so that
 // no other actor ever has to deal with a dormant workflow. One that has been woken never becomes dormant again.
 
-// portionBytes ends a portion early, since Admission compiles each workflow that it wakes while requests wait.
-const portionBytes = 1 << 20
+const (
+	// portionBytes ends a portion early, since Admission compiles each workflow that it wakes while requests wait.
+	portionBytes = 1 << 20
+	// searchEffort is how many due workflows one search finds before requests get a turn.
+	searchEffort = 1 << 15
+)
 
 // dormancy is all that Admission keeps in memory about the dormant workflows.
 type dormancy struct {
@@ -25,6 +29,8 @@ type dormancy struct {
 	// next is where the search for those that are due goes on. Starting from the first key would walk over all that has been
 	// deleted since the store last flushed.
 	next records.Dormant
+	// backlog holds what the searches have found. That may have been woken out of turn since, or been found twice.
+	backlog delay.Backlog
 	// waking holds the workflows that have been woken, and that the store may still show as dormant.
 	waking map[int64]bool
 	// portionUncommitted keeps a backlog from taking more than one portion of any commit.
@@ -46,7 +52,7 @@ func (a *admission) checkStart(spec *messages.Workflow) error {
 
 // makeDormant leaves a new workflow to the store.
 func (a *admission) makeDormant(in *intake, s *admittedSubmit, status *messages.WorkflowStatus) {
-	s.dormant = &records.Dormant{ID: status.Id, Start: status.StartsAt.AsTime(), Jobs: status.Counts.Waiting}
+	s.dormant = &records.Dormant{ID: status.Id, Start: status.StartsAt.AsTime(), Jobs: status.Counts.Waiting, Line: delay.LineOf(s.plan.Spec)}
 	in.writes.PutDormant(*s.dormant)
 	a.countDormant(1, s.dormant.Jobs)
 }
@@ -75,6 +81,7 @@ func (a *admission) wakeDue(ctx actor.Context) {
 	}
 	if a.catalog.cluster.DormantWorkflows == 0 {
 		state.alarm.cancel()
+		state.backlog = delay.Backlog{}
 		return
 	}
 	now := a.deps.Clock.Now()
@@ -82,25 +89,15 @@ func (a *admission) wakeDue(ctx actor.Context) {
 	in := &intake{}
 	var alarmAt time.Time
 	a.deps.mustRead(func(view View) error {
-		bytes := 0
-		records.EachDormant(view, state.next, func(d records.Dormant) bool {
-			state.next = d
-			switch {
-			case state.waking[d.ID]:
-			case d.Start.After(now):
-				alarmAt = d.Start
-			case wait > 0:
-				alarmAt = now.Add(wait)
-			default:
-				bytes += len(view.Get(records.Spec(d.ID)))
-				if a.wake(view, in, d) {
-					state.pace.Woke(d.ID, now)
-				}
-			}
-			return alarmAt.IsZero() && len(in.woken) < delay.Portion && bytes < portionBytes
-		})
+		alarmAt = state.searchDue(view, now)
+		if wait == 0 {
+			a.wakePortion(view, in, now)
+		}
 		return nil
 	})
+	if turn := now.Add(wait); wait > 0 && !state.backlog.IsEmpty() && (alarmAt.IsZero() || turn.Before(alarmAt)) {
+		alarmAt = turn
+	}
 	if alarmAt.IsZero() {
 		state.alarm.cancel()
 	} else {
@@ -109,6 +106,41 @@ func (a *admission) wakeDue(ctx actor.Context) {
 	if len(in.woken) > 0 {
 		state.portionUncommitted = true
 		a.commitWakes(ctx, in, true)
+	}
+}
+
+// searchDue adds the workflows that have become due to the backlog. It gives the time for the next search, or zero if there
+// is nothing more to find.
+func (state *dormancy) searchDue(view View, now time.Time) (again time.Time) {
+	found := 0
+	records.EachDormant(view, state.next, func(d records.Dormant) bool {
+		state.next = d
+		switch {
+		case d.Start.After(now):
+			again = d.Start
+		case found == searchEffort:
+			again = now
+		default:
+			state.backlog.Add(d.Line, d.ID)
+			state.next.ID++
+			found++
+		}
+		return again.IsZero()
+	})
+	return again
+}
+
+func (a *admission) wakePortion(view View, in *intake, now time.Time) {
+	state := &a.dormancy
+	for bytes := 0; !state.backlog.IsEmpty() && len(in.woken) < delay.Portion && bytes < portionBytes; {
+		d, dormant := a.findDormant(view, state.backlog.Take())
+		if !dormant {
+			continue
+		}
+		bytes += len(view.Get(records.Spec(d.ID)))
+		if a.wake(view, in, d) {
+			state.pace.Woke(d.ID, now)
+		}
 	}
 }
 

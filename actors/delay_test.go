@@ -190,3 +190,32 @@ func TestABacklogThatCannotRunIsWokenInPortionsAndHoldsUpNoOtherWorkForLong(t *t
 		require.Less(s, s.runsOf("last")[0].at, time.Minute+2*time.Second)
 	})
 }
+
+func TestADueBacklogAtItsLimitHoldsUpNoWorkflowWithOtherKeys(t *testing.T) {
+	exploreSeeds(t, 1, func(s *scene) {
+		start := timestamppb.New(s.Now().Add(time.Minute))
+		due := func(step *messages.Step) *messages.Workflow {
+			return &messages.Workflow{StartAt: start, Steps: []*messages.Step{step}}
+		}
+		s.submit(batch("holder", 1, time.Hour, limitedBy("a"), needs(cpus(0))))
+		many := &messages.SubmitManyRequest{}
+		for range delay.Portion {
+			many.Submits = append(many.Submits, &messages.SubmitRequest{Workflow: due(batch("stuck", 1, 0, limitedBy("a")))})
+		}
+		for range delay.Window/delay.Portion + 3 {
+			call(s, many)
+		}
+		unwanted := s.submitWorkflow(due(batch("unwanted", 1, 0, limitedBy("a"))))
+		other := s.submitWorkflow(due(batch("other", 1, 0, limitedBy("b"))))
+		plain := s.submitWorkflow(due(batch("plain", 1, 0)))
+
+		s.succeeds(other)
+		s.succeeds(plain)
+		require.Less(s, s.Now().Sub(start.AsTime()), 2*delay.Interval)
+		require.Contains(s, s.why(unwanted), "waits its turn")
+		require.Equal(s, cancelled, s.cancel(unwanted).State)
+		s.RestartLeader()
+		s.Advance(10 * time.Second)
+		require.Contains(s, s.why(unwanted-1), `the limit "a"`)
+	})
+}

@@ -12,6 +12,8 @@ type Dormant struct {
 	Start time.Time
 	// Jobs is how many jobs it has. They all wait.
 	Jobs int64
+	// Line is where it waits to be woken once it is due. [DormantOf] leaves it out.
+	Line uint16
 }
 
 // DormantKey is the key by which a dormant workflow is found from its id.
@@ -29,7 +31,7 @@ func (d Dormant) Before(other Dormant) bool {
 // PutDormant notes that a new workflow is dormant.
 func (w *Writes) PutDormant(d Dormant) {
 	w.Set(DormantKey(d.ID), binary.AppendVarint(binary.AppendVarint(nil, d.Start.UnixNano()), d.Jobs))
-	w.Set(d.startKey(), binary.AppendVarint(nil, d.Jobs))
+	w.Set(d.startKey(), binary.AppendUvarint(binary.AppendVarint(nil, d.Jobs), uint64(d.Line)))
 }
 
 // Wake makes a dormant workflow a live one.
@@ -47,7 +49,7 @@ func DormantOf(view View, id int64) (Dormant, bool) {
 		return Dormant{}, false
 	}
 	jobs, _ := binary.Varint(value[size:])
-	return Dormant{id, time.Unix(0, start), jobs}, true
+	return Dormant{ID: id, Start: time.Unix(0, start), Jobs: jobs}, true
 }
 
 // EachDormant visits the dormant workflows that are not before from, the earliest first, while visit returns true.
@@ -57,7 +59,8 @@ func EachDormant(view View, from Dormant, visit func(Dormant) bool) {
 		first = from.startKey()
 	}
 	view.Scan(first, allStarts().End(), func(key, value []byte) bool {
-		jobs, _ := binary.Varint(value)
-		return visit(Dormant{LastID(key), time.Unix(0, LastID(key[:len(key)-8])), jobs})
+		jobs, size := binary.Varint(value)
+		line, _ := binary.Uvarint(value[max(0, size):])
+		return visit(Dormant{LastID(key), time.Unix(0, LastID(key[:len(key)-8])), jobs, uint16(line)})
 	})
 }
