@@ -67,6 +67,7 @@ func SpawnLeader(rt Runtime, config LeaderConfig) *Leader {
 	l.watchers = watchers.NewRegistry(rt.Clock)
 	l.reader = newReader(config.Store.View, l.watchers)
 	l.reader.ProgressOf = l.board.Of
+	l.reader.IsParked = l.board.IsParked
 	l.reader.FetchingOf = l.board.FetchingOf
 	l.reader.Fetches = l.board.Fetches
 	kept := newTermState(config)

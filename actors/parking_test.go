@@ -84,6 +84,25 @@ func TestAParkedJobLendsItsRoomAndGoesOnBeforeNewJobs(t *testing.T) {
 	}
 }
 
+func TestAListOfJobsSaysWhichAreParked(t *testing.T) {
+	exploreParking(t, testkit.Machine{}, func(s *scene) {
+		parent := s.parent(spells{5 * time.Second, time.Minute, time.Minute, time.Minute})
+		for _, parked := range []bool{false, true, false, true} {
+			require.Equal(s, parked, s.jobs(parent)[0].Parked)
+			s.Advance(45 * time.Second)
+		}
+		parent = s.parent(spells{time.Minute, time.Hour})
+		s.Advance(2 * time.Minute)
+		s.RestartLeader()
+		s.Advance(20 * time.Second)
+		require.True(s, s.jobs(parent)[0].Parked)
+		s.Worker(0).Restart()
+		s.Advance(20 * time.Second)
+		require.Equal(s, running, s.jobs(parent)[0].State)
+		require.False(s, s.jobs(parent)[0].Parked)
+	})
+}
+
 func TestAWaitThatEndsAtOnceGivesUpNothing(t *testing.T) {
 	exploreParking(t, testkit.Machine{}, func(s *scene) {
 		parent := s.parent(spells{5 * time.Second, time.Millisecond, time.Second})

@@ -16,6 +16,7 @@ type progressBoard struct {
 	jobs map[progressKey]*messages.Progress
 	// fetches holds, by workflow, the staged jobs that are waiting for their inputs.
 	fetches map[int64]map[progressKey]*messages.Progress
+	parked  map[progressKey]bool
 }
 
 type progressKey struct {
@@ -29,6 +30,7 @@ func (b *progressBoard) clear() {
 	defer b.mu.Unlock()
 	b.jobs = nil
 	b.fetches = nil
+	b.parked = nil
 }
 
 // post notes the progress in a heartbeat, if there is any.
@@ -48,6 +50,9 @@ func (b *progressBoard) post(h *holding, said *messages.Progress) {
 // remove is for an attempt that has ended. It must be called before the job's next attempt can be placed.
 func (b *progressBoard) remove(h *holding) {
 	b.postFetching(h, nil)
+	if h.parking.isParked() {
+		b.postParked(h, false)
+	}
 	if !h.hasProgress {
 		return
 	}
@@ -64,6 +69,27 @@ func (b *progressBoard) Of(workflow int64, step string, index int64) *messages.P
 		return proto.CloneOf(progress)
 	}
 	return nil
+}
+
+func (b *progressBoard) postParked(h *holding, parked bool) {
+	key := progressKey{h.Workflow, h.Step.Name, h.Index}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !parked {
+		delete(b.parked, key)
+		return
+	}
+	if b.parked == nil {
+		b.parked = map[progressKey]bool{}
+	}
+	b.parked[key] = true
+}
+
+// IsParked reports whether a job has given up its room to wait.
+func (b *progressBoard) IsParked(workflow int64, step string, index int64) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.parked[progressKey{workflow, step, index}]
 }
 
 // postFetching notes what a heartbeat says of a job's inputs. Nil means that the job does not wait for them.

@@ -1209,7 +1209,9 @@ type Job struct {
 	// What a staged job that succeeded has made, if it was asked for.
 	Outputs []*StagedFile `protobuf:"bytes,11,rep,name=outputs" json:"outputs,omitempty"`
 	// Set while a staged job that has been placed still waits for its inputs. It counts bytes, and is not stored.
-	Fetching      *Progress `protobuf:"bytes,12,opt,name=fetching" json:"fetching,omitempty"`
+	Fetching *Progress `protobuf:"bytes,12,opt,name=fetching" json:"fetching,omitempty"`
+	// Set while a running function has given up its room to wait for its children. It is not stored.
+	Parked        bool `protobuf:"varint,95,opt,name=parked" json:"parked,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1333,6 +1335,13 @@ func (x *Job) GetFetching() *Progress {
 		return x.Fetching
 	}
 	return nil
+}
+
+func (x *Job) GetParked() bool {
+	if x != nil {
+		return x.Parked
+	}
+	return false
 }
 
 // Progress is how far a running job has come, in units of its own.
@@ -2134,7 +2143,7 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\x05cause\x18\x01 \x01(\tR\x05cause\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x03R\x05count\x12\x1a\n" +
 	"\bexamples\x18\x03 \x03(\x03R\bexamples\x12\x18\n" +
-	"\apattern\x18\x04 \x01(\tR\apattern\"\xfb\x03\n" +
+	"\apattern\x18\x04 \x01(\tR\apattern\"\x93\x04\n" +
 	"\x03Job\x12\x12\n" +
 	"\x04step\x18\x01 \x01(\tR\x04step\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x03R\x05index\x12&\n" +
@@ -2150,7 +2159,8 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\vresult_kind\x18i \x01(\x0e2\x15.muster.v1.ResultKindR\n" +
 	"resultKind\x12/\n" +
 	"\aoutputs\x18\v \x03(\v2\x15.muster.v1.StagedFileR\aoutputs\x12/\n" +
-	"\bfetching\x18\f \x01(\v2\x13.muster.v1.ProgressR\bfetching\"H\n" +
+	"\bfetching\x18\f \x01(\v2\x13.muster.v1.ProgressR\bfetching\x12\x16\n" +
+	"\x06parked\x18_ \x01(\bR\x06parked\"H\n" +
 	"\bProgress\x12\x12\n" +
 	"\x04done\x18\x01 \x01(\x03R\x04done\x12\x14\n" +
 	"\x05total\x18\x02 \x01(\x03R\x05total\x12\x12\n" +

@@ -28,6 +28,8 @@ type Jobs struct {
 	Plan *plan.Plan
 	// ProgressOf, if set, gives what a running job has said of itself, or nil.
 	ProgressOf func(workflow int64, step string, index int64) *messages.Progress
+	// IsParked, if set, reports whether a running job has given up its room to wait.
+	IsParked func(workflow int64, step string, index int64) bool
 	// FetchingOf, if set, gives how far the inputs of a staged job have come, or nil if it does not wait for them.
 	FetchingOf func(workflow int64, step string, index int64) *messages.Progress
 	items      records.Items
@@ -51,6 +53,9 @@ func (j *Jobs) describe(view records.View, step *plan.Step, index int64, read re
 	}
 	if read.State == messages.State_STATE_RUNNING && j.ProgressOf != nil {
 		job.Progress = j.ProgressOf(j.ID, step.Name, index)
+	}
+	if read.State == messages.State_STATE_RUNNING && j.IsParked != nil {
+		job.Parked = j.IsParked(j.ID, step.Name, index)
 	}
 	if read.State == messages.State_STATE_RUNNING && j.FetchingOf != nil {
 		job.Fetching = j.FetchingOf(j.ID, step.Name, index)

@@ -27,6 +27,8 @@ type (
 type Reader struct {
 	// ProgressOf, if set, gives what a running job has said of itself, or nil. It must be set before the first read.
 	ProgressOf func(workflow int64, step string, index int64) *messages.Progress
+	// IsParked, likewise, reports whether a running job has given up its room to wait.
+	IsParked func(workflow int64, step string, index int64) bool
 	// FetchingOf and Fetches, likewise, give how far the inputs of a staged job have come, and those of each step's jobs.
 	FetchingOf func(workflow int64, step string, index int64) *messages.Progress
 	Fetches    func(workflow int64) map[string]*messages.Fetches
@@ -107,7 +109,7 @@ func (r *Reader) jobs(view records.View, ref *messages.WorkflowRef) (*query.Jobs
 		last = &query.Jobs{ID: status.Id, Plan: compiled}
 		r.last.Store(last)
 	}
-	return &query.Jobs{ID: last.ID, Plan: last.Plan, ProgressOf: r.ProgressOf, FetchingOf: r.FetchingOf}, nil
+	return &query.Jobs{ID: last.ID, Plan: last.Plan, ProgressOf: r.ProgressOf, IsParked: r.IsParked, FetchingOf: r.FetchingOf}, nil
 }
 
 func (r *Reader) listJobs(view records.View, request *messages.ListJobsRequest) (*messages.ListJobsResponse, error) {

@@ -131,6 +131,7 @@ type JobJSON struct {
 	Why      string            `json:"why"`
 	StartsAt time.Time         `json:"starts_at,omitzero"`
 	Progress *progressJSON     `json:"progress,omitzero"`
+	Parked   bool              `json:"parked,omitzero"`
 	Fetching *progressJSON     `json:"fetching,omitzero"`
 }
 
@@ -156,7 +157,7 @@ func ShapeJob(job *messages.Job) JobJSON {
 	shaped := JobJSON{
 		Step: job.Step, Index: job.Index, State: job.State.Word(), Params: map[string]string{}, Attempts: make([]attemptJSON, len(job.Attempts)),
 		Error: job.Error, Reused: job.Reused, Why: WhyItRan(job), StartsAt: fromTimestamp(job.StartsAt), Progress: shapeProgress(job.Progress),
-		Fetching: shapeProgress(job.Fetching),
+		Parked: job.Parked, Fetching: shapeProgress(job.Fetching),
 	}
 	for i, name := range parameterNames(job) {
 		shaped.Params[name] = job.Params[i].Value

@@ -19,6 +19,10 @@ func meanwhile(job *messages.Job, now time.Time) string {
 	switch {
 	case job.Fetching != nil:
 		return describeFetching(job.Fetching)
+	case job.Parked && job.Progress != nil:
+		return "parked, " + describeProgress(job.Progress)
+	case job.Parked:
+		return "parked"
 	case job.Progress != nil:
 		return describeProgress(job.Progress)
 	case job.StartsAt == nil:
