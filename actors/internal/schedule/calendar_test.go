@@ -52,6 +52,8 @@ func TestDueTimes(t *testing.T) {
 			[]string{"2030-10-27 02:30 +0200", "2030-10-27 02:00 +0100", "2030-10-27 02:30 +0100", "2030-10-27 03:00 +0100"}},
 		"either day matches": {"0 0 13 * FRI", "", "2030-01-05 00:00 +0000",
 			[]string{"2030-01-11 00:00 +0000", "2030-01-13 00:00 +0000"}},
+		"a step may be the whole field": {"*/60 */24 * * *", "", "2030-01-01 00:00 +0000",
+			[]string{"2030-01-02 00:00 +0000", "2030-01-03 00:00 +0000"}},
 		"seven is Sunday":        {"0 0 * * 7", "", "2030-01-01 00:00 +0000", []string{"2030-01-06 00:00 +0000"}},
 		"days have names":        {"0 0 * jan wed-THU", "", "2030-01-01 00:00 +0000", []string{"2030-01-02 00:00 +0000", "2030-01-03 00:00 +0000"}},
 		"L is the last day":      {"0 0 L * *", "", "2030-02-01 00:00 +0000", []string{"2030-02-28 00:00 +0000"}},
@@ -103,7 +105,8 @@ func TestWhatCannotBeMeantIsRefusedWithAdvice(t *testing.T) {
 		"": "needs 5 fields", "0": "quotes",
 		"0 3 * *": "needs 5 fields, and has 4", "0 0 3 * * *": "@every 10s", "TZ=UTC": "--tz", "CRON_TZ=UTC 0 3 * * *": "--tz",
 		"60 * * * *": "above maximum", "0 25-3 * * *": "25 is not from 0 to 23", ", * * * *": "not a list", "*-5 * * * *": "not a list",
-		"*/0 * * * *": "step", "0 0 30 2 *": "no year has", "0 0 * * someday": "not valid", "@reboot": "none of", "@manual": "none of",
+		"*/90 * * * *": "@every 90m",
+		"*/0 * * * *":  "step", "0 0 30 2 *": "no year has", "0 0 * * someday": "not valid", "@reboot": "none of", "@manual": "none of",
 		"@every": "whole number of seconds", "@every 1.5s": "whole number of seconds", "@every -1h": "from 1s",
 	} {
 		_, err := Parse(expression, "")

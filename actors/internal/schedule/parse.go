@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -69,6 +70,9 @@ func parseFields(words []string) (*cron.SpecSchedule, error) {
 	case !isWord && len(words) != 5:
 		return nil, fmt.Errorf("needs 5 fields, and has %d; %s", len(words), fiveFields)
 	}
+	if !isWord {
+		text = withoutWholeSteps(words)
+	}
 	parsed, err := parser.Parse(text)
 	fields, isFields := parsed.(*cron.SpecSchedule)
 	if isWord && !isFields {
@@ -78,7 +82,7 @@ func parseFields(words []string) (*cron.SpecSchedule, error) {
 		err = checkRanges(words)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("is not valid: %w; %s", err, fiveFields)
+		return nil, fmt.Errorf("is not valid: %w; %s, or an interval, as in '@every 90m'", err, fiveFields)
 	}
 	fields.Location = time.UTC
 	if fields.Next(time.Unix(0, 0).UTC()).IsZero() {
@@ -89,6 +93,19 @@ func parseFields(words []string) (*cron.SpecSchedule, error) {
 
 // bounds holds the lowest and the highest number of each field.
 var bounds = [5][2]int{{0, 59}, {0, 23}, {1, 31}, {1, 12}, {0, 7}}
+
+// withoutWholeSteps joins the fields, and writes a step of a whole field as its first value. The library refuses */60 for
+// minutes, which to cron is every hour. A longer step stays refused, since */90 would not be every 90 minutes.
+func withoutWholeSteps(words []string) string {
+	fields := slices.Clone(words)
+	for i, field := range fields {
+		lowest, highest := bounds[i][0], bounds[i][1]
+		if step := highest - lowest + 1; field == fmt.Sprintf("*/%d", step) || field == fmt.Sprintf("%d-%d/%d", lowest, highest, step) {
+			fields[i] = strconv.Itoa(lowest)
+		}
+	}
+	return strings.Join(fields, " ")
+}
 
 // checkRanges refuses what the library lets through, and gives a meaning that nobody intended: an empty entry of a list,
 // a range from *, and a range that wraps around with an end that is out of bounds.
