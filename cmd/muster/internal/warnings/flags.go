@@ -2,6 +2,7 @@ package warnings
 
 import (
 	"fmt"
+	"regexp"
 	"runtime"
 
 	"github.com/muster/muster/messages"
@@ -11,6 +12,7 @@ var flagRules = []rule{
 	jobsBeyondCores,
 	eachStep(wholeEnvironment),
 	delayWithoutRetries,
+	eachStep(placeholderInKey),
 }
 
 // jobsBeyondCores tells of -j+N, which GNU parallel adds to the cores.
@@ -39,6 +41,25 @@ func delayWithoutRetries(subject *Subject) string {
 			return "--retry-delay does nothing, since a failed job is not tried again; add --retries N"
 		default:
 			return fmt.Sprintf("the retry_delay of step %q does nothing, since a failed job is not tried again; give the step retries", step.Name)
+		}
+	}
+	return ""
+}
+
+var anyPlaceholder = regexp.MustCompile(`\{[^{}]*\}`)
+
+// placeholderInKey tells of a limit or a rate that was meant to have a key for each item.
+func placeholderInKey(step *messages.Step) string {
+	var keys []string
+	for _, limit := range step.Limits {
+		keys = append(keys, limit.Key)
+	}
+	for _, rate := range step.Rates {
+		keys = append(keys, rate.Key)
+	}
+	for _, key := range keys {
+		if step.Each != nil && anyPlaceholder.MatchString(key) {
+			return fmt.Sprintf("the key %q stays as typed, so all the items share it; give each key a submit or a step of its own", key)
 		}
 	}
 	return ""
