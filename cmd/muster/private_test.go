@@ -16,6 +16,7 @@ func TestALivePrivateRunCanBeLookedIntoAndCancelled(t *testing.T) {
 	require.Equal(t, "running", jsonLines[listedJob](t, b.muster("jobs", "last", "--dir", "state", "--json"))[0].State)
 	require.Contains(t, b.muster("why", "1", "--dir", "state"), "busy")
 	require.Contains(t, b.start("submit", "--dir", "state", "true").exits(2).stderr.String(), "held by a private node")
+	require.Contains(t, b.start("schedule", "add", "x", "--cron", "@daily", "--dir", "state", "true").exits(2).stderr.String(), "held by a private node")
 
 	follower := b.startLogged("follow.log", "logs", "-f", "1", "--dir", "state")
 	b.until("the follower has the first line", func() bool { return len(b.read("follow.log")) > 0 })
