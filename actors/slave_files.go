@@ -1,6 +1,9 @@
 package actors
 
 import (
+	"fmt"
+	"strings"
+
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/actors/internal/failure"
@@ -10,13 +13,18 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
-// checkFiles fails a staged success whose outputs are not those that its job declared, and adds advice to the failure of
-// a job that is not staged and found no directory.
+// checkFiles fails a staged success whose outputs are not those that its job declared, and adds advice to a failure
+// that comes from a lack of files.
 func (s *slave) checkFiles(h *holding, result *wire.Result) *wire.Result {
 	switch staged := h.Step.IsStaged(); {
 	case !staged && result.Obstacle == wire.Result_OBSTACLE_DIRECTORY:
 		advised := proto.CloneOf(result)
 		advised.Error += failure.StageAdvice
+		return advised
+	case staged && h.Step.HasLateItems() && result.Outcome == messages.Outcome_OUTCOME_FAILED && strings.Contains(result.StderrTail, "No such file"):
+		// A word that names no file is no error to Muster, so only the command can have noticed.
+		advised := proto.CloneOf(result)
+		advised.Notices = append(advised.Notices, fmt.Sprintf("job %d of step %q missed a file%s", h.Index, h.Step.Name, staging.LateAdvice))
 		return advised
 	case !staged || result.Outcome != messages.Outcome_OUTCOME_SUCCEEDED || result.Unstarted:
 		return result

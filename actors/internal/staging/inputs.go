@@ -243,11 +243,14 @@ func (c *collector) failForMade(name string, id jobID) {
 	}
 }
 
+// LateAdvice follows the statement that a job behind from lacks a file.
+const LateAdvice = "; its items were not known at the submit, so the file must lie in an input that is declared without placeholders, such as its folder"
+
 func (c *collector) adviceForMissing() string {
 	if !c.step.HasLateItems() {
 		return " among the files that were sent with the workflow"
 	}
-	return "; its items were not known at the submit, so the file must lie in an input that is declared without placeholders, such as its folder"
+	return LateAdvice
 }
 
 // addMatches adds what a pattern finds, and counts it.

@@ -100,6 +100,10 @@ func unfilledPlaceholder(step *messages.Step, isPiped bool) string {
 			if match := namedPlaceholder.FindStringSubmatch(word); match != nil {
 				return match[1]
 			}
+			if step.Gang != nil && len(step.Inputs)+len(step.Outputs) > 0 {
+				// In a gang with files, {#} is filled in.
+				word = strings.ReplaceAll(word, "{#}", "1")
+			}
 			if typed := unnamedPlaceholder.FindString(word); typed != "" {
 				return strings.TrimLeft(typed, "/=_")
 			}
