@@ -248,25 +248,44 @@ func (d *Depot) write(p *part, data []byte) error {
 
 // storeWhole leaves a part that it has failed to store, so that the next call about it is told why.
 func (d *Depot) storeWhole(ctx context.Context, p *part) error {
-	f, err := os.Open(p.path)
-	if err != nil {
+	if err := p.check(ctx); err != nil {
 		return err
 	}
+	whole := Incoming{Hash: p.id.hash, Size: p.id.size, Content: fileAt(p.path), checked: true, path: p.path}
+	if err := d.store.Put(ctx, []Incoming{whole}); err != nil {
+		return err
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.drop(p)
+	return nil
+}
+
+func (p *part) check(ctx context.Context) error {
 	if p.sum == nil {
-		err = check(untilDone{ctx, f}, p.id.hash, p.id.size)
-	} else if wire.Hash(p.sum.Sum(nil)) != p.id.hash {
-		err = ErrMismatch
+		f, err := os.Open(p.path)
+		if err != nil {
+			return err
+		}
+		defer f.Close()
+		return check(untilDone{ctx, f}, p.id.hash, p.id.size)
 	}
-	if err == nil {
-		err = d.store.Put(ctx, []Incoming{{Hash: p.id.hash, Size: p.id.size, Content: f, checked: true, path: p.path}})
+	if wire.Hash(p.sum.Sum(nil)) != p.id.hash {
+		return ErrMismatch
 	}
-	_ = f.Close()
-	if err == nil {
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		d.drop(p)
+	return nil
+}
+
+// fileAt reads the file at a path without holding it open, which on Windows would keep it from being renamed.
+type fileAt string
+
+func (path fileAt) ReadAt(data []byte, offset int64) (int, error) {
+	f, err := os.Open(string(path))
+	if err != nil {
+		return 0, err
 	}
-	return err
+	defer f.Close()
+	return f.ReadAt(data, offset)
 }
 
 // positionOf says how much of a file has arrived, or gives nil if it has been stored. It waits for one that is whole until

@@ -13,7 +13,8 @@ const (
 	// longestTrip is the most of a call's time that is put down to distance, and not to a queue.
 	longestTrip = 750 * time.Millisecond
 	minWindow   = 32 << 10
-	maxWindow   = 8 << 20
+	// maxWindow is a little short of a power of two, so that a call's message does not double the buffer that it is read into.
+	maxWindow = 4<<20 - 16<<10
 	// callsAtOnce is how many calls share the window, and the most that one transfer has on their way.
 	callsAtOnce = 4
 	// fileCost is about the bytes that a file takes in a call, beside its content.

@@ -1,11 +1,13 @@
 package transfer
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/muster/muster/messages"
@@ -19,6 +21,9 @@ const (
 	freshTime   = time.Minute
 	// unaskedBytes is the most that is sent without asking first, where the files are likely to be new.
 	unaskedBytes = 64 << 10
+	// Before roomBytes or more are sent, the store is asked about the largest roomFiles files together.
+	roomBytes = 64 << 20
+	roomFiles = 2048
 	// maxSetbacks is how many times in a row a store may lose what was sent, and maxMismatches how many answers may say
 	// that the content of one file was spoilt on its way.
 	maxSetbacks   = 10
@@ -47,6 +52,9 @@ func Push(ctx context.Context, send Send, files []File, open Open, options Optio
 	p.asked = time.Now()
 	if !options.LikelyNew || p.left > unaskedBytes {
 		if err := p.ask(ctx); err != nil {
+			return err
+		}
+		if err := p.askForRoom(ctx); err != nil {
 			return err
 		}
 	}
@@ -160,6 +168,29 @@ func (p *pusher) ask(ctx context.Context) error {
 	// The time that the questions take is left out, or so many files that they take minutes would never be sent.
 	p.asked = time.Now()
 	return err
+}
+
+// askForRoom names the largest of the lacking files in one call. A store checks its room for each call by itself, and so
+// could otherwise take hours of files before it refused the rest.
+func (p *pusher) askForRoom(ctx context.Context) error {
+	if p.left < roomBytes {
+		return nil
+	}
+	var lacking []span
+	for i := range p.files {
+		if !p.files[i].safe {
+			lacking = append(lacking, span{file: i})
+		}
+	}
+	if len(lacking) < 2 {
+		return nil
+	}
+	slices.SortStableFunc(lacking, func(a, b span) int { return cmp.Compare(p.files[b.file].Size, p.files[a.file].Size) })
+	return p.exchange(ctx, func(int64) []span {
+		largest := lacking[:min(len(lacking), roomFiles)]
+		lacking = nil
+		return largest
+	}, func() {})
 }
 
 func (p *pusher) askAgain(ctx context.Context) error {

@@ -130,7 +130,7 @@ func TestOnlyWhatIsLackingIsSentAndAllComesBack(t *testing.T) {
 func TestAnInlinePushMakesTheSameCallsEveryTime(t *testing.T) {
 	inWorld(t, []int{5, 5_000_000, 6}, func(w *world) {
 		require.NoError(t, w.push(transfer.Options{Inline: true}))
-		assert.EqualValues(t, 5, w.calls.Load())
+		assert.EqualValues(t, 7, w.calls.Load())
 		require.NoError(t, w.pull(w.depot.Load().Read))
 	})
 }
@@ -179,6 +179,18 @@ func TestAPushBeginsAgainAtAServerThatHasNoneOfIt(t *testing.T) {
 		}
 		require.NoError(t, w.push(transfer.Options{}))
 		require.NoError(t, w.pull(w.depot.Load().Read))
+	})
+}
+
+func TestFilesThatDoNotFitTogetherAreRefusedBeforeAnyIsSent(t *testing.T) {
+	inWorld(t, nil, func(w *world) {
+		config := filestore.Config{Limit: 999 << 20}
+		w.depot.Store(filestore.NewDepot(w.dir, filestore.NewDisk(w.dir, config), config))
+		for i := range 1000 {
+			w.files = append(w.files, transfer.File{Hash: sha256.Sum256([]byte(strconv.Itoa(i))), Size: 1 << 20})
+		}
+		assert.ErrorIs(t, w.push(transfer.Options{}), filestore.ErrFull)
+		assert.Zero(t, w.sent.Load())
 	})
 }
 
