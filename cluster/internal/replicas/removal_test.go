@@ -178,3 +178,21 @@ func TestSpareFilesGiveWayInAFullStore(t *testing.T) {
 		require.Equal(t, "a", w.holders(content("n")))
 	})
 }
+
+func TestTheLeaderAloneSweepsAStoreThatAllShare(t *testing.T) {
+	run(t, "abc", func(w *world) {
+		w.intercept(func(_ context.Context, to string, request proto.Message) error {
+			t.Errorf("%s was sent a %T", to, request)
+			return nil
+		})
+		w.lead("a", replicas.Config{Shared: true})
+		began := time.Now()
+		w.submit("needed")
+		require.Equal(t, 5*time.Second, time.Since(began), "the last order of an earlier leader had to expire")
+		w.send("spare")
+		time.Sleep(swept)
+		require.Equal(t, "a", w.holders("needed"))
+		require.Empty(t, w.holders("spare"))
+		require.Empty(t, w.leader.Problem("b"))
+	})
+}
