@@ -33,7 +33,13 @@ func SnapshotOf(view View, workflow *messages.Workflow) ([]*messages.StagedFile,
 // NeededFiles visits the stored files that the workflows and schedules in a view need, some of them more than once. After
 // an error, others may be needed too.
 func NeededFiles(view View, visit func(hash wire.Hash, size int64)) error {
-	return staging.EachNeeded(view, visit)
+	return staging.EachNeeded(view, func(_ int64, hash wire.Hash, size int64) { visit(hash, size) })
+}
+
+// NeededFilesByWorkflow is [NeededFiles] that says whose each file is. Workflows come in the order of their ids, and then the
+// schedules, with the id 0.
+func NeededFilesByWorkflow(view View, visit func(workflow int64, hash wire.Hash)) error {
+	return staging.EachNeeded(view, func(workflow int64, hash wire.Hash, _ int64) { visit(workflow, hash) })
 }
 
 // StaleReuse gives the writes that delete records of reuse: those of which a file is gone, and the oldest of those that

@@ -10,7 +10,6 @@ import (
 	"github.com/muster/muster/actors"
 	"github.com/muster/muster/cluster/internal/backup"
 	"github.com/muster/muster/cluster/internal/credentials"
-	"github.com/muster/muster/cluster/internal/filestore"
 	"github.com/muster/muster/cluster/internal/logs"
 	"github.com/muster/muster/cluster/internal/rpc"
 	"github.com/muster/muster/cluster/internal/server"
@@ -23,7 +22,7 @@ type Archive struct {
 	dir    string
 	state  *state.ReadOnly
 	logs   *logs.Store
-	files  *filestore.Depot
+	files  archivedFiles
 	closed atomic.Bool
 }
 
@@ -38,8 +37,7 @@ func Inspect(dir string) (*Archive, error) {
 	if err != nil {
 		return nil, errors.Join(err, stored.Close())
 	}
-	files := filestore.NewDepot(dir, filestore.ReadOnly{Store: filestore.NewDisk(dir, filestore.Config{})}, filestore.Config{})
-	return &Archive{dir: dir, state: stored, logs: output, files: files}, nil
+	return &Archive{dir: dir, state: stored, logs: output}, nil
 }
 
 // Do implements [Client] for the requests that only read. A watch sends what there is and ends.
@@ -67,14 +65,10 @@ func (a *Archive) read(ctx context.Context, request proto.Message, receive func(
 		if err != nil {
 			return err
 		}
-		return backup.Send(a.state, keys, !request.GetWithoutKeys(), func(piece proto.Message) error {
-			if err := ctx.Err(); err != nil {
-				return err
-			}
-			return receive(piece)
-		})
+		contents := backup.Contents{Keys: keys, WithKeys: !request.GetWithoutKeys(), Read: a.readFiles, WithFiles: request.GetWithFiles()}
+		return backup.Send(ctx, a.state, contents, receive)
 	case *messages.ReadFilesRequest:
-		response, err := a.files.Read(ctx, request)
+		response, err := a.readFiles(ctx, request)
 		if err != nil {
 			return err
 		}
@@ -95,6 +89,6 @@ func (a *Archive) read(ctx context.Context, request proto.Message, receive func(
 // Close may be called again.
 func (a *Archive) Close() error {
 	a.closed.Store(true)
-	a.files.Close()
+	a.files.close()
 	return errors.Join(a.logs.Close(), a.state.Close())
 }

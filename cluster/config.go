@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/muster/muster/cluster/internal/credentials"
+	"github.com/muster/muster/cluster/internal/filestore"
 	"github.com/muster/muster/cluster/internal/server"
 	"github.com/muster/muster/messages"
 )
@@ -59,6 +60,9 @@ type Config struct {
 	// MaxLog is the most bytes that this node keeps of one attempt's output; the rest is cut with a marker. Zero means
 	// 1 GiB on a server and no limit on a private node. A negative number means no limit.
 	MaxLog int64
+	// Files keeps staged files in a bucket instead of the servers' directories. Every server of a cluster needs the same,
+	// at every start.
+	Files FileStore
 	// FilesSize is the most bytes of staged files that this node keeps in its directory. Zero means half of the file system.
 	FilesSize int64
 	// FilesSpare is the most bytes of staged files that stay for reuse, while this node leads, though no kept workflow needs
@@ -87,6 +91,13 @@ func (c Config) server() (server.Config, error) {
 		return config, messages.Refuse(messages.Refusal_CODE_INVALID, "the size of the file store is negative; leave it at zero for half of the file system")
 	}
 	config.FilesSize = c.FilesSize
+	config.Files = filestore.BucketOf(c.Files)
+	if config.Files != nil && c.Dir == "" {
+		return config, messages.Refuse(messages.Refusal_CODE_INVALID, "a node that keeps files in a bucket needs a directory, since the prefix comes to belong to the state there")
+	}
+	if config.Files != nil && c.FilesSize != 0 {
+		return config, messages.Refuse(messages.Refusal_CODE_INVALID, "--files-size bounds the files in the directory, and --files keeps them in a bucket; give only one")
+	}
 	config.FilesSpare = max(cmp.Or(c.FilesSpare, defaultFilesSpare), 0)
 	config.Restore = c.Restore
 	config.MetricsListen = c.MetricsListen

@@ -168,6 +168,8 @@ func (n *Node) run() {
 		n.end(n.worker.actor.Err())
 	case err := <-n.server.Lost():
 		n.end(err)
+	case err := <-n.server.Misplaced():
+		n.end(err)
 	case <-workerStuck:
 		n.end(context.Cause(n.worker.executor.Stuck()))
 	case <-n.server.Removed():

@@ -67,11 +67,13 @@ func refuseSnapshot(cause error) error {
 	return refusal
 }
 
-// EachNeeded visits the stored files that workflows and schedules need, some of them more than once.
-func EachNeeded(view records.View, visit func(hash wire.Hash, size int64)) error {
+// EachNeeded visits the stored files that workflows and schedules need, some of them more than once. Workflows come in
+// the order of their ids, and then the schedules, with the id 0.
+func EachNeeded(view records.View, visit func(workflow int64, hash wire.Hash, size int64)) error {
+	var workflow int64
 	visitFile := func(file *messages.StagedFile) {
 		if hash, stored := hashOf(file); stored {
-			visit(hash, file.Size)
+			visit(workflow, hash, file.Size)
 		}
 	}
 	visitSpec := func(key records.Key) error {
@@ -82,6 +84,7 @@ func EachNeeded(view records.View, visit func(hash wire.Hash, size int64)) error
 		return eachInSnapshot(view, spec, visitFile)
 	}
 	for _, id := range records.StagedWorkflows(view) {
+		workflow = id
 		if err := visitSpec(records.Spec(id)); err != nil {
 			return err
 		}
@@ -94,6 +97,7 @@ func EachNeeded(view records.View, visit func(hash wire.Hash, size int64)) error
 			return err
 		}
 	}
+	workflow = 0
 	var err error
 	schedules := records.ScheduledSpec("")
 	view.Scan(schedules, schedules.End(), func(key, _ []byte) bool {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/muster/muster/actors"
 	"github.com/muster/muster/cluster/internal/credentials"
+	"github.com/muster/muster/cluster/internal/filestore"
 	"github.com/muster/muster/cluster/internal/state"
 	"github.com/muster/muster/messages/wire"
 )
@@ -28,8 +29,8 @@ const (
 // Restore makes dir the directory of a lone server with the backup's state. It does nothing to a directory that came
 // from the same backup or the same path, so the command line that restored a node can also restart it.
 //
-// The directory may hold logs, and the keys of the backup's cluster.
-func Restore(ctx context.Context, path, dir string, logger hclog.Logger) error {
+// The directory may hold logs, and the keys of the backup's cluster. The backup's staged files go into files.
+func Restore(ctx context.Context, path, dir string, files filestore.Store, logger hclog.Logger) error {
 	if absolute, err := filepath.Abs(path); err == nil {
 		path = absolute
 	}
@@ -60,10 +61,10 @@ func Restore(ctx context.Context, path, dir string, logger hclog.Logger) error {
 	if err := r.verify(); err != nil {
 		return err
 	}
-	return r.restore(ctx, dir, logger)
+	return r.restore(ctx, dir, files, logger)
 }
 
-func (r *reader) restore(ctx context.Context, dir string, logger hclog.Logger) error {
+func (r *reader) restore(ctx context.Context, dir string, files filestore.Store, logger hclog.Logger) error {
 	taken := r.header.GetTakenAt().AsTime()
 	if time.Until(taken) > clockTolerance {
 		return fmt.Errorf("the backup was taken at %s, and this machine's clock is behind that; set it, as new ids are made from it",
@@ -86,10 +87,16 @@ func (r *reader) restore(ctx context.Context, dir string, logger hclog.Logger) e
 	defer stream.Close()
 	var safe <-chan time.Time
 	err = state.Load(ctx, dir, stream, r.header.GetId()+"\n"+r.file.Name(), func(view actors.View) (*wire.Batch, error) {
+		// The files are stored before the state appears, so a restore that is interrupted is repeated and not passed over.
+		home, err := r.restoreFiles(ctx, view, files, logger)
+		if err != nil {
+			return nil, err
+		}
 		batch, err := actors.Restore(view, time.Now())
 		if err != nil {
 			return nil, err
 		}
+		batch.Writes = append(batch.Writes, home...)
 		safe = time.After(headStart)
 		// The keys are saved before the state. If the restore is interrupted, a directory with keys and no state can be
 		// restored into again.

@@ -45,8 +45,10 @@ func (d *Depot) Read(ctx context.Context, request *messages.ReadFilesRequest) (*
 		budget = min(budget, int64(request.GetMaxBytes()))
 	}
 	response := &messages.ReadFilesResponse{}
-	for i, position := range request.GetFiles() {
-		piece, err := d.readPiece(ctx, hashes[i], position, budget)
+	files := &opener{store: d.store, hashes: hashes, positions: request.GetFiles()}
+	defer files.close()
+	for i := range hashes {
+		piece, err := d.readPiece(ctx, files, i, budget)
 		switch {
 		case err != nil && i > 0:
 			return response, nil
@@ -67,13 +69,14 @@ func (d *Depot) Read(ctx context.Context, request *messages.ReadFilesRequest) (*
 	return response, nil
 }
 
-func (d *Depot) readPiece(ctx context.Context, hash wire.Hash, position *messages.FilePosition, budget int64) (*messages.FilePiece, error) {
+func (d *Depot) readPiece(ctx context.Context, files *opener, i int, budget int64) (*messages.FilePiece, error) {
+	position := files.positions[i]
 	if position.GetMismatch() {
-		if err := d.Verify(ctx, hash); err != nil {
+		if err := d.Verify(ctx, files.hashes[i]); err != nil {
 			return nil, err
 		}
 	}
-	content, size, err := d.store.Open(ctx, hash, position.GetOffset())
+	content, size, err := files.open(ctx, i, budget)
 	if err != nil {
 		return nil, err
 	}

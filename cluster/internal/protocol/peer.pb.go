@@ -75,7 +75,9 @@ type Roster struct {
 	// Why the server that speaks is not ready, as /readyz would say. Only in the answer to a probe.
 	NotReady string `protobuf:"bytes,6,opt,name=not_ready,json=notReady" json:"not_ready,omitempty"`
 	// The features of the server that speaks. Only in the answer to a probe.
-	Features      []string `protobuf:"bytes,7,rep,name=features" json:"features,omitempty"`
+	Features []string `protobuf:"bytes,7,rep,name=features" json:"features,omitempty"`
+	// The bucket and prefix that the server that speaks keeps files in, or empty for its disk. Only in the answer to a probe.
+	FileLocation  string `protobuf:"bytes,120,opt,name=file_location,json=fileLocation" json:"file_location,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -157,6 +159,13 @@ func (x *Roster) GetFeatures() []string {
 		return x.Features
 	}
 	return nil
+}
+
+func (x *Roster) GetFileLocation() string {
+	if x != nil {
+		return x.FileLocation
+	}
+	return ""
 }
 
 // Announcements is what the servers last said of their features, as it is stored.
@@ -823,10 +832,14 @@ func (x *Rotations) GetServer() uint64 {
 }
 
 type JoinRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            string                 `protobuf:"bytes,1,opt,name=id" json:"id,omitempty"`
-	Address       string                 `protobuf:"bytes,2,opt,name=address" json:"address,omitempty"`
-	Features      []string               `protobuf:"bytes,3,rep,name=features" json:"features,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Id       string                 `protobuf:"bytes,1,opt,name=id" json:"id,omitempty"`
+	Address  string                 `protobuf:"bytes,2,opt,name=address" json:"address,omitempty"`
+	Features []string               `protobuf:"bytes,3,rep,name=features" json:"features,omitempty"`
+	// As in Roster.
+	FileLocation string `protobuf:"bytes,120,opt,name=file_location,json=fileLocation" json:"file_location,omitempty"`
+	// The cluster that the marker there names, if the server has found one.
+	FileOwner     string `protobuf:"bytes,121,opt,name=file_owner,json=fileOwner" json:"file_owner,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -882,6 +895,20 @@ func (x *JoinRequest) GetFeatures() []string {
 	return nil
 }
 
+func (x *JoinRequest) GetFileLocation() string {
+	if x != nil {
+		return x.FileLocation
+	}
+	return ""
+}
+
+func (x *JoinRequest) GetFileOwner() string {
+	if x != nil {
+		return x.FileOwner
+	}
+	return ""
+}
+
 type JoinResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -918,6 +945,115 @@ func (*JoinResponse) Descriptor() ([]byte, []int) {
 	return file_muster_v1_peer_proto_rawDescGZIP(), []int{13}
 }
 
+// FileHome is where a cluster keeps staged files, as it is stored.
+type FileHome struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As s3://bucket/prefix, or empty for the servers' disks.
+	Location string `protobuf:"bytes,1,opt,name=location" json:"location,omitempty"`
+	// What the bucket's marker calls this cluster. Restored copies have the same name.
+	Cluster string `protobuf:"bytes,2,opt,name=cluster" json:"cluster,omitempty"`
+	// What the marker calls the one copy that may remove files. Each restore makes a new one.
+	Copy string `protobuf:"bytes,3,opt,name=copy" json:"copy,omitempty"`
+	// The marker may not have been written yet, so nothing has been stored and the choice can still change.
+	Tentative     bool `protobuf:"varint,4,opt,name=tentative" json:"tentative,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FileHome) Reset() {
+	*x = FileHome{}
+	mi := &file_muster_v1_peer_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FileHome) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FileHome) ProtoMessage() {}
+
+func (x *FileHome) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_peer_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FileHome.ProtoReflect.Descriptor instead.
+func (*FileHome) Descriptor() ([]byte, []int) {
+	return file_muster_v1_peer_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *FileHome) GetLocation() string {
+	if x != nil {
+		return x.Location
+	}
+	return ""
+}
+
+func (x *FileHome) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *FileHome) GetCopy() string {
+	if x != nil {
+		return x.Copy
+	}
+	return ""
+}
+
+func (x *FileHome) GetTentative() bool {
+	if x != nil {
+		return x.Tentative
+	}
+	return false
+}
+
+type ClaimFilesRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ClaimFilesRequest) Reset() {
+	*x = ClaimFilesRequest{}
+	mi := &file_muster_v1_peer_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ClaimFilesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ClaimFilesRequest) ProtoMessage() {}
+
+func (x *ClaimFilesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_peer_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ClaimFilesRequest.ProtoReflect.Descriptor instead.
+func (*ClaimFilesRequest) Descriptor() ([]byte, []int) {
+	return file_muster_v1_peer_proto_rawDescGZIP(), []int{15}
+}
+
 type ProbeRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -926,7 +1062,7 @@ type ProbeRequest struct {
 
 func (x *ProbeRequest) Reset() {
 	*x = ProbeRequest{}
-	mi := &file_muster_v1_peer_proto_msgTypes[14]
+	mi := &file_muster_v1_peer_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -938,7 +1074,7 @@ func (x *ProbeRequest) String() string {
 func (*ProbeRequest) ProtoMessage() {}
 
 func (x *ProbeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_peer_proto_msgTypes[14]
+	mi := &file_muster_v1_peer_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -951,7 +1087,7 @@ func (x *ProbeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProbeRequest.ProtoReflect.Descriptor instead.
 func (*ProbeRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_peer_proto_rawDescGZIP(), []int{14}
+	return file_muster_v1_peer_proto_rawDescGZIP(), []int{16}
 }
 
 type ReadPiecesRequest struct {
@@ -965,7 +1101,7 @@ type ReadPiecesRequest struct {
 
 func (x *ReadPiecesRequest) Reset() {
 	*x = ReadPiecesRequest{}
-	mi := &file_muster_v1_peer_proto_msgTypes[15]
+	mi := &file_muster_v1_peer_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -977,7 +1113,7 @@ func (x *ReadPiecesRequest) String() string {
 func (*ReadPiecesRequest) ProtoMessage() {}
 
 func (x *ReadPiecesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_peer_proto_msgTypes[15]
+	mi := &file_muster_v1_peer_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -990,7 +1126,7 @@ func (x *ReadPiecesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadPiecesRequest.ProtoReflect.Descriptor instead.
 func (*ReadPiecesRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_peer_proto_rawDescGZIP(), []int{15}
+	return file_muster_v1_peer_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ReadPiecesRequest) GetWorkflow() int64 {
@@ -1028,7 +1164,7 @@ type LogPiece struct {
 
 func (x *LogPiece) Reset() {
 	*x = LogPiece{}
-	mi := &file_muster_v1_peer_proto_msgTypes[16]
+	mi := &file_muster_v1_peer_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1040,7 +1176,7 @@ func (x *LogPiece) String() string {
 func (*LogPiece) ProtoMessage() {}
 
 func (x *LogPiece) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_peer_proto_msgTypes[16]
+	mi := &file_muster_v1_peer_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1053,7 +1189,7 @@ func (x *LogPiece) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogPiece.ProtoReflect.Descriptor instead.
 func (*LogPiece) Descriptor() ([]byte, []int) {
-	return file_muster_v1_peer_proto_rawDescGZIP(), []int{16}
+	return file_muster_v1_peer_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *LogPiece) GetOffset() int64 {
@@ -1093,14 +1229,16 @@ type BackupHeader struct {
 	// The fingerprint of the cluster's authority. A private node has none.
 	Authority []byte `protobuf:"bytes,3,opt,name=authority" json:"authority,omitempty"`
 	// Unset unless whoever took the backup had a server's powers.
-	Keys          *ClusterKeys `protobuf:"bytes,4,opt,name=keys" json:"keys,omitempty"`
+	Keys *ClusterKeys `protobuf:"bytes,4,opt,name=keys" json:"keys,omitempty"`
+	// How many stored files the workflows in the backup need.
+	NeededFiles   int64 `protobuf:"varint,120,opt,name=needed_files,json=neededFiles" json:"needed_files,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *BackupHeader) Reset() {
 	*x = BackupHeader{}
-	mi := &file_muster_v1_peer_proto_msgTypes[17]
+	mi := &file_muster_v1_peer_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1112,7 +1250,7 @@ func (x *BackupHeader) String() string {
 func (*BackupHeader) ProtoMessage() {}
 
 func (x *BackupHeader) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_peer_proto_msgTypes[17]
+	mi := &file_muster_v1_peer_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1125,7 +1263,7 @@ func (x *BackupHeader) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupHeader.ProtoReflect.Descriptor instead.
 func (*BackupHeader) Descriptor() ([]byte, []int) {
-	return file_muster_v1_peer_proto_rawDescGZIP(), []int{17}
+	return file_muster_v1_peer_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *BackupHeader) GetId() string {
@@ -1156,12 +1294,19 @@ func (x *BackupHeader) GetKeys() *ClusterKeys {
 	return nil
 }
 
+func (x *BackupHeader) GetNeededFiles() int64 {
+	if x != nil {
+		return x.NeededFiles
+	}
+	return 0
+}
+
 var File_muster_v1_peer_proto protoreflect.FileDescriptor
 
 const file_muster_v1_peer_proto_rawDesc = "" +
 	"\n" +
 	"\x14muster/v1/peer.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14muster/v1/link.proto\x1a\x16muster/v1/status.proto\"\x0f\n" +
-	"\rFollowRequest\"\xed\x01\n" +
+	"\rFollowRequest\"\x92\x02\n" +
 	"\x06Roster\x12+\n" +
 	"\amembers\x18\x01 \x03(\v2\x11.muster.v1.MemberR\amembers\x12\x12\n" +
 	"\x04self\x18\x02 \x01(\tR\x04self\x12\x16\n" +
@@ -1170,7 +1315,8 @@ const file_muster_v1_peer_proto_rawDesc = "" +
 	"\n" +
 	"disk_error\x18\x05 \x01(\tR\tdiskError\x12\x1b\n" +
 	"\tnot_ready\x18\x06 \x01(\tR\bnotReady\x12\x1a\n" +
-	"\bfeatures\x18\a \x03(\tR\bfeatures\"\xa5\x01\n" +
+	"\bfeatures\x18\a \x03(\tR\bfeatures\x12#\n" +
+	"\rfile_location\x18x \x01(\tR\ffileLocation\"\xa5\x01\n" +
 	"\rAnnouncements\x12?\n" +
 	"\aservers\x18\x01 \x03(\v2%.muster.v1.Announcements.ServersEntryR\aservers\x1aS\n" +
 	"\fServersEntry\x12\x10\n" +
@@ -1221,12 +1367,21 @@ const file_muster_v1_peer_proto_rawDesc = "" +
 	"\tRotations\x12\x16\n" +
 	"\x06client\x18\x01 \x01(\x04R\x06client\x12\x16\n" +
 	"\x06worker\x18\x02 \x01(\x04R\x06worker\x12\x16\n" +
-	"\x06server\x18\x03 \x01(\x04R\x06server\"S\n" +
+	"\x06server\x18\x03 \x01(\x04R\x06server\"\x97\x01\n" +
 	"\vJoinRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x1a\n" +
-	"\bfeatures\x18\x03 \x03(\tR\bfeatures\"\x0e\n" +
-	"\fJoinResponse\"\x0e\n" +
+	"\bfeatures\x18\x03 \x03(\tR\bfeatures\x12#\n" +
+	"\rfile_location\x18x \x01(\tR\ffileLocation\x12\x1d\n" +
+	"\n" +
+	"file_owner\x18y \x01(\tR\tfileOwner\"\x0e\n" +
+	"\fJoinResponse\"r\n" +
+	"\bFileHome\x12\x1a\n" +
+	"\blocation\x18\x01 \x01(\tR\blocation\x12\x18\n" +
+	"\acluster\x18\x02 \x01(\tR\acluster\x12\x12\n" +
+	"\x04copy\x18\x03 \x01(\tR\x04copy\x12\x1c\n" +
+	"\ttentative\x18\x04 \x01(\bR\ttentative\"\x13\n" +
+	"\x11ClaimFilesRequest\"\x0e\n" +
 	"\fProbeRequest\"a\n" +
 	"\x11ReadPiecesRequest\x12\x1a\n" +
 	"\bworkflow\x18\x01 \x01(\x03R\bworkflow\x12\x18\n" +
@@ -1236,23 +1391,26 @@ const file_muster_v1_peer_proto_rawDesc = "" +
 	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\x16\n" +
 	"\x06stderr\x18\x02 \x01(\bR\x06stderr\x12\x12\n" +
 	"\x04data\x18\x03 \x01(\fR\x04data\x12\x10\n" +
-	"\x03cut\x18\x04 \x01(\bR\x03cut\"\x9f\x01\n" +
+	"\x03cut\x18\x04 \x01(\bR\x03cut\"\xc2\x01\n" +
 	"\fBackupHeader\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x125\n" +
 	"\btaken_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\atakenAt\x12\x1c\n" +
 	"\tauthority\x18\x03 \x01(\fR\tauthority\x12*\n" +
-	"\x04keys\x18\x04 \x01(\v2\x16.muster.v1.ClusterKeysR\x04keys2D\n" +
+	"\x04keys\x18\x04 \x01(\v2\x16.muster.v1.ClusterKeysR\x04keys\x12!\n" +
+	"\fneeded_files\x18x \x01(\x03R\vneededFiles2D\n" +
 	"\tDirectory\x127\n" +
 	"\x06Follow\x12\x18.muster.v1.FollowRequest\x1a\x11.muster.v1.Roster0\x012:\n" +
 	"\x04Link\x122\n" +
-	"\x04Open\x12\x11.muster.v1.Uplink\x1a\x13.muster.v1.Downlink(\x010\x012\xa8\x02\n" +
+	"\x04Open\x12\x11.muster.v1.Uplink\x1a\x13.muster.v1.Downlink(\x010\x012\xe9\x02\n" +
 	"\x04Peer\x128\n" +
 	"\x05Enrol\x12\x17.muster.v1.EnrolRequest\x1a\x16.muster.v1.ClusterKeys\x127\n" +
 	"\x04Join\x12\x16.muster.v1.JoinRequest\x1a\x17.muster.v1.JoinResponse\x123\n" +
 	"\x05Probe\x12\x17.muster.v1.ProbeRequest\x1a\x11.muster.v1.Roster\x125\n" +
 	"\tConfigure\x12\x13.muster.v1.Settings\x1a\x13.muster.v1.Settings\x12A\n" +
 	"\n" +
-	"ReadPieces\x12\x1c.muster.v1.ReadPiecesRequest\x1a\x13.muster.v1.LogPiece0\x01BBZ9github.com/muster/muster/cluster/internal/protocol\x92\x03\x04\b\x02 \x03b\beditionsp\xe8\a"
+	"ReadPieces\x12\x1c.muster.v1.ReadPiecesRequest\x1a\x13.muster.v1.LogPiece0\x01\x12?\n" +
+	"\n" +
+	"ClaimFiles\x12\x1c.muster.v1.ClaimFilesRequest\x1a\x13.muster.v1.FileHomeBBZ9github.com/muster/muster/cluster/internal/protocol\x92\x03\x04\b\x02 \x03b\beditionsp\xe8\a"
 
 var (
 	file_muster_v1_peer_proto_rawDescOnce sync.Once
@@ -1266,7 +1424,7 @@ func file_muster_v1_peer_proto_rawDescGZIP() []byte {
 	return file_muster_v1_peer_proto_rawDescData
 }
 
-var file_muster_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_muster_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_muster_v1_peer_proto_goTypes = []any{
 	(*FollowRequest)(nil),         // 0: muster.v1.FollowRequest
 	(*Roster)(nil),                // 1: muster.v1.Roster
@@ -1282,46 +1440,50 @@ var file_muster_v1_peer_proto_goTypes = []any{
 	(*Rotations)(nil),             // 11: muster.v1.Rotations
 	(*JoinRequest)(nil),           // 12: muster.v1.JoinRequest
 	(*JoinResponse)(nil),          // 13: muster.v1.JoinResponse
-	(*ProbeRequest)(nil),          // 14: muster.v1.ProbeRequest
-	(*ReadPiecesRequest)(nil),     // 15: muster.v1.ReadPiecesRequest
-	(*LogPiece)(nil),              // 16: muster.v1.LogPiece
-	(*BackupHeader)(nil),          // 17: muster.v1.BackupHeader
-	nil,                           // 18: muster.v1.Announcements.ServersEntry
-	(*wire.WorkerFrame)(nil),      // 19: muster.v1.WorkerFrame
-	(*wire.LeaderFrame)(nil),      // 20: muster.v1.LeaderFrame
-	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
-	(*messages.Settings)(nil),     // 22: muster.v1.Settings
+	(*FileHome)(nil),              // 14: muster.v1.FileHome
+	(*ClaimFilesRequest)(nil),     // 15: muster.v1.ClaimFilesRequest
+	(*ProbeRequest)(nil),          // 16: muster.v1.ProbeRequest
+	(*ReadPiecesRequest)(nil),     // 17: muster.v1.ReadPiecesRequest
+	(*LogPiece)(nil),              // 18: muster.v1.LogPiece
+	(*BackupHeader)(nil),          // 19: muster.v1.BackupHeader
+	nil,                           // 20: muster.v1.Announcements.ServersEntry
+	(*wire.WorkerFrame)(nil),      // 21: muster.v1.WorkerFrame
+	(*wire.LeaderFrame)(nil),      // 22: muster.v1.LeaderFrame
+	(*timestamppb.Timestamp)(nil), // 23: google.protobuf.Timestamp
+	(*messages.Settings)(nil),     // 24: muster.v1.Settings
 }
 var file_muster_v1_peer_proto_depIdxs = []int32{
 	4,  // 0: muster.v1.Roster.members:type_name -> muster.v1.Member
 	11, // 1: muster.v1.Roster.rotations:type_name -> muster.v1.Rotations
-	18, // 2: muster.v1.Announcements.servers:type_name -> muster.v1.Announcements.ServersEntry
-	19, // 3: muster.v1.Uplink.frames:type_name -> muster.v1.WorkerFrame
+	20, // 2: muster.v1.Announcements.servers:type_name -> muster.v1.Announcements.ServersEntry
+	21, // 3: muster.v1.Uplink.frames:type_name -> muster.v1.WorkerFrame
 	8,  // 4: muster.v1.Uplink.logs:type_name -> muster.v1.LogChunk
 	7,  // 5: muster.v1.Uplink.pacing:type_name -> muster.v1.Pacing
-	20, // 6: muster.v1.Downlink.frames:type_name -> muster.v1.LeaderFrame
+	22, // 6: muster.v1.Downlink.frames:type_name -> muster.v1.LeaderFrame
 	1,  // 7: muster.v1.Downlink.roster:type_name -> muster.v1.Roster
 	7,  // 8: muster.v1.Downlink.pacing:type_name -> muster.v1.Pacing
 	11, // 9: muster.v1.ClusterKeys.rotations:type_name -> muster.v1.Rotations
-	21, // 10: muster.v1.BackupHeader.taken_at:type_name -> google.protobuf.Timestamp
+	23, // 10: muster.v1.BackupHeader.taken_at:type_name -> google.protobuf.Timestamp
 	10, // 11: muster.v1.BackupHeader.keys:type_name -> muster.v1.ClusterKeys
 	3,  // 12: muster.v1.Announcements.ServersEntry.value:type_name -> muster.v1.Announcement
 	0,  // 13: muster.v1.Directory.Follow:input_type -> muster.v1.FollowRequest
 	5,  // 14: muster.v1.Link.Open:input_type -> muster.v1.Uplink
 	9,  // 15: muster.v1.Peer.Enrol:input_type -> muster.v1.EnrolRequest
 	12, // 16: muster.v1.Peer.Join:input_type -> muster.v1.JoinRequest
-	14, // 17: muster.v1.Peer.Probe:input_type -> muster.v1.ProbeRequest
-	22, // 18: muster.v1.Peer.Configure:input_type -> muster.v1.Settings
-	15, // 19: muster.v1.Peer.ReadPieces:input_type -> muster.v1.ReadPiecesRequest
-	1,  // 20: muster.v1.Directory.Follow:output_type -> muster.v1.Roster
-	6,  // 21: muster.v1.Link.Open:output_type -> muster.v1.Downlink
-	10, // 22: muster.v1.Peer.Enrol:output_type -> muster.v1.ClusterKeys
-	13, // 23: muster.v1.Peer.Join:output_type -> muster.v1.JoinResponse
-	1,  // 24: muster.v1.Peer.Probe:output_type -> muster.v1.Roster
-	22, // 25: muster.v1.Peer.Configure:output_type -> muster.v1.Settings
-	16, // 26: muster.v1.Peer.ReadPieces:output_type -> muster.v1.LogPiece
-	20, // [20:27] is the sub-list for method output_type
-	13, // [13:20] is the sub-list for method input_type
+	16, // 17: muster.v1.Peer.Probe:input_type -> muster.v1.ProbeRequest
+	24, // 18: muster.v1.Peer.Configure:input_type -> muster.v1.Settings
+	17, // 19: muster.v1.Peer.ReadPieces:input_type -> muster.v1.ReadPiecesRequest
+	15, // 20: muster.v1.Peer.ClaimFiles:input_type -> muster.v1.ClaimFilesRequest
+	1,  // 21: muster.v1.Directory.Follow:output_type -> muster.v1.Roster
+	6,  // 22: muster.v1.Link.Open:output_type -> muster.v1.Downlink
+	10, // 23: muster.v1.Peer.Enrol:output_type -> muster.v1.ClusterKeys
+	13, // 24: muster.v1.Peer.Join:output_type -> muster.v1.JoinResponse
+	1,  // 25: muster.v1.Peer.Probe:output_type -> muster.v1.Roster
+	24, // 26: muster.v1.Peer.Configure:output_type -> muster.v1.Settings
+	18, // 27: muster.v1.Peer.ReadPieces:output_type -> muster.v1.LogPiece
+	14, // 28: muster.v1.Peer.ClaimFiles:output_type -> muster.v1.FileHome
+	21, // [21:29] is the sub-list for method output_type
+	13, // [13:21] is the sub-list for method input_type
 	13, // [13:13] is the sub-list for extension type_name
 	13, // [13:13] is the sub-list for extension extendee
 	0,  // [0:13] is the sub-list for field type_name
@@ -1338,7 +1500,7 @@ func file_muster_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_peer_proto_rawDesc), len(file_muster_v1_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   19,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   3,
 		},

@@ -2,10 +2,12 @@ package replicas
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/muster/muster/cluster/internal/filestore"
 	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/messages/wire"
 )
@@ -33,6 +35,9 @@ func (l *Leader) sweep(o *round) error {
 		if failure = l.order(o, hashes); failure != nil || o.paused {
 			break
 		}
+	}
+	if errors.Is(failure, filestore.ErrNotKeeper) {
+		return nil
 	}
 	if o.removed > 0 {
 		l.Logger.Debug("spare files were removed", "files", o.removed)

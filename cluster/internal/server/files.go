@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster/muster/cluster/internal/filehome"
 	"github.com/muster/muster/cluster/internal/filestore"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
@@ -17,8 +18,8 @@ const tidyInterval = time.Hour
 func (s *Server) openFiles() {
 	config := filestore.Config{Limit: s.config.FilesSize, Drive: s.platform.Drive, Logger: s.logger}
 	config.Dropped = func(wire.Hash) { s.shelf.NoteLoss() }
-	store := s.config.Files
-	if store == nil {
+	var store filestore.Store = filehome.Guarded{Bucket: s.config.Files, Home: s.storedHome}
+	if s.config.Files == nil {
 		store = filestore.NewDisk(s.config.Dir, config)
 	}
 	s.depot = filestore.NewDepot(s.config.Dir, store, config)
@@ -49,7 +50,7 @@ func answer(send func(proto.Message) error) func(proto.Message, error) error {
 
 // sendFiles, on the leader, stores what a client or a job sends.
 func (s *Server) sendFiles(ctx context.Context, request *messages.SendFilesRequest) (*messages.SendFilesResponse, error) {
-	files, err := s.filesLeader()
+	files, err := s.filesLeader(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -58,7 +59,7 @@ func (s *Server) sendFiles(ctx context.Context, request *messages.SendFilesReque
 
 // readFiles, on the leader, reads for a client or a job.
 func (s *Server) readFiles(ctx context.Context, request *messages.ReadFilesRequest) (*messages.ReadFilesResponse, error) {
-	files, err := s.filesLeader()
+	files, err := s.filesLeader(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +69,7 @@ func (s *Server) readFiles(ctx context.Context, request *messages.ReadFilesReque
 // unsafeFiles, on the leader, gives those of the files that would have to be sent. The others are safely stored, and stay
 // for at least ten minutes.
 func (s *Server) unsafeFiles(ctx context.Context, hashes []wire.Hash) ([]wire.Hash, error) {
-	files, err := s.filesLeader()
+	files, err := s.filesLeader(ctx)
 	if err != nil {
 		return nil, err
 	}

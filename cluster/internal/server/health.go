@@ -53,6 +53,7 @@ func (s *Server) ready() error {
 func (s *Server) report() *protocol.Roster {
 	roster := proto.CloneOf(s.leaderView.Load().Roster)
 	roster.Features = s.features
+	roster.FileLocation = s.fileLocation()
 	if s.ring != nil {
 		roster.Rotations = s.ring.Keys().Rotations()
 	}

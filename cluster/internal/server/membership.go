@@ -54,7 +54,11 @@ func (s *Server) askOthers(ctx context.Context, request proto.Message) error {
 }
 
 func (s *Server) askToJoin(ctx context.Context) error {
-	return s.askOthers(ctx, &protocol.JoinRequest{Id: s.store.ID(), Address: s.Address(), Features: s.features})
+	request := &protocol.JoinRequest{Id: s.store.ID(), Address: s.Address(), Features: s.features}
+	if err := s.describeHome(ctx, request); err != nil {
+		return err
+	}
+	return s.askOthers(ctx, request)
 }
 
 // Join returns once the server is a voter and has written its tokens. A lone server also leads by then.
@@ -67,6 +71,10 @@ func (s *Server) Join(ctx context.Context) error {
 	err := s.await(ctx, func(now *leaderView) bool {
 		return s.memberIn(now.Roster).GetVoter() && (now.Term != nil || len(now.Roster.GetMembers()) > 1)
 	})
+	if err == nil {
+		// A restarted server has applied the end of its log only by now.
+		err = s.checkHomeAtStart(ctx)
+	}
 	if err != nil || s.port == nil {
 		return err
 	}

@@ -62,12 +62,15 @@ func (s *Server) leadFiles(life context.Context, term uint64) *replicas.Leader {
 		Shared: s.sharesFiles(), Private: s.port == nil, SpareBytes: s.config.FilesSpare,
 	})
 	s.background.Go(files.Run)
+	if bucket, shared := s.depot.Store().(filestore.Bucket); shared {
+		s.background.Go(func() { s.tendBucket(life, bucket) })
+	}
 	return files
 }
 
-func (s *Server) filesLeader() (*replicas.Leader, error) {
+func (s *Server) filesLeader(ctx context.Context) (*replicas.Leader, error) {
 	if files := s.leaderView.Load().files; files != nil {
-		return files, nil
+		return files, s.settleHome(ctx)
 	}
 	return nil, unavailable("the server no longer leads")
 }
@@ -121,6 +124,10 @@ func (t filesTerm) Waiting() bool { return t.server.store.Committing() }
 func (t filesTerm) Stages() bool { return t.server.stages() }
 
 func (t filesTerm) Needed(visit func(wire.Hash)) error {
+	// In the wrong store every file would seem to be gone.
+	if err := t.server.confirmHome(t.server.life); err != nil {
+		return err
+	}
 	return t.server.store.View(func(view actors.View) error {
 		return actors.NeededFiles(view, func(hash wire.Hash, _ int64) { visit(hash) })
 	})

@@ -159,7 +159,9 @@ func (s *Server) asLeader(ctx context.Context, now *leaderView, request proto.Me
 		}
 		return send(&messages.RemoveServerResponse{})
 	case *messages.BackupRequest:
-		return s.backUp(ctx, request, send)
+		return s.backUp(ctx, now, request, send)
+	case *protocol.ClaimFilesRequest:
+		return answer(send)(s.claimFiles(ctx))
 	case *messages.RotateTokenRequest:
 		response, err := s.rotate(ctx, request)
 		if err != nil {
@@ -184,21 +186,27 @@ func (s *Server) asLeader(ctx context.Context, now *leaderView, request proto.Me
 }
 
 // backUp first makes sure that this server still leads, and so has all that was acknowledged.
-func (s *Server) backUp(ctx context.Context, request *messages.BackupRequest, send func(proto.Message) error) error {
+func (s *Server) backUp(ctx context.Context, now *leaderView, request *messages.BackupRequest, send func(proto.Message) error) error {
+	if request.GetWithFiles() {
+		resume := now.files.Pause()
+		defer resume()
+	}
 	if err := s.commit(ctx); err != nil {
 		return err
 	}
-	var keys *credentials.Keys
+	contents := backup.Contents{WithKeys: !request.GetWithoutKeys() && rpc.CallerKind(ctx) == credentials.Server, WithFiles: request.GetWithFiles()}
 	if s.ring != nil {
-		keys = s.ring.Keys()
+		contents.Keys = s.ring.Keys()
 	}
-	withKeys := !request.GetWithoutKeys() && rpc.CallerKind(ctx) == credentials.Server
-	return backup.Send(s.store, keys, withKeys, func(piece proto.Message) error {
-		if err := ctx.Err(); err != nil {
-			return err
+	contents.Read = func(ctx context.Context, request *messages.ReadFilesRequest) (*messages.ReadFilesResponse, error) {
+		response, err := s.readFiles(ctx, request)
+		if now.Term.Life.Err() != nil {
+			// The next leader does not know of the pause, and may remove files.
+			return nil, unavailable("the server no longer leads")
 		}
-		return send(piece)
-	})
+		return response, err
+	}
+	return backup.Send(ctx, s.store, contents, send)
 }
 
 // forward sends a request to the leader. It reports answered as false if that leader was lost before any response, so

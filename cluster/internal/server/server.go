@@ -46,7 +46,7 @@ type Config struct {
 	MaxLog int64
 	// Files keeps the staged files in place of the directory, unless it is nil. FilesSize is the most bytes of them in the
 	// directory, or zero for half of its file system.
-	Files     filestore.Store
+	Files     filestore.Bucket
 	FilesSize int64
 	// FilesSpare is the most bytes of staged files that stay only for reuse.
 	FilesSpare int64
@@ -72,6 +72,7 @@ type Server struct {
 	features  []string
 	recording chan struct{}
 	agreement agreement
+	home      homeState
 	// outages tracks the servers that reads of logs could not reach. shortage makes sure that a lack of descriptors is
 	// logged only once.
 	outages  logread.Outages
@@ -110,6 +111,8 @@ func Open(ctx context.Context, config Config) (*Server, error) {
 	s.features = slices.DeleteFunc(feature.OfServer(), func(name string) bool { return slices.Contains(s.platform.Lacks, name) })
 	s.batcher = batching.New(s.serveEmbedder)
 	s.recording = make(chan struct{}, 1)
+	s.home.choosing = make(chan struct{}, 1)
+	s.home.misplaced = make(chan error, 1)
 	s.life, s.end = context.WithCancelCause(context.Background())
 	s.acceptor = &link.Acceptor{
 		System: config.Runtime.System, Logger: s.logger, StoreLog: s.storeLog,
@@ -120,7 +123,10 @@ func Open(ctx context.Context, config Config) (*Server, error) {
 		return nil, err
 	}
 	s.openFiles()
-	if err = s.open(ctx); err != nil {
+	if err = s.open(ctx); err == nil {
+		err = s.checkHomeAtStart(ctx)
+	}
+	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	s.shelf = replicas.NewShelf(s.store.ID(), s.depot, s.stages())
@@ -136,6 +142,7 @@ func Open(ctx context.Context, config Config) (*Server, error) {
 		s.readRotations()
 		s.background.Go(s.followRotations)
 		s.background.Go(s.watchDisks)
+		s.background.Go(s.awaitHome)
 		handler := rpc.NewHandler(s.admit, s.serve, s.acceptor.Handler())
 		handler.Omit(s.platform.Lacks)
 		s.port.serve(handler)
@@ -159,8 +166,11 @@ func (s *Server) open(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	if s.home.reached, err = s.reachBucket(ctx); err != nil {
+		return err
+	}
 	if config.Restore != "" {
-		if err := backup.Restore(ctx, config.Restore, config.Dir, s.logger); err != nil {
+		if err := backup.Restore(ctx, config.Restore, config.Dir, s.depot.Store(), s.logger); err != nil {
 			return err
 		}
 	}
@@ -230,6 +240,9 @@ func (s *Server) Close() (err error) {
 		s.port.close()
 	}
 	s.depot.Close()
+	if s.config.Files != nil {
+		s.config.Files.CloseIdle()
+	}
 	err = s.logs.Close()
 	if s.store != nil {
 		err = errors.Join(err, s.store.Close())

@@ -88,6 +88,9 @@ func (s *Server) addServer(ctx context.Context, files *replicas.Leader, request 
 	if id := request.GetId(); id == "" || len(id) > messages.MaxName {
 		return messages.Refuse(messages.Refusal_CODE_INVALID, "a server needs an id of up to %d bytes", messages.MaxName)
 	}
+	if err := s.refuseMisplaced(request); err != nil {
+		return err
+	}
 	claimed, joined := s.agreement.beginJoin(request.GetFeatures())
 	defer joined()
 	if err := s.refuseOutdated(request, claimed); err != nil {

@@ -174,15 +174,15 @@ func (f *files) View(read func(actors.View) error) error {
 	return read(view)
 }
 
-// WriteSnapshot writes a consistent, checksummed copy of every key and value, which
+// Snapshot is View with a function that writes a checksummed copy of every key and value in the view, which
 // [table.NewStream] reads. Commits go on meanwhile.
-func (f *files) WriteSnapshot(w io.Writer) error {
+func (f *files) Snapshot(use func(view actors.View, write func(io.Writer) error) error) error {
 	view, err := f.table.View()
 	if err != nil {
 		return err
 	}
 	defer view.Close()
-	return view.WriteStream(w, table.Position{Index: view.Applied()})
+	return use(view, func(w io.Writer) error { return view.WriteStream(w, table.Position{Index: view.Applied()}) })
 }
 
 // ID names this server for as long as its directory lasts, whatever its address.

@@ -39,7 +39,7 @@ func Origin(dir string) string {
 	return string(text)
 }
 
-// Load makes the store of a lone server from what WriteSnapshot wrote, and then commits the batch that amend returns
+// Load makes the store of a lone server from what Snapshot wrote, and then commits the batch that amend returns
 // for it. dir must have no store yet. The new one appears there atomically, complete with its origin file.
 func Load(ctx context.Context, dir string, snapshot io.Reader, origin string, amend func(actors.View) (*wire.Batch, error)) error {
 	staging := filepath.Join(dir, stagingName)

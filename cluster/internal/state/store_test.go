@@ -174,11 +174,11 @@ func TestTheLogIsShortenedWithoutBeingAsked(t *testing.T) {
 	}, patience, poll)
 }
 
-func TestWriteSnapshotGivesACheckedCopy(t *testing.T) {
+func TestSnapshotGivesACheckedCopy(t *testing.T) {
 	l := lead(t, Config{Dir: t.TempDir(), SnapshotBytes: tiny})
 	want := l.fill(t, 10)
 	var backup bytes.Buffer
-	require.NoError(t, l.WriteSnapshot(&backup))
+	require.NoError(t, l.Snapshot(func(_ actors.View, write func(io.Writer) error) error { return write(&backup) }))
 	decode := func(b []byte) (map[string]string, error) {
 		got := map[string]string{}
 		stream, err := table.NewStream(bytes.NewReader(b))

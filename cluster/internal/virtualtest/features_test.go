@@ -15,6 +15,7 @@ import (
 
 	"github.com/muster/muster/cluster"
 	"github.com/muster/muster/cluster/internal/backup"
+	"github.com/muster/muster/cluster/internal/filestore"
 	"github.com/muster/muster/cluster/internal/state"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/feature"
@@ -192,7 +193,7 @@ func TestABackupHasTheNewerFormatOnlyIfAFeatureWasUsed(t *testing.T) {
 	})
 	// A restore makes ids from the date, so it needs the real clock.
 	dir := t.TempDir()
-	require.NoError(t, backup.Restore(t.Context(), path, dir, hclog.NewNullLogger()))
+	require.NoError(t, backup.Restore(t.Context(), path, dir, filestore.NewDisk(dir, filestore.Config{}), hclog.NewNullLogger()))
 	require.Equal(t, "muster format 2", firstLineOf(t, filepath.Join(state.Path(dir), "format")))
 }
 

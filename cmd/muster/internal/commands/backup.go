@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/cluster"
@@ -18,8 +19,9 @@ func backupCommand(console *terminal.Console) *cobra.Command {
 		Use:   "backup FILE",
 		Short: "Copy the cluster's state to a file, for 'node --restore'",
 		Long: `Copy the cluster's state to a file, for 'muster node --restore'. It holds all that was
-acknowledged before it began, except logs. The cluster goes on working meanwhile, and a
-directory whose node is not running can be backed up too.
+acknowledged before it began, except logs and, without --with-files, the files of staged
+workflows. The cluster goes on working meanwhile, and a directory whose node is not
+running can be backed up too.
 
 With a server's directory or a server token, the file also holds the cluster's keys, so
 that tokens still work after a restore. With a client token it does not.`,
@@ -35,6 +37,7 @@ that tokens still work after a restore. With a client token it does not.`,
 	}
 	request := &messages.BackupRequest{}
 	command.Flags().BoolVar(&request.WithoutKeys, "no-keys", false, "leave out the cluster's keys, so that a restore makes new tokens")
+	command.Flags().BoolVar(&request.WithFiles, "with-files", false, "add the files that staged workflows need")
 	open := func(t *target.Target, ctx context.Context) (*target.Session, error) { return t.AsServer().Read(ctx) }
 	asClient(command, open, func(ctx context.Context, c client, args []string) error {
 		withKeys, err := cluster.Backup(ctx, c, request, args[0])
@@ -54,7 +57,26 @@ that tokens still work after a restore. With a client token it does not.`,
 		if c.StoppedDir != "" {
 			console.Say("no node is running in %s, so this is the state as it was left there", c.StoppedDir)
 		}
-		return nil
+		return sayFilesIn(console, args[0], request.WithFiles)
 	})
 	return command
+}
+
+func sayFilesIn(console *terminal.Console, path string, asked bool) error {
+	needed, held, err := cluster.FilesInBackup(path)
+	files := humanize.Comma(needed) + " staged files"
+	if needed == 1 {
+		files = "1 staged file"
+	}
+	switch {
+	case err != nil || needed == 0:
+		return err
+	case !asked:
+		console.Say("it leaves out the %s that its workflows need; to include them, add --with-files", files)
+	case held < needed:
+		console.Say("it lacks %s of the %s that its workflows need, which the store does not have intact", humanize.Comma(needed-held), files)
+	default:
+		console.Say("it holds the %s that its workflows need", files)
+	}
+	return nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/muster/muster/cluster"
+	"github.com/muster/muster/cluster/s3"
 	"github.com/muster/muster/cmd/muster/internal/exit"
 	"github.com/muster/muster/cmd/muster/internal/flagtypes"
 	"github.com/muster/muster/cmd/muster/internal/interrupt"
@@ -31,7 +32,7 @@ const (
 
 func nodeCommand(console *terminal.Console) *cobra.Command {
 	config := cluster.Config{Listen: defaultListen, MaxLog: defaultMaxLog, Settings: &messages.Settings{}}
-	var join string
+	var join, files string
 	command := &cobra.Command{
 		Use:   "node",
 		Short: "Run a server, with a worker of its own",
@@ -53,6 +54,7 @@ it the same --dir and --listen. Settings are stored in the cluster, and stay unt
 	flags.BoolVar(&config.NoWorker, "no-worker", false, "run no jobs here")
 	flagtypes.Define(flags, "max-log", "", "cut an attempt's output after `SIZE`; 0 never does (default 1G)", units.ParseSize,
 		func(size int64) { config.MaxLog = cmp.Or(size, noMaxLog) })
+	flagtypes.Define(flags, "files", "", "keep staged files in `s3://BUCKET/PREFIX`, which the AWS_ variables lead to", flagtypes.Word, flagtypes.Into(&files))
 	flagtypes.Define(flags, "files-size", "", "keep at most `SIZE` of staged files in the directory (default half of its file system)", units.ParseSize,
 		func(size int64) { config.FilesSize = size })
 	flagtypes.Define(flags, "files-spare", "", "keep up to `SIZE` of staged files that no kept workflow needs, for reuse (default 10G)", units.ParseSize,
@@ -76,6 +78,9 @@ it the same --dir and --listen. Settings are stored in the cluster, and stay unt
 		}
 		if err == nil && join != "" {
 			config.Join, err = target.ReadToken("--join", join)
+		}
+		if err == nil && files != "" {
+			config.Files, err = s3.New(s3.Config{URL: files})
 		}
 		if err != nil {
 			return err

@@ -5,7 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/muster/muster/cluster"
 	"github.com/muster/muster/cmd/muster/internal/report"
+	"github.com/muster/muster/cmd/muster/internal/target"
 	"github.com/muster/muster/cmd/muster/internal/terminal"
 	"github.com/muster/muster/messages"
 )
@@ -29,7 +31,7 @@ func serversCommand(console *terminal.Console) *cobra.Command {
 		}
 		return report.Servers(console.Stdout, response.Servers)
 	})
-	command.AddCommand(removeServerCommand(console))
+	command.AddCommand(removeServerCommand(console), claimFilesCommand(console))
 	return command
 }
 
@@ -48,5 +50,30 @@ func removeServerCommand(console *terminal.Console) *cobra.Command {
 		return err
 	})
 	command.ValidArgsFunction = completeServers(flags)
+	return command
+}
+
+func claimFilesCommand(console *terminal.Console) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "claim-files",
+		Short: "Tell a restored cluster that it is the only one that uses its bucket",
+		Long: `Tell a cluster that was restored from a backup that it is the only one that uses its bucket.
+Until then it removes nothing there, since the original may still be running. Afterwards it
+removes the files that it does not need itself, and no other copy removes any.
+
+It takes a server's directory or a server token.`,
+		Example: "  muster servers claim-files --dir new",
+		Args:    takes(),
+	}
+	open := func(t *target.Target, ctx context.Context) (*target.Session, error) {
+		return toSteer(t.AsServer(), ctx)
+	}
+	asClient(command, open, func(ctx context.Context, c client, _ []string) error {
+		location, err := cluster.ClaimFiles(ctx, c)
+		if err == nil {
+			console.Say("%s is now this cluster's alone, and files that it does not need may be removed there", location)
+		}
+		return err
+	})
 	return command
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/cluster"
+	"github.com/muster/muster/cluster/s3"
 	"github.com/muster/muster/cmd/muster/internal/exit"
 	"github.com/muster/muster/cmd/muster/internal/terminal"
 	"github.com/muster/muster/messages"
@@ -79,6 +80,7 @@ func (t *Target) Read(ctx context.Context) (*Session, error) {
 	archive, err := cluster.Inspect(t.Dir)
 	switch {
 	case err == nil:
+		archive.UseFiles(func(location string) (cluster.FileStore, error) { return s3.New(s3.Config{URL: location}) })
 		return &Session{Client: archive, StoppedDir: t.Dir, close: sync.OnceValue(archive.Close)}, nil
 	case errors.Is(err, cluster.ErrLocked), errors.Is(err, cluster.ErrNoState):
 		return t.Connect(ctx)
