@@ -56,7 +56,7 @@ func parcelsOf(job *messages.Job, cwd string, outputs []string) ([]*parcel, erro
 		}
 	}
 	for _, p := range parcels {
-		if job.State == messages.State_STATE_SUCCEEDED && !p.isFolder && p.top.file == nil {
+		if job.State == messages.State_STATE_SUCCEEDED && p.top.file == nil && p.top.children == nil {
 			return nil, fmt.Errorf("the cluster has no file for %s", p.name)
 		}
 	}

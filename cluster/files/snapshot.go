@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/muster/muster/actors"
 	"github.com/muster/muster/cluster/internal/client"
@@ -71,7 +70,6 @@ func (k *Keeper) Snapshot(ctx context.Context, workflow *messages.Workflow) (*Sn
 	if err := newCollector(ctx, s).collect(jobs); err != nil {
 		return nil, err
 	}
-	slices.SortFunc(s.Files, func(a, b *messages.StagedFile) int { return strings.Compare(a.Path, b.Path) })
 	table := &messages.Source{Columns: wire.StagedColumns()}
 	for _, file := range s.Files {
 		table.Values = wire.AppendStagedRow(table.Values, file)

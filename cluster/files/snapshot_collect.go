@@ -30,10 +30,12 @@ type collector struct {
 	lateSteps map[string]bool
 	// added holds the files and the whole folders that are in the snapshot.
 	added map[string]bool
+	// declaredFolders holds the inputs that are folders.
+	declaredFolders map[string]bool
 	// asked holds what has been looked for, since most jobs of a step name the same files.
 	asked map[question]bool
-	// namedFolders holds the first few folders that commands name.
-	namedFolders []string
+	// These hold the first few folders and patterns that commands name.
+	namedFolders, namedPatterns []string
 
 	recordsPrepared, warnedOfAbsolute bool
 }
@@ -49,7 +51,7 @@ const maxQuestions = 100_000
 func newCollector(ctx context.Context, s *Snapshot) *collector {
 	return &collector{
 		Snapshot: s, ctx: ctx, outputs: map[string]bool{}, holders: map[string]bool{}, lateSteps: map[string]bool{},
-		added: map[string]bool{}, asked: map[question]bool{},
+		added: map[string]bool{}, declaredFolders: map[string]bool{}, asked: map[question]bool{},
 	}
 }
 
@@ -65,8 +67,27 @@ func (c *collector) collect(jobs iter.Seq[*actors.Footprint]) error {
 			}
 		}
 	}
+	c.keepDeclaredFolders()
 	c.warnOfFolders()
+	c.warnOfPatterns()
 	return nil
+}
+
+func byPath(a, b *messages.StagedFile) int { return strings.Compare(a.Path, b.Path) }
+
+// keepDeclaredFolders gives a row to each declared folder that holds nothing but outputs, or a job would find it missing. It
+// leaves the files in order.
+func (c *collector) keepDeclaredFolders() {
+	slices.SortFunc(c.Files, byPath)
+	sorted := c.Files
+	for name := range c.declaredFolders {
+		row := &messages.StagedFile{Path: name + "/"}
+		at, _ := slices.BinarySearchFunc(sorted, row, byPath)
+		if name != "." && (at == len(sorted) || !strings.HasPrefix(sorted[at].Path, row.Path)) {
+			c.Files = append(c.Files, row)
+		}
+	}
+	slices.SortFunc(c.Files, byPath)
 }
 
 func refuse(job *actors.Footprint, format string, args ...any) error {
@@ -190,7 +211,10 @@ func (c *collector) addDeclared(job *actors.Footprint, typed string) error {
 	}
 	info, err := c.disk.Stat(c.pathOf(name))
 	switch {
-	case isAbsent(err) && (c.holders[name] || job.HasParents && len(c.lateSteps) > 0):
+	case isAbsent(err) && c.holders[name]:
+		c.declaredFolders[name] = true
+		return nil
+	case isAbsent(err) && job.HasParents && len(c.lateSteps) > 0:
 		return nil
 	case isAbsent(err):
 		return refuse(job, "the input %s is missing from %s; put it there or, if an earlier step makes it, declare it as an output of that step",
@@ -201,6 +225,8 @@ func (c *collector) addDeclared(job *actors.Footprint, typed string) error {
 		return refuse(job, "the input %s is not a folder; leave out the slash at its end", typed)
 	case !info.IsDir() && !info.Mode().IsRegular():
 		return refuse(job, "the input %s is a pipe, a socket or a device, and cannot be sent; copy what it gives into a file", typed)
+	case info.IsDir():
+		c.declaredFolders[name] = true
 	}
 	return c.add(job, name, info, nil)
 }
@@ -259,6 +285,8 @@ func (c *collector) addMentioned(job *actors.Footprint, args []string) error {
 		}
 		info, err := c.disk.Stat(place)
 		switch {
+		case err != nil && same:
+			c.notePattern(name)
 		case err != nil:
 		case info.IsDir() && same:
 			c.noteFolder(name, typed)
@@ -288,7 +316,7 @@ func (c *collector) add(job *actors.Footprint, name string, info fs.FileInfo, ab
 		return refuse(job, "the input %s cannot be read: %v", name, err)
 	}
 	above = append(slices.Clip(above), info)
-	// A folder that jobs fill gets no row, or the snapshot would depend on whether an earlier run has made it.
+	// A folder that jobs fill gets no row here, or the snapshot would depend on whether an earlier run has made it.
 	empty := name != "." && !c.holders[name]
 	for _, entry := range entries {
 		counts, err := c.addEntry(job, path.Join(name, entry.Name()), above)

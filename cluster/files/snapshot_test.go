@@ -71,6 +71,17 @@ func TestASnapshotServesEveryCandidateAndWhatIsFixedBehindFrom(t *testing.T) {
 	))
 }
 
+func TestASnapshotIsTheSameBeforeAndAfterARun(t *testing.T) {
+	p := newProject(t)
+	steps := []*messages.Step{
+		{Name: "make", Shell: "true", Outputs: outputs("out/sub/a")},
+		{Name: "use", Shell: "true", Inputs: []string{"out/"}, After: []string{"make"}},
+	}
+	before := p.sent(steps...)
+	p.write("out/sub/a", "")
+	require.Equal(t, before, p.sent(steps...))
+}
+
 func TestWhatCannotBeSentIsRefusedWithAdvice(t *testing.T) {
 	p := newProject(t)
 	p.write("../beside", "")
@@ -95,7 +106,7 @@ func TestWhatCannotBeSentIsRefusedWithAdvice(t *testing.T) {
 func TestAPathThatIsNotSentThoughItLooksSoIsWarnedOf(t *testing.T) {
 	p := newProject(t)
 	p.write("data/1", "")
-	for script, want := range map[string]string{"cat " + p.path("in"): "write it as in", "ls data/": "--input data/", "cat /etc/passwd data/1; echo data": ""} {
+	for script, want := range map[string]string{"cat " + p.path("in"): "write it as in", "ls data/": "--input data/", "cat data/*": "--input 'data/*'", "cat /etc/passwd data/1 data/*; echo data": ""} {
 		snapshot, err := p.snapshot(&messages.Step{Shell: script})
 		require.NoError(t, err)
 		require.Contains(t, strings.Join(snapshot.Warnings, ""), want)

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/muster/muster/actors"
+	"github.com/muster/muster/cluster/files"
 	"github.com/muster/muster/cmd/muster/internal/workflowfile"
 	"github.com/muster/muster/messages"
 )
@@ -48,8 +49,9 @@ func Load(path string, guesses Guesses) (*Workload, error) {
 		}
 		w.workflow, w.locate = file.Workflow, file.Locate
 	}
-	// No file is read or made in a simulation, so none is sent either.
-	w.workflow.Stage = false
+	if err := unstage(w.workflow); err != nil {
+		return nil, w.locate(err)
+	}
 	if _, err := actors.Preview(w.workflow); err != nil {
 		return nil, w.locate(err)
 	}
@@ -59,6 +61,35 @@ func Load(path string, guesses Guesses) (*Workload, error) {
 		return nil, w.locate(err)
 	}
 	return w, nil
+}
+
+// unstage checks a staged workflow, and then takes its files away, since a simulation moves none. The commands go too,
+// because they may use the names of outputs.
+func unstage(workflow *messages.Workflow) error {
+	if !workflow.Stage {
+		return nil
+	}
+	planned, err := files.AsPlanned(workflow)
+	if err == nil {
+		_, err = actors.Preview(planned)
+	}
+	if err != nil {
+		return err
+	}
+	workflow.Stage = false
+	for _, step := range workflow.Steps {
+		if step.Function != "" {
+			continue
+		}
+		step.Inputs, step.Outputs = nil, nil
+		step.Run, step.Shell, step.Bash = []string{"true"}, "", ""
+		for _, candidate := range append([]*messages.Candidate{step.Gang.GetMaster()}, step.Candidates...) {
+			if candidate != nil {
+				candidate.Run, candidate.Shell, candidate.Bash = nil, "", ""
+			}
+		}
+	}
+	return nil
 }
 
 // Name is the workflow's name.

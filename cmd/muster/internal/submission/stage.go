@@ -87,7 +87,7 @@ func (s *Submission) sendFiles(ctx context.Context, client messages.Client) erro
 		return err
 	case all.Files == 0:
 	case sent.Files == 0:
-		s.console.Say("uploaded nothing: the cluster has the %s already", describe(all))
+		s.console.Say("uploaded nothing, since the cluster has what the jobs read: %s", describe(all))
 	case sent.Files == all.Files:
 		s.console.Say("uploaded %s", describe(sent))
 	default:
