@@ -56,7 +56,7 @@ type WorkerConfig struct {
 	// default is "muster" in [os.UserCacheDir], or else a folder in [os.TempDir].
 	CacheDir string
 	// CacheSize is the most bytes of files that are kept there, beside the folders of running jobs. A job whose inputs take
-	// more goes to another worker. The default is 10 GiB or a quarter of the free space, and yields to larger inputs.
+	// more goes to another worker. The default is 10 GiB or a quarter of the free space, and grows for larger inputs.
 	CacheSize int64
 	// MaxFetches is the most staged jobs that download their inputs at once. The default is 4.
 	MaxFetches int

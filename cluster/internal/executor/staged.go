@@ -89,8 +89,10 @@ func (s stagedCommand) finish(ctx context.Context, result *wire.Result, started 
 	s.job.Finish(ctx, result)
 	// An order to stop may have come while the outputs were being read or sent.
 	if succeeded && ctx.Err() != nil {
-		stopped := s.failure(ctx, nil, staging.Failure)
-		staging.Overrule(result, stopped.Outcome, stopped.Error)
+		// The members of a gang that is done are stopped as successes.
+		if stopped := s.failure(ctx, nil, staging.Failure); stopped.Outcome != messages.Outcome_OUTCOME_SUCCEEDED {
+			staging.Overrule(result, stopped.Outcome, stopped.Error)
+		}
 	}
 	result.RunningNanos = max(1, int64(ended.Sub(started)))
 }

@@ -20,6 +20,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/muster/muster/cluster/files"
 	"github.com/muster/muster/cluster/internal/state/disk"
@@ -40,8 +41,8 @@ const (
 type Config struct {
 	// Dir defaults to a folder among the user's caches, or else among the temporary files.
 	Dir string
-	// Size is the most bytes in the cache. Without it the cache keeps a moderate amount, and exceeds that while a job
-	// needs more.
+	// Size is the most bytes in the cache. Without it the cache keeps a moderate amount, and grows to twice
+	// the inputs of a job that needs more.
 	Size int64
 	// MaxFetches is the most jobs that download at once.
 	MaxFetches int
@@ -71,9 +72,10 @@ func parseFileName(name string) (key Key, ok bool) {
 type entry struct {
 	Key
 	// pins counts the holds on it. Without any, it has a place in the list of idle entries.
-	pins  int
-	place *list.Element
-	whole bool
+	pins      int
+	place     *list.Element
+	idleSince time.Time
+	whole     bool
 	// arrived is how many of its bytes are on the disk. It may be read without the lock.
 	arrived atomic.Int64
 	// fetched is set while a job has claimed the entry's download, and closes when that has ended either way.
@@ -89,9 +91,7 @@ type entry struct {
 // Cache is safe for concurrent use.
 type Cache struct {
 	home *home
-	size int64
-	// elastic says that the inputs of jobs may exceed size. They then stay until other files need the room, since the next
-	// job probably has the same.
+	// elastic says that the inputs of jobs may exceed size, which then grows, since the next job probably has the same.
 	elastic bool
 	spaceOf func(path string) (disk.Space, bool)
 	// fetches and turn are semaphores, whose waiters are served in order.
@@ -104,6 +104,7 @@ type Cache struct {
 	// idle has the entry that was used longest ago at its front.
 	idle   list.List
 	spares map[Key][]spare
+	size   int64
 	// used is the cost of the entries and the spares, and pinned that of the entries with pins.
 	used, pinned int64
 	// promised is the room on the disk that holds are about to fill, and lent the room that their copies take.
@@ -149,6 +150,7 @@ func (c *Cache) load() {
 	for _, info := range found {
 		if key, ok := parseFileName(info.Name()); ok {
 			e := c.add(key)
+			e.idleSince = info.ModTime()
 			e.whole = info.Size() >= key.Size
 			e.arrived.Store(min(info.Size(), key.Size))
 		}
@@ -157,7 +159,7 @@ func (c *Cache) load() {
 
 // add makes an idle entry with no content.
 func (c *Cache) add(key Key) *entry {
-	e := &entry{Key: key}
+	e := &entry{Key: key, idleSince: time.Now()}
 	e.place = c.idle.PushBack(e)
 	c.entries[key] = e
 	c.used += key.cost()

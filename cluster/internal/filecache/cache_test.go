@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -270,4 +271,27 @@ func TestOutputsAreNotFetchedBack(t *testing.T) {
 	s.fill(t, holdFor(t, c, key))
 	require.Zero(t, s.served.Load())
 	require.Equal(t, [][]byte{key.Hash[:]}, c.LargeFiles())
+}
+
+func TestACacheWithoutASizeGrowsForALargeInput(t *testing.T) {
+	s, c := newStore(), open(t, Config{})
+	c.size = block
+	large, small := s.add(1, 4*block), s.add(2, 10)
+	for _, key := range []Key{large, small, large} {
+		s.fill(t, holdFor(t, c, key))
+	}
+	require.Equal(t, large.Size+small.Size, s.served.Load())
+}
+
+func TestASpareCopyDisplacesOnlyStaleFiles(t *testing.T) {
+	s, c := newStore(), open(t, Config{Size: 2 * smallestSpare})
+	other := s.add(1, 10)
+	s.fill(t, holdFor(t, c, other))
+	h := s.fill(t, holdFor(t, c, s.add(2, smallestSpare)))
+	h.TakeBack()
+	require.Empty(t, c.spares)
+	c.entries[other].idleSince = time.Now().Add(-staleAfter)
+	h.TakeBack()
+	require.Len(t, c.spares, 1)
+	require.False(t, c.has(other))
 }

@@ -4,12 +4,16 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"time"
 
 	units "github.com/docker/go-units"
 )
 
 // maxReserve bounds the free space that is left to others, such as a server's state. On a small disk that is a tenth.
 const maxReserve = 1 << 30
+
+// staleAfter is how long a file must have been idle to be worth less than a spare copy of one that is in use.
+const staleAfter = 10 * time.Minute
 
 func formatSize(bytes int64) string { return units.BytesSize(float64(bytes)) }
 
@@ -52,9 +56,12 @@ func (h *Hold) admitInTurn(ctx context.Context, patient bool) (released <-chan s
 		}
 	}
 	need := h.copyCost + h.pin()
-	c.trim()
 	short := c.freeDisk(need)
 	if short <= 0 {
+		if c.elastic {
+			c.size = max(c.size, 2*h.cost)
+		}
+		c.trim()
 		h.promised, h.lent = need, h.copyCost
 		c.promised += h.promised
 		c.lent += h.lent
@@ -135,6 +142,7 @@ func (h *Hold) unpin() {
 		}
 		c.pinned -= e.cost()
 		e.place = c.idle.PushBack(e)
+		e.idleSince = time.Now()
 		if e.arrived.Load() == 0 {
 			c.drop(e)
 		}
@@ -155,18 +163,30 @@ func (c *Cache) trim() {
 	}
 }
 
-// evict removes a spare copy, or else the idle file that was used longest ago. It reports false if there is neither.
+// evict removes what is worth least, and reports false if nothing can go. To fetch a file again costs more than to copy it
+// again, so spare copies go before all files but stale ones.
 func (c *Cache) evict() bool {
-	for key := range c.spares {
-		s, _ := c.popSpare(key)
-		_ = os.Remove(s.path)
-		return true
+	return c.evictSpare(staleAfter) || c.evictFile(staleAfter) || c.evictSpare(0) || c.evictFile(0)
+}
+
+func (c *Cache) evictSpare(idleFor time.Duration) bool {
+	for key, spares := range c.spares {
+		if time.Since(spares[0].idleSince) >= idleFor {
+			s, _ := c.popSpare(key)
+			_ = os.Remove(s.path)
+			return true
+		}
 	}
+	return false
+}
+
+func (c *Cache) evictFile(idleFor time.Duration) bool {
 	oldest := c.idle.Front()
-	if oldest != nil {
-		c.drop(oldest.Value.(*entry))
+	if oldest == nil || idleFor > 0 && time.Since(oldest.Value.(*entry).idleSince) < idleFor {
+		return false
 	}
-	return oldest != nil
+	c.drop(oldest.Value.(*entry))
+	return true
 }
 
 // freeDisk evicts files until the disk has room for need, and gives by how much it still falls short. It evicts nothing

@@ -20,6 +20,7 @@ type spare struct {
 	path       string
 	executable bool
 	stamp      files.Stamp
+	idleSince  time.Time
 }
 
 // settle waits until a job could not change a large copy without changing its stamp.
@@ -56,6 +57,7 @@ func stampAt(lstat func(string) (os.FileInfo, error), path string) (files.Stamp,
 // TakeBack keeps the large copies that the job has left untouched, as far as the cache has room to spare. Nothing of the job
 // may still be running.
 func (h *Hold) TakeBack() {
+	h.refresh()
 	if !slices.ContainsFunc(h.copies, func(file *Copy) bool { return file.Size >= smallestSpare }) {
 		return
 	}
@@ -75,11 +77,29 @@ func (h *Hold) TakeBack() {
 	}
 }
 
+// refresh counts the end of a job as a use of its inputs, which would otherwise be stale after a long one.
+func (h *Hold) refresh() {
+	c := h.cache
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for key := range h.entries {
+		if e := c.entries[key]; e != nil && e.pins == 0 {
+			c.idle.MoveToBack(e.place)
+			e.idleSince = time.Now()
+		}
+	}
+}
+
 func (c *Cache) keepSpare(path string, file *Copy) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	s := spare{path: c.ScratchPath(), executable: file.Executable}
-	if c.used+file.cost() > c.size || os.Rename(path, s.path) != nil {
+	s := spare{path: c.ScratchPath(), executable: file.Executable, idleSince: time.Now()}
+	for c.used+file.cost() > c.size {
+		if !c.evictSpare(staleAfter) && !c.evictFile(staleAfter) {
+			return
+		}
+	}
+	if os.Rename(path, s.path) != nil {
 		return
 	}
 	s.stamp, _ = stampAt(os.Lstat, s.path)
@@ -124,6 +144,7 @@ func (h *Hold) placeSpare(file *Copy) (placed bool) {
 // no room. Nothing of the job may still be running, and no link may lie on the way to them.
 func (h *Hold) Adopt(outputs []*Copy) {
 	c := h.cache
+	h.refresh()
 	for _, file := range outputs {
 		if file.Size > 0 {
 			c.adopt(h.pathOf(file), file.Key)

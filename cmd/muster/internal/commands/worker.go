@@ -79,7 +79,7 @@ func registerWorker(flags *pflag.FlagSet, config *cluster.WorkerConfig, defaultN
 	flagtypes.Define(flags, "gang-address", "", "the `HOST` at which a gang's members reach this machine (default: its end of the link)", hostAlone, flagtypes.Into(&config.Address))
 	flagtypes.Define(flags, "spool", "", "while cut off, keep the output that memory cannot hold in `DIR` (default: drop it)", flagtypes.Word, flagtypes.Into(&config.Spool))
 	flagtypes.Define(flags, "cache-dir", "", "keep the files and folders of staged jobs in `DIR` (default: ~/.cache/muster)", flagtypes.Word, flagtypes.Into(&config.CacheDir))
-	flagtypes.Define(flags, "cache-size", "", "keep at most `SIZE` of their files (default: 10G, or what one job needs)", aboveZero(units.ParseSize), flagtypes.Into(&config.CacheSize))
+	flagtypes.Define(flags, "cache-size", "", "keep at most `SIZE` of their files (default: 10G, and more for a job that needs it)", aboveZero(units.ParseSize), flagtypes.Into(&config.CacheSize))
 	flagtypes.Define(flags, "max-fetches", "", "download the inputs of at most `N` staged jobs at once (default 4)", flagtypes.Whole(1, messages.MaxFetches), flagtypes.Into(&config.MaxFetches))
 }
 
