@@ -18,6 +18,6 @@ func (w *Workflow) keepOutputs(s *step, attempt *Attempt, result *wire.Result, n
 	job := records.JobID{Step: s.Number, Index: attempt.Index}
 	w.change.Writes.PutOutputs(w.ID(), job, attempt.ID, s.record.Round, files)
 	if !s.IsGang() {
-		staging.Remember(&w.change.Writes, w.status.Submitter, result.ReuseKey, &wire.Reusable{Outputs: files, Value: result.Value}, now)
+		staging.Remember(&w.change.Writes, staging.UserOf(w.status), result.ReuseKey, &wire.Reusable{Outputs: files, Value: result.Value}, now)
 	}
 }

@@ -198,6 +198,6 @@ func (w *workflow) given(name string, index int64) string {
 func (c *cluster) remember(opened *wire.OpenJobResponse, value []byte, files ...string) {
 	c.ids++
 	var writes records.Writes
-	staging.Remember(&writes, c.submitter, opened.ReuseKey, &wire.Reusable{Outputs: filesOf(files...), Value: value}, time.Unix(c.ids, 0))
+	staging.Remember(&writes, staging.UserOf(&messages.WorkflowStatus{Submitter: c.submitter}), opened.ReuseKey, &wire.Reusable{Outputs: filesOf(files...), Value: value}, time.Unix(c.ids, 0))
 	c.commit(writes)
 }

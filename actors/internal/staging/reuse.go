@@ -22,25 +22,34 @@ const (
 	maxKeptValue = 1 << 20
 )
 
-// ofUser mixes a submitter's user into a digest. This is done where records are read and written, so that no key that a
-// worker sends can reach the records of another user.
-func ofUser(submitter string, digest []byte) []byte {
-	user := submitter
-	if at := strings.LastIndexByte(submitter, '@'); at >= 0 {
-		user = submitter[:at]
+// UserOf gives the name within which a workflow's jobs are reused. The run of a schedule has no submitter, and must not
+// share with the schedules of others, so each schedule is a user of its own.
+func UserOf(status *messages.WorkflowStatus) string {
+	if status.Schedule != "" {
+		// No submitter's name holds a control character.
+		return "\x00" + status.Schedule
 	}
+	if at := strings.LastIndexByte(status.Submitter, '@'); at >= 0 {
+		return status.Submitter[:at]
+	}
+	return status.Submitter
+}
+
+// ofUser mixes a user into a digest. This is done where records are read and written, so that no key that a worker sends
+// can reach the records of another user.
+func ofUser(user string, digest []byte) []byte {
 	mixed := digestOf(user, string(digest))
 	return mixed[:]
 }
 
 // Remember adds the writes by which later jobs find a success, or can say how they differ from it.
-func Remember(writes *records.Writes, submitter string, key []byte, success *wire.Reusable, now time.Time) {
+func Remember(writes *records.Writes, user string, key []byte, success *wire.Reusable, now time.Time) {
 	if len(key) < keyHeader || len(key) > keyHeader+maxSummary {
 		return
 	}
-	writes.SetDated(records.Summary(ofUser(submitter, key[sha256.Size:keyHeader])), now, key[keyHeader:])
+	writes.SetDated(records.Summary(ofUser(user, key[sha256.Size:keyHeader])), now, key[keyHeader:])
 	if len(success.Value) <= maxKeptValue {
-		writes.PutDated(records.Reusable(ofUser(submitter, key[:sha256.Size])), now, success)
+		writes.PutDated(records.Reusable(ofUser(user, key[:sha256.Size])), now, success)
 	}
 }
 
@@ -66,7 +75,7 @@ func (o *openJob) decideReuse(request *wire.OpenJobRequest) (*wire.OpenJobRespon
 	}
 	response.Reuse = o.findSuccess(digest)
 	if response.Reuse == nil {
-		_, before := records.Undated(o.view.Get(records.Summary(ofUser(o.submitter, now.outputs[:]))))
+		_, before := records.Undated(o.view.Get(records.Summary(ofUser(o.user, now.outputs[:]))))
 		response.Why = now.difference(before, o.files.Outputs[0])
 	}
 	return response, nil
@@ -101,7 +110,7 @@ func (o *openJob) afterAbsoluteOutputs() string {
 
 // findSuccess gives nil if there is no record, or none that the job could report as its own.
 func (o *openJob) findSuccess(given digest) *wire.Reusable {
-	key := records.Reusable(ofUser(o.submitter, given[:]))
+	key := records.Reusable(ofUser(o.user, given[:]))
 	_, value := records.Undated(o.view.Get(key))
 	if value == nil {
 		return nil

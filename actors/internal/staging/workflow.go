@@ -39,10 +39,10 @@ const atSubmit = -1
 
 // submitted is what follows from a workflow's submit alone.
 type submitted struct {
-	spec      []byte
-	plan      *plan.Plan
-	submitter string
-	snapshot  listing
+	spec     []byte
+	plan     *plan.Plan
+	user     string
+	snapshot listing
 	// lateOrigins holds the steps with each.from whose items lead to outputs.
 	lateOrigins []*plan.Step
 
@@ -83,7 +83,7 @@ func (w *workflow) readSubmitted() (*submitted, int, error) {
 	if err != nil {
 		return nil, 0, err
 	}
-	s := &submitted{spec: slices.Clone(w.view.Get(records.Spec(w.id))), submitter: status.Submitter, waits: map[[2]*plan.Step]waiting{}}
+	s := &submitted{spec: slices.Clone(w.view.Get(records.Spec(w.id))), user: UserOf(status), waits: map[[2]*plan.Step]waiting{}}
 	if s.plan, err = records.PlanOf(w.view, w.id); err != nil {
 		return nil, 0, err
 	}
