@@ -84,7 +84,7 @@ func TestFilesAreNeededUntilTheirWorkflowIsForgotten(t *testing.T) {
 	writes.Put(records.ScheduledSpec("nightly"), staged([]string{"script"}))
 	w.commit(writes)
 	needed := func() (count int) {
-		require.NoError(t, staging.EachNeeded(w, func(wire.Hash, int64) { count++ }))
+		require.NoError(t, staging.EachNeeded(w, func(int64, wire.Hash, int64) { count++ }))
 		return count
 	}
 	require.Equal(t, 3, needed())
