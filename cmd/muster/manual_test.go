@@ -67,10 +67,12 @@ func TestTheFirstCommandOfTheReadmeRunsInAClone(t *testing.T) {
 func TestTheManualsCommandsGiveNoWarning(t *testing.T) {
 	b := newBench(t)
 	// The examples expect a user's own files.
-	for _, name := range []string{"a.log", "a.wav", "a.gz", "files.txt"} {
+	for _, name := range []string{"a.log", "a.wav", "a.gz", "files.txt", "accounts.txt"} {
 		b.write(name, "a.log\n")
 	}
 	b.write("samples.csv", "file,seed\na.log,1\n")
+	require.NoError(t, os.Mkdir(b.path("data"), 0o700))
+	b.write("data/a.csv", "1\n")
 	for _, name := range []string{"pipeline.yaml", "prepare.yaml", "train.yaml"} {
 		b.write(name, "steps: [{name: only, run: [date]}]\n")
 	}
