@@ -36,7 +36,6 @@ type Disk struct {
 	counting sync.Mutex
 	counted  bool
 	prepared bool
-	limit    int64
 	used     amount
 	// promised is what the puts in progress are about to add.
 	promised amount
@@ -216,7 +215,7 @@ func (d *Disk) Usage() (Usage, error) {
 	d.counting.Lock()
 	defer d.counting.Unlock()
 	err := d.count()
-	return Usage{d.used.files, d.used.bytes, d.limit}, err
+	return Usage{d.used.files, d.used.bytes, d.limit()}, err
 }
 
 // count is called with counting held. It takes no context, because a count that its callers gave up on would never end.
@@ -230,14 +229,18 @@ func (d *Disk) count() error {
 		return true
 	})
 	d.counted = err == nil
-	d.limit = d.config.Limit
-	if d.limit == 0 {
-		d.limit = math.MaxInt64
-		if space, known := d.config.Space(); known {
-			d.limit = space.Total / 2
-		}
-	}
 	return err
+}
+
+// limit is worked out each time, because a file system may be enlarged under a server that runs.
+func (d *Disk) limit() int64 {
+	if d.config.Limit != 0 {
+		return d.config.Limit
+	}
+	if space, known := d.config.Space(); known {
+		return space.Total / 2
+	}
+	return math.MaxInt64
 }
 
 // Fits gives an [ErrFull] if so many more files and bytes would be over a limit. A [Depot] asks any store that has this
@@ -253,15 +256,15 @@ func (d *Disk) fits(wanted amount) error {
 	if err := d.count(); err != nil {
 		return err
 	}
-	held := d.used.plus(d.promised)
+	held, limit := d.used.plus(d.promised), d.limit()
 	switch {
 	case wanted.files == 0:
 	case held.files+wanted.files > MaxFiles:
 		return fmt.Errorf("%w: it holds %d files, and %d more would be over its limit of %d; forget workflows that are no longer needed",
 			ErrFull, held.files, wanted.files, MaxFiles)
-	case held.bytes+wanted.bytes > d.limit:
+	case held.bytes+wanted.bytes > limit:
 		return fmt.Errorf("%w: it holds %s, and %s more would be over its limit of %s; raise --files-size, or forget workflows that are no longer needed",
-			ErrFull, sizeText(held.bytes), sizeText(wanted.bytes), sizeText(d.limit))
+			ErrFull, sizeText(held.bytes), sizeText(wanted.bytes), sizeText(limit))
 	}
 	return nil
 }
