@@ -11,7 +11,7 @@ import (
 )
 
 var (
-	oldMachine = testkit.Machine{Name: "old", CPUs: 4, Lacks: []string{"expanded_env", "linger", "runs"}}
+	oldMachine = testkit.Machine{Name: "old", CPUs: 4, Lacks: []string{"expanded_env", "linger", "runs", "stage"}}
 	newMachine = testkit.Machine{Name: "new"}
 )
 

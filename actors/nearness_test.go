@@ -113,3 +113,35 @@ func TestLargeInputsChangeNeitherPrioritiesNorSharesNorTheOrderOfItems(t *testin
 		}
 	}, testkit.Workers(2))
 }
+
+func TestJobsWhoseItemsArePrintedGoWhereTheirFilesWereMade(t *testing.T) {
+	exploreOnDisk(t, func(s *scene, _ *testkit.Disk) {
+		s.behave = func(c testkit.Command) testkit.Exit {
+			if c.Step != "make" {
+				return testkit.Exit{}
+			}
+			return testkit.Exit{Stdout: c.Outputs[0] + "\n", Writes: &testkit.Writes{c.Outputs[0]: large(c.Outputs[0])}}
+		}
+		use := batch("use", 1, time.Second, reads("{}"))
+		use.Each = &messages.Each{From: "make"}
+		id := s.stage(batch("make", 4, time.Second, makesAFile), use)
+		s.succeeds(id)
+		require.Equal(s, s.workersOf(id, "make"), s.workersOf(id, "use"))
+	}, testkit.Workers(4))
+}
+
+func TestANewLeaderSendsAJobWhereItsInputWasMade(t *testing.T) {
+	exploreOnDisk(t, func(s *scene, _ *testkit.Disk) {
+		s.behave = func(c testkit.Command) testkit.Exit {
+			if c.Step != "make" {
+				return testkit.Exit{}
+			}
+			return testkit.Exit{Writes: &testkit.Writes{c.Outputs[0]: large("made")}}
+		}
+		id := s.stage(batch("make", 1, time.Second, makesAFile), batch("wait", 1, time.Minute), batch("use", 1, time.Second, after("make", "wait")))
+		s.Advance(10 * time.Second)
+		s.RestartLeader()
+		s.succeeds(id)
+		require.Equal(s, s.workersOf(id, "make"), s.workersOf(id, "use"))
+	}, testkit.Workers(5))
+}

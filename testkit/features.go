@@ -45,7 +45,11 @@ func (p *Pool) upgradeServers() {
 // checkFeatures checks that a new placement is on a worker with the features that its step needs.
 func (c *promises) checkFeatures(a *attemptFacts) {
 	key := a.job.key
-	needed := feature.NeededOnWorker(c.workflows[key.workflow].spec.Steps[key.step])
+	spec := c.workflows[key.workflow].spec
+	needed := feature.NeededOnWorker(spec.Steps[key.step])
+	if spec.Stage && spec.Steps[key.step].Function == "" {
+		needed = append(needed, feature.Stage)
+	}
 	if missing := feature.Missing(needed, c.instances[a.placement.Instance].info.Features); len(missing) > 0 {
 		c.broken("%v was placed on %s, which lacks %s", key, a.worker, feature.Phrase(missing))
 	}

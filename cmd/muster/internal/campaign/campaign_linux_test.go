@@ -58,6 +58,8 @@ func TestThePromisesHoldUnderRealFaults(t *testing.T) {
 	kinds := recordFaults(t, dir, c.faults)
 	all := stop()
 	stopStaged()
+	staged.checkSetbacks(c.faults)
+	assert.NoError(t, staged.runOnceMore(ctx), "a staged pipeline after the faults")
 	bulk.running.Wait()
 	assert.Eventually(t, func() bool { return leftovers(dir) == 0 }, time.Minute, 100*time.Millisecond, "something that a job started has outlived it")
 
@@ -77,7 +79,6 @@ func TestThePromisesHoldUnderRealFaults(t *testing.T) {
 		assert.False(t, bytes.Contains(log, []byte("panic")), "supervision hid a panic on %s", h.name)
 	}
 	t.Logf("%d faults %v; %d workflows; attempts %v; %d staged pipelines checked", len(c.faults), kinds, len(all), c.outcomes, staged.checked)
-	assert.NotZero(t, staged.checked)
 	assert.NotZero(t, c.outcomes["succeeded"])
 }
 

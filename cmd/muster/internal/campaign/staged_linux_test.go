@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"google.golang.org/protobuf/proto"
@@ -33,6 +34,23 @@ type stagedLoad struct {
 	dir    string
 	// count is how many workflows it has made, and checked how many of those gave their outputs.
 	count, checked int
+	setbacks       []setback
+}
+
+// setback is a pipeline that was refused, or did not succeed. A store that has no room or cannot write is right to cause one.
+type setback struct {
+	from, to time.Time
+	err      error
+}
+
+func (l *stagedLoad) checkSetbacks(faults []*fault) {
+	for _, s := range l.setbacks {
+		excused := slices.ContainsFunc(faults, func(f *fault) bool {
+			return slices.Contains(diskKinds, f.kind) && f.start.Before(s.to) && f.end.Add(heartbeatTimeout).After(s.from)
+		})
+		assert.True(l.t, excused, "a staged pipeline failed at %s, though no disk had a fault: %v", s.to.Format(time.StampMilli), s.err)
+		l.t.Logf("a staged pipeline had a setback: %v", s.err)
+	}
 }
 
 // start runs pipelines until stop is called, which waits for the last.
@@ -44,7 +62,8 @@ func (l *stagedLoad) start(ctx context.Context) (stop func()) {
 			select {
 			case <-stopping:
 				return
-			default:
+			case <-time.After(200 * time.Millisecond):
+				// A full store refuses at once, and must not be flooded with submits.
 			}
 			if !assert.NoError(l.t, l.run(ctx, round), "staged pipeline %d", round) {
 				return
@@ -55,6 +74,15 @@ func (l *stagedLoad) start(ctx context.Context) (stop func()) {
 		close(stopping)
 		<-stopped
 	}
+}
+
+// runOnceMore demands that a pipeline succeeds, now that the faults are over.
+func (l *stagedLoad) runOnceMore(ctx context.Context) error {
+	l.setbacks = nil
+	if err := l.run(ctx, -1); err != nil || len(l.setbacks) == 0 {
+		return err
+	}
+	return l.setbacks[0].err
 }
 
 // stagedPipeline signs each part with the attempt that did so. It then adds the checksum of a large file that all share, and
@@ -101,9 +129,11 @@ func (l *stagedLoad) run(ctx context.Context, round int) error {
 	if err := writeProject(project, round); err != nil {
 		return err
 	}
+	began := time.Now()
 	submitted, err := cluster.Submit(ctx, l.client, &messages.SubmitRequest{Key: fmt.Sprint("staged-", round), Workflow: stagedPipeline(project)})
 	if err != nil {
-		return err
+		l.setbacks = append(l.setbacks, setback{began, time.Now(), err})
+		return nil
 	}
 	l.count++
 	// From here on only the cluster has the inputs.
@@ -111,16 +141,16 @@ func (l *stagedLoad) run(ctx context.Context, round int) error {
 		return err
 	}
 	run, err := cluster.Attach(ctx, l.client, submitted.Id)
-	if err == nil {
-		err = run.Wait(ctx)
+	if err != nil {
+		return err
 	}
-	if err != nil && strings.Contains(err.Error(), "lost its worker") {
+	if err := run.Wait(ctx); err != nil {
+		if !strings.Contains(err.Error(), "lost its worker") {
+			l.setbacks = append(l.setbacks, setback{began, time.Now(), err})
+		}
 		return nil
 	}
-	if err == nil {
-		err = run.Fetch(ctx, project)
-	}
-	if err != nil {
+	if err := run.Fetch(ctx, project); err != nil {
 		return err
 	}
 	return l.check(ctx, submitted.Id, project, round)
