@@ -178,7 +178,7 @@ func TestABadBackupIsRefusedBeforeAnythingIsChanged(t *testing.T) {
 	}
 	refused(nil, "not a Muster backup")
 	refused([]byte("name,size\n"), "not a Muster backup")
-	refused(bytes.Replace(whole, []byte("backup 1"), []byte("backup 3"), 1), "newer Muster")
+	refused(bytes.Replace(whole, []byte("backup 1"), []byte("backup 4"), 1), "newer Muster")
 	refused(append(bytes.Clone(whole), 0), "damaged")
 	for _, at := range []int{15, 18, 60, len(whole) - 40, len(whole) - 1} {
 		refused(whole[:at], "cut short")

@@ -37,7 +37,8 @@ func (l *Leader) sweep(o *round) error {
 		}
 	}
 	if errors.Is(failure, filestore.ErrNotKeeper) {
-		return nil
+		// The server says why nothing is removed. The records for reuse must still keep to their bound.
+		failure = nil
 	}
 	if o.removed > 0 {
 		l.Logger.Debug("spare files were removed", "files", o.removed)
