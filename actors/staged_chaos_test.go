@@ -24,9 +24,16 @@ func (s *scene) submitStaged(w *messages.Workflow) int64 {
 	return response.Id
 }
 
-// stageAtRandom makes a workflow with files a staged one. Some of its commands come to read a large file.
+// stageAtRandom makes a workflow with files a staged one. Its gangs get outputs too, and some of its commands come to
+// read a large file.
 func stageAtRandom(r *rand.Rand, w *messages.Workflow, disk *testkit.Disk, project string) {
 	w.Stage, w.Project = true, project
+	for _, step := range w.Steps {
+		if step.Gang != nil {
+			// A path that is the same for all members is the master's.
+			step.Outputs = []*messages.Output{{Path: "out/" + step.Name + []string{"", ".{#}"}[r.IntN(2)]}}
+		}
+	}
 	if r.IntN(2) == 0 {
 		return
 	}
