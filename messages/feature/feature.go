@@ -56,6 +56,7 @@ const Children = "children"
 
 // Limits is the limits and rates that workflows share by key.
 const Limits = "limits"
+
 // Stage is a workflow whose files go with its jobs.
 const Stage = "stage"
 

@@ -31,7 +31,7 @@ type openJob struct {
 // open works out what the attempt's job is given. The error is a failure if the job cannot start.
 func (a *attempt) open() (o *openJob, err error) {
 	o = &openJob{attempt: a}
-	if o.job, err = a.workflow.job(a.step, a.index); err != nil {
+	if o.job, err = a.job(a.step, a.index); err != nil {
 		return nil, err
 	}
 	if o.files, err = jobfiles.NewBuilder(jobfiles.Committed{View: a.view, Workflow: a.workflow.id}).Files(o.job); err != nil {
@@ -40,7 +40,7 @@ func (a *attempt) open() (o *openJob, err error) {
 	if o.args, err = o.job.Command(a.candidate); err != nil {
 		return nil, failure{err}
 	}
-	if o.declared, err = a.workflow.declared(o.isRelated); err != nil {
+	if o.declared, err = a.declared(o.isRelated); err != nil {
 		return nil, err
 	}
 	o.mentions = words.In(o.args)

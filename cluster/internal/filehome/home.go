@@ -73,10 +73,10 @@ func (m misplaced) Unwrap() []error { return []error{m.error, ErrMisplaced} }
 // CheckLocation refuses a server that was given another location than the cluster's.
 func CheckLocation(clusters, servers string) error {
 	const toMove = "to move the files, take 'muster backup --with-files' and restore it into an empty directory"
-	switch {
-	case clusters == servers:
+	switch clusters {
+	case servers:
 		return nil
-	case clusters == "":
+	case "":
 		return misplaced{conflict("the cluster keeps staged files on its servers' disks, not in %s; start this server without --files; %s", servers, toMove)}
 	}
 	return misplaced{conflict("the cluster keeps staged files in %s, not %s; start this server with --files %s; %s",

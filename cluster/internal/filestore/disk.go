@@ -137,7 +137,7 @@ func (d *Disk) list(ctx context.Context, yield func(Info) bool) error {
 	if err != nil {
 		return unlessAbsent(err)
 	}
-	defer dir.Close()
+	defer func() { _ = dir.Close() }()
 	for ctx.Err() == nil {
 		// Readdir passes over the files that have gone meanwhile.
 		files, err := dir.Readdir(namesAtOnce)

@@ -109,7 +109,7 @@ func (d *Disk) writeDrafts(ctx context.Context, files []Incoming, copied amount)
 	if err != nil {
 		return nil, err
 	}
-	defer dir.Close()
+	defer func() { _ = dir.Close() }()
 	for _, file := range files {
 		if file.path != "" {
 			drafts = append(drafts, draft{file.Hash, file.Size, file.path})

@@ -267,7 +267,7 @@ func (p *part) check(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		defer f.Close()
+		defer func() { _ = f.Close() }()
 		return check(untilDone{ctx, f}, p.id.hash, p.id.size)
 	}
 	if wire.Hash(p.sum.Sum(nil)) != p.id.hash {
@@ -284,7 +284,7 @@ func (path fileAt) ReadAt(data []byte, offset int64) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	defer f.Close()
+	defer func() { _ = f.Close() }()
 	return f.ReadAt(data, offset)
 }
 

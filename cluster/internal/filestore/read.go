@@ -80,7 +80,7 @@ func (d *Depot) readPiece(ctx context.Context, files *opener, i int, budget int6
 	if err != nil {
 		return nil, err
 	}
-	defer content.Close()
+	defer func() { _ = content.Close() }()
 	piece := &messages.FilePiece{Hash: position.GetHash(), Size: size, Offset: position.GetOffset()}
 	piece.Data = make([]byte, min(max(size-piece.Offset, 0), budget))
 	_, err = io.ReadFull(content, piece.Data)

@@ -114,7 +114,7 @@ func (l *Leader) Run() {
 }
 
 func (l *Leader) hasFiles() bool {
-	for range l.Shelf.depot.Store().List(l.life) {
+	for range l.Shelf.depot.Store().List(l.life) { //nolint:errcheck // A store that cannot be listed may well have files.
 		return true
 	}
 	return false

@@ -348,7 +348,7 @@ func (p *pusher) explainMismatch(ctx context.Context, f *outgoing) error {
 	if err != nil {
 		return err
 	}
-	defer source.Close()
+	defer func() { _ = source.Close() }()
 	sum := sha256.New()
 	for left := f.Size; left > 0; left -= maxWindow {
 		if err := ctx.Err(); err != nil {

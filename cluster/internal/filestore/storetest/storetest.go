@@ -135,7 +135,8 @@ func manyFilesAreListedAndRemoved(t *testing.T, store filestore.Store) {
 	}
 	require.NoError(t, put(t, store, append(files, files[3])...))
 	assert.Equal(t, want, list(t, store))
-	for range store.List(t.Context()) {
+	for _, err := range store.List(t.Context()) {
+		require.NoError(t, err)
 		break // A listing may be left early.
 	}
 
