@@ -1,12 +1,14 @@
 package filestore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -21,6 +23,8 @@ const (
 	// syncsAtOnce is how many files are synced together, so that the file system can merge their flushes.
 	syncsAtOnce = 8
 	copySize    = 1 << 20
+	// draftMark stands between the hash and the number in the name of a draft.
+	draftMark = ".draft-"
 )
 
 // draft is a file that has its content, and is yet to get its name.
@@ -80,14 +84,25 @@ func (d *Disk) promise(fresh amount) error {
 		return err
 	}
 	if !d.prepared {
-		// Any drafts were left by a crash.
-		if err := errors.Join(os.RemoveAll(d.drafts), disk.MakeDir(d.drafts), disk.MakeDir(d.stored)); err != nil {
+		if err := errors.Join(disk.MakeDir(d.drafts), disk.MakeDir(d.stored), d.removeOldDrafts()); err != nil {
 			return err
 		}
 		d.prepared = true
 	}
 	d.promised = d.promised.plus(fresh)
 	return nil
+}
+
+// removeOldDrafts removes what a crash has left. It goes by their names, since a data directory may hold its user's own files.
+func (d *Disk) removeOldDrafts() error {
+	entries, err := os.ReadDir(d.drafts)
+	for _, entry := range entries {
+		name, number, _ := strings.Cut(entry.Name(), draftMark)
+		if _, ours := parseName(name); ours && number != "" {
+			err = cmp.Or(err, unlessAbsent(os.Remove(filepath.Join(d.drafts, entry.Name()))))
+		}
+	}
+	return err
 }
 
 func (d *Disk) withdraw(promised amount) {
@@ -115,7 +130,7 @@ func (d *Disk) writeDrafts(ctx context.Context, files []Incoming, copied amount)
 			drafts = append(drafts, draft{file.Hash, file.Size, file.path})
 			continue
 		}
-		path := filepath.Join(d.drafts, strconv.FormatUint(d.drafted.Add(1), 10))
+		path := filepath.Join(d.drafts, file.Hash.String()+draftMark+strconv.FormatUint(d.drafted.Add(1), 10))
 		drafts = append(drafts, draft{file.Hash, file.Size, path})
 		if err := d.write(ctx, path, file); err != nil {
 			return drafts, err

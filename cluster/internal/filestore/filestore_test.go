@@ -172,6 +172,19 @@ func TestAFileCountsOnlyOnceItIsSynced(t *testing.T) {
 	})
 }
 
+func TestOnlyItsOwnDraftsAreRemovedAfterACrash(t *testing.T) {
+	withServer(t, filestore.Config{}, func(s *server) {
+		drafts := filepath.Join(s.dir, "files", "drafts")
+		require.NoError(t, os.MkdirAll(drafts, 0o700))
+		users := []string{filepath.Join(drafts, "1"), filepath.Join(drafts, "thesis.tex")}
+		for _, path := range append(users, filepath.Join(drafts, wire.Hash{}.String()+".draft-7")) {
+			require.NoError(t, os.WriteFile(path, nil, 0o600))
+		}
+		assert.Equal(t, stored, s.send(whole("text")))
+		assert.Equal(t, users, s.files("drafts"))
+	})
+}
+
 func TestAFullStoreRefusesAtTheFirstQuestion(t *testing.T) {
 	withServer(t, filestore.Config{Limit: 1000}, func(s *server) {
 		first, second := storetest.Content(600), storetest.Content(500)
