@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster/muster/cluster/internal/filestore"
 	"github.com/muster/muster/cluster/internal/protocol"
+	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
 
@@ -17,6 +18,8 @@ const (
 	orderFiles = 256
 	// orderLife is how long an order holds, from before the barrier that shows its sender to lead.
 	orderLife = 5 * time.Second
+	// doubtTime is how long a shared store is taken to go on with an order that it has not answered.
+	doubtTime = time.Minute
 )
 
 // sweep removes the spare files that are over the bound, and then the records for reuse that are of no more use.
@@ -76,6 +79,10 @@ func (l *Leader) order(o *round, hashes []wire.Hash) error {
 		}
 	}
 	calls.Wait()
+	if l.Shared && isUnanswered(faults[0]) {
+		// A shared store has no fence. It could say that it has one of the files, and remove it a moment later.
+		sleep(l.life, doubtTime)
+	}
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -96,6 +103,11 @@ func (l *Leader) order(o *round, hashes []wire.Hash) error {
 		o.census.Drop(hash)
 	}
 	return nil
+}
+
+// isUnanswered reports whether a request that ended in this error may yet take effect.
+func isUnanswered(err error) bool {
+	return errors.Is(err, context.DeadlineExceeded) || messages.CodeOf(err) == messages.Refusal_CODE_UNAVAILABLE
 }
 
 // condemn makes questions about the files wait, and leaves out those that have come into use since the round began.

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster/muster/cluster/internal/filestore"
 	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/cluster/internal/replicas"
 	"github.com/muster/muster/messages"
@@ -194,5 +195,42 @@ func TestTheLeaderAloneSweepsAStoreThatAllShare(t *testing.T) {
 		require.Equal(t, "a", w.holders("needed"))
 		require.Empty(t, w.holders("spare"))
 		require.Empty(t, w.leader.Problem("b"))
+	})
+}
+
+// slowRemover is a store that goes on with a removal after its caller has given up, as a bucket does.
+type slowRemover struct {
+	filestore.Store
+	ordered chan struct{}
+}
+
+func (s slowRemover) Remove(ctx context.Context, hashes []wire.Hash) error {
+	time.AfterFunc(20*time.Second, func() { _ = s.Store.Remove(context.Background(), hashes) })
+	s.ordered <- struct{}{}
+	<-ctx.Done()
+	return ctx.Err()
+}
+
+func TestAFileIsNotPromisedWhileASharedStoreMayStillRemoveIt(t *testing.T) {
+	run(t, "a", func(w *world) {
+		store := slowRemover{w.depots["a"].Store(), make(chan struct{}, 100)}
+		w.shelves["a"] = replicas.NewShelf("a", filestore.NewDepot(w.dirs["a"], store, filestore.Config{}), true)
+		w.lead("a", replicas.Config{Shared: true})
+		w.send("x")
+		<-store.ordered
+		w.submit("x")
+		time.Sleep(swept)
+		require.Equal(t, "a", w.holders("x"))
+	})
+}
+
+func TestSpareFilesStayWhenAFileCouldNeverFit(t *testing.T) {
+	run(t, "", func(w *world) {
+		w.add("a", true, 35_000)
+		w.lead("a", replicas.Config{SpareBytes: 1 << 30})
+		w.send("spare")
+		time.Sleep(swept)
+		requireRefusal(t, w.trySend(strings.Repeat("x", 35_001)), messages.Refusal_CODE_CONFLICT, "the file store is full")
+		require.Equal(t, "a", w.holders("spare"))
 	})
 }

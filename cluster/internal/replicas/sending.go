@@ -25,7 +25,12 @@ func (l *Leader) Send(ctx context.Context, request *messages.SendFilesRequest) (
 	if !errors.Is(err, filestore.ErrFull) {
 		return response, err
 	}
-	if again, failure := l.makeRoom(ctx, l.bytesWanted(ctx, request, hashes)); failure != nil {
+	wanted := l.bytesWanted(ctx, request, hashes)
+	if l.exceedsStore(wanted) {
+		// All the spare files would go, and in vain.
+		return nil, err
+	}
+	if again, failure := l.makeRoom(ctx, wanted); failure != nil {
 		return nil, failure
 	} else if !again {
 		return nil, err
@@ -45,6 +50,16 @@ func (l *Leader) bytesWanted(ctx context.Context, request *messages.SendFilesReq
 		}
 	}
 	return bytes
+}
+
+// exceedsStore reports whether so many bytes would not fit in the leader's store even if that were empty.
+func (l *Leader) exceedsStore(bytes int64) bool {
+	disk, local := l.Shelf.depot.Store().(*filestore.Disk)
+	if !local {
+		return false
+	}
+	usage, err := disk.Usage()
+	return err == nil && bytes > usage.Limit
 }
 
 func (l *Leader) send(ctx context.Context, request *messages.SendFilesRequest, hashes []wire.Hash) (*messages.SendFilesResponse, error) {
