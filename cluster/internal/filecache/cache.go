@@ -121,7 +121,7 @@ func Open(config Config) (*Cache, error) {
 	}
 	h.clear()
 	c := &Cache{
-		home: h, size: config.Size, elastic: config.Size == 0, spaceOf: disk.SpaceOf,
+		home: h, size: config.Size, elastic: config.Size == 0, spaceOf: disk.UnreservedSpaceOf,
 		fetches: make(chan struct{}, cmp.Or(config.MaxFetches, defaultFetches)), turn: make(chan struct{}, 1),
 		entries: map[Key]*entry{}, spares: map[Key][]spare{}, released: make(chan struct{}),
 	}

@@ -32,7 +32,7 @@ func (c Config) withDefaults(dataDir string) Config {
 		c.Dropped = func(wire.Hash) {}
 	}
 	if c.Space == nil {
-		c.Space = func() (disk.Space, bool) { return disk.SpaceOf(dataDir) }
+		c.Space = func() (disk.Space, bool) { return disk.UnreservedSpaceOf(dataDir) }
 	}
 	return c
 }

@@ -12,3 +12,8 @@ func TestBlocksAreCountedInFragmentsNotInTheBestSizeToWrite(t *testing.T) {
 	require.True(t, known)
 	require.Equal(t, Space{Free: 40_960, Total: 4_096_000}, space)
 }
+
+func TestReservedBlocksCanBeLeftOutForRootToo(t *testing.T) {
+	space, _ := spaceIn(&syscall.Statfs_t{Frsize: 4096, Blocks: 1000, Bfree: 600, Bavail: 10})
+	require.Equal(t, Space{Free: 40_960, Total: 4_096_000}, space.unreserved())
+}

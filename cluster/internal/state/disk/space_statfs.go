@@ -23,6 +23,7 @@ func spaceIn(stat *syscall.Statfs_t) (space Space, known bool) {
 	}
 	block := unitOf(stat)
 	space = Space{Free: int64(free * block), Total: int64(stat.Blocks * block), FreeFiles: int64(stat.Ffree), TotalFiles: int64(stat.Files)}
+	space.Reserved = int64((free - stat.Bavail) * block)
 	// Some file systems have no size, and give zero or the largest number.
 	return space, space.Total > 0 && space.Free >= 0
 }
