@@ -77,7 +77,7 @@ func (r *Remote) with(ctx context.Context, call func(*session) error) (err error
 	if err != nil {
 		return err
 	}
-	defer func() { r.release(l, Transient(err)) }()
+	defer func() { r.release(l, Transient(err) && !rpc.IsBusy(err)) }()
 	select {
 	case <-l.ready:
 	case <-ctx.Done():

@@ -3,6 +3,7 @@ package rpc
 import (
 	"cmp"
 	"context"
+	"errors"
 	"math"
 	"net/http"
 
@@ -20,7 +21,8 @@ const (
 	// maxContentRequest is the most bytes in a request to send or read files. It leaves room for base64, in JSON.
 	maxContentRequest = 2 * messages.MaxPieceBytes
 	// maxContentInFlight is the most content that a server is being sent at one time, and also the most that it is sending.
-	maxContentInFlight = 32 << 20
+	// A byte of it takes about four in memory: it is there both encoded and decoded, and the collector lets the heap double.
+	maxContentInFlight = 16 << 20
 	// smallRequest is the most bytes in a request that is let in however much else is on its way.
 	smallRequest = 64 << 10
 )
@@ -85,6 +87,22 @@ func (c contentHandlers) handler(method protoreflect.MethodDescriptor, serve Ser
 	return c.boundOutgoing(methodHandler(method, c.awaitRoom(serve), c.options))
 }
 
+// busyField marks the refusal that [Busy] gives.
+const busyField = "pieces"
+
+// Busy is the refusal of content for which a server has no room in memory.
+func Busy() *messages.Refusal {
+	refusal := messages.Refuse(messages.Refusal_CODE_UNAVAILABLE, "the server is at its limit of %d MiB of files on their way to it", maxContentInFlight>>20)
+	refusal.Field = busyField
+	return refusal
+}
+
+// IsBusy reports whether a call was refused by [Busy], which says nothing against its connection or its server.
+func IsBusy(err error) bool {
+	refusal, _ := errors.AsType[*messages.Refusal](err)
+	return refusal.GetCode() == messages.Refusal_CODE_UNAVAILABLE && refusal.GetField() == busyField
+}
+
 // boundArriving refuses a request for which there is no room. It cannot wait, because its unread body would use up the
 // window of its connection, and so hold up the requests for whose room it waited.
 func (c contentHandlers) boundArriving(next http.Handler, h *Handler) http.Handler {
@@ -95,8 +113,7 @@ func (c contentHandlers) boundArriving(next http.Handler, h *Handler) http.Handl
 		}
 		if size > smallRequest {
 			if !c.arriving.TryAcquire(size) {
-				h.refuse(w, r, connect.CodeUnavailable, messages.Refuse(messages.Refusal_CODE_UNAVAILABLE,
-					"the server is at its limit of %d MiB of files on their way to it", maxContentInFlight>>20))
+				h.refuse(w, r, connect.CodeUnavailable, Busy())
 				return
 			}
 			defer c.arriving.Release(size)

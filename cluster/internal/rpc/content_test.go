@@ -44,7 +44,7 @@ func TestTheContentOnItsWayToAServerAndFromItIsBounded(t *testing.T) {
 			calls.Go(func() { assert.Equal(t, answered, unknownLength()) })
 		}
 		time.Sleep(time.Second)
-		assert.Contains(t, unknownLength(), "limit of 32 MiB of files on their way")
+		assert.Contains(t, unknownLength(), "limit of 16 MiB of files on their way")
 		assert.Equal(t, answered, call.unary(t, "SendFiles", strings.NewReader("{}")))
 		calls.Wait()
 		assert.Equal(t, answered, unknownLength())
