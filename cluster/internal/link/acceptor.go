@@ -12,6 +12,7 @@ import (
 	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/cluster/internal/rpc"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // Term gives access to the leader's actors, for as long as this server leads.
@@ -23,6 +24,8 @@ type Term struct {
 	Serve rpc.Serve
 	// CatchUp returns once the frames that the named worker has sent so far are handled.
 	CatchUp func(ctx context.Context, worker string) error
+	// Vouch, unless it is nil, reports whether the staged outputs that a result names are still stored.
+	Vouch func(ctx context.Context, result *wire.Result) bool
 }
 
 // LeaderView is what a server knows, at one moment, of who leads.

@@ -118,6 +118,9 @@ func (l *leaderEnd) read() error {
 			if err := l.admit(frame, size); err != nil {
 				return err
 			}
+			if frame, err = l.checkOutputs(frame); err != nil {
+				return err
+			}
 			l.acceptor.System.Root.Send(l.term.PID, &actors.Received{Peer: l.pid, Frame: frame})
 			if err := l.backlog.add(l.ctx, frame, size); err != nil {
 				return err
@@ -139,6 +142,29 @@ func (l *leaderEnd) admit(frame *wire.WorkerFrame, size int) error {
 		return l.introduce(frame.GetHello())
 	}
 	return nil
+}
+
+// checkOutputs turns a success into a failure if its staged outputs may have been removed on the result's way here. It
+// changes a copy, since a worker in this process still has the frame.
+func (l *leaderEnd) checkOutputs(frame *wire.WorkerFrame) (*wire.WorkerFrame, error) {
+	checked := frame
+	for i, result := range frame.GetReport().GetResults() {
+		if len(result.GetOutputs()) == 0 || l.term.Vouch == nil || l.term.Vouch(l.ctx, result) {
+			continue
+		}
+		if l.ctx.Err() != nil {
+			return nil, context.Cause(l.ctx)
+		}
+		if checked == frame {
+			checked = proto.CloneOf(frame)
+		}
+		failure := checked.GetReport().GetResults()[i]
+		failure.Outcome = messages.Outcome_OUTCOME_FAILED
+		failure.Error = "its result took so long to reach a new leader that its outputs may have been removed; retry it"
+		failure.Value, failure.Outputs, failure.ReuseKey = nil, nil, nil
+		failure.Reused = false
+	}
+	return checked, nil
 }
 
 func (l *leaderEnd) introduce(hello *wire.Hello) error {

@@ -48,6 +48,32 @@ func (l *Leader) HoldWhile(attempt uint64, hashes []wire.Hash, runs func() bool)
 	}
 }
 
+// vouchPatience bounds the wait in [Leader.Vouch], which holds up a worker's link.
+const vouchPatience = time.Second
+
+// Vouch is for the outputs in an attempt's result as that arrives. It keeps them until the result is committed, and reports
+// false if this leader may have removed one. That can be so only for a file that the attempt sent to an earlier leader, so
+// nearly always it asks no store.
+func (l *Leader) Vouch(ctx context.Context, attempt uint64, hashes []wire.Hash) bool {
+	l.mu.Lock()
+	if h := l.holds[attempt]; h != nil {
+		hashes = slices.DeleteFunc(hashes, func(hash wire.Hash) bool {
+			_, held := h.hashes[hash]
+			return held
+		})
+	}
+	l.leases.Use(hashes)
+	untouched := len(hashes) == 0 || l.orders == 0 && len(l.condemned) == 0
+	l.mu.Unlock()
+	if untouched {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(ctx, vouchPatience)
+	defer cancel()
+	unsafe, err := l.secureAll(ctx, hashes)
+	return err == nil && len(unsafe.absent)+len(unsafe.copying) == 0
+}
+
 // releaseHolds forgets the attempts that have ended. A view that is taken afterwards has their results.
 func (l *Leader) releaseHolds() {
 	l.mu.Lock()

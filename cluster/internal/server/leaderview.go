@@ -11,6 +11,7 @@ import (
 	"github.com/muster/muster/cluster/internal/replicas"
 	"github.com/muster/muster/cluster/internal/rpc"
 	"github.com/muster/muster/cluster/internal/state"
+	"github.com/muster/muster/messages/wire"
 )
 
 // leaderView is what the server knows, at one moment, of who leads. Only followTerms makes a new one.
@@ -65,6 +66,9 @@ func (s *Server) lead(term state.Term) {
 
 	current := &link.Term{Life: life, PID: leader.PID(), Serve: s.serveWith(leader)}
 	current.CatchUp = func(ctx context.Context, worker string) error { return leader.CatchUp(worker, s.waitIn(ctx)) }
+	current.Vouch = func(ctx context.Context, result *wire.Result) bool {
+		return files.Vouch(ctx, result.GetAttempt(), hashesOf(result.GetOutputs()))
+	}
 	for life.Err() == nil {
 		changed := s.store.Changed()
 		s.announce(leader, files, current)

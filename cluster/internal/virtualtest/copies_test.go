@@ -183,3 +183,22 @@ func TestOutputsStayUntilTheirWorkflowIsForgotten(t *testing.T) {
 		w.Within(3*time.Minute, "its files go", func() bool { return !server.holds(input) && !server.holds(output) })
 	})
 }
+
+func TestAResultIsNotAcceptedOnceALaterLeaderHasRemovedItsOutputs(t *testing.T) {
+	Run(t, func(w *World) {
+		server := w.Cluster(1)[0]
+		output := parcel("made")
+		w.workStaged(string(output), 14*time.Minute)
+		workflow := w.submitStaged(server.Node, parcel("read"))
+		w.Within(time.Minute, "the output is sent", func() bool { return server.holds(output) })
+		time.Sleep(time.Second)
+		server.Stop()
+		server.Config.FilesSpare = -1
+		server.Start()
+		time.Sleep(15 * time.Minute)
+		require.False(t, server.holds(output))
+		status, err := messages.Call(w.Ctx, server.Node, &messages.GetWorkflowRequest{Workflow: &messages.WorkflowRef{Id: workflow}})
+		require.NoError(t, err)
+		require.Contains(t, status.String(), "its outputs may have been removed")
+	})
+}
