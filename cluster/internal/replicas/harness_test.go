@@ -46,6 +46,8 @@ type world struct {
 	applied uint64
 	stuck   bool
 	surveys int
+	// trims counts the calls of DropReuses.
+	trims int
 	// before may hold up or fail a request to another server.
 	before func(ctx context.Context, to string, request proto.Message) error
 }
@@ -157,6 +159,7 @@ func (w *world) Needed(visit func(wire.Hash)) error {
 
 func (w *world) DropReuses(_ context.Context, gone func(wire.Hash) bool) error {
 	w.mu.Lock()
+	w.trims++
 	hashes := slices.Collect(maps.Keys(w.reuses))
 	w.mu.Unlock()
 	for _, hash := range hashes {

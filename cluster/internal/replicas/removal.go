@@ -46,11 +46,12 @@ func (l *Leader) sweep(o *round) error {
 	if o.removed > 0 {
 		l.Logger.Debug("spare files were removed", "files", o.removed)
 	}
-	if failure != nil || len(o.silent) > 0 {
+	if failure != nil {
 		return failure
 	}
 	began := time.Now()
-	failure = l.Cluster.DropReuses(l.life, func(hash wire.Hash) bool { return l.isGone(o, hash) })
+	// A silent server may have any file, but the records that are over their bound go all the same.
+	failure = l.Cluster.DropReuses(l.life, func(hash wire.Hash) bool { return len(o.silent) == 0 && l.isGone(o, hash) })
 	o.took += time.Since(began)
 	return failure
 }

@@ -234,3 +234,16 @@ func TestSpareFilesStayWhenAFileCouldNeverFit(t *testing.T) {
 		require.Equal(t, "a", w.holders("spare"))
 	})
 }
+
+func TestRecordsForReuseKeepToTheirBoundWhileAServerIsDown(t *testing.T) {
+	run(t, "abc", func(w *world) {
+		w.down("c")
+		w.change(func() { w.reuses[hashOf("perhaps on c")] = true })
+		w.lead("a", replicas.Config{})
+		time.Sleep(swept)
+		w.change(func() {
+			require.NotZero(t, w.trims)
+			require.Len(t, w.reuses, 1)
+		})
+	})
+}
