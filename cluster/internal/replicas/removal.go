@@ -35,7 +35,8 @@ func (l *Leader) sweep(o *round) error {
 	}
 	var failure error
 	for hashes := range slices.Chunk(excess, orderFiles) {
-		if failure = l.order(o, hashes); failure != nil || o.paused {
+		failure = l.order(o, hashes)
+		if failure != nil || o.paused {
 			break
 		}
 	}
