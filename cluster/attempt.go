@@ -101,8 +101,6 @@ type AttemptInfo struct {
 	GPUs []string
 	// Due is the due time, in UTC, for which a schedule made the workflow. For any other workflow it is zero.
 	Due time.Time
-	// Function is the name that was given to [Func] or [Iterate].
-	Function string
 	// Meta is a copy of what the workflow was given with [Meta].
 	Meta map[string]string
 }
@@ -120,9 +118,16 @@ func Attempt(ctx context.Context) AttemptInfo {
 	return AttemptInfo{
 		Workflow: a.Workflow, Step: a.Step, Index: a.Index, Number: int(a.Number),
 		Key: fmt.Sprintf("%s/%s/%d", key, a.Step, a.Index), GPUs: append([]string(nil), a.Resources.GetGpuIds()...),
-		Due:      a.due(),
-		Function: a.Function, Meta: maps.Clone(a.Meta),
+		Due: a.due(), Meta: maps.Clone(a.Meta),
 	}
+}
+
+// FunctionName gives the name of the running function, as [Func] or [Iterate] was given it. Outside a function it is empty.
+func FunctionName(ctx context.Context) string {
+	if a := attemptOf(ctx); a != nil {
+		return a.Function
+	}
+	return ""
 }
 
 func (a *attempt) due() time.Time {

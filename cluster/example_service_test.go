@@ -13,7 +13,7 @@ func ExampleMiddleware() {
 	announce := func(ctx context.Context, next func(context.Context) error) error {
 		attempt := cluster.Attempt(ctx)
 		err := next(ctx)
-		fmt.Println(attempt.Function, "ran for request", attempt.Meta["request"], "with error", err)
+		fmt.Println(cluster.FunctionName(ctx), "ran for request", attempt.Meta["request"], "with error", err)
 		return err
 	}
 	ctx := context.Background()

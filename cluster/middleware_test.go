@@ -79,7 +79,7 @@ func TestWhatMiddlewareMakesOfAnAttempt(t *testing.T) {
 			middleware: func(ctx context.Context, next next) error {
 				err := next(ctx)
 				if errors.Is(err, errSour) {
-					return cluster.Permanent(fmt.Errorf("%s: %w", cluster.Attempt(ctx).Function, err))
+					return cluster.Permanent(fmt.Errorf("%s: %w", cluster.FunctionName(ctx), err))
 				}
 				return err
 			}},

@@ -36,7 +36,7 @@ func newTracing(exporter sdktrace.SpanExporter) tracing {
 func (t tracing) job(ctx context.Context, next func(context.Context) error) error {
 	attempt := cluster.Attempt(ctx)
 	ctx = traceFormat.Extract(ctx, propagation.MapCarrier(attempt.Meta))
-	ctx, span := t.tracer.Start(ctx, attempt.Function, trace.WithSpanKind(trace.SpanKindConsumer), trace.WithAttributes(
+	ctx, span := t.tracer.Start(ctx, cluster.FunctionName(ctx), trace.WithSpanKind(trace.SpanKindConsumer), trace.WithAttributes(
 		attribute.Int64("muster.workflow", attempt.Workflow), attribute.Int("muster.attempt", attempt.Number)))
 	defer span.End()
 	err := next(ctx)
