@@ -112,6 +112,7 @@ func (c *collector) collect() (listing, error) {
 			c.addParent(edge.Step)
 		}
 	}
+	c.addFoundByWords()
 	c.addTargets()
 	if c.err != nil {
 		return nil, c.err
@@ -307,7 +308,7 @@ func (c *collector) addParent(parent *plan.Step) {
 		c.addStep(parent)
 		return
 	}
-	c.addShellMatches(parent)
+	c.addMatchesOfWords(func(maker *plan.Step) bool { return maker == parent })
 	alsoAfter := slices.Contains(c.step.Gather, parent) || slices.Contains(c.step.Spec.After, parent.Name) || slices.Contains(c.step.Spec.AfterAny, parent.Name)
 	if parent == c.step.From && !alsoAfter {
 		return
@@ -331,21 +332,65 @@ func (c *collector) addStep(parent *plan.Step) {
 	}))
 }
 
-// addShellMatches adds the outputs of a parent that a word with wildcards would find. A job that names one file, and reads
-// others by such a word, would otherwise go on with too few of them and never know.
-func (c *collector) addShellMatches(parent *plan.Step) {
+// addFoundByWords adds the earlier outputs that a word with wildcards would find, or that lie in a folder which a word
+// names. A job that reads files in such a way would otherwise go on with too few of them and never know.
+func (c *collector) addFoundByWords() {
+	if len(c.step.Parents) == 0 {
+		return
+	}
+	c.addMatchesOfWords(func(*plan.Step) bool { return true })
+	for _, word := range c.mentions.Read {
+		located := jobfiles.Locate(c.step, word)
+		if plan.IsAbsolute(word) || path.Clean(word) == "." || c.isWhereItemsWrite(located) {
+			continue
+		}
+		for _, d := range c.declared {
+			folder := asFolder(located)
+			key := awaitedKey{candidatesKey{d.key, pattern{base: folder}}, c.step.Number}
+			for _, output := range sift(c.workflow, key, d.withPrefix(folder), c.isAwaited) {
+				c.add(c.madeBy(output.job).at(output.located())...)
+			}
+		}
+	}
+}
+
+// isWhereItemsWrite reports whether a folder holds an output of the job, in a step with items. A word like that in
+// "cp {} out/" is not meant to give each of them all that is there.
+func (c *collector) isWhereItemsWrite(located string) bool {
+	isInside := func(output string) bool { return strings.HasPrefix(jobfiles.Locate(c.step, output), asFolder(located)) }
+	return c.step.Spec.Each != nil && slices.ContainsFunc(c.files.Outputs, isInside)
+}
+
+// isAwaited reports whether an output is from a step that this one waits for as a whole.
+func (c *collector) isAwaited(output declaration) bool {
+	return c.waitingFor(c.step, c.plan.Steps[output.job.step]) == forAll
+}
+
+// addMatchesOfWords adds what the words with wildcards would find among the outputs of some of the awaited steps.
+func (c *collector) addMatchesOfWords(isWanted func(maker *plan.Step) bool) {
 	for _, word := range c.mentions.Read {
 		isProgram := strings.ContainsAny(word, "{($\n")
 		if !strings.ContainsAny(word, "*?[") || isProgram || plan.IsAbsolute(word) || !doublestar.ValidatePattern(word) {
 			continue
 		}
 		p := newPattern(c.step, word)
-		for _, output := range c.outputsThatMayMatch(p) {
-			if int(output.job.step) == parent.Number {
+		for _, output := range c.awaitedThatMayMatch(p) {
+			if isWanted(c.plan.Steps[output.job.step]) {
 				c.addMatchesIn(output, p)
 			}
 		}
 	}
+}
+
+func (c *collector) awaitedThatMayMatch(p pattern) (outputs []declaration) {
+	if output, found := c.declared.holding(strings.TrimSuffix(p.base, "/")); found {
+		return []declaration{output}
+	}
+	mayMatch := func(output declaration) bool { return c.isAwaited(output) && p.mayFindIn(output) }
+	for _, d := range c.declared {
+		outputs = append(outputs, sift(c.workflow, awaitedKey{candidatesKey{d.key, p}, c.step.Number}, d.withPrefix(p.prefix()), mayMatch)...)
+	}
+	return outputs
 }
 
 // addTargets adds what the links among the inputs lead to, as far as that is in the workflow's folder.

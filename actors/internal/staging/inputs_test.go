@@ -63,6 +63,25 @@ func TestNamingAParentsFilesNarrowsWhatAJobIsGiven(t *testing.T) {
 	require.Empty(t, w.given("all", 1), "the successes were redone")
 }
 
+func TestAPatternOrAFolderInACommandFindsEarlierOutputs(t *testing.T) {
+	w := newCluster(t).submit(nil,
+		over(step("make", "true", "o/{}.bam", "log/{}"), "a", "b"),
+		step("beside", "true", "o/c.bam"),
+		after("make", step("check", "true")),
+		after("check", step("glob", "cat o/*.bam | wc")),
+		after("check", step("folder", "sum o", "o/sum")),
+		after("make", step("both", "compare o/a.bam o/")),
+		after("check", over(step("writer", "cp {} o/ .", "o/{}.copy"), "x")),
+	)
+	w.succeed("make", 1, "o/a.bam", "log/a")
+	w.succeed("make", 2, "o/b.bam", "log/b")
+	w.succeed("beside", 1, "o/c.bam")
+	require.Equal(t, "o/a.bam o/b.bam", w.given("glob", 1))
+	require.Equal(t, "o/a.bam o/b.bam", w.given("folder", 1))
+	require.Equal(t, "log/a o/a.bam o/b.bam", w.given("both", 1))
+	require.Empty(t, w.given("writer", 1))
+}
+
 func TestAListOfFilesIsGivenWithThem(t *testing.T) {
 	w := newCluster(t).submit(nil, step("make", "true", "made:a"), after("make", step("list", "xargs cat < {made:list}", "sum")))
 	w.succeed("make", 1, "a")

@@ -33,6 +33,11 @@ type (
 		declaredKey
 		pattern pattern
 	}
+	// awaitedKey is for those of the candidates that a step waits for.
+	awaitedKey struct {
+		candidatesKey
+		step int
+	}
 )
 
 const atSubmit = -1
