@@ -34,15 +34,18 @@ type collector struct {
 	declaredFolders map[string]bool
 	// asked holds what has been looked for, since most jobs of a step name the same files.
 	asked map[question]bool
-	// These hold the first few folders and patterns that commands name.
-	namedFolders, namedPatterns []string
+	// These hold the first few folders and patterns that the commands of each step name, and suspected counts them by step.
+	namedFolders, namedPatterns []suspect
+	suspected                   map[string]int
+	// places gives the names of the outputs by their absolute paths without links, and realFolders such paths of folders.
+	places, realFolders map[string]string
 
-	recordsPrepared, warnedOfAbsolute bool
+	recordsPrepared, warnedOfAbsolute, warnedOfAlias bool
 }
 
 type question struct {
-	kind      string
-	cwd, text string
+	kind       string
+	step, text string
 }
 
 // maxQuestions bounds the memory for a workflow whose jobs all have words of their own.
@@ -52,6 +55,7 @@ func newCollector(ctx context.Context, s *Snapshot) *collector {
 	return &collector{
 		Snapshot: s, ctx: ctx, outputs: map[string]bool{}, holders: map[string]bool{}, lateSteps: map[string]bool{},
 		added: map[string]bool{}, declaredFolders: map[string]bool{}, asked: map[question]bool{},
+		suspected: map[string]int{}, places: map[string]string{}, realFolders: map[string]string{},
 	}
 }
 
@@ -122,6 +126,7 @@ func (c *collector) noteOutputs(job *actors.Footprint) error {
 			return refuse(job, "the output %s leads out of %s, the folder to which a staged workflow's files come back; put it in there", typed, c.root)
 		}
 		c.outputs[name] = true
+		c.places[c.placeOf(name)] = name
 		for folder := path.Dir(name); !c.holders[folder]; folder = path.Dir(folder) {
 			c.holders[folder] = true
 		}
@@ -139,6 +144,33 @@ func (c *collector) isMade(name string) bool {
 	return false
 }
 
+// placeOf gives the absolute path of a name, with no link above its last part.
+func (c *collector) placeOf(name string) string {
+	folder := path.Dir(name)
+	if c.realFolders[folder] == "" {
+		c.realFolders[folder] = withoutLinks(c.disk, c.pathOf(folder))
+	}
+	return filepath.Join(c.realFolders[folder], path.Base(name))
+}
+
+// outputBehind gives the output that a name leads to or into by way of a link, or "". What is there now is left from an
+// earlier run, and must not pass for what the job is about to make.
+func (c *collector) outputBehind(name string) string {
+	if len(c.places) == 0 {
+		return ""
+	}
+	place := c.placeOf(name)
+	if target(c.disk, place) != place {
+		place = withoutLinks(c.disk, place)
+	}
+	for ; place != filepath.Dir(place); place = filepath.Dir(place) {
+		if output := c.places[place]; output != "" {
+			return output
+		}
+	}
+	return ""
+}
+
 // wasMadeLate reports whether an earlier run left a file for a job behind from. Sending it would give the next run inputs
 // that the first did not have.
 func (c *collector) wasMadeLate(name string) bool {
@@ -151,7 +183,7 @@ func (c *collector) wasMadeLate(name string) bool {
 
 // isNew reports whether a job is the first to ask for a text.
 func (c *collector) isNew(kind string, job *actors.Footprint, text string) bool {
-	q := question{kind, job.Cwd, text}
+	q := question{kind, job.Step, text}
 	if c.asked[q] {
 		return false
 	}
@@ -208,6 +240,8 @@ func (c *collector) addDeclared(job *actors.Footprint, typed string) error {
 		return refuse(job, "the input %s lies in %s, which is never sent; move it elsewhere", typed, stateFolder)
 	case c.isMade(name):
 		return nil
+	case c.outputBehind(name) != "":
+		return refuse(job, "the input %s", aliasAdvice(typed, c.outputBehind(name)))
 	}
 	info, err := c.disk.Stat(c.pathOf(name))
 	switch {
@@ -286,13 +320,15 @@ func (c *collector) addMentioned(job *actors.Footprint, args []string) error {
 		info, err := c.disk.Stat(place)
 		switch {
 		case err != nil && same:
-			c.notePattern(name)
+			c.notePattern(job, name)
 		case err != nil:
 		case info.IsDir() && same:
-			c.noteFolder(name, typed)
+			c.noteFolder(job, name, typed)
 		case !info.Mode().IsRegular():
 		case !same:
 			return c.refuseOutside(job, "the command's file", typed)
+		case c.outputBehind(name) != "":
+			c.noteAlias(job, name)
 		default:
 			if err := c.add(job, name, info, nil); err != nil {
 				return err
@@ -341,6 +377,10 @@ func (c *collector) addEntry(job *actors.Footprint, name string, above []fs.File
 	}
 	if c.outputs[name] || c.wasMadeLate(name) {
 		return true, nil
+	}
+	if c.outputBehind(name) != "" {
+		c.noteAlias(job, name)
+		return false, nil
 	}
 	info, err := c.disk.Stat(c.pathOf(name))
 	if isAbsent(err) || errors.Is(err, syscall.ELOOP) {

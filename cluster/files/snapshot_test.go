@@ -114,6 +114,37 @@ func TestAPathThatIsNotSentThoughItLooksSoIsWarnedOf(t *testing.T) {
 	}
 }
 
+func TestAJobIsWarnedOfFilesThatOnlyOthersGet(t *testing.T) {
+	p := newProject(t)
+	p.write("data/1", "")
+	p.write("data/2", "")
+	declares := &messages.Step{Name: "declares", Shell: "ls data/ data/*", Inputs: []string{"data/"}}
+	matches := &messages.Step{Name: "matches", Shell: "ls data/ data/*", Inputs: []string{"d*/*"}}
+	for _, script := range []string{"ls data/", "cat data/*", "cat data/1 data/*"} {
+		snapshot, err := p.snapshot(declares, matches, &messages.Step{Name: "bare", Shell: script})
+		require.NoError(t, err)
+		require.Len(t, snapshot.Warnings, 1, script)
+		require.Contains(t, snapshot.Warnings[0], `step "bare"`)
+	}
+}
+
+func TestAnEarlierOutputIsNotSentByWayOfALink(t *testing.T) {
+	p := newProject(t)
+	p.write("out/x", "stale")
+	p.write("out/mine", "")
+	require.NoError(t, os.Symlink("out", p.path("current")))
+	require.NoError(t, os.Symlink("out/x", p.path("last")))
+	maker := &messages.Step{Name: "make", Shell: "true", Outputs: outputs("out/x")}
+	snapshot, err := p.snapshot(maker, &messages.Step{Name: "use", Shell: "cat last current/x", Inputs: []string{"current/"}})
+	require.NoError(t, err)
+	require.Len(t, snapshot.Files, 1)
+	require.Equal(t, "current/mine", snapshot.Files[0].Path)
+	require.Contains(t, snapshot.Warnings[0], "leads by a link to the output out/x")
+
+	_, err = p.snapshot(maker, &messages.Step{Name: "use", Shell: "true", Inputs: []string{"last"}})
+	require.ErrorContains(t, err, "the input last leads by a link to the output out/x")
+}
+
 func TestALargeFileIsReadOnceHoweverManyJobsAndSubmitsNameIt(t *testing.T) {
 	p := newProject(t)
 	p.disk.ahead = time.Minute
