@@ -239,7 +239,7 @@ func (d *Delivery) consider(ctx context.Context, p *parcel) (bool, error) {
 
 // removeEarlier takes away what an earlier success left at the output of a job that has failed, if that is unchanged.
 func (d *Delivery) removeEarlier(p *parcel, there occupant) error {
-	if there.found == nil || d.to.whyKept(there.output) != "" {
+	if there.found == nil || d.to.whyKeptFrom(p, there) != "" {
 		return nil
 	}
 	// The fetch of an old failure must not cost the outputs of a later run.

@@ -156,6 +156,33 @@ func (d *destination) holds(p *parcel, there occupant) bool {
 
 func isExecutable(info fs.FileInfo) bool { return info.Mode()&0o100 != 0 }
 
+// itemFiles lists the values of a job's item that name files here, as a run in place would have them among its inputs.
+func (d *destination) itemFiles(p *parcel) (inputs []*protocol.OutputSuccess_Input) {
+	for _, param := range p.job.Params {
+		if info, err := d.disk.Stat(Locate(d.disk, d.pathOf(p.cwd), param.Value)); err == nil && info.Mode().IsRegular() {
+			inputs = append(inputs, &protocol.OutputSuccess_Input{Path: d.key(filepath.Clean(param.Value))})
+		}
+	}
+	return inputs
+}
+
+// whyKeptFrom gives a reason not to remove what is at an output's path, or "". A run in place does not start a job whose
+// item's file is gone since its last success. A staged one has run without it, and must not cost what was made from it.
+func (d *destination) whyKeptFrom(p *parcel, there occupant) string {
+	if reason := d.whyKept(there.output); reason != "" || there.record.Success == nil {
+		return reason
+	}
+	for _, param := range p.job.Params {
+		if !d.wasRead(param.Value, there.record.Success) {
+			continue
+		}
+		if reason := d.onlyCopyOf([]string{d.key(Locate(d.disk, d.pathOf(p.cwd), param.Value))}); reason != "" {
+			return reason
+		}
+	}
+	return ""
+}
+
 func (d *destination) remove(there occupant) error {
 	if err := d.disk.RemoveAll(there.place); err != nil {
 		return err
@@ -182,7 +209,7 @@ func (d *destination) put(ctx context.Context, p *parcel, ready string, workflow
 	sum := p.top.digest()
 	record := &protocol.OutputRecord{
 		Path: d.key(there.path), Workflow: workflow.Name, Step: p.job.Step, ClaimedUnixNano: d.disk.Now().UnixNano(),
-		Success: &protocol.OutputSuccess{Content: sum[:], Spoiled: madeElsewhere},
+		Success: &protocol.OutputSuccess{Content: sum[:], Inputs: d.itemFiles(p), Spoiled: madeElsewhere},
 	}
 	if err := d.replace(d.recordPath(outputPrefix, record.Path), record); err != nil {
 		return notice, err
@@ -195,7 +222,7 @@ func (d *destination) put(ctx context.Context, p *parcel, ready string, workflow
 }
 
 func (d *destination) makeRoom(p *parcel, there occupant) (notice string, err error) {
-	if reason := d.whyKept(there.output); reason != "" {
+	if reason := d.whyKeptFrom(p, there); reason != "" {
 		suffix, err := d.moveAside(there.place)
 		if err != nil {
 			return "", fmt.Errorf("a file is in the way, since %s, and cannot be moved aside: %w", reason, err)

@@ -16,6 +16,7 @@ import (
 // parcel is one declared output of a job, with what the job has put there. A worker chose the names in it.
 type parcel struct {
 	job *messages.Job
+	cwd string
 	// name is clean, has slashes, and starts at the workflow's folder.
 	name     string
 	isFolder bool
@@ -37,7 +38,7 @@ func parcelsOf(job *messages.Job, cwd string, outputs []string) ([]*parcel, erro
 	var parcels []*parcel
 	byName := map[string]*parcel{}
 	for _, typed := range outputs {
-		p := &parcel{job: job, name: path.Join(cwd, typed), isFolder: isFolder(typed)}
+		p := &parcel{job: job, cwd: cwd, name: path.Join(cwd, typed), isFolder: isFolder(typed)}
 		if isAbsolute(typed) || !isDeliverable(p.name) {
 			continue
 		}

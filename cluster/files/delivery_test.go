@@ -165,6 +165,26 @@ func TestAFailureRemovesOnlyAnUnchangedOutputThatIsOlder(t *testing.T) {
 	require.Equal(t, "edited", p.read("b"))
 }
 
+func TestAnOutputOutlastsTheFileOfItsItem(t *testing.T) {
+	p := newProject(t)
+	ofItem := func() *ended {
+		e := making("a")
+		e.job.Params = []*messages.Param{{Value: "in"}}
+		return e
+	}
+	p.fetchQuietly(ofItem().with("a", "precious"))
+	require.NoError(t, os.Remove(p.path("in")))
+	failed := ofItem()
+	failed.job.State = messages.State_STATE_FAILED
+	failed.job.Attempts = []*messages.Attempt{{EndedUnixNano: time.Now().UnixNano()}}
+	p.fetchQuietly(failed)
+	require.FileExists(t, p.path("a"))
+
+	notices, err := p.fetch(ofItem().with("a", "0"))
+	require.NoError(t, err)
+	require.Equal(t, []string{"moved a to a.aside-1, since it may be all that is left of in"}, notices)
+}
+
 func TestNoNameFromAWorkerLeadsOutOfItsOutput(t *testing.T) {
 	link := &messages.StagedFile{Path: "d/link", Link: "../.."}
 	for _, from := range []*ended{

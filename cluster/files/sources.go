@@ -30,8 +30,8 @@ func (j *Job) checkSources() error {
 	return nil
 }
 
-func (j *Job) wasRead(name string, success *protocol.OutputSuccess) bool {
-	recorded := j.key(filepath.Clean(name))
+func (p project) wasRead(name string, success *protocol.OutputSuccess) bool {
+	recorded := p.key(filepath.Clean(name))
 	return slices.ContainsFunc(success.Inputs, func(in *protocol.OutputSuccess_Input) bool { return in.Path == recorded })
 }
 
