@@ -14,6 +14,7 @@ import (
 func TestMistakesInAStepNameTheLine(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for setting, want := range map[string]string{
+		"stage: true":                       "put stage: true at the top of the file",
 		"retires: 2":                        `a step has no key "retires"; did you mean retries?`,
 		"Kill-After: 1s":                    "did you mean kill_after?",
 		"jobs: 2":                           "did you mean max_parallel?",

@@ -67,7 +67,10 @@ func (k keys[T]) apply(d *decoder, target T, owner string, fields []field) {
 			continue
 		}
 		known := slices.Sorted(maps.Keys(k))
-		if meant := suggest(f.key, known); meant != "" {
+		meant := suggest(f.key, known)
+		if f.key == "stage" {
+			d.failAt(f.line, "%s has no key \"stage\", since a workflow is staged as a whole; put stage: true at the top of the file", owner)
+		} else if meant != "" {
 			d.failAt(f.line, "%s has no key %q; did you mean %s?", owner, f.key, meant)
 		} else {
 			d.failAt(f.line, "%s has no key %.60q; its keys are %s", owner, f.key, strings.Join(known, ", "))
