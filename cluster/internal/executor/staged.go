@@ -86,7 +86,7 @@ func (s stagedCommand) finish(ctx context.Context, result *wire.Result, started 
 	s.onFiles.start(ended)
 	s.mu.Unlock()
 	succeeded := result.Outcome == messages.Outcome_OUTCOME_SUCCEEDED
-	s.job.Finish(ctx, result)
+	s.job.Finish(ctx, result, s.output.stderrTail())
 	// An order to stop may have come while the outputs were being read or sent.
 	if succeeded && ctx.Err() != nil {
 		// The members of a gang that is done are stopped as successes.

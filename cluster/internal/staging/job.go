@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
 	"runtime"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -137,7 +139,7 @@ func (j *Job) Fetching() *messages.Progress {
 func (j *Job) Sending() *messages.Progress { return j.sending.Load() }
 
 // Finish completes the result of the job's command. A success stays one only if its outputs are safely stored.
-func (j *Job) Finish(ctx context.Context, result *wire.Result) {
+func (j *Job) Finish(ctx context.Context, result *wire.Result, stderrTail string) {
 	if len(j.assignment.Files.GetOutputs()) > 0 && !result.Unstarted {
 		result.Why = j.opened.Why
 	}
@@ -156,7 +158,32 @@ func (j *Job) Finish(ctx context.Context, result *wire.Result) {
 		return
 	}
 	result.Notices = append(result.Notices, j.folder.dropped(j.assignment, j.opened.Inputs)...)
+	if name := j.missedItem(stderrTail); name != "" {
+		result.Notices = append(result.Notices, fmt.Sprintf("a job of step %q succeeded without its item's file %s; behind from, such a file "+
+			"must lie in an input that is declared without placeholders, such as its folder", j.assignment.Step, name))
+		// A reuse would hide the notice.
+		result.ReuseKey = nil
+	}
 	j.hold.Load().Adopt(outputs)
+}
+
+// missedItem gives a value of the job's item that it was not given as a file, and that its command has complained of. Only the
+// command knows whether an item is a file, and a pipeline succeeds without it.
+func (j *Job) missedItem(stderrTail string) string {
+	for line := range strings.Lines(stderrTail) {
+		if !strings.Contains(line, "No such file") {
+			continue
+		}
+		words := strings.FieldsFunc(line, func(r rune) bool { return strings.ContainsRune(":'\"", r) })
+		for _, value := range j.assignment.Params {
+			isNamed := slices.ContainsFunc(words, func(word string) bool { return strings.TrimSpace(word) == value })
+			wasGiven := func(file *messages.StagedFile) bool { return file.Path == path.Join(j.assignment.Cwd, value) }
+			if value != "" && isNamed && !path.IsAbs(value) && !slices.ContainsFunc(j.opened.Inputs, wasGiven) {
+				return value
+			}
+		}
+	}
+	return ""
 }
 
 // Overrule gives a success another outcome, and takes away what only a success may have.
