@@ -339,19 +339,62 @@ func (c *collector) addFoundByWords() {
 		return
 	}
 	c.addMatchesOfWords(func(*plan.Step) bool { return true })
+	followed := c.madeForItsItems()
 	for _, word := range c.mentions.Read {
-		located := jobfiles.Locate(c.step, word)
-		if plan.IsAbsolute(word) || path.Clean(word) == "." || c.isWhereItemsWrite(located) {
+		if plan.IsAbsolute(word) || path.Clean(word) == "." {
 			continue
 		}
-		for _, d := range c.declared {
-			folder := asFolder(located)
-			key := awaitedKey{candidatesKey{d.key, pattern{base: folder}}, c.step.Number}
-			for _, output := range sift(c.workflow, key, d.withPrefix(folder), c.isAwaited) {
-				c.add(c.madeBy(output.job).at(output.located())...)
+		located := jobfiles.Locate(c.step, word)
+		for _, made := range followed {
+			c.add(made.withPrefix(asFolder(located))...)
+			if hasWildcards(word) {
+				c.addFinds(newPattern(c.step, word), made)
+			}
+		}
+		if !c.isWhereItemsWrite(located) {
+			c.addAwaitedIn(asFolder(located))
+		}
+	}
+}
+
+// madeForItsItems gives the outputs of each job that this one follows, directly or not.
+func (c *collector) madeForItsItems() (made []listing) {
+	seen := map[*plan.Step]bool{}
+	for next := []*plan.Step{c.step}; len(next) > 0; next = next[1:] {
+		for _, edge := range next[0].Parents {
+			if !edge.ByItem || seen[edge.Step] {
+				continue
+			}
+			seen[edge.Step] = true
+			next = append(next, edge.Step)
+			if len(edge.Step.Outputs()) > 0 {
+				made = append(made, c.madeBy(jobID{int32(edge.Step.Number), int32(c.index)}))
 			}
 		}
 	}
+	return made
+}
+
+func (c *collector) addFinds(p pattern, among listing) {
+	for _, file := range among.withPrefix(p.prefix()) {
+		if p.findsFile(file) {
+			c.add(file)
+		}
+	}
+}
+
+func (c *collector) addAwaitedIn(folder string) {
+	for _, d := range c.declared {
+		key := awaitedKey{candidatesKey{d.key, pattern{base: folder}}, c.step.Number}
+		for _, output := range sift(c.workflow, key, d.withPrefix(folder), c.isAwaited) {
+			c.add(c.madeBy(output.job).at(output.located())...)
+		}
+	}
+}
+
+func hasWildcards(word string) bool {
+	isProgram := strings.ContainsAny(word, "{($\n")
+	return strings.ContainsAny(word, "*?[") && !isProgram && doublestar.ValidatePattern(word)
 }
 
 // isWhereItemsWrite reports whether a folder holds an output of the job, in a step with items. A word like that in
@@ -369,8 +412,7 @@ func (c *collector) isAwaited(output declaration) bool {
 // addMatchesOfWords adds what the words with wildcards would find among the outputs of some of the awaited steps.
 func (c *collector) addMatchesOfWords(isWanted func(maker *plan.Step) bool) {
 	for _, word := range c.mentions.Read {
-		isProgram := strings.ContainsAny(word, "{($\n")
-		if !strings.ContainsAny(word, "*?[") || isProgram || plan.IsAbsolute(word) || !doublestar.ValidatePattern(word) {
+		if !hasWildcards(word) || plan.IsAbsolute(word) {
 			continue
 		}
 		p := newPattern(c.step, word)

@@ -72,6 +72,8 @@ func TestAPatternOrAFolderInACommandFindsEarlierOutputs(t *testing.T) {
 		after("check", step("folder", "sum o", "o/sum")),
 		after("make", step("both", "compare o/a.bam o/")),
 		after("check", over(step("writer", "cp {} o/ .", "o/{}.copy"), "x")),
+		following("make", step("next", "true")),
+		following("next", step("last", "cat o/{}.* log/")),
 	)
 	w.succeed("make", 1, "o/a.bam", "log/a")
 	w.succeed("make", 2, "o/b.bam", "log/b")
@@ -80,6 +82,7 @@ func TestAPatternOrAFolderInACommandFindsEarlierOutputs(t *testing.T) {
 	require.Equal(t, "o/a.bam o/b.bam", w.given("folder", 1))
 	require.Equal(t, "log/a o/a.bam o/b.bam", w.given("both", 1))
 	require.Empty(t, w.given("writer", 1))
+	require.Equal(t, "log/b o/b.bam", w.given("last", 2))
 }
 
 func TestAListOfFilesIsGivenWithThem(t *testing.T) {
