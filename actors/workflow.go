@@ -156,7 +156,7 @@ func (w *workflow) finishSubmit(ctx actor.Context) {
 		w.uncommitted++
 		ctx.Send(w.deps.journal, &change{to: ctx.Self(), then: &committed{status: first.status, deferredReads: first.deferredReads}})
 	}
-	w.locateInputs(&first.queue, nil)
+	first.queue = w.withInputsLocated(first.queue, nil)
 	w.tellProrater(ctx, first.queue, first.latch)
 }
 
@@ -345,8 +345,7 @@ func (w *workflow) flushReleasing(ctx actor.Context, releases *commit.Latch) {
 		ctx.Send(w.deps.journal, &change{releases: releases})
 	}
 	if !made.Queue.Empty() {
-		w.locateInputs(&made.Queue, made.Rows)
-		w.tellProrater(ctx, made.Queue, latch)
+		w.tellProrater(ctx, w.withInputsLocated(made.Queue, made.Rows), latch)
 	}
 	if len(made.EndedParents) > 0 {
 		// The children's cancellations reach the Journal after this change, so they need not wait for its commit.
@@ -374,14 +373,18 @@ func (w *workflow) takeNext(made *progress.Change) *committed {
 	return &then
 }
 
-// locateInputs tells the offers of a staged workflow which large files their jobs read. The rows are those of the same change.
-func (w *workflow) locateInputs(queue *placement.Update, rows []records.Writes) {
-	if len(queue.Offers) > 0 && w.progress.Plan().Spec.Stage {
-		w.deps.mustRead(func(view View) error {
-			w.progress.LocateInputs(view, queue, rows)
-			return nil
-		})
+// withInputsLocated tells the offers of a staged workflow which large files their jobs read. The rows are those of the same change.
+func (w *workflow) withInputsLocated(queue placement.Update, rows []records.Writes) placement.Update {
+	if len(queue.Offers) == 0 || !w.progress.Plan().Spec.Stage {
+		return queue
 	}
+	// Only this copy moves to the heap, so other workflows pay nothing.
+	located := queue
+	w.deps.mustRead(func(view View) error {
+		w.progress.LocateInputs(view, &located, rows)
+		return nil
+	})
+	return located
 }
 
 func (w *workflow) tellProrater(ctx actor.Context, queue placement.Update, latch *commit.Latch) {

@@ -29,13 +29,13 @@ type feature struct {
 	usedByWorkflow func(*messages.Workflow) bool
 }
 
-func (f feature) isInStep(step *messages.Step) bool { return f.usedByStep != nil && f.usedByStep(step) }
+func (f *feature) isInStep(step *messages.Step) bool { return f.usedByStep != nil && f.usedByStep(step) }
 
-func (f feature) isIn(workflow *messages.Workflow) bool {
+func (f *feature) isIn(workflow *messages.Workflow) bool {
 	if f.usedByWorkflow != nil && f.usedByWorkflow(workflow) {
 		return true
 	}
-	return slices.ContainsFunc(workflow.GetSteps(), f.isInStep)
+	return f.usedByStep != nil && slices.ContainsFunc(workflow.GetSteps(), f.usedByStep)
 }
 
 // Runs is the layout in which jobs share records, and may be placed in any order. No step asks for it: the leader starts
@@ -99,10 +99,10 @@ func usesBash(step *messages.Step) bool {
 	return step.GetBash() != "" || hasBash(step.GetGang().GetMaster()) || slices.ContainsFunc(step.GetCandidates(), hasBash)
 }
 
-func namesWhere(keep func(feature) bool) []string {
+func namesWhere(keep func(*feature) bool) []string {
 	var names []string
-	for _, f := range table {
-		if keep(f) {
+	for i := range table {
+		if f := &table[i]; keep(f) {
 			names = append(names, f.name)
 		}
 	}
@@ -110,21 +110,21 @@ func namesWhere(keep func(feature) bool) []string {
 }
 
 // OfServer is what a server of this release announces.
-func OfServer() []string { return namesWhere(func(feature) bool { return true }) }
+func OfServer() []string { return namesWhere(func(*feature) bool { return true }) }
 
 // OfWorker is what a worker of this release announces.
 func OfWorker() []string {
-	return namesWhere(func(f feature) bool { return f.reach == serversAndWorkers })
+	return namesWhere(func(f *feature) bool { return f.reach == serversAndWorkers })
 }
 
 // UsedBy is what every server must have before the workflow is accepted. The workflow need not be valid.
 func UsedBy(workflow *messages.Workflow) []string {
-	return namesWhere(func(f feature) bool { return f.isIn(workflow) })
+	return namesWhere(func(f *feature) bool { return f.isIn(workflow) })
 }
 
 // NeededOnWorker is what a worker must have to be given a job of the step.
 func NeededOnWorker(step *messages.Step) []string {
-	return namesWhere(func(f feature) bool { return f.reach == serversAndWorkers && f.isInStep(step) })
+	return namesWhere(func(f *feature) bool { return f.reach == serversAndWorkers && f.isInStep(step) })
 }
 
 // Missing gives the needed features that are not among those announced.

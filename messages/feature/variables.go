@@ -10,6 +10,9 @@ import (
 // readsWorkerVariables reports whether a command names a variable that older workers leave unset. A program that reads one
 // by itself cannot be seen from here.
 func readsWorkerVariables(step *messages.Step) bool {
+	if step.GetFunction() != "" && len(step.Candidates) == 0 && step.Gang == nil {
+		return false
+	}
 	for _, name := range []string{"MUSTER_SLOT", "MUSTER_CPUS"} {
 		if _, isOwn := step.GetEnv()[name]; isOwn {
 			continue
