@@ -73,7 +73,7 @@ func StartWorker(ctx context.Context, config WorkerConfig) (*Worker, error) {
 		return nil, err
 	}
 	// It dials only when a function or a staged job first uses it.
-	remote := client.NewRemote(dialer, book, 0, rt.Logger)
+	remote := client.NewRemote(dialer.ForContent(), book, 0, rt.Logger)
 	inner.start(link.Route{Dialer: dialer, AddressBook: book}, remote)
 	w := &Worker{worker: inner, done: make(chan struct{})}
 	go func() {

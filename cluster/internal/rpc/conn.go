@@ -39,6 +39,8 @@ type Dialer struct {
 	tls     *tls.Config
 	token   string
 	options connect.ClientOption
+	// forContent says that its connections accept large frames.
+	forContent bool
 }
 
 // TokenDialer makes a dialer that presents a token.
@@ -58,6 +60,14 @@ func (d *Dialer) Over(other network.Network) *Dialer {
 	return &copied
 }
 
+// ForContent gives a dialer like this one whose connections fetch files more cheaply. It is only for methods that the first
+// release lacks, since such a server would fill the large frames with anything.
+func (d *Dialer) ForContent() *Dialer {
+	copied := *d
+	copied.forContent = true
+	return &copied
+}
+
 // Conn is one HTTP/2 connection to one server. It carries any number of calls at once.
 type Conn struct {
 	address string
@@ -72,7 +82,11 @@ type Conn struct {
 // Dial connects to a server, and closes the connection if the server falls silent. The context bounds only the
 // dialling. An error is an [*Unreachable].
 func (d *Dialer) Dial(ctx context.Context, address string) (*Conn, error) {
-	conn, err := d.dial(ctx, address, silentServer.HTTP2())
+	settings := silentServer.HTTP2()
+	if d.forContent {
+		settings.MaxReadFrameSize = contentFrameSize
+	}
+	conn, err := d.dial(ctx, address, settings)
 	if err == nil {
 		conn.socket.CloseOn(silentServer)
 	}

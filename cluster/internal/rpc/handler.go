@@ -57,9 +57,9 @@ func NewHandler(admit Admit, serve Serve, link http.Handler) *Handler {
 			method := service.methods.Get(i)
 			var handler http.Handler
 			if carriesContent(method) {
-				handler = paced(content.handler(method, serve, service.needs, h))
+				handler = paced(content.handler(method, serve, service.needs, h), contentFrameSize)
 			} else {
-				handler = paced(methodHandler(method, serve, options))
+				handler = paced(methodHandler(method, serve, options), stride)
 			}
 			if !method.IsStreamingServer() {
 				handler = reportingMovement(handler)
@@ -90,12 +90,12 @@ func (h *Handler) Omit(methods []string) {
 
 // paced holds the caller of a method to a [pace]. Calls from other servers are exempt, because a server that forwards a
 // call paces its own caller.
-func paced(next http.Handler) http.Handler {
+func paced(next http.Handler, stride int) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !FromServer(r.Context()) {
 			p := &pace{controller: http.NewResponseController(w)}
 			r = r.WithContext(context.WithValue(r.Context(), paceKey{}, p))
-			w, r.Body = pacedWriter{w, p}, p.hold(r)
+			w, r.Body = pacedWriter{w, p, stride}, p.hold(r)
 		}
 		next.ServeHTTP(w, r)
 	})

@@ -69,12 +69,13 @@ func (p *pace) setDue(due time.Time) {
 // each of many may get only a trickle. If those were cut off they would all start again, and none would ever finish.
 type pacedWriter struct {
 	http.ResponseWriter
-	pace *pace
+	pace   *pace
+	stride int
 }
 
 func (r pacedWriter) Write(data []byte) (written int, err error) {
-	for len(data)-written > stride {
-		n, err := r.ResponseWriter.Write(data[written:][:stride])
+	for len(data)-written > r.stride {
+		n, err := r.ResponseWriter.Write(data[written:][:r.stride])
 		written += n
 		if err != nil {
 			return written, err

@@ -13,6 +13,10 @@ import (
 // receiver answers only whole frames, so with large ones a slow link would seem silent to the sender.
 const FrameSize = 16 << 10
 
+// contentFrameSize is for the content of files on its way to a worker, where each frame costs a switch between goroutines.
+// Pieces are sized by the measured rate, so only a fast link carries frames this large.
+const contentFrameSize = 256 << 10
+
 // Silence says when a peer is considered frozen or cut off. Any byte from it counts as a sign of life. HTTP/2's own
 // rule is not used, because it requires the answer to a particular ping in time, and on a slow link that waits behind
 // all the queued data.
