@@ -30,7 +30,7 @@ type LeaderConfig struct {
 	// Private says that the node's own worker is the only one there can be. Any other worker on record is
 	// treated as gone without waiting for its timeout, and no minimum quality applies.
 	Private bool
-	// KeepsRequests promises that no request is changed after [Leader.Serve], which then need not copy a large workflow.
+	// KeepsRequests promises that no request is changed after [Leader.Serve], which then need not copy a workflow.
 	KeepsRequests bool
 	// ClaimFeature, if set, reports whether every server has a feature, and if so keeps out any that lacks it from then
 	// on. The leader asks just before it first uses a feature that no workflow asked for. It must not block.

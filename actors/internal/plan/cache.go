@@ -1,8 +1,10 @@
 package plan
 
 import (
+	"slices"
 	"sync"
 
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/messages"
@@ -12,6 +14,8 @@ const (
 	// A Cache keeps up to cachedSteps steps, each of up to cachedBytes without its input, and then starts afresh.
 	cachedSteps = 512
 	cachedBytes = 2 << 10
+	// A step with more input than cachedInput goes around the Cache, as encoding it would cost more than compiling it.
+	cachedInput = 16 << 10
 	// A workflow of more than fewSteps steps goes around the Cache, so that it does not displace all that is there.
 	fewSteps = 32
 )
@@ -19,7 +23,7 @@ const (
 // Cache spares the compiling of steps that are submitted again and again, as a service's are. Steps that differ only
 // in their input, limits and rates count as the same. The zero value is ready to use, and any goroutine may use it.
 type Cache struct {
-	// KeepsSpecs spares the copy of a large workflow, whose owner then must not change it.
+	// KeepsSpecs spares the copy of a workflow, whose owner then must not change it.
 	KeepsSpecs bool
 
 	mu sync.Mutex
@@ -29,14 +33,13 @@ type Cache struct {
 
 // Compile gives what the function [Compile] would, for a copy of spec.
 func (c *Cache) Compile(spec *messages.Workflow) (*Plan, error) {
+	if !c.KeepsSpecs {
+		spec = proto.CloneOf(spec)
+	}
 	if len(spec.GetSteps()) > fewSteps {
-		if !c.KeepsSpecs {
-			spec = proto.CloneOf(spec)
-		}
 		return Compile(spec)
 	}
-	// Making a step's key changes the step for a moment, and others may be reading spec.
-	return compileWith(proto.CloneOf(spec), c.compileStep)
+	return compileWith(spec, c.compileStep)
 }
 
 func (c *Cache) compileStep(step *Step) error {
@@ -71,17 +74,29 @@ func (c *Cache) keep(key string, step Step) {
 	c.steps[key] = step
 }
 
-// keyOf encodes all that compiling a step depends on. Of the input, that is only whether it is within its limit.
+var (
+	stepFields = new(messages.Step).ProtoReflect().Descriptor().Fields()
+	// unkeyed holds the fields that differ from one of a service's submits to the next, and that the compiled step does not depend on.
+	unkeyed = []protowire.Number{stepFields.ByName("input").Number(), stepFields.ByName("limits").Number(), stepFields.ByName("rates").Number()}
+)
+
+// keyOf encodes all that compiling a step depends on.
 func keyOf(spec *messages.Step) (key []byte, cacheable bool) {
-	if spec == nil || len(spec.Input) > messages.MaxPackedValue {
+	if spec == nil || proto.Size(spec) > cachedBytes+cachedInput {
 		return nil, false
 	}
-	input, limits, rates := spec.Input, spec.Limits, spec.Rates
-	spec.Input, spec.Limits, spec.Rates = "", nil, nil
-	defer func() { spec.Input, spec.Limits, spec.Rates = input, limits, rates }()
-	if proto.Size(spec) > cachedBytes {
-		return nil, false
+	encoded, err := proto.MarshalOptions{Deterministic: true, UseCachedSize: true}.Marshal(spec)
+	// The key is written over the encoding, and never overtakes the reading of it.
+	key = encoded[:0]
+	for err == nil && len(encoded) > 0 {
+		number, _, size := protowire.ConsumeField(encoded)
+		if size < 0 {
+			return nil, false
+		}
+		if !slices.Contains(unkeyed, number) {
+			key = append(key, encoded[:size]...)
+		}
+		encoded = encoded[size:]
 	}
-	key, err := proto.MarshalOptions{Deterministic: true, UseCachedSize: true}.Marshal(spec)
-	return key, err == nil
+	return key, err == nil && len(key) <= cachedBytes
 }

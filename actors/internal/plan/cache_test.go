@@ -30,10 +30,10 @@ func compiledOnce(a, b *plan.Plan) bool {
 func TestAFunctionWithAnotherInputIsNotCompiledAgain(t *testing.T) {
 	var cache plan.Cache
 	first := cached(t, &cache, &messages.Step{Function: "f", Input: "1"})
-	second := cached(t, &cache, &messages.Step{Function: "f", Input: strings.Repeat("2", 1<<20)})
+	second := cached(t, &cache, &messages.Step{Function: "f", Input: strings.Repeat("2", 8<<10)})
 	require.True(t, compiledOnce(first, second))
 	require.Equal(t, "1", first.Steps[0].Spec.Input)
-	require.Len(t, second.Steps[0].Spec.Input, 1<<20)
+	require.Len(t, second.Steps[0].Spec.Input, 8<<10)
 
 	larger := cached(t, &cache, &messages.Step{Function: "f", Needs: &messages.Needs{Cpus: new(2.0)}})
 	require.EqualValues(t, 2000, larger.Steps[0].Candidates[0].Need.Resources.MilliCpus)

@@ -29,7 +29,7 @@ const (
 // that and do something other than what was asked.
 func (s *Server) refuseMisread(request proto.Message) error {
 	lacking := ""
-	if missing := feature.Missing(rpc.FeaturesOf(request), s.features); len(missing) > 0 {
+	if missing := s.lackedFeatures(request); len(missing) > 0 {
 		lacking = feature.Phrase(missing)
 	} else if field := rpc.UnknownField(request); field != "" {
 		lacking = field
@@ -41,6 +41,23 @@ func (s *Server) refuseMisread(request proto.Message) error {
 		who = "the server at " + s.Address()
 	}
 	return messages.Refuse(messages.Refusal_CODE_INVALID, "the request uses %s, which %s does not know; upgrade Muster on every server", lacking, who)
+}
+
+// requireFeatures is requireOfAll for what a request uses. A lone server is spared the search for that.
+func (s *Server) requireFeatures(ctx context.Context, request proto.Message) error {
+	if len(s.others()) == 0 {
+		return nil
+	}
+	return s.requireOfAll(ctx, rpc.FeaturesOf(request))
+}
+
+// lackedFeatures lists the features of a request that this server does not have.
+func (s *Server) lackedFeatures(request proto.Message) []string {
+	// A list of submits names no feature, and any that can be found in it is one of this release's own.
+	if _, isList := request.(*messages.SubmitManyRequest); isList && len(s.platform.Lacks) == 0 {
+		return nil
+	}
+	return feature.Missing(rpc.FeaturesOf(request), s.features)
 }
 
 // requireOfAll, on the leader, refuses features unless every server has them, since any may come to lead.

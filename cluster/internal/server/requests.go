@@ -132,7 +132,7 @@ func (s *Server) asLeader(ctx context.Context, now *leaderView, request proto.Me
 	case *messages.ListServersRequest:
 		return send(s.listServers(ctx))
 	case *messages.SubmitRequest, *messages.SubmitWithFeaturesRequest, *messages.SubmitManyRequest, *messages.PutScheduleRequest:
-		if err := s.requireOfAll(ctx, rpc.FeaturesOf(request)); err != nil {
+		if err := s.requireFeatures(ctx, request); err != nil {
 			return err
 		}
 		if many, is := request.(*messages.SubmitManyRequest); is && slices.ContainsFunc(many.GetSubmits(), hasSnapshot) {
