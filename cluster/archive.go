@@ -22,7 +22,7 @@ type Archive struct {
 	dir    string
 	state  *state.ReadOnly
 	logs   *logs.Store
-	files  archivedFiles
+	files  *archivedFiles
 	closed atomic.Bool
 }
 
@@ -37,7 +37,7 @@ func Inspect(dir string) (*Archive, error) {
 	if err != nil {
 		return nil, errors.Join(err, stored.Close())
 	}
-	return &Archive{dir: dir, state: stored, logs: output}, nil
+	return &Archive{dir: dir, state: stored, logs: output, files: &archivedFiles{}}, nil
 }
 
 // Do implements [Client] for the requests that only read. A watch sends what there is and ends.

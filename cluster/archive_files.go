@@ -36,7 +36,7 @@ func (a *Archive) readFiles(ctx context.Context, request *messages.ReadFilesRequ
 }
 
 func (a *Archive) depot(ctx context.Context) (*filestore.Depot, error) {
-	f := &a.files
+	f := a.files
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.depot != nil {
