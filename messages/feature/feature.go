@@ -29,7 +29,9 @@ type feature struct {
 	usedByWorkflow func(*messages.Workflow) bool
 }
 
-func (f *feature) isInStep(step *messages.Step) bool { return f.usedByStep != nil && f.usedByStep(step) }
+func (f *feature) isInStep(step *messages.Step) bool {
+	return f.usedByStep != nil && f.usedByStep(step)
+}
 
 func (f *feature) isIn(workflow *messages.Workflow) bool {
 	if f.usedByWorkflow != nil && f.usedByWorkflow(workflow) {
