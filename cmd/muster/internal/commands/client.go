@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/muster/muster/cmd/muster/internal/exit"
 	"github.com/muster/muster/cmd/muster/internal/report"
 	"github.com/muster/muster/cmd/muster/internal/target"
 	"github.com/muster/muster/cmd/muster/internal/terminal"
@@ -48,6 +49,21 @@ func asClient(command *cobra.Command, open opener, body func(ctx context.Context
 		return body(command.Context(), client{session, found, flags}, args)
 	}
 	return flags
+}
+
+// connectToHandOver opens a cluster that is to be given work. It refuses a private node, with this advice.
+func connectToHandOver(ctx context.Context, where *target.Flags, advice string) (*target.Session, error) {
+	found, err := where.Find()
+	if err != nil {
+		return nil, err
+	}
+	session, err := found.Connect(ctx)
+	if err != nil || !session.Private {
+		return session, err
+	}
+	session.Close()
+	return nil, exit.Usage.Errorf("%s is held by a private node, which runs only the work of its own program; "+
+		"%s, or start a cluster with `muster node`", found.Dir, advice)
 }
 
 // onWorkflow is [asClient] for a command whose one argument names a workflow.

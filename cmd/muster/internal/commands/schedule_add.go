@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/muster/muster/actors"
-	"github.com/muster/muster/cmd/muster/internal/exit"
 	"github.com/muster/muster/cmd/muster/internal/flagtypes"
 	"github.com/muster/muster/cmd/muster/internal/report"
 	"github.com/muster/muster/cmd/muster/internal/submission"
@@ -62,19 +61,11 @@ repeats is due once.`,
 			if err := work.LimitParallel(flags.Jobs); err != nil {
 				return err
 			}
-			found, err := where.Find()
-			if err != nil {
-				return err
-			}
-			session, err := found.Connect(ctx)
+			session, err := connectToHandOver(ctx, &where, "add the schedule in that program")
 			if err != nil {
 				return err
 			}
 			defer session.Close()
-			if session.Private {
-				return exit.Usage.Errorf("%s is held by a private node, which runs only the work of its own program; "+
-					"add the schedule in that program, or start a cluster with `muster node`", found.Dir)
-			}
 			response, err := work.Schedule(ctx, session, &when, replace)
 			if err == nil {
 				reportAdded(console, work, response)

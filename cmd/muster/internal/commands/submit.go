@@ -37,19 +37,11 @@ func submitCommand(console *terminal.Console) *cobra.Command {
 			if err := work.LimitParallel(flags.Jobs); err != nil {
 				return err
 			}
-			found, err := where.Find()
-			if err != nil {
-				return err
-			}
-			session, err := found.Connect(ctx)
+			session, err := connectToHandOver(ctx, &where, "use `muster run` with another --dir")
 			if err != nil {
 				return err
 			}
 			defer session.Close()
-			if session.Private {
-				return exit.Usage.Errorf("%s is held by a private node, which runs only the work of its own program; "+
-					"use `muster run` with another --dir, or start a cluster with `muster node`", found.Dir)
-			}
 			work.AcceptExisting = acceptExisting
 			_, response, err := work.Submit(ctx, session)
 			if err != nil {

@@ -48,8 +48,14 @@ func whyItRanOrNot(job *messages.Job) string {
 }
 
 func noticeLines(notices *messages.Notices) []string {
-	lines := slices.Clone(notices.GetFirst())
-	if more := notices.GetCount() - int64(len(lines)); more > 0 {
+	var lines []string
+	for _, notice := range notices.GetFirst() {
+		// The jobs of a step often have the same thing to say.
+		if !slices.Contains(lines, notice) {
+			lines = append(lines, notice)
+		}
+	}
+	if more := notices.GetCount() - int64(len(notices.GetFirst())); more > 0 {
 		lines = append(lines, fmt.Sprintf("and %s about files, which muster jobs --json lists", terminal.Count(more, "more notice")))
 	}
 	return lines
