@@ -2,6 +2,7 @@ package actors_test
 
 import (
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -18,14 +19,24 @@ import (
 )
 
 // instant is a world in which time stands still and commits take none, and a peer that hears nothing.
-type instant struct{ btree.Map[string, []byte] }
+type instant struct {
+	mu sync.Mutex
+	btree.Map[string, []byte]
+}
 
-func (*instant) Now() time.Time                         { return time.Unix(1e9, 0) }
-func (*instant) After(time.Duration, func()) func()     { return func() {} }
-func (w *instant) View(f func(actors.View) error) error { return f(w) }
-func (*instant) SendUserMessage(*actor.PID, any)        {}
-func (*instant) SendSystemMessage(*actor.PID, any)      {}
-func (*instant) Stop(*actor.PID)                        {}
+func (*instant) Now() time.Time                     { return time.Unix(1e9, 0) }
+func (*instant) After(time.Duration, func()) func() { return func() {} }
+func (*instant) SendUserMessage(*actor.PID, any)    {}
+func (*instant) SendSystemMessage(*actor.PID, any)  {}
+func (*instant) Stop(*actor.PID)                    {}
+
+// View reads a copy, since one actor may read while another commits.
+func (w *instant) View(read func(actors.View) error) error {
+	w.mu.Lock()
+	snapshot := &instant{Map: *w.Copy()}
+	w.mu.Unlock()
+	return read(snapshot)
+}
 
 func (w *instant) Get(key []byte) []byte {
 	value, _ := w.Map.Get(string(key))
@@ -37,12 +48,14 @@ func (w *instant) Scan(from, to []byte, visit func(key, value []byte) bool) {
 }
 
 func (w *instant) Commit(batch *wire.Batch, done func(error)) {
+	w.mu.Lock()
 	for _, write := range batch.Writes {
 		w.Set(string(write.Key), append([]byte{}, write.Value...))
 		if write.Delete {
 			w.Delete(string(write.Key))
 		}
 	}
+	w.mu.Unlock()
 	done(nil)
 }
 
