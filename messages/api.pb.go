@@ -9,6 +9,7 @@ package messages
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -88,7 +89,7 @@ func (x Refusal_Code) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Refusal_Code.Descriptor instead.
 func (Refusal_Code) EnumDescriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{45, 0}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{60, 0}
 }
 
 // WorkflowRef names a workflow by one of its fields.
@@ -670,7 +671,14 @@ type ListWorkflowsRequest struct {
 	PageSize  int32  `protobuf:"varint,1,opt,name=page_size,json=pageSize" json:"page_size,omitempty"`
 	PageToken string `protobuf:"bytes,2,opt,name=page_token,json=pageToken" json:"page_token,omitempty"`
 	// Only those that have not ended.
-	Live          bool `protobuf:"varint,3,opt,name=live" json:"live,omitempty"`
+	Live bool `protobuf:"varint,3,opt,name=live" json:"live,omitempty"`
+	// Filters. Unset ones let everything through, and so does the first release. With any of them a page may be shorter,
+	// or empty, and not be the last.
+	// A whole name, in which * stands for any text.
+	Name   string  `protobuf:"bytes,4,opt,name=name" json:"name,omitempty"`
+	States []State `protobuf:"varint,5,rep,packed,name=states,enum=muster.v1.State" json:"states,omitempty"`
+	// A user, or user@host.
+	Submitter     string `protobuf:"bytes,6,opt,name=submitter" json:"submitter,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -724,6 +732,27 @@ func (x *ListWorkflowsRequest) GetLive() bool {
 		return x.Live
 	}
 	return false
+}
+
+func (x *ListWorkflowsRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ListWorkflowsRequest) GetStates() []State {
+	if x != nil {
+		return x.States
+	}
+	return nil
+}
+
+func (x *ListWorkflowsRequest) GetSubmitter() string {
+	if x != nil {
+		return x.Submitter
+	}
+	return ""
 }
 
 type ListWorkflowsResponse struct {
@@ -1919,6 +1948,837 @@ func (x *RetryResponse) GetRevived() int64 {
 	return 0
 }
 
+type PauseRequest struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Workflow *WorkflowRef           `protobuf:"bytes,1,opt,name=workflow" json:"workflow,omitempty"`
+	// Lets its jobs start again.
+	Undo          bool `protobuf:"varint,2,opt,name=undo" json:"undo,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PauseRequest) Reset() {
+	*x = PauseRequest{}
+	mi := &file_muster_v1_api_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PauseRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PauseRequest) ProtoMessage() {}
+
+func (x *PauseRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_api_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PauseRequest.ProtoReflect.Descriptor instead.
+func (*PauseRequest) Descriptor() ([]byte, []int) {
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *PauseRequest) GetWorkflow() *WorkflowRef {
+	if x != nil {
+		return x.Workflow
+	}
+	return nil
+}
+
+func (x *PauseRequest) GetUndo() bool {
+	if x != nil {
+		return x.Undo
+	}
+	return false
+}
+
+type PauseResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Status        *WorkflowStatus        `protobuf:"bytes,1,opt,name=status" json:"status,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PauseResponse) Reset() {
+	*x = PauseResponse{}
+	mi := &file_muster_v1_api_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PauseResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PauseResponse) ProtoMessage() {}
+
+func (x *PauseResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_api_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PauseResponse.ProtoReflect.Descriptor instead.
+func (*PauseResponse) Descriptor() ([]byte, []int) {
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *PauseResponse) GetStatus() *WorkflowStatus {
+	if x != nil {
+		return x.Status
+	}
+	return nil
+}
+
+type SetRequest struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Workflow *WorkflowRef           `protobuf:"bytes,1,opt,name=workflow" json:"workflow,omitempty"`
+	// Empty means every step.
+	Step          string  `protobuf:"bytes,2,opt,name=step" json:"step,omitempty"`
+	Change        *Change `protobuf:"bytes,3,opt,name=change" json:"change,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetRequest) Reset() {
+	*x = SetRequest{}
+	mi := &file_muster_v1_api_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetRequest) ProtoMessage() {}
+
+func (x *SetRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_api_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetRequest.ProtoReflect.Descriptor instead.
+func (*SetRequest) Descriptor() ([]byte, []int) {
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *SetRequest) GetWorkflow() *WorkflowRef {
+	if x != nil {
+		return x.Workflow
+	}
+	return nil
+}
+
+func (x *SetRequest) GetStep() string {
+	if x != nil {
+		return x.Step
+	}
+	return ""
+}
+
+func (x *SetRequest) GetChange() *Change {
+	if x != nil {
+		return x.Change
+	}
+	return nil
+}
+
+type SetResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Status        *WorkflowStatus        `protobuf:"bytes,1,opt,name=status" json:"status,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetResponse) Reset() {
+	*x = SetResponse{}
+	mi := &file_muster_v1_api_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetResponse) ProtoMessage() {}
+
+func (x *SetResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_api_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetResponse.ProtoReflect.Descriptor instead.
+func (*SetResponse) Descriptor() ([]byte, []int) {
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{33}
+}
+
+func (x *SetResponse) GetStatus() *WorkflowStatus {
+	if x != nil {
+		return x.Status
+	}
+	return nil
+}
+
+type CancelJobsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Workflow      *WorkflowRef           `protobuf:"bytes,1,opt,name=workflow" json:"workflow,omitempty"`
+	Jobs          *JobSelection          `protobuf:"bytes,2,opt,name=jobs" json:"jobs,omitempty"`
+	Reason        string                 `protobuf:"bytes,3,opt,name=reason" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CancelJobsRequest) Reset() {
+	*x = CancelJobsRequest{}
+	mi := &file_muster_v1_api_proto_msgTypes[34]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CancelJobsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CancelJobsRequest) ProtoMessage() {}
+
+func (x *CancelJobsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_api_proto_msgTypes[34]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CancelJobsRequest.ProtoReflect.Descriptor instead.
+func (*CancelJobsRequest) Descriptor() ([]byte, []int) {
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{34}
+}
+
+func (x *CancelJobsRequest) GetWorkflow() *WorkflowRef {
+	if x != nil {
+		return x.Workflow
+	}
+	return nil
+}
+
+func (x *CancelJobsRequest) GetJobs() *JobSelection {
+	if x != nil {
+		return x.Jobs
+	}
+	return nil
+}
+
+func (x *CancelJobsRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+type CancelJobsResponse struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Status *WorkflowStatus        `protobuf:"bytes,1,opt,name=status" json:"status,omitempty"`
+	// How many of the jobs were waiting or running. The others stay as they were.
+	Cancelled     int64 `protobuf:"varint,2,opt,name=cancelled" json:"cancelled,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CancelJobsResponse) Reset() {
+	*x = CancelJobsResponse{}
+	mi := &file_muster_v1_api_proto_msgTypes[35]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CancelJobsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CancelJobsResponse) ProtoMessage() {}
+
+func (x *CancelJobsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_api_proto_msgTypes[35]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CancelJobsResponse.ProtoReflect.Descriptor instead.
+func (*CancelJobsResponse) Descriptor() ([]byte, []int) {
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{35}
+}
+
+func (x *CancelJobsResponse) GetStatus() *WorkflowStatus {
+	if x != nil {
+		return x.Status
+	}
+	return nil
+}
+
+func (x *CancelJobsResponse) GetCancelled() int64 {
+	if x != nil {
+		return x.Cancelled
+	}
+	return 0
+}
+
+type RetryJobsRequest struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Workflow *WorkflowRef           `protobuf:"bytes,1,opt,name=workflow" json:"workflow,omitempty"`
+	// Unset means all the jobs of the workflow.
+	Jobs *JobSelection `protobuf:"bytes,2,opt,name=jobs" json:"jobs,omitempty"`
+	// It applies to the steps whose jobs run again, and so to those steps' other jobs that have not started too.
+	Change        *Change `protobuf:"bytes,3,opt,name=change" json:"change,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RetryJobsRequest) Reset() {
+	*x = RetryJobsRequest{}
+	mi := &file_muster_v1_api_proto_msgTypes[36]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RetryJobsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RetryJobsRequest) ProtoMessage() {}
+
+func (x *RetryJobsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_api_proto_msgTypes[36]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RetryJobsRequest.ProtoReflect.Descriptor instead.
+func (*RetryJobsRequest) Descriptor() ([]byte, []int) {
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{36}
+}
+
+func (x *RetryJobsRequest) GetWorkflow() *WorkflowRef {
+	if x != nil {
+		return x.Workflow
+	}
+	return nil
+}
+
+func (x *RetryJobsRequest) GetJobs() *JobSelection {
+	if x != nil {
+		return x.Jobs
+	}
+	return nil
+}
+
+func (x *RetryJobsRequest) GetChange() *Change {
+	if x != nil {
+		return x.Change
+	}
+	return nil
+}
+
+type GetUsageRequest struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Workflow *WorkflowRef           `protobuf:"bytes,1,opt,name=workflow" json:"workflow,omitempty"`
+	// Empty means every step.
+	Step          string `protobuf:"bytes,2,opt,name=step" json:"step,omitempty"`
+	PageToken     string `protobuf:"bytes,3,opt,name=page_token,json=pageToken" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetUsageRequest) Reset() {
+	*x = GetUsageRequest{}
+	mi := &file_muster_v1_api_proto_msgTypes[37]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetUsageRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetUsageRequest) ProtoMessage() {}
+
+func (x *GetUsageRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_api_proto_msgTypes[37]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetUsageRequest.ProtoReflect.Descriptor instead.
+func (*GetUsageRequest) Descriptor() ([]byte, []int) {
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{37}
+}
+
+func (x *GetUsageRequest) GetWorkflow() *WorkflowRef {
+	if x != nil {
+		return x.Workflow
+	}
+	return nil
+}
+
+func (x *GetUsageRequest) GetStep() string {
+	if x != nil {
+		return x.Step
+	}
+	return ""
+}
+
+func (x *GetUsageRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+type GetUsageResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In the order of the steps. Those with no finished job are left out.
+	Steps []*StepUsage `protobuf:"bytes,1,rep,name=steps" json:"steps,omitempty"`
+	// Empty on the last page.
+	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetUsageResponse) Reset() {
+	*x = GetUsageResponse{}
+	mi := &file_muster_v1_api_proto_msgTypes[38]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetUsageResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetUsageResponse) ProtoMessage() {}
+
+func (x *GetUsageResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_api_proto_msgTypes[38]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetUsageResponse.ProtoReflect.Descriptor instead.
+func (*GetUsageResponse) Descriptor() ([]byte, []int) {
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{38}
+}
+
+func (x *GetUsageResponse) GetSteps() []*StepUsage {
+	if x != nil {
+		return x.Steps
+	}
+	return nil
+}
+
+func (x *GetUsageResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+type GetDemandRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetDemandRequest) Reset() {
+	*x = GetDemandRequest{}
+	mi := &file_muster_v1_api_proto_msgTypes[39]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetDemandRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetDemandRequest) ProtoMessage() {}
+
+func (x *GetDemandRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_api_proto_msgTypes[39]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetDemandRequest.ProtoReflect.Descriptor instead.
+func (*GetDemandRequest) Descriptor() ([]byte, []int) {
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{39}
+}
+
+type GetDemandResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// For the 1,000 kinds with the most jobs.
+	Demands       []*Demand `protobuf:"bytes,1,rep,name=demands" json:"demands,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetDemandResponse) Reset() {
+	*x = GetDemandResponse{}
+	mi := &file_muster_v1_api_proto_msgTypes[40]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetDemandResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetDemandResponse) ProtoMessage() {}
+
+func (x *GetDemandResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_api_proto_msgTypes[40]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetDemandResponse.ProtoReflect.Descriptor instead.
+func (*GetDemandResponse) Descriptor() ([]byte, []int) {
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{40}
+}
+
+func (x *GetDemandResponse) GetDemands() []*Demand {
+	if x != nil {
+		return x.Demands
+	}
+	return nil
+}
+
+// Demand is jobs of one kind that wait only for room. So it leaves out those that wait for other jobs, for a time, for
+// a limit or for their step's max_parallel, and those of a paused workflow.
+type Demand struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Jobs  int64                  `protobuf:"varint,1,opt,name=jobs" json:"jobs,omitempty"`
+	// A worker that meets any one of these will do.
+	Needs    []*Needs             `protobuf:"bytes,2,rep,name=needs" json:"needs,omitempty"`
+	Estimate *durationpb.Duration `protobuf:"bytes,3,opt,name=estimate" json:"estimate,omitempty"`
+	// Empty for a command.
+	Function string `protobuf:"bytes,4,opt,name=function" json:"function,omitempty"`
+	// The jobs are the members of a gang, so they start only all together.
+	Gang          bool `protobuf:"varint,5,opt,name=gang" json:"gang,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Demand) Reset() {
+	*x = Demand{}
+	mi := &file_muster_v1_api_proto_msgTypes[41]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Demand) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Demand) ProtoMessage() {}
+
+func (x *Demand) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_api_proto_msgTypes[41]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Demand.ProtoReflect.Descriptor instead.
+func (*Demand) Descriptor() ([]byte, []int) {
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{41}
+}
+
+func (x *Demand) GetJobs() int64 {
+	if x != nil {
+		return x.Jobs
+	}
+	return 0
+}
+
+func (x *Demand) GetNeeds() []*Needs {
+	if x != nil {
+		return x.Needs
+	}
+	return nil
+}
+
+func (x *Demand) GetEstimate() *durationpb.Duration {
+	if x != nil {
+		return x.Estimate
+	}
+	return nil
+}
+
+func (x *Demand) GetFunction() string {
+	if x != nil {
+		return x.Function
+	}
+	return ""
+}
+
+func (x *Demand) GetGang() bool {
+	if x != nil {
+		return x.Gang
+	}
+	return false
+}
+
+type ListLimitsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	PageToken     string                 `protobuf:"bytes,1,opt,name=page_token,json=pageToken" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListLimitsRequest) Reset() {
+	*x = ListLimitsRequest{}
+	mi := &file_muster_v1_api_proto_msgTypes[42]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListLimitsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListLimitsRequest) ProtoMessage() {}
+
+func (x *ListLimitsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_api_proto_msgTypes[42]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListLimitsRequest.ProtoReflect.Descriptor instead.
+func (*ListLimitsRequest) Descriptor() ([]byte, []int) {
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{42}
+}
+
+func (x *ListLimitsRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+type ListLimitsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// By key, at most 1,000.
+	Limits []*LimitStatus `protobuf:"bytes,1,rep,name=limits" json:"limits,omitempty"`
+	// Empty on the last page.
+	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListLimitsResponse) Reset() {
+	*x = ListLimitsResponse{}
+	mi := &file_muster_v1_api_proto_msgTypes[43]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListLimitsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListLimitsResponse) ProtoMessage() {}
+
+func (x *ListLimitsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_api_proto_msgTypes[43]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListLimitsResponse.ProtoReflect.Descriptor instead.
+func (*ListLimitsResponse) Descriptor() ([]byte, []int) {
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{43}
+}
+
+func (x *ListLimitsResponse) GetLimits() []*LimitStatus {
+	if x != nil {
+		return x.Limits
+	}
+	return nil
+}
+
+func (x *ListLimitsResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+// LimitStatus is a limit or a rate that jobs count against, or wait for.
+type LimitStatus struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Key   string                 `protobuf:"bytes,1,opt,name=key" json:"key,omitempty"`
+	Count int32                  `protobuf:"varint,2,opt,name=count" json:"count,omitempty"`
+	// Unset for a limit.
+	Per *durationpb.Duration `protobuf:"bytes,3,opt,name=per" json:"per,omitempty"`
+	// The jobs that run under a limit, or that have started within a rate's window.
+	Used          int64 `protobuf:"varint,4,opt,name=used" json:"used,omitempty"`
+	Waiting       int64 `protobuf:"varint,5,opt,name=waiting" json:"waiting,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LimitStatus) Reset() {
+	*x = LimitStatus{}
+	mi := &file_muster_v1_api_proto_msgTypes[44]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LimitStatus) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LimitStatus) ProtoMessage() {}
+
+func (x *LimitStatus) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_api_proto_msgTypes[44]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LimitStatus.ProtoReflect.Descriptor instead.
+func (*LimitStatus) Descriptor() ([]byte, []int) {
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{44}
+}
+
+func (x *LimitStatus) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *LimitStatus) GetCount() int32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *LimitStatus) GetPer() *durationpb.Duration {
+	if x != nil {
+		return x.Per
+	}
+	return nil
+}
+
+func (x *LimitStatus) GetUsed() int64 {
+	if x != nil {
+		return x.Used
+	}
+	return 0
+}
+
+func (x *LimitStatus) GetWaiting() int64 {
+	if x != nil {
+		return x.Waiting
+	}
+	return 0
+}
+
 type ForgetRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Only an id will do: once a workflow is gone, its name means an earlier one.
@@ -1929,7 +2789,7 @@ type ForgetRequest struct {
 
 func (x *ForgetRequest) Reset() {
 	*x = ForgetRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[30]
+	mi := &file_muster_v1_api_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1941,7 +2801,7 @@ func (x *ForgetRequest) String() string {
 func (*ForgetRequest) ProtoMessage() {}
 
 func (x *ForgetRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[30]
+	mi := &file_muster_v1_api_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1954,7 +2814,7 @@ func (x *ForgetRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgetRequest.ProtoReflect.Descriptor instead.
 func (*ForgetRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{30}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *ForgetRequest) GetId() int64 {
@@ -1972,7 +2832,7 @@ type ForgetResponse struct {
 
 func (x *ForgetResponse) Reset() {
 	*x = ForgetResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[31]
+	mi := &file_muster_v1_api_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1984,7 +2844,7 @@ func (x *ForgetResponse) String() string {
 func (*ForgetResponse) ProtoMessage() {}
 
 func (x *ForgetResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[31]
+	mi := &file_muster_v1_api_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1997,7 +2857,7 @@ func (x *ForgetResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgetResponse.ProtoReflect.Descriptor instead.
 func (*ForgetResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{31}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{46}
 }
 
 type ListWorkersRequest struct {
@@ -2011,7 +2871,7 @@ type ListWorkersRequest struct {
 
 func (x *ListWorkersRequest) Reset() {
 	*x = ListWorkersRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[32]
+	mi := &file_muster_v1_api_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2023,7 +2883,7 @@ func (x *ListWorkersRequest) String() string {
 func (*ListWorkersRequest) ProtoMessage() {}
 
 func (x *ListWorkersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[32]
+	mi := &file_muster_v1_api_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2036,7 +2896,7 @@ func (x *ListWorkersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWorkersRequest.ProtoReflect.Descriptor instead.
 func (*ListWorkersRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{32}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *ListWorkersRequest) GetPageSize() int32 {
@@ -2064,7 +2924,7 @@ type ListWorkersResponse struct {
 
 func (x *ListWorkersResponse) Reset() {
 	*x = ListWorkersResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[33]
+	mi := &file_muster_v1_api_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2076,7 +2936,7 @@ func (x *ListWorkersResponse) String() string {
 func (*ListWorkersResponse) ProtoMessage() {}
 
 func (x *ListWorkersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[33]
+	mi := &file_muster_v1_api_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2089,7 +2949,7 @@ func (x *ListWorkersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWorkersResponse.ProtoReflect.Descriptor instead.
 func (*ListWorkersResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{33}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *ListWorkersResponse) GetWorkers() []*WorkerStatus {
@@ -2117,7 +2977,7 @@ type DrainRequest struct {
 
 func (x *DrainRequest) Reset() {
 	*x = DrainRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[34]
+	mi := &file_muster_v1_api_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2129,7 +2989,7 @@ func (x *DrainRequest) String() string {
 func (*DrainRequest) ProtoMessage() {}
 
 func (x *DrainRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[34]
+	mi := &file_muster_v1_api_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2142,7 +3002,7 @@ func (x *DrainRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainRequest.ProtoReflect.Descriptor instead.
 func (*DrainRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{34}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *DrainRequest) GetWorker() string {
@@ -2167,7 +3027,7 @@ type DrainResponse struct {
 
 func (x *DrainResponse) Reset() {
 	*x = DrainResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[35]
+	mi := &file_muster_v1_api_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2179,7 +3039,7 @@ func (x *DrainResponse) String() string {
 func (*DrainResponse) ProtoMessage() {}
 
 func (x *DrainResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[35]
+	mi := &file_muster_v1_api_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2192,7 +3052,7 @@ func (x *DrainResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainResponse.ProtoReflect.Descriptor instead.
 func (*DrainResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{35}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{50}
 }
 
 type ListServersRequest struct {
@@ -2203,7 +3063,7 @@ type ListServersRequest struct {
 
 func (x *ListServersRequest) Reset() {
 	*x = ListServersRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[36]
+	mi := &file_muster_v1_api_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2215,7 +3075,7 @@ func (x *ListServersRequest) String() string {
 func (*ListServersRequest) ProtoMessage() {}
 
 func (x *ListServersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[36]
+	mi := &file_muster_v1_api_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2228,7 +3088,7 @@ func (x *ListServersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListServersRequest.ProtoReflect.Descriptor instead.
 func (*ListServersRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{36}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{51}
 }
 
 type ListServersResponse struct {
@@ -2240,7 +3100,7 @@ type ListServersResponse struct {
 
 func (x *ListServersResponse) Reset() {
 	*x = ListServersResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[37]
+	mi := &file_muster_v1_api_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2252,7 +3112,7 @@ func (x *ListServersResponse) String() string {
 func (*ListServersResponse) ProtoMessage() {}
 
 func (x *ListServersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[37]
+	mi := &file_muster_v1_api_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2265,7 +3125,7 @@ func (x *ListServersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListServersResponse.ProtoReflect.Descriptor instead.
 func (*ListServersResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{37}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *ListServersResponse) GetServers() []*Server {
@@ -2299,7 +3159,7 @@ type Server struct {
 
 func (x *Server) Reset() {
 	*x = Server{}
-	mi := &file_muster_v1_api_proto_msgTypes[38]
+	mi := &file_muster_v1_api_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2311,7 +3171,7 @@ func (x *Server) String() string {
 func (*Server) ProtoMessage() {}
 
 func (x *Server) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[38]
+	mi := &file_muster_v1_api_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2324,7 +3184,7 @@ func (x *Server) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Server.ProtoReflect.Descriptor instead.
 func (*Server) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{38}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *Server) GetAddress() string {
@@ -2399,7 +3259,7 @@ type RemoveServerRequest struct {
 
 func (x *RemoveServerRequest) Reset() {
 	*x = RemoveServerRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[39]
+	mi := &file_muster_v1_api_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2411,7 +3271,7 @@ func (x *RemoveServerRequest) String() string {
 func (*RemoveServerRequest) ProtoMessage() {}
 
 func (x *RemoveServerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[39]
+	mi := &file_muster_v1_api_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2424,7 +3284,7 @@ func (x *RemoveServerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveServerRequest.ProtoReflect.Descriptor instead.
 func (*RemoveServerRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{39}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *RemoveServerRequest) GetAddress() string {
@@ -2442,7 +3302,7 @@ type RemoveServerResponse struct {
 
 func (x *RemoveServerResponse) Reset() {
 	*x = RemoveServerResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[40]
+	mi := &file_muster_v1_api_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2454,7 +3314,7 @@ func (x *RemoveServerResponse) String() string {
 func (*RemoveServerResponse) ProtoMessage() {}
 
 func (x *RemoveServerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[40]
+	mi := &file_muster_v1_api_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2467,7 +3327,7 @@ func (x *RemoveServerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveServerResponse.ProtoReflect.Descriptor instead.
 func (*RemoveServerResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{40}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{55}
 }
 
 type BackupRequest struct {
@@ -2482,7 +3342,7 @@ type BackupRequest struct {
 
 func (x *BackupRequest) Reset() {
 	*x = BackupRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[41]
+	mi := &file_muster_v1_api_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2494,7 +3354,7 @@ func (x *BackupRequest) String() string {
 func (*BackupRequest) ProtoMessage() {}
 
 func (x *BackupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[41]
+	mi := &file_muster_v1_api_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2507,7 +3367,7 @@ func (x *BackupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupRequest.ProtoReflect.Descriptor instead.
 func (*BackupRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{41}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *BackupRequest) GetWithoutKeys() bool {
@@ -2535,7 +3395,7 @@ type BackupResponse struct {
 
 func (x *BackupResponse) Reset() {
 	*x = BackupResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[42]
+	mi := &file_muster_v1_api_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2547,7 +3407,7 @@ func (x *BackupResponse) String() string {
 func (*BackupResponse) ProtoMessage() {}
 
 func (x *BackupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[42]
+	mi := &file_muster_v1_api_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2560,7 +3420,7 @@ func (x *BackupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupResponse.ProtoReflect.Descriptor instead.
 func (*BackupResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{42}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *BackupResponse) GetOffset() int64 {
@@ -2587,7 +3447,7 @@ type RotateTokenRequest struct {
 
 func (x *RotateTokenRequest) Reset() {
 	*x = RotateTokenRequest{}
-	mi := &file_muster_v1_api_proto_msgTypes[43]
+	mi := &file_muster_v1_api_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2599,7 +3459,7 @@ func (x *RotateTokenRequest) String() string {
 func (*RotateTokenRequest) ProtoMessage() {}
 
 func (x *RotateTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[43]
+	mi := &file_muster_v1_api_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2612,7 +3472,7 @@ func (x *RotateTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RotateTokenRequest.ProtoReflect.Descriptor instead.
 func (*RotateTokenRequest) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{43}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *RotateTokenRequest) GetKind() string {
@@ -2634,7 +3494,7 @@ type RotateTokenResponse struct {
 
 func (x *RotateTokenResponse) Reset() {
 	*x = RotateTokenResponse{}
-	mi := &file_muster_v1_api_proto_msgTypes[44]
+	mi := &file_muster_v1_api_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2646,7 +3506,7 @@ func (x *RotateTokenResponse) String() string {
 func (*RotateTokenResponse) ProtoMessage() {}
 
 func (x *RotateTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[44]
+	mi := &file_muster_v1_api_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2659,7 +3519,7 @@ func (x *RotateTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RotateTokenResponse.ProtoReflect.Descriptor instead.
 func (*RotateTokenResponse) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{44}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *RotateTokenResponse) GetToken() string {
@@ -2693,7 +3553,7 @@ type Refusal struct {
 
 func (x *Refusal) Reset() {
 	*x = Refusal{}
-	mi := &file_muster_v1_api_proto_msgTypes[45]
+	mi := &file_muster_v1_api_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2705,7 +3565,7 @@ func (x *Refusal) String() string {
 func (*Refusal) ProtoMessage() {}
 
 func (x *Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[45]
+	mi := &file_muster_v1_api_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2718,7 +3578,7 @@ func (x *Refusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Refusal.ProtoReflect.Descriptor instead.
 func (*Refusal) Descriptor() ([]byte, []int) {
-	return file_muster_v1_api_proto_rawDescGZIP(), []int{45}
+	return file_muster_v1_api_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *Refusal) GetCode() Refusal_Code {
@@ -2767,7 +3627,7 @@ type SubmitManyResponse_Answer struct {
 
 func (x *SubmitManyResponse_Answer) Reset() {
 	*x = SubmitManyResponse_Answer{}
-	mi := &file_muster_v1_api_proto_msgTypes[46]
+	mi := &file_muster_v1_api_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2779,7 +3639,7 @@ func (x *SubmitManyResponse_Answer) String() string {
 func (*SubmitManyResponse_Answer) ProtoMessage() {}
 
 func (x *SubmitManyResponse_Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[46]
+	mi := &file_muster_v1_api_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2821,7 +3681,7 @@ type WatchOutcomesResponse_Answer struct {
 
 func (x *WatchOutcomesResponse_Answer) Reset() {
 	*x = WatchOutcomesResponse_Answer{}
-	mi := &file_muster_v1_api_proto_msgTypes[47]
+	mi := &file_muster_v1_api_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2833,7 +3693,7 @@ func (x *WatchOutcomesResponse_Answer) String() string {
 func (*WatchOutcomesResponse_Answer) ProtoMessage() {}
 
 func (x *WatchOutcomesResponse_Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_api_proto_msgTypes[47]
+	mi := &file_muster_v1_api_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2874,7 +3734,7 @@ var File_muster_v1_api_proto protoreflect.FileDescriptor
 
 const file_muster_v1_api_proto_rawDesc = "" +
 	"\n" +
-	"\x13muster/v1/api.proto\x12\tmuster.v1\x1a\x16muster/v1/events.proto\x1a\x15muster/v1/files.proto\x1a\x18muster/v1/schedule.proto\x1a\x16muster/v1/status.proto\x1a\x18muster/v1/workflow.proto\"a\n" +
+	"\x13muster/v1/api.proto\x12\tmuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x16muster/v1/events.proto\x1a\x15muster/v1/files.proto\x1a\x18muster/v1/schedule.proto\x1a\x16muster/v1/status.proto\x1a\x18muster/v1/steering.proto\x1a\x15muster/v1/usage.proto\x1a\x18muster/v1/workflow.proto\"a\n" +
 	"\vWorkflowRef\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x10\n" +
@@ -2913,12 +3773,15 @@ const file_muster_v1_api_proto_rawDesc = "" +
 	"\x13GetWorkflowResponse\x121\n" +
 	"\x06status\x18\x01 \x01(\v2\x19.muster.v1.WorkflowStatusR\x06status\x12+\n" +
 	"\x05steps\x18\x02 \x03(\v2\x15.muster.v1.StepStatusR\x05steps\x12'\n" +
-	"\x04spec\x18\x03 \x01(\v2\x13.muster.v1.WorkflowR\x04spec\"f\n" +
+	"\x04spec\x18\x03 \x01(\v2\x13.muster.v1.WorkflowR\x04spec\"\xc2\x01\n" +
 	"\x14ListWorkflowsRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x02 \x01(\tR\tpageToken\x12\x12\n" +
-	"\x04live\x18\x03 \x01(\bR\x04live\"x\n" +
+	"\x04live\x18\x03 \x01(\bR\x04live\x12\x12\n" +
+	"\x04name\x18\x04 \x01(\tR\x04name\x12(\n" +
+	"\x06states\x18\x05 \x03(\x0e2\x10.muster.v1.StateR\x06states\x12\x1c\n" +
+	"\tsubmitter\x18\x06 \x01(\tR\tsubmitter\"x\n" +
 	"\x15ListWorkflowsResponse\x127\n" +
 	"\tworkflows\x18\x01 \x03(\v2\x19.muster.v1.WorkflowStatusR\tworkflows\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xd6\x02\n" +
@@ -3007,7 +3870,59 @@ const file_muster_v1_api_proto_rawDesc = "" +
 	"\x05needs\x18\x02 \x01(\v2\x10.muster.v1.NeedsR\x05needs\"\\\n" +
 	"\rRetryResponse\x121\n" +
 	"\x06status\x18\x01 \x01(\v2\x19.muster.v1.WorkflowStatusR\x06status\x12\x18\n" +
-	"\arevived\x18\x02 \x01(\x03R\arevived\"\x1f\n" +
+	"\arevived\x18\x02 \x01(\x03R\arevived\"V\n" +
+	"\fPauseRequest\x122\n" +
+	"\bworkflow\x18\x01 \x01(\v2\x16.muster.v1.WorkflowRefR\bworkflow\x12\x12\n" +
+	"\x04undo\x18\x02 \x01(\bR\x04undo\"B\n" +
+	"\rPauseResponse\x121\n" +
+	"\x06status\x18\x01 \x01(\v2\x19.muster.v1.WorkflowStatusR\x06status\"\x7f\n" +
+	"\n" +
+	"SetRequest\x122\n" +
+	"\bworkflow\x18\x01 \x01(\v2\x16.muster.v1.WorkflowRefR\bworkflow\x12\x12\n" +
+	"\x04step\x18\x02 \x01(\tR\x04step\x12)\n" +
+	"\x06change\x18\x03 \x01(\v2\x11.muster.v1.ChangeR\x06change\"@\n" +
+	"\vSetResponse\x121\n" +
+	"\x06status\x18\x01 \x01(\v2\x19.muster.v1.WorkflowStatusR\x06status\"\x8c\x01\n" +
+	"\x11CancelJobsRequest\x122\n" +
+	"\bworkflow\x18\x01 \x01(\v2\x16.muster.v1.WorkflowRefR\bworkflow\x12+\n" +
+	"\x04jobs\x18\x02 \x01(\v2\x17.muster.v1.JobSelectionR\x04jobs\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"e\n" +
+	"\x12CancelJobsResponse\x121\n" +
+	"\x06status\x18\x01 \x01(\v2\x19.muster.v1.WorkflowStatusR\x06status\x12\x1c\n" +
+	"\tcancelled\x18\x02 \x01(\x03R\tcancelled\"\x9e\x01\n" +
+	"\x10RetryJobsRequest\x122\n" +
+	"\bworkflow\x18\x01 \x01(\v2\x16.muster.v1.WorkflowRefR\bworkflow\x12+\n" +
+	"\x04jobs\x18\x02 \x01(\v2\x17.muster.v1.JobSelectionR\x04jobs\x12)\n" +
+	"\x06change\x18\x03 \x01(\v2\x11.muster.v1.ChangeR\x06change\"x\n" +
+	"\x0fGetUsageRequest\x122\n" +
+	"\bworkflow\x18\x01 \x01(\v2\x16.muster.v1.WorkflowRefR\bworkflow\x12\x12\n" +
+	"\x04step\x18\x02 \x01(\tR\x04step\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x03 \x01(\tR\tpageToken\"f\n" +
+	"\x10GetUsageResponse\x12*\n" +
+	"\x05steps\x18\x01 \x03(\v2\x14.muster.v1.StepUsageR\x05steps\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x12\n" +
+	"\x10GetDemandRequest\"@\n" +
+	"\x11GetDemandResponse\x12+\n" +
+	"\ademands\x18\x01 \x03(\v2\x11.muster.v1.DemandR\ademands\"\xab\x01\n" +
+	"\x06Demand\x12\x12\n" +
+	"\x04jobs\x18\x01 \x01(\x03R\x04jobs\x12&\n" +
+	"\x05needs\x18\x02 \x03(\v2\x10.muster.v1.NeedsR\x05needs\x125\n" +
+	"\bestimate\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\bestimate\x12\x1a\n" +
+	"\bfunction\x18\x04 \x01(\tR\bfunction\x12\x12\n" +
+	"\x04gang\x18\x05 \x01(\bR\x04gang\"2\n" +
+	"\x11ListLimitsRequest\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x01 \x01(\tR\tpageToken\"l\n" +
+	"\x12ListLimitsResponse\x12.\n" +
+	"\x06limits\x18\x01 \x03(\v2\x16.muster.v1.LimitStatusR\x06limits\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x90\x01\n" +
+	"\vLimitStatus\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\x05R\x05count\x12+\n" +
+	"\x03per\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x03per\x12\x12\n" +
+	"\x04used\x18\x04 \x01(\x03R\x04used\x12\x18\n" +
+	"\awaiting\x18\x05 \x01(\x03R\awaiting\"\x1f\n" +
 	"\rForgetRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\"\x10\n" +
 	"\x0eForgetResponse\"P\n" +
@@ -3065,7 +3980,7 @@ const file_muster_v1_api_proto_rawDesc = "" +
 	"\rCODE_CONFLICT\x10\x04\x12\x14\n" +
 	"\x10CODE_UNAVAILABLE\x10\x05\x12\x0f\n" +
 	"\vCODE_DENIED\x10\x06\x12\x12\n" +
-	"\x0eCODE_DATA_LOSS\x10\a2\xad\x0f\n" +
+	"\x0eCODE_DATA_LOSS\x10\a2\x86\x13\n" +
 	"\x06Muster\x12=\n" +
 	"\x06Submit\x12\x18.muster.v1.SubmitRequest\x1a\x19.muster.v1.SubmitResponse\x12U\n" +
 	"\x12SubmitWithFeatures\x12$.muster.v1.SubmitWithFeaturesRequest\x1a\x19.muster.v1.SubmitResponse\x12I\n" +
@@ -3083,7 +3998,16 @@ const file_muster_v1_api_proto_rawDesc = "" +
 	"\x06Events\x12\x18.muster.v1.EventsRequest\x1a\x19.muster.v1.EventsResponse0\x01\x124\n" +
 	"\x03Why\x12\x15.muster.v1.WhyRequest\x1a\x16.muster.v1.WhyResponse\x12=\n" +
 	"\x06Cancel\x12\x18.muster.v1.CancelRequest\x1a\x19.muster.v1.CancelResponse\x12:\n" +
-	"\x05Retry\x12\x17.muster.v1.RetryRequest\x1a\x18.muster.v1.RetryResponse\x12=\n" +
+	"\x05Retry\x12\x17.muster.v1.RetryRequest\x1a\x18.muster.v1.RetryResponse\x12:\n" +
+	"\x05Pause\x12\x17.muster.v1.PauseRequest\x1a\x18.muster.v1.PauseResponse\x124\n" +
+	"\x03Set\x12\x15.muster.v1.SetRequest\x1a\x16.muster.v1.SetResponse\x12I\n" +
+	"\n" +
+	"CancelJobs\x12\x1c.muster.v1.CancelJobsRequest\x1a\x1d.muster.v1.CancelJobsResponse\x12B\n" +
+	"\tRetryJobs\x12\x1b.muster.v1.RetryJobsRequest\x1a\x18.muster.v1.RetryResponse\x12C\n" +
+	"\bGetUsage\x12\x1a.muster.v1.GetUsageRequest\x1a\x1b.muster.v1.GetUsageResponse\x12F\n" +
+	"\tGetDemand\x12\x1b.muster.v1.GetDemandRequest\x1a\x1c.muster.v1.GetDemandResponse\x12I\n" +
+	"\n" +
+	"ListLimits\x12\x1c.muster.v1.ListLimitsRequest\x1a\x1d.muster.v1.ListLimitsResponse\x12=\n" +
 	"\x06Forget\x12\x18.muster.v1.ForgetRequest\x1a\x19.muster.v1.ForgetResponse\x12L\n" +
 	"\vPutSchedule\x12\x1d.muster.v1.PutScheduleRequest\x1a\x1e.muster.v1.PutScheduleResponse\x12R\n" +
 	"\rListSchedules\x12\x1f.muster.v1.ListSchedulesRequest\x1a .muster.v1.ListSchedulesResponse\x12R\n" +
@@ -3109,7 +4033,7 @@ func file_muster_v1_api_proto_rawDescGZIP() []byte {
 }
 
 var file_muster_v1_api_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_muster_v1_api_proto_msgTypes = make([]protoimpl.MessageInfo, 48)
+var file_muster_v1_api_proto_msgTypes = make([]protoimpl.MessageInfo, 63)
 var file_muster_v1_api_proto_goTypes = []any{
 	(Refusal_Code)(0),                    // 0: muster.v1.Refusal.Code
 	(*WorkflowRef)(nil),                  // 1: muster.v1.WorkflowRef
@@ -3142,139 +4066,191 @@ var file_muster_v1_api_proto_goTypes = []any{
 	(*CancelResponse)(nil),               // 28: muster.v1.CancelResponse
 	(*RetryRequest)(nil),                 // 29: muster.v1.RetryRequest
 	(*RetryResponse)(nil),                // 30: muster.v1.RetryResponse
-	(*ForgetRequest)(nil),                // 31: muster.v1.ForgetRequest
-	(*ForgetResponse)(nil),               // 32: muster.v1.ForgetResponse
-	(*ListWorkersRequest)(nil),           // 33: muster.v1.ListWorkersRequest
-	(*ListWorkersResponse)(nil),          // 34: muster.v1.ListWorkersResponse
-	(*DrainRequest)(nil),                 // 35: muster.v1.DrainRequest
-	(*DrainResponse)(nil),                // 36: muster.v1.DrainResponse
-	(*ListServersRequest)(nil),           // 37: muster.v1.ListServersRequest
-	(*ListServersResponse)(nil),          // 38: muster.v1.ListServersResponse
-	(*Server)(nil),                       // 39: muster.v1.Server
-	(*RemoveServerRequest)(nil),          // 40: muster.v1.RemoveServerRequest
-	(*RemoveServerResponse)(nil),         // 41: muster.v1.RemoveServerResponse
-	(*BackupRequest)(nil),                // 42: muster.v1.BackupRequest
-	(*BackupResponse)(nil),               // 43: muster.v1.BackupResponse
-	(*RotateTokenRequest)(nil),           // 44: muster.v1.RotateTokenRequest
-	(*RotateTokenResponse)(nil),          // 45: muster.v1.RotateTokenResponse
-	(*Refusal)(nil),                      // 46: muster.v1.Refusal
-	(*SubmitManyResponse_Answer)(nil),    // 47: muster.v1.SubmitManyResponse.Answer
-	(*WatchOutcomesResponse_Answer)(nil), // 48: muster.v1.WatchOutcomesResponse.Answer
-	(*Workflow)(nil),                     // 49: muster.v1.Workflow
-	(*WorkflowStatus)(nil),               // 50: muster.v1.WorkflowStatus
-	(*StepStatus)(nil),                   // 51: muster.v1.StepStatus
-	(State)(0),                           // 52: muster.v1.State
-	(*Job)(nil),                          // 53: muster.v1.Job
-	(*JobEvent)(nil),                     // 54: muster.v1.JobEvent
-	(*WorkerEvent)(nil),                  // 55: muster.v1.WorkerEvent
-	(*Needs)(nil),                        // 56: muster.v1.Needs
-	(*WorkerStatus)(nil),                 // 57: muster.v1.WorkerStatus
-	(*SendFilesRequest)(nil),             // 58: muster.v1.SendFilesRequest
-	(*ReadFilesRequest)(nil),             // 59: muster.v1.ReadFilesRequest
-	(*PutScheduleRequest)(nil),           // 60: muster.v1.PutScheduleRequest
-	(*ListSchedulesRequest)(nil),         // 61: muster.v1.ListSchedulesRequest
-	(*PauseScheduleRequest)(nil),         // 62: muster.v1.PauseScheduleRequest
-	(*RemoveScheduleRequest)(nil),        // 63: muster.v1.RemoveScheduleRequest
-	(*SendFilesResponse)(nil),            // 64: muster.v1.SendFilesResponse
-	(*ReadFilesResponse)(nil),            // 65: muster.v1.ReadFilesResponse
-	(*PutScheduleResponse)(nil),          // 66: muster.v1.PutScheduleResponse
-	(*ListSchedulesResponse)(nil),        // 67: muster.v1.ListSchedulesResponse
-	(*PauseScheduleResponse)(nil),        // 68: muster.v1.PauseScheduleResponse
-	(*RemoveScheduleResponse)(nil),       // 69: muster.v1.RemoveScheduleResponse
+	(*PauseRequest)(nil),                 // 31: muster.v1.PauseRequest
+	(*PauseResponse)(nil),                // 32: muster.v1.PauseResponse
+	(*SetRequest)(nil),                   // 33: muster.v1.SetRequest
+	(*SetResponse)(nil),                  // 34: muster.v1.SetResponse
+	(*CancelJobsRequest)(nil),            // 35: muster.v1.CancelJobsRequest
+	(*CancelJobsResponse)(nil),           // 36: muster.v1.CancelJobsResponse
+	(*RetryJobsRequest)(nil),             // 37: muster.v1.RetryJobsRequest
+	(*GetUsageRequest)(nil),              // 38: muster.v1.GetUsageRequest
+	(*GetUsageResponse)(nil),             // 39: muster.v1.GetUsageResponse
+	(*GetDemandRequest)(nil),             // 40: muster.v1.GetDemandRequest
+	(*GetDemandResponse)(nil),            // 41: muster.v1.GetDemandResponse
+	(*Demand)(nil),                       // 42: muster.v1.Demand
+	(*ListLimitsRequest)(nil),            // 43: muster.v1.ListLimitsRequest
+	(*ListLimitsResponse)(nil),           // 44: muster.v1.ListLimitsResponse
+	(*LimitStatus)(nil),                  // 45: muster.v1.LimitStatus
+	(*ForgetRequest)(nil),                // 46: muster.v1.ForgetRequest
+	(*ForgetResponse)(nil),               // 47: muster.v1.ForgetResponse
+	(*ListWorkersRequest)(nil),           // 48: muster.v1.ListWorkersRequest
+	(*ListWorkersResponse)(nil),          // 49: muster.v1.ListWorkersResponse
+	(*DrainRequest)(nil),                 // 50: muster.v1.DrainRequest
+	(*DrainResponse)(nil),                // 51: muster.v1.DrainResponse
+	(*ListServersRequest)(nil),           // 52: muster.v1.ListServersRequest
+	(*ListServersResponse)(nil),          // 53: muster.v1.ListServersResponse
+	(*Server)(nil),                       // 54: muster.v1.Server
+	(*RemoveServerRequest)(nil),          // 55: muster.v1.RemoveServerRequest
+	(*RemoveServerResponse)(nil),         // 56: muster.v1.RemoveServerResponse
+	(*BackupRequest)(nil),                // 57: muster.v1.BackupRequest
+	(*BackupResponse)(nil),               // 58: muster.v1.BackupResponse
+	(*RotateTokenRequest)(nil),           // 59: muster.v1.RotateTokenRequest
+	(*RotateTokenResponse)(nil),          // 60: muster.v1.RotateTokenResponse
+	(*Refusal)(nil),                      // 61: muster.v1.Refusal
+	(*SubmitManyResponse_Answer)(nil),    // 62: muster.v1.SubmitManyResponse.Answer
+	(*WatchOutcomesResponse_Answer)(nil), // 63: muster.v1.WatchOutcomesResponse.Answer
+	(*Workflow)(nil),                     // 64: muster.v1.Workflow
+	(*WorkflowStatus)(nil),               // 65: muster.v1.WorkflowStatus
+	(*StepStatus)(nil),                   // 66: muster.v1.StepStatus
+	(State)(0),                           // 67: muster.v1.State
+	(*Job)(nil),                          // 68: muster.v1.Job
+	(*JobEvent)(nil),                     // 69: muster.v1.JobEvent
+	(*WorkerEvent)(nil),                  // 70: muster.v1.WorkerEvent
+	(*Needs)(nil),                        // 71: muster.v1.Needs
+	(*Change)(nil),                       // 72: muster.v1.Change
+	(*JobSelection)(nil),                 // 73: muster.v1.JobSelection
+	(*StepUsage)(nil),                    // 74: muster.v1.StepUsage
+	(*durationpb.Duration)(nil),          // 75: google.protobuf.Duration
+	(*WorkerStatus)(nil),                 // 76: muster.v1.WorkerStatus
+	(*SendFilesRequest)(nil),             // 77: muster.v1.SendFilesRequest
+	(*ReadFilesRequest)(nil),             // 78: muster.v1.ReadFilesRequest
+	(*PutScheduleRequest)(nil),           // 79: muster.v1.PutScheduleRequest
+	(*ListSchedulesRequest)(nil),         // 80: muster.v1.ListSchedulesRequest
+	(*PauseScheduleRequest)(nil),         // 81: muster.v1.PauseScheduleRequest
+	(*RemoveScheduleRequest)(nil),        // 82: muster.v1.RemoveScheduleRequest
+	(*SendFilesResponse)(nil),            // 83: muster.v1.SendFilesResponse
+	(*ReadFilesResponse)(nil),            // 84: muster.v1.ReadFilesResponse
+	(*PutScheduleResponse)(nil),          // 85: muster.v1.PutScheduleResponse
+	(*ListSchedulesResponse)(nil),        // 86: muster.v1.ListSchedulesResponse
+	(*PauseScheduleResponse)(nil),        // 87: muster.v1.PauseScheduleResponse
+	(*RemoveScheduleResponse)(nil),       // 88: muster.v1.RemoveScheduleResponse
 }
 var file_muster_v1_api_proto_depIdxs = []int32{
-	49, // 0: muster.v1.SubmitRequest.workflow:type_name -> muster.v1.Workflow
+	64, // 0: muster.v1.SubmitRequest.workflow:type_name -> muster.v1.Workflow
 	2,  // 1: muster.v1.SubmitWithFeaturesRequest.submit:type_name -> muster.v1.SubmitRequest
 	2,  // 2: muster.v1.SubmitManyRequest.submits:type_name -> muster.v1.SubmitRequest
-	47, // 3: muster.v1.SubmitManyResponse.answers:type_name -> muster.v1.SubmitManyResponse.Answer
+	62, // 3: muster.v1.SubmitManyResponse.answers:type_name -> muster.v1.SubmitManyResponse.Answer
 	1,  // 4: muster.v1.GetWorkflowRequest.workflow:type_name -> muster.v1.WorkflowRef
-	50, // 5: muster.v1.GetWorkflowResponse.status:type_name -> muster.v1.WorkflowStatus
-	51, // 6: muster.v1.GetWorkflowResponse.steps:type_name -> muster.v1.StepStatus
-	49, // 7: muster.v1.GetWorkflowResponse.spec:type_name -> muster.v1.Workflow
-	50, // 8: muster.v1.ListWorkflowsResponse.workflows:type_name -> muster.v1.WorkflowStatus
-	1,  // 9: muster.v1.ListJobsRequest.workflow:type_name -> muster.v1.WorkflowRef
-	52, // 10: muster.v1.ListJobsRequest.states:type_name -> muster.v1.State
-	53, // 11: muster.v1.ListJobsResponse.jobs:type_name -> muster.v1.Job
-	1,  // 12: muster.v1.WatchRequest.workflow:type_name -> muster.v1.WorkflowRef
-	50, // 13: muster.v1.WatchResponse.status:type_name -> muster.v1.WorkflowStatus
-	53, // 14: muster.v1.WatchResponse.jobs:type_name -> muster.v1.Job
-	17, // 15: muster.v1.WatchResponse.results:type_name -> muster.v1.ResultRun
-	48, // 16: muster.v1.WatchOutcomesResponse.answers:type_name -> muster.v1.WatchOutcomesResponse.Answer
-	54, // 17: muster.v1.EventsResponse.jobs:type_name -> muster.v1.JobEvent
-	55, // 18: muster.v1.EventsResponse.workers:type_name -> muster.v1.WorkerEvent
-	1,  // 19: muster.v1.WhyRequest.workflow:type_name -> muster.v1.WorkflowRef
-	26, // 20: muster.v1.WhyResponse.waits:type_name -> muster.v1.Wait
-	1,  // 21: muster.v1.CancelRequest.workflow:type_name -> muster.v1.WorkflowRef
-	50, // 22: muster.v1.CancelResponse.status:type_name -> muster.v1.WorkflowStatus
-	1,  // 23: muster.v1.RetryRequest.workflow:type_name -> muster.v1.WorkflowRef
-	56, // 24: muster.v1.RetryRequest.needs:type_name -> muster.v1.Needs
-	50, // 25: muster.v1.RetryResponse.status:type_name -> muster.v1.WorkflowStatus
-	57, // 26: muster.v1.ListWorkersResponse.workers:type_name -> muster.v1.WorkerStatus
-	39, // 27: muster.v1.ListServersResponse.servers:type_name -> muster.v1.Server
-	0,  // 28: muster.v1.Refusal.code:type_name -> muster.v1.Refusal.Code
-	4,  // 29: muster.v1.SubmitManyResponse.Answer.response:type_name -> muster.v1.SubmitResponse
-	46, // 30: muster.v1.SubmitManyResponse.Answer.refusal:type_name -> muster.v1.Refusal
-	16, // 31: muster.v1.WatchOutcomesResponse.Answer.response:type_name -> muster.v1.WatchResponse
-	46, // 32: muster.v1.WatchOutcomesResponse.Answer.refusal:type_name -> muster.v1.Refusal
-	2,  // 33: muster.v1.Muster.Submit:input_type -> muster.v1.SubmitRequest
-	3,  // 34: muster.v1.Muster.SubmitWithFeatures:input_type -> muster.v1.SubmitWithFeaturesRequest
-	5,  // 35: muster.v1.Muster.SubmitMany:input_type -> muster.v1.SubmitManyRequest
-	7,  // 36: muster.v1.Muster.Upload:input_type -> muster.v1.UploadRequest
-	58, // 37: muster.v1.Muster.SendFiles:input_type -> muster.v1.SendFilesRequest
-	59, // 38: muster.v1.Muster.ReadFiles:input_type -> muster.v1.ReadFilesRequest
-	9,  // 39: muster.v1.Muster.GetWorkflow:input_type -> muster.v1.GetWorkflowRequest
-	11, // 40: muster.v1.Muster.ListWorkflows:input_type -> muster.v1.ListWorkflowsRequest
-	13, // 41: muster.v1.Muster.ListJobs:input_type -> muster.v1.ListJobsRequest
-	15, // 42: muster.v1.Muster.Watch:input_type -> muster.v1.WatchRequest
-	18, // 43: muster.v1.Muster.WatchOutcomes:input_type -> muster.v1.WatchOutcomesRequest
-	20, // 44: muster.v1.Muster.ReadLog:input_type -> muster.v1.ReadLogRequest
-	22, // 45: muster.v1.Muster.Events:input_type -> muster.v1.EventsRequest
-	24, // 46: muster.v1.Muster.Why:input_type -> muster.v1.WhyRequest
-	27, // 47: muster.v1.Muster.Cancel:input_type -> muster.v1.CancelRequest
-	29, // 48: muster.v1.Muster.Retry:input_type -> muster.v1.RetryRequest
-	31, // 49: muster.v1.Muster.Forget:input_type -> muster.v1.ForgetRequest
-	60, // 50: muster.v1.Muster.PutSchedule:input_type -> muster.v1.PutScheduleRequest
-	61, // 51: muster.v1.Muster.ListSchedules:input_type -> muster.v1.ListSchedulesRequest
-	62, // 52: muster.v1.Muster.PauseSchedule:input_type -> muster.v1.PauseScheduleRequest
-	63, // 53: muster.v1.Muster.RemoveSchedule:input_type -> muster.v1.RemoveScheduleRequest
-	33, // 54: muster.v1.Muster.ListWorkers:input_type -> muster.v1.ListWorkersRequest
-	35, // 55: muster.v1.Muster.Drain:input_type -> muster.v1.DrainRequest
-	37, // 56: muster.v1.Muster.ListServers:input_type -> muster.v1.ListServersRequest
-	40, // 57: muster.v1.Muster.RemoveServer:input_type -> muster.v1.RemoveServerRequest
-	42, // 58: muster.v1.Muster.Backup:input_type -> muster.v1.BackupRequest
-	44, // 59: muster.v1.Muster.RotateToken:input_type -> muster.v1.RotateTokenRequest
-	4,  // 60: muster.v1.Muster.Submit:output_type -> muster.v1.SubmitResponse
-	4,  // 61: muster.v1.Muster.SubmitWithFeatures:output_type -> muster.v1.SubmitResponse
-	6,  // 62: muster.v1.Muster.SubmitMany:output_type -> muster.v1.SubmitManyResponse
-	8,  // 63: muster.v1.Muster.Upload:output_type -> muster.v1.UploadResponse
-	64, // 64: muster.v1.Muster.SendFiles:output_type -> muster.v1.SendFilesResponse
-	65, // 65: muster.v1.Muster.ReadFiles:output_type -> muster.v1.ReadFilesResponse
-	10, // 66: muster.v1.Muster.GetWorkflow:output_type -> muster.v1.GetWorkflowResponse
-	12, // 67: muster.v1.Muster.ListWorkflows:output_type -> muster.v1.ListWorkflowsResponse
-	14, // 68: muster.v1.Muster.ListJobs:output_type -> muster.v1.ListJobsResponse
-	16, // 69: muster.v1.Muster.Watch:output_type -> muster.v1.WatchResponse
-	19, // 70: muster.v1.Muster.WatchOutcomes:output_type -> muster.v1.WatchOutcomesResponse
-	21, // 71: muster.v1.Muster.ReadLog:output_type -> muster.v1.ReadLogResponse
-	23, // 72: muster.v1.Muster.Events:output_type -> muster.v1.EventsResponse
-	25, // 73: muster.v1.Muster.Why:output_type -> muster.v1.WhyResponse
-	28, // 74: muster.v1.Muster.Cancel:output_type -> muster.v1.CancelResponse
-	30, // 75: muster.v1.Muster.Retry:output_type -> muster.v1.RetryResponse
-	32, // 76: muster.v1.Muster.Forget:output_type -> muster.v1.ForgetResponse
-	66, // 77: muster.v1.Muster.PutSchedule:output_type -> muster.v1.PutScheduleResponse
-	67, // 78: muster.v1.Muster.ListSchedules:output_type -> muster.v1.ListSchedulesResponse
-	68, // 79: muster.v1.Muster.PauseSchedule:output_type -> muster.v1.PauseScheduleResponse
-	69, // 80: muster.v1.Muster.RemoveSchedule:output_type -> muster.v1.RemoveScheduleResponse
-	34, // 81: muster.v1.Muster.ListWorkers:output_type -> muster.v1.ListWorkersResponse
-	36, // 82: muster.v1.Muster.Drain:output_type -> muster.v1.DrainResponse
-	38, // 83: muster.v1.Muster.ListServers:output_type -> muster.v1.ListServersResponse
-	41, // 84: muster.v1.Muster.RemoveServer:output_type -> muster.v1.RemoveServerResponse
-	43, // 85: muster.v1.Muster.Backup:output_type -> muster.v1.BackupResponse
-	45, // 86: muster.v1.Muster.RotateToken:output_type -> muster.v1.RotateTokenResponse
-	60, // [60:87] is the sub-list for method output_type
-	33, // [33:60] is the sub-list for method input_type
-	33, // [33:33] is the sub-list for extension type_name
-	33, // [33:33] is the sub-list for extension extendee
-	0,  // [0:33] is the sub-list for field type_name
+	65, // 5: muster.v1.GetWorkflowResponse.status:type_name -> muster.v1.WorkflowStatus
+	66, // 6: muster.v1.GetWorkflowResponse.steps:type_name -> muster.v1.StepStatus
+	64, // 7: muster.v1.GetWorkflowResponse.spec:type_name -> muster.v1.Workflow
+	67, // 8: muster.v1.ListWorkflowsRequest.states:type_name -> muster.v1.State
+	65, // 9: muster.v1.ListWorkflowsResponse.workflows:type_name -> muster.v1.WorkflowStatus
+	1,  // 10: muster.v1.ListJobsRequest.workflow:type_name -> muster.v1.WorkflowRef
+	67, // 11: muster.v1.ListJobsRequest.states:type_name -> muster.v1.State
+	68, // 12: muster.v1.ListJobsResponse.jobs:type_name -> muster.v1.Job
+	1,  // 13: muster.v1.WatchRequest.workflow:type_name -> muster.v1.WorkflowRef
+	65, // 14: muster.v1.WatchResponse.status:type_name -> muster.v1.WorkflowStatus
+	68, // 15: muster.v1.WatchResponse.jobs:type_name -> muster.v1.Job
+	17, // 16: muster.v1.WatchResponse.results:type_name -> muster.v1.ResultRun
+	63, // 17: muster.v1.WatchOutcomesResponse.answers:type_name -> muster.v1.WatchOutcomesResponse.Answer
+	69, // 18: muster.v1.EventsResponse.jobs:type_name -> muster.v1.JobEvent
+	70, // 19: muster.v1.EventsResponse.workers:type_name -> muster.v1.WorkerEvent
+	1,  // 20: muster.v1.WhyRequest.workflow:type_name -> muster.v1.WorkflowRef
+	26, // 21: muster.v1.WhyResponse.waits:type_name -> muster.v1.Wait
+	1,  // 22: muster.v1.CancelRequest.workflow:type_name -> muster.v1.WorkflowRef
+	65, // 23: muster.v1.CancelResponse.status:type_name -> muster.v1.WorkflowStatus
+	1,  // 24: muster.v1.RetryRequest.workflow:type_name -> muster.v1.WorkflowRef
+	71, // 25: muster.v1.RetryRequest.needs:type_name -> muster.v1.Needs
+	65, // 26: muster.v1.RetryResponse.status:type_name -> muster.v1.WorkflowStatus
+	1,  // 27: muster.v1.PauseRequest.workflow:type_name -> muster.v1.WorkflowRef
+	65, // 28: muster.v1.PauseResponse.status:type_name -> muster.v1.WorkflowStatus
+	1,  // 29: muster.v1.SetRequest.workflow:type_name -> muster.v1.WorkflowRef
+	72, // 30: muster.v1.SetRequest.change:type_name -> muster.v1.Change
+	65, // 31: muster.v1.SetResponse.status:type_name -> muster.v1.WorkflowStatus
+	1,  // 32: muster.v1.CancelJobsRequest.workflow:type_name -> muster.v1.WorkflowRef
+	73, // 33: muster.v1.CancelJobsRequest.jobs:type_name -> muster.v1.JobSelection
+	65, // 34: muster.v1.CancelJobsResponse.status:type_name -> muster.v1.WorkflowStatus
+	1,  // 35: muster.v1.RetryJobsRequest.workflow:type_name -> muster.v1.WorkflowRef
+	73, // 36: muster.v1.RetryJobsRequest.jobs:type_name -> muster.v1.JobSelection
+	72, // 37: muster.v1.RetryJobsRequest.change:type_name -> muster.v1.Change
+	1,  // 38: muster.v1.GetUsageRequest.workflow:type_name -> muster.v1.WorkflowRef
+	74, // 39: muster.v1.GetUsageResponse.steps:type_name -> muster.v1.StepUsage
+	42, // 40: muster.v1.GetDemandResponse.demands:type_name -> muster.v1.Demand
+	71, // 41: muster.v1.Demand.needs:type_name -> muster.v1.Needs
+	75, // 42: muster.v1.Demand.estimate:type_name -> google.protobuf.Duration
+	45, // 43: muster.v1.ListLimitsResponse.limits:type_name -> muster.v1.LimitStatus
+	75, // 44: muster.v1.LimitStatus.per:type_name -> google.protobuf.Duration
+	76, // 45: muster.v1.ListWorkersResponse.workers:type_name -> muster.v1.WorkerStatus
+	54, // 46: muster.v1.ListServersResponse.servers:type_name -> muster.v1.Server
+	0,  // 47: muster.v1.Refusal.code:type_name -> muster.v1.Refusal.Code
+	4,  // 48: muster.v1.SubmitManyResponse.Answer.response:type_name -> muster.v1.SubmitResponse
+	61, // 49: muster.v1.SubmitManyResponse.Answer.refusal:type_name -> muster.v1.Refusal
+	16, // 50: muster.v1.WatchOutcomesResponse.Answer.response:type_name -> muster.v1.WatchResponse
+	61, // 51: muster.v1.WatchOutcomesResponse.Answer.refusal:type_name -> muster.v1.Refusal
+	2,  // 52: muster.v1.Muster.Submit:input_type -> muster.v1.SubmitRequest
+	3,  // 53: muster.v1.Muster.SubmitWithFeatures:input_type -> muster.v1.SubmitWithFeaturesRequest
+	5,  // 54: muster.v1.Muster.SubmitMany:input_type -> muster.v1.SubmitManyRequest
+	7,  // 55: muster.v1.Muster.Upload:input_type -> muster.v1.UploadRequest
+	77, // 56: muster.v1.Muster.SendFiles:input_type -> muster.v1.SendFilesRequest
+	78, // 57: muster.v1.Muster.ReadFiles:input_type -> muster.v1.ReadFilesRequest
+	9,  // 58: muster.v1.Muster.GetWorkflow:input_type -> muster.v1.GetWorkflowRequest
+	11, // 59: muster.v1.Muster.ListWorkflows:input_type -> muster.v1.ListWorkflowsRequest
+	13, // 60: muster.v1.Muster.ListJobs:input_type -> muster.v1.ListJobsRequest
+	15, // 61: muster.v1.Muster.Watch:input_type -> muster.v1.WatchRequest
+	18, // 62: muster.v1.Muster.WatchOutcomes:input_type -> muster.v1.WatchOutcomesRequest
+	20, // 63: muster.v1.Muster.ReadLog:input_type -> muster.v1.ReadLogRequest
+	22, // 64: muster.v1.Muster.Events:input_type -> muster.v1.EventsRequest
+	24, // 65: muster.v1.Muster.Why:input_type -> muster.v1.WhyRequest
+	27, // 66: muster.v1.Muster.Cancel:input_type -> muster.v1.CancelRequest
+	29, // 67: muster.v1.Muster.Retry:input_type -> muster.v1.RetryRequest
+	31, // 68: muster.v1.Muster.Pause:input_type -> muster.v1.PauseRequest
+	33, // 69: muster.v1.Muster.Set:input_type -> muster.v1.SetRequest
+	35, // 70: muster.v1.Muster.CancelJobs:input_type -> muster.v1.CancelJobsRequest
+	37, // 71: muster.v1.Muster.RetryJobs:input_type -> muster.v1.RetryJobsRequest
+	38, // 72: muster.v1.Muster.GetUsage:input_type -> muster.v1.GetUsageRequest
+	40, // 73: muster.v1.Muster.GetDemand:input_type -> muster.v1.GetDemandRequest
+	43, // 74: muster.v1.Muster.ListLimits:input_type -> muster.v1.ListLimitsRequest
+	46, // 75: muster.v1.Muster.Forget:input_type -> muster.v1.ForgetRequest
+	79, // 76: muster.v1.Muster.PutSchedule:input_type -> muster.v1.PutScheduleRequest
+	80, // 77: muster.v1.Muster.ListSchedules:input_type -> muster.v1.ListSchedulesRequest
+	81, // 78: muster.v1.Muster.PauseSchedule:input_type -> muster.v1.PauseScheduleRequest
+	82, // 79: muster.v1.Muster.RemoveSchedule:input_type -> muster.v1.RemoveScheduleRequest
+	48, // 80: muster.v1.Muster.ListWorkers:input_type -> muster.v1.ListWorkersRequest
+	50, // 81: muster.v1.Muster.Drain:input_type -> muster.v1.DrainRequest
+	52, // 82: muster.v1.Muster.ListServers:input_type -> muster.v1.ListServersRequest
+	55, // 83: muster.v1.Muster.RemoveServer:input_type -> muster.v1.RemoveServerRequest
+	57, // 84: muster.v1.Muster.Backup:input_type -> muster.v1.BackupRequest
+	59, // 85: muster.v1.Muster.RotateToken:input_type -> muster.v1.RotateTokenRequest
+	4,  // 86: muster.v1.Muster.Submit:output_type -> muster.v1.SubmitResponse
+	4,  // 87: muster.v1.Muster.SubmitWithFeatures:output_type -> muster.v1.SubmitResponse
+	6,  // 88: muster.v1.Muster.SubmitMany:output_type -> muster.v1.SubmitManyResponse
+	8,  // 89: muster.v1.Muster.Upload:output_type -> muster.v1.UploadResponse
+	83, // 90: muster.v1.Muster.SendFiles:output_type -> muster.v1.SendFilesResponse
+	84, // 91: muster.v1.Muster.ReadFiles:output_type -> muster.v1.ReadFilesResponse
+	10, // 92: muster.v1.Muster.GetWorkflow:output_type -> muster.v1.GetWorkflowResponse
+	12, // 93: muster.v1.Muster.ListWorkflows:output_type -> muster.v1.ListWorkflowsResponse
+	14, // 94: muster.v1.Muster.ListJobs:output_type -> muster.v1.ListJobsResponse
+	16, // 95: muster.v1.Muster.Watch:output_type -> muster.v1.WatchResponse
+	19, // 96: muster.v1.Muster.WatchOutcomes:output_type -> muster.v1.WatchOutcomesResponse
+	21, // 97: muster.v1.Muster.ReadLog:output_type -> muster.v1.ReadLogResponse
+	23, // 98: muster.v1.Muster.Events:output_type -> muster.v1.EventsResponse
+	25, // 99: muster.v1.Muster.Why:output_type -> muster.v1.WhyResponse
+	28, // 100: muster.v1.Muster.Cancel:output_type -> muster.v1.CancelResponse
+	30, // 101: muster.v1.Muster.Retry:output_type -> muster.v1.RetryResponse
+	32, // 102: muster.v1.Muster.Pause:output_type -> muster.v1.PauseResponse
+	34, // 103: muster.v1.Muster.Set:output_type -> muster.v1.SetResponse
+	36, // 104: muster.v1.Muster.CancelJobs:output_type -> muster.v1.CancelJobsResponse
+	30, // 105: muster.v1.Muster.RetryJobs:output_type -> muster.v1.RetryResponse
+	39, // 106: muster.v1.Muster.GetUsage:output_type -> muster.v1.GetUsageResponse
+	41, // 107: muster.v1.Muster.GetDemand:output_type -> muster.v1.GetDemandResponse
+	44, // 108: muster.v1.Muster.ListLimits:output_type -> muster.v1.ListLimitsResponse
+	47, // 109: muster.v1.Muster.Forget:output_type -> muster.v1.ForgetResponse
+	85, // 110: muster.v1.Muster.PutSchedule:output_type -> muster.v1.PutScheduleResponse
+	86, // 111: muster.v1.Muster.ListSchedules:output_type -> muster.v1.ListSchedulesResponse
+	87, // 112: muster.v1.Muster.PauseSchedule:output_type -> muster.v1.PauseScheduleResponse
+	88, // 113: muster.v1.Muster.RemoveSchedule:output_type -> muster.v1.RemoveScheduleResponse
+	49, // 114: muster.v1.Muster.ListWorkers:output_type -> muster.v1.ListWorkersResponse
+	51, // 115: muster.v1.Muster.Drain:output_type -> muster.v1.DrainResponse
+	53, // 116: muster.v1.Muster.ListServers:output_type -> muster.v1.ListServersResponse
+	56, // 117: muster.v1.Muster.RemoveServer:output_type -> muster.v1.RemoveServerResponse
+	58, // 118: muster.v1.Muster.Backup:output_type -> muster.v1.BackupResponse
+	60, // 119: muster.v1.Muster.RotateToken:output_type -> muster.v1.RotateTokenResponse
+	86, // [86:120] is the sub-list for method output_type
+	52, // [52:86] is the sub-list for method input_type
+	52, // [52:52] is the sub-list for extension type_name
+	52, // [52:52] is the sub-list for extension extendee
+	0,  // [0:52] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_api_proto_init() }
@@ -3286,6 +4262,8 @@ func file_muster_v1_api_proto_init() {
 	file_muster_v1_files_proto_init()
 	file_muster_v1_schedule_proto_init()
 	file_muster_v1_status_proto_init()
+	file_muster_v1_steering_proto_init()
+	file_muster_v1_usage_proto_init()
 	file_muster_v1_workflow_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -3293,7 +4271,7 @@ func file_muster_v1_api_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_api_proto_rawDesc), len(file_muster_v1_api_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   48,
+			NumMessages:   63,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -69,3 +69,10 @@ func (*RemoveScheduleRequest) answeredBy(*RemoveScheduleResponse) {}
 func (*BackupRequest) answeredBy(*BackupResponse)                 {}
 func (*RotateTokenRequest) answeredBy(*RotateTokenResponse)       {}
 func (*EventsRequest) answeredBy(*EventsResponse)                 {}
+func (*PauseRequest) answeredBy(*PauseResponse)                   {}
+func (*SetRequest) answeredBy(*SetResponse)                       {}
+func (*CancelJobsRequest) answeredBy(*CancelJobsResponse)         {}
+func (*RetryJobsRequest) answeredBy(*RetryResponse)               {}
+func (*GetUsageRequest) answeredBy(*GetUsageResponse)             {}
+func (*GetDemandRequest) answeredBy(*GetDemandResponse)           {}
+func (*ListLimitsRequest) answeredBy(*ListLimitsResponse)         {}

@@ -99,6 +99,8 @@ const (
 	Outcome_OUTCOME_CANCELLED   Outcome = 7
 	// The function asked to be called again later. That is no failure.
 	Outcome_OUTCOME_SNOOZED Outcome = 8
+	// The command was stopped for using more memory than it was given, or the kernel killed it for memory.
+	Outcome_OUTCOME_OUT_OF_MEMORY Outcome = 9
 )
 
 // Enum value maps for Outcome.
@@ -113,17 +115,19 @@ var (
 		6: "OUTCOME_HANDED_BACK",
 		7: "OUTCOME_CANCELLED",
 		8: "OUTCOME_SNOOZED",
+		9: "OUTCOME_OUT_OF_MEMORY",
 	}
 	Outcome_value = map[string]int32{
-		"OUTCOME_UNSPECIFIED": 0,
-		"OUTCOME_RUNNING":     1,
-		"OUTCOME_SUCCEEDED":   2,
-		"OUTCOME_FAILED":      3,
-		"OUTCOME_TIMED_OUT":   4,
-		"OUTCOME_LOST":        5,
-		"OUTCOME_HANDED_BACK": 6,
-		"OUTCOME_CANCELLED":   7,
-		"OUTCOME_SNOOZED":     8,
+		"OUTCOME_UNSPECIFIED":   0,
+		"OUTCOME_RUNNING":       1,
+		"OUTCOME_SUCCEEDED":     2,
+		"OUTCOME_FAILED":        3,
+		"OUTCOME_TIMED_OUT":     4,
+		"OUTCOME_LOST":          5,
+		"OUTCOME_HANDED_BACK":   6,
+		"OUTCOME_CANCELLED":     7,
+		"OUTCOME_SNOOZED":       8,
+		"OUTCOME_OUT_OF_MEMORY": 9,
 	}
 )
 
@@ -272,6 +276,8 @@ const (
 	Share_SHARE_UNSPECIFIED Share = 0
 	Share_SHARE_FAIR        Share = 1
 	Share_SHARE_FIFO        Share = 2
+	// The pool is divided among the submitters' users first, and then fairly among each one's workflows.
+	Share_SHARE_USER Share = 3
 )
 
 // Enum value maps for Share.
@@ -280,11 +286,13 @@ var (
 		0: "SHARE_UNSPECIFIED",
 		1: "SHARE_FAIR",
 		2: "SHARE_FIFO",
+		3: "SHARE_USER",
 	}
 	Share_value = map[string]int32{
 		"SHARE_UNSPECIFIED": 0,
 		"SHARE_FAIR":        1,
 		"SHARE_FIFO":        2,
+		"SHARE_USER":        3,
 	}
 )
 
@@ -488,7 +496,11 @@ type WorkflowStatus struct {
 	// Set if a job submitted it.
 	Parent *JobRef `protobuf:"bytes,19,opt,name=parent" json:"parent,omitempty"`
 	// Set if it has its own time to be kept once it has ended. Zero keeps it for good.
-	Keep          *durationpb.Duration `protobuf:"bytes,70,opt,name=keep" json:"keep,omitempty"`
+	Keep *durationpb.Duration `protobuf:"bytes,70,opt,name=keep" json:"keep,omitempty"`
+	// No more of its jobs start. Its state stays running.
+	Paused bool `protobuf:"varint,20,opt,name=paused" json:"paused,omitempty"`
+	// Its part of a fair share. Zero means one.
+	Weight        float64 `protobuf:"fixed64,21,opt,name=weight" json:"weight,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -661,6 +673,20 @@ func (x *WorkflowStatus) GetKeep() *durationpb.Duration {
 		return x.Keep
 	}
 	return nil
+}
+
+func (x *WorkflowStatus) GetPaused() bool {
+	if x != nil {
+		return x.Paused
+	}
+	return false
+}
+
+func (x *WorkflowStatus) GetWeight() float64 {
+	if x != nil {
+		return x.Weight
+	}
+	return 0
 }
 
 // JobRef names a job.
@@ -1475,7 +1501,7 @@ type Attempt struct {
 	StderrTail      string `protobuf:"bytes,7,opt,name=stderr_tail,json=stderrTail" json:"stderr_tail,omitempty"`
 	StartedUnixNano int64  `protobuf:"fixed64,8,opt,name=started_unix_nano,json=startedUnixNano" json:"started_unix_nano,omitempty"`
 	EndedUnixNano   int64  `protobuf:"fixed64,9,opt,name=ended_unix_nano,json=endedUnixNano" json:"ended_unix_nano,omitempty"`
-	// In bytes.
+	// The most bytes that all its processes held at once. A page that they share counts once.
 	PeakMemory int64 `protobuf:"varint,10,opt,name=peak_memory,json=peakMemory" json:"peak_memory,omitempty"`
 	// Which of the step's candidates was chosen, from 0.
 	Candidate int32 `protobuf:"varint,11,opt,name=candidate" json:"candidate,omitempty"`
@@ -1488,7 +1514,11 @@ type Attempt struct {
 	// Why a job with outputs had to run, such as "count.py changed".
 	Why string `protobuf:"bytes,15,opt,name=why" json:"why,omitempty"`
 	// What it had to say about files: one was moved aside, or the job changed its input.
-	Notices       []string `protobuf:"bytes,16,rep,name=notices" json:"notices,omitempty"`
+	Notices []string `protobuf:"bytes,16,rep,name=notices" json:"notices,omitempty"`
+	// The CPU time of all its processes. While it runs, this and peak_memory are what its worker last said.
+	CpuNanos int64 `protobuf:"varint,17,opt,name=cpu_nanos,json=cpuNanos" json:"cpu_nanos,omitempty"`
+	// The bytes that it was not allowed to pass, if its step has a ladder or enforces its memory.
+	MemoryLimit   int64 `protobuf:"varint,18,opt,name=memory_limit,json=memoryLimit" json:"memory_limit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1633,6 +1663,20 @@ func (x *Attempt) GetNotices() []string {
 		return x.Notices
 	}
 	return nil
+}
+
+func (x *Attempt) GetCpuNanos() int64 {
+	if x != nil {
+		return x.CpuNanos
+	}
+	return 0
+}
+
+func (x *Attempt) GetMemoryLimit() int64 {
+	if x != nil {
+		return x.MemoryLimit
+	}
+	return 0
 }
 
 // Resources is an exact amount of a worker's capacity.
@@ -1850,7 +1894,11 @@ type WorkerStatus struct {
 	// It is online, and accepts no work because it cannot start even one job.
 	Exhausted bool `protobuf:"varint,9,opt,name=exhausted" json:"exhausted,omitempty"`
 	// The functions that wait for their children, or for room to go on. They are not among the running, and use only memory and GPUs.
-	Parked        int32 `protobuf:"varint,95,opt,name=parked" json:"parked,omitempty"`
+	Parked int32 `protobuf:"varint,95,opt,name=parked" json:"parked,omitempty"`
+	// Set if it has a time limit: how long it will go on running jobs.
+	TimeLeft *durationpb.Duration `protobuf:"bytes,10,opt,name=time_left,json=timeLeft" json:"time_left,omitempty"`
+	// Set while it is offline: when it was found to be gone.
+	OfflineAt     *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=offline_at,json=offlineAt" json:"offline_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1953,6 +2001,20 @@ func (x *WorkerStatus) GetParked() int32 {
 		return x.Parked
 	}
 	return 0
+}
+
+func (x *WorkerStatus) GetTimeLeft() *durationpb.Duration {
+	if x != nil {
+		return x.TimeLeft
+	}
+	return nil
+}
+
+func (x *WorkerStatus) GetOfflineAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.OfflineAt
+	}
+	return nil
 }
 
 // Settings are replicated, so they do not change with the leader. What is unset has its default.
@@ -2069,7 +2131,7 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\tsucceeded\x18\x03 \x01(\x03R\tsucceeded\x12\x16\n" +
 	"\x06failed\x18\x04 \x01(\x03R\x06failed\x12\x1c\n" +
 	"\tcancelled\x18\x05 \x01(\x03R\tcancelled\x12\x18\n" +
-	"\askipped\x18\x06 \x01(\x03R\askipped\"\xb5\x06\n" +
+	"\askipped\x18\x06 \x01(\x03R\askipped\"\xe5\x06\n" +
 	"\x0eWorkflowStatus\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12&\n" +
@@ -2092,7 +2154,9 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\bschedule\x18\x11 \x01(\tR\bschedule\x121\n" +
 	"\x06due_at\x18\x12 \x01(\v2\x1a.google.protobuf.TimestampR\x05dueAt\x12)\n" +
 	"\x06parent\x18\x13 \x01(\v2\x11.muster.v1.JobRefR\x06parent\x12-\n" +
-	"\x04keep\x18F \x01(\v2\x19.google.protobuf.DurationR\x04keep\"N\n" +
+	"\x04keep\x18F \x01(\v2\x19.google.protobuf.DurationR\x04keep\x12\x16\n" +
+	"\x06paused\x18\x14 \x01(\bR\x06paused\x12\x16\n" +
+	"\x06weight\x18\x15 \x01(\x01R\x06weight\"N\n" +
 	"\x06JobRef\x12\x1a\n" +
 	"\bworkflow\x18\x01 \x01(\x03R\bworkflow\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\tR\x04step\x12\x14\n" +
@@ -2167,7 +2231,7 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\x04note\x18\x03 \x01(\tR\x04note\"1\n" +
 	"\x05Param\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value\"\xe4\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value\"\xa4\x04\n" +
 	"\aAttempt\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x05R\x06number\x12\x16\n" +
@@ -2187,7 +2251,9 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\tleftovers\x18\r \x03(\tR\tleftovers\x12\x16\n" +
 	"\x06reused\x18\x0e \x01(\bR\x06reused\x12\x10\n" +
 	"\x03why\x18\x0f \x01(\tR\x03why\x12\x18\n" +
-	"\anotices\x18\x10 \x03(\tR\anotices\"z\n" +
+	"\anotices\x18\x10 \x03(\tR\anotices\x12\x1b\n" +
+	"\tcpu_nanos\x18\x11 \x01(\x03R\bcpuNanos\x12!\n" +
+	"\fmemory_limit\x18\x12 \x01(\x03R\vmemoryLimit\"z\n" +
 	"\tResources\x12\x1d\n" +
 	"\n" +
 	"milli_cpus\x18\x01 \x01(\x03R\tmilliCpus\x12\x16\n" +
@@ -2211,7 +2277,7 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\bfeatures\x18\v \x03(\tR\bfeatures\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe1\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd4\x03\n" +
 	"\fWorkerStatus\x12)\n" +
 	"\x04info\x18\x01 \x01(\v2\x15.muster.v1.WorkerInfoR\x04info\x12,\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x16.muster.v1.WorkerStateR\x05state\x12\x1c\n" +
@@ -2222,7 +2288,11 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\arunning\x18\a \x01(\x05R\arunning\x12*\n" +
 	"\x11below_min_quality\x18\b \x01(\bR\x0fbelowMinQuality\x12\x1c\n" +
 	"\texhausted\x18\t \x01(\bR\texhausted\x12\x16\n" +
-	"\x06parked\x18_ \x01(\x05R\x06parked\"\xcc\x03\n" +
+	"\x06parked\x18_ \x01(\x05R\x06parked\x126\n" +
+	"\ttime_left\x18\n" +
+	" \x01(\v2\x19.google.protobuf.DurationR\btimeLeft\x129\n" +
+	"\n" +
+	"offline_at\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\tofflineAt\"\xcc\x03\n" +
 	"\bSettings\x12H\n" +
 	"\x12heartbeat_interval\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x11heartbeatInterval\x12F\n" +
 	"\x11heartbeat_timeout\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x10heartbeatTimeout\x12#\n" +
@@ -2240,7 +2310,7 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\x0fSTATE_SUCCEEDED\x10\x03\x12\x10\n" +
 	"\fSTATE_FAILED\x10\x04\x12\x13\n" +
 	"\x0fSTATE_CANCELLED\x10\x05\x12\x11\n" +
-	"\rSTATE_SKIPPED\x10\x06*\xd0\x01\n" +
+	"\rSTATE_SKIPPED\x10\x06*\xeb\x01\n" +
 	"\aOutcome\x12\x17\n" +
 	"\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fOUTCOME_RUNNING\x10\x01\x12\x15\n" +
@@ -2250,7 +2320,8 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\fOUTCOME_LOST\x10\x05\x12\x17\n" +
 	"\x13OUTCOME_HANDED_BACK\x10\x06\x12\x15\n" +
 	"\x11OUTCOME_CANCELLED\x10\a\x12\x13\n" +
-	"\x0fOUTCOME_SNOOZED\x10\b*\x86\x01\n" +
+	"\x0fOUTCOME_SNOOZED\x10\b\x12\x19\n" +
+	"\x15OUTCOME_OUT_OF_MEMORY\x10\t*\x86\x01\n" +
 	"\n" +
 	"ResultKind\x12\x1b\n" +
 	"\x17RESULT_KIND_UNSPECIFIED\x10\x00\x12\x14\n" +
@@ -2262,13 +2333,15 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\x18WORKER_STATE_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11WORKER_STATE_IDLE\x10\x01\x12\x1c\n" +
 	"\x18WORKER_STATE_CALCULATING\x10\x02\x12\x18\n" +
-	"\x14WORKER_STATE_OFFLINE\x10\x03*>\n" +
+	"\x14WORKER_STATE_OFFLINE\x10\x03*N\n" +
 	"\x05Share\x12\x15\n" +
 	"\x11SHARE_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
 	"SHARE_FAIR\x10\x01\x12\x0e\n" +
 	"\n" +
-	"SHARE_FIFO\x10\x02B1Z(github.com/muster/muster/messages\x92\x03\x04\b\x02 \x03b\beditionsp\xe8\a"
+	"SHARE_FIFO\x10\x02\x12\x0e\n" +
+	"\n" +
+	"SHARE_USER\x10\x03B1Z(github.com/muster/muster/messages\x92\x03\x04\b\x02 \x03b\beditionsp\xe8\a"
 
 var (
 	file_muster_v1_status_proto_rawDescOnce sync.Once
@@ -2346,17 +2419,19 @@ var file_muster_v1_status_proto_depIdxs = []int32{
 	20, // 29: muster.v1.WorkerStatus.info:type_name -> muster.v1.WorkerInfo
 	3,  // 30: muster.v1.WorkerStatus.state:type_name -> muster.v1.WorkerState
 	19, // 31: muster.v1.WorkerStatus.used:type_name -> muster.v1.Resources
-	25, // 32: muster.v1.Settings.heartbeat_interval:type_name -> google.protobuf.Duration
-	25, // 33: muster.v1.Settings.heartbeat_timeout:type_name -> google.protobuf.Duration
-	25, // 34: muster.v1.Settings.prorater_interval:type_name -> google.protobuf.Duration
-	25, // 35: muster.v1.Settings.assignment_wait:type_name -> google.protobuf.Duration
-	4,  // 36: muster.v1.Settings.share:type_name -> muster.v1.Share
-	25, // 37: muster.v1.Settings.keep:type_name -> google.protobuf.Duration
-	38, // [38:38] is the sub-list for method output_type
-	38, // [38:38] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	25, // 32: muster.v1.WorkerStatus.time_left:type_name -> google.protobuf.Duration
+	24, // 33: muster.v1.WorkerStatus.offline_at:type_name -> google.protobuf.Timestamp
+	25, // 34: muster.v1.Settings.heartbeat_interval:type_name -> google.protobuf.Duration
+	25, // 35: muster.v1.Settings.heartbeat_timeout:type_name -> google.protobuf.Duration
+	25, // 36: muster.v1.Settings.prorater_interval:type_name -> google.protobuf.Duration
+	25, // 37: muster.v1.Settings.assignment_wait:type_name -> google.protobuf.Duration
+	4,  // 38: muster.v1.Settings.share:type_name -> muster.v1.Share
+	25, // 39: muster.v1.Settings.keep:type_name -> google.protobuf.Duration
+	40, // [40:40] is the sub-list for method output_type
+	40, // [40:40] is the sub-list for method input_type
+	40, // [40:40] is the sub-list for extension type_name
+	40, // [40:40] is the sub-list for extension extendee
+	0,  // [0:40] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_status_proto_init() }

@@ -51,7 +51,9 @@ type Workflow struct {
 	// The submitter's files that a staged workflow may read, which must have been sent with SendFiles. It is a table in the
 	// order of the paths, with the columns path, hash (in hexadecimal), size and executable ("x" or empty). The row of an
 	// empty folder has only a path, which ends in a slash.
-	StagedFiles   *Source `protobuf:"bytes,12,opt,name=staged_files,json=stagedFiles" json:"staged_files,omitempty"`
+	StagedFiles *Source `protobuf:"bytes,12,opt,name=staged_files,json=stagedFiles" json:"staged_files,omitempty"`
+	// Its part of a fair share, beside other workflows. Zero means one.
+	Weight        float64 `protobuf:"fixed64,13,opt,name=weight" json:"weight,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -168,6 +170,13 @@ func (x *Workflow) GetStagedFiles() *Source {
 		return x.StagedFiles
 	}
 	return nil
+}
+
+func (x *Workflow) GetWeight() float64 {
+	if x != nil {
+		return x.Weight
+	}
+	return 0
 }
 
 // Detector cancels a workflow when any of its conditions holds.
@@ -914,7 +923,12 @@ type Needs struct {
 	// A whole number, or a fraction of one GPU.
 	Gpus *float64 `protobuf:"fixed64,3,opt,name=gpus" json:"gpus,omitempty"`
 	// Labels that the worker must have.
-	Where         map[string]string `protobuf:"bytes,4,rep,name=where" json:"where,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Where map[string]string `protobuf:"bytes,4,rep,name=where" json:"where,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Rising sizes above memory, which must be set. A command that uses more than it was given is stopped, and runs again
+	// with the next size at no charge to its retries. It fails when it passes the last.
+	MemoryLadder []int64 `protobuf:"varint,5,rep,packed,name=memory_ladder,json=memoryLadder" json:"memory_ladder,omitempty"`
+	// A command that uses more than memory is stopped, and fails. A ladder implies it.
+	EnforceMemory *bool `protobuf:"varint,6,opt,name=enforce_memory,json=enforceMemory" json:"enforce_memory,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -975,6 +989,20 @@ func (x *Needs) GetWhere() map[string]string {
 		return x.Where
 	}
 	return nil
+}
+
+func (x *Needs) GetMemoryLadder() []int64 {
+	if x != nil {
+		return x.MemoryLadder
+	}
+	return nil
+}
+
+func (x *Needs) GetEnforceMemory() bool {
+	if x != nil && x.EnforceMemory != nil {
+		return *x.EnforceMemory
+	}
+	return false
 }
 
 // Candidate is one kind of worker, with the needs and the command to use there.
@@ -1328,7 +1356,7 @@ var File_muster_v1_workflow_proto protoreflect.FileDescriptor
 
 const file_muster_v1_workflow_proto_rawDesc = "" +
 	"\n" +
-	"\x18muster/v1/workflow.proto\x12\tmuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x99\x04\n" +
+	"\x18muster/v1/workflow.proto\x12\tmuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb1\x04\n" +
 	"\bWorkflow\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12%\n" +
 	"\x05steps\x18\x02 \x03(\v2\x0f.muster.v1.StepR\x05steps\x12\x14\n" +
@@ -1343,7 +1371,8 @@ const file_muster_v1_workflow_proto_rawDesc = "" +
 	"\x04meta\x18\n" +
 	" \x03(\v2\x1d.muster.v1.Workflow.MetaEntryR\x04meta\x12\x14\n" +
 	"\x05stage\x18\v \x01(\bR\x05stage\x124\n" +
-	"\fstaged_files\x18\f \x01(\v2\x11.muster.v1.SourceR\vstagedFiles\x1a7\n" +
+	"\fstaged_files\x18\f \x01(\v2\x11.muster.v1.SourceR\vstagedFiles\x12\x16\n" +
+	"\x06weight\x18\r \x01(\x01R\x06weight\x1a7\n" +
 	"\tMetaEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xbe\x01\n" +
@@ -1422,12 +1451,14 @@ const file_muster_v1_workflow_proto_rawDesc = "" +
 	"\x10allowed_failures\x18\x03 \x01(\x05B\x05\xaa\x01\x02\b\x01R\x0fallowedFailures\x12!\n" +
 	"\brestarts\x18\x04 \x01(\x05B\x05\xaa\x01\x02\b\x01R\brestarts\x12\x16\n" +
 	"\x06spread\x18\x05 \x01(\bR\x06spread\x12\x1a\n" +
-	"\btorchrun\x18\x06 \x01(\bR\btorchrun\"\xc9\x01\n" +
+	"\btorchrun\x18\x06 \x01(\bR\btorchrun\"\x9c\x02\n" +
 	"\x05Needs\x12\x19\n" +
 	"\x04cpus\x18\x01 \x01(\x01B\x05\xaa\x01\x02\b\x01R\x04cpus\x12\x1d\n" +
 	"\x06memory\x18\x02 \x01(\x03B\x05\xaa\x01\x02\b\x01R\x06memory\x12\x19\n" +
 	"\x04gpus\x18\x03 \x01(\x01B\x05\xaa\x01\x02\b\x01R\x04gpus\x121\n" +
-	"\x05where\x18\x04 \x03(\v2\x1b.muster.v1.Needs.WhereEntryR\x05where\x1a8\n" +
+	"\x05where\x18\x04 \x03(\v2\x1b.muster.v1.Needs.WhereEntryR\x05where\x12#\n" +
+	"\rmemory_ladder\x18\x05 \x03(\x03R\fmemoryLadder\x12,\n" +
+	"\x0eenforce_memory\x18\x06 \x01(\bB\x05\xaa\x01\x02\b\x01R\renforceMemory\x1a8\n" +
 	"\n" +
 	"WhereEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +

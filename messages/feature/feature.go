@@ -62,6 +62,16 @@ const Limits = "limits"
 // Stage is a workflow whose files go with its jobs.
 const Stage = "stage"
 
+// MemoryLimits is the ladders of memory, and sizes that are enforced.
+const MemoryLimits = "memory_limits"
+
+// Steering is the pausing and changing of workflows, and the cancelling and retrying of single jobs. No workflow asks for it:
+// the first such request does.
+const Steering = "steering"
+
+// Shares is the weights of workflows, and the division of the pool among users.
+const Shares = "shares"
+
 var table = []feature{
 	{"bash", servers, usesBash, nil},
 	{Children, servers, nil, nil},
@@ -74,14 +84,17 @@ var table = []feature{
 	{"keep", servers, nil, func(w *messages.Workflow) bool { return w.GetKeep() != nil }},
 	{Limits, servers, func(s *messages.Step) bool { return len(s.GetLimits())+len(s.GetRates()) > 0 }, nil},
 	{"linger", serversAndWorkers, func(s *messages.Step) bool { return s.GetLinger() != nil }, nil},
+	{MemoryLimits, serversAndWorkers, limitsMemory, nil},
 	{"meta", servers, nil, func(w *messages.Workflow) bool { return len(w.GetMeta()) > 0 }},
 	{"retry_delay", servers, func(s *messages.Step) bool { return s.GetRetryDelay() != nil }, nil},
 	// The jobs that an update keeps are stored in runs, and in any order.
 	{Runs, serversAndWorkers, nil, isUpdate},
 	{Schedules, servers, nil, nil},
+	{Shares, servers, nil, func(w *messages.Workflow) bool { return w.GetWeight() != 0 }},
 	{"slot_and_cpus", serversAndWorkers, readsWorkerVariables, nil},
 	{Snooze, servers, nil, nil},
 	{Stage, serversAndWorkers, nil, isStaged},
+	{Steering, servers, nil, nil},
 	{"torchrun", servers, func(s *messages.Step) bool { return s.GetGang().GetTorchrun() }, nil},
 	{"update", servers, nil, isUpdate},
 }
@@ -94,6 +107,12 @@ func isStaged(workflow *messages.Workflow) bool {
 
 func usesFiles(step *messages.Step) bool {
 	return len(step.GetInputs())+len(step.GetOutputs()) > 0 || step.GetRerun()
+}
+
+func limitsMemory(step *messages.Step) bool {
+	hasLimit := func(needs *messages.Needs) bool { return needs.GetEnforceMemory() || len(needs.GetMemoryLadder()) > 0 }
+	candidateHasLimit := func(candidate *messages.Candidate) bool { return hasLimit(candidate.GetNeeds()) }
+	return hasLimit(step.GetNeeds()) || candidateHasLimit(step.GetGang().GetMaster()) || slices.ContainsFunc(step.GetCandidates(), candidateHasLimit)
 }
 
 func usesBash(step *messages.Step) bool {

@@ -655,7 +655,9 @@ type Heartbeat struct {
 	// It answers a probe.
 	Probed bool `protobuf:"varint,7,opt,name=probed" json:"probed,omitempty"`
 	// It does not accept work because it is too short of descriptors, processes or memory to start even one job.
-	Exhausted     bool `protobuf:"varint,8,opt,name=exhausted" json:"exhausted,omitempty"`
+	Exhausted bool `protobuf:"varint,8,opt,name=exhausted" json:"exhausted,omitempty"`
+	// Set if it has a time limit: how long after sent_nanos it hands its jobs back.
+	TimeLeftNanos *int64 `protobuf:"varint,9,opt,name=time_left_nanos,json=timeLeftNanos" json:"time_left_nanos,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -746,6 +748,13 @@ func (x *Heartbeat) GetExhausted() bool {
 	return false
 }
 
+func (x *Heartbeat) GetTimeLeftNanos() int64 {
+	if x != nil && x.TimeLeftNanos != nil {
+		return *x.TimeLeftNanos
+	}
+	return 0
+}
+
 // Held is an attempt that is queued, running, or finished with its result unacknowledged.
 type Held struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -759,7 +768,10 @@ type Held struct {
 	// Set while it is parked.
 	Parking *Parking `protobuf:"bytes,95,opt,name=parking" json:"parking,omitempty"`
 	// Set while a staged job waits for its inputs. It counts bytes, and has a note only while there is no room for them.
-	Fetching      *messages.Progress `protobuf:"bytes,4,opt,name=fetching" json:"fetching,omitempty"`
+	Fetching *messages.Progress `protobuf:"bytes,4,opt,name=fetching" json:"fetching,omitempty"`
+	// What a running command has used so far.
+	PeakMemory    int64 `protobuf:"varint,5,opt,name=peak_memory,json=peakMemory" json:"peak_memory,omitempty"`
+	CpuNanos      int64 `protobuf:"varint,6,opt,name=cpu_nanos,json=cpuNanos" json:"cpu_nanos,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -834,6 +846,20 @@ func (x *Held) GetFetching() *messages.Progress {
 		return x.Fetching
 	}
 	return nil
+}
+
+func (x *Held) GetPeakMemory() int64 {
+	if x != nil {
+		return x.PeakMemory
+	}
+	return 0
+}
+
+func (x *Held) GetCpuNanos() int64 {
+	if x != nil {
+		return x.CpuNanos
+	}
+	return 0
 }
 
 // Parking says that a function has given up its cores, its slot and its limits while it waits. It is never stored.
@@ -1035,6 +1061,7 @@ type Result struct {
 	Outputs []*messages.StagedFile `protobuf:"bytes,26,rep,name=outputs" json:"outputs,omitempty"`
 	// As the answer to OpenJob gave it.
 	ReuseKey      []byte `protobuf:"bytes,27,opt,name=reuse_key,json=reuseKey" json:"reuse_key,omitempty"`
+	CpuNanos      int64  `protobuf:"varint,28,opt,name=cpu_nanos,json=cpuNanos" json:"cpu_nanos,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1244,6 +1271,13 @@ func (x *Result) GetReuseKey() []byte {
 	return nil
 }
 
+func (x *Result) GetCpuNanos() int64 {
+	if x != nil {
+		return x.CpuNanos
+	}
+	return 0
+}
+
 // ResultFollowers is the plain successes that come after a result, as columns of one length. A plain success has no other
 // fields than these, and the outcome, exit code and reused of the result that it follows. So it left no log.
 type ResultFollowers struct {
@@ -1256,6 +1290,7 @@ type ResultFollowers struct {
 	// Each of these is left out if it would hold only empty values.
 	Made          [][]byte `protobuf:"bytes,50,rep,name=made" json:"made,omitempty"`
 	Whys          []string `protobuf:"bytes,51,rep,name=whys" json:"whys,omitempty"`
+	CpuNanos      []int64  `protobuf:"varint,52,rep,packed,name=cpu_nanos,json=cpuNanos" json:"cpu_nanos,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1335,6 +1370,13 @@ func (x *ResultFollowers) GetMade() [][]byte {
 func (x *ResultFollowers) GetWhys() []string {
 	if x != nil {
 		return x.Whys
+	}
+	return nil
+}
+
+func (x *ResultFollowers) GetCpuNanos() []int64 {
+	if x != nil {
+		return x.CpuNanos
 	}
 	return nil
 }
@@ -1831,7 +1873,9 @@ type Assignment struct {
 	// For a function: the meta of its workflow. An older worker ignores it.
 	Meta map[string]string `protobuf:"bytes,100,rep,name=meta" json:"meta,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The job is staged. It then has files, whose project is empty, and cwd is relative to its folder.
-	Stage         bool `protobuf:"varint,33,opt,name=stage" json:"stage,omitempty"`
+	Stage bool `protobuf:"varint,33,opt,name=stage" json:"stage,omitempty"`
+	// If not zero, a command whose processes hold more bytes than this is stopped, and its outcome is out of memory.
+	MemoryLimit   int64 `protobuf:"varint,34,opt,name=memory_limit,json=memoryLimit" json:"memory_limit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2088,6 +2132,13 @@ func (x *Assignment) GetStage() bool {
 		return x.Stage
 	}
 	return false
+}
+
+func (x *Assignment) GetMemoryLimit() int64 {
+	if x != nil {
+		return x.MemoryLimit
+	}
+	return 0
 }
 
 // Files is what one job reads and makes. Relative paths start at its working directory, and a folder's ends in a slash.
@@ -2776,7 +2827,7 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\x06delays\x18F \x01(\bR\x06delays\"#\n" +
 	"\tRejection\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\"\t\n" +
-	"\aGoodbye\"\xfb\x01\n" +
+	"\aGoodbye\"\xaa\x02\n" +
 	"\tHeartbeat\x12\x1d\n" +
 	"\n" +
 	"sent_nanos\x18\x01 \x01(\x03R\tsentNanos\x12(\n" +
@@ -2786,14 +2837,18 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\x04held\x18\x05 \x03(\v2\x0f.muster.v1.HeldR\x04held\x12\x12\n" +
 	"\x04seen\x18\x06 \x01(\x04R\x04seen\x12\x16\n" +
 	"\x06probed\x18\a \x01(\bR\x06probed\x12\x1c\n" +
-	"\texhausted\x18\b \x01(\bR\texhausted\"\x89\x02\n" +
+	"\texhausted\x18\b \x01(\bR\texhausted\x12-\n" +
+	"\x0ftime_left_nanos\x18\t \x01(\x03B\x05\xaa\x01\x02\b\x01R\rtimeLeftNanos\"\xc7\x02\n" +
 	"\x04Held\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12#\n" +
 	"\rrunning_nanos\x18\x02 \x01(\x03R\frunningNanos\x122\n" +
 	"\tresources\x18\x03 \x01(\v2\x14.muster.v1.ResourcesR\tresources\x12/\n" +
 	"\bprogress\x18F \x01(\v2\x13.muster.v1.ProgressR\bprogress\x12,\n" +
 	"\aparking\x18_ \x01(\v2\x12.muster.v1.ParkingR\aparking\x12/\n" +
-	"\bfetching\x18\x04 \x01(\v2\x13.muster.v1.ProgressR\bfetching\"Z\n" +
+	"\bfetching\x18\x04 \x01(\v2\x13.muster.v1.ProgressR\bfetching\x12\x1f\n" +
+	"\vpeak_memory\x18\x05 \x01(\x03R\n" +
+	"peakMemory\x12\x1b\n" +
+	"\tcpu_nanos\x18\x06 \x01(\x03R\bcpuNanos\"Z\n" +
 	"\aParking\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x1d\n" +
@@ -2806,7 +2861,7 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\bverdicts\x18\x04 \x03(\v2\x12.muster.v1.VerdictR\bverdicts\x12#\n" +
 	"\x04mail\x18\x05 \x03(\v2\x0f.muster.v1.MailR\x04mail\x12\x18\n" +
 	"\astarted\x18U \x03(\x04R\astarted\x12.\n" +
-	"\bparkings\x18_ \x03(\v2\x12.muster.v1.ParkingR\bparkings\"\xbd\a\n" +
+	"\bparkings\x18_ \x03(\v2\x12.muster.v1.ParkingR\bparkings\"\xda\a\n" +
 	"\x06Result\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12,\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x12.muster.v1.OutcomeR\aoutcome\x12\"\n" +
@@ -2837,13 +2892,14 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\vdelay_nanos\x18F \x01(\x03B\x05\xaa\x01\x02\b\x01R\n" +
 	"delayNanos\x12/\n" +
 	"\aoutputs\x18\x1a \x03(\v2\x15.muster.v1.StagedFileR\aoutputs\x12\x1b\n" +
-	"\treuse_key\x18\x1b \x01(\fR\breuseKey\"\x80\x01\n" +
+	"\treuse_key\x18\x1b \x01(\fR\breuseKey\x12\x1b\n" +
+	"\tcpu_nanos\x18\x1c \x01(\x03R\bcpuNanos\"\x80\x01\n" +
 	"\bObstacle\x12\x18\n" +
 	"\x14OBSTACLE_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12OBSTACLE_DIRECTORY\x10\x01\x12\x14\n" +
 	"\x10OBSTACLE_PROGRAM\x10\x02\x12\x12\n" +
 	"\x0eOBSTACLE_OTHER\x10\x03\x12\x18\n" +
-	"\x14OBSTACLE_ENVIRONMENT\x10\x04\"\xd0\x01\n" +
+	"\x14OBSTACLE_ENVIRONMENT\x10\x04\"\xed\x01\n" +
 	"\x0fResultFollowers\x12\x1a\n" +
 	"\battempts\x18\x01 \x03(\x04R\battempts\x12\x16\n" +
 	"\x06values\x18\x02 \x03(\fR\x06values\x12#\n" +
@@ -2852,7 +2908,8 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\vpeak_memory\x18\x05 \x03(\x03R\n" +
 	"peakMemory\x12\x12\n" +
 	"\x04made\x182 \x03(\fR\x04made\x12\x12\n" +
-	"\x04whys\x183 \x03(\tR\x04whys\"X\n" +
+	"\x04whys\x183 \x03(\tR\x04whys\x12\x1b\n" +
+	"\tcpu_nanos\x184 \x03(\x03R\bcpuNanos\"X\n" +
 	"\n" +
 	"Checkpoint\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12\x1a\n" +
@@ -2899,7 +2956,7 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\x05Abort\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12,\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x12.muster.v1.OutcomeR\aoutcome\x12\x16\n" +
-	"\x06reason\x18\x03 \x01(\tR\x06reason\"\xd0\b\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"\xf3\b\n" +
 	"\n" +
 	"Assignment\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12\x1a\n" +
@@ -2939,7 +2996,8 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\tfollowers\x18\x1f \x01(\v2\x1e.muster.v1.AssignmentFollowersR\tfollowers\x12&\n" +
 	"\x05files\x18  \x01(\v2\x10.muster.v1.FilesR\x05files\x123\n" +
 	"\x04meta\x18d \x03(\v2\x1f.muster.v1.Assignment.MetaEntryR\x04meta\x12\x14\n" +
-	"\x05stage\x18! \x01(\bR\x05stage\x1a7\n" +
+	"\x05stage\x18! \x01(\bR\x05stage\x12!\n" +
+	"\fmemory_limit\x18\" \x01(\x03R\vmemoryLimit\x1a7\n" +
 	"\tMetaEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x97\x04\n" +

@@ -706,7 +706,9 @@ type DoneRunRecord struct {
 	// All of its jobs were reused.
 	Reused bool `protobuf:"varint,50,opt,name=reused" json:"reused,omitempty"`
 	// Left out if no job has a why.
-	Whys          []string `protobuf:"bytes,51,rep,name=whys" json:"whys,omitempty"`
+	Whys []string `protobuf:"bytes,51,rep,name=whys" json:"whys,omitempty"`
+	// Left out if no job has any.
+	CpuNanos      []int64 `protobuf:"varint,52,rep,packed,name=cpu_nanos,json=cpuNanos" json:"cpu_nanos,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -828,6 +830,13 @@ func (x *DoneRunRecord) GetReused() bool {
 func (x *DoneRunRecord) GetWhys() []string {
 	if x != nil {
 		return x.Whys
+	}
+	return nil
+}
+
+func (x *DoneRunRecord) GetCpuNanos() []int64 {
+	if x != nil {
+		return x.CpuNanos
 	}
 	return nil
 }
@@ -1803,7 +1812,7 @@ const file_muster_v1_records_proto_rawDesc = "" +
 	"\x10placed_unix_nano\x18\x04 \x01(\x10R\x0eplacedUnixNano\x122\n" +
 	"\tplacement\x18\x05 \x01(\v2\x14.muster.v1.PlacementR\tplacement\x12'\n" +
 	"\x0fstarted_indexes\x18\x06 \x03(\x03R\x0estartedIndexes\x12,\n" +
-	"\x12started_unix_nanos\x18\a \x03(\x10R\x10startedUnixNanos\"\xac\x03\n" +
+	"\x12started_unix_nanos\x18\a \x03(\x10R\x10startedUnixNanos\"\xc9\x03\n" +
 	"\rDoneRunRecord\x12#\n" +
 	"\rfirst_attempt\x18\x01 \x01(\x04R\ffirstAttempt\x12\x16\n" +
 	"\x06worker\x18\x02 \x01(\tR\x06worker\x12\x1c\n" +
@@ -1820,7 +1829,8 @@ const file_muster_v1_records_proto_rawDesc = "" +
 	"resultEnds\x12\x18\n" +
 	"\aresults\x18\v \x01(\fR\aresults\x12\x16\n" +
 	"\x06reused\x182 \x01(\bR\x06reused\x12\x12\n" +
-	"\x04whys\x183 \x03(\tR\x04whys\"\xc5\x01\n" +
+	"\x04whys\x183 \x03(\tR\x04whys\x12\x1b\n" +
+	"\tcpu_nanos\x184 \x03(\x03R\bcpuNanos\"\xc5\x01\n" +
 	"\n" +
 	"GangRecord\x12-\n" +
 	"\x06status\x18\x01 \x01(\v2\x15.muster.v1.GangStatusR\x06status\x12(\n" +
