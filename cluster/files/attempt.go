@@ -123,7 +123,7 @@ func (j *Job) claim(o output) error {
 	if err := j.disk.MkdirAll(filepath.Dir(o.path)); err != nil {
 		return err
 	}
-	if err := j.replace(j.claimPath(o), j.newClaim(o)); err != nil || !isFolder(o.name) {
+	if err := j.replace(j.claimPath(o), j.newClaim(o)); err != nil || !wire.IsFolder(o.name) {
 		return err
 	}
 	return j.disk.MkdirAll(o.path)
@@ -175,9 +175,9 @@ func (o output) check(found content, err error) error {
 			"the command must write the file itself, such as with >", o.name)
 	case err != nil:
 		return fmt.Errorf("its output %s cannot be read: %w", o.name, err)
-	case found.folder && !isFolder(o.name):
+	case found.folder && !wire.IsFolder(o.name):
 		return fmt.Errorf("its output %s is a folder; declare it with a slash at its end", o.name)
-	case !found.folder && isFolder(o.name):
+	case !found.folder && wire.IsFolder(o.name):
 		return fmt.Errorf("its output %s is not a folder; leave out the slash at its end", o.name)
 	case found.folder && found.entries == 0:
 		return missing("it put nothing in its output %s; if that can be right, have it make an empty file there", o.name)

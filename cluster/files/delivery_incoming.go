@@ -12,6 +12,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/muster/muster/cluster/internal/ctxio"
 	"github.com/muster/muster/cluster/internal/transfer"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
@@ -187,7 +188,7 @@ func (in *incoming) copyIn(ctx context.Context, local string, file transfer.File
 		return err
 	}
 	sum := sha256.New()
-	_, err = io.Copy(io.MultiWriter(copied, sum), interruptible{ctx, source})
+	_, err = io.Copy(io.MultiWriter(copied, sum), ctxio.Reader(ctx, source))
 	if err == nil && wire.Hash(sum.Sum(nil)) != file.Hash {
 		err = errOtherContent
 	}

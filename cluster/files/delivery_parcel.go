@@ -38,7 +38,7 @@ func parcelsOf(job *messages.Job, cwd string, outputs []string) ([]*parcel, erro
 	var parcels []*parcel
 	byName := map[string]*parcel{}
 	for _, typed := range outputs {
-		p := &parcel{job: job, cwd: cwd, name: path.Join(cwd, typed), isFolder: isFolder(typed)}
+		p := &parcel{job: job, cwd: cwd, name: path.Join(cwd, typed), isFolder: wire.IsFolder(typed)}
 		if isAbsolute(typed) || !isDeliverable(p.name) {
 			continue
 		}
@@ -73,7 +73,7 @@ func isDeliverable(name string) bool {
 // add reports false for a file that is malformed, is there twice, or lies below a file or a link.
 func (p *parcel) add(file *messages.StagedFile) bool {
 	below := strings.Trim(strings.TrimPrefix(file.Path, p.name), "/")
-	if p.isFolder != (below != "" || isFolder(file.Path)) {
+	if p.isFolder != (below != "" || wire.IsFolder(file.Path)) {
 		return false
 	}
 	at := &p.top
@@ -90,7 +90,7 @@ func (p *parcel) add(file *messages.StagedFile) bool {
 		at = at.children[part]
 	}
 	switch {
-	case isFolder(file.Path):
+	case wire.IsFolder(file.Path):
 		return at.file == nil
 	case at.file != nil || at.children != nil:
 		return false

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/muster/muster/cluster/internal/ctxio"
 	"github.com/muster/muster/cluster/internal/protocol"
 )
 
@@ -90,25 +91,13 @@ func (p project) read(ctx context.Context, path string, known *knownHash) error 
 	buffer := buffers.Get().(*[256 << 10]byte)
 	defer buffers.Put(buffer)
 	hash := sha256.New()
-	if _, err := io.CopyBuffer(hash, interruptible{ctx, file}, buffer[:]); err != nil {
+	if _, err := io.CopyBuffer(hash, ctxio.Reader(ctx, file), buffer[:]); err != nil {
 		return err
 	}
 	hash.Sum(known.content[:0])
 	// A write during the reading gives the file another stamp, so the hash is then never used again.
 	known.trusted = !began.Before(trustedFrom)
 	return nil
-}
-
-type interruptible struct {
-	ctx  context.Context
-	file io.Reader
-}
-
-func (r interruptible) Read(buffer []byte) (int, error) {
-	if r.ctx.Err() != nil {
-		return 0, context.Cause(r.ctx)
-	}
-	return r.file.Read(buffer)
 }
 
 func (p project) readHash(path string, known *knownHash) bool {

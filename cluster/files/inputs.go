@@ -17,6 +17,7 @@ import (
 
 	"github.com/muster/muster/actors"
 	"github.com/muster/muster/cluster/internal/protocol"
+	"github.com/muster/muster/messages/wire"
 )
 
 // input is something that a job reads, as it was before the job started.
@@ -128,7 +129,7 @@ func (j *Job) addInput(ctx context.Context, name string) error {
 	} else if err != nil {
 		return inputError(name, err)
 	}
-	if isFolder(name) && !found.folder {
+	if wire.IsFolder(name) && !found.folder {
 		return fmt.Errorf("its input %s is not a folder; leave out the slash at its end", name)
 	}
 	if step, is := j.unfinishedAt(path, found); is {
@@ -155,8 +156,6 @@ func (p project) wasClosed(path string, claim *protocol.OutputRecord) bool {
 	info, err := p.disk.Stat(p.recordPath(outputPrefix, p.key(path)))
 	return err == nil && info.ModTime().Sub(time.Unix(0, claim.ClaimedUnixNano)) > time.Second
 }
-
-func isFolder(name string) bool { return strings.HasSuffix(name, "/") }
 
 func (j *Job) addMatches(ctx context.Context, pattern string) error {
 	base, rest := doublestar.SplitPattern(pattern)

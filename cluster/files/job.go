@@ -204,7 +204,7 @@ func (j *Job) decide() string {
 			return o.name + " was not made by Muster"
 		case success == nil:
 			return o.name + " was left unfinished"
-		case !o.isAsMade() || o.found.folder != isFolder(o.name):
+		case !o.isAsMade() || o.found.folder != wire.IsFolder(o.name):
 			return o.name + " was changed"
 		case !bytes.Equal(success.Attempt, first.Attempt):
 			return o.name + " was made by another job"

@@ -77,21 +77,19 @@ func (c *collector) collect(jobs iter.Seq[*actors.Footprint]) error {
 	return nil
 }
 
-func byPath(a, b *messages.StagedFile) int { return strings.Compare(a.Path, b.Path) }
-
 // keepDeclaredFolders gives a row to each declared folder that holds nothing but outputs, or a job would find it missing. It
 // leaves the files in order.
 func (c *collector) keepDeclaredFolders() {
-	slices.SortFunc(c.Files, byPath)
+	slices.SortFunc(c.Files, wire.ByPath)
 	sorted := c.Files
 	for name := range c.declaredFolders {
 		row := &messages.StagedFile{Path: name + "/"}
-		at, _ := slices.BinarySearchFunc(sorted, row, byPath)
+		at, _ := slices.BinarySearchFunc(sorted, row, wire.ByPath)
 		if name != "." && (at == len(sorted) || !strings.HasPrefix(sorted[at].Path, row.Path)) {
 			c.Files = append(c.Files, row)
 		}
 	}
-	slices.SortFunc(c.Files, byPath)
+	slices.SortFunc(c.Files, wire.ByPath)
 }
 
 func refuse(job *actors.Footprint, format string, args ...any) error {
@@ -255,7 +253,7 @@ func (c *collector) addDeclared(job *actors.Footprint, typed string) error {
 			typed, c.pathOf(job.Cwd))
 	case err != nil:
 		return refuse(job, "the input %s cannot be read: %v", typed, err)
-	case isFolder(typed) && !info.IsDir():
+	case wire.IsFolder(typed) && !info.IsDir():
 		return refuse(job, "the input %s is not a folder; leave out the slash at its end", typed)
 	case !info.IsDir() && !info.Mode().IsRegular():
 		return refuse(job, "the input %s is a pipe, a socket or a device, and cannot be sent; copy what it gives into a file", typed)

@@ -23,7 +23,7 @@ func (s *Snapshot) Send(ctx context.Context, to messages.Client, progress func(d
 	}
 	var list []transfer.File
 	for _, file := range s.Files {
-		if !isFolder(file.Path) && s.sources[wire.Hash(file.Hash)].name == file.Path {
+		if !wire.IsFolder(file.Path) && s.sources[wire.Hash(file.Hash)].name == file.Path {
 			list = append(list, transfer.File{Hash: wire.Hash(file.Hash), Size: file.Size, Name: file.Path})
 		}
 	}

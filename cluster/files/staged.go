@@ -77,7 +77,7 @@ func (s *Staged) Opening() *wire.OpenJobRequest {
 func (s *Staged) Folders() []string {
 	folders := []string{s.job.cwd}
 	for _, o := range s.job.outputs {
-		if isFolder(o.name) {
+		if wire.IsFolder(o.name) {
 			folders = append(folders, o.path)
 		} else {
 			folders = append(folders, filepath.Dir(o.path))

@@ -10,7 +10,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/cluster/internal/ctxio"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // listingOverhead is about what a file takes in a result beside its path.
@@ -34,7 +36,7 @@ func (j *Job) harvest(ctx context.Context) ([]*messages.StagedFile, error) {
 	slices.SortFunc(h.files, func(a, b *messages.StagedFile) int { return strings.Compare(a.Path, b.Path) })
 	h.files = slices.CompactFunc(h.files, func(a, b *messages.StagedFile) bool { return a.Path == b.Path })
 	for _, file := range h.files {
-		if file.Link != "" || isFolder(file.Path) {
+		if file.Link != "" || wire.IsFolder(file.Path) {
 			continue
 		}
 		if err := h.hash(ctx, file); err != nil {
@@ -164,7 +166,7 @@ func (h *harvest) hash(ctx context.Context, file *messages.StagedFile) error {
 	buffer := buffers.Get().(*[256 << 10]byte)
 	defer buffers.Put(buffer)
 	hash := sha256.New()
-	file.Size, err = io.CopyBuffer(hash, interruptible{ctx, io.LimitReader(source, file.Size)}, buffer[:])
+	file.Size, err = io.CopyBuffer(hash, ctxio.Reader(ctx, io.LimitReader(source, file.Size)), buffer[:])
 	file.Hash = hash.Sum(nil)
 	return err
 }

@@ -28,12 +28,18 @@ func ParseHash(raw []byte) (Hash, error) {
 	return Hash(raw), nil
 }
 
+// IsFolder reports whether the path of an input, an output or a staged file names a folder.
+func IsFolder(path string) bool { return strings.HasSuffix(path, "/") }
+
+// ByPath is the order of every list of staged files.
+func ByPath(a, b *messages.StagedFile) int { return strings.Compare(a.GetPath(), b.GetPath()) }
+
 // StagedColumns gives the columns of a workflow's staged_files.
 func StagedColumns() []string { return []string{"path", "hash", "size", "executable"} }
 
 // AppendStagedRow adds a file or an empty folder to the values of a workflow's staged_files.
 func AppendStagedRow(values []string, file *messages.StagedFile) []string {
-	if strings.HasSuffix(file.Path, "/") {
+	if IsFolder(file.Path) {
 		return append(values, file.Path, "", "", "")
 	}
 	executable := ""
@@ -49,7 +55,7 @@ func ParseStagedRow(row []string) (*messages.StagedFile, error) {
 	if !IsStagedPath(file.Path) {
 		return nil, fmt.Errorf("%.256q is not a clean path within the workflow's folder", file.Path)
 	}
-	if strings.HasSuffix(file.Path, "/") {
+	if IsFolder(file.Path) {
 		return &messages.StagedFile{Path: file.Path}, nil
 	}
 	var err error

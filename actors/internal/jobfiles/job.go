@@ -11,6 +11,7 @@ import (
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/template"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // Job is a job of a command, with its item.
@@ -162,7 +163,7 @@ func seenFrom(reader, maker *plan.Step, paths []string) []string {
 
 // withoutSlashes gives folders as a placeholder has them, so that {dir}/file and {dir/} work as they do for an item.
 func withoutSlashes(paths []string) []string {
-	if !slices.ContainsFunc(paths, isFolder) {
+	if !slices.ContainsFunc(paths, wire.IsFolder) {
 		return paths
 	}
 	trimmed := make([]string, len(paths))
@@ -171,8 +172,6 @@ func withoutSlashes(paths []string) []string {
 	}
 	return trimmed
 }
-
-func isFolder(name string) bool { return strings.HasSuffix(name, "/") }
 
 // Locate gives the form in which paths are compared: clean, and as absolute as the step's directory is.
 func Locate(step *plan.Step, name string) string {

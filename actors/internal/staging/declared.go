@@ -8,6 +8,7 @@ import (
 	"github.com/muster/muster/actors/internal/jobfiles"
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/records"
+	"github.com/muster/muster/messages/wire"
 )
 
 // Who makes which path is not stored, because it follows from the plan and the items. So it is known for jobs that have
@@ -62,7 +63,7 @@ func (all declared) anyWithin(located string) bool {
 // displaces reports whether an entry of the snapshot is where outputs go, so that it may be left from an earlier run.
 func (all declared) displaces(name string) bool {
 	_, held := all.holding(strings.TrimSuffix(name, "/"))
-	return held || !isFolder(name) && all.anyWithin(name)
+	return held || !wire.IsFolder(name) && all.anyWithin(name)
 }
 
 // declared gives the outputs that were known at the submit, and those of the wanted steps with each.from that have their items.
@@ -133,7 +134,7 @@ func (w *workflow) declareStep(d *declarations, step *plan.Step, jobs int64) err
 				d.absolute[step] = true
 				continue
 			}
-			d.list = append(d.list, declaration{jobfiles.Locate(step, output) + "/", jobID{int32(step.Number), int32(index)}, isFolder(output)})
+			d.list = append(d.list, declaration{jobfiles.Locate(step, output) + "/", jobID{int32(step.Number), int32(index)}, wire.IsFolder(output)})
 		}
 	}
 	return nil

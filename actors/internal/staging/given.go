@@ -67,7 +67,7 @@ func (o *openJob) given(request *wire.OpenJobRequest) (g *given, err error) {
 	g = &given{inputs: slices.Concat(o.inputs, Sorted(request.AbsoluteInputs))}
 	var outputs []string
 	for _, output := range o.files.Outputs {
-		outputs = append(outputs, fmt.Sprint(jobfiles.Locate(o.step, output), "\x00", isFolder(output)))
+		outputs = append(outputs, fmt.Sprint(jobfiles.Locate(o.step, output), "\x00", wire.IsFolder(output)))
 	}
 	slices.Sort(outputs)
 	g.outputs = digestOf(outputs...)

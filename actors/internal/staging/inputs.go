@@ -117,7 +117,7 @@ func (c *collector) collect() (listing, error) {
 	if c.err != nil {
 		return nil, c.err
 	}
-	return slices.SortedFunc(maps.Values(c.found), byPath), nil
+	return slices.SortedFunc(maps.Values(c.found), wire.ByPath), nil
 }
 
 func (c *collector) add(files ...*messages.StagedFile) int {
@@ -216,7 +216,7 @@ func (c *collector) addInput(name string) {
 	count := c.addPath(located)
 	output, isMade := c.declared.holding(located)
 	switch file := c.found[located]; {
-	case isFolder(name) && file != nil && file.Link == "":
+	case wire.IsFolder(name) && file != nil && file.Link == "":
 		c.fail("its input %s is not a folder; leave out the slash at its end", name)
 	case count > 0 || located == ".":
 	case isMade:

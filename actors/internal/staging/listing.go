@@ -13,19 +13,18 @@ import (
 
 	"github.com/muster/muster/actors/internal/jobfiles"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // A listing is files in the order of their paths. It is shared, and never changes.
 type listing []*messages.StagedFile
 
-func byPath(a, b *messages.StagedFile) int { return strings.Compare(a.GetPath(), b.GetPath()) }
-
 // Sorted gives files in the order of their paths, without changing the list.
 func Sorted(files []*messages.StagedFile) []*messages.StagedFile {
-	if slices.IsSortedFunc(files, byPath) {
+	if slices.IsSortedFunc(files, wire.ByPath) {
 		return files
 	}
-	return slices.SortedFunc(slices.Values(files), byPath)
+	return slices.SortedFunc(slices.Values(files), wire.ByPath)
 }
 
 // withPrefix gives the part of a sorted list whose keys start with a text.
@@ -45,8 +44,6 @@ func asFolder(located string) string {
 	}
 	return located + "/"
 }
-
-func isFolder(name string) bool { return strings.HasSuffix(name, "/") }
 
 // file finds the file or link at a path, or gives nil.
 func (l listing) file(located string) *messages.StagedFile {

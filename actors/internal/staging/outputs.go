@@ -38,7 +38,7 @@ func CheckOutputs(job *jobfiles.Job, files []*messages.StagedFile) error {
 			return fmt.Errorf("%.256q is missing", output)
 		}
 		// A link may lead to a file or to a folder.
-		if first := found[0]; isFolder(output) == (first.Path == located) && (first.Path != located || first.Link == "") {
+		if first := found[0]; wire.IsFolder(output) == (first.Path == located) && (first.Path != located || first.Link == "") {
 			return fmt.Errorf("%.256q must be a folder if it ends in a slash, and otherwise a file", output)
 		}
 		for _, file := range found {
@@ -62,8 +62,8 @@ func checkEntry(file *messages.StagedFile) error {
 		return errLongPath(name)
 	case len(file.Link) > template.MaxPath || strings.Contains(file.Link, "\x00"):
 		return fmt.Errorf("the link %.256q has a text that no link can have", name)
-	case isFolder(name) || file.Link != "":
-		if len(file.Hash) > 0 || isFolder(name) && file.Link != "" {
+	case wire.IsFolder(name) || file.Link != "":
+		if len(file.Hash) > 0 || wire.IsFolder(name) && file.Link != "" {
 			return fmt.Errorf("%.256q is more than one of a file, a folder and a link", name)
 		}
 	case !hasHash:

@@ -9,6 +9,7 @@ import (
 	"github.com/muster/muster/actors/internal/jobfiles"
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // pattern is a pattern of inputs.
@@ -40,7 +41,7 @@ func (p pattern) finds(name string) bool {
 	if !inside {
 		return false
 	}
-	if isFolder(p.rest) {
+	if wire.IsFolder(p.rest) {
 		name = jobfiles.Folder(name)
 	}
 	for name = strings.TrimSuffix(name, "/"); name != ""; name = jobfiles.Folder(name) {

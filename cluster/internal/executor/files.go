@@ -16,6 +16,11 @@ const tidyInterval = time.Hour
 
 // startWithFiles looks at a command's files, and then either reuses it or runs it.
 func (e *Executor) startWithFiles(c *command, report func(proto.Message)) {
+	e.prepare(c, report, func(ctx context.Context, done func(*wire.Result)) { e.runWithFiles(ctx, c, done) })
+}
+
+// prepare calls run on another goroutine, since work on files takes time. Stopping the command ends run's context.
+func (e *Executor) prepare(c *command, report func(proto.Message), run func(ctx context.Context, done func(*wire.Result))) {
 	ctx, cancel := context.WithCancel(e.life)
 	c.interrupt = cancel
 	c.onFiles.start(time.Now())
@@ -27,7 +32,7 @@ func (e *Executor) startWithFiles(c *command, report func(proto.Message)) {
 	e.preparing.Add(1)
 	e.goroutines.Go(func() {
 		defer e.preparing.Done()
-		e.runWithFiles(ctx, c, done)
+		run(ctx, done)
 	})
 }
 

@@ -33,22 +33,13 @@ func (s stagedCommand) Progress() *messages.Progress { return s.job.Sending() }
 
 func (e *Executor) startStaged(c *command, report func(proto.Message)) stagedCommand {
 	s := stagedCommand{c, e.stager.NewJob(c.assignment)}
-	ctx, cancel := context.WithCancel(e.life)
-	c.interrupt = cancel
-	c.onFiles.start(time.Now())
-	done := func(result *wire.Result) {
-		cancel()
+	cleanUpAndReport := func(result proto.Message) {
 		if err := s.job.Close(); err != nil && e.config.Logger != nil {
 			e.config.Logger.Warn("a job's folder could not be removed; will try again when the worker stops", "error", err)
 		}
-		result.Error = result.Error[:min(len(result.Error), messages.MaxReason)]
 		report(result)
 	}
-	e.preparing.Add(1)
-	e.goroutines.Go(func() {
-		defer e.preparing.Done()
-		e.runStaged(ctx, s, done)
-	})
+	e.prepare(c, cleanUpAndReport, func(ctx context.Context, done func(*wire.Result)) { e.runStaged(ctx, s, done) })
 	return s
 }
 

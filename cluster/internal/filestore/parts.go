@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/muster/muster/cluster/internal/ctxio"
 	"github.com/muster/muster/cluster/internal/state/disk"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
@@ -268,7 +269,7 @@ func (p *part) check(ctx context.Context) error {
 			return err
 		}
 		defer func() { _ = f.Close() }()
-		return check(untilDone{ctx, f}, p.id.hash, p.id.size)
+		return check(ctxio.Reader(ctx, f), p.id.hash, p.id.size)
 	}
 	if wire.Hash(p.sum.Sum(nil)) != p.id.hash {
 		return ErrMismatch

@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 
+	"github.com/muster/muster/cluster/internal/ctxio"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
@@ -115,7 +116,7 @@ func (d *Depot) verify(ctx context.Context, hash wire.Hash) error {
 	if err != nil {
 		return err
 	}
-	err = check(untilDone{ctx, content}, hash, size)
+	err = check(ctxio.Reader(ctx, content), hash, size)
 	_ = content.Close()
 	if !errors.Is(err, ErrMismatch) {
 		return err
@@ -127,17 +128,4 @@ func (d *Depot) verify(ctx context.Context, hash wire.Hash) error {
 	}
 	d.config.Dropped(hash)
 	return fs.ErrNotExist
-}
-
-// untilDone is a reader that fails once its context has ended.
-type untilDone struct {
-	ctx    context.Context
-	reader io.Reader
-}
-
-func (r untilDone) Read(p []byte) (int, error) {
-	if err := r.ctx.Err(); err != nil {
-		return 0, err
-	}
-	return r.reader.Read(p)
 }

@@ -23,7 +23,7 @@ func (f *folder) dropped(a *wire.Assignment, inputs []*messages.StagedFile) (not
 	}
 	s := search{folder: f, expected: make(map[string]bool, len(inputs))}
 	for _, file := range inputs {
-		s.expected[f.locate(file.Path)] = !isFolder(file)
+		s.expected[f.locate(file.Path)] = !wire.IsFolder(file.Path)
 	}
 	for _, name := range a.Files.GetOutputs() {
 		s.expected[filepath.Join(f.path, a.Cwd, name)] = true

@@ -21,8 +21,6 @@ type folder struct {
 	copies []*filecache.Copy
 }
 
-func isFolder(file *messages.StagedFile) bool { return strings.HasSuffix(file.Path, "/") }
-
 // copiesOf picks the regular files.
 func copiesOf(list []*messages.StagedFile) ([]*filecache.Copy, error) {
 	var copies []*filecache.Copy
@@ -30,7 +28,7 @@ func copiesOf(list []*messages.StagedFile) ([]*filecache.Copy, error) {
 		if !wire.IsStagedPath(file.Path) || !filepath.IsLocal(file.Path) {
 			return nil, fmt.Errorf("%.256q is not a path within the job's folder", file.Path)
 		}
-		if file.Link != "" || isFolder(file) {
+		if file.Link != "" || wire.IsFolder(file.Path) {
 			continue
 		}
 		hash, err := wire.ParseHash(file.Hash)
@@ -58,7 +56,7 @@ func (f *folder) layOut(cache *filecache.Cache, folders []string, inputs []*mess
 	}
 	for _, file := range inputs {
 		path := f.locate(file.Path)
-		if !isFolder(file) {
+		if !wire.IsFolder(file.Path) {
 			path = filepath.Dir(path)
 		}
 		if err := f.makeFolder(path); err != nil {
