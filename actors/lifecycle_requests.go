@@ -57,7 +57,7 @@ func (m *lifecycleManager) serve(ctx actor.Context, c *call) {
 		return
 	}
 	switch request := c.request.(type) {
-	case query.Waits, *messages.ListWorkersRequest:
+	case query.Waits, *messages.ListWorkersRequest, *messages.GetDemandRequest, *messages.ListLimitsRequest:
 		ctx.Send(reg.prorater, c)
 	case *messages.DrainRequest:
 		if member := reg.members[request.Worker]; member != nil {

@@ -227,6 +227,10 @@ func (p *prorater) answer(c *call) {
 		c.finish(request.Response, nil)
 	case catchUpRequest:
 		c.finish(nil, nil)
+	case *messages.GetDemandRequest:
+		c.finish(&messages.GetDemandResponse{Demands: p.pool.Demand(p.deps.Clock.Now())}, nil)
+	case *messages.ListLimitsRequest:
+		c.finish(p.pool.Limits(p.deps.Clock.Now(), request.PageToken), nil)
 	case *messages.ListWorkersRequest:
 		size := query.PageSize(request.PageSize, 1000)
 		response := &messages.ListWorkersResponse{Workers: p.pool.Workers(request.PageToken, size+1)}

@@ -91,6 +91,10 @@ func (l *Leader) callFor(request proto.Message) (*call, error) {
 		return newCall(request, "drain "+request.Worker), nil
 	case *messages.ListWorkersRequest:
 		return newCall(request, "list workers"), nil
+	case *messages.GetDemandRequest:
+		return newCall(request, "get demand"), nil
+	case *messages.ListLimitsRequest:
+		return newCall(request, "list limits"), nil
 	}
 	return nil, nil
 }

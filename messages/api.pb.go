@@ -2522,7 +2522,7 @@ func (x *GetDemandResponse) GetDemands() []*Demand {
 }
 
 // Demand is jobs of one kind that wait only for room. So it leaves out those that wait for other jobs, for a time, for
-// a limit or for their step's max_parallel, and those of a paused workflow.
+// a limit or for their step's max_parallel, and those of a paused workflow. Kinds that share a limit each count its free places.
 type Demand struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Jobs  int64                  `protobuf:"varint,1,opt,name=jobs" json:"jobs,omitempty"`
@@ -2531,8 +2531,12 @@ type Demand struct {
 	Estimate *durationpb.Duration `protobuf:"bytes,3,opt,name=estimate" json:"estimate,omitempty"`
 	// Empty for a command.
 	Function string `protobuf:"bytes,4,opt,name=function" json:"function,omitempty"`
-	// The jobs are the members of a gang, so they start only all together.
-	Gang          bool `protobuf:"varint,5,opt,name=gang" json:"gang,omitempty"`
+	// The jobs are the members of one gang that have no place, so they start only all together.
+	Gang bool `protobuf:"varint,5,opt,name=gang" json:"gang,omitempty"`
+	// Set if one of those is the master: what it needs in place of needs.
+	Master *Needs `protobuf:"bytes,155,opt,name=master" json:"master,omitempty"`
+	// Each of the members needs a worker of its own.
+	Spread        bool `protobuf:"varint,156,opt,name=spread" json:"spread,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2598,6 +2602,20 @@ func (x *Demand) GetFunction() string {
 func (x *Demand) GetGang() bool {
 	if x != nil {
 		return x.Gang
+	}
+	return false
+}
+
+func (x *Demand) GetMaster() *Needs {
+	if x != nil {
+		return x.Master
+	}
+	return nil
+}
+
+func (x *Demand) GetSpread() bool {
+	if x != nil {
+		return x.Spread
 	}
 	return false
 }
@@ -3904,13 +3922,15 @@ const file_muster_v1_api_proto_rawDesc = "" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x12\n" +
 	"\x10GetDemandRequest\"@\n" +
 	"\x11GetDemandResponse\x12+\n" +
-	"\ademands\x18\x01 \x03(\v2\x11.muster.v1.DemandR\ademands\"\xab\x01\n" +
+	"\ademands\x18\x01 \x03(\v2\x11.muster.v1.DemandR\ademands\"\xef\x01\n" +
 	"\x06Demand\x12\x12\n" +
 	"\x04jobs\x18\x01 \x01(\x03R\x04jobs\x12&\n" +
 	"\x05needs\x18\x02 \x03(\v2\x10.muster.v1.NeedsR\x05needs\x125\n" +
 	"\bestimate\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\bestimate\x12\x1a\n" +
 	"\bfunction\x18\x04 \x01(\tR\bfunction\x12\x12\n" +
-	"\x04gang\x18\x05 \x01(\bR\x04gang\"2\n" +
+	"\x04gang\x18\x05 \x01(\bR\x04gang\x12)\n" +
+	"\x06master\x18\x9b\x01 \x01(\v2\x10.muster.v1.NeedsR\x06master\x12\x17\n" +
+	"\x06spread\x18\x9c\x01 \x01(\bR\x06spread\"2\n" +
 	"\x11ListLimitsRequest\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x01 \x01(\tR\tpageToken\"l\n" +
@@ -4169,88 +4189,89 @@ var file_muster_v1_api_proto_depIdxs = []int32{
 	42, // 40: muster.v1.GetDemandResponse.demands:type_name -> muster.v1.Demand
 	71, // 41: muster.v1.Demand.needs:type_name -> muster.v1.Needs
 	75, // 42: muster.v1.Demand.estimate:type_name -> google.protobuf.Duration
-	45, // 43: muster.v1.ListLimitsResponse.limits:type_name -> muster.v1.LimitStatus
-	75, // 44: muster.v1.LimitStatus.per:type_name -> google.protobuf.Duration
-	76, // 45: muster.v1.ListWorkersResponse.workers:type_name -> muster.v1.WorkerStatus
-	54, // 46: muster.v1.ListServersResponse.servers:type_name -> muster.v1.Server
-	0,  // 47: muster.v1.Refusal.code:type_name -> muster.v1.Refusal.Code
-	4,  // 48: muster.v1.SubmitManyResponse.Answer.response:type_name -> muster.v1.SubmitResponse
-	61, // 49: muster.v1.SubmitManyResponse.Answer.refusal:type_name -> muster.v1.Refusal
-	16, // 50: muster.v1.WatchOutcomesResponse.Answer.response:type_name -> muster.v1.WatchResponse
-	61, // 51: muster.v1.WatchOutcomesResponse.Answer.refusal:type_name -> muster.v1.Refusal
-	2,  // 52: muster.v1.Muster.Submit:input_type -> muster.v1.SubmitRequest
-	3,  // 53: muster.v1.Muster.SubmitWithFeatures:input_type -> muster.v1.SubmitWithFeaturesRequest
-	5,  // 54: muster.v1.Muster.SubmitMany:input_type -> muster.v1.SubmitManyRequest
-	7,  // 55: muster.v1.Muster.Upload:input_type -> muster.v1.UploadRequest
-	77, // 56: muster.v1.Muster.SendFiles:input_type -> muster.v1.SendFilesRequest
-	78, // 57: muster.v1.Muster.ReadFiles:input_type -> muster.v1.ReadFilesRequest
-	9,  // 58: muster.v1.Muster.GetWorkflow:input_type -> muster.v1.GetWorkflowRequest
-	11, // 59: muster.v1.Muster.ListWorkflows:input_type -> muster.v1.ListWorkflowsRequest
-	13, // 60: muster.v1.Muster.ListJobs:input_type -> muster.v1.ListJobsRequest
-	15, // 61: muster.v1.Muster.Watch:input_type -> muster.v1.WatchRequest
-	18, // 62: muster.v1.Muster.WatchOutcomes:input_type -> muster.v1.WatchOutcomesRequest
-	20, // 63: muster.v1.Muster.ReadLog:input_type -> muster.v1.ReadLogRequest
-	22, // 64: muster.v1.Muster.Events:input_type -> muster.v1.EventsRequest
-	24, // 65: muster.v1.Muster.Why:input_type -> muster.v1.WhyRequest
-	27, // 66: muster.v1.Muster.Cancel:input_type -> muster.v1.CancelRequest
-	29, // 67: muster.v1.Muster.Retry:input_type -> muster.v1.RetryRequest
-	31, // 68: muster.v1.Muster.Pause:input_type -> muster.v1.PauseRequest
-	33, // 69: muster.v1.Muster.Set:input_type -> muster.v1.SetRequest
-	35, // 70: muster.v1.Muster.CancelJobs:input_type -> muster.v1.CancelJobsRequest
-	37, // 71: muster.v1.Muster.RetryJobs:input_type -> muster.v1.RetryJobsRequest
-	38, // 72: muster.v1.Muster.GetUsage:input_type -> muster.v1.GetUsageRequest
-	40, // 73: muster.v1.Muster.GetDemand:input_type -> muster.v1.GetDemandRequest
-	43, // 74: muster.v1.Muster.ListLimits:input_type -> muster.v1.ListLimitsRequest
-	46, // 75: muster.v1.Muster.Forget:input_type -> muster.v1.ForgetRequest
-	79, // 76: muster.v1.Muster.PutSchedule:input_type -> muster.v1.PutScheduleRequest
-	80, // 77: muster.v1.Muster.ListSchedules:input_type -> muster.v1.ListSchedulesRequest
-	81, // 78: muster.v1.Muster.PauseSchedule:input_type -> muster.v1.PauseScheduleRequest
-	82, // 79: muster.v1.Muster.RemoveSchedule:input_type -> muster.v1.RemoveScheduleRequest
-	48, // 80: muster.v1.Muster.ListWorkers:input_type -> muster.v1.ListWorkersRequest
-	50, // 81: muster.v1.Muster.Drain:input_type -> muster.v1.DrainRequest
-	52, // 82: muster.v1.Muster.ListServers:input_type -> muster.v1.ListServersRequest
-	55, // 83: muster.v1.Muster.RemoveServer:input_type -> muster.v1.RemoveServerRequest
-	57, // 84: muster.v1.Muster.Backup:input_type -> muster.v1.BackupRequest
-	59, // 85: muster.v1.Muster.RotateToken:input_type -> muster.v1.RotateTokenRequest
-	4,  // 86: muster.v1.Muster.Submit:output_type -> muster.v1.SubmitResponse
-	4,  // 87: muster.v1.Muster.SubmitWithFeatures:output_type -> muster.v1.SubmitResponse
-	6,  // 88: muster.v1.Muster.SubmitMany:output_type -> muster.v1.SubmitManyResponse
-	8,  // 89: muster.v1.Muster.Upload:output_type -> muster.v1.UploadResponse
-	83, // 90: muster.v1.Muster.SendFiles:output_type -> muster.v1.SendFilesResponse
-	84, // 91: muster.v1.Muster.ReadFiles:output_type -> muster.v1.ReadFilesResponse
-	10, // 92: muster.v1.Muster.GetWorkflow:output_type -> muster.v1.GetWorkflowResponse
-	12, // 93: muster.v1.Muster.ListWorkflows:output_type -> muster.v1.ListWorkflowsResponse
-	14, // 94: muster.v1.Muster.ListJobs:output_type -> muster.v1.ListJobsResponse
-	16, // 95: muster.v1.Muster.Watch:output_type -> muster.v1.WatchResponse
-	19, // 96: muster.v1.Muster.WatchOutcomes:output_type -> muster.v1.WatchOutcomesResponse
-	21, // 97: muster.v1.Muster.ReadLog:output_type -> muster.v1.ReadLogResponse
-	23, // 98: muster.v1.Muster.Events:output_type -> muster.v1.EventsResponse
-	25, // 99: muster.v1.Muster.Why:output_type -> muster.v1.WhyResponse
-	28, // 100: muster.v1.Muster.Cancel:output_type -> muster.v1.CancelResponse
-	30, // 101: muster.v1.Muster.Retry:output_type -> muster.v1.RetryResponse
-	32, // 102: muster.v1.Muster.Pause:output_type -> muster.v1.PauseResponse
-	34, // 103: muster.v1.Muster.Set:output_type -> muster.v1.SetResponse
-	36, // 104: muster.v1.Muster.CancelJobs:output_type -> muster.v1.CancelJobsResponse
-	30, // 105: muster.v1.Muster.RetryJobs:output_type -> muster.v1.RetryResponse
-	39, // 106: muster.v1.Muster.GetUsage:output_type -> muster.v1.GetUsageResponse
-	41, // 107: muster.v1.Muster.GetDemand:output_type -> muster.v1.GetDemandResponse
-	44, // 108: muster.v1.Muster.ListLimits:output_type -> muster.v1.ListLimitsResponse
-	47, // 109: muster.v1.Muster.Forget:output_type -> muster.v1.ForgetResponse
-	85, // 110: muster.v1.Muster.PutSchedule:output_type -> muster.v1.PutScheduleResponse
-	86, // 111: muster.v1.Muster.ListSchedules:output_type -> muster.v1.ListSchedulesResponse
-	87, // 112: muster.v1.Muster.PauseSchedule:output_type -> muster.v1.PauseScheduleResponse
-	88, // 113: muster.v1.Muster.RemoveSchedule:output_type -> muster.v1.RemoveScheduleResponse
-	49, // 114: muster.v1.Muster.ListWorkers:output_type -> muster.v1.ListWorkersResponse
-	51, // 115: muster.v1.Muster.Drain:output_type -> muster.v1.DrainResponse
-	53, // 116: muster.v1.Muster.ListServers:output_type -> muster.v1.ListServersResponse
-	56, // 117: muster.v1.Muster.RemoveServer:output_type -> muster.v1.RemoveServerResponse
-	58, // 118: muster.v1.Muster.Backup:output_type -> muster.v1.BackupResponse
-	60, // 119: muster.v1.Muster.RotateToken:output_type -> muster.v1.RotateTokenResponse
-	86, // [86:120] is the sub-list for method output_type
-	52, // [52:86] is the sub-list for method input_type
-	52, // [52:52] is the sub-list for extension type_name
-	52, // [52:52] is the sub-list for extension extendee
-	0,  // [0:52] is the sub-list for field type_name
+	71, // 43: muster.v1.Demand.master:type_name -> muster.v1.Needs
+	45, // 44: muster.v1.ListLimitsResponse.limits:type_name -> muster.v1.LimitStatus
+	75, // 45: muster.v1.LimitStatus.per:type_name -> google.protobuf.Duration
+	76, // 46: muster.v1.ListWorkersResponse.workers:type_name -> muster.v1.WorkerStatus
+	54, // 47: muster.v1.ListServersResponse.servers:type_name -> muster.v1.Server
+	0,  // 48: muster.v1.Refusal.code:type_name -> muster.v1.Refusal.Code
+	4,  // 49: muster.v1.SubmitManyResponse.Answer.response:type_name -> muster.v1.SubmitResponse
+	61, // 50: muster.v1.SubmitManyResponse.Answer.refusal:type_name -> muster.v1.Refusal
+	16, // 51: muster.v1.WatchOutcomesResponse.Answer.response:type_name -> muster.v1.WatchResponse
+	61, // 52: muster.v1.WatchOutcomesResponse.Answer.refusal:type_name -> muster.v1.Refusal
+	2,  // 53: muster.v1.Muster.Submit:input_type -> muster.v1.SubmitRequest
+	3,  // 54: muster.v1.Muster.SubmitWithFeatures:input_type -> muster.v1.SubmitWithFeaturesRequest
+	5,  // 55: muster.v1.Muster.SubmitMany:input_type -> muster.v1.SubmitManyRequest
+	7,  // 56: muster.v1.Muster.Upload:input_type -> muster.v1.UploadRequest
+	77, // 57: muster.v1.Muster.SendFiles:input_type -> muster.v1.SendFilesRequest
+	78, // 58: muster.v1.Muster.ReadFiles:input_type -> muster.v1.ReadFilesRequest
+	9,  // 59: muster.v1.Muster.GetWorkflow:input_type -> muster.v1.GetWorkflowRequest
+	11, // 60: muster.v1.Muster.ListWorkflows:input_type -> muster.v1.ListWorkflowsRequest
+	13, // 61: muster.v1.Muster.ListJobs:input_type -> muster.v1.ListJobsRequest
+	15, // 62: muster.v1.Muster.Watch:input_type -> muster.v1.WatchRequest
+	18, // 63: muster.v1.Muster.WatchOutcomes:input_type -> muster.v1.WatchOutcomesRequest
+	20, // 64: muster.v1.Muster.ReadLog:input_type -> muster.v1.ReadLogRequest
+	22, // 65: muster.v1.Muster.Events:input_type -> muster.v1.EventsRequest
+	24, // 66: muster.v1.Muster.Why:input_type -> muster.v1.WhyRequest
+	27, // 67: muster.v1.Muster.Cancel:input_type -> muster.v1.CancelRequest
+	29, // 68: muster.v1.Muster.Retry:input_type -> muster.v1.RetryRequest
+	31, // 69: muster.v1.Muster.Pause:input_type -> muster.v1.PauseRequest
+	33, // 70: muster.v1.Muster.Set:input_type -> muster.v1.SetRequest
+	35, // 71: muster.v1.Muster.CancelJobs:input_type -> muster.v1.CancelJobsRequest
+	37, // 72: muster.v1.Muster.RetryJobs:input_type -> muster.v1.RetryJobsRequest
+	38, // 73: muster.v1.Muster.GetUsage:input_type -> muster.v1.GetUsageRequest
+	40, // 74: muster.v1.Muster.GetDemand:input_type -> muster.v1.GetDemandRequest
+	43, // 75: muster.v1.Muster.ListLimits:input_type -> muster.v1.ListLimitsRequest
+	46, // 76: muster.v1.Muster.Forget:input_type -> muster.v1.ForgetRequest
+	79, // 77: muster.v1.Muster.PutSchedule:input_type -> muster.v1.PutScheduleRequest
+	80, // 78: muster.v1.Muster.ListSchedules:input_type -> muster.v1.ListSchedulesRequest
+	81, // 79: muster.v1.Muster.PauseSchedule:input_type -> muster.v1.PauseScheduleRequest
+	82, // 80: muster.v1.Muster.RemoveSchedule:input_type -> muster.v1.RemoveScheduleRequest
+	48, // 81: muster.v1.Muster.ListWorkers:input_type -> muster.v1.ListWorkersRequest
+	50, // 82: muster.v1.Muster.Drain:input_type -> muster.v1.DrainRequest
+	52, // 83: muster.v1.Muster.ListServers:input_type -> muster.v1.ListServersRequest
+	55, // 84: muster.v1.Muster.RemoveServer:input_type -> muster.v1.RemoveServerRequest
+	57, // 85: muster.v1.Muster.Backup:input_type -> muster.v1.BackupRequest
+	59, // 86: muster.v1.Muster.RotateToken:input_type -> muster.v1.RotateTokenRequest
+	4,  // 87: muster.v1.Muster.Submit:output_type -> muster.v1.SubmitResponse
+	4,  // 88: muster.v1.Muster.SubmitWithFeatures:output_type -> muster.v1.SubmitResponse
+	6,  // 89: muster.v1.Muster.SubmitMany:output_type -> muster.v1.SubmitManyResponse
+	8,  // 90: muster.v1.Muster.Upload:output_type -> muster.v1.UploadResponse
+	83, // 91: muster.v1.Muster.SendFiles:output_type -> muster.v1.SendFilesResponse
+	84, // 92: muster.v1.Muster.ReadFiles:output_type -> muster.v1.ReadFilesResponse
+	10, // 93: muster.v1.Muster.GetWorkflow:output_type -> muster.v1.GetWorkflowResponse
+	12, // 94: muster.v1.Muster.ListWorkflows:output_type -> muster.v1.ListWorkflowsResponse
+	14, // 95: muster.v1.Muster.ListJobs:output_type -> muster.v1.ListJobsResponse
+	16, // 96: muster.v1.Muster.Watch:output_type -> muster.v1.WatchResponse
+	19, // 97: muster.v1.Muster.WatchOutcomes:output_type -> muster.v1.WatchOutcomesResponse
+	21, // 98: muster.v1.Muster.ReadLog:output_type -> muster.v1.ReadLogResponse
+	23, // 99: muster.v1.Muster.Events:output_type -> muster.v1.EventsResponse
+	25, // 100: muster.v1.Muster.Why:output_type -> muster.v1.WhyResponse
+	28, // 101: muster.v1.Muster.Cancel:output_type -> muster.v1.CancelResponse
+	30, // 102: muster.v1.Muster.Retry:output_type -> muster.v1.RetryResponse
+	32, // 103: muster.v1.Muster.Pause:output_type -> muster.v1.PauseResponse
+	34, // 104: muster.v1.Muster.Set:output_type -> muster.v1.SetResponse
+	36, // 105: muster.v1.Muster.CancelJobs:output_type -> muster.v1.CancelJobsResponse
+	30, // 106: muster.v1.Muster.RetryJobs:output_type -> muster.v1.RetryResponse
+	39, // 107: muster.v1.Muster.GetUsage:output_type -> muster.v1.GetUsageResponse
+	41, // 108: muster.v1.Muster.GetDemand:output_type -> muster.v1.GetDemandResponse
+	44, // 109: muster.v1.Muster.ListLimits:output_type -> muster.v1.ListLimitsResponse
+	47, // 110: muster.v1.Muster.Forget:output_type -> muster.v1.ForgetResponse
+	85, // 111: muster.v1.Muster.PutSchedule:output_type -> muster.v1.PutScheduleResponse
+	86, // 112: muster.v1.Muster.ListSchedules:output_type -> muster.v1.ListSchedulesResponse
+	87, // 113: muster.v1.Muster.PauseSchedule:output_type -> muster.v1.PauseScheduleResponse
+	88, // 114: muster.v1.Muster.RemoveSchedule:output_type -> muster.v1.RemoveScheduleResponse
+	49, // 115: muster.v1.Muster.ListWorkers:output_type -> muster.v1.ListWorkersResponse
+	51, // 116: muster.v1.Muster.Drain:output_type -> muster.v1.DrainResponse
+	53, // 117: muster.v1.Muster.ListServers:output_type -> muster.v1.ListServersResponse
+	56, // 118: muster.v1.Muster.RemoveServer:output_type -> muster.v1.RemoveServerResponse
+	58, // 119: muster.v1.Muster.Backup:output_type -> muster.v1.BackupResponse
+	60, // 120: muster.v1.Muster.RotateToken:output_type -> muster.v1.RotateTokenResponse
+	87, // [87:121] is the sub-list for method output_type
+	53, // [53:87] is the sub-list for method input_type
+	53, // [53:53] is the sub-list for extension type_name
+	53, // [53:53] is the sub-list for extension extendee
+	0,  // [0:53] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_api_proto_init() }
