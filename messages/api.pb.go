@@ -678,7 +678,9 @@ type ListWorkflowsRequest struct {
 	Name   string  `protobuf:"bytes,4,opt,name=name" json:"name,omitempty"`
 	States []State `protobuf:"varint,5,rep,packed,name=states,enum=muster.v1.State" json:"states,omitempty"`
 	// A user, or user@host.
-	Submitter     string `protobuf:"bytes,6,opt,name=submitter" json:"submitter,omitempty"`
+	Submitter string `protobuf:"bytes,6,opt,name=submitter" json:"submitter,omitempty"`
+	// Counts as one more of the states, which the paused workflows have beside running.
+	Paused        bool `protobuf:"varint,170,opt,name=paused" json:"paused,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -753,6 +755,13 @@ func (x *ListWorkflowsRequest) GetSubmitter() string {
 		return x.Submitter
 	}
 	return ""
+}
+
+func (x *ListWorkflowsRequest) GetPaused() bool {
+	if x != nil {
+		return x.Paused
+	}
+	return false
 }
 
 type ListWorkflowsResponse struct {
@@ -2213,7 +2222,8 @@ func (x *CancelJobsRequest) GetReason() string {
 type CancelJobsResponse struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Status *WorkflowStatus        `protobuf:"bytes,1,opt,name=status" json:"status,omitempty"`
-	// How many of the jobs were waiting or running. The others stay as they were.
+	// How many of the jobs were waiting or running. The others stay as they were. A step that has no items yet counts none,
+	// and its jobs are cancelled when it gets them.
 	Cancelled     int64 `protobuf:"varint,2,opt,name=cancelled" json:"cancelled,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2266,7 +2276,7 @@ func (x *CancelJobsResponse) GetCancelled() int64 {
 type RetryJobsRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Workflow *WorkflowRef           `protobuf:"bytes,1,opt,name=workflow" json:"workflow,omitempty"`
-	// Unset means all the jobs of the workflow.
+	// Unset means all the jobs of the workflow. Otherwise what was skipped for these jobs is revived too, and is not counted.
 	Jobs *JobSelection `protobuf:"bytes,2,opt,name=jobs" json:"jobs,omitempty"`
 	// It applies to the steps whose jobs run again, and so to those steps' other jobs that have not started too.
 	Change        *Change `protobuf:"bytes,3,opt,name=change" json:"change,omitempty"`
@@ -3791,7 +3801,7 @@ const file_muster_v1_api_proto_rawDesc = "" +
 	"\x13GetWorkflowResponse\x121\n" +
 	"\x06status\x18\x01 \x01(\v2\x19.muster.v1.WorkflowStatusR\x06status\x12+\n" +
 	"\x05steps\x18\x02 \x03(\v2\x15.muster.v1.StepStatusR\x05steps\x12'\n" +
-	"\x04spec\x18\x03 \x01(\v2\x13.muster.v1.WorkflowR\x04spec\"\xc2\x01\n" +
+	"\x04spec\x18\x03 \x01(\v2\x13.muster.v1.WorkflowR\x04spec\"\xdb\x01\n" +
 	"\x14ListWorkflowsRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
@@ -3799,7 +3809,8 @@ const file_muster_v1_api_proto_rawDesc = "" +
 	"\x04live\x18\x03 \x01(\bR\x04live\x12\x12\n" +
 	"\x04name\x18\x04 \x01(\tR\x04name\x12(\n" +
 	"\x06states\x18\x05 \x03(\x0e2\x10.muster.v1.StateR\x06states\x12\x1c\n" +
-	"\tsubmitter\x18\x06 \x01(\tR\tsubmitter\"x\n" +
+	"\tsubmitter\x18\x06 \x01(\tR\tsubmitter\x12\x17\n" +
+	"\x06paused\x18\xaa\x01 \x01(\bR\x06paused\"x\n" +
 	"\x15ListWorkflowsResponse\x127\n" +
 	"\tworkflows\x18\x01 \x03(\v2\x19.muster.v1.WorkflowStatusR\tworkflows\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xd6\x02\n" +

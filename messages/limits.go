@@ -14,6 +14,9 @@ const (
 	MaxGang = 1024
 	// MaxDepth is the most ancestors that a child has.
 	MaxDepth = 1000
+	// MaxIndexRanges is the most ranges of indexes in a request to cancel or retry jobs. It is also the most ranges that
+	// such requests may cut one step into.
+	MaxIndexRanges = 100_000
 	// MaxRetries is the most retries of a job.
 	MaxRetries = 1000
 	// MaxRetryDelayDays is the longest that a job waits for a retry or after a snooze.

@@ -393,8 +393,10 @@ type StepRecord struct {
 	// The revival in which it was last redone. A job that succeeded in an earlier one waits again.
 	RedoneIn int32 `protobuf:"varint,43,opt,name=redone_in,json=redoneIn" json:"redone_in,omitempty"`
 	// Of the jobs that have succeeded: how many were reused, and the sum of their Result.made.
-	Reused        int64  `protobuf:"varint,50,opt,name=reused" json:"reused,omitempty"`
-	Made          []byte `protobuf:"bytes,51,opt,name=made" json:"made,omitempty"`
+	Reused int64  `protobuf:"varint,50,opt,name=reused" json:"reused,omitempty"`
+	Made   []byte `protobuf:"bytes,51,opt,name=made" json:"made,omitempty"`
+	// The step has an ExceptionsRecord.
+	HasExceptions bool `protobuf:"varint,170,opt,name=has_exceptions,json=hasExceptions" json:"has_exceptions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -541,6 +543,111 @@ func (x *StepRecord) GetMade() []byte {
 	return nil
 }
 
+func (x *StepRecord) GetHasExceptions() bool {
+	if x != nil {
+		return x.HasExceptions
+	}
+	return false
+}
+
+// ExceptionsRecord lists the ranges of a step's jobs that were cancelled by themselves, or that a retry of other jobs left
+// out. For them it takes the place of the step's round and rest. Each list but causes has an entry for each range.
+type ExceptionsRecord struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many jobs lie between the range and the one before, and how many are in it.
+	Gaps    []uint32 `protobuf:"varint,1,rep,packed,name=gaps" json:"gaps,omitempty"`
+	Lengths []uint32 `protobuf:"varint,2,rep,packed,name=lengths" json:"lengths,omitempty"`
+	Rounds  []int32  `protobuf:"varint,3,rep,packed,name=rounds" json:"rounds,omitempty"`
+	// Where this is unspecified, the step's rest holds.
+	Rests []messages.State `protobuf:"varint,4,rep,packed,name=rests,enum=muster.v1.State" json:"rests,omitempty"`
+	// The range was named in a request to cancel it.
+	Picked []bool `protobuf:"varint,5,rep,packed,name=picked" json:"picked,omitempty"`
+	// The place of the range's cause in causes.
+	CauseNumbers  []uint32 `protobuf:"varint,6,rep,packed,name=cause_numbers,json=causeNumbers" json:"cause_numbers,omitempty"`
+	Causes        []string `protobuf:"bytes,7,rep,name=causes" json:"causes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExceptionsRecord) Reset() {
+	*x = ExceptionsRecord{}
+	mi := &file_muster_v1_records_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExceptionsRecord) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExceptionsRecord) ProtoMessage() {}
+
+func (x *ExceptionsRecord) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_records_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExceptionsRecord.ProtoReflect.Descriptor instead.
+func (*ExceptionsRecord) Descriptor() ([]byte, []int) {
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ExceptionsRecord) GetGaps() []uint32 {
+	if x != nil {
+		return x.Gaps
+	}
+	return nil
+}
+
+func (x *ExceptionsRecord) GetLengths() []uint32 {
+	if x != nil {
+		return x.Lengths
+	}
+	return nil
+}
+
+func (x *ExceptionsRecord) GetRounds() []int32 {
+	if x != nil {
+		return x.Rounds
+	}
+	return nil
+}
+
+func (x *ExceptionsRecord) GetRests() []messages.State {
+	if x != nil {
+		return x.Rests
+	}
+	return nil
+}
+
+func (x *ExceptionsRecord) GetPicked() []bool {
+	if x != nil {
+		return x.Picked
+	}
+	return nil
+}
+
+func (x *ExceptionsRecord) GetCauseNumbers() []uint32 {
+	if x != nil {
+		return x.CauseNumbers
+	}
+	return nil
+}
+
+func (x *ExceptionsRecord) GetCauses() []string {
+	if x != nil {
+		return x.Causes
+	}
+	return nil
+}
+
 // PlacedRecord lists the jobs that have been placed within one page of a step's indexes.
 type PlacedRecord struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -552,7 +659,7 @@ type PlacedRecord struct {
 
 func (x *PlacedRecord) Reset() {
 	*x = PlacedRecord{}
-	mi := &file_muster_v1_records_proto_msgTypes[6]
+	mi := &file_muster_v1_records_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -564,7 +671,7 @@ func (x *PlacedRecord) String() string {
 func (*PlacedRecord) ProtoMessage() {}
 
 func (x *PlacedRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_records_proto_msgTypes[6]
+	mi := &file_muster_v1_records_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -577,7 +684,7 @@ func (x *PlacedRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlacedRecord.ProtoReflect.Descriptor instead.
 func (*PlacedRecord) Descriptor() ([]byte, []int) {
-	return file_muster_v1_records_proto_rawDescGZIP(), []int{6}
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *PlacedRecord) GetLengths() []uint32 {
@@ -608,7 +715,7 @@ type OpenRunRecord struct {
 
 func (x *OpenRunRecord) Reset() {
 	*x = OpenRunRecord{}
-	mi := &file_muster_v1_records_proto_msgTypes[7]
+	mi := &file_muster_v1_records_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -620,7 +727,7 @@ func (x *OpenRunRecord) String() string {
 func (*OpenRunRecord) ProtoMessage() {}
 
 func (x *OpenRunRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_records_proto_msgTypes[7]
+	mi := &file_muster_v1_records_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -633,7 +740,7 @@ func (x *OpenRunRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenRunRecord.ProtoReflect.Descriptor instead.
 func (*OpenRunRecord) Descriptor() ([]byte, []int) {
-	return file_muster_v1_records_proto_rawDescGZIP(), []int{7}
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *OpenRunRecord) GetFirstAttempt() uint64 {
@@ -715,7 +822,7 @@ type DoneRunRecord struct {
 
 func (x *DoneRunRecord) Reset() {
 	*x = DoneRunRecord{}
-	mi := &file_muster_v1_records_proto_msgTypes[8]
+	mi := &file_muster_v1_records_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -727,7 +834,7 @@ func (x *DoneRunRecord) String() string {
 func (*DoneRunRecord) ProtoMessage() {}
 
 func (x *DoneRunRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_records_proto_msgTypes[8]
+	mi := &file_muster_v1_records_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -740,7 +847,7 @@ func (x *DoneRunRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DoneRunRecord.ProtoReflect.Descriptor instead.
 func (*DoneRunRecord) Descriptor() ([]byte, []int) {
-	return file_muster_v1_records_proto_rawDescGZIP(), []int{8}
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *DoneRunRecord) GetFirstAttempt() uint64 {
@@ -859,7 +966,7 @@ type GangRecord struct {
 
 func (x *GangRecord) Reset() {
 	*x = GangRecord{}
-	mi := &file_muster_v1_records_proto_msgTypes[9]
+	mi := &file_muster_v1_records_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -871,7 +978,7 @@ func (x *GangRecord) String() string {
 func (*GangRecord) ProtoMessage() {}
 
 func (x *GangRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_records_proto_msgTypes[9]
+	mi := &file_muster_v1_records_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -884,7 +991,7 @@ func (x *GangRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GangRecord.ProtoReflect.Descriptor instead.
 func (*GangRecord) Descriptor() ([]byte, []int) {
-	return file_muster_v1_records_proto_rawDescGZIP(), []int{9}
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *GangRecord) GetStatus() *messages.GangStatus {
@@ -943,14 +1050,16 @@ type JobRecord struct {
 	// The losses that were not charged to its restarts, because another job on the worker may have caused them.
 	UnprovenLosses int32 `protobuf:"varint,95,opt,name=unproven_losses,json=unprovenLosses" json:"unproven_losses,omitempty"`
 	// Set while it waits out a retry delay or a snooze, and cleared when the leader finds that this time has come.
-	DueUnixNano   int64 `protobuf:"fixed64,70,opt,name=due_unix_nano,json=dueUnixNano" json:"due_unix_nano,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	DueUnixNano int64 `protobuf:"fixed64,70,opt,name=due_unix_nano,json=dueUnixNano" json:"due_unix_nano,omitempty"`
+	// The pattern under which its failure was counted, if its worker gave one. A retry of other jobs counts it again.
+	FailurePattern string `protobuf:"bytes,170,opt,name=failure_pattern,json=failurePattern" json:"failure_pattern,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *JobRecord) Reset() {
 	*x = JobRecord{}
-	mi := &file_muster_v1_records_proto_msgTypes[10]
+	mi := &file_muster_v1_records_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -962,7 +1071,7 @@ func (x *JobRecord) String() string {
 func (*JobRecord) ProtoMessage() {}
 
 func (x *JobRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_records_proto_msgTypes[10]
+	mi := &file_muster_v1_records_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -975,7 +1084,7 @@ func (x *JobRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobRecord.ProtoReflect.Descriptor instead.
 func (*JobRecord) Descriptor() ([]byte, []int) {
-	return file_muster_v1_records_proto_rawDescGZIP(), []int{10}
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *JobRecord) GetState() messages.State {
@@ -1062,6 +1171,13 @@ func (x *JobRecord) GetDueUnixNano() int64 {
 	return 0
 }
 
+func (x *JobRecord) GetFailurePattern() string {
+	if x != nil {
+		return x.FailurePattern
+	}
+	return ""
+}
+
 // BarRecord says that one process of a worker could not start one candidate of a step.
 type BarRecord struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -1077,7 +1193,7 @@ type BarRecord struct {
 
 func (x *BarRecord) Reset() {
 	*x = BarRecord{}
-	mi := &file_muster_v1_records_proto_msgTypes[11]
+	mi := &file_muster_v1_records_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1089,7 +1205,7 @@ func (x *BarRecord) String() string {
 func (*BarRecord) ProtoMessage() {}
 
 func (x *BarRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_records_proto_msgTypes[11]
+	mi := &file_muster_v1_records_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1102,7 +1218,7 @@ func (x *BarRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BarRecord.ProtoReflect.Descriptor instead.
 func (*BarRecord) Descriptor() ([]byte, []int) {
-	return file_muster_v1_records_proto_rawDescGZIP(), []int{11}
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *BarRecord) GetWorker() string {
@@ -1156,7 +1272,7 @@ type BriefJobRecord struct {
 
 func (x *BriefJobRecord) Reset() {
 	*x = BriefJobRecord{}
-	mi := &file_muster_v1_records_proto_msgTypes[12]
+	mi := &file_muster_v1_records_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1168,7 +1284,7 @@ func (x *BriefJobRecord) String() string {
 func (*BriefJobRecord) ProtoMessage() {}
 
 func (x *BriefJobRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_records_proto_msgTypes[12]
+	mi := &file_muster_v1_records_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1181,7 +1297,7 @@ func (x *BriefJobRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BriefJobRecord.ProtoReflect.Descriptor instead.
 func (*BriefJobRecord) Descriptor() ([]byte, []int) {
-	return file_muster_v1_records_proto_rawDescGZIP(), []int{12}
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *BriefJobRecord) GetState() messages.State {
@@ -1255,7 +1371,7 @@ type Placement struct {
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_muster_v1_records_proto_msgTypes[13]
+	mi := &file_muster_v1_records_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1267,7 +1383,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_records_proto_msgTypes[13]
+	mi := &file_muster_v1_records_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1280,7 +1396,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_muster_v1_records_proto_rawDescGZIP(), []int{13}
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Placement) GetInstance() uint64 {
@@ -1373,7 +1489,7 @@ type FinishedRecord struct {
 
 func (x *FinishedRecord) Reset() {
 	*x = FinishedRecord{}
-	mi := &file_muster_v1_records_proto_msgTypes[14]
+	mi := &file_muster_v1_records_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1385,7 +1501,7 @@ func (x *FinishedRecord) String() string {
 func (*FinishedRecord) ProtoMessage() {}
 
 func (x *FinishedRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_records_proto_msgTypes[14]
+	mi := &file_muster_v1_records_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1398,7 +1514,7 @@ func (x *FinishedRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishedRecord.ProtoReflect.Descriptor instead.
 func (*FinishedRecord) Descriptor() ([]byte, []int) {
-	return file_muster_v1_records_proto_rawDescGZIP(), []int{14}
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *FinishedRecord) GetSteps() []int32 {
@@ -1435,7 +1551,7 @@ type UpdateRecord struct {
 
 func (x *UpdateRecord) Reset() {
 	*x = UpdateRecord{}
-	mi := &file_muster_v1_records_proto_msgTypes[15]
+	mi := &file_muster_v1_records_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1447,7 +1563,7 @@ func (x *UpdateRecord) String() string {
 func (*UpdateRecord) ProtoMessage() {}
 
 func (x *UpdateRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_records_proto_msgTypes[15]
+	mi := &file_muster_v1_records_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1460,7 +1576,7 @@ func (x *UpdateRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateRecord.ProtoReflect.Descriptor instead.
 func (*UpdateRecord) Descriptor() ([]byte, []int) {
-	return file_muster_v1_records_proto_rawDescGZIP(), []int{15}
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *UpdateRecord) GetEarlier() int64 {
@@ -1493,7 +1609,7 @@ type LimitRecord struct {
 
 func (x *LimitRecord) Reset() {
 	*x = LimitRecord{}
-	mi := &file_muster_v1_records_proto_msgTypes[16]
+	mi := &file_muster_v1_records_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1505,7 +1621,7 @@ func (x *LimitRecord) String() string {
 func (*LimitRecord) ProtoMessage() {}
 
 func (x *LimitRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_records_proto_msgTypes[16]
+	mi := &file_muster_v1_records_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1518,7 +1634,7 @@ func (x *LimitRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LimitRecord.ProtoReflect.Descriptor instead.
 func (*LimitRecord) Descriptor() ([]byte, []int) {
-	return file_muster_v1_records_proto_rawDescGZIP(), []int{16}
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *LimitRecord) GetCount() int32 {
@@ -1565,7 +1681,7 @@ type WindowRecord struct {
 
 func (x *WindowRecord) Reset() {
 	*x = WindowRecord{}
-	mi := &file_muster_v1_records_proto_msgTypes[17]
+	mi := &file_muster_v1_records_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1577,7 +1693,7 @@ func (x *WindowRecord) String() string {
 func (*WindowRecord) ProtoMessage() {}
 
 func (x *WindowRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_records_proto_msgTypes[17]
+	mi := &file_muster_v1_records_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1590,7 +1706,7 @@ func (x *WindowRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WindowRecord.ProtoReflect.Descriptor instead.
 func (*WindowRecord) Descriptor() ([]byte, []int) {
-	return file_muster_v1_records_proto_rawDescGZIP(), []int{17}
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *WindowRecord) GetPerNanos() int64 {
@@ -1633,7 +1749,7 @@ type RowsRecord struct {
 
 func (x *RowsRecord) Reset() {
 	*x = RowsRecord{}
-	mi := &file_muster_v1_records_proto_msgTypes[18]
+	mi := &file_muster_v1_records_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1645,7 +1761,7 @@ func (x *RowsRecord) String() string {
 func (*RowsRecord) ProtoMessage() {}
 
 func (x *RowsRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_records_proto_msgTypes[18]
+	mi := &file_muster_v1_records_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1658,7 +1774,7 @@ func (x *RowsRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RowsRecord.ProtoReflect.Descriptor instead.
 func (*RowsRecord) Descriptor() ([]byte, []int) {
-	return file_muster_v1_records_proto_rawDescGZIP(), []int{18}
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *RowsRecord) GetFirstRow() int64 {
@@ -1689,7 +1805,7 @@ type UploadRecord struct {
 
 func (x *UploadRecord) Reset() {
 	*x = UploadRecord{}
-	mi := &file_muster_v1_records_proto_msgTypes[19]
+	mi := &file_muster_v1_records_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1701,7 +1817,7 @@ func (x *UploadRecord) String() string {
 func (*UploadRecord) ProtoMessage() {}
 
 func (x *UploadRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_records_proto_msgTypes[19]
+	mi := &file_muster_v1_records_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1714,7 +1830,7 @@ func (x *UploadRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UploadRecord.ProtoReflect.Descriptor instead.
 func (*UploadRecord) Descriptor() ([]byte, []int) {
-	return file_muster_v1_records_proto_rawDescGZIP(), []int{19}
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *UploadRecord) GetRows() int64 {
@@ -1781,7 +1897,7 @@ const file_muster_v1_records_proto_rawDesc = "" +
 	"\bdraining\x18\x02 \x01(\bR\bdraining\x12\x18\n" +
 	"\aoffline\x18\x03 \x01(\bR\aoffline\x129\n" +
 	"\n" +
-	"offline_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tofflineAt\"\x93\x04\n" +
+	"offline_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tofflineAt\"\xbb\x04\n" +
 	"\n" +
 	"StepRecord\x12&\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x10.muster.v1.StateR\x05state\x12\x16\n" +
@@ -1802,7 +1918,16 @@ const file_muster_v1_records_proto_rawDesc = "" +
 	"\tsurvivors\x18* \x01(\x03R\tsurvivors\x12\x1b\n" +
 	"\tredone_in\x18+ \x01(\x05R\bredoneIn\x12\x16\n" +
 	"\x06reused\x182 \x01(\x03R\x06reused\x12\x12\n" +
-	"\x04made\x183 \x01(\fR\x04made\"(\n" +
+	"\x04made\x183 \x01(\fR\x04made\x12&\n" +
+	"\x0ehas_exceptions\x18\xaa\x01 \x01(\bR\rhasExceptions\"\xd5\x01\n" +
+	"\x10ExceptionsRecord\x12\x12\n" +
+	"\x04gaps\x18\x01 \x03(\rR\x04gaps\x12\x18\n" +
+	"\alengths\x18\x02 \x03(\rR\alengths\x12\x16\n" +
+	"\x06rounds\x18\x03 \x03(\x05R\x06rounds\x12&\n" +
+	"\x05rests\x18\x04 \x03(\x0e2\x10.muster.v1.StateR\x05rests\x12\x16\n" +
+	"\x06picked\x18\x05 \x03(\bR\x06picked\x12#\n" +
+	"\rcause_numbers\x18\x06 \x03(\rR\fcauseNumbers\x12\x16\n" +
+	"\x06causes\x18\a \x03(\tR\x06causes\"(\n" +
 	"\fPlacedRecord\x12\x18\n" +
 	"\alengths\x18\x01 \x03(\rR\alengths\"\x9f\x02\n" +
 	"\rOpenRunRecord\x12#\n" +
@@ -1838,7 +1963,7 @@ const file_muster_v1_records_proto_rawDesc = "" +
 	"\tpermanent\x18\x03 \x01(\bR\tpermanent\x12\x18\n" +
 	"\acharged\x18\x04 \x01(\bR\acharged\x12&\n" +
 	"\vdelay_nanos\x18F \x01(\x03B\x05\xaa\x01\x02\b\x01R\n" +
-	"delayNanos\"\x9e\x03\n" +
+	"delayNanos\"\xc8\x03\n" +
 	"\tJobRecord\x12&\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x10.muster.v1.StateR\x05state\x12.\n" +
 	"\battempts\x18\x02 \x03(\v2\x12.muster.v1.AttemptR\battempts\x12\x16\n" +
@@ -1851,7 +1976,8 @@ const file_muster_v1_records_proto_rawDesc = "" +
 	"\x04bars\x18\t \x03(\v2\x14.muster.v1.BarRecordR\x04bars\x12\x16\n" +
 	"\x06reused\x182 \x01(\bR\x06reused\x12'\n" +
 	"\x0funproven_losses\x18_ \x01(\x05R\x0eunprovenLosses\x12\"\n" +
-	"\rdue_unix_nano\x18F \x01(\x10R\vdueUnixNano\"\x8b\x01\n" +
+	"\rdue_unix_nano\x18F \x01(\x10R\vdueUnixNano\x12(\n" +
+	"\x0ffailure_pattern\x18\xaa\x01 \x01(\tR\x0efailurePattern\"\x8b\x01\n" +
 	"\tBarRecord\x12\x16\n" +
 	"\x06worker\x18\x01 \x01(\tR\x06worker\x12\x1a\n" +
 	"\binstance\x18\x02 \x01(\x04R\binstance\x12\x1c\n" +
@@ -1923,7 +2049,7 @@ func file_muster_v1_records_proto_rawDescGZIP() []byte {
 	return file_muster_v1_records_proto_rawDescData
 }
 
-var file_muster_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_muster_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_muster_v1_records_proto_goTypes = []any{
 	(*Batch)(nil),                 // 0: muster.v1.Batch
 	(*Write)(nil),                 // 1: muster.v1.Write
@@ -1931,57 +2057,59 @@ var file_muster_v1_records_proto_goTypes = []any{
 	(*IndexRun)(nil),              // 3: muster.v1.IndexRun
 	(*WorkerRecord)(nil),          // 4: muster.v1.WorkerRecord
 	(*StepRecord)(nil),            // 5: muster.v1.StepRecord
-	(*PlacedRecord)(nil),          // 6: muster.v1.PlacedRecord
-	(*OpenRunRecord)(nil),         // 7: muster.v1.OpenRunRecord
-	(*DoneRunRecord)(nil),         // 8: muster.v1.DoneRunRecord
-	(*GangRecord)(nil),            // 9: muster.v1.GangRecord
-	(*JobRecord)(nil),             // 10: muster.v1.JobRecord
-	(*BarRecord)(nil),             // 11: muster.v1.BarRecord
-	(*BriefJobRecord)(nil),        // 12: muster.v1.BriefJobRecord
-	(*Placement)(nil),             // 13: muster.v1.Placement
-	(*FinishedRecord)(nil),        // 14: muster.v1.FinishedRecord
-	(*UpdateRecord)(nil),          // 15: muster.v1.UpdateRecord
-	(*LimitRecord)(nil),           // 16: muster.v1.LimitRecord
-	(*WindowRecord)(nil),          // 17: muster.v1.WindowRecord
-	(*RowsRecord)(nil),            // 18: muster.v1.RowsRecord
-	(*UploadRecord)(nil),          // 19: muster.v1.UploadRecord
-	(*messages.Settings)(nil),     // 20: muster.v1.Settings
-	(*messages.WorkerInfo)(nil),   // 21: muster.v1.WorkerInfo
-	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
-	(messages.State)(0),           // 23: muster.v1.State
-	(*messages.Counts)(nil),       // 24: muster.v1.Counts
-	(*messages.FailureGroup)(nil), // 25: muster.v1.FailureGroup
-	(*messages.GangStatus)(nil),   // 26: muster.v1.GangStatus
-	(*messages.Attempt)(nil),      // 27: muster.v1.Attempt
-	(*messages.Resources)(nil),    // 28: muster.v1.Resources
-	(*Membership)(nil),            // 29: muster.v1.Membership
+	(*ExceptionsRecord)(nil),      // 6: muster.v1.ExceptionsRecord
+	(*PlacedRecord)(nil),          // 7: muster.v1.PlacedRecord
+	(*OpenRunRecord)(nil),         // 8: muster.v1.OpenRunRecord
+	(*DoneRunRecord)(nil),         // 9: muster.v1.DoneRunRecord
+	(*GangRecord)(nil),            // 10: muster.v1.GangRecord
+	(*JobRecord)(nil),             // 11: muster.v1.JobRecord
+	(*BarRecord)(nil),             // 12: muster.v1.BarRecord
+	(*BriefJobRecord)(nil),        // 13: muster.v1.BriefJobRecord
+	(*Placement)(nil),             // 14: muster.v1.Placement
+	(*FinishedRecord)(nil),        // 15: muster.v1.FinishedRecord
+	(*UpdateRecord)(nil),          // 16: muster.v1.UpdateRecord
+	(*LimitRecord)(nil),           // 17: muster.v1.LimitRecord
+	(*WindowRecord)(nil),          // 18: muster.v1.WindowRecord
+	(*RowsRecord)(nil),            // 19: muster.v1.RowsRecord
+	(*UploadRecord)(nil),          // 20: muster.v1.UploadRecord
+	(*messages.Settings)(nil),     // 21: muster.v1.Settings
+	(*messages.WorkerInfo)(nil),   // 22: muster.v1.WorkerInfo
+	(*timestamppb.Timestamp)(nil), // 23: google.protobuf.Timestamp
+	(messages.State)(0),           // 24: muster.v1.State
+	(*messages.Counts)(nil),       // 25: muster.v1.Counts
+	(*messages.FailureGroup)(nil), // 26: muster.v1.FailureGroup
+	(*messages.GangStatus)(nil),   // 27: muster.v1.GangStatus
+	(*messages.Attempt)(nil),      // 28: muster.v1.Attempt
+	(*messages.Resources)(nil),    // 29: muster.v1.Resources
+	(*Membership)(nil),            // 30: muster.v1.Membership
 }
 var file_muster_v1_records_proto_depIdxs = []int32{
 	1,  // 0: muster.v1.Batch.writes:type_name -> muster.v1.Write
-	20, // 1: muster.v1.ClusterRecord.settings:type_name -> muster.v1.Settings
+	21, // 1: muster.v1.ClusterRecord.settings:type_name -> muster.v1.Settings
 	3,  // 2: muster.v1.ClusterRecord.lost_workflows:type_name -> muster.v1.IndexRun
-	21, // 3: muster.v1.WorkerRecord.info:type_name -> muster.v1.WorkerInfo
-	22, // 4: muster.v1.WorkerRecord.offline_at:type_name -> google.protobuf.Timestamp
-	23, // 5: muster.v1.StepRecord.state:type_name -> muster.v1.State
-	24, // 6: muster.v1.StepRecord.counts:type_name -> muster.v1.Counts
-	25, // 7: muster.v1.StepRecord.failures:type_name -> muster.v1.FailureGroup
-	23, // 8: muster.v1.StepRecord.rest:type_name -> muster.v1.State
-	9,  // 9: muster.v1.StepRecord.gang:type_name -> muster.v1.GangRecord
-	13, // 10: muster.v1.OpenRunRecord.placement:type_name -> muster.v1.Placement
-	26, // 11: muster.v1.GangRecord.status:type_name -> muster.v1.GangStatus
-	23, // 12: muster.v1.JobRecord.state:type_name -> muster.v1.State
-	27, // 13: muster.v1.JobRecord.attempts:type_name -> muster.v1.Attempt
-	13, // 14: muster.v1.JobRecord.placement:type_name -> muster.v1.Placement
-	11, // 15: muster.v1.JobRecord.bars:type_name -> muster.v1.BarRecord
-	23, // 16: muster.v1.BriefJobRecord.state:type_name -> muster.v1.State
-	28, // 17: muster.v1.Placement.resources:type_name -> muster.v1.Resources
-	29, // 18: muster.v1.Placement.membership:type_name -> muster.v1.Membership
-	22, // 19: muster.v1.UploadRecord.touched_at:type_name -> google.protobuf.Timestamp
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	22, // 3: muster.v1.WorkerRecord.info:type_name -> muster.v1.WorkerInfo
+	23, // 4: muster.v1.WorkerRecord.offline_at:type_name -> google.protobuf.Timestamp
+	24, // 5: muster.v1.StepRecord.state:type_name -> muster.v1.State
+	25, // 6: muster.v1.StepRecord.counts:type_name -> muster.v1.Counts
+	26, // 7: muster.v1.StepRecord.failures:type_name -> muster.v1.FailureGroup
+	24, // 8: muster.v1.StepRecord.rest:type_name -> muster.v1.State
+	10, // 9: muster.v1.StepRecord.gang:type_name -> muster.v1.GangRecord
+	24, // 10: muster.v1.ExceptionsRecord.rests:type_name -> muster.v1.State
+	14, // 11: muster.v1.OpenRunRecord.placement:type_name -> muster.v1.Placement
+	27, // 12: muster.v1.GangRecord.status:type_name -> muster.v1.GangStatus
+	24, // 13: muster.v1.JobRecord.state:type_name -> muster.v1.State
+	28, // 14: muster.v1.JobRecord.attempts:type_name -> muster.v1.Attempt
+	14, // 15: muster.v1.JobRecord.placement:type_name -> muster.v1.Placement
+	12, // 16: muster.v1.JobRecord.bars:type_name -> muster.v1.BarRecord
+	24, // 17: muster.v1.BriefJobRecord.state:type_name -> muster.v1.State
+	29, // 18: muster.v1.Placement.resources:type_name -> muster.v1.Resources
+	30, // 19: muster.v1.Placement.membership:type_name -> muster.v1.Membership
+	23, // 20: muster.v1.UploadRecord.touched_at:type_name -> google.protobuf.Timestamp
+	21, // [21:21] is the sub-list for method output_type
+	21, // [21:21] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_records_proto_init() }
@@ -1996,7 +2124,7 @@ func file_muster_v1_records_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_records_proto_rawDesc), len(file_muster_v1_records_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   20,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
