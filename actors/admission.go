@@ -8,6 +8,7 @@ import (
 	"github.com/muster/muster/actors/internal/progress"
 	"github.com/muster/muster/actors/internal/records"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/feature"
 )
 
 // borrowCatalog asks Admission to send the catalog to Retention.
@@ -190,6 +191,7 @@ func (a *admission) changeSettings(ctx actor.Context, c *call, given *messages.S
 	cluster.Settings = merged
 	changed := &change{to: ctx.Parent(), then: settingsChanged{c, merged}}
 	changed.writes.Put(records.Cluster(), cluster)
+	a.catalog.markFeatures(&changed.writes, feature.UsedBySettings(merged))
 	ctx.Send(a.deps.journal, changed)
 	return nil
 }

@@ -49,6 +49,7 @@ func (a *admission) submitRun(ctx actor.Context, run *scheduledRun) {
 func (run *scheduledRun) stamp(workflow *messages.WorkflowStatus, writes *records.Writes) {
 	entry := run.entry
 	workflow.Schedule = entry.name
+	workflow.ScheduledBy = entry.status.Submitter
 	workflow.DueAt = entry.status.LastDueAt
 	schedule.Ran(entry.status, workflow.Id)
 	writes.Put(records.Schedule(entry.name), entry.status)

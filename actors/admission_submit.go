@@ -208,9 +208,12 @@ func (a *admission) checkAfter(view View, upstream []int64) error {
 // create makes the workflow of a submit that has passed every check.
 func (a *admission) create(in *intake, s *admittedSubmit) {
 	id, now := s.response.Id, a.deps.Clock.Now()
-	status := &messages.WorkflowStatus{Id: id, Name: s.plan.Name(), Key: s.key, Submitter: s.submitter, SubmittedAt: timestamppb.New(now)}
+	status := &messages.WorkflowStatus{Id: id, Name: s.plan.Name(), Key: s.key, Submitter: s.submitter, SubmittedAt: timestamppb.New(now), Weight: s.plan.Spec.Weight}
 	if s.run != nil {
 		s.run.stamp(status, &in.writes)
+	}
+	if s.birth != nil {
+		status.ScheduledBy = s.birth.scheduledBy
 	}
 	w := progress.New(s.plan, status)
 	if s.birth != nil {

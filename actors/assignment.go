@@ -45,6 +45,7 @@ func newAssignment(attempt *progress.Attempt, item []string, worker *messages.Wo
 	}
 	a.Cwd, a.Capture = step.Spec.Cwd, step.Read
 	a.Stage = step.IsStaged()
+	a.MemoryLimit = attempt.MemoryLimit()
 	environment.Assign(a, attempt, worker)
 	return a, checkCommandSize(a.Args, a)
 }

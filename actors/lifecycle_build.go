@@ -132,6 +132,9 @@ func (m *lifecycleManager) build(ctx actor.Context, view View) error {
 	for i, w := range live {
 		m.building = blame.Culprit{Workflow: w.ID()}
 		running[i] = w.Running()
+		if len(running[i]) > 0 {
+			pool.Admit(w.ID(), w.Share())
+		}
 		for _, a := range running[i] {
 			pool.Adopt(a.Step, placement.Grant{
 				Attempt: a.ID, Count: 1, Workflow: a.Workflow, Step: a.Step.Number, Revival: -1, Index: a.Index, Worker: a.Worker, Placement: a.Placement,

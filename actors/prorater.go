@@ -191,6 +191,9 @@ func (p *prorater) acknowledge(list submitsCommitted) {
 // warn adds a warning for each step that no worker can run. It keeps what it finds out in reasons, by the steps' class.
 func (p *prorater) warn(submit *admittedSubmit, reasons map[string]string) {
 	const most = 10
+	if submit.plan.Spec.Weight != 0 && p.deps.settings.placement.FIFO {
+		submit.response.Warnings = append(submit.response.Warnings, "the weight has no effect while the cluster runs workflows in order, with --share fifo")
+	}
 	for _, step := range submit.plan.Steps {
 		reason, known := reasons[step.Class]
 		if !known {
@@ -200,10 +203,20 @@ func (p *prorater) warn(submit *admittedSubmit, reasons map[string]string) {
 		if reason != "" && step.Check != nil && p.pool.Impossible(step.Check) == "" {
 			reason += ", so its jobs can only be reused"
 		}
+		if reason == "" {
+			reason = p.warnOfRungs(step)
+		}
 		if reason != "" && (step.Jobs > 0 || step.HasLateItems()) && len(submit.response.Warnings) < most {
 			submit.response.Warnings = append(submit.response.Warnings, fmt.Sprintf("step %q %s", step.Name, reason))
 		}
 	}
+}
+
+func (p *prorater) warnOfRungs(step *plan.Step) string {
+	if reason := p.pool.ImpossibleRung(step); reason != "" {
+		return "cannot climb all of its ladder of memory, where it " + reason
+	}
+	return ""
 }
 
 func (p *prorater) explain(workflow int64, step *plan.Step) (reason string, impossible bool) {

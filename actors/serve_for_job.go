@@ -132,6 +132,8 @@ type birth struct {
 	// displaced is the workflow that has the child's key and another parent, or zero. That parent had this one's key, and
 	// has been forgotten.
 	displaced int64
+	// scheduledBy is that of the parent's workflow.
+	scheduledBy string
 }
 
 func (b *birth) displaces(id int64) bool { return b != nil && b.displaced == id }
@@ -154,7 +156,13 @@ func (r *jobRequest) submit(request *messages.SubmitRequest) error {
 		return invalid("the key %v", err)
 	}
 	born := &birth{parent: r.attempt}
-	err := r.leader.readStore(func(view records.View) (err error) {
+	err := r.leader.readStore(func(view records.View) error {
+		own, err := records.StatusOf(view, r.job.Workflow)
+		if err != nil {
+			return err
+		}
+		request.Submitter = own.Submitter
+		born.scheduledBy = own.ScheduledBy
 		born.displaced, err = r.confine(view, request)
 		return err
 	})
@@ -197,11 +205,6 @@ func (r *jobRequest) confine(view records.View, request *messages.SubmitRequest)
 			}
 		}
 	}
-	own, err := records.StatusOf(view, r.job.Workflow)
-	if err != nil {
-		return 0, err
-	}
-	request.Submitter = own.Submitter
 	request.Key = r.job.ChildKey(r.attempt.Key, request.Key)
 	if holder, _ := records.Keyed(view, request.Key); holder != 0 && r.job.Reach(view, holder) != nil {
 		return holder, nil

@@ -45,7 +45,7 @@ func resolveSettings(stored *messages.Settings) settings {
 	s.placement = placement.Settings{
 		MaxTransfers: cmp.Or(int(stored.GetMaxTransfers()), defaultMaxTransfers), MinQuality: defaultMinQuality,
 		AssignmentWait: stored.GetAssignmentWait().AsDuration(), FIFO: stored.GetShare() == messages.Share_SHARE_FIFO,
-		Heartbeat: s.interval, Lease: s.timeout,
+		ByUser: stored.GetShare() == messages.Share_SHARE_USER, Heartbeat: s.interval, Lease: s.timeout,
 	}
 	if stored != nil && stored.MinQuality != nil {
 		s.placement.MinQuality = *stored.MinQuality

@@ -323,7 +323,7 @@ func (s *slave) report(ctx actor.Context, report *wire.Report) {
 
 // checkResult turns a result that no worker should send into a failure that says so.
 func checkResult(result *wire.Result) *wire.Result {
-	known := result.Outcome > messages.Outcome_OUTCOME_RUNNING && result.Outcome <= messages.Outcome_OUTCOME_SNOOZED
+	known := result.Outcome > messages.Outcome_OUTCOME_RUNNING && result.Outcome <= messages.Outcome_OUTCOME_OUT_OF_MEMORY
 	succeeded := result.Outcome == messages.Outcome_OUTCOME_SUCCEEDED
 	var fault string
 	switch {

@@ -75,6 +75,14 @@ func AfterWorkflows(ids ...int64) Option {
 	return Option{name: "AfterWorkflows", workflow: func(r *messages.SubmitRequest) { r.Workflow.After = append(r.Workflow.After, ids...) }}
 }
 
+// Weight gives a workflow so many times the usual share of a busy pool. It is from 0.001 to 1000, and the default is 1.
+func Weight(weight float64) Option {
+	if weight == 0 {
+		return Option{err: invalid("Weight must be above zero")}
+	}
+	return Option{name: "Weight", workflow: func(r *messages.SubmitRequest) { r.Workflow.Weight = weight }}
+}
+
 // Deadline cancels a workflow that has not ended this long after its submit.
 func Deadline(d time.Duration) Option {
 	return detectorOption("Deadline", func(x *messages.Detector) { x.Deadline = durationpb.New(d) })
@@ -96,7 +104,24 @@ func CPUs(n float64) Option { return needOption("CPUs", func(x *messages.Needs) 
 
 // Memory is how many bytes of a worker's memory are set aside for a job.
 func Memory(bytes int64) Option {
-	return needOption("Memory", func(x *messages.Needs) { x.Memory = &bytes })
+	return needOption("Memory", func(x *messages.Needs) { x.Memory, x.MemoryLadder = &bytes, nil })
+}
+
+// MemoryLadder is [Memory] with rising sizes, in bytes. A command that uses more than it was given is stopped, and runs again
+// with the next size at no charge to its retries. Past the last it has failed.
+func MemoryLadder(first int64, larger ...int64) Option {
+	larger = slices.Clone(larger)
+	return forCommands(needOption("MemoryLadder", func(x *messages.Needs) {
+		x.Memory, x.MemoryLadder = &first, larger
+		if len(larger) == 0 {
+			x.EnforceMemory = new(true)
+		}
+	}))
+}
+
+// EnforceMemory stops a command that uses more than its [Memory], as a failure.
+func EnforceMemory() Option {
+	return forCommands(needOption("EnforceMemory", func(x *messages.Needs) { x.EnforceMemory = new(true) }))
 }
 
 // GPUs is how many GPUs a job takes: a whole number, or a fraction of one.

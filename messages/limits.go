@@ -8,6 +8,10 @@ const (
 	MaxSteps = 100_000
 	// MaxCandidates is the most candidates of a step.
 	MaxCandidates = 16
+	// MaxMemorySizes is the most sizes in a ladder of memory.
+	MaxMemorySizes = 16
+	// MinWeight and MaxWeight bound a workflow's weight.
+	MinWeight, MaxWeight = 0.001, 1000
 	// MaxLimits is the most limits of a step, and the most rates.
 	MaxLimits = 8
 	// MaxGang is the most members of a gang.

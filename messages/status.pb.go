@@ -500,7 +500,9 @@ type WorkflowStatus struct {
 	// No more of its jobs start. Its state stays running.
 	Paused bool `protobuf:"varint,20,opt,name=paused" json:"paused,omitempty"`
 	// Its part of a fair share. Zero means one.
-	Weight        float64 `protobuf:"fixed64,21,opt,name=weight" json:"weight,omitempty"`
+	Weight float64 `protobuf:"fixed64,21,opt,name=weight" json:"weight,omitempty"`
+	// Set for a run of a schedule and for its descendants, which have no submitter: that of the schedule.
+	ScheduledBy   string `protobuf:"bytes,175,opt,name=scheduled_by,json=scheduledBy" json:"scheduled_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -687,6 +689,13 @@ func (x *WorkflowStatus) GetWeight() float64 {
 		return x.Weight
 	}
 	return 0
+}
+
+func (x *WorkflowStatus) GetScheduledBy() string {
+	if x != nil {
+		return x.ScheduledBy
+	}
+	return ""
 }
 
 // JobRef names a job.
@@ -2131,7 +2140,7 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\tsucceeded\x18\x03 \x01(\x03R\tsucceeded\x12\x16\n" +
 	"\x06failed\x18\x04 \x01(\x03R\x06failed\x12\x1c\n" +
 	"\tcancelled\x18\x05 \x01(\x03R\tcancelled\x12\x18\n" +
-	"\askipped\x18\x06 \x01(\x03R\askipped\"\xe5\x06\n" +
+	"\askipped\x18\x06 \x01(\x03R\askipped\"\x89\a\n" +
 	"\x0eWorkflowStatus\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12&\n" +
@@ -2156,7 +2165,8 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\x06parent\x18\x13 \x01(\v2\x11.muster.v1.JobRefR\x06parent\x12-\n" +
 	"\x04keep\x18F \x01(\v2\x19.google.protobuf.DurationR\x04keep\x12\x16\n" +
 	"\x06paused\x18\x14 \x01(\bR\x06paused\x12\x16\n" +
-	"\x06weight\x18\x15 \x01(\x01R\x06weight\"N\n" +
+	"\x06weight\x18\x15 \x01(\x01R\x06weight\x12\"\n" +
+	"\fscheduled_by\x18\xaf\x01 \x01(\tR\vscheduledBy\"N\n" +
 	"\x06JobRef\x12\x1a\n" +
 	"\bworkflow\x18\x01 \x01(\x03R\bworkflow\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\tR\x04step\x12\x14\n" +

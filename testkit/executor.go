@@ -145,6 +145,11 @@ func (e *execution) runCommand(args []string, takes time.Duration) {
 	}
 	e.beginWriting(exit)
 	e.cancelEnd = p.sim.after(cmp.Or(exit.After, takes), func() {
+		if e.outgrows(exit) {
+			e.log(true, []byte(exit.Stderr))
+			e.end(cmp.Or(e.stopped, e.outOfMemory()))
+			return
+		}
 		e.finishWriting()
 		e.log(false, []byte(exit.Stdout))
 		e.log(true, []byte(exit.Stderr))
@@ -179,7 +184,7 @@ func (e *execution) failureToStart(exit Exit) *wire.Result {
 }
 
 func (e *execution) commandResult(exit Exit) *wire.Result {
-	result := &wire.Result{Outcome: messages.Outcome_OUTCOME_SUCCEEDED, ExitCode: proto.Int32(int32(exit.Code))}
+	result := &wire.Result{Outcome: messages.Outcome_OUTCOME_SUCCEEDED, ExitCode: proto.Int32(int32(exit.Code)), PeakMemory: exit.Memory}
 	var err error
 	if exit.Code != 0 {
 		err, result.StderrTail = fmt.Errorf("exit status %d", exit.Code), exit.Stderr

@@ -93,6 +93,8 @@ type Exit struct {
 	// Writes is the files that it makes on a [SharedDisk] or, if it is staged, in its folder. Each is half written until it
 	// exits. If Writes is nil, it makes its outputs, with content that depends on its arguments and inputs.
 	Writes *Writes
+	// Memory is the most bytes that it uses. If its step allows fewer, it runs out of memory just before it would have exited.
+	Memory int64
 }
 
 // Writes holds the content of files, by their paths.

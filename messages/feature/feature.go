@@ -143,6 +143,19 @@ func UsedBy(workflow *messages.Workflow) []string {
 	return namesWhere(func(f *feature) bool { return f.isIn(workflow) })
 }
 
+// UsedBySettings is what every server must have before the cluster takes these settings.
+func UsedBySettings(settings *messages.Settings) []string {
+	if settings.GetShare() == messages.Share_SHARE_USER {
+		return []string{Shares}
+	}
+	return nil
+}
+
+// UsedByChange is what every server must have before a workflow is changed in this way, apart from [Steering].
+func UsedByChange(change *messages.Change) []string {
+	return UsedBy(&messages.Workflow{Weight: change.GetWeight(), Steps: []*messages.Step{{Needs: change.GetNeeds()}}})
+}
+
 // NeededOnWorker is what a worker must have to be given a job of the step.
 func NeededOnWorker(step *messages.Step) []string {
 	return namesWhere(func(f *feature) bool { return f.reach == serversAndWorkers && f.isInStep(step) })

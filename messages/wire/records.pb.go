@@ -815,7 +815,9 @@ type DoneRunRecord struct {
 	// Left out if no job has a why.
 	Whys []string `protobuf:"bytes,51,rep,name=whys" json:"whys,omitempty"`
 	// Left out if no job has any.
-	CpuNanos      []int64 `protobuf:"varint,52,rep,packed,name=cpu_nanos,json=cpuNanos" json:"cpu_nanos,omitempty"`
+	CpuNanos []int64 `protobuf:"varint,52,rep,packed,name=cpu_nanos,json=cpuNanos" json:"cpu_nanos,omitempty"`
+	// The limit that each of its jobs had, if any.
+	MemoryLimit   int64 `protobuf:"varint,175,opt,name=memory_limit,json=memoryLimit" json:"memory_limit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -948,6 +950,13 @@ func (x *DoneRunRecord) GetCpuNanos() []int64 {
 	return nil
 }
 
+func (x *DoneRunRecord) GetMemoryLimit() int64 {
+	if x != nil {
+		return x.MemoryLimit
+	}
+	return 0
+}
+
 // GangRecord is the progress of a gang.
 type GangRecord struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -1053,6 +1062,8 @@ type JobRecord struct {
 	DueUnixNano int64 `protobuf:"fixed64,70,opt,name=due_unix_nano,json=dueUnixNano" json:"due_unix_nano,omitempty"`
 	// The pattern under which its failure was counted, if its worker gave one. A retry of other jobs counts it again.
 	FailurePattern string `protobuf:"bytes,170,opt,name=failure_pattern,json=failurePattern" json:"failure_pattern,omitempty"`
+	// The most bytes with which it has run out of memory. It is given the next size of its ladder.
+	OutgrownMemory int64 `protobuf:"varint,175,opt,name=outgrown_memory,json=outgrownMemory" json:"outgrown_memory,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -1176,6 +1187,13 @@ func (x *JobRecord) GetFailurePattern() string {
 		return x.FailurePattern
 	}
 	return ""
+}
+
+func (x *JobRecord) GetOutgrownMemory() int64 {
+	if x != nil {
+		return x.OutgrownMemory
+	}
+	return 0
 }
 
 // BarRecord says that one process of a worker could not start one candidate of a step.
@@ -1364,7 +1382,9 @@ type Placement struct {
 	// The attempt is only to find out whether the job can be reused. The resources need not be enough to run it.
 	OnlyCheck bool `protobuf:"varint,50,opt,name=only_check,json=onlyCheck" json:"only_check,omitempty"`
 	// The worker of a check might as well have been given the job to run, so a failure there is the job's own.
-	CouldRun      bool `protobuf:"varint,51,opt,name=could_run,json=couldRun" json:"could_run,omitempty"`
+	CouldRun bool `protobuf:"varint,51,opt,name=could_run,json=couldRun" json:"could_run,omitempty"`
+	// The memory in resources is a limit.
+	EnforceMemory bool `protobuf:"varint,175,opt,name=enforce_memory,json=enforceMemory" json:"enforce_memory,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1472,6 +1492,13 @@ func (x *Placement) GetOnlyCheck() bool {
 func (x *Placement) GetCouldRun() bool {
 	if x != nil {
 		return x.CouldRun
+	}
+	return false
+}
+
+func (x *Placement) GetEnforceMemory() bool {
+	if x != nil {
+		return x.EnforceMemory
 	}
 	return false
 }
@@ -1937,7 +1964,7 @@ const file_muster_v1_records_proto_rawDesc = "" +
 	"\x10placed_unix_nano\x18\x04 \x01(\x10R\x0eplacedUnixNano\x122\n" +
 	"\tplacement\x18\x05 \x01(\v2\x14.muster.v1.PlacementR\tplacement\x12'\n" +
 	"\x0fstarted_indexes\x18\x06 \x03(\x03R\x0estartedIndexes\x12,\n" +
-	"\x12started_unix_nanos\x18\a \x03(\x10R\x10startedUnixNanos\"\xc9\x03\n" +
+	"\x12started_unix_nanos\x18\a \x03(\x10R\x10startedUnixNanos\"\xed\x03\n" +
 	"\rDoneRunRecord\x12#\n" +
 	"\rfirst_attempt\x18\x01 \x01(\x04R\ffirstAttempt\x12\x16\n" +
 	"\x06worker\x18\x02 \x01(\tR\x06worker\x12\x1c\n" +
@@ -1955,7 +1982,8 @@ const file_muster_v1_records_proto_rawDesc = "" +
 	"\aresults\x18\v \x01(\fR\aresults\x12\x16\n" +
 	"\x06reused\x182 \x01(\bR\x06reused\x12\x12\n" +
 	"\x04whys\x183 \x03(\tR\x04whys\x12\x1b\n" +
-	"\tcpu_nanos\x184 \x03(\x03R\bcpuNanos\"\xc5\x01\n" +
+	"\tcpu_nanos\x184 \x03(\x03R\bcpuNanos\x12\"\n" +
+	"\fmemory_limit\x18\xaf\x01 \x01(\x03R\vmemoryLimit\"\xc5\x01\n" +
 	"\n" +
 	"GangRecord\x12-\n" +
 	"\x06status\x18\x01 \x01(\v2\x15.muster.v1.GangStatusR\x06status\x12(\n" +
@@ -1963,7 +1991,7 @@ const file_muster_v1_records_proto_rawDesc = "" +
 	"\tpermanent\x18\x03 \x01(\bR\tpermanent\x12\x18\n" +
 	"\acharged\x18\x04 \x01(\bR\acharged\x12&\n" +
 	"\vdelay_nanos\x18F \x01(\x03B\x05\xaa\x01\x02\b\x01R\n" +
-	"delayNanos\"\xc8\x03\n" +
+	"delayNanos\"\xf2\x03\n" +
 	"\tJobRecord\x12&\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x10.muster.v1.StateR\x05state\x12.\n" +
 	"\battempts\x18\x02 \x03(\v2\x12.muster.v1.AttemptR\battempts\x12\x16\n" +
@@ -1977,7 +2005,8 @@ const file_muster_v1_records_proto_rawDesc = "" +
 	"\x06reused\x182 \x01(\bR\x06reused\x12'\n" +
 	"\x0funproven_losses\x18_ \x01(\x05R\x0eunprovenLosses\x12\"\n" +
 	"\rdue_unix_nano\x18F \x01(\x10R\vdueUnixNano\x12(\n" +
-	"\x0ffailure_pattern\x18\xaa\x01 \x01(\tR\x0efailurePattern\"\x8b\x01\n" +
+	"\x0ffailure_pattern\x18\xaa\x01 \x01(\tR\x0efailurePattern\x12(\n" +
+	"\x0foutgrown_memory\x18\xaf\x01 \x01(\x03R\x0eoutgrownMemory\"\x8b\x01\n" +
 	"\tBarRecord\x12\x16\n" +
 	"\x06worker\x18\x01 \x01(\tR\x06worker\x12\x1a\n" +
 	"\binstance\x18\x02 \x01(\x04R\binstance\x12\x1c\n" +
@@ -1990,7 +2019,7 @@ const file_muster_v1_records_proto_rawDesc = "" +
 	"\x05error\x18\x04 \x01(\tR\x05error\x12\x14\n" +
 	"\x05round\x18\x05 \x01(\x05R\x05round\x12\x16\n" +
 	"\x06reused\x182 \x01(\bR\x06reused\x12\"\n" +
-	"\rdue_unix_nano\x18F \x01(\x10R\vdueUnixNano\"\xe8\x02\n" +
+	"\rdue_unix_nano\x18F \x01(\x10R\vdueUnixNano\"\x90\x03\n" +
 	"\tPlacement\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\x04R\binstance\x122\n" +
 	"\tresources\x18\x02 \x01(\v2\x14.muster.v1.ResourcesR\tresources\x12\x12\n" +
@@ -2007,7 +2036,8 @@ const file_muster_v1_records_proto_rawDesc = "" +
 	"\x06shared\x18\t \x01(\bR\x06shared\x12\x1d\n" +
 	"\n" +
 	"only_check\x182 \x01(\bR\tonlyCheck\x12\x1b\n" +
-	"\tcould_run\x183 \x01(\bR\bcouldRun\"X\n" +
+	"\tcould_run\x183 \x01(\bR\bcouldRun\x12&\n" +
+	"\x0eenforce_memory\x18\xaf\x01 \x01(\bR\renforceMemory\"X\n" +
 	"\x0eFinishedRecord\x12\x14\n" +
 	"\x05steps\x18\x01 \x03(\x05R\x05steps\x12\x18\n" +
 	"\aindexes\x18\x02 \x03(\x03R\aindexes\x12\x16\n" +

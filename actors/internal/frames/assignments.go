@@ -57,7 +57,7 @@ func WithoutFollowers(a *wire.Assignment) *wire.Assignment {
 		Args: a.Args, Params: a.Params, Cwd: a.Cwd, Capture: a.Capture, Files: a.Files, Stage: a.Stage,
 		Env: a.Env, ExpandedEnv: a.ExpandedEnv, WorkerOverrides: a.WorkerOverrides, EnvError: a.EnvError,
 		LeaseNanos: a.LeaseNanos, TimeoutNanos: a.TimeoutNanos, KillAfterNanos: a.KillAfterNanos, LingerNanos: a.LingerNanos,
-		EstimateNanos: a.EstimateNanos, DueUnixSeconds: a.DueUnixSeconds, ReportStart: a.ReportStart,
+		EstimateNanos: a.EstimateNanos, DueUnixSeconds: a.DueUnixSeconds, ReportStart: a.ReportStart, MemoryLimit: a.MemoryLimit,
 	}
 }
 

@@ -168,7 +168,7 @@ func (g *Gang) End(now time.Time, result *wire.Result) (progress.Move, error) {
 	succeeded := outcome == messages.Outcome_OUTCOME_SUCCEEDED
 	move := &progress.Move{End: result, Keep: !lost && !succeeded && s.Phase != finishing, GiveBack: g.granted != nil}
 	g.granted = nil
-	failed := outcome == messages.Outcome_OUTCOME_FAILED || outcome == messages.Outcome_OUTCOME_TIMED_OUT
+	failed := outcome == messages.Outcome_OUTCOME_FAILED || outcome == messages.Outcome_OUTCOME_TIMED_OUT || outcome == messages.Outcome_OUTCOME_OUT_OF_MEMORY
 	g.noteCause(now, rank, result, lost, failed)
 
 	switch {

@@ -217,7 +217,7 @@ func (p *Pool) refill(now time.Time, s *slot) bool {
 	} else {
 		p.startGrant(s, e, next.candidate, &wire.Placement{
 			Instance: s.instance, Resources: s.resources, Ahead: true, Shared: s.shared, LastResort: p.lastResort(w, e),
-			OnlyCheck: e.onlyChecks(next.candidate),
+			OnlyCheck: e.onlyChecks(next.candidate), EnforceMemory: e.Step.Candidates[next.candidate].Need.Ladder != nil,
 		})
 	}
 	p.takeOne(e)

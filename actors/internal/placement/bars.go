@@ -26,10 +26,10 @@ type StepBars struct {
 	Bars []*wire.BarRecord
 }
 
-// route says where a job may be placed. It is shared by the jobs of a step whose own bars are the same.
+// route says where a job may be placed. It is shared by the jobs of a step whose own bars and rungs are the same.
 type route struct {
 	// step is the step that placement uses for these jobs. It is a copy with the bars applied or, once no worker
-	// without a bar is left, the step as planned.
+	// without a bar is left, the step as planned. Either has the needs of their rung.
 	step *plan.Step
 	// left holds up to two of the workers that are suitable and have no bar.
 	left []*worker
@@ -38,7 +38,7 @@ type route struct {
 // lastResort reports whether no worker is left to try after w, should a job of the entry fail to start there. Only a
 // command can fail in that way.
 func (p *Pool) lastResort(w *worker, e *entry) bool {
-	return !e.step.IsFunction() && !slices.ContainsFunc(p.route(e.step, e.Bars).left, func(other *worker) bool { return other != w })
+	return !e.step.IsFunction() && !slices.ContainsFunc(p.route(e.step, e.Bars, e.Outgrown).left, func(other *worker) bool { return other != w })
 }
 
 // routing is the pool's state for bars and routes.
@@ -51,7 +51,7 @@ type routing struct {
 	serial uint64
 	// version grows when routes may have changed, and followed is the version that the queue reflects.
 	version, followed uint64
-	// barred holds the steps that have had a bar, or a job with one.
+	// barred holds the steps that have had a bar, or a job with one or on a higher rung.
 	barred []*step
 }
 
@@ -60,7 +60,7 @@ type stepRouting struct {
 	planned *plan.Step
 	bars    []*wire.BarRecord
 	serial  uint64
-	// routes caches routes by a job's own bars. It is valid only while version equals the pool's.
+	// routes caches routes by a job's own bars and rung. It is valid only while version equals the pool's.
 	routes  map[string]route
 	version uint64
 	listed  bool
@@ -94,14 +94,17 @@ func (p *Pool) listAsBarred(st *step) {
 // Forget drops the bars of a workflow that has ended.
 func (p *Pool) Forget(workflow int64) { delete(p.routing.bars, workflow) }
 
-// route works out where a job of the step may go, given the bars that are its own.
-func (p *Pool) route(st *step, own []*wire.BarRecord) route {
+// route works out where a job of the step may go, given the bars that are its own and the memory that it has outgrown.
+func (p *Pool) route(st *step, own []*wire.BarRecord, outgrown int64) route {
 	r := &st.routing
 	if r.version != p.routing.version {
 		r.version = p.routing.version
 		r.routes = nil
 	}
 	key := ""
+	if outgrown > 0 {
+		key = fmt.Sprint(outgrown, ";")
+	}
 	for _, bar := range own {
 		key += fmt.Sprintf("%q %d %d;", bar.Worker, bar.Instance, bar.Candidate)
 	}
@@ -109,15 +112,16 @@ func (p *Pool) route(st *step, own []*wire.BarRecord) route {
 	if known {
 		return found
 	}
-	found.step = r.planned
+	unbarred := r.planned.Above(outgrown)
+	found.step = unbarred
 	if len(r.bars)+len(own) > 0 {
-		found.step = withBars(r.planned, slices.Concat(r.bars, own), fmt.Sprint("barred ", r.serial, " ", key))
+		found.step = withBars(unbarred, slices.Concat(r.bars, own), fmt.Sprint("barred ", r.serial, " ", key))
 	}
 	if len(own) < messages.MaxJobBars {
 		found.left = p.workersLeft(st, found.step)
 	}
 	if len(found.left) == 0 {
-		found.step = r.planned
+		found.step = unbarred
 	}
 	// Jobs can be barred from workers in very many orders, so the cache starts afresh when it is large.
 	const mostRoutes = 1024
@@ -192,13 +196,13 @@ func (p *Pool) followRoutes() {
 	p.routing.barred = slices.DeleteFunc(p.routing.barred, func(st *step) bool { return st.dropped })
 	for _, st := range p.routing.barred {
 		before := st.Class
-		st.Step = p.route(st, nil).step
+		st.Step = p.route(st, nil, 0).step
 		if st.gang != nil && st.Class != before {
 			p.endGangHolds(st.gang)
 			p.doubtGangs()
 		}
 		for _, e := range st.entries {
-			p.reclassify(e, p.route(st, e.Bars).step)
+			p.reclassify(e, p.route(st, e.Bars, e.Outgrown).step)
 		}
 	}
 }

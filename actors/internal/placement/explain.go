@@ -91,15 +91,29 @@ func (p *Pool) explainStep(workflow int64, planned *plan.Step) (reason string, i
 	if st == nil || len(st.entries) == 0 {
 		return cmp.Or(p.explainAhead(st), "is about to start"), false
 	}
+	e, stuck := p.sortOutStuck(st, planned)
+	if e == nil {
+		// Whoever gives up on a step that is impossible should first let its other jobs end.
+		return stuck, st.attempts == 0
+	}
+	reason = p.explainEntry(e, planned.Above(e.Outgrown))
+	if stuck != "" {
+		reason += "; it also " + stuck
+	}
+	return reason, false
+}
+
+// explainEntry says what a job waits for that some worker could run.
+func (p *Pool) explainEntry(e *entry, planned *plan.Step) string {
+	st := e.step
 	if st.parents >= messages.MaxParkedOfStep {
-		return fmt.Sprintf("has %s, and starts no more while %d or more are", count(st.parents, "parked job"), messages.MaxParkedOfStep), false
+		return fmt.Sprintf("has %s, and starts no more while %d or more are", count(st.parents, "parked job"), messages.MaxParkedOfStep)
 	}
 	if st.saturated() {
-		return fmt.Sprintf("runs at most %s at once", count(st.slots+st.parents, "job")), false
+		return fmt.Sprintf("runs at most %s at once", count(st.slots+st.parents, "job"))
 	}
-	e := st.entries[0]
 	if reason := e.explainGates(); reason != "" {
-		return reason, false
+		return reason
 	}
 	var c *class
 	if e.lane != nil {
@@ -132,8 +146,8 @@ func (p *Pool) explainStep(workflow int64, planned *plan.Step) (reason string, i
 	} else if e.apart {
 		needs = []string{"a worker apart from other jobs that have lost several"}
 	}
-	reason = fmt.Sprintf("needs %s; of %s that could run it: %s", strings.Join(needs, " or "), count(suited, "worker"), strings.Join(states, ", "))
-	return reason + p.explainBars(st, e.Bars) + explainOutdated(planned, p.roster), false
+	reason := fmt.Sprintf("needs %s; of %s that could run it: %s", strings.Join(needs, " or "), count(suited, "worker"), strings.Join(states, ", "))
+	return reason + p.explainBars(st, e.Bars) + explainOutdated(planned, p.roster)
 }
 
 // explainAhead names a slot in which a job of the step waits, or returns "" if there is none.

@@ -22,9 +22,9 @@ const joinReach = 8
 
 // newPlacement describes a new slot for a job of the entry.
 func (p *Pool) newPlacement(w *worker, e *entry, candidate int) *wire.Placement {
-	st := e.step
+	st, need := e.step, &e.Step.Candidates[candidate].Need
 	place := &wire.Placement{
-		Instance: w.Info.Instance, Resources: w.used.on(w.Info, st.Candidates[candidate].Need.On(w.Info)), Alone: e.Alone,
+		Instance: w.Info.Instance, Resources: w.used.on(w.Info, need.On(w.Info)), Alone: e.Alone, EnforceMemory: need.Ladder != nil,
 		LastResort: p.lastResort(w, e), OnlyCheck: e.onlyChecks(candidate),
 	}
 	place.CouldRun = place.OnlyCheck && w.couldRunInstead(st)

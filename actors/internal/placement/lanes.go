@@ -31,7 +31,7 @@ func (p *Pool) enterLane(e *entry) {
 // laneFor finds or makes the lane of an entry.
 func (p *Pool) laneFor(e *entry) *lane {
 	f := e.step.flow
-	key := classKey{needs: e.Step.Class, avoid: e.Avoid, alone: e.Alone, apart: e.apart}
+	key := classKey{needs: e.Step.Class, avoid: e.Avoid, alone: e.Alone, apart: e.apart, user: f.user}
 	if at := slices.IndexFunc(f.lanes, func(l *lane) bool { return l.class.classKey == key }); at >= 0 {
 		return f.lanes[at]
 	}
@@ -60,7 +60,7 @@ func (p *Pool) addClass(key classKey, candidates []plan.Candidate) *class {
 	p.classes[key] = c
 	p.everyone = true
 	x := p.indexOf(c)
-	if c.owner != nil && x.root == nil {
+	if x.root == nil && x != p.indexes[0] {
 		p.indexes = append(p.indexes, x)
 	}
 	x.add(c)
@@ -72,7 +72,7 @@ func (p *Pool) dropClass(c *class) {
 	delete(p.classes, c.classKey)
 	x := p.indexOf(c)
 	x.remove(c)
-	if c.owner != nil && x.root == nil {
+	if x.root == nil && x != p.indexes[0] {
 		p.indexes = slices.DeleteFunc(p.indexes, func(other *index) bool { return other == x })
 	}
 }
@@ -80,6 +80,9 @@ func (p *Pool) dropClass(c *class) {
 func (p *Pool) indexOf(c *class) *index {
 	if c.owner != nil {
 		return &c.owner.private
+	}
+	if c.user != nil {
+		return &c.user.classes
 	}
 	return p.indexes[0]
 }

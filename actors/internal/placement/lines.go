@@ -19,7 +19,10 @@ type lineState struct {
 	touched []*line
 }
 
-type lineKey struct{ gates, needs string }
+type lineKey struct {
+	gates, needs string
+	user         *user
+}
 
 // line holds the entries that have the same gates and the same needs. It ranks them as a class does.
 type line struct {
@@ -30,6 +33,8 @@ type line struct {
 	// offered is its entry that is in a lane, or nil.
 	offered *entry
 	touched bool
+	// follows says that it is among the lines of its user. As with seats, only the first commonLanes are.
+	follows bool
 }
 
 type seatKey struct {
@@ -65,6 +70,9 @@ func (l *line) first() *entry { return l.seats.top().waiters.top().entry }
 
 func (l *line) rank() limits.Rank {
 	rank := l.seats.top().rank
+	if l.user != nil {
+		rank = l.user.rankInLine(l.follows)
+	}
 	rank.Priority = l.first().Step.Spec.Priority
 	return rank
 }
@@ -87,12 +95,7 @@ func (l *line) touch() {
 	}
 }
 
-func (s *seat) currentRank() limits.Rank {
-	if !s.follows {
-		return limits.Rank{Turn: s.flow.minor}
-	}
-	return limits.Rank{Held: s.flow.major, Turn: s.flow.minor}
-}
+func (s *seat) currentRank() limits.Rank { return s.flow.rankInLine(s.follows) }
 
 func (s *seat) rerank() {
 	s.rank = s.currentRank()
@@ -118,13 +121,16 @@ func (p *Pool) seatFor(e *entry) *seat {
 		state.lines = map[lineKey]*line{}
 		state.seats = map[seatKey]*seat{}
 	}
-	key := lineKey{e.step.gates.Name(), e.Step.Class}
+	key := lineKey{e.step.gates.Name(), e.Step.Class, f.user}
 	if e.Avoid != "" || e.Alone || e.apart {
 		key.needs += fmt.Sprintf("%q %t %t", e.Avoid, e.Alone, e.apart)
 	}
 	l := state.lines[key]
 	if l == nil {
-		l = &line{lineKey: key, pool: p}
+		l = &line{lineKey: key, pool: p, follows: f.user != nil && len(f.user.lines) < commonLanes}
+		if l.follows {
+			f.user.lines = append(f.user.lines, l)
+		}
 		state.lines[key] = l
 	}
 	s := state.seats[seatKey{f, l}]
@@ -159,6 +165,9 @@ func (p *Pool) leaveLine(e *entry) {
 	if len(l.seats) == 0 {
 		p.limits.table.RemoveLine(l.passes)
 		delete(p.limits.lines, l.lineKey)
+		if l.follows {
+			l.user.lines = slices.DeleteFunc(l.user.lines, func(other *line) bool { return other == l })
+		}
 	}
 }
 

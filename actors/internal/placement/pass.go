@@ -148,7 +148,7 @@ func groupSize(workers int) int {
 // place gives a job of the entry a slot of its own.
 func (p *Pool) place(now time.Time, w *worker, e *entry, candidate int) {
 	st := e.step
-	need := st.Candidates[candidate].Need.On(w.Info)
+	need := e.Step.Candidates[candidate].Need.On(w.Info)
 	p.notePassedOver(now, w, e, need)
 	p.noteGangPassedOver(st.flow)
 	p.rest(now, w)

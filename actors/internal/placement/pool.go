@@ -18,6 +18,8 @@ type Settings struct {
 	MinQuality     float64
 	AssignmentWait time.Duration
 	FIFO           bool
+	// ByUser divides the pool among users first. It does not go with FIFO.
+	ByUser bool
 	// Heartbeat is how long a worker may leave an assignment unconfirmed before it counts as silent.
 	Heartbeat time.Duration
 	// Lease is the length of an exclusive attempt's lease.
@@ -27,8 +29,11 @@ type Settings struct {
 // Update holds the changes that one workflow reports to the pool. Its parts are applied in the order of the fields.
 type Update struct {
 	Workflow int64
-	Bars     []StepBars
-	Releases []Release
+	// Share comes with every update, and Reweighed says that its weight has changed.
+	Share     Share
+	Reweighed bool
+	Bars      []StepBars
+	Releases  []Release
 	// Made comes only with the release of the attempt that made the files.
 	Made []Made
 	// Withdrawn lists steps whose jobs no longer wait.
@@ -37,7 +42,9 @@ type Update struct {
 }
 
 // Empty reports whether the update holds no changes.
-func (u *Update) Empty() bool { return len(u.Bars)+len(u.Releases)+len(u.Withdrawn)+len(u.Offers) == 0 }
+func (u *Update) Empty() bool {
+	return len(u.Bars)+len(u.Releases)+len(u.Withdrawn)+len(u.Offers) == 0 && !u.Reweighed
+}
 
 // Offer announces jobs of one step that have become ready. For a gang it stands for all the members that are not
 // running.
@@ -53,6 +60,8 @@ type Offer struct {
 	Alone bool
 	// UnprovenLosses counts the workers that such a job has lost while it was parked or, since it first needed to run Alone, in company.
 	UnprovenLosses int32
+	// Outgrown is the most memory that such a job has run out of.
+	Outgrown int64
 	// Bars are the job's own bars, which apply in addition to its step's.
 	Bars []*wire.BarRecord
 	// Unstarted is the attempt that the job was given and never began, if this update releases one.
@@ -130,9 +139,10 @@ type Pool struct {
 	starved []*worker
 
 	flows   map[int64]*flow
+	users   map[string]*user
 	steps   map[stepKey]*step
 	classes map[classKey]*class
-	// indexes holds the common index of classes, and then the private ones that are not empty.
+	// indexes holds the common index of classes, and then those of users and workflows that are not empty.
 	indexes []*index
 	entries int
 	// blocked holds the classes whose top job may belong to a step that is at max_parallel.
@@ -161,7 +171,7 @@ type Pool struct {
 func New(settings Settings, random *rand.Rand, lastAttempt uint64) *Pool {
 	return &Pool{
 		settings: settings, random: random, lastAttempt: lastAttempt,
-		workers: map[string]*worker{}, flows: map[int64]*flow{}, steps: map[stepKey]*step{}, classes: map[classKey]*class{},
+		workers: map[string]*worker{}, flows: map[int64]*flow{}, users: map[string]*user{}, steps: map[stepKey]*step{}, classes: map[classKey]*class{},
 		indexes: []*index{{}}, adopted: map[uint64]*slot{}, programs: map[string]*program{},
 		routing: routing{bars: map[int64]map[int][]*wire.BarRecord{}},
 	}
@@ -180,6 +190,9 @@ func (p *Pool) Apply(update Update) {
 			offer.harmless = b.harmless && offer.Returned
 		}
 	}
+	if update.Reweighed {
+		p.setWeight(update.Workflow, update.Share)
+	}
 	for _, changed := range update.Bars {
 		p.setBars(update.Workflow, changed)
 	}
@@ -194,6 +207,7 @@ func (p *Pool) Apply(update Update) {
 		p.withdraw(stepKey{update.Workflow, number, true})
 	}
 	for _, offer := range update.Offers {
+		p.flow(update.Workflow, update.Share)
 		if offer.Step.IsGang() {
 			p.enqueueGang(update.Workflow, offer)
 		} else {

@@ -30,18 +30,15 @@ type flow struct {
 	// seats holds its places in the lines of limits and rates, as far as their ranks follow its own.
 	seats []*seat
 	held  int64
-	// Flows are ranked by major and then minor. Under fair sharing these are the weight that the flow holds and its
-	// last turn. Under first-come sharing only minor is set, to the arrival of its oldest waiting job.
-	major int64
-	minor uint64
+	// weight is in thousandths.
+	weight int64
+	standing
+	// user is nil unless the pool is divided among users.
+	user *user
 	// arrivals holds the flow's entries, oldest first. It is kept only under first-come sharing.
 	arrivals []*entry
 	// reuse has a record, by step number, for each step that has had a check or a reuse.
 	reuse map[int]reuseRecord
-}
-
-func (f *flow) compare(other *flow) int {
-	return cmp.Or(cmp.Compare(f.major, other.major), cmp.Compare(f.minor, other.minor), cmp.Compare(f.id, other.id))
 }
 
 type stepKey struct {
@@ -73,6 +70,8 @@ type step struct {
 	parkedSnoozers []*entry
 	// parkedFresh does so for the jobs that have an entry each only because of their inputs, which keep their order.
 	parkedFresh []*entry
+	// parkedRungs does so for the jobs that have run out of memory.
+	parkedRungs []parkedRung
 	// byHome lists the entries with large inputs by the workers that held the most of those when they came. Some may be used up.
 	byHome map[string][]*entry
 	// untried is the latest entry of jobs that are not being tried again. It may have been used up.
@@ -153,6 +152,8 @@ type classKey struct {
 	alone, apart bool
 	// owner is nil for a class that workflows share.
 	owner *flow
+	// user is that of all its workflows.
+	user *user
 }
 
 type class struct {
@@ -180,12 +181,7 @@ func (e *entry) outranks(other *entry) bool {
 }
 
 func (p *Pool) step(workflow int64, planned *plan.Step) *step {
-	f := p.flows[workflow]
-	if f == nil {
-		f = &flow{id: workflow}
-		p.flows[workflow] = f
-		p.reweigh(f, 0)
-	}
+	f := p.flow(workflow, Share{})
 	key := keyOf(workflow, planned)
 	st := p.steps[key]
 	if st == nil {
@@ -221,11 +217,11 @@ func (p *Pool) dropIfIdle(st *step) {
 	delete(p.steps, keyOf(st.flow.id, st.Step))
 	st.flow.steps--
 	if st.flow.steps == 0 {
-		delete(p.flows, st.flow.id)
+		p.dropFlow(st.flow)
 	}
 }
 
-// reweigh changes the weight that a flow holds, and updates its rank.
+// reweigh changes how much a flow holds, and updates its rank.
 func (p *Pool) reweigh(f *flow, by int64) {
 	f.held += by
 	if p.settings.FIFO {
@@ -237,8 +233,7 @@ func (p *Pool) reweigh(f *flow, by int64) {
 		}
 		f.minor = f.arrivals[0].since
 	} else {
-		p.turn++
-		f.major, f.minor = f.held, p.turn
+		p.takeTurn(f, by)
 	}
 	p.rerank(f)
 }
@@ -246,6 +241,11 @@ func (p *Pool) reweigh(f *flow, by int64) {
 func (p *Pool) rerank(f *flow) {
 	for _, s := range f.seats {
 		s.rerank()
+	}
+	if f.user != nil {
+		for _, l := range f.user.lines {
+			l.touch()
+		}
 	}
 	if len(p.flows) == 1 {
 		return
@@ -278,11 +278,11 @@ func (p *Pool) enqueue(workflow int64, offer Offer) {
 		p.turn++
 		e.wokeAt = p.turn
 	}
-	if len(offer.Bars) > 0 {
+	if len(offer.Bars) > 0 || offer.Outgrown > 0 {
 		p.listAsBarred(st)
 	}
 	if st.routing.listed {
-		e.Step = p.route(st, offer.Bars).step
+		e.Step = p.route(st, offer.Bars, offer.Outgrown).step
 	}
 	st.entries = append(st.entries, e)
 	st.waiting += e.Count
@@ -324,9 +324,8 @@ func (p *Pool) placeInQueue(e *entry) uint64 {
 func (p *Pool) arrive(e *entry) {
 	f := e.step.flow
 	if !p.settings.FIFO {
-		if e.since != 0 && f.held == 0 {
-			f.minor = min(f.minor, e.since)
-			p.rerank(f)
+		if e.since != 0 {
+			p.regainTurn(f, e.since)
 		}
 		return
 	}
@@ -375,5 +374,6 @@ func (p *Pool) withdraw(key stepKey) {
 		p.take(st.entries[0], st.entries[0].Count)
 	}
 	st.parked, st.parkedSnoozers, st.parkedFresh, st.byHome = nil, nil, nil, nil
+	st.parkedRungs = nil
 	p.dropIfIdle(st)
 }

@@ -98,7 +98,7 @@ func (p *Pool) yields(b *booking, next successor) bool {
 	case p.settings.FIFO:
 		return rival.minor < b.since
 	}
-	return rival.held < f.held
+	return rival.holdsLessThan(f)
 }
 
 // roomElsewhere reports whether a job of the step could start now if it were in the queue.

@@ -21,6 +21,8 @@ func (p *Pool) parkSaturated() {
 
 func (s *step) park(e *entry) {
 	switch {
+	case e.Outgrown > 0:
+		s.parkOnRung(e)
 	case e.Snoozed:
 		s.parkedSnoozers = append(s.parkedSnoozers, e)
 	case e.Fresh:
@@ -32,6 +34,7 @@ func (s *step) park(e *entry) {
 
 // unpark brings back one entry, for the one job that the step may now start.
 func (p *Pool) unpark(st *step) {
+	p.unparkRungs(st)
 	retryWaits := len(st.parked) > 0 && st.parked[len(st.parked)-1].Index != 0
 	if len(st.parkedFresh) > 0 && !retryWaits {
 		p.enter(st.parkedFresh[0])

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -31,6 +32,22 @@ func CheckName(name string) error {
 	return nil
 }
 
+// UserOf gives the part of a submitter before the last @.
+func UserOf(submitter string) string {
+	if at := strings.LastIndexByte(submitter, '@'); at >= 0 {
+		return submitter[:at]
+	}
+	return submitter
+}
+
+// CheckWeight returns an error if a workflow cannot have this weight.
+func CheckWeight(weight float64) error {
+	if !(weight >= messages.MinWeight && weight <= messages.MaxWeight) {
+		return invalid("weight", "the weight is %v; it must be from %v to %v", weight, messages.MinWeight, messages.MaxWeight)
+	}
+	return nil
+}
+
 func checkWorkflow(spec *messages.Workflow) error {
 	switch steps := len(spec.GetSteps()); {
 	case steps == 0:
@@ -57,6 +74,9 @@ func checkWorkflow(spec *messages.Workflow) error {
 	}
 	if len(spec.CancelWhen.GetInput()) > messages.MaxPackedValue {
 		return invalid("cancel_when", "the detector's input is over the limit of %d MiB", messages.MaxPackedValue>>20)
+	}
+	if err := CheckWeight(cmp.Or(spec.Weight, 1)); err != nil {
+		return err
 	}
 	if err := checkMeta(spec.Meta); err != nil {
 		return err

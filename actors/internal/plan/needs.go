@@ -37,6 +37,8 @@ type Need struct {
 	// FewerCPUs says that nobody asked for the cores in Resources, so a worker that has less gives all that it has.
 	FewerCPUs bool
 	Where     []Label
+	// Ladder is nil unless the memory is a limit. It holds all the sizes that a job may be given, of which Resources has one.
+	Ladder []int64
 	// Function is empty for a command.
 	Function string
 	// Features must all have been announced by the worker.
@@ -57,10 +59,14 @@ func (n *Need) On(worker *messages.WorkerInfo) *messages.Resources {
 // Label is a key and its value.
 type Label struct{ Key, Value string }
 
-// Override returns base, overridden by the fields that are set in over. The labels of both are merged.
+// Override returns base, overridden by the fields that are set in over. The labels of both are merged. A new size of memory
+// comes with its own ladder, or with none.
 func Override(base, over *messages.Needs) *messages.Needs {
 	merged := &messages.Needs{}
 	proto.Merge(merged, base)
+	if over != nil && (over.Memory != nil || len(over.MemoryLadder) > 0) {
+		merged.MemoryLadder = nil
+	}
 	proto.Merge(merged, over)
 	return merged
 }
@@ -84,7 +90,11 @@ func (s *Step) compileCandidates(named string) error {
 		return s.invalid("candidates", "%d candidates is over the limit of %d", len(candidates), messages.MaxCandidates)
 	}
 	for _, spec := range candidates {
-		need, field, err := compileNeed(Override(s.Spec.Needs, spec.GetNeeds()))
+		needs := Override(s.Spec.Needs, spec.GetNeeds())
+		need, field, err := compileNeed(needs)
+		if err == nil {
+			need.Ladder, field, err = s.compileLadder(needs)
+		}
 		var candidate Candidate
 		if err == nil {
 			candidate, field, err = s.compileCommand(spec)

@@ -47,6 +47,7 @@ func (s *Step) planReuseCheck() {
 		need := candidate.Need
 		need.Resources = &messages.Resources{MilliCpus: min(need.Resources.MilliCpus, checkMilliCPUs)}
 		need.FewerCPUs = true
+		need.Ladder = nil
 		s.Check.Candidates = append(s.Check.Candidates, Candidate{Need: need})
 		s.Check.Class += fmt.Sprintf("%d %q %q;", need.Resources.MilliCpus, need.Where, need.Features)
 	}

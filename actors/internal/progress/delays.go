@@ -67,7 +67,7 @@ func (w *Workflow) delayAfter(s *step, j *job, result *wire.Result, now time.Tim
 	switch result.Outcome {
 	case snoozed:
 		wait = backoff.Asked(result.GetDelayNanos())
-	case messages.Outcome_OUTCOME_FAILED, messages.Outcome_OUTCOME_TIMED_OUT:
+	case messages.Outcome_OUTCOME_FAILED, messages.Outcome_OUTCOME_TIMED_OUT, outOfMemory:
 		wait = backoff.After(s.Spec.RetryDelay, result.DelayNanos, j.record.Failures, result.Attempt)
 	default:
 		return

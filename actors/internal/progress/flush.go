@@ -1,12 +1,15 @@
 package progress
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/actors/internal/indexset"
+	"github.com/muster/muster/actors/internal/placement"
+	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/records"
 	"github.com/muster/muster/messages"
 )
@@ -19,6 +22,8 @@ type unsaved struct {
 	dirtyRuns  []*run
 	successes  []records.Success
 	finishing  records.Finishing
+	// toldWeight is the weight that the last change had.
+	toldWeight float64
 }
 
 func (u *unsaved) touch(s *step) {
@@ -68,8 +73,16 @@ func (w *Workflow) Flush(now time.Time) Change {
 	w.dropStaleOffers()
 	change := w.change
 	change.Queue.Workflow = w.ID()
+	change.Queue.Share = w.Share()
+	change.Queue.Reweighed = w.toldWeight != w.status.Weight
+	w.toldWeight = w.status.Weight
 	w.change = Change{}
 	return change
+}
+
+// Share is what the workflow's part of the pool depends on.
+func (w *Workflow) Share() placement.Share {
+	return placement.Share{Weight: w.status.Weight, User: plan.UserOf(cmp.Or(w.status.Submitter, w.status.ScheduledBy))}
 }
 
 // save writes the open jobs and then the finished ones, because the store is faster when neighbouring keys are written

@@ -190,8 +190,13 @@ func (w *Workflow) end(now time.Time, result *wire.Result, keep bool) *Attempt {
 	default:
 		release.Outcome, release.Ran, release.Reused = result.Outcome, time.Duration(result.RunningNanos), result.Reused
 		noteResult(j.last(), result, now)
-		state = judge(j.record, s.Spec.Retries, result)
-		if state == waiting && s.record.Rest == 0 {
+		climbs := false
+		if result.Outcome == outOfMemory {
+			state, climbs = judgeOutOfMemory(j.record, s.Step, attempt, result)
+		} else {
+			state = judge(j.record, s.Spec.Retries, result)
+		}
+		if state == waiting && s.record.Rest == 0 && !climbs {
 			w.delayAfter(s, j, result, now)
 		}
 		if attempt.obstructed(result) {
@@ -210,7 +215,7 @@ func (w *Workflow) end(now time.Time, result *wire.Result, keep bool) *Attempt {
 	}
 	w.move(s, running, state, 1)
 	cause := failure.Cause{Message: j.record.Error, Pattern: j.record.Error}
-	if result.Cause != "" {
+	if result.Cause != "" && result.Outcome != outOfMemory {
 		cause = failure.Cause{Message: failure.Message(result), Pattern: result.Cause}
 	}
 	if state == failed && attempt.obstructed(result) {
@@ -267,6 +272,7 @@ func (w *Workflow) offerAgain(s *step, j *job, neverBegan unstarted) {
 	if offer.Step.CheckOf == nil {
 		offer.Avoid, offer.Alone, offer.Bars = failedOn(j.record), j.record.Losses >= aloneAfter, j.record.Bars
 		offer.UnprovenLosses = j.record.UnprovenLosses
+		offer.Outgrown = j.record.OutgrownMemory
 	}
 	w.change.Queue.Offers = append(w.change.Queue.Offers, offer)
 }

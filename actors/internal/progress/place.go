@@ -108,7 +108,7 @@ func (w *Workflow) startOwn(s *step, j *job, grant placement.Grant, now time.Tim
 	}
 	j.record.Attempts = append(j.record.Attempts, &messages.Attempt{
 		Id: grant.Attempt, Number: j.nextNumber(), Worker: grant.Worker, Candidate: grant.Candidate,
-		Outcome: messages.Outcome_OUTCOME_RUNNING, StartedUnixNano: now.UnixNano(),
+		Outcome: messages.Outcome_OUTCOME_RUNNING, StartedUnixNano: now.UnixNano(), MemoryLimit: records.MemoryLimit(grant.Placement),
 	})
 	w.start(s, j, w.lastAttemptOf(j), now)
 }

@@ -182,7 +182,7 @@ func (w *Workflow) Status() *messages.WorkflowStatus {
 		Id: s.Id, Name: s.Name, State: s.State, Reason: s.Reason, Version: s.Version, Key: s.Key, Submitter: s.Submitter,
 		SubmittedAt: s.SubmittedAt, EndedAt: s.EndedAt, CancelledAt: s.CancelledAt, RetriedAt: s.RetriedAt, Leftovers: s.Leftovers,
 		Reused: s.Reused, Notices: s.Notices, StartsAt: s.StartsAt, Keep: s.Keep,
-		Schedule: s.Schedule, DueAt: s.DueAt, Parent: s.Parent,
+		Schedule: s.Schedule, ScheduledBy: s.ScheduledBy, DueAt: s.DueAt, Parent: s.Parent, Weight: s.Weight,
 		Counts: &messages.Counts{
 			Waiting: c.GetWaiting(), Running: c.GetRunning(), Succeeded: c.GetSucceeded(),
 			Failed: c.GetFailed(), Cancelled: c.GetCancelled(), Skipped: c.GetSkipped(),

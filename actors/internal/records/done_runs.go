@@ -27,6 +27,7 @@ type Success struct {
 	Result                         []byte
 	Reused                         bool
 	Why                            string
+	MemoryLimit                    int64
 }
 
 // IsKept reports whether the job was kept from an earlier workflow, and so has no attempt.
@@ -40,7 +41,7 @@ func (s *Success) Describe() *messages.Attempt {
 	attempt := &messages.Attempt{
 		Id: s.Attempt, Number: 1, Worker: s.Worker, Candidate: s.Candidate, Outcome: messages.Outcome_OUTCOME_SUCCEEDED,
 		StartedUnixNano: s.StartedUnixNano, EndedUnixNano: s.EndedUnixNano, PeakMemory: s.PeakMemory, LogBytes: s.LogBytes,
-		Reused: s.Reused, Why: s.Why,
+		Reused: s.Reused, Why: s.Why, MemoryLimit: s.MemoryLimit,
 	}
 	if s.ExitCode != nil {
 		attempt.ExitCode = new(*s.ExitCode)
@@ -53,7 +54,7 @@ func (s *Success) follows(before *Success) bool {
 	sameExit := s.ExitCode == before.ExitCode || s.ExitCode != nil && before.ExitCode != nil && *s.ExitCode == *before.ExitCode
 	nextAttempt := s.Attempt == before.Attempt+1 || s.IsKept() && before.IsKept()
 	return s.Job == JobID{before.Job.Step, before.Job.Index + 1} && nextAttempt &&
-		s.Worker == before.Worker && s.Candidate == before.Candidate && sameExit && s.Reused == before.Reused
+		s.Worker == before.Worker && s.Candidate == before.Candidate && sameExit && s.Reused == before.Reused && s.MemoryLimit == before.MemoryLimit
 }
 
 // PutSuccesses writes the successes in as few runs as it can, and adds them to finished. It reorders them.
@@ -85,7 +86,7 @@ func encodeDoneRun(successes []Success, size int) *wire.DoneRunRecord {
 	r := &wire.DoneRunRecord{
 		FirstAttempt: first.Attempt, Worker: first.Worker, Candidate: first.Candidate, ExitCode: first.ExitCode, BaseUnixNano: first.StartedUnixNano,
 		StartOffsetNanos: columns[:n], RunningNanos: columns[n : 2*n], PeakMemory: columns[2*n : 3*n], LogBytes: columns[3*n:],
-		ResultEnds: make([]uint32, n), Results: make([]byte, 0, size), Reused: first.Reused,
+		ResultEnds: make([]uint32, n), Results: make([]byte, 0, size), Reused: first.Reused, MemoryLimit: first.MemoryLimit,
 	}
 	if slices.ContainsFunc(successes, func(s Success) bool { return s.Why != "" }) {
 		r.Whys = make([]string, n)
@@ -140,7 +141,7 @@ func (d doneRun) attemptOf(index int64) *messages.Attempt {
 	r, i := d.record, index-d.jobs.First
 	started := r.BaseUnixNano + r.StartOffsetNanos[i]
 	success := Success{
-		Attempt: r.FirstAttempt + uint64(i), Worker: r.Worker, Candidate: r.Candidate, ExitCode: r.ExitCode, Reused: r.Reused,
+		Attempt: r.FirstAttempt + uint64(i), Worker: r.Worker, Candidate: r.Candidate, ExitCode: r.ExitCode, Reused: r.Reused, MemoryLimit: r.MemoryLimit,
 		StartedUnixNano: started, EndedUnixNano: started + r.RunningNanos[i], PeakMemory: r.PeakMemory[i], LogBytes: r.LogBytes[i],
 	}
 	if len(r.Whys) > 0 {

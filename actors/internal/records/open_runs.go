@@ -60,7 +60,16 @@ func CopyPlacement(p *wire.Placement) *wire.Placement {
 	return &wire.Placement{
 		Instance: p.Instance, Resources: p.Resources, Slot: p.Slot, Ahead: p.Ahead, Alone: p.Alone, LeaseNanos: p.LeaseNanos,
 		Membership: p.Membership, LastResort: p.LastResort, Shared: p.Shared, OnlyCheck: p.OnlyCheck, CouldRun: p.CouldRun,
+		EnforceMemory: p.EnforceMemory,
 	}
+}
+
+// MemoryLimit is the bytes that an attempt in this place may not pass, or zero.
+func MemoryLimit(p *wire.Placement) int64 {
+	if !p.GetEnforceMemory() {
+		return 0
+	}
+	return p.Resources.GetMemory()
 }
 
 // Start notes that a job which was sent ahead has started.
@@ -91,7 +100,7 @@ func (r *OpenRun) RecordOf(index int64) *wire.JobRecord {
 	record := &wire.JobRecord{State: messages.State_STATE_RUNNING, Placement: r.PlacementOf(index)}
 	record.Attempts = []*messages.Attempt{{
 		Id: r.AttemptOf(index), Number: 1, Worker: r.Record.Worker, Candidate: r.Record.Candidate,
-		Outcome: messages.Outcome_OUTCOME_RUNNING, StartedUnixNano: started,
+		Outcome: messages.Outcome_OUTCOME_RUNNING, StartedUnixNano: started, MemoryLimit: MemoryLimit(r.Record.Placement),
 	}}
 	if ahead {
 		record.State = messages.State_STATE_WAITING

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/muster/muster/actors/internal/plan"
@@ -29,10 +28,7 @@ func UserOf(status *messages.WorkflowStatus) string {
 		// No submitter's name holds a control character.
 		return "\x00" + status.Schedule
 	}
-	if at := strings.LastIndexByte(status.Submitter, '@'); at >= 0 {
-		return status.Submitter[:at]
-	}
-	return status.Submitter
+	return plan.UserOf(status.Submitter)
 }
 
 // ofUser mixes a user into a digest. This is done where records are read and written, so that no key that a worker sends

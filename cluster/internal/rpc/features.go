@@ -24,6 +24,8 @@ func FeaturesOf(request proto.Message) []string {
 		return append(used, feature.Missing(request.GetFeatures(), used)...)
 	case *messages.PutScheduleRequest:
 		return append(feature.UsedBy(request.GetWorkflow()), feature.Schedules)
+	case *messages.Settings:
+		return feature.UsedBySettings(request)
 	case *wire.ForJobRequest:
 		if request.GetSubmit() == nil && request.GetSubmitWithFeatures() == nil {
 			return nil

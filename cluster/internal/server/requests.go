@@ -169,6 +169,9 @@ func (s *Server) asLeader(ctx context.Context, now *leaderView, request proto.Me
 		}
 		return send(response)
 	case *messages.Settings:
+		if err := s.requireFeatures(ctx, request); err != nil {
+			return err
+		}
 		merged, err := now.leader.Configure(request, s.waitIn(ctx))
 		if err != nil {
 			return err

@@ -49,7 +49,7 @@ type Batch struct {
 	ownsState, supersedes bool
 	// forgetsEarlier says that the project's directory still holds the workflows of earlier staged runs.
 	forgetsEarlier bool
-	// mayNotFit says that some step needs more than the private node has, and can only be reused.
+	// mayNotFit says that some step needs more than the private node has, unless it is reused or stays on its lower rungs.
 	mayNotFit bool
 	sequence  output.Sequence
 	reasons   report.Reasons

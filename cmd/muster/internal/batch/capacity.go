@@ -92,9 +92,9 @@ func standInsFor(steps []*messages.Step) []*messages.Step {
 			continue
 		}
 		// Naming a step is left to the leader, which names it after its program.
-		standIn := &messages.Step{Name: step.Name, Needs: step.Needs, Run: []string{programOf(step)}}
+		standIn := &messages.Step{Name: step.Name, Needs: lowestRung(step.Needs), Run: []string{programOf(step)}}
 		for _, candidate := range step.Candidates {
-			standIn.Candidates = append(standIn.Candidates, &messages.Candidate{Needs: candidate.Needs})
+			standIn.Candidates = append(standIn.Candidates, &messages.Candidate{Needs: lowestRung(candidate.Needs)})
 		}
 		if gang := step.Gang; gang != nil {
 			standIn.Gang = &messages.Gang{Size: gang.Size, Spread: gang.Spread, Master: &messages.Candidate{Needs: gang.Master.GetNeeds()}}
@@ -102,6 +102,15 @@ func standInsFor(steps []*messages.Step) []*messages.Step {
 		standIns = append(standIns, standIn)
 	}
 	return standIns
+}
+
+// lowestRung leaves out the larger sizes of memory, which no job may turn out to need.
+func lowestRung(needs *messages.Needs) *messages.Needs {
+	lowest := proto.CloneOf(needs)
+	if lowest != nil {
+		lowest.MemoryLadder = nil
+	}
+	return lowest
 }
 
 // labelsOf gives a step that needs only what checking this one's jobs for reuse does.

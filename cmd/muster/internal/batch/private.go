@@ -91,7 +91,7 @@ func (b *Batch) onNode(ctx context.Context, config cluster.Config, earlier *resu
 	if err != nil {
 		return err
 	}
-	if len(warnings) > 0 && slices.ContainsFunc(b.Submission.Workflow.Steps, mayBeReused) {
+	if len(warnings) > 0 && slices.ContainsFunc(b.Submission.Workflow.Steps, mayDoWithLess) {
 		// The other steps are known to fit.
 		b.mayNotFit = true
 		b.Console.Warn(warnings...)

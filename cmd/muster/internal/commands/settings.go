@@ -19,7 +19,7 @@ func registerSettings(flags *pflag.FlagSet, s *messages.Settings) {
 	flagtypes.Define(flags, "prorater-interval", "", "look for work to place at least every `DURATION` (at first 1s)", flagtypes.PositiveDuration, flagtypes.Into(&s.ProraterInterval))
 	flagtypes.Define(flags, "min-quality", "", "skip workers whose quality, from 0 to 1, is below `Q` (at first 0.3)", quality, flagtypes.IntoOptional(&s.MinQuality))
 	flagtypes.Define(flags, "assignment-wait", "", "skip a worker for `DURATION` after giving it a job (at first 0)", flagtypes.Duration, flagtypes.Into(&s.AssignmentWait))
-	flagtypes.Define(flags, "share", "", "how workflows divide the pool: `fair|fifo` (at first fair)", share, flagtypes.Into(&s.Share))
+	flagtypes.Define(flags, "share", "", "how workflows divide the pool: `fair|user|fifo`, where user divides it among submitters first (at first fair)", share, flagtypes.Into(&s.Share))
 	flagtypes.Define(flags, "keep", "", "forget a workflow `DURATION` after it ends, or keep all 'forever' (at first 30d)", flagtypes.Keep, flagtypes.Into(&s.Keep))
 }
 
@@ -35,8 +35,10 @@ func share(text string) (messages.Share, error) {
 	switch text {
 	case "fair":
 		return messages.Share_SHARE_FAIR, nil
+	case "user":
+		return messages.Share_SHARE_USER, nil
 	case "fifo":
 		return messages.Share_SHARE_FIFO, nil
 	}
-	return 0, errors.New("it must be fair or fifo")
+	return 0, errors.New("it must be fair, user or fifo")
 }

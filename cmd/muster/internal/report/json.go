@@ -136,20 +136,21 @@ type JobJSON struct {
 }
 
 type attemptJSON struct {
-	Number     int32     `json:"number"`
-	Worker     string    `json:"worker"`
-	Outcome    string    `json:"outcome"`
-	ExitCode   *int32    `json:"exit_code"`
-	StartedAt  time.Time `json:"started_at,omitzero"`
-	EndedAt    time.Time `json:"ended_at,omitzero"`
-	PeakMemory *int64    `json:"peak_memory_bytes"`
-	LogBytes   *int64    `json:"log_bytes"`
-	Candidate  int32     `json:"candidate"`
-	Error      string    `json:"error"`
-	StderrTail string    `json:"stderr_tail"`
-	Leftovers  []string  `json:"leftovers"`
-	Why        string    `json:"why"`
-	Notices    []string  `json:"notices"`
+	Number      int32     `json:"number"`
+	Worker      string    `json:"worker"`
+	Outcome     string    `json:"outcome"`
+	ExitCode    *int32    `json:"exit_code"`
+	StartedAt   time.Time `json:"started_at,omitzero"`
+	EndedAt     time.Time `json:"ended_at,omitzero"`
+	PeakMemory  *int64    `json:"peak_memory_bytes"`
+	MemoryLimit int64     `json:"memory_limit_bytes,omitzero"`
+	LogBytes    *int64    `json:"log_bytes"`
+	Candidate   int32     `json:"candidate"`
+	Error       string    `json:"error"`
+	StderrTail  string    `json:"stderr_tail"`
+	Leftovers   []string  `json:"leftovers"`
+	Why         string    `json:"why"`
+	Notices     []string  `json:"notices"`
 }
 
 // ShapeJob shapes a job with all its attempts.
@@ -167,7 +168,7 @@ func ShapeJob(job *messages.Job) JobJSON {
 			Number: a.Number, Worker: a.Worker, Outcome: a.Outcome.Word(), ExitCode: a.ExitCode,
 			StartedAt: fromUnixNano(a.StartedUnixNano), EndedAt: fromUnixNano(a.EndedUnixNano),
 			Candidate: a.Candidate, Error: a.Error, StderrTail: a.StderrTail, Leftovers: append([]string{}, a.Leftovers...),
-			Why: a.Why, Notices: append([]string{}, a.Notices...),
+			MemoryLimit: a.MemoryLimit, Why: a.Why, Notices: append([]string{}, a.Notices...),
 		}
 		if a.PeakMemory > 0 {
 			shaped.Attempts[i].PeakMemory = &a.PeakMemory

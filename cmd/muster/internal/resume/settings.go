@@ -1,6 +1,7 @@
 package resume
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -31,6 +32,9 @@ func retried(steps []*messages.StepStatus) []int {
 func overridden(base, over *messages.Needs) *messages.Needs {
 	merged := &messages.Needs{}
 	proto.Merge(merged, base)
+	if over != nil && over.Memory != nil {
+		merged.MemoryLadder = nil
+	}
 	proto.Merge(merged, over)
 	return merged
 }
@@ -73,6 +77,9 @@ func ignoredSettings(earlier *messages.GetWorkflowResponse, given *messages.Work
 	}
 	if given.Keep != nil && !proto.Equal(stored.Keep, given.Keep) {
 		notes = append(notes, "the workflow is kept for as long as was set when it was submitted")
+	}
+	if given.Weight != 0 && given.Weight != cmp.Or(earlier.Status.GetWeight(), 1) {
+		notes = append(notes, "the workflow keeps the weight that it has")
 	}
 	for i, step := range steps {
 		if step.State == messages.State_STATE_SUCCEEDED || len(notes) == most {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -31,6 +32,7 @@ type Flags struct {
 	start           startFlags
 	keep            *durationpb.Duration
 	stage           bool
+	weight          float64
 
 	// stepFlags are those that describe the one step of a command line, and have no meaning with a file.
 	stepFlags *pflag.FlagSet
@@ -73,6 +75,7 @@ func (f *Flags) Register(flags *pflag.FlagSet) {
 	flagtypes.Define(flags, "cancel-file", "", "cancel the workflow when `PATH` appears", absolute, flagtypes.Into(&f.cancelWhen.File))
 	flagtypes.Define(flags, "deadline", "", "cancel the workflow after `DURATION`", flagtypes.PositiveDuration, flagtypes.Into(&f.cancelWhen.Deadline))
 	flagtypes.Define(flags, "keep", "", "forget the workflow `DURATION` after it ends, or keep it 'forever' (default: as the cluster does)", flagtypes.Keep, flagtypes.Into(&f.keep))
+	flagtypes.Define(flags, "weight", "", "give the workflow `N` times the usual share of a busy pool (default 1)", ParseWeight, flagtypes.Into(&f.weight))
 	flagtypes.Define(flags, "rerun", "", "run the jobs of `STEP` even if their outputs are up to date; may be repeated", flagtypes.Word,
 		func(step string) { f.rerun = append(f.rerun, step) })
 	flags.BoolVar(&f.stage, "stage", false, "send the files that the jobs read and keep their outputs, for workers that share no disk with this machine")
@@ -119,9 +122,24 @@ func (f *Flags) registerStep(flags *pflag.FlagSet) {
 // RegisterNeeds adds the flags that say what a job needs. Each sets its field only if it is given.
 func RegisterNeeds(flags *pflag.FlagSet, needs *messages.Needs) {
 	flagtypes.Define(flags, "cpus", "", "each job needs `N` cores, or a fraction of one; 1 if never set", flagtypes.Amount, flagtypes.IntoOptional(&needs.Cpus))
-	flagtypes.Define(flags, "memory", "", "each job needs `SIZE` of memory, as in 4G", units.ParseSize, flagtypes.IntoOptional(&needs.Memory))
+	flagtypes.Define(flags, "memory", "", "each job needs `SIZE` of memory, as in 4G; with 4G,16G a job that uses more runs again with the next size", units.ParseSizes,
+		func(sizes []int64) { needs.Memory, needs.MemoryLadder = &sizes[0], sizes[1:] })
+	flags.BoolFunc("enforce-memory", "stop a job that uses more than --memory, as a failure", func(text string) error {
+		enforce, err := strconv.ParseBool(text)
+		needs.EnforceMemory = &enforce
+		return err
+	})
 	flagtypes.Define(flags, "gpus", "", "each job needs `N` GPUs, or a fraction of one", flagtypes.Amount, flagtypes.IntoOptional(&needs.Gpus))
 	flagtypes.Define(flags, "where", "", "only on workers with the label `KEY=VALUE`; may be repeated", flagtypes.Label, flagtypes.IntoMap(&needs.Where))
+}
+
+// ParseWeight reads a workflow's weight.
+func ParseWeight(text string) (float64, error) {
+	weight, err := flagtypes.Amount(text)
+	if err != nil || weight < messages.MinWeight || weight > messages.MaxWeight {
+		return 0, fmt.Errorf("it must be a number from %v to %v, such as 3 or 0.5", messages.MinWeight, messages.MaxWeight)
+	}
+	return weight, nil
 }
 
 func workflowName(text string) (string, error) {

@@ -70,6 +70,7 @@ func (f *Flags) Build(words []string, stdin io.Reader, warn func(...string)) (*S
 	s.subject.Env = f.env
 	setEnv(s.Workflow, f.env)
 	s.Workflow.Name = cmp.Or(f.name, s.Workflow.Name)
+	s.Workflow.Weight = cmp.Or(f.weight, s.Workflow.Weight)
 	s.Workflow.Keep = cmp.Or(f.keep, s.Workflow.Keep)
 	if proto.Size(&f.cancelWhen) > 0 {
 		detector := cmp.Or(s.Workflow.CancelWhen, &messages.Detector{})

@@ -100,7 +100,7 @@ func look(outcome messages.Outcome) string {
 	switch outcome {
 	case messages.Outcome_OUTCOME_SUCCEEDED, messages.Outcome_OUTCOME_RUNNING, messages.Outcome_OUTCOME_LOST:
 		return outcome.Word()
-	case messages.Outcome_OUTCOME_FAILED, messages.Outcome_OUTCOME_TIMED_OUT:
+	case messages.Outcome_OUTCOME_FAILED, messages.Outcome_OUTCOME_TIMED_OUT, messages.Outcome_OUTCOME_OUT_OF_MEMORY:
 		return "failed"
 	}
 	return "stopped"

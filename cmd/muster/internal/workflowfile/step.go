@@ -22,9 +22,11 @@ var candidateKeys = keys[*messages.Candidate]{
 	"shell":  func(d *decoder, c *messages.Candidate, f field) { c.Shell = d.script(f) },
 	"bash":   func(d *decoder, c *messages.Candidate, f field) { c.Bash = d.script(f) },
 	"cpus":   func(d *decoder, c *messages.Candidate, f field) { needsOf(c).Cpus = d.amount(f) },
-	"memory": func(d *decoder, c *messages.Candidate, f field) { needsOf(c).Memory = d.size(f) },
+	"memory": (*decoder).memory,
 	"gpus":   func(d *decoder, c *messages.Candidate, f field) { needsOf(c).Gpus = d.amount(f) },
 	"where":  func(d *decoder, c *messages.Candidate, f field) { needsOf(c).Where = d.textMap(f) },
+
+	"enforce_memory": func(d *decoder, c *messages.Candidate, f field) { needsOf(c).EnforceMemory = new(d.boolean(f)) },
 }
 
 var stepKeys = withCandidateKeys(keys[*step]{

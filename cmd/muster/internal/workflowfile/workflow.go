@@ -29,6 +29,7 @@ var workflowKeys = keys[*workflow]{
 	"start_in":    (*decoder).startIn,
 	"start_at":    (*decoder).startAt,
 	"keep":        func(d *decoder, w *workflow, f field) { w.Keep = d.keep(f) },
+	"weight":      (*decoder).weight,
 	"stage":       func(d *decoder, w *workflow, f field) { w.Stage = d.boolean(f) },
 	"cwd":         func(d *decoder, w *workflow, f field) { w.cwd = d.absolutePath(f) },
 	"env":         func(d *decoder, w *workflow, f field) { w.env = d.variables(f) },
@@ -39,6 +40,14 @@ var detectorKeys = keys[*messages.Detector]{
 	"file":     func(d *decoder, c *messages.Detector, f field) { c.File = d.absolutePath(f) },
 	"deadline": func(d *decoder, c *messages.Detector, f field) { c.Deadline = d.duration(f) },
 	"interval": func(d *decoder, c *messages.Detector, f field) { c.Interval = d.duration(f) },
+}
+
+// weight refuses zero, which a workflow would take to mean one.
+func (d *decoder) weight(w *workflow, f field) {
+	w.Weight = *d.amount(f)
+	if w.Weight == 0 {
+		d.failType(f, "a number above zero, like 3 or 0.5")
+	}
 }
 
 func (d *decoder) file(root *yaml.Node) *File {

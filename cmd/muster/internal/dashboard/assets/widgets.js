@@ -17,7 +17,7 @@ const ring = 'M7 2.5a4.5 4.5 0 1 0 .01 0';
 
 /** Each state has a shape as well as a colour. @type {Record<string, string>} */
 const glyphs = {
-  succeeded: 'M3 7.5l2.7 2.7L11 4.5', failed: cross, timed_out: cross, lost: 'M7 3v5M7 11v.1', running: 'M4.5 3.5l6 3.5-6 3.5z',
+  succeeded: 'M3 7.5l2.7 2.7L11 4.5', failed: cross, timed_out: cross, out_of_memory: cross, lost: 'M7 3v5M7 11v.1', running: 'M4.5 3.5l6 3.5-6 3.5z',
   cancelled: 'M4 4h6v6H4z', skipped: 'M3 4l3 3-3 3M8 4l3 3-3 3', offline: 'M3.5 7h7', draining: 'M5 4v6M9 4v6',
 };
 
