@@ -1,6 +1,8 @@
 package actors
 
 import (
+	"cmp"
+
 	"github.com/asynkron/protoactor-go/actor"
 	"google.golang.org/protobuf/proto"
 
@@ -110,6 +112,12 @@ func (a *admission) decide(ctx actor.Context, view View, c *call) error {
 	case *messages.CancelRequest:
 		status, err := records.StatusOf(view, c.workflow)
 		c.finish(&messages.CancelResponse{Status: status}, err)
+	case *messages.PauseRequest:
+		status, err := records.StatusOf(view, c.workflow)
+		c.finish(&messages.PauseResponse{Status: status}, err)
+	case *messages.SetRequest:
+		_, err := records.StatusOf(view, c.workflow)
+		return cmp.Or(err, errTooLateToSet(c.workflow))
 	case *identifyCaller:
 		return errNotRunning
 	case openParent:

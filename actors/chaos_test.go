@@ -269,6 +269,8 @@ func mixedScenario(sim *testkit.Sim) {
 	// Most runs have no schedule, because one rules out a server of the first release.
 	scheduling := r.IntN(5) == 0
 	limited := r.IntN(3) == 0
+	// Most runs steer nothing, because that too rules out a server of the first release.
+	steered := r.IntN(3) == 0
 	var ids []int64
 	for range 1 + r.IntN(8) {
 		if scheduling {
@@ -319,7 +321,14 @@ func mixedScenario(sim *testkit.Sim) {
 				require.ErrorContains(s, err, "retry that one first")
 			}
 		}
+		for steered && r.IntN(4) > 0 {
+			id := ids[len(ids)-1-r.IntN(len(ids))*r.IntN(2)]
+			s.steerAtRandom(steering{id: id, spec: specs[id], machines: machines, retried: retried})
+		}
 		s.Advance(time.Duration(r.ExpFloat64() * r.Float64() * float64(15*time.Second)))
+	}
+	if steered {
+		s.unpauseAll(ids)
 	}
 	for _, finish := range afterwards {
 		finish()

@@ -7,6 +7,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/muster/muster/actors/internal/gang"
+	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/progress"
 	"github.com/muster/muster/actors/internal/seam"
 	"github.com/muster/muster/messages"
@@ -39,8 +40,9 @@ type (
 		worker string
 		mail   *wire.Mail
 	}
-	evict     struct{}
-	callAgain struct{ number uint64 }
+	gangRevised struct{ step *plan.Step }
+	evict       struct{}
+	callAgain   struct{ number uint64 }
 )
 
 // rollCall is the check, before each generation of a gang starts, that all its workers answer. It finds a free port for
@@ -82,6 +84,8 @@ func (g *gangActor) Receive(ctx actor.Context) {
 		}
 	case *wire.Result:
 		g.end(ctx, message)
+	case gangRevised:
+		g.gang.Revise(message.step)
 	case evict:
 		g.make(ctx, g.gang.Evict())
 	case mailFrom:

@@ -216,7 +216,7 @@ func (m *lifecycleManager) spawnSingletons(ctx actor.Context, deps *dependencies
 	// commit. It keeps the ordinary mailbox, because many may send to it at once.
 	onSender := actor.WithDispatcher(actor.NewSynchronizedDispatcher(math.MaxInt))
 	deps.journal = reg.spawn(ctx, child{kind: "journal"}, &journal{deps: deps}, onSender)
-	deps.prorater = reg.spawn(ctx, child{kind: "prorater"}, &prorater{deps: deps, pool: pool, workflows: map[int64]*actor.PID{}, slaves: map[string]*actor.PID{}})
+	deps.prorater = reg.spawn(ctx, child{kind: "prorater"}, &prorater{deps: deps, pool: pool, workflows: map[int64]recipient{}, slaves: map[string]*actor.PID{}})
 	reg.admission = reg.spawn(ctx, child{kind: "admission"}, &admission{deps: deps, catalog: known})
 	reg.timetable = reg.spawn(ctx, child{kind: "timetable"}, newTimetable(deps, m.leader.submitCall))
 	reg.retention = reg.spawn(ctx, child{kind: "retention"}, &retention{

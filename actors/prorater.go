@@ -30,12 +30,18 @@ type (
 	runPass      struct{}
 )
 
+// recipient is where a workflow's grants go, and the edition of its offers that they answer.
+type recipient struct {
+	pid     *actor.PID
+	edition int
+}
+
 // prorater is the Prorater, the cluster's only scheduler. It makes a pass, in which it places waiting jobs
 // on workers, after each burst of messages and on every tick.
 type prorater struct {
 	deps      *dependencies
 	pool      *placement.Pool
-	workflows map[int64]*actor.PID
+	workflows map[int64]recipient
 	// slaves has the Slave of each worker that has parked an attempt.
 	slaves map[string]*actor.PID
 	// passDue says that a runPass is already in the mailbox.
@@ -87,7 +93,7 @@ func (p *prorater) Receive(ctx actor.Context) {
 
 func (p *prorater) apply(ctx actor.Context, update *queueUpdate) {
 	if update.from != nil {
-		p.workflows[update.Workflow] = update.from
+		p.workflows[update.Workflow] = recipient{update.from, update.Edition}
 	}
 	if update.latch != nil {
 		p.latches = append(p.latches, update.latch)
@@ -143,7 +149,7 @@ func (p *prorater) pass(ctx actor.Context) {
 		ctx.Send(ctx.Parent(), forGang{gangKey{gang.Workflow, gang.Step}, evict{}})
 	}
 	for _, workflow := range pass.Recalls {
-		if pid := p.workflows[workflow]; pid != nil {
+		if pid := p.workflows[workflow].pid; pid != nil {
 			ctx.Send(pid, recallAhead{})
 		}
 	}
@@ -166,7 +172,8 @@ func (p *prorater) handOut(ctx actor.Context, grants []placement.Grant) {
 	latch := commit.Join(p.latches, max(1, len(shares)))
 	p.latches = nil
 	for _, share := range shares {
-		ctx.Send(p.workflows[share[0].Workflow], grantsMade{share, latch})
+		to := p.workflows[share[0].Workflow]
+		ctx.Send(to.pid, grantsMade{share, to.edition, latch})
 	}
 	if len(shares) == 0 && latch != nil {
 		ctx.Send(p.deps.journal, &change{releases: latch})

@@ -79,6 +79,12 @@ func (l *Leader) callFor(request proto.Message) (*call, error) {
 		c := callAbout(workflow, request, "retry")
 		c.claim = l.prepareRetry(workflow)
 		return c, err
+	case *messages.PauseRequest:
+		workflow, err := l.reader.Resolve(request.Workflow)
+		return callAbout(workflow, request, "pause"), err
+	case *messages.SetRequest:
+		workflow, err := l.reader.Resolve(request.Workflow)
+		return callAbout(workflow, request, "set"), err
 	case *messages.ForgetRequest:
 		return callAbout(request.Id, request, "forget"), nil
 	case *messages.PutScheduleRequest:

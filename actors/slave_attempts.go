@@ -53,6 +53,8 @@ type holding struct {
 	phase         phase
 	// sent says that the attempt may have reached the worker.
 	sent bool
+	// recalled says that it is not to be sent again.
+	recalled bool
 	// inLine says that it has joined the line of its slot.
 	inLine bool
 	// startKnown says that the Prorater has been told of its start, which only a rate needs.
@@ -126,6 +128,7 @@ func (s *slave) obey(ctx actor.Context, orders *orders) {
 		case h.phase == unsent:
 			s.end(ctx, h, frames.Unstarted(id))
 		case o.kind == orderRecall:
+			h.recalled = true
 			s.pending.Recalls = append(s.pending.Recalls, id)
 		case h.abort == nil:
 			h.abort = o.abort
@@ -203,7 +206,7 @@ func (s *slave) resynchronise(ctx actor.Context, heartbeat *wire.Heartbeat) {
 		case has[h.ID] || h.phase == held:
 			h.phase, h.sequence, arrived = held, 0, append(arrived, h.ID)
 			s.join(h)
-		case h.abort != nil:
+		case h.abort != nil || h.recalled:
 			s.end(ctx, h, frames.Unstarted(h.ID))
 		default:
 			h.phase, s.queue = unsent, append(s.queue, h)

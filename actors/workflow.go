@@ -21,7 +21,8 @@ const (
 
 type (
 	grantsMade struct {
-		grants []placement.Grant
+		grants  []placement.Grant
+		edition int
 		// latch, if set, waits for the change that places the grants.
 		latch *commit.Latch
 	}
@@ -170,6 +171,12 @@ func (w *workflow) heardUpstream(ctx actor.Context, status *messages.WorkflowSta
 }
 
 func (w *workflow) place(ctx actor.Context, made grantsMade) {
+	if made.edition != w.progress.Edition() {
+		w.progress.TurnDown(made.grants)
+		w.flushReleasing(ctx, made.latch)
+		return
+	}
+	w.progress.Granted(made.grants[0].Attempt)
 	now := w.deps.Clock.Now()
 	var gangs groups[int, placement.Grant]
 	for _, grant := range made.grants {

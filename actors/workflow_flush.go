@@ -47,6 +47,9 @@ func (w *workflow) flushReleasing(ctx actor.Context, releases *commit.Latch) {
 	if !made.Queue.Empty() {
 		w.tellProrater(ctx, w.withInputsLocated(made.Queue, made.Rows), latch)
 	}
+	for _, step := range made.RevisedGangs {
+		ctx.Send(w.deps.manager, forGang{gangKey{w.progress.ID(), step.Number}, gangRevised{step}})
+	}
 	if len(made.EndedParents) > 0 {
 		// The children's cancellations reach the Journal after this change, so they need not wait for its commit.
 		ctx.Send(w.deps.manager, parentsEnded(made.EndedParents))
@@ -56,6 +59,7 @@ func (w *workflow) flushReleasing(ctx actor.Context, releases *commit.Latch) {
 // takeNext gives all that must wait for the commit of a change, or nil if there is nothing to commit or to wait for.
 func (w *workflow) takeNext(made *progress.Change) *committed {
 	w.next.orders.add(orderLaunch, made.Started...)
+	w.next.orders.add(orderRecall, made.Recalled...)
 	if len(made.Writes)+len(made.DeferredReads)+len(made.Gangs)+len(w.next.orders.list)+len(w.next.replies) == 0 {
 		return nil
 	}

@@ -25,6 +25,10 @@ func (w *workflow) serve(ctx actor.Context, c *call) {
 			w.progress.Cancel(w.deps.Clock.Now(), reason)
 		}
 		w.reply(ctx, func(status *messages.WorkflowStatus) { c.finish(&messages.CancelResponse{Status: status}, nil) })
+	case *messages.PauseRequest:
+		w.pause(ctx, c, request)
+	case *messages.SetRequest:
+		w.set(ctx, c, request)
 	case *identifyCaller:
 		w.identify(ctx, c, request)
 	case openParent:

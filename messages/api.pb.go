@@ -606,10 +606,12 @@ func (x *GetWorkflowRequest) GetWithSpec() bool {
 }
 
 type GetWorkflowResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Status        *WorkflowStatus        `protobuf:"bytes,1,opt,name=status" json:"status,omitempty"`
-	Steps         []*StepStatus          `protobuf:"bytes,2,rep,name=steps" json:"steps,omitempty"`
-	Spec          *Workflow              `protobuf:"bytes,3,opt,name=spec" json:"spec,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Status *WorkflowStatus        `protobuf:"bytes,1,opt,name=status" json:"status,omitempty"`
+	Steps  []*StepStatus          `protobuf:"bytes,2,rep,name=steps" json:"steps,omitempty"`
+	Spec   *Workflow              `protobuf:"bytes,3,opt,name=spec" json:"spec,omitempty"`
+	// Comes with spec if Set or RetryJobs has changed that: the workflow as it was before the first change.
+	SubmittedSpec *Workflow `protobuf:"bytes,165,opt,name=submitted_spec,json=submittedSpec" json:"submitted_spec,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -661,6 +663,13 @@ func (x *GetWorkflowResponse) GetSteps() []*StepStatus {
 func (x *GetWorkflowResponse) GetSpec() *Workflow {
 	if x != nil {
 		return x.Spec
+	}
+	return nil
+}
+
+func (x *GetWorkflowResponse) GetSubmittedSpec() *Workflow {
+	if x != nil {
+		return x.SubmittedSpec
 	}
 	return nil
 }
@@ -3797,11 +3806,12 @@ const file_muster_v1_api_proto_rawDesc = "" +
 	"\bworkflow\x18\x01 \x01(\v2\x16.muster.v1.WorkflowRefR\bworkflow\x12\x1d\n" +
 	"\n" +
 	"with_steps\x18\x02 \x01(\bR\twithSteps\x12\x1b\n" +
-	"\twith_spec\x18\x03 \x01(\bR\bwithSpec\"\x9e\x01\n" +
+	"\twith_spec\x18\x03 \x01(\bR\bwithSpec\"\xdb\x01\n" +
 	"\x13GetWorkflowResponse\x121\n" +
 	"\x06status\x18\x01 \x01(\v2\x19.muster.v1.WorkflowStatusR\x06status\x12+\n" +
 	"\x05steps\x18\x02 \x03(\v2\x15.muster.v1.StepStatusR\x05steps\x12'\n" +
-	"\x04spec\x18\x03 \x01(\v2\x13.muster.v1.WorkflowR\x04spec\"\xdb\x01\n" +
+	"\x04spec\x18\x03 \x01(\v2\x13.muster.v1.WorkflowR\x04spec\x12;\n" +
+	"\x0esubmitted_spec\x18\xa5\x01 \x01(\v2\x13.muster.v1.WorkflowR\rsubmittedSpec\"\xdb\x01\n" +
 	"\x14ListWorkflowsRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
@@ -4165,124 +4175,125 @@ var file_muster_v1_api_proto_depIdxs = []int32{
 	65, // 5: muster.v1.GetWorkflowResponse.status:type_name -> muster.v1.WorkflowStatus
 	66, // 6: muster.v1.GetWorkflowResponse.steps:type_name -> muster.v1.StepStatus
 	64, // 7: muster.v1.GetWorkflowResponse.spec:type_name -> muster.v1.Workflow
-	67, // 8: muster.v1.ListWorkflowsRequest.states:type_name -> muster.v1.State
-	65, // 9: muster.v1.ListWorkflowsResponse.workflows:type_name -> muster.v1.WorkflowStatus
-	1,  // 10: muster.v1.ListJobsRequest.workflow:type_name -> muster.v1.WorkflowRef
-	67, // 11: muster.v1.ListJobsRequest.states:type_name -> muster.v1.State
-	68, // 12: muster.v1.ListJobsResponse.jobs:type_name -> muster.v1.Job
-	1,  // 13: muster.v1.WatchRequest.workflow:type_name -> muster.v1.WorkflowRef
-	65, // 14: muster.v1.WatchResponse.status:type_name -> muster.v1.WorkflowStatus
-	68, // 15: muster.v1.WatchResponse.jobs:type_name -> muster.v1.Job
-	17, // 16: muster.v1.WatchResponse.results:type_name -> muster.v1.ResultRun
-	63, // 17: muster.v1.WatchOutcomesResponse.answers:type_name -> muster.v1.WatchOutcomesResponse.Answer
-	69, // 18: muster.v1.EventsResponse.jobs:type_name -> muster.v1.JobEvent
-	70, // 19: muster.v1.EventsResponse.workers:type_name -> muster.v1.WorkerEvent
-	1,  // 20: muster.v1.WhyRequest.workflow:type_name -> muster.v1.WorkflowRef
-	26, // 21: muster.v1.WhyResponse.waits:type_name -> muster.v1.Wait
-	1,  // 22: muster.v1.CancelRequest.workflow:type_name -> muster.v1.WorkflowRef
-	65, // 23: muster.v1.CancelResponse.status:type_name -> muster.v1.WorkflowStatus
-	1,  // 24: muster.v1.RetryRequest.workflow:type_name -> muster.v1.WorkflowRef
-	71, // 25: muster.v1.RetryRequest.needs:type_name -> muster.v1.Needs
-	65, // 26: muster.v1.RetryResponse.status:type_name -> muster.v1.WorkflowStatus
-	1,  // 27: muster.v1.PauseRequest.workflow:type_name -> muster.v1.WorkflowRef
-	65, // 28: muster.v1.PauseResponse.status:type_name -> muster.v1.WorkflowStatus
-	1,  // 29: muster.v1.SetRequest.workflow:type_name -> muster.v1.WorkflowRef
-	72, // 30: muster.v1.SetRequest.change:type_name -> muster.v1.Change
-	65, // 31: muster.v1.SetResponse.status:type_name -> muster.v1.WorkflowStatus
-	1,  // 32: muster.v1.CancelJobsRequest.workflow:type_name -> muster.v1.WorkflowRef
-	73, // 33: muster.v1.CancelJobsRequest.jobs:type_name -> muster.v1.JobSelection
-	65, // 34: muster.v1.CancelJobsResponse.status:type_name -> muster.v1.WorkflowStatus
-	1,  // 35: muster.v1.RetryJobsRequest.workflow:type_name -> muster.v1.WorkflowRef
-	73, // 36: muster.v1.RetryJobsRequest.jobs:type_name -> muster.v1.JobSelection
-	72, // 37: muster.v1.RetryJobsRequest.change:type_name -> muster.v1.Change
-	1,  // 38: muster.v1.GetUsageRequest.workflow:type_name -> muster.v1.WorkflowRef
-	74, // 39: muster.v1.GetUsageResponse.steps:type_name -> muster.v1.StepUsage
-	42, // 40: muster.v1.GetDemandResponse.demands:type_name -> muster.v1.Demand
-	71, // 41: muster.v1.Demand.needs:type_name -> muster.v1.Needs
-	75, // 42: muster.v1.Demand.estimate:type_name -> google.protobuf.Duration
-	71, // 43: muster.v1.Demand.master:type_name -> muster.v1.Needs
-	45, // 44: muster.v1.ListLimitsResponse.limits:type_name -> muster.v1.LimitStatus
-	75, // 45: muster.v1.LimitStatus.per:type_name -> google.protobuf.Duration
-	76, // 46: muster.v1.ListWorkersResponse.workers:type_name -> muster.v1.WorkerStatus
-	54, // 47: muster.v1.ListServersResponse.servers:type_name -> muster.v1.Server
-	0,  // 48: muster.v1.Refusal.code:type_name -> muster.v1.Refusal.Code
-	4,  // 49: muster.v1.SubmitManyResponse.Answer.response:type_name -> muster.v1.SubmitResponse
-	61, // 50: muster.v1.SubmitManyResponse.Answer.refusal:type_name -> muster.v1.Refusal
-	16, // 51: muster.v1.WatchOutcomesResponse.Answer.response:type_name -> muster.v1.WatchResponse
-	61, // 52: muster.v1.WatchOutcomesResponse.Answer.refusal:type_name -> muster.v1.Refusal
-	2,  // 53: muster.v1.Muster.Submit:input_type -> muster.v1.SubmitRequest
-	3,  // 54: muster.v1.Muster.SubmitWithFeatures:input_type -> muster.v1.SubmitWithFeaturesRequest
-	5,  // 55: muster.v1.Muster.SubmitMany:input_type -> muster.v1.SubmitManyRequest
-	7,  // 56: muster.v1.Muster.Upload:input_type -> muster.v1.UploadRequest
-	77, // 57: muster.v1.Muster.SendFiles:input_type -> muster.v1.SendFilesRequest
-	78, // 58: muster.v1.Muster.ReadFiles:input_type -> muster.v1.ReadFilesRequest
-	9,  // 59: muster.v1.Muster.GetWorkflow:input_type -> muster.v1.GetWorkflowRequest
-	11, // 60: muster.v1.Muster.ListWorkflows:input_type -> muster.v1.ListWorkflowsRequest
-	13, // 61: muster.v1.Muster.ListJobs:input_type -> muster.v1.ListJobsRequest
-	15, // 62: muster.v1.Muster.Watch:input_type -> muster.v1.WatchRequest
-	18, // 63: muster.v1.Muster.WatchOutcomes:input_type -> muster.v1.WatchOutcomesRequest
-	20, // 64: muster.v1.Muster.ReadLog:input_type -> muster.v1.ReadLogRequest
-	22, // 65: muster.v1.Muster.Events:input_type -> muster.v1.EventsRequest
-	24, // 66: muster.v1.Muster.Why:input_type -> muster.v1.WhyRequest
-	27, // 67: muster.v1.Muster.Cancel:input_type -> muster.v1.CancelRequest
-	29, // 68: muster.v1.Muster.Retry:input_type -> muster.v1.RetryRequest
-	31, // 69: muster.v1.Muster.Pause:input_type -> muster.v1.PauseRequest
-	33, // 70: muster.v1.Muster.Set:input_type -> muster.v1.SetRequest
-	35, // 71: muster.v1.Muster.CancelJobs:input_type -> muster.v1.CancelJobsRequest
-	37, // 72: muster.v1.Muster.RetryJobs:input_type -> muster.v1.RetryJobsRequest
-	38, // 73: muster.v1.Muster.GetUsage:input_type -> muster.v1.GetUsageRequest
-	40, // 74: muster.v1.Muster.GetDemand:input_type -> muster.v1.GetDemandRequest
-	43, // 75: muster.v1.Muster.ListLimits:input_type -> muster.v1.ListLimitsRequest
-	46, // 76: muster.v1.Muster.Forget:input_type -> muster.v1.ForgetRequest
-	79, // 77: muster.v1.Muster.PutSchedule:input_type -> muster.v1.PutScheduleRequest
-	80, // 78: muster.v1.Muster.ListSchedules:input_type -> muster.v1.ListSchedulesRequest
-	81, // 79: muster.v1.Muster.PauseSchedule:input_type -> muster.v1.PauseScheduleRequest
-	82, // 80: muster.v1.Muster.RemoveSchedule:input_type -> muster.v1.RemoveScheduleRequest
-	48, // 81: muster.v1.Muster.ListWorkers:input_type -> muster.v1.ListWorkersRequest
-	50, // 82: muster.v1.Muster.Drain:input_type -> muster.v1.DrainRequest
-	52, // 83: muster.v1.Muster.ListServers:input_type -> muster.v1.ListServersRequest
-	55, // 84: muster.v1.Muster.RemoveServer:input_type -> muster.v1.RemoveServerRequest
-	57, // 85: muster.v1.Muster.Backup:input_type -> muster.v1.BackupRequest
-	59, // 86: muster.v1.Muster.RotateToken:input_type -> muster.v1.RotateTokenRequest
-	4,  // 87: muster.v1.Muster.Submit:output_type -> muster.v1.SubmitResponse
-	4,  // 88: muster.v1.Muster.SubmitWithFeatures:output_type -> muster.v1.SubmitResponse
-	6,  // 89: muster.v1.Muster.SubmitMany:output_type -> muster.v1.SubmitManyResponse
-	8,  // 90: muster.v1.Muster.Upload:output_type -> muster.v1.UploadResponse
-	83, // 91: muster.v1.Muster.SendFiles:output_type -> muster.v1.SendFilesResponse
-	84, // 92: muster.v1.Muster.ReadFiles:output_type -> muster.v1.ReadFilesResponse
-	10, // 93: muster.v1.Muster.GetWorkflow:output_type -> muster.v1.GetWorkflowResponse
-	12, // 94: muster.v1.Muster.ListWorkflows:output_type -> muster.v1.ListWorkflowsResponse
-	14, // 95: muster.v1.Muster.ListJobs:output_type -> muster.v1.ListJobsResponse
-	16, // 96: muster.v1.Muster.Watch:output_type -> muster.v1.WatchResponse
-	19, // 97: muster.v1.Muster.WatchOutcomes:output_type -> muster.v1.WatchOutcomesResponse
-	21, // 98: muster.v1.Muster.ReadLog:output_type -> muster.v1.ReadLogResponse
-	23, // 99: muster.v1.Muster.Events:output_type -> muster.v1.EventsResponse
-	25, // 100: muster.v1.Muster.Why:output_type -> muster.v1.WhyResponse
-	28, // 101: muster.v1.Muster.Cancel:output_type -> muster.v1.CancelResponse
-	30, // 102: muster.v1.Muster.Retry:output_type -> muster.v1.RetryResponse
-	32, // 103: muster.v1.Muster.Pause:output_type -> muster.v1.PauseResponse
-	34, // 104: muster.v1.Muster.Set:output_type -> muster.v1.SetResponse
-	36, // 105: muster.v1.Muster.CancelJobs:output_type -> muster.v1.CancelJobsResponse
-	30, // 106: muster.v1.Muster.RetryJobs:output_type -> muster.v1.RetryResponse
-	39, // 107: muster.v1.Muster.GetUsage:output_type -> muster.v1.GetUsageResponse
-	41, // 108: muster.v1.Muster.GetDemand:output_type -> muster.v1.GetDemandResponse
-	44, // 109: muster.v1.Muster.ListLimits:output_type -> muster.v1.ListLimitsResponse
-	47, // 110: muster.v1.Muster.Forget:output_type -> muster.v1.ForgetResponse
-	85, // 111: muster.v1.Muster.PutSchedule:output_type -> muster.v1.PutScheduleResponse
-	86, // 112: muster.v1.Muster.ListSchedules:output_type -> muster.v1.ListSchedulesResponse
-	87, // 113: muster.v1.Muster.PauseSchedule:output_type -> muster.v1.PauseScheduleResponse
-	88, // 114: muster.v1.Muster.RemoveSchedule:output_type -> muster.v1.RemoveScheduleResponse
-	49, // 115: muster.v1.Muster.ListWorkers:output_type -> muster.v1.ListWorkersResponse
-	51, // 116: muster.v1.Muster.Drain:output_type -> muster.v1.DrainResponse
-	53, // 117: muster.v1.Muster.ListServers:output_type -> muster.v1.ListServersResponse
-	56, // 118: muster.v1.Muster.RemoveServer:output_type -> muster.v1.RemoveServerResponse
-	58, // 119: muster.v1.Muster.Backup:output_type -> muster.v1.BackupResponse
-	60, // 120: muster.v1.Muster.RotateToken:output_type -> muster.v1.RotateTokenResponse
-	87, // [87:121] is the sub-list for method output_type
-	53, // [53:87] is the sub-list for method input_type
-	53, // [53:53] is the sub-list for extension type_name
-	53, // [53:53] is the sub-list for extension extendee
-	0,  // [0:53] is the sub-list for field type_name
+	64, // 8: muster.v1.GetWorkflowResponse.submitted_spec:type_name -> muster.v1.Workflow
+	67, // 9: muster.v1.ListWorkflowsRequest.states:type_name -> muster.v1.State
+	65, // 10: muster.v1.ListWorkflowsResponse.workflows:type_name -> muster.v1.WorkflowStatus
+	1,  // 11: muster.v1.ListJobsRequest.workflow:type_name -> muster.v1.WorkflowRef
+	67, // 12: muster.v1.ListJobsRequest.states:type_name -> muster.v1.State
+	68, // 13: muster.v1.ListJobsResponse.jobs:type_name -> muster.v1.Job
+	1,  // 14: muster.v1.WatchRequest.workflow:type_name -> muster.v1.WorkflowRef
+	65, // 15: muster.v1.WatchResponse.status:type_name -> muster.v1.WorkflowStatus
+	68, // 16: muster.v1.WatchResponse.jobs:type_name -> muster.v1.Job
+	17, // 17: muster.v1.WatchResponse.results:type_name -> muster.v1.ResultRun
+	63, // 18: muster.v1.WatchOutcomesResponse.answers:type_name -> muster.v1.WatchOutcomesResponse.Answer
+	69, // 19: muster.v1.EventsResponse.jobs:type_name -> muster.v1.JobEvent
+	70, // 20: muster.v1.EventsResponse.workers:type_name -> muster.v1.WorkerEvent
+	1,  // 21: muster.v1.WhyRequest.workflow:type_name -> muster.v1.WorkflowRef
+	26, // 22: muster.v1.WhyResponse.waits:type_name -> muster.v1.Wait
+	1,  // 23: muster.v1.CancelRequest.workflow:type_name -> muster.v1.WorkflowRef
+	65, // 24: muster.v1.CancelResponse.status:type_name -> muster.v1.WorkflowStatus
+	1,  // 25: muster.v1.RetryRequest.workflow:type_name -> muster.v1.WorkflowRef
+	71, // 26: muster.v1.RetryRequest.needs:type_name -> muster.v1.Needs
+	65, // 27: muster.v1.RetryResponse.status:type_name -> muster.v1.WorkflowStatus
+	1,  // 28: muster.v1.PauseRequest.workflow:type_name -> muster.v1.WorkflowRef
+	65, // 29: muster.v1.PauseResponse.status:type_name -> muster.v1.WorkflowStatus
+	1,  // 30: muster.v1.SetRequest.workflow:type_name -> muster.v1.WorkflowRef
+	72, // 31: muster.v1.SetRequest.change:type_name -> muster.v1.Change
+	65, // 32: muster.v1.SetResponse.status:type_name -> muster.v1.WorkflowStatus
+	1,  // 33: muster.v1.CancelJobsRequest.workflow:type_name -> muster.v1.WorkflowRef
+	73, // 34: muster.v1.CancelJobsRequest.jobs:type_name -> muster.v1.JobSelection
+	65, // 35: muster.v1.CancelJobsResponse.status:type_name -> muster.v1.WorkflowStatus
+	1,  // 36: muster.v1.RetryJobsRequest.workflow:type_name -> muster.v1.WorkflowRef
+	73, // 37: muster.v1.RetryJobsRequest.jobs:type_name -> muster.v1.JobSelection
+	72, // 38: muster.v1.RetryJobsRequest.change:type_name -> muster.v1.Change
+	1,  // 39: muster.v1.GetUsageRequest.workflow:type_name -> muster.v1.WorkflowRef
+	74, // 40: muster.v1.GetUsageResponse.steps:type_name -> muster.v1.StepUsage
+	42, // 41: muster.v1.GetDemandResponse.demands:type_name -> muster.v1.Demand
+	71, // 42: muster.v1.Demand.needs:type_name -> muster.v1.Needs
+	75, // 43: muster.v1.Demand.estimate:type_name -> google.protobuf.Duration
+	71, // 44: muster.v1.Demand.master:type_name -> muster.v1.Needs
+	45, // 45: muster.v1.ListLimitsResponse.limits:type_name -> muster.v1.LimitStatus
+	75, // 46: muster.v1.LimitStatus.per:type_name -> google.protobuf.Duration
+	76, // 47: muster.v1.ListWorkersResponse.workers:type_name -> muster.v1.WorkerStatus
+	54, // 48: muster.v1.ListServersResponse.servers:type_name -> muster.v1.Server
+	0,  // 49: muster.v1.Refusal.code:type_name -> muster.v1.Refusal.Code
+	4,  // 50: muster.v1.SubmitManyResponse.Answer.response:type_name -> muster.v1.SubmitResponse
+	61, // 51: muster.v1.SubmitManyResponse.Answer.refusal:type_name -> muster.v1.Refusal
+	16, // 52: muster.v1.WatchOutcomesResponse.Answer.response:type_name -> muster.v1.WatchResponse
+	61, // 53: muster.v1.WatchOutcomesResponse.Answer.refusal:type_name -> muster.v1.Refusal
+	2,  // 54: muster.v1.Muster.Submit:input_type -> muster.v1.SubmitRequest
+	3,  // 55: muster.v1.Muster.SubmitWithFeatures:input_type -> muster.v1.SubmitWithFeaturesRequest
+	5,  // 56: muster.v1.Muster.SubmitMany:input_type -> muster.v1.SubmitManyRequest
+	7,  // 57: muster.v1.Muster.Upload:input_type -> muster.v1.UploadRequest
+	77, // 58: muster.v1.Muster.SendFiles:input_type -> muster.v1.SendFilesRequest
+	78, // 59: muster.v1.Muster.ReadFiles:input_type -> muster.v1.ReadFilesRequest
+	9,  // 60: muster.v1.Muster.GetWorkflow:input_type -> muster.v1.GetWorkflowRequest
+	11, // 61: muster.v1.Muster.ListWorkflows:input_type -> muster.v1.ListWorkflowsRequest
+	13, // 62: muster.v1.Muster.ListJobs:input_type -> muster.v1.ListJobsRequest
+	15, // 63: muster.v1.Muster.Watch:input_type -> muster.v1.WatchRequest
+	18, // 64: muster.v1.Muster.WatchOutcomes:input_type -> muster.v1.WatchOutcomesRequest
+	20, // 65: muster.v1.Muster.ReadLog:input_type -> muster.v1.ReadLogRequest
+	22, // 66: muster.v1.Muster.Events:input_type -> muster.v1.EventsRequest
+	24, // 67: muster.v1.Muster.Why:input_type -> muster.v1.WhyRequest
+	27, // 68: muster.v1.Muster.Cancel:input_type -> muster.v1.CancelRequest
+	29, // 69: muster.v1.Muster.Retry:input_type -> muster.v1.RetryRequest
+	31, // 70: muster.v1.Muster.Pause:input_type -> muster.v1.PauseRequest
+	33, // 71: muster.v1.Muster.Set:input_type -> muster.v1.SetRequest
+	35, // 72: muster.v1.Muster.CancelJobs:input_type -> muster.v1.CancelJobsRequest
+	37, // 73: muster.v1.Muster.RetryJobs:input_type -> muster.v1.RetryJobsRequest
+	38, // 74: muster.v1.Muster.GetUsage:input_type -> muster.v1.GetUsageRequest
+	40, // 75: muster.v1.Muster.GetDemand:input_type -> muster.v1.GetDemandRequest
+	43, // 76: muster.v1.Muster.ListLimits:input_type -> muster.v1.ListLimitsRequest
+	46, // 77: muster.v1.Muster.Forget:input_type -> muster.v1.ForgetRequest
+	79, // 78: muster.v1.Muster.PutSchedule:input_type -> muster.v1.PutScheduleRequest
+	80, // 79: muster.v1.Muster.ListSchedules:input_type -> muster.v1.ListSchedulesRequest
+	81, // 80: muster.v1.Muster.PauseSchedule:input_type -> muster.v1.PauseScheduleRequest
+	82, // 81: muster.v1.Muster.RemoveSchedule:input_type -> muster.v1.RemoveScheduleRequest
+	48, // 82: muster.v1.Muster.ListWorkers:input_type -> muster.v1.ListWorkersRequest
+	50, // 83: muster.v1.Muster.Drain:input_type -> muster.v1.DrainRequest
+	52, // 84: muster.v1.Muster.ListServers:input_type -> muster.v1.ListServersRequest
+	55, // 85: muster.v1.Muster.RemoveServer:input_type -> muster.v1.RemoveServerRequest
+	57, // 86: muster.v1.Muster.Backup:input_type -> muster.v1.BackupRequest
+	59, // 87: muster.v1.Muster.RotateToken:input_type -> muster.v1.RotateTokenRequest
+	4,  // 88: muster.v1.Muster.Submit:output_type -> muster.v1.SubmitResponse
+	4,  // 89: muster.v1.Muster.SubmitWithFeatures:output_type -> muster.v1.SubmitResponse
+	6,  // 90: muster.v1.Muster.SubmitMany:output_type -> muster.v1.SubmitManyResponse
+	8,  // 91: muster.v1.Muster.Upload:output_type -> muster.v1.UploadResponse
+	83, // 92: muster.v1.Muster.SendFiles:output_type -> muster.v1.SendFilesResponse
+	84, // 93: muster.v1.Muster.ReadFiles:output_type -> muster.v1.ReadFilesResponse
+	10, // 94: muster.v1.Muster.GetWorkflow:output_type -> muster.v1.GetWorkflowResponse
+	12, // 95: muster.v1.Muster.ListWorkflows:output_type -> muster.v1.ListWorkflowsResponse
+	14, // 96: muster.v1.Muster.ListJobs:output_type -> muster.v1.ListJobsResponse
+	16, // 97: muster.v1.Muster.Watch:output_type -> muster.v1.WatchResponse
+	19, // 98: muster.v1.Muster.WatchOutcomes:output_type -> muster.v1.WatchOutcomesResponse
+	21, // 99: muster.v1.Muster.ReadLog:output_type -> muster.v1.ReadLogResponse
+	23, // 100: muster.v1.Muster.Events:output_type -> muster.v1.EventsResponse
+	25, // 101: muster.v1.Muster.Why:output_type -> muster.v1.WhyResponse
+	28, // 102: muster.v1.Muster.Cancel:output_type -> muster.v1.CancelResponse
+	30, // 103: muster.v1.Muster.Retry:output_type -> muster.v1.RetryResponse
+	32, // 104: muster.v1.Muster.Pause:output_type -> muster.v1.PauseResponse
+	34, // 105: muster.v1.Muster.Set:output_type -> muster.v1.SetResponse
+	36, // 106: muster.v1.Muster.CancelJobs:output_type -> muster.v1.CancelJobsResponse
+	30, // 107: muster.v1.Muster.RetryJobs:output_type -> muster.v1.RetryResponse
+	39, // 108: muster.v1.Muster.GetUsage:output_type -> muster.v1.GetUsageResponse
+	41, // 109: muster.v1.Muster.GetDemand:output_type -> muster.v1.GetDemandResponse
+	44, // 110: muster.v1.Muster.ListLimits:output_type -> muster.v1.ListLimitsResponse
+	47, // 111: muster.v1.Muster.Forget:output_type -> muster.v1.ForgetResponse
+	85, // 112: muster.v1.Muster.PutSchedule:output_type -> muster.v1.PutScheduleResponse
+	86, // 113: muster.v1.Muster.ListSchedules:output_type -> muster.v1.ListSchedulesResponse
+	87, // 114: muster.v1.Muster.PauseSchedule:output_type -> muster.v1.PauseScheduleResponse
+	88, // 115: muster.v1.Muster.RemoveSchedule:output_type -> muster.v1.RemoveScheduleResponse
+	49, // 116: muster.v1.Muster.ListWorkers:output_type -> muster.v1.ListWorkersResponse
+	51, // 117: muster.v1.Muster.Drain:output_type -> muster.v1.DrainResponse
+	53, // 118: muster.v1.Muster.ListServers:output_type -> muster.v1.ListServersResponse
+	56, // 119: muster.v1.Muster.RemoveServer:output_type -> muster.v1.RemoveServerResponse
+	58, // 120: muster.v1.Muster.Backup:output_type -> muster.v1.BackupResponse
+	60, // 121: muster.v1.Muster.RotateToken:output_type -> muster.v1.RotateTokenResponse
+	88, // [88:122] is the sub-list for method output_type
+	54, // [54:88] is the sub-list for method input_type
+	54, // [54:54] is the sub-list for extension type_name
+	54, // [54:54] is the sub-list for extension extendee
+	0,  // [0:54] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_api_proto_init() }

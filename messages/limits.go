@@ -92,6 +92,8 @@ const (
 	MaxSubmits = 512
 	// MaxOutcomes is the most workflows in one WatchOutcomes.
 	MaxOutcomes = 4096
+	// MaxRevisions is how often the needs, timeouts and variables of one workflow can be changed.
+	MaxRevisions = 1000
 	// MaxSchedules is the most schedules in a cluster.
 	MaxSchedules = 10_000
 	// MaxScheduledBytes is the most bytes in the workflow of a schedule, with its items.

@@ -92,7 +92,7 @@ func (p *Pool) prepare(request proto.Message) proto.Message {
 			many.Submits = append(many.Submits, p.prepareSubmit(submit))
 		}
 		return many
-	case *messages.PutScheduleRequest:
+	case *messages.PutScheduleRequest, *messages.PauseRequest, *messages.SetRequest:
 		p.upgrade()
 	case *messages.RetryRequest:
 		p.promises.noteRetry(r.Workflow)

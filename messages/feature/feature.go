@@ -151,9 +151,10 @@ func UsedBySettings(settings *messages.Settings) []string {
 	return nil
 }
 
-// UsedByChange is what every server must have before a workflow is changed in this way, apart from [Steering].
+// UsedByChange is what every server must have before a workflow is changed. The change may be nil.
 func UsedByChange(change *messages.Change) []string {
-	return UsedBy(&messages.Workflow{Weight: change.GetWeight(), Steps: []*messages.Step{{Needs: change.GetNeeds()}}})
+	step := &messages.Step{Needs: change.GetNeeds(), Env: change.GetEnv(), ExpandedEnv: change.GetExpandedEnv()}
+	return append(UsedBy(&messages.Workflow{Weight: change.GetWeight(), Steps: []*messages.Step{step}}), Steering)
 }
 
 // NeededOnWorker is what a worker must have to be given a job of the step.

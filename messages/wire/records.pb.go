@@ -1620,6 +1620,69 @@ func (x *UpdateRecord) GetVersion() int64 {
 	return 0
 }
 
+// RevisionRecord is one change of the settings that an attempt keeps from its start to its end.
+type RevisionRecord struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Change *messages.Change       `protobuf:"bytes,1,opt,name=change" json:"change,omitempty"`
+	// The numbers of the steps that it changed, from 0.
+	Steps []int32 `protobuf:"varint,2,rep,packed,name=steps" json:"steps,omitempty"`
+	// It applies to this attempt and all later ones. Zero means that none has been granted since.
+	FirstAttempt  uint64 `protobuf:"varint,3,opt,name=first_attempt,json=firstAttempt" json:"first_attempt,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RevisionRecord) Reset() {
+	*x = RevisionRecord{}
+	mi := &file_muster_v1_records_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RevisionRecord) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RevisionRecord) ProtoMessage() {}
+
+func (x *RevisionRecord) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_records_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RevisionRecord.ProtoReflect.Descriptor instead.
+func (*RevisionRecord) Descriptor() ([]byte, []int) {
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *RevisionRecord) GetChange() *messages.Change {
+	if x != nil {
+		return x.Change
+	}
+	return nil
+}
+
+func (x *RevisionRecord) GetSteps() []int32 {
+	if x != nil {
+		return x.Steps
+	}
+	return nil
+}
+
+func (x *RevisionRecord) GetFirstAttempt() uint64 {
+	if x != nil {
+		return x.FirstAttempt
+	}
+	return 0
+}
+
 // LimitRecord is the limit or the rate that was last submitted for a key.
 type LimitRecord struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1636,7 +1699,7 @@ type LimitRecord struct {
 
 func (x *LimitRecord) Reset() {
 	*x = LimitRecord{}
-	mi := &file_muster_v1_records_proto_msgTypes[17]
+	mi := &file_muster_v1_records_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1648,7 +1711,7 @@ func (x *LimitRecord) String() string {
 func (*LimitRecord) ProtoMessage() {}
 
 func (x *LimitRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_records_proto_msgTypes[17]
+	mi := &file_muster_v1_records_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1661,7 +1724,7 @@ func (x *LimitRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LimitRecord.ProtoReflect.Descriptor instead.
 func (*LimitRecord) Descriptor() ([]byte, []int) {
-	return file_muster_v1_records_proto_rawDescGZIP(), []int{17}
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *LimitRecord) GetCount() int32 {
@@ -1708,7 +1771,7 @@ type WindowRecord struct {
 
 func (x *WindowRecord) Reset() {
 	*x = WindowRecord{}
-	mi := &file_muster_v1_records_proto_msgTypes[18]
+	mi := &file_muster_v1_records_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1720,7 +1783,7 @@ func (x *WindowRecord) String() string {
 func (*WindowRecord) ProtoMessage() {}
 
 func (x *WindowRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_records_proto_msgTypes[18]
+	mi := &file_muster_v1_records_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1733,7 +1796,7 @@ func (x *WindowRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WindowRecord.ProtoReflect.Descriptor instead.
 func (*WindowRecord) Descriptor() ([]byte, []int) {
-	return file_muster_v1_records_proto_rawDescGZIP(), []int{18}
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *WindowRecord) GetPerNanos() int64 {
@@ -1776,7 +1839,7 @@ type RowsRecord struct {
 
 func (x *RowsRecord) Reset() {
 	*x = RowsRecord{}
-	mi := &file_muster_v1_records_proto_msgTypes[19]
+	mi := &file_muster_v1_records_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1788,7 +1851,7 @@ func (x *RowsRecord) String() string {
 func (*RowsRecord) ProtoMessage() {}
 
 func (x *RowsRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_records_proto_msgTypes[19]
+	mi := &file_muster_v1_records_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1801,7 +1864,7 @@ func (x *RowsRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RowsRecord.ProtoReflect.Descriptor instead.
 func (*RowsRecord) Descriptor() ([]byte, []int) {
-	return file_muster_v1_records_proto_rawDescGZIP(), []int{19}
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *RowsRecord) GetFirstRow() int64 {
@@ -1832,7 +1895,7 @@ type UploadRecord struct {
 
 func (x *UploadRecord) Reset() {
 	*x = UploadRecord{}
-	mi := &file_muster_v1_records_proto_msgTypes[20]
+	mi := &file_muster_v1_records_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1844,7 +1907,7 @@ func (x *UploadRecord) String() string {
 func (*UploadRecord) ProtoMessage() {}
 
 func (x *UploadRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_records_proto_msgTypes[20]
+	mi := &file_muster_v1_records_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1857,7 +1920,7 @@ func (x *UploadRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UploadRecord.ProtoReflect.Descriptor instead.
 func (*UploadRecord) Descriptor() ([]byte, []int) {
-	return file_muster_v1_records_proto_rawDescGZIP(), []int{20}
+	return file_muster_v1_records_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *UploadRecord) GetRows() int64 {
@@ -1899,7 +1962,7 @@ var File_muster_v1_records_proto protoreflect.FileDescriptor
 
 const file_muster_v1_records_proto_rawDesc = "" +
 	"\n" +
-	"\x17muster/v1/records.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14muster/v1/link.proto\x1a\x16muster/v1/status.proto\"[\n" +
+	"\x17muster/v1/records.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14muster/v1/link.proto\x1a\x16muster/v1/status.proto\x1a\x18muster/v1/steering.proto\"[\n" +
 	"\x05Batch\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12(\n" +
@@ -2044,7 +2107,11 @@ const file_muster_v1_records_proto_rawDesc = "" +
 	"\x06counts\x18\x03 \x03(\x05R\x06counts\"B\n" +
 	"\fUpdateRecord\x12\x18\n" +
 	"\aearlier\x18\x01 \x01(\x03R\aearlier\x12\x18\n" +
-	"\aversion\x18\x02 \x01(\x03R\aversion\"u\n" +
+	"\aversion\x18\x02 \x01(\x03R\aversion\"v\n" +
+	"\x0eRevisionRecord\x12)\n" +
+	"\x06change\x18\x01 \x01(\v2\x11.muster.v1.ChangeR\x06change\x12\x14\n" +
+	"\x05steps\x18\x02 \x03(\x05R\x05steps\x12#\n" +
+	"\rfirst_attempt\x18\x03 \x01(\x04R\ffirstAttempt\"u\n" +
 	"\vLimitRecord\x12\x14\n" +
 	"\x05count\x18\x01 \x01(\x05R\x05count\x12\x1b\n" +
 	"\tper_nanos\x18\x02 \x01(\x03R\bperNanos\x12\x15\n" +
@@ -2079,7 +2146,7 @@ func file_muster_v1_records_proto_rawDescGZIP() []byte {
 	return file_muster_v1_records_proto_rawDescData
 }
 
-var file_muster_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_muster_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_muster_v1_records_proto_goTypes = []any{
 	(*Batch)(nil),                 // 0: muster.v1.Batch
 	(*Write)(nil),                 // 1: muster.v1.Write
@@ -2098,48 +2165,51 @@ var file_muster_v1_records_proto_goTypes = []any{
 	(*Placement)(nil),             // 14: muster.v1.Placement
 	(*FinishedRecord)(nil),        // 15: muster.v1.FinishedRecord
 	(*UpdateRecord)(nil),          // 16: muster.v1.UpdateRecord
-	(*LimitRecord)(nil),           // 17: muster.v1.LimitRecord
-	(*WindowRecord)(nil),          // 18: muster.v1.WindowRecord
-	(*RowsRecord)(nil),            // 19: muster.v1.RowsRecord
-	(*UploadRecord)(nil),          // 20: muster.v1.UploadRecord
-	(*messages.Settings)(nil),     // 21: muster.v1.Settings
-	(*messages.WorkerInfo)(nil),   // 22: muster.v1.WorkerInfo
-	(*timestamppb.Timestamp)(nil), // 23: google.protobuf.Timestamp
-	(messages.State)(0),           // 24: muster.v1.State
-	(*messages.Counts)(nil),       // 25: muster.v1.Counts
-	(*messages.FailureGroup)(nil), // 26: muster.v1.FailureGroup
-	(*messages.GangStatus)(nil),   // 27: muster.v1.GangStatus
-	(*messages.Attempt)(nil),      // 28: muster.v1.Attempt
-	(*messages.Resources)(nil),    // 29: muster.v1.Resources
-	(*Membership)(nil),            // 30: muster.v1.Membership
+	(*RevisionRecord)(nil),        // 17: muster.v1.RevisionRecord
+	(*LimitRecord)(nil),           // 18: muster.v1.LimitRecord
+	(*WindowRecord)(nil),          // 19: muster.v1.WindowRecord
+	(*RowsRecord)(nil),            // 20: muster.v1.RowsRecord
+	(*UploadRecord)(nil),          // 21: muster.v1.UploadRecord
+	(*messages.Settings)(nil),     // 22: muster.v1.Settings
+	(*messages.WorkerInfo)(nil),   // 23: muster.v1.WorkerInfo
+	(*timestamppb.Timestamp)(nil), // 24: google.protobuf.Timestamp
+	(messages.State)(0),           // 25: muster.v1.State
+	(*messages.Counts)(nil),       // 26: muster.v1.Counts
+	(*messages.FailureGroup)(nil), // 27: muster.v1.FailureGroup
+	(*messages.GangStatus)(nil),   // 28: muster.v1.GangStatus
+	(*messages.Attempt)(nil),      // 29: muster.v1.Attempt
+	(*messages.Resources)(nil),    // 30: muster.v1.Resources
+	(*Membership)(nil),            // 31: muster.v1.Membership
+	(*messages.Change)(nil),       // 32: muster.v1.Change
 }
 var file_muster_v1_records_proto_depIdxs = []int32{
 	1,  // 0: muster.v1.Batch.writes:type_name -> muster.v1.Write
-	21, // 1: muster.v1.ClusterRecord.settings:type_name -> muster.v1.Settings
+	22, // 1: muster.v1.ClusterRecord.settings:type_name -> muster.v1.Settings
 	3,  // 2: muster.v1.ClusterRecord.lost_workflows:type_name -> muster.v1.IndexRun
-	22, // 3: muster.v1.WorkerRecord.info:type_name -> muster.v1.WorkerInfo
-	23, // 4: muster.v1.WorkerRecord.offline_at:type_name -> google.protobuf.Timestamp
-	24, // 5: muster.v1.StepRecord.state:type_name -> muster.v1.State
-	25, // 6: muster.v1.StepRecord.counts:type_name -> muster.v1.Counts
-	26, // 7: muster.v1.StepRecord.failures:type_name -> muster.v1.FailureGroup
-	24, // 8: muster.v1.StepRecord.rest:type_name -> muster.v1.State
+	23, // 3: muster.v1.WorkerRecord.info:type_name -> muster.v1.WorkerInfo
+	24, // 4: muster.v1.WorkerRecord.offline_at:type_name -> google.protobuf.Timestamp
+	25, // 5: muster.v1.StepRecord.state:type_name -> muster.v1.State
+	26, // 6: muster.v1.StepRecord.counts:type_name -> muster.v1.Counts
+	27, // 7: muster.v1.StepRecord.failures:type_name -> muster.v1.FailureGroup
+	25, // 8: muster.v1.StepRecord.rest:type_name -> muster.v1.State
 	10, // 9: muster.v1.StepRecord.gang:type_name -> muster.v1.GangRecord
-	24, // 10: muster.v1.ExceptionsRecord.rests:type_name -> muster.v1.State
+	25, // 10: muster.v1.ExceptionsRecord.rests:type_name -> muster.v1.State
 	14, // 11: muster.v1.OpenRunRecord.placement:type_name -> muster.v1.Placement
-	27, // 12: muster.v1.GangRecord.status:type_name -> muster.v1.GangStatus
-	24, // 13: muster.v1.JobRecord.state:type_name -> muster.v1.State
-	28, // 14: muster.v1.JobRecord.attempts:type_name -> muster.v1.Attempt
+	28, // 12: muster.v1.GangRecord.status:type_name -> muster.v1.GangStatus
+	25, // 13: muster.v1.JobRecord.state:type_name -> muster.v1.State
+	29, // 14: muster.v1.JobRecord.attempts:type_name -> muster.v1.Attempt
 	14, // 15: muster.v1.JobRecord.placement:type_name -> muster.v1.Placement
 	12, // 16: muster.v1.JobRecord.bars:type_name -> muster.v1.BarRecord
-	24, // 17: muster.v1.BriefJobRecord.state:type_name -> muster.v1.State
-	29, // 18: muster.v1.Placement.resources:type_name -> muster.v1.Resources
-	30, // 19: muster.v1.Placement.membership:type_name -> muster.v1.Membership
-	23, // 20: muster.v1.UploadRecord.touched_at:type_name -> google.protobuf.Timestamp
-	21, // [21:21] is the sub-list for method output_type
-	21, // [21:21] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	25, // 17: muster.v1.BriefJobRecord.state:type_name -> muster.v1.State
+	30, // 18: muster.v1.Placement.resources:type_name -> muster.v1.Resources
+	31, // 19: muster.v1.Placement.membership:type_name -> muster.v1.Membership
+	32, // 20: muster.v1.RevisionRecord.change:type_name -> muster.v1.Change
+	24, // 21: muster.v1.UploadRecord.touched_at:type_name -> google.protobuf.Timestamp
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_records_proto_init() }
@@ -2154,7 +2224,7 @@ func file_muster_v1_records_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_records_proto_rawDesc), len(file_muster_v1_records_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   21,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

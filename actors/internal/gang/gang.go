@@ -32,11 +32,12 @@ const (
 // functions is not stopped: its members hold loaded data, and their map-reduce rounds cannot continue until
 // the next generation starts anyway.
 type Gang struct {
-	step    *plan.Step
-	revival int32
-	record  *wire.GangRecord
-	ledger  *Ledger
-	workers map[uint64]string
+	step      *plan.Step
+	revival   int32
+	formation int
+	record    *wire.GangRecord
+	ledger    *Ledger
+	workers   map[uint64]string
 	// granted holds the places on which the next generation may start.
 	granted []placement.Grant
 }
@@ -45,7 +46,7 @@ type Gang struct {
 func New(formed progress.Gang) (*Gang, progress.Move, error) {
 	status := formed.Record.Status
 	g := &Gang{
-		step: formed.Step, revival: formed.Revival, record: formed.Record, workers: map[uint64]string{},
+		step: formed.Step, revival: formed.Revival, formation: formed.Formation, record: formed.Record, workers: map[uint64]string{},
 		ledger: NewLedger(int(formed.Step.Jobs), int(status.LostMappers), status.LostMaster),
 	}
 	var err error
@@ -60,6 +61,9 @@ func New(formed progress.Gang) (*Gang, progress.Move, error) {
 	return g, g.make(move), err
 }
 
+// Revise has the gang go by new settings of its step.
+func (g *Gang) Revise(step *plan.Step) { g.step = step }
+
 // Ledger returns the gang's ledger, which the caller must not change.
 func (g *Gang) Ledger() *Ledger { return g.ledger }
 
@@ -72,6 +76,7 @@ func (g *Gang) Running() bool { return g.record.Status.Phase == running }
 func (g *Gang) make(move *progress.Move) progress.Move {
 	g.record.Status.LostMappers, g.record.Status.LostMaster = int32(g.ledger.LostMappers()), g.ledger.LostMaster()
 	move.Step, move.Revival, move.Record = g.step.Number, g.revival, proto.CloneOf(g.record)
+	move.Formation = g.formation
 	return *move
 }
 

@@ -152,7 +152,8 @@ func (p *Pool) successorIn(now time.Time, s *slot) successor {
 	w.used.Add(s.resources, -1)
 	ch := p.choose(now, w, nil)
 	// A step that is at max_parallel is out of the queue, but it could start a job in the place of one of its own.
-	if st := s.step; st.saturated() && len(st.entries) == 1 && ch.improvedBy(st.entries[0]) && p.available(w) {
+	// One whose max_parallel has been lowered could not, until it has given up enough slots.
+	if st := s.step; st.saturated() && st.slots <= int(st.Spec.MaxParallel) && len(st.entries) == 1 && ch.improvedBy(st.entries[0]) && p.available(w) {
 		if candidate := w.fit(st.entries[0].Step.Candidates, &w.used); candidate >= 0 {
 			ch.entry, ch.candidate = st.entries[0], candidate
 		}

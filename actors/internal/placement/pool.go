@@ -39,6 +39,10 @@ type Update struct {
 	// Withdrawn lists steps whose jobs no longer wait.
 	Withdrawn []int
 	Offers    []Offer
+	// KeepsTurn says that the offers stand for what is withdrawn, and take its place in the queue.
+	KeepsTurn bool
+	// Edition goes back to the workflow with its grants.
+	Edition int
 }
 
 // Empty reports whether the update holds no changes.
@@ -192,6 +196,11 @@ func (p *Pool) Apply(update Update) {
 	}
 	if update.Reweighed {
 		p.setWeight(update.Workflow, update.Share)
+	}
+	if f := p.flows[update.Workflow]; update.KeepsTurn && f != nil && len(f.arrivals) > 0 {
+		for i := range update.Offers {
+			update.Offers[i].since = f.minor
+		}
 	}
 	for _, changed := range update.Bars {
 		p.setBars(update.Workflow, changed)

@@ -107,6 +107,11 @@ func (w *Workflow) delayGang(s *step, move Move, now time.Time) {
 
 // offerGang asks for places for the members that do not run, or leaves that to the end of their delay.
 func (w *Workflow) offerGang(s *step) {
+	if w.holdsBack(s) {
+		// The places that it has kept would stand idle for as long as the pause lasts.
+		w.change.Queue.Withdrawn = append(w.change.Queue.Withdrawn, s.Number)
+		return
+	}
 	s.gangWaits = s.delayed > 0
 	if !s.gangWaits {
 		w.change.Queue.Offers = append(w.change.Queue.Offers, placement.Offer{Step: s.Step, Revival: s.record.Round})

@@ -70,6 +70,7 @@ func (w *Workflow) Flush(now time.Time) Change {
 		w.save()
 		w.change.Status = w.Status()
 	}
+	w.flushSteering()
 	w.dropStaleOffers()
 	change := w.change
 	change.Queue.Workflow = w.ID()

@@ -20,15 +20,18 @@ import (
 type Gang struct {
 	Step    *plan.Step
 	Revival int32
-	Record  *wire.GangRecord
-	Running []*Attempt
+	// Formation tells its moves from those of an actor that it replaces.
+	Formation int
+	Record    *wire.GangRecord
+	Running   []*Attempt
 }
 
 // Move is what a gang has decided. Its parts apply in the order of the fields.
 type Move struct {
-	Step    int
-	Revival int32
-	Record  *wire.GangRecord
+	Step      int
+	Revival   int32
+	Formation int
+	Record    *wire.GangRecord
 	// End is a member's outcome, and Keep says that the member keeps its place.
 	End  *wire.Result
 	Keep bool
@@ -46,9 +49,13 @@ type Move struct {
 	Failure string
 }
 
+func (s *step) asGang() Gang {
+	return Gang{Step: s.Step, Revival: s.record.Round, Formation: s.formation, Record: proto.CloneOf(s.record.Gang)}
+}
+
 // formGang opens a job for each member that does not have an open one, and adds the gang to the change.
 func (w *Workflow) formGang(view records.View, s *step) error {
-	formed := Gang{Step: s.Step, Revival: s.record.Round, Record: proto.CloneOf(s.record.Gang)}
+	formed := s.asGang()
 	for index := int64(1); index <= s.Jobs; index++ {
 		id := records.JobID{Step: s.Number, Index: index}
 		if j := s.own[index]; j != nil {
@@ -82,7 +89,7 @@ func (w *Workflow) TakeGangs() []Gang {
 // they are released.
 func (w *Workflow) Reserve(grants []placement.Grant) bool {
 	s := &w.steps[grants[0].Step]
-	wantsAny := s.offered && s.delayed == 0
+	wantsAny := s.offered && s.delayed == 0 && !w.holdsBack(s)
 	wanted := wantsAny && s.record.Round == grants[0].Revival && s.granted == nil
 	if wanted {
 		s.granted = grants
@@ -110,7 +117,7 @@ func (w *Workflow) Make(view records.View, now time.Time, move Move) (ended *Att
 	if move.End != nil {
 		ended = w.end(now, move.End, move.Keep)
 	}
-	if !s.offered || s.record.Round != move.Revival {
+	if !s.offered || s.record.Round != move.Revival || s.formation != move.Formation {
 		return ended, nil, nil
 	}
 	if !proto.Equal(s.record.Gang, move.Record) {

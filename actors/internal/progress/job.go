@@ -175,7 +175,9 @@ func (w *Workflow) end(now time.Time, result *wire.Result, keep bool) *Attempt {
 	w.separate(j)
 	j.attempt, j.record.Placement = nil, nil
 
-	release, state := placement.Release{Attempt: attempt.ID, Keep: keep && s.offered}, waiting
+	// A place is of no use to a member whose needs have changed.
+	keep = keep && s.offered && attempt.Step.Class == s.Class
+	release, state := placement.Release{Attempt: attempt.ID, Keep: keep}, waiting
 	release.Barred = w.updateBars(s, j, attempt, result)
 	switch {
 	case neverBegan.attempt != 0:

@@ -8,8 +8,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/muster/muster/actors/internal/indexset"
-	"github.com/muster/muster/actors/internal/plan"
-	"github.com/muster/muster/actors/internal/records"
+	"github.com/muster/muster/actors/internal/steering"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
@@ -81,27 +80,22 @@ func (w *Workflow) changeNeeds(needs *messages.Needs) (changed []bool, err error
 	}
 	hurt := func(s step) bool { return s.record.Counts.Failed+s.record.Counts.Cancelled > 0 }
 	anyHurt := slices.ContainsFunc(w.steps, hurt)
-	spec := proto.CloneOf(w.plan.Spec)
+	var steps []int
 	for i, s := range w.steps {
-		laidOut := s.IsGang() && s.record.Counts.Running > 0
-		changed[i] = hurt(s) || !anyHurt && s.record.State == running && !laidOut
+		changed[i] = hurt(s) || !anyHurt && s.record.State == running && !s.hasRunningMembers()
 		if changed[i] {
-			spec.Steps[i].Needs = plan.Override(spec.Steps[i].Needs, needs)
-			for _, candidate := range append(slices.Clip(spec.Steps[i].Candidates), spec.Steps[i].Gang.GetMaster()) {
-				if candidate != nil {
-					candidate.Needs = plan.Override(candidate.Needs, needs)
-				}
-			}
+			steps = append(steps, i)
 		}
 	}
-	compiled, err := plan.Compile(spec)
+	change := &messages.Change{Needs: needs}
+	if w.history != nil {
+		return changed, w.Revise(change, steps)
+	}
+	// The first release can do this too, so it starts no history.
+	revised, err := steering.Apply(w.plan, change, steps)
 	if err != nil {
 		return nil, err
 	}
-	w.plan = compiled
-	for i := range w.steps {
-		w.steps[i].Step = compiled.Steps[i]
-	}
-	w.change.Writes.Put(records.Spec(w.ID()), spec)
+	w.replan(revised)
 	return changed, nil
 }

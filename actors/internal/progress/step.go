@@ -36,6 +36,8 @@ type step struct {
 	queued  int64
 	// granted holds the places of a gang that has yet to start on them.
 	granted []placement.Grant
+	// formation counts how often the gang has been given a new actor within its revival.
+	formation int
 	// bars lists the workers that could not start the step's jobs. The Prorater shares the list, so it is replaced,
 	// never changed.
 	bars  []*wire.BarRecord

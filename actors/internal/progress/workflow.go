@@ -63,6 +63,7 @@ type Workflow struct {
 	change Change
 	unsaved
 	kin
+	steered
 	// located is nil unless the workflow is staged.
 	located *located
 }
@@ -79,9 +80,13 @@ type Change struct {
 	EndedParents []family.Parent
 	// Bars lists the new bars, which the caller only logs.
 	Bars []Bar
+	// RevisedGangs holds the steps whose Gang actors must take up new settings.
+	RevisedGangs []*plan.Step
 	// The remaining fields must not be acted on until the writes are committed. Status is nil if nothing changed.
-	Status        *messages.WorkflowStatus
-	Started       []*Attempt
+	Status  *messages.WorkflowStatus
+	Started []*Attempt
+	// Recalled holds the attempts that are to be given back unless they have started.
+	Recalled      []*Attempt
 	DeferredReads []DeferredRead
 	Gangs         []Gang
 	Events        []*messages.JobEvent
@@ -132,6 +137,9 @@ func Load(view records.View, id int64) (*Workflow, error) {
 	if err := w.loadOpenJobs(view); err != nil {
 		return nil, err
 	}
+	if err := w.loadHistory(view); err != nil {
+		return nil, err
+	}
 	if err := w.loadFollowing(view); err != nil {
 		return nil, err
 	}
@@ -171,8 +179,17 @@ func blank(p *plan.Plan, status *messages.WorkflowStatus) *Workflow {
 // ID is the workflow's id.
 func (w *Workflow) ID() int64 { return w.status.Id }
 
-// Plan is the workflow as it now runs: a retry may have changed its needs.
+// Plan is the workflow as it now runs: its settings may have been changed.
 func (w *Workflow) Plan() *plan.Plan { return w.plan }
+
+// replan goes on with a plan that differs only in its settings.
+func (w *Workflow) replan(p *plan.Plan) {
+	w.plan = p
+	for i := range w.steps {
+		w.steps[i].Step = p.Steps[i]
+	}
+	w.change.Writes.Put(records.Spec(w.ID()), p.Spec)
+}
 
 // Status gives a copy of the status, committed or not. The copy shares the times, the leftovers and the notices, which
 // are replaced and never changed.
@@ -182,7 +199,7 @@ func (w *Workflow) Status() *messages.WorkflowStatus {
 		Id: s.Id, Name: s.Name, State: s.State, Reason: s.Reason, Version: s.Version, Key: s.Key, Submitter: s.Submitter,
 		SubmittedAt: s.SubmittedAt, EndedAt: s.EndedAt, CancelledAt: s.CancelledAt, RetriedAt: s.RetriedAt, Leftovers: s.Leftovers,
 		Reused: s.Reused, Notices: s.Notices, StartsAt: s.StartsAt, Keep: s.Keep,
-		Schedule: s.Schedule, ScheduledBy: s.ScheduledBy, DueAt: s.DueAt, Parent: s.Parent, Weight: s.Weight,
+		Schedule: s.Schedule, ScheduledBy: s.ScheduledBy, DueAt: s.DueAt, Parent: s.Parent, Weight: s.Weight, Paused: s.Paused,
 		Counts: &messages.Counts{
 			Waiting: c.GetWaiting(), Running: c.GetRunning(), Succeeded: c.GetSucceeded(),
 			Failed: c.GetFailed(), Cancelled: c.GetCancelled(), Skipped: c.GetSkipped(),
@@ -250,6 +267,7 @@ func (w *Workflow) halt(state, rest messages.State, reason string) {
 		return
 	}
 	w.status.State, w.status.Reason, w.dirty = state, Clip(reason), true
+	w.status.Paused = false
 	for i := range w.steps {
 		if s := &w.steps[i]; !s.record.State.Final() {
 			w.stop(s, rest)
@@ -263,6 +281,7 @@ func (w *Workflow) halt(state, rest messages.State, reason string) {
 
 func (w *Workflow) conclude(now time.Time) {
 	w.status.EndedAt, w.dirty = timestamppb.New(now), true
+	w.status.Paused = false
 	w.change.Writes.End(w.status)
 	if w.status.State != running {
 		return

@@ -6,7 +6,7 @@
 //	c                          ClusterRecord
 //	h name                     WorkerRecord
 //	w workflow                 WorkflowStatus
-//	d workflow                 Workflow, as submitted
+//	d workflow                 Workflow, with all that has been changed since its submit
 //	l workflow                 empty; the workflow has not ended
 //	i workflow                 UpdateRecord, until the workflow has found the jobs that it keeps
 //	s workflow step            StepRecord
@@ -42,6 +42,8 @@
 //	1 workflow step index      the attempt and the revival of a staged job's success, and then its outputs as a Reusable
 //	2 digest                   when it was last of use, and then a Reusable
 //	3 digest                   when some outputs were last made, and then a summary of what their job was given
+//	5 workflow                 Workflow as it was before it was first changed, if it has been
+//	5 workflow n               its nth RevisionRecord, from 0
 //	m ":feature:" name         empty; something that uses the feature has been stored
 //
 // Keys with a star need the feature "runs". The key of a run starts with its last index, so one forward seek from a
@@ -119,6 +121,8 @@ func Worker(name string) Key             { return Workers().text(name) }
 func Statuses() Key                      { return key('w') }
 func Status(id int64) Key                { return Statuses().id(id) }
 func Spec(id int64) Key                  { return key('d').id(id) }
+func Submitted(id int64) Key             { return key('5').id(id) }
+func Revision(id int64, n int) Key       { return Submitted(id).small(int64(n)) }
 func Lives() Key                         { return key('l') }
 func Live(id int64) Key                  { return Lives().id(id) }
 func Update(id int64) Key                { return key('i').id(id) }

@@ -37,7 +37,7 @@ func (w *Writes) Forget(view View, status *messages.WorkflowStatus) {
 	if keyed, _ := Keyed(view, status.Key); keyed == id {
 		w.Delete(Idempotent(status.Key))
 	}
-	for _, prefix := range []Key{Update(id), Steps(id), OpenJobs(id), DoneJobs(id), Checkpoints(id), Finishes(id), fromTables(id), Staged(id)} {
+	for _, prefix := range []Key{Update(id), Steps(id), OpenJobs(id), DoneJobs(id), Checkpoints(id), Finishes(id), fromTables(id), Staged(id), Submitted(id)} {
 		w.discard(view, prefix)
 	}
 	for _, upload := range UploadsOf(view, id) {

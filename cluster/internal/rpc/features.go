@@ -26,6 +26,12 @@ func FeaturesOf(request proto.Message) []string {
 		return append(feature.UsedBy(request.GetWorkflow()), feature.Schedules)
 	case *messages.Settings:
 		return feature.UsedBySettings(request)
+	case *messages.PauseRequest, *messages.CancelJobsRequest:
+		return []string{feature.Steering}
+	case *messages.SetRequest:
+		return feature.UsedByChange(request.GetChange())
+	case *messages.RetryJobsRequest:
+		return feature.UsedByChange(request.GetChange())
 	case *wire.ForJobRequest:
 		if request.GetSubmit() == nil && request.GetSubmitWithFeatures() == nil {
 			return nil

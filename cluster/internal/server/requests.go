@@ -141,6 +141,10 @@ func (s *Server) asLeader(ctx context.Context, now *leaderView, request proto.Me
 		if err := s.requireSnapshot(ctx, workflowOf(request)); err != nil {
 			return err
 		}
+	case *messages.PauseRequest, *messages.SetRequest, *messages.CancelJobsRequest, *messages.RetryJobsRequest:
+		if err := s.requireFeatures(ctx, request); err != nil {
+			return err
+		}
 	case *wire.ForJobRequest:
 		return s.serveForJob(ctx, now, request, send)
 	case *messages.SendFilesRequest:

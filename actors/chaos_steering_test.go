@@ -1,0 +1,82 @@
+package actors_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/muster/muster/messages"
+	"github.com/muster/muster/testkit"
+)
+
+// steering is the workflow that a random action steers.
+type steering struct {
+	id       int64
+	spec     *messages.Workflow
+	machines []testkit.Machine
+	// retried must be set for a workflow of which jobs are run again.
+	retried map[int64]bool
+}
+
+var steeringActions = []func(*scene, steering){
+	(*scene).randomPause,
+	(*scene).randomSet,
+}
+
+// steerAtRandom takes one action after a while that is often short enough to cross grants, roll calls and jobs sent ahead.
+func (s *scene) steerAtRandom(target steering) {
+	r := s.Rand()
+	s.Advance(time.Duration(r.Int64N(int64(time.Microsecond << r.IntN(24)))))
+	steeringActions[r.IntN(len(steeringActions))](s, target)
+}
+
+func (s *scene) randomPause(target steering) { s.pause(target.id, s.Rand().IntN(2) == 0) }
+
+func (s *scene) pause(id int64, paused bool) *messages.WorkflowStatus {
+	response, err := messages.Call(s.Context(), s.Pool, &messages.PauseRequest{Workflow: ref(id), Undo: !paused})
+	require.NoError(s, err)
+	return response.Status
+}
+
+func (s *scene) unpauseAll(ids []int64) {
+	for _, id := range ids {
+		s.pause(id, false)
+	}
+}
+
+func (s *scene) randomSet(target steering) {
+	r := s.Rand()
+	step := target.spec.Steps[r.IntN(len(target.spec.Steps))]
+	request := &messages.SetRequest{Workflow: ref(target.id), Step: step.Name, Change: randomChange(r, step)}
+	if r.IntN(3) == 0 {
+		request.Step = ""
+		request.Change.Needs = nil
+		request.Change.Weight = new(float64(1 + r.IntN(3)))
+	}
+	if _, err := messages.Call(s.Context(), s.Pool, request); err != nil {
+		require.ErrorContains(s, err, "has ended or is stopping")
+	}
+}
+
+// randomChange gives a change after which the step still fits the pool.
+func randomChange(r *rand.Rand, step *messages.Step) *messages.Change {
+	change := &messages.Change{Retries: new(r.Int32N(3))}
+	if r.IntN(2) == 0 {
+		change.Env = map[string]string{"KNOB": fmt.Sprint(r.IntN(3))}
+	}
+	if r.IntN(3) == 0 {
+		change.Timeout = dur([]time.Duration{0, 5 * time.Second, time.Hour}[r.IntN(3)])
+	}
+	if r.IntN(3) == 0 {
+		change.Needs = cpus([]float64{0, 0.25, 0.5}[r.IntN(3)])
+		if step.Needs.GetCpus() == 0 {
+			change.Needs = cpus(0)
+		}
+	}
+	if step.Gang == nil && r.IntN(2) == 0 {
+		change.MaxParallel = new(r.Int32N(4))
+	}
+	return change
+}

@@ -1,0 +1,31 @@
+package actors
+
+import (
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/muster/muster/messages"
+)
+
+// This file is how a Workflow is paused and changed.
+
+func (w *workflow) pause(ctx actor.Context, c *call, request *messages.PauseRequest) {
+	w.progress.Pause(!request.Undo)
+	w.reply(ctx, func(status *messages.WorkflowStatus) { c.finish(&messages.PauseResponse{Status: status}, nil) })
+}
+
+func (w *workflow) set(ctx actor.Context, c *call, request *messages.SetRequest) {
+	if w.progress.Over() {
+		c.finish(nil, errTooLateToSet(c.workflow))
+		return
+	}
+	if err := w.progress.Set(request.Step, request.Change); err != nil {
+		c.finish(nil, err)
+		return
+	}
+	w.reply(ctx, func(status *messages.WorkflowStatus) { c.finish(&messages.SetResponse{Status: status}, nil) })
+}
+
+func errTooLateToSet(id int64) error {
+	return messages.Refuse(messages.Refusal_CODE_CONFLICT,
+		"workflow %d has ended or is stopping, so no job is left to change; retry takes the same settings for the jobs that it runs again", id)
+}
