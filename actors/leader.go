@@ -69,6 +69,7 @@ func SpawnLeader(rt Runtime, config LeaderConfig) *Leader {
 	l.reader.ProgressOf = l.board.Of
 	l.reader.IsParked = l.board.IsParked
 	l.reader.FetchingOf = l.board.FetchingOf
+	l.reader.UsageOf = l.board.UsageOf
 	l.reader.Fetches = l.board.Fetches
 	kept := newTermState(config)
 	l.pid = seam.SpawnRoot(l.rt, "leader", func() actor.Actor { return &lifecycleManager{leader: l, termState: kept} })

@@ -17,6 +17,8 @@ type progressBoard struct {
 	// fetches holds, by workflow, the staged jobs that are waiting for their inputs.
 	fetches map[int64]map[progressKey]*messages.Progress
 	parked  map[progressKey]bool
+	// usage holds what running commands have used so far, by attempt.
+	usage map[uint64]usage
 }
 
 type progressKey struct {
@@ -25,12 +27,15 @@ type progressKey struct {
 	index    int64
 }
 
+type usage struct{ peakMemory, cpuNanos int64 }
+
 func (b *progressBoard) clear() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.jobs = nil
 	b.fetches = nil
 	b.parked = nil
+	b.usage = nil
 }
 
 // post notes the progress in a heartbeat, if there is any.
@@ -53,12 +58,13 @@ func (b *progressBoard) remove(h *holding) {
 	if h.parking.isParked() {
 		b.postParked(h, false)
 	}
-	if !h.hasProgress {
+	if !h.hasProgress && !h.hasUsage {
 		return
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	delete(b.jobs, progressKey{h.Workflow, h.Step.Name, h.Index})
+	delete(b.usage, h.ID)
 }
 
 // Of gives a copy of a job's progress, or nil.
@@ -69,6 +75,28 @@ func (b *progressBoard) Of(workflow int64, step string, index int64) *messages.P
 		return proto.CloneOf(progress)
 	}
 	return nil
+}
+
+// postUsage notes what a heartbeat says that a command has used, if anything.
+func (b *progressBoard) postUsage(h *holding, said *wire.Held) {
+	if said.PeakMemory <= 0 && said.CpuNanos <= 0 {
+		return
+	}
+	h.hasUsage = true
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.usage == nil {
+		b.usage = map[uint64]usage{}
+	}
+	b.usage[h.ID] = usage{peakMemory: max(0, said.PeakMemory), cpuNanos: max(0, said.CpuNanos)}
+}
+
+// UsageOf gives what a running attempt has used so far, or zeros.
+func (b *progressBoard) UsageOf(attempt uint64) (peakMemory, cpuNanos int64) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	used := b.usage[attempt]
+	return used.peakMemory, used.cpuNanos
 }
 
 func (b *progressBoard) postParked(h *holding, parked bool) {

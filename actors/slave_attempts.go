@@ -70,9 +70,9 @@ type holding struct {
 	// unsaved.
 	saving  bool
 	unsaved *wire.Checkpoint
-	// hasProgress and isFetching say that it is on the progressBoard.
-	hasProgress, isFetching bool
-	parking                 parkingState
+	// hasProgress, hasUsage and isFetching say that it is on the progressBoard.
+	hasProgress, hasUsage, isFetching bool
+	parking                           parkingState
 }
 
 func (h *holding) save(ctx actor.Context, checkpoint *wire.Checkpoint) {
@@ -236,6 +236,7 @@ func (s *slave) heartbeat(ctx actor.Context, heartbeat *wire.Heartbeat) {
 			has[id] = true
 			s.deps.board.post(h, entry.Progress)
 			s.deps.board.postFetching(h, entry.Fetching)
+			s.deps.board.postUsage(h, entry)
 			s.noteRunning(ctx, h, entry, lease)
 			if entry.Resources != nil && entry.Fetching == nil {
 				starts = h.noteStart(starts, time.Duration(entry.RunningNanos))

@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/muster/muster/cluster/internal/machine"
+	"github.com/muster/muster/cluster/internal/process"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/feature"
 )
@@ -115,8 +116,16 @@ func (c WorkerConfig) describe(ctx context.Context, logger hclog.Logger) (*messa
 			MilliGpus: 1000 * int64(len(c.GPUIDs)), GpuIds: slices.Clone(c.GPUIDs),
 		},
 		Slots: int32(cmp.Or(c.Slots, defaultSlots)), Labels: maps.Clone(c.Labels), Commands: c.Commands, Address: c.Address,
-		Features: feature.OfWorker(),
+		Features: workerFeatures(),
 	}, nil
+}
+
+// workerFeatures leaves out what this system cannot do, so that such jobs go to other workers.
+func workerFeatures() []string {
+	if process.CanLimitMemory() {
+		return feature.OfWorker()
+	}
+	return feature.Missing(feature.OfWorker(), []string{feature.MemoryLimits})
 }
 
 func uniqueName() string {

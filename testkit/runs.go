@@ -84,10 +84,14 @@ func (c *promises) doneRunCommitted(key []byte, run *wire.DoneRunRecord) {
 		if len(run.Whys) > 0 {
 			why = run.Whys[i]
 		}
+		var cpuNanos int64
+		if len(run.CpuNanos) > 0 {
+			cpuNanos = run.CpuNanos[i]
+		}
 		c.jobCommitted(job, &wire.JobRecord{State: messages.State_STATE_SUCCEEDED, Result: result, Attempts: []*messages.Attempt{{
 			Id: id, Number: 1, Worker: run.Worker, Candidate: run.Candidate,
 			Outcome: messages.Outcome_OUTCOME_SUCCEEDED, ExitCode: run.ExitCode, PeakMemory: run.PeakMemory[i], LogBytes: run.LogBytes[i],
-			StartedUnixNano: started, EndedUnixNano: started + run.RunningNanos[i], Reused: run.Reused, Why: why,
+			StartedUnixNano: started, EndedUnixNano: started + run.RunningNanos[i], Reused: run.Reused, Why: why, CpuNanos: cpuNanos,
 		}}})
 	}
 }

@@ -72,6 +72,9 @@ func withFollowers(first *wire.Result, rest []*wire.Result) *wire.Result {
 		columns.RunningNanos[i] = result.RunningNanos
 		columns.AgeNanos[i] = result.AgeNanos
 		columns.PeakMemory[i] = result.PeakMemory
+		if result.CpuNanos != 0 {
+			columns.CpuNanos = withValue(columns.CpuNanos, n, i, result.CpuNanos)
+		}
 		if len(result.Made) > 0 {
 			columns.Made = withValue(columns.Made, n, i, result.Made)
 		}
@@ -104,7 +107,7 @@ func valueAt[T any](column []T, i int) (value T) {
 func plainCopy(r *wire.Result) *wire.Result {
 	return &wire.Result{
 		Attempt: r.Attempt, Outcome: r.Outcome, ExitCode: r.ExitCode, Reused: r.Reused, Made: r.Made, Why: r.Why,
-		Value: r.Value, RunningNanos: r.RunningNanos, AgeNanos: r.AgeNanos, PeakMemory: r.PeakMemory,
+		Value: r.Value, RunningNanos: r.RunningNanos, AgeNanos: r.AgeNanos, PeakMemory: r.PeakMemory, CpuNanos: r.CpuNanos,
 	}
 }
 
@@ -122,7 +125,7 @@ func UnfoldResults(results []*wire.Result) iter.Seq[*wire.Result] {
 func haveOneLength(c *wire.ResultFollowers) bool {
 	n := len(c.Attempts)
 	return len(c.Values) == n && len(c.RunningNanos) == n && len(c.AgeNanos) == n && len(c.PeakMemory) == n &&
-		(len(c.Made) == 0 || len(c.Made) == n) && (len(c.Whys) == 0 || len(c.Whys) == n)
+		(len(c.Made) == 0 || len(c.Made) == n) && (len(c.Whys) == 0 || len(c.Whys) == n) && (len(c.CpuNanos) == 0 || len(c.CpuNanos) == n)
 }
 
 func unfoldResult(run *wire.Result, yield func(*wire.Result) bool) (more bool) {
@@ -142,7 +145,7 @@ func unfoldResult(run *wire.Result, yield func(*wire.Result) bool) (more bool) {
 	for i := 0; more && i < len(columns.Attempts); i++ {
 		more = yield(&wire.Result{
 			Attempt: columns.Attempts[i], Outcome: run.Outcome, ExitCode: run.ExitCode,
-			Reused: run.Reused, Made: valueAt(columns.Made, i), Why: valueAt(columns.Whys, i),
+			Reused: run.Reused, Made: valueAt(columns.Made, i), Why: valueAt(columns.Whys, i), CpuNanos: valueAt(columns.CpuNanos, i),
 			Value: columns.Values[i], RunningNanos: columns.RunningNanos[i], AgeNanos: columns.AgeNanos[i], PeakMemory: columns.PeakMemory[i],
 		})
 	}

@@ -69,6 +69,7 @@ func noteResult(attempt *messages.Attempt, result *wire.Result, now time.Time) {
 	attempt.Outcome, attempt.ExitCode, attempt.Error = result.Outcome, result.ExitCode, Clip(result.Error)
 	attempt.StderrTail = result.StderrTail[max(0, len(result.StderrTail)-messages.MaxStderrTail):]
 	attempt.PeakMemory, attempt.LogBytes = result.PeakMemory, result.LogBytes
+	attempt.CpuNanos = result.CpuNanos
 	attempt.Leftovers = addPrograms(nil, result.Leftovers)
 	attempt.Reused, attempt.Why, attempt.Notices = result.Reused, Clip(result.Why), clipNotices(result.Notices)
 	attempt.StartedUnixNano, attempt.EndedUnixNano = timesOf(result, attempt.StartedUnixNano, now)

@@ -55,7 +55,7 @@ func (w *Workflow) succeedInRun(s *step, j *job, result *wire.Result, now time.T
 	w.successes = append(w.successes, records.Success{
 		Job: j.id, Attempt: attempt.ID, Worker: attempt.Worker, Candidate: attempt.Candidate, ExitCode: result.ExitCode,
 		StartedUnixNano: started, EndedUnixNano: ended, PeakMemory: result.PeakMemory, LogBytes: result.LogBytes, Result: result.Value,
-		Reused: result.Reused, Why: Clip(result.Why), MemoryLimit: attempt.MemoryLimit(),
+		Reused: result.Reused, Why: Clip(result.Why), MemoryLimit: attempt.MemoryLimit(), CPUNanos: result.CpuNanos,
 	})
 	if j.mayHaveCheckpoint {
 		w.change.Writes.Delete(records.Checkpoint(w.ID(), j.id))

@@ -30,6 +30,8 @@ type Jobs struct {
 	ProgressOf func(workflow int64, step string, index int64) *messages.Progress
 	// IsParked, if set, reports whether a running job has given up its room to wait.
 	IsParked func(workflow int64, step string, index int64) bool
+	// UsageOf, if set, gives what a running attempt has used so far.
+	UsageOf func(attempt uint64) (peakMemory, cpuNanos int64)
 	// FetchingOf, if set, gives how far the inputs of a staged job have come, or nil if it does not wait for them.
 	FetchingOf func(workflow int64, step string, index int64) *messages.Progress
 	items      records.Items
@@ -59,6 +61,10 @@ func (j *Jobs) describe(view records.View, step *plan.Step, index int64, read re
 	}
 	if read.State == messages.State_STATE_RUNNING && j.FetchingOf != nil {
 		job.Fetching = j.FetchingOf(j.ID, step.Name, index)
+	}
+	if read.State == messages.State_STATE_RUNNING && j.UsageOf != nil && len(job.Attempts) > 0 {
+		running := job.Attempts[len(job.Attempts)-1]
+		running.PeakMemory, running.CpuNanos = j.UsageOf(running.Id)
 	}
 	size, err := j.addParams(view, step, job, want)
 	if err == nil && want.GetWithOutputs() && read.State == messages.State_STATE_SUCCEEDED && step.IsStaged() {

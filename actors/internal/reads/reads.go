@@ -29,6 +29,8 @@ type Reader struct {
 	ProgressOf func(workflow int64, step string, index int64) *messages.Progress
 	// IsParked, likewise, reports whether a running job has given up its room to wait.
 	IsParked func(workflow int64, step string, index int64) bool
+	// UsageOf, likewise, gives what a running attempt has used so far.
+	UsageOf func(attempt uint64) (peakMemory, cpuNanos int64)
 	// FetchingOf and Fetches, likewise, give how far the inputs of a staged job have come, and those of each step's jobs.
 	FetchingOf func(workflow int64, step string, index int64) *messages.Progress
 	Fetches    func(workflow int64) map[string]*messages.Fetches
@@ -109,7 +111,7 @@ func (r *Reader) jobs(view records.View, ref *messages.WorkflowRef) (*query.Jobs
 		last = &query.Jobs{ID: status.Id, Plan: compiled}
 		r.last.Store(last)
 	}
-	return &query.Jobs{ID: last.ID, Plan: last.Plan, ProgressOf: r.ProgressOf, IsParked: r.IsParked, FetchingOf: r.FetchingOf}, nil
+	return &query.Jobs{ID: last.ID, Plan: last.Plan, ProgressOf: r.ProgressOf, IsParked: r.IsParked, FetchingOf: r.FetchingOf, UsageOf: r.UsageOf}, nil
 }
 
 func (r *Reader) listJobs(view records.View, request *messages.ListJobsRequest) (*messages.ListJobsResponse, error) {

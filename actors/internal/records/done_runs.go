@@ -23,7 +23,7 @@ type Success struct {
 	Candidate                      int32
 	ExitCode                       *int32
 	StartedUnixNano, EndedUnixNano int64
-	PeakMemory, LogBytes           int64
+	PeakMemory, CPUNanos, LogBytes int64
 	Result                         []byte
 	Reused                         bool
 	Why                            string
@@ -41,7 +41,7 @@ func (s *Success) Describe() *messages.Attempt {
 	attempt := &messages.Attempt{
 		Id: s.Attempt, Number: 1, Worker: s.Worker, Candidate: s.Candidate, Outcome: messages.Outcome_OUTCOME_SUCCEEDED,
 		StartedUnixNano: s.StartedUnixNano, EndedUnixNano: s.EndedUnixNano, PeakMemory: s.PeakMemory, LogBytes: s.LogBytes,
-		Reused: s.Reused, Why: s.Why, MemoryLimit: s.MemoryLimit,
+		Reused: s.Reused, Why: s.Why, MemoryLimit: s.MemoryLimit, CpuNanos: s.CPUNanos,
 	}
 	if s.ExitCode != nil {
 		attempt.ExitCode = new(*s.ExitCode)
@@ -91,6 +91,9 @@ func encodeDoneRun(successes []Success, size int) *wire.DoneRunRecord {
 	if slices.ContainsFunc(successes, func(s Success) bool { return s.Why != "" }) {
 		r.Whys = make([]string, n)
 	}
+	if slices.ContainsFunc(successes, func(s Success) bool { return s.CPUNanos != 0 }) {
+		r.CpuNanos = make([]int64, n)
+	}
 	for i := range successes {
 		s := &successes[i]
 		r.StartOffsetNanos[i] = s.StartedUnixNano - r.BaseUnixNano
@@ -98,6 +101,9 @@ func encodeDoneRun(successes []Success, size int) *wire.DoneRunRecord {
 		r.PeakMemory[i], r.LogBytes[i] = s.PeakMemory, s.LogBytes
 		r.Results = append(r.Results, s.Result...)
 		r.ResultEnds[i] = uint32(len(r.Results))
+		if s.CPUNanos != 0 {
+			r.CpuNanos[i] = s.CPUNanos
+		}
 		if s.Why != "" {
 			r.Whys[i] = s.Why
 		}
@@ -118,7 +124,8 @@ func decodeDoneRun(key, value []byte) (doneRun, error) {
 	}
 	n := int(spanOf(key).Len())
 	whole := n > 0 && len(r.StartOffsetNanos) == n && len(r.RunningNanos) == n && len(r.PeakMemory) == n && len(r.LogBytes) == n &&
-		len(r.ResultEnds) == n && slices.IsSorted(r.ResultEnds) && int(r.ResultEnds[n-1]) == len(r.Results) && (len(r.Whys) == 0 || len(r.Whys) == n)
+		len(r.ResultEnds) == n && slices.IsSorted(r.ResultEnds) && int(r.ResultEnds[n-1]) == len(r.Results) && (len(r.Whys) == 0 || len(r.Whys) == n) &&
+		(len(r.CpuNanos) == 0 || len(r.CpuNanos) == n)
 	if !whole {
 		return doneRun{}, Damaged(key, "its parts do not fit together")
 	}
@@ -146,6 +153,9 @@ func (d doneRun) attemptOf(index int64) *messages.Attempt {
 	}
 	if len(r.Whys) > 0 {
 		success.Why = r.Whys[i]
+	}
+	if len(r.CpuNanos) > 0 {
+		success.CPUNanos = r.CpuNanos[i]
 	}
 	return success.Describe()
 }

@@ -78,6 +78,7 @@ func (ts *tasks) held(now time.Time, welcomed bool) []*wire.Held {
 			entry.RunningNanos, entry.Resources = int64(t.runningTime(now)), cmp.Or(t.Resources, &messages.Resources{})
 			entry.Progress = t.newProgress(welcomed)
 			entry.Fetching = t.fetching()
+			entry.PeakMemory, entry.CpuNanos = t.usage()
 		}
 		held = append(held, entry)
 	}

@@ -87,10 +87,14 @@ func (e *Executor) launch(c *command, how invocation, done func(*wire.Result)) b
 		Args: how.args, Dir: how.dir, Env: how.env, Stdin: c.stdin,
 		Stdout: stream{&c.output, false}, Stderr: stream{&c.output, true},
 		KillAfter: time.Duration(a.GetKillAfterNanos()), Lease: c.lease,
-		Timeout: time.Duration(a.GetTimeoutNanos()), Linger: a.Linger(), TouchIfOrphaned: how.claims,
+		Timeout: time.Duration(a.GetTimeoutNanos()), Linger: a.Linger(), TouchIfOrphaned: how.claims, MemoryLimit: a.GetMemoryLimit(),
 	}
 	started := time.Now()
 	c.onFiles.stop(started)
+	limited := a.GetMemoryLimit() > 0
+	if limited {
+		e.oomKills.look(started)
+	}
 	e.throttle.begin()
 	c.process = e.runner.Start(spec, func(exit process.Exit) {
 		shortage, short := errors.AsType[*process.Shortage](exit.Err)
@@ -99,6 +103,9 @@ func (e *Executor) launch(c *command, how invocation, done func(*wire.Result)) b
 		if short {
 			done(c.handBack())
 			return
+		}
+		if limited && e.oomKills.explain(exit, started, time.Now()) {
+			c.stop(killedByKernel)
 		}
 		c.awaitStop(e.life, shutdownGrace(exit, time.Since(started), a.GetMembership() != nil))
 		done(c.result(exit))
@@ -166,6 +173,9 @@ func (c *command) result(exit process.Exit) *wire.Result {
 		// A command that had already been told to stop cannot time out, so the timeout must have come before any other
 		// verdict.
 		v = &verdict{outcome: messages.Outcome_OUTCOME_TIMED_OUT, reason: c.assignment.TimeoutReason()}
+	case exit.OutOfMemory:
+		// The same holds for a command that has passed its limit.
+		v = passedLimit(c.assignment.GetMemoryLimit())
 	case v == nil:
 		v = verdictOf(exit)
 	}
@@ -174,7 +184,8 @@ func (c *command) result(exit process.Exit) *wire.Result {
 	}
 	result := &wire.Result{
 		Attempt: c.assignment.GetAttempt(), ExitCode: proto.Int32(int32(exit.Code)),
-		PeakMemory: exit.PeakMemory, LogBytes: c.output.log.Close(), Obstacle: v.obstacle, Leftovers: exit.Leftovers,
+		PeakMemory: exit.PeakMemory, CpuNanos: int64(exit.CPUTime),
+		LogBytes: c.output.log.Close(), Obstacle: v.obstacle, Leftovers: exit.Leftovers,
 	}
 	if v.outcome == messages.Outcome_OUTCOME_SUCCEEDED && c.output.capture {
 		var err error

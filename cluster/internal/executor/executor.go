@@ -68,6 +68,7 @@ type Executor struct {
 	keeper     *files.Keeper
 	stager     *staging.Stager // nil unless it runs staged commands
 	patience   patience
+	oomKills   oomKills
 	// preparing counts the commands whose files are being looked at, and tidied holds when each project was last tidied.
 	preparing sync.WaitGroup
 	tidied    sync.Map
@@ -78,7 +79,7 @@ type Executor struct {
 
 // New makes an executor whose commands have this process's environment, less tokens.
 func New(config Config) (*Executor, error) {
-	e := &Executor{config: config, keeper: files.New(files.Local)}
+	e := &Executor{config: config, keeper: files.New(files.Local), oomKills: oomKills{root: os.DirFS("/")}}
 	e.life, e.end = context.WithCancel(context.Background())
 	if config.Commands {
 		var err error
@@ -92,6 +93,7 @@ func New(config Config) (*Executor, error) {
 		}
 		e.throttle = newThrottle(config, e.runner.Room())
 		e.watching.Go(func() { e.throttle.watch(e.life, e.runner.Room) })
+		e.watching.Go(func() { e.oomKills.watch(e.life) })
 	}
 	if config.Metered {
 		e.meter = machine.NewMeter(meterInterval)

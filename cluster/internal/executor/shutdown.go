@@ -30,7 +30,7 @@ const (
 // shutdownGrace is how long a command's result waits for the news that the worker is shutting down.
 func shutdownGrace(exit process.Exit, ran time.Duration, inGang bool) time.Duration {
 	switch {
-	case exit.TimedOut || exit.LeaseEnded:
+	case exit.TimedOut || exit.LeaseEnded || exit.OutOfMemory:
 		return 0
 	case exit.HelperSignalled:
 		return signalGrace

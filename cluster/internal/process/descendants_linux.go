@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/muster/muster/cluster/internal/footprint"
 	"github.com/muster/muster/messages"
 )
 
@@ -64,11 +65,11 @@ func programName(pid int) string {
 	const cutLength = 15
 	dir := "/proc/" + strconv.Itoa(pid)
 	buffer := make([]byte, 1024)
-	name := strings.TrimSuffix(string(readHead(dir+"/comm", buffer)), "\n")
+	name := strings.TrimSuffix(string(footprint.ReadHead(dir+"/comm", buffer)), "\n")
 	if len(name) < cutLength {
 		return name
 	}
-	for argument := range strings.SplitSeq(string(readHead(dir+"/cmdline", buffer)), "\x00") {
+	for argument := range strings.SplitSeq(string(footprint.ReadHead(dir+"/cmdline", buffer)), "\x00") {
 		if whole := path.Base(argument); strings.HasPrefix(whole, name) && len(whole) <= messages.MaxName {
 			return whole
 		}
@@ -78,7 +79,7 @@ func programName(pid int) string {
 
 // isStopped reports whether a signal has stopped the process.
 func isStopped(pid int) bool {
-	p, _ := parseStat(pid, readHead("/proc/"+strconv.Itoa(pid)+"/stat", make([]byte, 256)))
+	p, _ := parseStat(pid, footprint.ReadHead("/proc/"+strconv.Itoa(pid)+"/stat", make([]byte, 256)))
 	return p.stopped
 }
 
@@ -117,7 +118,7 @@ func withDescendants(table []processEntry, isRoot func(processEntry) bool) []pro
 
 // listProcesses returns nil if /proc is missing, or belongs to another namespace and so has the wrong ids.
 func listProcesses() []processEntry {
-	if self, _ := os.Readlink("/proc/self"); self != strconv.Itoa(os.Getpid()) {
+	if !footprint.Available() {
 		return nil
 	}
 	dir, err := os.Open("/proc")
@@ -131,7 +132,7 @@ func listProcesses() []processEntry {
 	buffer := make([]byte, 256) // the fields that matter come first
 	for _, name := range names {
 		if pid, err := strconv.Atoi(name); err == nil {
-			if p, ok := parseStat(pid, readHead("/proc/"+name+"/stat", buffer)); ok {
+			if p, ok := parseStat(pid, footprint.ReadHead("/proc/"+name+"/stat", buffer)); ok {
 				table = append(table, p)
 			}
 		}
@@ -152,15 +153,4 @@ func parseStat(pid int, stat []byte) (processEntry, bool) {
 	// A process that is being reaped shows no group. It must be left out, because kill(2) would take groups 0 and 1 to
 	// mean "my own group" and "every process".
 	return p, p.group > 1
-}
-
-// readHead reads the start of a /proc file, in fewer system calls than package os. It returns nothing on failure.
-func readHead(path string, buffer []byte) []byte {
-	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil
-	}
-	n, _ := unix.Read(fd, buffer)
-	_ = unix.Close(fd)
-	return buffer[:max(n, 0)]
 }

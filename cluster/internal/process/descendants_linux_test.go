@@ -4,13 +4,14 @@ import (
 	"io"
 	"os/exec"
 	"runtime"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/muster/muster/cluster/internal/footprint"
 	"golang.org/x/sys/unix"
 )
 
@@ -122,13 +123,12 @@ func TestUsageIsTheCommandsOwn(t *testing.T) {
 
 func TestHelperMemoryIsFlat(t *testing.T) {
 	r := newRunner(t)
-	helper := strconv.Itoa(helperOf(t, r))
-	var gauge memoryGauge
-	before := gauge.peakOf(helper)
+	helper := helperOf(t, r)
+	before := footprint.HighWater(helper)
 	spec := shell("head -c 200000000 /dev/zero")
 	spec.Stdin, spec.Stdout = make([]byte, 32<<20), io.Discard
 	require.Zero(t, await(t, start(r, spec).exits).Code)
-	assert.Less(t, gauge.peakOf(helper), before+16<<20)
+	assert.Less(t, footprint.HighWater(helper), before+16<<20)
 }
 
 func TestProcessNamesCannotConfuseTheSearch(t *testing.T) {

@@ -49,7 +49,7 @@ type helper struct {
 	outbox  []byte
 	spawner spawner
 	exits   exitWatch
-	memory  memoryGauge
+	gauges  gauges
 	job     *job
 	signals signalWatch
 	host    hostWatch
@@ -109,7 +109,9 @@ func (h *helper) serve() error {
 
 func (h *helper) advanceJob() (over bool) {
 	now := time.Now()
-	return h.job.advance(now, h.host.holdsUp(h.backedUp(), now))
+	over = h.job.advance(now, h.host.holdsUp(h.backedUp(), now))
+	h.reportUsage(now)
+	return over
 }
 
 // backedUp reports whether the command's output has to wait for the host to take what came before.
@@ -244,7 +246,7 @@ func (h *helper) start(spec Spec, o orders) {
 	}
 	now := time.Now()
 	h.briskUntil = now.Add(briskTime)
-	h.job = newJob(c, spec, &h.memory, now)
+	h.job = newJob(c, spec, &h.gauges, now)
 	h.job.obey(o, now)
 	h.exits.watch(c.pid)
 	if !findsDescendants {

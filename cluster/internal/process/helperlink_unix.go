@@ -101,7 +101,7 @@ func (h *helperLink) sendOrders(o orders) {
 }
 
 // follow copies the command's output until it ends. An error means that the helper is dead.
-func (h *helperLink) follow(spec Spec) (exit Exit, reusable bool, err error) {
+func (h *helperLink) follow(spec Spec, p *Process) (exit Exit, reusable bool, err error) {
 	for {
 		kind, body, ok := h.inbox.next()
 		if !ok {
@@ -118,6 +118,8 @@ func (h *helperLink) follow(spec Spec) (exit Exit, reusable bool, err error) {
 			spec.Stdout = writeOrDrop(spec.Stdout, body)
 		case frameStderr:
 			spec.Stderr = writeOrDrop(spec.Stderr, body)
+		case frameUsage:
+			p.noteUsage(f.usage())
 		case frameExit:
 			return f.exit(), f.bool(), nil
 		}

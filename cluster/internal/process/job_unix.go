@@ -10,10 +10,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A job looks at its processes at growing intervals: to sample memory and reap orphans while it runs, to see its
-// leftovers go while it lingers, and to catch newcomers while it is ending.
+// A job checks its processes at growing intervals: to see its leftovers go while it lingers, and to catch newcomers while it is
+// ending. While it runs, its meter's looks are what wakes it to reap orphans.
 const (
-	longestRunningInterval   = 2 * time.Second
+	longestSuspendedInterval = 2 * time.Second
 	longestLingeringInterval = 25 * time.Millisecond
 	firstEndingInterval      = time.Millisecond
 	longestEndingInterval    = 250 * time.Millisecond
@@ -31,8 +31,8 @@ const (
 // job is a helper's record of one command, from its start until the last of its processes is gone.
 type job struct {
 	child
+	meter
 	killAfter, timeout, linger time.Duration
-	memory                     *memoryGauge
 	touchIfOrphaned            []string
 
 	// clock measures the timeout and the linger, and exitedAt is its reading when the lingering began.
@@ -55,15 +55,16 @@ type job struct {
 	reapedRSS int64
 }
 
-func newJob(c child, spec Spec, memory *memoryGauge, now time.Time) *job {
+func newJob(c child, spec Spec, g *gauges, now time.Time) *job {
 	return &job{
-		child: c, killAfter: spec.KillAfter, timeout: spec.Timeout, linger: spec.Linger, memory: memory, touchIfOrphaned: spec.TouchIfOrphaned,
-		clock: stopwatch{readAt: now}, interval: briskTime, checkAt: now.Add(briskTime),
+		child: c, killAfter: spec.KillAfter, timeout: spec.Timeout, linger: spec.Linger, touchIfOrphaned: spec.TouchIfOrphaned,
+		clock: stopwatch{readAt: now}, interval: briskTime, checkAt: now.Add(briskTime), meter: newMeter(g, c.pid, spec.MemoryLimit, now),
 	}
 }
 
 func (j *job) obey(o orders, now time.Time) {
 	j.lease = o.lease
+	j.crowd = o.crowd
 	j.setSuspended(o.suspend && !o.kill, now)
 	switch {
 	case o.kill && j.phase < killing:
@@ -98,7 +99,9 @@ func (j *job) advance(now time.Time, heldUp bool) bool {
 		j.terminate(now, now)
 	case j.phase == terminating && !j.suspended() && !now.Before(j.killAt):
 		j.enter(killing, now)
-	case !now.Before(j.checkAt):
+	case j.measuring() && !now.Before(j.lookAt()):
+		j.look(now)
+	case j.checking() && !now.Before(j.checkAt):
 		j.check(now)
 	}
 	return j.survivors
@@ -109,6 +112,10 @@ func (j *job) gone() bool {
 	childless := j.reap()
 	return j.exited && childless && (findsDescendants || unix.Kill(-j.pid, 0) != nil)
 }
+
+func (j *job) measuring() bool { return j.phase < killing && !j.suspended() }
+
+func (j *job) checking() bool { return j.phase != running || j.suspended() }
 
 // leased reports whether the end of the lease would stop the job.
 func (j *job) leased() bool { return j.phase < terminating && !j.lease.IsZero() && !j.suspended() }
@@ -123,9 +130,12 @@ func (j *job) timeLeft() (left time.Duration, limited bool) {
 }
 
 func (j *job) nextDeadline() time.Time {
-	next := j.checkAt
-	if j.suspended() {
-		return next
+	if !j.measuring() {
+		return j.checkAt
+	}
+	next := j.lookAt()
+	if j.checking() {
+		next = earlier(next, j.checkAt)
 	}
 	if j.leased() {
 		next = earlier(next, j.lease)
@@ -186,12 +196,9 @@ func (j *job) check(now time.Time) {
 	longest := longestEndingInterval
 	switch {
 	case j.suspended():
-		longest = longestRunningInterval
+		longest = longestSuspendedInterval
 	case j.phase == lingering:
 		longest = longestLingeringInterval
-	case j.phase == running:
-		longest = longestRunningInterval
-		j.exit.PeakMemory = max(j.exit.PeakMemory, j.memory.sample(j.pid))
 	case j.phase == killing || j.exited:
 		// No new process is signalled while the main process is still handling its TERM, because whatever it starts
 		// then is part of its clean-up.
@@ -263,7 +270,10 @@ func decodeStatus(status syscall.WaitStatus) (code int, signal string) {
 }
 
 func (j *job) result() Exit {
+	j.watch.End(j.gauges.peaks.fromUsage(j.reapedRSS), j.exit.CPUTime)
+	usage := j.watch.Usage()
 	exit := j.exit
-	exit.PeakMemory = max(exit.PeakMemory, j.memory.fromUsage(j.reapedRSS))
+	exit.PeakMemory = usage.PeakMemory
+	exit.CPUTime = usage.CPUTime
 	return exit
 }

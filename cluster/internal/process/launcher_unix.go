@@ -80,7 +80,7 @@ func (l *launcher) runOnHelper(spec Spec, p *Process) Exit {
 			continue
 		}
 		p.attach(h.sendOrders)
-		exit, reusable, err := h.follow(spec)
+		exit, reusable, err := h.follow(spec, p)
 		p.detach()
 		if err != nil {
 			l.forget(h)

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/cluster/internal/footprint"
 )
 
 const (
@@ -71,7 +73,7 @@ func ownNiceness() int {
 }
 
 func autogroupNiceness(pid int) int {
-	_, number, _ := bytes.Cut(readHead("/proc/"+strconv.Itoa(pid)+"/autogroup", make([]byte, 64)), []byte(" nice "))
+	_, number, _ := bytes.Cut(footprint.ReadHead("/proc/"+strconv.Itoa(pid)+"/autogroup", make([]byte, 64)), []byte(" nice "))
 	nice, _ := strconv.Atoi(string(bytes.TrimSpace(number)))
 	return nice
 }

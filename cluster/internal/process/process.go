@@ -13,6 +13,8 @@ import (
 	"io"
 	"sync"
 	"time"
+
+	"github.com/muster/muster/cluster/internal/footprint"
 )
 
 // Spec describes a command. Its slices must not change until the command is done.
@@ -36,6 +38,9 @@ type Spec struct {
 	Timeout time.Duration
 	// Linger is how long the processes that remain when the main one has exited are given to finish, counted likewise.
 	Linger time.Duration
+	// MemoryLimit, unless zero, is how many bytes the command's processes may hold together, as package footprint counts them.
+	// They are killed when they are seen to hold more. It needs [CanLimitMemory].
+	MemoryLimit int64
 	// Lease, unless zero, is when the command is stopped if it has not been renewed, even if the host is frozen.
 	Lease time.Time
 	// TouchIfOrphaned lists files to touch once the command has been ended because the host died. Their times then show
@@ -59,6 +64,8 @@ type Exit struct {
 	LeaseEnded bool
 	// TimedOut reports that the main process was stopped because it still ran at the timeout.
 	TimedOut bool
+	// OutOfMemory reports that the command was killed because it passed its MemoryLimit.
+	OutOfMemory bool
 	// Leftovers names the first few programs that had to be ended after the main process had exited by itself.
 	Leftovers []string
 	// Lingered is how long they had been given by then.
@@ -66,8 +73,8 @@ type Exit struct {
 	// HelperSignalled reports that the command's helper got TERM, INT or HUP. Whoever sent that has most likely sent it
 	// to the command and to the host as well.
 	HelperSignalled bool
-	// PeakMemory is the peak resident size, in bytes, of the command's largest process. It is 0 when unknown, as for
-	// a small command that ends within milliseconds.
+	// PeakMemory is the most bytes that the command's processes held together; on systems other than Linux, the peak of the
+	// largest one. It is 0 when unknown, as for a small command that ends within milliseconds.
 	PeakMemory int64
 	// CPUTime is the user and system time of the command and its descendants.
 	CPUTime time.Duration
@@ -96,6 +103,8 @@ func cannotRun(err error) Exit {
 type orders struct {
 	stop, kill, suspend bool
 	lease               time.Time
+	// crowd is about how many commands have a memory limit, if this one has.
+	crowd int
 }
 
 // forbid returns the exit of a command that these orders do not allow to start.
@@ -121,6 +130,7 @@ type Process struct {
 	send       func(orders) // nil unless the command is running; may block
 	forwarding bool
 	forwarder  sync.WaitGroup
+	usage      footprint.Usage
 	suspension
 }
 

@@ -15,7 +15,8 @@ import (
 const maxCommandBytes = 16 << 20
 
 var (
-	errClosed = errors.New("the worker is shutting down")
+	errClosed   = errors.New("the worker is shutting down")
+	errNoLimits = errors.New("this worker cannot limit the memory of a job, which needs Linux and its /proc")
 
 	mainCalled atomic.Bool
 )
@@ -37,6 +38,7 @@ type Runner struct {
 	closed bool
 	// live holds the commands that have not ended.
 	live      map[*Process]struct{}
+	limited   crowd
 	suspended bool
 }
 
@@ -66,6 +68,9 @@ func (r *Runner) Start(spec Spec, done func(Exit)) *Process {
 		go done(cannotRun(errClosed))
 		return p
 	}
+	if spec.MemoryLimit > 0 {
+		r.limited.join(p)
+	}
 	if r.suspended {
 		p.suspend()
 	}
@@ -82,11 +87,15 @@ func (r *Runner) forget(p *Process) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.live, p)
+	r.limited.leave(p)
 }
 
 func (r *Runner) run(spec Spec, p *Process) Exit {
 	if err := spec.check(); err != nil {
 		return cannotRun(obstructed{err, NoObstacle})
+	}
+	if spec.MemoryLimit > 0 && !CanLimitMemory() {
+		return cannotRun(obstructed{errNoLimits, BadMachine})
 	}
 	if !filepath.IsAbs(spec.Dir) {
 		// Resolve the path here, because a helper stays in the directory that the host was in when it started the

@@ -62,12 +62,10 @@ func killAbandoned(_, commandGroup int) {
 	}
 }
 
-// memoryGauge trusts the figure that wait gives.
-type memoryGauge struct{}
+// peakFilter trusts the figure that wait gives.
+type peakFilter struct{}
 
-func (*memoryGauge) sample(int) int64 { return 0 }
-
-func (*memoryGauge) fromUsage(maxRSS int64) int64 {
+func (*peakFilter) fromUsage(maxRSS int64) int64 {
 	if runtime.GOOS == "darwin" {
 		return maxRSS
 	}

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/cluster/internal/footprint"
 )
 
 // The host and a helper exchange frames over two pipes: a kind, a length, and that many bytes. Both are the same
@@ -27,6 +29,7 @@ const (
 	frameGroup // the command's process group, where the host could not otherwise find it
 	frameStdout
 	frameStderr
+	frameUsage
 	frameExit
 )
 
@@ -143,11 +146,12 @@ func appendOrders(b []byte, o orders) []byte {
 	b = appendBool(b, o.stop)
 	b = appendBool(b, o.kill)
 	b = appendBool(b, o.suspend)
+	b = binary.AppendVarint(b, int64(o.crowd))
 	return appendLease(b, o.lease)
 }
 
 func (f *fields) orders() orders {
-	return orders{stop: f.bool(), kill: f.bool(), suspend: f.bool(), lease: f.lease()}
+	return orders{stop: f.bool(), kill: f.bool(), suspend: f.bool(), crowd: int(f.int()), lease: f.lease()}
 }
 
 // appendSpec leaves out the streams, which have frames of their own, and the lease, which is among the orders.
@@ -158,14 +162,24 @@ func appendSpec(b []byte, s Spec) []byte {
 	b = appendStrings(b, s.TouchIfOrphaned...)
 	b = binary.AppendVarint(b, int64(s.KillAfter))
 	b = binary.AppendVarint(b, int64(s.Timeout))
+	b = binary.AppendVarint(b, s.MemoryLimit)
 	return binary.AppendVarint(b, int64(s.Linger))
 }
 
 func (f *fields) spec() Spec {
 	return Spec{
 		Args: f.strings(), Env: f.strings(), Dir: f.strings()[0], TouchIfOrphaned: f.strings(),
-		KillAfter: time.Duration(f.int()), Timeout: time.Duration(f.int()), Linger: time.Duration(f.int()),
+		KillAfter: time.Duration(f.int()), Timeout: time.Duration(f.int()), MemoryLimit: f.int(), Linger: time.Duration(f.int()),
 	}
+}
+
+func appendUsage(b []byte, u footprint.Usage) []byte {
+	b = binary.AppendVarint(b, u.PeakMemory)
+	return binary.AppendVarint(b, int64(u.CPUTime))
+}
+
+func (f *fields) usage() footprint.Usage {
+	return footprint.Usage{PeakMemory: f.int(), CPUTime: time.Duration(f.int())}
 }
 
 func appendExit(b []byte, e Exit) []byte {
@@ -180,6 +194,7 @@ func appendExit(b []byte, e Exit) []byte {
 	b = binary.AppendVarint(b, int64(e.Obstacle))
 	b = binary.AppendVarint(b, int64(shortageErrno(e.Err)))
 	b = appendBool(b, e.TimedOut)
+	b = appendBool(b, e.OutOfMemory)
 	b = appendBool(b, e.HelperSignalled)
 	b = binary.AppendVarint(b, int64(e.Lingered))
 	return appendStrings(b, append([]string{e.Signal, message}, e.Leftovers...)...)
@@ -190,6 +205,7 @@ func (f *fields) exit() Exit {
 	e.Obstacle = Obstacle(f.int())
 	shortOf := unix.Errno(f.int())
 	e.TimedOut = f.bool()
+	e.OutOfMemory = f.bool()
 	e.HelperSignalled = f.bool()
 	e.Lingered = time.Duration(f.int())
 	texts := f.strings()

@@ -20,9 +20,26 @@ import (
 var (
 	leadingColumns  = []string{"step", "index"}
 	trailingColumns = []string{"state", "attempts", "worker", "outcome", "started_at", "ended_at", "seconds", "peak_memory_bytes", "exit_code", "error"}
-	// reuseColumns come last, and only where jobs could be reused, so that they take no other workflow's parameter's name.
+	// reuseColumns come next, and only where jobs could be reused, so that they take no other workflow's parameter's name.
 	reuseColumns = []string{"reused", "why"}
 )
+
+// cpuColumn is the title of the last column. A parameter of that name keeps it, as it has in earlier releases.
+func cpuColumn(parameters []string) string {
+	title := "cpu_seconds"
+	for slices.ContainsFunc(parameters, func(p string) bool { return strings.EqualFold(strings.TrimSpace(p), title) }) {
+		title = "job_" + title
+	}
+	return title
+}
+
+func cpuCell(job *messages.Job) string {
+	nanos := output.LastAttempt(job).GetCpuNanos()
+	if nanos <= 0 {
+		return ""
+	}
+	return strconv.FormatFloat(time.Duration(nanos).Seconds(), 'f', 3, 64)
+}
 
 // JobsCSV writes jobs of the workflow as CSV, with a column for each parameter. forTerminal spells out
 // what a terminal would act on.
@@ -42,7 +59,7 @@ func JobsCSV(out io.Writer, workflow *messages.Workflow, list iter.Seq2[*message
 		trailing = slices.Concat(trailingColumns, reuseColumns)
 	}
 	columns, titles := parameterColumns(workflow.Steps, trailing)
-	if err := write(slices.Concat(leadingColumns, titles, trailing)); err != nil {
+	if err := write(slices.Concat(leadingColumns, titles, trailing, []string{cpuColumn(titles)})); err != nil {
 		return err
 	}
 	for job, err := range list {
@@ -55,7 +72,7 @@ func JobsCSV(out io.Writer, workflow *messages.Workflow, list iter.Seq2[*message
 				values[column] = job.Params[i].Value
 			}
 		}
-		if err := write(slices.Concat([]string{job.Step, number(job.Index)}, values, outcomeCells(job)[:len(trailing)])); err != nil {
+		if err := write(slices.Concat([]string{job.Step, number(job.Index)}, values, outcomeCells(job)[:len(trailing)], []string{cpuCell(job)})); err != nil {
 			return err
 		}
 	}

@@ -35,13 +35,13 @@ func TestParameterColumnsCollideWithNothing(t *testing.T) {
 func TestWhatIsUnknownOfAnAttemptIsNullInJSON(t *testing.T) {
 	job := &messages.Job{Step: "fit", Index: 1, State: messages.State_STATE_SUCCEEDED, Attempts: []*messages.Attempt{
 		{Number: 1, Worker: "w1", Outcome: messages.Outcome_OUTCOME_LOST, Error: "offline"},
-		{Number: 2, Worker: "w2", Outcome: messages.Outcome_OUTCOME_SUCCEEDED, ExitCode: new(int32), PeakMemory: 4096, EndedUnixNano: 1e9},
+		{Number: 2, Worker: "w2", Outcome: messages.Outcome_OUTCOME_SUCCEEDED, ExitCode: new(int32), PeakMemory: 4096, CpuNanos: 15e8, EndedUnixNano: 1e9},
 	}}
 	var out strings.Builder
 	require.NoError(t, JSONLines(&out, Each([]*messages.Job{job}), ShapeJob))
 	require.JSONEq(t, `{"step":"fit","index":1,"state":"succeeded","params":{},"error":"","reused":false,"why":"","attempts":[
 		{"number":1,"worker":"w1","outcome":"lost","exit_code":null,"peak_memory_bytes":null,"log_bytes":null,
-			"candidate":0,"error":"offline","stderr_tail":"","leftovers":[],"why":"","notices":[]},
+			"candidate":0,"error":"offline","stderr_tail":"","leftovers":[],"why":"","notices":[],"cpu_seconds":null},
 		{"number":2,"worker":"w2","outcome":"succeeded","exit_code":0,"peak_memory_bytes":4096,"log_bytes":0,
-			"candidate":0,"error":"","stderr_tail":"","leftovers":[],"why":"","notices":[],"ended_at":"1970-01-01T00:00:01Z"}]}`, out.String())
+			"candidate":0,"error":"","stderr_tail":"","leftovers":[],"why":"","notices":[],"cpu_seconds":1.5,"ended_at":"1970-01-01T00:00:01Z"}]}`, out.String())
 }

@@ -151,6 +151,7 @@ type attemptJSON struct {
 	Leftovers   []string  `json:"leftovers"`
 	Why         string    `json:"why"`
 	Notices     []string  `json:"notices"`
+	CPUSeconds  *float64  `json:"cpu_seconds"`
 }
 
 // ShapeJob shapes a job with all its attempts.
@@ -172,6 +173,9 @@ func ShapeJob(job *messages.Job) JobJSON {
 		}
 		if a.PeakMemory > 0 {
 			shaped.Attempts[i].PeakMemory = &a.PeakMemory
+		}
+		if a.CpuNanos > 0 {
+			shaped.Attempts[i].CPUSeconds = new(time.Duration(a.CpuNanos).Seconds())
 		}
 		if !output.Unsized(a) {
 			shaped.Attempts[i].LogBytes = &a.LogBytes

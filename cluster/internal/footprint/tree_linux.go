@@ -1,0 +1,126 @@
+package footprint
+
+import (
+	"os"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Available reports whether processes can be measured while they run. They cannot if /proc is missing, or belongs to another
+// namespace and so has the wrong ids.
+func Available() bool { return available() }
+
+var available = sync.OnceValue(func() bool {
+	self, _ := os.Readlink("/proc/self")
+	return self == strconv.Itoa(os.Getpid())
+})
+
+// Descendants is the [Tree] of everything below the calling process, which must be a subreaper, lead its session, and keep to
+// one thread. It serves one command after another.
+type Descendants struct {
+	proc procReader
+	// members has parents before their children. A child that is waited for during a reading is then missed once, where the
+	// other order would count its CPU time twice.
+	members []member
+	faults  int64
+	search  search
+}
+
+// member is one process, as last read.
+type member struct {
+	pid int
+	stat
+	sizes
+}
+
+// Begin forgets the last command. It makes no system call, so a command that is never looked at costs nothing.
+func (d *Descendants) Begin(pid int) {
+	d.members = append(d.members[:0], member{pid: pid})
+	d.faults = 0
+	d.search = search{probedTo: pid, seenTo: pid}
+}
+
+// Read implements [Tree].
+func (d *Descendants) Read() Reading {
+	if !Available() {
+		return Reading{}
+	}
+	// The newcomers' parents must be known when they are judged, so the dead are dropped first and their ids cannot mislead.
+	d.refresh(0)
+	known := len(d.members)
+	d.addNewcomers()
+	d.refresh(known)
+
+	r := Reading{Faulted: d.faults * pageSize}
+	for _, m := range d.members {
+		r.CPUTime += m.cpuTime
+		r.Resident += m.resident
+		r.Largest = max(r.Largest, m.resident)
+		r.Files = max(r.Files, m.files)
+		r.HighWater = max(r.HighWater, m.highWater)
+	}
+	return r
+}
+
+// refresh reads the members from the given place on, and drops those that are gone.
+func (d *Descendants) refresh(from int) {
+	kept := d.members[:from]
+	for _, m := range d.members[from:] {
+		now, alive := d.proc.stat(m.pid)
+		if reused := m.started != 0 && m.started != now.started; !alive || reused {
+			continue
+		}
+		if now.pages != m.pages || now.faults != m.faults {
+			m.sizes = d.proc.sizes(m.pid)
+		}
+		d.faults += now.faults - m.faults
+		m.stat = now
+		kept = append(kept, m)
+	}
+	d.members = kept
+}
+
+// Proportional implements [Tree].
+func (d *Descendants) Proportional() int64 {
+	shares := make([]int64, len(d.members))
+	for i, m := range d.members {
+		if m.resident > 0 && !d.borrowsMemory(m) {
+			shares[i] = d.proc.proportional(m.pid, m.resident)
+		}
+	}
+	// When a process ends or calls exec, its part of the shared pages passes to the others. If that happened during the
+	// loop above, the part was counted twice, so none counts for more than it holds now.
+	var total int64
+	for i, m := range d.members {
+		if shares[i] > 0 {
+			total += min(shares[i], d.proc.sizes(m.pid).resident)
+		}
+	}
+	return total
+}
+
+// borrowsMemory reports whether a process runs in its parent's address space, as between vfork and exec. The kernel then
+// shows the whole of it under both.
+func (d *Descendants) borrowsMemory(m member) bool {
+	if !m.onlyForked {
+		return false
+	}
+	const compareAddressSpaces = 1 // KCMP_VM
+	order, _, errno := unix.RawSyscall6(unix.SYS_KCMP, uintptr(m.pid), uintptr(m.parent), compareAddressSpaces, 0, 0, 0)
+	if errno == 0 {
+		return order == 0
+	}
+	// Containers often forbid that call. A real fork does not inherit the mapped pages of files, so its sizes differ.
+	return slices.ContainsFunc(d.members, func(parent member) bool { return parent.pid == m.parent && parent.sizes == m.sizes })
+}
+
+// Spent implements [Tree].
+func (*Descendants) Spent() time.Duration {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &now) // This fails only for an unknown clock.
+	return time.Duration(now.Nano())
+}
