@@ -182,7 +182,8 @@ func (p *prorater) handOut(ctx actor.Context, grants []placement.Grant) {
 
 // acknowledge answers submits even if their warnings cannot be worked out, because they are already committed.
 func (p *prorater) acknowledge(list submitsCommitted) {
-	reasons := map[string]string{}
+	p.pool.SetTime(p.deps.Clock.Now())
+	reasons := map[plan.Kind]string{}
 	for _, submit := range list {
 		err := contain(func() error {
 			p.warn(submit, reasons)
@@ -195,17 +196,17 @@ func (p *prorater) acknowledge(list submitsCommitted) {
 	}
 }
 
-// warn adds a warning for each step that no worker can run. It keeps what it finds out in reasons, by the steps' class.
-func (p *prorater) warn(submit *admittedSubmit, reasons map[string]string) {
+// warn adds a warning for each step that no worker can run. It keeps what it finds out in reasons, by the steps' kind.
+func (p *prorater) warn(submit *admittedSubmit, reasons map[plan.Kind]string) {
 	const most = 10
 	if submit.plan.Spec.Weight != 0 && p.deps.settings.placement.FIFO {
 		submit.response.Warnings = append(submit.response.Warnings, "the weight has no effect while the cluster runs workflows in order, with --share fifo")
 	}
 	for _, step := range submit.plan.Steps {
-		reason, known := reasons[step.Class]
+		reason, known := reasons[step.Kind()]
 		if !known {
 			reason = p.pool.Impossible(step)
-			reasons[step.Class] = reason
+			reasons[step.Kind()] = reason
 		}
 		if reason != "" && step.Check != nil && p.pool.Impossible(step.Check) == "" {
 			reason += ", so its jobs can only be reused"
@@ -234,6 +235,7 @@ func (p *prorater) explain(workflow int64, step *plan.Step) (reason string, impo
 }
 
 func (p *prorater) answer(c *call) {
+	p.pool.SetTime(p.deps.Clock.Now())
 	switch request := c.request.(type) {
 	case query.Waits:
 		for i, step := range request.Ready {

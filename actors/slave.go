@@ -89,6 +89,8 @@ type slave struct {
 	exhausted  bool
 	quality    float64
 	gone       bool
+	// worksUntil is when a worker with a time limit hands its jobs back, by the leader's clock.
+	worksUntil time.Time
 	// asked holds the workflows for which the worker has been asked to run a detector. Its verdicts on any others are
 	// ignored.
 	asked map[int64]bool
@@ -190,6 +192,7 @@ func (s *slave) receiveFrame(ctx actor.Context, received *Received) {
 	case *wire.WorkerFrame_Report:
 		s.report(ctx, body.Report)
 	case *wire.WorkerFrame_Goodbye:
+		s.returnUnconfirmed(ctx)
 		s.goOffline(ctx, "it shut down")
 	}
 }
@@ -213,6 +216,7 @@ func (s *slave) greet(ctx actor.Context, received *Received) {
 	changed := s.record.Offline || !proto.Equal(hello.Info, s.record.Info)
 	s.peer, s.session, s.welcomed, s.challenger = received.Peer, frame.Session, false, nil
 	s.record.Info, s.record.Offline = hello.Info, false
+	s.worksUntil = time.Time{}
 	clear(s.asked)
 	if len(hello.CachedFiles) > 0 || !same {
 		ctx.Send(s.deps.prorater, placement.Cached{Worker: s.name(), Hashes: hello.CachedFiles})
@@ -275,6 +279,11 @@ func (s *slave) presence() placement.Presence {
 		Info: s.record.Info, Online: !s.record.Offline, Linked: s.welcomed,
 		Accepting: s.accepting, Exhausted: s.exhausted, Draining: s.record.Draining && !s.deps.Private, Quality: s.quality,
 	}
+	if s.record.Offline {
+		presence.OfflineAt = s.record.OfflineAt
+	} else {
+		presence.WorksUntil = s.worksUntil
+	}
 	for _, id := range slices.Sorted(maps.Keys(s.strays)) {
 		presence.Strays = append(presence.Strays, s.strays[id])
 	}
@@ -290,7 +299,24 @@ func (s *slave) noteCondition(heartbeat *wire.Heartbeat) (changed bool) {
 	changed = quality != s.quality || heartbeat.GetAccepting() != s.accepting || heartbeat.GetExhausted() != s.exhausted
 	s.exhausted = heartbeat.GetExhausted()
 	s.quality, s.accepting = quality, heartbeat.GetAccepting()
-	return changed
+	return s.noteTimeLeft(heartbeat) || changed
+}
+
+// noteTimeLeft works out when the worker's time is up, and reports whether that has changed. A heartbeat that was slow
+// on its way makes that seem later than it is, so the earliest answer stands, unless no delay explains the difference.
+func (s *slave) noteTimeLeft(heartbeat *wire.Heartbeat) (changed bool) {
+	const jitter = 50 * time.Millisecond
+	was := s.worksUntil
+	if heartbeat == nil || heartbeat.TimeLeftNanos == nil {
+		s.worksUntil = time.Time{}
+		return !was.IsZero()
+	}
+	until := s.deps.Clock.Now().Add(time.Duration(heartbeat.GetTimeLeftNanos()))
+	if later := until.Sub(was); later >= -jitter && later <= s.deps.settings.timeout {
+		return false
+	}
+	s.worksUntil = until
+	return true
 }
 
 func (s *slave) linkClosed(ctx actor.Context, peer *actor.PID) {

@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -217,7 +218,7 @@ func (s *slave) resynchronise(ctx actor.Context, heartbeat *wire.Heartbeat) {
 	}
 	s.heartbeat(ctx, &wire.Heartbeat{
 		SentNanos: heartbeat.GetSentNanos(), Quality: heartbeat.GetQuality(), Accepting: heartbeat.GetAccepting(), Held: heartbeat.GetHeld(),
-		Exhausted: heartbeat.GetExhausted(),
+		Exhausted: heartbeat.GetExhausted(), TimeLeftNanos: cmp.Or(heartbeat, &wire.Heartbeat{}).TimeLeftNanos,
 	})
 }
 

@@ -59,6 +59,16 @@ func (s *slave) returnUnsent(ctx actor.Context) {
 	s.queue = nil
 }
 
+// returnUnconfirmed takes back the assignments that crossed the worker's goodbye. It starts nothing once it is leaving,
+// so they are not lost.
+func (s *slave) returnUnconfirmed(ctx actor.Context) {
+	for _, h := range s.live() {
+		if h.phase == unconfirmed {
+			s.end(ctx, h, frames.Unstarted(h.ID))
+		}
+	}
+}
+
 // sendSoon sends behind the messages that are already in the mailbox. A commit brings orders from each of its
 // workflows, and so they all share a frame.
 func (s *slave) sendSoon(ctx actor.Context) {

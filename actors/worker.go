@@ -6,6 +6,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster/muster/actors/internal/lifetime"
 	"github.com/muster/muster/actors/internal/worker"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
@@ -16,6 +17,10 @@ type WorkerConfig struct {
 	Info     *messages.WorkerInfo
 	Link     Link
 	Executor Executor
+	// IdleTimeout, unless it is zero, has the worker leave once it has held no job for so long.
+	IdleTimeout time.Duration
+	// TimeLimit, unless it is zero, is the time within which the worker hands its jobs back and ends.
+	TimeLimit time.Duration
 }
 
 // Worker is a Worker actor as seen from outside.
@@ -26,7 +31,10 @@ func SpawnWorker(rt Runtime, config WorkerConfig) *Worker {
 	start := func(assignment *wire.Assignment, lease time.Time, report func(proto.Message)) worker.Execution {
 		return config.Executor.Start(assignment, lease, report)
 	}
-	inner := worker.Config{Info: config.Info, Dial: config.Link.Dial, Start: start, Machine: config.Executor}
+	inner := worker.Config{
+		Info: config.Info, Dial: config.Link.Dial, Start: start, Machine: config.Executor,
+		IdleTimeout: config.IdleTimeout, TimeLimit: lifetime.Limit(config.TimeLimit),
+	}
 	return &Worker{worker.Spawn(rt.inner(), inner, func(w *worker.Actor) actor.Actor { return linkedWorker{w} })}
 }
 
@@ -36,7 +44,7 @@ func (w *Worker) Ready() <-chan struct{} { return w.handle.Ready() }
 // Done closes when the worker has ended.
 func (w *Worker) Done() <-chan struct{} { return w.handle.Done() }
 
-// Err says, once Done is closed, why the worker was turned away, if it was.
+// Err says, once Done is closed, why the worker was turned away, or that its time ran out before it ever reached a leader.
 func (w *Worker) Err() error { return w.handle.Err() }
 
 // Finish has the worker start no more jobs, and leave once the results of those that run are committed. It waits for as

@@ -86,6 +86,9 @@ func (c Config) server() (server.Config, error) {
 	if c.Listen == "" && (c.Join != "" || c.Advertise != "") {
 		return config, messages.Refuse(messages.Refusal_CODE_INVALID, "a node that joins a cluster or advertises an address needs one to listen on")
 	}
+	if c.Worker.IdleTimeout != 0 || c.Worker.TimeLimit != 0 {
+		return config, invalid("a node's own worker lives as long as the node; for an idle timeout or a time limit, use StartWorker")
+	}
 	config.OwnerSocket = c.Listen == "" && c.Dir != "" && !c.NoSocket
 	if c.FilesSize < 0 {
 		return config, messages.Refuse(messages.Refusal_CODE_INVALID, "the size of the file store is negative; leave it at zero for half of the file system")

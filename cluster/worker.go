@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -30,6 +31,8 @@ func Main() { process.Main() }
 // Work runs a worker until the context ends; it then stops its jobs, hands them back at no charge to them, and returns
 // nil. It keeps trying while no leader can be reached, and fails only if the configuration or the worker is refused,
 // or if the machine is too short of descriptors, processes or memory ever to start a command.
+//
+// It also returns at the worker's idle timeout or time limit. That is an error only if no leader was ever reached.
 //
 // For a worker that lets its jobs finish, see [StartWorker].
 func Work(ctx context.Context, config WorkerConfig) error {
@@ -67,11 +70,13 @@ func StartWorker(ctx context.Context, config WorkerConfig) (*Worker, error) {
 		return nil, err
 	}
 	rt, release := newRuntime(nil, config.Logger)
+	config, end := config.withinAllocation(ctx, rt.Logger)
 	inner, err := newWorker(ctx, rt, config, nil)
 	if err != nil {
 		release()
 		return nil, err
 	}
+	inner.end = end
 	// It dials only when a function or a staged job first uses it.
 	remote := client.NewRemote(dialer.ForContent(), book, 0, rt.Logger)
 	inner.start(link.Route{Dialer: dialer, AddressBook: book}, remote)
@@ -107,8 +112,8 @@ func (w *Worker) Close() error {
 // Done closes once the worker has shut down, by Close, by Shutdown or by itself.
 func (w *Worker) Done() <-chan struct{} { return w.done }
 
-// Err says why the worker ended by itself: it was refused, or its machine cannot start even one command. It is nil while
-// the worker runs, and after Close.
+// Err says why the worker ended by itself: it was refused, its machine cannot start even one command, or its time ran out
+// before it ever reached a leader. It is nil while the worker runs, and after Close.
 func (w *Worker) Err() error {
 	select {
 	case <-w.done:
@@ -120,10 +125,13 @@ func (w *Worker) Err() error {
 
 // worker is a Worker actor and what it runs on.
 type worker struct {
-	rt       actors.Runtime
-	info     *messages.WorkerInfo
-	executor *executor.Executor
-	spool    *shipping.Spool // nil if output goes straight to a store
+	rt          actors.Runtime
+	info        *messages.WorkerInfo
+	executor    *executor.Executor
+	spool       *shipping.Spool // nil if output goes straight to a store
+	idleTimeout time.Duration
+	// end is zero unless it has a time limit.
+	end time.Time
 	// These are nil until it starts.
 	link    *link.Dialer
 	actor   *actors.Worker
@@ -154,7 +162,7 @@ func newWorker(ctx context.Context, rt actors.Runtime, config WorkerConfig, dire
 		return nil, err
 	}
 	info.Functions, info.Detectors = library.Names()
-	w := &worker{rt: rt, info: info}
+	w := &worker{rt: rt, info: info, idleTimeout: config.IdleTimeout}
 	abilities := executor.Config{
 		Commands: config.Commands, Metered: direct == nil, OpenLog: direct, Library: library, Cluster: w.doForJob,
 		Slots: int(info.Slots), Alone: direct != nil, Logger: rt.Logger,
@@ -178,7 +186,11 @@ func newWorker(ctx context.Context, rt actors.Runtime, config WorkerConfig, dire
 func (w *worker) start(route link.Route, cluster jobsCluster) {
 	w.cluster = cluster
 	w.link = link.NewDialer(w.rt.System, route, w.spool)
-	w.actor = actors.SpawnWorker(w.rt, actors.WorkerConfig{Info: w.info, Link: w.link, Executor: w.executor})
+	config := actors.WorkerConfig{Info: w.info, Link: w.link, Executor: w.executor, IdleTimeout: w.idleTimeout}
+	if !w.end.IsZero() {
+		config.TimeLimit = max(1, time.Until(w.end))
+	}
+	w.actor = actors.SpawnWorker(w.rt, config)
 }
 
 // close hands the jobs back, and returns once nothing of them or of the worker is left.

@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -34,7 +35,7 @@ type WorkerConfig struct {
 	// If it is empty the worker gets a unique name, and the cluster forgets the worker when it has gone.
 	Name string
 	// CPUs, Memory (in bytes) and GPUIDs are detected, within a container's limits, where they are zero or nil. An empty
-	// GPUIDs that is not nil means no GPUs.
+	// GPUIDs that is not nil means no GPUs. In a Slurm allocation, [Work] and [StartWorker] take them from what Slurm gave.
 	CPUs   float64
 	Memory int64
 	GPUIDs []string
@@ -61,6 +62,12 @@ type WorkerConfig struct {
 	CacheSize int64
 	// MaxFetches is the most staged jobs that download their inputs at once. The default is 4.
 	MaxFetches int
+	// IdleTimeout, unless it is zero, ends the worker once it has had no job for so long. A job counts until its result is committed.
+	IdleTimeout time.Duration
+	// TimeLimit, unless it is zero, is the time within which the worker hands its jobs back and ends. It takes no job whose
+	// [Estimate] is longer than it has left. The end of a Slurm allocation is a time limit too.
+	// A node's own worker can have neither of these.
+	TimeLimit time.Duration
 	// Logger defaults to the node's, or to silence.
 	Logger hclog.Logger
 }
@@ -73,6 +80,8 @@ func (c WorkerConfig) check() error {
 		return invalid("a worker's memory cannot be negative")
 	case c.Slots < 0 || c.Slots > messages.MaxSlots:
 		return invalid("a worker has from 1 to %d slots, not %d", messages.MaxSlots, c.Slots)
+	case c.IdleTimeout < 0 || c.TimeLimit < 0:
+		return invalid("a worker's idle timeout and time limit cannot be negative; leave them at zero for none")
 	case c.CacheSize < 0:
 		return invalid("the size of a worker's cache cannot be negative")
 	case c.MaxFetches < 0 || c.MaxFetches > messages.MaxFetches:
@@ -130,5 +139,9 @@ func workerFeatures() []string {
 
 func uniqueName() string {
 	host, _ := os.Hostname()
-	return fmt.Sprintf("%.200s-%010x", cmp.Or(host, "worker"), rand.Uint64()>>24)
+	name := fmt.Sprintf("%.200s", cmp.Or(host, "worker"))
+	if allocation, found := machine.FindAllocation(os.Getenv); found {
+		name += fmt.Sprintf("-slurm%.20s", allocation.JobID)
+	}
+	return fmt.Sprintf("%s-%010x", name, rand.Uint64()>>24)
 }

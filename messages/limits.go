@@ -31,6 +31,8 @@ const (
 	MaxRestarts = 5
 	// MaxUnprovenLosses is how often a job that is on its last restarts may also lose a worker on which other jobs ran.
 	MaxUnprovenLosses = 15
+	// MaxOutlivedWorkers is how often a job is handed back at no charge after it has had most of a worker's life.
+	MaxOutlivedWorkers = 5
 	// MaxParked is the most functions that wait for their children on one worker.
 	MaxParked = 65_536
 	// MaxParkedOfStep is how many jobs of a step may wait for their children before no more of them start.

@@ -47,6 +47,8 @@ type Machine struct {
 	Funcs []cluster.Handler
 	// Lacks makes it a worker of an older release. It names the features, such as "linger", that it does not announce.
 	Lacks []string
+	// IdleTimeout and TimeLimit are those of [cluster.WorkerConfig]. They count from each start of the worker.
+	IdleTimeout, TimeLimit time.Duration
 }
 
 // Command is an attempt of a command that a simulated worker is about to run.

@@ -96,7 +96,9 @@ func (w *Worker) Start() {
 	w.executor = &executor{pool: p, node: w.node, worker: w, library: p.library(m), env: m.Env, running: map[uint64]*execution{}}
 	w.info.Functions, w.info.Detectors = w.executor.library.Names()
 	p.promises.instances[w.info.Instance] = &instance{info: w.info}
-	w.actors = actors.SpawnWorker(w.node.runtime(), actors.WorkerConfig{Info: w.info, Link: dialer{w, w.node}, Executor: w.executor})
+	w.actors = actors.SpawnWorker(w.node.runtime(), actors.WorkerConfig{
+		Info: w.info, Link: dialer{w, w.node}, Executor: w.executor, IdleTimeout: m.IdleTimeout, TimeLimit: m.TimeLimit,
+	})
 }
 
 // Crash kills the worker, and its jobs with it, until [Worker.Start].

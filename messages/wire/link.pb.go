@@ -656,7 +656,7 @@ type Heartbeat struct {
 	Probed bool `protobuf:"varint,7,opt,name=probed" json:"probed,omitempty"`
 	// It does not accept work because it is too short of descriptors, processes or memory to start even one job.
 	Exhausted bool `protobuf:"varint,8,opt,name=exhausted" json:"exhausted,omitempty"`
-	// Set if it has a time limit: how long after sent_nanos it hands its jobs back.
+	// Set if it has a time limit: how long after sent_nanos it hands its jobs back. Those with a long kill_after go earlier.
 	TimeLeftNanos *int64 `protobuf:"varint,9,opt,name=time_left_nanos,json=timeLeftNanos" json:"time_left_nanos,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1060,10 +1060,12 @@ type Result struct {
 	// For the success of a staged job: all that it has made, in the order of the paths. The files are safely stored.
 	Outputs []*messages.StagedFile `protobuf:"bytes,26,rep,name=outputs" json:"outputs,omitempty"`
 	// As the answer to OpenJob gave it.
-	ReuseKey      []byte `protobuf:"bytes,27,opt,name=reuse_key,json=reuseKey" json:"reuse_key,omitempty"`
-	CpuNanos      int64  `protobuf:"varint,28,opt,name=cpu_nanos,json=cpuNanos" json:"cpu_nanos,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	ReuseKey []byte `protobuf:"bytes,27,opt,name=reuse_key,json=reuseKey" json:"reuse_key,omitempty"`
+	CpuNanos int64  `protobuf:"varint,28,opt,name=cpu_nanos,json=cpuNanos" json:"cpu_nanos,omitempty"`
+	// It was handed back with nothing saved, though it had had most of the life of a worker with a time limit.
+	OutlivedWorker bool `protobuf:"varint,160,opt,name=outlived_worker,json=outlivedWorker" json:"outlived_worker,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Result) Reset() {
@@ -1276,6 +1278,13 @@ func (x *Result) GetCpuNanos() int64 {
 		return x.CpuNanos
 	}
 	return 0
+}
+
+func (x *Result) GetOutlivedWorker() bool {
+	if x != nil {
+		return x.OutlivedWorker
+	}
+	return false
 }
 
 // ResultFollowers is the plain successes that come after a result, as columns of one length. A plain success has no other
@@ -2861,7 +2870,7 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\bverdicts\x18\x04 \x03(\v2\x12.muster.v1.VerdictR\bverdicts\x12#\n" +
 	"\x04mail\x18\x05 \x03(\v2\x0f.muster.v1.MailR\x04mail\x12\x18\n" +
 	"\astarted\x18U \x03(\x04R\astarted\x12.\n" +
-	"\bparkings\x18_ \x03(\v2\x12.muster.v1.ParkingR\bparkings\"\xda\a\n" +
+	"\bparkings\x18_ \x03(\v2\x12.muster.v1.ParkingR\bparkings\"\x84\b\n" +
 	"\x06Result\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12,\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x12.muster.v1.OutcomeR\aoutcome\x12\"\n" +
@@ -2893,7 +2902,8 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"delayNanos\x12/\n" +
 	"\aoutputs\x18\x1a \x03(\v2\x15.muster.v1.StagedFileR\aoutputs\x12\x1b\n" +
 	"\treuse_key\x18\x1b \x01(\fR\breuseKey\x12\x1b\n" +
-	"\tcpu_nanos\x18\x1c \x01(\x03R\bcpuNanos\"\x80\x01\n" +
+	"\tcpu_nanos\x18\x1c \x01(\x03R\bcpuNanos\x12(\n" +
+	"\x0foutlived_worker\x18\xa0\x01 \x01(\bR\x0eoutlivedWorker\"\x80\x01\n" +
 	"\bObstacle\x12\x18\n" +
 	"\x14OBSTACLE_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12OBSTACLE_DIRECTORY\x10\x01\x12\x14\n" +

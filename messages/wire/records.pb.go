@@ -1064,8 +1064,10 @@ type JobRecord struct {
 	FailurePattern string `protobuf:"bytes,170,opt,name=failure_pattern,json=failurePattern" json:"failure_pattern,omitempty"`
 	// The most bytes with which it has run out of memory. It is given the next size of its ladder.
 	OutgrownMemory int64 `protobuf:"varint,175,opt,name=outgrown_memory,json=outgrownMemory" json:"outgrown_memory,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// How many of its results had outlived_worker.
+	OutlivedWorkers int32 `protobuf:"varint,160,opt,name=outlived_workers,json=outlivedWorkers" json:"outlived_workers,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *JobRecord) Reset() {
@@ -1192,6 +1194,13 @@ func (x *JobRecord) GetFailurePattern() string {
 func (x *JobRecord) GetOutgrownMemory() int64 {
 	if x != nil {
 		return x.OutgrownMemory
+	}
+	return 0
+}
+
+func (x *JobRecord) GetOutlivedWorkers() int32 {
+	if x != nil {
+		return x.OutlivedWorkers
 	}
 	return 0
 }
@@ -2054,7 +2063,7 @@ const file_muster_v1_records_proto_rawDesc = "" +
 	"\tpermanent\x18\x03 \x01(\bR\tpermanent\x12\x18\n" +
 	"\acharged\x18\x04 \x01(\bR\acharged\x12&\n" +
 	"\vdelay_nanos\x18F \x01(\x03B\x05\xaa\x01\x02\b\x01R\n" +
-	"delayNanos\"\xf2\x03\n" +
+	"delayNanos\"\x9e\x04\n" +
 	"\tJobRecord\x12&\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x10.muster.v1.StateR\x05state\x12.\n" +
 	"\battempts\x18\x02 \x03(\v2\x12.muster.v1.AttemptR\battempts\x12\x16\n" +
@@ -2069,7 +2078,8 @@ const file_muster_v1_records_proto_rawDesc = "" +
 	"\x0funproven_losses\x18_ \x01(\x05R\x0eunprovenLosses\x12\"\n" +
 	"\rdue_unix_nano\x18F \x01(\x10R\vdueUnixNano\x12(\n" +
 	"\x0ffailure_pattern\x18\xaa\x01 \x01(\tR\x0efailurePattern\x12(\n" +
-	"\x0foutgrown_memory\x18\xaf\x01 \x01(\x03R\x0eoutgrownMemory\"\x8b\x01\n" +
+	"\x0foutgrown_memory\x18\xaf\x01 \x01(\x03R\x0eoutgrownMemory\x12*\n" +
+	"\x10outlived_workers\x18\xa0\x01 \x01(\x05R\x0foutlivedWorkers\"\x8b\x01\n" +
 	"\tBarRecord\x12\x16\n" +
 	"\x06worker\x18\x01 \x01(\tR\x06worker\x12\x1a\n" +
 	"\binstance\x18\x02 \x01(\x04R\binstance\x12\x1c\n" +

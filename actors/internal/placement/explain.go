@@ -38,6 +38,9 @@ func shortfall(need plan.Need, workers []*worker) string {
 	if reason := featureShortfall(need, workers); reason != "" {
 		return reason
 	}
+	if reason := timeShortfall(need, workers); reason != "" {
+		return reason
+	}
 	all := count(len(workers), "worker")
 	workers = slices.DeleteFunc(workers, func(w *worker) bool { return !w.able(&need) })
 	if len(workers) == 0 {
@@ -86,7 +89,7 @@ func (p *Pool) explainStep(workflow int64, planned *plan.Step) (reason string, i
 	}
 	st := p.steps[keyOf(workflow, planned)]
 	if st != nil && st.gang != nil {
-		return p.explainGang(st.gang) + p.explainBars(st, nil) + explainOutdated(planned, p.roster), false
+		return p.explainGang(st.gang) + p.explainBars(st, nil) + explainOutdated(planned, p.roster) + explainTime(planned, p.roster), false
 	}
 	if st == nil || len(st.entries) == 0 {
 		return cmp.Or(p.explainAhead(st), "is about to start"), false
@@ -147,7 +150,7 @@ func (p *Pool) explainEntry(e *entry, planned *plan.Step) string {
 		needs = []string{"a worker apart from other jobs that have lost several"}
 	}
 	reason := fmt.Sprintf("needs %s; of %s that could run it: %s", strings.Join(needs, " or "), count(suited, "worker"), strings.Join(states, ", "))
-	return reason + p.explainBars(st, e.Bars) + explainOutdated(planned, p.roster)
+	return reason + p.explainBars(st, e.Bars) + explainOutdated(planned, p.roster) + explainTime(planned, p.roster)
 }
 
 // explainAhead names a slot in which a job of the step waits, or returns "" if there is none.

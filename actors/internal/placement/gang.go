@@ -173,7 +173,7 @@ func (p *Pool) assess(now time.Time, g *gang, pass *Pass) {
 	}
 	p.vacateKept(g, func(s *slot) bool {
 		w, need := s.worker, g.step.Candidates[plan.CandidateOf(s.rank)].Need
-		return !w.open() || w.Info.Instance != s.instance || w.barredFrom(&need)
+		return !w.open() || w.Info.Instance != s.instance || w.barredFrom(&need) || !w.hasTimeFor(need.Time)
 	})
 	usable := p.usable()
 	g.feasible = pack(g.step.Step, g.places, usable, keptBy(g)) != nil

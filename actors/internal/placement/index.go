@@ -39,6 +39,8 @@ type bounds struct {
 	alone bool
 	// fewerCPUs says that one of them makes do with fewer cores than least has, on a worker that has no more.
 	fewerCPUs bool
+	// time is the least time that a worker must have left for one of them.
+	time time.Duration
 }
 
 // summary describes the jobs at the tops of the classes of a subtree.
@@ -59,6 +61,7 @@ func (b *bounds) reset() {
 	b.most.MilliCpus, b.most.Memory, b.most.MilliGpus = 0, 0, 0
 	b.alone = false
 	b.fewerCPUs = false
+	b.time = math.MaxInt64
 }
 
 func (b *bounds) widen(least, most *messages.Resources, alone bool) {
@@ -74,12 +77,14 @@ func (b *bounds) widen(least, most *messages.Resources, alone bool) {
 func (b *bounds) include(other *bounds) {
 	b.widen(&other.least, &other.most, other.alone)
 	b.fewerCPUs = b.fewerCPUs || other.fewerCPUs
+	b.time = min(b.time, other.time)
 }
 
 func (x *index) add(c *class) {
 	first := c.candidates[0].Need
 	c.traits = plan.Need{Function: first.Function, Features: first.Features, Where: first.Where}
 	c.own.reset()
+	c.own.time = c.time
 	for _, candidate := range c.candidates {
 		c.own.widen(candidate.Need.Resources, candidate.Need.Resources, c.alone)
 		c.own.fewerCPUs = c.own.fewerCPUs || candidate.Need.FewerCPUs
@@ -115,6 +120,7 @@ func (c *class) precedes(other *class) bool {
 		cmp.Compare(c.own.least.MilliGpus, other.own.least.MilliGpus),
 		cmp.Compare(c.own.least.MilliCpus, other.own.least.MilliCpus),
 		cmp.Compare(c.own.least.Memory, other.own.least.Memory),
+		cmp.Compare(c.time, other.time),
 		cmp.Compare(c.serial, other.serial),
 	) < 0
 }
@@ -216,7 +222,8 @@ func (c *class) olderThan(other *class) bool {
 // mayRunOneOf reports false only if no class of the tree fits on the worker while taken is in use.
 func (w *worker) mayRunOneOf(tree *class, taken *Usage) bool {
 	least := plan.Need{Resources: &tree.bounds.least, FewerCPUs: tree.bounds.fewerCPUs}
-	return w.Info != nil && taken.hasRoom(w.Info, least.On(w.Info)) && w.mayHaveTraitsBetween(&tree.first.traits, &tree.last.traits)
+	return w.Info != nil && taken.hasRoom(w.Info, least.On(w.Info)) && w.hasTimeFor(tree.bounds.time) &&
+		w.mayHaveTraitsBetween(&tree.first.traits, &tree.last.traits)
 }
 
 // mayHaveTraitsBetween tests what must be true of all the traits that sort from first to last: they begin as both of

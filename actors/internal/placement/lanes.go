@@ -31,7 +31,7 @@ func (p *Pool) enterLane(e *entry) {
 // laneFor finds or makes the lane of an entry.
 func (p *Pool) laneFor(e *entry) *lane {
 	f := e.step.flow
-	key := classKey{needs: e.Step.Class, avoid: e.Avoid, alone: e.Alone, apart: e.apart, user: f.user}
+	key := classKey{needs: e.Step.Class, time: p.timeClass(e.Step), avoid: e.Avoid, alone: e.Alone, apart: e.apart, user: f.user}
 	if at := slices.IndexFunc(f.lanes, func(l *lane) bool { return l.class.classKey == key }); at >= 0 {
 		return f.lanes[at]
 	}

@@ -122,6 +122,9 @@ func (p *Pool) seatFor(e *entry) *seat {
 		state.seats = map[seatKey]*seat{}
 	}
 	key := lineKey{e.step.gates.Name(), e.Step.Class, f.user}
+	if needed := p.timeClass(e.Step); needed > 0 {
+		key.needs += needed.String()
+	}
 	if e.Avoid != "" || e.Alone || e.apart {
 		key.needs += fmt.Sprintf("%q %t %t", e.Avoid, e.Alone, e.apart)
 	}

@@ -131,7 +131,7 @@ func gangShortfall(st *plan.Step, workers []*worker) string {
 		return pack(&smaller, nil, workers, keptBy()) == nil
 	})
 	return fmt.Sprintf("is a gang of %d that needs %s; the %s could hold %d, and it holds no place meanwhile",
-		st.Jobs, describeMember(st), count(len(workers), "known worker"), fits) + explainOutdated(st, workers)
+		st.Jobs, describeMember(st), count(len(workers), "known worker"), fits) + explainOutdated(st, workers) + explainTime(st, workers)
 }
 
 func describeMember(st *plan.Step) string {

@@ -32,6 +32,7 @@ func (pass *Pass) wakeBy(at time.Time) {
 // logarithm of the number of different needs that are waiting.
 func (p *Pool) Pass(now time.Time) Pass {
 	var pass Pass
+	p.SetTime(now)
 	for len(p.resting) > 0 && !now.Before(p.resting[0].restUntil) {
 		p.resting[0].resting = false
 		p.markDirty(p.resting[0])

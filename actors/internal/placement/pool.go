@@ -126,6 +126,9 @@ type Pool struct {
 	lastAttempt uint64
 	// turn is a counter that orders events within the pool.
 	turn uint64
+	// now is the latest time that the pool was told, and heedsTime says that a worker with a time limit has joined.
+	now       time.Time
+	heedsTime bool
 
 	workers map[string]*worker
 	// roster is sorted by name.
@@ -231,6 +234,7 @@ const tickWorkers = 512
 // Tick updates what depends on the passing of time, such as workers' health and silence and the holds on them. The next
 // pass looks at the workers that it visited.
 func (p *Pool) Tick(now time.Time) {
+	p.SetTime(now)
 	for range min(tickWorkers, len(p.roster)) {
 		p.visited = (p.visited + 1) % len(p.roster)
 		w := p.roster[p.visited]
@@ -241,6 +245,7 @@ func (p *Pool) Tick(now time.Time) {
 		w.lastTick = now
 		p.watchSilence(now, w)
 		p.markDirty(w)
+		p.dropLateHold(w)
 		if w.held != nil && w.held.queued() {
 			p.reviewHold(now, w.held)
 		}

@@ -149,6 +149,7 @@ func (l *lane) place() *int             { return &l.at }
 
 type classKey struct {
 	needs, avoid string
+	time         time.Duration
 	alone, apart bool
 	// owner is nil for a class that workflows share.
 	owner *flow

@@ -3,6 +3,8 @@ package placement
 import (
 	"slices"
 	"time"
+
+	"github.com/muster/muster/actors/internal/plan"
 )
 
 // Jobs that were sent ahead are recalled when other work should go before them, or when they would start sooner
@@ -22,7 +24,7 @@ type review struct {
 	pool *Pool
 	now  time.Time
 	// roomFor remembers, by a step's class, whether some worker could start such a job now.
-	roomFor map[string]bool
+	roomFor map[plan.Kind]bool
 	recalls []int64
 	looks   int
 	// again says that jobs were left in a slot that may yet prove too slow to keep them.
@@ -39,7 +41,7 @@ func (p *Pool) recall(now time.Time, pass *Pass) {
 		pass.wakeBy(a.nextReview)
 		return
 	}
-	r := review{pool: p, now: now, roomFor: map[string]bool{}}
+	r := review{pool: p, now: now, roomFor: map[plan.Kind]bool{}}
 	for _, member := range a.crowded {
 		r.lookAt(member.slot)
 	}
@@ -106,13 +108,13 @@ func (r *review) roomElsewhere(st *step) bool {
 	if st.saturated() {
 		return false
 	}
-	found, known := r.roomFor[st.Class]
+	found, known := r.roomFor[st.Kind()]
 	if !known {
 		r.looks += len(r.pool.roster)
 		found = slices.ContainsFunc(r.pool.roster, func(w *worker) bool {
 			return w.held == nil && w.alone == 0 && w.fit(st.Candidates, &w.used) >= 0 && r.pool.available(w)
 		})
-		r.roomFor[st.Class] = found
+		r.roomFor[st.Kind()] = found
 	}
 	return found
 }

@@ -3,6 +3,8 @@ package placement
 import (
 	"slices"
 	"time"
+
+	"github.com/muster/muster/actors/internal/plan"
 )
 
 // A suspect is a job that has lost so many workers that it may be what kills them. A loss is proof only if nothing else ran
@@ -61,7 +63,7 @@ func (p *Pool) reviewSuspects(now time.Time) {
 		elapsed = min(elapsed, 2*suspectReview)
 		all.reviewed = now
 		all.alone = slices.DeleteFunc(all.alone, func(s *slot) bool { return p.ageAlone(s, elapsed) })
-		hasWorker := map[string]bool{}
+		hasWorker := map[plan.Kind]bool{}
 		all.waiting = slices.DeleteFunc(all.waiting, func(e *entry) bool { return p.ageWaiting(e, elapsed, hasWorker) })
 	}
 }
@@ -93,14 +95,14 @@ func (p *Pool) ageAlone(s *slot, elapsed time.Duration) (over bool) {
 
 // ageWaiting reports whether an entry no longer waits for anything special. It keeps in hasWorker, by a step's class,
 // whether some worker could run such a job.
-func (p *Pool) ageWaiting(e *entry, elapsed time.Duration, hasWorker map[string]bool) (over bool) {
+func (p *Pool) ageWaiting(e *entry, elapsed time.Duration, hasWorker map[plan.Kind]bool) (over bool) {
 	if e.Count == 0 {
 		return true
 	}
-	found, known := hasWorker[e.Step.Class]
+	found, known := hasWorker[e.Step.Kind()]
 	if !known {
 		found = slices.ContainsFunc(p.roster, func(w *worker) bool { return p.reliable(w) && w.couldRun(e.Step.Candidates) })
-		hasWorker[e.Step.Class] = found
+		hasWorker[e.Step.Kind()] = found
 	}
 	if found {
 		e.waited += elapsed

@@ -5,6 +5,9 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/messages"
 )
@@ -23,13 +26,19 @@ type Presence struct {
 	Quality float64
 	// Strays lists the resources still held by attempts that the leader has given up.
 	Strays []*messages.Resources
+	// WorksUntil is when it hands its jobs back. It is zero unless it is online and has a time limit.
+	WorksUntil time.Time
+	// OfflineAt is nil while it is online.
+	OfflineAt *timestamppb.Timestamp
 }
 
 func (p *Presence) open() bool { return p.Online && p.Linked && p.Accepting && !p.Draining }
 
 type worker struct {
 	Presence
-	name  string
+	name string
+	// now points to the pool's time.
+	now   *time.Time
 	slots []*slot
 	used  Usage
 	// alone counts the attempts that have it to themselves, and suspects all those that may be killing their workers.
@@ -153,7 +162,8 @@ func (w *worker) fit(candidates []plan.Candidate, taken *Usage) int {
 }
 
 func (w *worker) suits(need *plan.Need, taken *Usage) bool {
-	return w.Info != nil && taken.hasRoom(w.Info, need.On(w.Info)) && w.able(need) && w.labelled(need) && w.hasFeatures(need) && !w.barredFrom(need)
+	return w.Info != nil && taken.hasRoom(w.Info, need.On(w.Info)) && w.able(need) && w.labelled(need) && w.hasFeatures(need) && !w.barredFrom(need) &&
+		w.hasTimeFor(need.Time)
 }
 
 // couldRun reports whether one of the candidates would fit if the worker were empty.
@@ -176,7 +186,7 @@ func (p *Pool) find(name string) (int, bool) {
 func (p *Pool) worker(name string) *worker {
 	w := p.workers[name]
 	if w == nil {
-		w = &worker{name: name}
+		w = &worker{name: name, now: &p.now}
 		at, _ := p.find(name)
 		p.workers[name], p.roster = w, slices.Insert(p.roster, at, w)
 	}
@@ -213,11 +223,15 @@ func (p *Pool) setPresence(w *worker, presence Presence) {
 	if presence.present() {
 		w.away = 0
 	}
+	if !presence.WorksUntil.IsZero() {
+		p.heedTime()
+	}
 	w.Presence = presence
 	w.gone = false
 	if w.open() {
 		p.open++
 	}
+	p.dropLateHold(w)
 	if w.held != nil && (!w.open() || !w.couldRun(w.held.candidates)) {
 		p.endHold(w.held)
 	}
@@ -265,10 +279,15 @@ func (p *Pool) Workers(from string, limit int) (statuses []*messages.WorkerStatu
 				used.MilliGpus, used.GpuIds = used.MilliGpus+milli, append(used.GpuIds, id)
 			}
 		}
-		statuses = append(statuses, &messages.WorkerStatus{
+		status := &messages.WorkerStatus{
 			Info: w.Info, State: state, Accepting: w.open(), Draining: w.Draining, Quality: w.quality(), Used: used, Running: w.used.jobs,
 			BelowMinQuality: w.Online && w.quality() < p.settings.MinQuality, Exhausted: w.Online && w.Exhausted, Parked: int32(w.parents),
-		})
+			OfflineAt: w.OfflineAt,
+		}
+		if !w.WorksUntil.IsZero() {
+			status.TimeLeft = durationpb.New(w.timeLeft())
+		}
+		statuses = append(statuses, status)
 	}
 	return statuses
 }

@@ -7,9 +7,11 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster/muster/actors/internal/lifetime"
 	"github.com/muster/muster/actors/internal/template"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/feature"
@@ -43,6 +45,8 @@ type Need struct {
 	Function string
 	// Features must all have been announced by the worker.
 	Features []string
+	// Time is how long a worker with a time limit must have left. It is the same for all the candidates of a step.
+	Time time.Duration
 	// Barred is nil in a plan. Placement sets it in its own copy, to keep a job from the workers that could not start it.
 	Barred func(*messages.WorkerInfo) bool
 }
@@ -55,6 +59,15 @@ func (n *Need) On(worker *messages.WorkerInfo) *messages.Resources {
 	}
 	return &messages.Resources{MilliCpus: has, Memory: n.Resources.Memory, MilliGpus: n.Resources.MilliGpus}
 }
+
+// Kind is the same for steps that the same workers can run. Class alone leaves out the workers' time limits.
+type Kind struct {
+	Class string
+	Time  time.Duration
+}
+
+// Kind gives the step's kind.
+func (s *Step) Kind() Kind { return Kind{s.Class, s.Candidates[0].Need.Time} }
 
 // Label is a key and its value.
 type Label struct{ Key, Value string }
@@ -106,6 +119,7 @@ func (s *Step) compileCandidates(named string) error {
 			return s.invalid(field, "%v", err)
 		}
 		need.Function = s.Spec.Function
+		need.Time = lifetime.Needed(s.Spec.Estimate.AsDuration(), s.Spec.KillAfter.AsDuration())
 		candidate.Need = need
 		s.Candidates = append(s.Candidates, candidate)
 	}

@@ -48,6 +48,7 @@ func (s *Step) planReuseCheck() {
 		need.Resources = &messages.Resources{MilliCpus: min(need.Resources.MilliCpus, checkMilliCPUs)}
 		need.FewerCPUs = true
 		need.Ladder = nil
+		need.Time = 0
 		s.Check.Candidates = append(s.Check.Candidates, Candidate{Need: need})
 		s.Check.Class += fmt.Sprintf("%d %q %q;", need.Resources.MilliCpus, need.Where, need.Features)
 	}

@@ -15,6 +15,9 @@ const aloneAfter = messages.MaxRestarts - 1
 
 // judge charges an outcome to the job's budgets, and says what becomes of the job.
 func judge(job *wire.JobRecord, retries int32, result *wire.Result) messages.State {
+	if result.OutlivedWorker && result.Outcome == messages.Outcome_OUTCOME_HANDED_BACK {
+		return judgeOutliving(job, retries)
+	}
 	switch result.Outcome {
 	case messages.Outcome_OUTCOME_SUCCEEDED:
 		job.Result, job.Reused = result.Value, result.Reused
@@ -31,6 +34,21 @@ func judge(job *wire.JobRecord, retries int32, result *wire.Result) messages.Sta
 		}
 		job.Error = Clip(result.Error)
 	}
+	return failed
+}
+
+// judgeOutliving puts an end to a job that is longer than its workers live. A command may go on from files of its own each
+// time, which cannot be seen from here, so its retries give it more workers.
+func judgeOutliving(job *wire.JobRecord, retries int32) messages.State {
+	job.OutlivedWorkers++
+	if job.OutlivedWorkers <= messages.MaxOutlivedWorkers {
+		return waiting
+	}
+	job.Failures++
+	if job.Failures <= retries {
+		return waiting
+	}
+	job.Error = fmt.Sprintf("it outlived %d workers; raise their time limit, or give it more retries if it goes on where it stopped", job.OutlivedWorkers)
 	return failed
 }
 

@@ -109,9 +109,11 @@ func Workers(view records.View, request *messages.ListWorkersRequest) (*messages
 			response.NextPageToken = r.Info.GetName()
 			return false
 		}
-		response.Workers = append(response.Workers, &messages.WorkerStatus{
-			Info: r.Info, State: messages.WorkerState_WORKER_STATE_OFFLINE, Draining: r.Draining,
-		})
+		status := &messages.WorkerStatus{Info: r.Info, State: messages.WorkerState_WORKER_STATE_OFFLINE, Draining: r.Draining}
+		if r.Offline {
+			status.OfflineAt = r.OfflineAt
+		}
+		response.Workers = append(response.Workers, status)
 		return true
 	})
 	return response, err

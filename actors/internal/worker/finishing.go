@@ -55,7 +55,7 @@ func (w *Actor) leaveIfFinished(ctx actor.Context) {
 		w.leaveAt = now.Add(parkedGrace)
 		w.graceTimer.Set(w.Runtime, parkedGrace, ctx.Self(), graceOver{})
 	case w.parkedCount == 0 || !now.Before(w.leaveAt):
-		w.leave(ctx)
+		w.leave(ctx, shuttingDown)
 	}
 }
 

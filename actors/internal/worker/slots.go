@@ -130,6 +130,7 @@ func (w *Actor) startNext(ctx actor.Context, s *slot, now time.Time) {
 	w.running++
 	w.used.Add(t.Resources, 1)
 	t.started = now
+	w.fitIntoLimit(ctx, t)
 	t.execution = w.Start(w.withEnvironment(t), t.lease, w.reporter(ctx, t))
 	w.watchTimeout(ctx, t)
 	// The start of a job that must first fetch its inputs is left for a heartbeat to tell.

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/actors/internal/frames"
+	"github.com/muster/muster/actors/internal/lifetime"
 	"github.com/muster/muster/actors/internal/seam"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
@@ -22,6 +23,9 @@ type Config struct {
 	Dial    func(worker *actor.PID)
 	Start   func(assignment *wire.Assignment, lease time.Time, report func(proto.Message)) Execution
 	Machine Machine
+	// IdleTimeout and TimeLimit are zero for a worker that does not end by itself.
+	IdleTimeout time.Duration
+	TimeLimit   lifetime.Limit
 }
 
 // Machine is what a worker asks of its executor apart from running attempts.
@@ -100,7 +104,7 @@ func (h *Handle) Ready() <-chan struct{} { return h.ready }
 // Done closes when the worker has ended.
 func (h *Handle) Done() <-chan struct{} { return h.done }
 
-// Err says, once Done is closed, why the worker was turned away, if it was.
+// Err says, once Done is closed, why the worker was turned away, or that it never reached a leader.
 func (h *Handle) Err() error { return h.err }
 
 // Finish has the worker start no more jobs, and leave once the results of those that run are committed.

@@ -41,6 +41,10 @@ type task struct {
 	heardProgress *messages.Progress
 	// aborted says that the leader, or the worker itself, wants no more of it.
 	aborted bool
+	// checkpointed says that it has made a checkpoint.
+	checkpointed bool
+	// handBackAt is set once it has started on a worker with a time limit.
+	handBackAt time.Time
 	// waiter is nil unless it is a function that has waited for other jobs.
 	waiter *waits
 	delivery
@@ -259,6 +263,7 @@ func (w *Actor) readInbox(ctx actor.Context) {
 		case *wire.Checkpoint:
 			if t.execution != nil && message.Sequence > t.checkpoint.GetSequence() {
 				message.Attempt, t.checkpoint = t.Attempt, message
+				t.checkpointed = true
 				w.enqueue(t, true)
 			}
 		case *wire.Parking:
@@ -290,6 +295,7 @@ func (w *Actor) finish(t *task, result *wire.Result, at time.Time) {
 	if !t.Stage || result.RunningNanos <= 0 {
 		result.RunningNanos = max(1, int64(at.Sub(t.started)))
 	}
+	w.noteOutliving(t, result)
 	// A check that finds that its job has to run has gone as well as one that reuses it.
 	wentWell := result.Outcome == messages.Outcome_OUTCOME_SUCCEEDED || result.Unstarted && result.Why != ""
 	if !wentWell {

@@ -16,6 +16,8 @@ const (
 	firstRedial = 20 * time.Millisecond
 	// leaveMargin is how long a leaving worker waits for the leader, and for functions to return.
 	leaveMargin = 3 * time.Second
+
+	shuttingDown = "the worker is shutting down"
 )
 
 type (
@@ -54,6 +56,7 @@ type Actor struct {
 	tasks
 	rationing
 	finisher
+	timing
 }
 
 // Receive handles every message but those of the link, which have methods of their own.
@@ -83,8 +86,12 @@ func (w *Actor) Receive(ctx actor.Context) {
 		w.park(ctx, message.attempt)
 	case graceOver:
 		w.leaveIfDone(ctx)
+	case idleDue:
+		w.recheckIdleness(ctx)
+	case limitDue:
+		w.followLimit(ctx)
 	case leave:
-		w.leave(ctx)
+		w.leave(ctx, shuttingDown)
 	case leaveAnyway:
 		ctx.Stop(ctx.Self())
 	}
@@ -110,15 +117,17 @@ func (w *Actor) start(ctx actor.Context) {
 	}
 	w.leaving = false
 	if w.handle.leaving.Load() {
-		w.leave(ctx)
+		w.leave(ctx, shuttingDown)
 	} else if w.handle.finishing.Load() {
 		w.beginFinishing(ctx)
 	}
+	w.followLimit(ctx)
+	w.recheckIdleness(ctx)
 }
 
 func (w *Actor) stop(ctx actor.Context) {
 	w.hangUp(ctx)
-	for _, t := range []*seam.Timer{&w.beatTimer, &w.dialTimer, &w.giveUp, &w.graceTimer, &w.reportTimer, &w.aheadTimer} {
+	for _, t := range []*seam.Timer{&w.beatTimer, &w.dialTimer, &w.giveUp, &w.graceTimer, &w.reportTimer, &w.aheadTimer, &w.idleTimer, &w.limitTimer} {
 		t.Cancel()
 	}
 	for _, t := range w.byID.Values() {
@@ -134,6 +143,9 @@ func (w *Actor) linkedTo(peer *actor.PID) bool { return w.peer != nil && w.peer.
 func (w *Actor) hangUp(ctx actor.Context) {
 	if w.peer != nil {
 		ctx.Stop(w.peer)
+	}
+	if w.welcomed {
+		w.unlinkedAt = w.Clock.Now()
 	}
 	w.peer, w.welcomed = nil, false
 }
@@ -183,6 +195,9 @@ func (w *Actor) frame() *wire.WorkerFrame {
 }
 
 func (w *Actor) sayHello(ctx actor.Context) {
+	if w.welcomed {
+		w.unlinkedAt = w.Clock.Now()
+	}
 	w.session, w.welcomed, w.saidGoodbye, w.seen, w.confirmed = w.session+1, false, false, 0, 0
 	w.giveBackAhead()
 	w.forgetResumes()
@@ -199,6 +214,7 @@ func (w *Actor) sendHeartbeat(ctx actor.Context, probed bool) {
 	heartbeat := &wire.Heartbeat{
 		SentNanos: int64(now.Sub(w.born)), Free: w.used.Free(w.Info), Quality: w.Machine.Quality(),
 		Accepting: w.takesJobs() && !w.full, Exhausted: w.full && w.takesJobs(), Held: w.held(now, w.welcomed), Seen: w.seen, Probed: probed,
+		TimeLeftNanos: w.timeLeft(now),
 	}
 	w.confirmed = w.seen
 	if w.welcomed {
@@ -282,6 +298,7 @@ func (w *Actor) welcome(ctx actor.Context, welcome *wire.Welcome) {
 	w.Logger.Info("connected to the leader", "worker", w.Info.Name, "term", w.term)
 	if !w.wasEver {
 		w.wasEver = true
+		w.idleSince = time.Time{}
 		close(w.handle.ready)
 	}
 	if !w.takesJobs() {
@@ -289,9 +306,11 @@ func (w *Actor) welcome(ctx actor.Context, welcome *wire.Welcome) {
 	}
 	w.startWaiting(ctx)
 	w.resendAll(ctx)
+	w.recheckIdleness(ctx)
 }
 
-func (w *Actor) leave(ctx actor.Context) {
+// leave hands the jobs back, giving this reason, and then ends the worker.
+func (w *Actor) leave(ctx actor.Context, reason string) {
 	if w.leaving {
 		return
 	}
@@ -302,7 +321,7 @@ func (w *Actor) leave(ctx actor.Context) {
 		if t.execution != nil && t.Function == "" {
 			longest = max(longest, time.Duration(t.KillAfterNanos))
 		}
-		w.abort(t, messages.Outcome_OUTCOME_HANDED_BACK, "the worker is shutting down")
+		w.abort(t, messages.Outcome_OUTCOME_HANDED_BACK, reason)
 	}
 	w.giveUp.Set(w.Runtime, longest+leaveMargin, ctx.Self(), leaveAnyway{})
 	w.report(ctx)
@@ -317,6 +336,7 @@ func (w *Actor) leaveIfDone(ctx actor.Context) {
 		if w.finishing {
 			w.leaveIfFinished(ctx)
 		}
+		w.watchIdleness(ctx)
 	case w.byID.Len() > 0:
 		if w.used.Idle() && !w.windingUp {
 			w.windingUp = true

@@ -30,15 +30,20 @@ func workerCommand(console *terminal.Console) *cobra.Command {
 		Use:   "worker --join FILE",
 		Short: "Run a cluster's jobs on this machine",
 		Long: `Run a cluster's jobs on this machine. The worker only dials out, so it needs no open port,
-and it reconnects by itself. On SIGTERM or Ctrl-C it stops its jobs and hands them back.`,
+and it reconnects by itself. On SIGTERM or Ctrl-C it stops its jobs and hands them back.
+In a Slurm allocation it offers what Slurm gave it, takes a unique name, and ends in time.`,
 		Example: `  muster worker --join worker.token
-  muster worker --join worker.token --cpus 8 --gpu-ids 0,1 --label gpu=a100`,
+  muster worker --join worker.token --cpus 8 --gpu-ids 0,1 --label gpu=a100
+  muster worker --join worker.token --idle-timeout 5m --time-limit 4h`,
 		Args: takes(),
 	}
 	flags := command.Flags()
 	flagtypes.Define(flags, "join", "", "the `FILE` worker.token, from a server's directory (default: $MUSTER_TOKEN)", flagtypes.Word, flagtypes.Into(&join))
 	target.RegisterServers(flags, &config.Servers)
 	registerWorker(flags, &config, "the host's")
+	flagtypes.Define(flags, "idle-timeout", "", "exit after `DURATION` without a job (default: never)", aboveZero(units.ParseDuration), flagtypes.Into(&config.IdleTimeout))
+	flagtypes.Define(flags, "time-limit", "", "hand the jobs back and exit within `DURATION` (default: never, or with the Slurm allocation)",
+		aboveZero(units.ParseDuration), flagtypes.Into(&config.TimeLimit))
 	log := registerLogging(flags, console)
 
 	command.RunE = func(command *cobra.Command, _ []string) (err error) {
@@ -54,7 +59,11 @@ and it reconnects by itself. On SIGTERM or Ctrl-C it stops its jobs and hands th
 		if err != nil {
 			return err
 		}
-		config.Name, config.Logger = cmp.Or(config.Name, target.Host()), log.logger()
+		// Several Slurm allocations may share a host, and none comes back. Without a name the worker gets a unique one.
+		if os.Getenv("SLURMD_NODENAME") == "" {
+			config.Name = cmp.Or(config.Name, target.Host())
+		}
+		config.Logger = log.logger()
 		interrupt.SurviveBrokenPipes()
 		if err = cluster.Work(command.Context(), config); errors.Is(err, context.Canceled) {
 			return nil
@@ -91,8 +100,8 @@ func hostAlone(text string) (string, error) {
 	return text, nil
 }
 
-// aboveZero wraps a parser so that it refuses zero, which the configuration would take to mean "detect it".
-func aboveZero[T int64 | float64](parse func(string) (T, error)) func(string) (T, error) {
+// aboveZero wraps a parser so that it refuses zero, which the configuration would take to mean the default.
+func aboveZero[T ~int64 | float64](parse func(string) (T, error)) func(string) (T, error) {
 	return func(text string) (T, error) {
 		amount, err := parse(text)
 		if err == nil && amount == 0 {

@@ -201,6 +201,9 @@ type WorkerJSON struct {
 	BelowMinQuality bool  `json:"below_min_quality"`
 	Exhausted       bool  `json:"exhausted"`
 	Parked          int32 `json:"parked"`
+
+	TimeLeft  *float64  `json:"time_left_seconds"`
+	OfflineAt time.Time `json:"offline_at,omitzero"`
 }
 
 type resourcesJSON struct {
@@ -215,6 +218,10 @@ func ShapeWorker(w *messages.WorkerStatus) WorkerJSON {
 	if labels == nil {
 		labels = map[string]string{}
 	}
+	var timeLeft *float64
+	if w.TimeLeft != nil {
+		timeLeft = new(w.TimeLeft.AsDuration().Seconds())
+	}
 	return WorkerJSON{
 		Name: w.Info.GetName(), State: w.State.Word(), Accepting: w.Accepting, Quality: w.Quality, Draining: w.Draining, Running: w.Running,
 		Capacity: resourcesJSON{fromMilli(has.GetMilliCpus()), has.GetMemory(), float64(len(has.GetGpuIds()))},
@@ -224,6 +231,7 @@ func ShapeWorker(w *messages.WorkerStatus) WorkerJSON {
 		Slots:    w.Info.GetSlots(),
 
 		BelowMinQuality: w.BelowMinQuality, Exhausted: w.Exhausted, Parked: w.Parked,
+		TimeLeft: timeLeft, OfflineAt: fromTimestamp(w.OfflineAt),
 	}
 }
 

@@ -30,11 +30,18 @@ func Workers(out io.Writer, list iter.Seq2[*messages.WorkerStatus, error]) (int,
 			labels = append(labels, key+"="+w.Info.Labels[key])
 		}
 		return []string{
-			w.Info.GetName(), w.State.Word(), accepting(w), jobsOn(w),
+			w.Info.GetName(), stateOf(w), accepting(w), jobsOn(w),
 			fmt.Sprintf("%g/%g", fromMilli(w.Used.GetMilliCpus()), fromMilli(has.GetMilliCpus())),
 			units.FormatSize(w.Used.GetMemory()) + "/" + units.FormatSize(has.GetMemory()), gpus, quality, strings.Join(labels, ","),
 		}
 	})
+}
+
+func stateOf(w *messages.WorkerStatus) string {
+	if w.TimeLeft == nil {
+		return w.State.Word()
+	}
+	return fmt.Sprintf("%s (%s left)", w.State.Word(), units.FormatDuration(w.TimeLeft.AsDuration()))
 }
 
 func jobsOn(w *messages.WorkerStatus) string {
