@@ -7,7 +7,9 @@ import (
 )
 
 // poolKinds are the places where a pool can start workers.
-var poolKinds = []func(*terminal.Console) *cobra.Command{}
+var poolKinds = []func(*terminal.Console) *cobra.Command{
+	poolSlurmCommand,
+}
 
 func poolCommand(console *terminal.Console) *cobra.Command {
 	command := &cobra.Command{
