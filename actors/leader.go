@@ -27,7 +27,7 @@ type LeaderConfig struct {
 	Term uint64
 	// The fields that are set in Settings are merged into the stored settings.
 	Settings *messages.Settings
-	// Private says that the node's own worker is the only one there can be. Any other worker on record is
+	// Private says that no worker outlasts the node. One on record that has not said hello in this term is
 	// treated as gone without waiting for its timeout, and no minimum quality applies.
 	Private bool
 	// KeepsRequests promises that no request is changed after [Leader.Serve], which then need not copy a workflow.

@@ -22,6 +22,8 @@ const (
 // termState is the state that lasts for a whole term of leadership. It survives both a rebuild and a panic of the
 // LifecycleManager itself.
 type termState struct {
+	// greeted names the workers that have said hello to a private node.
+	greeted map[string]bool
 	// configured holds the settings from the leader's configuration, which a build merges into the stored ones. It is nil
 	// once a request has changed the settings.
 	configured *messages.Settings

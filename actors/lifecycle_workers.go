@@ -126,10 +126,20 @@ func (m *lifecycleManager) acceptHello(ctx actor.Context, l *link, received *Rec
 	l.slave = member.slave
 	ctx.Send(l.slave, received)
 	if reg.Private {
-		for _, name := range slices.Sorted(maps.Keys(reg.members)) {
-			if name != l.name {
-				ctx.Send(reg.members[name].slave, dismiss{})
-			}
+		m.dismissEarlierWorkers(ctx, l.name)
+	}
+}
+
+// dismissEarlierWorkers ends the workers on a private node's record that have not said hello in this term. They ended with
+// the node's last run, so their jobs need not wait for a timeout.
+func (m *lifecycleManager) dismissEarlierWorkers(ctx actor.Context, arrived string) {
+	if m.greeted == nil {
+		m.greeted = map[string]bool{}
+	}
+	m.greeted[arrived] = true
+	for _, name := range slices.Sorted(maps.Keys(m.registry.members)) {
+		if !m.greeted[name] {
+			ctx.Send(m.registry.members[name].slave, dismiss{})
 		}
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/muster/muster/cluster/internal/process"
 	"github.com/muster/muster/cluster/internal/shipping"
 	"github.com/muster/muster/cluster/internal/staging"
+	"github.com/muster/muster/internal/tunnel"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
@@ -85,6 +86,13 @@ func StartWorker(ctx context.Context, config WorkerConfig) (*Worker, error) {
 		defer close(w.done)
 		defer release()
 		defer remote.Close()
+		if route := tunnel.RouteOf(ctx); route != nil {
+			select {
+			case <-inner.actor.Ready():
+				route.Joined()
+			case <-inner.actor.Done():
+			}
+		}
 		w.run()
 	}()
 	return w, nil

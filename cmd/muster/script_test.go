@@ -27,6 +27,10 @@ const (
 // TestMain puts this binary on the PATH as muster.
 func TestMain(m *testing.M) {
 	cluster.Main()
+	// On an ssh host this binary has another name, which testscript would not know.
+	if len(os.Args) > 1 && os.Args[1] == "ssh-worker" {
+		main()
+	}
 	testscript.Main(m, map[string]func(){"muster": main})
 }
 

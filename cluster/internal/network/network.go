@@ -4,6 +4,7 @@ package network
 
 import (
 	"context"
+	"errors"
 	"net"
 )
 
@@ -23,3 +24,12 @@ func (TCP) Listen(address string) (net.Listener, error) { return net.Listen("tcp
 func (TCP) Dial(ctx context.Context, address string) (net.Conn, error) {
 	return new(net.Dialer).DialContext(ctx, "tcp", address)
 }
+
+// Outbound is a network that can only be dialled, by this function.
+type Outbound func(ctx context.Context, address string) (net.Conn, error)
+
+// Listen implements [Network].
+func (Outbound) Listen(string) (net.Listener, error) { return nil, errors.ErrUnsupported }
+
+// Dial implements [Network].
+func (o Outbound) Dial(ctx context.Context, address string) (net.Conn, error) { return o(ctx, address) }

@@ -57,6 +57,10 @@ type port struct {
 	busy    sync.WaitGroup
 }
 
+func newPort(listener net.Listener, logger hclog.Logger) *port {
+	return &port{listener: listener, logger: logger, strangers: preauth.New(maxStrangers), sockets: map[*socket]struct{}{}}
+}
+
 func listen(over network.Network, address, advertise string, logger hclog.Logger) (*port, error) {
 	host, _, err := net.SplitHostPort(address)
 	if err != nil {
@@ -69,7 +73,8 @@ func listen(over network.Network, address, advertise string, logger hclog.Logger
 		}
 		return nil, fmt.Errorf("cannot listen on %s: %w", address, errors.Unwrap(err))
 	}
-	p := &port{network: over, listener: listener, logger: logger, strangers: preauth.New(maxStrangers), sockets: map[*socket]struct{}{}}
+	p := newPort(listener, logger)
+	p.network = over
 	if p.address, err = advertised(host, listener.Addr(), advertise); err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
@@ -115,7 +120,6 @@ func (p *port) serve(handler http.Handler) {
 			return context.WithValue(ctx, socketKey{}, conn.(*tls.Conn).NetConn())
 		},
 		TLSConfig:         p.listenTLS.Clone(),
-		TLSNextProto:      map[string]func(*http.Server, *tls.Conn, http.Handler){raftProtocol: p.raft.admit, guardedRaftProtocol: p.raft.admit},
 		Protocols:         new(http.Protocols),
 		ReadHeaderTimeout: greetingTimeout,
 		IdleTimeout:       idleTimeout,
@@ -129,7 +133,12 @@ func (p *port) serve(handler http.Handler) {
 	p.http.HTTP2.WriteByteTimeout = 2 * stallTimeout
 	p.http.Protocols.SetHTTP1(true)
 	p.http.Protocols.SetHTTP2(true)
-	p.http.TLSConfig.NextProtos = append([]string{"h2", "http/1.1"}, p.raft.protocols()...)
+	p.http.TLSConfig.NextProtos = []string{"h2", "http/1.1"}
+	// A private server's door carries no raft.
+	if p.raft != nil {
+		p.http.TLSNextProto = map[string]func(*http.Server, *tls.Conn, http.Handler){raftProtocol: p.raft.admit, guardedRaftProtocol: p.raft.admit}
+		p.http.TLSConfig.NextProtos = append(p.http.TLSConfig.NextProtos, p.raft.protocols()...)
+	}
 	p.busy.Go(func() {
 		if err := p.http.ServeTLS(trackingListener{p.listener, p}, "", ""); !errors.Is(err, net.ErrClosed) && !errors.Is(err, http.ErrServerClosed) {
 			p.logger.Error("the port accepts no more connections", "error", err)

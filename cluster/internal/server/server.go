@@ -28,6 +28,7 @@ import (
 	"github.com/muster/muster/cluster/internal/replicas"
 	"github.com/muster/muster/cluster/internal/rpc"
 	"github.com/muster/muster/cluster/internal/state"
+	"github.com/muster/muster/internal/tunnel"
 	"github.com/muster/muster/messages/feature"
 )
 
@@ -89,6 +90,7 @@ type Server struct {
 	// Each of these is nil unless it was asked for.
 	metrics     *metrics.Endpoint
 	ownerSocket *ownersocket.Server
+	door        *port
 	// term is the latest that this server has led.
 	term atomic.Uint64
 
@@ -146,6 +148,11 @@ func Open(ctx context.Context, config Config) (*Server, error) {
 		handler := rpc.NewHandler(s.admit, s.serve, s.acceptor.Handler())
 		handler.Omit(s.platform.Lacks)
 		s.port.serve(handler)
+	}
+	if door := tunnel.DoorOf(ctx); door != nil && s.port == nil {
+		if err := s.openDoor(door); err != nil {
+			return nil, errors.Join(err, s.Close())
+		}
 	}
 	if config.OwnerSocket {
 		// The node is of use without the socket, which not every file system can hold.
@@ -238,6 +245,9 @@ func (s *Server) Close() (err error) {
 	// The store holds the directory's lock, so it is closed after all that write there.
 	if s.port != nil {
 		s.port.close()
+	}
+	if s.door != nil {
+		s.door.close()
 	}
 	s.depot.Close()
 	if s.config.Files != nil {

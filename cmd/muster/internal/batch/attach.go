@@ -15,6 +15,7 @@ import (
 	"github.com/muster/muster/cmd/muster/internal/output"
 	"github.com/muster/muster/cmd/muster/internal/report"
 	"github.com/muster/muster/cmd/muster/internal/reuse"
+	"github.com/muster/muster/cmd/muster/internal/sshpool"
 	"github.com/muster/muster/cmd/muster/internal/stall"
 	"github.com/muster/muster/cmd/muster/internal/submission"
 	"github.com/muster/muster/cmd/muster/internal/terminal"
@@ -89,7 +90,7 @@ func (a *attachment) watch(interrupted context.Context, from start) error {
 	})
 	if a.mayNotFit {
 		canceller.Go(func() {
-			if err := awaitUnfit(ctx, a.client, from.id, a.Submission.Workflow.Steps); err != nil {
+			if err := a.awaitUnfit(ctx, a.client, from.id); err != nil {
 				a.unfit <- err
 			}
 		})
@@ -188,6 +189,9 @@ func (a *attachment) cancelWhenAsked(ctx context.Context, interrupted <-chan str
 	case reason = <-a.unwritable:
 	case a.unfitErr = <-a.unfit:
 		reason = errUnfit
+	case <-a.hostsExhausted():
+		reason = sshpool.ErrNoHosts
+		a.unfitErr = exit.Unreachable.Wrap(reason)
 	}
 	_, err := messages.Call(ctx, a.client, &messages.CancelRequest{Workflow: &messages.WorkflowRef{Id: a.id.Load()}, Reason: reason.Error()})
 	return err

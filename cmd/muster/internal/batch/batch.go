@@ -18,6 +18,7 @@ import (
 	"github.com/muster/muster/cmd/muster/internal/pages"
 	"github.com/muster/muster/cmd/muster/internal/report"
 	"github.com/muster/muster/cmd/muster/internal/resume"
+	"github.com/muster/muster/cmd/muster/internal/sshpool"
 	"github.com/muster/muster/cmd/muster/internal/submission"
 	"github.com/muster/muster/cmd/muster/internal/target"
 	"github.com/muster/muster/cmd/muster/internal/terminal"
@@ -36,6 +37,8 @@ type Batch struct {
 	// Jobs is the value of -j.
 	Jobs                             habits.Jobs
 	Resume, InOrder, Tag, LineBuffer bool
+	// Hosts are those of --ssh, for a private run.
+	Hosts []sshpool.Host
 	// Update lets a resumed run differ from the earlier one.
 	Update bool
 	// OutputWait is how long to wait for output whose server is down.
@@ -51,8 +54,10 @@ type Batch struct {
 	forgetsEarlier bool
 	// mayNotFit says that some step needs more than the private node has, unless it is reused or stays on its lower rungs.
 	mayNotFit bool
-	sequence  output.Sequence
-	reasons   report.Reasons
+	// pool is nil unless the run has workers on other hosts.
+	pool     *sshpool.Pool
+	sequence output.Sequence
+	reasons  report.Reasons
 }
 
 // start is where to begin watching a workflow.

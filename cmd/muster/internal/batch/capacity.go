@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"strings"
 
@@ -20,13 +19,11 @@ import (
 // workerFor configures the private worker. With -j it has exactly that many slots, and claims enough cores to fill
 // them, unless some job needs more than the machine has. The limit is set on the worker and not on the step, so that a
 // resumed run can use a different one.
-//
-// The limit is the worker's and not the step's, so that a resumed run can have another.
-func workerFor(steps []*messages.Step, jobs int32) cluster.WorkerConfig {
+func workerFor(steps []*messages.Step, jobs int32, cores int) cluster.WorkerConfig {
 	worker := cluster.WorkerConfig{Commands: true, Slots: int(jobs)}
 	var widest float64
 	for _, step := range steps {
-		fitting := slices.DeleteFunc(cpusOf(step), func(cpus float64) bool { return cpus > float64(runtime.NumCPU()) })
+		fitting := slices.DeleteFunc(cpusOf(step), func(cpus float64) bool { return cpus > float64(cores) })
 		// One candidate that fits will do, but a gang needs its master as well as its mappers.
 		if len(fitting) == 0 || step.Gang != nil && len(fitting) < len(cpusOf(step)) {
 			return worker
@@ -34,7 +31,7 @@ func workerFor(steps []*messages.Step, jobs int32) cluster.WorkerConfig {
 		widest = max(widest, slices.Max(fitting))
 	}
 	if jobs > 0 {
-		worker.CPUs = max(float64(jobs)*widest, float64(runtime.NumCPU()))
+		worker.CPUs = max(float64(jobs)*widest, float64(cores))
 	}
 	return worker
 }
@@ -60,7 +57,7 @@ func cpusOf(step *messages.Step) []float64 {
 // checkNeeds refuses needs that the private worker could never meet. Only a leader can tell that, and only for a
 // workflow that it has accepted. So the needs are submitted to a throwaway node, as stand-in steps that never start.
 // That way no other step begins, and the run's own directory is left as it was.
-func checkNeeds(ctx context.Context, config cluster.Config, steps []*messages.Step) (err error) {
+func (b *Batch) checkNeeds(ctx context.Context, config cluster.Config, steps []*messages.Step) (err error) {
 	standIns := standInsFor(steps)
 	if len(standIns) == 0 {
 		return nil
@@ -76,7 +73,7 @@ func checkNeeds(ctx context.Context, config cluster.Config, steps []*messages.St
 	}
 	response, err := cluster.Submit(ctx, node, &messages.SubmitRequest{Workflow: &messages.Workflow{Steps: standIns}})
 	if len(response.GetWarnings()) > 0 {
-		return tooMuch(response.Warnings, steps)
+		return b.tooMuch(response.Warnings, steps)
 	}
 	return err
 }
@@ -123,7 +120,7 @@ func programOf(step *messages.Step) string {
 	return cmp.Or(append(words, "command")...)
 }
 
-func tooMuch(warnings []string, steps []*messages.Step) error {
+func (b *Batch) tooMuch(warnings []string, steps []*messages.Step) error {
 	advice := "Ask for less, or run it on a cluster that has such a worker"
 	var members int32
 	for _, step := range steps {
@@ -132,5 +129,9 @@ func tooMuch(warnings []string, steps []*messages.Step) error {
 	if members > 1 {
 		advice += fmt.Sprintf("\nIf only cores or slots are short, -j %d lets a gang of that size share them, if `ulimit -n` allows four descriptors a member", members)
 	}
-	return exit.Usage.Errorf("this machine cannot run the workflow: %s\n%s", strings.Join(warnings, "; and "), advice)
+	machines := "this machine"
+	if b.pool != nil {
+		machines = "these hosts"
+	}
+	return exit.Usage.Errorf("%s cannot run the workflow: %s\n%s", machines, strings.Join(warnings, "; and "), advice)
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
 	"slices"
 	"strconv"
 
@@ -17,6 +16,7 @@ import (
 	"github.com/muster/muster/cmd/muster/internal/interrupt"
 	"github.com/muster/muster/cmd/muster/internal/report"
 	"github.com/muster/muster/cmd/muster/internal/resume"
+	"github.com/muster/muster/internal/tunnel"
 	"github.com/muster/muster/messages"
 )
 
@@ -43,13 +43,16 @@ func (b *Batch) inDirectory(ctx context.Context, dir string, logger hclog.Logger
 		steps = earlier.Remaining
 	}
 	logger = b.showingGPUWarnings(logger, steps)
-	config := cluster.Config{Dir: dir, Logger: logger, Worker: workerFor(steps, b.Jobs.OnMachine(runtime.NumCPU()))}
+	config := cluster.Config{Dir: dir, Logger: logger, Worker: b.ownWorker(steps)}
 	// A staged job's working directory is made for it.
-	if err := checkDirectories(steps); err != nil && !b.Submission.Workflow.Stage {
+	if err := checkDirectories(steps); err != nil && !b.Submission.Workflow.Stage && b.worksHere() {
 		return err
 	}
-	if err := checkNeeds(ctx, config, steps); err != nil {
-		return err
+	// What other hosts have is known only once they have joined.
+	if len(b.remoteHosts()) == 0 {
+		if err := b.checkNeeds(ctx, config, steps); err != nil {
+			return err
+		}
 	}
 	if err := b.makeWay(ctx, config, earlier); err != nil {
 		return err
@@ -65,11 +68,16 @@ func (b *Batch) inDirectory(ctx context.Context, dir string, logger hclog.Logger
 		interrupt.BeforeForcedExit(ctx, remove)
 		defer remove()
 	}
-	return b.onNode(ctx, config, earlier)
+	return b.onNode(ctx, config, earlier, steps)
 }
 
-func (b *Batch) onNode(ctx context.Context, config cluster.Config, earlier *resume.Earlier) (err error) {
-	node, err := cluster.Open(ctx, config)
+func (b *Batch) onNode(ctx context.Context, config cluster.Config, earlier *resume.Earlier, steps []*messages.Step) (err error) {
+	var door *tunnel.Door
+	if len(b.remoteHosts()) > 0 {
+		door = tunnel.NewDoor()
+	}
+	config.NoWorker = !b.worksHere()
+	node, err := cluster.Open(tunnel.WithDoor(ctx, door), config)
 	if err != nil {
 		return err
 	}
@@ -87,17 +95,24 @@ func (b *Batch) onNode(ctx context.Context, config cluster.Config, earlier *resu
 			return err
 		}
 	}
+	if door != nil {
+		if err := b.startHosts(ctx, door, steps, config.Logger); err != nil {
+			return err
+		}
+		defer b.pool.Stop()
+	}
+	mayGainWorkers := b.mayGainWorkers()
 	from, warnings, err := b.begin(ctx, node, earlier)
 	if err != nil {
 		return err
 	}
-	if len(warnings) > 0 && slices.ContainsFunc(b.Submission.Workflow.Steps, mayDoWithLess) {
-		// The other steps are known to fit.
+	if len(warnings) > 0 && (mayGainWorkers || slices.ContainsFunc(b.Submission.Workflow.Steps, mayDoWithLess)) {
+		// The run is refused later, if it comes to a job that must run and cannot.
 		b.mayNotFit = true
 		b.Console.Warn(warnings...)
 	} else if len(warnings) > 0 {
 		// No other worker can join a private node, so the workflow would wait for ever.
-		refusal := tooMuch(warnings, b.Submission.Workflow.Steps)
+		refusal := b.tooMuch(warnings, b.Submission.Workflow.Steps)
 		_, err := messages.Call(ctx, node, &messages.CancelRequest{Workflow: &messages.WorkflowRef{Id: from.id}, Reason: refusal.Error()})
 		return errors.Join(refusal, err)
 	}

@@ -26,7 +26,7 @@ func mayDoWithLess(step *messages.Step) bool {
 
 // awaitUnfit gives the refusal of a workflow in which nothing runs, while a job waits for more than this machine has. It
 // gives nil once the context has ended.
-func awaitUnfit(ctx context.Context, client messages.Client, id int64, steps []*messages.Step) error {
+func (b *Batch) awaitUnfit(ctx context.Context, client messages.Client, id int64) error {
 	ref := &messages.WorkflowRef{Id: id}
 	ticker := time.NewTicker(unfitPoll)
 	defer ticker.Stop()
@@ -42,8 +42,8 @@ func awaitUnfit(ctx context.Context, client messages.Client, id int64, steps []*
 			continue
 		}
 		why, _ := messages.Call(ctx, client, &messages.WhyRequest{Workflow: ref})
-		if slices.ContainsFunc(why.GetWaits(), (*messages.Wait).GetImpossible) {
-			return tooMuch(report.Impossible(why.Waits), steps)
+		if slices.ContainsFunc(why.GetWaits(), (*messages.Wait).GetImpossible) && !b.mayGainWorkers() {
+			return b.tooMuch(report.Impossible(why.Waits), b.Submission.Workflow.Steps)
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 // poolKinds are the places where a pool can start workers.
 var poolKinds = []func(*terminal.Console) *cobra.Command{
+	poolSSHCommand,
 	poolSlurmCommand,
 }
 

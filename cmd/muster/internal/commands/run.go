@@ -9,10 +9,13 @@ import (
 	"github.com/muster/muster/cmd/muster/internal/exit"
 	"github.com/muster/muster/cmd/muster/internal/interrupt"
 	"github.com/muster/muster/cmd/muster/internal/output"
+	"github.com/muster/muster/cmd/muster/internal/sshpool"
 	"github.com/muster/muster/cmd/muster/internal/submission"
 	"github.com/muster/muster/cmd/muster/internal/target"
 	"github.com/muster/muster/cmd/muster/internal/terminal"
 )
+
+const adviseOnPool = "to add the hosts to a cluster, use muster pool ssh"
 
 func runCommand(console *terminal.Console) *cobra.Command {
 	var (
@@ -37,12 +40,19 @@ only if they are missing or out of date.
   muster run --dir state --resume --csv samples.csv ./fit {file} --seed {seed}
   muster run --output {.}.mp3 ffmpeg -i {} {.}.mp3 ::: *.wav
   muster run -f pipeline.yaml
-  muster run --stage -f pipeline.yaml`,
+  muster run --stage -f pipeline.yaml
+  muster run --ssh lab1,lab2 --stage -f pipeline.yaml`,
 		DisableFlagsInUseLine: true,
 		RunE: func(command *cobra.Command, words []string) (err error) {
 			ctx := command.Context()
 			if local && (run.Where.TokenFile != "" || len(run.Where.Servers) > 0) {
 				return exit.Usage.Errorf("--local uses no cluster, so it cannot be used with --token or --server")
+			}
+			if len(run.Hosts) > 0 && (run.Where.TokenFile != "" || len(run.Where.Servers) > 0) {
+				return exit.Usage.Errorf("--ssh uses only those hosts, and no cluster, so it cannot be used with --token or --server; %s", adviseOnPool)
+			}
+			if len(run.Hosts) > 0 && local {
+				return exit.Usage.Errorf("--local is this machine alone; to use it beside the hosts, add %q to them, as in --ssh lab1,:", sshpool.ThisMachine)
 			}
 			if run.Update && !run.Resume {
 				return exit.Usage.Errorf("--update lets a resumed run differ from the earlier one; give --resume as well")
@@ -59,7 +69,12 @@ only if they are missing or out of date.
 			}
 			interrupt.SurviveBrokenPipes()
 			run.Jobs = flags.Jobs
-			if !local {
+			if len(run.Hosts) > 0 && run.Where.Dir != "" {
+				if found, err := run.Where.Find(); err == nil && found.IsCluster() {
+					return exit.Usage.Errorf("--ssh uses no cluster, but a node is running in %s; give another --dir or, %s", run.Where.Dir, adviseOnPool)
+				}
+			}
+			if !local && len(run.Hosts) == 0 {
 				found, err := run.Where.Find()
 				if err != nil && !errors.Is(err, target.ErrNoDefaultDir) {
 					return err
@@ -77,6 +92,10 @@ only if they are missing or out of date.
 	command.Flags().BoolVar(&run.Resume, "resume", false, "go on with the same workflow, running only the jobs that have not succeeded")
 	command.Flags().BoolVar(&run.Update, "update", false, "with --resume, accept changed items, steps and settings, and keep the jobs that are the same")
 	command.Flags().BoolVar(&local, "local", false, "run on this machine alone, even if there is a cluster")
+	command.Flags().Func("ssh", "run on these `HOST,...` over ssh, and on no cluster; : is this machine", func(list string) (err error) {
+		run.Hosts, err = sshpool.AddHosts(run.Hosts, list)
+		return err
+	})
 	command.SetFlagErrorFunc(adviseOnForeignFlag)
 	noWarningsFlag(command, console)
 	outputWaitFlag(command, &run.OutputWait, "3m")

@@ -52,7 +52,7 @@ func StateIn(folder string) (string, bool) {
 // it has to wait, it first calls waiting with the other's process id, which is zero if that is not known.
 func Lock(ctx context.Context, root string, waiting func(holder int)) (unlock func(), err error) {
 	folder := filepath.Join(root, Folder)
-	if err := prepare(folder); err != nil {
+	if err := Prepare(folder); err != nil {
 		return nil, err
 	}
 	lock := flock.New(filepath.Join(folder, lockName), flock.SetPermissions(0o666))
@@ -73,7 +73,8 @@ func Lock(ctx context.Context, root string, waiting func(holder int)) (unlock fu
 	return func() { _ = lock.Close() }, nil
 }
 
-func prepare(folder string) error {
+// Prepare makes a project's [Folder], if it is missing.
+func Prepare(folder string) error {
 	err := os.MkdirAll(folder, 0o777)
 	if err == nil {
 		ignore := filepath.Join(folder, ".gitignore")
