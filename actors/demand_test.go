@@ -37,6 +37,9 @@ func TestDemandIsTheJobsThatWaitOnlyForRoom(t *testing.T) {
 		call(s, &messages.PauseRequest{Workflow: &messages.WorkflowRef{Id: plain}})
 		s.Advance(time.Second)
 		require.Equal(s, []int64{3 + 4, 4}, s.demand())
+		for id := range int64(5) {
+			call(s, &messages.CancelRequest{Workflow: &messages.WorkflowRef{Id: plain + id}})
+		}
 	}, cores(2))
 }
 
@@ -52,6 +55,7 @@ func TestAGangDemandsAllItsMembers(t *testing.T) {
 		call(s, &messages.PauseRequest{Workflow: &messages.WorkflowRef{Id: id}})
 		s.Advance(time.Second)
 		require.Empty(s, s.demand())
+		call(s, &messages.CancelRequest{Workflow: &messages.WorkflowRef{Id: id}})
 	}, cores(2))
 }
 
@@ -63,13 +67,13 @@ func TestLimitsAreListedWhileTheyAreInUse(t *testing.T) {
 			}
 			return lines
 		}
-		id := s.submit(batch("both", 5, time.Minute, limit("db", 2), rate("db", 10, time.Hour)))
+		id := s.submit(batch("both", 5, time.Second, limit("db", 2), rate("db", 10, time.Minute)))
 		s.started(2)
-		require.Equal(s, []string{"db: 2 of 2 in 0s, 3 wait", "db: 2 of 10 in 1h0m0s, 3 wait"}, list())
+		require.Equal(s, []string{"db: 2 of 2 in 0s, 3 wait", "db: 2 of 10 in 1m0s, 3 wait"}, list())
 		require.Empty(s, s.demand())
 		s.succeeds(id)
-		require.Equal(s, []string{"db: 5 of 10 in 1h0m0s, 0 wait"}, list())
-		s.Advance(time.Hour)
+		require.Equal(s, []string{"db: 5 of 10 in 1m0s, 0 wait"}, list())
+		s.Advance(time.Minute)
 		require.Empty(s, list())
 	}, cores(4))
 }
