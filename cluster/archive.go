@@ -79,7 +79,7 @@ func (a *Archive) read(ctx context.Context, request proto.Message, receive func(
 		}
 		return server.ReadStoredLog(ctx, a.logs, request, receive)
 	case *messages.GetWorkflowRequest, *messages.ListWorkflowsRequest, *messages.ListJobsRequest, *messages.WatchRequest,
-		*messages.WatchOutcomesRequest, *messages.WhyRequest, *messages.ListWorkersRequest, *messages.ListSchedulesRequest:
+		*messages.WatchOutcomesRequest, *messages.WhyRequest, *messages.ListWorkersRequest, *messages.ListSchedulesRequest, *messages.GetUsageRequest:
 		return actors.Read(a.state.View, request, receive)
 	}
 	return messages.Refuse(messages.Refusal_CODE_CONFLICT,

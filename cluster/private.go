@@ -70,7 +70,7 @@ func (p *privateClient) try(ctx context.Context, request proto.Message, receive 
 func holdsAnswer(ctx context.Context, archive *Archive, request proto.Message) bool {
 	switch request := request.(type) {
 	case *messages.GetWorkflowRequest, *messages.ListWorkflowsRequest, *messages.ListJobsRequest, *messages.ReadLogRequest,
-		*messages.WhyRequest, *messages.ListWorkersRequest:
+		*messages.WhyRequest, *messages.ListWorkersRequest, *messages.GetUsageRequest:
 		return true
 	case *messages.WatchRequest:
 		stored, err := messages.Call(ctx, archive, &messages.GetWorkflowRequest{Workflow: request.Workflow})

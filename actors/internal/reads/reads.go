@@ -61,6 +61,8 @@ func (r *Reader) Serve(request proto.Message, wait Wait, send Send) (err error) 
 		response, err = read(r, query.Schedules, request)
 	case *messages.ListJobsRequest:
 		response, err = read(r, r.listJobs, request)
+	case *messages.GetUsageRequest:
+		response, err = read(r, query.Usage, request)
 	case *messages.WhyRequest:
 		var waits query.Waits
 		waits, err = r.Why(request)

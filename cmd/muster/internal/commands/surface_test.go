@@ -80,6 +80,7 @@ func presentSurface(t *testing.T) surface {
 	for command, shape := range map[string]reflect.Type{
 		"status": reflect.TypeFor[report.WorkflowJSON](), "jobs": reflect.TypeFor[report.JobJSON](),
 		"workers": reflect.TypeFor[report.WorkerJSON](), "servers": reflect.TypeFor[report.ServerJSON](),
+		"usage":         reflect.TypeFor[report.UsageJSON](),
 		"schedule list": reflect.TypeFor[report.ScheduleJSON](),
 		"why":           reflect.TypeFor[report.WaitJSON](), "simulate": reflect.TypeFor[simulation.OutcomeJSON](), "bench": reflect.TypeFor[bench.Result](),
 	} {

@@ -53,6 +53,14 @@ func Schedules(ctx context.Context, client messages.Client) iter.Seq2[*messages.
 	})
 }
 
+// Usage lists what the jobs of each step used, or those of the one that is named. An error ends the sequence.
+func Usage(ctx context.Context, client messages.Client, workflow *messages.WorkflowRef, step string) iter.Seq2[*messages.StepUsage, error] {
+	return all(func(token string) ([]*messages.StepUsage, string, error) {
+		page, err := messages.Call(ctx, client, &messages.GetUsageRequest{Workflow: workflow, Step: step, PageToken: token})
+		return page.GetSteps(), page.GetNextPageToken(), err
+	})
+}
+
 func all[T any](fetch func(token string) (page []*T, next string, err error)) iter.Seq2[*T, error] {
 	return func(yield func(*T, error) bool) {
 		for token := ""; ; {

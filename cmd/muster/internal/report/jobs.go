@@ -15,7 +15,7 @@ import (
 
 // Jobs writes a table of a workflow's jobs, each with its last attempt, and says how many there were.
 func Jobs(out io.Writer, workflow *messages.Workflow, list iter.Seq2[*messages.Job, error]) (int, error) {
-	header := []string{"STEP", "INDEX", "STATE", "ATTEMPTS", "WORKER", "TIME", "MEMORY", "EXIT", "ITEM"}
+	header := []string{"STEP", "INDEX", "STATE", "ATTEMPTS", "WORKER", "TIME", "CPU", "MEMORY", "EXIT", "ITEM"}
 	follows := func(step *messages.Step) bool { return len(step.Each.GetFollow()) > 0 }
 	if reusable(workflow) || slices.ContainsFunc(workflow.Steps, follows) {
 		header = append(header, "WHY")
@@ -28,6 +28,10 @@ func Jobs(out io.Writer, workflow *messages.Workflow, list iter.Seq2[*messages.J
 		if attempt.GetPeakMemory() > 0 {
 			memory = units.FormatSize(attempt.PeakMemory)
 		}
+		cpu := ""
+		if attempt.GetCpuNanos() > 0 {
+			cpu = units.FormatDuration(time.Duration(attempt.CpuNanos))
+		}
 		state := job.State.Word()
 		if job.State == messages.State_STATE_FAILED && attempt != nil && attempt.Outcome != messages.Outcome_OUTCOME_FAILED {
 			state += " (" + attempt.Outcome.Word() + ")"
@@ -39,7 +43,7 @@ func Jobs(out io.Writer, workflow *messages.Workflow, list iter.Seq2[*messages.J
 			state += " (" + doing + ")"
 		}
 		return []string{
-			job.Step, number(job.Index), state, strconv.Itoa(Tries(job)), attempt.GetWorker(), took, memory, exitCode(attempt), item(job),
+			job.Step, number(job.Index), state, strconv.Itoa(Tries(job)), attempt.GetWorker(), took, cpu, memory, exitCode(attempt), item(job),
 			terminal.Shorten(whyItRanOrNot(job), longestCell),
 		}[:len(header)]
 	})

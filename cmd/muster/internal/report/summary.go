@@ -16,6 +16,7 @@ func Summary(ctx context.Context, client messages.Client, console *terminal.Cons
 	for _, line := range noticeLines(status.Notices) {
 		console.Say("%s", terminal.Text(line))
 	}
+	sayExcesses(ctx, client, console, status)
 	took := units.FormatDuration(age(status))
 	if status.State == messages.State_STATE_SUCCEEDED {
 		if console.Interactive {
