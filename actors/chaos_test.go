@@ -219,7 +219,7 @@ const chaosLasts = 2 * time.Minute
 func mixedScenario(sim *testkit.Sim) {
 	r := sim.Rand()
 	machines := randomMachines(r)
-	settings := &messages.Settings{Share: messages.Share(r.IntN(3)), MaxTransfers: []int32{0, 0, 1, 5}[r.IntN(4)]}
+	settings := &messages.Settings{Share: messages.Share(r.IntN(4)), MaxTransfers: []int32{0, 0, 1, 5}[r.IntN(4)]}
 	specs, retried := map[int64]*messages.Workflow{}, map[int64]bool{}
 	disk := sim.NewDisk()
 	s := newScene(sim, testkit.Machines(machines...), testkit.Settings(settings), testkit.Funcs(nap), testkit.SharedDisk(disk),
@@ -252,6 +252,7 @@ func mixedScenario(sim *testkit.Sim) {
 		if r.IntN(10) == 0 {
 			exit.Leftover = &testkit.Leftover{Program: "daemon", After: []time.Duration{time.Millisecond, testkit.Forever}[r.IntN(2)]}
 		}
+		exit.Memory = randomMemoryUse(r)
 		if staging && r.IntN(2) == 0 {
 			exit.Writes = writesOfItsOwn(r, c)
 		}
@@ -271,6 +272,7 @@ func mixedScenario(sim *testkit.Sim) {
 	limited := r.IntN(3) == 0
 	// Most runs steer nothing, because that too rules out a server of the first release.
 	steered := r.IntN(3) == 0
+	climbing, weighed := r.IntN(4) == 0, r.IntN(4) == 0
 	var ids []int64
 	for range 1 + r.IntN(8) {
 		if scheduling {
@@ -292,6 +294,12 @@ func mixedScenario(sim *testkit.Sim) {
 			if limited {
 				addRandomLimits(r, w)
 			}
+			if climbing {
+				addRandomLadders(r, w)
+			}
+			if weighed {
+				w.Weight = []float64{0, 0.001, 0.5, 3, 1000}[r.IntN(5)]
+			}
 			if len(specs) > 0 && r.IntN(5) == 0 {
 				w.After = []int64{id}
 			}
@@ -304,6 +312,9 @@ func mixedScenario(sim *testkit.Sim) {
 					stageAtRandom(r, w, disk, project)
 				}
 				reruns = append(reruns, func() { s.runAgain(w, disk, project) })
+			}
+			if settings.Share == messages.Share_SHARE_USER {
+				s.submitter = []string{"", "ann@lab1", "ann@lab2", "bo"}[r.IntN(4)]
 			}
 			id = s.submitWorkflow(w)
 			ids = append(ids, id)

@@ -29,6 +29,8 @@ type scene struct {
 	ran []run
 	// behave decides what commands do, if it is set.
 	behave func(testkit.Command) testkit.Exit
+	// submitter is that of the workflows that are submitted from now on.
+	submitter string
 }
 
 type run struct {
@@ -96,7 +98,7 @@ func (s *scene) submitWorkflow(w *messages.Workflow) int64 {
 	if w.Stage && w.StagedFiles == nil {
 		return s.submitStaged(w)
 	}
-	return call(s, &messages.SubmitRequest{Workflow: w}).Id
+	return call(s, &messages.SubmitRequest{Workflow: w, Submitter: s.submitter}).Id
 }
 
 func (s *scene) wait(id int64) *messages.WorkflowStatus {

@@ -76,6 +76,7 @@ type jobFacts struct {
 	outputs []*messages.StagedFile
 	flowFacts
 	backoffFacts
+	memoryFacts
 }
 
 type attemptFacts struct {
@@ -96,6 +97,7 @@ type attemptFacts struct {
 	leftovers []string
 	files     filesFacts
 	end       endFacts
+	rung      rungFacts
 	// notBefore is what its job owed to earlier attempts when it was placed.
 	notBefore time.Duration
 	// execution is kept for an exclusive attempt.
@@ -298,6 +300,7 @@ func (c *promises) jobCommitted(key jobKey, record *wire.JobRecord) (placed []*a
 		c.book(was, -1)
 	}
 	c.noteDue(job, record)
+	c.checkCharges(job, record)
 	return placed
 }
 
@@ -324,6 +327,7 @@ func (c *promises) place(job *jobFacts, attempt *messages.Attempt, record *wire.
 	}
 	c.checkUnbarred(a, attempt)
 	c.checkFeatures(a)
+	c.noteRung(a, attempt)
 	c.checkUpdateIsSettled(job.key)
 	c.book(a, 1)
 	c.tell(job.key, attempt, record.State)
@@ -367,6 +371,7 @@ func (c *promises) accept(a *attemptFacts, attempt *messages.Attempt, state mess
 	c.checkTimedOut(a, attempt)
 	c.checkToldBeforeWriteOff(a, attempt)
 	c.noteBackoff(a, attempt.Outcome)
+	c.noteMemory(a, attempt.Outcome)
 	a.outcome = attempt.Outcome
 	c.book(a, -1)
 }
@@ -453,6 +458,7 @@ func (c *promises) started(e *execution) {
 	c.checkLimits(a, e)
 	c.checkDue(e.Workflow)
 	c.checkBackoff(a, e)
+	c.checkRung(a, e)
 	a.job.running++
 	if a.started {
 		c.broken("attempt %d of %v started twice", e.Number, a.job.key)

@@ -54,13 +54,17 @@ func timeJobs(b *testing.B, workers int, slots int32, perPass int) {
 func BenchmarkALimitedJob(b *testing.B) {
 	for _, waiting := range []int{100, 100_000} {
 		for _, keys := range []int{0, 1, 10, 10_000} {
-			b.Run(fmt.Sprintf("%d waiting on %d keys", waiting, keys), func(b *testing.B) { timeLimitedJobs(b, waiting, keys) })
+			b.Run(fmt.Sprintf("%d waiting on %d keys", waiting, keys), func(b *testing.B) { timeSingleJobs(b, waiting, keys, 0) })
 		}
 	}
 }
 
-func timeLimitedJobs(b *testing.B, waiting, keys int) {
-	pool := placement.New(placement.Settings{MaxTransfers: 1 << 20}, rand.New(rand.NewPCG(1, 2)), 0)
+func timeSingleJobs(b *testing.B, waiting, keys, users int) {
+	shares := make([]placement.Share, max(1, users))
+	for i := range users {
+		shares[i].User = fmt.Sprint("user ", i)
+	}
+	pool := placement.New(placement.Settings{MaxTransfers: 1 << 20, ByUser: users > 0}, rand.New(rand.NewPCG(1, 2)), 0)
 	info := &messages.WorkerInfo{Name: "w", Commands: true, Slots: 16, Capacity: &messages.Resources{}}
 	pool.SetWorker(placement.Presence{Info: info, Online: true, Linked: true, Accepting: true, Quality: 1})
 	steps := make([]*plan.Step, max(1, keys))
@@ -76,7 +80,7 @@ func timeLimitedJobs(b *testing.B, waiting, keys int) {
 	var submitted int
 	submit := func() {
 		submitted++
-		pool.Apply(placement.Update{Workflow: int64(submitted), Offers: []placement.Offer{{Step: steps[submitted%len(steps)], Count: 1}}})
+		pool.Apply(placement.Update{Workflow: int64(submitted), Share: shares[submitted%len(shares)], Offers: []placement.Offer{{Step: steps[submitted%len(steps)], Count: 1}}})
 	}
 	for range waiting {
 		submit()
@@ -89,5 +93,14 @@ func timeLimitedJobs(b *testing.B, waiting, keys int) {
 		ended := placement.Release{Attempt: running[0].Attempt, Outcome: messages.Outcome_OUTCOME_SUCCEEDED, Ran: time.Minute}
 		pool.Apply(placement.Update{Workflow: running[0].Workflow, Releases: []placement.Release{ended}})
 		running = append(running[1:], pool.Pass(now).Grants...)
+	}
+}
+
+// BenchmarkAUsersJob times what a pool that is divided among users does for a workflow of one job, from its offer to its release.
+func BenchmarkAUsersJob(b *testing.B) {
+	for _, waiting := range []int{100, 100_000} {
+		for _, users := range []int{1, 10, 100, 1000} {
+			b.Run(fmt.Sprintf("%d waiting of %d users", waiting, users), func(b *testing.B) { timeSingleJobs(b, waiting, 0, users) })
+		}
 	}
 }

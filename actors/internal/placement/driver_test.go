@@ -13,6 +13,7 @@ import (
 	"github.com/muster/muster/actors/internal/placement"
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/feature"
 	"github.com/muster/muster/messages/wire"
 )
 
@@ -48,7 +49,7 @@ func newDriver(t reporter, changes ...func(*placement.Settings)) *driver {
 
 // join adds a worker that runs commands and has this many cores.
 func (d *driver) join(name string, cores int64, changes ...func(*worker)) *worker {
-	info := &messages.WorkerInfo{Name: name, Instance: 1, Commands: true, Slots: 64, Capacity: &messages.Resources{MilliCpus: 1000 * cores}}
+	info := &messages.WorkerInfo{Name: name, Instance: 1, Commands: true, Slots: 64, Features: []string{feature.MemoryLimits}, Capacity: &messages.Resources{MilliCpus: 1000 * cores}}
 	w := &worker{Info: info, Online: true, Linked: true, Accepting: true, Quality: 1}
 	for _, change := range changes {
 		change(w)
@@ -116,7 +117,17 @@ func (d *driver) compile(specs ...*messages.Step) []*step {
 
 // submit makes a workflow of one step, with this many jobs ready.
 func (d *driver) submit(jobs int64, spec *messages.Step) *step {
+	return d.submitAs(placement.Share{}, jobs, spec)
+}
+
+func (d *driver) setWeight(s *step, weight float64) {
+	s.share.Weight = weight
+	d.apply(s, placement.Update{Reweighed: true})
+}
+
+func (d *driver) submitAs(share placement.Share, jobs int64, spec *messages.Step) *step {
 	s := d.compile(spec)[0]
+	s.share = share
 	d.offer(s, jobs)
 	return s
 }
@@ -125,6 +136,7 @@ func (d *driver) submitGang(spec *messages.Step) *step { return d.submit(int64(s
 
 func (d *driver) apply(s *step, update placement.Update) {
 	update.Workflow = s.workflow
+	update.Share = s.share
 	d.t.Logf("update: %+v", &update)
 	d.pool.Apply(update)
 }
@@ -138,13 +150,14 @@ func (d *driver) offer(s *step, jobs int64) {
 // offerAgain makes a job that has ended wait again.
 func (d *driver) offerAgain(j *job, how retry) {
 	how.since = d.now
+	how.outgrown = max(how.outgrown, j.outgrown)
 	j.step.retries[j.index] = how
 	d.offerRetry(j.step, j.index)
 }
 
 func (d *driver) offerRetry(s *step, index int64) {
 	how := s.retries[index]
-	d.apply(s, placement.Update{Offers: []placement.Offer{{Step: s.Step, Count: 1, Index: index, Avoid: how.avoid, Alone: how.alone}}})
+	d.apply(s, placement.Update{Offers: []placement.Offer{{Step: s.Step, Count: 1, Index: index, Avoid: how.avoid, Alone: how.alone, Outgrown: how.outgrown}}})
 }
 
 func (d *driver) withdraw(s *step) {
@@ -301,6 +314,7 @@ func (d *driver) changeLeader() {
 	for _, s := range slices.Backward(d.steps()) {
 		for _, j := range d.jobsOf(s) {
 			j.confirmed = true
+			d.pool.Admit(s.workflow, s.share)
 			d.pool.Adopt(s.Step, d.grants[j.attempt])
 		}
 	}

@@ -37,6 +37,7 @@ type worker = placement.Presence
 type step struct {
 	*plan.Step
 	workflow int64
+	share placement.Share
 	// untried counts the jobs that wait for their first place, or the members that a gang lacks.
 	untried   int64
 	lastIndex int64
@@ -53,6 +54,8 @@ type retry struct {
 	// harmless says that it is known never to have started.
 	harmless bool
 	since    time.Time
+	// outgrown is the most memory that it has run out of.
+	outgrown int64
 }
 
 // surelyAlone is the least time for which a job that asks for it waits for a worker to itself, and then keeps that.
@@ -67,6 +70,7 @@ type job struct {
 	worker                   *worker
 	resources                *messages.Resources
 	lease                    time.Duration
+	outgrown int64
 	placedAt                 time.Time
 	alone, lastResort, kept  bool
 	ahead, shared, confirmed bool
@@ -136,6 +140,30 @@ func suits(w *worker, need plan.Need) bool {
 	return able && wants.MilliCpus <= has.MilliCpus && wants.Memory <= has.Memory && wants.MilliGpus <= 1000*int64(len(has.GpuIds))
 }
 
+// onRung is the need of a job that has run out of this much memory.
+func onRung(need plan.Need, outgrown int64) plan.Need {
+	need.Resources = proto.CloneOf(need.Resources)
+	for _, size := range need.Ladder {
+		need.Resources.Memory = size
+		if size > outgrown {
+			break
+		}
+	}
+	return need
+}
+
+// isStuck reports whether all the waiting jobs of a step are on rungs that no worker has.
+func (m *model) isStuck(s *step) bool {
+	for _, how := range s.retries {
+		for _, w := range m.workers {
+			if slices.ContainsFunc(s.Candidates, func(c plan.Candidate) bool { return suits(w, onRung(c.Need, how.outgrown)) }) {
+				return false
+			}
+		}
+	}
+	return s.untried == 0
+}
+
 func couldRun(w *worker, s *step) bool {
 	return slices.ContainsFunc(s.Candidates, func(c plan.Candidate) bool { return suits(w, c.Need) })
 }
@@ -168,7 +196,7 @@ func (m *model) admit(j *job) {
 	m.dequeue(j)
 	m.running = append(m.running, j)
 
-	need := j.step.Candidates[j.candidate].Need
+	need := onRung(j.step.Candidates[j.candidate].Need, j.outgrown)
 	require.True(m.t, suits(j.worker, need), "P10: the worker cannot run the job")
 	// A member of a gang returns to its own place, whatever the worker's quality has become.
 	require.True(m.t, j.kept || m.takesWork(j.worker), "H6, P3: the worker takes no work")
@@ -203,6 +231,7 @@ func (m *model) dequeue(j *job) {
 		how, waits := s.retries[j.index]
 		require.True(m.t, waits, "P2: job %d is placed but does not wait", j.index)
 		require.True(m.t, how.alone == j.alone || how.alone && m.now.Sub(how.since) >= surelyAlone)
+		j.outgrown = how.outgrown
 		delete(s.retries, j.index)
 		return
 	}

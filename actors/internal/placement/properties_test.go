@@ -1,6 +1,7 @@
 package placement_test
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"log"
@@ -46,7 +47,10 @@ func anyJobs(t *rapid.T) *messages.Step {
 	spec.Needs.Memory = new(pick[int64](t, "memory", 0, 0, 1<<30, 3<<30))
 	spec.Needs.Gpus = new(pick(t, "gpus", 0, 0, 0, 0.5, 1, 2))
 	spec.MaxParallel = pick[int32](t, "max_parallel", 0, 0, 1, 2)
-	switch pick(t, "kind", "plain", "plain", "function", "labelled", "candidates") {
+	switch pick(t, "kind", "plain", "plain", "function", "labelled", "candidates", "ladder") {
+	case "ladder":
+		spec.Needs.Memory = new(int64(1 << 29))
+		spec.Needs.MemoryLadder = []int64{1 << 30, 3 << 30, 5 << 30}
 	case "function":
 		spec.Run, spec.Function = nil, "f"
 	case "labelled":
@@ -55,6 +59,10 @@ func anyJobs(t *rapid.T) *messages.Step {
 		spec.Candidates = []*messages.Candidate{{Needs: &messages.Needs{Cpus: new(3.0)}}, {}}
 	}
 	return spec
+}
+
+func anyShare(t *rapid.T) placement.Share {
+	return placement.Share{User: pick(t, "user", "", "ann", "bo"), Weight: pick(t, "weight", 0, 0, 0.5, 3, 1000)}
 }
 
 func anyGang(t *rapid.T) *messages.Step {
@@ -82,6 +90,7 @@ func jobsOrGang(t *rapid.T) *messages.Step { return pick(t, "work", anyJobs, any
 func live(t *rapid.T, drawStep func(*rapid.T) *messages.Step, check func(*driver)) *driver {
 	d := newDriver(t, func(s *placement.Settings) {
 		s.FIFO = rapid.Bool().Draw(t, "fifo")
+		s.ByUser = !s.FIFO && rapid.Bool().Draw(t, "by user")
 		s.MaxTransfers = pick(t, "max transfers", 8192, 8192, 1, 4)
 	})
 	h := &history{driver: d, drawStep: drawStep}
@@ -92,6 +101,7 @@ func live(t *rapid.T, drawStep func(*rapid.T) *messages.Step, check func(*driver
 		h.addWork, h.endJob, h.endJob, h.loseWorker, h.changeWorker, h.addWork, h.endJob, h.addWorker, h.removeWorker, h.cancel,
 		func(t *rapid.T) { d.wait(pick(t, "wait", time.Second, 2*time.Minute)) },
 		func(*rapid.T) { d.changeLeader() },
+		func(t *rapid.T) { d.setWeight(pick(t, "step", d.steps()...), anyShare(t).Weight) },
 	}
 	t.Repeat(map[string]func(*rapid.T){"event": func(t *rapid.T) {
 		pick(t, "event", events...)(t)
@@ -147,7 +157,7 @@ func (h *history) addWork(t *rapid.T) {
 		h.submitGang(spec)
 		return
 	}
-	h.submit(pick[int64](t, "jobs", 1, 3, 12), spec).takes = pick(t, "takes", 0, 10*time.Millisecond)
+	h.submitAs(anyShare(t), pick[int64](t, "jobs", 1, 3, 12), spec).takes = pick(t, "takes", 0, 10*time.Millisecond)
 }
 
 func (h *history) endJob(t *rapid.T) {
@@ -156,6 +166,11 @@ func (h *history) endJob(t *rapid.T) {
 		if j.step.waiting() == 0 {
 			h.finish(h.jobsOf(j.step)...)
 		}
+		return
+	}
+	if len(j.step.Candidates[j.candidate].Need.Ladder) > 0 && rapid.Bool().Draw(t, "out of memory") {
+		h.end(j, messages.Outcome_OUTCOME_OUT_OF_MEMORY)
+		h.offerAgain(j, retry{outgrown: j.resources.Memory})
 		return
 	}
 	switch pick(t, "outcome", "succeeded", "succeeded", "failed", "lost", "overtaken") {
@@ -202,7 +217,7 @@ func checkAllPossibleWorkEnds(d *driver) {
 	for _, s := range d.steps() {
 		if s.waiting() > 0 {
 			reason, impossible := d.why(s)
-			require.False(d.t, d.possible(s), "workflow %d fits but never starts: it %s", s.workflow, reason)
+			require.False(d.t, d.possible(s) && !d.isStuck(s), "workflow %d fits but never starts: it %s", s.workflow, reason)
 			require.True(d.t, impossible, "workflow %d can never start, but is told that it %s", s.workflow, reason)
 		}
 	}
@@ -301,6 +316,36 @@ func TestFairSharingAlwaysServesTheWorkflowThatHoldsLeast(t *testing.T) {
 				for _, j := range d.settle() {
 					deserving := func(s *step) bool { return s.waiting() > 0 && len(d.jobsOf(s)) < len(d.jobsOf(j.step))-1 }
 					require.False(t, slices.ContainsFunc(d.steps(), deserving), "P7: a workflow that holds less was passed over")
+				}
+			},
+		})
+	})
+}
+
+func TestTheUserWhoHoldsLeastIsServedAndThenTheWorkflowThatHoldsLeastForItsWeight(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		byUser := rapid.Bool().Draw(t, "by user")
+		d := newDriver(t, func(s *placement.Settings) { s.ByUser = byUser })
+		d.join("a", pick[int64](t, "cores", 3, 8))
+		heldBy := func(user string) int {
+			return len(only(d.running, func(j *job) bool { return j.step.share.User == user }))
+		}
+		weighed := func(s *step, jobs int) float64 { return float64(jobs) / cmp.Or(s.share.Weight, 1) }
+		// As above, only the sums show how a pass chose.
+		wasPassedOver := func(s, served *step) bool {
+			if byUser && s.share.User != served.share.User {
+				return heldBy(s.share.User) < heldBy(served.share.User)-1
+			}
+			return weighed(s, len(d.jobsOf(s))) < weighed(served, len(d.jobsOf(served))-1)
+		}
+		t.Repeat(map[string]func(*rapid.T){
+			"submit":     func(t *rapid.T) { d.submitAs(anyShare(t), pick[int64](t, "jobs", 1, 4, 20), command(1)) },
+			"finish":     func(t *rapid.T) { d.finish(pick(t, "job", d.running...)) },
+			"set weight": func(t *rapid.T) { d.setWeight(pick(t, "step", d.steps()...), anyShare(t).Weight) },
+			"new leader": func(*rapid.T) { d.changeLeader() },
+			"pass": func(t *rapid.T) {
+				for _, j := range d.settle() {
+					require.False(t, slices.ContainsFunc(d.steps(), func(s *step) bool { return s.waiting() > 0 && wasPassedOver(s, j.step) }))
 				}
 			},
 		})
