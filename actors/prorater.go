@@ -211,7 +211,7 @@ func (p *prorater) warn(submit *admittedSubmit, reasons map[plan.Kind]string) {
 		if reason != "" && step.Check != nil && p.pool.Impossible(step.Check) == "" {
 			reason += ", so its jobs can only be reused"
 		}
-		if reason == "" {
+		if reason == "" && len(submit.response.Warnings) < most {
 			reason = p.warnOfRungs(step)
 		}
 		if reason != "" && (step.Jobs > 0 || step.HasLateItems()) && len(submit.response.Warnings) < most {

@@ -1,13 +1,17 @@
 package actors_test
 
 import (
+	"context"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/muster/muster/actors"
 	"github.com/muster/muster/cluster"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 	"github.com/muster/muster/testkit"
 )
 
@@ -38,6 +42,17 @@ func (s *scene) parts(span time.Duration, ids ...int64) []float64 {
 	return parts
 }
 
+// idler makes a function ignore its input, so that it can be given a range of items.
+type idler struct{ cluster.Handler }
+
+func (i idler) Routine() actors.Routine {
+	routine := i.Handler.Routine()
+	routine.Run = func(context.Context, *wire.Assignment, actors.Post) *wire.Result {
+		return &wire.Result{Outcome: messages.Outcome_OUTCOME_SUCCEEDED}
+	}
+	return routine
+}
+
 // kindsOfWork calls check with long commands, and with quick commands and functions, which are sent ahead.
 func kindsOfWork(t *testing.T, check func(s *scene, work func() *messages.Step, span time.Duration), options ...testkit.Option) {
 	const quick = 10 * time.Millisecond
@@ -48,12 +63,12 @@ func kindsOfWork(t *testing.T, check func(s *scene, work func() *messages.Step, 
 		work := func() *messages.Step {
 			step := batch("a", 100_000, kind.takes)
 			if kind.function {
-				step.Run, step.Function = nil, "idle"
+				step.Run, step.Function = nil, "nap"
 			}
 			return step
 		}
 		t.Run(name, func(t *testing.T) {
-			exploreSeeds(t, 1, func(s *scene) { check(s, work, 40*kind.takes) }, append(options, twelveCores, testkit.Funcs(idler{}))...)
+			exploreSeeds(t, 1, func(s *scene) { check(s, work, 40*kind.takes) }, append(options, twelveCores, testkit.Funcs(idler{nap}))...)
 		})
 	}
 }
@@ -87,4 +102,25 @@ func TestUsersDivideALimitToo(t *testing.T) {
 		parts := s.parts(10*time.Second, s.submitAs("ann", 0, work()), s.submitAs("ann", 0, work()), s.submitAs("ann", 0, work()), s.submitAs("bo", 0, work()))
 		require.InDelta(s, 0.5, parts[3], 0.05)
 	}, byUser, twelveCores)
+}
+
+func TestAScheduledRunAndItsChildrenCountForWhoeverAddedTheSchedule(t *testing.T) {
+	var child int64
+	fanOut := cluster.Func("fanOut", func(ctx context.Context, _ struct{}) (struct{}, error) {
+		naps, err := nap.Map(ctx, cluster.ClientOf(ctx), slices.Repeat([]time.Duration{time.Second}, 200), cluster.Estimate(time.Millisecond))
+		if err == nil {
+			child = naps.ID()
+			_, err = naps.Wait(ctx)
+		}
+		return struct{}{}, err
+	})
+	exploreSeeds(t, 1, func(s *scene) {
+		parent := &messages.Workflow{Steps: []*messages.Step{{Function: "fanOut"}}}
+		call(s, &messages.PutScheduleRequest{Schedule: minutely(), Workflow: parent, Submitter: "ann@lab1"})
+		s.Advance(time.Minute)
+		s.Await("the child", func() bool { return child != 0 })
+		parts := s.parts(5*time.Second, child, s.submitAs("ann@lab2", 0, batch("a", 200, time.Second)), s.submitAs("", 0, batch("a", 200, time.Second)))
+		require.InDeltaSlice(s, []float64{0.25, 0.25, 0.5}, parts, 0.05, "%v", parts)
+		call(s, &messages.RemoveScheduleRequest{Name: minutely().Name})
+	}, byUser, twelveCores, testkit.Funcs(fanOut, nap))
 }

@@ -109,10 +109,12 @@ func usesFiles(step *messages.Step) bool {
 	return len(step.GetInputs())+len(step.GetOutputs()) > 0 || step.GetRerun()
 }
 
+// LimitMemory reports whether needs use [MemoryLimits].
+func LimitMemory(needs *messages.Needs) bool { return needs.GetEnforceMemory() || len(needs.GetMemoryLadder()) > 0 }
+
 func limitsMemory(step *messages.Step) bool {
-	hasLimit := func(needs *messages.Needs) bool { return needs.GetEnforceMemory() || len(needs.GetMemoryLadder()) > 0 }
-	candidateHasLimit := func(candidate *messages.Candidate) bool { return hasLimit(candidate.GetNeeds()) }
-	return hasLimit(step.GetNeeds()) || candidateHasLimit(step.GetGang().GetMaster()) || slices.ContainsFunc(step.GetCandidates(), candidateHasLimit)
+	candidateHasLimit := func(candidate *messages.Candidate) bool { return LimitMemory(candidate.GetNeeds()) }
+	return LimitMemory(step.GetNeeds()) || candidateHasLimit(step.GetGang().GetMaster()) || slices.ContainsFunc(step.GetCandidates(), candidateHasLimit)
 }
 
 func usesBash(step *messages.Step) bool {

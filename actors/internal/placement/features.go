@@ -40,7 +40,7 @@ func featureShortfall(need plan.Need, workers []*worker) string {
 	if len(found) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("needs %s, which no worker that could run it has; upgrade Muster on %s", feature.Phrase(missing), nameSome(found))
+	return fmt.Sprintf("needs %s, which no worker that could run it has; upgrade Muster on %s%s", feature.Phrase(missing), nameSome(found), onlyOnLinux(missing))
 }
 
 // explainOutdated returns a clause that names the workers that a step cannot use until they are upgraded, or "" if
@@ -50,7 +50,15 @@ func explainOutdated(st *plan.Step, workers []*worker) string {
 	if len(found) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("; it needs %s, so upgrade Muster on %s to let it run there", feature.Phrase(missing), nameSome(found))
+	return fmt.Sprintf("; it needs %s, so upgrade Muster on %s to let it run there%s", feature.Phrase(missing), nameSome(found), onlyOnLinux(missing))
+}
+
+// onlyOnLinux returns a clause for features that an upgrade does not bring to every system.
+func onlyOnLinux(missing []string) string {
+	if slices.Contains(missing, feature.MemoryLimits) {
+		return " (memory can be limited only on Linux)"
+	}
+	return ""
 }
 
 func nameSome(workers []*worker) string {
