@@ -68,7 +68,7 @@ func kindsOfWork(t *testing.T, check func(s *scene, work func() *messages.Step, 
 			return step
 		}
 		t.Run(name, func(t *testing.T) {
-			exploreSeeds(t, 1, func(s *scene) { check(s, work, 40*kind.takes) }, append(options, twelveCores, testkit.Funcs(idler{nap}))...)
+			exploreSeeds(t, 1, func(s *scene) { check(s, work, 20*kind.takes) }, append(options, twelveCores, testkit.Funcs(idler{nap}))...)
 		})
 	}
 }

@@ -110,7 +110,9 @@ func usesFiles(step *messages.Step) bool {
 }
 
 // LimitMemory reports whether needs use [MemoryLimits].
-func LimitMemory(needs *messages.Needs) bool { return needs.GetEnforceMemory() || len(needs.GetMemoryLadder()) > 0 }
+func LimitMemory(needs *messages.Needs) bool {
+	return needs.GetEnforceMemory() || len(needs.GetMemoryLadder()) > 0
+}
 
 func limitsMemory(step *messages.Step) bool {
 	candidateHasLimit := func(candidate *messages.Candidate) bool { return LimitMemory(candidate.GetNeeds()) }

@@ -41,6 +41,8 @@ type backlog struct {
 	adopted bool
 	// shared says that it has been given a job of a second step.
 	shared bool
+	// lastFlow is that of its last job, once it counts against that. payers.go says when it does.
+	lastFlow *flow
 	// pace is how long the job that it was given last is expected to take.
 	pace time.Duration
 	// movedAt is when it opened or last finished a job, as of the last pass.
@@ -148,6 +150,10 @@ type successor struct {
 }
 
 func (p *Pool) successorIn(now time.Time, s *slot) successor {
+	if p.sharesAreUneven() {
+		p.countAgainstPayer(s, -1)
+		defer p.countAgainstPayer(s, 1)
+	}
 	w := s.worker
 	w.used.Add(s.resources, -1)
 	ch := p.choose(now, w, nil)
@@ -222,7 +228,8 @@ func (p *Pool) refill(now time.Time, s *slot) bool {
 		})
 	}
 	p.takeOne(e)
-	// The workflow holds no more than before, but it has had its turn.
+	p.passToLastJob(s)
+	// The workflow may hold no more than before, but it has had its turn.
 	p.reweigh(st.flow, 0)
 	return true
 }

@@ -37,7 +37,7 @@ type worker = placement.Presence
 type step struct {
 	*plan.Step
 	workflow int64
-	share placement.Share
+	share    placement.Share
 	// untried counts the jobs that wait for their first place, or the members that a gang lacks.
 	untried   int64
 	lastIndex int64
@@ -70,7 +70,7 @@ type job struct {
 	worker                   *worker
 	resources                *messages.Resources
 	lease                    time.Duration
-	outgrown int64
+	outgrown                 int64
 	placedAt                 time.Time
 	alone, lastResort, kept  bool
 	ahead, shared, confirmed bool

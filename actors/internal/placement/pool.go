@@ -145,10 +145,12 @@ type Pool struct {
 	// starved holds the workers that may have room, but found the allowance for transfers used up.
 	starved []*worker
 
-	flows   map[int64]*flow
-	users   map[string]*user
-	steps   map[stepKey]*step
-	classes map[classKey]*class
+	flows map[int64]*flow
+	users map[string]*user
+	// weighted counts the flows whose weight is not one.
+	weighted int
+	steps    map[stepKey]*step
+	classes  map[classKey]*class
 	// indexes holds the common index of classes, and then those of users and workflows that are not empty.
 	indexes []*index
 	entries int

@@ -60,6 +60,7 @@ func (p *Pool) flow(workflow int64, share Share) *flow {
 	}
 	f = &flow{id: workflow, weight: share.thousandths()}
 	p.flows[workflow] = f
+	p.countWeighted(f, 1)
 	// The flow has no user yet, so a submit does not cost its user their turn.
 	p.reweigh(f, 0)
 	if p.settings.ByUser {
@@ -75,6 +76,7 @@ func (p *Pool) flow(workflow int64, share Share) *flow {
 
 func (p *Pool) dropFlow(f *flow) {
 	delete(p.flows, f.id)
+	p.countWeighted(f, -1)
 	if u := f.user; u != nil {
 		u.flows--
 		if u.flows == 0 {
@@ -86,9 +88,17 @@ func (p *Pool) dropFlow(f *flow) {
 // setWeight has nothing to do for a workflow that is not in the pool, since its next offer brings its weight along.
 func (p *Pool) setWeight(workflow int64, share Share) {
 	if f := p.flows[workflow]; f != nil && !p.settings.FIFO {
+		p.countWeighted(f, -1)
 		f.weight = share.thousandths()
+		p.countWeighted(f, 1)
 		f.major = f.weighed()
 		p.rerank(f)
+	}
+}
+
+func (p *Pool) countWeighted(f *flow, sign int) {
+	if f.weight != unitWeight {
+		p.weighted += sign
 	}
 }
 

@@ -147,7 +147,7 @@ func (p *Pool) charge(s *slot, sign int) {
 	st := s.step
 	st.slots += sign
 	st.program.change(s.record, func(r *trackRecord) { r.running += sign })
-	p.reweigh(st.flow, int64(sign)*weight(s.resources))
+	p.reweigh(s.payer(), int64(sign)*weight(s.resources))
 	p.noteSaturation(st)
 }
 
@@ -212,6 +212,7 @@ func (p *Pool) release(release Release) {
 	}
 	switch {
 	case s.attempts >= s.width:
+		p.passToLastJob(s)
 		p.handOver(s)
 		if release.Outcome != 0 {
 			p.ahead.noteMoved(s)
