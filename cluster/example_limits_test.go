@@ -41,3 +41,13 @@ func ExampleRate() {
 	// 4
 	// the third waited: true
 }
+
+func ExampleWeight() {
+	ctx, node, closeNode := nodeWith(Square)
+	defer closeNode()
+
+	// While the pool is busy, this gets three slots for each one of an ordinary workflow.
+	batch := must(Square.Map(ctx, node, []int{1, 2, 3}, cluster.Weight(3)))
+	fmt.Println(must(batch.Wait(ctx)), must(batch.Status(ctx)).Weight)
+	// Output: [1 4 9] 3
+}
