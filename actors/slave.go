@@ -91,6 +91,9 @@ type slave struct {
 	gone       bool
 	// worksUntil is when a worker with a time limit hands its jobs back, by the leader's clock.
 	worksUntil time.Time
+	// ignoresDrain is set on a private node until a request drains its worker. A drain that is on record from an earlier
+	// run would leave this one with no worker.
+	ignoresDrain bool
 	// asked holds the workflows for which the worker has been asked to run a detector. Its verdicts on any others are
 	// ignored.
 	asked map[int64]bool
@@ -99,7 +102,7 @@ type slave struct {
 }
 
 func newSlave(deps *dependencies, record *wire.WorkerRecord) *slave {
-	return &slave{deps: deps, record: record, quality: 1, asked: map[int64]bool{}}
+	return &slave{deps: deps, record: record, quality: 1, ignoresDrain: deps.Private, asked: map[int64]bool{}}
 }
 
 func (s *slave) Receive(ctx actor.Context) {
@@ -277,7 +280,7 @@ func (s *slave) announce(ctx actor.Context) { ctx.Send(s.deps.prorater, s.presen
 func (s *slave) presence() placement.Presence {
 	presence := placement.Presence{
 		Info: s.record.Info, Online: !s.record.Offline, Linked: s.welcomed,
-		Accepting: s.accepting, Exhausted: s.exhausted, Draining: s.record.Draining && !s.deps.Private, Quality: s.quality,
+		Accepting: s.accepting, Exhausted: s.exhausted, Draining: s.record.Draining && !s.ignoresDrain, Quality: s.quality,
 	}
 	if s.record.Offline {
 		presence.OfflineAt = s.record.OfflineAt
@@ -391,6 +394,7 @@ func (s *slave) drain(ctx actor.Context, d drain) {
 		return
 	}
 	s.record.Draining = d.on
+	s.ignoresDrain = false
 	s.announce(ctx)
 	s.commit(ctx, ctx.Parent(), answer{d.call, &messages.DrainResponse{}})
 }
