@@ -3,6 +3,7 @@
 package main
 
 import (
+	"bufio"
 	"io"
 	"net/http"
 	"os"
@@ -199,17 +200,23 @@ func TestRunShowsItselfInADashboardWhileItLasts(t *testing.T) {
 		link = regexp.MustCompile(`dashboard: (http://127\.0\.0\.1:\d+/\w+/)#/workflows/1\n`).FindStringSubmatch(b.read("run.log"))
 		return link != nil
 	})
-	get := func(path string) string {
+	get := func(path string) io.Reader {
 		request, err := http.NewRequestWithContext(b.Context(), http.MethodGet, link[1]+path, nil)
 		require.NoError(t, err)
 		response, err := http.DefaultClient.Do(request)
 		require.NoError(t, err)
-		defer func() { require.NoError(t, response.Body.Close()) }()
-		body, err := io.ReadAll(response.Body)
-		require.NoError(t, err)
-		return string(body)
+		t.Cleanup(func() { _ = response.Body.Close() })
+		return response.Body
 	}
-	require.Contains(t, get(""), "main.js")
-	require.Regexp(t, `"name":"shown".*"state":"running"`, get("api/workflows/1"))
-	run.signal(syscall.SIGINT).exits(130)
+	firstLine := func(body io.Reader) string {
+		line, err := bufio.NewReader(body).ReadString('\n')
+		require.NoError(t, err)
+		return line
+	}
+	require.Equal(t, "<!doctype html>\n", firstLine(get("")))
+	require.Regexp(t, `"name":"shown".*"state":"running".*nothing of it is kept`, firstLine(get("api/workflows/1")))
+	ending := get("api/ending")
+	run.signal(syscall.SIGINT)
+	require.Regexp(t, `"state":"cancelled","reason":"interrupted"`, firstLine(ending))
+	run.exits(130)
 }

@@ -46,7 +46,9 @@ type attachment struct {
 
 // attach prints output and progress until the workflow has ended and its jobs have stopped.
 func (b *Batch) attach(ctx context.Context, client messages.Client, from start) error {
-	defer b.Accompany(ctx, client, from.id)()
+	a := &attachment{Batch: b, client: client, turn: output.NewTurn(), unwritable: make(chan error, 1), unfit: make(chan error, 1)}
+	leave := b.Accompany(client, from.id)
+	defer func() { leave(a.status) }()
 	printer := &output.Printer{Client: client, Workflow: from.id, Console: b.Console, Patience: b.OutputWait, Hurry: ctx.Done()}
 	if b.Tag && len(b.Submission.Workflow.Steps) > 1 {
 		printer.Tags = output.StepAndItemTags
@@ -60,7 +62,6 @@ func (b *Batch) attach(ctx context.Context, client messages.Client, from start) 
 		}
 	}
 	b.sequence.Printer, b.sequence.InOrder = printer, b.InOrder
-	a := &attachment{Batch: b, client: client, turn: output.NewTurn(), unwritable: make(chan error, 1), unfit: make(chan error, 1)}
 	a.id.Store(from.id)
 	a.delivery = b.startDelivery(ctx, client, from.id)
 	defer a.delivery.abandon()

@@ -57,7 +57,7 @@ func TestARunPrintsTenThousandJobsInAFewRoundTrips(t *testing.T) {
 			defer func() { require.NoError(t, file.Close()) }()
 			b := &Batch{
 				Submission: &submission.Submission{Workflow: &messages.Workflow{}}, Console: terminal.NewConsole(file, file), InOrder: inOrder,
-				Accompany: func(context.Context, messages.Client, int64) func() { return func() {} },
+				Accompany: func(messages.Client, int64) func(*messages.WorkflowStatus) { return func(*messages.WorkflowStatus) {} },
 			}
 			began := time.Now()
 			require.NoError(t, b.attach(t.Context(), farCluster{}, start{id: 1}))

@@ -43,8 +43,9 @@ type Batch struct {
 	Update bool
 	// OutputWait is how long to wait for output whose server is down.
 	OutputWait time.Duration
-	// Accompany is called once the workflow exists, and what it returns is called before the client is closed.
-	Accompany func(ctx context.Context, client messages.Client, workflow int64) (leave func())
+	// Accompany is called once the workflow exists, and what it returns is called before the client is closed, with the
+	// last status that was seen. That is nil if there was none.
+	Accompany func(client messages.Client, workflow int64) (leave func(last *messages.WorkflowStatus))
 
 	// kept says that the workflow outlives this process, and shared that it is on a cluster.
 	kept, shared bool
@@ -59,6 +60,9 @@ type Batch struct {
 	sequence output.Sequence
 	reasons  report.Reasons
 }
+
+// Kept reports whether the workflow can still be looked at once this process has ended. It is known by the time of Accompany.
+func (b *Batch) Kept() bool { return b.kept }
 
 // start is where to begin watching a workflow.
 type start struct {

@@ -1,7 +1,6 @@
 package commands
 
 import (
-	"context"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -40,7 +39,7 @@ until Ctrl-C. The address holds a secret: whoever has it can use the page.`,
 		if err := tracker.Lend(ctx, func(messages.Client, bool) error { return nil }); err != nil {
 			return err
 		}
-		server.Start(tracker.Lend)
+		server.Start(tracker.Lend, dashboard.Reopen(&where))
 		console.Say("the dashboard is at this address until Ctrl-C; whoever has it can steer the cluster")
 		if _, err := fmt.Fprintln(console.Stdout, server.URL()); err != nil {
 			return err
@@ -54,20 +53,21 @@ until Ctrl-C. The address holds a secret: whoever has it can use the page.`,
 // offerDashboard gives run its --dashboard flag.
 func offerDashboard(command *cobra.Command, run *batch.Batch) {
 	wanted := command.Flags().Bool("dashboard", false, "show the run in a web page while it lasts")
-	run.Accompany = func(ctx context.Context, client messages.Client, workflow int64) (leave func()) {
+	run.Accompany = func(client messages.Client, workflow int64) (leave func(*messages.WorkflowStatus)) {
 		if !*wanted {
-			return func() {}
+			return func(*messages.WorkflowStatus) {}
 		}
 		server, err := dashboard.Listen(dashboard.DefaultAddress)
 		if err != nil {
 			run.Console.Say("the run goes on without a dashboard: %v", err)
-			return func() {}
+			return func(*messages.WorkflowStatus) {}
 		}
-		server.Start(dashboard.Fixed(client))
+		afterwards := dashboard.NothingKept()
+		if run.Kept() {
+			afterwards = dashboard.Reopen(run.Where)
+		}
+		server.Start(dashboard.Fixed(client), afterwards)
 		run.Console.Say("dashboard: %s", server.WorkflowURL(workflow))
-		return func() {
-			server.Linger(ctx)
-			server.Close()
-		}
+		return server.Finish
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/muster/muster/cmd/muster/internal/report"
 	"github.com/muster/muster/cmd/muster/internal/target"
 	"github.com/muster/muster/cmd/muster/internal/terminal"
 	"github.com/muster/muster/messages"
@@ -24,6 +25,14 @@ func cancel(ctx context.Context, c call) (*done, error) {
 }
 
 func retry(ctx context.Context, c call) (*done, error) {
+	// The leader would hold the request until the jobs have stopped, which may take longer than the page waits.
+	before, err := messages.Call(ctx, c, &messages.GetWorkflowRequest{Workflow: c.ref()})
+	if err != nil {
+		return nil, err
+	}
+	if isStopping(before.Status) {
+		return nil, messages.Refuse(messages.Refusal_CODE_CONFLICT, "the workflow's jobs are still stopping; retry it once they have stopped")
+	}
 	response, err := messages.Call(ctx, c, &messages.RetryRequest{Workflow: c.ref()})
 	if response.GetRevived() == 0 {
 		return &done{"There were no failed or cancelled jobs."}, err
@@ -33,9 +42,8 @@ func retry(ctx context.Context, c call) (*done, error) {
 
 func drain(ctx context.Context, c call) (*done, error) {
 	request := &messages.DrainRequest{Worker: c.keyed("worker"), Undo: c.query.Has("undo")}
-	_, err := messages.Call(ctx, c, request)
-	if request.Undo {
-		return &done{terminal.Text(request.Worker) + " takes jobs again."}, err
+	if _, err := messages.Call(ctx, c, request); err != nil {
+		return nil, err
 	}
-	return &done{terminal.Text(request.Worker) + " takes no new jobs."}, err
+	return &done{terminal.Text(request.Worker) + " " + report.DrainEffect(ctx, c, request) + "."}, nil
 }

@@ -20,39 +20,45 @@ const patience = 10 * time.Second
 
 // api answers the page. The types of its replies are repeated for the page in assets/types.js.
 type api struct {
-	source   Source
+	source     Source
+	afterwards NextStep
+	// now is the clock by which the ages of workflows and attempts are told.
+	now      func() time.Time
+	ending   *ending
 	paces    paces
 	outlines outlines
 }
 
 func (a *api) register(mux *http.ServeMux) {
-	mux.Handle("GET /api/workflows", answer(a.source, a.workflows))
-	mux.Handle("GET /api/workflows/{id}", answer(a.source, a.workflow))
-	mux.Handle("GET /api/workflows/{id}/overview", answer(a.source, a.overview))
-	mux.Handle("GET /api/workflows/{id}/jobs", answer(a.source, listJobs))
-	mux.Handle("GET /api/workflows/{id}/job", answer(a.source, showJob))
-	mux.Handle("GET /api/workflows/{id}/log", answer(a.source, tailLog))
+	mux.Handle("GET /api/workflows", answer(a, a.workflows))
+	mux.Handle("GET /api/workflows/{id}", answer(a, a.workflow))
+	mux.Handle("GET /api/workflows/{id}/overview", answer(a, a.overview))
+	mux.Handle("GET /api/workflows/{id}/jobs", answer(a, listJobs))
+	mux.Handle("GET /api/workflows/{id}/job", answer(a, showJob))
+	mux.Handle("GET /api/workflows/{id}/log", answer(a, tailLog))
 	mux.HandleFunc("GET /api/workflows/{id}/download", a.downloadLog)
-	mux.Handle("GET /api/workflows/{id}/timeline", answer(a.source, workflowTimeline))
-	mux.Handle("GET /api/timeline", answer(a.source, poolTimeline))
-	mux.Handle("GET /api/pool", answer(a.source, showPool))
-	mux.Handle("POST /api/workflows/{id}/cancel", answer(a.source, cancel))
-	mux.Handle("POST /api/workflows/{id}/retry", answer(a.source, retry))
-	mux.Handle("POST /api/drain", answer(a.source, drain))
+	mux.Handle("GET /api/workflows/{id}/timeline", answer(a, workflowTimeline))
+	mux.Handle("GET /api/timeline", answer(a, poolTimeline))
+	mux.Handle("GET /api/pool", answer(a, showPool))
+	mux.Handle("GET /api/ending", a.ending)
+	mux.Handle("POST /api/workflows/{id}/cancel", answer(a, cancel))
+	mux.Handle("POST /api/workflows/{id}/retry", answer(a, retry))
+	mux.Handle("POST /api/drain", answer(a, drain))
 }
 
 // call is one request of the page, with its way to the cluster.
 type call struct {
 	messages.Client
 	stopped bool
+	now     func() time.Time
 	// id is that of the workflow in the path, if there is one.
 	id    int64
 	query url.Values
 }
 
-func newCall(r *http.Request, client messages.Client, stopped bool) call {
+func (a *api) newCall(r *http.Request, client messages.Client, stopped bool) call {
 	id, _ := strconv.ParseInt(r.PathValue("id"), 10, 64)
-	return call{Client: client, stopped: stopped, id: id, query: r.URL.Query()}
+	return call{Client: client, stopped: stopped, now: a.now, id: id, query: r.URL.Query()}
 }
 
 func (c call) ref() *messages.WorkflowRef { return &messages.WorkflowRef{Id: c.id} }
@@ -80,19 +86,20 @@ func (c call) keyed(parameter string) string {
 
 // reply is the body of every answer.
 type reply[T any] struct {
-	Data    *T     `json:"data,omitempty"`
-	Stopped bool   `json:"stopped"`
-	Error   string `json:"error,omitempty"`
+	Data       *T       `json:"data,omitempty"`
+	Stopped    bool     `json:"stopped"`
+	Error      string   `json:"error,omitempty"`
+	Afterwards NextStep `json:"afterwards"`
 }
 
-func answer[T any](source Source, view func(context.Context, call) (*T, error)) http.Handler {
+func answer[T any](a *api, view func(context.Context, call) (*T, error)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), patience)
 		defer cancel()
-		var body reply[T]
-		err := source(ctx, func(client messages.Client, stopped bool) (err error) {
+		body := reply[T]{Afterwards: a.afterwards}
+		err := a.source(ctx, func(client messages.Client, stopped bool) (err error) {
 			body.Stopped = stopped
-			body.Data, err = view(ctx, newCall(r, client, stopped))
+			body.Data, err = view(ctx, a.newCall(r, client, stopped))
 			return err
 		})
 		w.Header().Set("Content-Type", "application/json")
@@ -117,6 +124,8 @@ func statusOf(err error) int {
 		return http.StatusBadRequest
 	case messages.Refusal_CODE_NOT_FOUND, messages.Refusal_CODE_FORGOTTEN:
 		return http.StatusNotFound
+	case messages.Refusal_CODE_DENIED:
+		return http.StatusForbidden
 	case messages.Refusal_CODE_CONFLICT:
 		return http.StatusConflict
 	case messages.Refusal_CODE_DATA_LOSS:

@@ -108,12 +108,12 @@ func TestTheTimelineKeepsTheLatestAttemptsAndSaysSo(t *testing.T) {
 	s := newSite(t)
 	status := s.wait(s.submit("", &messages.Step{Name: "a", Run: []string{"true"}, Each: upTo(40), MaxParallel: 1}))
 	var some, all recent
-	require.NoError(t, some.add(t.Context(), s.node, status, 10))
+	require.NoError(t, some.add(t.Context(), s.client, status, 10))
 	require.LessOrEqual(t, len(some.attempts), 10)
 	require.Equal(t, "a #40, attempt 1", some.attempts[len(some.attempts)-1].Label)
 	require.Equal(t, some.attempts[0].End, some.since)
 
-	require.NoError(t, all.add(t.Context(), s.node, status, 40))
+	require.NoError(t, all.add(t.Context(), s.client, status, 40))
 	require.Len(t, all.attempts, 40)
 	require.Zero(t, all.since)
 }
@@ -144,7 +144,9 @@ func TestAStoppedDirectoryIsReadAndLeftFreeForItsNode(t *testing.T) {
 
 func TestTheRateFollowsRecentWork(t *testing.T) {
 	var p paces
-	note := func(second, finished int64) (float64, bool) { return p.rate(1, sample{time.Unix(second, 0), finished}) }
+	note := func(second, finished int64) (float64, bool) {
+		return p.rate(1, sample{time.Unix(second, 0), finished, true})
+	}
 	_, known := note(0, 1000)
 	require.False(t, known)
 	note(30, 4000)

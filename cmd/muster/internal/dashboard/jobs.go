@@ -77,7 +77,7 @@ func describeJob(c call, from *messages.Job, attempts int) *job {
 			if a.EndedUnixNano != 0 {
 				described.Seconds = time.Duration(a.EndedUnixNano - a.StartedUnixNano).Seconds()
 			} else if !c.stopped {
-				described.Seconds = time.Since(described.Started).Seconds()
+				described.Seconds = c.now().Sub(described.Started).Seconds()
 			}
 		}
 		j.Attempts = append(j.Attempts, described)

@@ -106,7 +106,7 @@ func nearEnd(ctx context.Context, c call, offset int64) (int64, error) {
 func (a *api) downloadLog(w http.ResponseWriter, r *http.Request) {
 	started := false
 	err := a.source(r.Context(), func(client messages.Client, stopped bool) error {
-		c := newCall(r, client, stopped)
+		c := a.newCall(r, client, stopped)
 		request := c.logRequest(0, c.number("size"))
 		w.Header().Set("Content-Type", "application/octet-stream")
 		w.Header().Set("Content-Disposition", fmt.Sprintf(`attachment; filename="workflow-%d-attempt-%d.log"`, c.id, request.Attempt))

@@ -90,6 +90,10 @@ type wait struct {
 	Impossible bool   `json:"impossible"`
 }
 
+func describeWait(w *messages.Wait) wait {
+	return wait{terminal.Text(w.Step), w.Jobs, terminal.Text(w.Reason), w.Impossible}
+}
+
 func (a *api) overview(ctx context.Context, c call) (*overview, error) {
 	outline, err := a.outlines.get(ctx, c)
 	if err != nil {
@@ -175,7 +179,7 @@ func (o *overview) addWaits(waits []*messages.Wait) {
 	for _, impossible := range []bool{true, false} {
 		for _, w := range waits {
 			if w.Impossible == impossible && len(o.Waits) < maxWaits {
-				o.Waits = append(o.Waits, wait{terminal.Text(w.Step), w.Jobs, terminal.Text(w.Reason), w.Impossible})
+				o.Waits = append(o.Waits, describeWait(w))
 			}
 		}
 	}

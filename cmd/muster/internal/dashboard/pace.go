@@ -18,9 +18,11 @@ type paces struct {
 type sample struct {
 	at       time.Time
 	finished int64
+	running  bool
 }
 
 // rate notes a sample, and gives the recent jobs a second. It reports false until it has seen enough to say.
+// The rate is zero once nothing runs and the next job is overdue.
 func (p *paces) rate(workflow int64, now sample) (float64, bool) {
 	const enoughTime, enoughJobs = 3 * time.Second, 5
 	p.mu.Lock()
@@ -47,5 +49,19 @@ func (p *paces) rate(workflow int64, now sample) (float64, bool) {
 	if elapsed < enoughTime || finished < enoughJobs {
 		return 0, false
 	}
+	overdue := max(enoughTime, 3*elapsed/time.Duration(finished))
+	if !now.running && sinceProgress(samples, now) >= overdue {
+		return 0, true
+	}
 	return float64(finished) / elapsed.Seconds(), true
+}
+
+// sinceProgress is how long the count of finished jobs is known to have stood where it is now.
+func sinceProgress(samples []sample, now sample) time.Duration {
+	for _, earlier := range samples {
+		if earlier.finished == now.finished {
+			return now.at.Sub(earlier.at)
+		}
+	}
+	return 0
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/cmd/muster/internal/pages"
+	"github.com/muster/muster/cmd/muster/internal/report"
 	"github.com/muster/muster/cmd/muster/internal/terminal"
 	"github.com/muster/muster/messages"
 )
@@ -17,8 +18,13 @@ type pool struct {
 	Workers []worker `json:"workers"`
 	Next    int64    `json:"next"`
 
-	Online  int `json:"online"`
-	Offline int `json:"offline"`
+	// Leaderless says that there are only the servers to show, as nothing is known of workers without a leader.
+	Leaderless bool `json:"leaderless"`
+
+	// Known counts all workers, and Taking those that are given jobs.
+	Known  int `json:"known"`
+	Online int `json:"online"`
+	Taking int `json:"taking"`
 	// Load is over the workers that are online.
 	Load load `json:"load"`
 }
@@ -28,6 +34,10 @@ type server struct {
 	Leader    bool   `json:"leader"`
 	Voter     bool   `json:"voter"`
 	Reachable bool   `json:"reachable"`
+	// Lag is how many committed entries of the log it lacks, and nil if no leader knows.
+	Lag *uint64 `json:"lag"`
+	// Problem says why it is not ready.
+	Problem string `json:"problem"`
 }
 
 type worker struct {
@@ -38,6 +48,9 @@ type worker struct {
 	Quality  float64  `json:"quality"`
 	Labels   []string `json:"labels"`
 	Load     load     `json:"load"`
+	// Obstacle says why it is given no jobs.
+	Obstacle   string `json:"obstacle"`
+	LowQuality bool   `json:"lowQuality"`
 }
 
 // load is what jobs have reserved. Each pair is the amount in use and the capacity.
@@ -60,16 +73,34 @@ func (l load) plus(w *messages.WorkerStatus) load {
 
 func showPool(ctx context.Context, c call) (*pool, error) {
 	p := &pool{Servers: []server{}, Workers: []worker{}}
+	if !c.stopped {
+		if err := p.addServers(ctx, c); err != nil {
+			return nil, err
+		}
+	}
+	if p.Leaderless {
+		return p, nil
+	}
+	return p, p.addWorkers(ctx, c)
+}
+
+// addServers needs no leader: without one, any server says what it sees.
+func (p *pool) addServers(ctx context.Context, c call) error {
+	response, err := messages.Call(ctx, c, &messages.ListServersRequest{})
+	for _, s := range response.GetServers() {
+		p.Servers = append(p.Servers, server{terminal.Text(s.Address), s.Leader && s.Reachable, s.Voter, s.Reachable, s.Lag, cell(s.Problem)})
+	}
+	p.Leaderless = len(p.Servers) > 1 && !slices.ContainsFunc(p.Servers, func(s server) bool { return s.Leader })
+	return err
+}
+
+func (p *pool) addWorkers(ctx context.Context, c call) error {
 	find, skip, matches := strings.ToLower(c.query.Get("find")), c.number("page"), int64(0)
 	for w, err := range pages.Workers(ctx, c) {
 		if err != nil {
-			return nil, err
+			return err
 		}
-		if w.State == messages.WorkerState_WORKER_STATE_OFFLINE {
-			p.Offline++
-		} else {
-			p.Online, p.Load = p.Online+1, p.Load.plus(w)
-		}
+		p.count(w)
 		if !strings.Contains(strings.ToLower(w.Info.GetName()), find) {
 			continue
 		}
@@ -82,20 +113,24 @@ func showPool(ctx context.Context, c call) (*pool, error) {
 			p.Next = skip + pageSize
 		}
 	}
-	if c.stopped {
-		return p, nil
+	return nil
+}
+
+func (p *pool) count(w *messages.WorkerStatus) {
+	p.Known++
+	if w.State != messages.WorkerState_WORKER_STATE_OFFLINE {
+		p.Online++
+		p.Load = p.Load.plus(w)
 	}
-	response, err := messages.Call(ctx, c, &messages.ListServersRequest{})
-	for _, s := range response.GetServers() {
-		p.Servers = append(p.Servers, server{terminal.Text(s.Address), s.Leader, s.Voter, s.Reachable})
+	if report.Obstacle(w) == "" {
+		p.Taking++
 	}
-	return p, err
 }
 
 func describeWorker(w *messages.WorkerStatus) worker {
 	described := worker{
 		Key: key(w.Info.GetName()), Name: terminal.Text(w.Info.GetName()), State: w.State.Word(), Draining: w.Draining,
-		Quality: w.Quality, Labels: []string{}, Load: load{}.plus(w),
+		Quality: w.Quality, Labels: []string{}, Load: load{}.plus(w), Obstacle: report.Obstacle(w), LowQuality: w.BelowMinQuality,
 	}
 	for _, name := range slices.Sorted(maps.Keys(w.Info.GetLabels())) {
 		described.Labels = append(described.Labels, cell(name+"="+w.Info.Labels[name]))

@@ -14,18 +14,15 @@ import (
 	"net"
 	"net/http"
 	"path"
-	"sync/atomic"
 	"time"
 
 	"github.com/muster/muster/cmd/muster/internal/exit"
 	"github.com/muster/muster/cmd/muster/internal/timeline"
+	"github.com/muster/muster/messages"
 )
 
 // DefaultAddress is a free port on loopback.
 const DefaultAddress = "127.0.0.1:0"
-
-// lastLook is how long Linger waits. It is longer than the pause between a page's polls.
-const lastLook = 1500 * time.Millisecond
 
 //go:embed assets
 var assets embed.FS
@@ -35,8 +32,7 @@ type Server struct {
 	listener net.Listener
 	secret   string
 	http     *http.Server
-	// lastRequest is in Unix nanoseconds.
-	lastRequest atomic.Int64
+	api      *api
 }
 
 // Listen takes a loopback address, as HOST:PORT, and refuses any other. Requests wait until [Server.Start].
@@ -53,7 +49,10 @@ func Listen(address string) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot serve the dashboard: %w", err)
 	}
-	return &Server{listener: listener, secret: rand.Text(), http: &http.Server{ReadHeaderTimeout: 10 * time.Second}}, nil
+	return &Server{
+		listener: listener, secret: rand.Text(), http: &http.Server{ReadHeaderTimeout: 10 * time.Second},
+		api: &api{now: time.Now, ending: newEnding()},
+	}, nil
 }
 
 // URL is the front page. Whoever has it can see and steer the cluster, until the server is closed.
@@ -65,25 +64,28 @@ func (s *Server) WorkflowURL(id int64) string { return s.URL() + workflowLink(id
 func workflowLink(id int64) string { return fmt.Sprintf("#/workflows/%d", id) }
 
 // Start serves in the background until Close. It may be called once.
-func (s *Server) Start(source Source) {
+func (s *Server) Start(source Source, afterwards NextStep) {
+	s.api.source = source
+	s.api.afterwards = afterwards
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /", serveAsset)
-	(&api{source: source}).register(mux)
-	s.http.Handler = guard(s.secret, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		s.lastRequest.Store(time.Now().UnixNano())
-		mux.ServeHTTP(w, r)
-	}))
+	s.api.register(mux)
+	s.http.Handler = guard(s.secret, mux)
 	go func() { _ = s.http.Serve(s.listener) }()
 }
 
-// Linger gives an open page the time to fetch the final state. With no page open it returns at once.
-func (s *Server) Linger(ctx context.Context) {
-	if time.Since(time.Unix(0, s.lastRequest.Load())) > 2*lastLook {
-		return
-	}
-	select {
-	case <-ctx.Done():
-	case <-time.After(lastLook):
+// Finish closes the dashboard of a run. If the last status of its workflow, which may be nil, is an outcome, open pages are
+// first told of it and given a moment to fetch the final state. With no page open it returns at once.
+func (s *Server) Finish(last *messages.WorkflowStatus) {
+	defer s.Close()
+	ctx, cancel := context.WithTimeout(context.Background(), lastLook)
+	defer cancel()
+	s.announce(ctx, last)
+}
+
+func (s *Server) announce(ctx context.Context, last *messages.WorkflowStatus) {
+	if last.GetEndedAt() != nil {
+		s.api.ending.announce(ctx, describeWorkflow(last, last.EndedAt.AsTime()))
 	}
 }
 

@@ -43,9 +43,15 @@ func (t *Tracker) Lend(ctx context.Context, use func(client messages.Client, sto
 	if err != nil {
 		return err
 	}
-	// A private node's session would go on to read the directory once the node has gone, without saying so.
-	defer func() { t.giveBack(l, l.StoppedDir != "" || l.Private || errors.Is(err, cluster.ErrUnreachable)) }()
+	defer func() { t.giveBack(l, !l.outlasts(err)) }()
 	return use(l, l.StoppedDir != "")
+}
+
+// outlasts reports whether the session is of use after a request that ended with err. A private node's is not, as it would
+// go on to read the directory once the node has gone, without saying so. One that is denied has a token that was rotated.
+func (l *loan) outlasts(err error) bool {
+	lost := errors.Is(err, cluster.ErrUnreachable) || messages.CodeOf(err) == messages.Refusal_CODE_DENIED
+	return !lost && !l.Private && l.StoppedDir == ""
 }
 
 func (t *Tracker) borrow(ctx context.Context) (*loan, error) {
@@ -56,7 +62,7 @@ func (t *Tracker) borrow(ctx context.Context) (*loan, error) {
 		return nil, ctx.Err()
 	}
 	if t.current == nil {
-		// The token is read anew, since a node that has started since may have written another.
+		// The token is read anew, since it may have been rotated, or a node that has started since may have written another.
 		found, err := t.flags.Find()
 		if err != nil {
 			return nil, err

@@ -32,7 +32,7 @@ func workflowTimeline(ctx context.Context, c call) (*drawing, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := recent{asked: time.Now()}
+	r := recent{asked: c.now()}
 	if err := r.add(ctx, c, response.Status, timelineJobs); err != nil {
 		return nil, err
 	}
@@ -44,7 +44,7 @@ func poolTimeline(ctx context.Context, c call) (*drawing, error) {
 	if err != nil {
 		return nil, err
 	}
-	now := time.Now()
+	now := c.now()
 	lastActive := func(status *messages.WorkflowStatus) time.Time {
 		switch {
 		case status.EndedAt != nil:

@@ -6,12 +6,17 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/muster/muster/cmd/muster/internal/terminal"
 	"github.com/muster/muster/messages"
 )
 
 // pageSize is the most rows in a table.
 const pageSize = 50
+
+// callsAtOnce is how many rows of a table ask the cluster at a time, so that a distant one does not cost a round trip each.
+const callsAtOnce = 8
 
 type counts struct {
 	Waiting   int64 `json:"waiting"`
@@ -29,6 +34,8 @@ func (c counts) plus(more *messages.Counts) counts {
 	}
 }
 
+func (c counts) finished() int64 { return c.Succeeded + c.Failed }
+
 // workflow is a workflow's headline. Durations are in seconds, and zero is a rate or a time left that is not known.
 type workflow struct {
 	ID        int64     `json:"id"`
@@ -44,45 +51,80 @@ type workflow struct {
 	Left      float64   `json:"left"`
 	// StartsIn is zero unless it waits for its start time.
 	StartsIn float64 `json:"startsIn,omitzero"`
+	// Stopping says that its state is final, but some of its jobs have yet to stop.
+	Stopping bool `json:"stopping"`
+	// Obstacle is set if it cannot end with the workers that are known, or if it stands still.
+	Obstacle *wait `json:"obstacle,omitzero"`
 }
 
-func (a *api) headline(c call, status *messages.WorkflowStatus) *workflow {
+func isStopping(status *messages.WorkflowStatus) bool {
+	return status.State.Final() && status.EndedAt == nil
+}
+
+// describeWorkflow gives what a status says by itself at a time, which is zero if no node has been running it.
+func describeWorkflow(status *messages.WorkflowStatus, now time.Time) *workflow {
 	w := &workflow{
 		ID: status.Id, Name: terminal.Text(status.Name), State: status.State.Word(), Reason: terminal.Lines(status.Reason),
 		Submitter: terminal.Text(status.Submitter), Submitted: status.SubmittedAt.AsTime(), Ended: status.EndedAt != nil,
-		Counts: counts{}.plus(status.Counts),
+		Counts: counts{}.plus(status.Counts), Stopping: isStopping(status),
 	}
-	if c.stopped && !w.Ended {
-		return w
-	}
-	now := sample{time.Now(), w.Counts.Succeeded + w.Counts.Failed}
 	if w.Ended {
-		now.at = status.EndedAt.AsTime()
+		now = status.EndedAt.AsTime()
+	} else if now.IsZero() {
+		return w
 	}
 	since := cmp.Or(status.RetriedAt, status.SubmittedAt).AsTime()
 	if status.StartsAt != nil && status.StartsAt.AsTime().After(since) {
 		since = status.StartsAt.AsTime()
 	}
-	w.Elapsed = max(0, now.at.Sub(since).Seconds())
+	w.Elapsed = max(0, now.Sub(since).Seconds())
 	if status.StartsAt != nil && !w.Ended {
-		w.StartsIn = max(0, since.Sub(now.at).Seconds())
+		w.StartsIn = max(0, since.Sub(now).Seconds())
 	}
 	// After a retry the counts include jobs from before it, so no mean rate can be computed from them.
 	if status.RetriedAt == nil && w.Elapsed > 0 {
-		w.Rate = float64(now.finished) / w.Elapsed
+		w.Rate = float64(w.Counts.finished()) / w.Elapsed
 	}
+	return w
+}
+
+// headline adds to a running workflow's description how fast it goes, and when it will end or why it will not.
+func (a *api) headline(ctx context.Context, c call, status *messages.WorkflowStatus) (*workflow, error) {
+	if c.stopped {
+		return describeWorkflow(status, time.Time{}), nil
+	}
+	now := c.now()
+	w := describeWorkflow(status, now)
 	if status.State != messages.State_STATE_RUNNING {
-		return w
+		return w, nil
 	}
-	if recent, known := a.paces.rate(status.Id, now); known {
+	if recent, known := a.paces.rate(status.Id, sample{now, w.Counts.finished(), w.Counts.Running > 0}); known {
 		w.Rate = recent
 	} else if w.Counts.Running == 0 {
 		w.Rate = 0
 	}
-	if w.Rate > 0 {
+	if w.Counts.Waiting > 0 && w.StartsIn == 0 {
+		why, err := messages.Call(ctx, c, &messages.WhyRequest{Workflow: &messages.WorkflowRef{Id: status.Id}})
+		if err != nil {
+			return nil, err
+		}
+		w.Obstacle = obstacleAmong(why.Waits, w.Counts.Running == 0 && w.Rate == 0)
+	}
+	if w.Rate > 0 && w.Obstacle == nil && !status.Paused {
 		w.Left = float64(w.Counts.Waiting+w.Counts.Running) / w.Rate
 	}
-	return w
+	return w, nil
+}
+
+// obstacleAmong gives a wait that will never end by itself or else, for a workflow that stands still, its first.
+func obstacleAmong(waits []*messages.Wait, standsStill bool) *wait {
+	if i := slices.IndexFunc(waits, (*messages.Wait).GetImpossible); i >= 0 {
+		return new(describeWait(waits[i]))
+	}
+	if standsStill && len(waits) > 0 {
+		return new(describeWait(waits[0]))
+	}
+	return nil
 }
 
 func (a *api) workflow(ctx context.Context, c call) (*workflow, error) {
@@ -90,7 +132,7 @@ func (a *api) workflow(ctx context.Context, c call) (*workflow, error) {
 	if err != nil {
 		return nil, err
 	}
-	return a.headline(c, response.Status), nil
+	return a.headline(ctx, c, response.Status)
 }
 
 type workflowPage struct {
@@ -100,11 +142,19 @@ type workflowPage struct {
 
 func (a *api) workflows(ctx context.Context, c call) (*workflowPage, error) {
 	statuses, next, err := liveFirst(ctx, c, c.keyed("page"))
-	page := &workflowPage{Workflows: []*workflow{}, Next: key(next)}
-	for _, status := range statuses {
-		page.Workflows = append(page.Workflows, a.headline(c, status))
+	if err != nil {
+		return nil, err
 	}
-	return page, err
+	page := &workflowPage{Workflows: make([]*workflow, len(statuses)), Next: key(next)}
+	var calls errgroup.Group
+	calls.SetLimit(callsAtOnce)
+	for i, status := range statuses {
+		calls.Go(func() (err error) {
+			page.Workflows[i], err = a.headline(ctx, c, status)
+			return err
+		})
+	}
+	return page, calls.Wait()
 }
 
 // liveFirst gives a page of workflows. The first page starts with those that have not ended, so that a long one is not

@@ -1,8 +1,13 @@
 // @ts-check
 // The buttons that change the cluster. One with `data-question` asks first, and takes a reason.
 
-import {ask} from './api.js';
+import {ask, Refusal} from './api.js';
 import {the} from './dom.js';
+
+/** After an answer, buttons rest for this many milliseconds. One may have just become its opposite, or moved under the pointer. */
+const rest = 500;
+/** How long a button may be silent before the user is told that it is at work. */
+const silence = 400;
 
 let toastTimer = 0;
 
@@ -27,16 +32,44 @@ function confirm(question) {
   });
 }
 
-/** Carries out a button, and tells the user what came of it. @param {HTMLElement} button */
-export async function press(button) {
-  const {post = '', question} = button.dataset;
-  const reason = question ? await confirm(question) : '';
-  if (reason === null) return;
+/** Posts, and tells the user what came of it. @param {string} path @param {string} reason */
+async function post(path, reason) {
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => the('#toast').replaceChildren('Waiting for the cluster…'), silence);
+  the('#toast').replaceChildren();
+  the('#toast').classList.remove('failed');
   try {
     /** @type {{message: string}} */
-    const done = await ask(post, {reason}, 'POST');
+    const done = await ask(path, {reason}, 'POST');
     toast(done.message, false);
   } catch (error) {
-    toast(`That may not have taken effect: ${error instanceof Error ? error.message : error}`, true);
+    if (!(error instanceof Refusal)) throw error;
+    toast(`${error.disconnected ? 'That may not have taken effect' : 'That was refused'}: ${error.message}`, true);
   }
+}
+
+/** Carries out a button, unless another is still at work. @param {HTMLElement} button @param {() => Promise<void>} refresh */
+async function press(button, refresh) {
+  const {post: path = '', question} = button.dataset;
+  if (document.body.hasAttribute('data-acting')) return;
+  const reason = question ? await confirm(question) : '';
+  if (reason === null) return;
+  document.body.toggleAttribute('data-acting', true);
+  try {
+    await post(path, reason);
+    await refresh();
+  } finally {
+    setTimeout(() => document.body.removeAttribute('data-acting'), rest);
+  }
+}
+
+/** @param {() => Promise<void>} refresh shows what a button has changed */
+export function handleButtons(refresh) {
+  addEventListener('click', (event) => {
+    const {target, detail: clicks} = event;
+    if (!(target instanceof HTMLButtonElement) || !(target.dataset.post || target.form)) return;
+    // The second half of a double click was aimed at what the button was before, or at what was there before the dialog.
+    if (clicks > 1) event.preventDefault();
+    else if (target.dataset.post) press(target, refresh);
+  });
 }

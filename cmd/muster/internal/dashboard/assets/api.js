@@ -10,10 +10,22 @@ export class Refusal extends Error {
     super(message);
     this.status = status;
   }
+
+  /** Whether the request failed for want of a way to the cluster, and not for what it asked. */
+  get disconnected() {
+    return [0, 403, 502].includes(this.status);
+  }
 }
 
-/** What the latest reply said: whether it was read from a directory whose node is not running. */
-export const cluster = {stopped: false};
+/** What the Go side has last said, apart from any one view. */
+export const cluster = {
+  /** Replies are read from a directory whose node is not running. */
+  stopped: false,
+  /** What to do once the dashboard has gone. */
+  afterwards: {advice: '', command: ''},
+  /** Set once the run that the dashboard belongs to has ended. @type {import('./types.js').Workflow | undefined} */
+  outcome: undefined,
+};
 
 /**
  * @template T
@@ -21,7 +33,7 @@ export const cluster = {stopped: false};
  * @returns {Promise<T>}
  */
 export async function ask(path, query = {}, method = 'GET') {
-  /** @type {{data: T, stopped: boolean, error?: string}} */
+  /** @type {{data: T, stopped: boolean, afterwards: typeof cluster.afterwards, error?: string}} */
   let reply;
   let response;
   try {
@@ -31,6 +43,7 @@ export async function ask(path, query = {}, method = 'GET') {
     throw new Refusal(0, 'the dashboard has stopped');
   }
   cluster.stopped = reply.stopped;
+  cluster.afterwards = reply.afterwards;
   if (reply.error) throw new Refusal(response.status, reply.error);
   return reply.data;
 }

@@ -46,7 +46,10 @@ export function update(parent, content) {
 function patchChildren(present, wanted) {
   const old = [...present.childNodes];
   const fresh = [...wanted.childNodes];
-  fresh.forEach((node, i) => (i < old.length ? patch(old[i], node) : present.append(node)));
+  for (const [i, node] of fresh.entries()) {
+    if (i < old.length) patch(old[i], node);
+    else present.append(node);
+  }
   for (const node of old.slice(fresh.length)) node.remove();
 }
 

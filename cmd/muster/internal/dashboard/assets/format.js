@@ -6,6 +6,9 @@ const rough = new Intl.NumberFormat('en', {maximumSignificantDigits: 3});
 
 export const none = '–';
 
+/** In the order in which they are listed, and in which a bar shows them. */
+export const states = /** @type {const} */ (['succeeded', 'failed', 'cancelled', 'skipped', 'running', 'waiting']);
+
 /** @param {number} n */
 export const number = (n) => decimal.format(n);
 
@@ -17,6 +20,11 @@ export const total = (counts) => Object.values(counts).reduce((sum, n) => sum + 
 
 /** @param {import('./types.js').Counts} counts */
 export const finished = (counts) => counts.succeeded + counts.failed;
+
+/** @param {import('./types.js').Counts} counts */
+export function breakdown(counts) {
+  return states.filter((state) => counts[state]).map((state) => `${number(counts[state])} ${state}`).join(', ') || 'no jobs';
+}
 
 /** @param {number} seconds */
 export function duration(seconds) {

@@ -1,14 +1,16 @@
 // @ts-check
 // Shows the view that the address names, and keeps it fresh.
 
-import {press} from './actions.js';
+import {handleButtons} from './actions.js';
 import {cluster, Refusal} from './api.js';
+import {expectAnswer, showAnswered, showEnded, showUnanswered} from './connection.js';
 import {h, the, update} from './dom.js';
+import {awaitEnding} from './ending.js';
 import {currentRoute, vary} from './route.js';
 import {empty} from './widgets.js';
 import {poolView} from './views/pool.js';
 import {poolTimelineView} from './views/timeline.js';
-import {workflowView} from './views/workflow.js';
+import {outcomeView, workflowView} from './views/workflow.js';
 import {workflowsView} from './views/workflows.js';
 
 const main = the('main');
@@ -16,8 +18,8 @@ const main = the('main');
 /** Counts refreshes, so that the answer to an overtaken one is dropped. */
 let turn = 0;
 let timer = 0;
-/** The path whose content is on the screen. @type {string | undefined} */
-let shownPath;
+/** What is on the screen. It is final if it is from after the run's end. @type {{path: string, perishable?: boolean, final: boolean} | undefined} */
+let shown;
 
 /** @param {import('./route.js').Route} route */
 function load(route) {
@@ -26,25 +28,13 @@ function load(route) {
   return route.id ? workflowView(route) : workflowsView(route);
 }
 
-/** @param {'live' | 'stopped' | 'down'} state @param {string} headline @param {string} detail */
-function showConnection(state, headline = '', detail = '') {
-  document.body.dataset.connection = state;
-  update(the('#connection'), {live: 'Live', stopped: 'Read only', down: 'Disconnected'}[state]);
-  update(the('#banner'), headline && h('p', {}, h('strong', {}, headline), ' ', detail));
-}
-
-function showAnswered() {
-  if (!cluster.stopped) showConnection('live');
-  else showConnection('stopped', 'No node is running in this directory.', 'This is its state as it was left. The page goes live when a node starts there.');
-}
-
 /** @param {string} path @param {import('./types.js').Frame} frame */
 function show(path, frame) {
-  const moved = shownPath !== undefined && path !== shownPath;
+  const moved = shown !== undefined && path !== shown.path;
   if (moved) main.replaceChildren();
   update(main, frame.content);
   document.title = `${frame.title} · Muster`;
-  shownPath = path;
+  shown = {path, perishable: frame.perishable, final: Boolean(cluster.outcome)};
   if (moved) {
     main.focus({preventScroll: true});
     scrollTo(0, 0);
@@ -52,22 +42,24 @@ function show(path, frame) {
   frame.shown?.();
 }
 
-/** Keeps what was last seen on the screen, if it is of the same view. @param {string} path @param {unknown} error */
+/** @param {string} title @param {string} advice */
+const notice = (title, advice) => h('section', {class: 'card'}, empty(title, advice));
+
+/** Keeps what was last seen on the screen, if it is of the same view and may still be true. @param {string} path @param {unknown} error */
 function showFailure(path, error) {
   if (!(error instanceof Refusal)) throw error;
-  const stale = path === shownPath ? ' This is what was last seen.' : '';
-  if (error.status === 0) {
-    showConnection('down', 'The dashboard has stopped.', `Its run ended, or it was interrupted.${stale} Run “muster dashboard” for a new address.`);
-  } else if (error.status === 502) {
-    showConnection('down', 'The cluster does not answer.', `Trying again.${stale} Cause: ${error.message}`);
-  } else {
+  if (!error.disconnected) {
     showAnswered();
-    show(path, {title: 'Not found', content: h('section', {class: 'card'}, empty('This cannot be shown', error.message))});
-    return;
-  }
-  if (!stale) {
-    update(main, h('section', {class: 'card'}, empty('Nothing to show yet', 'This page fills in by itself when the connection is back.')));
-    shownPath = undefined;
+    show(path, {title: 'Not found', content: notice('This cannot be shown', error.message)});
+  } else if (cluster.outcome) {
+    showEnded(cluster.outcome);
+    if (path !== shown?.path || !shown.final) show(path, outcomeView(cluster.outcome));
+  } else if (path === shown?.path && !shown.perishable) {
+    showUnanswered(error, true);
+  } else {
+    showUnanswered(error, false);
+    update(main, notice('Nothing to show', error.status ? 'This page fills in by itself when the connection is back.' : ''));
+    shown = undefined;
   }
 }
 
@@ -77,27 +69,29 @@ async function refresh() {
   for (const link of document.querySelectorAll('.masthead a')) {
     link.ariaCurrent = link.getAttribute('href') === `#/${route.section}` ? 'page' : null;
   }
+  expectAnswer();
   try {
     const frame = await load(route);
     if (mine !== turn) return;
-    showAnswered();
+    showAnswered(frame);
     show(route.path, frame);
   } catch (error) {
     if (mine === turn) showFailure(route.path, error);
   } finally {
     // A costly view is asked for less often, so that watching never takes much of the leader's time.
     const pause = Math.max(cluster.stopped ? 5000 : 1000, Math.min(4 * (performance.now() - started), 8000));
-    if (mine === turn && !document.hidden) timer = setTimeout(refresh, pause);
+    if (mine === turn && !document.hidden && !cluster.outcome) timer = setTimeout(refresh, pause);
   }
 }
 
 addEventListener('hashchange', refresh);
 document.addEventListener('visibilitychange', () => document.hidden || refresh());
 
-main.addEventListener('click', async ({target}) => {
-  if (!(target instanceof HTMLButtonElement && target.dataset.post)) return;
-  await press(target);
-  refresh();
+handleButtons(refresh);
+
+awaitEnding((outcome) => {
+  cluster.outcome = outcome;
+  return refresh();
 });
 
 main.addEventListener('input', ({target}) => {

@@ -4,7 +4,7 @@
 /**
  * @typedef {Record<'waiting' | 'running' | 'succeeded' | 'failed' | 'cancelled' | 'skipped', number>} Counts
  * @typedef {{id: number, name: string, state: string, reason: string, submitter: string, submitted: string, ended: boolean,
- *   counts: Counts, elapsed: number, rate: number, left: number, startsIn?: number}} Workflow
+ *   counts: Counts, elapsed: number, rate: number, left: number, startsIn?: number, stopping: boolean, obstacle?: Wait}} Workflow
  * @typedef {{workflows: Workflow[], next: string}} WorkflowPage
  *
  * @typedef {{generation: number, standing: string, cause: string}} Gang
@@ -26,14 +26,17 @@
  *
  * @typedef {[used: number, capacity: number]} Share
  * @typedef {{jobs: number, cpus: Share, memory: Share, gpus: Share}} Load
- * @typedef {{key: string, name: string, state: string, draining: boolean, quality: number, labels: string[], load: Load}} Worker
- * @typedef {{address: string, leader: boolean, voter: boolean, reachable: boolean}} Server
- * @typedef {{servers: Server[], workers: Worker[], next: number, online: number, offline: number, load: Load}} Pool
+ * @typedef {{key: string, name: string, state: string, draining: boolean, quality: number, labels: string[], load: Load,
+ *   obstacle: string, lowQuality: boolean}} Worker
+ * @typedef {{address: string, leader: boolean, voter: boolean, reachable: boolean, lag: number | null, problem: string}} Server
+ * @typedef {{servers: Server[], workers: Worker[], next: number, leaderless: boolean, known: number, online: number,
+ *   taking: number, load: Load}} Pool
  */
 
 /**
- * A view's content at one moment. `shown` runs once the content is in the document.
- * @typedef {{title: string, content: import('./dom.js').Child, shown?: () => void}} Frame
+ * A view's content at one moment. `shown` runs once the content is in the document. Content that is `perishable` says
+ * who is well, so it is not left on the screen when the connection is lost.
+ * @typedef {{title: string, content: import('./dom.js').Child, shown?: () => void, perishable?: boolean, leaderless?: boolean}} Frame
  */
 
 export {};

@@ -3,14 +3,11 @@
 
 import {cluster} from './api.js';
 import {h, s} from './dom.js';
-import {finished, number, total} from './format.js';
+import {breakdown, finished, number, states, total} from './format.js';
 import {vary} from './route.js';
 
 /** @typedef {import('./dom.js').Child} Child */
 /** @typedef {import('./route.js').Route} Route */
-
-/** In the order in which a bar shows them. */
-export const states = /** @type {const} */ (['succeeded', 'failed', 'cancelled', 'skipped', 'running', 'waiting']);
 
 const cross = 'M4 4l6 6M10 4l-6 6';
 const ring = 'M7 2.5a4.5 4.5 0 1 0 .01 0';
@@ -29,6 +26,16 @@ export function badge(state, label = state.replace('_', ' ')) {
   return h('span', {class: `badge tone-${state}`}, s('svg', {width: 14, height: 14, 'aria-hidden': 'true'}, glyph(state)), label);
 }
 
+/** A workflow's state as it matters to a user, for whom “running” means that it is getting on. @param {import('./types.js').Workflow} workflow */
+export function workflowBadge({state, stopping, obstacle}) {
+  if (stopping) return badge(state, 'stopping');
+  if (obstacle) return obstacle.impossible ? badge('lost', 'stuck') : badge('waiting');
+  return badge(state);
+}
+
+/** @param {import('./types.js').Wait} wait */
+export const explainWait = ({step, reason}) => `Step ${step} ${reason}`;
+
 /**
  * A bar of jobs by state. It is SVG because the content policy allows no style attribute.
  * @param {import('./types.js').Counts} counts @param {import('./dom.js').Attributes} place
@@ -42,8 +49,7 @@ export function progress(counts, place = {}) {
     x += shares[i] * scale;
     return s('rect', {class: `tone-${state}`, x: `${x - shares[i] * scale}%`, width: `${shares[i] * scale}%`, height: '100%'});
   });
-  const label = states.filter((state) => counts[state]).map((state) => `${number(counts[state])} ${state}`).join(', ') || 'no jobs yet';
-  return s('svg', {class: 'progress', role: 'img', ...place}, s('title', {}, label), s('rect', {class: 'tone-waiting', width: '100%', height: '100%'}), parts);
+  return s('svg', {class: 'progress', role: 'img', ...place}, s('title', {}, breakdown(counts)), s('rect', {class: 'tone-waiting', width: '100%', height: '100%'}), parts);
 }
 
 /** A bar with its numbers, for a table. @param {import('./types.js').Counts} counts */
@@ -102,5 +108,6 @@ export function search(route, name, label) {
 
 /** A button that posts to `path`; see actions.js. @param {string} label @param {string} path @param {import('./dom.js').Attributes} more */
 export function action(label, path, more = {}) {
-  return h('button', {type: 'button', 'data-post': path, disabled: cluster.stopped, ...more}, label);
+  const disabled = Boolean(more.disabled || cluster.stopped || cluster.outcome);
+  return h('button', {type: 'button', 'data-post': path, ...more, disabled}, label);
 }

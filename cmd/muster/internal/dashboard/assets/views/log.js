@@ -58,7 +58,8 @@ let latest = new Reader('');
  * @param {string} path the workflow's @param {import('../types.js').Attempt} attempt
  */
 export async function followLog(path, attempt) {
-  const reader = latest = latest.attempt === attempt.id ? latest : new Reader(attempt.id);
+  if (latest.attempt !== attempt.id) latest = new Reader(attempt.id);
+  const reader = latest;
   /** @type {import('../types.js').LogTail} */
   const tail = await ask(`${path}/log`, {attempt: attempt.id, offset: reader.offset, size: attempt.logBytes});
   // What is missing for now lies behind this reader, so the next refresh starts with a new one.

@@ -8,6 +8,7 @@ import {encode} from '../route.js';
 import {action, badge, card, empty, figure, pager, search, table} from '../widgets.js';
 
 /** @typedef {import('../types.js').Pool} Pool */
+/** @typedef {import('../types.js').Server} Server */
 /** @typedef {import('../types.js').Share} Share */
 /** @typedef {import('../route.js').Route} Route */
 
@@ -18,15 +19,17 @@ export async function poolView(route) {
   const {load} = pool;
   return {
     title: 'Workers',
+    perishable: true,
+    leaderless: pool.leaderless,
     content: [
       h('div', {class: 'heading'}, h('h1', {}, 'Workers and servers')),
       pool.online > 0 && h('dl', {class: 'card figures totals'},
-        figure('Workers online', outOf([pool.online, pool.online + pool.offline], number)),
+        figure('Workers taking jobs', outOf([pool.taking, pool.known], number)),
         figure('Jobs running', number(load.jobs)),
         figure('CPUs reserved', outOf(load.cpus, number)),
         figure('Memory reserved', outOf(load.memory, bytes)),
         load.gpus[1] > 0 && figure('GPUs reserved', outOf(load.gpus, number))),
-      workers(route, pool),
+      !pool.leaderless && workers(route, pool),
       pool.servers.some((server) => server.address) && servers(pool),
     ],
   };
@@ -47,23 +50,39 @@ function meter(fraction, tone, label) {
 const usage = (share, format) => (share[1] ? meter(share[0] / share[1], 'running', outOf(share, format)) : none);
 
 /** @param {import('../types.js').Worker} worker */
-function workerRow({key, name, state, draining, quality, labels, load}) {
+function workerState({state, draining, obstacle, load}) {
+  if (state === 'offline') return [badge(state), draining && h('small', {}, 'drained')];
+  if (draining) return badge('draining', load.jobs ? 'draining' : 'drained');
+  if (obstacle) return [badge('lost', 'not accepting'), h('small', {}, obstacle)];
+  return badge(state === 'calculating' ? 'running' : state, state);
+}
+
+/** @param {import('../types.js').Worker} worker */
+function workerRow(worker) {
+  const {key, name, state, draining, quality, labels, load} = worker;
   const online = state !== 'offline';
   return {
     key,
     cells: [
       [h('span', {class: 'subject', title: name}, name), labels.length > 0 && h('small', {}, labels.join(' · '))],
-      online && draining ? badge('draining', load.jobs ? 'draining' : 'drained') : badge(state === 'calculating' ? 'running' : state, state),
+      workerState(worker),
       online ? number(load.jobs) : none, usage(load.cpus, number), usage(load.memory, bytes), usage(load.gpus, number),
-      online ? meter(quality, quality < 0.5 ? 'lost' : 'succeeded', quality.toFixed(2)) : none,
+      online ? meter(quality, qualityTone(worker), quality.toFixed(2)) : none,
       action(draining ? 'Undrain' : 'Drain', `drain${encode({worker: key, undo: draining ? 'yes' : ''})}`, {'aria-label': `${draining ? 'Undrain' : 'Drain'} ${name}`}),
     ],
   };
 }
 
+/** Green is kept for a worker that is given jobs. @param {import('../types.js').Worker} worker */
+function qualityTone({quality, lowQuality, obstacle}) {
+  if (lowQuality) return 'failed';
+  if (obstacle) return 'cancelled';
+  return quality < 0.5 ? 'lost' : 'succeeded';
+}
+
 /** @param {Route} route @param {Pool} pool */
 function workers(route, pool) {
-  const known = pool.online + pool.offline;
+  const {known} = pool;
   if (known === 0) return card('Workers', null, empty('No workers yet', 'Jobs wait until one joins. On each machine, run:', 'muster worker --join worker.token'));
   return card('Workers', known > 10 && search(route, 'find', 'Find a worker'),
     pool.workers.length === 0 ? empty('No worker matches', 'Try another name.') : table(
@@ -74,12 +93,30 @@ function workers(route, pool) {
 
 /** @param {Pool} pool */
 function servers(pool) {
-  return card('Servers', null, table([['Address', 'wide'], ['Role', 'state'], ['State', 'state']], pool.servers.map((server) => ({
+  return card('Servers', null, table([['Address', 'wide'], ['Role', 'state'], ['State', 'state'], ['Lag', 'number fixed']], pool.servers.map((server) => ({
     key: server.address,
     cells: [
-      h('span', {class: 'mono'}, server.address),
-      server.leader ? h('b', {}, 'Leader') : server.voter ? 'Follower' : 'Catching up',
-      server.reachable ? badge('succeeded', 'reachable') : badge('failed', 'unreachable'),
+      [h('span', {class: 'mono'}, server.address), server.problem && h('small', {title: server.problem}, server.problem)],
+      role(server, pool.leaderless), serverState(server), lag(server),
     ],
   }))));
+}
+
+/** @param {Server} server @param {boolean} leaderless */
+function role({leader, voter}, leaderless) {
+  if (leader) return h('b', {}, 'Leader');
+  if (!voter) return 'Catching up';
+  return leaderless ? 'Voter' : 'Follower';
+}
+
+/** @param {Server} server */
+function serverState({reachable, problem}) {
+  if (!reachable) return badge('failed', 'unreachable');
+  return problem ? badge('lost', 'not ready') : badge('succeeded', 'ready');
+}
+
+/** @param {Server} server */
+function lag({lag: entries}) {
+  if (entries === null) return 'unknown';
+  return `${number(entries)} ${entries === 1 ? 'entry' : 'entries'}`;
 }

@@ -3,9 +3,9 @@
 
 import {ask} from '../api.js';
 import {h} from '../dom.js';
-import {duration, moment, none, number, rate, titleOf} from '../format.js';
+import {duration, moment, none, number, rate, states, titleOf} from '../format.js';
 import {link} from '../route.js';
-import {action, badge, figure, progress, states} from '../widgets.js';
+import {action, explainWait, figure, progress, workflowBadge} from '../widgets.js';
 import {jobView} from './job.js';
 import {jobsTab} from './jobs.js';
 import {overviewTab} from './overview.js';
@@ -26,13 +26,23 @@ export async function workflowView(route) {
     title: titleOf(workflow),
     content: [
       h('nav', {class: 'crumbs', 'aria-label': 'Breadcrumb'}, h('a', {href: link('workflows')}, 'Workflows'), h('span', {}, `#${workflow.id}`)),
-      h('div', {class: 'heading'}, h('h1', {}, titleOf(workflow)), badge(workflow.state), buttons(workflow)),
+      heading(workflow),
       summary(workflow),
       h('nav', {class: 'tabs', 'aria-label': 'Views of this workflow'}, [['', 'Overview'], ['jobs', 'Jobs'], ['timeline', 'Timeline']].map(
         ([name, label]) => h('a', {href: link(name ? `${path}/${name}` : path), 'aria-current': route.tab === name && 'page'}, label))),
       h('div', {}, tab),
     ],
   };
+}
+
+/** All that is left to show of a run whose dashboard has gone. @param {Workflow} outcome @returns {import('../types.js').Frame} */
+export function outcomeView(outcome) {
+  return {title: titleOf(outcome), content: [heading(outcome), summary(outcome)]};
+}
+
+/** @param {Workflow} workflow */
+function heading(workflow) {
+  return h('div', {class: 'heading'}, h('h1', {}, titleOf(workflow)), workflowBadge(workflow), buttons(workflow));
 }
 
 /** @param {Route} route @returns {Promise<import('../dom.js').Child>} */
@@ -44,10 +54,11 @@ function loadTab(route) {
 
 /** @param {Workflow} workflow */
 function buttons(workflow) {
-  const {id, state, counts} = workflow;
+  const {id, state, counts, stopping} = workflow;
   const retriable = counts.failed + counts.cancelled > 0 || state === 'failed' || state === 'cancelled';
   return h('div', {class: 'tools'},
-    retriable && action(state === 'running' ? 'Retry failed jobs' : 'Retry', `workflows/${id}/retry`, {'data-key': 'retry'}),
+    stopping && h('small', {}, 'It can be retried once its jobs have stopped.'),
+    retriable && action(state === 'running' ? 'Retry failed jobs' : 'Retry', `workflows/${id}/retry`, {'data-key': 'retry', disabled: stopping}),
     state === 'running' && action('Cancel…', `workflows/${id}/cancel`, {'data-key': 'cancel', class: 'danger', 'data-question': `Cancel ${titleOf(workflow)}?`}));
 }
 
@@ -59,7 +70,8 @@ function summary(workflow) {
       progress(counts),
       h('div', {class: 'legend'}, states.filter((state) => counts[state]).map((state) =>
         h('a', {class: `tone-${state}`, href: link(`workflows/${id}/jobs`, {state})}, h('b', {}, number(counts[state])), ` ${state}`))),
-      workflow.reason && h('p', {class: 'reason'}, workflow.reason)),
+      workflow.reason && h('p', {class: 'reason'}, workflow.reason),
+      workflow.obstacle && h('p', {class: 'reason obstacle'}, explainWait(workflow.obstacle))),
     h('dl', {class: 'figures'},
       figure('Rate', rate(workflow.rate)),
       !workflow.ended && figure('Time left', workflow.left ? `~ ${duration(Math.ceil(workflow.left))}` : none),

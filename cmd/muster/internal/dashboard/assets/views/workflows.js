@@ -5,7 +5,7 @@ import {ask} from '../api.js';
 import {h} from '../dom.js';
 import {duration, moment, none, rate, titleOf} from '../format.js';
 import {link} from '../route.js';
-import {badge, card, empty, pager, table, tally} from '../widgets.js';
+import {card, empty, explainWait, pager, table, tally, workflowBadge} from '../widgets.js';
 
 /** @typedef {import('../types.js').Workflow} Workflow */
 
@@ -44,8 +44,9 @@ function list(title, timeHeading, workflows, time) {
         [
           h('a', {class: 'subject', href: link(`workflows/${workflow.id}`)}, titleOf(workflow)),
           h('small', {}, `#${workflow.id}`, workflow.submitter && ` · ${workflow.submitter}`),
+          workflow.obstacle && h('small', {class: 'obstacle'}, explainWait(workflow.obstacle)),
         ],
-        badge(workflow.state), tally(workflow.counts), rate(workflow.rate), time(workflow), moment(workflow.submitted),
+        workflowBadge(workflow), tally(workflow.counts), rate(workflow.rate), time(workflow), moment(workflow.submitted),
       ],
     }))));
 }
