@@ -55,7 +55,7 @@ func TestJobsFinishThroughSlurmAllocationsThatEndInTheirMiddle(t *testing.T) {
 	id := l.submit("--array", "1-200", "--cpus", "0.25", "--shell", "sleep 1.5; : {}")
 
 	// One allocation is ended by Slurm, and the others by their time.
-	l.until("jobs run", func() bool { return len(l.jobs(id, "--state", "running")) > 0 })
+	l.until("jobs run", func() bool { return strings.Contains(l.muster("jobs", id), "running") })
 	running := strings.Fields(l.slurm("squeue", "--noheader", "--states=running", "--format=%i"))
 	l.slurm("scancel", running[0])
 	l.muster("wait", id)
@@ -112,9 +112,9 @@ func TestASlurmPoolSaysWhyItGetsNoWorkers(t *testing.T) {
 	refused.says("invalid partition").says("next_try_in=4s")
 	require.Equal(t, 1, strings.Count(refused.stderr(), "it has 2 cpus on a node"))
 
-	// This worker refuses its configuration.
-	dying := l.startPool("--max", "5", "--time", "1h", "--worker-flag=--cpus=0.0001", "--", "-c2")
-	dying.says("before a worker of it joined").says("a worker has from 0.001")
+	// No Go program starts with this variable.
+	dying := l.startPool("--max", "5", "--time", "1h", "--", "-c2", "--export=ALL,GOMEMLIMIT=much")
+	dying.says("before a worker of it joined").says("malformed GOMEMLIMIT")
 }
 
 func TestASlurmAllocationHasAWorkerOnEachNode(t *testing.T) {
@@ -122,8 +122,9 @@ func TestASlurmAllocationHasAWorkerOnEachNode(t *testing.T) {
 		t.Skip("it needs NODES=2")
 	}
 	l := newSlurmLab(t)
-	const label = "note=it's $(touch run) `touch run`\n#SBATCH --hold"
-	pool := l.startPool("--max", "3", "--time", "1h", "--idle-timeout", "4s", "--label", label, "--", "-N2", "-c3")
+	const label = "note=it's $(touch run) `touch run`"
+	pool := l.startPool("--max", "3", "--time", "1h", "--idle-timeout", "4s", "--label", label,
+		"--worker-flag=--cache-dir=cache\n#SBATCH --hold\n", "--", "-N2", "-c3")
 	id := l.submit("--gang", "2", "--cpus", "3", "--where", label, "true")
 	l.muster("wait", id)
 	jobs := l.jobs(id)

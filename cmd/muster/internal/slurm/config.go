@@ -17,6 +17,9 @@ import (
 // MaxAllocations is the most allocations of one pool.
 const MaxAllocations = 10_000
 
+// overhead is about how much of an allocation its worker takes to join, and to hand its jobs back.
+const overhead = 15 * time.Second
+
 // Config describes a pool.
 type Config struct {
 	// Max is the most allocations, queued and running together, and Time how long each lasts.
@@ -62,7 +65,7 @@ func (c *Config) name() string {
 func (c *Config) shape() shape {
 	flags, _ := parseFlags(c.SbatchFlags)
 	s := flags.shape()
-	s.time = c.Time
+	s.time = c.Time - min(overhead, c.Time/4)
 	s.labels = map[string]string{poolLabel: c.name()}
 	maps.Copy(s.labels, c.Worker.Labels)
 	if c.Worker.CPUs > 0 {

@@ -153,7 +153,7 @@ func TestJobsThatFitNoAllocationAreRefusedOnce(t *testing.T) {
 	}
 	require.Equal(t, []refusal{
 		{7, "5 cpus", "it has 4 cpus on a node"},
-		{1, "1 cpu, for 2h", "it ends after 1h"},
+		{1, "1 cpu, for 2h", "its workers run jobs for only 59m45s"},
 		{1, "1 cpu and 2GiB of memory", "it has 1GiB of memory on a node"},
 		{1, "1 cpu and 2 gpus", "it has 1 gpu on a node"},
 		{1, "1 cpu and os=bsd", "its workers lack the label os=bsd"},

@@ -88,7 +88,7 @@ func (r *room) lacks(needs *messages.Needs, estimate time.Duration) string {
 	}
 	switch {
 	case estimate >= r.time:
-		return "it ends after " + units.FormatDuration(r.time)
+		return "its workers run jobs for only " + units.FormatDuration(r.time)
 	case r.cpus != unknown && r.cpusFor(needs) > r.cpus:
 		return "it has " + amount(r.cpus, "cpu") + " on a node"
 	case r.memory != unknown && needs.GetMemory() > r.memory:
