@@ -33,6 +33,10 @@ func (a *admission) keyedSpec(view View, key string, id int64) (*messages.Workfl
 	if pending := a.catalog.keys[key]; pending != nil {
 		return pending.plan.Spec, nil
 	}
+	// The key stands for what was submitted, whatever has been changed since.
+	if submitted, err := records.Get[messages.Workflow](view, records.Submitted(id)); submitted != nil || err != nil {
+		return submitted, err
+	}
 	stored, err := records.Get[messages.Workflow](view, records.Spec(id))
 	if stored == nil && err == nil {
 		err = records.Damaged(records.Spec(id), "it is missing")

@@ -35,9 +35,7 @@ func (s *scene) steerAtRandom(target steering) {
 func (s *scene) randomPause(target steering) { s.pause(target.id, s.Rand().IntN(2) == 0) }
 
 func (s *scene) pause(id int64, paused bool) *messages.WorkflowStatus {
-	response, err := messages.Call(s.Context(), s.Pool, &messages.PauseRequest{Workflow: ref(id), Undo: !paused})
-	require.NoError(s, err)
-	return response.Status
+	return call(s, &messages.PauseRequest{Workflow: ref(id), Undo: !paused}).Status
 }
 
 func (s *scene) unpauseAll(ids []int64) {

@@ -166,6 +166,7 @@ func (m *lifecycleManager) build(ctx actor.Context, view View) error {
 		m.building = blame.Culprit{Workflow: w.ID()}
 		adopted := &orders{workflow: w.ID(), gangs: w.TakeGangs()}
 		adopted.add(orderAdopt, running[i]...)
+		adopted.add(orderRecall, w.TakeRecalled()...)
 		if w.Over() {
 			adopted.abort(messages.Outcome_OUTCOME_CANCELLED, w.Status().Reason, running[i])
 		}

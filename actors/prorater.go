@@ -86,6 +86,10 @@ func (p *prorater) Receive(ctx actor.Context) {
 	case submitsCommitted:
 		p.defineRules(ctx, message)
 		p.acknowledge(message)
+	case setCommitted:
+		p.pool.SetTime(p.deps.Clock.Now())
+		message.response.Warnings = p.warn(nil, message.weight, message.steps, map[plan.Kind]string{})
+		message.call.finish(message.response, nil)
 	case *call:
 		p.answer(message)
 	}
@@ -186,7 +190,7 @@ func (p *prorater) acknowledge(list submitsCommitted) {
 	reasons := map[plan.Kind]string{}
 	for _, submit := range list {
 		err := contain(func() error {
-			p.warn(submit, reasons)
+			submit.response.Warnings = p.warn(submit.response.Warnings, submit.plan.Spec.Weight, submit.plan.Steps, reasons)
 			return nil
 		})
 		if err != nil {
@@ -197,12 +201,12 @@ func (p *prorater) acknowledge(list submitsCommitted) {
 }
 
 // warn adds a warning for each step that no worker can run. It keeps what it finds out in reasons, by the steps' kind.
-func (p *prorater) warn(submit *admittedSubmit, reasons map[plan.Kind]string) {
+func (p *prorater) warn(warnings []string, weight float64, steps []*plan.Step, reasons map[plan.Kind]string) []string {
 	const most = 10
-	if submit.plan.Spec.Weight != 0 && p.deps.settings.placement.FIFO {
-		submit.response.Warnings = append(submit.response.Warnings, "the weight has no effect while the cluster runs workflows in order, with --share fifo")
+	if weight != 0 && p.deps.settings.placement.FIFO {
+		warnings = append(warnings, "the weight has no effect while the cluster runs workflows in order, with --share fifo")
 	}
-	for _, step := range submit.plan.Steps {
+	for _, step := range steps {
 		reason, known := reasons[step.Kind()]
 		if !known {
 			reason = p.pool.Impossible(step)
@@ -211,13 +215,14 @@ func (p *prorater) warn(submit *admittedSubmit, reasons map[plan.Kind]string) {
 		if reason != "" && step.Check != nil && p.pool.Impossible(step.Check) == "" {
 			reason += ", so its jobs can only be reused"
 		}
-		if reason == "" && len(submit.response.Warnings) < most {
+		if reason == "" && len(warnings) < most {
 			reason = p.warnOfRungs(step)
 		}
-		if reason != "" && (step.Jobs > 0 || step.HasLateItems()) && len(submit.response.Warnings) < most {
-			submit.response.Warnings = append(submit.response.Warnings, fmt.Sprintf("step %q %s", step.Name, reason))
+		if reason != "" && (step.Jobs > 0 || step.HasLateItems()) && len(warnings) < most {
+			warnings = append(warnings, fmt.Sprintf("step %q %s", step.Name, reason))
 		}
 	}
+	return warnings
 }
 
 func (p *prorater) warnOfRungs(step *plan.Step) string {
@@ -239,8 +244,9 @@ func (p *prorater) answer(c *call) {
 	switch request := c.request.(type) {
 	case query.Waits:
 		for i, step := range request.Ready {
-			wait := request.Response.Waits[i]
-			wait.Reason, wait.Impossible = p.explain(request.Workflow, step)
+			if wait := request.Response.Waits[i]; step != nil {
+				wait.Reason, wait.Impossible = p.explain(request.Workflow, step)
+			}
 		}
 		request.AddTime(p.deps.Clock.Now())
 		for _, step := range request.MayBeParked {

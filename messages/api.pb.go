@@ -2125,8 +2125,10 @@ func (x *SetRequest) GetChange() *Change {
 }
 
 type SetResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Status        *WorkflowStatus        `protobuf:"bytes,1,opt,name=status" json:"status,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Status *WorkflowStatus        `protobuf:"bytes,1,opt,name=status" json:"status,omitempty"`
+	// The steps that no worker can run with their new needs.
+	Warnings      []string `protobuf:"bytes,165,rep,name=warnings" json:"warnings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2164,6 +2166,13 @@ func (*SetResponse) Descriptor() ([]byte, []int) {
 func (x *SetResponse) GetStatus() *WorkflowStatus {
 	if x != nil {
 		return x.Status
+	}
+	return nil
+}
+
+func (x *SetResponse) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
 	}
 	return nil
 }
@@ -3919,9 +3928,10 @@ const file_muster_v1_api_proto_rawDesc = "" +
 	"SetRequest\x122\n" +
 	"\bworkflow\x18\x01 \x01(\v2\x16.muster.v1.WorkflowRefR\bworkflow\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\tR\x04step\x12)\n" +
-	"\x06change\x18\x03 \x01(\v2\x11.muster.v1.ChangeR\x06change\"@\n" +
+	"\x06change\x18\x03 \x01(\v2\x11.muster.v1.ChangeR\x06change\"]\n" +
 	"\vSetResponse\x121\n" +
-	"\x06status\x18\x01 \x01(\v2\x19.muster.v1.WorkflowStatusR\x06status\"\x8c\x01\n" +
+	"\x06status\x18\x01 \x01(\v2\x19.muster.v1.WorkflowStatusR\x06status\x12\x1b\n" +
+	"\bwarnings\x18\xa5\x01 \x03(\tR\bwarnings\"\x8c\x01\n" +
 	"\x11CancelJobsRequest\x122\n" +
 	"\bworkflow\x18\x01 \x01(\v2\x16.muster.v1.WorkflowRefR\bworkflow\x12+\n" +
 	"\x04jobs\x18\x02 \x01(\v2\x17.muster.v1.JobSelectionR\x04jobs\x12\x16\n" +

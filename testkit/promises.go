@@ -51,6 +51,7 @@ type workflowFacts struct {
 	update *updateFacts
 	// hasStarted says that an attempt of it has really started.
 	hasStarted bool
+	steeringFacts
 }
 
 type jobKey struct {
@@ -98,6 +99,7 @@ type attemptFacts struct {
 	files     filesFacts
 	end       endFacts
 	rung      rungFacts
+	given     givenFacts
 	// notBefore is what its job owed to earlier attempts when it was placed.
 	notBefore time.Duration
 	// execution is kept for an exclusive attempt.
@@ -191,6 +193,7 @@ func (c *promises) committed(batch *wire.Batch) {
 			c.members[string(key[1:])] = memberFacts{decode[wire.WorkerRecord](c, write), c.pool.sim.Elapsed()}
 		case key[0] == 'd':
 			c.noteRules(c.workflow(key), write)
+			c.noteChanged(c.workflow(key), key)
 			c.workflow(key).spec = decode[messages.Workflow](c, write)
 			c.checkFeaturesMarked(c.workflow(key))
 			c.noteFollowing(c.workflow(key))
@@ -212,6 +215,7 @@ func (c *promises) committed(batch *wire.Batch) {
 	c.checkOrphans()
 	for _, a := range placed {
 		c.checkItemsCame(a.job)
+		c.checkParallel(a)
 		if in := c.instances[a.placement.Instance]; !in.booked.add(in.info, nil, 0) {
 			c.broken("more is placed on %s than it has room for", a.worker)
 		}
@@ -251,6 +255,7 @@ func (c *promises) statusCommitted(w *workflowFacts, status *messages.WorkflowSt
 		c.broken("workflow %d has ended with jobs left: %v", status.Id, status.Counts)
 	}
 	c.noteChild(w, status)
+	c.notePaused(w, status)
 	w.status = status
 }
 
@@ -328,6 +333,7 @@ func (c *promises) place(job *jobFacts, attempt *messages.Attempt, record *wire.
 	c.checkUnbarred(a, attempt)
 	c.checkFeatures(a)
 	c.noteRung(a, attempt)
+	c.checkSteered(a, attempt)
 	c.checkUpdateIsSettled(job.key)
 	c.book(a, 1)
 	c.tell(job.key, attempt, record.State)
@@ -419,6 +425,8 @@ func (c *promises) sent(to *Worker, frame *wire.LeaderFrame) {
 		for id := range assignment.Attempts() {
 			if c.attempts[id] == nil {
 				c.broken("a job of step %q was sent to %s before its placement was committed", assignment.Step, to.Name())
+			} else {
+				c.checkNotRecalled(c.attempts[id])
 			}
 		}
 	}
@@ -455,6 +463,7 @@ func (c *promises) started(e *execution) {
 		return
 	}
 	c.checkOnlyCheck(a, e)
+	c.checkGiven(a, e)
 	c.checkLimits(a, e)
 	c.checkDue(e.Workflow)
 	c.checkBackoff(a, e)

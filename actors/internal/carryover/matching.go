@@ -10,6 +10,8 @@ import "github.com/muster/muster/actors/internal/indexset"
 type matching struct {
 	earlier, later         *recipe
 	earlierJobs, laterJobs int64
+	// earlierAs is the recipe of the earlier job that was looked at last.
+	earlierAs *recipe
 	// free reports whether nothing runs above a job of the later step.
 	free func(index int64) bool
 	// compared is the last index that the first pass has dealt with.
@@ -76,7 +78,8 @@ func (m *matching) compareInPlace(p *portion, index int64) error {
 	if err != nil {
 		return err
 	}
-	was := p.fingerprint(m.earlier, index, item, success.Candidate)
+	m.earlierAs = m.earlier.as(success.RanAs, m.earlierAs)
+	was := p.fingerprint(m.earlierAs, index, item, success.Candidate)
 	if index > m.laterJobs {
 		m.spare.add(was, index)
 		return nil

@@ -18,6 +18,8 @@ type fingerprint [16]byte
 // where, when and how often a job is tried.
 type recipe struct {
 	step *plan.Step
+	// gathered is the sum of what the step gathers.
+	gathered [sha256.Size]byte
 	// shared stands for what is the same for all jobs of the step.
 	shared [sha256.Size]byte
 	// byIndex says that a job's index is part of what it runs, though it need not show in the expanded command.
@@ -27,8 +29,22 @@ type recipe struct {
 
 // newRecipe takes the encoded value that the step gathers, if it does.
 func newRecipe(step *plan.Step, gathered []byte) *recipe {
+	return recipeOf(step, sha256.Sum256(gathered))
+}
+
+// as gives the recipe for a job that ran with other settings of the step. That is last, if last will do.
+func (r *recipe) as(step *plan.Step, last *recipe) *recipe {
+	switch {
+	case step == nil || step == r.step:
+		return r
+	case last != nil && step == last.step:
+		return last
+	}
+	return recipeOf(step, r.gathered)
+}
+
+func recipeOf(step *plan.Step, input [sha256.Size]byte) *recipe {
 	spec := step.Spec
-	input := sha256.Sum256(gathered)
 	text := appendTexts(input[:], spec.Function, spec.Input)
 	if !step.IsFunction() {
 		text = appendTexts(text, spec.Cwd)
@@ -41,7 +57,7 @@ func newRecipe(step *plan.Step, gathered []byte) *recipe {
 	if mentions(step, "MUSTER_STEP") {
 		text = appendTexts(text, step.Name)
 	}
-	return &recipe{step: step, shared: sha256.Sum256(text), byIndex: step.IsGang() || mentions(step, "MUSTER_INDEX")}
+	return &recipe{step: step, gathered: input, shared: sha256.Sum256(text), byIndex: step.IsGang() || mentions(step, "MUSTER_INDEX")}
 }
 
 // mentions reports whether a step's commands or variables name one of Muster's variables.

@@ -35,6 +35,8 @@ type Workflow interface {
 type Success struct {
 	Candidate int32
 	Result    []byte
+	// RanAs, if set, is its step with the settings that it ran with, which may have been changed since.
+	RanAs *plan.Step
 }
 
 // Kept is a job of the update that is not to run.

@@ -6,6 +6,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/actors/internal/placement"
+	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/records"
 	"github.com/muster/muster/actors/internal/steering"
 	"github.com/muster/muster/messages"
@@ -40,13 +41,21 @@ func (w *Workflow) Pause(paused bool) {
 	w.recallDue = w.recallDue || paused
 }
 
-// Set carries out a request to change one step, or all if the name is empty.
-func (w *Workflow) Set(step string, change *messages.Change) error {
+// Set carries out a request to change one step, or all if the name is empty. It gives those of them that have not ended.
+func (w *Workflow) Set(step string, change *messages.Change) (unfinished []*plan.Step, err error) {
 	steps, err := steering.Select(w.plan, step, change)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return w.Revise(change, steps)
+	if err := w.Revise(change, steps); err != nil {
+		return nil, err
+	}
+	for _, number := range steps {
+		if s := &w.steps[number]; !s.record.State.Final() {
+			unfinished = append(unfinished, s.Step)
+		}
+	}
+	return unfinished, nil
 }
 
 // Revise changes the steps with these numbers for their jobs that have not started, and the weight. The workflow may have
@@ -122,17 +131,23 @@ func (w *Workflow) flushSteering() {
 		w.editionDue = false
 		w.startEdition()
 	}
-	if w.recallDue {
-		w.recallDue = false
-		// A gang's members start together, so none is taken back by itself.
-		w.change.Recalled = slices.DeleteFunc(w.Running(), func(a *Attempt) bool { return a.Step.IsGang() })
-	}
+	w.change.Recalled = w.TakeRecalled()
 	if w.status.Paused {
 		w.change.Queue.Offers = slices.DeleteFunc(w.change.Queue.Offers, func(offer placement.Offer) bool {
 			return w.holdsBack(&w.steps[offer.Step.Number])
 		})
 	}
 	w.change.Queue.Edition = w.edition
+}
+
+// TakeRecalled gives the attempts that are due to be recalled, which Flush then leaves out. A gang's members start together,
+// so none is taken back by itself.
+func (w *Workflow) TakeRecalled() []*Attempt {
+	if !w.recallDue {
+		return nil
+	}
+	w.recallDue = false
+	return slices.DeleteFunc(w.Running(), func(a *Attempt) bool { return a.Step.IsGang() })
 }
 
 // holdsBack reports whether a pause keeps a step's jobs from being placed. A gang of functions that has lost members replaces

@@ -6,23 +6,26 @@ import (
 	"github.com/muster/muster/actors/internal/carryover"
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/records"
+	"github.com/muster/muster/actors/internal/steering"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
 
 // storedWorkflow is the [carryover.Workflow] that reads a snapshot of the store.
 type storedWorkflow struct {
-	view  records.View
-	id    int64
-	plan  *plan.Plan
-	items records.Items
+	view records.View
+	id   int64
+	plan *plan.Plan
+	// history is nil unless its jobs may have run with other settings than those of plan.
+	history *steering.History
+	items   records.Items
 	// jobs reads the step with the number step, and is nil at first.
 	jobs *records.StepJobs
 	step int
 }
 
-func newStoredWorkflow(view records.View, id int64, p *plan.Plan) *storedWorkflow {
-	return &storedWorkflow{view: view, id: id, plan: p}
+func newStoredWorkflow(view records.View, id int64, p *plan.Plan, history *steering.History) *storedWorkflow {
+	return &storedWorkflow{view: view, id: id, plan: p, history: history}
 }
 
 func (s *storedWorkflow) recordOf(step *plan.Step) (*wire.StepRecord, error) {
@@ -78,11 +81,16 @@ func (s *storedWorkflow) Success(step *plan.Step, index int64) (*carryover.Succe
 		s.jobs = records.JobsOf(s.view, s.id, step.Number, record)
 		s.step = step.Number
 	}
-	// Only the attempts of a job with a record of its own tell as which candidate it ran.
-	brief := len(step.Candidates) == 1
+	// Only the attempts of a job with a record of its own tell as which candidate it ran, and only attempts with which settings.
+	brief := len(step.Candidates) == 1 && s.history == nil
 	job, err := s.jobs.Read(index, brief)
 	if err != nil || job.State != succeeded {
 		return nil, err
 	}
-	return &carryover.Success{Candidate: job.Candidate, Result: job.Result}, nil
+	var attempt uint64
+	if n := len(job.Attempts); n > 0 {
+		attempt = job.Attempts[n-1].Id
+	}
+	ranAs, err := s.history.StepOf(step, attempt)
+	return &carryover.Success{Candidate: job.Candidate, Result: job.Result, RanAs: ranAs}, err
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/muster/muster/actors/internal/indexset"
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/records"
+	"github.com/muster/muster/actors/internal/steering"
 	"github.com/muster/muster/messages/wire"
 )
 
@@ -21,8 +22,9 @@ var surveyRead = DeferredRead{Step: -1}
 type update struct {
 	record *wire.UpdateRecord
 	// earlier and survey are nil until the first portion.
-	earlier *plan.Plan
-	survey  *carryover.Survey
+	earlier, later *plan.Plan
+	earlierHistory *steering.History
+	survey         *carryover.Survey
 	// due says that a surveyRead is on its way. There is only ever one, since each relies on the commit of the one before.
 	due bool
 	// done says that the last portion has been surveyed.
@@ -101,12 +103,30 @@ func (w *Workflow) surveyPortion(view records.View) (carryover.Decisions, error)
 		return carryover.Decisions{}, fmt.Errorf("workflow %d has been retried", status.Id)
 	}
 	if u.survey == nil {
-		if u.earlier, err = records.PlanOf(view, status.Id); err != nil {
+		if err := w.startSurvey(view); err != nil {
 			return carryover.Decisions{}, err
 		}
-		u.survey = carryover.NewSurvey(u.earlier, w.plan)
 	}
-	return u.survey.Continue(newStoredWorkflow(view, status.Id, u.earlier), newStoredWorkflow(view, w.ID(), w.plan))
+	return u.survey.Continue(newStoredWorkflow(view, status.Id, u.earlier, u.earlierHistory), newStoredWorkflow(view, w.ID(), u.later, nil))
+}
+
+func (w *Workflow) startSurvey(view records.View) (err error) {
+	u := w.update
+	if u.earlier, err = records.PlanOf(view, u.record.Earlier); err != nil {
+		return err
+	}
+	if u.earlierHistory, err = steering.Load(view, u.record.Earlier); err != nil {
+		return err
+	}
+	// Two surveys must decide the same, even if the update is changed between them.
+	u.later = w.plan
+	if w.history != nil {
+		if u.later, err = w.history.PlanAfter(0); err != nil {
+			return err
+		}
+	}
+	u.survey = carryover.NewSurvey(u.earlier, u.later)
+	return nil
 }
 
 func (w *Workflow) keepJob(kept carryover.Kept) {

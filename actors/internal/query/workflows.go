@@ -45,6 +45,9 @@ func Workflow(view records.View, request *messages.GetWorkflowRequest) (*message
 	}
 	if request.WithSpec {
 		response.Spec = p.Spec
+		if response.SubmittedSpec, err = records.Get[messages.Workflow](view, records.Submitted(status.Id)); err != nil {
+			return nil, err
+		}
 	}
 	for i := 0; i < len(p.Steps) && request.WithSteps; i++ {
 		r, err := records.StepRecordOf(view, status.Id, p, i)
@@ -124,7 +127,7 @@ type Waits struct {
 	Workflow int64
 	Response *messages.WhyResponse
 	// Ready holds the ready steps, which correspond to the first entries of Response.Waits. Only the Prorater knows
-	// their reasons.
+	// their reasons. A step that is held back by a pause is nil here.
 	Ready []*plan.Step
 	// start is zero unless the workflow has a start time and has not begun.
 	start   time.Time
@@ -153,6 +156,7 @@ func Why(view records.View, request *messages.WhyRequest) (Waits, error) {
 	add := func(step *plan.Step, jobs int64, reason string) {
 		waits.Response.Waits = append(waits.Response.Waits, &messages.Wait{Step: step.Name, Jobs: jobs, Reason: reason})
 	}
+	paused := fmt.Sprintf("is paused until `muster unpause %d`", status.Id)
 	delayed := map[int]records.Delayed{}
 	for i, step := range p.Steps {
 		ready := steps[i].Counts.GetWaiting() - steps[i].AwaitingItems
@@ -163,8 +167,14 @@ func Why(view records.View, request *messages.WhyRequest) (Waits, error) {
 			ready -= delayed[i].Jobs
 		}
 		if steps[i].State == messages.State_STATE_RUNNING && ready > 0 && len(waits.Ready) < defaultPage {
-			waits.Ready = append(waits.Ready, step)
-			add(step, ready, "is ready, but no node is running")
+			// A gang goes on replacing members for as long as others run.
+			if replaces := step.IsGang() && steps[i].Counts.GetRunning() > 0; status.Paused && !replaces {
+				waits.Ready = append(waits.Ready, nil)
+				add(step, ready, paused)
+			} else {
+				waits.Ready = append(waits.Ready, step)
+				add(step, ready, "is ready, but no node is running")
+			}
 		}
 		if step.IsFunction() && steps[i].Counts.GetRunning() > 0 && len(waits.MayBeParked) < defaultPage {
 			waits.MayBeParked = append(waits.MayBeParked, step)
@@ -172,7 +182,11 @@ func Why(view records.View, request *messages.WhyRequest) (Waits, error) {
 	}
 	for i, step := range p.Steps {
 		if delayed[i].Jobs > 0 && len(waits.Response.Waits) < defaultPage {
-			add(step, delayed[i].Jobs, explainDelayed(step, delayed[i]))
+			reason := explainDelayed(step, delayed[i])
+			if status.Paused {
+				reason += ", and " + paused
+			}
+			add(step, delayed[i].Jobs, reason)
 		}
 	}
 	first := aboutToStart
@@ -188,6 +202,9 @@ func Why(view records.View, request *messages.WhyRequest) (Waits, error) {
 		if view.Get(records.Live(id)) != nil {
 			first = fmt.Sprintf("waits for workflow %d", id)
 		}
+	}
+	if status.Paused {
+		first = paused
 	}
 	for i, step := range p.Steps {
 		switch r := steps[i]; {

@@ -10,7 +10,9 @@ import (
 	"strconv"
 
 	"github.com/muster/muster/actors/internal/jobfiles"
+	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/records"
+	"github.com/muster/muster/actors/internal/steering"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
@@ -83,17 +85,41 @@ func (o *openJob) given(request *wire.OpenJobRequest) (g *given, err error) {
 		all.Write(name[:])
 		all.Write(content[:])
 	}
+	ranAs, err := o.stepAsGiven()
+	if err != nil {
+		return g, err
+	}
 	g.aspects = [aspects]digest{
 		ofCommand:   digestOf(command...),
 		ofDirectory: digestOf(path.Clean(o.step.Spec.Cwd)),
-		ofEnv:       digestOf(slices.Concat(o.step.Env, []string{""}, o.step.ExpandedEnv)...),
+		ofEnv:       digestOf(slices.Concat(ranAs.Env, []string{""}, ranAs.ExpandedEnv)...),
 		ofInputs:    digest(all.Sum(nil)),
-		ofCandidate: digestOf(fmt.Sprintf("%d %q", o.candidate, o.step.Candidates[o.candidate].Need.Where)),
+		ofCandidate: digestOf(fmt.Sprintf("%d %q", o.candidate, ranAs.Candidates[o.candidate].Need.Where)),
 		ofPlatform:  digestOf(request.Platform),
 		ofCapture:   digestOf(strconv.FormatBool(o.step.Read)),
 	}
 	g.aspects[ofStdin], err = o.stdin()
 	return g, err
+}
+
+// stepAsGiven gives the attempt's step with the variables and needs that the attempt has, whatever was changed before or since.
+func (a *attempt) stepAsGiven() (*plan.Step, error) {
+	applied, revised, err := steering.Applied(a.view, a.workflow.id, a.id)
+	if err != nil || !revised {
+		return a.step, err
+	}
+	p, err := remember(a.workflow, revisedKey{applied}, func() (*plan.Plan, int, error) {
+		history, err := steering.Load(a.view, a.workflow.id)
+		if err != nil {
+			return nil, 0, err
+		}
+		p, err := history.PlanAfter(applied)
+		return p, a.planBytes(), err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return p.Steps[a.step.Number], nil
 }
 
 func (o *openJob) stdin() (digest, error) {

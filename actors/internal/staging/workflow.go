@@ -12,6 +12,8 @@ import (
 // These are the subjects of the caches.
 type (
 	submittedKey struct{}
+	// revisedKey is for the plan after a number of revisions.
+	revisedKey struct{ applied int }
 	// declaredKey has the number of a step with each.from, or atSubmit.
 	declaredKey struct {
 		origin   int
@@ -100,8 +102,12 @@ func (w *workflow) readSubmitted() (*submitted, int, error) {
 			s.lateOrigins = append(s.lateOrigins, step)
 		}
 	}
+	return s, s.planBytes() + s.snapshot.weight(), nil
+}
+
+func (s *submitted) planBytes() int {
 	const stepBytes = 2 << 10
-	return s, 3*len(s.spec) + stepBytes*len(s.plan.Steps) + s.snapshot.weight(), nil
+	return 3*len(s.spec) + stepBytes*len(s.plan.Steps)
 }
 
 // recordOf gives nil for a step to which nothing has happened, or whose record its workflow's status implies.

@@ -36,12 +36,26 @@ func Load(view records.View, workflow int64) (*History, error) {
 	if submitted == nil {
 		return nil, err
 	}
-	h := &History{submitted: submitted}
+	revisions, err := revisionsOf(view, workflow)
+	return &History{submitted: submitted, revisions: revisions}, err
+}
+
+func revisionsOf(view records.View, workflow int64) (revisions []*wire.RevisionRecord, err error) {
 	err = records.Scan(view, records.Revision(workflow, 0), records.Submitted(workflow).End(), func(_ []byte, r *wire.RevisionRecord) bool {
-		h.revisions = append(h.revisions, r)
+		revisions = append(revisions, r)
 		return true
 	})
-	return h, err
+	return revisions, err
+}
+
+// Applied says how many revisions apply to an attempt, and whether its workflow has any. It does not read the workflow itself.
+func Applied(view records.View, workflow int64, attempt uint64) (applied int, revised bool, err error) {
+	revisions, err := revisionsOf(view, workflow)
+	return countApplied(revisions, attempt), len(revisions) > 0, err
+}
+
+func countApplied(revisions []*wire.RevisionRecord, attempt uint64) int {
+	return sort.Search(len(revisions), func(i int) bool { return revisions[i].FirstAttempt == 0 || revisions[i].FirstAttempt > attempt })
 }
 
 // Binding gives the part of a change that an attempt keeps from its start to its end, or nil if there is none.
@@ -82,24 +96,19 @@ func (h *History) StepOf(current *plan.Step, attempt uint64) (*plan.Step, error)
 	if h == nil {
 		return current, nil
 	}
-	applied := sort.Search(len(h.revisions), func(i int) bool {
-		first := h.revisions[i].FirstAttempt
-		return first == 0 || first > attempt
-	})
+	applied := countApplied(h.revisions, attempt)
 	if applied == len(h.revisions) {
 		return current, nil
 	}
-	p, err := h.planAfter(applied)
+	p, err := h.PlanAfter(applied)
 	if err != nil {
 		return nil, err
 	}
 	return p.Steps[current.Number], nil
 }
 
-// AsSubmitted gives the plan from before any revision.
-func (h *History) AsSubmitted() (*plan.Plan, error) { return h.planAfter(0) }
-
-func (h *History) planAfter(applied int) (*plan.Plan, error) {
+// PlanAfter gives the plan as it was after this many revisions.
+func (h *History) PlanAfter(applied int) (*plan.Plan, error) {
 	if known := h.plans[applied]; known != nil {
 		return known, nil
 	}

@@ -218,6 +218,10 @@ func (b *Batch) revive(ctx context.Context, client messages.Client, earlier *res
 	}
 	ref := &messages.WorkflowRef{Id: status.Id}
 	_, err := messages.Call(ctx, client, &messages.RetryRequest{Workflow: ref, Needs: earlier.Needs})
+	if err == nil && status.Paused {
+		b.Console.Say("it was paused, and now goes on")
+		_, err = messages.Call(ctx, client, &messages.PauseRequest{Workflow: ref, Undo: true})
+	}
 	var why *messages.WhyResponse
 	if err == nil {
 		why, err = messages.Call(ctx, client, &messages.WhyRequest{Workflow: ref})

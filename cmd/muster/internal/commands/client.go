@@ -2,6 +2,7 @@ package commands
 
 import (
 	"context"
+	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -107,6 +108,13 @@ func (c client) attach(ctx context.Context) (*target.Session, error) {
 func (c client) noteIfStopped(console *terminal.Console, status *messages.WorkflowStatus) {
 	if c.StoppedDir != "" && status.EndedAt == nil {
 		console.Say("no node is running in %s, so this is %s as it was left", c.StoppedDir, report.Title(status))
+	}
+}
+
+// noteIfPaused explains why jobs that were changed or revived do not start.
+func (c client) noteIfPaused(console *terminal.Console, status *messages.WorkflowStatus) {
+	if status.GetPaused() {
+		console.Say("it is paused; to go on: %s", c.flags.Suggest("unpause", strconv.FormatInt(status.Id, 10)))
 	}
 }
 

@@ -40,7 +40,7 @@ func newRoot(console *terminal.Console) *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
-	group("Running work", runCommand, submitCommand, scheduleCommand, waitCommand, fetchCommand, cancelCommand, retryCommand, forgetCommand)
+	group("Running work", runCommand, submitCommand, scheduleCommand, waitCommand, fetchCommand, pauseCommand, unpauseCommand, setCommand, cancelCommand, retryCommand, forgetCommand)
 	group("Looking at work", statusCommand, jobsCommand, logsCommand, whyCommand, usageCommand, dashboardCommand, simulateCommand)
 	group("Running a cluster", withBallast(nodeCommand), workerCommand, poolCommand, workersCommand, drainCommand, undrainCommand, serversCommand, backupCommand, tokensCommand)
 	root.AddCommand(withBallast(benchCommand)(console), versionCommand(console), sshWorkerCommand(console))

@@ -38,6 +38,7 @@ type WorkflowJSON struct {
 	ID          int64       `json:"id"`
 	Name        string      `json:"name"`
 	State       string      `json:"state"`
+	Paused      bool        `json:"paused"`
 	Reason      string      `json:"reason"`
 	Counts      countsJSON  `json:"counts"`
 	Reused      int64       `json:"reused"`
@@ -94,7 +95,7 @@ type failureJSON struct {
 // ShapeStatus shapes a workflow without its steps.
 func ShapeStatus(w *messages.WorkflowStatus) WorkflowJSON {
 	return WorkflowJSON{
-		ID: w.Id, Name: w.Name, State: w.State.Word(), Reason: w.Reason, Counts: shapeCounts(w.Counts), Reused: w.Reused, Submitter: w.Submitter,
+		ID: w.Id, Name: w.Name, State: w.State.Word(), Paused: w.Paused, Reason: w.Reason, Counts: shapeCounts(w.Counts), Reused: w.Reused, Submitter: w.Submitter,
 		Schedule: w.Schedule, DueAt: fromTimestamp(w.DueAt),
 		SubmittedAt: fromTimestamp(w.SubmittedAt), EndedAt: fromTimestamp(w.EndedAt), CancelledAt: fromTimestamp(w.CancelledAt),
 		StartsAt: fromTimestamp(w.StartsAt),

@@ -6,6 +6,8 @@ import (
 	"context"
 	"fmt"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/muster/muster/cluster"
 	"github.com/muster/muster/cmd/muster/internal/pages"
 	"github.com/muster/muster/cmd/muster/internal/report"
@@ -68,8 +70,12 @@ func lookUp(ctx context.Context, client messages.Client, ref *messages.WorkflowR
 
 // resumable describes the retry of a stored workflow that runs the same jobs as the one given.
 func resumable(stored *messages.GetWorkflowResponse, given *messages.Workflow) *Earlier {
+	if stored.SubmittedSpec != nil {
+		given = proto.CloneOf(given)
+	}
+	kept := keepChanges(stored, given)
 	earlier := &Earlier{Status: stored.Status, Needs: changeNeeds(stored.Spec, given, stored.Steps), Leased: leased(stored)}
-	earlier.Notes = ignoredSettings(stored, given)
+	earlier.Notes = append(kept, ignoredSettings(stored, given)...)
 	for i, step := range stored.Spec.Steps {
 		if stored.Steps[i].State != messages.State_STATE_SUCCEEDED {
 			step.Name = stored.Steps[i].Name

@@ -12,6 +12,9 @@ import (
 	"github.com/muster/muster/messages"
 )
 
+// mostNotes is how many steps are named for one reason.
+const mostNotes = 10
+
 // retried gives the steps whose needs a retry overrides: those with failed or cancelled jobs or, if
 // there is none, those that are running.
 func retried(steps []*messages.StepStatus) []int {
@@ -66,7 +69,6 @@ func changeNeeds(stored, given *messages.Workflow, steps []*messages.StepStatus)
 
 // ignoredSettings says which of the settings now given for unfinished steps will not take effect.
 func ignoredSettings(earlier *messages.GetWorkflowResponse, given *messages.Workflow) []string {
-	const most = 10
 	stored, steps := earlier.Spec, earlier.Steps
 	var notes []string
 	if startDiffers(earlier, given) {
@@ -82,7 +84,7 @@ func ignoredSettings(earlier *messages.GetWorkflowResponse, given *messages.Work
 		notes = append(notes, "the workflow keeps the weight that it has")
 	}
 	for i, step := range steps {
-		if step.State == messages.State_STATE_SUCCEEDED || len(notes) == most {
+		if step.State == messages.State_STATE_SUCCEEDED || len(notes) == mostNotes {
 			continue
 		}
 		if names := differingFields(stored.Steps[i], given.Steps[i]); len(names) > 0 {

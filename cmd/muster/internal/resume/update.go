@@ -29,7 +29,8 @@ func FindToUpdate(ctx context.Context, client messages.Client, ref *messages.Wor
 	if err != nil {
 		return nil, err
 	}
-	if unchanged(stored.Spec, asStored) && !startDiffers(stored, asStored) && retryWillDo(stored) {
+	// The jobs of a workflow that was changed have run with differing settings, which only an update compares.
+	if stored.SubmittedSpec == nil && unchanged(stored.Spec, asStored) && !startDiffers(stored, asStored) && retryWillDo(stored) {
 		return resumable(stored, asStored), nil
 	}
 	return &Earlier{

@@ -19,7 +19,7 @@ const (
 	mostSteps = 3
 )
 
-// Notice gives the answer of `muster why`, once, when no job has run for five seconds.
+// Notice gives the answer of `muster why`, once, when no job has run for five seconds. Of a pause it tells at once.
 type Notice struct {
 	client  messages.Client
 	console *terminal.Console
@@ -53,8 +53,20 @@ func (n *Notice) Update(status *messages.WorkflowStatus) {
 	if !wasRunning {
 		n.runningSince = time.Now()
 	}
+	n.tellOfPause(status)
 	n.last = status
 	n.timer.Reset(patience - time.Since(n.ranAt))
+}
+
+func (n *Notice) tellOfPause(status *messages.WorkflowStatus) {
+	switch {
+	case status.Paused == n.last.Paused, status.State.Final():
+	case status.Paused:
+		n.console.Say("workflow %d is paused, so no more of its jobs start until `muster unpause %[1]d`", status.Id)
+	default:
+		n.console.Say("workflow %d is no longer paused", status.Id)
+		n.ranAt = time.Now()
+	}
 }
 
 // Stop returns once nothing more will be said.
@@ -87,7 +99,7 @@ func (n *Notice) waits(ctx context.Context) []*messages.Wait {
 	n.mu.Lock()
 	last, idle := n.last, time.Since(n.ranAt)
 	n.mu.Unlock()
-	if last.Counts.GetRunning() > 0 || idle < patience {
+	if last.Counts.GetRunning() > 0 || last.Paused || idle < patience {
 		return nil
 	}
 	ref := &messages.WorkflowRef{Id: last.Id}
