@@ -215,7 +215,7 @@ func (c *promises) committed(batch *wire.Batch) {
 	c.checkOrphans()
 	for _, a := range placed {
 		c.checkItemsCame(a.job)
-		c.checkParallel(a)
+		c.checkSteered(a)
 		if in := c.instances[a.placement.Instance]; !in.booked.add(in.info, nil, 0) {
 			c.broken("more is placed on %s than it has room for", a.worker)
 		}
@@ -325,6 +325,7 @@ func (c *promises) pastAttempt(job jobKey, number int) *messages.Attempt {
 func (c *promises) place(job *jobFacts, attempt *messages.Attempt, record *wire.JobRecord) *attemptFacts {
 	a := &attemptFacts{job: job, worker: attempt.Worker, placement: record.Placement, placedAt: c.pool.sim.Elapsed(), outcome: messages.Outcome_OUTCOME_RUNNING}
 	a.notBefore = job.notBefore
+	a.given.candidate = attempt.Candidate
 	c.attempts[attempt.Id] = a
 	if a.placement == nil {
 		c.broken("an attempt of %v has an outcome, but was never placed", job.key)
@@ -333,7 +334,6 @@ func (c *promises) place(job *jobFacts, attempt *messages.Attempt, record *wire.
 	c.checkUnbarred(a, attempt)
 	c.checkFeatures(a)
 	c.noteRung(a, attempt)
-	c.checkSteered(a, attempt)
 	c.checkUpdateIsSettled(job.key)
 	c.book(a, 1)
 	c.tell(job.key, attempt, record.State)
@@ -463,7 +463,7 @@ func (c *promises) started(e *execution) {
 		return
 	}
 	c.checkOnlyCheck(a, e)
-	c.checkGiven(a, e)
+	c.checkSettings(a, e)
 	c.checkLimits(a, e)
 	c.checkDue(e.Workflow)
 	c.checkBackoff(a, e)

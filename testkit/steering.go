@@ -1,6 +1,7 @@
 package testkit
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -15,17 +16,24 @@ type steeringFacts struct {
 	// pausedAt and changedAt are when its latest pause and change were committed. changes counts the changes.
 	pausedAt, changedAt time.Duration
 	changes             int
+	// changedIn and pausedIn are the numbers of those commits, whose placements may have come before or after.
+	changedIn, pausedIn int
 }
 
 // givenFacts is what an attempt is due, by what was committed before its placement.
 type givenFacts struct {
-	step    *messages.Step
-	changes int
+	// step is nil if the attempt was placed in the commit of a change.
+	step      *messages.Step
+	changes   int
+	candidate int32
 }
 
 // noteChanged is given the key of a workflow's definition that is being written. A retry with only needs recalls nothing, and
 // does not count.
 func (c *promises) noteChanged(w *workflowFacts, key []byte) {
+	if w.spec != nil {
+		w.changedIn = c.pool.commits
+	}
 	if asSubmitted := append([]byte{'5'}, key[1:]...); w.spec != nil && c.pool.data.Get(asSubmitted) != nil {
 		w.changes++
 		w.changedAt = c.pool.sim.Elapsed()
@@ -39,44 +47,56 @@ func (c *promises) notePaused(w *workflowFacts, status *messages.WorkflowStatus)
 	if status.Paused && !w.status.GetPaused() {
 		c.pool.sim.Logf("workflow %d: paused", status.Id)
 		w.pausedAt = c.pool.sim.Elapsed()
+		w.pausedIn = c.pool.commits
 	}
 }
 
-// checkSteered checks a new placement.
-func (c *promises) checkSteered(a *attemptFacts, attempt *messages.Attempt) {
+// checkSteered checks a new placement at the end of its commit.
+func (c *promises) checkSteered(a *attemptFacts) {
 	key := a.job.key
 	w := c.workflows[key.workflow]
 	step := w.spec.Steps[key.step]
-	a.given = givenFacts{step, w.changes}
+	a.given.changes = w.changes
 	// The survivors of a gang of functions cannot finish unless its lost members are replaced.
 	mayReplace := a.placement.Membership.GetGeneration() > 1 && step.Function != ""
-	if w.status.GetPaused() && !mayReplace {
+	if w.status.GetPaused() && w.pausedIn != c.pool.commits && !mayReplace {
 		c.broken("%v was placed while its workflow is paused", key)
 	}
-	if w.changes == 0 || a.placement.OnlyCheck || step.Gang.GetMaster() != nil {
+	if w.changedIn == c.pool.commits {
 		return
 	}
+	a.given.step = step
+	if w.changes > 0 && !a.placement.OnlyCheck {
+		c.checkCores(a)
+		c.checkParallel(a)
+	}
+}
+
+func (c *promises) checkCores(a *attemptFacts) {
+	key, step := a.job.key, a.given.step
 	needs := step.Needs
-	if len(step.Candidates) > 0 && step.Candidates[attempt.Candidate].GetNeeds() != nil {
-		needs = step.Candidates[attempt.Candidate].Needs
+	if len(step.Candidates) > 0 {
+		needs = cmp.Or(step.Candidates[a.given.candidate].GetNeeds(), needs)
+	} else if key.index == 1 {
+		needs = cmp.Or(step.Gang.GetMaster().GetNeeds(), needs)
 	}
 	if has := float64(a.placement.Resources.GetMilliCpus()) / 1000; needs != nil && needs.Cpus != nil && math.Abs(has-*needs.Cpus) > 0.001 {
 		c.broken("%v was placed with %v cores, and by then needed %v", key, has, *needs.Cpus)
 	}
 }
 
-// checkParallel checks, at the end of its commit, a placement in a workflow that has been changed. A step may hold more slots
+// checkParallel checks a placement in a workflow that has been changed. A step may hold more slots
 // than its max_parallel if that was lowered, but must then be given no more jobs.
 func (c *promises) checkParallel(a *attemptFacts) {
 	most := int(a.given.step.GetMaxParallel())
-	if a.given.changes == 0 || most == 0 || a.placement.OnlyCheck || a.outcome != messages.Outcome_OUTCOME_RUNNING {
+	if most == 0 || a.outcome != messages.Outcome_OUTCOME_RUNNING {
 		return
 	}
 	slots := map[uint64]bool{}
 	for _, other := range c.attempts {
 		sameStep := other.job.key.workflow == a.job.key.workflow && other.job.key.step == a.job.key.step
 		holdsSlot := other.outcome == messages.Outcome_OUTCOME_RUNNING && !other.placement.OnlyCheck && !other.placement.Shared
-		if sameStep && holdsSlot && other.given.changes <= a.given.changes {
+		if sameStep && holdsSlot && !other.hasWaited {
 			slots[other.placement.Slot] = true
 		}
 	}
@@ -85,14 +105,14 @@ func (c *promises) checkParallel(a *attemptFacts) {
 	}
 }
 
-// checkGiven checks an attempt as it really starts. It must have the settings from when it was placed, whatever has been changed since
+// checkSettings checks an attempt as it really starts. It must have the settings from when it was placed, whatever has been changed since
 // and whichever leader sent it. If it was placed before a pause or a change, it may start only while the recall can be on its way.
-func (c *promises) checkGiven(a *attemptFacts, e *execution) {
+func (c *promises) checkSettings(a *attemptFacts, e *execution) {
 	step := a.given.step
-	if timeout := step.Timeout.AsDuration(); time.Duration(e.TimeoutNanos) != timeout {
+	if timeout := step.GetTimeout().AsDuration(); step != nil && time.Duration(e.TimeoutNanos) != timeout {
 		c.broken("%v started with a timeout of %s, and was placed with one of %s", a.job.key, time.Duration(e.TimeoutNanos), timeout)
 	}
-	for name, value := range step.Env {
+	for name, value := range step.GetEnv() {
 		if c.workflows[e.Workflow].changes > 0 && !slices.Contains(e.Env, name+"="+value) {
 			c.broken("%v started without %s=%s, with which it was placed", a.job.key, name, value)
 		}
