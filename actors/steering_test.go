@@ -1,7 +1,7 @@
 package actors_test
 
 import (
-	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -25,10 +25,18 @@ func withKnob(value string) func(*messages.Step) {
 // knobs gives what each command that has started was given.
 func (s *scene) knobs() (values []string) {
 	for _, r := range s.ran {
-		at := slices.IndexFunc(r.Env, func(entry string) bool { return len(entry) == len("KNOB=a") && entry[:5] == "KNOB=" })
-		values = append(values, r.Env[at][5:])
+		values = append(values, knobOf(r))
 	}
 	return values
+}
+
+func knobOf(r run) string {
+	for _, entry := range r.Env {
+		if value, found := strings.CutPrefix(entry, "KNOB="); found {
+			return value
+		}
+	}
+	return ""
 }
 
 var twoCores = testkit.Machines(testkit.Machine{Name: "w", CPUs: 2})

@@ -1,6 +1,7 @@
 package actors_test
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -69,14 +70,21 @@ type version struct {
 	jobs map[string][]*messages.Job
 	// ranNothing says that it was cancelled before any job was placed, perhaps while it was finding those that it keeps.
 	ranNothing bool
+	// knobs holds the variable that was set later, as each job really had it. The spec is from before that.
+	knobs map[*messages.Job]string
 }
 
 func (s *scene) versionOf(id int64) version {
 	stored := call(s, &messages.GetWorkflowRequest{Workflow: ref(id), WithSpec: true})
-	v := version{spec: stored.Spec, jobs: map[string][]*messages.Job{}, ranNothing: stored.Status.State != succeeded}
+	v := version{spec: cmp.Or(stored.SubmittedSpec, stored.Spec), jobs: map[string][]*messages.Job{}, knobs: map[*messages.Job]string{}, ranNothing: stored.Status.State != succeeded}
 	for _, job := range s.jobs(id) {
 		v.jobs[job.Step] = append(v.jobs[job.Step], job)
 		v.ranNothing = v.ranNothing && len(job.Attempts) == 0
+		for _, r := range s.ran {
+			if stored.SubmittedSpec != nil && r.Workflow == id && r.Step == job.Step && int64(r.Index) == job.Index {
+				v.knobs[job] = knobOf(r)
+			}
+		}
 	}
 	return v
 }
@@ -107,7 +115,7 @@ func (v version) successes(name string) map[string]int {
 	counts := map[string]int{}
 	for _, job := range v.jobs[name] {
 		if job.State == succeeded {
-			counts[v.work(v.step(name), job)]++
+			counts[v.work(v.step(name), job)+v.knobs[job]]++
 		}
 	}
 	return counts

@@ -322,7 +322,7 @@ func TestACopyOfTheStatusHasEveryField(t *testing.T) {
 	at := timestamppb.New(now)
 	status := &messages.WorkflowStatus{
 		Id: 1, Name: "n", Reason: "r", Version: 2, Key: "k", Submitter: "s",
-		Schedule: "nightly", ScheduledBy: "b", Paused: true, DueAt: at,
+		Schedule: "nightly", ScheduledBy: "b", Paused: true, Weight: 2, DueAt: at,
 		SubmittedAt: at, EndedAt: at, CancelledAt: at, RetriedAt: at, Leftovers: &messages.Leftovers{Attempts: 1},
 		Reused: 3, Notices: &messages.Notices{Count: 1}, StartsAt: at, Parent: &messages.JobRef{Workflow: 1},
 	}

@@ -2,6 +2,7 @@ package report
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"io"
 	"iter"
@@ -42,6 +43,7 @@ type WorkflowJSON struct {
 	Reason      string      `json:"reason"`
 	Counts      countsJSON  `json:"counts"`
 	Reused      int64       `json:"reused"`
+	Weight      float64     `json:"weight"`
 	Submitter   string      `json:"submitter"`
 	Schedule    string      `json:"schedule"`
 	DueAt       time.Time   `json:"due_at,omitzero"`
@@ -100,6 +102,7 @@ func ShapeStatus(w *messages.WorkflowStatus) WorkflowJSON {
 		SubmittedAt: fromTimestamp(w.SubmittedAt), EndedAt: fromTimestamp(w.EndedAt), CancelledAt: fromTimestamp(w.CancelledAt),
 		StartsAt: fromTimestamp(w.StartsAt),
 		Parent:   shapeParent(w.Parent),
+		Weight:   cmp.Or(w.Weight, 1),
 	}
 }
 

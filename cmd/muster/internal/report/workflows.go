@@ -53,6 +53,9 @@ func Workflow(ctx context.Context, client messages.Client, out io.Writer, workfl
 	if parent := w.Parent; parent != nil {
 		lines = append(lines, fmt.Sprintf("Parent:     job %d of step %q in workflow %d", parent.Index, parent.Step, parent.Workflow))
 	}
+	if w.Weight != 0 {
+		lines = append(lines, fmt.Sprint("Weight:     ", w.Weight))
+	}
 	if w.StartsAt != nil {
 		lines = append(lines, startLine(w))
 	}
