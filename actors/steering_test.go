@@ -1,6 +1,7 @@
 package actors_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -143,6 +144,24 @@ func TestAPausedGangGivesUpItsPlacesAndRecoversLater(t *testing.T) {
 		s.succeeds(id)
 		require.Equal(s, []string{"a", "a", "b", "b"}, s.knobs())
 	}, testkit.Workers(0))
+}
+
+func TestAStagedJobIsReusedByTheVariablesThatItRanWith(t *testing.T) {
+	explore(t, func(s *scene) {
+		s.behave = func(c testkit.Command) testkit.Exit {
+			return testkit.Exit{Writes: map[string]string{fmt.Sprint("out", c.Index): "made"}}
+		}
+		staged := func(value string) int64 {
+			step := batch("a", 5, time.Minute, withKnob(value))
+			step.Outputs = []*messages.Output{{Path: "out{}"}}
+			return s.submitWorkflow(&messages.Workflow{Stage: true, Steps: []*messages.Step{step}})
+		}
+		id := staged("a")
+		s.started(2)
+		s.set(id, "", &messages.Change{Env: knob("b")})
+		s.succeeds(id)
+		require.EqualValues(s, 2, s.wait(staged("a")).Reused)
+	}, twoCores)
 }
 
 func TestRunningJobsKeepTheirSettingsUnderANewLeader(t *testing.T) {

@@ -60,10 +60,12 @@ func (c client) warnOfFewerSlots(ctx context.Context, console *terminal.Console,
 	}
 	// The change is already stored, so a failure to get the warning does not fail the command.
 	pool, _ := messages.Call(ctx, c, &messages.ListWorkersRequest{})
+	var slots int64
 	for _, worker := range pool.GetWorkers() {
-		if slots := worker.Info.Slots; slots < jobs {
-			console.Warn(fmt.Sprintf("this run was started with room for %s at once; for more, interrupt it and repeat it with --resume -j %d",
-				terminal.Count(int64(slots), "job"), jobs))
-		}
+		slots += int64(worker.Info.Slots)
+	}
+	if slots > 0 && slots < int64(jobs) {
+		console.Warn(fmt.Sprintf("this run was started with room for %s at once; for more, interrupt it and repeat it with --resume and a higher -j",
+			terminal.Count(slots, "job")))
 	}
 }

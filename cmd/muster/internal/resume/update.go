@@ -54,7 +54,7 @@ func respellDirectories(stored, given *messages.Workflow) {
 func unchanged(stored, given *messages.Workflow) bool {
 	sameSettings := func(was, now *messages.Step) bool { return proto.Equal(withoutSources(was), withoutSources(now)) }
 	return difference(stored, given) == "" && proto.Equal(stored.CancelWhen, given.CancelWhen) && proto.Equal(stored.Keep, given.Keep) &&
-		slices.Equal(stored.After, given.After) && slices.EqualFunc(stored.Steps, given.Steps, sameSettings)
+		stored.Weight == given.Weight && slices.Equal(stored.After, given.After) && slices.EqualFunc(stored.Steps, given.Steps, sameSettings)
 }
 
 // withoutSources leaves out the lists of items, because equal lists that were uploaded twice have different ids.
