@@ -18,14 +18,14 @@ func Workflows(out io.Writer, list iter.Seq2[*messages.WorkflowStatus, error]) (
 	header := []string{"ID", "NAME", "STATE", "SUCCEEDED", "FAILED", "RUNNING", "SUBMITTED", "TIME", "BY"}
 	return table(out, list, header, func(w *messages.WorkflowStatus) []string {
 		return []string{
-			number(w.Id), w.Name, stateOf(w), number(w.Counts.GetSucceeded()) + "/" + number(w.Counts.Total()),
+			number(w.Id), w.Name, stateWithPause(w), number(w.Counts.GetSucceeded()) + "/" + number(w.Counts.Total()),
 			number(w.Counts.GetFailed()), number(w.Counts.GetRunning()),
 			w.SubmittedAt.AsTime().Local().Format(timeLayout), ageOrWait(w), submitterOf(w),
 		}
 	})
 }
 
-func stateOf(w *messages.WorkflowStatus) string {
+func stateWithPause(w *messages.WorkflowStatus) string {
 	if w.Paused {
 		return w.State.Word() + " (paused)"
 	}
@@ -35,7 +35,7 @@ func stateOf(w *messages.WorkflowStatus) string {
 // Workflow describes one workflow, read with its steps.
 func Workflow(ctx context.Context, client messages.Client, out io.Writer, workflow *messages.GetWorkflowResponse) error {
 	w := workflow.Status
-	lines := []string{fmt.Sprintf("Workflow:   %d (%s)", w.Id, w.Name), "State:      " + stateOf(w)}
+	lines := []string{fmt.Sprintf("Workflow:   %d (%s)", w.Id, w.Name), "State:      " + stateWithPause(w)}
 	if w.State.Final() && w.EndedAt == nil {
 		lines[1] += ", and its jobs are stopping"
 	}
