@@ -149,7 +149,7 @@ func TestAPausedGangGivesUpItsPlacesAndRecoversLater(t *testing.T) {
 func TestAStagedJobIsReusedByTheVariablesThatItRanWith(t *testing.T) {
 	explore(t, func(s *scene) {
 		s.behave = func(c testkit.Command) testkit.Exit {
-			return testkit.Exit{Writes: map[string]string{fmt.Sprint("out", c.Index): "made"}}
+			return testkit.Exit{Writes: &testkit.Writes{fmt.Sprint("out", c.Index): "made"}}
 		}
 		staged := func(value string) int64 {
 			step := batch("a", 5, time.Minute, withKnob(value))
