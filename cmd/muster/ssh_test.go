@@ -82,6 +82,22 @@ func TestHostsThatCannotBeUsedSayWhy(t *testing.T) {
 	require.Contains(t, b.read("said"), "missing; add --stage")
 }
 
+func TestSSHIsRefusedBesideAClusterOrWithOddHosts(t *testing.T) {
+	b := newSSHBench(t)
+	for line, advice := range map[string]string{
+		"run --ssh lab1 --token file true": "use muster pool ssh",
+		"run --ssh lab1 --local true":      "--ssh lab1,:",
+		"run --ssh=-v true":                "~/.ssh/config",
+		"pool ssh":                         "needs the hosts",
+		"pool ssh :":                       "start muster worker here",
+		"pool ssh --cpus 0 lab1":           "above zero",
+	} {
+		b.startWithSSH(strings.Fields(line)...).exits(2)
+		require.Contains(t, b.read("said"), advice)
+	}
+	require.NoFileExists(t, b.path("ssh.arguments"))
+}
+
 func TestAPoolBringsBackAHostThatDropsOutAndHandsItsJobsBack(t *testing.T) {
 	b := newSSHBench(t)
 	b.write("lab1.rc", ownMuster)
@@ -97,8 +113,12 @@ func TestAPoolBringsBackAHostThatDropsOutAndHandsItsJobsBack(t *testing.T) {
 	both := b.pids(4)
 	require.False(t, anyAlive(first))
 
-	pool.signal(syscall.SIGTERM).exits(0)
+	b.muster("tokens", "rotate", "worker", "--dir", "node")
+	all := b.pids(6)
 	require.False(t, anyAlive(both))
+
+	pool.signal(syscall.SIGTERM).exits(0)
+	require.False(t, anyAlive(all))
 	require.Contains(t, b.muster("status", "last", "--dir", "node"), "1 job waiting")
 	node.signal(syscall.SIGTERM).exits(0)
 }

@@ -15,14 +15,23 @@ sees() { if [ -e "$1" ]; then answer yes; else answer no; fi; }
 # Only a folder of this user's own will do, since what is in it gets run.
 choose_folder() {
 	for folder in "${XDG_CACHE_HOME:-$HOME/.cache}/muster/bin" "${TMPDIR:-/tmp}/muster-bin-$(id -u)"; do
-		(umask 077 && mkdir -p "$folder") 2>/dev/null && [ ! -h "$folder" ] && [ -O "$folder" ] && [ -w "$folder" ] && return
+		(umask 077 && mkdir -p "$folder") 2>/dev/null && [ ! -h "$folder" ] && [ -O "$folder" ] && can_hold_programs && return
 	done
 	return 1
 }
 
+# A home may be read-only, or mounted with noexec.
+can_hold_programs() {
+	probe=$(mktemp "$folder/part.XXXXXXXX" 2>/dev/null) || return
+	chmod 700 "$probe" && [ -x "$probe" ]
+	verdict=$?
+	rm -f "$probe"
+	return $verdict
+}
+
 # find_copy NAME IDENTITY
 find_copy() {
-	choose_folder || { answer unfit "neither ~/.cache nor ${TMPDIR:-/tmp} can be written"; return; }
+	choose_folder || { answer unfit "neither ~/.cache nor ${TMPDIR:-/tmp} can hold a program"; return; }
 	program=$folder/muster-$1
 	identity=$2
 	check "$program"

@@ -17,13 +17,15 @@ type keeper struct {
 	*Pool
 	host    Host
 	history history
-	// joinedAt is zero unless the worker of the current try has joined.
+	// These say how far the current try has come. joinedAt is zero unless its worker has joined.
+	loggedIn bool
 	joinedAt time.Time
 }
 
 // keep returns when the pool stops, or the host is given up.
 func (k *keeper) keep() {
 	for first := true; ; first = false {
+		k.loggedIn = false
 		k.joinedAt = time.Time{}
 		err := k.try(false)
 		if first && k.config.Prompts && k.life.Err() == nil && needsPerson(err.Error()) {
@@ -57,6 +59,8 @@ func (k *keeper) noteFailure(err error) time.Duration {
 	if !k.joinedAt.IsZero() {
 		stayed = time.Since(k.joinedAt)
 		what = "dropped out, and will be tried again"
+	} else if k.loggedIn {
+		what = "could not start a worker"
 	}
 	if k.history.isNews(err.Error()) {
 		k.say("%s: %v", what, err)
@@ -83,6 +87,7 @@ func (k *keeper) try(prompts bool) (err error) {
 	if err != nil {
 		return err
 	}
+	k.loggedIn = true
 	if err := s.checkDisk(k.config.Folder, k.config.Shared); err != nil {
 		return err
 	}
@@ -151,7 +156,7 @@ func (k *keeper) attend(s *session, cores int) error {
 		switch {
 		case err != nil:
 			return err
-		case news.Refused:
+		case news.Refused && !k.tokenIsReplaced(token):
 			return refusal{errors.New(news.Ended)}
 		case news.Ended != "":
 			return workerFailure{errors.New(news.Ended)}
@@ -163,6 +168,16 @@ func (k *keeper) attend(s *session, cores int) error {
 			k.noteJoin()
 		}
 	}
+}
+
+// tokenIsReplaced gives the servers a moment, since they refuse an old token before they write the new one.
+func (k *keeper) tokenIsReplaced(old string) bool {
+	select {
+	case <-time.After(firstPause):
+	case <-k.life.Done():
+	}
+	current, err := k.config.Servers.Token()
+	return err == nil && current != old
 }
 
 func (k *keeper) noteJoin() {

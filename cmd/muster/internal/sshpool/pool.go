@@ -119,10 +119,13 @@ func (p *Pool) AwaitFirst(ctx context.Context, hasWorker bool) error {
 	for {
 		hasWorker = hasWorker || len(p.hostsThatAre(joined)) > 0
 		untried := p.hostsThatAre(starting, asking)
-		// The progress bar would write over a question.
 		isAsking := len(p.hostsThatAre(asking)) > 0
 		switch {
-		case hasWorker && (len(untried) == 0 || waited && !isAsking):
+		case isAsking:
+			// The progress bar would write over the question, and a host that was worth a password is worth a wait.
+			stragglers = nil
+			waited = false
+		case hasWorker && (len(untried) == 0 || waited):
 			return nil
 		case len(untried) == 0:
 			return exit.Unreachable.Wrap(ErrNoHosts)

@@ -33,16 +33,18 @@ func (t *Target) WorkerToken(join string) (string, error) {
 		join = filepath.Join(filepath.Dir(t.Origin), "worker.token")
 		flag = "the workers need a token too, and there is no --join FILE"
 	}
-	token, err := ReadToken(flag, join)
-	if err != nil {
-		return "", err
-	}
-	kind, fingerprint := tokenParts(token)
-	if kind != "worker" {
-		return "", exit.Usage.Errorf("%s is not a worker's token; give --join FILE, with a copy of worker.token from a server's directory", join)
-	}
-	if fingerprint != t.Fingerprint() {
+	token, err := readWorkerToken(flag, join)
+	if _, fingerprint := tokenParts(token); err == nil && fingerprint != t.Fingerprint() {
 		return "", exit.Usage.Errorf("%s is of another cluster than %s; give --join FILE, with that cluster's worker.token", join, t.Origin)
 	}
-	return token, nil
+	return token, err
+}
+
+// readWorkerToken refuses any other kind of token, which would let the workers do more than run jobs.
+func readWorkerToken(flag, path string) (string, error) {
+	token, err := ReadToken(flag, path)
+	if kind, _ := tokenParts(token); err == nil && kind != "worker" {
+		return "", exit.Usage.Errorf("%s is not a worker's token; give --join FILE, with a copy of worker.token from a server's directory", path)
+	}
+	return token, err
 }

@@ -3,7 +3,6 @@ package target
 import (
 	"context"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -11,61 +10,51 @@ import (
 	"github.com/muster/muster/messages"
 )
 
-// WorkersWay is how the workers that a command starts get into their cluster.
+// WorkersWay is how workers that are connected by way of this machine get into their cluster.
 type WorkersWay struct {
-	// file holds the worker token, unless that is in the environment.
-	file    string
+	// Token reads the worker token anew, since servers rewrite its file.
+	Token func() (string, error)
+
 	servers []string
 	// client is nil if there is no client token to ask the cluster with.
 	client *Target
 }
 
-// ForWorkers finds the worker token: in the file join, in the environment, or beside the client's token. Where it goes by a
-// client's token, it also sees that the cluster answers.
+// ForWorkers takes the worker token alone if it is given alone, as a worker does. Otherwise it finds the cluster as a
+// client, and sees that it answers.
 func (f *Flags) ForWorkers(ctx context.Context, join string) (*WorkersWay, error) {
-	way := &WorkersWay{file: join, servers: f.Servers}
-	isNamed := f.TokenFile != "" || f.Dir != ""
-	if !isNamed && (join != "" || isOfKind(os.Getenv(TokenVariable), "worker")) {
-		return way, way.check()
+	way := &WorkersWay{servers: f.Servers}
+	variable := os.Getenv(TokenVariable)
+	switch kind, _ := tokenParts(variable); {
+	case f.TokenFile != "" || f.Dir != "", join == "" && kind != "worker":
+		var err error
+		if way.client, err = f.findServing(ctx); err != nil {
+			return nil, err
+		}
+		way.Token = func() (string, error) { return way.client.WorkerToken(join) }
+	case join != "":
+		way.Token = func() (string, error) { return readWorkerToken("--join", join) }
+	default:
+		way.Token = func() (string, error) { return variable, nil }
 	}
-	var err error
-	if way.client, err = f.Find(); err != nil {
+	_, err := way.Token()
+	return way, err
+}
+
+func (f *Flags) findServing(ctx context.Context) (*Target, error) {
+	found, err := f.Find()
+	if err != nil {
 		return nil, err
 	}
-	session, err := way.client.Connect(ctx)
+	session, err := found.Connect(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer session.Close()
 	if session.Private {
-		return nil, exit.Usage.Errorf("%s holds a private run, which takes no workers from outside; give that run --ssh, or start muster node", way.client.Dir)
+		return nil, exit.Usage.Errorf("%s holds a private run, which takes no workers from outside; give that run --ssh, or start muster node", found.Dir)
 	}
-	if join == "" {
-		way.file = filepath.Join(filepath.Dir(way.client.Origin), "worker.token")
-		if _, err := os.Stat(way.file); err != nil || way.client.Origin == TokenVariable {
-			return nil, exit.Usage.Errorf("the workers need --join FILE; copy worker.token from a server's directory")
-		}
-	}
-	return way, way.check()
-}
-
-func isOfKind(token, kind string) bool { return strings.Contains(token, tokenPrefix+kind+"/") }
-
-// check refuses any other kind of token, which would let the hosts do more than run jobs.
-func (w *WorkersWay) check() error {
-	token, err := w.Token()
-	if err == nil && !isOfKind(token, "worker") {
-		return exit.Usage.Errorf("%s is not a worker token; give --join the file worker.token from a server's directory", w.file)
-	}
-	return err
-}
-
-// Token reads the token anew, since servers rewrite its file.
-func (w *WorkersWay) Token() (string, error) {
-	if w.file == "" {
-		return os.Getenv(TokenVariable), nil
-	}
-	return ReadToken("--join", w.file)
+	return found, nil
 }
 
 // IsServer reports whether --server or the token names the address, or else the cluster does.
@@ -87,7 +76,7 @@ func (w *WorkersWay) IsServer(ctx context.Context, address string) bool {
 }
 
 func addressesIn(token string) []string {
-	parts := strings.Split(token, "/")
+	parts := strings.Split(strings.ReplaceAll(token, "\x00", ""), "/")
 	if len(parts) < 3 {
 		return nil
 	}
