@@ -103,7 +103,7 @@ func TestARungThatNoWorkerHasIsToldOfAndHoldsUpNoOtherJobUnderAnyLeader(t *testi
 		step.MaxParallel = 1
 		s.succeeds(s.submit(batch("joined", 1, time.Second)))
 		response := call(s, &messages.SubmitRequest{Workflow: &messages.Workflow{Steps: []*messages.Step{step}}})
-		require.Equal(s, []string{`step "a" cannot climb all of its ladder of memory, where it needs 16 GiB of memory; the only worker has 8.0 GiB`}, response.Warnings)
+		require.Equal(s, []string{`step "a" cannot climb all of its ladder of memory: a higher rung needs 16 GiB of memory; the only worker has 8.0 GiB`}, response.Warnings)
 		id := response.Id
 		s.Advance(time.Minute)
 		s.CrashLeader()
@@ -112,7 +112,7 @@ func TestARungThatNoWorkerHasIsToldOfAndHoldsUpNoOtherJobUnderAnyLeader(t *testi
 		require.EqualValues(s, 4, s.status(id).Counts.Succeeded)
 		wait := call(s, &messages.WhyRequest{Workflow: ref(id)}).Waits[0]
 		require.True(s, wait.Impossible)
-		require.Equal(s, "has 2 jobs that ran out of memory, for which it now needs 16 GiB of memory; the only worker has 8.0 GiB", wait.Reason)
+		require.Equal(s, "has 2 jobs that ran out of memory, and the next attempt needs 16 GiB of memory; the only worker has 8.0 GiB", wait.Reason)
 
 		s.AddWorker(testkit.Machine{Memory: 16 * gib})
 		s.succeeds(id)

@@ -227,7 +227,7 @@ func (p *prorater) warn(warnings []string, weight float64, steps []*plan.Step, r
 
 func (p *prorater) warnOfRungs(step *plan.Step) string {
 	if reason := p.pool.ImpossibleRung(step); reason != "" {
-		return "cannot climb all of its ladder of memory, where it " + reason
+		return "cannot climb all of its ladder of memory: a higher rung " + reason
 	}
 	return ""
 }

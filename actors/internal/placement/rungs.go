@@ -71,7 +71,7 @@ func (p *Pool) sortOutStuck(st *step, planned *plan.Step) (first *entry, stuck s
 		}
 	}
 	if jobs > 0 {
-		stuck = fmt.Sprintf("has %s that ran out of memory, for which it now %s", count(jobs, "job"), reason)
+		stuck = fmt.Sprintf("has %s that ran out of memory, and the next attempt %s", count(jobs, "job"), reason)
 	}
 	return first, stuck
 }

@@ -89,7 +89,7 @@ func TestARunWhosePartsDoNotFitIsDataLoss(t *testing.T) {
 func TestACopyOfAPlacementHasEveryField(t *testing.T) {
 	place := &wire.Placement{
 		Instance: 1, Resources: &messages.Resources{}, Slot: 2, Ahead: true, Alone: true, LeaseNanos: 3,
-		Membership: &wire.Membership{}, LastResort: true, Shared: true, OnlyCheck: true, CouldRun: true,
+		Membership: &wire.Membership{}, LastResort: true, Shared: true, OnlyCheck: true, CouldRun: true, EnforceMemory: true,
 	}
 	copied := records.CopyPlacement(place)
 	require.EqualExportedValues(t, place, copied)
