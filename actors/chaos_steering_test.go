@@ -48,6 +48,9 @@ func (s *scene) randomSet(target steering) {
 	r := s.Rand()
 	step := target.spec.Steps[r.IntN(len(target.spec.Steps))]
 	request := &messages.SetRequest{Workflow: ref(target.id), Step: step.Name, Change: randomChange(r, step)}
+	if len(step.Needs.GetMemoryLadder()) > 0 && r.IntN(2) == 0 {
+		request.Change.Needs = &messages.Needs{Memory: new(int64(16 << 20)), MemoryLadder: []int64{64 << 20, 256 << 20, gib}[:r.IntN(4)]}
+	}
 	if r.IntN(3) == 0 {
 		request.Step = ""
 		request.Change.Needs = nil

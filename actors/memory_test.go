@@ -120,6 +120,30 @@ func TestARungThatNoWorkerHasIsToldOfAndHoldsUpNoOtherJobUnderAnyLeader(t *testi
 	}, eightGiB)
 }
 
+func TestAJobSkipsTheSizesOfANewLadderThatItHasOutgrown(t *testing.T) {
+	explore(t, func(s *scene) {
+		s.jobsUse(map[int64]int64{1: 5})
+		id := s.submit(batch("a", 1, time.Second, ladder(2, 16)))
+		s.Advance(time.Minute)
+		sizes := &messages.Needs{Memory: new(int64(gib)), MemoryLadder: []int64{2 * gib, 4 * gib, 8 * gib}}
+		call(s, &messages.SetRequest{Workflow: ref(id), Change: &messages.Change{Needs: sizes}})
+		s.succeeds(id)
+		require.Equal(s, [][]int64{{2, 4, 8}}, s.memoryLimits(id))
+	}, eightGiB)
+}
+
+func TestARetryCanBringTheFirstLadder(t *testing.T) {
+	explore(t, func(s *scene) {
+		s.behave = func(testkit.Command) testkit.Exit { return testkit.Exit{Code: 137} }
+		id := s.submit(batch("a", 1, time.Second))
+		s.wait(id)
+		s.jobsUse(map[int64]int64{1: 2})
+		call(s, &messages.RetryRequest{Workflow: ref(id), Needs: &messages.Needs{Memory: new(int64(gib)), MemoryLadder: []int64{2 * gib}}})
+		s.succeeds(id)
+		require.Equal(s, [][]int64{{0, 1, 2}}, s.memoryLimits(id))
+	}, eightGiB)
+}
+
 func TestAWorkerIsHeldForAJobThatHasClimbed(t *testing.T) {
 	explore(t, func(s *scene) {
 		s.behave = func(c testkit.Command) testkit.Exit {

@@ -95,6 +95,7 @@ func (p *Pool) prepare(request proto.Message) proto.Message {
 	case *messages.PutScheduleRequest, *messages.PauseRequest, *messages.SetRequest:
 		p.upgrade()
 	case *messages.RetryRequest:
+		p.upgradeFor(&messages.Workflow{Steps: []*messages.Step{{Needs: r.Needs}}})
 		p.promises.noteRetry(r.Workflow)
 	}
 	return request

@@ -10,6 +10,7 @@ import (
 	"github.com/muster/muster/actors/internal/indexset"
 	"github.com/muster/muster/actors/internal/steering"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/feature"
 	"github.com/muster/muster/messages/wire"
 )
 
@@ -88,7 +89,7 @@ func (w *Workflow) changeNeeds(needs *messages.Needs) (changed []bool, err error
 		}
 	}
 	change := &messages.Change{Needs: needs}
-	if w.history != nil {
+	if w.history != nil || feature.LimitMemory(change.Needs) {
 		return changed, w.Revise(change, steps)
 	}
 	// The first release can do this too, so it starts no history.

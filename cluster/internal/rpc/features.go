@@ -30,6 +30,10 @@ func FeaturesOf(request proto.Message) []string {
 		return []string{feature.Steering}
 	case *messages.SetRequest:
 		return feature.UsedByChange(request.GetChange())
+	case *messages.RetryRequest:
+		if feature.LimitMemory(request.GetNeeds()) {
+			return feature.UsedByChange(&messages.Change{Needs: request.Needs})
+		}
 	case *messages.RetryJobsRequest:
 		return feature.UsedByChange(request.GetChange())
 	case *wire.ForJobRequest:

@@ -79,7 +79,7 @@ func (s *Server) requireOfAll(ctx context.Context, needed []string) error {
 	}
 	if faults := s.lacking(needed, known); len(faults) > 0 {
 		return messages.Refuse(messages.Refusal_CODE_CONFLICT,
-			"the workflow uses %s, which every server must have, but %s; upgrade Muster there and start it, or remove that server",
+			"the request uses %s, which every server must have, but %s; upgrade Muster there and start it, or remove that server",
 			feature.Phrase(needed), strings.Join(faults, ", and "))
 	}
 	return nil

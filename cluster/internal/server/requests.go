@@ -141,7 +141,7 @@ func (s *Server) asLeader(ctx context.Context, now *leaderView, request proto.Me
 		if err := s.requireSnapshot(ctx, workflowOf(request)); err != nil {
 			return err
 		}
-	case *messages.PauseRequest, *messages.SetRequest, *messages.CancelJobsRequest, *messages.RetryJobsRequest:
+	case *messages.PauseRequest, *messages.SetRequest, *messages.CancelJobsRequest, *messages.RetryRequest, *messages.RetryJobsRequest:
 		if err := s.requireFeatures(ctx, request); err != nil {
 			return err
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/muster/muster/cluster"
@@ -74,6 +75,22 @@ func TestAFeatureIsAcceptedOnlyOnceEveryServerHasIt(t *testing.T) {
 		require.NoError(t, w.submitLingering(next.Node))
 		require.Equal(t, "muster format 2", last.format())
 		require.Equal(t, "muster format 1", leader.format())
+	})
+}
+
+func TestThePoolIsDividedAmongUsersOnlyOnceEveryServerCanDoThat(t *testing.T) {
+	Run(t, func(w *World) {
+		w.Cluster(2)
+		leader, followers := w.Leader()
+		followers[0].restartWithout(feature.Shares)
+		shareByUser := func() error {
+			return leader.Node.Do(w.Ctx, &messages.Settings{Share: messages.Share_SHARE_USER}, func(proto.Message) error { return nil })
+		}
+		require.ErrorContains(t, shareByUser(), "the request uses the feature shares, which every server must have")
+		followers[0].restartWithout()
+		time.Sleep(10 * time.Second)
+		require.NoError(t, shareByUser())
+		require.Equal(t, "muster format 2", leader.format())
 	})
 }
 
