@@ -162,9 +162,13 @@ func (p *pool) cancel(ctx context.Context, state string, ids []int64, news strin
 	}
 }
 
-// submit stops at the first failure. That sbatch may have taken effect, which only the next look can tell.
+// submit stops at the first failure. That sbatch may have taken effect, which only the next look can tell. It also stops
+// when the next look is due, since a slow sbatch would otherwise go on with a plan that is out of date.
 func (p *pool) submit(ctx context.Context, allocations int) {
-	for range allocations {
+	for i := range allocations {
+		if i > 0 && time.Since(p.planner.lookedAt) >= p.Interval {
+			return
+		}
 		id, err := p.submitOne(ctx)
 		if ctx.Err() != nil {
 			return
