@@ -317,8 +317,13 @@ type Step struct {
 	// How long a job waits before each of its retries. Unset means no wait.
 	RetryDelay *RetryDelay `protobuf:"bytes,33,opt,name=retry_delay,json=retryDelay" json:"retry_delay,omitempty"`
 	// A job starts only when all of these allow it. A gang can have none.
-	Limits        []*Limit `protobuf:"bytes,34,rep,name=limits" json:"limits,omitempty"`
-	Rates         []*Rate  `protobuf:"bytes,35,rep,name=rates" json:"rates,omitempty"`
+	Limits []*Limit `protobuf:"bytes,34,rep,name=limits" json:"limits,omitempty"`
+	Rates  []*Rate  `protobuf:"bytes,35,rep,name=rates" json:"rates,omitempty"`
+	// A worker starts the command once for each slot, and hands it one job after another. The command is the same for all jobs.
+	Resident bool `protobuf:"varint,36,opt,name=resident" json:"resident,omitempty"`
+	// Resident steps of one user with the same group, command, directory, environment and needs share their programs, in all
+	// workflows. Without a group a program serves one step, and ends with its workflow.
+	ResidentGroup string `protobuf:"bytes,37,opt,name=resident_group,json=residentGroup" json:"resident_group,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -596,6 +601,20 @@ func (x *Step) GetRates() []*Rate {
 		return x.Rates
 	}
 	return nil
+}
+
+func (x *Step) GetResident() bool {
+	if x != nil {
+		return x.Resident
+	}
+	return false
+}
+
+func (x *Step) GetResidentGroup() string {
+	if x != nil {
+		return x.ResidentGroup
+	}
+	return ""
 }
 
 // RetryDelay is a wait that doubles with each failure of a job, with jitter. It is never shorter than first, nor longer
@@ -1381,8 +1400,7 @@ const file_muster_v1_workflow_proto_rawDesc = "" +
 	"\bdeadline\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\bdeadline\x12\x1a\n" +
 	"\bfunction\x18\x03 \x01(\tR\bfunction\x12\x14\n" +
 	"\x05input\x18\x04 \x01(\tR\x05input\x125\n" +
-	"\binterval\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\binterval\"\xd0\n" +
-	"\n" +
+	"\binterval\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\binterval\"\x93\v\n" +
 	"\x04Step\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03run\x18\x02 \x03(\tR\x03run\x12\x14\n" +
@@ -1424,7 +1442,9 @@ const file_muster_v1_workflow_proto_rawDesc = "" +
 	"\vretry_delay\x18! \x01(\v2\x15.muster.v1.RetryDelayR\n" +
 	"retryDelay\x12(\n" +
 	"\x06limits\x18\" \x03(\v2\x10.muster.v1.LimitR\x06limits\x12%\n" +
-	"\x05rates\x18# \x03(\v2\x0f.muster.v1.RateR\x05rates\x1a6\n" +
+	"\x05rates\x18# \x03(\v2\x0f.muster.v1.RateR\x05rates\x12\x1a\n" +
+	"\bresident\x18$ \x01(\bR\bresident\x12%\n" +
+	"\x0eresident_group\x18% \x01(\tR\rresidentGroup\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +

@@ -72,6 +72,9 @@ const Steering = "steering"
 // Shares is the weights of workflows, and the division of the pool among users.
 const Shares = "shares"
 
+// Resident is commands that are started once, and handed one job after another.
+const Resident = "resident"
+
 var table = []feature{
 	{"bash", servers, usesBash, nil},
 	{Children, servers, nil, nil},
@@ -86,6 +89,7 @@ var table = []feature{
 	{"linger", serversAndWorkers, func(s *messages.Step) bool { return s.GetLinger() != nil }, nil},
 	{MemoryLimits, serversAndWorkers, limitsMemory, nil},
 	{"meta", servers, nil, func(w *messages.Workflow) bool { return len(w.GetMeta()) > 0 }},
+	{Resident, serversAndWorkers, func(s *messages.Step) bool { return s.GetResident() || s.GetResidentGroup() != "" }, nil},
 	{"retry_delay", servers, func(s *messages.Step) bool { return s.GetRetryDelay() != nil }, nil},
 	// The jobs that an update keeps are stored in runs, and in any order.
 	{Runs, serversAndWorkers, nil, isUpdate},

@@ -1471,9 +1471,12 @@ type Actions struct {
 	Checks []*Check      `protobuf:"bytes,9,rep,name=checks" json:"checks,omitempty"`
 	Mail   []*Mail       `protobuf:"bytes,10,rep,name=mail" json:"mail,omitempty"`
 	// Parked attempts whose room is booked again. They hold only within this session.
-	Resumes       []*Parking `protobuf:"bytes,95,rep,name=resumes" json:"resumes,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Resumes []*Parking `protobuf:"bytes,95,rep,name=resumes" json:"resumes,omitempty"`
+	// Workflows that have ended or been cancelled, and whose resident programs should end. It is not sent again if it is lost,
+	// since idle programs end by themselves.
+	EndedWorkflows []int64 `protobuf:"varint,11,rep,packed,name=ended_workflows,json=endedWorkflows" json:"ended_workflows,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Actions) Reset() {
@@ -1579,6 +1582,13 @@ func (x *Actions) GetMail() []*Mail {
 func (x *Actions) GetResumes() []*Parking {
 	if x != nil {
 		return x.Resumes
+	}
+	return nil
+}
+
+func (x *Actions) GetEndedWorkflows() []int64 {
+	if x != nil {
+		return x.EndedWorkflows
 	}
 	return nil
 }
@@ -1884,9 +1894,14 @@ type Assignment struct {
 	// The job is staged. It then has files, whose project is empty, and cwd is relative to its folder.
 	Stage bool `protobuf:"varint,33,opt,name=stage" json:"stage,omitempty"`
 	// If not zero, a command whose processes hold more bytes than this is stopped, and its outcome is out of memory.
-	MemoryLimit   int64 `protobuf:"varint,34,opt,name=memory_limit,json=memoryLimit" json:"memory_limit,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	MemoryLimit int64 `protobuf:"varint,34,opt,name=memory_limit,json=memoryLimit" json:"memory_limit,omitempty"`
+	// Set for a job of a resident step, whose input is then its item. Jobs with the same value here may be handed to the same
+	// process. Followers have inputs, and commands only for their files.
+	Program []byte `protobuf:"bytes,35,opt,name=program" json:"program,omitempty"`
+	// The program may serve other workflows too, so it does not end with this one.
+	ProgramIsShared bool `protobuf:"varint,36,opt,name=program_is_shared,json=programIsShared" json:"program_is_shared,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Assignment) Reset() {
@@ -2148,6 +2163,20 @@ func (x *Assignment) GetMemoryLimit() int64 {
 		return x.MemoryLimit
 	}
 	return 0
+}
+
+func (x *Assignment) GetProgram() []byte {
+	if x != nil {
+		return x.Program
+	}
+	return nil
+}
+
+func (x *Assignment) GetProgramIsShared() bool {
+	if x != nil {
+		return x.ProgramIsShared
+	}
+	return false
 }
 
 // Files is what one job reads and makes. Relative paths start at its working directory, and a folder's ends in a slash.
@@ -2924,7 +2953,7 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"Checkpoint\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x12\x14\n" +
-	"\x05value\x18\x03 \x01(\fR\x05value\"\xaf\x03\n" +
+	"\x05value\x18\x03 \x01(\fR\x05value\"\xd8\x03\n" +
 	"\aActions\x12\x1b\n" +
 	"\tsay_hello\x18\x01 \x01(\bR\bsayHello\x12\x14\n" +
 	"\x05probe\x18\x02 \x01(\bR\x05probe\x127\n" +
@@ -2937,7 +2966,8 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\x06checks\x18\t \x03(\v2\x10.muster.v1.CheckR\x06checks\x12#\n" +
 	"\x04mail\x18\n" +
 	" \x03(\v2\x0f.muster.v1.MailR\x04mail\x12,\n" +
-	"\aresumes\x18_ \x03(\v2\x12.muster.v1.ParkingR\aresumes\"\x83\x03\n" +
+	"\aresumes\x18_ \x03(\v2\x12.muster.v1.ParkingR\aresumes\x12'\n" +
+	"\x0fended_workflows\x18\v \x03(\x03R\x0eendedWorkflows\"\x83\x03\n" +
 	"\x04Mail\x12(\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x14.muster.v1.Mail.KindR\x04kind\x12\x1a\n" +
 	"\bworkflow\x18\x02 \x01(\x03R\bworkflow\x12\x12\n" +
@@ -2966,7 +2996,7 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\x05Abort\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12,\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x12.muster.v1.OutcomeR\aoutcome\x12\x16\n" +
-	"\x06reason\x18\x03 \x01(\tR\x06reason\"\xf3\b\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"\xb9\t\n" +
 	"\n" +
 	"Assignment\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12\x1a\n" +
@@ -3007,7 +3037,9 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\x05files\x18  \x01(\v2\x10.muster.v1.FilesR\x05files\x123\n" +
 	"\x04meta\x18d \x03(\v2\x1f.muster.v1.Assignment.MetaEntryR\x04meta\x12\x14\n" +
 	"\x05stage\x18! \x01(\bR\x05stage\x12!\n" +
-	"\fmemory_limit\x18\" \x01(\x03R\vmemoryLimit\x1a7\n" +
+	"\fmemory_limit\x18\" \x01(\x03R\vmemoryLimit\x12\x18\n" +
+	"\aprogram\x18# \x01(\fR\aprogram\x12*\n" +
+	"\x11program_is_shared\x18$ \x01(\bR\x0fprogramIsShared\x1a7\n" +
 	"\tMetaEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x97\x04\n" +

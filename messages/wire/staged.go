@@ -15,6 +15,9 @@ import (
 // hold it otherwise.
 const StagedCwd = "\x00"
 
+// LargeResult is the path of the output that holds the result of a staged, resident job, if that is over the limit for a value.
+const LargeResult = ".muster-result"
+
 // Hash names a stored file. It is the SHA-256 of its content.
 type Hash [sha256.Size]byte
 
