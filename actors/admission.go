@@ -122,14 +122,20 @@ func (a *admission) decide(ctx actor.Context, view View, c *call) error {
 		return errNotRunning
 	case openParent:
 		return request.refusal()
-	case *messages.RetryRequest:
-		return contain(func() error { return a.revive(ctx, view, c, request) })
+	case *messages.CancelJobsRequest:
+		status, err := records.StatusOf(view, c.workflow)
+		if err == nil {
+			err = progress.CheckSelection(view, c.workflow, request.Jobs)
+		}
+		c.finish(&messages.CancelJobsResponse{Status: status}, err)
+	case *messages.RetryRequest, *messages.RetryJobsRequest:
+		return contain(func() error { return a.revive(ctx, view, c) })
 	}
 	return nil
 }
 
 // revive brings back a workflow that has ended.
-func (a *admission) revive(ctx actor.Context, view View, c *call, request *messages.RetryRequest) error {
+func (a *admission) revive(ctx actor.Context, view View, c *call) error {
 	w, err := progress.Load(view, c.workflow)
 	if err != nil {
 		return err
@@ -146,7 +152,7 @@ func (a *admission) revive(ctx actor.Context, view View, c *call, request *messa
 	if err := a.claimForRetry(view, c, w); err != nil {
 		return err
 	}
-	reply := retry(w, a.deps.Clock.Now(), c, request)
+	reply := retry(view, w, a.deps.Clock.Now(), c)
 	switch {
 	case reply == nil:
 		a.deps.outputs.Release(w.ID())

@@ -169,6 +169,8 @@ func (m *lifecycleManager) build(ctx actor.Context, view View) error {
 		adopted.add(orderRecall, w.TakeRecalled()...)
 		if w.Over() {
 			adopted.abort(messages.Outcome_OUTCOME_CANCELLED, w.Status().Reason, running[i])
+		} else {
+			adopted.abortPicked(w, running[i])
 		}
 		m.spawnWorkflow(ctx, view, workflowSpawn{progress: w})
 		m.forward(ctx, adopted)

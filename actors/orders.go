@@ -50,6 +50,15 @@ func (o *orders) abort(outcome messages.Outcome, reason string, attempts []*prog
 	}
 }
 
+// abortPicked stops those of the attempts whose jobs have been cancelled by name.
+func (o *orders) abortPicked(w *progress.Workflow, attempts []*progress.Attempt) {
+	for i, attempt := range attempts {
+		if reason, picked := w.WhyStopping(attempt); picked {
+			o.abort(messages.Outcome_OUTCOME_CANCELLED, reason, attempts[i:i+1])
+		}
+	}
+}
+
 func (o *orders) add(kind orderKind, attempts ...*progress.Attempt) {
 	o.list = slices.Grow(o.list, len(attempts))
 	for _, attempt := range attempts {

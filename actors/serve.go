@@ -39,7 +39,11 @@ func (l *Leader) Serve(request proto.Message, wait func(done <-chan struct{}) er
 	case *wire.ForJobRequest:
 		return l.serveForJob(request, wait, send)
 	case *messages.RetryRequest:
-		if err := l.openParentOf(request, wait); err != nil {
+		if err := l.openParentOf(request.Workflow, wait); err != nil {
+			return err
+		}
+	case *messages.RetryJobsRequest:
+		if err := l.openParentOf(request.Workflow, wait); err != nil {
 			return err
 		}
 	case *messages.Settings, *wire.Tally, *messages.WorkerInfo:
@@ -75,10 +79,12 @@ func (l *Leader) callFor(request proto.Message) (*call, error) {
 		workflow, err := l.reader.Resolve(request.Workflow)
 		return callAbout(workflow, request, "cancel"), err
 	case *messages.RetryRequest:
+		return l.retryCall(request.Workflow, request)
+	case *messages.CancelJobsRequest:
 		workflow, err := l.reader.Resolve(request.Workflow)
-		c := callAbout(workflow, request, "retry")
-		c.claim = l.prepareRetry(workflow)
-		return c, err
+		return callAbout(workflow, request, "cancel jobs of"), err
+	case *messages.RetryJobsRequest:
+		return l.retryCall(request.Workflow, request)
 	case *messages.PauseRequest:
 		workflow, err := l.reader.Resolve(request.Workflow)
 		return callAbout(workflow, request, "pause"), err
@@ -103,6 +109,13 @@ func (l *Leader) callFor(request proto.Message) (*call, error) {
 		return newCall(request, "list limits"), nil
 	}
 	return nil, nil
+}
+
+func (l *Leader) retryCall(ref *messages.WorkflowRef, request proto.Message) (*call, error) {
+	workflow, err := l.reader.Resolve(ref)
+	c := callAbout(workflow, request, "retry")
+	c.claim = l.prepareRetry(workflow)
+	return c, err
 }
 
 // serveAsReleased keeps the promise that the first release made in the documentation of Serve. Muster's own code calls

@@ -233,10 +233,10 @@ func (r *jobRequest) resubmit(id int64) error {
 }
 
 // openParentOf must succeed before a workflow is retried on request, because a child runs only while its parent does.
-func (l *Leader) openParentOf(request *messages.RetryRequest, wait waiter) error {
+func (l *Leader) openParentOf(ref *messages.WorkflowRef, wait waiter) error {
 	var status *messages.WorkflowStatus
 	err := l.readStore(func(view records.View) (err error) {
-		status, err = records.Find(view, request.Workflow)
+		status, err = records.Find(view, ref)
 		return err
 	})
 	if err != nil || status.Parent == nil || status.State == messages.State_STATE_SUCCEEDED {

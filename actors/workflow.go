@@ -79,13 +79,26 @@ type workflow struct {
 	counted *messages.Counts
 	delays  delayTimer
 
-	// deferred holds the requests that must wait until the Workflow stops. They then go back to the LifecycleManager.
+	// standstill is set while a request about some of the jobs waits for the store.
+	standstill *standstill
+	// deferred holds the requests that must wait until the Workflow, or a cancelled gang, has stopped. They then go back to the
+	// LifecycleManager.
 	deferred []*call
 	retired  bool
 }
 
-func (w *workflow) Receive(ctx actor.Context) {
-	switch message := ctx.Message().(type) {
+func (w *workflow) Receive(ctx actor.Context) { w.receive(ctx, ctx.Message()) }
+
+func (w *workflow) receive(ctx actor.Context, message any) {
+	if w.standstill != nil {
+		w.receiveStill(ctx, message)
+	} else {
+		w.handle(ctx, message)
+	}
+}
+
+func (w *workflow) handle(ctx actor.Context, message any) {
+	switch message := message.(type) {
 	case *actor.Started:
 		w.start(ctx)
 	case *actor.Stopping:

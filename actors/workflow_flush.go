@@ -126,6 +126,9 @@ func (w *workflow) act(ctx actor.Context, done *committed) {
 	for _, reply := range done.replies {
 		reply(status)
 	}
+	if len(w.deferred) > 0 && w.mayRetry() {
+		w.returnDeferred(ctx)
+	}
 	w.deps.watchers.Changed(status.Id, status.EndedAt != nil)
 	if status.EndedAt != nil && w.uncommitted == 0 && !w.retired {
 		w.retired = true

@@ -12,6 +12,8 @@ import (
 
 // This file is how a Workflow answers the requests that are about it.
 
+const cancelledOnRequest = "cancelled on request"
+
 func (w *workflow) serve(ctx actor.Context, c *call) {
 	if w.retired {
 		w.deferred = append(w.deferred, c)
@@ -19,7 +21,7 @@ func (w *workflow) serve(ctx actor.Context, c *call) {
 	}
 	switch request := c.request.(type) {
 	case *messages.CancelRequest:
-		if reason := cmp.Or(request.Reason, "cancelled on request"); c.from != nil {
+		if reason := cmp.Or(request.Reason, cancelledOnRequest); c.from != nil {
 			w.progress.CancelForJob(w.deps.Clock.Now(), reason)
 		} else {
 			w.progress.Cancel(w.deps.Clock.Now(), reason)
@@ -40,11 +42,26 @@ func (w *workflow) serve(ctx actor.Context, c *call) {
 			refuseForget(c, w.progress.ID())
 		}
 	case *messages.RetryRequest:
-		if w.progress.Over() {
-			w.deferred = append(w.deferred, c)
-		} else if reply := retry(w.progress, w.deps.Clock.Now(), c, request); reply != nil {
-			w.reply(ctx, reply)
-		}
+		w.retry(ctx, c)
+	case *messages.CancelJobsRequest, *messages.RetryJobsRequest:
+		w.standStill(ctx, c)
+	}
+}
+
+func (w *workflow) mayRetry() bool { return !w.progress.Over() && !w.progress.IsStoppingAGang() }
+
+func (w *workflow) retry(ctx actor.Context, c *call) {
+	if !w.mayRetry() {
+		w.deferred = append(w.deferred, c)
+		return
+	}
+	var reply func(*messages.WorkflowStatus)
+	w.deps.mustRead(func(view View) error {
+		reply = retry(view, w.progress, w.deps.Clock.Now(), c)
+		return nil
+	})
+	if reply != nil {
+		w.reply(ctx, reply)
 	}
 }
 
@@ -62,17 +79,23 @@ func (w *workflow) returnDeferred(ctx actor.Context) {
 	for _, c := range w.deferred {
 		ctx.Send(w.deps.manager, c)
 	}
+	w.deferred = nil
 }
 
 // retry revives the jobs that it can, and returns a function that answers the call once that is committed. If the retry
 // is refused, it answers the call itself and returns nil.
-func retry(w *progress.Workflow, now time.Time, c *call, request *messages.RetryRequest) func(*messages.WorkflowStatus) {
+func retry(view View, w *progress.Workflow, now time.Time, c *call) func(*messages.WorkflowStatus) {
 	var revived int64
 	var err error
-	if c.from != nil {
+	switch some, isForJobs := c.request.(*messages.RetryJobsRequest); {
+	case c.from != nil:
 		revived, err = w.Resubmit(now, c.from)
-	} else {
-		revived, err = w.Retry(now, request.Needs)
+	case !isForJobs:
+		revived, err = w.Retry(now, c.request.(*messages.RetryRequest).Needs)
+	case some.Jobs == nil:
+		revived, err = w.RetryChanged(now, some.Change)
+	default:
+		revived, err = w.RetryJobs(view, now, some.Jobs, some.Change)
 	}
 	if err != nil {
 		c.finish(nil, err)

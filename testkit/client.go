@@ -94,6 +94,11 @@ func (p *Pool) prepare(request proto.Message) proto.Message {
 		return many
 	case *messages.PutScheduleRequest, *messages.PauseRequest, *messages.SetRequest:
 		p.upgrade()
+	case *messages.CancelJobsRequest:
+		p.upgrade()
+	case *messages.RetryJobsRequest:
+		p.upgrade()
+		p.promises.noteRetry(r.Workflow)
 	case *messages.RetryRequest:
 		p.upgradeFor(&messages.Workflow{Steps: []*messages.Step{{Needs: r.Needs}}})
 		p.promises.noteRetry(r.Workflow)

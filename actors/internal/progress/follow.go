@@ -5,6 +5,7 @@ import (
 
 	"github.com/muster/muster/actors/internal/indexset"
 	"github.com/muster/muster/actors/internal/records"
+	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
 
@@ -17,8 +18,8 @@ import (
 type following struct {
 	// succeededJobs is kept only if the step has followers.
 	succeededJobs indexset.Set
-	// skippedJobs holds the blocked jobs that have been skipped since the step's last revival.
-	skippedJobs indexset.Set
+	// givenUp holds the blocked jobs that no longer wait, because they have been skipped or cancelled.
+	givenUp indexset.Set
 }
 
 // awaitingItems counts the waiting jobs that are blocked.
@@ -26,7 +27,7 @@ func (s *step) awaitingItems() int64 {
 	if s.record.Rest != 0 || len(s.Follow) == 0 {
 		return 0
 	}
-	return s.blocked.Len() - s.skippedJobs.Len()
+	return s.blocked.Len() - s.givenUp.Len()
 }
 
 // beginFollowing blocks the followers' jobs in a new workflow.
@@ -61,13 +62,30 @@ func (w *Workflow) loadFollowing(view records.View) error {
 	for i := range w.steps {
 		s := &w.steps[i]
 		w.blockFollower(s)
-		if s.awaitingItems() > 0 && s.record.Counts.Skipped > 0 {
-			if err := w.jobsOf(view, s).AddFinished(skipped, &s.skippedJobs); err != nil {
-				return err
-			}
+		if err := w.findGivenUp(view, s); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// findGivenUp reads afresh which of a step's blocked jobs no longer wait.
+func (w *Workflow) findGivenUp(view records.View, s *step) error {
+	s.givenUp = indexset.Set{}
+	if s.awaitingItems() == 0 || s.record.Counts.Skipped+s.record.Counts.Cancelled == 0 {
+		return nil
+	}
+	return s.eachIdle(w.jobsOf(view, s), &s.blocked, func(jobs indexset.Span, state messages.State) {
+		if state != waiting {
+			s.givenUp.Add(jobs)
+		}
+	})
+}
+
+func (s *step) giveUpBlocked(jobs indexset.Span) {
+	for span := range s.blocked.Within(jobs) {
+		s.givenUp.Add(span)
+	}
 }
 
 // blockFollower works out afresh which jobs of a step that is not offered have yet to get their items.
@@ -97,6 +115,7 @@ func (w *Workflow) expandHeirs(s *step, items int64) {
 		heir := &w.steps[planned.Number]
 		w.countJobs(heir, items)
 		w.blockFollower(heir)
+		w.cancelPicked(heir)
 	}
 }
 
@@ -170,13 +189,13 @@ func (w *Workflow) skipFollowers(failure *job) {
 // step was redone cannot, because that would replace the record of its attempts.
 func (s *step) maySkip(index int64) bool {
 	mayHaveRun := s.record.RedoneIn > 0 && s.placed.Has(index)
-	return s.record.Rest == 0 && !s.skippedJobs.Has(index) && !mayHaveRun
+	return s.record.Rest == 0 && !s.givenUp.Has(index) && !mayHaveRun
 }
 
 func (w *Workflow) skipJob(s *step, index int64, cause string) records.JobID {
 	j := &job{id: records.JobID{Step: s.Number, Index: index}, record: &wire.JobRecord{Error: cause}}
 	s.placed.Add(indexset.One(index))
-	s.skippedJobs.Add(indexset.One(index))
+	s.givenUp.Add(indexset.One(index))
 	w.close(j, skipped)
 	w.move(s, waiting, skipped, 1)
 	return j.id

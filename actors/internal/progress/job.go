@@ -198,7 +198,7 @@ func (w *Workflow) end(now time.Time, result *wire.Result, keep bool) *Attempt {
 		} else {
 			state = judge(j.record, s.Spec.Retries, result)
 		}
-		if state == waiting && s.record.Rest == 0 && !climbs {
+		if state == waiting && s.restOf(j.id.Index) == 0 && !climbs {
 			w.delayAfter(s, j, result, now)
 		}
 		if attempt.obstructed(result) {
@@ -212,8 +212,8 @@ func (w *Workflow) end(now time.Time, result *wire.Result, keep bool) *Attempt {
 	w.countLeftovers(result)
 	w.countNotices(result)
 	w.change.Queue.Releases = append(w.change.Queue.Releases, release)
-	if state == waiting && s.record.Rest != 0 {
-		state = s.record.Rest
+	if state == waiting {
+		state = cmp.Or(s.restOf(j.id.Index), waiting)
 	}
 	w.move(s, running, state, 1)
 	cause := failure.Cause{Message: j.record.Error, Pattern: j.record.Error}
@@ -225,6 +225,9 @@ func (w *Workflow) end(now time.Time, result *wire.Result, keep bool) *Attempt {
 		j.record.Error = Clip(failure.WithClause(j.record.Error, tried))
 		cause.Message = failure.WithClause(cause.Message, tried)
 		cause.Pattern += tried
+	}
+	if state == failed && cause.Pattern != j.record.Error {
+		j.record.FailurePattern = Clip(cause.Pattern)
 	}
 	w.settle(s, j, state, cause, neverBegan)
 	return attempt
@@ -283,6 +286,9 @@ func (w *Workflow) close(j *job, state messages.State) {
 	s := &w.steps[j.id.Step]
 	j.record.State, j.record.Round = state, s.record.Round
 	j.record.Bars = nil
+	if state == cancelled {
+		j.record.Error = s.ruleOf(j.id.Index).Cause
+	}
 	s.dropDelay(j)
 	delete(s.own, j.id.Index)
 	w.touchJob(j)

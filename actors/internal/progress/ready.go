@@ -17,6 +17,7 @@ func (w *Workflow) offer(s *step) {
 		w.offerAgain(s, j, unstarted{})
 	}
 	s.placed.AddOthers(&s.ready, s.allJobs())
+	s.leaveOutRested(&s.ready)
 	for span := range s.blocked.Within(s.allJobs()) {
 		s.ready.MoveTo(&s.withheld, span)
 	}
@@ -53,6 +54,7 @@ func (w *Workflow) dropStaleOffers() {
 func (w *Workflow) Ready(step int, jobs indexset.Span) {
 	s := &w.steps[step]
 	s.blocked.Remove(jobs)
+	s.givenUp.Remove(jobs)
 	s.withheld.MoveTo(&s.ready, jobs)
 	w.noteReady(s, jobs)
 	w.offerReady(s)

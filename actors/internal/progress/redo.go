@@ -68,19 +68,29 @@ func (w *Workflow) withDescendants(steps ...*step) []*step {
 	return steps
 }
 
-// suspendDoubtful suspends the steps that may have to be redone, after a retry has revived all that it does. Their running
-// jobs go on, and so does a gang, whose members cannot be held back one by one.
-func (w *Workflow) suspendDoubtful() {
+// doubtful lists the steps that may have to be redone.
+func (w *Workflow) doubtful() []*step {
 	var doubtful []*step
 	for i := range w.steps {
 		if s := &w.steps[i]; w.outdated(s) || w.mayBecomeOutdated(s) {
 			doubtful = append(doubtful, s)
 		}
 	}
-	for _, s := range w.withDescendants(doubtful...) {
+	return w.withDescendants(doubtful...)
+}
+
+// suspendDoubtful suspends those steps, after a retry has revived all that it does. Their running jobs go on, and so does a
+// gang, whose members cannot be held back one by one.
+func (w *Workflow) suspendDoubtful() {
+	for _, s := range w.doubtful() {
 		if s.record.State == waiting || s.isRunningGang() {
 			continue
 		}
+		if s.isHurt() {
+			// A retry of some jobs has not revived it, and a redo would.
+			w.revive(s)
+		}
+		w.liftBars(s)
 		w.withdraw(s)
 		s.record.State = waiting
 		// The new revival tells the grants that are on their way from those for the next offer.
@@ -113,6 +123,7 @@ func (w *Workflow) redoIfOutdated(s *step) (upToDate bool) {
 	}
 	for _, redone := range steps {
 		w.blockFollower(redone)
+		w.cancelPicked(redone)
 	}
 	return true
 }
@@ -124,7 +135,12 @@ func (w *Workflow) redo(s *step) {
 	w.stop(s, skipped)
 	w.liftBars(s)
 	w.move(s, succeeded, waiting, r.Counts.Succeeded)
+	picked := s.pickedForRedo()
 	w.revive(s)
+	for i := range picked {
+		picked[i].Revival = r.Round
+	}
+	w.setExceptions(s, picked)
 	r.RedoneIn = r.Round
 	r.Survivors = 0
 	s.succeededJobs = indexset.Set{}

@@ -1,9 +1,11 @@
 package progress
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
+	"github.com/muster/muster/actors/internal/exception"
 	"github.com/muster/muster/actors/internal/failure"
 	"github.com/muster/muster/actors/internal/indexset"
 	"github.com/muster/muster/actors/internal/placement"
@@ -18,6 +20,8 @@ import (
 type step struct {
 	*plan.Step
 	record *wire.StepRecord
+	// exceptions holds the ranges of jobs that were cancelled or retried apart from the rest.
+	exceptions exception.List
 	// parents counts the step's parents that have not ended.
 	parents int
 	// ready holds the jobs that any grant may take, and is empty unless the step is offered. withheld holds those that
@@ -83,7 +87,7 @@ func countOf(c *messages.Counts, state messages.State) *int64 {
 }
 
 func (w *Workflow) jobsOf(view records.View, s *step) *records.StepJobs {
-	return records.JobsOf(view, w.ID(), s.Number, s.record)
+	return records.JobsOf(view, w.ID(), s.Number, s.record).With(s.exceptions)
 }
 
 func (w *Workflow) countParents() {
@@ -130,6 +134,11 @@ func (w *Workflow) startOrSkip(s *step) {
 	}
 	s.record.State = running
 	s.record.Survivors = w.countSurvivors(s)
+	if s.IsGang() && s.ruleOf(1).Picked {
+		w.stop(s, cancelled)
+		w.touch(s)
+		return
+	}
 	w.reopen(s)
 }
 
@@ -147,10 +156,10 @@ func (s *step) cause() string {
 	switch r := s.record; {
 	case r.State == skipped:
 		return r.Reason
+	case r.State == cancelled || r.Reason == "" && len(r.Failures) == 0:
+		return s.describeCancelled()
 	case r.Reason != "":
 		return fmt.Sprintf("step %q failed: %s", s.Name, r.Reason)
-	case len(r.Failures) == 0:
-		return fmt.Sprintf("step %q was cancelled", s.Name)
 	case r.Counts.Total() == 1:
 		return fmt.Sprintf("step %q failed: %s", s.Name, r.Failures[0].Cause)
 	default:
@@ -223,6 +232,7 @@ func (w *Workflow) expand(view records.View, s *step) error {
 	}
 	w.change.Rows = slices.AppendSeq(w.change.Rows, slices.Chunk(rows, 1))
 	w.countJobs(s, items)
+	w.cancelPicked(s)
 	w.expandHeirs(s, items)
 	return nil
 }
@@ -258,7 +268,7 @@ func (w *Workflow) finishIfDone(s *step) (ready []*step) {
 	}
 	r.State = s.finalState()
 	if r.State == skipped && r.Reason == "" {
-		r.Reason = r.SkipCause
+		r.Reason = cmp.Or(r.SkipCause, fmt.Sprintf("the skipped jobs of step %q have not been retried", s.Name))
 	}
 	s.offered = false
 	w.touch(s)
@@ -302,7 +312,7 @@ func (s *step) finalState() messages.State {
 	case r.Counts.Cancelled > 0:
 		return cancelled
 	case r.Counts.Skipped > 0 || r.Rest == skipped:
-		return r.Rest
+		return cmp.Or(r.Rest, skipped)
 	}
 	return succeeded
 }

@@ -162,6 +162,9 @@ func (w *Workflow) loadStep(view records.View, s *step) (err error) {
 	if s.record, err = records.StepRecordOf(view, w.ID(), w.plan, s.Number); err != nil {
 		return err
 	}
+	if s.exceptions, err = records.JobsOf(view, w.ID(), s.Number, s.record).Exceptions(); err != nil {
+		return err
+	}
 	if err := w.jobsOf(view, s).LoadPlaced(&s.placed); err != nil {
 		return err
 	}
@@ -286,13 +289,26 @@ func (w *Workflow) conclude(now time.Time) {
 	if w.status.State != running {
 		return
 	}
-	w.status.State = succeeded
+	w.status.State, w.status.Reason = w.verdict()
+}
+
+// verdict says how a workflow ends whose steps all have. A failure counts for more than a cancellation.
+func (w *Workflow) verdict() (state messages.State, reason string) {
+	state = succeeded
 	for i := range w.steps {
-		if s := &w.steps[i]; s.record.State == failed {
-			w.status.State, w.status.Reason = failed, s.cause()
-			return
+		s := &w.steps[i]
+		switch r := s.record; {
+		case r.State == failed:
+			return failed, s.cause()
+		case state == cancelled:
+		case r.State == cancelled || r.Counts.Cancelled > 0:
+			state, reason = cancelled, s.describeCancelled()
+		case state == succeeded && r.State == skipped && (len(s.Parents) == 0 || r.HasExceptions && r.Counts.Skipped > 0):
+			// A retry of other jobs has left it out. Any other step is skipped for one that failed or had no items.
+			state, reason = failed, s.cause()
 		}
 	}
+	return state, reason
 }
 
 // Clip cuts a reason or an error to its limit.

@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/muster/muster/actors/internal/exception"
 	"github.com/muster/muster/actors/internal/frames"
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/records"
@@ -181,10 +182,19 @@ func (f filter) wants(state messages.State) bool {
 // next gives the first index, at or after from, whose job has to be read.
 func (f filter) next(from int64) (int64, error) {
 	switch {
-	case f.wants(f.jobs.Untried()):
+	case len(f.states) == 0:
 		return from, nil
 	case len(f.states) == 1 && f.states[0] == messages.State_STATE_RUNNING:
 		return f.jobs.NextOpen(from), nil
 	}
-	return f.jobs.NextPlaced(from)
+	placed, err := f.jobs.NextPlaced(from)
+	for from < placed && err == nil {
+		var rule exception.Range
+		rule, err = f.jobs.RuleAt(from)
+		if f.wants(rule.Untried()) {
+			break
+		}
+		from = rule.Last + 1
+	}
+	return min(from, placed), err
 }

@@ -1,10 +1,9 @@
 package records
 
 import (
-	"cmp"
-
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster/muster/actors/internal/exception"
 	"github.com/muster/muster/actors/internal/indexset"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
@@ -24,6 +23,9 @@ type StepJobs struct {
 	run doneRun
 	// gap is jobs that have not been placed, and placed is the jobs that follow them.
 	gap, placed indexset.Span
+	// exceptions is read when it is first needed, which it never is for a success.
+	exceptions      exception.List
+	exceptionsKnown bool
 }
 
 // JobsOf returns a reader of the step whose record in this view is given.
@@ -47,18 +49,18 @@ type Job struct {
 	Size int
 }
 
-// Untried is the state of the step's jobs that have not been placed since its last retry.
-func (s *StepJobs) Untried() messages.State {
-	return cmp.Or(s.record.Rest, messages.State_STATE_WAITING)
-}
-
 // Read gives one job, without its attempts if brief.
 func (s *StepJobs) Read(index int64, brief bool) (Job, error) {
 	if s.run.jobs.Has(index) {
 		return s.readFromRun(index, brief), nil
 	}
-	if next, err := s.NextPlaced(index); next != index || err != nil {
-		return Job{State: s.Untried(), Error: s.record.SkipCause}, err
+	next, err := s.NextPlaced(index)
+	if err != nil {
+		return Job{}, err
+	}
+	if next != index {
+		rule, err := s.RuleAt(index)
+		return Job{State: rule.Untried(), Error: rule.Cause}, err
 	}
 	key, value := s.seekDone(index)
 	if key == nil {
@@ -101,6 +103,9 @@ func (s *StepJobs) readFrom(key, value []byte, index int64, brief bool) (Job, er
 		return Job{}, err
 	}
 	filled, err := fillAttempts(s.view, s.workflow, JobID{s.step, index}, record)
+	if err != nil {
+		return Job{}, err
+	}
 	job := Job{
 		State: record.State, Error: record.Error, Result: record.Result, Reused: record.Reused, Attempts: record.Attempts,
 		Size: filled + len(value) - len(record.Result),
@@ -111,8 +116,9 @@ func (s *StepJobs) readFrom(key, value []byte, index int64, brief bool) (Job, er
 	if record.State == messages.State_STATE_WAITING {
 		job.DueUnixNano = record.DueUnixNano
 	}
-	if s.revived(record) {
-		job = Job{State: s.Untried(), Error: s.record.SkipCause, Attempts: job.Attempts, Size: job.Size}
+	state, cause, revived, err := s.standing(record, index)
+	if revived {
+		job = Job{State: state, Error: cause, Attempts: job.Attempts, Size: job.Size}
 	}
 	if record.Placement.GetAhead() {
 		job.Attempts = job.Attempts[:len(job.Attempts)-1]
@@ -151,14 +157,6 @@ func decodeJob(key, value []byte, index int64, brief bool) (*wire.JobRecord, err
 		return &wire.JobRecord{State: r.State, Result: r.Result, Error: r.Error, Round: r.Round, Reused: r.Reused, DueUnixNano: r.DueUnixNano}, nil
 	}
 	return Decode[wire.JobRecord](key, value)
-}
-
-// revived reports whether a retry has made a finished job wait again.
-func (s *StepJobs) revived(job *wire.JobRecord) bool {
-	if job.State == messages.State_STATE_SUCCEEDED {
-		return job.Round < s.record.GetRedoneIn()
-	}
-	return job.State.Final() && job.Round < s.record.GetRound()
 }
 
 func (s *StepJobs) doneKey(index int64) Key { return DoneJob(s.workflow, JobID{s.step, index}) }
@@ -205,26 +203,29 @@ func (s *StepJobs) AddRevived(to *indexset.Set) error {
 	return s.AddFinished(messages.State_STATE_WAITING, to)
 }
 
-// AddFinished adds to a set the jobs whose records say that they finished in this state, and that have not been revived since.
-// Those that have been count as waiting.
-func (s *StepJobs) AddFinished(state messages.State, to *indexset.Set) (err error) {
-	s.view.Scan(s.doneKey(1), s.doneKey(noIndex), func(key, value []byte) bool {
+// AddFinished adds to a set the jobs that have a finished record and are in this state, which a retry may have changed.
+func (s *StepJobs) AddFinished(state messages.State, to *indexset.Set) error {
+	return s.eachFinished(allIndexes, func(jobs indexset.Span, found messages.State) {
+		if found == state {
+			to.Add(jobs)
+		}
+	})
+}
+
+// eachFinished visits the finished records that end within bounds, with the states that their jobs are in now.
+func (s *StepJobs) eachFinished(bounds indexset.Span, visit func(indexset.Span, messages.State)) (err error) {
+	s.view.Scan(s.doneKey(bounds.First), s.doneKey(bounds.Last+1), func(key, value []byte) bool {
 		// A step that can be redone has no runs, so the successes in a run always hold.
-		found := messages.State_STATE_SUCCEEDED
+		state := messages.State_STATE_SUCCEEDED
 		if !isRun(key) {
 			var record *wire.JobRecord
 			if record, err = decodeJob(key, value, 0, true); err != nil {
 				return false
 			}
-			found = record.State
-			if s.revived(record) {
-				found = messages.State_STATE_WAITING
-			}
+			state, _, _, err = s.standing(record, JobOf(key).Index)
 		}
-		if found == state {
-			to.Add(spanOf(key))
-		}
-		return true
+		visit(spanOf(key), state)
+		return err == nil
 	})
 	return err
 }
@@ -236,7 +237,7 @@ func (s *StepJobs) eachResult(bounds indexset.Span, visit func(result []byte) bo
 		if !isRun(key) {
 			var record *wire.JobRecord
 			record, err = decodeJob(key, value, 0, true)
-			return err == nil && (record.State != messages.State_STATE_SUCCEEDED || s.revived(record) || visit(record.Result))
+			return err == nil && (!s.standsAsSuccess(record) || visit(record.Result))
 		}
 		var run doneRun
 		run, err = decodeDoneRun(key, value)

@@ -18,6 +18,7 @@
 //	p workflow step index      the job's checkpoint
 //	p workflow step index n    the nth Attempt in the job's list, once its JobRecord no longer holds it
 //	p workflow step 0 c name   BarRecord of candidate c on the named worker
+//	p workflow step 10000001   ExceptionsRecord, which needs the feature "steering"
 //	f workflow version         FinishedRecord
 //	k key                      the digest, then the id, of the workflow with this idempotency key
 //	n name 0 ^workflow         empty; the latest comes first

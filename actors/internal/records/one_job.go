@@ -24,7 +24,7 @@ func goesWell(status *messages.WorkflowStatus) bool {
 // StatusImplies reports whether a step's record follows from the workflow's status. Such a record need not be written,
 // provided that it has never been, and then neither does the list of finished jobs.
 func StatusImplies(status *messages.WorkflowStatus, p *plan.Plan, step *wire.StepRecord) bool {
-	return isOneJob(p) && goesWell(status) && step.State == status.State && step.Round == 0 && step.Rest == 0
+	return isOneJob(p) && goesWell(status) && step.State == status.State && step.Round == 0 && step.Rest == 0 && !step.HasExceptions
 }
 
 // impliedStep works out the record that [StatusImplies] let a workflow of one job leave out.

@@ -19,7 +19,7 @@ func invalid(format string, args ...any) error {
 func Select(p *plan.Plan, name string, change *messages.Change) ([]int, error) {
 	step := p.Step(name)
 	switch {
-	case proto.Size(change.GetNeeds()) == 0 && !setsMoreThanNeeds(change):
+	case IsEmpty(change):
 		return nil, invalid("the change is empty; give needs, a timeout, retries, variables, a weight or the most jobs at once")
 	case name == "":
 		all := make([]int, len(p.Steps))
@@ -33,6 +33,11 @@ func Select(p *plan.Plan, name string, change *messages.Change) ([]int, error) {
 		return nil, invalid("a weight belongs to the whole workflow, so set it without a step")
 	}
 	return []int{step.Number}, nil
+}
+
+// IsEmpty reports whether a change sets nothing.
+func IsEmpty(change *messages.Change) bool {
+	return proto.Size(change.GetNeeds()) == 0 && !setsMoreThanNeeds(change)
 }
 
 func setsMoreThanNeeds(change *messages.Change) bool {
