@@ -78,7 +78,7 @@ func TestInsideAFunction(t *testing.T) {
 		"a retry by hand can change the needs": func(w world) {
 			future := started(w, halve, 8, cluster.CPUs(64))
 			require.NoError(w, future.Cancel(w.ctx, "too large"))
-			w.refused(future.Retry(w.ctx, cluster.Retries(1)), messages.Refusal_CODE_INVALID, "Retry takes only CPUs")
+			w.refused(future.Retry(w.ctx, cluster.Priority(1)), messages.Refusal_CODE_INVALID, "Retry takes only needs")
 			require.NoError(w, future.Retry(w.ctx, cluster.CPUs(2)))
 			require.Equal(w, 4, resultOf(w, future))
 		},

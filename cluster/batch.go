@@ -32,7 +32,7 @@ func (b *Batch[T]) Wait(ctx context.Context) ([]T, error) {
 }
 
 // Each calls f as each job finishes, with the place of its input and its result or error, and then
-// returns as [Run.Wait] does. It stops at the first error from f. It leaves out jobs that never
+// returns as [Run.Wait] does. It stops at the first error from f. It may leave out jobs that never
 // started, and gives a failed one again if that is retried meanwhile.
 func (b *Batch[T]) Each(ctx context.Context, f func(i int, result T, err error) error) error {
 	each := &batchReader[T]{batch: b, succeeded: make([]bool, b.size), f: f}

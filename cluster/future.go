@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster/muster/cluster/internal/codec"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/feature"
 )
 
 // Run is a workflow that has been submitted. It is safe for concurrent use. Giving up a wait, or
@@ -43,12 +44,12 @@ func (r *Run) Cancel(ctx context.Context, reason string) error {
 	return err
 }
 
-// Retry runs the failed and cancelled jobs again, and what was skipped for them. [CPUs], [Memory],
-// [GPUs] and [Where] change the needs of their steps. Wait again for the outcome.
-func (r *Run) Retry(ctx context.Context, needs ...Option) error {
-	changed, err := needsOf("Retry", needs)
+// Retry runs the failed and cancelled jobs again, and what was skipped for them. The options of
+// [Run.Set] change their steps. Wait again for the outcome.
+func (r *Run) Retry(ctx context.Context, options ...Option) error {
+	change, err := changeOf("Retry", options)
 	if err == nil {
-		_, err = messages.Call(ctx, r.client, &messages.RetryRequest{Workflow: r.ref(), Needs: changed})
+		_, err = messages.Call(ctx, r.client, feature.Retry(&messages.RetryJobsRequest{Workflow: r.ref(), Change: change}))
 	}
 	return err
 }

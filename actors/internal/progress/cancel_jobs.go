@@ -12,6 +12,10 @@ import (
 	"github.com/muster/muster/messages"
 )
 
+// mostAnnounced is how many jobs that had not started one cancellation lists for watches, which bounds a response. Output
+// that is printed in order then need not wait for them.
+const mostAnnounced = 4096
+
 // CancelJobs cancels those of the named jobs that wait or run, and says how many they are. The caller has the attempts in
 // stops stopped, and each job is cancelled when its attempt has ended, unless that settles it otherwise. The view must
 // include every change so far.
@@ -24,13 +28,13 @@ func (w *Workflow) CancelJobs(view records.View, now time.Time, named *messages.
 		return 0, nil, messages.Refuse(messages.Refusal_CODE_CONFLICT,
 			"a retry may give step %q other items, so its indexes may change; cancel the whole step, or wait until it has started again", s.Name)
 	}
-	idle, err := w.countIdleWaiting(view, s, jobs)
+	idle, err := w.findIdleWaiting(view, s, jobs)
 	if err != nil {
 		return 0, nil, err
 	}
 	stops = w.attemptsOf(s, jobs)
 	again := slices.DeleteFunc(s.waitingAgain(), func(j *job) bool { return !jobs.Has(j.id.Index) })
-	count = idle + int64(len(again)+len(stops))
+	count = idle.Len() + int64(len(again)+len(stops))
 	if count == 0 && !s.unexpanded() {
 		return 0, nil, nil
 	}
@@ -44,7 +48,12 @@ func (w *Workflow) CancelJobs(view records.View, now time.Time, named *messages.
 	for _, j := range again {
 		w.close(j, cancelled)
 	}
-	w.move(s, waiting, cancelled, idle+int64(len(again)))
+	w.move(s, waiting, cancelled, idle.Len()+int64(len(again)))
+	if idle.Len() <= mostAnnounced {
+		for span := range idle.Within(s.allJobs()) {
+			w.finishing.Add(s.Number, span)
+		}
+	}
 	w.takeOutOfQueue(s, jobs)
 	w.advance(w.finishIfDone(s)...)
 	if !w.begun && w.hasNothingToStart() {
@@ -54,24 +63,23 @@ func (w *Workflow) CancelJobs(view records.View, now time.Time, named *messages.
 	return count, stops, nil
 }
 
-// countIdleWaiting counts those of the jobs that wait and are not open. Only a retry can make a job with a finished record wait.
-func (w *Workflow) countIdleWaiting(view records.View, s *step, jobs *indexset.Set) (count int64, err error) {
+// findIdleWaiting gives those of the jobs that wait and are not open. Only a retry can make a job with a finished record wait.
+func (w *Workflow) findIdleWaiting(view records.View, s *step, jobs *indexset.Set) (*indexset.Set, error) {
+	idle, reader := &indexset.Set{}, w.jobsOf(view, s)
 	add := func(span indexset.Span, state messages.State) {
 		if state == waiting {
-			count += span.Len()
+			idle.Add(span)
 		}
 	}
-	reader := w.jobsOf(view, s)
 	if s.hasRevived() {
-		err = s.eachIdle(reader, jobs, add)
-		return count, err
+		return idle, s.eachIdle(reader, jobs, add)
 	}
 	for span := range jobs.Within(s.allJobs()) {
 		if err := reader.EachUnplaced(&s.placed, span, add); err != nil {
-			return 0, err
+			return nil, err
 		}
 	}
-	return count, nil
+	return idle, nil
 }
 
 // withPicked gives the step's exceptions once the jobs are cancelled. Untried jobs that have already been given up stay as

@@ -5,7 +5,6 @@ package query
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/muster/muster/actors/internal/plan"
@@ -57,49 +56,6 @@ func Workflow(view records.View, request *messages.GetWorkflowRequest) (*message
 		response.Steps = append(response.Steps, &messages.StepStatus{
 			Name: p.Steps[i].Name, State: r.State, Reason: r.Reason, Counts: r.Counts, Failures: r.Failures, Gang: r.Gang.GetStatus(), Reused: r.Reused,
 		})
-	}
-	return response, nil
-}
-
-// Workflows answers ListWorkflows. The store scans only forwards, so it reads windows of ids, newest first.
-func Workflows(view records.View, request *messages.ListWorkflowsRequest) (*messages.ListWorkflowsResponse, error) {
-	cluster, err := records.Get[wire.ClusterRecord](view, records.Cluster())
-	if err != nil {
-		return nil, err
-	}
-	below, keys := cluster.GetLastWorkflow()+1, []func(int64) records.Key{records.Status}
-	if token := request.PageToken; token != "" {
-		if below, err = strconv.ParseInt(token, 10, 64); err != nil || below < 1 {
-			return nil, badToken(token)
-		}
-		below = min(below, cluster.GetLastWorkflow()+1)
-	}
-	if request.Live {
-		keys = []func(int64) records.Key{records.Live, records.DormantKey}
-	}
-	size, response := PageSize(request.PageSize, defaultPage), &messages.ListWorkflowsResponse{}
-	for window := int64(size) + 1; below > 1; window = min(window*2, 1<<40) {
-		from := max(1, below-window)
-		var ids []int64
-		for _, key := range keys {
-			view.Scan(key(from), key(below), func(key, _ []byte) bool {
-				ids = append(ids, records.LastID(key))
-				return true
-			})
-		}
-		slices.Sort(ids)
-		for i := len(ids) - 1; i >= 0; i-- {
-			if len(response.Workflows) == size {
-				response.NextPageToken = strconv.FormatInt(ids[i]+1, 10)
-				return response, nil
-			}
-			status, err := records.StatusOf(view, ids[i])
-			if err != nil {
-				return nil, err
-			}
-			response.Workflows = append(response.Workflows, status)
-		}
-		below = from
 	}
 	return response, nil
 }

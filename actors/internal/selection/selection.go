@@ -18,12 +18,12 @@ var Everything = indexset.Span{First: 1, Last: messages.MaxJobs}
 func Step(workflow int64, p *plan.Plan, jobs *messages.JobSelection) (*plan.Step, error) {
 	name := jobs.GetStep()
 	switch {
-	case name == "" && len(jobs.GetIndexes()) == 0:
-		return nil, invalid("the request names neither a step nor an index")
+	case jobs == nil:
+		return nil, invalid("the request selects no jobs")
 	case name == "" && len(p.Steps) == 1:
 		return p.Steps[0], nil
 	case name == "":
-		return nil, invalid("workflow %d has %d steps, so an index needs a step: %s", workflow, len(p.Steps), nameSteps(p))
+		return nil, invalid("workflow %d has %d steps, so name the step of these jobs: %s", workflow, len(p.Steps), nameSteps(p))
 	}
 	step := p.Step(name)
 	if step == nil {

@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster/muster/cluster"
 	"github.com/muster/muster/messages"
 )
 
@@ -31,10 +32,7 @@ func Job(ctx context.Context, client messages.Client, workflow int64, step strin
 
 // Workflows lists all workflows, or those that have not ended, newest first. An error ends the sequence.
 func Workflows(ctx context.Context, client messages.Client, live bool) iter.Seq2[*messages.WorkflowStatus, error] {
-	return all(func(token string) ([]*messages.WorkflowStatus, string, error) {
-		page, err := messages.Call(ctx, client, &messages.ListWorkflowsRequest{PageToken: token, Live: live})
-		return page.GetWorkflows(), page.GetNextPageToken(), err
-	})
+	return cluster.List(ctx, client, &messages.ListWorkflowsRequest{Live: live})
 }
 
 // Workers lists the pool by name. An error ends the sequence.

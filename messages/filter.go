@@ -1,0 +1,43 @@
+package messages
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// Matches reports whether a workflow passes the request's filters. A server of the first release ignores all of them but
+// Live, so a client applies them again.
+func (r *ListWorkflowsRequest) Matches(w *WorkflowStatus) bool {
+	if r.GetLive() && w.EndedAt != nil || r.GetName() != "" && !matchesName(r.Name, w.Name) {
+		return false
+	}
+	if by := cmp.Or(w.Submitter, w.ScheduledBy); r.GetSubmitter() != "" && by != r.Submitter && !isUserOf(r.Submitter, by) {
+		return false
+	}
+	anyState := len(r.GetStates()) == 0 && !r.GetPaused()
+	return anyState || r.Paused && w.Paused || slices.Contains(r.States, w.State)
+}
+
+func isUserOf(user, submitter string) bool {
+	at := strings.LastIndexByte(submitter, '@')
+	return at >= 0 && submitter[:at] == user
+}
+
+// matchesName does not use path.Match, because a name is no path, and often holds the other characters that are special there.
+func matchesName(pattern, name string) bool {
+	first, pattern, hasStar := strings.Cut(pattern, "*")
+	rest, found := strings.CutPrefix(name, first)
+	if !hasStar {
+		return found && rest == ""
+	}
+	for found {
+		part, more, hasStar := strings.Cut(pattern, "*")
+		if !hasStar {
+			return strings.HasSuffix(rest, part)
+		}
+		_, rest, found = strings.Cut(rest, part)
+		pattern = more
+	}
+	return false
+}
