@@ -23,6 +23,8 @@ type steering struct {
 var steeringActions = []func(*scene, steering){
 	(*scene).randomPause,
 	(*scene).randomSet,
+	(*scene).randomCancelJobs,
+	(*scene).randomRetryJobs,
 }
 
 // steerAtRandom takes one action after a while that is often short enough to cross grants, roll calls and jobs sent ahead.

@@ -23,7 +23,7 @@ func (p *Pool) Do(ctx context.Context, request proto.Message, receive func(proto
 }
 
 // do makes a client's request or, if from is set, that of the function which runs there.
-func (p *Pool) do(ctx context.Context, from *execution, request proto.Message, receive func(proto.Message) error) error {
+func (p *Pool) do(ctx context.Context, from *execution, request proto.Message, receive func(proto.Message) error) (err error) {
 	var caller *task
 	if h, simulated := actors.HostOf(ctx).(*host); simulated {
 		caller = h.task
@@ -38,6 +38,9 @@ func (p *Pool) do(ctx context.Context, from *execution, request proto.Message, r
 	}
 	defer p.sim.wakeAtEndOf(ctx)()
 	request = p.prepare(request)
+	if over := p.promises.notePick(ctx, request); over != nil {
+		defer func() { over(err) }()
+	}
 	what := fmt.Sprintf("the answer to %s{%v}", proto.MessageName(request).Name(), brief(request))
 	switch request.(type) {
 	case *messages.WatchRequest, *messages.WatchOutcomesRequest:

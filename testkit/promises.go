@@ -52,6 +52,7 @@ type workflowFacts struct {
 	// hasStarted says that an attempt of it has really started.
 	hasStarted bool
 	steeringFacts
+	picks      pickFacts
 }
 
 type jobKey struct {
@@ -69,6 +70,8 @@ type jobFacts struct {
 	running int
 	// movedOut counts the attempts that have been found under keys of their own.
 	movedOut int
+	// hasFailed says that it has been committed as failed at some time.
+	hasFailed bool
 	// ownRecord says that it has had a record that it shares with no other job.
 	ownRecord bool
 	// made is what its latest success really made.
@@ -88,6 +91,9 @@ type attemptFacts struct {
 	// outcome is the committed outcome, and actual is how the attempt really ended.
 	outcome, actual messages.Outcome
 	started         bool
+	// placedIn is the number of the commit that placed it, and followsFailure says that its job had failed before that.
+	placedIn       int
+	followsFailure bool
 	// hasWaited says that it has waited for other jobs, and is no longer among what is booked.
 	hasWaited bool
 	// value is what the attempt really returned.
@@ -306,6 +312,7 @@ func (c *promises) jobCommitted(key jobKey, record *wire.JobRecord) (placed []*a
 	}
 	c.noteDue(job, record)
 	c.checkCharges(job, record)
+	job.hasFailed = job.hasFailed || record.State == messages.State_STATE_FAILED
 	return placed
 }
 
@@ -326,6 +333,8 @@ func (c *promises) place(job *jobFacts, attempt *messages.Attempt, record *wire.
 	a := &attemptFacts{job: job, worker: attempt.Worker, placement: record.Placement, placedAt: c.pool.sim.Elapsed(), outcome: messages.Outcome_OUTCOME_RUNNING}
 	a.notBefore = job.notBefore
 	a.given.candidate = attempt.Candidate
+	a.placedIn = c.pool.commits
+	a.followsFailure = job.hasFailed
 	c.attempts[attempt.Id] = a
 	if a.placement == nil {
 		c.broken("an attempt of %v has an outcome, but was never placed", job.key)
@@ -468,6 +477,7 @@ func (c *promises) started(e *execution) {
 	c.checkDue(e.Workflow)
 	c.checkBackoff(a, e)
 	c.checkRung(a, e)
+	c.checkPicks(a, e)
 	a.job.running++
 	if a.started {
 		c.broken("attempt %d of %v started twice", e.Number, a.job.key)

@@ -25,12 +25,16 @@ func (c *promises) checkLeaseWaited(a *attemptFacts) {
 // cancellation may still be on its way to the worker.
 func (c *promises) checkStopped(e *execution, result *wire.Result) {
 	p, cancelled := c.pool, c.workflows[e.Workflow].status.GetCancelledAt()
-	if cancelled == nil || result == nil || e.stopped != nil || p.leader == nil || p.leader.node.paused || p.leader.gaveUp {
+	if result == nil || e.stopped != nil || p.leader == nil || p.leader.node.paused || p.leader.gaveUp {
 		return
 	}
 	patience := c.timeout() + 10*(p.latency+p.disk)
 	since := p.sim.Elapsed() - patience
-	if p.sim.Now().Sub(cancelled.AsTime()) > patience && p.disturbed < since && !e.executor.worker.troubledSince(since) {
+	if p.disturbed >= since || e.executor.worker.troubledSince(since) {
+		return
+	}
+	c.checkPickStopped(e, since)
+	if cancelled != nil && p.sim.Now().Sub(cancelled.AsTime()) > patience {
 		c.broken("job %d of step %q was never told that workflow %d is cancelled", e.Index, e.Step, e.Workflow)
 	}
 }

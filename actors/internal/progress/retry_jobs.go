@@ -235,8 +235,8 @@ func (w *Workflow) applyRevival(view records.View, r *revival) error {
 		reason = s.record.Reason
 	}
 	w.liftBars(s)
-	w.restart(s)
 	w.setExceptions(s, r.exceptions)
+	w.restart(s)
 	s.record.Reason, s.record.Failures = reason, r.failures
 	return w.findGivenUp(view, s)
 }

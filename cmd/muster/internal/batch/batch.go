@@ -23,6 +23,7 @@ import (
 	"github.com/muster/muster/cmd/muster/internal/target"
 	"github.com/muster/muster/cmd/muster/internal/terminal"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/feature"
 )
 
 // abortPatience is how long to spend cancelling a workflow whose submit was interrupted.
@@ -222,6 +223,7 @@ func (b *Batch) revive(ctx context.Context, client messages.Client, earlier *res
 		b.Console.Say("it was paused, and now goes on")
 		_, err = messages.Call(ctx, client, &messages.PauseRequest{Workflow: ref, Undo: true})
 	}
+	_, err := messages.Call(ctx, client, feature.Retry(&messages.RetryJobsRequest{Workflow: ref, Change: &messages.Change{Needs: earlier.Needs}}))
 	var why *messages.WhyResponse
 	if err == nil {
 		why, err = messages.Call(ctx, client, &messages.WhyRequest{Workflow: ref})
