@@ -49,11 +49,7 @@ func (w *Workflow) CancelJobs(view records.View, now time.Time, named *messages.
 		w.close(j, cancelled)
 	}
 	w.move(s, waiting, cancelled, idle.Len()+int64(len(again)))
-	if idle.Len() <= mostAnnounced {
-		for span := range idle.Within(s.allJobs()) {
-			w.finishing.Add(s.Number, span)
-		}
-	}
+	w.announce(s, idle)
 	w.takeOutOfQueue(s, jobs)
 	w.advance(w.finishIfDone(s)...)
 	if !w.begun && w.hasNothingToStart() {
@@ -104,6 +100,18 @@ func (s *step) withPicked(jobs *indexset.Set, stops []*Attempt, reason string) e
 	return list.Rewrite(own, own, &placed, pick)
 }
 
+// announce lists the jobs one by one, because a span would need the feature "runs".
+func (w *Workflow) announce(s *step, jobs *indexset.Set) {
+	if jobs.Len() > mostAnnounced {
+		return
+	}
+	for span := range jobs.Within(s.allJobs()) {
+		for index := span.First; index <= span.Last; index++ {
+			w.finishing.Add(s.Number, indexset.One(index))
+		}
+	}
+}
+
 func (w *Workflow) takeOutOfQueue(s *step, jobs *indexset.Set) {
 	if s.isRunningGang() {
 		w.stop(s, cancelled)
@@ -115,7 +123,11 @@ func (w *Workflow) takeOutOfQueue(s *step, jobs *indexset.Set) {
 		s.singled.Remove(span)
 		s.giveUpBlocked(span)
 	}
-	w.editionDue = w.editionDue || s.offered
+	if s.offered {
+		// The new edition offers what is left. It would pass over a step that ends first, so that is withdrawn here.
+		w.change.Queue.Withdrawn = append(w.change.Queue.Withdrawn, s.Number)
+		w.editionDue = true
+	}
 }
 
 func (w *Workflow) hasNothingToStart() bool {
