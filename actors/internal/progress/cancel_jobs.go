@@ -24,7 +24,8 @@ func (w *Workflow) CancelJobs(view records.View, now time.Time, named *messages.
 	if err != nil || w.Over() || s.record.State.Final() {
 		return 0, nil, err
 	}
-	if len(named.Indexes) > 0 && s.HasLateItems() && slices.Contains(w.doubtful(), s) {
+	mayBeRedone := slices.Contains(w.doubtful(), s)
+	if mayBeRedone && s.HasLateItems() && len(named.Indexes) > 0 {
 		return 0, nil, messages.Refuse(messages.Refusal_CODE_CONFLICT,
 			"a retry may give step %q other items, so its indexes may change; cancel the whole step, or wait until it has started again", s.Name)
 	}
@@ -35,7 +36,7 @@ func (w *Workflow) CancelJobs(view records.View, now time.Time, named *messages.
 	stops = w.attemptsOf(s, jobs)
 	again := slices.DeleteFunc(s.waitingAgain(), func(j *job) bool { return !jobs.Has(j.id.Index) })
 	count = idle.Len() + int64(len(again)+len(stops))
-	if count == 0 && !s.unexpanded() {
+	if count == 0 && !s.unexpanded() && !mayBeRedone {
 		return 0, nil, nil
 	}
 	reason = Clip(reason)

@@ -100,7 +100,7 @@ func (w *Workflow) planRevival(view records.View, s *step, jobs *indexset.Set, b
 		err = s.eachIdle(afterwards, jobs, func(span indexset.Span, state messages.State) { *countOf(&r.after, state) += span.Len() })
 	}
 	uncancelled := s.unexpanded() && !behind && s.ruleOf(1).Picked
-	stoppedWhole := s.record.Rest != 0 && jobs.HasAll(s.allJobs()) && (behind || s.record.Counts.Total() == 0)
+	stoppedWhole := s.record.Rest != 0 && s.record.State != succeeded && jobs.HasAll(s.allJobs())
 	r.restarts = r.before.Waiting != r.after.Waiting || r.before.Cancelled != r.after.Cancelled || uncancelled || stoppedWhole
 	r.failures = s.record.Failures
 	if err == nil && r.before.Failed > 0 {
