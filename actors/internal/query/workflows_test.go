@@ -136,3 +136,23 @@ func TestWhyNamesWhatEachStepWaitsForWithTheReadyOnesFirst(t *testing.T) {
 	s.put(records.Status(id), &messages.WorkflowStatus{Id: id, State: cancelled})
 	require.Empty(t, why())
 }
+
+func TestAFilteredPageLooksAtOnlySoManyWorkflows(t *testing.T) {
+	const kept, forgotten = 45_000, 1 << 32
+	s := &store{}
+	s.put(records.Cluster(), &wire.ClusterRecord{LastWorkflow: kept + forgotten})
+	for id := int64(2); id <= kept; id++ {
+		s.put(records.Status(id), &messages.WorkflowStatus{Id: id, State: succeeded})
+	}
+	s.put(records.Status(1), &messages.WorkflowStatus{Id: 1, State: failed})
+	request := &messages.ListWorkflowsRequest{States: []messages.State{failed}}
+	for _, want := range []int{0, 0, 1} {
+		s.reads = 0
+		page, err := query.Workflows(s, request)
+		require.NoError(t, err)
+		require.Len(t, page.Workflows, want)
+		require.Less(t, s.reads, 21_000)
+		request.PageToken = page.NextPageToken
+	}
+	require.Empty(t, request.PageToken)
+}
