@@ -41,8 +41,6 @@ func following(step string) func(*messages.Step) {
 	return func(s *messages.Step) { s.Each = &messages.Each{Follow: []string{step}} }
 }
 
-var twoCores = testkit.Machines(testkit.Machine{CPUs: 2})
-
 func TestCancelledJobsTakeOnlyWhatNeedsThemWithThem(t *testing.T) {
 	explore(t, func(s *scene) {
 		id := s.submit(batch("a", 5, time.Minute), batch("follows", 1, time.Second, following("a")), batch("after", 1, time.Second, after("a")),

@@ -52,7 +52,7 @@ type workflowFacts struct {
 	// hasStarted says that an attempt of it has really started.
 	hasStarted bool
 	steeringFacts
-	picks      pickFacts
+	picks pickFacts
 }
 
 type jobKey struct {

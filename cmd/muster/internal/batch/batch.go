@@ -218,12 +218,11 @@ func (b *Batch) revive(ctx context.Context, client messages.Client, earlier *res
 			terminal.Count(earlier.Leased, "exclusive job"))
 	}
 	ref := &messages.WorkflowRef{Id: status.Id}
-	_, err := messages.Call(ctx, client, &messages.RetryRequest{Workflow: ref, Needs: earlier.Needs})
+	_, err := messages.Call(ctx, client, feature.Retry(&messages.RetryJobsRequest{Workflow: ref, Change: &messages.Change{Needs: earlier.Needs}}))
 	if err == nil && status.Paused {
 		b.Console.Say("it was paused, and now goes on")
 		_, err = messages.Call(ctx, client, &messages.PauseRequest{Workflow: ref, Undo: true})
 	}
-	_, err := messages.Call(ctx, client, feature.Retry(&messages.RetryJobsRequest{Workflow: ref, Change: &messages.Change{Needs: earlier.Needs}}))
 	var why *messages.WhyResponse
 	if err == nil {
 		why, err = messages.Call(ctx, client, &messages.WhyRequest{Workflow: ref})
