@@ -17,6 +17,9 @@ type log struct {
 	followed bool
 	// chatty says that the log's last read was too large to be made ahead of its turn.
 	chatty bool
+	// empty says that there is nothing to read, and carried is the bytes that its caller keeps in memory until its turn.
+	empty   bool
+	carried int
 	// counted says that the log has been counted in the Printer's missing.
 	counted bool
 	// midLine says, for stdout and then stderr, that the last line printed is unfinished.
@@ -33,6 +36,8 @@ func (l *log) request() *messages.ReadLogRequest {
 func (l *log) roomAhead() int {
 	rest := l.size - l.offset
 	switch {
+	case l.empty:
+		return 0
 	case l.size == 0 && !l.chatty:
 		return unsizedAhead
 	case l.size == 0 || rest > longestAhead:
@@ -43,7 +48,7 @@ func (l *log) roomAhead() int {
 
 func (l *log) footprint() int {
 	const overhead = 160
-	return overhead + len(l.step) + len(l.tag)
+	return overhead + len(l.step) + len(l.tag) + l.carried
 }
 
 // LastAttempt gives nil for a job that was never tried.

@@ -24,15 +24,6 @@ var (
 	reuseColumns = []string{"reused", "why"}
 )
 
-// cpuColumn is the title of the last column. A parameter of that name keeps it, as it has in earlier releases.
-func cpuColumn(parameters []string) string {
-	title := "cpu_seconds"
-	for slices.ContainsFunc(parameters, func(p string) bool { return strings.EqualFold(strings.TrimSpace(p), title) }) {
-		title = "job_" + title
-	}
-	return title
-}
-
 func cpuCell(job *messages.Job) string {
 	nanos := output.LastAttempt(job).GetCpuNanos()
 	if nanos <= 0 {
@@ -41,43 +32,118 @@ func cpuCell(job *messages.Job) string {
 	return strconv.FormatFloat(time.Duration(nanos).Seconds(), 'f', 3, 64)
 }
 
+// CSV writes cells so that a spreadsheet takes none for a formula.
+type CSV struct {
+	writer      *csv.Writer
+	forTerminal bool
+}
+
+// NewCSV starts a table. forTerminal spells out what a terminal would act on.
+func NewCSV(out io.Writer, forTerminal bool) CSV { return CSV{csv.NewWriter(out), forTerminal} }
+
+// Write adds a row. It changes the cells that it is given.
+func (c CSV) Write(cells []string) error {
+	for i, cell := range cells {
+		cells[i] = inert(cell)
+		if c.forTerminal {
+			cells[i] = terminal.Text(cells[i])
+		}
+	}
+	return c.writer.Write(cells)
+}
+
+// Flush ends the table.
+func (c CSV) Flush() error {
+	c.writer.Flush()
+	return c.writer.Error()
+}
+
+// Titles is the titles that are taken in a table. Those that differ only in case or in surrounding space count as one.
+type Titles map[string]bool
+
+func folded(title string) string { return strings.ToLower(strings.TrimSpace(title)) }
+
+// Has reports whether the title is taken.
+func (t Titles) Has(title string) bool { return t[folded(title)] }
+
+// Take marks titles as taken.
+func (t Titles) Take(titles ...string) {
+	for _, title := range titles {
+		t[folded(title)] = true
+	}
+}
+
+// Claim takes a title for a name, with the prefix before it as often as is needed to make it free.
+func (t Titles) Claim(name, prefix string) string {
+	for t.Has(name) {
+		name = prefix + name
+	}
+	t.Take(name)
+	return name
+}
+
+// JobColumns lays out the jobs of one workflow as rows, in two parts: up to the parameters, and after them.
+type JobColumns struct {
+	// parameters numbers the parameters of all steps.
+	parameters                map[string]int
+	parameterTitles, trailing []string
+	cpuTitle                  string
+}
+
+// NewJobColumns gives each parameter a column, titled unlike any other.
+func NewJobColumns(workflow *messages.Workflow) *JobColumns {
+	c := &JobColumns{parameters: map[string]int{}, trailing: trailingColumns}
+	if reusable(workflow) {
+		c.trailing = slices.Concat(trailingColumns, reuseColumns)
+	}
+	taken := Titles{}
+	taken.Take(slices.Concat(leadingColumns, c.trailing)...)
+	origins := workflowfile.OriginsOf(workflow.Steps)
+	for _, step := range workflow.Steps {
+		for _, name := range stepParameters(origins.Items(step), step.ItemsPerJob) {
+			if _, known := c.parameters[name]; !known {
+				c.parameters[name] = len(c.parameterTitles)
+				c.parameterTitles = append(c.parameterTitles, taken.Claim(name, "param_"))
+			}
+		}
+	}
+	// A parameter of this name keeps it, as it has in earlier releases.
+	c.cpuTitle = taken.Claim("cpu_seconds", "job_")
+	return c
+}
+
+// Titles gives the header.
+func (c *JobColumns) Titles() (before, after []string) {
+	return slices.Concat(leadingColumns, c.parameterTitles), slices.Concat(c.trailing, []string{c.cpuTitle})
+}
+
+// Cells gives a job's row.
+func (c *JobColumns) Cells(job *messages.Job) (before, after []string) {
+	values := make([]string, len(c.parameterTitles))
+	for i, name := range parameterNames(job) {
+		if column, known := c.parameters[name]; known {
+			values[column] = job.Params[i].Value
+		}
+	}
+	return slices.Concat([]string{job.Step, number(job.Index)}, values), append(outcomeCells(job)[:len(c.trailing)], cpuCell(job))
+}
+
 // JobsCSV writes jobs of the workflow as CSV, with a column for each parameter. forTerminal spells out
 // what a terminal would act on.
 func JobsCSV(out io.Writer, workflow *messages.Workflow, list iter.Seq2[*messages.Job, error], forTerminal bool) error {
-	writer := csv.NewWriter(out)
-	write := func(cells []string) error {
-		for i, cell := range cells {
-			cells[i] = inert(cell)
-			if forTerminal {
-				cells[i] = terminal.Text(cells[i])
-			}
-		}
-		return writer.Write(cells)
-	}
-	trailing := trailingColumns
-	if reusable(workflow) {
-		trailing = slices.Concat(trailingColumns, reuseColumns)
-	}
-	columns, titles := parameterColumns(workflow.Steps, trailing)
-	if err := write(slices.Concat(leadingColumns, titles, trailing, []string{cpuColumn(titles)})); err != nil {
+	table, columns := NewCSV(out, forTerminal), NewJobColumns(workflow)
+	if err := table.Write(slices.Concat(columns.Titles())); err != nil {
 		return err
 	}
 	for job, err := range list {
+		if err == nil {
+			err = table.Write(slices.Concat(columns.Cells(job)))
+		}
 		if err != nil {
 			return err
 		}
-		values := make([]string, len(titles))
-		for i, name := range parameterNames(job) {
-			if column, known := columns[name]; known {
-				values[column] = job.Params[i].Value
-			}
-		}
-		if err := write(slices.Concat([]string{job.Step, number(job.Index)}, values, outcomeCells(job)[:len(trailing)], []string{cpuCell(job)})); err != nil {
-			return err
-		}
 	}
-	writer.Flush()
-	return writer.Error()
+	return table.Flush()
 }
 
 func outcomeCells(job *messages.Job) []string {
@@ -103,31 +169,6 @@ func timeCell(unixNano int64) string {
 		return ""
 	}
 	return fromUnixNano(unixNano).Format(time.RFC3339)
-}
-
-// parameterColumns numbers the parameters of all steps, and titles each unlike any other column.
-func parameterColumns(steps []*messages.Step, trailing []string) (columns map[string]int, titles []string) {
-	columns = map[string]int{}
-	taken := map[string]bool{}
-	for _, title := range slices.Concat(leadingColumns, trailing) {
-		taken[title] = true
-	}
-	folded := func(title string) string { return strings.ToLower(strings.TrimSpace(title)) }
-	origins := workflowfile.OriginsOf(steps)
-	for _, step := range steps {
-		for _, name := range stepParameters(origins.Items(step), step.ItemsPerJob) {
-			if _, known := columns[name]; known {
-				continue
-			}
-			title := name
-			for taken[folded(title)] {
-				title = "param_" + title
-			}
-			columns[name], taken[folded(title)] = len(titles), true
-			titles = append(titles, title)
-		}
-	}
-	return columns, titles
 }
 
 // stepParameters gives what [parameterNames] will give for the jobs of a step with these items.
