@@ -219,6 +219,9 @@ const chaosLasts = 2 * time.Minute
 func mixedScenario(sim *testkit.Sim) {
 	r := sim.Rand()
 	machines := randomMachines(r)
+	if r.IntN(4) == 0 {
+		addRandomLifetimes(r, machines)
+	}
 	settings := &messages.Settings{Share: messages.Share(r.IntN(4)), MaxTransfers: []int32{0, 0, 1, 5}[r.IntN(4)]}
 	specs, retried := map[int64]*messages.Workflow{}, map[int64]bool{}
 	disk := sim.NewDisk()

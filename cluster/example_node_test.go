@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 	"github.com/hashicorp/go-hclog"
@@ -42,6 +43,28 @@ func ExampleWork() {
 	// Output:
 	// 49 <nil>
 	// <nil>
+}
+
+// A worker on a borrowed machine gives it back when the work runs out, and within four hours in any case.
+func ExampleWork_lifetime() {
+	ctx := context.Background()
+	dir := must(os.MkdirTemp("", "example"))
+	defer func() { _ = os.RemoveAll(dir) }()
+	server := must(cluster.Open(ctx, cluster.Config{
+		Dir: dir, Listen: "127.0.0.1:0", NoWorker: true,
+		Settings: &messages.Settings{MinQuality: new(0.0)}, // also use machines that are busy
+	}))
+	defer func() { _ = server.Close() }()
+	square := must(Square.Submit(ctx, server, 7, cluster.Estimate(time.Minute)))
+
+	fmt.Println(cluster.Work(ctx, cluster.WorkerConfig{
+		Token: string(must(os.ReadFile(filepath.Join(dir, "worker.token")))), Funcs: []cluster.Handler{Square},
+		IdleTimeout: time.Second, TimeLimit: 4 * time.Hour,
+	}))
+	fmt.Println(square.Wait(ctx))
+	// Output:
+	// <nil>
+	// 49 <nil>
 }
 
 func ExampleDetector() {

@@ -77,7 +77,9 @@ func (c *promises) checkObstructed(a *attemptFacts, attempt *messages.Attempt) {
 	for _, w := range p.workers {
 		member := c.members[w.Name()]
 		present := member.WorkerRecord != nil && member.committedAt < decided && !member.Offline && !member.Draining
-		if present && !c.obstructed[stepOnWorker{a.job.key.workflow, a.job.key.step, w.Name()}] && asGood(member.Info, here) {
+		// One with a time limit may have had too little left for the job.
+		suits := present && asGood(member.Info, here) && (w.life == nil || w.life.limit == 0)
+		if suits && !c.obstructed[stepOnWorker{a.job.key.workflow, a.job.key.step, w.Name()}] {
 			c.broken("%v was charged for failing to start on %s, though %s had not been tried", a.job.key, a.worker, w.Name())
 		}
 	}

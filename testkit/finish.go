@@ -15,6 +15,7 @@ import (
 func (p *Pool) finish() {
 	s := p.sim
 	s.Logf("the scenario has returned; all work must now finish")
+	p.liftLifetimes()
 	p.Heal()
 	returnedAt := s.Now()
 	p.checkNoOrphans()

@@ -49,6 +49,9 @@ type Machine struct {
 	Lacks []string
 	// IdleTimeout and TimeLimit are those of [cluster.WorkerConfig]. They count from each start of the worker.
 	IdleTimeout, TimeLimit time.Duration
+	// RestartAfter is how long after it has ended at one of those it starts again, as in a new allocation. If that is zero it
+	// stays away until [Worker.Start].
+	RestartAfter time.Duration
 }
 
 // Command is an attempt of a command that a simulated worker is about to run.

@@ -473,6 +473,7 @@ func (c *promises) started(e *execution) {
 	}
 	c.checkOnlyCheck(a, e)
 	c.checkSettings(a, e)
+	c.checkHasTime(a, e)
 	c.checkLimits(a, e)
 	c.checkDue(e.Workflow)
 	c.checkBackoff(a, e)

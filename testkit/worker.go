@@ -20,6 +20,8 @@ type Worker struct {
 	executor *executor
 	info     *messages.WorkerInfo
 	ends     []*end
+	// life is nil unless it ends by itself.
+	life *life
 
 	// disk is made for its first staged job, unless the pool has a shared one.
 	disk  *Disk
@@ -53,7 +55,7 @@ func (w *Worker) Running() int {
 	return len(w.executor.running)
 }
 
-// Err is why the leader turned the worker away, if it did.
+// Err is why the leader turned the worker away, or that its time ran out before it ever reached one.
 func (w *Worker) Err() error {
 	w.pool.sim.enter()
 	if closed(w.actors.Done()) {
@@ -74,7 +76,8 @@ func (w *Worker) Start() {
 	w.pool.sim.enter()
 	p, m := w.pool, w.machine
 	if w.node != nil {
-		if !w.node.dead && !w.leaving {
+		hasExpired := w.life != nil && closed(w.actors.Done())
+		if !w.node.dead && !w.leaving && !hasExpired {
 			return
 		}
 		w.Crash()
@@ -99,6 +102,8 @@ func (w *Worker) Start() {
 	w.actors = actors.SpawnWorker(w.node.runtime(), actors.WorkerConfig{
 		Info: w.info, Link: dialer{w, w.node}, Executor: w.executor, IdleTimeout: m.IdleTimeout, TimeLimit: m.TimeLimit,
 	})
+	w.life = nil
+	w.watchLife()
 }
 
 // Crash kills the worker, and its jobs with it, until [Worker.Start].
@@ -138,6 +143,9 @@ func (w *Worker) Pause() {
 	w.pool.sim.enter()
 	w.fault("is paused")
 	w.node.pause(true)
+	if w.life != nil {
+		w.life.wasPaused = true
+	}
 }
 
 // Resume lets a paused worker run again.

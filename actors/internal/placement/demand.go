@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/muster/muster/actors/internal/limits"
 	"github.com/muster/muster/actors/internal/plan"
@@ -15,12 +15,6 @@ import (
 
 // mostListed is the most kinds of demand, or keys of limits, in one answer.
 const mostListed = 1000
-
-// demandKey is equal for jobs that would suit the same workers.
-type demandKey struct {
-	class    string
-	estimate time.Duration
-}
 
 // kindOfDemand counts the jobs of one kind, or the members of one gang.
 type kindOfDemand struct {
@@ -35,14 +29,14 @@ type kindOfDemand struct {
 // is asked for, so it costs placement nothing.
 func (p *Pool) Demand(now time.Time) []*messages.Demand {
 	var kinds []*kindOfDemand
-	byKey := map[demandKey]*kindOfDemand{}
+	byKey := map[plan.Kind]*kindOfDemand{}
 	for _, st := range p.stepsWithWaitingJobs() {
 		allowed := st.mayStillStart()
 		for _, e := range st.entries {
 			if allowed == 0 {
 				break
 			}
-			key := demandKey{e.Step.Class, e.Step.Spec.Estimate.AsDuration()}
+			key := e.Step.Kind()
 			kind := byKey[key]
 			if kind == nil {
 				kind = &kindOfDemand{planned: e.Step, budget: limits.Budget{}}
@@ -87,7 +81,11 @@ func (s *step) mayStillStart() int64 {
 
 func (k *kindOfDemand) describe() *messages.Demand {
 	candidates := k.planned.Candidates
-	demand := &messages.Demand{Jobs: k.jobs, Estimate: proto.CloneOf(k.planned.Spec.Estimate), Function: candidates[0].Need.Function}
+	demand := &messages.Demand{Jobs: k.jobs, Function: candidates[0].Need.Function}
+	// A long kill_after counts too, or workers would be started that then do not take the job.
+	if needed := k.planned.Kind().Time; needed > 0 {
+		demand.Estimate = durationpb.New(needed)
+	}
 	if k.gang == nil {
 		for _, candidate := range candidates {
 			demand.Needs = append(demand.Needs, describeNeed(candidate.Need))

@@ -217,7 +217,7 @@ func (w *Workflow) end(now time.Time, result *wire.Result, keep bool) *Attempt {
 	}
 	w.move(s, running, state, 1)
 	cause := failure.Cause{Message: j.record.Error, Pattern: j.record.Error}
-	if result.Cause != "" && result.Outcome != outOfMemory {
+	if result.Cause != "" && result.Outcome != outOfMemory && !result.OutlivedWorker {
 		cause = failure.Cause{Message: failure.Message(result), Pattern: result.Cause}
 	}
 	if state == failed && attempt.obstructed(result) {

@@ -109,6 +109,7 @@ func (f *Flags) registerStep(flags *pflag.FlagSet) {
 	flagtypes.Define(flags, "rate", "", "with `KEY=N/DURATION`, as in api=10/s, at most N jobs with that key start in that time; may be repeated", flagtypes.Rate,
 		func(rate *messages.Rate) { step.Rates = append(step.Rates, rate) })
 	flagtypes.Define(flags, "timeout", "", "stop an attempt after `DURATION`", flagtypes.Duration, flagtypes.Into(&step.Timeout))
+	flagtypes.Define(flags, "estimate", "", "a job takes about `DURATION`, so it goes to no worker with less time left", flagtypes.Duration, flagtypes.Into(&step.Estimate))
 	flags.Func("max-fails", "start no more jobs once `N` or N% of them have failed", func(text string) (err error) {
 		step.MaxFails, step.MaxFailsPercent, err = units.ParseMaxFails(text)
 		return err
