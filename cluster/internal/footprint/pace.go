@@ -16,7 +16,9 @@ const (
 	shortestInterval = 10 * time.Millisecond
 	// A command with a limit may start to grow at any moment. It is looked at as often as its turn comes in the crowd,
 	// unless even the fastest growth could not use up its headroom by then.
-	turn          = 8 * time.Millisecond
+	turn = 8 * time.Millisecond
+	// turnRest lengthens a turn to this many times the cost of a look.
+	turnRest      = 50
 	shortestTurns = 50 * time.Millisecond
 	fastestGrowth = 4 << 30 // bytes a second
 
@@ -72,7 +74,8 @@ func (p *pace) plan(s sight) {
 // safeInterval is how long a command with a limit may be left alone.
 func (p *pace) safeInterval(s sight) time.Duration {
 	seconds := float64(s.headroom) / fastestGrowth
-	seconds = max(seconds, shortestTurns.Seconds(), (time.Duration(s.crowd) * turn).Seconds(), (p.usualCost * suspectRest).Seconds())
+	round := time.Duration(s.crowd) * max(turn, p.usualCost*turnRest)
+	seconds = max(seconds, shortestTurns.Seconds(), round.Seconds())
 	if s.risen > slack {
 		// Look again when half of the headroom is gone, at the rate just seen.
 		rate := float64(s.risen) / (s.age - p.lookedAt).Seconds()

@@ -1,6 +1,8 @@
 package footprint
 
 import (
+	"math"
+	"os"
 	"testing"
 	"time"
 
@@ -27,4 +29,12 @@ func TestThePagesOfFilesAreLeftOut(t *testing.T) {
 	} {
 		assert.Equal(t, want, parseProportional([]byte(rollup), 300<<10), rollup)
 	}
+}
+
+func TestAListingHoldsTheProcessesWithinItsBounds(t *testing.T) {
+	self := os.Getpid()
+	assert.Equal(t, []int{self}, listProcesses(self-1, self))
+	assert.Equal(t, []int{self}, listFrom(0, self-1, self))
+	assert.NotContains(t, listProcesses(self, math.MaxInt32), self)
+	assert.Contains(t, listProcesses(0, math.MaxInt32), self)
 }

@@ -33,6 +33,8 @@ type Descendants struct {
 // member is one process, as last read.
 type member struct {
 	pid int
+	// clock is its own CPU time to the nanosecond, which shows whether it has run at all.
+	clock int64
 	stat
 	sizes
 }
@@ -41,7 +43,7 @@ type member struct {
 func (d *Descendants) Begin(pid int) {
 	d.members = append(d.members[:0], member{pid: pid})
 	d.faults = 0
-	d.search = search{probedTo: pid, seenTo: pid}
+	d.search = search{triedTo: pid, seenTo: pid}
 }
 
 // Read implements [Tree].
@@ -49,10 +51,11 @@ func (d *Descendants) Read() Reading {
 	if !Available() {
 		return Reading{}
 	}
-	// The newcomers' parents must be known when they are judged, so the dead are dropped first and their ids cannot mislead.
-	d.refresh(0)
+	latest := d.proc.latestID()
+	// The dead are dropped before the search, so that their ids cannot mislead it.
+	ran := d.refresh(0)
 	known := len(d.members)
-	d.addNewcomers()
+	d.addNewcomers(latest, ran)
 	d.refresh(known)
 
 	r := Reading{Faulted: d.faults * pageSize}
@@ -66,10 +69,17 @@ func (d *Descendants) Read() Reading {
 	return r
 }
 
-// refresh reads the members from the given place on, and drops those that are gone.
-func (d *Descendants) refresh(from int) {
+// refresh reads the members from the given place on, and drops those that are gone. It reports whether any has run.
+func (d *Descendants) refresh(from int) (ran bool) {
 	kept := d.members[:from]
 	for _, m := range d.members[from:] {
+		clock := cpuClock(m.pid)
+		if clock != 0 && clock == m.clock {
+			kept = append(kept, m)
+			continue
+		}
+		ran = true
+		m.clock = clock
 		now, alive := d.proc.stat(m.pid)
 		if reused := m.started != 0 && m.started != now.started; !alive || reused {
 			continue
@@ -82,6 +92,15 @@ func (d *Descendants) refresh(from int) {
 		kept = append(kept, m)
 	}
 	d.members = kept
+	return ran
+}
+
+// cpuClock reads the clock that clock_getcpuclockid(3) names, or gives 0.
+func cpuClock(pid int) int64 {
+	const scheduledTime = 2 // CPUCLOCK_SCHED
+	var now unix.Timespec
+	_ = unix.ClockGettime(int32(^pid<<3|scheduledTime), &now)
+	return now.Nano()
 }
 
 // Proportional implements [Tree].

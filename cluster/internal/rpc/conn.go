@@ -227,6 +227,9 @@ func (c *Conn) Do(ctx context.Context, request proto.Message, receive func(proto
 		return refuseFirstRelease(c.address, FeaturesOf(request))
 	case connect.CodeOf(err) == connect.CodeUnimplemented && isForStaging(method):
 		return refuseFirstRelease(c.address, []string{feature.Stage})
+	case connect.CodeOf(err) == connect.CodeUnimplemented && method.Name() == "GetUsage":
+		return messages.Refuse(messages.Refusal_CODE_INVALID,
+			"the server at %s is too old to sum up what jobs used; upgrade Muster on every server", c.address)
 	case try.Err() != nil:
 		err = fmt.Errorf("no answer within %v", limit)
 	}

@@ -233,3 +233,11 @@ func TestAServerRefusesWhatALaterClientAdds(t *testing.T) {
 		require.Empty(t, list.Workflows)
 	})
 }
+
+func TestAnOlderServerSaysThatItCannotSumUpUsage(t *testing.T) {
+	Run(t, func(w *World) {
+		w.Cluster(1)[0].restartWithout("GetUsage")
+		_, err := messages.Call(w.Ctx, w.Connect("client"), &messages.GetUsageRequest{Workflow: &messages.WorkflowRef{Id: 1}})
+		require.ErrorContains(t, err, "too old to sum up what jobs used")
+	})
+}

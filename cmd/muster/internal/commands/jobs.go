@@ -18,7 +18,7 @@ import (
 func jobsCommand(console *terminal.Console) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "jobs WORKFLOW",
-		Short: "List a workflow's jobs: item, state, worker, time, peak memory and exit code",
+		Short: "List a workflow's jobs: item, state, worker, time, CPU time, peak memory and exit code",
 		Example: `  muster jobs last --failed
   muster jobs 7 --csv > results.csv
   muster jobs 7 --csv --with-stdout > sweep.csv

@@ -120,7 +120,7 @@ func sayExcesses(ctx context.Context, client messages.Client, console *terminal.
 		}
 		found++
 		if found <= excessesNamed {
-			console.Say("step %s used %s; next time: %s", terminal.Text(usage.Step), excess, strings.Join(sizing.Advise(usage).Needs().Flags(), " "))
+			console.Say("step %s %s", terminal.Text(usage.Step), excess)
 		}
 	}
 	if found > excessesNamed {

@@ -47,12 +47,6 @@ func Advise(usage *messages.StepUsage) Advice {
 	return advice
 }
 
-// Needs gives the advice without its timeout.
-func (a Advice) Needs() Advice {
-	a.Timeout = 0
-	return a
-}
-
 // Flags gives the advice as the arguments of a command line.
 func (a Advice) Flags() []string {
 	flags := []string{}

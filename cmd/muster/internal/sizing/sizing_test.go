@@ -63,8 +63,8 @@ func TestAdvisedMemoryCanBeTypedAndHoldsEveryJob(t *testing.T) {
 }
 
 func TestOnlyAFarExcessIsMentioned(t *testing.T) {
-	assert.Equal(t, "up to 3GiB of memory, and asked for 1GiB; it also used 7.5 cores for each job, and asked for 1",
-		Excess(&usage{Jobs: 2, Seconds: all(9), Cores: all(7.5), MemoryBytes: spread(mib, mib, 3*gib), Needs: memory(gib)}))
+	assert.Equal(t, "used up to 3GiB of memory, and asked for 1GiB; it also used 7.5 cores for each job, and asked for 1; next time: --cpus 8 --memory 4G",
+		Excess(&usage{Jobs: 2, Seconds: all(9), Cores: all(7.5), MemoryBytes: spread(mib, 2*gib, 3*gib), Needs: memory(gib)}))
 	for name, ordinary := range map[string]*usage{
 		"no memory named": {MemoryBytes: all(9 * gib)},
 		"a little more":   {Jobs: 2, Seconds: all(9), Cores: all(1.5), MemoryBytes: all(1.5 * gib), Needs: memory(gib)},
