@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster/muster/cluster"
+	"github.com/muster/muster/messages"
 )
 
 func TestAPrivateNodeAnswersItsOwnerAndItsDirectoryAnswersAfterIt(t *testing.T) {
@@ -50,4 +51,18 @@ func TestANodeCanDoWithoutItsSocket(t *testing.T) {
 	open(t, cluster.Config{Dir: dir, NoSocket: true})
 	_, err := cluster.ConnectPrivate(testContext(t), dir, cluster.Patience(time.Millisecond))
 	require.ErrorIs(t, err, cluster.ErrUnreachable)
+}
+
+func TestADrainOfAPrivateNodeHoldsUntilItCloses(t *testing.T) {
+	node := open(t, cluster.Config{Dir: t.TempDir(), Worker: smallWorker("w")})
+	call(t, node, &messages.DrainRequest{Worker: "w"})
+	id := submit(t, node, shell("true"))
+	eventually(t, "the job waits for the drained worker", func() bool {
+		waits := call(t, node, &messages.WhyRequest{Workflow: ref(id)}).Waits
+		return len(waits) == 1 && strings.Contains(waits[0].Reason, "1 draining")
+	})
+	require.NoError(t, node.Close())
+
+	node = open(t, cluster.Config{Dir: node.config.Dir, Worker: smallWorker("w")})
+	require.Equal(t, messages.State_STATE_SUCCEEDED, wait(t, node, id).State)
 }

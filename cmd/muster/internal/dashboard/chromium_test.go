@@ -9,6 +9,10 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/css"
+	"github.com/chromedp/cdproto/dom"
+	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/require"
@@ -61,6 +65,12 @@ func borrowTab(t *testing.T) context.Context {
 }
 
 func prepareTab(tab context.Context) error {
+	// Nothing here needs these domains, whose events are much of the cost of a test.
+	for _, disable := range []cdp.Command[cdp.Empty, cdp.Empty]{css.Disable, dom.Disable, network.Disable} {
+		if _, err := chromedp.Call(tab, disable, cdp.Empty{}); err != nil {
+			return err
+		}
+	}
 	_, err := chromedp.Call(tab, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{Source: harnessScript})
 	return err
 }

@@ -105,10 +105,11 @@ func (a *api) headline(ctx context.Context, c call, status *messages.WorkflowSta
 	}
 	if w.Counts.Waiting > 0 && w.StartsIn == 0 {
 		why, err := messages.Call(ctx, c, &messages.WhyRequest{Workflow: &messages.WorkflowRef{Id: status.Id}})
-		if err != nil {
+		// A workflow that has just been forgotten must not fail the whole list.
+		if err != nil && messages.CodeOf(err) != messages.Refusal_CODE_FORGOTTEN {
 			return nil, err
 		}
-		w.Obstacle = obstacleAmong(why.Waits, w.Counts.Running == 0 && w.Rate == 0)
+		w.Obstacle = obstacleAmong(why.GetWaits(), w.Counts.Running == 0 && w.Rate == 0)
 	}
 	if w.Rate > 0 && w.Obstacle == nil && !status.Paused {
 		w.Left = float64(w.Counts.Waiting+w.Counts.Running) / w.Rate

@@ -34,7 +34,7 @@ export function expectAnswer() {
 export function showAnswered(frame) {
   if (cluster.outcome) showEnded(cluster.outcome);
   else if (cluster.stopped) show('stopped', 'No node is running in this directory.', 'This is its state as it was left. The page goes live when a node starts there.');
-  else if (frame?.leaderless) show('leaderless', 'The cluster has no leader.', 'No job starts until a majority of the servers is running.');
+  else if (frame?.leaderless) show('leaderless', 'The server that answered knows of no leader.', 'Jobs start only while a majority of the servers can reach each other.');
   else show('live');
 }
 

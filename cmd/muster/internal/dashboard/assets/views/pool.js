@@ -53,7 +53,7 @@ const usage = (share, format) => (share[1] ? meter(share[0] / share[1], 'running
 function workerState({state, draining, obstacle, load}) {
   if (state === 'offline') return [badge(state), draining && h('small', {}, 'drained')];
   if (draining) return badge('draining', load.jobs ? 'draining' : 'drained');
-  if (obstacle) return [badge('lost', 'not accepting'), h('small', {}, obstacle)];
+  if (obstacle) return [badge('lost', 'not accepting'), h('small', {class: 'wrap'}, obstacle)];
   return badge(state === 'calculating' ? 'running' : state, state);
 }
 
@@ -96,7 +96,7 @@ function servers(pool) {
   return card('Servers', null, table([['Address', 'wide'], ['Role', 'state'], ['State', 'state'], ['Lag', 'number fixed']], pool.servers.map((server) => ({
     key: server.address,
     cells: [
-      [h('span', {class: 'mono'}, server.address), server.problem && h('small', {title: server.problem}, server.problem)],
+      [h('span', {class: 'mono'}, server.address), server.problem && h('small', {class: 'wrap'}, server.problem)],
       role(server, pool.leaderless), serverState(server), lag(server),
     ],
   }))));

@@ -44,7 +44,7 @@ function list(title, timeHeading, workflows, time) {
         [
           h('a', {class: 'subject', href: link(`workflows/${workflow.id}`)}, titleOf(workflow)),
           h('small', {}, `#${workflow.id}`, workflow.submitter && ` · ${workflow.submitter}`),
-          workflow.obstacle && h('small', {class: 'obstacle'}, explainWait(workflow.obstacle)),
+          workflow.obstacle && h('small', {class: 'obstacle wrap'}, explainWait(workflow.obstacle)),
         ],
         workflowBadge(workflow), tally(workflow.counts), rate(workflow.rate), time(workflow), moment(workflow.submitted),
       ],
