@@ -54,7 +54,7 @@ func TestEveryTabLearnsOfAnInterruptThoughItsLastLookComesTooLate(t *testing.T) 
 	defer s.suspend()()
 	go s.announce(t.Context(), outcome)
 	for _, b := range tabs {
-		b.until("its last look", func() bool { return evaluate[int](b, "harness.answered()") < 0 })
+		b.until("its last look", func() bool { return b.answered() < 0 })
 	}
 	s.Close()
 	for _, b := range tabs {

@@ -3,10 +3,13 @@ package dashboard
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster/muster/cluster"
@@ -28,31 +31,52 @@ func (s realServer) token(t *testing.T, kind string) string {
 
 func (s realServer) row() string { return `[data-key="` + s.Addr() + `"]` }
 
-// threeServers gives a cluster, with its leader first and a worker on its last server, and a dashboard that has its token.
+// threeServers gives a cluster, with its leader first, and a dashboard that has the token of its last server.
 func threeServers(t *testing.T) (*site, []realServer) {
 	sharedChromium(t) // A test that will skip should not start servers first.
 	var servers []realServer
 	for i := range 3 {
-		config := cluster.Config{Dir: t.TempDir(), Listen: "127.0.0.1:0", NoWorker: i < 2}
+		config := cluster.Config{Dir: t.TempDir(), Listen: "127.0.0.1:0", NoWorker: true}
 		if i == 0 {
 			config.Settings = &messages.Settings{MinQuality: new(0.0)}
 		} else {
 			config.Join = servers[0].token(t, "server")
 		}
-		if !config.NoWorker {
-			config.Worker = smallWorker("w")
-		}
 		servers = append(servers, realServer{openNode(t, config), config.Dir})
 	}
-	last := servers[2]
-	require.Eventually(t, func() bool { return strings.Count(last.token(t, "client"), "127.0.0.1:") == 3 }, hangLimit, 10*time.Millisecond)
-	return tracking(t, last, &target.Flags{TokenFile: filepath.Join(last.dir, "client.token")}), servers
+	require.Eventually(t, func() bool {
+		return putLeaderFirst(t, servers) && strings.Count(servers[2].token(t, "client"), "127.0.0.1:") == 3
+	},
+		hangLimit, 10*time.Millisecond)
+	return tracking(t, servers[2], &target.Flags{TokenFile: filepath.Join(servers[2].dir, "client.token")}), servers
+}
+
+// putLeaderFirst reports false if there is none. On a loaded machine it need not be the server that started first.
+func putLeaderFirst(t *testing.T, servers []realServer) bool {
+	response, _ := messages.Call(t.Context(), servers[0], &messages.ListServersRequest{})
+	for i, server := range servers {
+		if slices.ContainsFunc(response.GetServers(), func(s *messages.Server) bool { return s.Leader && s.Address == server.Addr() }) {
+			servers[0], servers[i] = servers[i], servers[0]
+			return true
+		}
+	}
+	return false
+}
+
+// work runs a worker of the cluster until the test ends.
+func (s realServer) work(t *testing.T) {
+	config := smallWorker("w")
+	config.Token = s.token(t, "worker")
+	var worker sync.WaitGroup
+	worker.Go(func() { assert.NoError(t, cluster.Work(t.Context(), config)) })
+	t.Cleanup(worker.Wait)
 }
 
 func TestALogIsFollowedAndDownloadedAcrossAChangeOfLeader(t *testing.T) {
 	s, servers := threeServers(t)
 	g := newGates(t)
-	s.submit("", &messages.Step{Name: "a", Shell: awaitGate + "echo before; await speak; echo after; await never", Cwd: g.folder})
+	servers[2].work(t)
+	s.submit("", &messages.Step{Name: "a", Shell: awaitGate + "echo before; await speak; echo after; await end", Cwd: g.folder})
 	b := s.open("workflows/1/job?step=a&index=1")
 	b.sees("#log", "before\n")
 
@@ -67,6 +91,9 @@ func TestALogIsFollowedAndDownloadedAcrossAChangeOfLeader(t *testing.T) {
 	b.sees("#connection", "Live")
 	_, content := b.downloads("a", "Download")
 	require.Equal(t, "before\nafter\n", content)
+
+	g.open("end")
+	b.sees(".heading .badge", "succeeded")
 }
 
 func TestServersShowTheirLagAndNoneLeadsWithoutAQuorum(t *testing.T) {

@@ -108,8 +108,15 @@ func (b *tab) setTimeZone(zone string) {
 	devtools(b, emulation.SetTimezoneOverride, emulation.SetTimezoneOverrideParams{TimezoneID: zone})
 }
 
-// setHidden puts the tab behind another, or brings it back.
-func (b *tab) setHidden(hidden bool) { evaluate[chromedp.Void](b, "harness.hide(%s)", hidden) }
+// setHidden puts the tab behind another, or brings it back, and waits until no request of it is unanswered.
+func (b *tab) setHidden(hidden bool) {
+	b.t.Helper()
+	evaluate[chromedp.Void](b, "harness.hide(%s)", hidden)
+	b.until("an answer", func() bool { return b.answered() >= 0 })
+}
+
+// answered is how many requests the page has made, or -1 while one is unanswered.
+func (b *tab) answered() int { return evaluate[int](b, "harness.answered()") }
 
 // ages lets time pass for the page, whether or not it waits for an answer.
 func (b *tab) ages(d time.Duration) { evaluate[chromedp.Void](b, "harness.age(%s)", d.Milliseconds()) }
@@ -131,13 +138,12 @@ func (b *tab) until(what string, done func() bool) {
 // refreshes returns once the page shows the answer to a request that was made after the call.
 func (b *tab) refreshes() {
 	b.t.Helper()
-	answered := func() int { return evaluate[int](b, "harness.answered()") }
 	var before int
 	b.until("an answer", func() bool {
-		before = answered()
+		before = b.answered()
 		return before >= 0
 	})
-	b.until("a refresh", func() bool { return answered() > before })
+	b.until("a refresh", func() bool { return b.answered() > before })
 }
 
 // text joins with | the texts of the visible elements that match now.

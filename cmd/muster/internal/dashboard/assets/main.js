@@ -85,7 +85,7 @@ async function refresh() {
 }
 
 addEventListener('hashchange', refresh);
-document.addEventListener('visibilitychange', () => document.hidden || refresh());
+document.addEventListener('visibilitychange', () => (document.hidden ? clearTimeout(timer) : refresh()));
 
 handleButtons(refresh);
 
