@@ -153,8 +153,23 @@ func (p *program) drainAwhile() {
 	}
 }
 
+// steerAwhile pauses a run or not, changes it, and lets it go on.
+func (p *program) steerAwhile(run *programRun) {
+	ctx, r := p.Context(), p.Rand()
+	if r.IntN(3) > 0 {
+		require.NoError(p, run.Pause(ctx))
+	}
+	p.Advance(time.Millisecond << r.IntN(16))
+	err := run.Set(ctx, cluster.Retries(r.IntN(3)), cluster.CPUs(float64(r.IntN(3))/2), cluster.Timeout(time.Duration(r.IntN(3))*time.Hour))
+	if err != nil {
+		require.ErrorContains(p, err, "has ended or is stopping")
+	}
+	p.Advance(time.Millisecond << r.IntN(16))
+	require.NoError(p, run.Unpause(ctx))
+}
+
 // programScenario runs functions with checkpoints, fan-out, children, iterations and detectors, with cancels,
-// retries and drains, under chaos. The testkit checks the promises; this adds that every result is
+// retries, pauses, changes and drains, under chaos. The testkit checks the promises; this adds that every result is
 // right, that no acknowledged checkpoint is lost, and that a cancellation is told once.
 func programScenario(sim *testkit.Sim) {
 	p, r := newProgram(sim), sim.Rand()
@@ -164,7 +179,7 @@ func programScenario(sim *testkit.Sim) {
 	p.submit()
 	for range r.IntN(7) {
 		p.Advance(time.Duration(r.ExpFloat64() * r.Float64() * float64(15*time.Second)))
-		switch run := p.runs[r.IntN(len(p.runs))]; r.IntN(6) {
+		switch run := p.runs[r.IntN(len(p.runs))]; r.IntN(8) {
 		case 0:
 			require.NoError(p, run.Cancel(p.Context(), "enough"))
 		case 1:
@@ -172,6 +187,8 @@ func programScenario(sim *testkit.Sim) {
 			require.NoError(p, run.Retry(p.Context()))
 		case 2:
 			p.drainAwhile()
+		case 3, 4:
+			p.steerAwhile(run)
 		default:
 			p.submit()
 		}
