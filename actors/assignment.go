@@ -47,6 +47,13 @@ func newAssignment(attempt *progress.Attempt, item []string, worker *messages.Wo
 	a.Stage = step.IsStaged()
 	a.MemoryLimit = attempt.MemoryLimit()
 	environment.Assign(a, attempt, worker)
+	if step.IsResident() {
+		a.Program = programOf(attempt, a)
+		a.ProgramIsShared = step.Spec.ResidentGroup != ""
+		if a.Input, err = step.ResidentInput(item); err != nil {
+			return nil, err
+		}
+	}
 	return a, checkCommandSize(a.Args, a)
 }
 
@@ -65,7 +72,8 @@ func commandOf(attempt *progress.Attempt, item []string, builders *fileBuilders)
 	if command.Args, err = job.Command(attempt.Candidate); err != nil {
 		return nil, err
 	}
-	if totalLength(item) <= messages.MaxCommand {
+	// A resident job has its item as its input, and needs it here only if it has files.
+	if totalLength(item) <= messages.MaxCommand && (!attempt.Step.IsResident() || command.Files != nil) {
 		command.Params = item
 	}
 	return command, nil
@@ -117,6 +125,12 @@ func addFollower(run *wire.Assignment, attempt *progress.Attempt, item []string,
 	}
 	size = assignmentOverhead
 	switch step := attempt.Step; {
+	case step.IsResident():
+		added, err := addResidentFollower(followers, attempt, item, files)
+		if err != nil {
+			return 0, err
+		}
+		size += added
 	case !step.IsFunction():
 		command, err := commandOf(attempt, item, files)
 		if err != nil {

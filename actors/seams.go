@@ -79,6 +79,11 @@ type LinkDown struct {
 }
 
 // Executor runs attempts and detectors on one machine. No method blocks, and any goroutine may report.
+//
+// One that runs resident programs also has this method, with which the Worker ends a program that has no job. It calls ended
+// once, when nothing of the program is left, and also if it has no program of that number. The number is not used again.
+//
+//	EndProgram(number uint64, ended func())
 type Executor interface {
 	// Start runs an attempt. It reports any number of [*wire.Checkpoint] and [*wire.Mail] and
 	// then, once nothing of the attempt is left, one [*wire.Result]. An exclusive attempt is stopped when its lease

@@ -1,5 +1,7 @@
 package messages
 
+import "time"
+
 // Every limit that users can meet. Past one comes a refusal that names it.
 const (
 	// MaxJobs is the most jobs in a workflow.
@@ -106,4 +108,8 @@ const (
 	MaxLeaderFrame = MaxValue + 32<<20
 	// MaxSlots is the most jobs that a worker runs at once.
 	MaxSlots = 65_536
+	// ProgramIdleTime is how long a resident program waits for another job before it is ended.
+	ProgramIdleTime = time.Minute
+	// IdleProgramsPerSlot bounds the resident programs that a worker keeps while they have no job.
+	IdleProgramsPerSlot = 2
 )

@@ -1064,6 +1064,8 @@ type Result struct {
 	CpuNanos int64  `protobuf:"varint,28,opt,name=cpu_nanos,json=cpuNanos" json:"cpu_nanos,omitempty"`
 	// It was handed back with nothing saved, though it had had most of the life of a worker with a time limit.
 	OutlivedWorker bool `protobuf:"varint,160,opt,name=outlived_worker,json=outlivedWorker" json:"outlived_worker,omitempty"`
+	// A resident program was started for it, so its running time says little of how long the next job will take.
+	StartedProgram bool `protobuf:"varint,195,opt,name=started_program,json=startedProgram" json:"started_program,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -1283,6 +1285,13 @@ func (x *Result) GetCpuNanos() int64 {
 func (x *Result) GetOutlivedWorker() bool {
 	if x != nil {
 		return x.OutlivedWorker
+	}
+	return false
+}
+
+func (x *Result) GetStartedProgram() bool {
+	if x != nil {
+		return x.StartedProgram
 	}
 	return false
 }
@@ -1900,8 +1909,11 @@ type Assignment struct {
 	Program []byte `protobuf:"bytes,35,opt,name=program" json:"program,omitempty"`
 	// The program may serve other workflows too, so it does not end with this one.
 	ProgramIsShared bool `protobuf:"varint,36,opt,name=program_is_shared,json=programIsShared" json:"program_is_shared,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Set by the worker for its executor: which of its programs gets the job. The executor starts a process for that number
+	// unless one is running. The worker gives a number one job at a time, and only jobs with one value of program.
+	ProgramNumber uint64 `protobuf:"varint,195,opt,name=program_number,json=programNumber" json:"program_number,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Assignment) Reset() {
@@ -2177,6 +2189,13 @@ func (x *Assignment) GetProgramIsShared() bool {
 		return x.ProgramIsShared
 	}
 	return false
+}
+
+func (x *Assignment) GetProgramNumber() uint64 {
+	if x != nil {
+		return x.ProgramNumber
+	}
+	return 0
 }
 
 // Files is what one job reads and makes. Relative paths start at its working directory, and a folder's ends in a slash.
@@ -2899,7 +2918,7 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\bverdicts\x18\x04 \x03(\v2\x12.muster.v1.VerdictR\bverdicts\x12#\n" +
 	"\x04mail\x18\x05 \x03(\v2\x0f.muster.v1.MailR\x04mail\x12\x18\n" +
 	"\astarted\x18U \x03(\x04R\astarted\x12.\n" +
-	"\bparkings\x18_ \x03(\v2\x12.muster.v1.ParkingR\bparkings\"\x84\b\n" +
+	"\bparkings\x18_ \x03(\v2\x12.muster.v1.ParkingR\bparkings\"\xae\b\n" +
 	"\x06Result\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12,\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x12.muster.v1.OutcomeR\aoutcome\x12\"\n" +
@@ -2932,7 +2951,8 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\aoutputs\x18\x1a \x03(\v2\x15.muster.v1.StagedFileR\aoutputs\x12\x1b\n" +
 	"\treuse_key\x18\x1b \x01(\fR\breuseKey\x12\x1b\n" +
 	"\tcpu_nanos\x18\x1c \x01(\x03R\bcpuNanos\x12(\n" +
-	"\x0foutlived_worker\x18\xa0\x01 \x01(\bR\x0eoutlivedWorker\"\x80\x01\n" +
+	"\x0foutlived_worker\x18\xa0\x01 \x01(\bR\x0eoutlivedWorker\x12(\n" +
+	"\x0fstarted_program\x18\xc3\x01 \x01(\bR\x0estartedProgram\"\x80\x01\n" +
 	"\bObstacle\x12\x18\n" +
 	"\x14OBSTACLE_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12OBSTACLE_DIRECTORY\x10\x01\x12\x14\n" +
@@ -2996,7 +3016,7 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\x05Abort\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12,\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x12.muster.v1.OutcomeR\aoutcome\x12\x16\n" +
-	"\x06reason\x18\x03 \x01(\tR\x06reason\"\xb9\t\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"\xe1\t\n" +
 	"\n" +
 	"Assignment\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12\x1a\n" +
@@ -3039,7 +3059,8 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\x05stage\x18! \x01(\bR\x05stage\x12!\n" +
 	"\fmemory_limit\x18\" \x01(\x03R\vmemoryLimit\x12\x18\n" +
 	"\aprogram\x18# \x01(\fR\aprogram\x12*\n" +
-	"\x11program_is_shared\x18$ \x01(\bR\x0fprogramIsShared\x1a7\n" +
+	"\x11program_is_shared\x18$ \x01(\bR\x0fprogramIsShared\x12&\n" +
+	"\x0eprogram_number\x18\xc3\x01 \x01(\x04R\rprogramNumber\x1a7\n" +
 	"\tMetaEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x97\x04\n" +

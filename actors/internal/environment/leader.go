@@ -24,12 +24,18 @@ func Assign(a *wire.Assignment, attempt *progress.Attempt, worker *messages.Work
 	a.Env = append(make([]string, 0, len(step.Env)+usualCount), step.Env...)
 	a.ExpandedEnv = step.ExpandedEnv
 	v := variables{a: a, step: step.Spec}
-	v.force("MUSTER_WORKFLOW", decimal(attempt.Workflow))
-	v.force("MUSTER_STEP", step.Name)
-	v.force("MUSTER_INDEX", decimal(attempt.Index))
-	v.force("MUSTER_ATTEMPT", decimal(attempt.Number))
+	// A resident program is told nothing that holds for only some of its jobs.
+	servesOneStep := step.Spec.ResidentGroup == ""
+	if servesOneStep {
+		v.force("MUSTER_WORKFLOW", decimal(attempt.Workflow))
+		v.force("MUSTER_STEP", step.Name)
+	}
+	if !step.IsResident() {
+		v.force("MUSTER_INDEX", decimal(attempt.Index))
+		v.force("MUSTER_ATTEMPT", decimal(attempt.Number))
+	}
 	v.force("MUSTER_WORKER", attempt.Worker)
-	if attempt.DueAt != nil {
+	if attempt.DueAt != nil && servesOneStep {
 		v.force("MUSTER_DUE_AT", attempt.DueAt.AsTime().Format(time.RFC3339))
 	}
 	if a.Membership != nil {

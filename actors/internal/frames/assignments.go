@@ -20,7 +20,7 @@ func UnfoldAssignment(run *wire.Assignment) ([]*wire.Assignment, error) {
 	}
 	count := len(followers.Indexes)
 	wantedCommands := count
-	if run.Function != "" {
+	if run.Function != "" || len(run.Program) > 0 && run.Files == nil {
 		wantedCommands = 0
 	}
 	if len(followers.Inputs) != 0 && len(followers.Inputs) != count || len(followers.Commands) != wantedCommands {
@@ -38,9 +38,11 @@ func UnfoldAssignment(run *wire.Assignment) ([]*wire.Assignment, error) {
 			job.Input = followers.Inputs[i]
 		}
 		if len(followers.Commands) > 0 {
-			job.Args = followers.Commands[i].GetArgs()
 			job.Params = followers.Commands[i].GetParams()
 			job.Files = followers.Commands[i].GetFiles()
+		}
+		if len(followers.Commands) > 0 && len(run.Program) == 0 {
+			job.Args = followers.Commands[i].GetArgs()
 			job.Env = withIndex(run.Env, index)
 		}
 		jobs = append(jobs, job)
@@ -58,6 +60,7 @@ func WithoutFollowers(a *wire.Assignment) *wire.Assignment {
 		Env: a.Env, ExpandedEnv: a.ExpandedEnv, WorkerOverrides: a.WorkerOverrides, EnvError: a.EnvError,
 		LeaseNanos: a.LeaseNanos, TimeoutNanos: a.TimeoutNanos, KillAfterNanos: a.KillAfterNanos, LingerNanos: a.LingerNanos,
 		EstimateNanos: a.EstimateNanos, DueUnixSeconds: a.DueUnixSeconds, ReportStart: a.ReportStart, MemoryLimit: a.MemoryLimit,
+		Program: a.Program, ProgramIsShared: a.ProgramIsShared, ProgramNumber: a.ProgramNumber,
 	}
 }
 

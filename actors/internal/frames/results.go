@@ -58,7 +58,7 @@ func canFollow(first, next *wire.Result) bool {
 func isPlain(r *wire.Result) bool {
 	return r.Outcome == messages.Outcome_OUTCOME_SUCCEEDED && r.GetExitCode() == 0 && r.LogBytes == 0 && len(r.Leftovers)+len(r.Notices) == 0 &&
 		r.Error == "" && r.StderrTail == "" && r.Cause == "" && !r.Permanent && !r.Unstarted && r.Obstacle == wire.Result_OBSTACLE_UNSPECIFIED &&
-		!r.LostInCompany && !r.LostParked && r.DelayNanos == nil && len(r.Outputs)+len(r.ReuseKey) == 0
+		!r.LostInCompany && !r.LostParked && r.DelayNanos == nil && len(r.Outputs)+len(r.ReuseKey) == 0 && !r.StartedProgram && !r.OutlivedWorker
 }
 
 func withFollowers(first *wire.Result, rest []*wire.Result) *wire.Result {

@@ -192,7 +192,7 @@ func (s *Step) compileSource(spec *messages.Source) (source, error) {
 		if len(value) > messages.MaxPackedValue {
 			return compiled, fmt.Errorf("item %d is over the limit of %d MiB", i/compiled.width+1, messages.MaxPackedValue>>20)
 		}
-		if !s.IsFunction() && strings.ContainsRune(value, 0) {
+		if !s.takesAnyBytes() && strings.ContainsRune(value, 0) {
 			return compiled, fmt.Errorf("item %d holds a NUL byte, which no program can be given", i/compiled.width+1)
 		}
 	}

@@ -165,6 +165,7 @@ func (s *Step) compileCommand(candidate *messages.Candidate) (compiled Candidate
 		field = "run"
 	}
 	items := s.templateItems()
+	items.Resident = s.IsResident()
 	switch {
 	case s.IsFunction() && text != "", len(run) > 0 && script != "", shell != "" && bash != "":
 		err = errors.New("give only one of run, shell, bash and function")

@@ -173,6 +173,9 @@ func (s *Step) compile() error {
 	if err := s.checkSettings(); err != nil {
 		return err
 	}
+	if err := s.checkResident(); err != nil {
+		return err
+	}
 	if err := s.compileItems(); err != nil {
 		return err
 	}
@@ -193,7 +196,7 @@ func (s *Step) compile() error {
 	if s.ExpandedEnv, err = expansion.Order(s.Spec.ExpandedEnv, s.Spec.Env); err != nil {
 		return s.invalid("expanded_env", "%v", err)
 	}
-	s.Read = s.Read || s.Spec.Capture
+	s.Read = s.Read || s.Spec.Capture || s.IsResident()
 	if s.IsGang() {
 		return s.compileGang()
 	}

@@ -83,8 +83,10 @@ func (w *Workflow) Flush(now time.Time) Change {
 
 // Share is what the workflow's part of the pool depends on.
 func (w *Workflow) Share() placement.Share {
-	return placement.Share{Weight: w.status.Weight, User: plan.UserOf(cmp.Or(w.status.Submitter, w.status.ScheduledBy))}
+	return placement.Share{Weight: w.status.Weight, User: plan.UserOf(w.submitter())}
 }
+
+func (w *Workflow) submitter() string { return cmp.Or(w.status.Submitter, w.status.ScheduledBy) }
 
 // save writes the open jobs and then the finished ones, because the store is faster when neighbouring keys are written
 // together.

@@ -33,6 +33,8 @@ type Attempt struct {
 	Revival int32
 	// Meta is that of its workflow.
 	Meta map[string]string
+	// Submitter is who submitted its workflow, or added the schedule that did.
+	Submitter string
 }
 
 // job is a job that runs, was sent ahead or waits to be tried again.
@@ -126,7 +128,7 @@ func (w *Workflow) lastAttemptOf(j *job) *Attempt {
 	attempt := &Attempt{
 		ID: last.Id, Workflow: w.ID(), Key: w.keyForJobs(), SubmittedAt: w.status.SubmittedAt, DueAt: w.status.DueAt, Step: w.steps[j.id.Step].Step, Index: j.id.Index,
 		Number: last.Number, Candidate: last.Candidate, Worker: last.Worker, Placement: j.record.Placement,
-		Revival: w.steps[j.id.Step].record.Round, Meta: w.plan.Spec.Meta,
+		Revival: w.steps[j.id.Step].record.Round, Meta: w.plan.Spec.Meta, Submitter: w.submitter(),
 	}
 	if attempt.Step.IsGang() {
 		attempt.Candidate = int32(plan.CandidateOf(int(j.id.Index - 1)))

@@ -35,7 +35,7 @@ func (w *Workflow) startRun(s *step, jobs indexset.Span, grant placement.Grant, 
 		attempts[i] = Attempt{
 			ID: r.AttemptOf(index), Workflow: w.ID(), Key: w.keyForJobs(), SubmittedAt: w.status.SubmittedAt, DueAt: w.status.DueAt, Step: s.Step, Index: index,
 			Number: 1, Candidate: grant.Candidate, Worker: grant.Worker, Placement: r.PlacementOf(index), Revival: s.record.Round,
-			Meta: w.plan.Spec.Meta,
+			Meta: w.plan.Spec.Meta, Submitter: w.submitter(),
 		}
 		w.start(s, &members[i], &attempts[i], now)
 	}

@@ -22,12 +22,17 @@ type Items struct {
 	PerJob int
 	// Numbered says that {#} tells the jobs apart although they have no items.
 	Numbered bool
+	// Resident says that the command is the same for all jobs. No item is appended, and no placeholder may stand for one.
+	Resident bool
 	// Names are the named outputs that the step can use.
 	Names []Name
 	// Hidden, if set, gives an error for the name of an output that the workflow has and the step cannot use. Its
 	// argument is as from [Fold].
 	Hidden func(name string) error
 }
+
+// appended reports whether a command that does not mention the item gets it at its end.
+func (items Items) appended() bool { return len(items.Columns) > 0 && !items.Resident }
 
 // Job is what fills the placeholders of one job.
 type Job struct {
@@ -66,6 +71,19 @@ func (w word) variesByItem() bool {
 	return slices.ContainsFunc(w.holes, func(hole placeholder) bool { return !hole.gathered })
 }
 
+// checkResident refuses a word of a resident command that is not the same for all jobs. A list is a file that lasts for one job.
+func (w word) checkResident(items Items) error {
+	switch {
+	case !items.Resident:
+	case w.variesByItem():
+		return errors.New("a resident command is started once for many jobs, so it cannot have a placeholder for a job's item, index or files; " +
+			"take that out, and have the program read each item from descriptor 3")
+	case slices.ContainsFunc(w.holes, func(hole placeholder) bool { return hole.value == namedList }):
+		return errors.New("a resident command cannot have {NAME:list}, as that file lasts for one job; write {NAME} for the files themselves")
+	}
+	return nil
+}
+
 // Args compiles an argument list. Values are put in byte for byte, as no shell reads them.
 func Args(run []string, items Items) (*Command, error) {
 	if len(run) == 0 {
@@ -79,10 +97,13 @@ func Args(run []string, items Items) (*Command, error) {
 		if err != nil {
 			return nil, err
 		}
+		if err := w.checkResident(items); err != nil {
+			return nil, err
+		}
 		variesByItem = variesByItem || w.variesByItem()
 		command.addArgument(w)
 	}
-	if !variesByItem && len(items.Columns) > 0 {
+	if !variesByItem && items.appended() {
 		command.addArgument(word{literal: []string{"", ""}, holes: []placeholder{wholeItem}})
 	}
 	return command, nil

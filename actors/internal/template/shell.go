@@ -57,10 +57,13 @@ func compileScript(script string, items Items, language syntax.LangVariant) (wor
 		return word{}, fmt.Errorf("the shell command is over the limit of %d KiB; put it in a file and run that", maxScript>>10)
 	}
 	w, err := newScanner(items).scan(script)
+	if err == nil {
+		err = w.checkResident(items)
+	}
 	switch {
 	case err != nil:
 		return word{}, err
-	case len(items.Columns) > 0 && !w.variesByItem():
+	case items.appended() && !w.variesByItem():
 		return appendItem(w, language)
 	case len(w.holes) > 0:
 		return w, quoteHoles(w, language)

@@ -10,6 +10,11 @@ func (w *Actor) withEnvironment(t *task) *wire.Assignment {
 	if t.Function != "" {
 		return t.Assignment
 	}
+	if t.program != nil {
+		a := environment.Complete(t.Assignment, t.program.SlotNumber, w.lookupEnv)
+		a.ProgramNumber = t.program.Number
+		return a
+	}
 	t.slotNumber = w.slotNumbers.Take()
 	return environment.Complete(t.Assignment, t.slotNumber, w.lookupEnv)
 }

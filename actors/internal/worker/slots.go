@@ -108,6 +108,7 @@ func (w *Actor) startWaiting(ctx actor.Context) {
 	if len(w.ahead) > 0 && !w.aheadTimer.IsSet() {
 		w.aheadTimer.Set(w.Runtime, w.ahead[0].startBy.Sub(now), ctx.Self(), aheadDue{})
 	}
+	w.tendPrograms(ctx)
 }
 
 // startNext starts the first task that waits in an idle slot, if it may start now.
@@ -121,7 +122,7 @@ func (w *Actor) startNext(ctx actor.Context, s *slot, now time.Time) {
 	}
 	t := s.queue[0]
 	lacksLease := t.LeaseNanos > 0 && !t.lease.After(now)
-	if !w.welcomed || lacksLease || !w.used.Admits(w.Info, t.Resources) {
+	if !w.welcomed || lacksLease || !w.used.Admits(w.Info, t.Resources) || !w.findProcess(t) {
 		return
 	}
 	s.queue = dropFirst(s.queue)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/muster/muster/actors/internal/frames"
 	"github.com/muster/muster/actors/internal/lifetime"
+	"github.com/muster/muster/actors/internal/programs"
 	"github.com/muster/muster/actors/internal/seam"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
@@ -64,12 +65,14 @@ type news struct {
 	task    *task
 	message proto.Message
 	at      time.Time
+	// gone is set, with no task and no message, when a program has ended as it was told to.
+	gone *programs.Program
 }
 
-func (h *Handle) post(worker *actor.PID, t *task, message proto.Message) {
-	at := h.clock.Now()
+func (h *Handle) post(worker *actor.PID, n news) {
+	n.at = h.clock.Now()
 	h.mu.Lock()
-	h.inbox = append(h.inbox, news{t, message, at})
+	h.inbox = append(h.inbox, n)
 	first := len(h.inbox) == 1
 	h.mu.Unlock()
 	if first {

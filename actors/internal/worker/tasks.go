@@ -12,6 +12,7 @@ import (
 	"github.com/muster/muster/actors/internal/frames"
 	"github.com/muster/muster/actors/internal/idmap"
 	"github.com/muster/muster/actors/internal/placement"
+	"github.com/muster/muster/actors/internal/programs"
 	"github.com/muster/muster/actors/internal/seam"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
@@ -33,6 +34,8 @@ type task struct {
 	lease    time.Time
 	// slotNumber is the MUSTER_SLOT of a command that has started.
 	slotNumber int
+	// program is the one that a resident job was given. That holds the slot number.
+	program *programs.Program
 	// frozen is for how long the worker has been frozen since the task started.
 	frozen time.Duration
 	// checkpoint is the task's latest checkpoint, until the leader says that it is saved.
@@ -91,6 +94,9 @@ func (ts *tasks) held(now time.Time, welcomed bool) []*wire.Held {
 
 func (w *Actor) obey(ctx actor.Context, actions *wire.Actions) {
 	needsLease := false
+	for _, workflow := range actions.GetEndedWorkflows() {
+		w.programs.EndWorkflow(workflow)
+	}
 	for _, run := range actions.GetAssignments() {
 		if run.GetSequence() <= w.seen {
 			continue
@@ -250,7 +256,7 @@ func (w *Actor) post(ctx actor.Context, mail *wire.Mail) {
 // that many of them cost one message, and those that wait there survive a panic.
 func (w *Actor) reporter(ctx actor.Context, t *task) func(proto.Message) {
 	handle, self := w.handle, ctx.Self()
-	return func(message proto.Message) { handle.post(self, t, message) }
+	return func(message proto.Message) { handle.post(self, news{task: t, message: message}) }
 }
 
 func (w *Actor) readInbox(ctx actor.Context) {
@@ -258,6 +264,8 @@ func (w *Actor) readInbox(ctx actor.Context) {
 	for _, n := range inbox {
 		t := n.task
 		switch message := n.message.(type) {
+		case nil:
+			w.forgetProgram(n.gone)
 		case *wire.Result:
 			w.finish(t, message, n.at)
 		case *wire.Checkpoint:
@@ -289,6 +297,9 @@ func (w *Actor) finish(t *task, result *wire.Result, at time.Time) {
 	w.endWaits(t)
 	w.vacate(t.slot)
 	w.slotNumbers.Release(t.slotNumber)
+	if t.program != nil {
+		w.programs.Release(t.program, at)
+	}
 	w.used.Add(t.Resources, -1)
 	result.Attempt = t.Attempt
 	// Only the executor knows how much of a staged job's time went on its files.

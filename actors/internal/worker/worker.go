@@ -57,6 +57,7 @@ type Actor struct {
 	rationing
 	finisher
 	timing
+	residents
 }
 
 // Receive handles every message but those of the link, which have methods of their own.
@@ -75,6 +76,9 @@ func (w *Actor) Receive(ctx actor.Context) {
 	case aheadDue:
 		w.aheadTimer.Cancel()
 		w.readInbox(ctx)
+	case programsDue:
+		w.programTimer.Cancel()
+		w.tendPrograms(ctx)
 	case reportDue:
 		w.reportTimer.Cancel()
 		w.report(ctx)
@@ -108,6 +112,7 @@ func (w *Actor) start(ctx actor.Context) {
 	w.dialTimer.Cancel()
 	w.reportTimer.Cancel()
 	w.aheadTimer.Cancel()
+	w.programTimer.Cancel()
 	w.Dial(ctx.Self())
 	w.planBeat(ctx)
 	w.readInbox(ctx)
@@ -127,7 +132,7 @@ func (w *Actor) start(ctx actor.Context) {
 
 func (w *Actor) stop(ctx actor.Context) {
 	w.hangUp(ctx)
-	for _, t := range []*seam.Timer{&w.beatTimer, &w.dialTimer, &w.giveUp, &w.graceTimer, &w.reportTimer, &w.aheadTimer, &w.idleTimer, &w.limitTimer} {
+	for _, t := range []*seam.Timer{&w.beatTimer, &w.dialTimer, &w.giveUp, &w.graceTimer, &w.reportTimer, &w.aheadTimer, &w.idleTimer, &w.limitTimer, &w.programTimer} {
 		t.Cancel()
 	}
 	for _, t := range w.byID.Values() {
@@ -135,6 +140,9 @@ func (w *Actor) stop(ctx actor.Context) {
 		w.endWaits(t)
 		t.stop(messages.Outcome_OUTCOME_LOST, "the worker stopped")
 	}
+	// The executor sees to those that still have a job.
+	w.programs.EndIdle()
+	w.endDuePrograms(ctx)
 	close(w.handle.done)
 }
 

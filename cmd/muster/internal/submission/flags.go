@@ -94,6 +94,7 @@ func (f *Flags) registerStep(flags *pflag.FlagSet) {
 	flagtypes.Define(flags, "max-args", "n", "give each job `N` items, and the last job what is left", flagtypes.Whole[int32](1, messages.MaxJobs), flagtypes.Into(&step.ItemsPerJob))
 	flags.BoolVar(&f.bash, "bash", false, "the command is a string for bash, under set -euo pipefail, and values are quoted into it")
 	flags.BoolVar(&f.shell, "shell", false, "the command is a string for sh, and values are quoted into it")
+	flags.BoolVar(&step.Resident, "resident", false, "start the command once for each slot, and hand it one item after another on descriptor 3")
 	flagtypes.Define(flags, "input", "", "each job reads `PATH`, beside the files that its command names; may be repeated", flagtypes.Word,
 		func(path string) { step.Inputs = append(step.Inputs, path) })
 	flagtypes.Define(flags, "output", "", "each job makes `PATH`, and is reused while that is up to date; may be repeated", flagtypes.Word,

@@ -47,6 +47,7 @@ var stepKeys = withCandidateKeys(keys[*step]{
 	"linger":       func(d *decoder, s *step, f field) { s.Linger = d.duration(f) },
 	"max_fails":    func(d *decoder, s *step, f field) { s.MaxFails, s.MaxFailsPercent = d.maxFails(f) },
 	"exclusive":    func(d *decoder, s *step, f field) { s.Exclusive = d.boolean(f) },
+	"resident":     func(d *decoder, s *step, f field) { s.Resident = d.boolean(f) },
 	"max_parallel": func(d *decoder, s *step, f field) { s.MaxParallel = d.integer(f, 0) },
 	"limits":       func(d *decoder, s *step, f field) { s.Limits = d.limits(f) },
 	"rates":        func(d *decoder, s *step, f field) { s.Rates = d.rates(f) },

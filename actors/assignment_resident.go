@@ -1,0 +1,61 @@
+package actors
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/muster/muster/actors/internal/jobfiles"
+	"github.com/muster/muster/actors/internal/plan"
+	"github.com/muster/muster/actors/internal/progress"
+	"github.com/muster/muster/messages/wire"
+)
+
+// programSize is how many bytes of a digest name a program.
+const programSize = 16
+
+// programOf names the programs that may be handed a resident job. It covers all that a process is started with, so the
+// assignment must have its command and its environment.
+func programOf(attempt *progress.Attempt, a *wire.Assignment) []byte {
+	group := attempt.Step.Spec.ResidentGroup
+	numbers := []int64{a.Resources.GetMilliCpus(), a.Resources.GetMemory(), a.Resources.GetMilliGpus(), a.MemoryLimit, int64(protowire.EncodeBool(a.Stage))}
+	names := []string{plan.UserOf(attempt.Submitter), a.Cwd, group}
+	if group == "" {
+		// A retry often follows an edit of the script, so a revival gets new programs. An id is used again after a restore,
+		// but not with the same time.
+		numbers = append(numbers, a.Workflow, attempt.SubmittedAt.AsTime().UnixNano(), int64(attempt.Revival))
+		names = append(names, a.Step)
+	}
+	covered := make([]byte, 0, 1024)
+	for _, texts := range [][]string{names, a.Args, a.Env, a.ExpandedEnv, a.Resources.GetGpuIds()} {
+		covered = binary.AppendUvarint(covered, uint64(len(texts)))
+		for _, text := range texts {
+			covered = protowire.AppendString(covered, text)
+		}
+	}
+	for _, number := range numbers {
+		covered = binary.AppendVarint(covered, number)
+	}
+	digest := sha256.Sum256(covered)
+	return digest[:programSize]
+}
+
+// addResidentFollower adds a resident job's input, and its files if it has any, to the followers of a run. It gives their size.
+func addResidentFollower(followers *wire.AssignmentFollowers, attempt *progress.Attempt, item []string, files *fileBuilders) (size int, err error) {
+	input, err := attempt.Step.ResidentInput(item)
+	if err != nil {
+		return 0, err
+	}
+	if attempt.Step.Files != nil {
+		command, err := commandOf(attempt, item, files)
+		if err != nil {
+			return 0, err
+		}
+		command.Args = nil
+		followers.Commands = append(followers.Commands, command)
+		size = totalLength(command.Params) + jobfiles.Size(command.Files)
+	}
+	followers.Inputs = append(followers.Inputs, input)
+	return size + len(input), nil
+}
