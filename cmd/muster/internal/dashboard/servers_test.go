@@ -46,8 +46,7 @@ func threeServers(t *testing.T) (*site, []realServer) {
 	}
 	require.Eventually(t, func() bool {
 		return putLeaderFirst(t, servers) && strings.Count(servers[2].token(t, "client"), "127.0.0.1:") == 3
-	},
-		hangLimit, 10*time.Millisecond)
+	}, hangLimit, 10*time.Millisecond)
 	return tracking(t, servers[2], &target.Flags{TokenFile: filepath.Join(servers[2].dir, "client.token")}), servers
 }
 
