@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"os"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -14,6 +15,7 @@ import (
 	"github.com/muster/muster/cluster/internal/executor"
 	"github.com/muster/muster/cluster/internal/filecache"
 	"github.com/muster/muster/cluster/internal/link"
+	"github.com/muster/muster/cluster/internal/machine"
 	"github.com/muster/muster/cluster/internal/process"
 	"github.com/muster/muster/cluster/internal/shipping"
 	"github.com/muster/muster/cluster/internal/staging"
@@ -171,9 +173,10 @@ func newWorker(ctx context.Context, rt actors.Runtime, config WorkerConfig, dire
 	}
 	info.Functions, info.Detectors = library.Names()
 	w := &worker{rt: rt, info: info, idleTimeout: config.IdleTimeout}
+	_, inSlurm := machine.FindAllocation(os.Getenv)
 	abilities := executor.Config{
 		Commands: config.Commands, Metered: direct == nil, OpenLog: direct, Library: library, Cluster: w.doForJob,
-		Slots: int(info.Slots), Alone: direct != nil, Logger: rt.Logger,
+		Slots: int(info.Slots), Alone: direct != nil, InSlurm: inSlurm, Logger: rt.Logger,
 		Staging: staging.Config{Instance: info.Instance, Cluster: w.doForJob, Cache: filecache.Config{
 			Dir: config.CacheDir, Size: config.CacheSize, MaxFetches: config.MaxFetches, Private: direct != nil && config.CacheDir == "",
 		}},

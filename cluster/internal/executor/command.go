@@ -107,7 +107,8 @@ func (e *Executor) launch(c *command, how invocation, done func(*wire.Result)) b
 		if limited && e.oomKills.explain(exit, started, time.Now()) {
 			c.stop(killedByKernel)
 		}
-		c.awaitStop(e.life, shutdownGrace(exit, time.Since(started), a.GetMembership() != nil))
+		ran := time.Since(started)
+		c.awaitStop(e.life, max(shutdownGrace(exit, ran, a.GetMembership() != nil), e.warning.grace(ran)))
 		done(c.result(exit))
 	})
 	return true

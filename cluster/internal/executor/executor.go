@@ -39,6 +39,8 @@ type Log interface {
 
 // Config says what an [Executor] can do. The zero value runs detectors only.
 type Config struct {
+	// InSlurm says that the worker runs in a Slurm allocation.
+	InSlurm bool
 	// Commands needs a program that has called [process.Main].
 	Commands bool
 	// Metered measures the machine's quality. Otherwise it is 1.
@@ -59,6 +61,8 @@ type Config struct {
 
 // Executor implements [actors.Executor].
 type Executor struct {
+	// warning is nil outside a Slurm allocation.
+	warning    *warning
 	config     Config
 	runner     *process.Runner // nil unless it runs commands
 	meter      *machine.Meter  // nil unless metered
@@ -98,6 +102,9 @@ func New(config Config) (*Executor, error) {
 	if config.Metered {
 		e.meter = machine.NewMeter(meterInterval)
 	}
+	if config.InSlurm {
+		e.warning = newWarning()
+	}
 	return e, nil
 }
 
@@ -109,6 +116,7 @@ func withoutTokens(env []string) []string {
 
 // Close kills what still runs, and returns once each command has reported. Go code cannot be killed.
 func (e *Executor) Close() error {
+	e.warning.close()
 	e.goroutines.Close()
 	e.end()
 	if e.meter != nil {

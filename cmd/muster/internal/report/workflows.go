@@ -62,7 +62,7 @@ func Workflow(ctx context.Context, client messages.Client, out io.Writer, workfl
 	lines = append(lines, "Time:       "+units.FormatDuration(age(w)))
 	lines = append(lines, fetchingLines(workflow.Steps)...)
 	for _, line := range noticeLines(w.Notices) {
-		lines = append(lines, "Files:      "+line)
+		lines = append(lines, "Notice:     "+line)
 	}
 	if _, err := io.WriteString(out, asText(lines)+"\n"); err != nil {
 		return err

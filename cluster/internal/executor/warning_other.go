@@ -1,0 +1,7 @@
+//go:build !unix
+
+package executor
+
+import "os"
+
+func notifyOfCONT(chan<- os.Signal) {}
