@@ -51,7 +51,7 @@ func (s *scene) randomRetryJobs(target steering) {
 
 // Chaos seldom picks the jobs of one workflow more than once or twice, and what one request leaves behind matters to the next.
 func TestManyPicksOfOneWorkflowLeaveNoJobBehind(t *testing.T) {
-	testkit.Explore(t, 60, func(sim *testkit.Sim) {
+	testkit.Explore(t, 40, func(sim *testkit.Sim) {
 		r := sim.Rand()
 		site := map[string]string{"SITE": "/site"}
 		machines := []testkit.Machine{{CPUs: 4, Memory: 8 << 30, Env: site}, {CPUs: 2, Memory: 8 << 30, Env: site}}

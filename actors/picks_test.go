@@ -202,3 +202,14 @@ func TestAStepIsCutIntoALimitedNumberOfRanges(t *testing.T) {
 		s.cancelJobs(id, some("a"))
 	}, twoCores)
 }
+
+func TestARetryReachesAFollowerThatAlsoWaitsForTheWholeStep(t *testing.T) {
+	exploreSeeds(t, 1, func(s *scene) {
+		id := s.submit(batch("a", 2, time.Minute), batch("b", 1, time.Second, following("a"), func(step *messages.Step) { step.AfterAny = []string{"a"} }))
+		s.cancelJobs(id, some("a", 2, 2))
+		s.wait(id)
+		s.retryJobs(id, some("a", 2, 2))
+		s.succeeds(id)
+		require.Equal(s, "..", s.marks(id)["b"])
+	})
+}

@@ -200,18 +200,17 @@ func (w *Workflow) inOrderFrom(first *step) []*step {
 }
 
 // addBehind adds the step's jobs that depend on some jobs of a parent. A step that runs however the parent ends depends on
-// it only until it has started.
+// it only until it has started, except that it may follow that parent too, which the edge then does not show.
 func (s *step) addBehind(to *indexset.Set, edge plan.Edge, parent *step, above *indexset.Set) {
-	switch c := s.record.Counts; {
-	case edge.ByItem && !s.unexpanded() && !parent.unexpanded():
+	c, follows := s.record.Counts, slices.Contains(s.Follow, parent.Step)
+	waitsForWhole := !edge.ByItem && (!edge.Any || c.Running+c.Succeeded+c.Failed == 0)
+	switch {
+	case waitsForWhole, follows && (c.Total() == 0 || parent.unexpanded()):
+		to.Add(selection.Everything)
+	case follows:
 		for span := range above.Within(parent.allJobs()) {
 			to.Add(parent.jobsSharing(span, s))
 		}
-		if c.Total() == 0 {
-			to.Add(selection.Everything)
-		}
-	case !edge.Any || c.Running+c.Succeeded+c.Failed == 0:
-		to.Add(selection.Everything)
 	}
 }
 
