@@ -26,6 +26,7 @@ type liveWorkflow struct {
 	gangs map[int]*actor.PID
 	// downstream holds the workflows that are after this one.
 	downstream []*actor.PID
+	hosts      programHosts
 }
 
 // spawnWorkflows asks the LifecycleManager to spawn the workflows that Admission has let in, in this order.
@@ -72,7 +73,7 @@ func (m *lifecycleManager) spawnWorkflow(ctx actor.Context, view View, spawn wor
 	if spawn.reply != nil {
 		spawned.next.replies = append(spawned.next.replies, spawn.reply)
 	}
-	live := &liveWorkflow{plan: w.Plan()}
+	live := &liveWorkflow{plan: w.Plan(), hosts: programHosts{unknown: spawn.first == nil}}
 	live.pid = reg.spawnWith(ctx, reg.workflowSpawner, child{kind: "workflow", workflow: id}, spawned)
 	reg.workflows[id] = live
 	if live.plan.Spec.CancelWhen != nil {
@@ -108,6 +109,7 @@ func (m *lifecycleManager) routeCancellation(ctx actor.Context, message publish)
 		m.spawnObserver(ctx, id, m.registry.Clock.Now())
 	}
 	ctx.Send(live.observer, message)
+	m.endPrograms(ctx, id, live)
 }
 
 // routeCheck takes a Go detector that this node lacks to a worker that has it.
@@ -132,6 +134,7 @@ func (m *lifecycleManager) retire(ctx actor.Context, retired workflowRetired) {
 	if live.plan.Spec.Stage {
 		m.leader.staged.Release(status.Id)
 	}
+	m.endPrograms(ctx, status.Id, live)
 	ctx.Send(reg.admission, retired)
 	ctx.Poison(live.pid)
 	if live.observer != nil {

@@ -76,6 +76,9 @@ func (m *lifecycleManager) forward(ctx actor.Context, all *orders) {
 		switch o.kind {
 		case orderLaunch, orderAdopt:
 			all.list[i].job = reg.spawnJob(ctx, o.attempt, cmp.Or(live.gangs[o.attempt.Step.Number], live.pid))
+			if hasOwnPrograms(o.attempt.Step) {
+				live.hosts.add(o.attempt.Worker)
+			}
 		case orderAcknowledge:
 			reg.jobs.Delete(o.attempt.ID)
 		}

@@ -137,6 +137,8 @@ func (s *slave) Receive(ctx actor.Context) {
 		ctx.Send(s.deps.prorater, message.call)
 	case runCheck:
 		s.pending.Checks, s.asked[message.check.Workflow] = append(s.pending.Checks, message.check), true
+	case endPrograms:
+		s.endPrograms(message.workflow)
 	case mailTo:
 		// The link may drop or delay a frame with mail, so mail has a frame of its own. What is pending goes first,
 		// because it may hold the assignment of the member that the mail is for.

@@ -93,10 +93,10 @@ func (s *slave) send(ctx actor.Context) {
 			return nil
 		})
 	}
-	if s.replyDue || p.Probe || p.Lease != nil || len(p.Assignments)+len(p.Aborts)+len(p.Acknowledged)+len(p.Recalls)+len(p.Saved)+len(p.Checks)+len(p.Resumes) > 0 {
+	if s.replyDue || p.Probe || p.Lease != nil || len(p.Assignments)+len(p.Aborts)+len(p.Acknowledged)+len(p.Recalls)+len(p.Saved)+len(p.Checks)+len(p.Resumes)+len(p.EndedWorkflows) > 0 {
 		ctx.Send(s.peer, s.deps.actions(s.session, &wire.Actions{
 			Probe: p.Probe, Lease: p.Lease, Assignments: p.Assignments, Aborts: p.Aborts,
-			Acknowledged: p.Acknowledged, Recalls: p.Recalls, Saved: p.Saved, Checks: p.Checks, Resumes: p.Resumes,
+			Acknowledged: p.Acknowledged, Recalls: p.Recalls, Saved: p.Saved, Checks: p.Checks, Resumes: p.Resumes, EndedWorkflows: p.EndedWorkflows,
 		}))
 		p.Reset()
 		s.replyDue = false

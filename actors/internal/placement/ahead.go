@@ -137,8 +137,11 @@ func (s *slot) stalled(now time.Time) bool { return !s.adopted && now.Sub(s.move
 func (s *slot) accepts(now time.Time, e *entry, candidate int) bool {
 	st, has, wants := e.step, s.resources, e.Step.Candidates[candidate].Need.On(s.worker.Info)
 	mayMix := st.IsFunction() && s.step.IsFunction() || e.onlyChecks(candidate) || st.sharesItemsWith(s.step) && s.step.isQuick()
-	return !s.adopted && s.instance == s.worker.Info.Instance && !s.stalled(now) &&
-		has.MilliCpus == wants.MilliCpus && has.Memory == wants.Memory && has.MilliGpus == wants.MilliGpus &&
+	// Two programs cannot both stay in the memory or on the GPU of one slot.
+	if (st.IsResident() || s.step.IsResident()) && (has.Memory > 0 || has.MilliGpus > 0) {
+		mayMix = false
+	}
+	return !s.adopted && s.instance == s.worker.Info.Instance && !s.stalled(now) && sameAmounts(has, wants) &&
 		(st == s.step || mayMix && st.sharesSlots() && s.step.sharesSlots())
 }
 
@@ -157,6 +160,9 @@ func (p *Pool) successorIn(now time.Time, s *slot) successor {
 	w := s.worker
 	w.used.Add(s.resources, -1)
 	ch := p.choose(now, w, nil)
+	if s.step.IsResident() {
+		ch.respectTurns([]idleProgram{s.program(now)})
+	}
 	// A step that is at max_parallel is out of the queue, but it could start a job in the place of one of its own.
 	// One whose max_parallel has been lowered could not, until it has given up enough slots.
 	if st := s.step; st.saturated() && st.slots <= int(st.Spec.MaxParallel) && len(st.entries) == 1 && ch.improvedBy(st.entries[0]) && p.available(w) {

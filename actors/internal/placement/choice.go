@@ -33,6 +33,9 @@ func (p *Pool) choose(now time.Time, w *worker, others []*worker) choice {
 	for _, x := range p.indexes {
 		ch.search(x.root.summed())
 	}
+	if len(w.idlePrograms) > 0 {
+		ch.respectTurns(w.idlePrograms)
+	}
 	return ch
 }
 

@@ -257,12 +257,12 @@ func (p *Pool) placeGang(now time.Time, g *gang) bool {
 		kept := s != nil
 		switch {
 		case !kept:
-			place = p.newPlacement(chosen[rank], g.entry, candidate)
+			place = p.newGangPlacement(chosen[rank], g.entry, candidate)
 			p.notePassedOver(now, chosen[rank], g.entry, place.Resources)
 			s = p.openSlot(chosen[rank], g.step, place, index)
 			p.rest(now, s.worker)
 		case s.attempts == 0:
-			place = p.newPlacement(s.worker, g.entry, candidate)
+			place = p.newGangPlacement(s.worker, g.entry, candidate)
 			place.Resources = s.resources
 		default:
 			continue

@@ -21,10 +21,10 @@ type draft struct {
 const joinReach = 8
 
 // newPlacement describes a new slot for a job of the entry.
-func (p *Pool) newPlacement(w *worker, e *entry, candidate int) *wire.Placement {
+func (p *Pool) newPlacement(w *worker, e *entry, candidate int, resources *messages.Resources) *wire.Placement {
 	st, need := e.step, &e.Step.Candidates[candidate].Need
 	place := &wire.Placement{
-		Instance: w.Info.Instance, Resources: w.used.on(w.Info, need.On(w.Info)), Alone: e.Alone, EnforceMemory: need.Ladder != nil,
+		Instance: w.Info.Instance, Resources: resources, Alone: e.Alone, EnforceMemory: need.Ladder != nil,
 		LastResort: p.lastResort(w, e), OnlyCheck: e.onlyChecks(candidate),
 	}
 	place.CouldRun = place.OnlyCheck && w.couldRunInstead(st)
@@ -32,6 +32,11 @@ func (p *Pool) newPlacement(w *worker, e *entry, candidate int) *wire.Placement 
 		place.LeaseNanos = int64(p.settings.Lease)
 	}
 	return place
+}
+
+// newGangPlacement gives a member the GPUs that packing its gang assumed, whichever resident programs are idle on them.
+func (p *Pool) newGangPlacement(w *worker, e *entry, candidate int) *wire.Placement {
+	return p.newPlacement(w, e, candidate, w.used.on(w.Info, e.Step.Candidates[candidate].Need.On(w.Info)))
 }
 
 // on returns the resources with the ids of the GPUs that they would get on this worker filled in.

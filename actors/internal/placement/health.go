@@ -135,8 +135,12 @@ func (p *Pool) learn(s *slot, st *step, release Release) {
 	if st.IsFunction() && s.instance == w.Info.GetInstance() {
 		w.noteFunction(st.Spec.Function, succeeded, release.Ran)
 	}
-	if succeeded {
+	if release.StartedProgram {
+		s.first = firstJob{ended: p.now, ran: release.Ran}
+	} else if succeeded {
 		st.mean = followMean(st.mean, release.Ran)
+	}
+	if succeeded {
 		w.health = health{damage: w.health.damage / 2}
 	} else if !release.Barred {
 		w.health.streak++

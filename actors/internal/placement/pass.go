@@ -85,9 +85,12 @@ func (p *Pool) placeJobs(now time.Time, order []*worker) {
 func (p *Pool) carryOut(now time.Time, ch choice) {
 	if len(ch.entry.Inputs) > 0 {
 		p.placeNear(now, ch)
-	} else {
-		p.place(now, ch.worker, ch.entry, ch.candidate)
+		return
 	}
+	if ch.entry.Step.IsResident() {
+		ch = p.atIdleProgram(ch)
+	}
+	p.place(now, ch.worker, ch.entry, ch.candidate)
 }
 
 // available reports whether a worker may be given a job now, whatever the job.
@@ -155,16 +158,18 @@ func (p *Pool) place(now time.Time, w *worker, e *entry, candidate int) {
 	p.rest(now, w)
 	// A job behind which others may be sent ahead joins no run, because its slot must be told apart from the others.
 	pace := e.quickPace(w, candidate)
+	resources, first := w.takeRoom(st, &e.Step.Candidates[candidate].Need)
 	if run := w.runOn(e, need); run != nil && pace == 0 {
 		p.widen(run.slot, 1)
 		p.addAttempt(run)
 		p.takeOne(e)
 		return
 	}
-	place := p.newPlacement(w, e, candidate)
+	place := p.newPlacement(w, e, candidate, resources)
 	// Opening the slot changes the workflow's turn.
 	since := p.placeInQueue(e)
 	s := p.openSlot(w, st, place, e.Index)
+	s.first = first
 	if e.suspect && !s.suspect {
 		s.markSuspect()
 	}

@@ -95,6 +95,8 @@ type Release struct {
 	Ran     time.Duration
 	// Reused says that it succeeded without running its command.
 	Reused bool
+	// StartedProgram says that Ran includes the start of a resident program.
+	StartedProgram bool
 	// Barred says that the failure has barred the worker from the step, so it must not also lower the worker's health.
 	Barred bool
 	// Keep reserves the place for the same member of a gang, until the gang starts, gives up its places or is
@@ -123,6 +125,7 @@ type Grant struct {
 type Pool struct {
 	settings    Settings
 	random      *rand.Rand
+	hosts       hosts
 	lastAttempt uint64
 	// turn is a counter that orders events within the pool.
 	turn uint64

@@ -33,6 +33,8 @@ type slot struct {
 	attempts int
 	// due is when the slot is expected to be free, or zero if its job has no estimate.
 	due time.Time
+	// first is that of the resident program that serves it.
+	first firstJob
 	// at is its place in worker.slots.
 	at int
 	backlog
@@ -221,6 +223,9 @@ func (p *Pool) release(release Release) {
 	case release.Keep && !st.gang.evicted:
 		s.bookings = nil
 	default:
+		if st.IsResident() && !ranNothing && !release.Barred {
+			p.leaveProgram(s)
+		}
 		p.vacate(s)
 	}
 }

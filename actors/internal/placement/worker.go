@@ -49,7 +49,9 @@ type worker struct {
 	health health
 	// functions holds how each of its functions has done in its present process. It outlives the workflows.
 	functions map[string]*functionRecord
-	lastTick  time.Time
+	// idlePrograms holds the resident programs that it is thought to have with no job, the longest idle first.
+	idlePrograms []idleProgram
+	lastTick     time.Time
 	// away is how long it has been offline or draining, up to about awayGrace.
 	away time.Duration
 	// held is the class for which its capacity is being held.
@@ -213,6 +215,7 @@ func (p *Pool) setPresence(w *worker, presence Presence) {
 	}
 	if w.Info.GetInstance() != presence.Info.GetInstance() {
 		w.functions = nil
+		w.idlePrograms = nil
 	}
 	if w.open() != presence.open() || w.Info != presence.Info {
 		p.doubtGangs()

@@ -35,7 +35,7 @@ func (a *Attempt) barsStep(obstacle wire.Result_Obstacle) bool {
 	case a.Step.IsGang(), obstacle == wire.Result_OBSTACLE_DIRECTORY, obstacle == wire.Result_OBSTACLE_ENVIRONMENT:
 		return true
 	case obstacle == wire.Result_OBSTACLE_PROGRAM:
-		return !a.Step.Candidates[a.Candidate].Command.ProgramVaries()
+		return a.Step.IsResident() || !a.Step.Candidates[a.Candidate].Command.ProgramVaries()
 	}
 	return false
 }

@@ -170,6 +170,9 @@ func (w *Workflow) end(now time.Time, result *wire.Result, keep bool) *Attempt {
 		w.keepOutputs(s, attempt, result, now)
 		w.noteLargeOutputs(attempt, result)
 	}
+	if s.IsResident() {
+		result = s.noteStart(attempt, result)
+	}
 	if j.run != nil && fitsARun(result) {
 		w.succeedInRun(s, j, result, now)
 		return attempt
@@ -193,6 +196,7 @@ func (w *Workflow) end(now time.Time, result *wire.Result, keep bool) *Attempt {
 		j.record.Result = result.Value
 	default:
 		release.Outcome, release.Ran, release.Reused = result.Outcome, time.Duration(result.RunningNanos), result.Reused
+		release.StartedProgram = result.StartedProgram
 		noteResult(j.last(), result, now)
 		climbs := false
 		if result.Outcome == outOfMemory {
@@ -263,6 +267,9 @@ func (w *Workflow) settle(s *step, j *job, state messages.State, cause failure.C
 		if counts := s.record.Counts; s.TooManyFailed(counts.Failed, counts.Total()) && s.record.Rest == 0 && counts.Waiting > 0 {
 			s.record.Reason = "it reached max_fails, so the jobs that waited were skipped"
 			w.stop(s, skipped)
+		}
+		if s.cannotStart() {
+			w.giveUpOnProgram(s)
 		}
 	}
 	w.advance(w.finishIfDone(s)...)

@@ -65,6 +65,7 @@ func (w *Workflow) succeedInRun(s *step, j *job, result *wire.Result, now time.T
 	w.endParent(j.id)
 	w.updateBars(s, j, attempt, result)
 	release := placement.Release{Attempt: attempt.ID, Outcome: result.Outcome, Ran: time.Duration(result.RunningNanos), Reused: result.Reused}
+	release.StartedProgram = result.StartedProgram
 	w.change.Queue.Releases = append(w.change.Queue.Releases, release)
 	w.move(s, running, succeeded, 1)
 	w.sumSuccess(s, result)

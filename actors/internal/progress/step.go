@@ -38,6 +38,8 @@ type step struct {
 	// behalf of ready jobs, and has yet to grant.
 	offered bool
 	queued  int64
+	// failedStarts counts how often in a row its resident program could not start.
+	failedStarts int32
 	// granted holds the places of a gang that has yet to start on them.
 	granted []placement.Grant
 	// formation counts how often the gang has been given a new actor within its revival.
