@@ -36,6 +36,14 @@ func OfStep(record *wire.StepRecord) Rule {
 // Untried is the state of the jobs that have not been placed since they were last retried.
 func (r Rule) Untried() messages.State { return cmp.Or(r.Rest, messages.State_STATE_WAITING) }
 
+// CancelledIn is what a picked rule becomes in a revival that would otherwise make its jobs wait.
+func (r Rule) CancelledIn(revival int32) Rule {
+	if r.Rest != messages.State_STATE_CANCELLED {
+		r.Cause = ""
+	}
+	return Rule{Revival: revival, Rest: messages.State_STATE_CANCELLED, Cause: r.Cause, Picked: true}
+}
+
 // Range is jobs that have one rule.
 type Range struct {
 	indexset.Span

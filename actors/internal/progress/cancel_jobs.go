@@ -40,7 +40,7 @@ func (w *Workflow) CancelJobs(view records.View, now time.Time, named *messages.
 		return 0, nil, nil
 	}
 	reason = Clip(reason)
-	list := s.withPicked(jobs, stops, reason)
+	list := s.withPicked(jobs, stops, reason, mayBeRedone)
 	if err := s.checkRanges(list); err != nil {
 		return 0, nil, err
 	}
@@ -80,21 +80,22 @@ func (w *Workflow) findIdleWaiting(view records.View, s *step, jobs *indexset.Se
 }
 
 // withPicked gives the step's exceptions once the jobs are cancelled. Untried jobs that have already been given up stay as
-// they are, but a job that runs among them is stopped.
-func (s *step) withPicked(jobs *indexset.Set, stops []*Attempt, reason string) exception.List {
+// they are, but a job that runs among them is stopped, and a redo passes over them.
+func (s *step) withPicked(jobs *indexset.Set, stops []*Attempt, reason string, mayBeRedone bool) exception.List {
 	own := exception.OfStep(s.record)
 	pick := func(rule exception.Rule) exception.Rule {
 		return exception.Rule{Revival: rule.Revival, Rest: cancelled, Cause: reason, Picked: true}
 	}
 	list := s.exceptions.Rewrite(own, own, jobs, func(rule exception.Rule) exception.Rule {
 		if rule.Rest != 0 {
+			rule.Picked = rule.Picked || mayBeRedone
 			return rule
 		}
 		return pick(rule)
 	})
 	var placed indexset.Set
 	for _, attempt := range stops {
-		if !list.At(attempt.Index, own).Picked {
+		if rule := list.At(attempt.Index, own); !rule.Picked || rule.Rest != cancelled {
 			placed.Add(indexset.One(attempt.Index))
 		}
 	}
@@ -168,7 +169,7 @@ func (s *step) describeCancelled() string {
 	default:
 		text = fmt.Sprintf("%d of the %d jobs of step %q were cancelled", c.Cancelled, c.Total(), s.Name)
 	}
-	if at := slices.IndexFunc(s.exceptions, func(r exception.Range) bool { return r.Picked && r.Cause != "" }); at >= 0 {
+	if at := slices.IndexFunc(s.exceptions, func(r exception.Range) bool { return r.Picked && r.Rest == cancelled && r.Cause != "" }); at >= 0 {
 		text += fmt.Sprintf(" (%s)", s.exceptions[at].Cause)
 	}
 	return Clip(text)

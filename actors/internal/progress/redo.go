@@ -138,7 +138,7 @@ func (w *Workflow) redo(s *step) {
 	picked := s.pickedForRedo()
 	w.revive(s)
 	for i := range picked {
-		picked[i].Revival = r.Round
+		picked[i].Rule = picked[i].CancelledIn(r.Round)
 	}
 	w.setExceptions(s, picked)
 	r.RedoneIn = r.Round

@@ -79,8 +79,7 @@ func (w *Workflow) planRevival(view records.View, s *step, jobs *indexset.Set, b
 	revived := exception.OfStep(next)
 	r.exceptions = s.exceptions.Rewrite(exception.OfStep(s.record), revived, jobs, func(rule exception.Rule) exception.Rule {
 		if behind && rule.Picked {
-			rule.Revival = revived.Revival
-			return rule
+			return rule.CancelledIn(revived.Revival)
 		}
 		return revived
 	})
