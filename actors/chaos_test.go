@@ -230,6 +230,7 @@ func mixedScenario(sim *testkit.Sim) {
 	if r.IntN(3) == 0 {
 		s.AddWorker(oldMachine)
 	}
+	s.addLastingTwins(machines)
 	failing := r.Float64() * r.Float64() / 2
 	// A machine that lacks a step's directory or a program does so for the whole run, or until it is mended.
 	lacking, lacks := []float64{0, 0, 0.2, 0.7}[r.IntN(4)], map[string]bool{}

@@ -22,6 +22,17 @@ func addRandomLifetimes(r *rand.Rand, machines []testkit.Machine) {
 	}
 }
 
+// addLastingTwins gives each machine that ends by itself a twin that stays, some time after the chaos. A gang might otherwise
+// never find all its workers there at once with enough time left.
+func (s *scene) addLastingTwins(machines []testkit.Machine) {
+	for _, m := range machines {
+		if m.IdleTimeout > 0 || m.TimeLimit > 0 {
+			m.IdleTimeout, m.TimeLimit = 0, 0
+			s.After(2*chaosLasts, func() { s.AddWorker(m) })
+		}
+	}
+}
+
 // unestimated makes a step's jobs take the pool's time, of which placement knows nothing.
 func unestimated(s *messages.Step) { s.Estimate = nil }
 
