@@ -257,6 +257,9 @@ func mixedScenario(sim *testkit.Sim) {
 			exit.Leftover = &testkit.Leftover{Program: "daemon", After: []time.Duration{time.Millisecond, testkit.Forever}[r.IntN(2)]}
 		}
 		exit.Memory = randomMemoryUse(r)
+		if c.Program > 0 {
+			behaveAsResident(r, c, &exit)
+		}
 		if staging && r.IntN(2) == 0 {
 			exit.Writes = writesOfItsOwn(r, c)
 		}
@@ -277,6 +280,7 @@ func mixedScenario(sim *testkit.Sim) {
 	// Most runs steer nothing, because that too rules out a server of the first release.
 	steered := r.IntN(3) == 0
 	climbing, weighed := r.IntN(4) == 0, r.IntN(4) == 0
+	residing := r.IntN(4) == 0
 	var ids []int64
 	for range 1 + r.IntN(8) {
 		if scheduling {
@@ -287,6 +291,9 @@ func mixedScenario(sim *testkit.Sim) {
 		}
 		if r.IntN(8) == 0 {
 			afterwards = append(afterwards, s.randomMap())
+		}
+		if residing && r.IntN(4) == 0 {
+			afterwards = append(afterwards, s.randomResidentMap())
 		}
 		var id int64
 		if len(ids) > 0 {
@@ -316,6 +323,9 @@ func mixedScenario(sim *testkit.Sim) {
 					stageAtRandom(r, w, disk, project)
 				}
 				reruns = append(reruns, func() { s.runAgain(w, disk, project) })
+			}
+			if residing {
+				addRandomResidents(r, w)
 			}
 			if settings.Share == messages.Share_SHARE_USER {
 				s.submitter = []string{"", "ann@lab1", "ann@lab2", "bo"}[r.IntN(4)]

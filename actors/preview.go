@@ -64,6 +64,11 @@ func previewJob(step *plan.Step, index int64, files *jobfiles.Builder) *wire.Ass
 	if step.IsFunction() {
 		return a
 	}
+	if step.IsResident() {
+		// A preview has no worker to tell programs apart on. An item that cannot be sent fails its job.
+		a.Program = []byte(step.Name)
+		a.Input, _ = step.ResidentInput(a.Params)
+	}
 	candidate := 0
 	if step.IsGang() {
 		candidate = plan.CandidateOf(int(index - 1))

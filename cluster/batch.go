@@ -14,6 +14,14 @@ type Batch[T any] struct {
 	size int
 }
 
+// newBatch gives the batch of a run that was submitted with so many inputs. One that was accepted as it existed has its own number.
+func newBatch[T any](run *Run, inputs int) *Batch[T] {
+	if run.request == nil {
+		return &Batch[T]{run, run.acceptedJobs}
+	}
+	return &Batch[T]{run, inputs}
+}
+
 // Wait gives the results in the order of the inputs. If not all jobs succeeded, the error is a
 // [*Failure], and the results of those that did are still there.
 func (b *Batch[T]) Wait(ctx context.Context) ([]T, error) {

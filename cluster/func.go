@@ -75,10 +75,7 @@ func (f *Function[In, Out]) Map(ctx context.Context, to Client, inputs []In, opt
 	if err != nil {
 		return nil, err
 	}
-	if run.request == nil {
-		return &Batch[Out]{run, run.acceptedJobs}, nil
-	}
-	return &Batch[Out]{run, len(inputs)}, nil
+	return newBatch[Out](run, len(inputs)), nil
 }
 
 // Step adds one call of the function to a workflow.
@@ -129,12 +126,16 @@ func (f *Function[In, Out]) over(inputs []In) (*messages.Step, error) {
 }
 
 func encodeItems[T any](name string, inputs []T) (*messages.Each, error) {
+	return itemsFor(name, inputs, codec.Encode[T])
+}
+
+func itemsFor[T any](name string, inputs []T, encode func(T) ([]byte, error)) (*messages.Each, error) {
 	if len(inputs) > messages.MaxJobs {
 		return nil, invalid("%d inputs are over the limit of %d jobs", len(inputs), messages.MaxJobs)
 	}
 	values := make([]string, len(inputs))
 	for i, input := range inputs {
-		value, err := codec.Encode(input)
+		value, err := encode(input)
 		if err != nil {
 			return nil, invalid("input %d of %s: %v", i, name, err)
 		}

@@ -160,7 +160,11 @@ func joinResults[T any](spec *messages.Step, values [][]byte) (result T, err err
 		if err != nil {
 			return result, err
 		}
-		joined = append(joined, output...)
+		if spec.Resident {
+			joined = wire.AppendAnswer(joined, output)
+		} else {
+			joined = append(joined, output...)
+		}
 	}
 	return codec.Decode[T](joined)
 }

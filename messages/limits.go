@@ -110,6 +110,7 @@ const (
 	MaxSlots = 65_536
 	// ProgramIdleTime is how long a resident program waits for another job before it is ended.
 	ProgramIdleTime = time.Minute
-	// IdleProgramsPerSlot bounds the resident programs that a worker keeps while they have no job.
-	IdleProgramsPerSlot = 2
+	// IdleProgramsPerCore bounds the resident programs that a worker keeps while they have no job. It keeps twice as many
+	// as have had jobs at once, if that is more.
+	IdleProgramsPerCore = 4
 )

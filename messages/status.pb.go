@@ -880,7 +880,9 @@ type StepStatus struct {
 	// How many of the jobs that succeeded were reused.
 	Reused int64 `protobuf:"varint,7,opt,name=reused" json:"reused,omitempty"`
 	// Set while some of its running jobs are staged ones that wait for their inputs. It is not stored.
-	Fetches       *Fetches `protobuf:"bytes,130,opt,name=fetches" json:"fetches,omitempty"`
+	Fetches *Fetches `protobuf:"bytes,130,opt,name=fetches" json:"fetches,omitempty"`
+	// Its jobs go to resident programs, and their results are those programs' answers.
+	Resident      bool `protobuf:"varint,195,opt,name=resident" json:"resident,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -969,6 +971,13 @@ func (x *StepStatus) GetFetches() *Fetches {
 		return x.Fetches
 	}
 	return nil
+}
+
+func (x *StepStatus) GetResident() bool {
+	if x != nil {
+		return x.Resident
+	}
+	return false
 }
 
 // Fetches sums up staged jobs that wait for their inputs. A file that several of them wait for counts for each.
@@ -2176,7 +2185,7 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\x05first\x18\x02 \x03(\tR\x05first\"C\n" +
 	"\tLeftovers\x12\x1a\n" +
 	"\battempts\x18\x01 \x01(\x03R\battempts\x12\x1a\n" +
-	"\bprograms\x18\x02 \x03(\tR\bprograms\"\xb2\x02\n" +
+	"\bprograms\x18\x02 \x03(\tR\bprograms\"\xcf\x02\n" +
 	"\n" +
 	"StepStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12&\n" +
@@ -2186,7 +2195,8 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\bfailures\x18\x05 \x03(\v2\x17.muster.v1.FailureGroupR\bfailures\x12)\n" +
 	"\x04gang\x18\x06 \x01(\v2\x15.muster.v1.GangStatusR\x04gang\x12\x16\n" +
 	"\x06reused\x18\a \x01(\x03R\x06reused\x12-\n" +
-	"\afetches\x18\x82\x01 \x01(\v2\x12.muster.v1.FetchesR\afetches\"\x87\x01\n" +
+	"\afetches\x18\x82\x01 \x01(\v2\x12.muster.v1.FetchesR\afetches\x12\x1b\n" +
+	"\bresident\x18\xc3\x01 \x01(\bR\bresident\"\x87\x01\n" +
 	"\aFetches\x12\x12\n" +
 	"\x04jobs\x18\x01 \x01(\x03R\x04jobs\x12\x1d\n" +
 	"\n" +

@@ -28,6 +28,8 @@ type executor struct {
 	keeper *files.Keeper
 	// finishing says that the process was told to start no more jobs.
 	finishing bool
+	// programs holds the resident programs that are alive, by the number that the Worker gave them.
+	programs map[uint64]*program
 	downloads
 }
 
@@ -51,6 +53,9 @@ type execution struct {
 	filesState
 	// staged is nil unless it is a command of a staged workflow.
 	staged *staging
+	// program is the resident program that it was handed to, and startedProgram says that it is that one's first job.
+	program        *program
+	startedProgram bool
 }
 
 func (x *executor) Quality() float64 { return 1 - x.worker.load }
@@ -74,6 +79,7 @@ func (x *executor) Start(a *wire.Assignment, lease time.Time, report func(proto.
 	x.running[a.Attempt] = e
 	x.pool.promises.started(e)
 	x.pool.promises.checkGPUs(e)
+	x.pool.promises.checkPrograms(e)
 	x.pool.promises.checkNotFinishing(e)
 	x.pool.sim.noteProgress()
 	if a.LeaseNanos > 0 {
@@ -123,6 +129,7 @@ func (e *execution) endSoon(result *wire.Result) {
 func (e *execution) runCommand(args []string, takes time.Duration) {
 	p := e.executor.pool
 	var exit Exit
+	e.joinProgram()
 	if p.commands != nil && e.EnvError == "" {
 		_, stdin, err := wire.UnpackValue(e.Input)
 		if err != nil {
@@ -132,12 +139,16 @@ func (e *execution) runCommand(args []string, takes time.Duration) {
 		exit = p.commands(Command{
 			Args: args, Stdin: stdin, Env: e.environment(), Workflow: e.Workflow, Step: e.Step, Index: e.Index, Attempt: int(e.Number), Worker: e.executor.worker,
 			Cwd: e.Cwd, Inputs: e.inputs(), Outputs: e.Files.GetOutputs(), execution: e,
+			Program: e.program.serialOrZero(), StartsProgram: e.startedProgram,
 		})
 	}
 	e.ignoresTerm = exit.IgnoresTerm
 	if e.ended {
 		// The command has crashed its own worker.
 		return
+	}
+	if e.program != nil {
+		exit = e.asResident(exit)
 	}
 	if result := e.failureToStart(exit); result != nil {
 		e.endSoon(result)
@@ -186,6 +197,10 @@ func (e *execution) failureToStart(exit Exit) *wire.Result {
 func (e *execution) commandResult(exit Exit) *wire.Result {
 	result := &wire.Result{Outcome: messages.Outcome_OUTCOME_SUCCEEDED, ExitCode: proto.Int32(int32(exit.Code)), PeakMemory: exit.Memory}
 	var err error
+	if e.program != nil {
+		e.program.crashed = exit.Crashes
+		exit.Stdout = exit.Answer
+	}
 	if exit.Code != 0 {
 		err, result.StderrTail = fmt.Errorf("exit status %d", exit.Code), exit.Stderr
 	} else if e.Capture {
@@ -243,6 +258,7 @@ func (e *execution) end(result *wire.Result) {
 	e.cancelKill()
 	e.cancelLease()
 	e.finishFiles(result)
+	e.leaveProgram(result)
 	e.executor.pool.sim.expectDelay(time.Duration(result.GetDelayNanos()))
 	delete(e.executor.running, e.Attempt)
 	e.executor.pool.promises.ended(e, result)
@@ -255,5 +271,8 @@ func (e *execution) end(result *wire.Result) {
 func (x *executor) killAll() {
 	for _, id := range slices.Sorted(maps.Keys(x.running)) {
 		x.running[id].end(nil)
+	}
+	for _, number := range slices.Sorted(maps.Keys(x.programs)) {
+		x.removeProgram(number)
 	}
 }

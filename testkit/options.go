@@ -69,6 +69,10 @@ type Command struct {
 	// Inputs and Outputs are its files as it names them. On a [SharedDisk], Inputs includes those that it did not declare.
 	// For a staged command it is all that its folder holds.
 	Inputs, Outputs []string
+	// Program is zero unless the step is resident. It then numbers the process that is handed this job, and Stdin is the job's input.
+	// StartsProgram says that the process is started for this job, which should then take as much longer as starting does.
+	Program       int
+	StartsProgram bool
 
 	execution *execution
 }
@@ -100,6 +104,10 @@ type Exit struct {
 	Writes *Writes
 	// Memory is the most bytes that it uses. If its step allows fewer, it runs out of memory just before it would have exited.
 	Memory int64
+	// Answer is the result of a job of a resident step, whose Stdout is only its log.
+	Answer string
+	// Crashes makes a resident program exit with Code in place of answering, so that the next job starts another.
+	Crashes bool
 }
 
 // Writes holds the content of files, by their paths.

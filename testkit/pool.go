@@ -16,17 +16,17 @@ import (
 type Pool struct {
 	sim *Sim
 	setup
-	data                           data
-	leader                         *leader
-	deposed                        []*leader
-	term                           uint64
-	workers                        []*Worker
-	promises                       promises
-	files                          map[string]bool
-	logs                           logs
-	stored                         fileStore
-	subscriptions                  *actors.Subscriptions
-	ports, commits, writes, panics int
+	data                                     data
+	leader                                   *leader
+	deposed                                  []*leader
+	term                                     uint64
+	workers                                  []*Worker
+	promises                                 promises
+	files                                    map[string]bool
+	logs                                     logs
+	stored                                   fileStore
+	subscriptions                            *actors.Subscriptions
+	ports, programs, commits, writes, panics int
 
 	// oldServer says that one of the servers is of the first release, though never the one that leads. claimed says that
 	// a leader has been told that there is no such server.

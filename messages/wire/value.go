@@ -138,6 +138,16 @@ func splitArray(data []byte) ([][]byte, error) {
 	return elements, nil
 }
 
+// AppendAnswer adds a resident program's answer to those of other jobs. One that is not empty ends in a newline there, so that
+// answers do not run together.
+func AppendAnswer(all, answer []byte) []byte {
+	all = append(all, answer...)
+	if len(answer) > 0 && answer[len(answer)-1] != '\n' {
+		all = append(all, '\n')
+	}
+	return all
+}
+
 // Lines yields what a command printed as items: a byte order mark, line ends and blank lines do not count.
 func Lines(output []byte) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {

@@ -51,6 +51,11 @@ func recipeOf(step *plan.Step, input [sha256.Size]byte) *recipe {
 		text = appendTexts(text, step.Env...)
 		text = appendTexts(text, slices.Sorted(slices.Values(step.ExpandedEnv))...)
 	}
+	if step.IsResident() {
+		// These decide the form in which the program gets an item.
+		text = appendTexts(text, "resident", strconv.FormatBool(spec.ItemsPerJob > 0))
+		text = appendTexts(text, step.Columns...)
+	}
 	if step.IsGang() {
 		text = appendTexts(text, strconv.Itoa(int(spec.Gang.Size)), strconv.FormatBool(spec.Gang.Torchrun))
 	}
@@ -77,6 +82,9 @@ func (r *recipe) of(index int64, item []string, candidate int32) (fingerprint, i
 		words = r.step.Candidates[candidate].Command.Expand(item, index)
 	}
 	r.buffer = appendTexts(append(r.buffer[:0], r.shared[:]...), words...)
+	if r.step.IsResident() {
+		r.buffer = appendTexts(r.buffer, item...)
+	}
 	if r.byIndex {
 		r.buffer = binary.AppendVarint(r.buffer, index)
 	}

@@ -20,7 +20,14 @@ const (
 	longestTurn  = 5 * time.Minute
 	// recentHosts is on how many workers a job looks for an idle program before it starts another.
 	recentHosts = 64
+	// fewIdlePrograms are remembered however few cores a worker has, since jobs may need only a fraction of one.
+	fewIdlePrograms = 64
 )
+
+// IdleProgramsFor is how many idle programs a worker may keep for its cores.
+func IdleProgramsFor(worker *messages.WorkerInfo) int {
+	return messages.IdleProgramsPerCore * int(max(1, worker.GetCapacity().GetMilliCpus()/1000))
+}
 
 // residentKey is the same for steps whose jobs are likely to share programs.
 type residentKey struct {
@@ -70,7 +77,7 @@ func (s *slot) program(now time.Time) idleProgram {
 // leaveProgram notes the program of a resident step's slot that has ended.
 func (p *Pool) leaveProgram(s *slot) {
 	w := s.worker
-	if len(w.idlePrograms) >= messages.IdleProgramsPerSlot*int(max(1, w.Info.GetSlots())) {
+	if len(w.idlePrograms) >= max(IdleProgramsFor(w.Info), fewIdlePrograms) {
 		w.idlePrograms = slices.Delete(w.idlePrograms, 0, 1)
 	}
 	w.idlePrograms = append(w.idlePrograms, s.program(p.now))

@@ -33,6 +33,8 @@ type Program struct {
 type Ledger struct {
 	last uint64
 	busy map[uint64]*Program
+	// peak is the most that have had jobs at once, and never more than there are.
+	peak int
 	// idle is in the order in which their last jobs ended.
 	idle []*Program
 	// ending holds those that have been told to end and are not yet gone. due holds those of them that Due has yet to give.
@@ -71,6 +73,7 @@ func (l *Ledger) Add(job *wire.Assignment, slotNumber int) *Program {
 
 // Release notes that a program's job has ended.
 func (l *Ledger) Release(p *Program, now time.Time) {
+	l.peak = max(l.peak, len(l.busy))
 	delete(l.busy, p.Number)
 	p.idleSince = now
 	if p.unwanted {
@@ -106,13 +109,14 @@ func (l *Ledger) MakeRoom(worker *messages.WorkerInfo, used *placement.Usage, ne
 	return !lack.Any()
 }
 
-// Expire makes the programs due that have been idle for too long, or are too many for a worker with this many slots. It gives
-// the time at which the next will have been idle for too long, or zero.
-func (l *Ledger) Expire(now time.Time, slots int32) (next time.Time) {
+// Expire makes the programs due that have been idle for too long, or are too many for the worker. It gives the
+// time at which the next will have been idle for too long, or zero.
+func (l *Ledger) Expire(now time.Time, worker *messages.WorkerInfo) (next time.Time) {
+	l.peak = min(l.peak, len(l.busy)+len(l.idle))
 	for len(l.idle) > 0 {
 		oldest := l.idle[0]
 		next = oldest.idleSince.Add(messages.ProgramIdleTime)
-		if now.Before(next) && len(l.idle) <= messages.IdleProgramsPerSlot*int(slots) {
+		if now.Before(next) && len(l.idle) <= max(placement.IdleProgramsFor(worker), 2*l.peak) {
 			return next
 		}
 		l.idle = slices.Delete(l.idle, 0, 1)

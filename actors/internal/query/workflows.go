@@ -55,6 +55,7 @@ func Workflow(view records.View, request *messages.GetWorkflowRequest) (*message
 		}
 		response.Steps = append(response.Steps, &messages.StepStatus{
 			Name: p.Steps[i].Name, State: r.State, Reason: r.Reason, Counts: r.Counts, Failures: r.Failures, Gang: r.Gang.GetStatus(), Reused: r.Reused,
+			Resident: p.Steps[i].IsResident(),
 		})
 	}
 	return response, nil

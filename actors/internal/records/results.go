@@ -109,6 +109,9 @@ func Gathered(view View, workflow int64, step *plan.Step) ([]byte, error) {
 			case parent.IsFunction():
 				text, err = plan.AsText(result)
 				data = append(append(data, text...), '\n')
+			case parent.IsResident():
+				_, text, err = wire.UnpackValue(result)
+				data = wire.AppendAnswer(data, text)
 			default:
 				_, text, err = wire.UnpackValue(result)
 				data = append(data, text...)

@@ -42,7 +42,7 @@ func (w *Actor) tendPrograms(ctx actor.Context) {
 	if !w.takesJobs() {
 		w.programs.EndIdle()
 	}
-	if next := w.programs.Expire(now, w.Info.Slots); !next.IsZero() && !w.programTimer.IsSet() {
+	if next := w.programs.Expire(now, w.Info); !next.IsZero() && !w.programTimer.IsSet() {
 		w.programTimer.Set(w.Runtime, next.Sub(now), ctx.Self(), programsDue{})
 	}
 	w.endDuePrograms(ctx)

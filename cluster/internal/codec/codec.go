@@ -26,6 +26,24 @@ func Encode[T any](value T) ([]byte, error) {
 	return encode(reflect.ValueOf(&value).Elem())
 }
 
+// Plain gives a value as a program that is not in Go is to see it: a string or bytes as they are, and the rest as JSON on one line.
+func Plain[T any](value T) ([]byte, error) {
+	switch value := any(value).(type) {
+	case []byte:
+		return value, nil
+	case string:
+		return []byte(value), nil
+	case proto.Message:
+		text, err := protojson.Marshal(value)
+		if err != nil {
+			return nil, err
+		}
+		// This takes out the spaces that protojson varies, which would make a workflow differ from itself under its key.
+		return json.Marshal(json.RawMessage(text))
+	}
+	return json.Marshal(&value)
+}
+
 // encode needs an addressable value, so that a MarshalJSON with a pointer receiver is found, just as the matching
 // UnmarshalJSON will be when decoding.
 func encode(value reflect.Value) ([]byte, error) {

@@ -55,9 +55,9 @@ func (b *Batch) attach(ctx context.Context, client messages.Client, from start) 
 	} else if b.Tag {
 		printer.Tags = output.ItemTags
 	}
-	if slices.ContainsFunc(b.Submission.Workflow.Steps, func(step *messages.Step) bool { return step.Gang != nil }) {
+	if slices.ContainsFunc(b.Submission.Workflow.Steps, func(step *messages.Step) bool { return step.Gang != nil || step.Resident }) {
 		// Ignore an interrupt here, so that it reaches the watch, which cancels the workflow.
-		if err := printer.TagRanks(context.WithoutCancel(ctx)); err != nil {
+		if err := printer.LearnSteps(context.WithoutCancel(ctx), true); err != nil {
 			return err
 		}
 	}
@@ -107,6 +107,7 @@ func (a *attachment) watch(interrupted context.Context, from start) error {
 	defer notice.Stop()
 
 	request := &messages.WatchRequest{Workflow: &messages.WorkflowRef{Id: from.id}, WithJobs: true, AfterVersion: from.version}
+	request.WithResults = a.sequence.Printer.WantsResults()
 	watch := func(ctx context.Context, receive func(*messages.WatchResponse) error) error {
 		return cluster.Watch(ctx, a.client, request, from.request, func(change *messages.WatchResponse) error {
 			// Update these without waiting for the printing, because an interrupt must cancel the workflow that is

@@ -49,10 +49,8 @@ Each line of a gang starts with its member's rank, unless --index picks one memb
 		if *tag {
 			printer.Tags = output.StepAndItemTags
 		}
-		if *tag || selection.Index == 0 {
-			if err := printer.TagRanks(ctx); err != nil {
-				return err
-			}
+		if err := printer.LearnSteps(ctx, *tag || selection.Index == 0); err != nil {
+			return err
 		}
 		if *follow && status.EndedAt == nil {
 			session, err := c.attach(ctx)

@@ -3,6 +3,7 @@ package output
 import (
 	"context"
 	"errors"
+	"iter"
 
 	"github.com/muster/muster/cluster"
 	"github.com/muster/muster/cmd/muster/internal/pages"
@@ -27,6 +28,12 @@ func (s Selection) request(workflow int64, states ...messages.State) *messages.L
 	return &messages.ListJobsRequest{Workflow: &messages.WorkflowRef{Id: workflow}, Step: s.Step, Index: s.Index, States: states, PageSize: pageSize}
 }
 
+func (p *Printer) jobs(ctx context.Context, selection Selection) iter.Seq2[*messages.Job, error] {
+	request := selection.request(p.Workflow)
+	request.WithResults = p.WantsResults()
+	return pages.Jobs(ctx, p.Client, request)
+}
+
 // attemptOf gives nil if the job is not selected or has no such attempt.
 func (s Selection) attemptOf(job *messages.Job) *messages.Attempt {
 	if s.Step != "" && job.Step != s.Step || s.Index != 0 && job.Index != s.Index ||
@@ -46,7 +53,7 @@ func (s Selection) attemptOf(job *messages.Job) *messages.Attempt {
 
 // PrintAll prints the selected output as it stands, in order, and says how many attempts that was.
 func (p *Printer) PrintAll(ctx context.Context, selection Selection) (attempts int64, err error) {
-	for job, err := range pages.Jobs(ctx, p.Client, selection.request(p.Workflow)) {
+	for job, err := range p.jobs(ctx, selection) {
 		if err != nil {
 			return attempts, err
 		}
@@ -65,7 +72,7 @@ func (p *Printer) PrintAll(ctx context.Context, selection Selection) (attempts i
 func (p *Printer) Follow(ctx context.Context, selection Selection, version int64) error {
 	f := &follower{printer: p, selection: selection, turn: NewTurn(), tails: newTails(p)}
 	f.tails.eager = true
-	for job, err := range pages.Jobs(ctx, p.Client, selection.request(p.Workflow)) {
+	for job, err := range p.jobs(ctx, selection) {
 		if err == nil {
 			err = f.finish(ctx, job)
 		}
@@ -82,7 +89,7 @@ func (p *Printer) Follow(ctx context.Context, selection Selection, version int64
 	if !selection.Failed {
 		stopPolling = StartPolling(ctx, stop, func() error { return f.poll(ctx) })
 	}
-	request := &messages.WatchRequest{Workflow: &messages.WorkflowRef{Id: p.Workflow}, WithJobs: true, AfterVersion: version}
+	request := &messages.WatchRequest{Workflow: &messages.WorkflowRef{Id: p.Workflow}, WithJobs: true, WithResults: p.WantsResults(), AfterVersion: version}
 	watch := func(ctx context.Context, receive func(*messages.WatchResponse) error) error {
 		return cluster.Watch(ctx, p.Client, request, nil, receive)
 	}
@@ -128,7 +135,7 @@ func (f *follower) finish(ctx context.Context, job *messages.Job) error {
 			return err
 		}
 	}
-	if !isNew {
+	if !isNew || attempt == nil {
 		return nil
 	}
 	return f.printer.Print(ctx, job, attempt)

@@ -20,6 +20,8 @@ type log struct {
 	// empty says that there is nothing to read, and carried is the bytes that its caller keeps in memory until its turn.
 	empty   bool
 	carried int
+	// answer is the encoded result of a resident job, which is printed after the log.
+	answer []byte
 	// counted says that the log has been counted in the Printer's missing.
 	counted bool
 	// midLine says, for stdout and then stderr, that the last line printed is unfinished.
@@ -48,7 +50,7 @@ func (l *log) roomAhead() int {
 
 func (l *log) footprint() int {
 	const overhead = 160
-	return overhead + len(l.step) + len(l.tag) + l.carried
+	return overhead + len(l.step) + len(l.tag) + l.carried + len(l.answer)
 }
 
 // LastAttempt gives nil for a job that was never tried.

@@ -32,15 +32,17 @@ type Printer struct {
 	waiter waiter
 	// gangs holds the steps whose lines are tagged by rank, even with NoTags.
 	gangs map[string]bool
+	// residents holds the steps whose results are printed.
+	residents map[string]bool
 	// One buffer serves both streams, which keeps their order when they lead to the same place.
 	buffer            *bufio.Writer
 	toStderr          bool
 	missing, warnings int
 }
 
-// Print prints all that an attempt has written. A nil attempt wrote nothing.
+// Print prints all that an attempt has written, and its answer if it is a resident job's. A nil attempt wrote nothing.
 func (p *Printer) Print(ctx context.Context, job *messages.Job, attempt *messages.Attempt) error {
-	if silent(attempt) {
+	if p.hasNothing(job, attempt) {
 		return nil
 	}
 	return p.printWhole(ctx, p.logOf(job, attempt))
@@ -73,8 +75,8 @@ func (p *Printer) Err() error {
 
 func (p *Printer) logOf(job *messages.Job, attempt *messages.Attempt) *log {
 	return &log{
-		workflow: p.Workflow, step: job.Step, index: job.Index, attempt: attempt.Id,
-		size: attempt.LogBytes, unsized: Unsized(attempt), tag: p.tagOf(job),
+		workflow: p.Workflow, step: job.Step, index: job.Index, attempt: attempt.GetId(),
+		size: attempt.GetLogBytes(), unsized: Unsized(attempt), tag: p.tagOf(job), empty: silent(attempt), answer: p.answerOf(job, attempt),
 	}
 }
 
@@ -83,11 +85,16 @@ func (p *Printer) printWhole(ctx context.Context, l *log) error {
 }
 
 func (p *Printer) writeRest(l *log, read reader) error {
-	err := read(func(stderr bool, data []byte) error { return p.write(l, stderr, data) })
-	if err = p.noteLoss(l, err); err != nil {
+	if !l.empty {
+		err := read(func(stderr bool, data []byte) error { return p.write(l, stderr, data) })
+		if err = p.noteLoss(l, err); err != nil {
+			return err
+		}
+	}
+	if err := p.endLines(l); err != nil {
 		return err
 	}
-	return p.endLines(l)
+	return p.writeAnswer(l)
 }
 
 // noteLoss reports and counts a log that the cluster cannot give, so that it does not cost the user the output of

@@ -5,7 +5,6 @@ import (
 	"context"
 	"sync"
 
-	"github.com/muster/muster/cmd/muster/internal/pages"
 	"github.com/muster/muster/messages"
 )
 
@@ -13,8 +12,11 @@ import (
 // when their turn comes.
 const mostHeldBytes = 4 << 20
 
-// mostLookups is how many such jobs are looked up at once.
-const mostLookups = 1024
+// mostLookups is how many such jobs are looked up at once. It is fewer where each may bring megabytes with it.
+const (
+	mostLookups       = 1024
+	mostAnswerLookups = 64
+)
 
 // Sequence prints the output of finished jobs, each once, at a cost of one byte a job. The exceptions
 // come of a retry: the new output is printed too of a job that had failed and now succeeds, or had succeeded and ran again.
@@ -74,22 +76,24 @@ func (s *Sequence) Add(ctx context.Context, job *messages.Job) error {
 		return nil
 	}
 	attempt := LastAttempt(job)
+	isPrinted := false
 	if t := s.tails.of(job); t != nil {
 		if err := s.tails.close(ctx, t, job); err != nil {
 			return err
 		}
-		if t.attempt == attempt.GetId() {
-			// All of its output has been printed, so it only has to pass on the turn.
-			attempt = nil
-		}
+		// If all of its output has been printed, it only has to pass on the turn.
+		isPrinted = t.attempt == attempt.GetId()
 	}
 	if !isNew {
 		return nil
 	}
 	if !s.InOrder || job.Index <= int64(step.turn) {
+		if isPrinted {
+			return nil
+		}
 		return s.Printer.Print(ctx, job, attempt)
 	}
-	if !silent(attempt) {
+	if !isPrinted && !s.Printer.hasNothing(job, attempt) {
 		step.marks[job.Index-1] |= owed
 		s.release(jobKey{job.Step, job.Index})
 		if s.heldBytes < mostHeldBytes {
@@ -208,7 +212,11 @@ func (s *Sequence) advance(ctx context.Context, step *stepMarks, overGaps bool) 
 // lookUpDue fetches, all at once, the next jobs that are due and were not held.
 func (s *Sequence) lookUpDue(ctx context.Context, step *stepMarks, overGaps bool) error {
 	var indexes []int64
-	for i := step.turn; i < len(step.marks) && len(indexes) < mostLookups && (overGaps || step.marks[i]&finished != 0); i++ {
+	most := mostLookups
+	if s.Printer.residents[step.name] {
+		most = mostAnswerLookups
+	}
+	for i := step.turn; i < len(step.marks) && len(indexes) < most && (overGaps || step.marks[i]&finished != 0); i++ {
 		if index := int64(i) + 1; step.marks[i]&owed != 0 && s.held[jobKey{step.name, index}] == nil {
 			indexes = append(indexes, index)
 		}
@@ -217,10 +225,10 @@ func (s *Sequence) lookUpDue(ctx context.Context, step *stepMarks, overGaps bool
 	var lookups sync.WaitGroup
 	for i, index := range indexes {
 		lookups.Go(func() {
-			job, err := pages.Job(ctx, s.Printer.Client, s.Printer.Workflow, step.name, index)
+			job, err := s.Printer.lookUp(ctx, step.name, index)
 			if err != nil {
 				errs[i] = err
-			} else if attempt := LastAttempt(job); !silent(attempt) {
+			} else if attempt := LastAttempt(job); !s.Printer.hasNothing(job, attempt) {
 				logs[i] = s.Printer.logOf(job, attempt)
 			}
 		})

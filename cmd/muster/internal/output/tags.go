@@ -19,13 +19,17 @@ const (
 	StepAndItemTags
 )
 
-// TagRanks finds the workflow's gangs, and has each line of a member start with its rank.
-func (p *Printer) TagRanks(ctx context.Context) error {
+// LearnSteps finds the workflow's resident steps, whose answers are then printed. With tagRanks it also finds its gangs, and has
+// each line of a member start with its rank.
+func (p *Printer) LearnSteps(ctx context.Context, tagRanks bool) error {
 	workflow, err := messages.Call(ctx, p.Client, &messages.GetWorkflowRequest{Workflow: &messages.WorkflowRef{Id: p.Workflow}, WithSteps: true})
-	p.gangs = map[string]bool{}
+	p.gangs, p.residents = map[string]bool{}, map[string]bool{}
 	for _, step := range workflow.GetSteps() {
-		if step.Gang != nil {
+		if step.Gang != nil && tagRanks {
 			p.gangs[step.Name] = true
+		}
+		if step.Resident {
+			p.residents[step.Name] = true
 		}
 	}
 	return err

@@ -72,6 +72,7 @@ func (ts *tails) close(ctx context.Context, t *tail, job *messages.Job) error {
 	for _, attempt := range job.Attempts {
 		if attempt.Id == t.attempt {
 			t.size, t.unsized = attempt.LogBytes, Unsized(attempt)
+			t.answer = ts.printer.answerOf(job, attempt)
 		}
 	}
 	delete(ts.byJob, jobKey{t.step, t.index})

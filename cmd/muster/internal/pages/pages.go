@@ -23,11 +23,19 @@ func Jobs(ctx context.Context, client messages.Client, request *messages.ListJob
 
 // Job reads one job. With no step, it is the first with that index.
 func Job(ctx context.Context, client messages.Client, workflow int64, step string, index int64) (*messages.Job, error) {
-	request := &messages.ListJobsRequest{Workflow: &messages.WorkflowRef{Id: workflow}, Step: step, Index: index}
+	return oneJob(ctx, client, &messages.ListJobsRequest{Workflow: &messages.WorkflowRef{Id: workflow}, Step: step, Index: index})
+}
+
+// JobWithResult is like [Job], and also reads the job's result.
+func JobWithResult(ctx context.Context, client messages.Client, workflow int64, step string, index int64) (*messages.Job, error) {
+	return oneJob(ctx, client, &messages.ListJobsRequest{Workflow: &messages.WorkflowRef{Id: workflow}, Step: step, Index: index, WithResults: true})
+}
+
+func oneJob(ctx context.Context, client messages.Client, request *messages.ListJobsRequest) (*messages.Job, error) {
 	for job, err := range Jobs(ctx, client, request) {
 		return job, err
 	}
-	return nil, messages.Refuse(messages.Refusal_CODE_NOT_FOUND, "workflow %d has no such job with the index %d", workflow, index)
+	return nil, messages.Refuse(messages.Refusal_CODE_NOT_FOUND, "workflow %d has no such job with the index %d", request.Workflow.Id, request.Index)
 }
 
 // Workflows lists all workflows, or those that have not ended, newest first. An error ends the sequence.

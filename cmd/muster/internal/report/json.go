@@ -86,6 +86,7 @@ type stepJSON struct {
 	Failures []failureJSON `json:"failures"`
 	Gang     *gangJSON     `json:"gang,omitzero"`
 	Fetching *fetchesJSON  `json:"fetching,omitzero"`
+	Resident bool          `json:"resident,omitzero"`
 }
 
 type failureJSON struct {
@@ -114,7 +115,7 @@ func ShapeWorkflow(workflow *messages.GetWorkflowResponse) WorkflowJSON {
 		for i, group := range step.Failures {
 			failures[i] = failureJSON{group.Cause, group.Count, append([]int64{}, group.Examples...)}
 		}
-		shaped.Steps = append(shaped.Steps, stepJSON{step.Name, step.State.Word(), step.Reason, shapeCounts(step.Counts), step.Reused, failures, shapeGang(step), shapeFetches(step.Fetches)})
+		shaped.Steps = append(shaped.Steps, stepJSON{step.Name, step.State.Word(), step.Reason, shapeCounts(step.Counts), step.Reused, failures, shapeGang(step), shapeFetches(step.Fetches), step.Resident})
 	}
 	return shaped
 }

@@ -34,6 +34,7 @@ type table struct {
 	printer    *output.Printer
 	jobColumns *report.JobColumns
 	functions  map[string]bool
+	residents  map[string]bool
 	fields     columns
 	spool      *gob.Encoder
 	// rows counts all jobs, noted those that have a note, and lost those among them whose output the cluster cannot give.
@@ -56,11 +57,12 @@ func WriteCSV(ctx context.Context, printer *output.Printer, workflow *messages.W
 
 	buffer := bufio.NewWriter(file)
 	t := &table{
-		printer: printer, jobColumns: report.NewJobColumns(workflow), functions: map[string]bool{},
+		printer: printer, jobColumns: report.NewJobColumns(workflow), functions: map[string]bool{}, residents: map[string]bool{},
 		fields: columns{numbers: map[string]int{}}, spool: gob.NewEncoder(buffer),
 	}
 	for _, step := range workflow.Steps {
 		t.functions[step.Name] = step.Function != ""
+		t.residents[step.Name] = step.Resident
 	}
 	if err := t.collect(ctx, jobs); err != nil {
 		return err
@@ -95,7 +97,8 @@ func (t *table) collect(ctx context.Context, jobs iter.Seq2[*messages.Job, error
 }
 
 func (t *table) enqueue(ctx context.Context, job *messages.Job) error {
-	if !hasLog(job, t.functions[job.Step]) {
+	// The answer of a resident program comes before what it printed, which is then likely to be only its chatter.
+	if !hasLog(job, t.functions[job.Step]) || t.residents[job.Step] && output.HasAnswer(job) {
 		return t.printer.Collect(ctx, job, nil, 0, func(output.Stdout) error { return t.add(job, withoutLog(job)) })
 	}
 	attempt := output.LastAttempt(job)

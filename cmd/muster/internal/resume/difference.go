@@ -63,6 +63,10 @@ func stepDifference(was, now *messages.Step) string {
 		return changed("the step", formation(was), formation(now))
 	case commands(was) != commands(now):
 		return changed("the command", commands(was), commands(now))
+	case was.Resident != now.Resident:
+		return changed("the command", residence(was), residence(now))
+	case was.Resident && was.ItemsPerJob != now.ItemsPerJob:
+		return changed("-n (items_per_job)", fmt.Sprint(was.ItemsPerJob), fmt.Sprint(now.ItemsPerJob))
 	case max(1, was.ItemsPerJob) != max(1, now.ItemsPerJob):
 		return changed("the number of items a job", fmt.Sprint(max(1, was.ItemsPerJob)), fmt.Sprint(max(1, now.ItemsPerJob)))
 	case !sameDirectory(was.Cwd, now.Cwd):
@@ -84,6 +88,13 @@ func stepDifference(was, now *messages.Step) string {
 		}
 	}
 	return ""
+}
+
+func residence(step *messages.Step) string {
+	if step.Resident {
+		return "resident"
+	}
+	return "not resident"
 }
 
 // sameDirectory reports whether two paths name one directory. That matters because relative commands and items refer to

@@ -15,6 +15,9 @@ func (s *Submission) PrintCommands(ctx context.Context, console *terminal.Consol
 	step, jobs := "", 0
 	for job := range s.preview {
 		line := terminal.ShellLine(job.Args...)
+		if len(job.Program) > 0 && len(job.Params) > 0 {
+			line += "  # resident, and handed " + terminal.Text(terminal.ShellLine(job.Params...))
+		}
 		if job.Index == 0 {
 			line = "# for each item, once they are known: " + terminal.Text(line)
 		} else if console.StdoutIsTerminal {
