@@ -122,7 +122,7 @@ func (v version) successes(name string) map[string]int {
 }
 
 func (v version) isRead(step *messages.Step) bool {
-	return step.Capture || slices.ContainsFunc(v.spec.Steps, func(other *messages.Step) bool {
+	return step.Capture || step.Resident || slices.ContainsFunc(v.spec.Steps, func(other *messages.Step) bool {
 		return other.Each.GetFrom() == step.Name || slices.Contains(slices.Concat(other.Gather, other.GatherAny), step.Name)
 	})
 }
