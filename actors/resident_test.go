@@ -123,6 +123,8 @@ func TestWorkflowsThatShareAGPUTakeLongTurns(t *testing.T) {
 	explore(t, func(s *scene) {
 		s.loadsFor(10 * time.Second)
 		first, second := s.submit(batch("a", 100, time.Second, resident, onAGPU)), s.submit(batch("b", 100, time.Second, resident, onAGPU))
+		s.Advance(20 * time.Second)
+		require.Contains(s, s.why(second), "by a resident program that was slow to start")
 		s.wait(first)
 		s.wait(second)
 		require.LessOrEqual(s, s.programsStarted(), 6)

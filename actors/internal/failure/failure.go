@@ -32,18 +32,30 @@ func Message(result *wire.Result) string {
 // Pattern is the message with the details of its particular job removed, so that similar failures compare equal. Text
 // that Muster itself wrote is left alone, even if one of its words happens to equal the item.
 func Pattern(result *wire.Result, assignment *wire.Assignment) string {
-	item, text := assignment.Params, headline(result)
+	item, text := itemOf(assignment), headline(result)
 	switch line := lastWords(result); {
 	case result.Outcome != messages.Outcome_OUTCOME_FAILED:
 		return text
 	case line != "":
 		return text + ": " + generalize(line, item)
-	case assignment.Function != "":
+	case assignment.Function != "", len(assignment.Program) > 0:
 		return generalize(text, item)
 	}
 	// Muster puts the user's text in quotes, such as the name of a program that did not start, so only the quoted parts
 	// can contain the item.
 	return quoted.ReplaceAllStringFunc(text, func(name string) string { return withoutItem(name, item) })
+}
+
+// itemOf gives the values of a job's item. A resident job has them as its input, and a long one is not looked for.
+func itemOf(assignment *wire.Assignment) []string {
+	if len(assignment.Program) == 0 || len(assignment.Params) > 0 || len(assignment.Input) > longestText {
+		return assignment.Params
+	}
+	_, item, err := wire.UnpackValue(assignment.Input)
+	if err != nil || len(item) == 0 {
+		return nil
+	}
+	return []string{string(item)}
 }
 
 func headline(result *wire.Result) string {

@@ -203,6 +203,8 @@ func (p *Pool) obstacle(w *worker, c *class) string {
 		return "busy and being held for it"
 	case w.held != nil:
 		return "held for a larger job or a gang"
+	case c != nil && c.queued() && w.hasTurnAgainst(c):
+		return fmt.Sprintf("busy, and kept for up to %s by a resident program that was slow to start", longestTurn)
 	case w.health.onProbation:
 		return "taking one job at a time after failures"
 	case !p.canTransfer(w):

@@ -205,6 +205,15 @@ func (idle idleProgram) hasTurn(now time.Time, st *step) bool {
 	return startUp > 0 && now.Sub(idle.first.ended) < min(turnPerStart*startUp, longestTurn)
 }
 
+// hasTurnAgainst reports whether a busy program's turn would keep the top job of a class from the room that its job frees.
+func (w *worker) hasTurnAgainst(c *class) bool {
+	wants := c.candidates[0].Need.On(w.Info)
+	return slices.ContainsFunc(w.slots, func(s *slot) bool {
+		st := s.step
+		return st != c.top().step && st.waiting > 0 && s.program(*w.now).hasTurn(*w.now, st) && w.used.couldFreeRoom(w.Info, s.resources, wants)
+	})
+}
+
 // tryStep chooses a waiting job of the step, whatever its rank, if it may run with these resources.
 func (ch *choice) tryStep(st *step, resources *messages.Resources) bool {
 	if len(st.queued) == 0 || st.saturated() || st.gates != nil {

@@ -167,6 +167,3 @@ func (l *Ledger) Due() []*Program {
 func (l *Ledger) Gone(p *Program) {
 	l.ending = slices.DeleteFunc(l.ending, func(other *Program) bool { return other == p })
 }
-
-// AnyEnding reports whether some program is due or has been, and is not yet gone.
-func (l *Ledger) AnyEnding() bool { return len(l.ending) > 0 }
