@@ -77,7 +77,7 @@ func (w word) checkResident(items Items) error {
 	case !items.Resident:
 	case w.variesByItem():
 		return errors.New("a resident command is started once for many jobs, so it cannot have a placeholder for a job's item, index or files; " +
-			"take that out, and have the program read each item from descriptor 3")
+			"have the program read each item from descriptor 3, or double the braces, as in {{}}, if they are meant as they are")
 	case slices.ContainsFunc(w.holes, func(hole placeholder) bool { return hole.value == namedList }):
 		return errors.New("a resident command cannot have {NAME:list}, as that file lasts for one job; write {NAME} for the files themselves")
 	}
