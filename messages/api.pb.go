@@ -10,6 +10,7 @@ import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -689,7 +690,13 @@ type ListWorkflowsRequest struct {
 	// A user, or user@host.
 	Submitter string `protobuf:"bytes,6,opt,name=submitter" json:"submitter,omitempty"`
 	// Counts as one more of the states, which the paused workflows have beside running.
-	Paused        bool `protobuf:"varint,170,opt,name=paused" json:"paused,omitempty"`
+	Paused bool `protobuf:"varint,170,opt,name=paused" json:"paused,omitempty"`
+	// Only those that have ended.
+	Ended bool `protobuf:"varint,220,opt,name=ended" json:"ended,omitempty"`
+	// A text that the name or the submitter holds, in either case, or the id, with or without a # before it.
+	Search string `protobuf:"bytes,221,opt,name=search" json:"search,omitempty"`
+	// A page gives only the number of its workflows, and page_size does not limit it. The first release lists them instead.
+	OnlyCount     bool `protobuf:"varint,222,opt,name=only_count,json=onlyCount" json:"only_count,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -773,11 +780,34 @@ func (x *ListWorkflowsRequest) GetPaused() bool {
 	return false
 }
 
+func (x *ListWorkflowsRequest) GetEnded() bool {
+	if x != nil {
+		return x.Ended
+	}
+	return false
+}
+
+func (x *ListWorkflowsRequest) GetSearch() string {
+	if x != nil {
+		return x.Search
+	}
+	return ""
+}
+
+func (x *ListWorkflowsRequest) GetOnlyCount() bool {
+	if x != nil {
+		return x.OnlyCount
+	}
+	return false
+}
+
 type ListWorkflowsResponse struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Workflows []*WorkflowStatus      `protobuf:"bytes,1,rep,name=workflows" json:"workflows,omitempty"`
 	// Empty on the last page.
 	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken" json:"next_page_token,omitempty"`
+	// With only_count: how many workflows this page stands for.
+	Count         int64 `protobuf:"varint,220,opt,name=count" json:"count,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -826,6 +856,13 @@ func (x *ListWorkflowsResponse) GetNextPageToken() string {
 	return ""
 }
 
+func (x *ListWorkflowsResponse) GetCount() int64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
 type ListJobsRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Workflow *WorkflowRef           `protobuf:"bytes,1,opt,name=workflow" json:"workflow,omitempty"`
@@ -840,8 +877,21 @@ type ListJobsRequest struct {
 	// Leaves out parameters and attempts.
 	Brief bool `protobuf:"varint,8,opt,name=brief" json:"brief,omitempty"`
 	// Like with_results, but each result comes without its first byte and uncompressed, and result_kind says what it is.
-	PlainResults  bool `protobuf:"varint,105,opt,name=plain_results,json=plainResults" json:"plain_results,omitempty"`
-	WithOutputs   bool `protobuf:"varint,9,opt,name=with_outputs,json=withOutputs" json:"with_outputs,omitempty"`
+	PlainResults bool `protobuf:"varint,105,opt,name=plain_results,json=plainResults" json:"plain_results,omitempty"`
+	WithOutputs  bool `protobuf:"varint,9,opt,name=with_outputs,json=withOutputs" json:"with_outputs,omitempty"`
+	// More filters, and an order. The first release ignores them, and leaves can_search unset in its response.
+	// A text that the job's item holds, in either case. An item is spelled as its values with spaces between them, each
+	// after its column's name and = if it has one. At most 1,024 bytes.
+	Item string `protobuf:"bytes,220,opt,name=item" json:"item,omitempty"`
+	// The job has an attempt on this worker.
+	Worker string `protobuf:"bytes,221,opt,name=worker" json:"worker,omitempty"`
+	// The job has an attempt that was lost with its worker: with the one above, if that is set.
+	Lost bool `protobuf:"varint,222,opt,name=lost" json:"lost,omitempty"`
+	// Orders the jobs by the time of their last attempts, and then by step and index. A page has at most 1,000 of them, and
+	// several empty ones may come before each that has any.
+	LongestFirst bool `protobuf:"varint,223,opt,name=longest_first,json=longestFirst" json:"longest_first,omitempty"`
+	// For longest_first: an attempt that still runs counts until this time. Without it, it counts as having taken none.
+	RunningUntil  *timestamppb.Timestamp `protobuf:"bytes,224,opt,name=running_until,json=runningUntil" json:"running_until,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -946,11 +996,48 @@ func (x *ListJobsRequest) GetWithOutputs() bool {
 	return false
 }
 
+func (x *ListJobsRequest) GetItem() string {
+	if x != nil {
+		return x.Item
+	}
+	return ""
+}
+
+func (x *ListJobsRequest) GetWorker() string {
+	if x != nil {
+		return x.Worker
+	}
+	return ""
+}
+
+func (x *ListJobsRequest) GetLost() bool {
+	if x != nil {
+		return x.Lost
+	}
+	return false
+}
+
+func (x *ListJobsRequest) GetLongestFirst() bool {
+	if x != nil {
+		return x.LongestFirst
+	}
+	return false
+}
+
+func (x *ListJobsRequest) GetRunningUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.RunningUntil
+	}
+	return nil
+}
+
 type ListJobsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Jobs  []*Job                 `protobuf:"bytes,1,rep,name=jobs" json:"jobs,omitempty"`
 	// Empty on the last page.
 	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken" json:"next_page_token,omitempty"`
+	// The server heeds item, worker, lost and longest_first.
+	CanSearch     bool `protobuf:"varint,220,opt,name=can_search,json=canSearch" json:"can_search,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -997,6 +1084,13 @@ func (x *ListJobsResponse) GetNextPageToken() string {
 		return x.NextPageToken
 	}
 	return ""
+}
+
+func (x *ListJobsResponse) GetCanSearch() bool {
+	if x != nil {
+		return x.CanSearch
+	}
+	return false
 }
 
 type WatchRequest struct {
@@ -3780,7 +3874,7 @@ var File_muster_v1_api_proto protoreflect.FileDescriptor
 
 const file_muster_v1_api_proto_rawDesc = "" +
 	"\n" +
-	"\x13muster/v1/api.proto\x12\tmuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x16muster/v1/events.proto\x1a\x15muster/v1/files.proto\x1a\x18muster/v1/schedule.proto\x1a\x16muster/v1/status.proto\x1a\x18muster/v1/steering.proto\x1a\x15muster/v1/usage.proto\x1a\x18muster/v1/workflow.proto\"a\n" +
+	"\x13muster/v1/api.proto\x12\tmuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16muster/v1/events.proto\x1a\x15muster/v1/files.proto\x1a\x18muster/v1/schedule.proto\x1a\x16muster/v1/status.proto\x1a\x18muster/v1/steering.proto\x1a\x15muster/v1/usage.proto\x1a\x18muster/v1/workflow.proto\"a\n" +
 	"\vWorkflowRef\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x10\n" +
@@ -3820,7 +3914,7 @@ const file_muster_v1_api_proto_rawDesc = "" +
 	"\x06status\x18\x01 \x01(\v2\x19.muster.v1.WorkflowStatusR\x06status\x12+\n" +
 	"\x05steps\x18\x02 \x03(\v2\x15.muster.v1.StepStatusR\x05steps\x12'\n" +
 	"\x04spec\x18\x03 \x01(\v2\x13.muster.v1.WorkflowR\x04spec\x12;\n" +
-	"\x0esubmitted_spec\x18\xa5\x01 \x01(\v2\x13.muster.v1.WorkflowR\rsubmittedSpec\"\xdb\x01\n" +
+	"\x0esubmitted_spec\x18\xa5\x01 \x01(\v2\x13.muster.v1.WorkflowR\rsubmittedSpec\"\xab\x02\n" +
 	"\x14ListWorkflowsRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
@@ -3829,10 +3923,15 @@ const file_muster_v1_api_proto_rawDesc = "" +
 	"\x04name\x18\x04 \x01(\tR\x04name\x12(\n" +
 	"\x06states\x18\x05 \x03(\x0e2\x10.muster.v1.StateR\x06states\x12\x1c\n" +
 	"\tsubmitter\x18\x06 \x01(\tR\tsubmitter\x12\x17\n" +
-	"\x06paused\x18\xaa\x01 \x01(\bR\x06paused\"x\n" +
+	"\x06paused\x18\xaa\x01 \x01(\bR\x06paused\x12\x15\n" +
+	"\x05ended\x18\xdc\x01 \x01(\bR\x05ended\x12\x17\n" +
+	"\x06search\x18\xdd\x01 \x01(\tR\x06search\x12\x1e\n" +
+	"\n" +
+	"only_count\x18\xde\x01 \x01(\bR\tonlyCount\"\x8f\x01\n" +
 	"\x15ListWorkflowsResponse\x127\n" +
 	"\tworkflows\x18\x01 \x03(\v2\x19.muster.v1.WorkflowStatusR\tworkflows\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xd6\x02\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x15\n" +
+	"\x05count\x18\xdc\x01 \x01(\x03R\x05count\"\x81\x04\n" +
 	"\x0fListJobsRequest\x122\n" +
 	"\bworkflow\x18\x01 \x01(\v2\x16.muster.v1.WorkflowRefR\bworkflow\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
@@ -3844,10 +3943,17 @@ const file_muster_v1_api_proto_rawDesc = "" +
 	"\fwith_results\x18\a \x01(\bR\vwithResults\x12\x14\n" +
 	"\x05brief\x18\b \x01(\bR\x05brief\x12#\n" +
 	"\rplain_results\x18i \x01(\bR\fplainResults\x12!\n" +
-	"\fwith_outputs\x18\t \x01(\bR\vwithOutputs\"^\n" +
+	"\fwith_outputs\x18\t \x01(\bR\vwithOutputs\x12\x13\n" +
+	"\x04item\x18\xdc\x01 \x01(\tR\x04item\x12\x17\n" +
+	"\x06worker\x18\xdd\x01 \x01(\tR\x06worker\x12\x13\n" +
+	"\x04lost\x18\xde\x01 \x01(\bR\x04lost\x12$\n" +
+	"\rlongest_first\x18\xdf\x01 \x01(\bR\flongestFirst\x12@\n" +
+	"\rrunning_until\x18\xe0\x01 \x01(\v2\x1a.google.protobuf.TimestampR\frunningUntil\"~\n" +
 	"\x10ListJobsResponse\x12\"\n" +
 	"\x04jobs\x18\x01 \x03(\v2\x0e.muster.v1.JobR\x04jobs\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xca\x02\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x1e\n" +
+	"\n" +
+	"can_search\x18\xdc\x01 \x01(\bR\tcanSearch\"\xca\x02\n" +
 	"\fWatchRequest\x122\n" +
 	"\bworkflow\x18\x01 \x01(\v2\x16.muster.v1.WorkflowRefR\bworkflow\x12\x1b\n" +
 	"\twith_jobs\x18\x02 \x01(\bR\bwithJobs\x12#\n" +
@@ -4154,27 +4260,28 @@ var file_muster_v1_api_proto_goTypes = []any{
 	(*WorkflowStatus)(nil),               // 65: muster.v1.WorkflowStatus
 	(*StepStatus)(nil),                   // 66: muster.v1.StepStatus
 	(State)(0),                           // 67: muster.v1.State
-	(*Job)(nil),                          // 68: muster.v1.Job
-	(*JobEvent)(nil),                     // 69: muster.v1.JobEvent
-	(*WorkerEvent)(nil),                  // 70: muster.v1.WorkerEvent
-	(*Needs)(nil),                        // 71: muster.v1.Needs
-	(*Change)(nil),                       // 72: muster.v1.Change
-	(*JobSelection)(nil),                 // 73: muster.v1.JobSelection
-	(*StepUsage)(nil),                    // 74: muster.v1.StepUsage
-	(*durationpb.Duration)(nil),          // 75: google.protobuf.Duration
-	(*WorkerStatus)(nil),                 // 76: muster.v1.WorkerStatus
-	(*SendFilesRequest)(nil),             // 77: muster.v1.SendFilesRequest
-	(*ReadFilesRequest)(nil),             // 78: muster.v1.ReadFilesRequest
-	(*PutScheduleRequest)(nil),           // 79: muster.v1.PutScheduleRequest
-	(*ListSchedulesRequest)(nil),         // 80: muster.v1.ListSchedulesRequest
-	(*PauseScheduleRequest)(nil),         // 81: muster.v1.PauseScheduleRequest
-	(*RemoveScheduleRequest)(nil),        // 82: muster.v1.RemoveScheduleRequest
-	(*SendFilesResponse)(nil),            // 83: muster.v1.SendFilesResponse
-	(*ReadFilesResponse)(nil),            // 84: muster.v1.ReadFilesResponse
-	(*PutScheduleResponse)(nil),          // 85: muster.v1.PutScheduleResponse
-	(*ListSchedulesResponse)(nil),        // 86: muster.v1.ListSchedulesResponse
-	(*PauseScheduleResponse)(nil),        // 87: muster.v1.PauseScheduleResponse
-	(*RemoveScheduleResponse)(nil),       // 88: muster.v1.RemoveScheduleResponse
+	(*timestamppb.Timestamp)(nil),        // 68: google.protobuf.Timestamp
+	(*Job)(nil),                          // 69: muster.v1.Job
+	(*JobEvent)(nil),                     // 70: muster.v1.JobEvent
+	(*WorkerEvent)(nil),                  // 71: muster.v1.WorkerEvent
+	(*Needs)(nil),                        // 72: muster.v1.Needs
+	(*Change)(nil),                       // 73: muster.v1.Change
+	(*JobSelection)(nil),                 // 74: muster.v1.JobSelection
+	(*StepUsage)(nil),                    // 75: muster.v1.StepUsage
+	(*durationpb.Duration)(nil),          // 76: google.protobuf.Duration
+	(*WorkerStatus)(nil),                 // 77: muster.v1.WorkerStatus
+	(*SendFilesRequest)(nil),             // 78: muster.v1.SendFilesRequest
+	(*ReadFilesRequest)(nil),             // 79: muster.v1.ReadFilesRequest
+	(*PutScheduleRequest)(nil),           // 80: muster.v1.PutScheduleRequest
+	(*ListSchedulesRequest)(nil),         // 81: muster.v1.ListSchedulesRequest
+	(*PauseScheduleRequest)(nil),         // 82: muster.v1.PauseScheduleRequest
+	(*RemoveScheduleRequest)(nil),        // 83: muster.v1.RemoveScheduleRequest
+	(*SendFilesResponse)(nil),            // 84: muster.v1.SendFilesResponse
+	(*ReadFilesResponse)(nil),            // 85: muster.v1.ReadFilesResponse
+	(*PutScheduleResponse)(nil),          // 86: muster.v1.PutScheduleResponse
+	(*ListSchedulesResponse)(nil),        // 87: muster.v1.ListSchedulesResponse
+	(*PauseScheduleResponse)(nil),        // 88: muster.v1.PauseScheduleResponse
+	(*RemoveScheduleResponse)(nil),       // 89: muster.v1.RemoveScheduleResponse
 }
 var file_muster_v1_api_proto_depIdxs = []int32{
 	64, // 0: muster.v1.SubmitRequest.workflow:type_name -> muster.v1.Workflow
@@ -4190,120 +4297,121 @@ var file_muster_v1_api_proto_depIdxs = []int32{
 	65, // 10: muster.v1.ListWorkflowsResponse.workflows:type_name -> muster.v1.WorkflowStatus
 	1,  // 11: muster.v1.ListJobsRequest.workflow:type_name -> muster.v1.WorkflowRef
 	67, // 12: muster.v1.ListJobsRequest.states:type_name -> muster.v1.State
-	68, // 13: muster.v1.ListJobsResponse.jobs:type_name -> muster.v1.Job
-	1,  // 14: muster.v1.WatchRequest.workflow:type_name -> muster.v1.WorkflowRef
-	65, // 15: muster.v1.WatchResponse.status:type_name -> muster.v1.WorkflowStatus
-	68, // 16: muster.v1.WatchResponse.jobs:type_name -> muster.v1.Job
-	17, // 17: muster.v1.WatchResponse.results:type_name -> muster.v1.ResultRun
-	63, // 18: muster.v1.WatchOutcomesResponse.answers:type_name -> muster.v1.WatchOutcomesResponse.Answer
-	69, // 19: muster.v1.EventsResponse.jobs:type_name -> muster.v1.JobEvent
-	70, // 20: muster.v1.EventsResponse.workers:type_name -> muster.v1.WorkerEvent
-	1,  // 21: muster.v1.WhyRequest.workflow:type_name -> muster.v1.WorkflowRef
-	26, // 22: muster.v1.WhyResponse.waits:type_name -> muster.v1.Wait
-	1,  // 23: muster.v1.CancelRequest.workflow:type_name -> muster.v1.WorkflowRef
-	65, // 24: muster.v1.CancelResponse.status:type_name -> muster.v1.WorkflowStatus
-	1,  // 25: muster.v1.RetryRequest.workflow:type_name -> muster.v1.WorkflowRef
-	71, // 26: muster.v1.RetryRequest.needs:type_name -> muster.v1.Needs
-	65, // 27: muster.v1.RetryResponse.status:type_name -> muster.v1.WorkflowStatus
-	1,  // 28: muster.v1.PauseRequest.workflow:type_name -> muster.v1.WorkflowRef
-	65, // 29: muster.v1.PauseResponse.status:type_name -> muster.v1.WorkflowStatus
-	1,  // 30: muster.v1.SetRequest.workflow:type_name -> muster.v1.WorkflowRef
-	72, // 31: muster.v1.SetRequest.change:type_name -> muster.v1.Change
-	65, // 32: muster.v1.SetResponse.status:type_name -> muster.v1.WorkflowStatus
-	1,  // 33: muster.v1.CancelJobsRequest.workflow:type_name -> muster.v1.WorkflowRef
-	73, // 34: muster.v1.CancelJobsRequest.jobs:type_name -> muster.v1.JobSelection
-	65, // 35: muster.v1.CancelJobsResponse.status:type_name -> muster.v1.WorkflowStatus
-	1,  // 36: muster.v1.RetryJobsRequest.workflow:type_name -> muster.v1.WorkflowRef
-	73, // 37: muster.v1.RetryJobsRequest.jobs:type_name -> muster.v1.JobSelection
-	72, // 38: muster.v1.RetryJobsRequest.change:type_name -> muster.v1.Change
-	1,  // 39: muster.v1.GetUsageRequest.workflow:type_name -> muster.v1.WorkflowRef
-	74, // 40: muster.v1.GetUsageResponse.steps:type_name -> muster.v1.StepUsage
-	42, // 41: muster.v1.GetDemandResponse.demands:type_name -> muster.v1.Demand
-	71, // 42: muster.v1.Demand.needs:type_name -> muster.v1.Needs
-	75, // 43: muster.v1.Demand.estimate:type_name -> google.protobuf.Duration
-	71, // 44: muster.v1.Demand.master:type_name -> muster.v1.Needs
-	45, // 45: muster.v1.ListLimitsResponse.limits:type_name -> muster.v1.LimitStatus
-	75, // 46: muster.v1.LimitStatus.per:type_name -> google.protobuf.Duration
-	76, // 47: muster.v1.ListWorkersResponse.workers:type_name -> muster.v1.WorkerStatus
-	54, // 48: muster.v1.ListServersResponse.servers:type_name -> muster.v1.Server
-	0,  // 49: muster.v1.Refusal.code:type_name -> muster.v1.Refusal.Code
-	4,  // 50: muster.v1.SubmitManyResponse.Answer.response:type_name -> muster.v1.SubmitResponse
-	61, // 51: muster.v1.SubmitManyResponse.Answer.refusal:type_name -> muster.v1.Refusal
-	16, // 52: muster.v1.WatchOutcomesResponse.Answer.response:type_name -> muster.v1.WatchResponse
-	61, // 53: muster.v1.WatchOutcomesResponse.Answer.refusal:type_name -> muster.v1.Refusal
-	2,  // 54: muster.v1.Muster.Submit:input_type -> muster.v1.SubmitRequest
-	3,  // 55: muster.v1.Muster.SubmitWithFeatures:input_type -> muster.v1.SubmitWithFeaturesRequest
-	5,  // 56: muster.v1.Muster.SubmitMany:input_type -> muster.v1.SubmitManyRequest
-	7,  // 57: muster.v1.Muster.Upload:input_type -> muster.v1.UploadRequest
-	77, // 58: muster.v1.Muster.SendFiles:input_type -> muster.v1.SendFilesRequest
-	78, // 59: muster.v1.Muster.ReadFiles:input_type -> muster.v1.ReadFilesRequest
-	9,  // 60: muster.v1.Muster.GetWorkflow:input_type -> muster.v1.GetWorkflowRequest
-	11, // 61: muster.v1.Muster.ListWorkflows:input_type -> muster.v1.ListWorkflowsRequest
-	13, // 62: muster.v1.Muster.ListJobs:input_type -> muster.v1.ListJobsRequest
-	15, // 63: muster.v1.Muster.Watch:input_type -> muster.v1.WatchRequest
-	18, // 64: muster.v1.Muster.WatchOutcomes:input_type -> muster.v1.WatchOutcomesRequest
-	20, // 65: muster.v1.Muster.ReadLog:input_type -> muster.v1.ReadLogRequest
-	22, // 66: muster.v1.Muster.Events:input_type -> muster.v1.EventsRequest
-	24, // 67: muster.v1.Muster.Why:input_type -> muster.v1.WhyRequest
-	27, // 68: muster.v1.Muster.Cancel:input_type -> muster.v1.CancelRequest
-	29, // 69: muster.v1.Muster.Retry:input_type -> muster.v1.RetryRequest
-	31, // 70: muster.v1.Muster.Pause:input_type -> muster.v1.PauseRequest
-	33, // 71: muster.v1.Muster.Set:input_type -> muster.v1.SetRequest
-	35, // 72: muster.v1.Muster.CancelJobs:input_type -> muster.v1.CancelJobsRequest
-	37, // 73: muster.v1.Muster.RetryJobs:input_type -> muster.v1.RetryJobsRequest
-	38, // 74: muster.v1.Muster.GetUsage:input_type -> muster.v1.GetUsageRequest
-	40, // 75: muster.v1.Muster.GetDemand:input_type -> muster.v1.GetDemandRequest
-	43, // 76: muster.v1.Muster.ListLimits:input_type -> muster.v1.ListLimitsRequest
-	46, // 77: muster.v1.Muster.Forget:input_type -> muster.v1.ForgetRequest
-	79, // 78: muster.v1.Muster.PutSchedule:input_type -> muster.v1.PutScheduleRequest
-	80, // 79: muster.v1.Muster.ListSchedules:input_type -> muster.v1.ListSchedulesRequest
-	81, // 80: muster.v1.Muster.PauseSchedule:input_type -> muster.v1.PauseScheduleRequest
-	82, // 81: muster.v1.Muster.RemoveSchedule:input_type -> muster.v1.RemoveScheduleRequest
-	48, // 82: muster.v1.Muster.ListWorkers:input_type -> muster.v1.ListWorkersRequest
-	50, // 83: muster.v1.Muster.Drain:input_type -> muster.v1.DrainRequest
-	52, // 84: muster.v1.Muster.ListServers:input_type -> muster.v1.ListServersRequest
-	55, // 85: muster.v1.Muster.RemoveServer:input_type -> muster.v1.RemoveServerRequest
-	57, // 86: muster.v1.Muster.Backup:input_type -> muster.v1.BackupRequest
-	59, // 87: muster.v1.Muster.RotateToken:input_type -> muster.v1.RotateTokenRequest
-	4,  // 88: muster.v1.Muster.Submit:output_type -> muster.v1.SubmitResponse
-	4,  // 89: muster.v1.Muster.SubmitWithFeatures:output_type -> muster.v1.SubmitResponse
-	6,  // 90: muster.v1.Muster.SubmitMany:output_type -> muster.v1.SubmitManyResponse
-	8,  // 91: muster.v1.Muster.Upload:output_type -> muster.v1.UploadResponse
-	83, // 92: muster.v1.Muster.SendFiles:output_type -> muster.v1.SendFilesResponse
-	84, // 93: muster.v1.Muster.ReadFiles:output_type -> muster.v1.ReadFilesResponse
-	10, // 94: muster.v1.Muster.GetWorkflow:output_type -> muster.v1.GetWorkflowResponse
-	12, // 95: muster.v1.Muster.ListWorkflows:output_type -> muster.v1.ListWorkflowsResponse
-	14, // 96: muster.v1.Muster.ListJobs:output_type -> muster.v1.ListJobsResponse
-	16, // 97: muster.v1.Muster.Watch:output_type -> muster.v1.WatchResponse
-	19, // 98: muster.v1.Muster.WatchOutcomes:output_type -> muster.v1.WatchOutcomesResponse
-	21, // 99: muster.v1.Muster.ReadLog:output_type -> muster.v1.ReadLogResponse
-	23, // 100: muster.v1.Muster.Events:output_type -> muster.v1.EventsResponse
-	25, // 101: muster.v1.Muster.Why:output_type -> muster.v1.WhyResponse
-	28, // 102: muster.v1.Muster.Cancel:output_type -> muster.v1.CancelResponse
-	30, // 103: muster.v1.Muster.Retry:output_type -> muster.v1.RetryResponse
-	32, // 104: muster.v1.Muster.Pause:output_type -> muster.v1.PauseResponse
-	34, // 105: muster.v1.Muster.Set:output_type -> muster.v1.SetResponse
-	36, // 106: muster.v1.Muster.CancelJobs:output_type -> muster.v1.CancelJobsResponse
-	30, // 107: muster.v1.Muster.RetryJobs:output_type -> muster.v1.RetryResponse
-	39, // 108: muster.v1.Muster.GetUsage:output_type -> muster.v1.GetUsageResponse
-	41, // 109: muster.v1.Muster.GetDemand:output_type -> muster.v1.GetDemandResponse
-	44, // 110: muster.v1.Muster.ListLimits:output_type -> muster.v1.ListLimitsResponse
-	47, // 111: muster.v1.Muster.Forget:output_type -> muster.v1.ForgetResponse
-	85, // 112: muster.v1.Muster.PutSchedule:output_type -> muster.v1.PutScheduleResponse
-	86, // 113: muster.v1.Muster.ListSchedules:output_type -> muster.v1.ListSchedulesResponse
-	87, // 114: muster.v1.Muster.PauseSchedule:output_type -> muster.v1.PauseScheduleResponse
-	88, // 115: muster.v1.Muster.RemoveSchedule:output_type -> muster.v1.RemoveScheduleResponse
-	49, // 116: muster.v1.Muster.ListWorkers:output_type -> muster.v1.ListWorkersResponse
-	51, // 117: muster.v1.Muster.Drain:output_type -> muster.v1.DrainResponse
-	53, // 118: muster.v1.Muster.ListServers:output_type -> muster.v1.ListServersResponse
-	56, // 119: muster.v1.Muster.RemoveServer:output_type -> muster.v1.RemoveServerResponse
-	58, // 120: muster.v1.Muster.Backup:output_type -> muster.v1.BackupResponse
-	60, // 121: muster.v1.Muster.RotateToken:output_type -> muster.v1.RotateTokenResponse
-	88, // [88:122] is the sub-list for method output_type
-	54, // [54:88] is the sub-list for method input_type
-	54, // [54:54] is the sub-list for extension type_name
-	54, // [54:54] is the sub-list for extension extendee
-	0,  // [0:54] is the sub-list for field type_name
+	68, // 13: muster.v1.ListJobsRequest.running_until:type_name -> google.protobuf.Timestamp
+	69, // 14: muster.v1.ListJobsResponse.jobs:type_name -> muster.v1.Job
+	1,  // 15: muster.v1.WatchRequest.workflow:type_name -> muster.v1.WorkflowRef
+	65, // 16: muster.v1.WatchResponse.status:type_name -> muster.v1.WorkflowStatus
+	69, // 17: muster.v1.WatchResponse.jobs:type_name -> muster.v1.Job
+	17, // 18: muster.v1.WatchResponse.results:type_name -> muster.v1.ResultRun
+	63, // 19: muster.v1.WatchOutcomesResponse.answers:type_name -> muster.v1.WatchOutcomesResponse.Answer
+	70, // 20: muster.v1.EventsResponse.jobs:type_name -> muster.v1.JobEvent
+	71, // 21: muster.v1.EventsResponse.workers:type_name -> muster.v1.WorkerEvent
+	1,  // 22: muster.v1.WhyRequest.workflow:type_name -> muster.v1.WorkflowRef
+	26, // 23: muster.v1.WhyResponse.waits:type_name -> muster.v1.Wait
+	1,  // 24: muster.v1.CancelRequest.workflow:type_name -> muster.v1.WorkflowRef
+	65, // 25: muster.v1.CancelResponse.status:type_name -> muster.v1.WorkflowStatus
+	1,  // 26: muster.v1.RetryRequest.workflow:type_name -> muster.v1.WorkflowRef
+	72, // 27: muster.v1.RetryRequest.needs:type_name -> muster.v1.Needs
+	65, // 28: muster.v1.RetryResponse.status:type_name -> muster.v1.WorkflowStatus
+	1,  // 29: muster.v1.PauseRequest.workflow:type_name -> muster.v1.WorkflowRef
+	65, // 30: muster.v1.PauseResponse.status:type_name -> muster.v1.WorkflowStatus
+	1,  // 31: muster.v1.SetRequest.workflow:type_name -> muster.v1.WorkflowRef
+	73, // 32: muster.v1.SetRequest.change:type_name -> muster.v1.Change
+	65, // 33: muster.v1.SetResponse.status:type_name -> muster.v1.WorkflowStatus
+	1,  // 34: muster.v1.CancelJobsRequest.workflow:type_name -> muster.v1.WorkflowRef
+	74, // 35: muster.v1.CancelJobsRequest.jobs:type_name -> muster.v1.JobSelection
+	65, // 36: muster.v1.CancelJobsResponse.status:type_name -> muster.v1.WorkflowStatus
+	1,  // 37: muster.v1.RetryJobsRequest.workflow:type_name -> muster.v1.WorkflowRef
+	74, // 38: muster.v1.RetryJobsRequest.jobs:type_name -> muster.v1.JobSelection
+	73, // 39: muster.v1.RetryJobsRequest.change:type_name -> muster.v1.Change
+	1,  // 40: muster.v1.GetUsageRequest.workflow:type_name -> muster.v1.WorkflowRef
+	75, // 41: muster.v1.GetUsageResponse.steps:type_name -> muster.v1.StepUsage
+	42, // 42: muster.v1.GetDemandResponse.demands:type_name -> muster.v1.Demand
+	72, // 43: muster.v1.Demand.needs:type_name -> muster.v1.Needs
+	76, // 44: muster.v1.Demand.estimate:type_name -> google.protobuf.Duration
+	72, // 45: muster.v1.Demand.master:type_name -> muster.v1.Needs
+	45, // 46: muster.v1.ListLimitsResponse.limits:type_name -> muster.v1.LimitStatus
+	76, // 47: muster.v1.LimitStatus.per:type_name -> google.protobuf.Duration
+	77, // 48: muster.v1.ListWorkersResponse.workers:type_name -> muster.v1.WorkerStatus
+	54, // 49: muster.v1.ListServersResponse.servers:type_name -> muster.v1.Server
+	0,  // 50: muster.v1.Refusal.code:type_name -> muster.v1.Refusal.Code
+	4,  // 51: muster.v1.SubmitManyResponse.Answer.response:type_name -> muster.v1.SubmitResponse
+	61, // 52: muster.v1.SubmitManyResponse.Answer.refusal:type_name -> muster.v1.Refusal
+	16, // 53: muster.v1.WatchOutcomesResponse.Answer.response:type_name -> muster.v1.WatchResponse
+	61, // 54: muster.v1.WatchOutcomesResponse.Answer.refusal:type_name -> muster.v1.Refusal
+	2,  // 55: muster.v1.Muster.Submit:input_type -> muster.v1.SubmitRequest
+	3,  // 56: muster.v1.Muster.SubmitWithFeatures:input_type -> muster.v1.SubmitWithFeaturesRequest
+	5,  // 57: muster.v1.Muster.SubmitMany:input_type -> muster.v1.SubmitManyRequest
+	7,  // 58: muster.v1.Muster.Upload:input_type -> muster.v1.UploadRequest
+	78, // 59: muster.v1.Muster.SendFiles:input_type -> muster.v1.SendFilesRequest
+	79, // 60: muster.v1.Muster.ReadFiles:input_type -> muster.v1.ReadFilesRequest
+	9,  // 61: muster.v1.Muster.GetWorkflow:input_type -> muster.v1.GetWorkflowRequest
+	11, // 62: muster.v1.Muster.ListWorkflows:input_type -> muster.v1.ListWorkflowsRequest
+	13, // 63: muster.v1.Muster.ListJobs:input_type -> muster.v1.ListJobsRequest
+	15, // 64: muster.v1.Muster.Watch:input_type -> muster.v1.WatchRequest
+	18, // 65: muster.v1.Muster.WatchOutcomes:input_type -> muster.v1.WatchOutcomesRequest
+	20, // 66: muster.v1.Muster.ReadLog:input_type -> muster.v1.ReadLogRequest
+	22, // 67: muster.v1.Muster.Events:input_type -> muster.v1.EventsRequest
+	24, // 68: muster.v1.Muster.Why:input_type -> muster.v1.WhyRequest
+	27, // 69: muster.v1.Muster.Cancel:input_type -> muster.v1.CancelRequest
+	29, // 70: muster.v1.Muster.Retry:input_type -> muster.v1.RetryRequest
+	31, // 71: muster.v1.Muster.Pause:input_type -> muster.v1.PauseRequest
+	33, // 72: muster.v1.Muster.Set:input_type -> muster.v1.SetRequest
+	35, // 73: muster.v1.Muster.CancelJobs:input_type -> muster.v1.CancelJobsRequest
+	37, // 74: muster.v1.Muster.RetryJobs:input_type -> muster.v1.RetryJobsRequest
+	38, // 75: muster.v1.Muster.GetUsage:input_type -> muster.v1.GetUsageRequest
+	40, // 76: muster.v1.Muster.GetDemand:input_type -> muster.v1.GetDemandRequest
+	43, // 77: muster.v1.Muster.ListLimits:input_type -> muster.v1.ListLimitsRequest
+	46, // 78: muster.v1.Muster.Forget:input_type -> muster.v1.ForgetRequest
+	80, // 79: muster.v1.Muster.PutSchedule:input_type -> muster.v1.PutScheduleRequest
+	81, // 80: muster.v1.Muster.ListSchedules:input_type -> muster.v1.ListSchedulesRequest
+	82, // 81: muster.v1.Muster.PauseSchedule:input_type -> muster.v1.PauseScheduleRequest
+	83, // 82: muster.v1.Muster.RemoveSchedule:input_type -> muster.v1.RemoveScheduleRequest
+	48, // 83: muster.v1.Muster.ListWorkers:input_type -> muster.v1.ListWorkersRequest
+	50, // 84: muster.v1.Muster.Drain:input_type -> muster.v1.DrainRequest
+	52, // 85: muster.v1.Muster.ListServers:input_type -> muster.v1.ListServersRequest
+	55, // 86: muster.v1.Muster.RemoveServer:input_type -> muster.v1.RemoveServerRequest
+	57, // 87: muster.v1.Muster.Backup:input_type -> muster.v1.BackupRequest
+	59, // 88: muster.v1.Muster.RotateToken:input_type -> muster.v1.RotateTokenRequest
+	4,  // 89: muster.v1.Muster.Submit:output_type -> muster.v1.SubmitResponse
+	4,  // 90: muster.v1.Muster.SubmitWithFeatures:output_type -> muster.v1.SubmitResponse
+	6,  // 91: muster.v1.Muster.SubmitMany:output_type -> muster.v1.SubmitManyResponse
+	8,  // 92: muster.v1.Muster.Upload:output_type -> muster.v1.UploadResponse
+	84, // 93: muster.v1.Muster.SendFiles:output_type -> muster.v1.SendFilesResponse
+	85, // 94: muster.v1.Muster.ReadFiles:output_type -> muster.v1.ReadFilesResponse
+	10, // 95: muster.v1.Muster.GetWorkflow:output_type -> muster.v1.GetWorkflowResponse
+	12, // 96: muster.v1.Muster.ListWorkflows:output_type -> muster.v1.ListWorkflowsResponse
+	14, // 97: muster.v1.Muster.ListJobs:output_type -> muster.v1.ListJobsResponse
+	16, // 98: muster.v1.Muster.Watch:output_type -> muster.v1.WatchResponse
+	19, // 99: muster.v1.Muster.WatchOutcomes:output_type -> muster.v1.WatchOutcomesResponse
+	21, // 100: muster.v1.Muster.ReadLog:output_type -> muster.v1.ReadLogResponse
+	23, // 101: muster.v1.Muster.Events:output_type -> muster.v1.EventsResponse
+	25, // 102: muster.v1.Muster.Why:output_type -> muster.v1.WhyResponse
+	28, // 103: muster.v1.Muster.Cancel:output_type -> muster.v1.CancelResponse
+	30, // 104: muster.v1.Muster.Retry:output_type -> muster.v1.RetryResponse
+	32, // 105: muster.v1.Muster.Pause:output_type -> muster.v1.PauseResponse
+	34, // 106: muster.v1.Muster.Set:output_type -> muster.v1.SetResponse
+	36, // 107: muster.v1.Muster.CancelJobs:output_type -> muster.v1.CancelJobsResponse
+	30, // 108: muster.v1.Muster.RetryJobs:output_type -> muster.v1.RetryResponse
+	39, // 109: muster.v1.Muster.GetUsage:output_type -> muster.v1.GetUsageResponse
+	41, // 110: muster.v1.Muster.GetDemand:output_type -> muster.v1.GetDemandResponse
+	44, // 111: muster.v1.Muster.ListLimits:output_type -> muster.v1.ListLimitsResponse
+	47, // 112: muster.v1.Muster.Forget:output_type -> muster.v1.ForgetResponse
+	86, // 113: muster.v1.Muster.PutSchedule:output_type -> muster.v1.PutScheduleResponse
+	87, // 114: muster.v1.Muster.ListSchedules:output_type -> muster.v1.ListSchedulesResponse
+	88, // 115: muster.v1.Muster.PauseSchedule:output_type -> muster.v1.PauseScheduleResponse
+	89, // 116: muster.v1.Muster.RemoveSchedule:output_type -> muster.v1.RemoveScheduleResponse
+	49, // 117: muster.v1.Muster.ListWorkers:output_type -> muster.v1.ListWorkersResponse
+	51, // 118: muster.v1.Muster.Drain:output_type -> muster.v1.DrainResponse
+	53, // 119: muster.v1.Muster.ListServers:output_type -> muster.v1.ListServersResponse
+	56, // 120: muster.v1.Muster.RemoveServer:output_type -> muster.v1.RemoveServerResponse
+	58, // 121: muster.v1.Muster.Backup:output_type -> muster.v1.BackupResponse
+	60, // 122: muster.v1.Muster.RotateToken:output_type -> muster.v1.RotateTokenResponse
+	89, // [89:123] is the sub-list for method output_type
+	55, // [55:89] is the sub-list for method input_type
+	55, // [55:55] is the sub-list for extension type_name
+	55, // [55:55] is the sub-list for extension extendee
+	0,  // [0:55] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_api_proto_init() }

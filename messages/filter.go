@@ -3,6 +3,7 @@ package messages
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -15,8 +16,17 @@ func (r *ListWorkflowsRequest) Matches(w *WorkflowStatus) bool {
 	if by := cmp.Or(w.Submitter, w.ScheduledBy); r.GetSubmitter() != "" && by != r.Submitter && !isUserOf(r.Submitter, by) {
 		return false
 	}
+	if r.GetEnded() && w.EndedAt == nil || r.GetSearch() != "" && !isFoundBy(r.Search, w) {
+		return false
+	}
 	anyState := len(r.GetStates()) == 0 && !r.GetPaused()
 	return anyState || r.Paused && w.Paused || slices.Contains(r.States, w.State)
+}
+
+func isFoundBy(search string, w *WorkflowStatus) bool {
+	search = strings.ToLower(search)
+	holds := func(text string) bool { return strings.Contains(strings.ToLower(text), search) }
+	return holds(w.Name) || holds(cmp.Or(w.Submitter, w.ScheduledBy)) || strings.TrimPrefix(search, "#") == strconv.FormatInt(w.Id, 10)
 }
 
 func isUserOf(user, submitter string) bool {
