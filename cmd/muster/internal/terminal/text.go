@@ -54,12 +54,7 @@ func Shorten(s string, limit int) string {
 	if utf8.RuneCountInString(s) <= limit {
 		return s
 	}
-	end := 0
-	for range limit - len(mark) {
-		_, size := utf8.DecodeRuneInString(s[end:])
-		end += size
-	}
-	return s[:end] + mark
+	return s[:offsetOf(s, limit-len(mark))] + mark
 }
 
 // Count gives "1 job" or "2,000 jobs".
