@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"cmp"
+	"net"
 	"slices"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -33,6 +34,9 @@ type Config struct {
 	Listen string
 	// NoSocket keeps a private node from answering [ConnectPrivate] and the command line on a socket in Dir.
 	NoSocket bool
+	// WorkerListener lets workers reach a private node over connections of the program's own making, such as those of an ssh
+	// session. They need [Node.ListenerToken] and a [WorkerConfig.Dial]. Closing the node closes it.
+	WorkerListener net.Listener
 	// Advertise is the address at which others reach the server, with or without a port. The default is Listen, with
 	// this machine's name in place of a host that means all interfaces.
 	Advertise string
@@ -90,6 +94,10 @@ func (c Config) server() (server.Config, error) {
 		return config, invalid("a node's own worker lives as long as the node; for an idle timeout or a time limit, use StartWorker")
 	}
 	config.OwnerSocket = c.Listen == "" && c.Dir != "" && !c.NoSocket
+	if c.WorkerListener != nil && c.Listen != "" {
+		return config, invalid("a listener for workers is for a private node; a server takes them on its port")
+	}
+	config.Door = c.WorkerListener
 	if c.FilesSize < 0 {
 		return config, messages.Refuse(messages.Refusal_CODE_INVALID, "the size of the file store is negative; leave it at zero for half of the file system")
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"time"
@@ -148,4 +149,26 @@ func ExampleNode_SubscribeEvents() {
 	must(Square.Submit(ctx, node, 7))
 	fmt.Println(<-finished)
 	// Output: square succeeded
+}
+
+// A private node takes a worker over a Unix socket, and opens no port.
+func ExampleNode_ListenerToken() {
+	ctx := context.Background()
+	dir := must(os.MkdirTemp("", "example"))
+	defer func() { _ = os.RemoveAll(dir) }()
+	socket := filepath.Join(dir, "workers")
+	listener := must(new(net.ListenConfig).Listen(ctx, "unix", socket))
+	node := must(cluster.Open(ctx, cluster.Config{NoWorker: true, WorkerListener: listener}))
+	defer func() { _ = node.Close() }()
+
+	worker := must(cluster.StartWorker(ctx, cluster.WorkerConfig{
+		Token: node.ListenerToken(), Funcs: []cluster.Handler{Square},
+		Dial: func(ctx context.Context, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "unix", socket)
+		},
+	}))
+	defer func() { _ = worker.Close() }()
+	<-worker.Joined()
+	fmt.Println(must(Square.Submit(ctx, node, 7)).Wait(ctx))
+	// Output: 49 <nil>
 }

@@ -245,5 +245,8 @@ func (n *Node) Addr() string { return n.server.Address() }
 // MetricsAddr is where the node serves its metrics, or empty if it does not.
 func (n *Node) MetricsAddr() string { return n.server.MetricsAddress() }
 
+// ListenerToken is the token of the workers that come through [Config.WorkerListener]. It is good until the node closes.
+func (n *Node) ListenerToken() string { return n.server.DoorToken() }
+
 // ActorSystem is the system in which the node's actors run.
 func (n *Node) ActorSystem() *actor.ActorSystem { return n.rt.System }

@@ -9,10 +9,8 @@ import (
 
 	"github.com/muster/muster/cluster/internal/client"
 	"github.com/muster/muster/cluster/internal/credentials"
-	"github.com/muster/muster/cluster/internal/network"
 	"github.com/muster/muster/cluster/internal/platform"
 	"github.com/muster/muster/cluster/internal/rpc"
-	"github.com/muster/muster/internal/tunnel"
 	"github.com/muster/muster/messages"
 )
 
@@ -100,9 +98,5 @@ func wayIn(ctx context.Context, text string, needed credentials.Kind, servers []
 		servers = token.Addresses
 	}
 	book, err := rpc.NewAddressBook(servers)
-	over := platform.Of(ctx).Network
-	if route := tunnel.RouteOf(ctx); route != nil {
-		over = network.Outbound(route.Dial)
-	}
-	return rpc.TokenDialer(token).Over(over), book, err
+	return rpc.TokenDialer(token).Over(platform.Of(ctx).Network), book, err
 }

@@ -16,10 +16,10 @@ import (
 	"github.com/muster/muster/cluster/internal/filecache"
 	"github.com/muster/muster/cluster/internal/link"
 	"github.com/muster/muster/cluster/internal/machine"
+	"github.com/muster/muster/cluster/internal/network"
 	"github.com/muster/muster/cluster/internal/process"
 	"github.com/muster/muster/cluster/internal/shipping"
 	"github.com/muster/muster/cluster/internal/staging"
-	"github.com/muster/muster/internal/tunnel"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
@@ -72,6 +72,9 @@ func StartWorker(ctx context.Context, config WorkerConfig) (*Worker, error) {
 	if err != nil {
 		return nil, err
 	}
+	if config.Dial != nil {
+		dialer = dialer.Over(network.Outbound(config.Dial))
+	}
 	rt, release := newRuntime(nil, config.Logger)
 	config, end := config.withinAllocation(ctx, rt.Logger)
 	inner, err := newWorker(ctx, rt, config, nil)
@@ -88,13 +91,6 @@ func StartWorker(ctx context.Context, config WorkerConfig) (*Worker, error) {
 		defer close(w.done)
 		defer release()
 		defer remote.Close()
-		if route := tunnel.RouteOf(ctx); route != nil {
-			select {
-			case <-inner.actor.Ready():
-				route.Joined()
-			case <-inner.actor.Done():
-			}
-		}
 		w.run()
 	}()
 	return w, nil
@@ -118,6 +114,9 @@ func (w *Worker) Close() error {
 	<-w.done
 	return w.closeErr
 }
+
+// Joined closes once a leader has first accepted the worker.
+func (w *Worker) Joined() <-chan struct{} { return w.worker.actor.Ready() }
 
 // Done closes once the worker has shut down, by Close, by Shutdown or by itself.
 func (w *Worker) Done() <-chan struct{} { return w.done }

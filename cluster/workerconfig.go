@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math"
 	"math/rand/v2"
+	"net"
 	"os"
 	"slices"
 	"time"
@@ -30,6 +31,8 @@ type WorkerConfig struct {
 	// worker needs neither.
 	Token   string
 	Servers []string
+	// Dial, if set, connects to a server in place of TCP. TLS and the token still apply.
+	Dial func(ctx context.Context, address string) (net.Conn, error)
 
 	// Name must be unique among the running workers. One that restarts under its name has its old jobs requeued at once.
 	// If it is empty the worker gets a unique name, and the cluster forgets the worker when it has gone.

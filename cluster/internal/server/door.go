@@ -2,15 +2,18 @@ package server
 
 import (
 	"context"
+	"net"
 
 	"github.com/muster/muster/cluster/internal/credentials"
 	"github.com/muster/muster/cluster/internal/rpc"
-	"github.com/muster/muster/internal/tunnel"
 )
+
+// doorAddress stands for the door in its token. The workers dial in their own way, so no network is asked for it.
+const doorAddress = "private.invalid:1"
 
 // openDoor lets workers into a private server. Its keys are never stored, so the directory stays that of a private node,
 // and no worker of an earlier run can come back.
-func (s *Server) openDoor(door *tunnel.Door) error {
+func (s *Server) openDoor(door net.Listener) error {
 	keys, err := credentials.NewKeys()
 	if err != nil {
 		return err
@@ -27,8 +30,11 @@ func (s *Server) openDoor(door *tunnel.Door) error {
 		}
 		return pass, err
 	}
-	door.Token = keys.Token(credentials.Worker, []string{tunnel.DoorAddress}).Text()
+	s.doorToken = keys.Token(credentials.Worker, []string{doorAddress}).Text()
 	entrance.serve(rpc.NewHandler(admit, s.serve, s.acceptor.Handler()))
 	s.door = entrance
 	return nil
 }
+
+// DoorToken is empty unless the server has a door.
+func (s *Server) DoorToken() string { return s.doorToken }

@@ -28,7 +28,6 @@ import (
 	"github.com/muster/muster/cluster/internal/replicas"
 	"github.com/muster/muster/cluster/internal/rpc"
 	"github.com/muster/muster/cluster/internal/state"
-	"github.com/muster/muster/internal/tunnel"
 	"github.com/muster/muster/messages/feature"
 )
 
@@ -43,6 +42,8 @@ type Config struct {
 	Restore, MetricsListen string
 	// OwnerSocket makes a private server answer on a socket in its directory.
 	OwnerSocket bool
+	// Door, unless it is nil, lets workers into a private server.
+	Door net.Listener
 	// MaxLog is the most output kept of one attempt, or zero for no limit.
 	MaxLog int64
 	// Files keeps the staged files in place of the directory, unless it is nil. FilesSize is the most bytes of them in the
@@ -91,6 +92,7 @@ type Server struct {
 	metrics     *metrics.Endpoint
 	ownerSocket *ownersocket.Server
 	door        *port
+	doorToken   string
 	// term is the latest that this server has led.
 	term atomic.Uint64
 
@@ -149,8 +151,8 @@ func Open(ctx context.Context, config Config) (*Server, error) {
 		handler.Omit(s.platform.Lacks)
 		s.port.serve(handler)
 	}
-	if door := tunnel.DoorOf(ctx); door != nil && s.port == nil {
-		if err := s.openDoor(door); err != nil {
+	if config.Door != nil {
+		if err := s.openDoor(config.Door); err != nil {
 			return nil, errors.Join(err, s.Close())
 		}
 	}

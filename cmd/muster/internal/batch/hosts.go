@@ -13,7 +13,6 @@ import (
 	"github.com/muster/muster/cmd/muster/internal/project"
 	"github.com/muster/muster/cmd/muster/internal/sshpool"
 	"github.com/muster/muster/cmd/muster/internal/target"
-	"github.com/muster/muster/internal/tunnel"
 	"github.com/muster/muster/messages"
 )
 
@@ -53,8 +52,8 @@ func (b *Batch) ownWorker(steps []*messages.Step) cluster.WorkerConfig {
 }
 
 // startHosts returns once work can begin. Unless it fails, b.pool must be stopped.
-func (b *Batch) startHosts(ctx context.Context, door *tunnel.Door, steps []*messages.Step, logger hclog.Logger) (err error) {
-	config := sshpool.Config{Hosts: b.remoteHosts(), Servers: sshpool.Private{Door: door}, Console: b.Console, Prompts: b.Console.Interactive}
+func (b *Batch) startHosts(ctx context.Context, node sshpool.Private, steps []*messages.Step, logger hclog.Logger) (err error) {
+	config := sshpool.Config{Hosts: b.remoteHosts(), Servers: node, Console: b.Console, Prompts: b.Console.Interactive}
 	config.Flags = func(host sshpool.Host, cores int) []string {
 		worker := b.workerOn(host, cores, steps)
 		flags := []string{"--name=" + host.Name, "--log-level=" + logger.GetLevel().String()}

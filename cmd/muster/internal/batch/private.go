@@ -16,7 +16,7 @@ import (
 	"github.com/muster/muster/cmd/muster/internal/interrupt"
 	"github.com/muster/muster/cmd/muster/internal/report"
 	"github.com/muster/muster/cmd/muster/internal/resume"
-	"github.com/muster/muster/internal/tunnel"
+	"github.com/muster/muster/cmd/muster/internal/sshpool"
 	"github.com/muster/muster/messages"
 )
 
@@ -72,12 +72,13 @@ func (b *Batch) inDirectory(ctx context.Context, dir string, logger hclog.Logger
 }
 
 func (b *Batch) onNode(ctx context.Context, config cluster.Config, earlier *resume.Earlier, steps []*messages.Step) (err error) {
-	var door *tunnel.Door
+	var door *sshpool.Door
 	if len(b.remoteHosts()) > 0 {
-		door = tunnel.NewDoor()
+		door = sshpool.NewDoor()
+		config.WorkerListener = door
 	}
 	config.NoWorker = !b.worksHere()
-	node, err := cluster.Open(tunnel.WithDoor(ctx, door), config)
+	node, err := cluster.Open(ctx, config)
 	if err != nil {
 		return err
 	}
@@ -96,7 +97,7 @@ func (b *Batch) onNode(ctx context.Context, config cluster.Config, earlier *resu
 		}
 	}
 	if door != nil {
-		if err := b.startHosts(ctx, door, steps, config.Logger); err != nil {
+		if err := b.startHosts(ctx, sshpool.Private{Door: door, WorkerToken: node.ListenerToken()}, steps, config.Logger); err != nil {
 			return err
 		}
 		defer b.pool.Stop()

@@ -2,7 +2,6 @@ package commands
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"io"
 	"os"
@@ -30,7 +29,7 @@ func sshWorkerCommand(console *terminal.Console) *cobra.Command {
 		RunE: func(command *cobra.Command, _ []string) error {
 			if !check {
 				interrupt.SurviveBrokenPipes()
-				return sshpool.Serve(command.Context(), os.Stdin, os.Stdout, workOverSSH)
+				return sshpool.Serve(command.Context(), os.Stdin, os.Stdout, configureOverSSH)
 			}
 			identity, err := sshpool.Identity()
 			if err == nil {
@@ -43,18 +42,18 @@ func sshWorkerCommand(console *terminal.Console) *cobra.Command {
 	return command
 }
 
-func workOverSSH(ctx context.Context, token string, words []string, output io.Writer) error {
-	config := cluster.WorkerConfig{Token: token}
+func configureOverSSH(words []string, output io.Writer) (cluster.WorkerConfig, error) {
+	var config cluster.WorkerConfig
 	flags := pflag.NewFlagSet("worker", pflag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	target.RegisterServers(flags, &config.Servers)
 	registerWorker(flags, &config, "")
 	log := registerLogging(flags, &terminal.Console{Stderr: output})
 	if err := flags.Parse(words); err != nil {
-		return exit.Usage.Errorf("its muster %s: %w", version(), err)
+		return config, exit.Usage.Errorf("its muster %s: %w", version(), err)
 	}
 	log.options.DisableTime = true
 	config.Logger = log.logger()
 	config.Address = cmp.Or(sshpool.OwnAddress(os.Getenv("SSH_CONNECTION")), target.Host())
-	return cluster.Work(ctx, config)
+	return config, nil
 }

@@ -6,8 +6,6 @@ import (
 	"io"
 	"net"
 	"strings"
-
-	"github.com/muster/muster/internal/tunnel"
 )
 
 // Servers is what the workers work for.
@@ -20,18 +18,17 @@ type Servers interface {
 }
 
 // Private leads to the private node that has this door.
-type Private struct{ Door *tunnel.Door }
+type Private struct {
+	Door        *Door
+	WorkerToken string
+}
 
 // Token implements [Servers].
-func (p Private) Token() (string, error) { return p.Door.Token, nil }
+func (p Private) Token() (string, error) { return p.WorkerToken, nil }
 
 // Connect implements [Servers].
 func (p Private) Connect(ctx context.Context, _ string) (func(net.Conn), error) {
-	return func(worker net.Conn) {
-		if err := p.Door.Enter(ctx, worker); err != nil {
-			_ = worker.Close()
-		}
-	}, nil
+	return func(worker net.Conn) { p.Door.enter(ctx, worker) }, nil
 }
 
 // Cluster leads to servers on this machine's network.

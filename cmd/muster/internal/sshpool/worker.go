@@ -1,6 +1,7 @@
 package sshpool
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,19 +13,19 @@ import (
 
 	"github.com/hashicorp/yamux"
 
+	"github.com/muster/muster/cluster"
 	"github.com/muster/muster/cmd/muster/internal/exit"
-	"github.com/muster/muster/internal/tunnel"
 	"github.com/muster/muster/messages"
 )
 
 // lastGrace is how long jobs have to stop once the connection is gone. It is short, since they may already be running elsewhere.
 const lastGrace = 2 * time.Second
 
-// Work runs a worker with these flags of `muster worker`, until the context ends.
-type Work func(ctx context.Context, token string, flags []string, log io.Writer) error
+// Configure describes a worker with these flags of `muster worker`, which logs to log.
+type Configure func(flags []string, log io.Writer) (cluster.WorkerConfig, error)
 
 // Serve is the host's end of a session. The program must exit when it returns, which kills any job that has not stopped.
-func Serve(ctx context.Context, in io.Reader, out io.Writer, work Work) error {
+func Serve(ctx context.Context, in io.Reader, out io.Writer, configure Configure) error {
 	if _, err := fmt.Fprintf(out, "\n%sworker %d\n", answerPrefix, runtime.NumCPU()); err != nil {
 		return err
 	}
@@ -37,7 +38,7 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer, work Work) error {
 	gone := make(chan error, 1)
 	go func() { gone <- l.watch() }()
 	worked := make(chan error, 1)
-	go func() { worked <- l.obey(ctx, work) }()
+	go func() { worked <- l.obey(ctx, configure) }()
 	select {
 	case err := <-worked:
 		return err
@@ -53,7 +54,7 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer, work Work) error {
 }
 
 // obey runs the worker that the pool orders, and reports how it ends.
-func (l *link) obey(ctx context.Context, work Work) error {
+func (l *link) obey(ctx context.Context, configure Configure) error {
 	control, err := l.AcceptStreamWithContext(ctx)
 	if err != nil {
 		return err
@@ -69,12 +70,33 @@ func (l *link) obey(ctx context.Context, work Work) error {
 		_, _ = receive[order](control)
 		stop()
 	}()
-	route := &tunnel.Route{Dial: l.dial, Joined: func() { _ = send(control, report{Joined: true}) }}
 	last := report{Ended: "its worker was told to stop"}
-	if err := work(tunnel.WithRoute(ctx, route), start.Token, start.Flags, logReporter{control}); err != nil {
+	if err := l.work(ctx, control, start, configure); err != nil {
 		last = report{Ended: err.Error(), Refused: exit.Of(err) == exit.Usage || messages.CodeOf(err) == messages.Refusal_CODE_DENIED}
 	}
 	return send(control, last)
+}
+
+// work runs a worker until it ends by itself, or the context does.
+func (l *link) work(ctx context.Context, control net.Conn, start order, configure Configure) error {
+	config, err := configure(start.Flags, logReporter{control})
+	if err != nil {
+		return err
+	}
+	config.Token = start.Token
+	config.Dial = l.dial
+	worker, err := cluster.StartWorker(ctx, config)
+	if err != nil {
+		return err
+	}
+	defer context.AfterFunc(ctx, func() { _ = worker.Close() })()
+	select {
+	case <-worker.Joined():
+		_ = send(control, report{Joined: true})
+	case <-worker.Done():
+	}
+	<-worker.Done()
+	return cmp.Or(worker.Close(), worker.Err())
 }
 
 // dial connects to a server by way of the pool.
