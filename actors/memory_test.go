@@ -84,15 +84,23 @@ func TestAJobClimbsItsLadderAtNoChargeAndAloneAndFailsAfterTheLastRung(t *testin
 	}, eightGiB)
 }
 
-func TestOnTheLastRungRunningOutOfMemoryIsAFailureLikeAnyOther(t *testing.T) {
+func TestAJobThatPassesTheLastRungIsNotRetried(t *testing.T) {
 	explore(t, func(s *scene) {
 		s.jobsUse(map[int64]int64{1: 3})
-		step := batch("a", 1, time.Second, ladder(1, 2), retries(1))
-		step.RetryDelay = &messages.RetryDelay{First: dur(time.Minute)}
-		id := s.submit(step)
+		id := s.submit(batch("a", 1, time.Second, ladder(1, 2), retries(3)))
 		require.Equal(s, failed, s.wait(id).State)
-		require.Equal(s, [][]int64{{1, 2, 2}}, s.memoryLimits(id))
-		require.Greater(s, s.ran[2].at-s.ran[1].at, 30*time.Second)
+		require.Equal(s, [][]int64{{1, 2}}, s.memoryLimits(id))
+	}, eightGiB)
+}
+
+func TestAJobThatPassesALimitWhichHasBeenLiftedRunsAgain(t *testing.T) {
+	explore(t, func(s *scene) {
+		s.jobsUse(map[int64]int64{1: 3})
+		id := s.submit(batch("a", 1, time.Minute, ladder(1)))
+		s.started(1)
+		s.set(id, "", &messages.Change{Needs: &messages.Needs{EnforceMemory: new(false)}})
+		s.succeeds(id)
+		require.Equal(s, [][]int64{{1, 0}}, s.memoryLimits(id))
 	}, eightGiB)
 }
 
