@@ -42,6 +42,16 @@ func ExampleRate() {
 	// the third waited: true
 }
 
+func ExampleSubmitter() {
+	ctx, node, closeNode := nodeWith(Square)
+	defer closeNode()
+
+	// Where the pool is divided among users, this counts towards Ann's part.
+	batch := must(Square.Map(ctx, node, []int{1, 2, 3}, cluster.Submitter("ann")))
+	fmt.Println(must(batch.Wait(ctx)), must(batch.Status(ctx)).Submitter)
+	// Output: [1 4 9] ann
+}
+
 func ExampleWeight() {
 	ctx, node, closeNode := nodeWith(Square)
 	defer closeNode()

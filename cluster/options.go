@@ -83,6 +83,12 @@ func Weight(weight float64) Option {
 	return Option{name: "Weight", workflow: func(r *messages.SubmitRequest) { r.Workflow.Weight = weight }}
 }
 
+// Submitter says whose workflow it is, as "ann" or "ann@lab1". Under SHARE_USER the pool is divided among the names before the
+// last @, and staged outputs are reused only within such a name. Workflows that have no submitter count as one user's.
+func Submitter(name string) Option {
+	return Option{name: "Submitter", workflow: func(r *messages.SubmitRequest) { r.Submitter = name }}
+}
+
 // Deadline cancels a workflow that has not ended this long after its submit.
 func Deadline(d time.Duration) Option {
 	return detectorOption("Deadline", func(x *messages.Detector) { x.Deadline = durationpb.New(d) })

@@ -54,7 +54,7 @@ func (w *Workflow) putSchedule(ctx context.Context, to Client, definition *messa
 			return nil, err
 		}
 	}
-	response, err := messages.Call(ctx, to, &messages.PutScheduleRequest{Schedule: definition, Workflow: submit.Workflow, Replace: true})
+	response, err := messages.Call(ctx, to, &messages.PutScheduleRequest{Schedule: definition, Workflow: submit.Workflow, Submitter: submit.Submitter, Replace: true})
 	return response.GetStatus(), err
 }
 
