@@ -35,8 +35,10 @@ type StepUsage struct {
 	Cores       *Distribution `protobuf:"bytes,6,opt,name=cores" json:"cores,omitempty"`
 	MemoryBytes *Distribution `protobuf:"bytes,7,opt,name=memory_bytes,json=memoryBytes" json:"memory_bytes,omitempty"`
 	// How many of the jobs were stopped before they had what they needed, so that the figures are too low.
-	TimedOut      int64 `protobuf:"varint,8,opt,name=timed_out,json=timedOut" json:"timed_out,omitempty"`
-	OutOfMemory   int64 `protobuf:"varint,9,opt,name=out_of_memory,json=outOfMemory" json:"out_of_memory,omitempty"`
+	TimedOut    int64 `protobuf:"varint,8,opt,name=timed_out,json=timedOut" json:"timed_out,omitempty"`
+	OutOfMemory int64 `protobuf:"varint,9,opt,name=out_of_memory,json=outOfMemory" json:"out_of_memory,omitempty"`
+	// The step is a gang, which cannot have a ladder of memory.
+	Gang          bool `protobuf:"varint,10,opt,name=gang" json:"gang,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -132,6 +134,13 @@ func (x *StepUsage) GetOutOfMemory() int64 {
 		return x.OutOfMemory
 	}
 	return 0
+}
+
+func (x *StepUsage) GetGang() bool {
+	if x != nil {
+		return x.Gang
+	}
+	return false
 }
 
 // Distribution sums up one measure over jobs.
@@ -278,7 +287,7 @@ var File_muster_v1_usage_proto protoreflect.FileDescriptor
 
 const file_muster_v1_usage_proto_rawDesc = "" +
 	"\n" +
-	"\x15muster/v1/usage.proto\x12\tmuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x18muster/v1/workflow.proto\"\xef\x02\n" +
+	"\x15muster/v1/usage.proto\x12\tmuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x18muster/v1/workflow.proto\"\x83\x03\n" +
 	"\tStepUsage\x12\x12\n" +
 	"\x04step\x18\x01 \x01(\tR\x04step\x12\x12\n" +
 	"\x04jobs\x18\x02 \x01(\x03R\x04jobs\x12&\n" +
@@ -288,7 +297,9 @@ const file_muster_v1_usage_proto_rawDesc = "" +
 	"\x05cores\x18\x06 \x01(\v2\x17.muster.v1.DistributionR\x05cores\x12:\n" +
 	"\fmemory_bytes\x18\a \x01(\v2\x17.muster.v1.DistributionR\vmemoryBytes\x12\x1b\n" +
 	"\ttimed_out\x18\b \x01(\x03R\btimedOut\x12\"\n" +
-	"\rout_of_memory\x18\t \x01(\x03R\voutOfMemory\"\xe0\x01\n" +
+	"\rout_of_memory\x18\t \x01(\x03R\voutOfMemory\x12\x12\n" +
+	"\x04gang\x18\n" +
+	" \x01(\bR\x04gang\"\xe0\x01\n" +
 	"\fDistribution\x12\x14\n" +
 	"\x05count\x18\x01 \x01(\x03R\x05count\x12\x16\n" +
 	"\x06median\x18\x02 \x01(\x01R\x06median\x12\x10\n" +

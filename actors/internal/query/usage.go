@@ -69,7 +69,7 @@ func (j *Jobs) stepsForUsage(request *messages.GetUsageRequest) ([]*plan.Step, e
 type usageTally struct{ seconds, cores, memory histogram.Histogram }
 
 func (t *usageTally) sumUp(step *plan.Step, jobs *records.StepJobs) (*messages.StepUsage, error) {
-	usage := &messages.StepUsage{Step: step.Name, Needs: mostAskedFor(step), Timeout: step.Spec.Timeout}
+	usage := &messages.StepUsage{Step: step.Name, Needs: mostAskedFor(step), Timeout: step.Spec.Timeout, Gang: step.IsGang()}
 	err := jobs.EachUse(func(use records.Use) {
 		usage.Jobs++
 		// A job that was too quick for the clock still counts among the times.

@@ -42,7 +42,7 @@ type Advice struct {
 
 // Advise works out what the step's jobs should ask for.
 func Advise(usage *messages.StepUsage) Advice {
-	advice := Advice{CPUs: cpusFor(usage), Memory: memoryFor(usage), Timeout: timeoutFor(usage)}
+	advice := Advice{CPUs: cpusFor(usage), Memory: sizesFor(usage), Timeout: timeoutFor(usage)}
 	advice.Enforce = len(advice.Memory) == 1 && isLimited(usage.GetNeeds())
 	return advice
 }
@@ -103,6 +103,23 @@ func cpusFor(usage *messages.StepUsage) float64 {
 		}
 	}
 	return max(1, math.Ceil(usage.Cores.P95-spareCore))
+}
+
+// sizesFor gives a gang one size, since it can have no ladder. A step that has a ladder keeps its top, because the jobs so far
+// may not include the large one that it is there for.
+func sizesFor(usage *messages.StepUsage) []int64 {
+	sizes := memoryFor(usage)
+	if len(sizes) == 0 {
+		return nil
+	}
+	most, top := sizes[len(sizes)-1], mostMemory(usage.Needs)
+	switch {
+	case usage.Gang:
+		return []int64{most}
+	case len(usage.Needs.GetMemoryLadder()) > 0 && top>>20 > most>>20:
+		return append(sizes, top>>20<<20)
+	}
+	return sizes
 }
 
 func memoryFor(usage *messages.StepUsage) []int64 {
@@ -171,7 +188,7 @@ func formatSizes(sizes []int64) string {
 	words := make([]string, len(sizes))
 	for i, size := range sizes {
 		words[i] = fmt.Sprintf("%dM", size>>20)
-		if size >= 1<<30 {
+		if size >= 1<<30 && size%(1<<29) == 0 {
 			words[i] = fmt.Sprintf("%.12gG", float64(size)/(1<<30))
 		}
 	}
