@@ -1255,7 +1255,9 @@ type Job struct {
 	// Set while a staged job that has been placed still waits for its inputs. It counts bytes, and is not stored.
 	Fetching *Progress `protobuf:"bytes,12,opt,name=fetching" json:"fetching,omitempty"`
 	// Set while a running function has given up its room to wait for its children. It is not stored.
-	Parked        bool `protobuf:"varint,95,opt,name=parked" json:"parked,omitempty"`
+	Parked bool `protobuf:"varint,95,opt,name=parked" json:"parked,omitempty"`
+	// For a job that an update has kept, the log of the attempt that ran it. A brief job has none, nor has one that the first release kept.
+	KeptLog       *KeptLog `protobuf:"bytes,160,opt,name=kept_log,json=keptLog" json:"kept_log,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1388,6 +1390,74 @@ func (x *Job) GetParked() bool {
 	return false
 }
 
+func (x *Job) GetKeptLog() *KeptLog {
+	if x != nil {
+		return x.KeptLog
+	}
+	return nil
+}
+
+// KeptLog says what to ask ReadLog for. The log lasts only as long as its workflow.
+type KeptLog struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Workflow      int64                  `protobuf:"varint,1,opt,name=workflow" json:"workflow,omitempty"`
+	Attempt       uint64                 `protobuf:"varint,2,opt,name=attempt" json:"attempt,omitempty"`
+	Bytes         int64                  `protobuf:"varint,3,opt,name=bytes" json:"bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KeptLog) Reset() {
+	*x = KeptLog{}
+	mi := &file_muster_v1_status_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KeptLog) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KeptLog) ProtoMessage() {}
+
+func (x *KeptLog) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_status_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KeptLog.ProtoReflect.Descriptor instead.
+func (*KeptLog) Descriptor() ([]byte, []int) {
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *KeptLog) GetWorkflow() int64 {
+	if x != nil {
+		return x.Workflow
+	}
+	return 0
+}
+
+func (x *KeptLog) GetAttempt() uint64 {
+	if x != nil {
+		return x.Attempt
+	}
+	return 0
+}
+
+func (x *KeptLog) GetBytes() int64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
 // Progress is how far a running job has come, in units of its own.
 type Progress struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1401,7 +1471,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_muster_v1_status_proto_msgTypes[10]
+	mi := &file_muster_v1_status_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1413,7 +1483,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[10]
+	mi := &file_muster_v1_status_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1426,7 +1496,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{10}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Progress) GetDone() int64 {
@@ -1461,7 +1531,7 @@ type Param struct {
 
 func (x *Param) Reset() {
 	*x = Param{}
-	mi := &file_muster_v1_status_proto_msgTypes[11]
+	mi := &file_muster_v1_status_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1473,7 +1543,7 @@ func (x *Param) String() string {
 func (*Param) ProtoMessage() {}
 
 func (x *Param) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[11]
+	mi := &file_muster_v1_status_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1486,7 +1556,7 @@ func (x *Param) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Param.ProtoReflect.Descriptor instead.
 func (*Param) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{11}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Param) GetName() string {
@@ -1543,7 +1613,7 @@ type Attempt struct {
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_muster_v1_status_proto_msgTypes[12]
+	mi := &file_muster_v1_status_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1555,7 +1625,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[12]
+	mi := &file_muster_v1_status_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1568,7 +1638,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{12}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Attempt) GetId() uint64 {
@@ -1711,7 +1781,7 @@ type Resources struct {
 
 func (x *Resources) Reset() {
 	*x = Resources{}
-	mi := &file_muster_v1_status_proto_msgTypes[13]
+	mi := &file_muster_v1_status_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1723,7 +1793,7 @@ func (x *Resources) String() string {
 func (*Resources) ProtoMessage() {}
 
 func (x *Resources) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[13]
+	mi := &file_muster_v1_status_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1736,7 +1806,7 @@ func (x *Resources) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resources.ProtoReflect.Descriptor instead.
 func (*Resources) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{13}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Resources) GetMilliCpus() int64 {
@@ -1792,7 +1862,7 @@ type WorkerInfo struct {
 
 func (x *WorkerInfo) Reset() {
 	*x = WorkerInfo{}
-	mi := &file_muster_v1_status_proto_msgTypes[14]
+	mi := &file_muster_v1_status_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1804,7 +1874,7 @@ func (x *WorkerInfo) String() string {
 func (*WorkerInfo) ProtoMessage() {}
 
 func (x *WorkerInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[14]
+	mi := &file_muster_v1_status_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1817,7 +1887,7 @@ func (x *WorkerInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkerInfo.ProtoReflect.Descriptor instead.
 func (*WorkerInfo) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{14}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *WorkerInfo) GetName() string {
@@ -1923,7 +1993,7 @@ type WorkerStatus struct {
 
 func (x *WorkerStatus) Reset() {
 	*x = WorkerStatus{}
-	mi := &file_muster_v1_status_proto_msgTypes[15]
+	mi := &file_muster_v1_status_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1935,7 +2005,7 @@ func (x *WorkerStatus) String() string {
 func (*WorkerStatus) ProtoMessage() {}
 
 func (x *WorkerStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[15]
+	mi := &file_muster_v1_status_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1948,7 +2018,7 @@ func (x *WorkerStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkerStatus.ProtoReflect.Descriptor instead.
 func (*WorkerStatus) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{15}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *WorkerStatus) GetInfo() *WorkerInfo {
@@ -2054,7 +2124,7 @@ type Settings struct {
 
 func (x *Settings) Reset() {
 	*x = Settings{}
-	mi := &file_muster_v1_status_proto_msgTypes[16]
+	mi := &file_muster_v1_status_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2066,7 +2136,7 @@ func (x *Settings) String() string {
 func (*Settings) ProtoMessage() {}
 
 func (x *Settings) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[16]
+	mi := &file_muster_v1_status_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2079,7 +2149,7 @@ func (x *Settings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Settings.ProtoReflect.Descriptor instead.
 func (*Settings) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{16}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Settings) GetHeartbeatInterval() *durationpb.Duration {
@@ -2227,7 +2297,7 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\x05cause\x18\x01 \x01(\tR\x05cause\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x03R\x05count\x12\x1a\n" +
 	"\bexamples\x18\x03 \x03(\x03R\bexamples\x12\x18\n" +
-	"\apattern\x18\x04 \x01(\tR\apattern\"\x93\x04\n" +
+	"\apattern\x18\x04 \x01(\tR\apattern\"\xc3\x04\n" +
 	"\x03Job\x12\x12\n" +
 	"\x04step\x18\x01 \x01(\tR\x04step\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x03R\x05index\x12&\n" +
@@ -2244,7 +2314,12 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"resultKind\x12/\n" +
 	"\aoutputs\x18\v \x03(\v2\x15.muster.v1.StagedFileR\aoutputs\x12/\n" +
 	"\bfetching\x18\f \x01(\v2\x13.muster.v1.ProgressR\bfetching\x12\x16\n" +
-	"\x06parked\x18_ \x01(\bR\x06parked\"H\n" +
+	"\x06parked\x18_ \x01(\bR\x06parked\x12.\n" +
+	"\bkept_log\x18\xa0\x01 \x01(\v2\x12.muster.v1.KeptLogR\akeptLog\"U\n" +
+	"\aKeptLog\x12\x1a\n" +
+	"\bworkflow\x18\x01 \x01(\x03R\bworkflow\x12\x18\n" +
+	"\aattempt\x18\x02 \x01(\x04R\aattempt\x12\x14\n" +
+	"\x05bytes\x18\x03 \x01(\x03R\x05bytes\"H\n" +
 	"\bProgress\x12\x12\n" +
 	"\x04done\x18\x01 \x01(\x03R\x04done\x12\x14\n" +
 	"\x05total\x18\x02 \x01(\x03R\x05total\x12\x12\n" +
@@ -2376,7 +2451,7 @@ func file_muster_v1_status_proto_rawDescGZIP() []byte {
 }
 
 var file_muster_v1_status_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
-var file_muster_v1_status_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_muster_v1_status_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_muster_v1_status_proto_goTypes = []any{
 	(State)(0),                    // 0: muster.v1.State
 	(Outcome)(0),                  // 1: muster.v1.Outcome
@@ -2394,31 +2469,32 @@ var file_muster_v1_status_proto_goTypes = []any{
 	(*GangStatus)(nil),            // 13: muster.v1.GangStatus
 	(*FailureGroup)(nil),          // 14: muster.v1.FailureGroup
 	(*Job)(nil),                   // 15: muster.v1.Job
-	(*Progress)(nil),              // 16: muster.v1.Progress
-	(*Param)(nil),                 // 17: muster.v1.Param
-	(*Attempt)(nil),               // 18: muster.v1.Attempt
-	(*Resources)(nil),             // 19: muster.v1.Resources
-	(*WorkerInfo)(nil),            // 20: muster.v1.WorkerInfo
-	(*WorkerStatus)(nil),          // 21: muster.v1.WorkerStatus
-	(*Settings)(nil),              // 22: muster.v1.Settings
-	nil,                           // 23: muster.v1.WorkerInfo.LabelsEntry
-	(*timestamppb.Timestamp)(nil), // 24: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 25: google.protobuf.Duration
-	(*StagedFile)(nil),            // 26: muster.v1.StagedFile
+	(*KeptLog)(nil),               // 16: muster.v1.KeptLog
+	(*Progress)(nil),              // 17: muster.v1.Progress
+	(*Param)(nil),                 // 18: muster.v1.Param
+	(*Attempt)(nil),               // 19: muster.v1.Attempt
+	(*Resources)(nil),             // 20: muster.v1.Resources
+	(*WorkerInfo)(nil),            // 21: muster.v1.WorkerInfo
+	(*WorkerStatus)(nil),          // 22: muster.v1.WorkerStatus
+	(*Settings)(nil),              // 23: muster.v1.Settings
+	nil,                           // 24: muster.v1.WorkerInfo.LabelsEntry
+	(*timestamppb.Timestamp)(nil), // 25: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 26: google.protobuf.Duration
+	(*StagedFile)(nil),            // 27: muster.v1.StagedFile
 }
 var file_muster_v1_status_proto_depIdxs = []int32{
 	0,  // 0: muster.v1.WorkflowStatus.state:type_name -> muster.v1.State
 	6,  // 1: muster.v1.WorkflowStatus.counts:type_name -> muster.v1.Counts
-	24, // 2: muster.v1.WorkflowStatus.submitted_at:type_name -> google.protobuf.Timestamp
-	24, // 3: muster.v1.WorkflowStatus.ended_at:type_name -> google.protobuf.Timestamp
-	24, // 4: muster.v1.WorkflowStatus.cancelled_at:type_name -> google.protobuf.Timestamp
-	24, // 5: muster.v1.WorkflowStatus.retried_at:type_name -> google.protobuf.Timestamp
+	25, // 2: muster.v1.WorkflowStatus.submitted_at:type_name -> google.protobuf.Timestamp
+	25, // 3: muster.v1.WorkflowStatus.ended_at:type_name -> google.protobuf.Timestamp
+	25, // 4: muster.v1.WorkflowStatus.cancelled_at:type_name -> google.protobuf.Timestamp
+	25, // 5: muster.v1.WorkflowStatus.retried_at:type_name -> google.protobuf.Timestamp
 	10, // 6: muster.v1.WorkflowStatus.leftovers:type_name -> muster.v1.Leftovers
 	9,  // 7: muster.v1.WorkflowStatus.notices:type_name -> muster.v1.Notices
-	24, // 8: muster.v1.WorkflowStatus.starts_at:type_name -> google.protobuf.Timestamp
-	24, // 9: muster.v1.WorkflowStatus.due_at:type_name -> google.protobuf.Timestamp
+	25, // 8: muster.v1.WorkflowStatus.starts_at:type_name -> google.protobuf.Timestamp
+	25, // 9: muster.v1.WorkflowStatus.due_at:type_name -> google.protobuf.Timestamp
 	8,  // 10: muster.v1.WorkflowStatus.parent:type_name -> muster.v1.JobRef
-	25, // 11: muster.v1.WorkflowStatus.keep:type_name -> google.protobuf.Duration
+	26, // 11: muster.v1.WorkflowStatus.keep:type_name -> google.protobuf.Duration
 	0,  // 12: muster.v1.StepStatus.state:type_name -> muster.v1.State
 	6,  // 13: muster.v1.StepStatus.counts:type_name -> muster.v1.Counts
 	14, // 14: muster.v1.StepStatus.failures:type_name -> muster.v1.FailureGroup
@@ -2426,32 +2502,33 @@ var file_muster_v1_status_proto_depIdxs = []int32{
 	12, // 16: muster.v1.StepStatus.fetches:type_name -> muster.v1.Fetches
 	5,  // 17: muster.v1.GangStatus.phase:type_name -> muster.v1.GangStatus.Phase
 	0,  // 18: muster.v1.Job.state:type_name -> muster.v1.State
-	17, // 19: muster.v1.Job.params:type_name -> muster.v1.Param
-	18, // 20: muster.v1.Job.attempts:type_name -> muster.v1.Attempt
-	24, // 21: muster.v1.Job.starts_at:type_name -> google.protobuf.Timestamp
-	16, // 22: muster.v1.Job.progress:type_name -> muster.v1.Progress
+	18, // 19: muster.v1.Job.params:type_name -> muster.v1.Param
+	19, // 20: muster.v1.Job.attempts:type_name -> muster.v1.Attempt
+	25, // 21: muster.v1.Job.starts_at:type_name -> google.protobuf.Timestamp
+	17, // 22: muster.v1.Job.progress:type_name -> muster.v1.Progress
 	2,  // 23: muster.v1.Job.result_kind:type_name -> muster.v1.ResultKind
-	26, // 24: muster.v1.Job.outputs:type_name -> muster.v1.StagedFile
-	16, // 25: muster.v1.Job.fetching:type_name -> muster.v1.Progress
-	1,  // 26: muster.v1.Attempt.outcome:type_name -> muster.v1.Outcome
-	19, // 27: muster.v1.WorkerInfo.capacity:type_name -> muster.v1.Resources
-	23, // 28: muster.v1.WorkerInfo.labels:type_name -> muster.v1.WorkerInfo.LabelsEntry
-	20, // 29: muster.v1.WorkerStatus.info:type_name -> muster.v1.WorkerInfo
-	3,  // 30: muster.v1.WorkerStatus.state:type_name -> muster.v1.WorkerState
-	19, // 31: muster.v1.WorkerStatus.used:type_name -> muster.v1.Resources
-	25, // 32: muster.v1.WorkerStatus.time_left:type_name -> google.protobuf.Duration
-	24, // 33: muster.v1.WorkerStatus.offline_at:type_name -> google.protobuf.Timestamp
-	25, // 34: muster.v1.Settings.heartbeat_interval:type_name -> google.protobuf.Duration
-	25, // 35: muster.v1.Settings.heartbeat_timeout:type_name -> google.protobuf.Duration
-	25, // 36: muster.v1.Settings.prorater_interval:type_name -> google.protobuf.Duration
-	25, // 37: muster.v1.Settings.assignment_wait:type_name -> google.protobuf.Duration
-	4,  // 38: muster.v1.Settings.share:type_name -> muster.v1.Share
-	25, // 39: muster.v1.Settings.keep:type_name -> google.protobuf.Duration
-	40, // [40:40] is the sub-list for method output_type
-	40, // [40:40] is the sub-list for method input_type
-	40, // [40:40] is the sub-list for extension type_name
-	40, // [40:40] is the sub-list for extension extendee
-	0,  // [0:40] is the sub-list for field type_name
+	27, // 24: muster.v1.Job.outputs:type_name -> muster.v1.StagedFile
+	17, // 25: muster.v1.Job.fetching:type_name -> muster.v1.Progress
+	16, // 26: muster.v1.Job.kept_log:type_name -> muster.v1.KeptLog
+	1,  // 27: muster.v1.Attempt.outcome:type_name -> muster.v1.Outcome
+	20, // 28: muster.v1.WorkerInfo.capacity:type_name -> muster.v1.Resources
+	24, // 29: muster.v1.WorkerInfo.labels:type_name -> muster.v1.WorkerInfo.LabelsEntry
+	21, // 30: muster.v1.WorkerStatus.info:type_name -> muster.v1.WorkerInfo
+	3,  // 31: muster.v1.WorkerStatus.state:type_name -> muster.v1.WorkerState
+	20, // 32: muster.v1.WorkerStatus.used:type_name -> muster.v1.Resources
+	26, // 33: muster.v1.WorkerStatus.time_left:type_name -> google.protobuf.Duration
+	25, // 34: muster.v1.WorkerStatus.offline_at:type_name -> google.protobuf.Timestamp
+	26, // 35: muster.v1.Settings.heartbeat_interval:type_name -> google.protobuf.Duration
+	26, // 36: muster.v1.Settings.heartbeat_timeout:type_name -> google.protobuf.Duration
+	26, // 37: muster.v1.Settings.prorater_interval:type_name -> google.protobuf.Duration
+	26, // 38: muster.v1.Settings.assignment_wait:type_name -> google.protobuf.Duration
+	4,  // 39: muster.v1.Settings.share:type_name -> muster.v1.Share
+	26, // 40: muster.v1.Settings.keep:type_name -> google.protobuf.Duration
+	41, // [41:41] is the sub-list for method output_type
+	41, // [41:41] is the sub-list for method input_type
+	41, // [41:41] is the sub-list for extension type_name
+	41, // [41:41] is the sub-list for extension extendee
+	0,  // [0:41] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_status_proto_init() }
@@ -2466,7 +2543,7 @@ func file_muster_v1_status_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_status_proto_rawDesc), len(file_muster_v1_status_proto_rawDesc)),
 			NumEnums:      6,
-			NumMessages:   18,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

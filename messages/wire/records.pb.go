@@ -817,7 +817,10 @@ type DoneRunRecord struct {
 	// Left out if no job has any.
 	CpuNanos []int64 `protobuf:"varint,52,rep,packed,name=cpu_nanos,json=cpuNanos" json:"cpu_nanos,omitempty"`
 	// The limit that each of its jobs had, if any.
-	MemoryLimit   int64 `protobuf:"varint,175,opt,name=memory_limit,json=memoryLimit" json:"memory_limit,omitempty"`
+	MemoryLimit int64 `protobuf:"varint,175,opt,name=memory_limit,json=memoryLimit" json:"memory_limit,omitempty"`
+	// For jobs that an update has kept: whose logs they have, of the sizes in log_bytes. Both are left out if no job has one.
+	LogWorkflows  []int64  `protobuf:"varint,160,rep,packed,name=log_workflows,json=logWorkflows" json:"log_workflows,omitempty"`
+	LogAttempts   []uint64 `protobuf:"varint,161,rep,packed,name=log_attempts,json=logAttempts" json:"log_attempts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -955,6 +958,20 @@ func (x *DoneRunRecord) GetMemoryLimit() int64 {
 		return x.MemoryLimit
 	}
 	return 0
+}
+
+func (x *DoneRunRecord) GetLogWorkflows() []int64 {
+	if x != nil {
+		return x.LogWorkflows
+	}
+	return nil
+}
+
+func (x *DoneRunRecord) GetLogAttempts() []uint64 {
+	if x != nil {
+		return x.LogAttempts
+	}
+	return nil
 }
 
 // GangRecord is the progress of a gang.
@@ -2036,7 +2053,7 @@ const file_muster_v1_records_proto_rawDesc = "" +
 	"\x10placed_unix_nano\x18\x04 \x01(\x10R\x0eplacedUnixNano\x122\n" +
 	"\tplacement\x18\x05 \x01(\v2\x14.muster.v1.PlacementR\tplacement\x12'\n" +
 	"\x0fstarted_indexes\x18\x06 \x03(\x03R\x0estartedIndexes\x12,\n" +
-	"\x12started_unix_nanos\x18\a \x03(\x10R\x10startedUnixNanos\"\xed\x03\n" +
+	"\x12started_unix_nanos\x18\a \x03(\x10R\x10startedUnixNanos\"\xb7\x04\n" +
 	"\rDoneRunRecord\x12#\n" +
 	"\rfirst_attempt\x18\x01 \x01(\x04R\ffirstAttempt\x12\x16\n" +
 	"\x06worker\x18\x02 \x01(\tR\x06worker\x12\x1c\n" +
@@ -2055,7 +2072,9 @@ const file_muster_v1_records_proto_rawDesc = "" +
 	"\x06reused\x182 \x01(\bR\x06reused\x12\x12\n" +
 	"\x04whys\x183 \x03(\tR\x04whys\x12\x1b\n" +
 	"\tcpu_nanos\x184 \x03(\x03R\bcpuNanos\x12\"\n" +
-	"\fmemory_limit\x18\xaf\x01 \x01(\x03R\vmemoryLimit\"\xc5\x01\n" +
+	"\fmemory_limit\x18\xaf\x01 \x01(\x03R\vmemoryLimit\x12$\n" +
+	"\rlog_workflows\x18\xa0\x01 \x03(\x03R\flogWorkflows\x12\"\n" +
+	"\flog_attempts\x18\xa1\x01 \x03(\x04R\vlogAttempts\"\xc5\x01\n" +
 	"\n" +
 	"GangRecord\x12-\n" +
 	"\x06status\x18\x01 \x01(\v2\x15.muster.v1.GangStatusR\x06status\x12(\n" +

@@ -35,6 +35,8 @@ type Workflow interface {
 type Success struct {
 	Candidate int32
 	Result    []byte
+	// Log is that of the attempt that ran it, which may be several updates back. It is nil if that is unknown.
+	Log *messages.KeptLog
 	// RanAs, if set, is its step with the settings that it ran with, which may have been changed since.
 	RanAs *plan.Step
 }
@@ -122,6 +124,9 @@ func (p *portion) fingerprint(r *recipe, index int64, item []string, candidate i
 
 func (p *portion) keep(step *plan.Step, index int64, candidate int32, success *Success) {
 	kept := Kept{Step: step.Number, Index: index, Success: Success{Candidate: candidate}}
+	if !step.IsFunction() {
+		kept.Log = success.Log
+	}
 	if step.Read || step.IsFunction() {
 		kept.Result = success.Result
 	}

@@ -81,16 +81,15 @@ func (s *storedWorkflow) Success(step *plan.Step, index int64) (*carryover.Succe
 		s.jobs = records.JobsOf(s.view, s.id, step.Number, record)
 		s.step = step.Number
 	}
-	// Only the attempts of a job with a record of its own tell as which candidate it ran, and only attempts with which settings.
-	brief := len(step.Candidates) == 1 && s.history == nil
-	job, err := s.jobs.Read(index, brief)
+	job, err := s.jobs.Read(index, false)
 	if err != nil || job.State != succeeded {
 		return nil, err
 	}
 	var attempt uint64
 	if n := len(job.Attempts); n > 0 {
 		attempt = job.Attempts[n-1].Id
+		job.KeptLog = &messages.KeptLog{Workflow: s.id, Attempt: attempt, Bytes: job.Attempts[n-1].LogBytes}
 	}
 	ranAs, err := s.history.StepOf(step, attempt)
-	return &carryover.Success{Candidate: job.Candidate, Result: job.Result, RanAs: ranAs}, err
+	return &carryover.Success{Candidate: job.Candidate, Result: job.Result, Log: job.KeptLog, RanAs: ranAs}, err
 }

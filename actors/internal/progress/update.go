@@ -136,7 +136,7 @@ func (w *Workflow) keepJob(kept carryover.Kept) {
 	}
 	s.placed.Add(indexset.One(kept.Index))
 	w.successes = append(w.successes, records.Success{
-		Job: records.JobID{Step: kept.Step, Index: kept.Index}, Candidate: kept.Candidate, Result: kept.Result, Reused: true,
+		Job: records.JobID{Step: kept.Step, Index: kept.Index}, Candidate: kept.Candidate, Result: kept.Result, Reused: true, KeptLog: kept.Log,
 	})
 	w.move(s, waiting, succeeded, 1)
 	w.sumSuccess(s, &wire.Result{Reused: true})

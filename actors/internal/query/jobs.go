@@ -25,7 +25,7 @@ const (
 // Jobs reads the jobs of one workflow.
 type Jobs struct {
 	ID int64
-	// Plan may be from before a retry. That is safe, because a retry changes neither names nor items.
+	// Plan may be from before a retry or a change of settings. Neither changes names or items, and only those may be read of it.
 	Plan *plan.Plan
 	// ProgressOf, if set, gives what a running job has said of itself, or nil.
 	ProgressOf func(workflow int64, step string, index int64) *messages.Progress
@@ -47,7 +47,7 @@ type detail interface {
 
 // describe builds the description of a job that has been read, and also returns its approximate size in bytes.
 func (j *Jobs) describe(view records.View, step *plan.Step, index int64, read records.Job, want detail) (*messages.Job, int, error) {
-	job := &messages.Job{Step: step.Name, Index: index, State: read.State, Error: read.Error, Attempts: read.Attempts, Reused: read.Reused}
+	job := &messages.Job{Step: step.Name, Index: index, State: read.State, Error: read.Error, Attempts: read.Attempts, Reused: read.Reused, KeptLog: read.KeptLog}
 	if want.GetWithResults() {
 		job.Result = read.Result
 	}

@@ -28,6 +28,8 @@ type Success struct {
 	Reused                         bool
 	Why                            string
 	MemoryLimit                    int64
+	// KeptLog is set only for a job that was kept.
+	KeptLog *messages.KeptLog
 }
 
 // IsKept reports whether the job was kept from an earlier workflow, and so has no attempt.
@@ -94,6 +96,10 @@ func encodeDoneRun(successes []Success, size int) *wire.DoneRunRecord {
 	if slices.ContainsFunc(successes, func(s Success) bool { return s.CPUNanos != 0 }) {
 		r.CpuNanos = make([]int64, n)
 	}
+	if slices.ContainsFunc(successes, func(s Success) bool { return s.KeptLog != nil }) {
+		r.LogWorkflows = make([]int64, n)
+		r.LogAttempts = make([]uint64, n)
+	}
 	for i := range successes {
 		s := &successes[i]
 		r.StartOffsetNanos[i] = s.StartedUnixNano - r.BaseUnixNano
@@ -106,6 +112,9 @@ func encodeDoneRun(successes []Success, size int) *wire.DoneRunRecord {
 		}
 		if s.Why != "" {
 			r.Whys[i] = s.Why
+		}
+		if log := s.KeptLog; log != nil {
+			r.LogWorkflows[i], r.LogAttempts[i], r.LogBytes[i] = log.Workflow, log.Attempt, log.Bytes
 		}
 	}
 	return r
@@ -125,7 +134,7 @@ func decodeDoneRun(key, value []byte) (doneRun, error) {
 	n := int(spanOf(key).Len())
 	whole := n > 0 && len(r.StartOffsetNanos) == n && len(r.RunningNanos) == n && len(r.PeakMemory) == n && len(r.LogBytes) == n &&
 		len(r.ResultEnds) == n && slices.IsSorted(r.ResultEnds) && int(r.ResultEnds[n-1]) == len(r.Results) && (len(r.Whys) == 0 || len(r.Whys) == n) &&
-		(len(r.CpuNanos) == 0 || len(r.CpuNanos) == n)
+		(len(r.CpuNanos) == 0 || len(r.CpuNanos) == n) && (len(r.LogAttempts) == 0 || len(r.LogAttempts) == n) && len(r.LogWorkflows) == len(r.LogAttempts)
 	if !whole {
 		return doneRun{}, Damaged(key, "its parts do not fit together")
 	}
@@ -142,6 +151,15 @@ func (d doneRun) resultOf(index int64) []byte {
 		return nil
 	}
 	return d.record.Results[start:end:end]
+}
+
+// keptLogOf gives nil unless an update has kept the job, and has noted its log.
+func (d doneRun) keptLogOf(index int64) *messages.KeptLog {
+	r, i := d.record, index-d.jobs.First
+	if len(r.LogAttempts) == 0 || r.LogAttempts[i] == 0 {
+		return nil
+	}
+	return &messages.KeptLog{Workflow: r.LogWorkflows[i], Attempt: r.LogAttempts[i], Bytes: r.LogBytes[i]}
 }
 
 func (d doneRun) attemptOf(index int64) *messages.Attempt {

@@ -43,6 +43,8 @@ type Job struct {
 	Candidate int32
 	// Attempts leaves out an attempt that was sent ahead and has not started.
 	Attempts []*messages.Attempt
+	// KeptLog stands for the attempts of a job that an update has kept.
+	KeptLog *messages.KeptLog
 	// DueUnixNano is set while it waits out a retry delay or a snooze.
 	DueUnixNano int64
 	// Size is about how many bytes the job takes, apart from its result.
@@ -128,8 +130,13 @@ func (s *StepJobs) readFrom(key, value []byte, index int64, brief bool) (Job, er
 
 func (s *StepJobs) readFromRun(index int64, brief bool) Job {
 	job := Job{State: messages.State_STATE_SUCCEEDED, Result: s.run.resultOf(index), Reused: s.run.record.Reused, Candidate: s.run.record.Candidate}
-	if !brief && s.run.record.FirstAttempt != 0 {
-		const attemptBytes = 64
+	const attemptBytes, keptLogBytes = 64, 32
+	switch {
+	case brief:
+	case s.run.record.FirstAttempt == 0:
+		job.KeptLog = s.run.keptLogOf(index)
+		job.Size = keptLogBytes
+	default:
 		job.Attempts = []*messages.Attempt{s.run.attemptOf(index)}
 		job.Size = attemptBytes + len(s.run.record.Worker) + len(job.Attempts[0].Why)
 	}

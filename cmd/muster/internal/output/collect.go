@@ -35,13 +35,27 @@ func (p *Printer) Collect(ctx context.Context, job *messages.Job, attempt *messa
 	if silent(attempt) {
 		return p.enqueue(ctx, &log{empty: true, carried: proto.Size(job)}, func(reader) error { return take(Stdout{}) })
 	}
-	l := p.logOf(job, attempt)
+	return p.collect(ctx, job, p.logOf(job, attempt), most, take)
+}
+
+// CollectKept is [Printer.Collect] for what a job printed in the workflow from which an update has kept it.
+func (p *Printer) CollectKept(ctx context.Context, job *messages.Job, most int, take func(Stdout) error) error {
+	kept := job.KeptLog
+	if kept.Bytes == 0 {
+		return p.Collect(ctx, job, nil, most, take)
+	}
+	return p.collect(ctx, job, &log{workflow: kept.Workflow, step: job.Step, index: job.Index, attempt: kept.Attempt, size: kept.Bytes}, most, take)
+}
+
+func (p *Printer) collect(ctx context.Context, job *messages.Job, l *log, most int, take func(Stdout) error) error {
 	l.carried = proto.Size(job)
 	return p.enqueue(ctx, l, func(read reader) error {
 		var stdout Stdout
 		err := read(func(stderr bool, data []byte) error { return stdout.add(stderr, data, most) })
 		if messages.CodeOf(err) == messages.Refusal_CODE_DATA_LOSS {
 			stdout.Loss = err
+		} else if messages.CodeOf(err) == messages.Refusal_CODE_NOT_FOUND && l.workflow != p.Workflow {
+			stdout.Loss = fmt.Errorf("it ran in workflow %d, which has been forgotten", l.workflow)
 		} else if err != nil && !errors.Is(err, errEnough) {
 			return fmt.Errorf("job %d of %s: %w", job.Index, job.Step, err)
 		}

@@ -97,6 +97,9 @@ func (t *table) collect(ctx context.Context, jobs iter.Seq2[*messages.Job, error
 }
 
 func (t *table) enqueue(ctx context.Context, job *messages.Job) error {
+	if job.KeptLog != nil && len(job.Result) == 0 {
+		return t.printer.CollectKept(ctx, job, maxStdout, func(stdout output.Stdout) error { return t.add(job, fromStdout(stdout)) })
+	}
 	// The answer of a resident program comes before what it printed, which is then likely to be only its chatter.
 	if !hasLog(job, t.functions[job.Step]) || t.residents[job.Step] && output.HasAnswer(job) {
 		return t.printer.Collect(ctx, job, nil, 0, func(output.Stdout) error { return t.add(job, withoutLog(job)) })
