@@ -52,6 +52,11 @@ func (s *Step) JobsFor(items int64) int64 { return (items + s.ItemsPerJob() - 1)
 // Item returns the values for the job with this index, counted from 1: the values of each of its items in turn. It must
 // not be called for a step with late items.
 func (s *Step) Item(index int64, uploaded Rows) ([]string, error) {
+	return s.ItemInto(nil, index, uploaded)
+}
+
+// ItemInto is [Step.Item], but overwrites values if they have room.
+func (s *Step) ItemInto(values []string, index int64, uploaded Rows) ([]string, error) {
 	if s.IsGang() {
 		// Only the mappers have items. The first job is the master.
 		index--
@@ -61,7 +66,10 @@ func (s *Step) Item(index int64, uploaded Rows) ([]string, error) {
 	}
 	first := (index - 1) * s.ItemsPerJob()
 	count := max(0, min(s.ItemsPerJob(), s.items-first))
-	values := make([]string, 0, int(count)*len(s.Columns))
+	values = values[:0]
+	if room := int(count) * len(s.Columns); values == nil || cap(values) < room {
+		values = make([]string, 0, room)
+	}
 	for number := first; number < first+count; number++ {
 		var err error
 		values, err = s.appendItem(values, number, uploaded)

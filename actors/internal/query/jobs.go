@@ -3,24 +3,18 @@ package query
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strconv"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/muster/muster/actors/internal/exception"
 	"github.com/muster/muster/actors/internal/frames"
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/records"
 	"github.com/muster/muster/messages"
 )
 
-const (
-	maxJobsPage = 10_000
-	// pageEffort is how many jobs a page looks at, however few of them pass its filters.
-	pageEffort = 50_000
-)
+const maxJobsPage = 10_000
 
 // Jobs reads the jobs of one workflow.
 type Jobs struct {
@@ -98,103 +92,65 @@ func (j *Jobs) addParams(view records.View, step *plan.Step, job *messages.Job, 
 
 // List answers ListJobs.
 func (j *Jobs) List(view records.View, request *messages.ListJobsRequest) (*messages.ListJobsResponse, error) {
-	at, lastStep := records.JobID{Index: 1}, len(j.Plan.Steps)-1
-	if request.Step != "" {
-		step, err := j.step(request.Step)
-		if err != nil {
-			return nil, err
-		}
-		at.Step, lastStep = step.Number, step.Number
+	s, err := j.newSearch(view, request)
+	if err != nil {
+		return nil, err
 	}
-	if token := request.PageToken; token != "" {
+	list := s.listInOrder
+	if request.LongestFirst {
+		list = s.listLongest
+	}
+	page := &jobsPage{most: PageSize(request.PageSize, maxJobsPage)}
+	token, err := list(page)
+	if err != nil {
+		return nil, err
+	}
+	return &messages.ListJobsResponse{Jobs: page.jobs, NextPageToken: token, CanSearch: true}, nil
+}
+
+// jobsPage is the jobs of one response.
+type jobsPage struct {
+	jobs        []*messages.Job
+	most, bytes int
+}
+
+func (p *jobsPage) isFull() bool { return len(p.jobs) == p.most || p.bytes > pageBytes }
+
+func (s *search) listInOrder(page *jobsPage) (token string, err error) {
+	at := s.start()
+	if token := s.request.PageToken; token != "" {
 		if _, err := fmt.Sscanf(token, "%d.%d", &at.Step, &at.Index); err != nil || at.Step < 0 || at.Index < 1 {
-			return nil, badToken(token)
+			return "", badToken(token)
 		}
 	}
-	response, size, effort := &messages.ListJobsResponse{}, 0, 0
-	for ; at.Step <= lastStep; at.Step, at.Index = at.Step+1, 1 {
-		step := j.Plan.Steps[at.Step]
-		progress, err := records.StepRecordOf(view, j.ID, j.Plan, at.Step)
-		if err != nil {
-			return nil, err
+	at, ended, err := s.each(at, func(c candidate) (bool, error) {
+		found, err := s.hasItem(c)
+		if !found || err != nil {
+			return true, err
 		}
-		jobs := records.JobsOf(view, j.ID, at.Step, progress)
-		filter := newFilter(request.States, jobs, progress.Counts)
-		last := progress.Counts.Total()
-		if request.Index != 0 {
-			at.Index, last = max(at.Index, request.Index), min(last, request.Index)
+		if page.isFull() {
+			return false, nil
 		}
-		for ; filter.possible && at.Index <= last; at.Index++ {
-			if at.Index, err = filter.next(at.Index); err != nil {
-				return nil, err
-			}
-			if at.Index > last {
-				break
-			}
-			effort++
-			if effort > pageEffort || size > pageBytes || len(response.Jobs) == PageSize(request.PageSize, maxJobsPage) {
-				response.NextPageToken = fmt.Sprintf("%d.%d", at.Step, at.Index)
-				return response, nil
-			}
-			read, err := jobs.Read(at.Index, request.Brief)
-			if err != nil {
-				return nil, err
-			}
-			if !filter.wants(read.State) {
-				continue
-			}
-			job, jobSize, err := j.describe(view, step, at.Index, read, request)
-			if err == nil && request.PlainResults {
-				err = setPlainResult(job, read.Result)
-				jobSize += len(job.Result)
-			}
-			if err != nil {
-				return nil, err
-			}
-			response.Jobs = append(response.Jobs, job)
-			size += jobSize
-		}
+		return true, s.add(page, c)
+	})
+	if ended {
+		return "", nil
 	}
-	return response, nil
+	return fmt.Sprintf("%d.%d", at.Step, at.Index), err
 }
 
-// filter picks a step's jobs by state, and passes over those that it can rule out without reading them.
-type filter struct {
-	// states is empty to pick all jobs.
-	states []messages.State
-	jobs   *records.StepJobs
-	// possible says that the step has a job in one of the states.
-	possible bool
-}
-
-func newFilter(states []messages.State, jobs *records.StepJobs, c *messages.Counts) filter {
-	f := filter{states: states, jobs: jobs}
-	for i, n := range [...]int64{c.GetWaiting(), c.GetRunning(), c.GetSucceeded(), c.GetFailed(), c.GetCancelled(), c.GetSkipped()} {
-		f.possible = f.possible || n > 0 && f.wants(messages.State_STATE_WAITING+messages.State(i))
+// add reads a job, and puts it on the page unless its state has changed since it was found.
+func (s *search) add(page *jobsPage, c candidate) error {
+	read, err := c.jobs.Read(c.index, s.request.Brief)
+	if err != nil || !s.sieve.Wants(read.State) {
+		return err
 	}
-	return f
-}
-
-func (f filter) wants(state messages.State) bool {
-	return len(f.states) == 0 || slices.Contains(f.states, state)
-}
-
-// next gives the first index, at or after from, whose job has to be read.
-func (f filter) next(from int64) (int64, error) {
-	switch {
-	case len(f.states) == 0:
-		return from, nil
-	case len(f.states) == 1 && f.states[0] == messages.State_STATE_RUNNING:
-		return f.jobs.NextOpen(from), nil
+	job, size, err := s.describe(s.view, c.step, c.index, read, s.request)
+	if err == nil && s.request.PlainResults {
+		err = setPlainResult(job, read.Result)
+		size += len(job.Result)
 	}
-	placed, err := f.jobs.NextPlaced(from)
-	for from < placed && err == nil {
-		var rule exception.Range
-		rule, err = f.jobs.RuleAt(from)
-		if f.wants(rule.Untried()) {
-			break
-		}
-		from = rule.Last + 1
-	}
-	return min(from, placed), err
+	page.jobs = append(page.jobs, job)
+	page.bytes += size
+	return err
 }

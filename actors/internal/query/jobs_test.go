@@ -40,7 +40,7 @@ func drawTried(t *rapid.T, s *store, at records.JobID, job *messages.Job) {
 	untried := job.State
 	job.State = rapid.SampledFrom([]messages.State{waiting, running, succeeded, failed, cancelled}).Draw(t, "state")
 	for i := range rapid.SampledFrom([]int32{1, 2, 6}).Draw(t, "attempts") {
-		job.Attempts = append(job.Attempts, &messages.Attempt{Id: uint64(100*at.Index) + uint64(i), Number: i + 1})
+		job.Attempts = append(job.Attempts, drawAttempt(t, &messages.Attempt{Id: uint64(100*at.Index) + uint64(i), Number: i + 1}))
 	}
 	record := &wire.JobRecord{State: job.State, Attempts: slices.Clone(job.Attempts), Round: 1}
 	switch {

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strconv"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/muster/muster/actors/internal/records"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
@@ -32,6 +34,8 @@ func Workflows(view records.View, request *messages.ListWorkflowsRequest) (*mess
 		keys = []func(int64) records.Key{records.Live, records.DormantKey}
 	}
 	size, effort, response := PageSize(request.PageSize, defaultPage), 0, &messages.ListWorkflowsResponse{}
+	// Without a filter the keys are enough for a count.
+	countsAll := request.OnlyCount && proto.Equal(request, &messages.ListWorkflowsRequest{OnlyCount: true, PageSize: request.PageSize, PageToken: request.PageToken})
 	for window := int64(size) + 1; below > 1; {
 		from := max(1, below-window)
 		ids, whole := idsWithin(view, keys, from, below)
@@ -46,11 +50,19 @@ func Workflows(view records.View, request *messages.ListWorkflowsRequest) (*mess
 				return response, nil
 			}
 			effort++
+			if countsAll {
+				response.Count++
+				continue
+			}
 			status, err := records.StatusOf(view, id)
 			if err != nil {
 				return nil, err
 			}
-			if request.Matches(status) {
+			switch {
+			case !request.Matches(status):
+			case request.OnlyCount:
+				response.Count++
+			default:
 				response.Workflows = append(response.Workflows, status)
 			}
 		}
@@ -60,11 +72,15 @@ func Workflows(view records.View, request *messages.ListWorkflowsRequest) (*mess
 }
 
 func checkFilters(request *messages.ListWorkflowsRequest) error {
-	if max(len(request.Name), len(request.Submitter)) > messages.MaxName {
+	if max(len(request.Name), len(request.Submitter), len(request.Search)) > messages.MaxName {
 		return messages.Refuse(messages.Refusal_CODE_INVALID, "a name or a submitter to look for is over the limit of %d bytes", messages.MaxName)
 	}
-	if most := len(messages.State_name); len(request.States) > most {
-		return messages.Refuse(messages.Refusal_CODE_INVALID, "%d states to look for are over the limit of %d", len(request.States), most)
+	return checkStates(request.States)
+}
+
+func checkStates(states []messages.State) error {
+	if most := len(messages.State_name); len(states) > most {
+		return messages.Refuse(messages.Refusal_CODE_INVALID, "%d states to look for are over the limit of %d", len(states), most)
 	}
 	return nil
 }

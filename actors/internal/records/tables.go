@@ -46,6 +46,11 @@ type Items struct {
 
 // Of gives the values of a job's items.
 func (c *Items) Of(view View, workflow int64, step *plan.Step, index int64) ([]string, error) {
+	return c.Into(nil, view, workflow, step, index)
+}
+
+// Into is [Items.Of], but may overwrite a slice that it gave before.
+func (c *Items) Into(spare []string, view View, workflow int64, step *plan.Step, index int64) ([]string, error) {
 	if step.HasLateItems() {
 		table, err := lateItemsTable(view, workflow, step.Origin())
 		if err != nil {
@@ -57,7 +62,7 @@ func (c *Items) Of(view View, workflow int64, step *plan.Step, index int64) ([]s
 		}
 		return values, step.Adopt(values)
 	}
-	return step.Item(index, func(upload string, row int64, width int) ([]string, error) {
+	return step.ItemInto(spare, index, func(upload string, row int64, width int) ([]string, error) {
 		return c.row(view, upload, row, width)
 	})
 }

@@ -51,34 +51,26 @@ const (
 	fieldCPUNanos     = 52
 )
 
-// eachUseInRun reads the columns where they lie. Decoding the record would allocate for each run, and copy its results.
 func eachUseInRun(key, value []byte, visit func(Use)) error {
 	var running, memory, cpu column
 	var hasAttempts, reused bool
-	for len(value) > 0 {
-		number, kind, tagSize := protowire.ConsumeTag(value)
-		if tagSize < 0 {
-			return Damaged(key, "it is cut short")
-		}
-		value = value[tagSize:]
-		size := protowire.ConsumeFieldValue(number, kind, value)
-		if size < 0 {
-			return Damaged(key, "it is cut short")
-		}
-		// A field that is zero or false is not written.
-		switch number {
+	f := fields{rest: value}
+	for f.next() {
+		switch f.number {
 		case fieldFirstAttempt:
 			hasAttempts = true
 		case fieldReused:
 			reused = true
 		case fieldRunningNanos:
-			running, _ = protowire.ConsumeBytes(value)
+			running = f.bytes
 		case fieldPeakMemory:
-			memory, _ = protowire.ConsumeBytes(value)
+			memory = f.bytes
 		case fieldCPUNanos:
-			cpu, _ = protowire.ConsumeBytes(value)
+			cpu = f.bytes
 		}
-		value = value[size:]
+	}
+	if err := f.err(key); err != nil {
+		return err
 	}
 	if !hasAttempts || reused {
 		return nil
