@@ -696,7 +696,9 @@ type ListWorkflowsRequest struct {
 	// A text that the name or the submitter holds, in either case, or the id, with or without a # before it.
 	Search string `protobuf:"bytes,221,opt,name=search" json:"search,omitempty"`
 	// A page gives only the number of its workflows, and page_size does not limit it. The first release lists them instead.
-	OnlyCount     bool `protobuf:"varint,222,opt,name=only_count,json=onlyCount" json:"only_count,omitempty"`
+	OnlyCount bool `protobuf:"varint,222,opt,name=only_count,json=onlyCount" json:"only_count,omitempty"`
+	// Only those that this job submitted.
+	Parent        *JobRef `protobuf:"bytes,225,opt,name=parent" json:"parent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -801,6 +803,13 @@ func (x *ListWorkflowsRequest) GetOnlyCount() bool {
 	return false
 }
 
+func (x *ListWorkflowsRequest) GetParent() *JobRef {
+	if x != nil {
+		return x.Parent
+	}
+	return nil
+}
+
 type ListWorkflowsResponse struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Workflows []*WorkflowStatus      `protobuf:"bytes,1,rep,name=workflows" json:"workflows,omitempty"`
@@ -891,9 +900,16 @@ type ListJobsRequest struct {
 	// several empty ones may come before each that has any.
 	LongestFirst bool `protobuf:"varint,223,opt,name=longest_first,json=longestFirst" json:"longest_first,omitempty"`
 	// For longest_first: an attempt that still runs counts until this time. Without it, it counts as having taken none.
-	RunningUntil  *timestamppb.Timestamp `protobuf:"bytes,224,opt,name=running_until,json=runningUntil" json:"running_until,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	RunningUntil *timestamppb.Timestamp `protobuf:"bytes,224,opt,name=running_until,json=runningUntil" json:"running_until,omitempty"`
+	// These three need step, and the first release ignores them.
+	// Starts at this index.
+	FromIndex int64 `protobuf:"varint,225,opt,name=from_index,json=fromIndex" json:"from_index,omitempty"`
+	// Lists just these jobs, at most 1,000 and in this order. The other filters do not apply.
+	Indexes []int64 `protobuf:"varint,226,rep,packed,name=indexes" json:"indexes,omitempty"`
+	// Gives the invocation of the one job that index names.
+	WithInvocation bool `protobuf:"varint,227,opt,name=with_invocation,json=withInvocation" json:"with_invocation,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *ListJobsRequest) Reset() {
@@ -1029,6 +1045,27 @@ func (x *ListJobsRequest) GetRunningUntil() *timestamppb.Timestamp {
 		return x.RunningUntil
 	}
 	return nil
+}
+
+func (x *ListJobsRequest) GetFromIndex() int64 {
+	if x != nil {
+		return x.FromIndex
+	}
+	return 0
+}
+
+func (x *ListJobsRequest) GetIndexes() []int64 {
+	if x != nil {
+		return x.Indexes
+	}
+	return nil
+}
+
+func (x *ListJobsRequest) GetWithInvocation() bool {
+	if x != nil {
+		return x.WithInvocation
+	}
+	return false
 }
 
 type ListJobsResponse struct {
@@ -3914,7 +3951,7 @@ const file_muster_v1_api_proto_rawDesc = "" +
 	"\x06status\x18\x01 \x01(\v2\x19.muster.v1.WorkflowStatusR\x06status\x12+\n" +
 	"\x05steps\x18\x02 \x03(\v2\x15.muster.v1.StepStatusR\x05steps\x12'\n" +
 	"\x04spec\x18\x03 \x01(\v2\x13.muster.v1.WorkflowR\x04spec\x12;\n" +
-	"\x0esubmitted_spec\x18\xa5\x01 \x01(\v2\x13.muster.v1.WorkflowR\rsubmittedSpec\"\xab\x02\n" +
+	"\x0esubmitted_spec\x18\xa5\x01 \x01(\v2\x13.muster.v1.WorkflowR\rsubmittedSpec\"\xd7\x02\n" +
 	"\x14ListWorkflowsRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
@@ -3927,11 +3964,12 @@ const file_muster_v1_api_proto_rawDesc = "" +
 	"\x05ended\x18\xdc\x01 \x01(\bR\x05ended\x12\x17\n" +
 	"\x06search\x18\xdd\x01 \x01(\tR\x06search\x12\x1e\n" +
 	"\n" +
-	"only_count\x18\xde\x01 \x01(\bR\tonlyCount\"\x8f\x01\n" +
+	"only_count\x18\xde\x01 \x01(\bR\tonlyCount\x12*\n" +
+	"\x06parent\x18\xe1\x01 \x01(\v2\x11.muster.v1.JobRefR\x06parent\"\x8f\x01\n" +
 	"\x15ListWorkflowsResponse\x127\n" +
 	"\tworkflows\x18\x01 \x03(\v2\x19.muster.v1.WorkflowStatusR\tworkflows\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x15\n" +
-	"\x05count\x18\xdc\x01 \x01(\x03R\x05count\"\x81\x04\n" +
+	"\x05count\x18\xdc\x01 \x01(\x03R\x05count\"\xe6\x04\n" +
 	"\x0fListJobsRequest\x122\n" +
 	"\bworkflow\x18\x01 \x01(\v2\x16.muster.v1.WorkflowRefR\bworkflow\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
@@ -3948,7 +3986,11 @@ const file_muster_v1_api_proto_rawDesc = "" +
 	"\x06worker\x18\xdd\x01 \x01(\tR\x06worker\x12\x13\n" +
 	"\x04lost\x18\xde\x01 \x01(\bR\x04lost\x12$\n" +
 	"\rlongest_first\x18\xdf\x01 \x01(\bR\flongestFirst\x12@\n" +
-	"\rrunning_until\x18\xe0\x01 \x01(\v2\x1a.google.protobuf.TimestampR\frunningUntil\"~\n" +
+	"\rrunning_until\x18\xe0\x01 \x01(\v2\x1a.google.protobuf.TimestampR\frunningUntil\x12\x1e\n" +
+	"\n" +
+	"from_index\x18\xe1\x01 \x01(\x03R\tfromIndex\x12\x19\n" +
+	"\aindexes\x18\xe2\x01 \x03(\x03R\aindexes\x12(\n" +
+	"\x0fwith_invocation\x18\xe3\x01 \x01(\bR\x0ewithInvocation\"~\n" +
 	"\x10ListJobsResponse\x12\"\n" +
 	"\x04jobs\x18\x01 \x03(\v2\x0e.muster.v1.JobR\x04jobs\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x1e\n" +
@@ -4260,28 +4302,29 @@ var file_muster_v1_api_proto_goTypes = []any{
 	(*WorkflowStatus)(nil),               // 65: muster.v1.WorkflowStatus
 	(*StepStatus)(nil),                   // 66: muster.v1.StepStatus
 	(State)(0),                           // 67: muster.v1.State
-	(*timestamppb.Timestamp)(nil),        // 68: google.protobuf.Timestamp
-	(*Job)(nil),                          // 69: muster.v1.Job
-	(*JobEvent)(nil),                     // 70: muster.v1.JobEvent
-	(*WorkerEvent)(nil),                  // 71: muster.v1.WorkerEvent
-	(*Needs)(nil),                        // 72: muster.v1.Needs
-	(*Change)(nil),                       // 73: muster.v1.Change
-	(*JobSelection)(nil),                 // 74: muster.v1.JobSelection
-	(*StepUsage)(nil),                    // 75: muster.v1.StepUsage
-	(*durationpb.Duration)(nil),          // 76: google.protobuf.Duration
-	(*WorkerStatus)(nil),                 // 77: muster.v1.WorkerStatus
-	(*SendFilesRequest)(nil),             // 78: muster.v1.SendFilesRequest
-	(*ReadFilesRequest)(nil),             // 79: muster.v1.ReadFilesRequest
-	(*PutScheduleRequest)(nil),           // 80: muster.v1.PutScheduleRequest
-	(*ListSchedulesRequest)(nil),         // 81: muster.v1.ListSchedulesRequest
-	(*PauseScheduleRequest)(nil),         // 82: muster.v1.PauseScheduleRequest
-	(*RemoveScheduleRequest)(nil),        // 83: muster.v1.RemoveScheduleRequest
-	(*SendFilesResponse)(nil),            // 84: muster.v1.SendFilesResponse
-	(*ReadFilesResponse)(nil),            // 85: muster.v1.ReadFilesResponse
-	(*PutScheduleResponse)(nil),          // 86: muster.v1.PutScheduleResponse
-	(*ListSchedulesResponse)(nil),        // 87: muster.v1.ListSchedulesResponse
-	(*PauseScheduleResponse)(nil),        // 88: muster.v1.PauseScheduleResponse
-	(*RemoveScheduleResponse)(nil),       // 89: muster.v1.RemoveScheduleResponse
+	(*JobRef)(nil),                       // 68: muster.v1.JobRef
+	(*timestamppb.Timestamp)(nil),        // 69: google.protobuf.Timestamp
+	(*Job)(nil),                          // 70: muster.v1.Job
+	(*JobEvent)(nil),                     // 71: muster.v1.JobEvent
+	(*WorkerEvent)(nil),                  // 72: muster.v1.WorkerEvent
+	(*Needs)(nil),                        // 73: muster.v1.Needs
+	(*Change)(nil),                       // 74: muster.v1.Change
+	(*JobSelection)(nil),                 // 75: muster.v1.JobSelection
+	(*StepUsage)(nil),                    // 76: muster.v1.StepUsage
+	(*durationpb.Duration)(nil),          // 77: google.protobuf.Duration
+	(*WorkerStatus)(nil),                 // 78: muster.v1.WorkerStatus
+	(*SendFilesRequest)(nil),             // 79: muster.v1.SendFilesRequest
+	(*ReadFilesRequest)(nil),             // 80: muster.v1.ReadFilesRequest
+	(*PutScheduleRequest)(nil),           // 81: muster.v1.PutScheduleRequest
+	(*ListSchedulesRequest)(nil),         // 82: muster.v1.ListSchedulesRequest
+	(*PauseScheduleRequest)(nil),         // 83: muster.v1.PauseScheduleRequest
+	(*RemoveScheduleRequest)(nil),        // 84: muster.v1.RemoveScheduleRequest
+	(*SendFilesResponse)(nil),            // 85: muster.v1.SendFilesResponse
+	(*ReadFilesResponse)(nil),            // 86: muster.v1.ReadFilesResponse
+	(*PutScheduleResponse)(nil),          // 87: muster.v1.PutScheduleResponse
+	(*ListSchedulesResponse)(nil),        // 88: muster.v1.ListSchedulesResponse
+	(*PauseScheduleResponse)(nil),        // 89: muster.v1.PauseScheduleResponse
+	(*RemoveScheduleResponse)(nil),       // 90: muster.v1.RemoveScheduleResponse
 }
 var file_muster_v1_api_proto_depIdxs = []int32{
 	64, // 0: muster.v1.SubmitRequest.workflow:type_name -> muster.v1.Workflow
@@ -4294,124 +4337,125 @@ var file_muster_v1_api_proto_depIdxs = []int32{
 	64, // 7: muster.v1.GetWorkflowResponse.spec:type_name -> muster.v1.Workflow
 	64, // 8: muster.v1.GetWorkflowResponse.submitted_spec:type_name -> muster.v1.Workflow
 	67, // 9: muster.v1.ListWorkflowsRequest.states:type_name -> muster.v1.State
-	65, // 10: muster.v1.ListWorkflowsResponse.workflows:type_name -> muster.v1.WorkflowStatus
-	1,  // 11: muster.v1.ListJobsRequest.workflow:type_name -> muster.v1.WorkflowRef
-	67, // 12: muster.v1.ListJobsRequest.states:type_name -> muster.v1.State
-	68, // 13: muster.v1.ListJobsRequest.running_until:type_name -> google.protobuf.Timestamp
-	69, // 14: muster.v1.ListJobsResponse.jobs:type_name -> muster.v1.Job
-	1,  // 15: muster.v1.WatchRequest.workflow:type_name -> muster.v1.WorkflowRef
-	65, // 16: muster.v1.WatchResponse.status:type_name -> muster.v1.WorkflowStatus
-	69, // 17: muster.v1.WatchResponse.jobs:type_name -> muster.v1.Job
-	17, // 18: muster.v1.WatchResponse.results:type_name -> muster.v1.ResultRun
-	63, // 19: muster.v1.WatchOutcomesResponse.answers:type_name -> muster.v1.WatchOutcomesResponse.Answer
-	70, // 20: muster.v1.EventsResponse.jobs:type_name -> muster.v1.JobEvent
-	71, // 21: muster.v1.EventsResponse.workers:type_name -> muster.v1.WorkerEvent
-	1,  // 22: muster.v1.WhyRequest.workflow:type_name -> muster.v1.WorkflowRef
-	26, // 23: muster.v1.WhyResponse.waits:type_name -> muster.v1.Wait
-	1,  // 24: muster.v1.CancelRequest.workflow:type_name -> muster.v1.WorkflowRef
-	65, // 25: muster.v1.CancelResponse.status:type_name -> muster.v1.WorkflowStatus
-	1,  // 26: muster.v1.RetryRequest.workflow:type_name -> muster.v1.WorkflowRef
-	72, // 27: muster.v1.RetryRequest.needs:type_name -> muster.v1.Needs
-	65, // 28: muster.v1.RetryResponse.status:type_name -> muster.v1.WorkflowStatus
-	1,  // 29: muster.v1.PauseRequest.workflow:type_name -> muster.v1.WorkflowRef
-	65, // 30: muster.v1.PauseResponse.status:type_name -> muster.v1.WorkflowStatus
-	1,  // 31: muster.v1.SetRequest.workflow:type_name -> muster.v1.WorkflowRef
-	73, // 32: muster.v1.SetRequest.change:type_name -> muster.v1.Change
-	65, // 33: muster.v1.SetResponse.status:type_name -> muster.v1.WorkflowStatus
-	1,  // 34: muster.v1.CancelJobsRequest.workflow:type_name -> muster.v1.WorkflowRef
-	74, // 35: muster.v1.CancelJobsRequest.jobs:type_name -> muster.v1.JobSelection
-	65, // 36: muster.v1.CancelJobsResponse.status:type_name -> muster.v1.WorkflowStatus
-	1,  // 37: muster.v1.RetryJobsRequest.workflow:type_name -> muster.v1.WorkflowRef
-	74, // 38: muster.v1.RetryJobsRequest.jobs:type_name -> muster.v1.JobSelection
-	73, // 39: muster.v1.RetryJobsRequest.change:type_name -> muster.v1.Change
-	1,  // 40: muster.v1.GetUsageRequest.workflow:type_name -> muster.v1.WorkflowRef
-	75, // 41: muster.v1.GetUsageResponse.steps:type_name -> muster.v1.StepUsage
-	42, // 42: muster.v1.GetDemandResponse.demands:type_name -> muster.v1.Demand
-	72, // 43: muster.v1.Demand.needs:type_name -> muster.v1.Needs
-	76, // 44: muster.v1.Demand.estimate:type_name -> google.protobuf.Duration
-	72, // 45: muster.v1.Demand.master:type_name -> muster.v1.Needs
-	45, // 46: muster.v1.ListLimitsResponse.limits:type_name -> muster.v1.LimitStatus
-	76, // 47: muster.v1.LimitStatus.per:type_name -> google.protobuf.Duration
-	77, // 48: muster.v1.ListWorkersResponse.workers:type_name -> muster.v1.WorkerStatus
-	54, // 49: muster.v1.ListServersResponse.servers:type_name -> muster.v1.Server
-	0,  // 50: muster.v1.Refusal.code:type_name -> muster.v1.Refusal.Code
-	4,  // 51: muster.v1.SubmitManyResponse.Answer.response:type_name -> muster.v1.SubmitResponse
-	61, // 52: muster.v1.SubmitManyResponse.Answer.refusal:type_name -> muster.v1.Refusal
-	16, // 53: muster.v1.WatchOutcomesResponse.Answer.response:type_name -> muster.v1.WatchResponse
-	61, // 54: muster.v1.WatchOutcomesResponse.Answer.refusal:type_name -> muster.v1.Refusal
-	2,  // 55: muster.v1.Muster.Submit:input_type -> muster.v1.SubmitRequest
-	3,  // 56: muster.v1.Muster.SubmitWithFeatures:input_type -> muster.v1.SubmitWithFeaturesRequest
-	5,  // 57: muster.v1.Muster.SubmitMany:input_type -> muster.v1.SubmitManyRequest
-	7,  // 58: muster.v1.Muster.Upload:input_type -> muster.v1.UploadRequest
-	78, // 59: muster.v1.Muster.SendFiles:input_type -> muster.v1.SendFilesRequest
-	79, // 60: muster.v1.Muster.ReadFiles:input_type -> muster.v1.ReadFilesRequest
-	9,  // 61: muster.v1.Muster.GetWorkflow:input_type -> muster.v1.GetWorkflowRequest
-	11, // 62: muster.v1.Muster.ListWorkflows:input_type -> muster.v1.ListWorkflowsRequest
-	13, // 63: muster.v1.Muster.ListJobs:input_type -> muster.v1.ListJobsRequest
-	15, // 64: muster.v1.Muster.Watch:input_type -> muster.v1.WatchRequest
-	18, // 65: muster.v1.Muster.WatchOutcomes:input_type -> muster.v1.WatchOutcomesRequest
-	20, // 66: muster.v1.Muster.ReadLog:input_type -> muster.v1.ReadLogRequest
-	22, // 67: muster.v1.Muster.Events:input_type -> muster.v1.EventsRequest
-	24, // 68: muster.v1.Muster.Why:input_type -> muster.v1.WhyRequest
-	27, // 69: muster.v1.Muster.Cancel:input_type -> muster.v1.CancelRequest
-	29, // 70: muster.v1.Muster.Retry:input_type -> muster.v1.RetryRequest
-	31, // 71: muster.v1.Muster.Pause:input_type -> muster.v1.PauseRequest
-	33, // 72: muster.v1.Muster.Set:input_type -> muster.v1.SetRequest
-	35, // 73: muster.v1.Muster.CancelJobs:input_type -> muster.v1.CancelJobsRequest
-	37, // 74: muster.v1.Muster.RetryJobs:input_type -> muster.v1.RetryJobsRequest
-	38, // 75: muster.v1.Muster.GetUsage:input_type -> muster.v1.GetUsageRequest
-	40, // 76: muster.v1.Muster.GetDemand:input_type -> muster.v1.GetDemandRequest
-	43, // 77: muster.v1.Muster.ListLimits:input_type -> muster.v1.ListLimitsRequest
-	46, // 78: muster.v1.Muster.Forget:input_type -> muster.v1.ForgetRequest
-	80, // 79: muster.v1.Muster.PutSchedule:input_type -> muster.v1.PutScheduleRequest
-	81, // 80: muster.v1.Muster.ListSchedules:input_type -> muster.v1.ListSchedulesRequest
-	82, // 81: muster.v1.Muster.PauseSchedule:input_type -> muster.v1.PauseScheduleRequest
-	83, // 82: muster.v1.Muster.RemoveSchedule:input_type -> muster.v1.RemoveScheduleRequest
-	48, // 83: muster.v1.Muster.ListWorkers:input_type -> muster.v1.ListWorkersRequest
-	50, // 84: muster.v1.Muster.Drain:input_type -> muster.v1.DrainRequest
-	52, // 85: muster.v1.Muster.ListServers:input_type -> muster.v1.ListServersRequest
-	55, // 86: muster.v1.Muster.RemoveServer:input_type -> muster.v1.RemoveServerRequest
-	57, // 87: muster.v1.Muster.Backup:input_type -> muster.v1.BackupRequest
-	59, // 88: muster.v1.Muster.RotateToken:input_type -> muster.v1.RotateTokenRequest
-	4,  // 89: muster.v1.Muster.Submit:output_type -> muster.v1.SubmitResponse
-	4,  // 90: muster.v1.Muster.SubmitWithFeatures:output_type -> muster.v1.SubmitResponse
-	6,  // 91: muster.v1.Muster.SubmitMany:output_type -> muster.v1.SubmitManyResponse
-	8,  // 92: muster.v1.Muster.Upload:output_type -> muster.v1.UploadResponse
-	84, // 93: muster.v1.Muster.SendFiles:output_type -> muster.v1.SendFilesResponse
-	85, // 94: muster.v1.Muster.ReadFiles:output_type -> muster.v1.ReadFilesResponse
-	10, // 95: muster.v1.Muster.GetWorkflow:output_type -> muster.v1.GetWorkflowResponse
-	12, // 96: muster.v1.Muster.ListWorkflows:output_type -> muster.v1.ListWorkflowsResponse
-	14, // 97: muster.v1.Muster.ListJobs:output_type -> muster.v1.ListJobsResponse
-	16, // 98: muster.v1.Muster.Watch:output_type -> muster.v1.WatchResponse
-	19, // 99: muster.v1.Muster.WatchOutcomes:output_type -> muster.v1.WatchOutcomesResponse
-	21, // 100: muster.v1.Muster.ReadLog:output_type -> muster.v1.ReadLogResponse
-	23, // 101: muster.v1.Muster.Events:output_type -> muster.v1.EventsResponse
-	25, // 102: muster.v1.Muster.Why:output_type -> muster.v1.WhyResponse
-	28, // 103: muster.v1.Muster.Cancel:output_type -> muster.v1.CancelResponse
-	30, // 104: muster.v1.Muster.Retry:output_type -> muster.v1.RetryResponse
-	32, // 105: muster.v1.Muster.Pause:output_type -> muster.v1.PauseResponse
-	34, // 106: muster.v1.Muster.Set:output_type -> muster.v1.SetResponse
-	36, // 107: muster.v1.Muster.CancelJobs:output_type -> muster.v1.CancelJobsResponse
-	30, // 108: muster.v1.Muster.RetryJobs:output_type -> muster.v1.RetryResponse
-	39, // 109: muster.v1.Muster.GetUsage:output_type -> muster.v1.GetUsageResponse
-	41, // 110: muster.v1.Muster.GetDemand:output_type -> muster.v1.GetDemandResponse
-	44, // 111: muster.v1.Muster.ListLimits:output_type -> muster.v1.ListLimitsResponse
-	47, // 112: muster.v1.Muster.Forget:output_type -> muster.v1.ForgetResponse
-	86, // 113: muster.v1.Muster.PutSchedule:output_type -> muster.v1.PutScheduleResponse
-	87, // 114: muster.v1.Muster.ListSchedules:output_type -> muster.v1.ListSchedulesResponse
-	88, // 115: muster.v1.Muster.PauseSchedule:output_type -> muster.v1.PauseScheduleResponse
-	89, // 116: muster.v1.Muster.RemoveSchedule:output_type -> muster.v1.RemoveScheduleResponse
-	49, // 117: muster.v1.Muster.ListWorkers:output_type -> muster.v1.ListWorkersResponse
-	51, // 118: muster.v1.Muster.Drain:output_type -> muster.v1.DrainResponse
-	53, // 119: muster.v1.Muster.ListServers:output_type -> muster.v1.ListServersResponse
-	56, // 120: muster.v1.Muster.RemoveServer:output_type -> muster.v1.RemoveServerResponse
-	58, // 121: muster.v1.Muster.Backup:output_type -> muster.v1.BackupResponse
-	60, // 122: muster.v1.Muster.RotateToken:output_type -> muster.v1.RotateTokenResponse
-	89, // [89:123] is the sub-list for method output_type
-	55, // [55:89] is the sub-list for method input_type
-	55, // [55:55] is the sub-list for extension type_name
-	55, // [55:55] is the sub-list for extension extendee
-	0,  // [0:55] is the sub-list for field type_name
+	68, // 10: muster.v1.ListWorkflowsRequest.parent:type_name -> muster.v1.JobRef
+	65, // 11: muster.v1.ListWorkflowsResponse.workflows:type_name -> muster.v1.WorkflowStatus
+	1,  // 12: muster.v1.ListJobsRequest.workflow:type_name -> muster.v1.WorkflowRef
+	67, // 13: muster.v1.ListJobsRequest.states:type_name -> muster.v1.State
+	69, // 14: muster.v1.ListJobsRequest.running_until:type_name -> google.protobuf.Timestamp
+	70, // 15: muster.v1.ListJobsResponse.jobs:type_name -> muster.v1.Job
+	1,  // 16: muster.v1.WatchRequest.workflow:type_name -> muster.v1.WorkflowRef
+	65, // 17: muster.v1.WatchResponse.status:type_name -> muster.v1.WorkflowStatus
+	70, // 18: muster.v1.WatchResponse.jobs:type_name -> muster.v1.Job
+	17, // 19: muster.v1.WatchResponse.results:type_name -> muster.v1.ResultRun
+	63, // 20: muster.v1.WatchOutcomesResponse.answers:type_name -> muster.v1.WatchOutcomesResponse.Answer
+	71, // 21: muster.v1.EventsResponse.jobs:type_name -> muster.v1.JobEvent
+	72, // 22: muster.v1.EventsResponse.workers:type_name -> muster.v1.WorkerEvent
+	1,  // 23: muster.v1.WhyRequest.workflow:type_name -> muster.v1.WorkflowRef
+	26, // 24: muster.v1.WhyResponse.waits:type_name -> muster.v1.Wait
+	1,  // 25: muster.v1.CancelRequest.workflow:type_name -> muster.v1.WorkflowRef
+	65, // 26: muster.v1.CancelResponse.status:type_name -> muster.v1.WorkflowStatus
+	1,  // 27: muster.v1.RetryRequest.workflow:type_name -> muster.v1.WorkflowRef
+	73, // 28: muster.v1.RetryRequest.needs:type_name -> muster.v1.Needs
+	65, // 29: muster.v1.RetryResponse.status:type_name -> muster.v1.WorkflowStatus
+	1,  // 30: muster.v1.PauseRequest.workflow:type_name -> muster.v1.WorkflowRef
+	65, // 31: muster.v1.PauseResponse.status:type_name -> muster.v1.WorkflowStatus
+	1,  // 32: muster.v1.SetRequest.workflow:type_name -> muster.v1.WorkflowRef
+	74, // 33: muster.v1.SetRequest.change:type_name -> muster.v1.Change
+	65, // 34: muster.v1.SetResponse.status:type_name -> muster.v1.WorkflowStatus
+	1,  // 35: muster.v1.CancelJobsRequest.workflow:type_name -> muster.v1.WorkflowRef
+	75, // 36: muster.v1.CancelJobsRequest.jobs:type_name -> muster.v1.JobSelection
+	65, // 37: muster.v1.CancelJobsResponse.status:type_name -> muster.v1.WorkflowStatus
+	1,  // 38: muster.v1.RetryJobsRequest.workflow:type_name -> muster.v1.WorkflowRef
+	75, // 39: muster.v1.RetryJobsRequest.jobs:type_name -> muster.v1.JobSelection
+	74, // 40: muster.v1.RetryJobsRequest.change:type_name -> muster.v1.Change
+	1,  // 41: muster.v1.GetUsageRequest.workflow:type_name -> muster.v1.WorkflowRef
+	76, // 42: muster.v1.GetUsageResponse.steps:type_name -> muster.v1.StepUsage
+	42, // 43: muster.v1.GetDemandResponse.demands:type_name -> muster.v1.Demand
+	73, // 44: muster.v1.Demand.needs:type_name -> muster.v1.Needs
+	77, // 45: muster.v1.Demand.estimate:type_name -> google.protobuf.Duration
+	73, // 46: muster.v1.Demand.master:type_name -> muster.v1.Needs
+	45, // 47: muster.v1.ListLimitsResponse.limits:type_name -> muster.v1.LimitStatus
+	77, // 48: muster.v1.LimitStatus.per:type_name -> google.protobuf.Duration
+	78, // 49: muster.v1.ListWorkersResponse.workers:type_name -> muster.v1.WorkerStatus
+	54, // 50: muster.v1.ListServersResponse.servers:type_name -> muster.v1.Server
+	0,  // 51: muster.v1.Refusal.code:type_name -> muster.v1.Refusal.Code
+	4,  // 52: muster.v1.SubmitManyResponse.Answer.response:type_name -> muster.v1.SubmitResponse
+	61, // 53: muster.v1.SubmitManyResponse.Answer.refusal:type_name -> muster.v1.Refusal
+	16, // 54: muster.v1.WatchOutcomesResponse.Answer.response:type_name -> muster.v1.WatchResponse
+	61, // 55: muster.v1.WatchOutcomesResponse.Answer.refusal:type_name -> muster.v1.Refusal
+	2,  // 56: muster.v1.Muster.Submit:input_type -> muster.v1.SubmitRequest
+	3,  // 57: muster.v1.Muster.SubmitWithFeatures:input_type -> muster.v1.SubmitWithFeaturesRequest
+	5,  // 58: muster.v1.Muster.SubmitMany:input_type -> muster.v1.SubmitManyRequest
+	7,  // 59: muster.v1.Muster.Upload:input_type -> muster.v1.UploadRequest
+	79, // 60: muster.v1.Muster.SendFiles:input_type -> muster.v1.SendFilesRequest
+	80, // 61: muster.v1.Muster.ReadFiles:input_type -> muster.v1.ReadFilesRequest
+	9,  // 62: muster.v1.Muster.GetWorkflow:input_type -> muster.v1.GetWorkflowRequest
+	11, // 63: muster.v1.Muster.ListWorkflows:input_type -> muster.v1.ListWorkflowsRequest
+	13, // 64: muster.v1.Muster.ListJobs:input_type -> muster.v1.ListJobsRequest
+	15, // 65: muster.v1.Muster.Watch:input_type -> muster.v1.WatchRequest
+	18, // 66: muster.v1.Muster.WatchOutcomes:input_type -> muster.v1.WatchOutcomesRequest
+	20, // 67: muster.v1.Muster.ReadLog:input_type -> muster.v1.ReadLogRequest
+	22, // 68: muster.v1.Muster.Events:input_type -> muster.v1.EventsRequest
+	24, // 69: muster.v1.Muster.Why:input_type -> muster.v1.WhyRequest
+	27, // 70: muster.v1.Muster.Cancel:input_type -> muster.v1.CancelRequest
+	29, // 71: muster.v1.Muster.Retry:input_type -> muster.v1.RetryRequest
+	31, // 72: muster.v1.Muster.Pause:input_type -> muster.v1.PauseRequest
+	33, // 73: muster.v1.Muster.Set:input_type -> muster.v1.SetRequest
+	35, // 74: muster.v1.Muster.CancelJobs:input_type -> muster.v1.CancelJobsRequest
+	37, // 75: muster.v1.Muster.RetryJobs:input_type -> muster.v1.RetryJobsRequest
+	38, // 76: muster.v1.Muster.GetUsage:input_type -> muster.v1.GetUsageRequest
+	40, // 77: muster.v1.Muster.GetDemand:input_type -> muster.v1.GetDemandRequest
+	43, // 78: muster.v1.Muster.ListLimits:input_type -> muster.v1.ListLimitsRequest
+	46, // 79: muster.v1.Muster.Forget:input_type -> muster.v1.ForgetRequest
+	81, // 80: muster.v1.Muster.PutSchedule:input_type -> muster.v1.PutScheduleRequest
+	82, // 81: muster.v1.Muster.ListSchedules:input_type -> muster.v1.ListSchedulesRequest
+	83, // 82: muster.v1.Muster.PauseSchedule:input_type -> muster.v1.PauseScheduleRequest
+	84, // 83: muster.v1.Muster.RemoveSchedule:input_type -> muster.v1.RemoveScheduleRequest
+	48, // 84: muster.v1.Muster.ListWorkers:input_type -> muster.v1.ListWorkersRequest
+	50, // 85: muster.v1.Muster.Drain:input_type -> muster.v1.DrainRequest
+	52, // 86: muster.v1.Muster.ListServers:input_type -> muster.v1.ListServersRequest
+	55, // 87: muster.v1.Muster.RemoveServer:input_type -> muster.v1.RemoveServerRequest
+	57, // 88: muster.v1.Muster.Backup:input_type -> muster.v1.BackupRequest
+	59, // 89: muster.v1.Muster.RotateToken:input_type -> muster.v1.RotateTokenRequest
+	4,  // 90: muster.v1.Muster.Submit:output_type -> muster.v1.SubmitResponse
+	4,  // 91: muster.v1.Muster.SubmitWithFeatures:output_type -> muster.v1.SubmitResponse
+	6,  // 92: muster.v1.Muster.SubmitMany:output_type -> muster.v1.SubmitManyResponse
+	8,  // 93: muster.v1.Muster.Upload:output_type -> muster.v1.UploadResponse
+	85, // 94: muster.v1.Muster.SendFiles:output_type -> muster.v1.SendFilesResponse
+	86, // 95: muster.v1.Muster.ReadFiles:output_type -> muster.v1.ReadFilesResponse
+	10, // 96: muster.v1.Muster.GetWorkflow:output_type -> muster.v1.GetWorkflowResponse
+	12, // 97: muster.v1.Muster.ListWorkflows:output_type -> muster.v1.ListWorkflowsResponse
+	14, // 98: muster.v1.Muster.ListJobs:output_type -> muster.v1.ListJobsResponse
+	16, // 99: muster.v1.Muster.Watch:output_type -> muster.v1.WatchResponse
+	19, // 100: muster.v1.Muster.WatchOutcomes:output_type -> muster.v1.WatchOutcomesResponse
+	21, // 101: muster.v1.Muster.ReadLog:output_type -> muster.v1.ReadLogResponse
+	23, // 102: muster.v1.Muster.Events:output_type -> muster.v1.EventsResponse
+	25, // 103: muster.v1.Muster.Why:output_type -> muster.v1.WhyResponse
+	28, // 104: muster.v1.Muster.Cancel:output_type -> muster.v1.CancelResponse
+	30, // 105: muster.v1.Muster.Retry:output_type -> muster.v1.RetryResponse
+	32, // 106: muster.v1.Muster.Pause:output_type -> muster.v1.PauseResponse
+	34, // 107: muster.v1.Muster.Set:output_type -> muster.v1.SetResponse
+	36, // 108: muster.v1.Muster.CancelJobs:output_type -> muster.v1.CancelJobsResponse
+	30, // 109: muster.v1.Muster.RetryJobs:output_type -> muster.v1.RetryResponse
+	39, // 110: muster.v1.Muster.GetUsage:output_type -> muster.v1.GetUsageResponse
+	41, // 111: muster.v1.Muster.GetDemand:output_type -> muster.v1.GetDemandResponse
+	44, // 112: muster.v1.Muster.ListLimits:output_type -> muster.v1.ListLimitsResponse
+	47, // 113: muster.v1.Muster.Forget:output_type -> muster.v1.ForgetResponse
+	87, // 114: muster.v1.Muster.PutSchedule:output_type -> muster.v1.PutScheduleResponse
+	88, // 115: muster.v1.Muster.ListSchedules:output_type -> muster.v1.ListSchedulesResponse
+	89, // 116: muster.v1.Muster.PauseSchedule:output_type -> muster.v1.PauseScheduleResponse
+	90, // 117: muster.v1.Muster.RemoveSchedule:output_type -> muster.v1.RemoveScheduleResponse
+	49, // 118: muster.v1.Muster.ListWorkers:output_type -> muster.v1.ListWorkersResponse
+	51, // 119: muster.v1.Muster.Drain:output_type -> muster.v1.DrainResponse
+	53, // 120: muster.v1.Muster.ListServers:output_type -> muster.v1.ListServersResponse
+	56, // 121: muster.v1.Muster.RemoveServer:output_type -> muster.v1.RemoveServerResponse
+	58, // 122: muster.v1.Muster.Backup:output_type -> muster.v1.BackupResponse
+	60, // 123: muster.v1.Muster.RotateToken:output_type -> muster.v1.RotateTokenResponse
+	90, // [90:124] is the sub-list for method output_type
+	56, // [56:90] is the sub-list for method input_type
+	56, // [56:56] is the sub-list for extension type_name
+	56, // [56:56] is the sub-list for extension extendee
+	0,  // [0:56] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_api_proto_init() }
