@@ -134,10 +134,14 @@ func (c WorkerConfig) describe(ctx context.Context, logger hclog.Logger) (*messa
 
 // workerFeatures leaves out what this system cannot do, so that such jobs go to other workers.
 func workerFeatures() []string {
-	if process.CanLimitMemory() {
-		return feature.OfWorker()
+	var lacking []string
+	if !process.CanLimitMemory() {
+		lacking = append(lacking, feature.MemoryLimits)
 	}
-	return feature.Missing(feature.OfWorker(), []string{feature.MemoryLimits})
+	if !process.CanConnect {
+		lacking = append(lacking, feature.Resident)
+	}
+	return feature.Missing(feature.OfWorker(), lacking)
 }
 
 func uniqueName() string {

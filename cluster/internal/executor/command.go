@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"sync"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/actors"
+	"github.com/muster/muster/cluster/internal/footprint"
 	"github.com/muster/muster/cluster/internal/process"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
@@ -24,10 +26,12 @@ type command struct {
 	assignment *wire.Assignment
 	stdin      []byte
 	output     output
+	// explain, if set, corrects the verdict that follows from the exit alone.
+	explain func(*verdict)
 
 	mu sync.Mutex
 	// process is nil while the command's files are being looked at.
-	process *process.Process
+	process running
 	lease   time.Time
 	// interrupt, if set, stops the work on its files, and onFiles times that work.
 	interrupt context.CancelFunc
@@ -37,6 +41,14 @@ type command struct {
 	verdict *verdict
 	// stopped closes when verdict is set.
 	stopped chan struct{}
+}
+
+// running is a command's process, or its turn on a resident program.
+type running interface {
+	Stop()
+	Renew(lease time.Time)
+	Suspended() time.Duration
+	Usage() footprint.Usage
 }
 
 type verdict struct {
@@ -71,9 +83,12 @@ type invocation struct {
 	dir       string
 	// claims are the records to touch if the worker dies.
 	claims []string
+	// openLargeAnswer, if set, opens the place for a resident program's answer that is over the limit for a value. The job then
+	// succeeds with no value.
+	openLargeAnswer func() (io.WriteCloser, error)
 }
 
-// launch starts the command's process, and calls done on another goroutine. It reports false, and does neither, if the
+// launch starts the command's process or hands the job to its resident program, and calls done on another goroutine. It reports false, and does neither, if the
 // command has been stopped already.
 func (e *Executor) launch(c *command, how invocation, done func(*wire.Result)) bool {
 	a := c.assignment
@@ -81,6 +96,10 @@ func (e *Executor) launch(c *command, how invocation, done func(*wire.Result)) b
 	defer c.mu.Unlock()
 	if c.verdict != nil {
 		return false
+	}
+	if len(a.GetProgram()) > 0 {
+		e.handToProgram(c, how, done)
+		return true
 	}
 	c.output = output{log: e.config.OpenLog(a), capture: a.GetCapture(), fail: c.stop}
 	spec := process.Spec{
@@ -91,27 +110,38 @@ func (e *Executor) launch(c *command, how invocation, done func(*wire.Result)) b
 	}
 	started := time.Now()
 	c.onFiles.stop(started)
-	limited := a.GetMemoryLimit() > 0
-	if limited {
+	if spec.MemoryLimit > 0 {
 		e.oomKills.look(started)
 	}
+	c.process = e.startProcess(spec, func(exit process.Exit) { done(e.conclude(c, exit, started)) })
+	return true
+}
+
+// startProcess keeps the throttle informed of a process's start and end.
+func (e *Executor) startProcess(spec process.Spec, done func(process.Exit)) *process.Process {
 	e.throttle.begin()
-	c.process = e.runner.Start(spec, func(exit process.Exit) {
+	return e.runner.Start(spec, func(exit process.Exit) {
 		shortage, short := errors.AsType[*process.Shortage](exit.Err)
 		// The worker reads its number of slots when it gets the result, so update that before reporting.
 		e.throttle.end(shortage)
 		if short {
-			done(c.handBack())
-			return
+			e.programs.shed()
 		}
-		if limited && e.oomKills.explain(exit, started, time.Now()) {
-			c.stop(killedByKernel)
-		}
-		ran := time.Since(started)
-		c.awaitStop(e.life, max(shutdownGrace(exit, ran, a.GetMembership() != nil), e.warning.grace(ran)))
-		done(c.result(exit))
+		done(exit)
 	})
-	return true
+}
+
+// conclude gives the result of a command that has ended. It may first wait a moment for the worker's shutdown.
+func (e *Executor) conclude(c *command, exit process.Exit, started time.Time) *wire.Result {
+	if _, short := errors.AsType[*process.Shortage](exit.Err); short {
+		return c.handBack()
+	}
+	if c.assignment.GetMemoryLimit() > 0 && e.oomKills.explain(exit, started, time.Now()) {
+		c.stop(killedByKernel)
+	}
+	ran := time.Since(started)
+	c.awaitStop(e.life, max(shutdownGrace(exit, ran, c.assignment.GetMembership() != nil), e.warning.grace(ran)))
+	return c.result(exit)
 }
 
 func (c *command) Stop(outcome messages.Outcome, reason string) {
@@ -179,6 +209,9 @@ func (c *command) result(exit process.Exit) *wire.Result {
 		v = passedLimit(c.assignment.GetMemoryLimit())
 	case v == nil:
 		v = verdictOf(exit)
+		if c.explain != nil {
+			c.explain(v)
+		}
 	}
 	if len(exit.Leftovers) > 0 {
 		c.output.note(leftoverNote(exit))

@@ -22,6 +22,7 @@ import (
 	"github.com/muster/muster/cluster/internal/gopool"
 	"github.com/muster/muster/cluster/internal/machine"
 	"github.com/muster/muster/cluster/internal/process"
+	"github.com/muster/muster/cluster/internal/resident"
 	"github.com/muster/muster/cluster/internal/staging"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
@@ -73,6 +74,7 @@ type Executor struct {
 	stager     *staging.Stager // nil unless it runs staged commands
 	patience   patience
 	oomKills   oomKills
+	programs   programs
 	// preparing counts the commands whose files are being looked at, and tidied holds when each project was last tidied.
 	preparing sync.WaitGroup
 	tidied    sync.Map
@@ -84,6 +86,7 @@ type Executor struct {
 // New makes an executor whose commands have this process's environment, less tokens.
 func New(config Config) (*Executor, error) {
 	e := &Executor{config: config, keeper: files.New(files.Local), oomKills: oomKills{root: os.DirFS("/")}}
+	e.programs.byNumber = map[uint64]*resident.Program{}
 	e.life, e.end = context.WithCancel(context.Background())
 	if config.Commands {
 		var err error
@@ -124,6 +127,7 @@ func (e *Executor) Close() error {
 	}
 	e.watching.Wait()
 	e.preparing.Wait()
+	e.programs.close()
 	if e.stager != nil {
 		defer e.stager.Close()
 	}
@@ -144,6 +148,8 @@ func (e *Executor) Start(assignment *wire.Assignment, lease time.Time, report fu
 		return failAtOnce(report, false, "this worker does not run commands")
 	case assignment.GetStage() && e.stager == nil:
 		return failAtOnce(report, false, "this worker does not run staged commands")
+	case len(assignment.GetProgram()) > 0 && !process.CanConnect:
+		return failAtOnce(report, false, "this worker does not run resident programs")
 	case assignment.GetEnvError() != "":
 		return failForEnvironment(assignment, report)
 	}

@@ -86,15 +86,19 @@ func (t *throttle) tell(shortage *process.Shortage) {
 		return
 	}
 	t.told[n] = true
-	fewer := fmt.Sprintf("running fewer jobs at once (%d), being %v", shortage.Room, shortage)
-	switch {
-	case n.noneFits:
+	if n.noneFits {
 		t.logger.Error(fmt.Sprintf("no job can start for now, being %v", shortage))
-	case t.alone:
-		// Log it as an error, because a private node shows its user nothing below that level.
-		t.logger.Error(fewer)
-	default:
-		t.logger.Warn(fewer)
+		return
+	}
+	t.warn(fmt.Sprintf("running fewer jobs at once (%d), being %v", shortage.Room, shortage))
+}
+
+// warn logs an error on a private node, because that shows its user nothing below this level.
+func (t *throttle) warn(text string) {
+	if t.alone {
+		t.logger.Error(text)
+	} else {
+		t.logger.Warn(text)
 	}
 }
 

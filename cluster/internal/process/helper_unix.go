@@ -24,6 +24,8 @@ const (
 	reportFD  = 4
 	// hostStderrFD becomes the standard error once the helper is ready.
 	hostStderrFD = 5
+	// firstConnectedFD is where a helper that was started for a connected command finds that command's descriptors.
+	firstConnectedFD = 6
 
 	// briskTime is how long after a command's start or end the helper expects the next event. Meanwhile it waits
 	// without involving Go's scheduler, and holds back small output so that a short command wakes the host only once.
@@ -174,7 +176,7 @@ func (h *helper) wait() (ready [watchCount]bool, err error) {
 	}
 
 	if brisk := h.briskUntil.Sub(now); brisk > 0 {
-		err = pollBriefly(set[:], min(timeout, brisk))
+		err = PollBriefly(set[:], min(timeout, brisk))
 	} else {
 		err = poll(set[:], timeout)
 	}
@@ -208,6 +210,8 @@ func (h *helper) receive() {
 			h.spawner.base = newEnvironment(f.strings())
 		case frameStdin:
 			h.spawner.input.add(body)
+		case frameConnected:
+			h.spawner.connected = true
 		case frameStart:
 			h.start(f.spec(), f.orders())
 		case frameOrders:

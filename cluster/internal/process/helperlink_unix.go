@@ -12,6 +12,11 @@ import (
 	"time"
 )
 
+// CanConnect says that a [Spec] may have Connect.
+const CanConnect = true
+
+type connector = func() ([ConnectedFiles]*os.File, error)
+
 // helperLink is the host's end of one helper.
 type helperLink struct {
 	cmd       *exec.Cmd
@@ -26,17 +31,30 @@ type helperLink struct {
 	bootWords []byte
 }
 
-func startHelper(env []string) (*helperLink, error) {
+// startHelper starts a helper for any command or, if connect is set, for that command alone.
+func startHelper(env []string, connect connector) (*helperLink, error) {
+	var connected []*os.File
+	if connect != nil {
+		files, err := connect()
+		if err != nil {
+			return nil, fmt.Errorf("cannot make the program's pipes: %w", err)
+		}
+		connected = files[:]
+		defer closeFiles(connected...)
+	}
 	h := &helperLink{}
-	if err := h.spawn(); err != nil {
+	if err := h.spawn(connected); err != nil {
 		return nil, fmt.Errorf("cannot start a helper process: %w", err)
 	}
 	// This goes out with the first request, so nothing waits here for the helper to boot.
 	h.request = appendFrame(nil, frameBaseEnv, appendStrings(nil, env...))
+	if connect != nil {
+		h.request = appendFrame(h.request, frameConnected, nil)
+	}
 	return h, nil
 }
 
-func (h *helperLink) spawn() error {
+func (h *helperLink) spawn(connected []*os.File) error {
 	program, err := ownExecutable()
 	if err != nil {
 		return err
@@ -60,7 +78,7 @@ func (h *helperLink) spawn() error {
 		Args:       []string{helperName},
 		Env:        append(os.Environ(), helperVariable+"=1", "GOMAXPROCS=1"),
 		Stderr:     theirReports,
-		ExtraFiles: []*os.File{theirRequests, theirReports, os.Stderr},
+		ExtraFiles: append([]*os.File{theirRequests, theirReports, os.Stderr}, connected...),
 		// In a session of its own it is out of reach of the terminal, and of signals to the host's group.
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
@@ -120,6 +138,8 @@ func (h *helperLink) follow(spec Spec, p *Process) (exit Exit, reusable bool, er
 			spec.Stderr = writeOrDrop(spec.Stderr, body)
 		case frameUsage:
 			p.noteUsage(f.usage())
+		case frameMeasure:
+			p.noteMeasure(f.usage())
 		case frameExit:
 			return f.exit(), f.bool(), nil
 		}

@@ -10,7 +10,7 @@ import (
 )
 
 // hostPipe is the host's end of a pipe to or from a helper. It waits in Go's poller as an [os.File] does, and differs
-// only in using readAtOnce and writeAtOnce.
+// only in using ReadAtOnce and WriteAtOnce.
 type hostPipe struct{ file *os.File }
 
 func (p hostPipe) read(buffer []byte) (n int, err error) {
@@ -19,7 +19,7 @@ func (p hostPipe) read(buffer []byte) (n int, err error) {
 		return 0, err
 	}
 	waitErr := raw.Read(func(fd uintptr) (done bool) {
-		n, err = readAtOnce(int(fd), buffer)
+		n, err = ReadAtOnce(int(fd), buffer)
 		return err != unix.EAGAIN
 	})
 	switch {
@@ -38,7 +38,7 @@ func (p hostPipe) write(data []byte) error {
 	}
 	written := 0
 	// Whatever goes wrong here goes wrong again below, where package os knows how to wait or what to call it.
-	_ = raw.Control(func(fd uintptr) { written, _ = writeAtOnce(int(fd), data) })
+	_ = raw.Control(func(fd uintptr) { written, _ = WriteAtOnce(int(fd), data) })
 	if written == len(data) {
 		return nil
 	}

@@ -65,6 +65,7 @@ func newJob(c child, spec Spec, g *gauges, now time.Time) *job {
 func (j *job) obey(o orders, now time.Time) {
 	j.lease = o.lease
 	j.crowd = o.crowd
+	j.measuresAsked = o.measures
 	j.setSuspended(o.suspend && !o.kill, now)
 	switch {
 	case o.kill && j.phase < killing:

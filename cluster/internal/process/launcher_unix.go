@@ -64,7 +64,7 @@ func (l *launcher) run(spec Spec, p *Process) Exit {
 
 func (l *launcher) runOnHelper(spec Spec, p *Process) Exit {
 	for {
-		h, fresh, err := l.acquire()
+		h, fresh, err := l.acquireFor(spec)
 		if err != nil {
 			return cannotRun(err)
 		}
@@ -72,7 +72,7 @@ func (l *launcher) runOnHelper(spec Spec, p *Process) Exit {
 			// The helper died before it had the request, so the command can safely be offered to another.
 			l.forget(h)
 			cause := h.bury()
-			if fresh && !errors.Is(err, os.ErrClosed) {
+			if fresh && (spec.Connect != nil || !errors.Is(err, os.ErrClosed)) {
 				exit := cannotRun(cause)
 				exit.HelperSignalled = h.wasAskedToEnd()
 				return exit
@@ -86,12 +86,26 @@ func (l *launcher) runOnHelper(spec Spec, p *Process) Exit {
 			l.forget(h)
 			exit = exitKilled
 			exit.Err = h.bury()
-		} else if !reusable || shortageErrno(exit.Err) != 0 || !l.release(h) {
+		} else if !reusable || spec.Connect != nil || shortageErrno(exit.Err) != 0 || !l.release(h) {
 			l.forget(h)
 			h.end()
 		}
 		return exit
 	}
+}
+
+// acquireFor gives a connected command a fresh helper, since only one that is starting can be handed descriptors.
+func (l *launcher) acquireFor(spec Spec) (h *helperLink, fresh bool, err error) {
+	if spec.Connect == nil {
+		return l.acquire()
+	}
+	l.starting.Lock()
+	defer l.starting.Unlock()
+	// Such a command takes the descriptors of several others, so a recent measure will do only while there is ample room.
+	if l.running() >= l.bound.Room/connectedWeight {
+		l.remeasure()
+	}
+	return l.startFresh(spec.Connect)
 }
 
 // acquire gives an idle helper, or else a fresh one if there is room for it.
@@ -107,13 +121,18 @@ func (l *launcher) acquire() (h *helperLink, fresh bool, err error) {
 	if h != nil || err != nil {
 		return h, false, err
 	}
+	return l.startFresh(nil)
+}
+
+// startFresh is called with starting held.
+func (l *launcher) startFresh(connect connector) (h *helperLink, fresh bool, err error) {
 	if time.Since(l.measuredAt) > roomLife {
 		l.remeasure()
 	}
 	if bound := l.bound; l.running() >= bound.Room {
 		return nil, false, &bound
 	}
-	h, err = startHelper(l.env)
+	h, err = startHelper(l.env, connect)
 	if err != nil {
 		return nil, false, err
 	}

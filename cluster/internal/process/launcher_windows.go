@@ -19,6 +19,9 @@ import (
 	"golang.org/x/sys/windows"
 )
 
+// CanConnect is false, because a process inherits no numbered descriptors here.
+const CanConnect = false
+
 func serveIfHelper() {}
 
 // launcher runs each command in a job object, which the system ends when the host dies. Windows has no TERM, so

@@ -11,11 +11,15 @@ package process
 
 import (
 	"io"
+	"os"
 	"sync"
 	"time"
 
 	"github.com/muster/muster/cluster/internal/footprint"
 )
+
+// ConnectedFiles is how many descriptors a [Spec]'s Connect gives.
+const ConnectedFiles = 4
 
 // Spec describes a command. Its slices must not change until the command is done.
 type Spec struct {
@@ -31,6 +35,9 @@ type Spec struct {
 	// Stdout and Stderr receive the output as it comes, and are never called concurrently. A writer that blocks holds
 	// up the command's output, but not its stopping. One that is nil, or has returned an error, discards.
 	Stdout, Stderr io.Writer
+	// Connect, if set, opens the command's descriptors 1 to 4, whose other ends the host keeps for itself. Nothing is relayed to
+	// Stdout and Stderr then. It is called at most once, and the Runner closes the files. It needs [CanConnect].
+	Connect func() ([ConnectedFiles]*os.File, error)
 	// KillAfter is the time from TERM to KILL.
 	KillAfter time.Duration
 	// Timeout, unless zero, is how long the command and what it leaves behind may run. The time for which it is
@@ -105,6 +112,8 @@ type orders struct {
 	lease               time.Time
 	// crowd is about how many commands have a memory limit, if this one has.
 	crowd int
+	// measures counts the requests for a fresh reading of the usage.
+	measures int
 }
 
 // forbid returns the exit of a command that these orders do not allow to start.
@@ -131,6 +140,8 @@ type Process struct {
 	forwarding bool
 	forwarder  sync.WaitGroup
 	usage      footprint.Usage
+	// measured, if set, is closed when the reading that was asked for has come, or none will.
+	measured chan struct{}
 	suspension
 }
 
@@ -175,6 +186,7 @@ func (p *Process) attach(send func(orders)) {
 func (p *Process) detach() {
 	p.mu.Lock()
 	p.send = nil
+	p.endMeasure()
 	p.mu.Unlock()
 	p.forwarder.Wait()
 }

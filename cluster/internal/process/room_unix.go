@@ -16,6 +16,8 @@ import (
 const (
 	// descriptorsEach is what the host holds for a helper: two pipes and, on Linux, a handle on the process.
 	descriptorsEach = 3
+	// connectedWeight is for how many helpers a connected command counts, with the host's ends of its pipes.
+	connectedWeight = 3
 	// In addition to the descriptors that a server keeps for its files, an eighth of the limit, within these bounds, is
 	// kept for the host's connections and for what it has open from the start.
 	fewestKeptDescriptors = 24

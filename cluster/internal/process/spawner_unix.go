@@ -16,6 +16,8 @@ type spawner struct {
 	base  environment
 	input input
 	null  int
+	// connected says that the command's output goes straight to the host, on descriptors that the helper has inherited.
+	connected bool
 }
 
 // child is a started main process, which leads a process group of its own, and its output.
@@ -51,6 +53,14 @@ func (s *spawner) spawn(spec Spec) (child, error) {
 		Env:   env,
 		Files: []uintptr{uintptr(stdin), uintptr(c.stdout.write), uintptr(c.stderr.write)},
 		Sys:   commandAttributes(),
+	}
+	if s.connected {
+		attr.Files = attr.Files[:1]
+		for fd := firstConnectedFD; fd < firstConnectedFD+ConnectedFiles; fd++ {
+			attr.Files = append(attr.Files, uintptr(fd))
+			// The host sees the end of a pipe only if the command is alone in holding it.
+			defer func() { _ = unix.Close(fd) }()
+		}
 	}
 	c.pid, err = syscall.ForkExec(program.path, spec.Args, attr)
 	if err == syscall.ENOEXEC && program.isText() {

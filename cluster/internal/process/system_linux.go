@@ -41,11 +41,12 @@ func resetThreadSignals() {
 	}
 }
 
-// readAtOnce and writeAtOnce are for a descriptor that does not block. They do not tell Go's scheduler of the call. In
+// ReadAtOnce is for a descriptor that does not block. It does not tell Go's scheduler of the call. In
 // a process that is otherwise idle, that would wake its monitor thread, which then sleeps and wakes every 20 µs.
-func readAtOnce(fd int, buffer []byte) (int, error) { return transferAtOnce(unix.SYS_READ, fd, buffer) }
+func ReadAtOnce(fd int, buffer []byte) (int, error) { return transferAtOnce(unix.SYS_READ, fd, buffer) }
 
-func writeAtOnce(fd int, data []byte) (int, error) { return transferAtOnce(unix.SYS_WRITE, fd, data) }
+// WriteAtOnce is the counterpart of [ReadAtOnce].
+func WriteAtOnce(fd int, data []byte) (int, error) { return transferAtOnce(unix.SYS_WRITE, fd, data) }
 
 func transferAtOnce(call uintptr, fd int, bytes []byte) (int, error) {
 	n, _, errno := unix.RawSyscall(call, uintptr(fd), uintptr(unsafe.Pointer(unsafe.SliceData(bytes))), uintptr(len(bytes)))
@@ -55,9 +56,9 @@ func transferAtOnce(call uintptr, fd int, bytes []byte) (int, error) {
 	return int(n), nil
 }
 
-// pollBriefly polls without telling Go's scheduler, whose monitor thread would otherwise wake several times for each
+// PollBriefly polls without telling Go's scheduler, whose monitor thread would otherwise wake several times for each
 // command to hand the processor away and back. No other goroutine runs meanwhile, so the timeout must be short.
-func pollBriefly(set []unix.PollFd, timeout time.Duration) error {
+func PollBriefly(set []unix.PollFd, timeout time.Duration) error {
 	limit := unix.NsecToTimespec(int64(timeout))
 	_, _, errno := unix.RawSyscall6(unix.SYS_PPOLL,
 		uintptr(unsafe.Pointer(&set[0])), uintptr(len(set)), uintptr(unsafe.Pointer(&limit)), 0, 0, 0)
@@ -65,6 +66,14 @@ func pollBriefly(set []unix.PollFd, timeout time.Duration) error {
 		return errno
 	}
 	return nil
+}
+
+// UnreadBytes returns how many bytes wait at the reading end of a pipe.
+func UnreadBytes(fd int) int {
+	var count int32
+	// This fails only for a descriptor that is not open.
+	_, _, _ = unix.RawSyscall(unix.SYS_IOCTL, uintptr(fd), unix.TIOCINQ, uintptr(unsafe.Pointer(&count)))
+	return int(count)
 }
 
 func openExitDescriptor(pid int) (int, error) { return unix.PidfdOpen(pid, 0) }

@@ -27,11 +27,21 @@ func commandAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setp
 // without cgo.
 func resetThreadSignals() {}
 
-func readAtOnce(fd int, buffer []byte) (int, error) { return unix.Read(fd, buffer) }
+// ReadAtOnce is for a descriptor that does not block.
+func ReadAtOnce(fd int, buffer []byte) (int, error) { return unix.Read(fd, buffer) }
 
-func writeAtOnce(fd int, data []byte) (int, error) { return unix.Write(fd, data) }
+// WriteAtOnce is the counterpart of [ReadAtOnce].
+func WriteAtOnce(fd int, data []byte) (int, error) { return unix.Write(fd, data) }
 
-func pollBriefly(set []unix.PollFd, timeout time.Duration) error { return poll(set, timeout) }
+// PollBriefly is for a short timeout.
+func PollBriefly(set []unix.PollFd, timeout time.Duration) error { return poll(set, timeout) }
+
+// UnreadBytes returns how many bytes wait at the reading end of a pipe.
+func UnreadBytes(fd int) int {
+	const fionread = 0x4004667f
+	count, _ := unix.IoctlGetInt(fd, fionread) // This fails only for a descriptor that is not open.
+	return count
+}
 
 func openExitDescriptor(int) (int, error) { return -1, errors.ErrUnsupported }
 

@@ -1,6 +1,13 @@
 package process
 
-import "github.com/muster/muster/cluster/internal/footprint"
+import (
+	"time"
+
+	"github.com/muster/muster/cluster/internal/footprint"
+)
+
+// measurePatience bounds the wait for a helper to take a reading.
+const measurePatience = time.Second
 
 // CanLimitMemory reports whether this system lets a [Spec] have a MemoryLimit.
 func CanLimitMemory() bool { return footprint.Available() }
@@ -17,6 +24,38 @@ func (p *Process) noteUsage(usage footprint.Usage) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.usage = usage
+}
+
+// Measure has the helper look at the command now, and waits for that. It must not be called concurrently.
+func (p *Process) Measure() footprint.Usage {
+	measured := make(chan struct{})
+	p.order(func(o *orders) {
+		o.measures++
+		p.measured = measured
+		if p.send == nil {
+			p.endMeasure()
+		}
+	})
+	select {
+	case <-measured:
+	case <-time.After(measurePatience):
+	}
+	return p.Usage()
+}
+
+func (p *Process) noteMeasure(usage footprint.Usage) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.usage = usage
+	p.endMeasure()
+}
+
+// endMeasure is called with mu held.
+func (p *Process) endMeasure() {
+	if p.measured != nil {
+		close(p.measured)
+		p.measured = nil
+	}
 }
 
 // smallCrowd is the number of commands with a limit up to which each is watched as closely as if it were alone.

@@ -23,6 +23,8 @@ type meter struct {
 	watch     footprint.Watch
 	startedAt time.Time
 	crowd     int
+	// measuresAsked and measuresTaken count the readings that the host has asked for, and those that it was sent.
+	measuresAsked, measuresTaken int
 	// told is the usage that the host has, and toldAt is when it was sent.
 	told   footprint.Usage
 	toldAt time.Time
@@ -46,9 +48,18 @@ func (j *job) look(now time.Time) {
 	}
 }
 
-// reportUsage tells the host of a change, unless the host is not keeping up.
+// reportUsage answers a request for a reading. Otherwise it tells the host of a change, unless the host is not keeping up.
 func (h *helper) reportUsage(now time.Time) {
 	m := &h.job.meter
+	if m.measuresTaken != m.measuresAsked {
+		m.measuresTaken = m.measuresAsked
+		if h.job.measuring() {
+			h.job.look(now)
+		}
+		h.outbox = appendFrame(h.outbox, frameMeasure, appendUsage(nil, m.watch.Usage()))
+		h.briskUntil = now
+		return
+	}
 	if now.Sub(m.toldAt) < usageInterval || h.backedUp() {
 		return
 	}

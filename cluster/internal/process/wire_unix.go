@@ -20,8 +20,9 @@ type frameKind byte
 
 const (
 	// From the host.
-	frameBaseEnv frameKind = iota + 1 // once, first
-	frameStdin                        // a piece of the next command's input
+	frameBaseEnv   frameKind = iota + 1 // once, first
+	frameStdin                          // a piece of the next command's input
+	frameConnected                      // the next command gets the descriptors that the helper was started with
 	frameStart
 	frameOrders
 
@@ -30,6 +31,7 @@ const (
 	frameStdout
 	frameStderr
 	frameUsage
+	frameMeasure // the usage, as the host has asked for it
 	frameExit
 )
 
@@ -147,11 +149,12 @@ func appendOrders(b []byte, o orders) []byte {
 	b = appendBool(b, o.kill)
 	b = appendBool(b, o.suspend)
 	b = binary.AppendVarint(b, int64(o.crowd))
+	b = binary.AppendVarint(b, int64(o.measures))
 	return appendLease(b, o.lease)
 }
 
 func (f *fields) orders() orders {
-	return orders{stop: f.bool(), kill: f.bool(), suspend: f.bool(), crowd: int(f.int()), lease: f.lease()}
+	return orders{stop: f.bool(), kill: f.bool(), suspend: f.bool(), crowd: int(f.int()), measures: int(f.int()), lease: f.lease()}
 }
 
 // appendSpec leaves out the streams, which have frames of their own, and the lease, which is among the orders.

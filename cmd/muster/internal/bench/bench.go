@@ -64,7 +64,7 @@ func timeJobs(ctx context.Context, dir, name string, n, servers int) (took time.
 	var client cluster.Client
 	var stop func() error
 	switch name {
-	case "commands":
+	case "commands", "resident":
 		client, stop, err = startPrivate(ctx, dir)
 	case "rounds":
 		client, stop, err = startCluster(ctx, dir, servers, 4)

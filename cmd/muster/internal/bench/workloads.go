@@ -16,7 +16,7 @@ import (
 
 // A workload runs n jobs and checks every result.
 var workloads = map[string]func(ctx context.Context, client cluster.Client, n int) error{
-	"commands": commands, "functions": functions, "submits": submits, "chain": chain, "rounds": rounds,
+	"commands": commands, "functions": functions, "submits": submits, "chain": chain, "rounds": rounds, "resident": resident,
 }
 
 // Workloads lists what can be measured.
@@ -25,7 +25,7 @@ func Workloads() []string {
 }
 
 // IsPrivate reports whether a workload runs on a private node, which is its only server.
-func IsPrivate(name string) bool { return name == "commands" || isPipeline(name) }
+func IsPrivate(name string) bool { return name == "commands" || name == "resident" || isPipeline(name) }
 
 func addOne(_ context.Context, n int) (int, error) { return n + 1, nil }
 
@@ -62,11 +62,20 @@ func commands(ctx context.Context, client cluster.Client, n int) error {
 	if err != nil {
 		return err
 	}
-	submitted, err := cluster.Submit(ctx, client, &messages.SubmitRequest{Workflow: &messages.Workflow{Steps: []*messages.Step{{
-		Run: []string{program}, Each: &messages.Each{Sources: []*messages.Source{{Range: &messages.Range{First: 1, Last: int64(n)}}}},
-		// In any other locale, GNU's true with one argument spends a third of its running time loading the locale.
-		Env: map[string]string{"LC_ALL": "C"}, Cwd: filepath.Dir(program),
-	}}}})
+	// In any other locale, GNU's true with one argument spends a third of its running time loading the locale.
+	return runStep(ctx, client, n, &messages.Step{Run: []string{program}, Env: map[string]string{"LC_ALL": "C"}, Cwd: filepath.Dir(program)})
+}
+
+// resident is the shell loop of the manual, with true as its work.
+func resident(ctx context.Context, client cluster.Client, n int) error {
+	const loop = `while read -r _ <&3 && IFS= read -r item <&3; do true "$item"; echo $? >&4; done`
+	return runStep(ctx, client, n, &messages.Step{Run: []string{"sh", "-c", loop}, Resident: true, Cwd: "/"})
+}
+
+// runStep runs a step over the numbers from 1 to n, and sees each job succeed.
+func runStep(ctx context.Context, client cluster.Client, n int, step *messages.Step) error {
+	step.Each = &messages.Each{Sources: []*messages.Source{{Range: &messages.Range{First: 1, Last: int64(n)}}}}
+	submitted, err := cluster.Submit(ctx, client, &messages.SubmitRequest{Workflow: &messages.Workflow{Steps: []*messages.Step{step}}})
 	if err != nil {
 		return err
 	}

@@ -16,7 +16,7 @@ import (
 func benchCommand(console *terminal.Console) *cobra.Command {
 	var n, servers int
 	command := &cobra.Command{
-		Use:   "bench commands|functions|submits|chain|rounds|pipeline|rerun|staged N",
+		Use:   "bench commands|resident|functions|submits|chain|rounds|pipeline|rerun|staged N",
 		Short: "Measure how fast this machine runs N jobs that do nothing",
 		Long: `Measure how fast this machine runs N jobs that do nothing, and print one line of JSON.
 

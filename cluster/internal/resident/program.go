@@ -1,0 +1,89 @@
+// Package resident runs programs that are started once, and handed one job after another.
+//
+// A program reads its jobs from descriptor 3 and answers on descriptor 4. The worker holds those pipes itself, and the two for
+// its output, so a quick job costs five system calls. A helper of package process supervises the program, and ends it and its
+// descendants if the worker dies.
+package resident
+
+import (
+	"sync"
+	"time"
+
+	"github.com/muster/muster/cluster/internal/process"
+)
+
+// Host is what programs need of their worker.
+type Host struct {
+	// Start is [process.Runner.Start], or stands in front of it.
+	Start func(process.Spec, func(process.Exit)) *process.Process
+	// Warn tells the user something about the program that no job's result will say. It is called with no lock held.
+	Warn func(text string)
+}
+
+// Program is a resident program, which takes one job at a time. It starts a process whenever it has a job and none is running.
+// Its methods never block.
+type Program struct {
+	host Host
+
+	// mu guards the program, its instances and its job. It is never held while anything blocks.
+	mu      sync.Mutex
+	current *instance
+	// onEnd is called when the present process is gone.
+	onEnd []func()
+}
+
+// New returns a program that has no process yet.
+func New(host Host) *Program { return &Program{host: host} }
+
+// Run hands the program a job. The one before must be done.
+func (p *Program) Run(job *Job) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	job.program = p
+	job.startClock(time.Now())
+	if p.current == nil {
+		p.start(job)
+		return
+	}
+	job.suspendedBefore = p.current.process.Suspended()
+	p.current.hand(job)
+}
+
+// start is called with mu held.
+func (p *Program) start(job *Job) {
+	in := &instance{Program: p, job: job, exited: make(chan struct{})}
+	job.started = true
+	spec := job.Spec
+	spec.Connect = in.connect
+	p.current = in
+	in.process = p.host.Start(spec, in.finish)
+}
+
+// End ends the process, and then calls ended. An idle one is first given a moment to exit by itself. One that has a job is killed.
+func (p *Program) End(ended func()) {
+	p.mu.Lock()
+	in := p.current
+	if in == nil {
+		p.mu.Unlock()
+		ended()
+		return
+	}
+	defer p.mu.Unlock()
+	p.onEnd = append(p.onEnd, ended)
+	if in.job == nil {
+		in.retire()
+		return
+	}
+	in.job.stopped = true
+	in.leaving = true
+	in.process.Kill()
+}
+
+// Shed ends the process if it has no job, so that the machine has room for another. The next job starts a new one.
+func (p *Program) Shed() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if in := p.current; in != nil && in.job == nil {
+		in.retire()
+	}
+}
