@@ -1257,7 +1257,9 @@ type Job struct {
 	// Set while a running function has given up its room to wait for its children. It is not stored.
 	Parked bool `protobuf:"varint,95,opt,name=parked" json:"parked,omitempty"`
 	// For a job that an update has kept, the log of the attempt that ran it. A brief job has none, nor has one that the first release kept.
-	KeptLog       *KeptLog `protobuf:"bytes,160,opt,name=kept_log,json=keptLog" json:"kept_log,omitempty"`
+	KeptLog *KeptLog `protobuf:"bytes,160,opt,name=kept_log,json=keptLog" json:"kept_log,omitempty"`
+	// Set if it was asked for.
+	Invocation    *Invocation `protobuf:"bytes,225,opt,name=invocation" json:"invocation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1397,6 +1399,120 @@ func (x *Job) GetKeptLog() *KeptLog {
 	return nil
 }
 
+func (x *Job) GetInvocation() *Invocation {
+	if x != nil {
+		return x.Invocation
+	}
+	return nil
+}
+
+// Invocation is what a job runs, with its placeholders filled in, for the candidate of its last attempt. Paths are relative
+// to cwd, and each list of them has at most the first 1,000.
+type Invocation struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty for a function.
+	Args     []string `protobuf:"bytes,1,rep,name=args" json:"args,omitempty"`
+	Function string   `protobuf:"bytes,2,opt,name=function" json:"function,omitempty"`
+	Cwd      string   `protobuf:"bytes,3,opt,name=cwd" json:"cwd,omitempty"`
+	// Paths and patterns.
+	Inputs  []string `protobuf:"bytes,4,rep,name=inputs" json:"inputs,omitempty"`
+	Outputs []string `protobuf:"bytes,5,rep,name=outputs" json:"outputs,omitempty"`
+	// For a staged job, the stored files that it is given. Their paths are relative to the workflow's folder.
+	StagedInputs []*StagedFile `protobuf:"bytes,6,rep,name=staged_inputs,json=stagedInputs" json:"staged_inputs,omitempty"`
+	// Why args is as it was typed, if it is.
+	Unfilled string `protobuf:"bytes,7,opt,name=unfilled" json:"unfilled,omitempty"`
+	// A resident program is handed the item, which is not in args.
+	Resident      bool `protobuf:"varint,8,opt,name=resident" json:"resident,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Invocation) Reset() {
+	*x = Invocation{}
+	mi := &file_muster_v1_status_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Invocation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Invocation) ProtoMessage() {}
+
+func (x *Invocation) ProtoReflect() protoreflect.Message {
+	mi := &file_muster_v1_status_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Invocation.ProtoReflect.Descriptor instead.
+func (*Invocation) Descriptor() ([]byte, []int) {
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Invocation) GetArgs() []string {
+	if x != nil {
+		return x.Args
+	}
+	return nil
+}
+
+func (x *Invocation) GetFunction() string {
+	if x != nil {
+		return x.Function
+	}
+	return ""
+}
+
+func (x *Invocation) GetCwd() string {
+	if x != nil {
+		return x.Cwd
+	}
+	return ""
+}
+
+func (x *Invocation) GetInputs() []string {
+	if x != nil {
+		return x.Inputs
+	}
+	return nil
+}
+
+func (x *Invocation) GetOutputs() []string {
+	if x != nil {
+		return x.Outputs
+	}
+	return nil
+}
+
+func (x *Invocation) GetStagedInputs() []*StagedFile {
+	if x != nil {
+		return x.StagedInputs
+	}
+	return nil
+}
+
+func (x *Invocation) GetUnfilled() string {
+	if x != nil {
+		return x.Unfilled
+	}
+	return ""
+}
+
+func (x *Invocation) GetResident() bool {
+	if x != nil {
+		return x.Resident
+	}
+	return false
+}
+
 // KeptLog says what to ask ReadLog for. The log lasts only as long as its workflow.
 type KeptLog struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1409,7 +1525,7 @@ type KeptLog struct {
 
 func (x *KeptLog) Reset() {
 	*x = KeptLog{}
-	mi := &file_muster_v1_status_proto_msgTypes[10]
+	mi := &file_muster_v1_status_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1421,7 +1537,7 @@ func (x *KeptLog) String() string {
 func (*KeptLog) ProtoMessage() {}
 
 func (x *KeptLog) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[10]
+	mi := &file_muster_v1_status_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1434,7 +1550,7 @@ func (x *KeptLog) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeptLog.ProtoReflect.Descriptor instead.
 func (*KeptLog) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{10}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *KeptLog) GetWorkflow() int64 {
@@ -1471,7 +1587,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_muster_v1_status_proto_msgTypes[11]
+	mi := &file_muster_v1_status_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1483,7 +1599,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[11]
+	mi := &file_muster_v1_status_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1496,7 +1612,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{11}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Progress) GetDone() int64 {
@@ -1531,7 +1647,7 @@ type Param struct {
 
 func (x *Param) Reset() {
 	*x = Param{}
-	mi := &file_muster_v1_status_proto_msgTypes[12]
+	mi := &file_muster_v1_status_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1543,7 +1659,7 @@ func (x *Param) String() string {
 func (*Param) ProtoMessage() {}
 
 func (x *Param) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[12]
+	mi := &file_muster_v1_status_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1556,7 +1672,7 @@ func (x *Param) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Param.ProtoReflect.Descriptor instead.
 func (*Param) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{12}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Param) GetName() string {
@@ -1613,7 +1729,7 @@ type Attempt struct {
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_muster_v1_status_proto_msgTypes[13]
+	mi := &file_muster_v1_status_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1625,7 +1741,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[13]
+	mi := &file_muster_v1_status_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1638,7 +1754,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{13}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Attempt) GetId() uint64 {
@@ -1781,7 +1897,7 @@ type Resources struct {
 
 func (x *Resources) Reset() {
 	*x = Resources{}
-	mi := &file_muster_v1_status_proto_msgTypes[14]
+	mi := &file_muster_v1_status_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1793,7 +1909,7 @@ func (x *Resources) String() string {
 func (*Resources) ProtoMessage() {}
 
 func (x *Resources) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[14]
+	mi := &file_muster_v1_status_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1806,7 +1922,7 @@ func (x *Resources) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resources.ProtoReflect.Descriptor instead.
 func (*Resources) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{14}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Resources) GetMilliCpus() int64 {
@@ -1862,7 +1978,7 @@ type WorkerInfo struct {
 
 func (x *WorkerInfo) Reset() {
 	*x = WorkerInfo{}
-	mi := &file_muster_v1_status_proto_msgTypes[15]
+	mi := &file_muster_v1_status_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1874,7 +1990,7 @@ func (x *WorkerInfo) String() string {
 func (*WorkerInfo) ProtoMessage() {}
 
 func (x *WorkerInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[15]
+	mi := &file_muster_v1_status_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1887,7 +2003,7 @@ func (x *WorkerInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkerInfo.ProtoReflect.Descriptor instead.
 func (*WorkerInfo) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{15}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *WorkerInfo) GetName() string {
@@ -1993,7 +2109,7 @@ type WorkerStatus struct {
 
 func (x *WorkerStatus) Reset() {
 	*x = WorkerStatus{}
-	mi := &file_muster_v1_status_proto_msgTypes[16]
+	mi := &file_muster_v1_status_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2005,7 +2121,7 @@ func (x *WorkerStatus) String() string {
 func (*WorkerStatus) ProtoMessage() {}
 
 func (x *WorkerStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[16]
+	mi := &file_muster_v1_status_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2018,7 +2134,7 @@ func (x *WorkerStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkerStatus.ProtoReflect.Descriptor instead.
 func (*WorkerStatus) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{16}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *WorkerStatus) GetInfo() *WorkerInfo {
@@ -2124,7 +2240,7 @@ type Settings struct {
 
 func (x *Settings) Reset() {
 	*x = Settings{}
-	mi := &file_muster_v1_status_proto_msgTypes[17]
+	mi := &file_muster_v1_status_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2136,7 +2252,7 @@ func (x *Settings) String() string {
 func (*Settings) ProtoMessage() {}
 
 func (x *Settings) ProtoReflect() protoreflect.Message {
-	mi := &file_muster_v1_status_proto_msgTypes[17]
+	mi := &file_muster_v1_status_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2149,7 +2265,7 @@ func (x *Settings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Settings.ProtoReflect.Descriptor instead.
 func (*Settings) Descriptor() ([]byte, []int) {
-	return file_muster_v1_status_proto_rawDescGZIP(), []int{17}
+	return file_muster_v1_status_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Settings) GetHeartbeatInterval() *durationpb.Duration {
@@ -2297,7 +2413,7 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\x05cause\x18\x01 \x01(\tR\x05cause\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x03R\x05count\x12\x1a\n" +
 	"\bexamples\x18\x03 \x03(\x03R\bexamples\x12\x18\n" +
-	"\apattern\x18\x04 \x01(\tR\apattern\"\xc3\x04\n" +
+	"\apattern\x18\x04 \x01(\tR\apattern\"\xfb\x04\n" +
 	"\x03Job\x12\x12\n" +
 	"\x04step\x18\x01 \x01(\tR\x04step\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x03R\x05index\x12&\n" +
@@ -2315,7 +2431,20 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\aoutputs\x18\v \x03(\v2\x15.muster.v1.StagedFileR\aoutputs\x12/\n" +
 	"\bfetching\x18\f \x01(\v2\x13.muster.v1.ProgressR\bfetching\x12\x16\n" +
 	"\x06parked\x18_ \x01(\bR\x06parked\x12.\n" +
-	"\bkept_log\x18\xa0\x01 \x01(\v2\x12.muster.v1.KeptLogR\akeptLog\"U\n" +
+	"\bkept_log\x18\xa0\x01 \x01(\v2\x12.muster.v1.KeptLogR\akeptLog\x126\n" +
+	"\n" +
+	"invocation\x18\xe1\x01 \x01(\v2\x15.muster.v1.InvocationR\n" +
+	"invocation\"\xf4\x01\n" +
+	"\n" +
+	"Invocation\x12\x12\n" +
+	"\x04args\x18\x01 \x03(\tR\x04args\x12\x1a\n" +
+	"\bfunction\x18\x02 \x01(\tR\bfunction\x12\x10\n" +
+	"\x03cwd\x18\x03 \x01(\tR\x03cwd\x12\x16\n" +
+	"\x06inputs\x18\x04 \x03(\tR\x06inputs\x12\x18\n" +
+	"\aoutputs\x18\x05 \x03(\tR\aoutputs\x12:\n" +
+	"\rstaged_inputs\x18\x06 \x03(\v2\x15.muster.v1.StagedFileR\fstagedInputs\x12\x1a\n" +
+	"\bunfilled\x18\a \x01(\tR\bunfilled\x12\x1a\n" +
+	"\bresident\x18\b \x01(\bR\bresident\"U\n" +
 	"\aKeptLog\x12\x1a\n" +
 	"\bworkflow\x18\x01 \x01(\x03R\bworkflow\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x04R\aattempt\x12\x14\n" +
@@ -2451,7 +2580,7 @@ func file_muster_v1_status_proto_rawDescGZIP() []byte {
 }
 
 var file_muster_v1_status_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
-var file_muster_v1_status_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_muster_v1_status_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_muster_v1_status_proto_goTypes = []any{
 	(State)(0),                    // 0: muster.v1.State
 	(Outcome)(0),                  // 1: muster.v1.Outcome
@@ -2469,32 +2598,33 @@ var file_muster_v1_status_proto_goTypes = []any{
 	(*GangStatus)(nil),            // 13: muster.v1.GangStatus
 	(*FailureGroup)(nil),          // 14: muster.v1.FailureGroup
 	(*Job)(nil),                   // 15: muster.v1.Job
-	(*KeptLog)(nil),               // 16: muster.v1.KeptLog
-	(*Progress)(nil),              // 17: muster.v1.Progress
-	(*Param)(nil),                 // 18: muster.v1.Param
-	(*Attempt)(nil),               // 19: muster.v1.Attempt
-	(*Resources)(nil),             // 20: muster.v1.Resources
-	(*WorkerInfo)(nil),            // 21: muster.v1.WorkerInfo
-	(*WorkerStatus)(nil),          // 22: muster.v1.WorkerStatus
-	(*Settings)(nil),              // 23: muster.v1.Settings
-	nil,                           // 24: muster.v1.WorkerInfo.LabelsEntry
-	(*timestamppb.Timestamp)(nil), // 25: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 26: google.protobuf.Duration
-	(*StagedFile)(nil),            // 27: muster.v1.StagedFile
+	(*Invocation)(nil),            // 16: muster.v1.Invocation
+	(*KeptLog)(nil),               // 17: muster.v1.KeptLog
+	(*Progress)(nil),              // 18: muster.v1.Progress
+	(*Param)(nil),                 // 19: muster.v1.Param
+	(*Attempt)(nil),               // 20: muster.v1.Attempt
+	(*Resources)(nil),             // 21: muster.v1.Resources
+	(*WorkerInfo)(nil),            // 22: muster.v1.WorkerInfo
+	(*WorkerStatus)(nil),          // 23: muster.v1.WorkerStatus
+	(*Settings)(nil),              // 24: muster.v1.Settings
+	nil,                           // 25: muster.v1.WorkerInfo.LabelsEntry
+	(*timestamppb.Timestamp)(nil), // 26: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 27: google.protobuf.Duration
+	(*StagedFile)(nil),            // 28: muster.v1.StagedFile
 }
 var file_muster_v1_status_proto_depIdxs = []int32{
 	0,  // 0: muster.v1.WorkflowStatus.state:type_name -> muster.v1.State
 	6,  // 1: muster.v1.WorkflowStatus.counts:type_name -> muster.v1.Counts
-	25, // 2: muster.v1.WorkflowStatus.submitted_at:type_name -> google.protobuf.Timestamp
-	25, // 3: muster.v1.WorkflowStatus.ended_at:type_name -> google.protobuf.Timestamp
-	25, // 4: muster.v1.WorkflowStatus.cancelled_at:type_name -> google.protobuf.Timestamp
-	25, // 5: muster.v1.WorkflowStatus.retried_at:type_name -> google.protobuf.Timestamp
+	26, // 2: muster.v1.WorkflowStatus.submitted_at:type_name -> google.protobuf.Timestamp
+	26, // 3: muster.v1.WorkflowStatus.ended_at:type_name -> google.protobuf.Timestamp
+	26, // 4: muster.v1.WorkflowStatus.cancelled_at:type_name -> google.protobuf.Timestamp
+	26, // 5: muster.v1.WorkflowStatus.retried_at:type_name -> google.protobuf.Timestamp
 	10, // 6: muster.v1.WorkflowStatus.leftovers:type_name -> muster.v1.Leftovers
 	9,  // 7: muster.v1.WorkflowStatus.notices:type_name -> muster.v1.Notices
-	25, // 8: muster.v1.WorkflowStatus.starts_at:type_name -> google.protobuf.Timestamp
-	25, // 9: muster.v1.WorkflowStatus.due_at:type_name -> google.protobuf.Timestamp
+	26, // 8: muster.v1.WorkflowStatus.starts_at:type_name -> google.protobuf.Timestamp
+	26, // 9: muster.v1.WorkflowStatus.due_at:type_name -> google.protobuf.Timestamp
 	8,  // 10: muster.v1.WorkflowStatus.parent:type_name -> muster.v1.JobRef
-	26, // 11: muster.v1.WorkflowStatus.keep:type_name -> google.protobuf.Duration
+	27, // 11: muster.v1.WorkflowStatus.keep:type_name -> google.protobuf.Duration
 	0,  // 12: muster.v1.StepStatus.state:type_name -> muster.v1.State
 	6,  // 13: muster.v1.StepStatus.counts:type_name -> muster.v1.Counts
 	14, // 14: muster.v1.StepStatus.failures:type_name -> muster.v1.FailureGroup
@@ -2502,33 +2632,35 @@ var file_muster_v1_status_proto_depIdxs = []int32{
 	12, // 16: muster.v1.StepStatus.fetches:type_name -> muster.v1.Fetches
 	5,  // 17: muster.v1.GangStatus.phase:type_name -> muster.v1.GangStatus.Phase
 	0,  // 18: muster.v1.Job.state:type_name -> muster.v1.State
-	18, // 19: muster.v1.Job.params:type_name -> muster.v1.Param
-	19, // 20: muster.v1.Job.attempts:type_name -> muster.v1.Attempt
-	25, // 21: muster.v1.Job.starts_at:type_name -> google.protobuf.Timestamp
-	17, // 22: muster.v1.Job.progress:type_name -> muster.v1.Progress
+	19, // 19: muster.v1.Job.params:type_name -> muster.v1.Param
+	20, // 20: muster.v1.Job.attempts:type_name -> muster.v1.Attempt
+	26, // 21: muster.v1.Job.starts_at:type_name -> google.protobuf.Timestamp
+	18, // 22: muster.v1.Job.progress:type_name -> muster.v1.Progress
 	2,  // 23: muster.v1.Job.result_kind:type_name -> muster.v1.ResultKind
-	27, // 24: muster.v1.Job.outputs:type_name -> muster.v1.StagedFile
-	17, // 25: muster.v1.Job.fetching:type_name -> muster.v1.Progress
-	16, // 26: muster.v1.Job.kept_log:type_name -> muster.v1.KeptLog
-	1,  // 27: muster.v1.Attempt.outcome:type_name -> muster.v1.Outcome
-	20, // 28: muster.v1.WorkerInfo.capacity:type_name -> muster.v1.Resources
-	24, // 29: muster.v1.WorkerInfo.labels:type_name -> muster.v1.WorkerInfo.LabelsEntry
-	21, // 30: muster.v1.WorkerStatus.info:type_name -> muster.v1.WorkerInfo
-	3,  // 31: muster.v1.WorkerStatus.state:type_name -> muster.v1.WorkerState
-	20, // 32: muster.v1.WorkerStatus.used:type_name -> muster.v1.Resources
-	26, // 33: muster.v1.WorkerStatus.time_left:type_name -> google.protobuf.Duration
-	25, // 34: muster.v1.WorkerStatus.offline_at:type_name -> google.protobuf.Timestamp
-	26, // 35: muster.v1.Settings.heartbeat_interval:type_name -> google.protobuf.Duration
-	26, // 36: muster.v1.Settings.heartbeat_timeout:type_name -> google.protobuf.Duration
-	26, // 37: muster.v1.Settings.prorater_interval:type_name -> google.protobuf.Duration
-	26, // 38: muster.v1.Settings.assignment_wait:type_name -> google.protobuf.Duration
-	4,  // 39: muster.v1.Settings.share:type_name -> muster.v1.Share
-	26, // 40: muster.v1.Settings.keep:type_name -> google.protobuf.Duration
-	41, // [41:41] is the sub-list for method output_type
-	41, // [41:41] is the sub-list for method input_type
-	41, // [41:41] is the sub-list for extension type_name
-	41, // [41:41] is the sub-list for extension extendee
-	0,  // [0:41] is the sub-list for field type_name
+	28, // 24: muster.v1.Job.outputs:type_name -> muster.v1.StagedFile
+	18, // 25: muster.v1.Job.fetching:type_name -> muster.v1.Progress
+	17, // 26: muster.v1.Job.kept_log:type_name -> muster.v1.KeptLog
+	16, // 27: muster.v1.Job.invocation:type_name -> muster.v1.Invocation
+	28, // 28: muster.v1.Invocation.staged_inputs:type_name -> muster.v1.StagedFile
+	1,  // 29: muster.v1.Attempt.outcome:type_name -> muster.v1.Outcome
+	21, // 30: muster.v1.WorkerInfo.capacity:type_name -> muster.v1.Resources
+	25, // 31: muster.v1.WorkerInfo.labels:type_name -> muster.v1.WorkerInfo.LabelsEntry
+	22, // 32: muster.v1.WorkerStatus.info:type_name -> muster.v1.WorkerInfo
+	3,  // 33: muster.v1.WorkerStatus.state:type_name -> muster.v1.WorkerState
+	21, // 34: muster.v1.WorkerStatus.used:type_name -> muster.v1.Resources
+	27, // 35: muster.v1.WorkerStatus.time_left:type_name -> google.protobuf.Duration
+	26, // 36: muster.v1.WorkerStatus.offline_at:type_name -> google.protobuf.Timestamp
+	27, // 37: muster.v1.Settings.heartbeat_interval:type_name -> google.protobuf.Duration
+	27, // 38: muster.v1.Settings.heartbeat_timeout:type_name -> google.protobuf.Duration
+	27, // 39: muster.v1.Settings.prorater_interval:type_name -> google.protobuf.Duration
+	27, // 40: muster.v1.Settings.assignment_wait:type_name -> google.protobuf.Duration
+	4,  // 41: muster.v1.Settings.share:type_name -> muster.v1.Share
+	27, // 42: muster.v1.Settings.keep:type_name -> google.protobuf.Duration
+	43, // [43:43] is the sub-list for method output_type
+	43, // [43:43] is the sub-list for method input_type
+	43, // [43:43] is the sub-list for extension type_name
+	43, // [43:43] is the sub-list for extension extendee
+	0,  // [0:43] is the sub-list for field type_name
 }
 
 func init() { file_muster_v1_status_proto_init() }
@@ -2543,7 +2675,7 @@ func file_muster_v1_status_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_muster_v1_status_proto_rawDesc), len(file_muster_v1_status_proto_rawDesc)),
 			NumEnums:      6,
-			NumMessages:   19,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
