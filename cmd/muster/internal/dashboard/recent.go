@@ -2,9 +2,9 @@ package dashboard
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"time"
 
 	"github.com/muster/muster/cmd/muster/internal/pages"
@@ -14,8 +14,9 @@ import (
 
 const maxRunning = 10_000
 
-// recent gathers the latest attempts of workflows.
+// recent gathers the latest attempts of workflows, up to the end of a window.
 type recent struct {
+	window
 	// asked is a time before the first read. After it, a worker may have started jobs that are not listed here.
 	asked    time.Time
 	attempts []timeline.Attempt
@@ -23,6 +24,20 @@ type recent struct {
 	since time.Time
 	// crowded says that running jobs were left out.
 	crowded bool
+	// partial says that jobs which finished long after the window were left out, though some may have started in it.
+	partial bool
+	// live says that a workflow is in progress. lastEnd is when the last of the others ended, for a window in the past.
+	live    bool
+	lastEnd time.Time
+}
+
+// noteEnd keeps how far time goes on after the window, whether or not the workflow is drawn.
+func (r *recent) noteEnd(status *messages.WorkflowStatus) {
+	if status.EndedAt == nil {
+		r.live = true
+	} else if end := status.EndedAt.AsTime(); !r.to.IsZero() && end.After(r.lastEnd) {
+		r.lastEnd = end
+	}
 }
 
 func (r *recent) leaveOutBefore(t time.Time) {
@@ -31,37 +46,52 @@ func (r *recent) leaveOutBefore(t time.Time) {
 	}
 }
 
-// add takes a workflow's running jobs, and the latest of those that have finished, up to limit.
+// add takes a small workflow whole. Of a larger one it takes the jobs that run, those that wait after a loss, and up to limit
+// of those that have finished.
 func (r *recent) add(ctx context.Context, client messages.Client, status *messages.WorkflowStatus, limit int) error {
-	listing := &messages.ListJobsRequest{Workflow: &messages.WorkflowRef{Id: status.Id}}
-	large := status.Counts.Total() > int64(limit)
-	if large {
-		listing.States = []messages.State{messages.State_STATE_RUNNING}
+	r.noteEnd(status)
+	ref := &messages.WorkflowRef{Id: status.Id}
+	if status.Counts.Total() <= int64(limit) {
+		jobs, _, err := firstJobs(ctx, client, &messages.ListJobsRequest{Workflow: ref}, maxRunning)
+		r.addJobs(status, jobs)
+		return err
 	}
-	var jobs []*messages.Job
-	for job, err := range pages.Jobs(ctx, client, listing) {
+	var lost, running []*messages.Job
+	if status.EndedAt == nil {
+		var err error
+		var more bool
+		// A server that ignores Lost gives the first jobs that wait, among which the lost ones mostly are.
+		lost, _, err = firstJobs(ctx, client, &messages.ListJobsRequest{Workflow: ref, States: []messages.State{messages.State_STATE_WAITING}, Lost: true}, limit)
 		if err != nil {
 			return err
 		}
-		if len(jobs) == maxRunning {
-			r.crowded = true
-			break
+		running, more, err = firstJobs(ctx, client, &messages.ListJobsRequest{Workflow: ref, States: []messages.State{messages.State_STATE_RUNNING}}, maxRunning)
+		if err != nil {
+			return err
+		}
+		r.crowded = r.crowded || more
+	}
+	// These are read last, so that a job that finishes meanwhile is seen twice rather than never.
+	finished, err := finishes{client, status}.around(ctx, r.to, limit)
+	if err != nil {
+		return err
+	}
+	if finished.moreBefore {
+		r.leaveOutBefore(firstEnd(finished.before))
+	}
+	r.partial = r.partial || finished.moreAfter
+	r.addJobs(status, slices.Concat(lost, running, finished.before, finished.after))
+	return nil
+}
+
+func firstJobs(ctx context.Context, client messages.Client, request *messages.ListJobsRequest, limit int) (jobs []*messages.Job, more bool, err error) {
+	for job, err := range pages.Jobs(ctx, client, request) {
+		if err != nil || len(jobs) == limit {
+			return jobs, true, err
 		}
 		jobs = append(jobs, job)
 	}
-	if large {
-		// Read second, so that a job that finishes meanwhile is seen twice rather than never.
-		finished, all, err := lastFinished(ctx, client, status, limit)
-		if err != nil {
-			return err
-		}
-		if !all {
-			r.leaveOutBefore(firstEnd(finished))
-		}
-		jobs = append(jobs, finished...)
-	}
-	r.addJobs(status, jobs)
-	return nil
+	return jobs, false, nil
 }
 
 // addJobs takes the last mention of each job.
@@ -76,45 +106,8 @@ func (r *recent) addJobs(status *messages.WorkflowStatus, jobs []*messages.Job) 
 			continue
 		}
 		for _, attempt := range timeline.Attempts(job) {
-			attempt.Link = links[i]
+			attempt.Link = fmt.Sprintf("%s&attempt=%d", links[i], attempt.Number)
 			r.attempts = append(r.attempts, attempt)
-		}
-	}
-}
-
-func firstEnd(jobs []*messages.Job) (first time.Time) {
-	for _, job := range jobs {
-		if n := len(job.Attempts); n > 0 && job.Attempts[n-1].EndedUnixNano != 0 {
-			if end := time.Unix(0, job.Attempts[n-1].EndedUnixNano); first.IsZero() || end.Before(first) {
-				first = end
-			}
-		}
-	}
-	return first
-}
-
-// lastFinished gives the latest jobs to finish, up to limit, and whether there are no others. A watch starts from a
-// version, so it guesses how many versions hold that many jobs, and goes further back if they hold far fewer.
-func lastFinished(ctx context.Context, client messages.Client, status *messages.WorkflowStatus, limit int) (jobs []*messages.Job, all bool, err error) {
-	finished := status.Counts.GetSucceeded() + status.Counts.GetFailed()
-	for back := 1 + status.Version*int64(limit)/max(finished, 1); ; back *= 4 {
-		request := &messages.WatchRequest{Workflow: &messages.WorkflowRef{Id: status.Id}, WithJobs: true, AfterVersion: max(0, status.Version-back)}
-		jobs, all = nil, request.AfterVersion == 0
-		err := messages.Stream(ctx, client, request, func(response *messages.WatchResponse) error {
-			jobs = append(jobs, response.Jobs...)
-			if len(jobs) > limit {
-				jobs, all = jobs[len(jobs)-limit:], false
-			}
-			if response.Version >= min(status.Version, response.Status.GetVersion()) {
-				return errEnough
-			}
-			return nil
-		})
-		if err != nil && !errors.Is(err, errEnough) {
-			return nil, false, err
-		}
-		if request.AfterVersion == 0 || len(jobs) > limit/2 {
-			return jobs, all, nil
 		}
 	}
 }

@@ -9,7 +9,9 @@ const (
 	// The margins hold the workers' names and their busy shares.
 	leftMargin  = 150
 	rightMargin = 64
-	tickSpacing = 90
+	// A narrow drawing's margins have room only for a mark.
+	narrowMargin = 8
+	tickSpacing  = 90
 )
 
 // axis maps time to pixels.
@@ -17,10 +19,16 @@ type axis struct {
 	from, to    time.Time
 	left, right float64
 	clock       *time.Location
+	// labelsEnd is the pixel that the ticks' labels must not pass.
+	labelsEnd float64
 }
 
 func newAxis(attempts []Attempt, options Options) axis {
 	a := axis{from: options.From, to: options.To, left: leftMargin, right: float64(options.Width - rightMargin), clock: options.Clock}
+	a.labelsEnd = a.right + rightMargin/3 // The rest of the margin has a heading.
+	if options.narrow() {
+		a.left, a.right, a.labelsEnd = narrowMargin, float64(options.Width-narrowMargin), float64(options.Width)
+	}
 	for i := range attempts {
 		attempt := &attempts[i]
 		if options.From.IsZero() && (i == 0 || attempt.Start.Before(a.from)) {
@@ -80,7 +88,9 @@ func roundStep(least time.Duration) time.Duration {
 }
 
 func (a axis) ticks() []tick {
-	step, first := roundStep(a.duration(tickSpacing)), a.from
+	step, first := roundStep(a.duration(min(tickSpacing, a.width()/6))), a.from
+	// On a short axis, long labels need more room than that.
+	step = max(step, roundStep(a.duration(min(tickSpacing, float64(cellWidth*(len(a.label(a.to, step))+1))))))
 	if a.clock != nil {
 		_, seconds := a.from.In(a.clock).Zone()
 		offset := time.Duration(seconds) * time.Second
@@ -88,8 +98,8 @@ func (a axis) ticks() []tick {
 	}
 	var ticks []tick
 	for t := first; !t.After(a.to) && len(ticks) <= maxWidth/tickSpacing; t = t.Add(step) {
-		// A long label at the very end would run into the heading of the right margin.
-		if x, label := a.x(t), a.label(t, step); x+3.5*float64(len(label)) < a.right+rightMargin/3 {
+		x, label := a.x(t), a.label(t, step)
+		if half := cellWidth * float64(len(label)) / 2; x >= half && x+half < a.labelsEnd {
 			ticks = append(ticks, tick{x, label})
 		}
 	}

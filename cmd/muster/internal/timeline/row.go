@@ -2,20 +2,31 @@ package timeline
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
+	"time"
+
+	"github.com/muster/muster/cmd/muster/internal/terminal"
 )
 
 // stretch is a part of the axis, in pixels.
 type stretch struct{ from, to float64 }
 
+func (s stretch) overlaps(other stretch) bool { return s.from < other.to && other.from < s.to }
+
+// noLane is the lane of an attempt that is only part of an area.
+const noLane = -1
+
+const areaHeight = 32
+
 // bar is an attempt in its place.
 type bar struct {
 	stretch
 	attempt *Attempt
-	lane    int
+	look    look
+	// took includes the time outside the axis.
+	took time.Duration
+	lane int
 }
 
 // row is one worker, or several neighbours.
@@ -23,14 +34,17 @@ type row struct {
 	workers []string
 	// bars are in the order of their starts.
 	bars []bar
-	// lanes is zero if the bars are too many to draw one by one.
+	// area says that the bars are too many to draw one by one, so that only the notable ones have lanes.
+	area  bool
 	lanes int
+	// laneHeight is in pixels.
+	laneHeight float64
 }
 
 // arrange leaves out the attempts that lie outside the axis.
-func arrange(attempts []Attempt, workers []string, axis axis) []*row {
+func arrange(attempts []Attempt, options Options, axis axis) []*row {
 	byWorker, count := map[string][]bar{}, 0
-	for _, name := range workers {
+	for _, name := range options.Workers {
 		byWorker[name] = nil
 	}
 	for i := range attempts {
@@ -39,11 +53,13 @@ func arrange(attempts []Attempt, workers []string, axis axis) []*row {
 			end = later(attempt.Start, attempt.End)
 		}
 		if !end.Before(axis.from) && !attempt.Start.After(axis.to) {
-			byWorker[attempt.Worker] = append(byWorker[attempt.Worker], bar{stretch: stretch{axis.x(attempt.Start), axis.x(end)}, attempt: attempt})
+			byWorker[attempt.Worker] = append(byWorker[attempt.Worker], bar{
+				stretch: stretch{axis.x(attempt.Start), axis.x(end)}, attempt: attempt, look: lookOf(attempt.Outcome), took: end.Sub(attempt.Start),
+			})
 			count++
 		}
 	}
-	names := slices.SortedFunc(maps.Keys(byWorker), compareNames)
+	names := slices.SortedFunc(maps.Keys(byWorker), terminal.CompareNaturally)
 	var rows []*row
 	for group := range slices.Chunk(names, max(1, (len(names)+maxRows-1)/maxRows)) {
 		r := &row{workers: group}
@@ -51,22 +67,35 @@ func arrange(attempts []Attempt, workers []string, axis axis) []*row {
 			r.bars = append(r.bars, byWorker[name]...)
 		}
 		slices.SortFunc(r.bars, func(a, b bar) int { return cmp.Compare(a.from, b.from) })
-		if count <= maxBars && len(names) <= maxRows {
-			r.lanes = pack(r.bars)
-		}
+		r.layOut(count <= maxBars && len(group) == 1, options.Tall)
 		rows = append(rows, r)
 	}
 	return rows
 }
 
-// compareNames puts w2 before w10.
-func compareNames(a, b string) int {
-	const digits = "0123456789"
-	return cmp.Or(cmp.Compare(strings.TrimRight(a, digits), strings.TrimRight(b, digits)), cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
+// layOut gives every bar a lane if that is allowed and they fit, and otherwise makes the row an area.
+func (r *row) layOut(allowed, tall bool) {
+	most, thinnest := maxLanes, 4
+	if tall {
+		most, thinnest = maxBars, markSpacing
+	}
+	if allowed {
+		r.lanes = pack(r.bars, most)
+	}
+	if r.lanes > 0 {
+		r.laneHeight = float64(min(max(56/r.lanes, thinnest), 18))
+		return
+	}
+	for i := range r.bars {
+		r.bars[i].lane = noLane
+	}
+	r.area = true
+	r.lanes = pickNotable(r.bars, maxBars/maxRows/2)
+	r.laneHeight = markSpacing
 }
 
-// pack gives each bar the first lane that is free, and returns the number of lanes, or zero if it is over the limit.
-func pack(bars []bar) int {
+// pack gives each bar the first lane that is free, and returns the number of lanes, or zero if it is over most.
+func pack(bars []bar, most int) int {
 	// A slot's next attempt may be stamped a moment before its last one's end, which is no reason for a new lane.
 	const overlap = 0.5
 	var ends []float64
@@ -74,7 +103,7 @@ func pack(bars []bar) int {
 		b := &bars[i]
 		b.lane = slices.IndexFunc(ends, func(end float64) bool { return end <= b.from+overlap })
 		if b.lane < 0 {
-			if len(ends) == maxLanes {
+			if len(ends) == most {
 				return 0
 			}
 			b.lane, ends = len(ends), append(ends, 0)
@@ -84,21 +113,16 @@ func pack(bars []bar) int {
 	return max(1, len(ends))
 }
 
-func (r *row) name() string {
-	if len(r.workers) == 1 {
-		return r.workers[0]
+// laneTop is the distance of a lane from the top of the row.
+func (r *row) laneTop(lane int) float64 {
+	top := float64(lane) * r.laneHeight
+	if r.area {
+		top += areaHeight + 2
 	}
-	return fmt.Sprintf("%s +%d", shorten(r.workers[0], 12), len(r.workers)-1)
+	return top
 }
 
-func (r *row) laneHeight() float64 { return min(max(float64(56/r.lanes), 4), 18) }
-
-func (r *row) height() float64 {
-	if r.lanes == 0 {
-		return 32
-	}
-	return float64(r.lanes) * r.laneHeight()
-}
+func (r *row) height() float64 { return r.laneTop(r.lanes) }
 
 // idle gives the stretches in which nothing ran.
 func (r *row) idle(axis axis) []stretch {
@@ -116,8 +140,8 @@ func (r *row) idle(axis axis) []stretch {
 	return gaps
 }
 
-// load gives the mean number of attempts that ran in each of count equal parts of the axis.
-func (r *row) load(axis axis, count int) []float64 {
+// load gives the mean number of attempts with a look that ran in each of count equal parts of the axis.
+func (r *row) load(l look, axis axis, count int) []float64 {
 	// Each start and end changes its own part by a fraction, and all later parts by one.
 	changes, scale := make([]float64, count+2), float64(count)/axis.width()
 	note := func(x, sign float64) {
@@ -127,8 +151,10 @@ func (r *row) load(axis axis, count int) []float64 {
 		changes[part+1] += sign * (at - float64(part))
 	}
 	for _, b := range r.bars {
-		note(b.from, 1)
-		note(b.to, -1)
+		if b.look == l {
+			note(b.from, 1)
+			note(b.to, -1)
+		}
 	}
 	for i := 1; i < count; i++ {
 		changes[i] += changes[i-1]

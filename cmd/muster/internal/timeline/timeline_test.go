@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -75,6 +77,26 @@ func TestAWindowLeavesOutWhatEndedBeforeIt(t *testing.T) {
 	d := draw(t, []timeline.Attempt{attempt("old", 0, 10, failed), running}, timeline.Options{From: at(60), To: at(120), Clock: time.UTC})
 	require.NotContains(t, d.texts, "old")
 	require.Subset(t, d.texts, []string{"new", "100%", "22:15:00"})
+}
+
+func TestRunningOutOfMemoryHasALookOfItsOwn(t *testing.T) {
+	d := draw(t, []timeline.Attempt{attempt("w", 0, 10, messages.Outcome_OUTCOME_OUT_OF_MEMORY), attempt("w", 10, 30, succeeded)}, timeline.Options{})
+	require.Equal(t, 2, d.classes["mark out-of-memory"], "one in the row and one in the legend")
+	require.Zero(t, d.classes["bar failed"])
+	require.Subset(t, d.texts, []string{"job: out of memory after 10s", "1 out of memory"})
+}
+
+func TestLongNamesKeepWhatTellsThemApart(t *testing.T) {
+	for _, names := range []map[string]string{
+		{"compute-rack-four-node-17": "comput…our-node-17", "compute-rack-four-node-18": "comput…our-node-18"},
+		{"n1.batch.internal.example.org": "n1.bat…example.org", "n2.batch.internal.example.org": "n2.bat…example.org"},
+		{"compute1.internal.example.org": "compute1.internal…", "compute2.internal.example.org": "compute2.internal…"},
+		{"high-memory-node-1.internal.example.org": "high-m…de-1.inter…", "high-memory-node-2.internal.example.org": "high-m…de-2.inter…"},
+		{"计算集群东区机房节点一": "计算集…机房节点一", "计算集群东区机房节点二": "计算集…机房节点二"},
+	} {
+		d := draw(t, nil, timeline.Options{Workers: slices.Collect(maps.Keys(names))})
+		require.Subset(t, d.texts, slices.Collect(maps.Values(names)))
+	}
 }
 
 func TestHostileTextStaysText(t *testing.T) {

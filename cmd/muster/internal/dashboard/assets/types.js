@@ -22,7 +22,8 @@
  * @typedef {{jobs: Job[], next: string}} JobPage
  * @typedef {{from: number, next: number, pieces: {stderr: boolean, data: string}[], trouble: string, again: boolean}} LogTail
  *
- * @typedef {{svg: string, since?: string, crowded: boolean}} Drawing
+ * @typedef {{svg: string, from: number, to: number, latest: number, earlier: boolean, since?: string, crowded: boolean,
+ *   partial: boolean, workers: string}} Drawing
  *
  * @typedef {[used: number, capacity: number]} Share
  * @typedef {{jobs: number, cpus: Share, memory: Share, gpus: Share}} Load

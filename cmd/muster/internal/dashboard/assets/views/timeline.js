@@ -4,7 +4,10 @@
 import {ask} from '../api.js';
 import {h, s, the} from '../dom.js';
 import {moment} from '../format.js';
-import {card, choice, empty} from '../widgets.js';
+import {currentRoute, vary} from '../route.js';
+import {card, empty} from '../widgets.js';
+import {handleTimelineInput} from './timeline-input.js';
+import {linkToTime, windowTools} from './timeline-window.js';
 
 /** @typedef {import('../route.js').Route} Route */
 /** @typedef {{createHTML: (markup: string) => string}} Policy */
@@ -25,18 +28,42 @@ function copy(node) {
   return s(node.tagName, Object.fromEntries(attributes.map(({name, value}) => [name, value])), [...node.childNodes].map(copy));
 }
 
+// A drag is measured against the times that the drawing on the screen carries.
+handleTimelineInput((start, end) => {
+  const [from, to, latest] = ['from', 'to', 'latest'].map((name) => Number(the('.drawing').dataset[name]));
+  location.hash = linkToTime(currentRoute(), {latest}, (end - start) * (to - from), from + end * (to - from));
+});
+
+/** The pixels that a drawing has within a card. */
+function room() {
+  const [main, cardMargins] = [the('main'), 18];
+  const {paddingLeft, paddingRight} = getComputedStyle(main);
+  return Math.floor(main.clientWidth - Number.parseFloat(paddingLeft) - Number.parseFloat(paddingRight) - cardMargins);
+}
+
 /** @param {Route} route @param {string} path @param {string} hint what idle time means in this drawing */
 export async function timelineCard(route, path, hint) {
-  const margins = 66;
+  const {span, to, worker, through} = route.query;
+  const clock = {zone: Intl.DateTimeFormat().resolvedOptions().timeZone, offset: -new Date().getTimezoneOffset()};
   /** @type {import('../types.js').Drawing} */
-  const drawing = await ask(path, {span: route.query.span, width: the('main').clientWidth - margins});
+  const drawing = await ask(path, {span, to, worker, through, width: room(), ...clock});
   if (!drawing.svg) return card('Attempts by worker', null, empty('Nothing has run yet', 'Each attempt appears here as a bar, in the row of its worker.'));
-  return card('Attempts by worker', choice(route, 'span', [['60', '1 min'], ['600', '10 min'], ['3600', '1 h'], ['', 'all recent']]),
-    h('div', {class: 'scroll drawing'}, copy(new DOMParser().parseFromString(policy.createHTML(drawing.svg), 'image/svg+xml').documentElement)),
+  const title = drawing.workers
+    ? [`Attempts on ${drawing.workers} `, h('small', {}, h('a', {href: vary(route, {worker: '', through: ''})}, 'All workers'))]
+    : 'Attempts by worker';
+  return card(title, windowTools(route, drawing),
+    h('div', {
+      class: 'drawing', tabindex: 0, role: 'group', 'aria-label': 'Timeline. The arrow keys go from bar to bar.',
+      'data-key': 'drawing', 'data-from': drawing.from, 'data-to': drawing.to, 'data-latest': drawing.latest,
+    }, copy(new DOMParser().parseFromString(policy.createHTML(drawing.svg), 'image/svg+xml').documentElement)),
+    h('p', {class: 'readout', 'aria-hidden': 'true', 'data-own': true}),
     h('p', {class: 'note'},
-      drawing.since && h('b', {}, `Only the most recent attempts are drawn, since ${moment(drawing.since)}. `),
-      drawing.crowded && h('b', {}, 'Too much is running to draw it all, so workers are busier than they look. '),
-      hint));
+      drawing.to < drawing.latest && h('b', {}, `This is the past, up to ${moment(new Date(drawing.to).toISOString())}. `),
+      drawing.since && h('b', {}, `Attempts are drawn only since ${moment(drawing.since)}; ‹ goes further back. `),
+      drawing.crowded && h('b', {}, 'Too much is in progress to draw it all, so workers are busier than they look. '),
+      drawing.partial && 'An attempt that ended long after this time may be missing. ',
+      `${hint} Drag to zoom. `,
+      (!worker || through) && 'A worker’s name opens all its bars.'));
 }
 
 /** @param {Route} route @returns {Promise<import('../types.js').Frame>} */
