@@ -4,7 +4,7 @@ An item begins with a byte that gives its kind:
 
     FILED    the function's id, then the arguments. The function is in a staged file.
     INLINE   the function's id, its size in four bytes, the function, then the arguments.
-    SPILLED  the path of a staged file that holds one of the other two.
+    SPILLED  the rest of a path. The whole item names a staged file that holds one of the other two.
 """
 
 import hashlib
@@ -115,5 +115,5 @@ def pack_calls(function: Function, calls: Iterable[tuple[object, ...]], modules:
 
 def spill(item: bytes) -> tuple[str, bytes]:
     """Returns the path at which to stage a large item as an input of its job, and the item to send in its place."""
-    path = f"muster-call-{hashlib.sha256(item).hexdigest()[: 2 * ID_SIZE]}"
-    return path, SPILLED + path.encode()
+    path = f"spilled-call-{hashlib.sha256(item).hexdigest()[: 2 * ID_SIZE]}"
+    return path, path.encode()

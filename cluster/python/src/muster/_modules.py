@@ -5,7 +5,6 @@ import functools
 import hashlib
 import importlib.util
 import os
-import sys
 import sysconfig
 import time
 import warnings
@@ -132,7 +131,7 @@ def collect(names: Iterable[str], installed: Collection[str] = ()) -> dict[str, 
             count += 1
             if size > MAX_BYTES or count > MAX_FILES:
                 raise ValueError(
-                    f"your modules are over the limit of {MAX_BYTES >> 20} MiB and {MAX_FILES:,} files for sending to workers, at "
+                    f"your modules are over the limit of {MAX_BYTES >> 20} MiB and {MAX_FILES:,} files for workers, at "
                     f"{source}: move the data out of the package, or install it on the workers and pass installed=[{name!r}]"
                 )
             file = modules.setdefault(name, {}).setdefault(path, _read(source, status))

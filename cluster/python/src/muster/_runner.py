@@ -36,7 +36,7 @@ class _Caller:
         kind = item[:1]
         start = _HEADER_SIZE
         if kind == SPILLED:
-            return self.call((self.folder / item[1:].decode()).read_bytes())
+            return self.call((self.folder / item.decode()).read_bytes())
         if kind == INLINE:
             start += 4 + int.from_bytes(item[start : start + 4], "big")
         elif kind != FILED:
