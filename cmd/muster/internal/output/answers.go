@@ -14,15 +14,15 @@ import (
 // WantsResults reports whether the jobs that the printer is given must have been read with their results.
 func (p *Printer) WantsResults() bool { return len(p.residents) > 0 }
 
-// HasAnswer reports whether a resident job that was read with its result has one that is not empty.
-func HasAnswer(job *messages.Job) bool {
+// HasAnswer reports whether a job is resident, and has a result that is not empty.
+func (p *Printer) HasAnswer(job *messages.Job) bool {
 	// An encoded value starts with one byte for its kind.
-	return job.State == messages.State_STATE_SUCCEEDED && len(job.Result) > 1
+	return p.residents[job.Step] && job.State == messages.State_STATE_SUCCEEDED && len(job.Result) > 1
 }
 
 // answerOf gives nil unless the attempt is the one with which a resident job succeeded.
 func (p *Printer) answerOf(job *messages.Job, attempt *messages.Attempt) []byte {
-	if !p.residents[job.Step] || attempt != LastAttempt(job) || !HasAnswer(job) {
+	if !p.HasAnswer(job) || attempt != LastAttempt(job) {
 		return nil
 	}
 	return job.Result

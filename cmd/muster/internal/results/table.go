@@ -34,7 +34,6 @@ type table struct {
 	printer    *output.Printer
 	jobColumns *report.JobColumns
 	functions  map[string]bool
-	residents  map[string]bool
 	fields     columns
 	spool      *gob.Encoder
 	// rows counts all jobs, noted those that have a note, and lost those among them whose output the cluster cannot give.
@@ -57,12 +56,16 @@ func WriteCSV(ctx context.Context, printer *output.Printer, workflow *messages.W
 
 	buffer := bufio.NewWriter(file)
 	t := &table{
-		printer: printer, jobColumns: report.NewJobColumns(workflow), functions: map[string]bool{}, residents: map[string]bool{},
+		printer: printer, jobColumns: report.NewJobColumns(workflow), functions: map[string]bool{},
 		fields: columns{numbers: map[string]int{}}, spool: gob.NewEncoder(buffer),
 	}
 	for _, step := range workflow.Steps {
 		t.functions[step.Name] = step.Function != ""
-		t.residents[step.Name] = step.Resident
+	}
+	if slices.ContainsFunc(workflow.Steps, (*messages.Step).GetResident) {
+		if err := printer.LearnSteps(ctx, false); err != nil {
+			return err
+		}
 	}
 	if err := t.collect(ctx, jobs); err != nil {
 		return err
@@ -100,8 +103,8 @@ func (t *table) enqueue(ctx context.Context, job *messages.Job) error {
 	if job.KeptLog != nil && len(job.Result) == 0 {
 		return t.printer.CollectKept(ctx, job, maxStdout, func(stdout output.Stdout) error { return t.add(job, fromStdout(stdout)) })
 	}
-	// The answer of a resident program comes before what it printed, which is then likely to be only its chatter.
-	if !hasLog(job, t.functions[job.Step]) || t.residents[job.Step] && output.HasAnswer(job) {
+	// The answer of a resident program takes the place of what it printed, which is then likely to be only chatter.
+	if !hasLog(job, t.functions[job.Step]) || t.printer.HasAnswer(job) {
 		return t.printer.Collect(ctx, job, nil, 0, func(output.Stdout) error { return t.add(job, withoutLog(job)) })
 	}
 	attempt := output.LastAttempt(job)
