@@ -30,7 +30,7 @@ type turn struct {
 	started time.Time
 	done    func(*wire.Result)
 
-	// answer holds a result, or the start of the reason for a failure. A large result goes to large instead.
+	// answer holds a result, or the reason for a failure. A large result goes to large instead.
 	answer    answerBuffer
 	large     io.WriteCloser
 	openLarge func() (io.WriteCloser, error)
@@ -76,7 +76,7 @@ func (t *turn) Note(text string) { t.output.note(text) }
 func (t *turn) Answer(status int, size int64) (io.Writer, error) {
 	switch {
 	case status != 0:
-		size = min(size, messages.MaxPackedValue)
+		size = min(size, messages.MaxValue)
 	case size > messages.MaxValue:
 		err := t.spill(size)
 		return t.large, err
@@ -107,7 +107,7 @@ func (t *turn) Done(outcome resident.Outcome) {
 	}
 	var result *wire.Result
 	switch {
-	case outcome.Fault != nil:
+	case outcome.Fault != nil && !outcome.Exit.TimedOut:
 		t.stop(verdictOfFault(outcome))
 		result = t.result(outcome.Exit)
 		// The program's exit status would only show how Muster ended it.
@@ -120,6 +120,12 @@ func (t *turn) Done(outcome resident.Outcome) {
 	}
 	if result.Outcome == messages.Outcome_OUTCOME_SUCCEEDED {
 		result.Value = value
+	}
+	if result.Outcome == messages.Outcome_OUTCOME_FAILED && outcome.Answered && !succeeded {
+		result.Value = t.packFailure()
+	}
+	if !outcome.Answered && result.GetExitCode() == 0 {
+		result.ExitCode = nil
 	}
 	if result.Outcome == messages.Outcome_OUTCOME_TIMED_OUT && outcome.Unread {
 		result.Error += ", before the program had read its job from descriptor 3"
@@ -142,6 +148,15 @@ func (t *turn) packAnswer() ([]byte, error) {
 	}
 	_, err = t.large.Write(t.answer)
 	return nil, err
+}
+
+// packFailure keeps a failure's bytes if its error does not show them all, and they fit in a value.
+func (t *turn) packFailure() []byte {
+	if len(t.answer) <= messages.MaxReason && bytes.IndexByte(t.answer, 0) < 0 {
+		return nil
+	}
+	value, _ := wire.PackValue(wire.ValueBytes, t.answer, messages.MaxPackedValue)
+	return value
 }
 
 func verdictOfFault(outcome resident.Outcome) verdict {

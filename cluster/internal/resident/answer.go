@@ -66,7 +66,7 @@ func (in *instance) readAnswers() int {
 	if !counts {
 		return n
 	}
-	if len(content) > 0 {
+	if parsed.lineEnded && parsed.size() > 0 {
 		if err := in.keep(job, &parsed, content); err != nil {
 			in.failUnlocked(err)
 			return n
@@ -118,13 +118,13 @@ func (in *instance) checkIsDue(data []byte) error {
 		in.answer.owed = unread + len(s.unsent)
 		return nil
 	}
-	// The program can have learnt nothing from a probe, so the job counts as unread even if that byte is gone by now.
+	// The job counts as unread even if the program goes on to read it, since it is being ended for what it did before.
 	s.sent = 0
 	return fmt.Errorf("the program wrote %s to descriptor 4 when it had no job to answer; give each job one answer, after reading it", excerpt(data))
 }
 
 func (in *instance) keep(job *Job, parsed *parser, content []byte) (err error) {
-	if isFirst := parsed.size()-parsed.left == int64(len(content)); isFirst {
+	if in.answer.content == nil {
 		if in.answer.content, err = job.Handler.Answer(parsed.status(), parsed.size()); err != nil {
 			return err
 		}

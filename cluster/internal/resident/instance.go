@@ -69,7 +69,7 @@ func (in *instance) after(d time.Duration, f func()) {
 func (in *instance) warnIfSilent() {
 	in.mu.Lock()
 	silent := in.answered == 0 && !in.leaving && in.process.Suspended() == 0
-	unread := in.sending.probing
+	unread := in.isUnread()
 	in.mu.Unlock()
 	switch {
 	case silent && unread:

@@ -126,7 +126,7 @@ func (j *Job) checkClock() {
 	now := time.Now()
 	suspended := in.process.Suspended() - j.suspendedBefore
 	left := j.Timeout + suspended + j.frozen - now.Sub(j.handedAt)
-	if late := now.Sub(j.due); left < -freezeMargin && late > freezeMargin && j.frozen == 0 {
+	if late := now.Sub(j.due); left < -freezeMargin && late > freezeMargin {
 		left = min(late, j.Timeout)
 		j.frozen = now.Sub(j.handedAt) - suspended - j.Timeout + left
 	}
@@ -136,6 +136,6 @@ func (j *Job) checkClock() {
 		return
 	}
 	j.stopped = true
-	j.timedOut = in.fault == nil
+	j.timedOut = in.fault == nil || in.isUnread()
 	in.stop()
 }

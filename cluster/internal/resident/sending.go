@@ -105,9 +105,9 @@ func (in *instance) pause(d time.Duration) bool {
 	}
 }
 
-// isUnread reports whether the program has read nothing of the job in hand.
+// isUnread reports whether the program has read nothing of the job in hand, or only the probe.
 func (in *instance) isUnread() bool {
-	return in.job == nil || in.sending.sent == 0 || in.pipes.unreadJobs() >= in.sending.sent
+	return in.job == nil || in.sending.sent == 0 || in.sending.probing || in.pipes.unreadJobs() >= in.sending.sent
 }
 
 // endJobs tells the program that there is no more work. It does not cut a job short, which the program might take for a whole one.

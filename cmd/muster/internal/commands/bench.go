@@ -20,9 +20,10 @@ func benchCommand(console *terminal.Console) *cobra.Command {
 		Short: "Measure how fast this machine runs N jobs that do nothing",
 		Long: `Measure how fast this machine runs N jobs that do nothing, and print one line of JSON.
 
-commands runs "true" two at a time on a private node. functions runs Go functions, any number at a
-time, submits has 64 callers submit them one by one, and chain runs each after the one before. rounds
-runs the empty rounds of a gang of four. These four start their own servers on loopback.
+commands runs "true" two at a time on a private node, and resident hands the jobs to two shell loops
+there. functions runs Go functions, any number at a time, submits has 64 callers submit them one by
+one, and chain runs each after the one before. rounds runs the empty rounds of a gang of four. These
+four start their own servers on loopback.
 
 pipeline times all of "muster run -j 2 -f" on N samples, each of which goes through three small
 steps before they are merged. rerun times a second run, which has nothing to do, and staged a first
