@@ -34,6 +34,33 @@ func (s *scene) steerAtRandom(target steering) {
 	steeringActions[r.IntN(len(steeringActions))](s, target)
 }
 
+// steerUnevenJobs pauses or changes quick jobs of which a few take much longer. Only a job that was sent ahead behind such a
+// straggler starts late enough for the checker to tell a lost recall from one that is on its way.
+func (s *scene) steerUnevenJobs() {
+	r, behave := s.Rand(), s.behave
+	defer func() { s.behave = behave }()
+	s.behave = func(c testkit.Command) testkit.Exit {
+		if c.Step != "uneven" {
+			return behave(c)
+		}
+		if r.IntN(12) == 0 {
+			return testkit.Exit{After: 150 * time.Millisecond}
+		}
+		return testkit.Exit{}
+	}
+	step := batch("uneven", 10_000, time.Millisecond, needs(cpus(0.5)))
+	step.MaxParallel = 1
+	id := s.submit(step)
+	s.Advance(time.Duration(r.Int64N(int64(time.Second))))
+	if r.IntN(2) == 0 {
+		s.pause(id, true)
+	} else {
+		s.set(id, "", &messages.Change{Env: knob("uneven")})
+	}
+	s.Advance(300 * time.Millisecond)
+	s.cancel(id)
+}
+
 func (s *scene) randomPause(target steering) { s.pause(target.id, s.Rand().IntN(2) == 0) }
 
 func (s *scene) pause(id int64, paused bool) *messages.WorkflowStatus {

@@ -281,6 +281,9 @@ func mixedScenario(sim *testkit.Sim) {
 	steered := r.IntN(3) == 0
 	climbing, weighed := r.IntN(4) == 0, r.IntN(4) == 0
 	residing := r.IntN(4) == 0
+	if steered && r.IntN(2) == 0 {
+		s.steerUnevenJobs()
+	}
 	var ids []int64
 	for range 1 + r.IntN(8) {
 		if scheduling {
