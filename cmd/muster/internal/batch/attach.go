@@ -103,7 +103,7 @@ func (a *attachment) watch(interrupted context.Context, from start) error {
 	defer canceller.Wait()
 	defer stop(nil)
 	defer a.progress.Stop()
-	notice := stall.Start(ctx, a.client, a.Console, from.id)
+	notice := stall.Start(ctx, a.client, a.Console, a.Where, from.id)
 	defer notice.Stop()
 
 	request := &messages.WatchRequest{Workflow: &messages.WorkflowRef{Id: from.id}, WithJobs: true, AfterVersion: from.version}

@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/cmd/muster/internal/flagtypes"
 	"github.com/muster/muster/cmd/muster/internal/report"
+	"github.com/muster/muster/cmd/muster/internal/sizing"
 	"github.com/muster/muster/cmd/muster/internal/submission"
 	"github.com/muster/muster/cmd/muster/internal/terminal"
 	"github.com/muster/muster/messages"
@@ -41,7 +43,7 @@ needs, timeout and variables. What is not given stays as it is. For jobs that ha
 		console.Say("changed %s for the jobs that have not started", subject)
 		c.noteIfPaused(console, response.Status)
 		console.Warn(response.Warnings...)
-		c.warnOfFewerSlots(ctx, console, flags.Change().GetMaxParallel())
+		c.warnOfLessRoom(ctx, console, status, step, flags.Change().GetMaxParallel())
 		return nil
 	})
 	command.Args = cobra.MatchAll(command.Args, func(*cobra.Command, []string) error {
@@ -53,19 +55,27 @@ needs, timeout and variables. What is not given stays as it is. For jobs that ha
 	return command
 }
 
-// warnOfFewerSlots is for a private run, whose own -j is the number of its worker's slots.
-func (c client) warnOfFewerSlots(ctx context.Context, console *terminal.Console, jobs int32) {
+// warnOfLessRoom is for a private run, whose own -j has sized its worker.
+func (c client) warnOfLessRoom(ctx context.Context, console *terminal.Console, status *messages.WorkflowStatus, step string, jobs int32) {
 	if !c.Private || jobs == 0 {
 		return
 	}
 	// The change is already stored, so a failure to get the warning does not fail the command.
 	pool, _ := messages.Call(ctx, c, &messages.ListWorkersRequest{})
-	var slots int64
-	for _, worker := range pool.GetWorkers() {
-		slots += int64(worker.Info.Slots)
+	workflow, _ := messages.Call(ctx, c, &messages.GetWorkflowRequest{Workflow: byID(status), WithSpec: true})
+	leastCPUs := math.Inf(1)
+	for _, s := range workflow.GetSpec().GetSteps() {
+		if step == "" || s.Name == step {
+			leastCPUs = min(leastCPUs, sizing.AskedCPUs(s.Needs))
+		}
 	}
-	if slots > 0 && slots < int64(jobs) {
+	var room int64
+	for _, worker := range pool.GetWorkers() {
+		cores := float64(worker.Info.GetCapacity().GetMilliCpus()) / 1000
+		room += int64(min(float64(worker.Info.Slots), cores/max(leastCPUs, math.SmallestNonzeroFloat32)))
+	}
+	if room > 0 && room < int64(jobs) {
 		console.Warn(fmt.Sprintf("this run was started with room for %s at once; for more, interrupt it and repeat it with --resume and a higher -j",
-			terminal.Count(slots, "job")))
+			terminal.Count(room, "job")))
 	}
 }

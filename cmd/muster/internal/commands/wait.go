@@ -43,7 +43,7 @@ not the workflow.`,
 		session, err := c.attach(limited)
 		if err == nil {
 			defer session.Close()
-			status, err = awaitEnd(limited, session, console, status)
+			status, err = awaitEnd(limited, session, console, c.flags, status)
 		}
 		switch {
 		case err == nil:
@@ -61,10 +61,10 @@ not the workflow.`,
 }
 
 // awaitEnd gives the last status that it saw, even with an error.
-func awaitEnd(ctx context.Context, c messages.Client, console *terminal.Console, status *messages.WorkflowStatus) (*messages.WorkflowStatus, error) {
+func awaitEnd(ctx context.Context, c messages.Client, console *terminal.Console, where *target.Flags, status *messages.WorkflowStatus) (*messages.WorkflowStatus, error) {
 	progress := terminal.StartProgress(console)
 	defer progress.Stop()
-	notice := stall.Start(ctx, c, console, status.Id)
+	notice := stall.Start(ctx, c, console, where, status.Id)
 	defer notice.Stop()
 	err := cluster.Watch(ctx, c, &messages.WatchRequest{Workflow: byID(status)}, nil, func(change *messages.WatchResponse) error {
 		status = change.Status

@@ -3,9 +3,11 @@ package stall
 
 import (
 	"context"
+	"strconv"
 	"sync"
 	"time"
 
+	"github.com/muster/muster/cmd/muster/internal/target"
 	"github.com/muster/muster/cmd/muster/internal/terminal"
 	"github.com/muster/muster/messages"
 )
@@ -23,6 +25,7 @@ const (
 type Notice struct {
 	client  messages.Client
 	console *terminal.Console
+	where   *target.Flags
 	timer   *time.Timer
 	stop    context.CancelFunc
 	teller  sync.WaitGroup
@@ -34,8 +37,8 @@ type Notice struct {
 }
 
 // Start counts from now, until [Notice.Stop].
-func Start(ctx context.Context, client messages.Client, console *terminal.Console, workflow int64) *Notice {
-	n := &Notice{client: client, console: console, timer: time.NewTimer(patience), last: &messages.WorkflowStatus{Id: workflow}}
+func Start(ctx context.Context, client messages.Client, console *terminal.Console, where *target.Flags, workflow int64) *Notice {
+	n := &Notice{client: client, console: console, where: where, timer: time.NewTimer(patience), last: &messages.WorkflowStatus{Id: workflow}}
 	n.ranAt = time.Now()
 	ctx, n.stop = context.WithCancel(ctx)
 	n.teller.Go(func() { n.await(ctx) })
@@ -62,7 +65,7 @@ func (n *Notice) tellOfPause(status *messages.WorkflowStatus) {
 	switch {
 	case status.Paused == n.last.Paused, status.State.Final():
 	case status.Paused:
-		n.console.Say("workflow %d is paused, so no more of its jobs start until `muster unpause %[1]d`", status.Id)
+		n.console.Say("workflow %d is paused, so no more of its jobs start until `%s`", status.Id, n.where.Suggest("unpause", strconv.FormatInt(status.Id, 10)))
 	default:
 		n.console.Say("workflow %d is no longer paused", status.Id)
 		n.ranAt = time.Now()

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster/muster/cmd/muster/internal/target"
 	"github.com/muster/muster/cmd/muster/internal/terminal"
 	"github.com/muster/muster/messages"
 )
@@ -52,7 +53,7 @@ func play(t *testing.T, story func(*scene)) {
 		file, err := os.Create(s.screen)
 		require.NoError(t, err)
 		defer func() { require.NoError(t, file.Close()) }()
-		s.notice = Start(t.Context(), s, terminal.NewConsole(file, file), 1)
+		s.notice = Start(t.Context(), s, terminal.NewConsole(file, file), &target.Flags{}, 1)
 		defer s.notice.Stop()
 		s.change(&messages.Counts{Waiting: 9})
 		story(s)
