@@ -54,7 +54,7 @@ func (p *Printer) collect(ctx context.Context, job *messages.Job, l *log, most i
 		err := read(func(stderr bool, data []byte) error { return stdout.add(stderr, data, most) })
 		if messages.CodeOf(err) == messages.Refusal_CODE_DATA_LOSS {
 			stdout.Loss = err
-		} else if messages.CodeOf(err) == messages.Refusal_CODE_NOT_FOUND && l.workflow != p.Workflow {
+		} else if messages.CodeOf(err) == messages.Refusal_CODE_FORGOTTEN && l.workflow != p.Workflow {
 			stdout.Loss = fmt.Errorf("it ran in workflow %d, which has been forgotten", l.workflow)
 		} else if err != nil && !errors.Is(err, errEnough) {
 			return fmt.Errorf("job %d of %s: %w", job.Index, job.Step, err)
