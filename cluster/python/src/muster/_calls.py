@@ -7,6 +7,7 @@ An item begins with a byte that gives its kind:
     SPILLED  the rest of a path. The whole item names a staged file that holds one of the other two.
 """
 
+import functools
 import hashlib
 import io
 import pickle
@@ -16,6 +17,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import cloudpickle
+from cloudpickle.cloudpickle import _lookup_module_and_qualname
 
 from muster._bytecode import imported_names
 
@@ -30,6 +32,7 @@ MAX_INLINE_FUNCTION = 8 << 10
 
 # Values of these types refer to no code, so the plain pickler, which is several times as quick to start, will do.
 ATOMS = frozenset({int, float, str, bytes, bool, complex, type(None)})
+CACHED_FUNCTION: type[Any] = type(functools.cache(abs))
 
 
 class Function(NamedTuple):
@@ -40,7 +43,22 @@ class Function(NamedTuple):
     modules: frozenset[str]  # The top-level modules that it needs.
 
 
-class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Adds the caches of functools to what cloudpickle can send of a notebook. They arrive empty."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if type(value) is functools.cached_property:
+            return functools.cached_property, (value.func,), {"attrname": value.attrname}
+        if type(value) is CACHED_FUNCTION and _lookup_module_and_qualname(value) is None:
+            return _cached, (value.__wrapped__, value.cache_parameters())
+        return super().reducer_override(value)
+
+
+def _cached(function: Callable[..., object], parameters: dict[str, Any]) -> object:
+    return functools.lru_cache(**parameters)(function)
+
+
+class _NotingPickler(Pickler):
     """Notes the top-level modules that a worker will import to load and run what is pickled."""
 
     def __init__(self, file: io.BytesIO, modules: set[str]) -> None:
@@ -77,7 +95,7 @@ def home_of(value: object) -> str:
 
 def _dumps(value: object, modules: set[str]) -> bytes:
     file = io.BytesIO()
-    _Pickler(file, modules).dump(value)
+    _NotingPickler(file, modules).dump(value)
     return file.getvalue()
 
 

@@ -16,7 +16,7 @@ import cloudpickle
 from cloudpickle.cloudpickle import _should_pickle_by_reference
 
 from muster._bytecode import behaviour, global_names
-from muster._calls import home_of, imports_of
+from muster._calls import CACHED_FUNCTION, home_of, imports_of
 from muster._program import Runtime
 
 # A fingerprint is stored with its workflow. It names as many parts as fit in this, and its digest covers all.
@@ -90,7 +90,7 @@ class _Digester:
 
     def _reduced(self, value: Any) -> bytes:
         """Digests what a pickle would hold of an object."""
-        if hasattr(type(value), "cache_info") and hasattr(value, "__wrapped__"):
+        if type(value) is CACHED_FUNCTION:
             return _hash("cached", [self.digest(value.__wrapped__)])
         if type(value) is functools.cached_property:
             return _hash("cached", [self.digest(value.func)])

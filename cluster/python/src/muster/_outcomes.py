@@ -13,12 +13,10 @@ import traceback
 import zlib
 from typing import Any
 
-import cloudpickle
-
 # These map each class that has travelled by value to an id that is the same in every process, and back.
 from cloudpickle.cloudpickle import _DYNAMIC_CLASS_TRACKER_BY_CLASS, _DYNAMIC_CLASS_TRACKER_BY_ID
 
-from muster._calls import ATOMS, PROTOCOL
+from muster._calls import ATOMS, PROTOCOL, Pickler
 
 MAX_SUMMARY = 1000
 MAX_TRACEBACK = 64 << 10
@@ -34,7 +32,7 @@ class RemoteTraceback(Exception):
     """The __cause__ of an exception from a worker. Its text is the traceback there."""
 
 
-class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+class _ReturningPickler(Pickler):
     """Sends a class that travels by value so that the client uses its own, if it has one.
 
     Left to itself, cloudpickle would overwrite the methods of the client's class with copies that no longer see its globals, and
@@ -50,7 +48,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
 @functools.lru_cache(maxsize=256)
 def _definition(kind: type) -> bytes:
-    return bytes(cloudpickle.dumps(kind, PROTOCOL))
+    return _dumps(kind, Pickler)
 
 
 def _find_class(tracking_id: str, module: str, name: str, definition: bytes) -> Any:
@@ -61,9 +59,9 @@ def _find_class(tracking_id: str, module: str, name: str, definition: bytes) -> 
     return kind if isinstance(kind, type) else pickle.loads(definition)
 
 
-def _dumps(value: object) -> bytes:
+def _dumps(value: object, pickler: type[Pickler] = _ReturningPickler) -> bytes:
     file = io.BytesIO()
-    _Pickler(file, PROTOCOL).dump(value)
+    pickler(file, PROTOCOL).dump(value)
     return file.getvalue()
 
 
