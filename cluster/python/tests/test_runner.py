@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-import importlib
+import importlib.util
 import os
 import pickle
 import shutil
@@ -172,6 +172,13 @@ def test_a_result_has_the_clients_own_class_and_leaves_it_alone(runner: Runner) 
     assert Point.__eq__ is method
 
 
+def test_a_result_from_an_earlier_run_has_the_class_of_this_one() -> None:
+    script = "import sys\nfrom muster._outcomes import *\nclass Point: pass\n"
+    result = subprocess.check_output([sys.executable, "-c", script + "sys.stdout.buffer.write(pack_result(Point()))"])
+    check = "assert type(unpack_result(sys.stdin.buffer.read())) is Point"
+    subprocess.run([sys.executable, "-c", script + check], input=result, check=True)
+
+
 def test_the_caches_of_functools_travel(runner: Runner) -> None:
     @functools.cache
     def fibonacci(n: int) -> int:
@@ -295,6 +302,21 @@ def test_a_project_reaches_a_worker_without_its_disk(start: Start, project: Writ
     program = build_program(modules, Runtime())
     shutil.rmtree(root)
     assert start(program).call(work, box) == "oxox"
+
+
+def test_an_editable_install_is_sent_from_where_its_finder_says(
+    start: Start, project: Write, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    file = project("checkout/lib/__init__.py", "NAME = 'edited'")
+
+    class Finder:
+        def find_spec(self, name: str, *_: object) -> object:
+            return importlib.util.spec_from_file_location(name, file) if name == "tool" else None
+
+    monkeypatch.setattr(sys, "meta_path", [*sys.meta_path, Finder()])
+    runner = start(build_program(["tool", "pytest", "json"], Runtime()))
+    assert list(_modules.collect(["tool", "pytest", "json"])) == ["tool"]
+    assert runner.call(lambda: importlib.import_module("tool").NAME) == "edited"
 
 
 def test_an_edit_makes_a_new_group_and_leaves_earlier_work_alone(start: Start, project: Write) -> None:

@@ -10,7 +10,7 @@ import json
 import sys
 import types
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 import cloudpickle
 from cloudpickle.cloudpickle import _should_pickle_by_reference
@@ -94,6 +94,9 @@ class _Digester:
             return _hash("cached", [self.digest(value.__wrapped__)])
         if type(value) is functools.cached_property:
             return _hash("cached", [self.digest(value.func)])
+        if type(value) is TypeVar:
+            # cloudpickle would add an id that it draws at random.
+            return _hash("variable", [self.digest((value.__name__, value.__bound__, value.__constraints__))])
         reducer = cloudpickle.Pickler.dispatch_table.get(type(value))
         reduced = reducer(value) if reducer else value.__reduce_ex__(4)
         if isinstance(reduced, str):
