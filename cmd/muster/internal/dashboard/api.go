@@ -27,19 +27,21 @@ type api struct {
 	ending   *ending
 	paces    paces
 	outlines outlines
+	searches searches
 }
 
 func (a *api) register(mux *http.ServeMux) {
 	mux.Handle("GET /api/workflows", answer(a, a.workflows))
 	mux.Handle("GET /api/workflows/{id}", answer(a, a.workflow))
 	mux.Handle("GET /api/workflows/{id}/overview", answer(a, a.overview))
-	mux.Handle("GET /api/workflows/{id}/jobs", answer(a, listJobs))
+	mux.Handle("GET /api/workflows/{id}/jobs", answer(a, a.listJobs))
 	mux.Handle("GET /api/workflows/{id}/job", answer(a, showJob))
 	mux.Handle("GET /api/workflows/{id}/log", answer(a, tailLog))
 	mux.HandleFunc("GET /api/workflows/{id}/download", a.downloadLog)
 	mux.Handle("GET /api/workflows/{id}/timeline", answer(a, workflowTimeline))
 	mux.Handle("GET /api/timeline", answer(a, poolTimeline))
 	mux.Handle("GET /api/pool", answer(a, showPool))
+	mux.Handle("GET /api/worker", answer(a, a.workerJobs))
 	mux.Handle("GET /api/ending", a.ending)
 	mux.Handle("POST /api/workflows/{id}/cancel", answer(a, cancel))
 	mux.Handle("POST /api/workflows/{id}/retry", answer(a, retry))
@@ -54,11 +56,13 @@ type call struct {
 	// id is that of the workflow in the path, if there is one.
 	id    int64
 	query url.Values
+	// address is the path and the query, which are the same at each refresh of a view.
+	address string
 }
 
 func (a *api) newCall(r *http.Request, client messages.Client, stopped bool) call {
 	id, _ := strconv.ParseInt(r.PathValue("id"), 10, 64)
-	return call{Client: client, stopped: stopped, now: a.now, id: id, query: r.URL.Query()}
+	return call{Client: client, stopped: stopped, now: a.now, id: id, query: r.URL.Query(), address: r.URL.RequestURI()}
 }
 
 func (c call) ref() *messages.WorkflowRef { return &messages.WorkflowRef{Id: c.id} }

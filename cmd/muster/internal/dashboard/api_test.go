@@ -22,7 +22,7 @@ func TestNoReplyHoldsUsersTextAsMarkupOrTheToken(t *testing.T) {
 	token, err := os.ReadFile(filepath.Join(s.dir, "client.token"))
 	require.NoError(t, err)
 
-	listed := get[jobPage](s, "workflows/1/jobs").Jobs[0]
+	listed := get[jobPage](s, "workflows/1/jobs").Rows[0]
 	require.Equal(t, hostile+`\x1b[2J\u202e`, listed.Item)
 	jobPath := "workflows/1/job?index=1&step=" + url.QueryEscape(listed.Key)
 	require.Equal(t, hostile+`\xff%41`, get[job](s, jobPath).Step, "a name that is not UTF-8 still leads to its job")
@@ -100,7 +100,7 @@ func TestALargeWorkflowComesInPages(t *testing.T) {
 	require.Len(t, get[overview](s, "workflows/1/overview?find=S99").Steps, 11)
 
 	first := get[jobPage](s, "workflows/1/jobs?step=s7")
-	require.EqualValues(t, pageSize+1, get[jobPage](s, "workflows/1/jobs?step=s7&page="+first.Next).Jobs[0].Index)
+	require.EqualValues(t, pageSize+1, get[jobPage](s, "workflows/1/jobs?step=s7&page="+first.Next).Rows[0].Index)
 	require.Equal(t, http.StatusNotFound, send(t, "GET", s.URL()+"api/workflows/2/overview", nil).status)
 }
 

@@ -34,7 +34,7 @@ var chromium struct {
 }
 
 // sharedChromium gives the browser's context, or skips the test if there is no browser.
-func sharedChromium(t *testing.T) context.Context {
+func sharedChromium(t testing.TB) context.Context {
 	program := findChromium()
 	if program == "" {
 		t.Skip("the page is not tested: there is no chromium, chromium-browser or google-chrome on PATH")
@@ -45,7 +45,7 @@ func sharedChromium(t *testing.T) context.Context {
 }
 
 // borrowTab gives a tab that is the test's until it ends.
-func borrowTab(t *testing.T) context.Context {
+func borrowTab(t testing.TB) context.Context {
 	browser := sharedChromium(t)
 	chromium.mu.Lock()
 	defer chromium.mu.Unlock()

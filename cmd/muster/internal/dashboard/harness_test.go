@@ -34,12 +34,12 @@ const hostile = `"></text><img id=injected src=x onerror=alert(1)>&amp;`
 // site is a dashboard, with a client of the cluster behind it for the test's own calls.
 type site struct {
 	*Server
-	t      *testing.T
+	t      testing.TB
 	client messages.Client
 }
 
 // serveSite is for a test that has a source or a clock of its own.
-func serveSite(t *testing.T, client messages.Client, source Source, now func() time.Time) *site {
+func serveSite(t testing.TB, client messages.Client, source Source, now func() time.Time) *site {
 	server, err := Listen(DefaultAddress)
 	require.NoError(t, err)
 	t.Cleanup(server.Close)
@@ -51,7 +51,7 @@ func serveSite(t *testing.T, client messages.Client, source Source, now func() t
 func serve(t *testing.T, source Source) *Server { return serveSite(t, nil, source, time.Now).Server }
 
 // tracking gives a dashboard that finds its cluster as the command does.
-func tracking(t *testing.T, client messages.Client, flags *target.Flags) *site {
+func tracking(t testing.TB, client messages.Client, flags *target.Flags) *site {
 	tracker := Track(flags)
 	t.Cleanup(tracker.Close)
 	return serveSite(t, client, tracker.Lend, time.Now)
@@ -82,7 +82,7 @@ func smallWorker(name string) cluster.WorkerConfig {
 	return cluster.WorkerConfig{Name: name, CPUs: 4, Memory: 1 << 30, GPUIDs: []string{}, Commands: true}
 }
 
-func openNode(t *testing.T, config cluster.Config) *cluster.Node {
+func openNode(t testing.TB, config cluster.Config) *cluster.Node {
 	if runtime.GOOS == "windows" {
 		t.Skip("the tests' commands need a Unix shell")
 	}
@@ -144,7 +144,7 @@ type response struct {
 }
 
 // send makes one request, and follows no redirect.
-func send(t *testing.T, method, url string, header map[string]string) response {
+func send(t testing.TB, method, url string, header map[string]string) response {
 	t.Helper()
 	request, err := http.NewRequestWithContext(t.Context(), method, url, nil)
 	require.NoError(t, err)

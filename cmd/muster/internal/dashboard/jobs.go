@@ -13,8 +13,7 @@ import (
 )
 
 const (
-	// maxScans is how many of the API's pages are read to fill a table whose filter passes few jobs.
-	maxScans  = 4
+	maxItem   = 300
 	maxParams = 100
 	maxValue  = 2000
 )
@@ -66,7 +65,7 @@ func describeJob(c call, from *messages.Job, attempts int) *job {
 			words[i] = p.Name + "=" + p.Value
 		}
 	}
-	j.Item = cell(strings.Join(words, " "))
+	j.Item = terminal.Text(terminal.ShortenMiddle(strings.Join(words, " "), maxItem))
 	for _, a := range from.Attempts[max(0, len(from.Attempts)-attempts):] {
 		described := attempt{
 			ID: a.Id, Number: a.Number, Worker: terminal.Text(a.Worker), Outcome: a.Outcome.Word(), ExitCode: a.ExitCode,
@@ -83,35 +82,6 @@ func describeJob(c call, from *messages.Job, attempts int) *job {
 		j.Attempts = append(j.Attempts, described)
 	}
 	return j
-}
-
-type jobPage struct {
-	Jobs []*job `json:"jobs"`
-	// Next may be set on a page that is short or empty.
-	Next string `json:"next"`
-}
-
-func listJobs(ctx context.Context, c call) (*jobPage, error) {
-	request := &messages.ListJobsRequest{Workflow: c.ref(), Step: c.keyed("step"), Index: c.number("index"), PageToken: c.keyed("page")}
-	if state := messages.State_value["STATE_"+strings.ToUpper(c.query.Get("state"))]; state != 0 {
-		request.States = []messages.State{messages.State(state)}
-	}
-	page := &jobPage{Jobs: []*job{}}
-	for range maxScans {
-		request.PageSize = int32(pageSize - len(page.Jobs))
-		response, err := messages.Call(ctx, c, request)
-		if err != nil {
-			return nil, err
-		}
-		for _, listed := range response.Jobs {
-			page.Jobs = append(page.Jobs, describeJob(c, listed, 1))
-		}
-		request.PageToken, page.Next = response.NextPageToken, key(response.NextPageToken)
-		if page.Next == "" || len(page.Jobs) >= pageSize {
-			break
-		}
-	}
-	return page, nil
 }
 
 func showJob(ctx context.Context, c call) (*job, error) {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/muster/muster/cmd/muster/internal/pages"
 	"github.com/muster/muster/cmd/muster/internal/report"
@@ -51,6 +52,8 @@ type worker struct {
 	// Obstacle says why it is given no jobs.
 	Obstacle   string `json:"obstacle"`
 	LowQuality bool   `json:"lowQuality"`
+	// OfflineAt is zero unless it is offline, and it is known since when.
+	OfflineAt time.Time `json:"offlineAt,omitzero"`
 }
 
 // load is what jobs have reserved. Each pair is the amount in use and the capacity.
@@ -95,23 +98,28 @@ func (p *pool) addServers(ctx context.Context, c call) error {
 }
 
 func (p *pool) addWorkers(ctx context.Context, c call) error {
-	find, skip, matches := strings.ToLower(c.query.Get("find")), c.number("page"), int64(0)
+	find := strings.ToLower(strings.TrimSpace(c.query.Get("find")))
+	var matches []*messages.WorkerStatus
 	for w, err := range pages.Workers(ctx, c) {
 		if err != nil {
 			return err
 		}
 		p.count(w)
-		if !strings.Contains(strings.ToLower(w.Info.GetName()), find) {
-			continue
+		if strings.Contains(strings.ToLower(w.Info.GetName()), find) {
+			matches = append(matches, w)
 		}
-		matches++
-		switch {
-		case matches <= skip:
-		case len(p.Workers) < pageSize:
-			p.Workers = append(p.Workers, describeWorker(w))
-		default:
-			p.Next = skip + pageSize
-		}
+	}
+	slices.SortFunc(matches, func(a, b *messages.WorkerStatus) int {
+		return terminal.CompareNaturally(a.Info.GetName(), b.Info.GetName())
+	})
+	skip := min(c.number("page"), int64(len(matches)))
+	matches = matches[skip:]
+	if len(matches) > pageSize {
+		matches = matches[:pageSize]
+		p.Next = skip + pageSize
+	}
+	for _, w := range matches {
+		p.Workers = append(p.Workers, describeWorker(w))
 	}
 	return nil
 }
@@ -131,6 +139,9 @@ func describeWorker(w *messages.WorkerStatus) worker {
 	described := worker{
 		Key: key(w.Info.GetName()), Name: terminal.Text(w.Info.GetName()), State: w.State.Word(), Draining: w.Draining,
 		Quality: w.Quality, Labels: []string{}, Load: load{}.plus(w), Obstacle: report.Obstacle(w), LowQuality: w.BelowMinQuality,
+	}
+	if w.OfflineAt != nil {
+		described.OfflineAt = w.OfflineAt.AsTime()
 	}
 	for _, name := range slices.Sorted(maps.Keys(w.Info.GetLabels())) {
 		described.Labels = append(described.Labels, cell(name+"="+w.Info.Labels[name]))

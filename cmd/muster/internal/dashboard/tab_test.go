@@ -31,7 +31,7 @@ const (
 // answered. So a test need not wait for a poll, and still fails if the page does not poll. An error on the page's console
 // fails the test.
 type tab struct {
-	t   *testing.T
+	t   testing.TB
 	ctx context.Context
 }
 

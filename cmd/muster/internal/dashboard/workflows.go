@@ -6,17 +6,12 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/muster/muster/cmd/muster/internal/terminal"
 	"github.com/muster/muster/messages"
 )
 
 // pageSize is the most rows in a table.
 const pageSize = 50
-
-// callsAtOnce is how many rows of a table ask the cluster at a time, so that a distant one does not cost a round trip each.
-const callsAtOnce = 8
 
 type counts struct {
 	Waiting   int64 `json:"waiting"`
@@ -134,28 +129,6 @@ func (a *api) workflow(ctx context.Context, c call) (*workflow, error) {
 		return nil, err
 	}
 	return a.headline(ctx, c, response.Status)
-}
-
-type workflowPage struct {
-	Workflows []*workflow `json:"workflows"`
-	Next      string      `json:"next"`
-}
-
-func (a *api) workflows(ctx context.Context, c call) (*workflowPage, error) {
-	statuses, next, err := liveFirst(ctx, c, c.keyed("page"))
-	if err != nil {
-		return nil, err
-	}
-	page := &workflowPage{Workflows: make([]*workflow, len(statuses)), Next: key(next)}
-	var calls errgroup.Group
-	calls.SetLimit(callsAtOnce)
-	for i, status := range statuses {
-		calls.Go(func() (err error) {
-			page.Workflows[i], err = a.headline(ctx, c, status)
-			return err
-		})
-	}
-	return page, calls.Wait()
 }
 
 // liveFirst gives a page of workflows. The first page starts with those that have not ended, so that a long one is not

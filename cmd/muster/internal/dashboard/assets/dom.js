@@ -1,6 +1,8 @@
 // @ts-check
 // Builds and updates the document. Text enters it only here, as text nodes and attribute values.
 
+import {keepingFocus} from './focus.js';
+
 /** @typedef {Node | string | number | false | null | undefined} Leaf */
 /** @typedef {Leaf | (Leaf | (Leaf | Leaf[])[])[]} Child */
 /** @typedef {Record<string, string | number | boolean | undefined>} Attributes */
@@ -39,30 +41,42 @@ function fill(element, attributes, children) {
  * @param {Element} parent @param {Child} content
  */
 export function update(parent, content) {
-  patchChildren(parent, h('div', {}, content));
+  keepingFocus(parent, () => patchChildren(parent, h('div', {}, content)));
 }
 
-/** @param {Element} present @param {Element} wanted */
+/** @param {ChildNode} node */
+const keyOf = (node) => (node instanceof Element ? node.getAttribute('data-key') : null);
+
+/** A child with a key goes on from the old one with that key, and the others go on in their order. @param {Element} present @param {Element} wanted */
 function patchChildren(present, wanted) {
-  const old = [...present.childNodes];
-  const fresh = [...wanted.childNodes];
-  for (const [i, node] of fresh.entries()) {
-    if (i < old.length) patch(old[i], node);
-    else present.append(node);
+  /** The old children by key, the last one first. @type {Map<string | null, ChildNode[]>} */
+  const old = new Map();
+  for (const node of [...present.childNodes].reverse()) {
+    const alike = old.get(keyOf(node)) ?? [];
+    alike.push(node);
+    old.set(keyOf(node), alike);
   }
-  for (const node of old.slice(fresh.length)) node.remove();
+  const children = [...wanted.childNodes].map((node) => {
+    const before = old.get(keyOf(node))?.pop();
+    return before ? patch(before, node) : node;
+  });
+  for (const node of [...old.values()].flat()) node.remove();
+  let next = present.firstChild;
+  for (const node of children) {
+    if (node === next) next = node.nextSibling;
+    else present.insertBefore(node, next);
+  }
 }
 
-/** @param {ChildNode} present @param {ChildNode} wanted */
+/** Gives the node that is in the document afterwards. @param {ChildNode} present @param {ChildNode} wanted */
 function patch(present, wanted) {
   if (present instanceof Text && wanted instanceof Text) {
     if (present.data !== wanted.data) present.data = wanted.data;
-    return;
+    return present;
   }
-  if (!(present instanceof Element && wanted instanceof Element) || present.tagName !== wanted.tagName ||
-      present.getAttribute('data-key') !== wanted.getAttribute('data-key')) {
+  if (!(present instanceof Element && wanted instanceof Element) || present.tagName !== wanted.tagName) {
     present.replaceWith(wanted);
-    return;
+    return wanted;
   }
   for (const name of present.getAttributeNames()) {
     if (!wanted.hasAttribute(name)) present.removeAttribute(name);
@@ -72,6 +86,7 @@ function patch(present, wanted) {
   }
   if (present instanceof HTMLInputElement && present !== document.activeElement) present.value = present.defaultValue;
   if (!wanted.hasAttribute('data-own')) patchChildren(present, wanted);
+  return present;
 }
 
 /** Finds an element that is known to be there. @param {string} selector */

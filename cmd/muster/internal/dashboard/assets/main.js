@@ -6,8 +6,10 @@ import {cluster, Refusal} from './api.js';
 import {expectAnswer, showAnswered, showEnded, showUnanswered} from './connection.js';
 import {h, the, update} from './dom.js';
 import {awaitEnding} from './ending.js';
+import {arrive, leave} from './place.js';
 import {currentRoute, vary} from './route.js';
 import {empty} from './widgets.js';
+import {workerView} from './views/jobs.js';
 import {poolView} from './views/pool.js';
 import {poolTimelineView} from './views/timeline.js';
 import {outcomeView, workflowView} from './views/workflow.js';
@@ -18,12 +20,13 @@ const main = the('main');
 /** Counts refreshes, so that the answer to an overtaken one is dropped. */
 let turn = 0;
 let timer = 0;
-/** What is on the screen. It is final if it is from after the run's end. @type {{path: string, perishable?: boolean, final: boolean} | undefined} */
+/** What is on the screen. It is final if it is from after the run's end. @type {{path: string, page?: string, perishable?: boolean, final: boolean} | undefined} */
 let shown;
 
 /** @param {import('./route.js').Route} route */
 function load(route) {
   if (route.section === 'timeline') return poolTimelineView(route);
+  if (route.path === 'workers/jobs') return workerView(route);
   if (route.section === 'workers') return poolView(route);
   return route.id ? workflowView(route) : workflowsView(route);
 }
@@ -31,14 +34,15 @@ function load(route) {
 /** @param {string} path @param {import('./types.js').Frame} frame */
 function show(path, frame) {
   const moved = shown !== undefined && path !== shown.path;
+  const {page} = currentRoute().query;
+  // A change of filter also leads to the first page, but leaves the user at the filter.
+  const turned = shown !== undefined && page !== shown.page && !document.activeElement?.closest('.tools');
   if (moved) main.replaceChildren();
   update(main, frame.content);
   document.title = `${frame.title} · Muster`;
-  shown = {path, perishable: frame.perishable, final: Boolean(cluster.outcome)};
-  if (moved) {
-    main.focus({preventScroll: true});
-    scrollTo(0, 0);
-  }
+  shown = {path, page, perishable: frame.perishable, final: Boolean(cluster.outcome)};
+  if (moved) arrive(main);
+  else arrive(turned ? main.querySelector('.card:has(.pager)') ?? main : undefined);
   frame.shown?.();
 }
 
@@ -70,21 +74,26 @@ async function refresh() {
     link.ariaCurrent = link.getAttribute('href') === `#/${route.section}` ? 'page' : null;
   }
   expectAnswer();
+  let searching = false;
   try {
     const frame = await load(route);
     if (mine !== turn) return;
     showAnswered(frame);
     show(route.path, frame);
+    searching = main.querySelector('.searching') !== null;
   } catch (error) {
     if (mine === turn) showFailure(route.path, error);
   } finally {
     // A costly view is asked for less often, so that watching never takes much of the leader's time.
     const pause = Math.max(cluster.stopped ? 5000 : 1000, Math.min(4 * (performance.now() - started), 8000));
-    if (mine === turn && !document.hidden && !cluster.outcome) timer = setTimeout(refresh, pause);
+    if (mine === turn && !document.hidden && !cluster.outcome) timer = setTimeout(refresh, searching ? 0 : pause);
   }
 }
 
-addEventListener('hashchange', refresh);
+addEventListener('hashchange', () => {
+  leave();
+  refresh();
+});
 document.addEventListener('visibilitychange', () => (document.hidden ? clearTimeout(timer) : refresh()));
 
 handleButtons(refresh);

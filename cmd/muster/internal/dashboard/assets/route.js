@@ -27,7 +27,15 @@ export function link(path, query = {}) {
 
 /** Links to the same view with other filters, and to its first page unless told otherwise. @param {Route} route @param {Query} changes */
 export function vary(route, changes) {
-  return link(route.path, {...route.query, page: '', ...changes});
+  return link(route.path, {...route.query, page: '', before: '', ...changes});
+}
+
+/** The pages by which this one was reached. A list can be read only forwards, so Previous needs them. @param {Route} route */
+export const pagesBefore = (route) => (route.query.page ? (route.query.before ?? '').split(',').slice(0, -1) : []);
+
+/** Links to the last of some pages, as reached by the others. @param {Route} route @param {(string | number)[]} pages */
+export function pageLink(route, pages) {
+  return vary(route, {page: pages.at(-1), before: pages.slice(0, -1).map((page) => `${page},`).join('')});
 }
 
 /** @param {string} workflow @param {string} step a key @param {number} index */

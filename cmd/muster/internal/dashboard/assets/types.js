@@ -5,7 +5,7 @@
  * @typedef {Record<'waiting' | 'running' | 'succeeded' | 'failed' | 'cancelled' | 'skipped', number>} Counts
  * @typedef {{id: number, name: string, state: string, reason: string, submitter: string, submitted: string, ended: boolean,
  *   counts: Counts, elapsed: number, rate: number, left: number, startsIn?: number, stopping: boolean, obstacle?: Wait}} Workflow
- * @typedef {{workflows: Workflow[], next: string}} WorkflowPage
+ * @typedef {{rows: Workflow[], next: string, searching: boolean, total: number, atLeast: boolean}} WorkflowPage
  *
  * @typedef {{generation: number, standing: string, cause: string}} Gang
  * @typedef {{key: string, name: string, state: string, reason: string, command: string, counts: Counts, gang?: Gang}} Step
@@ -19,7 +19,8 @@
  *   started?: string, seconds: number, peakMemory: number, logBytes: number}} Attempt
  * @typedef {{key: string, step: string, index: number, state: string, error: string, item: string, tries: number,
  *   reused: boolean, why: string, params?: {name: string, value: string}[], attempts: Attempt[]}} Job
- * @typedef {{jobs: Job[], next: string}} JobPage
+ * @typedef {Job & {workflow: number, lost: number}} JobRow
+ * @typedef {{rows: JobRow[], next: string, searching: boolean, worker: string, number: string, unsearchable: boolean}} JobPage
  * @typedef {{from: number, next: number, pieces: {stderr: boolean, data: string}[], trouble: string, again: boolean}} LogTail
  *
  * @typedef {{svg: string, from: number, to: number, latest: number, earlier: boolean, since?: string, crowded: boolean,
@@ -28,7 +29,7 @@
  * @typedef {[used: number, capacity: number]} Share
  * @typedef {{jobs: number, cpus: Share, memory: Share, gpus: Share}} Load
  * @typedef {{key: string, name: string, state: string, draining: boolean, quality: number, labels: string[], load: Load,
- *   obstacle: string, lowQuality: boolean}} Worker
+ *   obstacle: string, lowQuality: boolean, offlineAt?: string}} Worker
  * @typedef {{address: string, leader: boolean, voter: boolean, reachable: boolean, lag: number | null, problem: string}} Server
  * @typedef {{servers: Server[], workers: Worker[], next: number, leaderless: boolean, known: number, online: number,
  *   taking: number, load: Load}} Pool

@@ -4,7 +4,7 @@
 import {cluster} from './api.js';
 import {h, s} from './dom.js';
 import {breakdown, finished, number, states, total} from './format.js';
-import {vary} from './route.js';
+import {pageLink, pagesBefore, vary} from './route.js';
 
 /** @typedef {import('./dom.js').Child} Child */
 /** @typedef {import('./route.js').Route} Route */
@@ -68,14 +68,14 @@ export function card(title, tools, ...body) {
 export const figure = (label, value) => h('div', {class: 'figure'}, h('dt', {}, label), h('dd', {}, value));
 
 /**
- * A column is its heading and the class of its cells.
- * @param {[string, string?][]} columns @param {{key: string, cells: Child[], current?: boolean}[]} rows
+ * A column is its heading and the class of its cells. A table that is given a name is stacked on a narrow screen; see lists.css.
+ * @param {[string, string?][]} columns @param {{key: string, cells: Child[], current?: boolean}[]} rows @param {string} [name]
  */
-export function table(columns, rows) {
-  return h('div', {class: 'scroll'}, h('table', {},
+export function table(columns, rows, name) {
+  return h('div', {class: 'scroll'}, h('table', {class: name && `stacked ${name}`},
     h('thead', {}, h('tr', {}, columns.map(([heading, kind]) => h('th', {class: kind, scope: 'col'}, heading)))),
     h('tbody', {}, rows.map(({key, cells, current}) =>
-      h('tr', {'data-key': key, 'aria-current': current && 'true'}, cells.map((cell, i) => h('td', {class: columns[i][1]}, cell)))))));
+      h('tr', {'data-key': key, 'aria-current': current && 'true'}, cells.map((cell, i) => h('td', {class: columns[i][1], 'data-heading': columns[i][0]}, cell)))))));
 }
 
 /** @param {string} title @param {string} advice @param {string} [command] */
@@ -83,11 +83,30 @@ export function empty(title, advice, command) {
   return h('div', {class: 'empty'}, h('h3', {}, title), h('p', {}, advice), command && h('code', {}, command));
 }
 
+/** The most rows in a table. */
+export const pageSize = 50;
+
 /** @param {Route} route @param {string | number} next */
 export function pager(route, next) {
-  return Boolean(route.query.page || next) && h('nav', {class: 'pager', 'aria-label': 'Pages'},
-    h('a', {class: 'button', href: Boolean(route.query.page) && vary(route, {})}, 'First page'),
-    h('a', {class: 'button', href: Boolean(next) && vary(route, {page: next})}, 'Next page'));
+  const {page = ''} = route.query;
+  const before = pagesBefore(route);
+  // A page that was opened without its way there has no number.
+  const trail = page && before.length === 0 ? [] : [...before, page];
+  return Boolean(page || next) && h('nav', {class: 'pager', 'aria-label': 'Pages', 'data-key': 'pager'},
+    h('a', {class: 'button', href: Boolean(page) && vary(route, {})}, 'First page'),
+    h('a', {class: 'button', href: before.length > 0 && pageLink(route, before)}, 'Previous'),
+    h('a', {class: 'button', href: Boolean(next) && pageLink(route, [...trail, next])}, 'Next page'));
+}
+
+/** Says that a page is not whole yet. While this is on the screen, main.js asks again at once. @param {{searching: boolean, rows: unknown[]}} page */
+export function searching(page) {
+  return page.searching && h('p', {class: 'searching', role: 'status'}, page.rows.length ? 'Still searching; more may follow…' : 'Searching…');
+}
+
+/** A link that turns one parameter of the route on or off. @param {Route} route @param {string} name @param {string} value @param {string} label */
+export function toggle(route, name, value, label) {
+  const on = route.query[name] === value;
+  return h('a', {class: 'button', href: vary(route, {[name]: on ? '' : value}), 'aria-current': on && 'true', 'data-key': name}, label);
 }
 
 /** Links that set one parameter of the route. @param {Route} route @param {string} name @param {[string, string][]} options values and labels */
@@ -103,7 +122,9 @@ export function stateChoice(route, offered) {
 
 /** A field that sets one parameter of the route as it is typed. @param {Route} route @param {string} name @param {string} label */
 export function search(route, name, label) {
-  return h('input', {type: 'search', name, value: route.query[name] ?? '', placeholder: label, 'aria-label': label, 'aria-keyshortcuts': '/'});
+  return h('input', {
+    type: 'search', name, value: route.query[name] ?? '', placeholder: label, 'aria-label': label, 'aria-keyshortcuts': '/', 'data-key': name,
+  });
 }
 
 /** A button that posts to `path`; see actions.js. @param {string} label @param {string} path @param {import('./dom.js').Attributes} more */

@@ -4,6 +4,7 @@
 import {ask} from '../api.js';
 import {h} from '../dom.js';
 import {count, number} from '../format.js';
+import {shortener} from '../names.js';
 import {jobLink, link} from '../route.js';
 import {badge, card, empty, pager, search, stateChoice, table, tally} from '../widgets.js';
 import {drawGraph} from './graph.js';
@@ -57,15 +58,16 @@ function gangs({steps}) {
 /** @param {Route} route @param {Overview} overview */
 function steps(route, overview) {
   const filters = overview.allSteps > 10 && [stateChoice(route, ['running', 'failed', 'waiting', 'succeeded']), search(route, 'find', 'Find a step')];
+  const name = shortener(overview.steps.map((step) => step.name));
   const rows = overview.steps.map((step) => ({
     key: step.key,
     cells: [
-      [h('a', {class: 'subject', href: link(`workflows/${route.id}/jobs`, {step: step.key})}, step.name), step.reason && h('small', {}, step.reason)],
+      [h('a', {class: 'subject', href: link(`workflows/${route.id}/jobs`, {step: step.key})}, name(step.name)), step.reason && h('small', {}, step.reason)],
       h('span', {class: 'mono quiet', title: step.command}, step.command), badge(step.state), tally(step.counts),
     ],
   }));
   return card(['Steps ', h('small', {}, number(overview.matches))], filters,
-    rows.length ? table([['Step', 'name'], ['Runs', 'wide'], ['State', 'state'], ['Jobs finished', 'bar']], rows)
+    rows.length ? table([['Step', 'name'], ['Runs', 'wide'], ['State', 'state'], ['Jobs finished', 'bar']], rows, 'steps')
       : empty('No step matches', 'Try another name or state.'),
     pager(route, overview.next));
 }

@@ -3,8 +3,9 @@
 
 import {ask} from '../api.js';
 import {h, s} from '../dom.js';
-import {bytes, none, number} from '../format.js';
-import {encode} from '../route.js';
+import {bytes, moment, none, number} from '../format.js';
+import {shortener} from '../names.js';
+import {encode, link} from '../route.js';
 import {action, badge, card, empty, figure, pager, search, table} from '../widgets.js';
 
 /** @typedef {import('../types.js').Pool} Pool */
@@ -50,27 +51,33 @@ function meter(fraction, tone, label) {
 const usage = (share, format) => (share[1] ? meter(share[0] / share[1], 'running', outOf(share, format)) : none);
 
 /** @param {import('../types.js').Worker} worker */
-function workerState({state, draining, obstacle, load}) {
-  if (state === 'offline') return [badge(state), draining && h('small', {}, 'drained')];
+function workerState({state, draining, obstacle, load, offlineAt}) {
+  if (state === 'offline') return [badge(state), offlineAt && h('small', {}, `since ${moment(offlineAt)}`), draining && h('small', {}, 'drained')];
   if (draining) return badge('draining', load.jobs ? 'draining' : 'drained');
   if (obstacle) return [badge('lost', 'not accepting'), h('small', {class: 'wrap'}, obstacle)];
   return badge(state === 'calculating' ? 'running' : state, state);
 }
 
-/** @param {import('../types.js').Worker} worker */
-function workerRow(worker) {
+/** @param {import('../types.js').Worker} worker @param {(name: string) => Element} shorten */
+function workerRow(worker, shorten) {
   const {key, name, state, draining, quality, labels, load} = worker;
   const online = state !== 'offline';
   return {
     key,
     cells: [
-      [h('span', {class: 'subject', title: name}, name), labels.length > 0 && h('small', {}, labels.join(' · '))],
+      [h('a', {class: 'subject', href: link('workers/jobs', {worker: key})}, shorten(name)), labels.length > 0 && h('small', {}, labels.join(' · '))],
       workerState(worker),
-      online ? number(load.jobs) : none, usage(load.cpus, number), usage(load.memory, bytes), usage(load.gpus, number),
+      jobsOn(worker), usage(load.cpus, number), usage(load.memory, bytes), usage(load.gpus, number),
       online ? meter(quality, qualityTone(worker), quality.toFixed(2)) : none,
       action(draining ? 'Undrain' : 'Drain', `drain${encode({worker: key, undo: draining ? 'yes' : ''})}`, {'aria-label': `${draining ? 'Undrain' : 'Drain'} ${name}`}),
     ],
   };
+}
+
+/** Links to the jobs that run on a worker, or to those that were lost with it. @param {import('../types.js').Worker} worker */
+function jobsOn({key, name, state, load}) {
+  if (state === 'offline') return h('a', {href: link('workers/jobs', {worker: key, lost: 'yes'}), 'aria-label': `Jobs lost with ${name}`}, 'lost');
+  return h('a', {href: link('workers/jobs', {worker: key, state: 'running'}), 'aria-label': `${number(load.jobs)} running on ${name}`}, number(load.jobs));
 }
 
 /** Green is kept for a worker that is given jobs. @param {import('../types.js').Worker} worker */
@@ -84,10 +91,11 @@ function qualityTone({quality, lowQuality, obstacle}) {
 function workers(route, pool) {
   const {known} = pool;
   if (known === 0) return card('Workers', null, empty('No workers yet', 'Jobs wait until one joins. On each machine, run:', 'muster worker --join worker.token'));
+  const shorten = shortener(pool.workers.map((worker) => worker.name));
   return card('Workers', known > 10 && search(route, 'find', 'Find a worker'),
     pool.workers.length === 0 ? empty('No worker matches', 'Try another name.') : table(
       [['Worker', 'wide'], ['State', 'state'], ['Jobs', 'number'], ['CPUs', 'gauge'], ['Memory', 'gauge'], ['GPUs', 'gauge'], ['Quality', 'gauge'], ['Action', 'number fixed']],
-      pool.workers.map(workerRow)),
+      pool.workers.map((worker) => workerRow(worker, shorten)), 'workers'),
     pager(route, pool.next));
 }
 
