@@ -42,6 +42,7 @@ func TestThePageFollowsAndSteersAWorkflow(t *testing.T) {
 	b.sees(".badge", "draining")
 
 	b.types("1")
+	b.sees("h1", "Workflows")
 	b.presses("a.subject", hostile)
 	b.presses("main button", "Cancel…")
 	b.sees("dialog[open]", hostile)
