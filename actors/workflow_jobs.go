@@ -66,7 +66,7 @@ func (w *workflow) serveJobs(ctx actor.Context, c *call) {
 func (w *workflow) cancelJobs(ctx actor.Context, c *call, request *messages.CancelJobsRequest) {
 	w.deps.mustRead(func(view View) error {
 		reason := cmp.Or(request.Reason, cancelledOnRequest)
-		count, stops, err := w.progress.CancelJobs(view, w.deps.Clock.Now(), request.Jobs, reason)
+		count, stops, err := w.progress.CancelJobs(view, w.deps.Clock.Now(), request.Jobs, request.OnlyWaiting, reason)
 		if err != nil {
 			c.finish(nil, err)
 			return nil

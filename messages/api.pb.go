@@ -2309,10 +2309,12 @@ func (x *SetResponse) GetWarnings() []string {
 }
 
 type CancelJobsRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Workflow      *WorkflowRef           `protobuf:"bytes,1,opt,name=workflow" json:"workflow,omitempty"`
-	Jobs          *JobSelection          `protobuf:"bytes,2,opt,name=jobs" json:"jobs,omitempty"`
-	Reason        string                 `protobuf:"bytes,3,opt,name=reason" json:"reason,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Workflow *WorkflowRef           `protobuf:"bytes,1,opt,name=workflow" json:"workflow,omitempty"`
+	Jobs     *JobSelection          `protobuf:"bytes,2,opt,name=jobs" json:"jobs,omitempty"`
+	Reason   string                 `protobuf:"bytes,3,opt,name=reason" json:"reason,omitempty"`
+	// Leaves alone the jobs that a worker has, and a gang of which it has any member.
+	OnlyWaiting   bool `protobuf:"varint,205,opt,name=only_waiting,json=onlyWaiting" json:"only_waiting,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2366,6 +2368,13 @@ func (x *CancelJobsRequest) GetReason() string {
 		return x.Reason
 	}
 	return ""
+}
+
+func (x *CancelJobsRequest) GetOnlyWaiting() bool {
+	if x != nil {
+		return x.OnlyWaiting
+	}
+	return false
 }
 
 type CancelJobsResponse struct {
@@ -4079,11 +4088,12 @@ const file_muster_v1_api_proto_rawDesc = "" +
 	"\x06change\x18\x03 \x01(\v2\x11.muster.v1.ChangeR\x06change\"]\n" +
 	"\vSetResponse\x121\n" +
 	"\x06status\x18\x01 \x01(\v2\x19.muster.v1.WorkflowStatusR\x06status\x12\x1b\n" +
-	"\bwarnings\x18\xa5\x01 \x03(\tR\bwarnings\"\x8c\x01\n" +
+	"\bwarnings\x18\xa5\x01 \x03(\tR\bwarnings\"\xb0\x01\n" +
 	"\x11CancelJobsRequest\x122\n" +
 	"\bworkflow\x18\x01 \x01(\v2\x16.muster.v1.WorkflowRefR\bworkflow\x12+\n" +
 	"\x04jobs\x18\x02 \x01(\v2\x17.muster.v1.JobSelectionR\x04jobs\x12\x16\n" +
-	"\x06reason\x18\x03 \x01(\tR\x06reason\"e\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\"\n" +
+	"\fonly_waiting\x18\xcd\x01 \x01(\bR\vonlyWaiting\"e\n" +
 	"\x12CancelJobsResponse\x121\n" +
 	"\x06status\x18\x01 \x01(\v2\x19.muster.v1.WorkflowStatusR\x06status\x12\x1c\n" +
 	"\tcancelled\x18\x02 \x01(\x03R\tcancelled\"\x9e\x01\n" +

@@ -16,13 +16,21 @@ import (
 // that is printed in order then need not wait for them.
 const mostAnnounced = 4096
 
-// CancelJobs cancels those of the named jobs that wait or run, and says how many they are. The caller has the attempts in
+// CancelJobs cancels those of the named jobs that wait or, unless onlyWaiting, run, and says how many they are. The caller has the attempts in
 // stops stopped, and each job is cancelled when its attempt has ended, unless that settles it otherwise. The view must
 // include every change so far.
-func (w *Workflow) CancelJobs(view records.View, now time.Time, named *messages.JobSelection, reason string) (count int64, stops []*Attempt, err error) {
+func (w *Workflow) CancelJobs(view records.View, now time.Time, named *messages.JobSelection, onlyWaiting bool, reason string) (count int64, stops []*Attempt, err error) {
 	s, jobs, err := w.selected(named)
 	if err != nil || w.Over() || s.record.State.Final() {
 		return 0, nil, err
+	}
+	if onlyWaiting {
+		for _, attempt := range w.attemptsOf(s, jobs) {
+			if s.IsGang() {
+				return 0, nil, nil
+			}
+			jobs.Remove(indexset.One(attempt.Index))
+		}
 	}
 	mayBeRedone := slices.Contains(w.doubtful(), s)
 	if mayBeRedone && s.HasLateItems() && len(named.Indexes) > 0 {
