@@ -43,7 +43,7 @@ func newRoot(console *terminal.Console) *cobra.Command {
 	group("Running work", runCommand, submitCommand, scheduleCommand, waitCommand, fetchCommand, pauseCommand, unpauseCommand, setCommand, cancelCommand, retryCommand, forgetCommand)
 	group("Looking at work", statusCommand, jobsCommand, logsCommand, whyCommand, usageCommand, dashboardCommand, simulateCommand)
 	group("Running a cluster", withBallast(nodeCommand), workerCommand, poolCommand, workersCommand, drainCommand, undrainCommand, serversCommand, backupCommand, tokensCommand)
-	root.AddCommand(withBallast(benchCommand)(console), versionCommand(console), sshWorkerCommand(console))
+	root.AddCommand(withBallast(benchCommand)(console), versionCommand(console), sshWorkerCommand(console), withBallast(bridgeCommand)(console))
 	addCompletion(root)
 	return root
 }

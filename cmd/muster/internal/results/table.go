@@ -44,6 +44,17 @@ type table struct {
 // WriteCSV writes the table to the printer's console. The jobs must have been listed with their results. If any output is
 // missing, it writes the whole table and then fails.
 func WriteCSV(ctx context.Context, printer *output.Printer, workflow *messages.Workflow, jobs iter.Seq2[*messages.Job, error]) error {
+	return Write(ctx, printer, workflow, jobs, report.NewCSV(printer.Console.Stdout, printer.Console.StdoutIsTerminal))
+}
+
+// Rows takes the titles, and then each job's cells.
+type Rows interface {
+	Write(cells []string) error
+	Flush() error
+}
+
+// Write is [WriteCSV] for a table of any form.
+func Write(ctx context.Context, printer *output.Printer, workflow *messages.Workflow, jobs iter.Seq2[*messages.Job, error], out Rows) error {
 	file, err := os.CreateTemp("", "muster-rows-")
 	if err != nil {
 		return spoolError(err)
@@ -77,7 +88,7 @@ func WriteCSV(ctx context.Context, printer *output.Printer, workflow *messages.W
 	if err != nil {
 		return spoolError(err)
 	}
-	if err := t.write(ctx, gob.NewDecoder(file)); err != nil {
+	if err := t.write(ctx, gob.NewDecoder(file), out); err != nil {
 		return err
 	}
 	return t.sumUp()
@@ -139,9 +150,7 @@ func (t *table) add(job *messages.Job, p printed) error {
 	return nil
 }
 
-func (t *table) write(ctx context.Context, spool *gob.Decoder) error {
-	console := t.printer.Console
-	out := report.NewCSV(console.Stdout, console.StdoutIsTerminal)
+func (t *table) write(ctx context.Context, spool *gob.Decoder, out Rows) error {
 	before, after := t.jobColumns.Titles()
 	if err := out.Write(slices.Concat(before, t.fields.titles(slices.Concat(before, after)), after)); err != nil {
 		return err

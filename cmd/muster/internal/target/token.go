@@ -56,3 +56,6 @@ func ReadToken(flag, path string) (string, error) {
 	}
 	return string(text), nil
 }
+
+// OfToken leads to the cluster of a token's text. The origin says where that comes from, for people.
+func OfToken(text, origin string) *Target { return &Target{token: text, Origin: origin} }
