@@ -1150,7 +1150,10 @@ type WatchRequest struct {
 	// with none of the fields above but workflow. The first release ignores it, and so goes on until the workflow has ended.
 	UntilStep string `protobuf:"bytes,105,opt,name=until_step,json=untilStep" json:"until_step,omitempty"`
 	// As in ListJobsRequest.
-	WithOutputs   bool `protobuf:"varint,8,opt,name=with_outputs,json=withOutputs" json:"with_outputs,omitempty"`
+	WithOutputs bool `protobuf:"varint,8,opt,name=with_outputs,json=withOutputs" json:"with_outputs,omitempty"`
+	// With with_jobs, ends the watch after one response, and that at the first version which brings it to this many jobs.
+	// It is for a look at a place in the history. The first release ignores it.
+	EnoughJobs    int32 `protobuf:"varint,215,opt,name=enough_jobs,json=enoughJobs" json:"enough_jobs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1246,6 +1249,13 @@ func (x *WatchRequest) GetWithOutputs() bool {
 		return x.WithOutputs
 	}
 	return false
+}
+
+func (x *WatchRequest) GetEnoughJobs() int32 {
+	if x != nil {
+		return x.EnoughJobs
+	}
+	return 0
 }
 
 type WatchResponse struct {
@@ -4004,7 +4014,7 @@ const file_muster_v1_api_proto_rawDesc = "" +
 	"\x04jobs\x18\x01 \x03(\v2\x0e.muster.v1.JobR\x04jobs\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x1e\n" +
 	"\n" +
-	"can_search\x18\xdc\x01 \x01(\bR\tcanSearch\"\xca\x02\n" +
+	"can_search\x18\xdc\x01 \x01(\bR\tcanSearch\"\xec\x02\n" +
 	"\fWatchRequest\x122\n" +
 	"\bworkflow\x18\x01 \x01(\v2\x16.muster.v1.WorkflowRefR\bworkflow\x12\x1b\n" +
 	"\twith_jobs\x18\x02 \x01(\bR\bwithJobs\x12#\n" +
@@ -4015,7 +4025,9 @@ const file_muster_v1_api_proto_rawDesc = "" +
 	"\x0fresults_as_runs\x18\a \x01(\bR\rresultsAsRuns\x12\x1d\n" +
 	"\n" +
 	"until_step\x18i \x01(\tR\tuntilStep\x12!\n" +
-	"\fwith_outputs\x18\b \x01(\bR\vwithOutputs\"\xb0\x01\n" +
+	"\fwith_outputs\x18\b \x01(\bR\vwithOutputs\x12 \n" +
+	"\venough_jobs\x18\xd7\x01 \x01(\x05R\n" +
+	"enoughJobs\"\xb0\x01\n" +
 	"\rWatchResponse\x121\n" +
 	"\x06status\x18\x01 \x01(\v2\x19.muster.v1.WorkflowStatusR\x06status\x12\"\n" +
 	"\x04jobs\x18\x02 \x03(\v2\x0e.muster.v1.JobR\x04jobs\x12\x18\n" +

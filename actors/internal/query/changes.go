@@ -15,9 +15,13 @@ func (j *Jobs) Changes(view records.View, request *messages.WatchRequest, after 
 		return response, err
 	}
 	changes := changes{Jobs: j, view: view, request: request, response: response}
+	enough := maxJobsPage
+	if request.EnoughJobs > 0 {
+		enough = min(enough, int(request.EnoughJobs))
+	}
 	var failure error
 	err = records.EachFinished(view, status, min(max(after, 0), status.Version)+1, func(version int64, finishes []records.Finish) bool {
-		if changes.size > pageBytes || changes.count >= maxJobsPage {
+		if changes.size > pageBytes || changes.count >= enough {
 			response.Version, status.EndedAt = version-1, nil
 			return false
 		}

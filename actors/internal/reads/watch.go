@@ -45,7 +45,7 @@ func (r *Reader) watch(request *messages.WatchRequest, wait Wait, send Send) (er
 		if isNews {
 			err = send(response)
 		}
-		if err != nil || ended || caughtUp && watcher == nil {
+		if err != nil || ended || request.WithJobs && request.EnoughJobs > 0 || caughtUp && watcher == nil {
 			return err
 		}
 		if caughtUp {

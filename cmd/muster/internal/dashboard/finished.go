@@ -33,7 +33,7 @@ func (f finishes) around(ctx context.Context, t time.Time, limit int) (excerpt, 
 	for back := guess; ; back *= 4 {
 		from := max(0, version-back)
 		e := excerpt{moreBefore: from > 0}
-		err := f.read(ctx, from, func(job *messages.Job) bool {
+		err := f.read(ctx, from, limit, func(job *messages.Job) bool {
 			e.add(job, t, limit)
 			return !e.moreAfter
 		})
@@ -66,7 +66,7 @@ func (f finishes) versionAt(ctx context.Context, t time.Time, slack int64) (int6
 	low, high := int64(0), f.status.Version
 	for high-low > slack {
 		middle, early := low+(high-low)/2, false
-		err := f.read(ctx, middle, func(next *messages.Job) bool {
+		err := f.read(ctx, middle, 1, func(next *messages.Job) bool {
 			early = !endOf(next).After(t)
 			return false
 		})
@@ -82,24 +82,29 @@ func (f finishes) versionAt(ctx context.Context, t time.Time, slack int64) (int6
 	return low, nil
 }
 
-// read hands over the jobs that finished after a version, until take reports false.
-func (f finishes) read(ctx context.Context, after int64, take func(*messages.Job) bool) error {
-	request := &messages.WatchRequest{Workflow: &messages.WorkflowRef{Id: f.status.Id}, WithJobs: true, AfterVersion: after}
-	err := messages.Stream(ctx, f.client, request, func(response *messages.WatchResponse) error {
+// read hands over the jobs that finished after a version, until take reports false. It asks for a batch at a time, so that
+// the server does not read far ahead in vain.
+func (f finishes) read(ctx context.Context, after int64, batch int, take func(*messages.Job) bool) error {
+	for {
+		request := &messages.WatchRequest{Workflow: &messages.WorkflowRef{Id: f.status.Id}, WithJobs: true, AfterVersion: after, EnoughJobs: int32(batch)}
+		var response *messages.WatchResponse
+		err := messages.Stream(ctx, f.client, request, func(first *messages.WatchResponse) error {
+			response = first
+			return errEnough
+		})
+		if !errors.Is(err, errEnough) {
+			return err
+		}
 		for _, job := range response.Jobs {
 			if !take(job) {
-				return errEnough
+				return nil
 			}
 		}
-		if response.Version >= min(f.status.Version, response.Status.GetVersion()) {
-			return errEnough
+		after = response.Version
+		if after >= min(f.status.Version, response.Status.GetVersion()) {
+			return nil
 		}
-		return nil
-	})
-	if errors.Is(err, errEnough) {
-		return nil
 	}
-	return err
 }
 
 // endOf is zero for a job whose last attempt has no end.

@@ -158,6 +158,15 @@ func TestALargeWorkflowsPastIsFoundByTime(t *testing.T) {
 	require.Equal(t, "a #31, attempt 1", r.attempts[0].Label)
 	require.Equal(t, r.attempts[0].End, r.since)
 	require.True(t, r.partial)
+
+	// The search takes short looks at the history.
+	var jobs int
+	look := &messages.WatchRequest{Workflow: &messages.WorkflowRef{Id: status.Id}, WithJobs: true, EnoughJobs: 3}
+	require.NoError(t, messages.Stream(t.Context(), s.client, look, func(response *messages.WatchResponse) error {
+		jobs += len(response.Jobs)
+		return nil
+	}))
+	require.Equal(t, 3, jobs)
 }
 
 func TestTheKeyboardReachesEveryBar(t *testing.T) {
