@@ -74,7 +74,11 @@ func Open(dir string, oldest uint64, options Options) (*Table, error) {
 	}
 	t.path = t.pathFor(0)
 	if newest != "" {
-		switch applied, err := checkFile(newest); {
+		verify := checkFile
+		if options.ReadOnly {
+			verify = checkForReading
+		}
+		switch applied, err := verify(newest); {
 		case errors.Is(err, disk.ErrDamaged):
 			options.Logger.Warn("rebuilding the state from the raft log", "cause", err)
 		case err != nil:
