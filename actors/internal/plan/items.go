@@ -40,6 +40,14 @@ func (s *Step) Uploads() []Upload {
 	return uploads
 }
 
+// OnlyUpload gives the id of the uploaded table whose rows are the step's items, or "" if they are made in another way.
+func (s *Step) OnlyUpload() string {
+	if len(s.sources) != 1 {
+		return ""
+	}
+	return s.sources[0].spec.Upload.GetId()
+}
+
 // HasItemsAtHand reports whether the step's items can be had from the plan alone.
 func (s *Step) HasItemsAtHand() bool { return !s.HasLateItems() && len(s.Uploads()) == 0 }
 

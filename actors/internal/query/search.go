@@ -1,9 +1,7 @@
 package query
 
 import (
-	"bytes"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/muster/muster/actors/internal/indexset"
 	"github.com/muster/muster/actors/internal/plan"
@@ -26,11 +24,7 @@ type search struct {
 	sieve   records.Sieve
 	// firstStep and lastStep bound the steps that are searched.
 	firstStep, lastStep int
-
-	// sought is the text to look for in items, in lower case. values and text are used again for each job.
-	sought []byte
-	values []string
-	text   []byte
+	item                itemSearch
 }
 
 func (j *Jobs) newSearch(view records.View, request *messages.ListJobsRequest) (*search, error) {
@@ -41,7 +35,7 @@ func (j *Jobs) newSearch(view records.View, request *messages.ListJobsRequest) (
 		return nil, err
 	}
 	s := &search{
-		Jobs: j, view: view, request: request, lastStep: len(j.Plan.Steps) - 1, sought: []byte(strings.ToLower(request.Item)),
+		Jobs: j, view: view, request: request, lastStep: len(j.Plan.Steps) - 1, item: itemSearch{sought: []byte(strings.ToLower(request.Item))},
 		sieve: records.Sieve{States: request.States, Worker: request.Worker, Lost: request.Lost, Effort: pageEffort},
 	}
 	if request.Step != "" {
@@ -79,7 +73,7 @@ func (s *search) each(at records.JobID, visit func(candidate) (bool, error)) (ne
 			bounds = indexset.Span{First: max(bounds.First, index), Last: min(bounds.Last, index)}
 		}
 		step := s.Plan.Steps[at.Step]
-		if bounds.First > bounds.Last || !s.sieve.MayPick(progress.Counts) || len(s.sought) > 0 && len(step.Columns) == 0 {
+		if bounds.First > bounds.Last || !s.sieve.MayPick(progress.Counts) || s.request.Item != "" && len(step.Columns) == 0 {
 			continue
 		}
 		jobs := records.JobsOf(s.view, s.ID, at.Step, progress)
@@ -97,44 +91,4 @@ func (s *search) each(at records.JobID, visit func(candidate) (bool, error)) (ne
 		s.sieve.Effort -= records.EffortOfRead
 	}
 	return at, true, nil
-}
-
-// hasItem reports whether the job's item holds the text that is sought, if any is.
-func (s *search) hasItem(c candidate) (found bool, err error) {
-	if len(s.sought) == 0 {
-		return true, nil
-	}
-	s.values, err = s.items.Into(s.values, s.view, s.ID, c.step, c.index)
-	s.text = s.text[:0]
-	for i, value := range s.values {
-		if i > 0 {
-			s.text = append(s.text, ' ')
-		}
-		if column := c.step.Columns[i%len(c.step.Columns)]; column != "" {
-			s.text = append(append(s.text, column...), '=')
-		}
-		if c.step.IsFunction() {
-			value = records.Readable(value)
-		}
-		s.text = append(s.text, value...)
-	}
-	const effortOfValue, bytesPerEffort = 3, 16
-	s.sieve.Effort -= effortOfValue*len(s.values) + len(s.text)/bytesPerEffort
-	if c.step.HasLateItems() {
-		s.sieve.Effort -= records.EffortOfRead / 4
-	}
-	return bytes.Contains(lowered(s.text), s.sought), err
-}
-
-// lowered is [bytes.ToLower], but changes ASCII where it lies.
-func lowered(text []byte) []byte {
-	for i, c := range text {
-		if c >= utf8.RuneSelf {
-			return bytes.ToLower(text)
-		}
-		if 'A' <= c && c <= 'Z' {
-			text[i] = c + 'a' - 'A'
-		}
-	}
-	return text
 }

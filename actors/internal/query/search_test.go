@@ -128,3 +128,50 @@ func TestAnItemIsFoundAsItIsSpelledInEitherCase(t *testing.T) {
 		require.Equal(t, messages.Refusal_CODE_INVALID, messages.CodeOf(err))
 	}
 }
+
+func TestUploadedItemsAreRuledOutByThePiece(t *testing.T) {
+	const rows = 1000
+	var values []string
+	for row := range rows {
+		values = append(values, fmt.Sprintf("Ä%dX", row))
+	}
+	for _, perJob := range []int32{1, 3, 300} {
+		s := &store{}
+		var w records.Writes
+		w.PutRows("u", 0, 1, values)
+		s.putAll(w)
+		source := &messages.Source{Columns: []string{"file"}, Upload: &messages.UploadedTable{Id: "u", Rows: rows}}
+		jobs := addWorkflow(t, s, &messages.Step{Name: "a", Run: []string{"echo"}, ItemsPerJob: perJob, Each: &messages.Each{Sources: []*messages.Source{source}}})
+		for _, sought := range []string{"255x", "256x", "257x", "512X", "999x", "ä7x", "=ä7x", "55x f", "fil", "none"} {
+			var want, got []int64
+			for i, items := range slices.Collect(slices.Chunk(values, int(perJob))) {
+				if strings.Contains(strings.ToLower("file="+strings.Join(items, " file=")), strings.ToLower(sought)) {
+					want = append(want, int64(i+1))
+				}
+			}
+			found, _ := listAll(t, s, jobs, &messages.ListJobsRequest{PageSize: 1000, Item: sought, Brief: true})
+			for _, job := range found {
+				got = append(got, job.Index)
+			}
+			require.Equal(t, want, got, "%q with %d items a job", sought, perJob)
+		}
+	}
+}
+
+func TestWorkflowsAreSearchedAndCounted(t *testing.T) {
+	s := &store{}
+	s.put(records.Cluster(), &wire.ClusterRecord{LastWorkflow: 3})
+	s.put(records.Status(1), &messages.WorkflowStatus{Id: 1, Name: "Nightly", EndedAt: timestamppb.Now()})
+	s.put(records.Status(3), &messages.WorkflowStatus{Id: 3, Submitter: "knight@lab"})
+	for request, want := range map[*messages.ListWorkflowsRequest]int{{}: 2, {Search: "NIGHT"}: 2, {Search: "#3"}: 1, {Search: "2"}: 0, {Ended: true}: 1} {
+		listed, err := query.Workflows(s, request)
+		require.NoError(t, err)
+		require.Len(t, listed.Workflows, want)
+		request.OnlyCount, request.PageSize = true, 1
+		counted, err := query.Workflows(s, request)
+		require.NoError(t, err)
+		require.EqualValues(t, want, counted.Count)
+		require.Empty(t, counted.Workflows)
+		require.Empty(t, counted.NextPageToken)
+	}
+}

@@ -93,6 +93,7 @@ func fillWithAMillion(b *testing.B, dir string, outOfOrder bool) {
 
 func timeRoutes(b *testing.B, dir string) {
 	s := tracking(b, nil, &target.Flags{Dir: dir})
+	get[workflow](s, "workflows/1") // The first request to a stopped directory checks the whole file.
 	for _, route := range millionRoutes {
 		b.Run(route.name, func(b *testing.B) { timeRoute(b, s, route.path) })
 	}
