@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"google.golang.org/protobuf/proto"
 )
 
 // Matches reports whether a workflow passes the request's filters. A server of the first release ignores all of them but
@@ -17,6 +19,9 @@ func (r *ListWorkflowsRequest) Matches(w *WorkflowStatus) bool {
 		return false
 	}
 	if r.GetEnded() && w.EndedAt == nil || r.GetSearch() != "" && !isFoundBy(r.Search, w) {
+		return false
+	}
+	if parent := r.GetParent(); parent != nil && !proto.Equal(parent, w.Parent) {
 		return false
 	}
 	anyState := len(r.GetStates()) == 0 && !r.GetPaused()

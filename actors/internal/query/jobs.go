@@ -19,7 +19,8 @@ const maxJobsPage = 10_000
 // Jobs reads the jobs of one workflow.
 type Jobs struct {
 	ID int64
-	// Plan may be from before a retry or a change of settings. Neither changes names or items, and only those may be read of it.
+	// Plan may be from before a retry or a change of settings. Neither changes names, items, commands or files, and only those may
+	// be read of it.
 	Plan *plan.Plan
 	// ProgressOf, if set, gives what a running job has said of itself, or nil.
 	ProgressOf func(workflow int64, step string, index int64) *messages.Progress

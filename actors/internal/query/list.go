@@ -45,6 +45,9 @@ func Workflows(view records.View, request *messages.ListWorkflowsRequest) (*mess
 			continue
 		}
 		for _, id := range slices.Backward(ids) {
+			if id <= request.Parent.GetWorkflow() {
+				return response, nil // A child is younger than its parent.
+			}
 			if len(response.Workflows) == size || effort == listEffort {
 				response.NextPageToken = strconv.FormatInt(id+1, 10)
 				return response, nil

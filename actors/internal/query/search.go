@@ -48,7 +48,9 @@ func (j *Jobs) newSearch(view records.View, request *messages.ListJobsRequest) (
 	return s, nil
 }
 
-func (s *search) start() records.JobID { return records.JobID{Step: s.firstStep, Index: 1} }
+func (s *search) start() records.JobID {
+	return records.JobID{Step: s.firstStep, Index: max(1, s.request.FromIndex)}
+}
 
 // candidate is a job that has passed the sieve. Its item has not been looked at.
 type candidate struct {

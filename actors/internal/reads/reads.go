@@ -121,7 +121,20 @@ func (r *Reader) listJobs(view records.View, request *messages.ListJobsRequest) 
 	if err != nil {
 		return nil, err
 	}
-	return jobs.List(view, request)
+	if request.Step == "" && (request.FromIndex != 0 || len(request.Indexes) > 0 || request.WithInvocation) {
+		return nil, messages.Refuse(messages.Refusal_CODE_INVALID, "from_index, indexes and with_invocation need step")
+	}
+	if request.WithInvocation && (request.Index == 0 || request.Brief || len(request.Indexes) > 0) {
+		return nil, messages.Refuse(messages.Refusal_CODE_INVALID, "with_invocation needs index, and goes with neither brief nor indexes")
+	}
+	if len(request.Indexes) > 0 {
+		return jobs.ListPicked(view, request)
+	}
+	response, err := jobs.List(view, request)
+	if err == nil && request.WithInvocation && len(response.Jobs) > 0 {
+		response.Jobs[0].Invocation, err = jobs.Invocation(view, response.Jobs[0])
+	}
+	return response, err
 }
 
 // AsRefusal gives an error in the form in which a response can carry it, for a call that answers many requests.

@@ -23,11 +23,12 @@ type api struct {
 	source     Source
 	afterwards NextStep
 	// now is the clock by which the ages of workflows and attempts are told.
-	now      func() time.Time
-	ending   *ending
-	paces    paces
-	outlines outlines
-	searches searches
+	now         func() time.Time
+	ending      *ending
+	paces       paces
+	outlines    outlines
+	invocations invocations
+	searches    searches
 }
 
 func (a *api) register(mux *http.ServeMux) {
@@ -35,9 +36,14 @@ func (a *api) register(mux *http.ServeMux) {
 	mux.Handle("GET /api/workflows/{id}", answer(a, a.workflow))
 	mux.Handle("GET /api/workflows/{id}/overview", answer(a, a.overview))
 	mux.Handle("GET /api/workflows/{id}/jobs", answer(a, a.listJobs))
-	mux.Handle("GET /api/workflows/{id}/job", answer(a, showJob))
+	mux.Handle("GET /api/workflows/{id}/job", answer(a, a.showJob))
+	mux.Handle("GET /api/workflows/{id}/children", answer(a, a.children))
+	mux.Handle("GET /api/workflows/{id}/grid", answer(a, a.grid))
+	mux.Handle("GET /api/workflows/{id}/usage", answer(a, a.usage))
+	mux.Handle("GET /api/workflows/{id}/file", a.download(writeFile))
+	mux.Handle("GET /api/schedules", answer(a, showTimetable))
 	mux.Handle("GET /api/workflows/{id}/log", answer(a, tailLog))
-	mux.HandleFunc("GET /api/workflows/{id}/download", a.downloadLog)
+	mux.Handle("GET /api/workflows/{id}/download", a.download(writeLog))
 	mux.Handle("GET /api/workflows/{id}/timeline", answer(a, workflowTimeline))
 	mux.Handle("GET /api/timeline", answer(a, poolTimeline))
 	mux.Handle("GET /api/pool", answer(a, showPool))
@@ -45,6 +51,9 @@ func (a *api) register(mux *http.ServeMux) {
 	mux.Handle("GET /api/ending", a.ending)
 	mux.Handle("POST /api/workflows/{id}/cancel", answer(a, cancel))
 	mux.Handle("POST /api/workflows/{id}/retry", answer(a, retry))
+	mux.Handle("POST /api/workflows/{id}/pause", answer(a, pause))
+	mux.Handle("POST /api/workflows/{id}/job/cancel", answer(a, cancelJob))
+	mux.Handle("POST /api/workflows/{id}/job/retry", answer(a, retryJob))
 	mux.Handle("POST /api/drain", answer(a, drain))
 }
 

@@ -1,12 +1,11 @@
 package dashboard
 
 import (
-	"context"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/muster/muster/cmd/muster/internal/pages"
+	"github.com/muster/muster/cmd/muster/internal/output"
 	"github.com/muster/muster/cmd/muster/internal/report"
 	"github.com/muster/muster/cmd/muster/internal/terminal"
 	"github.com/muster/muster/messages"
@@ -30,6 +29,9 @@ type job struct {
 	Tries    int       `json:"tries"`
 	Params   []param   `json:"params,omitempty"`
 	Attempts []attempt `json:"attempts"`
+	// Standing is the state as it is shown, and Meanwhile what an unfinished job is at.
+	Standing  string `json:"standing"`
+	Meanwhile string `json:"meanwhile"`
 }
 
 type param struct {
@@ -53,10 +55,12 @@ type attempt struct {
 
 // describeJob gives a job with the last few of its attempts.
 func describeJob(c call, from *messages.Job, attempts int) *job {
+	now := c.now()
 	j := &job{
 		Key: key(from.Step), Step: terminal.Text(from.Step), Index: from.Index, State: from.State.Word(),
 		Error: terminal.Lines(from.Error), Tries: report.Tries(from), Attempts: []attempt{},
 		Reused: from.Reused, Why: cell(report.WhyItRan(from)),
+		Standing: standingOf(from, now), Meanwhile: terminal.Text(report.Meanwhile(from, now)),
 	}
 	words := make([]string, len(from.Params))
 	for i, p := range from.Params {
@@ -76,7 +80,7 @@ func describeJob(c call, from *messages.Job, attempts int) *job {
 			if a.EndedUnixNano != 0 {
 				described.Seconds = time.Duration(a.EndedUnixNano - a.StartedUnixNano).Seconds()
 			} else if !c.stopped {
-				described.Seconds = c.now().Sub(described.Started).Seconds()
+				described.Seconds = now.Sub(described.Started).Seconds()
 			}
 		}
 		j.Attempts = append(j.Attempts, described)
@@ -84,14 +88,20 @@ func describeJob(c call, from *messages.Job, attempts int) *job {
 	return j
 }
 
-func showJob(ctx context.Context, c call) (*job, error) {
-	found, err := pages.Job(ctx, c, c.id, c.keyed("step"), max(1, c.number("index")))
-	if err != nil {
-		return nil, err
+// standingOf is a job's state, or the plainer word for it that its last attempt or its worker gives.
+func standingOf(j *messages.Job, now time.Time) string {
+	outcome := output.LastAttempt(j).GetOutcome()
+	switch {
+	case j.Reused:
+		return "reused"
+	case j.Fetching != nil:
+		return "fetching"
+	case j.Parked:
+		return "parked"
+	case j.StartsAt != nil && j.StartsAt.AsTime().After(now):
+		return "delayed"
+	case j.State == messages.State_STATE_FAILED && (outcome == messages.Outcome_OUTCOME_OUT_OF_MEMORY || outcome == messages.Outcome_OUTCOME_TIMED_OUT):
+		return outcome.Word()
 	}
-	j := describeJob(c, found, pageSize)
-	for _, p := range found.Params[:min(len(found.Params), maxParams)] {
-		j.Params = append(j.Params, param{cell(p.Name), terminal.Lines(terminal.Shorten(p.Value, maxValue))})
-	}
-	return j, nil
+	return j.State.Word()
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
+	"io"
 	"strconv"
 	"time"
 
@@ -102,26 +102,11 @@ func nearEnd(ctx context.Context, c call, offset int64) (int64, error) {
 	return max(offset, low-logWindow), nil
 }
 
-// downloadLog sends both streams, byte for byte, as a file.
-func (a *api) downloadLog(w http.ResponseWriter, r *http.Request) {
-	started := false
-	err := a.source(r.Context(), func(client messages.Client, stopped bool) error {
-		c := a.newCall(r, client, stopped)
-		request := c.logRequest(0, c.number("size"))
-		w.Header().Set("Content-Type", "application/octet-stream")
-		w.Header().Set("Content-Disposition", fmt.Sprintf(`attachment; filename="workflow-%d-attempt-%d.log"`, c.id, request.Attempt))
-		logs := &cluster.LogReader{Patience: downloadPatience}
-		return logs.Read(r.Context(), c, request, func(piece *messages.ReadLogResponse) error {
-			started = true
-			_, err := w.Write(piece.Data)
-			return err
-		})
+// writeLog writes both streams, byte for byte.
+func writeLog(ctx context.Context, c call, out io.Writer) error {
+	logs := &cluster.LogReader{Patience: downloadPatience}
+	return logs.Read(ctx, c, c.logRequest(0, c.number("size")), func(piece *messages.ReadLogResponse) error {
+		_, err := out.Write(piece.Data)
+		return err
 	})
-	if err != nil && started {
-		// A broken connection is the only way left to say that the file is not whole.
-		panic(http.ErrAbortHandler)
-	} else if err != nil {
-		w.Header().Del("Content-Disposition")
-		http.Error(w, explain(err), statusOf(err))
-	}
 }

@@ -16,9 +16,17 @@ import (
 type outline struct {
 	status *messages.WorkflowStatus
 	steps  []*messages.StepStatus
-	// parents and commands are by the step's position, and the same at every version.
-	parents  [][]int
-	commands []string
+	structure
+}
+
+// structure is what is the same at every version. What Set can change, such as needs and timeouts, does not belong here.
+type structure struct {
+	// parents and commands are by the step's position.
+	parents   [][]int
+	commands  []string
+	pipelines [][]int
+	// estimates has seconds by the step's name.
+	estimates map[string]float64
 }
 
 // outlines keeps the latest outline, because a specification holds the workflow's items and may be large.
@@ -42,7 +50,7 @@ func (o *outlines) get(ctx context.Context, c call) (*outline, error) {
 	}
 	next := &outline{status: response.Status, steps: response.Steps}
 	if known {
-		next.parents, next.commands = last.parents, last.commands
+		next.structure = last.structure
 	} else {
 		next.readSpec(response.Spec)
 	}
@@ -55,7 +63,10 @@ func (o *outline) readSpec(spec *messages.Workflow) {
 	for i, step := range o.steps {
 		positions[step.Name] = i
 	}
-	for _, step := range spec.Steps {
+	o.pipelines = findPipelines(spec.Steps, positions)
+	o.estimates = map[string]float64{}
+	for i, step := range spec.Steps {
+		o.estimates[o.steps[i].Name] = step.Estimate.AsDuration().Seconds()
 		var parents []int
 		for _, name := range slices.Concat(step.After, step.AfterAny, step.Gather, step.GatherAny, step.Each.GetFollow(), []string{step.Each.GetFrom()}) {
 			if position, found := positions[name]; found {

@@ -127,15 +127,26 @@ func stateOf(s *messages.StepStatus) messages.State {
 	return cmp.Or(s.State, messages.State_STATE_WAITING)
 }
 
+// standingOf is a step's state as it is shown. In a paused workflow, a step with nothing running does not get on.
+func (o *outline) standingOf(s *messages.StepStatus) string {
+	if o.status.Paused && !o.status.State.Final() && s.State == messages.State_STATE_RUNNING && s.Counts.GetRunning() == 0 {
+		return "paused"
+	}
+	return stateOf(s).Word()
+}
+
 func (o *overview) addGraph(outline *outline) {
 	urgencies := make([]int, len(outline.steps))
 	for i, s := range outline.steps {
 		urgencies[i] = urgency(stateOf(s))
+		if s.Counts.GetFailed() > 0 {
+			urgencies[i] = urgency(messages.State_STATE_FAILED)
+		}
 	}
 	layout := graph.Arrange(outline.parents, urgencies)
 	for _, box := range layout.Boxes {
 		first := outline.steps[slices.MaxFunc(box.Steps, func(a, b int) int { return urgencies[a] - urgencies[b] })]
-		n := node{Key: key(first.Name), Name: terminal.Text(first.Name), State: stateOf(first).Word(), Column: box.Column, Row: box.Row}
+		n := node{Key: key(first.Name), Name: terminal.Text(first.Name), State: outline.standingOf(first), Column: box.Column, Row: box.Row}
 		if len(box.Steps) > 1 {
 			n.Key, n.Name = "", terminal.Count(int64(len(box.Steps)), "more step")
 		} else {
@@ -198,7 +209,7 @@ func (o *overview) addSteps(outline *outline, find, state string, skip int64) {
 		case int64(o.Matches) <= skip:
 		case len(o.Steps) < pageSize:
 			o.Steps = append(o.Steps, step{
-				key(s.Name), terminal.Text(s.Name), stateOf(s).Word(), cell(s.Reason), outline.commands[i], counts{}.plus(s.Counts), gangOf(s),
+				key(s.Name), terminal.Text(s.Name), outline.standingOf(s), cell(s.Reason), outline.commands[i], counts{}.plus(s.Counts), gangOf(s),
 			})
 		default:
 			o.Next = int(skip) + pageSize

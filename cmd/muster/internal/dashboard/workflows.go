@@ -46,6 +46,7 @@ type workflow struct {
 	Left      float64   `json:"left"`
 	// StartsIn is zero unless it waits for its start time.
 	StartsIn float64 `json:"startsIn,omitzero"`
+	Paused   bool    `json:"paused"`
 	// Stopping says that its state is final, but some of its jobs have yet to stop.
 	Stopping bool `json:"stopping"`
 	// Obstacle is set if it cannot end with the workers that are known, or if it stands still.
@@ -61,7 +62,7 @@ func describeWorkflow(status *messages.WorkflowStatus, now time.Time) *workflow 
 	w := &workflow{
 		ID: status.Id, Name: terminal.Text(status.Name), State: status.State.Word(), Reason: terminal.Lines(status.Reason),
 		Submitter: terminal.Text(status.Submitter), Submitted: status.SubmittedAt.AsTime(), Ended: status.EndedAt != nil,
-		Counts: counts{}.plus(status.Counts), Stopping: isStopping(status),
+		Counts: counts{}.plus(status.Counts), Stopping: isStopping(status), Paused: status.Paused && !status.State.Final(),
 	}
 	if w.Ended {
 		now = status.EndedAt.AsTime()
@@ -104,7 +105,7 @@ func (a *api) headline(ctx context.Context, c call, status *messages.WorkflowSta
 		if err != nil && messages.CodeOf(err) != messages.Refusal_CODE_FORGOTTEN {
 			return nil, err
 		}
-		w.Obstacle = obstacleAmong(why.GetWaits(), w.Counts.Running == 0 && w.Rate == 0)
+		w.Obstacle = obstacleAmong(why.GetWaits(), w.Counts.Running == 0 && w.Rate == 0 && !w.Paused)
 	}
 	if w.Rate > 0 && w.Obstacle == nil && !status.Paused {
 		w.Left = float64(w.Counts.Waiting+w.Counts.Running) / w.Rate

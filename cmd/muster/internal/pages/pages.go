@@ -23,15 +23,16 @@ func Jobs(ctx context.Context, client messages.Client, request *messages.ListJob
 
 // Job reads one job. With no step, it is the first with that index.
 func Job(ctx context.Context, client messages.Client, workflow int64, step string, index int64) (*messages.Job, error) {
-	return oneJob(ctx, client, &messages.ListJobsRequest{Workflow: &messages.WorkflowRef{Id: workflow}, Step: step, Index: index})
+	return OneJob(ctx, client, &messages.ListJobsRequest{Workflow: &messages.WorkflowRef{Id: workflow}, Step: step, Index: index})
 }
 
 // JobWithResult is like [Job], and also reads the job's result.
 func JobWithResult(ctx context.Context, client messages.Client, workflow int64, step string, index int64) (*messages.Job, error) {
-	return oneJob(ctx, client, &messages.ListJobsRequest{Workflow: &messages.WorkflowRef{Id: workflow}, Step: step, Index: index, WithResults: true})
+	return OneJob(ctx, client, &messages.ListJobsRequest{Workflow: &messages.WorkflowRef{Id: workflow}, Step: step, Index: index, WithResults: true})
 }
 
-func oneJob(ctx context.Context, client messages.Client, request *messages.ListJobsRequest) (*messages.Job, error) {
+// OneJob reads the first job that a request with an index selects.
+func OneJob(ctx context.Context, client messages.Client, request *messages.ListJobsRequest) (*messages.Job, error) {
 	for job, err := range Jobs(ctx, client, request) {
 		return job, err
 	}

@@ -39,7 +39,7 @@ func Jobs(out io.Writer, workflow *messages.Workflow, list iter.Seq2[*messages.J
 		if job.Reused {
 			state += " (reused)"
 		}
-		if doing := meanwhile(job, time.Now()); doing != "" {
+		if doing := Meanwhile(job, time.Now()); doing != "" {
 			state += " (" + doing + ")"
 		}
 		return []string{

@@ -13,9 +13,9 @@ import (
 // longestNote keeps a note from pushing the other columns off the screen. JSON has it whole.
 const longestNote = 48
 
-// meanwhile says what a job that has not finished is at: "30/100 resizing", or "retry in 5s". It is empty if there is nothing to
+// Meanwhile says what a job that has not finished is at: "30/100 resizing", or "retry in 5s". It is empty if there is nothing to
 // add to its state. The note is as the job gave it, and must be made harmless before it is printed.
-func meanwhile(job *messages.Job, now time.Time) string {
+func Meanwhile(job *messages.Job, now time.Time) string {
 	switch {
 	case job.Fetching != nil:
 		return describeFetching(job.Fetching)

@@ -30,7 +30,7 @@ func Schedules(out io.Writer, list iter.Seq2[*messages.ScheduleStatus, error]) (
 		}
 		if run := s.LastRun; run != nil {
 			last = dueTime(run.DueAt, zone)
-			workflow = number(run.Workflow) + " " + stateOfRun(run)
+			workflow = number(run.Workflow) + " " + StateOfRun(run)
 		}
 		return []string{s.Schedule.Name, s.Schedule.Cron, s.Schedule.TimeZone, next, last, workflow, terminal.Shorten(s.Summary, longestCell)}
 	})
@@ -84,7 +84,8 @@ func dueTimes(skip *messages.ScheduleSkip, zone *time.Location) string {
 	return dueTime(skip.FirstDueAt, zone) + " to " + dueTime(skip.LastDueAt, zone)
 }
 
-func stateOfRun(run *messages.ScheduledRun) string {
+// StateOfRun is the state of the workflow that a due time made, or "forgotten".
+func StateOfRun(run *messages.ScheduledRun) string {
 	if run.State == messages.State_STATE_UNSPECIFIED {
 		return "forgotten"
 	}
@@ -130,7 +131,7 @@ func ShapeSchedule(s *messages.ScheduleStatus) ScheduleJSON {
 		NextDueAt: fromTimestamp(s.NextDueAt), LastDueAt: fromTimestamp(s.LastDueAt), Runs: s.Runs, Skips: []skipJSON{},
 	}
 	if run := s.LastRun; run != nil {
-		shaped.LastRun = &runJSON{run.Workflow, fromTimestamp(run.DueAt), stateOfRun(run)}
+		shaped.LastRun = &runJSON{run.Workflow, fromTimestamp(run.DueAt), StateOfRun(run)}
 	}
 	for _, skip := range s.Skips {
 		shaped.Skips = append(shaped.Skips, skipJSON{fromTimestamp(skip.FirstDueAt), fromTimestamp(skip.LastDueAt), skip.Reason})

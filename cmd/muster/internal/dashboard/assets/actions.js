@@ -9,6 +9,12 @@ const rest = 500;
 /** How long a button may be silent before the user is told that it is at work. */
 const silence = 400;
 
+/** What comes of cancelling a button's `data-subject`. @type {Record<string, string>} */
+const consequences = {
+  workflow: 'Its running jobs are stopped and its waiting jobs do not start. What has succeeded is kept, and Retry runs the rest.',
+  job: 'It is stopped, or does not start. The rest of the workflow goes on, but for what needs this job.',
+};
+
 let toastTimer = 0;
 
 /** @param {string} message @param {boolean} failed */
@@ -20,11 +26,13 @@ function toast(message, failed) {
   toastTimer = setTimeout(() => element.replaceChildren(), failed ? 10000 : 4000);
 }
 
-/** Gives the reason that was typed, or null if the user backed out. @param {string} question @returns {Promise<string | null>} */
-function confirm(question) {
+/** Gives the reason that was typed, or null if the user backed out. @param {string} question @param {string} subject @returns {Promise<string | null>} */
+function confirm(question, subject) {
   const dialog = /** @type {HTMLDialogElement} */ (the('dialog'));
   const reason = /** @type {HTMLInputElement} */ (the('dialog input'));
   the('#question').textContent = question;
+  the('#consequence').textContent = consequences[subject];
+  the('dialog .danger').textContent = `Cancel ${subject}`;
   reason.value = dialog.returnValue = '';
   dialog.showModal();
   return new Promise((resolve) => {
@@ -38,9 +46,10 @@ async function post(path, reason) {
   toastTimer = setTimeout(() => the('#toast').replaceChildren('Waiting for the cluster…'), silence);
   the('#toast').replaceChildren();
   the('#toast').classList.remove('failed');
+  const [address, search] = path.split('?');
   try {
     /** @type {{message: string}} */
-    const done = await ask(path, {reason}, 'POST');
+    const done = await ask(address, {...Object.fromEntries(new URLSearchParams(search)), reason}, 'POST');
     toast(done.message, false);
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
@@ -50,9 +59,9 @@ async function post(path, reason) {
 
 /** Carries out a button, unless another is still at work. @param {HTMLElement} button @param {() => Promise<void>} refresh */
 async function press(button, refresh) {
-  const {post: path = '', question} = button.dataset;
+  const {post: path = '', question, subject = 'workflow'} = button.dataset;
   if (document.body.hasAttribute('data-acting')) return;
-  const reason = question ? await confirm(question) : '';
+  const reason = question ? await confirm(question, subject) : '';
   if (reason === null) return;
   document.body.toggleAttribute('data-acting', true);
   try {

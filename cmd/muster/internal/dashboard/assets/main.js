@@ -11,6 +11,7 @@ import {currentRoute, vary} from './route.js';
 import {empty} from './widgets.js';
 import {workerView} from './views/jobs.js';
 import {poolView} from './views/pool.js';
+import {schedulesView} from './views/schedules.js';
 import {poolTimelineView} from './views/timeline.js';
 import {outcomeView, workflowView} from './views/workflow.js';
 import {workflowsView} from './views/workflows.js';
@@ -28,6 +29,7 @@ function load(route) {
   if (route.section === 'timeline') return poolTimelineView(route);
   if (route.path === 'workers/jobs') return workerView(route);
   if (route.section === 'workers') return poolView(route);
+  if (route.section === 'schedules') return schedulesView(route);
   return route.id ? workflowView(route) : workflowsView(route);
 }
 

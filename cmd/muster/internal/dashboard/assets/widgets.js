@@ -10,25 +10,32 @@ import {pageLink, pagesBefore, vary} from './route.js';
 /** @typedef {import('./route.js').Route} Route */
 
 const cross = 'M4 4l6 6M10 4l-6 6';
+const bars = 'M5 4v6M9 4v6';
 const ring = 'M7 2.5a4.5 4.5 0 1 0 .01 0';
 
 /** Each state has a shape as well as a colour. @type {Record<string, string>} */
 const glyphs = {
   succeeded: 'M3 7.5l2.7 2.7L11 4.5', failed: cross, timed_out: cross, out_of_memory: cross, lost: 'M7 3v5M7 11v.1', running: 'M4.5 3.5l6 3.5-6 3.5z',
-  cancelled: 'M4 4h6v6H4z', skipped: 'M3 4l3 3-3 3M8 4l3 3-3 3', offline: 'M3.5 7h7', draining: 'M5 4v6M9 4v6',
+  cancelled: 'M4 4h6v6H4z', skipped: 'M3 4l3 3-3 3M8 4l3 3-3 3', offline: 'M3.5 7h7', draining: bars, paused: bars, parked: bars,
+  reused: 'M3.5 5.5h7M3.5 8.5h7', delayed: `${ring}M7 4.8V7h1.8`, fetching: 'M7 3v7M4 7.5l3 3 3-3',
 };
 
 /** A state's sign, in a box of 14 by 14. @param {string} state */
 export const glyph = (state) => s('path', {class: 'glyph', d: glyphs[state] ?? ring});
 
+/** @param {string} state */
+export const words = (state) => state.replaceAll('_', ' ');
+
 /** @param {string} state @param {string} label */
-export function badge(state, label = state.replace('_', ' ')) {
+export function badge(state, label = words(state)) {
   return h('span', {class: `badge tone-${state}`}, s('svg', {width: 14, height: 14, 'aria-hidden': 'true'}, glyph(state)), label);
 }
 
 /** A workflow's state as it matters to a user, for whom “running” means that it is getting on. @param {import('./types.js').Workflow} workflow */
-export function workflowBadge({state, stopping, obstacle}) {
+export function workflowBadge({state, stopping, paused, obstacle, startsIn}) {
   if (stopping) return badge(state, 'stopping');
+  if (paused) return badge('paused');
+  if (startsIn) return badge('delayed');
   if (obstacle) return obstacle.impossible ? badge('lost', 'stuck') : badge('waiting');
   return badge(state);
 }

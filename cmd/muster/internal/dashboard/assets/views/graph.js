@@ -10,7 +10,35 @@ import {glyph, progress} from '../widgets.js';
 
 const box = {width: 176, height: 66};
 const gap = {x: 46, y: 16};
-const longestName = 18;
+/** A name's room in its box, in pixels, and what measures it in the font that views.css gives it. */
+const nameWidth = box.width - 29 - 10;
+const ruler = /** @type {CanvasRenderingContext2D} */ (document.createElement('canvas').getContext('2d'));
+ruler.font = `600 13px ${getComputedStyle(document.body).fontFamily}`;
+
+/** Cuts a name in its middle until it fits its box. @param {string} name */
+function fit(name) {
+  const letters = Array.from(new Intl.Segmenter().segment(name), ({segment}) => segment);
+  let shown = name;
+  for (let kept = Math.min(letters.length - 1, 48); kept > 1 && ruler.measureText(shown).width > nameWidth; kept--) {
+    shown = `${letters.slice(0, Math.ceil(kept / 2)).join('')}…${letters.slice(-Math.floor(kept / 2)).join('')}`;
+  }
+  return shown;
+}
+
+/** Whether each graph has been scrolled to a failure, or only to what runs. @type {WeakMap<Element, boolean>} */
+const revealed = new WeakMap();
+
+/** Scrolls a graph to what has failed, or else to what runs. It does each once, so that the user can scroll away. */
+export function revealTrouble() {
+  const canvas = document.querySelector('.canvas');
+  if (!canvas) return;
+  const failed = canvas.querySelector('.node:is(.tone-failed, :has(.bad))');
+  const node = failed ?? canvas.querySelector('.node.tone-running');
+  if (!node || revealed.get(canvas) || (revealed.has(canvas) && !failed)) return;
+  revealed.set(canvas, Boolean(failed));
+  const [place, frame] = [node.getBoundingClientRect(), canvas.getBoundingClientRect()];
+  if (place.left < frame.left || place.right > frame.right) canvas.scrollLeft += place.left - frame.left - (frame.width - place.width) / 2;
+}
 
 /** @param {GraphNode} node */
 const corner = (node) => ({x: gap.y + node.column * (box.width + gap.x), y: gap.y + node.row * (box.height + gap.y)});
@@ -43,7 +71,6 @@ const gangTally = (members, generation) => (generation > 1 ? `generation ${gener
 /** @param {string} id @param {GraphNode} node */
 function drawNode(id, node) {
   const {x, y} = corner(node);
-  const letters = [...node.name];
   const jobs = total(node.counts);
   const note = node.counts.failed ? `${number(node.counts.failed)} failed` : node.state;
   const tally = jobs > 9999 ? `${Math.floor(100 * finished(node.counts) / jobs)}%` : `${number(finished(node.counts))} of ${number(jobs)}`;
@@ -54,7 +81,7 @@ function drawNode(id, node) {
   s('title', {}, `${node.name}: ${node.state}`, node.gang && ` (a gang of ${node.gang.standing})`),
   s('rect', {class: 'box', ...box, rx: 9}),
   s('g', {transform: 'translate(10 11)'}, glyph(node.state)),
-  s('text', {class: 'name', x: 29, y: 22.5}, letters.length > longestName ? `${letters.slice(0, longestName - 1).join('')}…` : node.name),
+  s('text', {class: 'name', x: 29, y: 22.5}, fit(node.name)),
   s('text', {x: 12, y: 42}, node.gang ? gangTally(jobs, node.gang.generation) : jobs ? tally : 'no jobs yet'),
   s('text', {x: box.width - 12, y: 42, 'text-anchor': 'end', class: node.counts.failed > 0 && 'bad'}, note),
   progress(node.counts, {class: 'inset', x: 12, y: 50, width: box.width - 24, height: 4}));

@@ -67,7 +67,7 @@ function jobsTable(route, jobs) {
           !route.id && h('small', {}, `workflow ${job.workflow}`),
         ],
         [h('span', {class: 'mono'}, item(job.item)), job.error && h('small', {class: 'bad', title: job.error}, job.error)],
-        [badge(job.state, job.reused ? 'reused' : undefined), job.lost > 0 && h('small', {}, `lost ${count(job.lost, 'worker')}`)],
+        [badge(job.standing), job.meanwhile !== job.standing && job.meanwhile && h('small', {}, job.meanwhile), job.lost > 0 && h('small', {}, `lost ${count(job.lost, 'worker')}`)],
         last?.worker ? worker(last.worker) : none, job.tries || none, duration(last?.seconds ?? 0), last?.peakMemory ? bytes(last.peakMemory) : none,
       ],
     };

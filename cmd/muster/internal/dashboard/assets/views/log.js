@@ -15,6 +15,8 @@ class Reader {
   shortened = false;
   /** One for each stream, as a character may be split between its pieces. */
   decoders = [new TextDecoder(), new TextDecoder()];
+  /** Whether each stream has been skipped into, so that it may go on with the rest of a character. */
+  cut = [false, false];
   text = h('div');
 
   /** @param {string} attempt its id */
@@ -27,11 +29,13 @@ class Reader {
     if (tail.from > this.offset) {
       this.text.replaceChildren();
       [this.characters, this.shortened] = [0, true];
+      this.decoders = [new TextDecoder(), new TextDecoder()];
+      this.cut = [true, true];
     }
     this.offset = tail.next;
     for (const {stderr, data} of tail.pieces) {
       const raw = Uint8Array.from(atob(data), (character) => character.charCodeAt(0));
-      const text = printable(this.decoders[Number(stderr)].decode(raw, {stream: true}));
+      const text = printable(this.decoders[Number(stderr)].decode(this.fromWholeCharacter(Number(stderr), raw), {stream: true}));
       this.text.append(h('span', {class: stderr && 'stderr'}, text));
       this.characters += text.length;
     }
@@ -40,6 +44,14 @@ class Reader {
       this.text.firstChild?.remove();
       this.shortened = true;
     }
+  }
+
+  /** Drops the rest of a character whose start was skipped. @param {number} stream @param {Uint8Array} raw */
+  fromWholeCharacter(stream, raw) {
+    if (!this.cut[stream]) return raw;
+    const start = raw.findIndex((byte, i) => i === 3 || (byte & 0xc0) !== 0x80);
+    this.cut[stream] = start < 0;
+    return raw.subarray(start < 0 ? raw.length : start);
   }
 }
 

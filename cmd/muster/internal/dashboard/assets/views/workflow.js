@@ -6,13 +6,18 @@ import {h} from '../dom.js';
 import {duration, moment, none, number, rate, states, titleOf} from '../format.js';
 import {link} from '../route.js';
 import {action, explainWait, figure, progress, workflowBadge} from '../widgets.js';
+import {revealTrouble} from './graph.js';
+import {gridTab} from './grid.js';
 import {jobView} from './job.js';
 import {jobsTab} from './jobs.js';
 import {overviewTab} from './overview.js';
 import {timelineCard} from './timeline.js';
+import {usageTab} from './usage.js';
 
 /** @typedef {import('../types.js').Workflow} Workflow */
 /** @typedef {import('../route.js').Route} Route */
+
+const tabs = [['', 'Overview'], ['jobs', 'Jobs'], ['grid', 'Grid'], ['usage', 'Usage'], ['timeline', 'Timeline']];
 
 /** @param {Route} route @returns {Promise<import('../types.js').Frame>} */
 export async function workflowView(route) {
@@ -24,11 +29,12 @@ export async function workflowView(route) {
   const [workflow, tab] = await Promise.all([headline, loadTab(route)]);
   return {
     title: titleOf(workflow),
+    shown: revealTrouble,
     content: [
       h('nav', {class: 'crumbs', 'aria-label': 'Breadcrumb'}, h('a', {href: link('workflows')}, 'Workflows'), h('span', {}, `#${workflow.id}`)),
       heading(workflow),
       summary(workflow),
-      h('nav', {class: 'tabs', 'aria-label': 'Views of this workflow'}, [['', 'Overview'], ['jobs', 'Jobs'], ['timeline', 'Timeline']].map(
+      h('nav', {class: 'tabs', 'aria-label': 'Views of this workflow'}, tabs.map(
         ([name, label]) => h('a', {href: link(name ? `${path}/${name}` : path), 'aria-current': route.tab === name && 'page'}, label))),
       h('div', {}, tab),
     ],
@@ -48,17 +54,20 @@ function heading(workflow) {
 /** @param {Route} route @returns {Promise<import('../dom.js').Child>} */
 function loadTab(route) {
   if (route.tab === 'jobs') return jobsTab(route);
+  if (route.tab === 'grid') return gridTab(route);
+  if (route.tab === 'usage') return usageTab(route);
   if (route.tab === 'timeline') return timelineCard(route, `workflows/${route.id}/timeline`, 'Hatching is time in which a worker ran nothing of this workflow.');
   return overviewTab(route);
 }
 
 /** @param {Workflow} workflow */
 function buttons(workflow) {
-  const {id, state, counts, stopping} = workflow;
+  const {id, state, counts, stopping, paused} = workflow;
   const retriable = counts.failed + counts.cancelled > 0 || state === 'failed' || state === 'cancelled';
   return h('div', {class: 'tools'},
     stopping && h('small', {}, 'It can be retried once its jobs have stopped.'),
     retriable && action(state === 'running' ? 'Retry failed jobs' : 'Retry', `workflows/${id}/retry`, {'data-key': 'retry', disabled: stopping}),
+    state === 'running' && action(paused ? 'Unpause' : 'Pause', `workflows/${id}/pause${paused ? '?undo=yes' : ''}`, {'data-key': 'pause'}),
     state === 'running' && action('Cancel…', `workflows/${id}/cancel`, {'data-key': 'cancel', class: 'danger', 'data-question': `Cancel ${titleOf(workflow)}?`}));
 }
 
