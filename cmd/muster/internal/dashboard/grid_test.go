@@ -1,10 +1,12 @@
 package dashboard
 
 import (
+	"context"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/muster/muster/messages"
@@ -78,4 +80,38 @@ func TestSchedulesDelayedWorkflowsAndLimitsAreShown(t *testing.T) {
 
 	_, err = messages.Call(t.Context(), s, &messages.RemoveScheduleRequest{Name: "hourly"})
 	require.NoError(t, err)
+}
+
+func TestTheNewerViewsWorkOnAStoppedDirectory(t *testing.T) {
+	s := newSite(t)
+	s.wait(s.submit("", &messages.Step{Name: "a", Run: []string{"true"}, Each: each("x")}, &messages.Step{Name: "b", Run: []string{"echo"}, Each: follows("a")}))
+	require.NoError(t, s.node.Close())
+	require.Equal(t, "succeeded", get[grid](s, "workflows/1/grid").Rows[0].Cells[1].Standing)
+	require.Len(t, get[usagePage](s, "workflows/1/usage").Steps, 2)
+	require.Equal(t, "echo x", get[jobDetail](s, "workflows/1/job?step=b").Invocation.Command)
+	require.Contains(t, get[timetable](s, "schedules").Limits.Trouble, "running node")
+}
+
+// firstRelease is a server that lacks the later methods, and ignores the request for an invocation.
+type firstRelease struct{ messages.Client }
+
+func (f firstRelease) Do(ctx context.Context, request proto.Message, receive func(proto.Message) error) error {
+	switch request := request.(type) {
+	case *messages.GetUsageRequest, *messages.ListSchedulesRequest, *messages.ListLimitsRequest:
+		return messages.Refuse(messages.Refusal_CODE_INVALID, "the server does not know this request; upgrade it")
+	case *messages.ListJobsRequest:
+		request.WithInvocation = false
+	}
+	return f.Client.Do(ctx, request, receive)
+}
+
+func TestTheNewerViewsSayWhatAnOlderServerLacks(t *testing.T) {
+	s := newSimulated(t)
+	s.wait(s.submit("", &messages.Step{Name: "a", Run: []string{"a"}}))
+	b := serveSite(t, s, Fixed(firstRelease{s}), s.now).open("schedules")
+	b.sees(".note", "upgrade it|No workflow waits")
+	b.goesTo("workflows/1/usage")
+	b.sees(".empty", "upgrade it")
+	b.goesTo("workflows/1/job")
+	b.sees(".note", "does not give a job’s command")
 }
