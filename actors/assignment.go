@@ -49,6 +49,7 @@ func newAssignment(attempt *progress.Attempt, item []string, worker *messages.Wo
 	environment.Assign(a, attempt, worker)
 	if step.IsResident() {
 		a.Program = programOf(attempt, a)
+		a.CommonFiles = commonFilesOf(attempt)
 		a.ProgramIsShared = step.Spec.ResidentGroup != ""
 		if a.Input, err = step.ResidentInput(item); err != nil {
 			return nil, err
@@ -72,8 +73,8 @@ func commandOf(attempt *progress.Attempt, item []string, builders *fileBuilders)
 	if command.Args, err = job.Command(attempt.Candidate); err != nil {
 		return nil, err
 	}
-	// A resident job has its item as its input, and needs it here only if it has files.
-	if totalLength(item) <= messages.MaxCommand && (!attempt.Step.IsResident() || command.Files != nil) {
+	// A resident job has its item as its input, and needs it here only if it has files of its own.
+	if totalLength(item) <= messages.MaxCommand && (!attempt.Step.IsResident() || hasOwnFiles(attempt.Step)) {
 		command.Params = item
 	}
 	return command, nil

@@ -41,13 +41,28 @@ func programOf(attempt *progress.Attempt, a *wire.Assignment) []byte {
 	return digest[:programSize]
 }
 
-// addResidentFollower adds a resident job's input, and its files if it has any, to the followers of a run. It gives their size.
+// commonFilesOf names the inputs that all the jobs of a step share, and is nil if a job may have files of its own. A retry may
+// change what the steps before have made, and a candidate has a command of its own.
+func commonFilesOf(attempt *progress.Attempt) (name []byte) {
+	if !attempt.Step.HasCommonFiles() {
+		return nil
+	}
+	submitted := attempt.SubmittedAt.AsTime().UnixNano()
+	for _, number := range []int64{attempt.Workflow, submitted, int64(attempt.Step.Number), int64(attempt.Revival), int64(attempt.Candidate)} {
+		name = binary.AppendVarint(name, number)
+	}
+	return name
+}
+
+func hasOwnFiles(step *plan.Step) bool { return step.Files != nil && !step.HasCommonFiles() }
+
+// addResidentFollower adds a resident job's input, and its own files if it has any, to the followers of a run. It gives their size.
 func addResidentFollower(followers *wire.AssignmentFollowers, attempt *progress.Attempt, item []string, files *fileBuilders) (size int, err error) {
 	input, err := attempt.Step.ResidentInput(item)
 	if err != nil {
 		return 0, err
 	}
-	if attempt.Step.Files != nil {
+	if hasOwnFiles(attempt.Step) {
 		command, err := commandOf(attempt, item, files)
 		if err != nil {
 			return 0, err

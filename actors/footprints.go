@@ -12,7 +12,7 @@ import (
 type Footprint struct {
 	Step, Cwd                 string
 	Inputs, Patterns, Outputs []string
-	// Commands has one for each candidate, and for a gang's master.
+	// Commands has one for each candidate, and for a gang's master. A resident job with outputs has another that names its item.
 	Commands [][]string
 	// HasParents says that other steps run before it.
 	HasParents bool
@@ -70,6 +70,9 @@ func footprintOf(step *plan.Step, index int64, files *jobfiles.Builder) *Footpri
 		if args, err := job.Command(int32(candidate)); err == nil {
 			f.Commands = append(f.Commands, args)
 		}
+	}
+	if named := step.NamedByItem(item); len(named) > 0 {
+		f.Commands = append(f.Commands, append([]string{":"}, named...))
 	}
 	return f
 }

@@ -21,7 +21,14 @@ func (s *slave) checkFiles(h *holding, result *wire.Result) *wire.Result {
 		advised := proto.CloneOf(result)
 		advised.Error += failure.StageAdvice
 		return advised
-	case staged && h.Step.HasLateItems() && result.Outcome == messages.Outcome_OUTCOME_FAILED && strings.Contains(result.StderrTail, "No such file"):
+	case h.Step.HasCommonFiles() && result.Outcome == messages.Outcome_OUTCOME_SUCCEEDED && len(result.Outputs) == 0:
+		return result
+	case h.Step.HasCommonFiles() && h.Step.Spec.ResidentGroup == "" && result.Outcome == messages.Outcome_OUTCOME_FAILED && missesFile(result):
+		advised := proto.CloneOf(result)
+		advised.Notices = append(advised.Notices, fmt.Sprintf("a job of step %q missed a file; if its items are files, declare {} as an input, "+
+			"since a resident command does not name them", h.Step.Name))
+		return advised
+	case staged && h.Step.HasLateItems() && result.Outcome == messages.Outcome_OUTCOME_FAILED && missesFile(result):
 		// A word that names no file is no error to Muster, so only the command can have noticed.
 		advised := proto.CloneOf(result)
 		advised.Notices = append(advised.Notices, fmt.Sprintf("job %d of step %q missed a file%s", h.Index, h.Step.Name, staging.LateAdvice))
@@ -46,3 +53,5 @@ func (s *slave) checkFiles(h *holding, result *wire.Result) *wire.Result {
 		RunningNanos: result.RunningNanos, AgeNanos: result.AgeNanos, LogBytes: result.LogBytes,
 	}
 }
+
+func missesFile(result *wire.Result) bool { return strings.Contains(result.StderrTail, "No such file") }

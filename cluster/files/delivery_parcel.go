@@ -46,6 +46,10 @@ func parcelsOf(job *messages.Job, cwd string, outputs []string) ([]*parcel, erro
 		parcels = append(parcels, p)
 	}
 	for _, file := range job.Outputs {
+		if file.Path == wire.LargeResult && byName[file.Path] == nil {
+			// This is the job's result, and no file of the workflow's folder.
+			continue
+		}
 		var holder *parcel
 		if isDeliverable(file.Path) {
 			for name := path.Clean(file.Path); holder == nil && name != "."; name = path.Dir(name) {

@@ -211,6 +211,10 @@ func (j *Job) addMentioned(ctx context.Context) error {
 	if !parsed {
 		j.spoiled = "its script could not be searched for the files that it names"
 	}
+	if a := j.assignment; len(a.Program) > 0 && len(j.outputs) > 0 {
+		// A resident command has no item in it, and yet the job must run again once the file that its item names has changed.
+		read = slices.Concat(read, a.Params)
+	}
 	passed := map[string]bool{}
 	for _, name := range written {
 		passed[j.locate(name)] = true

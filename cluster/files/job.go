@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"iter"
 	"math"
 	"slices"
 	"strings"
@@ -145,6 +146,10 @@ func (j *Job) describe() error {
 	for _, arg := range a.Args {
 		command.add(j.withoutRoot(arg))
 	}
+	if len(a.Program) > 0 {
+		// Its result is its answer, and not what it prints. Its item counts as its standard input.
+		command.add("\x00resident")
+	}
 	for _, list := range a.Files.Lists {
 		text, err := j.listText(list)
 		if err != nil {
@@ -227,6 +232,17 @@ func (j *Job) Inputs() []string {
 		names[i] = in.name
 	}
 	return names
+}
+
+// Contents yields the path of each input, with a text that stands for its content.
+func (j *Job) Contents() iter.Seq2[string, string] {
+	return func(yield func(string, string) bool) {
+		for _, in := range j.inputs.list {
+			if !yield(in.path, string(in.hash[:])) {
+				return
+			}
+		}
+	}
 }
 
 // Reuse gives the result of a job for which [Job.Why] is empty.

@@ -1912,6 +1912,9 @@ type Assignment struct {
 	// Set by the worker for its executor: which of its programs gets the job. The executor starts a process for that number
 	// unless one is running. The worker gives a number one job at a time, and only jobs with one value of program.
 	ProgramNumber uint64 `protobuf:"varint,195,opt,name=program_number,json=programNumber" json:"program_number,omitempty"`
+	// Set for a staged, resident job that has no outputs, and the same inputs as every job with the same value here. It has no params,
+	// its followers have no commands, and one OpenJob serves them all.
+	CommonFiles   []byte `protobuf:"bytes,200,opt,name=common_files,json=commonFiles" json:"common_files,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2196,6 +2199,13 @@ func (x *Assignment) GetProgramNumber() uint64 {
 		return x.ProgramNumber
 	}
 	return 0
+}
+
+func (x *Assignment) GetCommonFiles() []byte {
+	if x != nil {
+		return x.CommonFiles
+	}
+	return nil
 }
 
 // Files is what one job reads and makes. Relative paths start at its working directory, and a folder's ends in a slash.
@@ -3016,7 +3026,8 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\x05Abort\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12,\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x12.muster.v1.OutcomeR\aoutcome\x12\x16\n" +
-	"\x06reason\x18\x03 \x01(\tR\x06reason\"\xe1\t\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"\x85\n" +
+	"\n" +
 	"\n" +
 	"Assignment\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12\x1a\n" +
@@ -3060,7 +3071,8 @@ const file_muster_v1_link_proto_rawDesc = "" +
 	"\fmemory_limit\x18\" \x01(\x03R\vmemoryLimit\x12\x18\n" +
 	"\aprogram\x18# \x01(\fR\aprogram\x12*\n" +
 	"\x11program_is_shared\x18$ \x01(\bR\x0fprogramIsShared\x12&\n" +
-	"\x0eprogram_number\x18\xc3\x01 \x01(\x04R\rprogramNumber\x1a7\n" +
+	"\x0eprogram_number\x18\xc3\x01 \x01(\x04R\rprogramNumber\x12\"\n" +
+	"\fcommon_files\x18\xc8\x01 \x01(\fR\vcommonFiles\x1a7\n" +
 	"\tMetaEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x97\x04\n" +

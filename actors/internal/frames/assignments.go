@@ -20,7 +20,7 @@ func UnfoldAssignment(run *wire.Assignment) ([]*wire.Assignment, error) {
 	}
 	count := len(followers.Indexes)
 	wantedCommands := count
-	if run.Function != "" || len(run.Program) > 0 && run.Files == nil {
+	if run.Function != "" || len(run.Program) > 0 && run.Files == nil || len(run.CommonFiles) > 0 {
 		wantedCommands = 0
 	}
 	if len(followers.Inputs) != 0 && len(followers.Inputs) != count || len(followers.Commands) != wantedCommands {
@@ -60,7 +60,7 @@ func WithoutFollowers(a *wire.Assignment) *wire.Assignment {
 		Env: a.Env, ExpandedEnv: a.ExpandedEnv, WorkerOverrides: a.WorkerOverrides, EnvError: a.EnvError,
 		LeaseNanos: a.LeaseNanos, TimeoutNanos: a.TimeoutNanos, KillAfterNanos: a.KillAfterNanos, LingerNanos: a.LingerNanos,
 		EstimateNanos: a.EstimateNanos, DueUnixSeconds: a.DueUnixSeconds, ReportStart: a.ReportStart, MemoryLimit: a.MemoryLimit,
-		Program: a.Program, ProgramIsShared: a.ProgramIsShared, ProgramNumber: a.ProgramNumber,
+		Program: a.Program, ProgramIsShared: a.ProgramIsShared, ProgramNumber: a.ProgramNumber, CommonFiles: a.CommonFiles,
 	}
 }
 

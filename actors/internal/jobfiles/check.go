@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/template"
+	"github.com/muster/muster/messages/wire"
 )
 
 // maxMatches bounds the pairs of a pattern and an output that are compared for one job, since a job with many items
@@ -106,6 +107,8 @@ func (j *Job) checkPlace(output, located string) error {
 		return fmt.Errorf("the output %q is or holds the working directory; give the job a folder of its own, such as out/", output)
 	case within(located, "/dev") && !strings.HasPrefix(located, "/dev/shm/"):
 		return fmt.Errorf("the output %q is a device, and unlike Slurm's --output an output redirects nothing; name a file that the job makes", output)
+	case j.Step.MayAnswerInFile() && within(located, wire.LargeResult):
+		return fmt.Errorf("the output %q has the name under which a large answer is stored; give it another", output)
 	case within(state, located) || within(located, state):
 		return fmt.Errorf("the output %q would disturb %s, where Muster keeps its records; put it elsewhere", output, state)
 	}

@@ -26,6 +26,7 @@ type Files struct {
 	EnvNames []string
 	// MustRun, if set, says why no job is reused.
 	MustRun string
+	common  bool
 }
 
 // Output is one of a step's outputs.
@@ -165,6 +166,7 @@ func (s *Step) compileFiles() error {
 		Project: s.scope.project, Workflow: s.scope.workflow, State: path.Join(s.scope.project, ".muster"),
 		Inputs: inputs, Outputs: s.outputs, Reads: reads,
 	}
+	s.Files.common = s.findCommonFiles()
 	if len(s.outputs) > 0 {
 		s.Files.EnvNames = slices.Concat(slices.Sorted(maps.Keys(s.Spec.Env)), slices.Sorted(maps.Keys(s.Spec.ExpandedEnv)))
 		s.Files.MustRun = s.mustRun()

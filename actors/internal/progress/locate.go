@@ -80,6 +80,8 @@ func (w *Workflow) LocateInputs(view records.View, queue *placement.Update, rows
 		s := &w.steps[offer.Step.Number]
 		switch {
 		case s.IsFunction() || s.IsGang() || offer.Step.CheckOf != nil:
+		case s.HasCommonFiles():
+			// A program fetches these once, and jobs that are offered one by one could not travel in runs.
 		case offer.Index != 0:
 			offer.Inputs = finder.inputsOf(s.Step, offer.Index)
 		default:

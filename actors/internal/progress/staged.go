@@ -11,7 +11,11 @@ import (
 
 // keepOutputs adds what a staged attempt has made to the change that accepts its success.
 func (w *Workflow) keepOutputs(s *step, attempt *Attempt, result *wire.Result, now time.Time) {
-	if result.Outcome != messages.Outcome_OUTCOME_SUCCEEDED || result.Unstarted || len(s.Outputs()) == 0 {
+	if result.Outcome != messages.Outcome_OUTCOME_SUCCEEDED || result.Unstarted {
+		return
+	}
+	// A job that is redone must not keep the large answer that it gave before.
+	if mayHaveRecord := s.MayAnswerInFile() && s.record.RedoneIn > 0; len(s.Outputs())+len(result.Outputs) == 0 && !mayHaveRecord {
 		return
 	}
 	files := staging.Sorted(result.Outputs)

@@ -11,6 +11,9 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
+var errAnswerInFile = fmt.Errorf("an answer is over the limit for a value, which is %d MiB, and %d MiB once compressed, so no other step can read it; "+
+	"have the job write it to an output", messages.MaxValue>>20, messages.MaxPackedValue>>20)
+
 // eachResult visits the encoded results of a step's jobs that succeeded, in item order.
 func eachResult(view View, workflow int64, step *plan.Step, visit func(value []byte) error) error {
 	wanted := allIndexes
@@ -24,6 +27,11 @@ func eachResult(view View, workflow int64, step *plan.Step, visit func(value []b
 	}
 	var failure error
 	err = JobsOf(view, workflow, step.Number, record).eachResult(wanted, func(result []byte) bool {
+		if len(result) == 0 && step.MayAnswerInFile() {
+			// Even an empty answer has the byte for its kind.
+			failure = errAnswerInFile
+			return false
+		}
 		failure = visit(result)
 		return failure == nil
 	})

@@ -98,6 +98,10 @@ func (o *openJob) given(request *wire.OpenJobRequest) (g *given, err error) {
 		ofPlatform:  digestOf(request.Platform),
 		ofCapture:   digestOf(strconv.FormatBool(o.step.Read)),
 	}
+	if o.step.IsResident() {
+		// Its result is its answer, and not what it prints.
+		g.aspects[ofCapture] = digestOf("resident")
+	}
 	g.aspects[ofStdin], err = o.stdin()
 	return g, err
 }
@@ -122,7 +126,12 @@ func (a *attempt) stepAsGiven() (*plan.Step, error) {
 	return p.Steps[a.step.Number], nil
 }
 
+// stdin also stands for the item of a resident job, which is all that sets it apart from the others of its step.
 func (o *openJob) stdin() (digest, error) {
+	if len(o.step.Gather) == 0 && o.step.IsResident() {
+		input, err := o.step.ResidentInput(o.job.Item)
+		return sha256.Sum256(input), err
+	}
 	if len(o.step.Gather) == 0 {
 		return digest{}, nil
 	}

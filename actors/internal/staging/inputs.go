@@ -44,6 +44,9 @@ func (a *attempt) open() (o *openJob, err error) {
 		return nil, err
 	}
 	o.mentions = words.In(o.args)
+	if named := o.step.NamedByItem(o.job.Item); len(named) > 0 {
+		o.mentions = &words.Mentions{Read: slices.Concat(o.mentions.Read, named), Written: o.mentions.Written, Unparsed: o.mentions.Unparsed}
+	}
 	c := &collector{openJob: o, found: map[string]*messages.StagedFile{}, made: map[jobID]listing{}, named: map[int32]map[jobID]bool{}}
 	o.inputs, err = c.collect()
 	return o, err
@@ -156,6 +159,7 @@ func (c *collector) madeBy(maker jobID) listing {
 	c.note(err)
 	if outputs := records.OutputsOf(c.view, c.workflow.id, records.JobID{Step: int(maker.step), Index: int64(maker.index)}); outputs.Holds(record) {
 		files, err = c.decode(outputs)
+		files = withoutAnswer(c.plan.Steps[maker.step], files)
 		c.note(err)
 	}
 	c.made[maker] = files
@@ -327,7 +331,7 @@ func (c *collector) addStep(parent *plan.Step) {
 		}
 		files, err := c.decode(outputs)
 		c.note(err)
-		c.add(files...)
+		c.add(withoutAnswer(parent, files)...)
 		return c.err
 	}))
 }

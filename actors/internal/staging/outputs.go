@@ -31,6 +31,9 @@ func CheckOutputs(job *jobfiles.Job, files []*messages.StagedFile) error {
 		return err
 	}
 	declared := make(map[*messages.StagedFile]bool, len(made))
+	if answer := made.file(wire.LargeResult); answer != nil && job.Step.MayAnswerInFile() {
+		declared[answer] = len(answer.Hash) > 0
+	}
 	for _, output := range slices.DeleteFunc(job.Outputs(), plan.IsAbsolute) {
 		located := jobfiles.Locate(job.Step, output)
 		found := made.at(located)
@@ -72,4 +75,12 @@ func checkEntry(file *messages.StagedFile) error {
 		return fmt.Errorf("the size of %.256q is not from 0 to the limit of %d GiB", name, int64(messages.MaxFileSize)>>30)
 	}
 	return nil
+}
+
+// withoutAnswer leaves a large answer out of what a job of the step has made, because that is its result and not a file for other jobs.
+func withoutAnswer(step *plan.Step, made listing) listing {
+	if !step.MayAnswerInFile() || made.file(wire.LargeResult) == nil {
+		return made
+	}
+	return slices.DeleteFunc(slices.Clone(made), func(file *messages.StagedFile) bool { return file.Path == wire.LargeResult })
 }

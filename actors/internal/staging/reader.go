@@ -165,7 +165,7 @@ func (r *Reader) MayRead(view records.View, caller *wire.StagedCaller, files []*
 // MaySend refuses a caller that has no outputs to send.
 func (r *Reader) MaySend(view records.View, caller *wire.StagedCaller) error {
 	a, err := r.identify(view, caller)
-	if err == nil && len(a.step.Outputs()) == 0 {
+	if err == nil && len(a.step.Outputs()) == 0 && !a.step.MayAnswerInFile() {
 		return messages.Refuse(messages.Refusal_CODE_DENIED, "this job declares no outputs")
 	}
 	return err

@@ -22,7 +22,6 @@ import (
 	"github.com/muster/muster/cluster/internal/gopool"
 	"github.com/muster/muster/cluster/internal/machine"
 	"github.com/muster/muster/cluster/internal/process"
-	"github.com/muster/muster/cluster/internal/resident"
 	"github.com/muster/muster/cluster/internal/staging"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
@@ -86,7 +85,7 @@ type Executor struct {
 // New makes an executor whose commands have this process's environment, less tokens.
 func New(config Config) (*Executor, error) {
 	e := &Executor{config: config, keeper: files.New(files.Local), oomKills: oomKills{root: os.DirFS("/")}}
-	e.programs.byNumber = map[uint64]*resident.Program{}
+	e.programs.byNumber = map[uint64]*program{}
 	e.life, e.end = context.WithCancel(context.Background())
 	if config.Commands {
 		var err error
@@ -127,7 +126,7 @@ func (e *Executor) Close() error {
 	}
 	e.watching.Wait()
 	e.preparing.Wait()
-	e.programs.close()
+	e.closePrograms()
 	if e.stager != nil {
 		defer e.stager.Close()
 	}

@@ -59,6 +59,11 @@ func (e *Executor) runWithFiles(ctx context.Context, c *command, done func(*wire
 		e.finishFiles(ctx, c, job, result)
 		done(result)
 	}
+	if len(a.Program) > 0 {
+		if p := e.programFor(a); p.sources.outdatedBy(job.Contents()) {
+			p.endProcess()
+		}
+	}
 	args, err := job.Begin(ctx)
 	if err != nil || !e.launch(c, invocation{args: args, dir: a.Cwd, env: a.Env, claims: job.Claims()}, finish) {
 		finish(c.failure(ctx, err, files.Failure))

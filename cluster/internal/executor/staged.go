@@ -2,6 +2,7 @@ package executor
 
 import (
 	"context"
+	"io"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -11,10 +12,27 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
-// stagedCommand is a command that runs in a folder of its own.
+// stagedCommand is a command that runs in a folder of its own, or in that of its resident program.
 type stagedCommand struct {
 	*command
-	job *staging.Job
+	job stagedFiles
+	// openLargeAnswer is set for a resident job.
+	openLargeAnswer func() (io.WriteCloser, error)
+}
+
+// stagedFiles is a [staging.Job] or a [stagedTurn].
+type stagedFiles interface {
+	Examine(context.Context) error
+	Open(context.Context) (*wire.Result, error)
+	Prepare(context.Context) (staging.Command, error)
+	Finish(ctx context.Context, result *wire.Result, stderrTail string)
+	Close() error
+	Fetching() *messages.Progress
+	Sending() *messages.Progress
+}
+
+func (s stagedCommand) invocation(command staging.Command) invocation {
+	return invocation{args: command.Args, dir: command.Dir, env: command.Env, openLargeAnswer: s.openLargeAnswer}
 }
 
 // Fetching says how far the command's inputs have come, and is nil once it has started.
@@ -32,15 +50,28 @@ func (s stagedCommand) Fetching() *messages.Progress {
 func (s stagedCommand) Progress() *messages.Progress { return s.job.Sending() }
 
 func (e *Executor) startStaged(c *command, report func(proto.Message)) stagedCommand {
-	s := stagedCommand{c, e.stager.NewJob(c.assignment)}
+	if len(c.assignment.Program) > 0 {
+		return e.startStagedTurn(c, report)
+	}
+	s := stagedCommand{command: c, job: e.stager.NewJob(c.assignment)}
+	e.prepareStaged(s, report)
+	return s
+}
+
+func (e *Executor) prepareStaged(s stagedCommand, report func(proto.Message)) {
 	cleanUpAndReport := func(result proto.Message) {
-		if err := s.job.Close(); err != nil && e.config.Logger != nil {
-			e.config.Logger.Warn("a job's folder could not be removed; will try again when the worker stops", "error", err)
-		}
+		e.closeStaged(s)
 		report(result)
 	}
-	e.prepare(c, cleanUpAndReport, func(ctx context.Context, done func(*wire.Result)) { e.runStaged(ctx, s, done) })
-	return s
+	e.prepare(s.command, cleanUpAndReport, func(ctx context.Context, done func(*wire.Result)) { e.runStaged(ctx, s, done) })
+}
+
+func (e *Executor) closeStaged(s stagedCommand) { e.warnOfFolder(s.job.Close()) }
+
+func (e *Executor) warnOfFolder(err error) {
+	if err != nil && e.config.Logger != nil {
+		e.config.Logger.Warn("a job's folder could not be removed; will try again when the worker stops", "error", err)
+	}
 }
 
 func (e *Executor) runStaged(ctx context.Context, s stagedCommand, done func(*wire.Result)) {
@@ -63,7 +94,7 @@ func (e *Executor) runStaged(ctx context.Context, s stagedCommand, done func(*wi
 		s.finish(ctx, result, started)
 		done(result)
 	}
-	if err != nil || s.isOver(ctx) || !e.launch(s.command, invocation{args: command.Args, dir: command.Dir, env: command.Env}, finish) {
+	if err != nil || s.isOver(ctx) || !e.launch(s.command, s.invocation(command), finish) {
 		result := s.failure(ctx, err, staging.Failure)
 		// The time for which it fetched is no running time.
 		result.RunningNanos = 1

@@ -87,3 +87,10 @@ func (p *Program) Shed() {
 		in.retire()
 	}
 }
+
+// IsRunning reports whether the program has a process.
+func (p *Program) IsRunning() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.current != nil
+}

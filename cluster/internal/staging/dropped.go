@@ -21,6 +21,10 @@ func (f *folder) dropped(a *wire.Assignment, inputs []*messages.StagedFile) (not
 		notices = append(notices, fmt.Sprintf(
 			"a job of step %q changed its input %s, and the change was dropped; to keep it, have the job write an output", a.Step, name))
 	}
+	if f.searched {
+		return notices
+	}
+	f.searched = true
 	s := search{folder: f, expected: make(map[string]bool, len(inputs))}
 	for _, file := range inputs {
 		s.expected[f.locate(file.Path)] = !wire.IsFolder(file.Path)

@@ -19,6 +19,8 @@ type folder struct {
 	// made holds the paths of the folders that the job was given, including path. It is nil until that has been made.
 	made   map[string]bool
 	copies []*filecache.Copy
+	// searched says that it has been searched for files that are neither inputs nor outputs.
+	searched bool
 }
 
 // copiesOf picks the regular files.

@@ -101,17 +101,30 @@ func (j *Job) Prepare(ctx context.Context) (Command, error) {
 	if err != nil {
 		return Command{}, fmt.Errorf("its folder cannot be made: %w", err)
 	}
+	if err := j.fill(ctx, copies, j.opened.Inputs); err != nil {
+		return Command{}, err
+	}
+	return j.commandIn(folders[0])
+}
+
+// fill makes the copies, and then the links that are among the inputs.
+func (j *Job) fill(ctx context.Context, copies []*filecache.Copy, inputs []*messages.StagedFile) error {
 	hold := j.cache.Hold(j.folder.path, copies)
 	j.hold.Store(hold)
 	if err := hold.Fill(ctx, j.pull, j.assignment.Membership == nil); err != nil {
-		return Command{}, err
+		return err
 	}
-	if err := j.folder.addLinks(j.opened.Inputs); err != nil {
-		return Command{}, fmt.Errorf("its folder cannot be made: %w", err)
+	if err := j.folder.addLinks(inputs); err != nil {
+		return fmt.Errorf("its folder cannot be made: %w", err)
 	}
-	command := Command{Dir: folders[0]}
+	return nil
+}
+
+// commandIn writes the job's lists, and gives its command for a working directory.
+func (j *Job) commandIn(dir string) (command Command, err error) {
+	command.Dir = dir
 	for _, entry := range j.assignment.Env {
-		command.Env = append(command.Env, strings.ReplaceAll(entry, wire.StagedCwd, command.Dir))
+		command.Env = append(command.Env, strings.ReplaceAll(entry, wire.StagedCwd, dir))
 	}
 	command.Args, j.lists, err = j.files.WriteLists()
 	return command, err
@@ -200,13 +213,17 @@ func (j *Job) send(ctx context.Context, outputs []*filecache.Copy) error {
 	for i, file := range outputs {
 		list[i] = transfer.File{Hash: file.Hash, Size: file.Size, Name: file.Name}
 	}
+	return j.push(ctx, list, j.folder.open)
+}
+
+func (j *Job) push(ctx context.Context, list []transfer.File, open transfer.Open) error {
 	send := func(ctx context.Context, request *messages.SendFilesRequest) (*messages.SendFilesResponse, error) {
 		return call[*messages.SendFilesResponse](ctx, j, &wire.SendJobFilesRequest{Job: j.caller, Send: request})
 	}
 	progress := func(done, total int64) {
 		j.sending.Store(&messages.Progress{Done: done, Total: total, Note: "bytes of outputs sent"})
 	}
-	return transfer.Push(ctx, send, list, j.folder.open, transfer.Options{Progress: progress, Pace: &j.stager.up, LikelyNew: true})
+	return transfer.Push(ctx, send, list, open, transfer.Options{Progress: progress, Pace: &j.stager.up, LikelyNew: true})
 }
 
 // Close removes the job's folder. Nothing of the job may still be running.
