@@ -40,6 +40,8 @@ var millionRoutes = []struct{ name, path string }{
 	{"schedules", "schedules"},
 	{"workflow-timeline", "workflows/1/timeline"},
 	{"timeline", "timeline"},
+	{"timeline-by-time", "timeline?to=9999999999999"},
+	{"timeline-of-worker", "timeline?worker=bench"},
 	{"pool", "pool"},
 }
 

@@ -30,7 +30,7 @@ func (f finishes) around(ctx context.Context, t time.Time, limit int) (excerpt, 
 	if err != nil {
 		return excerpt{}, err
 	}
-	for back := guess; ; back *= 4 {
+	for back := guess; ; back *= 2 {
 		from := max(0, version-back)
 		e := excerpt{moreBefore: from > 0}
 		err := f.read(ctx, from, limit, func(job *messages.Job) bool {

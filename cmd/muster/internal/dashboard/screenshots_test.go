@@ -28,6 +28,7 @@ func TestScreenshots(t *testing.T) {
 		{"schedules", "schedules"},
 		{"workflow-timeline", "workflows/2/timeline"},
 		{"timeline", "timeline"},
+		{"timeline-of-worker", "timeline?worker=lab4&span=120"},
 		{"workers", "workers"},
 	} {
 		b.goesTo(view.address)

@@ -180,6 +180,10 @@ func TestTheKeyboardReachesEveryBar(t *testing.T) {
 	b.types(kb.End + kb.ArrowLeft)
 	b.sees(".readout", "succeeded")
 	job, _, _ := strings.Cut(b.text(".readout"), ",")
+
+	// The focus stays with its attempt while the bar before it leaves the window.
+	s.advance(time.Minute)
+	b.refreshes()
 	b.types(kb.Enter)
 	b.sees("h1", job)
 }
