@@ -53,6 +53,17 @@ type attempt struct {
 	LogBytes   int64     `json:"logBytes"`
 }
 
+// lastAttempts gives the last few, and an earlier one if it has the number that a link asks for.
+func lastAttempts(attempts []*messages.Attempt, few int, number int64) []*messages.Attempt {
+	first := max(0, len(attempts)-few)
+	for _, earlier := range attempts[:first] {
+		if int64(earlier.Number) == number {
+			return append([]*messages.Attempt{earlier}, attempts[first:]...)
+		}
+	}
+	return attempts[first:]
+}
+
 // describeJob gives a job with the last few of its attempts.
 func describeJob(c call, from *messages.Job, attempts int) *job {
 	now := c.now()
@@ -70,7 +81,7 @@ func describeJob(c call, from *messages.Job, attempts int) *job {
 		}
 	}
 	j.Item = terminal.Text(terminal.ShortenMiddle(strings.Join(words, " "), maxItem))
-	for _, a := range from.Attempts[max(0, len(from.Attempts)-attempts):] {
+	for _, a := range lastAttempts(from.Attempts, attempts, c.number("attempt")) {
 		described := attempt{
 			ID: a.Id, Number: a.Number, Worker: terminal.Text(a.Worker), Outcome: a.Outcome.Word(), ExitCode: a.ExitCode,
 			Error: terminal.Lines(a.Error), PeakMemory: a.PeakMemory, LogBytes: a.LogBytes,

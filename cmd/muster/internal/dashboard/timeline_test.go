@@ -93,6 +93,12 @@ func TestMarksAndBarsOpenTheirOwnAttempts(t *testing.T) {
 	b.sees("h2", "Log of attempt 1")
 }
 
+func TestALinkToAnEarlyAttemptOfManyFindsIt(t *testing.T) {
+	attempts := []*messages.Attempt{{Number: 1}, {Number: 2}, {Number: 3}, {Number: 4}}
+	require.Equal(t, []*messages.Attempt{attempts[0], attempts[2], attempts[3]}, lastAttempts(attempts, 2, 1))
+	require.Equal(t, attempts[2:], lastAttempts(attempts, 2, 3))
+}
+
 func TestABusyWorkerShowsItsStragglersAndLosses(t *testing.T) {
 	s := newSimulated(t, testkit.Machines(testkit.Machine{CPUs: 64}, testkit.Machine{CPUs: 64}), talking(map[int64]int{200: 400}))
 	id := s.submit("", stepOf(400, "false"))

@@ -131,22 +131,3 @@ func (a *api) workflow(ctx context.Context, c call) (*workflow, error) {
 	}
 	return a.headline(ctx, c, response.Status)
 }
-
-// liveFirst gives a page of workflows. The first page starts with those that have not ended, so that a long one is not
-// buried by many short ones.
-func liveFirst(ctx context.Context, c call, token string) (statuses []*messages.WorkflowStatus, next string, err error) {
-	if token == "" {
-		live, err := messages.Call(ctx, c, &messages.ListWorkflowsRequest{PageSize: pageSize, Live: true})
-		if err != nil {
-			return nil, "", err
-		}
-		statuses = live.Workflows
-	}
-	all, err := messages.Call(ctx, c, &messages.ListWorkflowsRequest{PageSize: pageSize, PageToken: token})
-	for _, status := range all.GetWorkflows() {
-		if !slices.ContainsFunc(statuses, func(listed *messages.WorkflowStatus) bool { return listed.Id == status.Id }) {
-			statuses = append(statuses, status)
-		}
-	}
-	return statuses, all.GetNextPageToken(), err
-}

@@ -95,7 +95,7 @@ async function childrenCard(route, job) {
 
 /** @param {Route} route @param {Job} job @param {Attempt} chosen */
 function attempts(route, job, chosen) {
-  return card('Attempts', job.tries > job.attempts.length && h('small', {}, `the last ${job.attempts.length} of ${number(job.tries)}`), table(
+  return card('Attempts', job.tries > job.attempts.length && h('small', {}, `${job.attempts.length} of ${number(job.tries)}`), table(
     [['Attempt'], ['Outcome', 'state'], ['Worker', 'worker'], ['Error', 'wide wrap'], ['Started', 'number'], ['Time', 'number'], ['Exit code', 'number'], ['Peak memory', 'number']],
     job.attempts.map((attempt) => ({
       key: attempt.id,
