@@ -29,6 +29,7 @@ type api struct {
 	outlines    outlines
 	invocations invocations
 	searches    searches
+	lastReasons reasons
 }
 
 func (a *api) register(mux *http.ServeMux) {
@@ -67,6 +68,8 @@ type call struct {
 	query url.Values
 	// address is the path and the query, which are the same at each refresh of a view.
 	address string
+	// late says that there is no time left for what can do with an earlier answer.
+	late bool
 }
 
 func (a *api) newCall(r *http.Request, client messages.Client, stopped bool) call {

@@ -36,6 +36,7 @@ var millionRoutes = []struct{ name, path string }{
 	{"idle-worker", "worker?worker=other"},
 	{"job", "workflows/1/job?step=work&index=999999"},
 	{"children", "workflows/1/children?step=work&index=999999"},
+	{"grid", "workflows/1/grid"},
 	{"usage", "workflows/1/usage"},
 	{"schedules", "schedules"},
 	{"workflow-timeline", "workflows/1/timeline"},

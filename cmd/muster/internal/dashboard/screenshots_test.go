@@ -30,6 +30,7 @@ func TestScreenshots(t *testing.T) {
 		{"timeline", "timeline"},
 		{"timeline-of-worker", "timeline?worker=lab4&span=120"},
 		{"workers", "workers"},
+		{"worker-jobs", "workers/jobs?worker=lab4"},
 	} {
 		b.goesTo(view.address)
 		b.photograph(view.name)

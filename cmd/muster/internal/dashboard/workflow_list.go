@@ -3,6 +3,7 @@ package dashboard
 import (
 	"context"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
@@ -36,9 +37,12 @@ func (a *api) workflows(ctx context.Context, c call) (*workflowPage, error) {
 		page.Total, page.AtLeast, err = list.count(ctx)
 		return err
 	})
-	for i, status := range statuses.Rows {
+	started := time.Now()
+	for turn, i := range a.lastReasons.turns(statuses.Rows) {
 		calls.Go(func() (err error) {
-			page.Rows[i], err = a.headline(ctx, c, status)
+			c := c
+			c.late = turn >= callsAtOnce && time.Since(started) > reasonsTime
+			page.Rows[i], err = a.headline(ctx, c, statuses.Rows[i])
 			return err
 		})
 	}

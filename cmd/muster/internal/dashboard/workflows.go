@@ -100,12 +100,12 @@ func (a *api) headline(ctx context.Context, c call, status *messages.WorkflowSta
 		w.Rate = 0
 	}
 	if w.Counts.Waiting > 0 && w.StartsIn == 0 {
-		why, err := messages.Call(ctx, c, &messages.WhyRequest{Workflow: &messages.WorkflowRef{Id: status.Id}})
-		// A workflow that has just been forgotten must not fail the whole list.
-		if err != nil && messages.CodeOf(err) != messages.Refusal_CODE_FORGOTTEN {
-			return nil, err
+		why, err := a.lastReasons.of(ctx, c, status.Id)
+		// Until it is known that nothing holds the workflow up, it has no time left.
+		if err != nil || why.at.IsZero() {
+			return w, err
 		}
-		w.Obstacle = obstacleAmong(why.GetWaits(), w.Counts.Running == 0 && w.Rate == 0 && !w.Paused)
+		w.Obstacle = obstacleAmong(why.waits, w.Counts.Running == 0 && w.Rate == 0 && !w.Paused)
 	}
 	if w.Rate > 0 && w.Obstacle == nil && !status.Paused {
 		w.Left = float64(w.Counts.Waiting+w.Counts.Running) / w.Rate

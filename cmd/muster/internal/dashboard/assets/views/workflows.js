@@ -25,7 +25,7 @@ export async function workflowsView(route) {
     content: [
       h('div', {class: 'heading'}, h('h1', {}, 'Workflows'), !unused && [
         h('span', {class: 'quiet total'}, position(route, page)),
-        h('div', {class: 'tools'}, stateChoice(route, ['running', 'paused', 'failed', 'succeeded', 'cancelled']), search(route, 'find', 'Name, user or number')),
+        h('div', {class: 'tools'}, stateChoice(route, ['running', 'paused', 'failed', 'succeeded', 'cancelled']), search(route, 'find', 'Name, user or #id')),
       ]),
       page.rows.length === 0 && !page.searching && h('section', {class: 'card'}, unused
         ? empty('No workflows yet', 'Submit one, and it appears here at once.', 'muster submit gzip -k {} ::: *.log')
