@@ -1,8 +1,9 @@
 package limits
 
 import (
-	"container/heap"
 	"time"
+
+	"github.com/muster/muster/actors/internal/ranking"
 )
 
 // gate is the state of one key.
@@ -28,15 +29,15 @@ type gate struct {
 	lastTurn uint64
 
 	// While its window has starts, it is at this place in timer, and the first of them expires at due.
-	timer *heapOf[*gate]
+	timer *ranking.Heap[*gate]
 	at    int
 	due   time.Time
 
 	unsettled, unsaved bool
 }
 
-func (g *gate) before(other *gate) bool { return g.due.Before(other.due) }
-func (g *gate) place() *int             { return &g.at }
+func (g *gate) Before(other *gate) bool { return g.due.Before(other.due) }
+func (g *gate) Place() *int             { return &g.at }
 
 // room is how many more jobs of a line could pass. It is negative if the count has been lowered. A nil line stands for any
 // that has no claim.
@@ -116,12 +117,12 @@ func (t *Table) setTimer(g *gate) {
 	if len(g.byNeeds) > 0 || g.claimant != nil {
 		g.timer = &t.awaited
 	}
-	heap.Push(g.timer, g)
+	g.timer.Add(g)
 }
 
 func (g *gate) stopTimer() {
 	if g.timer != nil {
-		heap.Remove(g.timer, g.at)
+		g.timer.Remove(g)
 		g.timer = nil
 	}
 }

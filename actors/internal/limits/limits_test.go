@@ -203,7 +203,7 @@ func TestRandomLinesNeitherExceedALimitNorWaitNeedlessly(t *testing.T) {
 			}
 			table.Settle()
 			for _, l := range lines {
-				standsIn := func(other *Line) bool { return other.open && other.needs == l.needs && !l.before(other) }
+				standsIn := func(other *Line) bool { return other.open && other.needs == l.needs && !l.Before(other) }
 				if l.obstacle() == nil && !slices.ContainsFunc(lines, standsIn) {
 					t.Fatalf("seed %d: a line could pass, and neither it nor a better one is open", seed)
 				}

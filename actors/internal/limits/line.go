@@ -2,7 +2,6 @@ package limits
 
 import (
 	"cmp"
-	"container/heap"
 	"slices"
 )
 
@@ -49,8 +48,9 @@ type Line struct {
 	passed int
 }
 
-func (l *Line) before(other *Line) bool { return l.rank.Compare(other.rank) < 0 }
-func (l *Line) place() *int             { return &l.at }
+// Before and Place are for the heap of a queue.
+func (l *Line) Before(other *Line) bool { return l.rank.Compare(other.rank) < 0 }
+func (l *Line) Place() *int             { return &l.at }
 func (l *Line) hasClaim() bool          { return l.gates[0].claimant == l }
 
 // IsOpen reports whether the line's first job should be offered to workers.
@@ -91,7 +91,7 @@ func (t *Table) Rerank(l *Line, rank Rank) {
 	}
 	l.rank = rank
 	if l.queue != nil {
-		heap.Fix(&l.queue.lines, l.at)
+		l.queue.lines.Reorder(l)
 		l.queue.reorder()
 		t.unsettle(l.queue.gate)
 	} else {

@@ -1,8 +1,9 @@
 package limits
 
 import (
-	"container/heap"
 	"slices"
+
+	"github.com/muster/muster/actors/internal/ranking"
 )
 
 // When a gate has room it opens the best line of a queue, as a scout. If no worker has room for that one's job, none has for the
@@ -14,7 +15,7 @@ const fewScouts = 16
 type queue struct {
 	gate  *gate
 	needs string
-	lines heapOf[*Line]
+	lines ranking.Heap[*Line]
 	// While scouted is set it is in its gate's list of that name, and otherwise at this place in unscouted.
 	scouted bool
 	at      int
@@ -22,15 +23,15 @@ type queue struct {
 	scout *Line
 }
 
-func (q *queue) before(other *queue) bool { return q.lines[0].before(other.lines[0]) }
-func (q *queue) place() *int              { return &q.at }
+func (q *queue) Before(other *queue) bool { return q.lines[0].Before(other.lines[0]) }
+func (q *queue) Place() *int              { return &q.at }
 func (q *queue) hasScout() bool           { return q.scout != nil && q.scout.open }
 
 // queues is the closed lines that wait at one gate.
 type queues struct {
 	byNeeds   map[string]*queue
 	scouted   []*queue
-	unscouted heapOf[*queue]
+	unscouted ranking.Heap[*queue]
 	// moreScouts is how many it may have out beyond fewScouts.
 	moreScouts int
 	// short says that it is in the table's list of that name.
@@ -40,7 +41,7 @@ type queues struct {
 func (g *gate) enqueue(l *Line) {
 	if q := g.byNeeds[l.needs]; q != nil {
 		l.queue = q
-		heap.Push(&q.lines, l)
+		q.lines.Add(l)
 		q.reorder()
 		return
 	}
@@ -49,8 +50,8 @@ func (g *gate) enqueue(l *Line) {
 	}
 	l.queue = &queue{gate: g, needs: l.needs}
 	g.byNeeds[l.needs] = l.queue
-	heap.Push(&l.queue.lines, l)
-	heap.Push(&g.unscouted, l.queue)
+	l.queue.lines.Add(l)
+	g.unscouted.Add(l.queue)
 }
 
 func (l *Line) dequeue() {
@@ -60,18 +61,18 @@ func (l *Line) dequeue() {
 	}
 	l.queue = nil
 	if !q.scouted && len(q.lines) == 1 {
-		heap.Remove(&q.gate.unscouted, q.at)
+		q.gate.unscouted.Remove(q)
 		delete(q.gate.byNeeds, q.needs)
 		return
 	}
-	heap.Remove(&q.lines, l.at)
+	q.lines.Remove(l)
 	q.reorder()
 }
 
 // reorder must be called when the queue may have another best line.
 func (q *queue) reorder() {
 	if !q.scouted {
-		heap.Fix(&q.gate.unscouted, q.at)
+		q.gate.unscouted.Reorder(q)
 	}
 }
 
@@ -79,14 +80,14 @@ func (q *queue) reorder() {
 // may claim this one's last place.
 func (t *Table) sendScouts(g *gate) {
 	g.scouted = slices.DeleteFunc(g.scouted, func(q *queue) bool {
-		if q.hasScout() && (len(q.lines) == 0 || !q.lines[0].before(q.scout)) {
+		if q.hasScout() && (len(q.lines) == 0 || !q.lines[0].Before(q.scout)) {
 			return false
 		}
 		q.scouted, q.scout = false, nil
 		if len(q.lines) == 0 {
 			delete(g.byNeeds, q.needs)
 		} else {
-			heap.Push(&g.unscouted, q)
+			g.unscouted.Add(q)
 		}
 		return true
 	})
@@ -98,7 +99,7 @@ func (t *Table) sendScouts(g *gate) {
 		q := g.unscouted[0]
 		l := q.lines[0]
 		if l.obstacle() == nil {
-			heap.Pop(&g.unscouted)
+			g.unscouted.Remove(q)
 			q.scouted, q.scout = true, l
 			g.scouted = append(g.scouted, q)
 		}
@@ -113,7 +114,7 @@ func (g *gate) noteTaken(l *Line) {
 	for _, q := range g.scouted {
 		if q.scout == l {
 			q.scout = nil
-		} else if q.hasScout() && q.scout.before(l) {
+		} else if q.hasScout() && q.scout.Before(l) {
 			ahead++
 		}
 	}

@@ -3,6 +3,8 @@ package limits
 import (
 	"slices"
 	"time"
+
+	"github.com/muster/muster/actors/internal/ranking"
 )
 
 // Table holds the gates of the keys that jobs wait for or run under, and of the rates whose starts still count. The zero
@@ -17,7 +19,7 @@ type Table struct {
 	// short holds the gates that have room, and queues for which they may send no scout yet.
 	short []*gate
 	// The gates whose windows have starts are in awaited if a line waits for them, and otherwise in unwatched.
-	awaited, unwatched heapOf[*gate]
+	awaited, unwatched ranking.Heap[*gate]
 	// reported holds the starts that the next Advance dates.
 	reported           []report
 	unsettled, unsaved []*gate
@@ -163,7 +165,7 @@ func (t *Table) Advance(now time.Time) {
 	}
 	clear(t.reported)
 	t.reported = t.reported[:0]
-	for _, timer := range [...]*heapOf[*gate]{&t.awaited, &t.unwatched} {
+	for _, timer := range [...]*ranking.Heap[*gate]{&t.awaited, &t.unwatched} {
 		for len(*timer) > 0 && !(*timer)[0].due.After(now) {
 			g := (*timer)[0]
 			g.stopTimer()

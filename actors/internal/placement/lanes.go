@@ -24,7 +24,7 @@ func (p *Pool) enterLane(e *entry) {
 	e.inQueued = len(st.queued)
 	st.queued = append(st.queued, e)
 	e.lane = p.laneFor(e)
-	e.lane.entries.add(e)
+	e.lane.entries.Add(e)
 	p.noteTop(e.lane.class)
 }
 
@@ -38,7 +38,7 @@ func (p *Pool) laneFor(e *entry) *lane {
 	private := key
 	private.owner = f
 	if f.private.root != nil && p.classes[private] != nil {
-		return p.classes[private].lanes.top()
+		return p.classes[private].lanes.Top()
 	}
 	l := &lane{flow: f}
 	if len(f.lanes) < commonLanes {
@@ -50,7 +50,7 @@ func (p *Pool) laneFor(e *entry) *lane {
 	if l.class == nil {
 		l.class = p.addClass(key, e.Step.Candidates)
 	}
-	l.class.lanes.add(l)
+	l.class.lanes.Add(l)
 	return l
 }
 
@@ -101,11 +101,11 @@ func (p *Pool) leaveLane(e *entry) {
 	}
 	e.lane = nil
 	st.queued = without(st.queued, e.inQueued, func(e *entry) *int { return &e.inQueued })
-	l.entries.remove(e)
+	l.entries.Remove(e)
 	c := l.class
 	if len(l.entries) == 0 {
 		l.flow.lanes = slices.DeleteFunc(l.flow.lanes, func(other *lane) bool { return other == l })
-		c.lanes.remove(l)
+		c.lanes.Remove(l)
 	}
 	if c.queued() {
 		p.noteTop(c)

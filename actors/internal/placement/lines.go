@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/muster/muster/actors/internal/limits"
+	"github.com/muster/muster/actors/internal/ranking"
 )
 
 // The jobs of a step with limits or rates wait in a line before they reach the queue. Only the first entry of an open line
@@ -29,7 +30,7 @@ type line struct {
 	lineKey
 	pool   *Pool
 	passes *limits.Line
-	seats  ranking[*seat]
+	seats  ranking.Heap[*seat]
 	// offered is its entry that is in a lane, or nil.
 	offered *entry
 	touched bool
@@ -45,7 +46,7 @@ type seatKey struct {
 // seat holds one workflow's entries in a line.
 type seat struct {
 	seatKey
-	waiters ranking[*waiter]
+	waiters ranking.Heap[*waiter]
 	rank    limits.Rank
 	// follows says that it is among the seats of its flow, whose ranks change with the flow's. As with lanes, only the first
 	// commonLanes do. The others count as holding nothing, and go to the back whenever they have started a job.
@@ -53,8 +54,8 @@ type seat struct {
 	at      int
 }
 
-func (s *seat) before(other *seat) bool { return s.rank.Compare(other.rank) < 0 }
-func (s *seat) place() *int             { return &s.at }
+func (s *seat) Before(other *seat) bool { return s.rank.Compare(other.rank) < 0 }
+func (s *seat) Place() *int             { return &s.at }
 
 // waiter is an entry's place in its seat.
 type waiter struct {
@@ -63,13 +64,13 @@ type waiter struct {
 	at   int
 }
 
-func (w *waiter) before(other *waiter) bool { return w.entry.before(other.entry) }
-func (w *waiter) place() *int               { return &w.at }
+func (w *waiter) Before(other *waiter) bool { return w.entry.Before(other.entry) }
+func (w *waiter) Place() *int               { return &w.at }
 
-func (l *line) first() *entry { return l.seats.top().waiters.top().entry }
+func (l *line) first() *entry { return l.seats.Top().waiters.Top().entry }
 
 func (l *line) rank() limits.Rank {
-	rank := l.seats.top().rank
+	rank := l.seats.Top().rank
 	if l.user != nil {
 		rank = l.user.rankInLine(l.follows)
 	}
@@ -99,14 +100,14 @@ func (s *seat) currentRank() limits.Rank { return s.flow.rankInLine(s.follows) }
 
 func (s *seat) rerank() {
 	s.rank = s.currentRank()
-	s.line.seats.reorder(s)
+	s.line.seats.Reorder(s)
 	s.line.touch()
 }
 
 func (p *Pool) joinLine(e *entry) {
 	s := p.seatFor(e)
 	e.waiter = &waiter{entry: e, seat: s}
-	s.waiters.add(e.waiter)
+	s.waiters.Add(e.waiter)
 	l := s.line
 	if l.passes == nil {
 		l.passes = p.limits.table.AddLine(l, e.step.gates, l.needs, l.rank())
@@ -146,14 +147,14 @@ func (p *Pool) seatFor(e *entry) *seat {
 	}
 	s.rank = s.currentRank()
 	state.seats[s.seatKey] = s
-	l.seats.add(s)
+	l.seats.Add(s)
 	return s
 }
 
 func (p *Pool) leaveLine(e *entry) {
 	s := e.waiter.seat
 	l := s.line
-	s.waiters.remove(e.waiter)
+	s.waiters.Remove(e.waiter)
 	e.waiter = nil
 	if l.offered == e {
 		l.offered = nil
@@ -162,7 +163,7 @@ func (p *Pool) leaveLine(e *entry) {
 	if len(s.waiters) > 0 {
 		return
 	}
-	l.seats.remove(s)
+	l.seats.Remove(s)
 	delete(p.limits.seats, s.seatKey)
 	s.flow.seats = slices.DeleteFunc(s.flow.seats, func(other *seat) bool { return other == s })
 	if len(l.seats) == 0 {

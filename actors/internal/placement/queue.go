@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster/muster/actors/internal/limits"
 	"github.com/muster/muster/actors/internal/plan"
+	"github.com/muster/muster/actors/internal/ranking"
 	"github.com/muster/muster/messages"
 )
 
@@ -115,10 +116,10 @@ func (e *entry) estimate() time.Duration {
 	return noEstimate
 }
 
-// before orders the entries of one workflow. Within a step, a job that is tried again comes before the untried ones,
+// Before orders the entries of one workflow. Within a step, a job that is tried again comes before the untried ones,
 // whose Index of 0 wraps to the largest value. Jobs that have snoozed come last within their priority, in the order in which
 // they woke. They can come back without end, and may be waiting for what the other jobs do.
-func (e *entry) before(other *entry) bool {
+func (e *entry) Before(other *entry) bool {
 	if e.wokeAt != other.wokeAt && e.Step.Spec.Priority == other.Step.Spec.Priority {
 		return e.wokeAt < other.wokeAt
 	}
@@ -126,12 +127,12 @@ func (e *entry) before(other *entry) bool {
 		cmp.Compare(uint64(e.Index-1), uint64(other.Index-1))) < 0
 }
 
-func (e *entry) place() *int { return &e.at }
+func (e *entry) Place() *int { return &e.at }
 
 type lane struct {
 	flow    *flow
 	class   *class
-	entries ranking[*entry]
+	entries ranking.Heap[*entry]
 	// at is its place in the class.
 	at int
 }
@@ -144,8 +145,8 @@ func without[T any](list []T, at int, place func(T) *int) []T {
 	return list[:last]
 }
 
-func (l *lane) before(other *lane) bool { return l.flow.compare(other.flow) < 0 }
-func (l *lane) place() *int             { return &l.at }
+func (l *lane) Before(other *lane) bool { return l.flow.compare(other.flow) < 0 }
+func (l *lane) Place() *int             { return &l.at }
 
 type classKey struct {
 	needs, avoid string
@@ -160,14 +161,14 @@ type classKey struct {
 type class struct {
 	classKey
 	candidates []plan.Candidate
-	lanes      ranking[*lane]
+	lanes      ranking.Heap[*lane]
 	hold       hold
 	// serial orders classes by age.
 	serial uint64
 	node
 }
 
-func (c *class) top() *entry { return c.lanes.top().entries.top() }
+func (c *class) top() *entry { return c.lanes.Top().entries.Top() }
 
 // queued reports whether the class has waiting jobs, as opposed to being a placeholder that holds a worker for a gang.
 func (c *class) queued() bool { return len(c.lanes) > 0 }
@@ -178,7 +179,7 @@ func (e *entry) outranks(other *entry) bool {
 	if e.step.flow != other.step.flow {
 		return e.step.flow.compare(other.step.flow) < 0
 	}
-	return e.before(other)
+	return e.Before(other)
 }
 
 func (p *Pool) step(workflow int64, planned *plan.Step) *step {
@@ -252,7 +253,7 @@ func (p *Pool) rerank(f *flow) {
 		return
 	}
 	for _, l := range f.lanes {
-		l.class.lanes.reorder(l)
+		l.class.lanes.Reorder(l)
 		p.noteTop(l.class)
 	}
 }

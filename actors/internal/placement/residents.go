@@ -220,7 +220,7 @@ func (ch *choice) tryStep(st *step, resources *messages.Resources) bool {
 		return false
 	}
 	w, e := ch.worker, st.queued[0]
-	if top := e.lane.entries.top(); top.step == st {
+	if top := e.lane.entries.Top(); top.step == st {
 		e = top
 	}
 	c := e.lane.class
