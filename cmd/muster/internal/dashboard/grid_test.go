@@ -47,7 +47,7 @@ func TestTheGridAndTheHistogramsShowWhatStandsOut(t *testing.T) {
 	b.sees(".heading .badge", "out of memory")
 
 	b.goesTo("workflows/1/usage")
-	b.sees(".asked", "estimate 15 s|timeout 1 min 0 s|asked for 256 MiB")
+	b.sees(".asked", "estimate 15 s|timeout 1 min|asked for 256 MiB")
 	b.sees(".badge", "2 out of memory")
 	b.photograph("usage-of-60")
 	change := &messages.Change{Needs: &messages.Needs{Memory: new(int64(512 << 20))}}

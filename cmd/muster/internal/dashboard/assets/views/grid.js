@@ -23,7 +23,7 @@ export async function gridTab(route) {
     search(route, 'find', 'Find an item'),
   ];
   const notes = [
-    'A job is slow if it takes over three times its step’s median.',
+    'A job is slow if it takes over three times its step’s median, and at least a second more.',
     route.query.state === 'slow' && 'The slowest items come first, up to 50.',
     grid.allColumns > grid.columns.length && `These are the first ${grid.columns.length} of ${number(grid.allColumns)} steps.`,
   ];

@@ -89,7 +89,7 @@ async function childrenCard(route, job) {
     table([['Workflow', 'wide'], ['State', 'state'], ['Jobs finished', 'bar']], page.rows.map((child) => ({
       key: String(child.id),
       cells: [h('a', {class: 'subject', href: link(`workflows/${child.id}`)}, titleOf(child)), workflowBadge(child), tally(child.counts)],
-    }))),
+    })), 'children'),
     searching(page), pager(route, page.next));
 }
 
@@ -102,8 +102,8 @@ function attempts(route, job, chosen) {
       current: attempt === chosen,
       cells: [
         h('a', {class: 'subject', href: vary(route, {attempt: attempt.number})}, `Attempt ${attempt.number}`),
-        badge(attempt.outcome), attempt.worker, attempt.error || none, moment(attempt.started), duration(attempt.seconds),
+        badge(attempt.outcome), attempt.worker, attempt.error && h('small', {class: 'bad wrap'}, attempt.error), moment(attempt.started), duration(attempt.seconds),
         attempt.exitCode ?? none, attempt.peakMemory ? bytes(attempt.peakMemory) : none,
       ],
-    }))));
+    })), 'attempts'));
 }
