@@ -204,6 +204,9 @@ func (w *Workflow) end(now time.Time, result *wire.Result, keep bool) *Attempt {
 		} else {
 			state = judge(j.record, s.Spec.Retries, result)
 		}
+		if s.IsResident() && state != succeeded {
+			j.record.Result = answerOfFailure(state, result)
+		}
 		if state == waiting && s.restOf(j.id.Index) == 0 && !climbs {
 			w.delayAfter(s, j, result, now)
 		}

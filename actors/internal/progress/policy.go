@@ -37,6 +37,15 @@ func judge(job *wire.JobRecord, retries int32, result *wire.Result) messages.Sta
 	return failed
 }
 
+// answerOfFailure gives what to keep as the result of a resident job that has not succeeded. A program's answer may say more
+// than an error can hold, and only that of the last attempt is of use.
+func answerOfFailure(state messages.State, result *wire.Result) []byte {
+	if state != failed {
+		return nil
+	}
+	return result.Value
+}
+
 // judgeOutliving puts an end to a job that is longer than its workers live. A command may go on from files of its own each
 // time, which cannot be seen from here, so its retries give it more workers.
 func judgeOutliving(job *wire.JobRecord, retries int32) messages.State {

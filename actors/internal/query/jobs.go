@@ -43,7 +43,9 @@ type detail interface {
 // describe builds the description of a job that has been read, and also returns its approximate size in bytes.
 func (j *Jobs) describe(view records.View, step *plan.Step, index int64, read records.Job, want detail) (*messages.Job, int, error) {
 	job := &messages.Job{Step: step.Name, Index: index, State: read.State, Error: read.Error, Attempts: read.Attempts, Reused: read.Reused, KeptLog: read.KeptLog}
-	if want.GetWithResults() {
+	// A resident job that is retried by hand keeps the answer of its failure until its next attempt has ended.
+	isStale := step.IsResident() && read.State != messages.State_STATE_SUCCEEDED && read.State != messages.State_STATE_FAILED
+	if want.GetWithResults() && !isStale {
 		job.Result = read.Result
 	}
 	if read.DueUnixNano != 0 {
