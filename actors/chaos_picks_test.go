@@ -28,7 +28,8 @@ func (s *scene) randomSelection(target steering) (*messages.JobSelection, *messa
 
 func (s *scene) randomCancelJobs(target steering) {
 	jobs, _ := s.randomSelection(target)
-	if _, err := messages.Call(s.Context(), s.Pool, &messages.CancelJobsRequest{Workflow: ref(target.id), Jobs: jobs}); err != nil {
+	request := &messages.CancelJobsRequest{Workflow: ref(target.id), Jobs: jobs, OnlyWaiting: s.Rand().IntN(3) == 0}
+	if _, err := messages.Call(s.Context(), s.Pool, request); err != nil {
 		require.Regexp(s, rightRefusals, err.Error())
 	}
 }

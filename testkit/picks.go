@@ -40,7 +40,8 @@ func (c *promises) notePick(ctx context.Context, request proto.Message) (over fu
 		return c.noteRetryOf(ctx, request.Workflow, request.Jobs)
 	case *messages.CancelJobsRequest:
 		w := c.workflows[request.Workflow.GetId()]
-		if w == nil || w.picks.retriesOver < len(w.picks.retries) {
+		// A job that was spared because it ran may start again.
+		if w == nil || w.picks.retriesOver < len(w.picks.retries) || request.OnlyWaiting {
 			return nil
 		}
 		retries := len(w.picks.retries)

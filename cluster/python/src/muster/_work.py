@@ -51,8 +51,8 @@ def _failure(event: Event, values: Sequence[bytes] = ()) -> BaseException:
         return unpack_error(values[0])
     if event.get("worker"):
         message = f"the job failed on worker {event['worker']}: {message}"
-    elif event.get("state") == "skipped" or (event["event"] == "end" and event.get("state")):
-        message = f"the job did not run: {message}".removesuffix(": ")
+    elif event["event"] == "end" and event.get("state"):
+        message = f"the job did not run: {message}"
     return JobError(f"{message}\n{event.get('stderr', '')}".strip())
 
 
@@ -102,6 +102,9 @@ class Work:
 
 class Calls(Work):
     """A workflow with one job for each call of a function."""
+
+    # What the latest job to fail said, which may be why others are skipped.
+    last_stderr = ""
 
     def start(
         self,
@@ -157,9 +160,11 @@ class Calls(Work):
                 os.remove(path)
                 self.receive_outcomes(event["place"], [file.read()])
         elif event["event"] == "failure":
+            self.last_stderr = event.get("stderr") or self.last_stderr
             self.receive_outcomes(event["place"], [lambda: _failure(event, values)])
 
     def receive_end(self, event: Event) -> None:
+        event["stderr"] = self.last_stderr if event.get("state") else ""
         self.receive_rest(lambda: _failure(event))
 
     def receive_outcomes(self, first: int, outcomes: Sequence[Outcome]) -> None:

@@ -22,7 +22,7 @@ import (
 	"github.com/muster/muster/messages"
 )
 
-// maxRequests is how many requests are served at once. One more is refused, since waiting would hide the end of the input.
+// maxRequests is how many requests are served at once. The rest wait in the input. Following a workflow does not count.
 const maxRequests = 4096
 
 type bridge struct {
@@ -99,6 +99,9 @@ func readRequests(ctx context.Context, in io.Reader, requests chan<- *request) e
 
 func (b *bridge) dispatch(ctx context.Context, requests <-chan *request) {
 	places := make(chan struct{}, maxRequests)
+	// cancelled is closed once all the requests "cancel" so far have been served.
+	cancelled := make(chan struct{})
+	close(cancelled)
 	for {
 		var r *request
 		select {
@@ -113,20 +116,30 @@ func (b *bridge) dispatch(ctx context.Context, requests <-chan *request) {
 		}
 		select {
 		case places <- struct{}{}:
-		default:
-			b.answer(r, event{}, fmt.Errorf("over the limit of %d requests at once", maxRequests))
-			continue
+		case <-ctx.Done():
+			return
 		}
 		if r.Op == "map" || r.Op == "submit" {
 			// It is registered here, so that the very next request can cancel it.
-			w := b.register(r.ID)
+			w := b.register(r.ID, cancelled)
 			b.tasks.Go(func() { b.run(ctx, r, w, func() { <-places }) })
 			continue
+		}
+		served := func() {}
+		if r.Op == "cancel" {
+			earlier := cancelled
+			next := make(chan struct{})
+			cancelled = next
+			served = func() {
+				<-earlier
+				close(next)
+			}
 		}
 		b.tasks.Go(func() {
 			reply, err := b.serve(ctx, r)
 			<-places
 			b.answer(r, reply, err)
+			served()
 		})
 	}
 }

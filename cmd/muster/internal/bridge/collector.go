@@ -100,8 +100,8 @@ func (c *collector) flush() error {
 }
 
 func (c *collector) tellFailure(ctx context.Context, place int, job *messages.Job, answer []byte) error {
-	if job.State != messages.State_STATE_FAILED && c.work.refusal.Load() != nil {
-		// The end says why, which is more than that the job was cancelled.
+	if job.State == messages.State_STATE_SKIPPED || job.State == messages.State_STATE_CANCELLED && c.work.refusal.Load() != nil {
+		// Only the end says why the job did not run.
 		return nil
 	}
 	failure := event{ID: c.work.request, Event: "failure", Place: &place, State: job.State.Word(), Message: job.Error}

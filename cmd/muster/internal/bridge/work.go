@@ -20,6 +20,8 @@ import (
 // work is one workflow that the client waits for.
 type work struct {
 	request int64
+	// earlierCancels is closed once the cancellations that the client asked for before this work are done.
+	earlierCancels <-chan struct{}
 	// begun is closed once the submit has succeeded or failed. The fields up to the next comment do not change after that.
 	begun chan struct{}
 	// key is set before the submit is sent, since one that is interrupted may still take effect.
@@ -33,19 +35,22 @@ type work struct {
 	refusal atomic.Pointer[string]
 }
 
-// setKey takes the user's key, or makes one up.
+// setKey takes the user's key, or makes one up. The user's may be that of a workflow which the client has just given up, so
+// this waits until that cancellation can no longer undo a revival.
 func (w *work) setKey(key string) {
 	w.key = key
 	w.isKeyed = key != ""
-	if !w.isKeyed {
+	if w.isKeyed {
+		<-w.earlierCancels
+	} else {
 		w.key = rand.Text()
 	}
 }
 
 func (w *work) ref() *messages.WorkflowRef { return byID(w.status.Load().GetId()) }
 
-func (b *bridge) register(request int64) *work {
-	w := &work{request: request, begun: make(chan struct{})}
+func (b *bridge) register(request int64, earlierCancels <-chan struct{}) *work {
+	w := &work{request: request, earlierCancels: earlierCancels, begun: make(chan struct{})}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.works[request] = w
