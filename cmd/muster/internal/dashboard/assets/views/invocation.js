@@ -12,7 +12,7 @@ import {card} from '../widgets.js';
 export function commandCard({invocation}) {
   if (!invocation) return card('Command', null, h('p', {class: 'note'}, 'The cluster’s release does not give a job’s command. The overview has its step’s.'));
   if (invocation.function) return card('Function', null, h('pre', {class: 'command'}, invocation.function));
-  return card('Command', invocation.cwd && h('small', {class: 'folder'}, 'in ', h('span', {class: 'mono'}, invocation.cwd)),
+  return card('Command', !['', '.'].includes(invocation.cwd) && h('small', {class: 'folder'}, 'in ', h('span', {class: 'mono'}, invocation.cwd)),
     h('pre', {class: 'command', tabindex: 0, 'aria-label': 'Command'}, invocation.command),
     invocation.note && h('p', {class: 'note'}, invocation.note));
 }
