@@ -43,7 +43,7 @@ func (b *Batch[T]) Wait(ctx context.Context) ([]T, error) {
 // returns as [Run.Wait] does. It stops at the first error from f. It may leave out jobs that never
 // started, and gives a failed one again if that is retried meanwhile.
 func (b *Batch[T]) Each(ctx context.Context, f func(i int, result T, err error) error) error {
-	each := &batchReader[T]{batch: b, succeeded: make([]bool, b.size), f: f}
+	each := &batchReader[T]{ctx: ctx, batch: b, succeeded: make([]bool, b.size), f: f}
 	request := &messages.WatchRequest{WithJobs: true, WithResults: true, Brief: true, ResultsAsRuns: true}
 	status, err := b.watch(ctx, request, each.read)
 	if err != nil {
@@ -54,6 +54,7 @@ func (b *Batch[T]) Each(ctx context.Context, f func(i int, result T, err error) 
 
 // batchReader is one call of [Batch.Each].
 type batchReader[T any] struct {
+	ctx   context.Context
 	batch *Batch[T]
 	// succeeded holds the results that f has been given, because a workflow that is submitted again sends them again.
 	succeeded []bool
@@ -106,6 +107,10 @@ func (r *batchReader[T]) readJob(job *messages.Job) error {
 func (r *batchReader[T]) readResult(index int64, value []byte) error {
 	if r.succeeded[index-1] {
 		return nil
+	}
+	value, err := r.batch.wholeResult(r.ctx, "", index, value)
+	if err != nil {
+		return err
 	}
 	r.succeeded[index-1] = true
 	result, err := codec.Decode[T](value)

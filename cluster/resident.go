@@ -2,10 +2,13 @@ package cluster
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
+	"github.com/muster/muster/cluster/files"
 	"github.com/muster/muster/cluster/internal/codec"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 // Resident has a worker start a command once for each slot, and hand it one job after another. The command then takes no
@@ -33,4 +36,19 @@ func MapResident[Out, In any](ctx context.Context, to Client, args []string, inp
 		return nil, err
 	}
 	return newBatch[Out](run, len(inputs)), nil
+}
+
+// wholeResult gives the encoded result of a job that has succeeded. It downloads an answer that was over the limit for a value.
+func (r *Run) wholeResult(ctx context.Context, step string, index int64, result []byte) ([]byte, error) {
+	if len(result) > 0 || r.request != nil && !r.request.GetWorkflow().GetStage() {
+		return result, nil
+	}
+	answer, err := files.FindLargeAnswer(ctx, r.client, r.ID(), step, index)
+	if answer != nil {
+		result, err = files.AppendContent(ctx, r.client, answer, []byte{byte(wire.ValueBytes)})
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the result of job %d cannot be fetched: %w", index, err)
+	}
+	return result, nil
 }

@@ -132,7 +132,13 @@ func (s Step[T]) collect(ctx context.Context, run *Run) (result T, whole bool, e
 			if !job.State.Final() {
 				return result, false, nil
 			}
-			values = append(values, job.Result)
+			value := job.Result
+			if s.spec.Resident && job.State == messages.State_STATE_SUCCEEDED {
+				if value, err = run.wholeResult(ctx, job.Step, job.Index, value); err != nil {
+					return result, false, err
+				}
+			}
+			values = append(values, value)
 		}
 		request.PageToken = page.NextPageToken
 		if request.PageToken == "" {

@@ -2,6 +2,7 @@ package testkit
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"slices"
@@ -205,6 +206,11 @@ func (e *execution) commandResult(exit Exit) *wire.Result {
 		err, result.StderrTail = fmt.Errorf("exit status %d", exit.Code), exit.Stderr
 	} else if e.Capture {
 		result.Value, err = wire.PackValue(wire.ValueBytes, []byte(exit.Stdout), messages.MaxPackedValue)
+		if err != nil && e.program != nil && e.staged != nil {
+			answer := []byte(exit.Answer)
+			e.staged.largeAnswer = &outgoing{hash: sha256.Sum256(answer), content: answer}
+			return result
+		}
 		result.Permanent = err != nil
 	}
 	if err != nil {

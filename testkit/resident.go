@@ -24,6 +24,7 @@ type program struct {
 	idleSince       time.Duration
 	crashed, ending bool
 	cancelWatch     func()
+	programFiles
 }
 
 func (p *program) serialOrZero() int {
@@ -45,17 +46,24 @@ func (e *execution) joinProgram() {
 		return
 	}
 	x := e.executor
-	e.program = x.programs[e.ProgramNumber]
-	if e.program != nil {
-		return
+	if p := x.programs[e.ProgramNumber]; p != nil && p.isOutdatedFor(e) {
+		x.removeProgram(e.ProgramNumber)
 	}
+	if x.programs[e.ProgramNumber] == nil {
+		e.startProgram()
+	}
+	e.program = x.programs[e.ProgramNumber]
+	e.program.noteFilesOf(e)
+}
+
+func (e *execution) startProgram() {
+	x := e.executor
 	x.pool.programs++
-	e.program = &program{serial: x.pool.programs, first: e.Assignment, cancelWatch: func() {}}
 	e.startedProgram = true
 	if x.programs == nil {
 		x.programs = map[uint64]*program{}
 	}
-	x.programs[e.ProgramNumber] = e.program
+	x.programs[e.ProgramNumber] = &program{serial: x.pool.programs, first: e.Assignment, cancelWatch: func() {}}
 }
 
 // asResident leaves out what cannot happen to a resident job. A program that has started is not stopped by what its machine

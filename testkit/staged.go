@@ -36,6 +36,8 @@ type staging struct {
 	files  *files.Staged
 	opened *wire.OpenJobResponse
 	lists  []string
+	// largeAnswer is set for a resident job whose answer is over the limit for a value.
+	largeAnswer *outgoing
 	// These are times of the simulation. The latter two are valid once hasRun and hasExited are set.
 	beganAt, ranAt, exitedAt time.Duration
 	hasRun, hasExited        bool
@@ -73,7 +75,7 @@ func (e *execution) stagedCaller() *wire.StagedCaller {
 
 func (e *execution) startStaged(takes time.Duration) {
 	x := e.executor
-	s := &staging{folder: fmt.Sprint(scratchFolder, "/", e.Attempt), beganAt: x.pool.sim.Elapsed()}
+	s := &staging{folder: e.folderName(), beganAt: x.pool.sim.Elapsed()}
 	e.staged = s
 	if e.EnvError != "" {
 		e.endSoon(e.failureToStart(Exit{}))
@@ -84,6 +86,11 @@ func (e *execution) startStaged(takes time.Duration) {
 		e.endSoon(stagingFailure(err))
 		return
 	}
+	s.opened = e.knownListing()
+	if s.opened != nil {
+		e.cancelEnd = x.pool.sim.after(0, func() { e.whileActive(func() { e.fetch(func() { e.runInFolder(takes) }) }) })
+		return
+	}
 	request := s.files.Opening()
 	request.Job, request.Platform = e.stagedCaller(), "linux/amd64"
 	callLeader(e, request, func(opened *wire.OpenJobResponse, err error) {
@@ -92,6 +99,7 @@ func (e *execution) startStaged(takes time.Duration) {
 			e.end(result)
 			return
 		}
+		x.pool.promises.checkCommonFiles(e, opened.Inputs)
 		e.fetch(func() { e.runInFolder(takes) })
 	})
 }
@@ -201,10 +209,10 @@ func (e *execution) collectOutputs(result *wire.Result) (sending bool) {
 	if result.Outcome == messages.Outcome_OUTCOME_SUCCEEDED {
 		s.files.Finish(context.Background(), result, s.opened.ReuseKey)
 	}
-	if result.Outcome != messages.Outcome_OUTCOME_SUCCEEDED || len(result.Outputs) == 0 {
+	if result.Outcome != messages.Outcome_OUTCOME_SUCCEEDED || len(result.Outputs) == 0 && s.largeAnswer == nil {
 		return false
 	}
-	made := e.readOutputs(result.Outputs)
+	made := e.storeLargeAnswer(result, e.readOutputs(result.Outputs))
 	e.send(made, func(err error) {
 		if err != nil {
 			e.end(&wire.Result{Outcome: messages.Outcome_OUTCOME_FAILED, Error: fmt.Sprintf("its outputs cannot be stored: %v", err)})

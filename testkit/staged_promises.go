@@ -22,6 +22,8 @@ type stagedFacts struct {
 	snapshots map[string]map[string]*messages.StagedFile
 	// makers holds the job whose accepted success last had each path.
 	makers map[stagedPath]*jobFacts
+	// commonFiles holds the inputs that resident jobs share, by their name in the assignments.
+	commonFiles map[string][]*messages.StagedFile
 }
 
 type stagedPath struct {

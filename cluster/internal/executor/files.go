@@ -60,9 +60,7 @@ func (e *Executor) runWithFiles(ctx context.Context, c *command, done func(*wire
 		done(result)
 	}
 	if len(a.Program) > 0 {
-		if p := e.programFor(a); p.sources.outdatedBy(job.Contents()) {
-			p.endProcess()
-		}
+		finish = e.programFor(a).takeFiles(job, finish)
 	}
 	args, err := job.Begin(ctx)
 	if err != nil || !e.launch(c, invocation{args: args, dir: a.Cwd, env: a.Env, claims: job.Claims()}, finish) {
@@ -139,4 +137,16 @@ func (s *stopwatch) read(now time.Time) time.Duration {
 		return s.total
 	}
 	return s.total + now.Sub(s.since)
+}
+
+// takeFiles readies a program for a job on a shared disk, and gives the function to call in place of finish.
+func (p *program) takeFiles(job *files.Job, finish func(*wire.Result)) func(*wire.Result) {
+	if p.sources.outdatedBy(job.Contents()) {
+		p.endProcess()
+	}
+	p.Claim(job.Claims())
+	return func(result *wire.Result) {
+		p.Claim(nil)
+		finish(result)
+	}
 }

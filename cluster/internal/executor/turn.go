@@ -48,7 +48,7 @@ func (b *answerBuffer) Write(data []byte) (int, error) {
 type answerTooLarge struct{ size int64 }
 
 func (e answerTooLarge) Error() string {
-	const format = "its answer of %d bytes is over the limit for a value, which is %d MiB, and %d MiB once compressed; write it to a file and answer with the name"
+	const format = "its answer of %d bytes is over the limit for a value, which is %d MiB, and %d MiB once compressed; write it to a file and answer with the name, or use --stage"
 	return fmt.Sprintf(format, e.size, messages.MaxValue>>20, messages.MaxPackedValue>>20)
 }
 

@@ -227,7 +227,7 @@ func (h *helper) loseHost() {
 		h.hostGone, h.quitAt = true, time.Now().Add(lastWait)
 	}
 	if h.job != nil {
-		h.job.obey(orders{kill: true}, time.Now())
+		h.job.obey(orders{kill: true, claims: h.job.claims}, time.Now())
 	}
 }
 
@@ -301,7 +301,7 @@ func (h *helper) finish() {
 	h.report(exit, !j.survivors)
 	h.send()
 	if h.hostGone {
-		for _, path := range j.touchIfOrphaned {
+		for _, path := range append(j.touchIfOrphaned, j.claims...) {
 			_ = Touch(path)
 		}
 	}

@@ -33,7 +33,7 @@ type job struct {
 	child
 	meter
 	killAfter, timeout, linger time.Duration
-	touchIfOrphaned            []string
+	touchIfOrphaned, claims    []string
 
 	// clock measures the timeout and the linger, and exitedAt is its reading when the lingering began.
 	clock    stopwatch
@@ -65,6 +65,7 @@ func newJob(c child, spec Spec, g *gauges, now time.Time) *job {
 func (j *job) obey(o orders, now time.Time) {
 	j.lease = o.lease
 	j.crowd = o.crowd
+	j.claims = o.claims
 	j.measuresAsked = o.measures
 	j.setSuspended(o.suspend && !o.kill, now)
 	switch {

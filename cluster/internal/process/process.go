@@ -114,6 +114,8 @@ type orders struct {
 	crowd int
 	// measures counts the requests for a fresh reading of the usage.
 	measures int
+	// claims holds further paths like those of [Spec.TouchIfOrphaned].
+	claims []string
 }
 
 // forbid returns the exit of a command that these orders do not allow to start.
@@ -158,6 +160,11 @@ func (p *Process) Renew(lease time.Time) {
 			o.lease = lease
 		}
 	})
+}
+
+// Claim names files that are treated like those of [Spec.TouchIfOrphaned], in place of those that it named before.
+func (p *Process) Claim(paths []string) {
+	p.order(func(o *orders) { o.claims = paths })
 }
 
 func (p *Process) order(change func(*orders)) {

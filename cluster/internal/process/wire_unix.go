@@ -150,11 +150,14 @@ func appendOrders(b []byte, o orders) []byte {
 	b = appendBool(b, o.suspend)
 	b = binary.AppendVarint(b, int64(o.crowd))
 	b = binary.AppendVarint(b, int64(o.measures))
+	b = appendStrings(b, o.claims...)
 	return appendLease(b, o.lease)
 }
 
 func (f *fields) orders() orders {
-	return orders{stop: f.bool(), kill: f.bool(), suspend: f.bool(), crowd: int(f.int()), measures: int(f.int()), lease: f.lease()}
+	return orders{
+		stop: f.bool(), kill: f.bool(), suspend: f.bool(), crowd: int(f.int()), measures: int(f.int()), claims: f.strings(), lease: f.lease(),
+	}
 }
 
 // appendSpec leaves out the streams, which have frames of their own, and the lease, which is among the orders.

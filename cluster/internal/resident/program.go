@@ -29,7 +29,8 @@ type Program struct {
 	mu      sync.Mutex
 	current *instance
 	// onEnd is called when the present process is gone.
-	onEnd []func()
+	onEnd  []func()
+	claims []string
 }
 
 // New returns a program that has no process yet.
@@ -57,6 +58,19 @@ func (p *Program) start(job *Job) {
 	spec.Connect = in.connect
 	p.current = in
 	in.process = p.host.Start(spec, in.finish)
+	if len(p.claims) > 0 {
+		in.process.Claim(p.claims)
+	}
+}
+
+// Claim is [process.Process.Claim] for the program's present process and for later ones.
+func (p *Program) Claim(paths []string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.current != nil && len(paths)+len(p.claims) > 0 {
+		p.current.process.Claim(paths)
+	}
+	p.claims = paths
 }
 
 // End ends the process, and then calls ended. An idle one is first given a moment to exit by itself. One that has a job is killed.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"slices"
 
 	"github.com/muster/muster/cluster/files"
 	"github.com/muster/muster/cmd/muster/internal/output"
@@ -126,17 +125,13 @@ func (c *collector) tellStored(ctx context.Context, place int, job *messages.Job
 	if err := c.flush(); err != nil {
 		return err
 	}
-	request := &messages.ListJobsRequest{Workflow: c.work.ref(), Step: job.Step, Index: job.Index, Brief: true, WithOutputs: true}
-	for whole, err := range pages.Jobs(ctx, c.client, request) {
-		if err != nil {
-			return err
-		}
-		at := slices.IndexFunc(whole.Outputs, func(f *messages.StagedFile) bool { return f.Path == wire.LargeResult })
-		if at < 0 {
-			break
-		}
+	stored, err := files.FindLargeAnswer(ctx, c.client, c.work.ref().Id, job.Step, job.Index)
+	if err != nil {
+		return err
+	}
+	if stored != nil {
 		name := "result-" + rand.Text()
-		if err := files.Download(ctx, c.client, whole.Outputs[at], c.inScratch(name)); err != nil {
+		if err := files.Download(ctx, c.client, stored, c.inScratch(name)); err != nil {
 			message := fmt.Sprintf("its result cannot be fetched: %v", err)
 			return c.out.write(event{ID: c.work.request, Event: "failure", Place: &place, Message: message}, values{})
 		}

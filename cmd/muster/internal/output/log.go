@@ -22,6 +22,8 @@ type log struct {
 	carried int
 	// answer is the encoded result of a resident job, which is printed after the log.
 	answer []byte
+	// largeAnswer says that the result has to be fetched from the file store.
+	largeAnswer bool
 	// counted says that the log has been counted in the Printer's missing.
 	counted bool
 	// midLine says, for stdout and then stderr, that the last line printed is unfinished.

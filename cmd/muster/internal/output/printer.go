@@ -77,14 +77,15 @@ func (p *Printer) logOf(job *messages.Job, attempt *messages.Attempt) *log {
 	return &log{
 		workflow: p.Workflow, step: job.Step, index: job.Index, attempt: attempt.GetId(),
 		size: attempt.GetLogBytes(), unsized: Unsized(attempt), tag: p.tagOf(job), empty: silent(attempt), answer: p.answerOf(job, attempt),
+		largeAnswer: p.endsInLargeAnswer(job, attempt),
 	}
 }
 
 func (p *Printer) printWhole(ctx context.Context, l *log) error {
-	return p.enqueue(ctx, l, func(read reader) error { return p.writeRest(l, read) })
+	return p.enqueue(ctx, l, func(read reader) error { return p.writeRest(ctx, l, read) })
 }
 
-func (p *Printer) writeRest(l *log, read reader) error {
+func (p *Printer) writeRest(ctx context.Context, l *log, read reader) error {
 	if !l.empty {
 		err := read(func(stderr bool, data []byte) error { return p.write(l, stderr, data) })
 		if err = p.noteLoss(l, err); err != nil {
@@ -94,7 +95,7 @@ func (p *Printer) writeRest(l *log, read reader) error {
 	if err := p.endLines(l); err != nil {
 		return err
 	}
-	return p.writeAnswer(l)
+	return p.writeAnswer(ctx, l)
 }
 
 // noteLoss reports and counts a log that the cluster cannot give, so that it does not cost the user the output of

@@ -73,6 +73,7 @@ func (ts *tails) close(ctx context.Context, t *tail, job *messages.Job) error {
 		if attempt.Id == t.attempt {
 			t.size, t.unsized = attempt.LogBytes, Unsized(attempt)
 			t.answer = ts.printer.answerOf(job, attempt)
+			t.largeAnswer = ts.printer.endsInLargeAnswer(job, attempt)
 		}
 	}
 	delete(ts.byJob, jobKey{t.step, t.index})
@@ -81,7 +82,7 @@ func (ts *tails) close(ctx context.Context, t *tail, job *messages.Job) error {
 		if err := ts.writePartial(t); err != nil {
 			return err
 		}
-		return ts.printer.writeRest(t.log, read)
+		return ts.printer.writeRest(ctx, t.log, read)
 	})
 }
 

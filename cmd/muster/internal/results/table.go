@@ -111,6 +111,10 @@ func (t *table) collect(ctx context.Context, jobs iter.Seq2[*messages.Job, error
 }
 
 func (t *table) enqueue(ctx context.Context, job *messages.Job) error {
+	if t.printer.HasLargeAnswer(job) {
+		note := noted(fmt.Sprintf("its answer is too large for a table; muster logs %d --step %s --index %d prints it", t.printer.Workflow, job.Step, job.Index))
+		return t.printer.Collect(ctx, job, nil, 0, func(output.Stdout) error { return t.add(job, note) })
+	}
 	if job.KeptLog != nil && len(job.Result) == 0 {
 		return t.printer.CollectKept(ctx, job, maxStdout, func(stdout output.Stdout) error { return t.add(job, fromStdout(stdout)) })
 	}
