@@ -140,7 +140,8 @@ func (e *Executor) conclude(c *command, exit process.Exit, started time.Time) *w
 		c.stop(killedByKernel)
 	}
 	ran := time.Since(started)
-	c.awaitStop(e.life, max(shutdownGrace(exit, ran, c.assignment.GetMembership() != nil), e.warning.grace(ran)))
+	grace := shutdownGrace(exit, c.output.tail, ran, c.assignment.GetMembership() != nil)
+	c.awaitStop(e.life, max(grace, e.warning.grace(ran)))
 	return c.result(exit)
 }
 

@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"bytes"
 	"context"
 	"time"
 
@@ -14,11 +15,16 @@ import (
 const (
 	// signalGrace is the delay when there is evidence of such a signal.
 	signalGrace = time.Second
-	// longestFailureGrace bounds the wait of any other failure, which may be a command's own answer to the signal.
-	longestFailureGrace = 100 * time.Millisecond
+	// longestBlindGrace bounds the wait of any other exit, which may be a command's own answer to the signal.
+	longestBlindGrace = 100 * time.Millisecond
 	// failureGraceShare keeps that wait to a tenth of the running time, so that a batch of quick failures stays quick.
 	failureGraceShare = 10
+	// successGraceShare keeps it to a thousandth for a success, and so to nothing for one of less than a second.
+	successGraceShare = 1000
 )
+
+// shellsReport is what a shell writes when its child has been ended by TERM, before it goes on with its script.
+var shellsReport = []byte("Terminated")
 
 // These are the exit statuses of a command that was ended by HUP, INT or TERM, or of a shell whose child was.
 const (
@@ -28,14 +34,19 @@ const (
 )
 
 // shutdownGrace is how long a command's result waits for the news that the worker is shutting down.
-func shutdownGrace(exit process.Exit, ran time.Duration, inGang bool) time.Duration {
+func shutdownGrace(exit process.Exit, stderrTail []byte, ran time.Duration, inGang bool) time.Duration {
 	switch {
 	case exit.TimedOut || exit.LeaseEnded || exit.OutOfMemory:
 		return 0
 	case exit.HelperSignalled:
 		return signalGrace
-	case exit.Code == 0 || exit.Err != nil:
+	case exit.Err != nil:
 		return 0
+	case exit.Code == 0 && bytes.Contains(stderrTail, shellsReport):
+		// A script may also end its own children, so a quick one does not get the whole grace.
+		return min(ran/failureGraceShare, signalGrace)
+	case exit.Code == 0:
+		return min(ran/successGraceShare, longestBlindGrace)
 	case inGang:
 		// A gang's failure is blamed on the member that is first heard to fail, so a delay would shift the blame to its
 		// peers.
@@ -43,7 +54,7 @@ func shutdownGrace(exit process.Exit, ran time.Duration, inGang bool) time.Durat
 	case exit.Code == codeHUP || exit.Code == codeINT || exit.Code == codeTERM:
 		return signalGrace
 	}
-	return min(ran/failureGraceShare, longestFailureGrace)
+	return min(ran/failureGraceShare, longestBlindGrace)
 }
 
 // awaitStop returns once the command has been told to stop, the grace has passed or ctx has ended.
