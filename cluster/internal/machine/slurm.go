@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -56,7 +57,9 @@ func (a Allocation) End(ctx context.Context) (time.Time, error) {
 	defer cancel()
 	// Only newer releases of Slurm have the end in a variable, and that is out of date once the limit has been changed.
 	cmd := exec.CommandContext(ctx, "squeue", "--noheader", "--jobs", a.JobID, "--format", "%A %e")
-	cmd.Env = append(os.Environ(), "SLURM_TIME_FORMAT=%s")
+	// The user's defaults for squeue, such as SQUEUE_PARTITION, could leave this job out of the listing.
+	env := slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "SQUEUE_") })
+	cmd.Env = append(env, "SLURM_TIME_FORMAT=%s")
 	cmd.WaitDelay = time.Second
 	listing, err := cmd.Output()
 	if err == nil {
