@@ -191,7 +191,7 @@ func (s *slave) receiveFrame(ctx actor.Context, received *Received) {
 		if c := s.challenger; c != nil && body.Heartbeat.GetProbed() {
 			s.challenger = nil
 			ctx.Send(c.hello.Peer, s.deps.rejection(c.hello.Frame.(*wire.WorkerFrame).Session,
-				fmt.Sprintf("a worker named %q is already running; give this one another name", s.name())))
+				fmt.Sprintf("a worker named %q is already running; stop that one, or give this one another name", s.name())))
 		}
 		s.heartbeat(ctx, body.Heartbeat)
 	case *wire.WorkerFrame_Report:
