@@ -131,6 +131,31 @@ def test_a_key_stands_for_one_function_and_its_items(tmp_path: Path) -> None:
             pool.map(abs, [1], key="command")
 
 
+def test_a_keyed_map_takes_each_item_as_it_is_when_it_is_made(tmp_path: Path) -> None:
+    def growing(*numbers: int) -> Iterator[list[int]]:
+        so_far = []
+        for n in numbers:
+            so_far.append(n)
+            yield so_far
+
+    with muster.Executor(dir=tmp_path) as pool:
+        assert list(pool.map(sum, growing(1, 2, 3), key="k")) == [1, 3, 6]
+        with pytest.raises(ValueError, match="the items"):
+            pool.map(sum, growing(1, 2, 4), key="k")
+        with pytest.raises(ValueError, match="the option python"):
+            pool.options(python="/other/python").map(sum, growing(1, 2, 3), key="k")
+
+
+def test_a_later_executor_gets_no_interpreter_of_an_earlier_one(server: Servers) -> None:
+    def count() -> int:
+        os.environ["CALLS"] = os.getenv("CALLS", "") + "x"
+        return len(os.environ["CALLS"])
+
+    for _ in range(2):
+        with muster.Executor(token=server.token) as pool:
+            assert [pool.submit(count).result(), pool.submit(count).result()] == [1, 2]
+
+
 def test_on_a_cluster_only_keyed_work_outlives_its_script(tmp_path: Path, server: Servers) -> None:
     text = f"""{HALTING}
     pool = muster.Executor(token=sys.argv[1])

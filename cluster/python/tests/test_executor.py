@@ -128,6 +128,24 @@ def test_options_reach_the_jobs(pool: muster.Executor, tmp_path: Path) -> None:
     assert other.submit(fail_once).result() == "second"
 
 
+def test_numerical_libraries_are_kept_to_the_jobs_cores(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    with muster.Executor(2, dir=tmp_path) as pool:
+        pools = [pool, pool.options(cpus=2), pool.options(env={"OMP_NUM_THREADS": "7"})]
+        assert [each.submit(os.getenv, "OMP_NUM_THREADS").result() for each in pools] == ["1", "2", "7"]
+
+
+def test_a_call_runs_in_the_directory_in_which_it_was_submitted(
+    pool: muster.Executor, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    futures = {}
+    for name in "abc":
+        (tmp_path / name).mkdir()
+        monkeypatch.chdir(tmp_path / name)
+        futures[os.getcwd()] = pool.submit(os.getcwd)
+    assert [future.result() for future in futures.values()] == list(futures)
+
+
 def test_bad_options_are_refused_at_once(pool: muster.Executor) -> None:
     with pytest.raises(TypeError, match="no option 'cpu'"):
         pool.options(cpu=1)  # type: ignore[call-arg]

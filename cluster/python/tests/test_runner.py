@@ -28,6 +28,8 @@ cloudpickle.register_pickle_by_value(sys.modules[__name__])
 
 Write = Callable[[str, str], Path]
 
+CALLS: list[None] = []
+
 
 class Runner:
     def __init__(self, parent: Path, program: Program) -> None:
@@ -116,16 +118,83 @@ def test_large_functions_and_items_come_from_files(runner: Runner) -> None:
 
 
 def test_a_function_is_loaded_once_until_others_crowd_it_out(runner: Runner) -> None:
-    calls: list[None] = []
-
     def count() -> int:
-        calls.append(None)
-        return len(calls)
+        CALLS.append(None)
+        return len(CALLS)
 
     assert [runner.call(count), runner.call(count)] == [1, 2]
     for n in range(_runner.MAX_FUNCTIONS):
         runner.call(lambda n=n: n)
     assert runner.call(count) == 1
+
+
+@dataclasses.dataclass
+class Tally:
+    seen: list[int]
+
+    def add(self, n: int) -> int:
+        self.seen.append(n)
+        return len(self.seen)
+
+
+def counter(size: int) -> Callable[[int], int]:
+    tally = Tally([0] * size)
+    calls = 0
+
+    def add(n: int) -> int:
+        nonlocal calls
+        calls += 1
+        return tally.add(n) + calls - 1
+
+    return add
+
+
+@pytest.mark.parametrize("size", [0, 50_000])
+@pytest.mark.parametrize(
+    "make", [counter, lambda size: Tally([0] * size).add, lambda size: functools.partial(Tally.add, Tally([0] * size))]
+)
+def test_each_call_has_its_own_copy_of_the_functions_data(runner: Runner, make: Callable[[int], Any], size: int) -> None:
+    function = make(size)
+    assert [runner.call(function, 1), runner.call(function, 1)] == [size + 1, size + 1]
+    mapped = pack_function(function)
+    runner.stage(mapped.files)
+    first, second = (runner.send(pack_call(mapped, (1,), {}, set())) for _ in range(2))
+    assert (first == second) == (size == 0), "only the large function of a map is shared"
+    assert runner.call(function, 1) == size + 1
+
+
+def test_what_other_code_also_refers_to_is_not_copied_away_from_it(runner: Runner) -> None:
+    notes: list[int] = []
+    depth = 0
+
+    def note(n: int) -> None:
+        notes.append(n)
+
+    def note_and_read(n: int) -> int:
+        note(n)
+        return notes[-1]
+
+    def descend(n: int) -> int:
+        nonlocal depth
+        depth = n
+        if n:
+            descend(n - 1)
+        return depth
+
+    assert runner.call(note_and_read, 7) == 7
+    assert runner.call(descend, 3) == 0
+    assert runner.call(functools.partial(lambda given: given is CALLS, CALLS))
+
+
+def test_a_function_keeps_its_classes_as_they_were_when_it_was_sent(runner: Runner) -> None:
+    class Settings:
+        rate = 0
+
+    def read(settings: object) -> tuple[int, bool]:
+        return Settings.rate, settings is None or isinstance(settings, Settings)
+
+    for Settings.rate in (1, 2, 1, 2):
+        assert runner.call(read, None) == runner.call(read, Settings()) == (Settings.rate, True)
 
 
 def test_what_is_printed_is_in_the_log_before_the_answer(runner: Runner) -> None:

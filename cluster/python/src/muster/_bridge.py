@@ -87,6 +87,8 @@ class Bridge:
         self._last_errors: collections.deque[str] = collections.deque(maxlen=20)
         self._ended = threading.Event()
         self.broken: str | None = None
+        # Interpreters serve only this bridge. Those of an earlier script would hold the libraries and the files that it loaded.
+        self.group = os.urandom(6).hex()
         # When each file was last sent, by its hash.
         self.sent: dict[str, float] = {}
         _running.add(self)

@@ -3,8 +3,9 @@
 An item begins with a byte that gives its kind:
 
     FILED    the function's id, then the arguments. The function is in a staged file.
+    SHARED   the same, but the jobs of a process do not each get a copy of the function's data.
     INLINE   the function's id, its size in four bytes, the function, then the arguments.
-    SPILLED  the rest of a path. The whole item names a staged file that holds one of the other two.
+    SPILLED  the rest of a path. The whole item names a staged file that holds one of the others.
 """
 
 import functools
@@ -22,6 +23,7 @@ from cloudpickle.cloudpickle import _lookup_module_and_qualname
 from muster._bytecode import imported_names
 
 FILED = b"f"
+SHARED = b"h"
 INLINE = b"i"
 SPILLED = b"s"
 ID_SIZE = 12
@@ -29,6 +31,8 @@ PROTOCOL = 5
 
 # A function of a single call travels in its item up to this size, so that a loop over closures does not stage a file for each.
 MAX_INLINE_FUNCTION = 8 << 10
+# Over this size, a map's function is taken to hold data for all of its items, which would be slow to copy for each.
+MAX_COPIED_FUNCTION = 64 << 10
 
 # Values of these types refer to no code, so the plain pickler, which is several times as quick to start, will do.
 ATOMS = frozenset({int, float, str, bytes, bool, complex, type(None)})
@@ -112,7 +116,9 @@ def pack_function(function: Callable[..., object], *, single_call: bool = False)
     function_id = hashlib.sha256(data).digest()[:ID_SIZE]
     if single_call and len(data) <= MAX_INLINE_FUNCTION:
         return Function(INLINE + function_id + len(data).to_bytes(4, "big") + data, {}, frozenset(modules))
-    return Function(FILED + function_id, {function_path(function_id): data}, frozenset(modules))
+    if single_call or len(data) <= MAX_COPIED_FUNCTION:
+        return Function(FILED + function_id, {function_path(function_id): data}, frozenset(modules))
+    return Function(SHARED + function_id, {function_path(function_id): data}, frozenset(modules))
 
 
 def pack_call(function: Function, args: tuple[object, ...], kwargs: Mapping[str, object], modules: set[str]) -> bytes:

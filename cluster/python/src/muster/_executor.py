@@ -136,9 +136,15 @@ class Executor(concurrent.futures.Executor):
         bounded = itertools.islice(calls, MAX_ITEMS + 1)
         stamp = ""
         if settings.key:
-            kept = list(bounded)
-            items = pack_calls(function, kept, modules)
-            stamp = self._fingerprint(fn, kept, settings)
+            items: list[bytes] = []
+
+            def packing() -> Iterator[tuple[object, ...]]:
+                """Packs each call before the next is made, which may change the same objects."""
+                for args in bounded:
+                    items.append(pack_call(function, args, {}, modules))
+                    yield args
+
+            stamp = self._fingerprint(fn, packing(), settings)
         else:
             items = pack_calls(function, bounded, modules)
         if len(items) > MAX_ITEMS:
@@ -153,7 +159,7 @@ class Executor(concurrent.futures.Executor):
             raise
         return work.results(deadline)
 
-    def _fingerprint(self, fn: Callable[..., object], calls: Sequence[tuple[object, ...]], settings: Settings) -> str:
+    def _fingerprint(self, fn: Callable[..., object], calls: Iterable[tuple[object, ...]], settings: Settings) -> str:
         """Returns the fingerprint to submit under a key, and refuses a key that stands for other work."""
         stamp = fingerprint(fn, calls, settings.runtime)
         earlier = self._session.bridge.call("find", key=settings.key)

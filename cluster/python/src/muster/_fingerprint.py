@@ -26,6 +26,7 @@ MAX_NAMED_BYTES = 1500
 _INCIDENTAL = frozenset(
     {"__dict__", "__weakref__", "__doc__", "__firstlineno__", "__slotnames__", "__static_attributes__", "_abc_impl"}
 )
+_CODE = (types.CodeType, types.FunctionType, type)
 _PLAIN = frozenset({float, bool, complex, type(None), type(...), type(NotImplemented)})
 
 
@@ -44,7 +45,15 @@ class _Digester:
         self.modules: set[str] = set()
         # Each object is kept with its digest, so that no other can get its id. The digest is None while it is being made.
         self.seen: dict[int, tuple[object, bytes | None]] = {}
+        # Code is slow to digest and does not change from one item to the next, so it is remembered for longer.
+        self.seen_code: dict[int, tuple[object, bytes | None]] = {}
         self.cycles: dict[int, int] = {}
+
+    def digest_call(self, call: tuple[object, ...]) -> bytes:
+        """Looks at each object afresh, since a generator may yield the same one again with other contents."""
+        self.seen.clear()
+        self.cycles.clear()
+        return self.digest(call)
 
     def digest(self, value: Any) -> bytes:
         kind = type(value)
@@ -58,11 +67,12 @@ class _Digester:
             return _hash(kind.__name__, [value])
         if kind is tuple:
             return _hash("tuple", map(self.digest, value))
-        if id(value) in self.seen:
-            return self.seen[id(value)][1] or b"^%d" % self.cycles.setdefault(id(value), len(self.cycles))
-        self.seen[id(value)] = (value, None)
+        seen = self.seen_code if isinstance(value, _CODE) else self.seen
+        if id(value) in seen:
+            return seen[id(value)][1] or b"^%d" % self.cycles.setdefault(id(value), len(self.cycles))
+        seen[id(value)] = (value, None)
         digest = self._compound(value)
-        self.seen[id(value)] = (value, digest)
+        seen[id(value)] = (value, digest)
         return digest
 
     def _compound(self, value: Any) -> bytes:
@@ -138,9 +148,13 @@ def fingerprint(function: Callable[..., object], calls: Iterable[tuple[object, .
     """Returns a text of under 2 KiB to store with a map, for what_differs. It reads all of calls."""
     digester = _Digester()
     parts = {"the version of Python": digester.digest(sys.version_info[:2])}
-    parts["the items"] = _hash("items", map(digester.digest, calls))
-    for name, value in digester.parts(function):
-        parts[name] = parts.get(name, b"") + digester.digest(value)
+    # The function comes first, as it does when they are packed. Making the items may change what it refers to.
+    own_parts = [(name, digester.digest(value)) for name, value in digester.parts(function)]
+    parts["the items"] = _hash("items", map(digester.digest_call, calls))
+    if runtime.python:
+        parts["the option python"] = digester.digest(runtime.python)
+    for name, digest in own_parts:
+        parts[name] = parts.get(name, b"") + digest
     for name, module in runtime.collect(digester.modules).items():
         parts[f"the module {name}"] = digester.digest({path: file.digest for path, file in module.items()})
 

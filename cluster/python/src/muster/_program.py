@@ -45,13 +45,13 @@ class Program(NamedTuple):
 _latest: dict[str, Program] = {}
 
 
-def build_program(modules: Iterable[str], runtime: Runtime) -> Program:
+def build_program(modules: Iterable[str], runtime: Runtime, directory: str | None = None) -> Program:
     """Returns the program for calls that need these top-level modules, as they are on the disk now."""
     files = {path: file for module in runtime.collect(modules).values() for path, file in module.items()}
     settings = json.dumps(
         {
             "python": [sys.implementation.name, *sys.version_info[:2]],
-            "directory": os.getcwd(),
+            "directory": directory or os.getcwd(),
             "path": [str(place.parent) for name in runtime.installed for place in _modules.locations(name)],
             "sources": {path: [file.source, file.digest] for path, file in files.items()},
         }

@@ -7,13 +7,14 @@ import os
 import pickle
 import sys
 from collections import OrderedDict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from muster._calls import FILED, ID_SIZE, INLINE, SPILLED, function_path
+from muster._calls import FILED, ID_SIZE, INLINE, SHARED, SPILLED, function_path
+from muster._loaded import Loaded
 from muster._outcomes import pack_error, pack_result
 
 # The functions that were used longest ago are dropped beyond these bounds. The one in use is kept whatever its size.
@@ -30,7 +31,7 @@ class _Caller:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.functions: OrderedDict[bytes, tuple[Callable[..., object], int]] = OrderedDict()
+        self.functions: OrderedDict[bytes, Loaded] = OrderedDict()
 
     def call(self, item: bytes) -> object:
         kind = item[:1]
@@ -39,24 +40,27 @@ class _Caller:
             return self.call((self.folder / item.decode()).read_bytes())
         if kind == INLINE:
             start += 4 + int.from_bytes(item[start : start + 4], "big")
-        elif kind != FILED:
+        elif kind not in (FILED, SHARED):
             raise ValueError("the job's item was not packed by the package muster")
-        function_id = item[1:_HEADER_SIZE]
-        if function_id not in self.functions:
-            data = item[_HEADER_SIZE + 4 : start] if kind == INLINE else (self.folder / function_path(function_id)).read_bytes()
-            self.load(function_id, data)
-        self.functions.move_to_end(function_id)
-        function = self.functions[function_id][0]
+        # The kind is part of the name, so that copies are never taken from a function that jobs have shared.
+        name = item[:_HEADER_SIZE]
+        if name not in self.functions:
+            data = item[_HEADER_SIZE + 4 : start] if kind == INLINE else (self.folder / function_path(name[1:])).read_bytes()
+            self.load(name, data)
+        self.functions.move_to_end(name)
+        loaded = self.functions[name]
+        loaded.enter()
+        function = loaded.function if kind == SHARED else loaded.copy()
         arguments = pickle.loads(memoryview(item)[start:])
         if type(arguments) is tuple:
             return function(*arguments)
         return function(*arguments[0], **arguments[1])
 
-    def load(self, function_id: bytes, data: bytes) -> None:
-        total = len(data) + sum(size for _, size in self.functions.values())
+    def load(self, name: bytes, data: bytes) -> None:
+        total = len(data) + sum(loaded.size for loaded in self.functions.values())
         while self.functions and (len(self.functions) >= MAX_FUNCTIONS or total > MAX_FUNCTION_BYTES):
-            total -= self.functions.popitem(last=False)[1][1]
-        self.functions[function_id] = (pickle.loads(data), len(data))
+            total -= self.functions.popitem(last=False)[1].size
+        self.functions[name] = Loaded(data)
 
 
 class _ProjectFinder:
@@ -134,11 +138,20 @@ def _open_log(descriptor: int) -> io.TextIOWrapper:
     return open(descriptor, "w", buffering=1, encoding="utf-8", errors="backslashreplace", closefd=False)
 
 
+def _limit_threads() -> None:
+    """Keeps numerical libraries to the job's cores. They would start a thread for each of the machine's, in every process."""
+    if cores := os.environ.get("MUSTER_CPUS"):
+        # OpenBLAS, MKL, BLIS, numexpr and PyTorch heed this unless their own is set. Apple's Accelerate does not.
+        threads = os.environ.setdefault("OMP_NUM_THREADS", cores)
+        os.environ.setdefault("VECLIB_MAXIMUM_THREADS", threads)
+
+
 def main(archive: str, settings: dict[str, Any]) -> None:
     os.set_inheritable(_JOBS, False)
     os.set_inheritable(_ANSWERS, False)
     os.register_at_fork(after_in_child=_leave_protocol)
     sys.stdout, sys.stderr = _open_log(1), _open_log(2)
+    _limit_threads()
     if settings["sources"]:
         _install_project(archive, settings["sources"])
     sys.path += settings["path"]

@@ -113,7 +113,7 @@ class Session:
         settings: Settings,
         fingerprint: str,
     ) -> Future[Any]:
-        kind = (settings.flags, settings.runtime, modules, *files)
+        kind = (settings.flags, settings.runtime, modules, os.getcwd(), *files)
         with self._changed:
             self.check_open()
             batch = self._open.get(kind)
@@ -177,7 +177,7 @@ class Session:
             if not self._unsent:
                 return None
             batch = self._unsent.popleft()
-            kind = (batch.settings.flags, batch.settings.runtime, batch.modules, *batch.files)
+            kind = (batch.settings.flags, batch.settings.runtime, batch.modules, batch.directory, *batch.files)
             if self._open.get(kind) is batch:
                 del self._open[kind]
             return batch

@@ -106,6 +106,11 @@ class Calls(Work):
     # What the latest job to fail said, which may be why others are skipped.
     last_stderr = ""
 
+    def __init__(self, bridge: Bridge, on_end: Callable[[Work], None]) -> None:
+        super().__init__(bridge, on_end)
+        # It is noted at the call, since the script may have moved on by the time that a batch is sent.
+        self.directory = os.getcwd()
+
     def start(
         self,
         items: list[bytes],
@@ -116,7 +121,7 @@ class Calls(Work):
         fingerprint: str = "",
     ) -> None:
         """Takes over the items, and submits them."""
-        program = build_program(modules, settings.runtime)
+        program = build_program(modules, settings.runtime, self.directory)
         staged = {**program.files, **files}
         spilled = [place for place, item in enumerate(items) if len(item) > MAX_INLINE_ITEM]
         for place in spilled:
@@ -135,7 +140,7 @@ class Calls(Work):
 
         self.accepted.add_done_callback(note_sent)
         flags = [f"--name={name}", *settings.flags]
-        command = {"command": program.command, "group": program.group, "files": described}
+        command = {"command": program.command, "group": f"{program.group}-{self.bridge.group}", "files": described}
         self.send("map", items, flags=flags, spilled=spilled, fingerprint=fingerprint, **command)
 
     def _describe(self, path: str, content: bytes, now: float) -> dict[str, Any]:
