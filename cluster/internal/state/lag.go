@@ -144,7 +144,7 @@ func (s *Store) followLeader() {
 }
 
 func (s *Store) leadersEnd() (uint64, error) {
-	address, id := s.raft.LeaderWithID()
+	address, id := s.knownLeader()
 	if address == "" || string(id) == s.ID() {
 		return 0, errors.New("this server follows nobody")
 	}

@@ -26,7 +26,7 @@ type Server struct {
 
 // Servers lists the cluster as this server knows it. It is empty for one that has not yet joined.
 func (s *Store) Servers() []Server {
-	_, leader := s.raft.LeaderWithID()
+	_, leader := s.knownLeader()
 	var servers []Server
 	for _, server := range s.raft.GetConfiguration().Configuration().Servers {
 		servers = append(servers, Server{
@@ -41,8 +41,17 @@ func (s *Store) Servers() []Server {
 
 // Leader gives the address of the leader, or "" if none is known.
 func (s *Store) Leader() string {
-	address, _ := s.raft.LeaderWithID()
+	address, _ := s.knownLeader()
 	return string(address)
+}
+
+// knownLeader gives nobody while this server stands for election. A leader's last heartbeat can overtake its handing over,
+// and raft then names that leader until an election is won, which without a majority is never.
+func (s *Store) knownLeader() (raft.ServerAddress, raft.ServerID) {
+	if s.raft.State() == raft.Candidate {
+		return "", ""
+	}
+	return s.raft.LeaderWithID()
 }
 
 // IsVoter reports whether this server counts towards a majority.

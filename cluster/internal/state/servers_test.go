@@ -123,6 +123,23 @@ func TestALeaderThatIsCutOffIsReplacedAndFenced(t *testing.T) {
 	require.Equal(t, next.Leader(), old.Leader())
 }
 
+func TestACandidateDoesNotNameTheLeaderThatHandedOverToIt(t *testing.T) {
+	n := newNetwork(t)
+	old := n.three()
+	heir, term := n.stores["b"], old.raft.CurrentTerm()
+	n.cutOff("b")
+	late := newTransport("a")
+	late.Connect("b", n.transports["b"])
+	header := raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(old.ID()), Addr: []byte("a")}
+
+	require.NoError(t, late.TimeoutNow("", "b", &raft.TimeoutNowRequest{RPCHeader: header}, &raft.TimeoutNowResponse{}))
+	// A real heartbeat would have the old term, and come while the new one is being stored.
+	require.NoError(t, late.AppendEntries("", "b", &raft.AppendEntriesRequest{RPCHeader: header, Term: term + 1}, &raft.AppendEntriesResponse{}))
+
+	require.Empty(t, heir.Leader())
+	require.False(t, slices.ContainsFunc(heir.Servers(), func(s Server) bool { return s.Leader }))
+}
+
 func TestServersCatchUpBySnapshot(t *testing.T) {
 	n := newNetwork(t)
 	l := awaitTerm(t, n.start("a"))
