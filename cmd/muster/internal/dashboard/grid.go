@@ -123,13 +123,12 @@ func (g *grid) addMedians(ctx context.Context, c call) error {
 
 // pick gives the indexes of the page's items.
 func (g *grid) pick(ctx context.Context, c call) ([]int64, error) {
-	state := c.query.Get("state")
-	if state == "slow" {
+	if c.query.Get("state") == "slow" {
 		return g.pickSlowest(ctx, c)
 	}
-	columns, states := g.Columns[:1], []messages.State(nil)
-	if wanted := messages.State_value["STATE_"+strings.ToUpper(state)]; wanted != 0 {
-		columns, states = g.Columns, []messages.State{messages.State(wanted)}
+	columns, states := g.Columns[:1], c.states()
+	if states != nil {
+		columns = g.Columns
 	}
 	var indexes []int64
 	for _, column := range columns {

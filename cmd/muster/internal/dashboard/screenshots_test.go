@@ -2,21 +2,19 @@ package dashboard
 
 import (
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/testkit"
 )
 
-// TestScreenshots photographs every view of a pool with some history. A new view belongs in its list.
-func TestScreenshots(t *testing.T) {
-	if os.Getenv(screenshotsVariable) == "" {
-		t.Skipf("set %s to the folder for them", screenshotsVariable)
-	}
+// TestEveryViewFitsAPhone also photographs every view of a pool with some history. A new view belongs in its list.
+func TestEveryViewFitsAPhone(t *testing.T) {
 	b := busyPool(t).open("")
 	for _, view := range []struct{ name, address string }{
 		{"workflows", "workflows"},
@@ -32,7 +30,11 @@ func TestScreenshots(t *testing.T) {
 		{"workers", "workers"},
 		{"worker-jobs", "workers/jobs?worker=lab4"},
 	} {
+		b.setWidth(phone)
 		b.goesTo(view.address)
+		b.lacks("main", "This cannot be shown")
+		require.Zero(t, evaluate[int](b, "document.documentElement.scrollWidth - document.documentElement.clientWidth"), view.name)
+		require.False(t, evaluate[bool](b, "[...document.querySelectorAll('.scroll:not(.canvas)')].some((e) => e.scrollWidth > e.clientWidth)"), view.name)
 		b.photograph(view.name)
 	}
 }

@@ -106,6 +106,10 @@ func TestServersShowTheirLagAndNoneLeadsWithoutAQuorum(t *testing.T) {
 	s.submit("", &messages.Step{Name: "a", Run: []string{"true"}})
 	b.sees(rows[1], "unreachable")
 	b.lacks(rows[1], "unreachable0 entries")
+	b.setWidth(phone)
+	for _, text := range []string{servers[1].Addr(), "Follower", "unreachable"} {
+		require.True(t, b.shows(rows[1], text), text)
+	}
 	b.photograph("servers")
 
 	require.NoError(t, servers[0].Close())

@@ -59,6 +59,12 @@ export function progress(counts, place = {}) {
   return s('svg', {class: 'progress', role: 'img', ...place}, s('title', {}, breakdown(counts)), s('rect', {class: 'tone-waiting', width: '100%', height: '100%'}), parts);
 }
 
+/** A bar that is filled to a fraction. @param {number} fraction @param {string} tone @param {import('./dom.js').Attributes} more */
+export function gauge(fraction, tone, more) {
+  return s('svg', {class: 'progress', ...more},
+    s('rect', {class: 'tone-waiting', width: '100%', height: '100%'}), s('rect', {class: `tone-${tone}`, width: `${100 * fraction}%`, height: '100%'}));
+}
+
 /** A bar with its numbers, for a table. @param {import('./types.js').Counts} counts */
 export function tally(counts) {
   return h('div', {class: 'tally'}, progress(counts),

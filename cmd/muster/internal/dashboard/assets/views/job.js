@@ -2,10 +2,10 @@
 // One job: what it is at, its item, command and files, its attempts and children, and the log of one attempt.
 
 import {ask} from '../api.js';
-import {h, s} from '../dom.js';
+import {h} from '../dom.js';
 import {bytes, duration, moment, none, number, titleOf} from '../format.js';
 import {encode, link, vary} from '../route.js';
-import {action, badge, card, figure, pager, searching, table, tally, workflowBadge} from '../widgets.js';
+import {action, badge, card, figure, gauge, pager, searching, table, tally, workflowBadge} from '../widgets.js';
 import {commandCard, fileCards} from './invocation.js';
 import {followLog} from './log.js';
 
@@ -72,8 +72,7 @@ function standing(job) {
     const memory = job.attempts.at(-1)?.peakMemory ?? 0;
     const parts = [job.meanwhile, job.standing === 'parked' && 'it has given up its room to wait for its children', memory > 0 && `up to ${bytes(memory)} of memory so far`];
     return parts.some(Boolean) && card('Now', null, h('div', {class: 'standing'}, h('p', {}, parts.filter(Boolean).join(' · ')),
-      job.done !== null && s('svg', {class: 'progress', role: 'img', 'aria-label': `${Math.floor(100 * job.done)}% done`},
-        s('rect', {class: 'tone-waiting', width: '100%', height: '100%'}), s('rect', {class: 'tone-running', width: `${100 * job.done}%`, height: '100%'}))));
+      job.done !== null && gauge(job.done, 'running', {role: 'img', 'aria-label': `${Math.floor(100 * job.done)}% done`})));
   }
   const unstarted = job.state === 'failed' && job.attempts.length === 0;
   const reasons = [job.startsAt && `It is delayed until ${moment(job.startsAt)} (${job.meanwhile}).`, ...job.reasons, unstarted && job.error].filter(Boolean);

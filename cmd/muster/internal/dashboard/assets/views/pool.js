@@ -2,11 +2,11 @@
 // The workers, with their load and quality, and the servers.
 
 import {ask} from '../api.js';
-import {h, s} from '../dom.js';
+import {h} from '../dom.js';
 import {bytes, moment, none, number} from '../format.js';
 import {shortener} from '../names.js';
 import {encode, link} from '../route.js';
-import {action, badge, card, empty, figure, pager, search, table} from '../widgets.js';
+import {action, badge, card, empty, figure, gauge, pager, search, table} from '../widgets.js';
 
 /** @typedef {import('../types.js').Pool} Pool */
 /** @typedef {import('../types.js').Server} Server */
@@ -41,10 +41,7 @@ const outOf = ([used, capacity], format) => `${format(used)} of ${format(capacit
 
 /** @param {number} fraction @param {string} tone @param {string} label */
 function meter(fraction, tone, label) {
-  return h('div', {class: 'tally'},
-    s('svg', {class: 'progress', 'aria-hidden': 'true'},
-      s('rect', {class: 'tone-waiting', width: '100%', height: '100%'}), s('rect', {class: `tone-${tone}`, width: `${100 * fraction}%`, height: '100%'})),
-    h('span', {}, label));
+  return h('div', {class: 'tally'}, gauge(fraction, tone, {'aria-hidden': 'true'}), h('span', {}, label));
 }
 
 /** @param {Share} share @param {(n: number) => string} format */
@@ -101,13 +98,13 @@ function workers(route, pool) {
 
 /** @param {Pool} pool */
 function servers(pool) {
-  return card('Servers', null, table([['Address', 'wide'], ['Role', 'state'], ['State', 'state'], ['Lag', 'number fixed']], pool.servers.map((server) => ({
+  return card('Servers', null, table([['Address', 'wide'], ['Role', 'role'], ['State', 'state'], ['Lag', 'number fixed']], pool.servers.map((server) => ({
     key: server.address,
     cells: [
       [h('span', {class: 'mono'}, server.address), server.problem && h('small', {class: 'wrap'}, server.problem)],
       role(server, pool.leaderless), serverState(server), lag(server),
     ],
-  }))));
+  })), 'servers'));
 }
 
 /** @param {Server} server @param {boolean} leaderless */
