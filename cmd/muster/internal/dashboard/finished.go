@@ -30,8 +30,7 @@ func (f finishes) around(ctx context.Context, t time.Time, limit int) (excerpt, 
 	if err != nil {
 		return excerpt{}, err
 	}
-	for back := guess; ; back *= 2 {
-		from := max(0, version-back)
+	for from := max(0, version-guess); ; {
 		e := excerpt{moreBefore: from > 0}
 		err := f.read(ctx, from, limit, func(job *messages.Job) bool {
 			e.add(job, t, limit)
@@ -40,7 +39,27 @@ func (f finishes) around(ctx context.Context, t time.Time, limit int) (excerpt, 
 		if err != nil || from == 0 || len(e.before) > limit/2 {
 			return e, err
 		}
+		from, err = f.stepBack(ctx, from, version-from, guess, limit)
+		if err != nil {
+			return excerpt{}, err
+		}
 	}
+}
+
+// stepBack gives a version up to stride before another. It shortens the stride, to no less than about safe, while a sample
+// suggests that it would pass far more than limit jobs, as it does where the stragglers of a busy workflow begin.
+func (f finishes) stepBack(ctx context.Context, from, stride, safe int64, limit int) (int64, error) {
+	for stride = min(stride, from); stride > safe; stride /= 2 {
+		sample, err := f.look(ctx, from-stride, 1+limit/20)
+		if err != nil {
+			return 0, err
+		}
+		versions := sample.GetVersion() - (from - stride)
+		if int64(len(sample.GetJobs()))*stride <= 2*int64(limit)*versions {
+			break
+		}
+	}
+	return from - stride, nil
 }
 
 func (e *excerpt) add(job *messages.Job, t time.Time, limit int) {
@@ -86,13 +105,8 @@ func (f finishes) versionAt(ctx context.Context, t time.Time, slack int64) (int6
 // the server does not read far ahead in vain.
 func (f finishes) read(ctx context.Context, after int64, batch int, take func(*messages.Job) bool) error {
 	for {
-		request := &messages.WatchRequest{Workflow: &messages.WorkflowRef{Id: f.status.Id}, WithJobs: true, AfterVersion: after, EnoughJobs: int32(batch)}
-		var response *messages.WatchResponse
-		err := messages.Stream(ctx, f.client, request, func(first *messages.WatchResponse) error {
-			response = first
-			return errEnough
-		})
-		if !errors.Is(err, errEnough) {
+		response, err := f.look(ctx, after, batch)
+		if response == nil {
 			return err
 		}
 		for _, job := range response.Jobs {
@@ -105,6 +119,19 @@ func (f finishes) read(ctx context.Context, after int64, batch int, take func(*m
 			return nil
 		}
 	}
+}
+
+// look gives the first response of a watch, which has about a batch of the jobs that finished after a version.
+func (f finishes) look(ctx context.Context, after int64, batch int) (response *messages.WatchResponse, err error) {
+	request := &messages.WatchRequest{Workflow: &messages.WorkflowRef{Id: f.status.Id}, WithJobs: true, AfterVersion: after, EnoughJobs: int32(batch)}
+	err = messages.Stream(ctx, f.client, request, func(first *messages.WatchResponse) error {
+		response = first
+		return errEnough
+	})
+	if errors.Is(err, errEnough) {
+		return response, nil
+	}
+	return nil, err
 }
 
 // endOf is zero for a job whose last attempt has no end.
