@@ -107,8 +107,8 @@ func TestServersShowTheirLagAndNoneLeadsWithoutAQuorum(t *testing.T) {
 	b.sees(rows[1], "unreachable")
 	b.lacks(rows[1], "unreachable0 entries")
 	b.setWidth(phone)
-	for _, text := range []string{servers[1].Addr(), "Follower", "unreachable"} {
-		require.True(t, b.shows(rows[1], text), text)
+	for _, text := range []string{servers[0].Addr(), "Leader", "ready", "entr"} {
+		require.True(t, b.shows(rows[0], text), text)
 	}
 	b.photograph("servers")
 
