@@ -212,3 +212,18 @@ func TestAWorkerKeepsFewIdlePrograms(t *testing.T) {
 		require.Contains(s, s.ran[6].Env, "MUSTER_SLOT=1", "the numbers of ended programs are used again")
 	})
 }
+
+func TestWorkflowsOfOneGroupTakeTurnsWithoutWaitingForCommits(t *testing.T) {
+	exploreSeeds(t, 2, func(s *scene) {
+		s.loadsFor(0)
+		var ids []int64
+		for range 5 {
+			ids = append(ids, s.submit(batch("score", 400, 50*time.Microsecond, inGroup)))
+		}
+		for _, id := range ids {
+			require.Equal(s, succeeded, s.wait(id).State)
+		}
+		require.Equal(s, 2, s.programsStarted())
+		require.Less(s, s.ran[len(s.ran)-1].at-s.ran[0].at, 250*time.Millisecond)
+	}, testkit.Like(testkit.Machine{CPUs: 2}))
+}

@@ -11,12 +11,15 @@ import (
 // free is made early, and if it falls on a short job, that is sent ahead to wait in the slot and take it over. Jobs of
 // functions, and checks, share slots across steps and workflows. A command is known to be short only from its own step's
 // jobs, because what it does depends on files that may have changed since another step ran it. It shares a slot only with the
-// steps that its items flow through. recall.go takes such jobs back.
+// steps that its items flow through, and with those of its resident group. recall.go takes such jobs back.
 const (
 	shortJob = 100 * time.Millisecond
 	// aheadSpan is how much work may wait in a slot, and maxAhead how many jobs.
 	aheadSpan = 40 * time.Millisecond
 	maxAhead  = 512
+	// groupTurn is how much work a step of a resident group is sent at once, while others wait too. Its program may have to change
+	// its files between two steps, and jobs that alternate are stored one by one.
+	groupTurn = 5 * time.Millisecond
 	// Every job that is sent ahead costs the leader memory. So where many slots have some, they divide aheadBudget
 	// between them, though each may have minAhead.
 	aheadBudget = 16384
@@ -128,6 +131,12 @@ func (s *step) sharesItemsWith(other *step) bool {
 	return s.flow == other.flow && s.Origin().Number == other.Origin().Number
 }
 
+// sharesProgramsWith reports whether two steps are of one resident group. Many workflows of such steps take turns, and each
+// turn would otherwise wait for a commit.
+func (s *step) sharesProgramsWith(other *step) bool {
+	return s.Spec.ResidentGroup != "" && s.Spec.ResidentGroup == other.Spec.ResidentGroup
+}
+
 func (s *step) isQuick() bool { return s.mean > 0 && s.mean <= shortJob }
 
 // stalled reports whether the slot is held up by a job that has turned out long. That is not known of an adopted slot.
@@ -136,7 +145,8 @@ func (s *slot) stalled(now time.Time) bool { return !s.adopted && now.Sub(s.move
 // accepts reports whether a job of the entry may be sent ahead to the slot.
 func (s *slot) accepts(now time.Time, e *entry, candidate int) bool {
 	st, has, wants := e.step, s.resources, e.Step.Candidates[candidate].Need.On(s.worker.Info)
-	mayMix := st.IsFunction() && s.step.IsFunction() || e.onlyChecks(candidate) || st.sharesItemsWith(s.step) && s.step.isQuick()
+	mayMix := st.IsFunction() && s.step.IsFunction() || e.onlyChecks(candidate) ||
+		(st.sharesItemsWith(s.step) || st.sharesProgramsWith(s.step)) && s.step.isQuick()
 	// Two programs cannot both stay in the memory or on the GPU of one slot.
 	if (st.IsResident() || s.step.IsResident()) && (has.Memory > 0 || has.MilliGpus > 0) {
 		mayMix = false
@@ -178,7 +188,7 @@ func (p *Pool) successorIn(now time.Time, s *slot) successor {
 	return next
 }
 
-// sendAhead deals jobs out to the hungry slots, one to each in turn.
+// sendAhead deals jobs out to the hungry slots, to each in turn.
 func (p *Pool) sendAhead(now time.Time) {
 	a := &p.ahead
 	for _, s := range a.moved {
@@ -200,7 +210,7 @@ func (p *Pool) sendAhead(now time.Time) {
 	}
 }
 
-// refill sends one job ahead to a slot, and reports whether it could.
+// refill sends one job ahead to a slot, or one turn of a resident group's jobs, and reports whether it could.
 func (p *Pool) refill(now time.Time, s *slot) bool {
 	w := s.worker
 	if w.held != nil || p.gangWaits() {
@@ -225,6 +235,25 @@ func (p *Pool) refill(now time.Time, s *slot) bool {
 
 	s.pace = next.pace
 	s.shared = s.shared || st != s.step
+	turn := 1
+	if st.Spec.ResidentGroup != "" && p.entries > len(st.entries) {
+		room := p.ahead.depth(next.pace) + 1 - s.attempts
+		turn = min(max(1, int(groupTurn/next.pace)), room, int(e.Count))
+	}
+	for range turn {
+		p.bookAhead(s, next)
+		if !p.available(w) {
+			break
+		}
+	}
+	p.passToLastJob(s)
+	// The workflow may hold no more than before, but it has had its turn.
+	p.reweigh(st.flow, 0)
+	return true
+}
+
+func (p *Pool) bookAhead(s *slot, next successor) {
+	w, e := s.worker, next.entry
 	if run := s.runIn(e); run != nil {
 		p.addAttempt(run)
 	} else {
@@ -234,8 +263,4 @@ func (p *Pool) refill(now time.Time, s *slot) bool {
 		})
 	}
 	p.takeOne(e)
-	p.passToLastJob(s)
-	// The workflow may hold no more than before, but it has had its turn.
-	p.reweigh(st.flow, 0)
-	return true
 }

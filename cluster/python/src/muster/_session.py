@@ -18,6 +18,11 @@ from muster._work import Work, name_of
 # More calls than this, or more bytes of them, go on in another workflow.
 MAX_BATCH_CALLS = 10_000
 MAX_BATCH_BYTES = 32 << 20
+# While a loop submits calls, the next batch waits this long for each workflow that has not ended, up to a bound. The workers have
+# work meanwhile, and fewer workflows cost less.
+_LOOP_CALLS = 16
+_PAUSE_SECONDS = 0.02
+_MAX_PAUSE_SECONDS = 0.2
 # After an interrupt, this is how long to wait for the cluster to say that the jobs have stopped.
 _ABORT_SECONDS = 3
 
@@ -161,7 +166,10 @@ class Session:
     def _submit_batches(self) -> None:
         """Sends each batch when the one before is accepted, so batches grow with the load and a lone call does not wait."""
         while batch := self._next_batch():
+            is_of_loop = len(batch.items) >= _LOOP_CALLS
             batch.submit()
+            if is_of_loop:
+                self._pause(batch)
             del batch
         with self._changed:
             self._changed.wait_for(lambda: not self._works or self._aborted)
@@ -170,6 +178,11 @@ class Session:
         with self._changed:
             self._changed.wait_for(lambda: not self._works)
         self.defer(None)
+
+    def _pause(self, last: Batch) -> None:
+        with self._changed:
+            pause = min(len(self._works) * _PAUSE_SECONDS, _MAX_PAUSE_SECONDS)
+            self._changed.wait_for(lambda: last not in self._works or len(self._unsent) > 1 or self._closing, pause)
 
     def _next_batch(self) -> Batch | None:
         with self._changed:
