@@ -38,7 +38,7 @@ type pace struct {
 	usualCost time.Duration
 
 	measuredAt, measureCost time.Duration
-	measureRest             time.Duration
+	measureRest             int64
 }
 
 // sight is what one look found.
@@ -91,7 +91,7 @@ func (p *pace) mayMeasure(age time.Duration, suspect bool) bool {
 	if suspect {
 		rest = min(rest, suspectRest)
 	}
-	return age >= p.measuredAt+p.measureCost*rest
+	return age >= p.measuredAt+p.measureCost*time.Duration(rest)
 }
 
 func (p *pace) noteMeasure(age, cost time.Duration, foundPeak bool) {

@@ -61,9 +61,9 @@ func Write(ctx context.Context, printer *output.Printer, workflow *messages.Work
 	}
 	// Where an open file can be removed, this leaves nothing behind even after a kill.
 	if os.Remove(file.Name()) != nil {
-		defer os.Remove(file.Name())
+		defer func() { _ = os.Remove(file.Name()) }()
 	}
-	defer file.Close()
+	defer func() { _ = file.Close() }()
 
 	buffer := bufio.NewWriter(file)
 	t := &table{

@@ -48,8 +48,8 @@ func TestPlatformsHaveGosNames(t *testing.T) {
 
 func TestPausesGrowUntilAWorkerHasStayed(t *testing.T) {
 	var h history
-	for _, seconds := range []time.Duration{1, 2, 4, 8, 16, 32, 60} {
-		require.Equal(t, seconds*time.Second, h.pause(steady-1, 0))
+	for _, seconds := range []int{1, 2, 4, 8, 16, 32, 60} {
+		require.Equal(t, time.Duration(seconds)*time.Second, h.pause(steady-1, 0))
 	}
 	for range 100 {
 		require.Equal(t, 45*time.Second, h.pause(0, 1))

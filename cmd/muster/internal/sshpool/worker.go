@@ -47,7 +47,8 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer, configure Configure
 	stop()
 	go func() { _ = l.Close() }()
 	select {
-	case <-worked:
+	case last := <-worked:
+		err = cmp.Or(err, last)
 	case <-time.After(lastGrace):
 	}
 	return err
