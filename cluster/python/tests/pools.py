@@ -93,9 +93,9 @@ class Servers(contextlib.ExitStack):
             with socket.socket() as probe:
                 probe.bind(("127.0.0.1", 0))
                 address = f"127.0.0.1:{probe.getsockname()[1]}"
-            join = ["--join", self.token.with_name("server.token")] if number else []
+            flags = ["--join", self.token.with_name("server.token")] if number else ["--min-quality=0"]
             directory = self.folder / f"server-{number}"
-            self.by_address[address] = self._spawn("node", "--dir", directory, "--listen", address, "--no-worker", *join)
+            self.by_address[address] = self._spawn("node", "--dir", directory, "--listen", address, "--no-worker", *flags)
             eventually(lambda: sum(server["voter"] for server in ask("servers", "--token", self.token)) == len(self.by_address))
         self._spawn("worker", "--join", self.token.with_name("worker.token"), "--cpus", 2, "--cache-dir", self.folder / "cache")
 

@@ -146,6 +146,13 @@ def test_a_keyed_map_takes_each_item_as_it_is_when_it_is_made(tmp_path: Path) ->
             pool.options(python="/other/python").map(sum, growing(1, 2, 3), key="k")
 
 
+def test_a_dict_in_another_order_keeps_its_key_with_a_warning(tmp_path: Path, caplog: pytest.LogCaptureFixture) -> None:
+    with muster.Executor(dir=tmp_path) as pool:
+        for names, warns in [("ab", False), ("ab", False), ("ba", True)]:
+            assert list(pool.map(len, [dict.fromkeys(names)], key="k")) == [2]
+            assert ("another order" in caplog.text) == warns
+
+
 def test_a_later_executor_gets_no_interpreter_of_an_earlier_one(server: Servers) -> None:
     def count() -> int:
         os.environ["CALLS"] = os.getenv("CALLS", "") + "x"

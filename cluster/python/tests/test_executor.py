@@ -246,6 +246,7 @@ def test_the_death_of_the_binary_fails_what_waits(tmp_path: Path, gate: Gate, mo
             next(results)
         with pytest.raises(cf.BrokenExecutor):
             pool.submit(abs, 1)
+    assert not os.path.exists(pool._session.bridge.scratch)
     with muster.Executor(dir=tmp_path / "state") as pool:
         eventually(lambda: [row["state"] for n in (1, 2) for row in pool.rows(n)] == ["cancelled"] * 2)
 

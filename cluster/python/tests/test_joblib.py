@@ -54,8 +54,8 @@ def test_a_grid_search_gives_the_same_result_while_a_worker_is_killed(tmp_path: 
     expected = GridSearchCV(SVC(), grid, n_jobs=1).fit(features, labels)
 
     with ThreadPoolExecutor() as threads, contextlib.ExitStack() as processes:
-        heartbeats = ["--heartbeat-interval=200ms", "--heartbeat-timeout=2s"]
-        node = processes.enter_context(running("node", "--dir", state, "--listen=127.0.0.1:0", "--no-worker", *heartbeats))
+        settings = ["--heartbeat-interval=200ms", "--heartbeat-timeout=2s", "--min-quality=0"]
+        node = processes.enter_context(running("node", "--dir", state, "--listen=127.0.0.1:0", "--no-worker", *settings))
         assert node.stderr and any("worker.token" in line for line in node.stderr)
         doomed = processes.enter_context(running(*worker, "--name=doomed"))
         doomed_id = doomed.pid

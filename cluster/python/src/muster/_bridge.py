@@ -87,6 +87,7 @@ class Bridge:
         self._last_errors: collections.deque[str] = collections.deque(maxlen=20)
         self._ended = threading.Event()
         self.broken: str | None = None
+        self.scratch = ""
         # Interpreters serve only this bridge. Those of an earlier script would hold the libraries and the files that it loaded.
         self.group = os.urandom(6).hex()
         # When each file was last sent, by its hash.
@@ -106,7 +107,7 @@ class Bridge:
         except BaseException:
             self._outbox.put(None)
             raise
-        self.scratch: str = opened["scratch"]
+        self.scratch = opened["scratch"]
         self.is_private: bool = opened.get("private", False)
 
     def _check_greeting(self, binary: str) -> None:
@@ -213,6 +214,9 @@ class Bridge:
         _running.discard(self)
         self._input.close()
         self._output.close()
+        if self.scratch:
+            # The process removes this itself, unless it is killed. It may hold all the state of a temporary node.
+            shutil.rmtree(self.scratch, ignore_errors=True)
         self._ended.set()
 
 

@@ -17,8 +17,9 @@ from concurrent.futures import Future
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
+from muster._bridge import log
 from muster._calls import pack_call, pack_calls, pack_function
-from muster._fingerprint import fingerprint, what_differs
+from muster._fingerprint import fingerprint, is_reordered, what_differs
 from muster._futures import Commands, Workflow
 from muster._options import Options, Settings
 from muster._progress import open_bar
@@ -169,6 +170,11 @@ class Executor(concurrent.futures.Executor):
             raise ValueError(
                 f"the key {settings.key!r} holds the results of workflow {earlier['workflow']}, and this has changed since: "
                 f"{difference}. To start afresh, use another key. To get those results, undo the change."
+            )
+        if is_reordered(earlier["fingerprint"], stamp):
+            log.warning(
+                "muster: the key %r holds results that were made with a dict in another order; if that matters, use another key",
+                settings.key,
             )
         return str(earlier["fingerprint"])
 

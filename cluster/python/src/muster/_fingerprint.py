@@ -38,6 +38,13 @@ def _hash(kind: str, parts: Iterable[bytes]) -> bytes:
     return b"#" + digest.digest()
 
 
+def _by_name(attributes: object) -> object:
+    """Sorts attributes, whose order means nothing."""
+    if type(attributes) is dict and all(type(name) is str for name in attributes):
+        return dict(sorted(attributes.items()))
+    return attributes
+
+
 class _Digester:
     """Gives equal values the same few bytes in any process, and notes the top-level modules that they need."""
 
@@ -48,6 +55,8 @@ class _Digester:
         # Code is slow to digest and does not change from one item to the next, so it is remembered for longer.
         self.seen_code: dict[int, tuple[object, bytes | None]] = {}
         self.cycles: dict[int, int] = {}
+        # This sums up the order of all dicts. It is kept apart, since one that is made from a set has another in each process.
+        self.order = 0
 
     def digest_call(self, call: tuple[object, ...]) -> bytes:
         """Looks at each object afresh, since a generator may yield the same one again with other contents."""
@@ -80,7 +89,9 @@ class _Digester:
         if kind is list:
             return _hash("list", map(self.digest, value))
         if kind is dict:
-            return _hash("dict", sorted(map(self.digest, value.items())))
+            pairs = list(map(self.digest, value.items()))
+            self.order += int.from_bytes(_hash("order", pairs)[1:9], "big")
+            return _hash("dict", sorted(pairs))
         if isinstance(value, set | frozenset):
             members = sorted(map(self.digest, value))
             return _hash("set", [self.digest((kind, getattr(value, "__dict__", None))), *members])
@@ -90,7 +101,7 @@ class _Digester:
             return _hash("function", map(self.digest, self.function_parts(value)))
         if isinstance(value, type) and not _should_pickle_by_reference(value) and value.__module__ != "builtins":
             attributes = {name: member for name, member in vars(value).items() if name not in _INCIDENTAL}
-            return _hash("class", map(self.digest, (value.__qualname__, kind, value.__bases__, attributes)))
+            return _hash("class", map(self.digest, (value.__qualname__, kind, value.__bases__, _by_name(attributes))))
         self.modules.add(home_of(value))
         if isinstance(value, type):
             return _hash("class", [f"{value.__module__}:{value.__qualname__}".encode()])
@@ -112,7 +123,7 @@ class _Digester:
         if isinstance(reduced, str):
             return _hash("global", [f"{getattr(value, '__module__', '')}:{reduced}".encode()])
         maker, args, state, members, pairs = (*reduced, None, None, None)[:5]
-        return _hash("object", map(self.digest, (maker, args, state, tuple(members or ()), tuple(pairs or ()))))
+        return _hash("object", map(self.digest, (maker, args, _by_name(state), tuple(members or ()), tuple(pairs or ()))))
 
     def function_parts(self, function: types.FunctionType) -> Iterator[tuple[str, object]]:
         """Yields what decides a function's results, each with its name in a message."""
@@ -164,8 +175,14 @@ def fingerprint(function: Callable[..., object], calls: Iterable[tuple[object, .
         size += len(json.dumps(name)) + 12
         if size <= MAX_NAMED_BYTES:
             named[name] = hashlib.sha256(digest).hexdigest()[:8]
-    stored = {"digest": digester.digest(parts)[1:].hex(), "parts": named, "whole": size <= MAX_NAMED_BYTES}
+    order = f"{digester.order:x}"
+    stored = {"digest": digester.digest(parts)[1:].hex(), "order": order, "parts": named, "whole": size <= MAX_NAMED_BYTES}
     return json.dumps(stored, separators=(",", ":"))
+
+
+def is_reordered(earlier: str, now: str) -> bool:
+    """Says whether two fingerprints of the same work differ in the order of a dict."""
+    return bool(json.loads(earlier).get("order") != json.loads(now)["order"])
 
 
 def what_differs(earlier: str, now: str) -> str | None:
