@@ -97,7 +97,8 @@ func (in *instance) parse(data []byte) (content []byte, err error) {
 	if err != nil || !a.parser.complete() {
 		return content, err
 	}
-	if rest = skipBlanks(rest); len(rest) > 0 {
+	rest = skipBlanks(rest)
+	if len(rest) > 0 {
 		return nil, fmt.Errorf("the program wrote %s to descriptor 4 after its answer; give each job one answer, whose SIZE counts bytes", excerpt(rest))
 	}
 	// A program that copies its item into its answer may read the job's last newline afterwards.
