@@ -4,7 +4,7 @@ import itertools
 import os
 import threading
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ import pytest
 from pools import PATIENCE, Gate, eventually
 
 import muster
+from muster._program import MAX_CHECKED_FILES
 
 
 @pytest.fixture(scope="module")
@@ -144,6 +145,21 @@ def test_a_call_runs_in_the_directory_in_which_it_was_submitted(
         monkeypatch.chdir(tmp_path / name)
         futures[os.getcwd()] = pool.submit(os.getcwd)
     assert [future.result() for future in futures.values()] == list(futures)
+
+
+@pytest.mark.parametrize("other_files", [0, MAX_CHECKED_FILES])
+def test_a_call_has_a_module_as_it_was_when_it_was_submitted(
+    pool: muster.Executor, project: Callable[[str, str], Path], other_files: int
+) -> None:
+    for n in range(other_files):
+        project(f"edited/other_{n}.py", "")
+    futures = []
+    for n in range(3):
+        project("edited/__init__.py", f"N = {n}")
+        futures.append(pool.options(modules=["edited"]).submit(eval, "__import__('edited').N"))
+        # A large project is read only when its calls are sent.
+        cf.wait(futures if other_files else [])
+    assert [future.result() for future in futures] == [0, 1, 2]
 
 
 def test_bad_options_are_refused_at_once(pool: muster.Executor) -> None:

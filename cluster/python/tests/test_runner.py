@@ -205,6 +205,12 @@ def test_what_is_printed_is_in_the_log_before_the_answer(runner: Runner) -> None
     assert runner.log().endswith("from C")
 
 
+def test_a_job_does_not_move_the_next_to_another_directory(runner: Runner) -> None:
+    before = runner.call(os.getcwd)
+    runner.call(os.chdir, "/")
+    assert runner.call(os.getcwd) == before
+
+
 def test_children_do_not_get_the_protocol(runner: Runner) -> None:
     def fork() -> int:
         child = os.fork()

@@ -35,6 +35,8 @@ class Batch(Calls):
         self.modules = modules
         self.name = name
         self.fingerprint = ""
+        # Calls of the same kind can share it.
+        self.kind: tuple[object, ...] = ()
         self.items: list[bytes] = []
         self.files: dict[str, bytes] = {}
         self.size = 0
@@ -58,6 +60,7 @@ class Batch(Calls):
             self.receive_rest(lambda error=error: error)  # type: ignore[misc]
         self.items = []
         self.files = {}
+        self.program = None
         self.accepted.exception()
 
     def receive_outcomes(self, first: int, outcomes: Sequence[Outcome]) -> None:

@@ -115,6 +115,13 @@ def _read(source: str, status: os.stat_result) -> File:
     return file
 
 
+def is_unchanged(source: str, digest: str) -> bool:
+    try:
+        return _read(source, os.stat(source)).digest == digest
+    except OSError:
+        return False
+
+
 def collect(names: Iterable[str], installed: Collection[str] = ()) -> dict[str, Module]:
     """Reads the user's own among these top-level modules and all that they import, except for those that workers have."""
     modules: dict[str, Module] = {}

@@ -7,6 +7,7 @@ import json
 import os
 import shlex
 import sys
+import time
 import zipfile
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -17,6 +18,13 @@ from muster import _modules
 
 _SCRIPT = "muster-python.sh"
 _ARCHIVE = "muster-python.zip"
+
+# A call of submit looks for an edit in up to this many files. More would slow a loop of calls too much.
+MAX_CHECKED_FILES = 100
+# A loop of calls searches the folders for new files only this often, and those of a larger project still less often.
+_SEARCH_SECONDS = 0.1
+_LARGE_SEARCH_SECONDS = 10
+_MAX_RECENT = 8
 
 
 @dataclass(frozen=True)
@@ -39,6 +47,7 @@ class Program(NamedTuple):
     command: tuple[str, ...]
     group: str  # It covers all of the files, so a process never serves a module that has since been edited.
     files: Mapping[str, bytes]  # Inputs of the step, by their paths.
+    sources: Mapping[str, str]  # The digests of the user's files, by their paths here.
 
 
 # The latest archive, by its group. Successive batches of calls nearly always need the same one.
@@ -63,9 +72,29 @@ def build_program(modules: Iterable[str], runtime: Runtime, directory: str | Non
     if program is None:
         project = {f"project/{path}": file.content for path, file in files.items()}
         archive = _zip({**runner, "settings.json": settings.encode(), **project})
-        program = Program(("sh", _SCRIPT), group, {_SCRIPT: script, _ARCHIVE: archive})
+        sources = {file.source: file.digest for file in files.values()}
+        program = Program(("sh", _SCRIPT), group, {_SCRIPT: script, _ARCHIVE: archive}, sources)
         _latest.clear()
         _latest[group] = program
+    return program
+
+
+# The programs of the latest calls, each with the time until which it may be used again.
+_recent: dict[tuple[object, ...], tuple[Program | None, float]] = {}
+
+
+def program_of_call(modules: frozenset[str], runtime: Runtime, directory: str) -> Program | None:
+    """Is build_program for a loop. It returns None for a project so large that it is best read once for a batch of calls."""
+    name = (modules, runtime, directory)
+    program, until = _recent.get(name, (None, 0))
+    if time.monotonic() < until and (program is None or all(_modules.is_unchanged(*each) for each in program.sources.items())):
+        return program
+    program = build_program(modules, runtime, directory)
+    if len(program.sources) > MAX_CHECKED_FILES:
+        program = None
+    if len(_recent) >= _MAX_RECENT:
+        _recent.clear()
+    _recent[name] = (program, time.monotonic() + (_SEARCH_SECONDS if program else _LARGE_SEARCH_SECONDS))
     return program
 
 

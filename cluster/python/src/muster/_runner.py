@@ -31,6 +31,7 @@ class _Caller:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self.directory = os.getcwd()
         self.functions: OrderedDict[bytes, Loaded] = OrderedDict()
 
     def call(self, item: bytes) -> object:
@@ -42,6 +43,7 @@ class _Caller:
             start += 4 + int.from_bytes(item[start : start + 4], "big")
         elif kind not in (FILED, SHARED):
             raise ValueError("the job's item was not packed by the package muster")
+        self.return_to_directory()
         # The kind is part of the name, so that copies are never taken from a function that jobs have shared.
         name = item[:_HEADER_SIZE]
         if name not in self.functions:
@@ -55,6 +57,11 @@ class _Caller:
         if type(arguments) is tuple:
             return function(*arguments)
         return function(*arguments[0], **arguments[1])
+
+    def return_to_directory(self) -> None:
+        """Undoes an earlier job's chdir, after which relative paths would name other files."""
+        with contextlib.suppress(OSError):
+            os.chdir(self.directory)
 
     def load(self, name: bytes, data: bytes) -> None:
         total = len(data) + sum(loaded.size for loaded in self.functions.values())

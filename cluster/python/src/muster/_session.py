@@ -13,6 +13,7 @@ from typing import Any
 from muster._bridge import Bridge, log
 from muster._futures import Batch
 from muster._options import Settings
+from muster._program import program_of_call
 from muster._work import Work, name_of
 
 # More calls than this, or more bytes of them, go on in another workflow.
@@ -118,7 +119,9 @@ class Session:
         settings: Settings,
         fingerprint: str,
     ) -> Future[Any]:
-        kind = (settings.flags, settings.runtime, modules, os.getcwd(), *files)
+        directory = os.getcwd()
+        program = program_of_call(modules, settings.runtime, directory)
+        kind = (settings.flags, settings.runtime, modules, program.group if program else directory, *files)
         with self._changed:
             self.check_open()
             batch = self._open.get(kind)
@@ -127,6 +130,8 @@ class Session:
             batch = Batch(self.bridge, self.end, self.defer, settings, modules, name_of(function))
             batch.files.update(files)
             batch.fingerprint = fingerprint
+            batch.program = program
+            batch.kind = kind
             future = batch.add(item)
             self._changed.notify_all()
             self._unsent.append(batch)
@@ -190,9 +195,8 @@ class Session:
             if not self._unsent:
                 return None
             batch = self._unsent.popleft()
-            kind = (batch.settings.flags, batch.settings.runtime, batch.modules, batch.directory, *batch.files)
-            if self._open.get(kind) is batch:
-                del self._open[kind]
+            if self._open.get(batch.kind) is batch:
+                del self._open[batch.kind]
             return batch
 
     def _complete(self) -> None:

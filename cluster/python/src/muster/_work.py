@@ -15,7 +15,7 @@ from muster._bridge import Bridge, Event, error_of
 from muster._calls import spill
 from muster._options import Settings
 from muster._outcomes import unpack_error, unpack_result
-from muster._program import build_program
+from muster._program import Program, build_program
 from muster._progress import Bar
 
 # These are the cluster's limits for one workflow.
@@ -108,8 +108,9 @@ class Calls(Work):
 
     def __init__(self, bridge: Bridge, on_end: Callable[[Work], None]) -> None:
         super().__init__(bridge, on_end)
-        # It is noted at the call, since the script may have moved on by the time that a batch is sent.
+        # These are noted at the call, since the script may have moved on, or edited a module, by the time that a batch is sent.
         self.directory = os.getcwd()
+        self.program: Program | None = None
 
     def start(
         self,
@@ -121,7 +122,7 @@ class Calls(Work):
         fingerprint: str = "",
     ) -> None:
         """Takes over the items, and submits them."""
-        program = build_program(modules, settings.runtime, self.directory)
+        program = self.program or build_program(modules, settings.runtime, self.directory)
         staged = {**program.files, **files}
         spilled = [place for place, item in enumerate(items) if len(item) > MAX_INLINE_ITEM]
         for place in spilled:
