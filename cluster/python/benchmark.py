@@ -3,7 +3,8 @@
     python cluster/python/benchmark.py                    # Muster alone
     python cluster/python/benchmark.py muster dask ray    # after pip install "dask[distributed]" ray
 
-Each call is a task with its own outcome, under default options. Each system runs in a process of its own, and is warmed up first.
+Each call is a task with its own outcome. Dask is tuned for such tasks, and the others have their default options. Each system runs
+in a process of its own, and is warmed up first. Ray listens on every interface, so run it on a network that has only loopback.
 A time runs from before the first call is handed over until the last result is here. Muster commits each result to a directory
 under the current one, since /tmp may be in memory.
 """
@@ -38,8 +39,13 @@ def on_muster() -> Iterator[dict[str, Way]]:
 
 @contextlib.contextmanager
 def on_dask() -> Iterator[dict[str, Way]]:
+    # Queuing, work stealing, the profiler and the watch on memory only slow tasks that are tiny and equal.
+    os.environ["DASK_DISTRIBUTED__SCHEDULER__WORKER_SATURATION"] = "inf"
+    os.environ["DASK_DISTRIBUTED__SCHEDULER__WORK_STEALING"] = "False"
+    os.environ["DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED"] = "False"
+    os.environ["DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL"] = "1s"
     dask = importlib.import_module("distributed")
-    with dask.Client(n_workers=CORES, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as client:
+    with dask.Client(n_workers=CORES, threads_per_worker=1, memory_limit=0, host="127.0.0.1", dashboard_address=None) as client:
         yield {
             "map": lambda f, numbers: client.gather(client.map(f, numbers, pure=False)),
             "submit": lambda f, numbers: client.gather([client.submit(f, n, pure=False) for n in numbers]),

@@ -39,10 +39,10 @@ type WorkflowJSON struct {
 	ID          int64       `json:"id"`
 	Name        string      `json:"name"`
 	State       string      `json:"state"`
-	Paused      bool        `json:"paused"`
 	Reason      string      `json:"reason"`
 	Counts      countsJSON  `json:"counts"`
 	Reused      int64       `json:"reused"`
+	Paused      bool        `json:"paused"`
 	Weight      float64     `json:"weight"`
 	Submitter   string      `json:"submitter"`
 	Schedule    string      `json:"schedule"`
