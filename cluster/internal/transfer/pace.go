@@ -12,7 +12,9 @@ const (
 	queueTime = 250 * time.Millisecond
 	// longestTrip is the most of a call's time that is put down to distance, and not to a queue.
 	longestTrip = 750 * time.Millisecond
-	minWindow   = 32 << 10
+	// shortestWait keeps calls on a near network from waiting for a timer, which would take longer than their trip.
+	shortestWait = 5 * time.Millisecond
+	minWindow    = 32 << 10
 	// maxWindow is a little short of a power of two, so that a call's message does not double the buffer that it is read into.
 	maxWindow = 4<<20 - 16<<10
 	// callsAtOnce is how many calls share the window, and the most that one transfer has on their way.
@@ -33,6 +35,8 @@ type Pace struct {
 	// trip is the time that a call takes with nothing ahead of it.
 	trip    time.Duration
 	waiting []*turn
+	// nextStart is when the next call may begin.
+	nextStart time.Time
 }
 
 // turn is one call's share of the window.
@@ -58,7 +62,7 @@ func (p *Pace) enter(ctx context.Context, bytes int64) error {
 	p.mu.Unlock()
 	select {
 	case <-t.granted:
-		return nil
+		return p.keepDistance(ctx, bytes)
 	case <-ctx.Done():
 	}
 	p.mu.Lock()
@@ -70,6 +74,27 @@ func (p *Pace) enter(ctx context.Context, bytes int64) error {
 	}
 	p.grant()
 	return ctx.Err()
+}
+
+// keepDistance spreads a window's calls over a round trip. Calls that begin together on one connection end together, and the
+// way is then empty for a whole trip. If the context ends, it gives back the call's room.
+func (p *Pace) keepDistance(ctx context.Context, bytes int64) error {
+	now := time.Now()
+	p.mu.Lock()
+	wait := max(p.nextStart.Sub(now), 0)
+	share := min(float64(bytes)/float64(max(p.window, minWindow)), 1)
+	p.nextStart = now.Add(wait + time.Duration(share*float64(p.trip)))
+	p.mu.Unlock()
+	if wait < shortestWait {
+		return nil
+	}
+	select {
+	case <-time.After(wait):
+		return nil
+	case <-ctx.Done():
+		p.leave(bytes)
+		return ctx.Err()
+	}
 }
 
 // grant is called with mu held.
