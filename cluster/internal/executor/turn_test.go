@@ -219,7 +219,8 @@ func TestStoppingAJobEndsItsWholeProgram(t *testing.T) {
 	earlier.Stop(messages.Outcome_OUTCOME_CANCELLED, "too late")
 	assert.False(t, s.do("echo 0 >&4").StartedProgram)
 
-	job := s.hand("trap 'echo 0 >&4' TERM; sleep 600 & echo $!; : >ready; wait")
+	// The trap comes after the fork, or the child could still have it when TERM arrives, and so survive that.
+	job := s.hand("sleep 600 & echo $!; trap 'echo 0 >&4' TERM; : >ready; wait")
 	s.awaitFile("ready")
 	job.Stop(messages.Outcome_OUTCOME_CANCELLED, "enough")
 	assert.Equal(t, messages.Outcome_OUTCOME_CANCELLED, (<-s.results).Outcome)
