@@ -3,8 +3,8 @@
     python cluster/python/benchmark.py                    # Muster alone
     python cluster/python/benchmark.py muster dask ray    # after pip install "dask[distributed]" ray
 
-Each call is a task with its own outcome. Dask is tuned for such tasks, and the others have their default options. Each system runs
-in a process of its own, and is warmed up first. Ray listens on every interface, so run it on a network that has only loopback.
+Each call is a task with its own outcome. Dask is tuned for such tasks, and the others have their default options. Each system
+runs in a process of its own, and is warmed up first. Ray listens on every interface, so give it a network of loopback alone.
 A time runs from before the first call is handed over until the last result is here. Muster commits each result to a directory
 under the current one, since /tmp may be in memory.
 """
