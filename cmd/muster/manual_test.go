@@ -64,6 +64,17 @@ func TestTheFirstCommandOfTheReadmeRunsInAClone(t *testing.T) {
 	assert.Equal(t, want, strings.Fields(string(stdout)))
 }
 
+func TestThePipelineOfTheReadmeCountsWords(t *testing.T) {
+	b := newBench(t)
+	require.NoError(t, os.Mkdir(b.path("docs"), 0o700))
+	b.write("docs/one.md", "# rain, rain\n")
+	b.write("docs/two.md", "wind and rain and rain\n")
+	b.write("pipeline.yaml", blocks(t, repository+"/README.md", "yaml")[0])
+	b.muster("run", "-f", "pipeline.yaml")
+	assert.Equal(t, []string{"4", "rain", "2", "and", "1", "wind"}, strings.Fields(b.read("counts.txt")))
+	assert.Contains(t, b.start("run", "-f", "pipeline.yaml").exits(0).stderr.String(), "3 jobs succeeded (3 reused)")
+}
+
 func TestTheManualsCommandsGiveNoWarning(t *testing.T) {
 	b := newBench(t)
 	// The examples expect a user's own files.
@@ -117,6 +128,8 @@ func TestTheManualsWorkflowFilesGiveNoWarning(t *testing.T) {
 		assert.Empty(t, b.start("run", "--dry-run", "-f", file).exits(0).stderr.String(), file)
 	}
 	require.NoError(t, os.CopyFS(b.dir, os.DirFS(repository+"/docs/examples/word-count")))
+	require.NoError(t, os.Mkdir(b.path("docs"), 0o700))
+	b.write("docs/page.md", "text\n")
 	checked := 0
 	for _, page := range manualPages(t) {
 		for _, block := range blocks(t, page, "yaml") {
