@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -23,15 +24,38 @@ import (
 // spy is the real disk, with a clock that can be set ahead. It notes which files are read.
 type spy struct {
 	files.Disk
-	ahead  time.Duration
-	opened []string
+	ahead time.Duration
+	read  []string
+	// cached answers for these paths until they are opened, as an NFS client's cache of attributes does.
+	cached map[string]fs.FileInfo
 }
 
 func (s *spy) Now() time.Time { return time.Now().Add(s.ahead) }
 
 func (s *spy) Open(path string) (fs.File, error) {
-	s.opened = append(s.opened, filepath.Base(path))
-	return s.Disk.Open(path)
+	delete(s.cached, path)
+	file, err := s.Disk.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	return &spiedFile{file, sync.OnceFunc(func() { s.read = append(s.read, filepath.Base(path)) })}, nil
+}
+
+func (s *spy) Lstat(path string) (fs.FileInfo, error) {
+	if info, is := s.cached[path]; is {
+		return info, nil
+	}
+	return s.Disk.Lstat(path)
+}
+
+type spiedFile struct {
+	fs.File
+	onRead func()
+}
+
+func (f *spiedFile) Read(buffer []byte) (int, error) {
+	f.onRead()
+	return f.File.Read(buffer)
 }
 
 // project is a folder with one job in it, which makes out/a from in.
@@ -178,9 +202,9 @@ func TestALargeInputIsReadOnlyWhenItsStampChanges(t *testing.T) {
 	p.disk.ahead = time.Minute
 	p.write("in", strings.Repeat("x", 1<<20))
 	p.run()
-	p.disk.opened = nil
+	p.disk.read = nil
 	require.Empty(t, p.why())
-	require.NotContains(t, p.disk.opened, "in")
+	require.NotContains(t, p.disk.read, "in")
 
 	before, err := os.Stat(p.path("in"))
 	require.NoError(t, err)
@@ -190,14 +214,28 @@ func TestALargeInputIsReadOnlyWhenItsStampChanges(t *testing.T) {
 	require.Equal(t, "in changed", p.why())
 }
 
+func TestAnEditOnAnotherMachineIsSeenThroughCachedAttributes(t *testing.T) {
+	p := newProject(t)
+	p.disk.ahead = time.Minute
+	p.write("in", strings.Repeat("x", 1<<20))
+	p.run()
+	require.Empty(t, p.why())
+
+	before, err := os.Lstat(p.path("in"))
+	require.NoError(t, err)
+	p.write("in", strings.Repeat("y", 2<<20))
+	p.disk.cached = map[string]fs.FileInfo{p.path("in"): before}
+	require.Equal(t, "in changed", p.why())
+}
+
 func TestAStampFromWithinATickIsNotTrusted(t *testing.T) {
 	p := newProject(t)
 	p.disk.ahead = -time.Hour
 	p.write("in", strings.Repeat("x", 1<<20))
 	p.run()
-	p.disk.opened = nil
+	p.disk.read = nil
 	require.Empty(t, p.why())
-	require.Contains(t, p.disk.opened, "in")
+	require.Contains(t, p.disk.read, "in")
 }
 
 func TestAnInputThatChangesDuringTheJobSpoilsItsSuccess(t *testing.T) {

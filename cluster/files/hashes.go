@@ -63,6 +63,10 @@ func (p project) hashFile(ctx context.Context, path string, info fs.FileInfo) (d
 		known.recorded = large && p.readHash(path, known)
 		known.trusted = known.recorded
 	}
+	if known.trusted && !p.confirms(path, now) {
+		known.trusted = false
+		known.recorded = false
+	}
 	if !known.trusted {
 		if err := p.read(ctx, path, known); err != nil {
 			return digest{}, err
@@ -73,6 +77,18 @@ func (p project) hashFile(ctx context.Context, path string, info fs.FileInfo) (d
 		known.recorded = p.writeHash(path, known) == nil
 	}
 	return known.content, nil
+}
+
+// confirms reports whether the file still has the stamp once it is open. NFS answers a stat from a cache that can be a minute
+// old, and asks its server at an open. Without this, an edit on another machine could go unseen and a job be wrongly reused.
+func (p project) confirms(path string, expected stamp) bool {
+	file, err := p.disk.Open(path)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = file.Close() }()
+	info, err := file.Stat()
+	return err == nil && stampOf(info) == expected
 }
 
 var buffers = sync.Pool{New: func() any { return new([256 << 10]byte) }}

@@ -152,7 +152,7 @@ func TestALargeFileIsReadOnceHoweverManyJobsAndSubmitsNameIt(t *testing.T) {
 	for range 2 {
 		require.Equal(t, []string{"large"}, p.sent(&messages.Step{Shell: "cat large ./large {}", Each: over("1", "2", "large")}))
 	}
-	require.Equal(t, []string{"large"}, p.disk.opened)
+	require.Equal(t, []string{"large"}, p.disk.read)
 }
 
 // sink is a cluster that lacks every file until it is sent data, and then does something.
