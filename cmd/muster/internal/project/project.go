@@ -55,7 +55,8 @@ func Lock(ctx context.Context, root string, waiting func(holder int)) (unlock fu
 	if err := Prepare(folder); err != nil {
 		return nil, err
 	}
-	lock := flock.New(filepath.Join(folder, lockName), flock.SetPermissions(0o666))
+	// NFS locks only a file that is open for writing.
+	lock := flock.New(filepath.Join(folder, lockName), flock.SetFlag(os.O_CREATE|os.O_RDWR), flock.SetPermissions(0o666))
 	locked, err := lock.TryLock()
 	if err == nil && !locked {
 		holder := holderOf(lock.Path())
