@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -45,6 +44,8 @@ type directory struct {
 	lock       *flock.Flock
 	readOnly   bool
 	serverID   string
+	// named says that the lock file names this process.
+	named bool
 
 	// mu guards features, which are those that the format file lists.
 	mu       sync.Mutex
@@ -79,6 +80,9 @@ func openDirectory(root string) (*directory, error) {
 	if err := d.lockToWrite(); err != nil {
 		return nil, err
 	}
+	if err := d.checkUnseenHolder(); err != nil {
+		return nil, errors.Join(err, d.close())
+	}
 	err := d.readFormat()
 	if errors.Is(err, ErrNoState) {
 		err = d.create()
@@ -86,8 +90,9 @@ func openDirectory(root string) (*directory, error) {
 	if err != nil {
 		return nil, errors.Join(err, d.close())
 	}
-	// The process id is used only in the error that other processes show, so a failure to write it is ignored.
-	_ = os.WriteFile(d.file(lockName), fmt.Appendln(nil, os.Getpid()), disk.FileMode)
+	// The lock holds without the name, and neither a full disk nor Windows, which refuses to write to a locked file, may
+	// keep a node from starting.
+	d.named = os.WriteFile(d.file(lockName), thisProcess().line(), disk.FileMode) == nil
 	return d, nil
 }
 
@@ -98,6 +103,9 @@ func openDirectoryReadOnly(root string) (*directory, error) {
 		return nil, err
 	} else if err == nil && !locked {
 		return nil, d.lockedError()
+	}
+	if err := d.checkUnseenHolder(); err != nil {
+		return nil, errors.Join(err, d.close())
 	}
 	if err := d.readFormat(); err != nil {
 		return nil, errors.Join(err, d.close())
@@ -128,12 +136,21 @@ func (d *directory) lockToWrite() error {
 }
 
 func (d *directory) lockedError() error {
-	holder := "another Muster process"
-	text, _ := os.ReadFile(d.file(lockName))
-	if pid, err := strconv.Atoi(strings.TrimSpace(string(text))); err == nil {
-		holder = fmt.Sprintf("Muster process %d", pid)
+	return fmt.Errorf("%s is %w by %s; stop it or use another directory", d.root, ErrLocked, readHolder(d.file(lockName)))
+}
+
+// hidesLocks is a variable because tests cannot mount a network file system.
+var hidesLocks = disk.HidesLocks
+
+// checkUnseenHolder refuses a directory that another machine has not closed, if that machine's lock would not show here. Two
+// nodes would otherwise write one log. Nothing can tell whether the other has crashed, so the user has to.
+func (d *directory) checkUnseenHolder() error {
+	last := readHolder(d.file(lockName))
+	if !last.isElsewhere() || !hidesLocks(d.path) {
+		return nil
 	}
-	return fmt.Errorf("%s is %w by %s; stop it or use another directory", d.root, ErrLocked, holder)
+	return fmt.Errorf("%s may be %w by %s, and this file system is mounted so that machines do not see each other's locks; "+
+		"stop that process or, if it is gone, delete %s", d.root, ErrLocked, last, d.file(lockName))
 }
 
 func (d *directory) readFormat() error {
@@ -206,7 +223,14 @@ func (d *directory) writeFormat(text string) error {
 	return disk.Rename(draft, d.file(formatName))
 }
 
-func (d *directory) close() error { return d.lock.Unlock() }
+func (d *directory) close() error {
+	if d.named {
+		d.named = false
+		// A name that stays does no more harm than after a crash.
+		_ = os.Truncate(d.file(lockName), 0)
+	}
+	return d.lock.Unlock()
+}
 
 // withWayOut adds to an [ErrDamaged] what the user can do about it.
 func withWayOut(root string, err error) error {

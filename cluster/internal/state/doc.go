@@ -13,7 +13,7 @@
 //	format          the lines "muster format VERSION" and "server ID"; written last on first start. Version 2
 //	                adds "features NAME...", before the log first holds a workflow that uses one
 //	origin          which backup the store was loaded from, if any
-//	lock            locked while in use; holds the process id of the writer
+//	lock            locked while in use; holds the process id and the host of the writer, until it closes
 //	control, log-N  raft's term, vote and entries: see package raftlog
 //	snapshot-INDEX  everything up to the entry INDEX
 //	state-N.db      the keys and values: see package table; rebuilt if it is lost
