@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster/muster/cluster/files"
 	"github.com/muster/muster/cluster/internal/codec"
+	"github.com/muster/muster/cluster/internal/transfer"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
@@ -45,7 +46,7 @@ func (r *Run) wholeResult(ctx context.Context, step string, index int64, result 
 	}
 	answer, err := files.FindLargeAnswer(ctx, r.client, r.ID(), step, index)
 	if answer != nil {
-		result, err = files.AppendContent(ctx, r.client, answer, []byte{byte(wire.ValueBytes)})
+		result, err = transfer.AppendContent(ctx, r.client, answer, []byte{byte(wire.ValueBytes)})
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the result of job %d cannot be fetched: %w", index, err)

@@ -3,8 +3,10 @@ package cluster
 import (
 	"context"
 
-	"github.com/muster/muster/cluster/files"
 	"github.com/muster/muster/cluster/internal/client"
+	"github.com/muster/muster/cluster/internal/delivery"
+	"github.com/muster/muster/cluster/internal/filesys"
+	"github.com/muster/muster/cluster/internal/snapshot"
 	"github.com/muster/muster/messages"
 )
 
@@ -19,26 +21,26 @@ func Stage() Option {
 }
 
 // diskHolder is a client whose submitter has a disk other than this machine's, as in a simulation.
-type diskHolder interface{ SubmitterDisk() files.Disk }
+type diskHolder interface{ SubmitterDisk() filesys.Disk }
 
-func diskOf(to Client) files.Disk {
+func diskOf(to Client) filesys.Disk {
 	if holder, is := to.(diskHolder); is {
 		return holder.SubmitterDisk()
 	}
-	return files.Local
+	return filesys.Local
 }
 
 // withFilesSent sends the files of a staged workflow, and gives a copy of the request that lists them.
 func withFilesSent(ctx context.Context, to Client, request *messages.SubmitRequest) (*messages.SubmitRequest, error) {
-	snapshot, err := files.New(diskOf(to)).Snapshot(ctx, request.Workflow)
+	taken, err := snapshot.Take(ctx, diskOf(to), request.Workflow)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := snapshot.Send(ctx, to, nil); err != nil {
+	if _, err := taken.Send(ctx, to, nil); err != nil {
 		return nil, err
 	}
 	request = client.ShallowCopy(request)
-	request.Workflow = snapshot.Workflow
+	request.Workflow = taken.Workflow
 	return request, nil
 }
 
@@ -46,6 +48,6 @@ func withFilesSent(ctx context.Context, to Client, request *messages.SubmitReque
 // and takes those of the jobs that have succeeded so far. What is there already is not downloaded again. A file that Muster
 // did not make is moved to NAME.aside-1, and the unchanged earlier output of a job that has failed is removed.
 func (r *Run) Fetch(ctx context.Context, folder string) error {
-	delivery := files.Delivery{Client: r.client, Folder: folder, Disk: diskOf(r.client)}
-	return delivery.Fetch(ctx, r.ID(), "")
+	outputs := delivery.Delivery{Client: r.client, Folder: folder, Disk: diskOf(r.client)}
+	return outputs.Fetch(ctx, r.ID(), "")
 }

@@ -46,13 +46,11 @@ func (e *execution) prepareFiles() ([]string, *wire.Result) {
 	a.Cwd = e.absolute("")
 	a.Files.Project = path.Join("/", cmp.Or(a.Files.Project, a.Cwd))
 	job, err := x.keeper.Examine(context.Background(), a)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, files.Failure(err)
-	case job.Why() == "":
-		return nil, job.Reuse()
-	case e.Files.OnlyCheck:
-		return nil, job.Decline()
+	}
+	if result := job.ResultWithoutRunning(); result != nil {
+		return nil, result
 	}
 	e.job = job
 	args, err := job.Begin(context.Background())

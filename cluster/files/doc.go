@@ -1,11 +1,6 @@
-// Package files looks after the inputs and outputs of commands, on the machine that runs them. It decides whether a job can
-// be reused, clears the way for one that must run, and records what it made.
+// Package files gives the testkit and the command line the parts of Muster's handling of files that they share with package
+// cluster. Nothing in it is for programs to use, which have the options Inputs, Outputs and Stage there.
 //
-// The records lie beside the outputs, in the project's .muster/outputs, so they move with the project and every worker that
-// sees the outputs sees them too. None is synced. Whatever is lost only makes a job run again, or a file be moved aside
-// that could have been removed.
-//
-// For a staged workflow it takes the submitter's [Snapshot], and makes the [Delivery] of the outputs.
-//
-// It is shared by workers, the testkit and the command line. Nothing in it is for programs to use.
+// The work is done in the packages filesys, provenance, jobio, snapshot, delivery and transfer under cluster/internal, which
+// also document the fields and methods of the types that are named here.
 package files

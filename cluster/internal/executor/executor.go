@@ -17,9 +17,10 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/actors"
-	"github.com/muster/muster/cluster/files"
 	"github.com/muster/muster/cluster/internal/credentials"
+	"github.com/muster/muster/cluster/internal/filesys"
 	"github.com/muster/muster/cluster/internal/gopool"
+	"github.com/muster/muster/cluster/internal/jobio"
 	"github.com/muster/muster/cluster/internal/machine"
 	"github.com/muster/muster/cluster/internal/process"
 	"github.com/muster/muster/cluster/internal/staging"
@@ -69,7 +70,7 @@ type Executor struct {
 	throttle   *throttle       // nil unless it runs commands
 	watching   sync.WaitGroup
 	goroutines gopool.Pool
-	keeper     *files.Keeper
+	keeper     *jobio.Keeper
 	stager     *staging.Stager // nil unless it runs staged commands
 	patience   patience
 	oomKills   oomKills
@@ -84,7 +85,7 @@ type Executor struct {
 
 // New makes an executor whose commands have this process's environment, less tokens.
 func New(config Config) (*Executor, error) {
-	e := &Executor{config: config, keeper: files.New(files.Local), oomKills: oomKills{root: os.DirFS("/")}}
+	e := &Executor{config: config, keeper: jobio.New(filesys.Local), oomKills: oomKills{root: os.DirFS("/")}}
 	e.programs.byNumber = map[uint64]*program{}
 	e.life, e.end = context.WithCancel(context.Background())
 	if config.Commands {

@@ -6,7 +6,9 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/muster/muster/cluster/files"
+	"github.com/muster/muster/cluster/internal/filesys"
+	"github.com/muster/muster/cluster/internal/jobio"
+	"github.com/muster/muster/cluster/internal/provenance"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
@@ -38,20 +40,17 @@ func (e *Executor) prepare(c *command, report func(proto.Message), run func(ctx 
 
 func (e *Executor) runWithFiles(ctx context.Context, c *command, done func(*wire.Result)) {
 	a := c.assignment
-	var job *files.Job
+	var job *jobio.Job
 	err := e.patience.allow(ctx, a, func() (err error) {
 		job, err = e.keeper.Examine(ctx, a)
 		return err
 	})
-	switch {
-	case err != nil || c.isOver(ctx):
-		done(c.failure(ctx, err, files.Failure))
+	if err != nil || c.isOver(ctx) {
+		done(c.failure(ctx, err, jobio.Failure))
 		return
-	case job.Why() == "":
-		done(job.Reuse())
-		return
-	case a.Files.OnlyCheck:
-		done(job.Decline())
+	}
+	if result := job.ResultWithoutRunning(); result != nil {
+		done(result)
 		return
 	}
 	e.tidySoon(a.Files.Project)
@@ -64,11 +63,11 @@ func (e *Executor) runWithFiles(ctx context.Context, c *command, done func(*wire
 	}
 	args, err := job.Begin(ctx)
 	if err != nil || !e.launch(c, invocation{args: args, dir: a.Cwd, env: a.Env, claims: job.Claims()}, finish) {
-		finish(c.failure(ctx, err, files.Failure))
+		finish(c.failure(ctx, err, jobio.Failure))
 	}
 }
 
-func (e *Executor) finishFiles(ctx context.Context, c *command, job *files.Job, result *wire.Result) {
+func (e *Executor) finishFiles(ctx context.Context, c *command, job *jobio.Job, result *wire.Result) {
 	c.mu.Lock()
 	c.onFiles.start(time.Now())
 	c.mu.Unlock()
@@ -78,7 +77,7 @@ func (e *Executor) finishFiles(ctx context.Context, c *command, job *files.Job, 
 	}
 	// An order to stop may have come while the outputs were being read. It decides whether they are removed.
 	if result.Outcome == messages.Outcome_OUTCOME_SUCCEEDED && ctx.Err() != nil {
-		stopped := c.failure(ctx, nil, files.Failure)
+		stopped := c.failure(ctx, nil, jobio.Failure)
 		result.Outcome, result.Error, result.Value = stopped.Outcome, stopped.Error, nil
 	}
 	job.Finish(context.WithoutCancel(ctx), result, unverified)
@@ -112,7 +111,9 @@ func (e *Executor) tidySoon(project string) {
 		return
 	}
 	e.tidied.Store(project, now)
-	e.preparing.Go(func() { e.keeper.Tidy(e.life, project) })
+	if records, err := provenance.Open(filesys.Local, nil, project); err == nil {
+		e.preparing.Go(func() { records.Tidy(e.life) })
+	}
 }
 
 // stopwatch adds up spans of time.
@@ -140,7 +141,7 @@ func (s *stopwatch) read(now time.Time) time.Duration {
 }
 
 // takeFiles readies a program for a job on a shared disk, and gives the function to call in place of finish.
-func (p *program) takeFiles(job *files.Job, finish func(*wire.Result)) func(*wire.Result) {
+func (p *program) takeFiles(job *jobio.Job, finish func(*wire.Result)) func(*wire.Result) {
 	if p.sources.outdatedBy(job.Contents()) {
 		p.endProcess()
 	}

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/muster/muster/cluster/files"
+	"github.com/muster/muster/cluster/internal/jobio"
 	"github.com/muster/muster/messages/wire"
 )
 
@@ -36,12 +36,12 @@ type stepKey struct {
 // allow repeats look for a while, for as long as it finds a file missing.
 func (p *patience) allow(ctx context.Context, a *wire.Assignment, look func() error) error {
 	err := look()
-	if !errors.Is(err, files.ErrMissing) {
+	if !errors.Is(err, jobio.ErrMissing) {
 		return err
 	}
 	step := stepKey{a.Workflow, a.Step}
 	left := p.waitFor(step)
-	for pause := firstLook; errors.Is(err, files.ErrMissing) && left > 0; pause *= 2 {
+	for pause := firstLook; errors.Is(err, jobio.ErrMissing) && left > 0; pause *= 2 {
 		select {
 		case <-ctx.Done():
 			return err
@@ -50,7 +50,7 @@ func (p *patience) allow(ctx context.Context, a *wire.Assignment, look func() er
 		left -= pause
 		err = look()
 	}
-	p.note(step, errors.Is(err, files.ErrMissing))
+	p.note(step, errors.Is(err, jobio.ErrMissing))
 	return err
 }
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/muster/muster/cluster/files"
+	"github.com/muster/muster/cluster/internal/jobio"
 	"github.com/muster/muster/messages/wire"
 )
 
@@ -20,7 +20,7 @@ func TestAMissingFileIsWaitedForUntilThatHasProvedVain(t *testing.T) {
 			began := time.Now()
 			err := p.allow(t.Context(), &wire.Assignment{Step: step}, func() error {
 				if time.Since(began) < appears {
-					return files.ErrMissing
+					return jobio.ErrMissing
 				}
 				return nil
 			})

@@ -22,7 +22,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/muster/muster/cluster/files"
+	"github.com/muster/muster/cluster/internal/filesys"
 	"github.com/muster/muster/cluster/internal/state/disk"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
@@ -85,7 +85,7 @@ type entry struct {
 
 	// checking guards checked, the stamp that a large file had when it last matched its hash.
 	checking sync.Mutex
-	checked  files.Stamp
+	checked  filesys.Stamp
 }
 
 // Cache is safe for concurrent use.

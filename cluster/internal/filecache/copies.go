@@ -11,7 +11,7 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/muster/muster/cluster/files"
+	"github.com/muster/muster/cluster/internal/filesys"
 	"github.com/muster/muster/messages/wire"
 )
 
@@ -109,7 +109,7 @@ func (h *Hold) copySmall(source *os.File, file *Copy) error {
 }
 
 // check hashes a large file, unless its stamp vouches for it. It leaves the file at its start.
-func (e *entry) check(ctx context.Context, source *os.File) (files.Stamp, error) {
+func (e *entry) check(ctx context.Context, source *os.File) (filesys.Stamp, error) {
 	e.checking.Lock()
 	defer e.checking.Unlock()
 	stamp, err := stampOf(source)
@@ -142,12 +142,12 @@ func copyInStrides(ctx context.Context, target io.Writer, source io.Reader, size
 	return nil
 }
 
-func stampOf(file *os.File) (files.Stamp, error) {
+func stampOf(file *os.File) (filesys.Stamp, error) {
 	info, err := file.Stat()
 	if err != nil {
-		return files.Stamp{}, err
+		return filesys.Stamp{}, err
 	}
-	stamp, _ := files.StampOf(info)
+	stamp := filesys.StampOf(info)
 	return stamp, nil
 }
 

@@ -8,7 +8,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/muster/muster/cluster/files"
+	"github.com/muster/muster/cluster/internal/filesys"
 	"github.com/muster/muster/cluster/internal/transfer"
 )
 
@@ -162,7 +162,7 @@ func (a *arrival) Keep() error {
 	if e.Size > largestRehashed {
 		if info, err := a.file.Stat(); err == nil {
 			e.checking.Lock()
-			e.checked, _ = files.StampOf(info)
+			e.checked = filesys.StampOf(info)
 			e.checking.Unlock()
 		}
 	}

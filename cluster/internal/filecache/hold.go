@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"sync/atomic"
 
-	"github.com/muster/muster/cluster/files"
+	"github.com/muster/muster/cluster/internal/filesys"
 	"github.com/muster/muster/messages"
 )
 
@@ -20,7 +20,7 @@ type Copy struct {
 	Name       string
 	Executable bool
 	// Stamp is set when the copy is made.
-	Stamp files.Stamp
+	Stamp filesys.Stamp
 }
 
 // Hold is the room that one job's inputs take in the cache and on the disk. Only Progress may be called concurrently.

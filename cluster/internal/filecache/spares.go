@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/muster/muster/cluster/files"
+	"github.com/muster/muster/cluster/internal/filesys"
 )
 
 // This file takes files out of the folders of jobs that have ended: their outputs, and the copies of large inputs that they
@@ -19,7 +19,7 @@ const smallestSpare = 32 << 20
 type spare struct {
 	path       string
 	executable bool
-	stamp      files.Stamp
+	stamp      filesys.Stamp
 	idleSince  time.Time
 }
 
@@ -45,12 +45,12 @@ func (h *Hold) settle(ctx context.Context) error {
 }
 
 // stampAt gives the stamp of a regular file that has no other name.
-func stampAt(lstat func(string) (os.FileInfo, error), path string) (files.Stamp, bool) {
+func stampAt(lstat func(string) (os.FileInfo, error), path string) (filesys.Stamp, bool) {
 	info, err := lstat(path)
 	if err != nil || !info.Mode().IsRegular() {
-		return files.Stamp{}, false
+		return filesys.Stamp{}, false
 	}
-	stamp, linked := files.StampOf(info)
+	stamp, linked := filesys.StampOf(info), filesys.HardLinks(info) > 1
 	return stamp, !linked
 }
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster/muster/cluster/files"
+	"github.com/muster/muster/cluster/internal/filesys"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
@@ -51,7 +51,7 @@ func (f *folder) changedInput() string {
 		if err != nil {
 			continue
 		}
-		if stamp, _ := files.StampOf(info); stamp.WrittenSince(file.Stamp) {
+		if stamp := filesys.StampOf(info); stamp.WrittenSince(file.Stamp) {
 			return file.Name
 		}
 	}

@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster/muster/cluster/files"
 	"github.com/muster/muster/cluster/internal/filecache"
+	"github.com/muster/muster/cluster/internal/filesys"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
@@ -138,7 +138,7 @@ func (h *Home) isIntact(held heldInput, wanted *messages.StagedFile) bool {
 	if err != nil {
 		return false
 	}
-	stamp, _ := files.StampOf(info)
+	stamp := filesys.StampOf(info)
 	return !stamp.WrittenSince(held.copy.Stamp)
 }
 

@@ -14,8 +14,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/muster/muster/cluster/files"
 	"github.com/muster/muster/cluster/internal/filecache"
+	"github.com/muster/muster/cluster/internal/jobio"
 	"github.com/muster/muster/cluster/internal/transfer"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
@@ -29,7 +29,7 @@ type Job struct {
 	caller     *wire.StagedCaller
 
 	cache  *filecache.Cache
-	files  *files.Staged
+	files  *jobio.Staged
 	opened *wire.OpenJobResponse
 	folder folder
 	lists  []string

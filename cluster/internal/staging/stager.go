@@ -8,8 +8,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/muster/muster/cluster/files"
 	"github.com/muster/muster/cluster/internal/filecache"
+	"github.com/muster/muster/cluster/internal/jobio"
 	"github.com/muster/muster/cluster/internal/transfer"
 	"github.com/muster/muster/messages/wire"
 )
@@ -26,7 +26,7 @@ type Config struct {
 // Stager is safe for concurrent use.
 type Stager struct {
 	config Config
-	keeper *files.Keeper
+	keeper *jobio.Keeper
 	// The network's two directions have a pace each.
 	down, up transfer.Pace
 	sweeping sync.WaitGroup
@@ -38,7 +38,7 @@ type Stager struct {
 
 // New begins to remove the scratch folders that a crash has left. If the cache's directory is given, it fails unless that
 // can be used.
-func New(config Config, keeper *files.Keeper) (*Stager, error) {
+func New(config Config, keeper *jobio.Keeper) (*Stager, error) {
 	s := &Stager{config: config, keeper: keeper}
 	if config.Cache.Dir != "" || filecache.WasUsed(config.Cache) {
 		// It is opened now so that the worker's hello can say what it holds.

@@ -147,7 +147,7 @@ func (b *bridge) sendLocal(ctx context.Context, all []file) error {
 	if _, err := messages.Call(ctx, b.client, needed); err != nil {
 		return err
 	}
-	return files.Send(ctx, b.client, local)
+	return files.Upload(ctx, b.client, local)
 }
 
 // removeLocal drops its errors, since the whole scratch folder is removed in the end.

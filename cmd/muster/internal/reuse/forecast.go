@@ -63,7 +63,7 @@ type stepForecast struct {
 // Forecast hands tell the fate of each job of a valid workflow, in an order in which they could run.
 func Forecast(ctx context.Context, workflow *messages.Workflow, tell func(Verdict) error) error {
 	workflow = parentsFirst(workflow)
-	f := &forecast{keeper: files.New(readOnly{files.Local}), steps: map[string]*stepForecast{}, pending: map[string]bool{}, holders: map[string]bool{}}
+	f := &forecast{keeper: files.NewReadOnly(), steps: map[string]*stepForecast{}, pending: map[string]bool{}, holders: map[string]bool{}}
 	for _, step := range workflow.Steps {
 		f.steps[step.Name] = &stepForecast{spec: step, made: wire.AddMade(nil, nil)}
 	}

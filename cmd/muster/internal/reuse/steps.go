@@ -60,16 +60,7 @@ func setItems(step *messages.Step, items []string) {
 func outputsOf(job *wire.Assignment) []string {
 	paths := make([]string, len(job.Files.GetOutputs()))
 	for i, path := range job.Files.GetOutputs() {
-		paths[i] = files.Locate(files.Local, job.Cwd, path)
+		paths[i] = files.Locate(job.Cwd, path)
 	}
 	return paths
 }
-
-// readOnly is a disk that drops the hashes which a keeper would note down on it.
-type readOnly struct{ files.Disk }
-
-func (readOnly) Append(string, []byte) error { return nil }
-func (readOnly) Touch(string) error          { return nil }
-func (readOnly) MkdirAll(string) error       { return nil }
-func (readOnly) Rename(string, string) error { return nil }
-func (readOnly) RemoveAll(string) error      { return nil }

@@ -40,7 +40,7 @@ func Strays(ctx context.Context, client messages.Client, workflow *messages.Work
 			return nil, err
 		}
 	}
-	return files.New(readOnly{files.Local}).Strays(project, status.Name, func(yield func(string) bool) {
+	return files.Strays(project, status.Name, func(yield func(string) bool) {
 		for job := range jobs {
 			if marks := skipped[job.Step]; job.Index < int64(len(marks)) && marks[job.Index] {
 				continue

@@ -48,7 +48,7 @@ func (s *Submission) TakeSnapshot(ctx context.Context, console *terminal.Console
 		return nil
 	}
 	s.console = console
-	s.snapshot, err = files.New(files.Local).Snapshot(ctx, s.Workflow)
+	s.snapshot, err = files.TakeSnapshot(ctx, s.Workflow)
 	if messages.CodeOf(err) == messages.Refusal_CODE_INVALID {
 		return exit.Usage.Wrap(s.locate(err))
 	} else if err != nil {
