@@ -99,8 +99,8 @@ type AttemptInfo struct {
 	Key string
 	// GPUs holds the ids of the GPUs that the job was given.
 	GPUs []string
-	// Due is the due time, in UTC, for which a schedule made the workflow. For any other workflow it is zero.
-	Due time.Time
+	// DueAt is the due time, in UTC, for which a schedule made the workflow. For any other workflow it is zero.
+	DueAt time.Time
 	// Meta is a copy of what the workflow was given with [Meta].
 	Meta map[string]string
 }
@@ -118,7 +118,7 @@ func Attempt(ctx context.Context) AttemptInfo {
 	return AttemptInfo{
 		Workflow: a.Workflow, Step: a.Step, Index: a.Index, Number: int(a.Number),
 		Key: fmt.Sprintf("%s/%s/%d", key, a.Step, a.Index), GPUs: append([]string(nil), a.Resources.GetGpuIds()...),
-		Due: a.due(), Meta: maps.Clone(a.Meta),
+		DueAt: a.due(), Meta: maps.Clone(a.Meta),
 	}
 }
 

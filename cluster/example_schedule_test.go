@@ -12,7 +12,7 @@ func ExampleFunction_Schedule() {
 	ctx := context.Background()
 	report := cluster.Func("report", func(ctx context.Context, team string) (string, error) {
 		// After downtime a run is late, so it goes by its due time and not by the clock.
-		return fmt.Sprintf("%s until %s", team, cluster.Attempt(ctx).Due), nil
+		return fmt.Sprintf("%s until %s", team, cluster.Attempt(ctx).DueAt), nil
 	})
 	node, err := cluster.Open(ctx, cluster.Config{Funcs: []cluster.Handler{report}})
 	if err != nil {

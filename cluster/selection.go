@@ -6,18 +6,18 @@ import (
 	"github.com/muster/muster/messages"
 )
 
-// Selection is some jobs of one step, as [Jobs], [JobRange] and [AllJobs] give them. The zero value is no job.
+// JobSelection is some jobs of one step, as [Jobs], [JobRange] and [AllJobs] give them. The zero value is no job.
 //
 // Indexes start at 1, as on the command line, so the input at i of a [Batch] has the index i+1. The step's name may be
 // empty if the workflow has only one.
-type Selection struct {
+type JobSelection struct {
 	jobs *messages.JobSelection
 }
 
 // Jobs selects the jobs with these indexes. With none it selects no job.
-func Jobs(step string, indexes ...int) Selection {
+func Jobs(step string, indexes ...int) JobSelection {
 	if len(indexes) == 0 {
-		return Selection{}
+		return JobSelection{}
 	}
 	var ranges []*messages.IndexRange
 	for _, index := range indexes {
@@ -27,20 +27,20 @@ func Jobs(step string, indexes ...int) Selection {
 			ranges = append(ranges, &messages.IndexRange{First: int64(index), Last: int64(index)})
 		}
 	}
-	return Selection{&messages.JobSelection{Step: step, Indexes: ranges}}
+	return JobSelection{&messages.JobSelection{Step: step, Indexes: ranges}}
 }
 
 // JobRange selects the jobs from first to last, both included.
-func JobRange(step string, first, last int) Selection {
-	return Selection{&messages.JobSelection{Step: step, Indexes: []*messages.IndexRange{{First: int64(first), Last: int64(last)}}}}
+func JobRange(step string, first, last int) JobSelection {
+	return JobSelection{&messages.JobSelection{Step: step, Indexes: []*messages.IndexRange{{First: int64(first), Last: int64(last)}}}}
 }
 
 // AllJobs selects a whole step, also one that has yet to get its items.
-func AllJobs(step string) Selection { return Selection{&messages.JobSelection{Step: step}} }
+func AllJobs(step string) JobSelection { return JobSelection{&messages.JobSelection{Step: step}} }
 
 // CancelJobs cancels those of the jobs that wait or run, and says how many they were. The workflow goes on without them and
 // what needs them, and then ends as cancelled unless a job failed. A job that succeeds before it has stopped stays a success.
-func (r *Run) CancelJobs(ctx context.Context, jobs Selection, reason string) (int, error) {
+func (r *Run) CancelJobs(ctx context.Context, jobs JobSelection, reason string) (int, error) {
 	if jobs.jobs == nil {
 		return 0, nil
 	}
@@ -50,7 +50,7 @@ func (r *Run) CancelJobs(ctx context.Context, jobs Selection, reason string) (in
 
 // RetryJobs is [Run.Retry] for those of the jobs that failed, were cancelled or were skipped, and says how many they were.
 // What was skipped for them is revived too, and all other jobs stay as they are. The options change the jobs' step.
-func (r *Run) RetryJobs(ctx context.Context, jobs Selection, options ...Option) (int, error) {
+func (r *Run) RetryJobs(ctx context.Context, jobs JobSelection, options ...Option) (int, error) {
 	change, err := changeOf("RetryJobs", options)
 	if err != nil || jobs.jobs == nil {
 		return 0, err

@@ -83,7 +83,7 @@ class Executor(concurrent.futures.Executor):
     def _settings_with(self, options: Mapping[str, Any]) -> Settings:
         settings = self._settings.changed(options)
         if self._max_workers and not self._session.bridge.is_private:
-            settings = settings.changed({"limit": {**settings.given.get("limit", {}), self._limit_key: self._max_workers}})
+            settings = settings.changed({"limits": {**settings.given.get("limits", {}), self._limit_key: self._max_workers}})
         if settings.flags not in self._checked:
             self._session.check_open()
             self._session.bridge.call("check", flags=settings.flags)

@@ -15,7 +15,7 @@ var foreignFlags = []struct{ spellings, advice string }{
 	{"-d --delimiter", `items end at a newline, or with -0 at a NUL byte; pass them through tr, as in: tr , '\n'`},
 	{"--link --xapply", "write :::+ or ::::+ before a list to pair it with the one before"},
 	{"-I -i --replace", "leave it out, and write {} where the item goes"},
-	{"-N --max-replace-args -L -l --max-lines", "use -n N to give each job N items"},
+	{"--max-args -N --max-replace-args -L -l --max-lines", "use -n N to give each job N items"},
 	{"-X -m --xargs -s --max-chars", "use -n N to give each job N items"},
 	{"-r --no-run-if-empty", "leave it out, since no job runs when there are no items"},
 	{"--shuf", "pass the items through shuf, and end the command with :::: -"},

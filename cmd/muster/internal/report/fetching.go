@@ -55,3 +55,17 @@ func shapeFetches(f *messages.Fetches) *fetchesJSON {
 	}
 	return &fetchesJSON{f.Jobs, f.DoneBytes, f.TotalBytes, f.WaitingForRoom}
 }
+
+type jobFetchingJSON struct {
+	DoneBytes      int64 `json:"done_bytes"`
+	TotalBytes     int64 `json:"total_bytes"`
+	WaitingForRoom bool  `json:"waiting_for_room"`
+}
+
+// shapeJobFetching relies on a worker giving a note only while it has no room for the inputs.
+func shapeJobFetching(fetching *messages.Progress) *jobFetchingJSON {
+	if fetching == nil {
+		return nil
+	}
+	return &jobFetchingJSON{fetching.Done, fetching.Total, fetching.Note != ""}
+}

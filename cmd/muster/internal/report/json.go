@@ -137,7 +137,7 @@ type JobJSON struct {
 	StartsAt time.Time         `json:"starts_at,omitzero"`
 	Progress *progressJSON     `json:"progress,omitzero"`
 	Parked   bool              `json:"parked,omitzero"`
-	Fetching *progressJSON     `json:"fetching,omitzero"`
+	Fetching *jobFetchingJSON  `json:"fetching,omitzero"`
 }
 
 type attemptJSON struct {
@@ -164,7 +164,7 @@ func ShapeJob(job *messages.Job) JobJSON {
 	shaped := JobJSON{
 		Step: job.Step, Index: job.Index, State: job.State.Word(), Params: map[string]string{}, Attempts: make([]attemptJSON, len(job.Attempts)),
 		Error: job.Error, Reused: job.Reused, Why: WhyItRan(job), StartsAt: fromTimestamp(job.StartsAt), Progress: shapeProgress(job.Progress),
-		Parked: job.Parked, Fetching: shapeProgress(job.Fetching),
+		Parked: job.Parked, Fetching: shapeJobFetching(job.Fetching),
 	}
 	for i, name := range parameterNames(job) {
 		shaped.Params[name] = job.Params[i].Value

@@ -91,7 +91,7 @@ func (f *Flags) registerStep(flags *pflag.FlagSet) {
 		func(path string) { f.sources = append(f.sources, flagSource{csv: path}) })
 	flags.BoolVar(&f.noHeader, "no-header", false, "the first row of --csv is a job too, and its columns are {1}, {2} and so on")
 	flags.BoolVarP(&f.nul, "null", "0", false, "items in :::: files end with a NUL byte, not a newline")
-	flagtypes.Define(flags, "max-args", "n", "give each job `N` items, and the last job what is left", flagtypes.Whole[int32](1, messages.MaxJobs), flagtypes.Into(&step.ItemsPerJob))
+	flagtypes.Define(flags, "items-per-job", "n", "give each job `N` items, and the last job what is left", flagtypes.Whole[int32](1, messages.MaxJobs), flagtypes.Into(&step.ItemsPerJob))
 	flags.BoolVar(&f.bash, "bash", false, "the command is a string for bash, under set -euo pipefail, and values are quoted into it")
 	flags.BoolVar(&f.shell, "shell", false, "the command is a string for sh, and values are quoted into it")
 	flags.BoolVar(&step.Resident, "resident", false, "start the command once for each slot, and hand it one item after another on descriptor 3")
