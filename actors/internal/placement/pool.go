@@ -1,5 +1,3 @@
-// Package placement decides which job runs where. It knows how many jobs of each step wait, not
-// which, and has no clock or I/O: the Prorater feeds it and carries out what it grants.
 package placement
 
 import (

@@ -1,7 +1,3 @@
-// Package dashboard serves a web page that shows and steers a cluster.
-//
-// The page polls this package for bounded views, as JSON, and this package makes them from API calls. So the page holds
-// no token, and can ask for nothing but those views and its buttons.
 package dashboard
 
 import (
