@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/muster/muster/actors/testdata/seeds"
 	"github.com/muster/muster/cluster"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/testkit"
@@ -225,7 +226,7 @@ func (p *pipeline) run(sim *testkit.Sim, disk *testkit.Disk, chaos bool, started
 func TestAfterAnyEditAPipelineGivesWhatARunFromNothingDoesAndRunsNoMore(t *testing.T) {
 	type success struct{ given, content string }
 	ran, reused := 0, 0
-	testkit.Explore(t, 40, func(sim *testkit.Sim) {
+	testkit.Explore(t, seeds.Count(40), func(sim *testkit.Sim) {
 		p, disk := newPipeline(sim.Rand()), sim.NewDisk()
 		successes := map[string]success{}
 		var precious []string

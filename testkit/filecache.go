@@ -1,6 +1,7 @@
 package testkit
 
 import (
+	"bytes"
 	"cmp"
 	"maps"
 	"slices"
@@ -43,7 +44,7 @@ func (c *fileCache) use(hash wire.Hash) []byte {
 }
 
 // receive passes over a piece that does not go on from what has arrived.
-func (c *fileCache) receive(piece *messages.FilePiece) {
+func (c *fileCache) receive(piece *messages.FilePiece, stored fileStore) {
 	hash := wire.Hash(piece.Hash)
 	c.fetched += int64(len(piece.Data))
 	if c.files[hash] != nil || piece.Offset != int64(len(c.partial[hash])) {
@@ -52,11 +53,17 @@ func (c *fileCache) receive(piece *messages.FilePiece) {
 	if c.partial == nil {
 		c.partial = arrivals{}
 	}
-	c.partial[hash] = append(c.partial[hash], piece.Data...)
-	if int64(len(c.partial[hash])) == piece.Size {
-		c.put(hash, c.partial[hash])
-		delete(c.partial, hash)
+	c.partial[hash] = appendPiece(c.partial[hash], piece)
+	content := c.partial[hash]
+	if int64(len(content)) != piece.Size {
+		return
 	}
+	if bytes.Equal(content, stored[hash]) {
+		// Sharing the store's memory makes each later comparison with it immediate.
+		content = stored[hash]
+	}
+	c.put(hash, content)
+	delete(c.partial, hash)
 }
 
 func (c *fileCache) progress(inputs []*messages.StagedFile) *messages.Progress {

@@ -23,6 +23,8 @@ import (
 type filesState struct {
 	// job is set once it has begun.
 	job *files.Job
+	// given sums up what it was given, as that was at its start.
+	given string
 	// unfinished holds a call for each file that it has begun, which completes the file wherever that is by then.
 	unfinished []func()
 }
@@ -49,7 +51,9 @@ func (e *execution) prepareFiles() ([]string, *wire.Result) {
 	if err != nil {
 		return nil, files.Failure(err)
 	}
+	e.given = e.describeGivenInPlace(job.Inputs())
 	if result := job.ResultWithoutRunning(); result != nil {
+		x.pool.promises.checkReusedInPlace(e, result)
 		return nil, result
 	}
 	e.job = job
@@ -113,10 +117,10 @@ func (e *execution) beginWriting(exit Exit) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(writes)) {
-		content := writes[name]
-		if err := disk.write(name, content[:len(content)/2]); err == nil {
+		content := []byte(writes[name])
+		if err := disk.write(name, content[:len(content)/2:len(content)/2]); err == nil {
 			replace := disk.fs.Hold(name)
-			e.unfinished = append(e.unfinished, func() { replace([]byte(content)) })
+			e.unfinished = append(e.unfinished, func() { replace(content) })
 		}
 	}
 }
@@ -124,15 +128,12 @@ func (e *execution) beginWriting(exit Exit) {
 // defaultContent depends on all that a real command could read.
 func (e *execution) defaultContent() string {
 	disk := e.disk()
-	hash := sha256.New()
-	_, _ = fmt.Fprintf(hash, "%q %q", e.Args, e.Input)
+	var inputs []string
 	for _, input := range e.inputs() {
-		for _, name := range append(disk.Files(e.absolute(input)), e.absolute(input)) {
-			content, _ := disk.Read(name)
-			_, _ = fmt.Fprintf(hash, "%q", content)
-		}
+		inputs = append(inputs, e.absolute(input))
 	}
-	return fmt.Sprintf("%x\n", hash.Sum(nil)[:8])
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %x %x", e.Args, e.Input, disk.sumOfContents(disk.withAllBelow(inputs))))
+	return fmt.Sprintf("%x\n", sum[:8])
 }
 
 func (e *execution) finishWriting() {
@@ -154,6 +155,7 @@ func (e *execution) finishFiles(result *wire.Result) {
 		}
 	case result.Outcome == messages.Outcome_OUTCOME_SUCCEEDED:
 		e.job.Finish(context.Background(), result, e.job.Verify(context.Background()))
+		e.noteMadeInPlace(result)
 	default:
 		e.job.Finish(context.Background(), result, nil)
 	}

@@ -59,6 +59,7 @@ func (p *Pool) serveJobFiles(l *leader, e *execution, request proto.Message) (pr
 	opened, err := p.openJob(l, request.(*wire.OpenJobRequest))
 	if err == nil {
 		p.promises.checkGiven(e, opened.Inputs)
+		p.promises.checkReusedStaged(e, opened.Reuse)
 	}
 	return opened, err
 }

@@ -66,7 +66,7 @@ func (s fileStore) add(partial arrivals, hash wire.Hash, piece *messages.FilePie
 	if piece.Offset != int64(len(content)) || len(piece.Data) == 0 && piece.Size > 0 {
 		return true
 	}
-	content = append(content, piece.Data...)
+	content = appendPiece(content, piece)
 	if int64(len(content)) < piece.Size {
 		partial[hash] = content
 		return true
@@ -105,6 +105,15 @@ func (s fileStore) read(request *messages.ReadFilesRequest) (*messages.ReadFiles
 		response.Pieces = append(response.Pieces, &messages.FilePiece{Hash: position.Hash, Size: size, Offset: position.Offset, Data: slices.Clone(data)})
 	}
 	return response, nil
+}
+
+// appendPiece makes room for a file that comes in pieces at its first, unless that claims a size which no test would hold.
+func appendPiece(content []byte, piece *messages.FilePiece) []byte {
+	const mostRoom = 64 << 20
+	if content == nil {
+		content = make([]byte, 0, max(0, min(piece.Size, mostRoom)))
+	}
+	return append(content, piece.Data...)
 }
 
 func bytesIn(pieces []*messages.FilePiece) (total int64) {

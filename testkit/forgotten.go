@@ -51,7 +51,7 @@ func (d data) owner(key, value []byte) (id int64, known bool) {
 	case letter == 'q' || letter == 'v':
 		// A schedule's status and its workflow are stored and removed together.
 		return 0, d.Get(append([]byte{'q'}, key[1:]...)) != nil && d.Get(append([]byte{'v'}, key[1:]...)) != nil
-	case strings.IndexByte("wdlisojpft1", letter) >= 0:
+	case strings.IndexByte("wdlisojpft15", letter) >= 0:
 		return number(key[1:]), true
 	case letter == 'e' || letter == 'g' || letter == 'y' || letter == 'z':
 		return number(key[len(key)-8:]), true

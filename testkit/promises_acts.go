@@ -92,6 +92,7 @@ func (c *promises) ended(e *execution, result *wire.Result) {
 		a.end = endFactsOf(e, result)
 		a.leftovers = result.GetLeftovers()
 		c.noteFiles(a, result)
+		c.noteMadeStaged(e, result)
 		c.noteObstacle(a, result)
 		c.checkStopped(e, result)
 	}

@@ -34,6 +34,9 @@ func (c *promises) schedulesCommitted(batch *wire.Batch) {
 		if write.Key[0] == 'q' {
 			c.scheduleCommitted(string(write.Key[1:]), write)
 		}
+		if write.Key[0] == 'v' && !write.Delete {
+			c.checkScheduledFiles(string(write.Key[1:]), write)
+		}
 	}
 	for _, write := range batch.Writes {
 		if write.Key[0] != 'd' || write.Delete {

@@ -168,7 +168,7 @@ func (e *execution) fillFolder() error {
 		}
 		content := e.executor.worker.cache.use(wire.Hash(input.Hash))
 		e.executor.pool.promises.checkContent(e, input, content)
-		if err := disk.write(name, string(content)); err != nil {
+		if err := disk.write(name, content); err != nil {
 			return err
 		}
 	}
@@ -234,7 +234,7 @@ func (e *execution) readOutputs(outputs []*messages.StagedFile) (made []outgoing
 			continue
 		}
 		listed[wire.Hash(output.Hash)] = true
-		content, _ := e.disk().fs.ReadFile(path.Join(e.staged.folder, output.Path))
+		content, _ := e.disk().fs.Peek(path.Join(e.staged.folder, output.Path))
 		made = append(made, outgoing{hash: wire.Hash(output.Hash), content: content})
 	}
 	return made

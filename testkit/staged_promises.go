@@ -1,7 +1,9 @@
 package testkit
 
 import (
+	"bytes"
 	"crypto/sha256"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -19,11 +21,13 @@ import (
 type stagedFacts struct {
 	// snapshots holds the files that were submitted, by the key of the submit and then by path. A snapshot that was uploaded
 	// as a table is not known.
-	snapshots map[string]map[string]*messages.StagedFile
+	snapshots map[string]snapshot
 	// makers holds the job whose accepted success last had each path.
 	makers map[stagedPath]*jobFacts
 	// commonFiles holds the inputs that resident jobs share, by their name in the assignments.
 	commonFiles map[string][]*messages.StagedFile
+	// origins holds the successes of commands, by their user and their outputs.
+	origins origins
 }
 
 type stagedPath struct {
@@ -33,23 +37,53 @@ type stagedPath struct {
 
 // noteSnapshot is called with each submit before it is sent. The first with a key is the one that counts.
 func (c *promises) noteSnapshot(submit *messages.SubmitRequest) {
-	table := submit.GetWorkflow().GetStagedFiles()
-	if table == nil || table.Upload != nil || c.snapshots[submit.Key] != nil {
+	files := snapshotIn(submit.GetWorkflow())
+	if files == nil || c.snapshots[submit.Key] != nil {
 		return
 	}
-	files := map[string]*messages.StagedFile{}
+	if c.snapshots == nil {
+		c.snapshots = map[string]snapshot{}
+	}
+	c.snapshots[submit.Key] = files
+}
+
+// snapshot is the files that come with a workflow, by their paths.
+type snapshot map[string]*messages.StagedFile
+
+// snapshotIn gives nil for a workflow that does not list its files itself.
+func snapshotIn(workflow *messages.Workflow) snapshot {
+	table := workflow.GetStagedFiles()
+	if table == nil || table.Upload != nil {
+		return nil
+	}
+	files := snapshot{}
 	for row := range slices.Chunk(table.Values, len(wire.StagedColumns())) {
 		if len(row) < len(wire.StagedColumns()) {
-			return
+			return nil
 		}
 		if file, err := wire.ParseStagedRow(row); err == nil {
 			files[file.Path] = file
 		}
 	}
-	if c.snapshots == nil {
-		c.snapshots = map[string]map[string]*messages.StagedFile{}
+	return files
+}
+
+// snapshotOf gives nil if a workflow's files are not known. No client submits the run of a schedule, so that has those of
+// its stored workflow.
+func (c *promises) snapshotOf(w *workflowFacts) snapshot {
+	if w.status.Schedule != "" {
+		c.noteSnapshot(&messages.SubmitRequest{Workflow: w.spec, Key: w.status.Key})
 	}
-	c.snapshots[submit.Key] = files
+	return c.snapshots[w.status.Key]
+}
+
+// fileAt gives what a job of the workflow would be given at a path, which is nil if there is no such file.
+func (c *promises) fileAt(at stagedPath) (file *messages.StagedFile, known bool) {
+	if made := c.madeAt(at); made != nil {
+		return made, true
+	}
+	submitted := c.snapshotOf(c.workflows[at.workflow])
+	return submitted[at.path], submitted != nil
 }
 
 // checkOutputsAccepted checks an attempt whose success is committed.
@@ -76,13 +110,13 @@ func (c *promises) checkGiven(e *execution, inputs []*messages.StagedFile) {
 	if a.outcome != messages.Outcome_OUTCOME_RUNNING {
 		c.broken("an attempt of %v that has ended was told of its files", a.job.key)
 	}
-	snapshot := c.snapshots[c.workflows[e.Workflow].status.Key]
+	submitted := c.snapshotOf(c.workflows[e.Workflow])
 	for _, given := range inputs {
 		made := c.madeAt(stagedPath{e.Workflow, given.Path})
 		switch {
 		case made != nil && !proto.Equal(given, made):
 			c.broken("%v was given a file %s that is not the one that its maker's accepted attempt left", a.job.key, given.Path)
-		case made == nil && snapshot != nil && len(given.Hash) > 0 && !proto.Equal(given, snapshot[given.Path]):
+		case made == nil && submitted != nil && len(given.Hash) > 0 && !proto.Equal(given, submitted[given.Path]):
 			c.broken("%v was given a file %s that was neither submitted nor made by a job that succeeded", a.job.key, given.Path)
 		}
 	}
@@ -105,6 +139,11 @@ func (c *promises) madeAt(at stagedPath) *messages.StagedFile {
 
 // checkContent checks a file as it is put in a job's folder.
 func (c *promises) checkContent(e *execution, file *messages.StagedFile, content []byte) {
+	// The store has checked its own copy against the hash, and comparing is quicker than hashing.
+	stored, isStored := c.pool.stored[wire.Hash(file.Hash)]
+	if isStored && bytes.Equal(content, stored) {
+		return
+	}
 	if sha256.Sum256(content) != wire.Hash(file.Hash) {
 		c.broken("job %d of step %q was given other content than that of %s", e.Index, e.Step, file.Path)
 	}
@@ -119,12 +158,7 @@ func (p *Pool) checkStagedFiles(id int64) {
 		return
 	}
 	kept := p.keptFiles()
-	snapshot := c.snapshots[w.status.Key]
-	for _, path := range slices.Sorted(maps.Keys(snapshot)) {
-		if kept.firstMissing(snapshot[path]) != nil {
-			c.broken("the file %s, which was submitted with workflow %d, would not be kept", path, id)
-		}
-	}
+	c.checkKept(c.snapshotOf(w), kept, fmt.Sprint("workflow ", id))
 	request := &messages.ListJobsRequest{Workflow: &messages.WorkflowRef{Id: id}, WithOutputs: true, PageSize: 10_000}
 	for more := true; more; {
 		page := committedAnswer(p, request)
@@ -133,6 +167,21 @@ func (p *Pool) checkStagedFiles(id int64) {
 		}
 		request.PageToken = page.NextPageToken
 		more = page.NextPageToken != ""
+	}
+}
+
+// checkScheduledFiles checks that a server would keep the files of a schedule's workflow, which no run may have yet.
+func (c *promises) checkScheduledFiles(name string, write *wire.Write) {
+	if submitted := snapshotIn(decode[messages.Workflow](c, write)); submitted != nil {
+		c.checkKept(submitted, c.pool.keptFiles(), fmt.Sprintf("schedule %q", name))
+	}
+}
+
+func (c *promises) checkKept(submitted snapshot, kept fileStore, owner string) {
+	for _, path := range slices.Sorted(maps.Keys(submitted)) {
+		if kept.firstMissing(submitted[path]) != nil {
+			c.broken("the file %s, which was submitted with %s, would not be kept", path, owner)
+		}
 	}
 }
 

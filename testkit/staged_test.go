@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/muster/muster/actors/testdata/seeds"
 	"github.com/muster/muster/cluster"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/testkit"
@@ -66,7 +67,7 @@ func TestAStagedCommandSeesOnlyItsInputsAsTheyWereAtTheSubmit(t *testing.T) {
 }
 
 func TestTransfersTakeTimeThatNoTimeoutCountsAndGoOnAfterACut(t *testing.T) {
-	testkit.Explore(t, 3, func(sim *testkit.Sim) {
+	testkit.Explore(t, seeds.Count(3), func(sim *testkit.Sim) {
 		disk, text := sim.NewDisk(), strings.Repeat("a", 60_000)
 		disk.Write("/home/in.txt", text)
 		pool := sim.Cluster(testkit.SubmitterDisk(disk), testkit.Commands(shout), testkit.FileRate(1000), testkit.JobsTake(time.Second))
@@ -150,7 +151,7 @@ func (p *pipeline) outputsOn(sim *testkit.Sim, pool *testkit.Pool, disk *testkit
 
 func TestAfterAnyEditAStagedPipelineGivesTheBytesOfARunInPlace(t *testing.T) {
 	compared := 0
-	testkit.Explore(t, 25, func(sim *testkit.Sim) {
+	testkit.Explore(t, seeds.Count(25), func(sim *testkit.Sim) {
 		p, home := newPipeline(sim.Rand()), sim.NewDisk()
 		commands := testkit.Commands(p.behave)
 		remote := sim.Cluster(testkit.Workers(3), testkit.SubmitterDisk(home), testkit.JobsTake(time.Second), testkit.FileRate(100), commands)

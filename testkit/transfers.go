@@ -113,7 +113,7 @@ func (e *execution) fetch(then func()) {
 				return
 			}
 			for _, piece := range response.Pieces {
-				x.worker.cache.receive(piece)
+				x.worker.cache.receive(piece, x.pool.stored)
 			}
 			x.stopFetching(e)
 			e.fetch(then)

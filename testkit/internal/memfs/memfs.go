@@ -113,6 +113,15 @@ func (f *FS) ReadFile(name string) ([]byte, error) {
 	return slices.Clone(n.data), nil
 }
 
+// Peek gives a file's content without copying it, so the caller must not change it.
+func (f *FS) Peek(name string) (data []byte, isFile bool) {
+	n, err := f.find(name)
+	if err != nil {
+		return nil, false
+	}
+	return n.data, n.children == nil
+}
+
 func (f *FS) Open(name string) (fs.File, error) {
 	n, err := f.find(name)
 	if err != nil {
