@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/muster/muster/actors/testdata/seeds"
 	"github.com/muster/muster/cluster"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/testkit"
@@ -235,7 +236,7 @@ func TestJobsSentAheadShareTheGPUOfTheirSlot(t *testing.T) {
 }
 
 func TestShortJobsThatTurnLongKeepThePromisesUnderChaos(t *testing.T) {
-	testkit.Explore(t, 30, func(sim *testkit.Sim) {
+	testkit.Explore(t, seeds.Count(30), func(sim *testkit.Sim) {
 		r := sim.Rand()
 		s := newScene(sim, testkit.Workers(1+r.IntN(3)), testkit.Settings(&messages.Settings{Share: messages.Share(r.IntN(3))}))
 		s.behave = func(testkit.Command) testkit.Exit {

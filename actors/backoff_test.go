@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/muster/muster/actors/testdata/seeds"
 	"github.com/muster/muster/cluster"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/testkit"
@@ -173,7 +174,7 @@ func TestASnoozeCostsNothingAndKeepsTheCheckpoint(t *testing.T) {
 func TestJobsThatSnoozeWithoutEndStarveNoOthers(t *testing.T) {
 	// Each of these lets one job run at a time.
 	for _, narrowing := range []cluster.Option{cluster.CPUs(2), cluster.MaxParallel(1), cluster.Limit("relay", 1)} {
-		testkit.Explore(t, 3, func(sim *testkit.Sim) {
+		testkit.Explore(t, seeds.Count(3), func(sim *testkit.Sim) {
 			// Each job waits for the one after it.
 			next := 6
 			relay := cluster.Func("relay", func(ctx context.Context, n int) (int, error) {

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster/muster/actors"
+	"github.com/muster/muster/actors/testdata/seeds"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 	"github.com/muster/muster/testkit"
@@ -139,7 +140,7 @@ func TestDetectorsCancelAndSurviveTheLeader(t *testing.T) {
 }
 
 func TestPollingRunsFromTheFirstSubscriberToTheLast(t *testing.T) {
-	testkit.Explore(t, 5, func(sim *testkit.Sim) {
+	testkit.Explore(t, seeds.Count(5), func(sim *testkit.Sim) {
 		var observer *actor.PID
 		checks := 0
 		sim.Spawn(actor.PropsFromFunc(func(ctx actor.Context) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/muster/muster/actors/testdata/seeds"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/testkit"
 )
@@ -29,9 +30,11 @@ func (s *scene) randomSelection(target steering) (*messages.JobSelection, *messa
 func (s *scene) randomCancelJobs(target steering) {
 	jobs, _ := s.randomSelection(target)
 	request := &messages.CancelJobsRequest{Workflow: ref(target.id), Jobs: jobs, OnlyWaiting: s.Rand().IntN(3) == 0}
-	if _, err := messages.Call(s.Context(), s.Pool, request); err != nil {
+	response, err := messages.Call(s.Context(), s.Pool, request)
+	if err != nil {
 		require.Regexp(s, rightRefusals, err.Error())
 	}
+	s.seen.noteIf(response.GetCancelled() > 0, sawJobsCancelled)
 }
 
 func (s *scene) randomRetryJobs(target steering) {
@@ -45,14 +48,16 @@ func (s *scene) randomRetryJobs(target steering) {
 		request.Change = &messages.Change{Timeout: dur(time.Hour)}
 	}
 	target.retried[target.id] = true
-	if _, err := messages.Call(s.Context(), s.Pool, request); err != nil {
+	response, err := messages.Call(s.Context(), s.Pool, request)
+	if err != nil {
 		require.Regexp(s, rightRefusals, err.Error())
 	}
+	s.seen.noteIf(response.GetRevived() > 0, sawJobsRetried)
 }
 
 // Chaos seldom picks the jobs of one workflow more than once or twice, and what one request leaves behind matters to the next.
 func TestManyPicksOfOneWorkflowLeaveNoJobBehind(t *testing.T) {
-	testkit.Explore(t, 40, func(sim *testkit.Sim) {
+	testkit.Explore(t, seeds.Count(40), func(sim *testkit.Sim) {
 		r := sim.Rand()
 		site := map[string]string{"SITE": "/site"}
 		machines := []testkit.Machine{{CPUs: 4, Memory: 8 << 30, Env: site}, {CPUs: 2, Memory: 8 << 30, Env: site}}
@@ -65,9 +70,9 @@ func TestManyPicksOfOneWorkflowLeaveNoJobBehind(t *testing.T) {
 			}
 			return exit
 		}
-		spec := randomWorkflow(r, machines)
+		spec := randomWorkflow(r, machines, mix{})
 		for flows := r.IntN(3) > 0; flows && !follows(spec); {
-			spec = randomWorkflow(r, machines)
+			spec = randomWorkflow(r, machines, mix{})
 		}
 		for _, step := range spec.Steps {
 			step.Timeout = nil

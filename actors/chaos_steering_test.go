@@ -61,7 +61,9 @@ func (s *scene) steerUnevenJobs() {
 	s.cancel(id)
 }
 
-func (s *scene) randomPause(target steering) { s.pause(target.id, s.Rand().IntN(2) == 0) }
+func (s *scene) randomPause(target steering) {
+	s.seen.noteIf(s.pause(target.id, s.Rand().IntN(2) == 0).Paused, sawPause)
+}
 
 func (s *scene) pause(id int64, paused bool) *messages.WorkflowStatus {
 	return call(s, &messages.PauseRequest{Workflow: ref(id), Undo: !paused}).Status

@@ -2,158 +2,17 @@ package actors_test
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"google.golang.org/protobuf/proto"
 
+	"github.com/muster/muster/actors/testdata/seeds"
 	"github.com/muster/muster/cluster"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/testkit"
 )
-
-func randomMachines(r *rand.Rand) (machines []testkit.Machine) {
-	for range 1 + r.IntN(4) {
-		machines = append(machines, testkit.Machine{
-			CPUs: float64(int(1) << r.IntN(4)), Memory: int64(1+r.IntN(8)) << 30, GPUs: r.IntN(3), Labels: map[string]string{"rack": fmt.Sprint(r.IntN(2))},
-		})
-		m := &machines[len(machines)-1]
-		if len(machines) > 1 && r.IntN(6) == 0 {
-			m.CPUs = 0.5
-		}
-		m.MIGInstances = r.IntN(2) * r.IntN(m.GPUs+1)
-		if r.IntN(4) == 0 {
-			m.Lacks = []string{"runs"}
-		}
-		if r.IntN(3) > 0 {
-			m.Env = map[string]string{"SITE": "/site"}
-		}
-	}
-	return machines
-}
-
-// randomNeeds gives needs that one of the machines can meet.
-func randomNeeds(r *rand.Rand, machines []testkit.Machine) *messages.Needs {
-	m := machines[r.IntN(len(machines))]
-	n := cpus([]float64{0, 0.5, 1, 1, 1, m.CPUs}[r.IntN(6)])
-	if n.GetCpus() == 1 && (m.CPUs < 1 || r.IntN(2) == 0) {
-		n.Cpus = nil
-	}
-	if r.IntN(3) == 0 {
-		n.Memory = proto.Int64(r.Int64N(m.Memory + 1))
-	}
-	if m.GPUs > 0 && r.IntN(3) == 0 {
-		n.Gpus = proto.Float64([]float64{0.25, 0.5, 1, float64(max(1, m.GPUs-m.MIGInstances))}[r.IntN(4)])
-	}
-	if r.IntN(5) == 0 {
-		n.Where = m.Labels
-	}
-	return n
-}
-
-func randomWorkflow(r *rand.Rand, machines []testkit.Machine) *messages.Workflow {
-	w := &messages.Workflow{}
-	// Most workflows follow nothing, because one that does rules out a server of the first release.
-	flows := r.IntN(3) == 0
-	delays := r.IntN(3) == 0
-	for i := range 1 + r.IntN(6) {
-		takes := []time.Duration{time.Millisecond, 5 * time.Millisecond, time.Second, 8 * time.Second, 30 * time.Second}[r.IntN(5)]
-		jobs := int64(1 + r.IntN(6))
-		if takes < time.Second && r.IntN(2) == 0 {
-			jobs = 80
-		}
-		step := batch(fmt.Sprint("s", i), jobs, takes, needs(randomNeeds(r, machines)), retries(r.Int32N(3)))
-		step.Priority, step.Exclusive, step.MaxParallel = r.Int32N(3), r.IntN(8) == 0, r.Int32N(4)*r.Int32N(2)
-		if delays && r.IntN(2) == 0 {
-			step.RetryDelay = &messages.RetryDelay{First: dur(time.Millisecond << r.IntN(15)), Max: dur(time.Minute)}
-		}
-		if r.IntN(8) == 0 {
-			step.MaxFails = 1 + r.Int64N(2)
-		}
-		if jobs > 1 && r.IntN(6) == 0 {
-			step.Run = []string{"./{}"}
-		}
-		if r.IntN(8) == 0 {
-			step.Timeout = dur(5 * time.Second)
-		}
-		if r.IntN(4) == 0 {
-			step.Linger = dur(time.Second)
-		}
-		if r.IntN(6) == 0 {
-			step.Candidates = []*messages.Candidate{{Needs: cpus(99)}, {}}
-		}
-		for j := range i {
-			switch parent := fmt.Sprint("s", j); r.IntN(10) {
-			case 0, 1:
-				step.After = append(step.After, parent)
-			case 2:
-				step.AfterAny = append(step.AfterAny, parent)
-			case 3:
-				step.Gather = append(step.Gather, parent)
-			case 4:
-				if takes < time.Second {
-					step.Each = &messages.Each{From: parent}
-				}
-			}
-		}
-		if r.IntN(5) == 0 {
-			step.Each, step.Candidates, step.MaxFails, step.MaxParallel, step.Needs = nil, nil, 0, 0, cpus(0.5)
-			step.Run = []string{step.Name}
-			step.Gang = &messages.Gang{Size: 1 + r.Int32N(int32(len(machines))), Spread: r.IntN(2) == 0, Torchrun: r.IntN(2) == 0}
-			if !slices.ContainsFunc(machines, func(m testkit.Machine) bool { return m.GPUs == 0 }) {
-				step.Needs.Gpus = proto.Float64([]float64{0, 0.5, 1}[r.IntN(3)])
-			}
-			if r.IntN(2) == 0 {
-				step.Gang.AllowedFailures = proto.Int32(r.Int32N(2))
-			}
-		}
-		if flows {
-			addRandomFlow(r, w, step)
-		}
-		if step.Each != nil && r.IntN(5) == 0 {
-			step.ItemsPerJob = 2 + r.Int32N(2)
-		}
-		if r.IntN(8) == 0 {
-			step.Bash, step.Run = step.Run[0], nil
-		}
-		if r.IntN(8) == 0 {
-			step.ExpandedEnv = map[string]string{"OUT": "$SITE/$MUSTER_SLOT"}
-		}
-		w.Steps = append(w.Steps, step)
-	}
-	return w
-}
-
-// addRandomFlow may make the next step of a workflow follow earlier ones, or gather their survivors.
-func addRandomFlow(r *rand.Rand, w *messages.Workflow, step *messages.Step) {
-	if len(w.Steps) == 0 {
-		return
-	}
-	pick := func() *messages.Step { return w.Steps[r.IntN(len(w.Steps))] }
-	for r.IntN(3) == 0 {
-		step.GatherAny = append(step.GatherAny, pick().Name)
-	}
-	var itemsOf func(*messages.Step) *messages.Each
-	itemsOf = func(s *messages.Step) *messages.Each {
-		if followed := s.Each.GetFollow(); len(followed) > 0 {
-			return itemsOf(w.Steps[slices.IndexFunc(w.Steps, func(other *messages.Step) bool { return other.Name == followed[0] })])
-		}
-		return s.Each
-	}
-	first := pick()
-	if first.Each == nil || step.Gang != nil || r.IntN(4) == 0 {
-		return
-	}
-	step.Each = &messages.Each{Follow: []string{first.Name}}
-	for _, other := range w.Steps {
-		if proto.Equal(itemsOf(other), itemsOf(first)) && r.IntN(2) == 0 {
-			step.Each.Follow = append(step.Each.Follow, other.Name)
-		}
-	}
-}
 
 // randomMap maps nap over inputs that all differ, so that no job can get another's input or result unnoticed. It
 // returns a function that waits for the results and checks them.
@@ -213,24 +72,51 @@ func (s *scene) pauseANewLeader() {
 
 const chaosLasts = 2 * time.Minute
 
-// mixedScenario runs random graphs on a random pool, with cancels, retries, long jobs, maps and bursts of quick functions,
-// under chaos. The testkit checks the promises; this adds that no job starts before what it is after has ended, and
-// that each job of a map gives the result of its own input.
-func mixedScenario(sim *testkit.Sim) {
+// randomWork is one seed's work: random graphs on a random pool, with the features of its mix, under chaos. The testkit checks
+// the promises. This adds that no job starts before what it is after has ended, that each job of a map gives the result of
+// its own input, and that an update keeps exactly what it may.
+type randomWork struct {
+	*scene
+	mix
+	machines []testkit.Machine
+	settings *messages.Settings
+	disk     *testkit.Disk
+	// ids lists the random workflows, and retried those of which jobs may have run again.
+	ids     []int64
+	retried map[int64]bool
+	// checks are called when all has been submitted, and reruns when all has ended.
+	checks, reruns []func()
+}
+
+func mixedScenario(sim *testkit.Sim) { newRandomWork(sim).play() }
+
+func newRandomWork(sim *testkit.Sim) *randomWork {
 	r := sim.Rand()
-	machines := randomMachines(r)
-	if r.IntN(4) == 0 {
-		addRandomLifetimes(r, machines)
+	w := &randomWork{mix: randomMix(r), machines: randomMachines(r), disk: sim.NewDisk(), retried: map[int64]bool{}}
+	if w.lifetimes {
+		addRandomLifetimes(r, w.machines)
 	}
-	settings := &messages.Settings{Share: messages.Share(r.IntN(4)), MaxTransfers: []int32{0, 0, 1, 5}[r.IntN(4)]}
-	specs, retried := map[int64]*messages.Workflow{}, map[int64]bool{}
-	disk := sim.NewDisk()
-	s := newScene(sim, testkit.Machines(machines...), testkit.Settings(settings), testkit.Funcs(nap), testkit.SharedDisk(disk),
-		testkit.FileRate([]int64{100 << 10, 100 << 20}[r.IntN(2)]))
+	w.settings = &messages.Settings{Share: messages.Share(r.IntN(4)), MaxTransfers: []int32{0, 0, 1, 5}[r.IntN(4)]}
+	w.scene = newScene(sim, testkit.Machines(w.machines...), testkit.Settings(w.settings), testkit.Funcs(nap, parentOfNaps),
+		testkit.SharedDisk(w.disk), testkit.FileRate([]int64{100 << 10, 100 << 20}[r.IntN(2)]),
+		testkit.OnAttempt(func(event *messages.JobEvent) { w.seen.noteAttempt(event, w.specs[event.Workflow]) }))
 	if r.IntN(3) == 0 {
-		s.AddWorker(oldMachine)
+		w.AddWorker(oldMachine)
 	}
-	s.addLastingTwins(machines)
+	w.addLastingTwins(w.machines)
+	exitOf := w.randomExits()
+	w.behave = func(c testkit.Command) testkit.Exit {
+		w.seen.noteCommand(c, w.specs[c.Workflow])
+		number := slices.Index(w.Workers(), c.Worker)
+		w.seen.noteIf(number < len(w.machines) && w.machines[number].TimeLimit > 0, sawTimeLimit)
+		return exitOf(c)
+	}
+	return w
+}
+
+// randomExits draws how the commands of a seed behave.
+func (w *randomWork) randomExits() func(testkit.Command) testkit.Exit {
+	r := w.Rand()
 	failing := r.Float64() * r.Float64() / 2
 	// A machine that lacks a step's directory or a program does so for the whole run, or until it is mended.
 	lacking, lacks := []float64{0, 0, 0.2, 0.7}[r.IntN(4)], map[string]bool{}
@@ -243,9 +129,7 @@ func mixedScenario(sim *testkit.Sim) {
 	}
 	// Only the results of jobs that print nothing travel in runs.
 	quiet := r.IntN(4) == 0
-	// Most runs stage nothing, because that rules out a server of the first release.
-	staging := r.IntN(4) == 0
-	s.behave = func(c testkit.Command) testkit.Exit {
+	return func(c testkit.Command) testkit.Exit {
 		exit := testkit.Exit{Stdout: []string{"", "a\n", "a\nb\n"}[r.IntN(3)], IgnoresTerm: r.IntN(4) == 0}
 		if quiet {
 			exit.Stdout = ""
@@ -260,115 +144,152 @@ func mixedScenario(sim *testkit.Sim) {
 		if c.Program > 0 {
 			behaveAsResident(r, c, &exit)
 		}
-		if staging && r.IntN(2) == 0 {
+		if w.staging && r.IntN(2) == 0 {
 			exit.Writes = writesOfItsOwn(r, c)
 		}
 		exit.NoDirectory = machineLacks(c, "the directory of "+c.Step)
 		exit.NoProgram = machineLacks(c, c.Args[0])
 		return exit
 	}
+}
+
+func (w *randomWork) play() {
+	r := w.Rand()
 	if r.IntN(8) > 0 {
-		s.Chaos(chaosLasts)
+		w.Chaos(chaosLasts)
 	}
-	var afterwards, reruns []func()
 	if r.IntN(3) == 0 {
-		afterwards = append(afterwards, s.longJobs())
+		w.checks = append(w.checks, w.longJobs())
 	}
-	// Most runs have no schedule, because one rules out a server of the first release.
-	scheduling := r.IntN(5) == 0
-	limited := r.IntN(3) == 0
-	// Most runs steer nothing, because that too rules out a server of the first release.
-	steered := r.IntN(3) == 0
-	climbing, weighed := r.IntN(4) == 0, r.IntN(4) == 0
-	residing := r.IntN(4) == 0
-	if steered && r.IntN(2) == 0 {
-		s.steerUnevenJobs()
+	if w.steers && r.IntN(2) == 0 {
+		w.steerUnevenJobs()
 	}
-	var ids []int64
 	for range 1 + r.IntN(8) {
-		if scheduling {
-			s.randomScheduleChange()
+		w.addSideWork()
+		w.act()
+		for w.steers && r.IntN(4) > 0 {
+			id := w.recentWorkflow()
+			w.steerAtRandom(steering{id: id, spec: w.specs[id], machines: w.machines, retried: w.retried})
 		}
-		if r.IntN(10) == 0 {
-			s.randomNaps(30)
-		}
-		if r.IntN(8) == 0 {
-			afterwards = append(afterwards, s.randomMap())
-		}
-		if residing && r.IntN(4) == 0 {
-			afterwards = append(afterwards, s.randomResidentMap())
-		}
-		var id int64
-		if len(ids) > 0 {
-			id = ids[r.IntN(len(ids))]
-		}
-		switch {
-		case len(specs) == 0 || r.IntN(2) == 0:
-			w := randomWorkflow(r, machines)
-			if limited {
-				addRandomLimits(r, w)
-			}
-			if climbing {
-				addRandomLadders(r, w)
-			}
-			if weighed {
-				w.Weight = []float64{0, 0.001, 0.5, 3, 1000}[r.IntN(5)]
-			}
-			if len(specs) > 0 && r.IntN(5) == 0 {
-				w.After = []int64{id}
-			}
-			if r.IntN(5) == 0 {
-				s.addRandomDelay(w)
-			}
-			if project := fmt.Sprint("/project", len(ids)); staging || r.IntN(4) == 0 {
-				addRandomFiles(r, w, disk, project)
-				if staging {
-					stageAtRandom(r, w, disk, project)
-				}
-				reruns = append(reruns, func() { s.runAgain(w, disk, project) })
-			}
-			if residing {
-				addRandomResidents(r, w)
-			}
-			if settings.Share == messages.Share_SHARE_USER {
-				s.submitter = []string{"", "ann@lab1", "ann@lab2", "bo"}[r.IntN(4)]
-			}
-			id = s.submitWorkflow(w)
-			ids = append(ids, id)
-			specs[id] = w
-		case r.IntN(3) == 0 && !hasOutputs(specs[id]) && !specs[id].Stage:
-			update := s.randomUpdate(id, specs[id])
-			ids = append(ids, update.id)
-			specs[update.id] = update.spec
-			afterwards = append(afterwards, func() { update.check(s) })
-		case r.IntN(2) == 0:
-			s.cancel(id)
-		default:
-			retried[id] = true
-			if _, err := messages.Call(s.Context(), s.Pool, &messages.RetryRequest{Workflow: ref(id)}); err != nil {
-				require.ErrorContains(s, err, "retry that one first")
-			}
-		}
-		for steered && r.IntN(4) > 0 {
-			id := ids[len(ids)-1-r.IntN(len(ids))*r.IntN(2)]
-			s.steerAtRandom(steering{id: id, spec: specs[id], machines: machines, retried: retried})
-		}
-		s.Advance(time.Duration(r.ExpFloat64() * r.Float64() * float64(15*time.Second)))
+		w.letTimePass()
 	}
-	if steered {
-		s.unpauseAll(ids)
+	if w.steers {
+		w.unpauseAll(w.ids)
 	}
-	for _, finish := range afterwards {
-		finish()
+	w.checkAll()
+}
+
+// recentWorkflow gives the latest in most cases, since that is the most likely to be live.
+func (w *randomWork) recentWorkflow() int64 {
+	r := w.Rand()
+	return w.ids[len(w.ids)-1-r.IntN(len(w.ids))*r.IntN(2)]
+}
+
+// addSideWork may start work that is not a random graph.
+func (w *randomWork) addSideWork() {
+	r := w.Rand()
+	if w.schedules {
+		w.randomScheduleChange(w.mix, w.disk)
 	}
-	for _, id := range ids {
-		s.wait(id)
-		if !retried[id] {
-			checkOrder(s, id, specs[id])
+	if r.IntN(10) == 0 {
+		w.randomNaps(30)
+	}
+	if r.IntN(8) == 0 {
+		w.checks = append(w.checks, w.randomMap())
+	}
+	if w.residents && r.IntN(4) == 0 {
+		w.checks = append(w.checks, w.randomResidentMap())
+	}
+	if w.children && r.IntN(3) == 0 {
+		w.checks = append(w.checks, w.randomParents(w.mix))
+	}
+}
+
+// act submits a random workflow, or updates, cancels or retries an earlier one.
+func (w *randomWork) act() {
+	r := w.Rand()
+	if len(w.ids) == 0 || r.IntN(2) == 0 {
+		w.submitAtRandom()
+		return
+	}
+	switch id := w.ids[r.IntN(len(w.ids))]; {
+	case r.IntN(3) == 0 && !hasOutputs(w.specs[id]) && !w.specs[id].Stage:
+		update := w.randomUpdate(id, w.specs[id])
+		w.ids = append(w.ids, update.id)
+		w.checks = append(w.checks, func() { update.check(w.scene) })
+	case r.IntN(2) == 0:
+		w.cancel(id)
+	default:
+		w.retried[id] = true
+		if _, err := messages.Call(w.Context(), w.Pool, &messages.RetryRequest{Workflow: ref(id)}); err != nil {
+			require.ErrorContains(w, err, "retry that one first")
 		}
-		checkSharing(s, id, specs[id])
 	}
-	for _, rerun := range reruns {
+}
+
+func (w *randomWork) submitAtRandom() {
+	r := w.Rand()
+	spec := randomWorkflow(r, w.machines, w.mix)
+	if w.limits {
+		addRandomLimits(r, spec)
+	}
+	if w.ladders {
+		addRandomLadders(r, spec)
+	}
+	if w.weights {
+		spec.Weight = []float64{0, 0.001, 0.5, 3, 1000}[r.IntN(5)]
+	}
+	if len(w.ids) > 0 && r.IntN(5) == 0 {
+		spec.After = []int64{w.ids[r.IntN(len(w.ids))]}
+	}
+	if r.IntN(5) == 0 {
+		w.addRandomDelay(spec)
+	}
+	// Some workflows of a seed that stages are not staged, so that staged jobs also meet reuse in place and updates.
+	staged := w.staging && r.IntN(4) > 0
+	if staged || r.IntN(4) == 0 {
+		project := fmt.Sprint("/project", len(w.ids))
+		addRandomFiles(r, spec, w.disk, project)
+		if staged {
+			stageAtRandom(r, spec, w.disk, project)
+		}
+		w.reruns = append(w.reruns, func() { w.runAgain(spec, w.disk, project) })
+	}
+	if w.residents {
+		addRandomResidents(r, spec)
+	}
+	if w.settings.Share == messages.Share_SHARE_USER {
+		w.submitter = []string{"", "ann@lab1", "ann@lab2", "bo"}[r.IntN(4)]
+	}
+	w.ids = append(w.ids, w.submitWorkflow(spec))
+}
+
+// letTimePass may read in the meantime, after a while that is often short enough for quick jobs to be waiting still.
+func (w *randomWork) letTimePass() {
+	r := w.Rand()
+	if r.IntN(2) == 0 {
+		w.Advance(time.Duration(r.Int64N(int64(time.Microsecond << r.IntN(22)))))
+		w.readAtRandom(w.recentWorkflow())
+	}
+	w.Advance(time.Duration(r.ExpFloat64() * r.Float64() * float64(15*time.Second)))
+}
+
+func (w *randomWork) checkAll() {
+	for _, check := range w.checks {
+		check()
+	}
+	for _, id := range w.ids {
+		w.wait(id)
+		if !w.retried[id] {
+			checkOrder(w.scene, id, w.specs[id])
+		}
+		checkSharing(w.scene, id, w.specs[id])
+	}
+	if w.Rand().IntN(8) == 0 {
+		// Reuse must outlast the workflow that it is from.
+		call(w.scene, &messages.ForgetRequest{Id: w.recentWorkflow()})
+	}
+	for _, rerun := range w.reruns {
 		rerun()
 	}
 }
@@ -394,12 +315,26 @@ func checkOrder(s *scene, id int64, spec *messages.Workflow) {
 	}
 }
 
+// With -v this also says how often each feature occurred. Each must, if no seed of the usual ones was left out.
 func TestRandomWorkKeepsThePromisesUnderChaos(t *testing.T) {
-	testkit.Explore(t, 300, mixedScenario)
+	const usual = 300
+	var counted census
+	seeds.Spread(t, usual, func(sim *testkit.Sim) {
+		work := newRandomWork(sim)
+		work.play()
+		counted.add(work.seen)
+	})
+	if t.Failed() {
+		return
+	}
+	t.Log(&counted)
+	if counted.seeds >= usual {
+		counted.demandAll(t)
+	}
 }
 
 func TestRandomWorkKeepsThePromisesWithAllTimeVirtual(t *testing.T) {
-	testkit.Check(t, 50, mixedScenario)
+	testkit.Check(t, seeds.Count(50), mixedScenario)
 }
 
 func TestOneSeedGivesOneTrace(t *testing.T) {
@@ -417,7 +352,7 @@ func TestOneSeedGivesOneTrace(t *testing.T) {
 		return hash
 	}
 	first, others := trace(1), map[string]bool{}
-	for range 100 {
+	for range seeds.Count(100) {
 		require.Equal(t, first, trace(1))
 	}
 	for seed := range uint64(10) {
@@ -429,7 +364,7 @@ func TestOneSeedGivesOneTrace(t *testing.T) {
 func TestRandomWorkReplaysFromItsSeed(t *testing.T) {
 	var hashes [2][]string
 	for i := range hashes {
-		testkit.Explore(t, 30, func(sim *testkit.Sim) {
+		testkit.Explore(t, seeds.Count(30), func(sim *testkit.Sim) {
 			mixedScenario(sim)
 			hashes[i] = append(hashes[i], sim.TraceHash())
 		})

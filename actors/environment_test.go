@@ -93,10 +93,11 @@ func TestAJobGetsAtMostOneMIGInstance(t *testing.T) {
 
 func TestAGangIsNotStarvedOfMIGInstances(t *testing.T) {
 	explore(t, func(s *scene) {
-		s.submit(batch("stream", 10_000, time.Second, needs(gpus(1))))
+		stream := s.submit(batch("stream", 10_000, time.Second, needs(gpus(1))))
 		s.started(3)
 		s.succeeds(s.submit(gang("job", 3, time.Second, needs(gpus(1)), torchrun)))
 		require.Less(s, s.Elapsed(), time.Minute)
+		s.cancel(stream)
 	}, testkit.Like(testkit.Machine{CPUs: 8, GPUs: 3, MIGInstances: 3}))
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/muster/muster/actors/testdata/seeds"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 	"github.com/muster/muster/testkit"
@@ -349,5 +350,5 @@ func checkInputs(s *scene, id int64, w *messages.Workflow) {
 }
 
 func TestRandomPipelinesKeepThePromisesThroughRetries(t *testing.T) {
-	testkit.Explore(t, 200, flowScenario)
+	testkit.Explore(t, seeds.Count(200), flowScenario)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/muster/muster/actors/testdata/seeds"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/testkit"
 )
@@ -149,7 +150,7 @@ func TestDeletingTakesSeveralCommitsAndOutlastsLeaders(t *testing.T) {
 
 // The testkit fails a run in which anything is written for a workflow that has been forgotten.
 func TestForgettingRacesWithNothingUnderChaos(t *testing.T) {
-	testkit.Explore(t, 120, func(sim *testkit.Sim) {
+	testkit.Explore(t, seeds.Count(120), func(sim *testkit.Sim) {
 		r := sim.Rand()
 		keep := time.Duration(1+r.IntN(20)) * time.Second
 		s := newScene(sim, testkit.Workers(2), keeping(keep), testkit.Latency(time.Millisecond, time.Duration(1+r.IntN(300))*time.Millisecond))

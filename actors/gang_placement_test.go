@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/muster/muster/actors/testdata/seeds"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/testkit"
 )
@@ -112,7 +113,7 @@ func TestTwoRecoveringGangsWaitNeitherForAThirdNorForALongJob(t *testing.T) {
 }
 
 func TestGangsAndLargeJobsAllFinishInATightPoolUnderChaos(t *testing.T) {
-	testkit.Explore(t, 100, func(sim *testkit.Sim) {
+	testkit.Explore(t, seeds.Count(100), func(sim *testkit.Sim) {
 		r := sim.Rand()
 		workers := 2 + r.IntN(3)
 		settings := &messages.Settings{Share: messages.Share(r.IntN(3))}

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/muster/muster/actors/testdata/seeds"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/testkit"
 )
@@ -31,6 +32,9 @@ type scene struct {
 	behave func(testkit.Command) testkit.Exit
 	// submitter is that of the workflows that are submitted from now on.
 	submitter string
+	// specs holds the workflows that it has submitted.
+	specs map[int64]*messages.Workflow
+	seen  seen
 }
 
 type run struct {
@@ -44,13 +48,13 @@ func explore(t *testing.T, scenario func(*scene), options ...testkit.Option) {
 	exploreSeeds(t, 5, scenario, options...)
 }
 
-func exploreSeeds(t *testing.T, seeds int, scenario func(*scene), options ...testkit.Option) {
+func exploreSeeds(t *testing.T, n int, scenario func(*scene), options ...testkit.Option) {
 	t.Helper()
-	testkit.Explore(t, seeds, func(sim *testkit.Sim) { scenario(newScene(sim, options...)) })
+	testkit.Explore(t, seeds.Count(n), func(sim *testkit.Sim) { scenario(newScene(sim, options...)) })
 }
 
 func newScene(sim *testkit.Sim, options ...testkit.Option) *scene {
-	s := &scene{Sim: sim}
+	s := &scene{Sim: sim, specs: map[int64]*messages.Workflow{}}
 	s.Pool = sim.Cluster(append(options[:len(options):len(options)], testkit.Commands(func(c testkit.Command) testkit.Exit {
 		s.ran = append(s.ran, run{c, sim.Elapsed()})
 		if s.behave != nil {
@@ -94,11 +98,14 @@ func (s *scene) submit(steps ...*messages.Step) int64 {
 	return s.submitWorkflow(&messages.Workflow{Steps: steps})
 }
 
-func (s *scene) submitWorkflow(w *messages.Workflow) int64 {
+func (s *scene) submitWorkflow(w *messages.Workflow) (id int64) {
 	if w.Stage && w.StagedFiles == nil {
-		return s.submitStaged(w)
+		id = s.submitStaged(w)
+	} else {
+		id = call(s, &messages.SubmitRequest{Workflow: w, Submitter: s.submitter}).Id
 	}
-	return call(s, &messages.SubmitRequest{Workflow: w, Submitter: s.submitter}).Id
+	s.specs[id] = w
+	return id
 }
 
 func (s *scene) wait(id int64) *messages.WorkflowStatus {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster/muster/actors"
 	"github.com/muster/muster/actors/internal/commit"
+	"github.com/muster/muster/actors/testdata/seeds"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/testkit"
 )
@@ -72,7 +73,7 @@ func TestALatchThatIsLostOnlyDelaysItsCommit(t *testing.T) {
 
 // The Journal gives up on a Latch after a moment, which would hide one that is lost from every other test.
 func TestEveryLatchIsReleased(t *testing.T) {
-	testkit.Explore(t, 30, func(sim *testkit.Sim) {
+	testkit.Explore(t, seeds.Count(30), func(sim *testkit.Sim) {
 		r := sim.Rand()
 		machines := randomMachines(r)
 		s := newScene(sim, testkit.Machines(machines...))
@@ -81,7 +82,7 @@ func TestEveryLatchIsReleased(t *testing.T) {
 		s.observe(testkit.Journal, func(message any) { latches = append(latches, actors.LatchOf(message)) })
 		var ids []int64
 		for range 4 {
-			ids = append(ids, s.submitWorkflow(randomWorkflow(r, machines)))
+			ids = append(ids, s.submitWorkflow(randomWorkflow(r, machines, mix{})))
 		}
 		s.Advance(time.Duration(r.IntN(3000)) * time.Millisecond)
 		s.cancel(ids[0])

@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/muster/muster/actors/testdata/seeds"
 	"github.com/muster/muster/cluster"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/testkit"
@@ -209,7 +210,7 @@ func TestNoWorkerIsHeldForAJobAtItsLimit(t *testing.T) {
 }
 
 func TestReusedJobsNeedNoPlace(t *testing.T) {
-	testkit.Explore(t, 3, func(sim *testkit.Sim) {
+	testkit.Explore(t, seeds.Count(3), func(sim *testkit.Sim) {
 		disk := sim.NewDisk()
 		disk.Write("/project/README", "")
 		s := newScene(sim, cores(4), testkit.SharedDisk(disk))

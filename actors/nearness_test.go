@@ -13,7 +13,9 @@ import (
 )
 
 // large gives content that is large enough to guide placement, and differs by name.
-func large(name string) string { return name + strings.Repeat(".", messages.LargeFile) }
+var padding = strings.Repeat(".", messages.LargeFile)
+
+func large(name string) string { return name + padding }
 
 func reads(names ...string) func(*messages.Step) {
 	return func(s *messages.Step) { s.Run = append(s.Run, names...) }

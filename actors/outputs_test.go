@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster/muster/actors"
+	"github.com/muster/muster/actors/testdata/seeds"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/testkit"
 )
@@ -46,7 +47,7 @@ func TestANameStandsForTheFilesOfTheJobsThatSucceeded(t *testing.T) {
 }
 
 func TestEachJobOfARunHasItsOwnFiles(t *testing.T) {
-	testkit.Explore(t, 3, func(sim *testkit.Sim) {
+	testkit.Explore(t, seeds.Count(3), func(sim *testkit.Sim) {
 		disk := sim.NewDisk()
 		s := newScene(sim, testkit.SharedDisk(disk))
 		s.succeeds(s.submit(batch("quick", 100, time.Millisecond, makes("/out/{}"))))

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster/muster/actors/testdata/seeds"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/testkit"
 )
@@ -23,7 +24,7 @@ func makesAFile(s *messages.Step) {
 
 func exploreOnDisk(t *testing.T, scenario func(*scene, *testkit.Disk), options ...testkit.Option) {
 	t.Helper()
-	testkit.Explore(t, 3, func(sim *testkit.Sim) {
+	testkit.Explore(t, seeds.Count(3), func(sim *testkit.Sim) {
 		disk := sim.NewDisk()
 		scenario(newScene(sim, append(options, testkit.SharedDisk(disk))...), disk)
 	})
@@ -159,6 +160,9 @@ func (s *scene) runAgain(w *messages.Workflow, disk *testkit.Disk, project strin
 	}
 	w = proto.CloneOf(w)
 	w.After = nil
+	if r.IntN(8) == 0 {
+		w.Steps[r.IntN(len(w.Steps))].Env = map[string]string{"VERSION": "2"}
+	}
 	w.Steps[0].Rerun = len(w.Steps[0].Outputs) > 0 && r.IntN(8) == 0
 	if r.IntN(4) > 0 {
 		s.Chaos(10 * time.Second)

@@ -269,7 +269,7 @@ func TestADelayCountsFromEachRun(t *testing.T) {
 }
 
 // randomScheduleChange puts, pauses, unpauses or removes one of two schedules.
-func (s *scene) randomScheduleChange() {
+func (s *scene) randomScheduleChange(m mix, disk *testkit.Disk) {
 	r := s.Rand()
 	name := fmt.Sprint("schedule", r.IntN(2))
 	var request proto.Message
@@ -280,6 +280,10 @@ func (s *scene) randomScheduleChange() {
 		request = &messages.PauseScheduleRequest{Name: name, Undo: r.IntN(2) == 0}
 	default:
 		cron := []string{"@every 7s", "@every 20s", "* * * * *"}[r.IntN(3)]
+		if m.staging && r.IntN(2) == 0 {
+			s.scheduleStaged(name, cron, disk)
+			return
+		}
 		step := batch("scheduled", 1+r.Int64N(2), []time.Duration{time.Millisecond, 10 * time.Second}[r.IntN(2)], needs(cpus(0)))
 		s.schedule(&messages.Schedule{Name: name, Cron: cron, AllowOverlap: r.IntN(2) == 0, SkipMissed: r.IntN(2) == 0}, step)
 		return

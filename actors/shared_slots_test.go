@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/muster/muster/actors/testdata/seeds"
 	"github.com/muster/muster/cluster"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/testkit"
@@ -119,7 +120,7 @@ func TestOnlyTheJobThatRanInASharedSlotIsChargedWithALostWorker(t *testing.T) {
 }
 
 func TestAQuickFunctionThatKillsItsWorkerFailsAloneAmongOtherWorkflows(t *testing.T) {
-	testkit.Explore(t, 5, func(sim *testkit.Sim) {
+	testkit.Explore(t, seeds.Count(5), func(sim *testkit.Sim) {
 		var s *scene
 		deadly := cluster.Func("deadly", func(ctx context.Context, kills bool) (bool, error) {
 			if kills {
@@ -187,7 +188,7 @@ func (s *scene) randomNaps(most int) {
 }
 
 func TestSharedSlotsKeepThePromisesWhenFaultsStrikeABusyService(t *testing.T) {
-	testkit.Explore(t, 25, func(sim *testkit.Sim) {
+	testkit.Explore(t, seeds.Count(25), func(sim *testkit.Sim) {
 		r := sim.Rand()
 		settings := &messages.Settings{Share: messages.Share(r.IntN(3)), MaxTransfers: []int32{0, 0, 7}[r.IntN(3)]}
 		s := newScene(sim, testkit.Workers(1+r.IntN(3)), testkit.Settings(settings), testkit.Funcs(nap))

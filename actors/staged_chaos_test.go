@@ -19,7 +19,7 @@ func (s *scene) stage(steps ...*messages.Step) int64 {
 
 // submitStaged sends a workflow's files, and then submits it.
 func (s *scene) submitStaged(w *messages.Workflow) int64 {
-	response, err := cluster.Submit(s.Context(), s.Pool, &messages.SubmitRequest{Workflow: w})
+	response, err := cluster.Submit(s.Context(), s.Pool, &messages.SubmitRequest{Workflow: w, Submitter: s.submitter})
 	require.NoError(s, err)
 	return response.Id
 }
@@ -56,4 +56,14 @@ func writesOfItsOwn(r *rand.Rand, c testkit.Command) *testkit.Writes {
 		}
 	}
 	return &writes
+}
+
+// scheduleStaged puts a schedule whose runs after the first are reused, until it is put again with another input.
+func (s *scene) scheduleStaged(name, cron string, disk *testkit.Disk) {
+	project := "/" + name
+	disk.Write(project+"/input", fmt.Sprint(name, s.Rand().IntN(3)))
+	w := cluster.NewWorkflow(name)
+	w.Command([]string{"scheduled", "input"}, cluster.Dir(project), cluster.Outputs("out"), cluster.CPUs(0), cluster.Estimate(time.Millisecond))
+	_, err := w.Schedule(s.Context(), s.Pool, name, cron, cluster.Stage())
+	require.NoError(s, err)
 }

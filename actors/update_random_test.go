@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster/muster/actors/testdata/seeds"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 	"github.com/muster/muster/testkit"
@@ -202,6 +203,7 @@ func (u *update) check(s *scene) {
 				require.True(s, free, "job %d of %s was kept, though something ran above it", job.Index, step.Name)
 				require.Equal(s, now.isRead(step), len(job.Result) > 0, "the result of job %d of %s", job.Index, step.Name)
 				kept[work]++
+				s.seen.note(sawKeptByUpdate)
 			case free:
 				ran[work]++
 			default:
@@ -254,7 +256,7 @@ func randomPipelineWithoutFiles(r *rand.Rand) *messages.Workflow {
 }
 
 func TestChainsOfRandomUpdatesKeepExactlyWhatTheyMay(t *testing.T) {
-	testkit.Explore(t, 150, func(sim *testkit.Sim) {
+	testkit.Explore(t, seeds.Count(150), func(sim *testkit.Sim) {
 		r, s := sim.Rand(), newScene(sim, testkit.Workers(2))
 		failing := r.Float64() / 6
 		s.behave = func(testkit.Command) testkit.Exit {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/muster/muster/actors/testdata/seeds"
 	"github.com/muster/muster/cluster"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/testkit"
@@ -208,5 +209,5 @@ func programScenario(sim *testkit.Sim) {
 }
 
 func TestRandomProgramsGetRightResultsUnderChaos(t *testing.T) {
-	testkit.Explore(t, 100, programScenario)
+	seeds.Spread(t, 100, programScenario)
 }
