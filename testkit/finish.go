@@ -19,6 +19,7 @@ func (p *Pool) finish() {
 	p.Heal()
 	returnedAt := s.Now()
 	p.checkNoOrphans()
+	p.checkSchedulesCatchUp()
 	for id := int64(1); p.promises.workflows[id] != nil; id++ {
 		w := p.promises.workflows[id]
 		if w.status.DueAt.AsTime().After(returnedAt) {

@@ -1,6 +1,8 @@
 package testkit
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/muster/muster/messages"
@@ -62,12 +64,35 @@ func (c *promises) scheduleCommitted(name string, write *wire.Write) {
 	if status.LastDueAt.GetSeconds() < was.GetLastDueAt().GetSeconds() {
 		c.broken("the last due time of schedule %q has gone back", name)
 	}
+	if was != nil && status.LastDueAt.GetSeconds() > was.LastDueAt.GetSeconds() && !accountsForLastDue(status) {
+		c.broken("the last due time of schedule %q has neither a run nor a reason for having none", name)
+	}
 	if run := status.LastRun; run != nil && c.workflows[run.Workflow] == nil {
 		c.broken("schedule %q counts workflow %d as run, which is not stored", name, run.Workflow)
 	}
 	if next := status.NextDueAt; next != nil {
 		// A test that waits for the next run is not stuck, however far off that is.
 		sim.horizon = max(sim.horizon, idleHorizon+next.AsTime().Sub(sim.Now()))
+	}
+}
+
+func accountsForLastDue(status *messages.ScheduleStatus) bool {
+	due := status.LastDueAt.GetSeconds()
+	isSkipped := func(skip *messages.ScheduleSkip) bool { return skip.LastDueAt.GetSeconds() == due }
+	return status.LastRun.GetDueAt().GetSeconds() == due || slices.ContainsFunc(status.Skips, isSkipped)
+}
+
+// checkSchedulesCatchUp demands of a healed pool that it deals with the due times that have come.
+func (p *Pool) checkSchedulesCatchUp() {
+	statuses, now := p.promises.schedules.statuses, p.sim.Now()
+	for _, name := range slices.Sorted(maps.Keys(statuses)) {
+		caughtUp := func() bool {
+			next := statuses[name].GetNextDueAt()
+			return next == nil || next.AsTime().After(now)
+		}
+		if !caughtUp() && !p.sim.awaitFor(max(time.Minute, 2*p.sim.routine), caughtUp) {
+			p.sim.Fatalf("a promise is broken: schedule %q is long past its next due time, and nothing has become of that", name)
+		}
 	}
 }
 
