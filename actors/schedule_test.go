@@ -230,7 +230,7 @@ func TestAFunctionLearnsItsDueTime(t *testing.T) {
 	testkit.Check(t, 2, func(sim *testkit.Sim) {
 		var dues []time.Time
 		note := cluster.Func("note", func(ctx context.Context, _ int) (int, error) {
-			dues = append(dues, cluster.Attempt(ctx).Due)
+			dues = append(dues, cluster.Attempt(ctx).DueAt)
 			return 0, nil
 		})
 		pool := sim.Cluster(testkit.Funcs(note))
