@@ -15,9 +15,9 @@ func ExampleMapResident() {
 	node := must(cluster.Open(ctx, cluster.Config{Worker: cluster.WorkerConfig{Commands: true}}))
 	defer func() { _ = node.Close() }()
 
-	const loop = `while read -r _ <&3 && read -r n <&3; do
+	const loop = `while read -r id _ <&3 && read -r n <&3; do
 		square=$((n * n))
-		printf '0 %d\n%s' ${#square} $square >&4
+		printf '%s 0 %d\n%s' $id ${#square} $square >&4
 	done`
 	squares := must(cluster.MapResident[int](ctx, node, []string{"sh", "-c", loop}, []int{2, 3, 12}))
 	fmt.Println(must(squares.Wait(ctx)))

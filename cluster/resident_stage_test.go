@@ -21,7 +21,7 @@ func TestAStagedProgramOfAGroupHasOnlyThePresentWorkflowsFiles(t *testing.T) {
 	node := must(cluster.Open(ctx, cluster.Config{Worker: worker}))
 	t.Cleanup(func() { _ = node.Close() })
 	// Each item is shell code, and what that prints is the answer.
-	const loop = `while read -r _ <&3 && read -r item <&3; do eval "$item" > "$PWD.reply"; { echo 0 $(wc -c < "$PWD.reply"); cat "$PWD.reply"; } >&4; done`
+	const loop = `while read -r id _ <&3 && read -r item <&3; do eval "$item" > "$PWD.reply"; { echo $id 0 $(wc -c < "$PWD.reply"); cat "$PWD.reply"; } >&4; done`
 	ask := func(name, content string, items ...string) []string {
 		dir := t.TempDir()
 		require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o777))

@@ -74,9 +74,9 @@ func newSlot(t testing.TB, script string) *slot {
 }
 
 // loop runs each item as shell code.
-const loop = `while read -r _ <&3 && IFS= read -r item <&3; do eval "$item"; done`
+const loop = `while read -r id _ <&3 && IFS= read -r item <&3; do eval "$item"; done`
 
-const answerWithPID = `printf '0 %s\n%s' ${#pid} $pid >&4`
+const answerWithPID = `printf '%s 0 %s\n%s' $id ${#pid} $pid >&4`
 
 func newShellSlot(t testing.TB) *slot { return newSlot(t, "pid=$$; "+loop) }
 
@@ -120,14 +120,14 @@ func isAlive(pid string) bool {
 
 func TestOneProcessServesEveryJobAndEachHasItsOwnLog(t *testing.T) {
 	s := newSlot(t, "echo loading; pid=$$; "+loop)
-	assert.True(t, s.do("echo 0 >&4").StartedProgram)
+	assert.True(t, s.do("echo $id 0 >&4").StartedProgram)
 	assert.Equal(t, "loading\n", s.log.String())
 	pid := s.answer(answerWithPID)
 	for i := range 300 {
 		require.Equal(t, pid, s.answer(fmt.Sprintf("printf %d; printf %d >&2; %s", i, i, answerWithPID)))
 		require.Equal(t, fmt.Sprintf("%d%d", i, i), s.log.String())
 	}
-	failed := s.do(`echo oh >&2; printf '3 5\nwhy\0x' >&4`)
+	failed := s.do(`echo oh >&2; printf '%s 3 5\nwhy\0x' $id >&4`)
 	assert.Equal(t, []any{int32(3), "why", "oh\n", false}, []any{failed.GetExitCode(), failed.Error, failed.StderrTail, failed.StartedProgram})
 	assert.Equal(t, "why\x00x", string(failed.Value[1:]))
 	assert.Equal(t, pid, s.answer(answerWithPID))
@@ -138,10 +138,10 @@ func TestOneProcessServesEveryJobAndEachHasItsOwnLog(t *testing.T) {
 
 func TestWhatIsPrintedWithoutAJobNeitherBlocksNorIsLost(t *testing.T) {
 	s := newShellSlot(t)
-	s.answer("mkfifo go; echo 0 >&4; read _ <go; head -c 300000 /dev/zero; echo later; : >printed")
+	s.answer("mkfifo go; echo $id 0 >&4; read _ <go; head -c 300000 /dev/zero; echo later; : >printed")
 	require.NoError(t, os.WriteFile(filepath.Join(s.template.Cwd, "go"), nil, 0))
 	s.awaitFile("printed")
-	s.answer("trap 'echo bye' EXIT; echo 0 >&4")
+	s.answer("trap 'echo bye' EXIT; echo $id 0 >&4")
 	assert.Contains(t, s.log.String(), "that the program printed while it had no job")
 	assert.True(t, strings.HasSuffix(s.log.String(), "later\n"))
 	s.end()
@@ -149,7 +149,7 @@ func TestWhatIsPrintedWithoutAJobNeitherBlocksNorIsLost(t *testing.T) {
 }
 
 func TestLargeItemsAndAnswersPassAtOnceWithoutDeadlock(t *testing.T) {
-	s := newSlot(t, `while read -r size _ <&3; do echo 0 $size >&4; dd bs=4096 count=$((size/4096)) iflag=fullblock <&3 >&4 2>/dev/null; read _ <&3; done`)
+	s := newSlot(t, `while read -r id size _ <&3; do echo $id 0 $size >&4; dd bs=4096 count=$((size/4096)) iflag=fullblock <&3 >&4 2>/dev/null; read _ <&3; done`)
 	for _, size := range []int{1 << 20, 4096, 64 << 10, 1 << 20} {
 		item := make([]byte, size)
 		_, _ = rand.Read(item)
@@ -160,12 +160,13 @@ func TestLargeItemsAndAnswersPassAtOnceWithoutDeadlock(t *testing.T) {
 func TestAWrongAnswerFailsItsOwnJobAndNoOther(t *testing.T) {
 	s := newShellSlot(t)
 	for item, words := range map[string]string{
-		`printf done >&4`:            `wrote "done" to descriptor 4, where a line`,
-		`printf '0\n0\n' >&4`:        "after its answer",
-		`printf '0 1\né' >&4`:        "SIZE counts bytes",
-		`echo 0 99999999999 >&4`:     "over the limit for a value",
-		`printf '0 9\nab' >&4; exit`: "ended without answering on descriptor 4 (exit status 0)",
-		`kill -KILL $$`:              "ended without answering on descriptor 4 (killed by SIGKILL)",
+		`printf done >&4`:                   `wrote "done" to descriptor 4, where a line`,
+		`printf '%s 0\n' $id $id >&4`:       "after its answer",
+		`printf '%s 0 1\né' $id >&4`:        "SIZE counts bytes",
+		`echo $id 0 99999999999 >&4`:        "over the limit for a value",
+		`printf '%s 0 9\nab' $id >&4; exit`: "ended without answering on descriptor 4 (exit status 0)",
+		`echo 0 >&4`:                        "with the first word of the job's line as ID",
+		`kill -KILL $$`:                     "ended without answering on descriptor 4 (killed by SIGKILL)",
 	} {
 		pid := s.answer(answerWithPID)
 		result := s.do(item)
@@ -178,31 +179,44 @@ func TestAWrongAnswerFailsItsOwnJobAndNoOther(t *testing.T) {
 
 func TestASecondAnswerIsNotCreditedToTheNextJob(t *testing.T) {
 	s := newShellSlot(t)
-	for range 10 {
-		for range 6 {
-			s.answer("echo 0 >&4")
-		}
-		assert.Equal(t, messages.Outcome_OUTCOME_FAILED, s.do(`echo 1 >&4; printf '0 5\nwrong' >&4`).Outcome)
-		require.Equal(t, "right", s.answer(`printf '0 5\nright' >&4`))
+	for range 20 {
+		s.answer("earlier=$id; echo $id 0 >&4")
 	}
+	// The second answer comes only when the next job has been read whole, so nothing but its id gives it away.
+	result := s.do(`printf '%s 0 5\nwrong' $earlier >&4`)
+	assert.Equal(t, messages.Outcome_OUTCOME_FAILED, result.Outcome)
+	assert.Contains(t, result.Error, `wrote "j20 0 5" to descriptor 4 for an earlier job`)
+	assert.Empty(t, result.Value)
+	assert.Equal(t, "right", s.answer(`printf '%s 0 5\nright' $id >&4`))
+}
+
+func TestASecondAnswerCostsAJobThatIsUnreadNothing(t *testing.T) {
+	s := newShellSlot(t)
+	s.answer("mkfifo go; echo $id 0 >&4; read _ <go; echo $id 1 >&4; sleep 600")
+	s.hand(`printf '%s 0 5\nright' $id >&4`)
+	require.NoError(t, os.WriteFile(filepath.Join(s.template.Cwd, "go"), nil, 0))
+	result := <-s.results
+	assert.Equal(t, messages.Outcome_OUTCOME_SUCCEEDED, result.Outcome, result.Error)
+	assert.True(t, result.StartedProgram)
+	assert.Contains(t, s.warnings.String(), "the result of its last job may be wrong")
 }
 
 func TestAProgramThatExitsBetweenJobsCostsNoJobAnything(t *testing.T) {
 	s := newShellSlot(t)
 	for i := range 30 {
-		s.answer("echo 0 >&4" + strings.Repeat("; exit 0", i%6/5))
+		s.answer("echo $id 0 >&4" + strings.Repeat("; exit 0", i%6/5))
 	}
-	s.answer("echo 0 >&4; exit 7")
-	assert.True(t, s.do("echo 0 >&4").StartedProgram)
+	s.answer("echo $id 0 >&4; exit 7")
+	assert.True(t, s.do("echo $id 0 >&4").StartedProgram)
 }
 
 func TestAProgramThatNeverReadsItsJobCannotStart(t *testing.T) {
 	for script, words := range map[string]string{
-		"echo no model >&2; exit 1":              "ended before reading a job (exit status 1)",
-		"echo no model >&2; cat":                 "descriptor 3, not from stdin",
-		"echo no model >&2; echo 0 >&4; " + loop: "when it had no job to answer",
+		"echo no model >&2; exit 1":                   "ended before reading a job (exit status 1)",
+		"echo no model >&2; cat":                      "descriptor 3, not from stdin",
+		"echo no model >&2; echo j1 0 >&4; sleep 600": "when it had no job to answer",
 	} {
-		result := newSlot(t, script).do("echo 0 >&4")
+		result := newSlot(t, script).do("echo $id 0 >&4")
 		assert.Equal(t, wire.Result_OBSTACLE_PROGRAM, result.Obstacle, script)
 		assert.Contains(t, result.Error, words)
 		assert.Equal(t, "no model\n", result.StderrTail)
@@ -214,19 +228,19 @@ func TestAProgramThatNeverReadsItsJobCannotStart(t *testing.T) {
 
 func TestStoppingAJobEndsItsWholeProgram(t *testing.T) {
 	s := newShellSlot(t)
-	earlier := s.hand("echo 0 >&4")
+	earlier := s.hand("echo $id 0 >&4")
 	<-s.results
 	earlier.Stop(messages.Outcome_OUTCOME_CANCELLED, "too late")
-	assert.False(t, s.do("echo 0 >&4").StartedProgram)
+	assert.False(t, s.do("echo $id 0 >&4").StartedProgram)
 
 	// The trap comes after the fork, or the child could still have it when TERM arrives, and so survive that.
-	job := s.hand("sleep 600 & echo $!; trap 'echo 0 >&4' TERM; : >ready; wait")
+	job := s.hand("sleep 600 & echo $!; trap 'echo $id 0 >&4' TERM; : >ready; wait")
 	s.awaitFile("ready")
 	job.Stop(messages.Outcome_OUTCOME_CANCELLED, "enough")
 	assert.Equal(t, messages.Outcome_OUTCOME_CANCELLED, (<-s.results).Outcome)
 	assert.False(t, isAlive(s.log.String()))
 
-	assert.True(t, s.do("echo 0 >&4").StartedProgram)
+	assert.True(t, s.do("echo $id 0 >&4").StartedProgram)
 	s.template.TimeoutNanos = int64(20 * time.Millisecond)
 	assert.Equal(t, messages.Outcome_OUTCOME_TIMED_OUT, s.do("sleep 600").Outcome)
 	s.template.Args = []string{"sleep", "600"}
@@ -236,10 +250,10 @@ func TestStoppingAJobEndsItsWholeProgram(t *testing.T) {
 func TestASuspendedJobDoesNotTimeOut(t *testing.T) {
 	const timeout = 300 * time.Millisecond
 	s := newShellSlot(t)
-	s.answer("echo 0 >&4")
+	s.answer("echo $id 0 >&4")
 	s.template.TimeoutNanos = int64(timeout)
 	resume := s.Suspend()
-	job := s.hand("mkfifo go; : >ready; read _ <go; echo 0 >&4").(*command)
+	job := s.hand("mkfifo go; : >ready; read _ <go; echo $id 0 >&4").(*command)
 	require.Eventually(t, func() bool { return job.Suspended() > timeout+timeout/4 }, time.Minute, time.Millisecond)
 	resume()
 	s.awaitFile("ready")
@@ -253,15 +267,15 @@ func TestAResidentJobIsMeasuredAndHeldToItsMemoryLimit(t *testing.T) {
 	}
 	s := newShellSlot(t)
 	s.template.MemoryLimit = 30 << 20
-	result := s.do(`model=$(head -c 3000000 /dev/zero | tr '\0' x); echo 0 >&4`)
+	result := s.do(`model=$(head -c 3000000 /dev/zero | tr '\0' x); echo $id 0 >&4`)
 	assert.Greater(t, result.PeakMemory, int64(3_000_000))
 	assert.Equal(t, messages.Outcome_OUTCOME_OUT_OF_MEMORY, s.do("dd if=/dev/zero bs=60M count=1 | sleep 600").Outcome)
-	s.answer("echo 0 >&4")
+	s.answer("echo $id 0 >&4")
 }
 
 // BenchmarkAResidentJob reports the worker's own CPU time for a job.
 func BenchmarkAResidentJob(b *testing.B) {
-	s := newSlot(b, `while read -r _ <&3 && read -r _ <&3; do echo 0 >&4; done`)
+	s := newSlot(b, `while read -r id _ <&3 && read -r _ <&3; do echo $id 0 >&4; done`)
 	s.do("1")
 	var before, after syscall.Rusage
 	require.NoError(b, syscall.Getrusage(syscall.RUSAGE_SELF, &before))

@@ -14,7 +14,7 @@ const closedPatience = 10 * time.Second
 
 var (
 	errClosed = errors.New("the program closed descriptor 4, and so cannot answer")
-	errHasty  = errors.New("the program answered before it had read the whole job: a line \"SIZE INDEX\", SIZE bytes and a newline")
+	errHasty  = errors.New("the program answered before it had read the whole job: a line \"ID SIZE INDEX\", SIZE bytes and a newline")
 )
 
 // answer is the state of the answer to the job in hand.
@@ -26,8 +26,6 @@ type answer struct {
 	content io.Writer
 	buffer  []byte
 }
-
-func (a *answer) reset() { a.parser = parser{} }
 
 // followAnswers reads descriptor 4 until the process has exited.
 func (in *instance) followAnswers() {
@@ -46,7 +44,7 @@ func (in *instance) failUnlocked(fault error) {
 }
 
 // readAnswers reads once, and returns what [end.read] did. The reading and the judging happen under one lock, so that nothing which
-// was written before a probe ended can be judged after it.
+// was written before a job was handed over can be judged as if it came after.
 func (in *instance) readAnswers() int {
 	in.mu.Lock()
 	n := in.pipes.answers.read(in.answer.buffer)
@@ -115,7 +113,7 @@ func (in *instance) parse(data []byte) (content []byte, err error) {
 func (in *instance) checkIsDue(data []byte) error {
 	s := &in.sending
 	unread := in.pipes.unreadJobs()
-	if in.job != nil && !s.probing && unread < s.sent {
+	if in.job != nil && unread < s.sent {
 		in.answer.owed = unread + len(s.unsent)
 		return nil
 	}
@@ -150,7 +148,6 @@ func (in *instance) complete(job *Job, status int) {
 		in.job = nil
 		in.answered++
 		in.sending.unsent = nil
-		in.sending.wary = status != 0 || in.answered < probedJobs || took >= quickJob
 		in.meter.add(took)
 	}
 	mustMeasure := in.meter.isDue()

@@ -30,7 +30,7 @@ type instance struct {
 	timers []*time.Timer
 
 	job      *Job
-	answered int
+	answered int64
 	// leaving says that the process is gone or is being ended. It is sent nothing more, and its answers are ignored.
 	leaving bool
 	// fault is what the program did wrong, if that is why it is leaving.
@@ -57,7 +57,6 @@ func (in *instance) connect() ([process.ConnectedFiles]*os.File, error) {
 	in.tasks.Go(func() { in.followOutput(pipes.stdout, false) })
 	in.tasks.Go(func() { in.followOutput(pipes.stderr, true) })
 	in.after(firstAnswerPatience, in.warnIfSilent)
-	in.sending.wary = true
 	in.hand(in.job)
 	return theirs, nil
 }

@@ -125,9 +125,3 @@ func (e *end) follow(read func() int) {
 func (e *end) whenWritable(write func() (done bool)) {
 	_ = e.raw.Write(func(uintptr) bool { return write() })
 }
-
-// nap sleeps for less than the millisecond to which Go rounds a sleep up.
-func nap(d time.Duration) {
-	timeout := unix.NsecToTimeval(int64(d))
-	_, _ = unix.Select(0, nil, nil, nil, &timeout)
-}

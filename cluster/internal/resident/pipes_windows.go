@@ -3,7 +3,6 @@ package resident
 import (
 	"errors"
 	"os"
-	"time"
 
 	"github.com/muster/muster/cluster/internal/process"
 )
@@ -28,4 +27,3 @@ func (*end) read([]byte) int          { return 0 }
 func (*end) write([]byte) int         { return 0 }
 func (*end) follow(func() int)        {}
 func (*end) whenWritable(func() bool) {}
-func nap(time.Duration)               {}

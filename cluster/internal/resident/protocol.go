@@ -7,16 +7,21 @@ import (
 )
 
 const (
+	// idMark begins a job's id. It keeps a status that stands first, in an answer that lacks the id, from being taken for one.
+	idMark = 'j'
 	// maxAnswerLine is the most bytes in the line that begins an answer.
 	maxAnswerLine = 64
 	maxStatus     = 255
-	// maxAnswerSize keeps the size from overflowing. What an answer may really hold is decided elsewhere.
-	maxAnswerSize = 1 << 50
-	blanks        = " \t\r\n"
+	// maxNumber keeps an id or a size from overflowing. What an answer may really hold is decided elsewhere.
+	maxNumber = 1 << 50
+	blanks    = " \t\r\n"
 )
 
-// appendJob appends what a program reads for one job.
-func appendJob(b []byte, index int64, item []byte) []byte {
+// appendJob appends what a program reads for one job. The id counts the jobs of its process.
+func appendJob(b []byte, id, index int64, item []byte) []byte {
+	b = append(b, idMark)
+	b = strconv.AppendInt(b, id, 10)
+	b = append(b, ' ')
 	b = strconv.AppendInt(b, int64(len(item)), 10)
 	b = append(b, ' ')
 	b = strconv.AppendInt(b, index, 10)
@@ -25,12 +30,15 @@ func appendJob(b []byte, index int64, item []byte) []byte {
 	return append(b, '\n')
 }
 
-// parser reads one answer, in whatever pieces it comes.
+// parser reads the answer to one job, in whatever pieces it comes.
 type parser struct {
+	// wanted is the id of that job.
+	wanted int64
+
 	line   [maxAnswerLine]byte
 	length int
-	// numbers holds the status and the size, of which count have begun.
-	numbers  [2]int64
+	// numbers holds the id, the status and the size, of which count have begun.
+	numbers  [3]int64
 	count    int
 	inNumber bool
 	// lineEnded says that the status and the size are known. left is then how many bytes have yet to come.
@@ -38,8 +46,9 @@ type parser struct {
 	left      int64
 }
 
-func (p *parser) status() int    { return int(p.numbers[0]) }
-func (p *parser) size() int64    { return p.numbers[1] }
+func (p *parser) id() int64      { return p.numbers[0] }
+func (p *parser) status() int    { return int(p.numbers[1]) }
+func (p *parser) size() int64    { return p.numbers[2] }
 func (p *parser) begun() bool    { return p.count > 0 }
 func (p *parser) complete() bool { return p.lineEnded && p.left == 0 }
 
@@ -54,8 +63,7 @@ func (p *parser) feed(data []byte) (content, rest []byte, err error) {
 	}
 	for ; !p.lineEnded && len(data) > 0; data = data[1:] {
 		if !p.take(data[0]) {
-			line := append(p.line[:p.length:p.length], data...)
-			return nil, nil, fmt.Errorf("the program wrote %s to descriptor 4, where a line \"STATUS\" or \"STATUS SIZE\" was due, with a STATUS from 0 to %d", excerpt(line), maxStatus)
+			return nil, nil, p.refusal(data)
 		}
 	}
 	n := min(p.left, int64(len(data)))
@@ -66,14 +74,23 @@ func (p *parser) feed(data []byte) (content, rest []byte, err error) {
 // take adds a byte to the line, and reports whether it may stand there.
 func (p *parser) take(c byte) bool {
 	switch {
+	case !p.begun():
+		if c != idMark {
+			return false
+		}
+		p.inNumber = true
+		p.count = 1
 	case c == '\n':
-		p.lineEnded = true
+		p.lineEnded = p.count > 1
 		p.left = p.size()
-		return true
+		return p.lineEnded
 	case p.length == maxAnswerLine:
 		return false
 	case c == ' ' || c == '\t' || c == '\r':
 		p.inNumber = false
+		if p.id() != p.wanted {
+			return false
+		}
 	case c < '0' || c > '9' || !p.inNumber && p.count == len(p.numbers):
 		return false
 	default:
@@ -81,14 +98,25 @@ func (p *parser) take(c byte) bool {
 			p.inNumber = true
 			p.count++
 		}
-		p.numbers[p.count-1] = 10*p.numbers[p.count-1] + int64(c-'0')
-		if p.numbers[0] > maxStatus || p.numbers[1] > maxAnswerSize {
+		number := &p.numbers[p.count-1]
+		*number *= 10
+		*number += int64(c - '0')
+		if *number > maxNumber || p.status() > maxStatus {
 			return false
 		}
 	}
 	p.line[p.length] = c
 	p.length++
 	return true
+}
+
+// refusal says what is wrong with a line whose next byte, the first of data, cannot be taken.
+func (p *parser) refusal(data []byte) error {
+	line := excerpt(append(p.line[:p.length:p.length], data...))
+	if !p.inNumber && 0 < p.id() && p.id() < p.wanted {
+		return fmt.Errorf("the program wrote %s to descriptor 4 for an earlier job, whose result may be wrong; give each job one answer, with its own ID", line)
+	}
+	return fmt.Errorf(`the program wrote %s to descriptor 4, where a line "ID STATUS" or "ID STATUS SIZE" was due, with the first word of the job's line as ID and a STATUS from 0 to %d`, line, maxStatus)
 }
 
 // excerpt quotes the start of the first line.

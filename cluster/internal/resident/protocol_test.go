@@ -19,8 +19,9 @@ type parsed struct {
 	complete, failed bool
 }
 
+// parseInPieces reads the answer to the job j12.
 func parseInPieces(data string, size int) (got parsed) {
-	var p parser
+	p := parser{wanted: 12}
 	for piece := range slices.Chunk([]byte(data), size) {
 		content, rest, err := p.feed(piece)
 		if err != nil {
@@ -35,27 +36,37 @@ func parseInPieces(data string, size int) (got parsed) {
 }
 
 func TestAJobIsALineAndItsBytes(t *testing.T) {
-	assert.Equal(t, "3 17\na\n\x00\n", string(appendJob(nil, 17, []byte("a\n\x00"))))
-	assert.Equal(t, "0 0\n\n", string(appendJob(nil, 0, nil)))
+	assert.Equal(t, "j12 3 17\na\n\x00\n", string(appendJob(nil, 12, 17, []byte("a\n\x00"))))
+	assert.Equal(t, "j1 0 0\n\n", string(appendJob(nil, 1, 0, nil)))
 }
 
 var answers = map[string]parsed{
-	"0\n":                          {complete: true},
-	"\n \r\n255\r\n":               {status: 255, complete: true},
-	"0      3\n\n\x00\n\n":         {content: "\n\x00\n", rest: "\n", complete: true},
-	"1 2\nno0\n":                   {status: 1, content: "no", rest: "0\n", complete: true},
-	"0 5\nabc":                     {content: "abc"},
-	"0":                            {},
-	"ok":                           {failed: true},
-	"-1\n":                         {failed: true},
-	"256\n":                        {failed: true},
-	"0 1e+05\n":                    {failed: true},
-	"0 1 2\n":                      {failed: true},
-	"0 99999999999999999999\n":     {failed: true},
-	strings.Repeat("0", 65) + "\n": {failed: true},
+	"j12 0\n":                               {complete: true},
+	"\n \r\nj12\t255\r\n":                   {status: 255, complete: true},
+	"j12 0      3\n\n\x00\n\n":              {content: "\n\x00\n", rest: "\n", complete: true},
+	"j12 1 2\nnoj12 0\n":                    {status: 1, content: "no", rest: "j12 0\n", complete: true},
+	"j12 0 5\nabc":                          {content: "abc"},
+	"j12 0":                                 {},
+	"j1":                                    {},
+	"ok":                                    {failed: true},
+	"0\n":                                   {failed: true},
+	"12 0\n":                                {failed: true},
+	"j 0\n":                                 {failed: true},
+	"j1 0\n":                                {failed: true},
+	"j11 0\n":                               {failed: true},
+	"j120 0\n":                              {failed: true},
+	"j12\n":                                 {failed: true},
+	"j12 \n":                                {failed: true},
+	"j12 -1\n":                              {failed: true},
+	"j12 256\n":                             {failed: true},
+	"j12 0 1e+05\n":                         {failed: true},
+	"j12 0 1 2\n":                           {failed: true},
+	"j12 0 99999999999999999999\n":          {failed: true},
+	"j99999999999999999999 0\n":             {failed: true},
+	"j12 " + strings.Repeat("0", 61) + "\n": {failed: true},
 }
 
-func TestAnAnswerIsAStatusAndPerhapsBytes(t *testing.T) {
+func TestAnAnswerIsItsJobsIDAStatusAndPerhapsBytes(t *testing.T) {
 	for data, want := range answers {
 		assert.Equal(t, want, parseInPieces(data, len(data)), "%q", data)
 	}
@@ -66,8 +77,12 @@ func FuzzAnswer(f *testing.F) {
 		f.Add(data, uint8(0))
 	}
 	f.Fuzz(func(t *testing.T, data string, cut uint8) {
-		require.Equal(t, parseInPieces(data, len(data)+1), parseInPieces(data, int(cut)+1), "the pieces must not matter")
-		framed := fmt.Sprintf("%d %d\n%s", cut, len(data), data)
+		whole := parseInPieces(data, len(data)+1)
+		require.Equal(t, whole, parseInPieces(data, int(cut)+1), "the pieces must not matter")
+		if whole.complete {
+			require.Regexp(t, `^\s*j0*12\s`, data, "only the job's own id may answer it")
+		}
+		framed := fmt.Sprintf("j12 %d %d\n%s", cut, len(data), data)
 		require.Equal(t, parsed{status: int(cut), content: data, complete: true}, parseInPieces(framed, int(cut)+1))
 	})
 }

@@ -49,13 +49,14 @@ class Runner:
 
     def send(self, item: bytes) -> Any:
         assert self.process.stdin and self.process.stdout
-        self.process.stdin.write(b"%d 0 later words\n%b\n" % (len(item), item))
+        self.process.stdin.write(b"any-word %d 0 later words\n%b\n" % (len(item), item))
         self.process.stdin.flush()
         line = self.process.stdout.readline()
         assert line, self.log()
-        status, size = map(int, line.split())
-        answer = self.process.stdout.read(size)
-        if status:
+        job, status, size = line.split()
+        assert job == b"any-word"
+        answer = self.process.stdout.read(int(size))
+        if int(status):
             raise unpack_error(answer)
         return unpack_result(answer)
 

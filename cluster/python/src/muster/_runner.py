@@ -117,7 +117,8 @@ def _serve(caller: _Caller) -> None:
     runner = os.getpid()
     with open(_JOBS, "rb") as jobs, open(_ANSWERS, "wb") as answers:
         for line in jobs:
-            item = jobs.read(int(line.split(None, 1)[0]))
+            job, size = line.split()[:2]
+            item = jobs.read(int(size))
             if not jobs.read(1):
                 return
             try:
@@ -134,7 +135,7 @@ def _serve(caller: _Caller) -> None:
             except Exception:
                 # The function has closed or replaced a stream, which must not cost it its result.
                 sys.stdout, sys.stderr = _open_log(1), _open_log(2)
-            answers.write(b"%d %d\n" % (status, len(answer)))
+            answers.write(b"%b %d %d\n" % (job, status, len(answer)))
             answers.write(answer)
             answers.flush()
             del item, answer

@@ -68,7 +68,7 @@ func commands(ctx context.Context, client cluster.Client, n int) error {
 
 // resident is the shell loop of the manual, with true as its work.
 func resident(ctx context.Context, client cluster.Client, n int) error {
-	const loop = `while read -r _ <&3 && IFS= read -r item <&3; do true "$item"; echo $? >&4; done`
+	const loop = `while read -r id _ <&3 && IFS= read -r item <&3; do true "$item"; echo $id $? >&4; done`
 	return runStep(ctx, client, n, &messages.Step{Run: []string{"sh", "-c", loop}, Resident: true, Cwd: "/"})
 }
 
