@@ -100,14 +100,27 @@ def test_an_interrupt_that_is_caught_leaves_the_executor_usable(tmp_path: Path) 
 
 
 def test_failed_calls_run_again_with_the_new_options(tmp_path: Path) -> None:
-    def read(n: int) -> str:
-        return os.environ["WORD"] if n else os.getenv("WORD", "before")
+    def fail_twice(n: int) -> int:
+        with open(tmp_path / f"tries-{n}", "a") as tries:
+            tries.write("x")
+            if n == 1 and tries.tell() <= 2:
+                raise KeyError
+        return n
 
-    with muster.Executor(1, dir=tmp_path) as pool, pytest.raises(KeyError):
-        list(pool.map(read, range(3), key="words"))
-    with muster.Executor(1, dir=tmp_path, env={"WORD": "after"}) as pool:
-        assert list(pool.map(read, range(3), key="words")) == ["before", "after", "after"]
-        assert [row["attempts"] for row in pool.rows(key="words")][:2] == [1, 2]
+    with muster.Executor(1, dir=tmp_path / "state") as pool, pytest.raises(KeyError):
+        list(pool.map(fail_twice, range(2), key="tries"))
+    with muster.Executor(1, dir=tmp_path / "state", retries=1) as pool:
+        assert list(pool.map(fail_twice, range(2), key="tries")) == [0, 1]
+        assert [row["attempts"] for row in pool.rows(key="tries")] == [1, 3]
+
+
+def test_a_key_is_refused_another_env(tmp_path: Path) -> None:
+    with muster.Executor(1, dir=tmp_path, env={"WORD": "before", "OTHER": "x"}, key="words") as pool:
+        assert list(pool.map(os.getenv, ["WORD"])) == ["before"]
+        assert list(pool.options(env={"OTHER": "x", "WORD": "before"}).map(os.getenv, ["WORD"])) == ["before"]
+        for env in ({"WORD": "after", "OTHER": "x"}, {"OTHER": "x"}):
+            with pytest.raises(ValueError, match="has changed since: WORD in the option env"):
+                pool.options(env=env).map(os.getenv, ["WORD"])
 
 
 def test_a_map_that_was_given_up_goes_on_at_once_under_its_key(tmp_path: Path) -> None:

@@ -66,7 +66,7 @@ if sys.argv[1] == "cells":
     work("x"), pack_function(work), pack_function(lambda: items)
 else:
     exec(source)
-print(fingerprint(work, items, Runtime()))
+print(fingerprint(work, items, Runtime(), {}))
 """
 
 
@@ -81,7 +81,7 @@ def test_it_is_the_same_in_another_kernel_with_other_cells_lines_and_hashes() ->
 def of(source: str, items: Iterable[object] = ()) -> str:
     namespace: dict[str, Any] = {"__name__": "__main__"}
     exec(source, namespace)
-    return fingerprint(namespace["f"], [(item,) for item in items], Runtime())
+    return fingerprint(namespace["f"], [(item,) for item in items], Runtime(), {})
 
 
 @pytest.mark.parametrize(

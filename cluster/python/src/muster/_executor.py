@@ -162,7 +162,7 @@ class Executor(concurrent.futures.Executor):
 
     def _fingerprint(self, fn: Callable[..., object], calls: Iterable[tuple[object, ...]], settings: Settings) -> str:
         """Returns the fingerprint to submit under a key, and refuses a key that stands for other work."""
-        stamp = fingerprint(fn, calls, settings.runtime)
+        stamp = fingerprint(fn, calls, settings.runtime, settings.given.get("env", {}))
         earlier = self._session.bridge.call("find", key=settings.key)
         if "workflow" not in earlier:
             return stamp

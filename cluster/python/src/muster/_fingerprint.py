@@ -9,7 +9,7 @@ import hashlib
 import json
 import sys
 import types
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
 import cloudpickle
@@ -155,7 +155,9 @@ class _Digester:
             yield "its object", function
 
 
-def fingerprint(function: Callable[..., object], calls: Iterable[tuple[object, ...]], runtime: Runtime) -> str:
+def fingerprint(
+    function: Callable[..., object], calls: Iterable[tuple[object, ...]], runtime: Runtime, env: Mapping[str, str]
+) -> str:
     """Returns a text of under 2 KiB to store with a map, for what_differs. It reads all of calls."""
     digester = _Digester()
     parts = {"the version of Python": digester.digest(sys.version_info[:2])}
@@ -164,6 +166,8 @@ def fingerprint(function: Callable[..., object], calls: Iterable[tuple[object, .
     parts["the items"] = _hash("items", map(digester.digest_call, calls))
     if runtime.python:
         parts["the option python"] = digester.digest(runtime.python)
+    for name in sorted(env):
+        parts[f"{name} in the option env"] = digester.digest(str(env[name]))
     for name, digest in own_parts:
         parts[name] = parts.get(name, b"") + digest
     for name, module in runtime.collect(digester.modules).items():

@@ -157,7 +157,7 @@ func changeBetween(stored, wanted *messages.Step) *messages.Change {
 		needs := &messages.Needs{Cpus: new(1.0), Memory: new(int64(0)), Gpus: new(0.0), EnforceMemory: new(false)}
 		proto.Merge(needs, step.Needs)
 		timeout := durationpb.New(step.Timeout.AsDuration())
-		return &messages.Change{Needs: needs, MaxParallel: &step.MaxParallel, Timeout: timeout, Retries: &step.Retries, Env: step.Env}
+		return &messages.Change{Needs: needs, MaxParallel: &step.MaxParallel, Timeout: timeout, Retries: &step.Retries}
 	}
 	if change := settings(wanted); !proto.Equal(settings(stored), change) {
 		return change
