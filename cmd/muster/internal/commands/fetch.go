@@ -24,7 +24,7 @@ that Muster did not make is moved aside.`,
 		Example: `  muster wait last && muster fetch last
   muster fetch 7 --step merge --to results`,
 	}
-	flagtypes.Define(command.Flags(), "step", "", "only the outputs of this `STEP`", flagtypes.Word, flagtypes.Into(&step))
+	flagtypes.Define(command.Flags(), "step", "", "only the outputs of the step `NAME`", flagtypes.Word, flagtypes.Into(&step))
 	flagtypes.Define(command.Flags(), "to", "", "write them into `DIR`, which is made if need be (default: the current one)", flagtypes.Word, flagtypes.Into(&folder))
 	onWorkflow(command, toRead, func(ctx context.Context, c client, status *messages.WorkflowStatus) error {
 		session := c.Session

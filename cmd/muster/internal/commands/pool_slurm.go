@@ -27,7 +27,7 @@ func poolSlurmCommand(console *terminal.Console) *cobra.Command {
 		join   string
 	)
 	command := &cobra.Command{
-		Use:   "slurm --max N --time D [-- SBATCH-FLAGS]",
+		Use:   "slurm --max N --time DURATION [flags] [-- SBATCH-FLAGS]",
 		Short: "Submit Slurm allocations with workers while jobs wait for them",
 		Long: `Submit Slurm allocations, with a worker on each node, while jobs wait that they could run, and
 cancel the queued ones that are no longer needed. On SIGTERM or Ctrl-C it cancels those that are
@@ -37,9 +37,9 @@ queued; those that run go on until they are idle. The same command finds them ag
 	}
 	flags := command.Flags()
 	flagtypes.Define(flags, "max", "", "have at most `N` allocations, queued and running together", flagtypes.Whole(1, slurm.MaxAllocations), flagtypes.Into(&config.Max))
-	flagtypes.Define(flags, "time", "", "each allocation lasts `D`", atLeastASecond, flagtypes.Into(&config.Time))
-	flagtypes.Define(flags, "idle-timeout", "", "a worker ends after `D` without a job (default 5m)", atLeastASecond, flagtypes.Into(&config.IdleTimeout))
-	flagtypes.Define(flags, "interval", "", "look at Slurm's queue at most once in `D` (default 30s)", atLeastASecond, flagtypes.Into(&config.Interval))
+	flagtypes.Define(flags, "time", "", "each allocation lasts `DURATION`", atLeastASecond, flagtypes.Into(&config.Time))
+	flagtypes.Define(flags, "idle-timeout", "", "a worker ends after `DURATION` without a job (default 5m)", atLeastASecond, flagtypes.Into(&config.IdleTimeout))
+	flagtypes.Define(flags, "interval", "", "look at Slurm's queue at most once in `DURATION` (default 30s)", atLeastASecond, flagtypes.Into(&config.Interval))
 	workerFlags := pflag.NewFlagSet("worker", pflag.ContinueOnError)
 	registerWorker(workerFlags, &config.Worker, "")
 	addWorkerFlag := func(flag string) error {

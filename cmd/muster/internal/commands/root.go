@@ -21,6 +21,10 @@ func newRoot(console *terminal.Console) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "muster",
 		Short: "Run batches and workflows on this machine, or on a pool of machines that may fail",
+		Long: `Run batches and workflows on this machine, or on a pool of machines that may fail.
+
+A job is one run of a command, for one item. A workflow is all the jobs of one command line or
+one workflow file. Where a command takes a WORKFLOW, give its id, its name, or 'last'.`,
 		Example: `  muster run gzip -k {} ::: *.log                   # on all cores of this machine
   muster run -f pipeline.yaml                       # runs what is missing or out of date
   muster run --dir state --resume -f pipeline.yaml  # goes on after a crash, also with no outputs
@@ -45,6 +49,7 @@ func newRoot(console *terminal.Console) *cobra.Command {
 	group("Running a cluster", withBallast(nodeCommand), workerCommand, poolCommand, workersCommand, drainCommand, undrainCommand, serversCommand, backupCommand, tokensCommand)
 	root.AddCommand(withBallast(benchCommand)(console), versionCommand(console), sshWorkerCommand(console), withBallast(bridgeCommand)(console))
 	addCompletion(root)
+	groupFlags(root)
 	return root
 }
 

@@ -15,10 +15,12 @@ func usageCommand(console *terminal.Console) *cobra.Command {
 	command := &cobra.Command{
 		Use:     "usage WORKFLOW",
 		Short:   "Show the time, cores and memory that jobs used, and what to ask for next time",
+		Long: `Show the time, cores and memory that each step's jobs used, beside what they asked for, and
+the flags to give next time. A job counts by its last attempt, and reused jobs are left out.`,
 		Example: "  muster usage last",
 	}
 	asJSON := jsonFlag(command)
-	step := command.Flags().String("step", "", "show only the step `NAME`")
+	step := command.Flags().String("step", "", "only the jobs of the step `NAME`")
 	onWorkflow(command, toRead, func(ctx context.Context, c client, status *messages.WorkflowStatus) error {
 		list := pages.Usage(ctx, c, byID(status), *step)
 		if *asJSON {

@@ -94,10 +94,10 @@ func (f *Flags) registerStep(flags *pflag.FlagSet) {
 	flagtypes.Define(flags, "items-per-job", "n", "give each job `N` items, and the last job what is left", flagtypes.Whole[int32](1, messages.MaxJobs), flagtypes.Into(&step.ItemsPerJob))
 	flags.BoolVar(&f.bash, "bash", false, "the command is a string for bash, under set -euo pipefail, and values are quoted into it")
 	flags.BoolVar(&f.shell, "shell", false, "the command is a string for sh, and values are quoted into it")
-	flags.BoolVar(&step.Resident, "resident", false, "start the command once for each slot, and hand it one item after another on descriptor 3")
+	flags.BoolVar(&step.Resident, "resident", false, "keep the command running, and hand it one item after another on descriptor 3")
 	flagtypes.Define(flags, "input", "", "each job reads `PATH`, beside the files that its command names; may be repeated", flagtypes.Word,
 		func(path string) { step.Inputs = append(step.Inputs, path) })
-	flagtypes.Define(flags, "output", "", "each job makes `PATH`, and is reused while that is up to date; may be repeated", flagtypes.Word,
+	flagtypes.Define(flags, "output", "", "each job makes the file `PATH`, and runs only if that is missing or out of date; may be repeated", flagtypes.Word,
 		func(path string) { f.outputs = append(f.outputs, path) })
 	flagtypes.Define(flags, "gang", "", "run `SIZE` copies together or not at all, each with its RANK", flagtypes.Whole[int32](1, messages.MaxGang),
 		func(size int32) { step.Gang = &messages.Gang{Size: size} })
@@ -110,7 +110,7 @@ func (f *Flags) registerStep(flags *pflag.FlagSet) {
 	flagtypes.Define(flags, "rate", "", "with `KEY=N/DURATION`, as in api=10/s, at most N jobs with that key start in that time; may be repeated", flagtypes.Rate,
 		func(rate *messages.Rate) { step.Rates = append(step.Rates, rate) })
 	flagtypes.Define(flags, "timeout", "", "stop an attempt after `DURATION`", flagtypes.Duration, flagtypes.Into(&step.Timeout))
-	flagtypes.Define(flags, "estimate", "", "a job takes about `DURATION`, so it goes to no worker with less time left", flagtypes.Duration, flagtypes.Into(&step.Estimate))
+	flagtypes.Define(flags, "estimate", "", "a job takes about `DURATION`, so it goes to no worker that will end sooner", flagtypes.Duration, flagtypes.Into(&step.Estimate))
 	flags.Func("max-fails", "start no more jobs once `N` or N% of them have failed", func(text string) (err error) {
 		step.MaxFails, step.MaxFailsPercent, err = units.ParseMaxFails(text)
 		return err
