@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"encoding/json"
 	"maps"
 	"os"
 	"reflect"
@@ -89,7 +90,26 @@ func presentSurface(t *testing.T) surface {
 	var header strings.Builder
 	require.NoError(t, report.JobsCSV(&header, &messages.Workflow{Updates: 1}, report.Each[*messages.Job](nil), false))
 	s["csv jobs"] = strings.Split(strings.TrimSpace(header.String()), ",")
+	s.addFileKeys(t)
 	return s
+}
+
+// addFileKeys takes the keys of a workflow file from its schema, which a test of the parser holds to the parser's.
+func (s surface) addFileKeys(t *testing.T) {
+	type schema struct {
+		Properties  map[string]json.RawMessage `json:"properties"`
+		Definitions map[string]schema          `json:"$defs"`
+	}
+	text, err := os.ReadFile("../../../../docs/workflow.schema.json")
+	require.NoError(t, err)
+	var top schema
+	require.NoError(t, json.Unmarshal(text, &top))
+	s["file"] = slices.Sorted(maps.Keys(top.Properties))
+	for name, definition := range top.Definitions {
+		if len(definition.Properties) > 0 {
+			s["file "+name] = slices.Sorted(maps.Keys(definition.Properties))
+		}
+	}
 }
 
 func (s surface) addObject(subject string, object reflect.Type) {
