@@ -45,7 +45,7 @@ func (a *api) showJob(ctx context.Context, c call) (*jobDetail, error) {
 	}
 	j := &jobDetail{job: *describeJob(c, found, pageSize)}
 	for _, p := range found.Params[:min(len(found.Params), maxParams)] {
-		j.Params = append(j.Params, param{cell(p.Name), terminal.Lines(terminal.Shorten(p.Value, maxValue))})
+		j.Params = append(j.Params, param{cell(p.Name), terminal.Lines(terminal.Shorten(terminal.Item(p.Value), maxValue))})
 	}
 	if found.StartsAt != nil {
 		j.StartsAt = found.StartsAt.AsTime()

@@ -75,9 +75,9 @@ func describeJob(c call, from *messages.Job, attempts int) *job {
 	}
 	words := make([]string, len(from.Params))
 	for i, p := range from.Params {
-		words[i] = p.Value
+		words[i] = terminal.Item(p.Value)
 		if p.Name != strconv.Itoa(i+1) {
-			words[i] = p.Name + "=" + p.Value
+			words[i] = p.Name + "=" + words[i]
 		}
 	}
 	j.Item = terminal.Text(terminal.ShortenMiddle(strings.Join(words, " "), maxItem))

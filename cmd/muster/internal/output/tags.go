@@ -44,7 +44,7 @@ func (p *Printer) tagOf(job *messages.Job) string {
 		return ""
 	default:
 		for _, param := range job.Params {
-			words = append(words, param.Value)
+			words = append(words, terminal.Item(param.Value))
 		}
 	}
 	if p.Tags == StepAndItemTags || len(words) == 0 {

@@ -45,3 +45,11 @@ func TestWhatIsUnknownOfAnAttemptIsNullInJSON(t *testing.T) {
 		{"number":2,"worker":"w2","outcome":"succeeded","exit_code":0,"peak_memory_bytes":4096,"log_bytes":0,
 			"candidate":0,"error":"","stderr_tail":"","leftovers":[],"why":"","notices":[],"cpu_seconds":1.5,"ended_at":"1970-01-01T00:00:01Z"}]}`, out.String())
 }
+
+func TestAnItemThatIsDataShowsAsItsSize(t *testing.T) {
+	jobWith := func(value string) *messages.Job {
+		return &messages.Job{Params: []*messages.Param{{Name: "1", Value: value}}}
+	}
+	require.Equal(t, "(16 bytes)", item(jobWith("\x80\x05\x95\x05\x00\x00\x00\x00\x00\x00\x00K\x01\x85\x94.")))
+	require.Equal(t, "caf\xe9.txt", item(jobWith("caf\xe9.txt")))
+}

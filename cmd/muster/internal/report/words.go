@@ -58,9 +58,9 @@ func countsWithReused(c *messages.Counts, reused int64) string {
 func item(job *messages.Job) string {
 	words := make([]string, len(job.Params))
 	for i, param := range job.Params {
-		words[i] = param.Value
+		words[i] = terminal.Item(param.Value)
 		if param.Value == "" || len(job.Params) > 1 && strings.Contains(param.Value, " ") {
-			words[i] = `"` + param.Value + `"`
+			words[i] = `"` + words[i] + `"`
 		}
 		if param.Name != fmt.Sprint(i+1) {
 			words[i] = param.Name + "=" + words[i]

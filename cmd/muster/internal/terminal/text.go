@@ -48,6 +48,15 @@ func Lines(s string) string {
 	return strings.Join(lines, "\n")
 }
 
+// Item gives the size in place of an item that is data and not text, such as the pickled call of a Python job. Only a resident
+// program can be given a NUL, so the name of a file is never taken for data, whatever its encoding.
+func Item(value string) string {
+	if strings.ContainsRune(value, 0) {
+		return "(" + Count(int64(len(value)), "byte") + ")"
+	}
+	return value
+}
+
 // Shorten cuts s to at most limit characters, marking the cut.
 func Shorten(s string, limit int) string {
 	const mark = "..."
