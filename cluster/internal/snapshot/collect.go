@@ -320,8 +320,8 @@ func (c *collector) addMentioned(job *actors.Footprint, args []string) error {
 		case err != nil && same:
 			c.notePattern(job, name)
 		case err != nil:
-		case info.IsDir() && same:
-			c.noteFolder(job, name, typed)
+		case info.IsDir() && same && mayMeanFolder(read, typed):
+			c.noteFolder(job, name)
 		case !info.Mode().IsRegular():
 		case !same:
 			return c.refuseOutside(job, "the command's file", typed)

@@ -100,7 +100,17 @@ func TestWhatCannotBeSentIsRefusedWithAdvice(t *testing.T) {
 func TestAPathThatIsNotSentThoughItLooksSoIsWarnedOf(t *testing.T) {
 	p := jobiotest.NewProject(t)
 	p.Write("data/1", "")
-	for script, want := range map[string]string{"cat " + p.Path("in"): "write it as in", "ls data/": "--input data/", "cat data/*": "--input 'data/*'", "cat /etc/passwd data/1 data/*; echo data": ""} {
+	for script, want := range map[string]string{
+		"cat " + p.Path("in"): "write it as in",
+		"ls data/":            "--input data/",
+		"find data -type f":   "--input data/",
+		"grep -r x data":      "--input data/",
+		"./count --from=data": "--input data/",
+		"echo data; ls data":  "--input data/",
+		"cat data/*":          "--input 'data/*'",
+		"cat /etc/passwd data/1 data/*; echo data":  "",
+		"make -j data; npm run data; mkdir -p data": "",
+	} {
 		taken, err := take(p, &messages.Step{Shell: script})
 		require.NoError(t, err)
 		require.Contains(t, strings.Join(taken.Warnings, ""), want)

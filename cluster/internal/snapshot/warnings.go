@@ -48,11 +48,34 @@ func (c *collector) noteAlias(job *actors.Footprint, name string) {
 	}
 }
 
-// noteFolder takes a folder that a command names. A word with no slash may be spelled like one by chance, as in "go test".
-func (c *collector) noteFolder(job *actors.Footprint, name, typed string) {
+// takesNoFolder holds the words after which the next is a subcommand, a target, a text or a folder that is yet to be made.
+var takesNoFolder = strings.Fields(`echo printf mkdir make gmake ninja just rake go cargo npm yarn pnpm bun deno dotnet mix mvn gradle
+	gradlew sbt stack cabal swift zig bazel git docker podman`)
+
+// mayMeanFolder reports whether a word of a command that is spelled like a folder may stand for it. One with no slash is often
+// spelled so by chance, as in "go test" or "npm run build".
+func mayMeanFolder(words []string, typed string) bool {
+	if strings.Contains(typed, "/") {
+		return true
+	}
+	var before string
+	for _, word := range words {
+		if word == typed && before != "" && !slices.Contains(takesNoFolder, path.Base(before)) {
+			return true
+		}
+		isScriptRunner := word == "run" && slices.Contains([]string{"npm", "yarn", "pnpm"}, before)
+		if !strings.HasPrefix(word, "-") && !isScriptRunner {
+			before = word
+		}
+	}
+	return false
+}
+
+// noteFolder takes a folder that a command names.
+func (c *collector) noteFolder(job *actors.Footprint, name string) {
 	isInside := func(output string) bool { return strings.HasPrefix(path.Join(job.Cwd, output), name+"/") }
 	mayWriteThere := job.HasLateOutputs || slices.ContainsFunc(job.Outputs, isInside)
-	if strings.Contains(typed, "/") && name != "." && !mayWriteThere && c.suspected[job.Step] < maxSuspects {
+	if name != "." && !mayWriteThere && c.suspected[job.Step] < maxSuspects {
 		c.suspected[job.Step]++
 		c.namedFolders = append(c.namedFolders, suspect{job, name})
 	}
