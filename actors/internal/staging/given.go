@@ -63,10 +63,12 @@ type given struct {
 	outputs digest
 	// inputs holds those at absolute paths too.
 	inputs listing
+	// isResident says that the aspect of standard input stands for what its program is handed.
+	isResident bool
 }
 
 func (o *openJob) given(request *wire.OpenJobRequest) (g *given, err error) {
-	g = &given{inputs: slices.Concat(o.inputs, Sorted(request.AbsoluteInputs))}
+	g = &given{inputs: slices.Concat(o.inputs, Sorted(request.AbsoluteInputs)), isResident: o.step.IsResident()}
 	var outputs []string
 	for _, output := range o.files.Outputs {
 		outputs = append(outputs, fmt.Sprint(jobfiles.Locate(o.step, output), "\x00", wire.IsFolder(output)))
@@ -98,7 +100,7 @@ func (o *openJob) given(request *wire.OpenJobRequest) (g *given, err error) {
 		ofPlatform:  digestOf(request.Platform),
 		ofCapture:   digestOf(strconv.FormatBool(o.step.Read)),
 	}
-	if o.step.IsResident() {
+	if g.isResident {
 		// Its result is its answer, and not what it prints.
 		g.aspects[ofCapture] = digestOf("resident")
 	}
@@ -189,6 +191,9 @@ func (g *given) difference(before []byte, output string) string {
 		}
 		if aspect == ofInputs {
 			return g.differenceInInputs(before)
+		}
+		if aspect == ofStdin && g.isResident {
+			return "its item changed"
 		}
 		// A command that lists the files of another step changes with no edit.
 		if aspect == ofCommand && inputsIn(before) != len(g.inputs) {

@@ -6,10 +6,11 @@ import (
 
 	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/cluster/internal/provenance"
+	"github.com/muster/muster/messages/wire"
 )
 
 // difference says why a job that is given now cannot reuse a success that was given before. It is empty if it can.
-func difference(before, now *protocol.OutputSuccess, resultWanted bool) string {
+func difference(before, now *protocol.OutputSuccess, a *wire.Assignment) string {
 	switch {
 	case now.Spoiled != "":
 		return now.Spoiled
@@ -19,6 +20,9 @@ func difference(before, now *protocol.OutputSuccess, resultWanted bool) string {
 		return commandChanged(before, now)
 	case !bytes.Equal(before.Env, now.Env):
 		return "its env changed"
+	case !bytes.Equal(before.Stdin, now.Stdin) && len(a.Program) > 0:
+		// What a resident job is handed is recorded in place of standard input.
+		return "its item changed"
 	case !bytes.Equal(before.Stdin, now.Stdin):
 		return "its standard input changed"
 	}
@@ -28,7 +32,7 @@ func difference(before, now *protocol.OutputSuccess, resultWanted bool) string {
 	if why := differenceUpstream(before, now); why != "" {
 		return why
 	}
-	if before.Spoiled == "" && resultWanted && before.Result == nil {
+	if before.Spoiled == "" && a.Capture && before.Result == nil {
 		return "its result is wanted, and was not kept"
 	}
 	return before.Spoiled

@@ -215,7 +215,7 @@ func (j *Job) decide() string {
 			return o.Name + " was made by another job"
 		}
 	}
-	return cmp.Or(j.assignment.Files.MustRun, difference(first, j.given, j.assignment.Capture))
+	return cmp.Or(j.assignment.Files.MustRun, difference(first, j.given, j.assignment))
 }
 
 // Why says why the job must run, and is empty if it can be reused.

@@ -13,8 +13,8 @@ import (
 
 func usageCommand(console *terminal.Console) *cobra.Command {
 	command := &cobra.Command{
-		Use:     "usage WORKFLOW",
-		Short:   "Show the time, cores and memory that jobs used, and what to ask for next time",
+		Use:   "usage WORKFLOW",
+		Short: "Show the time, cores and memory that jobs used, and what to ask for next time",
 		Long: `Show the time, cores and memory that each step's jobs used, beside what they asked for, and
 the flags to give next time. A job counts by its last attempt, and reused jobs are left out.`,
 		Example: "  muster usage last",
