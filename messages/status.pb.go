@@ -880,7 +880,7 @@ type StepStatus struct {
 	// How many of the jobs that succeeded were reused.
 	Reused int64 `protobuf:"varint,7,opt,name=reused" json:"reused,omitempty"`
 	// Set while some of its running jobs are staged ones that wait for their inputs. It is not stored.
-	Fetches *Fetches `protobuf:"bytes,130,opt,name=fetches" json:"fetches,omitempty"`
+	Fetching *Fetches `protobuf:"bytes,130,opt,name=fetching" json:"fetching,omitempty"`
 	// Its jobs go to resident programs, and their results are those programs' answers.
 	Resident      bool `protobuf:"varint,195,opt,name=resident" json:"resident,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -966,9 +966,9 @@ func (x *StepStatus) GetReused() int64 {
 	return 0
 }
 
-func (x *StepStatus) GetFetches() *Fetches {
+func (x *StepStatus) GetFetching() *Fetches {
 	if x != nil {
-		return x.Fetches
+		return x.Fetching
 	}
 	return nil
 }
@@ -2371,7 +2371,7 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\x05first\x18\x02 \x03(\tR\x05first\"C\n" +
 	"\tLeftovers\x12\x1a\n" +
 	"\battempts\x18\x01 \x01(\x03R\battempts\x12\x1a\n" +
-	"\bprograms\x18\x02 \x03(\tR\bprograms\"\xcf\x02\n" +
+	"\bprograms\x18\x02 \x03(\tR\bprograms\"\xd1\x02\n" +
 	"\n" +
 	"StepStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12&\n" +
@@ -2380,8 +2380,8 @@ const file_muster_v1_status_proto_rawDesc = "" +
 	"\x06counts\x18\x04 \x01(\v2\x11.muster.v1.CountsR\x06counts\x123\n" +
 	"\bfailures\x18\x05 \x03(\v2\x17.muster.v1.FailureGroupR\bfailures\x12)\n" +
 	"\x04gang\x18\x06 \x01(\v2\x15.muster.v1.GangStatusR\x04gang\x12\x16\n" +
-	"\x06reused\x18\a \x01(\x03R\x06reused\x12-\n" +
-	"\afetches\x18\x82\x01 \x01(\v2\x12.muster.v1.FetchesR\afetches\x12\x1b\n" +
+	"\x06reused\x18\a \x01(\x03R\x06reused\x12/\n" +
+	"\bfetching\x18\x82\x01 \x01(\v2\x12.muster.v1.FetchesR\bfetching\x12\x1b\n" +
 	"\bresident\x18\xc3\x01 \x01(\bR\bresident\"\x87\x01\n" +
 	"\aFetches\x12\x12\n" +
 	"\x04jobs\x18\x01 \x01(\x03R\x04jobs\x12\x1d\n" +
@@ -2629,7 +2629,7 @@ var file_muster_v1_status_proto_depIdxs = []int32{
 	6,  // 13: muster.v1.StepStatus.counts:type_name -> muster.v1.Counts
 	14, // 14: muster.v1.StepStatus.failures:type_name -> muster.v1.FailureGroup
 	13, // 15: muster.v1.StepStatus.gang:type_name -> muster.v1.GangStatus
-	12, // 16: muster.v1.StepStatus.fetches:type_name -> muster.v1.Fetches
+	12, // 16: muster.v1.StepStatus.fetching:type_name -> muster.v1.Fetches
 	5,  // 17: muster.v1.GangStatus.phase:type_name -> muster.v1.GangStatus.Phase
 	0,  // 18: muster.v1.Job.state:type_name -> muster.v1.State
 	19, // 19: muster.v1.Job.params:type_name -> muster.v1.Param

@@ -28,7 +28,7 @@ func (r *Reader) workflow(view records.View, request *messages.GetWorkflowReques
 	}
 	fetches := r.fetchesOf(response.Status.GetId())
 	for _, step := range response.Steps {
-		step.Fetches = fetches[step.Name]
+		step.Fetching = fetches[step.Name]
 	}
 	return response, nil
 }

@@ -26,7 +26,7 @@ func bytesOf(done, total int64) string {
 // fetchingLines has a line for each step with jobs that wait for their inputs.
 func fetchingLines(steps []*messages.StepStatus) (lines []string) {
 	for _, step := range steps {
-		f := step.Fetches
+		f := step.Fetching
 		if f == nil {
 			continue
 		}

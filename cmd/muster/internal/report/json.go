@@ -115,7 +115,7 @@ func ShapeWorkflow(workflow *messages.GetWorkflowResponse) WorkflowJSON {
 		for i, group := range step.Failures {
 			failures[i] = failureJSON{group.Cause, group.Count, append([]int64{}, group.Examples...)}
 		}
-		shaped.Steps = append(shaped.Steps, stepJSON{step.Name, step.State.Word(), step.Reason, shapeCounts(step.Counts), step.Reused, failures, shapeGang(step), shapeFetches(step.Fetches), step.Resident})
+		shaped.Steps = append(shaped.Steps, stepJSON{step.Name, step.State.Word(), step.Reason, shapeCounts(step.Counts), step.Reused, failures, shapeGang(step), shapeFetches(step.Fetching), step.Resident})
 	}
 	return shaped
 }
