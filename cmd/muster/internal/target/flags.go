@@ -33,7 +33,7 @@ type Flags struct {
 // Register adds the flags to a command.
 func (f *Flags) Register(flags *pflag.FlagSet) {
 	flagtypes.Define(flags, "token", "", "reach the cluster whose client token is in `FILE`", flagtypes.Word, flagtypes.Into(&f.TokenFile))
-	flagtypes.Define(flags, "dir", "", "the `DIR` that holds the state", flagtypes.Word, flagtypes.Into(&f.Dir))
+	flagtypes.Define(flags, "dir", "", "the state is in `DIR`: that of a node, or of a run on this machine", flagtypes.Word, flagtypes.Into(&f.Dir))
 	RegisterServers(flags, &f.Servers)
 }
 
