@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -23,6 +24,12 @@ import (
 )
 
 const heartbeatTimeout = 6 * time.Second
+
+// A campaign must have tried every feature. Some show as the side loads run, and the others in what the jobs have noted.
+var (
+	seenInRounds = []string{"staged pipelines", "staged jobs reused", "pipelines reused in place", "steered workflows", "parents", "answers of warm programs"}
+	seenInNotes  = []string{"scheduled jobs", "delayed jobs", "limits reached"}
+)
 
 func TestThePromisesHoldUnderRealFaults(t *testing.T) {
 	if os.Getenv("MUSTER_FAULTS") == "" {
@@ -50,16 +57,23 @@ func TestThePromisesHoldUnderRealFaults(t *testing.T) {
 	defer func() { require.NoError(t, client.Close()) }()
 
 	stop := load(ctx, client, seed, dir)
-	c := &checker{T: t, ctx: ctx, client: client, outcomes: map[string]int{}}
+	seen := &tally{counts: map[string]int{}}
+	c := &checker{T: t, ctx: ctx, client: client, outcomes: map[string]int{}, seen: seen}
 	bulk := &bulkLoad{t: t, client: client}
-	staged := &stagedLoad{t: t, client: client, dir: dir}
-	stopStaged := staged.start(ctx)
+	side := &sideLoads{t: t, client: client, dir: dir, seed: seed, seen: seen}
+	staged := &stagedLoad{sideLoads: side}
+	side.addSchedules(ctx)
+	side.start(ctx, staged.run, side.editAndRunAgain, side.steer, side.raiseChildren, side.serveByPrograms)
 	c.faults = inject(ctx, n, client, bulk, rand.New(rand.NewPCG(seed, 0)), wanted, count)
 	kinds := recordFaults(t, dir, c.faults)
+	// A short campaign can be over before every load has finished a round.
+	assert.Eventually(t, func() bool { return t.Failed() || len(seen.missing(seenInRounds...)) == 0 }, hangLimit, 100*time.Millisecond)
+	side.endRounds()
 	all := stop()
-	stopStaged()
+	side.running.Wait()
 	staged.checkSetbacks(c.faults)
 	assert.NoError(t, staged.runOnceMore(ctx), "a staged pipeline after the faults")
+	side.checkSchedules(ctx)
 	bulk.running.Wait()
 	assert.Eventually(t, func() bool { return leftovers(dir) == 0 }, time.Minute, 100*time.Millisecond, "something that a job started has outlived it")
 
@@ -68,8 +82,11 @@ func TestThePromisesHoldUnderRealFaults(t *testing.T) {
 		c.checkWorkflow(told)
 	}
 	assert.Empty(t, c.deeds, "jobs ran that no client submitted")
-	_, err = messages.Call(ctx, client, &messages.GetWorkflowRequest{Workflow: &messages.WorkflowRef{Id: int64(len(all)+bulk.count+staged.count) + 1}})
+	_, err = messages.Call(ctx, client, &messages.GetWorkflowRequest{Workflow: &messages.WorkflowRef{Id: int64(len(all)+bulk.count) + side.workflows.Load() + 1}})
 	assert.Error(t, err, "a submit made two workflows")
+	c.checkExcesses()
+	side.killAProgramsWorker(ctx, n)
+	n.watchingOrphans.Wait()
 	c.checkGuards(awaitToken(t, dir, "s1", "worker"))
 	c.checkRecovery(n)
 
@@ -78,8 +95,9 @@ func TestThePromisesHoldUnderRealFaults(t *testing.T) {
 		require.NoError(t, err)
 		assert.False(t, bytes.Contains(log, []byte("panic")), "supervision hid a panic on %s", h.name)
 	}
-	t.Logf("%d faults %v; %d workflows; attempts %v; %d staged pipelines checked", len(c.faults), kinds, len(all), c.outcomes, staged.checked)
+	t.Logf("%d faults %v; %d workflows; attempts %v; checked %v", len(c.faults), kinds, len(all), c.outcomes, seen.counts)
 	assert.NotZero(t, c.outcomes["succeeded"])
+	assert.Empty(t, seen.missing(slices.Concat(seenInRounds, seenInNotes)...), "these never occurred")
 }
 
 // recordFaults writes them to a file, and counts them by kind.
@@ -97,7 +115,9 @@ func recordFaults(t *testing.T, dir string, faults []*fault) (kinds map[string]i
 func runIsolated(t *testing.T) {
 	dir, err := os.MkdirTemp("", "muster-campaign-")
 	require.NoError(t, err)
-	require.NoError(t, os.Mkdir(filepath.Join(dir, "locks"), 0o700))
+	for _, folder := range []string{"locks", "marks"} {
+		require.NoError(t, os.Mkdir(filepath.Join(dir, folder), 0o700))
+	}
 	require.NoError(t, os.Link(binary, filepath.Join(dir, "muster")))
 	command := exec.Command(os.Args[0], "-test.v", "-test.run", "^"+t.Name()+"$")
 	command.Env, command.SysProcAttr = append(os.Environ(), "MUSTER_CAMPAIGN_DIR="+dir), &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET, Unshareflags: syscall.CLONE_NEWNS}
@@ -117,9 +137,9 @@ func awaitToken(t *testing.T, dir, server, kind string) string {
 }
 
 func startCluster(t *testing.T, dir string) *network {
-	n := newNetwork(t, dir, filepath.Join(dir, "muster"))
+	n, muster := newNetwork(t, dir), filepath.Join(dir, "muster")
 	for _, name := range []string{"s1", "s2", "s3"} {
-		args := []string{"node", "--no-worker", "--dir", filepath.Join(dir, name)}
+		args := []string{muster, "node", "--no-worker", "--dir", filepath.Join(dir, name)}
 		if name == "s1" {
 			args = append(args, "--heartbeat-interval", "500ms", "--heartbeat-timeout", heartbeatTimeout.String(), "--min-quality", "0")
 		} else {
@@ -130,9 +150,12 @@ func startCluster(t *testing.T, dir string) *network {
 		awaitToken(t, dir, name, "server")
 	}
 	awaitToken(t, dir, "s3", "worker")
-	for _, name := range []string{"w1", "w2", "w3", "w4"} {
-		n.add(name, false, "worker", "--name", name, "--cpus", strconv.Itoa(cpusEach), "--cache-dir", filepath.Join(dir, name+".cache"),
-			"--join", filepath.Join(dir, "s3", "worker.token"))
+	token := filepath.Join(dir, "s3", "worker.token")
+	for _, name := range []string{"w1", "w2"} {
+		n.add(name, false, muster, "worker", "--name", name, "--cpus", strconv.Itoa(cpusEach), "--cache-dir", filepath.Join(dir, name+".cache"), "--join", token)
+	}
+	for _, name := range []string{"w3", "w4"} {
+		n.add(name, false, os.Args[0], embedderCommand, name, token, filepath.Join(dir, name+".cache"))
 	}
 	return n
 }

@@ -33,6 +33,10 @@ type checker struct {
 	// deeds holds them by job and attempt.
 	deeds    map[string]map[int32]*deed
 	outcomes map[string]int
+	seen     *tally
+	// excesses holds when a job found its limit's places all taken, and givenUp the limited attempts that may have run on.
+	excesses []time.Time
+	givenUp  []*messages.Attempt
 }
 
 func (c *checker) readDiary(dir string) {
@@ -49,6 +53,12 @@ func (c *checker) readDiary(dir string) {
 		}
 		assert.NotEqual(c, "overfull", what, "a worker ran more than it has room for: %s", line)
 		assert.NotEqual(c, "overlap", what, "two attempts of an exclusive job overlapped: %s", line)
+		switch what {
+		case "last-place":
+			c.seen.add("limits reached")
+		case "excess":
+			c.excesses = append(c.excesses, time.Unix(0, nanos))
+		}
 		name := jobName(workflow, step, index)
 		if c.deeds[name] == nil {
 			c.deeds[name] = map[int32]*deed{}
@@ -99,6 +109,10 @@ func (c *checker) checkJob(t *told, step *messages.Step, name string, job *messa
 		if assert.LessOrEqual(c, int(number), len(job.Attempts), "job %s ran an attempt that is not recorded", name) {
 			assert.Equal(c, job.Attempts[number-1].Worker, d.worker, "job %s", name)
 		}
+		if start := d.at["start"]; t.spec.StartIn != nil && !start.IsZero() {
+			assert.GreaterOrEqual(c, start.Sub(t.submitted), t.spec.StartIn.AsDuration(), "job %s started before its delay was over", name)
+			c.seen.add("delayed jobs")
+		}
 		// What was placed before the cancel may be on its way: for a moment, or until a fault ends.
 		if start := d.at["start"]; !t.cancelled.IsZero() && start.Sub(t.cancelled) > heartbeatTimeout {
 			assert.True(c, c.troubled(d.worker, t.cancelled, start), "job %s started %s after it was cancelled", name, start.Sub(t.cancelled))
@@ -106,6 +120,9 @@ func (c *checker) checkJob(t *told, step *messages.Step, name string, job *messa
 	}
 	for i, attempt := range job.Attempts {
 		c.outcomes[attempt.Outcome.Word()]++
+		if len(step.Limits) > 0 && attempt.ExitCode == nil {
+			c.givenUp = append(c.givenUp, attempt)
+		}
 		switch last := i == len(job.Attempts)-1; attempt.Outcome {
 		case messages.Outcome_OUTCOME_SUCCEEDED:
 			assert.True(c, last || step.Gang != nil, "job %s ran again after it had succeeded", name)
@@ -125,12 +142,23 @@ func (c *checker) checkJob(t *told, step *messages.Step, name string, job *messa
 	}
 }
 
+// checkExcesses allows a limit to be exceeded only by an attempt that the leader had given up, while its worker was out of reach.
+func (c *checker) checkExcesses() {
+	for _, at := range c.excesses {
+		excused := slices.ContainsFunc(c.givenUp, func(a *messages.Attempt) bool {
+			ended := time.Unix(0, a.EndedUnixNano)
+			return ended.Before(at) && c.troubled(a.Worker, at, ended)
+		})
+		assert.True(c, excused, "a limit was exceeded at %s", at.Format(time.StampMilli))
+	}
+}
+
 // leftovers counts the daemons of this campaign's jobs that are still there.
 func leftovers(dir string) (count int) {
 	processes, _ := filepath.Glob("/proc/[0-9]*")
 	for _, process := range processes {
 		args, _ := os.ReadFile(process + "/cmdline")
-		if cwd, _ := os.Readlink(process + "/cwd"); cwd == dir && strings.Contains(string(args), leftover) {
+		if cwd, _ := os.Readlink(process + "/cwd"); strings.HasPrefix(cwd, dir) && strings.Contains(string(args), leftover) {
 			count++
 		}
 	}

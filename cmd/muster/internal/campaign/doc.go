@@ -1,7 +1,8 @@
 // Package campaign has only tests, all of real processes. The main one runs a cluster in network
 // namespaces, under load and random faults: kills, freezes, partitions, slow links and brief disk faults.
-// It then checks what clients were told and what jobs really did against Muster's promises, that the
-// outputs fetched from staged work are right, and that every server has caught up.
+// The main load has graphs, gangs, delays and limits. Beside it run pipelines, both staged and in place, schedules,
+// steered workflows, parents and resident programs. The test checks what clients were told and what jobs
+// really did against Muster's promises, that each of those features did occur, and that every server has caught up.
 // The others fill disks, saturate the CPU, and kill a node as it starts.
 // They need Linux, root, iproute2, nftables, flock and /dev/net/tun:
 //

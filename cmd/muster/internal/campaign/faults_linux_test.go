@@ -104,12 +104,12 @@ func strike(n *network, h *host, kind string, random *rand.Rand) *fault {
 	}
 	switch kind {
 	case "kill":
-		h.kill()
+		n.killWithDescendants(h)
 		f.heal = func() { n.start(h) }
 	case "shut down":
 		h.signal(syscall.SIGTERM)
 		f.heal = func() {
-			h.kill()
+			n.killWithDescendants(h)
 			n.start(h)
 		}
 	case "freeze":

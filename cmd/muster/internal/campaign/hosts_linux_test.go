@@ -6,18 +6,25 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
+	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
+
+// orphanLimit is shorter than the minute after which an idle resident program ends anyway.
+const orphanLimit = 30 * time.Second
 
 // host is a network namespace with one muster process in it.
 type host struct {
 	name, namespace, ip string
 	server              bool
-	args                []string
+	command             []string
 	log                 *os.File
 	process             *exec.Cmd
 	exited              chan struct{}
@@ -26,10 +33,11 @@ type host struct {
 }
 
 type network struct {
-	t      *testing.T
-	dir    string
-	binary string
-	hosts  []*host
+	t     *testing.T
+	dir   string
+	hosts []*host
+	// watchingOrphans counts the killed hosts whose other processes have yet to end.
+	watchingOrphans sync.WaitGroup
 }
 
 func (n *network) run(stdin string, args ...string) {
@@ -41,16 +49,16 @@ func (n *network) run(stdin string, args ...string) {
 
 // newNetwork makes a bridge in this process's namespace, which must be one of its own. The bridge has a fixed address,
 // or it would take another as ports come and go.
-func newNetwork(t *testing.T, dir, binary string) *network {
-	n := &network{t: t, dir: dir, binary: binary}
+func newNetwork(t *testing.T, dir string) *network {
+	n := &network{t: t, dir: dir}
 	n.run("link set lo up\nlink add hub address 02:00:00:00:77:01 type bridge\naddr add 10.77.0.1/24 dev hub\nlink set hub up\n", "ip", "-batch", "-")
 	return n
 }
 
-func (n *network) add(name string, server bool, args ...string) *host {
-	h := &host{name: name, server: server, namespace: fmt.Sprintf("muster-%d-%s", os.Getpid(), name), ip: fmt.Sprint("10.77.0.", len(n.hosts)+2), args: args}
+func (n *network) add(name string, server bool, command ...string) *host {
+	h := &host{name: name, server: server, namespace: fmt.Sprintf("muster-%d-%s", os.Getpid(), name), ip: fmt.Sprint("10.77.0.", len(n.hosts)+2), command: command}
 	if server {
-		h.args = append(h.args, "--listen", h.ip+":7460")
+		h.command = append(h.command, "--listen", h.ip+":7460")
 	}
 	n.run("", "ip", "netns", "add", h.namespace)
 	n.t.Cleanup(func() {
@@ -68,7 +76,7 @@ func (n *network) add(name string, server bool, args ...string) *host {
 }
 
 func (n *network) start(h *host) {
-	h.process = exec.Command("ip", append([]string{"netns", "exec", h.namespace, n.binary}, h.args...)...)
+	h.process = exec.Command("ip", append([]string{"netns", "exec", h.namespace}, h.command...)...)
 	var log io.Writer = h.log
 	if h.server {
 		// Anything but a file gets a pipe, which a limit on the size of the server's files does not stop.
@@ -91,6 +99,28 @@ func (h *host) kill() {
 		h.signal(syscall.SIGKILL)
 		<-h.exited
 	}
+}
+
+// killWithDescendants kills the host's muster, and sees in the background that all which that had started ends too. It
+// returns how many processes those were.
+func (n *network) killWithDescendants(h *host) int {
+	listed, err := exec.Command("ip", "netns", "pids", h.namespace).Output()
+	require.NoError(n.t, err)
+	h.kill()
+	// A zombie has no namespace.
+	isGone := func(pid string) bool {
+		_, err := os.Readlink("/proc/" + pid + "/ns/net")
+		return err != nil
+	}
+	pids := strings.Fields(string(listed))
+	descendants := max(0, len(pids)-1)
+	n.watchingOrphans.Go(func() {
+		assert.EventuallyWithT(n.t, func(t *assert.CollectT) {
+			pids = slices.DeleteFunc(pids, isGone)
+			assert.Empty(t, pids)
+		}, orphanLimit, 100*time.Millisecond, "processes have outlived %s", h.name)
+	})
+	return descendants
 }
 
 func (h *host) alive() bool {

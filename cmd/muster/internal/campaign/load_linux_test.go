@@ -21,7 +21,7 @@ const (
 )
 
 // script is every job. It keeps a diary that Muster knows nothing of, and uses locks, which end with
-// their process, to see whether its worker is over-full or another attempt of it is running.
+// their process, to see whether its worker is over-full, a limit is exceeded or another attempt of it is running.
 const script = `
 me="$MUSTER_WORKFLOW $MUSTER_STEP $MUSTER_INDEX $MUSTER_ATTEMPT $MUSTER_WORKER"
 note() { echo "$1 $me $(date +%s%N)" >> diary; }
@@ -30,6 +30,8 @@ setsid sleep ` + leftover + ` >/dev/null 2>&1 &
 room() { for core in 1 2 3; do exec 8> "locks/$MUSTER_WORKER-$core"; flock -n 8 && return; done; false; }
 room || { sleep 0.3; room; } || note overfull
 if [ "$EXCLUSIVE" ]; then exec 9> "locks/$MUSTER_WORKFLOW-$MUSTER_STEP-$MUSTER_INDEX"; flock -n 9 || note overlap; fi
+place() { exec 7> "locks/limit-$1"; flock -n 7; }
+if [ "$LIMITED" ]; then place 1 || { place 2 && note last-place; } || note excess; fi
 sleep "$TAKES"
 if [ "$FLAKY" ] && [ "$MUSTER_ATTEMPT" = 1 ]; then note fail; exit 1; fi
 note end
@@ -41,6 +43,7 @@ type told struct {
 	key       string
 	id        int64
 	spec      *messages.Workflow
+	submitted time.Time
 	cancelled time.Time
 	// finished holds each job as it was first seen to have finished.
 	finished map[string]*messages.Job
@@ -67,14 +70,20 @@ func randomWorkflow(random *rand.Rand, dir string) *messages.Workflow {
 			s.Exclusive, s.Env["EXCLUSIVE"] = true, "1"
 		case 2:
 			s.Env["FLAKY"] = "1"
+		case 3, 4:
+			s.Limits = []*messages.Limit{{Key: "shared", Count: 2}}
+			s.Env["LIMITED"], s.Env["TAKES"] = "1", "0.5"
 		}
-		s.Each = &messages.Each{Sources: []*messages.Source{{Range: &messages.Range{First: 1, Last: 1 + random.Int64N(6)}}}}
+		s.Each = eachUpTo(1 + random.Int64N(6))
 		return s
 	}
 	w := &messages.Workflow{Steps: []*messages.Step{step("a")}}
 	if random.IntN(2) == 0 {
 		w.Steps = append(w.Steps, step("b"))
 		w.Steps[1].After = []string{"a"}
+	}
+	if random.IntN(3) == 0 {
+		w.StartIn = durationpb.New(time.Duration(1+random.IntN(3)) * time.Second)
 	}
 	return w
 }
@@ -110,6 +119,7 @@ func load(ctx context.Context, client cluster.Client, seed uint64, dir string) (
 
 // follow submits the workflow and watches it, and cancels it if it is still running after a while.
 func (t *told) follow(ctx context.Context, client cluster.Client, patience time.Duration) error {
+	t.submitted = time.Now()
 	response, err := cluster.Submit(ctx, client, &messages.SubmitRequest{Workflow: t.spec, Key: t.key})
 	if err != nil {
 		return err

@@ -2,6 +2,7 @@ package campaign
 
 import (
 	"context"
+	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,6 +12,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/muster/muster/cluster"
 )
 
 // hangLimit turns a hang into a failure. No test should come near it.
@@ -20,6 +23,13 @@ const hangLimit = 2 * time.Minute
 var binary string
 
 func TestMain(m *testing.M) {
+	cluster.Main()
+	if len(os.Args) == 5 && os.Args[1] == embedderCommand {
+		if err := workAsEmbedder(os.Args[2], os.Args[3], os.Args[4]); err != nil {
+			log.Fatal(err)
+		}
+		return
+	}
 	if os.Getenv("MUSTER_FAULTS") == "" || os.Getenv("MUSTER_CAMPAIGN_DIR") != "" {
 		m.Run()
 		return

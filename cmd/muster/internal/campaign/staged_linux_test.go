@@ -10,31 +10,28 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
-	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/cluster"
 	"github.com/muster/muster/messages"
 )
 
 const (
-	stagedItems = 3
-	// modelBytes is enough to guide placement. Each run adds its parts three times over to the servers' disks, which are memory.
+	stagedItems = 4
+	// modelBytes is enough to guide placement. Each run adds its new parts three times over to the servers' disks, which are memory.
 	modelBytes, partBytes = 2 << 20, 50_000
 )
 
-// stagedLoad keeps one staged pipeline going, and checks the outputs that it fetches.
+// stagedLoad edits and runs one staged pipeline, and checks the outputs that it fetches.
 type stagedLoad struct {
-	t      *testing.T
-	client cluster.Client
-	dir    string
-	// count is how many workflows it has made, and checked how many of those gave their outputs.
-	count, checked int
-	setbacks       []setback
+	*sideLoads
+	// versions has the seed of each part's content.
+	versions [stagedItems]uint64
+	// signatures names the attempt that signed each part. It is empty for a part that no run is known to have signed.
+	signatures [stagedItems]string
+	setbacks   []setback
 }
 
 // setback is a pipeline that was refused, or did not succeed. A store that has no room or cannot write is right to cause one.
@@ -53,33 +50,10 @@ func (l *stagedLoad) checkSetbacks(faults []*fault) {
 	}
 }
 
-// start runs pipelines until stop is called, which waits for the last.
-func (l *stagedLoad) start(ctx context.Context) (stop func()) {
-	stopping, stopped := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(stopped)
-		for round := 0; ctx.Err() == nil; round++ {
-			select {
-			case <-stopping:
-				return
-			case <-time.After(200 * time.Millisecond):
-				// A full store refuses at once, and must not be flooded with submits.
-			}
-			if !assert.NoError(l.t, l.run(ctx, round), "staged pipeline %d", round) {
-				return
-			}
-		}
-	}()
-	return func() {
-		close(stopping)
-		<-stopped
-	}
-}
-
 // runOnceMore demands that a pipeline succeeds, now that the faults are over.
 func (l *stagedLoad) runOnceMore(ctx context.Context) error {
 	l.setbacks = nil
-	if err := l.run(ctx, -1); err != nil || len(l.setbacks) == 0 {
+	if err := l.run(ctx, rand.New(rand.NewPCG(l.seed, 99))); err != nil || len(l.setbacks) == 0 {
 		return err
 	}
 	return l.setbacks[0].err
@@ -89,14 +63,13 @@ func (l *stagedLoad) runOnceMore(ctx context.Context) error {
 // joins the results.
 func stagedPipeline(project string) *messages.Workflow {
 	step := func(name, script, output string, files ...string) *messages.Step {
-		// Its jobs need no core, so that they do not wait for those of the main load.
 		return &messages.Step{
 			Name: name, Run: append([]string{"sh", "-c", script, "{" + name + "}"}, files...), Cwd: project,
-			Outputs: []*messages.Output{{Name: name, Path: output}}, Needs: &messages.Needs{Cpus: proto.Float64(0)},
+			Outputs: []*messages.Output{{Name: name, Path: output}}, Needs: noCore(),
 		}
 	}
-	sign := step("sign", `sleep 1; (echo "$MUSTER_ATTEMPT $MUSTER_WORKER"; cat "$1") > "$0"`, "signed/{}", "parts/{}")
-	sign.Each = &messages.Each{Sources: []*messages.Source{{Range: &messages.Range{First: 1, Last: stagedItems}}}}
+	sign := step("sign", `sleep 1; (echo "$MUSTER_WORKFLOW $MUSTER_ATTEMPT $MUSTER_WORKER"; cat "$1") > "$0"`, "signed/{}", "parts/{}")
+	sign.Each = eachUpTo(stagedItems)
 	extend := step("extend", `sleep 1; (cat "$1"; sha256sum < "$2") > "$0"`, "extended/{}", "{sign}", "model")
 	extend.Each = &messages.Each{Follow: []string{"sign"}}
 	join := step("join", `cat "$@" > "$0"`, "joined", "{extend}")
@@ -104,48 +77,43 @@ func stagedPipeline(project string) *messages.Workflow {
 	return &messages.Workflow{Stage: true, Project: project, Steps: []*messages.Step{sign, extend, join}}
 }
 
-// noise gives the same bytes for the same numbers.
-func noise(round, item, size int) []byte {
-	var seed [32]byte
-	copy(seed[:], fmt.Sprint(round, " ", item))
+// noise gives the same bytes for the same seed.
+func noise(seed uint64, size int) []byte {
+	var key [32]byte
+	copy(key[:], fmt.Sprint(seed))
 	data := make([]byte, size)
-	_, _ = rand.NewChaCha8(seed).Read(data)
+	_, _ = rand.NewChaCha8(key).Read(data)
 	return data
 }
 
-func writeProject(project string, round int) error {
-	if err := os.MkdirAll(filepath.Join(project, "parts"), 0o700); err != nil {
+// writeProject gives new content to about half of the signed parts, and to all the others.
+func (l *stagedLoad) writeProject(project string, random *rand.Rand) error {
+	if err := errors.Join(os.RemoveAll(project), os.MkdirAll(filepath.Join(project, "parts"), 0o700)); err != nil {
 		return err
 	}
-	errs := []error{os.WriteFile(filepath.Join(project, "model"), noise(0, 0, modelBytes), 0o600)}
-	for item := 1; item <= stagedItems; item++ {
-		errs = append(errs, os.WriteFile(filepath.Join(project, "parts", fmt.Sprint(item)), noise(round, item, partBytes), 0o600))
+	errs := []error{os.WriteFile(filepath.Join(project, "model"), noise(0, modelBytes), 0o600)}
+	for i := range stagedItems {
+		if l.signatures[i] == "" || random.IntN(2) == 0 {
+			l.versions[i], l.signatures[i] = random.Uint64(), ""
+		}
+		errs = append(errs, os.WriteFile(filepath.Join(project, "parts", fmt.Sprint(i+1)), noise(l.versions[i], partBytes), 0o600))
 	}
 	return errors.Join(errs...)
 }
 
-func (l *stagedLoad) run(ctx context.Context, round int) error {
+func (l *stagedLoad) run(ctx context.Context, random *rand.Rand) error {
 	project := filepath.Join(l.dir, "staged")
-	if err := writeProject(project, round); err != nil {
+	if err := l.writeProject(project, random); err != nil {
 		return err
 	}
 	began := time.Now()
-	submitted, err := cluster.Submit(ctx, l.client, &messages.SubmitRequest{Key: fmt.Sprint("staged-", round), Workflow: stagedPipeline(project)})
+	run, err := l.submit(ctx, stagedPipeline(project))
+	if err == nil {
+		// From here on only the cluster has the inputs.
+		err = errors.Join(os.RemoveAll(project), run.Wait(ctx))
+	}
 	if err != nil {
-		l.setbacks = append(l.setbacks, setback{began, time.Now(), err})
-		return nil
-	}
-	l.count++
-	// From here on only the cluster has the inputs.
-	if err := os.RemoveAll(project); err != nil {
-		return err
-	}
-	run, err := cluster.Attach(ctx, l.client, submitted.Id)
-	if err != nil {
-		return err
-	}
-	if err := run.Wait(ctx); err != nil {
-		if !strings.Contains(err.Error(), "lost its worker") {
+		if !isWornOut(err) {
 			l.setbacks = append(l.setbacks, setback{began, time.Now(), err})
 		}
 		return nil
@@ -153,21 +121,38 @@ func (l *stagedLoad) run(ctx context.Context, round int) error {
 	if err := run.Fetch(ctx, project); err != nil {
 		return err
 	}
-	return l.check(ctx, submitted.Id, project, round)
+	if err := l.noteSignatures(ctx, run); err != nil {
+		return err
+	}
+	return l.checkOutputs(run, project)
 }
 
-func (l *stagedLoad) check(ctx context.Context, id int64, project string, round int) error {
-	signers, err := messages.Call(ctx, l.client, &messages.ListJobsRequest{Workflow: &messages.WorkflowRef{Id: id}, Step: "sign"})
+// noteSignatures sees that exactly the parts that had been signed before were reused.
+func (l *stagedLoad) noteSignatures(ctx context.Context, run *cluster.Run) error {
+	jobs, err := l.jobsOf(ctx, run)
 	if err != nil {
 		return err
 	}
-	modelSum := fmt.Appendf(nil, "%x  -\n", sha256.Sum256(noise(0, 0, modelBytes)))
+	for i, job := range jobs[:stagedItems] {
+		if wasSigned := l.signatures[i] != ""; job.Reused != wasSigned {
+			return fmt.Errorf("part %d of workflow %d was signed before: %t, but its job is %v", i+1, run.ID(), wasSigned, job)
+		}
+		if job.Reused {
+			l.seen.add("staged jobs reused")
+		} else {
+			l.signatures[i] = fmt.Sprintln(run.ID(), accepted(job).Number, accepted(job).Worker)
+		}
+	}
+	return nil
+}
+
+func (l *stagedLoad) checkOutputs(run *cluster.Run, project string) error {
+	modelSum := fmt.Appendf(nil, "%x  -\n", sha256.Sum256(noise(0, modelBytes)))
 	want := map[string][]byte{}
-	for _, job := range signers.Jobs {
-		accepted := job.Attempts[len(job.Attempts)-1]
-		signed := slices.Concat(fmt.Appendln(nil, accepted.Number, accepted.Worker), noise(round, int(job.Index), partBytes))
-		want[fmt.Sprint("signed/", job.Index)] = signed
-		want[fmt.Sprint("extended/", job.Index)] = slices.Concat(signed, modelSum)
+	for i, signature := range l.signatures {
+		signed := append([]byte(signature), noise(l.versions[i], partBytes)...)
+		want[fmt.Sprint("signed/", i+1)] = signed
+		want[fmt.Sprint("extended/", i+1)] = slices.Concat(signed, modelSum)
 		want["joined"] = slices.Concat(want["joined"], signed, modelSum)
 	}
 	for name, content := range want {
@@ -176,9 +161,9 @@ func (l *stagedLoad) check(ctx context.Context, id int64, project string, round 
 			return err
 		}
 		if !bytes.Equal(got, content) {
-			return fmt.Errorf("%s of workflow %d is not what its accepted attempts make: it starts with %.20q", name, id, got)
+			return fmt.Errorf("%s of workflow %d is not what its accepted attempts make: it starts with %.20q", name, run.ID(), got)
 		}
 	}
-	l.checked++
-	return os.RemoveAll(project)
+	l.seen.add("staged pipelines")
+	return nil
 }
