@@ -4,6 +4,7 @@ package platform
 
 import (
 	"context"
+	"time"
 
 	"github.com/muster/muster/cluster/internal/network"
 	"github.com/muster/muster/cluster/internal/state/disk"
@@ -15,6 +16,9 @@ type Platform struct {
 	Drive   disk.Drive
 	// SnapshotBytes, unless it is zero, replaces the growth of the raft log that leads to a snapshot.
 	SnapshotBytes int64
+	// FileLease, unless it is zero, replaces the time for which a staged file stays after it was asked about. Spare files
+	// are then looked for four times in each lease.
+	FileLease time.Duration
 	// Lacks names features, and methods of the API, that a server is to do without, as one of an older release does.
 	Lacks []string
 }

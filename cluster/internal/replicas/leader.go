@@ -54,7 +54,9 @@ type Config struct {
 	Private bool
 	// SpareBytes bounds the files that stay only for reuse.
 	SpareBytes int64
-	Logger     hclog.Logger
+	// RoutinePause, unless it is zero, replaces the least time between two routine rounds.
+	RoutinePause time.Duration
+	Logger       hclog.Logger
 }
 
 // Leader looks after the cluster's files for one term. It is safe for concurrent use.

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -59,7 +60,7 @@ func (s *Server) filesUsage() *metrics.Files {
 func (s *Server) leadFiles(life context.Context, term uint64) *replicas.Leader {
 	files := replicas.NewLeader(life, replicas.Config{
 		Cluster: filesTerm{s, term}, Shelf: s.shelf, Term: term, Logger: s.logger,
-		Shared: s.sharesFiles(), Private: s.port == nil, SpareBytes: s.config.FilesSpare,
+		Shared: s.sharesFiles(), Private: s.port == nil, SpareBytes: s.config.FilesSpare, RoutinePause: s.platform.FileLease / 4,
 	})
 	s.background.Go(files.Run)
 	if bucket, shared := s.depot.Store().(filestore.Bucket); shared {
@@ -153,7 +154,7 @@ func (t filesTerm) DropReuses(ctx context.Context, gone func(wire.Hash) bool) er
 func (t filesTerm) Lease() (lease time.Duration, err error) {
 	err = t.server.store.View(func(view actors.View) error {
 		timeout, err := actors.HeartbeatTimeout(view)
-		lease = max(shortestLease, leaseTimeouts*timeout)
+		lease = cmp.Or(t.server.platform.FileLease, max(shortestLease, leaseTimeouts*timeout))
 		return err
 	})
 	return lease, err

@@ -19,7 +19,6 @@ import (
 	"github.com/muster/muster/cluster"
 	"github.com/muster/muster/cluster/internal/network/virtual"
 	"github.com/muster/muster/cluster/internal/state"
-	"github.com/muster/muster/cluster/internal/state/disk/disktest"
 )
 
 const (
@@ -49,7 +48,9 @@ func TestEveryServerCatchesUpAfterARandomSchedule(t *testing.T) {
 	for seed := first; seed <= last; seed++ {
 		t.Run(strconv.Itoa(seed), func(t *testing.T) {
 			t.Parallel()
-			Run(t, func(w *World) { (&schedule{World: w, random: rand.New(rand.NewPCG(uint64(seed), 0))}).run() })
+			Run(t, func(w *World) {
+				(&schedule{World: w, random: rand.New(rand.NewPCG(uint64(seed), 0)), failing: map[*Server]bool{}}).run()
+			})
 		})
 	}
 }
@@ -57,16 +58,36 @@ func TestEveryServerCatchesUpAfterARandomSchedule(t *testing.T) {
 type schedule struct {
 	*World
 	random *rand.Rand
+
+	// mu guards which disks are failing, and when the last was mended.
+	mu         sync.Mutex
+	failing    map[*Server]bool
+	lastMended time.Time
 }
+
+// fork gives a source of its own to another goroutine.
+func (s *schedule) fork() *rand.Rand { return rand.New(rand.NewPCG(s.random.Uint64(), 0)) }
 
 func pick[T any](random *rand.Rand, options ...T) T { return options[random.IntN(len(options))] }
 
 func (s *schedule) run() {
 	s.SnapshotBytes = pick[int64](s.random, 0, 32<<10, 256<<10)
+	s.FileLease = fileLease
 	s.Cluster(pick(s.random, 1, 3, 3, 3, 3, 5))
-	stopWorkers := []func(){s.Work("w1", measure), s.Work("w2", measure)}
-	client := s.Connect("laptop")
-	finishLoad := s.load(client, rand.New(rand.NewPCG(s.random.Uint64(), 0)))
+	client := s.Connect("laptop", cluster.Patience(roundLimit))
+	side := newSideLoads(s.World, client)
+	steering := newSteeringLoad(side)
+	staged := &stagedLoad{sideLoads: side, project: s.T.TempDir(), disksWereSound: s.disksWereSound}
+	funcs := []cluster.Handler{measure, side.nap, steering.steered, parent, double, linger}
+	stopWorkers := []func(){s.Work("w1", funcs...), s.Work("w2", funcs...), s.workCommands(concatenate, 0)}
+
+	staged.abandonAFile()
+	finishLoad := s.load(client, s.fork())
+	side.repeat("the reuse of a staged job", s.fork(), staged.run)
+	side.repeat("a limit with a rate and a delay", s.fork(), side.shareALimit)
+	side.repeat("a parent", s.fork(), side.raiseChildren)
+	side.repeat("steering", s.fork(), steering.steer)
+	side.repeat("a cron schedule", s.fork(), side.keepATimetable)
 	for range faultsInSchedule {
 		s.fault()
 		time.Sleep(pick(s.random, 20*time.Millisecond, 300*time.Millisecond, time.Second, 3*time.Second, 12*time.Second))
@@ -74,6 +95,8 @@ func (s *schedule) run() {
 	s.heal()
 	s.awaitAllReady(time.Minute)
 	finishLoad()
+	side.finish()
+	staged.requireSwept()
 	s.runOneJob(client)
 	for _, stop := range stopWorkers {
 		stop()
@@ -106,84 +129,6 @@ func (s *schedule) load(client cluster.Client, random *rand.Rand) (finish func()
 			assert.NoError(s.T, err)
 			assert.Equal(s.T, size, result)
 		}
-	}
-}
-
-// victim is the leader half of the time, as that is where faults hurt.
-func (s *schedule) victim() *Server {
-	victim, preferLeader := pick(s.random, s.Servers...), s.random.IntN(2) == 0
-	for _, server := range s.Servers {
-		if preferLeader && server.Roster().GetLeader() == server.Address() {
-			return server
-		}
-	}
-	return victim
-}
-
-func (s *schedule) fault() {
-	victim, other := s.victim(), pick(s.random, s.Hosts()...)
-	path := virtual.Path{
-		Rate:  pick(s.random, 0, 30_000, 100_000, 1_000_000),
-		Delay: pick(s.random, 0, 5*time.Millisecond, 150*time.Millisecond, 300*time.Millisecond),
-	}
-	condition := pick(s.random, disktest.Full, disktest.Unwritable, disktest.Unsyncable)
-	type fault struct {
-		name string
-		do   func()
-	}
-	chosen := pick(s.random,
-		fault{"slow", func() { s.SetHost(victim.Host, path) }},
-		fault{"slow to the other", func() { s.Net.Set(victim.Host, other, path) }},
-		fault{"all servers slow", func() { s.SetServers(path) }},
-		fault{"cut off", func() { s.SetHost(victim.Host, virtual.Path{Cut: true}) }},
-		fault{"cut towards the other", func() { s.Net.SetOneWay(victim.Host, other, virtual.Path{Cut: true}) }},
-		fault{"cut from the other", func() { s.Net.SetOneWay(other, victim.Host, virtual.Path{Cut: true}) }},
-		fault{"connections reset", func() { s.reset(victim) }},
-		fault{"disk fails", func() { victim.Drive.Set(condition) }},
-		fault{"disk fails for a moment", func() {
-			victim.Drive.Set(condition)
-			time.Sleep(300 * time.Millisecond)
-			victim.Drive.Set(disktest.Sound)
-		}},
-		fault{"cut off, and back with a failing disk", func() {
-			s.SetHost(victim.Host, virtual.Path{Cut: true})
-			time.Sleep(3 * time.Second)
-			victim.Drive.Set(condition)
-			s.reset(victim)
-			s.SetHost(victim.Host, virtual.Path{})
-		}},
-		fault{"stopped", victim.Stop},
-		fault{"killed", func() {
-			s.SetHost(victim.Host, virtual.Path{Cut: true})
-			victim.Stop()
-			s.reset(victim)
-			s.SetHost(victim.Host, virtual.Path{})
-		}},
-		fault{"mended", func() { s.mend(victim) }},
-		fault{"mended", func() { s.mend(victim) }},
-		fault{"all mended", s.heal},
-	)
-	s.Logger("schedule").Info(chosen.name, "victim", victim.Host, "other", other, "path", fmt.Sprint(path), "disk", condition)
-	chosen.do()
-}
-
-func (s *schedule) reset(server *Server) {
-	for _, host := range s.Hosts() {
-		s.Net.Reset(server.Host, host)
-	}
-}
-
-func (s *schedule) mend(server *Server) {
-	s.SetHost(server.Host, virtual.Path{})
-	server.Drive.Set(disktest.Sound)
-	if server.Node == nil {
-		server.Start()
-	}
-}
-
-func (s *schedule) heal() {
-	for _, server := range s.Servers {
-		s.mend(server)
 	}
 }
 

@@ -33,6 +33,9 @@ type Server struct {
 func (w *World) NewServer(host string) *Server {
 	s := &Server{Host: host, world: w}
 	s.Config = cluster.Config{Dir: w.T.TempDir(), Listen: host + port, NoWorker: true, Logger: w.Logger(host)}
+	if w.FileLease > 0 {
+		s.Config.FilesSpare = -1
+	}
 	w.Servers = append(w.Servers, s)
 	w.T.Cleanup(s.Stop)
 	return s

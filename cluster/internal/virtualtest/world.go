@@ -41,6 +41,8 @@ type World struct {
 	Ctx context.Context
 	// SnapshotBytes is given to the servers that start after it is set.
 	SnapshotBytes int64
+	// FileLease, unless it is zero, has the servers that are added later keep no spare file for longer than that.
+	FileLease time.Duration
 	// Servers are in the order in which they were added.
 	Servers []*Server
 
@@ -90,7 +92,7 @@ func (w *World) On(host string) context.Context { return w.on(host, &disktest.Dr
 
 func (w *World) on(host string, drive *disktest.Drive, lacks []string) context.Context {
 	w.hosts[host] = true
-	return platform.With(w.Ctx, platform.Platform{Network: w.Net.Host(host), Drive: drive, SnapshotBytes: w.SnapshotBytes, Lacks: lacks})
+	return platform.With(w.Ctx, platform.Platform{Network: w.Net.Host(host), Drive: drive, SnapshotBytes: w.SnapshotBytes, FileLease: w.FileLease, Lacks: lacks})
 }
 
 // Hosts lists the hosts on which something has been opened.
