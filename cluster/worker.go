@@ -16,6 +16,7 @@ import (
 	"github.com/muster/muster/cluster/internal/filecache"
 	"github.com/muster/muster/cluster/internal/link"
 	"github.com/muster/muster/cluster/internal/machine"
+	"github.com/muster/muster/cluster/internal/platform"
 	"github.com/muster/muster/cluster/internal/network"
 	"github.com/muster/muster/cluster/internal/process"
 	"github.com/muster/muster/cluster/internal/shipping"
@@ -174,7 +175,7 @@ func newWorker(ctx context.Context, rt actors.Runtime, config WorkerConfig, dire
 	w := &worker{rt: rt, info: info, idleTimeout: config.IdleTimeout}
 	_, inSlurm := machine.FindAllocation(os.Getenv)
 	abilities := executor.Config{
-		Commands: config.Commands, Metered: direct == nil, OpenLog: direct, Library: library, Cluster: w.doForJob,
+		Commands: config.Commands, Metered: direct == nil && !platform.Of(ctx).Unloaded, OpenLog: direct, Library: library, Cluster: w.doForJob,
 		Slots: int(info.Slots), Alone: direct != nil, InSlurm: inSlurm, Logger: rt.Logger,
 		Staging: staging.Config{Instance: info.Instance, Cluster: w.doForJob, Cache: filecache.Config{
 			Dir: config.CacheDir, Size: config.CacheSize, MaxFetches: config.MaxFetches, Private: direct != nil && config.CacheDir == "",

@@ -19,6 +19,8 @@ type Platform struct {
 	// FileLease, unless it is zero, replaces the time for which a staged file stays after it was asked about. Spare files
 	// are then looked for four times in each lease.
 	FileLease time.Duration
+	// Unloaded says that a worker is not to measure the load of the real machine.
+	Unloaded bool
 	// Lacks names features, and methods of the API, that a server is to do without, as one of an older release does.
 	Lacks []string
 }

@@ -70,7 +70,7 @@ func (l *steeringLoad) steer(ctx context.Context, random *rand.Rand) (bool, erro
 	return true, batch.Run.Wait(ctx)
 }
 
-func (l *steeringLoad) changeDuringPause(ctx context.Context, run *cluster.Run, plan steeringPlan, unwanted cluster.Selection) error {
+func (l *steeringLoad) changeDuringPause(ctx context.Context, run *cluster.Run, plan steeringPlan, unwanted cluster.JobSelection) error {
 	if err := run.Pause(ctx); err != nil {
 		return err
 	}

@@ -45,8 +45,8 @@ func (s *sideLoads) keepATimetable(ctx context.Context, random *rand.Rand) (bool
 			return false, fmt.Errorf("workflow %d was made beside its schedule's last run", run.Id)
 		}
 		for _, d := range s.diary.of(run.Id) {
-			if !d.Due.Equal(due) || d.start.Before(due) {
-				return false, fmt.Errorf("workflow %d was due at %v, and its job started at %v for %v", run.Id, due, d.start, d.Due)
+			if !d.DueAt.Equal(due) || d.start.Before(due) {
+				return false, fmt.Errorf("workflow %d was due at %v, and its job started at %v for %v", run.Id, due, d.start, d.DueAt)
 			}
 		}
 	}

@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	defaultSchedules = 8
+	defaultSchedules = 4
 	faultsInSchedule = 12
 )
 

@@ -13,10 +13,11 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/actors"
-	"github.com/muster/muster/cluster/files"
 	"github.com/muster/muster/cluster/internal/client"
 	"github.com/muster/muster/cluster/internal/credentials"
 	"github.com/muster/muster/cluster/internal/filecache"
+	"github.com/muster/muster/cluster/internal/filesys"
+	"github.com/muster/muster/cluster/internal/jobio"
 	"github.com/muster/muster/cluster/internal/link"
 	"github.com/muster/muster/cluster/internal/rpc"
 	"github.com/muster/muster/cluster/internal/staging"
@@ -61,7 +62,7 @@ func (w *World) workCommands(command command, delay time.Duration) (stop func())
 	forJob := func(ctx context.Context, from *wire.Assignment, request proto.Message, receive func(proto.Message) error) error {
 		return remote.DoForJob(ctx, &wire.Caller{Workflow: from.Workflow, Attempt: from.Attempt, Instance: stagedInstance}, request, receive)
 	}
-	stager, err := staging.New(staging.Config{Instance: stagedInstance, Cluster: forJob, Cache: filecache.Config{Dir: w.T.TempDir()}}, files.New(files.Local))
+	stager, err := staging.New(staging.Config{Instance: stagedInstance, Cluster: forJob, Cache: filecache.Config{Dir: w.T.TempDir()}}, jobio.New(filesys.Local))
 	require.NoError(w.T, err)
 	worker := &stagedWorker{world: w, life: life, stager: stager, command: command, delay: delay}
 	runtime := actors.Runtime{System: actors.NewSystem(logger), Clock: bubbleClock{}, Logger: logger}

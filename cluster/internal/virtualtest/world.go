@@ -1,6 +1,6 @@
 // Package virtualtest runs whole servers, workers and clients in virtual time: raft and its transport, TLS, the API and
-// the link are the real ones, over an in-memory network and disks that fail on demand. Workers run only functions, since
-// a child process lives on the real clock.
+// the link are the real ones, over an in-memory network and disks that fail on demand. A child process lives on the real clock,
+// so workers run functions, also in the place of staged commands.
 //
 // A schedule of faults follows from its seed, but the order in which goroutines run does not, so a failure may take
 // several tries to come again.
@@ -20,7 +20,6 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/stretchr/testify/require"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/cluster"
 	"github.com/muster/muster/cluster/internal/network/virtual"
@@ -92,7 +91,9 @@ func (w *World) On(host string) context.Context { return w.on(host, &disktest.Dr
 
 func (w *World) on(host string, drive *disktest.Drive, lacks []string) context.Context {
 	w.hosts[host] = true
-	return platform.With(w.Ctx, platform.Platform{Network: w.Net.Host(host), Drive: drive, SnapshotBytes: w.SnapshotBytes, FileLease: w.FileLease, Lacks: lacks})
+	return platform.With(w.Ctx, platform.Platform{
+		Network: w.Net.Host(host), Drive: drive, SnapshotBytes: w.SnapshotBytes, FileLease: w.FileLease, Unloaded: true, Lacks: lacks,
+	})
 }
 
 // Hosts lists the hosts on which something has been opened.
@@ -131,14 +132,11 @@ func (w *World) Cluster(count int) []*Server {
 	w.T.Helper()
 	for range count {
 		s := w.NewServer(fmt.Sprintf("s%d", len(w.Servers)+1))
-		if first := w.Servers[0]; s == first {
-			// The load of the machine that runs the test has no bearing on its virtual workers.
-			s.Config.Settings = &messages.Settings{MinQuality: proto.Float64(0)}
-		} else {
+		if first := w.Servers[0]; s != first {
 			s.Config.Join = first.Token("server")
 		}
 		s.Start()
-		s.Config.Settings, s.Config.Join = nil, ""
+		s.Config.Join = ""
 	}
 	// On instant paths no time has passed yet, so not even the first heartbeat has been sent.
 	time.Sleep(time.Second)

@@ -73,7 +73,7 @@ func (s *sideLoads) steer(ctx context.Context, random *rand.Rand) error {
 }
 
 // changeDuringPause gives the jobs as they were once the pause had been acknowledged.
-func (s *sideLoads) changeDuringPause(ctx context.Context, run *cluster.Run, dir string, unwanted cluster.Selection) (placed []*messages.Job, err error) {
+func (s *sideLoads) changeDuringPause(ctx context.Context, run *cluster.Run, dir string, unwanted cluster.JobSelection) (placed []*messages.Job, err error) {
 	if err := run.Pause(ctx); err != nil {
 		return nil, err
 	}
