@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/cluster/internal/procfs"
 )
 
 // Not every kernel lists a process's children, and reading all of /proc for each of many commands would cost the square of
@@ -50,13 +52,13 @@ func (d *Descendants) addNewcomers(latest int, ran bool) {
 	case latest == 0 || now.After(s.censusAt):
 		// Some sandboxes make up /proc/loadavg, and every search is then a census.
 		before := d.Spent()
-		d.adopt(listProcesses(0, math.MaxInt32))
+		d.adopt(procfs.List(0, math.MaxInt32))
 		s.censusAt = now.Add(max(censusInterval, (d.Spent()-before)*censusRest))
 	case latest < after:
 		// The ids have started again.
-		d.adopt(append(listProcesses(after, math.MaxInt32), listProcesses(0, latest)...))
+		d.adopt(append(procfs.List(after, math.MaxInt32), procfs.List(0, latest)...))
 	case latest > after:
-		d.adopt(listProcesses(after, latest))
+		d.adopt(procfs.List(after, latest))
 	}
 	s.triedTo = s.seenTo
 	s.seenTo = latest
@@ -72,7 +74,7 @@ func (d *Descendants) adopt(ids []int) {
 	known := map[int]bool{self: true}
 	for _, m := range d.members {
 		known[m.pid] = true
-		kin.ours[m.session] = true
+		kin.ours[m.Session] = true
 	}
 	for _, id := range ids {
 		if !known[id] && kin.isDescendant(id, 0) {
@@ -105,7 +107,7 @@ func (k kinship) isDescendant(id, depth int) bool {
 		if !alive {
 			return false
 		}
-		id = now.parent
+		id = now.Parent
 		above, err := unix.Getsid(id)
 		if err != nil {
 			// The parent has just ended, so the session is left for the next try.

@@ -1,23 +1,16 @@
 package footprint
 
 import (
-	"os"
 	"slices"
-	"strconv"
-	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/cluster/internal/procfs"
 )
 
-// Available reports whether processes can be measured while they run. They cannot if /proc is missing, or belongs to another
-// namespace and so has the wrong ids.
-func Available() bool { return available() }
-
-var available = sync.OnceValue(func() bool {
-	self, _ := os.Readlink("/proc/self")
-	return self == strconv.Itoa(os.Getpid())
-})
+// Available reports whether processes can be measured while they run.
+func Available() bool { return procfs.Available() }
 
 // Descendants is the [Tree] of everything below the calling process, which must be a subreaper, lead its session, and keep to
 // one thread. It serves one command after another.
@@ -35,7 +28,7 @@ type member struct {
 	pid int
 	// clock is its own CPU time to the nanosecond, which shows whether it has run at all.
 	clock int64
-	stat
+	procfs.Stat
 	sizes
 }
 
@@ -60,7 +53,7 @@ func (d *Descendants) Read() Reading {
 
 	r := Reading{Faulted: d.faults * pageSize}
 	for _, m := range d.members {
-		r.CPUTime += m.cpuTime
+		r.CPUTime += m.CPUTime
 		r.Resident += m.resident
 		r.Largest = max(r.Largest, m.resident)
 		r.Files = max(r.Files, m.files)
@@ -81,14 +74,14 @@ func (d *Descendants) refresh(from int) (ran bool) {
 		ran = true
 		m.clock = clock
 		now, alive := d.proc.stat(m.pid)
-		if reused := m.started != 0 && m.started != now.started; !alive || reused {
+		if reused := m.Started != 0 && m.Started != now.Started; !alive || reused {
 			continue
 		}
-		if now.pages != m.pages || now.faults != m.faults {
+		if now.Pages != m.Pages || now.Faults != m.Faults {
 			m.sizes = d.proc.sizes(m.pid)
 		}
-		d.faults += now.faults - m.faults
-		m.stat = now
+		d.faults += now.Faults - m.Faults
+		m.Stat = now
 		kept = append(kept, m)
 	}
 	d.members = kept
@@ -125,16 +118,16 @@ func (d *Descendants) Proportional() int64 {
 // borrowsMemory reports whether a process runs in its parent's address space, as between vfork and exec. The kernel then
 // shows the whole of it under both.
 func (d *Descendants) borrowsMemory(m member) bool {
-	if !m.onlyForked {
+	if !m.OnlyForked {
 		return false
 	}
 	const compareAddressSpaces = 1 // KCMP_VM
-	order, _, errno := unix.RawSyscall6(unix.SYS_KCMP, uintptr(m.pid), uintptr(m.parent), compareAddressSpaces, 0, 0, 0)
+	order, _, errno := unix.RawSyscall6(unix.SYS_KCMP, uintptr(m.pid), uintptr(m.Parent), compareAddressSpaces, 0, 0, 0)
 	if errno == 0 {
 		return order == 0
 	}
 	// Containers often forbid that call. A real fork does not inherit the mapped pages of files, so its sizes differ.
-	return slices.ContainsFunc(d.members, func(parent member) bool { return parent.pid == m.parent && parent.sizes == m.sizes })
+	return slices.ContainsFunc(d.members, func(parent member) bool { return parent.pid == m.Parent && parent.sizes == m.sizes })
 }
 
 // Spent implements [Tree].

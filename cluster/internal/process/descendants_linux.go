@@ -1,17 +1,16 @@
 package process
 
 import (
-	"bytes"
+	"math"
 	"os"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/muster/muster/cluster/internal/footprint"
+	"github.com/muster/muster/cluster/internal/procfs"
 	"github.com/muster/muster/messages"
 )
 
@@ -20,8 +19,8 @@ const findsDescendants = true
 
 // processEntry is one process's place among the others.
 type processEntry struct {
-	pid, parent, group, session int
-	zombie, stopped             bool
+	pid int
+	procfs.Stat
 }
 
 // findTargets returns the arguments to kill that together reach all of this helper's descendants and nobody else. A
@@ -33,11 +32,11 @@ func findTargets(commandGroup int) []int {
 	}
 	self := os.Getpid()
 	var targets []int
-	for _, p := range withDescendants(table, func(p processEntry) bool { return p.parent == self }) {
-		if p.group == self {
+	for _, p := range withDescendants(table, func(p processEntry) bool { return p.Parent == self }) {
+		if p.Group == self {
 			targets = append(targets, p.pid)
 		} else {
-			targets = append(targets, -p.group)
+			targets = append(targets, -p.Group)
 		}
 	}
 	slices.Sort(targets)
@@ -48,8 +47,8 @@ func findTargets(commandGroup int) []int {
 func nameDescendants() []string {
 	self := os.Getpid()
 	var names []string
-	for _, p := range withDescendants(listProcesses(), func(p processEntry) bool { return p.parent == self }) {
-		if p.zombie || len(names) == messages.MaxLeftovers {
+	for _, p := range withDescendants(listProcesses(), func(p processEntry) bool { return p.Parent == self }) {
+		if p.Zombie || len(names) == messages.MaxLeftovers {
 			continue
 		}
 		if name := programName(p.pid); name != "" && !slices.Contains(names, name) {
@@ -63,13 +62,12 @@ func nameDescendants() []string {
 func programName(pid int) string {
 	// The kernel cuts the name to this length. The whole of it is usually among the arguments.
 	const cutLength = 15
-	dir := "/proc/" + strconv.Itoa(pid)
 	buffer := make([]byte, 1024)
-	name := strings.TrimSuffix(string(footprint.ReadHead(dir+"/comm", buffer)), "\n")
+	name := strings.TrimSuffix(string(procfs.Read(pid, "comm", buffer)), "\n")
 	if len(name) < cutLength {
 		return name
 	}
-	for argument := range strings.SplitSeq(string(footprint.ReadHead(dir+"/cmdline", buffer)), "\x00") {
+	for argument := range strings.SplitSeq(string(procfs.Read(pid, "cmdline", buffer)), "\x00") {
 		if whole := path.Base(argument); strings.HasPrefix(whole, name) && len(whole) <= messages.MaxName {
 			return whole
 		}
@@ -79,16 +77,16 @@ func programName(pid int) string {
 
 // isStopped reports whether a signal has stopped the process.
 func isStopped(pid int) bool {
-	p, _ := parseStat(pid, footprint.ReadHead("/proc/"+strconv.Itoa(pid)+"/stat", make([]byte, 256)))
-	return p.stopped
+	p, _ := procfs.StatOf(pid, make([]byte, procfs.StatBytes))
+	return p.Stopped
 }
 
 // killAbandoned kills what is in a dead helper's session, or below something that is, and waits a little for it to go.
 func killAbandoned(session, _ int) {
 	for pause := time.Millisecond; pause < time.Second; pause *= 2 {
 		alive := false
-		for _, p := range withDescendants(listProcesses(), func(p processEntry) bool { return p.session == session }) {
-			if unix.Kill(-p.group, unix.SIGKILL) == nil && !p.zombie {
+		for _, p := range withDescendants(listProcesses(), func(p processEntry) bool { return p.Session == session }) {
+			if unix.Kill(-p.Group, unix.SIGKILL) == nil && !p.Zombie {
 				alive = true
 			}
 		}
@@ -107,7 +105,7 @@ func withDescendants(table []processEntry, isRoot func(processEntry) bool) []pro
 		if isRoot(p) {
 			found = append(found, p)
 		} else {
-			children[p.parent] = append(children[p.parent], p)
+			children[p.Parent] = append(children[p.Parent], p)
 		}
 	}
 	for i := 0; i < len(found); i++ {
@@ -118,39 +116,19 @@ func withDescendants(table []processEntry, isRoot func(processEntry) bool) []pro
 
 // listProcesses returns nil if /proc is missing, or belongs to another namespace and so has the wrong ids.
 func listProcesses() []processEntry {
-	if !footprint.Available() {
+	if !procfs.Available() {
 		return nil
 	}
-	dir, err := os.Open("/proc")
-	if err != nil {
-		return nil
-	}
-	defer closeFiles(dir)
-	names, _ := dir.Readdirnames(-1)
-
 	var table []processEntry
-	buffer := make([]byte, 256) // the fields that matter come first
-	for _, name := range names {
-		if pid, err := strconv.Atoi(name); err == nil {
-			if p, ok := parseStat(pid, footprint.ReadHead("/proc/"+name+"/stat", buffer)); ok {
-				table = append(table, p)
-			}
+	buffer := make([]byte, procfs.StatBytes)
+	for _, pid := range procfs.List(0, math.MaxInt32) {
+		if stat, alive := procfs.StatOf(pid, buffer); alive && canBeSignalled(stat) {
+			table = append(table, processEntry{pid, stat})
 		}
 	}
 	return table
 }
 
-func parseStat(pid int, stat []byte) (processEntry, bool) {
-	// The name in parentheses may hold anything, parentheses too.
-	words := bytes.SplitN(stat[bytes.LastIndexByte(stat, ')')+1:], []byte(" "), 6)
-	if len(words) < 6 {
-		return processEntry{}, false
-	}
-	p := processEntry{pid: pid, zombie: string(words[1]) == "Z", stopped: string(words[1]) == "T"}
-	p.parent, _ = strconv.Atoi(string(words[2]))
-	p.group, _ = strconv.Atoi(string(words[3]))
-	p.session, _ = strconv.Atoi(string(words[4]))
-	// A process that is being reaped shows no group. It must be left out, because kill(2) would take groups 0 and 1 to
-	// mean "my own group" and "every process".
-	return p, p.group > 1
-}
+// canBeSignalled leaves out a process that is being reaped, which shows no group. kill(2) would take groups 0 and 1 to mean
+// "my own group" and "every process".
+func canBeSignalled(stat procfs.Stat) bool { return stat.Group > 1 }

@@ -11,8 +11,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/muster/muster/cluster/internal/footprint"
 	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/cluster/internal/footprint"
+	"github.com/muster/muster/cluster/internal/procfs"
 )
 
 // daemon leaves its session and its parent, and then says so.
@@ -131,12 +133,8 @@ func TestHelperMemoryIsFlat(t *testing.T) {
 	assert.Less(t, footprint.HighWater(helper), before+16<<20)
 }
 
-func TestProcessNamesCannotConfuseTheSearch(t *testing.T) {
-	p, ok := parseStat(9, []byte("9 (a) Z 1 1 (b) S 5 6 7 0 -1"))
-	assert.True(t, ok)
-	assert.Equal(t, processEntry{pid: 9, parent: 5, group: 6, session: 7}, p)
-	for _, stat := range []string{"", "9 (a) X 0 -1 -1 0", "9 (a) S 1 0 0 0", "9 (a) S 1 1 1 0"} {
-		_, ok := parseStat(9, []byte(stat))
-		assert.False(t, ok, stat)
+func TestAProcessWithNoGroupOfItsOwnIsNeverSignalled(t *testing.T) {
+	for group, want := range map[int]bool{-1: false, 0: false, 1: false, 2: true} {
+		assert.Equal(t, want, canBeSignalled(procfs.Stat{Group: group}), group)
 	}
 }

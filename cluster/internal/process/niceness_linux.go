@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/muster/muster/cluster/internal/footprint"
+	"github.com/muster/muster/cluster/internal/procfs"
 )
 
 const (
@@ -73,7 +73,7 @@ func ownNiceness() int {
 }
 
 func autogroupNiceness(pid int) int {
-	_, number, _ := bytes.Cut(footprint.ReadHead("/proc/"+strconv.Itoa(pid)+"/autogroup", make([]byte, 64)), []byte(" nice "))
+	_, number, _ := bytes.Cut(procfs.Read(pid, "autogroup", make([]byte, 64)), []byte(" nice "))
 	nice, _ := strconv.Atoi(string(bytes.TrimSpace(number)))
 	return nice
 }

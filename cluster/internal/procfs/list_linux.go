@@ -1,4 +1,4 @@
-package footprint
+package procfs
 
 import (
 	"os"
@@ -19,8 +19,8 @@ var canSeek = sync.OnceValue(func() bool {
 	return slices.Equal(listFrom(firstOffset+int64(self-1), self-1, self), []int{self})
 })
 
-// listProcesses returns the ids above after, and up to last, that belong to processes. Threads are not listed.
-func listProcesses(after, last int) []int {
+// List returns the ids above after, and up to last, that belong to processes. Threads are not listed.
+func List(after, last int) []int {
 	if canSeek() {
 		return listFrom(firstOffset+int64(after), after, last)
 	}
