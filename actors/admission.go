@@ -205,7 +205,7 @@ func (a *admission) changeSettings(ctx actor.Context, c *call, given *messages.S
 	cluster.Settings = merged
 	changed := &change{to: ctx.Parent(), then: settingsChanged{c, merged}}
 	changed.writes.Put(records.Cluster(), cluster)
-	a.catalog.markFeatures(&changed.writes, feature.UsedBySettings(merged))
+	a.catalog.markFeatures(&changed.writes, feature.UsedByRequest(merged))
 	ctx.Send(a.deps.journal, changed)
 	return nil
 }

@@ -60,7 +60,7 @@ func (a *admission) makeDormant(in *intake, s *admittedSubmit, status *messages.
 func (a *admission) countDormant(workflows, jobs int64) {
 	a.catalog.cluster.DormantWorkflows += workflows
 	a.catalog.cluster.DormantJobs += jobs
-	a.deps.tally.addDormant(workflows, jobs)
+	a.deps.tally.AddDormant(workflows, jobs)
 }
 
 // awaitDormant is called once the submit of a dormant workflow is committed, as no search could find it sooner.

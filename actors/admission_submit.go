@@ -74,7 +74,7 @@ func (l *Leader) submitCall(request *messages.SubmitRequest) (*call, error) {
 	if err != nil {
 		return nil, err
 	}
-	digest := digestOf(request.Workflow, spec)
+	digest := plan.Digest(request.Workflow, spec)
 	checked := &submission{
 		key: request.Key, submitter: request.Submitter, plan: compiled, spec: spec, digest: digest[:],
 		features: feature.UsedBy(request.Workflow), acceptExisting: request.AcceptExisting,

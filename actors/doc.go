@@ -9,6 +9,7 @@
 //	├─ CancellationObserver     one for each workflow with a detector or a cancellation
 //	├─ Admission                lets in submits, uploads, settings and retries
 //	├─ Retention                removes what has expired or is to be forgotten
+//	├─ Timetable                keeps the schedules
 //	├─ Prorater                 the scheduler
 //	└─ Journal                  groups changes into commits
 //
@@ -16,5 +17,10 @@
 // goroutine, so the testkit can run them on one thread from a seed.
 //
 // Programs use package cluster or package testkit, and of this package need only [NewSystem]. The
-// rest is exported so that those two can start the actors on real or simulated seams.
+// rest is exported for Muster's own packages, and is of three kinds:
+//
+//   - The seams, with [SpawnLeader] and [SpawnWorker], start the actors on a real or a simulated world.
+//   - Functions of a workflow or a schedule, such as [Preview], [Footprints] and [NextDue], tell a client what a leader would
+//     make of it.
+//   - Functions of a [View], such as [Read], [NeededFiles] and [StaleReuse], answer from the state without a leader.
 package actors

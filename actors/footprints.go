@@ -5,6 +5,7 @@ import (
 
 	"github.com/muster/muster/actors/internal/jobfiles"
 	"github.com/muster/muster/actors/internal/plan"
+	"github.com/muster/muster/actors/internal/words"
 	"github.com/muster/muster/messages"
 )
 
@@ -101,6 +102,17 @@ func fixedFootprint(step *plan.Step) *Footprint {
 	}
 	return f
 }
+
+// Mentions is the texts in a command that may be paths.
+type Mentions struct {
+	// Read holds those that the command may read, and Written those that follow ">".
+	Read, Written []string
+	// Unparsed says that the command has a script whose words could not be told apart.
+	Unparsed bool
+}
+
+// MentionsIn searches a command, and the scripts that it gives to shells.
+func MentionsIn(args []string) Mentions { return Mentions(*words.In(args)) }
 
 // DeclaredOutputs gives a function that works out the outputs of a stored workflow's job from its parameters, so the job
 // must not be brief. The paths start at the working directory that it gives too.

@@ -12,6 +12,7 @@ import (
 	"github.com/muster/muster/actors/internal/reads"
 	"github.com/muster/muster/actors/internal/seam"
 	"github.com/muster/muster/actors/internal/staging"
+	"github.com/muster/muster/actors/internal/tally"
 	"github.com/muster/muster/actors/internal/watchers"
 	"github.com/muster/muster/messages"
 )
@@ -48,7 +49,7 @@ type Leader struct {
 	reader    *reads.Reader
 	watchers  *watchers.Registry
 	listeners events.Listeners
-	tally     tally
+	tally     tally.Tally
 	board     progressBoard
 	plans     plan.Cache
 	outputs   claims.Registry

@@ -18,6 +18,7 @@ import (
 	"github.com/muster/muster/actors/internal/progress"
 	"github.com/muster/muster/actors/internal/records"
 	"github.com/muster/muster/actors/internal/seam"
+	"github.com/muster/muster/actors/internal/tally"
 	"github.com/muster/muster/actors/internal/watchers"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
@@ -40,7 +41,7 @@ type dependencies struct {
 	settings                   settings
 	listeners                  *events.Listeners
 	watchers                   *watchers.Registry
-	tally                      *tally
+	tally                      *tally.Tally
 	board                      *progressBoard
 	layout                     *progress.Layout
 	outputs                    *claims.Registry
@@ -111,8 +112,8 @@ func (m *lifecycleManager) build(ctx actor.Context, view View) error {
 		return err
 	}
 	deps := m.newDependencies(ctx, cluster)
-	deps.tally.startBuild()
-	deps.tally.addDormant(cluster.DormantWorkflows, cluster.DormantJobs)
+	deps.tally.StartBuild()
+	deps.tally.AddDormant(cluster.DormantWorkflows, cluster.DormantJobs)
 	deps.layout.Load(view)
 	deps.board.clear()
 	first := &change{to: ctx.Self(), then: buildCommitted{}}

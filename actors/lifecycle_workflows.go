@@ -68,7 +68,7 @@ func (m *lifecycleManager) spawnWorkflow(ctx actor.Context, view View, spawn wor
 	id, status, after := w.ID(), spawn.status(), w.Upstream()
 	w.Layout = reg.layout
 	w.ClaimOutputs = reg.outputs.AddLate
-	reg.tally.adopt(status.Counts)
+	reg.tally.Adopt(status.Counts)
 	spawned := &workflow{deps: reg.dependencies, progress: w, first: spawn.first, upstream: len(after), counted: status.Counts}
 	if spawn.reply != nil {
 		spawned.next.replies = append(spawned.next.replies, spawn.reply)
@@ -130,7 +130,7 @@ func (m *lifecycleManager) retire(ctx actor.Context, retired workflowRetired) {
 	live := reg.workflows[status.Id]
 	delete(reg.workflows, status.Id)
 	m.panics.Pardon(blame.Culprit{Workflow: status.Id})
-	reg.tally.retire(status.State)
+	reg.tally.Retire(status.State)
 	if live.plan.Spec.Stage {
 		m.leader.staged.Release(status.Id)
 	}

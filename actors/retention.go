@@ -122,7 +122,7 @@ func (r *retention) takeTurn(ctx actor.Context, borrowed *catalog) {
 }
 
 func (r *retention) finishRemoval(ctx actor.Context, done removed) {
-	r.deps.tally.forgot(done.workflows)
+	r.deps.tally.Forgot(done.workflows)
 	if r.catalog != nil {
 		clear(r.catalog.rules)
 	}

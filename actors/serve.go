@@ -147,7 +147,7 @@ func (l *Leader) Configure(settings *messages.Settings, wait func(done <-chan st
 }
 
 // Tally gives the counts for the metrics of this term.
-func (l *Leader) Tally() *wire.Tally { return l.tally.read() }
+func (l *Leader) Tally() *wire.Tally { return l.tally.Read() }
 
 // CatchUp returns once the frames that the named worker has sent so far are handled, which is how a link bounds the
 // mailboxes. It waits as [Leader.Serve] does.

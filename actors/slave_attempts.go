@@ -12,6 +12,7 @@ import (
 	"github.com/muster/muster/actors/internal/frames"
 	"github.com/muster/muster/actors/internal/idmap"
 	"github.com/muster/muster/actors/internal/progress"
+	"github.com/muster/muster/actors/internal/results"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
@@ -303,7 +304,7 @@ func (s *slave) report(ctx actor.Context, report *wire.Report) {
 		if h := s.attempts.Get(result.GetAttempt()); h == nil {
 			s.pending.Acknowledged = append(s.pending.Acknowledged, result.GetAttempt())
 		} else if h.phase != ended && h.phase != unsent {
-			s.end(ctx, h, s.checkFiles(h, checkResult(result)))
+			s.end(ctx, h, s.checked(h, result))
 		}
 	}
 	// Confirming after the results spares the Prorater a message, and a pass, for jobs that have already ended.
@@ -326,22 +327,13 @@ func (s *slave) report(ctx actor.Context, report *wire.Report) {
 	}
 }
 
-// checkResult turns a result that no worker should send into a failure that says so.
-func checkResult(result *wire.Result) *wire.Result {
-	known := result.Outcome > messages.Outcome_OUTCOME_RUNNING && result.Outcome <= messages.Outcome_OUTCOME_OUT_OF_MEMORY
-	succeeded := result.Outcome == messages.Outcome_OUTCOME_SUCCEEDED
-	var fault string
-	switch {
-	case result.LostInCompany || result.LostParked:
-		fault = "what only the leader can say of a loss"
-	case !known || len(result.Value) > messages.MaxPackedValue:
-		fault = fmt.Sprintf("outcome %d with a value of %d bytes", result.Outcome, len(result.Value))
-	case len(result.Made) != 0 && len(result.Made) != wire.MadeBytes:
-		fault = fmt.Sprintf("a sum of its outputs of %d bytes", len(result.Made))
-	case result.Reused && (!succeeded || result.ExitCode != nil || result.LogBytes != 0):
-		fault = "both that it was reused and that it ran or did not succeed"
-	default:
-		return result
-	}
-	return &wire.Result{Attempt: result.Attempt, Outcome: messages.Outcome_OUTCOME_FAILED, Error: "the worker reported " + fault + ", which is not valid"}
+// checked gives the result that the leader accepts for what a worker has reported.
+func (s *slave) checked(h *holding, result *wire.Result) *wire.Result {
+	return results.CheckFiles(h.Step, h.Index, results.Check(result), func() (item []string, refusal error) {
+		s.deps.mustRead(func(view View) error {
+			item, refusal = s.items.Of(view, h.Workflow, h.Step, h.Index)
+			return nil
+		})
+		return item, refusal
+	})
 }

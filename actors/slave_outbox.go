@@ -6,6 +6,7 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/muster/muster/actors/internal/assignment"
 	"github.com/muster/muster/actors/internal/frames"
 	"github.com/muster/muster/actors/internal/progress"
 	"github.com/muster/muster/actors/internal/records"
@@ -41,7 +42,7 @@ type outbox struct {
 
 	items records.Items
 	// gathered is the input last built for a step with gather, kept while more is queued.
-	gathered gatheredInput
+	gathered assignment.Gathered
 }
 
 func (o *outbox) resetOutbox() {
@@ -113,7 +114,7 @@ func (s *slave) readsRuns() bool { return slices.Contains(s.record.Info.Features
 func (s *slave) fillWindow(ctx actor.Context, view View) {
 	sortByAge(s.queue)
 	readsRuns := s.readsRuns()
-	files := &fileBuilders{view: view}
+	files := assignment.NewFiles(view)
 	// run is the latest assignment made here, and last is the latest attempt in it.
 	var run *wire.Assignment
 	var last *progress.Attempt
@@ -131,19 +132,19 @@ func (s *slave) fillWindow(ctx actor.Context, view View) {
 			if err != nil {
 				return err
 			}
-			if readsRuns && run != nil && canFollow(run, last, h.Attempt) {
-				h.size, err = addFollower(run, h.Attempt, item, files)
+			if readsRuns && run != nil && assignment.CanFollow(run, last, h.Attempt) {
+				h.size, err = assignment.AddFollower(run, h.Attempt, item, files)
 				return err
 			}
-			assignment, err := s.assignment(view, h.Attempt, item, files)
+			built, err := s.assignment(view, h.Attempt, item, files)
 			if err != nil {
 				return err
 			}
 			s.sequence++
-			assignment.Sequence = s.sequence
-			s.pending.Assignments = append(s.pending.Assignments, assignment)
-			h.size = assignmentSize(assignment)
-			run = assignment
+			built.Sequence = s.sequence
+			s.pending.Assignments = append(s.pending.Assignments, built)
+			h.size = assignment.Size(built)
+			run = built
 			return nil
 		})
 		if err != nil {
@@ -157,21 +158,21 @@ func (s *slave) fillWindow(ctx actor.Context, view View) {
 		s.join(h)
 	}
 	if len(s.queue) == 0 {
-		s.queue, s.gathered = nil, gatheredInput{}
+		s.queue, s.gathered = nil, assignment.Gathered{}
 	}
 }
 
-func (s *slave) assignment(view View, attempt *progress.Attempt, item []string, files *fileBuilders) (*wire.Assignment, error) {
+func (s *slave) assignment(view View, attempt *progress.Attempt, item []string, files *assignment.Files) (*wire.Assignment, error) {
 	step := attempt.Step
-	assignment, err := newAssignment(attempt, item, s.record.Info, files)
+	built, err := assignment.New(attempt, item, s.record.Info, files)
 	if err == nil && len(step.Gather) > 0 {
-		assignment.Input, err = s.gathered.of(view, attempt)
+		built.Input, err = s.gathered.Of(view, attempt)
 	}
 	if err == nil && step.IsFunction() && attempt.Number > 1 {
 		key := records.Checkpoint(attempt.Workflow, records.JobID{Step: step.Number, Index: attempt.Index})
-		assignment.Checkpoint = append(assignment.Checkpoint, view.Get(key)...)
+		built.Checkpoint = append(built.Checkpoint, view.Get(key)...)
 	}
-	return assignment, err
+	return built, err
 }
 
 // confirm takes note that the worker has seen the assignments up to this one.

@@ -6,7 +6,6 @@ import (
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/records"
 	"github.com/muster/muster/actors/internal/staging"
-	"github.com/muster/muster/actors/internal/words"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
@@ -17,29 +16,26 @@ const (
 	maxReusableBytes = 512 << 20
 )
 
-// Mentions gives the texts in a command that may be paths: those that it may read, and those that follow ">". It reports
-// false if the command has a script whose words could not be told apart.
-func Mentions(args []string) (read, written []string, parsed bool) {
-	found := words.In(args)
-	return found.Read, found.Written, !found.Unparsed
-}
-
 // SnapshotOf gives the staged files of a workflow, which need not be valid or submitted yet, in the order of their paths.
 // The view is read only if their table was uploaded. An error is a refusal for the submitter.
 func SnapshotOf(view View, workflow *messages.Workflow) ([]*messages.StagedFile, error) {
 	return staging.Snapshot(view, workflow)
 }
 
-// NeededFiles visits the stored files that the workflows and schedules in a view need, some of them more than once. After
-// an error, others may be needed too.
-func NeededFiles(view View, visit func(hash wire.Hash, size int64)) error {
-	return staging.EachNeeded(view, func(_ int64, hash wire.Hash, size int64) { visit(hash, size) })
+// NeededFile is a stored file that a workflow or a schedule needs.
+type NeededFile struct {
+	Hash wire.Hash
+	Size int64
+	// Workflow is 0 for a schedule.
+	Workflow int64
 }
 
-// NeededFilesByWorkflow is [NeededFiles] that says whose each file is. Workflows come in the order of their ids, and then the
-// schedules, with the id 0.
-func NeededFilesByWorkflow(view View, visit func(workflow int64, hash wire.Hash)) error {
-	return staging.EachNeeded(view, func(workflow int64, hash wire.Hash, _ int64) { visit(workflow, hash) })
+// NeededFiles visits the files that are needed in a view, some of them more than once. Workflows come in the order of their
+// ids, and then the schedules. After an error, other files may be needed too.
+func NeededFiles(view View, visit func(NeededFile)) error {
+	return staging.EachNeeded(view, func(workflow int64, hash wire.Hash, size int64) {
+		visit(NeededFile{Hash: hash, Size: size, Workflow: workflow})
+	})
 }
 
 // StaleReuse gives the writes that delete records of reuse: those of which a file is gone, and the oldest of those that

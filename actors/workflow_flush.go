@@ -105,7 +105,7 @@ func (w *workflow) tellProrater(ctx actor.Context, queue placement.Update, latch
 
 func (w *workflow) act(ctx actor.Context, done *committed) {
 	status := done.status
-	w.deps.tally.move(w.counted, status.Counts)
+	w.deps.tally.Move(w.counted, status.Counts)
 	w.counted = status.Counts
 	w.uncommitted--
 	if len(done.events) > 0 {

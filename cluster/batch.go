@@ -15,9 +15,9 @@ type Batch[T any] struct {
 }
 
 // newBatch gives the batch of a run that was submitted with so many inputs. One that was accepted as it existed has its own number.
-func newBatch[T any](run *Run, inputs int) *Batch[T] {
+func newBatch[T any](run *Run, inputs, accepted int) *Batch[T] {
 	if run.request == nil {
-		return &Batch[T]{run, run.acceptedJobs}
+		return &Batch[T]{run, accepted}
 	}
 	return &Batch[T]{run, inputs}
 }

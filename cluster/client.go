@@ -30,11 +30,11 @@ func Submit(ctx context.Context, to Client, request *messages.SubmitRequest) (*m
 	return client.Submit(ctx, to, request, func() string { return newKey(ctx, to) })
 }
 
-// AsStored gives the workflow as a cluster stores it after [Submit], with digests in place of its large tables of items.
-// That is the form in which it can be compared with the spec of an earlier workflow. It does not change the request.
-func AsStored(request *messages.SubmitRequest) (*messages.Workflow, error) {
-	workflow, _, err := client.Separate(request)
-	return workflow, err
+// AsStored gives a workflow as a cluster stores it after [Submit], with digests in place of its large tables of items.
+// That is the form in which it can be compared with the spec of an earlier workflow. It does not change the one given.
+func AsStored(workflow *messages.Workflow) (*messages.Workflow, error) {
+	stored, _, err := client.Separate(&messages.SubmitRequest{Workflow: workflow})
+	return stored, err
 }
 
 // Watch hands receive a workflow's status, now and after changes, until the workflow has ended or receive fails.

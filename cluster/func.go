@@ -61,7 +61,7 @@ func encodeResult[T any](name string, result T) ([]byte, error) {
 // Submit calls the function once, as a workflow of its own. It returns when that is committed.
 func (f *Function[In, Out]) Submit(ctx context.Context, to Client, input In, options ...Option) (*Future[Out], error) {
 	step, err := f.once(input)
-	run, err := submitAlone(ctx, to, step, err, f.options, options)
+	run, _, err := submitAlone(ctx, to, step, err, f.options, options)
 	if err != nil {
 		return nil, err
 	}
@@ -71,11 +71,11 @@ func (f *Function[In, Out]) Submit(ctx context.Context, to Client, input In, opt
 // Map calls the function for each input, as one workflow. It returns when that is committed.
 func (f *Function[In, Out]) Map(ctx context.Context, to Client, inputs []In, options ...Option) (*Batch[Out], error) {
 	step, err := f.over(inputs)
-	run, err := submitAlone(ctx, to, step, err, f.options, options)
+	run, accepted, err := submitAlone(ctx, to, step, err, f.options, options)
 	if err != nil {
 		return nil, err
 	}
-	return newBatch[Out](run, len(inputs)), nil
+	return newBatch[Out](run, len(inputs), accepted), nil
 }
 
 // Step adds one call of the function to a workflow.

@@ -21,8 +21,6 @@ type Run struct {
 	id      atomic.Int64
 	// onlyStep names the step of a [Future] or a [Batch].
 	onlyStep string
-	// acceptedJobs is the size of a workflow that [AcceptExisting] took in place of the submitted one.
-	acceptedJobs int
 }
 
 // ID is the workflow's id, as the command line knows it. It changes if a cluster that was restored

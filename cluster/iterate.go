@@ -56,7 +56,7 @@ func (it *Iterative[Part, Model, Result]) Routine() actors.Routine { return it.r
 // that is committed.
 func (it *Iterative[Part, Model, Result]) Submit(ctx context.Context, to Client, model Model, parts []Part, options ...Option) (*Future[Result], error) {
 	step, err := it.gang(model, parts)
-	run, err := submitAlone(ctx, to, step, err, it.options, options)
+	run, _, err := submitAlone(ctx, to, step, err, it.options, options)
 	if err != nil {
 		return nil, err
 	}

@@ -12,9 +12,9 @@ import (
 // restart. It is safe for concurrent use, and must not be copied once used. To read many logs from far away, read them at
 // the same time: the calls share one connection.
 type LogReader struct {
-	// Patience is how long to wait for a server. It counts from when any read first missed that server, so one that stays
+	// OutputWait is how long to wait for a server. It counts from when any read first missed that server, so one that stays
 	// down is waited for once. With zero, a read waits only the few seconds that a server does by itself.
-	Patience time.Duration
+	OutputWait time.Duration
 	// Waiting, unless nil, is told every few seconds what a read is waiting for. Returning false ends that wait.
 	Waiting func(cause error, waited time.Duration) bool
 
@@ -27,5 +27,5 @@ func (r *LogReader) Read(ctx context.Context, from Client, request *messages.Rea
 	try := func(ctx context.Context, request *messages.ReadLogRequest, receive func(*messages.ReadLogResponse) error) error {
 		return messages.Stream(ctx, from, request, receive)
 	}
-	return logread.Reader{Patience: r.Patience, Waiting: r.Waiting, Outages: &r.outages}.Read(ctx, try, request, receive)
+	return logread.Reader{Patience: r.OutputWait, Waiting: r.Waiting, Outages: &r.outages}.Read(ctx, try, request, receive)
 }

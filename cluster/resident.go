@@ -32,11 +32,11 @@ func ResidentGroup(name string) Option {
 func MapResident[Out, In any](ctx context.Context, to Client, args []string, inputs []In, options ...Option) (*Batch[Out], error) {
 	each, err := itemsFor("a resident command", inputs, codec.Plain[In])
 	step := &messages.Step{Run: slices.Clone(args), Resident: true, Each: each}
-	run, err := submitAlone(ctx, to, step, err, nil, options)
+	run, accepted, err := submitAlone(ctx, to, step, err, nil, options)
 	if err != nil {
 		return nil, err
 	}
-	return newBatch[Out](run, len(inputs)), nil
+	return newBatch[Out](run, len(inputs), accepted), nil
 }
 
 // wholeResult gives the encoded result of a job that has succeeded. It downloads an answer that was over the limit for a value.

@@ -155,18 +155,18 @@ func (w *Workflow) submit(ctx context.Context, to Client, steps []*messages.Step
 	return run, nil
 }
 
-// submitAlone submits a workflow of one step.
-func submitAlone(ctx context.Context, to Client, step *messages.Step, err error, defaults, options []Option) (*Run, error) {
+// submitAlone submits a workflow of one step. If [AcceptExisting] took another in its place, accepted is how many jobs that has.
+func submitAlone(ctx context.Context, to Client, step *messages.Step, err error, defaults, options []Option) (run *Run, accepted int, _ error) {
 	w, ofWorkflow := workflowOfOne(step, err, defaults, options)
-	run, err := w.submit(ctx, to, w.steps, ofWorkflow)
+	run, err = w.submit(ctx, to, w.steps, ofWorkflow)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	run.onlyStep = step.Name
 	if run.request == nil {
-		_, run.acceptedJobs, err = findAlone(ctx, to, run.ref(), shapeOf(step))
+		_, accepted, err = findAlone(ctx, to, run.ref(), shapeOf(step))
 	}
-	return run, err
+	return run, accepted, err
 }
 
 // workflowOfOne makes a workflow of one step. It applies the options that are for the step, and gives the others.

@@ -203,9 +203,9 @@ func (c *promises) checkListedOutputs(w *workflowFacts, listed *messages.Job, ke
 // keptFiles gives what would be left in the store if all that no workflow needs were removed.
 func (p *Pool) keptFiles() fileStore {
 	kept := fileStore{}
-	err := actors.NeededFiles(p.data, func(hash wire.Hash, _ int64) {
-		if p.stored.has(hash) {
-			kept[hash] = p.stored[hash]
+	err := actors.NeededFiles(p.data, func(file actors.NeededFile) {
+		if p.stored.has(file.Hash) {
+			kept[file.Hash] = p.stored[file.Hash]
 		}
 	})
 	if err != nil {

@@ -87,7 +87,7 @@ var table = []feature{
 	{"keep", servers, nil, func(w *messages.Workflow) bool { return w.GetKeep() != nil }},
 	{Limits, servers, func(s *messages.Step) bool { return len(s.GetLimits())+len(s.GetRates()) > 0 }, nil},
 	{"linger", serversAndWorkers, func(s *messages.Step) bool { return s.GetLinger() != nil }, nil},
-	{MemoryLimits, serversAndWorkers, limitsMemory, nil},
+	{MemoryLimits, serversAndWorkers, usesMemoryLimits, nil},
 	{"meta", servers, nil, func(w *messages.Workflow) bool { return len(w.GetMeta()) > 0 }},
 	{Resident, serversAndWorkers, func(s *messages.Step) bool { return s.GetResident() || s.GetResidentGroup() != "" }, nil},
 	{"retry_delay", servers, func(s *messages.Step) bool { return s.GetRetryDelay() != nil }, nil},
@@ -113,14 +113,13 @@ func usesFiles(step *messages.Step) bool {
 	return len(step.GetInputs())+len(step.GetOutputs()) > 0 || step.GetRerun()
 }
 
-// LimitMemory reports whether needs use [MemoryLimits].
-func LimitMemory(needs *messages.Needs) bool {
+func limitsMemory(needs *messages.Needs) bool {
 	return needs.GetEnforceMemory() || len(needs.GetMemoryLadder()) > 0
 }
 
-func limitsMemory(step *messages.Step) bool {
-	candidateHasLimit := func(candidate *messages.Candidate) bool { return LimitMemory(candidate.GetNeeds()) }
-	return LimitMemory(step.GetNeeds()) || candidateHasLimit(step.GetGang().GetMaster()) || slices.ContainsFunc(step.GetCandidates(), candidateHasLimit)
+func usesMemoryLimits(step *messages.Step) bool {
+	candidateHasLimit := func(candidate *messages.Candidate) bool { return limitsMemory(candidate.GetNeeds()) }
+	return limitsMemory(step.GetNeeds()) || candidateHasLimit(step.GetGang().GetMaster()) || slices.ContainsFunc(step.GetCandidates(), candidateHasLimit)
 }
 
 func usesBash(step *messages.Step) bool {
@@ -149,20 +148,6 @@ func OfWorker() []string {
 // UsedBy is what every server must have before the workflow is accepted. The workflow need not be valid.
 func UsedBy(workflow *messages.Workflow) []string {
 	return namesWhere(func(f *feature) bool { return f.isIn(workflow) })
-}
-
-// UsedBySettings is what every server must have before the cluster takes these settings.
-func UsedBySettings(settings *messages.Settings) []string {
-	if settings.GetShare() == messages.Share_SHARE_USER {
-		return []string{Shares}
-	}
-	return nil
-}
-
-// UsedByChange is what every server must have before a workflow is changed. The change may be nil.
-func UsedByChange(change *messages.Change) []string {
-	step := &messages.Step{Needs: change.GetNeeds(), Env: change.GetEnv(), ExpandedEnv: change.GetExpandedEnv()}
-	return append(UsedBy(&messages.Workflow{Weight: change.GetWeight(), Steps: []*messages.Step{step}}), Steering)
 }
 
 // NeededOnWorker is what a worker must have to be given a job of the step.

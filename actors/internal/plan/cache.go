@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"slices"
 	"sync"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -88,15 +87,8 @@ func keyOf(spec *messages.Step) (key []byte, cacheable bool) {
 	encoded, err := proto.MarshalOptions{Deterministic: true, UseCachedSize: true}.Marshal(spec)
 	// The key is written over the encoding, and never overtakes the reading of it.
 	key = encoded[:0]
-	for err == nil && len(encoded) > 0 {
-		number, _, size := protowire.ConsumeField(encoded)
-		if size < 0 {
-			return nil, false
-		}
-		if !slices.Contains(unkeyed, number) {
-			key = append(key, encoded[:size]...)
-		}
-		encoded = encoded[size:]
+	for field := range fieldsExcept(encoded, unkeyed) {
+		key = append(key, field...)
 	}
 	return key, err == nil && len(key) <= cachedBytes
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize"
+	bytesize "github.com/docker/go-units"
 
 	"github.com/muster/muster/messages"
 )
@@ -96,6 +96,4 @@ func (n *Need) OutOfMemory(had int64) string {
 }
 
 // formatSize writes a size so that --memory reads it.
-func formatSize(bytes int64) string {
-	return strings.NewReplacer(".0 ", "", " ", "").Replace(humanize.IBytes(uint64(bytes)))
-}
+func formatSize(bytes int64) string { return bytesize.BytesSize(float64(bytes)) }

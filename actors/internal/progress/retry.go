@@ -124,7 +124,8 @@ func (w *Workflow) stepsToChange() (steps []int) {
 
 // reviseNeeds starts no history, because the first release can change needs too.
 func (w *Workflow) reviseNeeds(change *messages.Change, steps []int) error {
-	if w.history != nil || feature.LimitMemory(change.Needs) {
+	isBeyondFirstRelease := len(feature.UsedByRequest(&messages.RetryRequest{Needs: change.Needs})) > 0
+	if w.history != nil || isBeyondFirstRelease {
 		return w.Revise(change, steps)
 	}
 	revised, err := steering.Apply(w.plan, change, steps)

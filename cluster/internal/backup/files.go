@@ -41,7 +41,7 @@ type storedFile struct {
 // neededIn gives each file once. With an error, it gives those that it has found.
 func neededIn(view actors.View) ([]storedFile, error) {
 	sizes := map[wire.Hash]int64{}
-	err := actors.NeededFiles(view, func(hash wire.Hash, size int64) { sizes[hash] = size })
+	err := actors.NeededFiles(view, func(file actors.NeededFile) { sizes[file.Hash] = file.Size })
 	files := make([]storedFile, 0, len(sizes))
 	for hash, size := range sizes {
 		files = append(files, storedFile{hash: hash, size: size})

@@ -129,10 +129,10 @@ func findMissing(ctx context.Context, view actors.View, store filestore.Store) (
 	if missing.files == 0 {
 		return missing, nil
 	}
-	_ = actors.NeededFilesByWorkflow(view, func(workflow int64, hash wire.Hash) {
+	_ = actors.NeededFiles(view, func(file actors.NeededFile) {
 		last := len(missing.workflows) - 1
-		if absent[hash] && (last < 0 || missing.workflows[last] != workflow) {
-			missing.workflows = append(missing.workflows, workflow)
+		if absent[file.Hash] && (last < 0 || missing.workflows[last] != file.Workflow) {
+			missing.workflows = append(missing.workflows, file.Workflow)
 		}
 	})
 	return missing, nil

@@ -16,6 +16,7 @@ import (
 
 	"github.com/muster/muster/cluster/internal/rpc"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/feature"
 )
 
 const (
@@ -120,7 +121,9 @@ func (b *Batcher) failureOfSubmits(request *messages.SubmitManyRequest, err erro
 	return b.failureOf(err)
 }
 
-func usesFeatures(request *messages.SubmitRequest) bool { return len(rpc.FeaturesOf(request)) > 0 }
+func usesFeatures(request *messages.SubmitRequest) bool {
+	return len(feature.UsedByRequest(request)) > 0
+}
 
 func (b *Batcher) sendSubmits(f *flight) {
 	if len(f.tickets) == 1 {

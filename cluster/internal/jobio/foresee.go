@@ -83,11 +83,11 @@ func (j *Job) keepIfPending(name string, pending Pending) {
 
 // mentionedFiles lists what the command names and may read, whether or not it is there yet.
 func (j *Job) mentionedFiles() []string {
-	read, written, _ := actors.Mentions(j.assignment.Args)
-	return slices.DeleteFunc(read, func(name string) bool {
+	mentions := actors.MentionsIn(j.assignment.Args)
+	return slices.DeleteFunc(mentions.Read, func(name string) bool {
 		path := j.locate(name)
 		info, err := j.project.Disk.Stat(path)
-		return err == nil && info.IsDir() || j.makes(path) || slices.Contains(written, name)
+		return err == nil && info.IsDir() || j.makes(path) || slices.Contains(mentions.Written, name)
 	})
 }
 

@@ -199,8 +199,9 @@ var systemFolders = []string{"/dev/", "/proc/", "/sys/"}
 
 // addMentioned adds the regular files that the command names.
 func (j *Job) addMentioned(ctx context.Context) error {
-	read, written, parsed := actors.Mentions(j.assignment.Args)
-	if !parsed {
+	mentions := actors.MentionsIn(j.assignment.Args)
+	read := mentions.Read
+	if mentions.Unparsed {
 		j.spoiled = "its script could not be searched for the files that it names"
 	}
 	if a := j.assignment; len(a.Program) > 0 && len(j.outputs) > 0 {
@@ -208,7 +209,7 @@ func (j *Job) addMentioned(ctx context.Context) error {
 		read = slices.Concat(read, a.Params)
 	}
 	passed := map[string]bool{}
-	for _, name := range written {
+	for _, name := range mentions.Written {
 		passed[j.locate(name)] = true
 	}
 	for _, name := range read {

@@ -223,8 +223,8 @@ func (c *Conn) Do(ctx context.Context, request proto.Message, receive func(proto
 	switch {
 	case err == nil:
 		return receive(response.Msg.Message)
-	case connect.CodeOf(err) == connect.CodeUnimplemented && len(FeaturesOf(request)) > 0:
-		return refuseFirstRelease(c.address, FeaturesOf(request))
+	case connect.CodeOf(err) == connect.CodeUnimplemented && len(feature.UsedByRequest(request)) > 0:
+		return refuseFirstRelease(c.address, feature.UsedByRequest(request))
 	case connect.CodeOf(err) == connect.CodeUnimplemented && isForStaging(method):
 		return refuseFirstRelease(c.address, []string{feature.Stage})
 	case connect.CodeOf(err) == connect.CodeUnimplemented && method.Name() == "GetUsage":

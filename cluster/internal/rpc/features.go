@@ -11,45 +11,7 @@ import (
 	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/feature"
-	"github.com/muster/muster/messages/wire"
 )
-
-// FeaturesOf lists the features that a request uses or names.
-func FeaturesOf(request proto.Message) []string {
-	switch request := request.(type) {
-	case *messages.SubmitRequest:
-		return feature.UsedBy(request.GetWorkflow())
-	case *messages.SubmitWithFeaturesRequest:
-		used := FeaturesOf(request.GetSubmit())
-		return append(used, feature.Missing(request.GetFeatures(), used)...)
-	case *messages.PutScheduleRequest:
-		return append(feature.UsedBy(request.GetWorkflow()), feature.Schedules)
-	case *messages.Settings:
-		return feature.UsedBySettings(request)
-	case *messages.PauseRequest, *messages.CancelJobsRequest:
-		return []string{feature.Steering}
-	case *messages.SetRequest:
-		return feature.UsedByChange(request.GetChange())
-	case *messages.RetryRequest:
-		if feature.LimitMemory(request.GetNeeds()) {
-			return feature.UsedByChange(&messages.Change{Needs: request.Needs})
-		}
-	case *messages.RetryJobsRequest:
-		return feature.UsedByChange(request.GetChange())
-	case *wire.ForJobRequest:
-		if request.GetSubmit() == nil && request.GetSubmitWithFeatures() == nil {
-			return nil
-		}
-		return append(FeaturesOf(request.Unwrap()), feature.Children)
-	case *messages.SubmitManyRequest:
-		var used []string
-		for _, submit := range request.GetSubmits() {
-			used = append(used, feature.Missing(FeaturesOf(submit), used)...)
-		}
-		return used
-	}
-	return nil
-}
 
 // guarded moves a submit that uses features to a method that the first release refuses. The submit is then its own
 // check: it needs no extra round trip, and the check applies to whichever server the call reaches or is forwarded to.
@@ -58,7 +20,7 @@ func guarded(request proto.Message) proto.Message {
 	if !isSubmit {
 		return request
 	}
-	if used := FeaturesOf(submit); len(used) > 0 {
+	if used := feature.UsedByRequest(submit); len(used) > 0 {
 		return &messages.SubmitWithFeaturesRequest{Submit: submit, Features: used}
 	}
 	return request

@@ -48,16 +48,20 @@ func (s *Server) requireFeatures(ctx context.Context, request proto.Message) err
 	if len(s.others()) == 0 {
 		return nil
 	}
-	return s.requireOfAll(ctx, rpc.FeaturesOf(request))
+	return s.requireOfAll(ctx, feature.UsedByRequest(request))
 }
 
-// lackedFeatures lists the features of a request that this server does not have.
+// lackedFeatures lists the features of a request that this server does not have. All that it can find in a request are its
+// own release's, so it needs to look only at those that the request names, unless a test makes it lack some.
 func (s *Server) lackedFeatures(request proto.Message) []string {
-	// A list of submits names no feature, and any that can be found in it is one of this release's own.
-	if _, isList := request.(*messages.SubmitManyRequest); isList && len(s.platform.Lacks) == 0 {
-		return nil
+	if len(s.platform.Lacks) > 0 {
+		return feature.Missing(feature.UsedByRequest(request), s.features)
 	}
-	return feature.Missing(rpc.FeaturesOf(request), s.features)
+	if forJob, is := request.(*wire.ForJobRequest); is {
+		request = forJob.Unwrap()
+	}
+	naming, _ := request.(*messages.SubmitWithFeaturesRequest)
+	return feature.Missing(naming.GetFeatures(), s.features)
 }
 
 // requireOfAll, on the leader, refuses features unless every server has them, since any may come to lead.

@@ -6,8 +6,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/cluster/internal/client"
-	"github.com/muster/muster/cluster/internal/rpc"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/feature"
 	"github.com/muster/muster/messages/wire"
 )
 
@@ -22,7 +22,7 @@ func (s *Server) serveForJob(ctx context.Context, now *leaderView, request *wire
 		// It could otherwise name any stored file as an input of its own.
 		return messages.Refuse(messages.Refusal_CODE_DENIED, "a job cannot submit a workflow with staged files")
 	}
-	if err := s.requireOfAll(ctx, rpc.FeaturesOf(request)); err != nil {
+	if err := s.requireOfAll(ctx, feature.UsedByRequest(request)); err != nil {
 		return err
 	}
 	err := now.Term.Serve(ctx, request, send)

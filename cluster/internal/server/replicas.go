@@ -130,7 +130,7 @@ func (t filesTerm) Needed(visit func(wire.Hash)) error {
 		return err
 	}
 	return t.server.store.View(func(view actors.View) error {
-		return actors.NeededFiles(view, func(hash wire.Hash, _ int64) { visit(hash) })
+		return actors.NeededFiles(view, func(file actors.NeededFile) { visit(file.Hash) })
 	})
 }
 

@@ -294,15 +294,15 @@ func (c *collector) addMatches(job *actors.Footprint, pattern string) error {
 }
 
 func (c *collector) addMentioned(job *actors.Footprint, args []string) error {
-	read, redirected, _ := actors.Mentions(args)
+	mentions := actors.MentionsIn(args)
 	written := map[string]bool{}
-	for _, typed := range redirected {
+	for _, typed := range mentions.Written {
 		written[c.locate(job, typed)] = true
 		if filesys.IsAbsolute(typed) {
 			c.noteAbsolute(job, typed)
 		}
 	}
-	for _, typed := range read {
+	for _, typed := range mentions.Read {
 		place := c.locate(job, typed)
 		if written[place] || !c.isNew("word", job, typed) {
 			continue

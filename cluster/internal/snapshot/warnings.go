@@ -124,8 +124,7 @@ func (c *collector) asksFor(job *actors.Footprint) func(name string) bool {
 		declared[path.Join(job.Cwd, typed)] = true
 	}
 	for _, args := range job.Commands {
-		read, _, _ := actors.Mentions(args)
-		for _, typed := range read {
+		for _, typed := range actors.MentionsIn(args).Read {
 			name := path.Join(job.Cwd, typed)
 			info, err := c.project.Disk.Stat(c.project.PathOf(name))
 			named[name] = err == nil && !info.IsDir()

@@ -69,7 +69,7 @@ func TestALogWrittenAndReadThroughRestartsIsWhole(t *testing.T) {
 			}
 		})
 
-		patient := &cluster.LogReader{Patience: time.Minute}
+		patient := &cluster.LogReader{OutputWait: time.Minute}
 		for _, s := range servers {
 			// A plain call, as a released client makes it, outlasts a quick restart.
 			plain := w.readDuringRestart(s, time.Second, func(receive func(*messages.ReadLogResponse) error) error {

@@ -104,7 +104,7 @@ func nearEnd(ctx context.Context, c call, offset int64) (int64, error) {
 
 // writeLog writes both streams, byte for byte.
 func writeLog(ctx context.Context, c call, out io.Writer) error {
-	logs := &cluster.LogReader{Patience: downloadPatience}
+	logs := &cluster.LogReader{OutputWait: downloadPatience}
 	return logs.Read(ctx, c, c.logRequest(0, c.number("size")), func(piece *messages.ReadLogResponse) error {
 		_, err := out.Write(piece.Data)
 		return err

@@ -31,7 +31,7 @@ type waiter struct {
 
 func (p *Printer) logReader() *cluster.LogReader {
 	p.waiter.setUp.Do(func() {
-		p.waiter.reader.Patience = p.Patience
+		p.waiter.reader.OutputWait = p.Patience
 		p.waiter.reader.Waiting = p.goOnWaiting
 	})
 	return &p.waiter.reader

@@ -48,7 +48,7 @@ func Find(ctx context.Context, client messages.Client, ref *messages.WorkflowRef
 	if stored == nil {
 		return nil, err
 	}
-	if given, err = cluster.AsStored(&messages.SubmitRequest{Workflow: given}); err != nil {
+	if given, err = cluster.AsStored(given); err != nil {
 		return nil, err
 	}
 	if found := difference(stored.Spec, given); found != "" {

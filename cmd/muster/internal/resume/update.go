@@ -25,7 +25,7 @@ func FindToUpdate(ctx context.Context, client messages.Client, ref *messages.Wor
 			"workflow %d was staged, so its outputs may not be here and it cannot be updated; leave out --resume and --update", stored.Status.Id)
 	}
 	respellDirectories(stored.Spec, given)
-	asStored, err := cluster.AsStored(&messages.SubmitRequest{Workflow: given})
+	asStored, err := cluster.AsStored(given)
 	if err != nil {
 		return nil, err
 	}

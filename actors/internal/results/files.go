@@ -1,4 +1,4 @@
-package actors
+package results
 
 import (
 	"fmt"
@@ -8,40 +8,38 @@ import (
 
 	"github.com/muster/muster/actors/internal/failure"
 	"github.com/muster/muster/actors/internal/jobfiles"
+	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/staging"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
 
-// checkFiles fails a staged success whose outputs are not those that its job declared, and adds advice to a failure
-// that comes from a lack of files.
-func (s *slave) checkFiles(h *holding, result *wire.Result) *wire.Result {
-	switch staged := h.Step.IsStaged(); {
+// CheckFiles fails a staged success whose outputs are not those that its job declared, and adds advice to a failure
+// that comes from a lack of files. It reads the item only for such a success.
+func CheckFiles(step *plan.Step, index int64, result *wire.Result, readItem func() ([]string, error)) *wire.Result {
+	switch staged := step.IsStaged(); {
 	case !staged && result.Obstacle == wire.Result_OBSTACLE_DIRECTORY:
 		advised := proto.CloneOf(result)
 		advised.Error += failure.StageAdvice
 		return advised
-	case h.Step.HasCommonFiles() && result.Outcome == messages.Outcome_OUTCOME_SUCCEEDED && len(result.Outputs) == 0:
+	case step.HasCommonFiles() && result.Outcome == messages.Outcome_OUTCOME_SUCCEEDED && len(result.Outputs) == 0:
 		return result
-	case h.Step.HasCommonFiles() && h.Step.Spec.ResidentGroup == "" && result.Outcome == messages.Outcome_OUTCOME_FAILED && missesFile(result):
+	case step.HasCommonFiles() && step.Spec.ResidentGroup == "" && result.Outcome == messages.Outcome_OUTCOME_FAILED && missesFile(result):
 		advised := proto.CloneOf(result)
 		advised.Notices = append(advised.Notices, fmt.Sprintf("a job of step %q missed a file; if its items are files, declare {} as an input, "+
-			"since a resident command does not name them", h.Step.Name))
+			"since a resident command does not name them", step.Name))
 		return advised
-	case staged && h.Step.HasLateItems() && result.Outcome == messages.Outcome_OUTCOME_FAILED && missesFile(result):
+	case staged && step.HasLateItems() && result.Outcome == messages.Outcome_OUTCOME_FAILED && missesFile(result):
 		// A word that names no file is no error to Muster, so only the command can have noticed.
 		advised := proto.CloneOf(result)
-		advised.Notices = append(advised.Notices, fmt.Sprintf("job %d of step %q missed a file%s", h.Index, h.Step.Name, staging.LateAdvice))
+		advised.Notices = append(advised.Notices, fmt.Sprintf("job %d of step %q missed a file%s", index, step.Name, staging.LateAdvice))
 		return advised
 	case !staged || result.Outcome != messages.Outcome_OUTCOME_SUCCEEDED || result.Unstarted:
 		return result
 	}
-	job := &jobfiles.Job{Step: h.Step, Index: h.Index}
+	job := &jobfiles.Job{Step: step, Index: index}
 	var err error
-	s.deps.mustRead(func(view View) error {
-		job.Item, err = s.items.Of(view, h.Workflow, h.Step, h.Index)
-		return nil
-	})
+	job.Item, err = readItem()
 	if err == nil {
 		err = staging.CheckOutputs(job, result.Outputs)
 	}

@@ -1,9 +1,11 @@
-package actors
+// Package assignment works out what a worker is sent for an attempt, and which attempts travel together as a run.
+//
+// A run is its first assignment with followers, which carry only an index and an input or a command. So a frame still has one
+// list of assignments, whose order holds, and the rules for overtaking see a run as they see one job.
+package assignment
 
 import (
 	"fmt"
-
-	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/actors/internal/environment"
 	"github.com/muster/muster/actors/internal/jobfiles"
@@ -14,9 +16,9 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
-// newAssignment builds an assignment with everything needed to run the attempt, so that the worker needs to know
+// New builds an assignment with everything needed to run the attempt, so that the worker needs to know
 // nothing of its workflow.
-func newAssignment(attempt *progress.Attempt, item []string, worker *messages.WorkerInfo, files *fileBuilders) (*wire.Assignment, error) {
+func New(attempt *progress.Attempt, item []string, worker *messages.WorkerInfo, files *Files) (*wire.Assignment, error) {
 	step, place := attempt.Step, attempt.Placement
 	a := &wire.Assignment{
 		Attempt: attempt.ID, Workflow: attempt.Workflow, Step: step.Name, Index: attempt.Index, Number: attempt.Number,
@@ -59,7 +61,7 @@ func newAssignment(attempt *progress.Attempt, item []string, worker *messages.Wo
 }
 
 // commandOf gives a job's command and files, and its item unless that is too large to send.
-func commandOf(attempt *progress.Attempt, item []string, builders *fileBuilders) (*wire.AssignmentFollowers_Command, error) {
+func commandOf(attempt *progress.Attempt, item []string, builders *Files) (*wire.AssignmentFollowers_Command, error) {
 	job := &jobfiles.Job{Step: attempt.Step, Index: attempt.Index, Item: item}
 	command := &wire.AssignmentFollowers_Command{}
 	var err error
@@ -80,14 +82,17 @@ func commandOf(attempt *progress.Attempt, item []string, builders *fileBuilders)
 	return command, nil
 }
 
-// fileBuilders gives the builder of files for a workflow as one view shows it, and keeps the latest.
-type fileBuilders struct {
-	view     View
+// Files gives the builder of files for a workflow as one view shows it, and keeps the latest.
+type Files struct {
+	view     records.View
 	workflow int64
 	latest   *jobfiles.Builder
 }
 
-func (b *fileBuilders) of(workflow int64) *jobfiles.Builder {
+// NewFiles starts on a view.
+func NewFiles(view records.View) *Files { return &Files{view: view} }
+
+func (b *Files) of(workflow int64) *jobfiles.Builder {
 	if b.workflow != workflow {
 		b.workflow = workflow
 		b.latest = jobfiles.NewBuilder(jobfiles.Committed{View: b.view, Workflow: workflow})
@@ -102,55 +107,6 @@ func checkCommandSize(args []string, a *wire.Assignment) error {
 	return nil
 }
 
-// canFollow reports whether an attempt can be the next follower in a run, whose last attempt so far is given.
-func canFollow(run *wire.Assignment, last, next *progress.Attempt) bool {
-	followers, place := run.GetFollowers(), next.Placement
-	ownSlot := place.Slot == next.ID
-	switch {
-	case next.ID != last.ID+1 || next.Workflow != last.Workflow || next.Step != last.Step || next.Candidate != last.Candidate:
-		return false
-	case last.Number > 1 || next.Number > 1 || next.Step.IsGang() || next.Step.Spec.Exclusive:
-		return false
-	case !ownSlot && place.Slot != run.Slot, followers != nil && followers.OwnSlots != ownSlot:
-		return false
-	}
-	// The attempts of one grant share their Resources, which spares most of them the slow comparison.
-	return place.Resources == last.Placement.Resources || proto.Equal(place.Resources, run.Resources)
-}
-
-// addFollower adds an attempt for which canFollow holds to a run, and estimates by how many bytes that has grown.
-func addFollower(run *wire.Assignment, attempt *progress.Attempt, item []string, files *fileBuilders) (size int, err error) {
-	followers := run.Followers
-	if followers == nil {
-		followers = &wire.AssignmentFollowers{OwnSlots: attempt.Placement.Slot == attempt.ID}
-	}
-	size = assignmentOverhead
-	switch step := attempt.Step; {
-	case step.IsResident():
-		added, err := addResidentFollower(followers, attempt, item, files)
-		if err != nil {
-			return 0, err
-		}
-		size += added
-	case !step.IsFunction():
-		command, err := commandOf(attempt, item, files)
-		if err != nil {
-			return 0, err
-		}
-		if err := checkCommandSize(command.Args, run); err != nil {
-			return 0, err
-		}
-		followers.Commands = append(followers.Commands, command)
-		size += totalLength(command.Args) + totalLength(command.Params) + jobfiles.Size(command.Files)
-	case len(item) > 0 && len(step.Gather) == 0:
-		followers.Inputs = append(followers.Inputs, []byte(item[0]))
-		size += len(item[0])
-	}
-	followers.Indexes = append(followers.Indexes, attempt.Index)
-	run.Followers = followers
-	return size, nil
-}
-
 func totalLength(texts []string) (total int) {
 	for _, text := range texts {
 		total += len(text) + 2
@@ -158,30 +114,31 @@ func totalLength(texts []string) (total int) {
 	return total
 }
 
-// assignmentOverhead is what each job counts for in the window, apart from its texts and values.
-const assignmentOverhead = 128
+// overhead is what each job counts for in the window, apart from its texts and values.
+const overhead = 128
 
-// assignmentSize estimates an assignment's encoded size, which is much cheaper than computing it exactly.
-func assignmentSize(a *wire.Assignment) int {
-	return assignmentOverhead + len(a.Input) + len(a.Checkpoint) + len(a.Cwd) + totalLength(a.Args) + totalLength(a.Env) + totalLength(a.ExpandedEnv) +
+// Size estimates an assignment's encoded size, which is much cheaper than computing it exactly.
+func Size(a *wire.Assignment) int {
+	return overhead + len(a.Input) + len(a.Checkpoint) + len(a.Cwd) + totalLength(a.Args) + totalLength(a.Env) + totalLength(a.ExpandedEnv) +
 		totalLength(a.Params) + jobfiles.Size(a.Files) + plan.MetaSize(a.Meta)
 }
 
-// gatheredInput caches the gathered input of one step, which is the same for each of its jobs.
-type gatheredInput struct {
+// Gathered caches the gathered input of one step, which is the same for each of its jobs.
+type Gathered struct {
 	workflow int64
 	step     *plan.Step
 	revival  int32
 	value    []byte
 }
 
-func (g *gatheredInput) of(view View, attempt *progress.Attempt) ([]byte, error) {
+// Of gives the input of an attempt.
+func (g *Gathered) Of(view records.View, attempt *progress.Attempt) ([]byte, error) {
 	if g.workflow != attempt.Workflow || g.step != attempt.Step || g.revival != attempt.Revival {
 		value, err := records.Gathered(view, attempt.Workflow, attempt.Step)
 		if err != nil {
 			return nil, err
 		}
-		*g = gatheredInput{attempt.Workflow, attempt.Step, attempt.Revival, value}
+		*g = Gathered{attempt.Workflow, attempt.Step, attempt.Revival, value}
 	}
 	return g.value, nil
 }

@@ -1,4 +1,6 @@
-package actors
+// Package tally counts jobs and workflows for the metrics as changes are committed, so that reading the counts costs the same
+// however much work there is.
+package tally
 
 import (
 	"sync"
@@ -9,17 +11,16 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
-// tally counts for the metrics as changes are committed, so that reading them costs the same
-// however much work there is.
-type tally struct {
+// Tally is the counts of one term. Its zero value is empty, and any goroutine may use it.
+type Tally struct {
 	mu                  sync.Mutex
 	jobs, workflows     messages.Counts
 	forgotten, rebuilds int64
 	built               bool
 }
 
-// startBuild resets the counts of live jobs and workflows, because the new actors report them again.
-func (t *tally) startBuild() {
+// StartBuild resets the counts of live jobs and workflows, because the new actors report them again.
+func (t *Tally) StartBuild() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.built {
@@ -28,8 +29,8 @@ func (t *tally) startBuild() {
 	t.built, t.jobs.Waiting, t.jobs.Running, t.workflows.Running = true, 0, 0, 0
 }
 
-// adopt counts a workflow whose actors have just been spawned, along with its waiting and running jobs.
-func (t *tally) adopt(counts *messages.Counts) {
+// Adopt counts a workflow whose actors have just been spawned, along with its waiting and running jobs.
+func (t *Tally) Adopt(counts *messages.Counts) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.workflows.Running++
@@ -37,17 +38,17 @@ func (t *tally) adopt(counts *messages.Counts) {
 	t.jobs.Running += counts.GetRunning()
 }
 
-// addDormant counts workflows that have no actors, or takes them off again.
-func (t *tally) addDormant(workflows, jobs int64) {
+// AddDormant counts workflows that have no actors, or takes them off again.
+func (t *Tally) AddDormant(workflows, jobs int64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.workflows.Running += workflows
 	t.jobs.Waiting += jobs
 }
 
-// move records a change in a workflow's job counts. The totals of finished jobs never fall, even when a retry revives
+// Move records a change in a workflow's job counts. The totals of finished jobs never fall, even when a retry revives
 // some.
-func (t *tally) move(from, to *messages.Counts) {
+func (t *Tally) Move(from, to *messages.Counts) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.jobs.Waiting += to.GetWaiting() - from.GetWaiting()
@@ -58,7 +59,8 @@ func (t *tally) move(from, to *messages.Counts) {
 	t.jobs.Skipped += max(0, to.GetSkipped()-from.GetSkipped())
 }
 
-func (t *tally) retire(state messages.State) {
+// Retire counts a workflow that has ended.
+func (t *Tally) Retire(state messages.State) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.workflows.Running--
@@ -72,13 +74,15 @@ func (t *tally) retire(state messages.State) {
 	}
 }
 
-func (t *tally) forgot(workflows int64) {
+// Forgot counts workflows that have been forgotten.
+func (t *Tally) Forgot(workflows int64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.forgotten += workflows
 }
 
-func (t *tally) read() *wire.Tally {
+// Read gives a copy of the counts.
+func (t *Tally) Read() *wire.Tally {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return &wire.Tally{

@@ -1,4 +1,4 @@
-package actors
+package assignment
 
 import (
 	"crypto/sha256"
@@ -57,7 +57,7 @@ func commonFilesOf(attempt *progress.Attempt) (name []byte) {
 func hasOwnFiles(step *plan.Step) bool { return step.Files != nil && !step.HasCommonFiles() }
 
 // addResidentFollower adds a resident job's input, and its own files if it has any, to the followers of a run. It gives their size.
-func addResidentFollower(followers *wire.AssignmentFollowers, attempt *progress.Attempt, item []string, files *fileBuilders) (size int, err error) {
+func addResidentFollower(followers *wire.AssignmentFollowers, attempt *progress.Attempt, item []string, files *Files) (size int, err error) {
 	input, err := attempt.Step.ResidentInput(item)
 	if err != nil {
 		return 0, err
