@@ -34,6 +34,8 @@ type (
 // On the leader its subscriber is the Workflow, which also commits what the detector finds. It is
 // spawned only once it has work: a detector, or a cancellation. Users' actors subscribe to one on their
 // own node (see [Subscriptions]), which outlives changes of leader.
+//
+// Each broadcast uses a new router, since editing a router's group races with its sends.
 type cancellationObserver struct {
 	seam.Runtime
 	workflow int64

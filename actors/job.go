@@ -35,6 +35,9 @@ type (
 // The worker stops an attempt at its timeout, as it may be cut off by then. The Job decides when to
 // wait no longer for one that will not stop, and goes by the running times that the worker reports:
 // the leader's own clock cannot tell a late job from a late result, or from a frozen worker.
+//
+// It is a real child, made cheap: it handles its few messages on the sender's goroutine, in a mailbox that takes one
+// allocation. For its sake a system that Muster makes has a process registry of 32 maps, where Proto.Actor's has 32,768.
 type job struct {
 	deps    *dependencies
 	attempt *progress.Attempt

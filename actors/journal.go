@@ -48,6 +48,8 @@ type (
 // journal is the Journal. It collects the changes that arrive during one commit and writes them as the
 // next. Only one commit is in progress at a time, so a change is never stored after an earlier one has
 // failed.
+//
+// It runs on its senders' goroutines, one at a time, which saves waking a goroutine three times for each commit.
 type journal struct {
 	deps    *dependencies
 	waiting commit.Queue[*change]

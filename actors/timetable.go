@@ -49,6 +49,10 @@ type timetableEntry struct {
 //
 // A schedule has at most one change on its way to the store, so whatever is decided about it is decided from what is
 // committed. Nothing else writes its records, except that Admission stores its status together with a run.
+//
+// So a crash loses both the run and the passing of its due time or neither, and a new leader needs only the stored next due
+// time. Each run gets a copy of the workflow, so that it outlives a replacement. That is why a schedule cannot use an upload,
+// which belongs to one workflow.
 type timetable struct {
 	deps *dependencies
 	// prepare checks and compiles a submit.

@@ -2,6 +2,11 @@
 //
 // A run is its first assignment with followers, which carry only an index and an input or a command. So a frame still has one
 // list of assignments, whose order holds, and the rules for overtaking see a run as they see one job.
+//
+// The Worker likewise sends the plain successes after a result as columns of ids, times and values, and acknowledgements are
+// one packed list of ids. Retries, gangs, exclusive jobs, failures and results with a log stay single; the last because the
+// link holds such a result back for its output. Runs are used only where the worker announces the feature "runs" and the
+// leader's welcome agrees.
 package assignment
 
 import (

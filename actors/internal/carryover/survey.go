@@ -3,6 +3,10 @@
 //
 // All of that can be decided before any job starts. A job is kept only if all that is above it is kept, so whatever it
 // reads, through each.from or gather, is already known from the earlier results.
+//
+// An update is a new workflow. Changing a workflow in place would renumber its jobs, and every key, log and watch goes by
+// index. Kept results are copied, a portion for each commit, and from then on the earlier workflow is not needed. An update
+// that is stopped sooner has run nothing, so the next one reads the workflow before it.
 package carryover
 
 import (

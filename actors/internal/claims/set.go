@@ -3,6 +3,10 @@
 // [OfSubmit] checks the jobs of one workflow against each other, and gives a [Claim]. A [Registry] checks claims against each
 // other. Both take time in proportion to the number of outputs, and keep only a hash of each path. Paths are compared as
 // text, so two that lead to one file through a link are not noticed.
+//
+// Who has which output is not stored. It follows from the live workflows, so a leader keeps a hash of each path in a map under
+// a lock. The goroutine of a submit or a retry expands the paths, and Admission only compares hashes. A new leader works out
+// the paths of the workflows that it loaded only when another needs checking against them.
 package claims
 
 import (

@@ -1,5 +1,10 @@
 // Package commit decides which changes share a commit, and when that commit may start. It has no clock or I/O: the
 // Journal feeds it, and commits the groups that it gives.
+//
+// A latch says what shares a commit. An actor whose change leads to others puts a [Latch] on it, and sends the latch on to the
+// Prorater. That passes it on with the grants, and the changes that place them release it. A commit waits only for the latches
+// that were there when it could first have started, so a stream of them cannot starve it. It waits for 20 ms at most, so a slow
+// or faulty actor cannot either. A latch is therefore only a saving: what must be atomic is one change.
 package commit
 
 // Latch says that a change should share its commit with changes that other actors are about to make because of it. A

@@ -1,5 +1,12 @@
 // Package delay decides when a delayed workflow starts, whether it can wait for that without actors, and how fast those
 // that are due get theirs.
+//
+// A delayed workflow is dormant: it has a key in an index by start time in place of its key among the live ones, and no actor.
+// Admission keeps one alarm for the earliest, and wakes one portion for each commit. A cancel or an after wakes it early, for
+// good, and its Workflow then waits for the time, so no other actor knows of dormancy. The portions slow down while many woken
+// workflows are live but never stop, or workflows that cannot run would hold up all that are due after them. The ids of those
+// that are due wait in memory, in a line for each set of limit keys. The lines take turns, so a backlog at one limit delays no
+// other by more than a portion's interval.
 package delay
 
 import (

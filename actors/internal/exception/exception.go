@@ -3,6 +3,9 @@
 // A step's record says two things about all of its jobs at once: which outcomes a retry has undone, and what has become of the jobs
 // that were never tried. An exception says both for one range instead. So a request about some jobs costs as much as it has
 // ranges, and no job's record is rewritten.
+//
+// A retry of some jobs raises the step's revival as any retry does, and the others get ranges that hold them back. To count the
+// jobs, the Workflow holds its messages until its changes are committed, and then reads the store.
 package exception
 
 import (

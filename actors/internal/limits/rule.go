@@ -1,8 +1,3 @@
-// Package limits decides when a job may start under the limits and rates that workflows share by key. It has no clock
-// or I/O, and knows nothing of workers: placement asks it which of the waiting jobs are worth finding room for.
-//
-// Each key has a gate. Jobs that must pass the same gates, and need the same of a worker, wait in one [Line], which is
-// open or closed as a whole. So no event costs more for the number of jobs that wait.
 package limits
 
 import (

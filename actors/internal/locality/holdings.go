@@ -1,5 +1,9 @@
 // Package locality knows, in bounded memory, which large files a staged job reads and which workers hold them. All that it
 // knows is a belief that only guides placement, so it may be incomplete or out of date.
+//
+// Placement by bytes matches paths, and reads no job's inputs. A job that follows another is placed in the commit of that one's
+// result, before the store has its outputs. So the Workflow keeps the paths of its large files in memory, and offers each job
+// that names one by itself. A workflow of small files is offered as counts, as any other.
 package locality
 
 import (

@@ -2,6 +2,11 @@
 //
 // The leader books room only for jobs. So an idle program holds memory and GPUs that the leader takes to be free, and must be
 // gone before a job that needs them starts.
+//
+// The Worker keeps that account, and holds a job back until the programs in its way have gone. So nothing about programs is
+// stored or reported, and a new leader has nothing to learn. Placement guesses from its own decisions where programs are idle,
+// and a wrong guess costs one start. The Worker also picks the process for each job, so the real and the simulated executor
+// decide nothing.
 package programs
 
 import (

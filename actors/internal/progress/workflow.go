@@ -1,6 +1,3 @@
-// Package progress is the state of one live workflow: which steps are ready, which jobs wait or run,
-// and what an outcome leads to. It has no clock, and only reads the store. Each call notes what it
-// changed, and Flush hands that over to be committed.
 package progress
 
 import (

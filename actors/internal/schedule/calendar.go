@@ -1,4 +1,8 @@
 // Package schedule works out a schedule's due times, and decides what becomes of each.
+//
+// netresearch/go-cron only matches readings of a wall clock. It is a maintained fork of robfig/cron that takes 7 as Sunday. It
+// is asked in UTC, where no hour is dropped or repeated, and this package maps its answers to the zone, so that the rule for
+// daylight saving is Muster's and does not change with the library.
 package schedule
 
 import (

@@ -3,6 +3,11 @@
 //
 // Unless a comment says otherwise, a path here is located: it is clean, starts at the workflow's folder, and has no slash
 // at its end. The folder itself is ".".
+//
+// A reuse key carries its own explanation. OpenJob is a read, so the leader keeps nothing of it. The key that it gives the
+// worker holds a few bytes for each input beside the digest, and comes back with the success. The next job with the same
+// outputs compares itself with those to say why it runs. The user is mixed in on the leader, so no key from a worker reaches
+// another user's records.
 package staging
 
 import (

@@ -1,4 +1,8 @@
 // Package steering decides what a change of settings makes of a workflow, and which settings each of its attempts had.
+//
+// A change notes the first attempt that it applies to. Attempts' ids only grow, so a new leader, an update and the reuse of a
+// staged job can work out any attempt's settings from the workflow as submitted and its changes. No job's record grows for
+// that.
 package steering
 
 import (

@@ -1,4 +1,9 @@
 // Package worker is the Worker actor, which runs on each machine the attempts that the leader assigns to it.
+//
+// The worker gives back what was sent ahead once it has waited for a second, since a recall or a cancellation may never arrive.
+//
+// Progress is pulled. A function only sets a cell, and each heartbeat carries the cells that have changed, so no rate needs
+// limiting and the last call is never the one that is dropped.
 package worker
 
 import (

@@ -3,6 +3,10 @@
 //
 // It lies beneath the retries: a batch is one try for each of its callers. So each caller backs off, gives up and is
 // refused by itself, just as if it had been alone.
+//
+// A server that refuses the batch gets the same requests one by one. A batch leaves when the one before it is answered, so
+// batches grow with the load and a lone call waits for no timer. Each batch of waits is a stream of its own: one stream to
+// which waits are added would have to run both ways, through every follower.
 package batching
 
 import (

@@ -1,4 +1,7 @@
 // Package descriptors shares out a server's file descriptors, so that its callers cannot take those that its files need.
+//
+// Output could wait for a descriptor, but the callers that hold them may be waiting for that output's job. So the port turns
+// callers away first.
 package descriptors
 
 import (

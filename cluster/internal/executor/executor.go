@@ -1,4 +1,3 @@
-// Package executor runs attempts and detectors on this machine, for the actors.
 package executor
 
 import (

@@ -3,6 +3,9 @@
 // The choice is stored with the state, so a server that is started with another is refused instead of finding the files
 // gone. A bucket's prefix also holds a marker, which names the cluster and the one copy of it that may remove files. A
 // restore keeps the cluster's name and takes a new one for the copy, since the original may still be running.
+//
+// Claiming a bucket is a command, and not a flag. A flag would stay in a unit file beside --restore, and claim for the next
+// copy too.
 package filehome
 
 import (

@@ -2,6 +2,10 @@
 //
 // A [Store] holds whole files that have been checked. [Disk] is the one in a server's data directory. A [Depot] stands
 // in front of any Store, collects the pieces in which files arrive, and answers the requests to send and read them.
+//
+// A piece that overtakes waits for those before it, so a part on disk has no holes, its length is its offset after a restart,
+// and it is hashed as it arrives. Stored files lie in one folder, so one sync covers any number of names. From 64 files on, one
+// sync of the file system covers their content too.
 package filestore
 
 import (

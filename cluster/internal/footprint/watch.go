@@ -2,6 +2,12 @@
 //
 // Memory is what the kernel cannot drop: anonymous pages, and shared memory that is mapped. The pages of files do not count.
 // A [Watch] decides when to look at a [Tree], and how closely. It has no clock and does no I/O of its own.
+//
+// Memory is watched by counters first. A proportional size is the only one that counts a shared page once, and the kernel
+// visits every page for it. Resident sizes and page faults are cheap and bound it from both sides, so it is taken only when
+// they leave room for a new peak. The rest between two of them grows while they show nothing new. Not every kernel lists a
+// process's children, and reading all of /proc for each job would cost the square of their number, so a helper lists only the
+// processes whose ids were given out since its last look, and only if one of its processes has run.
 package footprint
 
 import "time"

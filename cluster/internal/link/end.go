@@ -4,6 +4,13 @@
 // Connect each end keeps only as much on its way as the link carries in a moment, and sends what is larger in pieces.
 // Heartbeats and their answers pass between those. The same writes carry the chunks of package [shipping], which
 // makes all decisions about them.
+//
+// Bytes in the buffers of sockets and relays cannot be overtaken, and their size is unknown. So each end keeps on its way only
+// what the other acknowledged within the last one and a half round trips and 250 ms, which bounds the wait at any rate and
+// still fills a long, fast link. A write that does not fit is compressed and sent in pieces. Heartbeats and orders overtake it,
+// except orders about an assignment that has yet to arrive, and the link tells both actors that it is moving so that their
+// timeouts rest. A second connection for heartbeats would have shared the bottleneck's queue all the same. The leader offers
+// pacing when it accepts a link, and released peers ignore the offer.
 package link
 
 import (

@@ -1,5 +1,9 @@
 // Package logread reads a log in order, and waits for the parts that lie on a server which is out of reach. A server
 // uses it to ride out a quick restart for every caller, and a client to wait for longer, whatever its server's release.
+//
+// Logs are read ahead by the client, many calls at once, and not through a call for many logs. That way a new client is as
+// quick with released servers. For the same reason the waiting for a server that is down needs nothing of a server but the
+// offsets of what it sends.
 package logread
 
 import (

@@ -1,4 +1,7 @@
 // Package machine reads what a worker has to offer, and how much of it other programs are using.
+//
+// GPUs keep nvidia-smi's indexes, and jobs get CUDA_DEVICE_ORDER. UUIDs would need no order, but scripts read
+// CUDA_VISIBLE_DEVICES as numbers.
 package machine
 
 import (

@@ -5,6 +5,10 @@
 // after the worker has seen what is at the path and before the command starts, which through raft would cost each job a round
 // trip. On the file system it also moves with the project, and a worker that is cut off can see that another attempt has taken
 // over. None is synced. Whatever is lost only makes a job run again, or a file be moved aside that could have been removed.
+//
+// A claim is not enough to remove a file. After a crash, somebody may have put a file of their own at the path. So the helper
+// that ends an orphaned command touches its claims, and only a file that is no newer than that is removed. Where the helper
+// died too, half a file is moved aside.
 package provenance
 
 import (

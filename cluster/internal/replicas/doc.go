@@ -12,4 +12,8 @@
 //   - A leader does not know of its predecessor's leases, and so removes nothing until those would have run out.
 //   - While an order to remove a file is on its way, questions about that file wait. Every later request carries a higher
 //     fence, and a shelf that has seen it refuses the order.
+//
+// Storing who has which file, or counting references, would put a write in raft for each file, and could disagree with the
+// disks. As it is, repair and removal also mend what a crash or a deleted file left. While a server joins or leaves, a file
+// must be on a majority of the voters both before and after.
 package replicas

@@ -3,6 +3,14 @@
 // A program reads its jobs from descriptor 3 and answers on descriptor 4. The worker holds those pipes itself, and the two for
 // its output, so a quick job costs five system calls. A helper of package process supervises the program, and ends it and its
 // descendants if the worker dies.
+//
+// Relaying through the helper would double the switches between processes. The helper only supervises, and is started afresh
+// with the program's ends of the pipes, since passing descriptors later would need a socket. They are pipes because /dev/fd/3
+// cannot be opened for a socket on Linux. The worker keeps a copy of the program's descriptor 3, and the bytes left in it tell
+// a program that never took its job from one that died of it. Timeouts are the worker's, as a resident job has no lease.
+//
+// An answer repeats its job's id, which counts the jobs of the process. So a second answer cannot pass for the next job's, and
+// no job needs a handshake.
 package resident
 
 import (

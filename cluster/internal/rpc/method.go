@@ -1,5 +1,8 @@
 // Package rpc carries Muster's services over Connect. Handlers and clients are built from the service descriptors,
 // and a call is named by the type of its request, so a new method needs no code here.
+//
+// Silence is judged on the socket. HTTP/2 closes a connection whose ping is not answered in time, even while data arrives, and
+// the ping waits behind that data. So HTTP/2 only sends the pings, and any byte counts as the answer.
 package rpc
 
 import (

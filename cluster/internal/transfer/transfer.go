@@ -3,6 +3,8 @@
 // Memory is bounded whatever the files' sizes, and small files share a call. The calls are safe to repeat and name their
 // offsets, so a transfer goes on where it was if they ride out cuts and changes of leader, as those of a
 // [messages.Client] do. An error from a call ends the transfer.
+//
+// A sender keeps on its way what it has seen carried in one and a half round trips and 250 ms, as the link does.
 package transfer
 
 import (

@@ -4,6 +4,9 @@
 // moves them to a bbolt file together with the index of the last entry in them. The file only saves
 // time: the log and the snapshots can always build it again.
 //
+// The state file's pages are given back. Each snapshot reads the whole file through its map, which would leave all of it in the
+// process's resident memory. So on Linux a scan, and a flush, of a large file tells the system to unmap what was read.
+//
 // # Format
 //
 // The file is "state-INDEX.db", where INDEX is that of the snapshot it was built from, or 0. The

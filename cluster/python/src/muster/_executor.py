@@ -1,4 +1,9 @@
-"""The Executor."""
+"""The Executor.
+
+Calls of submit share workflows. Those made while one batch is being committed form the next, so a loop costs a commit for many
+calls and a lone call waits for no timer. Only outcomes are pushed, so Future.cancel asks the leader to cancel the job only if
+it still waits. Asking first and cancelling afterwards could kill a call whose future then says that it never ran.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""The resident program: it reads calls from descriptor 3 and writes their outcomes to descriptor 4."""
+"""The resident program: it reads calls from descriptor 3 and writes their outcomes to descriptor 4.
+
+It travels with the work. The package, cloudpickle and the user's modules are one staged archive, so a worker needs only an
+interpreter, and both ends always have the same code. The archive's digest is the resident group, which gives an edited module
+new processes.
+"""
 
 import contextlib
 import hashlib

@@ -2,6 +2,10 @@
 //
 // A pool stores nothing. It asks the cluster every few seconds which jobs wait, and Slurm far less often which allocations have
 // its name. The planner decides from those two answers, and has no clock or I/O.
+//
+// A pool's name is a hash of the cluster and of its flags. So a restart, and an sbatch that took effect without saying
+// so, need no handling of their own, and a pool with other flags is another pool. The Prorater works out the demand only when
+// it is asked.
 package slurm
 
 import (

@@ -3,6 +3,10 @@
 // One ssh session does everything for a host. It starts sh there, which installs this program if need be and then becomes it.
 // From then on the session's standard input and output carry all of the worker's connections. So neither machine opens a
 // port or a socket, sshd need allow no forwarding, and the worker knows that it must end when its input ends or falls silent.
+//
+// A forwarded port would be open to the host's other users, and a forwarded socket is left behind. Inside the connections,
+// which yamux makes of the one stream, it is an ordinary worker with TLS and a token. A private node lets it in by a listener
+// in memory, with keys that are never stored, so its directory stays that of a private run.
 package sshpool
 
 import (

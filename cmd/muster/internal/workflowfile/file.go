@@ -2,6 +2,9 @@
 //
 // It checks the file's form: keys, types and units. Whether the steps make a sound graph is for the
 // cluster to say, and [File.Locate] leads its refusal back to a line.
+//
+// It uses go.yaml.in/yaml, whose nodes and errors carry positions, and which parses 100,000 steps in less than half of the time
+// and memory that goccy/go-yaml takes.
 package workflowfile
 
 import (
