@@ -33,12 +33,12 @@ func TestARequestUsesWhatItHoldsOrNames(t *testing.T) {
 		{&messages.SubmitRequest{}, nil},
 		{&messages.SubmitManyRequest{Submits: []*messages.SubmitRequest{{}, bash, bash}}, []string{"bash"}},
 		{&messages.SubmitWithFeaturesRequest{Submit: bash, Features: []string{"bash", "later"}}, []string{"bash", "later"}},
-		{&wire.ForJobRequest{Request: &wire.ForJobRequest_Submit{Submit: bash}}, []string{"bash", feature.Children}},
+		{&wire.ForJobRequest{Body: &wire.ForJobRequest_Submit{Submit: bash}}, []string{"bash", feature.Children}},
 		{&messages.PutScheduleRequest{Workflow: bash.Workflow}, []string{"bash", feature.Schedules}},
 		{&messages.Settings{Share: messages.Share_SHARE_FIFO}, nil},
 		{&messages.Settings{Share: messages.Share_SHARE_USER}, []string{feature.Shares}},
 		{&messages.RetryRequest{Needs: &messages.Needs{}}, nil},
-		{&messages.RetryRequest{Needs: &messages.Needs{EnforceMemory: true}}, []string{feature.MemoryLimits, feature.Steering}},
+		{&messages.RetryRequest{Needs: &messages.Needs{EnforceMemory: new(true)}}, []string{feature.MemoryLimits, feature.Steering}},
 		{&messages.PauseRequest{}, []string{feature.Steering}},
 	} {
 		require.ElementsMatch(t, c.used, feature.UsedByRequest(c.request), "%T %v", c.request, c.request)
