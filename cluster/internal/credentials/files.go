@@ -8,11 +8,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/cluster/internal/protocol"
+	"github.com/muster/muster/cluster/internal/state/disk"
 )
 
 const (
@@ -103,16 +103,5 @@ func replaceFile(path string, data []byte) error {
 		_ = os.Remove(file.Name())
 		return fmt.Errorf("writing %s: %w", path, err)
 	}
-	return syncDir(filepath.Dir(path))
-}
-
-func syncDir(path string) error {
-	if runtime.GOOS == "windows" {
-		return nil
-	}
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return disk.SyncDir(filepath.Dir(path))
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"iter"
 	"os"
-	"strings"
 
 	"github.com/muster/muster/actors"
 	"github.com/muster/muster/cluster/files"
@@ -98,7 +97,7 @@ func (s *Submission) sendFiles(ctx context.Context, client messages.Client) erro
 
 func (s *Submission) staged() (all files.Moved) {
 	for _, file := range s.snapshot.Files {
-		if !strings.HasSuffix(file.Path, "/") {
+		if !wire.IsFolder(file.Path) {
 			all.Files++
 			all.Bytes += file.Size
 		}
