@@ -320,7 +320,7 @@ func (c *collector) addMentioned(job *actors.Footprint, args []string) error {
 		case err != nil && same:
 			c.notePattern(job, name)
 		case err != nil:
-		case info.IsDir() && same && mayMeanFolder(read, typed):
+		case info.IsDir() && same && mayMeanFolder(mentions.Read, typed):
 			c.noteFolder(job, name)
 		case !info.Mode().IsRegular():
 		case !same:
