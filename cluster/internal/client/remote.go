@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/cluster/internal/batching"
+	"github.com/muster/muster/cluster/internal/inflight"
 	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/cluster/internal/rpc"
 )
@@ -77,7 +78,7 @@ func (r *Remote) with(ctx context.Context, call func(*session) error) (err error
 	if err != nil {
 		return err
 	}
-	defer func() { r.release(l, Transient(err) && !rpc.IsBusy(err)) }()
+	defer func() { r.release(l, Transient(err) && !inflight.IsBusy(err)) }()
 	select {
 	case <-l.ready:
 	case <-ctx.Done():

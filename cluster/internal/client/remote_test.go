@@ -5,6 +5,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/muster/muster/cluster/internal/inflight"
 	"github.com/muster/muster/cluster/internal/rpc"
 	"github.com/muster/muster/messages"
 )
@@ -16,7 +17,7 @@ func TestAConnectionIsKeptWhenItsServerIsOnlyBusy(t *testing.T) {
 	refuse := func(refusal error) {
 		require.Error(t, r.with(t.Context(), func(*session) error { return rpc.FromWire("a:1", rpc.ToWire(refusal)) }))
 	}
-	refuse(rpc.Busy())
+	refuse(inflight.Busy("1 MiB"))
 	require.Same(t, connected, r.current)
 	refuse(messages.Refuse(messages.Refusal_CODE_UNAVAILABLE, "the server no longer leads"))
 	require.Nil(t, r.current)

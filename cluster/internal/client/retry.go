@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster/muster/cluster/internal/inflight"
 	"github.com/muster/muster/cluster/internal/rpc"
 	"github.com/muster/muster/messages"
 )
@@ -94,7 +95,8 @@ func (r Retrier) repeat(caller context.Context, try func(context.Context) (progr
 		if err != nil && ctx.Err() != nil {
 			break
 		}
-		if !Transient(err) || r.spent(retries, since) {
+		// A busy server is there and gets through its work, so the call's turn will come.
+		if !Transient(err) || r.spent(retries, since) && !inflight.IsBusy(err) {
 			return err
 		}
 		trouble = err

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster/muster/cluster/internal/inflight"
 	"github.com/muster/muster/cluster/internal/rpc"
 	"github.com/muster/muster/messages"
 )
@@ -78,4 +79,19 @@ func TestADeadlineDuringRetriesKeepsTheirCause(t *testing.T) {
 		assert.ErrorIs(t, err, context.DeadlineExceeded)
 		assert.ErrorContains(t, err, "lab1:7460")
 	})
+}
+
+func TestACallWaitsForABusyServerHoweverLongThatTakes(t *testing.T) {
+	for _, patience := range []time.Duration{0, time.Second} {
+		synctest.Test(t, func(t *testing.T) {
+			tries := 0
+			require.NoError(t, retrier(patience).Until(t.Context(), func(context.Context) error {
+				tries++
+				if tries < 3*maxRetries {
+					return inflight.Busy("1 MiB")
+				}
+				return nil
+			}))
+		})
+	}
 }

@@ -3,12 +3,14 @@ package link
 import (
 	"context"
 	"net/http"
+	"sync"
 	"time"
 
 	"connectrpc.com/connect"
 	"github.com/asynkron/protoactor-go/actor"
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/muster/muster/cluster/internal/inflight"
 	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/cluster/internal/rpc"
 	"github.com/muster/muster/messages"
@@ -45,7 +47,32 @@ type Acceptor struct {
 	// StoreLog returns once the chunk can be read.
 	StoreLog func(*protocol.LogChunk) error
 
-	packer rpc.Packer
+	packer       rpc.Packer
+	makeIntake   sync.Once
+	sharedIntake *rpc.Intake
+}
+
+// arrivingLimits is generous because a write for which there is no room closes its link.
+var arrivingLimits = inflight.Limits{Medium: 256 << 20, Large: 768 << 20}
+
+// intake bounds the writes of all the links together. It is apart from that of the API, so no client can hold up a worker.
+func (a *Acceptor) intake() *rpc.Intake {
+	a.makeIntake.Do(func() { a.sharedIntake = rpc.NewIntake("workers' reports", maxUplink, maxUplinkMemory, arrivingLimits) })
+	return a.sharedIntake
+}
+
+// remoteStream is the leader's side of a stream over the network.
+type remoteStream struct {
+	*connect.BidiStream[protocol.Uplink, protocol.Downlink]
+	ctx context.Context
+	// room is what the last write takes. The receiver releases it.
+	room inflight.Room
+}
+
+func (r *remoteStream) Receive() (uplink *protocol.Uplink, err error) {
+	uplink = &protocol.Uplink{}
+	r.room, err = rpc.SourceOf(r.ctx).Receive(r.ctx, uplink)
+	return uplink, err
 }
 
 // interrupts make a blocked call on a stream fail.
@@ -59,12 +86,12 @@ type controllerKey struct{}
 func (a *Acceptor) Handler() http.Handler {
 	open := func(ctx context.Context, stream *connect.BidiStream[protocol.Uplink, protocol.Downlink]) error {
 		controller, past := ctx.Value(controllerKey{}).(*http.ResponseController), time.Unix(1, 0)
-		return rpc.ToWire(a.accept(ctx, stream.Peer().Addr, stream, interrupts{
+		return rpc.ToWire(a.accept(ctx, stream.Peer().Addr, &remoteStream{BidiStream: stream, ctx: ctx}, interrupts{
 			receive: func() { _ = controller.SetReadDeadline(past) },
 			send:    func() { _ = controller.SetWriteDeadline(past) },
 		}))
 	}
-	handler := connect.NewBidiStreamHandler(rpc.LinkPath, open, rpc.HandlerOptions(maxUplink, maxUplinkMemory))
+	handler := a.intake().Divert(connect.NewBidiStreamHandler(rpc.LinkPath, open, rpc.HandlerOptions()))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		ctx := context.WithValue(r.Context(), controllerKey{}, http.NewResponseController(w))
 		handler.ServeHTTP(w, r.WithContext(ctx))

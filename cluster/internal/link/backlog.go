@@ -2,8 +2,10 @@ package link
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 
+	"github.com/muster/muster/cluster/internal/inflight"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
@@ -23,6 +25,10 @@ type backlog struct {
 	bytes atomic.Int64
 	// grown wakes drain, and shrunk wakes a reader that is waiting in add.
 	grown, shrunk chan struct{}
+
+	mu sync.Mutex
+	// rooms is what the frames take of the budget that all links share.
+	rooms []inflight.Room
 }
 
 func newBacklog() *backlog {
@@ -44,6 +50,32 @@ func (b *backlog) add(ctx context.Context, frame *wire.WorkerFrame, size int) er
 	return nil
 }
 
+// keep takes over the room of frames that have been sent to the actors, and releases it once they are handled.
+func (b *backlog) keep(room *inflight.Room) {
+	if !room.Counts() {
+		return
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.rooms = append(b.rooms, *room)
+	*room = inflight.Room{}
+	signal(b.grown)
+}
+
+func (b *backlog) takeRooms() []inflight.Room {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	rooms := b.rooms
+	b.rooms = nil
+	return rooms
+}
+
+func releaseAll(rooms []inflight.Room) {
+	for i := range rooms {
+		rooms[i].Release()
+	}
+}
+
 // drain takes frames off the count once the actors have handled them. It runs on its own goroutine, so that the reader
 // can pass heartbeats on while it waits. catchUp must return once the actors have handled everything that was sent
 // before the call.
@@ -54,8 +86,10 @@ func (b *backlog) drain(ctx context.Context, catchUp func() error) error {
 		case <-ctx.Done():
 			return nil
 		}
-		sent := b.bytes.Load()
-		if err := catchUp(); err != nil {
+		sent, rooms := b.bytes.Load(), b.takeRooms()
+		err := catchUp()
+		releaseAll(rooms)
+		if err != nil {
 			return err
 		}
 		b.bytes.Add(-sent)

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/actors"
+	"github.com/muster/muster/cluster/internal/inflight"
 	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/cluster/internal/rpc"
 	"github.com/muster/muster/cluster/internal/shipping"
@@ -33,6 +34,8 @@ type leaderEnd struct {
 	from       string
 	receiver   *shipping.Receiver
 	backlog    *backlog
+	// room is what the write that is being read takes.
+	room *inflight.Room
 	// name is the worker's name, once it has said hello.
 	name atomic.Pointer[string]
 }
@@ -41,12 +44,19 @@ func newLeaderEnd(ctx context.Context, a *Acceptor, leaderView LeaderView, s str
 	l := &leaderEnd{acceptor: a, leaderView: leaderView, term: leaderView.Term, from: from, backlog: newBacklog()}
 	l.end = newEnd[*wire.LeaderFrame](ctx, a.System, messages.MaxLeaderFrame)
 	l.name.Store(new(""))
+	l.room = new(inflight.Room)
+	if remote, is := s.(*remoteStream); is {
+		l.room = &remote.room
+	}
 	l.receiver = shipping.NewReceiver(shipping.Destination{Store: a.StoreLog, Serve: l.term.Serve, Logger: a.Logger}, l.wakeWriter)
 	l.pacer = &pacer[*protocol.Uplink, *protocol.Downlink]{
-		stream: impatient{s, l.fail}, packer: &a.packer, maxPacked: maxUplink, wake: l.wake, stamp: stampDownlink,
-		unpack: func(packed []byte) (*protocol.Uplink, error) {
-			uplink := &protocol.Uplink{}
-			return uplink, a.packer.Unpack(packed, uplink, maxUplink, maxUplinkMemory)
+		stream: impatient{s, l.fail}, packer: &a.packer, wake: l.wake, stamp: stampDownlink,
+		pieces: inflight.Buffer{Budget: a.intake().Arriving, Most: maxUplink},
+		unpack: func(packed *inflight.Buffer) (uplink *protocol.Uplink, err error) {
+			l.room.Release() // The last piece has been copied.
+			uplink = &protocol.Uplink{}
+			*l.room, err = a.intake().Unpack(l.ctx, packed, uplink)
+			return uplink, err
 		},
 		notify: func(sending bool) { a.System.Root.Send(l.term.PID, &actors.LinkMoving{Peer: l.pid, Sending: sending}) },
 	}
@@ -91,12 +101,15 @@ func (l *leaderEnd) run(interrupt interrupts) error {
 	l.fail(l.write())
 	close(written)
 	helpers.Wait()
+	l.pacer.pieces.Release()
+	l.room.Release()
+	releaseAll(l.backlog.takeRooms())
 
 	cause := context.Cause(l.ctx)
 	if errors.Is(cause, errStopped) || errors.Is(cause, io.EOF) {
 		return nil
 	}
-	if messages.CodeOf(cause) == messages.Refusal_CODE_INVALID {
+	if messages.CodeOf(cause) == messages.Refusal_CODE_INVALID || inflight.IsBusy(cause) {
 		l.acceptor.Logger.Warn("closed a worker's link", "from", l.from, "error", cause)
 	}
 	return cause
@@ -129,6 +142,10 @@ func (l *leaderEnd) read() error {
 		if err := l.receiver.Add(uplink.GetLogs()); err != nil {
 			return err
 		}
+		if len(uplink.GetFrames()) > 0 {
+			l.backlog.keep(l.room)
+		}
+		l.room.Release()
 	}
 }
 

@@ -2,6 +2,7 @@ package link
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"sync"
@@ -9,6 +10,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster/muster/cluster/internal/inflight"
 	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/cluster/internal/rpc"
 )
@@ -44,16 +46,15 @@ type pacer[In, Out write] struct {
 	packer *rpc.Packer
 	// stamp sets the pacing of a write, or makes an empty write with it if given nil.
 	stamp func(Out, *protocol.Pacing) Out
-	// unpack decodes the pieces of a write, which may have maxPacked bytes in all.
-	unpack    func([]byte) (In, error)
-	maxPacked int
+	// unpack decodes the pieces of a write, and empties their buffer.
+	unpack func(*inflight.Buffer) (In, error)
 	// wake tells the sending goroutine that there is room, or that a receipt is due.
 	wake chan struct{}
 	// notify says that a transfer is moving, and whether it is one from this end.
 	notify func(sending bool)
 
 	// These belong to the receiving goroutine.
-	pieces                []byte
+	pieces                inflight.Buffer
 	noticedIn, noticedOut time.Time
 
 	mu      sync.Mutex
@@ -83,19 +84,17 @@ func (p *pacer[In, Out]) receive() (In, error) {
 	} else if pacing.GetWantsReceipt() {
 		p.notice(&p.noticedIn, false)
 	}
-	if len(p.pieces)+len(pacing.GetPiece()) > p.maxPacked {
-		return in, badFrame("its pieces are over the limit of %d MiB", p.maxPacked>>20)
+	if len(p.pieces.Bytes())+len(pacing.GetPiece()) > p.pieces.Most {
+		return in, badFrame("its pieces are over the limit of %d MiB", p.pieces.Most>>20)
 	}
-	p.pieces = append(p.pieces, pacing.GetPiece()...)
-	if !pacing.GetLastPiece() {
-		return in, nil
+	if err := p.pieces.Append(pacing.GetPiece()); err != nil || !pacing.GetLastPiece() {
+		return in, err
 	}
-	in, err = p.unpack(p.pieces)
-	p.pieces = nil
-	if err != nil {
+	in, err = p.unpack(&p.pieces)
+	if err != nil && !inflight.IsBusy(err) && !errors.Is(err, context.Canceled) {
 		return in, badFrame("%v", err)
 	}
-	return in, nil
+	return in, err
 }
 
 // note records the peer's pacing, and reports whether it includes a receipt that was asked for.

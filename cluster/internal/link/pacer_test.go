@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster/muster/actors"
+	"github.com/muster/muster/cluster/internal/inflight"
 	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/cluster/internal/rpc"
 	"github.com/muster/muster/messages/wire"
@@ -48,15 +49,16 @@ func (r *rawLink) drain() (downlinks []*protocol.Downlink) {
 
 // readAll plays a worker that has been sent these writes, and takes a second over each receipt. It gives what arrives.
 func (r *rawLink) readAll(t *testing.T, downlinks []*protocol.Downlink) (arrived []*wire.Actions) {
-	var packed []byte
+	packed := inflight.Buffer{Most: maxDownlink}
 	for downlinks = append(downlinks, r.drain()...); len(downlinks) > 0; downlinks = r.drain() {
 		var position uint64
 		for _, downlink := range downlinks {
 			position = max(position, downlink.Pacing.Sent)
-			packed = append(packed, downlink.Pacing.Piece...)
+			require.NoError(t, packed.Append(downlink.Pacing.Piece))
 			if downlink.Pacing.LastPiece {
-				require.NoError(t, new(rpc.Packer).Unpack(packed, downlink, maxDownlink, maxDownlink))
-				packed = nil
+				var err error
+				downlink, err = newDownlinkUnpacker()(&packed)
+				require.NoError(t, err)
 			}
 			for _, frame := range downlink.Frames {
 				arrived = append(arrived, frame.GetActions())

@@ -12,6 +12,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/muster/muster/actors"
+	"github.com/muster/muster/cluster/internal/inflight"
 	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/cluster/internal/rpc"
 	"github.com/muster/muster/cluster/internal/shipping"
@@ -42,15 +43,22 @@ func newWorkerEnd(system *actor.ActorSystem, c *connection, worker *actor.PID, s
 		}
 	}
 	w.pacer = &pacer[*protocol.Downlink, *protocol.Uplink]{
-		stream: c, enabled: c.paced, packer: packer, maxPacked: maxDownlink, wake: w.wake, stamp: stampUplink,
-		unpack: func(packed []byte) (*protocol.Downlink, error) {
-			downlink := &protocol.Downlink{}
-			return downlink, packer.Unpack(packed, downlink, maxDownlink, math.MaxInt)
-		},
+		stream: c, enabled: c.paced, packer: packer, wake: w.wake, stamp: stampUplink,
+		pieces: inflight.Buffer{Most: maxDownlink}, unpack: newDownlinkUnpacker(),
 		notify: func(sending bool) { system.Root.Send(worker, &actors.LinkMoving{Peer: w.pid, Sending: sending}) },
 	}
 	w.positions = w.pacer.positions
 	return w
+}
+
+// newDownlinkUnpacker needs no budget, since a worker has one link.
+func newDownlinkUnpacker() func(*inflight.Buffer) (*protocol.Downlink, error) {
+	intake := &rpc.Intake{MaxEncoded: maxDownlink, MaxDecoded: math.MaxInt}
+	return func(packed *inflight.Buffer) (*protocol.Downlink, error) {
+		downlink := &protocol.Downlink{}
+		_, err := intake.Unpack(context.Background(), packed, downlink)
+		return downlink, err
+	}
 }
 
 func stampUplink(uplink *protocol.Uplink, pacing *protocol.Pacing) *protocol.Uplink {

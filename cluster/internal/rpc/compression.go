@@ -17,21 +17,21 @@ const (
 	// maxMessage is above the limit of every method. Responses, which have no limit of their own, are held to it.
 	maxMessage = 4 * messages.MaxValue
 
+	gzipName      = "gzip"
 	zstdName      = "zstd"
 	maxZstdWindow = 8 << 20
 )
 
-// HandlerOptions are the codecs and compression of a handler, with the most bytes in a message before and after it is
-// decoded. Options hold pools, so handlers should share them.
-func HandlerOptions(readLimit, maxMemory int) connect.HandlerOption {
+// HandlerOptions are the codecs and compression of a handler behind [Intake.Divert]. Options hold pools, so handlers
+// should share them.
+func HandlerOptions() connect.HandlerOption {
 	return connect.WithHandlerOptions(
-		connect.WithReadMaxBytes(readLimit),
 		connect.WithCompressMinBytes(compressFrom),
-		connect.WithCompression("gzip", bounded(readLimit, newGzipReader), newGzipWriter),
-		connect.WithCompression(zstdName, bounded(readLimit, newZstdReader), newZstdWriter),
-		connect.WithCodec(binaryCodec{maxMemory}),
-		connect.WithCodec(jsonCodec{"json", maxMemory}),
-		connect.WithCodec(jsonCodec{"json; charset=utf-8", maxMemory}),
+		connect.WithCompression(gzipName, bounded(maxMessage, newGzipReader), newGzipWriter),
+		connect.WithCompression(zstdName, bounded(maxMessage, newZstdReader), newZstdWriter),
+		connect.WithCodec(binaryCodec{}),
+		connect.WithCodec(jsonCodec{"json"}),
+		connect.WithCodec(jsonCodec{"json; charset=utf-8"}),
 	)
 }
 
@@ -39,7 +39,7 @@ func clientOptions() connect.ClientOption {
 	return connect.WithClientOptions(
 		connect.WithReadMaxBytes(maxMessage),
 		connect.WithCompressMinBytes(compressFrom),
-		connect.WithAcceptCompression("gzip", nil, nil),
+		connect.WithAcceptCompression(gzipName, nil, nil),
 		connect.WithAcceptCompression(zstdName, bounded(maxMessage, newZstdReader), newZstdWriter),
 		connect.WithSendCompression(zstdName),
 	)

@@ -3,7 +3,6 @@ package rpc
 import (
 	"cmp"
 	"context"
-	"errors"
 	"math"
 	"net/http"
 
@@ -13,6 +12,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/muster/muster/cluster/internal/credentials"
+	"github.com/muster/muster/cluster/internal/inflight"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
 )
@@ -26,6 +26,9 @@ const (
 	// smallRequest is the most bytes in a request that is let in however much else is on its way.
 	smallRequest = 64 << 10
 )
+
+// contentLimits is more than the content that may be arriving needs. It bounds the requests that carry none.
+var contentLimits = inflight.Limits{Medium: 4 * maxContentInFlight, Large: 4 * maxContentInFlight}
 
 // holdsContent reports whether a message has pieces of files, in itself or in a request that it wraps.
 func holdsContent(message protoreflect.MessageDescriptor) bool {
@@ -65,12 +68,14 @@ func contentOptions(method protoreflect.MethodDescriptor) connect.ClientOption {
 // contentHandlers makes the handlers of the methods that carry content, and bounds the memory that they take together.
 type contentHandlers struct {
 	options            connect.HandlerOption
+	budgets            budgets
 	arriving, outgoing *semaphore.Weighted
 }
 
 func newContentHandlers() contentHandlers {
 	return contentHandlers{
-		options:  connect.WithHandlerOptions(HandlerOptions(maxContentRequest, 2*maxContentRequest), uncompressed()),
+		options:  connect.WithHandlerOptions(HandlerOptions(), uncompressed()),
+		budgets:  budgets{intake: NewIntake("requests for files", maxContentRequest, 2*maxContentRequest, contentLimits)},
 		arriving: semaphore.NewWeighted(maxContentInFlight),
 		outgoing: semaphore.NewWeighted(maxContentInFlight),
 	}
@@ -79,28 +84,11 @@ func newContentHandlers() contentHandlers {
 func (c contentHandlers) handler(method protoreflect.MethodDescriptor, serve Serve, needs credentials.Kind, h *Handler) http.Handler {
 	switch {
 	case needs == credentials.Server:
-		// Servers call each other for requests that already count, so a wait here could be a wait for itself.
-		return methodHandler(method, serve, c.options)
+		return c.budgets.unbounded().handler(method, serve, c.options)
 	case holdsContent(method.Input()):
-		return c.boundArriving(methodHandler(method, serve, c.options), h)
+		return c.boundArriving(c.budgets.handler(method, serve, c.options), h)
 	}
-	return c.boundOutgoing(methodHandler(method, c.awaitRoom(serve), c.options))
-}
-
-// busyField marks the refusal that [Busy] gives.
-const busyField = "pieces"
-
-// Busy is the refusal of content for which a server has no room in memory.
-func Busy() *messages.Refusal {
-	refusal := messages.Refuse(messages.Refusal_CODE_UNAVAILABLE, "the server is at its limit of %d MiB of files on their way to it", maxContentInFlight>>20)
-	refusal.Field = busyField
-	return refusal
-}
-
-// IsBusy reports whether a call was refused by [Busy], which says nothing against its connection or its server.
-func IsBusy(err error) bool {
-	refusal, _ := errors.AsType[*messages.Refusal](err)
-	return refusal.GetCode() == messages.Refusal_CODE_UNAVAILABLE && refusal.GetField() == busyField
+	return c.budgets.handler(method, c.awaitRoom(serve), c.options)
 }
 
 // boundArriving refuses a request for which there is no room. It cannot wait, because its unread body would use up the
@@ -113,23 +101,12 @@ func (c contentHandlers) boundArriving(next http.Handler, h *Handler) http.Handl
 		}
 		if size > smallRequest {
 			if !c.arriving.TryAcquire(size) {
-				h.refuse(w, r, connect.CodeUnavailable, Busy())
+				h.refuse(w, r, connect.CodeUnavailable, inflight.Busy("%d MiB of files on their way to it", maxContentInFlight>>20))
 				return
 			}
 			defer c.arriving.Release(size)
 		}
 		next.ServeHTTP(w, r)
-	})
-}
-
-type outgoingKey struct{}
-
-// boundOutgoing gives back what [contentHandlers.awaitRoom] took, once the response has been written.
-func (c contentHandlers) boundOutgoing(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		taken := new(int64)
-		defer func() { c.outgoing.Release(*taken) }()
-		next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), outgoingKey{}, taken)))
 	})
 }
 
@@ -143,7 +120,7 @@ func (c contentHandlers) awaitRoom(serve Serve) Serve {
 		if err := c.outgoing.Acquire(ctx, size); err != nil {
 			return err
 		}
-		*ctx.Value(outgoingKey{}).(*int64) = size
+		keepUntilWritten(ctx, func() { c.outgoing.Release(size) })
 		return serve(ctx, request, send)
 	}
 }

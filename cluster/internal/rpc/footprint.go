@@ -26,8 +26,9 @@ const (
 // fails before it gets that far.
 const deepest = 64
 
-// layout is what the fields of one type of message take in memory.
-type layout map[protowire.Number]fieldLayout
+// layout is what the fields of one type of message take in memory, by their numbers. It is a slice because every message
+// that a server receives is measured.
+type layout []fieldLayout
 
 type fieldLayout struct {
 	// size is taken each time that the field occurs or, if packed, for each byte of it.
@@ -44,9 +45,11 @@ func layoutOf(message protoreflect.MessageDescriptor) layout {
 	if known, ok := layouts.Load(message); ok {
 		return known.(layout)
 	}
-	made := layout{}
+	var made layout
 	for i := range message.Fields().Len() {
-		switch field := message.Fields().Get(i); {
+		field := message.Fields().Get(i)
+		made = append(made, make(layout, max(int(field.Number())+1-len(made), 0))...)
+		switch {
 		case field.IsMap():
 			made[field.Number()] = fieldLayout{size: mapEntrySize}
 		case field.Message() != nil:
@@ -81,7 +84,10 @@ func (l layout) overhead(encoded []byte, limit int) (total int) {
 		if size < 0 {
 			break
 		}
-		field := l[number]
+		var field fieldLayout
+		if int(number) < len(l) {
+			field = l[number]
+		}
 		total += field.size
 		if field.packed {
 			total += field.size * min(size, limit/field.size)

@@ -2,6 +2,7 @@ package rpc
 
 import (
 	"bytes"
+	"context"
 	"reflect"
 	"strconv"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/muster/muster/cluster/internal/inflight"
 	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/messages/wire"
@@ -68,26 +70,36 @@ func emptyOf(descriptor protoreflect.MessageDescriptor) proto.Message {
 	return wrapper.Message
 }
 
+// decoderOf decodes as a server does that has this limit on a message's memory.
+func decoderOf(codec measuringCodec, limit int) func([]byte, proto.Message) error {
+	return func(encoded []byte, into proto.Message) error {
+		arrived := inflight.Buffer{Most: len(encoded)}
+		_ = arrived.Append(encoded) // It has no budget to refuse it.
+		_, _, err := (&Intake{MaxDecoded: limit}).decode(context.Background(), &arrived, "", codec, into)
+		return err
+	}
+}
+
 func emptySteps(n int) []byte {
 	return protowire.AppendBytes([]byte{0x0a}, bytes.Repeat([]byte{0x12, 0}, n))
 }
 
 func TestARequestOfTooManyValuesIsRefusedBeforeItIsDecoded(t *testing.T) {
-	binary, text := binaryCodec{messages.MaxRequestMemory}, jsonCodec{"json", messages.MaxRequestMemory}
+	binary, text := decoderOf(binaryCodec{}, messages.MaxRequestMemory), decoderOf(jsonCodec{}, messages.MaxRequestMemory)
 	request := &messages.SubmitRequest{}
-	assert.ErrorContains(t, binary.Unmarshal(emptySteps(1<<20), request), "limit of 256 MiB once decoded")
-	assert.ErrorContains(t, text.Unmarshal([]byte(`{"workflow":{"steps":[`+strings.Repeat("{},", 1<<20)+`{}]}}`), request), "limit of 256 MiB")
+	assert.ErrorContains(t, binary(emptySteps(1<<20), request), "limit of 256 MiB once decoded")
+	assert.ErrorContains(t, text([]byte(`{"workflow":{"steps":[`+strings.Repeat("{},", 1<<20)+`{}]}}`), request), "limit of 256 MiB")
 	assert.Nil(t, request.Workflow)
 
-	assert.NoError(t, binary.Unmarshal(emptySteps(messages.MaxSteps+1), request), "so that the limit of steps is the one named")
-	assert.NoError(t, text.Unmarshal([]byte(`{"key":"\"`+strings.Repeat("{", 1<<20)+`"}`), request))
+	assert.NoError(t, binary(emptySteps(messages.MaxSteps+1), request), "so that the limit of steps is the one named")
+	assert.NoError(t, text([]byte(`{"key":"\"`+strings.Repeat("{", 1<<20)+`"}`), request))
 }
 
 func TestTheMostStepsFitInJSONWithTheirUsualSettings(t *testing.T) {
 	const step = `{"name":"s","run":["echo","{}"],"needs":{"cpus":1,"where":{"a":"b"}},"env":{"A":"b"},"each":{"sources":[{"values":["a"]}]}},`
 	sizes := objectSizesOf((&messages.SubmitRequest{}).ProtoReflect().Descriptor())
 	text := []byte(`{"workflow":{"steps":[` + strings.Repeat(step, messages.MaxSteps) + `{}]}}`)
-	assert.NoError(t, checkMemory(text, messages.MaxRequestMemory, sizes.overhead))
+	assert.Less(t, len(text)+sizes.overhead(text, 1<<30), messages.MaxRequestMemory)
 
 	// A step is not taken for what the one before it ended with, nor for less because its key is spelt oddly.
 	for _, key := range []string{"steps", `\u0073teps`} {
@@ -124,7 +136,7 @@ func FuzzDecoding(f *testing.F) {
 		return size + structSize(message.Descriptor())
 	}
 	f.Fuzz(func(t *testing.T, kind uint8, data []byte) {
-		for _, decode := range []func([]byte, any) error{binaryCodec{limit}.Unmarshal, jsonCodec{"json", limit}.Unmarshal} {
+		for _, decode := range []func([]byte, proto.Message) error{decoderOf(binaryCodec{}, limit), decoderOf(jsonCodec{}, limit)} {
 			message := types[int(kind)%len(types)].ProtoReflect().New()
 			// What is decoded before an error takes memory too.
 			_ = decode(data, message.Interface())

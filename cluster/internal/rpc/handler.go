@@ -12,7 +12,6 @@ import (
 
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/muster/muster/cluster/internal/credentials"
 	"github.com/muster/muster/messages"
@@ -50,16 +49,18 @@ func NewHandler(admit Admit, serve Serve, link http.Handler) *Handler {
 		routes: map[string]route{LinkPath: {credentials.Worker, link, true}},
 		errors: connect.NewErrorWriter(),
 	}
-	options := HandlerOptions(messages.MaxRequest, messages.MaxRequestMemory)
-	content := newContentHandlers()
+	options, api, content := HandlerOptions(), newAPIBudgets(), newContentHandlers()
 	for _, service := range services() {
 		for i := range service.methods.Len() {
 			method := service.methods.Get(i)
 			var handler http.Handler
-			if carriesContent(method) {
+			switch {
+			case carriesContent(method):
 				handler = paced(content.handler(method, serve, service.needs, h), contentFrameSize)
-			} else {
-				handler = paced(methodHandler(method, serve, options), stride)
+			case service.needs == credentials.Server:
+				handler = paced(api.unbounded().handler(method, serve, options), stride)
+			default:
+				handler = paced(api.handler(method, serve, options), stride)
 			}
 			if !method.IsStreamingServer() {
 				handler = reportingMovement(handler)
@@ -99,43 +100,6 @@ func paced(next http.Handler, stride int) http.Handler {
 		}
 		next.ServeHTTP(w, r)
 	})
-}
-
-func methodHandler(method protoreflect.MethodDescriptor, serve Serve, options connect.HandlerOption) http.Handler {
-	initializer := connect.WithRequestInitializer(filledWith(method.Input()))
-	if method.IsStreamingServer() {
-		return connect.NewServerStreamHandlerSimple(pathOf(method),
-			func(ctx context.Context, request *envelope, stream *connect.ServerStream[envelope]) error {
-				pace := paceOf(ctx)
-				defer pace.expectRead()
-				if _, events := request.Message.(*messages.EventsRequest); events {
-					// A slow reader of events is not cut off. It is told how many events it has missed, which a new
-					// stream could not tell it.
-					pace = nil
-				}
-				return ToWire(explainEnd(ctx, serve(ctx, request.Message, func(response proto.Message) error {
-					if err := ctx.Err(); err != nil {
-						return err
-					}
-					pace.expectRead()
-					defer pace.relax()
-					return stream.Send(&envelope{response})
-				})))
-			}, options, initializer)
-	}
-	return connect.NewUnaryHandlerSimple(pathOf(method), func(ctx context.Context, request *envelope) (*envelope, error) {
-		var only envelope
-		err := serve(ctx, request.Message, func(response proto.Message) error {
-			only.Message = response
-			return nil
-		})
-		endReports(ctx)
-		if err == nil && only.Message == nil {
-			err = errors.New("the request was not answered")
-		}
-		paceOf(ctx).expectRead()
-		return &only, ToWire(err)
-	}, options, initializer)
 }
 
 // ServeHTTP checks the token before it reads any of the body.

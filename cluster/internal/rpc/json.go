@@ -11,10 +11,7 @@ import (
 
 // jsonCodec differs from Connect's own in what suits a person with curl: zero values are present, a misspelt field is
 // an error, an empty body is an empty request, and bytes that are not UTF-8 do not fail a response.
-type jsonCodec struct {
-	name      string
-	maxMemory int
-}
+type jsonCodec struct{ name string }
 
 func (c jsonCodec) Name() string { return c.name }
 
@@ -32,15 +29,16 @@ func (jsonCodec) Marshal(value any) ([]byte, error) {
 	return options.Marshal(message)
 }
 
-func (c jsonCodec) Unmarshal(text []byte, value any) error {
+func (jsonCodec) Unmarshal(text []byte, value any) error {
 	message, err := unwrap(value)
 	if err != nil || len(text) == 0 {
 		return err
 	}
-	if err := checkMemory(text, c.maxMemory, objectSizesOf(message.ProtoReflect().Descriptor()).overhead); err != nil {
-		return err
-	}
 	return protojson.Unmarshal(text, message)
+}
+
+func (jsonCodec) overhead(text []byte, of protoreflect.MessageDescriptor, limit int) int {
+	return objectSizesOf(of).overhead(text, limit)
 }
 
 func unwrap(value any) (proto.Message, error) {

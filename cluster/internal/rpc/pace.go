@@ -10,8 +10,6 @@ import (
 	"time"
 
 	"connectrpc.com/connect"
-
-	"github.com/muster/muster/messages"
 )
 
 const (
@@ -91,16 +89,15 @@ func (r pacedWriter) Write(data []byte) (written int, err error) {
 // Flush ignores an error, which the next write reports.
 func (r pacedWriter) Flush() { _ = r.pace.controller.Flush() }
 
-// body is a request's body, held to its pace and its size limit. Connect alone would read all of an endless body in
-// order to report its size.
+// body is a request's body, held to its pace.
 type body struct {
 	io.ReadCloser
-	pace            *pace
-	declared, taken int64
+	pace  *pace
+	taken int64
 }
 
 func (p *pace) hold(r *http.Request) *body {
-	b := &body{ReadCloser: r.Body, pace: p, declared: r.ContentLength}
+	b := &body{ReadCloser: r.Body, pace: p}
 	b.extend()
 	return b
 }
@@ -110,9 +107,6 @@ func (b *body) extend() {
 }
 
 func (b *body) Read(p []byte) (int, error) {
-	if max(b.declared, b.taken) > messages.MaxRequest+prefixSize {
-		return 0, b.refuse(connect.CodeResourceExhausted, fmt.Errorf("the request is over the limit of %d MiB", messages.MaxRequest>>20))
-	}
 	n, err := b.ReadCloser.Read(p)
 	before := b.taken
 	b.taken += int64(n)
@@ -120,15 +114,11 @@ func (b *body) Read(p []byte) (int, error) {
 	case err == io.EOF:
 		_ = b.pace.controller.SetReadDeadline(time.Time{})
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		err = b.refuse(connect.CodeDeadlineExceeded, fmt.Errorf("the request is over the limit of %v to arrive, which starts anew with each %d KiB",
+		b.pace.expectRead()
+		err = connect.NewError(connect.CodeDeadlineExceeded, fmt.Errorf("the request is over the limit of %v to arrive, which starts anew with each %d KiB",
 			callTimeout, stride>>10))
 	case b.taken/stride > before/stride:
 		b.extend()
 	}
 	return n, err
-}
-
-func (b *body) refuse(code connect.Code, cause error) error {
-	b.pace.expectRead()
-	return connect.NewError(code, cause)
 }

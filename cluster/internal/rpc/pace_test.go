@@ -5,9 +5,9 @@ import (
 	"context"
 	"errors"
 	"io"
+	"math"
 	"net"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"sync"
 	"testing"
@@ -124,10 +124,11 @@ func (endless) Read(p []byte) (int, error) { return len(p), nil }
 
 func TestNoMoreOfARequestIsReadThanItsLimit(t *testing.T) {
 	for declared, read := range map[int64]int{-1: messages.MaxRequest, 2 * messages.MaxRequest: 0} {
-		request := &http.Request{Body: io.NopCloser(endless{}), ContentLength: declared}
-		n, err := io.Copy(io.Discard, (&pace{controller: http.NewResponseController(httptest.NewRecorder())}).hold(request))
+		body := &io.LimitedReader{R: endless{}, N: math.MaxInt}
+		source := newAPIBudgets().intake.sourceOf(&http.Request{Body: io.NopCloser(body), ContentLength: declared})
+		_, _, err := source.receiveOnly(t.Context(), &messages.SubmitRequest{})
 		assert.ErrorContains(t, err, "limit of 64 MiB")
-		assert.InDelta(t, read, n, 1<<20)
+		assert.InDelta(t, read, math.MaxInt-body.N, 1)
 	}
 }
 

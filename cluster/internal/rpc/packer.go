@@ -9,10 +9,10 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-// Packer encodes and compresses a message that travels in pieces, and holds one that has arrived to the limits that a
-// handler would. The zero value is ready, and safe for concurrent use. It pools its codecs, so links should share one.
+// Packer encodes and compresses a message that travels in pieces. The zero value is ready, and safe for concurrent use. It
+// pools its codecs, so links should share one.
 type Packer struct {
-	writers, readers sync.Pool
+	writers sync.Pool
 }
 
 // Pack gives the message's encoding in zstd.
@@ -36,23 +36,4 @@ func (p *Packer) Pack(message proto.Message) ([]byte, error) {
 	writer.Reset(io.Discard) // Reset the writer so that the pool does not keep the bytes alive.
 	p.writers.Put(writer)
 	return packed.Bytes(), nil
-}
-
-// Unpack is the reverse of Pack. readLimit bounds the message's encoded size, and maxMemory its size once decoded.
-func (p *Packer) Unpack(packed []byte, into proto.Message, readLimit, maxMemory int) error {
-	reader, pooled := p.readers.Get().(inflater)
-	if !pooled {
-		reader = newZstdReader()
-	}
-	source := bytes.NewReader(packed)
-	if err := reader.Reset(source); err != nil {
-		return err
-	}
-	encoded, err := io.ReadAll(&boundedInflater{inflater: reader, limit: readLimit})
-	if err != nil {
-		return err
-	}
-	source.Reset(nil) // Reset the source so that the pool does not keep the bytes alive.
-	p.readers.Put(reader)
-	return binaryCodec{maxMemory}.Unmarshal(encoded, into)
 }
