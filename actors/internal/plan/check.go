@@ -12,6 +12,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/muster/muster/actors/internal/template"
 	"github.com/muster/muster/messages"
 )
 
@@ -74,6 +75,9 @@ func checkWorkflow(spec *messages.Workflow) error {
 	}
 	if len(spec.CancelWhen.GetInput()) > messages.MaxPackedValue {
 		return invalid("cancel_when", "the detector's input is over the limit of %d MiB", messages.MaxPackedValue>>20)
+	}
+	if len(spec.Project) > template.MaxPath {
+		return invalid("project", "the path of the project is over the limit of %d bytes", template.MaxPath)
 	}
 	if err := CheckWeight(cmp.Or(spec.Weight, 1)); err != nil {
 		return err

@@ -73,6 +73,10 @@ func (w *Workflow) Revise(change *messages.Change, steps []int) error {
 		return messages.Refuse(messages.Refusal_CODE_CONFLICT,
 			"the needs, timeouts and variables of workflow %d have been changed %d times, which is the limit; cancel it and submit an update", w.ID(), messages.MaxRevisions)
 	}
+	if binding != nil && !w.history.Fits(binding) {
+		return messages.Refuse(messages.Refusal_CODE_CONFLICT,
+			"the changes of workflow %d would be over the limit of %d MiB in all; cancel it and submit an update", w.ID(), steering.MaxHistory>>20)
+	}
 	if slices.ContainsFunc(w.steps, func(s step) bool { return s.granted != nil && s.hasRunningMembers() }) {
 		// Its new members are past being turned down, and would start with the old needs.
 		return messages.Refuse(messages.Refusal_CODE_UNAVAILABLE, "a gang of workflow %d is about to replace members", w.ID())

@@ -65,6 +65,9 @@ func Apply(p *plan.Plan, change *messages.Change, steps []int) (*plan.Plan, erro
 	case change.GetMaxParallel() != 0 && !slices.ContainsFunc(steps, isNoGang):
 		return nil, invalid("step %q is a gang, whose members all run at once", p.Steps[steps[0]].Name)
 	}
+	if proto.Size(change) > messages.MaxCommand {
+		return nil, invalid("the change is over the limit of %d MiB for a command with its environment", messages.MaxCommand>>20)
+	}
 	// The sum is checked first, because each step gets its own copy.
 	if proto.Size(p.Spec)+proto.Size(change)*len(steps) > messages.MaxRequest {
 		return nil, invalid("the changed workflow would be over the limit of %d MiB; change fewer steps", messages.MaxRequest>>20)

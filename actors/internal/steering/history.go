@@ -12,6 +12,9 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
+// MaxHistory is the most bytes in all the changes of one workflow, which the leader keeps in memory.
+const MaxHistory = messages.MaxRequest
+
 // keptPlans is how many earlier plans a History keeps compiled.
 const keptPlans = 8
 
@@ -68,6 +71,17 @@ func Binding(change *messages.Change) *messages.Change {
 
 // IsFull reports whether the history has room for no more revisions. It may be nil.
 func (h *History) IsFull() bool { return h != nil && len(h.revisions) >= messages.MaxRevisions }
+
+// Fits reports whether the history stays within [MaxHistory] with one more change. It may be nil.
+func (h *History) Fits(binding *messages.Change) bool {
+	size := proto.Size(binding)
+	if h != nil {
+		for _, revision := range h.revisions {
+			size += proto.Size(revision.Change)
+		}
+	}
+	return size <= MaxHistory
+}
 
 // Add notes a change that [Binding] gave. It applies to no attempt until [History.Reach] is called.
 func (h *History) Add(writes *records.Writes, workflow int64, binding *messages.Change, steps []int) {
