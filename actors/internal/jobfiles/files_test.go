@@ -156,6 +156,24 @@ func TestTooManyFilesForACommandLinePointToTheList(t *testing.T) {
 	assert.EqualError(t, err, "the 10000 files of {parts} are too many for a command line; write {parts:list} for a file that lists them")
 }
 
+func TestThePathsOfAJobHaveALimit(t *testing.T) {
+	gather := func(jobs int) (*wire.Files, error) {
+		folder := strings.Repeat(strings.Repeat("d", 199)+"/", 10)
+		return jobfiles.NewBuilder(jobfiles.Supposed{}).Files(lastJob(t,
+			fmt.Sprintf(`name: "a" run: "a" each {sources {range {first: 10001 last: %d}}} outputs {name: "part" path: "%s{}"}`, 10000+jobs, folder),
+			`name: "b" shell: "cat {part:list}" after: "a"`))
+	}
+	one, err := gather(1)
+	require.NoError(t, err)
+	two, err := gather(2)
+	require.NoError(t, err)
+	most := 1 + (messages.MaxPathBytes-jobfiles.Size(one))/(jobfiles.Size(two)-jobfiles.Size(one))
+	_, err = gather(most)
+	require.NoError(t, err)
+	_, err = gather(most + 1)
+	require.ErrorContains(t, err, "limit of 20 MiB")
+}
+
 func TestMistakesInPathsAndNamesAreRefused(t *testing.T) {
 	const follower, after = `run: "x" each {follow: "split"} `, `name: "x" after: "split" `
 	for step, want := range map[string]string{

@@ -1,6 +1,8 @@
 package staging_test
 
 import (
+	"fmt"
+	"path"
 	"strings"
 	"testing"
 
@@ -11,6 +13,7 @@ import (
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/staging"
 	"github.com/muster/muster/messages"
+	"github.com/muster/muster/messages/wire"
 )
 
 func TestOutputsMustBeThoseThatWereDeclared(t *testing.T) {
@@ -38,6 +41,46 @@ func TestOutputsMustBeThoseThatWereDeclared(t *testing.T) {
 	}
 	require.ErrorContains(t, staging.CheckOutputs(job, []*messages.StagedFile{{Path: "sub/file"}}), "SHA-256")
 	require.ErrorContains(t, staging.CheckOutputs(job, []*messages.StagedFile{nil}), "clean path")
+}
+
+func TestAJobMakesAsManyFilesAndAsLongAListAsItMayAndNoMore(t *testing.T) {
+	job := &jobfiles.Job{Step: newCluster(t).submit(nil, step("s", "true", "d/")).plan.Steps[0], Index: 1}
+	folders := func(count, digits int) (files []*messages.StagedFile) {
+		for i := range count {
+			files = append(files, &messages.StagedFile{Path: fmt.Sprintf("d/%0*d/", digits, i)})
+		}
+		return files
+	}
+	most := folders(messages.MaxJobFiles+1, 6)
+	require.NoError(t, staging.CheckOutputs(job, most[1:]))
+	require.ErrorContains(t, staging.CheckOutputs(job, most), "limit of 200000")
+
+	// Each takes a quarter of a KiB in the list.
+	longest := folders(messages.MaxJobFileNames>>8, 208)
+	require.NoError(t, staging.CheckOutputs(job, longest))
+	longest[0].Path = "d/a" + longest[0].Path[2:]
+	require.ErrorContains(t, staging.CheckOutputs(job, longest), "limit of 11 MiB")
+}
+
+// FuzzOutputs checks that a worker's list of outputs is accepted only if all of it lies in what the job declared, and if nothing
+// could be written through one of its links.
+func FuzzOutputs(f *testing.F) {
+	f.Add("file dir/a dir/b/ dir/l->/etc")
+	f.Add("file dir/l->x dir/l.x dir/l/y dir/../z")
+	f.Fuzz(func(t *testing.T, list string) {
+		job := &jobfiles.Job{Step: newCluster(t).submit(nil, step("s", "true", "file", "dir/")).plan.Steps[0], Index: 1}
+		files := filesOf(strings.Fields(list)...)
+		if staging.CheckOutputs(job, files) != nil {
+			return
+		}
+		for _, file := range files {
+			clean := path.Clean(file.Path)
+			require.True(t, clean == "file" || strings.HasPrefix(clean+"/", "dir/"), file.Path)
+			for _, other := range files {
+				require.False(t, !wire.IsFolder(other.Path) && strings.HasPrefix(file.Path, other.Path+"/"), "%s is under %s", file.Path, other.Path)
+			}
+		}
+	})
 }
 
 func TestWhatAStagedSubmitIsRefusedFor(t *testing.T) {
