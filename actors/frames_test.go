@@ -71,9 +71,8 @@ func joinFrames(frames ...*wire.WorkerFrame) (joined []byte) {
 // FuzzWorkerFrames gives a leader with work to hand out whatever a worker might send. No actor may panic.
 func FuzzWorkerFrames(f *testing.F) {
 	const first = 1<<30 + 1
-	beat := &wire.Heartbeat{Quality: 1, Accepting: true}
-	info := &messages.WorkerInfo{Name: "w", Instance: 1, Slots: 9, Commands: true, Functions: []string{"f"}, Capacity: &messages.Resources{MilliCpus: 9000, GpuIds: []string{"0"}}}
-	hello := &wire.WorkerFrame{Body: &wire.WorkerFrame_Hello{Hello: &wire.Hello{Info: info, Heartbeat: beat}}}
+	hello := helloFrame()
+	info := hello.GetHello().Info
 	report := func(r *wire.Report) *wire.WorkerFrame {
 		return &wire.WorkerFrame{Body: &wire.WorkerFrame_Report{Report: r}}
 	}
@@ -89,6 +88,16 @@ func FuzzWorkerFrames(f *testing.F) {
 			&wire.WorkerFrame{Session: 2, Body: &wire.WorkerFrame_Hello{Hello: &wire.Hello{Info: &messages.WorkerInfo{Name: "w", Slots: 1, Ephemeral: true}}}},
 			&wire.WorkerFrame{Body: &wire.WorkerFrame_Goodbye{}}))
 	}
+	for _, other := range withEachField(hello.GetHello()) {
+		f.Add(joinFrames(&wire.WorkerFrame{Body: &wire.WorkerFrame_Hello{Hello: other}}))
+	}
+	for _, beat := range withEachField(&wire.Heartbeat{Seen: 9, Held: []*wire.Held{{Attempt: first + 2}}}) {
+		f.Add(joinFrames(hello, &wire.WorkerFrame{Body: &wire.WorkerFrame_Heartbeat{Heartbeat: beat}}))
+	}
+	for i, r := range withEachField(&wire.Report{Seen: 9, Results: []*wire.Result{{Outcome: messages.Outcome_OUTCOME_SUCCEEDED}}}) {
+		r.Results[0].Attempt = first + uint64(i%12)
+		f.Add(joinFrames(hello, present, report(r)))
+	}
 	system := actors.NewSystem(hclog.NewNullLogger())
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var log strings.Builder
@@ -103,6 +112,13 @@ func FuzzWorkerFrames(f *testing.F) {
 		serve(&messages.SubmitRequest{Workflow: &messages.Workflow{Steps: []*messages.Step{
 			batch("split", 2, 0, exclusive, retries(1)), {Function: "f", Timeout: dur(time.Second)}, gang("gang", 2, 0),
 			batch("each", 1, 0, from("split"), gather("f"), needs(gpus(0.5))),
+		}}}, ignore)
+		serve(&messages.SubmitRequest{Workflow: &messages.Workflow{Stage: true, StagedFiles: &messages.Source{Columns: wire.StagedColumns()}, Steps: []*messages.Step{
+			{Name: "staged", Shell: "a", Outputs: []*messages.Output{{Path: "a"}}, Limits: []*messages.Limit{{Key: "k", Count: 1}}},
+		}}}, ignore)
+		serve(&messages.SubmitRequest{Workflow: &messages.Workflow{Steps: []*messages.Step{
+			{Name: "reused", Shell: "a", Outputs: []*messages.Output{{Path: "/a"}}, Needs: &messages.Needs{Memory: proto.Int64(1), MemoryLadder: []int64{2}}},
+			{Name: "resident", Run: []string{"a"}, Resident: true, Retries: 1, RetryDelay: &messages.RetryDelay{First: dur(time.Second)}},
 		}}}, ignore)
 		for {
 			encoded, size := protowire.ConsumeBytes(data)

@@ -73,10 +73,25 @@ func FuzzLeaderFrames(f *testing.F) {
 	act := func(actions *wire.Actions) *wire.LeaderFrame {
 		return &wire.LeaderFrame{Session: 1, Term: 1, Body: &wire.LeaderFrame_Actions{Actions: actions}}
 	}
-	for id := range uint64(4) {
+	add := func(frames ...*wire.LeaderFrame) {
 		var joined []byte
-		for _, frame := range []*wire.LeaderFrame{
-			{Session: 1, Term: 1, Body: &wire.LeaderFrame_Welcome{Welcome: &wire.Welcome{HeartbeatInterval: dur(time.Second), HeartbeatTimeout: dur(time.Minute)}}},
+		for _, frame := range frames {
+			data, _ := proto.Marshal(frame)
+			joined = protowire.AppendBytes(joined, data)
+		}
+		f.Add(joined)
+	}
+	welcome := func(upToDate bool) *wire.LeaderFrame {
+		return &wire.LeaderFrame{Session: 1, Term: 1, Body: &wire.LeaderFrame_Welcome{Welcome: &wire.Welcome{
+			HeartbeatInterval: dur(time.Second), HeartbeatTimeout: dur(time.Minute), Runs: upToDate, Parking: upToDate, Delays: upToDate,
+		}}}
+	}
+	for _, actions := range withEachField(&wire.Actions{Assignments: []*wire.Assignment{{Attempt: 2, Sequence: 1, Slot: 2}}}) {
+		add(welcome(true), act(actions), &wire.LeaderFrame{})
+	}
+	for id := range uint64(4) {
+		add([]*wire.LeaderFrame{
+			welcome(id%2 == 0),
 			act(&wire.Actions{Assignments: []*wire.Assignment{
 				{Attempt: 1, Sequence: 1, Slot: 1, Params: []string{"a/b"}, TimeoutNanos: 1},
 				{Attempt: 2, Sequence: 2, Slot: 2, LeaseNanos: 9, Resources: &messages.Resources{MilliGpus: 500, GpuIds: []string{"0"}}},
@@ -89,11 +104,7 @@ func FuzzLeaderFrames(f *testing.F) {
 			{},
 			act(&wire.Actions{Acknowledged: []uint64{id}, SayHello: id == 3}),
 			{Session: 1, Term: id, Body: &wire.LeaderFrame_Rejection{}},
-		} {
-			data, _ := proto.Marshal(frame)
-			joined = protowire.AppendBytes(joined, data)
-		}
-		f.Add(joined)
+		}...)
 	}
 	system := actors.NewSystem(hclog.NewNullLogger())
 	f.Fuzz(func(t *testing.T, data []byte) {

@@ -3,6 +3,7 @@ package slurm
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -112,7 +113,7 @@ func (f sbatchFlags) shape() shape {
 	}
 	if memory := size(f["mem"]); memory > 0 {
 		s.memory = memory
-	} else if perCPU := size(f["mem-per-cpu"]); perCPU > 0 && s.cpus != unknown {
+	} else if perCPU := size(f["mem-per-cpu"]); perCPU > 0 && s.cpus != unknown && perCPU < math.MaxInt64/(s.cpus/whole) {
 		s.memory = perCPU * (s.cpus / whole)
 	}
 	if gpus := f.gpusPerNode(s.nodes); gpus > 0 {

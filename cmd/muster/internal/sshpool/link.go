@@ -2,7 +2,6 @@ package sshpool
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -150,7 +149,7 @@ func readLine(stream io.Reader) (string, error) {
 		}
 		line.Write(next)
 	}
-	return "", errors.New("a line is too long")
+	return "", fmt.Errorf("a line is over the limit of %d KiB", maxLine>>10)
 }
 
 // socket makes a stream close as a socket does: at once, and for its own readers too.
