@@ -26,3 +26,16 @@ func TestAListingHoldsTheProcessesWithinItsBounds(t *testing.T) {
 	assert.NotContains(t, List(self, math.MaxInt32), self)
 	assert.Contains(t, List(0, math.MaxInt32), self)
 }
+
+// FuzzStat checks that nothing which a process can call itself changes what is read of it.
+func FuzzStat(f *testing.F) {
+	const rest = ") S 7 8 9 0 -1 64 10 0 2 0 3 4 5 6 20 0 1 0 77 1000 55 0\n"
+	f.Add("a) R 1 (b")
+	want, _ := parseStat([]byte("1 (plain" + rest))
+	f.Fuzz(func(t *testing.T, name string) {
+		got, ok := parseStat([]byte("1 (" + name + rest))
+		assert.True(t, ok)
+		assert.Equal(t, want, got)
+		assert.NotPanics(t, func() { parseStat([]byte(name)) })
+	})
+}

@@ -3,6 +3,7 @@ package sshpool
 import (
 	"bufio"
 	"bytes"
+	"fmt"
 	"io"
 	"strings"
 	"testing"
@@ -59,4 +60,15 @@ func TestTheLongestLineIsReadAndNoMoreOfALongerOne(t *testing.T) {
 	require.ErrorContains(t, err, "limit of 64 KiB")
 	rest, _ := io.ReadAll(longer)
 	require.Equal(t, "b\n", string(rest))
+}
+
+func TestAPoolTakesTheMostHostsAndNoMore(t *testing.T) {
+	var hosts []Host
+	for i := range maxHosts {
+		var err error
+		hosts, err = AddHosts(hosts, fmt.Sprint("lab", i))
+		require.NoError(t, err)
+	}
+	_, err := AddHosts(hosts, "another")
+	require.ErrorContains(t, err, "more than 1000 hosts")
 }
