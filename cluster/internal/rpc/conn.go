@@ -18,7 +18,6 @@ import (
 	"github.com/muster/muster/cluster/internal/network"
 	"github.com/muster/muster/cluster/internal/protocol"
 	"github.com/muster/muster/messages"
-	"github.com/muster/muster/messages/feature"
 )
 
 const (
@@ -223,13 +222,8 @@ func (c *Conn) Do(ctx context.Context, request proto.Message, receive func(proto
 	switch {
 	case err == nil:
 		return receive(response.Msg.Message)
-	case connect.CodeOf(err) == connect.CodeUnimplemented && len(feature.UsedByRequest(request)) > 0:
-		return refuseFirstRelease(c.address, feature.UsedByRequest(request))
-	case connect.CodeOf(err) == connect.CodeUnimplemented && isForStaging(method):
-		return refuseFirstRelease(c.address, []string{feature.Stage})
-	case connect.CodeOf(err) == connect.CodeUnimplemented && method.Name() == "GetUsage":
-		return messages.Refuse(messages.Refusal_CODE_INVALID,
-			"the server at %s is too old to sum up what jobs used; upgrade Muster on every server", c.address)
+	case connect.CodeOf(err) == connect.CodeUnimplemented:
+		return refuseUnknownMethod(c.address, method, request)
 	case try.Err() != nil:
 		err = fmt.Errorf("no answer within %v", limit)
 	}

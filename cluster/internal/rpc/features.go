@@ -26,9 +26,18 @@ func guarded(request proto.Message) proto.Message {
 	return request
 }
 
-func refuseFirstRelease(address string, features []string) error {
+// refuseUnknownMethod says why an older server has no method for the request.
+func refuseUnknownMethod(address string, method protoreflect.MethodDescriptor, request proto.Message) error {
+	used := feature.UsedByRequest(request)
+	if len(used) == 0 && isForStaging(method) {
+		used = []string{feature.Stage}
+	}
+	if len(used) == 0 {
+		return messages.Refuse(messages.Refusal_CODE_INVALID,
+			"the server at %s is too old for the request %s; upgrade Muster on every server", address, method.Name())
+	}
 	return messages.Refuse(messages.Refusal_CODE_CONFLICT,
-		"the workflow uses %s, which the server at %s does not know; upgrade Muster on every server", feature.Phrase(features), address)
+		"the request uses %s, which the server at %s does not know; upgrade Muster on every server", feature.Phrase(used), address)
 }
 
 // UnknownField describes a field of the request that this release does not know, or returns "" if there is none.

@@ -45,6 +45,6 @@ func TestASubmitThatUsesAFeatureNeverReachesAServerOfTheFirstRelease(t *testing.
 
 	require.NoError(t, submit(&messages.Step{Shell: "true"}))
 	require.EqualError(t, submit(&messages.Step{Bash: "true"}),
-		"the workflow uses the feature bash, which the server at "+conn.Address()+" does not know; upgrade Muster on every server")
+		"the request uses the feature bash, which the server at "+conn.Address()+" does not know; upgrade Muster on every server")
 	require.EqualValues(t, 1, served.Load())
 }

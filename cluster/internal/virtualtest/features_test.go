@@ -238,6 +238,6 @@ func TestAnOlderServerSaysThatItCannotSumUpUsage(t *testing.T) {
 	Run(t, func(w *World) {
 		w.Cluster(1)[0].restartWithout("GetUsage")
 		_, err := messages.Call(w.Ctx, w.Connect("client"), &messages.GetUsageRequest{Workflow: &messages.WorkflowRef{Id: 1}})
-		require.ErrorContains(t, err, "too old to sum up what jobs used")
+		require.ErrorContains(t, err, "too old for the request GetUsage")
 	})
 }

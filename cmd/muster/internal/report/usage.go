@@ -81,7 +81,10 @@ func usageCaveats(usage *messages.StepUsage) (caveats []string) {
 		caveats = append(caveats, terminal.Count(usage.OutOfMemory, "job")+" ran out of memory, so the figures are too low")
 	}
 	if usage.Cores == nil && usage.MemoryBytes == nil {
-		return append(caveats, "cores and memory are measured only for commands")
+		return append(caveats, "cores and memory are unknown, as they are for functions, and for jobs on a worker of the first release")
+	}
+	if usage.Cores == nil {
+		caveats = append(caveats, "cores are unknown, as they are for jobs on a worker of the first release")
 	}
 	if missing := usage.Jobs - usage.MemoryBytes.GetCount(); missing > 0 {
 		caveats = append(caveats, fmt.Sprintf("the memory of %s is unknown, as it is for any that ends within milliseconds", terminal.Count(missing, "job")))
