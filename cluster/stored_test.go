@@ -18,7 +18,7 @@ import (
 )
 
 // Each folder of testdata/stored is what one released format wrote: a data directory as a crash
-// left it, a backup, and what the API said of them. A folder never changes. See stored_write_test.go.
+// left it, backups, and what the API said of them. A folder never changes. See stored_write_test.go.
 const storedFolder = "testdata/stored"
 
 // storedFuncs are the functions of the stored workflows. While held, each commits a checkpoint and
@@ -66,7 +66,8 @@ func newStoredFuncs(held func()) storedFuncs {
 
 func (f storedFuncs) worker(commands bool) cluster.WorkerConfig {
 	worker := smallWorker("w")
-	worker.Funcs, worker.Commands = []cluster.Handler{f.square, f.resume, f.count}, commands
+	worker.Funcs = []cluster.Handler{f.square, f.resume, f.count, f.parent(), storedSnooze, storedFailure}
+	worker.Commands = commands
 	return worker
 }
 
@@ -92,19 +93,22 @@ func (f storedFuncs) submitLive(t *testing.T, to cluster.Client) (live storedLiv
 	return live
 }
 
+func plain(t *testing.T, message proto.Message) (value any) {
+	text, err := protojson.Marshal(message)
+	require.NoError(t, err)
+	require.NoError(t, json.Unmarshal(text, &value))
+	return value
+}
+
 // contentsOf gives all that the API says of each workflow, as JSON values.
 func contentsOf(t *testing.T, client cluster.Client, withLogs bool) map[string]map[string]any {
-	plain := func(message proto.Message) (value any) {
-		text, err := protojson.Marshal(message)
-		require.NoError(t, err)
-		require.NoError(t, json.Unmarshal(text, &value))
-		return value
-	}
 	contents := map[string]map[string]any{}
 	for _, status := range call(t, client, &messages.ListWorkflowsRequest{}).Workflows {
 		jobs := jobsOf(t, client, status.Id)
 		logs := map[string]any{}
 		for _, job := range jobs {
+			// Only a leader knows this, and it is not stored.
+			job.Parked = false
 			for _, attempt := range job.Attempts {
 				if withLogs && attempt.LogBytes > 0 {
 					stdout, stderr, err := readLog(t, client, status.Id, attempt)
@@ -113,9 +117,14 @@ func contentsOf(t *testing.T, client cluster.Client, withLogs bool) map[string]m
 				}
 			}
 		}
-		contents[status.Name] = map[string]any{
-			"workflow": plain(call(t, client, &messages.GetWorkflowRequest{Workflow: ref(status.Id), WithSteps: true, WithSpec: true})),
-			"jobs":     plain(&messages.ListJobsResponse{Jobs: jobs}),
+		name := status.Name
+		if status.Schedule != "" {
+			name = fmt.Sprint(name, " ", status.Id)
+		}
+		require.NotContains(t, contents, name)
+		contents[name] = map[string]any{
+			"workflow": plain(t, call(t, client, &messages.GetWorkflowRequest{Workflow: ref(status.Id), WithSteps: true, WithSpec: true})),
+			"jobs":     plain(t, &messages.ListJobsResponse{Jobs: jobs}),
 			"logs":     logs,
 		}
 	}
@@ -142,12 +151,14 @@ func requireKept(t *testing.T, path string, was, is any) {
 
 // stored is one folder, unpacked.
 type stored struct {
-	dir, backup, token string
-	contents           map[string]map[string]any
+	dir, token string
+	contents   map[string]map[string]any
+	// schedules is nil for the first format, which has no features.
+	schedules any
 }
 
 func unpackStored(t *testing.T, folder string) stored {
-	s := stored{dir: t.TempDir(), backup: filepath.Join(folder, "backup")}
+	s := stored{dir: t.TempDir()}
 	archive, err := zip.OpenReader(filepath.Join(folder, "directory.zip"))
 	require.NoError(t, err)
 	require.NoError(t, os.CopyFS(s.dir, archive))
@@ -155,6 +166,11 @@ func unpackStored(t *testing.T, folder string) stored {
 	text, err := os.ReadFile(filepath.Join(folder, "contents.json"))
 	require.NoError(t, err)
 	require.NoError(t, json.Unmarshal(text, &s.contents))
+	if filepath.Base(folder) != "1" {
+		text, err = os.ReadFile(filepath.Join(folder, "schedules.json"))
+		require.NoError(t, err)
+		require.NoError(t, json.Unmarshal(text, &s.schedules))
+	}
 	s.token = node{config: cluster.Config{Dir: s.dir}}.token(t, "client")
 	return s
 }
@@ -200,6 +216,13 @@ func (s stored) requireGoesOn(t *testing.T, config cluster.Config) {
 	require.EqualValues(t, 3, wait(t, client, retried.Status.Id).Counts.Succeeded)
 	_, err = messages.Call(ctx, client, &messages.GetWorkflowRequest{Workflow: ref(retried.Status.Id + 1)})
 	require.Equal(t, messages.Refusal_CODE_FORGOTTEN, messages.CodeOf(err), "%v", err)
+
+	if s.schedules != nil {
+		s.requireFeaturesGoOn(t, client, funcs)
+		if filepath.Base(config.Restore) != "backup" {
+			requireStagedOutput(t, client)
+		}
+	}
 }
 
 func TestWhatEachReleaseStoredOpensWhole(t *testing.T) {
@@ -208,18 +231,23 @@ func TestWhatEachReleaseStoredOpensWhole(t *testing.T) {
 	require.NoError(t, err)
 	require.NotEmpty(t, formats)
 	for _, format := range formats {
-		folder := filepath.Join(storedFolder, format.Name())
-		t.Run(format.Name()+"/directory", func(t *testing.T) {
-			s := unpackStored(t, folder)
-			archive, err := cluster.Inspect(s.dir)
-			require.NoError(t, err)
-			s.requireWhole(t, archive, true, true)
-			require.NoError(t, archive.Close())
-			s.requireGoesOn(t, cluster.Config{Dir: s.dir})
-		})
-		t.Run(format.Name()+"/backup", func(t *testing.T) {
-			s := unpackStored(t, folder)
-			s.requireGoesOn(t, cluster.Config{Restore: s.backup})
-		})
+		t.Run(format.Name(), func(t *testing.T) { requireOpensWhole(t, filepath.Join(storedFolder, format.Name())) })
+	}
+}
+
+func requireOpensWhole(t *testing.T, folder string) {
+	t.Run("directory", func(t *testing.T) {
+		s := unpackStored(t, folder)
+		archive, err := cluster.Inspect(s.dir)
+		require.NoError(t, err)
+		s.requireWhole(t, archive, true, true)
+		require.NoError(t, archive.Close())
+		s.requireGoesOn(t, cluster.Config{Dir: s.dir})
+	})
+	backups, err := filepath.Glob(filepath.Join(folder, "backup*"))
+	require.NoError(t, err)
+	require.NotEmpty(t, backups)
+	for _, backup := range backups {
+		t.Run(filepath.Base(backup), func(t *testing.T) { unpackStored(t, folder).requireGoesOn(t, cluster.Config{Restore: backup}) })
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -18,14 +19,25 @@ import (
 	"github.com/muster/muster/messages"
 )
 
-// TestWriteTheStoredFormat adds a folder to testdata/stored, named by MUSTER_FORMAT.
+// TestWriteTheStoredFormat adds a folder to testdata/stored, named by MUSTER_FORMAT, and reads it back. With MUSTER_FAULTS
+// alone it uses a temporary folder, which keeps the writer in working order between releases.
 func TestWriteTheStoredFormat(t *testing.T) {
 	format := os.Getenv("MUSTER_FORMAT")
-	if format == "" {
-		t.Skip("set MUSTER_FORMAT when the stored format changes")
-	}
 	folder := filepath.Join(storedFolder, format)
-	require.NoError(t, os.Mkdir(folder, 0o755))
+	switch {
+	case format != "":
+		require.NoError(t, os.Mkdir(folder, 0o755))
+	case os.Getenv("MUSTER_FAULTS") != "" && runtime.GOOS == "linux":
+		folder = filepath.Join(t.TempDir(), "next")
+		require.NoError(t, os.Mkdir(folder, 0o755))
+	default:
+		t.Skip("set MUSTER_FORMAT for a release that stores new kinds of record")
+	}
+	require.True(t, t.Run("write", func(t *testing.T) { writeStored(t, folder) }))
+	requireOpensWhole(t, folder)
+}
+
+func writeStored(t *testing.T, folder string) {
 	ctx := testContext(t)
 	var holding atomic.Int32
 	funcs := newStoredFuncs(func() { holding.Add(1) })
@@ -40,6 +52,7 @@ func TestWriteTheStoredFormat(t *testing.T) {
 	config.Restore, _ = backUp(t, server)
 	require.NoError(t, server.Close())
 	server = open(t, config)
+	endWorkflowsWithFeatures(t, server, funcs)
 	endWorkflowsOfEachKind(t, server, funcs)
 	require.NoError(t, server.Close())
 	server = server.reopen(t)
@@ -49,16 +62,26 @@ func TestWriteTheStoredFormat(t *testing.T) {
 		status, err := live.running.Status(ctx)
 		return err == nil && status.Counts.Succeeded == 2 && holding.Load() == 3
 	})
-	_, err = cluster.Backup(ctx, server, nil, filepath.Join(folder, "backup"))
-	require.NoError(t, err)
-	contents, err := json.MarshalIndent(contentsOf(t, server, true), "", " ")
-	require.NoError(t, err)
-	require.NoError(t, os.WriteFile(filepath.Join(folder, "contents.json"), append(contents, '\n'), 0o644))
+	startWorkflowsWithFeatures(t, server, funcs, &holding)
+	requireEveryFeatureIsUsed(t, server.config.Dir)
+
+	for name, request := range map[string]*messages.BackupRequest{"backup": nil, "backup-with-files": {WithFiles: true}} {
+		_, err = cluster.Backup(ctx, server, request, filepath.Join(folder, name))
+		require.NoError(t, err)
+	}
+	writeJSON(t, filepath.Join(folder, "contents.json"), contentsOf(t, server, true))
+	writeJSON(t, filepath.Join(folder, "schedules.json"), plain(t, call(t, server, &messages.ListSchedulesRequest{})))
 	var directory bytes.Buffer
 	archive := zip.NewWriter(&directory)
 	require.NoError(t, archive.AddFS(os.DirFS(server.config.Dir)))
 	require.NoError(t, archive.Close())
 	require.NoError(t, os.WriteFile(filepath.Join(folder, "directory.zip"), directory.Bytes(), 0o644))
+}
+
+func writeJSON(t *testing.T, path string, value any) {
+	text, err := json.MarshalIndent(value, "", " ")
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(path, append(text, '\n'), 0o644))
 }
 
 func endWorkflowsOfEachKind(t *testing.T, server node, funcs storedFuncs) {
