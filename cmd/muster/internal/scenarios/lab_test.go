@@ -32,6 +32,8 @@ var quickTimeout = []string{"--heartbeat-interval", "1s", "--heartbeat-timeout",
 type lab struct {
 	testing.TB
 	dir string
+	// binary is the muster that the lab starts.
+	binary string
 }
 
 func newLab(t *testing.T) lab {
@@ -41,7 +43,7 @@ func newLab(t *testing.T) lab {
 
 // newLabAlone is for benchmarks, beside which nothing else may run.
 func newLabAlone(t testing.TB) lab {
-	l := lab{t, t.TempDir()}
+	l := lab{t, t.TempDir(), "muster"}
 	require.NoError(t, os.Mkdir(l.path("bin"), 0o700))
 	require.NoError(t, os.Mkdir(l.path("output"), 0o700))
 	l.write("bin/hold", holdScript)
@@ -159,7 +161,7 @@ func (p *process) keepLog() *process {
 	return p
 }
 
-func (l lab) start(args ...string) *process { return l.spawn("muster", args...) }
+func (l lab) start(args ...string) *process { return l.spawn(l.binary, args...) }
 
 // muster runs a command that must succeed, and gives its stdout.
 func (l lab) muster(args ...string) string {
