@@ -2,6 +2,7 @@ package link
 
 import (
 	"context"
+	"math"
 	"testing"
 	"testing/synctest"
 
@@ -11,7 +12,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster/muster/actors"
+	"github.com/muster/muster/cluster/internal/inflight"
 	"github.com/muster/muster/cluster/internal/protocol"
+	"github.com/muster/muster/cluster/internal/rpc"
 	"github.com/muster/muster/messages/wire"
 )
 
@@ -22,6 +25,7 @@ type rawLink struct {
 	ended    chan error
 	// toWorker is the leader's end.
 	toWorker *actor.PID
+	intake   *rpc.Intake
 }
 
 func (*rawLink) SendSystemMessage(*actor.PID, any) {}
@@ -47,6 +51,7 @@ func newRawLink(t *testing.T, system *actor.ActorSystem) *rawLink {
 	}}
 	term.PID, _ = system.ProcessRegistry.Add(r, system.ProcessRegistry.NextId())
 	acceptor := &Acceptor{System: system, Logger: hclog.NewNullLogger(), LeaderView: func() LeaderView { return LeaderView{Term: term} }}
+	r.intake = acceptor.intake()
 	go func() { r.ended <- acceptor.accept(life, "a test", theirs, interrupts{hangUp, hangUp}) }()
 	_, err := r.Receive()
 	require.NoError(t, err)
@@ -84,6 +89,47 @@ func TestALinkIsNotReadWhileItsFramesFillTheMailboxes(t *testing.T) {
 			assert.True(t, link.offer(heartbeat()), name)
 		})
 	}
+}
+
+// isFree reports whether nobody holds any of the room for the largest messages.
+func isFree(budget *inflight.Budget) bool {
+	synctest.Wait()
+	room, err := budget.Try(math.MaxInt)
+	room.Release()
+	return err == nil
+}
+
+func TestAWriteHoldsRoomUntilItIsHandledOrItsLinkEnds(t *testing.T) {
+	system := actors.NewSystem(hclog.NewNullLogger())
+	synctest.Test(t, func(t *testing.T) {
+		link := newRawLink(t, system)
+		packed, err := new(rpc.Packer).Pack(&protocol.Uplink{Frames: []*wire.WorkerFrame{report(&wire.Result{Value: make([]byte, 5<<20)})}})
+		require.NoError(t, err)
+		write := &protocol.Uplink{Pacing: &protocol.Pacing{Piece: packed, LastPiece: true}}
+		require.NoError(t, link.Send(write))
+		require.False(t, isFree(link.intake.Decoded))
+		link.caughtUp <- struct{}{}
+		require.True(t, isFree(link.intake.Decoded))
+
+		require.NoError(t, link.Send(write))
+		require.NoError(t, link.Send(&protocol.Uplink{Pacing: &protocol.Pacing{Piece: make([]byte, 5<<20)}}))
+		require.False(t, isFree(link.intake.Arriving))
+		require.NoError(t, link.Send(&protocol.Uplink{}))
+		require.ErrorContains(t, <-link.ended, "unknown kind")
+		require.True(t, isFree(link.intake.Arriving) && isFree(link.intake.Inflated) && isFree(link.intake.Decoded))
+	})
+}
+
+func TestAWriteForWhichThereIsNoRoomEndsItsLinkSoThatTheWorkerTriesAgain(t *testing.T) {
+	system := actors.NewSystem(hclog.NewNullLogger())
+	synctest.Test(t, func(t *testing.T) {
+		link := newRawLink(t, system)
+		_, err := link.intake.Arriving.Try(math.MaxInt)
+		require.NoError(t, err)
+		require.True(t, link.offer(heartbeat()))
+		require.NoError(t, link.Send(&protocol.Uplink{Pacing: &protocol.Pacing{Piece: make([]byte, 5<<20)}}))
+		require.True(t, inflight.IsBusy(<-link.ended))
+	})
 }
 
 func TestAWorkerThatStopsReadingIsCutOff(t *testing.T) {
