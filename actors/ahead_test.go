@@ -40,16 +40,16 @@ func (s *scene) extraAttempts(id int64) map[int][]string {
 	return extra
 }
 
-func job300TakesAnHour(c testkit.Command) testkit.Exit {
+func job300TakesAges(c testkit.Command) testkit.Exit {
 	if c.Index == 300 {
-		return testkit.Exit{After: time.Hour}
+		return testkit.Exit{After: ages}
 	}
 	return testkit.Exit{}
 }
 
 func TestShortJobsAreSentAheadAndTakenBackFromBehindALongOne(t *testing.T) {
 	explore(t, func(s *scene) {
-		s.behave = job300TakesAnHour
+		s.behave = job300TakesAges
 		id := s.submit(batch("job", 1000, time.Millisecond))
 		s.Advance(200 * time.Millisecond)
 		require.LessOrEqual(s, s.status(id).Counts.Running, int64(2))
@@ -70,7 +70,7 @@ func TestJobsSentAheadAreTakenBackThoughTheFirstRecallIsLost(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			explore(t, func(s *scene) {
-				s.behave = job300TakesAnHour
+				s.behave = job300TakesAges
 				id := s.submit(batch("job", 1000, time.Millisecond))
 				s.Advance(2 * time.Second)
 				disturb(s)
@@ -97,7 +97,7 @@ func TestJobsSentAheadAreNotAttemptsUntilTheyStart(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			explore(t, func(s *scene) {
-				id, stalled := s.stall(500, time.Hour)
+				id, stalled := s.stall(500, ages)
 				c.disturb(s, stalled)
 				s.succeeds(id)
 				require.Equal(s, c.want, s.extraAttempts(id))
@@ -178,7 +178,7 @@ func TestNoJobSentAheadStartsAfterItsCancellation(t *testing.T) {
 func TestJobsSentAheadLeaveAFunctionThatWillNotStop(t *testing.T) {
 	deaf := cluster.Func("deaf", func(ctx context.Context, n int) (int, error) {
 		if n == 20 {
-			return 0, cluster.Sleep(context.WithoutCancel(ctx), time.Hour)
+			return 0, cluster.Sleep(context.WithoutCancel(ctx), ages)
 		}
 		return n, nil
 	}, cluster.Timeout(100*time.Millisecond), cluster.KillAfter(time.Millisecond))
@@ -196,7 +196,7 @@ func TestJobsSentAheadLeaveAFunctionThatWillNotStop(t *testing.T) {
 
 func TestJobsTakenBackKeepTheirTurnUnderFirstComeSharing(t *testing.T) {
 	explore(t, func(s *scene) {
-		id, stalled := s.stall(500, time.Hour)
+		id, stalled := s.stall(500, ages)
 		stalled.Pause()
 		s.submit(batch("later", 10, time.Second))
 		s.Advance(5 * time.Second)

@@ -197,7 +197,7 @@ func TestADueBacklogAtItsLimitHoldsUpNoWorkflowWithOtherKeys(t *testing.T) {
 		due := func(step *messages.Step) *messages.Workflow {
 			return &messages.Workflow{StartAt: start, Steps: []*messages.Step{step}}
 		}
-		s.submit(batch("holder", 1, time.Hour, limitedBy("a"), needs(cpus(0))))
+		s.submit(batch("holder", 1, ages, limitedBy("a"), needs(cpus(0))))
 		many := &messages.SubmitManyRequest{}
 		for range delay.Portion {
 			many.Submits = append(many.Submits, &messages.SubmitRequest{Workflow: due(batch("stuck", 1, 0, limitedBy("a")))})

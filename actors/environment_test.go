@@ -59,7 +59,7 @@ func TestEveryGangKnowsItsNodeRanks(t *testing.T) {
 
 func TestTorchrunMembersSeeTheGangsGPUsOnTheirWorkerInEveryGeneration(t *testing.T) {
 	explore(t, func(s *scene) {
-		s.submit(gang("job", 4, time.Hour, needs(gpus(1)), torchrun))
+		s.submit(gang("job", 4, ages, needs(gpus(1)), torchrun))
 		for generation := 1; generation <= 2; generation++ {
 			members := s.generation(generation, 4)
 			require.Equal(s, []string{"0 0 0 0,1", "1 0 1 0,1", "2 1 0 0,1", "3 1 1 0,1"},

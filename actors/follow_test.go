@@ -63,7 +63,7 @@ func TestASlowItemHoldsUpNoOther(t *testing.T) {
 	explore(t, func(s *scene) {
 		s.behave = func(c testkit.Command) testkit.Exit {
 			if c.Step == "split" && c.Index == 2 {
-				return testkit.Exit{After: time.Hour}
+				return testkit.Exit{After: ages}
 			}
 			return testkit.Exit{}
 		}
@@ -95,7 +95,7 @@ func TestAnItemGoesOnBeforeTheNextOnesBegin(t *testing.T) {
 func TestAFailureSkipsOnlyItsItemAndARetryRevivesIt(t *testing.T) {
 	explore(t, func(s *scene) {
 		broken := s.breakJobs("left 2")
-		id := s.submit(batch("split", 3, time.Second), follower("left", time.Second, "split"), follower("right", time.Hour, "split"),
+		id := s.submit(batch("split", 3, time.Second), follower("left", time.Second, "split"), follower("right", ages, "split"),
 			follower("join", time.Second, "left", "right"), follower("last", time.Second, "join"), batch("all", 1, time.Second, after("last")))
 		s.Advance(time.Minute)
 		require.Equal(s, "waiting skipped waiting", s.states(id, "last"))
@@ -220,8 +220,8 @@ func TestARetryThatAddsFilesToANameRunsItsUserAgain(t *testing.T) {
 
 func TestAnOutdatedStepIsRedoneOnceNothingBehindItRuns(t *testing.T) {
 	for name, slow := range map[string]*messages.Step{
-		"jobs": batch("slow", 2, time.Hour, after("merge")),
-		"gang": batch("slow", 1, time.Hour, after("merge"), func(step *messages.Step) { step.Gang = &messages.Gang{Size: 2} }),
+		"jobs": batch("slow", 2, ages, after("merge")),
+		"gang": batch("slow", 1, ages, after("merge"), func(step *messages.Step) { step.Gang = &messages.Gang{Size: 2} }),
 	} {
 		t.Run(name, func(t *testing.T) {
 			exploreSeeds(t, 2, func(s *scene) {
@@ -233,7 +233,7 @@ func TestAnOutdatedStepIsRedoneOnceNothingBehindItRuns(t *testing.T) {
 				s.Advance(time.Minute)
 				require.Contains(s, s.why(id), "runs again with what the retry added")
 				s.succeeds(id)
-				require.Greater(s, s.runsOf("merge")[1].at, time.Hour)
+				require.Greater(s, s.runsOf("merge")[1].at, ages)
 				require.Len(s, s.runsOf("slow"), 4)
 			}, testkit.Workers(3))
 		})

@@ -96,7 +96,7 @@ func TestAGangTakesItsTurnUnderFirstComeSharing(t *testing.T) {
 func TestTwoRecoveringGangsWaitNeitherForAThirdNorForALongJob(t *testing.T) {
 	explore(t, func(s *scene) {
 		s.AddWorker(testkit.Machine{CPUs: 2})
-		s.submit(batch("blocker", 1, time.Hour, needs(cpus(2))))
+		s.submit(batch("blocker", 1, ages, needs(cpus(2))))
 		s.started(1)
 		s.ran = nil
 		s.submit(gang("oldest", 1, time.Second, needs(cpus(2))))

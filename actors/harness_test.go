@@ -22,6 +22,9 @@ const (
 	skipped   = messages.State_STATE_SKIPPED
 )
 
+// ages is how long a job takes that is to outlast all else in its test. Every virtual minute costs its heartbeats and ticks.
+const ages = 10 * time.Minute
+
 // scene is a simulated pool with shorthands for the API.
 type scene struct {
 	*testkit.Sim
@@ -50,7 +53,13 @@ func explore(t *testing.T, scenario func(*scene), options ...testkit.Option) {
 
 func exploreSeeds(t *testing.T, n int, scenario func(*scene), options ...testkit.Option) {
 	t.Helper()
-	testkit.Explore(t, seeds.Count(n), func(sim *testkit.Sim) { scenario(newScene(sim, options...)) })
+	exploreAllSeeds(t, seeds.Count(n), scenario, options...)
+}
+
+// exploreAllSeeds is for a test that looks at what its seeds did together, and so needs them all even under the race detector.
+func exploreAllSeeds(t *testing.T, n int, scenario func(*scene), options ...testkit.Option) {
+	t.Helper()
+	testkit.Explore(t, n, func(sim *testkit.Sim) { scenario(newScene(sim, options...)) })
 }
 
 func newScene(sim *testkit.Sim, options ...testkit.Option) *scene {

@@ -83,7 +83,7 @@ func TestANewLeaderAdoptsRunningJobs(t *testing.T) {
 
 func TestAResumedWorkersStaleAttemptIsAborted(t *testing.T) {
 	explore(t, func(s *scene) {
-		id := s.submit(batch("job", 1, time.Hour))
+		id := s.submit(batch("job", 1, ages))
 		frozen := s.started(1).Worker
 		frozen.Pause()
 		s.started(2)

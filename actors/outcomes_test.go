@@ -58,7 +58,7 @@ func TestEachOutcomeComesWhenItsWorkflowEndsWhoeverLeads(t *testing.T) {
 			}
 			return testkit.Exit{}
 		}
-		long, short, bad := s.submit(batch("long", 1, time.Hour)), s.submit(batch("short", 1, time.Second)), s.submit(batch("bad", 1, time.Minute))
+		long, short, bad := s.submit(batch("long", 1, ages)), s.submit(batch("short", 1, time.Second)), s.submit(batch("bad", 1, time.Minute))
 		const unknown = 99
 		s.After(30*time.Second, s.RestartLeader)
 		var order []int64
@@ -85,7 +85,7 @@ func TestEachOutcomeComesWhenItsWorkflowEndsWhoeverLeads(t *testing.T) {
 // A leader of the first release ignores only_outcome, and sends only the jobs that finished after the version.
 func TestAWatchForAnOutcomeCanBeResumedAsAnOrdinaryOne(t *testing.T) {
 	explore(t, func(s *scene) {
-		id := s.submit(batch("first", 1, time.Second), batch("second", 1, time.Hour))
+		id := s.submit(batch("first", 1, time.Second), batch("second", 1, ages))
 		s.Advance(time.Minute)
 		var responses []*messages.WatchResponse
 		require.NoError(s, s.Do(s.Context(), &messages.WatchRequest{Workflow: ref(id), WithJobs: true, OnlyOutcome: true}, func(response proto.Message) error {

@@ -69,7 +69,7 @@ func TestJobsThatShareAnOutputAreRefusedAtTheSubmit(t *testing.T) {
 func TestALiveWorkflowKeepsItsOutputsUnderANewLeader(t *testing.T) {
 	explore(t, func(s *scene) {
 		s.behave = func(testkit.Command) testkit.Exit { return testkit.Exit{Stdout: "a\nb\n"} }
-		first := s.submit(batch("list", 1, time.Second, makes("lists/all")), batch("late", 1, time.Hour, takesLinesOf("list"), makes("out/{}/")))
+		first := s.submit(batch("list", 1, time.Second, makes("lists/all")), batch("late", 1, ages, takesLinesOf("list"), makes("out/{}/")))
 		s.started(2)
 		for range 2 {
 			require.ErrorContains(s, s.refusalOfSteps(batch("other", 1, time.Second, makes("./lists/all"))),
@@ -94,7 +94,7 @@ func TestOutputsAreFreeAsSoonAsTheirWorkflowIsSeenToEnd(t *testing.T) {
 
 func TestARetryIsRefusedWhileAnotherWorkflowHasItsOutputs(t *testing.T) {
 	explore(t, func(s *scene) {
-		step := batch("make", 2, time.Hour, makes("out/{}"))
+		step := batch("make", 2, ages, makes("out/{}"))
 		first := s.submit(step)
 		s.cancel(first)
 		s.wait(first)
@@ -123,7 +123,7 @@ func TestOutputsBehindFromAreCheckedWhenTheItemsArrive(t *testing.T) {
 			s.wait(id)
 			return s.steps(id)["late"], s.jobs(id)
 		}
-		holder := s.submit(batch("holder", 1, time.Hour, makes("out/held.txt"), needs(cpus(0))))
+		holder := s.submit(batch("holder", 1, ages, makes("out/held.txt"), needs(cpus(0))))
 
 		late, _ := outcome("twice")
 		require.Contains(s, late.Reason, `the output "out/a.txt" of job 3 of step "follower" ("a") is also that of job 1`)

@@ -91,7 +91,7 @@ func TestAListOfJobsSaysWhichAreParked(t *testing.T) {
 			require.Equal(s, parked, s.jobs(parent)[0].Parked)
 			s.Advance(45 * time.Second)
 		}
-		parent = s.parent(spells{time.Minute, time.Hour})
+		parent = s.parent(spells{time.Minute, ages})
 		s.Advance(2 * time.Minute)
 		s.RestartLeader()
 		s.Advance(20 * time.Second)
@@ -106,7 +106,7 @@ func TestAListOfJobsSaysWhichAreParked(t *testing.T) {
 func TestAWaitThatEndsAtOnceGivesUpNothing(t *testing.T) {
 	exploreParking(t, testkit.Machine{}, func(s *scene) {
 		parent := s.parent(spells{5 * time.Second, time.Millisecond, time.Second})
-		s.submit(batch("other", 1, time.Hour))
+		s.submit(batch("other", 1, ages))
 		s.succeeds(parent)
 		require.Less(s, s.Elapsed(), time.Minute)
 	})
@@ -130,7 +130,7 @@ func TestJobsSentAheadBehindAParentGoBack(t *testing.T) {
 		for i := range plans {
 			plans[i] = spells{time.Millisecond}
 		}
-		plans[10] = spells{0, time.Hour}
+		plans[10] = spells{0, ages}
 		all, err := alternate.Map(s.Context(), s.Pool, plans)
 		require.NoError(s, err)
 		s.Advance(900 * time.Millisecond)
@@ -141,7 +141,7 @@ func TestJobsSentAheadBehindAParentGoBack(t *testing.T) {
 
 func TestAParkedJobKeepsItsMemoryAndAHoldDoesNotKeepItsChildrenOut(t *testing.T) {
 	exploreParking(t, testkit.Machine{CPUs: 2, Memory: 4 << 30}, func(s *scene) {
-		s.parent(spells{0, time.Hour}, cluster.Memory(2<<30))
+		s.parent(spells{0, ages}, cluster.Memory(2<<30))
 		large := s.submit(batch("large", 1, time.Second, needs(&messages.Needs{Memory: new(int64(3 << 30))})))
 		s.succeeds(s.submit(batch("child", 20, time.Second, needs(&messages.Needs{Memory: new(int64(1 << 30))}))))
 		require.Less(s, s.Elapsed(), time.Minute)
@@ -195,7 +195,7 @@ func TestAParkedJobGetsTwoLimitsThatAreNeverFreeTogether(t *testing.T) {
 
 func TestALimitsPlaceIsNotKeptForAJobThatAParkedOneKeepsOut(t *testing.T) {
 	exploreParking(t, testkit.Machine{CPUs: 2, Memory: 4 << 30}, func(s *scene) {
-		s.parent(spells{0, time.Hour}, cluster.Memory(3<<30), cluster.Limit("a", 1))
+		s.parent(spells{0, ages}, cluster.Memory(3<<30), cluster.Limit("a", 1))
 		large := s.submit(batch("large", 1, time.Second, limitedBy("a"), needs(&messages.Needs{Memory: new(int64(3 << 30))})))
 		s.succeeds(s.submit(batch("child", 20, time.Second, limitedBy("a"))))
 		require.Less(s, s.Elapsed(), time.Minute, "a real parent would wait for these for ever")
@@ -206,8 +206,8 @@ func TestALimitsPlaceIsNotKeptForAJobThatAParkedOneKeepsOut(t *testing.T) {
 func TestAParkedJobStopsWithoutWaitingForRoom(t *testing.T) {
 	exploreParking(t, testkit.Machine{}, func(s *scene) {
 		unwanted := s.parent(spells{0, 5 * time.Second})
-		late := s.parent(spells{0, time.Hour}, cluster.Timeout(20*time.Second))
-		s.submit(batch("other", 1, time.Hour))
+		late := s.parent(spells{0, ages}, cluster.Timeout(20*time.Second))
+		s.submit(batch("other", 1, ages))
 		s.Advance(10 * time.Second)
 		s.cancel(unwanted)
 		require.Equal(s, cancelled, s.wait(unwanted).State)
@@ -262,7 +262,7 @@ func TestANewLeaderLearnsWhatIsParked(t *testing.T) {
 
 func TestAParkedJobThatLosesItsWorkerKeepsItsRestarts(t *testing.T) {
 	exploreParking(t, testkit.Machine{}, func(s *scene) {
-		parent := s.parent(spells{0, time.Hour})
+		parent := s.parent(spells{0, ages})
 		for range 2 * messages.MaxRestarts {
 			s.Worker(0).Restart()
 			s.Advance(10 * time.Second)

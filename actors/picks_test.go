@@ -140,7 +140,7 @@ func TestAStepCanBeCancelledBeforeItHasItsItemsOrItsTime(t *testing.T) {
 func TestAGangIsCancelledAndRetriedOnlyAsAWhole(t *testing.T) {
 	explore(t, func(s *scene) {
 		s.behave = func(testkit.Command) testkit.Exit { return testkit.Exit{IgnoresTerm: true} }
-		id := s.submit(batch("gang", 1, time.Minute, func(step *messages.Step) { step.Gang = &messages.Gang{Size: 2} }), batch("other", 1, time.Hour))
+		id := s.submit(batch("gang", 1, time.Minute, func(step *messages.Step) { step.Gang = &messages.Gang{Size: 2} }), batch("other", 1, ages))
 		s.started(3)
 		_, err := messages.Call(s.Context(), s.Pool, &messages.CancelJobsRequest{Workflow: ref(id), Jobs: some("gang", 1, 1)})
 		require.ErrorContains(s, err, "run together or not at all")

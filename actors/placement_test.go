@@ -125,7 +125,7 @@ func TestWorkersAreTakenInShuffledGroupsOfQuality(t *testing.T) {
 	for workers, sizes := range map[int][]int{4: {2, 2}, 7: {3, 3, 1}, 16: {4, 4, 4, 4}, 100: {20, 20, 20, 20, 20}} {
 		// reach[i] is the furthest that the i-th job went down the ranking: a group ends where nothing has gone past.
 		reach := make([]int, workers)
-		exploreSeeds(t, 12, func(s *scene) {
+		exploreAllSeeds(t, 12, func(s *scene) {
 			rank := map[string]int{}
 			for i, w := range s.Workers() {
 				w.SetLoad(float64(i) / 100)

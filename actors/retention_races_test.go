@@ -57,7 +57,7 @@ func (s *scene) awaitMessage(kind testkit.ActorKind, matches func(message any) b
 func exploreRace(t *testing.T, scenario func(*scene) (removed bool), options ...testkit.Option) {
 	t.Helper()
 	winners := map[bool]bool{}
-	exploreSeeds(t, 30, func(s *scene) { winners[scenario(s)] = true }, append(options, withSlowDisk)...)
+	exploreAllSeeds(t, 30, func(s *scene) { winners[scenario(s)] = true }, append(options, withSlowDisk)...)
 	if os.Getenv("MUSTER_SEED") == "" {
 		require.Len(t, winners, 2)
 	}

@@ -35,7 +35,7 @@ func (c *chaos) draw() (number int, kept bool) {
 // If no job has been placed yet, the pool may also start out with a server of the first release, which is upgraded at
 // some point or never.
 //
-// Chaos is real: a job that loses its worker more than five times fails.
+// Chaos is real: a job that loses its worker too often fails.
 func (p *Pool) Chaos(d time.Duration) {
 	s := p.sim
 	s.enter()

@@ -10,12 +10,16 @@ import (
 	"go.uber.org/goleak"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/muster/muster/actors/testdata/seeds"
 	"github.com/muster/muster/cluster"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/testkit"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	seeds.CollectLess()
+	goleak.VerifyTestMain(m)
+}
 
 func TestSurvivesALostWorker(t *testing.T) {
 	testkit.Explore(t, 200, func(sim *testkit.Sim) { // 200 seeds; a failure prints the line that replays it

@@ -4,7 +4,6 @@ package seeds
 import (
 	"math"
 	"runtime"
-	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -21,8 +20,12 @@ func Count(n int) int {
 	return n
 }
 
-// CollectLess has the garbage collector run a fifth as often. A simulation keeps a few megabytes and allocates many.
-func CollectLess() { debug.SetGCPercent(500) }
+// ballast is never touched, so it takes no real memory.
+var ballast []byte //nolint:unused // Only the garbage collector reads it.
+
+// CollectLess makes a small heap look larger to the garbage collector, because a simulation keeps a few megabytes and allocates
+// many. A higher GOGC would also multiply the heaps of the few tests that are large.
+func CollectLess() { ballast = make([]byte, 32<<20) }
 
 // Spread is [testkit.Explore] for [Count] of n seeds, or those of MUSTER_SEED, on all cores. Runs of the scenario must share
 // nothing without a lock. All stop soon after one has failed.
