@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/muster/muster/actors/testdata/seeds"
 	"github.com/muster/muster/cluster"
 	"github.com/muster/muster/messages"
 	"github.com/muster/muster/testkit"
@@ -404,7 +405,7 @@ func busyScenario(sim *testkit.Sim) {
 }
 
 func TestASeedGivesOneTraceAloneInARangeAndOnAnyNumberOfProcessors(t *testing.T) {
-	const seeds = 1000
+	count := seeds.Count(1000)
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	var hashes []string
 	hashed := func(sim *testkit.Sim) {
@@ -412,13 +413,13 @@ func TestASeedGivesOneTraceAloneInARangeAndOnAnyNumberOfProcessors(t *testing.T)
 		hashes = append(hashes, sim.TraceHash())
 	}
 	t.Setenv("MUSTER_SEED", "")
-	testkit.Check(t, seeds, hashed)
+	testkit.Check(t, count, hashed)
 	inRange := hashes
-	require.Len(t, inRange, seeds)
+	require.Len(t, inRange, count)
 
 	runtime.GOMAXPROCS(8)
 	hashes = nil
-	for seed := seeds; seed > 0; seed-- {
+	for seed := count; seed > 0; seed-- {
 		t.Setenv("MUSTER_SEED", fmt.Sprint(seed))
 		testkit.Check(t, 1, hashed)
 		require.Equal(t, inRange[seed-1], hashes[len(hashes)-1], "seed %d", seed)

@@ -61,7 +61,7 @@ func explore(t TB, seeds int, run func(trial) *result) {
 	}
 	logger, canLog := t.(interface{ Log(args ...any) })
 	// All seeds keep their steps in the same memory.
-	room := make([]keptStep, 0, keptSteps)
+	var room []keptStep
 	for seed := first; seed <= last; seed++ {
 		r := run(trial{seed: seed, only: only, room: room})
 		if r.realTime != "" && canLog {
@@ -72,6 +72,7 @@ func explore(t TB, seeds int, run func(trial) *result) {
 			t.Fatal(report(r, run, t))
 			return
 		}
+		room = r.trace.first[:0]
 	}
 }
 
