@@ -50,7 +50,6 @@ type Leader struct {
 	watchers  *watchers.Registry
 	listeners events.Listeners
 	tally     tally.Tally
-	board     progressBoard
 	plans     plan.Cache
 	outputs   claims.Registry
 	staged    staging.Reader
@@ -67,11 +66,6 @@ func SpawnLeader(rt Runtime, config LeaderConfig) *Leader {
 	l.plans.KeepsSpecs = config.KeepsRequests
 	l.watchers = watchers.NewRegistry(rt.Clock)
 	l.reader = newReader(config.Store.View, l.watchers)
-	l.reader.ProgressOf = l.board.Of
-	l.reader.IsParked = l.board.IsParked
-	l.reader.FetchingOf = l.board.FetchingOf
-	l.reader.UsageOf = l.board.UsageOf
-	l.reader.Fetches = l.board.Fetches
 	kept := newTermState(config)
 	l.pid = seam.SpawnRoot(l.rt, "leader", func() actor.Actor { return &lifecycleManager{leader: l, termState: kept} })
 	return l

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/muster/muster/actors/internal/blame"
+	"github.com/muster/muster/actors/internal/board"
 	"github.com/muster/muster/actors/internal/claims"
 	"github.com/muster/muster/actors/internal/events"
 	"github.com/muster/muster/actors/internal/idmap"
@@ -42,7 +43,7 @@ type dependencies struct {
 	listeners                  *events.Listeners
 	watchers                   *watchers.Registry
 	tally                      *tally.Tally
-	board                      *progressBoard
+	board                      *board.Board
 	layout                     *progress.Layout
 	outputs                    *claims.Registry
 	manager, journal, prorater *actor.PID
@@ -115,7 +116,7 @@ func (m *lifecycleManager) build(ctx actor.Context, view View) error {
 	deps.tally.StartBuild()
 	deps.tally.AddDormant(cluster.DormantWorkflows, cluster.DormantJobs)
 	deps.layout.Load(view)
-	deps.board.clear()
+	deps.board.Clear()
 	first := &change{to: ctx.Self(), then: buildCommitted{}}
 	first.writes.Put(records.Cluster(), cluster)
 	live, abandoned := m.loadWorkflows(view)
@@ -193,7 +194,7 @@ func (m *lifecycleManager) newDependencies(ctx actor.Context, cluster *wire.Clus
 	deps := &dependencies{
 		Runtime: l.rt, LeaderConfig: l.config, epoch: cluster.Epoch, settings: resolveSettings(cluster.Settings),
 		manager: ctx.Self(), listeners: &l.listeners, watchers: l.watchers, tally: &l.tally, outputs: &l.outputs,
-		layout: &progress.Layout{Claim: l.config.ClaimFeature}, board: &l.board,
+		layout: &progress.Layout{Claim: l.config.ClaimFeature}, board: &l.reader.Board,
 	}
 	if deps.Private {
 		deps.settings.placement.MinQuality = 0

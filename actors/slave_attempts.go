@@ -9,6 +9,7 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/muster/muster/actors/internal/board"
 	"github.com/muster/muster/actors/internal/frames"
 	"github.com/muster/muster/actors/internal/idmap"
 	"github.com/muster/muster/actors/internal/progress"
@@ -72,9 +73,12 @@ type holding struct {
 	// unsaved.
 	saving  bool
 	unsaved *wire.Checkpoint
-	// hasProgress, hasUsage and isFetching say that it is on the progressBoard.
-	hasProgress, hasUsage, isFetching bool
-	parking                           parkingState
+	posted  board.Posted
+	parking parkingState
+}
+
+func (h *holding) onBoard() board.Job {
+	return board.Job{Workflow: h.Workflow, Step: h.Step.Name, Index: h.Index}
 }
 
 func (h *holding) save(ctx actor.Context, checkpoint *wire.Checkpoint) {
@@ -157,7 +161,7 @@ func (s *slave) take(ctx actor.Context, h *holding, adopt bool) {
 
 func (s *slave) end(ctx actor.Context, h *holding, result *wire.Result) {
 	h.phase = ended
-	s.deps.board.remove(h)
+	s.deps.board.Remove(h.onBoard(), &h.posted)
 	s.noteChange(h.Placement.Slot)
 	ctx.Send(h.job, result)
 }
@@ -173,7 +177,7 @@ func (s *slave) lose(ctx actor.Context, h *holding, running int, cause string) {
 		return
 	}
 	h.phase = ended
-	s.deps.board.remove(h)
+	s.deps.board.Remove(h.onBoard(), &h.posted)
 	s.noteChange(h.Placement.Slot)
 	ctx.Send(h.job, leasedLoss{result, h.leaseEnd})
 }
@@ -236,9 +240,7 @@ func (s *slave) heartbeat(ctx actor.Context, heartbeat *wire.Heartbeat) {
 		id, h := entry.GetAttempt(), s.attempts.Get(entry.GetAttempt())
 		if h != nil && h.phase != ended {
 			has[id] = true
-			s.deps.board.post(h, entry.Progress)
-			s.deps.board.postFetching(h, entry.Fetching)
-			s.deps.board.postUsage(h, entry)
+			s.deps.board.Post(h.onBoard(), &h.posted, entry)
 			s.noteRunning(ctx, h, entry, lease)
 			if entry.Resources != nil && entry.Fetching == nil {
 				starts = h.noteStart(starts, time.Duration(entry.RunningNanos))

@@ -47,7 +47,7 @@ func (s *slave) noteParkings(ctx actor.Context, parkings []*wire.Parking) {
 		case h == nil || h.phase == ended || h.phase == unsent || !h.Step.IsFunction() || h.Step.IsGang():
 		case h.parking.precedes(parking):
 			h.parking = parkingState{latest: parking}
-			s.deps.board.postParked(h, true)
+			s.deps.board.PostParked(h.onBoard(), &h.posted, true)
 			news = append(news, parking)
 		case h.parking.granted && parking.Number == h.parking.latest.Number:
 			s.pending.Resumes = append(s.pending.Resumes, h.parking.latest)
@@ -62,7 +62,7 @@ func (s *slave) resume(resumes []*wire.Parking) {
 	for _, resume := range resumes {
 		if h := s.attempts.Get(resume.Attempt); h != nil && h.phase != ended && h.parking.latest.GetNumber() == resume.Number {
 			h.parking.granted = true
-			s.deps.board.postParked(h, false)
+			s.deps.board.PostParked(h.onBoard(), &h.posted, false)
 			s.pending.Resumes = append(s.pending.Resumes, resume)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/muster/muster/actors/internal/board"
 	"github.com/muster/muster/actors/internal/frames"
 	"github.com/muster/muster/actors/internal/plan"
 	"github.com/muster/muster/actors/internal/records"
@@ -22,15 +23,9 @@ type Jobs struct {
 	// Plan may be from before a retry or a change of settings. Neither changes names, items, commands or files, and only those may
 	// be read of it.
 	Plan *plan.Plan
-	// ProgressOf, if set, gives what a running job has said of itself, or nil.
-	ProgressOf func(workflow int64, step string, index int64) *messages.Progress
-	// IsParked, if set, reports whether a running job has given up its room to wait.
-	IsParked func(workflow int64, step string, index int64) bool
-	// UsageOf, if set, gives what a running attempt has used so far.
-	UsageOf func(attempt uint64) (peakMemory, cpuNanos int64)
-	// FetchingOf, if set, gives how far the inputs of a staged job have come, or nil if it does not wait for them.
-	FetchingOf func(workflow int64, step string, index int64) *messages.Progress
-	items      records.Items
+	// Board, if set, has what workers say of the running jobs.
+	Board *board.Board
+	items records.Items
 }
 
 // detail is a request that says how much to include about each job.
@@ -51,18 +46,8 @@ func (j *Jobs) describe(view records.View, step *plan.Step, index int64, read re
 	if read.DueUnixNano != 0 {
 		job.StartsAt = timestamppb.New(time.Unix(0, read.DueUnixNano))
 	}
-	if read.State == messages.State_STATE_RUNNING && j.ProgressOf != nil {
-		job.Progress = j.ProgressOf(j.ID, step.Name, index)
-	}
-	if read.State == messages.State_STATE_RUNNING && j.IsParked != nil {
-		job.Parked = j.IsParked(j.ID, step.Name, index)
-	}
-	if read.State == messages.State_STATE_RUNNING && j.FetchingOf != nil {
-		job.Fetching = j.FetchingOf(j.ID, step.Name, index)
-	}
-	if read.State == messages.State_STATE_RUNNING && j.UsageOf != nil && len(job.Attempts) > 0 {
-		running := job.Attempts[len(job.Attempts)-1]
-		running.PeakMemory, running.CpuNanos = j.UsageOf(running.Id)
+	if read.State == messages.State_STATE_RUNNING && j.Board != nil {
+		j.Board.Describe(board.Job{Workflow: j.ID, Step: step.Name, Index: index}, job)
 	}
 	size, err := j.addParams(view, step, job, want)
 	if err == nil && want.GetWithOutputs() && read.State == messages.State_STATE_SUCCEEDED && step.IsStaged() {

@@ -14,19 +14,12 @@ import (
 
 // This file adds to answers what only the workers know: which staged jobs are waiting for their inputs.
 
-func (r *Reader) fetchesOf(workflow int64) map[string]*messages.Fetches {
-	if r.Fetches == nil {
-		return nil
-	}
-	return r.Fetches(workflow)
-}
-
 func (r *Reader) workflow(view records.View, request *messages.GetWorkflowRequest) (*messages.GetWorkflowResponse, error) {
 	response, err := query.Workflow(view, request)
 	if err != nil || len(response.Steps) == 0 {
 		return response, err
 	}
-	fetches := r.fetchesOf(response.Status.GetId())
+	fetches := r.Board.Fetches(response.Status.GetId())
 	for _, step := range response.Steps {
 		step.Fetching = fetches[step.Name]
 	}
@@ -38,7 +31,7 @@ func (r *Reader) why(view records.View, request *messages.WhyRequest) (query.Wai
 	if err != nil {
 		return waits, err
 	}
-	fetches := r.fetchesOf(waits.Workflow)
+	fetches := r.Board.Fetches(waits.Workflow)
 	for _, step := range slices.Sorted(maps.Keys(fetches)) {
 		waits.Response.Waits = append(waits.Response.Waits, explainFetches(step, fetches[step])...)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster/muster/actors/internal/board"
 	"github.com/muster/muster/actors/internal/query"
 	"github.com/muster/muster/actors/internal/records"
 	"github.com/muster/muster/actors/internal/watchers"
@@ -25,15 +26,8 @@ type (
 
 // Reader is safe for concurrent use.
 type Reader struct {
-	// ProgressOf, if set, gives what a running job has said of itself, or nil. It must be set before the first read.
-	ProgressOf func(workflow int64, step string, index int64) *messages.Progress
-	// IsParked, likewise, reports whether a running job has given up its room to wait.
-	IsParked func(workflow int64, step string, index int64) bool
-	// UsageOf, likewise, gives what a running attempt has used so far.
-	UsageOf func(attempt uint64) (peakMemory, cpuNanos int64)
-	// FetchingOf and Fetches, likewise, give how far the inputs of a staged job have come, and those of each step's jobs.
-	FetchingOf func(workflow int64, step string, index int64) *messages.Progress
-	Fetches    func(workflow int64) map[string]*messages.Fetches
+	// Board is what workers say of the running jobs. It stays empty where there is no leader.
+	Board board.Board
 
 	view Viewer
 	// watchers is nil where there is no leader. A watch then sends what there is and ends.
@@ -113,7 +107,7 @@ func (r *Reader) jobs(view records.View, ref *messages.WorkflowRef) (*query.Jobs
 		last = &query.Jobs{ID: status.Id, Plan: compiled}
 		r.last.Store(last)
 	}
-	return &query.Jobs{ID: last.ID, Plan: last.Plan, ProgressOf: r.ProgressOf, IsParked: r.IsParked, FetchingOf: r.FetchingOf, UsageOf: r.UsageOf}, nil
+	return &query.Jobs{ID: last.ID, Plan: last.Plan, Board: &r.Board}, nil
 }
 
 func (r *Reader) listJobs(view records.View, request *messages.ListJobsRequest) (*messages.ListJobsResponse, error) {
