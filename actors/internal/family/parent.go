@@ -32,11 +32,6 @@ func (p Parent) String() string {
 	return fmt.Sprintf("job %d of step %q in workflow %d", p.Index, p.Step, p.Workflow)
 }
 
-// Compare puts parents in a fixed order.
-func Compare(a, b Parent) int {
-	return cmp.Or(cmp.Compare(a.Workflow, b.Workflow), cmp.Compare(a.Step, b.Step), cmp.Compare(a.Index, b.Index))
-}
-
 // ChildKey turns the key that a job gives a child into one for the whole cluster. workflowKey is the one that the job's own
 // attempts are told. So the keys of a child's attempts stay the same for as long as its parent's do, even if the parent is
 // submitted again after a restore.
