@@ -82,6 +82,13 @@ func (c *WatchedConn) explain(err error) error {
 	return err
 }
 
+// DropUnsent has Close throw away what the peer has yet to receive, which the system would otherwise deliver for minutes.
+func (c *WatchedConn) DropUnsent() {
+	if raw, ok := c.Conn.(interface{ SetLinger(seconds int) error }); ok {
+		_ = raw.SetLinger(0) // It fails only if the connection has ended anyway.
+	}
+}
+
 // Close ends the watch too.
 func (c *WatchedConn) Close() error { return c.close(net.ErrClosed) }
 
@@ -108,6 +115,9 @@ func (c *WatchedConn) CloseOn(silence Silence) {
 	c.pingedSince = -1
 	c.timer = time.AfterFunc(silence.PingAfter, func() {
 		if err := c.judge(); err != nil {
+			// A request that is given up here is repeated elsewhere. If the system went on sending it, it could arrive once the
+			// path is back, and undo a request that its caller has made since.
+			c.DropUnsent()
 			_ = c.close(err) // Its readers and writers get the cause.
 		}
 	})

@@ -110,9 +110,7 @@ type dialed struct {
 
 // Abort closes the connection, and drops what it has yet to send.
 func (d dialed) Abort() {
-	if raw, ok := d.socket.Conn.(interface{ SetLinger(seconds int) error }); ok {
-		_ = raw.SetLinger(0) // It fails only if the connection has ended anyway.
-	}
+	d.socket.DropUnsent()
 	_ = d.socket.Close()
 }
 
