@@ -54,7 +54,7 @@ type Config struct {
 	Private bool
 	// SpareBytes bounds the files that stay only for reuse.
 	SpareBytes int64
-	// RoutinePause, unless it is zero, replaces the least time between two routine rounds.
+	// RoutinePause, unless it is zero, is the time between two routine rounds, however long they take.
 	RoutinePause time.Duration
 	Logger       hclog.Logger
 }

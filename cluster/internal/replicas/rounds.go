@@ -79,7 +79,7 @@ func (l *Leader) runRounds() {
 // isRoundDue needs the lock.
 func (l *Leader) isRoundDue(applied uint64) bool {
 	last := l.rounds.last
-	rested, routine := time.Since(last.endedAt), max(cmp.Or(l.RoutinePause, routinePause), routineRest*last.took)
+	rested, routine := time.Since(last.endedAt), cmp.Or(l.RoutinePause, max(routinePause, routineRest*last.took))
 	switch {
 	case l.rounds.begun == 0 || rested >= longestPause:
 		return true
