@@ -57,7 +57,7 @@ func TestActorsThatWaitForJobsWakeEachWithItsOwn(t *testing.T) {
 		require.Empty(t, run(20, func(sim *testkit.Sim) {
 			pool := sim.Cluster(testkit.Workers(2), testkit.Funcs(Square))
 			began, woke := sim.Elapsed(), map[time.Duration]time.Duration{}
-			for _, takes := range []time.Duration{time.Second, time.Hour} {
+			for _, takes := range []time.Duration{time.Second, 2 * time.Minute} {
 				sim.Spawn(on(func(actor.Context, *actor.Started) {
 					future, _ := Square.Submit(sim.Context(), pool, 2, cluster.Estimate(takes))
 					_, err := future.Wait(sim.Context())
