@@ -86,17 +86,21 @@ func (r Retrier) repeat(caller context.Context, try func(context.Context) (progr
 		pauses.MaxInterval = longestImpatientPause
 	}
 	var trouble error
-	for retries, since := 0, time.Now(); ctx.Err() == nil; retries++ {
+	since := time.Now()
+	lastPauseEnd, busyTries := since, 0
+	for retries := 0; ctx.Err() == nil; retries++ {
 		progressed, err := try(ctx)
 		if progressed {
 			retries, since, trouble = 0, time.Now(), nil
+			lastPauseEnd, busyTries = since, 0
 			pauses.Reset()
 		}
 		if err != nil && ctx.Err() != nil {
 			break
 		}
 		// A busy server is there and gets through its work, so the call's turn will come.
-		if !Transient(err) || r.spent(retries, since) && !inflight.IsBusy(err) {
+		busy := inflight.IsBusy(err)
+		if !Transient(err) || !busy && r.spent(retries-busyTries, since) {
 			return err
 		}
 		trouble = err
@@ -105,6 +109,12 @@ func (r Retrier) repeat(caller context.Context, try func(context.Context) (progr
 		case <-time.After(pauses.NextBackOff()):
 		case <-ctx.Done():
 		}
+		if busy {
+			// Neither the try nor its time counts, or a call that has waited long would fail at the first election.
+			busyTries++
+			since = since.Add(time.Since(lastPauseEnd))
+		}
+		lastPauseEnd = time.Now()
 	}
 	switch {
 	case caller.Err() == nil:

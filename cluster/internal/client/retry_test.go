@@ -95,3 +95,27 @@ func TestACallWaitsForABusyServerHoweverLongThatTakes(t *testing.T) {
 		})
 	}
 }
+
+func TestWaitingForABusyServerLeavesACallItsRetriesForAnOutage(t *testing.T) {
+	const busyTries = 3 * maxRetries
+	// outlasted gives the tries and the time that a call spends on an outage, which begins after the server has been busy.
+	outlasted := func(t *testing.T, patience time.Duration) (int, time.Duration) {
+		tries, outage := 0, time.Now()
+		err := retrier(patience).Until(t.Context(), func(context.Context) error {
+			tries++
+			if tries <= busyTries {
+				outage = time.Now()
+				return inflight.Busy("1 MiB")
+			}
+			return rpc.Silent("lab1:7460")
+		})
+		require.ErrorIs(t, err, rpc.ErrUnreachable)
+		return tries - busyTries, time.Since(outage)
+	}
+	synctest.Test(t, func(t *testing.T) {
+		tries, _ := outlasted(t, 0)
+		assert.Equal(t, 1+maxRetries, tries)
+		_, waited := outlasted(t, 5*time.Second)
+		assert.InDelta(t, 6, waited.Seconds(), 1)
+	})
+}
