@@ -2,14 +2,17 @@ package rpc
 
 import (
 	"bytes"
+	"compress/gzip"
 	"context"
 	"encoding/binary"
+	"errors"
 	"io"
 	"net/http"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -147,5 +150,26 @@ func FuzzSource(f *testing.F) {
 		room.Release()
 		_, err = budget.Try(inflight.Modest)
 		require.NoError(t, err)
+	})
+}
+
+func TestASmallRequestInGzipNeedsNoRoom(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		intake := newAPIBudgets().intake
+		for full := error(nil); full == nil; {
+			_, full = intake.Inflated.Try(inflight.Modest)
+		}
+		receive := func(key string) error {
+			var body bytes.Buffer
+			writer := gzip.NewWriter(&body)
+			_, err := io.WriteString(writer, `{"key":"`+key+`"}`)
+			require.NoError(t, errors.Join(err, writer.Close()))
+			header := http.Header{"Content-Type": {"application/json"}, "Content-Encoding": {gzipName}}
+			source := intake.sourceOf(&http.Request{Header: header, Body: io.NopCloser(&body), ContentLength: -1})
+			_, _, err = source.receiveOnly(t.Context(), &messages.SubmitRequest{})
+			return err
+		}
+		assert.NoError(t, receive("k"))
+		assert.True(t, inflight.IsBusy(receive(strings.Repeat("k", inflight.Small))))
 	})
 }

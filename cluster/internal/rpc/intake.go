@@ -81,7 +81,13 @@ func (in *Intake) decode(ctx context.Context, arrived *inflight.Buffer, compress
 // inflate cannot know a message's size beforehand. It tries with the room of each lane in turn, so that no message waits behind
 // much larger ones.
 func (in *Intake) inflate(ctx context.Context, compressed []byte, compression string, deadline time.Time) ([]byte, inflight.Room, error) {
-	for _, most := range []int{inflight.Modest, inflight.Medium, in.MaxEncoded} {
+	sizes := []int{inflight.Small, inflight.Modest, inflight.Medium, in.MaxEncoded}
+	if compression != gzipName {
+		// A few bytes of zstd can ask for a window of megabytes, so even the smallest message takes room. The window of gzip is
+		// small, and the callers that use it often compress every request.
+		sizes = sizes[1:]
+	}
+	for _, most := range sizes {
 		most = min(most, in.MaxEncoded)
 		room, err := in.Inflated.Await(ctx, most, deadline)
 		if err != nil {
