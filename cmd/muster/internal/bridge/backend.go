@@ -116,8 +116,8 @@ func (b *bridge) awaitDirectory(ctx context.Context, config cluster.Config) (*cl
 		case !errors.Is(err, cluster.ErrLocked):
 			return node, err
 		case waited > lockPatience:
-			return nil, exit.Usage.Errorf("%s is in use by another script, notebook or run; end that one, give another dir, "+
-				"or share the directory by starting `muster node` in it", config.Dir)
+			// Only the error names the holder and, where locks do not show between machines, what to delete after a crash.
+			return nil, exit.Usage.Errorf("%w; scripts, notebooks and runs can share a directory only if `muster node` is started in it", err)
 		case waited > lockNotice && !hasTold:
 			b.notify("%s is in use; waiting up to %v for the node there to end", config.Dir, lockPatience)
 			hasTold = true
