@@ -225,7 +225,18 @@ func defaultName(spec *messages.Step) string {
 	if name == "." || CheckName(name) != nil || strings.ContainsAny(name, "{}") {
 		return "command"
 	}
+	// A script for sh is named after even a keyword, because the first release stored workflows whose steps go by such names.
+	if opensCompound(program(nil, spec.GetBash())) {
+		return "command"
+	}
 	return name
+}
+
+var openingKeywords = strings.Fields("! [[ case coproc for function if select time until while")
+
+// opensCompound reports whether the first word of a script is bash's syntax, and so not the name of a program.
+func opensCompound(word string) bool {
+	return slices.Contains(openingKeywords, word) || strings.HasPrefix(word, "(")
 }
 
 func program(run []string, shell string) string {

@@ -156,6 +156,16 @@ func TestAStepAndItsWorkflowAreNamedAfterWhatItRuns(t *testing.T) {
 	}
 }
 
+func TestAScriptForBashIsNotNamedAfterItsSyntax(t *testing.T) {
+	for _, script := range []string{"if true; then make; fi", "[[ -e a ]] || make", "for i in 1 2; do make; done", "(cd a && make)"} {
+		require.Equal(t, "command", compile(t, &messages.Step{Bash: script}).Name(), script)
+	}
+}
+
+func TestAScriptForShKeepsTheNameThatTheFirstReleaseGaveIt(t *testing.T) {
+	require.Equal(t, "if", compile(t, &messages.Step{Shell: "if true; then make; fi"}).Name())
+}
+
 func TestSettingsHaveDefaultsAndAFixedOrder(t *testing.T) {
 	step := compileStep(t, &messages.Step{Run: echo, Env: map[string]string{"C": "3", "A": "1", "B": "="}})
 	require.Equal(t, []string{"A=1", "B==", "C=3"}, step.Env)
