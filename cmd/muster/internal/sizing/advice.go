@@ -17,7 +17,8 @@ import (
 const (
 	// memoryMargin allows for an input a little larger than any so far.
 	memoryMargin = 1.2
-	leastMemory  = 16 << 20
+	// leastMemory covers a brief peak that is below the size of the job's helper process, which the kernel's mark does not show.
+	leastMemory = 32 << 20
 	// ladderSpread is how many times the usual memory the most must be, for a ladder to be worth its reruns.
 	ladderSpread = 2
 	// timeMargin is wide because a timeout is only meant to catch a job that hangs, and the next machine may be slower.

@@ -35,7 +35,7 @@ func TestAdviceFollowsWhatTheJobsUsed(t *testing.T) {
 	}{
 		"alike":                  {&usage{Seconds: spread(60, 80, 90), Cores: all(3.9), MemoryBytes: all(3 * gib)}, "--cpus 4 --memory 4G --timeout 5m"},
 		"one core":               {&usage{Seconds: all(9e4), Cores: all(1.1), MemoryBytes: all(1.1 * gib)}, "--cpus 1 --memory 1.5G --timeout 4d"},
-		"waiting":                {&usage{Seconds: all(5), Cores: all(0.01), MemoryBytes: all(mib)}, "--cpus 0.1 --memory 16M --timeout 1m"},
+		"waiting":                {&usage{Seconds: all(5), Cores: all(0.01), MemoryBytes: all(mib)}, "--cpus 0.1 --memory 32M --timeout 1m"},
 		"few large":              {&usage{Seconds: all(5), MemoryBytes: spread(gib, 1.5*gib, 20*gib)}, "--memory 2G,24G --timeout 1m"},
 		"too short":              {&usage{Seconds: all(0.002), Cores: all(0.3)}, "--timeout 1m"},
 		"limited":                {&usage{Seconds: all(5), MemoryBytes: all(300 * mib), Needs: memory(100*mib, 384*mib)}, "--memory 384M --enforce-memory --timeout 1m"},
