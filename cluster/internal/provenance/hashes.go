@@ -127,7 +127,8 @@ func (p Project) readHash(path string, known *knownHash) bool {
 		return false
 	}
 	known.content = Digest(record.Content)
-	return known.stamp == filesys.Stamp{record.Size, record.Inode, record.ModifiedUnixNano, record.ChangedUnixNano}
+	recorded := filesys.Stamp{Size: record.Size, Inode: record.Inode, Modified: record.ModifiedUnixNano, Changed: record.ChangedUnixNano}
+	return known.stamp == recorded
 }
 
 func (p Project) writeHash(path string, known *knownHash) error {
