@@ -85,6 +85,18 @@ func TestADueTimeIsSkippedWhileTheLastRunIsGoingUnlessOverlapIsAllowed(t *testin
 	}
 }
 
+func TestASkipIsStoredAtOnceAndNoLaterLeaderMakesUpForIt(t *testing.T) {
+	explore(t, func(s *scene) {
+		s.schedule(minutely(), batch("slow", 1, 70*time.Second))
+		s.Advance(140 * time.Second)
+		require.Len(s, s.onlySchedule().Skips, 1)
+		s.CrashLeader()
+		s.StartLeader()
+		s.Advance(30 * time.Second)
+		require.Equal(s, []int{1}, s.dueMinutes())
+	})
+}
+
 func TestDowntimeMakesOneRunOrNone(t *testing.T) {
 	for skipMissed, want := range map[bool][]int{false: {15, 20}, true: {20}} {
 		explore(t, func(s *scene) {
