@@ -76,7 +76,8 @@ func TestFilesOutliveALeaderThatIsDestroyedAsItAcknowledges(t *testing.T) {
 			Run(t, func(w *World) {
 				w.Cluster(3)
 				leader, followers := w.Leader()
-				input, output := parcel(noise(300_000)), parcel("made")
+				// The files take far longer to copy than a commit does, or they would arrive in time even if nobody waited for them.
+				input, output := parcel(noise(3_000_000)), parcel(noise(3_000_001))
 				w.Net.Set(leader.Host, followers[0].Host, virtual.Path{Rate: 1_000_000, Delay: 5 * time.Millisecond})
 				w.Net.Set(leader.Host, followers[1].Host, virtual.Path{Rate: 20_000, Delay: 50 * time.Millisecond})
 				workflow := w.submitStaged(leader.Node, input)
