@@ -30,18 +30,19 @@ func newSteeringLoad(s *sideLoads) *steeringLoad {
 	l.steered = cluster.Func("steered", func(ctx context.Context, round int) (bool, error) {
 		defer s.diary.begin(ctx)()
 		attempt, until := cluster.Attempt(ctx), l.plans[round].gate
-		switch {
-		case attempt.Index == 1 || attempt.Index == steeredJobs:
+		if attempt.Index == 1 || attempt.Index == steeredJobs {
 			until = l.plans[round].retried
-		case attempt.Index == 4 && attempt.Number == 1:
-			return false, errors.New("it needs the retry that was set")
 		}
 		select {
 		case <-until:
-			return true, nil
 		case <-ctx.Done():
 			return false, ctx.Err()
 		}
+		// This one fails only past the gate, so that the retry has been set by then.
+		if attempt.Index == 4 && attempt.Number == 1 {
+			return false, errors.New("it needs the retry that was set")
+		}
+		return true, nil
 	})
 	return l
 }
@@ -51,7 +52,8 @@ func (l *steeringLoad) steer(ctx context.Context, random *rand.Rand) (bool, erro
 	plan := steeringPlan{make(chan struct{}), make(chan struct{})}
 	l.rounds++
 	l.plans[l.rounds] = plan
-	batch, err := l.steered.Map(ctx, l.client, slices.Repeat([]int{l.rounds}, steeredJobs), cluster.MaxParallel(2))
+	// Jobs that ask for no CPU are not sent ahead. One that is has no attempt on record, and may start just after a pause.
+	batch, err := l.steered.Map(ctx, l.client, slices.Repeat([]int{l.rounds}, steeredJobs), cluster.MaxParallel(2), cluster.CPUs(0))
 	if err != nil {
 		return false, err
 	}
@@ -61,7 +63,9 @@ func (l *steeringLoad) steer(ctx context.Context, random *rand.Rand) (bool, erro
 		return false, fmt.Errorf("workflow %d: %w", batch.ID(), err)
 	}
 	if err := batch.Run.Wait(ctx); !errors.Is(err, cluster.ErrCancelled) {
-		return false, errors.Join(fmt.Errorf("workflow %d did not end as cancelled, though two of its jobs were", batch.ID()), err)
+		jobs, errJobs := l.jobsOf(ctx, batch.Run)
+		broken := fmt.Errorf("workflow %d did not end as cancelled, though two of its jobs were: %v", batch.ID(), jobs)
+		return false, errors.Join(broken, err, errJobs)
 	}
 	close(plan.retried)
 	if _, err := batch.RetryJobs(ctx, ends); err != nil {
