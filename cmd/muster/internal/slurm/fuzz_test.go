@@ -40,6 +40,6 @@ func FuzzFlags(f *testing.F) {
 		}
 		s := flags.shape()
 		require.Positive(t, s.nodes)
-		require.GreaterOrEqual(t, min(s.room.cpus, s.room.memory, s.room.gpus), int64(unknown))
+		require.GreaterOrEqual(t, min(s.cpus, s.memory, s.gpus), int64(unknown))
 	})
 }
