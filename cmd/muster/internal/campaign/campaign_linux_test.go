@@ -66,6 +66,7 @@ func TestThePromisesHoldUnderRealFaults(t *testing.T) {
 	side.start(ctx, staged.run, side.editAndRunAgain, side.steer, side.raiseChildren, side.serveByPrograms)
 	c.faults = inject(ctx, n, client, bulk, rand.New(rand.NewPCG(seed, 0)), wanted, count)
 	kinds := recordFaults(t, dir, c.faults)
+	c.stalls = n.stallsByWorker()
 	// A short campaign can be over before every load has finished a round.
 	assert.Eventually(t, func() bool { return t.Failed() || len(seen.missing(seenInRounds...)) == 0 }, hangLimit, 100*time.Millisecond)
 	side.endRounds()

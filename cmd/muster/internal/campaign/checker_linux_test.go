@@ -30,6 +30,7 @@ type checker struct {
 	ctx    context.Context
 	client cluster.Client
 	faults []*fault
+	stalls map[string][]stall
 	// deeds holds them by job and attempt.
 	deeds    map[string]map[int32]*deed
 	outcomes map[string]int
@@ -77,6 +78,11 @@ func (c *checker) troubled(worker string, from, to time.Time) bool {
 	return slices.ContainsFunc(c.faults, func(f *fault) bool {
 		return slices.Contains(f.troubles, worker) && f.start.Before(to) && f.end.Add(heartbeatTimeout).After(from)
 	})
+}
+
+// stalled reports whether one of the worker's connections stood still for long between two times.
+func (c *checker) stalled(worker string, from, to time.Time) bool {
+	return slices.ContainsFunc(c.stalls[worker], func(s stall) bool { return s.start.Before(to) && s.end.After(from) })
 }
 
 func (c *checker) checkWorkflow(t *told) {
@@ -134,7 +140,12 @@ func (c *checker) checkJob(t *told, step *messages.Step, name string, job *messa
 			}
 		case messages.Outcome_OUTCOME_LOST:
 			from, to := time.Unix(0, attempt.StartedUnixNano), time.Unix(0, attempt.EndedUnixNano)
-			assert.True(c, step.Exclusive || c.troubled(attempt.Worker, from, to),
+			// A stall is far shorter than the heartbeat timeout, so it costs no job that the worker has confirmed.
+			stalled := strings.Contains(attempt.Error, "did not confirm it") && c.stalled(attempt.Worker, from, to)
+			if stalled && !c.troubled(attempt.Worker, from, to) {
+				c.seen.add("assignments lost to a stall")
+			}
+			assert.True(c, step.Exclusive || stalled || c.troubled(attempt.Worker, from, to),
 				"job %s was lost at %s (%s), though only servers had faults", name, to.Format(time.StampMilli), attempt.Error)
 		case messages.Outcome_OUTCOME_RUNNING:
 			c.Errorf("job %s has finished with an attempt running", name)

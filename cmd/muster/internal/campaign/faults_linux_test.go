@@ -116,7 +116,7 @@ func strike(n *network, h *host, kind string, random *rand.Rand) *fault {
 		h.signal(syscall.SIGSTOP)
 		f.heal = func() { h.signal(syscall.SIGCONT) }
 	case "slow":
-		// Nothing that is moving may time out, so this is no excuse for a lost job.
+		// Nothing that is moving may time out, so this is no excuse for a lost job. Only a [stall] is.
 		f.troubles = nil
 		f.largeItems = true
 		f.atLeast = heartbeatTimeout + time.Second

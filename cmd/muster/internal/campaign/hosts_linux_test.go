@@ -36,6 +36,8 @@ type network struct {
 	t     *testing.T
 	dir   string
 	hosts []*host
+	// stalls are those on the slow links that have been healed.
+	stalls []stall
 	// watchingOrphans counts the killed hosts whose other processes have yet to end.
 	watchingOrphans sync.WaitGroup
 }

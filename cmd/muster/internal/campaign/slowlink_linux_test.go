@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -33,8 +34,9 @@ const longestQueue = 300 * time.Millisecond
 func (n *network) slowDown(h *host, s shape) (heal func()) {
 	near, far := n.openTap(h.name+"-near"), n.openTap(h.name+"-far")
 	var relays sync.WaitGroup
-	relays.Go(func() { s.relay(near, far) })
-	relays.Go(func() { s.relay(far, near) })
+	var outward, inward stallWatch
+	relays.Go(func() { s.relay(near, far, &outward) })
+	relays.Go(func() { s.relay(far, near, &inward) })
 	n.run(fmt.Sprintf(`link add %[1]s-detour up type bridge
 link set %[1]s-near master %[1]s-detour up
 link set %[1]s-far master hub up
@@ -45,6 +47,7 @@ link set %[1]s master %[1]s-detour
 		require.NoError(n.t, near.Close())
 		require.NoError(n.t, far.Close())
 		relays.Wait()
+		n.stalls = slices.Concat(n.stalls, outward.finish(time.Now()), inward.finish(time.Now()))
 	}
 }
 
@@ -60,7 +63,7 @@ func (n *network) openTap(name string) *os.File {
 }
 
 // relay passes packets on until from is closed.
-func (s shape) relay(from, to *os.File) {
+func (s shape) relay(from, to *os.File, stalls *stallWatch) {
 	type packet struct {
 		data []byte
 		due  time.Time
@@ -83,9 +86,17 @@ func (s shape) relay(from, to *os.File) {
 			return
 		}
 		wait := max(0, time.Until(free))
-		if wait <= longestQueue {
-			free = time.Now().Add(wait + time.Duration(size)*time.Second/time.Duration(s.bytesPerSecond))
-			travelling <- packet{bytes.Clone(buffer[:size]), free.Add(s.delay)}
+		carried, hasData := segmentOf(buffer[:size])
+		if wait > longestQueue {
+			if hasData {
+				stalls.dropped(carried, time.Now())
+			}
+			continue
 		}
+		if hasData {
+			stalls.passed(carried, time.Now())
+		}
+		free = time.Now().Add(wait + time.Duration(size)*time.Second/time.Duration(s.bytesPerSecond))
+		travelling <- packet{bytes.Clone(buffer[:size]), free.Add(s.delay)}
 	}
 }
