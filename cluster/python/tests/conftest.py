@@ -1,4 +1,5 @@
 import os
+import signal
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -6,6 +7,12 @@ from pathlib import Path
 import pytest
 
 import muster
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _scripts_can_be_interrupted() -> None:
+    """A shell starts its background commands with SIGINT ignored, which the scripts would inherit. A handler is not inherited."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
