@@ -101,7 +101,7 @@ func (c *promises) checkBackoff(a *attemptFacts, e *execution) {
 
 // noteRetry marks the workflows that a retry may be about.
 func (c *promises) noteRetry(ref *messages.WorkflowRef) {
-	c.retryAsked = true
+	c.retryAskedByName = c.retryAskedByName || ref.GetId() == 0
 	for id, w := range c.workflows {
 		w.retryAsked = w.retryAsked || ref.GetId() == 0 || ref.GetId() == id
 	}

@@ -48,7 +48,7 @@ func (c *promises) barCommitted(key []byte, bar *wire.BarRecord) {
 // the bar was known.
 func (c *promises) checkUnbarred(a *attemptFacts, attempt *messages.Attempt) {
 	p := c.pool
-	if len(c.bars) == 0 || a.placement.LastResort || a.placement.OnlyCheck || c.retryAsked {
+	if len(c.bars) == 0 || a.placement.LastResort || a.placement.OnlyCheck || c.mayBeRetried(a.job.key.workflow) {
 		return
 	}
 	// Gang members are exempt, because their places are granted before the roll call, which can take three heartbeats.

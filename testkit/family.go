@@ -42,7 +42,7 @@ type orphanFacts struct {
 
 // mayBeRetried reports whether anybody can have asked for a workflow to run again. A parent does so by submitting it again.
 func (c *promises) mayBeRetried(id int64) bool {
-	return c.retryAsked || c.workflows[id].retryAsked
+	return c.retryAskedByName || c.workflows[id].retryAsked
 }
 
 func isChildRecord(key []byte) bool { return bytes.HasPrefix(key, []byte("gc")) }

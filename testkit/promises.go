@@ -16,13 +16,14 @@ import (
 // the leader says, and what really runs. It shares no code with the actors, and reads their records
 // by the stored format.
 type promises struct {
-	pool       *Pool
-	workflows  map[int64]*workflowFacts
-	jobs       map[jobKey]*jobFacts
-	attempts   map[uint64]*attemptFacts
-	instances  map[uint64]*instance
-	workers    map[string][]*Worker
-	retryAsked bool
+	pool      *Pool
+	workflows map[int64]*workflowFacts
+	jobs      map[jobKey]*jobFacts
+	attempts  map[uint64]*attemptFacts
+	instances map[uint64]*instance
+	workers   map[string][]*Worker
+	// retryAskedByName says that a retry has been asked for without an id. It may reach a workflow that is submitted later.
+	retryAskedByName bool
 	// bars holds the committed bars of steps, by key.
 	bars map[string]barFacts
 	// members holds the workers as last committed. obstructed holds the steps and workers where jobs have really failed

@@ -109,7 +109,7 @@ func (c *promises) scheduledRunCommitted(run *messages.WorkflowStatus) {
 		c.broken("workflow %d was stored without the last due time of schedule %q", run.Id, name)
 	case status.Paused:
 		c.broken("schedule %q made workflow %d while it was paused", name, run.Id)
-	case status.Runs > 1 && !status.Schedule.AllowOverlap && before.status.EndedAt == nil && !c.retryAsked:
+	case status.Runs > 1 && !status.Schedule.AllowOverlap && before.status.EndedAt == nil && !c.mayBeRetried(before.status.Id):
 		c.broken("schedule %q made workflow %d while workflow %d was still going", name, run.Id, before.status.Id)
 	}
 }
