@@ -17,9 +17,9 @@ import (
 	"github.com/muster/muster/messages/wire"
 )
 
-// fileLease is short enough for spare files to be removed among the faults. It is shorter than some outages, which a real one
-// is not, so a round that takes longer may rightly lose files.
-const fileLease = 8 * time.Second
+// shortLease lets spare files be removed among the faults. It is shorter than some outages, which a real one is not, so a round
+// that takes longer may rightly lose files. Half of the schedules keep the real lease, under which no round has that excuse.
+const shortLease = 8 * time.Second
 
 // stagedLoad edits and runs one staged pipeline, and forgets half of its runs.
 type stagedLoad struct {
@@ -89,7 +89,8 @@ func (l *stagedLoad) run(ctx context.Context, random *rand.Rand) (bool, error) {
 	}
 	if err != nil {
 		l.signed = nil
-		if ctx.Err() == nil && (!l.disksWereSound(began) || time.Since(began) > fileLease) {
+		outlastedLease := l.FileLease == shortLease && time.Since(began) > shortLease
+		if ctx.Err() == nil && (outlastedLease || !l.disksWereSound(began)) {
 			l.Logger("staged").Info("a setback", "error", err)
 			return false, nil
 		}
@@ -149,12 +150,14 @@ func (l *stagedLoad) abandonAFile() {
 	l.spare = append(l.spare, abandoned)
 }
 
-// requireSwept waits until every server has all the files of the kept runs, and none of the spare ones.
+// requireSwept waits until every server has all the files of the kept runs and, under the short lease, none of the spare ones.
 func (l *stagedLoad) requireSwept() {
 	l.T.Helper()
-	l.Within(2*time.Minute, "the spare files are removed", func() bool {
-		return !slices.ContainsFunc(l.Servers, func(s *Server) bool { return slices.ContainsFunc(l.spare, s.holds) })
-	})
+	if l.FileLease == shortLease {
+		l.Within(2*time.Minute, "the spare files are removed", func() bool {
+			return !slices.ContainsFunc(l.Servers, func(s *Server) bool { return slices.ContainsFunc(l.spare, s.holds) })
+		})
+	}
 	l.Within(time.Minute, "every server has the files of the kept workflows", func() bool {
 		return !slices.ContainsFunc(l.Servers, func(s *Server) bool {
 			return slices.ContainsFunc(l.needed, func(p parcel) bool { return !s.holds(p) })

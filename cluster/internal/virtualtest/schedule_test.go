@@ -72,7 +72,7 @@ func pick[T any](random *rand.Rand, options ...T) T { return options[random.IntN
 
 func (s *schedule) run() {
 	s.SnapshotBytes = pick[int64](s.random, 0, 32<<10, 256<<10)
-	s.FileLease = fileLease
+	s.FileLease = pick(s.random, 0, shortLease)
 	s.Cluster(pick(s.random, 1, 3, 3, 3, 3, 5))
 	client := s.Connect("laptop", cluster.Patience(roundLimit))
 	side := newSideLoads(s.World, client)
@@ -104,7 +104,8 @@ func (s *schedule) run() {
 	s.requireSameState()
 }
 
-// load submits jobs until finish is called, which then checks the result of each that was acknowledged.
+// load submits jobs until finish is called, which then checks the result of each that was acknowledged. Only a disk that fails
+// excuses a refusal.
 func (s *schedule) load(client cluster.Client, random *rand.Rand) (finish func()) {
 	ctx, stop := context.WithCancel(s.Ctx)
 	acknowledged := map[*cluster.Future[int]]int{}
@@ -112,16 +113,23 @@ func (s *schedule) load(client cluster.Client, random *rand.Rand) (finish func()
 	submitter.Go(func() {
 		for ctx.Err() == nil {
 			size := pick(random, 10, 10, 10, 1000, 1000, 20_000, 20_000, 200_000)
-			if future, err := measure.Submit(ctx, client, noise(size)); err == nil {
+			began := time.Now()
+			future, err := measure.Submit(ctx, client, noise(size))
+			if err == nil {
 				acknowledged[future] = size
+			} else if ctx.Err() == nil && s.disksWereSound(began) {
+				s.T.Errorf("a submit of %d bytes failed on sound disks: %v", size, err)
 			}
 			time.Sleep(pick(random, 0, 10*time.Millisecond, time.Second))
 		}
 	})
-	s.T.Cleanup(stop)
-	return func() {
+	stopSubmitting := func() {
 		stop()
 		submitter.Wait()
+	}
+	s.T.Cleanup(stopSubmitting)
+	return func() {
+		stopSubmitting()
 		limited, cancel := context.WithTimeout(s.Ctx, 5*time.Minute)
 		defer cancel()
 		for future, size := range acknowledged {
