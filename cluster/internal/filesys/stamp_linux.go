@@ -11,11 +11,3 @@ func addSystemFields(s *Stamp, info fs.FileInfo) {
 		s.Changed = stat.Ctim.Nano()
 	}
 }
-
-// HardLinks counts a file's names, where the system tells.
-func HardLinks(info fs.FileInfo) int64 {
-	if stat, is := info.Sys().(*syscall.Stat_t); is {
-		return int64(stat.Nlink)
-	}
-	return 1
-}
