@@ -183,7 +183,7 @@ func (g *given) summary() (summary []byte) {
 // difference says why a job runs, given the summary of the last success with the same outputs, of which one is named.
 func (g *given) difference(before []byte, output string) string {
 	if len(before) < summaryHeader {
-		return output + " has not been made on this cluster"
+		return output + " has not been made here by a staged job"
 	}
 	for aspect, now := range g.aspects {
 		if bytes.Equal(before[aspect*markBytes:][:markBytes], now[:markBytes]) {
