@@ -39,8 +39,10 @@ func (f storedFuncs) parent() *cluster.Function[int, int] {
 
 func endWorkflowsWithFeatures(t *testing.T, server node, funcs storedFuncs) {
 	ctx, project := testContext(t), t.TempDir()
-	succeed := func(w *cluster.Workflow, options ...cluster.Option) {
-		require.NoError(t, must(w.Submit(ctx, server, options...)).Wait(ctx))
+	succeed := func(w *cluster.Workflow, options ...cluster.Option) *messages.WorkflowStatus {
+		run := must(w.Submit(ctx, server, options...))
+		require.NoError(t, run.Wait(ctx))
+		return wait(t, server, run.ID())
 	}
 	require.NoError(t, must(funcs.square.Map(ctx, server, make([]int, 20), cluster.Name("runs"), cluster.CPUs(0))).Run.Wait(ctx))
 
@@ -60,15 +62,15 @@ func endWorkflowsWithFeatures(t *testing.T, server node, funcs storedFuncs) {
 	succeed(w)
 
 	require.NoError(t, os.WriteFile(filepath.Join(project, "names"), []byte("Max\nAda\n"), 0o644))
-	for _, name := range []string{"outputs", "outputs-reused"} {
+	for reused, name := range []string{"outputs", "outputs-reused"} {
 		w = cluster.NewWorkflow(name)
 		w.Shell("cp names copy", cluster.Dir(project), cluster.Inputs("names"), cluster.Outputs("copy"))
-		succeed(w)
+		require.EqualValues(t, reused, succeed(w).Reused)
 	}
-	for _, name := range []string{"staged", "staged-reused"} {
+	for reused, name := range []string{"staged", "staged-reused"} {
 		w = cluster.NewWorkflow(name)
 		w.Shell("sort names > sorted", cluster.Dir(project), cluster.Outputs("sorted"))
-		succeed(w, cluster.Stage())
+		require.EqualValues(t, reused, succeed(w, cluster.Stage()).Reused)
 	}
 
 	var earlier int64

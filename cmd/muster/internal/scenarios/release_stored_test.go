@@ -255,14 +255,16 @@ func TestAnUpgradeFromTheReleaseCanBeKilledAndRepeated(t *testing.T) {
 			was := old.accountOf([]string{"many"}, true, "--dir", "p")
 			l.open("gate")
 
-			refused, sweeps := 0, 0
+			killed, refused, sweeps := 0, 0, 0
 			for round, changes := 0, 1; round < kills || sweeps == 0; round++ {
 				require.NoError(t, os.RemoveAll(l.path("copy")))
 				l.spawn("cp", "-Rp", "p", "copy").exits(0)
 				l.write("diary", "")
 				inTime := l.start(upgrade...).killAtChange("copy", changes, func() bool { return strings.Contains(l.read("diary"), "6") })
 				changes++
-				if !inTime {
+				if inTime {
+					killed++
+				} else {
 					changes = 1
 					sweeps++
 				}
@@ -289,7 +291,8 @@ func TestAnUpgradeFromTheReleaseCanBeKilledAndRepeated(t *testing.T) {
 				}
 				require.NotRegexp(t, "[12]", l.read("diary"), "a job that had succeeded ran again")
 			}
-			t.Logf("%d sweeps; the release refused the directory after %d kills", sweeps, refused)
+			require.Positive(t, killed, "every kill came too late")
+			t.Logf("%d kills in time, in %d sweeps; the release refused the directory after %d", killed, sweeps, refused)
 		})
 	}
 }
