@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	// A directory keeps the first format, which every release opens, until a workflow that uses a feature is stored.
+	// A directory keeps the first format, which every release opens, until a record needs a feature.
 	firstFormat        = 1
 	formatWithFeatures = 2
 	formatText         = "muster format %d\nserver %s\n"
