@@ -194,7 +194,9 @@ func (b *Batch) begin(ctx context.Context, client messages.Client, earlier *resu
 	}
 	request, response, err := b.Submission.Submit(ctx, client)
 	if err != nil && request != nil && ctx.Err() != nil {
-		takeBack(ctx, client, &messages.WorkflowRef{Key: request.Key})
+		if id, stopping := takeBack(ctx, client, &messages.WorkflowRef{Key: request.Key}); stopping {
+			return start{id: id}, nil, nil
+		}
 	}
 	if err != nil {
 		return start{}, nil, err
@@ -227,15 +229,23 @@ func (b *Batch) revive(ctx context.Context, client messages.Client, earlier *res
 	if err == nil {
 		why, err = messages.Call(ctx, client, &messages.WhyRequest{Workflow: ref})
 	}
+	from := start{id: status.Id, version: status.Version}
 	if err != nil && ctx.Err() != nil {
-		takeBack(ctx, client, ref)
+		if _, stopping := takeBack(ctx, client, ref); stopping {
+			return from, nil, nil
+		}
 	}
-	return start{id: status.Id, version: status.Version}, report.Impossible(why.GetWaits()), err
+	return from, report.Impossible(why.GetWaits()), err
 }
 
-// takeBack cancels a workflow that an interrupted call may or may not have started.
-func takeBack(ctx context.Context, client messages.Client, ref *messages.WorkflowRef) {
+// takeBack cancels a workflow that an interrupted call may or may not have started. Its jobs can start before that call is
+// answered. If some are still stopping, the run must attach to it, so that it ends as any interrupted run does.
+func takeBack(ctx context.Context, client messages.Client, ref *messages.WorkflowRef) (id int64, stopping bool) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortPatience)
 	defer cancel()
-	_, _ = messages.Call(ctx, client, &messages.CancelRequest{Workflow: ref, Reason: errInterrupted.Error()})
+	response, err := messages.Call(ctx, client, &messages.CancelRequest{Workflow: ref, Reason: errInterrupted.Error()})
+	if err != nil {
+		return 0, false
+	}
+	return response.Status.Id, response.Status.EndedAt == nil
 }
