@@ -93,7 +93,8 @@ func (s *schedule) run() {
 		time.Sleep(pick(s.random, 20*time.Millisecond, 300*time.Millisecond, time.Second, 3*time.Second, 12*time.Second))
 	}
 	s.heal()
-	s.awaitAllReady(time.Minute)
+	// A file store that was full for long is tried again only once a minute.
+	s.awaitAllReady(2 * time.Minute)
 	finishLoad()
 	side.finish()
 	staged.requireSwept()
