@@ -213,3 +213,15 @@ func TestARetryReachesAFollowerThatAlsoWaitsForTheWholeStep(t *testing.T) {
 		require.Equal(s, "..", s.marks(id)["b"])
 	})
 }
+
+// Neither a gang nor a step that can be redone has any other use for runs. The checker looks for the mark at each commit.
+func TestPassingOverACancelledJobMarksTheStoreAsUsingRuns(t *testing.T) {
+	explore(t, func(s *scene) {
+		first, second := batch("first", 1, time.Minute), batch("second", 3, time.Second)
+		first.Gang, second.GatherAny = &messages.Gang{Size: 1}, []string{"first"}
+		id := s.submit(first, second)
+		s.cancelJobs(id, some("second", 2, 2))
+		s.wait(id)
+		require.Equal(s, ".c.", s.marks(id)["second"])
+	})
+}

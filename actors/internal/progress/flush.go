@@ -115,6 +115,9 @@ func (w *Workflow) save() {
 			writes.PutStep(id, s.Number, s.record, &s.placed)
 			w.stepStored = true
 		}
+		if s.record.LastPlaced > 0 {
+			w.useRuns()
+		}
 		s.dirty = false
 	}
 	if w.stepStored {

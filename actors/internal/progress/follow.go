@@ -37,12 +37,8 @@ func (w *Workflow) beginFollowing() {
 		if len(s.Follow) == 0 {
 			continue
 		}
-		if !w.usesRuns {
-			// Its jobs will be placed out of order. The workflow was accepted because every server has the feature
-			// "follow", and all such servers have runs.
-			w.change.Writes.Set(runsMark, nil)
-			w.usesRuns = true
-		}
+		// Its jobs will be placed out of order.
+		w.useRuns()
 		w.blockFollower(s)
 	}
 }

@@ -58,6 +58,15 @@ func (w *Workflow) mayUseRuns(view records.View) bool {
 	return w.usesRuns
 }
 
+// useRuns sees to the feature's mark for jobs that are placed out of order. The servers need not be asked: only another
+// feature leads to that, such as following or steering, and every server that has one of those has runs.
+func (w *Workflow) useRuns() {
+	if !w.usesRuns {
+		w.change.Writes.Set(runsMark, nil)
+		w.usesRuns = true
+	}
+}
+
 // mayLeaveOut reports whether the record of a step that has changed need not be written.
 func (w *Workflow) mayLeaveOut(s *step) bool {
 	return !w.stepStored && records.StatusImplies(w.status, w.plan, s.record) && (w.usesRuns || !s.placed.Any())
