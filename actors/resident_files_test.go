@@ -3,6 +3,7 @@ package actors_test
 import (
 	"math/rand/v2"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -27,4 +28,27 @@ func TestALargeAnswerOfAStagedProgramComesFromTheStore(t *testing.T) {
 		require.NoError(s, err)
 		require.True(s, answers[0] == "small" && answers[1] == string(noise) && answers[2] == "")
 	})
+}
+
+func TestAProgramIsGivenWhatARetryHasMadeSinceItStarted(t *testing.T) {
+	explore(t, func(s *scene) {
+		var found []bool
+		s.behave = func(c testkit.Command) testkit.Exit {
+			if c.Step == "score" {
+				_, exists := c.Read("model")
+				found = append(found, exists)
+			} else if c.Attempt == 1 {
+				return testkit.Exit{Code: 1}
+			}
+			return testkit.Exit{}
+		}
+		train, score := batch("train", 1, time.Second), batch("score", 2, time.Minute)
+		train.Outputs = []*messages.Output{{Path: "model"}}
+		score.Resident, score.AfterAny, score.MaxParallel = true, []string{"train"}, 1
+		id := s.stage(train, score)
+		s.started(2)
+		s.retry(id)
+		s.succeeds(id)
+		require.Equal(s, []bool{false, true}, found)
+	}, testkit.Workers(1))
 }

@@ -79,6 +79,8 @@ type Step struct {
 	// origin is nil unless the step follows others. followsOutputs says that a step that it follows, however far up, has outputs.
 	origin         *Step
 	followsOutputs bool
+	// outrunsFailures says that it can start though an ancestor has failed, as under after_any.
+	outrunsFailures bool
 }
 
 // Edge leads to a parent or a child.
@@ -120,6 +122,7 @@ func compileWith(spec *messages.Workflow, compileStep func(*Step) error) (*Plan,
 		return nil, err
 	}
 	for _, step := range slices.Backward(lastToFirst) {
+		step.outrunsFailures = slices.ContainsFunc(step.Parents, func(edge Edge) bool { return edge.Any || edge.Step.outrunsFailures })
 		if step.needsParents() {
 			if err := step.compile(); err != nil {
 				return nil, err

@@ -17,7 +17,8 @@ func (s *Step) findCommonFiles() bool {
 		_, fixed := input.Fixed()
 		return !fixed
 	}
-	return s.IsResident() && s.IsStaged() && len(s.outputs) == 0 && !s.followsOutputs &&
+	// A retry of an ancestor that has failed can add to the inputs while the step runs.
+	return s.IsResident() && s.IsStaged() && len(s.outputs) == 0 && !s.followsOutputs && !s.outrunsFailures &&
 		!slices.ContainsFunc(s.Files.Reads, isOwn) && !slices.ContainsFunc(s.Files.Inputs, varies)
 }
 
