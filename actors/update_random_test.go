@@ -147,6 +147,19 @@ func (v version) keptWhole(names []string) bool {
 	})
 }
 
+// lacksResultsOf reports whether a step is read for the first time, or is behind an empty one that is. Such a step counts as
+// having run, though it has no job to show for that.
+func (v version) lacksResultsOf(last version, step *messages.Step) bool {
+	isReadAnew := func(step *messages.Step) bool { return v.isRead(step) && !last.isRead(last.step(step.Name)) }
+	var isBehindOne func(step *messages.Step) bool
+	isBehindOne = func(step *messages.Step) bool {
+		return slices.ContainsFunc(slices.Concat(parentsByStep(step), step.Each.GetFollow()), func(name string) bool {
+			return len(v.jobs[name]) == 0 && isReadAnew(v.step(name)) || isBehindOne(v.step(name))
+		})
+	}
+	return isReadAnew(step) || isBehindOne(step)
+}
+
 // followsOnlyKept reports whether the jobs that a job follows were kept.
 func (v version) followsOnlyKept(step *messages.Step, index int64) bool {
 	perJob := int64(max(1, step.ItemsPerJob))
@@ -214,8 +227,7 @@ func (u *update) check(s *scene) {
 			enough := func(v version) bool { return v.successes(step.Name)[work] >= count }
 			require.True(s, slices.ContainsFunc(u.earlier, enough), "%s kept %d jobs with %s, and fewer had succeeded", step.Name, count, work)
 		}
-		resultWasDropped := now.isRead(step) && !last.isRead(last.step(step.Name))
-		if !undisturbed || resultWasDropped || step.Gang != nil {
+		if !undisturbed || now.lacksResultsOf(last, step) || step.Gang != nil {
 			continue
 		}
 		before := last.successes(step.Name)
